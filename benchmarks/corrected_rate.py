@@ -8,9 +8,9 @@ from statistics import fmean
 
 from benchmarks.datasets import FOLDER, print_table
 from evalcore import stats
-from evalcore.audit.estimates import Sample, Stratum
-from evalcore.audit.sampling import strata_in_turn
-from evalcore.audit.trust import trust
+from evalcore.audit.judge.estimates import Sample, Stratum
+from evalcore.audit.judge.sampling import strata_in_turn
+from evalcore.audit.judge.trust import trust
 
 LABELS, SAMPLES = 50, 2000
 

@@ -16,7 +16,7 @@ from evalcore import stats
 from evalcore.cases import Case
 from evalcore.engine.gate import decide
 from evalcore.files.baseline import Baseline
-from evalcore.files.results import CaseResult, Provenance, Results, TargetRecord, Trial
+from evalcore.results import CaseResult, Provenance, Results, TargetRecord, Trial
 from evalcore.settings import GateRule, GateSettings
 
 CHANCES = [1.0] * 160 + [0.6] * 30 + [0.0] * 10

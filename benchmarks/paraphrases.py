@@ -7,7 +7,7 @@ import time
 
 from benchmarks.datasets import CREDITS, FOLDER, Bench, load, print_table, scratch
 from evalcore import stats
-from evalcore.golden import screen
+from evalcore.golden.variations import screen
 from evalcore.store.suites import open_suite
 from evalcore.store.workspace import Workspace
 

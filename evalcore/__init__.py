@@ -9,7 +9,7 @@ from evalcore.engine.comparison import Comparison, compare
 from evalcore.engine.plan import Filter
 from evalcore.errors import CannotMeasureError, EvalcoreError, InputError
 from evalcore.files.golden import load_cases
-from evalcore.files.results import Results, load_results
+from evalcore.results import Results, load_results
 
 __all__ = [
     "CannotMeasureError",

@@ -22,7 +22,7 @@ from evalcore.store.tables import (
 
 
 @dataclass(frozen=True)
-class Deed:
+class ActivityEntry:
     at: datetime
     by: str
     action: str
@@ -30,13 +30,15 @@ class Deed:
     reason: str
 
 
-def activity(suite: Suite, by: str | None = None, limit: int = 100, offset: int = 0) -> list[Deed]:
+def activity(
+    suite: Suite, by: str | None = None, limit: int = 100, offset: int = 0
+) -> list[ActivityEntry]:
     """Newest first. Held-out cases are not named, and labels are not given away."""
     deeds = _deeds(suite)
     found = select(deeds).where(deeds.c.by == by) if by else select(deeds)
     ordered = found.order_by(deeds.c.at.desc(), deeds.c.key.desc()).limit(limit).offset(offset)
     with suite.reading() as session:
-        return [Deed(*row[1:]) for row in session.execute(ordered)]
+        return [ActivityEntry(*row[1:]) for row in session.execute(ordered)]
 
 
 def people(suite: Suite) -> dict[str, int]:

@@ -11,7 +11,7 @@ from evalcore.engine.plan import Filter, Plan
 from evalcore.engine.targets import resolve_target
 from evalcore.files.baseline import Baseline, load_baseline
 from evalcore.files.golden import load_cases
-from evalcore.files.results import Results
+from evalcore.results import Results
 from evalcore.settings import GateRule, load_settings, workspace_folder
 
 

@@ -2,30 +2,30 @@
 
 import shutil
 
-from evalcore.audit.sampling import draw_sample
-from evalcore.audit.verdicts import auditable, keep_verdicts
+from evalcore.audit.judge.sampling import draw_sample
+from evalcore.audit.judge.verdicts import auditable, keep_verdicts
 from evalcore.engine import runner
 from evalcore.engine.plan import Plan
 from evalcore.engine.targets import resolve_target
 from evalcore.errors import InputError
 from evalcore.files.baseline import Baseline
 from evalcore.files.golden import load_cases
-from evalcore.files.table import Table
-from evalcore.golden.importer import import_cases
-from evalcore.golden.propose import propose
-from evalcore.golden.queries import census, dev_cases
+from evalcore.files.tables.table import Table
+from evalcore.golden.exchange.importer import import_cases
+from evalcore.golden.proposing.propose import propose
+from evalcore.golden.queries import case_counts, dev_cases
 from evalcore.golden.records import linking_words
-from evalcore.golden.review import approve_many
-from evalcore.golden.variations import vary
+from evalcore.golden.review.queue import approve_many
+from evalcore.golden.variations.generate import vary
 from evalcore.logs.importer import import_logs
-from evalcore.logs.reader import LogReader
+from evalcore.logs.reading.reader import LogReader
 from evalcore.logs.search import count_logs
-from evalcore.models.encoders import embed
+from evalcore.models.embedding.encoders import embed
 from evalcore.progress import Progress, silent
 from evalcore.runs.history import list_runs, save_run
 from evalcore.settings import APP_FOLDER, CONFIG_NAME, Settings, load_settings
 from evalcore.store.suites import Suite
-from evalcore.topics.build import Recipe, build_topics
+from evalcore.topics.build import TopicOptions, build_topics
 from evalcore.topics.catalogue import centres_of, edit_topic, topic_rows
 
 DATA = APP_FOLDER / "data"
@@ -42,7 +42,11 @@ RUBRIC = "The answer is about the customer's question."
 def seed(suite: Suite, progress: Progress = silent) -> None:
     """Fill an empty suite. Each step is skipped where it is done, so a cut-off set-up goes on."""
     if suite.profile().description != DESCRIPTION:
-        if count_logs(suite) or not census(suite).is_empty or (suite.folder / CONFIG_NAME).exists():
+        if (
+            count_logs(suite)
+            or not case_counts(suite).is_empty
+            or (suite.folder / CONFIG_NAME).exists()
+        ):
             raise InputError(f"{suite.folder} is in use. Give the demo another --workspace.")
         suite.configure(AUTHOR, description=DESCRIPTION)
     for name in (CONFIG_NAME, "bot.py", "help_centre.json"):
@@ -58,12 +62,12 @@ def seed(suite: Suite, progress: Progress = silent) -> None:
 
 def _curate(suite: Suite, settings: Settings, progress: Progress) -> None:
     import_logs(suite, LogReader(Table(DATA / "support_logs.jsonl")), AUTHOR, progress)
-    build_topics(suite, Recipe(), settings, progress)
+    build_topics(suite, TopicOptions(), settings, progress)
     progress("Approving the sample golden set", 0, 1)
     import_cases(suite, Table(DATA / "golden.json"), AUTHOR)
     approve_many(suite, [case.id for case in load_cases(DATA / "golden.json")], AUTHOR)
     _file_topics(suite)
-    if not census(suite).pending:
+    if not case_counts(suite).pending:
         propose(suite, WAITING, settings, progress=progress)
         ids = [case.id for case in dev_cases(suite)][:VARIED]
         vary(suite, ids, ["typos", "injection"], settings, AUTHOR)
@@ -72,7 +76,7 @@ def _curate(suite: Suite, settings: Settings, progress: Progress) -> None:
 def _file_topics(suite: Suite) -> None:
     """Move each topic to the category of the sample case nearest to it, as an expert might."""
     cases = [case for case in dev_cases(suite) if case.kind != "adversarial"]
-    vectors = embed([linking_words(case) for case in cases], Recipe().model, suite.folder)
+    vectors = embed([linking_words(case) for case in cases], TopicOptions().model, suite.folder)
     topics = topic_rows(suite)
     for topic, cosines in zip(topics, centres_of(topics) @ vectors.T, strict=True):
         edit_topic(suite, topic.id, AUTHOR, theme=cases[cosines.argmax()].category)

@@ -6,13 +6,13 @@ from typing import Any
 
 from sqlalchemy import func, select
 
-from evalcore.audit.disagreements import count_open
-from evalcore.audit.quarterly import QUARTER, Audit, audits
-from evalcore.golden.holdout_check import HoldoutCheck, holdout_checks
-from evalcore.golden.ledger import sign_offs
-from evalcore.golden.queries import Census, census
+from evalcore.audit.judge.disagreements import count_open
+from evalcore.audit.quarterly.verification import QUARTER, Audit, audits
+from evalcore.golden.exchange.ledger import sign_offs
+from evalcore.golden.queries import CaseCounts, case_counts
+from evalcore.golden.split.holdout_check import HoldoutCheck, holdout_checks
 from evalcore.logs.search import Query, count_logs
-from evalcore.store.seal import IN_SET
+from evalcore.store.holdout_filter import IN_SET
 from evalcore.store.suites import Suite
 from evalcore.store.tables import AuditRow, CaseRow, DecisionRow, ItemRow, LabelRow, TopicRow, now
 
@@ -42,7 +42,7 @@ class Status:
     logs: int
     unplaced: int
     topics: int
-    cases: Census
+    cases: CaseCounts
     unguarded: int
     past_review_date: int
     unlabelled: int
@@ -70,7 +70,7 @@ class Status:
 
 def status(suite: Suite) -> Status:
     """An audit is due a quarter after the last, or after the first approval."""
-    cases, checks, logs = census(suite), holdout_checks(suite), count_logs(suite)
+    cases, checks, logs = case_counts(suite), holdout_checks(suite), count_logs(suite)
     own = CaseRow.suite_key == suite.key
     topics = select(func.count(), func.sum(TopicRow.size)).filter_by(suite_key=suite.key)
     first = (

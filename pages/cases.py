@@ -3,28 +3,28 @@
 import streamlit as st
 
 from evalcore.cases import KINDS
-from evalcore.golden import curation
 from evalcore.golden.queries import (
     CaseQuery,
-    Entry,
+    StoredCase,
+    case_counts,
     categories,
-    census,
     count_cases,
     get_case,
     list_cases,
 )
-from evalcore.golden.weakness import weak_cases
+from evalcore.golden.review import curation
+from evalcore.golden.review.lint import weak_cases
 from evalcore.text import count, shorten
 from evalcore.ui import charts, show, widgets
 from evalcore.ui.case_view import case_detail
 from evalcore.ui.navigation import go
-from evalcore.ui.shell import Visit, done, empty, errors_shown, page
+from evalcore.ui.shell import PageContext, done, empty, errors_shown, page
 
 PAGE = 100
 STATUSES = ("approved", "pending", "rejected", "retired")
 
 
-def filters(app: Visit) -> CaseQuery:
+def filters(app: PageContext) -> CaseQuery:
     words, *columns = st.columns([2, 1, 1, 1])
     text = words.text_input(
         "Search", key="search", placeholder="Words, an id or a #tag", bind="query-params"
@@ -37,7 +37,7 @@ def filters(app: Visit) -> CaseQuery:
     return CaseQuery(text, *chosen)
 
 
-def listing(app: Visit, query: CaseQuery, held_out: int) -> list[Entry]:
+def listing(app: PageContext, query: CaseQuery, held_out: int) -> list[StoredCase]:
     total, table = count_cases(app.suite, query), st.container()
     with st.container(horizontal=True, vertical_alignment="center"):
         show.quiet(
@@ -62,7 +62,7 @@ def listing(app: Visit, query: CaseQuery, held_out: int) -> list[Entry]:
     return entries if total == 1 else chosen
 
 
-def bulk(app: Visit, entries: list[Entry]) -> None:
+def bulk(app: PageContext, entries: list[StoredCase]) -> None:
     app.ask_name()
     ids, tags = [e.case.id for e in entries], sorted({tag for e in entries for tag in e.case.tags})
     with st.form("bulk"):
@@ -89,7 +89,7 @@ def bulk(app: Visit, entries: list[Entry]) -> None:
                 go("variations")
 
 
-def weak(app: Visit) -> list[Entry]:
+def weak(app: PageContext) -> list[StoredCase]:
     found = weak_cases(app.suite)
     if not found:
         show.notice(
@@ -103,7 +103,7 @@ def weak(app: Visit) -> list[Entry]:
 
 
 with page("cases", "Every case that is not held out, with each revision and who decided.") as app:
-    cases, chosen = census(app.suite), []
+    cases, chosen = case_counts(app.suite), []
     if cases.is_empty:
         empty("The set has no cases yet.", "propose", "write", "spreadsheets")
     every, mix, flagged = st.tabs(

@@ -3,18 +3,18 @@
 import streamlit as st
 
 from evalcore.golden.coverage import coverage
-from evalcore.golden.queries import census
-from evalcore.jobs.building import ProposalOrder
+from evalcore.golden.queries import case_counts
+from evalcore.jobs.set_jobs import ProposalJob
 from evalcore.logs.importer import list_imports
 from evalcore.text import count
 from evalcore.topics.catalogue import logs_without_topic
 from evalcore.topics.drift import drift, newest_from
 from evalcore.ui import charts, jobs, show, widgets
 from evalcore.ui.navigation import link
-from evalcore.ui.shell import Visit, empty, page
+from evalcore.ui.shell import PageContext, empty, page
 
 
-def drifting(app: Visit) -> None:
+def drifting(app: PageContext) -> None:
     st.subheader("New and growing topics")
     later = list_imports(app.suite)[:-1]
     if not later:
@@ -73,8 +73,8 @@ with page("coverage", "See which traffic has no case nearby, and what has change
             with st.container(horizontal=True, vertical_alignment="bottom"):
                 size = st.number_input("Cases", 1, 1000, 20, 5, width=140)
                 if st.button("Propose cases for the gaps", type="primary", disabled=busy):
-                    jobs.start(app, ProposalOrder(by=app.person, size=size))
+                    jobs.start(app, ProposalJob(by=app.person, size=size))
         drifting(app)
-        if not (cases := census(app.suite)).is_empty:
+        if not (cases := case_counts(app.suite)).is_empty:
             st.subheader("The set against its target mix")
             charts.mix(cases, app.suite.profile().mix)

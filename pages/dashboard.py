@@ -5,7 +5,7 @@ from typing import Any
 
 import streamlit as st
 
-from evalcore.files.results import Results
+from evalcore.results import Results
 from evalcore.runs.history import StoredRun
 from evalcore.ui import charts, show, widgets
 from evalcore.ui.run_view import stored_runs

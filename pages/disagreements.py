@@ -4,7 +4,7 @@ from functools import partial
 
 import streamlit as st
 
-from evalcore.audit.disagreements import (
+from evalcore.audit.judge.disagreements import (
     RULINGS,
     Disagreement,
     disagreements,
@@ -13,22 +13,22 @@ from evalcore.audit.disagreements import (
     take_next,
     undo,
 )
-from evalcore.audit.items import LABELS, View
+from evalcore.audit.judge.items import LABELS, Opinion
 from evalcore.engine.reports.wording import model_label
-from evalcore.jobs.order import judges
-from evalcore.jobs.running import SecondJudgeOrder
+from evalcore.jobs.run_jobs import SecondJudgeJob
+from evalcore.jobs.spec import judges
 from evalcore.text import shorten
 from evalcore.ui import jobs, keyboard, show, widgets
 from evalcore.ui.audit_view import audit_choice, exchange, standard
-from evalcore.ui.keyboard import Showing
+from evalcore.ui.keyboard import ItemView
 from evalcore.ui.navigation import link
-from evalcore.ui.shell import Visit, errors_shown, page
+from evalcore.ui.shell import PageContext, errors_shown, page
 
 SKIPPED = "skipped-disagreements"
 
 
 def sides(item: Disagreement) -> None:
-    def title(view: View) -> str:
+    def title(view: Opinion) -> str:
         return f"{view.source}: {model_label(view.by)}" if "judge" in view.source else view.by
 
     show.heading(item.id, *item.kinds)
@@ -42,8 +42,8 @@ def sides(item: Disagreement) -> None:
             show.cards([(f"{ruling.by}: {ruling.source}", ruling.reason, [ruling.verdict])])
 
 
-def rule(app: Visit, audit: str, item: Disagreement, showing: Showing, ruling: str) -> str:
-    note, label = showing.noted(item.note), st.session_state[f"label-{showing.key}"]
+def rule(app: PageContext, audit: str, item: Disagreement, view: ItemView, ruling: str) -> str:
+    note, label = view.noted(item.note), st.session_state[f"label-{view.key}"]
     reopened = settle(app.suite, audit, item.id, ruling, app.person, note, label, item.rulings)
     return "Settled, and the case waits for revision." if reopened else "Settled."
 
@@ -53,21 +53,21 @@ def skip(item: Disagreement) -> str:
     return "Skipped."
 
 
-def take_back(app: Visit, audit: str) -> str:
+def take_back(app: PageContext, audit: str) -> str:
     st.session_state[SKIPPED] = []
     return f"Took back your ruling on {undo(app.suite, audit, app.person)}."
 
 
-def work_on(app: Visit, audit: str) -> None:
+def work_on(app: PageContext, audit: str) -> None:
     app.ask_name()
     item, left = take_next(app.suite, audit, app.person, st.session_state.get(SKIPPED, []))
-    bar, showing = keyboard.bar(), Showing.of(audit, item and item.id)
+    bar, view = keyboard.bar(), ItemView.of(audit, item and item.id)
     if item:
         with st.container(horizontal=True, vertical_alignment="bottom"):
-            showing.note(item.note, partial(save_note, app.suite, audit, item.id))
+            view.note(item.note, partial(save_note, app.suite, audit, item.id))
             label = "For rulings 3 and 4, this output is a"
             st.segmented_control(
-                label, LABELS, default="unsure", required=True, key=f"label-{showing.key}"
+                label, LABELS, default="unsure", required=True, key=f"label-{view.key}"
             )
         sides(item)
     else:
@@ -80,9 +80,9 @@ def work_on(app: Visit, audit: str) -> None:
     with bar:
         if item:
             for number, (ruling, words) in enumerate(RULINGS.items(), 1):
-                showing.button(words, str(number), partial(rule, app, audit, item, showing, ruling))
-            showing.button("Skip", "S", partial(skip, item))
-        showing.button("Undo", "U", partial(take_back, app, audit))
+                view.button(words, str(number), partial(rule, app, audit, item, view, ruling))
+            view.button("Skip", "S", partial(skip, item))
+        view.button("Undo", "U", partial(take_back, app, audit))
         keyboard.standing(f"{left:,} open.")
 
 
@@ -101,7 +101,7 @@ def browse(queue: list[Disagreement]) -> None:
     sides((widgets.pick(queue, rows, "settled") or queue)[0])
 
 
-def second_judge(app: Visit, audit: str, busy: bool) -> None:
+def second_judge(app: PageContext, audit: str, busy: bool) -> None:
     with (
         st.expander("Ask a second judge"),
         st.container(horizontal=True, vertical_alignment="bottom"),
@@ -110,7 +110,7 @@ def second_judge(app: Visit, audit: str, busy: bool) -> None:
             "Model", ["anthropic:claude-haiku-5-5", *judges(app.settings)], "second"
         )
         if st.button("Have it judge every output", disabled=busy):
-            jobs.start(app, SecondJudgeOrder(by=app.person, audit=audit, model=model))
+            jobs.start(app, SecondJudgeJob(by=app.person, audit=audit, model=model))
 
 
 PURPOSE = (

@@ -2,18 +2,18 @@
 
 import streamlit as st
 
-from evalcore.golden import versions
-from evalcore.golden.export import export
-from evalcore.golden.queries import Census, census
-from evalcore.golden.versions import Version
+from evalcore.golden.exchange import versions
+from evalcore.golden.exchange.export import export
+from evalcore.golden.exchange.versions import Version
+from evalcore.golden.queries import CaseCounts, case_counts
 from evalcore.text import count, shorten
 from evalcore.ui import show, widgets
-from evalcore.ui.shell import Visit, done, empty, errors_shown, page
+from evalcore.ui.shell import PageContext, done, empty, errors_shown, page
 
 NOW, MOST_SHOWN, ZIP = "now", 50, "application/zip"
 
 
-def contents(cases: Census) -> str:
+def contents(cases: CaseCounts) -> str:
     new = cases.waiting.total()
     waiting = {"new case": new, "change": cases.pending - new}
     left_out = " and ".join(count(number, noun) for noun, number in waiting.items() if number)
@@ -21,7 +21,7 @@ def contents(cases: Census) -> str:
     return f"{whole} Left out until reviewed: {left_out}." if left_out else whole
 
 
-def download(app: Visit) -> None:
+def download(app: PageContext) -> None:
     st.subheader("Download")
     st.caption(
         "A zip of golden.json, holdout.json and manifest.json. It holds the held-out cases, so it "
@@ -38,7 +38,7 @@ def download(app: Visit) -> None:
     )
 
 
-def freeze(app: Visit) -> None:
+def freeze(app: PageContext) -> None:
     st.subheader("Freeze a version")
     with st.form("freeze", clear_on_submit=True, border=False):
         name = st.text_input("Name", placeholder="2026-Q4")
@@ -47,7 +47,7 @@ def freeze(app: Visit) -> None:
             done(f"Frozen as {versions.freeze(app.suite, name, note, app.person).label}.")
 
 
-def history(app: Visit, known: list[Version]) -> None:
+def history(app: PageContext, known: list[Version]) -> None:
     st.subheader("Versions")
     widgets.table(
         [
@@ -92,7 +92,7 @@ def history(app: Visit, known: list[Version]) -> None:
 with page(
     "export", "Hand the approved cases to engineers. The same set always gives the same files."
 ) as app:
-    cases = census(app.suite)
+    cases = case_counts(app.suite)
     if not cases.approved:
         empty("Only approved cases are exported, and there are none yet.", "review")
     show.notice(contents(cases))

@@ -2,14 +2,14 @@
 
 import streamlit as st
 
-from evalcore.golden.holdout import envelopes, looks, open_case, reread
-from evalcore.golden.holdout_check import HoldoutCheck, holdout_checks
-from evalcore.jobs.running import HoldoutOrder
+from evalcore.golden.split.holdout import access_log, holdout_stubs, open_case, reread
+from evalcore.golden.split.holdout_check import HoldoutCheck, holdout_checks
+from evalcore.jobs.run_jobs import HoldoutJob
 from evalcore.status import status
 from evalcore.ui import charts, jobs, show, widgets
 from evalcore.ui.case_view import case_detail
 from evalcore.ui.run_view import target_and_judge
-from evalcore.ui.shell import Visit, empty, errors_shown, page
+from evalcore.ui.shell import PageContext, empty, errors_shown, page
 
 OPENED, MOST_LOOKS = "opened-envelope", 500
 
@@ -31,11 +31,11 @@ def results(checks: list[HoldoutCheck]) -> None:
         charts.over_time(rows, "Pass rate", is_share=True, steps="Check")
 
 
-def open_one(app: Visit) -> None:
+def open_one(app: PageContext) -> None:
     app.ask_name()
     sealed = {
         each.number: f"#{each.number}: {each.category}, {each.kind}, {each.status}"
-        for each in envelopes(app.suite)
+        for each in holdout_stubs(app.suite)
     }
     with st.form("open", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
         number = st.selectbox("Case", list(sealed), format_func=sealed.__getitem__)
@@ -74,7 +74,7 @@ with page("held_out", PURPOSE) as app:
             if app.can("reviewer"):
                 target, judge = target_and_judge(app)
                 if st.button("Run the check", type="primary", disabled=busy):
-                    jobs.start(app, HoldoutOrder(by=app.person, target=target, judge=judge))
+                    jobs.start(app, HoldoutJob(by=app.person, target=target, judge=judge))
     if opening.open:
         with opening, errors_shown():
             if not app.can("reviewer"):
@@ -89,7 +89,7 @@ with page("held_out", PURPOSE) as app:
                     "What": look.subject,
                     "Why": look.reason,
                 }
-                for look in looks(app.suite, MOST_LOOKS)
+                for look in access_log(app.suite, MOST_LOOKS)
             ]
             if not rows:
                 empty("Nobody has looked at a held-out case.")

@@ -8,19 +8,19 @@ import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from evalcore.errors import InputError
-from evalcore.files.rows import ImportReport, Rejected
-from evalcore.files.table import SUFFIXES
-from evalcore.files.times import DateOrder
-from evalcore.jobs.building import ImportOrder, Upload, park
+from evalcore.files.tables.rows import ImportReport, Rejected
+from evalcore.files.tables.table import SUFFIXES
+from evalcore.files.tables.times import DateOrder
+from evalcore.jobs.set_jobs import ImportJob, Upload, park
 from evalcore.logs.importer import list_imports, remembered_mapping, undo_import
 from evalcore.logs.log import Log
-from evalcore.logs.mapping import FIELDS, guess_mapping
-from evalcore.logs.reader import AmbiguousDatesError, LogReader
-from evalcore.logs.survey import Survey, survey
-from evalcore.redact import Redactor
+from evalcore.logs.reading.mapping import FIELDS, guess_mapping
+from evalcore.logs.reading.reader import AmbiguousDatesError, LogReader
+from evalcore.logs.reading.survey import Survey, survey
+from evalcore.logs.redact import Redactor
 from evalcore.text import count, shorten
 from evalcore.ui import jobs, show, widgets
-from evalcore.ui.shell import Visit, done, errors_shown, page
+from evalcore.ui.shell import PageContext, done, errors_shown, page
 
 ROWS_READ, ROWS_SHOWN = 200, 8
 LABELS = {
@@ -42,7 +42,7 @@ def surveyed(file: UploadedFile, encoding: str) -> Survey:
     return found
 
 
-def mapping_form(app: Visit, found: Survey, key: str) -> dict[str, str]:
+def mapping_form(app: PageContext, found: Survey, key: str) -> dict[str, str]:
     guess = remembered_mapping(app.suite, found) or guess_mapping(found)
     columns, mapping = list(found.columns), {}
     with st.expander("Which column holds what", expanded=True):
@@ -57,7 +57,7 @@ def mapping_form(app: Visit, found: Survey, key: str) -> dict[str, str]:
     return mapping
 
 
-def reader_of(app: Visit, file: UploadedFile, encoding: str) -> LogReader:
+def reader_of(app: PageContext, file: UploadedFile, encoding: str) -> LogReader:
     table = widgets.uploaded(file, encoding)
     found = surveyed(file, encoding)
     if found.format and (reader := LogReader(table, found=found)).format:
@@ -117,7 +117,7 @@ def preview(reader: LogReader, redactor: Redactor | None) -> None:
             )
 
 
-def earlier_imports(app: Visit) -> None:
+def earlier_imports(app: PageContext) -> None:
     imports = list_imports(app.suite)
     if not imports:
         return
@@ -171,7 +171,7 @@ with page("import_logs", PURPOSE, "reviewer") as app:
             widgets.clear_uploads()
             jobs.start(
                 app,
-                ImportOrder(
+                ImportJob(
                     by=app.person,
                     uploads=folder,
                     files=list(readings.values()),

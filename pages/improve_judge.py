@@ -4,19 +4,25 @@ from typing import get_args
 
 import streamlit as st
 
-from evalcore.audit.adoption import adopt
-from evalcore.audit.calibration import Candidate, Tryout, calibration_set, rubrics_of, tryouts
+from evalcore.audit.judge.adoption import adopt
+from evalcore.audit.judge.calibration import (
+    JudgeCandidate,
+    Tryout,
+    calibration_set,
+    rubrics_of,
+    tryouts,
+)
 from evalcore.engine.reports.wording import model_label
-from evalcore.jobs.order import judges
-from evalcore.jobs.running import TryoutOrder
+from evalcore.jobs.run_jobs import TryoutJob
+from evalcore.jobs.spec import judges
 from evalcore.settings import Scale
 from evalcore.text import count, shorten
 from evalcore.ui import jobs, show, widgets
 from evalcore.ui.audit_view import audit_choice
-from evalcore.ui.shell import Visit, done, empty, errors_shown, page
+from evalcore.ui.shell import PageContext, done, empty, errors_shown, page
 
 
-def candidate_form(app: Visit, rubrics: list[str]) -> Candidate:
+def candidate_form(app: PageContext, rubrics: list[str]) -> JudgeCandidate:
     judge = app.settings.judge
     left, right = st.columns(2, gap="large")
     with left:
@@ -41,7 +47,7 @@ def candidate_form(app: Visit, rubrics: list[str]) -> Candidate:
             help="Settled labels to put in its prompt. They are left out of the measure.",
         )
     rubric = new.strip() if new.strip() != old else None
-    return Candidate(
+    return JudgeCandidate(
         model=model,
         instructions=instructions,
         scale=scale,
@@ -52,7 +58,7 @@ def candidate_form(app: Visit, rubrics: list[str]) -> Candidate:
     )
 
 
-def outcome(app: Visit, tryout: Tryout, messages: dict[str, str]) -> None:
+def outcome(app: PageContext, tryout: Tryout, messages: dict[str, str]) -> None:
     candidate, change = tryout.candidate, tryout.difference
     show.notice(tryout.summary, "good" if change.low > 0 else "bad" if change.high < 0 else "plain")
     show.facts(
@@ -100,7 +106,7 @@ with page(
             if st.button(
                 f"Try it on {count(len(items), 'settled label')}", type="primary", disabled=busy
             ):
-                jobs.start(app, TryoutOrder(by=app.person, audit=audit, candidate=candidate))
+                jobs.start(app, TryoutJob(by=app.person, audit=audit, candidate=candidate))
     if tried := {str(each.number): each for each in tryouts(app.suite) if each.audit == audit}:
         names = {key: f"#{key}, {each.at:%d %b %H:%M}, by {each.by}" for key, each in tried.items()}
         with st.container(width=460):

@@ -2,12 +2,12 @@
 
 import streamlit as st
 
-from evalcore.audit.report import MEASURES, Report, report, reports_over_time
+from evalcore.audit.judge.report import MEASURES, Report, report, reports_over_time
 from evalcore.engine.reports.wording import model_label
 from evalcore.stats import Estimate
 from evalcore.ui import charts, show, widgets
 from evalcore.ui.audit_view import audit_choice
-from evalcore.ui.shell import Visit, empty, page
+from evalcore.ui.shell import PageContext, empty, page
 
 SHORT = {
     "agreement": "Agreement",
@@ -54,7 +54,7 @@ def measured(found: Report, name: str) -> Estimate | None:
     return found.reviewers.agreement if found.reviewers else None
 
 
-def over_time(app: Visit) -> None:
+def over_time(app: PageContext) -> None:
     reports = reports_over_time(app.suite)
     if len(reports) < 2:
         return

@@ -4,43 +4,43 @@ from functools import partial
 
 import streamlit as st
 
-from evalcore.audit import labelling
-from evalcore.audit.items import LABELS
-from evalcore.audit.labelling import Task
-from evalcore.audit.sampling import draw_sample, share_out
-from evalcore.audit.verdicts import import_verdicts
-from evalcore.files.rows import ImportReport
+from evalcore.audit.judge import labelling
+from evalcore.audit.judge.items import LABELS
+from evalcore.audit.judge.labelling import Task
+from evalcore.audit.judge.sampling import assign_reviewers, draw_sample
+from evalcore.audit.judge.verdicts import import_verdicts
+from evalcore.files.tables.rows import ImportReport
 from evalcore.text import count, listing
 from evalcore.ui import keyboard, show, widgets
 from evalcore.ui.audit_view import audit_choice, exchange, standard
-from evalcore.ui.keyboard import Showing
+from evalcore.ui.keyboard import ItemView
 from evalcore.ui.navigation import link
-from evalcore.ui.shell import Visit, done, errors_shown, page, tell
+from evalcore.ui.shell import PageContext, done, errors_shown, page, tell
 
 USUAL_SAMPLE = 50
 KEYS = dict(zip(LABELS, "PFN", strict=True))
 
 
-def work_on(app: Visit, audit: str, task: Task, showing: Showing) -> None:
+def work_on(app: PageContext, audit: str, task: Task, view: ItemView) -> None:
     left, right = st.columns(2, gap="medium")
     with left:
         exchange(task.material)
     with right:
         standard(task.material)
-        showing.note(task.note, partial(labelling.save_note, app.suite, audit, task.id, app.person))
+        view.note(task.note, partial(labelling.save_note, app.suite, audit, task.id, app.person))
 
 
-def label(app: Visit, audit: str, task: Task, showing: Showing, given: str) -> str:
-    labelling.label(app.suite, audit, task.id, app.person, given, showing.noted(task.note))
+def label(app: PageContext, audit: str, task: Task, view: ItemView, given: str) -> str:
+    labelling.label(app.suite, audit, task.id, app.person, given, view.noted(task.note))
     return "Saved."
 
 
-def undo(app: Visit, audit: str) -> str:
+def undo(app: PageContext, audit: str) -> str:
     labelling.undo(app.suite, audit, app.person)
     return "Took back your last label."
 
 
-def sample_form(app: Visit, audit: str, sampled: int) -> None:
+def sample_form(app: PageContext, audit: str, sampled: int) -> None:
     with (
         st.form(f"sample-{sampled}", border=False),
         st.container(horizontal=True, vertical_alignment="bottom"),
@@ -57,7 +57,7 @@ def sample_form(app: Visit, audit: str, sampled: int) -> None:
             done(f"The sample has {count(len(drawn), 'output')}.")
 
 
-def sharing(app: Visit, audit: str) -> None:
+def sharing(app: PageContext, audit: str) -> None:
     with st.form("share", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
         help_ = "As they appear on the record: their email addresses, where login is on."
         people = st.multiselect(
@@ -65,12 +65,12 @@ def sharing(app: Visit, audit: str) -> None:
         )
         overlap = st.number_input("Labelled twice, %", 0, 100, 20, 10, width=160)
         if st.form_submit_button("Share it out"):
-            dealt = share_out(app.suite, audit, people, overlap / 100)
+            dealt = assign_reviewers(app.suite, audit, people, overlap / 100)
             hands = listing(f"{number} to {name}" for name, number in dealt.items())
             done(f"Shared out: {hands or 'nothing was left'}.")
 
 
-def spreadsheet(app: Visit, audit: str) -> None:
+def spreadsheet(app: PageContext, audit: str) -> None:
     sheet = partial(labelling.blind_sheet, app.suite, audit, app.person, "xlsx")
     st.download_button(
         "Download your part as Excel", sheet, "labels.xlsx", icon=":material/download:"
@@ -80,7 +80,7 @@ def spreadsheet(app: Visit, audit: str) -> None:
         imported(labelling.import_labels(app.suite, audit, source, app.person))
 
 
-def verdicts_form(app: Visit) -> None:
+def verdicts_form(app: PageContext) -> None:
     source = widgets.upload("A table with id, input, output and judge_verdict", "verdicts")
     name = st.text_input("A name for these verdicts", source.path.stem if source else "")
     if source and st.button("Import the verdicts"):
@@ -111,9 +111,9 @@ with page(
         if not desk.sampled:
             sample_form(app, audit, 0)
             st.stop()
-        bar, showing = keyboard.bar(), Showing.of(audit, desk.task and desk.task.id)
+        bar, view = keyboard.bar(), ItemView.of(audit, desk.task and desk.task.id)
         if desk.task:
-            work_on(app, audit, desk.task, showing)
+            work_on(app, audit, desk.task, view)
         else:
             show.notice("Your part of the sample is done.", "good")
             with st.container(horizontal=True):
@@ -122,10 +122,10 @@ with page(
         with bar:
             if task := desk.task:
                 for given, key in KEYS.items():
-                    showing.button(
-                        given.capitalize(), key, partial(label, app, audit, task, showing, given)
+                    view.button(
+                        given.capitalize(), key, partial(label, app, audit, task, view, given)
                     )
-            showing.button("Undo", "U", partial(undo, app, audit))
+            view.button("Undo", "U", partial(undo, app, audit))
             keyboard.standing(
                 f"{desk.labelled:,} of {desk.sampled:,} labelled, {desk.left:,} left for you."
             )

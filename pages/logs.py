@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from evalcore.logs.search import Outcome, Query, count_logs, find_logs
+from evalcore.logs.search import OutcomeFilter, Query, count_logs, find_logs
 from evalcore.text import count, shorten
 from evalcore.topics.catalogue import list_topics
 from evalcore.ui import show, widgets
@@ -10,7 +10,7 @@ from evalcore.ui.log_view import log_detail
 from evalcore.ui.shell import empty, page
 
 PAGE = 50
-OUTCOMES: dict[str | None, Outcome] = {
+OUTCOMES: dict[str | None, OutcomeFilter] = {
     "Thumbs up": "positive",
     "Thumbs down": "negative",
     "Error": "error",
@@ -49,6 +49,8 @@ with page("logs", "Search the conversations. Those behind held-out cases are lef
             for s in found
         ]
         with listing:
-            chosen = widgets.pick(found, rows, "logs", Message=300, Topic=140, Outcome=80) or found
+            chosen = (
+                widgets.pick(found, rows, "logs", Message=300, Topic=140, OutcomeFilter=80) or found
+            )
     with right:
         log_detail(app, chosen[0])

@@ -5,22 +5,22 @@ from typing import Any
 import streamlit as st
 
 from evalcore.cases import KINDS, Case
-from evalcore.engine.estimate import estimate
+from evalcore.engine.cost_estimate import estimate_cost
 from evalcore.engine.plan import Filter
 from evalcore.engine.targets import ModelTarget, is_model, resolve_target
 from evalcore.files.golden import all_cases
 from evalcore.golden.queries import dev_cases
-from evalcore.jobs.running import RunOrder
+from evalcore.jobs.run_jobs import RunJob
 from evalcore.runs.history import list_runs, refuse_held_out
 from evalcore.text import count, shorten
 from evalcore.ui import jobs, show, widgets
 from evalcore.ui.run_view import target_and_judge
-from evalcore.ui.shell import Visit, empty, page
+from evalcore.ui.shell import PageContext, empty, page
 
 RULES = {"fixed": "A fixed number of points", "significant": "More than chance explains"}
 
 
-def prompts(app: Visit, target: str) -> dict[str, Any]:
+def prompts(app: PageContext, target: str) -> dict[str, Any]:
     own = resolve_target(target, app.settings).record
     left, right = st.columns(2)
     return {
@@ -49,7 +49,7 @@ def rendered(target: ModelTarget, cases: list[Case]) -> None:
         show.cards([*system, *((turn["role"], turn["content"], []) for turn in request.messages)])
 
 
-def options(app: Visit, cases: list[Case]) -> dict[str, Any]:
+def options(app: PageContext, cases: list[Case]) -> dict[str, Any]:
     settings, runs = app.settings, {run.number: run.label for run in list_runs(app.suite)}
     with st.expander("Filters, trials, spending and the gate"):
         a, b, c = st.columns(3)
@@ -116,22 +116,22 @@ with page(
     if not cases:
         empty("There are no approved cases to run yet.", "review")
     target, judge = target_and_judge(app)
-    order = RunOrder(by=app.person, cases=cases, target=target, judge=judge)
-    order.check(app.settings)
+    spec = RunJob(by=app.person, cases=cases, target=target, judge=judge)
+    spec.check(app.settings)
     given = prompts(app, target) if is_model(target, app.settings) else {}
     preview = st.container()
     given |= options(app, cases) | {
         "description": st.text_input("Description", placeholder="What this run tries")
     }
-    order = order.model_copy(update=given)
-    chosen = [case for case in cases if order.only.admits(case)]
+    spec = spec.model_copy(update=given)
+    chosen = [case for case in cases if spec.only.admits(case)]
     if not chosen:
         empty("No case matches these filters.")
     # Only a model target is loaded here: the others would run their code in the server.
-    model = order.load_target(app.settings) if is_model(target, app.settings) else None
+    model = spec.load_target(app.settings) if is_model(target, app.settings) else None
     if isinstance(model, ModelTarget):
         with preview:
             rendered(model, chosen)
-    show.notice(str(estimate(chosen, model, order.applied_to(app.settings))))
+    show.notice(str(estimate_cost(chosen, model, spec.applied_to(app.settings))))
     if st.button(f"Run {count(len(chosen), 'case')}", type="primary"):
-        jobs.start(app, order)
+        jobs.start(app, spec)

@@ -9,7 +9,7 @@ from evalcore.text import count
 from evalcore.topics.drift import drift
 from evalcore.ui import charts, jobs, show, widgets
 from evalcore.ui.navigation import link
-from evalcore.ui.shell import Visit, page
+from evalcore.ui.shell import PageContext, page
 
 STEPS = {
     "import_logs": ("1. Import logs", "Drop in an export of your assistant's conversations."),
@@ -31,7 +31,7 @@ def first_steps(found: Status) -> None:
             show.heading("", "next" * (place == now), "done" * bool(reached[place]), below=words)
 
 
-def waiting(app: Visit, found: Status) -> None:
+def waiting(app: PageContext, found: Status) -> None:
     check, audit = found.holdout_check, found.quarterly_audit
     tasks = [
         (found.cases.pending, "review", f"{count(found.cases.pending, 'case')} to review"),

@@ -2,18 +2,18 @@
 
 import streamlit as st
 
-from evalcore.golden.drafting import undrafted
-from evalcore.golden.queries import census
-from evalcore.jobs.building import DraftOrder, ProposalOrder
-from evalcore.jobs.order import writers
+from evalcore.golden.queries import case_counts
+from evalcore.golden.review.drafting import undrafted
+from evalcore.jobs.set_jobs import DraftJob, ProposalJob
+from evalcore.jobs.spec import writers
 from evalcore.logs.search import find_logs
 from evalcore.store.suites import Profile
 from evalcore.text import count
 from evalcore.ui import charts, jobs, widgets
-from evalcore.ui.shell import Visit, empty, errors_shown, page
+from evalcore.ui.shell import PageContext, empty, errors_shown, page
 
 
-def drafting(app: Visit, busy: bool) -> None:
+def drafting(app: PageContext, busy: bool) -> None:
     ids = [entry.case.id for entry in undrafted(app.suite)]
     if not ids:
         return
@@ -26,7 +26,7 @@ def drafting(app: Visit, busy: bool) -> None:
         model = widgets.model_choice("Model", writers(app.settings), "drafter")
         most = st.number_input("Cases", 1, len(ids), min(20, len(ids)), width=140)
         if st.button("Draft", disabled=busy):
-            jobs.start(app, DraftOrder(by=app.person, ids=ids[:most], model=model))
+            jobs.start(app, DraftJob(by=app.person, ids=ids[:most], model=model))
 
 
 PURPOSE = "Choose cases from the logs. Each proposal fills what the set lacks, and repeats nothing."
@@ -34,14 +34,14 @@ with page("propose", PURPOSE, "reviewer") as app:
     busy = jobs.watch(app, "proposal", "drafts")
     if not find_logs(app.suite, limit=1):
         empty("Cases are proposed from logs, and there are none yet.", "import_logs", "write")
-    target, cases = app.suite.profile().mix, census(app.suite)
+    target, cases = app.suite.profile().mix, case_counts(app.suite)
     left, right = st.columns(2, gap="large")
     with left, st.form("proposal"), errors_shown():
         size = st.number_input("How many cases", 1, 5000, 50, 10, width=200)
         mix = widgets.mix_fields(target)
         if st.form_submit_button("Propose", type="primary", disabled=busy):
             jobs.start(
-                app, ProposalOrder(by=app.person, size=size, mix=Profile().override(mix=mix).mix)
+                app, ProposalJob(by=app.person, size=size, mix=Profile().override(mix=mix).mix)
             )
     if not cases.is_empty:
         with right:

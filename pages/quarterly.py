@@ -4,47 +4,54 @@ from functools import partial
 
 import streamlit as st
 
-from evalcore.audit import quarterly
-from evalcore.audit.quarterly import LARGEST, QUESTIONS, SMALLEST, USUAL, Audit, Check
-from evalcore.audit.sign_off import html_report, sign_off
+from evalcore.audit.quarterly import verification
+from evalcore.audit.quarterly.sign_off import html_report, sign_off
+from evalcore.audit.quarterly.verification import (
+    LARGEST,
+    QUESTIONS,
+    SMALLEST,
+    USUAL,
+    Audit,
+    CaseToVerify,
+)
 from evalcore.errors import InputError
 from evalcore.golden.queries import categories
 from evalcore.status import status
 from evalcore.text import count
 from evalcore.ui import keyboard, show
 from evalcore.ui.editor import Editor, expectations
-from evalcore.ui.keyboard import Showing
-from evalcore.ui.shell import Visit, done, empty, errors_shown, page
+from evalcore.ui.keyboard import ItemView
+from evalcore.ui.shell import PageContext, done, empty, errors_shown, page
 
 CORRECTING = "correcting"
 
 
-def decide(app: Visit, check: Check, showing: Showing, outcome: str) -> str:
-    note = showing.noted(check.note)
-    faults = [name for name in QUESTIONS if st.session_state.get(f"{name}-{showing.key}") == "No"]
+def decide(app: PageContext, check: CaseToVerify, view: ItemView, outcome: str) -> str:
+    note = view.noted(check.note)
+    faults = [name for name in QUESTIONS if st.session_state.get(f"{name}-{view.key}") == "No"]
     if outcome == "Confirmed" and faults:
         raise InputError("You answered no, so correct the case or retire it.")
     if outcome == "Corrected" and not (faults or note.strip()):
         raise InputError("Say what was wrong, with a No or in the note.")
     if outcome == "Confirmed":
-        quarterly.confirm(app.suite, check, app.person, note)
+        verification.confirm(app.suite, check, app.person, note)
     elif outcome == "Corrected":
-        quarterly.correct(
-            app.suite, check, Editor(check.case, showing.key).read(), app.person, faults, note
+        verification.correct(
+            app.suite, check, Editor(check.case, view.key).read(), app.person, faults, note
         )
     else:
-        quarterly.retire(app.suite, check, app.person, faults, note)
+        verification.retire(app.suite, check, app.person, faults, note)
     return f"{outcome}."
 
 
-def undo(app: Visit) -> str:
-    quarterly.undo(app.suite, app.person)
+def undo(app: PageContext) -> str:
+    verification.undo(app.suite, app.person)
     return "Took back your last confirmation."
 
 
-def work_on(app: Visit, audit: Audit, check: Check) -> None:
-    case, showing = check.case, Showing.of(check.case.id, check.revision)
-    correcting = st.session_state.get(CORRECTING) == showing.key
+def work_on(app: PageContext, audit: Audit, check: CaseToVerify) -> None:
+    case, view = check.case, ItemView.of(check.case.id, check.revision)
+    correcting = st.session_state.get(CORRECTING) == view.key
     bar = keyboard.bar()
     show.heading(
         case.id,
@@ -58,32 +65,32 @@ def work_on(app: Visit, audit: Audit, check: Check) -> None:
         show.conversation(case.history, case.input, case.context)
         for name, question in QUESTIONS.items():
             # Radio buttons would keep the focus, and with it the keys.
-            key = f"{name}-{showing.key}"
+            key = f"{name}-{view.key}"
             st.segmented_control(question, ["Yes", "No"], default="Yes", required=True, key=key)
-        showing.note(check.note, partial(quarterly.save_note, app.suite, check))
+        view.note(check.note, partial(verification.save_note, app.suite, check))
     with right:
         if correcting:
-            Editor(case, showing.key).draw_in_one_column(partial(categories, app.suite))
+            Editor(case, view.key).draw_in_one_column(partial(categories, app.suite))
         else:
             show.heading("A good answer")
             expectations(case)
     with bar:
-        act = partial(decide, app, check, showing)
+        act = partial(decide, app, check, view)
         if correcting:
-            showing.button("Save the correction", "A", partial(act, "Corrected"), primary=True)
+            view.button("Save the correction", "A", partial(act, "Corrected"), primary=True)
         else:
-            showing.button("Confirm", "A", partial(act, "Confirmed"), primary=True)
-        flip = partial(keyboard.toggle, CORRECTING, showing.key)
+            view.button("Confirm", "A", partial(act, "Confirmed"), primary=True)
+        flip = partial(keyboard.toggle, CORRECTING, view.key)
         st.button("Back" if correcting else "Correct", key="correct", shortcut="E", on_click=flip)
-        showing.button("Retire", "X", partial(act, "Retired"))
-        showing.button("Undo", "U", partial(undo, app))
+        view.button("Retire", "X", partial(act, "Retired"))
+        view.button("Undo", "U", partial(undo, app))
         keyboard.standing(
             f"{audit.size - audit.left} of {audit.size} checked. You can stop, and go on later."
         )
 
 
-def finish(app: Visit, audit: Audit) -> None:
-    Showing.of().button("Undo", "U", partial(undo, app))
+def finish(app: PageContext, audit: Audit) -> None:
+    ItemView.of().button("Undo", "U", partial(undo, app))
     if audit.left:
         empty(f"Other auditors hold the last {count(audit.left, 'case')}.")
     outcomes = ", ".join(f"{number} {name}" for name, number in audit.outcomes.items())
@@ -96,16 +103,16 @@ def finish(app: Visit, audit: Audit) -> None:
             done(f"Audit {sign_off(app.suite, app.person, statement)} is signed.")
 
 
-def start(app: Visit) -> None:
+def start(app: PageContext) -> None:
     with st.form("start", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
         help_ = "Spread over the categories. Overdue and long-unverified cases come first."
         size = st.number_input("Cases to check", SMALLEST, LARGEST, USUAL, help=help_, width=180)
         if st.form_submit_button("Start an audit", type="primary"):
-            quarterly.start_audit(app.suite, app.person, size)
+            verification.start_audit(app.suite, app.person, size)
             st.rerun()
 
 
-def records(app: Visit, signed: list[Audit]) -> None:
+def records(app: PageContext, signed: list[Audit]) -> None:
     st.subheader("Signed audits")
     for audit in signed:
         with st.container(border=True, horizontal=True, vertical_alignment="center"):
@@ -134,7 +141,7 @@ with page(
     "quarterly",
     "Policies change, and cases go stale. Check a sample each quarter, and leave a signed record.",
 ) as app:
-    audits = quarterly.audits(app.suite)
+    audits = verification.audits(app.suite)
     under_way = next((audit for audit in audits if not audit.signed), None)
     if under_way is None:
         due = status(app.suite).quarterly_audit
@@ -147,10 +154,10 @@ with page(
         with errors_shown():
             if under_way is None:
                 start(app)
-            elif check := quarterly.next_check(app.suite, app.person):
+            elif check := verification.next_check(app.suite, app.person):
                 work_on(app, under_way, check)
             else:
-                finish(app, quarterly.audits(app.suite)[0])
+                finish(app, verification.audits(app.suite)[0])
     elif under_way:
         show.notice(f"An audit is under way, with {count(under_way.left, 'case')} left.")
     if signed := [audit for audit in audits if audit.signed]:

@@ -2,18 +2,18 @@
 
 import streamlit as st
 
+from evalcore.disk import json_bytes
 from evalcore.engine.reports import wording
-from evalcore.files.disk import json_bytes
-from evalcore.files.results import Results
+from evalcore.results import Results
 from evalcore.runs.history import import_run, list_runs, load_run
 from evalcore.text import shorten
 from evalcore.ui import jobs, show, widgets
 from evalcore.ui.navigation import go
 from evalcore.ui.run_view import result_detail, run_choice, summary
-from evalcore.ui.shell import Visit, empty, errors_shown, page
+from evalcore.ui.shell import PageContext, empty, errors_shown, page
 
 
-def import_results(app: Visit) -> None:
+def import_results(app: PageContext) -> None:
     with st.popover("Import results from CI", icon=":material/upload:"), errors_shown():
         key = widgets.upload_key("results")
         if file := st.file_uploader("A results file, from `evalcore run --out`", ["json"], key=key):
@@ -22,7 +22,7 @@ def import_results(app: Visit) -> None:
             go("runs", run=number)
 
 
-def cases(app: Visit, results: Results) -> None:
+def cases(app: PageContext, results: Results) -> None:
     st.subheader("Cases")
     problems = wording.problems(results)
     with st.container(horizontal=True, vertical_alignment="bottom"):

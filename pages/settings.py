@@ -7,10 +7,10 @@ from evalcore.store.suites import open_suite
 from evalcore.ui import show, widgets
 from evalcore.ui.log_view import erase
 from evalcore.ui.navigation import go
-from evalcore.ui.shell import NEXT_SUITE, Visit, done, errors_shown, page
+from evalcore.ui.shell import NEXT_SUITE, PageContext, done, errors_shown, page
 
 
-def profile_form(app: Visit) -> None:
+def profile_form(app: PageContext) -> None:
     profile = app.suite.profile()
     with st.form(f"profile-{app.suite.key}"):
         description = st.text_input("What this suite tests", profile.description)
@@ -31,7 +31,7 @@ def profile_form(app: Visit) -> None:
             done("The settings are saved.")
 
 
-def new_suite(app: Visit) -> None:
+def new_suite(app: PageContext) -> None:
     with (
         st.form("new-suite", border=False),
         st.container(horizontal=True, vertical_alignment="bottom"),

@@ -5,26 +5,26 @@ from functools import partial
 
 import streamlit as st
 
-from evalcore.files.rows import ImportReport
 from evalcore.files.sheets import SheetFormat
-from evalcore.files.table import SUFFIXES, YAML_SUFFIXES, Table
-from evalcore.golden.importer import Preview, import_cases, preview_cases
-from evalcore.golden.queries import census
-from evalcore.golden.restoring import is_export, restore_export
-from evalcore.golden.spreadsheet import case_sheet, sheet_warnings
+from evalcore.files.tables.rows import ImportReport
+from evalcore.files.tables.table import SUFFIXES, YAML_SUFFIXES, Table
+from evalcore.golden.exchange.importer import Preview, import_cases, preview_cases
+from evalcore.golden.exchange.restore import is_export, restore_export
+from evalcore.golden.exchange.spreadsheet import case_sheet, sheet_warnings
+from evalcore.golden.queries import case_counts
 from evalcore.text import shorten
 from evalcore.ui import show, widgets
-from evalcore.ui.shell import Visit, done, errors_shown, page
+from evalcore.ui.shell import PageContext, done, errors_shown, page
 
 MOST_SHOWN = 25
 FORMATS: dict[SheetFormat, str] = {"xlsx": "For Excel", "csv": "As CSV"}
 
 
-def download(app: Visit) -> None:
+def download(app: PageContext) -> None:
     def sheet(form: SheetFormat) -> bytes:
         return case_sheet(app.suite).to_bytes(form)
 
-    if census(app.suite).is_empty:
+    if case_counts(app.suite).is_empty:
         return
     st.subheader("Download")
     st.caption(
@@ -68,7 +68,7 @@ def details(found: Preview) -> None:
         )
 
 
-def upload(app: Visit, source: Table) -> None:
+def upload(app: PageContext, source: Table) -> None:
     if is_export(source):
         if st.button("Restore this export, with its approvals", type="primary"):
             report = restore_export(app.suite, source, app.person)

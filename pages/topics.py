@@ -2,25 +2,25 @@
 
 import streamlit as st
 
-from evalcore.golden.themes import follow_themes
-from evalcore.jobs.building import TopicsOrder
+from evalcore.golden.proposing.themes import follow_themes
+from evalcore.jobs.set_jobs import TopicsJob
 from evalcore.logs.search import Query, count_logs, find_logs
-from evalcore.models.encoders import EXACT, FAST
+from evalcore.models.embedding.encoders import EXACT, FAST
 from evalcore.text import count, digest, shorten
 from evalcore.topics import catalogue
-from evalcore.topics.build import Recipe, last_recipe
+from evalcore.topics.build import TopicOptions, last_options
 from evalcore.topics.catalogue import Topic
 from evalcore.topics.languages import MULTILINGUAL, encoder_advice
 from evalcore.ui import charts, jobs, show, widgets
 from evalcore.ui.navigation import link
-from evalcore.ui.shell import Visit, done, empty, errors_shown, page
+from evalcore.ui.shell import PageContext, done, empty, errors_shown, page
 
 ENCODERS = {FAST: "English, fast", EXACT: "English, full precision", MULTILINGUAL: "Multilingual"}
 EXAMPLES = 6
 
 
-def build_form(app: Visit, label: str, advised: bool) -> None:
-    last = last_recipe(app.suite)
+def build_form(app: PageContext, label: str, advised: bool) -> None:
+    last = last_options(app.suite)
     models = list(dict.fromkeys([MULTILINGUAL if advised else last.model, last.model, *ENCODERS]))
     with st.container(horizontal=True, vertical_alignment="bottom"):
         help_ = "Or type the hub id of any sentence-transformers model."
@@ -37,10 +37,10 @@ def build_form(app: Visit, label: str, advised: bool) -> None:
             "Number of topics", 1, 2000, last.count, placeholder="Let the logs decide", width=240
         )
         if st.button(label, type="primary"):
-            jobs.start(app, TopicsOrder(by=app.person, recipe=Recipe(model or FAST, number)))
+            jobs.start(app, TopicsJob(by=app.person, recipe=TopicOptions(model or FAST, number)))
 
 
-def examples(app: Visit, topic: Topic) -> None:
+def examples(app: PageContext, topic: Topic) -> None:
     labels = count(topic.size, "log"), topic.theme, "ignored" * topic.ignored
     show.heading(topic.name, *labels, below=", ".join(topic.keywords))
     found = find_logs(app.suite, Query(topic=topic.id), "typical", 5 * EXAMPLES)
@@ -49,7 +49,7 @@ def examples(app: Visit, topic: Topic) -> None:
     link("logs", "Read all its logs", in_topic=f"{topic.name} ({topic.id})")
 
 
-def topic_form(app: Visit, topic: Topic, topics: list[Topic]) -> None:
+def topic_form(app: PageContext, topic: Topic, topics: list[Topic]) -> None:
     themes = list(dict.fromkeys([topic.theme, *(each.theme for each in topics)]))
     others = {each.id: each.name for each in topics if each.id != topic.id}
     with st.form(f"topic-{digest(vars(topic))}"):
@@ -68,7 +68,7 @@ def topic_form(app: Visit, topic: Topic, topics: list[Topic]) -> None:
             done("The topic is saved.")
 
 
-def theme_form(app: Visit, theme: str, topics: list[Topic]) -> None:
+def theme_form(app: PageContext, theme: str, topics: list[Topic]) -> None:
     was_ignored = all(each.ignored for each in topics if each.theme == theme)
     with st.form(f"theme-{theme}-{was_ignored}"):
         help_ = "Another theme's name merges the two. Approved cases keep their category."
@@ -101,7 +101,7 @@ with page("topics", "See what people ask about. Click a dot or a bar to read exa
         and may_build
         and st.button(f"Give {count(unplaced, 'new log')} their topics", type="primary")
     ):
-        jobs.start(app, TopicsOrder(by=app.person))
+        jobs.start(app, TopicsJob(by=app.person))
     version = digest([vars(topic) for topic in topics])
     left, right = st.columns([3, 2], gap="large")
     with left:

@@ -5,21 +5,21 @@ import streamlit as st
 from evalcore.engine.reports.wording import model_label
 from evalcore.errors import InputError
 from evalcore.golden.coverage import coverage
-from evalcore.golden.mutations import MUTATIONS
-from evalcore.golden.paraphrases import LANGUAGE, STYLES
-from evalcore.golden.queries import census, originals
-from evalcore.golden.variations import approval_rates
-from evalcore.jobs.building import VariationOrder
-from evalcore.jobs.order import writers
-from evalcore.models.chat import is_local
+from evalcore.golden.queries import case_counts, originals
+from evalcore.golden.variations.generate import approval_rates
+from evalcore.golden.variations.mutations import MUTATIONS
+from evalcore.golden.variations.paraphrases import LANGUAGE, STYLES
+from evalcore.jobs.set_jobs import VariationJob
+from evalcore.jobs.spec import writers
+from evalcore.models.chat.base import is_local
 from evalcore.text import shorten
 from evalcore.ui import jobs, show, widgets
-from evalcore.ui.shell import Visit, empty, errors_shown, page
+from evalcore.ui.shell import PageContext, empty, errors_shown, page
 
 CHOSEN = "to-vary"
 
 
-def form(app: Visit, cases: dict[str, str], busy: bool) -> None:
+def form(app: PageContext, cases: dict[str, str], busy: bool) -> None:
     def choose_thin() -> None:
         st.session_state[CHOSEN] = coverage(app.suite).of_thin_topics()
 
@@ -69,7 +69,7 @@ def form(app: Visit, cases: dict[str, str], busy: bool) -> None:
         ways = [*styles, *(LANGUAGE + name for name in languages), *mutations]
         if not ids or not ways:
             raise InputError("Choose at least one case, and one way to vary it.")
-        jobs.start(app, VariationOrder(by=app.person, ids=ids, ways=ways, model=model, seed=seed))
+        jobs.start(app, VariationJob(by=app.person, ids=ids, ways=ways, model=model, seed=seed))
 
 
 PURPOSE = (
@@ -87,7 +87,7 @@ with page("variations", PURPOSE) as app:
     if app.can("reviewer"):
         with st.container(border=True), errors_shown():
             form(app, cases, busy)
-    counted, rates = census(app.suite), approval_rates(app.suite)
+    counted, rates = case_counts(app.suite), approval_rates(app.suite)
     left, right = st.columns([1, 2])
     with left:
         widgets.metric(

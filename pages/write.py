@@ -3,8 +3,8 @@
 import streamlit as st
 
 from evalcore.cases import Case
-from evalcore.golden.curation import write_case
 from evalcore.golden.queries import categories
+from evalcore.golden.review.curation import write_case
 from evalcore.ui import show
 from evalcore.ui.case_view import neighbours
 from evalcore.ui.editor import Editor, current, try_checks

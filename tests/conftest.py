@@ -1,17 +1,21 @@
 import os
 import shutil
+import sys
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pytest
 from filelock import FileLock
 
+from evalcore.models.chat import anthropic_batches, caller
+from evalcore.models.embedding.vectors import unit
 from evalcore.store.suites import open_suite
 from evalcore.store.workspace import Workspace
 from tests.support import postgresql
 from tests.support.loopback import Loopback
-from tests.support.sets import SAMPLE_LOGS
-from tests.support.shell import process
+from tests.support.sets import SAMPLE_LOGS, add_cases, in_dev
+from tests.support.shell import ok, process
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 NOBODY_LISTENS = "http://127.0.0.1:9"
@@ -102,3 +106,52 @@ def public_data():
     if not SHARED.is_dir():
         pytest.skip("The public data sets are not in ../shared/data.")
     return SHARED
+
+
+@pytest.fixture
+def exported_golden(suite):
+    """The dev file of an export of two approved cases."""
+    add_cases(suite, in_dev("Where is my parcel?", "Reset my password", review_by="2027-06-03"))
+    ok("export", "evals")
+    return Path("evals/golden.json")
+
+
+@pytest.fixture
+def server(monkeypatch, tmp_path):
+    """Both providers, on 127.0.0.1. It echoes until a test gives it a script."""
+    # It has no TLS, and loading the usual certificates would be most of each test's time.
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
+    with Loopback() as loopback:
+        for name, value in loopback.environment.items():
+            monkeypatch.setenv(name, value)
+        yield loopback
+
+
+@pytest.fixture(autouse=True)
+def _short_pauses(monkeypatch):
+    monkeypatch.setattr(caller, "FIRST_PAUSE", 0.01)
+    monkeypatch.setattr(anthropic_batches, "QUIET_SECONDS", 0.05)
+
+
+@pytest.fixture(autouse=True)
+def _forget_imported_targets(monkeypatch, tmp_path):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    before = set(sys.modules)
+    yield
+    for name in set(sys.modules) - before:
+        if str(tmp_path) in str(getattr(sys.modules[name], "__dict__", {}).get("__spec__")):
+            del sys.modules[name]
+
+
+@pytest.fixture
+def blobs():
+    """Make vectors around a random direction for each size, and say which direction each has."""
+
+    def make(*sizes, noise=0.6, seed=0):
+        chance = np.random.default_rng(seed)
+        truth = np.repeat(np.arange(len(sizes)), sizes)
+        centres = unit(chance.normal(size=(len(sizes), 96)))
+        return unit(centres[truth] + noise * unit(chance.normal(size=(len(truth), 96)))), truth
+
+    return make

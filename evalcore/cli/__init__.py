@@ -3,85 +3,40 @@
 import json
 import os
 import sys
-from collections.abc import Sequence
 from importlib.metadata import version
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
-from evalcore.cli import (
-    audits,
+from evalcore.cli.commands import (
+    app,
+    audit,
     cases,
-    curating,
-    exporting,
+    export,
     holdout,
-    importing,
+    init,
     logs,
     results,
-    running,
-    scaffold,
-    serving,
+    run,
+    runs,
+    status,
     suites,
     topics,
+    verdicts,
+    versions,
     workspace,
 )
 from evalcore.cli.invocation import Command, command
 
-
-def _group(purpose: str, *members: Command) -> tuple[str, Sequence[Command]]:
-    return purpose, members
-
-
 COMMANDS: list[Command] = [
-    *(serving.demo, serving.app, suites.status, exporting.export, scaffold.init),
-    *(running.run, results.baseline, results.compare, running.rescore),
+    *(app.demo, app.app, status.status, export.export, init.init),
+    *(run.run, results.baseline, results.compare, run.rescore),
 ]
-GROUPS = {
-    "logs": _group(
-        "Import, list and erase production logs.",
-        *(importing.import_, importing.imports, importing.undo, logs.list_, logs.erase),
-    ),
-    "topics": _group(
-        "Find out what people ask about.",
-        *(topics.build, topics.update, topics.list_, topics.edit, topics.merge, topics.drift),
-    ),
-    "cases": _group(
-        "Propose, review and tend golden cases.",
-        *(cases.propose, cases.import_, cases.list_, cases.approve, cases.reject, curating.show),
-        *(curating.retire, curating.restore, curating.refile, curating.sheet, curating.regress),
-        *(curating.draft, curating.vary, curating.weak, curating.coverage),
-    ),
-    "versions": _group(
-        "Freeze and compare versions of the set.",
-        exporting.freeze,
-        exporting.list_,
-        exporting.compare,
-    ),
-    "holdout": _group(
-        "Use the held-out split on purpose.",
-        holdout.check,
-        holdout.list_,
-        holdout.open_,
-        holdout.looks,
-    ),
-    "runs": _group(
-        "List the runs that the app shows, and add to them.", results.list_, results.import_
-    ),
-    "verdicts": _group("Bring in another tool's verdicts.", audits.import_),
-    "audit": _group(
-        "Audit the judge, and fetch the quarterly record.",
-        *(audits.sample, audits.label, audits.report, audits.disagreements, audits.settle),
-        *(audits.second_opinion, audits.try_, audits.adopt, audits.record),
-    ),
-    "suites": _group("List, change and remove suites.", suites.list_, suites.edit, suites.remove),
-    "workspace": _group(
-        "Back up, restore and move the workspace.",
-        workspace.backup,
-        workspace.restore,
-        workspace.move,
-    ),
-}
+GROUPS = [
+    *(logs.GROUP, topics.GROUP, cases.GROUP, versions.GROUP, holdout.GROUP),
+    *(runs.GROUP, verdicts.GROUP, audit.GROUP, suites.GROUP, workspace.GROUP),
+]
 
 
 def show_version(asked: bool) -> None:
@@ -119,11 +74,11 @@ def build() -> typer.Typer:
     )
     for function in COMMANDS:
         root.command()(command(function))
-    for name, (purpose, members) in GROUPS.items():
-        group = typer.Typer(no_args_is_help=True, help=purpose)
-        for function in members:
-            group.command(function.__name__.rstrip("_").replace("_", "-"))(command(function))
-        root.add_typer(group, name=name)
+    for group in GROUPS:
+        branch = typer.Typer(no_args_is_help=True, help=group.help)
+        for function in group.commands:
+            branch.command(function.__name__.rstrip("_").replace("_", "-"))(command(function))
+        root.add_typer(branch, name=group.name)
     return root
 
 

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from rich.console import Console, RenderableType
 
-from evalcore.cli.status import StatusLine
+from evalcore.cli.progress import StatusLine
 from evalcore.engine.reports.terminal import plain
 from evalcore.errors import CannotMeasureError, EvalcoreError, InputError
 from evalcore.settings import Settings, load_settings, workspace_folder
@@ -27,7 +27,7 @@ WIDTH_IN_A_LOG = 120
 
 
 @dataclass(frozen=True)
-class Reply:
+class CommandResult:
     """`document` is printed with `--json`, and `shown` without. Strings are never markup."""
 
     document: Any
@@ -76,8 +76,17 @@ class Invocation:
         return suite
 
 
-Command = Callable[..., Reply]
+Command = Callable[..., CommandResult]
 """Takes an Invocation, then its own arguments and options."""
+
+
+@dataclass(frozen=True)
+class Group:
+    """Commands that share a first word, such as `evalcore logs`."""
+
+    name: str
+    help: str
+    commands: Sequence[Command]
 
 
 def command(function: Command) -> Callable[..., None]:
@@ -121,7 +130,7 @@ def _iso(moment: datetime) -> str:
     return moment.isoformat().replace("+00:00", "Z")
 
 
-def _reply(cli: Invocation, work: Callable[[], Reply]) -> Reply:
+def _reply(cli: Invocation, work: Callable[[], CommandResult]) -> CommandResult:
     failure: EvalcoreError
     try:
         with cli.progress:
@@ -136,4 +145,4 @@ def _reply(cli: Invocation, work: Callable[[], Reply]) -> Reply:
         traceback.print_exc()
         failure = CannotMeasureError(f"evalcore itself failed: {error!r}")
     cli.progress.say(f"Error: {failure}", "red")
-    return Reply({"error": str(failure)}, [], failure.exit_code)
+    return CommandResult({"error": str(failure)}, [], failure.exit_code)

@@ -7,7 +7,7 @@ from evalcore import stats
 from evalcore.engine.pairing import Pairing, judge_differences, pair_up
 from evalcore.errors import CannotMeasureError
 from evalcore.files.baseline import Baseline
-from evalcore.files.results import Results
+from evalcore.results import Results
 
 
 @dataclass(frozen=True, repr=False)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from evalcore import stats
 from evalcore.engine.pairing import Pairing, Pairs, judge_differences, pair_up
 from evalcore.files.baseline import Baseline
-from evalcore.files.results import Results, Verdict
+from evalcore.results import Results, Verdict
 from evalcore.settings import GateSettings
 from evalcore.text import count, listing
 

@@ -8,7 +8,7 @@ from typing import IO
 from filelock import FileLock, Timeout
 from pydantic import TypeAdapter, ValidationError
 
-from evalcore.files.results import Trial
+from evalcore.results import Trial
 
 _ENTRY = TypeAdapter(tuple[str, int, Trial])
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from evalcore import stats
 from evalcore.files.baseline import Baseline
-from evalcore.files.results import CaseResult, JudgeRecord, Results
+from evalcore.results import CaseResult, JudgeRecord, Results
 
 
 @dataclass(frozen=True)

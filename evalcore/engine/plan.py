@@ -10,7 +10,7 @@ from evalcore.cases import Case
 from evalcore.engine.targets import Target
 from evalcore.errors import CannotMeasureError, InputError
 from evalcore.files.baseline import Baseline
-from evalcore.models.chat import split_model
+from evalcore.models.chat.base import split_model
 from evalcore.scoring.checks import Check, checks_of
 from evalcore.scoring.judge import Judge
 from evalcore.scoring.user_code import Function, load_function

@@ -10,8 +10,8 @@ from evalcore.engine.gate import decide
 from evalcore.engine.plan import Plan
 from evalcore.engine.targets.recorded import Replay
 from evalcore.files.baseline import Baseline
-from evalcore.files.results import JudgeRecord, Results
 from evalcore.progress import Progress, silent
+from evalcore.results import JudgeRecord, Results
 from evalcore.scoring.judge_prompts import instructions
 from evalcore.settings import JudgeSettings, Settings
 

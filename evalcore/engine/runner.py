@@ -11,11 +11,11 @@ from evalcore.cases import Case
 from evalcore.engine.gate import decide
 from evalcore.engine.journal import Journal, open_journal
 from evalcore.engine.plan import Plan
-from evalcore.files.results import CaseResult, Provenance, Results, Trial
-from evalcore.models.caller import Caller, open_caller
-from evalcore.models.chat import CallError, RunStoppedError
-from evalcore.models.threads import finish
+from evalcore.models.chat.base import CallError, RunStoppedError
+from evalcore.models.chat.caller import Caller, open_caller
+from evalcore.models.threads import run_sync
 from evalcore.progress import Progress, silent
+from evalcore.results import CaseResult, Provenance, Results, Trial
 from evalcore.scoring.grader import Grader, judge_record
 from evalcore.scoring.scorer import Scorer
 from evalcore.scoring.user_code import PythonScorer, code_version
@@ -36,7 +36,7 @@ def run(plan: Plan, progress: Progress = silent) -> Results:
         git_commit=_git_commit(plan),
         filtered_out=[case.id for case in plan.golden if not plan.only.admits(case)],
     )
-    cases, provenance.stopped = finish(_execute(plan, provenance, progress))
+    cases, provenance.stopped = run_sync(_execute(plan, provenance, progress))
     results = Results.summarise(cases, provenance)
     results.gate = decide(results, plan.settings.gate, plan.baseline)
     return results
@@ -57,7 +57,7 @@ async def _execute(
             if journal.earlier:
                 reused = count(len(journal.earlier), "output")
                 log.warning(f"Resuming an unfinished run with its {reused}. --fresh starts again.")
-            crew = _Crew(plan, caller, journal, progress)
+            crew = _WorkerPool(plan, caller, journal, progress)
             cases = await crew.work_through()
             journal.finished = crew.stopped is None
             return cases, crew.stopped
@@ -76,7 +76,7 @@ def _prepare(plan: Plan, caller: Caller) -> list[str]:
     return [version, *(code_version(each, plan.settings.root) for each in functions.values())]
 
 
-class _Crew:
+class _WorkerPool:
     """Workers that share one queue. After a stop, calls in flight end and no new one starts."""
 
     def __init__(self, plan: Plan, caller: Caller, journal: Journal, progress: Progress) -> None:

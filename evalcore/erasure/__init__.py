@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from evalcore.erasure.blanking import blank
+from evalcore.erasure.scrub import scrub
 from evalcore.errors import InputError
-from evalcore.golden.likeness import forget_vectors
 from evalcore.golden.records import case_rows, content, linking_words
+from evalcore.golden.similarity import forget_vectors
 from evalcore.logs.importer import user_hash
 from evalcore.logs.log import words_of
 from evalcore.models.cache import Cache
-from evalcore.models.vectors import blocks
-from evalcore.store.suites import Suite, named
+from evalcore.models.embedding.vectors import blocks
+from evalcore.store.suites import Suite, require_reviewer
 from evalcore.store.tables import CaseRow, JobRow, LogRow, TryoutRow, VersionRow
 from evalcore.store.workspace import BACKUPS
 from evalcore.text import as_text, count, digest, listing
@@ -66,8 +66,8 @@ def erase(suite: Suite, log_keys: Collection[int], by: str, reason: str = "") ->
         reach, logs, cases = _reach(session, suite, log_keys)
         texts = {log.words for log in logs}
         texts |= {text for row in cases for text in _embedded(row)}
-        blank(session, suite, logs, cases, named(by))
-        suite.note(session, named(by), "erased personal data", reach.lines[0], reason)
+        scrub(session, suite, logs, cases, require_reviewer(by))
+        suite.note(session, require_reviewer(by), "erased personal data", reach.lines[0], reason)
     forget_vectors(suite, texts)
     # Calls are cached under a hash of the whole prompt, so a reply can't be traced to its log.
     with Cache(suite.folder / "calls.sqlite") as calls:

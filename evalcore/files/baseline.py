@@ -5,12 +5,12 @@ from typing import Self
 
 from pydantic import BaseModel
 
+from evalcore.disk import json_bytes, parse_json, read_text, read_versioned, write_atomically
 from evalcore.errors import InputError
-from evalcore.files.disk import json_bytes, parse_json, read_text, read_versioned, write_atomically
-from evalcore.files.results import JudgeRecord, Results, Status
+from evalcore.results import JudgeRecord, Results, Status
 
 
-class Outcome(BaseModel):
+class BaselineCase(BaseModel):
     """How a case ended, and the hash of its content at the time."""
 
     id: str
@@ -24,12 +24,12 @@ class Baseline(BaseModel):
     format: int = 1
     target: str
     judge: JudgeRecord | None
-    outcomes: list[Outcome]
+    outcomes: list[BaselineCase]
 
     @classmethod
     def of(cls, results: Results) -> Self:
         outcomes = [
-            Outcome(id=result.id, content=result.case.content_hash, status=result.status)
+            BaselineCase(id=result.id, content=result.case.content_hash, status=result.status)
             for result in sorted(results.cases, key=lambda result: result.id)
         ]
         return cls(target=results.target.name, judge=results.judge, outcomes=outcomes)

@@ -10,9 +10,9 @@ from typing import Any
 
 from evalcore.cases import Case
 from evalcore.errors import InputError
-from evalcore.files.rows import Row, column_key
 from evalcore.files.sheets import MARKER, unguarded
-from evalcore.files.table import unpack
+from evalcore.files.tables.rows import Row, column_key
+from evalcore.files.tables.table import unpack
 from evalcore.text import as_json, as_text, shorten
 
 LIST_FIELDS = ("expected_contains", "must_not_contain", "tags")
@@ -125,7 +125,10 @@ def _dates(cell: str) -> set[date]:
     """Return each day that a cell can mean."""
     with suppress(ValueError):
         return {date.fromisoformat(cell.strip())}
-    from evalcore.files.times import date_orders, read_time  # A run's install has no dateutil.
+    from evalcore.files.tables.times import (
+        date_orders,
+        read_time,
+    )  # A run's install has no dateutil.
 
     with suppress(InputError):
         return {read_time(cell, order).date() for order in date_orders(cell) or [None]}

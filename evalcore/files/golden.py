@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from evalcore.cases import Case
+from evalcore.disk import json_bytes
 from evalcore.errors import InputError
 from evalcore.files.case_cells import by_field, fields_of
-from evalcore.files.disk import json_bytes
-from evalcore.files.rows import Rejected, Row
-from evalcore.files.table import Table
+from evalcore.files.tables.rows import Rejected, Row
+from evalcore.files.tables.table import Table
 from evalcore.text import count
 
 GOLDEN, HOLDOUT, MANIFEST = "golden.json", "holdout.json", "manifest.json"

@@ -9,17 +9,17 @@ from sqlalchemy import select
 
 from evalcore import stats
 from evalcore.cases import Case
-from evalcore.files.results import Results
-from evalcore.golden.likeness import case_vectors
+from evalcore.golden.proposing.traffic import NEARBY
 from evalcore.golden.records import case_rows, content
-from evalcore.golden.traffic import NEARBY
+from evalcore.golden.similarity import case_vectors
 from evalcore.logs.log import words_of
-from evalcore.models.encoders import embed
-from evalcore.models.vectors import Vectors
-from evalcore.store.seal import IN_SET
+from evalcore.models.embedding.encoders import embed
+from evalcore.models.embedding.vectors import Vectors
+from evalcore.results import Results
+from evalcore.store.holdout_filter import IN_SET
 from evalcore.store.suites import Suite
 from evalcore.store.tables import CaseRow, LogRow, TopicRow
-from evalcore.topics.build import last_recipe
+from evalcore.topics.build import last_options
 from evalcore.topics.catalogue import Topic, centres_of, list_topics, topic_rows
 
 SAMPLE = 5000
@@ -83,7 +83,7 @@ def coverage(suite: Suite) -> Coverage:
     members, near = defaultdict(list), [False] * len(sample)
     if cases and sample:
         vectors = _vectors(suite, cases)
-        said = embed([words for _, words in sample], last_recipe(suite).model, suite.folder)
+        said = embed([words for _, words in sample], last_options(suite).model, suite.folder)
         near = ((said @ vectors.T).max(axis=1) >= NEARBY).tolist()
         for case, topic_id in zip(cases, _topics_of(suite, cases, vectors), strict=True):
             members[topic_id].append(case)
@@ -116,7 +116,7 @@ def weighted_by_traffic(suite: Suite, results: Results) -> WeightedRate | None:
 
 def _vectors(suite: Suite, cases: Sequence[Case]) -> Vectors:
     words = [words_of(case.input, case.history) for case in cases]
-    return case_vectors(suite, last_recipe(suite).model, words)
+    return case_vectors(suite, last_options(suite).model, words)
 
 
 def _topics_of(suite: Suite, cases: Sequence[Case], vectors: Vectors) -> list[int | None]:

@@ -11,13 +11,13 @@ from sqlalchemy.orm import selectinload
 from evalcore.cases import Case, Split
 from evalcore.errors import InputError
 from evalcore.golden.records import case_row, case_rows, content
-from evalcore.store.seal import IN_SET
+from evalcore.store.holdout_filter import IN_SET
 from evalcore.store.suites import Suite
 from evalcore.store.tables import CaseRow, DecisionRow, LinkRow, LogRow, TopicRow
 
 
 @dataclass(frozen=True)
-class Entry:
+class StoredCase:
     """A case's current revision, with where it came from and where it stands."""
 
     case: Case
@@ -33,7 +33,7 @@ class Entry:
     sealed: bool
 
     @classmethod
-    def of(cls, row: CaseRow, log_id: str | None = None) -> "Entry":
+    def of(cls, row: CaseRow, log_id: str | None = None) -> "StoredCase":
         names = "status", "revision", "why", "traffic", "log_key", "draft", "drafted_by", "sealed"
         approved = content(row, row.approved_revision) if row.approved_revision else None
         columns = {name: getattr(row, name) for name in names}
@@ -78,7 +78,7 @@ EVERY_CASE = CaseQuery()
 
 
 @dataclass(frozen=True)
-class Event:
+class CaseEvent:
     """A decision, or a new revision with the one that it followed."""
 
     at: datetime
@@ -91,7 +91,7 @@ class Event:
 
 
 @dataclass
-class Census:
+class CaseCounts:
     """`kinds` and `categories` count the approved cases, and `waiting` the proposed ones."""
 
     statuses: Counter[str] = field(default_factory=Counter)
@@ -124,12 +124,12 @@ class Census:
 
 def list_cases(
     suite: Suite, query: CaseQuery = EVERY_CASE, limit: int | None = None, offset: int = 0
-) -> list[Entry]:
+) -> list[StoredCase]:
     found = select(CaseRow, LogRow.id).outerjoin(LogRow).where(*query.conditions(suite))
     found = found.order_by(CaseRow.id).limit(limit).offset(offset)
     with suite.reading() as session:
         rows = session.execute(found.options(selectinload(CaseRow.revisions)))
-        return sorted((Entry.of(*row) for row in rows), key=lambda entry: entry.case.id)
+        return sorted((StoredCase.of(*row) for row in rows), key=lambda entry: entry.case.id)
 
 
 def count_cases(suite: Suite, query: CaseQuery) -> int:
@@ -137,12 +137,12 @@ def count_cases(suite: Suite, query: CaseQuery) -> int:
         return session.scalars(select(func.count()).where(*query.conditions(suite))).one()
 
 
-def get_case(suite: Suite, case_id: str) -> Entry:
+def get_case(suite: Suite, case_id: str) -> StoredCase:
     with suite.reading() as session:
         row = case_row(session, suite, case_id)
         if row.sealed:
             raise InputError(f"{case_id} is held out. Opening it takes a reason, which is logged.")
-        return Entry.of(row)
+        return StoredCase.of(row)
 
 
 def approved_cases(suite: Suite, side: Split) -> list[Case]:
@@ -188,27 +188,28 @@ def relatives(suite: Suite, case_id: str) -> dict[str, str]:
         return {name: why for found in linked for name, why in session.execute(found)}
 
 
-def history(suite: Suite, case_id: str) -> list[Event]:
+def history(suite: Suite, case_id: str) -> list[CaseEvent]:
     """Every revision of a case and every decision on it, oldest first."""
     with suite.reading() as session:
         row = case_row(session, suite, case_id)
         cases = [content(row, revision.number) for revision in row.revisions]
         events = [
-            Event(r.at, r.by, f"wrote revision {r.number}", r.why, r.number, case, earlier)
+            CaseEvent(r.at, r.by, f"wrote revision {r.number}", r.why, r.number, case, earlier)
             for r, case, earlier in zip(row.revisions, cases, [None, *cases], strict=False)
         ]
         decisions = select(DecisionRow).filter_by(case_key=row.key).order_by(DecisionRow.key)
         events += [
-            Event(d.at, d.by, d.action, d.reason, d.revision) for d in session.scalars(decisions)
+            CaseEvent(d.at, d.by, d.action, d.reason, d.revision)
+            for d in session.scalars(decisions)
         ]
     return sorted(events, key=lambda event: (event.at, event.revision))
 
 
-def census(suite: Suite) -> Census:
+def case_counts(suite: Suite) -> CaseCounts:
     flags = IN_SET.label("in_set"), CaseRow.generator.is_not(None).label("synthetic")
     groups = CaseRow.status, CaseRow.split, CaseRow.kind, CaseRow.category, *flags
     counted = select(*groups, func.count()).filter_by(suite_key=suite.key).group_by(*groups)
-    found = Census()
+    found = CaseCounts()
     with suite.reading() as session:
         for status, side, kind, category, in_set, synthetic, number in session.execute(counted):
             found.statuses[status] += number

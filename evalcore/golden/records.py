@@ -102,7 +102,7 @@ def revise(row: CaseRow, case: Case, by: str, why: str) -> None:
         raise InputError("A case's id can't change.")
     if not (row.revisions and same(case, content(row))):
         _shelve_draft(row, case)
-        show(row, add_revision(row, case, by, why))
+        set_current_revision(row, add_revision(row, case, by, why))
 
 
 def _shelve_draft(row: CaseRow, successor: Case) -> None:
@@ -126,7 +126,7 @@ def resubmit(session: Session, row: CaseRow, by: str, why: str, position: int) -
     record(session, row, "reopened", by, why)
 
 
-def show(row: CaseRow, revision: int) -> None:
+def set_current_revision(row: CaseRow, revision: int) -> None:
     """Make an existing revision the current one."""
     case = content(row, revision)
     row.revision, row.words = revision, linking_words(case)

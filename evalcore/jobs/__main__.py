@@ -9,19 +9,19 @@ import traceback
 from contextlib import suppress
 
 from evalcore.errors import EvalcoreError
-from evalcore.jobs import building, running
-from evalcore.jobs.board import end_job, lock_of
-from evalcore.jobs.order import Order, Outcome
-from evalcore.redact import Redactor
+from evalcore.jobs import run_jobs, set_jobs
+from evalcore.jobs.manager import end_job, lock_of
+from evalcore.jobs.spec import JobResult, JobSpec
+from evalcore.logs.redact import Redactor
 from evalcore.settings import load_settings
 from evalcore.store.suites import Suite, open_suite
 from evalcore.store.tables import JobRow, now
 from evalcore.store.workspace import Workspace
 
-ORDERS: tuple[type[Order], ...] = (
-    *(building.ImportOrder, building.TopicsOrder, building.ProposalOrder),
-    *(building.DraftOrder, building.VariationOrder),
-    *(running.RunOrder, running.HoldoutOrder, running.SecondJudgeOrder, running.TryoutOrder),
+JOB_KINDS: tuple[type[JobSpec], ...] = (
+    *(set_jobs.ImportJob, set_jobs.TopicsJob, set_jobs.ProposalJob),
+    *(set_jobs.DraftJob, set_jobs.VariationJob),
+    *(run_jobs.RunJob, run_jobs.HoldoutJob, run_jobs.SecondJudgeJob, run_jobs.TryoutJob),
 )
 HEARTBEAT_SECONDS = 0.5
 
@@ -46,15 +46,15 @@ def work(suite: Suite, key: int) -> None:
         job = session.get_one(JobRow, key)
     threading.Thread(target=beat, daemon=True).start()
     try:
-        order = next(each for each in ORDERS if each.kind == job.kind).model_validate(job.order)
-        outcome = order.carry_out(suite, load_settings(workspace=suite.folder), report)
+        spec = next(each for each in JOB_KINDS if each.kind == job.kind).model_validate(job.spec)
+        outcome = spec.run(suite, load_settings(workspace=suite.folder), report)
     except EvalcoreError as error:
-        message = _without_folder(str(error), job.order.get("uploads"))
-        end_job(suite, key, "failed", Outcome(message=message))
+        message = _without_folder(str(error), job.spec.get("uploads"))
+        end_job(suite, key, "failed", JobResult(message=message))
     except Exception:
         traceback.print_exc()
         message = "evalcore itself failed. The server's log has the details."
-        end_job(suite, key, "failed", Outcome(message=message))
+        end_job(suite, key, "failed", JobResult(message=message))
     else:
         end_job(suite, key, "done", outcome)
 

@@ -10,16 +10,16 @@ from sqlalchemy import ColumnElement, delete, exists, func, select, update
 from sqlalchemy.orm import Session
 
 from evalcore.errors import InputError
-from evalcore.files.rows import ImportReport, Rejected
+from evalcore.files.tables.rows import ImportReport, Rejected
 from evalcore.logs.hashing import KeyedHash
 from evalcore.logs.inserting import ROWS_AT_ONCE, insert_new
 from evalcore.logs.log import Log
-from evalcore.logs.mapping import FIELDS, guess_mapping, recalled, shape_of
-from evalcore.logs.reader import LogReader
-from evalcore.logs.stored import Storing
-from evalcore.logs.survey import Survey
+from evalcore.logs.reading.mapping import FIELDS, guess_mapping, recalled, shape_of
+from evalcore.logs.reading.reader import LogReader
+from evalcore.logs.reading.survey import Survey
+from evalcore.logs.redact import DEFAULT, Redactor, unchanged
+from evalcore.logs.stored import LogEncoder
 from evalcore.progress import Progress, silent
-from evalcore.redact import DEFAULT, Redactor, unchanged
 from evalcore.store.suites import ERASED, Suite
 from evalcore.store.tables import CaseRow, ImportRow, LogRow, TopicRow
 from evalcore.text import count, storable
@@ -48,7 +48,7 @@ def import_logs(
     """Logs are committed in batches, so that others can write, and stay hidden until the last."""
     redact = redactor or unchanged
     report = ImportReport(warnings=redact(reader.warnings))
-    storing = Storing(KeyedHash(suite.folder), redactor)
+    storing = LogEncoder(KeyedHash(suite.folder), redactor)
     with _turn(suite, progress):
         key = _begin(suite, reader, by, redactor)
         batches = insert_new(suite, key, map(storing, _usable(reader, report.rejected)))

@@ -8,11 +8,11 @@ from sqlalchemy.orm import aliased
 
 from evalcore.errors import InputError
 from evalcore.logs.log import Log
-from evalcore.store.seal import sealed_logs
+from evalcore.store.holdout_filter import held_out_logs
 from evalcore.store.suites import Suite
 from evalcore.store.tables import CaseRow, LogRow, TopicRow
 
-Outcome = Literal["positive", "negative", "error", "failed", "unguarded"]
+OutcomeFilter = Literal["positive", "negative", "error", "failed", "unguarded"]
 """An unguarded log failed in production, and has no regression case yet."""
 Order = Literal["imported", "latest", "typical"]
 
@@ -34,7 +34,7 @@ class StoredLog:
         topic = row.topic
         return cls(row.key, log, *((topic.id, topic.name, topic.theme) if topic else (None,) * 3))
 
-    def veiled(self) -> "StoredLog":
+    def masked(self) -> "StoredLog":
         log = self.log
         return replace(
             self, log=Log(HELD_OUT, log.id, timestamp=log.timestamp, feedback=log.feedback)
@@ -65,10 +65,10 @@ class Query:
 
     text: str = ""
     topic: int | None = None
-    outcome: Outcome | None = None
+    outcome: OutcomeFilter | None = None
 
     def conditions(self, suite: Suite) -> list[ColumnElement[bool]]:
-        found = [suite.logs, ~sealed_logs(suite)]
+        found = [suite.logs, ~held_out_logs(suite)]
         found += [
             LogRow.search_text.contains(word, autoescape=True)
             for word in self.text.casefold().split()[:50]
@@ -95,10 +95,10 @@ def count_logs(suite: Suite, query: Query | None = None) -> int:
 
 def every_log(suite: Suite) -> list[StoredLog]:
     """Return all logs. Those behind held-out cases keep their id and time, but not their text."""
-    rows = select(LogRow, sealed_logs(suite)).where(suite.logs).order_by(LogRow.key)
+    rows = select(LogRow, held_out_logs(suite)).where(suite.logs).order_by(LogRow.key)
     with suite.reading() as session:
         return [
-            StoredLog.of(row).veiled() if sealed else StoredLog.of(row)
+            StoredLog.of(row).masked() if sealed else StoredLog.of(row)
             for row, sealed in session.execute(rows)
         ]
 

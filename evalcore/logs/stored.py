@@ -7,11 +7,11 @@ from typing import Any
 
 import orjson
 
-from evalcore.files.rows import column_key
-from evalcore.files.table import unpack
+from evalcore.files.tables.rows import column_key
+from evalcore.files.tables.table import unpack
 from evalcore.logs.hashing import KeyedHash
 from evalcore.logs.log import Log, words_of
-from evalcore.redact import DEFAULT, Redactor, unchanged
+from evalcore.logs.redact import DEFAULT, Redactor, unchanged
 from evalcore.text import as_text
 
 COLUMNS = (
@@ -26,7 +26,7 @@ USER_KEYS = frozenset(
 )
 
 
-class Storing:
+class LogEncoder:
     """Turns one file's logs into the values of `COLUMNS`.
 
     An identity is made from the log as the built-in redaction leaves it, whatever is stored. So

@@ -5,7 +5,7 @@ from typing import Any
 import httpx2
 
 from evalcore.errors import InputError
-from evalcore.models.chat import TransientError, http_failure
+from evalcore.models.chat.base import TransientError, http_failure
 from evalcore.text import storable
 
 

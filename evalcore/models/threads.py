@@ -31,7 +31,7 @@ async def in_thread(work: Callable[[], T]) -> T:
     return await asyncio.wrap_future(_start(work))
 
 
-def finish(coroutine: Coroutine[Any, Any, T]) -> T:
+def run_sync(coroutine: Coroutine[Any, Any, T]) -> T:
     """Like `asyncio.run`, but it also works where a loop is running, as in a notebook."""
     try:
         asyncio.get_running_loop()

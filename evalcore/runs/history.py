@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from sqlalchemy import insert, select
 
 from evalcore.cases import Case
+from evalcore.disk import parse_json
 from evalcore.errors import InputError
-from evalcore.files.disk import parse_json
-from evalcore.files.results import Results
-from evalcore.store.seal import sealed_ids
+from evalcore.results import Results
+from evalcore.store.holdout_filter import held_out_ids
 from evalcore.store.suites import Suite
 from evalcore.store.tables import CaseRow, ResultRow, RevisionRow, RunRow
 from evalcore.text import count, digest
@@ -61,7 +61,7 @@ def save_run(suite: Suite, results: Results) -> int:
 
 
 def refuse_held_out(suite: Suite, ids: Iterable[str]) -> None:
-    if held := sealed_ids(suite).intersection(ids):
+    if held := held_out_ids(suite).intersection(ids):
         raise InputError(
             f"This has {count(len(held), 'held-out case')}, which a stored run would show. "
             "The held-out check runs them, and keeps only totals."

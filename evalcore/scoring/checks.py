@@ -8,7 +8,7 @@ from pydantic import JsonValue, ValidationError
 
 from evalcore.cases import Case
 from evalcore.errors import InputError, explain
-from evalcore.files.results import Score
+from evalcore.results import Score
 from evalcore.scoring.judge import Judge
 from evalcore.scoring.scorer import Mark, Scorer, ScoringError
 from evalcore.scoring.similarity import BertScore, Embedding
@@ -120,6 +120,6 @@ def _never_called(output: JsonValue, case: Case) -> bool:
     raise ScoringError("This scorer's function was not loaded.")
 
 
-def vet(case: Case) -> None:
+def validate_checks(case: Case) -> None:
     """Raise if a case's checks could not be run, whatever the settings."""
     checks_of(case, JudgeSettings(), None)

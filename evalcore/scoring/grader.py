@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from functools import partial
 
 from evalcore.cases import Case
-from evalcore.files.results import JudgeRecord, Score, Trial
-from evalcore.models.caller import Caller
-from evalcore.models.chat import CallError, Reply, is_local
+from evalcore.models.chat.base import CallError, Reply, is_local
+from evalcore.models.chat.caller import Caller
 from evalcore.models.threads import in_thread
+from evalcore.results import JudgeRecord, Score, Trial
 from evalcore.scoring.checks import Check, default_judge, score
 from evalcore.scoring.judge import Judge
 from evalcore.scoring.judge_prompts import hosted_request, instructions, local_request

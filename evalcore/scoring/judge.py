@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from evalcore.models.chat import Reply
+from evalcore.models.chat.base import Reply
 from evalcore.scoring.scorer import Mark, ScoringError
 from evalcore.settings import JudgeSettings, Scale, Share
 from evalcore.text import as_json, as_text, shorten, storable

@@ -6,8 +6,8 @@ from typing import Any
 from pydantic import JsonValue
 
 from evalcore.cases import Case
-from evalcore.models.chat import Request, is_local
-from evalcore.models.prompts import delimited
+from evalcore.models.chat.base import Request, is_local
+from evalcore.models.chat.prompts import delimited
 from evalcore.scoring.judge import Judge
 from evalcore.settings import JudgeSettings
 from evalcore.text import as_text

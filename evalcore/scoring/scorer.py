@@ -7,7 +7,7 @@ from typing import ClassVar
 from pydantic import BaseModel, ConfigDict, JsonValue
 
 from evalcore.cases import Case
-from evalcore.files.results import Score
+from evalcore.results import Score
 from evalcore.settings import Share
 
 

@@ -38,11 +38,11 @@ class Embedding(Scorer):
 
     def prepare(self) -> None:
         with loading(self.model):
-            from evalcore.models.encoders import load_encoder
+            from evalcore.models.embedding.encoders import load_encoder
         load_encoder(self.model)
 
     def mark(self, output: JsonValue, case: Case) -> Mark:
-        from evalcore.models.encoders import load_encoder
+        from evalcore.models.embedding.encoders import load_encoder
 
         with _one_at_a_time:
             texts = [as_text(output), as_text(case.expected_output)]

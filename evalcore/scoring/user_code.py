@@ -15,7 +15,7 @@ from pydantic import JsonValue
 
 from evalcore.cases import Case
 from evalcore.errors import InputError
-from evalcore.models.threads import finish
+from evalcore.models.threads import run_sync
 from evalcore.scoring.scorer import Mark, Scorer, ScoringError
 from evalcore.text import digest, shorten, storable
 
@@ -37,7 +37,7 @@ class PythonScorer(Scorer):
     def mark(self, output: JsonValue, case: Case) -> Mark:
         try:
             returned = self.function(*copy.deepcopy((output, case)))
-            returned = finish(returned) if inspect.iscoroutine(returned) else returned
+            returned = run_sync(returned) if inspect.iscoroutine(returned) else returned
         except (Exception, SystemExit) as error:
             raise ScoringError(f"The scorer raised {describe(error)}") from None
         paired = isinstance(returned, tuple) and len(returned) == 2

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from sqlalchemy import Connection, MetaData, Table, delete, func, insert, select
 
+from evalcore.disk import check_writable
 from evalcore.errors import InputError
-from evalcore.files.disk import check_writable
 from evalcore.store.database import Database
 
 DATABASE, HASH_KEY = "evalcore.sqlite", "hash.key"

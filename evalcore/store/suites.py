@@ -97,14 +97,14 @@ def open_suite(workspace: Workspace, name: str = DEFAULT_SUITE) -> Suite:
     name = name.strip()
     if not name:
         raise InputError("A suite needs a name.")
-    named = select(SuiteRow.key).where(SuiteRow.name == name)
+    require_reviewer = select(SuiteRow.key).where(SuiteRow.name == name)
     with workspace.reading() as session:
-        key = session.scalar(named)
+        key = session.scalar(require_reviewer)
     if key is None:
         with workspace.writing() as session:
-            if session.scalar(named) is None:
+            if session.scalar(require_reviewer) is None:
                 session.add(SuiteRow(name=name, profile=Profile().model_dump()))
-            key = session.scalars(named).one()
+            key = session.scalars(require_reviewer).one()
     return Suite(workspace, key, name)
 
 
@@ -125,7 +125,7 @@ def suite_names(workspace: Workspace) -> list[str]:
         return list(session.scalars(select(SuiteRow.name).order_by(SuiteRow.key)))
 
 
-def named(person: str) -> str:
+def require_reviewer(person: str) -> str:
     """Return the name that goes on the record."""
     if not person.strip():
         raise InputError("Every decision needs the reviewer's name.")

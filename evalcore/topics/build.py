@@ -11,13 +11,13 @@ from sqlalchemy import Select, bindparam, delete, func, select, update
 from sqlalchemy.orm import Session
 
 from evalcore.errors import InputError
-from evalcore.models.encoders import FAST, embed
-from evalcore.models.vectors import Vectors, paired, unit
+from evalcore.models.embedding.encoders import FAST, embed
+from evalcore.models.embedding.vectors import Vectors, paired, unit
 from evalcore.progress import Progress, silent
 from evalcore.settings import Settings
 from evalcore.store.suites import Suite
 from evalcore.store.tables import LogRow, TopicRow
-from evalcore.topics import inheritance, naming
+from evalcore.topics import carry_over, naming
 from evalcore.topics.catalogue import topic_rows
 from evalcore.topics.clustering import Indices, find_themes, find_topics
 from evalcore.topics.layout import lay_out
@@ -27,7 +27,7 @@ ROWS_AT_ONCE = 20_000
 
 
 @dataclass(frozen=True)
-class Recipe:
+class TopicOptions:
     """How topics are found. With no `count`, the logs decide how many there are."""
 
     model: str = FAST
@@ -35,13 +35,13 @@ class Recipe:
     seed: int = 0
 
 
-def last_recipe(suite: Suite) -> Recipe:
+def last_options(suite: Suite) -> TopicOptions:
     with suite.reading() as session:
-        return Recipe(**suite.row(session).clustering or {})
+        return TopicOptions(**suite.row(session).clustering or {})
 
 
 def build_topics(
-    suite: Suite, recipe: Recipe, settings: Settings, progress: Progress = silent
+    suite: Suite, recipe: TopicOptions, settings: Settings, progress: Progress = silent
 ) -> None:
     """Replace the suite's topics, keeping the names, merges and ignoring that experts chose."""
     old = {row.key: row for row in topic_rows(suite)}
@@ -58,7 +58,7 @@ def build_topics(
 
     progress("Finding topics", 0, 3)
     labels = find_topics(vectors, count=recipe.count, seed=recipe.seed)
-    merged = inheritance.merges(inheritance.parents(labels[rows].tolist(), earlier), old)
+    merged = carry_over.merges(carry_over.parents(labels[rows].tolist(), earlier), old)
     labels = _by_size(np.array([merged.get(label, label) for label in labels.tolist()]), rows)
     centres = unit(np.stack([vectors[labels == t].mean(axis=0) for t in range(labels.max() + 1)]))
     typicality = paired(vectors, centres, labels)
@@ -72,7 +72,7 @@ def build_topics(
     places = lay_out(vectors, labels, centres, recipe.seed)
     with suite.writing() as session:
         latest = {row.key: row for row in unchanged(session, suite, list(old.values()))}
-        inheritance.inherit(topics, labels[rows].tolist(), earlier, latest)
+        carry_over.inherit(topics, labels[rows].tolist(), earlier, latest)
         suite.row(session).clustering = asdict(recipe)
         if old:
             note_arrivals(session, suite)
@@ -99,7 +99,7 @@ def describe(
     suite: Suite,
     examples: list[list[str]],
     centres: Vectors,
-    recipe: Recipe,
+    recipe: TopicOptions,
     settings: Settings,
     start: int = 0,
 ) -> list[TopicRow]:

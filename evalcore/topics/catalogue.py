@@ -8,8 +8,8 @@ from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
 from evalcore.errors import InputError
-from evalcore.models.vectors import Vectors, unit
-from evalcore.store.seal import sealed_logs
+from evalcore.models.embedding.vectors import Vectors, unit
+from evalcore.store.holdout_filter import held_out_logs
 from evalcore.store.suites import Suite
 from evalcore.store.tables import LogRow, TopicRow
 from evalcore.text import shorten
@@ -69,7 +69,7 @@ def map_points(suite: Suite, most: int = MAP_POINTS) -> list[MapPoint]:
     points = (
         select(TopicRow.id, LogRow.x, LogRow.y, func.substr(LogRow.words, 1, 200))
         .join(LogRow.topic)
-        .where(LogRow.key.in_(sample.correlate(None)), ~sealed_logs(suite))
+        .where(LogRow.key.in_(sample.correlate(None)), ~held_out_logs(suite))
     )
     with suite.reading() as session:
         rows = session.execute(points)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from evalcore.models.vectors import Vectors, blocks, unit
+from evalcore.models.embedding.vectors import Vectors, blocks, unit
 
 Indices = NDArray[np.intp]
 

@@ -6,7 +6,7 @@ from sqlalchemy import select
 
 from evalcore.store.suites import Suite
 from evalcore.store.tables import LogRow
-from evalcore.topics.build import last_recipe
+from evalcore.topics.build import last_options
 
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 SAMPLE = 500
@@ -24,7 +24,7 @@ _OTHER_SCRIPT = re.compile(r"[^\W\d_\x00-\u024f]")
 
 def encoder_advice(suite: Suite) -> str | None:
     """Say so when many logs aren't English and the topics' encoder is."""
-    if "multilingual" in last_recipe(suite).model:
+    if "multilingual" in last_options(suite).model:
         return None
     sample = select(LogRow.words).where(suite.logs).order_by(LogRow.fingerprint).limit(SAMPLE)
     with suite.reading() as session:

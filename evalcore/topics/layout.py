@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from evalcore.models.vectors import Vectors
+from evalcore.models.embedding.vectors import Vectors
 
 ISLAND_SPREAD = 0.3
 """An average topic's radius, as a share of the usual distance between neighbouring topics."""

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from evalcore.errors import CannotMeasureError
-from evalcore.models.asking import ask_all
-from evalcore.models.chat import CallError, Request, is_local
-from evalcore.models.prompts import delimited
+from evalcore.models.chat.ask import ask_all
+from evalcore.models.chat.base import CallError, Request, is_local
+from evalcore.models.chat.prompts import delimited
 from evalcore.settings import Settings
 from evalcore.text import count, shorten
 

@@ -12,7 +12,7 @@ from functools import lru_cache
 from itertools import chain, groupby
 from typing import TypeVar
 
-from evalcore.models.vectors import Vectors
+from evalcore.models.embedding.vectors import Vectors
 from evalcore.text import shorten
 
 K = TypeVar("K")

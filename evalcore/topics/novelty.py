@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from evalcore.models.vectors import Vectors, unit
+from evalcore.models.embedding.vectors import Vectors, unit
 from evalcore.topics.clustering import NEIGHBOURS, Indices, find_topics, nearest, reduced
 from evalcore.topics.drift import ALPHA, FEWEST_LOGS, NEW, change_of
 

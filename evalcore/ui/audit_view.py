@@ -2,13 +2,13 @@
 
 import streamlit as st
 
-from evalcore.audit.items import Material
-from evalcore.audit.verdicts import auditable, open_audit
+from evalcore.audit.judge.items import JudgeInput
+from evalcore.audit.judge.verdicts import auditable, open_audit
 from evalcore.ui import show, widgets
-from evalcore.ui.shell import Visit, empty
+from evalcore.ui.shell import PageContext, empty
 
 
-def audit_choice(app: Visit) -> str:
+def audit_choice(app: PageContext) -> str:
     """The choice follows the visitor from page to page."""
     found = [each for each in auditable(app.suite) if each.opened or app.can("reviewer")]
     if not found:
@@ -29,11 +29,11 @@ def audit_choice(app: Visit) -> str:
     return name
 
 
-def exchange(material: Material) -> None:
+def exchange(material: JudgeInput) -> None:
     output = {"Output": "" if material.output is None else material.output}
     show.conversation(material.history, material.input, material.context, output)
 
 
-def standard(material: Material) -> None:
+def standard(material: JudgeInput) -> None:
     parts = {"Rubric": material.rubric or "None was given.", "Reference": material.reference}
     show.cards((label, part, []) for label, part in parts.items() if part is not None)

@@ -3,22 +3,22 @@
 import streamlit as st
 
 from evalcore.cases import Case
-from evalcore.golden import curation, review
-from evalcore.golden.approval import ConflictError
 from evalcore.golden.differences import changes
-from evalcore.golden.likeness import similar_cases
-from evalcore.golden.queries import Entry, categories, history, relatives
+from evalcore.golden.lifecycle import ConflictError
+from evalcore.golden.queries import StoredCase, categories, history, relatives
+from evalcore.golden.review import curation, queue
+from evalcore.golden.similarity import similar_cases
 from evalcore.logs.search import get_log
 from evalcore.text import shorten
 from evalcore.ui import show
 from evalcore.ui.editor import Editor, current, expectations, try_checks
 from evalcore.ui.navigation import go
-from evalcore.ui.shell import Visit, done, errors_shown
+from evalcore.ui.shell import PageContext, done, errors_shown
 
 EDITING = "editing"
 
 
-def headline(entry: Entry, *, status: bool = True) -> None:
+def headline(entry: StoredCase, *, status: bool = True) -> None:
     case = entry.case
     labels = [entry.standing * status, case.kind, case.category, *(f"#{tag}" for tag in case.tags)]
     labels += ["held out" * entry.sealed, "must pass" * case.is_critical]
@@ -30,7 +30,7 @@ def headline(entry: Entry, *, status: bool = True) -> None:
     show.heading(case.id, *labels, below=entry.why + traffic)
 
 
-def logged_answer(app: Visit, entry: Entry) -> tuple[str, object]:
+def logged_answer(app: PageContext, entry: StoredCase) -> tuple[str, object]:
     """Return the answer that the case's log had, with a label that says how it went."""
     source = get_log(app.suite, entry.log_key) if entry.log_key else None
     outcome = {"negative": ", thumbs down", "positive": ", thumbs up", "error": ", with an error"}
@@ -39,7 +39,7 @@ def logged_answer(app: Visit, entry: Entry) -> tuple[str, object]:
     return f"Logged answer{outcome.get(source.log.outcome, '')}", source.log.output
 
 
-def neighbours(app: Visit, case: Case, *, pending_too: bool = False) -> float:
+def neighbours(app: PageContext, case: Case, *, pending_too: bool = False) -> float:
     """List the most similar cases, and return the highest cosine."""
     found = similar_cases(app.suite, case, pending_too=pending_too)
     if found:
@@ -51,7 +51,7 @@ def neighbours(app: Visit, case: Case, *, pending_too: bool = False) -> float:
     return found[0][0] if found else 0.0
 
 
-def case_detail(app: Visit, entry: Entry) -> None:
+def case_detail(app: PageContext, entry: StoredCase) -> None:
     with st.container(border=True):
         headline(entry)
         editable = app.can("reviewer") and entry.status in ("approved", "pending")
@@ -65,7 +65,7 @@ def case_detail(app: Visit, entry: Entry) -> None:
                     draw(app, entry)
 
 
-def _case(app: Visit, entry: Entry) -> None:
+def _case(app: PageContext, entry: StoredCase) -> None:
     case, (label, answer) = entry.case, logged_answer(app, entry)
     left, right = st.columns(2, gap="medium")
     with left:
@@ -88,14 +88,14 @@ def _case(app: Visit, entry: Entry) -> None:
             curation.restore(app.suite, case.id, app.person)
             done(f"{case.id} is in the set again.")
         if entry.status in ("pending", "rejected") and st.button("Review it now"):
-            review.reopen(app.suite, case.id, app.person)
+            queue.reopen(app.suite, case.id, app.person)
             go("review")
 
 
-def _edit(app: Visit, entry: Entry) -> None:
+def _edit(app: PageContext, entry: StoredCase) -> None:
     """The form stays on the revision that it opened with, so that a conflict is noticed."""
     app.ask_name()
-    opened: Entry = st.session_state.get(EDITING) or entry
+    opened: StoredCase = st.session_state.get(EDITING) or entry
     opened = st.session_state[EDITING] = (
         opened if opened.case.id == entry.case.id and _is_open(opened) else entry
     )
@@ -128,15 +128,15 @@ def _edit(app: Visit, entry: Entry) -> None:
             done(f"{entry.case.id} is saved as a new revision.")
 
 
-def _key(entry: Entry) -> str:
+def _key(entry: StoredCase) -> str:
     return f"edit-{entry.case.id}-{entry.revision}"
 
 
-def _is_open(entry: Entry) -> bool:
+def _is_open(entry: StoredCase) -> bool:
     return f"{_key(entry)}-why" in st.session_state
 
 
-def _history(app: Visit, entry: Entry) -> None:
+def _history(app: PageContext, entry: StoredCase) -> None:
     for event in reversed(history(app.suite, entry.case.id)):
         is_current = event.case is not None and event.revision == entry.revision
         below = f"{event.at:%Y-%m-%d %H:%M} UTC. {event.why}"

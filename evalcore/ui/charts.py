@@ -8,10 +8,10 @@ import pandas as pd
 import streamlit as st
 
 from evalcore.cases import KINDS, Kind
-from evalcore.files.results import Group
 from evalcore.golden.coverage import Covered
-from evalcore.golden.mix import shares
-from evalcore.golden.queries import Census
+from evalcore.golden.proposing.mix import shares
+from evalcore.golden.queries import CaseCounts
+from evalcore.results import Group
 from evalcore.topics.catalogue import MapPoint, Topic
 
 Rows = Sequence[Mapping[str, Any]]
@@ -29,7 +29,7 @@ def draw(chart: Any, alt_text: str) -> None:
     st.altair_chart(chart, alt=alt_text)
 
 
-def mix(cases: Census, target: Mapping[Kind, float]) -> None:
+def mix(cases: CaseCounts, target: Mapping[Kind, float]) -> None:
     """Each kind's cases, with a tick where the target mix would put it."""
     total, wanted = cases.kinds.total() + cases.waiting.total(), shares(target)
     parts = {"Approved": cases.kinds, "Waiting": cases.waiting}

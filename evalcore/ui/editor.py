@@ -11,7 +11,7 @@ from evalcore.cases import KINDS, Case, Turn
 from evalcore.errors import InputError
 from evalcore.files.outline import outline, read_outline
 from evalcore.golden.differences import label_of
-from evalcore.golden.weakness import flaws
+from evalcore.golden.review.lint import flaws
 from evalcore.scoring.checks import preview
 from evalcore.text import as_text
 from evalcore.ui import show

@@ -6,11 +6,11 @@ from functools import partial
 import streamlit as st
 
 from evalcore.golden.records import VARIATION
-from evalcore.jobs import board
-from evalcore.jobs.order import Order, Outcome
+from evalcore.jobs import manager
+from evalcore.jobs.spec import JobResult, JobSpec
 from evalcore.ui import show, widgets
 from evalcore.ui.navigation import link
-from evalcore.ui.shell import Visit, callback
+from evalcore.ui.shell import PageContext, callback
 
 NEXT_STEPS = {
     "import": "topics",
@@ -27,17 +27,17 @@ ENDINGS: Mapping[str, str] = {
 FEW_WARNINGS = 3
 
 
-def start(app: Visit, order: Order) -> None:
-    for job in board.open_jobs(app.suite, [order.kind]):
-        if job.status != "running" and job.by == order.by:
-            board.dismiss_job(app.suite, job.key)
-    board.start_job(app.suite, order)
+def start(app: PageContext, spec: JobSpec) -> None:
+    for job in manager.open_jobs(app.suite, [spec.kind]):
+        if job.status != "running" and job.by == spec.by:
+            manager.dismiss_job(app.suite, job.key)
+    manager.start_job(app.suite, spec)
     st.rerun()
 
 
-def watch(app: Visit, *kinds: str, unfinished: bool = False) -> bool:
+def watch(app: PageContext, *kinds: str, unfinished: bool = False) -> bool:
     """Show the jobs of these kinds, or of all, and say whether one is running."""
-    jobs = board.open_jobs(app.suite, kinds or None)
+    jobs = manager.open_jobs(app.suite, kinds or None)
     with st.container():
         for job in jobs:
             if job.status == "running":
@@ -48,8 +48,8 @@ def watch(app: Visit, *kinds: str, unfinished: bool = False) -> bool:
 
 
 @st.fragment(run_every=1)
-def _running(app: Visit, key: int) -> None:
-    job = next((job for job in board.open_jobs(app.suite) if job.key == key), None)
+def _running(app: PageContext, key: int) -> None:
+    job = next((job for job in manager.open_jobs(app.suite) if job.key == key), None)
     if job is None or job.status != "running":
         st.rerun()
     with st.container(border=True, horizontal=True, vertical_alignment="center"):
@@ -57,12 +57,12 @@ def _running(app: Visit, key: int) -> None:
             show.heading(job.title, below=f"{job.step}. It goes on if you close this tab.")
             st.progress(job.fraction)
         if app.can("reviewer"):
-            cancel = partial(board.end_job, app.suite, key, "cancelled")
+            cancel = partial(manager.end_job, app.suite, key, "cancelled")
             st.button("Cancel", key=f"cancel-{key}", on_click=callback(cancel))
 
 
-def _ended(app: Visit, job: board.Job) -> None:
-    outcome = job.outcome or Outcome(message=ENDINGS.get(job.status, ""))
+def _ended(app: PageContext, job: manager.Job) -> None:
+    outcome = job.outcome or JobResult(message=ENDINGS.get(job.status, ""))
     tone: show.Tone = (
         "good" if job.status == "done" else "bad" if job.status == "failed" else "warn"
     )
@@ -75,8 +75,8 @@ def _ended(app: Visit, job: board.Job) -> None:
             queue = {"queue": VARIATION} if job.kind == "variations" else {}
             link(NEXT_STEPS[job.kind], None, **queue)
         if app.can("reviewer"):
-            actions = {"Resume": board.resume_job} if job.can_resume else {}
-            for label, action in (actions | {"Dismiss": board.dismiss_job}).items():
+            actions = {"Resume": manager.resume_job} if job.can_resume else {}
+            for label, action in (actions | {"Dismiss": manager.dismiss_job}).items():
                 work = callback(partial(action, app.suite, job.key))
                 st.button(label, key=f"{label}-{job.key}", on_click=work)
     if len(outcome.warnings) > FEW_WARNINGS:

@@ -15,7 +15,7 @@ DECIDED, LAST = "decided", "last-decision"
 
 
 @dataclass(frozen=True)
-class Showing:
+class ItemView:
     """One appearance of one item. Its buttons act once, however often their key is pressed.
 
     Draw them after the item, so that no key can reach an item that is not yet on the screen.
@@ -25,7 +25,7 @@ class Showing:
     turn: int
 
     @classmethod
-    def of(cls, *item: object) -> "Showing":
+    def of(cls, *item: object) -> "ItemView":
         turn = st.session_state.get(DECIDED, 0)
         return cls(digest(item, turn)[:12], turn)
 

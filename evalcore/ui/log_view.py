@@ -3,14 +3,14 @@
 import streamlit as st
 
 from evalcore import erasure
-from evalcore.golden import regressions
+from evalcore.golden.proposing import regressions
 from evalcore.logs.search import StoredLog
 from evalcore.ui import show
 from evalcore.ui.navigation import go
-from evalcore.ui.shell import Visit, done, errors_shown
+from evalcore.ui.shell import PageContext, done, errors_shown
 
 
-def log_detail(app: Visit, stored: StoredLog) -> None:
+def log_detail(app: PageContext, stored: StoredLog) -> None:
     log = stored.log
     when = f"{log.timestamp:%Y-%m-%d %H:%M} UTC" if log.timestamp else ""
     show.heading(log.id or "", log.outcome, stored.topic_name, log.model, below=when)
@@ -41,7 +41,7 @@ def failure_report(key: str, *, expanded: bool = False) -> tuple[str, str] | Non
         return (went_wrong, ticket) if st.form_submit_button("Make a regression case") else None
 
 
-def erase(app: Visit, log_keys: list[int]) -> None:
+def erase(app: PageContext, log_keys: list[int]) -> None:
     reach = erasure.preview(app.suite, log_keys)
     show.notice("This can't be undone. It erases " + "\n".join(reach.lines), "warn")
     reason = st.text_input("Reason, for the record", placeholder="Name nobody in it")

@@ -5,23 +5,23 @@ from collections.abc import Sequence
 import streamlit as st
 
 from evalcore.engine.reports import wording
-from evalcore.files.results import CaseResult, Results
-from evalcore.golden import regressions
 from evalcore.golden.coverage import weighted_by_traffic
-from evalcore.jobs.order import judges
-from evalcore.models.prices import dollars
+from evalcore.golden.proposing import regressions
+from evalcore.jobs.spec import judges
+from evalcore.models.chat.prices import dollars
+from evalcore.results import CaseResult, Results
 from evalcore.runs.history import StoredRun, list_runs
 from evalcore.text import count
 from evalcore.ui import charts, show, widgets
 from evalcore.ui.editor import expectations
 from evalcore.ui.log_view import failure_report
 from evalcore.ui.navigation import go
-from evalcore.ui.shell import Visit, empty, errors_shown
+from evalcore.ui.shell import PageContext, empty, errors_shown
 
 HOSTED = ("anthropic:claude-haiku-5-5", "anthropic:claude-sonnet-5-5", "anthropic:claude-opus-5-5")
 
 
-def stored_runs(app: Visit, at_least: int = 1) -> list[StoredRun]:
+def stored_runs(app: PageContext, at_least: int = 1) -> list[StoredRun]:
     runs = list_runs(app.suite)
     if len(runs) < at_least:
         empty(f"This needs {count(at_least, 'run')}, and the suite has {len(runs)}.", "new_run")
@@ -32,7 +32,7 @@ def run_choice(label: str, runs: Sequence[StoredRun], key: str, default: int = 0
     return int(widgets.addressed(label, {str(r.number): r.label for r in runs}, key, default))
 
 
-def target_and_judge(app: Visit) -> tuple[str, str]:
+def target_and_judge(app: PageContext) -> tuple[str, str]:
     """Code and addresses can be reached only by the names that evalcore.toml gives them."""
     left, right = st.columns(2)
     with left:
@@ -42,7 +42,7 @@ def target_and_judge(app: Visit) -> tuple[str, str]:
     return target, judge
 
 
-def summary(app: Visit, results: Results) -> None:
+def summary(app: PageContext, results: Results) -> None:
     if gate := results.gate:
         show.notice(wording.headline(results), show.TONES[gate.outcome], gate.reasons + gate.notes)
     weighted, latency = weighted_by_traffic(app.suite, results), results.latency_ms
@@ -75,7 +75,7 @@ def summary(app: Visit, results: Results) -> None:
         )
 
 
-def result_detail(app: Visit, result: CaseResult) -> None:
+def result_detail(app: PageContext, result: CaseResult) -> None:
     case = result.case
     show.heading(case.id, result.status, case.kind, case.category, "cached" * result.cached)
     trial = next(trial for trial in result.trials if trial.status == result.status)

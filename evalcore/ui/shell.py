@@ -26,7 +26,7 @@ gc.set_threshold(50_000)
 
 
 @dataclass(frozen=True)
-class Visit:
+class PageContext:
     """`name` is empty on a laptop until the visitor gives one."""
 
     suite: Suite
@@ -52,7 +52,7 @@ class Visit:
 
 
 @contextmanager
-def page(name: str, purpose: str, needs: Role = "viewer") -> Iterator[Visit]:
+def page(name: str, purpose: str, needs: Role = "viewer") -> Iterator[PageContext]:
     if ROUTED not in st.session_state:
         # On a fresh server, Streamlit runs a deep link's page without app.py.
         navigate()
@@ -61,19 +61,19 @@ def page(name: str, purpose: str, needs: Role = "viewer") -> Iterator[Visit]:
     st.logo(ICON.read_text())
     st.html(STYLE)
     try:
-        visit = _arrive(PAGES[name][0], purpose)
+        ctx = _arrive(PAGES[name][0], purpose)
     except EvalcoreError as error:
         show.notice(str(error), "bad")
         st.stop()
     _show_news()
     with errors_shown():
-        if not visit.can(needs):
-            empty(f"This page is for a {needs}, and you are a {visit.role} here.", "overview")
-        yield visit
+        if not ctx.can(needs):
+            empty(f"This page is for a {needs}, and you are a {ctx.role} here.", "overview")
+        yield ctx
 
 
 @st.fragment
-def apart(app: Visit, draw: Callable[[Visit], None]) -> None:
+def fragment(app: PageContext, draw: Callable[[PageContext], None]) -> None:
     """Draw a part whose widgets redraw it alone, which a browser does much faster than a page."""
     _show_news()
     with errors_shown():
@@ -135,7 +135,7 @@ def _workspace(folder: Path, url: str | None) -> Workspace:
     return Workspace(folder, url)
 
 
-def _arrive(title: str, purpose: str) -> Visit:
+def _arrive(title: str, purpose: str) -> PageContext:
     folder = workspace_folder()
     settings = load_settings(workspace=folder)
     name, role = login.identify(settings)
@@ -160,4 +160,4 @@ def _arrive(title: str, purpose: str) -> Visit:
     if chosen not in names:
         raise InputError("There is no such suite.")
     suite = usual if chosen == usual.name else open_suite(workspace, chosen)
-    return Visit(replace(suite, read_only=role == "viewer"), settings, name, role)
+    return PageContext(replace(suite, read_only=role == "viewer"), settings, name, role)

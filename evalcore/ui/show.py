@@ -7,8 +7,8 @@ from typing import Any, Literal
 import streamlit as st
 
 from evalcore.cases import Turn
-from evalcore.files.results import Score
 from evalcore.golden.differences import Change, Marked, marked_words
+from evalcore.results import Score
 from evalcore.text import as_text, count
 
 Tone = Literal["plain", "good", "warn", "bad"]

@@ -11,9 +11,9 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from evalcore.cases import KINDS, Kind
 from evalcore.engine.reports.wording import model_label
-from evalcore.files.rows import ImportReport
-from evalcore.files.table import SUFFIXES, Table
-from evalcore.golden.mix import shares
+from evalcore.files.tables.rows import ImportReport
+from evalcore.files.tables.table import SUFFIXES, Table
+from evalcore.golden.proposing.mix import shares
 from evalcore.stats import Estimate, Rate
 from evalcore.text import count, digest
 from evalcore.ui import show

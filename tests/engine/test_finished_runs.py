@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.engine.kit import (
+from tests.support.loopback import Said, failure
+from tests.support.runs import (
     JUDGE,
     MODEL,
     PRICES,
@@ -15,7 +16,6 @@ from tests.engine.kit import (
     verdict,
     write,
 )
-from tests.support.loopback import Said, failure
 from tests.support.shell import evalcore, ok
 
 

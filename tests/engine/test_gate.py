@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.gate_simulation import simulate
-from tests.engine.kit import JUDGE, MODEL, echoes, recorded, run, verdict, write
+from tests.support.runs import JUDGE, MODEL, echoes, recorded, run, verdict, write
 from tests.support.shell import evalcore, ok
 
 RULES = pytest.mark.parametrize("rule", ["fixed", "significant"])

@@ -5,7 +5,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from evalcore import load_results
-from tests.engine.kit import echoes, recorded, write
+from tests.support.runs import echoes, recorded, write
 from tests.support.shell import evalcore, ok
 
 HOSTILE = "![x](http://a.example/x.png) <script>a|b</script> [red]hot[/red] \x1b[2J @team `x` & ]]>"

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.engine.kit import JUDGE, MODEL, echoes, judging, run, started, statuses, verdict, write
 from tests.support.loopback import failure
+from tests.support.runs import JUDGE, MODEL, echoes, judging, run, started, statuses, verdict, write
 from tests.support.shell import evalcore, process
 
 RUBRIC = echoes(2, rubric="Good")

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.engine.kit import (
+from tests.support.loopback import Loopback, Said, failure
+from tests.support.runs import (
     JUDGE,
     MODEL,
     PRICES,
@@ -19,7 +20,6 @@ from tests.engine.kit import (
     verdict,
     write,
 )
-from tests.support.loopback import Loopback, Said, failure
 from tests.support.shell import evalcore, process
 
 

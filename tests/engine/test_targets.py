@@ -3,8 +3,8 @@ import os
 
 import pytest
 
-from tests.engine.kit import JUDGE, MODEL, echoes, run, sections, statuses, verdict, write
 from tests.support.loopback import Raw, Said, failure
+from tests.support.runs import JUDGE, MODEL, echoes, run, sections, statuses, verdict, write
 from tests.support.shell import process
 
 HISTORY = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]

@@ -6,8 +6,8 @@ import io
 import json
 from pathlib import Path
 
-from evalcore.files.table import Table
-from evalcore.logs.reader import LogReader
+from evalcore.files.tables.table import Table
+from evalcore.logs.reading.reader import LogReader
 from evalcore.text import as_text
 
 

@@ -7,12 +7,12 @@ import random
 import pytest
 
 from evalcore.errors import InputError
-from evalcore.files.rows import Rejected
+from evalcore.files.tables.rows import Rejected
 from evalcore.logs.hashing import KeyedHash
 from evalcore.logs.importer import import_logs
+from evalcore.logs.redact import DEFAULT
 from evalcore.logs.search import count_logs
-from evalcore.logs.stored import COLUMNS, Storing
-from evalcore.redact import DEFAULT
+from evalcore.logs.stored import COLUMNS, LogEncoder
 from tests.logs.exports import EXPORTS, OPENING
 from tests.logs.saving import WRITERS, as_lines, reader
 
@@ -104,7 +104,7 @@ def test_damage_to_one_line_costs_no_other():
 
 @pytest.mark.parametrize("name", EXPORTS)
 def test_an_export_with_wrong_values_gives_logs_or_reasons(tmp_path, name):
-    storing, outcomes = Storing(KeyedHash(tmp_path), DEFAULT), 0
+    storing, outcomes = LogEncoder(KeyedHash(tmp_path), DEFAULT), 0
     for seed in SEEDS:
         try:
             logs = list(reader(reshaped(EXPORTS[name], random.Random(seed))))

@@ -3,9 +3,9 @@ import json
 import pytest
 
 from evalcore.errors import InputError
-from evalcore.files.rows import Rejected
-from evalcore.files.table import Table
-from evalcore.logs.reader import LogReader
+from evalcore.files.tables.rows import Rejected
+from evalcore.files.tables.table import Table
+from evalcore.logs.reading.reader import LogReader
 from tests.logs import exports
 from tests.logs.exports import ASKED, EXPORTS, ISO, SYSTEM, TOLD
 from tests.logs.saving import reader, saved

@@ -10,8 +10,8 @@ from evalcore.errors import InputError
 from evalcore.golden.records import new_row
 from evalcore.logs import inserting
 from evalcore.logs.importer import import_logs, list_imports, undo_import, user_hash
+from evalcore.logs.redact import Redactor
 from evalcore.logs.search import count_logs
-from evalcore.redact import Redactor
 from evalcore.store.suites import open_suite
 from evalcore.store.tables import CaseRow, EventRow, LogRow, SuiteRow, TopicRow
 from evalcore.store.workspace import Workspace
@@ -26,7 +26,7 @@ PLANTED = [
 KILLED_HALFWAY = """
 import os, signal
 from pathlib import Path
-from evalcore.files.table import Table
+from evalcore.files.tables.table import Table
 from evalcore.logs import importer, inserting, reader
 from evalcore.store.suites import Workspace, open_suite
 inserting.ROWS_AT_ONCE = 2

@@ -1,8 +1,8 @@
 import pytest
 
-from evalcore import redact
 from evalcore.errors import InputError
-from evalcore.redact import DEFAULT, Redactor
+from evalcore.logs import redact
+from evalcore.logs.redact import DEFAULT, Redactor
 
 PERSONAL = {
     "[EMAIL]": [

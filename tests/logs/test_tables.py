@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from evalcore.errors import InputError
-from evalcore.logs.reader import AmbiguousDatesError, LogReader
+from evalcore.logs.reading.reader import AmbiguousDatesError, LogReader
 from tests.logs.exports import ANSWER, ASKED, TOLD, WITH_TOOL
 from tests.logs.saving import WRITERS, as_csv, as_lines, reader, saved, table
 from tests.support.shell import evalcore, ok

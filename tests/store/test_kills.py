@@ -10,7 +10,8 @@ from pathlib import Path
 
 from sqlalchemy import select
 
-from evalcore.golden import review, split
+from evalcore.golden.review import queue
+from evalcore.golden.split import families
 from evalcore.store.suites import open_suite
 from evalcore.store.tables import CaseRow, DecisionRow
 from evalcore.store.workspace import Workspace
@@ -25,11 +26,11 @@ def decide(folder, url, name):
     with Path(folder, f"{name}.acknowledged").open("a", buffering=1) as acknowledged:
         try:
             suite = open_suite(Workspace(Path(folder, ".evalcore"), url))
-            while entry := review.take_next(suite, name):
+            while entry := queue.take_next(suite, name):
                 if int(entry.case.id) % 10:
-                    review.reject(suite, entry.case.id, entry.revision, name, "A test.")
+                    queue.reject(suite, entry.case.id, entry.revision, name, "A test.")
                 else:
-                    review.approve(suite, entry.case, entry.revision, name)
+                    queue.approve(suite, entry.case, entry.revision, name)
                 acknowledged.write(f"{entry.case.id}\n")
         except Exception:
             Path(folder, f"{name}.error").write_text(traceback.format_exc())
@@ -45,10 +46,10 @@ def test_every_acknowledged_decision_is_there_once(either_database, suite):
         [{"id": str(n), "input": SAID[n % 4], "rubric": "x"} for n in range(CASES)],
         approve=False,
     )
-    split.warm_up(suite, SAID)
+    families.cache_vectors(suite, SAID)
     processes = multiprocessing.get_context("forkserver")
     processes.set_forkserver_preload(
-        ["evalcore.golden.review", "psycopg", "sqlalchemy.dialects.postgresql"]
+        ["evalcore.golden.review.queue", "psycopg", "sqlalchemy.dialects.postgresql"]
     )
 
     def start(number):

@@ -11,7 +11,7 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import text
 
 from evalcore.errors import InputError
-from evalcore.golden.review import approve_many
+from evalcore.golden.review.queue import approve_many
 from evalcore.store import database, workspace
 from evalcore.store.tables import Base
 from evalcore.store.workspace import SCHEMA, Workspace

@@ -16,12 +16,12 @@ import time
 from contextlib import chdir, closing
 from pathlib import Path
 
-from evalcore.audit import quarterly
-from evalcore.audit.sampling import share_out
-from evalcore.audit.sign_off import sign_off
+from evalcore.audit.judge.sampling import assign_reviewers
+from evalcore.audit.quarterly import verification
+from evalcore.audit.quarterly.sign_off import sign_off
 from evalcore.golden.queries import approved_cases
-from evalcore.jobs.board import open_jobs, start_job
-from evalcore.jobs.building import TopicsOrder
+from evalcore.jobs.manager import open_jobs, start_job
+from evalcore.jobs.set_jobs import TopicsJob
 from evalcore.store.suites import open_suite
 from evalcore.store.workspace import Workspace
 from tests.support.loopback import Loopback
@@ -56,7 +56,7 @@ def ids(*command):
 def curate(suite):
     Path("logs.jsonl").write_bytes(b"".join(SAMPLE_LOGS.read_bytes().splitlines(True)[:60]))
     ok("logs", "import", "logs.jsonl")
-    start_job(suite, TopicsOrder(by=NAME))
+    start_job(suite, TopicsJob(by=NAME))
     while open_jobs(suite)[0].status == "running":
         time.sleep(0.5)
     ok("topics", "edit", 1, "--name", "A name that was given")
@@ -92,7 +92,7 @@ def audit_a_judge(suite):
     sample = ids("audit", "sample", "sums", "--size", 12)
     labels = [{"id": n, "label": "pass" if int(n) % 4 else "fail"} for n in sample[:10]]
     ok("audit", "label", "sums", written("../labels.json", labels), *REVIEWER)
-    share_out(suite, "sums", [NAME], overlap=0)
+    assign_reviewers(suite, "sums", [NAME], overlap=0)
     disputed = ids("audit", "disagreements", "sums")[0]
     ok("audit", "settle", "sums", disputed, "judge-wrong", *REVIEWER)
     with Loopback(lambda call: {"reason": "It is right.", "verdict": "pass"}) as provider:
@@ -102,9 +102,9 @@ def audit_a_judge(suite):
 
 
 def audit_the_set(suite):
-    quarterly.start_audit(suite, NAME, quarterly.SMALLEST)
-    while check := quarterly.next_check(suite, NAME):
-        quarterly.confirm(suite, check, NAME)
+    verification.start_audit(suite, NAME, verification.SMALLEST)
+    while check := verification.next_check(suite, NAME):
+        verification.confirm(suite, check, NAME)
     sign_off(suite, NAME, "Saved as a test fixture.")
 
 

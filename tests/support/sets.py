@@ -3,9 +3,9 @@
 import json
 from pathlib import Path
 
-from evalcore.files.table import Table
-from evalcore.golden.importer import import_cases
-from evalcore.golden.review import approve_many
+from evalcore.files.tables.table import Table
+from evalcore.golden.exchange.importer import import_cases
+from evalcore.golden.review.queue import approve_many
 from evalcore.settings import APP_FOLDER
 
 DATA = APP_FOLDER / "data"

@@ -3,8 +3,8 @@ import pytest
 from sklearn.metrics import adjusted_mutual_info_score
 
 from benchmarks.datasets import load
-from evalcore.models.encoders import FAST, embed
-from evalcore.models.vectors import unit
+from evalcore.models.embedding.encoders import FAST, embed
+from evalcore.models.embedding.vectors import unit
 from evalcore.topics.clustering import LANDMARKS, find_themes, find_topics, sketch
 from evalcore.topics.layout import lay_out
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from evalcore.models.encoders import FAST, load_encoder
-from evalcore.models.vectors import unit
+from evalcore.models.embedding.encoders import FAST, load_encoder
+from evalcore.models.embedding.vectors import unit
 from evalcore.settings import Settings
 from evalcore.topics.model_naming import ask_for_names
 from evalcore.topics.naming import distinct, keywords, name_themes, name_topics

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from evalcore.models.vectors import unit
+from evalcore.models.embedding.vectors import unit
 from evalcore.topics import novelty
 
 

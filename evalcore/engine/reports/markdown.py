@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from evalcore.engine.reports import wording
-from evalcore.files.results import Results
+from evalcore.results import Results
 from evalcore.text import shorten
 
 MOST_CASES = 100

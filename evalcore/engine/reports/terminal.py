@@ -10,7 +10,7 @@ from rich.text import Text
 
 from evalcore.engine.comparison import Comparison
 from evalcore.engine.reports import wording
-from evalcore.files.results import Results
+from evalcore.results import Results
 from evalcore.text import listing, shorten
 
 MOST_CASES = 20

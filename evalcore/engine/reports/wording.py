@@ -1,9 +1,9 @@
 """The sentences and rows that every form of the report shares."""
 
 from evalcore.engine.comparison import Comparison
-from evalcore.files.results import CaseResult, Group, Results
-from evalcore.models.chat import is_local
-from evalcore.models.prices import dollars
+from evalcore.models.chat.base import is_local
+from evalcore.models.chat.prices import dollars
+from evalcore.results import CaseResult, Group, Results
 from evalcore.text import count, listing
 
 HEADLINES = {"passed": "Gate passed", "failed": "Gate failed", "unmeasured": "Could not measure"}

@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
+from evalcore.disk import read_text
 from evalcore.engine.targets.base import Target
 from evalcore.engine.targets.function import FunctionTarget
 from evalcore.engine.targets.model import ModelTarget
 from evalcore.engine.targets.recorded import RecordedTarget
 from evalcore.errors import InputError
-from evalcore.files.disk import read_text
-from evalcore.files.results import TargetRecord
-from evalcore.files.table import Table
-from evalcore.models.chat import PROVIDERS, split_model
+from evalcore.files.tables.table import Table
+from evalcore.models.chat.base import PROVIDERS, split_model
+from evalcore.results import TargetRecord
 from evalcore.scoring.user_code import Function, load_function
 from evalcore.settings import Settings, TargetSettings
 from evalcore.text import listing

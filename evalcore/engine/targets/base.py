@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from evalcore.cases import Case
-from evalcore.files.results import TargetRecord, Trial
-from evalcore.models.caller import Caller
-from evalcore.models.chat import CallError
+from evalcore.models.chat.base import CallError
+from evalcore.models.chat.caller import Caller
+from evalcore.results import TargetRecord, Trial
 from evalcore.text import storable
 
 

@@ -13,10 +13,10 @@ from pydantic_core import to_jsonable_python
 from evalcore.cases import Case
 from evalcore.engine.targets.base import Target, answered
 from evalcore.errors import InputError
-from evalcore.files.results import TargetRecord, Trial
-from evalcore.models.caller import Caller
-from evalcore.models.chat import CallError
+from evalcore.models.chat.base import CallError
+from evalcore.models.chat.caller import Caller
 from evalcore.models.threads import in_thread
+from evalcore.results import TargetRecord, Trial
 from evalcore.scoring.user_code import Function, code_version, describe
 
 OPTIONAL_ARGUMENTS = ("history", "context")

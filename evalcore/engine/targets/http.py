@@ -8,10 +8,10 @@ from typing import Any
 from evalcore.cases import Case
 from evalcore.engine.targets.base import Target, answered
 from evalcore.errors import InputError
-from evalcore.files.results import TargetRecord, Trial
-from evalcore.models.caller import Caller
-from evalcore.models.chat import CallError, RunStoppedError
+from evalcore.models.chat.base import CallError, RunStoppedError
+from evalcore.models.chat.caller import Caller
 from evalcore.models.http import Endpoint
+from evalcore.results import TargetRecord, Trial
 from evalcore.settings import TargetSettings
 from evalcore.text import digest, lookup
 

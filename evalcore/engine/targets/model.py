@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from evalcore.cases import Case
 from evalcore.engine.targets.base import Target
-from evalcore.engine.template import render
-from evalcore.files.results import TargetRecord, Trial
-from evalcore.models.caller import Caller
-from evalcore.models.chat import Request
+from evalcore.engine.targets.template import render
+from evalcore.models.chat.base import Request
+from evalcore.models.chat.caller import Caller
+from evalcore.results import TargetRecord, Trial
 from evalcore.text import as_text, digest
 
 EMPTY_MESSAGE = "(empty message)"

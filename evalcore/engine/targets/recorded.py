@@ -8,11 +8,11 @@ from typing import Any
 from evalcore.cases import Case
 from evalcore.engine.targets.base import Target, answered
 from evalcore.errors import InputError
-from evalcore.files.results import Results, TargetRecord, Trial
-from evalcore.files.rows import FLOAT_ENDING, Rejected, keyed
-from evalcore.files.table import Table, unpack
-from evalcore.models.caller import Caller
-from evalcore.models.chat import CallError
+from evalcore.files.tables.rows import FLOAT_ENDING, Rejected, keyed
+from evalcore.files.tables.table import Table, unpack
+from evalcore.models.chat.base import CallError
+from evalcore.models.chat.caller import Caller
+from evalcore.results import Results, TargetRecord, Trial
 from evalcore.text import as_text, digest, shorten
 
 

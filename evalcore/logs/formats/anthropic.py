@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from evalcore.logs.formats.base import Chats, Record, Step, Traces
 from evalcore.logs.formats.openai import call_columns
-from evalcore.logs.values import at, name_at, objects
+from evalcore.logs.formats.values import at, name_at, objects
 
 OUTCOMES = ("succeeded", "errored", "canceled", "expired")
 

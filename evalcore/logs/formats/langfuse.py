@@ -6,9 +6,9 @@ The exports spell their keys in camel case, in snake case or in both.
 from collections.abc import Iterator
 from typing import Any
 
-from evalcore.files.rows import keyed
+from evalcore.files.tables.rows import keyed
 from evalcore.logs.formats.base import Kind, Record, Step, Traces
-from evalcore.logs.values import at, decoded, name_at, objects
+from evalcore.logs.formats.values import at, decoded, name_at, objects
 
 KINDS: dict[str | None, Kind] = {
     "GENERATION": "model",

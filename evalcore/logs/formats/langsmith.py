@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from evalcore.logs.formats.base import Kind, Record, Step, Traces
-from evalcore.logs.values import at, decoded, name_at, objects
+from evalcore.logs.formats.values import at, decoded, name_at, objects
 
 KINDS: dict[str, Kind] = {
     "llm": "model",

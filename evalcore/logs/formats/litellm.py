@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from evalcore.logs.formats.base import Record, Step, Traces
-from evalcore.logs.messages import chat_in
-from evalcore.logs.values import at, name_at, stated
+from evalcore.logs.formats.chats import chat_in
+from evalcore.logs.formats.values import at, name_at, stated
 from evalcore.text import digest
 
 NO_CONVERSATION = ("embedding", "image", "moderation", "rerank", "speech", "transcription")

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from evalcore.logs.formats.base import Chats, Record, Step, Traces
-from evalcore.logs.messages import is_chat
-from evalcore.logs.values import at, decoded, name_at
+from evalcore.logs.formats.chats import is_chat
+from evalcore.logs.formats.values import at, decoded, name_at
 
 REQUESTS = ("", "request.", "request.body.", "body.")
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from evalcore.logs.formats.base import Kind, Record, Step, Traces
 from evalcore.logs.formats.spans import Span, spans
-from evalcore.logs.values import at, name_at
+from evalcore.logs.formats.values import at, name_at
 
 KINDS: dict[str | None, Kind] = {
     "LLM": "model",

@@ -1,7 +1,7 @@
 """ShareGPT: `conversations` of `from` and `value`."""
 
 from evalcore.logs.formats.base import Chats, Record
-from evalcore.logs.values import at
+from evalcore.logs.formats.values import at
 
 
 def _columns(record: Record) -> dict[str, str] | None:

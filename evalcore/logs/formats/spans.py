@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from evalcore.files import limits
+from evalcore.files.tables import limits
 from evalcore.logs.formats.base import Record, Step
-from evalcore.logs.values import at, decoded, name_at, objects
+from evalcore.logs.formats.values import at, decoded, name_at, objects
 
 ENVELOPES = (
     *("resourceSpans", "batches", "scopeSpans", "instrumentationLibrarySpans", "spans", "data"),

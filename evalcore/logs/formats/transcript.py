@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from evalcore.files.rows import keyed
+from evalcore.files.tables.rows import keyed
 from evalcore.logs.formats.base import Record, Step, Traces
-from evalcore.logs.messages import ROLE_KEYS, ROLES
-from evalcore.logs.values import at, name_at
+from evalcore.logs.formats.chats import ROLE_KEYS, ROLES
+from evalcore.logs.formats.values import at, name_at
 
 CONVERSATION = ("conversation_id", "session_id", "thread_id", "chat_id")
 TEXT = ("content", "message", "text", "body")

@@ -42,7 +42,7 @@ class JobRow(Base):
     suite_key: Mapped[SuiteKey]
     kind: Mapped[str]
     title: Mapped[str]
-    order: Mapped[Json]
+    spec: Mapped[Json] = mapped_column("order")
     by: Mapped[str]
     at: Mapped[Stamp]
     status: Mapped[str]

@@ -1,0 +1,1 @@
+"""Auditing an LLM judge against people's labels."""

@@ -1,0 +1,88 @@
+"""An audited verdict, with what people and other judges made of the same output."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import BaseModel, JsonValue
+from sqlalchemy import select
+from sqlalchemy.orm import Session, selectinload
+
+from evalcore.cases import Turn
+from evalcore.errors import InputError
+from evalcore.store.suites import Suite
+from evalcore.store.tables import AuditRow, ItemRow, LabelRow, RulingRow
+from evalcore.text import listing
+
+Label = Literal["pass", "fail", "unsure"]
+LABELS: tuple[Label, ...] = ("pass", "fail", "unsure")
+VERDICTS = ("pass", "fail")
+
+
+class JudgeInput(BaseModel):
+    """What the judge saw, and so what a reviewer sees. It holds no verdict."""
+
+    input: JsonValue
+    output: JsonValue
+    history: list[Turn] = []
+    context: JsonValue = None
+    rubric: str | None = None
+    reference: JsonValue = None
+
+
+@dataclass(frozen=True)
+class Opinion:
+    """One side of a disagreement. `source` is judge, person, rules, trial or second judge."""
+
+    source: str
+    by: str
+    verdict: str
+    reason: str
+
+
+def audit_row(session: Session, suite: Suite, name: str) -> AuditRow:
+    audits = {
+        row.name: row for row in session.scalars(select(AuditRow).filter_by(suite_key=suite.key))
+    }
+    if name not in audits:
+        known = f" There are {listing(audits)}." if audits else ""
+        raise InputError(f"There is no stored run and no imported verdicts named {name!r}.{known}")
+    return audits[name]
+
+
+def item_rows(session: Session, audit: AuditRow, *conditions: Any) -> list[ItemRow]:
+    related = ItemRow.labels, ItemRow.rulings, ItemRow.opinions, ItemRow.turns
+    rows = select(ItemRow).filter_by(audit_key=audit.key).options(*map(selectinload, related))
+    return list(session.scalars(rows.where(*conditions).order_by(ItemRow.key)))
+
+
+def item_row(session: Session, audit: AuditRow, item_id: str) -> ItemRow:
+    row = session.scalar(select(ItemRow).filter_by(audit_key=audit.key, id=item_id))
+    if row is None:
+        raise InputError(f"{audit.name} has no verdict with the id {item_id!r}")
+    return row
+
+
+def standing_labels(item: ItemRow) -> dict[str, LabelRow]:
+    return {label.by: label for label in item.labels if not label.undone}
+
+
+def standing_ruling(item: ItemRow) -> RulingRow | None:
+    return next((ruling for ruling in reversed(item.rulings) if not ruling.undone), None)
+
+
+def final_label(item: ItemRow) -> str | None:
+    """The settled label, or else the reviewers' majority: pass, fail, unsure or tie."""
+    if ruling := standing_ruling(item):
+        return ruling.label
+    votes = Counter(label.label for label in standing_labels(item).values())
+    if votes["pass"] != votes["fail"]:
+        return max(VERDICTS, key=votes.__getitem__)
+    return "tie" if votes["pass"] else "unsure" if votes else None
+
+
+def awaits_label(item: ItemRow) -> bool:
+    """Whether someone has yet to label it blind, so that its verdict must stay out of sight."""
+    labelled = standing_labels(item).keys()
+    owed = any(turn.until is None and turn.reviewer not in labelled for turn in item.turns)
+    return item.drawn is not None and (not labelled or owed)

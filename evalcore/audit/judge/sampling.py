@@ -1,0 +1,98 @@
+"""Drawing the random sample, and sharing it among reviewers."""
+
+import math
+import random
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import cycle
+
+from sqlalchemy import select
+
+from evalcore.audit.judge.items import VERDICTS, audit_row, item_rows, standing_labels
+from evalcore.audit.judge.verdicts import open_audit
+from evalcore.errors import InputError
+from evalcore.store.suites import Suite, require_reviewer
+from evalcore.store.tables import EventRow, ItemRow, TurnRow
+
+DREW = "drew an audit sample"
+
+
+def strata_in_turn(sizes: Mapping[str, int], have: Mapping[str, int], more: int) -> list[str]:
+    """Say which verdict each further draw is from, so that every prefix is a balanced sample.
+
+    Shares follow the root of a stratum's size: a rare verdict is more often wrong, and both kinds
+    of mistake must be measured.
+    """
+    taken, order = Counter(have), []
+    for _ in range(more):
+        if open_ones := [name for name in sizes if taken[name] < sizes[name]]:
+            order.append(
+                min(open_ones, key=lambda n: (taken[n] > 0, (taken[n] + 0.5) / math.sqrt(sizes[n])))
+            )
+            taken[order[-1]] += 1
+    return order
+
+
+def draw_sample(suite: Suite, name: str, size: int, by: str, seed: int = 0) -> dict[str, float]:
+    """Return each sampled id with its chance of being drawn.
+
+    A larger `size` extends the sample. Otherwise one that nobody has started on is drawn afresh.
+    """
+    open_audit(suite, name, by)
+    with suite.writing() as session:
+        items = item_rows(session, audit_row(session, suite, name))
+        sample, recipe = _in_order(items), f"Size {size}, seed {seed}"
+        drawings = select(EventRow.reason).filter_by(suite_key=suite.key, action=DREW, subject=name)
+        is_repeat = session.scalar(drawings.order_by(EventRow.key.desc())) == recipe
+        if size <= len(sample) and not is_repeat and not any(i.labels or i.turns for i in sample):
+            while sample:
+                item = sample.pop()
+                item.drawn = item.chance = None
+        if size < len(sample):
+            raise InputError(
+                f"The sample has {len(sample)} items and is in use, so it can only grow."
+            )
+        chance, waiting = random.Random(seed), {}
+        for verdict in VERDICTS:
+            waiting[verdict] = [i for i in items if i.verdict == verdict and i.drawn is None]
+            waiting[verdict].sort(key=lambda item: item.id)
+            chance.shuffle(waiting[verdict])
+        sizes, have = (Counter(item.verdict for item in some) for some in (items, sample))
+        order = strata_in_turn(
+            dict(sorted(sizes.items())), have, min(size, len(items)) - len(sample)
+        )
+        fresh = [waiting[verdict].pop() for verdict in order]
+        chance.shuffle(fresh)  # A regular order would give the verdicts away.
+        have.update(order)
+        for place, item in enumerate(sample + fresh):
+            item.drawn, item.chance = place, have[item.verdict] / sizes[item.verdict]
+        suite.note(session, require_reviewer(by), DREW, name, recipe)
+        return {item.id: item.chance or 0 for item in sample + fresh}
+
+
+def assign_reviewers(
+    suite: Suite, name: str, reviewers: Sequence[str], overlap: float
+) -> Counter[str]:
+    """Deal out the unlabelled items, giving the share `overlap` of them to two people each."""
+    people = list(dict.fromkeys(map(require_reviewer, reviewers)))
+    if not people or (overlap and len(people) < 2):
+        raise InputError("Name the reviewers. Overlap takes at least two.")
+    with suite.writing() as session:
+        sample = _in_order(item_rows(session, audit_row(session, suite, name)))
+        if not sample:
+            raise InputError("Draw a sample first.")
+        unlabelled = [item for item in sample if not standing_labels(item)]
+        hands, dealt = cycle(people), Counter[str]()
+        for place, item in enumerate(unlabelled):
+            twice = math.ceil((place + 1) * overlap - 1e-9) > math.ceil(place * overlap - 1e-9)
+            notes = {turn.reviewer: turn.note for turn in item.turns}
+            names = [next(hands) for _ in range(1 + twice)]
+            item.turns = [
+                TurnRow(reviewer=each, until=None, note=notes.get(each, "")) for each in names
+            ]
+            dealt.update(names)
+        return dealt
+
+
+def _in_order(items: list[ItemRow]) -> list[ItemRow]:
+    return sorted((item for item in items if item.drawn is not None), key=lambda i: i.drawn or 0)

@@ -1,0 +1,78 @@
+"""Saying in plain words whether a judge can be trusted."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from evalcore.audit.judge.estimates import Confusion, Sample
+from evalcore.stats import Estimate
+from evalcore.text import count
+
+GOOD, TOLERABLE = 0.6, 0.4
+"""Kappa above these is "substantial" and "moderate" agreement (Landis and Koch, 1977)."""
+SLIGHT = 0.2
+FEWEST_LABELS, FEW_MISSES = 10, 5
+GROWTH = (1.25, 1.5, 2, 2.5, 3, 4, 6, 8, 12, 20)
+
+Finding = Literal["trust", "distrust", "undecided"]
+
+
+@dataclass(frozen=True)
+class Trust:
+    """`more_labels` is how many would probably decide it, if they are like those so far."""
+
+    finding: Finding
+    advice: str
+    more_labels: int | None = None
+
+
+def trust(sample: Sample) -> Trust:
+    labelled = round(sample.passed.labelled + sample.failed.labelled)
+    if labelled < min(FEWEST_LABELS, sample.size):
+        more = min(FEWEST_LABELS, sample.size) - labelled
+        return Trust(
+            "undecided", f"Too early to say. Label at least {more} more; 50 in all is usual.", more
+        )
+    for verdict, stratum in (("passed", sample.passed), ("failed", sample.failed)):
+        if stratum.size and not stratum.passes + stratum.fails:
+            advice = f"Too early to say. No output that the judge {verdict} has a clear label yet."
+            return Trust("undecided", advice, FEWEST_LABELS)
+    kappa = sample.measure(Confusion.kappa)
+    misses = sample.passed.fails + sample.failed.passes
+    if kappa is None or (not (sample.passed.size and sample.failed.size) and misses < FEW_MISSES):
+        return Trust(
+            "undecided",
+            "Too early to say. The judge gave every output the same verdict, and few labels "
+            "differ, so nothing shows that it can tell good from bad. Audit a run that has both.",
+        )
+    if (finding := _finding(kappa)) != "undecided":
+        return Trust(finding, _advice(finding, kappa))
+    for factor in GROWTH:
+        grown = replace(
+            sample, passed=sample.passed.times(factor), failed=sample.failed.times(factor)
+        )
+        if _finding(grown.measure(Confusion.kappa) or kappa) != "undecided":
+            more = round(labelled * (factor - 1))
+            beyond = " That is more than this run has left, so audit a larger one."
+            advice = f"Too early to say. About {count(more, 'more label')} would probably tell."
+            return Trust("undecided", advice + beyond * (labelled + more > sample.size), more)
+    return Trust(
+        "undecided",
+        "The judge is on the line between good and not good enough, and more labels would hardly "
+        "tell. Settle any unsure labels, and report the corrected pass rate, not the judge's own.",
+    )
+
+
+def _finding(kappa: Estimate) -> Finding:
+    if kappa.high < GOOD:
+        return "distrust"
+    return "trust" if kappa.value >= GOOD and kappa.low >= TOLERABLE else "undecided"
+
+
+def _advice(finding: Finding, kappa: Estimate) -> str:
+    if finding == "trust":
+        return "This judge can be trusted on outputs like these: it agrees well with people."
+    how = "hardly more than chance would" if kappa.value < SLIGHT else "too little"
+    return (
+        f"Do not trust this judge: it agrees with people {how}. Report the corrected pass rate, "
+        "and try another rubric or model."
+    )

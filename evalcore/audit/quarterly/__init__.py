@@ -1,0 +1,1 @@
+"""The quarterly audit of the golden set itself."""

@@ -1,0 +1,90 @@
+"""`evalcore app` and `evalcore demo`."""
+
+import os
+import socket
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evalcore.access import NO_LOGIN, is_loopback
+from evalcore.cli.invocation import CommandResult, Invocation
+from evalcore.errors import InputError
+from evalcore.settings import APP_FOLDER, CONFIG_NAME
+
+ADDRESS = "127.0.0.1"
+USUAL_PORTS = range(8501, 8601)
+DEMO_WORKSPACE = Path(".demo")
+
+Port = Annotated[
+    int | None, typer.Option(min=1, max=65535, help="[default: the first free one from 8501]")
+]
+NoBrowser = Annotated[bool, typer.Option("--no-browser", help="Don't open a browser.")]
+
+
+def app(
+    cli: Invocation,
+    port: Port = None,
+    no_browser: NoBrowser = False,
+    address: Annotated[str, typer.Option(help="0.0.0.0 serves other machines too.")] = ADDRESS,
+    host: Annotated[
+        list[str] | None, typer.Option(help="A name by which browsers reach this server.")
+    ] = None,
+    without_login: Annotated[
+        bool, typer.Option("--without-login", help="Let anyone who can reach it change anything.")
+    ] = False,
+) -> CommandResult:
+    """Open the app. By default it listens on this machine only."""
+    _ = cli.suite, cli.settings  # A fault in either shows here, and not on every page.
+    is_shared = bool(host) or not is_loopback(address)
+    if is_shared and not (cli.settings.login or without_login):
+        raise InputError(
+            "Other machines could reach this server, and it has no login. Add [login] to "
+            "evalcore.toml, or give --without-login."
+        )
+    free = next((n for n in ([port] if port else USUAL_PORTS) if _is_free(address, n)), None)
+    if free is None:
+        raise InputError(
+            f"Can't listen on {address}:{port or USUAL_PORTS[0]}. Choose another --port."
+        )
+    environment = {"EVALCORE_WORKSPACE": str(cli.folder), "EVALCORE_SUITE": cli.suite_name}
+    environment |= {"EVALCORE_CONFIG": str(cli.config.resolve())} if cli.config else {}
+    command = [sys.executable, "-P", "-m", "streamlit", "run", str(APP_FOLDER / "app.py")]
+    environment |= {NO_LOGIN: "1"} if without_login else {}
+    hosts = [*(host or ["*"] * is_shared), "localhost", ADDRESS]
+    command += [f"--server.allowedHosts={name}" for name in hosts]
+    command += [f"--server.address={address}", f"--server.port={free}"]
+    command += ["--server.headless=true"] * no_browser
+    url = f"http://{address}:{free}"
+    return CommandResult(
+        {"url": url, "workspace": str(cli.folder)},
+        [f"evalcore is starting at {url}. Ctrl+C stops it."],
+        afterwards=lambda: os.execve(sys.executable, command, os.environ | environment),
+    )
+
+
+def demo(
+    cli: Invocation,
+    port: Port = None,
+    no_browser: NoBrowser = False,
+    no_app: Annotated[bool, typer.Option("--no-app", help="Only fill the workspace.")] = False,
+) -> CommandResult:
+    """Open the app on a sample workspace, by default ./.demo."""
+    from evalcore.demo import seed
+
+    cli.workspace = cli.workspace or DEMO_WORKSPACE
+    cli.config = cli.folder / CONFIG_NAME
+    cli.progress.say("Setting up the demo. The first time, this downloads three small models.")
+    seed(cli.suite, cli.progress)
+    if no_app:
+        return CommandResult({"workspace": str(cli.folder)}, [f"The demo is in {cli.workspace}."])
+    return app(cli, port, no_browser)
+
+
+def _is_free(address: str, port: int) -> bool:
+    try:
+        socket.create_server((address, port)).close()
+    except OSError:
+        return False
+    return True

@@ -1,0 +1,204 @@
+"""`evalcore audit`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from evalcore.cli.invocation import CommandResult, Group, Invocation
+from evalcore.cli.options import Encoding, Reviewer, Seed, import_reply
+from evalcore.disk import read_text, write_atomically
+from evalcore.engine.reports.terminal import plain, table
+from evalcore.errors import InputError
+from evalcore.files.tables.table import Table
+from evalcore.settings import Scale, current_user
+from evalcore.text import count, shorten
+
+Run = Annotated[str, Argument(help="A stored run's number, or the name of imported verdicts.")]
+
+
+def sample(
+    cli: Invocation,
+    run: Run,
+    size: Annotated[int, Option(min=1, help="The whole sample's size. A larger one extends it.")],
+    seed: Seed = 0,
+    out: Annotated[Path | None, Option(help="Write it as a .csv or .xlsx file to label.")] = None,
+) -> CommandResult:
+    """Draw a random sample to label blind."""
+    from evalcore.audit.judge.labelling import blind_sheet, has_labels
+    from evalcore.audit.judge.sampling import draw_sample
+    from evalcore.files.sheets import format_of
+
+    form = out and format_of(out.name)
+    if out and out.is_file() and has_labels(Table(out)):
+        raise InputError(f"{out} has labels in it. Write the sample to another file.")
+    drawn = draw_sample(cli.suite, run, size, current_user(), seed)
+    if out and form:
+        write_atomically(out, blind_sheet(cli.suite, run, None, form))
+    where = f"in {out}, and run `evalcore audit label`" if out else "in the app, or add --out FILE"
+    # An item's chance of being drawn would give away its verdict.
+    return CommandResult(
+        [{"id": name} for name in drawn],
+        [f"The sample has {count(len(drawn), 'item')}. Label it {where}."],
+    )
+
+
+def label(
+    cli: Invocation,
+    run: Run,
+    file: Annotated[Path, Argument(help="A table of id, label and optionally note.")],
+    reviewer: Reviewer,
+    encoding: Encoding = "utf-8",
+) -> CommandResult:
+    """Import a reviewer's labels: pass, fail or unsure."""
+    from evalcore.audit.judge.labelling import import_labels
+
+    return import_reply(
+        cli, import_labels(cli.suite, run, Table(file, encoding=encoding), reviewer)
+    )
+
+
+def report(cli: Invocation, run: Run) -> CommandResult:
+    """Say whether the judge can be trusted, and correct its pass rate."""
+    from evalcore.audit.judge import report as reporting
+
+    found = reporting.report(cli.suite, _opened(cli, run))
+    counts = [(verdict, *map(str, row.values())) for verdict, row in found.counts.items()]
+    categories = [
+        (name, str(each.labelled), each.spelt("agreement"), str(each.corrected or "not known"))
+        for name, each in found.by_category.items()
+    ]
+    shown = [table(("Judge", "People: pass", "fail", "unsure", "tie"), counts)]
+    if len(categories) > 1:
+        shown.append(table(("Category", "Labels", "Agreement", "Corrected rate"), categories))
+    facts = (f"{name}: {line}" for name, line in found.facts().items())
+    return CommandResult(
+        found.to_json(), [*shown, "", *facts, "", plain(found.trust.advice, "bold")]
+    )
+
+
+def disagreements(cli: Invocation, run: Run) -> CommandResult:
+    """List the disagreements that are not settled."""
+    from evalcore.audit.judge import disagreements as queue
+
+    found = queue.disagreements(cli.suite, _opened(cli, run))
+    shown = [
+        line
+        for each in found
+        for line in (each.id, *(f"  {v.by}: {v.verdict}. {shorten(v.reason)}" for v in each.views))
+    ]
+    document = [{"id": d.id, "kinds": d.kinds, "views": list(map(asdict, d.views))} for d in found]
+    return CommandResult(document, [*shown, f"{count(len(found), 'disagreement')}."])
+
+
+def settle(
+    cli: Invocation,
+    run: Run,
+    id_: Annotated[str, Argument(metavar="ID", help="The verdict's id.")],
+    ruling: Annotated[
+        Literal["judge-wrong", "label-wrong", "rubric-unclear", "expected-outdated"], Argument()
+    ],
+    reviewer: Reviewer,
+    note: Annotated[str, Option(help="Why.")] = "",
+    label: Annotated[
+        Literal["pass", "fail", "unsure"], Option(help="The right label, for the last two rulings.")
+    ] = "unsure",
+) -> CommandResult:
+    """Settle a disagreement. The verdict stays beside the ruling."""
+    from evalcore.audit.judge import disagreements as queue
+
+    reopened = queue.settle(cli.suite, _opened(cli, run), id_, ruling, reviewer, note, label)
+    shown = f"{id_} is settled.{' Its case waits for revision.' * reopened}"
+    return CommandResult({"settled": id_, "reopened": reopened}, [shown])
+
+
+def second_opinion(
+    cli: Invocation, run: Run, judge: Annotated[str, Option(metavar="MODEL", help="Who gives it.")]
+) -> CommandResult:
+    """Have a second judge mark every output. Where it differs, the item joins the queue."""
+    from evalcore.audit.judge.calibration import ask_second_judge
+
+    summary = ask_second_judge(cli.suite, _opened(cli, run), judge, cli.settings, cli.progress)
+    return CommandResult({"summary": summary}, [summary])
+
+
+def try_(
+    cli: Invocation,
+    run: Run,
+    judge: Annotated[str | None, Option(metavar="MODEL", help="Another model.")] = None,
+    rubric: Annotated[Path | None, Option(help="A file to replace the commonest rubric.")] = None,
+    instructions: Annotated[Path | None, Option(help="A file of further instructions.")] = None,
+    scale: Annotated[Scale | None, Option(help="Another scale.")] = None,
+    pass_mark: Annotated[float | None, Option(help="Another pass mark, from 0 to 1.")] = None,
+    examples: Annotated[int, Option(help="Settled labels to show it, and to leave out.")] = 0,
+) -> CommandResult:
+    """Try another judge on the settled labels, and see what it fixes and breaks."""
+    from evalcore.audit.judge.calibration import JudgeCandidate, try_judge
+
+    files = {"rubric": rubric, "instructions": instructions}
+    texts = {name: read_text(path).strip() for name, path in files.items() if path}
+    candidate = JudgeCandidate().override(
+        model=judge, scale=scale, pass_mark=pass_mark, examples=examples, **texts
+    )
+    done = try_judge(
+        cli.suite, _opened(cli, run), candidate, cli.settings, current_user(), cli.progress
+    )
+    flips = {"fixed": [o.id for o in done.fixed], "broken": [o.id for o in done.broken]}
+    shown = [f"{word} {name}" for word, names in flips.items() for name in names]
+    document = flips | {
+        "number": done.number,
+        "measured": len(done.measured),
+        "difference": asdict(done.difference),
+    }
+    return CommandResult(
+        document, [*shown, done.summary, f"To adopt it: evalcore audit adopt {done.number}"]
+    )
+
+
+def adopt(
+    cli: Invocation, tryout: Annotated[int, Argument(help="The tryout's number.")]
+) -> CommandResult:
+    """Write a judge that was tried into evalcore.toml."""
+    from evalcore.audit.judge import adoption
+    from evalcore.audit.judge.calibration import tryouts
+
+    chosen = next((each for each in tryouts(cli.suite) if each.number == tryout), None)
+    if chosen is None:
+        raise InputError(f"There is no tryout {tryout}.")
+    summary = adoption.adopt(cli.suite, chosen, cli.settings, current_user())
+    return CommandResult({"summary": summary}, [summary])
+
+
+def record(
+    cli: Invocation,
+    out: Annotated[Path, Option(help="Write the HTML report here.")],
+    number: Annotated[
+        int | None, Option(help="The audit [default: the last that is signed].")
+    ] = None,
+) -> CommandResult:
+    """Write the report of a signed quarterly audit."""
+    from evalcore.audit.quarterly.sign_off import html_report
+    from evalcore.audit.quarterly.verification import audits
+
+    number = number or next((audit.number for audit in audits(cli.suite) if audit.signed), None)
+    if number is None:
+        raise InputError("No quarterly audit is signed yet. Do one in the app.")
+    write_atomically(out, html_report(cli.suite, number).encode())
+    return CommandResult(
+        {"number": number, "file": str(out)}, [f"The report of audit {number} is in {out}."]
+    )
+
+
+def _opened(cli: Invocation, run: str) -> str:
+    from evalcore.audit.judge.verdicts import open_audit
+
+    open_audit(cli.suite, run, current_user())
+    return run
+
+
+GROUP = Group(
+    "audit",
+    "Audit the judge, and fetch the quarterly record.",
+    [sample, label, report, disagreements, settle, second_opinion, try_, adopt, record],
+)

@@ -1,0 +1,315 @@
+"""`evalcore cases`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from evalcore.cli.invocation import CommandResult, Group, Invocation
+from evalcore.cli.options import Encoding, Reviewer, Seed, import_reply
+from evalcore.disk import write_atomically
+from evalcore.engine.reports.terminal import table
+from evalcore.engine.reports.wording import model_label
+from evalcore.errors import InputError
+from evalcore.files.tables.table import Table
+from evalcore.results import load_results
+from evalcore.settings import current_user
+from evalcore.text import as_text, count, shorten
+
+CaseId = Annotated[str, Argument(help="The case's id.")]
+
+
+Writer = Annotated[
+    str | None,
+    Option("--model", help="[default: the writer of evalcore.toml, or a small local model]"),
+]
+
+
+def propose(
+    cli: Invocation,
+    size: Annotated[int, Option(min=1, help="How many cases to add.")],
+    mix: Annotated[
+        str | None,
+        Option(
+            help="Such as typical=60,edge=20,adversarial=10,regression=10. A kind that is left "
+            "out gets none [default: the suite's mix]."
+        ),
+    ] = None,
+    seed: Seed = 0,
+    gaps: Annotated[
+        bool, Option("--gaps", help="Only typical cases, from new and uncovered topics.")
+    ] = False,
+) -> CommandResult:
+    """Propose cases from the logs, to fill what the set lacks."""
+    from evalcore.golden.proposing import propose as proposing
+    from evalcore.golden.proposing.mix import parse_mix
+
+    shares = None if mix is None else parse_mix(mix)
+    if gaps and shares:
+        raise InputError("--gaps proposes typical cases, so it takes no --mix.")
+    if gaps:
+        proposal = proposing.fill_gaps(cli.suite, size, cli.settings, cli.progress)
+    else:
+        proposal = proposing.propose(cli.suite, size, cli.settings, shares, seed, cli.progress)
+    document = {"proposed": proposal.proposed} | asdict(proposal)
+    return CommandResult(document, [proposal.summary, *proposal.warnings])
+
+
+def import_(
+    cli: Invocation,
+    file: Annotated[
+        Path, Argument(help="A table of cases, promptfoo tests, DeepEval goldens, or an export.")
+    ],
+    encoding: Encoding = "utf-8",
+    dry_run: Annotated[bool, Option("--dry-run", help="Only say what would change.")] = False,
+) -> CommandResult:
+    """Import cases for review. An exported folder brings its approvals with it."""
+    from evalcore.golden.exchange.importer import import_cases, preview_cases
+    from evalcore.golden.exchange.restore import is_export, restore_export
+
+    source = Table(file, encoding=encoding)
+    if dry_run and is_export(source):
+        raise InputError("--dry-run takes a file of cases, such as the export's golden.json.")
+    if dry_run:
+        found = preview_cases(cli.suite, source)
+        edits = (f"{e.name}: {', '.join(c.field for c in e.changes)}" for e in found.changed)
+        for line in ("A dry run, so nothing is saved.", *edits):
+            cli.progress.say(line)
+        return import_reply(cli, found.report())
+    read = restore_export if is_export(source) else import_cases
+    return import_reply(cli, read(cli.suite, source, current_user()))
+
+
+def list_(
+    cli: Invocation,
+    status: Annotated[
+        Literal["pending", "approved", "rejected", "retired"] | None, Option(help="Only these.")
+    ] = None,
+    search: Annotated[str, Option(help="Only cases with each of these words or #tags.")] = "",
+) -> CommandResult:
+    """List the cases, except those that are approved and held out."""
+    from evalcore.golden.queries import CaseQuery, case_counts, list_cases
+
+    entries = list_cases(cli.suite, CaseQuery(search, status))
+    rows = [
+        (
+            each.case.id,
+            each.standing,
+            each.case.kind,
+            each.case.category,
+            shorten(each.case.input, 50),
+        )
+        for each in entries
+    ]
+    total = f"{count(len(entries), 'case')}, and {case_counts(cli.suite).holdout:,} held out."
+    shown = table(("Id", "Status", "Kind", "Category", "Input"), rows)
+    return CommandResult([entry.to_json() for entry in entries], [shown, total])
+
+
+def approve(
+    cli: Invocation,
+    reviewer: Reviewer,
+    ids: Annotated[list[str] | None, Argument(help="The cases to approve.")] = None,
+    everything: Annotated[
+        bool, Option("--all", help="Every pending case that no model wrote or drafted.")
+    ] = False,
+) -> CommandResult:
+    """Approve pending cases. One with no check gets the suite's default rubric."""
+    from evalcore.golden.review.queue import approve_many
+
+    if bool(ids) == everything:
+        raise InputError("Give either the ids of the cases or --all.")
+    outcome = approve_many(cli.suite, ids or None, reviewer)
+    skipped = map(str, outcome.skipped)
+    return CommandResult(
+        asdict(outcome), [f"{count(outcome.approved, 'case')} approved.", *skipped]
+    )
+
+
+def reject(
+    cli: Invocation,
+    case: Annotated[str, Argument(help="The case's id.")],
+    reviewer: Reviewer,
+    reason: Annotated[str, Option(help="Why it doesn't belong in the set.")],
+) -> CommandResult:
+    """Reject a pending case, so that neither it nor a repeat is proposed again."""
+    from evalcore.golden.review import queue
+
+    queue.reject(cli.suite, case, None, reviewer, reason)
+    return CommandResult({"rejected": case}, [f"{case} is rejected."])
+
+
+def show(cli: Invocation, case: CaseId) -> CommandResult:
+    """Show a case with its revisions and decisions."""
+    from evalcore.golden.differences import changes
+    from evalcore.golden.queries import get_case, history
+
+    entry, events = get_case(cli.suite, case), []
+    shown = [as_text(entry.to_json(), indent=2), ""]
+    for event in history(cli.suite, case):
+        changed = changes(event.earlier, event.case) if event.earlier and event.case else []
+        events.append(
+            {"at": event.at, "by": event.by, "what": event.what, "why": event.why}
+            | {"changes": list(map(asdict, changed))}
+        )
+        shown.append(f"{event.at:%Y-%m-%d %H:%M} {event.by} {event.what}. {event.why}")
+        shown += [f"  {c.field}: “{shorten(c.before)}” to “{shorten(c.after)}”" for c in changed]
+    return CommandResult(entry.to_json() | {"events": events}, shown)
+
+
+def retire(
+    cli: Invocation,
+    case: CaseId,
+    reviewer: Reviewer,
+    reason: Annotated[str, Option(help="Why. A regression case needs one.")] = "",
+) -> CommandResult:
+    """Take a case out of the set."""
+    from evalcore.golden.review import curation
+
+    curation.retire(cli.suite, case, reviewer, reason)
+    return CommandResult({"retired": case}, [f"{case} is retired."])
+
+
+def restore(cli: Invocation, case: CaseId, reviewer: Reviewer) -> CommandResult:
+    """Put a retired case back in the set."""
+    from evalcore.golden.review import curation
+
+    curation.restore(cli.suite, case, reviewer)
+    return CommandResult({"restored": case}, [f"{case} is in the set again."])
+
+
+def refile(
+    cli: Invocation,
+    ids: Annotated[list[str], Argument(help="The cases to change.")],
+    reviewer: Reviewer,
+    category: Annotated[str | None, Option(help="Their new category.")] = None,
+    tag: Annotated[list[str] | None, Option(help="A tag to add.")] = None,
+    untag: Annotated[list[str] | None, Option(help="A tag to remove.")] = None,
+) -> CommandResult:
+    """Change the category or tags of many cases."""
+    from evalcore.golden.review import curation
+
+    changed = curation.refile(
+        cli.suite, ids, reviewer, category=category, add=tag or (), remove=untag or ()
+    )
+    return CommandResult({"changed": changed}, [f"{count(changed, 'case')} changed."])
+
+
+def sheet(
+    cli: Invocation, file: Annotated[Path, Argument(help="A .csv or .xlsx file.")]
+) -> CommandResult:
+    """Write the cases as a spreadsheet, which `cases import` takes back."""
+    from evalcore.files.sheets import format_of
+    from evalcore.golden.exchange.overwrite_guard import refuse_edited
+    from evalcore.golden.exchange.spreadsheet import case_sheet
+
+    form, made = format_of(file.name), case_sheet(cli.suite)
+    refuse_edited(cli.suite, file)
+    write_atomically(file, made.to_bytes(form))
+    shown = [f"Wrote {count(len(made.rows), 'case')} to {file}.", *made.warnings]
+    return CommandResult({"cases": len(made.rows), "warnings": made.warnings}, shown)
+
+
+def regress(
+    cli: Invocation,
+    id_: Annotated[str, Argument(metavar="ID", help="A log's id or, with --results, a case's.")],
+    went_wrong: Annotated[str, Option(help="What went wrong.")],
+    ticket: Annotated[str, Option(help="A link to the ticket.")] = "",
+    results: Annotated[Path | None, Option(help="The results file that has the failure.")] = None,
+) -> CommandResult:
+    """Turn a bad log or a failed result into a regression case, which waits for review."""
+    from evalcore.golden.proposing import regressions
+    from evalcore.logs.search import log_named
+
+    report = current_user(), went_wrong, ticket
+    if results is None:
+        case = regressions.from_log(cli.suite, log_named(cli.suite, id_), *report)
+    elif result := next((each for each in load_results(results).cases if each.id == id_), None):
+        case = regressions.from_result(cli.suite, result, *report)
+    else:
+        raise InputError(f"{results} has no case {id_!r}.")
+    return CommandResult({"id": case}, [f"{case} is first in the review queue."])
+
+
+def draft(
+    cli: Invocation,
+    ids: Annotated[
+        list[str] | None, Argument(help="[default: pending cases with no check]")
+    ] = None,
+    model: Writer = None,
+) -> CommandResult:
+    """Have a model draft the reference answer, required phrases and rubric."""
+    from evalcore.golden.review.drafting import draft_expectations
+
+    settings = cli.settings.overriding(writer={"model": model})
+    cli.progress.say(f"Drafting with {model_label(settings.writer.model)}")
+    done = draft_expectations(cli.suite, ids, settings, current_user(), cli.progress)
+    return CommandResult(asdict(done), [done.summary, *map(str, done.skipped)])
+
+
+def vary(
+    cli: Invocation,
+    ids: Annotated[list[str] | None, Argument(help="Approved dev cases.")] = None,
+    thin: Annotated[bool, Option("--thin", help="Add a case from each thin topic.")] = False,
+    way: Annotated[
+        list[str] | None,
+        Option(
+            help="By a model: paraphrase, casual, formal, frustrated or language:NAME. With none: "
+            "typos, letter-case, noise or injection [default: paraphrase]."
+        ),
+    ] = None,
+    model: Writer = None,
+    seed: Seed = 0,
+) -> CommandResult:
+    """Propose paraphrases and mutations. Each needs its own approval."""
+    from evalcore.golden.coverage import coverage as measure
+    from evalcore.golden.variations import generate
+
+    chosen = [*(ids or ()), *(measure(cli.suite).of_thin_topics() if thin else ())]
+    settings = cli.settings.overriding(writer={"model": model})
+    done = generate.vary(
+        cli.suite, chosen, way or ["paraphrase"], settings, current_user(), seed, cli.progress
+    )
+    return CommandResult(asdict(done), [done.summary, *done.proposed, *map(str, done.skipped)])
+
+
+def weak(cli: Invocation) -> CommandResult:
+    """List the cases whose checks can't be relied on."""
+    from evalcore.golden.review.lint import weak_cases
+
+    found = weak_cases(cli.suite)
+    shown = [f"{name}: {' '.join(problems)}" for name, problems in found.items()]
+    document = [{"id": name, "problems": problems} for name, problems in found.items()]
+    return CommandResult(document, [*shown, f"{count(len(found), 'weak case')}."])
+
+
+def coverage(cli: Invocation) -> CommandResult:
+    """Show each topic's traffic against its cases, with the largest gaps first."""
+    from evalcore.golden.coverage import coverage as measure
+
+    found = measure(cli.suite)
+    if not found.topics:
+        raise InputError("There are no topics yet. Run `evalcore topics build` first.")
+    topics = sorted(found.topics, key=lambda each: -each.uncovered)
+    rows = [(t.topic.name, f"{t.traffic:.1%}", str(t.cases), f"{t.uncovered:.1%}") for t in topics]
+    document = {
+        "nearby": asdict(found.nearby) | {"rate": found.nearby.value},
+        "topics": [
+            {"id": t.topic.id, "name": t.topic.name, "traffic": t.traffic, "cases": t.cases}
+            | {"uncovered": t.uncovered, "gap": t in found.gaps}
+            for t in topics
+        ],
+    }
+    shown = table(("Topic", "Traffic", "Cases", "Uncovered traffic"), rows)
+    return CommandResult(document, [shown, f"Logs with a case nearby: {found.nearby}."])
+
+
+GROUP = Group(
+    "cases",
+    "Propose, review and tend golden cases.",
+    [
+        *(propose, import_, list_, approve, reject, show, retire, restore, refile, sheet),
+        *(regress, draft, vary, weak, coverage),
+    ],
+)

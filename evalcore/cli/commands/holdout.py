@@ -1,0 +1,74 @@
+"""`evalcore holdout`."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+from typer import Argument, Option
+
+from evalcore.cli.invocation import CommandResult, Group, Invocation
+from evalcore.cli.options import Reviewer
+from evalcore.engine.reports.terminal import table
+from evalcore.engine.targets import resolve_target
+from evalcore.errors import InputError
+from evalcore.settings import current_user
+from evalcore.text import as_text
+
+
+def check(
+    cli: Invocation,
+    target: Annotated[str | None, Option(help="As for `evalcore run`.")] = None,
+    judge: Annotated[str | None, Option(metavar="MODEL", help="The judge of rubrics.")] = None,
+    max_errors: Annotated[int | None, Option(help="Cases that may err [default: 0].")] = None,
+) -> CommandResult:
+    """Run both splits, and show only their totals. Do it once a month."""
+    from evalcore.golden.split.holdout_check import check_holdout
+
+    settings = cli.settings.overriding(
+        run={"target": target}, judge={"model": judge}, gate={"max_errors": max_errors}
+    )
+    if not settings.run.target:
+        raise InputError("Name what to test, with --target or under [run] in evalcore.toml.")
+    system = resolve_target(settings.run.target, settings)
+    done = check_holdout(cli.suite, system, settings, current_user(), cli.progress)
+    document = {"dev": done.dev.model_dump(), "holdout": done.holdout.model_dump()}
+    document |= {"gap": asdict(done.gap) | {"beyond_noise": done.beyond_noise}}
+    return CommandResult(
+        document, [f"Dev: {done.dev.rate}", f"Held-out: {done.holdout.rate}", done.conclusion]
+    )
+
+
+def list_(cli: Invocation) -> CommandResult:
+    """List the held-out cases by number, without their text."""
+    from evalcore.golden.split.holdout import holdout_stubs
+
+    found = holdout_stubs(cli.suite)
+    rows = [(f"#{each.number}", each.category, each.kind, each.status) for each in found]
+    return CommandResult(
+        list(map(asdict, found)), [table(("Case", "Category", "Kind", "Status"), rows)]
+    )
+
+
+def open_(
+    cli: Invocation,
+    case: Annotated[str, Argument(help="The case's id, or its number as '#12'.")],
+    reviewer: Reviewer,
+    reason: Annotated[str, Option(help="Why you need to see it.")],
+) -> CommandResult:
+    """Show a held-out case. The look is logged."""
+    from evalcore.golden.split.holdout import open_case
+
+    which = int(case[1:]) if case.startswith("#") and case[1:].isdecimal() else case
+    document = open_case(cli.suite, which, reviewer, reason).to_json()
+    return CommandResult(document, [as_text(document, indent=2)])
+
+
+def looks(cli: Invocation) -> CommandResult:
+    """List who has seen held-out cases, newest first."""
+    from evalcore.golden.split import holdout
+
+    found = holdout.access_log(cli.suite)
+    rows = [(f"{look.at:%Y-%m-%d %H:%M}", look.by, look.subject, look.reason) for look in found]
+    return CommandResult(list(map(asdict, found)), [table(("UTC", "Who", "What", "Why"), rows)])
+
+
+GROUP = Group("holdout", "Use the held-out split on purpose.", [check, list_, open_, looks])

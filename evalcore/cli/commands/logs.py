@@ -1,0 +1,164 @@
+"""`evalcore logs`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from evalcore.cli.invocation import CommandResult, Group, Invocation
+from evalcore.cli.options import Encoding, import_reply
+from evalcore.engine.reports.terminal import table
+from evalcore.errors import InputError
+from evalcore.files.tables.rows import ImportReport
+from evalcore.files.tables.table import Table
+from evalcore.settings import current_user
+from evalcore.text import count, shorten
+
+ROWS_SHOWN = 50
+
+
+def list_(
+    cli: Invocation,
+    search: Annotated[str, Option(help="Only logs that hold each of these words.")] = "",
+    topic: Annotated[int | None, Option(help="Only the logs of the topic with this id.")] = None,
+    failed: Annotated[
+        bool, Option("--failed", help="Only logs with negative feedback or an error.")
+    ] = False,
+    limit: Annotated[
+        int | None, Option(min=1, help=f"[default: {ROWS_SHOWN}, or all with --json]")
+    ] = None,
+) -> CommandResult:
+    """List the logs, in the order of their import.
+
+    The logs behind held-out cases are left out. Plain --json lists them, without their text.
+    """
+    from evalcore.logs.search import EVERYTHING, Query, count_logs, every_log, find_logs
+
+    query = Query(search, topic, "failed" if failed else None)
+    if cli.as_json and query == EVERYTHING and not limit:
+        return CommandResult([each.to_json() for each in every_log(cli.suite)], [])
+    found = find_logs(cli.suite, query, limit=limit or (None if cli.as_json else ROWS_SHOWN))
+    if cli.as_json:
+        return CommandResult([each.to_json() for each in found], [])
+    rows = [
+        (each.log.id or "", shorten(each.log.input, 60), each.topic_name or "", each.log.outcome)
+        for each in found
+    ]
+    total = f"{len(found):,} of {count(count_logs(cli.suite, query), 'log')}."
+    return CommandResult(None, [table(("Id", "Input", "Topic", "Outcome"), rows), total])
+
+
+def erase(
+    cli: Invocation,
+    ids: Annotated[list[str] | None, Argument(help="The logs' ids.")] = None,
+    user: Annotated[str | None, Option(help="Every log of the user with this id.")] = None,
+    reason: Annotated[str, Option(help="Why, for the record. Name nobody in it.")] = "",
+    dry_run: Annotated[bool, Option("--dry-run", help="Only say what would go.")] = False,
+) -> CommandResult:
+    """Blank logs for good, with the cases, results and caches that hold their text."""
+    from evalcore import erasure
+    from evalcore.logs.search import log_named
+
+    if bool(ids) == bool(user):
+        raise InputError("Give either the ids of the logs or --user.")
+    keys = (
+        erasure.logs_of_user(cli.suite, user)
+        if user
+        else [log_named(cli.suite, n).key for n in ids or ()]
+    )
+    if dry_run:
+        reach = erasure.preview(cli.suite, keys)
+    else:
+        reach = erasure.erase(cli.suite, keys, current_user(), reason)
+    first, *rest = reach.lines
+    shown = [f"{'This would erase' if dry_run else 'Erased'} {first}", *rest]
+    return CommandResult(asdict(reach) | {"logs": len(reach.logs)}, shown)
+
+
+def import_(
+    cli: Invocation,
+    files: Annotated[
+        list[Path], Argument(help="A platform's exports, or tables such as CSV, XLSX or JSON.")
+    ],
+    pairs: Annotated[
+        list[str] | None,
+        Option(
+            "--map",
+            metavar="FIELD=COLUMN",
+            help="Correct a guess. FIELD is input, output, history, timestamp, feedback, id, "
+            "conversation, user, error, model or context. An empty COLUMN leaves it out.",
+        ),
+    ] = None,
+    dates: Annotated[
+        Literal["day-first", "month-first"] | None,
+        Option(help="How to read a date such as 01/02/2026."),
+    ] = None,
+    encoding: Encoding = "utf-8",
+    no_redact: Annotated[
+        bool, Option("--no-redact", help="Keep emails, phone numbers and the like.")
+    ] = False,
+) -> CommandResult:
+    """Import logs. Importing a file again adds nothing."""
+    from evalcore.logs.importer import import_logs, remembered_mapping
+    from evalcore.logs.reading.joining import joined
+    from evalcore.logs.reading.mapping import corrected
+    from evalcore.logs.reading.reader import LogReader
+    from evalcore.logs.reading.survey import survey
+    from evalcore.logs.redact import Redactor
+
+    if any("=" not in pair for pair in pairs or ()):
+        raise InputError("Write --map as FIELD=COLUMN, such as --map input=question.")
+    given = {name: column for name, _, column in (pair.partition("=") for pair in pairs or ())}
+    redactor = None if no_redact else Redactor(cli.settings.redaction.patterns)
+    readers, report = [], ImportReport()
+    for path in files:
+        source = Table(path, encoding=encoding)
+        found = survey(source)
+        if not found.rows and len(files) > 1:
+            report.warnings.append(f"{source.name} has no rows.")
+            continue
+        mapping = corrected(found, remembered_mapping(cli.suite, found) or {}, given)
+        readers.append(LogReader(source, mapping, dates, found))
+    for reader in joined(readers):
+        columns = ", ".join(f"{name}={column}" for name, column in reader.mapping.items())
+        names = " and ".join(each.name for each in (reader.table, *reader.sequels))
+        how = f"as {reader.format}" if reader.format else f"with {columns}"
+        cli.progress.say(f"Reading {names} {how}")
+        report += import_logs(cli.suite, reader, current_user(), cli.progress, redactor=redactor)
+    return import_reply(cli, report)
+
+
+def imports(cli: Invocation) -> CommandResult:
+    """List the imports, newest first."""
+    from evalcore.logs.importer import list_imports
+
+    found = list_imports(cli.suite)
+    rows = [
+        (
+            str(each.key),
+            each.file,
+            each.format or "Table",
+            f"{each.logs:,}",
+            each.by,
+            f"{each.at:%Y-%m-%d %H:%M}",
+        )
+        for each in found
+    ]
+    shown = table(("Key", "File", "Format", "Logs", "By", "At (UTC)"), rows)
+    return CommandResult(list(map(asdict, found)), [shown])
+
+
+def undo(
+    cli: Invocation, key: Annotated[int, Argument(help="As `logs imports` lists it.")]
+) -> CommandResult:
+    """Remove the logs that an import added. Cases made from them stay."""
+    from evalcore.logs.importer import undo_import
+
+    removed = undo_import(cli.suite, key, current_user())
+    return CommandResult({"removed": removed}, [f"Removed {count(removed, 'log')}."])
+
+
+GROUP = Group(
+    "logs", "Import, list and erase production logs.", [import_, imports, undo, list_, erase]
+)

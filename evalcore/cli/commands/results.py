@@ -1,0 +1,53 @@
+"""`evalcore baseline` and `evalcore compare`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evalcore.cli.invocation import CommandResult, Invocation
+from evalcore.disk import check_distinct
+from evalcore.engine import comparison
+from evalcore.engine.reports import terminal
+from evalcore.errors import CannotMeasureError
+from evalcore.files.baseline import Baseline
+from evalcore.results import Results, load_results
+from evalcore.text import count
+
+Run = Annotated[str, typer.Argument(help="A results file, or the number of a stored run.")]
+
+
+def baseline(
+    cli: Invocation,
+    results: Run,
+    out: Annotated[Path, typer.Option(help="Write the baseline here, and commit it.")],
+    max_errors: Annotated[
+        int | None, typer.Option(help="Cases that may have erred [default: 0].")
+    ] = None,
+) -> CommandResult:
+    """Make a run the baseline that later ones are compared with."""
+    check_distinct(out, Path(results))
+    run = _load(cli, results)
+    allowed = cli.settings.gate.override(max_errors=max_errors).max_errors
+    if run.errors > allowed or run.errors == run.total:
+        raise CannotMeasureError(
+            f"The run has {count(run.errors, 'error')}, and a baseline can't guard those cases. "
+            "Run it again, or allow them with --max-errors."
+        )
+    made = Baseline.of(run)
+    made.save(out)
+    return CommandResult(made.model_dump(mode="json"), [f"The baseline is in {out}: {run.rate}."])
+
+
+def compare(cli: Invocation, a: Run, b: Run) -> CommandResult:
+    """Compare two runs on the cases that both scored."""
+    compared = comparison.compare(_load(cli, a), _load(cli, b))
+    return CommandResult(compared.to_json(), terminal.side_by_side(compared))
+
+
+def _load(cli: Invocation, name: str) -> Results:
+    if not name.isdecimal() or Path(name).exists():
+        return load_results(name)
+    from evalcore.runs.history import load_run
+
+    return load_run(cli.suite, int(name))

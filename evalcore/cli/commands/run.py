@@ -1,0 +1,195 @@
+"""`evalcore run` and `evalcore rescore`."""
+
+import atexit
+import gc
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from evalcore.cli.invocation import CommandResult, Invocation
+from evalcore.disk import check_distinct, check_writable, read_text, write_atomically
+from evalcore.engine import rescoring, runner
+from evalcore.engine.plan import Filter, Plan
+from evalcore.engine.reports.junit import junit
+from evalcore.engine.reports.markdown import markdown
+from evalcore.engine.reports.terminal import report
+from evalcore.engine.targets import resolve_target
+from evalcore.errors import InputError
+from evalcore.files.baseline import Baseline, load_baseline
+from evalcore.files.golden import load_cases
+from evalcore.results import Results, load_results
+from evalcore.settings import GateRule, Settings
+
+Number = float | None
+YOUNG_OBJECTS = 50_000
+HELD_OUT = "Warning: this shows held-out cases. `evalcore holdout check` shows only their totals."
+
+
+@dataclass(frozen=True)
+class Marking:
+    """The options that decide how outputs are judged and gated. Each overrides evalcore.toml."""
+
+    judge: Annotated[str | None, Option(metavar="MODEL", help="The judge of rubrics.")] = None
+    always_judge: Annotated[
+        bool, Option("--always-judge", help="Ask the judge even when another check has failed.")
+    ] = False
+    threshold: Annotated[Number, Option(help="The lowest passing rate [default: 0.9].")] = None
+    baseline: Annotated[Path | None, Option(help="A baseline or results file.")] = None
+    no_baseline: Annotated[bool, Option("--no-baseline", help="Compare with no baseline.")] = False
+    gate: Annotated[GateRule | None, Option(help="How to compare [default: fixed].")] = None
+    max_drop: Annotated[Number, Option(help="Points that the total may fall [default: 2].")] = None
+    max_category_drop: Annotated[Number, Option(help="And any category [default: 5].")] = None
+    max_errors: Annotated[int | None, Option(help="Cases that may err [default: 0].")] = None
+    concurrency: Annotated[int | None, Option(help="Calls at once [default: 8].")] = None
+    timeout: Annotated[Number, Option(help="Seconds for one call [default: 120].")] = None
+    retry_for: Annotated[Number, Option(help="Seconds to retry a call for [default: 30].")] = None
+    max_cost: Annotated[Number, Option(help="Stop before spending more US dollars.")] = None
+    batch: Annotated[
+        bool, Option("--batch", help="Use Anthropic's Message Batches: half price, but slow.")
+    ] = False
+    no_cache: Annotated[bool, Option("--no-cache", help="Call the models afresh.")] = False
+
+    def applied_to(self, settings: Settings) -> Settings:
+        return settings.overriding(
+            judge={"model": self.judge, "always": self.always_judge or None},
+            gate=self._some("threshold", "max_drop", "max_category_drop", "max_errors")
+            | {"rule": self.gate},
+            run=self._some("concurrency", "timeout", "retry_for", "max_cost")
+            | {"batch": self.batch or None, "cache": False if self.no_cache else None},
+        )
+
+    def baseline_path(self, settings: Settings) -> Path | None:
+        return None if self.no_baseline else self.baseline or settings.baseline_path
+
+    def load_baseline(self, settings: Settings) -> Baseline | None:
+        path = self.baseline_path(settings)
+        return load_baseline(path) if path else None
+
+    def _some(self, *names: str) -> dict[str, object]:
+        return {name: getattr(self, name) for name in names}
+
+
+@dataclass(frozen=True)
+class Reports:
+    """The files to write. They are checked first, so that no run is paid for and then lost."""
+
+    out: Annotated[Path | None, Option(help="Write the results file here.")] = None
+    junit: Annotated[Path | None, Option(help="Write JUnit XML here.")] = None
+    markdown: Annotated[Path | None, Option(help="Write a Markdown report here.")] = None
+
+    def check(self, *inputs: Path | None) -> None:
+        for path in filter(None, vars(self).values()):
+            check_writable(path)
+            check_distinct(path, *inputs)
+
+    def write(self, cli: Invocation, results: Results) -> CommandResult:
+        if self.out:
+            results.save(self.out)
+        for path, render in ((self.junit, junit), (self.markdown, markdown)):
+            if path:
+                write_atomically(path, render(results).encode())
+        exit_code = results.gate.exit_code if results.gate else 0
+        if not cli.as_json:
+            return CommandResult(None, report(results), exit_code)
+        for reason in results.gate.reasons if results.gate else ():
+            cli.progress.say(reason, "red")
+        return CommandResult(results.to_json(), [], exit_code)
+
+
+def run(
+    cli: Invocation,
+    file: Annotated[
+        Path | None, Argument(help="A golden file [default: the suite's dev split].")
+    ] = None,
+    *,
+    target: Annotated[
+        str | None,
+        Option(
+            help="anthropic:NAME, openai:NAME, local:HUB_ID, python:FILE:FUNCTION, a URL, "
+            "recorded:FILE, or a name from evalcore.toml."
+        ),
+    ] = None,
+    system: Annotated[Path | None, Option(help="A file with the system prompt.")] = None,
+    template: Annotated[Path | None, Option(help="A file with the prompt template.")] = None,
+    trials: Annotated[int | None, Option(help="Tries at each case [default: 1].")] = None,
+    tag: Annotated[list[str] | None, Option(help="Only cases with this tag.")] = None,
+    category: Annotated[list[str] | None, Option(help="Only cases of this category.")] = None,
+    kind: Annotated[list[str] | None, Option(help="Only cases of this kind.")] = None,
+    description: Annotated[str, Option(help="What this run tries.")] = "",
+    owner: Annotated[str, Option(help="Who runs it [default: the current user].")] = "",
+    fresh: Annotated[bool, Option("--fresh", help="Don't resume an unfinished run.")] = False,
+    marking: Marking,
+    reports: Reports,
+) -> CommandResult:
+    """Run golden cases against a target, and gate the result.
+
+    Without FILE it runs the suite's dev split, and keeps the run for the app.
+    """
+    _collect_garbage_less()
+    settings = marking.applied_to(cli.settings).overriding(run={"target": target, "trials": trials})
+    if not settings.run.target:
+        raise InputError("Name what to test, with --target or under [run] in evalcore.toml.")
+    if file:
+        cases = load_cases(file)
+        if any(case.split == "holdout" for case in cases):
+            cli.progress.say(HELD_OUT, "yellow")
+    else:
+        from evalcore.golden.queries import dev_cases
+
+        cases = dev_cases(cli.suite)
+    prompts = (read_text(path) if path else None for path in (system, template))
+    tested = resolve_target(settings.run.target, settings, *prompts)
+    reports.check(file, system, template, tested.file, marking.baseline_path(settings))
+    plan = Plan(
+        cases,
+        tested,
+        settings,
+        cli.folder,
+        only=Filter(tuple(tag or ()), tuple(category or ()), tuple(kind or ())),
+        baseline=marking.load_baseline(settings),
+        description=description,
+        owner=owner,
+        resume=not fresh,
+    )
+    results = runner.run(plan, cli.progress)
+    reply = reports.write(cli, results)
+    if not file:
+        from evalcore.golden.coverage import weighted_by_traffic
+        from evalcore.runs.history import save_run
+
+        number = save_run(cli.suite, results)
+        if weighted := weighted_by_traffic(cli.suite, results):
+            cli.progress.say(f"Weighted by traffic: {weighted}.")
+        cli.progress.say(f"It is kept as run {number}.")
+    return reply
+
+
+def _collect_garbage_less() -> None:
+    """A provider's SDK is so many objects that scanning them takes a fifth of a run's CPU time."""
+    gc.set_threshold(YOUNG_OBJECTS)
+    atexit.register(gc.freeze)
+
+
+def rescore(
+    cli: Invocation,
+    results: Annotated[Path, Argument(help="A results file.")],
+    *,
+    golden: Annotated[Path | None, Option(help="Take the checks from this golden file.")] = None,
+    marking: Marking,
+    reports: Reports,
+) -> CommandResult:
+    """Check a run's stored outputs again, without calling the target."""
+    settings = marking.applied_to(cli.settings)
+    # Results can be marked in place, unless another golden file could drop some of their outputs.
+    reports.check(golden, golden and results, marking.baseline_path(settings))
+    again = rescoring.rescore(
+        load_results(results),
+        settings,
+        cli.folder,
+        golden=load_cases(golden) if golden else None,
+        baseline=marking.load_baseline(settings),
+        progress=cli.progress,
+    )
+    return reports.write(cli, again)

@@ -1,0 +1,26 @@
+"""`evalcore status`."""
+
+from evalcore.cli.invocation import CommandResult, Invocation
+from evalcore.text import count
+
+
+def status(cli: Invocation) -> CommandResult:
+    """Say where the suite stands, and when the next checks are due."""
+    from evalcore import status as standing
+
+    found = standing.status(cli.suite)
+    cases, audit = found.cases, found.open_audit
+    lines = {
+        "Logs": f"{found.logs:,}, in {count(found.topics, 'topic')}",
+        "Approved cases": f"{cases.dev:,} dev and {cases.holdout:,} held out",
+        "Waiting for review": f"{cases.pending:,}",
+        "Past their review date": f"{found.past_review_date:,}",
+        "Production failures with no case": f"{found.unguarded:,}",
+        "Verdicts to label": f"{found.unlabelled:,}",
+        "Disagreements to settle": f"{found.disagreements:,}",
+        "Held-out check": found.holdout_check or "nothing is held out yet",
+        "Quarterly audit": f"under way, with {count(audit.left, 'case')} left"
+        if audit
+        else found.quarterly_audit or "nothing is approved yet",
+    }
+    return CommandResult(found.to_json(), [f"{name}: {line}" for name, line in lines.items()])

@@ -1,0 +1,121 @@
+"""`evalcore topics`."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from evalcore.cli.invocation import CommandResult, Group, Invocation
+from evalcore.cli.options import Seed
+from evalcore.engine.reports.terminal import table
+from evalcore.settings import current_user
+from evalcore.text import count
+
+
+def build(
+    cli: Invocation,
+    topics: Annotated[
+        int | None, typer.Option(min=1, max=2000, help="How many [default: the logs decide].")
+    ] = None,
+    model: Annotated[
+        str | None,
+        typer.Option(help="Any sentence-transformers model [default: the last, or minilm-fast]."),
+    ] = None,
+    seed: Seed = 0,
+    namer: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="A chat model that names the topics.")
+    ] = None,
+) -> CommandResult:
+    """Cluster the logs into topics and themes. Names that people gave are kept."""
+    from evalcore.golden.proposing.themes import follow_themes
+    from evalcore.topics.build import TopicOptions, build_topics, last_options
+    from evalcore.topics.languages import MULTILINGUAL, encoder_advice
+
+    recipe = TopicOptions(model or last_options(cli.suite).model, topics, seed)
+    build_topics(cli.suite, recipe, cli.settings.overriding(topics={"namer": namer}), cli.progress)
+    follow_themes(cli.suite)
+    if advice := encoder_advice(cli.suite):
+        cli.progress.say(f"{advice} Add --model {MULTILINGUAL}", "yellow")
+    return list_(cli)
+
+
+def update(cli: Invocation) -> CommandResult:
+    """Give new logs their topics, leaving the old ones as they are."""
+    from evalcore.topics.incremental import update_topics
+
+    update_topics(cli.suite, cli.settings, cli.progress)
+    return list_(cli)
+
+
+def drift(
+    cli: Invocation,
+    since: Annotated[
+        int | None, typer.Option(help="The first import that counts as new [default: the newest].")
+    ] = None,
+) -> CommandResult:
+    """List the topics that are new or growing in the latest logs."""
+    from evalcore.topics import drift as drifting
+
+    update(cli)
+    shifts = drifting.drift(cli.suite, since)
+    rows = [(s.topic.name, s.change, str(s.before), str(s.now)) for s in shifts]
+    document = [
+        {"id": s.topic.id, "name": s.topic.name, "change": s.change}
+        | {"before": s.before.value, "now": s.now.value, "new_logs": s.now.hits}
+        for s in shifts
+    ]
+    shown = table(("Topic", "Change", "Before", "Now"), rows)
+    return CommandResult(document, [shown if shifts else "No topic is new or growing."])
+
+
+def list_(cli: Invocation) -> CommandResult:
+    """List the topics, busiest first."""
+    from evalcore.topics.catalogue import list_topics
+
+    topics = list_topics(cli.suite)
+    rows = [
+        (str(topic.id), topic.name + " (ignored)" * topic.ignored, topic.theme, f"{topic.size:,}")
+        for topic in topics
+    ]
+    themes = count(len({topic.theme for topic in topics}), "theme")
+    shown = table(("Id", "Topic", "Theme", "Logs"), rows)
+    return CommandResult(
+        list(map(asdict, topics)), [shown, f"{count(len(topics), 'topic')} in {themes}."]
+    )
+
+
+def edit(
+    cli: Invocation,
+    topic: Annotated[int, typer.Argument(help="The topic's id.")],
+    name: Annotated[str | None, typer.Option(help="Its new name.")] = None,
+    theme: Annotated[str | None, typer.Option(help="The theme to move it to.")] = None,
+    ignore: Annotated[
+        bool | None, typer.Option("--ignore/--include", help="Whether proposals leave it out.")
+    ] = None,
+) -> CommandResult:
+    """Rename a topic, move it to another theme, or ignore it."""
+    from evalcore.golden.proposing.themes import follow_themes
+    from evalcore.topics.catalogue import edit_topic
+
+    edit_topic(cli.suite, topic, current_user(), name=name, theme=theme, ignored=ignore)
+    follow_themes(cli.suite)
+    return list_(cli)
+
+
+def merge(
+    cli: Invocation,
+    into: Annotated[int, typer.Argument(help="The id of the topic that stays.")],
+    others: Annotated[list[int], typer.Argument(help="The ids of those that join it.")],
+) -> CommandResult:
+    """Merge topics."""
+    from evalcore.golden.proposing.themes import follow_themes
+    from evalcore.topics.catalogue import merge_topics
+
+    merge_topics(cli.suite, into, others, current_user())
+    follow_themes(cli.suite)
+    return list_(cli)
+
+
+GROUP = Group(
+    "topics", "Find out what people ask about.", [build, update, list_, edit, merge, drift]
+)

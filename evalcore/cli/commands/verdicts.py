@@ -1,0 +1,28 @@
+"""`evalcore verdicts`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from evalcore.cli.invocation import CommandResult, Group, Invocation
+from evalcore.cli.options import Encoding, import_reply
+from evalcore.files.tables.table import Table
+from evalcore.settings import current_user
+
+
+def import_(
+    cli: Invocation,
+    file: Annotated[Path, Argument(help="A table of id, input, output and judge_verdict.")],
+    name: Annotated[str, Option(metavar="RUN", help="What to call these verdicts.")],
+    judge: Annotated[str, Option(help="Their judge [default: the column judge_name].")] = "",
+    encoding: Encoding = "utf-8",
+) -> CommandResult:
+    """Import another tool's verdicts, to audit them."""
+    from evalcore.audit.judge.verdicts import import_verdicts
+
+    source = Table(file, encoding=encoding)
+    return import_reply(cli, import_verdicts(cli.suite, source, name, current_user(), judge))
+
+
+GROUP = Group("verdicts", "Bring in another tool's verdicts.", [import_])

@@ -1,0 +1,27 @@
+"""Options and output that several commands share."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from evalcore.cli.invocation import CommandResult, Invocation
+from evalcore.files.tables.rows import ImportReport
+
+MOST_SHOWN = 20
+
+Reviewer = Annotated[str, typer.Option(help="Who decides. It goes on the record.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed, the same result.")]
+Encoding = Annotated[str, typer.Option(help="The file's encoding, such as cp1252 or utf-16.")]
+
+
+def import_reply(cli: Invocation, report: ImportReport) -> CommandResult:
+    """Rejected rows are no failure, unless no row was usable."""
+    shown = [str(report), *(f"  {row}" for row in report.rejected[:MOST_SHOWN])]
+    if len(report.rejected) > MOST_SHOWN:
+        shown.append(f"  and {len(report.rejected) - MOST_SHOWN:,} more, which --json lists.")
+    shown += [f"Warning: {warning}" for warning in report.warnings]
+    if not report.usable:
+        cause = f" {report.rejected[0]}" if report.rejected else " The file has none."
+        cli.progress.say(f"Error: No row can be used.{cause}", "red")
+    return CommandResult(asdict(report), shown, 0 if report.usable else 2)

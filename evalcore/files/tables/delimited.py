@@ -1,0 +1,102 @@
+"""CSV and TSV, as spreadsheets and people save them. Every cell stays a string."""
+
+import csv
+import io
+import re
+from collections import Counter, deque
+from collections.abc import Iterator
+from itertools import islice
+from typing import IO
+
+from evalcore.errors import InputError
+from evalcore.files.tables import limits
+from evalcore.files.tables.grid import RECORDS_ABOVE_HEADER, Record, read_grid
+from evalcore.files.tables.lines import bounded_lines
+from evalcore.files.tables.rows import Rejected, Row
+
+SEPARATORS = ",;\t|"
+RECORDS_TO_SNIFF = 200
+MOST_REREAD = 5_000_000
+"""Each open quote has the lines after it read again, which must not go on for ever."""
+BROKEN_QUOTE = "a quote is left open, or text follows a closing quote"
+
+csv.field_size_limit(2**31 - 1)
+
+
+def read_delimited(stream: IO[str], head: str, name: str) -> Iterator[Row | Rejected]:
+    lines = enumerate(bounded_lines(stream), 1)
+    if hint := re.match(r'sep=([^\r\n"])[\r\n]', head):
+        separator = hint[1]
+        next(lines)
+    else:
+        separator = max(SEPARATORS, key=lambda each: _fit(head, each))
+    remedy = f"put quotes around text that holds {separator!r}"
+    return read_grid(_records(lines, separator, _is_spaced(head, separator), name), name, remedy)
+
+
+def _is_spaced(head: str, separator: str) -> bool:
+    """A space before every filled, unquoted cell of the first rows is only layout."""
+    opening = re.sub(r'"[^"]*"', "", head).splitlines()[:RECORDS_ABOVE_HEADER]
+    cells = [cell for line in opening for cell in line.split(separator)[1:] if cell]
+    is_header_spaced = f"{separator} " in next((each for each in opening if separator in each), "")
+    return is_header_spaced and all(cell.startswith(" ") for cell in cells)
+
+
+def _fit(head: str, separator: str) -> float:
+    """Return the share of records that a separator cuts to the width of one near the top."""
+    records = csv.reader(io.StringIO(head, None), delimiter=separator)
+    widths = [len(cells) for cells in islice(filter(None, records), RECORDS_TO_SNIFF)]
+    agreeing = Counter(widths)
+    fit = max((agreeing[width] for width in widths[:RECORDS_ABOVE_HEADER] if width > 1), default=0)
+    if fit and widths[0] > 1:
+        return fit / len(widths) + 1
+    return fit / len(widths) if fit > 1 and fit >= len(widths) / 3 else 0
+
+
+def _records(
+    lines: Iterator[tuple[int, str | None]], separator: str, is_spaced: bool, name: str
+) -> Iterator[Record]:
+    """A broken record costs its first line and no more."""
+    retry: deque[tuple[int, str | None]] = deque()
+    taken: list[tuple[int, str | None]] = []
+    length = reread = 0
+
+    def next_line() -> str | None:
+        nonlocal length
+        entry = retry.popleft() if retry else next(lines, None)
+        if entry is None:
+            return None
+        taken.append(entry)
+        length += len(entry[1] or "")
+        if entry[1] is None or length > limits.ROW_CHARACTERS:
+            raise OverflowError
+        return entry[1]
+
+    def start_reading() -> Iterator[list[str]]:
+        feed = iter(next_line, None)
+        return csv.reader(feed, delimiter=separator, strict=True, skipinitialspace=is_spaced)
+
+    reader = start_reading()
+    while True:
+        taken.clear()
+        length = 0
+        try:
+            cells = next(reader)
+        except StopIteration:
+            return
+        except (csv.Error, OverflowError) as error:
+            first, text = taken[0]
+            if text and separator == "\t" and text.count("\t") and len(taken) == 1:
+                # Tab-separated files often quote nothing, so their quotes are only text.
+                yield first, text.rstrip("\r\n").split("\t")
+            else:
+                yield first, BROKEN_QUOTE if isinstance(error, csv.Error) else limits.TOO_LONG
+            reread += len(taken) - 1
+            if reread > MOST_REREAD:
+                raise InputError(
+                    f"{name}, line {first}: too many quotes are left open. Export it again."
+                ) from None
+            retry.extendleft(reversed(taken[1:]))
+            reader = start_reading()
+        else:
+            yield taken[0][0], cells

@@ -1,0 +1,82 @@
+"""YAML as JavaScript tools read it, where `Yes`, `0042` and `2026-01-31` are text."""
+
+import re
+from typing import Any
+
+import yaml
+
+from evalcore.errors import InputError
+from evalcore.files.tables import limits
+from evalcore.files.tables.table import Table
+from evalcore.text import storable
+
+MOST_VALUES = 2_000_000
+SCALARS = {
+    "null": r"~|null|",
+    "bool": r"true|false",
+    "int": r"0|-?[1-9][0-9]{0,17}",
+    "float": r"-?(0|[1-9][0-9]*)\.[0-9]*[1-9]",
+    "merge": r"<<",
+}
+
+
+class Located(dict[str, Any]):
+    """A mapping that knows the line on which it starts."""
+
+    line = 1
+
+
+class _Loader(yaml.SafeLoader):
+    yaml_implicit_resolvers = {  # noqa: RUF012
+        None: [
+            (f"tag:yaml.org,2002:{tag}", re.compile(rf"({form})\Z"))
+            for tag, form in SCALARS.items()
+        ]
+    }
+
+
+def _located(loader: _Loader, node: yaml.MappingNode) -> Located:
+    mapping = Located({str(k): v for k, v in loader.construct_mapping(node, deep=True).items()})
+    mapping.line = node.start_mark.line + 1
+    return mapping
+
+
+_Loader.add_constructor("tag:yaml.org,2002:map", _located)
+
+
+def read_yaml(table: Table) -> Any:
+    text = table.text(limits.YAML_BYTES + 1)
+    if len(text) > limits.YAML_BYTES:
+        megabytes = limits.YAML_BYTES // limits.MEGABYTE
+        raise InputError(f"{table.name} is past the limit of {megabytes} MB for YAML. Split it up.")
+    try:
+        document = yaml.load(storable(text), _Loader)
+        _check_size(document, table.name)
+    except RecursionError:
+        raise InputError(f"{table.name}: {limits.TOO_DEEP}.") from None
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f", line {mark.line + 1}" if mark else ""
+        problem = (
+            getattr(error, "problem", None) or "it holds a character or tag that isn't allowed"
+        )
+        raise InputError(f"{table.name}{place}: it is not valid YAML ({problem}).") from None
+    return document
+
+
+def _check_size(document: Any, name: str) -> None:
+    """A few aliases can stand for billions of values."""
+    waiting = [(document, 0)]
+    for _ in range(MOST_VALUES):
+        if not waiting:
+            return
+        value, depth = waiting.pop()
+        if depth > limits.NESTING:
+            raise RecursionError
+        if isinstance(value, dict | list):
+            waiting += [
+                (v, depth + 1) for v in (value.values() if isinstance(value, dict) else value)
+            ]
+        elif not isinstance(value, str | int | float | None):
+            raise ValueError(value)
+    raise InputError(f"{name} expands to more than the limit of {MOST_VALUES:,} values.")

@@ -1,0 +1,168 @@
+"""Writing the approved set as `golden.json`, `holdout.json` and `manifest.json`."""
+
+import hashlib
+import io
+import zipfile
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from evalcore.cases import Case
+from evalcore.disk import json_bytes, parse_json, read_text, write_atomically
+from evalcore.errors import CannotMeasureError, InputError
+from evalcore.files.golden import GOLDEN, HOLDOUT, MANIFEST, golden_bytes
+from evalcore.files.manifest import Counts, Manifest, TopicCoverage
+from evalcore.golden.exchange.ledger import ledger
+from evalcore.golden.records import case_rows, content
+from evalcore.golden.split.holdout import log_access
+from evalcore.store.holdout_filter import IN_SET
+from evalcore.store.suites import Suite, require_reviewer
+from evalcore.store.tables import CaseRow, LogRow, TopicRow, VersionRow
+from evalcore.text import count
+
+
+@dataclass(frozen=True)
+class Export:
+    manifest: Manifest
+    splits: dict[str, bytes]
+
+    @classmethod
+    def of(cls, cases: Iterable[Case], manifest: Manifest) -> Self:
+        """The manifest's hash is always that of the files beside it."""
+        sides = {GOLDEN: "dev", HOLDOUT: "holdout"}
+        listed = list(cases)
+        splits = {n: golden_bytes(c for c in listed if c.split == s) for n, s in sides.items()}
+        content_hash = hashlib.sha256(splits[GOLDEN] + splits[HOLDOUT]).hexdigest()
+        return cls(manifest.model_copy(update={"content_hash": content_hash}), splits)
+
+    @property
+    def document(self) -> dict[str, object]:
+        return self.manifest.model_dump(mode="json", exclude_none=True)
+
+    @property
+    def files(self) -> dict[str, bytes]:
+        return self.splits | {MANIFEST: json_bytes(self.document)}
+
+    def save(self, folder: Path) -> None:
+        for name, data in self.files.items():
+            write_atomically(folder / name, data)
+
+    def zipped(self) -> bytes:
+        return zipped(self.files)
+
+
+def export(suite: Suite, by: str) -> Export:
+    """The version goes up by one whenever the content differs from the last export's."""
+    with suite.writing() as session:
+        done, _ = record_version(session, suite, require_reviewer(by))
+        log_export(session, suite, done, by)
+    return done
+
+
+def log_export(session: Session, suite: Suite, done: Export, by: str) -> None:
+    held = count(done.manifest.counts.holdout, "held-out case")
+    log_access(session, suite, by, f"Version {done.manifest.version}, with {held}", "An export")
+
+
+def stale_files(suite: Suite, folder: Path) -> list[str]:
+    """Name the files that an export would change. New traffic alone outdates no manifest."""
+    with suite.reading() as session:
+        fresh, _ = _snapshot(session, suite)
+
+    def essence(name: str, text: str) -> object:
+        document = parse_json(text, name)
+        if name != MANIFEST or not isinstance(document, dict):
+            return json_bytes(document)
+        return document.get("content_hash"), document.get("ledger")
+
+    def is_current(name: str, data: bytes) -> bool:
+        try:
+            return essence(name, read_text(folder / name)) == essence(name, data.decode())
+        except InputError:
+            return False
+
+    return [name for name, data in fresh.files.items() if not is_current(name, data)]
+
+
+def record_version(
+    session: Session, suite: Suite, by: str, at_least: int = 1
+) -> tuple[Export, VersionRow]:
+    done, rows = _snapshot(session, suite)
+    versions = select(VersionRow).filter_by(suite_key=suite.key)
+    last = session.scalar(versions.order_by(VersionRow.number.desc()).limit(1))
+    if not last or last.content_hash != done.manifest.content_hash:
+        last = VersionRow(
+            suite_key=suite.key,
+            number=max(at_least, last.number + 1 if last else 1),
+            content_hash=done.manifest.content_hash,
+            members={row.id: [row.approved_revision, row.split, row.family] for row in rows},
+            by=by,
+        )
+        session.add(last)
+    elif not done.manifest.topics:  # A suite that was rebuilt from an export has no logs.
+        done.manifest.topics = Manifest.model_validate(last.manifest).topics
+    done.manifest.version, done.manifest.version_name = last.number, last.name
+    if not last.name:
+        last.manifest = done.document
+    return done, last
+
+
+def zipped(files: dict[str, bytes]) -> bytes:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, data in files.items():
+            entry = zipfile.ZipInfo(name)  # Its default date keeps the bytes stable.
+            entry.external_attr = 0o644 << 16
+            archive.writestr(entry, data, zipfile.ZIP_DEFLATED)
+    return buffer.getvalue()
+
+
+def _snapshot(session: Session, suite: Suite) -> tuple[Export, list[CaseRow]]:
+    rows = sorted(case_rows(session, suite, IN_SET), key=lambda row: row.id)
+    if not rows:
+        raise CannotMeasureError("No case is approved yet, so there is nothing to export.")
+    cases = [content(row, row.approved_revision) for row in rows]
+    manifest = Manifest(
+        suite=suite.name,
+        version=0,
+        content_hash="",
+        settings=suite.row(session).profile,
+        counts=_counts(cases),
+        topics=_coverage(session, suite),
+        ledger=ledger(session, suite, rows),
+    )
+    return Export.of(cases, manifest), rows
+
+
+def _counts(cases: list[Case]) -> Counts:
+    sides = Counter(case.split for case in cases)
+    return Counts(
+        total=len(cases),
+        dev=sides["dev"],
+        holdout=sides["holdout"],
+        by_kind=Counter(sorted(case.kind for case in cases)),
+        by_category=Counter(sorted(case.category for case in cases)),
+    )
+
+
+def _coverage(session: Session, suite: Suite) -> list[TopicCoverage]:
+    covered = select(LogRow.topic_key, func.count()).join(CaseRow).group_by(LogRow.topic_key)
+    cases = dict(session.execute(covered.where(CaseRow.suite_key == suite.key, IN_SET)).all())
+    wanted = select(TopicRow).filter_by(suite_key=suite.key, ignored=False).order_by(TopicRow.id)
+    topics = session.scalars(wanted).all()
+    logs = sum(topic.size for topic in topics)
+    return [
+        TopicCoverage(
+            name=topic.name,
+            theme=topic.theme,
+            logs=topic.size,
+            traffic=round(topic.size / logs, 4),
+            cases=cases.get(topic.key, 0),
+        )
+        for topic in topics
+    ]

@@ -1,0 +1,126 @@
+"""Versions of the set: freezing one under a name, comparing two, and exporting one again."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session, defer
+
+from evalcore.cases import Case
+from evalcore.errors import InputError
+from evalcore.files.manifest import Manifest
+from evalcore.golden.differences import Change, changes
+from evalcore.golden.exchange.export import Export, log_export, record_version
+from evalcore.golden.records import case_rows, content
+from evalcore.store.holdout_filter import IN_SET, held_out_ids
+from evalcore.store.suites import Suite, require_reviewer
+from evalcore.store.tables import VersionRow, now
+
+
+@dataclass(frozen=True)
+class Version:
+    """One with no name was exported or audited, but not frozen."""
+
+    number: int
+    name: str | None
+    note: str
+    by: str
+    at: datetime
+    cases: int
+
+    @property
+    def label(self) -> str:
+        return f"Version {self.number}" + (f": {self.name}" if self.name else "")
+
+    @classmethod
+    def of(cls, row: VersionRow) -> "Version":
+        return cls(row.number, row.name, row.note, row.by, row.at, len(row.members))
+
+
+@dataclass(frozen=True)
+class VersionDifference:
+    """Held-out cases that were added, removed or changed are only counted."""
+
+    added: list[Case]
+    removed: list[Case]
+    changed: dict[str, list[Change]]
+    held_out: int
+
+    def __str__(self) -> str:
+        return (
+            f"{len(self.added):,} added, {len(self.removed):,} removed and {len(self.changed):,} "
+            f"changed in dev; {self.held_out:,} added, removed or changed among the held-out cases."
+        )
+
+
+def freeze(suite: Suite, name: str, note: str, by: str) -> Version:
+    name = " ".join(name.split())
+    if not name or name.isdecimal():
+        raise InputError("A version needs a name that is not just a number, such as 2026-Q4.")
+    with suite.writing() as session:
+        if session.scalar(select(VersionRow.key).filter_by(suite_key=suite.key, name=name)):
+            raise InputError(f"There is already a version named {name!r}.")
+        done, row = record_version(session, suite, require_reviewer(by))
+        if row.name:
+            raise InputError(f"The set has not changed since it was frozen as {row.name!r}.")
+        row.name, row.note, row.by, row.at = name, note.strip(), require_reviewer(by), now()
+        done.manifest.version_name = name
+        row.manifest = done.document
+        suite.note(session, row.by, "froze a version", name, row.note)
+        return Version.of(row)
+
+
+def list_versions(suite: Suite) -> list[Version]:
+    """Newest first."""
+    rows = select(VersionRow).filter_by(suite_key=suite.key).order_by(VersionRow.number.desc())
+    with suite.reading() as session:
+        return [
+            Version.of(row) for row in session.scalars(rows.options(defer(VersionRow.manifest)))
+        ]
+
+
+def export_version(suite: Suite, version: str, by: str) -> Export:
+    """Give the same bytes as at the time, unless personal data has been erased since."""
+    with suite.writing() as session:
+        manifest = Manifest.model_validate(_version(session, suite, version).manifest)
+        done = Export.of(_members(session, suite, version).values(), manifest)
+        log_export(session, suite, done, by)
+    return done
+
+
+def compare_versions(suite: Suite, older: str, newer: str | None = None) -> VersionDifference:
+    """Each is a name or a number. With no `newer`, compare with the set as it is now."""
+    with suite.reading() as session:
+        a, b = _members(session, suite, older), _members(session, suite, newer)
+    differing = {name for name in a.keys() | b.keys() if _body(a.get(name)) != _body(b.get(name))}
+    hidden = differing & held_out_ids(suite)
+    shown = sorted(differing - hidden)
+    return VersionDifference(
+        added=[b[name] for name in shown if name not in a],
+        removed=[a[name] for name in shown if name not in b],
+        changed={name: changes(a[name], b[name]) for name in shown if name in a and name in b},
+        held_out=len(hidden),
+    )
+
+
+def _body(case: Case | None) -> str | None:
+    return case.model_dump_json() if case else None
+
+
+def _version(session: Session, suite: Suite, version: str) -> VersionRow:
+    by_number = version.isdecimal() and len(version) < 9
+    which = VersionRow.number == int(version) if by_number else VersionRow.name == version
+    row = session.scalar(select(VersionRow).filter_by(suite_key=suite.key).where(which))
+    if row is None:
+        raise InputError(f"There is no version {version!r}. `evalcore versions list` shows them.")
+    return row
+
+
+def _members(session: Session, suite: Suite, version: str | None) -> dict[str, Case]:
+    if version is None:
+        return {r.id: content(r, r.approved_revision) for r in case_rows(session, suite, IN_SET)}
+    rows = {row.id: row for row in case_rows(session, suite)}
+    return {
+        name: content(rows[name], revision).model_copy(update={"split": side, "family": family})
+        for name, (revision, side, family) in _version(session, suite, version).members.items()
+    }

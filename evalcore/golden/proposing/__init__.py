@@ -1,0 +1,1 @@
+"""Proposing a balanced set of cases from logs."""

@@ -1,0 +1,210 @@
+"""Proposing a balanced batch of cases for review."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from itertools import count as counting
+from itertools import islice
+
+from sqlalchemy import select
+
+from evalcore.cases import KINDS, Case, Kind
+from evalcore.errors import InputError
+from evalcore.golden.coverage import THIN, coverage
+from evalcore.golden.ids import free_id, stem_of, taken_ids
+from evalcore.golden.proposing.candidates import Candidate, choose_candidates
+from evalcore.golden.proposing.mix import quotas
+from evalcore.golden.proposing.selection import CaseSelector
+from evalcore.golden.proposing.starters import starter_cases
+from evalcore.golden.proposing.themes import follow_themes
+from evalcore.golden.proposing.traffic import Traffic, load_traffic
+from evalcore.golden.records import AUTOMATIC, VARIATION, case_rows, content, new_row, queue_ends
+from evalcore.golden.split.families import cache_vectors
+from evalcore.logs.log import Log, words_of
+from evalcore.logs.search import StoredLog
+from evalcore.models.embedding.encoders import embed
+from evalcore.progress import Progress, silent
+from evalcore.settings import Settings
+from evalcore.store.suites import Suite
+from evalcore.store.tables import CaseRow, LogRow
+from evalcore.text import count, shorten
+from evalcore.topics.build import last_options
+from evalcore.topics.catalogue import list_topics
+from evalcore.topics.drift import drift
+from evalcore.topics.incremental import update_topics
+
+SHORTFALL_REASONS: dict[Kind, str] = {
+    "typical": "The logs hold no more ordinary messages that differ from the existing cases.",
+    "edge": "The logs hold no more odd or outlying messages that differ from the existing cases.",
+    "adversarial": "The attacks in the logs and the starter set are used up.",
+    "regression": "No further log has negative feedback or an error.",
+}
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """`shortfall` names only the kinds that ran short."""
+
+    kinds: dict[Kind, int]
+    shortfall: dict[Kind, int]
+
+    @property
+    def proposed(self) -> int:
+        return sum(self.kinds.values())
+
+    @property
+    def summary(self) -> str:
+        kinds = ", ".join(f"{number:,} {kind}" for kind, number in self.kinds.items() if number)
+        return f"{count(self.proposed, 'case')} proposed{f': {kinds}' if kinds else ''}."
+
+    @property
+    def warnings(self) -> list[str]:
+        return [
+            f"{count(missing, f'{kind} case')} short. {SHORTFALL_REASONS[kind]}"
+            for kind, missing in self.shortfall.items()
+        ]
+
+
+@dataclass(frozen=True)
+class _Existing:
+    kind: str
+    words: str
+    topic: int | None
+    rejected: bool
+
+
+def propose(
+    suite: Suite,
+    size: int,
+    settings: Settings,
+    mix: Mapping[Kind, float] | None = None,
+    seed: int = 0,
+    progress: Progress = silent,
+    topics: Collection[int] | None = None,
+) -> Proposal:
+    """Add up to `size` pending cases that fill what the set lacks. New logs get topics first.
+
+    With `topics`, the cases come from those alone.
+    """
+    update_topics(suite, settings, progress)
+    follow_themes(suite)
+    recipe = last_options(suite)
+    traffic = load_traffic(suite, recipe.model, progress, topics)
+    if not traffic.messages:
+        raise InputError("Every topic is ignored, so there is nothing to propose.")
+    progress("Choosing cases", 0, 1)
+    existing = _existing(suite)
+    live = [case for case in existing if not case.rejected]
+    wanted = quotas(size, mix or suite.profile().mix, Counter(case.kind for case in live))
+
+    picker = CaseSelector(traffic.vectors, traffic.counts, traffic.topics, seed=seed)
+    if live:
+        served = {case.topic for case in live if case.kind == "typical" and case.topic}
+        picker.cover(embed([case.words for case in live], recipe.model, suite.folder), served)
+    if rejected := [case.words for case in existing if case.rejected]:
+        picker.bar(embed(rejected, recipe.model, suite.folder))
+    picks = choose_candidates(
+        traffic, picker, {topic.id: topic for topic in list_topics(suite)}, wanted
+    )
+
+    shares = _shares(suite, traffic, picks, live, recipe.model)
+    kinds = _store(suite, picks, shares, wanted["adversarial"], existing)
+    with suite.reading() as session:  # Review needs these at every key press.
+        cache_vectors(suite, session.scalars(select(CaseRow.words).filter_by(suite_key=suite.key)))
+    shortfall = {kind: wanted[kind] - kinds[kind] for kind in KINDS if kinds[kind] < wanted[kind]}
+    return Proposal({kind: kinds[kind] for kind in KINDS}, shortfall)
+
+
+def fill_gaps(suite: Suite, size: int, settings: Settings, progress: Progress = silent) -> Proposal:
+    """Propose typical cases from the topics that are least covered, and those that drifted."""
+    update_topics(suite, settings, progress)
+    found = coverage(suite)
+    lacking = {each.topic.id for each in found.topics if each.uncovered or each.cases < THIN}
+    drifted = [shift.topic.id for shift in drift(suite) if shift.topic.id in lacking]
+    topics = list(dict.fromkeys([*drifted, *(gap.topic.id for gap in found.gaps)]))[:size]
+    if not topics:
+        raise InputError("There are no gaps: most logs of every topic have a case nearby.")
+    return propose(suite, size, settings, {"typical": 1}, progress=progress, topics=topics)
+
+
+def _existing(suite: Suite) -> list[_Existing]:
+    """A case bars the log that it came from, however it has been edited since."""
+    sources = select(LogRow).join(CaseRow).where(CaseRow.suite_key == suite.key)
+    with suite.reading() as session:
+        logs = {log.key: log for log in session.scalars(sources)}
+        found = []
+        for row in case_rows(session, suite):
+            case, log = content(row), logs.get(row.log_key or 0)
+            words = log.words if log else words_of(case.input, case.history)
+            topic = log.topic.id if log and log.topic else None
+            kind = VARIATION if row.parent_id else row.kind
+            found.append(_Existing(kind, words, topic, row.status in ("rejected", "retired")))
+        return found
+
+
+def _shares(
+    suite: Suite, traffic: Traffic, picks: list[Candidate], live: list[_Existing], model: str
+) -> dict[Candidate, float]:
+    """An attack stands for its own logs alone, however ordinary its subject."""
+    ordinary = [pick for pick in picks if not pick.attack]
+    words = [traffic.messages[pick.row].words for pick in ordinary]
+    words += [case.words for case in live if case.kind != "adversarial"]
+    shares = traffic.shares(embed(words, model, suite.folder)) if ordinary else []
+    own = {pick: traffic.messages[pick.row].logs / traffic.total for pick in picks}
+    return own | dict(zip(ordinary, shares, strict=False))
+
+
+def _store(
+    suite: Suite,
+    picks: list[Candidate],
+    shares: dict[Candidate, float],
+    attacks: int,
+    old: list[_Existing],
+) -> Counter[str]:
+    """Queue the kinds in their usual order, and within each the busiest case first."""
+    picks = sorted(picks, key=lambda pick: (KINDS.index(pick.kind), -shares[pick]))
+    with suite.writing() as session:
+        taken = taken_ids(session, suite)
+        if len(taken) != len(old):
+            raise InputError("Someone added cases while these were being chosen. Propose again.")
+        positions = counting(queue_ends(session, suite)[1])
+        rows = []
+        for pick in picks:
+            source = StoredLog.of(session.get_one(LogRow, pick.log_key))
+            case = _case(source, pick, taken)
+            row = new_row(suite, case, AUTOMATIC, _why(pick, source.log), next(positions))
+            row.log_key, row.conversation = source.key, source.log.conversation
+            row.traffic, row.theme = round(shares[pick], 6), source.theme
+            taken.add(case.id)
+            rows.append(row)
+        said = {case.words for case in old}
+        unused = (s for s in starter_cases() if s[0].id not in taken and s[0].input not in said)
+        for case, attack in islice(unused, attacks - sum(p.kind == "adversarial" for p in picks)):
+            why = f"A model-written {attack.name} from the starter set: the logs hold too few."
+            rows.append(new_row(suite, case, AUTOMATIC, why, next(positions)))
+            rows[-1].traffic = 0.0
+        session.add_all(rows)
+    return Counter(row.kind for row in rows)
+
+
+def _why(pick: Candidate, log: Log) -> str:
+    if pick.kind != "regression":
+        return pick.why
+    if log.error:
+        return f"{pick.why} The log has an error: {shorten(log.error, 120)}"
+    return f"{pick.why} The person gave negative feedback."
+
+
+def _case(source: StoredLog, pick: Candidate, taken: set[str]) -> Case:
+    log, attack = source.log, pick.attack
+    category = (attack and attack.category) or source.theme or ""
+    return Case(
+        id=free_id(stem_of(category, log.input), taken),
+        input=log.input,
+        history=log.history,
+        context=log.context,
+        category=category,
+        kind=pick.kind,
+        rubric=attack.rubric if attack else None,
+        origin="log",
+    )

@@ -1,0 +1,82 @@
+"""Turning a failure into a regression case. The mix never limits these."""
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from evalcore.cases import UNCATEGORISED, Case
+from evalcore.errors import InputError
+from evalcore.golden.ids import free_id, stem_of, taken_ids
+from evalcore.golden.records import content, new_row, record, revise
+from evalcore.golden.review.queue import put_first
+from evalcore.logs.search import StoredLog
+from evalcore.results import CaseResult
+from evalcore.store.holdout_filter import held_out_logs
+from evalcore.store.suites import Suite, require_reviewer
+from evalcore.store.tables import CaseRow, LogRow
+
+
+def from_log(suite: Suite, source: StoredLog, by: str, went_wrong: str, ticket: str = "") -> str:
+    """Queue the case first for review, and return its id."""
+    log = source.log
+    with suite.writing() as session:
+        if session.scalar(select(LogRow.key).filter_by(key=source.key).where(held_out_logs(suite))):
+            raise InputError("That log belongs to a held-out case.")
+        own = select(CaseRow).filter_by(suite_key=suite.key, log_key=source.key)
+        row = session.scalar(own.where(~CaseRow.sealed))
+        if row is None:
+            category = source.theme or UNCATEGORISED
+            name = free_id(stem_of(category, log.input), taken_ids(session, suite))
+            asked = {"input": log.input, "history": log.history, "context": log.context}
+            case = Case.parse(asked | {"id": name, "category": category, "origin": "log"})
+        else:
+            case = content(row)
+        row = _queue(
+            session, suite, row, _as_regression(case, went_wrong, ticket), require_reviewer(by)
+        )
+        row.log_key, row.conversation = source.key, log.conversation
+        return row.id
+
+
+def from_result(
+    suite: Suite, result: CaseResult, by: str, went_wrong: str, ticket: str = ""
+) -> str:
+    """A case that the suite has becomes a regression case; any other is added as one."""
+    with suite.writing() as session:
+        row = session.scalar(select(CaseRow).filter_by(suite_key=suite.key, id=result.id))
+        if row and row.sealed:
+            raise InputError("That case is held out.")
+        if row and content(row).question_hash == result.case.question_hash:
+            case = content(row)
+        else:
+            name = free_id(result.id, taken_ids(session, suite)) if row else result.id
+            row, case = None, result.case.edit(id=name, split=None, family=None)
+        return _queue(
+            session, suite, row, _as_regression(case, went_wrong, ticket), require_reviewer(by)
+        ).id
+
+
+def _as_regression(case: Case, went_wrong: str, ticket: str) -> Case:
+    if not went_wrong.strip():
+        raise InputError("Say what went wrong, so that the case can check for it.")
+    notes = {"went_wrong": went_wrong.strip()} | (
+        {"ticket": ticket.strip()} if ticket.strip() else {}
+    )
+    rubric = f"The answer helps the person, and does not repeat this mistake: {went_wrong.strip()}"
+    return case.edit(
+        kind="regression",
+        metadata=case.metadata | notes,
+        rubric=case.rubric if case.has_checks else rubric,
+    )
+
+
+def _queue(session: Session, suite: Suite, row: CaseRow | None, case: Case, by: str) -> CaseRow:
+    why = f"{by} reported a failure: {case.metadata['went_wrong']}"
+    if row is None:
+        row = new_row(suite, case, by, why, 0)
+        session.add(row)
+    else:
+        revise(row, case, by, why)
+        record(session, row, "reopened", by, why)
+        row.why = why
+    put_first(session, suite, row, by)
+    return row

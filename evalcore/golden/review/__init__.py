@@ -1,0 +1,1 @@
+"""Reviewing, editing and linting cases."""

@@ -1,0 +1,64 @@
+"""Cases whose checks can't be relied on."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from evalcore.cases import Case
+from evalcore.errors import InputError
+from evalcore.golden.queries import list_cases
+from evalcore.golden.records import linking_words
+from evalcore.golden.similarity import case_vectors
+from evalcore.scoring.checks import preview
+from evalcore.scoring.scorer import folded
+from evalcore.store.suites import Suite
+from evalcore.text import as_text
+
+
+def flaws(case: Case) -> list[str]:
+    """What the instant checks show. A judge is trusted to fail an empty answer."""
+    try:
+        empty, own = preview(case, ""), preview(case, case.expected_output)
+    except InputError as error:
+        return [f"Its checks can't be run: {error}."]
+    found = []
+    if empty and all(score.status == "pass" for score in empty.values()):
+        found.append("An empty answer would pass its checks.")
+    failed = [score.reason for score in own.values() if score.status == "fail"]
+    if failed and case.expected_output is not None:
+        found.append(f"Its reference answer fails its own checks. {' '.join(failed)}")
+    return found
+
+
+def disagree(a: Case, b: Case) -> bool:
+    """Whether two cases state different things that an answer must be, or must and mustn't say."""
+
+    def expected(case: Case) -> tuple[str, str, set[str]]:
+        output, label = (
+            folded(as_text(v).strip()) for v in (case.expected_output, case.expected_label)
+        )
+        return output, label, set(map(folded, case.expected_contains))
+
+    def forbids(one: Case, other: Case) -> bool:
+        return not set(map(folded, one.must_not_contain)).isdisjoint(expected(other)[2])
+
+    differ = (x and y and x != y for x, y in zip(expected(a), expected(b), strict=True))
+    return any(differ) or forbids(a, b) or forbids(b, a)
+
+
+def weak_cases(suite: Suite) -> dict[str, list[str]]:
+    """Map the id of each weak case that is pending or in dev to what is wrong with it."""
+    cases = [entry.case for entry in list_cases(suite) if entry.status in ("pending", "approved")]
+    found: defaultdict[str, list[str]] = defaultdict(list)
+    profile = suite.profile()
+    vectors = case_vectors(suite, profile.link_encoder, [linking_words(case) for case in cases])
+    for case, vector in zip(cases, vectors, strict=True):
+        near = (
+            cases[n] for n in np.flatnonzero(vectors @ vector >= profile.link_threshold).tolist()
+        )
+        found[case.id] += flaws(case) + [
+            f"It is nearly the same as {other.id}, which expects something else."
+            for other in near
+            if other is not case and disagree(case, other)
+        ]
+    return {name: problems for name, problems in found.items() if problems}

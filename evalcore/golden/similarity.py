@@ -1,0 +1,83 @@
+"""How alike cases are, under the suite's own encoder."""
+
+import threading
+from collections.abc import Callable, Collection, Sequence
+from itertools import count
+
+import numpy as np
+from sqlalchemy import select
+
+from evalcore.cases import Case
+from evalcore.golden.queries import StoredCase
+from evalcore.golden.records import linking_words
+from evalcore.models.embedding.encoders import embed, forget
+from evalcore.models.embedding.vectors import Vectors
+from evalcore.store.suites import Suite
+from evalcore.store.tables import CaseRow
+
+SIMILAR_FROM = 0.55
+MOST_REMEMBERED = 50_000
+
+
+class EmbeddingCache:
+    """One encoder's vectors, kept in memory because each key press in review needs them all."""
+
+    def __init__(self) -> None:
+        self._rows: dict[str, int] = {}
+        self._matrix: Vectors = np.empty((0, 0), np.float32)
+        self._lock = threading.Lock()
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def find(self, words: Sequence[str], encode: Callable[[list[str]], Vectors]) -> Vectors:
+        with self._lock:
+            if new := list(set(words).difference(self._rows)):
+                fresh, used = encode(new), len(self)
+                if used + len(new) > len(self._matrix):
+                    self._matrix = np.resize(self._matrix, (2 * used + len(new), fresh.shape[1]))
+                self._matrix[used : used + len(new)] = fresh
+                self._rows.update(zip(new, count(used)))
+            return self._matrix[list(map(self._rows.__getitem__, words))]
+
+
+_shelves: dict[str, EmbeddingCache] = {}
+
+
+def case_vectors(suite: Suite, encoder: str, words: Sequence[str]) -> Vectors:
+    shelf = _shelves.get(encoder)
+    if shelf is None or len(shelf) > MOST_REMEMBERED:
+        shelf = _shelves[encoder] = EmbeddingCache()
+    return shelf.find(words, lambda new: embed(new, encoder, suite.folder))
+
+
+def cosines_to(vectors: Vectors, vector: Vectors) -> Vectors:
+    """For so little work, BLAS's threads cost more than they save."""
+    cosines: Vectors = np.einsum("ij,j->i", vectors, vector)
+    return cosines
+
+
+def forget_vectors(suite: Suite, texts: Collection[str]) -> None:
+    """A vector says much about its text, so erasing the one erases the other."""
+    _shelves.clear()
+    forget(texts, suite.folder)
+
+
+def similar_cases(
+    suite: Suite, case: Case, *, pending_too: bool = False, most: int = 3
+) -> list[tuple[float, StoredCase]]:
+    """The nearest cases that aren't held out, with their cosines."""
+    others = select(CaseRow.key, CaseRow.words).filter_by(suite_key=suite.key)
+    others = others.where(~CaseRow.sealed, CaseRow.id != case.id)
+    others = others if pending_too else others.where(CaseRow.status != "pending")
+    encoder = suite.profile().link_encoder
+    with suite.reading() as session:
+        keys, words = [*zip(*session.connection().execute(others).all(), strict=True)] or [(), ()]
+        if not keys:
+            return []
+        vectors = case_vectors(suite, encoder, [linking_words(case), *words])
+        cosines = cosines_to(vectors[1:], vectors[0])
+        nearest = [n for n in np.argsort(-cosines)[:most].tolist() if cosines[n] >= SIMILAR_FROM]
+        return [
+            (float(cosines[n]), StoredCase.of(session.get_one(CaseRow, keys[n]))) for n in nearest
+        ]

@@ -1,0 +1,1 @@
+"""Dividing cases between the dev and held-out splits."""

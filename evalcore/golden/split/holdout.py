@@ -1,0 +1,74 @@
+"""Looking at held-out cases on purpose. Every look goes into a log."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from evalcore.errors import InputError
+from evalcore.golden.queries import StoredCase
+from evalcore.golden.records import case_row
+from evalcore.store.suites import Suite, require_reviewer
+from evalcore.store.tables import CaseRow, EventRow
+
+LOOKED = "looked at held-out cases"
+
+
+@dataclass(frozen=True)
+class HoldoutAccess:
+    at: datetime
+    by: str
+    subject: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class HoldoutStub:
+    """A held-out case from outside. Its id would give away its words, so it has a number."""
+
+    number: int
+    category: str
+    kind: str
+    status: str
+
+
+def holdout_stubs(suite: Suite) -> list[HoldoutStub]:
+    columns = select(CaseRow.key, CaseRow.category, CaseRow.kind, CaseRow.status).where(
+        CaseRow.sealed
+    )
+    with suite.reading() as session:
+        rows = session.execute(columns.filter_by(suite_key=suite.key).order_by(CaseRow.key))
+        return [HoldoutStub(*row) for row in rows]
+
+
+def open_case(suite: Suite, which: str | int, by: str, reason: str) -> StoredCase:
+    """Return a case by its id or its envelope's number, logging the look if it is held out."""
+    if not reason.strip():
+        raise InputError("Say why you need to see a held-out case. It goes into the log of looks.")
+    with suite.writing() as session:
+        if isinstance(which, int):
+            numbered = select(CaseRow.id).filter_by(suite_key=suite.key, key=which)
+            which = session.scalar(numbered) or f"#{which}"
+        row = case_row(session, suite, which)
+        if row.sealed:
+            log_access(session, suite, by, f"Case #{row.key}", reason.strip())
+        return StoredCase.of(row)
+
+
+def reread(suite: Suite, case_id: str) -> StoredCase:
+    """Fetch again a case whose opening is already logged."""
+    with suite.reading() as session:
+        return StoredCase.of(case_row(session, suite, case_id))
+
+
+def log_access(session: Session, suite: Suite, by: str, subject: str, reason: str) -> None:
+    suite.note(session, require_reviewer(by), LOOKED, subject, reason)
+
+
+def access_log(suite: Suite, limit: int | None = None) -> list[HoldoutAccess]:
+    """Newest first."""
+    columns = select(EventRow.at, EventRow.by, EventRow.subject, EventRow.reason)
+    events = columns.filter_by(suite_key=suite.key, action=LOOKED).order_by(EventRow.key.desc())
+    with suite.reading() as session:
+        return [HoldoutAccess(*row) for row in session.execute(events.limit(limit))]

@@ -1,0 +1,1 @@
+"""Paraphrases and mutations of approved cases."""

@@ -1,0 +1,130 @@
+"""Orders that run a target or a judge."""
+
+from evalcore.audit.judge.calibration import JudgeCandidate, ask_second_judge, try_judge
+from evalcore.cases import Case
+from evalcore.engine import runner
+from evalcore.engine.plan import Filter, Plan
+from evalcore.engine.reports.wording import headline
+from evalcore.engine.targets import Target, resolve_target
+from evalcore.files.baseline import Baseline, load_baseline
+from evalcore.golden.split.holdout_check import check_holdout
+from evalcore.jobs.spec import JobResult, JobSpec, judges, permitted
+from evalcore.progress import Progress
+from evalcore.runs.history import load_run, save_run
+from evalcore.settings import GateRule, Settings
+from evalcore.store.suites import Suite
+
+
+class TargetJob(JobSpec):
+    target: str
+    system: str | None = None
+    template: str | None = None
+    judge: str | None = None
+
+    def applied_to(self, settings: Settings) -> Settings:
+        return settings.overriding(judge={"model": permitted(self.judge, judges(settings))})
+
+    def check(self, settings: Settings) -> None:
+        permitted(self.target, list(settings.targets))
+
+    def load_target(self, settings: Settings) -> Target:
+        self.check(settings)
+        return resolve_target(self.target, settings, self.system, self.template)
+
+
+class RunJob(TargetJob):
+    kind = "run"
+
+    cases: list[Case]
+    only: Filter = Filter()
+    trials: int | None = None
+    max_cost: float | None = None
+    batch: bool | None = None
+    baseline_run: int | None = None
+    rule: GateRule | None = None
+    threshold: float | None = None
+    description: str = ""
+
+    @property
+    def title(self) -> str:
+        return f"A run of {self.target}"
+
+    def applied_to(self, settings: Settings) -> Settings:
+        """A browser can lower the spending limit of the settings, but not raise it."""
+        limit = min(filter(None, [self.max_cost, settings.run.max_cost]), default=None)
+        return (
+            super()
+            .applied_to(settings)
+            .overriding(
+                run={"trials": self.trials, "max_cost": limit, "batch": self.batch},
+                gate={"rule": self.rule, "threshold": self.threshold},
+            )
+        )
+
+    def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
+        plan = Plan(
+            self.cases,
+            self.load_target(settings),
+            self.applied_to(settings),
+            suite.folder,
+            only=self.only,
+            baseline=self._baseline(suite, settings),
+            description=self.description,
+            owner=self.by,
+        )
+        results = runner.run(plan, progress)
+        return JobResult(
+            message=f"{headline(results)}: {results.rate}.", number=save_run(suite, results)
+        )
+
+    def _baseline(self, suite: Suite, settings: Settings) -> Baseline | None:
+        if self.baseline_run:
+            return Baseline.of(load_run(suite, self.baseline_run))
+        path = settings.baseline_path
+        return load_baseline(path) if path and path.exists() else None
+
+
+class HoldoutJob(TargetJob):
+    kind = "holdout"
+
+    @property
+    def title(self) -> str:
+        return f"The held-out check of {self.target}"
+
+    def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
+        target = self.load_target(settings)
+        check = check_holdout(suite, target, self.applied_to(settings), self.by, progress)
+        return JobResult(message=check.conclusion)
+
+
+class SecondJudgeJob(JobSpec):
+    kind = "second judge"
+
+    audit: str
+    model: str
+
+    @property
+    def title(self) -> str:
+        return f"A second opinion from {self.model}"
+
+    def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
+        permitted(self.model, judges(settings))
+        return JobResult(
+            message=ask_second_judge(suite, self.audit, self.model, settings, progress)
+        )
+
+
+class TryoutJob(JobSpec):
+    kind = "tryout"
+
+    audit: str
+    candidate: JudgeCandidate
+
+    @property
+    def title(self) -> str:
+        return "A tryout of another judge"
+
+    def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
+        permitted(self.candidate.model, judges(settings))
+        tryout = try_judge(suite, self.audit, self.candidate, settings, self.by, progress)
+        return JobResult(message=tryout.summary)

@@ -1,0 +1,170 @@
+"""Orders that build the set: importing logs, finding topics, and proposing or writing cases."""
+
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import IO
+
+from pydantic import BaseModel
+
+from evalcore.cases import Kind
+from evalcore.files.tables.rows import ImportReport
+from evalcore.files.tables.table import Table
+from evalcore.files.tables.times import DateOrder
+from evalcore.golden.proposing.propose import fill_gaps, propose
+from evalcore.golden.proposing.themes import follow_themes
+from evalcore.golden.review.drafting import draft_expectations
+from evalcore.golden.variations.generate import vary
+from evalcore.jobs.spec import JobResult, JobSpec, permitted, writers
+from evalcore.logs.importer import import_logs
+from evalcore.logs.reading.joining import joined
+from evalcore.logs.reading.reader import LogReader
+from evalcore.logs.redact import Redactor
+from evalcore.models.hub import check_hub_id
+from evalcore.progress import Progress
+from evalcore.settings import Settings
+from evalcore.store.suites import Suite
+from evalcore.text import count
+from evalcore.topics.build import TopicOptions, build_topics, last_options
+from evalcore.topics.catalogue import list_topics
+from evalcore.topics.incremental import update_topics
+
+MOST_REJECTED_ROWS = 1000
+
+
+class Upload(BaseModel):
+    """How to read one file. With no mapping, its format decides."""
+
+    name: str
+    mapping: dict[str, str] | None = None
+    dates: DateOrder | None = None
+
+    def path(self, folder: Path, place: int) -> Path:
+        return folder / str(place) / Path(self.name).name
+
+
+def park(contents: Sequence[IO[bytes]], files: Sequence[Upload]) -> Path:
+    """Put uploads in a private folder outside the workspace. The end of their job deletes it."""
+    folder = Path(tempfile.mkdtemp(prefix="evalcore-upload-"))
+    for place, (content, file) in enumerate(zip(contents, files, strict=True)):
+        file.path(folder, place).parent.mkdir()
+        content.seek(0)
+        with file.path(folder, place).open("wb") as copy:
+            shutil.copyfileobj(content, copy)
+    return folder
+
+
+class ImportJob(JobSpec):
+    kind = "import"
+
+    uploads: Path
+    files: list[Upload]
+    encoding: str = "utf-8"
+    redact: bool = True
+
+    @property
+    def title(self) -> str:
+        return f"An import of {count(len(self.files), 'file')}"
+
+    def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
+        redactor = Redactor(settings.redaction.patterns) if self.redact else None
+        report = ImportReport()
+        readers = [
+            LogReader(
+                Table(file.path(self.uploads, place), encoding=self.encoding),
+                file.mapping,
+                file.dates,
+            )
+            for place, file in enumerate(self.files)
+        ]
+        for reader in joined(readers):
+            report += import_logs(suite, reader, self.by, progress, redactor=redactor)
+        if report.imported and list_topics(suite):
+            update_topics(suite, settings, progress)
+        rejected = [
+            f"{Path(r.file).name}, line {r.line}: {r.reason}"
+            for r in report.rejected[:MOST_REJECTED_ROWS]
+        ]
+        return JobResult(message=str(report), warnings=report.warnings + rejected)
+
+
+class TopicsJob(JobSpec):
+    """With no recipe, only the logs that have no topic get one."""
+
+    kind = "topics"
+
+    recipe: TopicOptions | None = None
+
+    @property
+    def title(self) -> str:
+        return "Finding topics"
+
+    def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
+        if self.recipe is None:
+            update_topics(suite, settings, progress)
+        else:
+            if self.recipe.model != last_options(suite).model:
+                check_hub_id(self.recipe.model)
+            build_topics(suite, self.recipe, settings, progress)
+        follow_themes(suite)
+        topics = list_topics(suite)
+        themes = count(len({topic.theme for topic in topics}), "theme")
+        return JobResult(message=f"Found {count(len(topics), 'topic')} in {themes}.")
+
+
+class ProposalJob(JobSpec):
+    """With no mix, it fills the gaps in coverage."""
+
+    kind = "proposal"
+
+    size: int
+    mix: dict[Kind, float] | None = None
+
+    @property
+    def title(self) -> str:
+        return f"A proposal of {count(self.size, 'case')}"
+
+    def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
+        if self.mix is None:
+            made = fill_gaps(suite, self.size, settings, progress)
+        else:
+            made = propose(suite, self.size, settings, self.mix, progress=progress)
+        return JobResult(message=made.summary, warnings=made.warnings)
+
+
+class WritingJob(JobSpec):
+    ids: list[str]
+    model: str
+
+    def applied_to(self, settings: Settings) -> Settings:
+        return settings.overriding(writer={"model": permitted(self.model, writers(settings))})
+
+
+class DraftJob(WritingJob):
+    kind = "drafts"
+
+    @property
+    def title(self) -> str:
+        return f"Drafting expectations for {count(len(self.ids), 'case')}"
+
+    def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
+        done = draft_expectations(suite, self.ids, self.applied_to(settings), self.by, progress)
+        return JobResult(message=done.summary, warnings=list(map(str, done.skipped)))
+
+
+class VariationJob(WritingJob):
+    kind = "variations"
+
+    ways: list[str]
+    seed: int = 0
+
+    @property
+    def title(self) -> str:
+        return f"Variations of {count(len(self.ids), 'case')}"
+
+    def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
+        done = vary(
+            suite, self.ids, self.ways, self.applied_to(settings), self.by, self.seed, progress
+        )
+        return JobResult(message=done.summary, warnings=list(map(str, done.skipped)))

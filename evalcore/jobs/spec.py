@@ -1,0 +1,54 @@
+"""What a job is asked to do, and what it has to say afterwards."""
+
+import re
+from typing import ClassVar
+
+from pydantic import BaseModel
+
+from evalcore.errors import InputError
+from evalcore.progress import Progress
+from evalcore.settings import Settings, WritingSettings
+from evalcore.store.suites import Suite
+
+KEYLESS_JUDGE = "local:google/flan-t5-base"
+_HOSTED_MODEL = re.compile(r"(anthropic|openai):\S+")
+
+
+class JobResult(BaseModel):
+    """`number` is that of the run that was stored, if one was."""
+
+    message: str
+    warnings: list[str] = []
+    number: int | None = None
+
+
+class JobSpec(BaseModel):
+    """It comes from a browser, so it can't name code, an address or a file on the server."""
+
+    kind: ClassVar[str]
+
+    by: str
+
+    @property
+    def title(self) -> str:
+        raise NotImplementedError
+
+    def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
+        raise NotImplementedError
+
+
+def judges(settings: Settings) -> list[str]:
+    return list(dict.fromkeys(filter(None, [settings.judge.model, KEYLESS_JUDGE])))
+
+
+def writers(settings: Settings) -> list[str]:
+    return list(dict.fromkeys([settings.writer.model, WritingSettings().model]))
+
+
+def permitted(name: str | None, offered: list[str]) -> str | None:
+    """Allow what the settings offer, and any hosted model by name."""
+    if name is None or name in offered or _HOSTED_MODEL.fullmatch(name):
+        return name
+    raise InputError(
+        "Choose from the list, or name a hosted model as anthropic:NAME or openai:NAME."
+    )

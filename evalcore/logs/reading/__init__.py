@@ -1,0 +1,1 @@
+"""Turning the rows or traces of a file into logs."""

@@ -1,0 +1,61 @@
+"""Thumbs, stars and scores, as positive or negative."""
+
+import math
+import re
+from contextlib import suppress
+from typing import Any
+
+from evalcore.files.tables.rows import column_key
+from evalcore.files.tables.table import unpack
+from evalcore.logs.log import Feedback
+from evalcore.text import as_text
+
+_POSITIVE = "positive up thumbs_up thumbsup upvote like liked good helpful yes true 👍"
+_NEGATIVE = (
+    "negative down thumbs_down thumbsdown downvote dislike disliked bad unhelpful not_helpful "
+    "no false 👎"
+)
+WORDS: dict[str, Feedback] = {}
+WORDS |= dict.fromkeys(_POSITIVE.split(), "positive")
+WORDS |= dict.fromkeys(_NEGATIVE.split(), "negative")
+
+SCALES = ((0, 1), (1, 5), (0, 10), (0, 100))
+"""A column's scale is the first whose top reaches its highest score."""
+
+
+_FROM_A_PERSON = re.compile(
+    r"feedback|thumb|vote|csat|satisf|stars|(^|_)like|^rating$|^(user|human|customer)_(score|rating)"
+)
+
+
+def is_from_a_person(score_name: str) -> bool:
+    """Most scores on a trace are a judge's, and in some, such as toxicity, high is bad."""
+    return bool(_FROM_A_PERSON.search(column_key(score_name)))
+
+
+def as_score(value: Any) -> float | None:
+    value = _unwrapped(value)
+    with suppress(ValueError):
+        score = float(as_text(value).replace(",", "."))
+        return score if math.isfinite(score) else None
+    return None
+
+
+def read_feedback(value: Any, highest: float) -> Feedback | None:
+    """The middle of a scale, and a word that says neither, are no feedback."""
+    value = _unwrapped(value)
+    if value is None or value == "":
+        return None
+    score = as_score(value)
+    if score is None:
+        text = as_text(value).strip()
+        return WORDS.get(column_key(text) or text[:1])
+    low, high = next((scale for scale in SCALES if highest <= scale[1]), (0, highest))
+    middle = (low + high) / 2
+    return None if score == middle else "positive" if score > middle else "negative"
+
+
+def _unwrapped(value: Any) -> Any:
+    if isinstance(fields := unpack(value), dict):
+        return next((fields[key] for key in ("score", "rating", "value") if key in fields), None)
+    return value

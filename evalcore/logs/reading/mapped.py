@@ -1,0 +1,171 @@
+"""Reading a table whose rows are logs, by a mapping."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from evalcore.cases import Turn
+from evalcore.errors import InputError
+from evalcore.files.tables.rows import Rejected
+from evalcore.files.tables.table import Table, unpack
+from evalcore.files.tables.times import DateOrder, date_orders, is_numeric_date, read_time
+from evalcore.logs.formats import chats
+from evalcore.logs.formats.values import at, decoded, objects, stated, without
+from evalcore.logs.log import Log
+from evalcore.logs.reading.exchanges import joined_calls, with_steps, without_system
+from evalcore.logs.reading.feedback import as_score, read_feedback
+from evalcore.logs.reading.mapping import holds_chats
+from evalcore.logs.reading.survey import EXAMPLES, Survey
+from evalcore.text import as_text
+
+FACTS = ("timestamp", "error", "model", "user", "conversation")
+RESPONSE_KEYS = ("choices", "candidates", "generations")
+
+
+class AmbiguousDatesError(InputError):
+    """The file doesn't show whether its dates put the day or the month first."""
+
+
+class MappedReader:
+    def __init__(
+        self, table: Table, found: Survey, mapping: Mapping[str, str], dates: DateOrder | None
+    ) -> None:
+        self._table, self._survey, self._mapping = table, found, mapping
+        self._chats = holds_chats(found.column(mapping["input"]))
+        self._highest = self._highest_score()
+        self._dates = dates or self._date_order()
+        # Feedback that says neither good nor bad is kept with the other columns.
+        self._used = {column for name, column in mapping.items() if name != "feedback"}
+        self._facts = [name for name in FACTS if name in mapping]
+        self._paths = [(name, column) for name, column in mapping.items() if "." in column]
+
+    def __iter__(self) -> Iterator[Log | Rejected]:
+        return joined_calls(self._logs()) if self._chats else self._logs()
+
+    def _logs(self) -> Iterator[Log | Rejected]:
+        for row in self._table:
+            if isinstance(row, Rejected):
+                yield row
+                continue
+            try:
+                yield self._log(row.values)
+            except InputError as error:
+                yield Rejected(self._table.name, row.line, str(error))
+
+    def _highest_score(self) -> float:
+        column = self._mapping.get("feedback")
+        if column is None:
+            return 0
+        examples = self._survey.column(column).examples
+        if len(examples) < EXAMPLES and column in self._survey.columns:
+            return max((as_score(value) or 0 for value in examples), default=0)
+        return self._survey.spread(self._table, column).highest
+
+    def _date_order(self) -> DateOrder | None:
+        column = self._mapping.get("timestamp")
+        if not column or not any(map(is_numeric_date, self._survey.column(column).examples)):
+            return None
+        spread = self._survey.spread(self._table, column)
+        if len(spread.orders) == 1:
+            return next(iter(spread.orders))
+        if spread.doubtful:
+            line, value = spread.doubtful
+            raise AmbiguousDatesError(f"{self._table.name}, line {line}: {_either_way(value)}.")
+        return None
+
+    def _log(self, values: dict[str, Any]) -> Log:
+        parts = {name: values.get(column) for name, column in self._mapping.items()}
+        for name, path in self._paths:
+            if path not in values:
+                parts[name] = at(values, path)
+        given, output, history = parts["input"], parts.get("output"), parts.get("history")
+        if given is None:
+            raise InputError(f"it has no {self._mapping['input']!r}, which holds the message")
+        extra = {} if self._used.issuperset(values) else self._others(values)
+        feedback = read_feedback(parts["feedback"], self._highest) if "feedback" in parts else None
+        if feedback:
+            extra.pop(self._mapping["feedback"], None)
+        facts = {name: stated(parts[name]) for name in self._facts}
+        time, error = facts.get("timestamp"), facts.get("error")
+        if time and not self._dates and len(date_orders(time) or ()) > 1:
+            raise InputError(_either_way(time))
+        log = Log(
+            id=as_text(parts.get("id")).strip() or None,
+            input=given,
+            output=None if output == "" else output,
+            history=_history(history) if history else [],
+            context=(unpack(parts["context"]) or None) if "context" in parts else None,
+            timestamp=read_time(time, self._dates) if time else None,
+            feedback=feedback,
+            error=None if error and error.lower() in ("false", "0") else error,
+            model=facts.get("model"),
+            user=facts.get("user"),
+            conversation=facts.get("conversation"),
+            extra=extra,
+        )
+        if not self._chats and not history and type(given) is str and type(output) is not dict:
+            return log
+        return without_system(self._answered(self._unfolded(log)))
+
+    def _others(self, values: dict[str, Any]) -> dict[str, Any]:
+        extra = {k: v for k, v in values.items() if k not in self._used and v not in (None, "")}
+        for name, path in self._paths:
+            extra = extra if name == "feedback" else without(extra, path)
+        return extra
+
+    def _unfolded(self, log: Log) -> Log:
+        """Find the exchange in an input that is a whole chat."""
+        given: Any = decoded(log.input) if self._chats else log.input
+        if isinstance(given, dict) and len(given) == 1:
+            given = given.get("messages", given)
+        if given == []:
+            raise InputError("the conversation is empty")
+        if not chats.is_chat(given):
+            if self._chats and isinstance(log.input, list):
+                raise InputError("the conversation has a message without a role")
+            return log
+        exchange = chats.last_exchange(chats.turns(given))
+        return replace(
+            log,
+            input=exchange.input,
+            output=exchange.output if log.output is None else log.output,
+            history=log.history + exchange.history,
+            context=with_steps(log.context, exchange.steps),
+        )
+
+    def _answered(self, log: Log) -> Log:
+        """Take the answer out of an output that is a provider's whole response."""
+        response = decoded(log.output) if self._chats else log.output
+        if not isinstance(response, dict):
+            return log
+        if self._chats and (error := stated(at(response, "error.message"))):
+            return replace(log, output=None, error=error)
+        speaker = at(response, "role", "from", "object")
+        is_response = (
+            any(objects(response.get(key)) for key in RESPONSE_KEYS) and "model" in response
+        )
+        if not (
+            is_response
+            or speaker in ("assistant", "gpt", "response", "chat.completion")
+            or self._chats
+        ):
+            return log
+        if not (said := chats.chat_in(response)):
+            return log
+        steps, output = chats.outcome(said)
+        return replace(log, output=output, context=with_steps(log.context, steps))
+
+
+def _history(value: Any) -> list[Turn]:
+    if stated(value) is None:
+        return []
+    if not chats.is_chat(chat := decoded(value)):
+        raise InputError("the history is not a JSON list of messages, each with a role")
+    return chats.turns(chat)
+
+
+def _either_way(date: str) -> str:
+    return (
+        f"the date {date} could put the day or the month first. "
+        "Say which (--dates day-first or --dates month-first)"
+    )

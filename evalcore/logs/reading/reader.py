@@ -1,0 +1,106 @@
+"""Turning a file into logs, by its format or else by a mapping."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from evalcore.errors import InputError
+from evalcore.files.tables.rows import Rejected
+from evalcore.files.tables.table import Table
+from evalcore.files.tables.times import DateOrder
+from evalcore.logs.formats.base import Chats, Traces
+from evalcore.logs.log import Log
+from evalcore.logs.reading.mapped import AmbiguousDatesError, MappedReader
+from evalcore.logs.reading.mapping import chosen_columns, guess_mapping
+from evalcore.logs.reading.survey import Survey, survey
+from evalcore.logs.reading.traced import TraceReader
+from evalcore.text import listing
+
+__all__ = ["AmbiguousDatesError", "LogReader"]
+
+
+class LogReader:
+    """Making one surveys the file, and raises if its mapping or its dates are in doubt.
+
+    `format` names the platform that wrote the file. Without one, `mapping` tells how it is read.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        mapping: Mapping[str, str] | None = None,
+        dates: DateOrder | None = None,
+        found: Survey | None = None,
+    ) -> None:
+        self.table = table
+        self.survey = found or survey(table)
+        if not self.survey.columns:
+            fault = self.survey.first_fault
+            raise InputError(f"{fault}." if fault else f"{table.name} has no rows.")
+        self.format: str | None = None
+        self.mapping: dict[str, str] = {}
+        self.sequels: list[Table] = []
+        """Files that are read with this one, such as a batch's results."""
+        self._logs = self._open(chosen_columns(self.survey, mapping or {}), dates)
+
+    def __iter__(self) -> Iterator[Log | Rejected]:
+        return iter(self._logs)
+
+    @property
+    def total(self) -> int:
+        """About how many logs there are, for showing progress."""
+        if self.traces:
+            return len(self.traces.index.last_rows) + self.traces.index.alone
+        return self.survey.rows
+
+    @property
+    def warnings(self) -> list[str]:
+        format = self.traces and self.traces.format
+        if format and format.has_results_apart and not self.sequels and not self.is_sequel:
+            return [
+                f"{self.table.name} holds a batch's requests, so its logs have no answers. For "
+                "those, undo this import and import the requests and the results together."
+            ]
+        return []
+
+    @property
+    def traces(self) -> TraceReader | None:
+        return self._logs if isinstance(self._logs, TraceReader) else None
+
+    @property
+    def is_sequel(self) -> bool:
+        return bool(self.traces and self.traces.format.is_sequel(self.survey.telling_row))
+
+    def read_with(self, sequels: Iterable[Table]) -> None:
+        self.sequels = list(dict.fromkeys(sequels))
+        if self.traces and self.sequels:
+            self._logs = TraceReader(self.traces.format, [self.table, *self.sequels])
+
+    def _open(self, given: dict[str, str], dates: DateOrder | None) -> TraceReader | MappedReader:
+        format = None if given.get("input") else self.survey.format
+        if isinstance(format, Traces):
+            if any(given.values()):
+                raise InputError(
+                    f"{self.table.name} is a {format.name} export, which needs no mapping. To read "
+                    "it as a plain table, name its input too (--map input=COLUMN)."
+                )
+            self.format = format.name
+            return TraceReader(format, [self.table])
+        mapping = guess_mapping(self.survey, given)
+        if isinstance(format, Chats) and (fixed := self._fixed_columns(format, mapping)):
+            self.format = format.name
+            mapping = guess_mapping(self.survey, fixed | given)
+        elif "input" in mapping:
+            self.mapping = mapping
+        if "input" not in mapping:
+            raise InputError(
+                f"Can't tell which column of {self.table.name} holds the person's message. Choose "
+                f"one (--map input=COLUMN) from {listing(self.survey.columns, 30)}."
+            )
+        return MappedReader(self.table, self.survey, mapping, dates)
+
+    def _fixed_columns(self, format: Chats, guess: Mapping[str, str]) -> dict[str, str] | None:
+        """Beside a message and its answer, a list of messages is only the history."""
+        fixed = format.columns(self.survey.telling_row) or {}
+        is_history = guess.get("input") not in (None, fixed.get("input")) and (
+            "output" in guess or guess["input"] != "prompt"
+        )
+        return None if is_history and guess.get("history") == fixed.get("input") else fixed

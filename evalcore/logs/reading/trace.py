@@ -1,0 +1,209 @@
+"""From the steps of one trace to one log: what the person asked, and was finally told."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, fields
+from datetime import UTC, datetime
+from typing import Any
+
+from evalcore.cases import Turn, user_turns
+from evalcore.errors import InputError
+from evalcore.files.tables.rows import column_key
+from evalcore.files.tables.times import read_time
+from evalcore.logs.formats.base import Step
+from evalcore.logs.formats.chats import Exchange, chat_in, last_exchange, outcome, text_of, turns
+from evalcore.logs.formats.values import at, decoded
+from evalcore.logs.log import Log
+from evalcore.logs.reading.exchanges import with_steps, without_system
+from evalcore.logs.reading.feedback import is_from_a_person, read_feedback
+from evalcore.logs.reading.mapping import USUAL_NAMES
+
+WITHHELD: tuple[Any, ...] = (
+    None,
+    "",
+    "null",
+    "redacted-by-litellm",
+    "__REDACTED__",
+    "<elided>",
+    {},
+    [],
+)
+QUESTION_KEYS = USUAL_NAMES["input"].split()
+ANSWER_KEYS = [*USUAL_NAMES["output"].split(), "final_output", "result", "text", "content"]
+NO_TIME = datetime.max.replace(tzinfo=UTC)
+
+
+class NoMessageError(InputError):
+    """Nothing in a trace is a person's message."""
+
+
+@dataclass(frozen=True)
+class Call:
+    step: Step
+    exchange: Exchange
+
+
+def log_of(steps: list[Step], highest: Mapping[str, float]) -> Log:
+    """`highest` is the top value of each score in the file, which tells its scale."""
+    steps = sorted(_merged(steps), key=lambda step: _time(step) or NO_TIME)
+    by_id = {step.id: step for step in steps if step.id}
+    calls = [call for step in steps if step.kind == "model" and (call := _call(step))]
+    main = _main_call(calls)
+    roots = _roots(steps, by_id, calls[0].step if calls else None)
+    exchange = _exchange(roots, main, calls)
+    passages = [text for step in steps if step.kind == "retrieval" for text in _passages(step)]
+    tools = exchange.steps or [turn for step in steps for turn in _tool_turns(step)]
+    leading = [*roots, *([main.step] if main else []), *steps]
+    # A tool or a first attempt may fail in a trace that ends well.
+    failing = roots if exchange.output is not None else [*roots, *reversed(steps)]
+    extra = {key: value for key, value in leading[0].extra.items() if value not in WITHHELD}
+    if main and main.step.system:
+        extra["system"] = text_of(main.step.system)
+    scores = ((name, value) for step in leading for name, value in step.scores.items())
+    verdicts = (read_feedback(v, highest.get(n, 0)) for n, v in scores if is_from_a_person(n))
+    log = Log(
+        id=_first(leading, "log_id") or steps[0].trace,
+        input=exchange.input,
+        output=exchange.output,
+        history=exchange.history,
+        context=with_steps(passages or None, tools),
+        timestamp=_time(steps[0]),
+        feedback=next(filter(None, verdicts), None),
+        error=_first(failing, "error"),
+        model=_first([main.step, *steps] if main else steps, "model"),
+        user=_first(leading, "user"),
+        conversation=_first(leading, "conversation"),
+        extra=extra,
+    )
+    return without_system(log)
+
+
+def _merged(steps: list[Step]) -> list[Step]:
+    merged: dict[str | int, Step] = {}
+    for number, step in enumerate(steps):
+        known = merged.setdefault(step.id or number, step)
+        if known is not step:
+            known.said += step.said
+            step.said, step.scores = known.said, known.scores | step.scores
+            step.start = known.start or step.start
+            for field in fields(Step):
+                if getattr(step, field.name) not in WITHHELD:
+                    setattr(known, field.name, getattr(step, field.name))
+    return list(merged.values())
+
+
+def _time(step: Step) -> datetime | None:
+    with suppress(InputError):
+        return read_time(decoded(step.start)) if step.start else None
+    return None
+
+
+def _first(steps: list[Step], name: str) -> Any:
+    return next((value for step in steps if (value := getattr(step, name))), None)
+
+
+def _call(step: Step) -> Call | None:
+    """Return a step's exchange, where it has a person's message."""
+    asked, answered = decoded(step.input), decoded(step.output)
+    before = chat_in(asked) or turns(step.said)
+    if not before:
+        before = [{"role": "user", "content": _within(asked, QUESTION_KEYS)}]
+    if not user_turns(before):
+        return None
+    exchange = last_exchange(before)
+    if exchange.input in WITHHELD:
+        return None
+    after = chat_in(answered)
+    if user_turns(after):  # A framework's final state repeats the whole conversation.
+        ending = last_exchange(after)
+        steps, output = ending.steps, ending.output
+    elif after:
+        steps, output = outcome(before[len(exchange.history) + 1 :] + after)
+    else:
+        steps, output = exchange.steps, _within(answered, ANSWER_KEYS)
+        output = exchange.output if output in WITHHELD else output
+    output = None if output in WITHHELD else output
+    return Call(step, Exchange(exchange.history, exchange.input, steps, output))
+
+
+def _within(value: Any, names: list[str]) -> Any:
+    """Take the text out of `{"question": ...}` or a function's arguments. Other values stay."""
+    while True:
+        if isinstance(value, dict):
+            filled = {column_key(key): item for key, item in value.items() if item not in WITHHELD}
+            inner = [filled[name] for name in names if name in filled][:1] or [*filled.values()]
+        else:
+            inner = value if isinstance(value, list) else []
+        if len(inner) != 1 or not isinstance(inner[0], str | dict | list):
+            return value
+        value = inner[0]
+
+
+def _main_call(calls: list[Call]) -> Call | None:
+    """The last call of the conversation that the first began. Sub-agents hold other ones."""
+    if not calls:
+        return None
+    opening = calls[0].exchange.input
+    return next(
+        call
+        for call in reversed(calls)
+        if call.exchange.input == opening
+        or any(turn["content"] == opening for turn in call.exchange.history)
+    )
+
+
+def _roots(steps: list[Step], by_id: Mapping[str, Step], first_call: Step | None) -> list[Step]:
+    """Return the trace's own record, then the steps around its first call, outermost first."""
+    around: dict[int, Step] = {}
+    step = first_call
+    while step and (step := by_id.get(step.parent or "")) and id(step) not in around:
+        around[id(step)] = step
+    outer = [*reversed(around.values())] or [step for step in steps if step.parent not in by_id]
+    own = [step for step in steps if step.kind == "trace"]
+    return own + [step for step in outer if step.kind in ("other", None)]
+
+
+def _exchange(roots: list[Step], main: Call | None, calls: list[Call]) -> Exchange:
+    """The outermost step has the person's own words, where a model's prompt may be a template."""
+    outer = [call.exchange for step in roots if (call := _call(step))]
+    worded = [exchange for exchange in outer if isinstance(exchange.input, str)]
+    inner = [main.exchange] if main else []
+    if not (candidates := worded + inner + outer):
+        raise NoMessageError
+    asked = candidates[0]
+    # In a chain of separate prompts, the last one gives the answer.
+    is_chain = bool(main and main is calls[0])
+    answers = [call.exchange.output for call in reversed(calls)] if is_chain else []
+    answers += [exchange.output for exchange in inner]
+    told = [exchange.output for exchange in outer]
+    answers = [answer for answer in told if isinstance(answer, str)] + answers + told
+    output = next((answer for answer in answers if answer is not None), None)
+    steps = next((exchange.steps for exchange in inner + outer if exchange.steps), [])
+    return Exchange(_history(asked, inner), asked.input, steps, output)
+
+
+def _history(asked: Exchange, inner: list[Exchange]) -> list[Turn]:
+    """An outer step often has only the new message, and never the system prompt."""
+    sent = inner[0].history if inner else []
+    if any(turn["role"] == "assistant" for turn in sent) and not asked.history:
+        own = [n for n, turn in enumerate(sent) if turn["content"] == asked.input]
+        return sent[: own[-1]] if own and inner[0].input != asked.input else sent
+    system = [turn for turn in sent if turn["role"] == "system" and turn not in asked.history]
+    return system + asked.history
+
+
+def _passages(step: Step) -> list[Any]:
+    found = decoded(at(step.output, "documents", "output") or step.output)
+    documents = found if isinstance(found, list) else [found]
+    texts = (
+        at(each, "page_content", "kwargs.page_content", "content", "text") or each
+        for each in documents
+    )
+    return [text for text in texts if text not in WITHHELD]
+
+
+def _tool_turns(step: Step) -> Iterator[Turn]:
+    if step.kind == "tool":
+        call = {"name": step.name, "arguments": decoded(step.input)}
+        yield {"role": "assistant", "content": "", "tool_calls": [call]}
+        yield {"role": "tool", "content": decoded(step.output)}

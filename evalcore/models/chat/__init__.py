@@ -1,0 +1,1 @@
+"""Chat models: providers, retries, caching and cost."""

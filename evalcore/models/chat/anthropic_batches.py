@@ -1,0 +1,104 @@
+"""Anthropic's Message Batches, behind the interface of a single call.
+
+Calls that arrive together are sent as one batch. The batch's id is stored under each call's key, so
+a run that is killed while it waits collects the same batch again instead of paying for another.
+"""
+
+import asyncio
+import logging
+from dataclasses import replace
+from typing import Any
+
+from anthropic.types.messages import MessageBatchResult
+
+from evalcore.models.cache import Cache
+from evalcore.models.chat.anthropic import AnthropicChat, read_message, sdk_errors
+from evalcore.models.chat.base import CallError, Reply, Request, RunStoppedError, TransientError
+from evalcore.text import count
+
+log = logging.getLogger("evalcore")
+
+QUIET_SECONDS = 1.0
+LONGEST_POLL_SECONDS = 60
+MOST_REQUESTS = 10_000
+MOST_BYTES = 100_000_000  # Both are well inside the API's 100,000 requests and 256 MB.
+TRANSIENT = ("overloaded_error", "api_error", "rate_limit_error", "timeout_error")
+
+
+class AnthropicBatches:
+    def __init__(self, name: str, cache: Cache) -> None:
+        self._chat = AnthropicChat(name)
+        self.service = self._chat.service
+        self._cache = cache
+        self._gathering: dict[str, Request] = {}
+        self._gathered_bytes = 0
+        self._submission: asyncio.Task[str] | None = None
+        self._collections: dict[str, asyncio.Task[dict[str, MessageBatchResult]]] = {}
+
+    async def complete(self, request: Request) -> Reply:
+        key = request.key(self.service)
+        sent = self._cache.get(f"batch:{key}")
+        batch = sent.decode() if sent else await self._join_batch(key, request)
+        if batch not in self._collections:
+            self._collections[batch] = asyncio.create_task(self._collect(batch))
+        result = (await self._collections[batch]).get(key)
+        self._cache.forget(f"batch:{key}")
+        if result is None:
+            raise TransientError(f"The batch {batch} holds no result for this request.")
+        if result.type == "succeeded":
+            return replace(read_message(result.message, request), batched=True)
+        if result.type == "errored":
+            error = result.error.error
+            failure = TransientError if error.type in TRANSIENT else CallError
+            raise failure(f"Anthropic could not process the request: {error.message}")
+        raise CallError(
+            f"The request {'expired' if result.type == 'expired' else 'was cancelled'}."
+        )
+
+    async def close(self) -> None:
+        await self._chat.close()
+
+    def _join_batch(self, key: str, request: Request) -> asyncio.Task[str]:
+        full = len(self._gathering) >= MOST_REQUESTS or self._gathered_bytes >= MOST_BYTES
+        if self._submission is None or full:
+            self._gathering, self._gathered_bytes = {}, 0
+            self._submission = asyncio.create_task(self._submit(self._gathering))
+        self._gathering[key] = request
+        self._gathered_bytes += request.length
+        return self._submission
+
+    async def _submit(self, requests: dict[str, Request]) -> str:
+        seen = 0
+        while seen != len(requests):
+            seen = len(requests)
+            await asyncio.sleep(QUIET_SECONDS)
+        if requests is self._gathering:
+            self._submission = None
+        entries: list[Any] = [
+            {"custom_id": key, "params": self._chat.parameters(request)}
+            for key, request in requests.items()
+        ]
+        with sdk_errors():
+            batch = await self._chat.client.messages.batches.create(requests=entries, timeout=600)
+        self._cache.put({f"batch:{key}": batch.id.encode() for key in requests})
+        log.warning(
+            f"Sent {count(len(entries), 'request')} as the batch {batch.id}, which may take 24 "
+            "hours. If this process ends first, the same command collects it."
+        )
+        return batch.id
+
+    async def _collect(self, batch: str) -> dict[str, MessageBatchResult]:
+        batches = self._chat.client.with_options(max_retries=5, timeout=600).messages.batches
+        pause = QUIET_SECONDS
+        try:
+            with sdk_errors():
+                while (await batches.retrieve(batch)).processing_status != "ended":
+                    await asyncio.sleep(pause)
+                    pause = min(2 * pause, LONGEST_POLL_SECONDS)
+                return {row.custom_id: row.result async for row in await batches.results(batch)}
+        except RunStoppedError as error:
+            if error.status == 404:  # Results are kept for 29 days.
+                return {}
+            raise
+        except CallError as error:
+            raise RunStoppedError(f"Can't collect the batch {batch}. {error}") from None

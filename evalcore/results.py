@@ -1,0 +1,306 @@
+"""The results file. Its totals are computed from its cases, on writing and on reading."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from datetime import datetime
+from pathlib import Path
+from statistics import fmean
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, Field, JsonValue, computed_field, field_serializer
+
+from evalcore import stats
+from evalcore.cases import Case
+from evalcore.disk import parse_json, read_text, read_versioned, write_atomically
+from evalcore.settings import Scale
+
+Status = Literal["pass", "fail", "error"]
+
+
+class Score(BaseModel):
+    """What one check made of one output."""
+
+    status: Literal["pass", "fail", "error", "skipped"]
+    score: float | None = None
+    pass_mark: float
+    reason: str
+
+
+class Spend(BaseModel):
+    """Model usage. `cost` counts cached calls too, `new_cost` doesn't, and None is unknown."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = 0.0
+    new_cost: float | None = 0.0
+
+    def __add__(self, other: "Spend") -> "Spend":
+        def plus(ours: float | None, theirs: float | None) -> float | None:
+            return None if ours is None or theirs is None else round(ours + theirs, 9)
+
+        return Spend(
+            input_tokens=self.input_tokens + other.input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            cost=plus(self.cost, other.cost),
+            new_cost=plus(self.new_cost, other.new_cost),
+        )
+
+
+class Trial(BaseModel):
+    """One try at one case. If the target `answered`, any `error` is from checking its output."""
+
+    status: Status = "error"
+    answered: bool = False
+    output: JsonValue = None
+    context: JsonValue = None
+    error: str | None = None
+    latency_ms: float | None = None
+    cached: bool = False
+    scores: dict[str, Score] = Field(default_factory=dict)
+    target_spend: Spend = Field(default_factory=Spend)
+    judge_spend: Spend = Field(default_factory=Spend)
+
+
+class CaseResult(BaseModel):
+    """A case's outcome. `scores` and `output` are from the first trial that had that outcome."""
+
+    id: str
+    category: str
+    status: Status
+    passed: bool
+    scores: dict[str, Score]
+    output: JsonValue
+    error: str | None
+    latency_ms: float | None
+    cached: bool
+    case: Case
+    trials: list[Trial] = Field(min_length=1)
+
+    @classmethod
+    def of(cls, case: Case, trials: list[Trial]) -> Self:
+        """A case is an error when any trial is, and passes when most of them pass."""
+        outcomes = [trial.status for trial in trials]
+        majority: Status = "pass" if outcomes.count("pass") > len(trials) / 2 else "fail"
+        status: Status = "error" if "error" in outcomes else majority
+        shown = trials[outcomes.index(status)]
+        latencies = [trial.latency_ms for trial in trials if trial.latency_ms is not None]
+        return cls(
+            id=case.id,
+            category=case.category,
+            status=status,
+            passed=status == "pass",
+            scores=shown.scores,
+            output=shown.output,
+            error=shown.error,
+            latency_ms=round(fmean(latencies), 2) if latencies else None,
+            cached=all(trial.cached for trial in trials),
+            case=case,
+            trials=trials,
+        )
+
+    @property
+    def family(self) -> str:
+        return self.case.family or self.id
+
+    @property
+    def reason(self) -> str:
+        """Why the case didn't pass."""
+        failures = (score.reason for score in self.scores.values() if score.status == "fail")
+        return self.error or " ".join(failures)
+
+    @field_serializer("case")
+    def _as_in_golden_file(self, case: Case) -> dict[str, Any]:
+        return case.to_json()
+
+
+class Tally(BaseModel):
+    """The outcomes of some cases. With errors, `score` is a lower bound."""
+
+    passed: int
+    failed: int
+    errors: int
+    total: int
+    score: float
+    interval: tuple[float, float]
+
+    @classmethod
+    def of(cls, cases: list[CaseResult]) -> Self:
+        outcomes = [case.status for case in cases]
+        rate = stats.rate(outcomes.count("pass"), [case.family for case in cases])
+        return cls(
+            passed=rate.hits,
+            failed=outcomes.count("fail"),
+            errors=outcomes.count("error"),
+            total=rate.total,
+            score=rate.value,
+            interval=(round(rate.low, 4), round(rate.high, 4)),
+        )
+
+    @property
+    def rate(self) -> stats.Rate:
+        return stats.Rate(self.passed, self.total, *self.interval)
+
+
+class Group(Tally):
+    """The outcomes of one category or kind."""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def mark(self) -> Literal["PASS", "WARN", "FAIL"]:
+        return "PASS" if self.score >= 0.90 else "WARN" if self.score >= 0.75 else "FAIL"
+
+
+class TargetRecord(BaseModel):
+    """What was run, with its prompts and settings as they were then."""
+
+    name: str
+    model: str
+    system: str | None = None
+    template: str | None = None
+    max_tokens: int | None = None
+    output_path: str | None = None
+
+
+class JudgeRecord(BaseModel):
+    """Everything about the judge that can change a verdict."""
+
+    model: str
+    prompt: str
+    scale: Scale
+    choices: dict[str, float]
+    pass_mark: float
+
+
+class Verdict(BaseModel):
+    """The gate's decision. `reasons` decided it; `notes` are for information."""
+
+    outcome: Literal["passed", "failed", "unmeasured"]
+    threshold: float
+    reasons: list[str] = []
+    notes: list[str] = []
+    changes: dict[str, list[str]] = {}
+    p_values: dict[str, float] = {}
+
+    @property
+    def exit_code(self) -> int:
+        return {"passed": 0, "failed": 1, "unmeasured": 3}[self.outcome]
+
+
+class Provenance(BaseModel):
+    """Who ran what, when and why."""
+
+    run_at: datetime
+    target: TargetRecord
+    judge: JudgeRecord | None = None
+    description: str = ""
+    owner: str = ""
+    git_commit: str | None = None
+    filtered_out: list[str] = []
+    stopped: str | None = None
+
+
+class Cost(BaseModel):
+    """US dollars, or None where a price is unknown. `new` leaves out what the cache answered."""
+
+    target: float | None
+    judge: float | None
+    total: float | None
+    new: float | None
+
+
+class Results(Provenance, Tally):
+    """A run: its totals, its breakdowns, the gate's verdict and every case."""
+
+    format: int = 1
+    by_category: dict[str, Group]
+    by_kind: dict[str, Group]
+    scorer_means: dict[str, float]
+    split_families: dict[str, dict[str, list[str]]] = {}
+    """The families whose members disagree, each with the ids that passed and that failed."""
+    latency_ms: dict[str, float]
+    tokens: dict[str, dict[str, int]]
+    cost: Cost
+    gate: Verdict | None = None
+    cases: list[CaseResult]
+
+    @classmethod
+    def summarise(cls, cases: list[CaseResult], provenance: Provenance) -> Self:
+        trials = [trial for case in cases for trial in case.trials]
+        target = sum((trial.target_spend for trial in trials), Spend())
+        judge = sum((trial.judge_spend for trial in trials), Spend())
+        both = target + judge
+        return cls(
+            **{name: getattr(provenance, name) for name in Provenance.model_fields},
+            **dict(Tally.of(cases)),
+            by_category=_groups(cases, lambda case: case.category),
+            by_kind=_groups(cases, lambda case: case.case.kind),
+            scorer_means=_scorer_means(trials),
+            split_families=_split_families(cases),
+            latency_ms=_latency(trials),
+            tokens={
+                role: {"input": spend.input_tokens, "output": spend.output_tokens}
+                for role, spend in (("target", target), ("judge", judge))
+            },
+            cost=Cost(target=target.cost, judge=judge.cost, total=both.cost, new=both.new_cost),
+            cases=cases,
+        )
+
+    @classmethod
+    def from_json(cls, document: Any, name: str) -> Self:
+        stored = read_versioned(cls, document, name, "a results file")
+        return cls.summarise(stored.cases, stored).model_copy(update={"gate": stored.gate})
+
+    def to_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")
+
+    def save(self, path: str | Path) -> None:
+        """Write the results file."""
+        write_atomically(Path(path), f"{self.model_dump_json(indent=2)}\n".encode())
+
+    def assert_passed(self) -> None:
+        """Raise AssertionError with the gate's reasons, unless the gate passed."""
+        __tracebackhide__ = True
+        if not self.gate or self.gate.outcome != "passed":
+            raise AssertionError("\n".join(self.gate.reasons if self.gate else ["No gate ran."]))
+
+    def __repr__(self) -> str:
+        return f"<Results of {self.target.name}: {self.rate}, errors: {self.errors}>"
+
+    __str__ = __repr__
+
+
+def load_results(path: str | Path) -> Results:
+    """Read a results file."""
+    return Results.from_json(parse_json(read_text(Path(path)), str(path)), str(path))
+
+
+def _groups(cases: list[CaseResult], key: Callable[[CaseResult], str]) -> dict[str, Group]:
+    members = defaultdict(list)
+    for case in cases:
+        members[key(case)].append(case)
+    return {name: Group.of(members[name]) for name in sorted(members)}
+
+
+def _split_families(cases: list[CaseResult]) -> dict[str, dict[str, list[str]]]:
+    families: defaultdict[str, dict[str, list[str]]] = defaultdict(lambda: {"pass": [], "fail": []})
+    for case in cases:
+        if case.status != "error":
+            families[case.family][case.status].append(case.id)
+    return {name: sides for name, sides in sorted(families.items()) if all(sides.values())}
+
+
+def _scorer_means(trials: Iterable[Trial]) -> dict[str, float]:
+    values = defaultdict(list)
+    for trial in trials:
+        for name, score in trial.scores.items():
+            if score.score is not None:
+                values[name].append(score.score)
+    return {name: round(fmean(values[name]), 4) for name in sorted(values)}
+
+
+def _latency(trials: Iterable[Trial]) -> dict[str, float]:
+    times = [trial.latency_ms for trial in trials if trial.latency_ms is not None]
+    if not times:
+        return {}
+    median, slow = stats.percentile(times, 0.5), stats.percentile(times, 0.95)
+    return {"mean": round(fmean(times), 2), "median": median, "p95": slow}

@@ -1,0 +1,93 @@
+"""Giving new logs their topics, without touching the old ones."""
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import select
+
+from evalcore.models.embedding.encoders import embed
+from evalcore.models.embedding.vectors import Vectors, paired, unit
+from evalcore.progress import Progress, silent
+from evalcore.settings import Settings
+from evalcore.store.suites import Suite
+from evalcore.store.tables import LogRow
+from evalcore.topics import naming
+from evalcore.topics.build import (
+    build_topics,
+    describe,
+    last_options,
+    most_typical,
+    note_arrivals,
+    store_places,
+    unchanged,
+)
+from evalcore.topics.catalogue import centres_of, logs_without_topic, topic_rows
+from evalcore.topics.clustering import Indices
+from evalcore.topics.novelty import novel_groups
+
+OLD_LOGS = 10_000
+"""A sample of this many old logs shows what is not new."""
+SCATTER = 0.01
+"""Of the map's width."""
+
+
+def update_topics(suite: Suite, settings: Settings, progress: Progress = silent) -> None:
+    """New logs join the nearest topic, or form a new one where old logs are rare.
+
+    When they outnumber the old ones three to one, all topics are found afresh.
+    """
+    topics, recipe = topic_rows(suite), last_options(suite)
+    arrivals = logs_without_topic(suite)
+    if not topics or arrivals > 3 * sum(topic.size for topic in topics):
+        return build_topics(suite, recipe, settings, progress)
+    if not arrivals:
+        return None
+    logs = select(LogRow.key, LogRow.words, LogRow.topic_key, LogRow.x, LogRow.y).where(suite.logs)
+    logs = logs.order_by(LogRow.fingerprint)
+    with suite.reading() as session:
+        new = session.execute(logs.where(LogRow.topic_key.is_(None))).all()
+        old = session.execute(logs.where(LogRow.topic_key.is_not(None)).limit(OLD_LOGS)).all()
+    texts = [log.words for log in (*new, *old)]
+    vectors = embed(texts, recipe.model, suite.folder, progress)
+    progress("Finding topics", 0, 1)
+    fresh, centres = vectors[: len(new)], centres_of(topics)
+    labels = (fresh @ centres.T).argmax(axis=1)
+    groups = novel_groups(texts, vectors, len(new), recipe.seed)
+    for number, rows in enumerate(groups, len(topics)):
+        labels[rows] = number
+    known, centres = len(topics), np.vstack([centres, *(unit(fresh[g].mean(0)) for g in groups)])
+    typicality = paired(fresh, centres, labels)
+
+    position = {topic.key: number for number, topic in enumerate(topics)}
+    old_labels = np.array([position[log.topic_key] for log in old])
+    if groups:
+        every = np.concatenate([labels, old_labels])
+        examples = most_typical(texts, every, paired(vectors, centres, every), len(centres))
+        named = describe(suite, examples, centres, recipe, settings, start=known)
+        names = naming.distinct(topic.name for topic in (*topics, *named))[known:]
+        for topic, name, centre in zip(named, names, centres[known:], strict=True):
+            topic.id, topic.name = max(each.id for each in topics) + 1, name
+            topic.theme = topics[int((centres[:known] @ centre).argmax())].theme
+            topics.append(topic)
+    spots = np.array([(log.x, log.y) for log in old])
+    places = _places(labels, old_labels, spots, centres, recipe.seed)
+    with suite.writing() as session:
+        kept = unchanged(session, suite, topics[:known])
+        note_arrivals(session, suite)
+        keys = [log.key for log in new]
+        store_places(session, [*kept, *topics[known:]], keys, labels, typicality, places)
+    return None
+
+
+def _places(
+    labels: Indices, old_labels: Indices, spots: NDArray[np.float64], centres: Vectors, seed: int
+) -> NDArray[np.float64]:
+    """Scatter logs over their topic's island. A topic with none settles beside its nearest."""
+    random, drawn = np.random.default_rng(seed), np.unique(old_labels)
+    step = SCATTER * (np.ptp(spots) or 1)
+    places = random.normal(0, step, (len(labels), 2))
+    for topic in np.unique(labels).tolist():
+        neighbour = drawn[(centres[drawn] @ centres[topic]).argmax()]
+        places[labels == topic] += spots[old_labels == neighbour].mean(axis=0)
+        if neighbour != topic:
+            places[labels == topic] += 4 * step * unit(random.normal(size=2))
+    return places

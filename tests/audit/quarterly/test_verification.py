@@ -1,0 +1,132 @@
+import json
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import pytest
+
+from evalcore.activity import activity, people
+from evalcore.audit.quarterly import verification
+from evalcore.audit.quarterly.sign_off import html_report, sign_off
+from evalcore.errors import InputError
+from evalcore.golden import records
+from evalcore.golden.queries import approved_cases, get_case
+from evalcore.golden.review import curation
+from tests.support.sets import SAMPLE_CASES, add_cases
+from tests.support.shell import ok
+
+pytestmark = pytest.mark.usefixtures("either_database")
+
+LONG_AGO = datetime.now(UTC).replace(microsecond=0) - timedelta(days=100)
+
+
+@pytest.fixture
+def aged(either_database, suite, monkeypatch):
+    """The sample cases, approved 100 days ago. The last is past its review date."""
+    overdue = SAMPLE_CASES[-1] | {
+        "review_by": "2020-01-01",
+        "split": "dev",
+        "input": "<b>Bold</b>?",
+    }
+    with monkeypatch.context() as earlier:
+        earlier.setattr(records, "now", lambda: LONG_AGO)
+        add_cases(suite, [*SAMPLE_CASES[:-1], overdue])
+    return suite
+
+
+def confirm_the_rest(suite):
+    seen = []
+    while check := verification.next_check(suite, "auditor"):
+        verification.confirm(suite, check, "auditor")
+        seen.append(check)
+    return seen
+
+
+def test_an_audit_from_the_draw_to_the_signed_record(aged):
+    assert ok("status")["quarterly_audit"]["is_due"]
+    verification.start_audit(aged, "auditor")
+    overdue = verification.next_check(aged, "auditor")
+    assert overdue.case.id == SAMPLE_CASES[-1]["id"]
+    verification.correct(
+        aged, overdue, overdue.case.edit(expected_contains=["corrected"]), "auditor", ["answer"]
+    )
+    verification.retire(
+        aged, verification.next_check(aged, "auditor"), "auditor", ["input"], "Nobody asks."
+    )
+    assert ok("status")["open_audit"] == {"left": 38}
+    with pytest.raises(InputError, match="38 cases must still be checked"):
+        sign_off(aged, "auditor")
+    seen = confirm_the_rest(aged)
+    assert len({check.case.category for check in seen}) == 9
+    assert len(ok("holdout", "looks")) >= sum(check.held_out for check in seen) > 0
+    number = sign_off(aged, "auditor", "Sound.")
+
+    page = html_report(aged, number)
+    assert "5.0% (2 of 40;" in page
+    assert "<ins>corrected</ins>" in page
+    assert "&lt;b&gt;Bold" in page
+    assert not any(word in page for word in ("<script", "src=", "href="))
+    assert not any(case.id in page for case in approved_cases(aged, "holdout"))
+    curation.edit_case(aged, get_case(aged, overdue.case.id).case.edit(input="Later"), 2, "r")
+    ok("audit", "record", "--out", "audit.html")
+    assert Path("audit.html").read_text("utf-8") == page
+    assert not ok("status")["quarterly_audit"]["is_due"]
+
+    ok("export", "out")
+    ledger = json.loads(Path("out/manifest.json").read_bytes())["ledger"]
+    (signed,) = ledger["audits"]
+    assert (signed["checked"], signed["corrected"], signed["retired"]) == (40, 1, 1)
+    assert signed["record_hash"] in page
+    assert (
+        ledger["cases"][seen[0].case.id]["verified_at"]
+        > ledger["cases"][seen[0].case.id]["approved_at"]
+    )
+    ok("cases", "import", "out", "--suite", "copy")
+    ok("export", "copy", "--suite", "copy")
+    assert json.loads(Path("copy/manifest.json").read_bytes())["ledger"] == ledger
+
+
+def test_the_next_audit_takes_the_cases_that_the_last_one_left(aged):
+    audited = set()
+    for _ in range(2):
+        verification.start_audit(aged, "auditor", 40)
+        audited |= {check.case.id for check in confirm_the_rest(aged)}
+        sign_off(aged, "auditor")
+    assert len(audited) == len(SAMPLE_CASES)
+
+
+def test_a_confirmation_can_be_undone(aged):
+    verification.start_audit(aged, "auditor")
+    first = verification.next_check(aged, "auditor")
+    verification.confirm(aged, first, "auditor")
+    verification.undo(aged, "auditor")
+    assert verification.next_check(aged, "auditor") == first
+
+
+def test_the_activity_says_who_did_what_without_naming_held_out_cases(aged):
+    ok("versions", "freeze", "Q4")
+    deeds = activity(aged)
+    assert (deeds[0].action, deeds[0].subject) == ("froze a version", "Q4")
+    assert people(aged)["approver"] == len(activity(aged, "approver")) == len(SAMPLE_CASES)
+    assert not {case.id for case in approved_cases(aged, "holdout")} & {d.subject for d in deeds}
+
+
+def test_two_auditors_get_different_cases_and_notes_survive(aged):
+    verification.start_audit(aged, "a")
+    mine, theirs = (verification.next_check(aged, name) for name in "ab")
+    verification.save_note(aged, mine, "Half a thought")
+    assert mine.case.id != theirs.case.id
+    assert verification.next_check(aged, "a").note == "Half a thought"
+
+
+def test_a_correction_leaves_a_pending_change_waiting_on_top_of_it(aged):
+    verification.start_audit(aged, "a")
+    check = verification.next_check(aged, "a")
+    add_cases(aged, [check.case.edit(rubric="Proposed.").to_json()], approve=False)
+    verification.correct(aged, check, check.case.edit(source="Corrected"), "a", ["source"])
+    entry = get_case(aged, check.case.id)
+    assert (entry.approved.source, entry.approved.rubric) == ("Corrected", None)
+    assert (entry.status, entry.case.source, entry.case.rubric) == (
+        "pending",
+        "Corrected",
+        "Proposed.",
+    )

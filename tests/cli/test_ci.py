@@ -1,0 +1,94 @@
+import os
+import re
+import shutil
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.support.loopback import Loopback
+from tests.support.runs import JUDGE, echoes, judging, verdict, write
+from tests.support.shell import evalcore, ok
+
+PROJECT = Path(__file__).parents[2]
+WORKFLOW = Path(".github/workflows/evals.yml")
+HEAVY = {"torch", "streamlit", "pandas", "sklearn", "numpy", "sqlalchemy", "anthropic"}
+BOT = "def answer(text): return text"
+
+
+@pytest.mark.parametrize(
+    "arguments", [["--help"], ["run", "golden.json", "--target", "python:bot.py:answer"]]
+)
+def test_help_and_a_rule_scored_run_load_nothing_heavy(arguments):
+    write("bot.py", BOT)
+    write("golden.json", echoes(1, scorers=[{"type": "regex", "pattern": "c"}]))
+    command = [sys.executable, "-X", "importtime", "-m", "evalcore", *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    loaded = set(re.findall(r"\| +(\w+)", done.stderr))
+    assert "typer" in loaded
+    assert not loaded & HEAVY
+
+
+@pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not on PATH.")
+@pytest.mark.parametrize("golden", ["evals/golden.json", "my cases.csv"])
+def test_the_workflow_passes_actionlint(golden):
+    ok("init", "--golden", golden)
+    done = subprocess.run(["actionlint", WORKFLOW], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "")
+
+
+def test_the_workflow_watches_the_golden_file_and_uploads_after_a_failure():
+    ok("init", "--golden", "cases.csv")
+    workflow = yaml.load(WORKFLOW.read_text(), yaml.BaseLoader)
+    assert {"cases.csv", "baseline.json", "**.py"} <= set(workflow["on"]["pull_request"]["paths"])
+    assert [step.get("if") for step in workflow["jobs"]["evals"]["steps"][-2:]] == ["always()"] * 2
+
+
+def test_init_replaces_files_only_when_told_to():
+    write("evalcore.toml", "# Mine")
+    assert ok("init")["kept"] == ["evalcore.toml"]
+    assert Path("evalcore.toml").read_text() == "# Mine"
+    assert ok("init", "--force")["kept"] == []
+
+
+def test_init_checks_the_judge():
+    assert evalcore("init", "--judge", "haiku").code == 2
+    assert "torch" in evalcore("init", "--judge", "local:google/flan-t5-base").err
+
+
+@pytest.mark.skipif(not shutil.which("bash"), reason="The workflow's steps need bash.")
+def test_the_workflows_own_steps_install_a_light_evalcore_and_gate_a_run(tmp_path):
+    """Installs from the package index, as CI does."""
+    ok("init", "--package", PROJECT, "--judge", JUDGE)
+    write("bot.py", BOT)
+    rules = [{"type": "regex", "pattern": "1"}, {"type": "json_schema", "schema": {}}]
+    write(
+        "evals/golden.json", [*echoes(1, rubric="Good"), *echoes(1, "x", input="1", scorers=rules)]
+    )
+    venv.create("ci", symlinks=True)
+    # This pip stands in for the runner's own, which takes seconds to set up.
+    write(
+        "ci/bin/pip",
+        f'#!/bin/sh\nexec "{sys.executable}" -m pip --python ci/bin/python "$@" -q --no-compile',
+    ).chmod(0o755)
+    workflow = yaml.load(WORKFLOW.read_text(), yaml.BaseLoader)
+    environment = os.environ | workflow["env"] | {"GITHUB_STEP_SUMMARY": "summary.md"}
+    environment["PATH"] = f"{tmp_path / 'ci/bin'}{os.pathsep}{environment['PATH']}"
+    environment.pop("PYTHONPATH", None)
+
+    scripts = [step["run"] for step in workflow["jobs"]["evals"]["steps"] if "run" in step]
+    with Loopback(judging(verdict("fail"))) as server:
+        environment |= server.environment
+        steps = [subprocess.run(["bash", "-ec", text], env=environment) for text in scripts]
+    assert [step.returncode for step in steps] == [0, 1, 0]
+    assert "1 passed, 1 failed, 0 errors" in Path("summary.md").read_text(encoding="utf-8")
+    installed = {path.name for path in Path("ci/lib").glob("*/site-packages/*")}
+    assert installed & (HEAVY | {"evalcore"}) == {"anthropic", "evalcore"}
+
+    needs_more = ["ci/bin/evalcore", "run", "evals/golden.json", "--judge", "local:any/model"]
+    done = subprocess.run(needs_more, capture_output=True, text=True)
+    assert done.returncode == 2
+    assert "transformers" in done.stderr

@@ -1,0 +1,157 @@
+import json
+import random
+from contextlib import suppress
+
+import pytest
+
+from evalcore.cases import Case
+from evalcore.errors import InputError
+from evalcore.files.interop.reader import foreign_cases
+from evalcore.files.tables.rows import Rejected
+from evalcore.files.tables.table import Table
+from evalcore.scoring.checks import checks_of, preview
+from evalcore.settings import JudgeSettings
+from tests.logs.saving import table
+from tests.logs.test_damage import damaged, reshaped
+
+CONFIG = """
+defaultTest:
+  assert: [{type: not-icontains, value: sorry}]
+assertionTemplates:
+  polite: {type: llm-rubric, value: Is polite}
+tests:
+  - description: Says yes
+    vars: {answer: Yes}
+    assert:
+      - {type: icontains, value: "{{answer}}"}
+      - {type: javascript, value: output.length > 1}
+      - $ref: '#/assertionTemplates/polite'
+  - vars: {code: 0042, day: 2026-01-31}
+    threshold: 0.5
+    assert: [{type: latency, threshold: 100}]
+  - file://more.csv
+"""
+GOLDEN = {
+    "input": "Why?",
+    "actual_output": "So.",
+    "expected_output": "Because.",
+    "context": ["a", "b"],
+}
+
+
+def sorted_out(source):
+    found = list(foreign_cases(source))
+    return [[each for each in found if isinstance(each, kind)] for kind in (Case, Rejected, str)]
+
+
+def test_promptfoo_tests_become_cases_and_every_lost_check_is_named():
+    (first, second), [rejected], warnings = sorted_out(table(CONFIG, "a.yaml"))
+    assert (first.input, first.expected_contains, first.must_not_contain) == (
+        "Yes",
+        ["Yes"],
+        ["sorry"],
+    )
+    assert (first.rubric, second.input) == ("Is polite", {"code": "0042", "day": "2026-01-31"})
+    assert first.metadata["checks_left_out"] == [
+        {"type": "javascript", "value": "output.length > 1"}
+    ]
+    assert [warning.split("'")[2] for warning in warnings] == ["javascript", "latency", "threshold"]
+    assert (first.id in warnings[0], "more.csv" in rejected.reason) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("cell", "passes", "fails"),
+    [
+        ("Note: done", "Note: done", "note: done"),
+        ("contains-all:red, blue", "blue and red", "red"),
+        ("contains-any:a.b,c", "a.b", "axb"),
+        ("not-contains-all:red,blue", "red", "blue\nred"),
+        ("not-icontains:Sorry", "Fine", "sorry"),
+        ("starts-with:Hi", "Hi there", "Oh, Hi"),
+        (r"not-regex:\d", "one", "1"),
+        ("not-equals:no", "not", "no"),
+        ("is-json", "{}", "{"),
+    ],
+)
+def test_an_assertion_decides_as_it_did_in_promptfoo(cell, passes, fails):
+    [case], _, _ = sorted_out(table([{"q": "Hi", "__expected": cell}], "a.csv"))
+    statuses = [[score.status for score in preview(case, out).values()] for out in (passes, fails)]
+    assert statuses == [["pass"], ["fail"]]
+
+
+@pytest.mark.parametrize(
+    "cell", ["python:import os", "fn:1", "file://check.js", "contains:file://a"]
+)
+def test_code_in_a_cell_is_reported_and_never_a_check(cell):
+    [case], _, [warning] = sorted_out(table([{"q": "Hi", "__expected": cell}], "a.csv"))
+    assert (case.has_checks, "no equivalent" in warning) == (False, True)
+
+
+def test_ids_outlast_reordering_and_changed_checks():
+    def ids(tests):
+        return [case.id for case in sorted_out(table(tests, "a.json"))[0]]
+
+    tests = [{"vars": {"q": text}} for text in ("One", "Two", "Two")]
+    changed = [test | {"assert": [{"type": "is-json"}]} for test in reversed(tests)]
+    assert len(set(ids(tests))) == 3
+    assert set(ids(tests)) == set(ids(changed))
+
+
+def test_deepeval_goldens_are_the_same_from_json_and_csv():
+    golden = GOLDEN | {"expected_tools": [{"name": "search"}]}
+    [case], _, warnings = sorted_out(table([golden], "a.json"))
+    assert (case.input, case.expected_output, case.context) == ("Why?", "Because.", ["a", "b"])
+    assert "expected_tools has no equivalent" in warnings[-1]
+    assert sorted_out(table([golden | {"context": "a|b"}], "a.csv"))[0] == [case]
+
+
+def test_a_conversational_golden_needs_a_turn_from_a_person():
+    turns = [{"role": r, "content": r[0]} for r in ("user", "assistant", "user", "assistant")]
+    rows = [
+        {"scenario": "A", "turns": json.dumps(turns), "expected_outcome": "Good"},
+        {"scenario": "B"},
+    ]
+    [case], [rejected], _ = sorted_out(table(rows))
+    assert (case.input, case.history, case.rubric, rejected.line) == ("u", turns[:2], "Good", 2)
+
+
+def test_our_own_files_are_not_foreign():
+    assert foreign_cases(table([{"id": "a", "input": "b", "actual_output": "c"}])) is None
+    assert foreign_cases(table("{", "a.json")) is None
+
+
+def test_yaml_that_expands_without_end_or_names_code_is_refused(monkeypatch):
+    monkeypatch.setattr("evalcore.files.tables.yaml_documents.MOST_VALUES", 1000)
+    levels = [f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]" for n in range(1, 12)]
+    with pytest.raises(InputError, match="expands"):
+        foreign_cases(table("\n".join(["a0: &a0 x", *levels]), "a.yaml"))
+    with pytest.raises(InputError, match="line 1: it is not valid YAML"):
+        foreign_cases(table("tests: !!python/name:os.getcwd", "a.yaml"))
+
+
+def test_damaged_files_give_cases_reasons_or_a_clear_error():
+    checks = [
+        {"type": kind, "value": "a"} for kind in ("equals", "contains-any", "similar", "regex")
+    ]
+    tests = [{"vars": {"q": "Hi"}, "assert": checks, "metadata": {"a": 1}}]
+    read = 0
+    for seed in range(100):
+        chance = random.Random(seed)
+        sources = [table(reshaped(rows, chance)) for rows in (tests, [{"tests": tests}], [GOLDEN])]
+        for source in (*sources, table(damaged(CONFIG.encode(), chance), "a.yaml")):
+            with suppress(InputError):
+                read += any(isinstance(each, Case) for each in list(foreign_cases(source) or ()))
+    assert read > 100
+
+
+@pytest.mark.parametrize(
+    ("file", "number"),
+    [
+        *(("promptfoo/promptfooconfig.yaml", 5), ("promptfoo/tests.csv", 10)),
+        *((f"deepeval/{a}goldens.{b}", 15) for a in ("", "convo_") for b in ("csv", "json")),
+    ],
+)
+def test_real_files_give_cases_with_valid_checks(public_data, file, number):
+    cases, rejected, _ = sorted_out(Table(public_data / "log-formats" / file))
+    assert (len({case.id for case in cases}), rejected) == (number, [])
+    assert all(checks_of(case, JudgeSettings(), None) for case in cases)

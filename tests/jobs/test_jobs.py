@@ -1,0 +1,131 @@
+import io
+import os
+import signal
+import time
+from datetime import timedelta
+from pathlib import Path
+
+import pytest
+
+from evalcore.cases import Case
+from evalcore.errors import InputError
+from evalcore.jobs import manager
+from evalcore.jobs.run_jobs import RunJob
+from evalcore.jobs.set_jobs import ImportJob, TopicsJob, Upload, park
+from evalcore.progress import silent
+from evalcore.runs.history import load_run
+from evalcore.settings import Settings
+from evalcore.store.tables import JobRow
+from evalcore.topics.build import TopicOptions
+from tests.support.shell import ok
+
+BOT = """
+import os, pathlib, time
+
+def answer(message):
+    with open("asked", "a") as asked:
+        asked.write(message + " ")
+    if message == "c" and not pathlib.Path("go-on").exists():
+        pathlib.Path("pid.part").write_text(str(os.getpid()))
+        os.rename("pid.part", "pid")
+        time.sleep(600)
+    return message
+"""
+
+
+def until(condition):
+    deadline = time.monotonic() + 120
+    while not (value := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return value
+
+
+def ended(suite):
+    return until(
+        lambda: next((job for job in manager.open_jobs(suite) if job.status != "running"), None)
+    )
+
+
+@pytest.fixture
+def stuck_run(suite):
+    """A run whose third case hangs. Returns the job's key and its process id."""
+    Path("bot.py").write_text(BOT)
+    Path("evalcore.toml").write_text(
+        '[targets.bot]\nuse = "python:bot.py:answer"\n[run]\nconcurrency = 1'
+    )
+    cases = [Case(id=name, input=name, expected_output=name) for name in "abc"]
+    key = manager.start_job(suite, RunJob(by="r", cases=cases, target="bot"))
+    until(Path("pid").exists)
+    return key, int(Path("pid").read_text())
+
+
+def test_a_job_that_crashes_is_interrupted_and_resumes_where_it_was(
+    either_database, suite, stuck_run
+):
+    key, process = stuck_run
+    until(lambda: manager.open_jobs(suite)[0].fraction > 0.5)
+    os.kill(process, signal.SIGKILL)
+    assert ended(suite).status == "interrupted"
+    Path("go-on").touch()
+    manager.resume_job(suite, key)
+    assert load_run(suite, ended(suite).outcome.number).passed == 3
+    assert Path("asked").read_text().split() == ["a", "b", "c", "c"]
+
+
+def test_cancelling_ends_the_process(suite, stuck_run):
+    key, _ = stuck_run
+    manager.end_job(suite, key, "cancelled")
+    with manager.lock_of(suite, key).acquire(timeout=60):
+        assert ended(suite).status == "cancelled"
+
+
+def test_a_job_that_died_with_its_server_is_interrupted(suite, monkeypatch):
+    with suite.writing() as session:
+        session.add(
+            JobRow(suite_key=suite.key, kind="run", title="A run", by="r", status="running")
+        )
+    monkeypatch.setattr(manager, "SILENCE", timedelta(seconds=-1))
+    with manager.lock_of(suite, 1):
+        assert manager.open_jobs(suite)[0].status == "running"
+    assert manager.open_jobs(suite)[0].status == "interrupted"
+
+
+@pytest.mark.parametrize(
+    ("content", "status"), [(b"input\nHello there\n", "done"), (b"\xff\xfe\x00", "failed")]
+)
+def test_an_upload_waits_outside_the_workspace_and_is_deleted_when_its_import_ends(
+    suite, content, status
+):
+    files = [Upload(name="../logs.csv")]
+    folder = park([io.BytesIO(content)], files)
+    assert suite.folder not in folder.parents
+    manager.start_job(suite, ImportJob(by="r", uploads=folder, files=files))
+    job = ended(suite)
+    assert (job.status, folder.exists(), str(folder) in job.outcome.message) == (
+        status,
+        False,
+        False,
+    )
+    assert len(ok("logs", "list")) == (status == "done")
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        *(
+            RunJob(by="r", cases=[], target=name)
+            for name in (
+                "python:string:capwords",
+                "http://127.0.0.1:9",
+                "recorded:x.csv",
+                "local:x",
+            )
+        ),
+        RunJob(by="r", cases=[], target="anthropic:any", judge="local:./folder"),
+        TopicsJob(by="r", recipe=TopicOptions("../folder")),
+    ],
+)
+def test_a_browser_can_name_no_code_address_or_path(suite, spec):
+    with pytest.raises(InputError, match=r"Choose from the list|hub"):
+        spec.run(suite, Settings(), silent)

@@ -1,0 +1,203 @@
+"""Pages run without a browser, for what needs no keys or layout."""
+
+from pathlib import Path
+
+import pytest
+import streamlit
+from streamlit.testing.v1 import AppTest
+
+from evalcore.errors import InputError
+from evalcore.files.outline import outline, read_outline
+from evalcore.golden.queries import get_case, list_cases
+from evalcore.golden.review import queue
+from evalcore.settings import APP_FOLDER
+from evalcore.ui.navigation import PAGES
+from tests.support.sets import add_cases, in_dev
+from tests.support.shell import ok
+
+FOLDS = "Message, category and kind", "More checks, tags and source"
+UNFOLDED = {f"fold-{label}-False": True for label in FOLDS}
+
+
+@pytest.fixture(autouse=True)
+def _on_loopback():
+    streamlit.config.set_option("server.address", "127.0.0.1")
+
+
+def opened(name, **state):
+    app = AppTest.from_file(APP_FOLDER / "app.py", default_timeout=120)
+    for key, value in ({"name": "tester"} | state).items():
+        app.session_state[key] = value
+    app.run()
+    if name != "overview":
+        app.switch_page(f"pages/{name}.py").run()
+    assert not app.exception
+    return app
+
+
+def html(app):
+    return " ".join(element.proto.body for element in app.get("html"))
+
+
+def named(widgets, label):
+    return next(widget for widget in widgets if widget.label.startswith(label))
+
+
+def test_every_file_in_pages_is_in_the_menu():
+    assert {path.stem for path in (APP_FOLDER / "pages").glob("*.py")} == PAGES.keys()
+
+
+@pytest.mark.parametrize("filled", [False, True])
+def test_every_page_opens_on_both_databases(either_database, request, filled):
+    if filled:
+        request.getfixturevalue("demo")
+        if either_database == "postgresql":
+            ok("workspace", "move")
+    app = opened("overview")
+    for name, (title, _) in PAGES.items():
+        assert not app.switch_page(f"pages/{name}.py").run().exception
+        assert app.title[0].value == title
+        assert 'role="alert"' not in html(app) or name == "runs"
+
+
+def test_a_server_beyond_loopback_shows_nothing_without_login_or_the_flag(demo, monkeypatch):
+    streamlit.config.set_option("server.address", "0.0.0.0")
+    assert "listens beyond its own machine" in html(opened("logs"))
+    monkeypatch.setenv("EVALCORE_WITHOUT_LOGIN", "1")
+    assert opened("logs").dataframe
+
+
+def test_runs_with_no_recorded_latency_are_shown_and_compared(suite):
+    add_cases(suite, in_dev("Where is my parcel?"))
+    Path("outputs.csv").write_text("id,output\nc1,help\n")
+    for _ in range(2):
+        ok("run", "--target", "recorded:outputs.csv")
+    for name in ("runs", "compare", "dashboard"):
+        assert 'role="alert"' not in html(opened(name))
+    assert ok("compare", 1, 2)["latency_difference_ms"] is None
+
+
+def test_a_case_whose_change_waits_is_shown_as_still_in_the_set(suite):
+    add_cases(suite, in_dev("Where is my parcel?"))
+    add_cases(suite, in_dev("Where is my box?", "Reset my password"), approve=False)
+    assert opened("cases").dataframe[0].value["Status"].tolist() == ["change pending", "pending"]
+    assert "Left out until reviewed: 1 new case and 1 change." in html(opened("export"))
+
+
+def test_roles_without_a_provider_let_nobody_in():
+    Path("evalcore.toml").write_text('[login]\nadmins = ["a@example.com"]')
+    assert "has no [auth]" in html(opened("overview"))
+
+
+def test_the_open_editor_changes_nothing_that_was_not_edited(suite):
+    scorers = [
+        {"type": "json_schema", "schema": {}},
+        {"type": "length", "min": 2},
+        {"type": "json"},
+    ]
+    fields = {"history": [{"role": "tool", "content": {"a": 1}}], "scorers": scorers, "tags": ["t"]}
+    fields |= {
+        "expected_output": "a\r\nb",
+        "must_not_contain": [" x\ny "],
+        "review_by": "2027-01-02",
+    }
+    add_cases(suite, in_dev({"n": "0042", "ok": True}, **fields), approve=False)
+    app = opened("review", **{"editor-open": True} | UNFOLDED)
+    assert named(app.text_area, "The person's message").value == "n: '0042'\nok: true"
+    named(app.button, "Approve").click().run()
+    assert (get_case(suite, "c1").status, get_case(suite, "c1").revision) == ("approved", 1)
+
+
+def test_a_case_that_is_made_a_regression_case_in_review_must_pass(suite):
+    add_cases(suite, in_dev("Where is my parcel?"), approve=False)
+    app = opened("review", **{"editor-open": True} | UNFOLDED)
+    app.selectbox(key=named(app.text_input, "Note").key.removeprefix("note-") + "-kind").set_value(
+        "regression"
+    ).run()
+    named(app.button, "Approve").click().run()
+    assert get_case(suite, "c1").approved.is_critical
+
+
+def test_a_structured_multi_turn_case_is_written_without_json(suite):
+    app = opened("write")
+    named(app.number_input, "Earlier turns").set_value(2).run()
+    named(app.text_area, "Earlier turn 1").set_value("Hello")
+    named(app.text_area, "Earlier turn 2").set_value("How can I help?")
+    named(app.text_area, "The person's message").set_value("order: 0042\ncount: 2")
+    app.toggle(key="new-0-input-fields").set_value(True)
+    named(app.multiselect, "The answer also").set_value(["json"]).run()
+    named(app.text_area, "Keys").set_value("status")
+    named(app.button, "Save for review").click().run()
+    (entry,) = list_cases(suite)
+    assert entry.case.input == {"order": "0042", "count": 2}
+    assert [turn["role"] for turn in entry.case.history] == ["user", "assistant"]
+    assert entry.case.scorers == [{"type": "json", "required_keys": ["status"]}]
+
+
+def test_a_change_to_a_held_out_case_asks_for_a_reason_before_it_is_shown(suite):
+    add_cases(suite, [{"id": "held", "input": "A secret question", "split": "holdout"}])
+    queue.reopen(suite, "held", "tester")
+    app = opened("review")
+    assert "secret" not in html(app)
+    named(app.text_input, "Why you need").set_value("To review it")
+    named(app.button, "Open it").click().run()
+    assert "A secret question" in html(app)
+    assert [look["reason"] for look in ok("holdout", "looks")] == ["To review it"]
+
+
+def test_an_uploaded_spreadsheet_is_previewed_before_anything_is_saved(suite):
+    add_cases(suite, in_dev("Where is my parcel?", "Reset my password"))
+    ok("cases", "sheet", "cases.csv")
+    app = opened("spreadsheets")
+    app.file_uploader[0].upload(
+        "cases.csv", Path("cases.csv").read_bytes().replace(b"parcel", b"box")
+    ).run()
+    assert [metric.value for metric in app.metric] == ["0", "1", "1", "0", "0"]
+    assert ("<ins>box</ins>" in html(app), ok("status")["pending"]) == (True, 0)
+    named(app.button, "Send the changes").click().run()
+    assert ok("status")["pending"] == 1
+
+
+def test_the_import_preview_shows_what_will_be_replaced_and_asks_about_dates(suite):
+    app = opened("import_logs")
+    app.file_uploader[0].upload(
+        "logs.csv", b"question,date\nWrite to a@example.com,01/02/2026\n"
+    ).run()
+    app.radio[0].set_value("day-first").run()
+    preview, replaced = (table.value.iloc[0].tolist() for table in app.dataframe)
+    assert (preview[0], preview[-1]) == ("Write to [EMAIL]", "2026-02-01 00:00")
+    assert replaced == ["a@example.com", "[EMAIL]"]
+
+
+def test_a_model_targets_prompt_is_previewed_as_it_will_be_sent(suite):
+    add_cases(suite, in_dev("{{7*7}} {rubric}"))
+    app = opened("new_run")
+    named(app.text_area, "Prompt template").set_value("Q: {{input}}").run()
+    assert "Q: {{7*7}} {rubric}" in html(app)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        {
+            "a": "no",
+            "b": "1e3",
+            "c": 1000.0,
+            "d": None,
+            "e": ["x: y", {}],
+            "f": "2026-01-31",
+            "g": "a\nb",
+            "7": "",
+        },
+        [1, "1", True],
+        0,
+    ],
+)
+def test_an_outline_reads_back_as_it_was(value):
+    assert repr(read_outline(outline(value))) == repr(value)
+
+
+@pytest.mark.parametrize("text", ["a: b: c", "a: &x [1]\nb: *x", "a: 1\na: 2", "a: order #1"])
+def test_an_outline_that_is_unclear_is_refused(text):
+    with pytest.raises(InputError):
+        read_outline(text)
