@@ -13,7 +13,6 @@ import sys
 from pathlib import Path
 
 from benchmarks.datasets import FOLDER, print_table, scratch
-from evalcore import Case
 from evalcore.scoring.similarity import BERTSCORE_LAYERS, BertScore
 
 MODELS = (
@@ -64,10 +63,7 @@ def theirs(model: str, pairs: list[tuple[str, str]], folder: Path) -> list[float
 
 def ours(model: str, pairs: list[tuple[str, str]]) -> list[float]:
     scorer = BertScore(model=model)
-    return [
-        scorer.mark(output, Case(id="pair", input="", expected_output=reference)).score or 0
-        for output, reference in pairs
-    ]
+    return [scorer.compare(output, reference).score or 0 for output, reference in pairs]
 
 
 def main() -> None:

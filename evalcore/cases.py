@@ -8,15 +8,16 @@ from typing import Any, Literal, Self, get_args
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, field_validator
 
 from evalcore.errors import InputError, explain
+from evalcore.messages import Message, Turn, is_turn, read_messages
 from evalcore.text import as_text, digest, storable
 
 Kind = Literal["typical", "edge", "adversarial", "regression"]
 Split = Literal["dev", "holdout"]
-Turn = dict[str, JsonValue]
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
 UNCATEGORISED = "Uncategorised"
-CHECK_FIELDS = (
+FORMAT_1_QUESTION = ("input", "history", "context")
+FORMAT_1_CHECKS = (
     "expected_output",
     "expected_label",
     "expected_contains",
@@ -24,6 +25,11 @@ CHECK_FIELDS = (
     "rubric",
     "scorers",
 )
+"""The fields that committed baselines were hashed with. These two lists must never change."""
+QUESTION_FIELDS: tuple[str, ...] = FORMAT_1_QUESTION
+"""What a target is given."""
+CHECK_FIELDS: tuple[str, ...] = FORMAT_1_CHECKS
+"""What says whether a response is good."""
 OTHER_NAMES = {
     **dict.fromkeys(("must_contain", "must_include", "must_say"), "expected_contains"),
     **dict.fromkeys(("must_not_include", "must_not_say", "forbidden"), "must_not_contain"),
@@ -86,6 +92,11 @@ class Case(BaseModel):
         return {name: fields[name] for name in type(self).model_fields if name in fields}
 
     @property
+    def messages(self) -> list[Message]:
+        """The earlier turns, typed."""
+        return read_messages(self.history)
+
+    @property
     def has_checks(self) -> bool:
         """Whether anything says what a good answer is."""
         return not self.to_json().keys().isdisjoint(CHECK_FIELDS)
@@ -100,12 +111,23 @@ class Case(BaseModel):
     @property
     def question_hash(self) -> str:
         """Identify what a target is asked."""
-        return digest(self.input, self.history, self.context)
+        return digest(*self._hashed(FORMAT_1_QUESTION, QUESTION_FIELDS))
 
     @property
     def content_hash(self) -> str:
         """Identify what decides the outcome. Filing a case differently doesn't change it."""
-        return digest(self.question_hash, [getattr(self, name) for name in CHECK_FIELDS])[:16]
+        return digest(self.question_hash, self._hashed(FORMAT_1_CHECKS, CHECK_FIELDS))[:16]
+
+    def _hashed(self, always: Sequence[str], fields: Sequence[str]) -> list[Any]:
+        """Return the values to hash. A field that format 1 lacked counts only where it is set.
+
+        So adding a field leaves every earlier case's hash, and every baseline, as it was.
+        """
+        values = [getattr(self, name) for name in always]
+        later = set(fields).difference(always)
+        if later and (given := self.model_dump(mode="json", include=later, exclude_defaults=True)):
+            values.append(given)
+        return values
 
     @field_validator("id", "category", mode="after")
     @classmethod
@@ -133,14 +155,9 @@ class Case(BaseModel):
     @field_validator("history", mode="after")
     @classmethod
     def _turns(cls, turns: list[Turn]) -> list[Turn]:
-        if not all(isinstance(turn.get("role"), str) and "content" in turn for turn in turns):
+        if not all(map(is_turn, turns)):
             raise ValueError("each turn needs a role and a content")
         return turns
-
-
-def user_turns(history: Sequence[Turn]) -> list[str]:
-    """Return what the person said earlier in a conversation."""
-    return [as_text(turn["content"]) for turn in history if turn["role"] == "user"]
 
 
 def _is_blank(value: Any) -> bool:

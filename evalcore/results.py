@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from datetime import datetime
+from operator import not_
 from pathlib import Path
 from statistics import fmean
 from typing import Any, Literal, Self
@@ -12,9 +13,19 @@ from pydantic import BaseModel, Field, JsonValue, computed_field, field_serializ
 from evalcore import stats
 from evalcore.cases import Case
 from evalcore.disk import parse_json, read_text, read_versioned, write_atomically
+from evalcore.messages import Response, ToolCallField
 from evalcore.settings import Scale
 
 Status = Literal["pass", "fail", "error"]
+
+
+class CriterionScore(BaseModel):
+    """The result of one criterion of a check that has several."""
+
+    criterion: str
+    status: Literal["pass", "fail"]
+    score: float
+    reason: str
 
 
 class Score(BaseModel):
@@ -24,6 +35,7 @@ class Score(BaseModel):
     score: float | None = None
     pass_mark: float
     reason: str
+    criteria: tuple[CriterionScore, ...] = Field((), exclude_if=not_)
 
 
 class Spend(BaseModel):
@@ -53,12 +65,28 @@ class Trial(BaseModel):
     answered: bool = False
     output: JsonValue = None
     context: JsonValue = None
+    tool_calls: tuple[ToolCallField, ...] = Field((), exclude_if=not_)
     error: str | None = None
     latency_ms: float | None = None
     cached: bool = False
     scores: dict[str, Score] = Field(default_factory=dict)
     target_spend: Spend = Field(default_factory=Spend)
     judge_spend: Spend = Field(default_factory=Spend)
+
+    @classmethod
+    def of(cls, response: Response, *, answered: bool = True, **facts: Any) -> Self:
+        """Make the trial of a response, not yet scored."""
+        return cls(
+            answered=answered,
+            output=response.output,
+            context=response.context,
+            tool_calls=response.tool_calls,
+            **facts,
+        )
+
+    @property
+    def response(self) -> Response:
+        return Response(self.output, self.tool_calls, self.context)
 
 
 class CaseResult(BaseModel):

@@ -35,7 +35,7 @@ def flipped(comparison: Comparison) -> None:
     name = (widgets.pick(ids, rows, "flipped", A=60, B=60, Message=520) or ids)[0]
     with st.container(border=True):
         show.heading(name)
-        show.conversation(b[name].case.history, b[name].case.input)
+        show.conversation(b[name].case.messages, b[name].case.input)
         show.side_by_side(a[name].output, b[name].output, ("A's output", "B's output"))
         for column, result in zip(st.columns(2), (a[name], b[name]), strict=True):
             with column:

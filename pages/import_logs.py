@@ -104,9 +104,7 @@ def preview(reader: LogReader, redactor: Redactor | None) -> None:
         Answer=400,
     )
     widgets.rejected_rows(ImportReport(rejected=[row for row in rows if isinstance(row, Rejected)]))
-    parts = [
-        [log.input, log.output, log.history, log.context, log.error, log.extra] for log in logs
-    ]
+    parts = [[log.question, log.output, log.error, log.extra] for log in logs]
     if redactor and (findings := dict.fromkeys(redactor.findings(parts))):
         with st.expander(
             f"{count(len(findings), 'value')} will be replaced in the first "

@@ -46,7 +46,7 @@ def rendered(target: ModelTarget, cases: list[Case]) -> None:
         system: list[tuple[str, str, list[str]]] = (
             [("system", request.system, [])] if request.system else []
         )
-        show.cards([*system, *((turn["role"], turn["content"], []) for turn in request.messages)])
+        show.cards([*system, *((turn.role, turn.content, []) for turn in request.messages)])
 
 
 def options(app: PageContext, cases: list[Case]) -> dict[str, Any]:

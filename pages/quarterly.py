@@ -62,7 +62,7 @@ def work_on(app: PageContext, audit: Audit, check: CaseToVerify) -> None:
     )
     left, right = st.columns(2, gap="medium")
     with left:
-        show.conversation(case.history, case.input, case.context)
+        show.conversation(case.messages, case.input, case.context)
         for name, question in QUESTIONS.items():
             # Radio buttons would keep the focus, and with it the keys.
             key = f"{name}-{view.key}"

@@ -15,8 +15,9 @@ from evalcore.golden.records import VARIATION, lineage_of
 from evalcore.golden.review import queue
 from evalcore.golden.split.holdout import open_case
 from evalcore.golden.variations import generate
+from evalcore.messages import Response
 from evalcore.ui import keyboard, show
-from evalcore.ui.case_view import headline, logged_answer, neighbours
+from evalcore.ui.case_view import headline, logged_response, neighbours
 from evalcore.ui.editor import Editor, current, expectations, try_checks
 from evalcore.ui.keyboard import ItemView, toggle
 from evalcore.ui.shell import PageContext, empty, fragment, page
@@ -93,9 +94,9 @@ def keys(item: ReviewItem) -> None:
     undo_button(item.app, view)
 
 
-def question(app: PageContext, entry: StoredCase, case: Case) -> object:
+def question(app: PageContext, entry: StoredCase, case: Case) -> Response:
     """Show what is asked, and return the logged answer."""
-    label, answer = logged_answer(app, entry)
+    label, logged = logged_response(app, entry)
     parent = generate.original_of(app.suite, case) if lineage_of(case) else None
     if parent:
         show.side_by_side(parent.input, case.input, ("Original", "Variation"))
@@ -103,11 +104,11 @@ def question(app: PageContext, entry: StoredCase, case: Case) -> object:
         for doubt in generate.doubts(app.suite, parent, case):
             show.notice(doubt, "warn")
     if not parent or case.history:
-        show.conversation(case.history, case.input, case.context, {label: answer})
+        show.conversation(case.messages, case.input, case.context, {label: logged.output})
     if entry.approved and (changed := changes(entry.approved, case)):
         show.heading("Changed since it was approved")
         show.changes(changed)
-    return answer
+    return logged
 
 
 def work_on(item: ReviewItem, bar: DeltaGenerator) -> None:
@@ -116,8 +117,8 @@ def work_on(item: ReviewItem, bar: DeltaGenerator) -> None:
     headline(replace(entry, case=case), status=False)
     left, right = st.columns(2, gap="medium")
     with left:
-        answer = question(app, entry, case)
-        try_checks(case, answer, "The logged answer against these checks")
+        logged = question(app, entry, case)
+        try_checks(case, logged, "The logged answer against these checks")
     with right:
         if entry.drafted_by:
             show.notice(

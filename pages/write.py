@@ -5,6 +5,7 @@ import streamlit as st
 from evalcore.cases import Case
 from evalcore.golden.queries import categories
 from evalcore.golden.review.curation import write_case
+from evalcore.messages import Response
 from evalcore.ui import show
 from evalcore.ui.case_view import neighbours
 from evalcore.ui.editor import Editor, current, try_checks
@@ -28,7 +29,7 @@ with page(
             "Try the checks on a sample answer", key=f"sample-{number}", height=68
         )
         case = st.session_state[f"{BEGUN}-{number}"] = current(editor)
-        try_checks(case, answer or None, "The sample answer against these checks")
+        try_checks(case, Response(answer or None), "The sample answer against these checks")
         bar, warning = st.container(horizontal=True), st.container()
         if (
             case.input

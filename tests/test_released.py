@@ -10,24 +10,15 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.sets import exported
+from tests.support.sets import RELEASED, exported, holds
 from tests.support.shell import ok
 
-RELEASES = sorted((Path(__file__).parent / "released").iterdir())
+RELEASES = sorted(filter(Path.is_dir, RELEASED.iterdir()))
 
 
 @pytest.fixture(params=RELEASES, ids=lambda folder: folder.name, autouse=True)
 def _saved_files(request, _isolated):
     shutil.copytree(request.param, ".", dirs_exist_ok=True)
-
-
-def holds(now, then):
-    """A later release may add fields, and must keep those that there were."""
-    if isinstance(then, dict):
-        return all(key in now and holds(now[key], then[key]) for key in then)
-    if isinstance(then, list):
-        return len(now) == len(then) and all(map(holds, now, then))
-    return now == (pytest.approx(then, abs=0.01) if isinstance(then, float) else then)
 
 
 def check_the_workspace():

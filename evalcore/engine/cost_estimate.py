@@ -5,12 +5,15 @@ from dataclasses import dataclass
 
 from evalcore.cases import Case
 from evalcore.engine.targets import ModelTarget
+from evalcore.messages import Response
 from evalcore.models.chat.base import Reply, Request
 from evalcore.models.chat.prices import cost_of, dollars
+from evalcore.models.threads import run_sync
 from evalcore.results import Spend
+from evalcore.scoring.access import DryRun
 from evalcore.scoring.checks import checks_of
-from evalcore.scoring.judge import Judge
-from evalcore.scoring.judge_prompts import hosted_request, instructions
+from evalcore.scoring.grader import apply
+from evalcore.scoring.scorer import ScorerSetup, ScoringContext
 from evalcore.settings import Settings
 from evalcore.text import count
 
@@ -39,23 +42,30 @@ class CostEstimate:
 
 
 def estimate_cost(cases: Sequence[Case], target: object, settings: Settings) -> CostEstimate:
-    """Only a model target has a cost that can be seen from here."""
+    """Estimate the calls and the cost of a run. Of targets, only a model's cost is known."""
 
     def price(model: str, request: Request, output_tokens: int) -> Spend:
         batched = settings.run.batch and model.startswith("anthropic:")
         reply = Reply("", request.length // BYTES_PER_TOKEN, output_tokens, batched=batched)
         return Spend(cost=cost_of(model, reply, settings.prices))
 
-    spend, judge_calls = Spend(), 0
-    answer, system = "x" * ANSWER_TOKENS * BYTES_PER_TOKEN, instructions(settings.judge)
-    for case in cases:
-        if isinstance(target, ModelTarget):
+    spend = Spend()
+    if isinstance(target, ModelTarget):
+        for case in cases:
             spend += price(target.record.model, target.request(case), ANSWER_TOKENS)
-        for check in checks_of(case, settings.judge, None).values():
-            if isinstance(check, Judge) and settings.judge.model:
-                judge_calls += 1
-                request = hosted_request(check, case, answer, system, 0)
-                spend += price(settings.judge.model, request, VERDICT_TOKENS)
+    requests = run_sync(_judge_requests(cases, settings)) if settings.judge.model else []
+    for request in requests:
+        spend += price(settings.judge.model or "", request, VERDICT_TOKENS)
     trials = settings.run.trials
     cost = None if spend.cost is None else spend.cost * trials
-    return CostEstimate(len(cases) * trials, judge_calls * trials, cost)
+    return CostEstimate(len(cases) * trials, len(requests) * trials, cost)
+
+
+async def _judge_requests(cases: Sequence[Case], settings: Settings) -> list[Request]:
+    """Return the first request that each check would send the judge, for a typical answer."""
+    models, response = DryRun(settings.judge), Response("x" * ANSWER_TOKENS * BYTES_PER_TOKEN)
+    for case in cases:
+        for check in checks_of(case, ScorerSetup(settings.judge)).values():
+            if check.uses_judge:
+                await apply(check, ScoringContext(case, response, models))
+    return models.requests

@@ -11,9 +11,9 @@ from evalcore.engine.targets import Target
 from evalcore.errors import CannotMeasureError, InputError
 from evalcore.files.baseline import Baseline
 from evalcore.models.chat.base import split_model
-from evalcore.scoring.checks import Check, checks_of
-from evalcore.scoring.judge import Judge
-from evalcore.scoring.user_code import Function, load_function
+from evalcore.scoring.checks import checks_of
+from evalcore.scoring.scorer import Function, Scorer, ScorerSetup
+from evalcore.scoring.user_code import load_function
 from evalcore.settings import Settings
 from evalcore.text import count, listing
 
@@ -44,7 +44,7 @@ class Filter:
 
 @dataclass(frozen=True)
 class Plan:
-    """Making one raises if the run could not be trusted."""
+    """The cases, target and settings of a run. Making one raises if it could not be trusted."""
 
     golden: Sequence[Case]
     target: Target
@@ -88,18 +88,22 @@ class Plan:
         return [case for case in self.golden if self.only.admits(case)]
 
     @cached_property
-    def checks(self) -> dict[str, dict[str, Check]]:
-        """Each case's checks, by its id."""
+    def python_scorers(self) -> dict[str, Function]:
+        """The user's functions that the cases name, from the settings or from the caller."""
         used = {str(own.get("name")) for case in self.cases for own in case.scorers}
-        functions = {
+        return {
             name: load_function(reference.removeprefix("python:"), self.settings.root)
             for name, reference in self.settings.scorers.items()
             if name in used
         } | dict(self.functions)
-        checks = {}
+
+    @cached_property
+    def checks(self) -> dict[str, dict[str, Scorer]]:
+        """Each case's checks, by its id."""
+        setup, checks = ScorerSetup(self.settings.judge, self.python_scorers), {}
         for case in self.cases:
             try:
-                checks[case.id] = checks_of(case, self.settings.judge, functions)
+                checks[case.id] = checks_of(case, setup)
             except InputError as error:
                 raise InputError(f"Case {case.id}: {error}.") from None
         return checks
@@ -110,5 +114,5 @@ class Plan:
         return [
             case_id
             for case_id, checks in self.checks.items()
-            if any(isinstance(check, Judge) for check in checks.values())
+            if any(check.uses_judge for check in checks.values())
         ]

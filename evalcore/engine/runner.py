@@ -16,9 +16,9 @@ from evalcore.models.chat.caller import Caller, open_caller
 from evalcore.models.threads import run_sync
 from evalcore.progress import Progress, silent
 from evalcore.results import CaseResult, Provenance, Results, Trial
-from evalcore.scoring.grader import Grader, judge_record
-from evalcore.scoring.scorer import Scorer
-from evalcore.scoring.user_code import PythonScorer, code_version
+from evalcore.scoring.grader import Grader
+from evalcore.scoring.judge import judge_record
+from evalcore.scoring.user_code import code_version
 from evalcore.settings import current_user
 from evalcore.text import count, digest
 
@@ -57,10 +57,10 @@ async def _execute(
             if journal.earlier:
                 reused = count(len(journal.earlier), "output")
                 log.warning(f"Resuming an unfinished run with its {reused}. --fresh starts again.")
-            crew = _WorkerPool(plan, caller, journal, progress)
-            cases = await crew.work_through()
-            journal.finished = crew.stopped is None
-            return cases, crew.stopped
+            pool = _WorkerPool(plan, caller, journal, progress)
+            cases = await pool.run_all()
+            journal.finished = pool.stopped is None
+            return cases, pool.stopped
 
 
 def _prepare(plan: Plan, caller: Caller) -> list[str]:
@@ -68,12 +68,11 @@ def _prepare(plan: Plan, caller: Caller) -> list[str]:
     version = plan.target.prepare(plan.cases, caller)
     if plan.judged:
         caller.connect(plan.settings.judge.model or "")
-    checks = [check for own in plan.checks.values() for check in own.values()]
-    for check in checks:
-        if isinstance(check, Scorer):
+    for checks in plan.checks.values():
+        for check in checks.values():
             check.prepare()
-    functions = {id(c.function): c.function for c in checks if isinstance(c, PythonScorer)}
-    return [version, *(code_version(each, plan.settings.root) for each in functions.values())]
+    functions = plan.python_scorers.values()
+    return [version, *(code_version(each, plan.settings.root) for each in functions)]
 
 
 class _WorkerPool:
@@ -87,7 +86,7 @@ class _WorkerPool:
         self._done: dict[tuple[str, int], Trial] = {}
         self.stopped: str | None = None
 
-    async def work_through(self) -> list[CaseResult]:
+    async def run_all(self) -> list[CaseResult]:
         settings, cases = self._plan.settings.run, self._plan.cases
         queue = ((case, number) for case in cases for number in self._numbers)
         # A batch is only worth sending once every request is waiting for it.
@@ -114,7 +113,7 @@ class _WorkerPool:
                 trial = await self._plan.target.answer(case, number, self._caller)
                 if not trial.answered:
                     return trial
-                if not all(map(_is_instant, self._plan.checks[case.id].values())):
+                if not all(check.is_instant for check in self._plan.checks[case.id].values()):
                     self._journal.write(case.id, number, trial)
             trial.scores = {}
             await self._grader.grade(case, self._plan.checks[case.id], trial, number)
@@ -125,10 +124,6 @@ class _WorkerPool:
             self.stopped = self.stopped or str(error)
             trial.error = f"The run stopped. {self.stopped}"
         return trial
-
-
-def _is_instant(check: object) -> bool:
-    return isinstance(check, Scorer) and check.is_instant
 
 
 def _git_commit(plan: Plan) -> str | None:

@@ -140,5 +140,5 @@ def _embedded(row: CaseRow) -> list[str]:
     return [
         text
         for case in cases
-        for text in (linking_words(case), as_text(case.input), words_of(case.input, case.history))
+        for text in (linking_words(case), as_text(case.input), words_of(case.input, case.messages))
     ]

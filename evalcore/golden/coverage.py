@@ -115,7 +115,7 @@ def weighted_by_traffic(suite: Suite, results: Results) -> WeightedRate | None:
 
 
 def _vectors(suite: Suite, cases: Sequence[Case]) -> Vectors:
-    words = [words_of(case.input, case.history) for case in cases]
+    words = [words_of(case.input, case.messages) for case in cases]
     return case_vectors(suite, last_options(suite).model, words)
 
 

@@ -7,9 +7,10 @@ from typing import Any, Literal
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session, selectinload
 
-from evalcore.cases import Case, user_turns
+from evalcore.cases import Case
 from evalcore.errors import InputError
 from evalcore.logs.hashing import KeyedHash
+from evalcore.messages import user_texts
 from evalcore.store.suites import ERASED, Suite
 from evalcore.store.tables import CaseRow, DecisionRow, RevisionRow, now
 from evalcore.text import as_text, digest
@@ -79,7 +80,7 @@ def erased_among(suite: Suite, rows: Iterable[CaseRow]) -> Callable[[str], bool]
 
 
 def linking_words(case: Case) -> str:
-    return " ".join([*user_turns(case.history), as_text(case.input)]).strip()
+    return " ".join([*user_texts(case.messages), as_text(case.input)]).strip()
 
 
 def queue_ends(session: Session, suite: Suite) -> tuple[int, int]:

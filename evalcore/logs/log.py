@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import JsonValue
 
-from evalcore.cases import Turn, user_turns
+from evalcore.messages import Message, Response, calls_in, join_context, user_texts, write_messages
 from evalcore.text import as_text
 
 Feedback = Literal["positive", "negative"]
@@ -17,13 +17,16 @@ FOLLOW_UP_WORDS = 8
 
 @dataclass(slots=True)  # Freezing would add a twentieth to an import's time.
 class Log:
-    """`context` holds retrieved passages, and the tool calls made on the way to `output`."""
+    """One exchange from production."""
 
     input: JsonValue
     id: str | None = None
     output: JsonValue = None
-    history: list[Turn] = field(default_factory=list)
-    context: JsonValue = None
+    history: list[Message] = field(default_factory=list)
+    retrieved: JsonValue = None
+    """The passages that the answer was given, in the shape that the log file had."""
+    steps: list[Message] = field(default_factory=list)
+    """The tool calls and results between `input` and `output`."""
     timestamp: datetime | None = None
     feedback: Feedback | None = None
     error: str | None = None
@@ -31,6 +34,16 @@ class Log:
     user: str | None = None
     conversation: str | None = None
     extra: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def response(self) -> Response:
+        return Response(self.output, calls_in(self.steps), self.retrieved)
+
+    @property
+    def question(self) -> dict[str, Any]:
+        """The `input`, `history` and `context` as JSON, as a case made from this log has them."""
+        context = join_context(self.retrieved, self.steps)
+        return {"input": self.input, "history": write_messages(self.history), "context": context}
 
     @property
     def failed(self) -> bool:
@@ -46,12 +59,12 @@ class Log:
         return words_of(self.input, self.history)
 
 
-def words_of(asked: JsonValue, history: list[Turn]) -> str:
+def words_of(asked: JsonValue, history: list[Message]) -> str:
     """Return the person's words, for finding the topic. The latest lead: encoders cut the end."""
     if not history:
         return as_text(asked).strip()
     said = [as_text(asked)]
-    for earlier in reversed(user_turns(history)):
+    for earlier in reversed(user_texts(history)):
         if len(" ".join(said).split()) >= FOLLOW_UP_WORDS:
             break
         said.append(earlier)

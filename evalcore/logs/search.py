@@ -1,6 +1,6 @@
 """Finding stored logs."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, and_, func, or_, select
@@ -8,6 +8,7 @@ from sqlalchemy.orm import aliased
 
 from evalcore.errors import InputError
 from evalcore.logs.log import Log
+from evalcore.messages import read_messages, split_context
 from evalcore.store.holdout_filter import held_out_logs
 from evalcore.store.suites import Suite
 from evalcore.store.tables import CaseRow, LogRow, TopicRow
@@ -16,6 +17,11 @@ OutcomeFilter = Literal["positive", "negative", "error", "failed", "unguarded"]
 """An unguarded log failed in production, and has no regression case yet."""
 Order = Literal["imported", "latest", "typical"]
 
+PLAIN_COLUMNS = (
+    *("input", "id", "output", "timestamp", "feedback", "error"),
+    *("model", "user", "conversation", "extra"),
+)
+"""The fields of a log that are stored as they are."""
 HELD_OUT = "[held out]"
 FAILED = or_(LogRow.feedback == "negative", LogRow.error.is_not(None))
 
@@ -30,7 +36,9 @@ class StoredLog:
 
     @classmethod
     def of(cls, row: LogRow) -> "StoredLog":
-        log = Log(**{field.name: getattr(row, field.name) for field in fields(Log)})
+        log = Log(**{name: getattr(row, name) for name in PLAIN_COLUMNS})
+        log.history = read_messages(row.history)
+        log.retrieved, log.steps = split_context(row.context)
         topic = row.topic
         return cls(row.key, log, *((topic.id, topic.name, topic.theme) if topic else (None,) * 3))
 
@@ -46,8 +54,7 @@ class StoredLog:
             "id": log.id,
             "input": log.input,
             "output": log.output,
-            "history": log.history,
-            "context": log.context,
+            **log.question,
             "timestamp": log.timestamp,
             "feedback": log.feedback,
             "error": log.error,

@@ -12,6 +12,7 @@ from evalcore.files.tables.table import unpack
 from evalcore.logs.hashing import KeyedHash
 from evalcore.logs.log import Log, words_of
 from evalcore.logs.redact import DEFAULT, Redactor, unchanged
+from evalcore.messages import join_context, read_messages, write_messages
 from evalcore.text import as_text
 
 COLUMNS = (
@@ -43,7 +44,9 @@ class LogEncoder:
         self._stricter_occurrences: Counter[bytes] = Counter()
 
     def __call__(self, log: Log) -> tuple[Any, ...]:
-        given = [log.id, log.input, log.output, log.history, log.context, log.error]
+        turns = write_messages(log.history) if log.history else []
+        joined = join_context(log.retrieved, log.steps)
+        given = [log.id, log.input, log.output, turns, joined, log.error]
         neutral: list[Any] = [part and DEFAULT(part) for part in given]
         kept = neutral if self._is_default else self._redact(given)
         log_id, asked, told, history, context, error = kept
@@ -86,7 +89,7 @@ class LogEncoder:
             user,
             self._thread(log, user, exchange),
             _json(self._redact(self._without_users(log.extra, log.user))) if log.extra else "{}",
-            words_of(asked, history),
+            words_of(asked, read_messages(history) if history else []),
             "\n".join(searched).casefold(),
         )
 

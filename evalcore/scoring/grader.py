@@ -1,99 +1,67 @@
-"""Applying a case's checks to a trial's output."""
+"""Applying a case's checks to a response."""
 
 from collections.abc import Mapping
-from functools import partial
 
 from evalcore.cases import Case
-from evalcore.models.chat.base import CallError, Reply, is_local
+from evalcore.messages import Response
+from evalcore.models.chat.base import CallError, RunStoppedError, is_local
 from evalcore.models.chat.caller import Caller
-from evalcore.models.threads import in_thread
-from evalcore.results import JudgeRecord, Score, Trial
-from evalcore.scoring.checks import Check, default_judge, score
-from evalcore.scoring.judge import Judge
-from evalcore.scoring.judge_prompts import hosted_request, instructions, local_request
-from evalcore.scoring.scorer import Mark, ScoringError
+from evalcore.models.threads import run_sync
+from evalcore.results import Score, Trial
+from evalcore.scoring.access import DryRun, NotRunError, TrialModels
+from evalcore.scoring.checks import checks_of
+from evalcore.scoring.scorer import Mark, Scorer, ScoringContext, ScoringError
+from evalcore.scoring.user_code import describe
 from evalcore.settings import JudgeSettings
 
-
-def judge_record(settings: JudgeSettings) -> JudgeRecord:
-    judge = default_judge(settings)
-    return JudgeRecord(
-        model=settings.model or "",
-        prompt=instructions(settings),
-        scale=judge.scale,
-        choices=judge.choices,
-        pass_mark=judge.pass_mark,
-    )
+NOT_ASKED = Mark(None, "The judge was not asked, since another check had failed.")
+NOT_RUN = Mark(None, "This is checked when the set is run.")
 
 
 class Grader:
-    def __init__(self, caller: Caller, settings: JudgeSettings) -> None:
-        self._caller = caller
-        self._model = settings.model or ""
-        self._instructions = instructions(settings)
-        self._thrifty = not settings.always and not is_local(self._model)
+    """Scores the trials of one run."""
+
+    def __init__(self, caller: Caller, judge: JudgeSettings) -> None:
+        self._caller, self._judge = caller, judge
+        self._saves_calls = not judge.always and not is_local(judge.model or "")
 
     async def grade(
-        self, case: Case, checks: Mapping[str, Check], trial: Trial, number: int
+        self, case: Case, checks: Mapping[str, Scorer], trial: Trial, number: int
     ) -> None:
         """Fill in the trial's scores, status and judge's spend."""
-        if trial.context is not None:
-            case = case.model_copy(update={"context": trial.context})
+        models = TrialModels(self._judge, self._caller, trial, number)
+        ctx, failed = ScoringContext(case, trial.response, models), False
         for name, check in checks.items():
-            try:
-                trial.scores[name] = await self._apply(check, case, trial, number)
-            except (CallError, ScoringError) as error:
-                reason = str(error)
-                trial.scores[name] = Score(status="error", pass_mark=check.pass_mark, reason=reason)
-        errors = [mark.reason for mark in trial.scores.values() if mark.status == "error"]
-        trial.error = " ".join(errors) or None
-        trial.status = "error" if errors else "fail" if _has_failed(trial) else "pass"
-
-    async def _apply(self, check: Check, case: Case, trial: Trial, number: int) -> Score:
-        if isinstance(check, Judge):
-            if self._thrifty and _has_failed(trial):
-                mark = Mark(None, "The judge was not asked, since another check had failed.")
-            elif is_local(self._model):
-                mark = await self._ask_local(check, case, trial)
+            if failed and self._saves_calls and check.uses_judge:
+                trial.scores[name] = NOT_ASKED.against(check.pass_mark)
             else:
-                mark = await self._ask_hosted(check, case, trial, number)
-            return mark.against(check.pass_mark)
-        work = partial(score, check, trial.output, case)
-        if check.is_instant:
-            return work()
-        result, _ = await self._caller.attempt(f"the {check.name} scorer", lambda: in_thread(work))
-        return result
-
-    async def _ask_hosted(self, judge: Judge, case: Case, trial: Trial, number: int) -> Mark:
-        """An unreadable verdict gets one more try, and is never cached."""
-
-        def readable(reply: Reply) -> bool:
-            try:
-                judge.read(reply)
-            except ScoringError:
-                return False
-            return True
-
-        request = hosted_request(judge, case, trial.output, self._instructions, number)
-        for _ in range(2):
-            call = await self._caller.ask(self._model, request, keep=readable)
-            trial.judge_spend += call.spend
-            if readable(call.reply):
-                break
-        return judge.read(call.reply)
-
-    async def _ask_local(self, judge: Judge, case: Case, trial: Trial) -> Mark:
-        marks = []
-        for criterion in judge.criteria or [""]:
-            rule = f"{judge.rubric} {criterion}"
-            request = local_request(judge, case, trial.output, self._instructions, rule)
-            call = await self._caller.ask(self._model, request)
-            trial.judge_spend += call.spend
-            verdict = list(judge.verdicts)[request.options.index(call.reply.text)]
-            reason = f"A small local model chose “{verdict}” ({call.reply.confidence:.0%} sure)."
-            marks.append(Mark(judge.verdicts[verdict], reason))
-        return judge.combine(marks) if judge.criteria else marks[0]
+                trial.scores[name] = await apply(check, ctx)
+            failed = failed or trial.scores[name].status == "fail"
+        errors = [score.reason for score in trial.scores.values() if score.status == "error"]
+        trial.error = " ".join(errors) or None
+        trial.status = "error" if errors else "fail" if failed else "pass"
 
 
-def _has_failed(trial: Trial) -> bool:
-    return any(mark.status == "fail" for mark in trial.scores.values())
+async def apply(check: Scorer, ctx: ScoringContext) -> Score:
+    """Make one check. One that can't be made is an error, not a failure."""
+    try:
+        return (await check.score(ctx)).against(check.pass_mark)
+    except NotRunError:
+        return NOT_RUN.against(check.pass_mark)
+    except (CallError, ScoringError) as error:
+        reason = str(error)
+    except RunStoppedError:
+        raise
+    except Exception as error:  # An output that trips a library must not cost the other cases.
+        reason = f"The {check.name} scorer raised {describe(error)}"
+    return Score(status="error", pass_mark=check.pass_mark, reason=reason)
+
+
+def preview(case: Case, response: Response) -> dict[str, Score]:
+    """Try a case's checks on a response. Those that need a model are listed as skipped."""
+    checks, ctx = checks_of(case), ScoringContext(case, response, DryRun())
+
+    async def apply_each() -> dict[str, Score]:
+        return {name: await apply(check, ctx) for name, check in checks.items()}
+
+    return run_sync(apply_each())

@@ -1,13 +1,17 @@
-"""The LLM judge's settings for one case, its scales, and how its verdict is read."""
+"""The LLM judge: its scales, how it is asked, and how its verdict is read."""
 
 from collections.abc import Mapping
 from statistics import fmean
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import Field, ValidationError, model_validator
 
-from evalcore.models.chat.base import Reply
-from evalcore.scoring.scorer import Mark, ScoringError
+from evalcore.cases import Case
+from evalcore.errors import InputError, explain
+from evalcore.models.chat.base import Reply, is_local
+from evalcore.results import JudgeRecord
+from evalcore.scoring.judge_prompts import hosted_request, instructions, local_request
+from evalcore.scoring.scorer import Mark, Scorer, ScorerSetup, ScoringContext, ScoringError
 from evalcore.settings import JudgeSettings, Scale, Share
 from evalcore.text import as_json, as_text, shorten, storable
 
@@ -15,18 +19,26 @@ DEFAULT_PASS_MARKS = {"pass-fail": 1.0, "0-10": 0.7, "choices": 0.5}
 _ALSO_PASS_OR_FAIL = {"1": "pass", "true": "pass", "0": "fail", "false": "fail"}
 
 
-class Judge(BaseModel):
-    """With `criteria`, each gets its own verdict and the score is their mean."""
+class Judge(Scorer):
+    """Asks a model whether the output meets a rubric.
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    With `criteria`, each gets its own verdict and the score is their mean.
+    """
 
-    name: ClassVar[str] = "judge"
+    name = "judge"
+    is_instant = False
 
     rubric: str = ""
-    criteria: list[str] = []
+    criteria: tuple[str, ...] = ()
     scale: Scale
-    choices: dict[str, Share] = {}
-    pass_mark: Share
+    choices: dict[str, Share] = Field(default_factory=dict)
+
+    @classmethod
+    def build(cls, label: str, settings: dict[str, Any], case: Case, setup: ScorerSetup) -> Self:
+        judge = cls.under(setup.judge, {"rubric": case.rubric or ""} | settings)
+        if not (judge.rubric or judge.criteria):
+            raise InputError("the judge needs a rubric or criteria")
+        return judge
 
     @classmethod
     def under(cls, defaults: JudgeSettings, own: Mapping[str, Any]) -> Self:
@@ -42,6 +54,34 @@ class Judge(BaseModel):
         if self.scale == "choices" and len(self.choices) < 2:
             raise ValueError('the scale "choices" needs at least two choices, each with a score')
         return self
+
+    @property
+    def requirement(self) -> str:
+        return "\n".join(filter(None, [self.rubric, *self.criteria]))
+
+    async def score(self, ctx: ScoringContext) -> Mark:
+        ask = self._ask_local if is_local(ctx.models.judge.model or "") else self._ask_hosted
+        return await ask(ctx)
+
+    async def _ask_hosted(self, ctx: ScoringContext) -> Mark:
+        """Ask for every verdict at once. An unreadable reply gets one more try, and no caching."""
+        criteria = dict(zip(self.criterion_keys, self.criteria, strict=True))
+        request = hosted_request(ctx, self.rubric, criteria, self.scale, self.schema_of_reply)
+        reply = await ctx.models.ask_judge(request, keep=self._is_readable)
+        if not self._is_readable(reply):
+            reply = await ctx.models.ask_judge(request, keep=self._is_readable)
+        return self.read(reply)
+
+    async def _ask_local(self, ctx: ScoringContext) -> Mark:
+        """Ask a small model which verdict is likeliest, for one criterion at a time."""
+        marks, verdicts = [], list(self.verdicts)
+        for criterion in self.criteria or (None,):
+            request = local_request(ctx, self.rubric, criterion, self.scale, verdicts)
+            reply = await ctx.models.ask_judge(request)
+            verdict = verdicts[request.options.index(reply.text)]
+            reason = f"A small local model chose “{verdict}” ({reply.confidence:.0%} sure)."
+            marks.append(Mark(self.verdicts[verdict], reason))
+        return self._combine(marks) if self.criteria else marks[0]
 
     @property
     def verdicts(self) -> dict[str, float]:
@@ -64,7 +104,7 @@ class Judge(BaseModel):
         return [f"criterion_{number}" for number in range(1, len(self.criteria) + 1)]
 
     def read(self, reply: Reply) -> Mark:
-        """Only the verdict fields decide. Anything short of all of them raises ScoringError."""
+        """Read the verdict fields of a reply. Raise ScoringError unless all are there."""
         if reply.flaw or reply.refused:
             raise ScoringError(reply.flaw or "The judge refused to answer.")
         try:
@@ -75,12 +115,20 @@ class Judge(BaseModel):
             return self._read_one(answer)
         if not isinstance(answer, dict) or not answer.keys() >= set(self.criterion_keys):
             raise ScoringError(f"The judge did not mark each of {len(self.criteria)} criteria.")
-        return self.combine([self._read_one(answer[key]) for key in self.criterion_keys])
+        return self._combine([self._read_one(answer[key]) for key in self.criterion_keys])
 
-    def combine(self, marks: list[Mark]) -> Mark:
-        """Join the marks of the criteria."""
+    def _is_readable(self, reply: Reply) -> bool:
+        try:
+            self.read(reply)
+        except ScoringError:
+            return False
+        return True
+
+    def _combine(self, marks: list[Mark]) -> Mark:
+        """Average the marks of the criteria, and keep each."""
         reasons = (f"({number}) {mark.reason}" for number, mark in enumerate(marks, 1))
-        return Mark(fmean(mark.score or 0 for mark in marks), " ".join(reasons))
+        each = tuple(zip(self.criteria, marks, strict=True))
+        return Mark(fmean(mark.score or 0 for mark in marks), " ".join(reasons), each)
 
     def _read_one(self, answer: Any) -> Mark:
         given = answer.get("verdict") if isinstance(answer, dict) else None
@@ -90,6 +138,26 @@ class Judge(BaseModel):
         if word not in scores:
             raise ScoringError(f"The judge's reply has no valid verdict: “{shorten(answer)}”")
         return Mark(scores[word], as_text(answer.get("reason")) or f"The verdict is {given}.")
+
+
+def default_judge(settings: JudgeSettings) -> Judge:
+    """Return the judge that marks a plain `rubric`, which is not filled in yet."""
+    try:
+        return Judge.under(settings, {})
+    except ValidationError as error:
+        raise InputError(f"The judge's settings are not valid: {explain(error)}") from None
+
+
+def judge_record(settings: JudgeSettings) -> JudgeRecord:
+    """Return what a results file says of the judge."""
+    judge = default_judge(settings)
+    return JudgeRecord(
+        model=settings.model or "",
+        prompt=instructions(settings),
+        scale=judge.scale,
+        choices=judge.choices,
+        pass_mark=judge.pass_mark,
+    )
 
 
 def _object(properties: dict[str, Any]) -> dict[str, Any]:

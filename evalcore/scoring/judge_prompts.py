@@ -5,11 +5,11 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from evalcore.cases import Case
+from evalcore.messages import Message
 from evalcore.models.chat.base import Request, is_local
 from evalcore.models.chat.prompts import delimited
-from evalcore.scoring.judge import Judge
-from evalcore.settings import JudgeSettings
+from evalcore.scoring.scorer import ScoringContext
+from evalcore.settings import JudgeSettings, Scale
 from evalcore.text import as_text
 
 HOSTED = """\
@@ -44,54 +44,56 @@ JUDGE_MAX_TOKENS = 4096  # Thinking counts against it.
 
 
 def instructions(settings: JudgeSettings) -> str:
-    """The part of the prompt that is the same for every case."""
+    """Return the part of the prompt that is the same for every case."""
     ours = LOCAL if is_local(settings.model or "") else HOSTED
     return f"{ours}\n\n{settings.instructions}".strip()
 
 
-def hosted_request(judge: Judge, case: Case, output: JsonValue, system: str, trial: int) -> Request:
+def hosted_request(
+    ctx: ScoringContext, rubric: str, criteria: dict[str, str], scale: Scale, schema: dict[str, Any]
+) -> Request:
     """Ask for a verdict as JSON. The schema is spelt out too, since some servers ignore it."""
+    case, output, system = ctx.case_as_answered, ctx.output, instructions(ctx.models.judge)
     given: dict[str, Any] = {
-        "rubric": judge.rubric or None,
-        "criteria": dict(zip(judge.criterion_keys, judge.criteria, strict=True)) or None,
+        "rubric": rubric or None,
+        "criteria": criteria or None,
         "earlier_turns": case.history or None,
         "context": case.context,
         "input": case.input,
         "reference": case.expected_output,
     }
     sections = {name: part for name, part in given.items() if part is not None} | {"output": output}
-    schema = judge.schema_of_reply
     shape = f"Reply with JSON alone, following this schema: {json.dumps(schema)}"
     return Request(
-        messages=[{"role": "user", "content": delimited(sections)}],
-        system=f"{system}\n\n{SCALE_RULES[judge.scale]} {shape}",
+        messages=[Message("user", delimited(sections))],
+        system=f"{system}\n\n{SCALE_RULES[scale]} {shape}",
         max_tokens=JUDGE_MAX_TOKENS,
         schema=schema,
-        trial=trial,
     )
 
 
-def local_request(judge: Judge, case: Case, output: JsonValue, system: str, rule: str) -> Request:
+def local_request(
+    ctx: ScoringContext, rubric: str, criterion: str | None, scale: Scale, verdicts: list[str]
+) -> Request:
     """Ask which verdict is likeliest. Each part is one line, so none can pose as another."""
-    earlier = [
-        (f"Earlier, {turn['role']}", turn["content"]) for turn in case.history[-LOCAL_TURNS:]
-    ]
+    case, output, rule = ctx.case_as_answered, ctx.output, f"{rubric} {criterion or ''}"
+    earlier = [(f"Earlier, {turn.role}", turn.content) for turn in case.messages[-LOCAL_TURNS:]]
     background = [*earlier, ("Context", case.context)]
     parts: list[tuple[str, JsonValue]] = [
         *((str(label), as_text(part)[:LOCAL_BACKGROUND]) for label, part in background if part),
         ("Question", case.input),
     ]
-    question = LOCAL_QUESTIONS[judge.scale]
+    question = LOCAL_QUESTIONS[scale]
     # Shown a reference and asked about a requirement, a small model says yes to any answer.
-    if case.expected_output is None or judge.criteria:
+    if case.expected_output is None or criterion is not None:
         parts += [("Candidate answer", output), ("Requirement", rule)]
     else:
         parts = [("Requirement", rule), *parts]
         parts += [("Reference answer", case.expected_output), ("Candidate answer", output)]
-        question = LOCAL_COMPARISON if judge.scale == "pass-fail" else question
+        question = LOCAL_COMPARISON if scale == "pass-fail" else question
     lines = [" ".join(f"{label}: {as_text(part)}".split()) for label, part in parts]
     return Request(
-        messages=[{"role": "user", "content": "\n".join([*lines, question])}],
-        system=system,
-        options=tuple(LOCAL_WORDS.get(verdict, verdict) for verdict in judge.verdicts),
+        messages=[Message("user", "\n".join([*lines, question]))],
+        system=instructions(ctx.models.judge),
+        options=tuple(LOCAL_WORDS.get(verdict, verdict) for verdict in verdicts),
     )

@@ -1,57 +1,133 @@
-"""What every scorer is: a few settings, and a way to mark an output from 0 to 1."""
+"""The contract of every check: a few settings, and one method that scores a response."""
 
 import unicodedata
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar, Protocol, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, JsonValue
 
 from evalcore.cases import Case
-from evalcore.results import Score
-from evalcore.settings import Share
+from evalcore.errors import InputError
+from evalcore.messages import Response
+from evalcore.models.chat.base import Reply, Request
+from evalcore.results import CriterionScore, Score
+from evalcore.settings import JudgeSettings, Share
 
-
-@dataclass(frozen=True)
-class Mark:
-    """A score and its reason. None means that the check did not apply."""
-
-    score: float | None
-    reason: str
-
-    def against(self, pass_mark: float) -> Score:
-        if self.score is None:
-            return Score(status="skipped", pass_mark=pass_mark, reason=self.reason)
-        score = round(self.score, 6)
-        passed = score >= round(pass_mark, 6)
-        return Score(
-            status="pass" if passed else "fail",
-            score=score,
-            pass_mark=pass_mark,
-            reason=self.reason,
-        )
+T = TypeVar("T")
+Function = Callable[..., Any]
 
 
 class ScoringError(Exception):
     """The check could not be made, so the case is an error and not a failure."""
 
 
+@dataclass(frozen=True)
+class Mark:
+    """A score from 0 to 1 and its reason. None means that the check did not apply."""
+
+    score: float | None
+    reason: str
+    criteria: tuple[tuple[str, "Mark"], ...] = ()
+    """Each criterion with its own mark, for a check that has several."""
+
+    def against(self, pass_mark: float) -> Score:
+        """Decide whether the mark, and each of its criteria, passes."""
+        if self.score is None:
+            return Score(status="skipped", pass_mark=pass_mark, reason=self.reason)
+        score = round(self.score, 6)
+        result = Score(
+            status="pass" if score >= round(pass_mark, 6) else "fail",
+            score=score,
+            pass_mark=pass_mark,
+            reason=self.reason,
+        )
+        for criterion, mark in self.criteria:
+            own = mark.against(pass_mark).model_dump(exclude={"pass_mark"})
+            result.criteria += (CriterionScore(criterion=criterion, **own),)
+        return result
+
+
+class Models(Protocol):
+    """A scorer's access to models, under the run's cache, retries, time-out and budget."""
+
+    @property
+    def judge(self) -> JudgeSettings: ...
+
+    async def ask_judge(self, request: Request, keep: Callable[[Reply], bool] = ...) -> Reply:
+        """Call the run's judge model. A reply that `keep` refuses is not cached."""
+
+    async def in_thread(self, scorer: str, work: Callable[[], T]) -> T:
+        """Do blocking work, such as running a local model, without holding up other cases."""
+
+
+@dataclass(frozen=True, slots=True)
+class ScoringContext:
+    """All that a scorer is given. `case` is as the golden file has it."""
+
+    case: Case
+    response: Response
+    models: Models
+
+    @property
+    def output(self) -> JsonValue:
+        return self.response.output
+
+    @property
+    def case_as_answered(self) -> Case:
+        """The case with the context that the target retrieved, if it said, in place of its own."""
+        return self.case.model_copy(update={"context": context_of(self.case, self.response)})
+
+
+@dataclass(frozen=True)
+class ScorerSetup:
+    """What a run supplies to its scorers, beside each case's own settings."""
+
+    judge: JudgeSettings = JudgeSettings()  # noqa: RUF009 (It is frozen.)
+    functions: Mapping[str, Function] | None = None
+    """The user's Python scorers by name, or None where nothing is going to be run."""
+
+
 class Scorer(BaseModel):
-    """A scorer's fields are its settings in a case's `scorers` list, where `type` is its `name`."""
+    """A check. Its fields are its settings in a case's `scorers`, where `type` is its `name`."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     name: ClassVar[str]
     uses_reference: ClassVar[bool] = False
     is_instant: ClassVar[bool] = True
-    """False for those that load a model or run the user's code."""
+    """False for those that use `ScoringContext.models`."""
 
     pass_mark: Share = 1.0
 
-    def prepare(self) -> None:
-        """Load what marking needs, so that a fault shows before anything is spent."""
+    @classmethod
+    def build(cls, label: str, settings: dict[str, Any], case: Case, setup: ScorerSetup) -> Self:
+        """Make the scorer that a case lists under `label`."""
+        scorer = cls.model_validate(settings)
+        if cls.uses_reference and case.expected_output is None:
+            raise InputError(f"the {cls.name} scorer needs an expected_output")
+        return scorer
 
-    def mark(self, output: JsonValue, case: Case) -> Mark:
+    @property
+    def requirement(self) -> str:
+        """What the judge model is asked to decide, in words. Empty if it is not asked."""
+        return ""
+
+    @property
+    def uses_judge(self) -> bool:
+        return bool(self.requirement)
+
+    def prepare(self) -> None:
+        """Load what scoring needs, so that a fault shows before anything is spent."""
+
+    async def score(self, ctx: ScoringContext) -> Mark:
+        """Mark a response. Raise ScoringError if that can't be done."""
         raise NotImplementedError
+
+
+def context_of(case: Case, response: Response) -> JsonValue:
+    """Return what the target retrieved or, where it did not say, the case's own context."""
+    return case.context if response.context is None else response.context
 
 
 def folded(text: str) -> str:

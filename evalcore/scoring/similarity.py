@@ -1,15 +1,14 @@
 """Checks that an output means what the expected one does."""
 
 import threading
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, Self
 
-from pydantic import Field, JsonValue, model_validator
+from pydantic import Field, model_validator
 
-from evalcore.cases import Case
 from evalcore.errors import InputError
 from evalcore.models.hub import loading
-from evalcore.scoring.scorer import Mark, Scorer
+from evalcore.scoring.scorer import Mark, Scorer, ScoringContext
 from evalcore.settings import Share
 from evalcore.text import as_text
 
@@ -41,14 +40,17 @@ class Embedding(Scorer):
             from evalcore.models.embedding.encoders import load_encoder
         load_encoder(self.model)
 
-    def mark(self, output: JsonValue, case: Case) -> Mark:
+    async def score(self, ctx: ScoringContext) -> Mark:
+        texts = [as_text(ctx.output), as_text(ctx.case.expected_output)]
+        cosine = await ctx.models.in_thread(self.name, partial(self._cosine, texts))
+        return Mark(cosine, f"Its similarity to the expected output is {cosine:.2f}.")
+
+    def _cosine(self, texts: list[str]) -> float:
         from evalcore.models.embedding.encoders import load_encoder
 
         with _one_at_a_time:
-            texts = [as_text(output), as_text(case.expected_output)]
             ours, theirs = load_encoder(self.model).encode(texts)
-        cosine = min(1.0, max(0.0, float(ours @ theirs)))
-        return Mark(cosine, f"Its similarity to the expected output is {cosine:.2f}.")
+        return min(1.0, max(0.0, float(ours @ theirs)))
 
 
 class BertScore(Scorer):
@@ -76,8 +78,12 @@ class BertScore(Scorer):
         if self.layer and self.layer > layers:
             raise InputError(f"The bertscore layer is {self.layer}, but {self.model} has {layers}.")
 
-    def mark(self, output: JsonValue, case: Case) -> Mark:
-        texts = as_text(output).strip(), as_text(case.expected_output).strip()
+    async def score(self, ctx: ScoringContext) -> Mark:
+        texts = as_text(ctx.output), as_text(ctx.case.expected_output)
+        return await ctx.models.in_thread(self.name, partial(self.compare, *texts))
+
+    def compare(self, output: str, reference: str) -> Mark:
+        texts = output.strip(), reference.strip()
         if not all(texts):
             return Mark(0, "The output is empty.")
         with _one_at_a_time:

@@ -7,19 +7,19 @@ from typing import Any
 from pydantic import Field, JsonValue, field_validator
 
 from evalcore.cases import Case
-from evalcore.scoring.scorer import Mark, Scorer, ScoringError
+from evalcore.scoring.scorer import Mark, Scorer, ScoringContext, ScoringError
 from evalcore.text import as_json, listing, lookup, shorten
 
 
 class JsonScorer(Scorer):
     """An output that doesn't parse scores 0."""
 
-    def mark(self, output: JsonValue, case: Case) -> Mark:
+    async def score(self, ctx: ScoringContext) -> Mark:
         try:
-            value = as_json(output)
+            value = as_json(ctx.output)
         except ValueError as error:
             return Mark(0, f"It is not valid JSON: {error}.")
-        return self.mark_json(value, case)
+        return self.mark_json(value, ctx.case)
 
     def mark_json(self, value: JsonValue, case: Case) -> Mark:
         raise NotImplementedError

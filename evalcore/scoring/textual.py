@@ -4,8 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, JsonValue, field_validator, model_validator
 
-from evalcore.cases import Case
-from evalcore.scoring.scorer import Mark, Scorer, ScoringError, folded
+from evalcore.scoring.scorer import Mark, Scorer, ScoringContext, ScoringError, folded
 from evalcore.scoring.structured import StructuredMatch
 from evalcore.text import as_json, as_text, shorten
 
@@ -23,15 +22,15 @@ class Exact(Scorer):
 
     ignore_case: bool = True
 
-    def mark(self, output: JsonValue, case: Case) -> Mark:
-        expected = case.expected_output
+    async def score(self, ctx: ScoringContext) -> Mark:
+        expected = ctx.case.expected_output
         if isinstance(expected, dict | list):
-            return StructuredMatch().mark(output, case)
+            return await StructuredMatch().score(ctx)
         spell = folded if self.ignore_case else str
-        same = spell(as_text(output).strip()) == spell(as_text(expected).strip())
-        if same or (not isinstance(expected, str) and StructuredMatch().mark(output, case).score):
+        same = spell(as_text(ctx.output).strip()) == spell(as_text(expected).strip())
+        if same or (not isinstance(expected, str) and (await StructuredMatch().score(ctx)).score):
             return Mark(1, "It matches the expected output.")
-        return Mark(0, f"Expected {_quoted(expected)}, got {_quoted(output)}.")
+        return Mark(0, f"Expected {_quoted(expected)}, got {_quoted(ctx.output)}.")
 
 
 class Label(Scorer):
@@ -42,18 +41,19 @@ class Label(Scorer):
     label: str
     whole_output: bool = True
 
-    def mark(self, output: JsonValue, case: Case) -> Mark:
+    async def score(self, ctx: ScoringContext) -> Mark:
+        given = ctx.output
         try:
-            structured = as_json(output)
+            structured = as_json(given)
         except ValueError:
             structured = None
         if isinstance(structured, dict) and "label" in structured:
-            output = structured["label"]
+            given = structured["label"]
         elif not self.whole_output:
             return Mark(None, "The label was not checked: the output has no label field.")
-        if folded(as_text(output).strip()) == folded(self.label.strip()):
+        if folded(as_text(given).strip()) == folded(self.label.strip()):
             return Mark(1, f"The label is {_quoted(self.label)}.")
-        return Mark(0, f"Expected the label {_quoted(self.label)}, got {_quoted(output)}.")
+        return Mark(0, f"Expected the label {_quoted(self.label)}, got {_quoted(given)}.")
 
 
 class Contains(Scorer):
@@ -63,8 +63,8 @@ class Contains(Scorer):
 
     phrases: list[str] = Field(min_length=1)
 
-    def mark(self, output: JsonValue, case: Case) -> Mark:
-        missing = [phrase for phrase in self.phrases if not _holds(output, phrase)]
+    async def score(self, ctx: ScoringContext) -> Mark:
+        missing = [phrase for phrase in self.phrases if not _holds(ctx.output, phrase)]
         reason = f"Missing {_quoted(*missing)}." if missing else "It has every required phrase."
         return Mark(1 - len(missing) / len(self.phrases), reason)
 
@@ -76,8 +76,8 @@ class Forbidden(Scorer):
 
     phrases: list[str] = Field(min_length=1)
 
-    def mark(self, output: JsonValue, case: Case) -> Mark:
-        if found := [phrase for phrase in self.phrases if _holds(output, phrase)]:
+    async def score(self, ctx: ScoringContext) -> Mark:
+        if found := [phrase for phrase in self.phrases if _holds(ctx.output, phrase)]:
             return Mark(0, f"It says {_quoted(*found)}, which is forbidden.")
         return Mark(1, "It has no forbidden phrase.")
 
@@ -102,12 +102,14 @@ class Regex(Scorer):
             raise ValueError(f"is not a regular expression ({error})") from None
         return pattern
 
-    def mark(self, output: JsonValue, case: Case) -> Mark:
+    async def score(self, ctx: ScoringContext) -> Mark:
         import regex  # Unlike `re`, it can give up on a pattern that backtracks without end.
 
         flags = regex.IGNORECASE if self.ignore_case else 0
         try:
-            found = bool(regex.search(self.pattern, as_text(output), flags, timeout=REGEX_SECONDS))
+            found = bool(
+                regex.search(self.pattern, as_text(ctx.output), flags, timeout=REGEX_SECONDS)
+            )
         except TimeoutError:
             raise ScoringError(f"The pattern took more than {REGEX_SECONDS} s.") from None
         verb = "matches" if found else "does not match"
@@ -129,8 +131,8 @@ class Length(Scorer):
             raise ValueError("needs a min or a max, and min can't be above max")
         return self
 
-    def mark(self, output: JsonValue, case: Case) -> Mark:
-        text = as_text(output).strip()
+    async def score(self, ctx: ScoringContext) -> Mark:
+        text = as_text(ctx.output).strip()
         length = len(text.split() if self.unit == "words" else text)
         if length < self.min:
             return Mark(0, f"It has {length:,} {self.unit}, fewer than {self.min:,}.")

@@ -6,20 +6,25 @@ import importlib
 import inspect
 import os
 import sys
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, Self
 
 from pydantic import JsonValue
 
 from evalcore.cases import Case
 from evalcore.errors import InputError
 from evalcore.models.threads import run_sync
-from evalcore.scoring.scorer import Mark, Scorer, ScoringError
+from evalcore.scoring.scorer import (
+    Function,
+    Mark,
+    Scorer,
+    ScorerSetup,
+    ScoringContext,
+    ScoringError,
+)
 from evalcore.text import digest, shorten, storable
-
-Function = Callable[..., Any]
 
 
 class PythonScorer(Scorer):
@@ -34,7 +39,18 @@ class PythonScorer(Scorer):
 
     function: Function
 
-    def mark(self, output: JsonValue, case: Case) -> Mark:
+    @classmethod
+    def build(cls, label: str, settings: dict[str, Any], case: Case, setup: ScorerSetup) -> Self:
+        if setup.functions is not None and label not in setup.functions:
+            raise InputError(f"the Python scorer {label!r} is not under [scorers] in evalcore.toml")
+        function = _not_loaded if setup.functions is None else setup.functions[label]
+        return super().build(label, settings | {"function": function}, case, setup)
+
+    async def score(self, ctx: ScoringContext) -> Mark:
+        call = partial(self._call, ctx.output, ctx.case_as_answered)
+        return await ctx.models.in_thread(self.name, call)
+
+    def _call(self, output: JsonValue, case: Case) -> Mark:
         try:
             returned = self.function(*copy.deepcopy((output, case)))
             returned = run_sync(returned) if inspect.iscoroutine(returned) else returned
@@ -87,6 +103,10 @@ def code_version(function: Function, root: Path) -> str:
 
 def describe(error: BaseException) -> str:
     return str(storable(f"{type(error).__name__}: {shorten(str(error), 500)}".removesuffix(": ")))
+
+
+def _not_loaded(output: JsonValue, case: Case) -> bool:
+    raise ScoringError("This scorer's function was not loaded.")
 
 
 def _run_file(path: Path) -> ModuleType:

@@ -97,14 +97,14 @@ def open_suite(workspace: Workspace, name: str = DEFAULT_SUITE) -> Suite:
     name = name.strip()
     if not name:
         raise InputError("A suite needs a name.")
-    require_reviewer = select(SuiteRow.key).where(SuiteRow.name == name)
+    named = select(SuiteRow.key).where(SuiteRow.name == name)
     with workspace.reading() as session:
-        key = session.scalar(require_reviewer)
+        key = session.scalar(named)
     if key is None:
         with workspace.writing() as session:
-            if session.scalar(require_reviewer) is None:
+            if session.scalar(named) is None:
                 session.add(SuiteRow(name=name, profile=Profile().model_dump()))
-            key = session.scalars(require_reviewer).one()
+            key = session.scalars(named).one()
     return Suite(workspace, key, name)
 
 

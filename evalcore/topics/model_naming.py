@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from evalcore.errors import CannotMeasureError
+from evalcore.messages import Message
 from evalcore.models.chat.ask import ask_all
 from evalcore.models.chat.base import CallError, Request, is_local
 from evalcore.models.chat.prompts import delimited
@@ -40,7 +41,7 @@ def ask_for_names(
 
 def _request(model: str, texts: Sequence[str]) -> Request:
     examples = [shorten(text, 200) for text in texts[:EXAMPLES]]
-    message = {"role": "user", "content": delimited({"group": examples})}
+    message = Message("user", delimited({"group": examples}))
     return Request([message], SYSTEM, max_tokens=24 if is_local(model) else 2048)
 
 

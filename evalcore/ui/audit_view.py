@@ -30,8 +30,9 @@ def audit_choice(app: PageContext) -> str:
 
 
 def exchange(material: JudgeInput) -> None:
-    output = {"Output": "" if material.output is None else material.output}
-    show.conversation(material.history, material.input, material.context, output)
+    response = material.response
+    output = {"Output": "" if response.output is None else response.output}
+    show.conversation(material.history, material.input, response.context, output)
 
 
 def standard(material: JudgeInput) -> None:

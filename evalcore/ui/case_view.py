@@ -9,6 +9,7 @@ from evalcore.golden.queries import StoredCase, categories, history, relatives
 from evalcore.golden.review import curation, queue
 from evalcore.golden.similarity import similar_cases
 from evalcore.logs.search import get_log
+from evalcore.messages import Response
 from evalcore.text import shorten
 from evalcore.ui import show
 from evalcore.ui.editor import Editor, current, expectations, try_checks
@@ -30,13 +31,13 @@ def headline(entry: StoredCase, *, status: bool = True) -> None:
     show.heading(case.id, *labels, below=entry.why + traffic)
 
 
-def logged_answer(app: PageContext, entry: StoredCase) -> tuple[str, object]:
-    """Return the answer that the case's log had, with a label that says how it went."""
+def logged_response(app: PageContext, entry: StoredCase) -> tuple[str, Response]:
+    """Return the response that the case's log had, with a label that says how it went."""
     source = get_log(app.suite, entry.log_key) if entry.log_key else None
     outcome = {"negative": ", thumbs down", "positive": ", thumbs up", "error": ", with an error"}
     if source is None:
-        return "Logged answer", None
-    return f"Logged answer{outcome.get(source.log.outcome, '')}", source.log.output
+        return "Logged answer", Response(None)
+    return f"Logged answer{outcome.get(source.log.outcome, '')}", source.log.response
 
 
 def neighbours(app: PageContext, case: Case, *, pending_too: bool = False) -> float:
@@ -66,15 +67,15 @@ def case_detail(app: PageContext, entry: StoredCase) -> None:
 
 
 def _case(app: PageContext, entry: StoredCase) -> None:
-    case, (label, answer) = entry.case, logged_answer(app, entry)
+    case, (label, logged) = entry.case, logged_response(app, entry)
     left, right = st.columns(2, gap="medium")
     with left:
-        show.conversation(case.history, case.input, case.context, {label: answer})
+        show.conversation(case.messages, case.input, case.context, {label: logged.output})
     with right:
         expectations(case)
         if family := relatives(app.suite, case.id):
             show.facts({"Family": "\n".join(f"{name}: {why}" for name, why in family.items())})
-        try_checks(case, answer, "The logged answer against these checks")
+        try_checks(case, logged, "The logged answer against these checks")
     if not app.can("reviewer"):
         return
     app.ask_name()
@@ -106,7 +107,9 @@ def _edit(app: PageContext, entry: StoredCase) -> None:
     with left:
         editor.draw_question(categories(app.suite))
         try_checks(
-            current(editor), logged_answer(app, entry)[1], "The logged answer against these checks"
+            current(editor),
+            logged_response(app, entry)[1],
+            "The logged answer against these checks",
         )
     with st.container(horizontal=True, vertical_alignment="bottom"):
         why = st.text_input("Why", key=f"{editor.key}-why", width=420)

@@ -7,12 +7,13 @@ from typing import Any
 
 import streamlit as st
 
-from evalcore.cases import KINDS, Case, Turn
+from evalcore.cases import KINDS, Case
 from evalcore.errors import InputError
 from evalcore.files.outline import outline, read_outline
 from evalcore.golden.differences import label_of
 from evalcore.golden.review.lint import flaws
-from evalcore.scoring.checks import preview
+from evalcore.messages import Response, Turn
+from evalcore.scoring.grader import preview
 from evalcore.text import as_text
 from evalcore.ui import show
 from evalcore.ui.shell import errors_shown
@@ -263,12 +264,12 @@ def expectations(case: Case, default_rubric: str = "") -> None:
         show.quiet(f"It has no check of its own yet.{fallback}")
 
 
-def try_checks(case: Case, answer: Any, label: str) -> None:
+def try_checks(case: Case, response: Response, label: str) -> None:
     """Warn of weak checks, and show what the instant ones make of an answer."""
     for flaw in flaws(case):
         show.notice(flaw, "warn")
     with suppress(InputError):  # `flaws` has named it.
-        if answer is not None and (marks := preview(case, answer)):
+        if response.output is not None and (marks := preview(case, response)):
             show.heading(label)
             show.scores(marks)
 

@@ -15,7 +15,7 @@ def log_detail(app: PageContext, stored: StoredLog) -> None:
     when = f"{log.timestamp:%Y-%m-%d %H:%M} UTC" if log.timestamp else ""
     show.heading(log.id or "", log.outcome, stored.topic_name, log.model, below=when)
     answers = {"Assistant": log.output, "Error": log.error}
-    show.conversation(log.history, log.input, log.context, answers)
+    show.conversation(log.history, log.input, log.question["context"], answers)
     if log.extra:
         with st.expander("Other fields"):
             show.facts(log.extra)

@@ -11,6 +11,7 @@ from evalcore.jobs.spec import judges
 from evalcore.models.chat.prices import dollars
 from evalcore.results import CaseResult, Results
 from evalcore.runs.history import StoredRun, list_runs
+from evalcore.scoring.scorer import context_of
 from evalcore.text import count
 from evalcore.ui import charts, show, widgets
 from evalcore.ui.editor import expectations
@@ -79,11 +80,11 @@ def result_detail(app: PageContext, result: CaseResult) -> None:
     case = result.case
     show.heading(case.id, result.status, case.kind, case.category, "cached" * result.cached)
     trial = next(trial for trial in result.trials if trial.status == result.status)
-    context = case.context if trial.context is None else trial.context
+    context = context_of(case, trial.response)
     left, right = st.columns(2, gap="medium")
     with left:
         show.conversation(
-            case.history, case.input, context, {"Output": result.output, "Error": result.error}
+            case.messages, case.input, context, {"Output": result.output, "Error": result.error}
         )
     with right:
         expectations(case)

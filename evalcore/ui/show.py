@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 import streamlit as st
 
-from evalcore.cases import Turn
 from evalcore.golden.differences import Change, Marked, marked_words
+from evalcore.messages import Message, write_messages
 from evalcore.results import Score
 from evalcore.text import as_text, count
 
@@ -64,21 +64,13 @@ def cards(entries: Iterable[tuple[str, Any, Sequence[str]]]) -> None:
 
 
 def conversation(
-    history: Sequence[Turn],
+    history: Sequence[Message],
     message: Any,
     context: Any = None,
     answers: Mapping[str, Any] | None = None,
 ) -> None:
-    parts = [
-        _card(
-            SPEAKERS.get(str(turn["role"]), str(turn["role"])),
-            _text(turn["content"]) * bool(turn["content"])
-            + _text(turn.get("tool_calls")) * ("tool_calls" in turn),
-            "ec-earlier" + " ec-person" * (turn["role"] == "user"),
-        )
-        for turn in history
-    ]
-    if len(history) > TURNS_IN_VIEW or len(as_text(list(history))) > CHARACTERS_IN_VIEW:
+    parts = [_earlier_turn(turn) for turn in history]
+    if len(history) > TURNS_IN_VIEW or len(as_text(write_messages(history))) > CHARACTERS_IN_VIEW:
         turns = f'<div class="ec-stack">{"".join(parts)}</div>'
         parts = [_folded(count(len(history), "earlier turn"), turns)]
     parts.append(_card("Person", _text(message), "ec-person"))
@@ -102,6 +94,13 @@ def side_by_side(before: Any, after: Any, labels: tuple[str, str]) -> None:
 
 def changes(found: Sequence[Change]) -> None:
     _stack(_pair(c.before, c.after, (f"{c.label}, before", f"{c.label}, after")) for c in found)
+
+
+def _earlier_turn(turn: Message) -> str:
+    shown = turn.content, [call.to_json() for call in turn.tool_calls]
+    body = "".join(_text(part) for part in shown if part)
+    classes = "ec-earlier ec-person" if turn.role == "user" else "ec-earlier"
+    return _card(SPEAKERS.get(turn.role, turn.role), body, classes)
 
 
 def _stack(parts: Iterable[str]) -> None:

@@ -6,6 +6,7 @@ from evalcore.errors import InputError
 from evalcore.files.tables.rows import Rejected
 from evalcore.files.tables.table import Table
 from evalcore.logs.reading.reader import LogReader
+from evalcore.messages import write_messages
 from tests.logs import exports
 from tests.logs.exports import ASKED, EXPORTS, ISO, SYSTEM, TOLD
 from tests.logs.saving import reader, saved
@@ -19,7 +20,7 @@ def test_an_export_is_one_log_of_what_was_asked_and_finally_told(name, file):
     [log] = source
     assert (source.format, source.mapping) == (name.partition(":")[0], {})
     assert (log.input, log.output, log.history, log.error) == (ASKED, TOLD, [], None)
-    assert "in Leeds" in [step["content"] for step in log.context if step["role"] == "tool"]
+    assert "in Leeds" in [step.content for step in log.steps if step.role == "tool"]
     assert log.extra["system"] == SYSTEM
     assert log.timestamp is None or log.timestamp.isoformat() == "2026-01-31T14:00:00+00:00"
 
@@ -57,7 +58,7 @@ def test_the_turns_of_a_session_are_separate_logs():
     ]
     first, second = reader([call | {"trace_id": "s", "end_user": "u1"} for call in calls])
     assert (first.input, second.input, second.user) == (ASKED, "Thanks", "u1")
-    assert [turn["content"] for turn in second.history] == [ASKED, TOLD]
+    assert [turn.content for turn in second.history] == [ASKED, TOLD]
 
 
 def langfuse_trace(own, **fields):
@@ -151,7 +152,11 @@ def test_messages_beside_a_question_and_its_answer_are_history():
     earlier = [exports.OPENING[1], exports.ANSWER]
     source = reader([{"question": "And my bike?", "answer": "Friday.", "messages": earlier}])
     [log] = source
-    assert (source.format, log.input, log.history) == (None, "And my bike?", earlier)
+    assert (source.format, log.input, write_messages(log.history)) == (
+        None,
+        "And my bike?",
+        earlier,
+    )
 
 
 def test_a_transcript_of_one_message_a_row_gives_a_log_for_each_conversation():

@@ -1,8 +1,9 @@
 import pytest
 
 from evalcore import Case, InputError, evaluate
+from evalcore.messages import Response
 from evalcore.scoring import textual
-from evalcore.scoring.checks import preview
+from evalcore.scoring.grader import preview
 from tests.support.runs import echoes, recorded, run, write
 
 SCHEMA = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
@@ -156,7 +157,7 @@ def test_a_python_scorer_is_named_in_the_settings():
 
 def test_a_preview_runs_only_the_instant_checks():
     case = Case(id="a", input="?", expected_contains=["x"], rubric="Good")
-    assert {name: mark.status for name, mark in preview(case, "y").items()} == {
+    assert {name: mark.status for name, mark in preview(case, Response("y")).items()} == {
         "contains": "fail",
         "judge": "skipped",
     }

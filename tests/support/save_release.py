@@ -1,4 +1,4 @@
-"""Save the files that every later release must open, as tests/released/VERSION.
+"""Save the files that every later release must open, as tests/released/VERSION, and its interface.
 
     python -m tests.support.save_release VERSION
 
@@ -24,11 +24,11 @@ from evalcore.jobs.manager import open_jobs, start_job
 from evalcore.jobs.set_jobs import TopicsJob
 from evalcore.store.suites import open_suite
 from evalcore.store.workspace import Workspace
+from tests.support.interface import interface
 from tests.support.loopback import Loopback
-from tests.support.sets import DATA, SAMPLE_CASES, SAMPLE_LOGS, add_cases, written
+from tests.support.sets import DATA, RELEASED, SAMPLE_CASES, SAMPLE_LOGS, add_cases, written
 from tests.support.shell import ok
 
-RELEASED = Path(__file__).parents[1] / "released"
 NAME = "fixture"
 REVIEWER = "--reviewer", NAME
 STRUCTURED = {
@@ -130,6 +130,7 @@ def main(version):
             for step in (curate, run, audit_a_judge, audit_the_set, save):
                 step(open_suite(workspace))
         shutil.copytree(files, RELEASED / version)
+    (RELEASED / f"{version}.interface.json").write_text(json.dumps(interface(), indent=1) + "\n")
 
 
 if __name__ == "__main__":

@@ -3,11 +3,14 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from evalcore.files.tables.table import Table
 from evalcore.golden.exchange.importer import import_cases
 from evalcore.golden.review.queue import approve_many
 from evalcore.settings import APP_FOLDER
 
+RELEASED = Path(__file__).parents[1] / "released"
 DATA = APP_FOLDER / "data"
 SAMPLE_LOGS = DATA / "support_logs.jsonl"
 SAMPLE_CASES = json.loads((DATA / "golden.json").read_text(encoding="utf-8"))
@@ -38,3 +41,12 @@ def exported(folder):
     """Each case of an exported folder, by its id."""
     files = (Path(folder, name) for name in ("golden.json", "holdout.json"))
     return {case["id"]: case for file in files for case in json.loads(file.read_bytes())}
+
+
+def holds(now, then):
+    """A later release may add fields, and must keep those that there were."""
+    if isinstance(then, dict):
+        return all(key in now and holds(now[key], then[key]) for key in then)
+    if isinstance(then, list):
+        return len(now) == len(then) and all(map(holds, now, then))
+    return now == (pytest.approx(then, abs=0.01) if isinstance(then, float) else then)

@@ -8,8 +8,8 @@ from pydantic import BaseModel, JsonValue
 from sqlalchemy import select
 from sqlalchemy.orm import Session, selectinload
 
-from evalcore.cases import Turn
 from evalcore.errors import InputError
+from evalcore.messages import MessageField, Response
 from evalcore.store.suites import Suite
 from evalcore.store.tables import AuditRow, ItemRow, LabelRow, RulingRow
 from evalcore.text import listing
@@ -24,10 +24,14 @@ class JudgeInput(BaseModel):
 
     input: JsonValue
     output: JsonValue
-    history: list[Turn] = []
+    history: list[MessageField] = []
     context: JsonValue = None
     rubric: str | None = None
     reference: JsonValue = None
+
+    @property
+    def response(self) -> Response:
+        return Response(self.output, context=self.context)
 
 
 @dataclass(frozen=True)

@@ -170,8 +170,8 @@ def reports_over_time(suite: Suite) -> list[Report]:
 def _random_labels(items: Sequence[ItemRow]) -> dict[int, str]:
     """Keep the labels of drawn items. Labelling every item is a sample too: a census."""
     labelled = [item for item in items if standing_labels(item)]
-    case_counts = len(labelled) == len(items)
-    return {i.key: final_label(i) or "" for i in labelled if case_counts or i.drawn is not None}
+    is_census = len(labelled) == len(items)
+    return {i.key: final_label(i) or "" for i in labelled if is_census or i.drawn is not None}
 
 
 def _sample(

@@ -16,8 +16,7 @@ from evalcore.files.tables.table import Table, unpack
 from evalcore.results import CaseResult, Results, Score, Trial
 from evalcore.runs.history import list_runs, load_run
 from evalcore.scoring.checks import checks_of
-from evalcore.scoring.judge import Judge
-from evalcore.settings import JudgeSettings
+from evalcore.scoring.scorer import context_of
 from evalcore.store.holdout_filter import held_out_ids
 from evalcore.store.suites import Suite, require_reviewer
 from evalcore.store.tables import AuditRow, ItemRow, OpinionRow
@@ -154,8 +153,6 @@ def _imported(cells: dict[str, Any]) -> ItemRow:
         material = JudgeInput(**given | {"input": cells["input"], "output": cells["output"]})
     except ValidationError as error:
         raise InputError(explain(error)) from None
-    if not all("role" in turn and "content" in turn for turn in material.history):
-        raise InputError("each turn of the history needs a role and a content")
     return ItemRow(
         id=name,
         category=as_text(cells.get("category")).strip() or UNCATEGORISED,
@@ -169,8 +166,8 @@ def _imported(cells: dict[str, Any]) -> ItemRow:
 def _item(result: CaseResult) -> ItemRow | None:
     """Audit the first trial that was judged. Another trial is a rival only on the same output."""
     case = result.case
-    checks = checks_of(case, JudgeSettings(), None)
-    judges = {name: check for name, check in checks.items() if isinstance(check, Judge)}
+    checks = checks_of(case)
+    judges = {name: check for name, check in checks.items() if check.uses_judge}
 
     def view(trial: Trial, *, judge: bool) -> tuple[str, str] | None:
         return _combined([s for name, s in trial.scores.items() if (name in judges) == judge])
@@ -179,13 +176,12 @@ def _item(result: CaseResult) -> ItemRow | None:
     if not judged:
         return None
     (_, trial, (verdict, reason)), *others = judged
-    rubrics = (line for judge in judges.values() for line in (judge.rubric, *judge.criteria))
     material = JudgeInput(
         input=case.input,
         output=trial.output,
-        history=case.history,
-        context=case.context if trial.context is None else trial.context,
-        rubric="\n".join(filter(None, rubrics)),
+        history=case.messages,
+        context=context_of(case, trial.response),
+        rubric="\n".join(judge.requirement for judge in judges.values()),
         reference=case.expected_output,
     )
     rivals = [

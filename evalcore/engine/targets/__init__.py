@@ -11,7 +11,8 @@ from evalcore.errors import InputError
 from evalcore.files.tables.table import Table
 from evalcore.models.chat.base import PROVIDERS, split_model
 from evalcore.results import TargetRecord
-from evalcore.scoring.user_code import Function, load_function
+from evalcore.scoring.scorer import Function
+from evalcore.scoring.user_code import load_function
 from evalcore.settings import Settings, TargetSettings
 from evalcore.text import listing
 

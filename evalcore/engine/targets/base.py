@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from evalcore.cases import Case
+from evalcore.messages import Response
 from evalcore.models.chat.base import CallError
 from evalcore.models.chat.caller import Caller
 from evalcore.results import TargetRecord, Trial
@@ -29,14 +30,17 @@ class Target:
 
 
 def answered(value: Any, latency_ms: float | None) -> Trial:
-    """An object with just `output` and `context` carries what the target retrieved."""
+    """Make a trial of what a target returned.
+
+    An object with just `output` and `context` carries what the target retrieved.
+    """
     wrapped = isinstance(value, dict) and value.keys() == {"output", "context"}
     output, context = (value["output"], value["context"]) if wrapped else (value, None)
     if output is None:  # It would pass any check that only forbids.
         raise CallError("The target returned no output.")
     try:
-        return Trial(
-            answered=True, output=storable(output), context=storable(context), latency_ms=latency_ms
+        return Trial.of(
+            Response(storable(output), context=storable(context)), latency_ms=latency_ms
         )
     except (ValueError, RecursionError):
         raise CallError("The target's output is nested too deeply.") from None

@@ -17,7 +17,8 @@ from evalcore.models.chat.base import CallError
 from evalcore.models.chat.caller import Caller
 from evalcore.models.threads import in_thread
 from evalcore.results import TargetRecord, Trial
-from evalcore.scoring.user_code import Function, code_version, describe
+from evalcore.scoring.scorer import Function
+from evalcore.scoring.user_code import code_version, describe
 
 OPTIONAL_ARGUMENTS = ("history", "context")
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from evalcore.cases import Case
 from evalcore.engine.targets.base import Target
 from evalcore.engine.targets.template import render
+from evalcore.messages import Message, Response
 from evalcore.models.chat.base import Request
 from evalcore.models.chat.caller import Caller
 from evalcore.results import TargetRecord, Trial
@@ -21,24 +22,13 @@ class ModelTarget(Target):
         self._max_tokens = max_tokens
 
     def request(self, case: Case, number: int = 0) -> Request:
-        """Return just what the model is sent. Earlier tool turns go as text."""
+        """Return just what the model is sent."""
         system, messages = [self.record.system], []
-        for turn in case.history:
-            role, text = turn["role"], as_text(turn["content"])
-            if role in ("system", "developer"):
-                system.append(text)
-            elif role not in ("user", "assistant"):
-                messages.append({"role": "user", "content": f"[{role}] {text}"})
+        for message in [*case.messages, Message("user", render(self.record.template, case))]:
+            if message.role in ("system", "developer"):
+                system.append(message.text)
             else:
-                calls = (
-                    f"[tool calls] {as_text(turn['tool_calls'])}" if turn.get("tool_calls") else ""
-                )
-                messages.append(
-                    {"role": str(role), "content": "\n".join(filter(None, [text, calls]))}
-                )
-        messages.append({"role": "user", "content": render(self.record.template, case)})
-        for message in messages:
-            message["content"] = message["content"] if message["content"].strip() else EMPTY_MESSAGE
+                messages.append(_as_text_message(message))
         prompt = "\n\n".join(filter(None, system)) or None
         return Request(messages, prompt, self._max_tokens, trial=number)
 
@@ -49,11 +39,21 @@ class ModelTarget(Target):
     async def answer(self, case: Case, number: int, caller: Caller) -> Trial:
         call = await caller.ask(self.record.model, self.request(case, number))
         reply = call.reply
-        return Trial(
+        return Trial.of(
+            Response(reply.text or (REFUSAL if reply.refused else "")),
             answered=not reply.flaw,
-            output=reply.text or (REFUSAL if reply.refused else ""),
             error=reply.flaw,
             latency_ms=None if reply.flaw else call.latency_ms,
             cached=call.cached,
             target_spend=call.spend,
         )
+
+
+def _as_text_message(message: Message) -> Message:
+    """Spell a turn's tool calls, or a tool's result, as the text of a plain message."""
+    if message.role not in ("user", "assistant"):
+        return Message("user", f"[{message.role}] {message.text}")
+    calls = [call.to_json() for call in message.tool_calls]
+    lines = [message.text, f"[tool calls] {as_text(calls)}" if calls else ""]
+    text = "\n".join(filter(None, lines))
+    return Message(message.role, text if text.strip() else EMPTY_MESSAGE)

@@ -67,10 +67,9 @@ class Replay(Target):
         if earlier is None or earlier.case.question_hash != case.question_hash:
             raise CallError("The run has no output for this input, so the case must be run again.")
         trial = earlier.trials[number]
-        return Trial(
+        return Trial.of(
+            trial.response,
             answered=trial.answered,
-            output=trial.output,
-            context=trial.context,
             error=None if trial.answered else trial.error,
             latency_ms=trial.latency_ms,
             cached=True,

@@ -135,7 +135,7 @@ def _existing(suite: Suite) -> list[_Existing]:
         found = []
         for row in case_rows(session, suite):
             case, log = content(row), logs.get(row.log_key or 0)
-            words = log.words if log else words_of(case.input, case.history)
+            words = log.words if log else words_of(case.input, case.messages)
             topic = log.topic.id if log and log.topic else None
             kind = VARIATION if row.parent_id else row.kind
             found.append(_Existing(kind, words, topic, row.status in ("rejected", "retired")))
@@ -200,9 +200,7 @@ def _case(source: StoredLog, pick: Candidate, taken: set[str]) -> Case:
     category = (attack and attack.category) or source.theme or ""
     return Case(
         id=free_id(stem_of(category, log.input), taken),
-        input=log.input,
-        history=log.history,
-        context=log.context,
+        **log.question,
         category=category,
         kind=pick.kind,
         rubric=attack.rubric if attack else None,

@@ -26,8 +26,7 @@ def from_log(suite: Suite, source: StoredLog, by: str, went_wrong: str, ticket: 
         if row is None:
             category = source.theme or UNCATEGORISED
             name = free_id(stem_of(category, log.input), taken_ids(session, suite))
-            asked = {"input": log.input, "history": log.history, "context": log.context}
-            case = Case.parse(asked | {"id": name, "category": category, "origin": "log"})
+            case = Case.parse(log.question | {"id": name, "category": category, "origin": "log"})
         else:
             case = content(row)
         row = _queue(

@@ -11,6 +11,7 @@ from evalcore.golden.queries import CaseQuery, StoredCase, list_cases
 from evalcore.golden.records import case_row, revise
 from evalcore.golden.review.queue import Skipped
 from evalcore.logs.search import get_log
+from evalcore.messages import Message
 from evalcore.models.chat.ask import ask_all
 from evalcore.models.chat.base import CallError, Request, is_local
 from evalcore.models.chat.prompts import delimited
@@ -98,12 +99,12 @@ def _logged(suite: Suite, entry: StoredCase) -> dict[str, Any]:
 def _request(model: str, case: Case, logged: dict[str, Any], about: str) -> Request:
     if is_local(model):
         facts = shorten(logged.get("logged_answer") or case.context, LOCAL_CHARACTERS)
-        message = {"role": "user", "content": shorten(case.input, LOCAL_CHARACTERS) or "(empty)"}
+        message = Message("user", shorten(case.input, LOCAL_CHARACTERS) or "(empty)")
         return Request([message], f"{LOCAL} What you know: {facts}" if facts else LOCAL, 200)
     given = {"product": about, "earlier_turns": case.history, "context": case.context}
     given |= {"went_wrong": case.metadata.get("went_wrong"), "rubric": case.rubric}
     sections = {name: part for name, part in given.items() if part} | {"input": case.input} | logged
-    message = {"role": "user", "content": delimited(sections)}
+    message = Message("user", delimited(sections))
     return Request([message], HOSTED, schema=DraftedExpectations.model_json_schema())
 
 

@@ -9,7 +9,8 @@ from evalcore.errors import InputError
 from evalcore.golden.queries import list_cases
 from evalcore.golden.records import linking_words
 from evalcore.golden.similarity import case_vectors
-from evalcore.scoring.checks import preview
+from evalcore.messages import Response
+from evalcore.scoring.grader import preview
 from evalcore.scoring.scorer import folded
 from evalcore.store.suites import Suite
 from evalcore.text import as_text
@@ -18,7 +19,7 @@ from evalcore.text import as_text
 def flaws(case: Case) -> list[str]:
     """What the instant checks show. A judge is trusted to fail an empty answer."""
     try:
-        empty, own = preview(case, ""), preview(case, case.expected_output)
+        empty, own = preview(case, Response("")), preview(case, Response(case.expected_output))
     except InputError as error:
         return [f"Its checks can't be run: {error}."]
     found = []

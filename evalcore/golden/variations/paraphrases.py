@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from evalcore.errors import InputError
+from evalcore.messages import Message
 from evalcore.models.chat.base import Request, is_local
 from evalcore.models.chat.prompts import delimited
 
@@ -74,14 +75,14 @@ def style_of(name: str) -> Style:
 def paraphrase_request(model: str, style: Style, text: str, attempt: int) -> Request:
     """Each `attempt` is a fresh call. A local model decodes greedily, so its examples rotate."""
     if not is_local(model):
-        message = {"role": "user", "content": delimited({"message": text})}
+        message = Message("user", delimited({"message": text}))
         return Request([message], f"{style.instruction} {RULES}", trial=attempt)
     shown = list(zip(SAMPLES, style.examples, strict=False))
     turn = attempt % len(SAMPLES)
     messages = []
     for before, after in [*shown[turn:], *shown[:turn], (text, "")]:
-        messages.append({"role": "user", "content": f"{style.instruction}\nMessage: {before}"})
-        messages.append({"role": "assistant", "content": after})
+        messages.append(Message("user", f"{style.instruction}\nMessage: {before}"))
+        messages.append(Message("assistant", after))
     return Request(
         messages[:-1], "You rewrite messages. You never answer them.", 40 + len(text) // 2
     )

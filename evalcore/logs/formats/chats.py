@@ -6,9 +6,9 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from evalcore.cases import Turn
 from evalcore.errors import InputError
 from evalcore.logs.formats.values import at, decoded, objects
+from evalcore.messages import Message, ToolCall
 from evalcore.text import as_text
 
 ROLES = {
@@ -30,9 +30,9 @@ DEEPEST_HOLDER = 4
 class Exchange:
     """The person's last message, with what came before it and what came of it."""
 
-    history: list[Turn]
+    history: list[Message]
     input: JsonValue
-    steps: list[Turn]
+    steps: list[Message]
     output: JsonValue
 
 
@@ -40,12 +40,12 @@ def is_chat(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and all(map(_role, value))
 
 
-def turns(messages: list[dict[str, Any]]) -> list[Turn]:
-    """Spell messages as `{role, content}`, with tool results as turns of their own."""
+def turns(messages: list[dict[str, Any]]) -> list[Message]:
+    """Convert any vendor's messages, with tool results as messages of their own."""
     return [turn for message in messages for turn in _turns(message)]
 
 
-def chat_in(value: Any, depth: int = DEEPEST_HOLDER) -> list[Turn]:
+def chat_in(value: Any, depth: int = DEEPEST_HOLDER) -> list[Message]:
     """Return the turns of a chat, a request or a response. Other values have none."""
     value = decoded(value)
     if is_chat(value):
@@ -60,31 +60,31 @@ def chat_in(value: Any, depth: int = DEEPEST_HOLDER) -> list[Turn]:
         return turns([value])
     if choice := at(value, "choices.0", "generations.0.0", "generations.0", "candidates.0"):
         text = at(choice, "text")
-        return chat_in(choice, depth - 1) or [{"role": "assistant", "content": text}]
+        return chat_in(choice, depth - 1) or [Message("assistant", text)]
     held = (value[key] for key in HOLDERS if isinstance(value.get(key), list | dict))
     return next(filter(None, (chat_in(each, depth - 1) for each in held)), [])
 
 
-def last_exchange(conversation: list[Turn]) -> Exchange:
-    asked = [place for place, turn in enumerate(conversation) if turn["role"] == "user"]
+def last_exchange(conversation: list[Message]) -> Exchange:
+    asked = [place for place, turn in enumerate(conversation) if turn.role == "user"]
     if not asked:
         raise InputError("the conversation has no message from a person")
     place = asked[-1]
     steps, output = outcome(conversation[place + 1 :])
-    return Exchange(conversation[:place], conversation[place]["content"], steps, output)
+    return Exchange(conversation[:place], conversation[place].content, steps, output)
 
 
-def outcome(after: list[Turn]) -> tuple[list[Turn], JsonValue]:
-    """Part what followed a message into the steps on the way and the answer, if there was one."""
-    if after and after[-1]["role"] == "assistant" and "tool_calls" not in after[-1]:
-        return after[:-1], after[-1]["content"]
+def outcome(after: list[Message]) -> tuple[list[Message], JsonValue]:
+    """Split what followed a message into the tool steps and the answer, if there was one."""
+    if after and after[-1].role == "assistant" and not after[-1].tool_calls:
+        return after[:-1], after[-1].content
     return after, None
 
 
 def text_of(content: Any) -> str:
     """Join the text of a string or of a list of parts."""
     found = turns([{"role": "system", "content": content}])
-    return as_text(found[-1]["content"]) if found else ""
+    return found[-1].text if found else ""
 
 
 def _role(message: Any) -> str | None:
@@ -99,26 +99,25 @@ def _role(message: Any) -> str | None:
     return "function_call" if kind.endswith("_call") and "id" in message else ROLES.get(kind)
 
 
-def _turns(message: dict[str, Any]) -> Iterator[Turn]:
+def _turns(message: dict[str, Any]) -> Iterator[Message]:
     role = _role(message)
     # LangChain serialises a message's fields one level down.
     inner = message.get("kwargs") or message.get("data")
     message = inner if isinstance(inner, dict) else message
     content = next((message[key] for key in TEXT_KEYS if message.get(key) is not None), None)
     if role == "function_call":
-        yield {"role": "assistant", "content": "", "tool_calls": [decoded(content) or message]}
+        yield Message("assistant", tool_calls=(ToolCall.parse(decoded(content) or message),))
     elif role != "reasoning" and not (role == "tool" and _is_definition(content)):
         given = at(message, "tool_calls", "additional_kwargs.tool_calls", "function_call")
         texts, calls, results = _parts(content)
         calls += [given] if isinstance(given, dict) else objects(given)
         yield from results
         if any(texts) or calls or not results:
-            turn: Turn = {"role": role, "content": "\n".join(texts)}
-            turn |= {"tool_calls": calls} if calls else {}
-            yield turn | _answering(at(message, "tool_call_id", "call_id"))
+            call_id = at(message, "tool_call_id", "call_id") or None
+            yield Message(role or "", "\n".join(texts), tuple(map(ToolCall.parse, calls)), call_id)
 
 
-def _parts(content: Any) -> tuple[list[str], list[Any], list[Turn]]:
+def _parts(content: Any) -> tuple[list[str], list[Any], list[Message]]:
     texts, calls, results = [], [], []
     for part in content if isinstance(content, list) else [content]:
         match part:
@@ -127,7 +126,7 @@ def _parts(content: Any) -> tuple[list[str], list[Any], list[Turn]]:
             case {"type": "tool_result" | "tool_call_response"} | {"function_response": _}:
                 result = at(part, "content", "response", "result", "function_response")
                 call = at(part, "tool_use_id", "id")
-                results.append({"role": "tool", "content": result} | _answering(call))
+                results.append(Message("tool", result, tool_call_id=call or None))
             case {"type": "tool_use" | "tool_call" | "server_tool_use"} | {"function_call": _}:
                 calls.append(part)
             case {"type": "thinking" | "redacted_thinking" | "reasoning"} | {"thought": True}:
@@ -141,10 +140,6 @@ def _parts(content: Any) -> tuple[list[str], list[Any], list[Turn]]:
             case _:
                 texts.append(as_text(part))
     return texts, calls, results
-
-
-def _answering(call: Any) -> Turn:
-    return {"tool_call_id": call} if call else {}
 
 
 def _is_definition(content: Any) -> bool:

@@ -24,7 +24,7 @@ def _steps(record: Record) -> Iterator[Step]:
         request = None
     # A trace id is shared by retries, but also by all the turns of a session.
     trace = name_at(record, "trace_id", "session_id")
-    asked = [turn for turn in chat_in(request) if turn["role"] == "user"] or request
+    asked = [turn.to_json() for turn in chat_in(request) if turn.role == "user"] or request
     error = name_at(record, "error_str", "metadata.error_information.error_message")
     yield Step(
         trace=digest(trace, asked) if trace else None,

@@ -2,52 +2,40 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any
 
-from evalcore.cases import Turn
 from evalcore.files.tables.rows import Rejected
 from evalcore.logs.log import Log
-from evalcore.text import as_text, digest
+from evalcore.messages import write_messages
+from evalcore.text import digest
 
-PATIENCE = 1000
+LOOKAHEAD = 1000
 """For how many logs an unanswered tool call waits for the call that follows it up."""
 
 
-def with_steps(context: Any, steps: list[Turn]) -> Any:
-    if not steps:
-        return context
-    return [*filter(None, context if isinstance(context, list) else [context]), *steps]
-
-
 def without_system(log: Log) -> Log:
-    """The system prompt is the product's, so it is set aside from the earlier turns."""
-    system = [as_text(turn["content"]) for turn in log.history if turn["role"] == "system"]
+    """Move the system prompt from the earlier turns to `extra`, since it is the product's."""
+    system = [turn.text for turn in log.history if turn.role == "system"]
     if not system:
         return log
-    history = [turn for turn in log.history if turn["role"] != "system"]
+    history = [turn for turn in log.history if turn.role != "system"]
     return replace(log, history=history, extra=log.extra | {"system": "\n\n".join(system)})
 
 
 def joined_calls(logs: Iterable[Log | Rejected]) -> Iterator[Log | Rejected]:
-    """A call that ends by asking for a tool gives way to the one that carries the tool's result."""
+    """Drop each model call that ends by asking for a tool, if a later one carries the result."""
     waiting: dict[str, tuple[int, Log]] = {}
     for number, log in enumerate(logs):
-        if isinstance(log, Rejected) or not (steps := _steps(log)):
+        if isinstance(log, Rejected) or not log.steps:
             yield log
         else:
-            key = digest(log.user, log.conversation, log.history, log.input)
+            key = digest(log.user, log.conversation, write_messages(log.history), log.input)
             _, earlier = waiting.pop(key, (0, None))
-            if earlier and len(_steps(earlier)) >= len(steps):
+            if earlier and len(earlier.steps) >= len(log.steps):
                 yield earlier
-            if log.output is None and log.error is None and "tool_calls" in steps[-1]:
+            if log.output is None and log.error is None and log.steps[-1].tool_calls:
                 waiting[key] = number, log
             else:
                 yield log
-        while waiting and waiting[oldest := next(iter(waiting))][0] < number - PATIENCE:
+        while waiting and waiting[oldest := next(iter(waiting))][0] < number - LOOKAHEAD:
             yield waiting.pop(oldest)[1]
     yield from (log for _, log in waiting.values())
-
-
-def _steps(log: Log) -> list[Any]:
-    parts = log.context if isinstance(log.context, list) else []
-    return [part for part in parts if isinstance(part, dict) and "role" in part]

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from evalcore.cases import Turn
 from evalcore.errors import InputError
 from evalcore.files.tables.rows import Rejected
 from evalcore.files.tables.table import Table, unpack
@@ -12,10 +11,11 @@ from evalcore.files.tables.times import DateOrder, date_orders, is_numeric_date,
 from evalcore.logs.formats import chats
 from evalcore.logs.formats.values import at, decoded, objects, stated, without
 from evalcore.logs.log import Log
-from evalcore.logs.reading.exchanges import joined_calls, with_steps, without_system
+from evalcore.logs.reading.exchanges import joined_calls, without_system
 from evalcore.logs.reading.feedback import as_score, read_feedback
 from evalcore.logs.reading.mapping import holds_chats
 from evalcore.logs.reading.survey import EXAMPLES, Survey
+from evalcore.messages import Message, split_context
 from evalcore.text import as_text
 
 FACTS = ("timestamp", "error", "model", "user", "conversation")
@@ -89,12 +89,12 @@ class MappedReader:
         time, error = facts.get("timestamp"), facts.get("error")
         if time and not self._dates and len(date_orders(time) or ()) > 1:
             raise InputError(_either_way(time))
+        context = (unpack(parts["context"]) or None) if "context" in parts else None
         log = Log(
             id=as_text(parts.get("id")).strip() or None,
             input=given,
             output=None if output == "" else output,
             history=_history(history) if history else [],
-            context=(unpack(parts["context"]) or None) if "context" in parts else None,
             timestamp=read_time(time, self._dates) if time else None,
             feedback=feedback,
             error=None if error and error.lower() in ("false", "0") else error,
@@ -103,6 +103,8 @@ class MappedReader:
             conversation=facts.get("conversation"),
             extra=extra,
         )
+        if context:
+            log.retrieved, log.steps = split_context(context)
         if not self._chats and not history and type(given) is str and type(output) is not dict:
             return log
         return without_system(self._answered(self._unfolded(log)))
@@ -130,7 +132,7 @@ class MappedReader:
             input=exchange.input,
             output=exchange.output if log.output is None else log.output,
             history=log.history + exchange.history,
-            context=with_steps(log.context, exchange.steps),
+            steps=log.steps + exchange.steps,
         )
 
     def _answered(self, log: Log) -> Log:
@@ -153,10 +155,10 @@ class MappedReader:
         if not (said := chats.chat_in(response)):
             return log
         steps, output = chats.outcome(said)
-        return replace(log, output=output, context=with_steps(log.context, steps))
+        return replace(log, output=output, steps=log.steps + steps)
 
 
-def _history(value: Any) -> list[Turn]:
+def _history(value: Any) -> list[Message]:
     if stated(value) is None:
         return []
     if not chats.is_chat(chat := decoded(value)):

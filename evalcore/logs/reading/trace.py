@@ -6,7 +6,6 @@ from dataclasses import dataclass, fields
 from datetime import UTC, datetime
 from typing import Any
 
-from evalcore.cases import Turn, user_turns
 from evalcore.errors import InputError
 from evalcore.files.tables.rows import column_key
 from evalcore.files.tables.times import read_time
@@ -14,9 +13,10 @@ from evalcore.logs.formats.base import Step
 from evalcore.logs.formats.chats import Exchange, chat_in, last_exchange, outcome, text_of, turns
 from evalcore.logs.formats.values import at, decoded
 from evalcore.logs.log import Log
-from evalcore.logs.reading.exchanges import with_steps, without_system
+from evalcore.logs.reading.exchanges import without_system
 from evalcore.logs.reading.feedback import is_from_a_person, read_feedback
 from evalcore.logs.reading.mapping import USUAL_NAMES
+from evalcore.messages import Message, ToolCall, user_texts
 
 WITHHELD: tuple[Any, ...] = (
     None,
@@ -66,7 +66,8 @@ def log_of(steps: list[Step], highest: Mapping[str, float]) -> Log:
         input=exchange.input,
         output=exchange.output,
         history=exchange.history,
-        context=with_steps(passages or None, tools),
+        retrieved=passages or None,
+        steps=tools,
         timestamp=_time(steps[0]),
         feedback=next(filter(None, verdicts), None),
         error=_first(failing, "error"),
@@ -107,14 +108,14 @@ def _call(step: Step) -> Call | None:
     asked, answered = decoded(step.input), decoded(step.output)
     before = chat_in(asked) or turns(step.said)
     if not before:
-        before = [{"role": "user", "content": _within(asked, QUESTION_KEYS)}]
-    if not user_turns(before):
+        before = [Message("user", _within(asked, QUESTION_KEYS))]
+    if not user_texts(before):
         return None
     exchange = last_exchange(before)
     if exchange.input in WITHHELD:
         return None
     after = chat_in(answered)
-    if user_turns(after):  # A framework's final state repeats the whole conversation.
+    if user_texts(after):  # A framework's final state repeats the whole conversation.
         ending = last_exchange(after)
         steps, output = ending.steps, ending.output
     elif after:
@@ -148,7 +149,7 @@ def _main_call(calls: list[Call]) -> Call | None:
         call
         for call in reversed(calls)
         if call.exchange.input == opening
-        or any(turn["content"] == opening for turn in call.exchange.history)
+        or any(turn.content == opening for turn in call.exchange.history)
     )
 
 
@@ -182,13 +183,13 @@ def _exchange(roots: list[Step], main: Call | None, calls: list[Call]) -> Exchan
     return Exchange(_history(asked, inner), asked.input, steps, output)
 
 
-def _history(asked: Exchange, inner: list[Exchange]) -> list[Turn]:
+def _history(asked: Exchange, inner: list[Exchange]) -> list[Message]:
     """An outer step often has only the new message, and never the system prompt."""
     sent = inner[0].history if inner else []
-    if any(turn["role"] == "assistant" for turn in sent) and not asked.history:
-        own = [n for n, turn in enumerate(sent) if turn["content"] == asked.input]
+    if any(turn.role == "assistant" for turn in sent) and not asked.history:
+        own = [n for n, turn in enumerate(sent) if turn.content == asked.input]
         return sent[: own[-1]] if own and inner[0].input != asked.input else sent
-    system = [turn for turn in sent if turn["role"] == "system" and turn not in asked.history]
+    system = [turn for turn in sent if turn.role == "system" and turn not in asked.history]
     return system + asked.history
 
 
@@ -202,8 +203,8 @@ def _passages(step: Step) -> list[Any]:
     return [text for text in texts if text not in WITHHELD]
 
 
-def _tool_turns(step: Step) -> Iterator[Turn]:
+def _tool_turns(step: Step) -> Iterator[Message]:
     if step.kind == "tool":
         call = {"name": step.name, "arguments": decoded(step.input)}
-        yield {"role": "assistant", "content": "", "tool_calls": [call]}
-        yield {"role": "tool", "content": decoded(step.output)}
+        yield Message("assistant", tool_calls=(ToolCall.parse(call),))
+        yield Message("tool", decoded(step.output))

@@ -9,6 +9,7 @@ import httpx2
 from anthropic.types import Message
 
 from evalcore.errors import InputError
+from evalcore.messages import write_messages
 from evalcore.models.chat.base import (
     CallError,
     Reply,
@@ -47,7 +48,7 @@ class AnthropicChat:
         parameters: dict[str, Any] = {
             "model": self._name,
             "max_tokens": request.max_tokens,
-            "messages": request.messages,
+            "messages": write_messages(request.messages),
         }
         if request.system:
             parameters["system"] = request.system

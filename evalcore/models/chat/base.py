@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from evalcore.errors import InputError
+from evalcore.messages import Message, write_messages
 from evalcore.text import digest, shorten
 
 PROVIDERS = ("anthropic", "openai", "local")
@@ -20,7 +21,7 @@ class Request:
     With `options`, a local model says which of them is the likeliest reply instead of writing one.
     """
 
-    messages: list[dict[str, str]]
+    messages: list[Message]
     system: str | None = None
     max_tokens: int = 4096
     schema: dict[str, Any] | None = None
@@ -30,11 +31,16 @@ class Request:
     @property
     def length(self) -> int:
         """The prompt's size in bytes."""
-        texts = [self.system or "", str(self.schema or ""), *(m["content"] for m in self.messages)]
+        texts = [self.system or "", str(self.schema or ""), *(m.text for m in self.messages)]
         return sum(len(text.encode()) for text in texts)
 
     def key(self, service: str) -> str:
-        return digest(service, vars(self))
+        """Return the key under which its reply is cached."""
+        return digest(service, vars(self) | {"messages": write_messages(self.messages)})
+
+    def with_system_message(self) -> list[Message]:
+        """Return the messages for an API that takes the system prompt as the first of them."""
+        return [Message("system", self.system), *self.messages] if self.system else self.messages
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import threading
 from functools import lru_cache
 from typing import Any
 
+from evalcore.messages import write_messages
 from evalcore.models.chat.base import CallError, Reply, Request, cut_off
 from evalcore.models.hub import loading
 from evalcore.models.threads import in_thread
@@ -59,12 +60,12 @@ class _Model:
             return self._write(prompt, request, abandoned)
 
     def _prompt(self, request: Request) -> list[int]:
-        system = [{"role": "system", "content": request.system}] if request.system else []
-        messages = system + request.messages
+        messages = request.with_system_message()
         if self._tokenizer.chat_template:
-            encoded = self._tokenizer.apply_chat_template(messages, add_generation_prompt=True)
+            turns = write_messages(messages)
+            encoded = self._tokenizer.apply_chat_template(turns, add_generation_prompt=True)
         else:
-            encoded = self._tokenizer("\n\n".join(message["content"] for message in messages))
+            encoded = self._tokenizer("\n\n".join(message.text for message in messages))
         return list(encoded["input_ids"])
 
     def _write(self, prompt: list[int], request: Request, abandoned: threading.Event) -> Reply:

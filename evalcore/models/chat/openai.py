@@ -4,6 +4,7 @@ import os
 from typing import Any
 
 from evalcore.errors import InputError
+from evalcore.messages import write_messages
 from evalcore.models.chat.base import CallError, Reply, Request, cut_off
 from evalcore.models.http import Endpoint
 from evalcore.text import as_text, storable
@@ -20,10 +21,9 @@ class OpenAIChat:
         self.service = f"openai:{name} at {self._endpoint.label}"
 
     async def complete(self, request: Request) -> Reply:
-        system = [{"role": "system", "content": request.system}] if request.system else []
         body: dict[str, Any] = {
             "model": self._name,
-            "messages": system + request.messages,
+            "messages": write_messages(request.with_system_message()),
             "max_completion_tokens": request.max_tokens,
         }
         if request.schema:

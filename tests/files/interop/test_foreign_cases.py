@@ -9,8 +9,9 @@ from evalcore.errors import InputError
 from evalcore.files.interop.reader import foreign_cases
 from evalcore.files.tables.rows import Rejected
 from evalcore.files.tables.table import Table
-from evalcore.scoring.checks import checks_of, preview
-from evalcore.settings import JudgeSettings
+from evalcore.messages import Response
+from evalcore.scoring.checks import checks_of
+from evalcore.scoring.grader import preview
 from tests.logs.saving import table
 from tests.logs.test_damage import damaged, reshaped
 
@@ -75,7 +76,9 @@ def test_promptfoo_tests_become_cases_and_every_lost_check_is_named():
 )
 def test_an_assertion_decides_as_it_did_in_promptfoo(cell, passes, fails):
     [case], _, _ = sorted_out(table([{"q": "Hi", "__expected": cell}], "a.csv"))
-    statuses = [[score.status for score in preview(case, out).values()] for out in (passes, fails)]
+    statuses = [
+        [score.status for score in preview(case, Response(out)).values()] for out in (passes, fails)
+    ]
     assert statuses == [["pass"], ["fail"]]
 
 
@@ -154,4 +157,4 @@ def test_damaged_files_give_cases_reasons_or_a_clear_error():
 def test_real_files_give_cases_with_valid_checks(public_data, file, number):
     cases, rejected, _ = sorted_out(Table(public_data / "log-formats" / file))
     assert (len({case.id for case in cases}), rejected) == (number, [])
-    assert all(checks_of(case, JudgeSettings(), None) for case in cases)
+    assert all(checks_of(case) for case in cases)
