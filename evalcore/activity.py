@@ -58,8 +58,10 @@ def _deeds(suite: Suite) -> Subquery:
         ).select_from(row)
 
     def of_case(row: Any, key: Any, action: Any, reason: Any) -> Select[Any]:
-        name = case((CaseRow.sealed, "Held-out case #" + cast(CaseRow.key, Text)), else_=CaseRow.id)
-        found = deeds(row, key, action, name, case((CaseRow.sealed, ""), else_=reason)).join(
+        name = case(
+            (CaseRow.held_out, "Held-out case #" + cast(CaseRow.key, Text)), else_=CaseRow.id
+        )
+        found = deeds(row, key, action, name, case((CaseRow.held_out, ""), else_=reason)).join(
             CaseRow
         )
         return found.where(CaseRow.suite_key == suite.key)

@@ -29,11 +29,6 @@ class Due:
     def is_due(self) -> bool:
         return self.on <= now().date()
 
-    def __str__(self) -> str:
-        if self.on == now().date():
-            return "due today"
-        return f"{'overdue since' if self.is_due else 'due on'} {self.on.day} {self.on:%B %Y}"
-
 
 @dataclass(frozen=True)
 class Status:
@@ -99,3 +94,9 @@ def status(suite: Suite) -> Status:
         quarterly_audit=Due((since + QUARTER).date()) if since and cases.approved else None,
         open_audit=next((audit for audit in audits(suite) if not audit.signed), None),
     )
+
+
+def due_phrase(due: Due) -> str:
+    if due.on == now().date():
+        return "due today"
+    return f"{'overdue since' if due.is_due else 'due on'} {due.on.day} {due.on:%B %Y}"

@@ -14,6 +14,7 @@ from evalcore.golden.queries import (
 )
 from evalcore.golden.review import curation
 from evalcore.golden.review.lint import weak_cases
+from evalcore.golden.wording import state_label
 from evalcore.text import count, shorten
 from evalcore.ui import charts, show, widgets
 from evalcore.ui.case_view import case_detail
@@ -50,7 +51,7 @@ def listing(app: PageContext, query: CaseQuery, held_out: int) -> list[StoredCas
         {
             "Id": e.case.id,
             "Message": shorten(e.case.input, 140) or "(empty message)",
-            "Status": e.standing + ", draft" * bool(e.drafted_by),
+            "Status": f"{state_label(e)}, draft" if e.drafted_by else state_label(e),
         }
         | {"Kind": e.case.kind, "Category": e.case.category, "Tags": ", ".join(e.case.tags)}
         for e in entries

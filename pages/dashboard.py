@@ -7,6 +7,7 @@ import streamlit as st
 
 from evalcore.results import Results
 from evalcore.runs.history import StoredRun
+from evalcore.runs.wording import run_name
 from evalcore.ui import charts, show, widgets
 from evalcore.ui.run_view import stored_runs
 from evalcore.ui.shell import page
@@ -65,7 +66,7 @@ with page("dashboard", "How each model and prompt has done, run after run.") as 
     st.subheader("Each scorer's mean")
     widgets.table(
         [
-            {"Run": run.name}
+            {"Run": run_name(run)}
             | {f"Mean score: {n}": round(m, 2) for n, m in run.summary.scorer_means.items()}
             for run in runs[::-1]
         ]

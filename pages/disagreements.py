@@ -34,8 +34,8 @@ def sides(item: Disagreement) -> None:
     show.heading(item.id, *item.kinds)
     left, right = st.columns(2, gap="medium")
     with left:
-        exchange(item.material)
-        standard(item.material)
+        exchange(item.judge_input)
+        standard(item.judge_input)
     with right:
         show.cards((title(view), view.reason, [view.verdict]) for view in item.views)
         if ruling := item.ruling:
@@ -64,7 +64,7 @@ def work_on(app: PageContext, audit: str) -> None:
     bar, view = keyboard.bar(), ItemView.of(audit, item and item.id)
     if item:
         with st.container(horizontal=True, vertical_alignment="bottom"):
-            view.note(item.note, partial(save_note, app.suite, audit, item.id))
+            view.note(item.note, partial(save_note, app.suite, audit, item.id, app.person))
             label = "For rulings 3 and 4, this output is a"
             st.segmented_control(
                 label, LABELS, default="unsure", required=True, key=f"label-{view.key}"
@@ -93,7 +93,7 @@ def browse(queue: list[Disagreement]) -> None:
     rows = [
         {
             "Id": d.id,
-            "Message": shorten(d.material.input, 120),
+            "Message": shorten(d.judge_input.input, 120),
             "Ruling": d.ruling and d.ruling.source,
         }
         for d in queue

@@ -6,6 +6,7 @@ from evalcore.golden.exchange import versions
 from evalcore.golden.exchange.export import export
 from evalcore.golden.exchange.versions import Version
 from evalcore.golden.queries import CaseCounts, case_counts
+from evalcore.golden.wording import version_changes, version_label
 from evalcore.text import count, shorten
 from evalcore.ui import show, widgets
 from evalcore.ui.shell import PageContext, done, empty, errors_shown, page
@@ -44,7 +45,8 @@ def freeze(app: PageContext) -> None:
         name = st.text_input("Name", placeholder="2026-Q4")
         note = st.text_input("Note", placeholder="What this version is for")
         if st.form_submit_button("Freeze"):
-            done(f"Frozen as {versions.freeze(app.suite, name, note, app.person).label}.")
+            frozen = versions.freeze(app.suite, name, note, app.person)
+            done(f"Frozen as {version_label(frozen)}.")
 
 
 def history(app: PageContext, known: list[Version]) -> None:
@@ -62,7 +64,7 @@ def history(app: PageContext, known: list[Version]) -> None:
             for v in known
         ]
     )
-    names = {str(version.number): version.label for version in known}
+    names = {str(version.number): version_label(version) for version in known}
     with st.container(horizontal=True, vertical_alignment="bottom"):
         older = widgets.addressed("Version", names, "older")
         newer = widgets.addressed("Compared with", {NOW: "The set as it is now"} | names, "newer")
@@ -76,7 +78,7 @@ def history(app: PageContext, known: list[Version]) -> None:
             )
     first, last = (older, NOW) if newer == NOW else sorted((older, newer), key=int)
     found = versions.compare_versions(app.suite, first, None if last == NOW else last)
-    show.notice(f"From version {first} to {last}: {found}")
+    show.notice(f"From version {first} to {last}: {version_changes(found)}")
     groups = {"added": found.added, "removed": found.removed}
     if rows := [
         {"Change": word, "Id": c.id, "Message": shorten(c.input, 160)}

@@ -4,8 +4,9 @@ import streamlit as st
 
 from evalcore.golden.split.holdout import access_log, holdout_stubs, open_case, reread
 from evalcore.golden.split.holdout_check import HoldoutCheck, holdout_checks
+from evalcore.golden.wording import holdout_conclusion
 from evalcore.jobs.run_jobs import HoldoutJob
-from evalcore.status import status
+from evalcore.status import due_phrase, status
 from evalcore.ui import charts, jobs, show, widgets
 from evalcore.ui.case_view import case_detail
 from evalcore.ui.run_view import target_and_judge
@@ -16,7 +17,9 @@ OPENED, MOST_LOOKS = "opened-envelope", 500
 
 def results(checks: list[HoldoutCheck]) -> None:
     last = checks[-1]
-    show.notice(f"{last.target}: {last.conclusion}", "warn" if last.beyond_noise else "plain")
+    show.notice(
+        f"{last.target}: {holdout_conclusion(last)}", "warn" if last.beyond_noise else "plain"
+    )
     left, right = st.columns([1, 2], gap="large")
     with left:
         widgets.rate_metric("Dev, without regression cases and variations", last.dev.rate)
@@ -33,12 +36,12 @@ def results(checks: list[HoldoutCheck]) -> None:
 
 def open_one(app: PageContext) -> None:
     app.ask_name()
-    sealed = {
+    held_out = {
         each.number: f"#{each.number}: {each.category}, {each.kind}, {each.status}"
         for each in holdout_stubs(app.suite)
     }
     with st.form("open", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
-        number = st.selectbox("Case", list(sealed), format_func=sealed.__getitem__)
+        number = st.selectbox("Case", list(held_out), format_func=held_out.__getitem__)
         reason = st.text_input("Why you need to see it")
         asked = st.form_submit_button("Open it, and log the look")
     if asked:
@@ -67,7 +70,7 @@ with page("held_out", PURPOSE) as app:
         with check, errors_shown():
             show.quiet(
                 f"{found.cases.holdout:,} cases are held out. The check shows only totals, "
-                f"and is {found.holdout_check}."
+                f"and is {found.holdout_check and due_phrase(found.holdout_check)}."
             )
             if checks := holdout_checks(app.suite):
                 results(checks)

@@ -12,6 +12,7 @@ from evalcore.audit.judge.calibration import (
     rubrics_of,
     tryouts,
 )
+from evalcore.audit.judge.wording import tryout_summary
 from evalcore.engine.reports.wording import model_label
 from evalcore.jobs.run_jobs import TryoutJob
 from evalcore.jobs.spec import judges
@@ -60,7 +61,9 @@ def candidate_form(app: PageContext, rubrics: list[str]) -> JudgeCandidate:
 
 def outcome(app: PageContext, tryout: Tryout, messages: dict[str, str]) -> None:
     candidate, change = tryout.candidate, tryout.difference
-    show.notice(tryout.summary, "good" if change.low > 0 else "bad" if change.high < 0 else "plain")
+    show.notice(
+        tryout_summary(tryout), "good" if change.low > 0 else "bad" if change.high < 0 else "plain"
+    )
     show.facts(
         {
             "Model": model_label(candidate.model or ""),
@@ -111,4 +114,4 @@ with page(
         names = {key: f"#{key}, {each.at:%d %b %H:%M}, by {each.by}" for key, each in tried.items()}
         with st.container(width=460):
             chosen = tried[widgets.addressed("Tryout", names, "tryout")]
-        outcome(app, chosen, {item.id: shorten(item.material["input"], 120) for item in items})
+        outcome(app, chosen, {item.id: shorten(item.judge_input["input"], 120) for item in items})

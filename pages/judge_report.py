@@ -2,7 +2,8 @@
 
 import streamlit as st
 
-from evalcore.audit.judge.report import MEASURES, Report, report, reports_over_time
+from evalcore.audit.judge.report import Report, report, reports_over_time
+from evalcore.audit.judge.wording import MEASURE_LABELS, report_facts
 from evalcore.engine.reports.wording import model_label
 from evalcore.stats import Estimate
 from evalcore.ui import charts, show, widgets
@@ -110,12 +111,13 @@ with page(
         st.subheader("In detail")
         shown = (
             "Labelled",
-            MEASURES["false_pass_rate"],
-            MEASURES["false_fail_rate"],
+            MEASURE_LABELS["false_pass_rate"],
+            MEASURE_LABELS["false_fail_rate"],
             "Between reviewers",
         )
         show.facts(
-            {"Judge": model_label(found.judge)} | {name: found.facts().get(name) for name in shown}
+            {"Judge": model_label(found.judge)}
+            | {name: report_facts(found).get(name) for name in shown}
         )
     if len(found.by_category) > 1:
         st.subheader("By category, with 95% intervals")

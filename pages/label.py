@@ -24,9 +24,9 @@ KEYS = dict(zip(LABELS, "PFN", strict=True))
 def work_on(app: PageContext, audit: str, task: Task, view: ItemView) -> None:
     left, right = st.columns(2, gap="medium")
     with left:
-        exchange(task.material)
+        exchange(task.judge_input)
     with right:
-        standard(task.material)
+        standard(task.judge_input)
         view.note(task.note, partial(labelling.save_note, app.suite, audit, task.id, app.person))
 
 

@@ -7,11 +7,13 @@ import streamlit as st
 from evalcore.cases import KINDS, Case
 from evalcore.engine.cost_estimate import estimate_cost
 from evalcore.engine.plan import Filter
+from evalcore.engine.reports.wording import estimate_summary
 from evalcore.engine.targets import ModelTarget, is_model, resolve_target
 from evalcore.files.golden import all_cases
 from evalcore.golden.queries import dev_cases
 from evalcore.jobs.run_jobs import RunJob
 from evalcore.runs.history import list_runs, refuse_held_out
+from evalcore.runs.wording import run_label
 from evalcore.text import count, shorten
 from evalcore.ui import jobs, show, widgets
 from evalcore.ui.run_view import target_and_judge
@@ -50,7 +52,7 @@ def rendered(target: ModelTarget, cases: list[Case]) -> None:
 
 
 def options(app: PageContext, cases: list[Case]) -> dict[str, Any]:
-    settings, runs = app.settings, {run.number: run.label for run in list_runs(app.suite)}
+    settings, runs = app.settings, {run.number: run_label(run) for run in list_runs(app.suite)}
     with st.expander("Filters, trials, spending and the gate"):
         a, b, c = st.columns(3)
         tags = a.multiselect(
@@ -132,6 +134,6 @@ with page(
     if isinstance(model, ModelTarget):
         with preview:
             rendered(model, chosen)
-    show.notice(str(estimate_cost(chosen, model, spec.applied_to(app.settings))))
+    show.notice(estimate_summary(estimate_cost(chosen, model, spec.applied_to(app.settings))))
     if st.button(f"Run {count(len(chosen), 'case')}", type="primary"):
         jobs.start(app, spec)

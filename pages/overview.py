@@ -3,8 +3,9 @@
 import streamlit as st
 
 from evalcore.engine.reports.wording import headline
+from evalcore.golden.wording import holdout_conclusion
 from evalcore.runs.history import list_runs
-from evalcore.status import Status, status
+from evalcore.status import Status, due_phrase, status
 from evalcore.text import count
 from evalcore.topics.drift import drift
 from evalcore.ui import charts, jobs, show, widgets
@@ -53,20 +54,20 @@ def waiting(app: PageContext, found: Status) -> None:
             "quarterly",
             f"{count(found.past_review_date, 'case')} past the review date",
         ),
-        (check, "held_out", f"The monthly held-out check is {check}"),
+        (check, "held_out", f"The monthly held-out check is {check and due_phrase(check)}"),
         (
             audit,
             "quarterly",
             "A quarterly audit is under way"
             if found.open_audit
-            else f"The quarterly audit is {audit}",
+            else f"The quarterly audit is {audit and due_phrase(audit)}",
         ),
     ]
     with st.container(border=True, gap="xsmall"):
         for _, name, words in (task for task in tasks if task[0]):
             link(name, words, **({"outcome": "Failed, with no case yet"} if name == "logs" else {}))
     if found.last_check and found.last_check.beyond_noise:
-        show.notice(found.last_check.conclusion, "warn")
+        show.notice(holdout_conclusion(found.last_check), "warn")
 
 
 with page("overview", "From production logs to a golden set that your team can trust.") as app:

@@ -14,9 +14,8 @@ from evalcore.audit.quarterly.verification import (
     Audit,
     CaseToVerify,
 )
-from evalcore.errors import InputError
 from evalcore.golden.queries import categories
-from evalcore.status import status
+from evalcore.status import due_phrase, status
 from evalcore.text import count
 from evalcore.ui import keyboard, show
 from evalcore.ui.editor import Editor, expectations
@@ -26,22 +25,26 @@ from evalcore.ui.shell import PageContext, done, empty, errors_shown, page
 CORRECTING = "correcting"
 
 
-def decide(app: PageContext, check: CaseToVerify, view: ItemView, outcome: str) -> str:
-    note = view.noted(check.note)
+def answers(check: CaseToVerify, view: ItemView) -> tuple[list[str], str]:
+    """Return the questions that were answered no, and the note."""
     faults = [name for name in QUESTIONS if st.session_state.get(f"{name}-{view.key}") == "No"]
-    if outcome == "Confirmed" and faults:
-        raise InputError("You answered no, so correct the case or retire it.")
-    if outcome == "Corrected" and not (faults or note.strip()):
-        raise InputError("Say what was wrong, with a No or in the note.")
-    if outcome == "Confirmed":
-        verification.confirm(app.suite, check, app.person, note)
-    elif outcome == "Corrected":
-        verification.correct(
-            app.suite, check, Editor(check.case, view.key).read(), app.person, faults, note
-        )
-    else:
-        verification.retire(app.suite, check, app.person, faults, note)
-    return f"{outcome}."
+    return faults, view.noted(check.note)
+
+
+def confirm(app: PageContext, check: CaseToVerify, view: ItemView) -> str:
+    verification.confirm(app.suite, check, app.person, *answers(check, view))
+    return "Confirmed."
+
+
+def correct(app: PageContext, check: CaseToVerify, view: ItemView) -> str:
+    corrected = Editor(check.case, view.key).read()
+    verification.correct(app.suite, check, corrected, app.person, *answers(check, view))
+    return "Corrected."
+
+
+def retire(app: PageContext, check: CaseToVerify, view: ItemView) -> str:
+    verification.retire(app.suite, check, app.person, *answers(check, view))
+    return "Retired."
 
 
 def undo(app: PageContext) -> str:
@@ -67,7 +70,7 @@ def work_on(app: PageContext, audit: Audit, check: CaseToVerify) -> None:
             # Radio buttons would keep the focus, and with it the keys.
             key = f"{name}-{view.key}"
             st.segmented_control(question, ["Yes", "No"], default="Yes", required=True, key=key)
-        view.note(check.note, partial(verification.save_note, app.suite, check))
+        view.note(check.note, partial(verification.save_note, app.suite, check, app.person))
     with right:
         if correcting:
             Editor(case, view.key).draw_in_one_column(partial(categories, app.suite))
@@ -75,14 +78,15 @@ def work_on(app: PageContext, audit: Audit, check: CaseToVerify) -> None:
             show.heading("A good answer")
             expectations(case)
     with bar:
-        act = partial(decide, app, check, view)
         if correcting:
-            view.button("Save the correction", "A", partial(act, "Corrected"), primary=True)
+            view.button(
+                "Save the correction", "A", partial(correct, app, check, view), primary=True
+            )
         else:
-            view.button("Confirm", "A", partial(act, "Confirmed"), primary=True)
+            view.button("Confirm", "A", partial(confirm, app, check, view), primary=True)
         flip = partial(keyboard.toggle, CORRECTING, view.key)
         st.button("Back" if correcting else "Correct", key="correct", shortcut="E", on_click=flip)
-        view.button("Retire", "X", partial(act, "Retired"))
+        view.button("Retire", "X", partial(retire, app, check, view))
         view.button("Undo", "U", partial(undo, app))
         keyboard.standing(
             f"{audit.size - audit.left} of {audit.size} checked. You can stop, and go on later."
@@ -148,7 +152,7 @@ with page(
         if due is None and not audits:
             empty("An audit checks approved cases, and there are none yet.", "review")
         if due:
-            show.notice(f"The next audit is {due}.", "warn" if due.is_due else "plain")
+            show.notice(f"The next audit is {due_phrase(due)}.", "warn" if due.is_due else "plain")
     if app.can("reviewer"):
         app.ask_name()
         with errors_shown():

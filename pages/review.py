@@ -36,13 +36,13 @@ class ReviewItem:
 
     @property
     def editor(self) -> Editor:
-        draft = (self.entry.draft or {}).get("case")
+        draft = self.entry.draft and self.entry.draft.content
         case = Case.model_validate(draft) if draft else self.entry.case
         return Editor(case, self.view.key, self.view.callback(self.save_draft))
 
     @property
     def note(self) -> str:
-        return self.view.noted(self.entry.draft["note"] if self.entry.draft else "")
+        return self.view.noted(self.entry.draft.note if self.entry.draft else "")
 
     def save_draft(self) -> None:
         case, revision = self.editor.read(), self.entry.revision
@@ -178,7 +178,7 @@ def review_next(app: PageContext) -> None:
         others = " The rest are of another kind, or in others' hands." if cases.pending else ""
         empty(f"Nothing is waiting for you.{others}", "export", "propose", "variations")
     item = ReviewItem(app, entry, ItemView.of(entry.case.id, entry.revision))
-    if entry.sealed and st.session_state.get(OPENED) != entry.case.id:
+    if entry.held_out and st.session_state.get(OPENED) != entry.case.id:
         open_held_out(item)
         st.stop()
     work_on(item, bar)

@@ -43,7 +43,7 @@ with page(
         st.session_state[WRITTEN] = number + 1
         side = (
             "It went to the held-out split, so no list shows it."
-            if entry.sealed
+            if entry.held_out
             else "It is in the dev split."
         )
         done(f"Saved {entry.case.id}. {side if approve else 'It waits for review.'}")

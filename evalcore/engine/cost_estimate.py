@@ -7,7 +7,7 @@ from evalcore.cases import Case
 from evalcore.engine.targets import ModelTarget
 from evalcore.messages import Response
 from evalcore.models.chat.base import Reply, Request
-from evalcore.models.chat.prices import cost_of, dollars
+from evalcore.models.chat.prices import cost_of
 from evalcore.models.threads import run_sync
 from evalcore.results import Spend
 from evalcore.scoring.access import DryRun
@@ -15,7 +15,6 @@ from evalcore.scoring.checks import checks_of
 from evalcore.scoring.grader import apply
 from evalcore.scoring.scorer import ScorerSetup, ScoringContext
 from evalcore.settings import Settings
-from evalcore.text import count
 
 BYTES_PER_TOKEN = 4
 ANSWER_TOKENS = 300
@@ -29,16 +28,6 @@ class CostEstimate:
     target_calls: int
     judge_calls: int
     cost: float | None
-
-    def __str__(self) -> str:
-        calls = (
-            f"{count(self.target_calls, 'call')} to the target, {self.judge_calls:,} to the judge"
-        )
-        if self.cost is None:
-            return f"{calls}. The cost is unknown: add the model under [prices] in evalcore.toml."
-        if self.cost == 0:
-            return f"{calls}. evalcore calls no paid model."
-        return f"{calls}. About {dollars(self.cost)}, if an answer has {ANSWER_TOKENS} tokens."
 
 
 def estimate_cost(cases: Sequence[Case], target: object, settings: Settings) -> CostEstimate:

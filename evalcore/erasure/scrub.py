@@ -1,204 +1,115 @@
-"""Blanking the text of logs, and of everything that was made from them."""
+"""Following the tables' declarations: to the rows that derive from a log, and to their text."""
 
-import re
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
-from sqlalchemy import Text, delete, select, type_coerce, update
+from sqlalchemy import Column, ColumnElement, Connection, Table, Update, or_, select, update
 from sqlalchemy.orm import Session
 
-from evalcore.audit.judge.calibration import quotation
-from evalcore.audit.judge.items import JudgeInput
-from evalcore.cases import Case
-from evalcore.golden.records import (
-    TOMBSTONE,
-    content,
-    record,
-    set_current_revision,
-    stored_form,
-    tombstone,
-)
-from evalcore.results import CaseResult
-from evalcore.store.suites import ERASED, Suite
-from evalcore.store.tables import (
-    AuditRow,
-    CaseRow,
-    DecisionRow,
-    EventRow,
-    ItemRow,
-    JobRow,
-    LabelRow,
-    LogRow,
-    ResultRow,
-    RevisionRow,
-    RulingRow,
-    RunRow,
-    SuiteRow,
-    TopicRow,
-    TryoutRow,
-    TurnRow,
-    VerificationRow,
-    VersionRow,
-)
-from evalcore.store.tables.base import JsonText
+from evalcore.models.embedding.vectors import blocks
+from evalcore.store.personal_data import Erased, Scrubber, declaration_of, source_of
+from evalcore.store.suites import Suite
+from evalcore.store.tables import Base
 
-BLANK_LOG = dict.fromkeys(
-    ["output", "context", "error", "user", "feedback", "topic_key", "typicality", "x", "y"]
-) | {
-    "input": ERASED,
-    "conversation": ERASED,
-    "history": [],
-    "extra": {},
-    "words": "",
-    "fingerprint": "",
-    "search_text": "",
-}
+KEYS_AT_ONCE = 5000
+
+Rows = dict[str, set[int]]
+"""The keys of some rows, by the name of their table."""
 
 
-def scrub(
-    session: Session, suite: Suite, logs: Sequence[LogRow], cases: Sequence[CaseRow], by: str
-) -> None:
-    ids, words = [row.id for row in cases], {word for log in logs for word in _words(log.words)}
-    _blank_logs(session, logs)
-    _blank_topic_names(session, suite, words)
-    for row in cases:
-        _blank_case(session, suite, row, by)
-    _blank_results(session, suite, ids)
-    _blank_audits(session, suite, ids)
-    # An order holds copies of cases, and a running one would store them again.
-    jobs = update(JobRow).filter_by(suite_key=suite.key).where(JobRow.kind != "import")
-    session.execute(jobs.values(spec={}, outcome=None, status="dismissed"))
+def derived_rows(session: Session, suite: Suite, roots: Mapping[str, Collection[int]]) -> Rows:
+    """Return the given rows with all that derive from them, directly or through others.
+
+    Only the tables that others derive from are listed.
+    """
+    sources = {source.table.name for _, source in _derivations()}
+    found: Rows = {name: set(roots.get(name, ())) for name in sources}
+    fresh = {name: set(keys) for name, keys in found.items()}
+    while any(fresh.values()):
+        reached: Rows = {name: set() for name in sources}
+        for column, condition in _deriving_from(suite, fresh):
+            if column.table.name in sources:
+                keys = session.scalars(select(column.table.c["key"]).where(condition))
+                reached[column.table.name].update(keys)
+        fresh = {name: reached[name] - found[name] for name in sources}
+        found = {name: found[name] | fresh[name] for name in sources}
+    return found
+
+
+def scrub(session: Session, suite: Suite, rows: Rows, erased: Erased) -> None:
+    """Erase the own text of `derived_rows` and of what derives from them, then all quotations."""
     session.flush()
-    for name, key in [(row.id, row.key) for row in cases]:
-        _rename(session, suite, name, f"erased-{key}")
-
-
-def _blank_logs(session: Session, logs: Sequence[LogRow]) -> None:
-    topics = [log.topic for log in logs if log.topic]
-    for log in logs:
-        session.connection().execute(update(LogRow).filter_by(key=log.key).values(BLANK_LOG))
-    for topic in topics:
-        topic.size -= 1
-    for topic in {topic for topic in topics if not topic.size}:
-        session.execute(delete(TopicRow).filter_by(key=topic.key))
-        session.expunge(topic)
-
-
-def _blank_topic_names(session: Session, suite: Suite, erased: set[str]) -> None:
-    """Topics and themes are named from the logs' words, and each version quotes those names."""
-
-    @cache
-    def is_still_said(word: str) -> bool:
-        saying = select(LogRow.key).where(
-            suite.logs, LogRow.search_text.contains(word, autoescape=True)
-        )
-        return session.scalar(saying.limit(1)) is not None
-
-    def safe(name: str) -> str:
-        return name if all(map(is_still_said, _words(name) & erased)) else ERASED
-
-    for topic in session.scalars(select(TopicRow).filter_by(suite_key=suite.key)).all():
-        topic.keywords = [word for word in topic.keywords if safe(word) == word]
-        topic.name = topic.name if safe(topic.name) == topic.name else f"Topic {topic.id}"
-        topic.theme = safe(topic.theme)
-    for version in session.scalars(select(VersionRow).filter_by(suite_key=suite.key)).all():
-        topics = [
-            topic | {"name": safe(topic["name"]), "theme": safe(topic["theme"])}
-            for topic in version.manifest["topics"]
+    connection, tables = session.connection(), Base.metadata.tables
+    own = [(tables[n], tables[n].c["key"].in_(keys)) for n in rows for keys in _chunks(rows[n])]
+    own += [
+        (c.table, where) for c, where in _deriving_from(suite, rows) if c.table.name not in rows
+    ]
+    whole_suite = [(table, _in_suite(table, suite)) for table in tables.values()]
+    for which, selections in (("own", own), ("quoted", whole_suite)):
+        # Some rows are found by a case's id, so all are read before any is renamed.
+        updates = [
+            statement
+            for table, condition in selections
+            for statement in _updates(
+                connection, table, condition, _scrubbers(table, which), erased
+            )
         ]
-        version.manifest = version.manifest | {"topics": topics}
+        for statement in updates:
+            connection.execute(statement)
+    session.expire_all()
 
 
-def _words(text: str) -> set[str]:
-    return set(re.findall(r"\w+", text.casefold()))
+def _derivations() -> list[tuple[Column[Any], Column[Any]]]:
+    """Return each column that names a row's source, with the column that it matches there."""
+    columns = (column for table in Base.metadata.sorted_tables for column in table.columns)
+    return [(column, source) for column in columns if (source := source_of(column)) is not None]
 
 
-def _erased_copy(case: Case) -> Case:
-    kept = case.model_dump(include={"id", "category", "kind", "split", "family", "origin"})
-    return Case(input=ERASED, **kept)
+def _deriving_from(suite: Suite, rows: Rows) -> Iterator[tuple[Column[Any], ColumnElement[bool]]]:
+    """Yield conditions for the rows that derive directly from these, each with its column."""
+    for column, source in _derivations():
+        for keys in _chunks(rows[source.table.name]):
+            sources = source.table.alias()
+            values = select(sources.c[source.name]).where(sources.c["key"].in_(keys))
+            yield column, column.in_(values) & _in_suite(column.table, suite)
 
 
-def _blank_case(session: Session, suite: Suite, row: CaseRow, by: str) -> None:
-    mark = content(row).metadata.get(TOMBSTONE) or tombstone(suite, row.id)
-    for revision in row.revisions:
-        husk = _erased_copy(content(row, revision.number)).edit(metadata={TOMBSTONE: mark})
-        revision.content, revision.why = stored_form(husk), ERASED
-    set_current_revision(row, row.revision)
-    session.execute(update(DecisionRow).filter_by(case_key=row.key).values(reason="", before=None))
-    session.execute(update(VerificationRow).filter_by(case_key=row.key).values(note=""))
-    row.status, row.why, row.conversation = "retired", ERASED, ERASED
-    row.approved_revision = row.draft = row.drafted_by = row.linked_words = None
-    row.was_approved, row.former_words = False, None
-    record(session, row, "retired", by, "Its text was erased.")
+def _chunks(keys: Collection[int]) -> list[list[int]]:
+    ordered = sorted(keys)
+    return [ordered[block] for block in blocks(len(ordered), KEYS_AT_ONCE)]
 
 
-def _blank_results(session: Session, suite: Suite, ids: list[str]) -> None:
-    """Outcomes stay, so that no run's totals change."""
-    own = select(ResultRow).join(RunRow).where(RunRow.suite_key == suite.key)
-    for row in session.scalars(own.where(ResultRow.case_id.in_(ids))):
-        result = CaseResult.model_validate(row.result)
-        for trial in result.trials:
-            trial.output, trial.context, trial.error = ERASED, None, trial.error and ERASED
-            for score in trial.scores.values():
-                score.reason = ERASED
-        row.result = CaseResult.of(_erased_copy(result.case), result.trials).model_dump(mode="json")
+def _in_suite(table: Table, suite: Suite) -> ColumnElement[bool]:
+    """Return the condition that a row is a suite's, through the rows that it belongs to."""
+    if table.name == "suites":
+        return table.c["key"] == suite.key
+    if "suite_key" in table.c:
+        return table.c.suite_key == suite.key
+    owners = (
+        key.parent.in_(select(key.column).where(_in_suite(key.column.table, suite)))
+        for key in table.foreign_keys
+    )
+    return or_(*owners)
 
 
-def _blank_audits(session: Session, suite: Suite, ids: list[str]) -> None:
-    own = select(ItemRow).join(AuditRow).where(AuditRow.suite_key == suite.key)
-    items = session.scalars(own.where(ItemRow.id.in_(ids))).all()
-    _blank_examples(session, suite, set(map(quotation, items)))
-    for item in items:
-        item.material, item.reason = JudgeInput(input=ERASED, output=ERASED).model_dump(), ERASED
-        item.note = ""
-        for table in (LabelRow, RulingRow, TurnRow):
-            session.execute(update(table).filter_by(item_key=item.key).values(note=""))
-        for opinion in item.opinions:
-            opinion.reason = ERASED
-    for tryout in session.scalars(select(TryoutRow).filter_by(suite_key=suite.key)).all():
-        if any(outcome["id"] in ids for outcome in tryout.outcomes):
-            session.delete(tryout)
+def _scrubbers(table: Table, which: str) -> dict[str, Scrubber]:
+    declared = {column.name: getattr(declaration_of(column), which, None) for column in table.c}
+    return {name: scrubber for name, scrubber in declared.items() if scrubber}
 
 
-def _blank_examples(session: Session, suite: Suite, examples: set[str]) -> None:
-    """An adopted judge's examples are in the prompt that each later run and tryout keeps."""
-
-    def without(text: str) -> str:
-        for example in examples:
-            text = text.replace(example, ERASED)
-        return text
-
-    for run in session.scalars(select(RunRow).filter_by(suite_key=suite.key)):
-        if judge := run.summary["judge"]:
-            run.summary = run.summary | {"judge": judge | {"prompt": without(judge["prompt"])}}
-    for tryout in session.scalars(select(TryoutRow).filter_by(suite_key=suite.key)):
-        instructions = without(tryout.candidate["instructions"])
-        tryout.candidate = tryout.candidate | {"instructions": instructions}
-
-
-def _rename(session: Session, suite: Suite, old: str, new: str) -> None:
-    """An id is made of its case's words, which may be a name, so it goes wherever it is quoted."""
-
-    def below(column: Any, parent: Any) -> Any:
-        return column.in_(select(parent.key).where(parent.suite_key == suite.key))
-
-    own = CaseRow, EventRow, RunRow, VersionRow
-    scopes: dict[Any, Any] = {row: row.suite_key == suite.key for row in own} | {
-        SuiteRow: SuiteRow.key == suite.key,
-        RevisionRow: below(RevisionRow.case_key, CaseRow),
-        DecisionRow: below(DecisionRow.case_key, CaseRow),
-        ResultRow: below(ResultRow.run_key, RunRow),
-        ItemRow: below(ItemRow.audit_key, AuditRow),
-    }
-    whole_id = re.compile(rf"(?<![\w-]){re.escape(old)}(?![\w-])")
-    for row, scope in scopes.items():
-        for column in row.__table__.columns:
-            if isinstance(column.type, Text | JsonText):
-                raw = type_coerce(column, Text)
-                quoting = select(raw).where(scope, raw.contains(old, autoescape=True))
-                for text in session.scalars(quoting.distinct()).all():
-                    renamed = type_coerce(whole_id.sub(new, text), Text)
-                    session.connection().execute(
-                        update(row).where(scope, raw == text).values({column: renamed})
-                    )
+def _updates(
+    connection: Connection,
+    table: Table,
+    condition: ColumnElement[bool],
+    scrubbers: Mapping[str, Scrubber],
+    erased: Erased,
+) -> Iterator[Update]:
+    """Yield a statement for each row that its columns' scrubbers change."""
+    if not scrubbers:
+        return
+    identity = table.primary_key.columns.keys()
+    columns = select(*(table.c[name] for name in (*identity, *scrubbers))).where(condition)
+    for row in connection.execute(columns.execution_options(yield_per=KEYS_AT_ONCE)).mappings():
+        values = {n: f(row[n], erased) for n, f in scrubbers.items() if row[n] is not None}
+        if changed := {name: value for name, value in values.items() if value != row[name]}:
+            yield update(table).filter_by(**{name: row[name] for name in identity}).values(changed)

@@ -68,10 +68,6 @@ class WeightedRate:
     cases: int
     traffic: float
 
-    def __str__(self) -> str:
-        basis = f"{self.cases:,} cases whose topics hold {self.traffic:.0%} of traffic"
-        return f"{self.rate}, from {basis}"
-
 
 def coverage(suite: Suite) -> Coverage:
     topics = [topic for topic in list_topics(suite) if not topic.ignored]

@@ -30,10 +30,6 @@ class Change:
     before: str
     after: str
 
-    @property
-    def label(self) -> str:
-        return label_of(self.field)
-
 
 def label_of(field: str) -> str:
     """Name a field as the editor does."""

@@ -1,7 +1,10 @@
-"""Approving a revision, and noticing that a case changed while someone was editing it."""
+"""A case's life: every change of its state, and the decision that each puts on the record.
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+No other module assigns `state` or `approved_revision`.
+"""
+
+from datetime import datetime
+from typing import Any
 
 from sqlalchemy.orm import Session
 
@@ -9,35 +12,44 @@ from evalcore.cases import CHECK_FIELDS, Case
 from evalcore.errors import InputError
 from evalcore.golden.records import (
     AUTOMATIC,
-    add_revision,
-    case_row,
+    REVIEW,
     case_rows,
     content,
-    linking_words,
     queue_ends,
     record,
-    resubmit,
     revise,
-    same,
-    standing,
+    set_current_revision,
 )
-from evalcore.golden.split import families
 from evalcore.scoring.checks import validate_checks
-from evalcore.store.suites import ERASED, Profile, Suite
-from evalcore.store.tables import CaseRow
+from evalcore.store.suites import Profile, Suite
+from evalcore.store.tables import LIVE, CaseRow, DecisionRow, State
+from evalcore.store.work_queue import Draft
+
+TRANSITIONS: dict[State, set[State]] = {
+    State.PENDING: {State.PENDING, State.APPROVED, State.REJECTED},
+    State.APPROVED: {State.APPROVED, State.CHANGE_PENDING, State.PENDING, State.RETIRED},
+    State.CHANGE_PENDING: {State.CHANGE_PENDING, State.APPROVED, State.RETIRED},
+    State.REJECTED: {State.PENDING},
+    State.RETIRED: {State.PENDING, State.APPROVED},
+    State.ERASED: set(),
+}
+"""Where each state can lead, apart from erasure. Only undo leads from approved to pending."""
 
 
-class ConflictError(InputError):
-    """Someone else changed a case, or decided on it, after it was shown."""
+def new_row(suite: Suite, case: Case, by: str, why: str, position: int) -> CaseRow:
+    """Make a pending case, for the caller to add to its session."""
+    row = CaseRow(suite_key=suite.key, id=case.id, state=State.PENDING, position=position, why=why)
+    row.split, row.family = case.split, case.family
+    revise(row, case, by, why)
+    return row
 
 
-def admit(
+def approve(
     session: Session, suite: Suite, row: CaseRow, by: str, note: str, *, undoable: bool = False
 ) -> None:
-    """Approve a row's current revision. `split.place` must follow, in the same transaction."""
-    case, before = content(row), standing(row)
-    if row.conversation == ERASED:
-        raise InputError("Its text was erased.")
+    """Put a case's current revision in the set. `assign_sides` must follow, in this transaction."""
+    _require(row, State.APPROVED)
+    case, before = content(row), snapshot(row)
     validate_checks(case)
     if not case.has_checks:
         rubric = Profile.model_validate(suite.row(session).profile).default_rubric
@@ -45,57 +57,119 @@ def admit(
             raise InputError("It has no check, and the suite has no default rubric. Add either.")
         revise(row, case.edit(rubric=rubric), by, "Given the suite's default rubric.")
     earlier = content(row, row.approved_revision) if row.approved_revision else None
-    row.status, row.approved_revision, row.was_approved = "approved", row.revision, True
-    row.draft = row.drafted_by = None
+    _enter(row, State.APPROVED, row.revision)
+    _drop_drafts(row)
     record(session, row, "approved", by, note, before=before if undoable else None)
     if earlier and checks(earlier) != checks(content(row)):
-        _flag_variations(session, suite, row)
+        _resubmit_variations(session, suite, row)
+
+
+def restore_approval(session: Session, row: CaseRow, by: str, why: str, at: datetime) -> None:
+    """Approve a case again as an export's ledger says that it was."""
+    _enter(row, State.APPROVED, row.revision)
+    record(session, row, "approved", by, why, at=at)
+
+
+def reject(session: Session, row: CaseRow, by: str, reason: str) -> None:
+    """Reject what is waiting. Rejecting a change leaves its case as it was approved."""
+    record(session, row, "rejected", by, reason, before=snapshot(row))
+    if row.approved_revision:
+        _enter(row, State.APPROVED, row.approved_revision)
+        set_current_revision(row, row.approved_revision)
+        _drop_drafts(row)
+    else:
+        _enter(row, State.REJECTED, None)
+        REVIEW.finish(row)
+
+
+def resubmit(session: Session, row: CaseRow, by: str, why: str, position: int) -> None:
+    """Queue the current revision for review. An approved one stays in the set meanwhile."""
+    _enter_queue(row, row.approved_revision, position)
+    row.why = why or row.why
+    record(session, row, "reopened", by, why)
+
+
+def cancel_resubmission(session: Session, row: CaseRow, by: str) -> None:
+    """Take an approved case, which nobody has changed, out of the queue again."""
+    _enter(row, State.APPROVED, row.approved_revision)
+    row.why = ""
+    record(session, row, "undid", by, "It had been sent back for revision.")
+
+
+def retire(session: Session, row: CaseRow, by: str, reason: str) -> None:
+    """Take a case out of the set. It keeps its side and its links."""
+    if row.approved_revision is None:
+        raise InputError(f"{row.id} is {row.state.status}, so it is not in the set.")
+    if content(row, row.approved_revision).kind == "regression" and not reason.strip():
+        raise InputError(f"{row.id} guards against a real failure. Say why it can be retired.")
+    set_current_revision(row, row.approved_revision)
+    _enter(row, State.RETIRED, None)
+    _drop_drafts(row)
+    record(session, row, "retired", by, reason.strip())
+
+
+def mark_erased(session: Session, row: CaseRow, by: str) -> None:
+    """End the life of a case whose text has been scrubbed."""
+    row.state, row.approved_revision, row.was_approved = State.ERASED, None, False
+    set_current_revision(row, row.revision)
+    _drop_drafts(row)
+    record(session, row, "retired", by, "Its text was erased.")
+
+
+def snapshot(row: CaseRow) -> dict[str, Any]:
+    """Return what `revert` needs to undo the decision that is about to be made."""
+    names = "revision", "approved_revision", "was_approved", "drafted_by"
+    draft = REVIEW.draft(row)
+    typed = draft and {"by": draft.by, "note": draft.note, "case": draft.content}
+    return {name: getattr(row, name) for name in names} | {"draft": typed}
+
+
+def revert(session: Session, row: CaseRow, decision: DecisionRow, position: int) -> Draft | None:
+    """Put a case back in the queue as it was before a decision, and return the draft that it had.
+
+    It keeps its side and its links: once it has been in dev, it may have been seen there.
+    """
+    before = decision.before
+    record(session, row, "undid", decision.by, f"It had been {decision.action}.")
+    _enter_queue(row, before["approved_revision"], position)
+    row.was_approved, row.drafted_by = before["was_approved"], before["drafted_by"]
+    set_current_revision(row, before["revision"])
+    typed = before["draft"]
+    return Draft(typed["by"], typed["note"], typed["case"]) if typed else None
 
 
 def checks(case: Case) -> dict[str, object]:
+    """Return the fields that say what a good answer is."""
     return {name: getattr(case, name) for name in CHECK_FIELDS}
 
 
-@contextmanager
-def editing(
-    suite: Suite,
-    case: Case,
-    revision: int,
-    by: str,
-    statuses: Sequence[str],
-    *,
-    as_approved: bool = False,
-) -> Iterator[tuple[Session, CaseRow]]:
-    """Write to a case that was shown at `revision`. If that is stale, the edit is kept aside."""
-    families.cache_vectors(suite, [linking_words(case)])
-    with suite.writing() as session:
-        row = case_row(session, suite, case.id)
-        if (
-            row.approved_revision if as_approved else row.revision
-        ) == revision and row.status in statuses:
-            yield session, row
-            return
-        message = stale(row)
-        unkept = not any(same(case, content(row, each.number)) for each in row.revisions)
-        if unkept and row.conversation != ERASED:
-            kept = add_revision(
-                row, case, by, f"An edit of revision {revision} that came too late."
-            )
-            message += f" Your edit is kept as revision {kept}: compare the two in its history."
-    raise ConflictError(message)
+def _require(row: CaseRow, state: State) -> None:
+    if row.state == State.ERASED:
+        raise InputError("Its text was erased.")
+    if state not in TRANSITIONS[row.state]:
+        raise InputError(f"{row.id} is {row.state.status}, so it can't become {state.status}.")
 
 
-def stale(row: CaseRow) -> str:
-    if row.status == "pending":
-        author = next(each.by for each in row.revisions if each.number == row.revision)
-        return f"{author} changed {row.id} while you were reading it."
-    return f"{row.id} was {row.status} while you were reading it, at revision {row.revision}."
+def _enter(row: CaseRow, state: State, approved_revision: int | None) -> None:
+    _require(row, state)
+    row.state, row.approved_revision = state, approved_revision
+    row.was_approved = row.was_approved or state == State.APPROVED
 
 
-def _flag_variations(session: Session, suite: Suite, parent: CaseRow) -> None:
+def _enter_queue(row: CaseRow, approved_revision: int | None, position: int) -> None:
+    _enter(row, State.CHANGE_PENDING if approved_revision else State.PENDING, approved_revision)
+    row.position = position
+
+
+def _drop_drafts(row: CaseRow) -> None:
+    """Forget a reviewer's unfinished edits, and that a model drafted the checks."""
+    REVIEW.finish(row)
+    row.drafted_by = None
+
+
+def _resubmit_variations(session: Session, suite: Suite, parent: CaseRow) -> None:
     why = f"The checks of its original, {parent.id}, changed. See that they suit it too."
-    live = CaseRow.status.in_(["pending", "approved"])
-    for row in case_rows(session, suite, CaseRow.parent_id == parent.id, live):
+    for row in case_rows(session, suite, CaseRow.parent_id == parent.id, CaseRow.state.in_(LIVE)):
         if checks(content(row)) != checks(content(parent)):
             revise(row, content(row).edit(**checks(content(parent))), AUTOMATIC, why)
             resubmit(session, row, AUTOMATIC, why, queue_ends(session, suite)[1])

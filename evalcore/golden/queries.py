@@ -10,10 +10,11 @@ from sqlalchemy.orm import selectinload
 
 from evalcore.cases import Case, Split
 from evalcore.errors import InputError
-from evalcore.golden.records import case_row, case_rows, content
+from evalcore.golden.records import REVIEW, case_row, case_rows, content
 from evalcore.store.holdout_filter import IN_SET
 from evalcore.store.suites import Suite
-from evalcore.store.tables import CaseRow, DecisionRow, LinkRow, LogRow, TopicRow
+from evalcore.store.tables import CaseRow, DecisionRow, LinkRow, LogRow, State, TopicRow
+from evalcore.store.work_queue import Draft
 
 
 @dataclass(frozen=True)
@@ -21,28 +22,29 @@ class StoredCase:
     """A case's current revision, with where it came from and where it stands."""
 
     case: Case
-    status: str
+    state: State
     revision: int
     approved: Case | None
     why: str
     traffic: float | None
     log_key: int | None
     log_id: str | None
-    draft: dict[str, Any] | None
+    draft: Draft | None
     drafted_by: str | None
-    sealed: bool
+    held_out: bool
 
     @classmethod
     def of(cls, row: CaseRow, log_id: str | None = None) -> "StoredCase":
-        names = "status", "revision", "why", "traffic", "log_key", "draft", "drafted_by", "sealed"
+        names = "state", "revision", "why", "traffic", "log_key", "drafted_by", "held_out"
         approved = content(row, row.approved_revision) if row.approved_revision else None
         columns = {name: getattr(row, name) for name in names}
-        return cls(case=content(row), approved=approved, log_id=log_id, **columns)
+        return cls(
+            content(row), approved=approved, log_id=log_id, draft=REVIEW.draft(row), **columns
+        )
 
     @property
-    def standing(self) -> str:
-        """An approved case stays in the set while a change to it is pending."""
-        return "change pending" if self.approved and self.status == "pending" else self.status
+    def status(self) -> str:
+        return self.state.status
 
     def to_json(self) -> dict[str, Any]:
         return self.case.to_json() | {
@@ -66,11 +68,12 @@ class CaseQuery:
 
     def conditions(self, suite: Suite) -> list[ColumnElement[bool]]:
         words = self.text.casefold().split()[:50]
-        exact = {name: getattr(self, name) for name in ("status", "kind", "category")}
+        exact = {CaseRow.kind: self.kind, CaseRow.category: self.category}
+        states = [state for state in State if not self.status or self.status == state.status]
         return [
-            *(CaseRow.suite_key == suite.key, ~CaseRow.sealed),
+            *(CaseRow.suite_key == suite.key, ~CaseRow.held_out, CaseRow.state.in_(states)),
             *(CaseRow.search_text.contains(word, autoescape=True) for word in words),
-            *(getattr(CaseRow, name) == value for name, value in exact.items() if value),
+            *(column == value for column, value in exact.items() if value),
         ]
 
 
@@ -128,7 +131,9 @@ def list_cases(
     found = select(CaseRow, LogRow.id).outerjoin(LogRow).where(*query.conditions(suite))
     found = found.order_by(CaseRow.id).limit(limit).offset(offset)
     with suite.reading() as session:
-        rows = session.execute(found.options(selectinload(CaseRow.revisions)))
+        rows = session.execute(
+            found.options(*map(selectinload, (CaseRow.revisions, CaseRow.drafts)))
+        )
         return sorted((StoredCase.of(*row) for row in rows), key=lambda entry: entry.case.id)
 
 
@@ -140,7 +145,7 @@ def count_cases(suite: Suite, query: CaseQuery) -> int:
 def get_case(suite: Suite, case_id: str) -> StoredCase:
     with suite.reading() as session:
         row = case_row(session, suite, case_id)
-        if row.sealed:
+        if row.held_out:
             raise InputError(f"{case_id} is held out. Opening it takes a reason, which is logged.")
         return StoredCase.of(row)
 
@@ -182,7 +187,7 @@ def relatives(suite: Suite, case_id: str) -> dict[str, str]:
         linked = (
             select(CaseRow.id, LinkRow.reason)
             .join(LinkRow, far == CaseRow.key)
-            .where(near == key, ~CaseRow.sealed)
+            .where(near == key, ~CaseRow.held_out)
             for near, far in ends
         )
         return {name: why for found in linked for name, why in session.execute(found)}
@@ -207,17 +212,17 @@ def history(suite: Suite, case_id: str) -> list[CaseEvent]:
 
 def case_counts(suite: Suite) -> CaseCounts:
     flags = IN_SET.label("in_set"), CaseRow.generator.is_not(None).label("synthetic")
-    groups = CaseRow.status, CaseRow.split, CaseRow.kind, CaseRow.category, *flags
+    groups = CaseRow.state, CaseRow.split, CaseRow.kind, CaseRow.category, *flags
     counted = select(*groups, func.count()).filter_by(suite_key=suite.key).group_by(*groups)
     found = CaseCounts()
     with suite.reading() as session:
-        for status, side, kind, category, in_set, synthetic, number in session.execute(counted):
-            found.statuses[status] += number
+        for state, side, kind, category, in_set, synthetic, number in session.execute(counted):
+            found.statuses[state.status] += number
             if in_set:
                 found.sides[side] += number
                 found.kinds[kind] += number
                 found.categories[category] += number
                 found.synthetic += number * synthetic
-            elif status == "pending":
+            elif state == State.PENDING:
                 found.waiting[kind] += number
     return found

@@ -1,6 +1,7 @@
-"""Cases in the store: adding one, revising it, and noting what was decided."""
+"""Cases in the store: loading one, revising it, and noting what was decided."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Any, Literal
 
@@ -11,14 +12,17 @@ from evalcore.cases import Case
 from evalcore.errors import InputError
 from evalcore.logs.hashing import KeyedHash
 from evalcore.messages import user_texts
-from evalcore.store.suites import ERASED, Suite
-from evalcore.store.tables import CaseRow, DecisionRow, RevisionRow, now
+from evalcore.store.scrubbers import TOMBSTONE
+from evalcore.store.suites import Suite
+from evalcore.store.tables import CaseRow, DecisionRow, RevisionRow, State, now
+from evalcore.store.work_queue import WorkQueue
 from evalcore.text import as_text, digest
 
-Status = Literal["pending", "approved", "rejected", "retired"]
 Action = Literal[
     "approved", "rejected", "skipped", "reopened", "undid", "moved to dev", "retired", "verified"
 ]
+
+REVIEW = WorkQueue("review", CaseRow)
 
 AUTOMATIC = "evalcore"
 """The author of what no person did."""
@@ -26,15 +30,13 @@ SYNTHETIC = ("synthetic", "paraphrase", "mutation", "generated")
 """The origins of cases that a machine wrote."""
 VARIATION = "variation"
 """The key in a variation's metadata that holds its parent, generator and prompt."""
-TOMBSTONE = "erased"
-"""The key in an erased case's metadata that holds its `tombstone`."""
 
 
 def case_rows(session: Session, suite: Suite, *conditions: Any) -> Sequence[CaseRow]:
     """Load cases with their revisions, in the order of the review queue."""
     rows = select(CaseRow).where(CaseRow.suite_key == suite.key, *conditions)
-    ordered = rows.order_by(CaseRow.position, CaseRow.key).options(selectinload(CaseRow.revisions))
-    return session.scalars(ordered).all()
+    related = map(selectinload, (CaseRow.revisions, CaseRow.drafts, CaseRow.assignments))
+    return session.scalars(rows.order_by(CaseRow.position, CaseRow.key).options(*related)).all()
 
 
 def case_row(session: Session, suite: Suite, case_id: str) -> CaseRow:
@@ -52,14 +54,14 @@ def content(row: CaseRow, revision: int | None = None) -> Case:
 
 
 def stored_form(case: Case) -> dict[str, Any]:
-    """A revision leaves out the side and the family, which change without the case changing."""
+    """Return a case as a revision holds it: without its side and family, which can change."""
     return {
         name: value for name, value in case.to_json().items() if name not in ("split", "family")
     }
 
 
 def same(a: Case, b: Case) -> bool:
-    """Compare by hash, since Python holds that True equals 1."""
+    """Whether two cases have the same content. Hashes decide, since to Python True equals 1."""
     return digest(stored_form(a)) == digest(stored_form(b))
 
 
@@ -75,7 +77,7 @@ def tombstone(suite: Suite, case_id: str) -> str:
 
 def erased_among(suite: Suite, rows: Iterable[CaseRow]) -> Callable[[str], bool]:
     """Return a test of whether an id was that of one of these cases, until it was erased."""
-    marks = {content(row).metadata.get(TOMBSTONE) for row in rows if row.conversation == ERASED}
+    marks = {content(row).metadata.get(TOMBSTONE) for row in rows if row.state == State.ERASED}
     return lambda case_id: bool(marks) and tombstone(suite, case_id) in marks
 
 
@@ -90,41 +92,29 @@ def queue_ends(session: Session, suite: Suite) -> tuple[int, int]:
     return (first or 0) - 1, (last or 0) + 1
 
 
-def new_row(suite: Suite, case: Case, by: str, why: str, position: int) -> CaseRow:
-    row = CaseRow(suite_key=suite.key, id=case.id, status="pending", position=position, why=why)
-    row.split, row.family = case.split, case.family
-    revise(row, case, by, why)
-    return row
-
-
 def revise(row: CaseRow, case: Case, by: str, why: str) -> None:
     """Make this the current content, as a new revision unless it is that already."""
     if case.id != row.id:
         raise InputError("A case's id can't change.")
     if not (row.revisions and same(case, content(row))):
-        _shelve_draft(row, case)
+        _keep_draft_as_revision(row, case)
         set_current_revision(row, add_revision(row, case, by, why))
 
 
-def _shelve_draft(row: CaseRow, successor: Case) -> None:
-    """Unfinished edits would hide the new revision, so they become one that is not current."""
-    if row.draft and row.draft["case"]:
-        edited = Case.model_validate(row.draft["case"])
+def _keep_draft_as_revision(row: CaseRow, successor: Case) -> None:
+    """Store unfinished edits as a revision that is not current, or they would hide the new one."""
+    draft = REVIEW.draft(row)
+    if draft and draft.content:
+        edited = Case.model_validate(draft.content)
         if not same(edited, successor):
-            add_revision(row, edited, row.draft["by"], "Unfinished when the case was changed.")
-        row.draft = row.draft | {"case": None}
+            add_revision(row, edited, draft.by, "Unfinished when the case was changed.")
+        REVIEW.save_draft(row, replace(draft, content=None))
 
 
 def add_revision(row: CaseRow, case: Case, by: str, why: str) -> int:
     number = row.revisions[-1].number + 1 if row.revisions else 1
     row.revisions.append(RevisionRow(number=number, content=stored_form(case), by=by, why=why))
     return number
-
-
-def resubmit(session: Session, row: CaseRow, by: str, why: str, position: int) -> None:
-    """Queue the current revision for review. An approved one stays in the set meanwhile."""
-    row.status, row.position, row.why = "pending", position, why
-    record(session, row, "reopened", by, why)
 
 
 def set_current_revision(row: CaseRow, revision: int) -> None:
@@ -139,12 +129,6 @@ def set_current_revision(row: CaseRow, revision: int) -> None:
     row.generator = lineage.get("generator") or (case.origin if case.origin in SYNTHETIC else None)
 
 
-def standing(row: CaseRow) -> dict[str, Any]:
-    """What undoing a decision restores."""
-    names = "revision", "approved_revision", "was_approved", "draft", "drafted_by"
-    return {name: getattr(row, name) for name in names}
-
-
 def record(
     session: Session,
     row: CaseRow,
@@ -155,7 +139,8 @@ def record(
     before: dict[str, Any] | None = None,
     at: datetime | None = None,
 ) -> None:
+    """Put a decision on the record. With `before`, it can be undone."""
     decision = DecisionRow(case_key=row.key, revision=row.revision, action=action, by=by)
     decision.reason, decision.before, decision.at = reason, before, at or now()
     session.add(decision)
-    row.release()
+    REVIEW.free(row)

@@ -13,7 +13,7 @@ from evalcore.golden.records import linking_words
 from evalcore.models.embedding.encoders import embed, forget
 from evalcore.models.embedding.vectors import Vectors
 from evalcore.store.suites import Suite
-from evalcore.store.tables import CaseRow
+from evalcore.store.tables import WAITING, CaseRow
 
 SIMILAR_FROM = 0.55
 MOST_REMEMBERED = 50_000
@@ -41,25 +41,28 @@ class EmbeddingCache:
             return self._matrix[list(map(self._rows.__getitem__, words))]
 
 
-_shelves: dict[str, EmbeddingCache] = {}
+_caches: dict[str, EmbeddingCache] = {}
 
 
 def case_vectors(suite: Suite, encoder: str, words: Sequence[str]) -> Vectors:
-    shelf = _shelves.get(encoder)
-    if shelf is None or len(shelf) > MOST_REMEMBERED:
-        shelf = _shelves[encoder] = EmbeddingCache()
-    return shelf.find(words, lambda new: embed(new, encoder, suite.folder))
+    cache = _caches.get(encoder)
+    if cache is None or len(cache) > MOST_REMEMBERED:
+        cache = _caches[encoder] = EmbeddingCache()
+    return cache.find(words, lambda new: embed(new, encoder, suite.folder))
 
 
 def cosines_to(vectors: Vectors, vector: Vectors) -> Vectors:
-    """For so little work, BLAS's threads cost more than they save."""
+    """Return each case's cosine with a vector.
+
+    For so little work, BLAS's threads cost more than they save.
+    """
     cosines: Vectors = np.einsum("ij,j->i", vectors, vector)
     return cosines
 
 
 def forget_vectors(suite: Suite, texts: Collection[str]) -> None:
-    """A vector says much about its text, so erasing the one erases the other."""
-    _shelves.clear()
+    """Delete the cached vectors of erased texts, since a vector says much about its text."""
+    _caches.clear()
     forget(texts, suite.folder)
 
 
@@ -68,8 +71,8 @@ def similar_cases(
 ) -> list[tuple[float, StoredCase]]:
     """The nearest cases that aren't held out, with their cosines."""
     others = select(CaseRow.key, CaseRow.words).filter_by(suite_key=suite.key)
-    others = others.where(~CaseRow.sealed, CaseRow.id != case.id)
-    others = others if pending_too else others.where(CaseRow.status != "pending")
+    others = others.where(~CaseRow.held_out, CaseRow.id != case.id)
+    others = others if pending_too else others.where(CaseRow.state.not_in(WAITING))
     encoder = suite.profile().link_encoder
     with suite.reading() as session:
         keys, words = [*zip(*session.connection().execute(others).all(), strict=True)] or [(), ()]

@@ -1,6 +1,7 @@
 """Orders that run a target or a judge."""
 
 from evalcore.audit.judge.calibration import JudgeCandidate, ask_second_judge, try_judge
+from evalcore.audit.judge.wording import tryout_summary
 from evalcore.cases import Case
 from evalcore.engine import runner
 from evalcore.engine.plan import Filter, Plan
@@ -8,6 +9,7 @@ from evalcore.engine.reports.wording import headline
 from evalcore.engine.targets import Target, resolve_target
 from evalcore.files.baseline import Baseline, load_baseline
 from evalcore.golden.split.holdout_check import check_holdout
+from evalcore.golden.wording import holdout_conclusion
 from evalcore.jobs.spec import JobResult, JobSpec, judges, permitted
 from evalcore.progress import Progress
 from evalcore.runs.history import load_run, save_run
@@ -94,7 +96,7 @@ class HoldoutJob(TargetJob):
     def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
         target = self.load_target(settings)
         check = check_holdout(suite, target, self.applied_to(settings), self.by, progress)
-        return JobResult(message=check.conclusion)
+        return JobResult(message=holdout_conclusion(check))
 
 
 class SecondJudgeJob(JobSpec):
@@ -127,4 +129,4 @@ class TryoutJob(JobSpec):
     def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
         permitted(self.candidate.model, judges(settings))
         tryout = try_judge(suite, self.audit, self.candidate, settings, self.by, progress)
-        return JobResult(message=tryout.summary)
+        return JobResult(message=tryout_summary(tryout))

@@ -16,6 +16,13 @@ from evalcore.golden.proposing.propose import fill_gaps, propose
 from evalcore.golden.proposing.themes import follow_themes
 from evalcore.golden.review.drafting import draft_expectations
 from evalcore.golden.variations.generate import vary
+from evalcore.golden.wording import (
+    drafting_summary,
+    proposal_summary,
+    proposal_warnings,
+    skipped_line,
+    variation_summary,
+)
 from evalcore.jobs.spec import JobResult, JobSpec, permitted, writers
 from evalcore.logs.importer import import_logs
 from evalcore.logs.reading.joining import joined
@@ -130,7 +137,7 @@ class ProposalJob(JobSpec):
             made = fill_gaps(suite, self.size, settings, progress)
         else:
             made = propose(suite, self.size, settings, self.mix, progress=progress)
-        return JobResult(message=made.summary, warnings=made.warnings)
+        return JobResult(message=proposal_summary(made), warnings=proposal_warnings(made))
 
 
 class WritingJob(JobSpec):
@@ -150,7 +157,9 @@ class DraftJob(WritingJob):
 
     def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
         done = draft_expectations(suite, self.ids, self.applied_to(settings), self.by, progress)
-        return JobResult(message=done.summary, warnings=list(map(str, done.skipped)))
+        return JobResult(
+            message=drafting_summary(done), warnings=list(map(skipped_line, done.skipped))
+        )
 
 
 class VariationJob(WritingJob):
@@ -167,4 +176,6 @@ class VariationJob(WritingJob):
         done = vary(
             suite, self.ids, self.ways, self.applied_to(settings), self.by, self.seed, progress
         )
-        return JobResult(message=done.summary, warnings=list(map(str, done.skipped)))
+        return JobResult(
+            message=variation_summary(done), warnings=list(map(skipped_line, done.skipped))
+        )

@@ -20,7 +20,7 @@ from evalcore.logs.reading.survey import Survey
 from evalcore.logs.redact import DEFAULT, Redactor, unchanged
 from evalcore.logs.stored import LogEncoder
 from evalcore.progress import Progress, silent
-from evalcore.store.suites import ERASED, Suite
+from evalcore.store.suites import Suite
 from evalcore.store.tables import CaseRow, ImportRow, LogRow, TopicRow
 from evalcore.text import count, storable
 
@@ -119,7 +119,7 @@ def _finished(suite: Suite) -> ColumnElement[bool]:
 
 def _removable(key: int) -> ColumnElement[bool]:
     """What is left of an erased log stays for good, since it bars the log from a new import."""
-    return (LogRow.import_key == key) & (LogRow.conversation != ERASED)
+    return (LogRow.import_key == key) & ~LogRow.erased
 
 
 @contextmanager

@@ -105,8 +105,8 @@ def every_log(suite: Suite) -> list[StoredLog]:
     rows = select(LogRow, held_out_logs(suite)).where(suite.logs).order_by(LogRow.key)
     with suite.reading() as session:
         return [
-            StoredLog.of(row).masked() if sealed else StoredLog.of(row)
-            for row, sealed in session.execute(rows)
+            StoredLog.of(row).masked() if held_out else StoredLog.of(row)
+            for row, held_out in session.execute(rows)
         ]
 
 

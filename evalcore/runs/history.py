@@ -22,14 +22,6 @@ class StoredRun:
     number: int
     summary: Results
 
-    @property
-    def name(self) -> str:
-        return f"#{self.number} {self.summary.target.name}, {self.summary.run_at:%d %b %H:%M}"
-
-    @property
-    def label(self) -> str:
-        return f"{self.name}, {self.summary.score:.0%}"
-
 
 def save_run(suite: Suite, results: Results) -> int:
     """Keep a run and return its number. The same results again return the same number."""

@@ -59,15 +59,31 @@ class Database:
                 connection.execute(text("INSERT INTO alembic_version VALUES (:n)"), {"n": schema})
 
     def upgrade(self, schema: str) -> None:
+        """Run the migrations up to `schema`, in one transaction."""
         from alembic import command
         from alembic.config import Config
 
-        with self.writer.begin() as connection:
+        with self._changing_tables() as connection:
             config = Config(attributes={"connection": connection})
             config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
             command.upgrade(config, schema)
 
-    def scrub(self) -> None:
+    @contextmanager
+    def _changing_tables(self) -> Iterator[Connection]:
+        """SQLite alters a table by replacing it, so its foreign keys are checked at the end."""
+        if not self.is_sqlite:
+            with self.writer.begin() as connection:
+                yield connection
+            return
+        with self.writer.connect() as connection:
+            connection.detach()  # No later user of the pool may get it without its foreign keys.
+            connection.connection.cursor().execute("PRAGMA foreign_keys = OFF")
+            with connection.begin():
+                yield connection
+                if broken := connection.exec_driver_sql("PRAGMA foreign_key_check").first():
+                    raise InputError(f"Can't migrate {self.label}: {broken[0]} has a broken key.")
+
+    def vacuum(self) -> None:
         """Rewrite the files, so that what was deleted no longer lies in their free space."""
         sqlite = ["VACUUM", "PRAGMA wal_checkpoint(TRUNCATE)"]
         with self.reader.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:

@@ -11,7 +11,7 @@ IN_SET = CaseRow.approved_revision.is_not(None)
 
 def held_out_logs(suite: Suite) -> ColumnElement[bool]:
     """The condition that a log is of a held-out case's conversation, or has the same words."""
-    source, held = aliased(LogRow), (CaseRow.suite_key == suite.key, CaseRow.sealed)
+    source, held = aliased(LogRow), (CaseRow.suite_key == suite.key, CaseRow.held_out)
     talks = select(CaseRow.conversation).where(*held, CaseRow.conversation.is_not(None))
     words = select(source.words).join(CaseRow, CaseRow.log_key == source.key).where(*held)
     return or_(
@@ -24,5 +24,7 @@ def held_out_logs(suite: Suite) -> ColumnElement[bool]:
 def held_out_ids(suite: Suite) -> set[str]:
     with suite.reading() as session:
         return set(
-            session.scalars(select(CaseRow.id).filter_by(suite_key=suite.key).where(CaseRow.sealed))
+            session.scalars(
+                select(CaseRow.id).filter_by(suite_key=suite.key).where(CaseRow.held_out)
+            )
         )

@@ -16,7 +16,6 @@ from evalcore.store.tables import Base, EventRow, ImportRow, LogRow, SuiteRow
 from evalcore.store.workspace import Workspace
 
 DEFAULT_SUITE = "default"
-ERASED = "[erased]"
 GENERIC_RUBRIC = "The answer addresses what the person asked, and is accurate and helpful."
 
 
@@ -57,7 +56,7 @@ class Suite:
     def logs(self) -> ColumnElement[bool]:
         """The condition that a log is this suite's, is not erased, and its import has finished."""
         unfinished = select(ImportRow.key).where(~ImportRow.finished)
-        whole = LogRow.import_key.not_in(unfinished), LogRow.conversation != ERASED
+        whole = LogRow.import_key.not_in(unfinished), ~LogRow.erased
         return and_(LogRow.suite_key == self.key, *whole)
 
     def reading(self) -> AbstractContextManager[Session]:

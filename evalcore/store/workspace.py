@@ -15,7 +15,7 @@ from evalcore.store import backups
 from evalcore.store.database import Database
 from evalcore.store.tables import now
 
-SCHEMA = "0001"
+SCHEMA = "0002"
 """The newest migration. Knowing it spares most commands the import of Alembic."""
 BACKUPS = "backups"
 

@@ -29,12 +29,12 @@ def audit_choice(app: PageContext) -> str:
     return name
 
 
-def exchange(material: JudgeInput) -> None:
-    response = material.response
+def exchange(judge_input: JudgeInput) -> None:
+    response = judge_input.response
     output = {"Output": "" if response.output is None else response.output}
-    show.conversation(material.history, material.input, response.context, output)
+    show.conversation(judge_input.history, judge_input.input, response.context, output)
 
 
-def standard(material: JudgeInput) -> None:
-    parts = {"Rubric": material.rubric or "None was given.", "Reference": material.reference}
+def standard(judge_input: JudgeInput) -> None:
+    parts = {"Rubric": judge_input.rubric or "None was given.", "Reference": judge_input.reference}
     show.cards((label, part, []) for label, part in parts.items() if part is not None)

@@ -3,13 +3,15 @@
 import streamlit as st
 
 from evalcore.cases import Case
+from evalcore.golden.conflicts import ConflictError
 from evalcore.golden.differences import changes
-from evalcore.golden.lifecycle import ConflictError
 from evalcore.golden.queries import StoredCase, categories, history, relatives
 from evalcore.golden.review import curation, queue
 from evalcore.golden.similarity import similar_cases
+from evalcore.golden.wording import state_label
 from evalcore.logs.search import get_log
 from evalcore.messages import Response
+from evalcore.store.tables import LIVE
 from evalcore.text import shorten
 from evalcore.ui import show
 from evalcore.ui.editor import Editor, current, expectations, try_checks
@@ -21,8 +23,13 @@ EDITING = "editing"
 
 def headline(entry: StoredCase, *, status: bool = True) -> None:
     case = entry.case
-    labels = [entry.standing * status, case.kind, case.category, *(f"#{tag}" for tag in case.tags)]
-    labels += ["held out" * entry.sealed, "must pass" * case.is_critical]
+    labels = [
+        state_label(entry) if status else None,
+        case.kind,
+        case.category,
+        *(f"#{tag}" for tag in case.tags),
+    ]
+    labels += ["held out" * entry.held_out, "must pass" * case.is_critical]
     traffic = (
         f" It is the nearest case to {entry.traffic:.1%} of the logs, from any topic."
         if entry.traffic
@@ -46,7 +53,7 @@ def neighbours(app: PageContext, case: Case, *, pending_too: bool = False) -> fl
     if found:
         show.heading("Similar cases")
         show.cards(
-            (f"{cosine:.0%} alike", shorten(e.case.input, 200), [e.standing, e.case.id])
+            (f"{cosine:.0%} alike", shorten(e.case.input, 200), [state_label(e), e.case.id])
             for cosine, e in found
         )
     return found[0][0] if found else 0.0
@@ -55,7 +62,7 @@ def neighbours(app: PageContext, case: Case, *, pending_too: bool = False) -> fl
 def case_detail(app: PageContext, entry: StoredCase) -> None:
     with st.container(border=True):
         headline(entry)
-        editable = app.can("reviewer") and entry.status in ("approved", "pending")
+        editable = app.can("reviewer") and entry.state in LIVE
         names = ["Case", *["Edit"] * editable, "History"]
         tabs = dict(
             zip(names, st.tabs(names, key=f"tabs-{entry.case.id}", on_change="rerun"), strict=True)
@@ -146,7 +153,7 @@ def _history(app: PageContext, entry: StoredCase) -> None:
         show.heading(f"{event.by} {event.what}", "current" * is_current, below=below)
         if event.case and event.earlier:
             show.changes(changes(event.earlier, event.case))
-        usable = app.can("reviewer") and app.name and entry.status in ("approved", "pending")
+        usable = app.can("reviewer") and app.name and entry.state in LIVE
         if (
             event.case
             and usable

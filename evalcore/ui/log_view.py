@@ -3,6 +3,7 @@
 import streamlit as st
 
 from evalcore import erasure
+from evalcore.erasure.wording import erasure_lines
 from evalcore.golden.proposing import regressions
 from evalcore.logs.search import StoredLog
 from evalcore.ui import show
@@ -43,9 +44,9 @@ def failure_report(key: str, *, expanded: bool = False) -> tuple[str, str] | Non
 
 def erase(app: PageContext, log_keys: list[int]) -> None:
     reach = erasure.preview(app.suite, log_keys)
-    show.notice("This can't be undone. It erases " + "\n".join(reach.lines), "warn")
+    show.notice("This can't be undone. It erases " + "\n".join(erasure_lines(reach)), "warn")
     reason = st.text_input("Reason, for the record", placeholder="Name nobody in it")
     if st.button("Erase for good"):
         with st.spinner("Erasing"):
             reach = erasure.erase(app.suite, log_keys, app.person, reason)
-        done("Erased " + "\n".join(reach.lines))
+        done("Erased " + "\n".join(erasure_lines(reach)))

@@ -7,10 +7,12 @@ import streamlit as st
 from evalcore.engine.reports import wording
 from evalcore.golden.coverage import weighted_by_traffic
 from evalcore.golden.proposing import regressions
+from evalcore.golden.wording import weighted_rate_summary
 from evalcore.jobs.spec import judges
 from evalcore.models.chat.prices import dollars
 from evalcore.results import CaseResult, Results
 from evalcore.runs.history import StoredRun, list_runs
+from evalcore.runs.wording import run_label
 from evalcore.scoring.scorer import context_of
 from evalcore.text import count
 from evalcore.ui import charts, show, widgets
@@ -30,7 +32,7 @@ def stored_runs(app: PageContext, at_least: int = 1) -> list[StoredRun]:
 
 
 def run_choice(label: str, runs: Sequence[StoredRun], key: str, default: int = 0) -> int:
-    return int(widgets.addressed(label, {str(r.number): r.label for r in runs}, key, default))
+    return int(widgets.addressed(label, {str(r.number): run_label(r) for r in runs}, key, default))
 
 
 def target_and_judge(app: PageContext) -> tuple[str, str]:
@@ -50,7 +52,8 @@ def summary(app: PageContext, results: Results) -> None:
     with st.container(horizontal=True):
         widgets.rate_metric("Pass rate, at least" if results.errors else "Pass rate", results.rate)
         if weighted:
-            help_ = f"The set favours rare topics on purpose. This is {weighted}."
+            basis = weighted_rate_summary(weighted)
+            help_ = f"The set favours rare topics on purpose. This is {basis}."
             widgets.rate_metric("Weighted by traffic", weighted.rate, help_)
         widgets.metric("Failed", f"{results.failed:,}", f"and {count(results.errors, 'error')}")
         if latency:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import streamlit as st
 
-from evalcore.golden.differences import Change, Marked, marked_words
+from evalcore.golden.differences import Change, Marked, label_of, marked_words
 from evalcore.messages import Message, write_messages
 from evalcore.results import Score
 from evalcore.text import as_text, count
@@ -93,7 +93,8 @@ def side_by_side(before: Any, after: Any, labels: tuple[str, str]) -> None:
 
 
 def changes(found: Sequence[Change]) -> None:
-    _stack(_pair(c.before, c.after, (f"{c.label}, before", f"{c.label}, after")) for c in found)
+    labelled = ((label_of(change.field), change) for change in found)
+    _stack(_pair(c.before, c.after, (f"{name}, before", f"{name}, after")) for name, c in labelled)
 
 
 def _earlier_turn(turn: Message) -> str:

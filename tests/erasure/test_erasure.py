@@ -1,29 +1,15 @@
-import os
 from pathlib import Path
 
-import psycopg
 import pytest
 
 from evalcore.audit.judge import labelling
-from tests.support.sets import exported, written
+from tests.support.sets import everything_stored, exported, written
 from tests.support.shell import evalcore, ok
 
 pytestmark = pytest.mark.usefixtures("either_database")
 
 
 NAME = "Zebulon Quaxworth"
-
-
-def everything_stored(suite):
-    stored = b"".join(path.read_bytes() for path in suite.folder.rglob("*") if path.is_file())
-    if not suite.workspace.database.is_sqlite:
-        with psycopg.connect(os.environ["EVALCORE_DATABASE_URL"]) as connection:
-            tables = connection.execute(
-                "SELECT tablename FROM pg_tables WHERE schemaname = 'public'"
-            )
-            for (table,) in tables.fetchall():
-                stored += str(connection.execute(f"SELECT * FROM {table}").fetchall()).encode()
-    return stored.lower()
 
 
 def test_erasing_a_user_blanks_their_text_everywhere_and_leaves_a_record(suite, provider):

@@ -7,7 +7,7 @@ from sqlalchemy import func, select
 
 from evalcore.cases import Case
 from evalcore.errors import InputError
-from evalcore.golden.records import new_row
+from evalcore.golden.lifecycle import new_row
 from evalcore.logs import inserting
 from evalcore.logs.importer import import_logs, list_imports, undo_import, user_hash
 from evalcore.logs.redact import Redactor
@@ -27,7 +27,8 @@ KILLED_HALFWAY = """
 import os, signal
 from pathlib import Path
 from evalcore.files.tables.table import Table
-from evalcore.logs import importer, inserting, reader
+from evalcore.logs import importer, inserting
+from evalcore.logs.reading import reader
 from evalcore.store.suites import Workspace, open_suite
 inserting.ROWS_AT_ONCE = 2
 die = lambda *progress: os.kill(os.getpid(), signal.SIGKILL)

@@ -76,7 +76,7 @@ def test_every_acknowledged_decision_is_there_once(either_database, suite):
     assert [path.read_text() for path in Path().glob("*.error")] == []
     with suite.reading() as session:
         stored = Counter(session.scalars(select(CaseRow.id).join(DecisionRow)))
-        decided = set(session.scalars(select(CaseRow.id).where(CaseRow.status != "pending")))
+        decided = set(session.scalars(select(CaseRow.id).where(CaseRow.state != "pending")))
     assert len(acknowledged()) >= 2 * KILLS
     assert Counter(acknowledged()) <= stored
     assert set(stored.values()) == {1}

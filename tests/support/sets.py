@@ -1,8 +1,10 @@
 """Small sets of cases and logs to test with. All of it is model-written."""
 
 import json
+import os
 from pathlib import Path
 
+import psycopg
 import pytest
 
 from evalcore.files.tables.table import Table
@@ -50,3 +52,15 @@ def holds(now, then):
     if isinstance(then, list):
         return len(now) == len(then) and all(map(holds, now, then))
     return now == (pytest.approx(then, abs=0.01) if isinstance(then, float) else then)
+
+
+def everything_stored(suite):
+    stored = b"".join(path.read_bytes() for path in suite.folder.rglob("*") if path.is_file())
+    if not suite.workspace.database.is_sqlite:
+        with psycopg.connect(os.environ["EVALCORE_DATABASE_URL"]) as connection:
+            tables = connection.execute(
+                "SELECT tablename FROM pg_tables WHERE schemaname = 'public'"
+            )
+            for (table,) in tables.fetchall():
+                stored += str(connection.execute(f"SELECT * FROM {table}").fetchall()).encode()
+    return stored.lower()

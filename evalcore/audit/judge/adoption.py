@@ -5,11 +5,13 @@ from itertools import count as counting
 import tomlkit
 
 from evalcore.audit.judge.calibration import JUDGE_FIELDS, Tryout
+from evalcore.audit.judge.wording import tryout_summary
 from evalcore.disk import read_text, write_atomically
-from evalcore.golden.records import case_rows, content, queue_ends, resubmit, revise
+from evalcore.golden.lifecycle import resubmit
+from evalcore.golden.records import case_rows, content, queue_ends, revise
 from evalcore.settings import Settings
 from evalcore.store.suites import Suite, require_reviewer
-from evalcore.store.tables import CaseRow
+from evalcore.store.tables import LIVE, CaseRow
 from evalcore.text import count
 
 
@@ -25,7 +27,7 @@ def adopt(suite: Suite, tryout: Tryout, settings: Settings, by: str) -> str:
             if own.profile["default_rubric"] == candidate.replaces:
                 own.profile = own.profile | {"default_rubric": candidate.rubric}
             why = f"Given the rubric of judge tryout {tryout.number}."
-            for row in case_rows(session, suite, CaseRow.status.in_(["approved", "pending"])):
+            for row in case_rows(session, suite, CaseRow.state.in_(LIVE)):
                 if content(row).rubric == candidate.replaces:
                     revise(
                         row, content(row).edit(rubric=candidate.rubric), require_reviewer(by), why
@@ -33,7 +35,11 @@ def adopt(suite: Suite, tryout: Tryout, settings: Settings, by: str) -> str:
                     resubmit(session, row, require_reviewer(by), why, next(positions))
                     revised += 1
         suite.note(
-            session, require_reviewer(by), "adopted a judge", candidate.model or "", tryout.summary
+            session,
+            require_reviewer(by),
+            "adopted a judge",
+            candidate.model or "",
+            tryout_summary(tryout),
         )
         write_atomically(path, tomlkit.dumps(document).encode())
     cases = f" The new rubric waits for review in {count(revised, 'case')}." if revised else ""

@@ -101,15 +101,6 @@ class Tryout:
         families = [each.family for each in self.measured]
         return stats.paired_difference(len(self.fixed), len(self.broken), families)
 
-    @property
-    def summary(self) -> str:
-        others = Counter(each.after for each in self.outcomes)
-        return (
-            f"It fixes {count(len(self.fixed), 'verdict')} and breaks {len(self.broken):,}, of "
-            f"{len(self.measured):,}: {self.difference}. Left out: "
-            f"{count(others['example'], 'example')} and {count(others['error'], 'error')}."
-        )
-
 
 def calibration_set(suite: Suite, name: str) -> list[ItemRow]:
     """A label is settled by a ruling, or by nobody disputing the judge."""
@@ -125,7 +116,7 @@ def calibration_set(suite: Suite, name: str) -> list[ItemRow]:
 
 def rubrics_of(items: Sequence[ItemRow]) -> list[str]:
     """The commonest comes first."""
-    used = Counter(item.material["rubric"] or "" for item in items)
+    used = Counter(item.judge_input.get("rubric") or "" for item in items)
     return [rubric for rubric, _ in used.most_common()]
 
 
@@ -202,13 +193,13 @@ def _judged(
     progress: Progress,
 ) -> dict[str, CaseResult]:
     def case(item: ItemRow) -> Case:
-        seen = JudgeInput(**item.material)
+        seen = JudgeInput(**item.judge_input)
         replaced = candidate.rubric if (seen.rubric or "") == candidate.replaces else None
         asked = seen.model_dump(include={"input", "history", "context"})
         rubric = replaced or seen.rubric or GENERIC_RUBRIC
         return Case(id=item.id, expected_output=seen.reference, rubric=rubric, **asked)
 
-    outputs = json.dumps([{"id": item.id, "output": item.material["output"]} for item in items])
+    outputs = json.dumps([{"id": item.id, "output": item.judge_input["output"]} for item in items])
     record = TargetRecord(name="audited outputs", model="recorded")
     target = RecordedTarget(record, Table(Path("outputs.json"), outputs.encode()))
     settings = candidate.applied_to(settings).overriding(run={"trials": 1})
@@ -231,7 +222,7 @@ def _examples(items: Sequence[ItemRow], instructions: str, most: int) -> list[It
 
 def quotation(item: ItemRow) -> str:
     """Spell an item as an example in a judge's instructions."""
-    shown = {key: shorten(item.material[key], EXAMPLE_CHARACTERS) for key in ("input", "output")}
+    shown = {key: shorten(item.judge_input[key], EXAMPLE_CHARACTERS) for key in ("input", "output")}
     return as_text(shown)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import or_, select, update
+from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
 from evalcore.audit.judge.items import (
@@ -19,11 +19,23 @@ from evalcore.audit.judge.items import (
     standing_ruling,
 )
 from evalcore.errors import InputError
-from evalcore.golden.records import content, queue_ends, record, resubmit
+from evalcore.golden import lifecycle
+from evalcore.golden.lifecycle import resubmit
+from evalcore.golden.records import REVIEW, content, queue_ends
 from evalcore.store.suites import Suite, require_reviewer
-from evalcore.store.tables import AuditRow, CaseRow, ItemRow, LabelRow, OpinionRow, RulingRow
-from evalcore.store.tables.base import hand_out
+from evalcore.store.tables import (
+    LIVE,
+    AuditRow,
+    CaseRow,
+    ItemRow,
+    LabelRow,
+    OpinionRow,
+    RulingRow,
+    State,
+)
+from evalcore.store.work_queue import Draft, WorkQueue
 
+QUEUE = WorkQueue("disagreements", ItemRow)
 RULINGS = {
     "judge-wrong": "The judge was wrong",
     "label-wrong": "The label or check was wrong",
@@ -44,7 +56,7 @@ class Disagreement:
     """The judge's view comes first. `rulings` counts them all, so that a stale one is noticed."""
 
     id: str
-    material: JudgeInput
+    judge_input: JudgeInput
     kinds: list[str]
     views: list[Opinion]
     rulings: int
@@ -55,15 +67,15 @@ class Disagreement:
     def of(cls, item: ItemRow, judge: str) -> "Disagreement":
         last = standing_ruling(item)
         ruling = Opinion(RULINGS[last.ruling], last.by, last.label, last.note) if last else None
-        material = JudgeInput(**item.material)
+        judge_input = JudgeInput(**item.judge_input)
         return cls(
             item.id,
-            material,
+            judge_input,
             kinds_of(item),
             views(item, judge),
             len(item.rulings),
             ruling,
-            item.note,
+            QUEUE.note(item),
         )
 
 
@@ -98,43 +110,35 @@ def take_next(
     """Return one that nobody else holds, and how many are open. Skipped ones come last."""
     with suite.writing() as session:
         audit = audit_row(session, suite, name)
-        queue = _queue(session, audit, settled=False)
-        for item in queue:
-            if item.id in skipped and item.claimed_by == require_reviewer(reviewer):
-                item.release()
-        order = {item_id: place for place, item_id in enumerate(skipped)}
-        mine = hand_out(
-            sorted(queue, key=lambda item: order.get(item.id, -1)), require_reviewer(reviewer)
+        keys = {item.id: item.key for item in _queue(session, audit, settled=False)}
+        last = [keys[item_id] for item_id in skipped if item_id in keys]
+        item = QUEUE.take_next(
+            session, audit.key, require_reviewer(reviewer), [*keys.values()], last
         )
-        return Disagreement.of(mine, audit.judge) if mine else None, len(queue)
+        return Disagreement.of(item, audit.judge) if item else None, len(keys)
 
 
-def save_note(suite: Suite, name: str, item_id: str, note: str) -> None:
+def save_note(suite: Suite, name: str, item_id: str, reviewer: str, note: str) -> None:
     with suite.writing() as session:
-        item_row(session, audit_row(session, suite, name), item_id).note = note
+        item = item_row(session, audit_row(session, suite, name), item_id)
+        QUEUE.save_draft(item, Draft(require_reviewer(reviewer), note))
 
 
 def undo(suite: Suite, name: str, reviewer: str) -> str:
     """Take back the reviewer's last ruling, and return its item's id."""
+
+    def revert(ruling: RulingRow) -> tuple[ItemRow, Draft]:
+        item = session.get_one(ItemRow, ruling.item_key)
+        sent_back = {"id": item.id, "state": State.CHANGE_PENDING, "why": _why(ruling)}
+        case = session.scalar(select(CaseRow).filter_by(suite_key=suite.key, **sent_back))
+        if case and case.revision == case.approved_revision and not REVIEW.draft(case):
+            lifecycle.cancel_resubmission(session, case, ruling.by)
+        return item, Draft(ruling.by, ruling.note)
+
     with suite.writing() as session:
         audit = audit_row(session, suite, name)
-        own = select(RulingRow).filter_by(by=require_reviewer(reviewer), undone=False).join(ItemRow)
-        last = session.scalar(
-            own.where(ItemRow.audit_key == audit.key).order_by(RulingRow.key.desc())
-        )
-        if last is None:
-            raise InputError("There is nothing to undo.")
-        held = update(ItemRow).filter_by(audit_key=audit.key, claimed_by=last.by)
-        session.execute(held.values(claimed_by=None, claimed_until=None))
-        item = session.get_one(ItemRow, last.item_key)
-        last.undone, item.note = True, last.note
-        item.claim(last.by)
-        case = session.scalar(select(CaseRow).filter_by(suite_key=suite.key, id=item.id))
-        untouched = case and case.revision == case.approved_revision and not case.draft
-        if case and untouched and (case.status, case.why) == ("pending", _why(last)):
-            case.status, case.why = "approved", ""
-            record(session, case, "undid", last.by, "It had been sent back for revision.")
-        return item.id
+        rulings = select(RulingRow).join(ItemRow).where(ItemRow.audit_key == audit.key)
+        return QUEUE.undo(session, require_reviewer(reviewer), rulings, revert).id
 
 
 def settle(
@@ -162,13 +166,12 @@ def settle(
         item.rulings.append(
             RulingRow(by=require_reviewer(by), ruling=ruling, label=label, note=note.strip())
         )
-        item.note = ""
-        item.release()
+        QUEUE.finish(item)
         own = select(CaseRow).filter_by(suite_key=suite.key, id=item_id)
-        case = session.scalar(own.where(CaseRow.status.in_(["approved", "pending"])))
+        case = session.scalar(own.where(CaseRow.state.in_(LIVE)))
         if case is None or ruling in ("judge-wrong", "label-wrong"):
             return False
-        if content(case).input != item.material["input"]:
+        if content(case).input != item.judge_input["input"]:
             return False  # Imported verdicts can have the ids of unrelated cases.
         resubmit(
             session,

@@ -12,11 +12,14 @@ from evalcore.errors import InputError
 from evalcore.messages import MessageField, Response
 from evalcore.store.suites import Suite
 from evalcore.store.tables import AuditRow, ItemRow, LabelRow, RulingRow
+from evalcore.store.work_queue import WorkQueue
 from evalcore.text import listing
 
 Label = Literal["pass", "fail", "unsure"]
 LABELS: tuple[Label, ...] = ("pass", "fail", "unsure")
 VERDICTS = ("pass", "fail")
+
+LABELLING = WorkQueue("labelling", ItemRow, private_drafts=True)
 
 
 class JudgeInput(BaseModel):
@@ -55,7 +58,7 @@ def audit_row(session: Session, suite: Suite, name: str) -> AuditRow:
 
 
 def item_rows(session: Session, audit: AuditRow, *conditions: Any) -> list[ItemRow]:
-    related = ItemRow.labels, ItemRow.rulings, ItemRow.opinions, ItemRow.turns
+    related = ItemRow.labels, ItemRow.rulings, ItemRow.opinions, ItemRow.assignments, ItemRow.drafts
     rows = select(ItemRow).filter_by(audit_key=audit.key).options(*map(selectinload, related))
     return list(session.scalars(rows.where(*conditions).order_by(ItemRow.key)))
 
@@ -88,5 +91,5 @@ def final_label(item: ItemRow) -> str | None:
 def awaits_label(item: ItemRow) -> bool:
     """Whether someone has yet to label it blind, so that its verdict must stay out of sight."""
     labelled = standing_labels(item).keys()
-    owed = any(turn.until is None and turn.reviewer not in labelled for turn in item.turns)
+    owed = bool(LABELLING.assignees(item) - labelled)
     return item.drawn is not None and (not labelled or owed)

@@ -1,11 +1,13 @@
 """Labelling the sample blind. Nothing from here holds a verdict or another person's label."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import Select, select
-from sqlalchemy.orm import selectinload
+from sqlalchemy.orm import Session, selectinload
 
 from evalcore.audit.judge.items import (
+    LABELLING,
     LABELS,
     JudgeInput,
     audit_row,
@@ -19,8 +21,8 @@ from evalcore.files.sheets import SheetFormat, fitted, sheet_bytes, unguarded
 from evalcore.files.tables.rows import FLOAT_ENDING, ImportReport, Rejected, keyed, require_columns
 from evalcore.files.tables.table import Table
 from evalcore.store.suites import Suite, require_reviewer
-from evalcore.store.tables import AuditRow, ItemRow, LabelRow, TurnRow, now
-from evalcore.store.tables.base import CLAIM
+from evalcore.store.tables import AuditRow, ItemRow, LabelRow
+from evalcore.store.work_queue import Draft
 from evalcore.text import as_text, count
 
 SHEET_COLUMNS = {"id": 24, "label": 10, "note": 30, "history": 30, "input": 50, "output": 60}
@@ -32,13 +34,13 @@ class Task:
     """A reviewer's next item, with the note that they had begun."""
 
     id: str
-    material: JudgeInput
+    judge_input: JudgeInput
     note: str
 
 
 @dataclass(frozen=True)
 class QueueState:
-    """`left` counts the items that this reviewer could still be handed."""
+    """Where a reviewer stands in a sample. `left` counts the items still open to them."""
 
     task: Task | None
     sampled: int
@@ -47,25 +49,23 @@ class QueueState:
 
 
 def take_next(suite: Suite, name: str, reviewer: str) -> QueueState:
-    """Nobody else is handed the same item, unless it was shared out to both."""
+    """Hand a reviewer an item that nobody else is handed, unless it is assigned to both."""
     reviewer = require_reviewer(reviewer)
     with suite.writing() as session:
-        sample = session.scalars(_sample(audit_row(session, suite, name))).all()
-        open_ones = [item for item in sample if _is_for(item, reviewer)]
+        audit = audit_row(session, suite, name)
+        sample = session.scalars(_sample(audit)).all()
+        left = _open_to(session, audit, sample, reviewer)
         task = None
-        if open_ones:
-            item = open_ones[0]
-            turn = _hold(item, reviewer)
-            task = Task(item.id, JudgeInput(**item.material), turn.note)
-        return QueueState(
-            task, len(sample), sum(bool(standing_labels(i)) for i in sample), len(open_ones)
-        )
+        if item := LABELLING.take_next(session, audit.key, reviewer, left):
+            task = Task(item.id, JudgeInput(**item.judge_input), LABELLING.note(item, reviewer))
+        labelled = sum(bool(standing_labels(item)) for item in sample)
+        return QueueState(task, len(sample), labelled, len(left))
 
 
 def save_note(suite: Suite, name: str, item_id: str, reviewer: str, note: str) -> None:
     with suite.writing() as session:
         item = item_row(session, audit_row(session, suite, name), item_id)
-        _hold(item, require_reviewer(reviewer)).note = note
+        LABELLING.save_draft(item, Draft(require_reviewer(reviewer), note))
 
 
 def label(suite: Suite, name: str, item_id: str, reviewer: str, label: str, note: str = "") -> None:
@@ -75,29 +75,29 @@ def label(suite: Suite, name: str, item_id: str, reviewer: str, label: str, note
 
 def undo(suite: Suite, name: str, reviewer: str) -> None:
     """Take back the reviewer's last label. Its item is their next again, with its note."""
+
+    def revert(last: LabelRow) -> tuple[ItemRow, Draft]:
+        return session.get_one(ItemRow, last.item_key), Draft(last.by, last.note)
+
     with suite.writing() as session:
-        audit, reviewer = audit_row(session, suite, name), require_reviewer(reviewer)
-        own = select(LabelRow).join(ItemRow).where(ItemRow.audit_key == audit.key, ~LabelRow.undone)
-        last = session.scalar(own.where(LabelRow.by == reviewer).order_by(LabelRow.key.desc()))
-        if last is None:
-            raise InputError("There is nothing to undo.")
-        last.undone = True
-        _hold(session.get_one(ItemRow, last.item_key), reviewer).note = last.note
+        audit = audit_row(session, suite, name)
+        labels = select(LabelRow).join(ItemRow).where(ItemRow.audit_key == audit.key)
+        LABELLING.undo(session, require_reviewer(reviewer), labels, revert)
 
 
 def blind_sheet(suite: Suite, name: str, reviewer: str | None, form: SheetFormat) -> bytes:
-    """The sample, or one reviewer's open part of it, with empty `label` and `note` columns."""
+    """Write the sample, or one reviewer's open part of it, with empty `label` and `note` cells."""
     with suite.reading() as session:
-        sample = session.scalars(_sample(audit_row(session, suite, name)))
-        rows = [
-            {
-                key: fitted(as_text(value)) if value != [] else ""
-                for key, value in item.material.items()
-            }
-            | {"id": item.id}
-            for item in sample
-            if reviewer is None or _is_for(item, reviewer.strip())
-        ]
+        audit = audit_row(session, suite, name)
+        sample = session.scalars(_sample(audit)).all()
+        if reviewer is not None:
+            left = set(_open_to(session, audit, sample, reviewer.strip()))
+            sample = [item for item in sample if item.key in left]
+    rows = [
+        {key: fitted(as_text(value)) for key, value in item.judge_input.items() if value != []}
+        | {"id": item.id}
+        for item in sample
+    ]
     return sheet_bytes(SHEET_COLUMNS, rows, form)
 
 
@@ -153,35 +153,29 @@ def _read(
 def _label(item: ItemRow, reviewer: str, label: str, note: str) -> bool:
     if label not in LABELS:
         raise InputError("A label is pass, fail or unsure.")
-    earlier = standing_labels(item).get(require_reviewer(reviewer))
+    reviewer = require_reviewer(reviewer)
+    earlier = standing_labels(item).get(reviewer)
     if earlier and (earlier.label, earlier.note) == (label, note.strip()):
         return False
-    item.labels.append(LabelRow(by=require_reviewer(reviewer), label=label, note=note.strip()))
+    item.labels.append(LabelRow(by=reviewer, label=label, note=note.strip()))
+    LABELLING.finish(item, reviewer)
     return True
 
 
 def _sample(audit: AuditRow) -> Select[ItemRow]:
     drawn = select(ItemRow).filter_by(audit_key=audit.key).where(ItemRow.drawn.is_not(None))
-    related = selectinload(ItemRow.labels), selectinload(ItemRow.turns)
+    related = selectinload(ItemRow.labels), selectinload(ItemRow.assignments)
     return drawn.order_by(ItemRow.drawn).options(*related)
 
 
-def _is_for(item: ItemRow, reviewer: str) -> bool:
-    labels = standing_labels(item)
-    if assigned := {turn.reviewer for turn in item.turns if turn.until is None}:
-        return reviewer in assigned and reviewer not in labels
-    holders = {turn.reviewer for turn in item.turns if turn.until and turn.until > now()}
-    return not labels and not holders - {reviewer}
+def _open_to(
+    session: Session, audit: AuditRow, sample: Sequence[ItemRow], reviewer: str
+) -> list[int]:
+    """Return what a reviewer could label. One label will do, unless more are assigned."""
 
+    def needs_label(item: ItemRow) -> bool:
+        labels = standing_labels(item)
+        return reviewer not in labels if LABELLING.assignees(item) else not labels
 
-def _turn(item: ItemRow, reviewer: str) -> TurnRow | None:
-    return next((turn for turn in item.turns if turn.reviewer == reviewer), None)
-
-
-def _hold(item: ItemRow, reviewer: str) -> TurnRow:
-    turn = _turn(item, reviewer)
-    if turn is None:
-        turn = TurnRow(reviewer=reviewer, until=now(), note="")
-        item.turns.append(turn)
-    turn.until = turn.until and now() + CLAIM
-    return turn
+    waiting = [item.key for item in sample if needs_label(item)]
+    return LABELLING.open_to(session, audit.key, reviewer, waiting)

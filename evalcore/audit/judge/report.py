@@ -1,6 +1,5 @@
 """What the labels say about a judge, and about the true pass rate."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -16,14 +15,8 @@ from evalcore.audit.judge.items import VERDICTS, audit_row, final_label, item_ro
 from evalcore.audit.judge.trust import Trust, trust
 from evalcore.store.suites import Suite
 from evalcore.store.tables import AuditRow, ItemRow, LabelRow
-from evalcore.text import count
 
-MEASURES = {
-    "agreement": "Agreement",
-    "kappa": "Cohen's kappa",
-    "false_pass_rate": "False passes, of outputs that people fail",
-    "false_fail_rate": "False fails, of outputs that people pass",
-}
+MEASURES = ("agreement", "kappa", "false_pass_rate", "false_fail_rate")
 
 
 @dataclass(frozen=True)
@@ -44,15 +37,6 @@ class Findings:
             sample.corrected_rate() if labelled else None,
             {n: sample.measure(getattr(Confusion, n)) if labelled else None for n in MEASURES},
         )
-
-    def spelt(self, name: str) -> str:
-        found = self.measures[name]
-        if found and math.isclose(found.low, found.high, abs_tol=1e-9):
-            value = f"{abs(found.value):.2f}" if name == "kappa" else f"{found.value:.0%}"
-            return f"{value}, since the judge gave every output the same verdict"
-        if found and name == "kappa":
-            return f"{found.value:.2f} (95% interval {found.low:.2f} to {found.high:.2f})"
-        return str(found or "not known")
 
     def to_json(self) -> dict[str, Any]:
         rate, judge = self.corrected, self.judge_rate
@@ -75,10 +59,6 @@ class Reviewers:
     agreement: stats.Estimate
     kappa: float | None
 
-    def __str__(self) -> str:
-        kappa = "" if self.kappa is None else f", kappa {self.kappa:.2f}"
-        return f"{self.agreement} on {self.items:,} shared items{kappa}"
-
 
 @dataclass(frozen=True)
 class Report:
@@ -100,18 +80,6 @@ class Report:
     @property
     def undecided(self) -> int:
         return sum(row["unsure"] + row["tie"] for row in self.counts.values())
-
-    def facts(self) -> dict[str, str]:
-        overall = self.overall
-        outside = f"; {count(self.left_out, 'label')} outside the sample left out"
-        lines = {
-            "Judge": self.judge,
-            "Labelled": f"{overall.labelled:,} of {self.sample.size:,} verdicts, with "
-            f"{self.undecided:,} unsure or tied{outside if self.left_out else ''}",
-            "The judge's pass rate": str(overall.judge_rate),
-            "Corrected pass rate": str(overall.corrected or "not known"),
-        } | {words: overall.spelt(name) for name, words in MEASURES.items()}
-        return lines | ({"Between reviewers": str(self.reviewers)} if self.reviewers else {})
 
     def to_json(self) -> dict[str, Any]:
         weighted = asdict(self.sample.confusion(*self.sample.shares))

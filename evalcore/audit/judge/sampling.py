@@ -8,11 +8,11 @@ from itertools import cycle
 
 from sqlalchemy import select
 
-from evalcore.audit.judge.items import VERDICTS, audit_row, item_rows, standing_labels
+from evalcore.audit.judge.items import LABELLING, VERDICTS, audit_row, item_rows, standing_labels
 from evalcore.audit.judge.verdicts import open_audit
 from evalcore.errors import InputError
 from evalcore.store.suites import Suite, require_reviewer
-from evalcore.store.tables import EventRow, ItemRow, TurnRow
+from evalcore.store.tables import EventRow, ItemRow
 
 DREW = "drew an audit sample"
 
@@ -41,10 +41,11 @@ def draw_sample(suite: Suite, name: str, size: int, by: str, seed: int = 0) -> d
     open_audit(suite, name, by)
     with suite.writing() as session:
         items = item_rows(session, audit_row(session, suite, name))
-        sample, recipe = _in_order(items), f"Size {size}, seed {seed}"
+        sample, options = _in_order(items), f"Size {size}, seed {seed}"
         drawings = select(EventRow.reason).filter_by(suite_key=suite.key, action=DREW, subject=name)
-        is_repeat = session.scalar(drawings.order_by(EventRow.key.desc())) == recipe
-        if size <= len(sample) and not is_repeat and not any(i.labels or i.turns for i in sample):
+        is_repeat = session.scalar(drawings.order_by(EventRow.key.desc())) == options
+        is_in_use = any(item.labels or LABELLING.is_taken(item) for item in sample)
+        if size <= len(sample) and not is_repeat and not is_in_use:
             while sample:
                 item = sample.pop()
                 item.drawn = item.chance = None
@@ -66,14 +67,14 @@ def draw_sample(suite: Suite, name: str, size: int, by: str, seed: int = 0) -> d
         have.update(order)
         for place, item in enumerate(sample + fresh):
             item.drawn, item.chance = place, have[item.verdict] / sizes[item.verdict]
-        suite.note(session, require_reviewer(by), DREW, name, recipe)
+        suite.note(session, require_reviewer(by), DREW, name, options)
         return {item.id: item.chance or 0 for item in sample + fresh}
 
 
 def assign_reviewers(
     suite: Suite, name: str, reviewers: Sequence[str], overlap: float
 ) -> Counter[str]:
-    """Deal out the unlabelled items, giving the share `overlap` of them to two people each."""
+    """Assign the unlabelled items, giving the share `overlap` of them to two people each."""
     people = list(dict.fromkeys(map(require_reviewer, reviewers)))
     if not people or (overlap and len(people) < 2):
         raise InputError("Name the reviewers. Overlap takes at least two.")
@@ -82,16 +83,13 @@ def assign_reviewers(
         if not sample:
             raise InputError("Draw a sample first.")
         unlabelled = [item for item in sample if not standing_labels(item)]
-        hands, dealt = cycle(people), Counter[str]()
+        in_turn, assigned = cycle(people), Counter[str]()
         for place, item in enumerate(unlabelled):
             twice = math.ceil((place + 1) * overlap - 1e-9) > math.ceil(place * overlap - 1e-9)
-            notes = {turn.reviewer: turn.note for turn in item.turns}
-            names = [next(hands) for _ in range(1 + twice)]
-            item.turns = [
-                TurnRow(reviewer=each, until=None, note=notes.get(each, "")) for each in names
-            ]
-            dealt.update(names)
-        return dealt
+            names = [next(in_turn) for _ in range(1 + twice)]
+            LABELLING.assign(item, names)
+            assigned.update(names)
+        return assigned
 
 
 def _in_order(items: list[ItemRow]) -> list[ItemRow]:

@@ -15,6 +15,7 @@ from evalcore.files.tables.rows import ImportReport, Rejected, keyed, require_co
 from evalcore.files.tables.table import Table, unpack
 from evalcore.results import CaseResult, Results, Score, Trial
 from evalcore.runs.history import list_runs, load_run
+from evalcore.runs.wording import run_name
 from evalcore.scoring.checks import checks_of
 from evalcore.scoring.scorer import context_of
 from evalcore.store.holdout_filter import held_out_ids
@@ -44,7 +45,7 @@ def auditable(suite: Suite) -> list[Auditable]:
     found = [Auditable(row.name, row.name, row.at, True) for row in rows if not row.run_key]
     opened = {row.run_key for row in rows}
     found += [
-        Auditable(str(run.number), run.name, run.summary.run_at, run.number in opened)
+        Auditable(str(run.number), run_name(run), run.summary.run_at, run.number in opened)
         for run in list_runs(suite)
         if run.summary.judge and run.summary.errors < run.summary.total
     ]
@@ -61,8 +62,8 @@ def open_audit(suite: Suite, name: str, by: str) -> None:
 
 def keep_verdicts(suite: Suite, name: str, run: Results, by: str) -> None:
     """Held-out cases are left out, and so are cases on which the judge gave no verdict."""
-    sealed = held_out_ids(suite)
-    items = [item for result in run.cases if result.id not in sealed and (item := _item(result))]
+    held_out = held_out_ids(suite)
+    items = [item for result in run.cases if result.id not in held_out and (item := _item(result))]
     if not run.judge or not items:
         raise InputError(f"The judge gave no verdict in run {name}, so there is nothing to audit.")
     with suite.writing() as session:
@@ -121,7 +122,7 @@ def _named(suite: Suite, name: str) -> Select[AuditRow]:
 
 
 def _essence(item: ItemRow) -> str:
-    return digest(item.material, item.verdict)
+    return digest(item.judge_input, item.verdict)
 
 
 def _rows(table: Table, report: ImportReport) -> Iterator[tuple[int, dict[str, Any], ItemRow]]:
@@ -150,14 +151,14 @@ def _imported(cells: dict[str, Any]) -> ItemRow:
         "rubric": as_text(cells.get("rubric")) or None,
     }
     try:
-        material = JudgeInput(**given | {"input": cells["input"], "output": cells["output"]})
+        judge_input = JudgeInput(**given | {"input": cells["input"], "output": cells["output"]})
     except ValidationError as error:
         raise InputError(explain(error)) from None
     return ItemRow(
         id=name,
         category=as_text(cells.get("category")).strip() or UNCATEGORISED,
         family=as_text(cells.get("family")).strip() or name,
-        material=material.model_dump(),
+        judge_input=judge_input.model_dump(),
         verdict=verdict,
         reason=as_text(cells.get("judge_reason")),
     )
@@ -176,7 +177,7 @@ def _item(result: CaseResult) -> ItemRow | None:
     if not judged:
         return None
     (_, trial, (verdict, reason)), *others = judged
-    material = JudgeInput(
+    judge_input = JudgeInput(
         input=case.input,
         output=trial.output,
         history=case.messages,
@@ -193,7 +194,7 @@ def _item(result: CaseResult) -> ItemRow | None:
         id=case.id,
         category=case.category,
         family=result.family,
-        material=material.model_dump(),
+        judge_input=judge_input.model_dump(),
         verdict=verdict,
         reason=reason,
         opinions=[OpinionRow(source=s, by=by, verdict=v, reason=why) for s, by, (v, why) in rivals],

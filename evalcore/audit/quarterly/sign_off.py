@@ -8,11 +8,12 @@ from sqlalchemy.orm import Session
 
 from evalcore import stats
 from evalcore.audit.judge.report import reports_over_time
+from evalcore.audit.judge.wording import report_facts
 from evalcore.audit.quarterly.verification import LEFT, QUARTER, QUESTIONS, open_row
 from evalcore.errors import InputError
 from evalcore.files.manifest import SignOff
 from evalcore.golden.coverage import coverage
-from evalcore.golden.differences import changes
+from evalcore.golden.differences import changes, label_of
 from evalcore.golden.exchange.export import record_version
 from evalcore.golden.records import case_rows, content
 from evalcore.store.suites import Suite, require_reviewer
@@ -45,7 +46,9 @@ def sign_off(suite: Suite, by: str, statement: str = "") -> int:
             "stale": str(stale),
             "coverage": str(covered.nearby) if covered.nearby.total else None,
             "gaps": len(covered.gaps),
-            "judge": judged[-1].facts() | {"Finding": judged[-1].trust.advice} if judged else None,
+            "judge": report_facts(judged[-1]) | {"Finding": judged[-1].trust.advice}
+            if judged
+            else None,
             "checks": list(map(_check, audit.verifications, rows)),
         }
         signature = SignOff(
@@ -75,7 +78,8 @@ def html_report(suite: Suite, number: int) -> str:
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
-    return pages.get_template("record.html").render(record, checks=checks, questions=QUESTIONS)
+    template = pages.get_template("record.html")
+    return template.render(record, checks=checks, questions=QUESTIONS, label_of=label_of)
 
 
 def _check(done: VerificationRow, row: CaseRow) -> dict[str, Any]:
@@ -85,7 +89,7 @@ def _check(done: VerificationRow, row: CaseRow) -> dict[str, Any]:
         "key": done.key,
         "number": row.key,
         "category": row.category,
-        "held_out": row.sealed,
+        "held_out": row.held_out,
         "at": f"{done.at:%Y-%m-%d %H:%M}",
     }
 

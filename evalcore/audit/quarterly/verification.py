@@ -11,26 +11,27 @@ from sqlalchemy.orm import Session
 
 from evalcore.cases import Case
 from evalcore.errors import InputError
+from evalcore.golden import lifecycle
+from evalcore.golden.conflicts import ConflictError, editing, what_changed
 from evalcore.golden.differences import changes
 from evalcore.golden.exchange.ledger import ledger
-from evalcore.golden.lifecycle import ConflictError, editing, stale
-from evalcore.golden.records import (
-    AUTOMATIC,
-    case_row,
-    case_rows,
-    content,
-    record,
-    resubmit,
-    revise,
-    same,
-)
-from evalcore.golden.review.curation import amend, withdraw
+from evalcore.golden.records import AUTOMATIC, case_row, case_rows, content, record, revise, same
+from evalcore.golden.split.families import assign_sides
 from evalcore.golden.split.holdout import log_access
 from evalcore.store.holdout_filter import IN_SET
 from evalcore.store.suites import Suite, require_reviewer
-from evalcore.store.tables import CaseRow, DecisionRow, EventRow, QuarterlyRow, VerificationRow, now
-from evalcore.store.tables.base import hand_out
+from evalcore.store.tables import (
+    LIVE,
+    CaseRow,
+    DecisionRow,
+    EventRow,
+    QuarterlyRow,
+    VerificationRow,
+    now,
+)
+from evalcore.store.work_queue import Draft, WorkQueue
 
+QUEUE = WorkQueue("quarterly", CaseRow)
 QUARTER = timedelta(days=91)
 SMALLEST, USUAL, LARGEST = 30, 40, 50
 LEFT = "left the set"
@@ -112,77 +113,77 @@ def start_audit(suite: Suite, by: str, size: int = USUAL, seed: int = 0) -> Audi
 
 def next_check(suite: Suite, by: str) -> CaseToVerify | None:
     """Hand an auditor a case that no other holds. Showing a held-out one is logged, once."""
+    by = require_reviewer(by)
     with suite.writing() as session:
         audit = open_row(session, suite)
         for each in audit.verifications:
             row = session.get_one(CaseRow, each.case_key)
             if each.outcome is None and row.approved_revision is None:
-                _note(each, row.revision, LEFT, AUTOMATIC, "", [])
-        waiting = hand_out(
-            [each for each in audit.verifications if not each.outcome], require_reviewer(by)
-        )
-        if waiting is None:
+                _close(each, row, row.revision, LEFT, AUTOMATIC)
+        reasons = {each.case_key: each.why for each in audit.verifications if not each.outcome}
+        taken = QUEUE.take_next(session, suite.key, by, list(reasons))
+        if taken is None:
             return None
-        row = session.get_one(CaseRow, waiting.case_key)
-        look = {
-            "by": require_reviewer(by),
-            "subject": f"Case #{row.key}",
+        access = {
+            "by": by,
+            "subject": f"Case #{taken.key}",
             "reason": f"Quarterly audit {audit.key}",
         }
-        if row.sealed and not session.scalar(
-            select(EventRow.key).filter_by(suite_key=suite.key, **look)
-        ):
-            log_access(session, suite, **look)
-        revision = row.approved_revision or row.revision
-        queued = " A change to it waits for review, and will be laid over any correction."
-        why = waiting.why + queued * (revision != row.revision)
-        return CaseToVerify(content(row, revision), revision, why, row.sealed, waiting.note)
+        logged = select(EventRow.key).filter_by(suite_key=suite.key, **access)
+        if taken.held_out and not session.scalar(logged):
+            log_access(session, suite, **access)
+        revision, why = taken.approved_revision or taken.revision, reasons[taken.key]
+        if revision != taken.revision:
+            why += " A change to it waits for review, and will be laid over any correction."
+        return CaseToVerify(
+            content(taken, revision), revision, why, taken.held_out, QUEUE.note(taken)
+        )
 
 
-def save_note(suite: Suite, check: CaseToVerify, note: str) -> None:
+def save_note(suite: Suite, check: CaseToVerify, by: str, note: str) -> None:
     with suite.writing() as session:
-        _waiting(session, suite, check)[1].note = note
+        row, _ = _waiting(session, suite, check)
+        QUEUE.save_draft(row, Draft(require_reviewer(by), note))
 
 
-def confirm(suite: Suite, check: CaseToVerify, by: str, note: str = "") -> None:
+def confirm(
+    suite: Suite, check: CaseToVerify, by: str, faults: Sequence[str] = (), note: str = ""
+) -> None:
+    """Record that a case is still right. `faults` names the questions that were answered no."""
+    if faults:
+        raise InputError("You answered no, so correct the case or retire it.")
+    by = require_reviewer(by)
     with suite.writing() as session:
         row, waiting = _waiting(session, suite, check)
-        record(session, row, "verified", require_reviewer(by), note)
-        _note(waiting, check.revision, "confirmed", by, note, [])
+        record(session, row, "verified", by, note)
+        _close(waiting, row, check.revision, "confirmed", by, note)
 
 
 def correct(
     suite: Suite, check: CaseToVerify, case: Case, by: str, faults: Sequence[str], note: str = ""
 ) -> None:
-    """`faults` names the questions that were answered no. The auditor approves the correction.
+    """Replace a case with the auditor's correction, which they thereby approve.
 
     A change that was waiting for review goes on waiting, on top of the correction.
     """
+    if not (faults or note.strip()):
+        raise InputError("Say what was wrong, with a No or in the note.")
     if same(case, check.case):
         raise InputError("Nothing was changed. Edit the case to correct it, or confirm it.")
-    in_set = ["approved", "pending"]
-    with editing(suite, case, check.revision, require_reviewer(by), in_set, as_approved=True) as (
-        session,
-        _,
-    ):
+    by, why = require_reviewer(by), note.strip() or "Corrected in a quarterly audit."
+    with editing(suite, case, check.revision, by, LIVE, as_approved=True) as (session, _):
         row, waiting = _waiting(session, suite, check)
-        proposed, reason, row.status = content(row), row.why, "approved"
-        amend(
-            session,
-            suite,
-            row,
-            case,
-            require_reviewer(by),
-            note.strip() or "Corrected in a quarterly audit.",
-        )
-        record(session, row, "verified", require_reviewer(by), note)
-        _note(waiting, check.revision, "corrected", by, note, faults)
+        proposed, reason = content(row), row.why
+        revise(row, case, by, why)
+        lifecycle.approve(session, suite, row, by, why)
+        assign_sides(session, suite, [row])
+        record(session, row, "verified", by, note)
+        _close(waiting, row, check.revision, "corrected", by, note, faults)
         waiting.new_revision = row.revision
         if pending := {c.field: getattr(proposed, c.field) for c in changes(check.case, proposed)}:
-            revise(
-                row, case.edit(**pending), AUTOMATIC, "A waiting change, on top of a correction."
-            )
-            resubmit(session, row, AUTOMATIC, reason, row.position)
+            why = "A waiting change, on top of a correction."
+            revise(row, case.edit(**pending), AUTOMATIC, why)
+            lifecycle.resubmit(session, row, AUTOMATIC, reason, row.position)
 
 
 def retire(suite: Suite, check: CaseToVerify, by: str, faults: Sequence[str], note: str) -> None:
@@ -190,24 +191,28 @@ def retire(suite: Suite, check: CaseToVerify, by: str, faults: Sequence[str], no
         raise InputError("Say in the note why the case is retired.")
     with suite.writing() as session:
         row, waiting = _waiting(session, suite, check)
-        withdraw(session, row, require_reviewer(by), note)
-        _note(waiting, check.revision, "retired", by, note, faults)
+        lifecycle.retire(session, row, require_reviewer(by), note)
+        _close(waiting, row, check.revision, "retired", require_reviewer(by), note, faults)
 
 
 def undo(suite: Suite, by: str) -> None:
     """Take back the auditor's last confirmation. A correction stays, as a revision of its case."""
-    with suite.writing() as session:
-        own = [
-            each
-            for each in open_row(session, suite).verifications
-            if each.by == require_reviewer(by)
-        ]
-        if not own or own[-1].outcome != "confirmed":
+
+    def revert(decision: DecisionRow) -> tuple[CaseRow, Draft]:
+        last = checked[decision.case_key]
+        if (decision.action, last.outcome) != ("verified", "confirmed"):
             raise InputError("Only a confirmation can be undone. Edit or restore the case instead.")
-        verified = select(DecisionRow).filter_by(case_key=own[-1].case_key, action="verified")
-        session.scalars(verified.order_by(DecisionRow.key.desc()).limit(1)).one().undone = True
-        own[-1].outcome = own[-1].by = own[-1].at = None
-        own[-1].claim(require_reviewer(by))
+        draft, last.note = Draft(by, last.note), ""
+        last.outcome = last.by = last.at = None
+        return session.get_one(CaseRow, last.case_key), draft
+
+    by = require_reviewer(by)
+    with suite.writing() as session:
+        checked = {v.case_key: v for v in open_row(session, suite).verifications if v.by == by}
+        decisions = select(DecisionRow).where(
+            DecisionRow.case_key.in_(checked), DecisionRow.action.in_(["verified", "retired"])
+        )
+        QUEUE.undo(session, by, decisions, revert)
 
 
 def open_row(session: Session, suite: Suite) -> QuarterlyRow:
@@ -237,12 +242,19 @@ def _waiting(
     if waiting is None or waiting.outcome:
         raise InputError(f"{row.id} is not waiting in this audit.")
     if row.approved_revision != check.revision:
-        raise ConflictError(stale(row))
+        raise ConflictError(what_changed(row))
     return row, waiting
 
 
-def _note(
-    waiting: VerificationRow, revision: int, outcome: str, by: str, note: str, faults: Sequence[str]
+def _close(
+    waiting: VerificationRow,
+    row: CaseRow,
+    revision: int,
+    outcome: str,
+    by: str,
+    note: str = "",
+    faults: Sequence[str] = (),
 ) -> None:
     waiting.revision, waiting.outcome, waiting.faults = revision, outcome, list(faults)
-    waiting.by, waiting.at, waiting.note = require_reviewer(by), now(), note.strip()
+    waiting.by, waiting.at, waiting.note = by, now(), note.strip()
+    QUEUE.finish(row)

@@ -62,17 +62,23 @@ def label(
 def report(cli: Invocation, run: Run) -> CommandResult:
     """Say whether the judge can be trusted, and correct its pass rate."""
     from evalcore.audit.judge import report as reporting
+    from evalcore.audit.judge.wording import measure_summary, report_facts
 
     found = reporting.report(cli.suite, _opened(cli, run))
     counts = [(verdict, *map(str, row.values())) for verdict, row in found.counts.items()]
     categories = [
-        (name, str(each.labelled), each.spelt("agreement"), str(each.corrected or "not known"))
+        (
+            name,
+            str(each.labelled),
+            measure_summary(each, "agreement"),
+            str(each.corrected or "not known"),
+        )
         for name, each in found.by_category.items()
     ]
     shown = [table(("Judge", "People: pass", "fail", "unsure", "tie"), counts)]
     if len(categories) > 1:
         shown.append(table(("Category", "Labels", "Agreement", "Corrected rate"), categories))
-    facts = (f"{name}: {line}" for name, line in found.facts().items())
+    facts = (f"{name}: {line}" for name, line in report_facts(found).items())
     return CommandResult(
         found.to_json(), [*shown, "", *facts, "", plain(found.trust.advice, "bold")]
     )
@@ -135,6 +141,7 @@ def try_(
 ) -> CommandResult:
     """Try another judge on the settled labels, and see what it fixes and breaks."""
     from evalcore.audit.judge.calibration import JudgeCandidate, try_judge
+    from evalcore.audit.judge.wording import tryout_summary
 
     files = {"rubric": rubric, "instructions": instructions}
     texts = {name: read_text(path).strip() for name, path in files.items() if path}
@@ -152,7 +159,7 @@ def try_(
         "difference": asdict(done.difference),
     }
     return CommandResult(
-        document, [*shown, done.summary, f"To adopt it: evalcore audit adopt {done.number}"]
+        document, [*shown, tryout_summary(done), f"To adopt it: evalcore audit adopt {done.number}"]
     )
 
 

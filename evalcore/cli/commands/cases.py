@@ -44,6 +44,7 @@ def propose(
     """Propose cases from the logs, to fill what the set lacks."""
     from evalcore.golden.proposing import propose as proposing
     from evalcore.golden.proposing.mix import parse_mix
+    from evalcore.golden.wording import proposal_summary, proposal_warnings
 
     shares = None if mix is None else parse_mix(mix)
     if gaps and shares:
@@ -53,7 +54,7 @@ def propose(
     else:
         proposal = proposing.propose(cli.suite, size, cli.settings, shares, seed, cli.progress)
     document = {"proposed": proposal.proposed} | asdict(proposal)
-    return CommandResult(document, [proposal.summary, *proposal.warnings])
+    return CommandResult(document, [proposal_summary(proposal), *proposal_warnings(proposal)])
 
 
 def import_(
@@ -90,12 +91,13 @@ def list_(
 ) -> CommandResult:
     """List the cases, except those that are approved and held out."""
     from evalcore.golden.queries import CaseQuery, case_counts, list_cases
+    from evalcore.golden.wording import state_label
 
     entries = list_cases(cli.suite, CaseQuery(search, status))
     rows = [
         (
             each.case.id,
-            each.standing,
+            state_label(each),
             each.case.kind,
             each.case.category,
             shorten(each.case.input, 50),
@@ -117,11 +119,12 @@ def approve(
 ) -> CommandResult:
     """Approve pending cases. One with no check gets the suite's default rubric."""
     from evalcore.golden.review.queue import approve_many
+    from evalcore.golden.wording import skipped_line
 
     if bool(ids) == everything:
         raise InputError("Give either the ids of the cases or --all.")
     outcome = approve_many(cli.suite, ids or None, reviewer)
-    skipped = map(str, outcome.skipped)
+    skipped = map(skipped_line, outcome.skipped)
     return CommandResult(
         asdict(outcome), [f"{count(outcome.approved, 'case')} approved.", *skipped]
     )
@@ -241,11 +244,12 @@ def draft(
 ) -> CommandResult:
     """Have a model draft the reference answer, required phrases and rubric."""
     from evalcore.golden.review.drafting import draft_expectations
+    from evalcore.golden.wording import drafting_summary, skipped_line
 
     settings = cli.settings.overriding(writer={"model": model})
     cli.progress.say(f"Drafting with {model_label(settings.writer.model)}")
     done = draft_expectations(cli.suite, ids, settings, current_user(), cli.progress)
-    return CommandResult(asdict(done), [done.summary, *map(str, done.skipped)])
+    return CommandResult(asdict(done), [drafting_summary(done), *map(skipped_line, done.skipped)])
 
 
 def vary(
@@ -265,13 +269,16 @@ def vary(
     """Propose paraphrases and mutations. Each needs its own approval."""
     from evalcore.golden.coverage import coverage as measure
     from evalcore.golden.variations import generate
+    from evalcore.golden.wording import skipped_line, variation_summary
 
     chosen = [*(ids or ()), *(measure(cli.suite).of_thin_topics() if thin else ())]
     settings = cli.settings.overriding(writer={"model": model})
     done = generate.vary(
         cli.suite, chosen, way or ["paraphrase"], settings, current_user(), seed, cli.progress
     )
-    return CommandResult(asdict(done), [done.summary, *done.proposed, *map(str, done.skipped)])
+    return CommandResult(
+        asdict(done), [variation_summary(done), *done.proposed, *map(skipped_line, done.skipped)]
+    )
 
 
 def weak(cli: Invocation) -> CommandResult:

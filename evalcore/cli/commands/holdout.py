@@ -22,6 +22,7 @@ def check(
 ) -> CommandResult:
     """Run both splits, and show only their totals. Do it once a month."""
     from evalcore.golden.split.holdout_check import check_holdout
+    from evalcore.golden.wording import holdout_conclusion
 
     settings = cli.settings.overriding(
         run={"target": target}, judge={"model": judge}, gate={"max_errors": max_errors}
@@ -33,7 +34,8 @@ def check(
     document = {"dev": done.dev.model_dump(), "holdout": done.holdout.model_dump()}
     document |= {"gap": asdict(done.gap) | {"beyond_noise": done.beyond_noise}}
     return CommandResult(
-        document, [f"Dev: {done.dev.rate}", f"Held-out: {done.holdout.rate}", done.conclusion]
+        document,
+        [f"Dev: {done.dev.rate}", f"Held-out: {done.holdout.rate}", holdout_conclusion(done)],
     )
 
 

@@ -58,6 +58,7 @@ def erase(
 ) -> CommandResult:
     """Blank logs for good, with the cases, results and caches that hold their text."""
     from evalcore import erasure
+    from evalcore.erasure.wording import erasure_lines
     from evalcore.logs.search import log_named
 
     if bool(ids) == bool(user):
@@ -71,7 +72,7 @@ def erase(
         reach = erasure.preview(cli.suite, keys)
     else:
         reach = erasure.erase(cli.suite, keys, current_user(), reason)
-    first, *rest = reach.lines
+    first, *rest = erasure_lines(reach)
     shown = [f"{'This would erase' if dry_run else 'Erased'} {first}", *rest]
     return CommandResult(asdict(reach) | {"logs": len(reach.logs)}, shown)
 

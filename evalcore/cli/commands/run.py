@@ -157,11 +157,12 @@ def run(
     reply = reports.write(cli, results)
     if not file:
         from evalcore.golden.coverage import weighted_by_traffic
+        from evalcore.golden.wording import weighted_rate_summary
         from evalcore.runs.history import save_run
 
         number = save_run(cli.suite, results)
         if weighted := weighted_by_traffic(cli.suite, results):
-            cli.progress.say(f"Weighted by traffic: {weighted}.")
+            cli.progress.say(f"Weighted by traffic: {weighted_rate_summary(weighted)}.")
         cli.progress.say(f"It is kept as run {number}.")
     return reply
 

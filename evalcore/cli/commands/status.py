@@ -6,10 +6,13 @@ from evalcore.text import count
 
 def status(cli: Invocation) -> CommandResult:
     """Say where the suite stands, and when the next checks are due."""
-    from evalcore import status as standing
+    from evalcore.status import due_phrase
+    from evalcore.status import status as suite_status
 
-    found = standing.status(cli.suite)
+    found = suite_status(cli.suite)
     cases, audit = found.cases, found.open_audit
+    due = found.quarterly_audit
+    next_audit = due_phrase(due) if due else "nothing is approved yet"
     lines = {
         "Logs": f"{found.logs:,}, in {count(found.topics, 'topic')}",
         "Approved cases": f"{cases.dev:,} dev and {cases.holdout:,} held out",
@@ -18,9 +21,11 @@ def status(cli: Invocation) -> CommandResult:
         "Production failures with no case": f"{found.unguarded:,}",
         "Verdicts to label": f"{found.unlabelled:,}",
         "Disagreements to settle": f"{found.disagreements:,}",
-        "Held-out check": found.holdout_check or "nothing is held out yet",
+        "Held-out check": due_phrase(found.holdout_check)
+        if found.holdout_check
+        else "nothing is held out yet",
         "Quarterly audit": f"under way, with {count(audit.left, 'case')} left"
         if audit
-        else found.quarterly_audit or "nothing is approved yet",
+        else next_audit,
     }
     return CommandResult(found.to_json(), [f"{name}: {line}" for name, line in lines.items()])

@@ -18,9 +18,12 @@ def freeze(
 ) -> CommandResult:
     """Give the set as it is now a name, by which it can be exported again."""
     from evalcore.golden.exchange import versions
+    from evalcore.golden.wording import version_label
 
     frozen = versions.freeze(cli.suite, name, note, current_user())
-    return CommandResult(asdict(frozen), [f"{frozen.label}, with {count(frozen.cases, 'case')}."])
+    return CommandResult(
+        asdict(frozen), [f"{version_label(frozen)}, with {count(frozen.cases, 'case')}."]
+    )
 
 
 def list_(cli: Invocation) -> CommandResult:
@@ -44,6 +47,7 @@ def compare(
 ) -> CommandResult:
     """Show what changed between two versions."""
     from evalcore.golden.exchange.versions import compare_versions
+    from evalcore.golden.wording import version_changes
 
     found = compare_versions(cli.suite, older, newer)
     ids = {"added": [c.id for c in found.added], "removed": [c.id for c in found.removed]}
@@ -51,7 +55,7 @@ def compare(
     shown = [f"{word} {name}" for word, names in ids.items() for name in names]
     shown += [f"changed {n}: {listing(c.field for c in some)}" for n, some in found.changed.items()]
     return CommandResult(
-        ids | {"changed": changed, "held_out": found.held_out}, [*shown, str(found)]
+        ids | {"changed": changed, "held_out": found.held_out}, [*shown, version_changes(found)]
     )
 
 

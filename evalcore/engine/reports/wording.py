@@ -1,6 +1,7 @@
 """The sentences and rows that every form of the report shares."""
 
 from evalcore.engine.comparison import Comparison
+from evalcore.engine.cost_estimate import ANSWER_TOKENS, CostEstimate
 from evalcore.models.chat.base import is_local
 from evalcore.models.chat.prices import dollars
 from evalcore.results import CaseResult, Group, Results
@@ -115,3 +116,13 @@ def compared_categories(comparison: Comparison) -> list[tuple[str, str, str, str
 
 def _signed(amount: str) -> str:
     return amount if amount.startswith(("-", "unknown")) else f"+{amount}"
+
+
+def estimate_summary(estimate: CostEstimate) -> str:
+    to_target = count(estimate.target_calls, "call")
+    calls = f"{to_target} to the target, {estimate.judge_calls:,} to the judge"
+    if estimate.cost is None:
+        return f"{calls}. The cost is unknown: add the model under [prices] in evalcore.toml."
+    if estimate.cost == 0:
+        return f"{calls}. evalcore calls no paid model."
+    return f"{calls}. About {dollars(estimate.cost)}, if an answer has {ANSWER_TOKENS} tokens."

@@ -18,21 +18,20 @@ from evalcore.files.tables.rows import FLOAT_ENDING, ImportReport, Rejected, Row
 from evalcore.files.tables.table import Table
 from evalcore.golden.differences import Change, changes
 from evalcore.golden.ids import stem_of
+from evalcore.golden.lifecycle import new_row, resubmit
 from evalcore.golden.records import (
     add_revision,
     case_rows,
     content,
     erased_among,
-    new_row,
     queue_ends,
-    resubmit,
     revise,
     same,
 )
 from evalcore.golden.split import families
 from evalcore.scoring.checks import validate_checks
-from evalcore.store.suites import ERASED, Suite, require_reviewer
-from evalcore.store.tables import CaseRow
+from evalcore.store.suites import Suite, require_reviewer
+from evalcore.store.tables import LIVE, CaseRow, State
 from evalcore.text import as_text, digest, listing
 
 WAS_ERASED = "this case was erased from the suite, and is not taken back"
@@ -171,20 +170,18 @@ def _base(rows: Mapping[str, CaseRow], cells: dict[str, Any]) -> Case | None:
 
 def _sort(found: Preview, row: CaseRow, case: Case, origin: _Origin | None) -> None:
     def visible(before: Case, after: Case) -> list[Change]:
-        listed = [] if row.sealed else changes(before, after)
+        listed = [] if row.held_out else changes(before, after)
         return [change for change in listed if change.field not in ("split", "family")]
 
-    current, base = content(row), origin and origin.base
+    current, base, status = content(row), origin and origin.base, row.state.status
     known = same(case, base) or same(case, current) if base else _is_known(row, case)
-    if known or row.conversation == ERASED:
+    if known or row.state == State.ERASED:
         found.unchanged.append(case)
-        if origin and origin.status.strip().lower() not in (row.status, "pending", "approved"):
+        if origin and origin.status.strip().lower() not in (status, "pending", "approved"):
             found.warnings.append(f"The status of {row.id} is not read from a spreadsheet.")
     elif origin and base and (not same(base, current) or _was_withdrawn(row, origin)):
         author = next(each.by for each in row.revisions if each.number == row.revision)
-        event = (
-            f"{row.id} was {row.status}" if same(base, current) else f"{author} changed {row.id}"
-        )
+        event = f"{row.id} was {status}" if same(base, current) else f"{author} changed {row.id}"
         reason = (
             f"conflict: {event} after the spreadsheet was downloaded. "
             "That change stands, and this row is kept in the case's history"
@@ -197,7 +194,7 @@ def _sort(found: Preview, row: CaseRow, case: Case, origin: _Origin | None) -> N
 
 
 def _was_withdrawn(row: CaseRow, origin: _Origin) -> bool:
-    return row.status in ("rejected", "retired") and origin.status != row.status
+    return row.state not in LIVE and origin.status != row.state.status
 
 
 def _is_known(row: CaseRow, case: Case) -> bool:

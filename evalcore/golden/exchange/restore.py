@@ -13,6 +13,7 @@ from evalcore.files.golden import GOLDEN, HOLDOUT, MANIFEST, read_cases
 from evalcore.files.manifest import Manifest
 from evalcore.files.tables.rows import ImportReport, Rejected
 from evalcore.files.tables.table import Table
+from evalcore.golden import lifecycle
 from evalcore.golden.exchange.export import record_version
 from evalcore.golden.exchange.importer import merge
 from evalcore.golden.exchange.ledger import approval_hash
@@ -27,7 +28,7 @@ from evalcore.golden.records import (
 from evalcore.golden.split import families
 from evalcore.models.hub import check_hub_id
 from evalcore.store.suites import Profile, Suite, require_reviewer
-from evalcore.store.tables import CaseRow
+from evalcore.store.tables import WAITING, CaseRow
 from evalcore.text import listing
 
 LARGEST_ZIPPED_FILE = 500_000_000
@@ -60,7 +61,7 @@ def restore_export(suite: Suite, source: Table, by: str) -> ImportReport:
         report = merge(session, suite, tables, require_reviewer(by), why)
         restored = _restore_approvals(session, suite, manifest, why)
         families.assign_sides(session, suite, restored)
-        waiting = case_rows(session, suite, CaseRow.status == "pending")
+        waiting = case_rows(session, suite, CaseRow.state.in_(WAITING))
         if edited := [row.id for row in waiting if row.id in manifest.ledger.cases]:
             report.warnings.append(
                 f"These are not as they were approved, so they wait for review: {listing(edited)}."
@@ -79,14 +80,15 @@ def _restore_approvals(
     session: Session, suite: Suite, manifest: Manifest, why: str
 ) -> list[CaseRow]:
     restored = []
-    for row in case_rows(session, suite, CaseRow.status == "pending"):
+    for row in case_rows(session, suite, CaseRow.state.in_(WAITING)):
         if row.approved_revision == row.revision:
             continue  # Someone asked for it to be looked at again.
         approval = manifest.ledger.cases.get(row.id)
         if approval and approval.hash == approval_hash(content(row)) and content(row).has_checks:
-            row.status, row.approved_revision, row.was_approved = "approved", row.revision, True
             row.conversation = row.conversation or approval.conversation
-            record(session, row, "approved", approval.approved_by, why, at=approval.approved_at)
+            lifecycle.restore_approval(
+                session, row, approval.approved_by, why, approval.approved_at
+            )
             if approval.verified_at != approval.approved_at:
                 record(session, row, "verified", AUTOMATIC, why, at=approval.verified_at)
             restored.append(row)

@@ -9,7 +9,7 @@ from evalcore.files.sheets import LONGEST_CELL, SheetFormat, fits, sheet_bytes
 from evalcore.golden.queries import list_cases
 from evalcore.golden.records import case_rows, content
 from evalcore.store.suites import Suite
-from evalcore.store.tables import CaseRow, RevisionRow
+from evalcore.store.tables import LIVE, CaseRow, RevisionRow
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class CaseSheet:
 
 def case_sheet(suite: Suite) -> CaseSheet:
     """Each row has its revision, by which a conflicting edit is noticed when it comes back."""
-    entries = [entry for entry in list_cases(suite) if entry.status in ("pending", "approved")]
+    entries = [entry for entry in list_cases(suite) if entry.state in LIVE]
     return CaseSheet(
         [cells_of(e.case) | {"status": e.status, "revision": str(e.revision)} for e in entries]
     )
@@ -44,7 +44,7 @@ def sheet_warnings(suite: Suite) -> list[str]:
     escapes = (stored.contains(mark, autoescape=True) for mark in ("\\u00", "\\b", "\\f", "_x"))
     odd = or_(func.length(stored) > LONGEST_CELL // 4, *escapes)
     suspects = select(RevisionRow.case_key).where(odd)
-    listed = CaseRow.status.in_(["pending", "approved"]), ~CaseRow.sealed, CaseRow.key.in_(suspects)
+    listed = CaseRow.state.in_(LIVE), ~CaseRow.held_out, CaseRow.key.in_(suspects)
     with suite.reading() as session:
         rows = case_rows(session, suite, *listed)
         return CaseSheet([cells_of(content(row)) for row in rows]).warnings

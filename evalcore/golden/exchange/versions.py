@@ -28,10 +28,6 @@ class Version:
     at: datetime
     cases: int
 
-    @property
-    def label(self) -> str:
-        return f"Version {self.number}" + (f": {self.name}" if self.name else "")
-
     @classmethod
     def of(cls, row: VersionRow) -> "Version":
         return cls(row.number, row.name, row.note, row.by, row.at, len(row.members))
@@ -45,12 +41,6 @@ class VersionDifference:
     removed: list[Case]
     changed: dict[str, list[Change]]
     held_out: int
-
-    def __str__(self) -> str:
-        return (
-            f"{len(self.added):,} added, {len(self.removed):,} removed and {len(self.changed):,} "
-            f"changed in dev; {self.held_out:,} added, removed or changed among the held-out cases."
-        )
 
 
 def freeze(suite: Suite, name: str, note: str, by: str) -> Version:

@@ -12,13 +12,14 @@ from evalcore.cases import KINDS, Case, Kind
 from evalcore.errors import InputError
 from evalcore.golden.coverage import THIN, coverage
 from evalcore.golden.ids import free_id, stem_of, taken_ids
+from evalcore.golden.lifecycle import new_row
 from evalcore.golden.proposing.candidates import Candidate, choose_candidates
 from evalcore.golden.proposing.mix import quotas
 from evalcore.golden.proposing.selection import CaseSelector
 from evalcore.golden.proposing.starters import starter_cases
 from evalcore.golden.proposing.themes import follow_themes
 from evalcore.golden.proposing.traffic import Traffic, load_traffic
-from evalcore.golden.records import AUTOMATIC, VARIATION, case_rows, content, new_row, queue_ends
+from evalcore.golden.records import AUTOMATIC, VARIATION, case_rows, content, queue_ends
 from evalcore.golden.split.families import cache_vectors
 from evalcore.logs.log import Log, words_of
 from evalcore.logs.search import StoredLog
@@ -26,19 +27,12 @@ from evalcore.models.embedding.encoders import embed
 from evalcore.progress import Progress, silent
 from evalcore.settings import Settings
 from evalcore.store.suites import Suite
-from evalcore.store.tables import CaseRow, LogRow
-from evalcore.text import count, shorten
+from evalcore.store.tables import LIVE, CaseRow, LogRow
+from evalcore.text import shorten
 from evalcore.topics.build import last_options
 from evalcore.topics.catalogue import list_topics
 from evalcore.topics.drift import drift
 from evalcore.topics.incremental import update_topics
-
-SHORTFALL_REASONS: dict[Kind, str] = {
-    "typical": "The logs hold no more ordinary messages that differ from the existing cases.",
-    "edge": "The logs hold no more odd or outlying messages that differ from the existing cases.",
-    "adversarial": "The attacks in the logs and the starter set are used up.",
-    "regression": "No further log has negative feedback or an error.",
-}
 
 
 @dataclass(frozen=True)
@@ -51,18 +45,6 @@ class Proposal:
     @property
     def proposed(self) -> int:
         return sum(self.kinds.values())
-
-    @property
-    def summary(self) -> str:
-        kinds = ", ".join(f"{number:,} {kind}" for kind, number in self.kinds.items() if number)
-        return f"{count(self.proposed, 'case')} proposed{f': {kinds}' if kinds else ''}."
-
-    @property
-    def warnings(self) -> list[str]:
-        return [
-            f"{count(missing, f'{kind} case')} short. {SHORTFALL_REASONS[kind]}"
-            for kind, missing in self.shortfall.items()
-        ]
 
 
 @dataclass(frozen=True)
@@ -138,7 +120,7 @@ def _existing(suite: Suite) -> list[_Existing]:
             words = log.words if log else words_of(case.input, case.messages)
             topic = log.topic.id if log and log.topic else None
             kind = VARIATION if row.parent_id else row.kind
-            found.append(_Existing(kind, words, topic, row.status in ("rejected", "retired")))
+            found.append(_Existing(kind, words, topic, row.state not in LIVE))
         return found
 
 

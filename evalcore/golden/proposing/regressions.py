@@ -5,9 +5,11 @@ from sqlalchemy.orm import Session
 
 from evalcore.cases import UNCATEGORISED, Case
 from evalcore.errors import InputError
+from evalcore.golden import lifecycle
 from evalcore.golden.ids import free_id, stem_of, taken_ids
-from evalcore.golden.records import content, new_row, record, revise
-from evalcore.golden.review.queue import put_first
+from evalcore.golden.lifecycle import new_row
+from evalcore.golden.records import content, revise
+from evalcore.golden.review.queue import make_way
 from evalcore.logs.search import StoredLog
 from evalcore.results import CaseResult
 from evalcore.store.holdout_filter import held_out_logs
@@ -22,7 +24,7 @@ def from_log(suite: Suite, source: StoredLog, by: str, went_wrong: str, ticket: 
         if session.scalar(select(LogRow.key).filter_by(key=source.key).where(held_out_logs(suite))):
             raise InputError("That log belongs to a held-out case.")
         own = select(CaseRow).filter_by(suite_key=suite.key, log_key=source.key)
-        row = session.scalar(own.where(~CaseRow.sealed))
+        row = session.scalar(own.where(~CaseRow.held_out))
         if row is None:
             category = source.theme or UNCATEGORISED
             name = free_id(stem_of(category, log.input), taken_ids(session, suite))
@@ -42,7 +44,7 @@ def from_result(
     """A case that the suite has becomes a regression case; any other is added as one."""
     with suite.writing() as session:
         row = session.scalar(select(CaseRow).filter_by(suite_key=suite.key, id=result.id))
-        if row and row.sealed:
+        if row and row.held_out:
             raise InputError("That case is held out.")
         if row and content(row).question_hash == result.case.question_hash:
             case = content(row)
@@ -70,12 +72,11 @@ def _as_regression(case: Case, went_wrong: str, ticket: str) -> Case:
 
 def _queue(session: Session, suite: Suite, row: CaseRow | None, case: Case, by: str) -> CaseRow:
     why = f"{by} reported a failure: {case.metadata['went_wrong']}"
+    first = make_way(session, suite, by)
     if row is None:
-        row = new_row(suite, case, by, why, 0)
+        row = new_row(suite, case, by, why, first)
         session.add(row)
     else:
         revise(row, case, by, why)
-        record(session, row, "reopened", by, why)
-        row.why = why
-    put_first(session, suite, row, by)
+        lifecycle.resubmit(session, row, by, why, first)
     return row

@@ -2,14 +2,18 @@
 
 from sqlalchemy import select
 
-from evalcore.golden.records import AUTOMATIC, case_rows, content, revise
+from evalcore.golden.records import AUTOMATIC, REVIEW, case_rows, content, revise
 from evalcore.store.suites import Suite
-from evalcore.store.tables import CaseRow, LogRow, TopicRow
+from evalcore.store.tables import CaseRow, LogRow, State, TopicRow
 
 
 def follow_themes(suite: Suite) -> None:
-    """Call after themes change. A case that was approved, or filed by a person, stays put."""
-    untouched = CaseRow.status == "pending", CaseRow.linked_words.is_(None), CaseRow.draft.is_(None)
+    """Refile proposals after their themes change, unless a person approved or filed them."""
+    untouched = (
+        CaseRow.state == State.PENDING,
+        CaseRow.linked_words.is_(None),
+        ~CaseRow.drafts.any(queue=REVIEW.name),
+    )
     themes = select(CaseRow.key, TopicRow.theme).join(LogRow, CaseRow.log_key == LogRow.key)
     themes = themes.join(LogRow.topic).where(CaseRow.suite_key == suite.key, *untouched)
     with suite.writing() as session:

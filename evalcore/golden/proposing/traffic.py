@@ -68,10 +68,10 @@ def load_traffic(
     logs = logs if only is None else logs.where(TopicRow.id.in_(only))
     by_words: dict[str, DistinctMessage] = {}
     with suite.reading() as session:
-        for key, words, said, topic, failed, sealed in session.execute(logs):
+        for key, words, said, topic, failed, held_out in session.execute(logs):
             message = by_words.setdefault(words, DistinctMessage(words, as_text(said), topic))
             message.logs += 1
-            if sealed:
+            if held_out:
                 continue
             if failed:
                 message.failed_log = message.failed_log or key

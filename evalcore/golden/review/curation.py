@@ -6,25 +6,24 @@ from sqlalchemy.orm import Session
 
 from evalcore.cases import Case
 from evalcore.errors import InputError
+from evalcore.golden import lifecycle
+from evalcore.golden.conflicts import editing
 from evalcore.golden.ids import free_id, stem_of, taken_ids
-from evalcore.golden.lifecycle import admit, editing
+from evalcore.golden.lifecycle import new_row
 from evalcore.golden.queries import StoredCase
 from evalcore.golden.records import (
     case_row,
     case_rows,
     content,
     linking_words,
-    new_row,
     queue_ends,
-    record,
     revise,
     same,
-    set_current_revision,
 )
 from evalcore.golden.split import families
 from evalcore.scoring.checks import validate_checks
 from evalcore.store.suites import Suite, require_reviewer
-from evalcore.store.tables import CaseRow
+from evalcore.store.tables import LIVE, CaseRow, State
 from evalcore.text import as_text
 
 
@@ -42,7 +41,7 @@ def write_case(suite: Suite, case: Case, by: str, *, approve: bool) -> StoredCas
         session.add(row)
         session.flush()
         if approve:
-            admit(session, suite, row, require_reviewer(by), "")
+            lifecycle.approve(session, suite, row, require_reviewer(by), "")
             families.assign_sides(session, suite, [row])
         return StoredCase.of(row)
 
@@ -50,19 +49,17 @@ def write_case(suite: Suite, case: Case, by: str, *, approve: bool) -> StoredCas
 def edit_case(suite: Suite, case: Case, revision: int, by: str, why: str = "") -> None:
     """Save a new revision. Editing an approved case approves the edit; a pending one stays so."""
     validate_checks(case)
-    with editing(suite, case, revision, require_reviewer(by), ["approved", "pending"]) as (
-        session,
-        row,
-    ):
+    with editing(suite, case, revision, require_reviewer(by), LIVE) as (session, row):
         if same(case, content(row)):
             raise InputError("Nothing was changed.")
         amend(session, suite, row, case, require_reviewer(by), why.strip() or "Edited.")
 
 
 def amend(session: Session, suite: Suite, row: CaseRow, case: Case, by: str, why: str) -> None:
+    """Revise a case, and approve the revision if the case is approved."""
     revise(row, case, by, why)
-    if row.status == "approved":
-        admit(session, suite, row, by, why)
+    if row.state == State.APPROVED:
+        lifecycle.approve(session, suite, row, by, why)
         families.assign_sides(session, suite, [row])
 
 
@@ -93,25 +90,14 @@ def refile(
 
 def retire(suite: Suite, case_id: str, by: str, reason: str = "") -> None:
     with suite.writing() as session:
-        withdraw(session, case_row(session, suite, case_id), require_reviewer(by), reason)
-
-
-def withdraw(session: Session, row: CaseRow, by: str, reason: str) -> None:
-    """Take a case out of the set. It keeps its side and its links."""
-    if row.approved_revision is None:
-        raise InputError(f"{row.id} is {row.status}, so it is not in the set.")
-    if content(row, row.approved_revision).kind == "regression" and not reason.strip():
-        raise InputError(f"{row.id} guards against a real failure. Say why it can be retired.")
-    set_current_revision(row, row.approved_revision)
-    row.status, row.approved_revision, row.draft, row.drafted_by = "retired", None, None, None
-    record(session, row, "retired", by, reason.strip())
+        lifecycle.retire(session, case_row(session, suite, case_id), require_reviewer(by), reason)
 
 
 def restore(suite: Suite, case_id: str, by: str) -> None:
     """Put a retired case back in the set, as it was last approved."""
     with suite.writing() as session:
         row = case_row(session, suite, case_id)
-        if row.status != "retired":
-            raise InputError(f"{case_id} is {row.status}, not retired.")
-        admit(session, suite, row, require_reviewer(by), "Restored.")
+        if row.state.status != "retired":
+            raise InputError(f"{case_id} is {row.state.status}, not retired.")
+        lifecycle.approve(session, suite, row, require_reviewer(by), "Restored.")
         families.assign_sides(session, suite, [row])

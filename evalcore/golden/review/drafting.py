@@ -19,7 +19,8 @@ from evalcore.progress import Progress, silent
 from evalcore.scoring.scorer import folded
 from evalcore.settings import Settings
 from evalcore.store.suites import Suite, require_reviewer
-from evalcore.text import as_json, as_text, count, shorten
+from evalcore.store.tables import WAITING
+from evalcore.text import as_json, as_text, shorten
 from evalcore.topics.naming import content_words
 
 HOSTED = """\
@@ -48,10 +49,6 @@ class Drafted:
     drafted: int = 0
     skipped: list[Skipped] = field(default_factory=list)
 
-    @property
-    def summary(self) -> str:
-        return f"Drafted the expectations of {count(self.drafted, 'case')}. They wait for review."
-
 
 def undrafted(suite: Suite, ids: Collection[str] | None = None) -> list[StoredCase]:
     """The pending cases that are named or, with no `ids`, that have no check yet."""
@@ -77,7 +74,7 @@ def draft_expectations(
         for entry, reply in zip(entries, replies, strict=True):
             row = case_row(session, suite, entry.case.id)
             try:
-                if (row.status, row.revision) != ("pending", entry.revision) or row.sealed:
+                if row.state not in WAITING or row.revision != entry.revision or row.held_out:
                     raise CallError("Someone changed it meanwhile.")
                 case = _filled(entry.case, _read(model, reply, entry.case))
             except CallError as error:

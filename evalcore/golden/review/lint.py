@@ -13,6 +13,7 @@ from evalcore.messages import Response
 from evalcore.scoring.grader import preview
 from evalcore.scoring.scorer import folded
 from evalcore.store.suites import Suite
+from evalcore.store.tables import LIVE
 from evalcore.text import as_text
 
 
@@ -49,7 +50,7 @@ def disagree(a: Case, b: Case) -> bool:
 
 def weak_cases(suite: Suite) -> dict[str, list[str]]:
     """Map the id of each weak case that is pending or in dev to what is wrong with it."""
-    cases = [entry.case for entry in list_cases(suite) if entry.status in ("pending", "approved")]
+    cases = [entry.case for entry in list_cases(suite) if entry.state in LIVE]
     found: defaultdict[str, list[str]] = defaultdict(list)
     profile = suite.profile()
     vectors = case_vectors(suite, profile.link_encoder, [linking_words(case) for case in cases])

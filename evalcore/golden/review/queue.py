@@ -3,15 +3,18 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import partial
 
-from sqlalchemy import func, or_, select, update
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from evalcore.cases import Case
 from evalcore.errors import InputError
-from evalcore.golden.lifecycle import ConflictError, admit, editing, stale
+from evalcore.golden import lifecycle
+from evalcore.golden.conflicts import ConflictError, editing, what_changed
 from evalcore.golden.queries import StoredCase
 from evalcore.golden.records import (
+    REVIEW,
     VARIATION,
     case_row,
     case_rows,
@@ -20,12 +23,11 @@ from evalcore.golden.records import (
     record,
     revise,
     same,
-    set_current_revision,
-    standing,
 )
 from evalcore.golden.split import families
 from evalcore.store.suites import Suite, require_reviewer
-from evalcore.store.tables import CaseRow, DecisionRow, VersionRow, now
+from evalcore.store.tables import WAITING, CaseRow, DecisionRow, VersionRow, now
+from evalcore.store.work_queue import NOTHING_TO_UNDO, Draft
 
 UNDO_WITHIN = timedelta(hours=1)
 
@@ -34,9 +36,6 @@ UNDO_WITHIN = timedelta(hours=1)
 class Skipped:
     id: str
     reason: str
-
-    def __str__(self) -> str:
-        return f"Skipped {self.id}: {self.reason}"
 
 
 @dataclass
@@ -50,25 +49,18 @@ def take_next(suite: Suite, reviewer: str, kind: str | None = None) -> StoredCas
 
     `kind` is a case's kind, or "variation".
     """
-    mine = CaseRow.claimed_by == require_reviewer(reviewer)
-    free = or_(CaseRow.claimed_until.is_(None), CaseRow.claimed_until < now())
-    waiting = select(CaseRow).filter_by(suite_key=suite.key, status="pending").limit(1)
+    waiting = select(CaseRow.key).filter_by(suite_key=suite.key).where(CaseRow.state.in_(WAITING))
     chosen = CaseRow.parent_id.is_not(None) if kind == VARIATION else CaseRow.kind == kind
     waiting = (waiting.where(chosen) if kind else waiting).order_by(CaseRow.position)
     with suite.writing() as session:
-        row = session.scalar(waiting.where(mine))
-        if row is None:
-            _release(session, suite, reviewer)
-            row = session.scalar(waiting.where(free))
-        if row is None:
-            return None
-        row.claim(require_reviewer(reviewer))
-        return StoredCase.of(row)
+        keys = session.connection().scalars(waiting).all()
+        row = REVIEW.take_next(session, suite.key, require_reviewer(reviewer), keys)
+        return StoredCase.of(row) if row else None
 
 
 def queue_counts(suite: Suite) -> tuple[int, int]:
-    """Count the cases that wait and those in the set, much more quickly than a census."""
-    counts = func.count().filter(CaseRow.status == "pending"), func.count(CaseRow.approved_revision)
+    """Count the cases that wait and those in the set, much more quickly than `case_counts`."""
+    counts = func.count().filter(CaseRow.state.in_(WAITING)), func.count(CaseRow.approved_revision)
     with suite.reading() as session:
         waiting, approved = session.execute(select(*counts).filter_by(suite_key=suite.key)).one()
     return waiting, approved
@@ -76,16 +68,17 @@ def queue_counts(suite: Suite) -> tuple[int, int]:
 
 def approve(suite: Suite, case: Case, revision: int, reviewer: str, note: str = "") -> None:
     """Approve a case as the reviewer left it. `revision` is the one that they were shown."""
-    with editing(suite, case, revision, require_reviewer(reviewer), ["pending"]) as (session, row):
-        revise(row, case, require_reviewer(reviewer), note or "Edited in review.")
-        admit(session, suite, row, require_reviewer(reviewer), note, undoable=True)
+    reviewer = require_reviewer(reviewer)
+    with editing(suite, case, revision, reviewer, WAITING) as (session, row):
+        revise(row, case, reviewer, note or "Edited in review.")
+        lifecycle.approve(session, suite, row, reviewer, note, undoable=True)
         families.assign_sides(session, suite, [row])
 
 
 def approve_many(suite: Suite, ids: Collection[str] | None, reviewer: str) -> Approvals:
     """Approve the named cases or, with None, all that are pending and that no model wrote."""
     reviewer, outcome = require_reviewer(reviewer), Approvals()
-    chosen = CaseRow.status == "pending" if ids is None else CaseRow.id.in_(ids)
+    chosen = CaseRow.state.in_(WAITING) if ids is None else CaseRow.id.in_(ids)
     with suite.reading() as session:
         words = select(CaseRow.words).filter_by(suite_key=suite.key).where(chosen)
         families.cache_vectors(suite, session.scalars(words))
@@ -96,14 +89,14 @@ def approve_many(suite: Suite, ids: Collection[str] | None, reviewer: str) -> Ap
         # An original comes last, so that a change to its checks sends its variations back.
         for row in sorted(rows, key=lambda row: row.parent_id is None):
             try:
-                if row.status != "pending":
-                    raise InputError(f"It is already {row.status}.")
+                if row.state not in WAITING:
+                    raise InputError(f"It is already {row.state.status}.")
                 if ids is None and (row.generator or row.drafted_by):
                     what = "It is synthetic" if row.generator else "A model drafted its checks"
                     raise InputError(f"{what}, so someone must read it and approve it by id.")
-                if row.draft and row.draft["case"]:
-                    raise InputError(f"{row.draft['by']} has unfinished edits to it.")
-                admit(session, suite, row, reviewer, "")
+                if (draft := REVIEW.draft(row)) and draft.content:
+                    raise InputError(f"{draft.by} has unfinished edits to it.")
+                lifecycle.approve(session, suite, row, reviewer, "")
                 approved.append(row)
             except InputError as error:
                 outcome.skipped.append(Skipped(row.id, str(error)))
@@ -118,99 +111,71 @@ def reject(suite: Suite, case_id: str, revision: int | None, reviewer: str, reas
         raise InputError("Say why the case is rejected.")
     with suite.writing() as session:
         row = _waiting(session, suite, case_id, revision)
-        record(
-            session,
-            row,
-            "rejected",
-            require_reviewer(reviewer),
-            reason.strip(),
-            before=standing(row),
-        )
-        row.status = "approved" if row.approved_revision else "rejected"
-        row.draft, row.drafted_by = None, None if row.approved_revision else row.drafted_by
-        set_current_revision(row, row.approved_revision or row.revision)
+        lifecycle.reject(session, row, require_reviewer(reviewer), reason.strip())
 
 
 def skip(suite: Suite, case_id: str, revision: int, reviewer: str) -> None:
     """Send a case to the back of the queue, with its draft."""
     with suite.writing() as session:
         row = _waiting(session, suite, case_id, revision)
-        record(session, row, "skipped", require_reviewer(reviewer), before=standing(row))
+        record(session, row, "skipped", require_reviewer(reviewer), before=lifecycle.snapshot(row))
         _, row.position = queue_ends(session, suite)
 
 
 def reopen(suite: Suite, case_id: str, reviewer: str, why: str = "") -> None:
     """Put a case first in the queue. An approved one stays in the set meanwhile."""
+    reviewer = require_reviewer(reviewer)
     with suite.writing() as session:
-        row = case_row(session, suite, case_id)
-        if row.status != "pending":
-            record(session, row, "reopened", require_reviewer(reviewer), why)
-        row.why = why or row.why
-        put_first(session, suite, row, reviewer)
+        row, first = case_row(session, suite, case_id), make_way(session, suite, reviewer)
+        if row.state in WAITING:
+            row.position, row.why = first, why or row.why
+        else:
+            lifecycle.resubmit(session, row, reviewer, why, first)
 
 
-def put_first(session: Session, suite: Suite, row: CaseRow, reviewer: str) -> None:
-    _release(session, suite, reviewer)
-    row.status = "pending"
-    row.position, _ = queue_ends(session, suite)
+def make_way(session: Session, suite: Suite, reviewer: str) -> int:
+    """End a reviewer's lease, and return the position that makes a case their next."""
+    REVIEW.release(session, suite.key, reviewer)
+    return queue_ends(session, suite)[0]
 
 
 def undo(suite: Suite, reviewer: str) -> str:
-    """Take back the reviewer's last decision in the queue, and return the id of its case.
-
-    The case keeps its side and its links: once it has been in dev, it may have been seen there.
-    """
+    """Take back the reviewer's last decision in the queue, and return the id of its case."""
+    undoable = select(DecisionRow).join(CaseRow).where(CaseRow.suite_key == suite.key)
+    undoable = undoable.where(DecisionRow.before.is_not(None))
     with suite.writing() as session:
-        decision = _last_decision(session, suite, require_reviewer(reviewer))
-        row, before = session.get_one(CaseRow, decision.case_key), decision.before
-        later = select(DecisionRow.key).filter_by(case_key=row.key, undone=False)
-        later = later.where(
-            DecisionRow.key > decision.key, DecisionRow.action.not_in(["undid", "moved to dev"])
-        )
-        if session.scalar(later) or row.revision not in (
-            decision.revision,
-            before["approved_revision"],
-        ):
-            raise InputError("Someone has worked on that case since, so your decision stands.")
-        decision.undone = True
-        record(session, row, "undid", decision.by, f"It had been {decision.action}.")
-        for name in ("approved_revision", "was_approved", "draft", "drafted_by"):
-            setattr(row, name, before[name])
-        set_current_revision(row, before["revision"])
-        put_first(session, suite, row, reviewer)
-        row.claim(decision.by)
-        return row.id
+        revert = partial(_revert, session, suite)
+        return REVIEW.undo(session, require_reviewer(reviewer), undoable, revert).id
 
 
 def save_draft(suite: Suite, case: Case, revision: int, reviewer: str, note: str) -> None:
     """Keep unfinished edits, so that they survive a skip, another page or a restart."""
-    with editing(suite, case, revision, require_reviewer(reviewer), ["pending"]) as (_, row):
+    reviewer = require_reviewer(reviewer)
+    with editing(suite, case, revision, reviewer, WAITING) as (_, row):
         edited = None if same(case, content(row)) else case.to_json()
-        row.draft = {"by": require_reviewer(reviewer), "note": note, "case": edited}
-
-
-def _release(session: Session, suite: Suite, reviewer: str) -> None:
-    held = update(CaseRow).filter_by(
-        suite_key=suite.key, status="pending", claimed_by=require_reviewer(reviewer)
-    )
-    session.execute(held.values(claimed_by=None, claimed_until=None))
+        REVIEW.save_draft(row, Draft(reviewer, note, edited))
 
 
 def _waiting(session: Session, suite: Suite, case_id: str, revision: int | None) -> CaseRow:
     row = case_row(session, suite, case_id)
-    if revision is None and row.status != "pending":
-        raise InputError(f"{case_id} is already {row.status}.")
-    if row.status != "pending" or revision not in (None, row.revision):
-        raise ConflictError(stale(row))
+    if revision is None and row.state not in WAITING:
+        raise InputError(f"{case_id} is already {row.state.status}.")
+    if row.state not in WAITING or revision not in (None, row.revision):
+        raise ConflictError(what_changed(row))
     return row
 
 
-def _last_decision(session: Session, suite: Suite, reviewer: str) -> DecisionRow:
-    """Undo is for a slip. An old decision, or one that was exported, takes an edit to change."""
-    own = select(DecisionRow).filter_by(by=reviewer, undone=False).join(CaseRow)
-    own = own.where(CaseRow.suite_key == suite.key, DecisionRow.before.is_not(None))
-    last = session.scalar(own.order_by(DecisionRow.key.desc()).limit(1))
+def _revert(session: Session, suite: Suite, decision: DecisionRow) -> tuple[CaseRow, Draft | None]:
+    """Undo a slip. An old decision, or one that was exported, takes an edit to change."""
     exported = session.scalar(select(func.max(VersionRow.at)).filter_by(suite_key=suite.key))
-    if last is None or last.at < now() - UNDO_WITHIN or (exported and last.at < exported):
-        raise InputError("There is nothing to undo.")
-    return last
+    if decision.at < now() - UNDO_WITHIN or (exported and decision.at < exported):
+        raise InputError(NOTHING_TO_UNDO)
+    row = session.get_one(CaseRow, decision.case_key)
+    later = select(DecisionRow.key).filter_by(case_key=row.key, undone=False)
+    later = later.where(
+        DecisionRow.key > decision.key, DecisionRow.action.not_in(["undid", "moved to dev"])
+    )
+    is_revised = row.revision not in (decision.revision, decision.before["approved_revision"])
+    if is_revised or session.scalar(later):
+        raise InputError("Someone has worked on that case since, so your decision stands.")
+    return row, lifecycle.revert(session, row, decision, queue_ends(session, suite)[0])

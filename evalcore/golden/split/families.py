@@ -15,7 +15,7 @@ from evalcore.golden.split.balance import Balance, Member
 from evalcore.models.embedding.encoders import FAST
 from evalcore.store.holdout_filter import IN_SET
 from evalcore.store.suites import Profile, Suite
-from evalcore.store.tables import CaseRow, LinkRow, ResultRow, RunRow
+from evalcore.store.tables import CaseRow, LinkRow, ResultRow, RunRow, State
 from evalcore.text import digest, listing
 
 ROUNDING_MARGIN = 0.001
@@ -24,14 +24,14 @@ FEW_FAMILIES = 500
 
 
 def cache_vectors(suite: Suite, words: Iterable[str]) -> None:
-    """Encode new cases now, so that `place` finds them cached and holds the write lock briefly."""
+    """Encode new cases now, so that `assign_sides` holds the write lock only briefly."""
     encoder = suite.profile().link_encoder
-    _warm_up_placed(suite, encoder)
+    _cache_earlier_vectors(suite, encoder)
     case_vectors(suite, encoder, list(words))
 
 
 @lru_cache(maxsize=8)
-def _warm_up_placed(suite: Suite, encoder: str) -> None:
+def _cache_earlier_vectors(suite: Suite, encoder: str) -> None:
     """A restored workspace has no vectors of its earlier cases either."""
     with suite.reading() as session:
         words = session.scalars(select(CaseRow.linked_words).filter_by(suite_key=suite.key)).all()
@@ -161,7 +161,7 @@ def _seniority(family: list[CaseRow]) -> tuple[bool, int]:
 
 
 def _fixed_side(family: list[CaseRow]) -> Split | None:
-    in_set = (row for row in family if row.status == "approved")
+    in_set = (row for row in family if row.state == State.APPROVED)
     if any(row.split == "dev" for row in family) or any(row.kind == "regression" for row in in_set):
         return "dev"
     return "holdout" if any(row.split == "holdout" for row in family) else None

@@ -25,7 +25,7 @@ class HoldoutAccess:
 
 @dataclass(frozen=True)
 class HoldoutStub:
-    """A held-out case from outside. Its id would give away its words, so it has a number."""
+    """What can be shown of a held-out case. Its id would give away its words."""
 
     number: int
     category: str
@@ -34,16 +34,18 @@ class HoldoutStub:
 
 
 def holdout_stubs(suite: Suite) -> list[HoldoutStub]:
-    columns = select(CaseRow.key, CaseRow.category, CaseRow.kind, CaseRow.status).where(
-        CaseRow.sealed
+    columns = select(CaseRow.key, CaseRow.category, CaseRow.kind, CaseRow.state).where(
+        CaseRow.held_out
     )
     with suite.reading() as session:
         rows = session.execute(columns.filter_by(suite_key=suite.key).order_by(CaseRow.key))
-        return [HoldoutStub(*row) for row in rows]
+        return [
+            HoldoutStub(key, category, kind, state.status) for key, category, kind, state in rows
+        ]
 
 
 def open_case(suite: Suite, which: str | int, by: str, reason: str) -> StoredCase:
-    """Return a case by its id or its envelope's number, logging the look if it is held out."""
+    """Return a case by its id or its stub's number, and log the access if it is held out."""
     if not reason.strip():
         raise InputError("Say why you need to see a held-out case. It goes into the log of looks.")
     with suite.writing() as session:
@@ -51,7 +53,7 @@ def open_case(suite: Suite, which: str | int, by: str, reason: str) -> StoredCas
             numbered = select(CaseRow.id).filter_by(suite_key=suite.key, key=which)
             which = session.scalar(numbered) or f"#{which}"
         row = case_row(session, suite, which)
-        if row.sealed:
+        if row.held_out:
             log_access(session, suite, by, f"Case #{row.key}", reason.strip())
         return StoredCase.of(row)
 

@@ -41,15 +41,6 @@ class HoldoutCheck:
     def beyond_noise(self) -> bool:
         return self.gap.low > 0 or self.gap.high < 0
 
-    @property
-    def conclusion(self) -> str:
-        lead = f"Dev differs from held-out by {self.gap}"
-        if self.gap.low > 0:
-            return f"{lead}. That is more than noise: the system may be tuned to the dev cases."
-        if self.gap.high < 0:
-            return f"{lead}. That is more than noise: the dev cases may be the harder ones."
-        return f"{lead}, which noise can explain."
-
 
 def check_holdout(
     suite: Suite, target: Target, settings: Settings, by: str, progress: Progress = silent

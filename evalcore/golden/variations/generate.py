@@ -11,16 +11,8 @@ from evalcore import stats
 from evalcore.cases import Case
 from evalcore.errors import InputError
 from evalcore.golden.ids import free_id, taken_ids
-from evalcore.golden.lifecycle import checks
-from evalcore.golden.records import (
-    VARIATION,
-    case_row,
-    case_rows,
-    content,
-    lineage_of,
-    new_row,
-    queue_ends,
-)
+from evalcore.golden.lifecycle import checks, new_row
+from evalcore.golden.records import VARIATION, case_row, case_rows, content, lineage_of, queue_ends
 from evalcore.golden.review.queue import Skipped
 from evalcore.golden.variations import screen
 from evalcore.golden.variations.mutations import MUTATIONS, mutate
@@ -31,8 +23,8 @@ from evalcore.progress import Progress, silent
 from evalcore.settings import Settings
 from evalcore.store.holdout_filter import IN_SET
 from evalcore.store.suites import Suite, require_reviewer
-from evalcore.store.tables import CaseRow
-from evalcore.text import as_text, count
+from evalcore.store.tables import CaseRow, State
+from evalcore.text import as_text
 
 
 @dataclass
@@ -43,13 +35,6 @@ class Varied:
     doubted: int = 0
     copies: int = 0
     skipped: list[Skipped] = field(default_factory=list)
-
-    @property
-    def summary(self) -> str:
-        return (
-            f"{count(len(self.proposed), 'variation')} proposed for review, {self.doubted:,} with "
-            f"a warning. {self.copies:,} screened out as copies."
-        )
 
 
 @dataclass(frozen=True)
@@ -106,7 +91,7 @@ def original_of(suite: Suite, variation: Case) -> Case | None:
     """Return a variation's parent, unless this suite lacks it or holds it out."""
     parent = CaseRow.id == lineage_of(variation).get("parent", "")
     with suite.reading() as session:
-        rows = case_rows(session, suite, parent, ~CaseRow.sealed)
+        rows = case_rows(session, suite, parent, ~CaseRow.held_out)
         return content(rows[0], rows[0].approved_revision) if rows else None
 
 
@@ -121,13 +106,13 @@ def doubts(suite: Suite, parent: Case, variation: Case) -> list[str]:
 
 def approval_rates(suite: Suite) -> dict[str, stats.Rate]:
     """For each generator, the share of its decided variations that were approved."""
-    columns = CaseRow.generator, CaseRow.status, func.coalesce(CaseRow.parent_id, CaseRow.id)
-    decided = CaseRow.generator.is_not(None), IN_SET | (CaseRow.status != "pending")
+    columns = CaseRow.generator, CaseRow.state, func.coalesce(CaseRow.parent_id, CaseRow.id)
+    decided = CaseRow.generator.is_not(None), CaseRow.state != State.PENDING
     approved, families = Counter[str](), defaultdict(list)
     with suite.reading() as session:
         rows = session.execute(select(*columns).filter_by(suite_key=suite.key).where(*decided))
-        for generator, status, family in rows:
-            approved[generator or ""] += status != "rejected"
+        for generator, state, family in rows:
+            approved[generator or ""] += state != State.REJECTED
             families[generator or ""].append(family)
     return {name: stats.rate(approved[name], families[name]) for name in sorted(families)}
 

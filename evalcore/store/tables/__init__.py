@@ -8,21 +8,34 @@ from evalcore.store.tables.audits import (
     QuarterlyRow,
     RulingRow,
     TryoutRow,
-    TurnRow,
     VerificationRow,
 )
 from evalcore.store.tables.base import Base, now
-from evalcore.store.tables.cases import CaseRow, DecisionRow, LinkRow, RevisionRow, VersionRow
+from evalcore.store.tables.cases import (
+    LIVE,
+    WAITING,
+    CaseRow,
+    DecisionRow,
+    LinkRow,
+    RevisionRow,
+    State,
+    VersionRow,
+)
 from evalcore.store.tables.logs import ImportRow, LogRow
+from evalcore.store.tables.queues import AssignmentRow, DraftRow
 from evalcore.store.tables.runs import HoldoutCheckRow, ResultRow, RunRow
 from evalcore.store.tables.suites import EventRow, JobRow, SuiteRow
 from evalcore.store.tables.topics import TopicRow
 
 __all__ = [
+    "LIVE",
+    "WAITING",
+    "AssignmentRow",
     "AuditRow",
     "Base",
     "CaseRow",
     "DecisionRow",
+    "DraftRow",
     "EventRow",
     "HoldoutCheckRow",
     "ImportRow",
@@ -37,10 +50,10 @@ __all__ = [
     "RevisionRow",
     "RulingRow",
     "RunRow",
+    "State",
     "SuiteRow",
     "TopicRow",
     "TryoutRow",
-    "TurnRow",
     "VerificationRow",
     "VersionRow",
     "now",

@@ -1,14 +1,26 @@
 """Audits of the judge, and of the set."""
 
 from datetime import datetime
-from typing import Annotated
 
 from sqlalchemy import ForeignKey, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from evalcore.store.tables.base import Base, CaseKey, Claimable, Json, Key, Stamp, SuiteKey
-
-ItemKey = Annotated[int, mapped_column(ForeignKey("audit_items.key"), index=True)]
+from evalcore.store import scrubbers
+from evalcore.store.personal_data import ERASED, derives_from, erased_to, holds
+from evalcore.store.tables.base import (
+    Base,
+    CaseKey,
+    Explanation,
+    ItemKey,
+    Json,
+    Key,
+    Note,
+    Plain,
+    PlainJson,
+    Stamp,
+    SuiteKey,
+)
+from evalcore.store.tables.queues import QueueItem
 
 
 class AuditRow(Base):
@@ -19,11 +31,11 @@ class AuditRow(Base):
 
     key: Mapped[Key]
     suite_key: Mapped[SuiteKey]
-    name: Mapped[str]
+    name: Mapped[Plain]
     run_key: Mapped[int | None] = mapped_column(ForeignKey("runs.key"))
-    judge: Mapped[str]
+    judge: Mapped[Plain]
     at: Mapped[Stamp]
-    by: Mapped[str]
+    by: Mapped[Plain]
 
 
 class LabelRow(Base):
@@ -33,10 +45,10 @@ class LabelRow(Base):
 
     key: Mapped[Key]
     item_key: Mapped[ItemKey]
-    by: Mapped[str]
+    by: Mapped[Plain]
     at: Mapped[Stamp]
-    label: Mapped[str]
-    note: Mapped[str]
+    label: Mapped[Plain]
+    note: Mapped[Note]
     undone: Mapped[bool] = mapped_column(default=False)
 
 
@@ -47,11 +59,11 @@ class RulingRow(Base):
 
     key: Mapped[Key]
     item_key: Mapped[ItemKey]
-    by: Mapped[str]
+    by: Mapped[Plain]
     at: Mapped[Stamp]
-    ruling: Mapped[str]
-    label: Mapped[str]
-    note: Mapped[str]
+    ruling: Mapped[Plain]
+    label: Mapped[Plain]
+    note: Mapped[Note]
     undone: Mapped[bool] = mapped_column(default=False)
 
 
@@ -62,65 +74,55 @@ class OpinionRow(Base):
 
     key: Mapped[Key]
     item_key: Mapped[ItemKey]
-    source: Mapped[str]
-    by: Mapped[str]
-    verdict: Mapped[str]
-    reason: Mapped[str]
+    source: Mapped[Plain]
+    by: Mapped[Plain]
+    verdict: Mapped[Plain]
+    reason: Mapped[Explanation]
 
 
-class TurnRow(Base):
-    """An item that is in a reviewer's hands: until a time or, if assigned, for good."""
+class ItemRow(QueueItem, Base):
+    """One verdict under audit. It derives from the case with its id, if the suite has one."""
 
-    __tablename__ = "audit_turns"
-
-    item_key: Mapped[int] = mapped_column(ForeignKey("audit_items.key"), primary_key=True)
-    reviewer: Mapped[str] = mapped_column(primary_key=True)
-    until: Mapped[datetime | None]
-    note: Mapped[str] = mapped_column(default="")
-    """Written, but not yet saved with a label."""
-
-
-class ItemRow(Claimable, Base):
     __tablename__ = "audit_items"
     __table_args__ = (UniqueConstraint("audit_key", "id"),)
 
-    key: Mapped[Key]
     audit_key: Mapped[int] = mapped_column(ForeignKey("audits.key"))
-    id: Mapped[str]
-    category: Mapped[str]
-    family: Mapped[str]
-    material: Mapped[Json]
+    id: Mapped[str] = mapped_column(info=derives_from("cases.id") | holds(scrubbers.case_id))
+    category: Mapped[Plain]
+    family: Mapped[str] = mapped_column(info=holds(quoted=scrubbers.case_id))
+    judge_input: Mapped[Json] = mapped_column(info=erased_to({"input": ERASED, "output": ERASED}))
     """All that the judge saw."""
-    verdict: Mapped[str]
-    reason: Mapped[str]
+    verdict: Mapped[Plain]
+    reason: Mapped[Explanation]
     drawn: Mapped[int | None]
     """Its place in the sample."""
     chance: Mapped[float | None]
     """Its chance of being in the sample, at the sample's present size."""
-    note: Mapped[str] = mapped_column(default="")
-    """Written, but not yet saved with a ruling."""
 
     labels: Mapped[list[LabelRow]] = relationship(order_by=LabelRow.key)
     rulings: Mapped[list[RulingRow]] = relationship(order_by=RulingRow.key)
     opinions: Mapped[list[OpinionRow]] = relationship(order_by=OpinionRow.key)
-    turns: Mapped[list[TurnRow]] = relationship(cascade="all, delete-orphan")
+
+    @property
+    def queue_scope(self) -> int:
+        return self.audit_key
 
 
 class TryoutRow(Base):
-    """Another judge's showing on the calibration set."""
+    """Another judge's verdicts on the calibration set."""
 
     __tablename__ = "tryouts"
 
     key: Mapped[Key]
     suite_key: Mapped[SuiteKey]
     at: Mapped[Stamp]
-    by: Mapped[str]
-    audit: Mapped[str]
-    candidate: Mapped[Json]
-    outcomes: Mapped[Json]
+    by: Mapped[Plain]
+    audit: Mapped[Plain]
+    candidate: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.tried_judge))
+    outcomes: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.tryout_verdicts))
 
 
-class VerificationRow(Claimable, Base):
+class VerificationRow(Base):
     """One case of a quarterly audit. It has no outcome until an auditor has checked it."""
 
     __tablename__ = "verifications"
@@ -128,24 +130,26 @@ class VerificationRow(Claimable, Base):
     key: Mapped[Key]
     quarterly_key: Mapped[int] = mapped_column(ForeignKey("quarterly_audits.key"), index=True)
     case_key: Mapped[CaseKey]
-    why: Mapped[str]
+    why: Mapped[Plain]
     revision: Mapped[int | None]
     new_revision: Mapped[int | None]
-    outcome: Mapped[str | None]
-    faults: Mapped[Json]
-    note: Mapped[str] = mapped_column(default="")
-    by: Mapped[str | None]
+    outcome: Mapped[Plain | None]
+    faults: Mapped[PlainJson]
+    note: Mapped[Note] = mapped_column(default="")
+    by: Mapped[Plain | None]
     at: Mapped[datetime | None]
 
 
 class QuarterlyRow(Base):
+    """An audit of the set."""
+
     __tablename__ = "quarterly_audits"
 
     key: Mapped[Key]
     suite_key: Mapped[SuiteKey]
     at: Mapped[Stamp]
-    by: Mapped[str]
-    record: Mapped[Json]
-    """Written once, at sign-off."""
+    by: Mapped[Plain]
+    record: Mapped[PlainJson]
+    """Written once, at sign-off. It names cases by their keys, so erasure can't alter it."""
 
     verifications: Mapped[list[VerificationRow]] = relationship(order_by=VerificationRow.key)

@@ -1,13 +1,14 @@
 """The column types and conventions that every table shares."""
 
 import json
-from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
-from itertools import chain
-from typing import Annotated, Any, TypeVar
+from datetime import UTC, datetime
+from typing import Annotated, Any
 
 from sqlalchemy import DateTime, Dialect, ForeignKey, MetaData, Text, TypeDecorator
-from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+from sqlalchemy.orm import DeclarativeBase, mapped_column
+
+from evalcore.store import scrubbers
+from evalcore.store.personal_data import ERASED, NO_USER_TEXT, derives_from, erased_to, holds
 
 
 class Instant(TypeDecorator[datetime]):
@@ -42,9 +43,24 @@ def now() -> datetime:
 
 Key = Annotated[int, mapped_column(primary_key=True)]
 SuiteKey = Annotated[int, mapped_column(ForeignKey("suites.key"), index=True)]
-CaseKey = Annotated[int, mapped_column(ForeignKey("cases.key"), index=True)]
+CaseKey = Annotated[
+    int, mapped_column(ForeignKey("cases.key"), index=True, info=derives_from("cases.key"))
+]
+ItemKey = Annotated[
+    int,
+    mapped_column(ForeignKey("audit_items.key"), index=True, info=derives_from("audit_items.key")),
+]
 Stamp = Annotated[datetime, mapped_column(Instant, insert_default=now)]
 Json = Annotated[Any, mapped_column(JsonText, nullable=True)]
+
+Plain = Annotated[str, mapped_column(info=NO_USER_TEXT)]
+PlainJson = Annotated[Any, mapped_column(JsonText, nullable=True, info=NO_USER_TEXT)]
+"""What evalcore or the team wrote, with none of the words of the product's users."""
+Prose = Annotated[str, mapped_column(info=holds(quoted=scrubbers.prose))]
+"""A sentence that may name any case."""
+Note = Annotated[str, mapped_column(info=erased_to("", quoted=scrubbers.prose))]
+Explanation = Annotated[str, mapped_column(info=erased_to(ERASED, quoted=scrubbers.prose))]
+"""Sentences about the row's own case. An erased note is empty; an explanation says "erased"."""
 
 
 class Base(DeclarativeBase):
@@ -57,33 +73,3 @@ class Base(DeclarativeBase):
         }
     )
     type_annotation_map = {str: Text, datetime: Instant}  # noqa: RUF012
-
-
-CLAIM = timedelta(minutes=10)
-"""How long an item stays with a reviewer who has walked away."""
-
-
-class Claimable:
-    """An item of a queue. While one reviewer holds it, it is handed to nobody else."""
-
-    claimed_by: Mapped[str | None]
-    claimed_until: Mapped[datetime | None]
-
-    def claim(self, reviewer: str) -> None:
-        self.claimed_by, self.claimed_until = reviewer, now() + CLAIM
-
-    def release(self) -> None:
-        self.claimed_by = self.claimed_until = None
-
-
-Item = TypeVar("Item", bound=Claimable)
-
-
-def hand_out(queue: Sequence[Item], reviewer: str) -> Item | None:
-    """Claim the item that a reviewer holds, or else the first that nobody holds."""
-    own = (item for item in queue if item.claimed_by == reviewer)
-    free = (item for item in queue if not item.claimed_until or item.claimed_until < now())
-    item = next(chain(own, free), None)
-    if item:
-        item.claim(reviewer)
-    return item

@@ -1,100 +1,158 @@
 """Cases, their revisions, and what was decided about them."""
 
 from datetime import date
+from enum import StrEnum
 
-from sqlalchemy import ForeignKey, Index, UniqueConstraint
+from sqlalchemy import Dialect, ForeignKey, Index, Text, TypeDecorator, UniqueConstraint
 from sqlalchemy.ext.hybrid import hybrid_property
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from evalcore.store.tables.base import Base, CaseKey, Claimable, Json, Key, Stamp, SuiteKey
+from evalcore.store import scrubbers
+from evalcore.store.personal_data import NO_USER_TEXT, derives_from, erased_to, holds
+from evalcore.store.tables.base import (
+    Base,
+    CaseKey,
+    Explanation,
+    Json,
+    Key,
+    Note,
+    Plain,
+    Prose,
+    Stamp,
+    SuiteKey,
+)
+from evalcore.store.tables.queues import QueueItem
+
+
+class State(StrEnum):
+    """Where a case stands. `evalcore.golden.lifecycle` makes every transition."""
+
+    PENDING = "pending"
+    APPROVED = "approved"
+    CHANGE_PENDING = "change_pending"
+    """Its approved revision stays in the set while a change to it waits for review."""
+    REJECTED = "rejected"
+    RETIRED = "retired"
+    ERASED = "erased"
+
+    @property
+    def status(self) -> str:
+        """The word that commands, filters and spreadsheets use, which know only four."""
+        return {State.CHANGE_PENDING: State.PENDING, State.ERASED: State.RETIRED}.get(
+            self, self
+        ).value
+
+
+WAITING = (State.PENDING, State.CHANGE_PENDING)
+"""The states of the cases in the review queue."""
+LIVE = (*WAITING, State.APPROVED)
+"""The states of the cases that are in the set or may yet be."""
+
+
+class StateText(TypeDecorator[State]):
+    """A state in a text column, so that a new one needs no migration."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> State | None:
+        return State(value) if value else None
 
 
 class RevisionRow(Base):
+    """One version of a case's content. Only erasure changes it."""
+
     __tablename__ = "revisions"
 
-    case_key: Mapped[int] = mapped_column(ForeignKey("cases.key"), primary_key=True)
+    case_key: Mapped[int] = mapped_column(
+        ForeignKey("cases.key"), primary_key=True, info=derives_from("cases.key")
+    )
     number: Mapped[int] = mapped_column(primary_key=True)
-    content: Mapped[Json]
-    by: Mapped[str]
+    content: Mapped[Json] = mapped_column(info=holds(scrubbers.revision))
+    by: Mapped[Plain]
     at: Mapped[Stamp]
-    why: Mapped[str]
+    why: Mapped[Explanation]
 
 
-class CaseRow(Claimable, Base):
-    """A case's identity and standing. Its content is in its revisions.
+class CaseRow(QueueItem, Base):
+    """A case's identity and state. Its content is in its revisions.
 
-    `status` is that of `revision`. The set holds `approved_revision`, so a case can stay in the
-    set while a change to it waits for review.
+    `revision` is the current one, and the set holds `approved_revision`.
     """
 
     __tablename__ = "cases"
     __table_args__ = (
         UniqueConstraint("suite_key", "id"),
-        Index(None, "suite_key", "status", "position"),
+        Index(None, "suite_key", "state", "position"),
     )
 
-    key: Mapped[Key]
     suite_key: Mapped[SuiteKey]
-    id: Mapped[str]
-    status: Mapped[str]
+    id: Mapped[str] = mapped_column(info=holds(scrubbers.case_id))
+    state: Mapped[State] = mapped_column(StateText, info=NO_USER_TEXT)
     revision: Mapped[int]
     approved_revision: Mapped[int | None]
     was_approved: Mapped[bool] = mapped_column(default=False)
-    """Retiring a case leaves this true, and so leaves a held-out one sealed."""
-    category: Mapped[str]
-    kind: Mapped[str]
-    words: Mapped[str]
+    """Retiring a case leaves this true, so that a held-out one stays hidden."""
+    category: Mapped[Plain]
+    kind: Mapped[Plain]
+    words: Mapped[str] = mapped_column(info=erased_to(""))
     """The person's words in `revision`, with their earlier turns."""
-    search_text: Mapped[str]
+    search_text: Mapped[str] = mapped_column(info=erased_to(""))
     review_by: Mapped[date | None]
     position: Mapped[int]
     """Its place in the review queue."""
-    draft: Mapped[Json]
-    """A reviewer's name, their `note`, and the `case` as far as they have edited it."""
-    drafted_by: Mapped[str | None]
+    drafted_by: Mapped[Plain | None]
     """The model that wrote its checks, until a person approves them."""
 
-    parent_id: Mapped[str | None]
-    generator: Mapped[str | None]
-    split: Mapped[str | None]
-    family: Mapped[str | None]
-    conversation: Mapped[str | None]
-    linked_words: Mapped[str | None]
-    """`words` when it was last approved. They go on attracting relatives if it leaves the set."""
-    former_words: Mapped[Json]
-    """So do those of its earlier approved revisions."""
+    parent_id: Mapped[str | None] = mapped_column(info=derives_from("cases.id") | erased_to(None))
+    generator: Mapped[Plain | None]
+    split: Mapped[Plain | None]
+    family: Mapped[str | None] = mapped_column(info=holds(quoted=scrubbers.case_id))
+    conversation: Mapped[str | None] = mapped_column(info=erased_to(None))
+    linked_words: Mapped[str | None] = mapped_column(info=erased_to(None))
+    """`words` when it was last approved. New cases are linked by these, even once it is retired."""
+    former_words: Mapped[Json] = mapped_column(info=erased_to(None))
+    """The words of its earlier approved revisions, which link new cases too."""
 
-    log_key: Mapped[int | None] = mapped_column(ForeignKey("logs.key"), index=True)
-    why: Mapped[str]
+    log_key: Mapped[int | None] = mapped_column(
+        ForeignKey("logs.key"), index=True, info=derives_from("logs.key")
+    )
+    why: Mapped[Explanation]
     traffic: Mapped[float | None]
-    theme: Mapped[str | None]
+    theme: Mapped[Plain | None]
     """The theme that it was proposed under. Its category follows that until someone sets one."""
 
     revisions: Mapped[list[RevisionRow]] = relationship(order_by=RevisionRow.number)
 
     @hybrid_property
-    def sealed(self) -> bool:
+    def held_out(self) -> bool:
         return (self.split == "holdout") & self.was_approved
 
     @property
+    def queue_scope(self) -> int:
+        return self.suite_key
+
+    @property
     def name(self) -> str:
-        """An id is made of its case's words, so a sealed case goes by its number."""
-        return f"held-out #{self.key}" if self.sealed else self.id
+        """Its id or, since an id is made of its case's words, a held-out case's number."""
+        return f"held-out #{self.key}" if self.held_out else self.id
 
 
 class DecisionRow(Base):
+    """What someone decided about a revision."""
+
     __tablename__ = "decisions"
     __table_args__ = (Index(None, "by", "key"),)
 
     key: Mapped[Key]
     case_key: Mapped[CaseKey]
     revision: Mapped[int]
-    action: Mapped[str]
-    by: Mapped[str]
+    action: Mapped[Plain]
+    by: Mapped[Plain]
     at: Mapped[Stamp]
-    reason: Mapped[str]
-    before: Mapped[Json]
-    """The case's standing before it, where it can be undone."""
+    reason: Mapped[Note]
+    before: Mapped[Json] = mapped_column(info=erased_to(None, quoted=scrubbers.state_before))
+    """What undoing it restores, where it can be undone."""
     undone: Mapped[bool] = mapped_column(default=False)
 
 
@@ -106,7 +164,7 @@ class LinkRow(Base):
     key: Mapped[Key]
     case_key: Mapped[CaseKey]
     other_key: Mapped[CaseKey]
-    reason: Mapped[str]
+    reason: Mapped[Plain]
 
 
 class VersionRow(Base):
@@ -118,11 +176,11 @@ class VersionRow(Base):
     key: Mapped[Key]
     suite_key: Mapped[SuiteKey]
     number: Mapped[int]
-    content_hash: Mapped[str]
-    members: Mapped[Json]
+    content_hash: Mapped[Plain]
+    members: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.version_members))
     """Each case's revision, split and family, by its id."""
-    manifest: Mapped[Json]
+    manifest: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.manifest))
     at: Mapped[Stamp]
-    by: Mapped[str]
-    name: Mapped[str | None]
-    note: Mapped[str] = mapped_column(default="")
+    by: Mapped[Plain]
+    name: Mapped[Prose | None]
+    note: Mapped[Prose] = mapped_column(default="")

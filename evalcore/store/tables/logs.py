@@ -3,29 +3,35 @@
 from datetime import datetime
 
 from sqlalchemy import ForeignKey, Index, UniqueConstraint, text
+from sqlalchemy.ext.hybrid import hybrid_property
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from evalcore.store.tables.base import Base, Json, Key, Stamp, SuiteKey
+from evalcore.store.personal_data import ERASED, erased_to
+from evalcore.store.tables.base import Base, Json, Key, Plain, PlainJson, Stamp, SuiteKey
 from evalcore.store.tables.topics import TopicRow
 
 
 class ImportRow(Base):
+    """One file of logs, and how it was read."""
+
     __tablename__ = "imports"
 
     key: Mapped[Key]
     suite_key: Mapped[SuiteKey]
-    file: Mapped[str]
-    format: Mapped[str | None]
-    mapping: Mapped[Json]
-    shape: Mapped[Json]
+    file: Mapped[Plain]
+    format: Mapped[Plain | None]
+    mapping: Mapped[PlainJson]
+    shape: Mapped[PlainJson]
     """The columns of a plain table, by which its mapping is found for the next."""
-    by: Mapped[str]
+    by: Mapped[Plain]
     at: Mapped[Stamp]
     finished: Mapped[bool] = mapped_column(default=True)
     """Until it is, its logs are hidden."""
 
 
 class LogRow(Base):
+    """One redacted log. An erased one keeps its identity, which bars it from a new import."""
+
     __tablename__ = "logs"
     __table_args__ = (
         UniqueConstraint("suite_key", "identity"),
@@ -36,29 +42,34 @@ class LogRow(Base):
     key: Mapped[Key]
     suite_key: Mapped[SuiteKey]
     import_key: Mapped[int] = mapped_column(ForeignKey("imports.key"), index=True)
-    identity: Mapped[str | None]
+    identity: Mapped[Plain | None]
     """Its day and a keyed hash, by which it is known again under any redaction, or once erased."""
-    fingerprint: Mapped[str]
+    fingerprint: Mapped[str] = mapped_column(info=erased_to(""))
     """A hash of the redacted log. It is alike in every workspace, so it can order a sample."""
-    id: Mapped[str]
-    input: Mapped[Json]
-    output: Mapped[Json]
-    history: Mapped[Json]
-    context: Mapped[Json]
+    id: Mapped[Plain]
+    input: Mapped[Json] = mapped_column(info=erased_to(ERASED))
+    output: Mapped[Json] = mapped_column(info=erased_to(None))
+    history: Mapped[Json] = mapped_column(info=erased_to([]))
+    context: Mapped[Json] = mapped_column(info=erased_to(None))
+    """The retrieved passages, then the tool steps. See `messages.join_context`."""
     timestamp: Mapped[datetime | None]
-    feedback: Mapped[str | None]
-    error: Mapped[str | None]
-    model: Mapped[str | None]
-    user: Mapped[str | None]
-    conversation: Mapped[str]
-    extra: Mapped[Json]
-    words: Mapped[str]
+    feedback: Mapped[str | None] = mapped_column(info=erased_to(None))
+    error: Mapped[str | None] = mapped_column(info=erased_to(None))
+    model: Mapped[Plain | None]
+    user: Mapped[str | None] = mapped_column(info=erased_to(None))
+    conversation: Mapped[str] = mapped_column(info=erased_to(ERASED))
+    extra: Mapped[Json] = mapped_column(info=erased_to({}))
+    words: Mapped[str] = mapped_column(info=erased_to(""))
     """What is embedded."""
-    search_text: Mapped[str]
-    topic_key: Mapped[int | None] = mapped_column(ForeignKey("topics.key"))
-    typicality: Mapped[float | None]
+    search_text: Mapped[str] = mapped_column(info=erased_to(""))
+    topic_key: Mapped[int | None] = mapped_column(ForeignKey("topics.key"), info=erased_to(None))
+    typicality: Mapped[float | None] = mapped_column(info=erased_to(None))
     """The cosine to its topic's centre."""
-    x: Mapped[float | None]
-    y: Mapped[float | None]
+    x: Mapped[float | None] = mapped_column(info=erased_to(None))
+    y: Mapped[float | None] = mapped_column(info=erased_to(None))
 
     topic: Mapped[TopicRow | None] = relationship(lazy="joined")
+
+    @hybrid_property
+    def erased(self) -> bool:
+        return self.conversation == ERASED

@@ -5,30 +5,40 @@ from datetime import datetime
 from sqlalchemy import ForeignKey, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
-from evalcore.store.tables.base import Base, Json, Key, Stamp, SuiteKey
+from evalcore.store import scrubbers
+from evalcore.store.personal_data import derives_from, holds
+from evalcore.store.tables.base import Base, Json, Key, Plain, PlainJson, Stamp, SuiteKey
 
 
 class RunRow(Base):
+    """A stored run."""
+
     __tablename__ = "runs"
     __table_args__ = (UniqueConstraint("suite_key", "fingerprint"),)
 
     key: Mapped[Key]
     suite_key: Mapped[SuiteKey]
-    fingerprint: Mapped[str]
+    fingerprint: Mapped[Plain]
     run_at: Mapped[datetime]
-    summary: Mapped[Json]
+    summary: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.run_summary))
     """The results file without its cases."""
 
 
 class ResultRow(Base):
+    """One case of a stored run, which the suite need not have."""
+
     __tablename__ = "results"
 
     key: Mapped[Key]
     run_key: Mapped[int] = mapped_column(ForeignKey("runs.key"), index=True)
-    case_id: Mapped[str] = mapped_column(index=True)
+    case_id: Mapped[str] = mapped_column(
+        index=True, info=derives_from("cases.id") | holds(scrubbers.case_id)
+    )
     revision: Mapped[int | None]
     """The revision of the suite's case with this id and content, if it has one."""
-    result: Mapped[Json]
+    result: Mapped[Json] = mapped_column(
+        info=holds(scrubbers.result, quoted=scrubbers.family_of_result)
+    )
 
 
 class HoldoutCheckRow(Base):
@@ -39,7 +49,7 @@ class HoldoutCheckRow(Base):
     key: Mapped[Key]
     suite_key: Mapped[SuiteKey]
     at: Mapped[Stamp]
-    by: Mapped[str]
-    target: Mapped[str]
-    dev: Mapped[Json]
-    holdout: Mapped[Json]
+    by: Mapped[Plain]
+    target: Mapped[Plain]
+    dev: Mapped[PlainJson]
+    holdout: Mapped[PlainJson]

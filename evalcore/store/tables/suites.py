@@ -2,52 +2,58 @@
 
 from sqlalchemy.orm import Mapped, mapped_column
 
-from evalcore.store.tables.base import Base, Json, Key, Stamp, SuiteKey
+from evalcore.store import scrubbers
+from evalcore.store.personal_data import holds
+from evalcore.store.tables.base import Base, Json, Key, Plain, PlainJson, Prose, Stamp, SuiteKey
 
 
 class SuiteRow(Base):
+    """A suite and its settings."""
+
     __tablename__ = "suites"
 
     key: Mapped[Key]
-    name: Mapped[str] = mapped_column(unique=True)
-    profile: Mapped[Json]
-    clustering: Mapped[Json]
+    name: Mapped[Plain] = mapped_column(unique=True)
+    profile: Mapped[PlainJson]
+    clustering: Mapped[PlainJson]
     """The model, count and seed that the topics were built with."""
     newest_from: Mapped[int | None]
     """The first of the imports whose logs were the last to be given topics."""
-    dev_elsewhere: Mapped[Json]
+    dev_elsewhere: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.case_ids))
     """Ids that a restored export had seen in dev."""
-    audits_elsewhere: Mapped[Json]
+    audits_elsewhere: Mapped[PlainJson]
     """The sign-offs that a restored export listed."""
 
 
 class EventRow(Base):
-    """Something that a person did and that no other table records, such as a held-out look."""
+    """Something that a person did and that no other table records, such as an export."""
 
     __tablename__ = "events"
 
     key: Mapped[Key]
     suite_key: Mapped[SuiteKey]
     at: Mapped[Stamp]
-    by: Mapped[str]
-    action: Mapped[str]
-    subject: Mapped[str]
-    reason: Mapped[str]
+    by: Mapped[Plain]
+    action: Mapped[Plain]
+    subject: Mapped[Prose]
+    reason: Mapped[Prose]
 
 
 class JobRow(Base):
+    """Long work that a page started, and how far it is."""
+
     __tablename__ = "jobs"
 
     key: Mapped[Key]
     suite_key: Mapped[SuiteKey]
-    kind: Mapped[str]
-    title: Mapped[str]
-    spec: Mapped[Json] = mapped_column("order")
-    by: Mapped[str]
+    kind: Mapped[Plain]
+    title: Mapped[Plain]
+    spec: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.job_spec))
+    by: Mapped[Plain]
     at: Mapped[Stamp]
-    status: Mapped[str]
-    step: Mapped[str] = mapped_column(default="Starting")
+    status: Mapped[Plain]
+    step: Mapped[Plain] = mapped_column(default="Starting")
     done: Mapped[int] = mapped_column(default=0)
     total: Mapped[int] = mapped_column(default=1)
-    outcome: Mapped[Json]
+    outcome: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.nothing))
     heartbeat: Mapped[Stamp]

@@ -3,21 +3,25 @@
 from sqlalchemy import UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
+from evalcore.store import scrubbers
+from evalcore.store.personal_data import NO_USER_TEXT, holds
 from evalcore.store.tables.base import Base, Json, Key, SuiteKey
 
 
 class TopicRow(Base):
+    """A cluster of logs, named from their words."""
+
     __tablename__ = "topics"
     __table_args__ = (UniqueConstraint("suite_key", "id"),)
 
     key: Mapped[Key]
     suite_key: Mapped[SuiteKey]
     id: Mapped[int]
-    name: Mapped[str]
-    theme: Mapped[str]
-    keywords: Mapped[Json]
+    name: Mapped[str] = mapped_column(info=holds(quoted=scrubbers.topic_name))
+    theme: Mapped[str] = mapped_column(info=holds(quoted=scrubbers.topic_name))
+    keywords: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.keywords))
     size: Mapped[int]
-    centre: Mapped[bytes]
+    centre: Mapped[bytes] = mapped_column(info=NO_USER_TEXT)
     """The mean of its logs' vectors, as 32-bit floats."""
     ignored: Mapped[bool] = mapped_column(default=False)
     # What an expert did to a topic is carried into the next build.

@@ -113,7 +113,7 @@ def test_the_activity_says_who_did_what_without_naming_held_out_cases(aged):
 def test_two_auditors_get_different_cases_and_notes_survive(aged):
     verification.start_audit(aged, "a")
     mine, theirs = (verification.next_check(aged, name) for name in "ab")
-    verification.save_note(aged, mine, "Half a thought")
+    verification.save_note(aged, mine, "a", "Half a thought")
     assert mine.case.id != theirs.case.id
     assert verification.next_check(aged, "a").note == "Half a thought"
 
@@ -130,3 +130,12 @@ def test_a_correction_leaves_a_pending_change_waiting_on_top_of_it(aged):
         "Corrected",
         "Proposed.",
     )
+
+
+def test_an_answer_of_no_cannot_be_confirmed_and_a_correction_needs_its_cause(aged):
+    verification.start_audit(aged, "a")
+    check = verification.next_check(aged, "a")
+    with pytest.raises(InputError, match="You answered no"):
+        verification.confirm(aged, check, "a", ["answer"])
+    with pytest.raises(InputError, match="Say what was wrong"):
+        verification.correct(aged, check, check.case.edit(source="Corrected"), "a", [])

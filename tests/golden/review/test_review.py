@@ -3,11 +3,11 @@ from pathlib import Path
 import pytest
 
 from evalcore.errors import InputError
-from evalcore.golden.lifecycle import ConflictError
+from evalcore.golden.conflicts import ConflictError
 from evalcore.golden.queries import case_counts, dev_cases, get_case, history
 from evalcore.golden.review import curation, queue
+from evalcore.store import work_queue
 from evalcore.store.suites import GENERIC_RUBRIC
-from evalcore.store.tables import base
 from tests.support.sets import add_cases, exported, in_dev, written
 from tests.support.shell import evalcore, ok
 
@@ -34,7 +34,7 @@ def test_two_reviewers_are_never_handed_the_same_case(suite):
 
 def test_a_case_is_handed_on_when_its_reviewer_walks_away(suite, monkeypatch):
     add_cases(suite, in_dev(SAID[0]), approve=False)
-    monkeypatch.setattr(base, "CLAIM", -base.CLAIM)
+    monkeypatch.setattr(work_queue, "LEASE", -work_queue.LEASE)
     assert queue.take_next(suite, "a").case.id == queue.take_next(suite, "b").case.id
 
 
@@ -46,7 +46,7 @@ def test_undo_walks_back_through_ones_own_decisions_with_their_drafts(suite):
     queue.approve(suite, get_case(suite, "c3").case, 1, "b")
     assert [queue.undo(suite, "a"), queue.undo(suite, "a")] == ["c2", "c1"]
     back = queue.take_next(suite, "a")
-    assert (back.case.id, back.revision, back.draft["note"]) == ("c1", 2, "half-written")
+    assert (back.case.id, back.revision, back.draft.note) == ("c1", 2, "half-written")
     assert [case.id for case in dev_cases(suite)] == ["c3"]
     with pytest.raises(InputError, match="nothing to undo"):
         queue.undo(suite, "a")
@@ -160,7 +160,7 @@ def test_unfinished_edits_neither_hide_a_later_change_nor_get_lost(suite):
     )
     curation.refile(suite, ["c1"], "b", add=["new"])
     entry = get_case(suite, "c1")
-    assert (entry.case.tags, entry.draft["case"], entry.draft["note"]) == (["new"], None, "A note")
+    assert (entry.case.tags, entry.draft.content, entry.draft.note) == (["new"], None, "A note")
     assert "Unfinished." in [event.case.rubric for event in history(suite, "c1") if event.case]
     with pytest.raises(ConflictError):
         queue.save_draft(suite, shown, 1, "a", "Typed on the stale page")

@@ -1,0 +1,76 @@
+"""Cases, and what was done to them, in the words that pages and commands share."""
+
+from evalcore.cases import Kind
+from evalcore.golden.coverage import WeightedRate
+from evalcore.golden.exchange.versions import Version, VersionDifference
+from evalcore.golden.proposing.propose import Proposal
+from evalcore.golden.queries import StoredCase
+from evalcore.golden.review.drafting import Drafted
+from evalcore.golden.review.queue import Skipped
+from evalcore.golden.split.holdout_check import HoldoutCheck
+from evalcore.golden.variations.generate import Varied
+from evalcore.store.tables import State
+from evalcore.text import count
+
+SHORTFALL_REASONS: dict[Kind, str] = {
+    "typical": "The logs hold no more ordinary messages that differ from the existing cases.",
+    "edge": "The logs hold no more odd or outlying messages that differ from the existing cases.",
+    "adversarial": "The attacks in the logs and the starter set are used up.",
+    "regression": "No further log has negative feedback or an error.",
+}
+
+
+def state_label(stored: StoredCase) -> str:
+    return "change pending" if stored.state == State.CHANGE_PENDING else stored.status
+
+
+def proposal_summary(proposal: Proposal) -> str:
+    kinds = ", ".join(f"{number:,} {kind}" for kind, number in proposal.kinds.items() if number)
+    return f"{count(proposal.proposed, 'case')} proposed{f': {kinds}' if kinds else ''}."
+
+
+def proposal_warnings(proposal: Proposal) -> list[str]:
+    return [
+        f"{count(missing, f'{kind} case')} short. {SHORTFALL_REASONS[kind]}"
+        for kind, missing in proposal.shortfall.items()
+    ]
+
+
+def skipped_line(skipped: Skipped) -> str:
+    return f"Skipped {skipped.id}: {skipped.reason}"
+
+
+def drafting_summary(done: Drafted) -> str:
+    return f"Drafted the expectations of {count(done.drafted, 'case')}. They wait for review."
+
+
+def variation_summary(done: Varied) -> str:
+    return (
+        f"{count(len(done.proposed), 'variation')} proposed for review, {done.doubted:,} with "
+        f"a warning. {done.copies:,} screened out as copies."
+    )
+
+
+def weighted_rate_summary(weighted: WeightedRate) -> str:
+    basis = f"{weighted.cases:,} cases whose topics hold {weighted.traffic:.0%} of traffic"
+    return f"{weighted.rate}, from {basis}"
+
+
+def holdout_conclusion(check: HoldoutCheck) -> str:
+    lead = f"Dev differs from held-out by {check.gap}"
+    if check.gap.low > 0:
+        return f"{lead}. That is more than noise: the system may be tuned to the dev cases."
+    if check.gap.high < 0:
+        return f"{lead}. That is more than noise: the dev cases may be the harder ones."
+    return f"{lead}, which noise can explain."
+
+
+def version_label(version: Version) -> str:
+    return f"Version {version.number}" + (f": {version.name}" if version.name else "")
+
+
+def version_changes(found: VersionDifference) -> str:
+    return (
+        f"{len(found.added):,} added, {len(found.removed):,} removed and {len(found.changed):,} "
+        f"changed in dev; {found.held_out:,} added, removed or changed among the held-out cases."
+    )

@@ -1,0 +1,11 @@
+"""How a stored run is named in lists and charts."""
+
+from evalcore.runs.history import StoredRun
+
+
+def run_name(run: StoredRun) -> str:
+    return f"#{run.number} {run.summary.target.name}, {run.summary.run_at:%d %b %H:%M}"
+
+
+def run_label(run: StoredRun) -> str:
+    return f"{run_name(run)}, {run.summary.score:.0%}"

@@ -1,0 +1,112 @@
+"""Give cases explicit states, and move every queue's leases and drafts into shared tables."""
+
+import json
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0002"
+down_revision = "0001"
+
+OPEN_VERIFICATIONS = """
+    verifications v JOIN quarterly_audits q ON q.key = v.quarterly_key WHERE v.outcome IS NULL
+"""
+LEASES = f"""
+    INSERT INTO assignments (queue, scope, case_key, item_key, reviewer, assigned, leased_until)
+    SELECT 'review', suite_key, key, CAST(NULL AS INTEGER), claimed_by, FALSE, claimed_until
+        FROM cases WHERE claimed_by IS NOT NULL
+    UNION ALL SELECT 'quarterly', q.suite_key, v.case_key, NULL, claimed_by, FALSE, claimed_until
+        FROM {OPEN_VERIFICATIONS} AND claimed_by IS NOT NULL
+    UNION ALL SELECT 'disagreements', audit_key, NULL, key, claimed_by, FALSE, claimed_until
+        FROM audit_items WHERE claimed_by IS NOT NULL
+    UNION ALL SELECT 'labelling', i.audit_key, NULL, i.key, t.reviewer, t.until IS NULL, t.until
+        FROM audit_turns t JOIN audit_items i ON i.key = t.item_key
+"""
+NOTES = f"""
+    INSERT INTO drafts (queue, case_key, item_key, "by", note)
+    SELECT 'quarterly', v.case_key, CAST(NULL AS INTEGER), COALESCE(claimed_by, ''), v.note
+        FROM {OPEN_VERIFICATIONS} AND v.note != ''
+    UNION ALL SELECT 'disagreements', NULL, key, COALESCE(claimed_by, ''), note
+        FROM audit_items WHERE note != ''
+    UNION ALL SELECT 'labelling', NULL, item_key, reviewer, note FROM audit_turns WHERE note != ''
+"""
+
+
+def upgrade() -> None:
+    _create_queue_tables()
+    op.execute(LEASES)
+    op.execute(NOTES)
+    _copy_review_drafts()
+    op.execute("UPDATE verifications SET note = '' WHERE outcome IS NULL")
+    op.execute(
+        "UPDATE cases SET status = 'change_pending' "
+        "WHERE status = 'pending' AND approved_revision IS NOT NULL"
+    )
+    op.execute(
+        "UPDATE cases SET status = 'erased', conversation = NULL WHERE conversation = '[erased]'"
+    )
+
+    op.drop_table("audit_turns")
+    op.drop_index("ix_cases_suite_key_status_position", "cases")
+    with op.batch_alter_table("cases") as cases:
+        cases.alter_column("status", new_column_name="state")
+        for column in ("claimed_by", "claimed_until", "draft"):
+            cases.drop_column(column)
+    op.create_index(
+        "ix_cases_suite_key_state_position", "cases", ["suite_key", "state", "position"]
+    )
+    with op.batch_alter_table("audit_items") as items:
+        items.alter_column("material", new_column_name="judge_input")
+        for column in ("claimed_by", "claimed_until", "note"):
+            items.drop_column(column)
+    with op.batch_alter_table("verifications") as verifications:
+        for column in ("claimed_by", "claimed_until"):
+            verifications.drop_column(column)
+    with op.batch_alter_table("jobs") as jobs:
+        jobs.alter_column("order", new_column_name="spec")
+
+
+def _create_queue_tables() -> None:
+    _create_queue_table(
+        "assignments",
+        sa.Column("scope", sa.Integer(), nullable=False),
+        sa.Column("reviewer", sa.Text(), nullable=False),
+        sa.Column("assigned", sa.Boolean(), nullable=False),
+        sa.Column("leased_until", sa.DateTime()),
+    )
+    op.create_index("ix_assignments_queue_scope", "assignments", ["queue", "scope"])
+    _create_queue_table(
+        "drafts",
+        sa.Column("by", sa.Text(), nullable=False),
+        sa.Column("note", sa.Text(), nullable=False),
+        sa.Column("content", sa.Text()),
+    )
+
+
+def _create_queue_table(name: str, *columns: sa.schema.SchemaItem) -> None:
+    op.create_table(
+        name,
+        sa.Column("key", sa.Integer(), nullable=False),
+        sa.Column("queue", sa.Text(), nullable=False),
+        sa.Column("case_key", sa.Integer()),
+        sa.Column("item_key", sa.Integer()),
+        *columns,
+        sa.ForeignKeyConstraint(["case_key"], ["cases.key"], name=f"fk_{name}_case_key"),
+        sa.ForeignKeyConstraint(["item_key"], ["audit_items.key"], name=f"fk_{name}_item_key"),
+        sa.PrimaryKeyConstraint("key", name=f"pk_{name}"),
+    )
+    for column in ("case_key", "item_key"):
+        op.create_index(f"ix_{name}_{column}", name, [column])
+
+
+def _copy_review_drafts() -> None:
+    connection = op.get_bind()
+    insert = sa.text(
+        'INSERT INTO drafts (queue, case_key, "by", note, content) '
+        "VALUES ('review', :key, :by, :note, :case)"
+    )
+    drafted = sa.text("SELECT key, draft FROM cases WHERE draft IS NOT NULL")
+    for key, stored in connection.execute(drafted).all():
+        draft = json.loads(stored)
+        case = draft["case"] and json.dumps(draft["case"], ensure_ascii=False)
+        connection.execute(insert, draft | {"key": key, "case": case})

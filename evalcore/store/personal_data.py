@@ -1,0 +1,88 @@
+"""How a column declares the personal data in it. Erasure follows these declarations.
+
+Every text column says one of three things: that it holds no text of the product's users, that it
+holds text of the log or case that its row derives from, or that it may quote any log or case.
+"""
+
+import re
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from sqlalchemy import Column
+
+ERASED = "[erased]"
+_DECLARATION, _SOURCE = "personal_data", "derives_from"
+
+
+@dataclass(frozen=True)
+class Erased:
+    """What an erasure removes, in the forms in which other rows may quote it."""
+
+    new_ids: Mapping[str, str]
+    """Each erased case's id, which may be made of a person's words, and its replacement."""
+    tombstones: Mapping[str, str]
+    """A keyed hash of each of those ids."""
+    quotations: Collection[str]
+    """The erased outputs, as a judge's examples spell them."""
+    has_erased_word: Callable[[str], bool]
+    """Whether a name has a word that only the erased logs used."""
+
+    def id(self, case_id: str) -> str:
+        return self.new_ids.get(case_id, case_id)
+
+    def text(self, text: str) -> str:
+        """Replace the quotations and the ids in a sentence."""
+        for quotation in self.quotations:
+            text = text.replace(quotation, ERASED)
+        return self._ids.sub(lambda found: self.id(found[0]), text) if self._ids else text
+
+    @cached_property
+    def _ids(self) -> re.Pattern[str] | None:
+        """An id with no letter holds no words, and would match the numbers in a sentence."""
+        worded = [re.escape(name) for name in self.new_ids if any(map(str.isalpha, name))]
+        return re.compile(rf"(?<![\w-])(?:{'|'.join(worded)})(?![\w-])") if worded else None
+
+
+Scrubber = Callable[[Any, Erased], Any]
+"""Takes a column's value, which is never null, and returns it without the erased text."""
+
+
+@dataclass(frozen=True)
+class Declaration:
+    own: Scrubber | None = None
+    """Applies in the rows that derive from an erased log or case."""
+    quoted: Scrubber | None = None
+    """Applies in every row of the suite."""
+
+
+Info = dict[str, Any]
+NO_USER_TEXT: Info = {_DECLARATION: Declaration()}
+
+
+def holds(own: Scrubber | None = None, *, quoted: Scrubber | None = None) -> Info:
+    """Declare a column's personal data, as the `info` of its `mapped_column`."""
+    return {_DECLARATION: Declaration(own, quoted)}
+
+
+def erased_to(blank: Any, *, quoted: Scrubber | None = None) -> Info:
+    """Declare a column whose whole value is replaced."""
+    return holds(lambda value, erased: blank, quoted=quoted)
+
+
+def derives_from(source: str) -> Info:
+    """Declare that a row is made from the row of its suite whose `table.column` has this value."""
+    return {_SOURCE: source}
+
+
+def declaration_of(column: Column[Any]) -> Declaration | None:
+    return column.info.get(_DECLARATION)
+
+
+def source_of(column: Column[Any]) -> Column[Any] | None:
+    if _SOURCE not in column.info:
+        return None
+    table, _, name = column.info[_SOURCE].partition(".")
+    source: Column[Any] = column.table.metadata.tables[table].c[name]
+    return source
