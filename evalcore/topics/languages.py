@@ -1,46 +1,144 @@
-"""Noticing logs that the English encoder can't read."""
+"""Language identification with py3langid, whose model ships in its wheel.
+
+A short message says too little to name its language among 139. So each question here is whether
+another language is far likelier than the expected one, which also suits close relatives, such as
+Serbian and Croatian, that share the probability between them.
+"""
 
 import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cache, lru_cache
+from itertools import groupby
+from typing import Any, Literal
 
 from sqlalchemy import select
 
 from evalcore.store.suites import Suite
 from evalcore.store.tables import LogRow
-from evalcore.topics.build import last_options
 
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+ENGLISH, NO_LANGUAGE = "en", "zxx"
+CHARACTERS_READ = 400
 SAMPLE = 500
 SUGGEST_FROM = 0.2
-FEWEST_WORDS = 5
-"""A shorter message can be English without any of these words."""
+SHARE_ODDS = 10  # Enough to count a text towards a share, where a few mistakes don't matter.
+MESSAGE_ODDS = 1000  # To flag one message among thousands.
+PHRASE_ODDS = 30  # To flag a phrase, whose words must be unfamiliar in these logs as well.
+SHORTEST_OPENING, SHORTEST_PHRASE = 3, 5  # In words.
+VOCABULARY_SAMPLE = 2000
+MOST_CHECKED = 10_000  # The model takes 0.1 ms a message, too long for a million.
 
-_ENGLISH = re.compile(
-    r"\b(the|my|you|your|this|that|with|and|it|what|how|why|when|where|who|can|does|not|please|"
-    r"of|for|to|is|are|have|be|from|about|if|i'm|i've|don't|can't|should|would|need|want|get)\b",
-    re.IGNORECASE,
-)
-_OTHER_SCRIPT = re.compile(r"[^\W\d_\x00-\u024f]")
+_WORD = re.compile(r"[^\W\d_]+")
+_OTHER_SCRIPT = re.compile(r"[^\W\d_\x00-\u024f]{2}")
 
 
 def encoder_advice(suite: Suite) -> str | None:
-    """Say so when many logs aren't English and the topics' encoder is."""
+    """Suggest the multilingual encoder if many logs aren't English and the topics' encoder is."""
+    from evalcore.topics.build import last_options  # It imports this module, to name topics.
+
     if "multilingual" in last_options(suite).model:
         return None
     sample = select(LogRow.words).where(suite.logs).order_by(LogRow.fingerprint).limit(SAMPLE)
     with suite.reading() as session:
-        verdicts = [
-            v for words in session.scalars(sample) if (v := _is_foreign(words[:400])) is not None
-        ]
-    if sum(verdicts) <= SUGGEST_FROM * len(verdicts):
+        texts = session.scalars(sample).all()
+    if (share := non_english_share(texts)) <= SUGGEST_FROM:
         return None
     return (
-        f"About {sum(verdicts) / len(verdicts):.0%} of the logs seem not to be in English. The "
+        f"About {share:.0%} of the logs seem not to be in English. The "
         "default encoder would group those by language; the multilingual one groups by meaning."
     )
 
 
-def _is_foreign(text: str) -> bool | None:
-    if len(_OTHER_SCRIPT.findall(text)) > len(text) / 3:
+def is_english(text: str) -> bool | None:
+    """Return whether a text is English, or None if it says too little to tell."""
+    language, odds = _identify(text[:CHARACTERS_READ], ENGLISH)
+    if language == ENGLISH:
         return True
-    words = [word for word in text.split() if word.strip(".,?!").isalpha()]
-    return not _ENGLISH.search(text) if len(words) >= FEWEST_WORDS else None
+    return False if odds >= SHARE_ODDS else None
+
+
+def non_english_share(texts: Sequence[str]) -> float:
+    """Return the share of texts in other languages, among those whose language can be told."""
+    verdicts = Counter(map(is_english, texts))
+    return verdicts[False] / max(1, verdicts[False] + verdicts[True])
+
+
+def language_outliers(messages: Sequence[str]) -> dict[int, Literal["mixed", "other"]]:
+    """Map the position of each message that departs from the commonest language to how it does.
+
+    Of very many messages, only those with the largest share of unfamiliar words are checked.
+    """
+    texts = [message[:CHARACTERS_READ] for message in messages]
+    sample = texts[:: 1 + len(texts) // VOCABULARY_SAMPLE]
+    languages = [_identify(text, ENGLISH)[0] for text in sample]
+    counts = Counter(language for language in languages if language != NO_LANGUAGE)
+    if not counts:
+        return {}
+    usual = counts.most_common(1)[0][0]
+    uses = Counter(
+        word
+        for text, language in zip(sample, languages, strict=True)
+        if language == usual
+        for word in set(_WORD.findall(text.lower()))
+    )
+    familiar = {word for word, times in uses.items() if times > 1}
+    suspects = sorted(range(len(texts)), key=lambda row: _familiar_share(texts[row], familiar))
+    outliers: dict[int, Literal["mixed", "other"]] = {}
+    for row in sorted(suspects[:MOST_CHECKED]):
+        if _is_mixed(texts[row], usual, familiar):
+            outliers[row] = "mixed"
+        elif _identify(texts[row], usual)[1] >= MESSAGE_ODDS:
+            outliers[row] = "other"
+    return outliers
+
+
+def _familiar_share(text: str, familiar: set[str]) -> float:
+    words = _WORD.findall(text.lower())
+    return sum(map(familiar.__contains__, words)) / len(words) if words else 1.0
+
+
+def _is_mixed(text: str, usual: str, familiar: set[str]) -> bool:
+    """Return whether a phrase is in another language and the rest in the usual one."""
+    for phrase in _unfamiliar_phrases(text, familiar):
+        language, odds = _identify(phrase, usual)
+        if odds >= PHRASE_ODDS:
+            language_of_rest, odds = _identify(text.replace(phrase, ""), language)
+            if language_of_rest == usual and odds >= PHRASE_ODDS:
+                return True
+    return False
+
+
+def _unfamiliar_phrases(text: str, familiar: set[str]) -> Iterator[str]:
+    """Yield each run of unfamiliar words that is long enough to identify, or in another script.
+
+    Inside a sentence a short run is usually a name, which says nothing about the writer's language.
+    """
+    for is_familiar, run in groupby(_WORD.finditer(text), lambda word: word[0].lower() in familiar):
+        if is_familiar:
+            continue
+        words = list(run)
+        start, end = words[0].start(), words[-1].end()
+        opens_sentence = text[:start].rstrip(" ¿¡")[-1:] in ("", ".", "!", "?", "\n")
+        fewest = SHORTEST_OPENING if opens_sentence else SHORTEST_PHRASE
+        if len(words) >= fewest or _OTHER_SCRIPT.search(text, start, end):
+            yield text[start:end]
+
+
+@lru_cache(maxsize=1 << 14)
+def _identify(text: str, expected: str) -> tuple[str, float]:
+    """Return the likeliest language, and how many times likelier it is than the expected one."""
+    if not _WORD.search(text):
+        return NO_LANGUAGE, 1.0
+    ranked = _model().rank(text)
+    language, probability = ranked[0]
+    if language == NO_LANGUAGE:
+        return NO_LANGUAGE, 1.0
+    return language, probability / max(dict(ranked)[expected], 1e-30)
+
+
+@cache
+def _model() -> Any:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)

@@ -14,6 +14,7 @@ from typing import TypeVar
 
 from evalcore.models.embedding.vectors import Vectors
 from evalcore.text import shorten
+from evalcore.topics.languages import is_english, non_english_share
 
 K = TypeVar("K")
 
@@ -28,11 +29,10 @@ REPETITION = 0.05  # What it gains for each doubling of the messages that have i
 LONE_WORD = 0.25  # What a single word loses, since it says little.
 RARE_WORD, RARE_SHARE = 0.2, 0.12  # What it loses for a word that few have, which would mislead.
 RIVALRY = 0.3  # The share of its cosine with the nearest other topic that it loses.
-ENGLISH_SHARE = 0.4  # Terse English has few little words, so this much means all of it.
+ENGLISH_SHARE = 0.5  # A group is English if this share of its texts is.
 TERSE_SHARE = 0.15
 MISCELLANY = 0.25  # A topic has no subject if no word is in this share of its messages.
 NO_SUBJECT = "Miscellaneous"
-LITTLE_WORDS = 0.3  # The share of them in a sentence that is plainly English.
 ENOUGH_ENGLISH = 5  # Texts of a group in many languages, to take its keywords from.
 THEME_WORDS, THEME_COVER = 3, 0.7  # A theme's name grows until this share of it has those words.
 MINOR_SHARE = 0.05  # A word that adds less of a theme than this stays out of its name.
@@ -56,9 +56,6 @@ your"""
 FILLER = frozenset(_FILLER.split())
 _PARTICLES = frozenset({"up", "out", "off", "down", "back", "over", "away"})
 """These finish a phrase, as in "top up", and never start one."""
-_ENGLISH = re.compile(
-    r"\b(the|my|you|your|this|that|with|and|it|what|how|why|when|where|can|does|not|please)\b", re.I
-)
 _WORD = re.compile(r"[^\W\d_][\w']*\b")
 _BREAK = re.compile(
     r"\S+(?:@|://)\S+|[\[<][A-Z_\d]+[\]>]|\b\w+-\d[\w-]*|\b\d\w*|\b\w*\d{3}\w*|[^\w '-]| - "
@@ -142,19 +139,12 @@ def distinct(names: Iterable[str]) -> list[str]:
 
 
 def _is_english(texts: Sequence[str], share: float = ENGLISH_SHARE) -> bool:
-    signs = sum(bool(_ENGLISH.search(text, 0, CHARACTERS_READ)) for text in texts)
-    return signs >= share * len(texts)
+    return 1 - non_english_share(texts) >= share
 
 
 def _in_english(texts: Sequence[str]) -> Sequence[str]:
-    """All of an English group, and of another the texts that have more than an English title."""
-
-    def plainly(text: str) -> bool:
-        words = _WORD.findall(text[:CHARACTERS_READ])
-        little = sum(word in FILLER for word in words)
-        return text.isascii() and _is_english([text]) and little > LITTLE_WORDS * len(words)
-
-    return texts if _is_english(texts) else list(filter(plainly, texts))
+    """Return all the texts of an English group, and the English texts of any other."""
+    return texts if _is_english(texts) else list(filter(is_english, texts))
 
 
 def _readable(texts: Sequence[str]) -> Sequence[str]:

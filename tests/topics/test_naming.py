@@ -37,6 +37,11 @@ def test_a_topic_in_another_language_is_named_by_one_of_its_messages():
     assert names_of(PIN, GERMAN)[1].strip("“”") in GERMAN
 
 
+def test_so_is_one_among_mostly_english_topics():
+    dutch = ["Waar blijft mijn bestelling?", "Mijn pakket is nog niet bezorgd, can you help"]
+    assert names_of(PIN, DECLINED, ORDERS, dutch)[3].strip("“”") in dutch
+
+
 def test_topics_without_words_or_a_subject_still_get_names():
     things = "soup moon poem cricket algebra taxes kittens jazz volcanoes chess paint tides"
     stray = [f"What about the {thing}?" for thing in things.split()]

@@ -1,10 +1,11 @@
 """Messages whose shape is unusual for these logs."""
 
 import re
-import unicodedata
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from statistics import median
+
+from evalcore.topics.languages import language_outliers
 
 LONG_CHARACTERS, LONG_TIMES_MEDIAN = 500, 5
 SHORT_CHARACTERS = 5
@@ -18,31 +19,19 @@ MALFORMED = {
     r"Traceback \(most|\n\s+at \w|^=\w+\(|;\s*--|\[object Object\]",
     "repeats one key or word over and over": r"([^\s\d=_*#.-])\1{7}|\b(\w+)( \2\b){4}",
 }
-FUNCTION_WORDS = {
-    "English": "the my is and you can how what have with it to of not please this",
-    "Spanish": "el mi los una por para que cómo dónde está hola pero gracias puedo quiero del",
-    "French": "le les mon est une je pas avec bonjour merci vous pour comment et ne où",
-    "German": "der das ist und ich nicht mein meine wie ein eine mit kann bitte wo",
-    "Italian": "il mio mia non sono che della ciao grazie posso dove è",
-    "Portuguese": "meu minha não uma você obrigado olá onde quero com",
-    "Dutch": "het mijn een niet ik hoe waar kan van mij wordt",
-}
-_LANGUAGE_OF = {word: name for name, words in FUNCTION_WORDS.items() for word in words.split()}
+LANGUAGE_TRAITS = {"mixed": "mixes languages", "other": "is in a language that few of the logs use"}
 _MALFORMED = {trait: re.compile(pattern) for trait, pattern in MALFORMED.items()}
 
 
 def edge_reasons(messages: Sequence[str]) -> dict[str, list[int]]:
     """Map each trait, worded to follow "The message", to the positions that have it."""
     long = max(LONG_CHARACTERS, LONG_TIMES_MEDIAN * median(map(len, messages)))
-    languages = [_languages(message[:CHARACTERS_READ]) for message in messages]
-    usual = Counter(name for found in languages for name in found).most_common(1)
+    outliers = language_outliers(messages)
     found = defaultdict(list)
     for position, message in enumerate(messages):
         trait = _shape(message.strip(), long)
-        if trait is None and len(languages[position]) > 1:
-            trait = "mixes languages"
-        elif trait is None and languages[position] - {name for name, _ in usual}:
-            trait = "is in a language that few of the logs use"
+        if trait is None and position in outliers:
+            trait = LANGUAGE_TRAITS[outliers[position]]
         if trait:
             found[trait].append(position)
     most = max(3, ORDINARY_SHARE * len(messages))
@@ -62,13 +51,3 @@ def _shape(message: str, long: float) -> str | None:
         return "is very short"
     start = message[:CHARACTERS_READ]
     return next((trait for trait, pattern in _MALFORMED.items() if pattern.search(start)), None)
-
-
-def _languages(message: str) -> set[str]:
-    """Tell scripts apart by their letters, and Latin languages by two common words."""
-    words = set(re.findall(r"[^\W\d_]+", message.lower()))
-    signs = Counter(_LANGUAGE_OF[word] for word in words if word in _LANGUAGE_OF)
-    if not message.isascii():
-        scripts = (unicodedata.name(c, "LATIN").split()[0] for c in message if c.isalpha())
-        signs.update(re.sub("HIRAGANA|KATAKANA.*", "CJK", s) for s in scripts if s != "LATIN")
-    return {name for name, times in signs.items() if times > 1}
