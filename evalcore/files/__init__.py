@@ -1,1 +1,1 @@
-"""The table reader, golden and results files, and atomic writes."""
+"""File formats: tables, golden files, baselines, manifests and other tools' cases."""

@@ -1,4 +1,7 @@
-"""The baseline file: a run's outcomes without its outputs or times, so that its diffs are short."""
+"""The baseline file: a run's outcomes without its outputs or times.
+
+Leaving those out keeps its diffs short.
+"""
 
 from pathlib import Path
 from typing import Self
@@ -11,7 +14,7 @@ from evalcore.results import JudgeRecord, Results, Status
 
 
 class BaselineCase(BaseModel):
-    """How a case ended, and the hash of its content at the time."""
+    """A case's outcome, and the hash of its content at the time."""
 
     id: str
     content: str
@@ -19,7 +22,7 @@ class BaselineCase(BaseModel):
 
 
 class Baseline(BaseModel):
-    """What later runs are compared with."""
+    """The outcomes that later runs are compared with."""
 
     format: int = 1
     target: str

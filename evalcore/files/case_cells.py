@@ -1,4 +1,4 @@
-"""A case as a row of text cells, and back."""
+"""Conversion between a case and a row of text cells."""
 
 import ast
 import json
@@ -52,36 +52,41 @@ COLUMNS = {
 
 
 def cells_of(case: Case) -> dict[str, str]:
+    """Return a case's fields as spreadsheet cells, with a list's items on lines where possible."""
     fields = case.to_json()
     cells = {name: as_text(fields.get(name)) for name in Case.model_fields}
     for name in LIST_FIELDS:
         lines = "\n".join(fields.get(name, []))
-        if _nested(name, lines) == fields.get(name):
+        if _nested_value(name, lines) == fields.get(name):
             cells[name] = lines
     structured = (name for name in FREE_FIELDS if not isinstance(fields.get(name, ""), str))
     return cells | {"json_columns": ", ".join(structured)}
 
 
 def by_field(row: Row) -> dict[str, Any]:
-    """Spell the known columns as fields, whatever their letter case and spacing."""
+    """Return a row's cells, with known columns named as fields, in any case and spacing."""
     known = Case.model_fields.keys() | SHEET_FIELDS
 
-    def spelt(cells: dict[str, Any]) -> dict[str, Any]:
+    def renamed(cells: dict[str, Any]) -> dict[str, Any]:
         return {column_key(c) if column_key(c) in known else c: cell for c, cell in cells.items()}
 
-    whole = spelt(row.padded())
-    return whole if is_sheet_row(whole) else spelt(row.values)
+    whole = renamed(row.padded())
+    return whole if is_sheet_row(whole) else renamed(row.values)
 
 
 def is_sheet_row(cells: Mapping[str, Any]) -> bool:
+    """Return whether the cells are a row of a spreadsheet that evalcore wrote."""
     return "revision" in cells and "status" in cells and not cells.keys() >= LISTING_FIELDS
 
 
 def fields_of(cells: Mapping[str, Any], base: Case | None = None) -> dict[str, Any]:
-    """Read a row of any table. In a spreadsheet, a cell as `base` wrote it keeps its value."""
+    """Return a case's fields from a row of any table.
+
+    In a spreadsheet, a cell as `base` wrote it keeps its value.
+    """
     if not is_sheet_row(cells):
         added = LISTING_FIELDS if cells.keys() >= LISTING_FIELDS else set()
-        return {name: _typed(name, cell) for name, cell in cells.items() if name not in added}
+        return {name: _field_value(name, cell) for name, cell in cells.items() if name not in added}
     fields, written = (base.to_json(), cells_of(base)) if base else ({}, {})
     structured = re.findall(r"\w+", as_text(cells.get("json_columns", written.get("json_columns"))))
     for name in cells.keys() - SHEET_FIELDS:
@@ -89,20 +94,30 @@ def fields_of(cells: Mapping[str, Any], base: Case | None = None) -> dict[str, A
         if cell == MARKER and not base:
             raise InputError(f"{name} holds a marker for a value that this workspace doesn't have")
         same_form = (name in structured) == (name in written.get("json_columns", ""))
-        if cell == MARKER or (same_form and _lines(cell) == _lines(written.get(name, MARKER))):
+        if cell == MARKER or (
+            same_form
+            and _normalise_newlines(cell) == _normalise_newlines(written.get(name, MARKER))
+        ):
             continue
-        if name == "review_by" and base and base.review_by in _dates(cell):
+        if name == "review_by" and base and base.review_by in _possible_dates(cell):
             continue  # The spreadsheet respelt it.
-        fields[name] = _parsed(name, cell) if name in structured and cell else _typed(name, cell)
+        fields[name] = (
+            _parse_json_cell(name, cell)
+            if name in structured and cell
+            else _field_value(name, cell)
+        )
     return fields
 
 
-def _lines(text: str) -> str:
-    """Spreadsheets save line breaks in their own way."""
+def _normalise_newlines(text: str) -> str:
+    """Turn every line break into a line feed.
+
+    Spreadsheets save line breaks in their own way.
+    """
     return re.sub(r"\r\n?", "\n", text)
 
 
-def _parsed(name: str, cell: str) -> Any:
+def _parse_json_cell(name: str, cell: str) -> Any:
     try:
         return as_json(cell)
     except ValueError as error:
@@ -110,18 +125,19 @@ def _parsed(name: str, cell: str) -> Any:
         raise InputError(f"{name} is in json_columns, but is not valid JSON ({cause})") from None
 
 
-def _typed(name: str, cell: Any) -> Any:
+def _field_value(name: str, cell: Any) -> Any:
+    """Convert a cell to the value that its field takes."""
     if name not in ("review_by", "must_pass") or not isinstance(cell, str):
-        return _nested(name, cell)
+        return _nested_value(name, cell)
     if name == "must_pass" or not cell.strip():
         return cell.strip()
-    if len(readings := _dates(cell)) != 1:
-        fault = "could put the day or the month first" if readings else "is not a date"
+    if len(dates := _possible_dates(cell)) != 1:
+        fault = "could put the day or the month first" if dates else "is not a date"
         raise InputError(f"review_by {shorten(cell)!r} {fault}; write it as 2027-06-30")
-    return readings.pop().isoformat()
+    return dates.pop().isoformat()
 
 
-def _dates(cell: str) -> set[date]:
+def _possible_dates(cell: str) -> set[date]:
     """Return each day that a cell can mean."""
     with suppress(ValueError):
         return {date.fromisoformat(cell.strip())}
@@ -135,7 +151,8 @@ def _dates(cell: str) -> set[date]:
     return set()
 
 
-def _nested(name: str, cell: Any) -> Any:
+def _nested_value(name: str, cell: Any) -> Any:
+    """Read the list or object in the cell of a nested field. Other cells stay as they are."""
     if name not in NESTED_FIELDS or not isinstance(cell, str):
         return cell
     value = unpack(cell)
@@ -143,7 +160,7 @@ def _nested(name: str, cell: Any) -> Any:
         with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
             value = ast.literal_eval(cell)
     if name in LIST_FIELDS and not (isinstance(value, list) and all(map(_is_phrase, value))):
-        return _lines(cell).split("\n")
+        return _normalise_newlines(cell).split("\n")
     return value
 
 

@@ -45,7 +45,10 @@ def read_cases(table: Table, parse: Callable[[Row], Case] = _parse) -> Iterator[
 
 
 def all_cases(table: Table) -> list[Case]:
-    """Read a file for a run, which must not go ahead without some of its cases."""
+    """Return every case of a file, or raise InputError if any can't be read.
+
+    A run must not go ahead without some of its cases.
+    """
     entries = list(read_cases(table))
     faults = [entry for entry in entries if isinstance(entry, Rejected)]
     if faults:

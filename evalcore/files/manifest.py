@@ -1,4 +1,4 @@
-"""`manifest.json`: what an exported set is, and who vouched for each case."""
+"""`manifest.json`: what an exported set is, and who approved each case."""
 
 from datetime import datetime
 from typing import Any
@@ -7,7 +7,10 @@ from pydantic import BaseModel
 
 
 class Approval(BaseModel):
-    """`hash` is that of the case as approved, so a later edit to the file doesn't inherit this."""
+    """The record of who approved a case, and when.
+
+    `hash` is that of the case as approved, so a later edit to the file doesn't inherit this.
+    """
 
     approved_by: str
     approved_at: datetime
@@ -17,7 +20,10 @@ class Approval(BaseModel):
 
 
 class SignOff(BaseModel):
-    """A quarterly audit. `record_hash` is printed on its report too."""
+    """The signed result of a quarterly audit.
+
+    `record_hash` is printed on its report too.
+    """
 
     signed_by: str
     signed_at: datetime
@@ -29,12 +35,16 @@ class SignOff(BaseModel):
 
 
 class Ledger(BaseModel):
+    """The set's review history: approvals, the cases that have been in dev, and audits."""
+
     cases: dict[str, Approval]
     been_in_dev: list[str]
     audits: list[SignOff] = []
 
 
 class TopicCoverage(BaseModel):
+    """A topic's logs and share of traffic, and how many cases it has."""
+
     name: str
     theme: str
     logs: int
@@ -43,6 +53,8 @@ class TopicCoverage(BaseModel):
 
 
 class Counts(BaseModel):
+    """The numbers of cases, by split, kind and category."""
+
     total: int
     dev: int
     holdout: int
@@ -51,7 +63,10 @@ class Counts(BaseModel):
 
 
 class Manifest(BaseModel):
-    """It holds no time of export, so an unchanged set gives the same bytes."""
+    """The description of an exported set.
+
+    It holds no time of export, so an unchanged set gives the same bytes.
+    """
 
     format: int = 1
     suite: str

@@ -14,7 +14,7 @@ HOW = "Write one name: value on each line, and put quotes around a value that ha
 
 
 class _Dumper(yaml.SafeDumper):
-    """Quotes any text that `read_outline` would take for a number, such as 1e3."""
+    """A YAML dumper that quotes any text that `read_outline` would take for a number, like 1e3."""
 
     def represent_str(self, data: str) -> yaml.ScalarNode:
         style = None if _scalar(data) == data else '"'
@@ -25,13 +25,17 @@ _Dumper.add_representer(str, _Dumper.represent_str)
 
 
 def outline(value: Any) -> str:
+    """Write a JSON value as `name: value` lines."""
     copy = json.loads(json.dumps(value))  # Shared parts would become anchors.
     written = yaml.dump(copy, Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=1 << 20)
     return written.removesuffix("...\n").strip()
 
 
 def read_outline(text: str) -> Any:
-    """It is YAML with JSON's scalars, so `no`, `0042` and `2026-01-31` stay text."""
+    """Parse `name: value` lines into a JSON value.
+
+    It is YAML with JSON's scalars, so `no`, `0042` and `2026-01-31` stay text.
+    """
     try:
         if any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(text, yaml.BaseLoader)):
             raise InputError("Put quotes around a value that starts with *.")

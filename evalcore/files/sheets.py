@@ -1,4 +1,4 @@
-"""Writing a table for a spreadsheet program, so that text stays text and comes back the same."""
+"""CSV and XLSX output in which text stays text, and is read back the same."""
 
 import csv
 import io
@@ -14,23 +14,30 @@ LONGEST_CELL = 32_767
 MARKER = "[a cell can't hold this value: leave this marker to keep it]"
 
 _FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
-_UNHOLDABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|_x[0-9A-Fa-f]{4}_")
+_ILLEGAL_IN_CELL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|_x[0-9A-Fa-f]{4}_")
 
 
 def format_of(name: str) -> SheetFormat:
+    """Return the format that a file name's extension stands for."""
     if not name.lower().endswith((".csv", ".xlsx")):
         raise InputError(f"A spreadsheet's name ends in .csv or .xlsx, and {name} doesn't.")
     return "csv" if name.lower().endswith(".csv") else "xlsx"
 
 
 def fits(text: str) -> bool:
-    """Excel counts UTF-16 units, and reads `_x0041_` as an escape. One unit is for `guarded`."""
-    return len(text.encode("utf-16-le")) // 2 < LONGEST_CELL and not _UNHOLDABLE.search(text)
+    """Return whether a spreadsheet cell can hold this text unchanged.
+
+    Excel counts UTF-16 units, and reads `_x0041_` as an escape. One unit is for `guarded`.
+    """
+    return len(text.encode("utf-16-le")) // 2 < LONGEST_CELL and not _ILLEGAL_IN_CELL.search(text)
 
 
 def fitted(text: str) -> str:
-    """For a cell that is only read: show what can be shown, and say what is not."""
-    text = _UNHOLDABLE.sub("\ufffd", text)
+    """Make text fit a cell, replacing what it can't hold and saying if it is cut short.
+
+    This loses text, so it is for a cell that is only read.
+    """
+    text = _ILLEGAL_IN_CELL.sub("\ufffd", text)
     return (
         text
         if fits(text)
@@ -39,18 +46,22 @@ def fitted(text: str) -> str:
 
 
 def guarded(text: str) -> str:
-    """An apostrophe keeps a spreadsheet from reading a formula."""
+    """Put an apostrophe before text that a spreadsheet would read as a formula."""
     return f"'{text}" if _FORMULA.match(text) else text
 
 
 def unguarded(cell: str) -> str:
+    """Remove the apostrophe that `guarded` added."""
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
 def sheet_bytes(
     columns: Mapping[str, int], rows: Sequence[Mapping[str, str]], form: SheetFormat
 ) -> bytes:
-    """`columns` gives each name its width in characters."""
+    """Return a CSV or XLSX file of the rows, with `MARKER` for text that no cell can hold.
+
+    `columns` gives each name its width in characters.
+    """
     cells = [[row.get(name, "") for name in columns] for row in rows]
     table = [list(columns), *([cell if fits(cell) else MARKER for cell in row] for row in cells)]
     if form == "xlsx":

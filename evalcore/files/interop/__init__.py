@@ -1,1 +1,1 @@
-"""Reading other tools' test cases."""
+"""Readers of other tools' test cases."""

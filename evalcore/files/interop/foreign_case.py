@@ -1,4 +1,4 @@
-"""Another tool's test, on its way to being a case."""
+"""The form that another tool's test has before it is validated as a case."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,7 +12,10 @@ from evalcore.files.tables.table import Table
 
 @dataclass
 class ForeignCase:
-    """`fields` are a case's, without its id."""
+    """Another tool's test, converted but not yet validated.
+
+    `fields` are a case's, without its id.
+    """
 
     line: int
     title: str
@@ -20,16 +23,20 @@ class ForeignCase:
     warnings: list[str] = field(default_factory=list)
 
     def add(self, name: str, *items: Any) -> None:
+        """Append items to a list field."""
         self.fields.setdefault(name, []).extend(items)
 
     def leave_out(self, what: str, check: Any) -> None:
-        """Keep a check that can't be made in the metadata, where a reviewer can read it."""
+        """Warn of an unsupported check, and keep it in the metadata for a reviewer to read."""
         self.fields.setdefault("metadata", {}).setdefault("checks_left_out", []).append(check)
         self.warnings.append(f"{what} has no equivalent here, and is not checked.")
 
 
 def first_row(table: Table) -> dict[str, Any]:
-    """A file that can't be read has none, and its own reader will say why."""
+    """Return the values of the table's first row, or an empty dict.
+
+    A file that can't be read has none, and its own reader will say why.
+    """
     with suppress(InputError):
         rows: Iterator[Row] = (row for row in table if isinstance(row, Row))
         return next(rows, Row(0, {})).values

@@ -22,6 +22,7 @@ UNAPPLIED = (
 
 
 def read_cases(table: Table) -> Iterator[ForeignCase | Rejected] | None:
+    """Return the table's tests as cases, or None if it is not in a promptfoo format."""
     if table.suffix in YAML_SUFFIXES:
         from evalcore.files.tables.yaml_documents import read_yaml
 
@@ -41,7 +42,7 @@ def read_cases(table: Table) -> Iterator[ForeignCase | Rejected] | None:
 
 
 def _from_config(config: dict[str, Any], file: str) -> Iterator[ForeignCase | Rejected]:
-    for test in _listed(config["tests"]):
+    for test in _as_list(config["tests"]):
         yield _draft(test, getattr(test, "line", 1), config, file)
     if config.get("scenarios"):
         yield Rejected(file, 1, "its scenarios are not read; write them out under tests")
@@ -58,6 +59,7 @@ def _from_rows(table: Table, *, as_cells: bool) -> Iterator[ForeignCase | Reject
 
 
 def _from_cells(cells: dict[str, Any]) -> dict[str, Any]:
+    """Convert a CSV row to a test as a promptfoo configuration would have it."""
     test: dict[str, Any] = {"vars": {}, "assert": [], "metadata": {}, "options": {}}
     for column, value in cells.items():
         text, name = as_text(value), column.removeprefix("__").lower()
@@ -79,32 +81,32 @@ def _from_cells(cells: dict[str, Any]) -> dict[str, Any]:
 
 
 def _draft(test: Any, line: int, config: dict[str, Any], file: str) -> ForeignCase | Rejected:
-    test = _resolved(test, config)
+    test = _resolve_ref(test, config)
     if not isinstance(test, dict):
         return Rejected(file, line, f"it points to {as_text(test)!r}; import that file itself")
-    default = _resolved(config.get("defaultTest"), config)
-    variables = _mapping(_mapping(default).get("vars")) | _mapping(test.get("vars"))
+    default = _resolve_ref(config.get("defaultTest"), config)
+    variables = _as_dict(_as_dict(default).get("vars")) | _as_dict(test.get("vars"))
     if not variables or isinstance(test.get("vars"), str | list):
         return Rejected(file, line, "it has no vars of its own to use as the input")
     title = as_text(test.get("description"))
-    metadata = _mapping(test.get("metadata")) | ({"description": title} if title else {})
+    metadata = _as_dict(test.get("metadata")) | ({"description": title} if title else {})
     metadata.pop("checks_left_out", None)
     # No variable's name is reserved for the input, so several stay together as a structured one.
-    asked = next(iter(variables.values())) if len(variables) == 1 else variables
-    draft = ForeignCase(line, title, {"input": asked, "metadata": metadata})
+    case_input = next(iter(variables.values())) if len(variables) == 1 else variables
+    draft = ForeignCase(line, title, {"input": case_input, "metadata": metadata})
     if isinstance(default, str):
         draft.leave_out("A defaultTest in another file", default)
-    for source in (_mapping(default), test):
-        for check in _listed(source.get("assert")):
-            add_check(draft, _resolved(check, config), variables)
+    for source in (_as_dict(default), test):
+        for check in _as_list(source.get("assert")):
+            add_check(draft, _resolve_ref(check, config), variables)
         for setting in UNAPPLIED:
             if value := _setting(source, setting):
                 draft.leave_out(f"promptfoo's setting {setting!r}", {setting: value})
-    draft.warnings += _about_variables(variables.values())
+    draft.warnings += _variable_warnings(variables.values())
     return draft
 
 
-def _about_variables(values: Iterable[Any]) -> Iterator[str]:
+def _variable_warnings(values: Iterable[Any]) -> Iterator[str]:
     for value in values:
         if isinstance(value, str) and value.startswith("file://"):
             yield "A variable names a file, which is not read."
@@ -119,20 +121,22 @@ def _setting(test: dict[str, Any], path: str) -> Any:
         return None
 
 
-def _resolved(value: Any, config: dict[str, Any]) -> Any:
+def _resolve_ref(value: Any, config: dict[str, Any]) -> Any:
     """Follow a reference within the file, such as `#/assertionTemplates/name`."""
-    target = _mapping(value).get("$ref")
+    target = _as_dict(value).get("$ref")
     if not isinstance(target, str) or not target.startswith("#/"):
         return value
     found: Any = config
     for step in target[2:].split("/"):
-        found = _mapping(found).get(step)
+        found = _as_dict(found).get(step)
     return found or value
 
 
-def _mapping(value: Any) -> dict[str, Any]:
+def _as_dict(value: Any) -> dict[str, Any]:
     return dict(value) if isinstance(value, dict) else {}
 
 
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value] if value else []
+def _as_list(value: Any) -> list[Any]:
+    if isinstance(value, list):
+        return value
+    return [value] if value else []

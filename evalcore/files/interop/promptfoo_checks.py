@@ -34,9 +34,10 @@ def from_cell(cell: str) -> dict[str, Any]:
 
 
 def add_check(draft: ForeignCase, check: Any, variables: dict[str, Any]) -> None:
+    """Add an assertion to the draft as a check, or record that it has no equivalent."""
     settings = check if isinstance(check, dict) else {"type": check}
     kind = as_text(settings.get("type") or settings.get("$ref"))
-    value = _filled(settings.get("value"), variables)
+    value = _substitute(settings.get("value"), variables)
     is_dynamic = re.search(r"^(file://|package:)|\{[{%]\s*\w", as_text(value))
     if (
         kind == "assert-set"
@@ -53,15 +54,17 @@ def add_check(draft: ForeignCase, check: Any, variables: dict[str, Any]) -> None
         draft.leave_out(f"promptfoo's check {kind!r}", check)
 
 
-def _filled(value: Any, variables: dict[str, Any]) -> Any:
+def _substitute(value: Any, variables: dict[str, Any]) -> Any:
+    """Replace each `{{name}}` with that variable's value."""
     if isinstance(value, list):
-        return [_filled(item, variables) for item in value]
+        return [_substitute(item, variables) for item in value]
     if not isinstance(value, str):
         return value
     return _VARIABLE.sub(lambda found: as_text(variables.get(found[1], found[0])), value)
 
 
 def _add_phrases(draft: ForeignCase, kind: str, value: Any) -> bool:
+    """Add a contains, starts-with or regex assertion, and return whether it was one."""
     found = re.fullmatch(r"(not-)?(?:(i)?contains(-all|-any)?|(starts-with|regex))", kind)
     if not found or value in (None, "", []):
         return False
@@ -86,6 +89,7 @@ def _add_phrases(draft: ForeignCase, kind: str, value: Any) -> bool:
 
 
 def _add_other(draft: ForeignCase, kind: str, value: Any, settings: dict[str, Any]) -> bool:
+    """Add any other assertion that has an equivalent, and return whether it had one."""
     # A case has one expected output, so a second check can use only the same one.
     can_refer = value is not None and draft.fields.get("expected_output", value) == value
     match kind, value:
@@ -109,8 +113,8 @@ def _add_other(draft: ForeignCase, kind: str, value: Any, settings: dict[str, An
         case "is-json", dict():
             draft.add("scorers", {"type": "json_schema", "schema": value})
         case "word-count", int() | dict():
-            ends = value if isinstance(value, dict) else {"min": value, "max": value}
-            draft.add("scorers", {"type": "length", "unit": "words"} | ends)
+            bounds = value if isinstance(value, dict) else {"min": value, "max": value}
+            draft.add("scorers", {"type": "length", "unit": "words"} | bounds)
         case "llm-rubric" | "g-eval" | "model-graded-closedqa", str() if value:
             _add_rubric(draft, value)
         case "factuality" | "model-graded-factuality", str() if value:

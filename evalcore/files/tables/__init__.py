@@ -1,1 +1,1 @@
-"""Reading CSV, JSON, Excel, Parquet and YAML files as rows."""
+"""Readers of CSV, JSON, Excel, Parquet and YAML files as rows."""

@@ -24,26 +24,30 @@ csv.field_size_limit(2**31 - 1)
 
 
 def read_delimited(stream: IO[str], head: str, name: str) -> Iterator[Row | Rejected]:
+    """Yield the rows of a delimited file, whose separator is detected from its `head`."""
     lines = enumerate(bounded_lines(stream), 1)
     if hint := re.match(r'sep=([^\r\n"])[\r\n]', head):
         separator = hint[1]
         next(lines)
     else:
-        separator = max(SEPARATORS, key=lambda each: _fit(head, each))
+        separator = max(SEPARATORS, key=lambda each: _separator_score(head, each))
     remedy = f"put quotes around text that holds {separator!r}"
     return read_grid(_records(lines, separator, _is_spaced(head, separator), name), name, remedy)
 
 
 def _is_spaced(head: str, separator: str) -> bool:
-    """A space before every filled, unquoted cell of the first rows is only layout."""
+    """Return whether spaces after the separator should be skipped.
+
+    A space before every filled, unquoted cell of the first rows is only layout.
+    """
     opening = re.sub(r'"[^"]*"', "", head).splitlines()[:RECORDS_ABOVE_HEADER]
     cells = [cell for line in opening for cell in line.split(separator)[1:] if cell]
     is_header_spaced = f"{separator} " in next((each for each in opening if separator in each), "")
     return is_header_spaced and all(cell.startswith(" ") for cell in cells)
 
 
-def _fit(head: str, separator: str) -> float:
-    """Return the share of records that a separator cuts to the width of one near the top."""
+def _separator_score(head: str, separator: str) -> float:
+    """Score a separator by the share of records that it cuts to the width of one near the top."""
     records = csv.reader(io.StringIO(head, None), delimiter=separator)
     widths = [len(cells) for cells in islice(filter(None, records), RECORDS_TO_SNIFF)]
     agreeing = Counter(widths)
@@ -56,7 +60,10 @@ def _fit(head: str, separator: str) -> float:
 def _records(
     lines: Iterator[tuple[int, str | None]], separator: str, is_spaced: bool, name: str
 ) -> Iterator[Record]:
-    """A broken record costs its first line and no more."""
+    """Yield each record's line with its cells, or with the reason why it can't be read.
+
+    A broken record costs its first line and no more.
+    """
     retry: deque[tuple[int, str | None]] = deque()
     taken: list[tuple[int, str | None]] = []
     length = reread = 0

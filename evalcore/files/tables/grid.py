@@ -48,7 +48,10 @@ def _only_sums(cells: list[str]) -> bool:
 
 
 def _header_position(top: list[Record]) -> int:
-    """Skip titles and notes: lines that fill at most half as many cells as the table's rows."""
+    """Return the header's position, skipping titles and notes.
+
+    Those are lines that fill at most half as many cells as the table's rows.
+    """
     rows = [[] if isinstance(cells, str) else cells for _, cells in top]
     filled = [sum(bool(cell.strip()) for cell in cells) for cells in rows]
     usual = sorted(filled)[len(filled) * 3 // 4]

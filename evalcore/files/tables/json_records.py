@@ -37,15 +37,15 @@ LINES_TO_SNIFF = 20
 _WRAPPER_START = re.compile(
     rf'\{{[^\[]{{0,2000}}?"(?:{"|".join(sorted(WRAPPER_KEYS))})"\s*:\s*\[\s*\{{'
 )
-_BROKEN = (ValueError, RecursionError, OverflowError)
+_DECODE_ERRORS = (ValueError, RecursionError, OverflowError)
 
 
 def read_json_records(stream: IO[str], head: str, name: str) -> Iterator[Row | Rejected]:
     """Yield the objects of an array, of an array in a wrapper object, or of one line each."""
-    return _one_a_line(stream, name) if _is_one_a_line(head) else _document(Cursor(stream), name)
+    return _json_lines(stream, name) if _is_json_lines(head) else _document(Cursor(stream), name)
 
 
-def _is_one_a_line(head: str) -> bool:
+def _is_json_lines(head: str) -> bool:
     filled = list(islice(filter(None, map(str.strip, head.split("\n"))), LINES_TO_SNIFF))
     if len(filled) < 2:
         return False
@@ -56,7 +56,7 @@ def _is_one_a_line(head: str) -> bool:
     return len(objects) >= len(filled) / 3 and not opens
 
 
-def _one_a_line(stream: IO[str], name: str) -> Iterator[Row | Rejected]:
+def _json_lines(stream: IO[str], name: str) -> Iterator[Row | Rejected]:
     for number, line in enumerate(bounded_lines(stream), 1):
         if line is None:
             yield Rejected(name, number, limits.TOO_LONG)
@@ -64,7 +64,7 @@ def _one_a_line(stream: IO[str], name: str) -> Iterator[Row | Rejected]:
             try:
                 # Files that were joined keep their byte-order marks.
                 value = decode(line.removeprefix("\ufeff"))
-            except _BROKEN as error:
+            except _DECODE_ERRORS as error:
                 yield Rejected(name, number, fault(error))
                 continue
             if isinstance(value, dict):
@@ -76,6 +76,7 @@ def _one_a_line(stream: IO[str], name: str) -> Iterator[Row | Rejected]:
 
 
 def _records_of(items: list[Any]) -> list[Any]:
+    """Return a list's items as records, or the whole list as one if it is a chat."""
     is_chat = all(isinstance(item, dict) and "role" in item for item in items)
     return [items] if is_chat else items
 
@@ -88,7 +89,7 @@ def _document(cursor: Cursor, name: str) -> Iterator[Row | Rejected]:
                 yield from _array(cursor, name)
             else:
                 yield from _outer_object(cursor, name)
-        except _BROKEN as error:
+        except _DECODE_ERRORS as error:
             yield _recover(cursor, error, Rejected(name, line, fault(error)))
 
 
@@ -96,8 +97,8 @@ def _outer_object(cursor: Cursor, name: str) -> Iterator[Row | Rejected]:
     """Yield a lone record, or those of a wrapper such as `{"data": [...]}`, however long."""
     try:
         value, length = cursor.look()
-    except _BROKEN:
-        if not cursor.sees(_WRAPPER_START):
+    except _DECODE_ERRORS:
+        if not cursor.matches(_WRAPPER_START):
             raise
     else:
         if not _is_wrapper(value):
@@ -134,13 +135,16 @@ def _array(cursor: Cursor, name: str) -> Iterator[Row | Rejected]:
             return
         try:
             yield _row(cursor.take(), line, name)
-        except _BROKEN as error:
+        except _DECODE_ERRORS as error:
             yield _recover(cursor, error, Rejected(name, line, fault(error)))
     cursor.move(1)
 
 
 def _recover(cursor: Cursor, error: Exception, broken: Rejected) -> Rejected:
-    """A broken record costs only itself, unless nothing shows where the next one starts."""
+    """Move past a broken record, and return its rejection.
+
+    A broken record costs only itself, unless nothing shows where the next one starts.
+    """
     if (line := cursor.line_of(error)) != broken.line:
         broken = Rejected(broken.file, broken.line, f"{broken.reason} at line {line}")
     is_last = cursor.is_cut_off(error)

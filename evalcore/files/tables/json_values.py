@@ -1,4 +1,4 @@
-"""Parsing one JSON value into something that can be stored."""
+"""Parsing of one JSON value into something that can be stored."""
 
 import json
 import math
@@ -30,6 +30,7 @@ def decode_at(text: str, start: int) -> tuple[Any, int]:
 
 
 def decode(text: str) -> Any:
+    """Parse a text that holds one JSON value, allowing a comma after it."""
     text = text.strip()
     value, end = decode_at(text, 0)
     if end < len(text) and text[end:] != ",":
@@ -38,6 +39,7 @@ def decode(text: str) -> Any:
 
 
 def check_nesting(value: Any) -> None:
+    """Raise RecursionError if the value is nested more deeply than the limit."""
     level = [value]
     for _ in range(limits.NESTING + 1):
         level = [each for each in level if isinstance(each, dict | list)]
@@ -50,6 +52,7 @@ def check_nesting(value: Any) -> None:
 
 
 def fault(error: Exception) -> str:
+    """Word a decoding error as the reason for rejecting a row."""
     if isinstance(error, RecursionError):
         return limits.TOO_DEEP
     if isinstance(error, OverflowError):

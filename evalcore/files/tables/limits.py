@@ -1,4 +1,7 @@
-"""How large an input may be. Each limit is well above what real exports need."""
+"""Limits on the size of an input.
+
+Each is well above what real exports need.
+"""
 
 from evalcore.errors import InputError
 
@@ -21,6 +24,7 @@ TOO_DEEP = f"it is nested more deeply than the limit of {NESTING} levels"
 
 
 def check_expansion(name: str, packed: int, unpacked: int, most: int = UNPACKED_BYTES) -> None:
+    """Refuse a compressed file that unpacks to too many bytes, or too many times its size."""
     if unpacked > most:
         raise InputError(
             f"{name} unpacks to more than the limit of {most // MEGABYTE:,} MB. Split it up."

@@ -1,4 +1,4 @@
-"""Reading lines without ever holding one that is past the limit."""
+"""A line reader that never holds a line that is past the limit."""
 
 from collections.abc import Iterator
 from typing import IO

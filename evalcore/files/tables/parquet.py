@@ -16,6 +16,7 @@ ROWS_AT_ONCE = 256
 
 
 def read_parquet(source: IO[bytes], name: str) -> Iterator[Row | Rejected]:
+    """Yield the rows of a Parquet file, with their values converted to JSON's types."""
     try:
         file = pyarrow.parquet.ParquetFile(source, buffer_size=limits.MEGABYTE, pre_buffer=False)
         _check_size(file.metadata, source.seek(0, 2), name)

@@ -1,4 +1,4 @@
-"""What reading a table yields, and what importing one reports."""
+"""The rows that reading a table yields, and the report of importing one."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -22,7 +22,10 @@ class Row:
     header: Sequence[str] = field(default=(), compare=False)
 
     def padded(self) -> dict[str, Any]:
-        """Workbooks, and some CSV writers, leave out a row's last cells when they are empty."""
+        """Return the values, with an empty string for each column that the row lacks.
+
+        Workbooks, and some CSV writers, leave out a row's last cells when they are empty.
+        """
         return dict.fromkeys(self.header, "") | self.values
 
 
@@ -40,7 +43,7 @@ class Rejected:
 
 @dataclass
 class ImportReport:
-    """Every row of an import is counted in exactly one of these."""
+    """The outcome of an import, in which each row is imported, already present or rejected."""
 
     imported: int = 0
     already_present: int = 0
@@ -68,16 +71,20 @@ class ImportReport:
 
 @lru_cache(maxsize=4096)
 def column_key(name: str) -> str:
-    """Spell `User ID`, `userId` and `user-id` alike, as `user_id`."""
+    """Normalise a column's name: `User ID`, `userId` and `user-id` all give `user_id`."""
     return re.sub(r"[\W_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)).strip("_").lower()
 
 
 def keyed(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the values under their normalised column names."""
     return {column_key(name): value for name, value in values.items()}
 
 
 def require_columns(file: str, rows: Sequence[Row | Rejected], *needed: str) -> None:
-    """Refuse the wrong file once, and not row by row."""
+    """Raise InputError if a needed column is in none of the rows.
+
+    This refuses the wrong file once, and not row by row.
+    """
     found = dict.fromkeys(name for row in rows if isinstance(row, Row) for name in row.padded())
     if found and (missing := [name for name in needed if name not in map(column_key, found)]):
         raise InputError(f"{file} has no column {listing(missing)}. It has {listing(found, 20)}.")

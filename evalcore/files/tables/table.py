@@ -26,7 +26,7 @@ YAML_SUFFIXES = (".yaml", ".yml")
 HEAD_CHARACTERS = limits.MEGABYTE
 
 GZIP, ZIP, PARQUET = b"\x1f\x8b", b"PK\x03\x04", b"PAR1\x15"
-UNREAD = {
+UNSUPPORTED = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file. Save it as XLSX or CSV",
     b"%PDF-": "a PDF. Export the data as CSV, XLSX or JSON",
     b"SQLite format 3": "a database. Export its table as CSV or JSON",
@@ -62,7 +62,9 @@ class Table:
         with self._unpacked() as source:
             magic = source.read(16)
             source.seek(0)
-            if what := next((UNREAD[start] for start in UNREAD if magic.startswith(start)), None):
+            if what := next(
+                (UNSUPPORTED[start] for start in UNSUPPORTED if magic.startswith(start)), None
+            ):
                 raise InputError(f"{self.name} is {what}.")
             if magic.startswith(ZIP):
                 from evalcore.files.tables.workbook import read_workbook
@@ -127,17 +129,24 @@ class Table:
 
     @cached_property
     def _piped(self) -> bytes:
-        """A pipe can be read only once."""
+        """Read all of a pipe, and keep it.
+
+        A pipe can be read only once.
+        """
         with self.path.open("rb") as pipe:
             content = io.BytesIO()
             while chunk := pipe.read(limits.MEGABYTE):
-                if content.write(chunk) and content.tell() > limits.UPLOAD_BYTES:
+                content.write(chunk)
+                if content.tell() > limits.UPLOAD_BYTES:
                     raise InputError(f"{self.name} is past the limit for a pipe. Save it first.")
         return content.getvalue()
 
     @cached_property
     def _unpacked_size(self) -> int | None:
-        """Unpacking is far quicker than parsing, so a dry run refuses a bomb in a moment."""
+        """Return a gzip file's unpacked size, checked against the limits, or None if not gzip.
+
+        Unpacking is far quicker than parsing, so a dry run refuses a bomb in a moment.
+        """
         with self._open() as source:
             if source.read(len(GZIP)) != GZIP:
                 return None
@@ -149,7 +158,10 @@ class Table:
             return size
 
     def _seekable(self, source: IO[bytes]) -> IO[bytes]:
-        """Workbooks and Parquet are read from the end, which gzip can't do."""
+        """Return the source, unpacked into memory if it is gzipped.
+
+        Workbooks and Parquet are read from the end, which gzip can't do.
+        """
         if (size := self._unpacked_size) is None:
             return source
         limits.check_expansion(self.name, size, size, limits.UPLOAD_BYTES)

@@ -22,7 +22,7 @@ _NO_YEAR = datetime(1, 1, 1, tzinfo=UTC)
 
 
 def is_numeric_date(value: Any) -> bool:
-    """Whether it starts with a day and a month, as 01/02/2024 does."""
+    """Return whether the value starts with a day and a month, as 01/02/2024 does."""
     return isinstance(value, str) and bool(_DAY_AND_MONTH.match(value.strip()))
 
 
@@ -37,9 +37,10 @@ def date_orders(value: Any) -> set[DateOrder] | None:
 
 
 def read_time(value: Any, order: DateOrder | None = None) -> datetime:
+    """Parse a written date, a Unix time or a spreadsheet's day number as a time in UTC."""
     text = as_text(value).strip()
     try:
-        moment = _from_number(text) or _from_words(text, order)
+        moment = _from_number(text) or _from_text(text, order)
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     except (ValueError, ArithmeticError):
         # Quoting only the start of a value could leave half an address, which redaction misses.
@@ -59,7 +60,7 @@ def _from_number(text: str) -> datetime | None:
     raise ValueError(text)
 
 
-def _from_words(text: str, order: DateOrder | None) -> datetime:
+def _from_text(text: str, order: DateOrder | None) -> datetime:
     try:
         return datetime.fromisoformat(text)
     except ValueError:
@@ -77,7 +78,10 @@ def _from_words(text: str, order: DateOrder | None) -> datetime:
 
 
 def _zone(name: str | None, offset: int | None) -> tz.tzoffset:
-    """An abbreviation such as IST names several zones, so it is refused rather than guessed."""
+    """Return the time zone with this offset.
+
+    An abbreviation such as IST names several zones, so it is refused rather than guessed.
+    """
     if name and offset is None:
         raise ValueError(name)
     return tz.tzoffset(None, offset or 0)

@@ -15,7 +15,7 @@ from evalcore.files.tables import limits
 from evalcore.files.tables.grid import Record, read_grid
 from evalcore.files.tables.rows import Rejected, Row
 
-LINES_ON_A_COVER = 5
+MOST_NOTE_LINES = 5
 LAST_ROW = 1_048_576
 _ESCAPED_CONTROL = re.compile(r"_x(00[01][0-9A-Fa-f])_")
 
@@ -24,17 +24,17 @@ def read_workbook(source: IO[bytes], name: str) -> Iterator[Row | Rejected]:
     """Yield the first visible sheet that has rows, unless it is a few notes before a table."""
     try:
         _check_archive(source, name)
-        cover: list[Row | Rejected] = []
+        notes: list[Row | Rejected] = []
         for place, sheet in enumerate(_sheets(source, results=False)):
             if sheet.sheet_state == "visible":
                 rows = read_grid(_records(source, sheet, place), name, "name every column")
-                top = list(islice(rows, LINES_ON_A_COVER + 1))
+                top = list(islice(rows, MOST_NOTE_LINES + 1))
                 is_wide = any(isinstance(row, Row) and len(row.values) > 1 for row in top)
-                if is_wide or len(top) > LINES_ON_A_COVER:
+                if is_wide or len(top) > MOST_NOTE_LINES:
                     yield from chain(top, rows)
                     return
-                cover = cover or top
-        yield from cover
+                notes = notes or top
+        yield from notes
     except InputError:
         raise
     except Exception as error:  # openpyxl passes on whatever zipfile or the XML parser raises.
@@ -63,7 +63,10 @@ def _sheets(source: IO[bytes], *, results: bool) -> list[Any]:
 
 
 def _records(source: IO[bytes], sheet: Any, place: int) -> Iterator[Record]:
-    """A formula gives its last result or, if it was never calculated, the text that was typed."""
+    """Yield each row's number with its cells as text.
+
+    A formula gives its last result or, if it was never calculated, the text that was typed.
+    """
     results, reached = None, 0
     for number, row in enumerate(islice(sheet.iter_rows(), LAST_ROW), 1):
         if any(cell.data_type == "f" for cell in row):

@@ -45,6 +45,7 @@ _Loader.add_constructor("tag:yaml.org,2002:map", _located)
 
 
 def read_yaml(table: Table) -> Any:
+    """Parse a YAML file into JSON's types, with each mapping as a `Located`."""
     text = table.text(limits.YAML_BYTES + 1)
     if len(text) > limits.YAML_BYTES:
         megabytes = limits.YAML_BYTES // limits.MEGABYTE
@@ -65,16 +66,19 @@ def read_yaml(table: Table) -> Any:
 
 
 def _check_size(document: Any, name: str) -> None:
-    """A few aliases can stand for billions of values."""
-    waiting = [(document, 0)]
+    """Refuse a document that is too large or deep, or holds a value that JSON can't.
+
+    A few aliases can stand for billions of values.
+    """
+    stack = [(document, 0)]
     for _ in range(MOST_VALUES):
-        if not waiting:
+        if not stack:
             return
-        value, depth = waiting.pop()
+        value, depth = stack.pop()
         if depth > limits.NESTING:
             raise RecursionError
         if isinstance(value, dict | list):
-            waiting += [
+            stack += [
                 (v, depth + 1) for v in (value.values() if isinstance(value, dict) else value)
             ]
         elif not isinstance(value, str | int | float | None):
