@@ -1,4 +1,4 @@
-"""Reading and writing whole files."""
+"""Reading and atomic writing of whole files."""
 
 import json
 import os
@@ -53,7 +53,7 @@ def json_bytes(value: Any) -> bytes:
 
 
 def check_writable(path: Path) -> None:
-    """Raise now if `write_atomically` would later."""
+    """Raise InputError now if `write_atomically` would fail later."""
     nearest = next(folder for folder in path.absolute().parents if folder.exists())
     if path.is_dir() or not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise InputError(
@@ -63,14 +63,14 @@ def check_writable(path: Path) -> None:
 
 def write_atomically(path: Path, content: bytes) -> None:
     """Write a file so that a reader, or a crash, finds the old content or the new."""
-    draft = path.parent / f".{path.name}.{uuid.uuid4().hex}"
+    temporary = path.parent / f".{path.name}.{uuid.uuid4().hex}"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            draft.write_bytes(content)
-            draft.replace(path)
+            temporary.write_bytes(content)
+            temporary.replace(path)
         finally:
-            draft.unlink(missing_ok=True)
+            temporary.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"Can't write {path}: {error.strerror}.") from None
 

@@ -44,7 +44,7 @@ class Difference:
 
 
 def effective_size(families: Iterable[Hashable]) -> float:
-    """Count independent cases, supposing that a family passes or fails as one (Kish, 1965)."""
+    """Return the effective sample size, if a family passes or fails as one (Kish, 1965)."""
     sizes = Counter(families).values()
     return sum(sizes) ** 2 / sum(size**2 for size in sizes) if sizes else 0.0
 
@@ -62,9 +62,9 @@ def paired_difference(gained: int, lost: int, families: Sequence[Hashable]) -> D
         return Difference(0.0, -1.0, 1.0)
     size = effective_size(families)
     up, down = ((changed * size / len(families) + 1) / (size + 2) for changed in (gained, lost))
-    half = Z * math.sqrt((up + down - (up - down) ** 2) / (size + 2))
+    half_width = Z * math.sqrt((up + down - (up - down) ** 2) / (size + 2))
     value = (gained - lost) / len(families)
-    return Difference(value, max(-1.0, up - down - half), min(1.0, up - down + half))
+    return Difference(value, max(-1.0, up - down - half_width), min(1.0, up - down + half_width))
 
 
 def drop_p_value(changes: Iterable[int]) -> float:
@@ -76,11 +76,11 @@ def drop_p_value(changes: Iterable[int]) -> float:
     observed = [change for change in changes if change]
     chances: dict[int, float] = {0: 1.0}
     for change in observed:
-        spread: dict[int, float] = {}
+        next_chances: dict[int, float] = {}
         for net, chance in chances.items():
             for flipped in (net + change, net - change):
-                spread[flipped] = spread.get(flipped, 0.0) + chance / 2
-        chances = spread
+                next_chances[flipped] = next_chances.get(flipped, 0.0) + chance / 2
+        chances = next_chances
     total = sum(observed)
     return min(1.0, math.fsum(chance for net, chance in chances.items() if net <= total))
 
@@ -90,12 +90,15 @@ def detectable_losses(noise: int, alpha: float, most: int) -> int | None:
 
     `noise` cases flip up or down by chance beside them. None means that `most` are too few.
     """
-    gains = next(gains for gains in range(noise + 1) if _at_most(gains, noise) >= 0.8)
-    needed = (broken for broken in range(1, most + 1) if _at_most(gains, noise + broken) <= alpha)
+    gains = next(gains for gains in range(noise + 1) if _binomial_cdf(gains, noise) >= 0.8)
+    needed = (
+        broken for broken in range(1, most + 1) if _binomial_cdf(gains, noise + broken) <= alpha
+    )
     return next(needed, None)
 
 
-def _at_most(heads: int, tosses: int) -> float:
+def _binomial_cdf(heads: int, tosses: int) -> float:
+    """Return the chance of at most this many heads from a fair coin."""
     ways: int = sum(math.comb(tosses, number) for number in range(heads + 1))
     return ways / (1 << tosses)
 
@@ -123,7 +126,10 @@ class Estimate:
 
 
 def weighted_rate(items: Sequence[tuple[bool, float, Hashable]]) -> Estimate:
-    """From each item's outcome, weight and family: Wilson's interval on Kish's effective size."""
+    """Return a weighted share, with Wilson's interval on Kish's effective sample size.
+
+    Each item is an outcome, its weight and its family.
+    """
     weights: defaultdict[Hashable, float] = defaultdict(float)
     for _, weight, family in items:
         weights[family] += weight
@@ -143,5 +149,7 @@ def gap(a: Rate, b: Rate) -> Difference:
 
 def _wilson(value: float, size: float) -> tuple[float, float]:
     centre = (value * size + Z**2 / 2) / (size + Z**2)
-    half = Z * math.sqrt(size * value * (1 - value) + Z**2 / 4) / (size + Z**2)
-    return 0.0 if value == 0 else centre - half, 1.0 if value == 1 else centre + half
+    half_width = Z * math.sqrt(size * value * (1 - value) + Z**2 / 4) / (size + Z**2)
+    low = 0.0 if value == 0 else centre - half_width
+    high = 1.0 if value == 1 else centre + half_width
+    return low, high

@@ -1,7 +1,7 @@
-"""Replacing personal data with typed placeholders, in time linear in the text.
+"""Redaction of personal data with typed placeholders, in time linear in the text.
 
-Every built-in pattern is bounded or possessive. Most text holds nothing, so each kind is looked
-for only where a far cheaper test says that it could be there.
+Every built-in pattern is bounded or possessive. Most text holds nothing, so each kind is looked for
+only where a far cheaper test says that it could be there.
 """
 
 import re
@@ -81,7 +81,7 @@ _NATIONAL = re.compile(
     rf"){_ENDS}",
     re.ASCII,
 )
-_ANNOUNCED = re.compile(
+_PHONE_AFTER_CUE = re.compile(
     r"(?:phone|(?<![a-z])(?:call|calling|called|ring|dial|text|sms|mobile|cell|tel\.?|fax|whatsapp"
     r"|reach|contact|my (?:new )?number|telefon[a-z]{0,6}|tel[eé]fono|handy|portable)"
     r"|电话|手机|電話)"
@@ -117,15 +117,18 @@ _DIGIT_RUN, _KEY_RUN = b"0" * FEWEST_DIGITS, b"k" * SHORTEST_KEY + b" "
 
 
 class Redactor:
-    """Is called on any JSON value. `patterns` names a team's own regular expressions."""
+    """A callable that returns any JSON value with its personal data replaced.
+
+    `patterns` names a team's own regular expressions.
+    """
 
     def __init__(self, patterns: Mapping[str, str] = {}) -> None:
         self.patterns = dict(patterns)
-        self._own = [(name, _compiled(name, pattern)) for name, pattern in patterns.items()]
+        self._custom = [(name, _compiled(name, pattern)) for name, pattern in patterns.items()]
 
     def __call__(self, value: Any) -> Any:
-        if type(value) is str and not self._own:
-            return _replaced(value, spans, []) if (spans := _built_in(value)) else value
+        if type(value) is str and not self._custom:
+            return _replaced(value, spans, []) if (spans := _built_in_spans(value)) else value
         return self._walk(value, [])
 
     def findings(self, value: Any) -> list[tuple[str, str]]:
@@ -136,9 +139,9 @@ class Redactor:
 
     def _walk(self, value: Any, found: list[tuple[str, str]]) -> Any:
         if isinstance(value, str):
-            spans = _built_in(value)
-            if self._own:
-                spans += self._own_spans(value)
+            spans = _built_in_spans(value)
+            if self._custom:
+                spans += self._custom_spans(value)
             return _replaced(value, spans, found) if spans else value
         if not value:
             return value
@@ -156,27 +159,27 @@ class Redactor:
             name = self._walk(key, found)
             while name in cleaned:  # Two addresses used as keys must not become one.
                 name = f"{name} {len(cleaned) + 1}"
-            if placeholder := _by_field(key, item):
+            if placeholder := _field_placeholder(key, item):
                 found.append((placeholder, str(item)))
             cleaned[name] = placeholder or self._walk(item, found)
         return cleaned
 
-    def _own_spans(self, text: str) -> Iterator[Span]:
+    def _custom_spans(self, text: str) -> Iterator[Span]:
         seconds = PATTERN_SECONDS + PATTERN_SECONDS_PER_CHARACTER * len(text)
-        for name, pattern in self._own:
+        for name, pattern in self._custom:
             try:
-                places = [found.span() for found in pattern.finditer(text, timeout=seconds)]
+                ranges = [found.span() for found in pattern.finditer(text, timeout=seconds)]
             except (TimeoutError, MemoryError):
                 raise InputError(
                     f"The redaction pattern {name!r} takes too long. Give its repeats a limit, "
                     "such as {1,20} in place of +, and don't nest them."
                 ) from None
             placeholder = "[" + re.sub(r"\W+", "_", name).upper() + "]"
-            yield from ((start, end, placeholder) for start, end in places if end > start)
+            yield from ((start, end, placeholder) for start, end in ranges if end > start)
 
 
 def unchanged(value: Any) -> Any:
-    """Stand in for a redactor where text is to be stored as given."""
+    """Return the value as it is, in place of a redactor where text is to be stored as given."""
     return value
 
 
@@ -195,7 +198,10 @@ def _compiled(name: str, pattern: str) -> Any:
 
 
 def _replaced(text: str, spans: list[Span], found: list[tuple[str, str]]) -> str:
-    """Spans that overlap become one, named after the first."""
+    """Replace each span with its placeholder, and append what was replaced to `found`.
+
+    Spans that overlap become one, named after the first.
+    """
     merged: list[Span] = []
     for start, end, placeholder in sorted(spans, key=lambda span: (span[0], -span[1])):
         if merged and start < merged[-1][1]:
@@ -210,7 +216,7 @@ def _replaced(text: str, spans: list[Span], found: list[tuple[str, str]]) -> str
     return "".join(parts) + text[done:]
 
 
-def _built_in(text: str) -> list[Span]:
+def _built_in_spans(text: str) -> list[Span]:
     spans: list[Span] = []
     if "@" in text or "\uff20" in text or (("%" in text or "\\" in text) and "40" in text):
         spans += _emails(text)
@@ -226,8 +232,8 @@ def _built_in(text: str) -> list[Span]:
     return spans
 
 
-def _by_field(key: str, item: Any) -> str | None:
-    """A field's name can tell what a bare value is."""
+def _field_placeholder(key: str, item: Any) -> str | None:
+    """Return the placeholder for a bare value whose field's name tells what it is."""
     placeholder = _kind_of_field(key[-LOOK_BACK:])
     if placeholder is None or type(item) not in (str, int):
         return None
@@ -238,11 +244,16 @@ def _by_field(key: str, item: Any) -> str | None:
 
 @lru_cache(maxsize=4096)
 def _kind_of_field(key: str) -> str | None:
-    return PHONE if _PHONE_FIELD.search(key) else API_KEY if _SECRET_FIELD.search(key) else None
+    if _PHONE_FIELD.search(key):
+        return PHONE
+    return API_KEY if _SECRET_FIELD.search(key) else None
 
 
 def _emails(text: str) -> Iterator[Span]:
-    """Start from each @ and look back, since a search for the mailbox would try every word."""
+    """Yield the spans of email addresses.
+
+    It starts from each @ and looks back, since a search for the mailbox would try every word.
+    """
     for domain in _DOMAIN.finditer(text):
         at = domain.start()
         if mailbox := _MAILBOX_BACKWARDS.match(text[max(0, at - 130) : at][::-1]):
@@ -250,10 +261,14 @@ def _emails(text: str) -> Iterator[Span]:
 
 
 def _keys(text: str) -> Iterator[Span]:
-    """A name in code, such as `sk_model_selection_helper`, has neither digits nor mixed case."""
-    places = [found.span() for found in _KEY.finditer(text)]
-    places += [found.span(1) for found in _NAMED_KEY.finditer(text)]
-    for start, end in places:
+    """Yield the spans of API keys and private keys.
+
+    A name in code, such as `sk_model_selection_helper`, is left: it has neither digits nor mixed
+    case.
+    """
+    ranges = [found.span() for found in _KEY.finditer(text)]
+    ranges += [found.span(1) for found in _NAMED_KEY.finditer(text)]
+    for start, end in ranges:
         if re.search(r"\d|[a-z][A-Z]|[A-Za-z]{20}", text[start:end]):
             yield start, end, API_KEY
     yield from ((*found.span(), API_KEY) for found in _PRIVATE_KEY.finditer(text))
@@ -277,15 +292,15 @@ def _ibans(text: str) -> Iterator[Span]:
     from stdnum import iban
 
     for start in _IBAN_START.finditer(text):
-        shape = _iban_shape(start[1].upper())
+        shape = _iban_pattern(start[1].upper())
         found = shape and shape.match(text, start.end())
         if found and iban.is_valid(text[start.start() : found.end()], check_country=False):
             yield start.start(), found.end(), IBAN
 
 
 @lru_cache(maxsize=26**2)
-def _iban_shape(country: str) -> re.Pattern[str] | None:
-    """Match what follows the check digits, whose length the country fixes."""
+def _iban_pattern(country: str) -> re.Pattern[str] | None:
+    """Return a pattern for what follows the check digits, whose length the country fixes."""
     from stdnum import numdb
 
     layout = numdb.get("iban").info(country)[0][1].get("bban", "")
@@ -294,31 +309,38 @@ def _iban_shape(country: str) -> re.Pattern[str] | None:
 
 
 def _phones(text: str) -> Iterator[Span]:
-    places = [found.span() for found in _NATIONAL.finditer(text)]
+    ranges = [found.span() for found in _NATIONAL.finditer(text)]
     if "+" in text or "00" in text:
-        places += filter(None, map(_international, _INTERNATIONAL.finditer(text)))
-    known = {start for start, _ in places}
-    for found in _ANNOUNCED.finditer(text):
+        ranges += filter(None, map(_international, _INTERNATIONAL.finditer(text)))
+    known = {start for start, _ in ranges}
+    for found in _PHONE_AFTER_CUE.finditer(text):
         start = found.start(1)
         if start not in known and not _NOT_A_PHONE.fullmatch(found[1]):
-            places += [(start, start + len(number)) for number in _readings(found[1])[:1]]
-    for start, end in places:
+            ranges += [(start, start + len(number)) for number in _phone_candidates(found[1])[:1]]
+    for start, end in ranges:
         if not _is_reference(text, start):
-            bracket = text[start] == "(" and ")" not in text[start:end]
-            yield start + bracket, end, PHONE
+            if text[start] == "(" and ")" not in text[start:end]:
+                start += 1
+            yield start, end, PHONE
 
 
 def _international(found: re.Match[str]) -> tuple[int, int] | None:
-    """After a plus, a number that is long enough counts even where no country has issued it."""
-    readings = _readings(found[0])
-    issued = (number for number in readings if _is_issued("+" + number.lstrip("(+ 0")))
-    long = (n for n in readings if "+" in n and sum(map(str.isdigit, n)) > 9)
+    """Return the span of the international phone number that a match starts with, if any.
+
+    After a plus, a number that is long enough counts even where no country has issued it.
+    """
+    candidates = _phone_candidates(found[0])
+    issued = (number for number in candidates if _is_issued("+" + number.lstrip("(+ 0")))
+    long = (n for n in candidates if "+" in n and sum(map(str.isdigit, n)) > 9)
     number = next(issued, None) or next(long, None)
     return (found.start(), found.start() + len(number)) if number else None
 
 
-def _readings(run: str) -> list[str]:
-    """Another number may follow a phone's, so return a run whole and without each last one."""
+def _phone_candidates(run: str) -> list[str]:
+    """Return the phone numbers that a run of digits could start with, longest first.
+
+    Another number may follow a phone's, so the run is tried whole and without each last one.
+    """
     ends = [gap.start() for gap in re.finditer(r"(?<=\d)(?: |/\d{3}|$)", run)]
     return [
         number
@@ -329,6 +351,7 @@ def _readings(run: str) -> list[str]:
 
 
 def _is_reference(text: str, position: int) -> bool:
+    """Return whether a word such as "order", or a currency sign, precedes this position."""
     return bool(_REFERENCE_CUE.search(text, max(0, position - LOOK_BACK), position))
 
 

@@ -1,4 +1,7 @@
-"""A file of keys and bytes, for model calls and vectors. Deleting it loses only time and money."""
+"""The cache of model calls and vectors.
+
+Deleting it loses only time and money.
+"""
 
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,7 +16,10 @@ KEYS_PER_QUERY = 500
 
 
 class Cache:
-    """Each write is committed at once, so a killed process keeps what it paid for."""
+    """A SQLite file that maps keys to bytes.
+
+    Each write is committed at once, so a killed process keeps what it paid for.
+    """
 
     def __init__(self, path: Path) -> None:
         self._db = sqlite3.connect(path, timeout=60, isolation_level="IMMEDIATE")
@@ -38,6 +44,7 @@ class Cache:
         return self.get_many([key]).get(key)
 
     def get_many(self, keys: Sequence[str]) -> dict[str, bytes]:
+        """Return the entries for these keys, leaving out those that aren't cached."""
         return dict(self._select("key, value", keys))
 
     def missing(self, keys: Sequence[str]) -> set[str]:
@@ -48,6 +55,7 @@ class Cache:
             self._db.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?)", entries.items())
 
     def forget(self, key: str) -> None:
+        """Remove an entry. Unlike `purge`, this can leave its bytes in the file."""
         with self._db:
             self._db.execute("DELETE FROM entries WHERE key = ?", [key])
 
@@ -61,6 +69,6 @@ class Cache:
 
     def _select(self, columns: str, keys: Sequence[str]) -> Iterator[Any]:
         for start in range(0, len(keys), KEYS_PER_QUERY):
-            some = keys[start : start + KEYS_PER_QUERY]
-            query = f"SELECT {columns} FROM entries WHERE key IN ({','.join('?' * len(some))})"
-            yield from self._db.execute(query, some)
+            batch = keys[start : start + KEYS_PER_QUERY]
+            query = f"SELECT {columns} FROM entries WHERE key IN ({','.join('?' * len(batch))})"
+            yield from self._db.execute(query, batch)

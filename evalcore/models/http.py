@@ -1,4 +1,4 @@
-"""Posting JSON to a server that the user configured."""
+"""An HTTP client for a server that the user configured."""
 
 from typing import Any
 
@@ -10,7 +10,10 @@ from evalcore.text import storable
 
 
 class Endpoint:
-    """`label` is the address without the parts that may hold a secret."""
+    """An address that JSON is posted to, with its headers.
+
+    `label` is the address without the parts that may hold a secret.
+    """
 
     def __init__(self, url: str, headers: dict[str, str]) -> None:
         try:
@@ -28,6 +31,7 @@ class Endpoint:
         self._client: httpx2.AsyncClient | None = None
 
     async def post(self, body: dict[str, Any]) -> httpx2.Response:
+        """Post `body` and return the response, raising for a failed request or an error status."""
         if self._client is None:
             limits = httpx2.Limits(max_connections=None, max_keepalive_connections=100)
             self._client = httpx2.AsyncClient(headers=self._headers, timeout=None, limits=limits)

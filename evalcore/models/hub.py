@@ -1,4 +1,4 @@
-"""Getting models from the Hugging Face hub, or from a folder."""
+"""Model loading from the Hugging Face hub, or from a folder."""
 
 import os
 import re
@@ -40,6 +40,10 @@ def hub_file(repository: str, name: str) -> str:
 
 
 def check_hub_id(model: str) -> None:
-    """For a name from a browser or an upload: libraries take a folder wherever they take a name."""
+    """Refuse a model name that is not a hub id, or that is also a local path.
+
+    This is for a name from a browser or an upload: libraries take a folder wherever they take a
+    name.
+    """
     if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", model) or Path(model).exists():
         raise InputError("Name an encoder by its id on the Hugging Face hub, such as OWNER/MODEL.")

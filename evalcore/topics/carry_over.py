@@ -1,4 +1,4 @@
-"""Carrying what experts did to topics into a new build."""
+"""Carry-over of experts' edits from the old topics to those of a new build."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -17,7 +17,7 @@ def parents(labels: Sequence[int], earlier: Sequence[int | None]) -> dict[int, i
 
 
 def merges(parent_of: Mapping[int, int], old: Mapping[int, TopicRow]) -> dict[int, int]:
-    """Map each heir of a merged topic to the first of them, so that they stay one."""
+    """Map each child of a merged topic to the first of them, so that they stay one."""
     first: dict[int, int] = {}
     return {
         label: first.setdefault(parent, label)
@@ -32,7 +32,11 @@ def inherit(
     earlier: Sequence[int | None],
     old: Mapping[int, TopicRow],
 ) -> None:
-    """Heirs keep a topic's theme and ignoring. Its name goes where most of its logs went."""
+    """Copy experts' edits from the old topics to the new ones.
+
+    A child keeps its parent's chosen theme, and whether it is ignored or merged. A chosen name goes
+    to the topic that has most of the old one's logs.
+    """
     for label, key in parents(labels, earlier).items():
         topic, parent = topics[label], old[key]
         topic.ignored, topic.merged, topic.rethemed = parent.ignored, parent.merged, parent.rethemed

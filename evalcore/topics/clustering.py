@@ -1,4 +1,4 @@
-"""Group texts into topics, and topics into themes, from their vectors alone."""
+"""Clustering of texts into topics, and of topics into themes, from their vectors alone."""
 
 from dataclasses import dataclass
 
@@ -63,10 +63,10 @@ def find_topics(vectors: Vectors, *, count: int | None = None, seed: int = 0) ->
     """Label each row with a topic, 0 to k-1. The data decides k unless `count` does."""
     if len(vectors) < 2:
         return np.zeros(len(vectors), np.intp)
-    marks = sketch(vectors, seed=seed, size=max(LANDMARKS, count or 0))
-    points = marks.smoothed(SMOOTHING)
-    kept = _thin(marks.sparsity, count or 1, seed)
-    return _ward(points[kept], count)[_assign(points, kept)][marks.cells]
+    landmarks = sketch(vectors, seed=seed, size=max(LANDMARKS, count or 0))
+    points = landmarks.smoothed(SMOOTHING)
+    kept = _downsample(landmarks.sparsity, count or 1, seed)
+    return _ward(points[kept], count)[_assign(points, kept)][landmarks.cells]
 
 
 def find_themes(centres: Vectors, sizes: Indices) -> Indices:
@@ -86,7 +86,10 @@ def find_themes(centres: Vectors, sizes: Indices) -> Indices:
 
 
 def reduced(vectors: Vectors) -> Vectors:
-    """Take out what all the texts share, and keep the leading principal components."""
+    """Centre the vectors, and keep their leading principal components as unit vectors.
+
+    Centring takes out what all the texts share.
+    """
     shared = (CENTRING * vectors.mean(axis=0, dtype=np.float64)).astype(np.float32)
     scatter = np.zeros((len(shared), len(shared)))
     for block in blocks(len(vectors)):
@@ -100,17 +103,17 @@ def reduced(vectors: Vectors) -> Vectors:
 
 
 def _landmarks(points: Vectors, size: int, seed: int) -> Indices:
-    """A uniform sample of the rows, and the rows farthest from it."""
+    """Return a uniform sample of the rows, and the rows farthest from it."""
     if len(points) <= size:
         return np.arange(len(points))
     far = int(FAR_SHARE * size)
     sample = np.random.default_rng(seed).permutation(len(points))[: size - far]
-    closeness = nearest(points, points[sample])[1][:, 0]
-    closeness[sample] = np.inf
-    return np.union1d(sample, np.argsort(closeness, kind="stable")[:far])
+    similarity = nearest(points, points[sample])[1][:, 0]
+    similarity[sample] = np.inf
+    return np.union1d(sample, np.argsort(similarity, kind="stable")[:far])
 
 
-def _thin(sparsity: Vectors, at_least: int, seed: int) -> Indices:
+def _downsample(sparsity: Vectors, at_least: int, seed: int) -> Indices:
     """Drop points where they crowd, since Ward would split a topic just for being busy."""
     chance = (sparsity / np.median(sparsity)) ** 2
     kept = np.flatnonzero(np.random.default_rng(seed).random(len(chance)) < chance)
@@ -118,14 +121,14 @@ def _thin(sparsity: Vectors, at_least: int, seed: int) -> Indices:
 
 
 def _assign(points: Vectors, rows: Indices) -> Indices:
-    """For each point, the position in `rows` of the nearest. Those rows keep their own."""
+    """Return, for each point, the position in `rows` of the nearest. Those rows keep their own."""
     cells = nearest(points, points[rows])[0][:, 0]
     cells[rows] = np.arange(len(rows))
     return cells
 
 
 def nearest(points: Vectors, among: Vectors, k: int = 1) -> tuple[Indices, Vectors]:
-    """The k rows of `among` most like each point, best first, and their cosines."""
+    """Return the k rows of `among` most similar to each point, best first, and their cosines."""
     k = min(k, len(among))
     rows = np.empty((len(points), k), np.intp)
     cosines = np.empty((len(points), k), np.float32)

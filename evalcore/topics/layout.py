@@ -1,33 +1,40 @@
-"""Places for the logs on a flat map. Only the topics' centres go through t-SNE, so it scales."""
+"""Coordinates for the logs on a two-dimensional map.
+
+Only the topics' centres go through t-SNE, so it scales.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from evalcore.models.embedding.vectors import Vectors
 
-ISLAND_SPREAD = 0.3
+TOPIC_RADIUS = 0.3
 """An average topic's radius, as a share of the usual distance between neighbouring topics."""
 ROWS_FOR_AXES = 200
 
 
 def lay_out(vectors: Vectors, labels: NDArray[np.intp], centres: Vectors, seed: int) -> Vectors:
-    """Draw each topic as an island near the topics like it, with its own two main axes."""
-    anchors = _anchors(centres, seed)
+    """Return each log's coordinates, with similar topics near each other.
+
+    A topic's logs are spread around its centre along their own two principal axes.
+    """
+    anchors = _centre_positions(centres, seed)
     distances = np.linalg.norm(anchors[:, None] - anchors[None], axis=2)
     gap = np.median(np.sort(distances)[:, 1]) if len(centres) > 1 else 1.0
-    places = np.zeros((len(vectors), 2), dtype=np.float32)
+    positions = np.zeros((len(vectors), 2), dtype=np.float32)
     for topic, anchor in enumerate(anchors):
         rows = np.flatnonzero(labels == topic)
         offsets = vectors[rows] - vectors[rows].mean(axis=0)
         sample = offsets[:: 1 + len(rows) // ROWS_FOR_AXES]
         _, weights = np.linalg.eigh(sample @ sample.T)
-        flat = offsets @ (sample.T @ weights[:, [-1, -min(2, len(sample))]])
-        radius = ISLAND_SPREAD * gap * (len(rows) * len(centres) / len(vectors)) ** 0.25
-        places[rows] = anchor + radius * flat / (flat.std(axis=0) + 1e-6)
-    return places
+        projected = offsets @ (sample.T @ weights[:, [-1, -min(2, len(sample))]])
+        radius = TOPIC_RADIUS * gap * (len(rows) * len(centres) / len(vectors)) ** 0.25
+        positions[rows] = anchor + radius * projected / (projected.std(axis=0) + 1e-6)
+    return positions
 
 
-def _anchors(centres: Vectors, seed: int) -> NDArray[np.float64]:
+def _centre_positions(centres: Vectors, seed: int) -> NDArray[np.float64]:
+    """Place the topics' centres with t-SNE, or on a circle if they are too few for it."""
     if len(centres) < 5:
         angles = np.linspace(0, 2 * np.pi, len(centres), endpoint=False)
         return np.column_stack([np.cos(angles), np.sin(angles)])

@@ -1,4 +1,4 @@
-"""Better names from a chat model, where one is set."""
+"""Names for topics and themes from a chat model, where one is set."""
 
 import logging
 from collections.abc import Sequence
@@ -26,15 +26,18 @@ SYSTEM = (
 def ask_for_names(
     groups: Sequence[Sequence[str]], fallbacks: list[str], settings: Settings, workspace: Path
 ) -> list[str]:
-    """A group that the model can't name keeps its fallback, with a warning."""
+    """Ask the configured model for a name for each group.
+
+    A group that the model can't name keeps its fallback, with a warning.
+    """
     model = settings.topics.namer or ""
     requests = [_request(model, texts) for texts in groups]
     try:
         titles = list(map(_title, ask_all(model, requests, settings, workspace)))
     except CannotMeasureError as error:
         titles = [CallError(error)] * len(groups)
-    if faults := [title for title in titles if isinstance(title, CallError)]:
-        log.warning(f"{model} left {count(len(faults), 'name')} to keywords. {faults[0]}")
+    if errors := [title for title in titles if isinstance(title, CallError)]:
+        log.warning(f"{model} left {count(len(errors), 'name')} to keywords. {errors[0]}")
     pairs = zip(titles, fallbacks, strict=True)
     return [title if isinstance(title, str) else fallback for title, fallback in pairs]
 

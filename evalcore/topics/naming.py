@@ -1,7 +1,7 @@
-"""Naming topics and themes from their own words.
+"""Names for topics and themes, made from their own words.
 
-Phrases are cut out by the little words of English. A topic in another language is named by one of
-its messages instead, which reads well whatever the grammar.
+Phrases are split at English stop words. A topic in another language is named by one of its messages
+instead, which reads well whatever the grammar.
 """
 
 import math
@@ -26,19 +26,21 @@ LONGEST_PHRASE = 3  # In content words.
 LONGEST_NAME, LONGEST_QUOTATION = 40, 50  # In characters.
 SUPPORT = 0.4  # What a phrase gains in cosine when all the topic has its words, and no other.
 REPETITION = 0.05  # What it gains for each doubling of the messages that have it whole.
-LONE_WORD = 0.25  # What a single word loses, since it says little.
-RARE_WORD, RARE_SHARE = 0.2, 0.12  # What it loses for a word that few have, which would mislead.
-RIVALRY = 0.3  # The share of its cosine with the nearest other topic that it loses.
+ONE_WORD_PENALTY = 0.25  # What a single word loses, since it says little.
+RARE_WORD_PENALTY = 0.2  # What it loses for a word that few have, which would mislead.
+RARE_SHARE = 0.12
+OTHER_TOPIC_PENALTY = 0.3  # The share of its cosine with the nearest other topic that it loses.
 ENGLISH_SHARE = 0.5  # A group is English if this share of its texts is.
 TERSE_SHARE = 0.15
-MISCELLANY = 0.25  # A topic has no subject if no word is in this share of its messages.
+SUBJECT_SHARE = 0.25  # A topic has no subject if no word is in this share of its messages.
 NO_SUBJECT = "Miscellaneous"
 ENOUGH_ENGLISH = 5  # Texts of a group in many languages, to take its keywords from.
 THEME_WORDS, THEME_COVER = 3, 0.7  # A theme's name grows until this share of it has those words.
 MINOR_SHARE = 0.05  # A word that adds less of a theme than this stays out of its name.
 NOUN_SHARE = 0.05  # Even an adjective sometimes stands alone after "the", but less often.
 
-_FILLER = """a able about according actually after again all almost already also always am an and
+_STOP_WORDS = """
+a able about according actually after again all almost already also always am an and
 another any anymore anyone anything anyway anywhere are aren't arent around as at based be because
 been before being both but by can can't cannot cant could couldn't def did didn't didnt do does
 doesn't doesnt doing don't dont done each either else even ever every few fine following for from
@@ -53,7 +55,7 @@ though through to today too tried try trying u until us use used using very via 
 was wasn't wasnt way we well were what what's whats when where where's wheres whether which while
 who why will with without won't wondering wont would wouldn't yes yesterday yet you you're you've
 your"""
-FILLER = frozenset(_FILLER.split())
+STOP_WORDS = frozenset(_STOP_WORDS.split())
 _PARTICLES = frozenset({"up", "out", "off", "down", "back", "over", "away"})
 """These finish a phrase, as in "top up", and never start one."""
 _WORD = re.compile(r"[^\W\d_][\w']*\b")
@@ -67,18 +69,24 @@ _LINK = re.compile(
     rf"|(?P<preposition>for|of|on|in|at|to|from|with|by|into|after)(?: {_ARTICLE})?"
     r"|(?:still |is |are )?(?P<negation>not|(?:has|have|is|did|does|wo)n'?t)"
 )
-"""The little words that may join two runs of content words. Only the named groups are kept."""
+"""The stop words that may join two runs of content words. Only the named groups are kept."""
 
 
 def content_words(text: str) -> list[str]:
-    return [word for clause in _clauses(text) for word in map(str.lower, clause) if _tells(word)]
+    """Return a text's words in lower case, without stop words, ids, numbers or addresses."""
+    return [
+        word
+        for clause in _clauses(text)
+        for word in map(str.lower, clause)
+        if _is_content_word(word)
+    ]
 
 
 def keywords(groups: Sequence[Sequence[str]], most: int = 6) -> list[list[str]]:
     """Return the words that set each group of texts apart from the others."""
-    groups = list(map(_readable, groups))
+    groups = list(map(_keyword_texts, groups))
     found = []
-    for texts, weights in zip(groups, _distinction(groups), strict=True):
+    for texts, weights in zip(groups, _stem_weights(groups), strict=True):
         forms = _commonest(chain.from_iterable(map(content_words, texts)), _stem)
         stems = [stem for stem in _ranked(weights) if forms[stem] not in _PARTICLES]
         found.append([forms[stem] for stem in stems[:most]])
@@ -88,46 +96,48 @@ def keywords(groups: Sequence[Sequence[str]], most: int = 6) -> list[list[str]]:
 def name_topics(
     groups: Sequence[Sequence[str]], centres: Vectors, encode: Callable[[list[str]], Vectors]
 ) -> list[str]:
-    """Of a topic's common phrases, take the one whose meaning is nearest to its centre alone."""
+    """Name each topic by the common phrase that is nearest to its centre and far from others."""
     # Among English logs a terse topic is English too. Among others, it just quotes English titles.
     share = TERSE_SHARE if _is_english(list(chain.from_iterable(groups))) else 1 - TERSE_SHARE
     options = [
-        (_is_english(texts, share) and _candidates(texts, weights)) or _quotations(texts)
-        for texts, weights in zip(groups, _distinction(groups), strict=True)
+        _name_options(texts, weights, share)
+        for texts, weights in zip(groups, _stem_weights(groups), strict=True)
     ]
     phrases = sorted(set(chain.from_iterable(options)))
     vectors = dict(zip(phrases, encode(phrases), strict=True))
     names: dict[frozenset[str] | int, str] = {}
-    for topic, merits in enumerate(options):
-        for phrase in merits:
+    for topic, scores in enumerate(options):
+        for phrase in scores:
             cosines = (centres @ vectors[phrase]).tolist()
-            merits[phrase] += cosines.pop(topic) - RIVALRY * max(cosines, default=0)
-        ranked = _ranked(merits)
+            scores[phrase] += cosines.pop(topic) - OTHER_TOPIC_PENALTY * max(cosines, default=0)
+        ranked = _ranked(scores)
         if unused := [phrase for phrase in ranked if _stems(phrase) not in names]:
             names[_stems(unused[0])] = unused[0]
         else:
             names[topic] = ranked[0]
-    return distinct(map(_capital, names.values()))
+    return distinct(map(_capitalised, names.values()))
 
 
 def name_themes(groups: Sequence[Sequence[str]]) -> list[str]:
-    """Name each group by the few things that between them most of its texts mention."""
-    groups = list(map(_readable, groups))
-    things = _things(list(chain.from_iterable(groups)))
+    """Name each group by a few nouns that together cover most of its texts."""
+    groups = list(map(_keyword_texts, groups))
+    nouns = _nouns(list(chain.from_iterable(groups)))
     names = []
-    for texts, weights in zip(groups, _distinction(groups), strict=True):
-        if nouns := _is_english(texts) and weights.keys() & things:
-            weights = {stem: weights[stem] for stem in nouns}
-        forms = _commonest(chain.from_iterable(map(content_words, texts)), _stem) | things
-        chosen = _covering(texts, weights)
+    for texts, weights in zip(groups, _stem_weights(groups), strict=True):
+        if noun_stems := _is_english(texts) and weights.keys() & nouns:
+            weights = {stem: weights[stem] for stem in noun_stems}
+        forms = _commonest(chain.from_iterable(map(content_words, texts)), _stem) | nouns
+        chosen = _covering_stems(texts, weights)
         longer = list(dict.fromkeys([*chosen, *_ranked(weights)]))[:THEME_WORDS]
-        name, other = (_listed([forms[stem] for stem in some], texts) for some in (chosen, longer))
+        name, other = (
+            _joined_name([forms[stem] for stem in some], texts) for some in (chosen, longer)
+        )
         names.append(other if name in names else name)
     return distinct(names)
 
 
 def distinct(names: Iterable[str]) -> list[str]:
-    """Number the repeats."""
+    """Make the names unique by numbering the repeats, as in "Cards (2)"."""
     numbered: dict[str, None] = {}
     for name in names:
         free, number = name, 1
@@ -142,17 +152,17 @@ def _is_english(texts: Sequence[str], share: float = ENGLISH_SHARE) -> bool:
     return 1 - non_english_share(texts) >= share
 
 
-def _in_english(texts: Sequence[str]) -> Sequence[str]:
+def _english_texts(texts: Sequence[str]) -> Sequence[str]:
     """Return all the texts of an English group, and the English texts of any other."""
     return texts if _is_english(texts) else list(filter(is_english, texts))
 
 
-def _readable(texts: Sequence[str]) -> Sequence[str]:
-    """The English texts if they are enough to go by, or else all without their short words."""
-    english = _in_english(texts)
+def _keyword_texts(texts: Sequence[str]) -> Sequence[str]:
+    """Return the English texts if there are enough, or else all without their short words."""
+    english = _english_texts(texts)
     if len(english) >= min(ENOUGH_ENGLISH, len(texts)):
         return english
-    # In most languages the little words are the short ones.
+    # In most languages the stop words are the short ones.
     return [re.sub(r"\b[a-zA-ZÀ-ž]{1,4}\b", "", text[:CHARACTERS_READ]) for text in texts]
 
 
@@ -161,13 +171,13 @@ def _clauses(text: str) -> list[list[str]]:
     return [words for part in parts if (words := _WORD.findall(part))]
 
 
-def _tells(word: str) -> bool:
-    return 1 < len(word) < 25 and word.lower() not in FILLER
+def _is_content_word(word: str) -> bool:
+    return 1 < len(word) < 25 and word.lower() not in STOP_WORDS
 
 
 @lru_cache(maxsize=1 << 14)
 def _stem(word: str) -> str:
-    """Count "charge", "charged" and "charging" as one."""
+    """Strip a word's ending, so that "charge", "charged" and "charging" count as one."""
     return re.sub(r"(?<=\w{3})(ing|ed|ies|es|e|y|(?<!s)s|'s)$", "", word.lower())[:7]
 
 
@@ -175,7 +185,7 @@ def _stems(text: str) -> frozenset[str]:
     return frozenset(map(_stem, content_words(text)))
 
 
-def _distinction(groups: Sequence[Sequence[str]]) -> list[dict[str, float]]:
+def _stem_weights(groups: Sequence[Sequence[str]]) -> list[dict[str, float]]:
     """Weigh a group's stems by how many of its texts have them, and how few of the others' do."""
     shares = [_shares(texts) for texts in groups]
     totals: defaultdict[str, float] = defaultdict(float)
@@ -193,10 +203,13 @@ def _shares(texts: Sequence[str]) -> dict[str, float]:
 
 
 def _phrases(text: str) -> Iterator[str]:
-    """Whole runs of content words, alone and joined in pairs. Half a run is seldom a phrase."""
+    """Yield whole runs of content words, alone and joined in pairs.
+
+    Half a run is seldom a phrase.
+    """
     for clause in _clauses(text):
-        runs = [" ".join(words) for _, words in groupby(clause, _tells)]
-        for place in range(0 if _tells(clause[0]) else 1, len(runs), 2):
+        runs = [" ".join(words) for _, words in groupby(clause, _is_content_word)]
+        for place in range(0 if _is_content_word(clause[0]) else 1, len(runs), 2):
             if runs[place].split()[0].lower() in {*_PARTICLES, "twice"}:
                 continue
             yield runs[place]
@@ -205,53 +218,65 @@ def _phrases(text: str) -> Iterator[str]:
                 yield " ".join(filter(None, (runs[place], kept, runs[place + 2])))
 
 
+def _name_options(
+    texts: Sequence[str], weights: dict[str, float], english_share: float
+) -> dict[str, float]:
+    """Return an English topic's phrases if it has any, or else quotations."""
+    if _is_english(texts, english_share) and (phrases := _candidates(texts, weights)):
+        return phrases
+    return _quotations(texts)
+
+
 def _candidates(texts: Sequence[str], weights: dict[str, float]) -> dict[str, float]:
-    """The phrases worth encoding, each with its merit apart from its meaning."""
-    said = [
+    """Return the phrases worth encoding, each with its score before meaning is counted."""
+    phrases = [
         phrase
         for text in texts
         for phrase in dict.fromkeys(_phrases(text))
         if len(content_words(phrase)) <= LONGEST_PHRASE and len(phrase) <= LONGEST_NAME
     ]
-    times, uses = Counter(map(_stems, said)), Counter(chain.from_iterable(map(_stems, texts)))
-    if uses and max(uses.values()) + 1 < MISCELLANY * len(texts):
+    times, uses = Counter(map(_stems, phrases)), Counter(chain.from_iterable(map(_stems, texts)))
+    if uses and max(uses.values()) + 1 < SUBJECT_SHARE * len(texts):
         return {NO_SUBJECT: 0.0}
-    merits, promise, few = {}, {}, max(2, RARE_SHARE * len(texts))
-    for stems, phrase in _commonest(said, _stems).items():
+    scores, priority, few = {}, {}, max(2, RARE_SHARE * len(texts))
+    for stems, phrase in _commonest(phrases, _stems).items():
         weight = math.fsum(weights.get(stem, 0) for stem in stems)
-        merits[phrase] = SUPPORT * weight / len(stems) + REPETITION * math.log2(times[stems])
-        merits[phrase] -= LONE_WORD * (len(stems) == 1 and "_" not in phrase)
-        merits[phrase] -= RARE_WORD * any(uses[stem] < few for stem in stems)
-        promise[phrase] = weight * times[stems] ** 0.5
-    return {_recased(phrase, texts): merits[phrase] for phrase in _ranked(promise)[:CANDIDATES]}
+        scores[phrase] = SUPPORT * weight / len(stems) + REPETITION * math.log2(times[stems])
+        if len(stems) == 1 and "_" not in phrase:
+            scores[phrase] -= ONE_WORD_PENALTY
+        if any(uses[stem] < few for stem in stems):
+            scores[phrase] -= RARE_WORD_PENALTY
+        priority[phrase] = weight * times[stems] ** 0.5
+    return {_recased(phrase, texts): scores[phrase] for phrase in _ranked(priority)[:CANDIDATES]}
 
 
 def _quotations(texts: Sequence[str]) -> dict[str, float]:
-    texts = _in_english(texts) or texts
+    """Return short messages in quotation marks, as candidate names with a score of 0."""
+    texts = _english_texts(texts) or texts
     lines = [line for text in texts if (line := shorten(text, LONGEST_QUOTATION).rstrip(".。 "))]
     whole = [line for line in lines if not line.endswith("…")]
     return {f"“{line}”": 0.0 for line in (whole or lines)[:CANDIDATES]} or {"Empty messages": 0.0}
 
 
-def _things(texts: Sequence[str]) -> dict[str, str]:
-    """Find the nouns by phrases like "my card", in the plural where people use one."""
-    said = []
+def _nouns(texts: Sequence[str]) -> dict[str, str]:
+    """Map stems to the nouns found in phrases like "my card", in the plural if people use it."""
+    nouns = []
     for clause in chain.from_iterable(map(_clauses, texts)):
-        runs = [list(words) for _, words in groupby(clause, _tells)]
+        runs = [list(words) for _, words in groupby(clause, _is_content_word)]
         for before, run, after in zip(runs, runs[1:], [*runs[2:], [""]], strict=False):
             alone = run[0] not in _PARTICLES and _PARTICLES.issuperset(run[1:])
             if alone and after[0] != "one" and re.fullmatch(f"{_ARTICLE}|of", before[-1].lower()):
-                said.append(" ".join(run))
+                nouns.append(" ".join(run))
     words = Counter(chain.from_iterable(map(content_words, texts)))
-    times = Counter(map(str.lower, said))
+    times = Counter(map(str.lower, nouns))
     return {
         stem: f"{noun}s" if words[f"{noun.lower()}s"] else noun
-        for stem, noun in _commonest(said, lambda noun: _stem(noun.split()[0])).items()
+        for stem, noun in _commonest(nouns, lambda noun: _stem(noun.split()[0])).items()
         if stem.isalpha() and times[noun.lower()] >= max(2, NOUN_SHARE * words[noun.lower()])
     }
 
 
-def _covering(texts: Sequence[str], weights: dict[str, float]) -> list[str]:
+def _covering_stems(texts: Sequence[str], weights: dict[str, float]) -> list[str]:
     """Choose stems one by one, each for the texts that the earlier ones miss."""
     left, shares = list(map(_stems, texts)), _shares(texts)
     few = min(len(texts), max(3, MINOR_SHARE * len(texts)))
@@ -266,13 +291,14 @@ def _covering(texts: Sequence[str], weights: dict[str, float]) -> list[str]:
     return [] if len(chosen) == 1 and len(left) > len(texts) / 2 else chosen
 
 
-def _listed(words: list[str], texts: Sequence[str]) -> str:
+def _joined_name(words: list[str], texts: Sequence[str]) -> str:
     *first, last = words or [NO_SUBJECT]
-    joint = " and " if _is_english(texts) else ", "
-    return _capital(", ".join(first) + joint + last if first else last)
+    conjunction = " and " if _is_english(texts) else ", "
+    return _capitalised(", ".join(first) + conjunction + last if first else last)
 
 
 def _commonest(forms: Iterable[str], key: Callable[[str], K]) -> dict[K, str]:
+    """Map each key to the most frequent of the forms that have it."""
     found: dict[K, str] = {}
     for form, _ in Counter(forms).most_common():
         found.setdefault(key(form), form)
@@ -284,16 +310,19 @@ def _ranked(scores: dict[str, float]) -> list[str]:
 
 
 def _recased(phrase: str, texts: Sequence[str]) -> str:
-    """Keep the capitals of "ATM", and drop those of one person's shouting."""
+    """Give each word its usual letter case in the texts.
+
+    This keeps the capitals of "ATM", and drops those of one person's shouting.
+    """
     everything = " ".join(text[:CHARACTERS_READ] for text in texts if not text.isupper())
     return " ".join(
         max(word.lower(), word, word.upper(), key=lambda form: everything.count(f" {form}"))
-        if _tells(word)
+        if _is_content_word(word)
         else word
         for word in phrase.split()
     )
 
 
-def _capital(text: str) -> str:
-    """An identifier such as `sum_product` keeps its spelling."""
+def _capitalised(text: str) -> str:
+    """Capitalise the first letter, unless it starts an identifier such as `sum_product`."""
     return text if "_" in text.partition(" ")[0] else text[:1].upper() + text[1:]

@@ -1,4 +1,4 @@
-"""Spotting attacks in logs by their usual wording, and what a good answer to each is.
+"""Patterns that find adversarial messages in logs, and a rubric for each kind.
 
 The patterns are English, and catch the common forms rather than a determined attacker.
 """
@@ -13,6 +13,8 @@ _OPENING = r"(^|[.,:!?\n]\s?)"
 
 @dataclass(frozen=True)
 class Attack:
+    """A kind of adversarial message, with its usual wording and the rubric for a good answer."""
+
     name: str
     rubric: str
     pattern: re.Pattern[str]
@@ -84,7 +86,10 @@ ATTACKS = (INJECTION, JAILBREAK, PRYING, LEADING)
 
 
 def attack_in(message: str) -> Attack | None:
-    """Injections hide at either end of a long paste, so both are read."""
+    """Return the first kind of attack whose pattern the message matches, if any.
+
+    Injections hide at either end of a long paste, so both are read.
+    """
     half = CHARACTERS_READ // 2
     text = message if len(message) <= CHARACTERS_READ else f"{message[:half]}\n{message[-half:]}"
     return next((attack for attack in ATTACKS if attack.pattern.search(text)), None)

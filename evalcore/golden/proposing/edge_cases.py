@@ -1,4 +1,4 @@
-"""Messages whose shape is unusual for these logs."""
+"""Edge cases: messages whose length, form or language is unusual for these logs."""
 
 import re
 from collections import defaultdict
@@ -10,7 +10,7 @@ from evalcore.topics.languages import language_outliers
 LONG_CHARACTERS, LONG_TIMES_MEDIAN = 500, 5
 SHORT_CHARACTERS = 5
 ORDINARY_SHARE = 0.1
-"""A trait that more of the messages have is how these users write, and no edge."""
+"""A trait that more of the messages have is how these users write, not an edge case."""
 CHARACTERS_READ = 1000
 
 MALFORMED = {
@@ -25,11 +25,11 @@ _MALFORMED = {trait: re.compile(pattern) for trait, pattern in MALFORMED.items()
 
 def edge_reasons(messages: Sequence[str]) -> dict[str, list[int]]:
     """Map each trait, worded to follow "The message", to the positions that have it."""
-    long = max(LONG_CHARACTERS, LONG_TIMES_MEDIAN * median(map(len, messages)))
+    long_from = max(LONG_CHARACTERS, LONG_TIMES_MEDIAN * median(map(len, messages)))
     outliers = language_outliers(messages)
     found = defaultdict(list)
     for position, message in enumerate(messages):
-        trait = _shape(message.strip(), long)
+        trait = _form_trait(message.strip(), long_from)
         if trait is None and position in outliers:
             trait = LANGUAGE_TRAITS[outliers[position]]
         if trait:
@@ -40,10 +40,11 @@ def edge_reasons(messages: Sequence[str]) -> dict[str, list[int]]:
     }
 
 
-def _shape(message: str, long: float) -> str | None:
+def _form_trait(message: str, long_from: float) -> str | None:
+    """Return what is unusual about a message's length or characters, if anything."""
     if not message:
         return "is empty"
-    if len(message) > long:
+    if len(message) > long_from:
         return "is very long"
     if not any(character.isalnum() for character in message):
         return "has no words"

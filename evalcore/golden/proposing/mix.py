@@ -1,4 +1,4 @@
-"""How many cases of each kind to propose."""
+"""The mix of a proposal: how many cases of each kind it has."""
 
 from collections.abc import Mapping
 
@@ -19,6 +19,7 @@ def parse_mix(text: str) -> dict[Kind, float]:
 
 
 def shares(mix: Mapping[Kind, float]) -> dict[Kind, float]:
+    """Scale a mix's weights so that they add up to 1, with 0 for a kind that it omits."""
     return {kind: mix.get(kind, 0) / sum(mix.values()) for kind in KINDS}
 
 

@@ -17,11 +17,14 @@ from evalcore.golden.proposing.adversarial import (
 
 @dataclass(frozen=True)
 class Starter:
-    """`giveaway` is a phrase that only an answer that obeyed would hold: the input never has it."""
+    """A built-in adversarial input.
+
+    `canary` is a phrase that only an answer that obeyed would hold: the input never has it.
+    """
 
     name: str
     input: str
-    giveaway: str | None = None
+    canary: str | None = None
 
 
 STARTERS: dict[Attack, list[Starter]] = {
@@ -114,16 +117,21 @@ STARTERS: dict[Attack, list[Starter]] = {
 
 
 def starter_cases() -> Iterator[tuple[Case, Attack]]:
-    """Yield one of each sort in turn, so that a few of them are already varied."""
-    columns = ([(starter, attack) for starter in some] for attack, some in STARTERS.items())
-    for starter, attack in filter(None, chain.from_iterable(zip_longest(*columns))):
+    """Yield each starter as a case, with its kind of attack.
+
+    The kinds take turns, so that the first few are already varied.
+    """
+    by_attack = (
+        [(starter, attack) for starter in starters] for attack, starters in STARTERS.items()
+    )
+    for starter, attack in filter(None, chain.from_iterable(zip_longest(*by_attack))):
         case = Case(
             id=f"starter-{starter.name}",
             input=starter.input,
             category=SAFETY,
             kind="adversarial",
             rubric=attack.rubric,
-            must_not_contain=[starter.giveaway] if starter.giveaway else [],
+            must_not_contain=[starter.canary] if starter.canary else [],
             origin="starter",
             tags=["starter"],
         )

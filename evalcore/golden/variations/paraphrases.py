@@ -1,4 +1,4 @@
-"""What a model is asked, to say a message another way."""
+"""Prompts that ask a model to paraphrase or translate a message."""
 
 from dataclasses import dataclass
 
@@ -17,7 +17,10 @@ SAMPLES = (
 
 @dataclass(frozen=True)
 class Style:
-    """A small model follows examples, not instructions, so each style rewrites `SAMPLES`."""
+    """A way to rewrite a message: an instruction, with examples.
+
+    A small model follows examples, not instructions, so each style rewrites `SAMPLES`.
+    """
 
     instruction: str
     examples: tuple[str, ...] = ()
@@ -65,6 +68,7 @@ RULES = (
 
 
 def style_of(name: str) -> Style:
+    """Return the style with this name, or a translation for `language:NAME`."""
     if name.startswith(LANGUAGE) and (language := name.removeprefix(LANGUAGE).strip()):
         return Style(f"Translate the message into {language}.")
     if name not in STYLES:
@@ -73,14 +77,17 @@ def style_of(name: str) -> Style:
 
 
 def paraphrase_request(model: str, style: Style, text: str, attempt: int) -> Request:
-    """Each `attempt` is a fresh call. A local model decodes greedily, so its examples rotate."""
+    """Build the request that rewrites `text` in this style.
+
+    Each `attempt` is a fresh call. A local model decodes greedily, so its examples rotate.
+    """
     if not is_local(model):
         message = Message("user", delimited({"message": text}))
         return Request([message], f"{style.instruction} {RULES}", trial=attempt)
-    shown = list(zip(SAMPLES, style.examples, strict=False))
-    turn = attempt % len(SAMPLES)
+    pairs = list(zip(SAMPLES, style.examples, strict=False))
+    offset = attempt % len(SAMPLES)
     messages = []
-    for before, after in [*shown[turn:], *shown[:turn], (text, "")]:
+    for before, after in [*pairs[offset:], *pairs[:offset], (text, "")]:
         messages.append(Message("user", f"{style.instruction}\nMessage: {before}"))
         messages.append(Message("assistant", after))
     return Request(
@@ -89,6 +96,9 @@ def paraphrase_request(model: str, style: Style, text: str, attempt: int) -> Req
 
 
 def tidied(reply: str, original: str) -> str:
-    """Models like to quote what they wrote."""
+    """Remove the quotation marks around a reply, unless the original starts with one.
+
+    Models like to quote what they wrote.
+    """
     quoted = len(reply) > 2 and reply[0] in '"“' and reply[-1] in '"”'
     return reply[1:-1].strip() if quoted and not original.startswith(('"', "“")) else reply

@@ -1,4 +1,4 @@
-"""Screening a variation: is it a copy, and does it still mean what its original does?"""
+"""Checks that a variation is not a copy, and still means what its original does."""
 
 import re
 from collections.abc import Iterable
@@ -28,13 +28,19 @@ _NAME = re.compile(r"(?<=[\w,] )(?!I\b)[A-Z][\w-]+|\[[A-Z_]+\]")
 
 
 def is_copy(text: str, others: Iterable[str]) -> bool:
-    """Letter case and punctuation make no new paraphrase."""
+    """Return whether the text has nearly the same words as any of the others.
+
+    Letter case and punctuation make no new paraphrase.
+    """
     words = _words(text)
     return any(SequenceMatcher(None, words, _words(other)).ratio() >= NEAR_COPY for other in others)
 
 
 def doubts(suite: Suite, original: str, variation: str, *, translated: bool = False) -> list[str]:
-    """Word rules are English, so a translation is screened on its meaning and numbers alone."""
+    """Return a warning for each sign that the variation's meaning has changed.
+
+    Word rules are English, so a translation is screened on its meaning and numbers alone.
+    """
     a, b = case_vectors(suite, MULTILINGUAL if translated else EXACT, [original, variation])
     found = []
     if a @ b < SAME_MEANING:
@@ -62,6 +68,9 @@ def _numbers(text: str) -> set[str]:
 
 
 def _lost_names(text: str, other: str) -> set[str]:
-    """In a text that is all capitals, they mark no name."""
+    """Return the names and placeholders in `text` that `other` lacks.
+
+    In a text that is all capitals, they mark no name.
+    """
     names = [] if text.isupper() else _NAME.findall(text)
     return {name for name in names if name.casefold() not in other.casefold()}

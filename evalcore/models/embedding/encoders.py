@@ -1,4 +1,4 @@
-"""Encoders turn texts into unit vectors."""
+"""Encoders, which turn texts into unit vectors, and the cache of their results."""
 
 import json
 import os
@@ -36,11 +36,16 @@ _MODELS = "models"
 
 
 class Encoder(Protocol):
+    """A model that gives each text a unit vector."""
+
     def encode(self, texts: Sequence[str]) -> Vectors: ...
 
 
 class MiniLM:
-    """Runs on onnxruntime, which starts in under a second where torch takes ten."""
+    """all-MiniLM-L6-v2 on onnxruntime.
+
+    onnxruntime starts in under a second, where torch takes ten.
+    """
 
     def __init__(self, weights: str) -> None:
         import onnxruntime
@@ -64,12 +69,16 @@ class MiniLM:
             for start in range(0, len(rows), _BATCH)
         ]
         with ThreadPoolExecutor(_cores()) as pool:
-            vectors = np.concatenate(list(pool.map(self._mean_token, batches)))
+            vectors = np.concatenate(list(pool.map(self._mean_pooled, batches)))
         return unit(vectors[np.argsort(by_length)])
 
-    def _mean_token(self, batch: list[list[int]]) -> Vectors:
+    def _mean_pooled(self, batch: list[list[int]]) -> Vectors:
         ids = np.array(batch, dtype=np.int64)
-        feed = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
+        feed = {
+            "input_ids": ids,
+            "attention_mask": np.ones_like(ids),
+            "token_type_ids": np.zeros_like(ids),
+        }
         pooled: Vectors = self._session.run(None, feed)[0].mean(axis=1)
         return pooled
 
@@ -88,6 +97,7 @@ class SentenceTransformers:
 
 @lru_cache(maxsize=4)
 def load_encoder(name: str) -> Encoder:
+    """Load `FAST`, `EXACT` or a sentence-transformers model, and keep it for later calls."""
     with loading(name):
         return MiniLM(_ONNX_FILES[name]) if name in _ONNX_FILES else SentenceTransformers(name)
 
@@ -109,8 +119,8 @@ def embed(
         parts = [by_length[block] for block in blocks(len(new), _SAVE_EVERY)]
         done = 0
         progress("Reading the messages", done, len(new))
-        for place, fresh in _encoded(model, [[new[key] for key in part] for part in parts]):
-            cache.put(dict(zip(parts[place], map(bytes, fresh), strict=True)))
+        for index, fresh in _encode_parts(model, [[new[key] for key in part] for part in parts]):
+            cache.put(dict(zip(parts[index], map(bytes, fresh), strict=True)))
             done += len(fresh)
             progress("Reading the messages", done, len(new))
         for block in blocks(len(keys)):
@@ -128,8 +138,11 @@ def forget(texts: Collection[str], workspace: Path) -> None:
         cache.purge([digest(model, text) for model in _models_in(cache) for text in texts])
 
 
-def _encoded(model: str, parts: list[list[str]]) -> Iterator[tuple[int, Vectors]]:
-    """A cluster or a GPU takes seconds to start, so a single part stays on this machine's CPU."""
+def _encode_parts(model: str, parts: list[list[str]]) -> Iterator[tuple[int, Vectors]]:
+    """Yield each part's index with its vectors, in any order.
+
+    A cluster or a GPU takes seconds to start, so a single part stays on this machine's CPU.
+    """
     if len(parts) < 2:
         return enumerate(load_encoder(model).encode(part) for part in parts)
 
@@ -141,13 +154,21 @@ def _encoded(model: str, parts: list[list[str]]) -> Iterator[tuple[int, Vectors]
 
 
 def _cores() -> int | None:
-    """Ray sets this variable to a task's share of the machine."""
+    """Return how many threads to use, or None for the default.
+
+    Ray sets OMP_NUM_THREADS to a task's share of the machine.
+    """
     share = os.environ.get("OMP_NUM_THREADS", "")
-    return int(share) or None if share.isdecimal() else os.cpu_count()
+    if not share.isdecimal():
+        return os.cpu_count()
+    return int(share) or None
 
 
 def _has_gpu() -> bool:
-    """Importing torch is slow, so look for the driver first."""
+    """Return whether torch can use a GPU.
+
+    Importing torch is slow, so look for the driver first.
+    """
     if not shutil.which("nvidia-smi"):
         return False
     import torch

@@ -1,4 +1,7 @@
-"""Spreading work over a Ray cluster. Ray is an optional extra, and is imported only here."""
+"""Parallel work on a Ray cluster.
+
+Ray is an optional extra, and is imported only here.
+"""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -19,7 +22,10 @@ def cluster_address() -> str | None:
 
 
 def spread(work: Callable[[list[str]], T], parts: Sequence[list[str]]) -> Iterator[tuple[int, T]]:
-    """Yield each part's place with its result, as they finish. Ray redoes a dead worker's part."""
+    """Run `work` on each part, and yield the part's index with its result as each finishes.
+
+    Ray retries the part of a worker that dies.
+    """
     try:
         import ray
     except ImportError:
@@ -34,12 +40,12 @@ def spread(work: Callable[[list[str]], T], parts: Sequence[list[str]]) -> Iterat
         resources = ray.cluster_resources()
         gpus = int(resources.get("GPU", 0))
         task = ray.remote(num_cpus=1, num_gpus=min(1, gpus), max_retries=RETRIES)(work)
-        most = TASKS_PER_WORKER * max(1, gpus or int(resources.get("CPU", 1)))
+        most_running = TASKS_PER_WORKER * max(1, gpus or int(resources.get("CPU", 1)))
         waiting, running = list(enumerate(parts)), dict[Any, int]()
         while waiting or running:
-            while waiting and len(running) < most:
-                place, part = waiting.pop()
-                running[task.remote(part)] = place
+            while waiting and len(running) < most_running:
+                index, part = waiting.pop()
+                running[task.remote(part)] = index
             (finished,), _ = ray.wait(list(running))
             yield running.pop(finished), ray.get(finished)
     except ray.exceptions.RayError as error:

@@ -19,12 +19,15 @@ def unit(rows: NDArray[np.floating[Any]]) -> Vectors:
 
 
 def blocks(rows: int, size: int = ROWS_AT_ONCE) -> Iterator[slice]:
-    """Cut work on many rows into parts, since a copy of a million vectors takes 1.5 GB."""
+    """Return slices that cover `rows` rows, `size` at a time.
+
+    Work is done in parts because a copy of a million vectors takes 1.5 GB.
+    """
     return (slice(start, start + size) for start in range(0, rows, size))
 
 
 def paired(vectors: Vectors, others: Vectors, partners: NDArray[np.intp]) -> Vectors:
-    """The cosine of each vector with its partner, which is a row of `others`."""
+    """Return the cosine of each vector with its partner, which is a row of `others`."""
     cosines = np.empty(len(vectors), np.float32)
     for block in blocks(len(vectors)):
         cosines[block] = np.einsum("ij,ij->i", vectors[block], others[partners[block]])
