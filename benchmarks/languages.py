@@ -10,9 +10,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from benchmarks.datasets import FOLDER, SEEDS, large, print_table
-from evalcore.golden.proposing.edge_cases import LANGUAGE_TRAITS, edge_reasons
+from evalcore.golden.proposing.edge_cases import LANGUAGE_TRAITS, find_edge_cases
 from evalcore.topics import naming
-from evalcore.topics.languages import SAMPLE, SUGGEST_FROM, non_english_share
+from evalcore.topics.advice import SAMPLE, SUGGEST_FROM
+from evalcore.topics.languages import non_english_share
 
 Labelled = list[tuple[str, str]]
 """Each message with its intent."""
@@ -59,7 +60,7 @@ def groups_of(rows: Labelled) -> list[list[str]]:
 
 
 def flagged(messages: Sequence[str]) -> set[int]:
-    reasons = edge_reasons(messages)
+    reasons = find_edge_cases(messages)
     return {row for trait in LANGUAGE_TRAITS.values() for row in reasons.get(trait, [])}
 
 
@@ -138,7 +139,7 @@ def main() -> None:
     print(f"\nEnglish keywords for topics in 13 languages: {english_keywords(languages)}")
     messages = [row.text for row in large(TIMED, SEEDS[0])]
     start = time.process_time()
-    edge_reasons(messages)
+    find_edge_cases(messages)
     print(f"Edge cases among {TIMED:,} messages: {time.process_time() - start:.1f} s")
 
 

@@ -21,7 +21,7 @@ def screen_quality(bench: Bench) -> None:
         pairs = list(csv.DictReader(file))
     suite = open_suite(Workspace(bench.folder))
     changed = [float(pair["score"]) < SAME_FROM for pair in pairs]
-    doubts = [screen.doubts(suite, pair["text_a"], pair["text_b"]) for pair in pairs]
+    doubts = [screen.meaning_warnings(suite, pair["text_a"], pair["text_b"]) for pair in pairs]
     screens = {
         "The whole screen": [bool(found) for found in doubts],
         "Its similarity test alone": [any("meaning" in d for d in found) for found in doubts],

@@ -33,24 +33,26 @@ class ActivityEntry:
 def activity(
     suite: Suite, by: str | None = None, limit: int = 100, offset: int = 0
 ) -> list[ActivityEntry]:
-    """Newest first. Held-out cases are not named, and labels are not given away."""
-    deeds = _deeds(suite)
-    found = select(deeds).where(deeds.c.by == by) if by else select(deeds)
-    ordered = found.order_by(deeds.c.at.desc(), deeds.c.key.desc()).limit(limit).offset(offset)
+    """List who did what, newest first. Held-out cases and labels are not given away."""
+    entries = _entries(suite)
+    found = select(entries).where(entries.c.by == by) if by else select(entries)
+    ordered = found.order_by(entries.c.at.desc(), entries.c.key.desc()).limit(limit).offset(offset)
     with suite.reading() as session:
         return [ActivityEntry(*row[1:]) for row in session.execute(ordered)]
 
 
 def people(suite: Suite) -> dict[str, int]:
-    """Count each person's deeds, the busiest first."""
-    deeds = _deeds(suite)
-    counted = select(deeds.c.by, func.count()).group_by(deeds.c.by).order_by(func.count().desc())
+    """Count each person's entries, the busiest first."""
+    entries = _entries(suite)
+    counted = (
+        select(entries.c.by, func.count()).group_by(entries.c.by).order_by(func.count().desc())
+    )
     with suite.reading() as session:
         return dict(session.execute(counted).all())
 
 
-def _deeds(suite: Suite) -> Subquery:
-    def deeds(row: Any, key: Any, action: Any, subject: Any, reason: Any = "") -> Select[Any]:
+def _entries(suite: Suite) -> Subquery:
+    def entries(row: Any, key: Any, action: Any, subject: Any, reason: Any = "") -> Select[Any]:
         texts = {"action": action, "subject": subject, "reason": reason}
         columns = ((literal(v) if isinstance(v, str) else v).label(n) for n, v in texts.items())
         return select(
@@ -61,17 +63,17 @@ def _deeds(suite: Suite) -> Subquery:
         name = case(
             (CaseRow.held_out, "Held-out case #" + cast(CaseRow.key, Text)), else_=CaseRow.id
         )
-        found = deeds(row, key, action, name, case((CaseRow.held_out, ""), else_=reason)).join(
+        found = entries(row, key, action, name, case((CaseRow.held_out, ""), else_=reason)).join(
             CaseRow
         )
         return found.where(CaseRow.suite_key == suite.key)
 
     def of_item(row: Any, action: str) -> Select[Any]:
-        found = deeds(row, row.key, action, ItemRow.id).join(ItemRow).join(AuditRow)
+        found = entries(row, row.key, action, ItemRow.id).join(ItemRow).join(AuditRow)
         return found.where(AuditRow.suite_key == suite.key)
 
     def own(row: Any, *texts: Any) -> Select[Any]:
-        return deeds(row, row.key, *texts).where(row.suite_key == suite.key)
+        return entries(row, row.key, *texts).where(row.suite_key == suite.key)
 
     # Within one second, a revision comes before the decision on it.
     revised = of_case(RevisionRow, literal(0), "revised", RevisionRow.why)

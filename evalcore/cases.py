@@ -165,7 +165,7 @@ def _is_blank(value: Any) -> bool:
 
 
 def _refuse_misspelling(key: str) -> None:
-    """A misspelt check would become metadata, and the case would pass without it."""
+    """Raise for a key that is nearly a check's name, which would silently become metadata."""
     close = difflib.get_close_matches(key.lower(), [*CHECK_FIELDS, *OTHER_NAMES], 1, cutoff=0.85)
     if close:
         meant = OTHER_NAMES.get(close[0], close[0])

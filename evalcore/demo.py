@@ -83,7 +83,7 @@ def _file_topics(suite: Suite) -> None:
 
 
 def _run_both_bots(suite: Suite, settings: Settings, progress: Progress) -> None:
-    """The first bot's run is the second's baseline."""
+    """Store a run of each sample bot, with the first as the second's baseline."""
     cases, baseline = dev_cases(suite), None
     for name, target in settings.targets.items():
         plan = Plan(
@@ -101,7 +101,7 @@ def _run_both_bots(suite: Suite, settings: Settings, progress: Progress) -> None
 
 
 def _judge_second_bot(suite: Suite, settings: Settings, progress: Progress) -> None:
-    """The sample set has only rule checks. This asks the judge too, so that it can be audited."""
+    """Have the judge mark the second bot, so that the demo has verdicts to audit."""
     cases = [case.edit(rubric=RUBRIC) for case in dev_cases(suite) if case.kind != "adversarial"]
     plan = Plan(cases, resolve_target("bot-v2", settings), settings, suite.folder)
     keep_verdicts(suite, VERDICTS, runner.run(plan, progress), AUTHOR)

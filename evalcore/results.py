@@ -106,7 +106,7 @@ class CaseResult(BaseModel):
 
     @classmethod
     def of(cls, case: Case, trials: list[Trial]) -> Self:
-        """A case is an error when any trial is, and passes when most of them pass."""
+        """Combine a case's trials: it is an error when any is, and passes when most pass."""
         outcomes = [trial.status for trial in trials]
         majority: Status = "pass" if outcomes.count("pass") > len(trials) / 2 else "fail"
         status: Status = "error" if "error" in outcomes else majority
@@ -228,7 +228,10 @@ class Provenance(BaseModel):
 
 
 class Cost(BaseModel):
-    """US dollars, or None where a price is unknown. `new` leaves out what the cache answered."""
+    """What a run cost.
+
+    US dollars, or None where a price is unknown. `new` leaves out what the cache answered.
+    """
 
     target: float | None
     judge: float | None

@@ -86,14 +86,14 @@ class GateSettings(Section):
 
 
 class Price(Section):
-    """US dollars per million tokens."""
+    """A model's price, in US dollars per million tokens."""
 
     input: float = Field(ge=0)
     output: float = Field(ge=0)
 
 
 class TopicSettings(Section):
-    """`namer` is the chat model that names topics; without one, keywords do."""
+    """Which chat model names topics. Without one, keywords do."""
 
     namer: str | None = None
 
@@ -115,7 +115,7 @@ class LoginSettings(Section):
 
 
 class WritingSettings(Section):
-    """`model` drafts expectations and writes paraphrases."""
+    """Which model drafts expectations and writes paraphrases."""
 
     model: str = "local:HuggingFaceTB/SmolLM2-360M-Instruct"
 

@@ -139,7 +139,7 @@ def weighted_rate(items: Sequence[tuple[bool, float, Hashable]]) -> Estimate:
     return Estimate(value, *_wilson(min(1.0, value), size))
 
 
-def gap(a: Rate, b: Rate) -> Difference:
+def unpaired_difference(a: Rate, b: Rate) -> Difference:
     """Return a minus b, for different cases, with Newcombe's (1998) hybrid score interval."""
     value = a.value - b.value
     below = math.hypot(a.value - a.low, b.high - b.value)

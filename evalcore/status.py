@@ -32,7 +32,10 @@ class Due:
 
 @dataclass(frozen=True)
 class Status:
-    """`unguarded` counts the production failures that have no regression case."""
+    """What a suite holds, and what waits in it.
+
+    `unguarded` counts the production failures that have no regression case.
+    """
 
     logs: int
     unplaced: int
@@ -64,7 +67,10 @@ class Status:
 
 
 def status(suite: Suite) -> Status:
-    """An audit is due a quarter after the last, or after the first approval."""
+    """Return where a suite stands.
+
+    An audit is due a quarter after the last, or after the first approval.
+    """
     cases, checks, logs = case_counts(suite), holdout_checks(suite), count_logs(suite)
     own = CaseRow.suite_key == suite.key
     topics = select(func.count(), func.sum(TopicRow.size)).filter_by(suite_key=suite.key)

@@ -83,7 +83,7 @@ def work_on(app: PageContext, audit: str) -> None:
                 view.button(words, str(number), partial(rule, app, audit, item, view, ruling))
             view.button("Skip", "S", partial(skip, item))
         view.button("Undo", "U", partial(take_back, app, audit))
-        keyboard.standing(f"{left:,} open.")
+        keyboard.progress_line(f"{left:,} open.")
 
 
 def browse(queue: list[Disagreement]) -> None:

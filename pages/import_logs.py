@@ -11,7 +11,7 @@ from evalcore.errors import InputError
 from evalcore.files.tables.rows import ImportReport, Rejected
 from evalcore.files.tables.table import SUFFIXES
 from evalcore.files.tables.times import DateOrder
-from evalcore.jobs.set_jobs import ImportJob, Upload, park
+from evalcore.jobs.set_jobs import ImportJob, Upload, stage_uploads
 from evalcore.logs.importer import list_imports, remembered_mapping, undo_import
 from evalcore.logs.log import Log
 from evalcore.logs.reading.mapping import FIELDS, guess_mapping
@@ -33,7 +33,7 @@ DATE_ORDERS: dict[DateOrder, str] = {"day-first": "Day first", "month-first": "M
 
 
 def surveyed(file: UploadedFile, encoding: str) -> Survey:
-    """A large file is read once, and not at every change of the form."""
+    """Survey an upload once, and not at every change of the form."""
     key = f"survey-{file.file_id}-{encoding}"
     if key not in st.session_state:
         with st.spinner("Reading the file"):
@@ -165,7 +165,7 @@ with page("import_logs", PURPOSE, "reviewer") as app:
         if bar.button(
             f"Import {count(len(readings), 'file')}", type="primary", disabled=not readings
         ):
-            folder = park([files[place] for place in readings], list(readings.values()))
+            folder = stage_uploads([files[place] for place in readings], list(readings.values()))
             widgets.clear_uploads()
             jobs.start(
                 app,

@@ -65,9 +65,9 @@ def sharing(app: PageContext, audit: str) -> None:
         )
         overlap = st.number_input("Labelled twice, %", 0, 100, 20, 10, width=160)
         if st.form_submit_button("Share it out"):
-            dealt = assign_reviewers(app.suite, audit, people, overlap / 100)
-            hands = listing(f"{number} to {name}" for name, number in dealt.items())
-            done(f"Shared out: {hands or 'nothing was left'}.")
+            assigned = assign_reviewers(app.suite, audit, people, overlap / 100)
+            shares = listing(f"{number} to {name}" for name, number in assigned.items())
+            done(f"Shared out: {shares or 'nothing was left'}.")
 
 
 def spreadsheet(app: PageContext, audit: str) -> None:
@@ -107,33 +107,33 @@ with page(
         verdicts_form(app)
     with main:
         audit = audit_choice(app)
-        desk = labelling.take_next(app.suite, audit, app.person)
-        if not desk.sampled:
+        state = labelling.take_next(app.suite, audit, app.person)
+        if not state.sampled:
             sample_form(app, audit, 0)
             st.stop()
-        bar, view = keyboard.bar(), ItemView.of(audit, desk.task and desk.task.id)
-        if desk.task:
-            work_on(app, audit, desk.task, view)
+        bar, view = keyboard.bar(), ItemView.of(audit, state.task and state.task.id)
+        if state.task:
+            work_on(app, audit, state.task, view)
         else:
             show.notice("Your part of the sample is done.", "good")
             with st.container(horizontal=True):
                 link("disagreements", audit=audit)
                 link("judge_report", audit=audit)
         with bar:
-            if task := desk.task:
+            if task := state.task:
                 for given, key in KEYS.items():
                     view.button(
                         given.capitalize(), key, partial(label, app, audit, task, view, given)
                     )
             view.button("Undo", "U", partial(undo, app, audit))
-            keyboard.standing(
-                f"{desk.labelled:,} of {desk.sampled:,} labelled, {desk.left:,} left for you."
+            keyboard.progress_line(
+                f"{state.labelled:,} of {state.sampled:,} labelled, {state.left:,} left for you."
             )
     with (
         tools,
         st.expander("Extend the sample, share it out, or use a spreadsheet"),
         errors_shown(),
     ):
-        sample_form(app, audit, desk.sampled)
+        sample_form(app, audit, state.sampled)
         sharing(app, audit)
         spreadsheet(app, audit)

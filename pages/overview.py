@@ -29,7 +29,12 @@ def first_steps(found: Status) -> None:
     ):
         with column.container(border=True, height="stretch"):
             link(name, title)
-            show.heading("", "next" * (place == now), "done" * bool(reached[place]), below=words)
+            show.heading(
+                "",
+                "next" if place == now else None,
+                "done" if reached[place] else None,
+                below=words,
+            )
 
 
 def waiting(app: PageContext, found: Status) -> None:

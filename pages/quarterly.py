@@ -60,7 +60,7 @@ def work_on(app: PageContext, audit: Audit, check: CaseToVerify) -> None:
         case.id,
         case.kind,
         case.category,
-        "held out: this look is logged" * check.held_out,
+        "held out: this look is logged" if check.held_out else None,
         below=check.why,
     )
     left, right = st.columns(2, gap="medium")
@@ -88,7 +88,7 @@ def work_on(app: PageContext, audit: Audit, check: CaseToVerify) -> None:
         st.button("Back" if correcting else "Correct", key="correct", shortcut="E", on_click=flip)
         view.button("Retire", "X", partial(retire, app, check, view))
         view.button("Undo", "U", partial(undo, app))
-        keyboard.standing(
+        keyboard.progress_line(
             f"{audit.size - audit.left} of {audit.size} checked. You can stop, and go on later."
         )
 

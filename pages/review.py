@@ -101,7 +101,7 @@ def question(app: PageContext, entry: StoredCase, case: Case) -> Response:
     if parent:
         show.side_by_side(parent.input, case.input, ("Original", "Variation"))
         show.quiet(f"Generator: {model_label(lineage_of(case).get('generator', 'unknown'))}")
-        for doubt in generate.doubts(app.suite, parent, case):
+        for doubt in generate.meaning_warnings(app.suite, parent, case):
             show.notice(doubt, "warn")
     if not parent or case.history:
         show.conversation(case.messages, case.input, case.context, {label: logged.output})
@@ -139,7 +139,9 @@ def work_on(item: ReviewItem, bar: DeltaGenerator) -> None:
         with left:
             neighbours(app, case)
     with bar:
-        keyboard.standing("{:,} waiting, {:,} approved.".format(*queue.queue_counts(app.suite)))
+        keyboard.progress_line(
+            "{:,} waiting, {:,} approved.".format(*queue.queue_counts(app.suite))
+        )
 
 
 def open_held_out(item: ReviewItem) -> None:
@@ -174,7 +176,7 @@ def review_next(app: PageContext) -> None:
         cases = case_counts(app.suite)
         with bar:
             undo_button(app, ItemView.of())
-            keyboard.standing(f"{cases.approved:,} approved.")
+            keyboard.progress_line(f"{cases.approved:,} approved.")
         others = " The rest are of another kind, or in others' hands." if cases.pending else ""
         empty(f"Nothing is waiting for you.{others}", "export", "propose", "variations")
     item = ReviewItem(app, entry, ItemView.of(entry.case.id, entry.revision))

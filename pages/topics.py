@@ -8,9 +8,9 @@ from evalcore.logs.search import Query, count_logs, find_logs
 from evalcore.models.embedding.encoders import EXACT, FAST
 from evalcore.text import count, digest, shorten
 from evalcore.topics import catalogue
+from evalcore.topics.advice import MULTILINGUAL, encoder_advice
 from evalcore.topics.build import TopicOptions, last_options
 from evalcore.topics.catalogue import Topic
-from evalcore.topics.languages import MULTILINGUAL, encoder_advice
 from evalcore.ui import charts, jobs, show, widgets
 from evalcore.ui.navigation import link
 from evalcore.ui.shell import PageContext, done, empty, errors_shown, page
@@ -41,7 +41,7 @@ def build_form(app: PageContext, label: str, advised: bool) -> None:
 
 
 def examples(app: PageContext, topic: Topic) -> None:
-    labels = count(topic.size, "log"), topic.theme, "ignored" * topic.ignored
+    labels = count(topic.size, "log"), topic.theme, "ignored" if topic.ignored else None
     show.heading(topic.name, *labels, below=", ".join(topic.keywords))
     found = find_logs(app.suite, Query(topic=topic.id), "typical", 5 * EXAMPLES)
     said = list(dict.fromkeys(shorten(each.log.input, 240) for each in found))[:EXAMPLES]

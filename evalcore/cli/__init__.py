@@ -58,7 +58,7 @@ def top(
 
 class Root(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
-        """With --json, a fault in the options is a document too."""
+        """Run a command. With --json, print a fault in its options as a document too."""
         as_json = "--json" in ctx.args
         try:
             return super().invoke(ctx)

@@ -28,7 +28,10 @@ WIDTH_IN_A_LOG = 120
 
 @dataclass(frozen=True)
 class CommandResult:
-    """`document` is printed with `--json`, and `shown` without. Strings are never markup."""
+    """What a command prints, and its exit code.
+
+    `document` is printed with `--json`, and `shown` without. Strings are never markup.
+    """
 
     document: Any
     shown: Sequence[RenderableType]
@@ -38,7 +41,7 @@ class CommandResult:
 
 @dataclass
 class Invocation:
-    """Its fields are the options that every command takes."""
+    """One call of a command. Its fields are the options that every command takes."""
 
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON document.")] = False
     workspace: Annotated[

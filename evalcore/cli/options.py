@@ -16,7 +16,7 @@ Encoding = Annotated[str, typer.Option(help="The file's encoding, such as cp1252
 
 
 def import_reply(cli: Invocation, report: ImportReport) -> CommandResult:
-    """Rejected rows are no failure, unless no row was usable."""
+    """Report an import. Rejected rows are no failure, unless no row was usable."""
     shown = [str(report), *(f"  {row}" for row in report.rejected[:MOST_SHOWN])]
     if len(report.rejected) > MOST_SHOWN:
         shown.append(f"  and {len(report.rejected) - MOST_SHOWN:,} more, which --json lists.")

@@ -13,7 +13,7 @@ SECONDS_BETWEEN_LINES = 10
 
 
 class StatusLine(logging.Handler):
-    """Is called as a `Progress`. While it is entered, it shows the library's warnings too."""
+    """A `Progress` on stderr. While it is entered, it also shows the library's warnings."""
 
     def __init__(self) -> None:
         super().__init__()

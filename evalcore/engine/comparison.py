@@ -12,7 +12,10 @@ from evalcore.results import Results
 
 @dataclass(frozen=True, repr=False)
 class Comparison:
-    """Each difference is B minus A. Pass rates are compared on the cases that both scored."""
+    """Two runs of the same cases, A and B.
+
+    Each difference is B minus A. Pass rates are compared on the cases that both scored.
+    """
 
     a: Results
     b: Results
@@ -24,7 +27,7 @@ class Comparison:
 
     @property
     def winner(self) -> Literal["a", "b"] | None:
-        """None while the interval of the difference includes zero."""
+        """The better run, or None while the interval of the difference includes zero."""
         return "b" if self.difference.low > 0 else "a" if self.difference.high < 0 else None
 
     @property
@@ -36,13 +39,13 @@ class Comparison:
 
     @property
     def cost_difference(self) -> float | None:
-        """In dollars for the target's calls in one run, cached or not."""
+        """The difference in dollars for the target's calls in one run, cached or not."""
         a, b = self.a.cost.target, self.b.cost.target
         return None if a is None or b is None else round(b - a, 9)
 
     @property
     def latency_difference(self) -> float | None:
-        """In milliseconds, between the medians. Recorded outputs may have none."""
+        """The difference between the medians, in milliseconds. Recorded outputs may have none."""
         a, b = self.a.latency_ms.get("median"), self.b.latency_ms.get("median")
         return None if a is None or b is None else round(b - a, 2)
 

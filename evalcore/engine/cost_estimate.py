@@ -23,7 +23,7 @@ VERDICT_TOKENS = 100
 
 @dataclass(frozen=True)
 class CostEstimate:
-    """Supposes that nothing is cached and that the judge sees every case with a rubric."""
+    """A run's calls and cost, if nothing is cached and the judge sees every case that needs it."""
 
     target_calls: int
     judge_calls: int

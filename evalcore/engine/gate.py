@@ -119,7 +119,10 @@ def _drop(name: str, pairs: Pairs, why: str) -> str:
 
 
 def _sensitivity(pairs: Pairs, alpha: float) -> str:
-    """Chance flips go both ways alike, so the rarer direction, doubled, estimates them."""
+    """Say how small a drop the set could detect.
+
+    Chance flips go both ways alike, so the rarer direction, doubled, estimates them.
+    """
     noise = 2 * min(len(pairs.fixed), len(pairs.broke))
     needed = stats.detectable_losses(noise, alpha, most=pairs.before.hits)
     if needed is None:

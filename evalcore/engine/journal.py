@@ -37,7 +37,10 @@ class Journal:
 
 @contextmanager
 def open_journal(workspace: Path, run_key: str, *, resume: bool) -> Iterator[Journal]:
-    """A twin of a run that is still going gets no journal, so neither takes the other's outputs."""
+    """Open the journal of a run, under a lock.
+
+    A twin of a run that is still going gets no journal, so neither takes the other's outputs.
+    """
     path = workspace / "journal" / f"{run_key}.jsonl"
     path.parent.mkdir(exist_ok=True)
     lock = FileLock(path.with_suffix(".lock"))

@@ -56,7 +56,7 @@ class Pairs:
 
 @dataclass
 class Pairing:
-    """Every case of either run is in exactly one of these."""
+    """The cases of two runs, sorted by how they relate. Each is in exactly one field."""
 
     pairs: Pairs
     new: list[str] = field(default_factory=list)

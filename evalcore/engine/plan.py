@@ -20,7 +20,7 @@ from evalcore.text import count, listing
 
 @dataclass(frozen=True)
 class Filter:
-    """A case must match one value of each field that has any, ignoring letter case."""
+    """A choice of cases. Each must match one value of every field that has any, in any case."""
 
     tags: tuple[str, ...] = ()
     categories: tuple[str, ...] = ()

@@ -25,7 +25,10 @@ def rescore(
     baseline: Baseline | None = None,
     progress: Progress = silent,
 ) -> Results:
-    """The checks are `golden`'s and the judge is that of `settings`, or else the run's own."""
+    """Score a run's stored outputs again.
+
+    The checks are `golden`'s and the judge is that of `settings`, or else the run's own.
+    """
     cases = [result.case for result in results.cases] if golden is None else golden
     left_out = set(results.filtered_out)
     settings = settings.overriding(
@@ -48,7 +51,7 @@ def rescore(
 
 
 def _own_judge(record: JudgeRecord | None, given: JudgeSettings) -> dict[str, Any]:
-    """With no judge named, the run's own judge fills in whatever the settings leave out."""
+    """Return the settings of the run's own judge that `given` leaves out, if it names no model."""
     if record is None or given.model:
         return {}
     ours = instructions(JudgeSettings(model=record.model))

@@ -9,7 +9,7 @@ from functools import cache
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from evalcore.audit.judge.calibration import quotation
+from evalcore.audit.judge.calibration import quotation, rubrics_of
 from evalcore.erasure.reach import Erasure, Reach, reach_of, summarise
 from evalcore.erasure.scrub import scrub
 from evalcore.erasure.wording import erasure_lines
@@ -27,7 +27,7 @@ from evalcore.text import as_text
 
 
 def logs_of_user(suite: Suite, user: str) -> list[int]:
-    """`user` is the id that the log files had, or its stored hash."""
+    """Find a user's logs, by the id that the log files had or by its stored hash."""
     names = user.strip(), user_hash(suite, user.strip())
     with suite.reading() as session:
         keys = session.scalars(select(LogRow.key).where(suite.logs, LogRow.user.in_(names))).all()
@@ -72,15 +72,16 @@ def _erased(session: Session, suite: Suite, reach: Reach) -> Erased:
 
     @cache
     def is_still_said(word: str) -> bool:
-        """Quotations are scrubbed last, so the erased logs no longer match."""
+        """Whether a log has this word. Quotations are scrubbed last, so no erased log does."""
         saying = suite.logs, LogRow.search_text.contains(word, autoescape=True)
         return session.scalar(select(LogRow.key).where(*saying).limit(1)) is not None
 
-    items = (session.get_one(ItemRow, key) for key in reach.rows["audit_items"])
+    items = [session.get_one(ItemRow, key) for key in reach.rows["audit_items"]]
     return Erased(
         new_ids={row.id: f"erased-{row.key}" for row in reach.cases},
         tombstones={row.id: tombstone(suite, row.id) for row in reach.cases},
         quotations=set(map(quotation, items)),
+        rubrics=rubrics_of(items),
         has_erased_word=lambda name: not all(map(is_still_said, _words(name) & words)),
     )
 

@@ -40,6 +40,7 @@ def scrub(session: Session, suite: Suite, rows: Rows, erased: Erased) -> None:
     """Erase the own text of `derived_rows` and of what derives from them, then all quotations."""
     session.flush()
     connection, tables = session.connection(), Base.metadata.tables
+    own: list[tuple[Table, ColumnElement[bool]]]
     own = [(tables[n], tables[n].c["key"].in_(keys)) for n in rows for keys in _chunks(rows[n])]
     own += [
         (c.table, where) for c, where in _deriving_from(suite, rows) if c.table.name not in rows

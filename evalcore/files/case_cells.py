@@ -10,9 +10,9 @@ from typing import Any
 
 from evalcore.cases import Case
 from evalcore.errors import InputError
-from evalcore.files.sheets import MARKER, unguarded
+from evalcore.files.sheets import MARKER, unescape_formula
 from evalcore.files.tables.rows import Row, column_key
-from evalcore.files.tables.table import unpack
+from evalcore.files.tables.table import parse_json_cell
 from evalcore.text import as_json, as_text, shorten
 
 LIST_FIELDS = ("expected_contains", "must_not_contain", "tags")
@@ -90,7 +90,7 @@ def fields_of(cells: Mapping[str, Any], base: Case | None = None) -> dict[str, A
     fields, written = (base.to_json(), cells_of(base)) if base else ({}, {})
     structured = re.findall(r"\w+", as_text(cells.get("json_columns", written.get("json_columns"))))
     for name in cells.keys() - SHEET_FIELDS:
-        cell = unguarded(as_text(cells[name]))
+        cell = unescape_formula(as_text(cells[name]))
         if cell == MARKER and not base:
             raise InputError(f"{name} holds a marker for a value that this workspace doesn't have")
         same_form = (name in structured) == (name in written.get("json_columns", ""))
@@ -155,7 +155,7 @@ def _nested_value(name: str, cell: Any) -> Any:
     """Read the list or object in the cell of a nested field. Other cells stay as they are."""
     if name not in NESTED_FIELDS or not isinstance(cell, str):
         return cell
-    value = unpack(cell)
+    value = parse_json_cell(cell)
     if name in LIST_FIELDS and cell.startswith("['"):  # As pandas writes a list.
         with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
             value = ast.literal_eval(cell)

@@ -32,7 +32,7 @@ def fits(text: str) -> bool:
     return len(text.encode("utf-16-le")) // 2 < LONGEST_CELL and not _ILLEGAL_IN_CELL.search(text)
 
 
-def fitted(text: str) -> str:
+def fit_to_cell(text: str) -> str:
     """Make text fit a cell, replacing what it can't hold and saying if it is cut short.
 
     This loses text, so it is for a cell that is only read.
@@ -45,12 +45,12 @@ def fitted(text: str) -> str:
     )
 
 
-def guarded(text: str) -> str:
+def escape_formula(text: str) -> str:
     """Put an apostrophe before text that a spreadsheet would read as a formula."""
     return f"'{text}" if _FORMULA.match(text) else text
 
 
-def unguarded(cell: str) -> str:
+def unescape_formula(cell: str) -> str:
     """Remove the apostrophe that `guarded` added."""
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
@@ -67,7 +67,7 @@ def sheet_bytes(
     if form == "xlsx":
         return _workbook(table, list(columns.values()))
     stream = io.StringIO()
-    csv.writer(stream).writerows(map(guarded, row) for row in table)
+    csv.writer(stream).writerows(map(escape_formula, row) for row in table)
     return stream.getvalue().encode("utf-8-sig")  # Without the mark, Excel guesses the encoding.
 
 
@@ -86,7 +86,7 @@ def _workbook(table: list[list[str]], widths: list[int]) -> bytes:
     for line, row in enumerate(table, 1):
         for number, text in enumerate(row, 1):
             # The cell's type stops a formula, so only what `unguarded` would change is guarded.
-            cell = sheet.cell(line, number, guarded(text) if text.startswith("'") else text)
+            cell = sheet.cell(line, number, escape_formula(text) if text.startswith("'") else text)
             cell.data_type, cell.number_format, cell.alignment = "s", "@", wrapped
             cell.quotePrefix = bool(_FORMULA.match(text))
     for heading in sheet[1]:

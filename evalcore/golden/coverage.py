@@ -32,7 +32,10 @@ THIN, MOST_THIN_TOPICS = 3, 20
 
 @dataclass(frozen=True)
 class Covered:
-    """`traffic` and `uncovered` are shares of all logs. `dev` holds the ids of its dev cases."""
+    """One topic's traffic and cases.
+
+    `traffic` and `uncovered` are shares of all logs. `dev` holds the ids of its dev cases.
+    """
 
     topic: Topic
     traffic: float
@@ -43,26 +46,32 @@ class Covered:
 
 @dataclass(frozen=True)
 class Coverage:
-    """`nearby` is the share of a sample of the logs that have an approved case nearby."""
+    """How the set covers each topic.
+
+    `nearby` is the share of a sample of the logs that have an approved case nearby.
+    """
 
     topics: list[Covered]
     nearby: stats.Rate
 
     @property
     def gaps(self) -> list[Covered]:
-        """The largest comes first."""
+        """The topics that are mostly uncovered, the largest gap first."""
         gaps = (t for t in self.topics if not t.cases or t.uncovered > GAP_FROM * t.traffic)
         return sorted(gaps, key=lambda topic: -topic.uncovered)
 
     def of_thin_topics(self) -> list[str]:
-        """A dev case from each of the busiest topics that have only one or two cases."""
+        """Pick a dev case from each of the busiest topics that have only one or two cases."""
         thin = [topic for topic in self.topics if topic.dev and topic.cases < THIN]
         return [topic.dev[0] for topic in thin[:MOST_THIN_TOPICS]]
 
 
 @dataclass(frozen=True)
 class WeightedRate:
-    """`traffic` is the share of the logs whose topic has a case in the run."""
+    """A pass rate that is weighted by traffic.
+
+    `traffic` is the share of the logs whose topic has a case in the run.
+    """
 
     rate: stats.Estimate
     cases: int
@@ -116,7 +125,7 @@ def _vectors(suite: Suite, cases: Sequence[Case]) -> Vectors:
 
 
 def _topics_of(suite: Suite, cases: Sequence[Case], vectors: Vectors) -> list[int | None]:
-    """A case is in the topic of its log, or else in the nearest."""
+    """Return each case's topic: that of its log, or else the nearest."""
     logged = select(CaseRow.id, TopicRow.id).join(LogRow, CaseRow.log_key == LogRow.key)
     with suite.reading() as session:
         rows = session.execute(logged.join(LogRow.topic).where(CaseRow.suite_key == suite.key))

@@ -59,7 +59,7 @@ class StoredCase:
 
 @dataclass(frozen=True)
 class CaseQuery:
-    """A case matches `text` when it holds each of its words. `#name` finds a tag."""
+    """A search of cases. A match holds each word of `text`, and `#name` finds a tag."""
 
     text: str = ""
     status: str | None = None
@@ -95,7 +95,10 @@ class CaseEvent:
 
 @dataclass
 class CaseCounts:
-    """`kinds` and `categories` count the approved cases, and `waiting` the proposed ones."""
+    """The numbers of a suite's cases.
+
+    `kinds` and `categories` count the approved cases, and `waiting` the proposed ones.
+    """
 
     statuses: Counter[str] = field(default_factory=Counter)
     sides: Counter[str | None] = field(default_factory=Counter)
@@ -151,7 +154,7 @@ def get_case(suite: Suite, case_id: str) -> StoredCase:
 
 
 def approved_cases(suite: Suite, side: Split) -> list[Case]:
-    """The approved revisions of one split, as its golden file would hold them."""
+    """Return the approved revisions of one split, as its golden file would hold them."""
     with suite.reading() as session:
         rows = case_rows(session, suite, IN_SET, CaseRow.split == side)
         cases = (content(row, row.approved_revision) for row in rows)
@@ -163,7 +166,7 @@ def dev_cases(suite: Suite) -> list[Case]:
 
 
 def originals(suite: Suite) -> dict[str, str]:
-    """The words of each dev case that is no variation, by its id."""
+    """Map the id of each dev case that is no variation to its words."""
     columns = select(CaseRow.id, CaseRow.words).filter_by(
         suite_key=suite.key, split="dev", parent_id=None
     )
@@ -172,7 +175,7 @@ def originals(suite: Suite) -> dict[str, str]:
 
 
 def categories(suite: Suite) -> list[str]:
-    """The categories in use, and the themes that could become one."""
+    """List the categories in use, and the themes that could become one."""
     used = select(CaseRow.category).filter_by(suite_key=suite.key)
     themes = select(TopicRow.theme).filter_by(suite_key=suite.key)
     with suite.reading() as session:
@@ -194,7 +197,7 @@ def relatives(suite: Suite, case_id: str) -> dict[str, str]:
 
 
 def history(suite: Suite, case_id: str) -> list[CaseEvent]:
-    """Every revision of a case and every decision on it, oldest first."""
+    """List every revision of a case and every decision on it, oldest first."""
     with suite.reading() as session:
         row = case_row(session, suite, case_id)
         cases = [content(row, revision.number) for revision in row.revisions]

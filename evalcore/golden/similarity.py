@@ -69,7 +69,7 @@ def forget_vectors(suite: Suite, texts: Collection[str]) -> None:
 def similar_cases(
     suite: Suite, case: Case, *, pending_too: bool = False, most: int = 3
 ) -> list[tuple[float, StoredCase]]:
-    """The nearest cases that aren't held out, with their cosines."""
+    """Return the nearest cases that aren't held out, with their cosines."""
     others = select(CaseRow.key, CaseRow.words).filter_by(suite_key=suite.key)
     others = others.where(~CaseRow.held_out, CaseRow.id != case.id)
     others = others if pending_too else others.where(CaseRow.state.not_in(WAITING))

@@ -60,7 +60,10 @@ def work(suite: Suite, key: int) -> None:
 
 
 def _without_folder(message: str, uploads: str | None) -> str:
-    """People know an upload by its name, not by where it waits. Its faults may quote it."""
+    """Remove the upload folder from an error, and redact the rest.
+
+    People know an upload by its name, not by where it waits. Its faults may quote it.
+    """
     if uploads is None:
         return message
     return str(Redactor()(re.sub(re.escape(uploads) + r"[/\\]\d+[/\\]", "", message)))

@@ -23,7 +23,7 @@ SILENCE = timedelta(seconds=15)
 
 @dataclass(frozen=True)
 class Job:
-    """`status` is running, done, failed, cancelled or interrupted."""
+    """A job as a page shows it: running, done, failed, cancelled or interrupted."""
 
     key: int
     kind: str
@@ -36,7 +36,7 @@ class Job:
 
     @property
     def can_resume(self) -> bool:
-        """An upload is deleted when its import fails or is cancelled."""
+        """Whether it can go on. An upload is deleted when its import fails or is cancelled."""
         return self.status == "interrupted" or (self.status != "done" and self.kind != "import")
 
 
@@ -50,7 +50,10 @@ def start_job(suite: Suite, spec: JobSpec) -> int:
 
 
 def resume_job(suite: Suite, key: int) -> None:
-    """Each kind of work keeps what it finished in a cache or a journal, and goes on from there."""
+    """Start a stopped job again.
+
+    Each kind of work keeps what it finished in a cache or a journal, and goes on from there.
+    """
     with suite.writing() as session:
         job = session.get_one(JobRow, key)
         if not job.spec or _status(suite, job) not in ("interrupted", "cancelled", "failed"):
@@ -92,7 +95,7 @@ def open_jobs(suite: Suite, kinds: Collection[str] | None = None) -> list[Job]:
 
 
 def lock_of(suite: Suite, key: int) -> FileLock:
-    """A job's process holds this. The system releases it however the process ends."""
+    """Return the lock that a job's process holds. The system frees it however the process ends."""
     return FileLock(suite.folder / "jobs" / f"{key}.lock")
 
 

@@ -1,4 +1,4 @@
-"""Orders that run a target or a judge."""
+"""Jobs that run a target or a judge."""
 
 from evalcore.audit.judge.calibration import JudgeCandidate, ask_second_judge, try_judge
 from evalcore.audit.judge.wording import tryout_summary
@@ -52,7 +52,7 @@ class RunJob(TargetJob):
         return f"A run of {self.target}"
 
     def applied_to(self, settings: Settings) -> Settings:
-        """A browser can lower the spending limit of the settings, but not raise it."""
+        """Apply the job's options. It can lower the settings' spending limit, but not raise it."""
         limit = min(filter(None, [self.max_cost, settings.run.max_cost]), default=None)
         return (
             super()

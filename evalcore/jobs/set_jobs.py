@@ -1,4 +1,4 @@
-"""Orders that build the set: importing logs, finding topics, and proposing or writing cases."""
+"""Jobs that build the set: importing logs, finding topics, and proposing or writing cases."""
 
 import shutil
 import tempfile
@@ -51,7 +51,7 @@ class Upload(BaseModel):
         return folder / str(place) / Path(self.name).name
 
 
-def park(contents: Sequence[IO[bytes]], files: Sequence[Upload]) -> Path:
+def stage_uploads(contents: Sequence[IO[bytes]], files: Sequence[Upload]) -> Path:
     """Put uploads in a private folder outside the workspace. The end of their job deletes it."""
     folder = Path(tempfile.mkdtemp(prefix="evalcore-upload-"))
     for place, (content, file) in enumerate(zip(contents, files, strict=True)):
@@ -97,7 +97,7 @@ class ImportJob(JobSpec):
 
 
 class TopicsJob(JobSpec):
-    """With no recipe, only the logs that have no topic get one."""
+    """Builds the topics or, with no `recipe`, gives a topic to the logs that have none."""
 
     kind = "topics"
 
@@ -121,7 +121,7 @@ class TopicsJob(JobSpec):
 
 
 class ProposalJob(JobSpec):
-    """With no mix, it fills the gaps in coverage."""
+    """Proposes cases in a mix or, with none, for the gaps in coverage."""
 
     kind = "proposal"
 

@@ -15,7 +15,7 @@ _HOSTED_MODEL = re.compile(r"(anthropic|openai):\S+")
 
 
 class JobResult(BaseModel):
-    """`number` is that of the run that was stored, if one was."""
+    """What a job says when it ends. `number` is that of the run that it stored, if any."""
 
     message: str
     warnings: list[str] = []
@@ -23,7 +23,10 @@ class JobResult(BaseModel):
 
 
 class JobSpec(BaseModel):
-    """It comes from a browser, so it can't name code, an address or a file on the server."""
+    """The work that a job is asked to do.
+
+    It comes from a browser, so it can't name code, an address or a file on the server.
+    """
 
     kind: ClassVar[str]
 

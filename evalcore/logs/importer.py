@@ -45,13 +45,16 @@ def import_logs(
     *,
     redactor: Redactor | None = DEFAULT,
 ) -> ImportReport:
-    """Logs are committed in batches, so that others can write, and stay hidden until the last."""
+    """Store a file's logs, redacted.
+
+    Logs are committed in batches, so that others can write, and stay hidden until the last.
+    """
     redact = redactor or unchanged
     report = ImportReport(warnings=redact(reader.warnings))
-    storing = LogEncoder(KeyedHash(suite.folder), redactor)
-    with _turn(suite, progress):
+    encoder = LogEncoder(KeyedHash(suite.folder), redactor)
+    with _import_lock(suite, progress):
         key = _begin(suite, reader, by, redactor)
-        batches = insert_new(suite, key, map(storing, _usable(reader, report.rejected)))
+        batches = insert_new(suite, key, map(encoder, _usable(reader, report.rejected)))
         try:
             for size, added in batches:
                 report.imported += added
@@ -71,7 +74,7 @@ def import_logs(
 
 
 def list_imports(suite: Suite) -> list[Import]:
-    """Newest first."""
+    """List the finished imports, newest first."""
     logs = select(func.count()).where(LogRow.import_key == ImportRow.key).scalar_subquery()
     found = select(
         ImportRow.key, ImportRow.file, ImportRow.format, logs, ImportRow.by, ImportRow.at
@@ -83,7 +86,7 @@ def list_imports(suite: Suite) -> list[Import]:
 def undo_import(suite: Suite, key: int, by: str) -> int:
     """Delete an import's logs and return their number. The cases made from them stay."""
     own = _removable(key)
-    with _turn(suite, silent):
+    with _import_lock(suite, silent):
         with suite.writing() as session:
             known = session.scalars(select(ImportRow).where(_finished(suite)))
             record = next((each for each in known if each.key == key), None)
@@ -118,13 +121,19 @@ def _finished(suite: Suite) -> ColumnElement[bool]:
 
 
 def _removable(key: int) -> ColumnElement[bool]:
-    """What is left of an erased log stays for good, since it bars the log from a new import."""
+    """Return the condition that a log is of this import, and can be deleted.
+
+    What is left of an erased log stays for good, since it bars the log from a new import.
+    """
     return (LogRow.import_key == key) & ~LogRow.erased
 
 
 @contextmanager
-def _turn(suite: Suite, progress: Progress) -> Iterator[None]:
-    """While the lock is held, an unfinished import can only be one that was killed."""
+def _import_lock(suite: Suite, progress: Progress) -> Iterator[None]:
+    """Hold the suite's import lock, and clear what a killed import left.
+
+    While the lock is held, an unfinished import can only be one that was killed.
+    """
     lock = FileLock(suite.folder / f"import-{suite.key}.lock")
     while not lock.is_locked:
         try:

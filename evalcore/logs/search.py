@@ -65,7 +65,9 @@ class StoredLog:
 
 @dataclass(frozen=True)
 class Query:
-    """A log matches `text` when it holds each of its words, in any letter case.
+    """A search of logs.
+
+    A log matches `text` when it holds each of its words, in any letter case.
 
     The logs behind held-out cases never match.
     """
@@ -145,7 +147,10 @@ def log_named(suite: Suite, log_id: str) -> StoredLog:
 
 
 def _has_regression_case(suite: Suite) -> ColumnElement[bool]:
-    """A case guards every log with its words. Rejecting or retiring it was a decision too."""
+    """Return the condition that a regression case was made from a log with these words.
+
+    A case guards every log with its words. Rejecting or retiring it was a decision too.
+    """
     source = aliased(LogRow)
     guarded = select(source.words).join(CaseRow, CaseRow.log_key == source.key)
     return LogRow.words.in_(

@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 
 from evalcore.files.tables.rows import column_key
-from evalcore.files.tables.table import unpack
+from evalcore.files.tables.table import parse_json_cell
 from evalcore.logs.hashing import KeyedHash
 from evalcore.logs.log import Log, words_of
 from evalcore.logs.redact import DEFAULT, Redactor, unchanged
@@ -107,8 +107,8 @@ class LogEncoder:
         return _digest(name).hex()
 
     def _without_users(self, value: Any, user: str | None, key: str = "") -> Any:
-        """Exports repeat the user's id in their metadata."""
-        if isinstance(value, str) and isinstance(inner := unpack(value), dict):
+        """Hash the user's id wherever an export repeats it in its metadata."""
+        if isinstance(value, str) and isinstance(inner := parse_json_cell(value), dict):
             hashed = self._without_users(inner, user)
             return value if hashed == inner else as_text(hashed)
         if isinstance(value, dict):

@@ -11,7 +11,7 @@ from evalcore.text import shorten
 
 
 @contextmanager
-def loading(model: str) -> Iterator[None]:
+def explain_load_errors(model: str) -> Iterator[None]:
     """Turn the many ways in which loading a model fails into one message."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")

@@ -27,12 +27,12 @@ def _start(work: Callable[[], T]) -> Future[T]:
 
 
 async def in_thread(work: Callable[[], T]) -> T:
-    """Like `asyncio.to_thread`, but work that hangs past its time-out can't block the exit."""
+    """Run work in a daemon thread, so that a hang past its time-out can't block the exit."""
     return await asyncio.wrap_future(_start(work))
 
 
 def run_sync(coroutine: Coroutine[Any, Any, T]) -> T:
-    """Like `asyncio.run`, but it also works where a loop is running, as in a notebook."""
+    """Run a coroutine to its end, even where a loop is running, as in a notebook."""
     try:
         asyncio.get_running_loop()
     except RuntimeError:

@@ -17,7 +17,7 @@ from evalcore.text import count, digest
 
 @dataclass(frozen=True)
 class StoredRun:
-    """`summary` has a run's totals and settings, but none of its cases."""
+    """A run's number, with its totals and settings but none of its cases."""
 
     number: int
     summary: Results

@@ -92,7 +92,7 @@ class Judge(Scorer):
 
     @property
     def schema_of_reply(self) -> dict[str, Any]:
-        """The reason comes first, so that the verdict follows from it."""
+        """The reply's JSON Schema. The reason comes first, so that the verdict follows from it."""
         verdict: dict[str, Any] = {"type": "string", "enum": list(self.verdicts)}
         if self.scale == "0-10":
             verdict = {"type": "integer", "enum": list(range(11))}

@@ -7,7 +7,7 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from evalcore.errors import InputError
-from evalcore.models.hub import loading
+from evalcore.models.hub import explain_load_errors
 from evalcore.scoring.scorer import Mark, Scorer, ScoringContext
 from evalcore.settings import Share
 from evalcore.text import as_text
@@ -36,7 +36,7 @@ class Embedding(Scorer):
     pass_mark: Share = 0.8
 
     def prepare(self) -> None:
-        with loading(self.model):
+        with explain_load_errors(self.model):
             from evalcore.models.embedding.encoders import load_encoder
         load_encoder(self.model)
 
@@ -109,7 +109,7 @@ class BertScore(Scorer):
 
 @lru_cache(maxsize=2)
 def _load(model: str) -> tuple[Any, Any]:
-    with loading(model):
+    with explain_load_errors(model):
         from transformers import AutoModel, AutoTokenizer
 
         return AutoTokenizer.from_pretrained(model), AutoModel.from_pretrained(model).eval()

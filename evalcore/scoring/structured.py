@@ -12,7 +12,7 @@ from evalcore.text import as_json, listing, lookup, shorten
 
 
 class JsonScorer(Scorer):
-    """An output that doesn't parse scores 0."""
+    """A check on the output as JSON. An output that doesn't parse scores 0."""
 
     async def score(self, ctx: ScoringContext) -> Mark:
         try:
@@ -26,7 +26,7 @@ class JsonScorer(Scorer):
 
 
 class ValidJson(JsonScorer):
-    """It parses and has the keys, which may be dotted paths. In an array, each item has them."""
+    """Checks that it parses and has the keys or dotted paths. In an array, each item needs them."""
 
     name = "json"
 
@@ -41,7 +41,7 @@ class ValidJson(JsonScorer):
 
 
 class JsonSchema(JsonScorer):
-    """It follows a JSON Schema. A `$ref` to another document is never fetched."""
+    """Checks it against a JSON Schema. A `$ref` to another document is never fetched."""
 
     name = "json_schema"
 
@@ -75,7 +75,9 @@ class JsonSchema(JsonScorer):
 
 
 class StructuredMatch(JsonScorer):
-    """It equals the expected output as data.
+    """Compares the output with the expected one, as data.
+
+    It equals the expected output as data.
 
     `ignore` takes key names, which match at any depth, and dotted paths that skip array positions.
     """

@@ -15,7 +15,7 @@ _AS_TYPED = str.maketrans("\u2018\u2019\u201c\u201d\u00a0\u202f\u2009\u2011", "'
 
 
 class Exact(Scorer):
-    """The output is the expected one, once both are trimmed."""
+    """Checks that the output is the expected one, once both are trimmed."""
 
     name = "exact"
     uses_reference = True
@@ -70,7 +70,7 @@ class Contains(Scorer):
 
 
 class Forbidden(Scorer):
-    """The output holds none of the phrases."""
+    """Checks that the output holds none of the phrases."""
 
     name = "forbidden"
 
@@ -83,7 +83,7 @@ class Forbidden(Scorer):
 
 
 class Regex(Scorer):
-    """The pattern is found somewhere in the output or, with `match = false`, nowhere."""
+    """Checks that the pattern is found in the output or, with `match = false`, that it is not."""
 
     name = "regex"
 
@@ -142,7 +142,10 @@ class Length(Scorer):
 
 
 def _holds(output: JsonValue, phrase: str) -> bool:
-    """In a structured output, a phrase may lie within one string or span the JSON around it."""
+    """Whether an output holds a phrase, in any letter case.
+
+    In a structured output, a phrase may lie within one string or span the JSON around it.
+    """
     if folded(phrase).translate(_AS_TYPED) in folded(as_text(output)).translate(_AS_TYPED):
         return True
     parts = list(output.values()) if isinstance(output, dict) else output

@@ -18,7 +18,7 @@ ROWS_AT_ONCE = 2000
 
 
 def write_backup(database: Database, folder: Path, path: Path) -> None:
-    """It is a snapshot, so people can go on working meanwhile."""
+    """Write a backup from a snapshot, so that people can go on working meanwhile."""
     check_writable(path)
     if path.is_file() and path.stat().st_size and not _is_backup(path):
         raise InputError(f"{path} exists, and is no backup. Write to another file.")
@@ -80,12 +80,12 @@ def copy_rows(source: Database, target: Database) -> int:
 
 
 def _is_backup(path: Path) -> bool:
-    """Workbooks and downloaded sets are zips too."""
+    """Whether a file is a backup, and not another zip such as a workbook."""
     return zipfile.is_zipfile(path) and zipfile.Path(path, DATABASE).exists()
 
 
 def _tables(connection: Connection) -> dict[str, Table]:
-    """Each table comes after those that it refers to."""
+    """Read a database's tables, each after those that it refers to."""
     metadata = MetaData()
     metadata.reflect(connection)
     return {t.name: t for t in metadata.sorted_tables if t.name != "alembic_version"}

@@ -21,7 +21,10 @@ WRITERS_LOCK = int.from_bytes(b"evalcore")
 
 
 class Database:
-    """`label` is its address without the parts that may hold a secret."""
+    """The engines of one database.
+
+    `label` is its address without the parts that may hold a secret.
+    """
 
     def __init__(self, address: Path | str) -> None:
         self.is_sqlite = isinstance(address, Path)
@@ -70,7 +73,10 @@ class Database:
 
     @contextmanager
     def _changing_tables(self) -> Iterator[Connection]:
-        """SQLite alters a table by replacing it, so its foreign keys are checked at the end."""
+        """Begin a transaction in which tables can be altered.
+
+        SQLite alters a table by replacing it, so its foreign keys are checked at the end.
+        """
         if not self.is_sqlite:
             with self.writer.begin() as connection:
                 yield connection

@@ -10,7 +10,7 @@ IN_SET = CaseRow.approved_revision.is_not(None)
 
 
 def held_out_logs(suite: Suite) -> ColumnElement[bool]:
-    """The condition that a log is of a held-out case's conversation, or has the same words."""
+    """Return the condition that a log has a held-out case's conversation or words."""
     source, held = aliased(LogRow), (CaseRow.suite_key == suite.key, CaseRow.held_out)
     talks = select(CaseRow.conversation).where(*held, CaseRow.conversation.is_not(None))
     words = select(source.words).join(CaseRow, CaseRow.log_key == source.key).where(*held)

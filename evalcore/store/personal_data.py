@@ -26,6 +26,8 @@ class Erased:
     """A keyed hash of each of those ids."""
     quotations: Collection[str]
     """The erased outputs, as a judge's examples spell them."""
+    rubrics: Collection[str]
+    """The rubrics that those outputs were judged by."""
     has_erased_word: Callable[[str], bool]
     """Whether a name has a word that only the erased logs used."""
 

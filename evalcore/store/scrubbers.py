@@ -105,6 +105,9 @@ def manifest(document: Document, erased: Erased) -> Document:
 
 
 def tried_judge(judge: Document, erased: Erased) -> Document:
+    """Remove the erased examples, and a rewrite of an erased case's rubric."""
+    if judge["replaces"] in erased.rubrics:
+        judge = judge | {"replaces": ERASED, "rubric": None}
     return judge | {"instructions": erased.text(judge["instructions"])}
 
 

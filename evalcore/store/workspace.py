@@ -24,7 +24,10 @@ class Workspace:
     def __init__(
         self, folder: str | Path | None = None, url: str | None = None, *, must_exist: bool = False
     ) -> None:
-        """`url` defaults to EVALCORE_DATABASE_URL. An empty one means the folder's SQLite file."""
+        """Open a workspace, creating or migrating its database.
+
+        `url` defaults to EVALCORE_DATABASE_URL. An empty one means the folder's SQLite file.
+        """
         self.folder = workspace_folder(folder)
         url = os.environ.get("EVALCORE_DATABASE_URL") if url is None else url
         if must_exist and not url and not (self.folder / backups.DATABASE).exists():
@@ -43,7 +46,7 @@ class Workspace:
 
     @contextmanager
     def writing(self) -> Iterator[Session]:
-        """One writer at a time, so keep it short and call no model inside."""
+        """Begin a write. Writers take turns, so keep it short and call no model inside."""
         session = Session(self.database.writer, expire_on_commit=False)
         with self.database.reachable(), session, session.begin():
             yield session

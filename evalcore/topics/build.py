@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 
 from evalcore.errors import InputError
 from evalcore.models.embedding.encoders import FAST, embed
-from evalcore.models.embedding.vectors import Vectors, paired, unit
+from evalcore.models.embedding.vectors import Vectors, paired_cosines, unit
 from evalcore.progress import Progress, silent
 from evalcore.settings import Settings
 from evalcore.store.suites import Suite
@@ -20,7 +20,7 @@ from evalcore.store.tables import LogRow, TopicRow
 from evalcore.topics import carry_over, naming
 from evalcore.topics.catalogue import topic_rows
 from evalcore.topics.clustering import Indices, find_themes, find_topics
-from evalcore.topics.layout import lay_out
+from evalcore.topics.layout import map_coordinates
 from evalcore.topics.model_naming import ask_for_names
 
 ROWS_AT_ONCE = 20_000
@@ -41,7 +41,7 @@ def last_options(suite: Suite) -> TopicOptions:
 
 
 def build_topics(
-    suite: Suite, recipe: TopicOptions, settings: Settings, progress: Progress = silent
+    suite: Suite, options: TopicOptions, settings: Settings, progress: Progress = silent
 ) -> None:
     """Replace the suite's topics, keeping the names, merges and ignoring that experts chose."""
     old = {row.key: row for row in topic_rows(suite)}
@@ -54,26 +54,26 @@ def build_topics(
     row_of = {text: row for row, text in enumerate(texts)}
     rows = np.array([row_of[log.words] for log in logs])
     earlier = [log.topic_key for log in logs]
-    vectors = embed(texts, recipe.model, suite.folder, progress)
+    vectors = embed(texts, options.model, suite.folder, progress)
 
     progress("Finding topics", 0, 3)
-    labels = find_topics(vectors, count=recipe.count, seed=recipe.seed)
+    labels = find_topics(vectors, count=options.count, seed=options.seed)
     merged = carry_over.merges(carry_over.parents(labels[rows].tolist(), earlier), old)
     labels = _by_size(np.array([merged.get(label, label) for label in labels.tolist()]), rows)
     centres = unit(np.stack([vectors[labels == t].mean(axis=0) for t in range(labels.max() + 1)]))
-    typicality = paired(vectors, centres, labels)
+    typicality = paired_cosines(vectors, centres, labels)
 
     progress("Naming topics", 1, 3)
     examples = most_typical(texts, labels, typicality, len(centres))
-    topics = describe(suite, examples, centres, recipe, settings)
+    topics = describe(suite, examples, centres, options, settings)
     _group(suite, topics, examples, find_themes(centres, np.bincount(labels[rows])), settings)
 
     progress("Drawing the map", 2, 3)
-    places = lay_out(vectors, labels, centres, recipe.seed)
+    places = map_coordinates(vectors, labels, centres, options.seed)
     with suite.writing() as session:
         latest = {row.key: row for row in unchanged(session, suite, list(old.values()))}
         carry_over.inherit(topics, labels[rows].tolist(), earlier, latest)
-        suite.row(session).clustering = asdict(recipe)
+        suite.row(session).clustering = asdict(options)
         if old:
             note_arrivals(session, suite)
         unplace = update(LogRow).where(LogRow.topic_key.in_(_keys(suite))).values(topic_key=None)
@@ -99,16 +99,16 @@ def describe(
     suite: Suite,
     examples: list[list[str]],
     centres: Vectors,
-    recipe: TopicOptions,
+    options: TopicOptions,
     settings: Settings,
     start: int = 0,
 ) -> list[TopicRow]:
     """Name the topics from `start` on. Those before are only what they must stand out from."""
     examples = [texts or [""] for texts in examples]
-    names = naming.name_topics(examples, centres, lambda t: embed(t, recipe.model, suite.folder))
+    names = naming.name_topics(examples, centres, lambda t: embed(t, options.model, suite.folder))
     if settings.topics.namer:
         asked = ask_for_names(examples[start:], names[start:], settings, suite.folder)
-        names[start:] = naming.distinct(asked)
+        names[start:] = naming.number_duplicates(asked)
     described = zip(names, naming.keywords(examples), centres, strict=True)
     return [
         TopicRow(suite_key=suite.key, id=n, name=name, keywords=words, size=0, centre=c.tobytes())
@@ -127,7 +127,7 @@ def unchanged(session: Session, suite: Suite, topics: Sequence[TopicRow]) -> Seq
 
 
 def note_arrivals(session: Session, suite: Suite) -> None:
-    """Drift takes as new the logs that are about to get their first topic."""
+    """Record which logs are about to get their first topic, since drift takes those as new."""
     unplaced = select(func.min(LogRow.import_key)).where(suite.logs, LogRow.topic_key.is_(None))
     own = suite.row(session)
     own.newest_from = session.scalar(unplaced) or own.newest_from
@@ -177,6 +177,6 @@ def _group(
     names = naming.name_themes([[t for i in some for t in examples[i]] for some in members])
     if settings.topics.namer:
         contents = [[topics[topic].name for topic in some] for some in members]
-        names = naming.distinct(ask_for_names(contents, names, settings, suite.folder))
+        names = naming.number_duplicates(ask_for_names(contents, names, settings, suite.folder))
     for topic, theme in zip(topics, themes.tolist(), strict=True):
         topic.theme = names[theme]

@@ -44,7 +44,7 @@ class Sketch:
 
 def sketch(vectors: Vectors, *, seed: int, size: int = LANDMARKS) -> Sketch:
     """Summarise one or more vectors by at most `size` of them."""
-    points = reduced(vectors)
+    points = reduce_dimensions(vectors)
     rows = _landmarks(points, size, seed)
     neighbours, similarity = nearest(points[rows], points[rows], NEIGHBOURS + 1)
     weights = similarity.clip(0) / np.arange(1, neighbours.shape[1] + 1).clip(2)
@@ -74,7 +74,7 @@ def find_themes(centres: Vectors, sizes: Indices) -> Indices:
     if len(centres) <= MIN_THEMES:
         return np.arange(len(centres))
     count = int(np.clip(round(THEME_GROWTH * len(centres) ** 0.5), MIN_THEMES, MAX_THEMES))
-    points = reduced(centres)
+    points = reduce_dimensions(centres)
     tiny = sizes < TINY_SHARE * sizes.sum()
     core = np.arange(len(centres))
     while True:
@@ -85,7 +85,7 @@ def find_themes(centres: Vectors, sizes: Indices) -> Indices:
         core = np.delete(core, alone[sizes[core[alone]].argmin()])
 
 
-def reduced(vectors: Vectors) -> Vectors:
+def reduce_dimensions(vectors: Vectors) -> Vectors:
     """Centre the vectors, and keep their leading principal components as unit vectors.
 
     Centring takes out what all the texts share.

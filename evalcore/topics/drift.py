@@ -19,7 +19,7 @@ FEWEST_LOGS = 5
 
 @dataclass(frozen=True)
 class Shift:
-    """`change` is "new" or "growing"."""
+    """A topic that is "new" or "growing" in the latest logs."""
 
     topic: Topic
     change: str

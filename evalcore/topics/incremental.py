@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from sqlalchemy import select
 
 from evalcore.models.embedding.encoders import embed
-from evalcore.models.embedding.vectors import Vectors, paired, unit
+from evalcore.models.embedding.vectors import Vectors, paired_cosines, unit
 from evalcore.progress import Progress, silent
 from evalcore.settings import Settings
 from evalcore.store.suites import Suite
@@ -31,14 +31,11 @@ SCATTER = 0.01
 
 
 def update_topics(suite: Suite, settings: Settings, progress: Progress = silent) -> None:
-    """New logs join the nearest topic, or form a new one where old logs are rare.
-
-    When they outnumber the old ones three to one, all topics are found afresh.
-    """
-    topics, recipe = topic_rows(suite), last_options(suite)
+    """Put new logs in the nearest topic, or in a new one where old logs are rare."""
+    topics, options = topic_rows(suite), last_options(suite)
     arrivals = logs_without_topic(suite)
     if not topics or arrivals > 3 * sum(topic.size for topic in topics):
-        return build_topics(suite, recipe, settings, progress)
+        return build_topics(suite, options, settings, progress)
     if not arrivals:
         return None
     logs = select(LogRow.key, LogRow.words, LogRow.topic_key, LogRow.x, LogRow.y).where(suite.logs)
@@ -47,29 +44,29 @@ def update_topics(suite: Suite, settings: Settings, progress: Progress = silent)
         new = session.execute(logs.where(LogRow.topic_key.is_(None))).all()
         old = session.execute(logs.where(LogRow.topic_key.is_not(None)).limit(OLD_LOGS)).all()
     texts = [log.words for log in (*new, *old)]
-    vectors = embed(texts, recipe.model, suite.folder, progress)
+    vectors = embed(texts, options.model, suite.folder, progress)
     progress("Finding topics", 0, 1)
     fresh, centres = vectors[: len(new)], centres_of(topics)
     labels = (fresh @ centres.T).argmax(axis=1)
-    groups = novel_groups(texts, vectors, len(new), recipe.seed)
+    groups = novel_groups(texts, vectors, len(new), options.seed)
     for number, rows in enumerate(groups, len(topics)):
         labels[rows] = number
     known, centres = len(topics), np.vstack([centres, *(unit(fresh[g].mean(0)) for g in groups)])
-    typicality = paired(fresh, centres, labels)
+    typicality = paired_cosines(fresh, centres, labels)
 
     position = {topic.key: number for number, topic in enumerate(topics)}
     old_labels = np.array([position[log.topic_key] for log in old])
     if groups:
         every = np.concatenate([labels, old_labels])
-        examples = most_typical(texts, every, paired(vectors, centres, every), len(centres))
-        named = describe(suite, examples, centres, recipe, settings, start=known)
-        names = naming.distinct(topic.name for topic in (*topics, *named))[known:]
+        examples = most_typical(texts, every, paired_cosines(vectors, centres, every), len(centres))
+        named = describe(suite, examples, centres, options, settings, start=known)
+        names = naming.number_duplicates(topic.name for topic in (*topics, *named))[known:]
         for topic, name, centre in zip(named, names, centres[known:], strict=True):
             topic.id, topic.name = max(each.id for each in topics) + 1, name
             topic.theme = topics[int((centres[:known] @ centre).argmax())].theme
             topics.append(topic)
     spots = np.array([(log.x, log.y) for log in old])
-    places = _places(labels, old_labels, spots, centres, recipe.seed)
+    places = _places(labels, old_labels, spots, centres, options.seed)
     with suite.writing() as session:
         kept = unchanged(session, suite, topics[:known])
         note_arrivals(session, suite)

@@ -12,16 +12,8 @@ from functools import cache, lru_cache
 from itertools import groupby
 from typing import Any, Literal
 
-from sqlalchemy import select
-
-from evalcore.store.suites import Suite
-from evalcore.store.tables import LogRow
-
-MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 ENGLISH, NO_LANGUAGE = "en", "zxx"
 CHARACTERS_READ = 400
-SAMPLE = 500
-SUGGEST_FROM = 0.2
 SHARE_ODDS = 10  # Enough to count a text towards a share, where a few mistakes don't matter.
 MESSAGE_ODDS = 1000  # To flag one message among thousands.
 PHRASE_ODDS = 30  # To flag a phrase, whose words must be unfamiliar in these logs as well.
@@ -31,23 +23,6 @@ MOST_CHECKED = 10_000  # The model takes 0.1 ms a message, too long for a millio
 
 _WORD = re.compile(r"[^\W\d_]+")
 _OTHER_SCRIPT = re.compile(r"[^\W\d_\x00-\u024f]{2}")
-
-
-def encoder_advice(suite: Suite) -> str | None:
-    """Suggest the multilingual encoder if many logs aren't English and the topics' encoder is."""
-    from evalcore.topics.build import last_options  # It imports this module, to name topics.
-
-    if "multilingual" in last_options(suite).model:
-        return None
-    sample = select(LogRow.words).where(suite.logs).order_by(LogRow.fingerprint).limit(SAMPLE)
-    with suite.reading() as session:
-        texts = session.scalars(sample).all()
-    if (share := non_english_share(texts)) <= SUGGEST_FROM:
-        return None
-    return (
-        f"About {share:.0%} of the logs seem not to be in English. The "
-        "default encoder would group those by language; the multilingual one groups by meaning."
-    )
 
 
 def is_english(text: str) -> bool | None:

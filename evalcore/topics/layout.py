@@ -13,7 +13,9 @@ TOPIC_RADIUS = 0.3
 ROWS_FOR_AXES = 200
 
 
-def lay_out(vectors: Vectors, labels: NDArray[np.intp], centres: Vectors, seed: int) -> Vectors:
+def map_coordinates(
+    vectors: Vectors, labels: NDArray[np.intp], centres: Vectors, seed: int
+) -> Vectors:
     """Return each log's coordinates, with similar topics near each other.
 
     A topic's logs are spread around its centre along their own two principal axes.

@@ -115,7 +115,7 @@ def name_topics(
             names[_stems(unused[0])] = unused[0]
         else:
             names[topic] = ranked[0]
-    return distinct(map(_capitalised, names.values()))
+    return number_duplicates(map(_capitalised, names.values()))
 
 
 def name_themes(groups: Sequence[Sequence[str]]) -> list[str]:
@@ -133,10 +133,10 @@ def name_themes(groups: Sequence[Sequence[str]]) -> list[str]:
             _joined_name([forms[stem] for stem in some], texts) for some in (chosen, longer)
         )
         names.append(other if name in names else name)
-    return distinct(names)
+    return number_duplicates(names)
 
 
-def distinct(names: Iterable[str]) -> list[str]:
+def number_duplicates(names: Iterable[str]) -> list[str]:
     """Make the names unique by numbering the repeats, as in "Cards (2)"."""
     numbered: dict[str, None] = {}
     for name in names:

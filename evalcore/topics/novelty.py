@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evalcore.models.embedding.vectors import Vectors, unit
-from evalcore.topics.clustering import NEIGHBOURS, Indices, find_topics, nearest, reduced
+from evalcore.topics.clustering import NEIGHBOURS, Indices, find_topics, nearest, reduce_dimensions
 from evalcore.topics.drift import ALPHA, FEWEST_LOGS, NEW, change_of
 
 MOST_SCANNED = 5000  # New logs. With the sample of old ones, this bounds the pairwise step.
@@ -44,7 +44,7 @@ def _new_neighbourhoods(vectors: Vectors, new: int, seed: int) -> list[Indices]:
     scanned = random.permutation(new)[: min(MOST_SCANNED, len(old))]
     # Shuffled, so that among equal texts the new ones don't come first.
     rows = random.permutation(np.concatenate([scanned, old]))
-    points = reduced(vectors[rows])
+    points = reduce_dimensions(vectors[rows])
     close, _ = nearest(points, points, NEIGHBOURS + 1)
     for _ in range(SMOOTHING):
         points = unit(points[close].mean(axis=1))

@@ -9,7 +9,7 @@ from evalcore.ui.shell import PageContext, empty
 
 
 def audit_choice(app: PageContext) -> str:
-    """The choice follows the visitor from page to page."""
+    """Draw the choice of an audit, which follows the visitor from page to page."""
     found = [each for each in auditable(app.suite) if each.opened or app.can("reviewer")]
     if not found:
         empty(

@@ -29,7 +29,7 @@ def headline(entry: StoredCase, *, status: bool = True) -> None:
         case.category,
         *(f"#{tag}" for tag in case.tags),
     ]
-    labels += ["held out" * entry.held_out, "must pass" * case.is_critical]
+    labels += ["held out" if entry.held_out else None, "must pass" if case.is_critical else None]
     traffic = (
         f" It is the nearest case to {entry.traffic:.1%} of the logs, from any topic."
         if entry.traffic
@@ -63,7 +63,7 @@ def case_detail(app: PageContext, entry: StoredCase) -> None:
     with st.container(border=True):
         headline(entry)
         editable = app.can("reviewer") and entry.state in LIVE
-        names = ["Case", *["Edit"] * editable, "History"]
+        names = ["Case", "Edit", "History"] if editable else ["Case", "History"]
         tabs = dict(
             zip(names, st.tabs(names, key=f"tabs-{entry.case.id}", on_change="rerun"), strict=True)
         )
@@ -101,7 +101,10 @@ def _case(app: PageContext, entry: StoredCase) -> None:
 
 
 def _edit(app: PageContext, entry: StoredCase) -> None:
-    """The form stays on the revision that it opened with, so that a conflict is noticed."""
+    """Draw a case's editor.
+
+    The form stays on the revision that it opened with, so that a conflict is noticed.
+    """
     app.ask_name()
     opened: StoredCase = st.session_state.get(EDITING) or entry
     opened = st.session_state[EDITING] = (
@@ -150,7 +153,7 @@ def _history(app: PageContext, entry: StoredCase) -> None:
     for event in reversed(history(app.suite, entry.case.id)):
         is_current = event.case is not None and event.revision == entry.revision
         below = f"{event.at:%Y-%m-%d %H:%M} UTC. {event.why}"
-        show.heading(f"{event.by} {event.what}", "current" * is_current, below=below)
+        show.heading(f"{event.by} {event.what}", "current" if is_current else None, below=below)
         if event.case and event.earlier:
             show.changes(changes(event.earlier, event.case))
         usable = app.can("reviewer") and app.name and entry.state in LIVE

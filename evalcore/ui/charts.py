@@ -30,7 +30,7 @@ def draw(chart: Any, alt_text: str) -> None:
 
 
 def mix(cases: CaseCounts, target: Mapping[Kind, float]) -> None:
-    """Each kind's cases, with a tick where the target mix would put it."""
+    """Draw each kind's cases, with a tick where the target mix would put it."""
     total, wanted = cases.kinds.total() + cases.waiting.total(), shares(target)
     parts = {"Approved": cases.kinds, "Waiting": cases.waiting}
     rows = [{"Kind": k, "Status": s, "Cases": part[k]} for k in KINDS for s, part in parts.items()]
@@ -132,7 +132,10 @@ def pass_rates(groups: Mapping[str, Group]) -> None:
 
 
 def over_time(rows: Rows, measure: str, *, is_share: bool = False, steps: str = "Run") -> None:
-    """Rows have `step`, `series` and `value`, oldest first, and `low` and `high` if known."""
+    """Draw rates as lines over time.
+
+    Rows have `step`, `series` and `value`, oldest first, and `low` and `high` if known.
+    """
     scale, axis = (WHOLE, SHARE) if is_share else (alt.Scale(), alt.Axis(tickCount=5))
     base = _chart(rows).encode(
         x=alt.X("step:N", sort=None, title=steps, axis=alt.Axis(labelAngle=0, labelOverlap=True)),
@@ -152,7 +155,10 @@ def over_time(rows: Rows, measure: str, *, is_share: bool = False, steps: str = 
 
 
 def heat_map(rows: Rows) -> None:
-    """Rows have `Run`, `Category`, `Rate`, `Passed` and `Interval`."""
+    """Draw each category's pass rate in each run.
+
+    Rows have `Run`, `Category`, `Rate`, `Passed` and `Interval`.
+    """
     base = _chart(rows).encode(
         x=alt.X(
             "Run:N",
@@ -185,7 +191,7 @@ def _by_theme(topics: Sequence[Topic], legend: alt.Legend | None) -> alt.Color:
 
 
 def _clickable(chart: alt.Chart, key: str, alt_text: str) -> None:
-    """A click puts its topic in the address."""
+    """Draw a chart in which a click puts its topic in the address."""
     click = alt.selection_point("topic", fields=["id"], toggle=False)
     chart = chart.add_params(click).encode(
         opacity=alt.condition(click, alt.value(0.85), alt.value(0.2))

@@ -11,7 +11,7 @@ from evalcore.cases import KINDS, Case
 from evalcore.errors import InputError
 from evalcore.files.outline import outline, read_outline
 from evalcore.golden.differences import label_of
-from evalcore.golden.review.lint import flaws
+from evalcore.golden.review.lint import lint_case
 from evalcore.messages import Response, Turn
 from evalcore.scoring.grader import preview
 from evalcore.text import as_text
@@ -40,7 +40,10 @@ MOST_TURNS = 200
 
 @dataclass(frozen=True)
 class Editor:
-    """`read` works from the session's state, so a button's callback sees the latest keystroke."""
+    """The form for one case.
+
+    `read` works from the session's state, so a button's callback sees the latest keystroke.
+    """
 
     case: Case
     key: str
@@ -73,7 +76,7 @@ class Editor:
     def draw_in_one_column(
         self, categories: Callable[[], Sequence[str]], *, unfolded: bool = False
     ) -> None:
-        """The checks are what reviewers mostly write, so the rest is folded away."""
+        """Draw the checks, which reviewers mostly write, with the rest folded away."""
         self._fold(
             "Message, category and kind",
             lambda: self.draw_question(categories()),
@@ -115,7 +118,10 @@ class Editor:
         )
 
     def _fold(self, label: str, draw: Callable[[], None], *, expanded: bool = False) -> None:
-        """Where each change is saved as it is made, closed fields need not be drawn at all."""
+        """Draw an expander.
+
+        Where each change is saved as it is made, closed fields need not be drawn at all.
+        """
         lazy = self.on_change is not None
         box = st.expander(
             label, expanded, key=f"fold-{label}-{expanded}", on_change="rerun" if lazy else "ignore"
@@ -171,7 +177,10 @@ class Editor:
         self._text_or_fields("context", "Context for the judge, such as a policy's text")
 
     def _criticality(self) -> tuple[str, bool]:
-        """The default follows the kind, so each kind has a checkbox of its own."""
+        """Return the key and the default of the must-pass checkbox.
+
+        The default follows the kind, so each kind has a checkbox of its own.
+        """
         kind = self._get("kind", self.case.kind)
         return f"must-pass-{kind}", self.case.edit(kind=kind).is_critical
 
@@ -191,7 +200,10 @@ class Editor:
         return outline(value) if self._is_structured(name) else value or ""
 
     def _value(self, name: str) -> Any:
-        """A browser changes line breaks, so text that was not edited keeps its stored form."""
+        """Read a field that holds text or structured data.
+
+        A browser changes line breaks, so text that was not edited keeps its stored form.
+        """
         was = self._spelt(name), self._is_structured(name)
         text, structured = self._get(name, was[0]), self._get(f"{name}-fields", was[1])
         if (text.splitlines(), structured) == (was[0].splitlines(), was[1]):
@@ -209,7 +221,7 @@ class Editor:
         return turn if text == as_text(turn["content"]) else turn | {"content": text}
 
     def _own_scorers(self) -> dict[str, dict[str, Any]]:
-        """The first scorer of each kind that has a field here."""
+        """Return the first scorer of each kind that has a field here."""
         found: dict[str, dict[str, Any]] = {}
         for scorer in self.case.scorers:
             if str(scorer.get("type")) in FURTHER_CHECKS:
@@ -266,7 +278,7 @@ def expectations(case: Case, default_rubric: str = "") -> None:
 
 def try_checks(case: Case, response: Response, label: str) -> None:
     """Warn of weak checks, and show what the instant ones make of an answer."""
-    for flaw in flaws(case):
+    for flaw in lint_case(case):
         show.notice(flaw, "warn")
     with suppress(InputError):  # `flaws` has named it.
         if response.output is not None and (marks := preview(case, response)):

@@ -30,7 +30,10 @@ class ItemView:
         return cls(digest(item, turn)[:12], turn)
 
     def callback(self, work: Callable[[], object]) -> Callable[[], None]:
-        """A browser that lags still reports the fields of a decided item, as if they changed."""
+        """Wrap work so that it does nothing once the item is decided.
+
+        A browser that lags still reports the fields of a decided item, as if they changed.
+        """
         return callback(lambda: st.session_state.get(DECIDED, 0) == self.turn and work())
 
     def note(self, begun: str, save: Callable[[str], None]) -> None:
@@ -44,7 +47,7 @@ class ItemView:
     def button(
         self, label: str, shortcut: str, decide: Callable[[], str], *, primary: bool = False
     ) -> None:
-        """`decide` returns what it did, in a few words."""
+        """Draw a button that decides the item. `decide` returns what it did, in a few words."""
 
         def act() -> None:
             st.session_state[DECIDED] = self.turn + 1
@@ -69,10 +72,10 @@ def bar() -> DeltaGenerator:
 
 
 def toggle(key: str, value: object) -> None:
-    """For a button that switches a mode on and off."""
+    """Switch a mode on or off, as a button's callback."""
     st.session_state[key] = None if st.session_state.get(key) == value else value
 
 
-def standing(line: str) -> None:
+def progress_line(line: str) -> None:
     """Say how much is left, after what the last key did."""
     show.quiet(f"{st.session_state.pop(LAST, '')} {line}".strip())

@@ -36,7 +36,10 @@ def run_choice(label: str, runs: Sequence[StoredRun], key: str, default: int = 0
 
 
 def target_and_judge(app: PageContext) -> tuple[str, str]:
-    """Code and addresses can be reached only by the names that evalcore.toml gives them."""
+    """Draw the choices of a target and a judge.
+
+    Code and addresses can be reached only by the names that evalcore.toml gives them.
+    """
     left, right = st.columns(2)
     with left:
         target = widgets.model_choice("What to test", [*app.settings.targets, *HOSTED], "target")
@@ -81,7 +84,9 @@ def summary(app: PageContext, results: Results) -> None:
 
 def result_detail(app: PageContext, result: CaseResult) -> None:
     case = result.case
-    show.heading(case.id, result.status, case.kind, case.category, "cached" * result.cached)
+    show.heading(
+        case.id, result.status, case.kind, case.category, "cached" if result.cached else None
+    )
     trial = next(trial for trial in result.trials if trial.status == result.status)
     context = context_of(case, trial.response)
     left, right = st.columns(2, gap="medium")

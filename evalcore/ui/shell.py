@@ -27,7 +27,10 @@ gc.set_threshold(50_000)
 
 @dataclass(frozen=True)
 class PageContext:
-    """`name` is empty on a laptop until the visitor gives one."""
+    """The suite, the settings and the person that a page works with.
+
+    `name` is empty on a laptop until the visitor gives one.
+    """
 
     suite: Suite
     settings: Settings
@@ -103,7 +106,7 @@ def done(message: str) -> NoReturn:
 
 
 def callback(work: Callable[[], object]) -> Callable[[], None]:
-    """A widget's callback runs before the page, so its errors are told."""
+    """Wrap a widget's callback, which runs before the page, so that its errors are shown."""
 
     def run() -> None:
         try:

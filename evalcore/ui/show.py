@@ -42,13 +42,14 @@ def notice(message: str, tone: Tone = "plain", details: Sequence[str] = ()) -> N
 
 
 def heading(title: str, *labels: str | None, below: str = "") -> None:
-    """A name in bold with its badges, and a quiet line below."""
-    top = f"<b>{escape(title)}</b>&ensp;" * bool(title) + "".join(map(_badge, filter(None, labels)))
+    """Draw a name in bold with its badges, and a quiet line below."""
+    top = f"<b>{escape(title)}</b>&ensp;" if title else ""
+    top += "".join(map(_badge, filter(None, labels)))
     st.html(f'<div class="ec-heading">{top}</div><div class="ec-quiet">{escape(below)}</div>')
 
 
 def facts(lines: Mapping[str, Any]) -> None:
-    """Those with nothing to say are left out."""
+    """Draw labelled values. Those with nothing to say are left out."""
     rows = "".join(
         f"<dt>{escape(name)}</dt><dd>{_escaped(value)}</dd>"
         for name, value in lines.items()
@@ -59,8 +60,10 @@ def facts(lines: Mapping[str, Any]) -> None:
 
 
 def cards(entries: Iterable[tuple[str, Any, Sequence[str]]]) -> None:
-    """Each entry is a label, a text and some badges."""
-    _stack(_card(label, _text(body) * bool(body), badges=badges) for label, body, badges in entries)
+    """Draw a card for each entry of a label, a text and some badges."""
+    _stack(
+        _card(label, _text(body) if body else "", badges=badges) for label, body, badges in entries
+    )
 
 
 def conversation(
@@ -88,7 +91,7 @@ def scores(marks: Mapping[str, Score]) -> None:
 
 
 def side_by_side(before: Any, after: Any, labels: tuple[str, str]) -> None:
-    """Two texts, with the words that differ marked."""
+    """Draw two texts, with the words that differ marked."""
     st.html(_pair(as_text(before, indent=2), as_text(after, indent=2), labels))
 
 
@@ -140,7 +143,10 @@ def _text(value: Any) -> str:
 
 
 def _escaped(value: Any) -> str:
-    """Line breaks go as entities, since `st.html` strips the indentation of its lines."""
+    """Escape a value for HTML.
+
+    Line breaks go as entities, since `st.html` strips the indentation of its lines.
+    """
     whole = as_text(value, indent=2)
     rest = len(whole) - MOST_CHARACTERS
     shown = whole if rest <= 0 else f"{whole[:MOST_CHARACTERS]}… and {rest:,} more characters"

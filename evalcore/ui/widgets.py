@@ -63,7 +63,7 @@ def page_offset(total: int, size: int, key: str) -> int:
 def choice(
     label: str, options: Mapping[str, str] | Sequence[str], key: str, placeholder: str = "All"
 ) -> str | None:
-    """A filter that lives in the address."""
+    """Draw a filter that is kept in the address."""
     names = options if isinstance(options, Mapping) else {name: name for name in options}
     return st.selectbox(
         label,
@@ -77,7 +77,7 @@ def choice(
 
 
 def addressed(label: str, options: Mapping[str, str], key: str, default: int = 0) -> str:
-    """A choice whose value, not its wording, is kept in the address, so that links can set it."""
+    """Draw a choice that the address keeps by value, not by wording, so that links last."""
     names = list(options)
     given = st.query_params.get(key, "")
     index = names.index(given) if given in options else min(default, len(names) - 1)
@@ -129,7 +129,7 @@ def upload_key(name: str) -> str:
 
 
 def clear_uploads() -> None:
-    """An uploader is emptied by giving it a new key."""
+    """Empty the uploaders, by giving them new keys."""
     st.session_state["uploads"] = st.session_state.get("uploads", 0) + 1
 
 

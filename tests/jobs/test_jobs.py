@@ -11,7 +11,7 @@ from evalcore.cases import Case
 from evalcore.errors import InputError
 from evalcore.jobs import manager
 from evalcore.jobs.run_jobs import RunJob
-from evalcore.jobs.set_jobs import ImportJob, TopicsJob, Upload, park
+from evalcore.jobs.set_jobs import ImportJob, TopicsJob, Upload, stage_uploads
 from evalcore.progress import silent
 from evalcore.runs.history import load_run
 from evalcore.settings import Settings
@@ -98,7 +98,7 @@ def test_an_upload_waits_outside_the_workspace_and_is_deleted_when_its_import_en
     suite, content, status
 ):
     files = [Upload(name="../logs.csv")]
-    folder = park([io.BytesIO(content)], files)
+    folder = stage_uploads([io.BytesIO(content)], files)
     assert suite.folder not in folder.parents
     manager.start_job(suite, ImportJob(by="r", uploads=folder, files=files))
     job = ended(suite)

@@ -6,7 +6,7 @@ from benchmarks.datasets import load
 from evalcore.models.embedding.encoders import FAST, embed
 from evalcore.models.embedding.vectors import unit
 from evalcore.topics.clustering import LANDMARKS, find_themes, find_topics, sketch
-from evalcore.topics.layout import lay_out
+from evalcore.topics.layout import map_coordinates
 
 
 def test_finds_busy_and_rare_topics_without_being_told_how_many(blobs):
@@ -55,7 +55,7 @@ def test_related_topics_share_a_theme(blobs):
 def test_the_map_keeps_a_topic_together(blobs, sizes):
     vectors, truth = blobs(*sizes)
     centres = unit(np.stack([vectors[truth == t].mean(axis=0) for t in range(len(sizes))]))
-    places = lay_out(vectors, truth, centres, seed=0)
+    places = map_coordinates(vectors, truth, centres, seed=0)
     islands = np.stack([places[truth == t].mean(axis=0) for t in range(len(sizes))])
     nearest = np.linalg.norm(places[:, None] - islands, axis=2).argmin(axis=1)
     assert np.isfinite(places).all()

@@ -5,7 +5,7 @@ from evalcore.models.embedding.encoders import FAST, load_encoder
 from evalcore.models.embedding.vectors import unit
 from evalcore.settings import Settings
 from evalcore.topics.model_naming import ask_for_names
-from evalcore.topics.naming import distinct, keywords, name_themes, name_topics
+from evalcore.topics.naming import keywords, name_themes, name_topics, number_duplicates
 from tests.support.loopback import Loopback, Said, failure
 
 DECLINED = [
@@ -50,7 +50,7 @@ def test_topics_without_words_or_a_subject_still_get_names():
 
 def test_like_topics_get_different_names():
     assert len(set(names_of(PIN, PIN, PIN, PIN, PIN))) == 5
-    assert distinct(["A", "A (2)", "A", "B"]) == ["A", "A (2)", "A (3)", "B"]
+    assert number_duplicates(["A", "A (2)", "A", "B"]) == ["A", "A (2)", "A (3)", "B"]
 
 
 def test_keywords_set_a_topic_apart():

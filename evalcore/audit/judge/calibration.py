@@ -17,10 +17,10 @@ from evalcore.audit.judge.items import (
     JudgeInput,
     audit_row,
     awaits_label,
+    current_labels,
+    current_ruling,
     final_label,
     item_rows,
-    standing_labels,
-    standing_ruling,
 )
 from evalcore.cases import Case
 from evalcore.engine import runner
@@ -60,7 +60,10 @@ JUDGE_FIELDS = ("model", "instructions", "scale", "pass_mark")
 
 
 class TryoutVerdict(BaseModel):
-    """`after` is the candidate's verdict, or "error", or "example" where it was shown the label."""
+    """One output's label, with its verdicts before and in a tryout.
+
+    `after` is the candidate's verdict, or "error", or "example" where it was shown the label.
+    """
 
     id: str
     family: str
@@ -103,11 +106,11 @@ class Tryout:
 
 
 def calibration_set(suite: Suite, name: str) -> list[ItemRow]:
-    """A label is settled by a ruling, or by nobody disputing the judge."""
+    """Return the items whose label is settled, by a ruling or by nobody disputing the judge."""
 
     def is_settled(item: ItemRow) -> bool:
-        undisputed = {each.label for each in standing_labels(item).values()} == {item.verdict}
-        return final_label(item) in VERDICTS and (bool(standing_ruling(item)) or undisputed)
+        undisputed = {each.label for each in current_labels(item).values()} == {item.verdict}
+        return final_label(item) in VERDICTS and (bool(current_ruling(item)) or undisputed)
 
     with suite.reading() as session:
         items = item_rows(session, audit_row(session, suite, name))
@@ -115,7 +118,7 @@ def calibration_set(suite: Suite, name: str) -> list[ItemRow]:
 
 
 def rubrics_of(items: Sequence[ItemRow]) -> list[str]:
-    """The commonest comes first."""
+    """List the rubrics of some items, the commonest first."""
     used = Counter(item.judge_input.get("rubric") or "" for item in items)
     return [rubric for rubric, _ in used.most_common()]
 
@@ -159,7 +162,7 @@ def try_judge(
 
 
 def tryouts(suite: Suite) -> list[Tryout]:
-    """Newest first."""
+    """List the suite's tryouts, newest first."""
     rows = select(TryoutRow).filter_by(suite_key=suite.key).order_by(TryoutRow.key.desc())
     with suite.reading() as session:
         return [Tryout.of(row) for row in session.scalars(rows)]

@@ -13,10 +13,10 @@ from evalcore.audit.judge.items import (
     Opinion,
     audit_row,
     awaits_label,
+    current_labels,
+    current_ruling,
     item_row,
     item_rows,
-    standing_labels,
-    standing_ruling,
 )
 from evalcore.errors import InputError
 from evalcore.golden import lifecycle
@@ -43,7 +43,7 @@ RULINGS = {
     "expected-outdated": "The expected answer is out of date",
 }
 """The last two send the case back for revision."""
-RIVALS = {
+DISAGREEMENT_KINDS = {
     "person": "The judge differs from a person",
     "rules": "The judge differs from the rule checks",
     "second judge": "The judge differs from a second judge",
@@ -53,7 +53,10 @@ RIVALS = {
 
 @dataclass(frozen=True)
 class Disagreement:
-    """The judge's view comes first. `rulings` counts them all, so that a stale one is noticed."""
+    """A disputed verdict, with every opinion of it.
+
+    The judge's view comes first. `rulings` counts them all, so that a stale one is noticed.
+    """
 
     id: str
     judge_input: JudgeInput
@@ -65,7 +68,7 @@ class Disagreement:
 
     @classmethod
     def of(cls, item: ItemRow, judge: str) -> "Disagreement":
-        last = standing_ruling(item)
+        last = current_ruling(item)
         ruling = Opinion(RULINGS[last.ruling], last.by, last.label, last.note) if last else None
         judge_input = JudgeInput(**item.judge_input)
         return cls(
@@ -84,7 +87,7 @@ def views(item: ItemRow, judge: str) -> list[Opinion]:
         each.by: Opinion(each.source, each.by, each.verdict, each.reason) for each in item.opinions
     }
     people = (
-        Opinion("person", each.by, each.label, each.note) for each in standing_labels(item).values()
+        Opinion("person", each.by, each.label, each.note) for each in current_labels(item).values()
     )
     return [Opinion("judge", judge, item.verdict, item.reason), *people, *machines.values()]
 
@@ -92,7 +95,7 @@ def views(item: ItemRow, judge: str) -> list[Opinion]:
 def kinds_of(item: ItemRow) -> list[str]:
     decided = [view for view in views(item, "") if view.verdict in VERDICTS]
     against = {view.source for view in decided if view.verdict != item.verdict}
-    kinds = [words for source, words in RIVALS.items() if source in against]
+    kinds = [words for source, words in DISAGREEMENT_KINDS.items() if source in against]
     if len({view.verdict for view in decided if view.source == "person"}) > 1:
         kinds.append("Two people differ")
     return kinds
@@ -195,7 +198,10 @@ def _why(ruling: RulingRow) -> str:
 
 
 def _queue(session: Session, audit: AuditRow, settled: bool) -> list[ItemRow]:
-    """Those with a person come first. An item that awaits a blind label is kept back."""
+    """Return the open or the settled disagreements.
+
+    Those with a person come first. An item that awaits a blind label is kept back.
+    """
     disputed = or_(
         ItemRow.labels.any(LabelRow.label != ItemRow.verdict),
         ItemRow.opinions.any(OpinionRow.verdict != ItemRow.verdict),
@@ -204,8 +210,8 @@ def _queue(session: Session, audit: AuditRow, settled: bool) -> list[ItemRow]:
     items = [
         item
         for item in item_rows(session, audit, disputed)
-        if bool(standing_ruling(item)) == settled
+        if bool(current_ruling(item)) == settled
         and (settled or kinds_of(item))
         and not awaits_label(item)
     ]
-    return sorted(items, key=lambda item: not standing_labels(item))
+    return sorted(items, key=lambda item: not current_labels(item))

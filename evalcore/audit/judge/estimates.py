@@ -44,7 +44,7 @@ class Stratum:
         return self.passes / decided if decided else otherwise
 
     def extremes(self) -> list["Stratum"]:
-        """An unsure label or a tie could be either, so an interval must hold under both."""
+        """Count the undecided labels as passes and as fails. An interval must hold for both."""
         as_passes = replace(self, passes=self.passes + self.undecided, undecided=0)
         return list({as_passes, replace(self, fails=self.fails + self.undecided, undecided=0)})
 
@@ -66,23 +66,26 @@ class Confusion:
         return self.true_pass + self.true_fail
 
     def kappa(self) -> Shares:
-        """Cohen's (1960)."""
+        """Return Cohen's kappa (1960)."""
         judge, truth = self.true_pass + self.false_pass, self.true_pass + self.false_fail
         by_chance = judge * truth + (1 - judge) * (1 - truth)
         return np.divide(self.agreement() - by_chance, 1 - by_chance)
 
     def false_pass_rate(self) -> Shares:
-        """Of the outputs that people fail, the share that the judge passes."""
+        """Return the share that the judge passes, of the outputs that people fail."""
         return np.divide(self.false_pass, self.false_pass + self.true_fail)
 
     def false_fail_rate(self) -> Shares:
-        """Of the outputs that people pass, the share that the judge fails."""
+        """Return the share that the judge fails, of the outputs that people pass."""
         return np.divide(self.false_fail, self.false_fail + self.true_pass)
 
 
 @dataclass(frozen=True)
 class Sample:
-    """`borrowed` stands in for the share of a stratum that has no decided label."""
+    """A sample's labels, by the judge's verdict.
+
+    `borrowed` stands in for the share of a stratum that has no decided label.
+    """
 
     passed: Stratum
     failed: Stratum
@@ -143,7 +146,10 @@ def _rate(stratum: Stratum, random: np.random.Generator) -> Shares:
 
 
 def _finite_rate(stratum: Stratum, random: np.random.Generator) -> Shares:
-    """Only unlabelled items are uncertain. Items were drawn singly, so families don't matter."""
+    """Draw the pass rate of a stratum's own items.
+
+    Only unlabelled items are uncertain. Items were drawn singly, so families don't matter.
+    """
     unlabelled = random.binomial(
         stratum.size - round(stratum.labelled), _rate(replace(stratum, worth=1), random)
     )

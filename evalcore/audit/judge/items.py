@@ -70,19 +70,19 @@ def item_row(session: Session, audit: AuditRow, item_id: str) -> ItemRow:
     return row
 
 
-def standing_labels(item: ItemRow) -> dict[str, LabelRow]:
+def current_labels(item: ItemRow) -> dict[str, LabelRow]:
     return {label.by: label for label in item.labels if not label.undone}
 
 
-def standing_ruling(item: ItemRow) -> RulingRow | None:
+def current_ruling(item: ItemRow) -> RulingRow | None:
     return next((ruling for ruling in reversed(item.rulings) if not ruling.undone), None)
 
 
 def final_label(item: ItemRow) -> str | None:
-    """The settled label, or else the reviewers' majority: pass, fail, unsure or tie."""
-    if ruling := standing_ruling(item):
+    """Return the settled label, or else the reviewers' majority: pass, fail, unsure or tie."""
+    if ruling := current_ruling(item):
         return ruling.label
-    votes = Counter(label.label for label in standing_labels(item).values())
+    votes = Counter(label.label for label in current_labels(item).values())
     if votes["pass"] != votes["fail"]:
         return max(VERDICTS, key=votes.__getitem__)
     return "tie" if votes["pass"] else "unsure" if votes else None
@@ -90,6 +90,6 @@ def final_label(item: ItemRow) -> str | None:
 
 def awaits_label(item: ItemRow) -> bool:
     """Whether someone has yet to label it blind, so that its verdict must stay out of sight."""
-    labelled = standing_labels(item).keys()
+    labelled = current_labels(item).keys()
     owed = bool(LABELLING.assignees(item) - labelled)
     return item.drawn is not None and (not labelled or owed)

@@ -11,14 +11,20 @@ from evalcore.audit.judge.items import (
     LABELS,
     JudgeInput,
     audit_row,
+    current_labels,
     item_row,
     item_rows,
-    standing_labels,
 )
 from evalcore.audit.judge.verdicts import open_audit, read_label
 from evalcore.errors import InputError
-from evalcore.files.sheets import SheetFormat, fitted, sheet_bytes, unguarded
-from evalcore.files.tables.rows import FLOAT_ENDING, ImportReport, Rejected, keyed, require_columns
+from evalcore.files.sheets import SheetFormat, fit_to_cell, sheet_bytes, unescape_formula
+from evalcore.files.tables.rows import (
+    FLOAT_ENDING,
+    ImportReport,
+    Rejected,
+    by_column_key,
+    require_columns,
+)
 from evalcore.files.tables.table import Table
 from evalcore.store.suites import Suite, require_reviewer
 from evalcore.store.tables import AuditRow, ItemRow, LabelRow
@@ -58,7 +64,7 @@ def take_next(suite: Suite, name: str, reviewer: str) -> QueueState:
         task = None
         if item := LABELLING.take_next(session, audit.key, reviewer, left):
             task = Task(item.id, JudgeInput(**item.judge_input), LABELLING.note(item, reviewer))
-        labelled = sum(bool(standing_labels(item)) for item in sample)
+        labelled = sum(bool(current_labels(item)) for item in sample)
         return QueueState(task, len(sample), labelled, len(left))
 
 
@@ -94,7 +100,7 @@ def blind_sheet(suite: Suite, name: str, reviewer: str | None, form: SheetFormat
             left = set(_open_to(session, audit, sample, reviewer.strip()))
             sample = [item for item in sample if item.key in left]
     rows = [
-        {key: fitted(as_text(value)) for key, value in item.judge_input.items() if value != []}
+        {key: fit_to_cell(as_text(value)) for key, value in item.judge_input.items() if value != []}
         | {"id": item.id}
         for item in sample
     ]
@@ -112,7 +118,10 @@ def import_labels(suite: Suite, name: str, table: Table, reviewer: str) -> Impor
             if isinstance(row, Rejected):
                 report.rejected.append(row)
                 continue
-            cells = {k: unguarded(as_text(v)).strip() for k, v in keyed(row.values).items()}
+            cells = {
+                k: unescape_formula(as_text(v)).strip()
+                for k, v in by_column_key(row.values).items()
+            }
             try:
                 item, given = _read(items, cells, seen)
             except InputError as error:
@@ -131,7 +140,9 @@ def import_labels(suite: Suite, name: str, table: Table, reviewer: str) -> Impor
 
 
 def has_labels(table: Table) -> bool:
-    return any(keyed(row.values).get("label") for row in table if not isinstance(row, Rejected))
+    return any(
+        by_column_key(row.values).get("label") for row in table if not isinstance(row, Rejected)
+    )
 
 
 def _read(
@@ -154,7 +165,7 @@ def _label(item: ItemRow, reviewer: str, label: str, note: str) -> bool:
     if label not in LABELS:
         raise InputError("A label is pass, fail or unsure.")
     reviewer = require_reviewer(reviewer)
-    earlier = standing_labels(item).get(reviewer)
+    earlier = current_labels(item).get(reviewer)
     if earlier and (earlier.label, earlier.note) == (label, note.strip()):
         return False
     item.labels.append(LabelRow(by=reviewer, label=label, note=note.strip()))
@@ -174,7 +185,7 @@ def _open_to(
     """Return what a reviewer could label. One label will do, unless more are assigned."""
 
     def needs_label(item: ItemRow) -> bool:
-        labels = standing_labels(item)
+        labels = current_labels(item)
         return reviewer not in labels if LABELLING.assignees(item) else not labels
 
     waiting = [item.key for item in sample if needs_label(item)]

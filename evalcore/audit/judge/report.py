@@ -11,7 +11,7 @@ from sqlalchemy import select
 
 from evalcore import stats
 from evalcore.audit.judge.estimates import Confusion, Sample, Stratum
-from evalcore.audit.judge.items import VERDICTS, audit_row, final_label, item_rows, standing_labels
+from evalcore.audit.judge.items import VERDICTS, audit_row, current_labels, final_label, item_rows
 from evalcore.audit.judge.trust import Trust, trust
 from evalcore.store.suites import Suite
 from evalcore.store.tables import AuditRow, ItemRow, LabelRow
@@ -21,7 +21,7 @@ MEASURES = ("agreement", "kappa", "false_pass_rate", "false_fail_rate")
 
 @dataclass(frozen=True)
 class Findings:
-    """For all items or one category's. A measure is None without labels, or where undefined."""
+    """The estimates for all items or one category's. An unknown measure is None."""
 
     labelled: int
     judge_rate: stats.Rate
@@ -62,7 +62,10 @@ class Reviewers:
 
 @dataclass(frozen=True)
 class Report:
-    """`counts` and `chances` of being drawn go by the judge's verdict. `left_out` weren't drawn."""
+    """What the labels of one audit say about its judge.
+
+    `counts` and `chances` of being drawn go by the judge's verdict. `left_out` weren't drawn.
+    """
 
     name: str
     judge: str
@@ -126,7 +129,7 @@ def report(suite: Suite, name: str, *, categories: bool = True) -> Report:
 
 
 def reports_over_time(suite: Suite) -> list[Report]:
-    """Every audit that has labels, oldest first."""
+    """Report on every audit that has labels, oldest first."""
     labelled = select(ItemRow.audit_key).join(LabelRow).where(~LabelRow.undone)
     names = select(AuditRow.name).filter_by(suite_key=suite.key).where(AuditRow.key.in_(labelled))
     with suite.reading() as session:
@@ -137,7 +140,7 @@ def reports_over_time(suite: Suite) -> list[Report]:
 
 def _random_labels(items: Sequence[ItemRow]) -> dict[int, str]:
     """Keep the labels of drawn items. Labelling every item is a sample too: a census."""
-    labelled = [item for item in items if standing_labels(item)]
+    labelled = [item for item in items if current_labels(item)]
     is_census = len(labelled) == len(items)
     return {i.key: final_label(i) or "" for i in labelled if is_census or i.drawn is not None}
 
@@ -158,11 +161,14 @@ def _sample(
 
 
 def _reviewers(items: Sequence[ItemRow], sample: Sample) -> Reviewers | None:
-    """Pairs of reviewers vary from item to item, so chance is from the pooled labels (Fleiss)."""
+    """Measure how well the reviewers agree with each other.
+
+    Pairs of reviewers vary from item to item, so chance is from the pooled labels (Fleiss).
+    """
     pairs: list[tuple[str, str, float, ItemRow]] = []
     for item in items:
         stratum = sample.passed if item.verdict == "pass" else sample.failed
-        decided = [each.label for each in standing_labels(item).values() if each.label in VERDICTS]
+        decided = [each.label for each in current_labels(item).values() if each.label in VERDICTS]
         both = list(combinations(decided, 2))
         pairs += [(a, b, stratum.size / stratum.labelled / len(both), item) for a, b in both]
     if not pairs:

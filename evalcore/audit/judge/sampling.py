@@ -8,7 +8,7 @@ from itertools import cycle
 
 from sqlalchemy import select
 
-from evalcore.audit.judge.items import LABELLING, VERDICTS, audit_row, item_rows, standing_labels
+from evalcore.audit.judge.items import LABELLING, VERDICTS, audit_row, current_labels, item_rows
 from evalcore.audit.judge.verdicts import open_audit
 from evalcore.errors import InputError
 from evalcore.store.suites import Suite, require_reviewer
@@ -82,7 +82,7 @@ def assign_reviewers(
         sample = _in_order(item_rows(session, audit_row(session, suite, name)))
         if not sample:
             raise InputError("Draw a sample first.")
-        unlabelled = [item for item in sample if not standing_labels(item)]
+        unlabelled = [item for item in sample if not current_labels(item)]
         in_turn, assigned = cycle(people), Counter[str]()
         for place, item in enumerate(unlabelled):
             twice = math.ceil((place + 1) * overlap - 1e-9) > math.ceil(place * overlap - 1e-9)

@@ -18,7 +18,10 @@ Finding = Literal["trust", "distrust", "undecided"]
 
 @dataclass(frozen=True)
 class Trust:
-    """`more_labels` is how many would probably decide it, if they are like those so far."""
+    """Whether a judge can be trusted, and what to do next.
+
+    `more_labels` is how many would probably decide it, if they are like those so far.
+    """
 
     finding: Finding
     advice: str
@@ -52,9 +55,10 @@ def trust(sample: Sample) -> Trust:
         )
         if _finding(grown.measure(Confusion.kappa) or kappa) != "undecided":
             more = round(labelled * (factor - 1))
-            beyond = " That is more than this run has left, so audit a larger one."
             advice = f"Too early to say. About {count(more, 'more label')} would probably tell."
-            return Trust("undecided", advice + beyond * (labelled + more > sample.size), more)
+            if labelled + more > sample.size:
+                advice += " That is more than this run has left, so audit a larger one."
+            return Trust("undecided", advice, more)
     return Trust(
         "undecided",
         "The judge is on the line between good and not good enough, and more labels would hardly "

@@ -11,8 +11,8 @@ from sqlalchemy import Select, select
 from evalcore.audit.judge.items import JudgeInput
 from evalcore.cases import UNCATEGORISED
 from evalcore.errors import InputError, explain
-from evalcore.files.tables.rows import ImportReport, Rejected, keyed, require_columns
-from evalcore.files.tables.table import Table, unpack
+from evalcore.files.tables.rows import ImportReport, Rejected, by_column_key, require_columns
+from evalcore.files.tables.table import Table, parse_json_cell
 from evalcore.results import CaseResult, Results, Score, Trial
 from evalcore.runs.history import list_runs, load_run
 from evalcore.runs.wording import run_name
@@ -39,7 +39,7 @@ class Auditable:
 
 
 def auditable(suite: Suite) -> list[Auditable]:
-    """Imported verdicts and runs that had a judge: those under audit first, then the newest."""
+    """List imported verdicts and judged runs: those under audit first, then the newest."""
     with suite.reading() as session:
         rows = session.scalars(select(AuditRow).filter_by(suite_key=suite.key)).all()
     found = [Auditable(row.name, row.name, row.at, True) for row in rows if not row.run_key]
@@ -61,7 +61,7 @@ def open_audit(suite: Suite, name: str, by: str) -> None:
 
 
 def keep_verdicts(suite: Suite, name: str, run: Results, by: str) -> None:
-    """Held-out cases are left out, and so are cases on which the judge gave no verdict."""
+    """Store a run's verdicts for audit, except those of held-out cases."""
     held_out = held_out_ids(suite)
     items = [item for result in run.cases if result.id not in held_out and (item := _item(result))]
     if not run.judge or not items:
@@ -80,7 +80,7 @@ def keep_verdicts(suite: Suite, name: str, run: Results, by: str) -> None:
 def import_verdicts(
     suite: Suite, table: Table, name: str, by: str, judge: str = ""
 ) -> ImportReport:
-    """A verdict is never replaced, and none joins once a sample is drawn."""
+    """Store another tool's verdicts. None is replaced, and none joins once a sample is drawn."""
     name, report = " ".join(name.split()), ImportReport()
     if not name or name.isdecimal():
         raise InputError("Give the verdicts a name that is not just a number: those name runs.")
@@ -132,7 +132,7 @@ def _rows(table: Table, report: ImportReport) -> Iterator[tuple[int, dict[str, A
         if isinstance(row, Rejected):
             report.rejected.append(row)
             continue
-        cells = keyed(row.values)
+        cells = by_column_key(row.values)
         try:
             yield row.line, cells, _imported(cells)
         except InputError as error:
@@ -147,7 +147,7 @@ def _imported(cells: dict[str, Any]) -> ItemRow:
         raise InputError(f"judge_verdict is {cells['judge_verdict']!r}, not pass or fail")
     given = {key: cells[key] for key in JudgeInput.model_fields if cells.get(key) not in (None, "")}
     given |= {
-        "history": unpack(given.get("history", [])),
+        "history": parse_json_cell(given.get("history", [])),
         "rubric": as_text(cells.get("rubric")) or None,
     }
     try:
@@ -165,7 +165,7 @@ def _imported(cells: dict[str, Any]) -> ItemRow:
 
 
 def _item(result: CaseResult) -> ItemRow | None:
-    """Audit the first trial that was judged. Another trial is a rival only on the same output."""
+    """Make the item of a case's first judged trial. Other trials count only on the same output."""
     case = result.case
     checks = checks_of(case)
     judges = {name: check for name, check in checks.items() if check.uses_judge}

@@ -66,7 +66,10 @@ def sign_off(suite: Suite, by: str, statement: str = "") -> int:
 
 
 def html_report(suite: Suite, number: int) -> str:
-    """One file with no script and no link. Held-out cases appear by number, without their text."""
+    """Render a signed audit as HTML.
+
+    One file with no script and no link. Held-out cases appear by number, without their text.
+    """
     signed = select(QuarterlyRow.record).filter_by(suite_key=suite.key, key=number)
     with suite.reading() as session:
         record = session.scalar(signed)
@@ -83,7 +86,10 @@ def html_report(suite: Suite, number: int) -> str:
 
 
 def _check(done: VerificationRow, row: CaseRow) -> dict[str, Any]:
-    """The record points to revisions by number and holds no text, so erasing can't alter it."""
+    """Return one case's entry in the signed record.
+
+    The record points to revisions by number and holds no text, so erasing can't alter it.
+    """
     names = "revision", "new_revision", "outcome", "faults", "by"
     return {name: getattr(done, name) for name in names} | {
         "key": done.key,

@@ -56,7 +56,7 @@ class CaseToVerify:
 
 @dataclass(frozen=True)
 class Audit:
-    """`outcomes` counts the cases that were confirmed, corrected or retired."""
+    """A quarterly audit. `outcomes` counts the cases confirmed, corrected or retired."""
 
     number: int
     at: datetime
@@ -71,7 +71,7 @@ class Audit:
 
 
 def audits(suite: Suite) -> list[Audit]:
-    """Newest first. Only the newest can be unsigned."""
+    """List the audits, newest first. Only the newest can be unsigned."""
     rows = select(QuarterlyRow).filter_by(suite_key=suite.key).order_by(QuarterlyRow.key.desc())
     with suite.reading() as session:
         return [_summary(row) for row in session.scalars(rows)]

@@ -52,10 +52,11 @@ def app(
     environment |= {"EVALCORE_CONFIG": str(cli.config.resolve())} if cli.config else {}
     command = [sys.executable, "-P", "-m", "streamlit", "run", str(APP_FOLDER / "app.py")]
     environment |= {NO_LOGIN: "1"} if without_login else {}
-    hosts = [*(host or ["*"] * is_shared), "localhost", ADDRESS]
+    hosts = [*(host or (["*"] if is_shared else [])), "localhost", ADDRESS]
     command += [f"--server.allowedHosts={name}" for name in hosts]
     command += [f"--server.address={address}", f"--server.port={free}"]
-    command += ["--server.headless=true"] * no_browser
+    if no_browser:
+        command.append("--server.headless=true")
     url = f"http://{address}:{free}"
     return CommandResult(
         {"url": url, "workspace": str(cli.folder)},

@@ -21,7 +21,7 @@ def export(
 ) -> CommandResult:
     """Write the approved cases as golden.json, holdout.json and manifest.json."""
     from evalcore.golden.exchange import export as exporting
-    from evalcore.golden.exchange.overwrite_guard import rescue
+    from evalcore.golden.exchange.overwrite_guard import keep_unknown_work
     from evalcore.golden.exchange.versions import export_version
 
     if check and version:
@@ -36,7 +36,7 @@ def export(
         )
     by = current_user()
     done = export_version(cli.suite, version, by) if version else exporting.export(cli.suite, by)
-    if warning := rescue(cli.suite, folder):
+    if warning := keep_unknown_work(cli.suite, folder):
         cli.progress.say(f"Warning: {warning}", "yellow")
     done.save(folder)
     manifest, counts = done.manifest, done.manifest.counts

@@ -76,7 +76,7 @@ def init(
 
 
 def _filled(name: str, values: dict[str, str]) -> str:
-    """A JSON string is a string in TOML and in YAML too."""
+    """Fill in a template. Values go in as JSON strings, which TOML and YAML read too."""
     form = _Form((resources.files("evalcore.cli") / "templates" / name).read_text("utf-8"))
     return form.substitute(
         {key: json.dumps(text, ensure_ascii=False) for key, text in values.items()}

@@ -168,7 +168,10 @@ def run(
 
 
 def _collect_garbage_less() -> None:
-    """A provider's SDK is so many objects that scanning them takes a fifth of a run's CPU time."""
+    """Make the garbage collector run less often.
+
+    A provider's SDK is so many objects that scanning them takes a fifth of a run's CPU time.
+    """
     gc.set_threshold(YOUNG_OBJECTS)
     atexit.register(gc.freeze)
 

@@ -28,8 +28,8 @@ def build(
 ) -> CommandResult:
     """Cluster the logs into topics and themes. Names that people gave are kept."""
     from evalcore.golden.proposing.themes import follow_themes
+    from evalcore.topics.advice import MULTILINGUAL, encoder_advice
     from evalcore.topics.build import TopicOptions, build_topics, last_options
-    from evalcore.topics.languages import MULTILINGUAL, encoder_advice
 
     recipe = TopicOptions(model or last_options(cli.suite).model, topics, seed)
     build_topics(cli.suite, recipe, cli.settings.overriding(topics={"namer": namer}), cli.progress)
@@ -74,7 +74,12 @@ def list_(cli: Invocation) -> CommandResult:
 
     topics = list_topics(cli.suite)
     rows = [
-        (str(topic.id), topic.name + " (ignored)" * topic.ignored, topic.theme, f"{topic.size:,}")
+        (
+            str(topic.id),
+            f"{topic.name} (ignored)" if topic.ignored else topic.name,
+            topic.theme,
+            f"{topic.size:,}",
+        )
         for topic in topics
     ]
     themes = count(len({topic.theme for topic in topics}), "theme")

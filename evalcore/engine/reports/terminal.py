@@ -32,7 +32,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
 
 
 def report(results: Results) -> list[RenderableType]:
-    """The verdict comes last, where the eye lands."""
+    """Lay out a run's report, with the verdict last, where the eye lands."""
     parts: list[RenderableType] = []
     problems = wording.problems(results)
     for result in problems[:MOST_CASES]:
@@ -41,7 +41,9 @@ def report(results: Results) -> list[RenderableType]:
     if len(problems) > MOST_CASES:
         parts.append(f"and {len(problems) - MOST_CASES:,} more, which --out and --json hold.")
     rows = (wording.category_row(name, group) for name, group in results.by_category.items())
-    parts += [*[""] * bool(problems), table(wording.CATEGORY_COLUMNS, rows), ""]
+    if problems:
+        parts.append("")
+    parts += [table(wording.CATEGORY_COLUMNS, rows), ""]
     parts += [f"{label}: {line}" for label, line in wording.facts(results).items()]
     if gate := results.gate:
         parts += ["", plain(wording.headline(results), f"bold {GATE_COLOURS[gate.outcome]}")]

@@ -43,7 +43,7 @@ def category_row(name: str, group: Group) -> tuple[str, ...]:
 
 
 def facts(results: Results) -> dict[str, str]:
-    """The run in a few labelled lines. Those with nothing to say are left out."""
+    """Describe a run in a few labelled lines. Those with nothing to say are left out."""
     target, cost = results.target, results.cost
     tokens = {role: sum(counts.values()) for role, counts in results.tokens.items()}
     cached = sum(result.cached for result in results.cases)
@@ -75,7 +75,7 @@ def facts(results: Results) -> dict[str, str]:
 
 
 def problems(results: Results) -> list[CaseResult]:
-    """The cases that didn't pass: errors first, then those that newly fail."""
+    """List the cases that didn't pass: errors first, then those that newly fail."""
     broke = set(results.gate.changes.get("broke", [])) if results.gate else set()
     unpassed = (result for result in results.cases if not result.passed)
     return sorted(unpassed, key=lambda result: (result.status != "error", result.id not in broke))
@@ -86,7 +86,7 @@ def headline(results: Results) -> str:
 
 
 def comparison_rows(comparison: Comparison) -> list[tuple[str, str, str, str]]:
-    """Each measure's name, its value in A and in B, and the difference."""
+    """List each measure's name, its value in A and in B, and the difference."""
     a, b, pairs = comparison.a, comparison.b, comparison.pairing.pairs
     costs = a.cost.target, b.cost.target, comparison.cost_difference
     rows = [
@@ -106,7 +106,7 @@ def comparison_rows(comparison: Comparison) -> list[tuple[str, str, str, str]]:
 
 
 def compared_categories(comparison: Comparison) -> list[tuple[str, str, str, str]]:
-    """The largest drop comes first."""
+    """List each category's passes in A and in B, with the largest drop first."""
     groups = comparison.pairing.pairs.by_category().items()
     return [
         (name, f"{p.before.hits} of {len(p)}", f"{p.after.hits} of {len(p)}", str(p.difference))

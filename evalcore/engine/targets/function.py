@@ -24,7 +24,7 @@ OPTIONAL_ARGUMENTS = ("history", "context")
 
 
 class FunctionTarget(Target):
-    """Is called with the input, and with `history` and `context` if it has those parameters."""
+    """A function of the input, and of `history` and `context` if it has those parameters."""
 
     def __init__(self, record: TargetRecord, function: Function, root: Path = Path()) -> None:
         self.record = record
@@ -77,7 +77,10 @@ class FunctionTarget(Target):
 
 
 def _gathered(parts: list[Any], case: Case) -> Any:
-    """A generator that yields nothing could mean no text or no items. The case says which."""
+    """Join what a generator yielded into text or a list.
+
+    A generator that yields nothing could mean no text or no items. The case says which.
+    """
     if not parts and isinstance(case.expected_output, list):
         return []
     return "".join(parts) if all(isinstance(part, str) for part in parts) else parts

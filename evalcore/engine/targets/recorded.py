@@ -8,8 +8,8 @@ from typing import Any
 from evalcore.cases import Case
 from evalcore.engine.targets.base import Target, answered
 from evalcore.errors import InputError
-from evalcore.files.tables.rows import FLOAT_ENDING, Rejected, keyed
-from evalcore.files.tables.table import Table, unpack
+from evalcore.files.tables.rows import FLOAT_ENDING, Rejected, by_column_key
+from evalcore.files.tables.table import Table, parse_json_cell
 from evalcore.models.chat.base import CallError
 from evalcore.models.chat.caller import Caller
 from evalcore.results import Results, TargetRecord, Trial
@@ -25,7 +25,7 @@ class RecordedTarget(Target):
         for row in table:
             if isinstance(row, Rejected):
                 raise InputError(str(row))
-            values = keyed(row.padded())
+            values = by_column_key(row.padded())
             if not values.keys() >= {"id", "output"}:
                 raise InputError(f"{table.name}, line {row.line}: it needs an id and an output.")
             case_id = as_text(values["id"]).strip()
@@ -40,7 +40,7 @@ class RecordedTarget(Target):
         row = self._rows.get(case.id) or self._rows.get(case.id + FLOAT_ENDING)
         if row is None or row["output"] is None:
             raise CallError("No output is recorded for this case.")
-        answer = {"output": row["output"], "context": unpack(row.get("context")) or None}
+        answer = {"output": row["output"], "context": parse_json_cell(row.get("context")) or None}
         return answered(answer, row["latency_ms"])
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from evalcore.cases import CHECK_FIELDS
 from evalcore.files.interop.foreign_case import ForeignCase, first_row
 from evalcore.files.tables.rows import Rejected, Row, column_key
-from evalcore.files.tables.table import Table, unpack
+from evalcore.files.tables.table import Table, parse_json_cell
 from evalcore.text import as_text
 
 DEEPEVAL_FIELDS = {
@@ -46,8 +46,8 @@ def _draft(row: Row, file: str) -> ForeignCase | Rejected:
         return Rejected(file, row.line, reason)
     for name in ("tools_called", "additional_metadata"):
         if name in rest:
-            rest[name] = unpack(rest[name])
-    if tools := unpack(rest.pop("expected_tools", None)):
+            rest[name] = parse_json_cell(rest[name])
+    if tools := parse_json_cell(rest.pop("expected_tools", None)):
         draft.leave_out("DeepEval's expected_tools", {"expected_tools": tools})
     return draft
 
@@ -74,5 +74,5 @@ def _read_turns(draft: ForeignCase, rest: dict[str, Any]) -> bool:
 
 def _as_list(value: Any) -> list[Any]:
     """Read a cell as a list: a JSON array, or items joined with bars as in a CSV."""
-    items = unpack(value)
+    items = parse_json_cell(value)
     return items if isinstance(items, list) else as_text(value).split("|")

@@ -75,7 +75,7 @@ def column_key(name: str) -> str:
     return re.sub(r"[\W_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)).strip("_").lower()
 
 
-def keyed(values: Mapping[str, Any]) -> dict[str, Any]:
+def by_column_key(values: Mapping[str, Any]) -> dict[str, Any]:
     """Return the values under their normalised column names."""
     return {column_key(name): value for name, value in values.items()}
 

@@ -168,7 +168,7 @@ class Table:
         return io.BytesIO(source.read())
 
 
-def unpack(cell: Any) -> Any:
+def parse_json_cell(cell: Any) -> Any:
     """Return the array or object that a cell holds as JSON text. Anything else stays as it is."""
     if isinstance(cell, str) and cell.lstrip()[:1] in ("[", "{") and cell.rstrip()[-1] != ",":
         with suppress(ValueError, RecursionError):

@@ -33,7 +33,7 @@ class Export:
 
     @classmethod
     def of(cls, cases: Iterable[Case], manifest: Manifest) -> Self:
-        """The manifest's hash is always that of the files beside it."""
+        """Make the files of these cases, with a manifest that has their hash."""
         sides = {GOLDEN: "dev", HOLDOUT: "holdout"}
         listed = list(cases)
         splits = {n: golden_bytes(c for c in listed if c.split == s) for n, s in sides.items()}
@@ -57,7 +57,7 @@ class Export:
 
 
 def export(suite: Suite, by: str) -> Export:
-    """The version goes up by one whenever the content differs from the last export's."""
+    """Export the set. The version goes up by one whenever the content has changed."""
     with suite.writing() as session:
         done, _ = record_version(session, suite, require_reviewer(by))
         log_export(session, suite, done, by)

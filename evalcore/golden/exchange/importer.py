@@ -13,7 +13,7 @@ from evalcore.errors import InputError
 from evalcore.files.case_cells import by_field, fields_of, is_sheet_row
 from evalcore.files.golden import read_cases
 from evalcore.files.interop.reader import foreign_cases
-from evalcore.files.sheets import unguarded
+from evalcore.files.sheets import unescape_formula
 from evalcore.files.tables.rows import FLOAT_ENDING, ImportReport, Rejected, Row
 from evalcore.files.tables.table import Table
 from evalcore.golden.differences import Change, changes
@@ -64,7 +64,10 @@ class _Origin:
 
 @dataclass
 class Preview:
-    """Every row of the file is in exactly one of the first five. Held-out changes aren't shown."""
+    """What importing a file would change.
+
+    Every row of the file is in exactly one of the first five. Held-out changes aren't shown.
+    """
 
     new: list[Case] = field(default_factory=list)
     changed: list[Edit] = field(default_factory=list)
@@ -86,7 +89,7 @@ def preview_cases(suite: Suite, *tables: Table) -> Preview:
 
 
 def import_cases(suite: Suite, table: Table, by: str) -> ImportReport:
-    """New and changed cases arrive pending."""
+    """Import a file of cases. New and changed ones arrive pending."""
     with suite.writing() as session:
         return merge(
             session, suite, [table], require_reviewer(by), f"Imported from {table.path.name}."
@@ -111,7 +114,7 @@ def merge(
             add_revision(rows[edit.case.id], edit.case, by, f"{why} It came too late to apply.")
     session.flush()
     read = *found.new, *found.unchanged, *(edit.case for edit in found.changed)
-    families.honour_dev(session, suite, [rows[case.id] for case in read if case.split == "dev"])
+    families.keep_in_dev(session, suite, [rows[case.id] for case in read if case.split == "dev"])
     return found.report()
 
 
@@ -157,7 +160,7 @@ def _base(rows: Mapping[str, CaseRow], cells: dict[str, Any]) -> Case | None:
     """Find the revision that a spreadsheet's row was downloaded at."""
     if not is_sheet_row(cells):
         return None
-    row = rows.get(unguarded(as_text(cells.get("id"))).strip())
+    row = rows.get(unescape_formula(as_text(cells.get("id"))).strip())
     number = as_text(cells["revision"]).strip().removesuffix(FLOAT_ENDING)
     if row is None:
         return None
@@ -198,5 +201,5 @@ def _was_withdrawn(row: CaseRow, origin: _Origin) -> bool:
 
 
 def _is_known(row: CaseRow, case: Case) -> bool:
-    """Any revision counts, so importing a file again doesn't reverse a reviewer's edits."""
+    """Whether any revision has this content, so that a second import reverses nobody's edits."""
     return any(same(content(row, revision.number), case) for revision in row.revisions)

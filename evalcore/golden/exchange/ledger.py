@@ -19,7 +19,10 @@ def approval_hash(case: Case) -> str:
 
 
 def ledger(session: Session, suite: Suite, rows: Sequence[CaseRow]) -> Ledger:
-    """A revision that only refiles a case changes neither its approver nor its verification."""
+    """Return who approved each case, and when it was last verified.
+
+    A revision that only refiles a case changes neither its approver nor its verification.
+    """
     decisions = (
         select(DecisionRow)
         .join(CaseRow, CaseRow.key == DecisionRow.case_key)
@@ -55,7 +58,7 @@ def ledger(session: Session, suite: Suite, rows: Sequence[CaseRow]) -> Ledger:
 
 
 def sign_offs(session: Session, suite: Suite) -> list[SignOff]:
-    """Oldest first, with those that a restored export listed."""
+    """List the signed audits, oldest first, with those that a restored export listed."""
     records = select(QuarterlyRow.record).filter_by(suite_key=suite.key).order_by(QuarterlyRow.key)
     own = [record["sign_off"] for record in session.scalars(records) if record]
     listed = [SignOff(**each) for each in (*(suite.row(session).audits_elsewhere or ()), *own)]

@@ -18,7 +18,7 @@ from evalcore.store.workspace import BACKUPS
 from evalcore.text import listing
 
 
-def rescue(suite: Suite, folder: Path) -> str | None:
+def keep_unknown_work(suite: Suite, folder: Path) -> str | None:
     """Copy an exported folder if it holds anything that the suite lacks, and return a warning."""
     files = [folder / name for name in (GOLDEN, HOLDOUT, MANIFEST) if (folder / name).is_file()]
     lacking, has_erased = _unknown_cases(suite, [f for f in files if f.name != MANIFEST])
@@ -28,7 +28,7 @@ def rescue(suite: Suite, folder: Path) -> str | None:
         return None
     copy = suite.folder / BACKUPS / f"replaced-{now():%Y%m%d-%H%M%S-%f}.zip"
     write_atomically(copy, zipped({path.name: path.read_bytes() for path in files}))
-    erased = " It holds the text of an erased case, so delete it afterwards." * has_erased
+    erased = " It holds the text of an erased case, so delete it afterwards." if has_erased else ""
     return (
         f"{folder} had work that this suite lacks: {listing(lacking)}. Its files are kept in "
         f"{copy}. Unzip that, and give the folder or a file to `evalcore cases import`.{erased}"

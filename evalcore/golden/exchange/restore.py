@@ -39,7 +39,7 @@ def is_export(source: Table) -> bool:
 
 
 def restore_export(suite: Suite, source: Table, by: str) -> ImportReport:
-    """A case that was edited in the files since the export arrives pending."""
+    """Import an export with its approvals. A case edited in the files since arrives pending."""
     document = parse_json(_read(source, MANIFEST), MANIFEST)
     manifest = read_versioned(Manifest, document, MANIFEST, "a manifest")
     profile = Profile().override(**manifest.settings)

@@ -31,7 +31,10 @@ class CaseSheet:
 
 
 def case_sheet(suite: Suite) -> CaseSheet:
-    """Each row has its revision, by which a conflicting edit is noticed when it comes back."""
+    """Return the pending and approved cases as a sheet.
+
+    Each row has its revision, by which a conflicting edit is noticed when it comes back.
+    """
     entries = [entry for entry in list_cases(suite) if entry.state in LIVE]
     return CaseSheet(
         [cells_of(e.case) | {"status": e.status, "revision": str(e.revision)} for e in entries]

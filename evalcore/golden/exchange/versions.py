@@ -19,7 +19,7 @@ from evalcore.store.tables import VersionRow, now
 
 @dataclass(frozen=True)
 class Version:
-    """One with no name was exported or audited, but not frozen."""
+    """A version of the set. One with no name was exported or audited, but not frozen."""
 
     number: int
     name: str | None
@@ -35,7 +35,7 @@ class Version:
 
 @dataclass(frozen=True)
 class VersionDifference:
-    """Held-out cases that were added, removed or changed are only counted."""
+    """What changed between two versions. Held-out cases are only counted."""
 
     added: list[Case]
     removed: list[Case]
@@ -61,7 +61,7 @@ def freeze(suite: Suite, name: str, note: str, by: str) -> Version:
 
 
 def list_versions(suite: Suite) -> list[Version]:
-    """Newest first."""
+    """List the versions, newest first."""
     rows = select(VersionRow).filter_by(suite_key=suite.key).order_by(VersionRow.number.desc())
     with suite.reading() as session:
         return [
@@ -79,7 +79,7 @@ def export_version(suite: Suite, version: str, by: str) -> Export:
 
 
 def compare_versions(suite: Suite, older: str, newer: str | None = None) -> VersionDifference:
-    """Each is a name or a number. With no `newer`, compare with the set as it is now."""
+    """Compare two versions, by name or number. With no `newer`, use the set as it is now."""
     with suite.reading() as session:
         a, b = _members(session, suite, older), _members(session, suite, newer)
     differing = {name for name in a.keys() | b.keys() if _body(a.get(name)) != _body(b.get(name))}

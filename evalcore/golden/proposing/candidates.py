@@ -7,8 +7,8 @@ from itertools import islice
 from typing import TypeVar
 
 from evalcore.cases import Kind
-from evalcore.golden.proposing.adversarial import ATTACKS, Attack, attack_in
-from evalcore.golden.proposing.edge_cases import edge_reasons
+from evalcore.golden.proposing.adversarial import ATTACKS, Attack, detect_attack
+from evalcore.golden.proposing.edge_cases import find_edge_cases
 from evalcore.golden.proposing.selection import CaseSelector
 from evalcore.golden.proposing.traffic import DistinctMessage, Traffic
 from evalcore.text import count
@@ -31,15 +31,23 @@ class Candidate:
 
 
 def choose_candidates(
-    traffic: Traffic, picker: CaseSelector, topics: Mapping[int, Topic], quotas: Mapping[Kind, int]
+    traffic: Traffic,
+    selector: CaseSelector,
+    topics: Mapping[int, Topic],
+    quotas: Mapping[Kind, int],
 ) -> list[Candidate]:
-    """The scarce kinds choose first. No kind is ever filled with another's logs."""
+    """Choose the logs that become cases, up to each kind's quota.
+
+    The scarce kinds choose first. No kind is ever filled with another's logs.
+    """
     messages = traffic.messages
-    picker.rule_out([row for row, m in enumerate(messages) if not (m.sound_log or m.failed_log)])
-    attacks = {row: found for row, m in enumerate(messages) if (found := attack_in(m.input))}
+    selector.exclude_rows(
+        [row for row, m in enumerate(messages) if not (m.sound_log or m.failed_log)]
+    )
+    attacks = {row: found for row, m in enumerate(messages) if (found := detect_attack(m.input))}
     odd = {
         trait: [row for row in rows if row not in attacks]
-        for trait, rows in edge_reasons([message.input for message in messages]).items()
+        for trait, rows in find_edge_cases([message.input for message in messages]).items()
     }
     failures = [row for row, message in enumerate(messages) if message.failed_log]
     unusual = {*attacks, *(row for rows in odd.values() for row in rows)}
@@ -51,29 +59,29 @@ def choose_candidates(
         return Candidate(row, log_key, kind, why, attacks.get(row))
 
     by_topic = _worst_first(failures, messages)
-    picks = [
+    chosen = [
         pick(row, "regression", _why_failure(topics[topic], len(by_topic[topic]) - 1))
-        for topic, row in islice(_in_turn(picker, by_topic), quotas["regression"])
+        for topic, row in islice(_in_turn(selector, by_topic), quotas["regression"])
     ]
     by_attack = {a.name: [row for row in attacks if attacks[row] is a] for a in ATTACKS}
-    picks += [
+    chosen += [
         pick(row, "adversarial", f"It reads like a {name}.")
-        for name, row in islice(_in_turn(picker, by_attack), quotas["adversarial"])
+        for name, row in islice(_in_turn(selector, by_attack), quotas["adversarial"])
     ]
-    shapes = _in_turn(picker, odd)
+    shapes = _in_turn(selector, odd)
     edges = [
         pick(row, "edge", f"The message {trait}.")
         for trait, row in islice(shapes, round(ODD_SHARE * quotas["edge"]))
     ]
-    for row in picker.typical(quotas["typical"], unusual):
+    for row in selector.typical(quotas["typical"], unusual):
         topic = topics[messages[row].topic]
         share = f"{count(topic.size, 'log')}, {topic.size / traffic.total:.1%} of traffic"
-        picks.append(pick(row, "typical", f"It represents the topic “{topic.name}” ({share})."))
-    for row in picker.outliers(quotas["edge"] - len(edges), unusual):
+        chosen.append(pick(row, "typical", f"It represents the topic “{topic.name}” ({share})."))
+    for row in selector.outliers(quotas["edge"] - len(edges), unusual):
         edges.append(pick(row, "edge", _why_outlier(topics[messages[row].topic])))
     for trait, row in islice(shapes, quotas["edge"] - len(edges)):
         edges.append(pick(row, "edge", f"The message {trait}."))
-    return picks + edges
+    return chosen + edges
 
 
 def _worst_first(failures: list[int], messages: Sequence[DistinctMessage]) -> dict[int, list[int]]:
@@ -84,12 +92,12 @@ def _worst_first(failures: list[int], messages: Sequence[DistinctMessage]) -> di
     return dict(sorted(by_topic.items(), key=lambda group: -len(group[1])))
 
 
-def _in_turn(picker: CaseSelector, groups: Mapping[K, list[int]]) -> Iterator[tuple[K, int]]:
+def _in_turn(selector: CaseSelector, groups: Mapping[K, list[int]]) -> Iterator[tuple[K, int]]:
     """Take one from each group, round after round, until all are used up."""
     left = dict(groups)
     while left:
         for name in list(left):
-            if rows := picker.spread(left[name], 1):
+            if rows := selector.farthest(left[name], 1):
                 yield name, rows[0]
             else:
                 del left[name]

@@ -23,7 +23,7 @@ LANGUAGE_TRAITS = {"mixed": "mixes languages", "other": "is in a language that f
 _MALFORMED = {trait: re.compile(pattern) for trait, pattern in MALFORMED.items()}
 
 
-def edge_reasons(messages: Sequence[str]) -> dict[str, list[int]]:
+def find_edge_cases(messages: Sequence[str]) -> dict[str, list[int]]:
     """Map each trait, worded to follow "The message", to the positions that have it."""
     long_from = max(LONG_CHARACTERS, LONG_TIMES_MEDIAN * median(map(len, messages)))
     outliers = language_outliers(messages)

@@ -37,7 +37,7 @@ from evalcore.topics.incremental import update_topics
 
 @dataclass(frozen=True)
 class Proposal:
-    """`shortfall` names only the kinds that ran short."""
+    """How many cases of each kind were proposed, and how many were lacking where any were."""
 
     kinds: dict[Kind, int]
     shortfall: dict[Kind, int]
@@ -70,8 +70,8 @@ def propose(
     """
     update_topics(suite, settings, progress)
     follow_themes(suite)
-    recipe = last_options(suite)
-    traffic = load_traffic(suite, recipe.model, progress, topics)
+    options = last_options(suite)
+    traffic = load_traffic(suite, options.model, progress, topics)
     if not traffic.messages:
         raise InputError("Every topic is ignored, so there is nothing to propose.")
     progress("Choosing cases", 0, 1)
@@ -79,18 +79,18 @@ def propose(
     live = [case for case in existing if not case.rejected]
     wanted = quotas(size, mix or suite.profile().mix, Counter(case.kind for case in live))
 
-    picker = CaseSelector(traffic.vectors, traffic.counts, traffic.topics, seed=seed)
+    selector = CaseSelector(traffic.vectors, traffic.counts, traffic.topics, seed=seed)
     if live:
         served = {case.topic for case in live if case.kind == "typical" and case.topic}
-        picker.cover(embed([case.words for case in live], recipe.model, suite.folder), served)
+        selector.cover(embed([case.words for case in live], options.model, suite.folder), served)
     if rejected := [case.words for case in existing if case.rejected]:
-        picker.bar(embed(rejected, recipe.model, suite.folder))
-    picks = choose_candidates(
-        traffic, picker, {topic.id: topic for topic in list_topics(suite)}, wanted
+        selector.exclude_similar(embed(rejected, options.model, suite.folder))
+    candidates = choose_candidates(
+        traffic, selector, {topic.id: topic for topic in list_topics(suite)}, wanted
     )
 
-    shares = _shares(suite, traffic, picks, live, recipe.model)
-    kinds = _store(suite, picks, shares, wanted["adversarial"], existing)
+    shares = _shares(suite, traffic, candidates, live, options.model)
+    kinds = _store(suite, candidates, shares, wanted["adversarial"], existing)
     with suite.reading() as session:  # Review needs these at every key press.
         cache_vectors(suite, session.scalars(select(CaseRow.words).filter_by(suite_key=suite.key)))
     shortfall = {kind: wanted[kind] - kinds[kind] for kind in KINDS if kinds[kind] < wanted[kind]}
@@ -110,7 +110,10 @@ def fill_gaps(suite: Suite, size: int, settings: Settings, progress: Progress = 
 
 
 def _existing(suite: Suite) -> list[_Existing]:
-    """A case bars the log that it came from, however it has been edited since."""
+    """Describe the cases that the suite has.
+
+    A case bars the log that it came from, however it has been edited since.
+    """
     sources = select(LogRow).join(CaseRow).where(CaseRow.suite_key == suite.key)
     with suite.reading() as session:
         logs = {log.key: log for log in session.scalars(sources)}
@@ -125,43 +128,52 @@ def _existing(suite: Suite) -> list[_Existing]:
 
 
 def _shares(
-    suite: Suite, traffic: Traffic, picks: list[Candidate], live: list[_Existing], model: str
+    suite: Suite, traffic: Traffic, candidates: list[Candidate], live: list[_Existing], model: str
 ) -> dict[Candidate, float]:
-    """An attack stands for its own logs alone, however ordinary its subject."""
-    ordinary = [pick for pick in picks if not pick.attack]
-    words = [traffic.messages[pick.row].words for pick in ordinary]
+    """Return the share of traffic that each candidate stands for.
+
+    An attack stands for its own logs alone, however ordinary its subject.
+    """
+    ordinary = [candidate for candidate in candidates if not candidate.attack]
+    words = [traffic.messages[candidate.row].words for candidate in ordinary]
     words += [case.words for case in live if case.kind != "adversarial"]
     shares = traffic.shares(embed(words, model, suite.folder)) if ordinary else []
-    own = {pick: traffic.messages[pick.row].logs / traffic.total for pick in picks}
+    own = {
+        candidate: traffic.messages[candidate.row].logs / traffic.total for candidate in candidates
+    }
     return own | dict(zip(ordinary, shares, strict=False))
 
 
 def _store(
     suite: Suite,
-    picks: list[Candidate],
+    candidates: list[Candidate],
     shares: dict[Candidate, float],
     attacks: int,
     old: list[_Existing],
 ) -> Counter[str]:
     """Queue the kinds in their usual order, and within each the busiest case first."""
-    picks = sorted(picks, key=lambda pick: (KINDS.index(pick.kind), -shares[pick]))
+    candidates = sorted(
+        candidates, key=lambda candidate: (KINDS.index(candidate.kind), -shares[candidate])
+    )
     with suite.writing() as session:
         taken = taken_ids(session, suite)
         if len(taken) != len(old):
             raise InputError("Someone added cases while these were being chosen. Propose again.")
         positions = counting(queue_ends(session, suite)[1])
         rows = []
-        for pick in picks:
-            source = StoredLog.of(session.get_one(LogRow, pick.log_key))
-            case = _case(source, pick, taken)
-            row = new_row(suite, case, AUTOMATIC, _why(pick, source.log), next(positions))
+        for candidate in candidates:
+            source = StoredLog.of(session.get_one(LogRow, candidate.log_key))
+            case = _case(source, candidate, taken)
+            row = new_row(suite, case, AUTOMATIC, _why(candidate, source.log), next(positions))
             row.log_key, row.conversation = source.key, source.log.conversation
-            row.traffic, row.theme = round(shares[pick], 6), source.theme
+            row.traffic, row.theme = round(shares[candidate], 6), source.theme
             taken.add(case.id)
             rows.append(row)
         said = {case.words for case in old}
         unused = (s for s in starter_cases() if s[0].id not in taken and s[0].input not in said)
-        for case, attack in islice(unused, attacks - sum(p.kind == "adversarial" for p in picks)):
+        for case, attack in islice(
+            unused, attacks - sum(p.kind == "adversarial" for p in candidates)
+        ):
             why = f"A model-written {attack.name} from the starter set: the logs hold too few."
             rows.append(new_row(suite, case, AUTOMATIC, why, next(positions)))
             rows[-1].traffic = 0.0
@@ -169,22 +181,22 @@ def _store(
     return Counter(row.kind for row in rows)
 
 
-def _why(pick: Candidate, log: Log) -> str:
-    if pick.kind != "regression":
-        return pick.why
+def _why(candidate: Candidate, log: Log) -> str:
+    if candidate.kind != "regression":
+        return candidate.why
     if log.error:
-        return f"{pick.why} The log has an error: {shorten(log.error, 120)}"
-    return f"{pick.why} The person gave negative feedback."
+        return f"{candidate.why} The log has an error: {shorten(log.error, 120)}"
+    return f"{candidate.why} The person gave negative feedback."
 
 
-def _case(source: StoredLog, pick: Candidate, taken: set[str]) -> Case:
-    log, attack = source.log, pick.attack
+def _case(source: StoredLog, candidate: Candidate, taken: set[str]) -> Case:
+    log, attack = source.log, candidate.attack
     category = (attack and attack.category) or source.theme or ""
     return Case(
         id=free_id(stem_of(category, log.input), taken),
         **log.question,
         category=category,
-        kind=pick.kind,
+        kind=candidate.kind,
         rubric=attack.rubric if attack else None,
         origin="log",
     )

@@ -41,7 +41,7 @@ def from_log(suite: Suite, source: StoredLog, by: str, went_wrong: str, ticket: 
 def from_result(
     suite: Suite, result: CaseResult, by: str, went_wrong: str, ticket: str = ""
 ) -> str:
-    """A case that the suite has becomes a regression case; any other is added as one."""
+    """Make a failed result's case a regression case, adding it if the suite lacks it."""
     with suite.writing() as session:
         row = session.scalar(select(CaseRow).filter_by(suite_key=suite.key, id=result.id))
         if row and row.held_out:

@@ -6,13 +6,13 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from evalcore.models.embedding.vectors import Vectors, blocks, paired
+from evalcore.models.embedding.vectors import Vectors, blocks, paired_cosines
 from evalcore.topics.clustering import Indices, sketch
 
 Mask = NDArray[np.bool_]
 Scores = NDArray[np.float64]
 
-REPEAT = 0.90  # From this cosine up, two texts are the same case.
+DUPLICATE_COSINE = 0.90  # From this cosine up, two texts are the same case.
 TRAFFIC = 0.5  # Cases follow the root of traffic: 100 times the logs earn 10 times the cases.
 SMOOTHING = 2  # Fewer rounds than for topics, so that the parts of a topic stay apart.
 FALLOFF = 7  # A case covers a text by this power of their smoothed cosine: half at 0.9.
@@ -51,22 +51,22 @@ class CaseSelector:
         """Count these existing cases as chosen, and `topics` as having a typical case."""
         self._has_typical |= np.isin(self._topic_ids, list(topics))
         for similarity in self._similarities(vectors):
-            self._eligible &= similarity < REPEAT
+            self._eligible &= similarity < DUPLICATE_COSINE
             np.maximum(self._best_similarity, similarity, out=self._best_similarity)
             row = int(similarity.argmax())
             self._cases[self._topics[row]] += 1
             self._coverage.add(row, float(similarity[row]))
 
-    def bar(self, vectors: Vectors) -> None:
+    def exclude_similar(self, vectors: Vectors) -> None:
         """Rule out repeats of these rejected cases, which cover nothing."""
         for similarity in self._similarities(vectors):
-            self._eligible &= similarity < REPEAT
+            self._eligible &= similarity < DUPLICATE_COSINE
 
-    def rule_out(self, rows: Sequence[int]) -> None:
+    def exclude_rows(self, rows: Sequence[int]) -> None:
         """Make these rows ineligible."""
         self._eligible[list(rows)] = False
 
-    def spread(self, candidates: Sequence[int], n: int) -> list[int]:
+    def farthest(self, candidates: Sequence[int], n: int) -> list[int]:
         """Select up to n candidates, each the farthest from every case; the earlier on a tie."""
         rows = np.asarray(candidates, np.intp)
         selected: list[int] = []
@@ -155,7 +155,9 @@ class _Coverage:
         self._points = landmarks.smoothed(SMOOTHING)
         similarity = np.einsum("ik,ijk->ij", self._points, self._points[self._neighbours])
         self._weights = _overlap(similarity) * landmarks.sparsity[self._neighbours] ** RARITY
-        self._landmark_similarity = paired(vectors, vectors[landmarks.rows], landmarks.cells)
+        self._landmark_similarity = paired_cosines(
+            vectors, vectors[landmarks.rows], landmarks.cells
+        )
         self._uncovered = np.ones(len(landmarks.rows))
 
     def add(self, row: int, similarity: float) -> None:

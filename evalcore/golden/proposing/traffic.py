@@ -58,7 +58,7 @@ class Traffic:
 def load_traffic(
     suite: Suite, model: str, progress: Progress, only: Collection[int] | None = None
 ) -> Traffic:
-    """Ignored topics are left out, and so are any that `only` doesn't name."""
+    """Load and embed the distinct messages of the topics that count, or `only` of these."""
     logs = (
         select(LogRow.key, LogRow.words, LogRow.input, TopicRow.id, FAILED, held_out_logs(suite))
         .join(LogRow.topic)

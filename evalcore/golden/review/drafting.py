@@ -51,7 +51,7 @@ class Drafted:
 
 
 def undrafted(suite: Suite, ids: Collection[str] | None = None) -> list[StoredCase]:
-    """The pending cases that are named or, with no `ids`, that have no check yet."""
+    """List the pending cases that are named or, with no `ids`, that have no check yet."""
     pending = list_cases(suite, CaseQuery(status="pending"))
     return [e for e in pending if (e.case.id in ids if ids else not (e.case.has_checks or e.draft))]
 
@@ -63,7 +63,7 @@ def draft_expectations(
     by: str,
     progress: Progress = silent,
 ) -> Drafted:
-    """Only empty fields are filled, so nothing that a person wrote is replaced."""
+    """Have a model fill in empty checks. Nothing that a person wrote is replaced."""
     model, entries, outcome = settings.writer.model, undrafted(suite, ids), Drafted()
     missing = sorted(set(ids or ()) - {entry.case.id for entry in entries})
     outcome.skipped += [Skipped(name, "It is not a pending case.") for name in missing]
@@ -106,7 +106,10 @@ def _request(model: str, case: Case, logged: dict[str, Any], about: str) -> Requ
 
 
 def _read(model: str, reply: str | CallError, case: Case) -> DraftedExpectations:
-    """A small model can't write JSON, so it writes the reference and the rest follows from that."""
+    """Read a model's draft.
+
+    A small model can't write JSON, so it writes the reference and the rest follows from that.
+    """
     if isinstance(reply, CallError):
         raise reply
     if is_local(model):

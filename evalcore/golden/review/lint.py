@@ -17,8 +17,8 @@ from evalcore.store.tables import LIVE
 from evalcore.text import as_text
 
 
-def flaws(case: Case) -> list[str]:
-    """What the instant checks show. A judge is trusted to fail an empty answer."""
+def lint_case(case: Case) -> list[str]:
+    """List the faults that the instant checks show. A judge is trusted with an empty answer."""
     try:
         empty, own = preview(case, Response("")), preview(case, Response(case.expected_output))
     except InputError as error:
@@ -58,7 +58,7 @@ def weak_cases(suite: Suite) -> dict[str, list[str]]:
         near = (
             cases[n] for n in np.flatnonzero(vectors @ vector >= profile.link_threshold).tolist()
         )
-        found[case.id] += flaws(case) + [
+        found[case.id] += lint_case(case) + [
             f"It is nearly the same as {other.id}, which expects something else."
             for other in near
             if other is not case and disagree(case, other)

@@ -32,7 +32,7 @@ def cache_vectors(suite: Suite, words: Iterable[str]) -> None:
 
 @lru_cache(maxsize=8)
 def _cache_earlier_vectors(suite: Suite, encoder: str) -> None:
-    """A restored workspace has no vectors of its earlier cases either."""
+    """Encode the cases that already have sides, since a restored workspace has no vectors."""
     with suite.reading() as session:
         words = session.scalars(select(CaseRow.linked_words).filter_by(suite_key=suite.key)).all()
     case_vectors(suite, encoder, [each for each in words if each is not None])
@@ -75,8 +75,8 @@ def assign_sides(session: Session, suite: Suite, approved: Sequence[CaseRow]) ->
         balance.add(_members(family), side)
 
 
-def honour_dev(session: Session, suite: Suite, rows: Sequence[CaseRow]) -> None:
-    """An imported file has these cases in dev, so their families can't stay held out here."""
+def keep_in_dev(session: Session, suite: Suite, rows: Sequence[CaseRow]) -> None:
+    """Put cases that an imported file has in dev, and their families, in dev here."""
     families = {row.family for row in rows if row.family}
     held = select(CaseRow).filter_by(suite_key=suite.key, split="holdout")
     for row in session.scalars(held).all():
@@ -88,7 +88,7 @@ def honour_dev(session: Session, suite: Suite, rows: Sequence[CaseRow]) -> None:
 
 
 def _shown_in_runs(session: Session, suite: Suite, rows: Sequence[CaseRow]) -> set[str]:
-    """A case that a stored run shows has been in dev as surely as one that an export says was."""
+    """Return the ids that stored runs show, which count as having been in dev."""
     shown = select(ResultRow.case_id).join(RunRow).where(RunRow.suite_key == suite.key).distinct()
     shown = shown.where(ResultRow.case_id == rows[0].id) if len(rows) == 1 else shown
     return set(session.scalars(shown))

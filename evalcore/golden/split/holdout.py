@@ -69,7 +69,7 @@ def log_access(session: Session, suite: Suite, by: str, subject: str, reason: st
 
 
 def access_log(suite: Suite, limit: int | None = None) -> list[HoldoutAccess]:
-    """Newest first."""
+    """List who saw held-out cases and why, newest first."""
     columns = select(EventRow.at, EventRow.by, EventRow.subject, EventRow.reason)
     events = columns.filter_by(suite_key=suite.key, action=LOOKED).order_by(EventRow.key.desc())
     with suite.reading() as session:

@@ -35,7 +35,7 @@ class HoldoutCheck:
     @property
     def gap(self) -> stats.Difference:
         """Dev minus held-out."""
-        return stats.gap(self.dev.rate, self.holdout.rate)
+        return stats.unpaired_difference(self.dev.rate, self.holdout.rate)
 
     @property
     def beyond_noise(self) -> bool:
@@ -74,7 +74,7 @@ def check_holdout(
 
 
 def holdout_checks(suite: Suite) -> list[HoldoutCheck]:
-    """Oldest first."""
+    """List the held-out checks, oldest first."""
     rows = select(HoldoutCheckRow).filter_by(suite_key=suite.key).order_by(HoldoutCheckRow.key)
     with suite.reading() as session:
         return [HoldoutCheck.of(row) for row in session.scalars(rows)]

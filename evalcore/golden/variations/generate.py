@@ -16,7 +16,12 @@ from evalcore.golden.records import VARIATION, case_row, case_rows, content, lin
 from evalcore.golden.review.queue import Skipped
 from evalcore.golden.variations import screen
 from evalcore.golden.variations.mutations import MUTATIONS, mutate
-from evalcore.golden.variations.paraphrases import LANGUAGE, paraphrase_request, style_of, tidied
+from evalcore.golden.variations.paraphrases import (
+    LANGUAGE,
+    paraphrase_request,
+    strip_quotes,
+    style_of,
+)
 from evalcore.models.chat.ask import ask_all
 from evalcore.models.chat.base import CallError
 from evalcore.progress import Progress, silent
@@ -29,7 +34,10 @@ from evalcore.text import as_text
 
 @dataclass
 class Varied:
-    """`doubted` counts those among the `proposed` that the screen warns about."""
+    """What came of a request for variations.
+
+    `doubted` counts those among the `proposed` that the screen warns about.
+    """
 
     proposed: list[str] = field(default_factory=list)
     doubted: int = 0
@@ -78,12 +86,12 @@ def vary(
                 else request.system
             )
             candidates.append(
-                _Candidate(parent, way, tidied(reply, str(parent.input)), model, prompt or "")
+                _Candidate(parent, way, strip_quotes(reply, str(parent.input)), model, prompt or "")
             )
     progress("Screening", 0, 1)
     candidates.sort(key=lambda each: each.parent.id)
     for parent, case in _store(suite, candidates, require_reviewer(by), outcome):
-        outcome.doubted += bool(doubts(suite, parent, case))
+        outcome.doubted += bool(meaning_warnings(suite, parent, case))
     return outcome
 
 
@@ -95,17 +103,20 @@ def original_of(suite: Suite, variation: Case) -> Case | None:
         return content(rows[0], rows[0].approved_revision) if rows else None
 
 
-def doubts(suite: Suite, parent: Case, variation: Case) -> list[str]:
-    """A mutation is meant to look wrong, and is built to keep the request."""
+def meaning_warnings(suite: Suite, parent: Case, variation: Case) -> list[str]:
+    """Say why a variation may not mean what its original does.
+
+    A mutation is meant to look wrong, and is built to keep the request.
+    """
     way = lineage_of(variation).get("way", "")
     if way in MUTATIONS:
         return []
     texts = as_text(parent.input), as_text(variation.input)
-    return screen.doubts(suite, *texts, translated=way.startswith(LANGUAGE))
+    return screen.meaning_warnings(suite, *texts, translated=way.startswith(LANGUAGE))
 
 
 def approval_rates(suite: Suite) -> dict[str, stats.Rate]:
-    """For each generator, the share of its decided variations that were approved."""
+    """Return, for each generator, the share of its decided variations that were approved."""
     columns = CaseRow.generator, CaseRow.state, func.coalesce(CaseRow.parent_id, CaseRow.id)
     decided = CaseRow.generator.is_not(None), CaseRow.state != State.PENDING
     approved, families = Counter[str](), defaultdict(list)

@@ -95,7 +95,7 @@ def paraphrase_request(model: str, style: Style, text: str, attempt: int) -> Req
     )
 
 
-def tidied(reply: str, original: str) -> str:
+def strip_quotes(reply: str, original: str) -> str:
     """Remove the quotation marks around a reply, unless the original starts with one.
 
     Models like to quote what they wrote.

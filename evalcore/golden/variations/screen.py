@@ -8,7 +8,7 @@ from evalcore.golden.similarity import case_vectors
 from evalcore.models.embedding.encoders import EXACT
 from evalcore.store.suites import Suite
 from evalcore.text import listing
-from evalcore.topics.languages import MULTILINGUAL
+from evalcore.topics.advice import MULTILINGUAL
 
 NEAR_COPY = 0.9
 """The share of their words that two texts have in the same order."""
@@ -36,7 +36,9 @@ def is_copy(text: str, others: Iterable[str]) -> bool:
     return any(SequenceMatcher(None, words, _words(other)).ratio() >= NEAR_COPY for other in others)
 
 
-def doubts(suite: Suite, original: str, variation: str, *, translated: bool = False) -> list[str]:
+def meaning_warnings(
+    suite: Suite, original: str, variation: str, *, translated: bool = False
+) -> list[str]:
     """Return a warning for each sign that the variation's meaning has changed.
 
     Word rules are English, so a translation is screened on its meaning and numbers alone.

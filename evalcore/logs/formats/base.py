@@ -11,7 +11,9 @@ Kind = Literal["trace", "model", "tool", "retrieval", "aside", "other"]
 
 @dataclass(frozen=True)
 class Chats:
-    """`columns` maps the fields that the format fixes, or returns None for another format's row.
+    """A format with one conversation in each row.
+
+    `columns` maps the fields that the format fixes, or returns None for another format's row.
 
     Teams add columns of their own to such files, so the other fields are guessed as in any table.
     """
@@ -47,7 +49,9 @@ class Step:
 
 @dataclass(frozen=True)
 class Traces:
-    """`no_input` tells why a trace of this format may lack the person's message, and the remedy.
+    """A format whose rows are the steps of traces.
+
+    `no_input` tells why a trace of this format may lack the person's message, and the remedy.
 
     `is_sequel` marks the rows of a file that only completes another, such as a batch's results.
     """

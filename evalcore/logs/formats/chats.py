@@ -143,5 +143,5 @@ def _parts(content: Any) -> tuple[list[str], list[Any], list[Message]]:
 
 
 def _is_definition(content: Any) -> bool:
-    """LangGraph logs the tools on offer as if they were results."""
+    """Whether this describes a tool on offer, which LangGraph logs as if it were a result."""
     return isinstance(content, dict) and content.get("type") == "function" and "function" in content

@@ -6,7 +6,7 @@ The exports spell their keys in camel case, in snake case or in both.
 from collections.abc import Iterator
 from typing import Any
 
-from evalcore.files.tables.rows import keyed
+from evalcore.files.tables.rows import by_column_key
 from evalcore.logs.formats.base import Kind, Record, Step, Traces
 from evalcore.logs.formats.values import at, decoded, name_at, objects
 
@@ -25,11 +25,11 @@ def _is_observation(fields: Record) -> bool:
 
 
 def _is_score(record: Record) -> bool:
-    return keyed(record).keys() >= {"trace_id", "name", "value", "source", "data_type"}
+    return by_column_key(record).keys() >= {"trace_id", "name", "value", "source", "data_type"}
 
 
 def _recognises(record: Record) -> bool:
-    fields = keyed(record)
+    fields = by_column_key(record)
     is_trace = fields.keys() >= {"id", "timestamp"} and (
         not fields.keys().isdisjoint(("bookmarked", "html_path", "observations"))
         or fields.keys() >= {"name", "release", "session_id", "input"}
@@ -39,20 +39,20 @@ def _recognises(record: Record) -> bool:
 
 
 def _steps(record: Record) -> Iterator[Step]:
-    fields = keyed(record)
+    fields = by_column_key(record)
     if _is_observation(fields):
         yield _observation(fields, name_at(fields, "trace_id"))
     elif _is_score(record):
         yield Step(name_at(fields, "trace_id"), scores=_scores([fields]))
     else:
-        trace = keyed(record["trace"]) if isinstance(record.get("trace"), dict) else fields
+        trace = by_column_key(record["trace"]) if isinstance(record.get("trace"), dict) else fields
         step = _step(trace, name_at(trace, "id"))
         step.kind, step.start, step.id = "trace", at(trace, "timestamp"), "trace"
         yield step
         for observation in objects(fields.get("observations")) or objects(
             trace.get("observations")
         ):
-            yield _observation(keyed(observation), step.trace)
+            yield _observation(by_column_key(observation), step.trace)
 
 
 def _observation(fields: Record, trace: str | None) -> Step:
@@ -88,8 +88,8 @@ def _is_short_list(value: Any) -> bool:
 
 
 def _scores(scores: list[Record]) -> dict[str, Any]:
-    """Those with the source EVAL are a model's opinion, not a person's."""
-    given = [keyed(score) for score in scores if name_at(score, "source") != "EVAL"]
+    """Return people's scores by name. Those with the source EVAL are a model's opinion."""
+    given = [by_column_key(score) for score in scores if name_at(score, "source") != "EVAL"]
     return {
         str(name_at(score, "name")): decoded(at(score, "string_value", "value")) for score in given
     }

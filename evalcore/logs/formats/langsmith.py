@@ -61,7 +61,7 @@ def _scores(stats: Any) -> dict[str, Any]:
 
 
 def _typical(stat: Any) -> Any:
-    """A score has an average, and a choice of words has a count for each."""
+    """Return a score's average, or the first word of a choice of words."""
     average, words = at(stat, "avg"), at(stat, "values")
     return next(iter(words), None) if average is None and isinstance(words, dict) else average
 

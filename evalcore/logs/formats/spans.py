@@ -20,7 +20,7 @@ GROUPS_IN_DEPTH = 4
 
 @dataclass(frozen=True)
 class Span:
-    """`attributes` are flat, with dotted names."""
+    """One span or event. Its `attributes` are flat, with dotted names."""
 
     fields: Record
     attributes: Record
@@ -139,7 +139,10 @@ def _with_lists(tree: Any) -> Any:
 
 
 def _hex(identifier: str | None) -> str | None:
-    """Protobuf's JSON has ids in base64, where every tracing tool shows hexadecimal."""
+    """Spell a trace's or a span's id in hexadecimal.
+
+    Protobuf's JSON has ids in base64, where every tracing tool shows hexadecimal.
+    """
     if identifier and re.fullmatch(r"[A-Za-z0-9+/]{22}==|[A-Za-z0-9+/]{11}=", identifier):
         return base64.b64decode(identifier).hex()
     return identifier and identifier.removeprefix("0x")

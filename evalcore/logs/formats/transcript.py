@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from evalcore.files.tables.rows import keyed
+from evalcore.files.tables.rows import by_column_key
 from evalcore.logs.formats.base import Record, Step, Traces
 from evalcore.logs.formats.chats import ROLE_KEYS, ROLES
 from evalcore.logs.formats.values import at, name_at
@@ -13,15 +13,18 @@ ANSWER = ("output", "response", "answer", "reply", "completion")
 
 
 def _recognises(record: Record) -> bool:
-    """Only an answer in a row of its own shows that `role` is not a fact about the person."""
-    fields = keyed(record)
+    """Whether a row is an assistant's message in a transcript.
+
+    Only an answer in a row of its own shows that `role` is not a fact about the person.
+    """
+    fields = by_column_key(record)
     is_answer = ROLES.get(str(name_at(fields, *ROLE_KEYS)).lower()) == "assistant"
     is_message = at(fields, *CONVERSATION) is not None and at(fields, *TEXT) is not None
     return is_answer and is_message and fields.keys().isdisjoint(ANSWER)
 
 
 def _steps(record: Record) -> Iterator[Step]:
-    fields = keyed(record)
+    fields = by_column_key(record)
     conversation, role = name_at(fields, *CONVERSATION), name_at(fields, *ROLE_KEYS)
     if conversation and role:
         yield Step(

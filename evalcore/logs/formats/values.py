@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from evalcore.files.tables.json_values import decode
-from evalcore.files.tables.table import unpack
+from evalcore.files.tables.table import parse_json_cell
 from evalcore.text import as_text
 
 NOTHING = frozenset(("", "null", "none", "nan", "nat", "n/a", "na", "-", "{}", "[]"))
@@ -29,7 +29,7 @@ def decoded(value: Any) -> Any:
 
 
 def _literal(text: str) -> Any:
-    """pandas writes a list or a dict into a CSV cell as Python spells it."""
+    """Read a list or a dict in Python's spelling, as pandas writes one into a CSV cell."""
     if text.lstrip("[").startswith(("{'", "'")) and len(text) <= LONGEST_LITERAL:
         faults = ValueError, SyntaxError, TypeError, RecursionError, MemoryError
         with suppress(*faults), warnings.catch_warnings(action="ignore"):
@@ -67,7 +67,7 @@ def _follow(value: Any, path: str) -> Any:
 def without(fields: dict[str, Any], path: str) -> dict[str, Any]:
     """Return a copy that lacks what a dotted path leads to."""
     step, _, rest = path.partition(".")
-    if path not in fields and isinstance(inner := unpack(fields.get(step)), dict):
+    if path not in fields and isinstance(inner := parse_json_cell(fields.get(step)), dict):
         if remainder := without(inner, rest):
             return fields | {step: remainder}
         path = step

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from evalcore.files.tables.rows import column_key
-from evalcore.files.tables.table import unpack
+from evalcore.files.tables.table import parse_json_cell
 from evalcore.logs.log import Feedback
 from evalcore.text import as_text
 
@@ -29,7 +29,10 @@ _FROM_A_PERSON = re.compile(
 
 
 def is_from_a_person(score_name: str) -> bool:
-    """Most scores on a trace are a judge's, and in some, such as toxicity, high is bad."""
+    """Whether a score's name suggests a person's feedback.
+
+    Most scores on a trace are a judge's, and in some, such as toxicity, high is bad.
+    """
     return bool(_FROM_A_PERSON.search(column_key(score_name)))
 
 
@@ -42,7 +45,10 @@ def as_score(value: Any) -> float | None:
 
 
 def read_feedback(value: Any, highest: float) -> Feedback | None:
-    """The middle of a scale, and a word that says neither, are no feedback."""
+    """Read a word or a score as positive or negative.
+
+    The middle of a scale, and a word that says neither, are no feedback.
+    """
     value = _unwrapped(value)
     if value is None or value == "":
         return None
@@ -56,6 +62,6 @@ def read_feedback(value: Any, highest: float) -> Feedback | None:
 
 
 def _unwrapped(value: Any) -> Any:
-    if isinstance(fields := unpack(value), dict):
+    if isinstance(fields := parse_json_cell(value), dict):
         return next((fields[key] for key in ("score", "rating", "value") if key in fields), None)
     return value

@@ -33,7 +33,10 @@ def _shared_traces(a: LogReader, b: LogReader) -> set[str]:
 
 
 def _are_parts(a: LogReader, b: LogReader) -> bool:
-    """Files that have the same step of a trace overlap, or only use the same ids."""
+    """Whether two files hold different steps of the same traces.
+
+    Files that have the same step of a trace overlap, or only use the same ids.
+    """
     shared = _shared_traces(a, b)
     if not (shared and a.traces and b.traces):
         return False

@@ -6,7 +6,7 @@ from typing import Any
 
 from evalcore.errors import InputError
 from evalcore.files.tables.rows import Rejected
-from evalcore.files.tables.table import Table, unpack
+from evalcore.files.tables.table import Table, parse_json_cell
 from evalcore.files.tables.times import DateOrder, date_orders, is_numeric_date, read_time
 from evalcore.logs.formats import chats
 from evalcore.logs.formats.values import at, decoded, objects, stated, without
@@ -89,7 +89,7 @@ class MappedReader:
         time, error = facts.get("timestamp"), facts.get("error")
         if time and not self._dates and len(date_orders(time) or ()) > 1:
             raise InputError(_either_way(time))
-        context = (unpack(parts["context"]) or None) if "context" in parts else None
+        context = (parse_json_cell(parts["context"]) or None) if "context" in parts else None
         log = Log(
             id=as_text(parts.get("id")).strip() or None,
             input=given,

@@ -120,7 +120,10 @@ def _by_name(name: str, usual: list[str], columns: dict[str, Column]) -> str | N
 
 
 def _suits(name: str, spelling: str, column: Column) -> bool:
-    """Some names are used for several things, and the values tell which."""
+    """Whether a column's values suit a field.
+
+    Some names are used for several things, and the values tell which.
+    """
     if name == "input" and spelling in ("user", "conversation", "messages", "turns"):
         return _is_prose(column) or holds_chats(column)
     if name == "history":

@@ -18,7 +18,9 @@ __all__ = ["AmbiguousDatesError", "LogReader"]
 
 
 class LogReader:
-    """Making one surveys the file, and raises if its mapping or its dates are in doubt.
+    """The logs of one file.
+
+    Making one surveys the file, and raises if its mapping or its dates are in doubt.
 
     `format` names the platform that wrote the file. Without one, `mapping` tells how it is read.
     """
@@ -98,7 +100,10 @@ class LogReader:
         return MappedReader(self.table, self.survey, mapping, dates)
 
     def _fixed_columns(self, format: Chats, guess: Mapping[str, str]) -> dict[str, str] | None:
-        """Beside a message and its answer, a list of messages is only the history."""
+        """Return the columns that a format fixes, or None if the file is better read as a table.
+
+        Beside a message and its answer, a list of messages is only the history.
+        """
         fixed = format.columns(self.survey.telling_row) or {}
         is_history = guess.get("input") not in (None, fixed.get("input")) and (
             "output" in guess or guess["input"] != "prompt"

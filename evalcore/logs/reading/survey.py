@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from evalcore.files.tables.rows import Rejected, Row
-from evalcore.files.tables.table import Table, unpack
+from evalcore.files.tables.table import Table, parse_json_cell
 from evalcore.files.tables.times import DateOrder, date_orders
 from evalcore.logs.formats import recognise
 from evalcore.logs.formats.base import Format, Record
@@ -61,7 +61,10 @@ class Survey:
         return Column([value for value in within if value is not None])
 
     def spread(self, table: Table, path: str) -> Spread:
-        """This takes a pass of its own, so it is made only for the columns that need one."""
+        """Read a whole column for its highest score and its date orders.
+
+        This takes a pass of its own, so it is made only for the columns that need one.
+        """
         if path not in self.spreads:
             self.spreads[path] = _spread(table, path)
         return self.spreads[path]
@@ -97,7 +100,7 @@ def _see(columns: dict[str, Column], values: Record, prefix: str, depth: int) ->
             continue
         if len(column.examples) < EXAMPLES:
             column.examples.append(value)
-        inner = value if column.holds_text else unpack(value)
+        inner = value if column.holds_text else parse_json_cell(value)
         if isinstance(inner, dict):
             if depth > 1:
                 yield from _see(columns, inner, f"{name}.", depth - 1)

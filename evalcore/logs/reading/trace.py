@@ -44,7 +44,10 @@ class Call:
 
 
 def log_of(steps: list[Step], highest: Mapping[str, float]) -> Log:
-    """`highest` is the top value of each score in the file, which tells its scale."""
+    """Make one log of a trace's steps.
+
+    `highest` is the top value of each score in the file, which tells its scale.
+    """
     steps = sorted(_merged(steps), key=lambda step: _time(step) or NO_TIME)
     by_id = {step.id: step for step in steps if step.id}
     calls = [call for step in steps if step.kind == "model" and (call := _call(step))]
@@ -141,7 +144,7 @@ def _within(value: Any, names: list[str]) -> Any:
 
 
 def _main_call(calls: list[Call]) -> Call | None:
-    """The last call of the conversation that the first began. Sub-agents hold other ones."""
+    """Return the last call of the conversation that the first began. Sub-agents hold others."""
     if not calls:
         return None
     opening = calls[0].exchange.input
@@ -165,7 +168,10 @@ def _roots(steps: list[Step], by_id: Mapping[str, Step], first_call: Step | None
 
 
 def _exchange(roots: list[Step], main: Call | None, calls: list[Call]) -> Exchange:
-    """The outermost step has the person's own words, where a model's prompt may be a template."""
+    """Choose the question and the answer among a trace's steps.
+
+    The outermost step has the person's own words, where a model's prompt may be a template.
+    """
     outer = [call.exchange for step in roots if (call := _call(step))]
     worded = [exchange for exchange in outer if isinstance(exchange.input, str)]
     inner = [main.exchange] if main else []
@@ -184,7 +190,10 @@ def _exchange(roots: list[Step], main: Call | None, calls: list[Call]) -> Exchan
 
 
 def _history(asked: Exchange, inner: list[Exchange]) -> list[Message]:
-    """An outer step often has only the new message, and never the system prompt."""
+    """Return the earlier turns, from the outer step or the model's call.
+
+    An outer step often has only the new message, and never the system prompt.
+    """
     sent = inner[0].history if inner else []
     if any(turn.role == "assistant" for turn in sent) and not asked.history:
         own = [n for n, turn in enumerate(sent) if turn.content == asked.input]

@@ -59,7 +59,10 @@ class AnthropicChat:
 
 
 def read_message(message: object, request: Request) -> Reply:
-    """The SDK hands over whatever came with a 200 unchecked, a proxy's HTML page included."""
+    """Convert a Messages API reply, or raise if it is none.
+
+    The SDK hands over whatever came with a 200 unchecked, a proxy's HTML page included.
+    """
     with suppress(AttributeError, TypeError, ValueError):
         if isinstance(message, Message):
             return _reply(message, request)

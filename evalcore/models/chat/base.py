@@ -45,7 +45,10 @@ class Request:
 
 @dataclass(frozen=True)
 class Reply:
-    """`input_tokens` includes the cached ones. `flaw` says why the text is not a whole answer."""
+    """A model's answer, with its usage.
+
+    `input_tokens` includes the cached ones. `flaw` says why the text is not a whole answer.
+    """
 
     text: str
     input_tokens: int = 0

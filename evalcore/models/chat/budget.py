@@ -9,7 +9,7 @@ from evalcore.models.chat.prices import dollars
 
 
 class Budget:
-    """Each call first sets aside the most that it could cost."""
+    """A spending limit. Each call first sets aside the most that it could cost."""
 
     def __init__(self, limit: float) -> None:
         self._limit = limit

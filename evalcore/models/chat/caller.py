@@ -120,7 +120,7 @@ class Caller:
         return cost_of(model, longest, self._prices) or 0
 
     def _priced(self, model: str, reply: Reply, latency_ms: float, *, cached: bool) -> Call:
-        """A server that reports no usage leaves the cost unknown, not zero."""
+        """Price a reply. A server that reports no usage leaves the cost unknown, not zero."""
         cost = cost_of(model, reply, self._prices) if reply.input_tokens else None
         spend = Spend(
             input_tokens=reply.input_tokens,

@@ -6,7 +6,7 @@ from typing import Any
 
 from evalcore.messages import write_messages
 from evalcore.models.chat.base import CallError, Reply, Request, cut_off
-from evalcore.models.hub import loading
+from evalcore.models.hub import explain_load_errors
 from evalcore.models.threads import in_thread
 
 MOST_PROMPT_TOKENS = 2048
@@ -19,7 +19,10 @@ class LocalChat:
         self._model = _load(name)
 
     async def complete(self, request: Request) -> Reply:
-        """After a time-out the model must stop writing, or the next call would wait for it."""
+        """Answer in a thread.
+
+        After a time-out the model must stop writing, or the next call would wait for it.
+        """
         abandoned = threading.Event()
         try:
             return await in_thread(lambda: self._model.reply(request, abandoned))
@@ -27,7 +30,7 @@ class LocalChat:
             abandoned.set()
 
     async def close(self) -> None:
-        """The weights stay loaded for the next run."""
+        """Do nothing, so that the weights stay loaded for the next run."""
 
 
 class _Model:
@@ -110,5 +113,5 @@ class _Model:
 
 @lru_cache(maxsize=2)
 def _load(name: str) -> _Model:
-    with loading(name):
+    with explain_load_errors(name):
         return _Model(name)

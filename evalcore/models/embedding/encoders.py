@@ -13,9 +13,9 @@ from typing import Protocol
 import numpy as np
 
 from evalcore.models.cache import Cache
-from evalcore.models.embedding.ray_cluster import cluster_address, spread
+from evalcore.models.embedding.ray_cluster import cluster_address, map_on_cluster
 from evalcore.models.embedding.vectors import Vectors, blocks, unit
-from evalcore.models.hub import hub_file, loading
+from evalcore.models.hub import explain_load_errors, hub_file
 from evalcore.progress import Progress, silent
 from evalcore.text import digest
 
@@ -98,7 +98,7 @@ class SentenceTransformers:
 @lru_cache(maxsize=4)
 def load_encoder(name: str) -> Encoder:
     """Load `FAST`, `EXACT` or a sentence-transformers model, and keep it for later calls."""
-    with loading(name):
+    with explain_load_errors(name):
         return MiniLM(_ONNX_FILES[name]) if name in _ONNX_FILES else SentenceTransformers(name)
 
 
@@ -150,7 +150,7 @@ def _encode_parts(model: str, parts: list[list[str]]) -> Iterator[tuple[int, Vec
         name = _ORIGINAL if model in _ONNX_FILES and _has_gpu() else model
         return load_encoder(name).encode(texts)
 
-    return spread(encode, parts) if cluster_address() else enumerate(map(encode, parts))
+    return map_on_cluster(encode, parts) if cluster_address() else enumerate(map(encode, parts))
 
 
 def _cores() -> int | None:

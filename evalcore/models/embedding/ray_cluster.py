@@ -21,7 +21,9 @@ def cluster_address() -> str | None:
     return os.environ.get(ADDRESS) or None
 
 
-def spread(work: Callable[[list[str]], T], parts: Sequence[list[str]]) -> Iterator[tuple[int, T]]:
+def map_on_cluster(
+    work: Callable[[list[str]], T], parts: Sequence[list[str]]
+) -> Iterator[tuple[int, T]]:
     """Run `work` on each part, and yield the part's index with its result as each finishes.
 
     Ray retries the part of a worker that dies.

@@ -26,7 +26,7 @@ def blocks(rows: int, size: int = ROWS_AT_ONCE) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, rows, size))
 
 
-def paired(vectors: Vectors, others: Vectors, partners: NDArray[np.intp]) -> Vectors:
+def paired_cosines(vectors: Vectors, others: Vectors, partners: NDArray[np.intp]) -> Vectors:
     """Return the cosine of each vector with its partner, which is a row of `others`."""
     cosines = np.empty(len(vectors), np.float32)
     for block in blocks(len(vectors)):

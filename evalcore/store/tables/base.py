@@ -12,7 +12,7 @@ from evalcore.store.personal_data import ERASED, NO_USER_TEXT, derives_from, era
 
 
 class Instant(TypeDecorator[datetime]):
-    """Stored as UTC without a zone, since SQLite drops a zone without converting."""
+    """A time, stored as UTC without a zone, since SQLite drops a zone without converting."""
 
     impl = DateTime
     cache_ok = True

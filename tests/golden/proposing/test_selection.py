@@ -2,7 +2,7 @@ from collections import Counter
 
 import numpy as np
 
-from evalcore.golden.proposing.selection import REPEAT, CaseSelector
+from evalcore.golden.proposing.selection import DUPLICATE_COSINE, CaseSelector
 from evalcore.models.embedding.vectors import unit
 
 
@@ -33,10 +33,10 @@ def test_repeats_are_never_picked_even_when_the_logs_run_out(blobs):
     vectors, topics = blobs(10, 10, 10, 10, 10, noise=0.1)
     picker = picker_for(vectors, topics)
     picker.cover(vectors[:1])
-    picker.bar(vectors[10:11])
-    picks = picker.typical(2) + picker.outliers(10) + picker.spread(range(50), 10)
+    picker.exclude_similar(vectors[10:11])
+    picks = picker.typical(2) + picker.outliers(10) + picker.farthest(range(50), 10)
     assert sorted(topics[picks]) == [2, 3, 4]
-    assert np.triu(vectors[picks] @ vectors[picks].T, 1).max() < REPEAT
+    assert np.triu(vectors[picks] @ vectors[picks].T, 1).max() < DUPLICATE_COSINE
 
 
 def test_excluded_rows_are_left_for_other_kinds(blobs):
@@ -55,9 +55,9 @@ def test_a_small_group_hidden_in_a_busy_topic_is_the_first_outlier(blobs):
 
 def test_spread_takes_unlike_candidates(blobs):
     vectors, topics = blobs(20, 20, 20)
-    assert set(topics[picker_for(vectors, topics).spread(range(60), 3)]) == {0, 1, 2}
+    assert set(topics[picker_for(vectors, topics).farthest(range(60), 3)]) == {0, 1, 2}
 
 
 def test_no_messages_give_no_picks():
     picker = picker_for(unit(np.empty((0, 8))), np.empty(0, np.intp))
-    assert picker.typical(3) == picker.outliers(3) == picker.spread([], 3) == []
+    assert picker.typical(3) == picker.outliers(3) == picker.farthest([], 3) == []

@@ -119,6 +119,6 @@ def test_the_screen_names_what_changed(suite):
         "Are 2 trains running from Leeds?": ["meaning"],
     }
     for variation, words in doubts.items():
-        found = screen.doubts(suite, ORIGINAL, variation)
+        found = screen.meaning_warnings(suite, ORIGINAL, variation)
         assert bool(found) == bool(words), (variation, found)
         assert all(word in " ".join(found) for word in words)
