@@ -4,7 +4,7 @@ BIN := .venv/bin
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(CURDIR)/.venv/bin:$(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: demo test lint
+.PHONY: demo test quick lint
 
 demo: .venv/app
 	$(BIN)/evalcore demo
@@ -12,6 +12,10 @@ demo: .venv/app
 test: .venv/dev
 	sh tests/install-programs.sh
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
+
+# With no models at hand, a test that needs one and doesn't say so fails.
+quick: .venv/dev
+	HF_HUB_OFFLINE=1 HF_HOME=.venv/no-models $(BIN)/pytest -n 2 -m "not (browser or model or server)"
 
 lint: .venv/dev
 	$(BIN)/ruff check .

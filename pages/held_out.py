@@ -1,4 +1,4 @@
-"""The sealed split: its monthly check, and the log of who has looked."""
+"""The held-out split: its monthly check, and the log of who has looked."""
 
 import streamlit as st
 
@@ -12,7 +12,7 @@ from evalcore.ui.case_view import case_detail
 from evalcore.ui.run_view import target_and_judge
 from evalcore.ui.shell import PageContext, empty, errors_shown, page
 
-OPENED, MOST_LOOKS = "opened-envelope", 500
+OPENED, MOST_LOOKS = "opened-held-out-case", 500
 
 
 def results(checks: list[HoldoutCheck]) -> None:

@@ -49,8 +49,6 @@ with page("logs", "Search the conversations. Those behind held-out cases are lef
             for s in found
         ]
         with listing:
-            chosen = (
-                widgets.pick(found, rows, "logs", Message=300, Topic=140, OutcomeFilter=80) or found
-            )
+            chosen = widgets.pick(found, rows, "logs", Message=300, Topic=140, Outcome=80) or found
     with right:
         log_detail(app, chosen[0])

@@ -19,6 +19,17 @@ from tests.support.shell import ok, process
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 NOBODY_LISTENS = "http://127.0.0.1:9"
+MARKS_BY_FIXTURE = {
+    "browser": "browser",
+    "built": "model",
+    **dict.fromkeys(("server", "provider", "postgresql_server"), "server"),
+}
+
+
+def pytest_itemcollected(item):
+    """Mark a test by the fixtures that it uses, so that `make quick` can leave it out."""
+    for fixture in MARKS_BY_FIXTURE.keys() & set(item.fixturenames):
+        item.add_marker(MARKS_BY_FIXTURE[fixture])
 
 
 @pytest.fixture(autouse=True)
@@ -47,7 +58,7 @@ def postgresql_server():
         yield server
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.server)])
 def either_database(request, monkeypatch, _isolated):
     """Run a test once on each database."""
     if request.param == "postgresql":

@@ -6,6 +6,7 @@ import evalcore
 from evalcore.engine import runner
 from evalcore.engine.cost_estimate import estimate_cost
 from evalcore.engine.plan import Plan
+from evalcore.engine.reports.wording import estimate_summary
 from evalcore.engine.targets import resolve_target
 from evalcore.settings import load_settings, workspace_folder
 from tests.support.loopback import failure
@@ -93,6 +94,6 @@ def test_an_estimate_counts_calls_and_never_guesses_a_price():
     priced = estimate_cost(cases, resolve_target(MODEL, settings), settings)
     assert (priced.target_calls, priced.judge_calls) == (8, 2)
     assert priced.cost == pytest.approx(8 * 1.5, rel=0.05)
-    assert "unknown" in str(
+    assert "unknown" in estimate_summary(
         estimate_cost(cases, resolve_target("anthropic:new", settings), settings)
     )

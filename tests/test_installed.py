@@ -7,9 +7,13 @@ import sys
 import sysconfig
 from pathlib import Path
 
+import pytest
+
 from evalcore.settings import APP_FOLDER
 from evalcore.ui.navigation import PAGES
 from tests.support.browser import Tab, chromium, serving
+
+pytestmark = pytest.mark.server
 
 SHIPPED = ("evalcore", "pages", "data", ".streamlit", "app.py", "pyproject.toml", "README.md")
 

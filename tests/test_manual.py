@@ -15,6 +15,7 @@ from typer.main import get_command
 import evalcore
 from evalcore.cli import build
 from evalcore.scoring.checks import checks_of
+from evalcore.scoring.scorer import ScorerSetup
 from evalcore.settings import APP_FOLDER, load_settings
 from tests.support.sets import DATA, add_cases, in_dev
 from tests.support.shell import evalcore as command
@@ -76,7 +77,7 @@ def test_the_settings_are_valid(page):
 def test_the_cases_are_valid(page):
     judge = load_settings().judge.override(model="anthropic:judge")
     for text in examples(page, "json"):
-        assert checks_of(evalcore.Case.parse(json.loads(text)), judge, None)
+        assert checks_of(evalcore.Case.parse(json.loads(text)), ScorerSetup(judge))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

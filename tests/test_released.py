@@ -13,6 +13,8 @@ import pytest
 from tests.support.sets import RELEASED, exported, holds
 from tests.support.shell import ok
 
+pytestmark = pytest.mark.model
+
 RELEASES = sorted(filter(Path.is_dir, RELEASED.iterdir()))
 
 

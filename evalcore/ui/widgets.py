@@ -34,7 +34,7 @@ KIND_HELP = {
 
 
 def table(rows: Rows, **widths: int) -> None:
-    st.dataframe(pd.DataFrame(rows), **_looks(rows, widths))
+    st.dataframe(pd.DataFrame(rows), **_table_options(rows, widths))
 
 
 def pick(
@@ -49,7 +49,7 @@ def pick(
         key=f"{name}-{digest([list(map(str, row.values()))[:2] for row in rows])}",
         on_select="rerun",
         selection_mode=["multi-row" if many else "single-row", "single-cell"],
-        **_looks(rows, widths),
+        **_table_options(rows, widths),
     )
     chosen = state["selection"]["rows"] or [row for row, _ in state["selection"]["cells"]]
     return [items[row] for row in chosen if row < len(items)]
@@ -154,7 +154,7 @@ def metric(label: str, value: str, note: str = "", help_: str | None = None) -> 
             show.quiet(note)
 
 
-def _looks(rows: Rows, widths: Mapping[str, int]) -> dict[str, Any]:
+def _table_options(rows: Rows, widths: Mapping[str, int]) -> dict[str, Any]:
     return {
         "hide_index": True,
         "placeholder": "",

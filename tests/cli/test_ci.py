@@ -60,6 +60,7 @@ def test_init_checks_the_judge():
 
 
 @pytest.mark.skipif(not shutil.which("bash"), reason="The workflow's steps need bash.")
+@pytest.mark.server
 def test_the_workflows_own_steps_install_a_light_evalcore_and_gate_a_run(tmp_path):
     """Installs from the package index, as CI does."""
     ok("init", "--package", PROJECT, "--judge", JUDGE)

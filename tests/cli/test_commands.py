@@ -46,6 +46,7 @@ def test_a_results_file_in_place_of_cases_is_named_as_that():
         assert (done.code, "is a results file" in done.err) == (2, True)
 
 
+@pytest.mark.model
 def test_a_mistyped_suite_is_announced_and_can_be_removed(exported_golden):
     assert (
         "Started the suite defualt, beside default" in evalcore("status", "--suite", "defualt").err

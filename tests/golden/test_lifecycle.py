@@ -29,6 +29,7 @@ def test_only_the_lifecycle_assigns_a_state():
     assert assigning == {"lifecycle.py"}
 
 
+@pytest.mark.model
 def test_a_case_passes_through_each_state(suite):
     add_cases(suite, in_dev("Where is my parcel?"), approve=False)
     steps = [

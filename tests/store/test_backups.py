@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.shell import evalcore, ok
 
-pytestmark = pytest.mark.usefixtures("either_database")
+pytestmark = [pytest.mark.model, pytest.mark.usefixtures("either_database")]
 
 
 def test_a_mistyped_workspace_does_not_replace_a_backup(exported_golden, monkeypatch):

@@ -8,6 +8,7 @@ import traceback
 from collections import Counter
 from pathlib import Path
 
+import pytest
 from sqlalchemy import select
 
 from evalcore.golden.review import queue
@@ -16,6 +17,8 @@ from evalcore.store.suites import open_suite
 from evalcore.store.tables import CaseRow, DecisionRow
 from evalcore.store.workspace import Workspace
 from tests.support.sets import add_cases
+
+pytestmark = pytest.mark.model
 
 WRITERS, KILLS, CASES = 8, 50, 3000
 SAID = [f"A question about {thing}" for thing in ("refunds", "brakes", "passwords", "theft")]

@@ -49,6 +49,7 @@ def migrated(either_database, request):
         yield open_suite(workspace)
 
 
+@pytest.mark.model
 def test_the_released_workspace_is_backed_up_and_then_matches_its_export(either_database, request):
     files = RELEASED / "0.1.0"
     install(files / "backup.zip", either_database, request)

@@ -72,6 +72,7 @@ def test_a_workspace_from_a_newer_release_is_refused_untouched(either_database, 
     assert suite.workspace.database.schema() == "9000"
 
 
+@pytest.mark.model
 def test_a_migration_makes_a_backup_first_which_a_later_release_restores(
     either_database, suite, next_release, monkeypatch
 ):
@@ -169,6 +170,7 @@ def test_a_file_that_is_no_backup_is_refused():
     assert "not a whole backup" in evalcore("workspace", "restore", "other.zip").err
 
 
+@pytest.mark.model
 def test_a_viewers_suite_can_write_nothing(suite):
     add_cases(suite, in_dev("Where is my parcel?"), approve=False)
     with pytest.raises(InputError, match="viewer"):

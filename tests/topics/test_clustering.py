@@ -63,6 +63,7 @@ def test_the_map_keeps_a_topic_together(blobs, sizes):
 
 
 @pytest.mark.usefixtures("public_data")
+@pytest.mark.model
 def test_topics_agree_with_the_intents_of_banking77(tmp_path):
     rows = [row for row in load("banking77") if row.split == "test"]
     labels = find_topics(embed([row.text for row in rows], FAST, tmp_path))

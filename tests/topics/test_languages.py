@@ -6,12 +6,8 @@ import sys
 import pytest
 
 from evalcore.topics import languages
-from evalcore.topics.languages import (
-    encoder_advice,
-    is_english,
-    language_outliers,
-    non_english_share,
-)
+from evalcore.topics.advice import encoder_advice
+from evalcore.topics.languages import is_english, language_outliers, non_english_share
 from tests.support.sets import SAMPLE_LOGS, written
 from tests.support.shell import ok
 

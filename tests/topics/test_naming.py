@@ -29,25 +29,30 @@ def names_of(*groups):
     return name_topics(groups, unit(np.stack([encode(g).mean(axis=0) for g in groups])), encode)
 
 
+@pytest.mark.model
 def test_topics_are_named_by_a_phrase_without_ids():
     assert names_of(DECLINED, PIN, ORDERS) == ["Card declined", "Change PIN", "Status of order"]
 
 
+@pytest.mark.model
 def test_a_topic_in_another_language_is_named_by_one_of_its_messages():
     assert names_of(PIN, GERMAN)[1].strip("“”") in GERMAN
 
 
+@pytest.mark.model
 def test_so_is_one_among_mostly_english_topics():
     dutch = ["Waar blijft mijn bestelling?", "Mijn pakket is nog niet bezorgd, can you help"]
     assert names_of(PIN, DECLINED, ORDERS, dutch)[3].strip("“”") in dutch
 
 
+@pytest.mark.model
 def test_topics_without_words_or_a_subject_still_get_names():
     things = "soup moon poem cricket algebra taxes kittens jazz volcanoes chess paint tides"
     stray = [f"What about the {thing}?" for thing in things.split()]
     assert names_of([""], ["???"], stray) == ["Empty messages", "“???”", "Miscellaneous"]
 
 
+@pytest.mark.model
 def test_like_topics_get_different_names():
     assert len(set(names_of(PIN, PIN, PIN, PIN, PIN))) == 5
     assert number_duplicates(["A", "A (2)", "A", "B"]) == ["A", "A (2)", "A (3)", "B"]

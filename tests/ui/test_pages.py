@@ -15,6 +15,8 @@ from evalcore.ui.navigation import PAGES
 from tests.support.sets import add_cases, in_dev
 from tests.support.shell import ok
 
+pytestmark = pytest.mark.model
+
 FOLDS = "Message, category and kind", "More checks, tags and source"
 UNFOLDED = {f"fold-{label}-False": True for label in FOLDS}
 

@@ -252,6 +252,7 @@ def test_extending_a_sample_that_has_no_labels_yet_keeps_it(verdicts):
     assert set(sample(30, 5)) >= set(first)
 
 
+@pytest.mark.model
 def test_disagreements_are_handed_to_one_reviewer_each_and_rulings_can_be_undone(verdicts):
     add_cases(verdicts, in_dev("An unrelated case", id="p0"))
     give({"p0": "fail", "p1": "fail"})

@@ -14,7 +14,7 @@ from evalcore.golden.review import curation
 from tests.support.sets import SAMPLE_CASES, add_cases
 from tests.support.shell import ok
 
-pytestmark = pytest.mark.usefixtures("either_database")
+pytestmark = [pytest.mark.model, pytest.mark.usefixtures("either_database")]
 
 LONG_AGO = datetime.now(UTC).replace(microsecond=0) - timedelta(days=100)
 

@@ -16,7 +16,7 @@ from evalcore.golden.review import curation
 from tests.support.sets import SAMPLE_CASES, add_cases, exported, in_dev, written
 from tests.support.shell import evalcore, ok
 
-pytestmark = pytest.mark.usefixtures("either_database")
+pytestmark = [pytest.mark.model, pytest.mark.usefixtures("either_database")]
 
 
 AWKWARD = [

@@ -9,7 +9,7 @@ import pytest
 from tests.support.sets import add_cases, in_dev, written
 from tests.support.shell import evalcore, ok
 
-pytestmark = pytest.mark.usefixtures("either_database")
+pytestmark = [pytest.mark.model, pytest.mark.usefixtures("either_database")]
 
 
 def test_exporting_over_a_colleagues_case_keeps_a_copy_that_imports(exported_golden, suite):

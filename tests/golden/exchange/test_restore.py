@@ -10,6 +10,7 @@ from tests.support.shell import ok
 pytestmark = pytest.mark.usefixtures("either_database")
 
 
+@pytest.mark.model
 def test_restoring_names_a_case_that_lost_its_approval(exported_golden):
     exported_golden.write_text(exported_golden.read_text().replace("parcel", "box"))
     (warning,) = ok("cases", "import", "evals", "--workspace", "new")["warnings"]

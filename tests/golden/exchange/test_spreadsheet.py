@@ -11,6 +11,7 @@ from tests.support.shell import ok
 pytestmark = pytest.mark.usefixtures("either_database")
 
 
+@pytest.mark.model
 def test_a_new_row_of_a_workbook_needs_no_id_and_no_last_cells(exported_golden):
     ok("cases", "sheet", "cases.xlsx")
     book = openpyxl.load_workbook("cases.xlsx")
@@ -20,6 +21,7 @@ def test_a_new_row_of_a_workbook_needs_no_id_and_no_last_cells(exported_golden):
     assert (report["imported"], report["rejected"]) == (1, [])
 
 
+@pytest.mark.model
 def test_a_date_that_a_spreadsheet_respelt_is_no_change(exported_golden):
     ok("cases", "sheet", "cases.csv")
     Path("cases.csv").write_bytes(

@@ -43,6 +43,7 @@ def test_a_second_proposal_fills_what_is_lacking_and_repeats_nothing(logged):
     assert (vectors @ vectors.T >= 0.91).sum() == len(said)
 
 
+@pytest.mark.model
 def test_a_kind_that_runs_short_is_reported_and_never_filled_with_another(suite):
     said = ["Where is my parcel?", "Reset my password", "What does a bike cost?", "Cancel my plan"]
     ok("logs", "import", written("logs.json", [{"input": text} for text in said]))
@@ -107,6 +108,7 @@ def test_without_logs_the_next_step_is_named(suite):
     assert (done.code, "Import some first" in done.err) == (2, True)
 
 
+@pytest.mark.model
 def test_a_later_turn_of_a_held_out_conversation_is_not_proposed(suite):
     opening = {"id": "a", "input": "A secret question on brakes", "session_id": "s"}
     history = [{"role": "user", "content": opening["input"]}]

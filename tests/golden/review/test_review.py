@@ -11,7 +11,7 @@ from evalcore.store.suites import GENERIC_RUBRIC
 from tests.support.sets import add_cases, exported, in_dev, written
 from tests.support.shell import evalcore, ok
 
-pytestmark = pytest.mark.usefixtures("either_database")
+pytestmark = [pytest.mark.model, pytest.mark.usefixtures("either_database")]
 
 
 SAID = "Where is my parcel?", "Reset my password", "What does a bike cost?"

@@ -20,7 +20,7 @@ from evalcore.topics.catalogue import map_points
 from tests.support.sets import SAMPLE_CASES, add_cases, exported, written
 from tests.support.shell import evalcore, ok
 
-pytestmark = pytest.mark.usefixtures("either_database")
+pytestmark = [pytest.mark.model, pytest.mark.usefixtures("either_database")]
 
 
 SUBJECTS = ["a refund", "a new battery", "a tracking link", "an invoice", "a helmet", "a repair"]

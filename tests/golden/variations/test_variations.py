@@ -45,6 +45,7 @@ def test_paraphrases_are_screened_and_only_one_that_a_person_approved_is_exporte
     )
 
 
+@pytest.mark.model
 def test_a_variation_is_flagged_again_when_its_parents_checks_change(suite):
     add_cases(suite, in_dev(ORIGINAL))
     (child,) = ok("cases", "vary", "c1", "--way", "typos")["proposed"]
@@ -60,6 +61,7 @@ def test_a_variation_is_flagged_again_when_its_parents_checks_change(suite):
     )
 
 
+@pytest.mark.model
 def test_a_run_reports_a_family_whose_members_disagree(suite):
     add_cases(suite, in_dev(ORIGINAL))
     (child,) = ok("cases", "vary", "c1", "--way", "noise")["proposed"]
@@ -110,6 +112,7 @@ def test_mutations_are_seeded_and_leave_numbers_and_names_alone():
         assert all("fw-1042 to {0} maria" in variant.lower() for variant in variants)
 
 
+@pytest.mark.model
 def test_the_screen_names_what_changed(suite):
     doubts = {
         "What is the way to return the two lamps from Leeds?": [],

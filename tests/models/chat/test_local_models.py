@@ -6,6 +6,8 @@ from evalcore import InputError, evaluate
 from tests.support.runs import recorded, run, statuses, write
 from tests.support.shell import evalcore
 
+pytestmark = pytest.mark.model
+
 LOCAL = "local:google/flan-t5-base"
 DISTILBERT = {"type": "bertscore", "model": "distilbert/distilbert-base-uncased"}
 REFUND = "Your refund arrives within five days."

@@ -6,6 +6,8 @@ from evalcore.models.cache import KEYS_PER_QUERY, Cache
 from evalcore.models.embedding import encoders
 from evalcore.models.embedding.encoders import EXACT, FAST, embed, load_encoder
 
+pytestmark = pytest.mark.model
+
 TEXTS = ["Where has my parcel got to? " * 200, "", "Where is my parcel?", "I forgot my password"]
 
 

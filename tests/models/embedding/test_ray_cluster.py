@@ -12,6 +12,8 @@ from huggingface_hub.constants import HF_HOME
 from evalcore.models.embedding import encoders
 from evalcore.models.embedding.encoders import FAST, embed, load_encoder
 
+pytestmark = pytest.mark.server
+
 SCRIPT = """
 import os, pathlib, sys
 import numpy, ray
