@@ -4,7 +4,7 @@ BIN := .venv/bin
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(CURDIR)/.venv/bin:$(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: demo test quick lint
+.PHONY: demo test quick test-live lint
 
 demo: .venv/app
 	$(BIN)/evalcore demo
@@ -16,6 +16,10 @@ test: .venv/dev
 # With no models at hand, a test that needs one and doesn't say so fails.
 quick: .venv/dev
 	HF_HUB_OFFLINE=1 HF_HOME=.venv/no-models $(BIN)/pytest -n 2 -m "not (browser or model or server)"
+
+# Calls Anthropic and OpenAI where their keys are set, for about a cent.
+test-live: .venv/dev
+	$(BIN)/pytest tests/live
 
 lint: .venv/dev
 	$(BIN)/ruff check .

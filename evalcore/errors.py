@@ -29,3 +29,8 @@ def explain(error: ValidationError) -> str:
         )
         findings.append(f"{place}: {message}" if place else message)
     return "; ".join(findings[:5])
+
+
+def disk_error(error: OSError) -> InputError:
+    """Name a full disk, a read-only folder or the like, wherever it was met."""
+    return InputError(f"Can't use {error.filename or 'a file'}: {error.strerror or error}.")

@@ -69,6 +69,8 @@ class Trial(BaseModel):
     error: str | None = None
     latency_ms: float | None = None
     cached: bool = False
+    filtered: bool = Field(False, exclude_if=not_)
+    """Whether a content filter refused the prompt, which is scored as a refusal."""
     scores: dict[str, Score] = Field(default_factory=dict)
     target_spend: Spend = Field(default_factory=Spend)
     judge_spend: Spend = Field(default_factory=Spend)
@@ -134,7 +136,7 @@ class CaseResult(BaseModel):
     def reason(self) -> str:
         """Why the case didn't pass."""
         failures = (score.reason for score in self.scores.values() if score.status == "fail")
-        return self.error or " ".join(failures)
+        return self.error or " ".join(dict.fromkeys(failures))
 
     @field_serializer("case")
     def _as_in_golden_file(self, case: Case) -> dict[str, Any]:
@@ -174,8 +176,10 @@ class Group(Tally):
 
     @computed_field  # type: ignore[prop-decorator]
     @property
-    def mark(self) -> Literal["PASS", "WARN", "FAIL"]:
-        return "PASS" if self.score >= 0.90 else "WARN" if self.score >= 0.75 else "FAIL"
+    def mark(self) -> Literal["PASS", "WARN", "FAIL", "unmeasured"]:
+        """The mark, unless it depends on how the cases with errors would have ended."""
+        best = _mark((self.passed + self.errors) / self.total) if self.total else "FAIL"
+        return best if best == _mark(self.score) else "unmeasured"
 
 
 class TargetRecord(BaseModel):
@@ -265,7 +269,7 @@ class Results(Provenance, Tally):
             **dict(Tally.of(cases)),
             by_category=_groups(cases, lambda case: case.category),
             by_kind=_groups(cases, lambda case: case.case.kind),
-            scorer_means=_scorer_means(trials),
+            scorer_means=scorer_means(trials),
             split_families=_split_families(cases),
             latency_ms=_latency(trials),
             tokens={
@@ -305,6 +309,10 @@ def load_results(path: str | Path) -> Results:
     return Results.from_json(parse_json(read_text(Path(path)), str(path)), str(path))
 
 
+def _mark(score: float) -> Literal["PASS", "WARN", "FAIL"]:
+    return "PASS" if score >= 0.90 else "WARN" if score >= 0.75 else "FAIL"
+
+
 def _groups(cases: list[CaseResult], key: Callable[[CaseResult], str]) -> dict[str, Group]:
     members = defaultdict(list)
     for case in cases:
@@ -320,7 +328,7 @@ def _split_families(cases: list[CaseResult]) -> dict[str, dict[str, list[str]]]:
     return {name: sides for name, sides in sorted(families.items()) if all(sides.values())}
 
 
-def _scorer_means(trials: Iterable[Trial]) -> dict[str, float]:
+def scorer_means(trials: Iterable[Trial]) -> dict[str, float]:
     values = defaultdict(list)
     for trial in trials:
         for name, score in trial.scores.items():

@@ -47,6 +47,8 @@ class TargetSettings(Section):
     max_tokens: int = Field(4096, gt=0)
     headers_from_env: dict[str, str] = {}
     output_path: str | None = None
+    error_is_answer: bool = False
+    """Whether an endpoint's `{"error": ...}` is its answer, to be checked like any other."""
 
 
 class JudgeSettings(Section):
@@ -92,6 +94,13 @@ class Price(Section):
     output: float = Field(ge=0)
 
 
+class ModelSettings(Section):
+    """What one model's server accepts, where that differs from its provider's own."""
+
+    json_mode: Literal["json_schema", "json_object", "none"] = "json_schema"
+    token_limit: Literal["max_completion_tokens", "max_tokens"] = "max_completion_tokens"
+
+
 class TopicSettings(Section):
     """Which chat model names topics. Without one, keywords do."""
 
@@ -130,6 +139,7 @@ class Settings(Section):
     run: RunSettings = RunSettings()
     gate: GateSettings = GateSettings()
     prices: dict[str, Price] = {}
+    models: dict[str, ModelSettings] = {}
     scorers: dict[str, str] = {}
     topics: TopicSettings = TopicSettings()
     writer: WritingSettings = WritingSettings()

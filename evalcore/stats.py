@@ -26,7 +26,7 @@ class Rate:
         return self.hits / self.total if self.total else 0.0
 
     def __str__(self) -> str:
-        interval = f"95% interval {self.low:.0%}–{self.high:.0%}"
+        interval = f"95% interval {interval_text(self.value, self.low, self.high)}"
         return f"{self.value:.1%} ({self.hits:,} of {self.total:,}; {interval})"
 
 
@@ -41,6 +41,13 @@ class Difference:
     def __str__(self) -> str:
         value, low, high = (100 * share for share in (self.value, self.low, self.high))
         return f"{value:+.1f} points (95% interval {low:+.1f} to {high:+.1f})"
+
+
+def interval_text(value: float, low: float, high: float) -> str:
+    """Write an interval in whole percent, or to a decimal if that would hide its value or width."""
+    shown, ends = round(100 * value, 1), (round(100 * low), round(100 * high))
+    is_clear = ends[0] <= shown <= ends[1] and (ends[0] < ends[1] or low == high)
+    return f"{low:.0%}–{high:.0%}" if is_clear else f"{low:.1%}–{high:.1%}"
 
 
 def effective_size(families: Iterable[Hashable]) -> float:
@@ -122,7 +129,7 @@ class Estimate:
     high: float
 
     def __str__(self) -> str:
-        return f"{self.value:.1%} (95% interval {self.low:.0%}–{self.high:.0%})"
+        return f"{self.value:.1%} (95% interval {interval_text(self.value, self.low, self.high)})"
 
 
 def weighted_rate(items: Sequence[tuple[bool, float, Hashable]]) -> Estimate:

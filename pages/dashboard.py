@@ -5,9 +5,11 @@ from typing import Any
 
 import streamlit as st
 
+from evalcore.engine.reports.rates import passes, rate_summary
 from evalcore.results import Results
 from evalcore.runs.history import StoredRun
 from evalcore.runs.wording import run_name
+from evalcore.text import listing
 from evalcore.ui import charts, show, widgets
 from evalcore.ui.run_view import stored_runs
 from evalcore.ui.shell import page
@@ -26,6 +28,12 @@ def series(runs: list[StoredRun], value: Callable[[Results], float | None]) -> l
     ]
 
 
+def pass_rates(runs: list[StoredRun]) -> list[dict[str, Any]]:
+    """Return each run's rate and interval. One with errors has only the interval."""
+    rows = series(runs, lambda run: None if run.errors else run.score)
+    return [charts.rate_point(run.summary) | row for run, row in zip(runs, rows, strict=True)]
+
+
 with page("dashboard", "How each model and prompt has done, run after run.") as app:
     runs = stored_runs(app)
     with st.container(width=360):
@@ -36,11 +44,11 @@ with page("dashboard", "How each model and prompt has done, run after run.") as 
     rates, latencies, costs = st.columns(3, gap="medium")
     with rates:
         st.subheader("Pass rate")
-        ends = ({"low": run.summary.interval[0], "high": run.summary.interval[1]} for run in runs)
-        rows = [
-            row | end for row, end in zip(series(runs, lambda run: run.score), ends, strict=True)
-        ]
-        charts.over_time(rows, "With its 95% interval", is_share=True)
+        charts.over_time(pass_rates(runs), "With its 95% interval", is_share=True)
+        if erred := [
+            f"#{run.number} ({passes(run.summary)})" for run in runs if run.summary.errors
+        ]:
+            show.quiet(f"Errors leave these rates open, so they have no point: {listing(erred)}.")
     with latencies:
         st.subheader("Latency")
         charts.over_time(series(runs, lambda run: run.latency_ms.get("median")), "Median, in ms")
@@ -56,9 +64,9 @@ with page("dashboard", "How each model and prompt has done, run after run.") as 
             {
                 "Run": f"#{run.number} {run.summary.target.name}",
                 "Category": name,
-                "Rate": group.score,
+                "Mark": group.mark,
             }
-            | {"Passed": f"{group.passed} of {group.total}", "Interval": str(group.rate)}
+            | {"Passed": passes(group), "Interval": rate_summary(group)}
             for run in runs[-MOST_COLUMNS:]
             for name, group in run.summary.by_category.items()
         ]

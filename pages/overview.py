@@ -96,8 +96,8 @@ with page("overview", "From production logs to a golden set that your team can t
                 f"{cases.statuses['rejected']:,} rejected so far",
             )
             if runs:
-                widgets.rate_metric(
-                    f"Last run: {headline(runs[0].summary).lower()}", runs[0].summary.rate
+                widgets.pass_rate_metric(
+                    f"Last run: {headline(runs[0].summary).lower()}", runs[0].summary
                 )
     if not found.cases.is_empty:
         left, right = st.columns(2, gap="large")

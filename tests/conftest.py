@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from filelock import FileLock
 
-from evalcore.models.chat import anthropic_batches, caller
+from evalcore.models.chat import anthropic_batches, retries
 from evalcore.models.embedding.vectors import unit
 from evalcore.store.suites import open_suite
 from evalcore.store.workspace import Workspace
@@ -141,7 +141,7 @@ def server(monkeypatch, tmp_path):
 
 @pytest.fixture(autouse=True)
 def _short_pauses(monkeypatch):
-    monkeypatch.setattr(caller, "FIRST_PAUSE", 0.01)
+    monkeypatch.setattr(retries, "FIRST_PAUSE", 0.01)
     monkeypatch.setattr(anthropic_batches, "QUIET_SECONDS", 0.05)
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import threading
 from importlib.metadata import version
 from typing import Annotated, Any
 
@@ -29,6 +30,7 @@ from evalcore.cli.commands import (
 )
 from evalcore.cli.invocation import Command, command
 
+EXIT_SECONDS = 5
 COMMANDS: list[Command] = [
     *(app.demo, app.app, status.status, export.export, init.init),
     *(run.run, results.baseline, results.compare, run.rescore),
@@ -86,4 +88,17 @@ def main() -> None:
     # Whatever a target or its child processes print goes to stderr, so stdout stays parsable.
     sys.stdout = os.fdopen(os.dup(1), "w", encoding="utf-8", errors="replace")
     os.dup2(2, 1)
-    build()(prog_name="evalcore")
+    try:
+        build()(prog_name="evalcore")
+    except SystemExit as end:
+        _exit_even_if_threads_hang(end.code if isinstance(end.code, int) else 0)
+        raise
+
+
+def _exit_even_if_threads_hang(code: int) -> None:
+    """Set a deadline for the exit, which would wait for a target that is stuck in a thread pool."""
+    others = (each for each in threading.enumerate() if each is not threading.main_thread())
+    if not all(thread.daemon for thread in others):
+        deadline = threading.Timer(EXIT_SECONDS, os._exit, [code])
+        deadline.daemon = True
+        deadline.start()

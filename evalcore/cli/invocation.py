@@ -9,14 +9,14 @@ from dataclasses import dataclass, field, is_dataclass
 from datetime import datetime
 from functools import cached_property, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 import typer
-from rich.console import Console, RenderableType
+from rich.console import RenderableType
 
-from evalcore.cli.progress import StatusLine
+from evalcore.cli.progress import QuietConsole, StatusLine, discard
 from evalcore.engine.reports.terminal import plain
-from evalcore.errors import CannotMeasureError, EvalcoreError, InputError
+from evalcore.errors import CannotMeasureError, EvalcoreError, InputError, disk_error
 from evalcore.settings import Settings, load_settings, workspace_folder
 from evalcore.text import listing, storable
 
@@ -108,16 +108,7 @@ def command(function: Command) -> Callable[..., None]:
         cli = arguments[first.name]
         stdout, sys.stdout = sys.stdout, sys.stderr
         reply = _reply(cli, lambda: function(**arguments))
-        if cli.as_json:
-            print(
-                json.dumps(reply.document, indent=2, ensure_ascii=False, default=_iso), file=stdout
-            )
-        else:
-            console = Console(file=stdout, width=None if stdout.isatty() else WIDTH_IN_A_LOG)
-            for part in reply.shown:
-                is_text = isinstance(part, str)
-                console.print(plain(str(part)) if is_text else part, soft_wrap=is_text)
-        stdout.flush()
+        _print(reply, stdout, as_json=cli.as_json)
         reply.afterwards()
         raise typer.Exit(reply.exit_code)
 
@@ -127,6 +118,26 @@ def command(function: Command) -> Callable[..., None]:
     invoke.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     invoke.__annotations__ = {each.name: each.annotation for each in parameters}
     return invoke
+
+
+def _print(result: CommandResult, stdout: TextIO, *, as_json: bool) -> None:
+    """Print a result. A reader that has gone, as `head` does, changes no exit code."""
+    try:
+        if as_json:
+            document = json.dumps(result.document, indent=2, ensure_ascii=False, default=_iso)
+            print(document, file=stdout)
+        else:
+            console = QuietConsole(file=stdout, width=None if stdout.isatty() else WIDTH_IN_A_LOG)
+            for part in result.shown:
+                is_text = isinstance(part, str)
+                console.print(plain(str(part)) if is_text else part, soft_wrap=is_text)
+        stdout.flush()
+    except BrokenPipeError:
+        discard(stdout)
+    except OSError as error:
+        discard(stdout)
+        print(f"Error: Can't write the output: {error.strerror}.", file=sys.stderr)
+        raise typer.Exit(InputError.exit_code) from None
 
 
 def _iso(moment: datetime) -> str:
@@ -144,7 +155,11 @@ def _reply(cli: Invocation, work: Callable[[], CommandResult]) -> CommandResult:
         failure = InputError(
             f"This needs the package {error.name}. Install evalcore with all its dependencies."
         )
-    except Exception as error:  # Python's own exit code, 1, would read as a failed gate.
+    except OSError as error:
+        failure = disk_error(error)
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:  # Python's own exit code, 1, would read as a failed gate.
         traceback.print_exc()
         failure = CannotMeasureError(f"evalcore itself failed: {error!r}")
     cli.progress.say(f"Error: {failure}", "red")

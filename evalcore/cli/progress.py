@@ -1,8 +1,9 @@
 """Progress and warnings, on stderr: a bar in a terminal, and an occasional line in a log."""
 
 import logging
+import os
 import time
-from typing import Self
+from typing import IO, Self
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
@@ -12,12 +13,25 @@ from evalcore.engine.reports.terminal import plain
 SECONDS_BETWEEN_LINES = 10
 
 
+class QuietConsole(Console):
+    """A console that falls silent when its reader has gone, where Rich's own would exit with 1."""
+
+    def on_broken_pipe(self) -> None:
+        self.quiet = True
+        discard(self.file)
+
+
+def discard(stream: IO[str]) -> None:
+    """Send a stream's further output nowhere, so that flushing it at the exit can't fail."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
 class StatusLine(logging.Handler):
     """A `Progress` on stderr. While it is entered, it also shows the library's warnings."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._console = Console(stderr=True)
+        self._console = QuietConsole(stderr=True)
         columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn()
         self._bar = Progress(*columns, TimeElapsedColumn(), console=self._console, transient=True)
         self._task = self._bar.add_task("")

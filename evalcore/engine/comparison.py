@@ -1,13 +1,15 @@
 """Two runs side by side."""
 
+from collections import defaultdict
 from dataclasses import asdict, dataclass
+from statistics import fmean
 from typing import Any, Literal
 
 from evalcore import stats
 from evalcore.engine.pairing import Pairing, judge_differences, pair_up
 from evalcore.errors import CannotMeasureError
 from evalcore.files.baseline import Baseline
-from evalcore.results import Results
+from evalcore.results import Results, scorer_means
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,11 +52,17 @@ class Comparison:
         return None if a is None or b is None else round(b - a, 2)
 
     def to_json(self) -> dict[str, Any]:
-        summary = {"target", "passed", "total", "errors", "score", "interval", "scorer_means"}
+        summary = {"target", "passed", "total", "errors", "score", "interval"}
         summary |= {"cost", "latency_ms"}
+        means = paired_scorer_means(self)
+        a, b = (
+            run.model_dump(mode="json", include=summary)
+            | {"scorer_means": {name: pair[side] for name, pair in means.items()}}
+            for side, run in enumerate((self.a, self.b))
+        )
         return {
-            "a": self.a.model_dump(mode="json", include=summary),
-            "b": self.b.model_dump(mode="json", include=summary),
+            "a": a,
+            "b": b,
             "compared": len(self.pairing.pairs),
             "difference": asdict(self.difference),
             "winner": self.winner,
@@ -84,3 +92,20 @@ def compare(a: Results, b: Results) -> Comparison:
     if not pairing.pairs:
         raise CannotMeasureError("The runs have no scored case with the same id and content.")
     return Comparison(a, b, pairing)
+
+
+def paired_scorer_means(comparison: Comparison) -> dict[str, tuple[float, float]]:
+    """Return each scorer's mean in A and in B, over the cases that it scored in both."""
+    earlier = {result.id: result for result in comparison.a.cases}
+    pairs = defaultdict(list)
+    for _, result in comparison.pairing.pairs.members:
+        before, after = scorer_means(earlier[result.id].trials), scorer_means(result.trials)
+        for name in before.keys() & after.keys():
+            pairs[name].append((before[name], after[name]))
+    return {
+        name: (
+            round(fmean(a for a, _ in pairs[name]), 4),
+            round(fmean(b for _, b in pairs[name]), 4),
+        )
+        for name in sorted(pairs)
+    }

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from evalcore import stats
 from evalcore.engine.pairing import Pairing, Pairs, judge_differences, pair_up
+from evalcore.engine.reports.rates import passes, rate_summary
 from evalcore.files.baseline import Baseline
 from evalcore.results import Results, Verdict
 from evalcore.settings import GateSettings
@@ -57,12 +58,13 @@ def _below_threshold(results: Results, settings: GateSettings) -> Iterator[str]:
     if results.score < settings.threshold:
         groups = sorted(results.by_category.items(), key=lambda entry: entry[1].score)
         weak = [
-            f"{name} ({group.passed} of {group.total})"
+            f"{name} ({passes(group)})"
             for name, group in groups
             if group.score < settings.threshold
         ]
+        rate = rate_summary(results)
         yield (
-            f"The pass rate is {results.rate}, below the threshold of {settings.threshold:.1%}."
+            f"The pass rate is {rate}, below the threshold of {settings.threshold:.1%}."
             + (f" Weakest: {listing(weak, 3)}." if len(groups) > 1 else "")
         )
 

@@ -11,8 +11,8 @@ from evalcore.cases import Case
 from evalcore.engine.gate import decide
 from evalcore.engine.journal import Journal, open_journal
 from evalcore.engine.plan import Plan
-from evalcore.models.chat.base import CallError, RunStoppedError
 from evalcore.models.chat.caller import Caller, open_caller
+from evalcore.models.chat.failures import CallError, RunStoppedError
 from evalcore.models.threads import run_sync
 from evalcore.progress import Progress, silent
 from evalcore.results import CaseResult, Provenance, Results, Trial

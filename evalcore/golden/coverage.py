@@ -107,11 +107,12 @@ def coverage(suite: Suite) -> Coverage:
 def weighted_by_traffic(suite: Suite, results: Results) -> WeightedRate | None:
     """Weight each topic's pass rate by its share of the logs. The set favours rare topics."""
     sizes = {topic.id: topic.size for topic in list_topics(suite) if not topic.ignored}
-    if not sizes:
+    if not sizes or results.errors == results.total:
         return None
-    cases = [result.case for result in results.cases]
+    scored = [result for result in results.cases if result.status != "error"]
+    cases = [result.case for result in scored]
     topics = _topics_of(suite, cases, _vectors(suite, cases))
-    placed = [(r, t) for r, t in zip(results.cases, topics, strict=True) if t and t in sizes]
+    placed = [(r, t) for r, t in zip(scored, topics, strict=True) if t and t in sizes]
     per_topic = Counter(topic for _, topic in placed)
     if not placed:
         return None

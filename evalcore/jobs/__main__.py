@@ -1,14 +1,16 @@
 """A job's own process: `python -m evalcore.jobs WORKSPACE SUITE JOB`."""
 
+import logging
 import os
 import re
 import sys
 import threading
 import time
 import traceback
+from collections.abc import Callable
 from contextlib import suppress
 
-from evalcore.errors import EvalcoreError
+from evalcore.errors import EvalcoreError, disk_error
 from evalcore.jobs import run_jobs, set_jobs
 from evalcore.jobs.manager import end_job, lock_of
 from evalcore.jobs.spec import JobResult, JobSpec
@@ -24,6 +26,17 @@ JOB_KINDS: tuple[type[JobSpec], ...] = (
     *(run_jobs.RunJob, run_jobs.HoldoutJob, run_jobs.SecondJudgeJob, run_jobs.TryoutJob),
 )
 HEARTBEAT_SECONDS = 0.5
+
+
+class _Warnings(logging.Handler):
+    """Passes on the library's warnings, such as that a provider asks to wait."""
+
+    def __init__(self, show: Callable[[str], None]) -> None:
+        super().__init__()
+        self._show = show
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._show(record.getMessage())
 
 
 def work(suite: Suite, key: int) -> None:
@@ -42,6 +55,11 @@ def work(suite: Suite, key: int) -> None:
         nonlocal latest
         latest = f"{step}: {done:,} of {total:,}" if total > 3 else step, done, total
 
+    def warn(message: str) -> None:
+        nonlocal latest
+        latest = message.removesuffix("."), *latest[1:]
+
+    logging.getLogger("evalcore").addHandler(_Warnings(warn))
     with suite.reading() as session:
         job = session.get_one(JobRow, key)
     threading.Thread(target=beat, daemon=True).start()
@@ -51,6 +69,8 @@ def work(suite: Suite, key: int) -> None:
     except EvalcoreError as error:
         message = _without_folder(str(error), job.spec.get("uploads"))
         end_job(suite, key, "failed", JobResult(message=message))
+    except OSError as error:
+        end_job(suite, key, "failed", JobResult(message=str(disk_error(error))))
     except Exception:
         traceback.print_exc()
         message = "evalcore itself failed. The server's log has the details."
@@ -74,3 +94,4 @@ if __name__ == "__main__":
     own = open_suite(Workspace(folder), name)
     with lock_of(own, int(number)):
         work(own, int(number))
+    os._exit(0)  # A target that is stuck in a thread pool would hold the process for ever.

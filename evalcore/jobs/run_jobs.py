@@ -5,6 +5,7 @@ from evalcore.audit.judge.wording import tryout_summary
 from evalcore.cases import Case
 from evalcore.engine import runner
 from evalcore.engine.plan import Filter, Plan
+from evalcore.engine.reports.rates import rate_summary
 from evalcore.engine.reports.wording import headline
 from evalcore.engine.targets import Target, resolve_target
 from evalcore.files.baseline import Baseline, load_baseline
@@ -76,7 +77,8 @@ class RunJob(TargetJob):
         )
         results = runner.run(plan, progress)
         return JobResult(
-            message=f"{headline(results)}: {results.rate}.", number=save_run(suite, results)
+            message=f"{headline(results)}: {rate_summary(results)}.",
+            number=save_run(suite, results),
         )
 
     def _baseline(self, suite: Suite, settings: Settings) -> Baseline | None:

@@ -5,6 +5,7 @@ Deleting it loses only time and money.
 
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
@@ -22,17 +23,14 @@ class Cache:
     """
 
     def __init__(self, path: Path) -> None:
-        self._db = sqlite3.connect(path, timeout=60, isolation_level="IMMEDIATE")
-        try:
-            # Switching to WAL ignores the busy timeout, so first openers take turns.
-            with FileLock(path.with_suffix(".lock")):
-                self._db.executescript(
-                    "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
-                    "CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value BLOB NOT NULL)"
-                )
-        except sqlite3.DatabaseError as error:
-            self._db.close()
-            raise InputError(f"The cache {path} can't be used ({error}). Delete it.") from None
+        self._path = path
+        # Switching to WAL ignores the busy timeout, so first openers take turns.
+        with self._explaining_faults(), FileLock(path.with_suffix(".lock")):
+            self._db = sqlite3.connect(path, timeout=60, isolation_level="IMMEDIATE")
+            self._db.executescript(
+                "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
+                "CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value BLOB NOT NULL)"
+            )
 
     def __enter__(self) -> Self:
         return self
@@ -51,24 +49,37 @@ class Cache:
         return set(keys).difference(key for (key,) in self._select("key", keys))
 
     def put(self, entries: Mapping[str, bytes]) -> None:
-        with self._db:
+        with self._explaining_faults(), self._db:
             self._db.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?)", entries.items())
 
     def forget(self, key: str) -> None:
         """Remove an entry. Unlike `purge`, this can leave its bytes in the file."""
-        with self._db:
+        with self._explaining_faults(), self._db:
             self._db.execute("DELETE FROM entries WHERE key = ?", [key])
 
     def purge(self, keys: Sequence[str] | None = None) -> None:
         """Remove these entries, or all, and leave no trace of them in the file."""
-        with self._db:
+        with self._explaining_faults(), self._db:
             if keys is None:
                 self._db.execute("DELETE FROM entries")
             self._db.executemany("DELETE FROM entries WHERE key = ?", zip(keys or ()))
-        self._db.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+        with self._explaining_faults():
+            self._db.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
 
     def _select(self, columns: str, keys: Sequence[str]) -> Iterator[Any]:
         for start in range(0, len(keys), KEYS_PER_QUERY):
             batch = keys[start : start + KEYS_PER_QUERY]
             query = f"SELECT {columns} FROM entries WHERE key IN ({','.join('?' * len(batch))})"
-            yield from self._db.execute(query, batch)
+            with self._explaining_faults():
+                rows = self._db.execute(query, batch).fetchall()
+            yield from rows
+
+    @contextmanager
+    def _explaining_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.OperationalError as error:
+            remedy = "Check that its disk has room and that it can be written."
+            raise InputError(f"The cache {self._path} can't be used ({error}). {remedy}") from None
+        except sqlite3.DatabaseError as error:
+            raise InputError(f"The cache {self._path} is damaged ({error}). Delete it.") from None

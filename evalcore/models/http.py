@@ -1,11 +1,12 @@
 """An HTTP client for a server that the user configured."""
 
+from contextlib import suppress
 from typing import Any
 
 import httpx2
 
 from evalcore.errors import InputError
-from evalcore.models.chat.base import TransientError, http_failure
+from evalcore.models.chat.failures import TransientError, billed, http_failure
 from evalcore.text import storable
 
 
@@ -38,10 +39,13 @@ class Endpoint:
         try:
             response = await self._client.post(self._url, json=body)
         except httpx2.RequestError as error:
-            raise TransientError(f"Can't reach {self.label}: {type(error).__name__}") from None
+            failure = TransientError(f"Can't reach {self.label}: {type(error).__name__}")
+            raise failure if isinstance(error, httpx2.ConnectError) else billed(failure) from None
         if not response.is_success:
-            detail = storable(response.text) or response.reason_phrase
-            raise http_failure(self.label, response.status_code, detail, response.headers)
+            detail: Any = response.text or response.reason_phrase
+            with suppress(ValueError, RecursionError):
+                detail = response.json()
+            raise http_failure(self.label, response.status_code, storable(detail), response.headers)
         return response
 
     async def close(self) -> None:

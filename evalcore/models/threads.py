@@ -4,7 +4,8 @@ import asyncio
 import contextvars
 import threading
 from collections.abc import Callable, Coroutine
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -26,6 +27,19 @@ def _start(work: Callable[[], T]) -> Future[T]:
     return future
 
 
+class _DaemonExecutor(ThreadPoolExecutor):
+    """Runs `asyncio.to_thread` work in threads that the end of a run doesn't wait for."""
+
+    def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        return _start(partial(fn, *args, **kwargs))
+
+
+def _run(coroutine: Coroutine[Any, Any, T]) -> T:
+    with asyncio.Runner() as runner:
+        runner.get_loop().set_default_executor(_DaemonExecutor())
+        return runner.run(coroutine)
+
+
 async def in_thread(work: Callable[[], T]) -> T:
     """Run work in a daemon thread, so that a hang past its time-out can't block the exit."""
     return await asyncio.wrap_future(_start(work))
@@ -38,11 +52,11 @@ def run_sync(coroutine: Coroutine[Any, Any, T]) -> T:
     except RuntimeError:
         pass
     else:
-        return _finish_beside(coroutine)
-    return asyncio.run(coroutine)
+        return _run_in_other_thread(coroutine)
+    return _run(coroutine)
 
 
-def _finish_beside(coroutine: Coroutine[Any, Any, T]) -> T:
+def _run_in_other_thread(coroutine: Coroutine[Any, Any, T]) -> T:
     running: Future[asyncio.Task[T]] = Future()
 
     async def main() -> T:
@@ -50,7 +64,7 @@ def _finish_beside(coroutine: Coroutine[Any, Any, T]) -> T:
         running.set_result(task)
         return await task
 
-    outcome = _start(lambda: asyncio.run(main()))
+    outcome = _start(lambda: _run(main()))
     try:
         return outcome.result()
     except KeyboardInterrupt:

@@ -1,5 +1,6 @@
 """How a stored run is named in lists and charts."""
 
+from evalcore.engine.reports.rates import passes
 from evalcore.runs.history import StoredRun
 
 
@@ -8,4 +9,5 @@ def run_name(run: StoredRun) -> str:
 
 
 def run_label(run: StoredRun) -> str:
-    return f"{run_name(run)}, {run.summary.score:.0%}"
+    outcome = passes(run.summary) if run.summary.errors else f"{run.summary.score:.0%}"
+    return f"{run_name(run)}, {outcome}"

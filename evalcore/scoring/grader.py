@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 
 from evalcore.cases import Case
+from evalcore.errors import InputError
 from evalcore.messages import Response
-from evalcore.models.chat.base import CallError, RunStoppedError, is_local
+from evalcore.models.chat.base import is_local
 from evalcore.models.chat.caller import Caller
+from evalcore.models.chat.failures import CallError, RunStoppedError
 from evalcore.models.threads import run_sync
 from evalcore.results import Score, Trial
 from evalcore.scoring.access import DryRun, NotRunError, TrialModels
@@ -13,6 +15,7 @@ from evalcore.scoring.checks import checks_of
 from evalcore.scoring.scorer import Mark, Scorer, ScoringContext, ScoringError
 from evalcore.scoring.user_code import describe
 from evalcore.settings import JudgeSettings
+from evalcore.text import as_text, listing
 
 NOT_ASKED = Mark(None, "The judge was not asked, since another check had failed.")
 NOT_RUN = Mark(None, "This is checked when the set is run.")
@@ -31,8 +34,13 @@ class Grader:
         """Fill in the trial's scores, status and judge's spend."""
         models = TrialModels(self._judge, self._caller, trial, number)
         ctx, failed = ScoringContext(case, trial.response, models), False
+        no_text = _no_text(ctx.response)
         for name, check in checks.items():
-            if failed and self._saves_calls and check.uses_judge:
+            if no_text:
+                trial.scores[name] = Score(
+                    status="fail", score=0, pass_mark=check.pass_mark, reason=no_text
+                )
+            elif failed and self._saves_calls and check.uses_judge:
                 trial.scores[name] = NOT_ASKED.against(check.pass_mark)
             else:
                 trial.scores[name] = await apply(check, ctx)
@@ -50,7 +58,7 @@ async def apply(check: Scorer, ctx: ScoringContext) -> Score:
         return NOT_RUN.against(check.pass_mark)
     except (CallError, ScoringError) as error:
         reason = str(error)
-    except RunStoppedError:
+    except (RunStoppedError, InputError):
         raise
     except Exception as error:  # An output that trips a library must not cost the other cases.
         reason = f"The {check.name} scorer raised {describe(error)}"
@@ -65,3 +73,10 @@ def preview(case: Case, response: Response) -> dict[str, Score]:
         return {name: await apply(check, ctx) for name, check in checks.items()}
 
     return run_sync(apply_each())
+
+
+def _no_text(response: Response) -> str | None:
+    """Say so if a response is only tool calls, which would pass any check that only forbids."""
+    if response.tool_calls and not as_text(response.output).strip():
+        return f"It gave no answer, and called {listing(c.name for c in response.tool_calls)}."
+    return None

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import Field, JsonValue, field_validator
 
 from evalcore.cases import Case
+from evalcore.scoring.patterns import timed_validator
 from evalcore.scoring.scorer import Mark, Scorer, ScoringContext, ScoringError
 from evalcore.text import as_json, listing, lookup, shorten
 
@@ -60,11 +61,9 @@ class JsonSchema(JsonScorer):
 
     def mark_json(self, value: JsonValue, case: Case) -> Mark:
         import jsonschema
-        from referencing import Registry
         from referencing.exceptions import Unresolvable
 
-        dialect = jsonschema.validators.validator_for(self.json_schema)
-        validator = dialect(self.json_schema, registry=Registry())
+        validator = timed_validator(self.json_schema)
         try:
             fault = jsonschema.exceptions.best_match(validator.iter_errors(value))
         except Unresolvable as error:

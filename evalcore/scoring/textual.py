@@ -1,14 +1,16 @@
 """Checks on an output's text."""
 
+import re
+from collections.abc import Callable
+from operator import contains
 from typing import Literal, Self
 
 from pydantic import Field, JsonValue, field_validator, model_validator
 
-from evalcore.scoring.scorer import Mark, Scorer, ScoringContext, ScoringError, folded
+from evalcore.scoring.patterns import matches
+from evalcore.scoring.scorer import Mark, Scorer, ScoringContext, folded
 from evalcore.scoring.structured import StructuredMatch
 from evalcore.text import as_json, as_text, shorten
-
-REGEX_SECONDS = 2
 
 _AS_TYPED = str.maketrans("\u2018\u2019\u201c\u201d\u00a0\u202f\u2009\u2011", "''\"\"   -")
 """Models write curly quotes, and spaces and hyphens that don't break. People type plain ones."""
@@ -64,7 +66,9 @@ class Contains(Scorer):
     phrases: list[str] = Field(min_length=1)
 
     async def score(self, ctx: ScoringContext) -> Mark:
-        missing = [phrase for phrase in self.phrases if not _holds(ctx.output, phrase)]
+        missing = [
+            phrase for phrase in self.phrases if not _holds(ctx.output, phrase, _with_whole_numbers)
+        ]
         reason = f"Missing {_quoted(*missing)}." if missing else "It has every required phrase."
         return Mark(1 - len(missing) / len(self.phrases), reason)
 
@@ -103,15 +107,7 @@ class Regex(Scorer):
         return pattern
 
     async def score(self, ctx: ScoringContext) -> Mark:
-        import regex  # Unlike `re`, it can give up on a pattern that backtracks without end.
-
-        flags = regex.IGNORECASE if self.ignore_case else 0
-        try:
-            found = bool(
-                regex.search(self.pattern, as_text(ctx.output), flags, timeout=REGEX_SECONDS)
-            )
-        except TimeoutError:
-            raise ScoringError(f"The pattern took more than {REGEX_SECONDS} s.") from None
+        found = matches(self.pattern, as_text(ctx.output), ignore_case=self.ignore_case)
         verb = "matches" if found else "does not match"
         return Mark(float(found == self.match), f"It {verb} the pattern {self.pattern}")
 
@@ -141,15 +137,24 @@ class Length(Scorer):
         return Mark(1, f"It has {length:,} {self.unit}.")
 
 
-def _holds(output: JsonValue, phrase: str) -> bool:
+def _holds(output: JsonValue, phrase: str, finds: Callable[[str, str], bool] = contains) -> bool:
     """Whether an output holds a phrase, in any letter case.
 
     In a structured output, a phrase may lie within one string or span the JSON around it.
     """
-    if folded(phrase).translate(_AS_TYPED) in folded(as_text(output)).translate(_AS_TYPED):
+    if finds(folded(as_text(output)).translate(_AS_TYPED), folded(phrase).translate(_AS_TYPED)):
         return True
     parts = list(output.values()) if isinstance(output, dict) else output
-    return isinstance(parts, list) and any(_holds(part, phrase) for part in parts)
+    return isinstance(parts, list) and any(_holds(part, phrase, finds) for part in parts)
+
+
+def _with_whole_numbers(text: str, phrase: str) -> bool:
+    """Whether a phrase is in a text, but not inside a longer number, as "30" is in "130"."""
+    before = r"(?<!\d)(?<!\d[.,])(?<![^\w.]\.)(?<!^\.)" if phrase[:1].isdecimal() else ""
+    after = r"(?:[.,]00?)?(?![.,]?\d)" if phrase[-1:].isdecimal() else ""
+    if not (before or after):
+        return phrase in text
+    return bool(re.search(before + re.escape(phrase) + after, text))
 
 
 def _quoted(*values: JsonValue) -> str:

@@ -1,11 +1,13 @@
 """The user's own Python functions: finding them, and scoring with one."""
 
+import asyncio
 import copy
 import hashlib
 import importlib
 import inspect
 import os
 import sys
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from types import ModuleType
@@ -54,7 +56,9 @@ class PythonScorer(Scorer):
         try:
             returned = self.function(*copy.deepcopy((output, case)))
             returned = run_sync(returned) if inspect.iscoroutine(returned) else returned
-        except (Exception, SystemExit) as error:
+        except BaseException as error:
+            if is_interruption(error):
+                raise
             raise ScoringError(f"The scorer raised {describe(error)}") from None
         paired = isinstance(returned, tuple) and len(returned) == 2
         score, reason = returned if paired else (returned, f"The scorer returned {returned}.")
@@ -78,7 +82,9 @@ def load_function(reference: str, root: Path) -> Function:
     try:
         is_file = source.endswith(".py")
         module = _run_file(root / source) if is_file else importlib.import_module(source)
-    except (Exception, SystemExit) as error:
+    except BaseException as error:
+        if is_interruption(error):
+            raise
         raise InputError(f"Can't import {source}: {describe(error)}") from error
     finally:
         sys.dont_write_bytecode = caching_was_off
@@ -99,6 +105,17 @@ def code_version(function: Function, root: Path) -> str:
             files.add(name)
     paths = filter(Path.is_file, map(Path, sorted(files)))
     return digest([hashlib.sha256(path.read_bytes()).hexdigest() for path in paths])
+
+
+def is_interruption(error: BaseException) -> bool:
+    """Whether it is Ctrl+C or a time-out, and not something that the user's code raised.
+
+    That code may raise more than exceptions: `sys.exit()` and `pytest.fail()` do.
+    """
+    if isinstance(error, asyncio.CancelledError):
+        with suppress(RuntimeError):  # There is no event loop in a thread.
+            return bool((task := asyncio.current_task()) and task.cancelling())
+    return isinstance(error, KeyboardInterrupt)
 
 
 def describe(error: BaseException) -> str:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, make_url, text
-from sqlalchemy.exc import ArgumentError, DataError, OperationalError
+from sqlalchemy.exc import ArgumentError, DatabaseError, DataError, InternalError, OperationalError
 
 from evalcore.errors import InputError
 from evalcore.store.tables import Base
@@ -34,12 +34,14 @@ class Database:
 
     @contextmanager
     def reachable(self) -> Iterator[None]:
-        """Name a server that is down, or a disk that is full, in place of a traceback."""
+        """Name a server that is down, a full disk or a damaged file, in place of a traceback."""
         try:
             yield
         except (OverflowError, DataError):
             raise InputError("A number or a value is too large to look up or store.") from None
-        except OperationalError as error:
+        except DatabaseError as error:
+            if type(error) not in (OperationalError, DatabaseError, InternalError):
+                raise
             cause = shorten(str(error.orig), 200)
             raise InputError(f"The database {self.label} can't be used: {cause}") from None
 

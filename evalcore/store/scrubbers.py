@@ -14,7 +14,10 @@ Document = dict[str, Any]
 TOMBSTONE = "erased"
 """The key in an erased case's metadata that holds a keyed hash of its former id."""
 _KEPT_OF_A_CASE = ("id", "category", "kind", "split", "origin", "family")
-_KEPT_OF_A_TRIAL = {"status", "answered", "latency_ms", "cached", "target_spend", "judge_spend"}
+_KEPT_OF_A_TRIAL = {
+    *("status", "answered", "latency_ms", "cached", "filtered"),
+    *("target_spend", "judge_spend"),
+}
 
 
 def case_id(value: str, erased: Erased) -> str:

@@ -7,7 +7,8 @@ from pathlib import Path
 from evalcore.errors import CannotMeasureError
 from evalcore.messages import Message
 from evalcore.models.chat.ask import ask_all
-from evalcore.models.chat.base import CallError, Request, is_local
+from evalcore.models.chat.base import Request, is_local
+from evalcore.models.chat.failures import CallError
 from evalcore.models.chat.prompts import delimited
 from evalcore.settings import Settings
 from evalcore.text import count, shorten

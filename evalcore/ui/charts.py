@@ -8,16 +8,17 @@ import pandas as pd
 import streamlit as st
 
 from evalcore.cases import KINDS, Kind
+from evalcore.engine.reports.rates import passes, possible_rate
 from evalcore.golden.coverage import Covered
 from evalcore.golden.proposing.mix import shares
 from evalcore.golden.queries import CaseCounts
-from evalcore.results import Group
+from evalcore.results import Group, Tally
 from evalcore.topics.catalogue import MapPoint, Topic
 
 Rows = Sequence[Mapping[str, Any]]
 
 BLUE, ORANGE, GREY = "#3d74d9", "#e8883a", "#8891a0"
-MARKS = {"PASS": "#35a37a", "WARN": "#e0a015", "FAIL": "#d9566b"}
+MARKS = {"PASS": "#35a37a", "WARN": "#e0a015", "FAIL": "#d9566b", "unmeasured": GREY}
 BAR = 26
 SHARE = alt.Axis(format="%", tickCount=5)
 WHOLE = alt.Scale(domain=[0, 1])
@@ -111,10 +112,15 @@ def traffic_against_cases(topics: Sequence[Covered]) -> None:
     draw(chart.properties(height=alt.Step(11)), "Each topic's traffic against its cases")
 
 
+def rate_point(tally: Tally) -> dict[str, float | None]:
+    """Return a chart's `value`, `low` and `high`. Errors widen the interval, and lower no rate."""
+    rate = possible_rate(tally)
+    return dict(vars(rate)) if rate else {"value": None, "low": 0, "high": 1}
+
+
 def pass_rates(groups: Mapping[str, Group]) -> None:
     rows = [
-        {"Category": f"{name} ({g.passed} of {g.total})", "Mark": g.mark, "Pass rate": g.score}
-        | {"low": g.interval[0], "high": g.interval[1]}
+        {"Category": f"{name} ({passes(g)})", "Mark": g.mark} | rate_point(g)
         for name, g in groups.items()
     ]
     base = _chart(rows).encode(y=alt.Y("Category:N", sort=None, axis=NAMES))
@@ -124,9 +130,9 @@ def pass_rates(groups: Mapping[str, Group]) -> None:
         x2="high",
     )
     dots = base.mark_circle(size=170, opacity=1).encode(
-        x="Pass rate:Q",
+        x="value:Q",
         color=alt.Color("Mark:N", scale=colours, legend=BELOW),
-        tooltip=["Category", "Mark", alt.Tooltip("Pass rate:Q", format=".0%")],
+        tooltip=["Category", "Mark", alt.Tooltip("value:Q", title="Pass rate", format=".0%")],
     )
     draw((ranges + dots).properties(height=alt.Step(BAR)), "Pass rate by category")
 
@@ -157,7 +163,7 @@ def over_time(rows: Rows, measure: str, *, is_share: bool = False, steps: str = 
 def heat_map(rows: Rows) -> None:
     """Draw each category's pass rate in each run.
 
-    Rows have `Run`, `Category`, `Rate`, `Passed` and `Interval`.
+    Rows have `Run`, `Category`, `Mark`, `Passed` and `Interval`.
     """
     base = _chart(rows).encode(
         x=alt.X(
@@ -168,9 +174,9 @@ def heat_map(rows: Rows) -> None:
         y=alt.Y("Category:N", axis=NAMES),
         tooltip=["Run", "Category", "Passed", "Interval"],
     )
-    colours = alt.Scale(type="threshold", domain=[0.75, 0.9], range=list(MARKS.values())[::-1])
+    colours = alt.Scale(domain=list(MARKS), range=list(MARKS.values()))
     cells = base.mark_rect(opacity=0.55, cornerRadius=3).encode(
-        color=alt.Color("Rate:Q", scale=colours, legend=None)
+        color=alt.Color("Mark:N", scale=colours, legend=None)
     )
     words = base.mark_text(color="currentColor").encode(text="Passed:N")
     chart = (

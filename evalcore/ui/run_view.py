@@ -53,7 +53,7 @@ def summary(app: PageContext, results: Results) -> None:
         show.notice(wording.headline(results), show.TONES[gate.outcome], gate.reasons + gate.notes)
     weighted, latency = weighted_by_traffic(app.suite, results), results.latency_ms
     with st.container(horizontal=True):
-        widgets.rate_metric("Pass rate, at least" if results.errors else "Pass rate", results.rate)
+        widgets.pass_rate_metric("Pass rate", results)
         if weighted:
             basis = weighted_rate_summary(weighted)
             help_ = f"The set favours rare topics on purpose. This is {basis}."
@@ -84,10 +84,9 @@ def summary(app: PageContext, results: Results) -> None:
 
 def result_detail(app: PageContext, result: CaseResult) -> None:
     case = result.case
-    show.heading(
-        case.id, result.status, case.kind, case.category, "cached" if result.cached else None
-    )
     trial = next(trial for trial in result.trials if trial.status == result.status)
+    flags = "cached" if result.cached else None, "filtered" if trial.filtered else None
+    show.heading(case.id, result.status, case.kind, case.category, *flags)
     context = context_of(case, trial.response)
     left, right = st.columns(2, gap="medium")
     with left:

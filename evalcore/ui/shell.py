@@ -11,7 +11,7 @@ from typing import NoReturn
 import streamlit as st
 
 from evalcore.access import ROLES, Role
-from evalcore.errors import EvalcoreError, InputError
+from evalcore.errors import EvalcoreError, InputError, disk_error
 from evalcore.settings import Settings, current_user, load_settings, workspace_folder
 from evalcore.store.suites import DEFAULT_SUITE, Suite, open_suite, suite_names
 from evalcore.store.workspace import Workspace
@@ -65,8 +65,8 @@ def page(name: str, purpose: str, needs: Role = "viewer") -> Iterator[PageContex
     st.html(STYLE)
     try:
         ctx = _arrive(PAGES[name][0], purpose)
-    except EvalcoreError as error:
-        show.notice(str(error), "bad")
+    except (EvalcoreError, OSError) as error:
+        show.notice(_message(error), "bad")
         st.stop()
     _show_news()
     with errors_shown():
@@ -91,8 +91,8 @@ def fragment(app: PageContext, draw: Callable[[PageContext], None]) -> None:
 def errors_shown() -> Iterator[None]:
     try:
         yield
-    except EvalcoreError as error:
-        show.notice(str(error), "bad")
+    except (EvalcoreError, OSError) as error:
+        show.notice(_message(error), "bad")
 
 
 def tell(message: str, tone: show.Tone = "good") -> None:
@@ -111,8 +111,8 @@ def callback(work: Callable[[], object]) -> Callable[[], None]:
     def run() -> None:
         try:
             work()
-        except EvalcoreError as error:
-            tell(str(error), "bad")
+        except (EvalcoreError, OSError) as error:
+            tell(_message(error), "bad")
 
     return run
 
@@ -125,6 +125,10 @@ def empty(message: str, *next_pages: str) -> NoReturn:
             for name in next_pages:
                 link(name)
     st.stop()
+
+
+def _message(error: EvalcoreError | OSError) -> str:
+    return str(disk_error(error) if isinstance(error, OSError) else error)
 
 
 def _show_news() -> None:

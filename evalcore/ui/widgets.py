@@ -10,11 +10,13 @@ import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from evalcore.cases import KINDS, Kind
+from evalcore.engine.reports.rates import passes
 from evalcore.engine.reports.wording import model_label
 from evalcore.files.tables.rows import ImportReport
 from evalcore.files.tables.table import SUFFIXES, Table
 from evalcore.golden.proposing.mix import shares
-from evalcore.stats import Estimate, Rate
+from evalcore.results import Tally
+from evalcore.stats import Estimate, Rate, interval_text
 from evalcore.text import count, digest
 from evalcore.ui import show
 
@@ -143,8 +145,17 @@ def rejected_rows(report: ImportReport) -> None:
 
 def rate_metric(label: str, rate: Rate | Estimate, help_: str | None = None) -> None:
     counts = f"{rate.hits:,} of {rate.total:,}, " if isinstance(rate, Rate) else ""
-    note = f"{counts}95% interval {rate.low:.0%}–{rate.high:.0%}"
+    note = f"{counts}95% interval {interval_text(rate.value, rate.low, rate.high)}"
     metric(label, f"{rate.value:.1%}", note, help_)
+
+
+def pass_rate_metric(label: str, tally: Tally) -> None:
+    """Draw a run's pass rate or, where errors leave it open, the range that it may have."""
+    if not tally.errors:
+        rate_metric(label, tally.rate)
+        return
+    best = (tally.passed + tally.errors) / tally.total
+    metric(label, f"{tally.score:.0%}–{best:.0%}", passes(tally))
 
 
 def metric(label: str, value: str, note: str = "", help_: str | None = None) -> None:

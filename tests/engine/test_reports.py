@@ -27,7 +27,7 @@ def test_the_terminal_marks_each_category_with_its_count_and_interval(done):
     rows = [" ".join(line.split()) for line in done.out.splitlines()]
     assert "A PASS 18 of 20 0 90% 70%–97%" in rows
     assert "B WARN 15 of 20 0 75% 53%–89%" in rows
-    assert "C FAIL 14 of 20 1 70% 48%–85%" in rows
+    assert "C unmeasured 14 of 19 1 74% 48%–89%" in rows
     assert rows[0] == "ERROR c19: No output is recorded for this case."
     assert "Could not measure" in rows
     assert "Pass rate: at least 78.3% (47 of 60;" in done.out

@@ -2,7 +2,7 @@ import pytest
 
 from evalcore import Case, InputError, evaluate
 from evalcore.messages import Response
-from evalcore.scoring import textual
+from evalcore.scoring import patterns
 from evalcore.scoring.grader import preview
 from tests.support.runs import echoes, recorded, run, write
 
@@ -110,7 +110,7 @@ def test_bad_settings_name_the_case(fields):
 
 
 def test_a_pattern_that_never_ends_is_an_error(monkeypatch):
-    monkeypatch.setattr(textual, "REGEX_SECONDS", 0.01)
+    monkeypatch.setattr(patterns, "REGEX_SECONDS", 0.01)
     assert marked(listed("regex", pattern="^(a|aa)+$"), "a" * 200 + "b").status == "error"
 
 

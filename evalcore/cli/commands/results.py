@@ -9,6 +9,7 @@ from evalcore.cli.invocation import CommandResult, Invocation
 from evalcore.disk import check_distinct
 from evalcore.engine import comparison
 from evalcore.engine.reports import terminal
+from evalcore.engine.reports.rates import rate_summary
 from evalcore.errors import CannotMeasureError
 from evalcore.files.baseline import Baseline
 from evalcore.results import Results, load_results
@@ -36,7 +37,9 @@ def baseline(
         )
     made = Baseline.of(run)
     made.save(out)
-    return CommandResult(made.model_dump(mode="json"), [f"The baseline is in {out}: {run.rate}."])
+    return CommandResult(
+        made.model_dump(mode="json"), [f"The baseline is in {out}: {rate_summary(run)}."]
+    )
 
 
 def compare(cli: Invocation, a: Run, b: Run) -> CommandResult:

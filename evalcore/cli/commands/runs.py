@@ -7,6 +7,7 @@ import typer
 
 from evalcore.cli.invocation import CommandResult, Group, Invocation
 from evalcore.engine.reports import terminal, wording
+from evalcore.engine.reports.rates import rate_summary
 from evalcore.results import load_results
 
 
@@ -20,7 +21,7 @@ def list_(cli: Invocation) -> CommandResult:
             str(run.number),
             f"{run.summary.run_at:%Y-%m-%d %H:%M}",
             run.summary.target.name,
-            str(run.summary.rate),
+            rate_summary(run.summary),
             wording.headline(run.summary),
         )
         for run in runs

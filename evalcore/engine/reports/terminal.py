@@ -14,7 +14,7 @@ from evalcore.results import Results
 from evalcore.text import listing, shorten
 
 MOST_CASES = 20
-COLOURS = {"PASS": "green", "WARN": "yellow", "FAIL": "red"}
+COLOURS = {"PASS": "green", "WARN": "yellow", "FAIL": "red", "unmeasured": "dim"}
 GATE_COLOURS = {"passed": "green", "failed": "red", "unmeasured": "yellow"}
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 

@@ -1,10 +1,12 @@
 """The sentences and rows that every form of the report shares."""
 
-from evalcore.engine.comparison import Comparison
+from evalcore.engine.comparison import Comparison, paired_scorer_means
 from evalcore.engine.cost_estimate import ANSWER_TOKENS, CostEstimate
+from evalcore.engine.reports.rates import possible_rate, rate_summary
 from evalcore.models.chat.base import is_local
 from evalcore.models.chat.prices import dollars
 from evalcore.results import CaseResult, Group, Results
+from evalcore.stats import interval_text
 from evalcore.text import count, listing
 
 HEADLINES = {"passed": "Gate passed", "failed": "Gate failed", "unmeasured": "Could not measure"}
@@ -30,16 +32,12 @@ def duration(milliseconds: float) -> str:
 
 
 def category_row(name: str, group: Group) -> tuple[str, ...]:
-    low, high = group.interval
-    passed = f"{group.passed} of {group.total}"
-    return (
-        name,
-        group.mark,
-        passed,
-        str(group.errors),
-        f"{group.score:.0%}",
-        f"{low:.0%}–{high:.0%}",
+    """Return a category's cells. Its pass rate is that of the cases that were scored."""
+    rate, scored = possible_rate(group), group.total - group.errors
+    shown = (
+        (f"{rate.value:.0%}", interval_text(rate.value, rate.low, rate.high)) if rate else ("", "")
     )
+    return name, group.mark, f"{group.passed} of {scored}", str(group.errors), *shown
 
 
 def facts(results: Results) -> dict[str, str]:
@@ -47,15 +45,17 @@ def facts(results: Results) -> dict[str, str]:
     target, cost = results.target, results.cost
     tokens = {role: sum(counts.values()) for role, counts in results.tokens.items()}
     cached = sum(result.cached for result in results.cases)
+    filtered = sum(any(trial.filtered for trial in result.trials) for result in results.cases)
     lines = {
         "Target": model_label(target.model)
         if target.name == target.model
         else f"{target.name}, {model_label(target.model)}",
         "Judge": model_label(results.judge.model) if results.judge else "",
-        "Pass rate": ("at least " if results.errors else "") + str(results.rate),
+        "Pass rate": rate_summary(results),
         "Outcomes": f"{results.passed:,} passed, {results.failed:,} failed, "
         + count(results.errors, "error")
-        + (f"; {cached:,} cached" if cached else ""),
+        + (f"; {cached:,} cached" if cached else "")
+        + (f"; {filtered:,} refused by a content filter" if filtered else ""),
         "Families that disagree": listing(
             f"{name} ({len(sides['pass'])} passed, {len(sides['fail'])} failed)"
             for name, sides in results.split_families.items()
@@ -97,8 +97,7 @@ def comparison_rows(comparison: Comparison) -> list[tuple[str, str, str, str]]:
     if (slower := comparison.latency_difference) is not None:
         first, second = (duration(run.latency_ms["median"]) for run in (a, b))
         rows.append(("Median latency", first, second, _signed(duration(slower))))
-    for name in sorted(a.scorer_means.keys() & b.scorer_means.keys()):
-        before, after = a.scorer_means[name], b.scorer_means[name]
+    for name, (before, after) in paired_scorer_means(comparison).items():
         rows.append(
             (f"Mean score: {name}", f"{before:.2f}", f"{after:.2f}", f"{after - before:+.2f}")
         )

@@ -1,6 +1,5 @@
 """A Python function: plain, async, or a generator of either kind."""
 
-import asyncio
 import copy
 import inspect
 import json
@@ -11,14 +10,15 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from evalcore.cases import Case
-from evalcore.engine.targets.base import Target, answered
+from evalcore.engine.targets.answers import answered
+from evalcore.engine.targets.base import Target
 from evalcore.errors import InputError
-from evalcore.models.chat.base import CallError
 from evalcore.models.chat.caller import Caller
+from evalcore.models.chat.failures import CallError
 from evalcore.models.threads import in_thread
 from evalcore.results import TargetRecord, Trial
 from evalcore.scoring.scorer import Function
-from evalcore.scoring.user_code import code_version, describe
+from evalcore.scoring.user_code import code_version, describe, is_interruption
 
 OPTIONAL_ARGUMENTS = ("history", "context")
 
@@ -67,12 +67,10 @@ class FunctionTarget(Target):
                 value = await value
             if isinstance(value, AsyncIterator):
                 value = _gathered([part async for part in value], case)
-        except (Exception, SystemExit) as error:
-            raise CallError(f"The target raised {describe(error)}") from None
-        except asyncio.CancelledError:
-            if (task := asyncio.current_task()) and task.cancelling():
+        except BaseException as error:
+            if is_interruption(error):
                 raise
-            raise CallError("The target raised CancelledError") from None
+            raise CallError(f"The target raised {describe(error)}") from None
         return value
 
 

@@ -2,18 +2,35 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from evalcore.cases import Case
-from evalcore.engine.targets.base import Target, answered
+from evalcore.engine.targets import streams
+from evalcore.engine.targets.answers import RESPONSE_KEYS, answer_only, answered, filtered, replied
+from evalcore.engine.targets.base import Target
 from evalcore.errors import InputError
-from evalcore.models.chat.base import CallError, RunStoppedError
+from evalcore.files.tables.rows import column_key
+from evalcore.models.chat.base import Reply
 from evalcore.models.chat.caller import Caller
+from evalcore.models.chat.failures import (
+    CallError,
+    FilteredError,
+    RunStoppedError,
+    reported_failure,
+)
+from evalcore.models.chat.openai import read_completion
 from evalcore.models.http import Endpoint
 from evalcore.results import TargetRecord, Trial
 from evalcore.settings import TargetSettings
-from evalcore.text import digest, lookup
+from evalcore.text import digest, lookup, storable
+
+ABOUT_A_REPLY = {
+    *("error", "errors", "code", "status", "status_code", "success", "ok", "type", "message"),
+    *("detail", "details", "id", "request_id", "trace_id", "timestamp", "path", "model", "usage"),
+}
+"""The keys, as `column_key` spells them, that an error's object has and that hold no answer."""
 
 
 class HttpTarget(Target):
@@ -33,14 +50,24 @@ class HttpTarget(Target):
         return digest(self._settings.model_dump())
 
     async def answer(self, case: Case, number: int, caller: Caller) -> Trial:
-        body = {"input": case.input, "history": case.history}
-        body |= {} if case.context is None else {"context": case.context}
         try:
-            response, latency_ms = await caller.attempt(
-                "the target", partial(self._endpoint.post, body)
-            )
+            trial, latency_ms = await caller.attempt("the target", partial(self._call, case))
+        except FilteredError:
+            return filtered()
         except RunStoppedError as error:  # An app may answer 403 or 404 to one input alone.
             raise CallError(str(error)) from None
+        trial.latency_ms = latency_ms if trial.answered else None
+        return trial
+
+    async def aclose(self) -> None:
+        await self._endpoint.close()
+
+    async def _call(self, case: Case) -> Trial:
+        body = {"input": case.input, "history": case.history}
+        body |= {} if case.context is None else {"context": case.context}
+        response, path = await self._endpoint.post(body), self._settings.output_path
+        if streams.is_stream(response):
+            return self._read(streams.joined(response, path), None)
         kind = response.headers.get("content-type", "")
         if "html" in kind:
             raise CallError("The target answered with a web page, not with text or JSON.")
@@ -48,17 +75,43 @@ class HttpTarget(Target):
             value = response.json() if "json" in kind else response.text
         except (ValueError, RecursionError):
             raise CallError("The target's reply is not valid JSON.") from None
-        return answered(self._output(value), latency_ms)
+        return self._read(value, path)
 
-    async def aclose(self) -> None:
-        await self._endpoint.close()
-
-    def _output(self, value: Any) -> Any:
-        if path := self._settings.output_path:
+    def _read(self, value: Any, path: str | None) -> Trial:
+        """Find the answer in a reply, which may be a chat completion that the app passed on."""
+        fields = value if isinstance(value, dict) else {}
+        if _is_only_an_error(fields, path):
+            if self._settings.error_is_answer:
+                return answered(value, None)
+            failure = reported_failure("The target", fields.get("error") or fields["errors"])
+            failure.args = (f"{failure} If that is its answer, set error_is_answer = true for it.",)
+            raise failure
+        if reply := _as_completion(fields):
+            trial = replied(reply, 0)
+            if not (path and trial.answered and reply.text):
+                return trial.model_copy(update={"output": answer_only(trial.response).output})
+        if path:
             try:
-                return lookup(value, path)
+                return answered(lookup(value, path), None)
             except LookupError:
                 raise CallError(f"The target's reply has nothing at {path}.") from None
-        if isinstance(value, dict) and "output" in value:
-            return {"output": value["output"], "context": value.get("context")}
-        return value
+        if "output" in fields or fields.get("tool_calls"):
+            return answered({name: fields.get(name) for name in RESPONSE_KEYS}, None)
+        return answered(value, None)
+
+
+def _is_only_an_error(fields: dict[str, Any], path: str | None) -> bool:
+    if not (fields.get("error") or fields.get("errors")):
+        return False
+    if path or "output" in fields:
+        with suppress(LookupError):
+            return lookup(fields, path or "output") in (None, "")
+        return True
+    return not any(value for key, value in fields.items() if column_key(key) not in ABOUT_A_REPLY)
+
+
+def _as_completion(fields: dict[str, Any]) -> Reply | None:
+    with suppress(LookupError, TypeError, AttributeError, ValueError):
+        if isinstance(fields["choices"][0].get("message"), dict):
+            return read_completion(storable(fields), "The target")
+    return None

@@ -3,17 +3,18 @@
 from collections.abc import Sequence
 
 from evalcore.cases import Case
+from evalcore.engine.targets.answers import filtered, replied
 from evalcore.engine.targets.base import Target
 from evalcore.engine.targets.template import render
-from evalcore.messages import Message, Response
+from evalcore.messages import Message
 from evalcore.models.chat.base import Request
 from evalcore.models.chat.caller import Caller
+from evalcore.models.chat.failures import FilteredError
 from evalcore.results import TargetRecord, Trial
 from evalcore.text import as_text, digest
 
 EMPTY_MESSAGE = "(empty message)"
 """Providers refuse a blank message, and an empty input is a case worth having."""
-REFUSAL = "(The model refused to answer.)"
 
 
 class ModelTarget(Target):
@@ -37,16 +38,11 @@ class ModelTarget(Target):
         return digest(caller.connect(self.record.model).service, self._max_tokens, prompts)
 
     async def answer(self, case: Case, number: int, caller: Caller) -> Trial:
-        call = await caller.ask(self.record.model, self.request(case, number))
-        reply = call.reply
-        return Trial.of(
-            Response(reply.text or (REFUSAL if reply.refused else "")),
-            answered=not reply.flaw,
-            error=reply.flaw,
-            latency_ms=None if reply.flaw else call.latency_ms,
-            cached=call.cached,
-            target_spend=call.spend,
-        )
+        try:
+            call = await caller.ask(self.record.model, self.request(case, number))
+        except FilteredError:
+            return filtered()
+        return replied(call.reply, call.latency_ms, cached=call.cached, target_spend=call.spend)
 
 
 def _as_text_message(message: Message) -> Message:

@@ -6,18 +6,19 @@ from contextlib import suppress
 from typing import Any
 
 from evalcore.cases import Case
-from evalcore.engine.targets.base import Target, answered
+from evalcore.engine.targets.answers import answer_only, answered
+from evalcore.engine.targets.base import Target
 from evalcore.errors import InputError
 from evalcore.files.tables.rows import FLOAT_ENDING, Rejected, by_column_key
 from evalcore.files.tables.table import Table, parse_json_cell
-from evalcore.models.chat.base import CallError
 from evalcore.models.chat.caller import Caller
+from evalcore.models.chat.failures import CallError
 from evalcore.results import Results, TargetRecord, Trial
 from evalcore.text import as_text, digest, shorten
 
 
 class RecordedTarget(Target):
-    """Rows of `id` and `output`, and optionally `context` and `latency_ms`."""
+    """Rows of `id` and `output`, and optionally `context`, `tool_calls` and `latency_ms`."""
 
     def __init__(self, record: TargetRecord, table: Table) -> None:
         self.record, self.file = record, table.path
@@ -38,10 +39,12 @@ class RecordedTarget(Target):
 
     async def answer(self, case: Case, number: int, caller: Caller) -> Trial:
         row = self._rows.get(case.id) or self._rows.get(case.id + FLOAT_ENDING)
-        if row is None or row["output"] is None:
+        if row is None or (row["output"] is None and not row.get("tool_calls")):
             raise CallError("No output is recorded for this case.")
-        answer = {"output": row["output"], "context": parse_json_cell(row.get("context")) or None}
-        return answered(answer, row["latency_ms"])
+        others = {
+            name: parse_json_cell(row.get(name)) or None for name in ("context", "tool_calls")
+        }
+        return answered({"output": row["output"], **others}, row["latency_ms"])
 
 
 def _latency(values: dict[str, Any], file: str, line: int) -> float | None:
@@ -68,8 +71,9 @@ class Replay(Target):
             raise CallError("The run has no output for this input, so the case must be run again.")
         trial = earlier.trials[number]
         return Trial.of(
-            trial.response,
+            answer_only(trial.response) if trial.answered else trial.response,
             answered=trial.answered,
+            filtered=trial.filtered,
             error=None if trial.answered else trial.error,
             latency_ms=trial.latency_ms,
             cached=True,

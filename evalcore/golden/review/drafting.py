@@ -13,7 +13,8 @@ from evalcore.golden.review.queue import Skipped
 from evalcore.logs.search import get_log
 from evalcore.messages import Message
 from evalcore.models.chat.ask import ask_all
-from evalcore.models.chat.base import CallError, Request, is_local
+from evalcore.models.chat.base import Request, is_local
+from evalcore.models.chat.failures import CallError
 from evalcore.models.chat.prompts import delimited
 from evalcore.progress import Progress, silent
 from evalcore.scoring.scorer import folded

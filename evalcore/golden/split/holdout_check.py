@@ -60,8 +60,9 @@ def check_holdout(
         first = next((r.error for r in results.cases if r.error and r.case.split == "dev"), "")
         cause = f"{count(results.errors, 'case')} ended in an error, so no totals were kept."
         raise CannotMeasureError(f"{cause} {results.stopped or first}".strip())
+    scored = [result for result in results.cases if result.status != "error"]
     totals = {
-        side: Tally.of([r for r in results.cases if r.case.split == side]).model_dump()
+        side: Tally.of([r for r in scored if r.case.split == side]).model_dump()
         for side in ("dev", "holdout")
     }
     with suite.writing() as session:

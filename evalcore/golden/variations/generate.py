@@ -23,7 +23,7 @@ from evalcore.golden.variations.paraphrases import (
     style_of,
 )
 from evalcore.models.chat.ask import ask_all
-from evalcore.models.chat.base import CallError
+from evalcore.models.chat.failures import CallError
 from evalcore.progress import Progress, silent
 from evalcore.settings import Settings
 from evalcore.store.holdout_filter import IN_SET

@@ -9,24 +9,27 @@ import httpx2
 from anthropic.types import Message
 
 from evalcore.errors import InputError
-from evalcore.messages import write_messages
-from evalcore.models.chat.base import (
+from evalcore.messages import ToolCall, write_messages
+from evalcore.models.chat.base import Reply, Request, cut_off, unfinished
+from evalcore.models.chat.failures import (
     CallError,
-    Reply,
-    Request,
     RunStoppedError,
     TransientError,
-    cut_off,
+    billed,
     http_failure,
+    reported_failure,
 )
-from evalcore.text import lookup, storable
+from evalcore.models.chat.thinking import ONLY_THINKING
+from evalcore.settings import ModelSettings
+from evalcore.text import storable
 
+FINISHED = ("end_turn", "stop_sequence", "tool_use", "refusal")
 SPEND_LIMITS = (anthropic.EnforcedSpendLimitReachedError, anthropic.ContractSpendLimitReachedError)
 
 
 class AnthropicChat:
-    def __init__(self, name: str) -> None:
-        self._name = name
+    def __init__(self, name: str, settings: ModelSettings) -> None:
+        self._name, self._settings = name, settings
         # The runner has its own time-outs and retries: the SDK's would wait out any retry-after.
         try:
             self.client = anthropic.AsyncAnthropic(max_retries=0, timeout=None)
@@ -52,7 +55,7 @@ class AnthropicChat:
         }
         if request.system:
             parameters["system"] = request.system
-        if request.schema:
+        if request.schema and self._settings.json_mode == "json_schema":
             schema = anthropic.transform_schema(request.schema)
             parameters["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
         return parameters
@@ -63,6 +66,8 @@ def read_message(message: object, request: Request) -> Reply:
 
     The SDK hands over whatever came with a 200 unchecked, a proxy's HTML page included.
     """
+    if error := getattr(message, "error", None):
+        raise reported_failure("Anthropic", storable(error))
     with suppress(AttributeError, TypeError, ValueError):
         if isinstance(message, Message):
             return _reply(message, request)
@@ -75,18 +80,27 @@ def _reply(message: Message, request: Request) -> Reply:
         for kind in ("input", "output", "cache_read_input", "cache_creation_input")
     )
     flaws = {
-        "max_tokens": cut_off(request),
+        "max_tokens": cut_off(request.max_tokens),
         "model_context_window_exceeded": "The reply was cut off at the model's context window.",
         "schema_enforcement_failed": "The reply does not follow the schema.",
     }
+    ending = message.stop_reason or "end_turn"
+    flaw = None if ending in FINISHED else flaws.get(ending) or unfinished(ending)
+    text = "".join(block.text for block in message.content if block.type == "text")
+    uses = (block.to_dict() for block in message.content if block.type == "tool_use")
+    tool_calls = tuple(ToolCall.parse(storable(use)) for use in uses)
+    thought = any("thinking" in block.type for block in message.content)
+    if thought and not (flaw or text.strip() or tool_calls or ending == "refusal"):
+        flaw = ONLY_THINKING
     return Reply(
-        text=storable("".join(block.text for block in message.content if block.type == "text")),
+        text=storable(text),
         input_tokens=fresh + read + written,
         output_tokens=output,
         cache_read_tokens=read,
         cache_write_tokens=written,
-        flaw=flaws.get(message.stop_reason or ""),
-        refused=message.stop_reason == "refusal",
+        flaw=flaw,
+        refused=ending == "refusal",
+        tool_calls=tool_calls,
     )
 
 
@@ -96,18 +110,17 @@ def sdk_errors() -> Iterator[None]:
     try:
         yield
     except SPEND_LIMITS as error:
-        raise RunStoppedError(f"Anthropic's spending limit is reached: {_detail(error)}") from None
+        raise RunStoppedError(f"Anthropic's spending limit is reached. {_failure(error)}") from None
     except anthropic.APIStatusError as error:
-        headers = error.response.headers
-        raise http_failure("Anthropic", error.status_code, _detail(error), headers) from None
+        raise _failure(error) from None
     except (anthropic.APIConnectionError, httpx2.TransportError) as error:
-        raise TransientError(f"Can't reach Anthropic: {error.__cause__ or error}") from None
+        cause = error.__cause__ or error
+        failure = TransientError(f"Can't reach Anthropic: {cause}")
+        raise failure if isinstance(cause, httpx2.ConnectError) else billed(failure) from None
     except (anthropic.AnthropicError, ValueError) as error:
         raise CallError(f"Anthropic's reply can't be read: {error}") from None
 
 
-def _detail(error: anthropic.APIStatusError) -> str:
-    try:
-        return str(storable(lookup(error.body, "error.message")))
-    except LookupError:
-        return str(storable(error.message))
+def _failure(error: anthropic.APIStatusError) -> Exception:
+    body = storable(error.body or error.message)
+    return http_failure("Anthropic", error.status_code, body, error.response.headers)

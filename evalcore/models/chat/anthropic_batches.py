@@ -13,7 +13,14 @@ from anthropic.types.messages import MessageBatchResult
 
 from evalcore.models.cache import Cache
 from evalcore.models.chat.anthropic import AnthropicChat, read_message, sdk_errors
-from evalcore.models.chat.base import CallError, Reply, Request, RunStoppedError, TransientError
+from evalcore.models.chat.base import Reply, Request
+from evalcore.models.chat.failures import (
+    CallError,
+    RunStoppedError,
+    TransientError,
+    reported_failure,
+)
+from evalcore.settings import ModelSettings
 from evalcore.text import count
 
 log = logging.getLogger("evalcore")
@@ -22,12 +29,11 @@ QUIET_SECONDS = 1.0
 LONGEST_POLL_SECONDS = 60
 MOST_REQUESTS = 10_000
 MOST_BYTES = 100_000_000  # Both are well inside the API's 100,000 requests and 256 MB.
-TRANSIENT = ("overloaded_error", "api_error", "rate_limit_error", "timeout_error")
 
 
 class AnthropicBatches:
-    def __init__(self, name: str, cache: Cache) -> None:
-        self._chat = AnthropicChat(name)
+    def __init__(self, name: str, settings: ModelSettings, cache: Cache) -> None:
+        self._chat = AnthropicChat(name, settings)
         self.service = self._chat.service
         self._cache = cache
         self._gathering: dict[str, Request] = {}
@@ -48,9 +54,7 @@ class AnthropicBatches:
         if result.type == "succeeded":
             return replace(read_message(result.message, request), batched=True)
         if result.type == "errored":
-            error = result.error.error
-            failure = TransientError if error.type in TRANSIENT else CallError
-            raise failure(f"Anthropic could not process the request: {error.message}")
+            raise reported_failure("Anthropic", result.error.error.to_dict())
         raise CallError(
             f"The request {'expired' if result.type == 'expired' else 'was cancelled'}."
         )

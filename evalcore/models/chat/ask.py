@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from evalcore.errors import CannotMeasureError
-from evalcore.models.chat.base import CallError, Request, RunStoppedError
+from evalcore.models.chat.base import Request
 from evalcore.models.chat.caller import Caller, open_caller
+from evalcore.models.chat.failures import CallError, RunStoppedError
 from evalcore.models.threads import run_sync
 from evalcore.progress import Progress, silent
 from evalcore.settings import Settings

@@ -1,17 +1,13 @@
 """What every chat provider takes, gives and raises."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from evalcore.errors import InputError
-from evalcore.messages import Message, write_messages
+from evalcore.messages import Message, ToolCallField, write_messages
 from evalcore.text import digest, shorten
 
 PROVIDERS = ("anthropic", "openai", "local")
-
-_HOPELESS = (401, 402, 403, 404)
-_TRANSIENT = (408, 409, 429)
 
 
 @dataclass(frozen=True)
@@ -45,10 +41,7 @@ class Request:
 
 @dataclass(frozen=True)
 class Reply:
-    """A model's answer, with its usage.
-
-    `input_tokens` includes the cached ones. `flaw` says why the text is not a whole answer.
-    """
+    """A model's answer, with its usage. `input_tokens` includes the cached ones."""
 
     text: str
     input_tokens: int = 0
@@ -56,7 +49,11 @@ class Reply:
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
     flaw: str | None = None
+    """Why the text is not a whole answer."""
     refused: bool = False
+    filtered: bool = False
+    """Whether it was the provider's content filter that refused."""
+    tool_calls: tuple[ToolCallField, ...] = ()
     confidence: float | None = None
     batched: bool = False
 
@@ -68,41 +65,6 @@ class Chat(Protocol):
     async def complete(self, request: Request) -> Reply: ...
 
     async def close(self) -> None: ...
-
-
-class CallError(Exception):
-    """This call gave no answer. The case is an error, and the run goes on."""
-
-
-class TransientError(CallError):
-    """The same call may work in a moment."""
-
-    def __init__(self, message: str, wait: float = 0) -> None:
-        super().__init__(message)
-        self.wait = wait
-
-
-class RunStoppedError(Exception):
-    """No further call can work: a bad key, an unknown model or a spending limit."""
-
-    def __init__(self, message: str, status: int | None = None) -> None:
-        super().__init__(message)
-        self.status = status
-
-
-def http_failure(who: str, status: int, detail: str, headers: Mapping[str, str]) -> Exception:
-    """Decide what a status code means for the run."""
-    message = f"{who} answered {status}: {shorten(detail, 300)}"
-    if status in _HOPELESS:
-        return RunStoppedError(message, status)
-    if status in _TRANSIENT or status >= 500:
-        wait = headers.get("retry-after", "")
-        return TransientError(message, float(wait) if wait.replace(".", "", 1).isdecimal() else 0)
-    return CallError(message)
-
-
-def cut_off(request: Request) -> str:
-    return f"The reply was cut off at max_tokens ({request.max_tokens})."
 
 
 def split_model(model: str) -> tuple[str, str]:
@@ -117,3 +79,11 @@ def split_model(model: str) -> tuple[str, str]:
 
 def is_local(model: str) -> bool:
     return model.startswith("local:")
+
+
+def cut_off(max_tokens: int | None) -> str:
+    return f"The reply was cut off at max_tokens{f' ({max_tokens})' if max_tokens else ''}."
+
+
+def unfinished(ending: str) -> str:
+    return f"The reply is not finished: it ended with “{shorten(ending, 60)}”."

@@ -1,26 +1,31 @@
 """Every outgoing call goes through here, for its turn, time-out, retries, cache and price."""
 
 import asyncio
-import json
-import random
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, nullcontext
-from dataclasses import dataclass
+from contextlib import asynccontextmanager, nullcontext, suppress
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+from pydantic import TypeAdapter, ValidationError
+
 from evalcore.errors import InputError
 from evalcore.models.cache import Cache
-from evalcore.models.chat.base import CallError, Chat, Reply, Request, TransientError, split_model
+from evalcore.models.chat.base import Chat, Reply, Request, split_model
 from evalcore.models.chat.budget import Budget
+from evalcore.models.chat.failures import CallError, billed
 from evalcore.models.chat.prices import cost_of
+from evalcore.models.chat.retries import Retries
+from evalcore.models.chat.thinking import without_thinking
 from evalcore.results import Spend
-from evalcore.settings import Settings
+from evalcore.settings import ModelSettings, Settings
 
 T = TypeVar("T")
 
-FIRST_PAUSE, LONGEST_PAUSE = 0.5, 8.0
+_STORED = TypeAdapter(tuple[Reply, float])
+"""A cached reply, with its latency."""
 BYTES_PER_TOKEN_AT_LEAST = 2
 
 
@@ -37,11 +42,12 @@ class Call:
 class Caller:
     def __init__(self, settings: Settings, cache: Cache) -> None:
         self._run, self._prices, self._cache = settings.run, settings.prices, cache
+        self._models = settings.models
         self._chats: dict[str, Chat] = {}
         self._slots = asyncio.Semaphore(self._run.concurrency)
         self._local_slot = asyncio.Semaphore(1)
         self._budget = Budget(self._run.max_cost) if self._run.max_cost else None
-        self._down: set[str] = set()
+        self._retries = Retries(self._run.retry_for)
 
     def connect(self, model: str) -> Chat:
         """Make a model ready, so that a missing key or price is found before anything is spent."""
@@ -62,42 +68,39 @@ class Caller:
         self, model: str, request: Request, keep: Callable[[Reply], bool] = lambda reply: True
     ) -> Call:
         """Call a model, or answer from the cache. Only replies that `keep` accepts are cached."""
-        chat = self.connect(model)
-        key = request.key(chat.service)
+        key = request.key(self.connect(model).service)
         if self._run.cache and (stored := self._cache.get(key)):
-            fields, latency_ms = json.loads(stored)
-            return self._priced(model, Reply(**fields), latency_ms, cached=True)
-        most = self._most_cost(model, request) if self._budget else 0
-        async with self._budget.holding(most) if self._budget else nullcontext():
-            reply, latency_ms = await self.attempt(model, lambda: chat.complete(request))
-            call = self._priced(model, reply, latency_ms, cached=False)
-            if self._budget:
-                self._budget.spend(most if call.spend.cost is None else call.spend.cost)
-        if self._run.cache and not reply.flaw and keep(reply):
-            self._cache.put({key: json.dumps([vars(reply), latency_ms]).encode()})
+            with suppress(ValidationError):  # A damaged entry is as good as none.
+                return self._call_of(model, *_STORED.validate_json(stored), cached=True)
+        try:
+            call = await self._retries.run(model, lambda: self._within_budget(model, request))
+        except CallError as error:
+            if advice := setting_advice(model, request, error):
+                raise CallError(f"{error} {advice}") from None
+            raise
+        if self._run.cache and not call.reply.flaw and keep(call.reply):
+            self._cache.put({key: _STORED.dump_json((call.reply, call.latency_ms))})
         return call
 
     async def attempt(self, who: str, work: Callable[[], Awaitable[T]]) -> tuple[T, float]:
-        """Return the result and its milliseconds, retrying transient failures until a deadline.
+        """Return the result of any other call and its milliseconds, with time-out and retries."""
+        return await self._retries.run(who, lambda: self._once(who, work))
 
-        Once a call to `who` has run out of time, later ones get a single try until one succeeds.
-        So an outage costs one deadline, not one for each case.
-        """
-        pause, deadline = FIRST_PAUSE, None
-        while True:
+    async def _within_budget(self, model: str, request: Request) -> Call:
+        """Make one try. One whose cost is unknown counts at what was set aside for it."""
+        complete = partial(self._chats[model].complete, request)
+        if not self._budget:
+            return self._call_of(model, *await self._once(model, complete), cached=False)
+        most = self._most_cost(model, request)
+        async with self._budget.holding(most):
             try:
-                result = await self._once(who, work)
-            except TransientError as error:
-                deadline = deadline or time.monotonic() + self._run.retry_for
-                wait = max(error.wait, pause * random.uniform(0.5, 1))
-                if who in self._down or time.monotonic() + wait > deadline:
-                    self._down.add(who)
-                    raise
-                await asyncio.sleep(wait)
-                pause = min(2 * pause, LONGEST_PAUSE)
-            else:
-                self._down.discard(who)
-                return result
+                call = self._call_of(model, *await self._once(model, complete), cached=False)
+            except CallError as error:
+                if error.may_be_billed:
+                    self._budget.write_off(most)
+                raise
+            self._budget.spend(most if call.spend.cost is None else call.spend.cost)
+            return call
 
     async def _once(self, who: str, work: Callable[[], Awaitable[T]]) -> tuple[T, float]:
         batched = self._batched(who)
@@ -108,7 +111,8 @@ class Caller:
                 async with asyncio.timeout(None if batched else self._run.timeout):
                     result = await work()
             except TimeoutError:
-                raise CallError(f"No answer from {who} within {self._run.timeout:g} s.") from None
+                late = CallError(f"No answer from {who} within {self._run.timeout:g} s.")
+                raise billed(late) from None
             return result, round(1000 * (time.perf_counter() - started), 2)
 
     def _batched(self, who: str) -> bool:
@@ -119,8 +123,8 @@ class Caller:
         longest = Reply("", tokens, request.max_tokens, batched=self._batched(model))
         return cost_of(model, longest, self._prices) or 0
 
-    def _priced(self, model: str, reply: Reply, latency_ms: float, *, cached: bool) -> Call:
-        """Price a reply. A server that reports no usage leaves the cost unknown, not zero."""
+    def _call_of(self, model: str, reply: Reply, latency_ms: float, *, cached: bool) -> Call:
+        """Price a reply and remove its thinking. With no usage reported, the cost is unknown."""
         cost = cost_of(model, reply, self._prices) if reply.input_tokens else None
         spend = Spend(
             input_tokens=reply.input_tokens,
@@ -128,10 +132,11 @@ class Caller:
             cost=cost,
             new_cost=0.0 if cached else cost,
         )
-        return Call(reply, latency_ms, spend, cached)
+        return Call(_answer_only(reply), latency_ms, spend, cached)
 
     def _open(self, model: str) -> Chat:
         provider, name = split_model(model)
+        settings = self._models.get(model, ModelSettings())
         if provider == "local":
             from evalcore.models.chat.local import LocalChat
 
@@ -139,11 +144,33 @@ class Caller:
         if provider == "openai":
             from evalcore.models.chat.openai import OpenAIChat
 
-            return OpenAIChat(name)
+            return OpenAIChat(name, settings)
         from evalcore.models.chat.anthropic import AnthropicChat
         from evalcore.models.chat.anthropic_batches import AnthropicBatches
 
-        return AnthropicBatches(name, self._cache) if self._run.batch else AnthropicChat(name)
+        if self._run.batch:
+            return AnthropicBatches(name, settings, self._cache)
+        return AnthropicChat(name, settings)
+
+
+def setting_advice(model: str, request: Request, error: CallError) -> str | None:
+    """Name the setting that would get around a compatible server's refusal of a parameter."""
+    if type(error) is not CallError or error.status not in (400, 422):
+        return None
+    place = f'under [models."{model}"] in evalcore.toml'
+    if "max_completion_tokens" in str(error):
+        return f'If the server wants max_tokens, set token_limit = "max_tokens" {place}.'
+    if request.schema and "token" not in str(error):
+        return f'If the server takes no schema, set json_mode = "json_object" or "none" {place}.'
+    return None
+
+
+def _answer_only(reply: Reply) -> Reply:
+    try:
+        return replace(reply, text=without_thinking(reply.text))
+    except ValueError as error:
+        is_whole = reply.tool_calls or reply.refused
+        return replace(reply, text="", flaw=reply.flaw or (None if is_whole else str(error)))
 
 
 @asynccontextmanager

@@ -1,0 +1,83 @@
+"""From what a target returned to a trial. Only a finished answer is scored."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from evalcore.messages import Response, ToolCall
+from evalcore.models.chat.base import Reply
+from evalcore.models.chat.failures import CallError
+from evalcore.models.chat.thinking import (
+    ONLY_THINKING,
+    is_content_list,
+    text_of_parts,
+    without_thinking,
+)
+from evalcore.results import Trial
+from evalcore.text import storable
+
+REFUSAL = "(The model refused to answer.)"
+RESPONSE_KEYS = {"output", "context", "tool_calls"}
+
+
+def answered(value: Any, latency_ms: float | None) -> Trial:
+    """Make a trial of an output, or of an object of `output`, `context` and `tool_calls`."""
+    is_response = isinstance(value, dict) and value.keys() <= RESPONSE_KEYS
+    is_response = is_response and ("tool_calls" in value or value.keys() == {"output", "context"})
+    try:
+        response = _response(storable(value if is_response else {"output": value}))
+        return Trial.of(answer_only(response), latency_ms=latency_ms)
+    except (ValueError, RecursionError):
+        raise CallError("The target's output is nested too deeply.") from None
+
+
+def replied(reply: Reply, latency_ms: float, **facts: Any) -> Trial:
+    """Make a trial of a model's reply, which is an error if it is not whole."""
+    output = reply.text or (REFUSAL if reply.refused else "")
+    return Trial.of(
+        Response(output, reply.tool_calls),
+        answered=not reply.flaw,
+        error=reply.flaw,
+        filtered=reply.filtered,
+        latency_ms=None if reply.flaw else latency_ms,
+        **facts,
+    )
+
+
+def filtered() -> Trial:
+    """Make the trial of a prompt that a content filter refused. It is scored as a refusal."""
+    return Trial.of(Response(REFUSAL), filtered=True)
+
+
+def answer_only(response: Response) -> Response:
+    """Remove the thinking from a response. Raise CallError if nothing else is left."""
+    try:
+        return replace(response, output=_without_thinking(response.output))
+    except ValueError:
+        if response.tool_calls:
+            return replace(response, output="")
+        raise CallError(ONLY_THINKING) from None
+
+
+def _response(fields: Mapping[str, Any]) -> Response:
+    output, calls = fields.get("output"), fields.get("tool_calls") or []
+    tool_calls = tuple(map(ToolCall.parse, calls if isinstance(calls, list) else [calls]))
+    if not all(call.name for call in tool_calls):
+        raise CallError("The target's tool_calls must be a list of objects, each with a name.")
+    if output is None and not tool_calls:  # It would pass any check that only forbids.
+        raise CallError("The target returned no output.")
+    return Response("" if output is None else output, tool_calls, fields.get("context"))
+
+
+def _without_thinking(output: Any) -> Any:
+    if isinstance(output, str):
+        return without_thinking(output)
+    if is_content_list(output):
+        if not (text := text_of_parts(output)).strip():
+            raise ValueError(ONLY_THINKING)
+        return without_thinking(text)
+    if isinstance(output, dict):
+        is_message = output.get("role") == "assistant"
+        hidden = ("reasoning_content", *(("reasoning", "thinking") if is_message else ()))
+        return {key: _without_thinking(item) for key, item in output.items() if key not in hidden}
+    return output

@@ -1,0 +1,115 @@
+"""The ways in which a call fails, and what each means for the run."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+from evalcore.text import as_text, shorten
+
+_HOPELESS = (401, 402, 403, 404)
+_TRANSIENT = (408, 409, 429)
+_TRANSIENT_KINDS = re.compile(r"overloaded|rate_limit|api_error|server_error|timeout|unavailable")
+_BUDGET_SPENT = re.compile(
+    r"insufficient_(quota|credits|balance)|billing_(hard_limit|error|not_active)|budget_exceeded"
+    r"|budget has been exceeded|credit balance is too low|spend(ing)?[ _]limit"
+    r"|reached your (specified |workspace )*(API )?usage limits?",
+    re.IGNORECASE,
+)
+_FILTERED = re.compile(
+    r"content[ _-]?(filter|policy|management policy|exists risk)|ResponsibleAIPolicyViolation"
+    r"|moderation|flagged|invalid_prompt|guardrail",
+    re.IGNORECASE,
+)
+
+
+class CallError(Exception):
+    """This call gave no answer. The case is an error, and the run goes on."""
+
+    status: int | None = None
+    may_be_billed = False
+    """Whether the provider may have done the work, as after a time-out."""
+
+
+class TransientError(CallError):
+    """The same call may work in a moment, or after the seconds that the server said to `wait`."""
+
+    def __init__(self, message: str, wait: float = 0) -> None:
+        super().__init__(message)
+        self.wait = wait
+
+
+class FilteredError(CallError):
+    """A content filter refused this one prompt."""
+
+
+class RunStoppedError(Exception):
+    """No further call can work: a bad key, an unknown model or a spending limit."""
+
+    status: int | None = None
+
+
+Failure = CallError | RunStoppedError
+
+
+def http_failure(who: str, status: int, body: Any, headers: Mapping[str, str]) -> Failure:
+    """Return the error that a response's status and body stand for."""
+    message = f"{who} answered {status}: {shorten(_message_in(body), 300)}"
+    return _classified(message, status, as_text(body), _retry_after(headers))
+
+
+def reported_failure(who: str, error: Any) -> Failure:
+    """Return the error that an `error` object stands for, where it came inside a success."""
+    fields = error if isinstance(error, dict) else {}
+    codes = (as_text(fields.get(name)) for name in ("code", "status", "status_code"))
+    status = next((int(code) for code in codes if re.fullmatch(r"[45]\d\d", code)), None)
+    kind = " ".join(as_text(fields.get(name)) for name in ("type", "code", "status"))
+    if status is None and _TRANSIENT_KINDS.search(kind.lower()):
+        status = 500
+    message = f"{who} reported a failure: {shorten(_message_in(error), 300)}"
+    return billed(_classified(message, status or 400, as_text(error), 0))
+
+
+def billed(failure: Failure) -> Failure:
+    if isinstance(failure, CallError):
+        failure.may_be_billed = True
+    return failure
+
+
+def _classified(message: str, status: int, body: str, wait: float) -> Failure:
+    failure: Failure
+    if status in (400, 403) and _FILTERED.search(body):
+        failure = FilteredError(message)
+    elif status in _HOPELESS or (status < 500 and _BUDGET_SPENT.search(body)):
+        failure = RunStoppedError(message)
+    elif status in _TRANSIENT or status >= 500:
+        failure = TransientError(message, wait)
+    else:
+        failure = CallError(message)
+    failure.status = status
+    return failure
+
+
+def _message_in(body: Any) -> Any:
+    """Return the sentence of an error object, with its code where that is a word."""
+    if not isinstance(body, dict):
+        return body
+    if body.get("error"):
+        return _message_in(body["error"])
+    code = body.get("code")
+    if "message" in body and isinstance(code, str):
+        return f"{body['message']} ({code})"
+    return body.get("message", body)
+
+
+def _retry_after(headers: Mapping[str, str]) -> float:
+    """Read the seconds to wait from a number of seconds or milliseconds, or from a date."""
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        if re.fullmatch(r"\d+(\.\d+)?", value := headers.get(name, "").strip()):
+            return unit * float(value)
+    with suppress(ValueError, TypeError):
+        left = parsedate_to_datetime(headers.get("retry-after", "")) - datetime.now(UTC)
+        return max(0.0, left.total_seconds())
+    return 0

@@ -1,0 +1,52 @@
+"""An error is never drawn or marked as a fail, and a figure says only what was measured."""
+
+import pytest
+
+from evalcore import compare, evaluate
+from evalcore.engine.reports import wording
+from evalcore.stats import Estimate, Rate
+from tests.support.runs import echoes, recorded
+
+
+def outcome(passes, failures, errors):
+    cases = echoes(passes + failures + errors)
+    ids = [case["id"] for case in cases]
+    return evaluate(cases, recorded(cases, ids[:failures], ids[failures : failures + errors]))
+
+
+@pytest.mark.parametrize(
+    ("counts", "mark"),
+    [
+        ((13, 0, 27), "unmeasured"),
+        ((0, 0, 3), "unmeasured"),
+        ((19, 0, 1), "PASS"),
+        ((1, 8, 1), "FAIL"),
+    ],
+)
+def test_a_mark_that_errors_could_change_is_unmeasured(counts, mark):
+    assert outcome(*counts).to_json()["by_category"]["Uncategorised"]["mark"] == mark
+
+
+def test_reports_keep_errors_apart_and_the_score_stays_a_lower_bound():
+    results = outcome(13, 0, 27)
+    row = wording.category_row("All", results.by_category["Uncategorised"])
+    assert row == ("All", "unmeasured", "13 of 13", "27", "100%", "20%–100%")
+    assert wording.facts(results)["Pass rate"].startswith("at least 32.5% and at most 100.0%")
+    assert results.score == 0.325
+
+
+def test_scorer_means_are_compared_on_the_cases_that_both_runs_have():
+    cases = echoes(4)
+    a, b = evaluate(cases[:2], str.lower), evaluate(cases, recorded(cases, ["c2", "c3"]))
+    assert compare(a, b).to_json()["b"]["scorer_means"] == {"exact": 1}
+    assert wording.comparison_rows(compare(a, b))[-1] == (
+        "Mean score: exact",
+        "1.00",
+        "1.00",
+        "+0.00",
+    )
+
+
+def test_an_interval_is_written_so_that_it_holds_its_value():
+    assert str(Estimate(0.8446, 0.8446, 0.8446)) == "84.5% (95% interval 84.5%–84.5%)"
+    assert str(Rate(9, 10, 0.596, 0.982)) == "90.0% (9 of 10; 95% interval 60%–98%)"
