@@ -12,9 +12,12 @@ from evalcore.errors import InputError
 from evalcore.files.tables import limits
 from evalcore.files.tables.grid import RECORDS_ABOVE_HEADER, Record, read_grid
 from evalcore.files.tables.lines import bounded_lines
-from evalcore.files.tables.rows import Rejected, Row
+from evalcore.files.tables.rows import Rejected, Row, column_key
 
 SEPARATORS = ",;\t|"
+NO_SEPARATOR = "\x1f"
+"""A control character that text lacks, so that each line of a one-column file is one cell."""
+TEXT_COLUMNS = frozenset(("input", "message", "prompt", "query", "question", "text", "utterance"))
 RECORDS_TO_SNIFF = 200
 MOST_REREAD = 5_000_000
 """Each open quote has the lines after it read again, which must not go on for ever."""
@@ -29,10 +32,28 @@ def read_delimited(stream: IO[str], head: str, name: str) -> Iterator[Row | Reje
     if hint := re.match(r'sep=([^\r\n"])[\r\n]', head):
         separator = hint[1]
         next(lines)
+    elif _is_one_column(head):
+        separator = NO_SEPARATOR
     else:
         separator = max(SEPARATORS, key=lambda each: _separator_score(head, each))
     remedy = f"put quotes around text that holds {separator!r}"
     return read_grid(_records(lines, separator, _is_spaced(head, separator), name), name, remedy)
+
+
+def _is_one_column(head: str) -> bool:
+    """Whether the first line is the header of a lone column of text, and not a table's title.
+
+    It is if it has a usual name for such a column, or is one word above a sentence.
+    """
+    lines = filter(None, (line.strip().strip('"') for line in io.StringIO(head, None)))
+    first, second = next(lines, ""), next(lines, "")
+    if not re.fullmatch(r"[\w-]+( \w+)?", first):
+        return False
+    if column_key(first).rpartition("_")[2] in TEXT_COLUMNS:
+        return True
+    cells = re.split(f"[{SEPARATORS}]", second)
+    is_sentence = all(" " in cell for cell in cells[1:]) and second.endswith((".", "?", "!"))
+    return " " not in first and is_sentence
 
 
 def _is_spaced(head: str, separator: str) -> bool:

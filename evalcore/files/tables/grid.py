@@ -1,5 +1,6 @@
 """Rows of cells under a header, as CSV files and worksheets have them."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, islice
@@ -13,6 +14,12 @@ RECORDS_ABOVE_HEADER = 10
 RECORDS_TO_COMPARE = 30
 TOO_WIDE = f"it has more than the limit of {limits.COLUMNS:,} cells"
 TOTALS = ("total", "totals", "grand total", "sum")
+
+_NUMBER = re.compile(r"[-+]?[\d.,]*\d")
+_UNIT = re.compile(r"[^\s]{1,12}|[(\[].{1,20}[)\]]|\d+ (to|-) \d+")
+_UNIT_OF_TEXT = re.compile(
+    r"(?i)[-–]?|[(\[].{1,20}[)\]]|text|string|utc|[ymd]{2,4}[-/.][ymdhs/.: -]+"
+)
 
 Record = tuple[int, list[str] | str]
 """The line on which a record starts, and its cells or the reason why it has none."""
@@ -30,7 +37,10 @@ def read_grid(records: Iterator[Record], name: str, remedy: str) -> Iterator[Row
         return
     start = _header_position(top)
     header = _column_names(top[start], name)
-    for line, cells in chain(top[start + 1 :], records):
+    below = top[start + 1 :]
+    if len(header) > 1 and _starts_with_units(below):
+        yield Rejected(name, below.pop(0)[0], "it is a row of units")
+    for line, cells in chain(below, records):
         if isinstance(cells, str):
             yield Rejected(name, line, cells)
         elif len(cells) > len(header) and "".join(cells[len(header) :]).strip():
@@ -45,6 +55,22 @@ def read_grid(records: Iterator[Record], name: str, remedy: str) -> Iterator[Row
 def _only_sums(cells: list[str]) -> bool:
     text = "".join(cells)
     return "" in cells and any(map(str.isdigit, text)) and not any(map(str.isalpha, text))
+
+
+def _starts_with_units(records: list[Record]) -> bool:
+    """Whether the first row has units above columns of numbers, and no data in any column."""
+    if not records or isinstance(first := records[0][1], str):
+        return False
+    rows = [cells for _, cells in records[1:] if not isinstance(cells, str)]
+    has_unit = False
+    for place, cell in enumerate(map(str.strip, first)):
+        column = [text for row in rows if place < len(row) and (text := row[place].strip())]
+        is_numeric = bool(column) and all(map(_NUMBER.fullmatch, column))
+        if is_numeric and _UNIT.fullmatch(cell) and not _NUMBER.fullmatch(cell):
+            has_unit = True
+        elif not _UNIT_OF_TEXT.fullmatch(cell):
+            return False
+    return has_unit
 
 
 def _header_position(top: list[Record]) -> int:

@@ -148,3 +148,27 @@ def test_reading_text_from_a_pipe_loads_no_heavy_library():
 def test_spaces_after_separators_are_layout_only_if_the_header_has_them_too(text, cell):
     first, second = table(text, "a.csv")
     assert (first.values["said"], second.values["said"]) == ("a, b", cell)
+
+
+@pytest.mark.parametrize("header", ["input", "User message", "Anfragen"])
+@pytest.mark.parametrize("separator", ";,|\t")
+def test_a_lone_column_keeps_its_header_whatever_its_lines_hold(header, separator):
+    lines = [f"Hello{separator} where is order {number}?" for number in range(3)]
+    rows = table("\n".join([header, *lines, '"Two\nlines"']), "a.csv")
+    assert [row.values for row in rows] == [{header: line} for line in [*lines, "Two\nlines"]]
+
+
+@pytest.mark.parametrize("title", ["Questions", "Export"])
+def test_a_title_of_one_word_is_still_skipped(title):
+    assert outline(f"{title}\nid;input\n1;Hi\n2;Why?\n", "a.csv") == [(3, "1"), (4, "2")]
+
+
+@pytest.mark.parametrize("units", [",,ms,", ",,-,-", "#,text,(in ms),1-5"])
+def test_a_row_of_units_is_reported(units):
+    text = f"id,input,latency,stars\n{units}\n1,Hi,120,5\n"
+    assert outline(text, "a.csv") == [(2, "it is a row of units"), (3, "1")]
+
+
+@pytest.mark.parametrize("first", ["0,,n/a", "a,ms,n/a", "0,,120"])
+def test_a_first_row_with_any_data_is_not_units(first):
+    assert outline(f"id,input,latency\n{first}\n1,Hi,120\n", "a.csv") == [(2, first[0]), (3, "1")]
