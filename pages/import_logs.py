@@ -2,20 +2,21 @@
 
 from collections.abc import Callable
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from evalcore.errors import InputError
 from evalcore.files.tables.rows import ImportReport, Rejected
-from evalcore.files.tables.table import SUFFIXES
+from evalcore.files.tables.table import SUFFIXES, Table
 from evalcore.files.tables.times import DateOrder
 from evalcore.jobs.set_jobs import ImportJob, Upload, stage_uploads
 from evalcore.logs.importer import list_imports, remembered_mapping, undo_import
 from evalcore.logs.log import Log
 from evalcore.logs.reading.mapping import FIELDS, guess_mapping
 from evalcore.logs.reading.reader import AmbiguousDatesError, LogReader
+from evalcore.logs.reading.scales import STARS, THUMBS, AmbiguousScaleError, Scale
 from evalcore.logs.reading.survey import Survey, survey
 from evalcore.logs.redact import Redactor
 from evalcore.text import count, shorten
@@ -30,6 +31,11 @@ LABELS = {
     "timestamp": "Time",
 }
 DATE_ORDERS: dict[DateOrder, str] = {"day-first": "Day first", "month-first": "Month first"}
+SCALES: dict[Scale, str] = {THUMBS: "The best, as a thumbs-up", STARS: "The worst, as one star"}
+DATES_QUESTION = "Dates such as 01/02/2026 could be read either way. Which is it?"
+SCALE_QUESTION = "Every feedback score in this file is 1. Is that the best or the worst?"
+
+Choice = TypeVar("Choice")
 
 
 def surveyed(file: UploadedFile, encoding: str) -> Survey:
@@ -57,31 +63,42 @@ def mapping_form(app: PageContext, found: Survey, key: str) -> dict[str, str]:
     return mapping
 
 
-def reader_of(app: PageContext, file: UploadedFile, encoding: str) -> LogReader:
-    table = widgets.uploaded(file, encoding)
+def answer(question: str, choices: dict[Choice, str], key: str) -> Choice:
+    """Ask a question, and draw no more of the page until it is answered."""
+    chosen = st.radio(question, list(choices), None, choices.__getitem__, key, horizontal=True)
+    if chosen is None:
+        st.stop()
+    return chosen
+
+
+def opened(table: Table, found: Survey, upload: Upload, key: str) -> LogReader:
+    """Open a file, asking about what it leaves in doubt. The answers go into `upload`."""
+    while True:
+        try:
+            reader = LogReader(table, upload.mapping, upload.dates, found, upload.scale)
+            reader.check_scales()
+            return reader
+        except AmbiguousDatesError:
+            upload.dates = answer(DATES_QUESTION, DATE_ORDERS, f"{key}-dates")
+        except AmbiguousScaleError:
+            upload.scale = answer(SCALE_QUESTION, SCALES, f"{key}-scale")
+
+
+def reader_of(app: PageContext, file: UploadedFile, encoding: str) -> tuple[LogReader, Upload]:
+    """Return a file's reader, and the choices with which the import will read it again."""
+    table, upload = widgets.uploaded(file, encoding), Upload(name=file.name)
     found = surveyed(file, encoding)
-    if found.format and (reader := LogReader(table, found=found)).format:
-        show.heading(file.name, reader.format, f"about {count(reader.total, 'log')}")
-        return reader
-    show.heading(file.name, "a table", count(found.rows, "row"))
-    mapping = mapping_form(app, found, file.file_id) if found.columns else {}
-    if found.columns and not mapping["input"]:
+    heading = st.container()  # It stands above any question.
+    if found.format and (reader := opened(table, found, upload, file.file_id)).format:
+        with heading:
+            show.heading(file.name, reader.format, f"about {count(reader.total, 'log')}")
+        return reader, upload
+    with heading:
+        show.heading(file.name, "a table", count(found.rows, "row"))
+    upload.mapping = mapping_form(app, found, file.file_id) if found.columns else {}
+    if found.columns and not upload.mapping["input"]:
         raise InputError("Choose the column that holds the person's message.")
-    try:
-        return LogReader(table, mapping, None, found)
-    except AmbiguousDatesError:
-        label = "Dates such as 01/02/2026 could be read either way. Which is it?"
-        order = st.radio(
-            label,
-            list(DATE_ORDERS),
-            None,
-            DATE_ORDERS.__getitem__,
-            f"{file.file_id}-dates",
-            horizontal=True,
-        )
-        if order is None:
-            st.stop()
-        return LogReader(table, mapping, order, found)
+    return opened(table, found, upload, file.file_id), upload
 
 
 def preview(reader: LogReader, redactor: Redactor | None) -> None:
@@ -157,11 +174,9 @@ with page("import_logs", PURPOSE, "reviewer") as app:
         readings = {}
         for place, file in enumerate(files):
             with st.container(border=True), errors_shown():
-                reader = reader_of(app, file, encoding)
+                reader, upload = reader_of(app, file, encoding)
                 preview(reader, Redactor(app.settings.redaction.patterns) if redact else None)
-                mapping = None if reader.format else dict.fromkeys(FIELDS, "") | reader.mapping
-                dates = st.session_state.get(f"{file.file_id}-dates")
-                readings[place] = Upload(name=file.name, mapping=mapping, dates=dates)
+                readings[place] = upload
         if bar.button(
             f"Import {count(len(readings), 'file')}", type="primary", disabled=not readings
         ):

@@ -27,6 +27,7 @@ from evalcore.jobs.spec import JobResult, JobSpec, permitted, writers
 from evalcore.logs.importer import import_logs
 from evalcore.logs.reading.joining import joined
 from evalcore.logs.reading.reader import LogReader
+from evalcore.logs.reading.scales import Scale
 from evalcore.logs.redact import Redactor
 from evalcore.models.hub import check_hub_id
 from evalcore.progress import Progress
@@ -46,6 +47,7 @@ class Upload(BaseModel):
     name: str
     mapping: dict[str, str] | None = None
     dates: DateOrder | None = None
+    scale: Scale | None = None
 
     def path(self, folder: Path, place: int) -> Path:
         return folder / str(place) / Path(self.name).name
@@ -82,6 +84,7 @@ class ImportJob(JobSpec):
                 Table(file.path(self.uploads, place), encoding=self.encoding),
                 file.mapping,
                 file.dates,
+                scale=file.scale,
             )
             for place, file in enumerate(self.files)
         ]

@@ -95,6 +95,10 @@ def import_(
         Literal["day-first", "month-first"] | None,
         Option(help="How to read a date such as 01/02/2026."),
     ] = None,
+    scale: Annotated[
+        str | None,
+        Option(metavar="LOW-HIGH", help="The worst and the best feedback score, such as 1-5."),
+    ] = None,
     encoding: Encoding = "utf-8",
     no_redact: Annotated[
         bool, Option("--no-redact", help="Keep emails, phone numbers and the like.")
@@ -105,12 +109,14 @@ def import_(
     from evalcore.logs.reading.joining import joined
     from evalcore.logs.reading.mapping import corrected
     from evalcore.logs.reading.reader import LogReader
+    from evalcore.logs.reading.scales import Scale
     from evalcore.logs.reading.survey import survey
     from evalcore.logs.redact import Redactor
 
     if any("=" not in pair for pair in pairs or ()):
         raise InputError("Write --map as FIELD=COLUMN, such as --map input=question.")
     given = {name: column for name, _, column in (pair.partition("=") for pair in pairs or ())}
+    stated_scale = None if scale is None else Scale.parse(scale)
     redactor = None if no_redact else Redactor(cli.settings.redaction.patterns)
     readers, report = [], ImportReport()
     for path in files:
@@ -120,7 +126,7 @@ def import_(
             report.warnings.append(f"{source.name} has no rows.")
             continue
         mapping = corrected(found, remembered_mapping(cli.suite, found) or {}, given)
-        readers.append(LogReader(source, mapping, dates, found))
+        readers.append(LogReader(source, mapping, dates, found, stated_scale))
     for reader in joined(readers):
         columns = ", ".join(f"{name}={column}" for name, column in reader.mapping.items())
         names = " and ".join(each.name for each in (reader.table, *reader.sequels))

@@ -90,9 +90,13 @@ def _is_short_list(value: Any) -> bool:
 def _scores(scores: list[Record]) -> dict[str, Any]:
     """Return people's scores by name. Those with the source EVAL are a model's opinion."""
     given = [by_column_key(score) for score in scores if name_at(score, "source") != "EVAL"]
-    return {
-        str(name_at(score, "name")): decoded(at(score, "string_value", "value")) for score in given
-    }
+    return {str(name_at(score, "name")): _value(score) for score in given}
+
+
+def _value(score: Record) -> Any:
+    value = decoded(at(score, "string_value", "value"))
+    is_true = name_at(score, "data_type") == "BOOLEAN" and value in (1, "1", "1.0")
+    return True if is_true else value
 
 
 FORMAT = Traces(

@@ -8,6 +8,7 @@ from typing import Any
 from evalcore.files.tables.rows import column_key
 from evalcore.files.tables.table import parse_json_cell
 from evalcore.logs.log import Feedback
+from evalcore.logs.reading.scales import Scale
 from evalcore.text import as_text
 
 _POSITIVE = "positive up thumbs_up thumbsup upvote like liked good helpful yes true 👍"
@@ -18,10 +19,6 @@ _NEGATIVE = (
 WORDS: dict[str, Feedback] = {}
 WORDS |= dict.fromkeys(_POSITIVE.split(), "positive")
 WORDS |= dict.fromkeys(_NEGATIVE.split(), "negative")
-
-SCALES = ((0, 1), (1, 5), (0, 10), (0, 100))
-"""A column's scale is the first whose top reaches its highest score."""
-
 
 _FROM_A_PERSON = re.compile(
     r"feedback|thumb|vote|csat|satisf|stars|(^|_)like|^rating$|^(user|human|customer)_(score|rating)"
@@ -44,7 +41,7 @@ def as_score(value: Any) -> float | None:
     return None
 
 
-def read_feedback(value: Any, highest: float) -> Feedback | None:
+def read_feedback(value: Any, scale: Scale) -> Feedback | None:
     """Read a word or a score as positive or negative.
 
     The middle of a scale, and a word that says neither, are no feedback.
@@ -56,8 +53,7 @@ def read_feedback(value: Any, highest: float) -> Feedback | None:
     if score is None:
         text = as_text(value).strip()
         return WORDS.get(column_key(text) or text[:1])
-    low, high = next((scale for scale in SCALES if highest <= scale[1]), (0, highest))
-    middle = (low + high) / 2
+    middle = (scale.low + scale.high) / 2
     return None if score == middle else "positive" if score > middle else "negative"
 
 

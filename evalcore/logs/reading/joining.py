@@ -22,7 +22,8 @@ def joined(readers: Sequence[LogReader]) -> list[LogReader]:
         for group in met:
             group.append(sequel)
     for first, *rest in groups:
-        first.read_with(each.table for each in rest)
+        first.read_with(rest)
+        first.check_scales()
     return [group[0] for group in groups]
 
 

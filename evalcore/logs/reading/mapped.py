@@ -14,6 +14,7 @@ from evalcore.logs.log import Log
 from evalcore.logs.reading.exchanges import joined_calls, without_system
 from evalcore.logs.reading.feedback import as_score, read_feedback
 from evalcore.logs.reading.mapping import holds_chats
+from evalcore.logs.reading.scales import THUMBS, Scale, ScoreRange, scales_of
 from evalcore.logs.reading.survey import EXAMPLES, Survey
 from evalcore.messages import Message, split_context
 from evalcore.text import as_text
@@ -28,11 +29,16 @@ class AmbiguousDatesError(InputError):
 
 class MappedReader:
     def __init__(
-        self, table: Table, found: Survey, mapping: Mapping[str, str], dates: DateOrder | None
+        self,
+        table: Table,
+        found: Survey,
+        mapping: Mapping[str, str],
+        dates: DateOrder | None,
+        scale: Scale | None,
     ) -> None:
         self._table, self._survey, self._mapping = table, found, mapping
         self._chats = holds_chats(found.column(mapping["input"]))
-        self._highest = self._highest_score()
+        self._scale = self._feedback_scale(scale)
         self._dates = dates or self._date_order()
         # Feedback that says neither good nor bad is kept with the other columns.
         self._used = {column for name, column in mapping.items() if name != "feedback"}
@@ -52,14 +58,18 @@ class MappedReader:
             except InputError as error:
                 yield Rejected(self._table.name, row.line, str(error))
 
-    def _highest_score(self) -> float:
+    def _feedback_scale(self, stated: Scale | None) -> Scale:
         column = self._mapping.get("feedback")
         if column is None:
-            return 0
+            return THUMBS
         examples = self._survey.column(column).examples
         if len(examples) < EXAMPLES and column in self._survey.columns:
-            return max((as_score(value) or 0 for value in examples), default=0)
-        return self._survey.spread(self._table, column).highest
+            seen = ScoreRange()
+            for value in examples:
+                seen.add(as_score(value))
+        else:
+            seen = self._survey.spread(self._table, column).scores
+        return scales_of(self._table.name, {column: seen}, stated)[column]
 
     def _date_order(self) -> DateOrder | None:
         column = self._mapping.get("timestamp")
@@ -82,7 +92,7 @@ class MappedReader:
         if given is None:
             raise InputError(f"it has no {self._mapping['input']!r}, which holds the message")
         extra = {} if self._used.issuperset(values) else self._others(values)
-        feedback = read_feedback(parts["feedback"], self._highest) if "feedback" in parts else None
+        feedback = read_feedback(parts["feedback"], self._scale) if "feedback" in parts else None
         if feedback:
             extra.pop(self._mapping["feedback"], None)
         facts = {name: stated(parts[name]) for name in self._facts}

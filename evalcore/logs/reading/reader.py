@@ -1,6 +1,6 @@
 """Turning a file into logs, by its format or else by a mapping."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from evalcore.errors import InputError
 from evalcore.files.tables.rows import Rejected
@@ -10,6 +10,7 @@ from evalcore.logs.formats.base import Chats, Traces
 from evalcore.logs.log import Log
 from evalcore.logs.reading.mapped import AmbiguousDatesError, MappedReader
 from evalcore.logs.reading.mapping import chosen_columns, guess_mapping
+from evalcore.logs.reading.scales import Scale
 from evalcore.logs.reading.survey import Survey, survey
 from evalcore.logs.reading.traced import TraceReader
 from evalcore.text import listing
@@ -20,7 +21,8 @@ __all__ = ["AmbiguousDatesError", "LogReader"]
 class LogReader:
     """The logs of one file.
 
-    Making one surveys the file, and raises if its mapping or its dates are in doubt.
+    Making one surveys the file, and raises if its mapping, dates or scale are in doubt. The
+    scale of a trace's scores may show in another file, so `check_scales` raises for that.
 
     `format` names the platform that wrote the file. Without one, `mapping` tells how it is read.
     """
@@ -31,8 +33,10 @@ class LogReader:
         mapping: Mapping[str, str] | None = None,
         dates: DateOrder | None = None,
         found: Survey | None = None,
+        scale: Scale | None = None,
     ) -> None:
         self.table = table
+        self.scale = scale
         self.survey = found or survey(table)
         if not self.survey.columns:
             fault = self.survey.first_fault
@@ -71,10 +75,17 @@ class LogReader:
     def is_sequel(self) -> bool:
         return bool(self.traces and self.traces.format.is_sequel(self.survey.telling_row))
 
-    def read_with(self, sequels: Iterable[Table]) -> None:
-        self.sequels = list(dict.fromkeys(sequels))
+    def read_with(self, others: Sequence["LogReader"]) -> None:
+        """Take in the files that hold other parts of this one's traces."""
+        self.sequels = list(dict.fromkeys(each.table for each in others))
         if self.traces and self.sequels:
-            self._logs = TraceReader(self.traces.format, [self.table, *self.sequels])
+            scale = next((each.scale for each in (self, *others) if each.scale), None)
+            self._logs = TraceReader(self.traces.format, [self.table, *self.sequels], scale)
+
+    def check_scales(self) -> None:
+        """Raise if the scale of a trace's score is in doubt."""
+        if self.traces:
+            self.traces.scales()
 
     def _open(self, given: dict[str, str], dates: DateOrder | None) -> TraceReader | MappedReader:
         format = None if given.get("input") else self.survey.format
@@ -85,7 +96,7 @@ class LogReader:
                     "it as a plain table, name its input too (--map input=COLUMN)."
                 )
             self.format = format.name
-            return TraceReader(format, [self.table])
+            return TraceReader(format, [self.table], self.scale)
         mapping = guess_mapping(self.survey, given)
         if isinstance(format, Chats) and (fixed := self._fixed_columns(format, mapping)):
             self.format = format.name
@@ -97,7 +108,7 @@ class LogReader:
                 f"Can't tell which column of {self.table.name} holds the person's message. Choose "
                 f"one (--map input=COLUMN) from {listing(self.survey.columns, 30)}."
             )
-        return MappedReader(self.table, self.survey, mapping, dates)
+        return MappedReader(self.table, self.survey, mapping, dates, self.scale)
 
     def _fixed_columns(self, format: Chats, guess: Mapping[str, str]) -> dict[str, str] | None:
         """Return the columns that a format fixes, or None if the file is better read as a table.

@@ -11,6 +11,7 @@ from evalcore.logs.formats import recognise
 from evalcore.logs.formats.base import Format, Record
 from evalcore.logs.formats.values import at
 from evalcore.logs.reading.feedback import as_score
+from evalcore.logs.reading.scales import ScoreRange
 
 EXAMPLES = 50
 ROWS_TO_RECOGNISE = 200
@@ -29,7 +30,7 @@ class Column:
 class Spread:
     """What only the whole of a column can tell."""
 
-    highest: float = 0
+    scores: ScoreRange = field(default_factory=ScoreRange)
     orders: set[DateOrder] = field(default_factory=lambda: {"day-first", "month-first"})
     """The date orders that every value allows."""
     doubtful: tuple[int, str] | None = None
@@ -61,7 +62,7 @@ class Survey:
         return Column([value for value in within if value is not None])
 
     def spread(self, table: Table, path: str) -> Spread:
-        """Read a whole column for its highest score and its date orders.
+        """Read a whole column for the range of its scores and its date orders.
 
         This takes a pass of its own, so it is made only for the columns that need one.
         """
@@ -113,7 +114,7 @@ def _spread(table: Table, path: str) -> Spread:
     spread = Spread()
     for row in table:
         if isinstance(row, Row) and (value := at(row.values, path)) is not None:
-            spread.highest = max(spread.highest, as_score(value) or 0)
+            spread.scores.add(as_score(value))
             if (orders := date_orders(value)) is not None:
                 spread.orders &= orders
                 if len(orders) > 1:

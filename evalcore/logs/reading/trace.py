@@ -14,8 +14,9 @@ from evalcore.logs.formats.chats import Exchange, chat_in, last_exchange, outcom
 from evalcore.logs.formats.values import at, decoded
 from evalcore.logs.log import Log
 from evalcore.logs.reading.exchanges import without_system
-from evalcore.logs.reading.feedback import is_from_a_person, read_feedback
+from evalcore.logs.reading.feedback import read_feedback
 from evalcore.logs.reading.mapping import USUAL_NAMES
+from evalcore.logs.reading.scales import Scale
 from evalcore.messages import Message, ToolCall, user_texts
 
 WITHHELD: tuple[Any, ...] = (
@@ -43,10 +44,10 @@ class Call:
     exchange: Exchange
 
 
-def log_of(steps: list[Step], highest: Mapping[str, float]) -> Log:
+def log_of(steps: list[Step], scales: Mapping[str, Scale]) -> Log:
     """Make one log of a trace's steps.
 
-    `highest` is the top value of each score in the file, which tells its scale.
+    `scales` has the scale of each score that a person gave.
     """
     steps = sorted(_merged(steps), key=lambda step: _time(step) or NO_TIME)
     by_id = {step.id: step for step in steps if step.id}
@@ -63,7 +64,7 @@ def log_of(steps: list[Step], highest: Mapping[str, float]) -> Log:
     if main and main.step.system:
         extra["system"] = text_of(main.step.system)
     scores = ((name, value) for step in leading for name, value in step.scores.items())
-    verdicts = (read_feedback(v, highest.get(n, 0)) for n, v in scores if is_from_a_person(n))
+    verdicts = (read_feedback(value, scales[name]) for name, value in scores if name in scales)
     log = Log(
         id=_first(leading, "log_id") or steps[0].trace,
         input=exchange.input,

@@ -11,24 +11,27 @@ from evalcore.logs.formats.base import Step, Traces
 from evalcore.logs.log import Log
 from evalcore.logs.reading.exchanges import joined_calls
 from evalcore.logs.reading.feedback import as_score, is_from_a_person
+from evalcore.logs.reading.scales import Scale, ScoreRange, scales_of
 from evalcore.logs.reading.trace import NoMessageError, log_of
+from evalcore.text import listing
 
 
 @dataclass
 class Index:
-    """The number of each trace's last row, and the highest value of each score."""
+    """The number of each trace's last row, and the range of each score that a person gave."""
 
     last_rows: dict[str, int] = field(default_factory=dict)
-    highest: dict[str, float] = field(default_factory=dict)
+    scores: dict[str, ScoreRange] = field(default_factory=lambda: defaultdict(ScoreRange))
     alone: int = 0
 
 
 class TraceReader:
     """A first pass finds where each trace ends, so that the second holds only the open ones."""
 
-    def __init__(self, format: Traces, tables: Sequence[Table]) -> None:
+    def __init__(self, format: Traces, tables: Sequence[Table], scale: Scale | None) -> None:
         self.format = format
         self.tables = tables
+        self._scale = scale
 
     @cached_property
     def index(self) -> Index:
@@ -39,9 +42,13 @@ class TraceReader:
                     index.last_rows[step.trace] = number
                 index.alone += not step.trace
                 for name in filter(is_from_a_person, step.scores):
-                    score = as_score(step.scores[name]) or 0
-                    index.highest[name] = max(index.highest.get(name, 0), score)
+                    index.scores[name].add(as_score(step.scores[name]))
         return index
+
+    def scales(self) -> dict[str, Scale]:
+        """Return the scale of each score that a person gave, or raise if one is in doubt."""
+        names = listing(table.name for table in self.tables)
+        return scales_of(names, self.index.scores, self._scale)
 
     def steps_of(self, traces: Container[str | None]) -> set[tuple[str | None, str | None]]:
         rows = (steps for _, _, steps in self._rows() if isinstance(steps, list))
@@ -53,7 +60,7 @@ class TraceReader:
     def _logs(self) -> Iterator[Log | Rejected]:
         held: dict[str | None, list[Step]] = defaultdict(list)
         places: dict[str | None, tuple[str, int]] = {}
-        last_rows = self.index.last_rows
+        last_rows, scales = self.index.last_rows, self.scales()
         for number, (file, line, steps) in enumerate(self._rows()):
             if isinstance(steps, Rejected):
                 yield steps
@@ -63,12 +70,15 @@ class TraceReader:
                 places.setdefault(step.trace, (file, line))
             for trace in dict.fromkeys(step.trace for step in steps):
                 if not trace or last_rows.get(trace, number) == number:
-                    yield self._log(held.pop(trace), *places.pop(trace))
-        yield from (self._log(held[trace], *places[trace]) for trace in held)  # The file grew.
+                    yield self._log(held.pop(trace), scales, *places.pop(trace))
+        for trace in held:  # The file grew.
+            yield self._log(held[trace], scales, *places[trace])
 
-    def _log(self, steps: list[Step], file: str, line: int) -> Log | Rejected:
+    def _log(
+        self, steps: list[Step], scales: dict[str, Scale], file: str, line: int
+    ) -> Log | Rejected:
         try:
-            return log_of(steps, self.index.highest)
+            return log_of(steps, scales)
         except NoMessageError:
             return Rejected(file, line, f"it has no message from a person: {self.format.no_input}")
 
