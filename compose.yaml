@@ -6,7 +6,11 @@ services:
     environment:
       EVALCORE_DATABASE_URL: postgresql://evalcore@database/evalcore
       PGPASSWORD: ${POSTGRES_PASSWORD:?}
+      # With no value here, each is passed on only if it is set.
       ANTHROPIC_API_KEY:
+      ANTHROPIC_BASE_URL:
+      OPENAI_API_KEY:
+      OPENAI_BASE_URL:
     ports: ["127.0.0.1:8501:8501"]
     volumes: ["data:/data", "./project:/project"]
     depends_on:

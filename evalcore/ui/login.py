@@ -6,9 +6,9 @@ from urllib.parse import quote, unquote
 
 import streamlit as st
 
-from evalcore.access import NO_LOGIN, Role, is_loopback, role_of
+from evalcore.access import NO_LOGIN, Role, admit, is_loopback
 from evalcore.errors import InputError
-from evalcore.settings import Settings
+from evalcore.settings import LoginSettings, Settings
 from evalcore.text import shorten
 
 NAME, COOKIE = "name", "evalcore_name"
@@ -39,17 +39,11 @@ def identify(settings: Settings) -> tuple[str, Role]:
         st.title("evalcore")
         st.button("Log in", type="primary", on_click=st.login)
         st.stop()
-    email = str(st.user.get("email") or "")
-    unstated = bool(settings.login and settings.login.trust_every_email)
-    verified = str(st.user.get("email_verified", unstated)).lower() == "true"
-    role = role_of(email, settings.login) if settings.login and verified else None
-    if role is None:
+    try:
+        return admit(st.user.to_dict(), settings.login or LoginSettings())
+    except InputError:
         st.button("Log out", on_click=st.logout)
-        cause = "has no role here" if verified else "is not verified by the login provider"
-        raise InputError(
-            f"{email or 'This account'} {cause}. Roles are under [login] in evalcore.toml."
-        )
-    return email, role
+        raise
 
 
 def name_field(key: str) -> None:

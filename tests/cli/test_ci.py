@@ -40,11 +40,37 @@ def test_the_workflow_passes_actionlint(golden):
     assert (done.returncode, done.stdout) == (0, "")
 
 
-def test_the_workflow_watches_the_golden_file_and_uploads_after_a_failure():
-    ok("init", "--golden", "cases.csv")
-    workflow = yaml.load(WORKFLOW.read_text(), yaml.BaseLoader)
-    assert {"cases.csv", "baseline.json", "**.py"} <= set(workflow["on"]["pull_request"]["paths"])
-    assert [step.get("if") for step in workflow["jobs"]["evals"]["steps"][-2:]] == ["always()"] * 2
+def generated_workflow():
+    ok("init")
+    return yaml.load(WORKFLOW.read_text(), yaml.BaseLoader)
+
+
+def test_the_workflow_runs_on_every_pull_request():
+    assert not generated_workflow()["on"]["pull_request"]
+
+
+def test_the_workflow_uploads_after_a_failure():
+    summary, upload = generated_workflow()["jobs"]["evals"]["steps"][-2:]
+    assert [summary["if"], upload["if"]] == ["always()"] * 2
+    assert upload["uses"] == "actions/upload-artifact@v7"
+
+
+@pytest.mark.skipif(not shutil.which("bash"), reason="The workflow's steps need bash.")
+@pytest.mark.parametrize("name", ["ANTHROPIC_BASE_URL", "OPENAI_BASE_URL"])
+@pytest.mark.parametrize(("given", "seen"), [("", "unset"), ("http://127.0.0.1:1",) * 2])
+def test_the_workflow_passes_a_base_url_only_where_one_is_set(name, given, seen):
+    [step] = [each for each in generated_workflow()["jobs"]["evals"]["steps"] if "env" in each]
+    assert f"vars.{name}" in step["env"][name]
+    script = f'evalcore() {{ echo "${{{name}-unset}}"; }}\n{step["run"]}'
+    environment = os.environ | {name: given}
+    assert subprocess.check_output(["bash", "-ec", script], env=environment).decode() == f"{seen}\n"
+
+
+@pytest.mark.parametrize("provider", ["ANTHROPIC", "OPENAI"])
+@pytest.mark.parametrize("setting", ["API_KEY", "BASE_URL"])
+def test_compose_passes_on_the_providers_settings(provider, setting):
+    services = yaml.safe_load((PROJECT / "compose.yaml").read_text())["services"]
+    assert services["app"]["environment"][f"{provider}_{setting}"] is None
 
 
 def test_init_replaces_files_only_when_told_to():

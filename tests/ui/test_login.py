@@ -4,11 +4,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-import pytest
-
-from evalcore.access import role_of
 from evalcore.activity import people
-from evalcore.settings import LoginSettings
 from evalcore.ui.navigation import PAGES
 from tests.support.browser import Tab, serving
 from tests.support.oidc import CLIENT_SECRET, Provider
@@ -24,16 +20,20 @@ def dump(suite):
         return list(database.iterdump())
 
 
+def log_in(browser, url, provider, **claims):
+    provider.claims = claims
+    tab = Tab(browser, url, "a name from a cookie").open("cases")
+    tab.button("Log in").click()
+    tab.page.locator("h1:has-text('Overview'), .ec-notice").first.wait_for()
+    return tab.settle()
+
+
 def test_no_page_shows_data_before_login_and_a_viewer_can_change_nothing(browser, demo):
     config, port = demo.folder / "evalcore.toml", free_port()
     config.write_text(config.read_text() + ROLES)
 
-    def log_in(**claims):
-        provider.claims = {"email_verified": True} | claims
-        tab = Tab(browser, url, "a name from a cookie").open("cases")
-        tab.button("Log in").click()
-        tab.page.locator("h1:has-text('Overview'), .ec-notice").first.wait_for()
-        return tab.settle()
+    def log_in_as(email, verified=True):
+        return log_in(browser, url, provider, email=email, email_verified=verified)
 
     with Provider() as provider:
         Path(".streamlit").mkdir()
@@ -42,10 +42,10 @@ def test_no_page_shows_data_before_login_and_a_viewer_can_change_nothing(browser
             stranger = Tab(browser, url).open("logs").see("Log in")
             for name in PAGES:
                 assert stranger.visit(name).main_text.split() == ["evalcore", "Log", "in"]
-            log_in(email="someone@example.org").see("has no role here")
-            log_in(email="reviewer@example.com", email_verified=False).see("is not verified")
+            log_in_as("someone@example.org").see("has no role here")
+            log_in_as("reviewer@example.com", verified=False).see("is not verified")
 
-            viewer, before = log_in(email="viewer@example.com"), dump(demo)
+            viewer, before = log_in_as("viewer@example.com"), dump(demo)
             for name in PAGES:
                 buttons = (
                     viewer.visit(name)
@@ -63,7 +63,7 @@ def test_no_page_shows_data_before_login_and_a_viewer_can_change_nothing(browser
             viewer.visit("review").press("a").see("you are a viewer here")
             assert dump(demo) == before
 
-            reviewer = log_in(email="reviewer@example.com").visit("review")
+            reviewer = log_in_as("reviewer@example.com").visit("review")
             reviewer.press("a").see("Approved.")
             config.write_text(config.read_text().replace("reviewer@", "another@"))
             reviewer.press("e").see("you are a viewer here")
@@ -76,18 +76,19 @@ def test_listening_beyond_loopback_without_login_needs_a_flag():
     assert (done.code, "--without-login" in done.err) == (2, True)
 
 
-@pytest.mark.parametrize(
-    ("email", "role"),
-    [
-        ("Lead@Example.com", "admin"),
-        ("x@example.com", "viewer"),
-        ("x@example.com.org", None),
-        ("example.com", None),
-        ("", None),
-    ],
-)
-def test_the_highest_role_that_names_an_address_or_its_domain_applies(email, role):
-    assert (
-        role_of(email, LoginSettings(admins=["lead@example.com"], viewers=["*@example.com"]))
-        == role
-    )
+def test_okta_and_entra_users_get_roles_by_group_and_role(browser, demo):
+    config, port = demo.folder / "evalcore.toml", free_port()
+    roles = '\n[login]\nreviewers = ["group:evals"]\nviewers = ["role:Viewer"]\n'
+    config.write_text(config.read_text() + roles)
+    with Provider() as provider:
+        Path(".streamlit").mkdir()
+        Path(".streamlit/secrets.toml").write_text(provider.secrets(f"http://127.0.0.1:{port}"))
+        with serving(port=port) as url:
+            okta = log_in(browser, url, provider, name="Ada", email="a@b.org", groups=["evals"])
+            okta.visit("review").press("a").see("Approved.")
+            entra = log_in(browser, url, provider, oid="7", roles=["Viewer"])
+            entra.visit("review").see("you are a viewer here")
+            overage = log_in(browser, url, provider, _claim_names={"groups": "src1"})
+            overage.see("group overage").see("Log out")
+    assert people(demo)["Ada (account 1)"] >= 1
+    assert "a@b.org" not in people(demo)

@@ -1,6 +1,7 @@
 """`evalcore app` and `evalcore demo`."""
 
 import os
+import runpy
 import socket
 import sys
 from pathlib import Path
@@ -50,18 +51,17 @@ def app(
         )
     environment = {"EVALCORE_WORKSPACE": str(cli.folder), "EVALCORE_SUITE": cli.suite_name}
     environment |= {"EVALCORE_CONFIG": str(cli.config.resolve())} if cli.config else {}
-    command = [sys.executable, "-P", "-m", "streamlit", "run", str(APP_FOLDER / "app.py")]
     environment |= {NO_LOGIN: "1"} if without_login else {}
     hosts = [*(host or (["*"] if is_shared else [])), "localhost", ADDRESS]
-    command += [f"--server.allowedHosts={name}" for name in hosts]
-    command += [f"--server.address={address}", f"--server.port={free}"]
+    options = [f"--server.allowedHosts={name}" for name in hosts]
+    options += [f"--server.address={address}", f"--server.port={free}"]
     if no_browser:
-        command.append("--server.headless=true")
+        options.append("--server.headless=true")
     url = f"http://{address}:{free}"
     return CommandResult(
         {"url": url, "workspace": str(cli.folder)},
         [f"evalcore is starting at {url}. Ctrl+C stops it."],
-        afterwards=lambda: os.execve(sys.executable, command, os.environ | environment),
+        afterwards=lambda: _serve(options, environment),
     )
 
 
@@ -81,6 +81,19 @@ def demo(
     if no_app:
         return CommandResult({"workspace": str(cli.folder)}, [f"The demo is in {cli.workspace}."])
     return app(cli, port, no_browser)
+
+
+def _serve(options: list[str], environment: dict[str, str]) -> None:
+    """Run Streamlit's own command in this process, until a signal stops it.
+
+    With no second process, signals and exit codes need no passing on, and a kill leaves no server.
+    Unlike `st.App`, the command reads the `.streamlit/` folder beside the script.
+    """
+    os.environ.update(environment)
+    if not sys.flags.safe_path:
+        del sys.path[0]  # Under `python -m`, a user's pandas.py would hide the real one.
+    sys.argv = ["streamlit", "run", str(APP_FOLDER / "app.py"), *options]
+    runpy.run_module("streamlit", run_name="__main__")
 
 
 def _is_free(address: str, port: int) -> bool:

@@ -40,10 +40,8 @@ def init(
     """Write evalcore.toml, a GitHub Actions workflow and its pinned requirements."""
     split_model(judge)
     source = package or _git_source()
-    beside = Path(golden).parent
     values = {
         "golden": golden,
-        "golden_folder": f"{beside.as_posix()}/**" if beside.parts else Path(golden).name,
         "baseline": Path(golden).with_name("baseline.json").as_posix(),
         "target": target,
         "judge": judge,

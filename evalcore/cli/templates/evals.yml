@@ -2,16 +2,8 @@ name: Evals
 
 on:
   workflow_dispatch:
+  # No paths filter: a required check that a filter skips stays pending, and blocks the merge.
   pull_request:
-    # Add any other file that changes what the target says.
-    paths:
-      - @@golden_folder
-      - @@baseline
-      - "**/prompts/**"
-      - "**.py"
-      - "**.txt"
-      - "**.toml"
-      - ".github/workflows/evals.yml"
 
 permissions:
   contents: read
@@ -43,12 +35,17 @@ jobs:
       - name: Run the golden set
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
+          ANTHROPIC_BASE_URL: ${{ secrets.ANTHROPIC_BASE_URL || vars.ANTHROPIC_BASE_URL }}
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
-        run: >-
-          evalcore run "$GOLDEN"
-          --out eval-results/results.json
-          --junit eval-results/junit.xml
-          --markdown eval-results/summary.md
+          OPENAI_BASE_URL: ${{ secrets.OPENAI_BASE_URL || vars.OPENAI_BASE_URL }}
+        run: |
+          # GitHub passes a missing value as an empty one, which an SDK would take for the address.
+          [ -n "$ANTHROPIC_BASE_URL" ] || unset ANTHROPIC_BASE_URL
+          [ -n "$OPENAI_BASE_URL" ] || unset OPENAI_BASE_URL
+          evalcore run "$GOLDEN" \
+            --out eval-results/results.json \
+            --junit eval-results/junit.xml \
+            --markdown eval-results/summary.md
       - name: Write the job summary
         if: always()
         run: |
@@ -59,7 +56,7 @@ jobs:
           fi
       - name: Upload the results
         if: always()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: eval-results
           path: eval-results

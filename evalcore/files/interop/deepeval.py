@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from evalcore.cases import CHECK_FIELDS
+from evalcore.cases import FORMAT_1_CHECKS
 from evalcore.files.interop.foreign_case import ForeignCase, first_row
-from evalcore.files.tables.rows import Rejected, Row, column_key
+from evalcore.files.interop.list_cells import list_in
+from evalcore.files.tables.rows import Rejected, Row, by_column_key, column_key
 from evalcore.files.tables.table import Table, parse_json_cell
+from evalcore.messages import Message, ToolCall, write_messages
 from evalcore.text import as_text
 
 DEEPEVAL_FIELDS = {
@@ -16,11 +18,7 @@ DEEPEVAL_FIELDS = {
     "tools_called",
     "source_file",
 }
-EVALCORE_FIELDS = {"id", "category", "kind", *CHECK_FIELDS} - {"expected_output"}
-MATCHED_EXACTLY = (
-    "DeepEval keeps its metrics outside the goldens. Until a case has a rubric or a scorer, its "
-    "expected output is matched exactly."
-)
+EVALCORE_FIELDS = {"id", "category", "kind", *FORMAT_1_CHECKS} - {"expected_output"}
 
 
 def read_cases(table: Table) -> Iterator[ForeignCase | Rejected] | None:
@@ -28,7 +26,8 @@ def read_cases(table: Table) -> Iterator[ForeignCase | Rejected] | None:
     keys = set(map(column_key, first_row(table)))
     is_golden = "input" in keys and keys & DEEPEVAL_FIELDS
     is_conversation = "scenario" in keys and keys & {"turns", "expected_outcome"}
-    if keys & EVALCORE_FIELDS or not (is_golden or is_conversation):
+    could_be_ours = "input" in keys and keys & EVALCORE_FIELDS
+    if could_be_ours or not (is_golden or is_conversation):
         return None
     return (_draft(row, table.name) if isinstance(row, Row) else row for row in table)
 
@@ -36,14 +35,20 @@ def read_cases(table: Table) -> Iterator[ForeignCase | Rejected] | None:
 def _draft(row: Row, file: str) -> ForeignCase | Rejected:
     rest = {column_key(k): v for k, v in row.values.items() if v not in (None, "", [], "[]")}
     context = [*_as_list(rest.pop("context", [])), *_as_list(rest.pop("retrieval_context", []))]
-    fields = {"context": context or None, "source": rest.pop("source_file", None), "metadata": rest}
-    draft = ForeignCase(row.line, as_text(rest.get("name")), fields)
+    fields = {"source": rest.pop("source_file", None), "metadata": rest}
+    draft = ForeignCase(row.line, as_text(rest.get("name")), row.padded(), fields)
     if "input" in rest:
         fields |= {"input": rest.pop("input"), "expected_output": rest.pop("expected_output", None)}
-        draft.warnings += [MATCHED_EXACTLY] if fields["expected_output"] is not None else []
-    elif not _read_turns(draft, rest):
-        reason = "it has no input and no turn from a person; a scenario alone needs a simulator"
-        return Rejected(file, row.line, reason)
+    else:
+        turns = [by_column_key(t) for t in _as_list(rest.pop("turns", [])) if isinstance(t, dict)]
+        if not any(turn.get("role") == "user" for turn in turns):
+            reason = "it has no input and no turn from a person; a scenario alone needs a simulator"
+            return Rejected(file, row.line, reason)
+        _read_turns(draft, turns)
+        fields["rubric"] = rest.pop("expected_outcome", None)
+        for turn in turns:
+            context += [p for p in _as_list(turn.get("retrieval_context")) if p not in context]
+    fields["context"] = context or None
     for name in ("tools_called", "additional_metadata"):
         if name in rest:
             rest[name] = parse_json_cell(rest[name])
@@ -52,27 +57,37 @@ def _draft(row: Row, file: str) -> ForeignCase | Rejected:
     return draft
 
 
-def _read_turns(draft: ForeignCase, rest: dict[str, Any]) -> bool:
-    """Move a conversation from `rest` into the draft, and return whether a person spoke in it.
+def _read_turns(draft: ForeignCase, turns: list[dict[str, Any]]) -> None:
+    """Make the person's last turn the input, and the turns before it the history.
 
-    The person's last turn is the input. What was answered to it is only a suggestion.
+    What was answered to it is only a suggestion, and goes in the metadata.
     """
-    turns = [
-        {"role": turn.get("role"), "content": turn.get("content")}
-        for turn in _as_list(rest.pop("turns", []))
-        if isinstance(turn, dict)
+    last = max(place for place, turn in enumerate(turns) if turn.get("role") == "user")
+    earlier, question, later = turns[:last], turns[last].get("content"), turns[last + 1 :]
+    spoken = [{"role": turn.get("role"), "content": turn.get("content")} for turn in earlier]
+    draft.identity = question, spoken
+    history = write_messages(message for turn in earlier for message in _messages(turn))
+    draft.fields |= {"input": question, "history": history}
+    if later and later[-1].get("role") == "assistant":
+        draft.keep("actual_output", later[-1].get("content"))
+    if calls := [call for turn in later for call in _as_list(turn.get("tools_called"))]:
+        draft.keep("tools_called", calls)
+
+
+def _messages(turn: dict[str, Any]) -> Iterator[Message]:
+    """Yield a turn with its tool calls, and then each call's result."""
+    called = [
+        by_column_key(call) if isinstance(call, dict) else {"name": call}
+        for call in _as_list(turn.get("tools_called"))
     ]
-    user_turns = [place for place, turn in enumerate(turns) if turn["role"] == "user"]
-    if not user_turns:
-        return False
-    draft.fields |= {"input": turns[user_turns[-1]]["content"], "history": turns[: user_turns[-1]]}
-    if turns[-1]["role"] == "assistant":
-        rest["actual_output"] = turns[-1]["content"]
-    draft.fields["rubric"] = rest.pop("expected_outcome", None)
-    return True
+    calls = (ToolCall(as_text(call.get("name")), call.get("input_parameters")) for call in called)
+    yield Message(as_text(turn.get("role")), turn.get("content"), tuple(calls))
+    for call in called:
+        yield Message("tool", as_text(call.get("output")))
 
 
 def _as_list(value: Any) -> list[Any]:
-    """Read a cell as a list: a JSON array, or items joined with bars as in a CSV."""
-    items = parse_json_cell(value)
-    return items if isinstance(items, list) else as_text(value).split("|")
+    """Read a cell as a list: an array, or items joined with bars as in a CSV."""
+    if (items := list_in(value)) is not None:
+        return items
+    return as_text(value).split("|") if as_text(value) else []

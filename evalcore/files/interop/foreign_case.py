@@ -12,24 +12,34 @@ from evalcore.files.tables.table import Table
 
 @dataclass
 class ForeignCase:
-    """Another tool's test, converted but not yet validated.
-
-    `fields` are a case's, without its id.
-    """
+    """Another tool's test, converted but not yet validated."""
 
     line: int
     title: str
-    fields: dict[str, Any]
+    columns: dict[str, Any]
+    """The test's values by their names in the file, for a mapping to choose from."""
+    fields: dict[str, Any] = field(default_factory=dict)
+    identity: tuple[Any, Any] | None = None
+    """The input and history to make the id from, in place of those in `fields`.
+
+    Released ids were made from these values, so a reader must never change what it puts here.
+    """
     warnings: list[str] = field(default_factory=list)
+    input_warnings: list[str] = field(default_factory=list)
+    """Warnings on how the input was chosen, which lapse if a mapping chooses it."""
 
     def add(self, name: str, *items: Any) -> None:
         """Append items to a list field."""
         self.fields.setdefault(name, []).extend(items)
 
+    def keep(self, name: str, value: Any) -> None:
+        """Put a value in the metadata."""
+        self.fields.setdefault("metadata", {})[name] = value
+
     def leave_out(self, what: str, check: Any) -> None:
         """Warn of an unsupported check, and keep it in the metadata for a reviewer to read."""
         self.fields.setdefault("metadata", {}).setdefault("checks_left_out", []).append(check)
-        self.warnings.append(f"{what} has no equivalent here, and is not checked.")
+        self.warnings.append(f"{what} has no equivalent here, and is left out.")
 
 
 def first_row(table: Table) -> dict[str, Any]:

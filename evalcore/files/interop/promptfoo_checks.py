@@ -4,74 +4,64 @@ import re
 from typing import Any
 
 from evalcore.files.interop.foreign_case import ForeignCase
+from evalcore.files.interop.promptfoo_csv import split_phrases
+from evalcore.files.interop.promptfoo_vars import is_dynamic, render
+from evalcore.files.tables.table import parse_json_cell
 from evalcore.text import as_text
 
-SIMILARITY_IN_A_CELL, SIMILARITY = 0.8, 0.75
-ALIASES = {"grade": "llm-rubric", "fn": "javascript", "eval": "javascript"}
-_TYPED_CELL = re.compile(
-    r"((?:not-)?(?:(?:is|i?contains|context|model-graded|rouge|trace|perplexity)-[a-z-]+"
-    r"|i?contains|equals|regex|similar|starts-with|llm-rubric|g-eval|grade|factuality|fn|eval"
-    r"|javascript|python|ruby|webhook|levenshtein|latency|cost|perplexity|bleu|gleu|meteor"
-    r"|classifier|moderation|guardrails|answer-relevance|conversation-relevance|select-best"
-    r"|finish-reason|word-count|tool-call-f1))(?:\((\d+(?:\.\d+)?)\))?(?::(.*))?",
-    re.DOTALL,
-)
-_VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
+SIMILARITY = 0.75
+SIMILAR = ("similar", "similar:cosine")
+HONOURED = {"type", "value", "metric", "weight"}
+"""An assertion's settings that are applied, or that change no outcome. Any other is named.
 
-
-def from_cell(cell: str) -> dict[str, Any]:
-    """Read `type:value` or `type(threshold):value`. Anything else is an exact match."""
-    typed = _TYPED_CELL.fullmatch(cell)
-    if not typed:
-        return {"type": "file" if cell.startswith("file://") else "equals", "value": cell}
-    kind, value = ALIASES.get(typed[1], typed[1]), (typed[3] or "").strip()
-    check: dict[str, Any] = {"type": kind, "value": value}
-    if kind.endswith(("-all", "-any")):
-        check["value"] = [item.strip() for item in value.split(",")]
-    if typed[2] or kind == "similar":
-        check["threshold"] = float(typed[2] or SIMILARITY_IN_A_CELL)
-    return check
+A weight above 0 counts only towards a threshold, which is named itself.
+"""
 
 
 def add_check(draft: ForeignCase, check: Any, variables: dict[str, Any]) -> None:
     """Add an assertion to the draft as a check, or record that it has no equivalent."""
     settings = check if isinstance(check, dict) else {"type": check}
     kind = as_text(settings.get("type") or settings.get("$ref"))
-    value = _substitute(settings.get("value"), variables)
-    is_dynamic = re.search(r"^(file://|package:)|\{[{%]\s*\w", as_text(value))
-    if (
+    value = _rendered(settings.get("value"), variables)
+    what = f"promptfoo's check {kind!r}"
+    if re.fullmatch(r"0(\.0*)?", as_text(settings.get("weight"))):
+        draft.leave_out(f"{what} with a weight of 0, which never fails,", check)
+    elif is_dynamic(value) or settings.get("transform"):
+        draft.leave_out(f"{what} with a file, template or transform", check)
+    elif (
         kind == "assert-set"
         and "threshold" not in settings
         and isinstance(settings.get("assert"), list)
     ):
         for member in settings["assert"]:
             add_check(draft, member, variables)
-    elif is_dynamic or "transform" in settings or settings.get("weight") == 0:
-        draft.leave_out(
-            f"promptfoo's check {kind!r} with a file, template, transform or no weight", check
-        )
-    elif not (_add_phrases(draft, kind, value) or _add_other(draft, kind, value, settings)):
-        draft.leave_out(f"promptfoo's check {kind!r}", check)
+    elif _add_phrases(draft, kind, value) or _add_other(draft, kind, value, settings):
+        draft.warnings += [
+            f"The {name} of {what} is not applied."
+            for name in settings
+            if name not in HONOURED and not (name == "threshold" and kind in SIMILAR)
+        ]
+    else:
+        draft.leave_out(what, check)
 
 
-def _substitute(value: Any, variables: dict[str, Any]) -> Any:
-    """Replace each `{{name}}` with that variable's value."""
+def _rendered(value: Any, variables: dict[str, Any]) -> Any:
     if isinstance(value, list):
-        return [_substitute(item, variables) for item in value]
-    if not isinstance(value, str):
-        return value
-    return _VARIABLE.sub(lambda found: as_text(variables.get(found[1], found[0])), value)
+        return [render(item, variables) if isinstance(item, str) else item for item in value]
+    return render(value, variables) if isinstance(value, str) else value
 
 
 def _add_phrases(draft: ForeignCase, kind: str, value: Any) -> bool:
     """Add a contains, starts-with or regex assertion, and return whether it was one."""
     found = re.fullmatch(r"(not-)?(?:(i)?contains(-all|-any)?|(starts-with|regex))", kind)
-    if not found or value in (None, "", []):
+    if not found:
         return False
     negated, any_case, quantity, special = found.groups()
     if quantity and isinstance(value, str):
-        value = [item.strip() for item in value.split(",")]
+        value = split_phrases(value)
     phrases = [as_text(item) for item in (value if isinstance(value, list) else [value])]
+    if not phrases or not all(map(str.strip, phrases)):
+        return False  # Every output holds an empty phrase.
     if negated and quantity == "-all":
         pattern = "(?s)^" + "".join(f"(?=.*{re.escape(phrase)})" for phrase in phrases)
     elif special:
@@ -91,12 +81,12 @@ def _add_phrases(draft: ForeignCase, kind: str, value: Any) -> bool:
 def _add_other(draft: ForeignCase, kind: str, value: Any, settings: dict[str, Any]) -> bool:
     """Add any other assertion that has an equivalent, and return whether it had one."""
     # A case has one expected output, so a second check can use only the same one.
-    can_refer = value is not None and draft.fields.get("expected_output", value) == value
+    can_refer = as_text(value).strip() and draft.fields.get("expected_output", value) == value
     match kind, value:
         case "equals", _ if can_refer:
             draft.fields["expected_output"] = value
             draft.add("scorers", {"type": "exact", "ignore_case": False})
-        case "similar", str() if can_refer:
+        case _, str() if kind in SIMILAR and can_refer:
             draft.fields["expected_output"] = value
             draft.add(
                 "scorers", {"type": "embedding", "pass_mark": settings.get("threshold", SIMILARITY)}
@@ -104,14 +94,13 @@ def _add_other(draft: ForeignCase, kind: str, value: Any, settings: dict[str, An
             draft.warnings.append(
                 "promptfoo's check 'similar' uses another encoder here, so try its threshold."
             )
-        case "not-equals", str():
-            draft.add(
-                "scorers", {"type": "regex", "pattern": rf"^{re.escape(value)}\Z", "match": False}
-            )
-        case "is-json", None | "":
-            draft.add("scorers", {"type": "json"})
-        case "is-json", dict():
-            draft.add("scorers", {"type": "json_schema", "schema": value})
+        case "not-equals", str() | int() | float():
+            pattern = rf"^{re.escape(as_text(value))}\Z"
+            draft.add("scorers", {"type": "regex", "pattern": pattern, "match": False})
+        case "is-json", _ if not value or isinstance(parse_json_cell(value), dict):
+            schema = {"type": "json_schema", "schema": parse_json_cell(value)}
+            draft.add("scorers", schema if value else {"type": "json"})
+            draft.warnings.append("promptfoo's check 'is-json' also takes a code fence here.")
         case "word-count", int() | dict():
             bounds = value if isinstance(value, dict) else {"min": value, "max": value}
             draft.add("scorers", {"type": "length", "unit": "words"} | bounds)

@@ -1,9 +1,13 @@
-"""YAML as JavaScript tools read it, where `Yes`, `0042` and `2026-01-31` are text."""
+"""YAML 1.2, as JavaScript tools read it, where `Yes`, `0042` and `2026-01-31` are text."""
 
 import re
 from typing import Any
 
-import yaml
+from ruamel.yaml import YAML
+from ruamel.yaml.constructor import SafeConstructor
+from ruamel.yaml.error import YAMLError
+from ruamel.yaml.nodes import MappingNode
+from ruamel.yaml.resolver import VersionedResolver
 
 from evalcore.errors import InputError
 from evalcore.files.tables import limits
@@ -18,6 +22,7 @@ SCALARS = {
     "float": r"-?(0|[1-9][0-9]*)\.[0-9]*[1-9]",
     "merge": r"<<",
 }
+_TAGS = [(f"tag:yaml.org,2002:{tag}", re.compile(rf"({form})\Z")) for tag, form in SCALARS.items()]
 
 
 class Located(dict[str, Any]):
@@ -26,22 +31,24 @@ class Located(dict[str, Any]):
     line = 1
 
 
-class _Loader(yaml.SafeLoader):
-    yaml_implicit_resolvers = {  # noqa: RUF012
-        None: [
-            (f"tag:yaml.org,2002:{tag}", re.compile(rf"({form})\Z"))
-            for tag, form in SCALARS.items()
-        ]
-    }
+class _Resolver(VersionedResolver):
+    """Reads a plain scalar as text unless `SCALARS` has its form."""
+
+    @property
+    def versioned_resolver(self) -> Any:
+        return {None: _TAGS}
 
 
-def _located(loader: _Loader, node: yaml.MappingNode) -> Located:
-    mapping = Located({str(k): v for k, v in loader.construct_mapping(node, deep=True).items()})
-    mapping.line = node.start_mark.line + 1
-    return mapping
+class _Constructor(SafeConstructor):
+    """Builds each mapping as a `Located`."""
+
+    def construct_located(self, node: MappingNode) -> Located:
+        mapping = Located({str(k): v for k, v in self.construct_mapping(node, deep=True).items()})
+        mapping.line = node.start_mark.line + 1
+        return mapping
 
 
-_Loader.add_constructor("tag:yaml.org,2002:map", _located)
+_Constructor.add_constructor("tag:yaml.org,2002:map", _Constructor.construct_located)
 
 
 def read_yaml(table: Table) -> Any:
@@ -50,12 +57,15 @@ def read_yaml(table: Table) -> Any:
     if len(text) > limits.YAML_BYTES:
         megabytes = limits.YAML_BYTES // limits.MEGABYTE
         raise InputError(f"{table.name} is past the limit of {megabytes} MB for YAML. Split it up.")
+    parser = YAML(typ="safe", pure=True)
+    parser.Resolver, parser.Constructor = _Resolver, _Constructor
+    parser.composer.warn_double_anchors = False
     try:
-        document = yaml.load(storable(text), _Loader)
+        document = parser.load(storable(text))
         _check_size(document, table.name)
     except RecursionError:
         raise InputError(f"{table.name}: {limits.TOO_DEEP}.") from None
-    except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
+    except (YAMLError, ValueError, LookupError, AttributeError, TypeError, AssertionError) as error:
         mark = getattr(error, "problem_mark", None)
         place = f", line {mark.line + 1}" if mark else ""
         problem = (

@@ -7,11 +7,11 @@ import pytest
 from evalcore.cases import Case
 from evalcore.errors import InputError
 from evalcore.files.interop.reader import foreign_cases
-from evalcore.files.tables.rows import Rejected
 from evalcore.files.tables.table import Table
 from evalcore.messages import Response
 from evalcore.scoring.checks import checks_of
 from evalcore.scoring.grader import preview
+from tests.files.interop.reading import FAULTS, sorted_out
 from tests.logs.saving import table
 from tests.logs.test_damage import damaged, reshaped
 
@@ -40,11 +40,6 @@ GOLDEN = {
 }
 
 
-def sorted_out(source):
-    found = list(foreign_cases(source))
-    return [[each for each in found if isinstance(each, kind)] for kind in (Case, Rejected, str)]
-
-
 def test_promptfoo_tests_become_cases_and_every_lost_check_is_named():
     (first, second), [rejected], warnings = sorted_out(table(CONFIG, "a.yaml"))
     assert (first.input, first.expected_contains, first.must_not_contain) == (
@@ -56,8 +51,10 @@ def test_promptfoo_tests_become_cases_and_every_lost_check_is_named():
     assert first.metadata["checks_left_out"] == [
         {"type": "javascript", "value": "output.length > 1"}
     ]
-    assert [warning.split("'")[2] for warning in warnings] == ["javascript", "latency", "threshold"]
-    assert (first.id in warnings[0], "more.csv" in rejected.reason) == (True, True)
+    left_out = [warning for warning in warnings if "no equivalent" in warning]
+    assert [warning.split("'")[2] for warning in left_out] == ["javascript", "latency", "threshold"]
+    assert first.id in left_out[0]
+    assert "more.csv" in rejected.reason
 
 
 @pytest.mark.parametrize(
@@ -72,6 +69,10 @@ def test_promptfoo_tests_become_cases_and_every_lost_check_is_named():
         (r"not-regex:\d", "one", "1"),
         ("not-equals:no", "not", "no"),
         ("is-json", "{}", "{"),
+        ('is-json:{"required": ["a"]}', '{"a": 1}', "{}"),
+        ('contains-any: "1,000", thousand', "1,000", "1"),
+        ("contains-any: yes, sure,", "sure", "no"),
+        ('icontains-all: "say ""hi""", "a\\"b",,', 'say "hi" a"b', "say hi ab"),
     ],
 )
 def test_an_assertion_decides_as_it_did_in_promptfoo(cell, passes, fails):
@@ -104,7 +105,7 @@ def test_deepeval_goldens_are_the_same_from_json_and_csv():
     golden = GOLDEN | {"expected_tools": [{"name": "search"}]}
     [case], _, warnings = sorted_out(table([golden], "a.json"))
     assert (case.input, case.expected_output, case.context) == ("Why?", "Because.", ["a", "b"])
-    assert "expected_tools has no equivalent" in warnings[-1]
+    assert "expected_tools has no equivalent" in warnings[0]
     assert sorted_out(table([golden | {"context": "a|b"}], "a.csv"))[0] == [case]
 
 
@@ -118,9 +119,32 @@ def test_a_conversational_golden_needs_a_turn_from_a_person():
     assert (case.input, case.history, case.rubric, rejected.line) == ("u", turns[:2], "Good", 2)
 
 
+def test_a_conversational_golden_keeps_its_tool_calls_passages_and_released_id():
+    [case], _, _ = sorted_out(Table(FAULTS / "deepeval_turns.json"))
+    assert case.history[1:] == [
+        {"role": "assistant", "content": "Checking.", "tool_calls": [{"name": "track"}]},
+        {"role": "tool", "content": "arrives Friday"},
+    ]
+    assert case.context == ["Parcel 9 left Leeds"]
+    assert case.metadata["tools_called"] == [{"name": "eta", "output": "Friday"}]
+    assert case.id == "so-when-0a8e91"
+
+
+@pytest.mark.parametrize("key", ["input_parameters", "inputParameters"])
+def test_a_turns_tool_call_keeps_its_arguments(key):
+    called = {"role": "assistant", "content": "", "tools_called": [{"name": "a", key: {"n": 9}}]}
+    turns = [called, {"role": "user", "content": "So?"}]
+    [case], _, _ = sorted_out(table([{"id": "mine", "scenario": "A", "turns": turns}]))
+    assert case.history[0]["tool_calls"] == [{"name": "a", "arguments": {"n": 9}}]
+    assert case.id == "mine"
+
+
 def test_our_own_files_are_not_foreign():
     assert foreign_cases(table([{"id": "a", "input": "b", "actual_output": "c"}])) is None
     assert foreign_cases(table("{", "a.json")) is None
+    assert foreign_cases(table([{"ID": "a", "Input": "b"}, {"Input": "c"}], "a.csv")) is None
+    new_row = {"id": "", "status": "", "input": "b", "revision": "", "question": "c"}
+    assert foreign_cases(table([new_row], "a.csv")) is None
 
 
 def test_yaml_that_expands_without_end_or_names_code_is_refused(monkeypatch):
@@ -137,10 +161,14 @@ def test_damaged_files_give_cases_reasons_or_a_clear_error():
         {"type": kind, "value": "a"} for kind in ("equals", "contains-any", "similar", "regex")
     ]
     tests = [{"vars": {"q": "Hi"}, "assert": checks, "metadata": {"a": 1}}]
+    chat = [{"role": "user", "content": [{"type": "text", "text": "a"}], "tool_calls": [{"a": 1}]}]
+    samples = [{"input": chat, "target": ["a", "b"], "metadata": {"a": 1}, "contexts": ["a"]}]
+    turns = json.loads((FAULTS / "deepeval_turns.json").read_text())
+    files = tests, [{"tests": tests, "prompts": ["{{q}}"]}], [GOLDEN], samples, turns
     read = 0
     for seed in range(100):
         chance = random.Random(seed)
-        sources = [table(reshaped(rows, chance)) for rows in (tests, [{"tests": tests}], [GOLDEN])]
+        sources = [table(reshaped(rows, chance)) for rows in files]
         for source in (*sources, table(damaged(CONFIG.encode(), chance), "a.yaml")):
             with suppress(InputError):
                 read += any(isinstance(each, Case) for each in list(foreign_cases(source) or ()))
