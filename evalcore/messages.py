@@ -14,10 +14,10 @@ from pydantic import JsonValue, PlainSerializer, PlainValidator
 from evalcore.text import as_json, as_text
 
 Turn = dict[str, JsonValue]
-"""A message as JSON: `role`, `content`, and optionally `tool_calls` and `tool_call_id`."""
+"""A message as JSON: `role`, `content`, and maybe `tool_calls`, `tool_call_id`, `is_error`."""
 
-_CALL_WRAPPERS = ("tool_call", "function_call", "functionCall", "function")
-"""The keys under which OpenInference, Gemini and OpenAI nest a call's name and arguments."""
+_CALL_WRAPPERS = ("tool_call", "function_call", "functionCall", "function", "toolUse")
+"""The keys under which OpenInference, Gemini, OpenAI and Bedrock nest a call's fields."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,11 +43,11 @@ class ToolCall:
         with suppress(ValueError):  # A model can write arguments that are not JSON.
             arguments = as_json(arguments)
         return cls(
-            name=as_text(fields.get("name")),
+            name=as_text(fields.get("name")) or _hosted_tool(as_text(fields.get("type"))),
             arguments=arguments,
             result=fields.get("result"),
             error=as_text(fields.get("error") or None) or None,
-            id=as_text(_first(fields, "call_id", "id")) or None,
+            id=as_text(_first(fields, "call_id", "id", "toolUseId")) or None,
             raw=raw,
         )
 
@@ -69,7 +69,7 @@ class Message:
     tool_call_id: JsonValue = None
     """The id of the call that this is the result of."""
     other: Mapping[str, JsonValue] | None = None
-    """The turn's further keys, which are kept but not read."""
+    """The turn's further keys, which are kept as they came."""
 
     @classmethod
     def parse(cls, turn: Mapping[str, Any]) -> Self:
@@ -79,6 +79,16 @@ class Message:
         calls = tuple(map(ToolCall.parse, other.pop("tool_calls"))) if has_calls else ()
         call_id = other.pop("tool_call_id") if other.get("tool_call_id") else None
         return cls(role, content, calls, call_id, other or None)
+
+    @classmethod
+    def tool_result(cls, content: JsonValue, call_id: JsonValue = None, *, failed: bool) -> Self:
+        """Make a tool's result. Only a failed one has the key `is_error`."""
+        return cls("tool", content, (), call_id or None, {"is_error": True} if failed else None)
+
+    @property
+    def is_error(self) -> bool:
+        """Whether this is the result of a call that failed."""
+        return self.other is not None and self.other.get("is_error") is True
 
     @property
     def text(self) -> str:
@@ -136,21 +146,31 @@ def user_texts(messages: Iterable[Message]) -> list[str]:
 
 
 def calls_in(messages: Iterable[Message]) -> tuple[ToolCall, ...]:
-    """Return the tool calls of a conversation, each with its result.
+    """Return the tool calls of a conversation, each with its result and any error."""
+    turns = list(messages)
+    return tuple(
+        call if place is None else _with_result(call, turns[place])
+        for call, place in paired_calls(turns)
+    )
+
+
+def paired_calls(messages: Iterable[Message]) -> list[tuple[ToolCall, int | None]]:
+    """Return each tool call with the position of the message that holds its result, if any.
 
     A result goes to the unanswered call with its id, or else to the oldest unanswered one.
     """
     calls: list[ToolCall] = []
     unanswered: list[int] = []
-    for message in messages:
+    results: dict[int, int] = {}
+    for place, message in enumerate(messages):
         unanswered += range(len(calls), len(calls) + len(message.tool_calls))
         calls += message.tool_calls
         if message.role == "tool" and unanswered:
             same_id = (n for n in unanswered if calls[n].id == message.tool_call_id)
-            place = next(same_id, unanswered[0])
-            unanswered.remove(place)
-            calls[place] = replace(calls[place], result=message.content, raw=None)
-    return tuple(calls)
+            number = next(same_id, unanswered[0])
+            unanswered.remove(number)
+            results[number] = place
+    return [(call, results.get(number)) for number, call in enumerate(calls)]
 
 
 def passages_in(context: JsonValue) -> list[Passage]:
@@ -179,6 +199,17 @@ def split_context(context: JsonValue) -> tuple[JsonValue, list[Message]]:
 
 def is_turn(value: Any) -> bool:
     return isinstance(value, dict) and isinstance(value.get("role"), str) and "content" in value
+
+
+def _with_result(call: ToolCall, result: Message) -> ToolCall:
+    error = (result.text or "failed") if result.is_error else call.error
+    return replace(call, result=result.content, error=error, raw=None)
+
+
+def _hosted_tool(kind: str) -> str:
+    """Name a tool that OpenAI runs itself, whose call has only a type such as `web_search_call`."""
+    is_hosted = kind.endswith("_call") and kind not in _CALL_WRAPPERS
+    return kind.removesuffix("_call") if is_hosted else ""
 
 
 def _first(fields: Mapping[str, JsonValue], *keys: str) -> JsonValue:

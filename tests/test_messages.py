@@ -81,3 +81,13 @@ def test_a_trial_keeps_its_response_and_writes_no_empty_list_of_calls():
     response = Response("Done.", (ToolCall("find", ARGUMENTS, error="No such order"),), ["One"])
     assert Trial.model_validate_json(Trial.of(response).model_dump_json()).response == response
     assert "tool_calls" not in Trial.of(Response("Hi")).model_dump()
+
+
+def test_a_failed_result_gives_its_call_an_error():
+    steps = [STEPS[0], STEPS[1] | {"is_error": True}, STEPS[2]]
+    assert [call.error for call in calls_in(read_messages(steps))] == [None, "Second"]
+
+
+def test_only_a_failed_result_is_written_with_is_error():
+    assert Message.tool_result("No", failed=True).to_json()["is_error"] is True
+    assert Message.tool_result("Yes", failed=False).to_json() == {"role": "tool", "content": "Yes"}

@@ -82,6 +82,50 @@ def event(name, body):
     return {"traceId": "t1", "spanId": "s1", "eventName": name, "body": body}
 
 
+def invocation(request, answer):
+    fields = {"schemaType": "ModelInvocationLog", "timestamp": ISO, "requestId": "t1"}
+    return fields | {"input": {"inputBodyJson": request}, "output": {"outputBodyJson": answer}}
+
+
+def node(role, *said, **fields):
+    return {"author": {"role": role}, "content": {"content_type": "text", "parts": said}} | fields
+
+
+def tree(*messages):
+    """A ChatGPT conversation, with a later branch that the person left."""
+    nodes = {str(n): {"parent": str(n - 1), "message": m} for n, m in enumerate(messages)}
+    left = {"parent": "0", "message": node("user", "An earlier wording")}
+    return {"id": "t1", "current_node": str(len(messages) - 1), "mapping": nodes | {"x": left}}
+
+
+def candidate(*said, **fields):
+    return {"candidates": [{"content": {"role": "model", "parts": list(said)}} | fields]}
+
+
+def response(*items):
+    return {"object": "response", "output": [{"type": "reasoning", "summary": []}, *items]}
+
+
+REASONING = {"reasoningContent": {"reasoningText": {"text": "Hm."}}}
+CONVERSE = [
+    {"role": "user", "content": [{"text": ASKED}]},
+    {"role": "assistant", "content": [{"toolUse": {"toolUseId": "c1", "name": "track"}}]},
+    {"role": "user", "content": [{"toolResult": {"toolUseId": "c1", "content": "in Leeds"}}]},
+]
+CONTENTS = [
+    {"parts": [{"text": ASKED, "function_call": None, "function_response": None}]},
+    {"role": "model", "parts": [{"functionCall": {"name": "track"}, "thoughtSignature": "c2ln"}]},
+    {
+        "role": "user",
+        "parts": [{"functionResponse": {"name": "track", "response": {"at": "Leeds"}}}],
+    },
+    {"role": "tool", "parts": [{"text": "in Leeds"}]},
+]
+ITEMS = [
+    {"type": "custom_tool_call", "call_id": "c1", "name": "track", "input": "7"},
+    {"type": "custom_tool_call_output", "call_id": "c1", "output": "in Leeds"},
+]
+ANSWER_ITEM = ANSWER | {"type": "message", "content": [{"type": "output_text", "text": TOLD}]}
 BATCH_REQUEST = {"custom_id": "t1", "url": "/v1/chat/completions", "body": {"messages": WITH_TOOL}}
 BATCH_RESULT = {"custom_id": "t1", "response": {"status_code": 200, "body": completion(ANSWER)}}
 OLDER = indexed("gen_ai.prompt.{}", WITH_TOOL) | indexed("gen_ai.completion.{}", [ANSWER])
@@ -161,6 +205,34 @@ EXPORTS = {
         }
     ],
     "LiteLLM": [litellm("a", OPENING, CALLING), litellm("b", WITH_TOOL, ANSWER)],
+    "Bedrock": [
+        invocation(
+            {
+                "system": [{"text": SYSTEM}, {"cachePoint": {"type": "default"}}],
+                "messages": CONVERSE,
+            },
+            {"output": {"message": {"role": "assistant", "content": [REASONING, {"text": TOLD}]}}},
+        )
+    ],
+    "Bedrock: InvokeModel": [invocation(CLAUDE_REQUEST, MESSAGE)],
+    "Bedrock: batch": [{"recordId": "t1", "modelInput": CLAUDE_REQUEST, "modelOutput": MESSAGE}],
+    "ChatGPT": [
+        tree(
+            node("system", SYSTEM),
+            node("user", "Call me Kim", metadata={"is_visually_hidden_from_conversation": True}),
+            node("user", ASKED, create_time=float(SECONDS)),
+            node("assistant", "{}", recipient="track"),
+            node("tool", "in Leeds"),
+            node("assistant", TOLD),
+            node("assistant", "", content={"content_type": "thoughts", "text": "Hm."}),
+        )
+    ],
+    "Gemini": [
+        {"request": {"contents": [OPENING[0], *CONTENTS]}, "response": candidate({"text": TOLD})}
+    ],
+    "OpenAI Responses": [
+        {"request": {"input": [*OPENING, *ITEMS]}, "response": response(ANSWER_ITEM)}
+    ],
     "ShareGPT": [
         {
             "system": SYSTEM,

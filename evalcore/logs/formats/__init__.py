@@ -2,6 +2,9 @@
 
 from evalcore.logs.formats import (
     anthropic,
+    bedrock,
+    chatgpt,
+    gemini,
     langfuse,
     langsmith,
     litellm,
@@ -21,9 +24,13 @@ FORMATS: tuple[Format, ...] = (
     openinference.FORMAT,
     opentelemetry.FORMAT,
     litellm.FORMAT,
+    bedrock.FORMAT,
+    chatgpt.FORMAT,
     sharegpt.FORMAT,
     anthropic.MESSAGES,
     openai.CHAT,
+    openai.RESPONSES,
+    gemini.FORMAT,
     transcript.FORMAT,
 )
 """A file has the first format that any of its opening rows fits, so the particular come first."""

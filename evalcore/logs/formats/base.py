@@ -36,6 +36,8 @@ class Step:
     said: list[Record] = field(default_factory=list)
     """Messages that were recorded one by one, in place of `input` and `output`."""
     system: Any = None
+    retrieved: list[Any] = field(default_factory=list)
+    """Documents that are recorded apart from `output`."""
     start: Any = None
     model: str | None = None
     user: str | None = None

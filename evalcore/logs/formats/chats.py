@@ -1,19 +1,20 @@
 """Chat messages in their common shapes, and the exchange at the end of a list of them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic import JsonValue
 
 from evalcore.errors import InputError
-from evalcore.logs.formats.values import at, decoded, objects
+from evalcore.logs.formats.parts import Placeholder, is_failure, is_placeholder, read_parts
+from evalcore.logs.formats.values import at, decoded, name_at, objects
 from evalcore.messages import Message, ToolCall
-from evalcore.text import as_text
 
 ROLES = {
     **dict.fromkeys(("user", "human", "customer"), "user"),
-    **dict.fromkeys(("assistant", "gpt", "chatgpt", "ai", "bot", "agent", "model"), "assistant"),
+    **dict.fromkeys(("assistant", "gpt", "chatgpt", "ai", "agent", "model"), "assistant"),
+    **dict.fromkeys(("bot", "chatbot"), "assistant"),
     **dict.fromkeys(("tool", "function", "observation", "function_call_output"), "tool"),
     **dict.fromkeys(("system", "developer"), "system"),
     "function_call": "function_call",
@@ -24,6 +25,7 @@ TEXT_KEYS = ("content", "parts", "contents", "value", "text", "output", "message
 HOLDERS = ("messages", "contents", "input", "output", "message", "content", "args", "body")
 """Where requests, responses and frameworks' states keep their messages."""
 DEEPEST_HOLDER = 4
+RESPONSE_OBJECTS = ("response", "chat.completion")
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,40 @@ class Exchange:
 
 
 def is_chat(value: Any) -> bool:
-    return isinstance(value, list) and bool(value) and all(map(_role, value))
+    """Whether a value is a list of messages, among which may be items of unknown types."""
+    if not isinstance(value, list) or not value:
+        return False
+    roles = [_role(each) for each in value]
+    others = [each for each, role in zip(value, roles, strict=True) if not role]
+    if not all(isinstance(each, dict) and ("type" in each or [*each] == ["id"]) for each in others):
+        return False
+    if not others or "user" in roles or "assistant" in roles:
+        return True
+    # A message's own parts can be calls too, but an item has no text.
+    return "function_call" in roles and not any(at(each, "text", "content") for each in others)
+
+
+def is_response(value: Any) -> bool:
+    """Whether a value is a provider's whole response or its items, and not an answer in JSON."""
+    match value:
+        case [{"type": str()}, *_]:
+            is_message = (at(each, "type") == "message" and at(each, "role") for each in value)
+            return is_chat(value) and (any(is_message) or any(at(v, "call_id") for v in value))
+        case [{"candidates": _} as first, *_]:
+            return is_response(first)
+        case {"candidates": [{"content": {"parts": _}}, *_]} | {"promptFeedback": _}:
+            return True
+        case {"output": {"message": {"role": "assistant"}}}:
+            return True
+        case dict():
+            has_choices = any(
+                objects(value.get(key)) for key in ("choices", "candidates", "generations")
+            )
+            speaker = at(value, "role", "from", "object")
+            return speaker in ("assistant", "gpt", *RESPONSE_OBJECTS) or (
+                has_choices and "model" in value
+            )
+    return False
 
 
 def turns(messages: list[dict[str, Any]]) -> list[Message]:
@@ -53,38 +88,75 @@ def chat_in(value: Any, depth: int = DEEPEST_HOLDER) -> list[Message]:
     if not depth or not value:
         return []
     if isinstance(value, list):
+        if at(value, "0.candidates"):
+            return _streamed(value)
         return chat_in(value[0], depth - 1) if isinstance(value[0], list | dict) else []
     if not isinstance(value, dict):
         return []
     if _role(value):
         return turns([value])
     if choice := at(value, "choices.0", "generations.0.0", "generations.0", "candidates.0"):
-        text = at(choice, "text")
-        return chat_in(choice, depth - 1) or [Message("assistant", text)]
+        said = chat_in(choice, depth - 1) or [Message("assistant", at(choice, "text"))]
+        return [replace(turn, role="assistant") if turn.role == "user" else turn for turn in said]
     held = (value[key] for key in HOLDERS if isinstance(value.get(key), list | dict))
     return next(filter(None, (chat_in(each, depth - 1) for each in held)), [])
+
+
+def error_in(response: Any) -> str | None:
+    """Return the failure that a provider's response reports."""
+    blocked = name_at(response, "promptFeedback.blockReason", "prompt_feedback.block_reason")
+    return name_at(response, "error.message") or (blocked and f"blocked: {blocked}")
+
+
+def passages_of(response: Any) -> list[Any]:
+    """Return the passages that OpenAI's file search or Gemini's grounding retrieved."""
+    items = objects(at(response, "output") or response)
+    searches = [item for item in items if item.get("type") == "file_search_call"]
+    found = [each for search in searches for each in objects(search.get("results"))]
+    for chunk in items or [response]:
+        grounding = at(chunk, "candidates.0.groundingMetadata", "candidates.0.grounding_metadata")
+        found += objects(at(grounding, "groundingChunks", "grounding_chunks"))
+    texts = (at(each, "text", "retrievedContext.text", "retrieved_context.text") for each in found)
+    return [text for text in texts if text]
 
 
 def last_exchange(conversation: list[Message]) -> Exchange:
     asked = [place for place, turn in enumerate(conversation) if turn.role == "user"]
     if not asked:
         raise InputError("the conversation has no message from a person")
-    place = asked[-1]
+    start = place = asked[-1]
+    # An attachment that was sent on its own belongs to the words just before it.
+    while start - 1 in asked and is_placeholder(conversation[start].text):
+        start -= 1
+    said = conversation[start : place + 1]
+    message = said[0].content if start == place else "\n".join(turn.text for turn in said)
     steps, output = outcome(conversation[place + 1 :])
-    return Exchange(conversation[:place], conversation[place].content, steps, output)
+    return Exchange(conversation[:start], message, steps, output)
 
 
 def outcome(after: list[Message]) -> tuple[list[Message], JsonValue]:
-    """Split what followed a message into the tool steps and the answer, if there was one."""
-    if after and after[-1].role == "assistant" and not after[-1].tool_calls:
-        return after[:-1], after[-1].content
+    """Split what followed a message into the tool steps and the answer, if there was one.
+
+    A notice that follows the answer, such as "Chat ended", doesn't hide it.
+    """
+    own = [place for place, turn in enumerate(after) if turn.role in ("assistant", "tool")]
+    if own and (last := after[own[-1]]).role == "assistant" and not last.tool_calls:
+        return after[: own[-1]], last.content
     return after, None
 
 
 def text_of(content: Any) -> str:
     """Join the text of a string or of a list of parts."""
-    found = turns([{"role": "system", "content": content}])
-    return found[-1].text if found else ""
+    parts = read_parts(content)
+    return "\n".join(str(part) for part in parts if isinstance(part, str | Placeholder))
+
+
+def _streamed(chunks: list[Any]) -> list[Message]:
+    """Join the chunks of a Gemini stream into one message."""
+    parts = [part for chunk in chunks for part in objects(at(chunk, "candidates.0.content.parts"))]
+    said = turns([{"role": "assistant", "parts": [part]} for part in parts])
+    calls = tuple(call for turn in said for call in turn.tool_calls)
+    return [Message("assistant", "".join(turn.text for turn in said), calls)]
 
 
 def _role(message: Any) -> str | None:
@@ -94,9 +166,14 @@ def _role(message: Any) -> str | None:
         if isinstance(role := message.get(key), str) and role:
             return ROLES.get(role.lower(), role.lower() if key != "author" else None)
     if "lc" in message and isinstance(path := message.get("id"), list) and path:
-        return ROLES.get(str(path[-1]).removesuffix("Chunk").removesuffix("Message").lower())
+        name = str(path[-1]).removesuffix("Chunk").removesuffix("Message")
+        return ROLES.get(name.lower()) or _role(message.get("kwargs"))
+    if isinstance(message.get("parts"), list) and message.keys() <= {"parts", "role"}:
+        return "user"  # Gemini's default.
     kind = str(message.get("type"))
-    return "function_call" if kind.endswith("_call") and "id" in message else ROLES.get(kind)
+    if kind.endswith("_call") and ("id" in message or "call_id" in message):
+        return "function_call"
+    return "tool" if kind.endswith("_call_output") else ROLES.get(kind)
 
 
 def _turns(message: dict[str, Any]) -> Iterator[Message]:
@@ -106,40 +183,50 @@ def _turns(message: dict[str, Any]) -> Iterator[Message]:
     message = inner if isinstance(inner, dict) else message
     content = next((message[key] for key in TEXT_KEYS if message.get(key) is not None), None)
     if role == "function_call":
-        yield Message("assistant", tool_calls=(ToolCall.parse(decoded(content) or message),))
-    elif role != "reasoning" and not (role == "tool" and _is_definition(content)):
-        given = at(message, "tool_calls", "additional_kwargs.tool_calls", "function_call")
-        texts, calls, results = _parts(content)
-        calls += [given] if isinstance(given, dict) else objects(given)
-        yield from results
-        if any(texts) or calls or not results:
-            call_id = at(message, "tool_call_id", "call_id") or None
-            yield Message(role or "", "\n".join(texts), tuple(map(ToolCall.parse, calls)), call_id)
+        yield from _call_item(message, content)
+    elif role and role != "reasoning" and not (role == "tool" and _is_definition(content)):
+        yield from _spoken(role, message, content)
 
 
-def _parts(content: Any) -> tuple[list[str], list[Any], list[Message]]:
-    texts, calls, results = [], [], []
-    for part in content if isinstance(content, list) else [content]:
-        match part:
-            case str():
-                texts.append(part)
-            case {"type": "tool_result" | "tool_call_response"} | {"function_response": _}:
-                result = at(part, "content", "response", "result", "function_response")
-                call = at(part, "tool_use_id", "id")
-                results.append(Message("tool", result, tool_call_id=call or None))
-            case {"type": "tool_use" | "tool_call" | "server_tool_use"} | {"function_call": _}:
-                calls.append(part)
-            case {"type": "thinking" | "redacted_thinking" | "reasoning"} | {"thought": True}:
-                pass
-            case {"text": str(text)} | {"type": "text", "content": str(text)}:
-                texts.append(text)
-            case {"refusal": str(text)} | {"message_content": {"text": str(text)}}:
-                texts.append(text)
-            case {"type": str(kind)} if isinstance(content, list):
-                texts.append(f"[{kind}]")
-            case _:
-                texts.append(as_text(part))
-    return texts, calls, results
+def _call_item(item: dict[str, Any], content: Any) -> Iterator[Message]:
+    """Read a call that is an item of its own, and its result if the provider ran the tool."""
+    if not str(item.get("type")).endswith("_call"):  # ShareGPT has the call as the turn's text.
+        yield Message("assistant", tool_calls=(ToolCall.parse(decoded(content) or item),))
+        return
+    if item.get("type") == "image_generation_call" and item.get("result"):
+        item = item | {"result": str(Placeholder("image"))}
+    call = ToolCall.parse(item)
+    yield Message("assistant", tool_calls=(call,))
+    failed = bool(call.error) or item.get("status") == "failed"
+    if failed or content is not None:
+        yield Message.tool_result(call.error or content, call.id, failed=failed)
+
+
+def _spoken(role: str, message: dict[str, Any], content: Any) -> Iterator[Message]:
+    """Read a message, with each tool result among its parts as a message of its own."""
+    texts: list[str | Placeholder] = []
+    calls: list[ToolCall] = []
+    has_results = False
+    for part in read_parts(content):
+        if isinstance(part, ToolCall):
+            calls.append(part)
+        elif not isinstance(part, Message):
+            texts.append(part)
+        else:
+            if calls:  # The provider ran a tool in the middle of its answer.
+                yield Message(role, "\n".join(map(str, texts)), tuple(calls))
+                texts, calls = [], []
+            has_results = True
+            yield part
+    given = at(message, "tool_calls", "additional_kwargs.tool_calls", "function_call")
+    calls += map(ToolCall.parse, [given] if isinstance(given, dict) else objects(given))
+    if has_results and not calls and not any(text for text in texts if isinstance(text, str)):
+        return
+    text, call_id = "\n".join(map(str, texts)), at(message, "tool_call_id", "call_id") or None
+    if role == "tool" and not calls:
+        yield Message.tool_result(text, call_id, failed=is_failure(message))
+    else:
+        yield Message(role, text, tuple(calls), call_id)
 
 
 def _is_definition(content: Any) -> bool:

@@ -10,7 +10,7 @@ from evalcore.files.tables.rows import by_column_key
 from evalcore.logs.formats.base import Kind, Record, Step, Traces
 from evalcore.logs.formats.values import at, decoded, name_at, objects
 
-KINDS: dict[str | None, Kind] = {
+KINDS: dict[str, Kind] = {
     "GENERATION": "model",
     "TOOL": "tool",
     "RETRIEVER": "retrieval",
@@ -25,7 +25,16 @@ def _is_observation(fields: Record) -> bool:
 
 
 def _is_score(record: Record) -> bool:
-    return by_column_key(record).keys() >= {"trace_id", "name", "value", "source", "data_type"}
+    keys = by_column_key(record).keys()
+    is_placed = not keys.isdisjoint(("trace_id", "subject", "project_id"))
+    return is_placed and keys >= {"name", "value", "source", "data_type"}
+
+
+def _scored_trace(score: Record) -> str | None:
+    """Return the id of the trace that a score is about. Version 3 of the API has a `subject`."""
+    if at(score, "subject.kind") == "trace":
+        return name_at(score, "subject.id")
+    return name_at(score, "trace_id", "subject.traceId", "subject.trace_id")
 
 
 def _recognises(record: Record) -> bool:
@@ -43,7 +52,7 @@ def _steps(record: Record) -> Iterator[Step]:
     if _is_observation(fields):
         yield _observation(fields, name_at(fields, "trace_id"))
     elif _is_score(record):
-        yield Step(name_at(fields, "trace_id"), scores=_scores([fields]))
+        yield Step(_scored_trace(fields), scores=_scores([fields]))
     else:
         trace = by_column_key(record["trace"]) if isinstance(record.get("trace"), dict) else fields
         step = _step(trace, name_at(trace, "id"))
@@ -57,7 +66,7 @@ def _steps(record: Record) -> Iterator[Step]:
 
 def _observation(fields: Record, trace: str | None) -> Step:
     step = _step(fields, trace)
-    step.kind = KINDS.get(name_at(fields, "type"), "other")
+    step.kind = KINDS.get(str(name_at(fields, "type")).upper(), "other")
     step.parent, step.start = name_at(fields, "parent_observation_id"), at(fields, "start_time")
     step.model = name_at(fields, "model", "provided_model_name")
     if name_at(fields, "level") == "ERROR":
@@ -103,6 +112,7 @@ FORMAT = Traces(
     "Langfuse",
     _recognises,
     _steps,
-    "export traces or observations with their input and output, and import any scores with them",
+    "export traces or observations with their input and output, and import any scores with them. "
+    "A score must name its trace (fields=subject)",
     is_sequel=_is_score,
 )

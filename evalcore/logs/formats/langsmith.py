@@ -34,12 +34,13 @@ def _recognises(record: Record) -> bool:
 def _steps(record: Record) -> Iterator[Step]:
     for run in _runs(record):
         kind = name_at(run, "run_type")
+        failed = str(run.get("status")).lower() == "error"
         metadata = decoded(at(run, "extra.metadata", "custom_metadata", "metadata"))
         yield Step(
             trace=name_at(run, "trace_id") or name_at(record, "id", "run_id") or name_at(run, "id"),
             id=name_at(run, "id", "run_id"),
-            parent=name_at(run, "parent_run_id"),
-            kind=KINDS.get(kind, "other") if kind else None,
+            parent=_parent(run),
+            kind=KINDS.get(kind.lower(), "other") if kind else None,
             name=name_at(run, "name"),
             input=run.get("inputs"),
             output=run.get("outputs"),
@@ -47,11 +48,19 @@ def _steps(record: Record) -> Iterator[Step]:
             model=name_at(metadata, "ls_model_name") or name_at(run, "inputs.model"),
             user=name_at(metadata, "user_id"),
             # A run's own `session_id` is its project.
-            conversation=name_at(metadata, "thread_id", "conversation_id", "session_id"),
-            error=name_at(run, "error"),
+            conversation=name_at(run, "thread_id")
+            or name_at(metadata, "thread_id", "conversation_id", "session_id"),
+            error=name_at(run, "error", "error_preview") or ("error" if failed else None),
             scores=_scores(decoded(run.get("feedback_stats"))),
             extra={"tags": decoded(run.get("tags"))},
         )
+
+
+def _parent(run: Record) -> str | None:
+    """Return the id of a run's parent. Version 2 of the API lists its ancestors, root first."""
+    ancestors = decoded(run.get("parent_run_ids"))
+    nearest = ancestors[-1:] if isinstance(ancestors, list) else None
+    return name_at(run, "parent_run_id") or name_at(nearest, "0")
 
 
 def _scores(stats: Any) -> dict[str, Any]:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from evalcore.logs.formats.base import Record, Step, Traces
-from evalcore.logs.formats.chats import chat_in
-from evalcore.logs.formats.values import at, name_at, stated
+from evalcore.logs.formats.chats import chat_in, text_of
+from evalcore.logs.formats.values import at, name_at, objects, stated
 from evalcore.text import digest
 
 NO_CONVERSATION = ("embedding", "image", "moderation", "rerank", "speech", "transcription")
@@ -19,7 +19,7 @@ def _recognises(record: Record) -> bool:
 def _steps(record: Record) -> Iterator[Step]:
     own_id = name_at(record, "id", "request_id")
     request = at(record, "messages") if stated(record.get("messages")) else None
-    request = request or at(record, "proxy_server_request.messages")
+    request = request or at(record, "proxy_server_request.messages", "proxy_server_request.input")
     if any(kind in str(record.get("call_type")) for kind in NO_CONVERSATION):
         request = None
     # A trace id is shared by retries, but also by all the turns of a session.
@@ -32,12 +32,22 @@ def _steps(record: Record) -> Iterator[Step]:
         kind="model",
         input=request,
         output=record.get("response"),
+        retrieved=_passages(record),
         start=at(record, "startTime"),
         model=name_at(record, "model"),
         user=name_at(record, "end_user", "metadata.user_api_key_end_user_id", "user"),
         conversation=trace,
         error=error or ("failure" if record.get("status") == "failure" else None),
     )
+
+
+def _passages(record: Record) -> list[str]:
+    searches = objects(at(record, "metadata.vector_store_request_metadata"))
+    return [
+        text_of(found.get("content"))
+        for search in searches
+        for found in objects(at(search, "vector_store_search_response.data"))
+    ]
 
 
 FORMAT = Traces(

@@ -1,10 +1,10 @@
-"""OpenAI's chat files (fine-tuning data, or requests with their responses) and batch files."""
+"""OpenAI's fine-tuning data, calls to Chat Completions or Responses, and batch files."""
 
 from collections.abc import Iterator
 
 from evalcore.logs.formats.base import Chats, Record, Step, Traces
-from evalcore.logs.formats.chats import is_chat
-from evalcore.logs.formats.values import at, decoded, name_at
+from evalcore.logs.formats.chats import is_chat, is_response
+from evalcore.logs.formats.values import at, decoded, name_at, objects
 
 REQUESTS = ("", "request.", "request.body.", "body.")
 
@@ -22,6 +22,16 @@ def call_columns(record: Record) -> dict[str, str] | None:
                 columns["feedback"] = "label"  # Preference data marks an answer as wanted or not.
             return columns
     return None
+
+
+def _responses_columns(record: Record) -> dict[str, str] | None:
+    inputs = [path for request in REQUESTS if at(record, path := f"{request}input")]
+    outputs = [
+        path for path in ("response.body", "response") if at(record, f"{path}.object") == "response"
+    ]
+    if at(record, "object") == "response" and is_response(objects(record.get("output"))):
+        outputs.append("output")
+    return {"input": inputs[0], "output": outputs[0]} if inputs and outputs else None
 
 
 def _is_result(record: Record) -> bool:
@@ -53,6 +63,7 @@ def _steps(record: Record) -> Iterator[Step]:
 
 
 CHAT = Chats("OpenAI chat", call_columns)
+RESPONSES = Chats("OpenAI Responses", _responses_columns)
 BATCH = Traces(
     "OpenAI batch",
     _is_batch,

@@ -16,14 +16,21 @@ KINDS: dict[str | None, Kind] = {
 }
 
 
+def _is_annotation(record: Record) -> bool:
+    return record.keys() >= {"annotator_kind", "name", "result"}
+
+
 def _recognises(record: Record) -> bool:
     telling = "openinference.", "llm.input_messages"
-    return record.keys() >= {"span_kind", "context.trace_id"} or any(
-        span.has(*telling) for span in spans(record)
-    )
+    is_phoenix = "span_kind" in record and at(record, "context.trace_id") is not None
+    return is_phoenix or _is_annotation(record) or any(span.has(*telling) for span in spans(record))
 
 
 def _steps(record: Record) -> Iterator[Step]:
+    if _is_annotation(record):
+        scores = _peoples_scores([record])
+        yield Step(name_at(record, "trace_id"), id=name_at(record, "span_id"), scores=scores)
+        return
     for span in spans(record):
         attributes = span.attributes
         kind = name_at(attributes, "openinference.span.kind") or name_at(span.fields, "span_kind")
@@ -48,13 +55,22 @@ def _scores(span: Span) -> dict[str, Any]:
         for scope in ("", "trace.")
         for each in span.listed(f"{scope}annotations")
     ]
+    return _peoples_scores(found)
+
+
+def _peoples_scores(annotations: list[Any]) -> dict[str, Any]:
     return {
-        str(at(each, "name")): at(each, "score", "label")
-        for each in found
+        str(at(each, "name")): at(each, "score", "label", "result.score", "result.label")
+        for each in annotations
         if at(each, "annotator_kind") in (None, "HUMAN")
     }
 
 
 FORMAT = Traces(
-    "OpenInference", _recognises, _steps, "it made no model call, or its inputs were hidden"
+    "OpenInference",
+    _recognises,
+    _steps,
+    "it made no model call, its inputs were hidden, or it is an annotation that names no trace "
+    "of this import",
+    is_sequel=_is_annotation,
 )

@@ -16,7 +16,8 @@ KINDS: dict[str | None, Kind] = {
     "embeddings": "aside",
 }
 ROLES = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
-CONTENT = ("gen_ai.input.", "gen_ai.prompt", "gen_ai.operation.", "gen_ai.system")
+DOCUMENTS = "gen_ai.retrieval.documents"
+CONTENT = (DOCUMENTS, "gen_ai.input.", "gen_ai.prompt", "gen_ai.operation.", "gen_ai.system")
 
 
 def _recognises(record: Record) -> bool:
@@ -39,6 +40,7 @@ def _steps(record: Record) -> Iterator[Step]:
             kind=kind or ("model" if asked or is_event else None),
             input=asked if kind != "tool" else at(attributes, "gen_ai.tool.call.arguments"),
             output=answered if kind != "tool" else at(attributes, "gen_ai.tool.call.result"),
+            retrieved=span.listed(DOCUMENTS),
             said=[message for event in events if (message := _message(event))],
             system=decoded(at(attributes, "gen_ai.system_instructions")),
             model=name_at(attributes, "gen_ai.response.model", "gen_ai.request.model"),

@@ -1,15 +1,26 @@
 """A chat's transcript as support tools export it: a message a row, with its conversation's id."""
 
+import re
 from collections.abc import Iterator
 
-from evalcore.files.tables.rows import by_column_key
+from evalcore.files.tables.rows import by_column_key, column_key
 from evalcore.logs.formats.base import Record, Step, Traces
 from evalcore.logs.formats.chats import ROLE_KEYS, ROLES
+from evalcore.logs.formats.parts import Placeholder
 from evalcore.logs.formats.values import at, name_at
 
 CONVERSATION = ("conversation_id", "session_id", "thread_id", "chat_id")
 TEXT = ("content", "message", "text", "body")
 ANSWER = ("output", "response", "answer", "reply", "completion")
+KIND = ("message_type", "event_type", "content_type", "type", "kind")
+EVENT_KIND = re.compile(
+    r"(?!.*message)(\w+_)?(event|click|clicked|typing)(_\w+)?|(private_|internal_)?note"
+    r"|activity|trace|system|page_?view|read|seen|delivered|joined|left|reaction|rating|csat"
+)
+ATTACHMENT_KIND = re.compile(
+    r"(image|audio|video)(_\w+)?|file|document|media|attachment|photo|sticker"
+)
+"""Both match a whole value, since a column named `type` may hold topics such as `file_a_claim`."""
 
 
 def _recognises(record: Record) -> bool:
@@ -31,7 +42,7 @@ def _steps(record: Record) -> Iterator[Step]:
             conversation,
             id="conversation",
             kind="model",
-            said=[{"role": role, "content": at(fields, *TEXT)}],
+            said=_said(role, fields),
             start=at(fields, "timestamp", "created_at", "time", "sent_at"),
             model=name_at(fields, "model"),
             user=name_at(fields, "user_id", "customer_id"),
@@ -42,6 +53,17 @@ def _steps(record: Record) -> Iterator[Step]:
                 if key not in TEXT and value not in ("", None)
             },
         )
+
+
+def _said(role: str, fields: Record) -> list[Record]:
+    """Return a row's message. An event has none, and an attachment only a placeholder."""
+    kinds = (column_key(name_at(fields, key) or "") for key in KIND)
+    kind = next(filter(None, kinds), "")
+    if EVENT_KIND.fullmatch(kind) and ROLES.get(role.lower()) != "system":
+        return []
+    if attachment := ATTACHMENT_KIND.fullmatch(kind):
+        return [{"role": role, "content": str(Placeholder(attachment[1] or "file"))}]
+    return [{"role": role, "content": at(fields, *TEXT)}]
 
 
 FORMAT = Traces("Transcript", _recognises, _steps, "no row of it has the role user or customer")

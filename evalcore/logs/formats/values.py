@@ -30,7 +30,8 @@ def decoded(value: Any) -> Any:
 
 def _literal(text: str) -> Any:
     """Read a list or a dict in Python's spelling, as pandas writes one into a CSV cell."""
-    if text.lstrip("[").startswith(("{'", "'")) and len(text) <= LONGEST_LITERAL:
+    is_literal = text.lstrip("[").startswith(("{'", "'")) or text.startswith('["')
+    if is_literal and len(text) <= LONGEST_LITERAL:
         faults = ValueError, SyntaxError, TypeError, RecursionError, MemoryError
         with suppress(*faults), warnings.catch_warnings(action="ignore"):
             return decode(json.dumps(ast.literal_eval(text)))

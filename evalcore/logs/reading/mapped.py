@@ -9,7 +9,8 @@ from evalcore.files.tables.rows import Rejected
 from evalcore.files.tables.table import Table, parse_json_cell
 from evalcore.files.tables.times import DateOrder, date_orders, is_numeric_date, read_time
 from evalcore.logs.formats import chats
-from evalcore.logs.formats.values import at, decoded, objects, stated, without
+from evalcore.logs.formats.parts import is_parts
+from evalcore.logs.formats.values import at, decoded, stated, without
 from evalcore.logs.log import Log
 from evalcore.logs.reading.exchanges import joined_calls, without_system
 from evalcore.logs.reading.feedback import as_score, read_feedback
@@ -20,7 +21,7 @@ from evalcore.messages import Message, split_context
 from evalcore.text import as_text
 
 FACTS = ("timestamp", "error", "model", "user", "conversation")
-RESPONSE_KEYS = ("choices", "candidates", "generations")
+NESTED = (dict, list)
 
 
 class AmbiguousDatesError(InputError):
@@ -28,6 +29,8 @@ class AmbiguousDatesError(InputError):
 
 
 class MappedReader:
+    """The logs of a table. `is_api` tells that its rows are a provider's requests and responses."""
+
     def __init__(
         self,
         table: Table,
@@ -35,9 +38,11 @@ class MappedReader:
         mapping: Mapping[str, str],
         dates: DateOrder | None,
         scale: Scale | None,
+        *,
+        is_api: bool,
     ) -> None:
         self._table, self._survey, self._mapping = table, found, mapping
-        self._chats = holds_chats(found.column(mapping["input"]))
+        self._chats = is_api or holds_chats(found.column(mapping["input"]))
         self._scale = self._feedback_scale(scale)
         self._dates = dates or self._date_order()
         # Feedback that says neither good nor bad is kept with the other columns.
@@ -99,7 +104,7 @@ class MappedReader:
         time, error = facts.get("timestamp"), facts.get("error")
         if time and not self._dates and len(date_orders(time) or ()) > 1:
             raise InputError(_either_way(time))
-        context = (parse_json_cell(parts["context"]) or None) if "context" in parts else None
+        context = _context(parts["context"]) if "context" in parts else None
         log = Log(
             id=as_text(parts.get("id")).strip() or None,
             input=given,
@@ -115,7 +120,7 @@ class MappedReader:
         )
         if context:
             log.retrieved, log.steps = split_context(context)
-        if not self._chats and not history and type(given) is str and type(output) is not dict:
+        if not self._chats and not history and type(given) is str and type(output) not in NESTED:
             return log
         return without_system(self._answered(self._unfolded(log)))
 
@@ -130,9 +135,13 @@ class MappedReader:
         given: Any = decoded(log.input) if self._chats else log.input
         if isinstance(given, dict) and len(given) == 1:
             given = given.get("messages", given)
+        if self._chats and chats.is_chat([given]):
+            given = [given]
         if given == []:
             raise InputError("the conversation is empty")
         if not chats.is_chat(given):
+            if is_parts(given):
+                return replace(log, input=chats.text_of(given))
             if self._chats and isinstance(log.input, list):
                 raise InputError("the conversation has a message without a role")
             return log
@@ -148,24 +157,24 @@ class MappedReader:
     def _answered(self, log: Log) -> Log:
         """Take the answer out of an output that is a provider's whole response."""
         response = decoded(log.output) if self._chats else log.output
-        if not isinstance(response, dict):
+        is_object = self._chats and isinstance(response, dict)
+        is_response = chats.is_response(response)
+        if not (is_object or is_response):
             return log
-        if self._chats and (error := stated(at(response, "error.message"))):
+        if error := chats.error_in(response):
             return replace(log, output=None, error=error)
-        speaker = at(response, "role", "from", "object")
-        is_response = (
-            any(objects(response.get(key)) for key in RESPONSE_KEYS) and "model" in response
-        )
-        if not (
-            is_response
-            or speaker in ("assistant", "gpt", "response", "chat.completion")
-            or self._chats
-        ):
-            return log
-        if not (said := chats.chat_in(response)):
+        said = chats.chat_in(response)
+        if not (said or is_response):
             return log
         steps, output = chats.outcome(said)
-        return replace(log, output=output, steps=log.steps + steps)
+        retrieved = log.retrieved or chats.passages_of(response) or None
+        return replace(log, output=output, steps=log.steps + steps, retrieved=retrieved)
+
+
+def _context(cell: Any) -> Any:
+    """Read a cell of passages: text, JSON, or a list in Python's spelling."""
+    is_list = isinstance(cell, str) and cell.startswith("[")
+    return (decoded(cell) if is_list else parse_json_cell(cell)) or None
 
 
 def _history(value: Any) -> list[Message]:

@@ -29,7 +29,7 @@ USUAL_NAMES = {
     "user": "user_id customer_id end_user user",
     "error": "error error_message exception",
     "model": "model model_name",
-    "context": "context contexts retrieved_context retrieval_context documents",
+    "context": "context contexts retrieved_context retrieved_contexts retrieval_context documents",
 }
 """In order of preference. A bare `score` is left out: it is as often a judge's as a user's."""
 FIELDS = tuple(USUAL_NAMES)

@@ -108,7 +108,9 @@ class LogReader:
                 f"Can't tell which column of {self.table.name} holds the person's message. Choose "
                 f"one (--map input=COLUMN) from {listing(self.survey.columns, 30)}."
             )
-        return MappedReader(self.table, self.survey, mapping, dates, self.scale)
+        return MappedReader(
+            self.table, self.survey, mapping, dates, self.scale, is_api=bool(self.format)
+        )
 
     def _fixed_columns(self, format: Chats, guess: Mapping[str, str]) -> dict[str, str] | None:
         """Return the columns that a format fixes, or None if the file is better read as a table.

@@ -1,6 +1,6 @@
 """From the steps of one trace to one log: what the person asked, and was finally told."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, fields
 from datetime import UTC, datetime
@@ -10,14 +10,26 @@ from evalcore.errors import InputError
 from evalcore.files.tables.rows import column_key
 from evalcore.files.tables.times import read_time
 from evalcore.logs.formats.base import Step
-from evalcore.logs.formats.chats import Exchange, chat_in, last_exchange, outcome, text_of, turns
+from evalcore.logs.formats.chats import (
+    Exchange,
+    chat_in,
+    error_in,
+    is_response,
+    last_exchange,
+    outcome,
+    passages_of,
+    text_of,
+    turns,
+)
+from evalcore.logs.formats.parts import is_parts
 from evalcore.logs.formats.values import at, decoded
 from evalcore.logs.log import Log
 from evalcore.logs.reading.exchanges import without_system
 from evalcore.logs.reading.feedback import read_feedback
 from evalcore.logs.reading.mapping import USUAL_NAMES
 from evalcore.logs.reading.scales import Scale
-from evalcore.messages import Message, ToolCall, user_texts
+from evalcore.logs.reading.tool_steps import tool_turns, with_failures
+from evalcore.messages import Message, user_texts
 
 WITHHELD: tuple[Any, ...] = (
     None,
@@ -31,6 +43,14 @@ WITHHELD: tuple[Any, ...] = (
 )
 QUESTION_KEYS = USUAL_NAMES["input"].split()
 ANSWER_KEYS = [*USUAL_NAMES["output"].split(), "final_output", "result", "text", "content"]
+PASSAGE_KEYS = (
+    "page_content",
+    "kwargs.page_content",
+    "pageContent",
+    "content",
+    "text",
+    "node.text",
+)
 NO_TIME = datetime.max.replace(tzinfo=UTC)
 
 
@@ -55,8 +75,9 @@ def log_of(steps: list[Step], scales: Mapping[str, Scale]) -> Log:
     main = _main_call(calls)
     roots = _roots(steps, by_id, calls[0].step if calls else None)
     exchange = _exchange(roots, main, calls)
-    passages = [text for step in steps if step.kind == "retrieval" for text in _passages(step)]
-    tools = exchange.steps or [turn for step in steps for turn in _tool_turns(step)]
+    passages = [text for step in steps for text in _passages(step)]
+    ran = [step for step in steps if step.kind == "tool"]
+    tools = with_failures(exchange.steps, ran) if exchange.steps else tool_turns(ran)
     leading = [*roots, *([main.step] if main else []), *steps]
     # A tool or a first attempt may fail in a trace that ends well.
     failing = roots if exchange.output is not None else [*roots, *reversed(steps)]
@@ -74,7 +95,8 @@ def log_of(steps: list[Step], scales: Mapping[str, Scale]) -> Log:
         steps=tools,
         timestamp=_time(steps[0]),
         feedback=next(filter(None, verdicts), None),
-        error=_first(failing, "error"),
+        error=_first(failing, "error")
+        or (error_in(main.step.output) if main and exchange.output is None else None),
         model=_first([main.step, *steps] if main else steps, "model"),
         user=_first(leading, "user"),
         conversation=_first(leading, "conversation"),
@@ -112,7 +134,8 @@ def _call(step: Step) -> Call | None:
     asked, answered = decoded(step.input), decoded(step.output)
     before = chat_in(asked) or turns(step.said)
     if not before:
-        before = [Message("user", _within(asked, QUESTION_KEYS))]
+        words = _within(asked, QUESTION_KEYS)
+        before = [Message("user", text_of(words) if is_parts(words) else words)]
     if not user_texts(before):
         return None
     exchange = last_exchange(before)
@@ -122,8 +145,9 @@ def _call(step: Step) -> Call | None:
     if user_texts(after):  # A framework's final state repeats the whole conversation.
         ending = last_exchange(after)
         steps, output = ending.steps, ending.output
-    elif after:
-        steps, output = outcome(before[len(exchange.history) + 1 :] + after)
+    elif after or is_response(answered):
+        asked_at = max(place for place, turn in enumerate(before) if turn.role == "user")
+        steps, output = outcome(before[asked_at + 1 :] + after)
     else:
         steps, output = exchange.steps, _within(answered, ANSWER_KEYS)
         output = exchange.output if output in WITHHELD else output
@@ -133,7 +157,7 @@ def _call(step: Step) -> Call | None:
 
 def _within(value: Any, names: list[str]) -> Any:
     """Take the text out of `{"question": ...}` or a function's arguments. Other values stay."""
-    while True:
+    while not is_parts(value):
         if isinstance(value, dict):
             filled = {column_key(key): item for key, item in value.items() if item not in WITHHELD}
             inner = [filled[name] for name in names if name in filled][:1] or [*filled.values()]
@@ -142,6 +166,7 @@ def _within(value: Any, names: list[str]) -> Any:
         if len(inner) != 1 or not isinstance(inner[0], str | dict | list):
             return value
         value = inner[0]
+    return value
 
 
 def _main_call(calls: list[Call]) -> Call | None:
@@ -204,17 +229,11 @@ def _history(asked: Exchange, inner: list[Exchange]) -> list[Message]:
 
 
 def _passages(step: Step) -> list[Any]:
-    found = decoded(at(step.output, "documents", "output") or step.output)
-    documents = found if isinstance(found, list) else [found]
-    texts = (
-        at(each, "page_content", "kwargs.page_content", "content", "text") or each
-        for each in documents
-    )
+    documents = step.retrieved
+    if step.kind == "model":
+        documents = documents or passages_of(decoded(step.output))
+    elif step.kind == "retrieval" and not documents:
+        found = decoded(at(step.output, "documents", "output") or step.output)
+        documents = found if isinstance(found, list) else [found]
+    texts = (at(each, *PASSAGE_KEYS) or each for each in documents)
     return [text for text in texts if text not in WITHHELD]
-
-
-def _tool_turns(step: Step) -> Iterator[Message]:
-    if step.kind == "tool":
-        call = {"name": step.name, "arguments": decoded(step.input)}
-        yield Message("assistant", tool_calls=(ToolCall.parse(call),))
-        yield Message("tool", decoded(step.output))

@@ -1,0 +1,63 @@
+"""ChatGPT's `conversations.json`, in which edits and retries make each conversation a tree."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from evalcore.logs.formats.base import Record, Step, Traces
+from evalcore.logs.formats.chats import text_of
+from evalcore.logs.formats.values import at, decoded, name_at
+
+SPOKEN = ("text", "multimodal_text", "code")
+"""The other kinds of content are thinking, or settings such as custom instructions."""
+
+
+def _recognises(record: Record) -> bool:
+    return "current_node" in record and isinstance(decoded(record.get("mapping")), dict)
+
+
+def _steps(record: Record) -> Iterator[Step]:
+    if not _recognises(record):
+        return
+    messages = [each for each in _branch(record) if _is_shown(each)]
+    asked = [each for each in messages if at(each, "author.role") == "user"]
+    models = [name for each in messages if (name := name_at(each, "metadata.model_slug"))]
+    conversation = name_at(record, "conversation_id", "id")
+    yield Step(
+        trace=None,
+        log_id=conversation,
+        kind="model",
+        said=[turn for each in messages if (turn := _turn(each))],
+        start=at(asked[-1:], "0.create_time") or at(record, "create_time"),
+        model=models[-1] if models else name_at(record, "default_model_slug"),
+        conversation=conversation,
+        extra={"title": record.get("title")},
+    )
+
+
+def _branch(record: Record) -> list[Any]:
+    """Return the messages from the root to `current_node`, which the person last saw."""
+    nodes = dict(decoded(record["mapping"]))
+    key, messages = name_at(record, "current_node") or next(reversed(nodes), None), []
+    while node := nodes.pop(key, None):
+        messages.append(at(node, "message"))
+        key = name_at(node, "parent")
+    return messages[::-1]
+
+
+def _is_shown(message: Any) -> bool:
+    if at(message, "author.role") == "tool":
+        return True
+    is_hidden = at(message, "metadata.is_visually_hidden_from_conversation")
+    return at(message, "content.content_type") in SPOKEN and not is_hidden
+
+
+def _turn(message: Record) -> Record | None:
+    role = name_at(message, "author.role")
+    text = text_of(at(message, "content.parts", "content.text", "content.result"))
+    recipient = name_at(message, "recipient") or "all"
+    if role == "assistant" and recipient != "all":
+        return {"role": role, "tool_calls": [{"name": recipient, "arguments": text}]}
+    return {"role": role, "content": text} if text else None
+
+
+FORMAT = Traces("ChatGPT", _recognises, _steps, "the branch that ends at current_node has none")

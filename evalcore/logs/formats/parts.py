@@ -1,0 +1,171 @@
+"""The parts of a message's content: text, tool calls and results, thinking and attachments."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from evalcore.files.tables.rows import column_key
+from evalcore.logs.formats.values import at
+from evalcore.messages import Message, ToolCall
+from evalcore.text import as_text
+
+CALLS = frozenset(("tool_use", "tool_call", "server_tool_use", "mcp_tool_use", "function_call"))
+RESULTS = frozenset(("tool_result", "tool_call_response", "function_response"))
+UNSPOKEN = frozenset(
+    ("thinking", "redacted_thinking", "reasoning", "reasoning_content", "cache_point")
+)
+ATTACHMENTS = frozenset(
+    (
+        *("image", "image_url", "image_file", "audio", "audio_url", "video", "video_url"),
+        *("file", "document", "input_image", "input_audio", "input_file", "inline_data"),
+        *("file_data", "blob", "uri", "binary", "media", "text_plain", "computer_screenshot"),
+        "image_asset_pointer",
+    )
+)
+TEXTS = ("text", "input_text", "output_text")
+NAMED_BY_KEY = (
+    CALLS | RESULTS | UNSPOKEN | ATTACHMENTS | {"executable_code", "code_execution_result"}
+)
+"""Gemini and Bedrock give a part no type, but hold its content under one of these keys."""
+ANNOTATIONS = ("thought", "thought_signature", "video_metadata", "media_resolution")
+"""What Gemini may put beside a part's content."""
+PAYLOADS = frozenset(
+    ("source", "data", "base64", "bytes", "image_url", "file_id", "file_data", "file_uri")
+)
+"""The keys that show an attachment to be one, where a tool may as well be listing files."""
+
+_EMBEDDED_FILE = re.compile(r"data:[\w.+/-]+;base64,[\w+/=-]*|@@@langfuseMedia:[^@]*@@@")
+
+
+@dataclass(frozen=True)
+class Placeholder:
+    """The kind of an attachment or an unknown part, which is all that is kept of it."""
+
+    kind: str
+
+    def __str__(self) -> str:
+        return f"[{self.kind}]"
+
+
+Part = str | Placeholder | ToolCall | Message
+"""A `Message` is a tool's result."""
+
+
+def read_parts(content: Any) -> Iterator[Part]:
+    """Read a message's content, in order. Thinking is left out."""
+    if isinstance(content, list):
+        for part in content:
+            yield from _read(part, is_listed=True)
+    else:
+        yield from _read(content, is_listed=False)
+
+
+def is_parts(value: Any) -> bool:
+    """Whether a value that no message holds is a list of parts, and not a list of data."""
+    if not isinstance(value, list) or not all(isinstance(each, str | dict) for each in value):
+        return False
+    parts = [each for each in value if isinstance(each, dict)]
+    is_text = [each.get("type") in TEXTS and each.keys() == {"type", "text"} for each in parts]
+    return any(map(_is_attachment, parts)) or (bool(parts) and all(is_text))
+
+
+def is_placeholder(text: str) -> bool:
+    """Whether a text names attachments and says nothing."""
+    return all(line[:1] == "[" and column_key(line) in ATTACHMENTS for line in text.split("\n"))
+
+
+def _read(part: Any, is_listed: bool) -> Iterator[Part]:
+    if isinstance(part, str):
+        yield _EMBEDDED_FILE.sub("[file]", part)
+        return
+    if not isinstance(part, dict):
+        yield as_text(part)
+        return
+    if isinstance(inner := part.get("message_content"), dict):
+        part = inner
+    kind = _kind(part)
+    key = column_key(kind or "")
+    if key in CALLS:
+        yield ToolCall.parse(part)
+    elif key in RESULTS or key.endswith("_tool_result"):
+        yield _result(part)
+    elif key in UNSPOKEN or part.get("thought") is True or (is_listed and not _contents(part)):
+        return
+    elif kind and key in ATTACHMENTS and (is_listed or _is_attachment(part)):
+        yield Placeholder(kind)
+    elif (text := _text(part)) is not None:
+        yield _EMBEDDED_FILE.sub("[file]", text)
+    elif kind and is_listed:
+        yield Placeholder(kind)
+    else:
+        yield as_text(without_attachments(part))
+
+
+def _contents(part: dict[str, Any]) -> list[str]:
+    filled = (key for key, value in part.items() if value is not None)
+    return [key for key in filled if column_key(key) not in ANNOTATIONS]
+
+
+def _kind(part: dict[str, Any]) -> str | None:
+    """Return a part's type, or the key that stands for one."""
+    if isinstance(kind := part.get("type"), str):
+        return kind
+    kind = as_text(part.get("content_type") or part.get("kind"))  # ChatGPT and Pydantic AI.
+    if column_key(kind) in ATTACHMENTS or kind.endswith("asset_pointer"):
+        return kind
+    keys = _contents(part)
+    if len(keys) != 1 or not isinstance(inner := part[keys[0]], dict):
+        return None
+    # An unknown key in camel case, or one above a payload, is a new part and not a tool's data.
+    is_new = re.fullmatch(r"[a-z]+[A-Z]\w+", keys[0]) or not PAYLOADS.isdisjoint(inner)
+    return keys[0] if is_new or column_key(keys[0]) in NAMED_BY_KEY else None
+
+
+def _text(part: dict[str, Any]) -> str | None:
+    match part:
+        case {"text": str(text)} | {"type": "text", "content": str(text)}:
+            return text
+        case {"refusal": str(text)} | {"text": {"value": str(text)}}:
+            return text
+        case {"guardContent": {"text": {"text": str(text)}}}:
+            return text
+        case {"citationsContent": {"content": list(cited)}}:
+            return "".join(as_text(at(each, "text")) for each in cited)
+    return None
+
+
+def _is_attachment(part: Any) -> bool:
+    if not isinstance(part, dict) or not (kind := _kind(part)):
+        return False
+    inner = part.get(kind)
+    keys = [*part, *inner] if isinstance(inner, dict) else [*part]
+    return column_key(kind) in ATTACHMENTS and not PAYLOADS.isdisjoint(map(column_key, keys))
+
+
+def _result(part: dict[str, Any]) -> Message:
+    fields = part["toolResult"] if isinstance(part.get("toolResult"), dict) else part
+    result = at(fields, "content", "response", "result", "function_response", "functionResponse")
+    failed = (
+        is_failure(fields)
+        or at(fields, "function_response.response.error", "functionResponse.response.error")
+        or str(at(fields, "content.type")).endswith("_tool_result_error")
+    )
+    call_id = at(fields, "tool_use_id", "toolUseId", "id")
+    return Message.tool_result(without_attachments(result), call_id, failed=bool(failed))
+
+
+def is_failure(result: Any) -> bool:
+    """Whether a tool's result is marked as failed."""
+    return at(result, "is_error") is True or at(result, "status") == "error"
+
+
+def without_attachments(result: Any) -> Any:
+    """Replace each attachment within a tool's result by its placeholder."""
+    if _is_attachment(result):
+        return str(Placeholder(_kind(result) or "file"))
+    if isinstance(result, dict):
+        return {key: without_attachments(value) for key, value in result.items()}
+    if isinstance(result, list):
+        return [without_attachments(each) for each in result]
+    return _EMBEDDED_FILE.sub("[file]", result) if isinstance(result, str) else result
