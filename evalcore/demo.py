@@ -61,7 +61,7 @@ def seed(suite: Suite, progress: Progress = silent) -> None:
 
 
 def _curate(suite: Suite, settings: Settings, progress: Progress) -> None:
-    import_logs(suite, LogReader(Table(DATA / "support_logs.jsonl")), AUTHOR, progress)
+    import_logs(suite, [LogReader(Table(DATA / "support_logs.jsonl"))], AUTHOR, progress)
     build_topics(suite, TopicOptions(), settings, progress)
     progress("Approving the sample golden set", 0, 1)
     import_cases(suite, Table(DATA / "golden.json"), AUTHOR)

@@ -73,7 +73,7 @@ def status(suite: Suite) -> Status:
     """
     cases, checks, logs = case_counts(suite), holdout_checks(suite), count_logs(suite)
     own = CaseRow.suite_key == suite.key
-    topics = select(func.count(), func.sum(TopicRow.size)).filter_by(suite_key=suite.key)
+    topics = select(func.count(), func.sum(TopicRow.size)).where(suite.topics)
     first = (
         select(func.min(DecisionRow.at)).join(CaseRow).where(own, DecisionRow.action == "approved")
     )

@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from pydantic import JsonValue
@@ -84,3 +84,17 @@ def listing(names: Iterable[str], most: int = 10) -> str:
     everything = list(names)
     rest = len(everything) - most
     return ", ".join(everything[:most]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def words_in(text: str) -> set[str]:
+    """Return a text's distinct words, in lower case."""
+    return set(re.findall(r"[^\W_]+", text.casefold()))
+
+
+def strings_in(value: Any) -> Iterator[str]:
+    """Yield every string in a JSON value, keys aside."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from strings_in(item)

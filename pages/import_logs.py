@@ -12,13 +12,15 @@ from evalcore.files.tables.rows import ImportReport, Rejected
 from evalcore.files.tables.table import SUFFIXES, Table
 from evalcore.files.tables.times import DateOrder
 from evalcore.jobs.set_jobs import ImportJob, Upload, stage_uploads
-from evalcore.logs.importer import list_imports, remembered_mapping, undo_import
+from evalcore.logs.importer import list_imports, remembered_mapping
 from evalcore.logs.log import Log
 from evalcore.logs.reading.mapping import FIELDS, guess_mapping
 from evalcore.logs.reading.reader import AmbiguousDatesError, LogReader
 from evalcore.logs.reading.scales import STARS, THUMBS, AmbiguousScaleError, Scale
 from evalcore.logs.reading.survey import Survey, survey
 from evalcore.logs.redact import Redactor
+from evalcore.logs.undo import preview_undo, undo_import
+from evalcore.logs.wording import undo_details
 from evalcore.text import count, shorten
 from evalcore.ui import jobs, show, widgets
 from evalcore.ui.shell import PageContext, done, errors_shown, page
@@ -149,11 +151,21 @@ def earlier_imports(app: PageContext) -> None:
         for i in imports
     ]
     for chosen in widgets.pick(imports, rows, "imports"):
-        show.quiet("Undoing an import removes its logs. Cases that were made from them stay.")
         if not app.can("admin"):
-            show.quiet("Only an admin can undo one.")
+            show.quiet("Only an admin can undo an import.")
         elif st.button(f"Undo import {chosen.key}"):
-            done(f"{count(undo_import(app.suite, chosen.key, app.person), 'log')} removed.")
+            confirm_undo(app, chosen.key)
+
+
+@st.dialog("Undo this import?")
+def confirm_undo(app: PageContext, key: int) -> None:
+    with errors_shown():
+        plan = preview_undo(app.suite, key)
+        lines = [f"This removes {count(plan.removed, 'log')}.", *undo_details(plan)]
+        show.notice("\n".join(lines), "warn")
+        if st.button("Undo the import", type="primary"):
+            undo = undo_import(app.suite, key, app.person)
+            done(f"{count(undo.removed, 'log')} removed.")
 
 
 PURPOSE = (

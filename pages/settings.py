@@ -42,6 +42,16 @@ def new_suite(app: PageContext) -> None:
             go("overview")
 
 
+def unfinished_erasure(app: PageContext) -> None:
+    show.notice(
+        "An erasure was interrupted, so files on the server may still hold its text.", "warn"
+    )
+    if st.button("Finish the erasure"):
+        with errors_shown(), st.spinner("Erasing"):
+            erasure.finish(app.suite)
+            done("The files are cleared. If the logs are still listed, erase them again.")
+
+
 with page(
     "settings",
     "How this suite is built. Targets, the judge and roles are set in evalcore.toml.",
@@ -56,9 +66,11 @@ with page(
         with errors_shown():
             new_suite(app)
         st.subheader("Erase a person's logs")
+        if erasure.is_unfinished(app.suite):
+            unfinished_erasure(app)
         if user := st.text_input("Their user id, as your log files have it"):
             with errors_shown():
-                erase(app, erasure.logs_of_user(app.suite, user))
+                erase(app, erasure.Subject.of_user(app.suite, user))
         st.subheader("From evalcore.toml")
         settings = app.settings
         show.facts(

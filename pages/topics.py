@@ -37,7 +37,7 @@ def build_form(app: PageContext, label: str, advised: bool) -> None:
             "Number of topics", 1, 2000, last.count, placeholder="Let the logs decide", width=240
         )
         if st.button(label, type="primary"):
-            jobs.start(app, TopicsJob(by=app.person, recipe=TopicOptions(model or FAST, number)))
+            jobs.start(app, TopicsJob(by=app.person, options=TopicOptions(model or FAST, number)))
 
 
 def examples(app: PageContext, topic: Topic) -> None:

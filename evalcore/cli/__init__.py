@@ -97,8 +97,7 @@ def main() -> None:
 
 def _exit_even_if_threads_hang(code: int) -> None:
     """Set a deadline for the exit, which would wait for a target that is stuck in a thread pool."""
-    others = (each for each in threading.enumerate() if each is not threading.main_thread())
-    if not all(thread.daemon for thread in others):
+    if threading.active_count() > 1:
         deadline = threading.Timer(EXIT_SECONDS, os._exit, [code])
         deadline.daemon = True
         deadline.start()

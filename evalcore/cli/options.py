@@ -1,5 +1,6 @@
 """Options and output that several commands share."""
 
+import sys
 from dataclasses import asdict
 from typing import Annotated
 
@@ -25,3 +26,8 @@ def import_reply(cli: Invocation, report: ImportReport) -> CommandResult:
         cause = f" {report.rejected[0]}" if report.rejected else " The file has none."
         cli.progress.say(f"Error: No row can be used.{cause}", "red")
     return CommandResult(asdict(report), shown, 0 if report.usable else 2)
+
+
+def is_terminal() -> bool:
+    """Whether a person is there to answer a question."""
+    return sys.stdin is not None and sys.stdin.isatty()

@@ -52,7 +52,7 @@ def open_journal(workspace: Path, run_key: str, *, resume: bool) -> Iterator[Jou
             journal = Journal(stream)
             yield journal
         if journal.finished:
-            path.unlink()
+            path.unlink(missing_ok=True)  # An erasure deletes the journals.
     finally:
         lock.release()
 

@@ -1,116 +1,119 @@
 """Erasing personal data: the one exception to "nothing is overwritten"."""
 
-import re
 import shutil
 from collections import Counter
-from collections.abc import Collection
-from functools import cache
+from pathlib import Path
 
-from sqlalchemy import select, update
+from sqlalchemy import delete, update
 from sqlalchemy.orm import Session
 
-from evalcore.audit.judge.calibration import quotation, rubrics_of
-from evalcore.erasure.reach import Erasure, Reach, reach_of, summarise
+from evalcore.erasure.mentions import mentions_of
+from evalcore.erasure.reach import (
+    JOBS_THAT_GO_ON,
+    Erasure,
+    Reach,
+    reach_of,
+    summarise,
+    tombstone_rows,
+)
 from evalcore.erasure.scrub import scrub
+from evalcore.erasure.subject import Subject
 from evalcore.erasure.wording import erasure_lines
 from evalcore.errors import InputError
 from evalcore.golden import lifecycle
-from evalcore.golden.records import content, linking_words, tombstone
+from evalcore.golden.exchange.overwrite_guard import scrub_kept_copies
+from evalcore.golden.records import content, linking_words
 from evalcore.golden.similarity import forget_vectors
-from evalcore.logs.importer import user_hash
 from evalcore.logs.log import words_of
+from evalcore.logs.unfinished import import_lock
 from evalcore.models.cache import Cache
-from evalcore.store.personal_data import ERASED, Erased
+from evalcore.store.backups import clear_scratch
 from evalcore.store.suites import Suite, require_reviewer
-from evalcore.store.tables import CaseRow, ItemRow, JobRow, LogRow, TopicRow
+from evalcore.store.tables import JobRow, TryoutRow
 from evalcore.text import as_text
 
+__all__ = ["Erasure", "Subject", "erase", "finish", "is_unfinished", "preview"]
 
-def logs_of_user(suite: Suite, user: str) -> list[int]:
-    """Find a user's logs, by the id that the log files had or by its stored hash."""
-    names = user.strip(), user_hash(suite, user.strip())
+
+def preview(suite: Suite, subject: Subject) -> Erasure:
+    """Say what erasing would remove."""
     with suite.reading() as session:
-        keys = session.scalars(select(LogRow.key).where(suite.logs, LogRow.user.in_(names))).all()
-    if not keys:
-        raise InputError("No log has that user id.")
-    return list(keys)
+        return summarise(session, suite, _reach(session, suite, subject))
 
 
-def preview(suite: Suite, log_keys: Collection[int]) -> Erasure:
-    """Say what erasing these logs would remove."""
-    with suite.reading() as session:
-        return summarise(session, suite, reach_of(session, suite, log_keys))
+def erase(suite: Suite, subject: Subject, by: str, reason: str = "") -> Erasure:
+    """Erase logs and all that was made from them. Keyed hashes stay, to bar a new import.
 
-
-def erase(suite: Suite, log_keys: Collection[int], by: str, reason: str = "") -> Erasure:
-    """Erase the logs and all that was made from them. A keyed hash stays, to bar a new import."""
+    If an erasure was interrupted, erasing its subject again finishes it.
+    """
     by = require_reviewer(by)
-    with suite.writing() as session:
-        reach = reach_of(session, suite, log_keys)
+    with import_lock(suite), suite.writing() as session:
+        reach = _reach(session, suite, subject)
         erasure = summarise(session, suite, reach)
-        embedded = {log.words for log in reach.logs}
-        embedded |= {text for row in reach.cases for text in _embedded(row)}
-        topics = Counter(log.topic for log in reach.logs if log.topic)
-        _dismiss_jobs(session, suite)
-        scrub(session, suite, reach.rows, _erased(session, suite, reach))
-        _shrink_topics(session, suite, topics)
-        for row in reach.cases:
-            lifecycle.mark_erased(session, row, by)
-        suite.note(session, by, "erased personal data", erasure_lines(erasure)[0], reason)
-    forget_vectors(suite, embedded)
+        _marker(suite).touch()
+        if reach.logs or reach.cases:
+            # Once the rows are blank, nothing says which vectors were theirs.
+            forget_vectors(suite, _embedded(reach))
+            _erase_rows(session, suite, reach, by)
+            suite.note(session, by, "erased personal data", erasure_lines(erasure)[0], reason)
+    finish(suite)
+    return erasure
+
+
+def is_unfinished(suite: Suite) -> bool:
+    """Whether an erasure was interrupted, so that files may still hold what it erased."""
+    return _marker(suite).exists()
+
+
+def finish(suite: Suite) -> None:
+    """Remove erased text from the caches, the kept copies and the database's free space."""
     # Calls are cached under a hash of the whole prompt, so a reply can't be traced to its log.
     with Cache(suite.folder / "calls.sqlite") as calls:
         calls.purge()
     shutil.rmtree(suite.folder / "journal", ignore_errors=True)
+    scrub_kept_copies(suite)
+    clear_scratch(suite.folder)
     suite.workspace.database.vacuum()
-    return erasure
+    _marker(suite).unlink(missing_ok=True)
 
 
-def _erased(session: Session, suite: Suite, reach: Reach) -> Erased:
-    """Collect the forms in which other rows may quote what is about to be erased."""
-    words = {word for log in reach.logs for word in _words(log.words)}
-
-    @cache
-    def is_still_said(word: str) -> bool:
-        """Whether a log has this word. Quotations are scrubbed last, so no erased log does."""
-        saying = suite.logs, LogRow.search_text.contains(word, autoescape=True)
-        return session.scalar(select(LogRow.key).where(*saying).limit(1)) is not None
-
-    items = [session.get_one(ItemRow, key) for key in reach.rows["audit_items"]]
-    return Erased(
-        new_ids={row.id: f"erased-{row.key}" for row in reach.cases},
-        tombstones={row.id: tombstone(suite, row.id) for row in reach.cases},
-        quotations=set(map(quotation, items)),
-        rubrics=rubrics_of(items),
-        has_erased_word=lambda name: not all(map(is_still_said, _words(name) & words)),
-    )
+def _marker(suite: Suite) -> Path:
+    return suite.folder / f"erasure-{suite.key}.unfinished"
 
 
-def _words(text: str) -> set[str]:
-    return set(re.findall(r"\w+", text.casefold()))
+def _reach(session: Session, suite: Suite, subject: Subject) -> Reach:
+    reach = reach_of(session, suite, subject)
+    if not (reach.logs or reach.cases or is_unfinished(suite)):
+        raise InputError(subject.not_found)
+    return reach
+
+
+def _erase_rows(session: Session, suite: Suite, reach: Reach, by: str) -> None:
+    erased = mentions_of(session, suite, reach)
+    session.add_all(tombstone_rows(session, suite, reach, erased.quotations))
+    lost = Counter(log.topic for log in reach.logs if log.topic)
+    _dismiss_jobs(session, suite)
+    session.execute(delete(TryoutRow).where(TryoutRow.key.in_(reach.tryouts)))
+    scrub(session, suite, reach.rows, erased)
+    for topic, logs in lost.items():
+        topic.size -= logs
+        if not topic.size:
+            session.delete(topic)
+    for row in reach.cases:
+        lifecycle.mark_erased(session, row, by)
 
 
 def _dismiss_jobs(session: Session, suite: Suite) -> None:
-    """End the jobs whose spec or outcome is scrubbed. A running one would store its cases again."""
-    scrubbed = (JobRow.kind != "import") | JobRow.outcome.is_not(None)
+    """End the jobs whose spec or outcome is scrubbed. A run goes on: storing it scrubs it."""
+    scrubbed = JobRow.kind.not_in(JOBS_THAT_GO_ON) | JobRow.outcome.is_not(None)
     jobs = update(JobRow).filter_by(suite_key=suite.key).where(scrubbed)
     session.execute(jobs.values(status="dismissed"))
 
 
-def _shrink_topics(session: Session, suite: Suite, lost: Counter[TopicRow]) -> None:
-    """Take the erased logs out of their topics, and number the topics that lost their names."""
-    for topic in session.scalars(select(TopicRow).filter_by(suite_key=suite.key)).all():
-        topic.size -= lost[topic]
-        if topic.name == ERASED:
-            topic.name = f"Topic {topic.id}"
-        if not topic.size:
-            session.delete(topic)
-
-
-def _embedded(row: CaseRow) -> list[str]:
-    cases = [content(row, revision.number) for revision in row.revisions]
-    return [
+def _embedded(reach: Reach) -> set[str]:
+    cases = [content(row, revision.number) for row in reach.cases for revision in row.revisions]
+    return {log.words for log in reach.logs} | {
         text
         for case in cases
         for text in (linking_words(case), as_text(case.input), words_of(case.input, case.messages))
-    ]
+    }

@@ -1,18 +1,33 @@
 """Finding what an erasure would remove, and what it could not."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from evalcore.erasure.copies import copies_of, tryouts_of
 from evalcore.erasure.scrub import KEYS_AT_ONCE, Rows, derived_rows
+from evalcore.erasure.subject import Subject
+from evalcore.golden.exchange.overwrite_guard import KEPT_COPY
 from evalcore.golden.records import case_rows, content
+from evalcore.logs.hashing import KeyedHash
+from evalcore.logs.tombstones import SHORTEST_UNIQUE, Tombstones, main_text
 from evalcore.models.embedding.vectors import blocks
 from evalcore.store.suites import Suite
-from evalcore.store.tables import CaseRow, JobRow, LogRow, TryoutRow, VersionRow
+from evalcore.store.tables import (
+    CaseRow,
+    ItemRow,
+    JobRow,
+    LogRow,
+    TombstoneRow,
+    TryoutRow,
+    VersionRow,
+)
 from evalcore.store.workspace import BACKUPS
-from evalcore.text import as_text, digest
+from evalcore.text import as_text, digest, strings_in
+
+JOBS_THAT_GO_ON = ("import", "run")
 
 
 @dataclass(frozen=True)
@@ -33,31 +48,76 @@ class Reach:
 
     logs: Sequence[LogRow]
     cases: Sequence[CaseRow]
+    items: Sequence[ItemRow]
+    tryouts: Sequence[int]
     rows: Rows
+    ids: set[str]
+    """The ids of the cases, and of their copies in runs and audits."""
+    unique: set[str]
+    """The erased messages that nobody else has said."""
 
 
-def reach_of(session: Session, suite: Suite, log_keys: Collection[int]) -> Reach:
-    logs = _with_later_turns(session, suite, log_keys)
-    roots = {"logs": [log.key for log in logs], "cases": _matched_by_text(session, suite, logs)}
+def reach_of(session: Session, suite: Suite, subject: Subject) -> Reach:
+    theirs = select(LogRow.key).where(suite.logs, LogRow.user.in_(subject.users))
+    logs = _with_later_turns(session, suite, {*subject.log_keys, *session.scalars(theirs)})
+    roots = {
+        "logs": [log.key for log in logs],
+        "cases": _without_log(session, suite, subject, logs),
+    }
     rows = derived_rows(session, suite, roots)
     cases = [row for row in case_rows(session, suite) if row.key in rows["cases"]]
-    return Reach(logs, cases, rows)
+    unique = _unique_messages(session, suite, rows, _messages(logs, cases))
+    results, items = copies_of(session, suite, cases, unique)
+    rows |= {"results": set(results), "audit_items": {item.key for item in items}}
+    ids = {*(row.id for row in cases), *results.values(), *(item.id for item in items)}
+    return Reach(logs, cases, items, tryouts_of(session, suite, items), rows, ids, unique)
+
+
+def tombstone_rows(
+    session: Session, suite: Suite, reach: Reach, quotations: Iterable[str]
+) -> Iterator[TombstoneRow]:
+    """Yield the tombstones by which what is erased will be known again."""
+    tombstones, keyed = Tombstones(session, suite), KeyedHash.of_workspace(suite.workspace)
+    for text in sorted({*reach.unique, *quotations}):
+        yield tombstones.unique_row(text)
+    for log in reach.logs:
+        message = main_text(log.input)
+        # Many people say the same, so a log is known by its message with a value of its own.
+        companions = [log.user] if log.user else []
+        if log.fingerprint[:10] not in log.id:  # Otherwise the id was made from the content.
+            companions.append(keyed.of_user(log.id))
+        if not companions and message in reach.unique:
+            companions.append(keyed.of_user(message))
+        for companion in companions:
+            yield tombstones.log_row(message, companion)
+    for row in reach.cases:
+        if row.former_user:
+            yield tombstones.log_row(main_text(content(row, 1).input), row.former_user)
 
 
 def summarise(session: Session, suite: Suite, reach: Reach) -> Erasure:
     ids = {row.id for row in reach.cases}
     versions = select(VersionRow.number, VersionRow.members).filter_by(suite_key=suite.key)
-    elsewhere = sorted(f"the backup {path.name}" for path in (suite.folder / BACKUPS).glob("*.zip"))
+    backups = (suite.folder / BACKUPS).glob("*.zip")
+    elsewhere = sorted(
+        f"the backup {path.name}" for path in backups if not path.name.startswith(KEPT_COPY)
+    )
     tryouts = session.scalars(select(TryoutRow.outcomes).filter_by(suite_key=suite.key))
     if any(o["id"] in ids and o["after"] == "example" for outcomes in tryouts for o in outcomes):
         elsewhere.append("the judge's examples in evalcore.toml")
+    said = _messages(reach.logs, ())
+    elsewhere += [
+        f"the case {row.name}, which was not made from these logs but has the same message"
+        for row in case_rows(session, suite, CaseRow.log_key.is_(None))
+        if row.key not in reach.rows["cases"] and main_text(content(row).input) in said
+    ]
     running = select(JobRow.title).filter_by(suite_key=suite.key, status="running")
     return Erasure(
         logs=[log.key for log in reach.logs],
         cases=sorted(row.name for row in reach.cases),
         versions=sorted(n for n, members in session.execute(versions) if ids & members.keys()),
         elsewhere=elsewhere,
-        jobs=list(session.scalars(running.where(JobRow.kind != "import"))),
+        jobs=list(session.scalars(running.where(JobRow.kind.not_in(JOBS_THAT_GO_ON)))),
     )
 
 
@@ -80,13 +140,39 @@ def _with_later_turns(session: Session, suite: Suite, log_keys: Collection[int])
     return [found[key] for key in sorted(found)]
 
 
-def _matched_by_text(session: Session, suite: Suite, logs: Sequence[LogRow]) -> list[int]:
-    """Find the cases that name no log, as after a restore or an undone import, by their words."""
+def _without_log(
+    session: Session, suite: Suite, subject: Subject, logs: Sequence[LogRow]
+) -> list[int]:
+    """Find the cases that name no log, after an undo or a restore, by their user or their words."""
     asked = {digest(log.input, log.history) for log in logs}
 
     def is_theirs(row: CaseRow) -> bool:
+        if row.former_user in subject.users:
+            return True
         cases = (content(row, revision.number) for revision in row.revisions)
         return any(c.origin == "log" and digest(c.input, c.history) in asked for c in cases)
 
     keyless = case_rows(session, suite, CaseRow.log_key.is_(None))
     return [row.key for row in keyless if is_theirs(row)]
+
+
+def _messages(logs: Iterable[LogRow], cases: Iterable[CaseRow]) -> set[str]:
+    revisions = (revision.content["input"] for row in cases for revision in row.revisions)
+    return set(map(main_text, [*(log.input for log in logs), *revisions]))
+
+
+def _unique_messages(session: Session, suite: Suite, rows: Rows, messages: set[str]) -> set[str]:
+    """Return the messages that no log or case has which stays, and that are not too short."""
+    unique = {message for message in messages if len(message) >= SHORTEST_UNIQUE}
+    logs = (
+        select(LogRow.key, LogRow.input).where(suite.logs).execution_options(yield_per=KEYS_AT_ONCE)
+    )
+    for key, said in session.execute(logs):
+        if key not in rows["logs"]:
+            unique.difference_update(strings_in(said))
+    kept = (row for row in case_rows(session, suite) if row.key not in rows["cases"])
+    for revision in (revision for row in kept for revision in row.revisions):
+        unique.difference_update(
+            strings_in([revision.content["input"], revision.content.get("history")])
+        )
+    return unique

@@ -177,7 +177,7 @@ def originals(suite: Suite) -> dict[str, str]:
 def categories(suite: Suite) -> list[str]:
     """List the categories in use, and the themes that could become one."""
     used = select(CaseRow.category).filter_by(suite_key=suite.key)
-    themes = select(TopicRow.theme).filter_by(suite_key=suite.key)
+    themes = select(TopicRow.theme).where(suite.topics)
     with suite.reading() as session:
         return sorted(session.scalars(used.union(themes)), key=str.casefold)
 

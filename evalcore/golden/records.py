@@ -1,6 +1,6 @@
 """Cases in the store: loading one, revising it, and noting what was decided."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any, Literal
@@ -10,11 +10,9 @@ from sqlalchemy.orm import Session, selectinload
 
 from evalcore.cases import Case
 from evalcore.errors import InputError
-from evalcore.logs.hashing import KeyedHash
 from evalcore.messages import user_texts
-from evalcore.store.scrubbers import TOMBSTONE
 from evalcore.store.suites import Suite
-from evalcore.store.tables import CaseRow, DecisionRow, RevisionRow, State, now
+from evalcore.store.tables import CaseRow, DecisionRow, RevisionRow, now
 from evalcore.store.work_queue import WorkQueue
 from evalcore.text import as_text, digest
 
@@ -68,17 +66,6 @@ def same(a: Case, b: Case) -> bool:
 def lineage_of(case: Case) -> dict[str, str]:
     lineage = case.metadata.get(VARIATION)
     return {k: as_text(v) for k, v in lineage.items()} if isinstance(lineage, dict) else {}
-
-
-def tombstone(suite: Suite, case_id: str) -> str:
-    """Return a keyed hash, by which an erased case is known when an old export brings it back."""
-    return KeyedHash(suite.folder).of(f"case {case_id}".encode())
-
-
-def erased_among(suite: Suite, rows: Iterable[CaseRow]) -> Callable[[str], bool]:
-    """Return a test of whether an id was that of one of these cases, until it was erased."""
-    marks = {content(row).metadata.get(TOMBSTONE) for row in rows if row.state == State.ERASED}
-    return lambda case_id: bool(marks) and tombstone(suite, case_id) in marks
 
 
 def linking_words(case: Case) -> str:

@@ -64,7 +64,8 @@ def work(suite: Suite, key: int) -> None:
         job = session.get_one(JobRow, key)
     threading.Thread(target=beat, daemon=True).start()
     try:
-        spec = next(each for each in JOB_KINDS if each.kind == job.kind).model_validate(job.spec)
+        kind = next(each for each in JOB_KINDS if each.kind == job.kind)
+        spec = kind.model_validate(job.spec | {"job": key})
         outcome = spec.run(suite, load_settings(workspace=suite.folder), report)
     except EvalcoreError as error:
         message = _without_folder(str(error), job.spec.get("uploads"))

@@ -5,15 +5,18 @@ import subprocess
 import sys
 import threading
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import Any
 
 from filelock import FileLock, Timeout
 from sqlalchemy import select
-from sqlalchemy.orm import defer
+from sqlalchemy.orm import Session, defer
 
-from evalcore.errors import InputError
+from evalcore.errors import EvalcoreError, InputError
 from evalcore.jobs.spec import JobResult, JobSpec
+from evalcore.logs.unfinished import import_lock
 from evalcore.store.suites import Suite
 from evalcore.store.tables import JobRow, now
 
@@ -45,7 +48,7 @@ def start_job(suite: Suite, spec: JobSpec) -> int:
         job = JobRow(suite_key=suite.key, kind=spec.kind, title=spec.title, by=spec.by)
         job.spec, job.status = spec.model_dump(mode="json"), "running"
         session.add(job)
-    _launch(suite, job.key)
+    _launch(suite, job.key, job.kind)
     return job.key
 
 
@@ -59,7 +62,7 @@ def resume_job(suite: Suite, key: int) -> None:
         if not job.spec or _status(suite, job) not in ("interrupted", "cancelled", "failed"):
             raise InputError("This job can't be resumed. Start it again.")
         job.status, job.outcome, job.heartbeat = "running", None, now()
-    _launch(suite, key)
+    _launch(suite, key, job.kind)
 
 
 def end_job(suite: Suite, key: int, status: str, outcome: JobResult | None = None) -> None:
@@ -67,9 +70,17 @@ def end_job(suite: Suite, key: int, status: str, outcome: JobResult | None = Non
     with suite.writing() as session:
         job = session.get_one(JobRow, key)
         if job.status == "running":
-            job.status, job.outcome = status, outcome and outcome.model_dump()
+            job.status, job.outcome = status, _ending(job, status, outcome)
             if status == "done" or (status != "interrupted" and job.spec.get("uploads")):
                 _clear(job)
+
+
+def keep_result(session: Session, key: int | None, result: JobResult) -> None:
+    """Record what a job is committing, so that a later cancel says so. Raise if it has ended."""
+    if job := key and session.get_one(JobRow, key):
+        if job.status != "running":
+            raise InputError("It was cancelled.")
+        job.outcome = result.model_dump()
 
 
 def dismiss_job(suite: Suite, key: int) -> None:
@@ -99,15 +110,26 @@ def lock_of(suite: Suite, key: int) -> FileLock:
     return FileLock(suite.folder / "jobs" / f"{key}.lock")
 
 
-def _launch(suite: Suite, key: int) -> None:
+def _launch(suite: Suite, key: int, kind: str) -> None:
     command = [sys.executable, "-P", "-m", "evalcore.jobs", str(suite.folder), suite.name, str(key)]
     process = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True)
 
-    def see_out() -> None:
+    def wait_for_exit() -> None:
         if process.wait():
             end_job(suite, key, "interrupted")
+        if kind == "import":  # One that was cancelled has left the logs that it had written.
+            with suppress(EvalcoreError), import_lock(suite):
+                pass
 
-    threading.Thread(target=see_out, daemon=True).start()
+    threading.Thread(target=wait_for_exit, daemon=True).start()
+
+
+def _ending(job: JobRow, status: str, outcome: JobResult | None) -> dict[str, Any] | None:
+    """Return what a job says as it ends, beginning with what it had committed by then."""
+    if status == "done" or job.outcome is None:
+        return outcome.model_dump() if outcome else None
+    then = outcome.message if outcome else f"The rest was {status}."
+    return {**job.outcome, "message": f"{job.outcome['message']} {then}"}
 
 
 def _clear(job: JobRow) -> None:

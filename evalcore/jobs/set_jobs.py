@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import IO
 
-from pydantic import BaseModel
+from pydantic import AliasChoices, BaseModel, Field
+from sqlalchemy.orm import Session
 
 from evalcore.cases import Kind
 from evalcore.files.tables.rows import ImportReport
@@ -23,6 +24,7 @@ from evalcore.golden.wording import (
     skipped_line,
     variation_summary,
 )
+from evalcore.jobs.manager import keep_result
 from evalcore.jobs.spec import JobResult, JobSpec, permitted, writers
 from evalcore.logs.importer import import_logs
 from evalcore.logs.reading.joining import joined
@@ -78,7 +80,6 @@ class ImportJob(JobSpec):
 
     def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
         redactor = Redactor(settings.redaction.patterns) if self.redact else None
-        report = ImportReport()
         readers = [
             LogReader(
                 Table(file.path(self.uploads, place), encoding=self.encoding),
@@ -88,35 +89,45 @@ class ImportJob(JobSpec):
             )
             for place, file in enumerate(self.files)
         ]
-        for reader in joined(readers):
-            report += import_logs(suite, reader, self.by, progress, redactor=redactor)
+
+        def on_commit(session: Session, report: ImportReport) -> None:
+            keep_result(session, self.job, _import_result(report))
+
+        report = import_logs(
+            suite, list(joined(readers)), self.by, progress, redactor=redactor, on_commit=on_commit
+        )
         if report.imported and list_topics(suite):
             update_topics(suite, settings, progress)
-        rejected = [
-            f"{Path(r.file).name}, line {r.line}: {r.reason}"
-            for r in report.rejected[:MOST_REJECTED_ROWS]
-        ]
-        return JobResult(message=str(report), warnings=report.warnings + rejected)
+        return _import_result(report)
+
+
+def _import_result(report: ImportReport) -> JobResult:
+    rejected = [
+        f"{Path(r.file).name}, line {r.line}: {r.reason}"
+        for r in report.rejected[:MOST_REJECTED_ROWS]
+    ]
+    return JobResult(message=str(report), warnings=report.warnings + rejected)
 
 
 class TopicsJob(JobSpec):
-    """Builds the topics or, with no `recipe`, gives a topic to the logs that have none."""
+    """Builds the topics or, with no `options`, gives a topic to the logs that have none."""
 
     kind = "topics"
 
-    recipe: TopicOptions | None = None
+    options: TopicOptions | None = Field(None, validation_alias=AliasChoices("options", "recipe"))
+    """Release 0.1.0 stored these as `recipe`."""
 
     @property
     def title(self) -> str:
         return "Finding topics"
 
     def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
-        if self.recipe is None:
+        if self.options is None:
             update_topics(suite, settings, progress)
         else:
-            if self.recipe.model != last_options(suite).model:
-                check_hub_id(self.recipe.model)
-            build_topics(suite, self.recipe, settings, progress)
+            if self.options.model != last_options(suite).model:
+                check_hub_id(self.options.model)
+            build_topics(suite, self.options, settings, progress)
         follow_themes(suite)
         topics = list_topics(suite)
         themes = count(len({topic.theme for topic in topics}), "theme")

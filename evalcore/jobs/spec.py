@@ -3,7 +3,7 @@
 import re
 from typing import ClassVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from evalcore.errors import InputError
 from evalcore.progress import Progress
@@ -31,6 +31,8 @@ class JobSpec(BaseModel):
     kind: ClassVar[str]
 
     by: str
+    job: int | None = Field(None, exclude=True)
+    """The key of the job that is running it."""
 
     @property
     def title(self) -> str:

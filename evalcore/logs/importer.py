@@ -1,28 +1,27 @@
-"""Storing a file's logs, and taking them out again. Importing a file twice adds nothing."""
+"""Storing files of logs, all or none. Importing a file twice adds nothing."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from filelock import FileLock, Timeout
-from sqlalchemy import ColumnElement, delete, exists, func, select, update
+from sqlalchemy import ColumnElement, func, select, union_all, update
 from sqlalchemy.orm import Session
 
-from evalcore.errors import InputError
 from evalcore.files.tables.rows import ImportReport, Rejected
 from evalcore.logs.hashing import KeyedHash
-from evalcore.logs.inserting import ROWS_AT_ONCE, insert_new
-from evalcore.logs.log import Log
+from evalcore.logs.inserting import Incoming, LogWriter
 from evalcore.logs.reading.mapping import FIELDS, guess_mapping, recalled, shape_of
 from evalcore.logs.reading.reader import LogReader
 from evalcore.logs.reading.survey import Survey
 from evalcore.logs.redact import DEFAULT, Redactor, unchanged
-from evalcore.logs.stored import LogEncoder
+from evalcore.logs.stored import Columns, LogEncoder
+from evalcore.logs.tombstones import Tombstones
+from evalcore.logs.unfinished import discard_unfinished, import_lock
+from evalcore.logs.updating import write_changes
 from evalcore.progress import Progress, silent
 from evalcore.store.suites import Suite
-from evalcore.store.tables import CaseRow, ImportRow, LogRow, TopicRow
-from evalcore.text import count, storable
+from evalcore.store.tables import ImportRow, LogRow, RepeatRow
+from evalcore.text import count, listing, storable
 
 IMPORTS_RECALLED = 200
 
@@ -39,37 +38,30 @@ class Import:
 
 def import_logs(
     suite: Suite,
-    reader: LogReader,
+    readers: Sequence[LogReader],
     by: str,
     progress: Progress = silent,
     *,
     redactor: Redactor | None = DEFAULT,
+    on_commit: Callable[[Session, ImportReport], None] = lambda session, report: None,
 ) -> ImportReport:
-    """Store a file's logs, redacted.
+    """Store the files' logs, redacted, each file as an import of its own.
 
-    Logs are committed in batches, so that others can write, and stay hidden until the last.
+    Logs are written in batches, so that others can write, and stay hidden until the last file
+    ends. `on_commit` runs in the transaction that shows them, and can raise to prevent that.
     """
-    redact = redactor or unchanged
-    report = ImportReport(warnings=redact(reader.warnings))
-    encoder = LogEncoder(KeyedHash(suite.folder), redactor)
-    with _import_lock(suite, progress):
-        key = _begin(suite, reader, by, redactor)
-        batches = insert_new(suite, key, map(encoder, _usable(reader, report.rejected)))
+    report, writers, changed = ImportReport(), [], dict[int, Columns]()
+    with import_lock(suite, progress):
         try:
-            for size, added in batches:
-                report.imported += added
-                report.already_present += size - added
-                done = report.usable + len(report.rejected)
-                progress("Importing", done, max(done, reader.total))
-            if report.imported:
-                with suite.writing() as session:
-                    session.get_one(ImportRow, key).finished = True
+            for reader in readers:
+                key = _begin(suite, reader, by, redactor)
+                writers.append(LogWriter(suite, key, set(reader.mapping.values()), changed))
+                report += _write(writers[-1], reader, redactor, progress)
+            with suite.writing() as session:
+                report.updated = _finish(session, writers, changed)
+                on_commit(session, report)
         finally:
-            _clear_unfinished(suite)
-    names = {file: redact(storable(file)) for file in {row.file for row in report.rejected}}
-    report.rejected = [
-        replace(row, file=names[row.file], reason=redact(row.reason)) for row in report.rejected
-    ]
+            discard_unfinished(suite)
     return report
 
 
@@ -83,24 +75,6 @@ def list_imports(suite: Suite) -> list[Import]:
         return [Import(*row) for row in session.execute(found.order_by(ImportRow.key.desc()))]
 
 
-def undo_import(suite: Suite, key: int, by: str) -> int:
-    """Delete an import's logs and return their number. The cases made from them stay."""
-    own = _removable(key)
-    with _import_lock(suite, silent):
-        with suite.writing() as session:
-            known = session.scalars(select(ImportRow).where(_finished(suite)))
-            record = next((each for each in known if each.key == key), None)
-            if record is None:
-                raise InputError(f"There is no import {key}. `evalcore logs imports` lists them.")
-            record.finished = False
-            removed = session.scalars(select(func.count()).where(own)).one()
-            _detach(session, suite, own)
-            reason = f"It had {count(removed, 'log')}."
-            suite.note(session, by, "undid an import", record.file, reason)
-        _clear_unfinished(suite)
-    return removed
-
-
 def remembered_mapping(suite: Suite, found: Survey) -> dict[str, str] | None:
     """Return the mapping last used on a file of this shape. A field left out has an empty name."""
     earlier = select(ImportRow.shape, ImportRow.mapping).where(
@@ -111,40 +85,8 @@ def remembered_mapping(suite: Suite, found: Survey) -> dict[str, str] | None:
     return next(filter(None, (recalled(found, shape, mapping) for shape, mapping in rows)), None)
 
 
-def user_hash(suite: Suite, user_id: str) -> str:
-    """Return what `LogRow.user` holds for a user's id."""
-    return KeyedHash(suite.folder).of_user(user_id)
-
-
 def _finished(suite: Suite) -> ColumnElement[bool]:
     return (ImportRow.suite_key == suite.key) & ImportRow.finished
-
-
-def _removable(key: int) -> ColumnElement[bool]:
-    """Return the condition that a log is of this import, and can be deleted.
-
-    What is left of an erased log stays for good, since it bars the log from a new import.
-    """
-    return (LogRow.import_key == key) & ~LogRow.erased
-
-
-@contextmanager
-def _import_lock(suite: Suite, progress: Progress) -> Iterator[None]:
-    """Hold the suite's import lock, and clear what a killed import left.
-
-    While the lock is held, an unfinished import can only be one that was killed.
-    """
-    lock = FileLock(suite.folder / f"import-{suite.key}.lock")
-    while not lock.is_locked:
-        try:
-            lock.acquire(timeout=1)
-        except Timeout:
-            progress("Waiting for another import", 0, 1)
-    try:
-        _clear_unfinished(suite)
-        yield
-    finally:
-        lock.release()
 
 
 def _begin(suite: Suite, reader: LogReader, by: str, redactor: Redactor | None) -> int:
@@ -163,39 +105,71 @@ def _begin(suite: Suite, reader: LogReader, by: str, redactor: Redactor | None) 
         return record.key
 
 
-def _usable(reader: LogReader, rejected: list[Rejected]) -> Iterator[Log]:
-    for log in reader:
-        if isinstance(log, Rejected):
-            rejected.append(log)
-        else:
-            yield log
-
-
-def _detach(session: Session, suite: Suite, own: ColumnElement[bool]) -> None:
-    """Take some logs out of the cases and topics that refer to them."""
-    keys = select(LogRow.key).where(own)
-    session.execute(update(CaseRow).where(CaseRow.log_key.in_(keys)).values(log_key=None))
-    placed = own & LogRow.topic_key.is_not(None)
-    touched = set(session.scalars(select(LogRow.topic_key).where(placed).distinct()))
-    session.execute(update(LogRow).where(placed).values(topic_key=None))
-    for topic in session.scalars(select(TopicRow).where(TopicRow.key.in_(touched))).all():
-        topic.size = session.scalars(
-            select(func.count()).where(LogRow.topic_key == topic.key)
-        ).one()
-        if not topic.size:
-            session.delete(topic)
-
-
-def _clear_unfinished(suite: Suite) -> None:
-    unfinished = select(ImportRow.key).where(ImportRow.suite_key == suite.key, ~ImportRow.finished)
+def _write(
+    writer: LogWriter, reader: LogReader, redactor: Redactor | None, progress: Progress
+) -> ImportReport:
+    suite, redact, rejected = writer.suite, redactor or unchanged, list[Rejected]()
+    encode = LogEncoder(KeyedHash.of_workspace(suite.workspace), redactor)
     with suite.reading() as session:
-        keys = session.scalars(unfinished).all()
-    is_empty = ~exists().where(LogRow.import_key == ImportRow.key)
-    for key in keys:
-        some = select(LogRow.key).where(_removable(key)).limit(ROWS_AT_ONCE)
-        while True:
-            with suite.writing() as session:
-                deleted = session.connection().execute(delete(LogRow).where(LogRow.key.in_(some)))
-                if not deleted.rowcount:
-                    session.execute(delete(ImportRow).where(ImportRow.key == key, is_empty))
-                    break
+        tombstones = Tombstones(session, suite)
+
+    def usable() -> Iterator[Incoming]:
+        for log in reader:
+            if isinstance(log, Rejected):
+                rejected.append(log)
+            elif tombstones.has_log(log, redactor):
+                writer.erased += 1
+            else:
+                yield Incoming(encode(log), log.id is not None, log.conversation is not None)
+
+    for _ in writer.write(usable()):
+        done = writer.added + writer.present + writer.erased + len(rejected)
+        progress("Importing", done, max(done, reader.total))
+    names = {file: redact(storable(file)) for file in {row.file for row in rejected}}
+    return ImportReport(
+        writer.added,
+        writer.present + writer.erased,
+        [replace(row, file=names[row.file], reason=redact(row.reason)) for row in rejected],
+        [*redact(reader.warnings), *_warnings(writer)],
+    )
+
+
+def _warnings(writer: LogWriter) -> Iterator[str]:
+    if writer.shared_ids:
+        yield (
+            "Logs with another message or answer have the same id, so both are kept: "
+            f"{listing(writer.shared_ids)}."
+        )
+    if writer.erased:
+        yield f"Left out, because they were erased: {count(writer.erased, 'row')}."
+
+
+def _finish(session: Session, writers: Sequence[LogWriter], changed: dict[int, Columns]) -> int:
+    """Show the new logs and apply the changes. Return how many earlier logs changed."""
+    before = write_changes(session, changed)
+    before = {key: was for key, was in before.items() if was != changed[key]}
+    updated = 0
+    for writer in writers:
+        own = {key: before.pop(key) for key in writer.repeated & before.keys()}
+        if own:
+            rows = [
+                {"log_key": key, "import_key": writer.import_key, "before": was}
+                for key, was in own.items()
+            ]
+            session.execute(update(RepeatRow), rows)
+        if writer.added or own or (writer.repeated and not _is_a_copy(session, writer)):
+            session.get_one(ImportRow, writer.import_key).finished = True
+        updated += len(own)
+    return updated
+
+
+def _is_a_copy(session: Session, writer: LogWriter) -> bool:
+    """Whether an earlier import held just the same logs, so that this one needs no record."""
+    held = union_all(
+        select(LogRow.key, LogRow.import_key).where(writer.suite.logs),
+        select(RepeatRow.log_key, RepeatRow.import_key).join(LogRow).where(writer.suite.logs),
+    ).subquery()
+    own = select(RepeatRow.log_key).filter_by(import_key=writer.import_key)
+    sizes = select(func.count(), func.count().filter(held.c.key.in_(own)))
+    others = sizes.where(held.c.import_key != writer.import_key).group_by(held.c.import_key)
+    return any(size == shared == len(writer.repeated) for size, shared in session.execute(others))

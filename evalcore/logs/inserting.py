@@ -1,42 +1,123 @@
 """Writing many logs quickly, in transactions short enough to let others write."""
 
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from evalcore.logs.stored import COLUMNS
+from sqlalchemy import insert, select
+from sqlalchemy.orm import Session
+
+from evalcore.logs.redact import DEFAULT
+from evalcore.logs.stored import COLUMNS, Columns, Values, decoded
+from evalcore.logs.updating import KEYS_AT_ONCE, changes, has_same_answer, stored_logs
+from evalcore.store.personal_data import ERASED
 from evalcore.store.suites import Suite
-from evalcore.store.tables import LogRow
-
-Values = tuple[Any, ...]
+from evalcore.store.tables import LogRow, RepeatRow
+from evalcore.text import digest
 
 ROWS_AT_ONCE = 10_000
 CHARACTERS_AT_ONCE = 16_000_000
 CACHE_KILOBYTES = 64_000
-
-_SEARCH_TEXT, _CONTEXT, _EXTRA = map(COLUMNS.index, ("search_text", "context", "extra"))
-
-
-def insert_new(suite: Suite, import_key: int, rows: Iterable[Values]) -> Iterator[tuple[int, int]]:
-    """Yield each batch's size, and how many of its rows were new."""
-    for batch in _batches(rows):
-        yield len(batch), _write(suite, import_key, batch)
+_IDENTITY, _ID, _SEARCH_TEXT, _CONTEXT, _EXTRA = map(
+    COLUMNS.index, ("identity", "id", "search_text", "context", "extra")
+)
 
 
-def _batches(rows: Iterable[Values]) -> Iterator[list[Values]]:
-    batch, size = [], 0
-    for row in rows:
-        batch.append(row)
-        size += len(row[_SEARCH_TEXT]) + len(row[_CONTEXT] or "") + len(row[_EXTRA])
-        if len(batch) == ROWS_AT_ONCE or size > CHARACTERS_AT_ONCE:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+class Incoming(NamedTuple):
+    """An encoded log, and whether its file gave it an id and a conversation."""
+
+    values: Values
+    has_id: bool
+    has_conversation: bool
 
 
-def _write(suite: Suite, import_key: int, batch: list[Values]) -> int:
-    """Hand the rows to the driver, since SQLAlchemy's work on each would double the time."""
-    with suite.writing() as session:
+@dataclass
+class LogWriter:
+    """Writes one file's logs under its import's key, and notes those that the suite has already.
+
+    A log is one that the suite has if it has the same content, or the same id and message.
+    """
+
+    suite: Suite
+    import_key: int
+    mapped: Collection[str]
+    changed: dict[int, Columns]
+    """What is to change in stored logs, by their keys, once the import is complete."""
+    added: int = 0
+    present: int = 0
+    erased: int = 0
+    repeated: set[int] = field(default_factory=set)
+    """The keys of the logs that other imports added."""
+    shared_ids: dict[str, None] = field(default_factory=dict)
+    """The ids that new logs share with other messages."""
+
+    def write(self, logs: Iterable[Incoming]) -> Iterator[None]:
+        """Write the logs, yielding after each batch."""
+        for batch in _batches(logs):
+            with self.suite.writing() as session:
+                self._write_batch(session, batch)
+            yield
+
+    def _write_batch(self, session: Session, batch: list[Incoming]) -> None:
+        times = Counter(log.values[_ID] for log in batch)
+        stored = stored_logs(session, LogRow.id, times)
+        stored = [log for log in stored if log["suite_key"] == self.suite.key]
+        identities = {log.values[_IDENTITY] for log in batch}
+        stored += self._by_identity(session, identities.difference(s["identity"] for s in stored))
+        known = _Known(log | self.changed.get(log["key"], {}) for log in stored)
+        fresh: list[Values] = []
+        earlier = set(self.repeated)
+        for log in batch:
+            if old := known.by_identity.get(log.values[_IDENTITY]):
+                self._repeat(old, log)
+            elif log.values[_ID] in known.ids or times[log.values[_ID]] > 1:
+                self._insert(session, fresh)  # Logs keep the order of their file.
+                self._add_or_repeat(session, known, log)
+            else:
+                fresh.append(log.values)
+        self._insert(session, fresh)
+        if keys := sorted(self.repeated - earlier):
+            rows = [{"log_key": key, "import_key": self.import_key} for key in keys]
+            session.connection().execute(insert(RepeatRow), rows)
+
+    def _by_identity(self, session: Session, identities: Collection[str]) -> list[Columns]:
+        """Find the logs whose id differs, because it was made or redacted under other patterns."""
+        ordered, keys = sorted(identities), list[int]()
+        for start in range(0, len(ordered), KEYS_AT_ONCE):
+            some = LogRow.identity.in_(ordered[start : start + KEYS_AT_ONCE])
+            keys += session.scalars(
+                select(LogRow.key).filter_by(suite_key=self.suite.key).where(some)
+            )
+        return stored_logs(session, LogRow.key, keys)
+
+    def _add_or_repeat(self, session: Session, known: "_Known", log: Incoming) -> None:
+        new = decoded(log.values)
+        if old := known.same_as(new):
+            self._repeat(old, log)
+            return
+        if new["id"] in known.ids:
+            self.shared_ids[new["id"]] = None
+        self._insert(session, [log.values])
+        own = select(LogRow.key).filter_by(suite_key=self.suite.key, identity=new["identity"])
+        known.add(new | {"key": session.scalar(own), "import_key": self.import_key})
+
+    def _repeat(self, old: Columns, log: Incoming) -> None:
+        if old["conversation"] == ERASED:
+            self.erased += 1
+            return
+        self.present += 1
+        if old["import_key"] != self.import_key:
+            self.repeated.add(old["key"])
+        given = {"has_id": log.has_id, "has_conversation": log.has_conversation}
+        if found := changes(old, decoded(log.values), self.mapped, **given):
+            old |= found
+            self.changed[old["key"]] = self.changed.get(old["key"], {}) | found
+
+    def _insert(self, session: Session, rows: list[Values]) -> None:
+        """Hand rows to the driver and empty the list. SQLAlchemy would double the time."""
+        if not rows:
+            return
         connection, mark = session.connection(), "%s"
         if connection.dialect.name == "sqlite":
             mark = "?"
@@ -44,8 +125,52 @@ def _write(suite: Suite, import_key: int, batch: list[Values]) -> int:
             connection.exec_driver_sql(f"PRAGMA cache_size = -{CACHE_KILOBYTES}")
         names = ", ".join(f'"{name}"' for name in COLUMNS)
         statement = (
-            f"INSERT INTO {LogRow.__tablename__} (suite_key, import_key, {names}) "
-            f"VALUES ({suite.key:d}, {import_key:d}, {', '.join([mark] * len(COLUMNS))}) "
-            "ON CONFLICT (suite_key, identity) DO NOTHING"
+            f"INSERT INTO {LogRow.__tablename__} (suite_key, import_key, {names}) VALUES "
+            f"({self.suite.key:d}, {self.import_key:d}, {', '.join([mark] * len(COLUMNS))})"
         )
-        return connection.exec_driver_sql(statement, batch, {"preserve_rowcount": True}).rowcount
+        connection.exec_driver_sql(statement, rows)
+        self.added += len(rows)
+        rows.clear()
+
+
+class _Known:
+    """The stored logs that a batch may repeat."""
+
+    def __init__(self, logs: Iterable[Columns]) -> None:
+        self.by_identity: dict[str, Columns] = {}
+        self.ids: set[str] = set()
+        self._unindexed: list[Columns] = []
+        self._by_message: defaultdict[str, list[Columns]] = defaultdict(list)
+        for log in logs:
+            self.add(log)
+
+    def add(self, log: Columns) -> None:
+        self.by_identity[log["identity"]] = log
+        if log["conversation"] != ERASED:
+            self.ids.add(log["id"])
+            self._unindexed.append(log)
+
+    def same_as(self, new: Columns) -> Columns | None:
+        """Return the log with this id and message, and with no other answer."""
+        for log in self._unindexed:
+            self._by_message[_message_key(log)].append(log)
+        self._unindexed.clear()
+        alike = self._by_message[_message_key(new)]
+        return next((old for old in alike if has_same_answer(old, new)), None)
+
+
+def _message_key(log: Columns) -> str:
+    return digest(log["id"], DEFAULT(log["input"]))
+
+
+def _batches(logs: Iterable[Incoming]) -> Iterator[list[Incoming]]:
+    batch, size = [], 0
+    for log in logs:
+        batch.append(log)
+        row = log.values
+        size += len(row[_SEARCH_TEXT]) + len(row[_CONTEXT] or "") + len(row[_EXTRA])
+        if len(batch) == ROWS_AT_ONCE or size > CHARACTERS_AT_ONCE:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

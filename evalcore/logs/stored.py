@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections import Counter
+from datetime import datetime
 from typing import Any
 
 import orjson
@@ -12,13 +13,18 @@ from evalcore.files.tables.table import parse_json_cell
 from evalcore.logs.hashing import KeyedHash
 from evalcore.logs.log import Log, words_of
 from evalcore.logs.redact import DEFAULT, Redactor, unchanged
-from evalcore.messages import join_context, read_messages, write_messages
+from evalcore.messages import Turn, join_context, read_messages, write_messages
 from evalcore.text import as_text
 
 COLUMNS = (
     *("identity", "fingerprint", "id", "input", "output", "history", "context", "timestamp"),
     *("feedback", "error", "model", "user", "conversation", "extra", "words", "search_text"),
 )
+
+JSON_COLUMNS = ("input", "output", "history", "context", "extra")
+Values = tuple[Any, ...]
+"""A log in the order of `COLUMNS`, as the database's driver takes it."""
+Columns = dict[str, Any]
 USER_KEYS = frozenset(
     (
         *("user", "user_id", "userid", "username", "user_name"),
@@ -43,15 +49,14 @@ class LogEncoder:
         self._occurrences: Counter[bytes] = Counter()
         self._stricter_occurrences: Counter[bytes] = Counter()
 
-    def __call__(self, log: Log) -> tuple[Any, ...]:
+    def __call__(self, log: Log) -> Values:
         turns = write_messages(log.history) if log.history else []
         joined = join_context(log.retrieved, log.steps)
         given = [log.id, log.input, log.output, turns, joined, log.error]
         neutral: list[Any] = [part and DEFAULT(part) for part in given]
         kept = neutral if self._is_default else self._redact(given)
         log_id, asked, told, history, context, error = kept
-        # This is how `Instant` stores a time: in UTC, without the zone.
-        time = log.timestamp.isoformat(" ", "microseconds")[:-6] if log.timestamp else None
+        time = time_text(log.timestamp) if log.timestamp else None
         exchange, content = _digests(neutral, log.feedback, time)
         occurrence = 0
         if log.id is None or neutral[0] != log.id:
@@ -71,9 +76,6 @@ class LogEncoder:
             earlier = history if self._is_stricter else neutral[3]
             latest = asked if self._is_stricter else neutral[1]
             exchange = _digest([*(turn["content"] for turn in earlier[:2]), latest][:2]).hex()
-        searched = [log_id, as_text(asked), as_text(told), error or ""]
-        if history:
-            searched += [as_text(turn["content"]) for turn in history]
         return (
             identity,
             content.hex()[:16] + turn,
@@ -90,7 +92,7 @@ class LogEncoder:
             self._thread(log, user, exchange),
             _json(self._redact(self._without_users(log.extra, log.user))) if log.extra else "{}",
             words_of(asked, read_messages(history) if history else []),
-            "\n".join(searched).casefold(),
+            search_text(log_id, asked, told, error, history),
         )
 
     def _thread(self, log: Log, user: str | None, opening: str) -> str:
@@ -117,6 +119,24 @@ class LogEncoder:
             return [self._without_users(item, user, key) for item in value]
         is_user = column_key(key) in USER_KEYS or (value == user and not str(user).isdecimal())
         return self._keyed.of_user(str(value)) if is_user and type(value) in (str, int) else value
+
+
+def search_text(log_id: str, asked: Any, told: Any, error: str | None, history: list[Turn]) -> str:
+    searched = [log_id, as_text(asked), as_text(told), error or ""]
+    if history:
+        searched += [as_text(turn["content"]) for turn in history]
+    return "\n".join(searched).casefold()
+
+
+def time_text(moment: datetime) -> str:
+    """Write a time in UTC as `Instant` stores it, without the zone."""
+    return moment.isoformat(" ", "microseconds")[:-6]
+
+
+def decoded(values: Values) -> Columns:
+    """Return an encoded log by its columns' names, with its JSON parsed."""
+    columns = dict(zip(COLUMNS, values, strict=True))
+    return columns | {name: json.loads(columns[name] or "null") for name in JSON_COLUMNS}
 
 
 def _json(value: Any) -> str | None:

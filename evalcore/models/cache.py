@@ -31,6 +31,7 @@ class Cache:
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
                 "CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value BLOB NOT NULL)"
             )
+            self._opened_at = self._times_emptied()
 
     def __enter__(self) -> Self:
         return self
@@ -49,8 +50,13 @@ class Cache:
         return set(keys).difference(key for (key,) in self._select("key", keys))
 
     def put(self, entries: Mapping[str, bytes]) -> None:
+        """Store entries, unless an erasure emptied the cache since it was opened."""
         with self._explaining_faults(), self._db:
-            self._db.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?)", entries.items())
+            self._db.execute("BEGIN IMMEDIATE")
+            if self._times_emptied() == self._opened_at:
+                self._db.executemany(
+                    "INSERT OR REPLACE INTO entries VALUES (?, ?)", entries.items()
+                )
 
     def forget(self, key: str) -> None:
         """Remove an entry. Unlike `purge`, this can leave its bytes in the file."""
@@ -62,9 +68,14 @@ class Cache:
         with self._explaining_faults(), self._db:
             if keys is None:
                 self._db.execute("DELETE FROM entries")
+                self._opened_at = self._times_emptied() + 1
+                self._db.execute(f"PRAGMA user_version = {self._opened_at}")
             self._db.executemany("DELETE FROM entries WHERE key = ?", zip(keys or ()))
         with self._explaining_faults():
             self._db.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def _times_emptied(self) -> int:
+        return int(self._db.execute("PRAGMA user_version").fetchone()[0])
 
     def _select(self, columns: str, keys: Sequence[str]) -> Iterator[Any]:
         for start in range(0, len(keys), KEYS_PER_QUERY):

@@ -1,5 +1,6 @@
 """Runs that a suite keeps."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -8,8 +9,12 @@ from sqlalchemy import insert, select
 from evalcore.cases import Case
 from evalcore.disk import parse_json
 from evalcore.errors import InputError
+from evalcore.logs.tombstones import Tombstones
 from evalcore.results import Results
+from evalcore.store import scrubbers
 from evalcore.store.holdout_filter import held_out_ids
+from evalcore.store.personal_data import Erased
+from evalcore.store.scrubbers import Document
 from evalcore.store.suites import Suite
 from evalcore.store.tables import CaseRow, ResultRow, RevisionRow, RunRow
 from evalcore.text import count, digest
@@ -24,7 +29,10 @@ class StoredRun:
 
 
 def save_run(suite: Suite, results: Results) -> int:
-    """Keep a run and return its number. The same results again return the same number."""
+    """Keep a run and return its number. The same results again return the same number.
+
+    Cases that have been erased, before or during the run, keep only their outcomes.
+    """
     refuse_held_out(suite, (result.id for result in results.cases))
     summary = results.to_json()
     cases = summary.pop("cases")
@@ -33,6 +41,7 @@ def save_run(suite: Suite, results: Results) -> int:
         same = select(RunRow.key).filter_by(suite_key=suite.key, fingerprint=fingerprint)
         if number := session.scalar(same):
             return number
+        summary, cases = _without_erased(Tombstones(session, suite), results, summary, cases)
         run = RunRow(suite_key=suite.key, fingerprint=fingerprint, run_at=results.run_at)
         run.summary = summary
         session.add(run)
@@ -44,8 +53,8 @@ def save_run(suite: Suite, results: Results) -> int:
             for case_id, number, stored in session.execute(revisions)
         }
         rows = [
-            {"run_key": run.key, "case_id": result.id, "result": stored}
-            | {"revision": revision_of.get((result.id, result.case.content_hash))}
+            {"run_key": run.key, "case_id": stored["id"], "result": stored}
+            | {"revision": revision_of.get((stored["id"], result.case.content_hash))}
             for result, stored in zip(results.cases, cases, strict=True)
         ]
         session.execute(insert(ResultRow), rows)
@@ -86,3 +95,21 @@ def load_run(suite: Suite, number: int) -> Results:
             raise InputError(f"The suite {suite.name} has no run {number}.")
         cases = select(ResultRow.result).filter_by(run_key=number).order_by(ResultRow.key)
         return Results.model_validate(run.summary | {"cases": session.scalars(cases).all()})
+
+
+def _without_erased(
+    tombstones: Tombstones, results: Results, summary: Document, cases: list[Document]
+) -> tuple[Document, list[Document]]:
+    gone = {result.id for result in results.cases if tombstones.has_case(result.case)}
+    examples = re.findall(r'\{"input": .*\}', results.judge.prompt if results.judge else "")
+    new_ids = {name: tombstones.new_id(name) or tombstones.id_of_copy(name) for name in gone}
+    for name in {result.family for result in results.cases} - {
+        result.id for result in results.cases
+    }:
+        if new_id := tombstones.new_id(name):
+            new_ids[name] = new_id
+    erased = Erased(new_ids, quotations=list(filter(tombstones.has_message, examples)))
+    return scrubbers.run_summary(summary, erased), [
+        (scrubbers.result if stored["id"] in gone else scrubbers.filing_of_result)(stored, erased)
+        for stored in cases
+    ]

@@ -1,12 +1,12 @@
 """A backup is a zip of one SQLite file and the key of the user hashes, whatever the database."""
 
 import shutil
-import tempfile
 import zipfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+from filelock import FileLock, Timeout
 from sqlalchemy import Connection, MetaData, Table, delete, func, insert, select
 
 from evalcore.disk import check_writable
@@ -14,6 +14,7 @@ from evalcore.errors import InputError
 from evalcore.store.database import Database
 
 DATABASE, HASH_KEY = "evalcore.sqlite", "hash.key"
+SCRATCH = "scratch"
 ROWS_AT_ONCE = 2000
 
 
@@ -23,23 +24,24 @@ def write_backup(database: Database, folder: Path, path: Path) -> None:
     if path.is_file() and path.stat().st_size and not _is_backup(path):
         raise InputError(f"{path} exists, and is no backup. Write to another file.")
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-        draft = Path(scratch, "backup.zip")
-        with closing(Database(Path(scratch, DATABASE))) as copy:
+    with _scratch(folder) as scratch:
+        draft = scratch / "backup.zip"
+        with closing(Database(scratch / DATABASE)) as copy:
             copy.upgrade(database.schema() or "base")
             copy_rows(database, copy)
         with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-            archive.write(Path(scratch, DATABASE), DATABASE)
+            archive.write(scratch / DATABASE, DATABASE)
             if (folder / HASH_KEY).exists():
                 archive.write(folder / HASH_KEY, HASH_KEY)
         draft.chmod(0o600)
-        draft.replace(path)
+        # From another disk this copies, so the backup that it replaces must stay until then.
+        Path(shutil.move(draft, path.with_name(f"{path.name}.partial"))).replace(path)
 
 
 @contextmanager
-def unpacked(path: Path) -> Iterator[Path]:
-    """Yield a backup as a workspace's folder."""
-    with tempfile.TemporaryDirectory() as scratch:
+def unpacked(path: Path, folder: Path) -> Iterator[Path]:
+    """Yield a backup as a workspace's folder, inside the given workspace's."""
+    with _scratch(folder) as scratch:
         try:
             with zipfile.ZipFile(path) as archive:
                 archive.extractall(scratch, {DATABASE} | {HASH_KEY} & set(archive.namelist()))
@@ -47,7 +49,27 @@ def unpacked(path: Path) -> Iterator[Path]:
             raise InputError(f"Can't read {path}: {error.strerror}.") from None
         except (KeyError, zipfile.BadZipFile):
             raise InputError(f"{path} is not a whole backup of a workspace.") from None
-        yield Path(scratch)
+        yield scratch
+
+
+def clear_scratch(folder: Path) -> None:
+    """Delete the copy of the database that a killed backup or restore left, if there is one."""
+    if (folder / SCRATCH).exists():
+        with suppress(Timeout), FileLock(folder / f"{SCRATCH}.lock", blocking=False):
+            shutil.rmtree(folder / SCRATCH, ignore_errors=True)
+
+
+@contextmanager
+def _scratch(folder: Path) -> Iterator[Path]:
+    """Yield an empty, private folder in a workspace, where `clear_scratch` can find it."""
+    scratch = folder / SCRATCH
+    with FileLock(folder / f"{SCRATCH}.lock"):
+        shutil.rmtree(scratch, ignore_errors=True)
+        scratch.mkdir(0o700)
+        try:
+            yield scratch
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
 
 
 def copy_key(source: Path, target: Path) -> None:

@@ -92,10 +92,13 @@ class Database:
                     raise InputError(f"Can't migrate {self.label}: {broken[0]} has a broken key.")
 
     def vacuum(self) -> None:
-        """Rewrite the files, so that what was deleted no longer lies in their free space."""
+        """Rewrite the files, so that what was deleted no longer lies in their free space.
+
+        PostgreSQL also keeps sample values in its statistics, so those are taken again first.
+        """
         sqlite = ["VACUUM", "PRAGMA wal_checkpoint(TRUNCATE)"]
         with self.reader.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
-            for statement in sqlite if self.is_sqlite else ["VACUUM FULL"]:
+            for statement in sqlite if self.is_sqlite else ["ANALYZE", "VACUUM FULL"]:
                 connection.exec_driver_sql(statement)
 
     def close(self) -> None:

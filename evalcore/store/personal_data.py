@@ -5,8 +5,8 @@ holds text of the log or case that its row derives from, or that it may quote an
 """
 
 import re
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Set
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -21,30 +21,41 @@ class Erased:
     """What an erasure removes, in the forms in which other rows may quote it."""
 
     new_ids: Mapping[str, str]
-    """Each erased case's id, which may be made of a person's words, and its replacement."""
-    tombstones: Mapping[str, str]
-    """A keyed hash of each of those ids."""
-    quotations: Collection[str]
+    """Each case id that may hold a person's words, and its replacement."""
+    tombstones: Mapping[str, str] = field(default_factory=dict)
+    """A keyed hash of the id of each case that is erased."""
+    quotations: Collection[str] = ()
     """The erased outputs, as a judge's examples spell them."""
-    rubrics: Collection[str]
-    """The rubrics that those outputs were judged by."""
-    has_erased_word: Callable[[str], bool]
-    """Whether a name has a word that only the erased logs used."""
+    words: Set[str] = frozenset()
+    """The words that only the erased logs used, of those in names, keywords and ids."""
+    new_names: Mapping[str, str] = field(default_factory=dict)
+    """Each name of a topic, theme or category that has such a word, and its replacement."""
 
     def id(self, case_id: str) -> str:
         return self.new_ids.get(case_id, case_id)
 
+    def name(self, name: str) -> str:
+        return self.new_names.get(name, name)
+
     def text(self, text: str) -> str:
-        """Replace the quotations and the ids in a sentence."""
+        """Replace the quotations, the ids and the names in a sentence."""
         for quotation in self.quotations:
             text = text.replace(quotation, ERASED)
-        return self._ids.sub(lambda found: self.id(found[0]), text) if self._ids else text
+        if self._mention is None:
+            return text
+        return self._mention.sub(lambda found: self.name(self.id(found[0])), text)
 
     @cached_property
-    def _ids(self) -> re.Pattern[str] | None:
-        """An id with no letter holds no words, and would match the numbers in a sentence."""
-        worded = [re.escape(name) for name in self.new_ids if any(map(str.isalpha, name))]
-        return re.compile(rf"(?<![\w-])(?:{'|'.join(worded)})(?![\w-])") if worded else None
+    def _mention(self) -> re.Pattern[str] | None:
+        """Match the names and ids, except an id that a sentence could hold as a number or word."""
+        ids = (
+            each
+            for each in self.new_ids
+            if any(map(str.isalpha, each)) and (not each.isalpha() or each.casefold() in self.words)
+        )
+        longest_first = sorted([*ids, *self.new_names], key=len, reverse=True)
+        options = "|".join(map(re.escape, longest_first))
+        return re.compile(rf"(?<![\w-])(?:{options})(?![\w-])") if options else None
 
 
 Scrubber = Callable[[Any, Erased], Any]

@@ -8,6 +8,7 @@ from typing import Any
 from evalcore.cases import Case
 from evalcore.results import CaseResult, Score, Trial
 from evalcore.store.personal_data import ERASED, Erased
+from evalcore.text import words_in
 
 Document = dict[str, Any]
 
@@ -32,12 +33,28 @@ def prose(value: str, erased: Erased) -> str:
     return erased.text(value)
 
 
-def topic_name(value: str, erased: Erased) -> str:
-    return ERASED if erased.has_erased_word(value) else value
+def name(value: str, erased: Erased) -> str:
+    return erased.name(value)
+
+
+def search_text(value: str, erased: Erased) -> str:
+    return erased.text(value).casefold()
+
+
+def sentences(value: Any, erased: Erased) -> Any:
+    """Treat every string in a JSON value as prose."""
+    match value:
+        case str():
+            return erased.text(value)
+        case list():
+            return [sentences(item, erased) for item in value]
+        case dict():
+            return {key: sentences(item, erased) for key, item in value.items()}
+    return value
 
 
 def keywords(value: list[str], erased: Erased) -> list[str]:
-    return [word for word in value if not erased.has_erased_word(word)]
+    return [word for word in value if erased.words.isdisjoint(words_in(word))]
 
 
 def revision(case: Document, erased: Erased) -> Document:
@@ -47,16 +64,20 @@ def revision(case: Document, erased: Erased) -> Document:
     return _erased_copy(case, erased).edit(metadata=metadata).to_json()
 
 
-def family_of_case(case: Document, erased: Erased) -> Document:
-    """Rename a case's family, which has the id of its first member."""
-    return case | {"family": erased.id(case["family"])} if case.get("family") else case
+def filing(case: Document, erased: Erased) -> Document:
+    """Rename what a case mentions of other cases and of names. What it asks and checks stays."""
+    scrubbers = {"id": prose, "family": case_id, "category": name}
+    scrubbers |= dict.fromkeys(("tags", "metadata", "source"), sentences)
+    return case | {
+        key: scrub(case[key], erased) for key, scrub in scrubbers.items() if case.get(key)
+    }
 
 
 def state_before(before: Document, erased: Erased) -> Document:
     draft = before["draft"]
     if not draft or not draft["case"]:
         return before
-    return before | {"draft": draft | {"case": family_of_case(draft["case"], erased)}}
+    return before | {"draft": draft | {"case": filing(draft["case"], erased)}}
 
 
 def result(stored: Document, erased: Erased) -> Document:
@@ -65,12 +86,13 @@ def result(stored: Document, erased: Erased) -> Document:
     return CaseResult.of(_erased_copy(stored["case"], erased), trials).model_dump(mode="json")
 
 
-def family_of_result(stored: Document, erased: Erased) -> Document:
-    return stored | {"case": family_of_case(stored["case"], erased)}
+def filing_of_result(stored: Document, erased: Erased) -> Document:
+    case = filing(stored["case"], erased)
+    return stored | {"id": case["id"], "category": erased.name(stored["category"]), "case": case}
 
 
 def run_summary(summary: Document, erased: Erased) -> Document:
-    """Rename the cases that the gate lists, and remove the examples in the judge's prompt."""
+    """Rename the cases and categories that it lists, and remove the judge's erased examples."""
     families = {
         erased.id(family): _ids_by_name(sides, erased)
         for family, sides in summary["split_families"].items()
@@ -79,12 +101,15 @@ def run_summary(summary: Document, erased: Erased) -> Document:
         "description": erased.text(summary["description"]),
         "filtered_out": case_ids(summary["filtered_out"], erased),
         "split_families": families,
+        "by_category": _by_category(summary["by_category"], erased),
     }
     if judge := summary["judge"]:
         summary["judge"] = judge | {"prompt": erased.text(judge["prompt"])}
     if gate := summary["gate"]:
         lines = {name: list(map(erased.text, gate[name])) for name in ("reasons", "notes")}
-        summary["gate"] = gate | lines | {"changes": _ids_by_name(gate["changes"], erased)}
+        p_values = {erased.text(name): value for name, value in gate["p_values"].items()}
+        changes = _ids_by_name(gate["changes"], erased)
+        summary["gate"] = gate | lines | {"changes": changes, "p_values": p_values}
     return summary
 
 
@@ -97,35 +122,23 @@ def version_members(members: Document, erased: Erased) -> Document:
 
 def manifest(document: Document, erased: Erased) -> Document:
     topics = [
-        topic | {name: topic_name(topic[name], erased) for name in ("name", "theme")}
+        topic | {name: erased.name(topic[name]) for name in ("name", "theme")}
         for topic in document["topics"]
     ]
     ledger = document["ledger"] | {
         "cases": {erased.id(name): each for name, each in document["ledger"]["cases"].items()},
         "been_in_dev": case_ids(document["ledger"]["been_in_dev"], erased),
     }
-    return document | {"topics": topics, "ledger": ledger}
-
-
-def tried_judge(judge: Document, erased: Erased) -> Document:
-    """Remove the erased examples, and a rewrite of an erased case's rubric."""
-    if judge["replaces"] in erased.rubrics:
-        judge = judge | {"replaces": ERASED, "rubric": None}
-    return judge | {"instructions": erased.text(judge["instructions"])}
-
-
-def tryout_verdicts(verdicts: list[Document], erased: Erased) -> list[Document]:
-    """Rename the cases. A judge that saw an erased one as an example may quote it in any reason."""
-    saw_erased = any(each["id"] in erased.new_ids for each in verdicts)
-    reason = {"reason": ERASED} if saw_erased else {}
-    return [
-        each | {"id": erased.id(each["id"]), "family": erased.id(each["family"])} | reason
-        for each in verdicts
-    ]
+    counts = document["counts"]
+    counts = counts | {"by_category": _by_category(counts["by_category"], erased)}
+    return document | {"topics": topics, "ledger": ledger, "counts": counts}
 
 
 def job_spec(spec: Document, erased: Erased) -> Document:
-    """Drop a job's copies of cases. An import has none: it names its uploads."""
+    """Let a run go on without the erased cases, and an import as it is. Drop any other job's."""
+    if "cases" in spec:
+        kept = (case for case in spec["cases"] if case["id"] not in erased.tombstones)
+        return spec | {"cases": [filing(case, erased) for case in kept]}
     return spec if "uploads" in spec else {}
 
 
@@ -135,7 +148,7 @@ def nothing(value: Any, erased: Erased) -> None:
 
 def _erased_copy(case: Document, erased: Erased) -> Case:
     kept = {name: case[name] for name in _KEPT_OF_A_CASE if name in case}
-    return Case(**kept | {"id": erased.id(case["id"]), "input": ERASED})
+    return Case(**filing(kept, erased) | {"id": erased.id(case["id"]), "input": ERASED})
 
 
 def _erased_trial(trial: Trial) -> Trial:
@@ -149,3 +162,7 @@ def _erased_trial(trial: Trial) -> Trial:
 
 def _ids_by_name(lists: dict[str, list[str]], erased: Erased) -> dict[str, list[str]]:
     return {name: case_ids(ids, erased) for name, ids in lists.items()}
+
+
+def _by_category(figures: Document, erased: Erased) -> Document:
+    return {erased.name(category): each for category, each in figures.items()}

@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 from evalcore.cases import Kind
 from evalcore.errors import InputError
 from evalcore.settings import Section
-from evalcore.store.tables import Base, EventRow, ImportRow, LogRow, SuiteRow
+from evalcore.store.tables import Base, EventRow, ImportRow, LogRow, SuiteRow, TopicRow
 from evalcore.store.workspace import Workspace
 
 DEFAULT_SUITE = "default"
@@ -58,6 +58,11 @@ class Suite:
         unfinished = select(ImportRow.key).where(~ImportRow.finished)
         whole = LogRow.import_key.not_in(unfinished), ~LogRow.erased
         return and_(LogRow.suite_key == self.key, *whole)
+
+    @property
+    def topics(self) -> ColumnElement[bool]:
+        """The condition that a topic is this suite's, and has logs."""
+        return and_(TopicRow.suite_key == self.key, TopicRow.size > 0)
 
     def reading(self) -> AbstractContextManager[Session]:
         return self.workspace.reading()

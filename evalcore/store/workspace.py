@@ -35,6 +35,7 @@ class Workspace:
         self.database = Database(url or self.folder / backups.DATABASE)
         try:
             with FileLock(self.folder / "evalcore.lock"), self.database.reachable():
+                backups.clear_scratch(self.folder)
                 self._migrate()
         except DatabaseError as error:
             raise InputError(f"Can't open {self.database.label}: {error.orig}.") from None
@@ -56,7 +57,10 @@ class Workspace:
 
     def restore(self, path: Path) -> int:
         """Fill this empty workspace from a backup, which may be from an older release."""
-        with backups.unpacked(path) as folder, closing(Workspace(folder, url="")) as saved:
+        with (
+            backups.unpacked(path, self.folder) as folder,
+            closing(Workspace(folder, url="")) as saved,
+        ):
             return self.fill_from(saved)
 
     def fill_from(self, source: "Workspace") -> int:

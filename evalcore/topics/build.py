@@ -22,6 +22,7 @@ from evalcore.topics.catalogue import topic_rows
 from evalcore.topics.clustering import Indices, find_themes, find_topics
 from evalcore.topics.layout import map_coordinates
 from evalcore.topics.model_naming import ask_for_names
+from evalcore.topics.privacy import shareable
 
 ROWS_AT_ONCE = 20_000
 
@@ -64,7 +65,7 @@ def build_topics(
     typicality = paired_cosines(vectors, centres, labels)
 
     progress("Naming topics", 1, 3)
-    examples = most_typical(texts, labels, typicality, len(centres))
+    examples = shareable(suite, most_typical(texts, labels, typicality, len(centres)))
     topics = describe(suite, examples, centres, options, settings)
     _group(suite, topics, examples, find_themes(centres, np.bincount(labels[rows])), settings)
 
@@ -75,12 +76,13 @@ def build_topics(
         carry_over.inherit(topics, labels[rows].tolist(), earlier, latest)
         suite.row(session).clustering = asdict(options)
         if old:
-            note_arrivals(session, suite)
+            record_newest_import(session, suite)
         unplace = update(LogRow).where(LogRow.topic_key.in_(_keys(suite))).values(topic_key=None)
         session.connection().execute(unplace)
-        session.execute(delete(TopicRow).filter_by(suite_key=suite.key))
+        session.execute(delete(TopicRow).where(TopicRow.key.in_(_keys(suite))))
         session.flush()
         session.expunge_all()
+        carry_over.from_emptied(session, suite, topics)
         keys = [log.key for log in logs]
         store_places(session, topics, keys, labels[rows], typicality[rows], places[rows])
 
@@ -104,7 +106,7 @@ def describe(
     start: int = 0,
 ) -> list[TopicRow]:
     """Name the topics from `start` on. Those before are only what they must stand out from."""
-    examples = [texts or [""] for texts in examples]
+    examples = [texts or [naming.GAP] for texts in examples]
     names = naming.name_topics(examples, centres, lambda t: embed(t, options.model, suite.folder))
     if settings.topics.namer:
         asked = ask_for_names(examples[start:], names[start:], settings, suite.folder)
@@ -118,15 +120,13 @@ def describe(
 
 def unchanged(session: Session, suite: Suite, topics: Sequence[TopicRow]) -> Sequence[TopicRow]:
     """Read topics again before writing. Renaming them meanwhile is fine, but moving logs is not."""
-    latest = session.scalars(
-        select(TopicRow).filter_by(suite_key=suite.key).order_by(TopicRow.id)
-    ).all()
+    latest = session.scalars(select(TopicRow).where(suite.topics).order_by(TopicRow.id)).all()
     if [(row.key, row.size) for row in latest] != [(row.key, row.size) for row in topics]:
         raise InputError("The topics changed while the logs were being read. Try again.")
     return latest
 
 
-def note_arrivals(session: Session, suite: Suite) -> None:
+def record_newest_import(session: Session, suite: Suite) -> None:
     """Record which logs are about to get their first topic, since drift takes those as new."""
     unplaced = select(func.min(LogRow.import_key)).where(suite.logs, LogRow.topic_key.is_(None))
     own = suite.row(session)
@@ -156,7 +156,7 @@ def store_places(
 
 
 def _keys(suite: Suite) -> Select[int]:
-    return select(TopicRow.key).filter_by(suite_key=suite.key)
+    return select(TopicRow.key).where(suite.topics)
 
 
 def _by_size(labels: Indices, rows: Indices) -> Indices:
@@ -174,7 +174,9 @@ def _group(
     settings: Settings,
 ) -> None:
     members = [np.flatnonzero(themes == theme).tolist() for theme in range(themes.max() + 1)]
-    names = naming.name_themes([[t for i in some for t in examples[i]] for some in members])
+    names = naming.name_themes(
+        [[t for i in some for t in examples[i]] or [naming.GAP] for some in members]
+    )
     if settings.topics.namer:
         contents = [[topics[topic].name for topic in some] for some in members]
         names = naming.number_duplicates(ask_for_names(contents, names, settings, suite.folder))

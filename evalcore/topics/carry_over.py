@@ -3,7 +3,15 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from evalcore.store.suites import Suite
 from evalcore.store.tables import TopicRow
+from evalcore.topics.catalogue import centres_of
+
+SAME_TOPIC = 0.85
+"""From this cosine up, two centres are those of one topic."""
 
 
 def parents(labels: Sequence[int], earlier: Sequence[int | None]) -> dict[int, int]:
@@ -48,3 +56,23 @@ def inherit(
         if key not in placed and old[key].renamed and not topics[label].renamed:
             topics[label].name, topics[label].renamed = old[key].name, True
         placed.add(key)
+
+
+def from_emptied(session: Session, suite: Suite, topics: Sequence[TopicRow]) -> None:
+    """Pass the edits of topics that an undone import emptied to the new topics nearest to them."""
+    emptied = select(TopicRow).filter_by(suite_key=suite.key, size=0).order_by(TopicRow.key)
+    for old in session.scalars(emptied).all():
+        heirs = [
+            each for each in topics if not each.renamed and len(each.centre) == len(old.centre)
+        ]
+        if not heirs:
+            continue
+        cosines = centres_of(heirs) @ centres_of([old])[0]
+        if cosines.max() >= SAME_TOPIC:
+            heir = heirs[cosines.argmax()]
+            heir.ignored = old.ignored
+            if old.renamed:
+                heir.name, heir.renamed = old.name, True
+            if old.rethemed:
+                heir.theme, heir.rethemed = old.theme, True
+            session.delete(old)

@@ -40,14 +40,14 @@ class MapPoint:
 def list_topics(suite: Suite) -> list[Topic]:
     """Return the topics, busiest first."""
     columns = select(*(getattr(TopicRow, field.name) for field in fields(Topic)))
-    ordered = columns.filter_by(suite_key=suite.key).order_by(TopicRow.size.desc(), TopicRow.id)
+    ordered = columns.where(suite.topics).order_by(TopicRow.size.desc(), TopicRow.id)
     with suite.reading() as session:
         return [Topic(*row) for row in session.execute(ordered)]
 
 
 def topic_rows(suite: Suite) -> list[TopicRow]:
     with suite.reading() as session:
-        rows = select(TopicRow).filter_by(suite_key=suite.key).order_by(TopicRow.id)
+        rows = select(TopicRow).where(suite.topics).order_by(TopicRow.id)
         return list(session.scalars(rows))
 
 

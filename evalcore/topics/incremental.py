@@ -10,19 +10,20 @@ from evalcore.progress import Progress, silent
 from evalcore.settings import Settings
 from evalcore.store.suites import Suite
 from evalcore.store.tables import LogRow
-from evalcore.topics import naming
+from evalcore.topics import carry_over, naming
 from evalcore.topics.build import (
     build_topics,
     describe,
     last_options,
     most_typical,
-    note_arrivals,
+    record_newest_import,
     store_places,
     unchanged,
 )
 from evalcore.topics.catalogue import centres_of, logs_without_topic, topic_rows
 from evalcore.topics.clustering import Indices
 from evalcore.topics.novelty import novel_groups
+from evalcore.topics.privacy import shareable
 
 OLD_LOGS = 10_000
 """A sample of this many old logs shows what is not new."""
@@ -33,10 +34,10 @@ SCATTER = 0.01
 def update_topics(suite: Suite, settings: Settings, progress: Progress = silent) -> None:
     """Put new logs in the nearest topic, or in a new one where old logs are rare."""
     topics, options = topic_rows(suite), last_options(suite)
-    arrivals = logs_without_topic(suite)
-    if not topics or arrivals > 3 * sum(topic.size for topic in topics):
+    unplaced = logs_without_topic(suite)
+    if not topics or unplaced > 3 * sum(topic.size for topic in topics):
         return build_topics(suite, options, settings, progress)
-    if not arrivals:
+    if not unplaced:
         return None
     logs = select(LogRow.key, LogRow.words, LogRow.topic_key, LogRow.x, LogRow.y).where(suite.logs)
     logs = logs.order_by(LogRow.fingerprint)
@@ -59,7 +60,7 @@ def update_topics(suite: Suite, settings: Settings, progress: Progress = silent)
     if groups:
         every = np.concatenate([labels, old_labels])
         examples = most_typical(texts, every, paired_cosines(vectors, centres, every), len(centres))
-        named = describe(suite, examples, centres, options, settings, start=known)
+        named = describe(suite, shareable(suite, examples), centres, options, settings, start=known)
         names = naming.number_duplicates(topic.name for topic in (*topics, *named))[known:]
         for topic, name, centre in zip(named, names, centres[known:], strict=True):
             topic.id, topic.name = max(each.id for each in topics) + 1, name
@@ -69,7 +70,8 @@ def update_topics(suite: Suite, settings: Settings, progress: Progress = silent)
     places = _places(labels, old_labels, spots, centres, options.seed)
     with suite.writing() as session:
         kept = unchanged(session, suite, topics[:known])
-        note_arrivals(session, suite)
+        record_newest_import(session, suite)
+        carry_over.from_emptied(session, suite, topics[known:])
         keys = [log.key for log in new]
         store_places(session, [*kept, *topics[known:]], keys, labels, typicality, places)
     return None

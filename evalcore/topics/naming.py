@@ -34,6 +34,8 @@ ENGLISH_SHARE = 0.5  # A group is English if this share of its texts is.
 TERSE_SHARE = 0.15
 SUBJECT_SHARE = 0.25  # A topic has no subject if no word is in this share of its messages.
 NO_SUBJECT = "Miscellaneous"
+GAP = "…"
+"""Stands for words that were left out."""
 ENOUGH_ENGLISH = 5  # Texts of a group in many languages, to take its keywords from.
 THEME_WORDS, THEME_COVER = 3, 0.7  # A theme's name grows until this share of it has those words.
 MINOR_SHARE = 0.05  # A word that adds less of a theme than this stays out of its name.
@@ -254,8 +256,10 @@ def _quotations(texts: Sequence[str]) -> dict[str, float]:
     """Return short messages in quotation marks, as candidate names with a score of 0."""
     texts = _english_texts(texts) or texts
     lines = [line for text in texts if (line := shorten(text, LONGEST_QUOTATION).rstrip(".。 "))]
-    whole = [line for line in lines if not line.endswith("…")]
-    return {f"“{line}”": 0.0 for line in (whole or lines)[:CANDIDATES]} or {"Empty messages": 0.0}
+    whole = [line for line in lines if GAP not in line]
+    worded = [line for line in lines if GAP in line and content_words(line)]
+    quoted = {f"“{line}”": 0.0 for line in (whole or worded)[:CANDIDATES]}
+    return quoted or {NO_SUBJECT if lines or not texts else "Empty messages": 0.0}
 
 
 def _nouns(texts: Sequence[str]) -> dict[str, str]:

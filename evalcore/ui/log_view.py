@@ -28,10 +28,10 @@ def log_detail(app: PageContext, stored: StoredLog) -> None:
         box = st.expander("Erase personal data", key=f"erase-{stored.key}", on_change="rerun")
         with box:
             if box.open:
-                keys = [stored.key]
+                subject = erasure.Subject([stored.key])
                 if log.user and st.toggle("All of this user's logs"):
-                    keys = erasure.logs_of_user(app.suite, log.user)
-                erase(app, keys)
+                    subject = erasure.Subject.of_user(app.suite, log.user)
+                erase(app, subject)
 
 
 def failure_report(key: str, *, expanded: bool = False) -> tuple[str, str] | None:
@@ -42,11 +42,11 @@ def failure_report(key: str, *, expanded: bool = False) -> tuple[str, str] | Non
         return (went_wrong, ticket) if st.form_submit_button("Make a regression case") else None
 
 
-def erase(app: PageContext, log_keys: list[int]) -> None:
-    reach = erasure.preview(app.suite, log_keys)
-    show.notice("This can't be undone. It erases " + "\n".join(erasure_lines(reach)), "warn")
+def erase(app: PageContext, subject: erasure.Subject) -> None:
+    planned = erasure.preview(app.suite, subject)
+    show.notice("This can't be undone. It erases " + "\n".join(erasure_lines(planned)), "warn")
     reason = st.text_input("Reason, for the record", placeholder="Name nobody in it")
     if st.button("Erase for good"):
         with st.spinner("Erasing"):
-            reach = erasure.erase(app.suite, log_keys, app.person, reason)
-        done("Erased " + "\n".join(erasure_lines(reach)))
+            erased = erasure.erase(app.suite, subject, app.person, reason)
+        done("Erased " + "\n".join(erasure_lines(erased)))

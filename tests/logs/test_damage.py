@@ -80,7 +80,7 @@ def test_a_damaged_file_is_imported_or_refused(suite, name):
     for seed in SEEDS:
         try:
             source = reader(damaged(clean, random.Random(seed)), name)
-            report = import_logs(suite, source, "kim")
+            report = import_logs(suite, [source], "kim")
         except InputError as error:
             assert name in str(error), seed  # noqa: PT017
             continue
@@ -104,7 +104,7 @@ def test_damage_to_one_line_costs_no_other():
 
 @pytest.mark.parametrize("name", EXPORTS)
 def test_an_export_with_wrong_values_gives_logs_or_reasons(tmp_path, name):
-    storing, outcomes = LogEncoder(KeyedHash(tmp_path), DEFAULT), 0
+    storing, outcomes = LogEncoder(KeyedHash(b"secret"), DEFAULT), 0
     for seed in SEEDS:
         try:
             logs = list(reader(reshaped(EXPORTS[name], random.Random(seed))))

@@ -9,9 +9,11 @@ from evalcore.cases import Case
 from evalcore.errors import InputError
 from evalcore.golden.lifecycle import new_row
 from evalcore.logs import inserting
-from evalcore.logs.importer import import_logs, list_imports, undo_import, user_hash
+from evalcore.logs.hashing import KeyedHash
+from evalcore.logs.importer import import_logs, list_imports
 from evalcore.logs.redact import Redactor
 from evalcore.logs.search import count_logs
+from evalcore.logs.undo import undo_import
 from evalcore.store.suites import open_suite
 from evalcore.store.tables import CaseRow, EventRow, LogRow, SuiteRow, TopicRow
 from evalcore.store.workspace import Workspace
@@ -32,7 +34,8 @@ from evalcore.logs.reading import reader
 from evalcore.store.suites import Workspace, open_suite
 inserting.ROWS_AT_ONCE = 2
 die = lambda *progress: os.kill(os.getpid(), signal.SIGKILL)
-importer.import_logs(open_suite(Workspace()), reader.LogReader(Table(Path("a.jsonl"))), "kim", die)
+source = reader.LogReader(Table(Path("a.jsonl")))
+importer.import_logs(open_suite(Workspace()), [source], "kim", die)
 """
 
 
@@ -71,7 +74,9 @@ def test_no_planted_personal_data_reaches_the_workspace_or_the_report(suite):
     for text in [*PLANTED, "kim-the-user"]:
         assert text.lower().encode() not in everything
         assert hashlib.sha256(text.encode()).hexdigest()[:16].encode() not in everything
-    assert set(column(suite, LogRow.user)) == {user_hash(suite, "kim-the-user")}
+    assert set(column(suite, LogRow.user)) == {
+        KeyedHash.of_workspace(suite.workspace).of_user("kim-the-user")
+    }
 
 
 def test_no_stored_hash_depends_on_the_personal_data(suite):
@@ -79,8 +84,8 @@ def test_no_stored_hash_depends_on_the_personal_data(suite):
     for name, card, member in [("a", PLANTED[2], "M-1"), ("b", PLANTED[3], "M-2")]:
         own = open_suite(suite.workspace, name)
         source = reader([{"input": f"{card} of {member}"}])
-        import_logs(own, source, "kim", redactor=Redactor({"member": r"M-\d"}))
-        import_logs(own, reader([{"input": f"Only {card}"}]), "kim")
+        import_logs(own, [source], "kim", redactor=Redactor({"member": r"M-\d"}))
+        import_logs(own, [reader([{"input": f"Only {card}"}])], "kim")
     for hashes in (LogRow.id, LogRow.fingerprint, LogRow.conversation):
         found.append(len(set(column(suite, hashes))))
     assert found == [2, 2, 2]
@@ -90,8 +95,12 @@ def test_no_stored_hash_depends_on_the_personal_data(suite):
 def test_user_hashes_are_keyed_and_everything_else_is_alike_in_every_workspace(suite):
     other = open_suite(Workspace("other"))
     for each in (suite, other):
-        import_logs(each, reader([{"input": "a", "user_id": "u1"}]), "kim", redactor=None)
-    assert column(suite, LogRow.user) == [user_hash(suite, "u1")] != column(other, LogRow.user)
+        import_logs(each, [reader([{"input": "a", "user_id": "u1"}])], "kim", redactor=None)
+    assert (
+        column(suite, LogRow.user)
+        == [KeyedHash.of_workspace(suite.workspace).of_user("u1")]
+        != column(other, LogRow.user)
+    )
     assert (suite.folder / "hash.key").stat().st_mode & 0o777 == 0o600
     for alike in (LogRow.id, LogRow.fingerprint):
         assert column(suite, alike) == column(other, alike)
@@ -101,17 +110,17 @@ def test_user_hashes_are_keyed_and_everything_else_is_alike_in_every_workspace(s
 def test_a_file_imported_again_adds_nothing_under_any_redaction(suite, first):
     rows = [{"input": f"I am {name}@example.com, M-{len(name)}"} for name in ("kim", "lee", "kim")]
     rows += [{"id": f"{name}@example.com", "input": "Hi"} for name in ("kim", "lee")]
-    assert import_logs(suite, reader(rows), "kim", redactor=first).imported == 5
+    assert import_logs(suite, [reader(rows)], "kim", redactor=first).imported == 5
     assert len(set(column(suite, LogRow.id))) == 5
     for second in (None, Redactor()):
-        report = import_logs(suite, reader(rows), "kim", redactor=second)
+        report = import_logs(suite, [reader(rows)], "kim", redactor=second)
         assert (report.imported, report.already_present) == (0, 5)
     assert [each.logs for each in list_imports(suite)] == [5]
 
 
 def test_an_id_with_other_content_is_another_log(suite):
     rows = [{"id": "1", "input": text} for text in ("a", "b", "a")]
-    report = import_logs(suite, reader(rows), "kim")
+    report = import_logs(suite, [reader(rows)], "kim")
     assert (report.imported, report.already_present) == (2, 1)
 
 
@@ -144,13 +153,13 @@ def test_others_can_write_during_an_import_and_a_cancelled_one_leaves_nothing(su
 
     monkeypatch.setattr(inserting, "ROWS_AT_ONCE", 2)
     with pytest.raises(KeyboardInterrupt):
-        import_logs(suite, reader(as_lines(ROWS)), "kim", cancel)
+        import_logs(suite, [reader(as_lines(ROWS))], "kim", cancel)
     assert (column(suite, SuiteRow.name), column(suite, LogRow.key)) == (["0 shown of 4"], [])
 
 
 def test_undoing_an_import_removes_its_logs_and_keeps_their_cases(suite):
-    import_logs(suite, reader(ROWS[:1], "a.csv"), "kim")
-    import_logs(suite, reader(ROWS), "lee")
+    import_logs(suite, [reader(ROWS[:1], "a.csv")], "kim")
+    import_logs(suite, [reader(ROWS)], "lee")
     with suite.writing() as session:
         logs = session.scalars(select(LogRow).order_by(LogRow.key)).all()
         for number, members in enumerate([logs[:2], logs[2:]]):
@@ -169,4 +178,4 @@ def test_undoing_an_import_removes_its_logs_and_keeps_their_cases(suite):
     assert [each["key"] for each in ok("logs", "imports")] == [oldest.key]
     assert (column(suite, TopicRow.size), column(suite, CaseRow.log_key)) == ([1], [None])
     assert column(suite, EventRow.action) == ["undid an import"]
-    assert import_logs(suite, reader(ROWS), "lee").imported == 4
+    assert import_logs(suite, [reader(ROWS)], "lee").imported == 4

@@ -13,6 +13,7 @@ from evalcore.cases import UNCATEGORISED
 from evalcore.errors import InputError, explain
 from evalcore.files.tables.rows import ImportReport, Rejected, by_column_key, require_columns
 from evalcore.files.tables.table import Table, parse_json_cell
+from evalcore.logs.tombstones import Tombstones
 from evalcore.results import CaseResult, Results, Score, Trial
 from evalcore.runs.history import list_runs, load_run
 from evalcore.runs.wording import run_name
@@ -96,9 +97,12 @@ def import_verdicts(
             session.flush()
         known = {i.id: i for i in session.scalars(select(ItemRow).filter_by(audit_key=audit.key))}
         sampled = any(item.drawn is not None for item in known.values())
+        tombstones = Tombstones(session, suite)
         for line, _, item in rows:
             earlier, refusal = known.get(item.id), ""
-            if earlier and _essence(earlier) == _essence(item):
+            if tombstones.has_message(item.judge_input):
+                refusal = "its message was erased from the suite, and is not taken back"
+            elif earlier and _content_hash(earlier) == _content_hash(item):
                 report.already_present += 1
             elif earlier:
                 refusal = f"the id {item.id!r} already has another verdict or output"
@@ -121,7 +125,7 @@ def _named(suite: Suite, name: str) -> Select[AuditRow]:
     return select(AuditRow).filter_by(suite_key=suite.key, name=name)
 
 
-def _essence(item: ItemRow) -> str:
+def _content_hash(item: ItemRow) -> str:
     return digest(item.judge_input, item.verdict)
 
 

@@ -4,10 +4,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, Option
+from typer import Argument, Option, confirm
 
 from evalcore.cli.invocation import CommandResult, Group, Invocation
-from evalcore.cli.options import Encoding, import_reply
+from evalcore.cli.options import Encoding, import_reply, is_terminal
 from evalcore.engine.reports.terminal import table
 from evalcore.errors import InputError
 from evalcore.files.tables.rows import ImportReport
@@ -59,19 +59,18 @@ def erase(
     """Blank logs for good, with the cases, results and caches that hold their text."""
     from evalcore import erasure
     from evalcore.erasure.wording import erasure_lines
-    from evalcore.logs.search import log_named
 
     if bool(ids) == bool(user):
         raise InputError("Give either the ids of the logs or --user.")
-    keys = (
-        erasure.logs_of_user(cli.suite, user)
+    subject = (
+        erasure.Subject.of_user(cli.suite, user)
         if user
-        else [log_named(cli.suite, n).key for n in ids or ()]
+        else erasure.Subject.of_ids(cli.suite, ids or ())
     )
     if dry_run:
-        reach = erasure.preview(cli.suite, keys)
+        reach = erasure.preview(cli.suite, subject)
     else:
-        reach = erasure.erase(cli.suite, keys, current_user(), reason)
+        reach = erasure.erase(cli.suite, subject, current_user(), reason)
     first, *rest = erasure_lines(reach)
     shown = [f"{'This would erase' if dry_run else 'Erased'} {first}", *rest]
     return CommandResult(asdict(reach) | {"logs": len(reach.logs)}, shown)
@@ -104,7 +103,7 @@ def import_(
         bool, Option("--no-redact", help="Keep emails, phone numbers and the like.")
     ] = False,
 ) -> CommandResult:
-    """Import logs. Importing a file again adds nothing."""
+    """Import logs. One that comes again is not added, but gains what is new, such as feedback."""
     from evalcore.logs.importer import import_logs, remembered_mapping
     from evalcore.logs.reading.joining import joined
     from evalcore.logs.reading.mapping import corrected
@@ -127,12 +126,13 @@ def import_(
             continue
         mapping = corrected(found, remembered_mapping(cli.suite, found) or {}, given)
         readers.append(LogReader(source, mapping, dates, found, stated_scale))
-    for reader in joined(readers):
+    readers = list(joined(readers))
+    for reader in readers:
         columns = ", ".join(f"{name}={column}" for name, column in reader.mapping.items())
         names = " and ".join(each.name for each in (reader.table, *reader.sequels))
         how = f"as {reader.format}" if reader.format else f"with {columns}"
         cli.progress.say(f"Reading {names} {how}")
-        report += import_logs(cli.suite, reader, current_user(), cli.progress, redactor=redactor)
+    report += import_logs(cli.suite, readers, current_user(), cli.progress, redactor=redactor)
     return import_reply(cli, report)
 
 
@@ -157,13 +157,26 @@ def imports(cli: Invocation) -> CommandResult:
 
 
 def undo(
-    cli: Invocation, key: Annotated[int, Argument(help="As `logs imports` lists it.")]
+    cli: Invocation,
+    key: Annotated[int, Argument(help="As `logs imports` lists it.")],
+    yes: Annotated[
+        bool, Option("--yes", help="Don't ask first. Only a terminal is asked.")
+    ] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only say what would go.")] = False,
 ) -> CommandResult:
-    """Remove the logs that an import added. Cases made from them stay."""
-    from evalcore.logs.importer import undo_import
+    """Remove the logs that only this import held. Cases made from them stay."""
+    from evalcore.logs.undo import preview_undo, undo_import
+    from evalcore.logs.wording import undo_details
 
-    removed = undo_import(cli.suite, key, current_user())
-    return CommandResult({"removed": removed}, [f"Removed {count(removed, 'log')}."])
+    plan = preview_undo(cli.suite, key)
+    would = [f"This would remove {count(plan.removed, 'log')}.", *undo_details(plan)]
+    if dry_run:
+        return CommandResult(asdict(plan), would)
+    if not yes and is_terminal() and not confirm("\n".join([*would, "Go on?"]), err=True):
+        return CommandResult({"removed": 0}, ["Nothing was removed."])
+    done = undo_import(cli.suite, key, current_user())
+    shown = [f"Removed {count(done.removed, 'log')}.", *undo_details(done)]
+    return CommandResult(asdict(done), shown)
 
 
 GROUP = Group(

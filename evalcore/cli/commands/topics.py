@@ -31,8 +31,8 @@ def build(
     from evalcore.topics.advice import MULTILINGUAL, encoder_advice
     from evalcore.topics.build import TopicOptions, build_topics, last_options
 
-    recipe = TopicOptions(model or last_options(cli.suite).model, topics, seed)
-    build_topics(cli.suite, recipe, cli.settings.overriding(topics={"namer": namer}), cli.progress)
+    options = TopicOptions(model or last_options(cli.suite).model, topics, seed)
+    build_topics(cli.suite, options, cli.settings.overriding(topics={"namer": namer}), cli.progress)
     follow_themes(cli.suite)
     if advice := encoder_advice(cli.suite):
         cli.progress.say(f"{advice} Add --model {MULTILINGUAL}", "yellow")

@@ -49,6 +49,8 @@ class ImportReport:
     already_present: int = 0
     rejected: list[Rejected] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    updated: int = 0
+    """How many of those already present the import changed."""
 
     @property
     def usable(self) -> int:
@@ -60,11 +62,13 @@ class ImportReport:
             self.already_present + other.already_present,
             self.rejected + other.rejected,
             self.warnings + other.warnings,
+            self.updated + other.updated,
         )
 
     def __str__(self) -> str:
+        updated = f" ({self.updated:,} updated)" if self.updated else ""
         return (
-            f"{self.imported:,} imported, {self.already_present:,} already present, "
+            f"{self.imported:,} imported, {self.already_present:,} already present{updated}, "
             f"{len(self.rejected):,} rejected."
         )
 

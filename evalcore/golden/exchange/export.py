@@ -153,7 +153,7 @@ def _counts(cases: list[Case]) -> Counts:
 def _coverage(session: Session, suite: Suite) -> list[TopicCoverage]:
     covered = select(LogRow.topic_key, func.count()).join(CaseRow).group_by(LogRow.topic_key)
     cases = dict(session.execute(covered.where(CaseRow.suite_key == suite.key, IN_SET)).all())
-    wanted = select(TopicRow).filter_by(suite_key=suite.key, ignored=False).order_by(TopicRow.id)
+    wanted = select(TopicRow).where(suite.topics, ~TopicRow.ignored).order_by(TopicRow.id)
     topics = session.scalars(wanted).all()
     logs = sum(topic.size for topic in topics)
     return [

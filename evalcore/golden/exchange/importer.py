@@ -19,16 +19,9 @@ from evalcore.files.tables.table import Table
 from evalcore.golden.differences import Change, changes
 from evalcore.golden.ids import stem_of
 from evalcore.golden.lifecycle import new_row, resubmit
-from evalcore.golden.records import (
-    add_revision,
-    case_rows,
-    content,
-    erased_among,
-    queue_ends,
-    revise,
-    same,
-)
+from evalcore.golden.records import add_revision, case_rows, content, queue_ends, revise, same
 from evalcore.golden.split import families
+from evalcore.logs.tombstones import Tombstones
 from evalcore.scoring.checks import validate_checks
 from evalcore.store.suites import Suite, require_reviewer
 from evalcore.store.tables import LIVE, CaseRow, State
@@ -120,7 +113,8 @@ def merge(
 
 def _compare(suite: Suite, rows: Mapping[str, CaseRow], tables: Iterable[Table]) -> Preview:
     found, origins, strays = Preview(), dict[str, _Origin](), set[str]()
-    was_erased = erased_among(suite, rows.values())
+    with suite.reading() as session:
+        tombstones = Tombstones(session, suite)
 
     def parse(file: str, row: Row) -> Case:
         cells = by_field(row)
@@ -131,7 +125,7 @@ def _compare(suite: Suite, rows: Mapping[str, CaseRow], tables: Iterable[Table])
             fields["id"] = f"{stem}-{digest(fields.get('input'), fields.get('history'))[:4]}"
         case = Case.parse(fields)
         validate_checks(case)
-        if case.id not in rows and was_erased(case.id):
+        if _was_erased(tombstones, rows, case):
             raise InputError(WAS_ERASED)
         strays.update((fields.keys() - Case.model_fields.keys()) & case.metadata.keys())
         if base:
@@ -144,6 +138,8 @@ def _compare(suite: Suite, rows: Mapping[str, CaseRow], tables: Iterable[Table])
                 found.rejected.append(entry)
             elif isinstance(entry, str):
                 found.warnings.append(entry)
+            elif _was_erased(tombstones, rows, entry):
+                found.warnings.append(f"A case of {table.name} was erased, and is not taken back.")
             elif entry.id in rows:
                 _sort(found, rows[entry.id], entry, origins.get(entry.id))
             else:
@@ -203,3 +199,12 @@ def _was_withdrawn(row: CaseRow, origin: _Origin) -> bool:
 def _is_known(row: CaseRow, case: Case) -> bool:
     """Whether any revision has this content, so that a second import reverses nobody's edits."""
     return any(same(content(row, revision.number), case) for revision in row.revisions)
+
+
+def _was_erased(tombstones: Tombstones, rows: Mapping[str, CaseRow], case: Case) -> bool:
+    """Whether a case has an erased one's id or message, unless the suite has it as it is."""
+    if case.id in rows and (
+        _is_known(rows[case.id], case) or not tombstones.has_message(case.input)
+    ):
+        return False
+    return tombstones.new_id(case.id) is not None or tombstones.has_case(case)

@@ -1,9 +1,13 @@
 """Noticing that a file which is about to be replaced holds work that the suite lacks."""
 
+import json
+import re
+import zipfile
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from evalcore.disk import parse_json, read_text, read_versioned, write_atomically
+from evalcore.disk import json_bytes, parse_json, read_text, read_versioned, write_atomically
 from evalcore.errors import InputError
 from evalcore.files.golden import GOLDEN, HOLDOUT, MANIFEST
 from evalcore.files.manifest import Manifest
@@ -11,49 +15,91 @@ from evalcore.files.tables.table import Table
 from evalcore.golden.exchange.export import zipped
 from evalcore.golden.exchange.importer import WAS_ERASED, preview_cases
 from evalcore.golden.exchange.ledger import sign_offs
+from evalcore.logs.tombstones import Tombstones
 from evalcore.store.holdout_filter import held_out_ids
+from evalcore.store.personal_data import Erased
 from evalcore.store.suites import Suite
 from evalcore.store.tables import now
 from evalcore.store.workspace import BACKUPS
-from evalcore.text import listing
+from evalcore.text import as_text, listing
+
+KEPT_COPY = "replaced-"
+"""How the name of a kept copy starts."""
 
 
 def keep_unknown_work(suite: Suite, folder: Path) -> str | None:
     """Copy an exported folder if it holds anything that the suite lacks, and return a warning."""
     files = [folder / name for name in (GOLDEN, HOLDOUT, MANIFEST) if (folder / name).is_file()]
-    lacking, has_erased = _unknown_cases(suite, [f for f in files if f.name != MANIFEST])
+    lacking = _unknown_cases(suite, [f for f in files if f.name != MANIFEST])
     with suppress(InputError):  # Every export makes the manifest afresh.
         lacking += _unknown_records(suite, folder / MANIFEST)
     if not lacking:
         return None
-    copy = suite.folder / BACKUPS / f"replaced-{now():%Y%m%d-%H%M%S-%f}.zip"
-    write_atomically(copy, zipped({path.name: path.read_bytes() for path in files}))
-    erased = " It holds the text of an erased case, so delete it afterwards." if has_erased else ""
+    copy = suite.folder / BACKUPS / f"{KEPT_COPY}{now():%Y%m%d-%H%M%S-%f}.zip"
+    _write_copy(suite, copy, {path.name: path.read_bytes() for path in files})
     return (
         f"{folder} had work that this suite lacks: {listing(lacking)}. Its files are kept in "
-        f"{copy}. Unzip that, and give the folder or a file to `evalcore cases import`.{erased}"
+        f"{copy}. Unzip that, and give the folder or a file to `evalcore cases import`."
     )
 
 
 def refuse_edited(suite: Suite, sheet: Path) -> None:
-    if sheet.is_file() and (lacking := _unknown_cases(suite, [sheet])[0]):
+    if sheet.is_file() and (lacking := _unknown_cases(suite, [sheet])):
         raise InputError(
             f"{sheet} has work that this suite lacks: {listing(lacking)}. Import it or delete it "
             "first, or write to another file."
         )
 
 
-def _unknown_cases(suite: Suite, files: list[Path]) -> tuple[list[str], bool]:
-    """Name what the suite has never had, and say whether an erased case is there too."""
+def scrub_kept_copies(suite: Suite) -> None:
+    """Remove the cases that have been erased from the copies that earlier exports kept."""
+    for path in (suite.folder / BACKUPS).glob(f"{KEPT_COPY}*.zip"):
+        with zipfile.ZipFile(path) as archive:
+            files = {name: archive.read(name) for name in archive.namelist()}
+        _write_copy(suite, path, files)
+
+
+def _write_copy(suite: Suite, path: Path, files: dict[str, bytes]) -> None:
+    with suite.reading() as session:
+        tombstones = Tombstones(session, suite)
+    write_atomically(
+        path, zipped({n: _without_erased(data, tombstones) for n, data in files.items()})
+    )
+
+
+def _without_erased(file: bytes, tombstones: Tombstones) -> bytes:
+    """Drop a file's erased cases, and rename them where it mentions them. Its faults are kept."""
+    try:
+        document = json.loads(file)
+    except ValueError:
+        return file
+
+    def is_erased(case: Any) -> bool:
+        if not isinstance(case, dict):
+            return False
+        is_known = tombstones.new_id(as_text(case.get("id"))) is not None
+        return is_known or tombstones.has_message(case.get("input"), case.get("history"))
+
+    kept = (
+        [case for case in document if not is_erased(case)] if type(document) is list else document
+    )
+    text = json_bytes(kept).decode()
+    ids = {name: tombstones.new_id(name) for name in set(re.findall(r'"([\w-]+)"', text))}
+    scrubbed = Erased({name: new for name, new in ids.items() if new}).text(text)
+    return file if kept == document and scrubbed == text else scrubbed.encode()
+
+
+def _unknown_cases(suite: Suite, files: list[Path]) -> list[str]:
+    """Name what the suite has never had."""
     try:
         found = preview_cases(suite, *map(Table, files))
     except InputError:
-        return ["a file that can't be read"], False
+        return ["a file that can't be read"]
     unread = [row for row in found.rejected if row.reason != WAS_ERASED]
     lacking = ["a held-out case" if case.split == "holdout" else case.id for case in found.new]
     lacking += [edit.name for edit in (*found.changed, *found.conflicts)]
     lacking += [f"line {row.line} of {Path(row.file).name}" for row in unread]
-    return lacking, len(unread) < len(found.rejected)
+    return lacking
 
 
 def _unknown_records(suite: Suite, path: Path) -> list[str]:

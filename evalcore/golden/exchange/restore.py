@@ -17,15 +17,9 @@ from evalcore.golden import lifecycle
 from evalcore.golden.exchange.export import record_version
 from evalcore.golden.exchange.importer import merge
 from evalcore.golden.exchange.ledger import approval_hash
-from evalcore.golden.records import (
-    AUTOMATIC,
-    case_rows,
-    content,
-    erased_among,
-    linking_words,
-    record,
-)
+from evalcore.golden.records import AUTOMATIC, case_rows, content, linking_words, record
 from evalcore.golden.split import families
+from evalcore.logs.tombstones import Tombstones
 from evalcore.models.hub import check_hub_id
 from evalcore.store.suites import Profile, Suite, require_reviewer
 from evalcore.store.tables import WAITING, CaseRow
@@ -49,7 +43,7 @@ def restore_export(suite: Suite, source: Table, by: str) -> ImportReport:
     families.cache_vectors(suite, (linking_words(c) for c in cases if not isinstance(c, Rejected)))
     with suite.writing() as session:
         own, rows = suite.row(session), case_rows(session, suite)
-        is_empty, was_erased = not rows, erased_among(suite, rows)
+        is_empty, was_erased = not rows, Tombstones(session, suite).new_id
         if is_empty:
             own.profile = profile.model_dump()
         own.dev_elsewhere = sorted(

@@ -11,7 +11,7 @@ from sqlalchemy import select
 from evalcore.cases import KINDS, Case, Kind
 from evalcore.errors import InputError
 from evalcore.golden.coverage import THIN, coverage
-from evalcore.golden.ids import free_id, stem_of, taken_ids
+from evalcore.golden.ids import TakenIds, stem_of
 from evalcore.golden.lifecycle import new_row
 from evalcore.golden.proposing.candidates import Candidate, choose_candidates
 from evalcore.golden.proposing.mix import quotas
@@ -156,7 +156,7 @@ def _store(
         candidates, key=lambda candidate: (KINDS.index(candidate.kind), -shares[candidate])
     )
     with suite.writing() as session:
-        taken = taken_ids(session, suite)
+        taken = TakenIds(session, suite)
         if len(taken) != len(old):
             raise InputError("Someone added cases while these were being chosen. Propose again.")
         positions = counting(queue_ends(session, suite)[1])
@@ -167,7 +167,6 @@ def _store(
             row = new_row(suite, case, AUTOMATIC, _why(candidate, source.log), next(positions))
             row.log_key, row.conversation = source.key, source.log.conversation
             row.traffic, row.theme = round(shares[candidate], 6), source.theme
-            taken.add(case.id)
             rows.append(row)
         said = {case.words for case in old}
         unused = (s for s in starter_cases() if s[0].id not in taken and s[0].input not in said)
@@ -189,11 +188,11 @@ def _why(candidate: Candidate, log: Log) -> str:
     return f"{candidate.why} The person gave negative feedback."
 
 
-def _case(source: StoredLog, candidate: Candidate, taken: set[str]) -> Case:
+def _case(source: StoredLog, candidate: Candidate, taken: TakenIds) -> Case:
     log, attack = source.log, candidate.attack
     category = (attack and attack.category) or source.theme or ""
     return Case(
-        id=free_id(stem_of(category, log.input), taken),
+        id=taken.take(stem_of(category, source.topic_name)),
         **log.question,
         category=category,
         kind=candidate.kind,

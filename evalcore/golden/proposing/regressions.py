@@ -6,13 +6,14 @@ from sqlalchemy.orm import Session
 from evalcore.cases import UNCATEGORISED, Case
 from evalcore.errors import InputError
 from evalcore.golden import lifecycle
-from evalcore.golden.ids import free_id, stem_of, taken_ids
+from evalcore.golden.ids import TakenIds, stem_of
 from evalcore.golden.lifecycle import new_row
 from evalcore.golden.records import content, revise
 from evalcore.golden.review.queue import make_way
 from evalcore.logs.search import StoredLog
 from evalcore.results import CaseResult
 from evalcore.store.holdout_filter import held_out_logs
+from evalcore.store.personal_data import ERASED
 from evalcore.store.suites import Suite, require_reviewer
 from evalcore.store.tables import CaseRow, LogRow
 
@@ -27,7 +28,7 @@ def from_log(suite: Suite, source: StoredLog, by: str, went_wrong: str, ticket: 
         row = session.scalar(own.where(~CaseRow.held_out))
         if row is None:
             category = source.theme or UNCATEGORISED
-            name = free_id(stem_of(category, log.input), taken_ids(session, suite))
+            name = TakenIds(session, suite).take(stem_of(source.theme or "", source.topic_name))
             case = Case.parse(log.question | {"id": name, "category": category, "origin": "log"})
         else:
             case = content(row)
@@ -46,10 +47,12 @@ def from_result(
         row = session.scalar(select(CaseRow).filter_by(suite_key=suite.key, id=result.id))
         if row and row.held_out:
             raise InputError("That case is held out.")
+        if result.case.input == ERASED:
+            raise InputError("Its text was erased.")
         if row and content(row).question_hash == result.case.question_hash:
             case = content(row)
         else:
-            name = free_id(result.id, taken_ids(session, suite)) if row else result.id
+            name = TakenIds(session, suite).take(result.id) if row else result.id
             row, case = None, result.case.edit(id=name, split=None, family=None)
         return _queue(
             session, suite, row, _as_regression(case, went_wrong, ticket), require_reviewer(by)

@@ -8,7 +8,7 @@ from evalcore.cases import Case
 from evalcore.errors import InputError
 from evalcore.golden import lifecycle
 from evalcore.golden.conflicts import editing
-from evalcore.golden.ids import free_id, stem_of, taken_ids
+from evalcore.golden.ids import TakenIds, stem_of
 from evalcore.golden.lifecycle import new_row
 from evalcore.golden.queries import StoredCase
 from evalcore.golden.records import (
@@ -34,7 +34,7 @@ def write_case(suite: Suite, case: Case, by: str, *, approve: bool) -> StoredCas
     validate_checks(case)
     families.cache_vectors(suite, [linking_words(case)])
     with suite.writing() as session:
-        name = free_id(stem_of(case.category, case.input), taken_ids(session, suite))
+        name = TakenIds(session, suite).take(stem_of(case.category, case.input))
         case = case.edit(id=name, origin="expert", split=None, family=None)
         why = f"Written by {require_reviewer(by)}."
         row = new_row(suite, case, require_reviewer(by), why, queue_ends(session, suite)[1])

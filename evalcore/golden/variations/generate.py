@@ -10,7 +10,7 @@ from sqlalchemy import func, select
 from evalcore import stats
 from evalcore.cases import Case
 from evalcore.errors import InputError
-from evalcore.golden.ids import free_id, taken_ids
+from evalcore.golden.ids import TakenIds
 from evalcore.golden.lifecycle import checks, new_row
 from evalcore.golden.records import VARIATION, case_row, case_rows, content, lineage_of, queue_ends
 from evalcore.golden.review.queue import Skipped
@@ -150,7 +150,7 @@ def _store(
 ) -> list[tuple[Case, Case]]:
     stored = []
     with suite.writing() as session:
-        taken, positions = taken_ids(session, suite), counting(queue_ends(session, suite)[1])
+        taken, positions = TakenIds(session, suite), counting(queue_ends(session, suite)[1])
         for new in candidates:
             parent = case_row(session, suite, new.parent.id)
             kin = case_rows(session, suite, CaseRow.family == parent.family)
@@ -159,12 +159,11 @@ def _store(
                 outcome.copies += 1
                 continue
             latest = content(parent, parent.approved_revision)
-            case = _case(new, free_id(f"{parent.id}-v", taken)).edit(**checks(latest))
+            case = _case(new, taken.take(f"{parent.id}-v")).edit(**checks(latest))
             why = f"{by} asked for a variation ({new.way}) of {parent.id}."
             row = new_row(suite, case, new.generator, why, next(positions))
             row.family = parent.family
             session.add(row)
-            taken.add(case.id)
             outcome.proposed.append(case.id)
             stored.append((new.parent, case))
     return stored

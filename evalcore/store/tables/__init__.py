@@ -21,7 +21,7 @@ from evalcore.store.tables.cases import (
     State,
     VersionRow,
 )
-from evalcore.store.tables.logs import ImportRow, LogRow
+from evalcore.store.tables.logs import ImportRow, LogRow, RepeatRow, TombstoneRow
 from evalcore.store.tables.queues import AssignmentRow, DraftRow
 from evalcore.store.tables.runs import HoldoutCheckRow, ResultRow, RunRow
 from evalcore.store.tables.suites import EventRow, JobRow, SuiteRow
@@ -46,12 +46,14 @@ __all__ = [
     "LogRow",
     "OpinionRow",
     "QuarterlyRow",
+    "RepeatRow",
     "ResultRow",
     "RevisionRow",
     "RulingRow",
     "RunRow",
     "State",
     "SuiteRow",
+    "TombstoneRow",
     "TopicRow",
     "TryoutRow",
     "VerificationRow",

@@ -6,7 +6,7 @@ from sqlalchemy import ForeignKey, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from evalcore.store import scrubbers
-from evalcore.store.personal_data import ERASED, derives_from, erased_to, holds
+from evalcore.store.personal_data import ERASED, erased_to, holds
 from evalcore.store.tables.base import (
     Base,
     CaseKey,
@@ -14,6 +14,7 @@ from evalcore.store.tables.base import (
     ItemKey,
     Json,
     Key,
+    Name,
     Note,
     Plain,
     PlainJson,
@@ -81,15 +82,15 @@ class OpinionRow(Base):
 
 
 class ItemRow(QueueItem, Base):
-    """One verdict under audit. It derives from the case with its id, if the suite has one."""
+    """One verdict under audit. It may be another tool's, so erasure matches it by its text."""
 
     __tablename__ = "audit_items"
     __table_args__ = (UniqueConstraint("audit_key", "id"),)
 
     audit_key: Mapped[int] = mapped_column(ForeignKey("audits.key"))
-    id: Mapped[str] = mapped_column(info=derives_from("cases.id") | holds(scrubbers.case_id))
-    category: Mapped[Plain]
-    family: Mapped[str] = mapped_column(info=holds(quoted=scrubbers.case_id))
+    id: Mapped[str] = mapped_column(info=holds(scrubbers.case_id, quoted=scrubbers.prose))
+    category: Mapped[Name]
+    family: Mapped[str] = mapped_column(info=holds(scrubbers.case_id, quoted=scrubbers.prose))
     judge_input: Mapped[Json] = mapped_column(info=erased_to({"input": ERASED, "output": ERASED}))
     """All that the judge saw."""
     verdict: Mapped[Plain]
@@ -109,7 +110,7 @@ class ItemRow(QueueItem, Base):
 
 
 class TryoutRow(Base):
-    """Another judge's verdicts on the calibration set."""
+    """Another judge's verdicts on the calibration set. Erasing one of its items deletes it."""
 
     __tablename__ = "tryouts"
 
@@ -118,8 +119,8 @@ class TryoutRow(Base):
     at: Mapped[Stamp]
     by: Mapped[Plain]
     audit: Mapped[Plain]
-    candidate: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.tried_judge))
-    outcomes: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.tryout_verdicts))
+    candidate: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.sentences))
+    outcomes: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.sentences))
 
 
 class VerificationRow(Base):

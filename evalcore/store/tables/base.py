@@ -58,6 +58,8 @@ PlainJson = Annotated[Any, mapped_column(JsonText, nullable=True, info=NO_USER_T
 """What evalcore or the team wrote, with none of the words of the product's users."""
 Prose = Annotated[str, mapped_column(info=holds(quoted=scrubbers.prose))]
 """A sentence that may name any case."""
+Name = Annotated[str, mapped_column(info=holds(quoted=scrubbers.name))]
+"""The name of a topic, a theme or a category, which may be made of users' words."""
 Note = Annotated[str, mapped_column(info=erased_to("", quoted=scrubbers.prose))]
 Explanation = Annotated[str, mapped_column(info=erased_to(ERASED, quoted=scrubbers.prose))]
 """Sentences about the row's own case. An erased note is empty; an explanation says "erased"."""

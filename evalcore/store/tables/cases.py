@@ -15,6 +15,7 @@ from evalcore.store.tables.base import (
     Explanation,
     Json,
     Key,
+    Name,
     Note,
     Plain,
     Prose,
@@ -68,7 +69,7 @@ class RevisionRow(Base):
         ForeignKey("cases.key"), primary_key=True, info=derives_from("cases.key")
     )
     number: Mapped[int] = mapped_column(primary_key=True)
-    content: Mapped[Json] = mapped_column(info=holds(scrubbers.revision))
+    content: Mapped[Json] = mapped_column(info=holds(scrubbers.revision, quoted=scrubbers.filing))
     by: Mapped[Plain]
     at: Mapped[Stamp]
     why: Mapped[Explanation]
@@ -87,24 +88,26 @@ class CaseRow(QueueItem, Base):
     )
 
     suite_key: Mapped[SuiteKey]
-    id: Mapped[str] = mapped_column(info=holds(scrubbers.case_id))
+    id: Mapped[str] = mapped_column(info=holds(quoted=scrubbers.case_id))
     state: Mapped[State] = mapped_column(StateText, info=NO_USER_TEXT)
     revision: Mapped[int]
     approved_revision: Mapped[int | None]
     was_approved: Mapped[bool] = mapped_column(default=False)
     """Retiring a case leaves this true, so that a held-out one stays hidden."""
-    category: Mapped[Plain]
+    category: Mapped[Name]
     kind: Mapped[Plain]
     words: Mapped[str] = mapped_column(info=erased_to(""))
     """The person's words in `revision`, with their earlier turns."""
-    search_text: Mapped[str] = mapped_column(info=erased_to(""))
+    search_text: Mapped[str] = mapped_column(info=erased_to("", quoted=scrubbers.search_text))
     review_by: Mapped[date | None]
     position: Mapped[int]
     """Its place in the review queue."""
     drafted_by: Mapped[Plain | None]
     """The model that wrote its checks, until a person approves them."""
 
-    parent_id: Mapped[str | None] = mapped_column(info=derives_from("cases.id") | erased_to(None))
+    parent_id: Mapped[str | None] = mapped_column(
+        info=derives_from("cases.id") | erased_to(None, quoted=scrubbers.case_id)
+    )
     generator: Mapped[Plain | None]
     split: Mapped[Plain | None]
     family: Mapped[str | None] = mapped_column(info=holds(quoted=scrubbers.case_id))
@@ -117,9 +120,11 @@ class CaseRow(QueueItem, Base):
     log_key: Mapped[int | None] = mapped_column(
         ForeignKey("logs.key"), index=True, info=derives_from("logs.key")
     )
+    former_user: Mapped[str | None] = mapped_column(info=erased_to(None))
+    """The user of its log, once the log's import has been undone."""
     why: Mapped[Explanation]
     traffic: Mapped[float | None]
-    theme: Mapped[Plain | None]
+    theme: Mapped[Name | None]
     """The theme that it was proposed under. Its category follows that until someone sets one."""
 
     revisions: Mapped[list[RevisionRow]] = relationship(order_by=RevisionRow.number)
@@ -134,7 +139,7 @@ class CaseRow(QueueItem, Base):
 
     @property
     def name(self) -> str:
-        """Its id or, since an id is made of its case's words, a held-out case's number."""
+        """Its id or, since an id may hold its case's words, a held-out case's number."""
         return f"held-out #{self.key}" if self.held_out else self.id
 
 

@@ -1,4 +1,4 @@
-"""Imports and their logs."""
+"""Imports, their logs, and what bars erased ones from coming back."""
 
 from datetime import datetime
 
@@ -6,7 +6,7 @@ from sqlalchemy import ForeignKey, Index, UniqueConstraint, text
 from sqlalchemy.ext.hybrid import hybrid_property
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from evalcore.store.personal_data import ERASED, erased_to
+from evalcore.store.personal_data import ERASED, derives_from, erased_to
 from evalcore.store.tables.base import Base, Json, Key, Plain, PlainJson, Stamp, SuiteKey
 from evalcore.store.tables.topics import TopicRow
 
@@ -37,6 +37,7 @@ class LogRow(Base):
         UniqueConstraint("suite_key", "identity"),
         # New logs have no topic, so leaving them out spares an import this index.
         Index(None, "topic_key", sqlite_where=text("topic_key IS NOT NULL")),
+        Index(None, "id"),
     )
 
     key: Mapped[Key]
@@ -73,3 +74,28 @@ class LogRow(Base):
     @hybrid_property
     def erased(self) -> bool:
         return self.conversation == ERASED
+
+
+class RepeatRow(Base):
+    """A log that a later import held too, so that undoing the first one leaves it."""
+
+    __tablename__ = "repeats"
+
+    log_key: Mapped[int] = mapped_column(
+        ForeignKey("logs.key"), primary_key=True, info=derives_from("logs.key")
+    )
+    import_key: Mapped[int] = mapped_column(ForeignKey("imports.key"), primary_key=True, index=True)
+    before: Mapped[Json] = mapped_column(info=erased_to(None))
+    """The columns that the import changed, as they were."""
+
+
+class TombstoneRow(Base):
+    """Keyed hashes of an erased message. See `evalcore.logs.tombstones`."""
+
+    __tablename__ = "tombstones"
+
+    key: Mapped[Key]
+    suite_key: Mapped[SuiteKey]
+    message: Mapped[Plain]
+    companion: Mapped[Plain | None]
+    """The message together with its log's id or user. With none, nobody else had said it."""

@@ -38,7 +38,7 @@ class DraftRow(Base):
     item_key: Mapped[ItemKey | None]
     by: Mapped[Plain]
     note: Mapped[Note]
-    content: Mapped[Json] = mapped_column(info=erased_to(None, quoted=scrubbers.family_of_case))
+    content: Mapped[Json] = mapped_column(info=erased_to(None, quoted=scrubbers.filing))
     """A case as far as it has been edited."""
 
 

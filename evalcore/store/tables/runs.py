@@ -6,7 +6,7 @@ from sqlalchemy import ForeignKey, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
 from evalcore.store import scrubbers
-from evalcore.store.personal_data import derives_from, holds
+from evalcore.store.personal_data import holds
 from evalcore.store.tables.base import Base, Json, Key, Plain, PlainJson, Stamp, SuiteKey
 
 
@@ -25,19 +25,19 @@ class RunRow(Base):
 
 
 class ResultRow(Base):
-    """One case of a stored run, which the suite need not have."""
+    """One case of a stored run. The suite need not have it, so erasure matches it by its text."""
 
     __tablename__ = "results"
 
     key: Mapped[Key]
     run_key: Mapped[int] = mapped_column(ForeignKey("runs.key"), index=True)
     case_id: Mapped[str] = mapped_column(
-        index=True, info=derives_from("cases.id") | holds(scrubbers.case_id)
+        index=True, info=holds(scrubbers.case_id, quoted=scrubbers.prose)
     )
     revision: Mapped[int | None]
     """The revision of the suite's case with this id and content, if it has one."""
     result: Mapped[Json] = mapped_column(
-        info=holds(scrubbers.result, quoted=scrubbers.family_of_result)
+        info=holds(scrubbers.result, quoted=scrubbers.filing_of_result)
     )
 
 

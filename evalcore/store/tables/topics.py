@@ -5,7 +5,7 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from evalcore.store import scrubbers
 from evalcore.store.personal_data import NO_USER_TEXT, holds
-from evalcore.store.tables.base import Base, Json, Key, SuiteKey
+from evalcore.store.tables.base import Base, Json, Key, Name, SuiteKey
 
 
 class TopicRow(Base):
@@ -17,10 +17,11 @@ class TopicRow(Base):
     key: Mapped[Key]
     suite_key: Mapped[SuiteKey]
     id: Mapped[int]
-    name: Mapped[str] = mapped_column(info=holds(quoted=scrubbers.topic_name))
-    theme: Mapped[str] = mapped_column(info=holds(quoted=scrubbers.topic_name))
+    name: Mapped[Name]
+    theme: Mapped[Name]
     keywords: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.keywords))
     size: Mapped[int]
+    """It is 0 where an undone import emptied a topic that an expert had edited."""
     centre: Mapped[bytes] = mapped_column(info=NO_USER_TEXT)
     """The mean of its logs' vectors, as 32-bit floats."""
     ignored: Mapped[bool] = mapped_column(default=False)

@@ -1,4 +1,4 @@
-"""Give cases explicit states, and move every queue's leases and drafts into shared tables."""
+"""Add explicit case states, shared tables for work queues, repeated logs and tombstones."""
 
 import json
 
@@ -34,6 +34,7 @@ NOTES = f"""
 
 def upgrade() -> None:
     _create_queue_tables()
+    _create_log_tables()
     op.execute(LEASES)
     op.execute(NOTES)
     _copy_review_drafts()
@@ -50,6 +51,7 @@ def upgrade() -> None:
     op.drop_index("ix_cases_suite_key_status_position", "cases")
     with op.batch_alter_table("cases") as cases:
         cases.alter_column("status", new_column_name="state")
+        cases.add_column(sa.Column("former_user", sa.Text()))
         for column in ("claimed_by", "claimed_until", "draft"):
             cases.drop_column(column)
     op.create_index(
@@ -64,6 +66,30 @@ def upgrade() -> None:
             verifications.drop_column(column)
     with op.batch_alter_table("jobs") as jobs:
         jobs.alter_column("order", new_column_name="spec")
+
+
+def _create_log_tables() -> None:
+    op.create_index("ix_logs_id", "logs", ["id"])
+    op.create_table(
+        "repeats",
+        sa.Column("log_key", sa.Integer(), nullable=False),
+        sa.Column("import_key", sa.Integer(), nullable=False),
+        sa.Column("before", sa.Text()),
+        sa.ForeignKeyConstraint(["log_key"], ["logs.key"], name="fk_repeats_log_key"),
+        sa.ForeignKeyConstraint(["import_key"], ["imports.key"], name="fk_repeats_import_key"),
+        sa.PrimaryKeyConstraint("log_key", "import_key", name="pk_repeats"),
+    )
+    op.create_index("ix_repeats_import_key", "repeats", ["import_key"])
+    op.create_table(
+        "tombstones",
+        sa.Column("key", sa.Integer(), nullable=False),
+        sa.Column("suite_key", sa.Integer(), nullable=False),
+        sa.Column("message", sa.Text(), nullable=False),
+        sa.Column("companion", sa.Text()),
+        sa.ForeignKeyConstraint(["suite_key"], ["suites.key"], name="fk_tombstones_suite_key"),
+        sa.PrimaryKeyConstraint("key", name="pk_tombstones"),
+    )
+    op.create_index("ix_tombstones_suite_key", "tombstones", ["suite_key"])
 
 
 def _create_queue_tables() -> None:

@@ -1,0 +1,66 @@
+"""Keeping one person's words, and held-out logs' words, out of the names of topics."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from sqlalchemy import func, select
+
+from evalcore.store.holdout_filter import held_out_logs
+from evalcore.store.suites import Suite
+from evalcore.store.tables import LogRow
+from evalcore.topics.naming import CHARACTERS_READ, GAP
+
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+"""Thai, Lao, Burmese, Khmer, Japanese and Chinese, where two characters stand in for a word."""
+_RUN = re.compile(rf"(?P<unspaced>[{_UNSPACED}]+)|[^\W{_UNSPACED}]+")
+ROWS_AT_ONCE = 20_000
+
+
+def shareable(suite: Suite, groups: Sequence[Sequence[str]]) -> list[list[str]]:
+    """Return groups of messages without the held-out ones, and with gaps for private words.
+
+    A word is private unless two people used it, in logs that are not held out. A person is a
+    user or, where the logs name none or only one, a conversation.
+    """
+    texts = {text for group in groups for text in group}
+    unshared = {word for text in texts for word in _words(text)}
+    first_used_by: dict[str, str] = {}
+    visible = set()
+    for person, text in _messages(suite):
+        if text in texts:
+            visible.add(text)
+        for word in unshared.intersection(_words(text)):
+            if first_used_by.setdefault(word, person) != person:
+                unshared.remove(word)
+    return [[_masked(text, unshared) for text in group if text in visible] for group in groups]
+
+
+def _messages(suite: Suite) -> Iterator[tuple[str, str]]:
+    with suite.reading() as session:
+        users = select(func.count(func.coalesce(LogRow.user, "").distinct())).where(suite.logs)
+        has_users = session.scalars(users).one() > 1
+        person = (
+            func.coalesce(LogRow.user, LogRow.conversation) if has_users else LogRow.conversation
+        )
+        logs = select(person, LogRow.words).where(suite.logs, ~held_out_logs(suite))
+        yield from session.connection().execute(logs.execution_options(yield_per=ROWS_AT_ONCE))
+
+
+def _words(text: str) -> Iterator[str]:
+    for run in _RUN.finditer(text[:CHARACTERS_READ].casefold()):
+        yield from _pairs(run[0]) if run["unspaced"] else [run[0]]
+
+
+def _pairs(run: str) -> list[str]:
+    return [run[start : start + 2] for start in range(max(1, len(run) - 1))]
+
+
+def _masked(text: str, private: set[str]) -> str:
+    def mask(run: re.Match[str]) -> str:
+        if not run["unspaced"]:
+            return GAP if run[0].casefold() in private else run[0]
+        shared = [pair not in private for pair in _pairs(run[0])]
+        kept = (any(shared[max(0, place - 1) : place + 1]) for place in range(len(run[0])))
+        return "".join(each if keep else GAP for each, keep in zip(run[0], kept, strict=True))
+
+    return re.sub(rf"{GAP}(\W*{GAP})+", GAP, _RUN.sub(mask, text[:CHARACTERS_READ]))

@@ -1,0 +1,153 @@
+"""A log that comes again, and undoing either of its imports."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from evalcore.errors import InputError
+from evalcore.jobs import manager
+from evalcore.jobs.set_jobs import ImportJob, Upload
+from evalcore.jobs.spec import JobResult
+from evalcore.logs.search import count_logs, find_logs
+from evalcore.settings import Settings
+from evalcore.store.tables import JobRow
+from tests.support.sets import written
+from tests.support.shell import evalcore, ok
+
+pytestmark = pytest.mark.usefixtures("either_database")
+
+A = {"id": "a", "input": "Where is my parcel?", "output": "On its way."}
+B = {"id": "b", "input": "Reset my password", "output": "Done."}
+
+
+def imported(*rows, options=()):
+    return ok("logs", "import", written("logs.json", list(rows)), *options)
+
+
+def listed(field="id"):
+    return [log[field] for log in ok("logs", "list")]
+
+
+def test_late_feedback_updates_the_log():
+    imported(A, B)
+    report = imported(A | {"feedback": "thumbs_down"}, B)
+    assert (report["imported"], report["already_present"], report["updated"]) == (0, 2, 1)
+    assert listed("feedback") == ["negative", None]
+    assert imported(A | {"feedback": "thumbs_down"}, B)["updated"] == 0
+
+
+def test_a_copy_with_fewer_columns_blanks_nothing():
+    imported(A | {"feedback": "thumbs_up", "timestamp": "2026-01-13T10:00:00Z"})
+    imported({"id": "a", "input": A["input"], "feedback": "thumbs_down"})
+    (log,) = ok("logs", "list")
+    assert (log["output"], log["feedback"]) == ("On its way.", "negative")
+    assert log["timestamp"] == "2026-01-13T10:00:00Z"
+
+
+def test_the_last_event_of_a_file_stands_however_often_it_is_imported():
+    events = A | {"feedback": "thumbs_up"}, B, A | {"feedback": "thumbs_down"}
+    assert imported(*events)["imported"] == 2
+    assert imported(*events)["updated"] == 0
+    assert listed("feedback") == ["negative", None]
+
+
+@pytest.mark.parametrize("row", [A, {"input": A["input"]}])
+def test_a_user_column_that_is_mapped_late_is_kept(suite, row):
+    imported(row | {"who": "kim-1"})
+    assert imported(row | {"who": "kim-1"}, options=["--map", "user=who"])["updated"] == 1
+    assert find_logs(suite)[0].log.extra == {}
+    assert ok("logs", "erase", "--user", "kim-1")["logs"] == 1
+
+
+def test_an_answer_that_is_mapped_late_can_be_searched():
+    imported({"id": "a", "input": "Hi", "zzz": "Good morrow"}, options=["--map", "output="])
+    imported({"id": "a", "input": "Hi", "zzz": "Good morrow"}, options=["--map", "output=zzz"])
+    assert [log["id"] for log in ok("logs", "list", "--search", "morrow")] == ["a"]
+
+
+@pytest.mark.parametrize("change", [{"input": "Cancel it"}, {"output": "Lost."}])
+def test_the_same_id_with_other_words_is_kept_beside_it_with_a_warning(change):
+    imported(A)
+    report = imported(A | change)
+    assert (report["imported"], listed()) == (1, ["a", "a"])
+    assert report["warnings"][0].endswith("both are kept: a.")
+
+
+def test_undo_leaves_what_a_later_import_held():
+    imported(A, B)
+    imported(B)
+    assert ok("logs", "undo", 1) == {"removed": 1, "kept": 1, "reverted": 0, "cases": 0}
+    assert listed() == ["b"]
+    assert (ok("logs", "undo", 2)["removed"], listed()) == (1, [])
+
+
+def test_importing_a_file_twice_leaves_one_import_to_undo():
+    imported(A)
+    imported(A, B)
+    imported(A, B)
+    assert [each["key"] for each in ok("logs", "imports")] == [2, 1]
+
+
+def test_undo_takes_back_an_update():
+    imported(A)
+    imported(A | {"feedback": "thumbs_down"})
+    imported(A | {"feedback": "thumbs_down"}, B)
+    assert (ok("logs", "undo", 2)["reverted"], listed("feedback")) == (0, ["negative", None])
+    assert (ok("logs", "undo", 3)["reverted"], listed("feedback")) == (1, [None])
+
+
+@pytest.mark.parametrize(("answer", "left"), [(False, ["a"]), (True, [])])
+def test_undo_asks_a_person_at_a_terminal(monkeypatch, answer, left):
+    imported(A)
+    assert ok("logs", "undo", 1, "--dry-run")["removed"] == 1
+    monkeypatch.setattr("evalcore.cli.commands.logs.is_terminal", lambda: True)
+    monkeypatch.setattr("evalcore.cli.commands.logs.confirm", lambda *_, **__: answer)
+    ok("logs", "undo", 1)
+    assert listed() == left
+
+
+def test_a_file_that_fails_takes_the_files_before_it_along(suite):
+    Path("bad.jsonl").write_bytes(b'{"input": "Hi"}\n' * 5000 + b'{"input": "caf\xe9"}\n')
+    assert evalcore("logs", "import", written("a.json", [A]), "bad.jsonl").code == 2
+    assert count_logs(suite) == 0
+
+
+def import_job(suite, *files):
+    for place, rows in enumerate(files):
+        Path("uploads", str(place)).mkdir(parents=True)
+        Path("uploads", str(place), "logs.json").write_text(json.dumps(rows))
+    with suite.writing() as session:
+        job = JobRow(suite_key=suite.key, kind="import", title="", by="kim", status="running")
+        job.spec = {}
+        session.add(job)
+    uploads = [Upload(name="logs.json")] * len(files)
+    return ImportJob(by="kim", job=job.key, uploads=Path("uploads"), files=uploads)
+
+
+def test_a_cancelled_import_keeps_no_log_of_any_of_its_files(suite):
+    spec, batches = import_job(suite, [A], [B]), []
+
+    def cancel_in_the_second_file(*progress):
+        batches.append(progress)
+        if len(batches) == 2:
+            manager.end_job(suite, spec.job, "cancelled")
+
+    with pytest.raises(InputError, match="cancelled"):
+        spec.run(suite, Settings(), cancel_in_the_second_file)
+    assert (count_logs(suite), ok("logs", "imports")) == (0, [])
+
+
+def test_a_cancel_that_comes_after_the_logs_were_stored_says_so(suite):
+    spec = import_job(suite, [A])
+    spec.run(suite, Settings(), lambda *progress: None)
+    manager.end_job(suite, spec.job, "cancelled")
+    message = "1 imported, 0 already present, 0 rejected. The rest was cancelled."
+    assert manager.open_jobs(suite)[0].outcome == JobResult(message=message)
+
+
+def test_a_lost_key_is_an_error_and_is_not_replaced(suite):
+    imported(A)
+    (suite.folder / "hash.key").unlink()
+    assert "hash.key is missing" in evalcore("logs", "import", "logs.json").err
+    assert not (suite.folder / "hash.key").exists()
