@@ -13,7 +13,7 @@ from evalcore.files.baseline import Baseline
 from evalcore.models.chat.base import split_model
 from evalcore.scoring.checks import checks_of
 from evalcore.scoring.scorer import Function, Scorer, ScorerSetup
-from evalcore.scoring.user_code import load_function
+from evalcore.scoring.user_code import PythonScorer, load_function
 from evalcore.settings import Settings
 from evalcore.text import count, listing
 
@@ -107,6 +107,14 @@ class Plan:
             except InputError as error:
                 raise InputError(f"Case {case.id}: {error}.") from None
         return checks
+
+    @property
+    def scorer_functions(self) -> list[Function]:
+        """The user's functions that the checks call, in the order of their first use."""
+        checks = (check for own in self.checks.values() for check in own.values())
+        return list(
+            {id(c.function): c.function for c in checks if isinstance(c, PythonScorer)}.values()
+        )
 
     @cached_property
     def judged(self) -> list[str]:

@@ -71,8 +71,7 @@ def _prepare(plan: Plan, caller: Caller) -> list[str]:
     for checks in plan.checks.values():
         for check in checks.values():
             check.prepare()
-    functions = plan.python_scorers.values()
-    return [version, *(code_version(each, plan.settings.root) for each in functions)]
+    return [version, *(code_version(each, plan.settings.root) for each in plan.scorer_functions)]
 
 
 class _WorkerPool:

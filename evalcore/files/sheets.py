@@ -27,7 +27,7 @@ def format_of(name: str) -> SheetFormat:
 def fits(text: str) -> bool:
     """Return whether a spreadsheet cell can hold this text unchanged.
 
-    Excel counts UTF-16 units, and reads `_x0041_` as an escape. One unit is for `guarded`.
+    Excel counts UTF-16 units, and reads `_x0041_` as an escape. One is for an apostrophe.
     """
     return len(text.encode("utf-16-le")) // 2 < LONGEST_CELL and not _ILLEGAL_IN_CELL.search(text)
 
@@ -51,7 +51,7 @@ def escape_formula(text: str) -> str:
 
 
 def unescape_formula(cell: str) -> str:
-    """Remove the apostrophe that `guarded` added."""
+    """Remove the apostrophe that `escape_formula` added."""
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
@@ -85,7 +85,7 @@ def _workbook(table: list[list[str]], widths: list[int]) -> bytes:
     wrapped = Alignment(wrap_text=True, vertical="top")
     for line, row in enumerate(table, 1):
         for number, text in enumerate(row, 1):
-            # The cell's type stops a formula, so only what `unguarded` would change is guarded.
+            # The cell's type stops a formula, so escape only what would be unescaped.
             cell = sheet.cell(line, number, escape_formula(text) if text.startswith("'") else text)
             cell.data_type, cell.number_format, cell.alignment = "s", "@", wrapped
             cell.quotePrefix = bool(_FORMULA.match(text))

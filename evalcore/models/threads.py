@@ -56,6 +56,17 @@ def run_sync(coroutine: Coroutine[Any, Any, T]) -> T:
     return _run(coroutine)
 
 
+def run_at_once(coroutine: Coroutine[Any, Any, T]) -> T:
+    """Run a coroutine that waits for nothing, without the cost of an event loop."""
+    try:
+        coroutine.send(None)
+    except StopIteration as end:
+        result: T = end.value
+        return result
+    coroutine.close()
+    raise RuntimeError(f"{coroutine} needs an event loop.")
+
+
 def _run_in_other_thread(coroutine: Coroutine[Any, Any, T]) -> T:
     running: Future[asyncio.Task[T]] = Future()
 

@@ -8,7 +8,7 @@ from evalcore.messages import Response
 from evalcore.models.chat.base import is_local
 from evalcore.models.chat.caller import Caller
 from evalcore.models.chat.failures import CallError, RunStoppedError
-from evalcore.models.threads import run_sync
+from evalcore.models.threads import run_at_once
 from evalcore.results import Score, Trial
 from evalcore.scoring.access import DryRun, NotRunError, TrialModels
 from evalcore.scoring.checks import checks_of
@@ -67,12 +67,13 @@ async def apply(check: Scorer, ctx: ScoringContext) -> Score:
 
 def preview(case: Case, response: Response) -> dict[str, Score]:
     """Try a case's checks on a response. Those that need a model are listed as skipped."""
-    checks, ctx = checks_of(case), ScoringContext(case, response, DryRun())
-
-    async def apply_each() -> dict[str, Score]:
-        return {name: await apply(check, ctx) for name, check in checks.items()}
-
-    return run_sync(apply_each())
+    ctx = ScoringContext(case, response, DryRun())
+    return {
+        name: run_at_once(apply(check, ctx))
+        if check.is_instant
+        else NOT_RUN.against(check.pass_mark)
+        for name, check in checks_of(case).items()
+    }
 
 
 def _no_text(response: Response) -> str | None:

@@ -29,7 +29,7 @@ class Judge(Scorer):
     is_instant = False
 
     rubric: str = ""
-    criteria: tuple[str, ...] = ()
+    criteria: list[str] = Field(default_factory=list)
     scale: Scale
     choices: dict[str, Share] = Field(default_factory=dict)
 

@@ -83,7 +83,7 @@ def test_a_run_of_another_file_with_the_same_id_is_left_alone(suite):
     ok("cases", "import", written("cases.json", [{"id": "1", "input": SAID, "origin": "log"}]))
     golden = written("other.json", [{"id": "1", "input": "Warranty?", "expected_contains": "year"}])
     answers = written("answers.json", [{"id": "1", "output": "1 year"}])
-    ok("run", golden, "--target", f"recorded:{answers}", "--output", "results.json")
+    ok("run", golden, "--target", f"recorded:{answers}", "--out", "results.json")
     number = ok("runs", "import", "results.json")["number"]
     erase()
     assert load_run(suite, number).cases[0].output == "1 year"
@@ -115,7 +115,7 @@ def test_another_person_may_say_the_same(case):
 
 def test_a_results_file_is_stored_without_the_erased_case_and_with_its_totals(suite, case):
     ok("export", "set")
-    echo_run("--output", "results.json")
+    echo_run("--out", "results.json")
     erase()
     run = load_run(suite, ok("runs", "import", "results.json")["number"])
     assert ([each.id for each in run.cases], run.passed) == (["erased-1", "case-02"], 2)
@@ -169,9 +169,12 @@ def test_postgresql_keeps_no_sample_in_its_statistics(suite, case):
 
 
 def test_an_interrupted_erasure_is_finished_by_the_same_command(suite, case, monkeypatch):
+    def fill_the_disk(database):
+        raise OSError("No space left")
+
     with monkeypatch.context() as patched:
-        patched.setattr(Database, "vacuum", lambda self: 1 / 0)
-        assert evalcore("logs", "erase", "--user", "zeb@example.com").code == 3
+        patched.setattr(Database, "vacuum", fill_the_disk)
+        assert evalcore("logs", "erase", "--user", "zeb@example.com").code == 2
     assert erasure.is_unfinished(suite)
     assert erase()["logs"] == 0
     assert (is_gone(suite), erasure.is_unfinished(suite)) == (True, False)

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from evalcore.audit.judge import labelling
+from evalcore.audit.judge import disagreements, labelling
 from tests.support.sets import everything_stored, exported, written
 from tests.support.shell import evalcore, ok
 
@@ -37,8 +37,9 @@ def test_erasing_a_user_blanks_their_text_everywhere_and_leaves_a_record(suite, 
     )
     ok("run", "--target", "anthropic:bot", "--judge", "anthropic:judge")
     ok("audit", "sample", 1, "--size", 2)
-    labelling.label(suite, "1", case, "r", "pass", f"It is about {NAME}")
+    labelling.label(suite, "1", case, "r", "fail", f"It is about {NAME}")
     labelling.label(suite, "1", other, "r", "pass")
+    disagreements.settle(suite, "1", case, "judge-wrong", "r")
     ok("audit", "try", 1, "--judge", "anthropic:judge", "--examples", 1)
     ok("audit", "adopt", 1)
     assert NAME in ok("run", "--target", "anthropic:bot")["judge"]["prompt"]

@@ -77,7 +77,13 @@ def test_the_same_id_with_other_words_is_kept_beside_it_with_a_warning(change):
 def test_undo_leaves_what_a_later_import_held():
     imported(A, B)
     imported(B)
-    assert ok("logs", "undo", 1) == {"removed": 1, "kept": 1, "reverted": 0, "cases": 0}
+    assert ok("logs", "undo", 1, "--dry-run") == {
+        "removed": 1,
+        "kept": 1,
+        "reverted": 0,
+        "cases": 0,
+    }
+    ok("logs", "undo", 1)
     assert listed() == ["b"]
     assert (ok("logs", "undo", 2)["removed"], listed()) == (1, [])
 
@@ -93,8 +99,10 @@ def test_undo_takes_back_an_update():
     imported(A)
     imported(A | {"feedback": "thumbs_down"})
     imported(A | {"feedback": "thumbs_down"}, B)
-    assert (ok("logs", "undo", 2)["reverted"], listed("feedback")) == (0, ["negative", None])
-    assert (ok("logs", "undo", 3)["reverted"], listed("feedback")) == (1, [None])
+    ok("logs", "undo", 2)
+    assert listed("feedback") == ["negative", None]
+    assert "lose this import's updates: 1." in evalcore("logs", "undo", 3).out
+    assert listed("feedback") == [None]
 
 
 @pytest.mark.parametrize(("answer", "left"), [(False, ["a"]), (True, [])])

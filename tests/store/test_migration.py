@@ -60,7 +60,10 @@ def test_the_released_workspace_is_backed_up_and_then_matches_its_export(either_
     )
     assert results["gate"]["changes"]["edited"] == []
     (backup,) = Path(".evalcore/backups").iterdir()
-    with backups.unpacked(backup) as folder, closing(Database(folder / backups.DATABASE)) as saved:
+    with (
+        backups.unpacked(backup, Path()) as folder,
+        closing(Database(folder / backups.DATABASE)) as saved,
+    ):
         assert saved.schema() == "0001"
 
 

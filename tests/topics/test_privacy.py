@@ -38,7 +38,7 @@ def test_no_name_or_keyword_has_a_word_of_one_user_or_of_held_out_logs(suite):
     cases = [{"id": user, "input": text, "split": "holdout", "rubric": "x"} for user, text in held]
     ok("cases", "import", written("cases.json", cases))
     ok("cases", "approve", "--all", "--reviewer", "r")
-    ok("topics", "build", "--count", 3)
+    ok("topics", "build", "--topics", 3)
     names = str(list_topics(suite)).lower()
     assert [word for word in ("quaxworth", "zeppelin", "parcel") if word in names] == ["parcel"]
 

@@ -176,7 +176,7 @@ def undo(
         return CommandResult({"removed": 0}, ["Nothing was removed."])
     done = undo_import(cli.suite, key, current_user())
     shown = [f"Removed {count(done.removed, 'log')}.", *undo_details(done)]
-    return CommandResult(asdict(done), shown)
+    return CommandResult({"removed": done.removed}, shown)
 
 
 GROUP = Group(

@@ -29,7 +29,8 @@ BLOCK = 128  # Cases per matrix product: 50 MB against 100,000 texts.
 class CaseSelector:
     """A greedy selector of rows: each is the one that adds most to the cases so far.
 
-    No selected row is within `REPEAT` of an earlier one, or of a vector given to `cover` or `bar`.
+    No selected row is a near-duplicate of an earlier one, or of a vector that was given to `cover`
+    or `exclude_similar`.
     A method returns fewer rows than asked only when no eligible row remains.
     """
 

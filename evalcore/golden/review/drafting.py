@@ -38,7 +38,8 @@ LOCAL_CHARACTERS = 600
 
 
 class DraftedExpectations(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+    # The title is part of the request, and so of the key under which its reply is cached.
+    model_config = ConfigDict(extra="forbid", title="Draft")
 
     reference: str
     phrases: list[str]
