@@ -5,19 +5,27 @@ from functools import partial
 
 import streamlit as st
 
+from evalcore.files.interop.reader import mappable_columns
 from evalcore.files.sheets import SheetFormat
 from evalcore.files.tables.rows import ImportReport
 from evalcore.files.tables.table import SUFFIXES, YAML_SUFFIXES, Table
+from evalcore.golden.differences import label_of
 from evalcore.golden.exchange.importer import Preview, import_cases, preview_cases
 from evalcore.golden.exchange.restore import is_export, restore_export
 from evalcore.golden.exchange.spreadsheet import case_sheet, sheet_warnings
 from evalcore.golden.queries import case_counts
-from evalcore.text import shorten
+from evalcore.text import digest, shorten
 from evalcore.ui import show, widgets
 from evalcore.ui.shell import PageContext, done, errors_shown, page
 
 MOST_SHOWN = 25
 FORMATS: dict[SheetFormat, str] = {"xlsx": "For Excel", "csv": "As CSV"}
+NO_COLUMN = "(none)"
+MAPPED_FIELDS = (
+    *("input", "expected_output", "history", "context", "category", "id"),
+    *("expected_contains", "must_not_contain", "rubric", "expected_label", "kind", "tags"),
+)
+"""The fields that always have a control. Any other has one when a column is guessed for it."""
 
 
 def download(app: PageContext) -> None:
@@ -68,6 +76,26 @@ def details(found: Preview) -> None:
         )
 
 
+def mapping_form(source: Table) -> dict[str, str]:
+    """Let a person choose each field's column. The mapping is empty while the guess stands."""
+    columns, guess = mappable_columns(source)
+    if not columns:
+        return {}
+    key, options, mapping = digest(source.name, columns), ["", *columns], {}
+    with st.expander("Map columns to fields", expanded=True):
+        cells = st.columns(6)
+        for place, field in enumerate(dict.fromkeys([*MAPPED_FIELDS, *guess])):
+            mapping[field] = cells[place % len(cells)].selectbox(
+                label_of(field),
+                options,
+                options.index(guess.get(field, "")),
+                lambda column: column or NO_COLUMN,
+                key=f"map-{key}-{field}",
+            )
+    is_guess = all(column == guess.get(field, "") for field, column in mapping.items())
+    return {} if is_guess else mapping
+
+
 def upload(app: PageContext, source: Table) -> None:
     if is_export(source):
         if st.button("Restore this export, with its approvals", type="primary"):
@@ -75,7 +103,8 @@ def upload(app: PageContext, source: Table) -> None:
             widgets.clear_uploads()
             done(str(report))
         return
-    found = preview_cases(app.suite, source)
+    mapping = mapping_form(source)
+    found = preview_cases(app.suite, source, mapping=mapping)
     groups: dict[str, Sized] = {
         "New": found.new,
         "Changed": found.changed,
@@ -91,7 +120,7 @@ def upload(app: PageContext, source: Table) -> None:
         type="primary",
         disabled=not (found.new or found.changed or found.conflicts),
     ):
-        report = import_cases(app.suite, source, app.person)
+        report = import_cases(app.suite, source, app.person, mapping)
         widgets.clear_uploads()
         done(f"{report} The changes wait for review.")
     details(found)
@@ -104,7 +133,7 @@ with page(
     if app.can("reviewer"):
         st.subheader("Upload")
         label = (
-            "An edited spreadsheet, golden JSON, promptfoo tests, DeepEval goldens or "
+            "An edited spreadsheet, any table of cases, promptfoo tests, DeepEval goldens or "
             "an exported zip"
         )
         if source := widgets.upload(label, "cases", [*SUFFIXES, *YAML_SUFFIXES, ".zip"]):

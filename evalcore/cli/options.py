@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from evalcore.cli.invocation import CommandResult, Invocation
+from evalcore.errors import InputError
 from evalcore.files.tables.rows import ImportReport
 
 MOST_SHOWN = 20
@@ -14,6 +15,13 @@ MOST_SHOWN = 20
 Reviewer = Annotated[str, typer.Option(help="Who decides. It goes on the record.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed, the same result.")]
 Encoding = Annotated[str, typer.Option(help="The file's encoding, such as cp1252 or utf-16.")]
+
+
+def parse_mapping(pairs: list[str] | None) -> dict[str, str]:
+    """Return each field's column, from the values of `--map`."""
+    if any("=" not in pair for pair in pairs or ()):
+        raise InputError("Write --map as FIELD=COLUMN, such as --map input=question.")
+    return {name: column for name, _, column in (pair.partition("=") for pair in pairs or ())}
 
 
 def import_reply(cli: Invocation, report: ImportReport) -> CommandResult:

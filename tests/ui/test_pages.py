@@ -8,6 +8,7 @@ from streamlit.testing.v1 import AppTest
 
 from evalcore.errors import InputError
 from evalcore.files.outline import outline, read_outline
+from evalcore.golden.differences import label_of
 from evalcore.golden.queries import get_case, list_cases
 from evalcore.golden.review import queue
 from evalcore.settings import APP_FOLDER
@@ -158,6 +159,18 @@ def test_an_uploaded_spreadsheet_is_previewed_before_anything_is_saved(suite):
     assert ("<ins>box</ins>" in html(app), ok("status")["pending"]) == (True, 0)
     named(app.button, "Send the changes").click().run()
     assert ok("status")["pending"] == 1
+
+
+def test_the_columns_of_another_table_of_cases_can_be_chosen(suite):
+    app = opened("spreadsheets")
+    app.file_uploader[0].upload("tickets.csv", b"Ticket,Reply,split\nWhere?,Here.,test\n").run()
+    assert not app.metric
+    named(app.selectbox, label_of("input")).set_value("Ticket").run()
+    named(app.selectbox, label_of("expected_output")).set_value("Reply").run()
+    named(app.selectbox, label_of("split")).set_value("").run()
+    named(app.button, "Send the changes").click().run()
+    [entry] = list_cases(suite)
+    assert (entry.case.input, entry.case.expected_output) == ("Where?", "Here.")
 
 
 def test_the_import_preview_shows_what_will_be_replaced_and_asks_about_dates(suite):

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from evalcore.cli.invocation import CommandResult, Group, Invocation
-from evalcore.cli.options import Encoding, Reviewer, Seed, import_reply
+from evalcore.cli.options import Encoding, Reviewer, Seed, import_reply, parse_mapping
 from evalcore.disk import write_atomically
 from evalcore.engine.reports.terminal import table
 from evalcore.engine.reports.wording import model_label
@@ -62,6 +62,15 @@ def import_(
     file: Annotated[
         Path, Argument(help="A table of cases, promptfoo tests, DeepEval goldens, or an export.")
     ],
+    pairs: Annotated[
+        list[str] | None,
+        Option(
+            "--map",
+            metavar="FIELD=COLUMN",
+            help="Choose the column for a case's field, such as input, expected_output, context "
+            "or category. An empty COLUMN stops a guess.",
+        ),
+    ] = None,
     encoding: Encoding = "utf-8",
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would change.")] = False,
 ) -> CommandResult:
@@ -69,17 +78,19 @@ def import_(
     from evalcore.golden.exchange.importer import import_cases, preview_cases
     from evalcore.golden.exchange.restore import is_export, restore_export
 
-    source = Table(file, encoding=encoding)
-    if dry_run and is_export(source):
-        raise InputError("--dry-run takes a file of cases, such as the export's golden.json.")
+    source, mapping = Table(file, encoding=encoding), parse_mapping(pairs)
+    if is_export(source):
+        if dry_run or mapping:
+            option = "--dry-run" if dry_run else "--map"
+            raise InputError(f"{option} takes a file of cases, such as the export's golden.json.")
+        return import_reply(cli, restore_export(cli.suite, source, current_user()))
     if dry_run:
-        found = preview_cases(cli.suite, source)
+        found = preview_cases(cli.suite, source, mapping=mapping)
         edits = (f"{e.name}: {', '.join(c.field for c in e.changes)}" for e in found.changed)
         for line in ("A dry run, so nothing is saved.", *edits):
             cli.progress.say(line)
         return import_reply(cli, found.report())
-    read = restore_export if is_export(source) else import_cases
-    return import_reply(cli, read(cli.suite, source, current_user()))
+    return import_reply(cli, import_cases(cli.suite, source, current_user(), mapping))
 
 
 def list_(

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option, confirm
 
 from evalcore.cli.invocation import CommandResult, Group, Invocation
-from evalcore.cli.options import Encoding, import_reply, is_terminal
+from evalcore.cli.options import Encoding, import_reply, is_terminal, parse_mapping
 from evalcore.engine.reports.terminal import table
 from evalcore.errors import InputError
 from evalcore.files.tables.rows import ImportReport
@@ -112,9 +112,7 @@ def import_(
     from evalcore.logs.reading.survey import survey
     from evalcore.logs.redact import Redactor
 
-    if any("=" not in pair for pair in pairs or ()):
-        raise InputError("Write --map as FIELD=COLUMN, such as --map input=question.")
-    given = {name: column for name, _, column in (pair.partition("=") for pair in pairs or ())}
+    given = parse_mapping(pairs)
     stated_scale = None if scale is None else Scale.parse(scale)
     redactor = None if no_redact else Redactor(cli.settings.redaction.patterns)
     readers, report = [], ImportReport()

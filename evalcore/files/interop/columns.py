@@ -13,6 +13,9 @@ from evalcore.files.interop.list_cells import list_in
 from evalcore.files.tables.rows import column_key
 from evalcore.text import as_text, listing
 
+ColumnMapping = Mapping[str, str]
+"""Each field's column. An empty name leaves the field without one."""
+
 CASE_FIELDS: tuple[str, ...] = tuple(Case.model_fields)
 """The fields that a column can be mapped to."""
 USUAL_NAMES = {
@@ -31,7 +34,7 @@ ANY_OF_COLUMNS = ("target", "ideal", "ground_truths")
 """A list in these holds several right answers. Elsewhere, the list is the answer."""
 
 
-def guess(columns: Sequence[str], given: Mapping[str, str]) -> dict[str, str]:
+def guess(columns: Sequence[str], given: ColumnMapping) -> dict[str, str]:
     """Complete a mapping by the columns' names. A field given no column stays unmapped."""
     free = [column for column in columns if column not in given.values()]
     found = {field: _candidates(field, free) for field in CASE_FIELDS}
@@ -39,7 +42,7 @@ def guess(columns: Sequence[str], given: Mapping[str, str]) -> dict[str, str]:
     return {field: column for field, column in mapping.items() if column}
 
 
-def checked(given: Mapping[str, str], columns: Sequence[str], file: str) -> dict[str, str]:
+def checked(given: ColumnMapping, columns: Sequence[str], file: str) -> dict[str, str]:
     """Return a person's mapping with the fields and columns as they are really spelt."""
     mapping = {}
     for field, column in given.items():
@@ -55,7 +58,7 @@ def checked(given: Mapping[str, str], columns: Sequence[str], file: str) -> dict
 
 
 def guess_warnings(
-    columns: Sequence[str], mapping: Mapping[str, str], given: Mapping[str, str]
+    columns: Sequence[str], mapping: ColumnMapping, given: ColumnMapping
 ) -> Iterator[str]:
     """Name each column that was guessed under another name, or chosen over another column."""
     unused = [column for column in columns if column not in mapping.values()]
@@ -71,7 +74,7 @@ def guess_warnings(
             yield f"The column {column!r} is read as {field}."
 
 
-def apply_mapping(draft: ForeignCase, mapping: Mapping[str, str]) -> None:
+def apply_mapping(draft: ForeignCase, mapping: ColumnMapping) -> None:
     """Fill the draft's fields from the mapped columns that have a value."""
     cells = {field: draft.columns.get(column) for field, column in mapping.items()}
     filled = {

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -15,6 +15,7 @@ from evalcore.files.golden import RESULT_FIELDS
 from evalcore.files.interop import deepeval, promptfoo
 from evalcore.files.interop.columns import (
     CASE_FIELDS,
+    ColumnMapping,
     apply_mapping,
     checked,
     guess,
@@ -25,23 +26,25 @@ from evalcore.files.tables.rows import Rejected, Row, by_column_key, column_key
 from evalcore.files.tables.table import Table
 from evalcore.text import as_text, count, digest, listing
 
-__all__ = ["CASE_FIELDS", "columns_of", "foreign_cases", "guess_case_mapping"]
-
 WORDS_IN_AN_ID = 6
 MATCHED_EXACTLY = "Until a case has a rubric or a scorer, its expected output is matched exactly."
 
 
 def foreign_cases(
-    table: Table, mapping: Mapping[str, str] | None = None
+    table: Table,
+    mapping: ColumnMapping | None = None,
+    validate: Callable[[Case], None] = lambda case: None,
 ) -> Iterator[Case | Rejected | str] | None:
     """Return the cases of a file, or None for one of evalcore's own that has no mapping.
 
-    `mapping` gives fields their columns, and the rest are guessed. An empty column's name stops
-    the guess for its field. Strings are warnings, which follow the cases.
+    Fields that are not in `mapping` are guessed. `validate` rejects a case by raising InputError.
+    Strings are warnings, which follow the cases.
     """
     source = _read(table)
     if not mapping and source.is_native:
         return None
+    if source.is_own_output:
+        raise InputError(f"evalcore wrote {table.name}, so its columns can't be mapped.")
     given = checked(mapping or {}, source.columns, table.name) if source.drafts else {}
     chosen = source.mapping(given)
     if source.format == "table" and source.drafts and "input" not in chosen:
@@ -52,20 +55,17 @@ def foreign_cases(
     warnings = list(guess_warnings(source.guessable_columns, chosen, given))
     if source.format == "table":
         warnings += _keep_unmapped(source, chosen, spelling_matters=not given)
-    return chain(_cases(source, chosen, table.name), warnings)
+    return chain(_cases(source, chosen, table.name, validate), warnings)
 
 
-def columns_of(table: Table) -> list[str]:
-    """Return the columns that a mapping can name. promptfoo's are its variables and metadata."""
-    return _read(table).columns
+def mappable_columns(table: Table) -> tuple[list[str], dict[str, str]]:
+    """Return the columns that a mapping can name, and the mapping that is guessed without one.
 
-
-def guess_case_mapping(table: Table) -> dict[str, str]:
-    """Return the column that each field is taken from when no mapping is given.
-
-    What promptfoo's and DeepEval's own rules decide is not in it.
+    promptfoo's columns are its variables and metadata. What its own rules or DeepEval's decide is
+    not in the guess. A spreadsheet that evalcore wrote has no such columns.
     """
-    return _read(table).mapping({})
+    source = _read(table)
+    return ([], {}) if source.is_own_output else (source.columns, source.mapping({}))
 
 
 @dataclass(frozen=True)
@@ -94,18 +94,25 @@ class _Source:
         is_pointer = any(isinstance(draft.columns.get("origin"), dict) for draft in self.drafts)
         return [name for name in self.columns if not (name == "origin" and is_pointer)]
 
-    def mapping(self, given: Mapping[str, str]) -> dict[str, str]:
+    def mapping(self, given: ColumnMapping) -> dict[str, str]:
         return guess(self.guessable_columns, given)
+
+    @property
+    def is_own_output(self) -> bool:
+        """Whether it is evalcore's spreadsheet, listing or results, whose columns are fixed."""
+        if self.format != "table" or not self.drafts:
+            return False
+        first = by_field(Row(0, self.drafts[0].columns))
+        return (
+            is_sheet_row(first) or first.keys() >= LISTING_FIELDS or first.keys() >= RESULT_FIELDS
+        )
 
     @property
     def is_native(self) -> bool:
         """Whether evalcore wrote the file, or it has ids and calls each field by its own name."""
         if self.format != "table":
             return False
-        if not self.drafts:
-            return True
-        first = by_field(Row(0, self.drafts[0].columns))
-        if is_sheet_row(first) or first.keys() >= LISTING_FIELDS or first.keys() >= RESULT_FIELDS:
+        if self.is_own_output or not self.drafts:
             return True
         mapping = self.mapping({})
         return (
@@ -127,9 +134,7 @@ def _unconverted(row: Row) -> ForeignCase:
     return ForeignCase(row.line, as_text(by_column_key(row.values).get("name")), row.padded())
 
 
-def _keep_unmapped(
-    source: _Source, mapping: Mapping[str, str], *, spelling_matters: bool
-) -> list[str]:
+def _keep_unmapped(source: _Source, mapping: ColumnMapping, *, spelling_matters: bool) -> list[str]:
     """Keep the other columns as metadata, and return a warning that names them.
 
     With `spelling_matters`, they go through `Case.parse`, which refuses a misspelt check.
@@ -153,7 +158,7 @@ def _keep_unmapped(
 
 
 def _cases(
-    source: _Source, mapping: Mapping[str, str], file: str
+    source: _Source, mapping: ColumnMapping, file: str, validate: Callable[[Case], None]
 ) -> Iterator[Case | Rejected | str]:
     made: Counter[str] = Counter()
     line_by_id: dict[str, int] = {}
@@ -169,6 +174,7 @@ def _cases(
                 made[base] += 1
                 draft.fields["id"] = base if made[base] == 1 else f"{base}-{made[base]}"
             case = Case.parse(draft.fields)
+            validate(case)
             if case.id in line_by_id:
                 raise InputError(
                     f"the id {case.id!r} is already used on line {line_by_id[case.id]}"

@@ -12,6 +12,7 @@ from evalcore.cases import Case
 from evalcore.errors import InputError
 from evalcore.files.case_cells import by_field, fields_of, is_sheet_row
 from evalcore.files.golden import read_cases
+from evalcore.files.interop.columns import ColumnMapping
 from evalcore.files.interop.reader import foreign_cases
 from evalcore.files.sheets import unescape_formula
 from evalcore.files.tables.rows import FLOAT_ENDING, ImportReport, Rejected, Row
@@ -76,24 +77,31 @@ class Preview:
         return report
 
 
-def preview_cases(suite: Suite, *tables: Table) -> Preview:
+def preview_cases(suite: Suite, *tables: Table, mapping: ColumnMapping | None = None) -> Preview:
     with suite.reading() as session:
-        return _compare(suite, {row.id: row for row in case_rows(session, suite)}, tables)
+        return _compare(suite, {row.id: row for row in case_rows(session, suite)}, tables, mapping)
 
 
-def import_cases(suite: Suite, table: Table, by: str) -> ImportReport:
+def import_cases(
+    suite: Suite, table: Table, by: str, mapping: ColumnMapping | None = None
+) -> ImportReport:
     """Import a file of cases. New and changed ones arrive pending."""
+    why = f"Imported from {table.path.name}."
     with suite.writing() as session:
-        return merge(
-            session, suite, [table], require_reviewer(by), f"Imported from {table.path.name}."
-        )
+        return merge(session, suite, [table], require_reviewer(by), why, mapping=mapping)
 
 
 def merge(
-    session: Session, suite: Suite, tables: Iterable[Table], by: str, why: str
+    session: Session,
+    suite: Suite,
+    tables: Iterable[Table],
+    by: str,
+    why: str,
+    *,
+    mapping: ColumnMapping | None = None,
 ) -> ImportReport:
     rows = {row.id: row for row in case_rows(session, suite)}
-    found, positions = _compare(suite, rows, tables), count(queue_ends(session, suite)[1])
+    found, positions = _compare(suite, rows, tables, mapping), count(queue_ends(session, suite)[1])
     for case in found.new:
         rows[case.id] = new_row(suite, case, by, why, next(positions))
         session.add(rows[case.id])
@@ -111,10 +119,20 @@ def merge(
     return found.report()
 
 
-def _compare(suite: Suite, rows: Mapping[str, CaseRow], tables: Iterable[Table]) -> Preview:
+def _compare(
+    suite: Suite,
+    rows: Mapping[str, CaseRow],
+    tables: Iterable[Table],
+    mapping: ColumnMapping | None,
+) -> Preview:
     found, origins, strays = Preview(), dict[str, _Origin](), set[str]()
     with suite.reading() as session:
         tombstones = Tombstones(session, suite)
+
+    def validate(case: Case) -> None:
+        validate_checks(case)
+        if _was_erased(tombstones, rows, case):
+            raise InputError(WAS_ERASED)
 
     def parse(file: str, row: Row) -> Case:
         cells = by_field(row)
@@ -124,22 +142,19 @@ def _compare(suite: Suite, rows: Mapping[str, CaseRow], tables: Iterable[Table])
             stem = stem_of(as_text(fields.get("category")), fields.get("input"))
             fields["id"] = f"{stem}-{digest(fields.get('input'), fields.get('history'))[:4]}"
         case = Case.parse(fields)
-        validate_checks(case)
-        if _was_erased(tombstones, rows, case):
-            raise InputError(WAS_ERASED)
+        validate(case)
         strays.update((fields.keys() - Case.model_fields.keys()) & case.metadata.keys())
         if base:
             origins.setdefault(case.id, _Origin(file, row.line, base, as_text(cells["status"])))
         return case
 
     for table in tables:
-        for entry in foreign_cases(table) or read_cases(table, partial(parse, table.name)):
+        foreign = foreign_cases(table, mapping, validate)
+        for entry in foreign or read_cases(table, partial(parse, table.name)):
             if isinstance(entry, Rejected):
                 found.rejected.append(entry)
             elif isinstance(entry, str):
                 found.warnings.append(entry)
-            elif _was_erased(tombstones, rows, entry):
-                found.warnings.append(f"A case of {table.name} was erased, and is not taken back.")
             elif entry.id in rows:
                 _sort(found, rows[entry.id], entry, origins.get(entry.id))
             else:

@@ -1,7 +1,7 @@
 import pytest
 
 from evalcore.errors import InputError
-from evalcore.files.interop.reader import columns_of, guess_case_mapping
+from evalcore.files.interop.reader import mappable_columns
 from evalcore.files.tables.table import Table
 from evalcore.messages import Response
 from evalcore.scoring.grader import preview
@@ -29,7 +29,7 @@ def test_other_tools_files_need_no_mapping(file, question, reference, context):
 @pytest.mark.parametrize("file", sorted(FAULTS.iterdir()), ids=lambda file: file.name)
 def test_the_guess_given_as_a_mapping_changes_no_case(file):
     source = Table(file)
-    assert sorted_out(source, **guess_case_mapping(source))[0] == sorted_out(source)[0]
+    assert sorted_out(source, **mappable_columns(source)[1])[0] == sorted_out(source)[0]
 
 
 @pytest.mark.parametrize("name", ["a.jsonl", "a.csv", "a.xlsx", "a.parquet"])
@@ -138,5 +138,6 @@ def test_a_bad_row_is_rejected_alone(row, reason):
 
 def test_columns_and_the_guess_come_from_every_row():
     source = table([{"question": "a"}, {"question": "b", "Ground Truth": "c"}])
-    assert columns_of(source) == ["question", "Ground Truth"]
-    assert guess_case_mapping(source) == {"input": "question", "expected_output": "Ground Truth"}
+    columns, guess = mappable_columns(source)
+    assert columns == ["question", "Ground Truth"]
+    assert guess == {"input": "question", "expected_output": "Ground Truth"}

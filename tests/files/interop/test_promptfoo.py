@@ -2,7 +2,7 @@
 
 import pytest
 
-from evalcore.files.interop.reader import columns_of
+from evalcore.files.interop.reader import mappable_columns
 from evalcore.files.tables.table import Table
 from evalcore.messages import Response
 from evalcore.scoring.grader import preview
@@ -56,7 +56,7 @@ def test_only_what_reaches_the_model_is_the_input(config, check, sent):
 def test_a_mapping_chooses_the_variable_and_keeps_the_checks_and_the_id():
     source = table([{"name": "Bo", "text": "Hi", "__expected": "icontains:hello"}], "a.csv")
     [case], _, _ = sorted_out(source, input="text", category="name")
-    assert columns_of(source) == ["name", "text"]
+    assert mappable_columns(source)[0] == ["name", "text"]
     assert (case.input, case.category, case.expected_contains) == ("Hi", "Bo", ["hello"])
     assert case.id == sorted_out(source)[0][0].id
 
