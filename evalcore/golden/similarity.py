@@ -1,7 +1,7 @@
 """How alike cases are, under the suite's own encoder."""
 
 import threading
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import count
 
 import numpy as np
@@ -11,12 +11,13 @@ from evalcore.cases import Case
 from evalcore.golden.queries import StoredCase
 from evalcore.golden.records import linking_words
 from evalcore.models.embedding.encoders import embed, forget
-from evalcore.models.embedding.vectors import Vectors
+from evalcore.models.embedding.vectors import Vectors, blocks
 from evalcore.store.suites import Suite
 from evalcore.store.tables import WAITING, CaseRow
 
 SIMILAR_FROM = 0.55
 MOST_REMEMBERED = 50_000
+COMPARED_AT_ONCE = 256
 
 
 class EmbeddingCache:
@@ -58,6 +59,13 @@ def cosines_to(vectors: Vectors, vector: Vectors) -> Vectors:
     """
     cosines: Vectors = np.einsum("ij,j->i", vectors, vector)
     return cosines
+
+
+def cosine_rows(vectors: Vectors, places: Sequence[int]) -> Iterator[Vectors]:
+    """Yield every case's cosine with each of the cases at `places`, in turn."""
+    for block in blocks(len(places), COMPARED_AT_ONCE):
+        chosen = vectors[places[block]]
+        yield from chosen @ vectors.T if len(chosen) > 1 else [cosines_to(vectors, chosen[0])]
 
 
 def forget_vectors(suite: Suite, texts: Collection[str]) -> None:

@@ -1,25 +1,22 @@
 """Keeping every family of cases on one side of the held-out split."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 
-import numpy as np
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from evalcore.cases import Split
 from evalcore.golden.records import AUTOMATIC, record
-from evalcore.golden.similarity import case_vectors, cosines_to
+from evalcore.golden.similarity import case_vectors
 from evalcore.golden.split.balance import Balance, Member
-from evalcore.models.embedding.encoders import FAST
+from evalcore.golden.split.links import find_links
 from evalcore.store.holdout_filter import IN_SET
 from evalcore.store.suites import Profile, Suite
 from evalcore.store.tables import CaseRow, LinkRow, ResultRow, RunRow, State
 from evalcore.text import digest, listing
 
-ROUNDING_MARGIN = 0.001
-APPROXIMATION_MARGIN = 0.04
 FEW_FAMILIES = 500
 
 
@@ -52,17 +49,21 @@ def assign_sides(session: Session, suite: Suite, approved: Sequence[CaseRow]) ->
         row.linked_words, row.family = row.words, row.family or row.id
         if row.id in seen_in_dev:
             row.split = "dev"
-    links = list(_links(session, suite, profile, changed)) if changed else []
-    session.add_all(LinkRow(case_key=a, other_key=b, reason=why) for a, b, _, why in links)
+    links = list(find_links(session, suite, profile, changed))
+    session.add_all(
+        LinkRow(case_key=link.case_key, other_key=link.other_key, reason=link.reason)
+        for link in links
+    )
 
-    names = {row.family for row in approved} | {family for _, _, family, _ in links}
+    names = {row.family for row in approved} | {link.other_family for link in links}
     touched = CaseRow.family.in_(names) if len(names) <= FEW_FAMILIES else CaseRow.family != ""
     found = select(CaseRow).filter_by(suite_key=suite.key).where(touched).order_by(CaseRow.key)
     rows = {row.key: row for row in session.scalars(found)}
-    free = []
-    for family in _joined(rows.values(), [(rows[a], rows[b]) for a, b, *_ in links]):
+    pairs = [(rows[link.case_key], rows[link.other_key]) for link in links]
+    new, free = set(approved), []
+    for family in _joined(rows.values(), pairs):
         if side := _fixed_side(family):
-            _settle(session, family, side, approved)
+            _settle(session, family, side, new)
         elif _members(family):
             free.append(family)
     if not free:
@@ -71,16 +72,16 @@ def assign_sides(session: Session, suite: Suite, approved: Sequence[CaseRow]) ->
     # Large families go first, so that small ones can even out the shares.
     for family in sorted(free, key=lambda family: (-len(family), digest(family[0].family))):
         side = balance.choose(_members(family))
-        _settle(session, family, side, approved)
+        _settle(session, family, side, new)
         balance.add(_members(family), side)
 
 
 def keep_in_dev(session: Session, suite: Suite, rows: Sequence[CaseRow]) -> None:
     """Put cases that an imported file has in dev, and their families, in dev here."""
-    families = {row.family for row in rows if row.family}
+    keys, families = {row.key for row in rows}, {row.family for row in rows if row.family}
     held = select(CaseRow).filter_by(suite_key=suite.key, split="holdout")
     for row in session.scalars(held).all():
-        if row.family in families or row in rows:
+        if row.family in families or row.key in keys:
             record(session, row, "moved to dev", AUTOMATIC, "A file has it, or a relative, in dev.")
             row.split = "dev"
     for row in rows:
@@ -92,43 +93,6 @@ def _shown_in_runs(session: Session, suite: Suite, rows: Sequence[CaseRow]) -> s
     shown = select(ResultRow.case_id).join(RunRow).where(RunRow.suite_key == suite.key).distinct()
     shown = shown.where(ResultRow.case_id == rows[0].id) if len(rows) == 1 else shown
     return set(session.scalars(shown))
-
-
-def _links(
-    session: Session, suite: Suite, profile: Profile, new: Sequence[CaseRow]
-) -> Iterator[tuple[int, int, str, str]]:
-    """Yield a new case's key, a relative's key and family, and what relates them."""
-    columns = select(CaseRow.key, CaseRow.family, CaseRow.linked_words)
-    columns = columns.add_columns(CaseRow.conversation, CaseRow.id, CaseRow.parent_id)
-    columns = columns.filter_by(suite_key=suite.key).where(CaseRow.linked_words.is_not(None))
-    session.flush()
-    placed = session.connection().execute(columns.order_by(CaseRow.key)).all()
-    edited = columns.add_columns(CaseRow.former_words).where(CaseRow.former_words.is_not(None))
-    former = [(*row[:2], said, *row[3:-1]) for row in session.execute(edited) for said in row[-1]]
-    keys, families, words, *names = zip(*placed, *former, strict=True)
-    talks, ids, parents = (np.array(column, dtype=object) for column in names)
-    vectors = case_vectors(suite, profile.link_encoder, words)
-    margin = APPROXIMATION_MARGIN if profile.link_encoder == FAST else ROUNDING_MARGIN
-    done = set()
-    for row in new:
-        done.add(row.key)
-        cosines = cosines_to(vectors, vectors[keys.index(row.key)])
-        relations = {
-            "near-duplicate": cosines >= profile.link_threshold - margin,
-            "same conversation": talks == (row.conversation or ""),
-            "variation": (parents == row.id)
-            | (ids == row.parent_id)
-            | (parents == (row.parent_id or "")),
-        }
-        for why, related in relations.items():
-            for other in np.flatnonzero(related).tolist():
-                if keys[other] not in done:
-                    yield (
-                        row.key,
-                        keys[other],
-                        families[other],
-                        f"{why} (cosine {cosines[other]:.2f})",
-                    )
 
 
 def _balance(session: Session, suite: Suite, profile: Profile) -> Balance:
@@ -146,14 +110,19 @@ def _joined(rows: Iterable[CaseRow], links: list[tuple[CaseRow, CaseRow]]) -> li
     families: defaultdict[str | None, list[CaseRow]] = defaultdict(list)
     for row in rows:
         families[row.family].append(row)
+    groups = {name: [name] for name in families}
     for a, b in links:
-        if a.family != b.family:
-            kept, gone = sorted((a, b), key=lambda row: _seniority(families[row.family]))
-            moving = families.pop(gone.family)
-            families[kept.family] += moving
-            for row in moving:
-                row.family = kept.family
-    return list(families.values())
+        smaller, larger = sorted((groups[a.family], groups[b.family]), key=len)
+        if smaller is not larger:
+            larger += smaller
+            groups |= dict.fromkeys(smaller, larger)
+    joined = []
+    for names in {group[0]: group for group in groups.values()}.values():
+        kept = min(names, key=lambda name: _seniority(families[name]))
+        joined.append([row for name in names for row in families[name]])
+        for row in joined[-1]:
+            row.family = kept
+    return joined
 
 
 def _seniority(family: list[CaseRow]) -> tuple[bool, int]:
@@ -167,11 +136,11 @@ def _fixed_side(family: list[CaseRow]) -> Split | None:
     return "holdout" if any(row.split == "holdout" for row in family) else None
 
 
-def _settle(session: Session, family: list[CaseRow], side: Split, new: Sequence[CaseRow]) -> None:
+def _settle(session: Session, family: list[CaseRow], side: Split, new: Collection[CaseRow]) -> None:
+    causes = listing((row.id for row in family if row in new), 3)
+    why = f"Approving {causes} tied its family to a dev or regression case."
     for row in family:
         if row.split == "holdout" and side == "dev":
-            causes = listing((each.id for each in new if each.family == row.family), 3)
-            why = f"Approving {causes} tied its family to a dev or regression case."
             record(session, row, "moved to dev", AUTOMATIC, why)
         if row.split or row.linked_words is not None:
             row.split = side

@@ -1,0 +1,106 @@
+"""Finding the relatives that tie newly approved cases to their families."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from evalcore.golden.similarity import case_vectors, cosine_rows
+from evalcore.models.embedding.encoders import FAST
+from evalcore.store.suites import Profile, Suite
+from evalcore.store.tables import CaseRow
+
+ROUNDING_MARGIN = 0.001
+APPROXIMATION_MARGIN = 0.04
+ABSENT = -1
+
+
+@dataclass(frozen=True)
+class Link:
+    """Why a newly approved case belongs with a relative, and that relative's family."""
+
+    case_key: int
+    other_key: int
+    other_family: str
+    reason: str
+
+
+def find_links(
+    session: Session, suite: Suite, profile: Profile, new: Sequence[CaseRow]
+) -> Iterator[Link]:
+    """Link each new case to one relative in each family that it is related to.
+
+    That relative is its original, or else the nearest. The families come out as if every related
+    pair were linked, but n near-duplicates take n - 1 links.
+    """
+    if not new:
+        return
+    placed = _PlacedCases(session, suite)
+    new = sorted(new, key=lambda row: (row.parent_id is not None, row.key))
+    places = [placed.place_by_key[row.key] for row in new]
+    margin = APPROXIMATION_MARGIN if profile.link_encoder == FAST else ROUNDING_MARGIN
+    vectors = case_vectors(suite, profile.link_encoder, placed.words)
+    families = _codes(placed.families)
+    is_linked = np.ones(len(vectors), bool)
+    is_linked[places] = False
+    for row, place, cosines in zip(new, places, cosine_rows(vectors, places), strict=True):
+        is_original = placed.ids == placed.parents[place]
+        relations = {
+            "variation": is_original | placed.are_variations_of(place),
+            "same conversation": _sharing(placed.conversations, place),
+            "near-duplicate": cosines >= profile.link_threshold - margin,
+        }
+        related = np.any([*relations.values()], axis=0) & is_linked & (placed.keys != row.key)
+        preference = np.where(is_original, np.inf, cosines)
+        while related.any():
+            other = int(np.where(related, preference, -np.inf).argmax())
+            why = next(name for name, holds in relations.items() if holds[other])
+            reason = f"{why} (cosine {cosines[other]:.2f})"
+            yield Link(row.key, int(placed.keys[other]), placed.families[other], reason)
+            joining = families == families[other]
+            related &= ~joining
+            families[joining] = families[place]
+        is_linked[place] = True
+
+
+class _PlacedCases:
+    """Every case that has been approved, as columns, with an entry for each wording it has had."""
+
+    def __init__(self, session: Session, suite: Suite) -> None:
+        columns = select(CaseRow.key, CaseRow.family, CaseRow.linked_words)
+        columns = columns.add_columns(CaseRow.conversation, CaseRow.id, CaseRow.parent_id)
+        columns = columns.filter_by(suite_key=suite.key).where(CaseRow.linked_words.is_not(None))
+        columns = columns.order_by(CaseRow.key)
+        session.flush()
+        current = session.connection().execute(columns).all()
+        edited = columns.add_columns(CaseRow.former_words).where(CaseRow.former_words.is_not(None))
+        former = [
+            (*row[:2], words, *row[3:-1]) for row in session.execute(edited) for words in row[-1]
+        ]
+        keys, self.families, self.words, conversations, ids, parents = zip(
+            *current, *former, strict=True
+        )
+        self.place_by_key = {row.key: place for place, row in enumerate(current)}
+        self.keys = np.array(keys)
+        self.conversations = _codes(conversations)
+        self.ids, self.parents = np.split(_codes([*ids, *parents]), 2)
+
+    def are_variations_of(self, place: int) -> NDArray[np.bool_]:
+        """Mark the variations of a case, and the other variations of its original."""
+        marks: NDArray[np.bool_] = (self.parents == self.ids[place]) | _sharing(self.parents, place)
+        return marks
+
+
+def _codes(names: Sequence[str | None]) -> NDArray[np.intp]:
+    """Number the distinct names, since NumPy compares numbers far faster than strings."""
+    codes: dict[str, int] = {}
+    return np.array([codes.setdefault(name, len(codes)) if name else ABSENT for name in names])
+
+
+def _sharing(codes: NDArray[np.intp], place: int) -> NDArray[np.bool_]:
+    """Mark the entries that have the same code as one, unless it has none."""
+    marks: NDArray[np.bool_] = (codes == codes[place]) & (codes != ABSENT)
+    return marks
