@@ -5,17 +5,17 @@ from typing import Any
 from evalcore.errors import InputError
 from evalcore.files.interop.foreign_case import ForeignCase
 from evalcore.files.interop.list_cells import list_in
-from evalcore.text import as_text
+from evalcore.text import as_text, shorten
 
-ROLE_BY_TYPE = {"human": "user", "ai": "assistant", "tool": "tool", "system": "system"}
-"""Ragas gives a message a `type` in place of a role."""
+ROLES = {role: role for role in ("user", "assistant", "system", "developer", "tool", "function")}
+ROLES |= {"human": "user", "ai": "assistant", "model": "assistant"}
 TEXT_PARTS = ("text", "input_text", "output_text")
 
 
 def set_input(draft: ForeignCase, value: Any) -> None:
     """Set the draft's input. Of a chat, it is the person's last message, after a history."""
     messages = list_in(value)
-    if not messages or not all(map(_role, messages)):
+    if not messages or not all(map(_is_message, messages)):
         draft.fields["input"] = value
         return
     turns = [_turn(draft, message) for message in messages]
@@ -33,14 +33,27 @@ def set_input(draft: ForeignCase, value: Any) -> None:
         )
 
 
-def _role(message: Any) -> str | None:
-    if not isinstance(message, dict) or message.keys().isdisjoint(("content", "tool_calls")):
-        return None
-    return as_text(message.get("role")) or ROLE_BY_TYPE.get(as_text(message.get("type")))
+def role_of(message: dict[str, Any]) -> str:
+    """Return a message's role, which Ragas calls its `type`, or raise InputError.
+
+    An unknown role could be the person's, and then an earlier message would become the input.
+    """
+    name = as_text(message.get("role") or message.get("type"))
+    if role := ROLES.get(name.strip().lower()):
+        return role
+    raise InputError(
+        f"a turn has the role {shorten(name)!r}; write user, assistant, system or tool"
+    )
+
+
+def _is_message(value: Any) -> bool:
+    if not isinstance(value, dict) or value.keys().isdisjoint(("content", "tool_calls")):
+        return False
+    return "role" in value or as_text(value.get("type")) in ROLES
 
 
 def _turn(draft: ForeignCase, message: dict[str, Any]) -> dict[str, Any]:
-    turn = {"role": _role(message), "content": _text(draft, message.get("content"))}
+    turn = {"role": role_of(message), "content": _text(draft, message.get("content"))}
     turn |= {key: message[key] for key in ("name", "tool_call_id") if message.get(key)}
     if calls := list_in(message.get("tool_calls")):
         turn["tool_calls"] = [_call(call) for call in calls]

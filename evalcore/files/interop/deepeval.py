@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from evalcore.cases import FORMAT_1_CHECKS
+from evalcore.errors import InputError
+from evalcore.files.interop.chats import role_of
 from evalcore.files.interop.foreign_case import ForeignCase, first_row
 from evalcore.files.interop.list_cells import list_in
 from evalcore.files.tables.rows import Rejected, Row, by_column_key, column_key
@@ -41,10 +43,10 @@ def _draft(row: Row, file: str) -> ForeignCase | Rejected:
         fields |= {"input": rest.pop("input"), "expected_output": rest.pop("expected_output", None)}
     else:
         turns = [by_column_key(t) for t in _as_list(rest.pop("turns", [])) if isinstance(t, dict)]
-        if not any(turn.get("role") == "user" for turn in turns):
-            reason = "it has no input and no turn from a person; a scenario alone needs a simulator"
-            return Rejected(file, row.line, reason)
-        _read_turns(draft, turns)
+        try:
+            _read_turns(draft, turns)
+        except InputError as error:
+            return Rejected(file, row.line, str(error))
         fields["rubric"] = rest.pop("expected_outcome", None)
         for turn in turns:
             context += [p for p in _as_list(turn.get("retrieval_context")) if p not in context]
@@ -62,13 +64,18 @@ def _read_turns(draft: ForeignCase, turns: list[dict[str, Any]]) -> None:
 
     What was answered to it is only a suggestion, and goes in the metadata.
     """
-    last = max(place for place, turn in enumerate(turns) if turn.get("role") == "user")
+    roles = list(map(role_of, turns))
+    if "user" not in roles:
+        raise InputError(
+            "it has no input and no turn from a person; a scenario alone needs a simulator"
+        )
+    last = max(place for place, role in enumerate(roles) if role == "user")
     earlier, question, later = turns[:last], turns[last].get("content"), turns[last + 1 :]
     spoken = [{"role": turn.get("role"), "content": turn.get("content")} for turn in earlier]
     draft.identity = question, spoken
     history = write_messages(message for turn in earlier for message in _messages(turn))
     draft.fields |= {"input": question, "history": history}
-    if later and later[-1].get("role") == "assistant":
+    if later and roles[-1] == "assistant":
         draft.keep("actual_output", later[-1].get("content"))
     if calls := [call for turn in later for call in _as_list(turn.get("tools_called"))]:
         draft.keep("tools_called", calls)
@@ -81,7 +88,7 @@ def _messages(turn: dict[str, Any]) -> Iterator[Message]:
         for call in _as_list(turn.get("tools_called"))
     ]
     calls = (ToolCall(as_text(call.get("name")), call.get("input_parameters")) for call in called)
-    yield Message(as_text(turn.get("role")), turn.get("content"), tuple(calls))
+    yield Message(role_of(turn), turn.get("content"), tuple(calls))
     for call in called:
         yield Message("tool", as_text(call.get("output")))
 

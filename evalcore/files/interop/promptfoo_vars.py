@@ -9,6 +9,7 @@ from typing import Any
 from evalcore.errors import InputError
 from evalcore.files.interop.columns import USUAL_NAMES
 from evalcore.files.interop.foreign_case import ForeignCase
+from evalcore.files.tables.grid import is_unnamed
 from evalcore.files.tables.rows import column_key
 from evalcore.text import as_text, listing, lookup
 
@@ -92,6 +93,13 @@ def choose_input(
     `prompted` has the names that the prompts use, where the prompts are in the file. `checked` has
     those that the assertions use.
     """
+    if all(map(is_unnamed, variables)):
+        raise InputError("it has no variable with a name to use as the input")
+    for name in filter(is_unnamed, variables):  # No prompt can refer to these.
+        if variables[name]:
+            draft.keep(name, variables[name])
+            draft.warnings.append(f"The header has no name for {name}, so it is kept as metadata.")
+    variables = {name: value for name, value in variables.items() if not is_unnamed(name)}
     sent = [name for name in variables if name in prompted]
     reason = "No prompt uses these variables, so they are not sent to the target: {}."
     if not sent:

@@ -52,6 +52,11 @@ def read_grid(records: Iterator[Record], name: str, remedy: str) -> Iterator[Row
             yield Row(line, dict(zip(header, map(storable, cells), strict=False)), header)
 
 
+def is_unnamed(column: str) -> bool:
+    """Return whether a column's name is the one made for an empty cell of the header."""
+    return re.fullmatch(r"column \d+", column) is not None
+
+
 def _only_sums(cells: list[str]) -> bool:
     text = "".join(cells)
     return "" in cells and any(map(str.isdigit, text)) and not any(map(str.isalpha, text))

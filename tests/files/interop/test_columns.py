@@ -48,6 +48,14 @@ def test_a_chats_answer_and_images_are_named_and_never_the_input():
     assert "turns after" in warnings[1]
 
 
+@pytest.mark.parametrize(("column", "others"), [("input", {}), ("turns", {"scenario": "Help"})])
+def test_a_role_is_read_in_any_letter_case_and_an_unknown_one_is_rejected(column, others):
+    chats = [[USER, {"role": role, "content": "And?"}] for role in (" User", "customer")]
+    [case], [rejected], _ = sorted_out(table([{column: chat} | others for chat in chats]))
+    assert (case.history, case.input) == ([USER], "And?")
+    assert "the role 'customer'" in rejected.reason
+
+
 def test_inspects_tool_calls_keep_their_names():
     call = {"id": "1", "function": "track", "arguments": {"n": 9}}
     [case], _, _ = sorted_out(

@@ -173,3 +173,11 @@ def test_merged_keys_come_first_since_ids_depend_on_their_order():
     text = "a: &a {x: one}\nb: &b {y: two}\ntests:\n- vars: {z: three, <<: [*a, *b]}"
     [case], _, _ = sorted_out(table(text, "a.yaml"))
     assert case.id.startswith("two-one-three-")
+
+
+def test_a_column_with_no_name_is_not_part_of_the_input():
+    source = table(b"question,__expected,\nHi,Hello,\nBye,Goodbye,check this\n", "a.csv")
+    cases, _, warnings = sorted_out(source)
+    assert [case.input for case in cases] == ["Hi", "Bye"]
+    assert cases[1].metadata == {"column 3": "check this"}
+    assert "no name for column 3" in warnings[0]

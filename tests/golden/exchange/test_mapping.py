@@ -52,3 +52,12 @@ def test_evalcores_own_sheets_and_exports_take_no_mapping(suite, command, messag
     add_cases(suite, in_dev("Where is my parcel?"))
     ok(*command)
     assert message in evalcore("cases", "import", command[-1], "--map", "input=id").err
+
+
+@pytest.mark.model
+def test_a_mapping_does_not_bring_back_an_erased_case(suite):
+    ok("logs", "import", written("logs.json", [{"id": "log", "input": "I am Ada Byron."}]))
+    name = ok("cases", "regress", "log", "--went-wrong", "No answer.")["id"]
+    ok("logs", "erase", "log")
+    file = written("old.json", [{"id": name, "said": "I am Ada Byron."}])
+    assert "was erased" in evalcore("cases", "import", file, "--map", "input=said").err

@@ -39,7 +39,9 @@ def test_a_review_date_is_read_as_people_spell_it(suite, cell):
 
 
 def test_a_list_from_pandas_is_a_list_and_a_stray_column_is_named(suite):
-    Path("cases.csv").write_text("id,input,must_not_contain,ideal\na,Hi,\"['pin', 'key']\",Hello\n")
+    Path("cases.csv").write_text(
+        "id,input,must_not_contain,answer\na,Hi,\"['pin', 'key']\",Hello\n"
+    )
     (warning,) = ok("cases", "import", "cases.csv")["warnings"]
-    assert "check nothing: ideal" in warning
+    assert "check nothing: answer" in warning
     assert get_case(suite, "a").case.must_not_contain == ["pin", "key"]
