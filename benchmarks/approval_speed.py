@@ -1,63 +1,71 @@
 """How the time to approve near-duplicates grows, on cases that differ only in an order number.
 
-The time is that of the approval alone, with the encoder loaded and none of the cases encoded.
+The whole command is timed, and so is the approval alone, in a process that has loaded the encoder.
 """
 
 import json
 import time
+from collections import defaultdict
+from collections.abc import Callable
 from contextlib import closing
+from itertools import count, islice, product
 from pathlib import Path
 from statistics import median
 
 from sqlalchemy import func, select
 
-from benchmarks.datasets import print_table, scratch
+from benchmarks.datasets import Bench, print_table, scratch
 from evalcore.files.tables.table import Table
 from evalcore.golden.exchange.importer import import_cases
 from evalcore.golden.review.queue import approve_many
-from evalcore.store.suites import open_suite
+from evalcore.store.suites import Suite, open_suite
 from evalcore.store.tables import LinkRow
 from evalcore.store.workspace import Workspace
 
-SIZES = 300, 3000
+FEW, MANY = 300, 3000
 ROUNDS, WARM_UP = 3, 10
-FIRST_ORDER = 100_000
+ORDER_NUMBERS = count(100_000)
+"""No number is used twice, since a process remembers vectors."""
 
 
-def measure(orders: range) -> tuple[float, int]:
-    """Return the seconds that approving a case for each order takes, and the links stored."""
+def by_command(suite: Suite) -> None:
+    Bench(suite.folder).run("cases", "approve", "--all", "--reviewer", "benchmark")
+
+
+def in_process(suite: Suite) -> None:
+    approve_many(suite, None, "benchmark")
+
+
+def measure(approve: Callable[[Suite], None], size: int) -> tuple[float, int]:
+    """Return the seconds that approving so many new cases takes, and the links stored."""
     cases = [
         {"id": f"order-{n}", "input": f"Where is my order {n}?", "expected_contains": [str(n)]}
-        for n in orders
+        for n in islice(ORDER_NUMBERS, size)
     ]
-    with scratch() as folder, closing(Workspace(folder, url="")) as workspace:
+    with scratch() as folder, closing(Workspace(folder)) as workspace:
         suite = open_suite(workspace)
         import_cases(suite, Table(Path("cases.json"), json.dumps(cases).encode()), "benchmark")
         started = time.perf_counter()
-        approve_many(suite, None, "benchmark")
+        approve(suite)
         seconds = time.perf_counter() - started
         with suite.reading() as session:
             return seconds, session.execute(select(func.count(LinkRow.key))).scalar_one()
 
 
 def main() -> None:
-    measure(range(WARM_UP))
-    runs: dict[int, list[tuple[float, int]]] = {size: [] for size in SIZES}
-    first = FIRST_ORDER
-    for size in SIZES * ROUNDS:
-        runs[size].append(measure(range(first, first + size)))
-        first += size  # New numbers, since the process remembers vectors.
-    seconds = {size: median(taken for taken, _ in runs[size]) for size in SIZES}
-    print_table(
-        ("Cases", f"Time, median of {ROUNDS}", "Most links"),
-        [
-            (f"{size:,}", f"{seconds[size]:.2f} s", f"{max(links for _, links in runs[size]):,}")
-            for size in SIZES
-        ],
-    )
-    few, many = SIZES
-    print(f"\n{many:,} take {seconds[many] / seconds[few]:.1f} times as long as {few:,}.")
-    print("The target is at most 12.")
+    measure(in_process, WARM_UP)
+    ways = {"The command": by_command, "The approval alone": in_process}
+    times, links = defaultdict(list), {}
+    for _, way, size in product(range(ROUNDS), ways, (FEW, MANY)):
+        seconds, links[size] = measure(ways[way], size)
+        times[way, size].append(seconds)
+    rows = []
+    for way in ways:
+        few, many = median(times[way, FEW]), median(times[way, MANY])
+        rows.append((way, f"{few:.2f} s", f"{many:.2f} s", f"{many / few:.1f}"))
+    rows.append(("Links stored", f"{links[FEW]:,}", f"{links[MANY]:,}", ""))
+    print_table(("", f"{FEW:,} cases", f"{MANY:,} cases", "Ratio"), rows)
+    print(f"\nTimes are medians of {ROUNDS}. The target is a ratio of at most 12.")
 
 
 if __name__ == "__main__":

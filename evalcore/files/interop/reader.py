@@ -49,7 +49,7 @@ def foreign_cases(
     chosen = source.mapping(given)
     if source.format == "table" and source.drafts and "input" not in chosen:
         raise InputError(
-            f"{table.name} has no column for the input. Map input to one of its columns, or "
+            f"{table.name} has no column for the input, the person's message. Map one to it, or "
             f"rename that column to input. It has {listing(source.columns, 20)}."
         )
     warnings = list(guess_warnings(source.guessable_columns, chosen, given))

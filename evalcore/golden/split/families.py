@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 
-from sqlalchemy import func, select
+from sqlalchemy import func, insert, select
 from sqlalchemy.orm import Session
 
 from evalcore.cases import Split
 from evalcore.golden.records import AUTOMATIC, record
 from evalcore.golden.similarity import case_vectors
 from evalcore.golden.split.balance import Balance, Member
-from evalcore.golden.split.links import find_links
+from evalcore.golden.split.links import Link, find_links
 from evalcore.store.holdout_filter import IN_SET
 from evalcore.store.suites import Profile, Suite
 from evalcore.store.tables import CaseRow, LinkRow, ResultRow, RunRow, State
@@ -50,10 +50,7 @@ def assign_sides(session: Session, suite: Suite, approved: Sequence[CaseRow]) ->
         if row.id in seen_in_dev:
             row.split = "dev"
     links = list(find_links(session, suite, profile, changed))
-    session.add_all(
-        LinkRow(case_key=link.case_key, other_key=link.other_key, reason=link.reason)
-        for link in links
-    )
+    _store(session, links)
 
     names = {row.family for row in approved} | {link.other_family for link in links}
     touched = CaseRow.family.in_(names) if len(names) <= FEW_FAMILIES else CaseRow.family != ""
@@ -93,6 +90,16 @@ def _shown_in_runs(session: Session, suite: Suite, rows: Sequence[CaseRow]) -> s
     shown = select(ResultRow.case_id).join(RunRow).where(RunRow.suite_key == suite.key).distinct()
     shown = shown.where(ResultRow.case_id == rows[0].id) if len(rows) == 1 else shown
     return set(session.scalars(shown))
+
+
+def _store(session: Session, links: Sequence[Link]) -> None:
+    """Insert links in one statement, which is far quicker than adding a row for each."""
+    values = [
+        {"case_key": link.case_key, "other_key": link.other_key, "reason": link.reason}
+        for link in links
+    ]
+    if values:
+        session.execute(insert(LinkRow), values)
 
 
 def _balance(session: Session, suite: Suite, profile: Profile) -> Balance:
