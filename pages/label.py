@@ -7,9 +7,11 @@ import streamlit as st
 from evalcore.audit.judge import labelling
 from evalcore.audit.judge.items import LABELS
 from evalcore.audit.judge.labelling import Task
+from evalcore.audit.judge.ratings import PassMark
 from evalcore.audit.judge.sampling import assign_reviewers, draw_sample
-from evalcore.audit.judge.verdicts import import_verdicts
+from evalcore.audit.judge.verdicts import import_verdicts, verdicts_in
 from evalcore.files.tables.rows import ImportReport
+from evalcore.logs.reading.scales import Scale
 from evalcore.text import count, listing
 from evalcore.ui import keyboard, show, widgets
 from evalcore.ui.audit_view import audit_choice, exchange, standard
@@ -75,16 +77,49 @@ def spreadsheet(app: PageContext, audit: str) -> None:
     st.download_button(
         "Download your part as Excel", sheet, "labels.xlsx", icon=":material/download:"
     )
-    source = widgets.upload("The sheet, with pass, fail or unsure in its label column", "labels")
-    if source and st.button("Import the labels"):
-        imported(labelling.import_labels(app.suite, audit, source, app.person))
+    source = widgets.upload(
+        "The sheet, with pass, fail, unsure or a rating in its label column", "labels"
+    )
+    if not source:
+        return
+    column = labelling.labels_in(source.name, list(source))
+    mark = rating_fields(column.name) if column.is_rated else None
+    if st.button("Import the labels", disabled=column.is_rated and mark is None):
+        imported(labelling.import_labels(app.suite, audit, source, app.person, mark))
+
+
+def rating_fields(column: str) -> PassMark | None:
+    """Ask for the scale of a column of ratings, and return it once every field is filled."""
+    show.text(f"The {column} column holds ratings. Say what their scale is, and which ones pass.")
+    with st.container(horizontal=True):
+        low, high, lowest = map(number, ("Worst rating", "Best rating", "Lowest that passes"))
+    if low is None or high is None or lowest is None:
+        return None
+    return PassMark(lowest, Scale(low, high))
+
+
+def score_field(column: str) -> PassMark | None:
+    """Ask for the pass mark of a column of scores."""
+    show.text(f"The {column} column holds scores. Say which ones pass.")
+    lowest = number("Lowest score that passes")
+    return None if lowest is None else PassMark(lowest)
+
+
+def number(name: str) -> float | None:
+    return st.number_input(name, value=None, step=1.0, format="%g", width=200)
 
 
 def verdicts_form(app: PageContext) -> None:
-    source = widgets.upload("A table with id, input, output and judge_verdict", "verdicts")
+    source = widgets.upload(
+        "A table with id, input, output, and judge_verdict or judge_score", "verdicts"
+    )
     name = st.text_input("A name for these verdicts", source.path.stem if source else "")
-    if source and st.button("Import the verdicts"):
-        report = import_verdicts(app.suite, source, name, app.person)
+    if not source:
+        return
+    column = verdicts_in(source.name, list(source))
+    mark = score_field(column.name) if column.is_rated else None
+    if st.button("Import the verdicts", disabled=column.is_rated and mark is None):
+        report = import_verdicts(app.suite, source, name, app.person, mark=mark)
         st.query_params["audit"] = name
         imported(report)
 

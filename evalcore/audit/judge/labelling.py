@@ -15,13 +15,21 @@ from evalcore.audit.judge.items import (
     item_row,
     item_rows,
 )
-from evalcore.audit.judge.verdicts import open_audit, read_label
+from evalcore.audit.judge.ratings import (
+    LabelColumn,
+    PassMark,
+    filled_cells,
+    label_column,
+    read_label,
+)
+from evalcore.audit.judge.verdicts import open_audit
 from evalcore.errors import InputError
 from evalcore.files.sheets import SheetFormat, fit_to_cell, sheet_bytes, unescape_formula
 from evalcore.files.tables.rows import (
     FLOAT_ENDING,
     ImportReport,
     Rejected,
+    Row,
     by_column_key,
     require_columns,
 )
@@ -107,10 +115,19 @@ def blind_sheet(suite: Suite, name: str, reviewer: str | None, form: SheetFormat
     return sheet_bytes(SHEET_COLUMNS, rows, form)
 
 
-def import_labels(suite: Suite, name: str, table: Table, reviewer: str) -> ImportReport:
+def import_labels(
+    suite: Suite, name: str, table: Table, reviewer: str, mark: PassMark | None = None
+) -> ImportReport:
+    """Store a reviewer's labels. Ratings need a pass mark, and are stored as pass or fail."""
+    reviewer, rows = require_reviewer(reviewer), list(table)
+    column = labels_in(table.name, rows, mark)
+    if column.is_rated and mark is None:
+        raise InputError(
+            f"{table.name}: {column.name} holds ratings, and not pass or fail. Give their scale "
+            "and the lowest that passes, as in --scale 1-4 --pass-from 3."
+        )
     open_audit(suite, name, reviewer)
-    report, rows, unsampled = ImportReport(), list(table), 0
-    require_columns(table.name, rows, "id", "label")
+    report, unsampled = ImportReport(warnings=list(column.warnings)), 0
     with suite.writing() as session:
         items = {item.id: item for item in item_rows(session, audit_row(session, suite, name))}
         seen: dict[str, str] = {}
@@ -120,14 +137,16 @@ def import_labels(suite: Suite, name: str, table: Table, reviewer: str) -> Impor
                 continue
             cells = {
                 k: unescape_formula(as_text(v)).strip()
-                for k, v in by_column_key(row.values).items()
+                for k, v in by_column_key(row.padded()).items()
             }
             try:
-                item, given = _read(items, cells, seen)
+                item, given = _read(
+                    items, cells.get("id", ""), cells.get(column.name, ""), mark, seen
+                )
             except InputError as error:
                 report.rejected.append(Rejected(table.name, row.line, str(error)))
                 continue
-            is_new = _label(item, reviewer, given, cells.get("note", ""))
+            is_new = _label(item, reviewer, given, _note(item, reviewer, cells.get("note")))
             report.imported += is_new
             report.already_present += not is_new
             unsampled += item.drawn is None
@@ -139,26 +158,45 @@ def import_labels(suite: Suite, name: str, table: Table, reviewer: str) -> Impor
     return report
 
 
+def labels_in(
+    file: str, rows: Sequence[Row | Rejected], mark: PassMark | None = None
+) -> LabelColumn:
+    """Return the column that holds a file's labels, or raise if a needed one is missing."""
+    require_columns(file, rows, "id")
+    return label_column(file, rows, "label", "rating", mark)
+
+
 def has_labels(table: Table) -> bool:
-    return any(
-        by_column_key(row.values).get("label") for row in table if not isinstance(row, Rejected)
-    )
+    rows = list(table)
+    return bool(filled_cells(rows, "label") or filled_cells(rows, "rating"))
 
 
 def _read(
-    items: dict[str, ItemRow], cells: dict[str, str], seen: dict[str, str]
+    items: dict[str, ItemRow], name: str, word: str, mark: PassMark | None, seen: dict[str, str]
 ) -> tuple[ItemRow, str]:
-    name, word = cells.get("id", ""), cells.get("label", "")
-    item, given = items.get(name) or items.get(name.removesuffix(FLOAT_ENDING)), read_label(word)
+    item = items.get(name) or items.get(name.removesuffix(FLOAT_ENDING))
+    given = read_label(word, mark)
     if given is None:
+        kind, wanted = ("rating", "a number") if mark else ("label", "pass, fail")
         raise InputError(
-            f"the label is {repr(word) if word else 'empty'}; write pass, fail or unsure"
+            f"the {kind} is {repr(word) if word else 'empty'}; write {wanted} or unsure"
         )
     if item is None:
         raise InputError(f"there is no verdict with the id {name!r}")
     if seen.setdefault(item.id, given) != given:
         raise InputError(f"an earlier row gives {item.id!r} another label")
     return item, given
+
+
+def _note(item: ItemRow, reviewer: str, cell: str | None) -> str:
+    """Return the note for an imported label: the file's, or else one begun in the app.
+
+    A file that has no note column says nothing about notes, so the earlier label's stays.
+    """
+    if note := cell or LABELLING.note(item, reviewer):
+        return note
+    earlier = current_labels(item).get(reviewer)
+    return earlier.note if earlier and cell is None else ""
 
 
 def _label(item: ItemRow, reviewer: str, label: str, note: str) -> bool:

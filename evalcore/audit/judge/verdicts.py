@@ -1,6 +1,6 @@
 """Getting a judge's verdicts ready for audit: from a stored run, or from another tool's file."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -9,9 +9,10 @@ from pydantic import ValidationError
 from sqlalchemy import Select, select
 
 from evalcore.audit.judge.items import JudgeInput
+from evalcore.audit.judge.ratings import LabelColumn, PassMark, label_column, read_label
 from evalcore.cases import UNCATEGORISED
 from evalcore.errors import InputError, explain
-from evalcore.files.tables.rows import ImportReport, Rejected, by_column_key, require_columns
+from evalcore.files.tables.rows import ImportReport, Rejected, Row, by_column_key, require_columns
 from evalcore.files.tables.table import Table, parse_json_cell
 from evalcore.logs.tombstones import Tombstones
 from evalcore.results import CaseResult, Results, Score, Trial
@@ -24,9 +25,7 @@ from evalcore.store.suites import Suite, require_reviewer
 from evalcore.store.tables import AuditRow, ItemRow, OpinionRow
 from evalcore.text import as_text, digest, listing
 
-NEEDED = ("id", "input", "output", "judge_verdict")
-_SPELLINGS = {"pass": "pass passed true yes 1 1.0", "fail": "fail failed false no 0 0.0"}
-_VERDICT_OF = {word: verdict for verdict, words in _SPELLINGS.items() for word in words.split()}
+NEEDED = ("id", "input", "output")
 
 
 @dataclass(frozen=True)
@@ -79,13 +78,13 @@ def keep_verdicts(suite: Suite, name: str, run: Results, by: str) -> None:
 
 
 def import_verdicts(
-    suite: Suite, table: Table, name: str, by: str, judge: str = ""
+    suite: Suite, table: Table, name: str, by: str, judge: str = "", mark: PassMark | None = None
 ) -> ImportReport:
     """Store another tool's verdicts. None is replaced, and none joins once a sample is drawn."""
     name, report = " ".join(name.split()), ImportReport()
     if not name or name.isdecimal():
         raise InputError("Give the verdicts a name that is not just a number: those name runs.")
-    rows = list(_rows(table, report))
+    rows = list(_rows(table, mark, report))
     if not rows:
         return report
     with suite.writing() as session:
@@ -116,9 +115,12 @@ def import_verdicts(
     return report
 
 
-def read_label(cell: Any) -> str | None:
-    word = as_text(cell).strip().casefold()
-    return "unsure" if word == "unsure" else _VERDICT_OF.get(word)
+def verdicts_in(
+    file: str, rows: Sequence[Row | Rejected], mark: PassMark | None = None
+) -> LabelColumn:
+    """Return the column that holds a file's verdicts, or raise if a needed one is missing."""
+    require_columns(file, rows, *NEEDED)
+    return label_column(file, rows, "judge_verdict", "judge_score", mark)
 
 
 def _named(suite: Suite, name: str) -> Select[AuditRow]:
@@ -129,26 +131,38 @@ def _content_hash(item: ItemRow) -> str:
     return digest(item.judge_input, item.verdict)
 
 
-def _rows(table: Table, report: ImportReport) -> Iterator[tuple[int, dict[str, Any], ItemRow]]:
+def _rows(
+    table: Table, mark: PassMark | None, report: ImportReport
+) -> Iterator[tuple[int, dict[str, Any], ItemRow]]:
     rows = list(table)
-    require_columns(table.name, rows, *NEEDED)
+    column = verdicts_in(table.name, rows, mark)
+    if column.is_rated and mark is None:
+        raise InputError(
+            f"{table.name}: {column.name} holds scores, and not pass or fail. Say which is the "
+            "lowest that passes (--pass-mark X)."
+        )
+    report.warnings += column.warnings
     for row in rows:
         if isinstance(row, Rejected):
             report.rejected.append(row)
             continue
         cells = by_column_key(row.values)
         try:
-            yield row.line, cells, _imported(cells)
+            yield row.line, cells, _imported(cells, column.name, mark)
         except InputError as error:
             report.rejected.append(Rejected(table.name, row.line, str(error)))
 
 
-def _imported(cells: dict[str, Any]) -> ItemRow:
-    name, verdict = as_text(cells.get("id")).strip(), read_label(cells.get("judge_verdict"))
-    if missing := [c for c in NEEDED if cells.get(c) is None] or ([] if name else ["id"]):
+def _imported(cells: dict[str, Any], column: str, mark: PassMark | None) -> ItemRow:
+    name, verdict = as_text(cells.get("id")).strip(), read_label(cells.get(column), mark)
+    if missing := [c for c in (*NEEDED, column) if cells.get(c) is None] or (
+        [] if name else ["id"]
+    ):
         raise InputError(f"it has no {listing(missing)}")
     if verdict not in ("pass", "fail"):
-        raise InputError(f"judge_verdict is {cells['judge_verdict']!r}, not pass or fail")
+        raise InputError(
+            f"{column} is {cells[column]!r}, not {'a score' if mark else 'pass or fail'}"
+        )
     given = {key: cells[key] for key in JudgeInput.model_fields if cells.get(key) not in (None, "")}
     given |= {
         "history": parse_json_cell(given.get("history", [])),

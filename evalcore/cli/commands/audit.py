@@ -47,16 +47,28 @@ def sample(
 def label(
     cli: Invocation,
     run: Run,
-    file: Annotated[Path, Argument(help="A table of id, label and optionally note.")],
+    file: Annotated[Path, Argument(help="A table of id, label or rating, and optionally note.")],
     reviewer: Reviewer,
+    scale: Annotated[
+        str | None, Option(metavar="LOW-HIGH", help="The worst and the best rating, such as 1-4.")
+    ] = None,
+    pass_from: Annotated[
+        float | None, Option(metavar="N", help="The lowest rating that passes.")
+    ] = None,
     encoding: Encoding = "utf-8",
 ) -> CommandResult:
-    """Import a reviewer's labels: pass, fail or unsure."""
+    """Import a reviewer's labels: pass, fail or unsure, or ratings on a scale."""
     from evalcore.audit.judge.labelling import import_labels
+    from evalcore.audit.judge.ratings import PassMark
+    from evalcore.logs.reading import scales
 
-    return import_reply(
-        cli, import_labels(cli.suite, run, Table(file, encoding=encoding), reviewer)
-    )
+    mark = None
+    if scale is not None and pass_from is not None:
+        mark = PassMark(pass_from, scales.Scale.parse(scale))
+    elif scale is not None or pass_from is not None:
+        raise InputError("Ratings need both options, as in --scale 1-4 --pass-from 3.")
+    source = Table(file, encoding=encoding)
+    return import_reply(cli, import_labels(cli.suite, run, source, reviewer, mark))
 
 
 def report(cli: Invocation, run: Run) -> CommandResult:

@@ -13,16 +13,23 @@ from evalcore.settings import current_user
 
 def import_(
     cli: Invocation,
-    file: Annotated[Path, Argument(help="A table of id, input, output and judge_verdict.")],
+    file: Annotated[
+        Path, Argument(help="A table of id, input, output, and judge_verdict or judge_score.")
+    ],
     name: Annotated[str, Option(metavar="RUN", help="What to call these verdicts.")],
     judge: Annotated[str, Option(help="Their judge [default: the column judge_name].")] = "",
+    pass_mark: Annotated[
+        float | None, Option(metavar="X", help="The lowest score that passes, on the file's scale.")
+    ] = None,
     encoding: Encoding = "utf-8",
 ) -> CommandResult:
     """Import another tool's verdicts, to audit them."""
+    from evalcore.audit.judge.ratings import PassMark
     from evalcore.audit.judge.verdicts import import_verdicts
 
+    mark = None if pass_mark is None else PassMark(pass_mark)
     source = Table(file, encoding=encoding)
-    return import_reply(cli, import_verdicts(cli.suite, source, name, current_user(), judge))
+    return import_reply(cli, import_verdicts(cli.suite, source, name, current_user(), judge, mark))
 
 
 GROUP = Group("verdicts", "Bring in another tool's verdicts.", [import_])
