@@ -43,11 +43,12 @@ class ToolCall:
         with suppress(ValueError):  # A model can write arguments that are not JSON.
             arguments = as_json(arguments)
         return cls(
-            name=as_text(fields.get("name")) or _hosted_tool(as_text(fields.get("type"))),
+            name=as_text(_first(fields, "name", "toolName"))
+            or _hosted_tool(as_text(fields.get("type"))),
             arguments=arguments,
             result=fields.get("result"),
             error=as_text(fields.get("error") or None) or None,
-            id=as_text(_first(fields, "call_id", "id", "toolUseId")) or None,
+            id=as_text(_first(fields, "call_id", "id", "toolUseId", "toolCallId")) or None,
             raw=raw,
         )
 

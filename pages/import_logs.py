@@ -169,8 +169,9 @@ def confirm_undo(app: PageContext, key: int) -> None:
 
 
 PURPOSE = (
-    "Add exports from Langfuse, LangSmith, OpenAI, Anthropic, OpenTelemetry, Phoenix, LiteLLM or "
-    "ShareGPT, or any table of messages. Importing a file twice adds nothing."
+    "Add exports from Langfuse, LangSmith, OpenAI, Anthropic, Gemini, Bedrock, OpenTelemetry, "
+    "Phoenix, LiteLLM, ChatGPT or ShareGPT, or any table of messages. Importing a file twice adds "
+    "nothing."
 )
 with page("import_logs", PURPOSE, "reviewer") as app:
     jobs.watch(app, "import")

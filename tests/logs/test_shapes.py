@@ -19,10 +19,12 @@ from tests.logs.exports import (
     WITH_TOOL,
     candidate,
     invocation,
+    node,
     otlp,
     response,
     run,
     span,
+    tree,
 )
 from tests.logs.saving import reader, saved
 from tests.support.shell import ok
@@ -44,6 +46,8 @@ STORED = {
     "transcript_with_events.csv": RETURN | {"output": "Yes.", "history": []},
 }
 SECRET = "c2VjcmV0"
+TEXT, THINKING = {"type": "text", "text": TOLD}, {"type": "thinking", "thinking": "Hm"}
+CITED = [TEXT | {"text": TOLD[:5]}, TEXT | {"text": TOLD[5:], "citations": [{"title": "FAQ"}]}]
 
 
 def chat(*messages):
@@ -58,6 +62,10 @@ def gemini(answer):
     return [{"request": {"contents": ASKED}, "response": answer}]
 
 
+def code_run(outcome):
+    return {"executableCode": {"code": "1"}}, {"codeExecutionResult": {"outcome": outcome}}
+
+
 @pytest.mark.parametrize("files", STORED)
 def test_a_vendors_file_is_stored_as_one_exchange(files):
     assert ok("logs", "import", *(FAULTS / name for name in files.split()))["rejected"] == []
@@ -69,6 +77,15 @@ def test_a_vendors_file_is_stored_as_one_exchange(files):
     "rows",
     [
         chat(*OPENING, {"type": "item_reference", "id": "x"}, ANSWER),
+        chat(*OPENING, {"checkpoint": 3}, None, ANSWER),
+        chat({"role": " User ", "content": ASKED}, ANSWER),
+        chat(*OPENING, ANSWER | {"content": [{"type": "reasoning_text", "text": "Hm"}, TEXT]}),
+        chat(*OPENING, ANSWER | {"content": CITED}),
+        chat(*OPENING, ANSWER | {"content": None, "audio": {"data": SECRET, "transcript": TOLD}}),
+        [{"question": ASKED, "answer": [THINKING, TEXT]}],
+        [run("t1", run_type="chain", inputs={"q": ASKED}, outputs={"output": [THINKING, TEXT]})],
+        gemini(candidate(*code_run("OUTCOME_OK"), {"text": TOLD})),
+        [{"CHATID": "c", "SENDER": s, "TEXT": t} for s, t in [("user", ASKED), ("bot", TOLD)]],
         chat(*OPENING, ANSWER, {"role": "event", "content": "Chat ended"}),
         responses({"type": "new_kind", "text": "?"}, ANSWER_ITEM, {"type": "compaction"}),
         [{"question": ASKED, "answer": response(ANSWER_ITEM)["output"]}],
@@ -116,6 +133,7 @@ def test_a_streamed_tool_call_is_joined():
         (responses(), None),
         ([exports.litellm("a", OPENING, ANSWER) | {"response": response()}], None),
         (gemini({"promptFeedback": {"blockReason": "SAFETY"}}), "blocked: SAFETY"),
+        (gemini({"candidates": [{"finishReason": "SAFETY"}]}), "blocked: SAFETY"),
         ([invocation({"prompt": ASKED}, None) | {"errorCode": "Throttled"}], "Throttled"),
     ],
 )
@@ -138,6 +156,7 @@ def test_a_response_without_an_answer_is_not_stored_as_one(rows, error):
         {"message_content": {"type": "image", "image": {"image": {"url": SECRET}}}},
         {"hologram": {"bytes": SECRET}},
         f"data:image/png;base64,{SECRET}",
+        f"data:text/plain;charset=utf-8;base64,{SECRET}",
     ],
 )
 def test_an_attachment_is_never_the_persons_words(attachment):
@@ -189,6 +208,29 @@ def test_a_tools_attachment_is_not_stored(rows):
     assert SECRET not in json.dumps(log.question)
 
 
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [{"input": ASKED, "output": WITH_IMAGE}],
+        [exports.observation("o1", 0, ASKED, WITH_IMAGE)],
+        [exports.observation("o1", 0, f"{ASKED} @@@langfuseMedia:id={SECRET}@@@", TOLD)],
+        [exports.observation("o1", 0, {"claim": ASKED, "photo": IMAGE}, TOLD)],
+    ],
+)
+def test_an_attachment_in_a_bare_question_or_answer_is_not_stored(rows):
+    [log] = reader(rows)
+    assert ASKED in json.dumps(log.input)
+    assert SECRET not in json.dumps([log.input, log.output])
+
+
+def test_a_chatgpt_message_of_an_unknown_kind_keeps_its_own_answer():
+    unknown = node("user", content={"content_type": "sketch"})
+    [log] = reader(
+        [tree(node("user", "Hi"), node("assistant", "Hello"), unknown, node("assistant", TOLD))]
+    )
+    assert (log.input, log.output) == ("[sketch]", TOLD)
+
+
 def test_a_tools_own_data_is_not_taken_for_parts():
     found = [{"id": 1, "kind": "boot", "image": {"width": 9}}]
     [log] = reader(chat(*OPENING, CALLING, {"role": "tool", "content": found}))
@@ -227,6 +269,10 @@ def phoenix(own, kind, attributes):
             | {"metadata": {"vector_store_request_metadata": [STORE]}}
         ],
         [exports.litellm("a", OPENING, ANSWER) | {"response": response(SEARCH, ANSWER_ITEM)}],
+        [
+            run("t1", run_type="chain", inputs={"question": ASKED}),
+            run("r2", run_type="retriever", outputs={"context": [PASSAGE]}),
+        ],
         responses(SEARCH, ANSWER_ITEM),
         gemini(candidate({"text": TOLD}, groundingMetadata=CHUNKS)),
     ],
@@ -236,9 +282,11 @@ def test_retrieved_passages_are_kept(rows):
     assert log.retrieved == [PASSAGE]
 
 
-def test_passages_in_pythons_spelling_may_hold_apostrophes():
-    passages = ["It's free.", "Ask us."]
-    [log] = reader([{"user_input": ASKED, "retrieved_contexts": str(passages)}], "a.csv")
+@pytest.mark.parametrize("spelling", ["[{}, {}]", " [{}, {}] ", "[{} {}]", "[{}\n {}]"])
+def test_passages_are_read_in_pythons_and_numpys_spelling(spelling):
+    passages = ["It's free.", """Say "yes" 'or' 'no'."""]
+    cell = spelling.format(*map(repr, passages))
+    [log] = reader([{"user_input": ASKED, "retrieved_contexts": cell}], "a.csv")
     assert log.retrieved == passages
 
 
@@ -261,6 +309,22 @@ def with_tool_run(messages, **fields):
         result({"functionResponse": {"name": "track", "response": {"error": "No"}}}),
         chat(*OPENING, CALLING, {"type": "tool", "content": "No", "status": "error"}, ANSWER),
         responses({"type": "mcp_call", "id": "m", "name": "track", "error": "No"}, ANSWER_ITEM),
+        chat(
+            *OPENING,
+            {"role": "assistant", "content": [{"type": "tool-call", "toolName": "track"}]},
+            {
+                "role": "tool",
+                "content": [{"type": "tool-result", "output": {"type": "error-text"}}],
+            },
+        ),
+        [
+            tree(
+                node("user", ASKED),
+                node("assistant", "{}", recipient="track"),
+                node("tool", content={"content_type": "system_error", "text": "No"}),
+            )
+        ],
+        with_tool_run(OPENING, outputs={"content": [], "isError": True}),
         with_tool_run(OPENING, error="No"),
         with_tool_run(WITH_TOOL, error="No"),
         with_tool_run([*OPENING, CALLING], error="No"),
@@ -270,6 +334,18 @@ def with_tool_run(messages, **fields):
 def test_a_failed_tool_call_keeps_its_failure(rows):
     [log] = reader(rows)
     assert [(call.name, bool(call.error)) for call in log.response.tool_calls] == [("track", True)]
+
+
+def test_a_failed_span_without_a_result_keeps_its_reason():
+    [log] = reader(with_tool_run(OPENING, error="Timed out"))
+    assert [call.error for call in log.response.tool_calls] == ["Timed out"]
+
+
+@pytest.mark.parametrize(("outcome", "failed"), [("OUTCOME_OK", False), ("OUTCOME_FAILED", True)])
+def test_code_that_gemini_ran_is_a_tool_call(outcome, failed):
+    [log] = reader(gemini(candidate(*code_run(outcome), {"text": TOLD})))
+    [call] = log.response.tool_calls
+    assert (call.name, bool(call.error)) == ("code_execution", failed)
 
 
 def test_of_two_calls_to_one_tool_only_the_failed_one_is_marked():

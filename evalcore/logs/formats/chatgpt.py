@@ -5,10 +5,12 @@ from typing import Any
 
 from evalcore.logs.formats.base import Record, Step, Traces
 from evalcore.logs.formats.chats import text_of
+from evalcore.logs.formats.parts import Placeholder
 from evalcore.logs.formats.values import at, decoded, name_at
 
 SPOKEN = ("text", "multimodal_text", "code")
-"""The other kinds of content are thinking, or settings such as custom instructions."""
+"""An assistant's other kinds of content are thinking, or its memory."""
+CUSTOM_INSTRUCTIONS = "user_editable_context"
 
 
 def _recognises(record: Record) -> bool:
@@ -45,19 +47,24 @@ def _branch(record: Record) -> list[Any]:
 
 
 def _is_shown(message: Any) -> bool:
-    if at(message, "author.role") == "tool":
+    role, kind = at(message, "author.role"), at(message, "content.content_type")
+    if role == "tool":
         return True
-    is_hidden = at(message, "metadata.is_visually_hidden_from_conversation")
-    return at(message, "content.content_type") in SPOKEN and not is_hidden
+    if at(message, "metadata.is_visually_hidden_from_conversation"):
+        return False
+    return kind != CUSTOM_INSTRUCTIONS if role == "user" else kind in SPOKEN
 
 
 def _turn(message: Record) -> Record | None:
-    role = name_at(message, "author.role")
+    role, kind = name_at(message, "author.role"), name_at(message, "content.content_type")
     text = text_of(at(message, "content.parts", "content.text", "content.result"))
     recipient = name_at(message, "recipient") or "all"
     if role == "assistant" and recipient != "all":
         return {"role": role, "tool_calls": [{"name": recipient, "arguments": text}]}
-    return {"role": role, "content": text} if text else None
+    if role == "user" and kind and kind not in SPOKEN:
+        # Without this turn, its answer would seem to be the one to the question before.
+        text = text or str(Placeholder(kind))
+    return {"role": role, "content": text, "is_error": kind == "system_error"} if text else None
 
 
 FORMAT = Traces("ChatGPT", _recognises, _steps, "the branch that ends at current_node has none")

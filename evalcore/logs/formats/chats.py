@@ -7,7 +7,14 @@ from typing import Any
 from pydantic import JsonValue
 
 from evalcore.errors import InputError
-from evalcore.logs.formats.parts import Placeholder, is_failure, is_placeholder, read_parts
+from evalcore.logs.formats.parts import (
+    Placeholder,
+    is_failure,
+    is_parts,
+    is_placeholder,
+    read_parts,
+    without_attachments,
+)
 from evalcore.logs.formats.values import at, decoded, name_at, objects
 from evalcore.messages import Message, ToolCall
 
@@ -26,6 +33,7 @@ HOLDERS = ("messages", "contents", "input", "output", "message", "content", "arg
 """Where requests, responses and frameworks' states keep their messages."""
 DEEPEST_HOLDER = 4
 RESPONSE_OBJECTS = ("response", "chat.completion")
+GEMINI_FILTERS = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII")
 
 
 @dataclass(frozen=True)
@@ -44,7 +52,7 @@ def is_chat(value: Any) -> bool:
         return False
     roles = [_role(each) for each in value]
     others = [each for each, role in zip(value, roles, strict=True) if not role]
-    if not all(isinstance(each, dict) and ("type" in each or [*each] == ["id"]) for each in others):
+    if not all(map(_is_item, others)):
         return False
     if not others or "user" in roles or "assistant" in roles:
         return True
@@ -75,9 +83,9 @@ def is_response(value: Any) -> bool:
     return False
 
 
-def turns(messages: list[dict[str, Any]]) -> list[Message]:
+def turns(messages: list[Any]) -> list[Message]:
     """Convert any vendor's messages, with tool results as messages of their own."""
-    return [turn for message in messages for turn in _turns(message)]
+    return [turn for message in objects(messages) for turn in _turns(message)]
 
 
 def chat_in(value: Any, depth: int = DEEPEST_HOLDER) -> list[Message]:
@@ -105,6 +113,9 @@ def chat_in(value: Any, depth: int = DEEPEST_HOLDER) -> list[Message]:
 def error_in(response: Any) -> str | None:
     """Return the failure that a provider's response reports."""
     blocked = name_at(response, "promptFeedback.blockReason", "prompt_feedback.block_reason")
+    stopped = name_at(response, "candidates.0.finishReason", "candidates.0.finish_reason")
+    if stopped in GEMINI_FILTERS and not at(response, "candidates.0.content.parts"):
+        blocked = stopped
     return name_at(response, "error.message") or (blocked and f"blocked: {blocked}")
 
 
@@ -151,6 +162,11 @@ def text_of(content: Any) -> str:
     return "\n".join(str(part) for part in parts if isinstance(part, str | Placeholder))
 
 
+def stored_value(value: Any) -> Any:
+    """Return a question or an answer that no message holds, without thinking or attachments."""
+    return text_of(value) if is_parts(value) else without_attachments(value)
+
+
 def _streamed(chunks: list[Any]) -> list[Message]:
     """Join the chunks of a Gemini stream into one message."""
     parts = [part for chunk in chunks for part in objects(at(chunk, "candidates.0.content.parts"))]
@@ -159,12 +175,19 @@ def _streamed(chunks: list[Any]) -> list[Message]:
     return [Message("assistant", "".join(turn.text for turn in said), calls)]
 
 
+def _is_item(value: Any) -> bool:
+    """Whether an entry with no role can be left out of a chat, and is no message that lost it."""
+    if isinstance(value, dict):
+        return "type" in value or value.keys().isdisjoint(TEXT_KEYS)
+    return value is None
+
+
 def _role(message: Any) -> str | None:
     if not isinstance(message, dict):
         return None
     for key in ROLE_KEYS:
-        if isinstance(role := message.get(key), str) and role:
-            return ROLES.get(role.lower(), role.lower() if key != "author" else None)
+        if isinstance(given := message.get(key), str) and (role := given.strip().lower()):
+            return ROLES.get(role, role if key != "author" else None)
     if "lc" in message and isinstance(path := message.get("id"), list) and path:
         name = str(path[-1]).removesuffix("Chunk").removesuffix("Message")
         return ROLES.get(name.lower()) or _role(message.get("kwargs"))
@@ -182,6 +205,8 @@ def _turns(message: dict[str, Any]) -> Iterator[Message]:
     inner = message.get("kwargs") or message.get("data")
     message = inner if isinstance(inner, dict) else message
     content = next((message[key] for key in TEXT_KEYS if message.get(key) is not None), None)
+    if content is None:
+        content = at(message, "audio.transcript")
     if role == "function_call":
         yield from _call_item(message, content)
     elif role and role != "reasoning" and not (role == "tool" and _is_definition(content)):

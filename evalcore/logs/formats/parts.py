@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 from evalcore.files.tables.rows import column_key
@@ -11,10 +12,11 @@ from evalcore.messages import Message, ToolCall
 from evalcore.text import as_text
 
 CALLS = frozenset(("tool_use", "tool_call", "server_tool_use", "mcp_tool_use", "function_call"))
-RESULTS = frozenset(("tool_result", "tool_call_response", "function_response"))
-UNSPOKEN = frozenset(
-    ("thinking", "redacted_thinking", "reasoning", "reasoning_content", "cache_point")
+RESULTS = frozenset(
+    ("tool_result", "tool_call_response", "function_response", "code_execution_result")
 )
+CODE = "executable_code"
+"""Gemini's call to its own tool, which the API names `code_execution`."""
 ATTACHMENTS = frozenset(
     (
         *("image", "image_url", "image_file", "audio", "audio_url", "video", "video_url"),
@@ -24,9 +26,8 @@ ATTACHMENTS = frozenset(
     )
 )
 TEXTS = ("text", "input_text", "output_text")
-NAMED_BY_KEY = (
-    CALLS | RESULTS | UNSPOKEN | ATTACHMENTS | {"executable_code", "code_execution_result"}
-)
+TEXT_FIELDS = frozenset(("type", "text", "citations", "annotations", "cache_control"))
+NAMED_BY_KEY = CALLS | RESULTS | ATTACHMENTS | {CODE, "reasoning_content", "cache_point"}
 """Gemini and Bedrock give a part no type, but hold its content under one of these keys."""
 ANNOTATIONS = ("thought", "thought_signature", "video_metadata", "media_resolution")
 """What Gemini may put beside a part's content."""
@@ -34,8 +35,23 @@ PAYLOADS = frozenset(
     ("source", "data", "base64", "bytes", "image_url", "file_id", "file_data", "file_uri")
 )
 """The keys that show an attachment to be one, where a tool may as well be listing files."""
+RESULT_KEYS = (
+    *("content", "response", "result", "function_response", "functionResponse"),
+    *("output.value", "output"),
+)
+FAILURES = {
+    "is_error": (True,),
+    "isError": (True,),  # MCP.
+    "status": ("error",),
+    "outcome": ("OUTCOME_FAILED", "OUTCOME_DEADLINE_EXCEEDED"),  # Gemini's code execution.
+    "output.type": ("error-text", "error-json"),  # Vercel's AI SDK.
+}
+"""The fields, and their values, that mark a tool's result as failed."""
 
-_EMBEDDED_FILE = re.compile(r"data:[\w.+/-]+;base64,[\w+/=-]*|@@@langfuseMedia:[^@]*@@@")
+_UNSPOKEN = re.compile(r"thinking|reasoning|thought|cache_point")
+_EMBEDDED_FILE = re.compile(
+    r"data:[\w.+/-]+(;[\w-]+=[\w.%-]+)*;base64,[\w+/=-]*|@@@langfuseMedia:[^@]*@@@"
+)
 
 
 @dataclass(frozen=True)
@@ -55,7 +71,7 @@ Part = str | Placeholder | ToolCall | Message
 def read_parts(content: Any) -> Iterator[Part]:
     """Read a message's content, in order. Thinking is left out."""
     if isinstance(content, list):
-        for part in content:
+        for part in _with_citations_joined(content):
             yield from _read(part, is_listed=True)
     else:
         yield from _read(content, is_listed=False)
@@ -66,13 +82,28 @@ def is_parts(value: Any) -> bool:
     if not isinstance(value, list) or not all(isinstance(each, str | dict) for each in value):
         return False
     parts = [each for each in value if isinstance(each, dict)]
-    is_text = [each.get("type") in TEXTS and each.keys() == {"type", "text"} for each in parts]
-    return any(map(_is_attachment, parts)) or (bool(parts) and all(is_text))
+    spoken = [each for each in parts if not _UNSPOKEN.search(as_text(each.get("type")))]
+    return any(map(_is_attachment, parts)) or (bool(spoken) and all(map(_is_text, spoken)))
 
 
 def is_placeholder(text: str) -> bool:
     """Whether a text names attachments and says nothing."""
     return all(line[:1] == "[" and column_key(line) in ATTACHMENTS for line in text.split("\n"))
+
+
+def _is_text(part: Any) -> bool:
+    is_typed = isinstance(part, dict) and part.get("type") in TEXTS
+    return is_typed and isinstance(part.get("text"), str) and part.keys() <= TEXT_FIELDS
+
+
+def _with_citations_joined(parts: list[Any]) -> Iterator[Any]:
+    """Join the text blocks of an answer with citations, which Anthropic cuts in mid-sentence."""
+    for is_text, run in groupby(parts, _is_text):
+        blocks = list(run)
+        if is_text and any(block.get("citations") for block in blocks):
+            yield "".join(block["text"] for block in blocks)
+        else:
+            yield from blocks
 
 
 def _read(part: Any, is_listed: bool) -> Iterator[Part]:
@@ -84,15 +115,19 @@ def _read(part: Any, is_listed: bool) -> Iterator[Part]:
         return
     if isinstance(inner := part.get("message_content"), dict):
         part = inner
-    kind = _kind(part)
-    key = column_key(kind or "")
+    kind = _kind(part) or ""
+    key = column_key(kind)
     if key in CALLS:
         yield ToolCall.parse(part)
+    elif key == CODE:
+        yield ToolCall.parse({"name": "code_execution", "arguments": at(part, kind) or part})
     elif key in RESULTS or key.endswith("_tool_result"):
         yield _result(part)
-    elif key in UNSPOKEN or part.get("thought") is True or (is_listed and not _contents(part)):
+    elif (
+        _UNSPOKEN.search(key) or part.get("thought") is True or (is_listed and not _contents(part))
+    ):
         return
-    elif kind and key in ATTACHMENTS and (is_listed or _is_attachment(part)):
+    elif key in ATTACHMENTS and (is_listed or _is_attachment(part)):
         yield Placeholder(kind)
     elif (text := _text(part)) is not None:
         yield _EMBEDDED_FILE.sub("[file]", text)
@@ -144,24 +179,24 @@ def _is_attachment(part: Any) -> bool:
 
 
 def _result(part: dict[str, Any]) -> Message:
-    fields = part["toolResult"] if isinstance(part.get("toolResult"), dict) else part
-    result = at(fields, "content", "response", "result", "function_response", "functionResponse")
+    fields = at(part, "toolResult", "codeExecutionResult", "code_execution_result") or part
+    result = at(fields, *RESULT_KEYS)
     failed = (
         is_failure(fields)
         or at(fields, "function_response.response.error", "functionResponse.response.error")
         or str(at(fields, "content.type")).endswith("_tool_result_error")
     )
-    call_id = at(fields, "tool_use_id", "toolUseId", "id")
+    call_id = at(fields, "tool_use_id", "toolUseId", "toolCallId", "id")
     return Message.tool_result(without_attachments(result), call_id, failed=bool(failed))
 
 
 def is_failure(result: Any) -> bool:
     """Whether a tool's result is marked as failed."""
-    return at(result, "is_error") is True or at(result, "status") == "error"
+    return any(at(result, path) in values for path, values in FAILURES.items())
 
 
 def without_attachments(result: Any) -> Any:
-    """Replace each attachment within a tool's result by its placeholder."""
+    """Replace each attachment within a value by its placeholder."""
     if _is_attachment(result):
         return str(Placeholder(_kind(result) or "file"))
     if isinstance(result, dict):

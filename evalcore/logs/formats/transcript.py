@@ -12,6 +12,8 @@ from evalcore.logs.formats.values import at, name_at
 CONVERSATION = ("conversation_id", "session_id", "thread_id", "chat_id")
 TEXT = ("content", "message", "text", "body")
 ANSWER = ("output", "response", "answer", "reply", "completion")
+TIME = ("timestamp", "created_at", "time", "sent_at")
+USER = ("user_id", "customer_id")
 KIND = ("message_type", "event_type", "content_type", "type", "kind")
 EVENT_KIND = re.compile(
     r"(?!.*message)(\w+_)?(event|click|clicked|typing)(_\w+)?|(private_|internal_)?note"
@@ -23,19 +25,27 @@ ATTACHMENT_KIND = re.compile(
 """Both match a whole value, since a column named `type` may hold topics such as `file_a_claim`."""
 
 
+_JOINED_NAMES = {name.replace("_", ""): name for name in (*CONVERSATION, *KIND, *TIME, *USER)}
+
+
+def _fields(record: Record) -> Record:
+    """Return a row by column key. Databases export `conversationId` as `CONVERSATIONID`."""
+    return {_JOINED_NAMES.get(key, key): value for key, value in by_column_key(record).items()}
+
+
 def _recognises(record: Record) -> bool:
     """Whether a row is an assistant's message in a transcript.
 
     Only an answer in a row of its own shows that `role` is not a fact about the person.
     """
-    fields = by_column_key(record)
+    fields = _fields(record)
     is_answer = ROLES.get(str(name_at(fields, *ROLE_KEYS)).lower()) == "assistant"
     is_message = at(fields, *CONVERSATION) is not None and at(fields, *TEXT) is not None
     return is_answer and is_message and fields.keys().isdisjoint(ANSWER)
 
 
 def _steps(record: Record) -> Iterator[Step]:
-    fields = by_column_key(record)
+    fields = _fields(record)
     conversation, role = name_at(fields, *CONVERSATION), name_at(fields, *ROLE_KEYS)
     if conversation and role:
         yield Step(
@@ -43,9 +53,9 @@ def _steps(record: Record) -> Iterator[Step]:
             id="conversation",
             kind="model",
             said=_said(role, fields),
-            start=at(fields, "timestamp", "created_at", "time", "sent_at"),
+            start=at(fields, *TIME),
             model=name_at(fields, "model"),
-            user=name_at(fields, "user_id", "customer_id"),
+            user=name_at(fields, *USER),
             conversation=conversation,
             scores={
                 key: value

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 import warnings
 from contextlib import suppress
 from typing import Any
@@ -14,6 +15,9 @@ NOTHING = frozenset(("", "null", "none", "nan", "nat", "n/a", "na", "-", "{}", "
 """How exports spell a missing time, error or conversation. Messages are never read so."""
 ENCODINGS = 3
 LONGEST_LITERAL = 1_000_000
+
+_STRING = re.compile(r"""(?s)((['"])(?:\\.?|(?!\2).)*+\2?)(\s+(?=['"]))?""")
+"""A string in Python's spelling, and the space before another that follows with no comma."""
 
 
 def decoded(value: Any) -> Any:
@@ -29,12 +33,16 @@ def decoded(value: Any) -> Any:
 
 
 def _literal(text: str) -> Any:
-    """Read a list or a dict in Python's spelling, as pandas writes one into a CSV cell."""
+    """Read a list or a dict in Python's spelling, as pandas writes one into a CSV cell.
+
+    NumPy writes a list of strings with no commas, which Python would read as one string.
+    """
     is_literal = text.lstrip("[").startswith(("{'", "'")) or text.startswith('["')
     if is_literal and len(text) <= LONGEST_LITERAL:
         faults = ValueError, SyntaxError, TypeError, RecursionError, MemoryError
         with suppress(*faults), warnings.catch_warnings(action="ignore"):
-            return decode(json.dumps(ast.literal_eval(text)))
+            source = _STRING.sub(lambda found: f"{found[1]}," if found[3] else found[1], text)
+            return decode(json.dumps(ast.literal_eval(source)))
     return text
 
 

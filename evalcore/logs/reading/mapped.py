@@ -160,7 +160,7 @@ class MappedReader:
         is_object = self._chats and isinstance(response, dict)
         is_response = chats.is_response(response)
         if not (is_object or is_response):
-            return log
+            return replace(log, output=chats.text_of(response)) if is_parts(response) else log
         if error := chats.error_in(response):
             return replace(log, output=None, error=error)
         said = chats.chat_in(response)
@@ -173,8 +173,8 @@ class MappedReader:
 
 def _context(cell: Any) -> Any:
     """Read a cell of passages: text, JSON, or a list in Python's spelling."""
-    is_list = isinstance(cell, str) and cell.startswith("[")
-    return (decoded(cell) if is_list else parse_json_cell(cell)) or None
+    is_list = isinstance(cell, str) and cell.lstrip().startswith("[")
+    return (decoded(cell.strip()) if is_list else parse_json_cell(cell)) or None
 
 
 def _history(value: Any) -> list[Message]:

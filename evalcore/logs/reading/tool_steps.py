@@ -2,7 +2,7 @@
 
 from evalcore.logs.formats.base import Step
 from evalcore.logs.formats.parts import is_failure, without_attachments
-from evalcore.logs.formats.values import at, decoded
+from evalcore.logs.formats.values import at, decoded, stated
 from evalcore.messages import Message, ToolCall, paired_calls
 
 
@@ -12,6 +12,8 @@ def tool_turns(spans: list[Step]) -> list[Message]:
     for span in spans:
         call = ToolCall.parse({"name": span.name, "arguments": decoded(span.input)})
         result = without_attachments(decoded(span.output))
+        if span.error and stated(result) is None:
+            result = span.error
         turns.append(Message("assistant", tool_calls=(call,)))
         turns.append(Message.tool_result(result, failed=_has_failed(span)))
     return turns
@@ -42,6 +44,7 @@ def with_failures(turns: list[Message], spans: list[Step]) -> list[Message]:
 
 
 def _has_failed(span: Step) -> bool:
-    """Whether a span has an error, or returned a LangChain tool message that reports one."""
+    """Whether a span has an error, or returned a LangChain or MCP result that reports one."""
     result = at(span.output, "output.kwargs", "output") or span.output
-    return bool(span.error) or (at(result, "tool_call_id") is not None and is_failure(result))
+    is_marked = at(result, "tool_call_id", "isError") is not None and is_failure(result)
+    return bool(span.error) or is_marked

@@ -18,6 +18,7 @@ from evalcore.logs.formats.chats import (
     last_exchange,
     outcome,
     passages_of,
+    stored_value,
     text_of,
     turns,
 )
@@ -43,6 +44,7 @@ WITHHELD: tuple[Any, ...] = (
 )
 QUESTION_KEYS = USUAL_NAMES["input"].split()
 ANSWER_KEYS = [*USUAL_NAMES["output"].split(), "final_output", "result", "text", "content"]
+DOCUMENT_KEYS = (*USUAL_NAMES["context"].split(), "docs", "passages", "nodes", "results", "output")
 PASSAGE_KEYS = (
     "page_content",
     "kwargs.page_content",
@@ -134,8 +136,7 @@ def _call(step: Step) -> Call | None:
     asked, answered = decoded(step.input), decoded(step.output)
     before = chat_in(asked) or turns(step.said)
     if not before:
-        words = _within(asked, QUESTION_KEYS)
-        before = [Message("user", text_of(words) if is_parts(words) else words)]
+        before = [Message("user", stored_value(_within(asked, QUESTION_KEYS)))]
     if not user_texts(before):
         return None
     exchange = last_exchange(before)
@@ -149,7 +150,7 @@ def _call(step: Step) -> Call | None:
         asked_at = max(place for place, turn in enumerate(before) if turn.role == "user")
         steps, output = outcome(before[asked_at + 1 :] + after)
     else:
-        steps, output = exchange.steps, _within(answered, ANSWER_KEYS)
+        steps, output = exchange.steps, stored_value(_within(answered, ANSWER_KEYS))
         output = exchange.output if output in WITHHELD else output
     output = None if output in WITHHELD else output
     return Call(step, Exchange(exchange.history, exchange.input, steps, output))
@@ -233,7 +234,7 @@ def _passages(step: Step) -> list[Any]:
     if step.kind == "model":
         documents = documents or passages_of(decoded(step.output))
     elif step.kind == "retrieval" and not documents:
-        found = decoded(at(step.output, "documents", "output") or step.output)
+        found = decoded(at(step.output, *DOCUMENT_KEYS) or step.output)
         documents = found if isinstance(found, list) else [found]
     texts = (at(each, *PASSAGE_KEYS) or each for each in documents)
-    return [text for text in texts if text not in WITHHELD]
+    return [stored_value(text) for text in texts if text not in WITHHELD]
