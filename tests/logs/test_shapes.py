@@ -81,6 +81,7 @@ def test_a_vendors_file_is_stored_as_one_exchange(files):
         chat({"role": " User ", "content": ASKED}, ANSWER),
         chat(*OPENING, ANSWER | {"content": [{"type": "reasoning_text", "text": "Hm"}, TEXT]}),
         chat(*OPENING, ANSWER | {"content": CITED}),
+        chat(*OPENING, ANSWER | {"content": [TEXT | {"text": None}, TEXT]}),
         chat(*OPENING, ANSWER | {"content": None, "audio": {"data": SECRET, "transcript": TOLD}}),
         [{"question": ASKED, "answer": [THINKING, TEXT]}],
         [run("t1", run_type="chain", inputs={"q": ASKED}, outputs={"output": [THINKING, TEXT]})],

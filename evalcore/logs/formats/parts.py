@@ -131,6 +131,8 @@ def _read(part: Any, is_listed: bool) -> Iterator[Part]:
         yield Placeholder(kind)
     elif (text := _text(part)) is not None:
         yield _EMBEDDED_FILE.sub("[file]", text)
+    elif kind in TEXTS and is_listed:  # Its text is missing.
+        return
     elif kind and is_listed:
         yield Placeholder(kind)
     else:
