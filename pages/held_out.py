@@ -6,7 +6,8 @@ from evalcore.golden.split.holdout import access_log, holdout_stubs, open_case, 
 from evalcore.golden.split.holdout_check import HoldoutCheck, holdout_checks
 from evalcore.golden.wording import holdout_conclusion
 from evalcore.jobs.run_jobs import HoldoutJob
-from evalcore.status import due_phrase, status
+from evalcore.status import status
+from evalcore.status.wording import due_phrase
 from evalcore.ui import charts, jobs, show, widgets
 from evalcore.ui.case_view import case_detail
 from evalcore.ui.run_view import target_and_judge

@@ -5,7 +5,8 @@ import streamlit as st
 from evalcore.engine.reports.wording import headline
 from evalcore.golden.wording import holdout_conclusion
 from evalcore.runs.history import list_runs
-from evalcore.status import Status, due_phrase, status
+from evalcore.status import Status, status
+from evalcore.status.wording import due_phrase
 from evalcore.text import count
 from evalcore.topics.drift import drift
 from evalcore.ui import charts, jobs, show, widgets

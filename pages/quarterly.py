@@ -15,7 +15,8 @@ from evalcore.audit.quarterly.verification import (
     CaseToVerify,
 )
 from evalcore.golden.queries import categories
-from evalcore.status import due_phrase, status
+from evalcore.status import status
+from evalcore.status.wording import due_phrase
 from evalcore.text import count
 from evalcore.ui import keyboard, show
 from evalcore.ui.editor import Editor, expectations

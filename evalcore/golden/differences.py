@@ -11,15 +11,6 @@ from evalcore.text import as_text
 MOST_WORDS = 3000
 """Matching is quadratic, so longer texts are shown as wholly changed."""
 
-LABELS = {
-    "input": "Message",
-    "history": "Earlier turns",
-    "expected_output": "Reference answer",
-    "expected_contains": "Must say",
-    "must_not_contain": "Must not say",
-    "scorers": "Further checks",
-}
-
 Marked = list[tuple[str, bool]]
 """A text in pieces, each with whether it changed."""
 
@@ -29,11 +20,6 @@ class Change:
     field: str
     before: str
     after: str
-
-
-def label_of(field: str) -> str:
-    """Name a field as the editor does."""
-    return LABELS.get(field) or field.replace("_", " ").capitalize()
 
 
 def changes(before: Case, after: Case) -> list[Change]:

@@ -27,13 +27,13 @@ from evalcore.store.work_queue import Draft
 
 TRANSITIONS: dict[State, set[State]] = {
     State.PENDING: {State.PENDING, State.APPROVED, State.REJECTED},
-    State.APPROVED: {State.APPROVED, State.CHANGE_PENDING, State.PENDING, State.RETIRED},
+    State.APPROVED: {State.APPROVED, State.CHANGE_PENDING, State.RETIRED},
     State.CHANGE_PENDING: {State.CHANGE_PENDING, State.APPROVED, State.RETIRED},
     State.REJECTED: {State.PENDING},
     State.RETIRED: {State.PENDING, State.APPROVED},
     State.ERASED: set(),
 }
-"""Where each state can lead, apart from erasure. Only undo leads from approved to pending."""
+"""Where each state can lead, apart from erasure and undo."""
 
 
 def new_row(suite: Suite, case: Case, by: str, why: str, position: int) -> CaseRow:
@@ -79,13 +79,13 @@ def reject(session: Session, row: CaseRow, by: str, reason: str) -> None:
         _drop_drafts(row)
     else:
         _enter(row, State.REJECTED, None)
-        REVIEW.finish(row)
+        REVIEW.drop_draft_and_leases(row)
 
 
 def resubmit(session: Session, row: CaseRow, by: str, why: str, position: int) -> None:
     """Queue the current revision for review. An approved one stays in the set meanwhile."""
-    _enter_queue(row, row.approved_revision, position)
-    row.why = why or row.why
+    _enter(row, _waiting_state(row), row.approved_revision)
+    row.position, row.why = position, why or row.why
     record(session, row, "reopened", by, why)
 
 
@@ -131,7 +131,8 @@ def revert(session: Session, row: CaseRow, decision: DecisionRow, position: int)
     """
     before = decision.before
     record(session, row, "undid", decision.by, f"It had been {decision.action}.")
-    _enter_queue(row, before["approved_revision"], position)
+    row.approved_revision, row.position = before["approved_revision"], position
+    row.state = _waiting_state(row)
     row.was_approved, row.drafted_by = before["was_approved"], before["drafted_by"]
     set_current_revision(row, before["revision"])
     typed = before["draft"]
@@ -156,14 +157,13 @@ def _enter(row: CaseRow, state: State, approved_revision: int | None) -> None:
     row.was_approved = row.was_approved or state == State.APPROVED
 
 
-def _enter_queue(row: CaseRow, approved_revision: int | None, position: int) -> None:
-    _enter(row, State.CHANGE_PENDING if approved_revision else State.PENDING, approved_revision)
-    row.position = position
+def _waiting_state(row: CaseRow) -> State:
+    return State.CHANGE_PENDING if row.approved_revision else State.PENDING
 
 
 def _drop_drafts(row: CaseRow) -> None:
     """Forget a reviewer's unfinished edits, and that a model drafted the checks."""
-    REVIEW.finish(row)
+    REVIEW.drop_draft_and_leases(row)
     row.drafted_by = None
 
 

@@ -130,4 +130,4 @@ def record(
     decision = DecisionRow(case_key=row.key, revision=row.revision, action=action, by=by)
     decision.reason, decision.before, decision.at = reason, before, at or now()
     session.add(decision)
-    REVIEW.free(row)
+    REVIEW.end_item_leases(row)

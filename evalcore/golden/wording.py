@@ -18,6 +18,19 @@ SHORTFALL_REASONS: dict[Kind, str] = {
     "adversarial": "The attacks in the logs and the starter set are used up.",
     "regression": "No further log has negative feedback or an error.",
 }
+FIELD_LABELS = {
+    "input": "Message",
+    "history": "Earlier turns",
+    "expected_output": "Reference answer",
+    "expected_contains": "Must say",
+    "must_not_contain": "Must not say",
+    "scorers": "Further checks",
+}
+
+
+def label_of(field: str) -> str:
+    """Name a field as the editor does."""
+    return FIELD_LABELS.get(field) or field.replace("_", " ").capitalize()
 
 
 def state_label(stored: StoredCase) -> str:

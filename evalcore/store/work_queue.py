@@ -35,7 +35,7 @@ class Draft:
 
 @dataclass(frozen=True)
 class WorkQueue(Generic[Item]):
-    """Hands each reviewer one item at a time. Each suite or audit, its scope, has its own line.
+    """Hands each reviewer one item at a time. A scope is the suite or audit that an item is in.
 
     An item that is assigned goes only to its assignees, to each of them. Any other goes to one
     reviewer at a time, whose lease lasts until they decide, move on or walk away.
@@ -71,7 +71,7 @@ class WorkQueue(Generic[Item]):
         places = {key: place for place, key in enumerate(skipped)}
         keys = self.open_to(session, scope, reviewer, waiting)
         if not keys:
-            self.release(session, scope, reviewer)
+            self.end_reviewer_leases(session, scope, reviewer)
             return None
         item = session.get_one(self.table, min(keys, key=lambda key: places.get(key, -1)))
         self.lease(session, item, reviewer)
@@ -79,24 +79,24 @@ class WorkQueue(Generic[Item]):
 
     def lease(self, session: Session, item: Item, reviewer: str) -> None:
         """Make this the one item that a reviewer holds, in place of whoever walked away from it."""
-        self.release(session, item.queue_scope, reviewer, keep=item)
+        self.end_reviewer_leases(session, item.queue_scope, reviewer, keep=item)
         for row in self._rows_of(item):
             if row.reviewer != reviewer and not row.assigned:
                 item.assignments.remove(row)
         self._row_for(item, reviewer).leased_until = now() + LEASE
 
-    def release(
+    def end_reviewer_leases(
         self, session: Session, scope: int, reviewer: str, keep: Item | None = None
     ) -> None:
-        """End a reviewer's leases."""
+        """End one reviewer's leases, on every item of a scope but `keep`."""
         for row in self._rows(session, scope):
             if row.reviewer == reviewer and row.leased_until:
                 item = session.get_one(self.table, _key(row))
                 if item is not keep:
                     _end_lease(item, row)
 
-    def free(self, item: Item) -> None:
-        """End every lease of an item."""
+    def end_item_leases(self, item: Item) -> None:
+        """End every reviewer's lease on one item."""
         for row in self._rows_of(item):
             _end_lease(item, row)
 
@@ -129,11 +129,16 @@ class WorkQueue(Generic[Item]):
             item.drafts.append(row := DraftRow(queue=self.name))
         row.by, row.note, row.content = draft.by, draft.note, draft.content
 
-    def finish(self, item: Item, reviewer: str = "") -> None:
-        """Drop the draft and the leases of an item that has been decided."""
+    def drop_draft(self, item: Item, reviewer: str = "") -> None:
         if row := self._draft_row(item, reviewer):
             item.drafts.remove(row)
-        self.free(item)
+
+    def drop_draft_and_leases(self, item: Item, reviewer: str = "") -> None:
+        """Drop the draft and the leases of an item that has been decided."""
+        self.drop_draft(item, reviewer)
+        self.end_item_leases(item)
+
+    finish = drop_draft_and_leases
 
     def undo(
         self,
@@ -153,7 +158,7 @@ class WorkQueue(Generic[Item]):
             raise InputError(NOTHING_TO_UNDO)
         item, draft = revert(last)
         last.undone = True
-        self.finish(item, reviewer)
+        self.drop_draft_and_leases(item, reviewer)
         if draft:
             self.save_draft(item, draft)
         self.lease(session, item, reviewer)

@@ -10,8 +10,8 @@ import streamlit as st
 from evalcore.cases import KINDS, Case
 from evalcore.errors import InputError
 from evalcore.files.outline import outline, read_outline
-from evalcore.golden.differences import label_of
 from evalcore.golden.review.lint import lint_case
+from evalcore.golden.wording import label_of
 from evalcore.messages import Response, Turn
 from evalcore.scoring.grader import preview
 from evalcore.text import as_text
@@ -280,7 +280,7 @@ def try_checks(case: Case, response: Response, label: str) -> None:
     """Warn of weak checks, and show what the instant ones make of an answer."""
     for flaw in lint_case(case):
         show.notice(flaw, "warn")
-    with suppress(InputError):  # `flaws` has named it.
+    with suppress(InputError):  # `lint_case` has named it.
         if response.output is not None and (marks := preview(case, response)):
             show.heading(label)
             show.scores(marks)

@@ -6,7 +6,8 @@ from typing import Any, Literal
 
 import streamlit as st
 
-from evalcore.golden.differences import Change, Marked, label_of, marked_words
+from evalcore.golden.differences import Change, Marked, marked_words
+from evalcore.golden.wording import label_of
 from evalcore.messages import Message, write_messages
 from evalcore.results import Score
 from evalcore.text import as_text, count

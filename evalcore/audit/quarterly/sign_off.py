@@ -13,9 +13,10 @@ from evalcore.audit.quarterly.verification import LEFT, QUARTER, QUESTIONS, open
 from evalcore.errors import InputError
 from evalcore.files.manifest import SignOff
 from evalcore.golden.coverage import coverage
-from evalcore.golden.differences import changes, label_of
+from evalcore.golden.differences import changes
 from evalcore.golden.exchange.export import record_version
 from evalcore.golden.records import case_rows, content
+from evalcore.golden.wording import label_of
 from evalcore.store.suites import Suite, require_reviewer
 from evalcore.store.tables import CaseRow, QuarterlyRow, VerificationRow, now
 from evalcore.text import count, digest, shorten

@@ -257,4 +257,4 @@ def _close(
 ) -> None:
     waiting.revision, waiting.outcome, waiting.faults = revision, outcome, list(faults)
     waiting.by, waiting.at, waiting.note = by, now(), note.strip()
-    QUEUE.finish(row)
+    QUEUE.drop_draft_and_leases(row)

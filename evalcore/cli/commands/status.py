@@ -6,8 +6,8 @@ from evalcore.text import count
 
 def status(cli: Invocation) -> CommandResult:
     """Say where the suite stands, and when the next checks are due."""
-    from evalcore.status import due_phrase
     from evalcore.status import status as suite_status
+    from evalcore.status.wording import due_phrase
 
     found = suite_status(cli.suite)
     cases, audit = found.cases, found.open_audit

@@ -8,8 +8,7 @@ from evalcore.errors import InputError
 from evalcore.golden import lifecycle
 from evalcore.golden.ids import TakenIds, stem_of
 from evalcore.golden.lifecycle import new_row
-from evalcore.golden.records import content, revise
-from evalcore.golden.review.queue import make_way
+from evalcore.golden.records import REVIEW, content, queue_ends, revise
 from evalcore.logs.search import StoredLog
 from evalcore.results import CaseResult
 from evalcore.store.holdout_filter import held_out_logs
@@ -75,7 +74,8 @@ def _as_regression(case: Case, went_wrong: str, ticket: str) -> Case:
 
 def _queue(session: Session, suite: Suite, row: CaseRow | None, case: Case, by: str) -> CaseRow:
     why = f"{by} reported a failure: {case.metadata['went_wrong']}"
-    first = make_way(session, suite, by)
+    first = queue_ends(session, suite)[0]
+    REVIEW.end_reviewer_leases(session, suite.key, by)
     if row is None:
         row = new_row(suite, case, by, why, first)
         session.add(row)

@@ -97,7 +97,8 @@ def restore(suite: Suite, case_id: str, by: str) -> None:
     """Put a retired case back in the set, as it was last approved."""
     with suite.writing() as session:
         row = case_row(session, suite, case_id)
-        if row.state.status != "retired":
-            raise InputError(f"{case_id} is {row.state.status}, not retired.")
+        if row.state != State.RETIRED:
+            state = "erased" if row.state == State.ERASED else row.state.status
+            raise InputError(f"{case_id} is {state}, not retired.")
         lifecycle.approve(session, suite, row, require_reviewer(by), "Restored.")
         families.assign_sides(session, suite, [row])

@@ -126,17 +126,12 @@ def reopen(suite: Suite, case_id: str, reviewer: str, why: str = "") -> None:
     """Put a case first in the queue. An approved one stays in the set meanwhile."""
     reviewer = require_reviewer(reviewer)
     with suite.writing() as session:
-        row, first = case_row(session, suite, case_id), make_way(session, suite, reviewer)
+        row, first = case_row(session, suite, case_id), queue_ends(session, suite)[0]
+        REVIEW.end_reviewer_leases(session, suite.key, reviewer)
         if row.state in WAITING:
             row.position, row.why = first, why or row.why
         else:
             lifecycle.resubmit(session, row, reviewer, why, first)
-
-
-def make_way(session: Session, suite: Suite, reviewer: str) -> int:
-    """End a reviewer's lease, and return the position that makes a case their next."""
-    REVIEW.release(session, suite.key, reviewer)
-    return queue_ends(session, suite)[0]
 
 
 def undo(suite: Suite, reviewer: str) -> str:

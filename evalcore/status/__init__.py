@@ -100,9 +100,3 @@ def status(suite: Suite) -> Status:
         quarterly_audit=Due((since + QUARTER).date()) if since and cases.approved else None,
         open_audit=next((audit for audit in audits(suite) if not audit.signed), None),
     )
-
-
-def due_phrase(due: Due) -> str:
-    if due.on == now().date():
-        return "due today"
-    return f"{'overdue since' if due.is_due else 'due on'} {due.on.day} {due.on:%B %Y}"
