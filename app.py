@@ -1,5 +1,7 @@
 """The app's entry point: `streamlit run app.py`."""
 
-from evalcore.ui.navigation import navigate
+from evalcore.ui.navigation import keep_suite_in_address, navigate
 
-navigate().run()
+page = navigate()
+keep_suite_in_address()
+page.run()

@@ -1,7 +1,7 @@
 """A golden case: one input, and what a good answer to it must be."""
 
 import difflib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from typing import Any, Literal, Self, get_args
 
@@ -107,6 +107,10 @@ class Case(BaseModel):
     def edit(self, **changes: Any) -> Self:
         """Return a validated copy with these fields changed."""
         return self.parse(self.to_json() | changes)
+
+    def with_fields_of(self, other: "Case", names: Iterable[str]) -> Self:
+        """Return a copy with another case's values of these fields."""
+        return self.model_copy(update={name: getattr(other, name) for name in names})
 
     def to_json(self) -> dict[str, Any]:
         """Return the case as a golden file holds it, without its empty fields."""

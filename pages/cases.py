@@ -18,27 +18,36 @@ from evalcore.golden.wording import state_label
 from evalcore.text import count, shorten
 from evalcore.ui import charts, show, widgets
 from evalcore.ui.case_view import case_detail
+from evalcore.ui.forms import Form
 from evalcore.ui.navigation import go
 from evalcore.ui.shell import PageContext, done, empty, errors_shown, page
 
-PAGE = 100
+PAGE, CHOSEN = 100, "case"
 STATUSES = ("approved", "pending", "rejected", "retired")
+
+
+def close_case() -> None:
+    st.query_params.pop(CHOSEN, None)
 
 
 def filters(app: PageContext) -> CaseQuery:
     words, *columns = st.columns([2, 1, 1, 1])
     text = words.text_input(
-        "Search", key="search", placeholder="Words, an id or a #tag", bind="query-params"
+        "Search",
+        key="search",
+        on_change=close_case,
+        placeholder="Words, an id or a #tag",
+        bind="query-params",
     )
     chosen = []
     options = {"Status": STATUSES, "Kind": KINDS, "Category": categories(app.suite)}
     for column, (label, names) in zip(columns, options.items(), strict=True):
         with column:
-            chosen.append(widgets.choice(label, names, label.lower()))
+            chosen.append(widgets.choice(label, names, label.lower(), on_change=close_case))
     return CaseQuery(text, *chosen)
 
 
-def listing(app: PageContext, query: CaseQuery, held_out: int) -> list[StoredCase]:
+def listing(app: PageContext, query: CaseQuery, held_out: int) -> None:
     total, table = count_cases(app.suite, query), st.container()
     with st.container(horizontal=True, vertical_alignment="center"):
         show.quiet(
@@ -56,41 +65,42 @@ def listing(app: PageContext, query: CaseQuery, held_out: int) -> list[StoredCas
         | {"Kind": e.case.kind, "Category": e.case.category, "Tags": ", ".join(e.case.tags)}
         for e in entries
     ]
-    with table:
-        chosen = (
-            widgets.pick(entries, rows, "cases", many=True, Id=230, Message=420) if rows else []
-        )
-    return entries if total == 1 else chosen
+    if total == 1 and entries and not st.query_params.get_all(CHOSEN):
+        st.query_params[CHOSEN] = entries[0].case.id
+    if rows:
+        with table:
+            widgets.pick(entries, rows, CHOSEN, lambda e: e.case.id, many=True, Id=230, Message=420)
 
 
 def bulk(app: PageContext, entries: list[StoredCase]) -> None:
     app.ask_name()
     ids, tags = [e.case.id for e in entries], sorted({tag for e in entries for tag in e.case.tags})
-    with st.form("bulk"):
+    form = Form(app, "refile")
+    with st.container(border=True):
         first, second, third = st.columns(3)
         category = first.selectbox(
             "New category",
-            categories(app.suite),
-            None,
             placeholder="Leave as it is",
             accept_new_options=True,
+            **form.choice("category", categories(app.suite)),
         )
         add = second.multiselect(
-            "Add tags", tags, accept_new_options=True, placeholder="Type a tag"
+            "Add tags", placeholder="Type a tag", **form.choices("add", tags, open_=True)
         )
-        remove = third.multiselect("Remove tags", tags)
+        remove = third.multiselect("Remove tags", **form.choices("remove", tags))
         with st.container(horizontal=True):
-            if st.form_submit_button(f"Change {count(len(ids), 'case')}", type="primary"):
+            if st.button(f"Change {count(len(ids), 'case')}", type="primary"):
                 changed = curation.refile(
                     app.suite, ids, app.person, category=category, add=add, remove=remove
                 )
+                form.clear()
                 done(f"{count(changed, 'case')} changed.")
-            if st.form_submit_button("Make variations of them"):
+            if st.button("Make variations of them"):
                 st.session_state["to-vary"] = ids
                 go("variations")
 
 
-def weak(app: PageContext) -> list[StoredCase]:
+def weak(app: PageContext) -> None:
     found = weak_cases(app.suite)
     if not found:
         show.notice(
@@ -98,13 +108,13 @@ def weak(app: PageContext) -> list[StoredCase]:
             "that its near-duplicate contradicts.",
             "good",
         )
-        return []
+        return
     rows = [{"Id": name, "Why it is weak": " ".join(problems)} for name, problems in found.items()]
-    return [get_case(app.suite, name) for name in widgets.pick(list(found), rows, "weak", Id=260)]
+    widgets.pick(list(found), rows, CHOSEN, str, Id=260)
 
 
 with page("cases", "Every case that is not held out, with each revision and who decided.") as app:
-    cases, chosen = case_counts(app.suite), []
+    cases = case_counts(app.suite)
     if cases.is_empty:
         empty("The set has no cases yet.", "propose", "write", "spreadsheets")
     every, mix, flagged = st.tabs(
@@ -112,7 +122,7 @@ with page("cases", "Every case that is not held out, with each revision and who 
     )
     if every.open:
         with every:
-            chosen = listing(app, filters(app), cases.holdout)
+            listing(app, filters(app), cases.holdout)
     if mix.open:
         left, right = mix.columns(2, gap="large")
         with left:
@@ -126,8 +136,10 @@ with page("cases", "Every case that is not held out, with each revision and who 
             )
     if flagged.open:
         with flagged:
-            chosen = weak(app)
+            weak(app)
     with errors_shown():
+        ids = [] if mix.open else st.query_params.get_all(CHOSEN)
+        chosen = [get_case(app.suite, name) for name in ids]
         if len(chosen) == 1:
             case_detail(app, chosen[0])
         elif chosen and app.can("reviewer"):

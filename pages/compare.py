@@ -32,7 +32,7 @@ def flipped(comparison: Comparison) -> None:
         }
         for name in ids
     ]
-    name = (widgets.pick(ids, rows, "flipped", A=60, B=60, Message=520) or ids)[0]
+    name = (widgets.pick(ids, rows, "flipped", str, A=60, B=60, Message=520) or ids)[0]
     with st.container(border=True):
         show.heading(name)
         show.conversation(b[name].case.messages, b[name].case.input)

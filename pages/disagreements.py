@@ -98,7 +98,7 @@ def browse(queue: list[Disagreement]) -> None:
         }
         for d in queue
     ]
-    sides((widgets.pick(queue, rows, "settled") or queue)[0])
+    sides((widgets.pick(queue, rows, "item", lambda d: d.id) or queue)[0])
 
 
 def second_judge(app: PageContext, audit: str, busy: bool) -> None:

@@ -9,9 +9,10 @@ from evalcore.golden.queries import CaseCounts, case_counts
 from evalcore.golden.wording import version_changes, version_label
 from evalcore.text import count, shorten
 from evalcore.ui import show, widgets
+from evalcore.ui.forms import Form
 from evalcore.ui.shell import PageContext, done, empty, errors_shown, page
 
-NOW, MOST_SHOWN, ZIP = "now", 50, "application/zip"
+NOW, MOST_SHOWN = "now", 50
 
 
 def contents(cases: CaseCounts) -> str:
@@ -29,24 +30,23 @@ def download(app: PageContext) -> None:
         "goes into the log of looks. Engineers unpack it into their repository, and run:"
     )
     st.code("evalcore init\nevalcore run evals/golden.json", "shell")
-    st.download_button(
+    widgets.download(
         "Download the set",
         lambda: export(app.suite, app.person).zipped(),
         "golden-set.zip",
-        ZIP,
-        type="primary",
-        icon=":material/download:",
+        primary=True,
     )
 
 
 def freeze(app: PageContext) -> None:
     st.subheader("Freeze a version")
-    with st.form("freeze", clear_on_submit=True, border=False):
-        name = st.text_input("Name", placeholder="2026-Q4")
-        note = st.text_input("Note", placeholder="What this version is for")
-        if st.form_submit_button("Freeze"):
-            frozen = versions.freeze(app.suite, name, note, app.person)
-            done(f"Frozen as {version_label(frozen)}.")
+    form = Form(app, "freeze")
+    name = st.text_input("Name", placeholder="2026-Q4", **form.value("name"))
+    note = st.text_input("Note", placeholder="What this version is for", **form.value("note"))
+    if st.button("Freeze"):
+        frozen = versions.freeze(app.suite, name, note, app.person)
+        form.clear()
+        done(f"Frozen as {version_label(frozen)}.")
 
 
 def history(app: PageContext, known: list[Version]) -> None:
@@ -69,12 +69,10 @@ def history(app: PageContext, known: list[Version]) -> None:
         older = widgets.addressed("Version", names, "older")
         newer = widgets.addressed("Compared with", {NOW: "The set as it is now"} | names, "newer")
         if app.can("reviewer"):
-            st.download_button(
+            widgets.download(
                 f"Download version {older}",
                 lambda: versions.export_version(app.suite, older, app.person).zipped(),
                 f"golden-set-{older}.zip",
-                ZIP,
-                icon=":material/download:",
             )
     first, last = (older, NOW) if newer == NOW else sorted((older, newer), key=int)
     found = versions.compare_versions(app.suite, first, None if last == NOW else last)

@@ -20,32 +20,42 @@ from evalcore.settings import Scale
 from evalcore.text import count, shorten
 from evalcore.ui import jobs, show, widgets
 from evalcore.ui.audit_view import audit_choice
+from evalcore.ui.forms import Form
 from evalcore.ui.shell import PageContext, done, empty, errors_shown, page
 
 
 def candidate_form(app: PageContext, rubrics: list[str]) -> JudgeCandidate:
-    judge = app.settings.judge
+    judge, form = app.settings.judge, Form(app, "judge")
     left, right = st.columns(2, gap="large")
     with left:
         old = st.selectbox(
             "Rubric to rewrite", rubrics, format_func=lambda text: shorten(text, 90) or "None"
         )
-        new = st.text_area("Its new wording", old, key=f"rubric-{old}", height=150)
+        new = st.text_area("Its new wording", height=150, **form.value(f"rubric-{old}", old))
     with right:
         model = widgets.model_choice("Model", judges(app.settings), "candidate")
         instructions = st.text_area(
-            "Further instructions, for every case", judge.instructions, height=68
+            "Further instructions, for every case",
+            height=68,
+            **form.value("instructions", judge.instructions),
         )
         a, b, c = st.columns(3)
         scales: list[Scale] = [s for s in get_args(Scale) if s != "choices" or judge.choices]
-        scale = a.selectbox("Scale", scales, scales.index(judge.scale))
-        mark = b.number_input("Pass mark", 0.0, 1.0, judge.pass_mark, 0.1, placeholder="The usual")
+        scale = a.selectbox("Scale", **form.choice("scale", scales, judge.scale))
+        mark = b.number_input(
+            "Pass mark",
+            0.0,
+            1.0,
+            step=0.1,
+            placeholder="The usual",
+            **form.value("mark", judge.pass_mark),
+        )
         examples = c.number_input(
             "Examples",
             0,
             20,
-            0,
             help="Settled labels to put in its prompt. They are left out of the measure.",
+            **form.value("examples", 0),
         )
     rubric = new.strip() if new.strip() != old else None
     return JudgeCandidate(

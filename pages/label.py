@@ -15,6 +15,7 @@ from evalcore.logs.reading.scales import Scale
 from evalcore.text import count, listing
 from evalcore.ui import keyboard, show, widgets
 from evalcore.ui.audit_view import audit_choice, exchange, standard
+from evalcore.ui.forms import Form
 from evalcore.ui.keyboard import ItemView
 from evalcore.ui.navigation import link
 from evalcore.ui.shell import PageContext, done, errors_shown, page, tell
@@ -60,13 +61,15 @@ def sample_form(app: PageContext, audit: str, sampled: int) -> None:
 
 
 def sharing(app: PageContext, audit: str) -> None:
-    with st.form("share", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
+    form = Form(app, "share", audit)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
         help_ = "As they appear on the record: their email addresses, where login is on."
-        people = st.multiselect(
-            "Reviewers", [app.person], [app.person], help=help_, accept_new_options=True
+        form.typed.setdefault("people", [app.person])
+        people = st.multiselect("Reviewers", help=help_, **form.choices("people", [], open_=True))
+        overlap = st.number_input(
+            "Labelled twice, %", 0, 100, step=10, width=160, **form.value("overlap", 20)
         )
-        overlap = st.number_input("Labelled twice, %", 0, 100, 20, 10, width=160)
-        if st.form_submit_button("Share it out"):
+        if st.button("Share it out"):
             assigned = assign_reviewers(app.suite, audit, people, overlap / 100)
             shares = listing(f"{number} to {name}" for name, number in assigned.items())
             done(f"Shared out: {shares or 'nothing was left'}.")
@@ -74,9 +77,7 @@ def sharing(app: PageContext, audit: str) -> None:
 
 def spreadsheet(app: PageContext, audit: str) -> None:
     sheet = partial(labelling.blind_sheet, app.suite, audit, app.person, "xlsx")
-    st.download_button(
-        "Download your part as Excel", sheet, "labels.xlsx", icon=":material/download:"
-    )
+    widgets.download("Download your part as Excel", sheet, "labels.xlsx")
     source = widgets.upload(
         "The sheet, with pass, fail, unsure or a rating in its label column", "labels"
     )
@@ -113,13 +114,16 @@ def verdicts_form(app: PageContext) -> None:
     source = widgets.upload(
         "A table with id, input, output, and judge_verdict or judge_score", "verdicts"
     )
-    name = st.text_input("A name for these verdicts", source.path.stem if source else "")
+    form = Form(app, "verdicts")
+    suggested = source.path.stem if source else ""
+    name = st.text_input("A name for these verdicts", **form.value("name", suggested))
     if not source:
         return
     column = verdicts_in(source.name, list(source))
     mark = score_field(column.name) if column.is_rated else None
     if st.button("Import the verdicts", disabled=column.is_rated and mark is None):
         report = import_verdicts(app.suite, source, name, app.person, mark=mark)
+        form.clear()
         st.query_params["audit"] = name
         imported(report)
 

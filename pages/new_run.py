@@ -16,6 +16,7 @@ from evalcore.runs.history import list_runs, refuse_held_out
 from evalcore.runs.wording import run_label
 from evalcore.text import count, shorten
 from evalcore.ui import jobs, show, widgets
+from evalcore.ui.forms import Form
 from evalcore.ui.run_view import target_and_judge
 from evalcore.ui.shell import PageContext, empty, page
 
@@ -23,15 +24,14 @@ RULES = {"fixed": "A fixed number of points", "significant": "More than chance e
 
 
 def prompts(app: PageContext, target: str) -> dict[str, Any]:
-    own = resolve_target(target, app.settings).record
+    own, form = resolve_target(target, app.settings).record, Form(app, "prompts", target)
     left, right = st.columns(2)
     return {
-        "system": left.text_area("System prompt", own.system or "", key=f"system-{target}"),
+        "system": left.text_area("System prompt", **form.value("system", own.system or "")),
         "template": right.text_area(
             "Prompt template",
-            own.template or "",
-            key=f"template-{target}",
             placeholder="Optional. {{input}} stands for the message.",
+            **form.value("template", own.template or ""),
         ),
     }
 
@@ -53,47 +53,56 @@ def rendered(target: ModelTarget, cases: list[Case]) -> None:
 
 def options(app: PageContext, cases: list[Case]) -> dict[str, Any]:
     settings, runs = app.settings, {run.number: run_label(run) for run in list_runs(app.suite)}
-    with st.expander("Filters, trials, spending and the gate"):
+    form = Form(app, "run")
+    with st.expander("Filters, trials, spending and the gate", bool(form.typed)):
         a, b, c = st.columns(3)
         tags = a.multiselect(
-            "Tags", sorted({tag for case in cases for tag in case.tags}), placeholder="All"
+            "Tags",
+            placeholder="All",
+            **form.choices("tags", sorted({tag for case in cases for tag in case.tags})),
         )
         categories = b.multiselect(
-            "Categories", sorted({case.category for case in cases}), placeholder="All"
+            "Categories",
+            placeholder="All",
+            **form.choices("categories", sorted({case.category for case in cases})),
         )
-        kinds = c.multiselect("Kinds", KINDS, placeholder="All")
+        kinds = c.multiselect("Kinds", placeholder="All", **form.choices("kinds", KINDS))
         return {
             "only": Filter(tuple(tags), tuple(categories), tuple(kinds)),
             "trials": a.number_input(
-                "Trials of each case", 1, max(20, settings.run.trials), settings.run.trials
+                "Trials of each case",
+                1,
+                max(20, settings.run.trials),
+                **form.value("trials", settings.run.trials),
             ),
             "max_cost": b.number_input(
                 "Spending limit, in US dollars",
                 1e-4,
-                None,
-                settings.run.max_cost,
-                1.0,
+                step=1.0,
                 placeholder="None",
+                **form.value("max_cost", settings.run.max_cost),
             ),
             "threshold": c.number_input(
-                "Lowest pass rate", 0.0, 1.0, settings.gate.threshold, 0.05
+                "Lowest pass rate",
+                0.0,
+                1.0,
+                step=0.05,
+                **form.value("threshold", settings.gate.threshold),
             ),
             "baseline_run": a.selectbox(
                 "Baseline",
-                list(runs),
-                None,
-                runs.__getitem__,
+                format_func=runs.__getitem__,
                 placeholder=settings.gate.baseline or "None",
+                **form.choice("baseline", list(runs)),
             ),
             "rule": b.selectbox(
                 "Fail on a drop of",
-                list(RULES),
-                list(RULES).index(settings.gate.rule),
-                RULES.__getitem__,
+                format_func=RULES.__getitem__,
+                **form.choice("rule", list(RULES), settings.gate.rule),
             ),
             "batch": st.toggle(
                 "Use Anthropic's Message Batches: half the price, but up to a day",
-                settings.run.batch,
+                **form.value("batch", settings.run.batch),
             ),
         }
 
@@ -123,7 +132,11 @@ with page(
     given = prompts(app, target) if is_model(target, app.settings) else {}
     preview = st.container()
     given |= options(app, cases) | {
-        "description": st.text_input("Description", placeholder="What this run tries")
+        "description": st.text_input(
+            "Description",
+            placeholder="What this run tries",
+            **Form(app, "run description").value("text"),
+        )
     }
     spec = spec.model_copy(update=given)
     chosen = [case for case in cases if spec.only.admits(case)]

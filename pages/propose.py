@@ -10,6 +10,7 @@ from evalcore.logs.search import find_logs
 from evalcore.store.suites import Profile
 from evalcore.text import count
 from evalcore.ui import charts, jobs, widgets
+from evalcore.ui.forms import Form
 from evalcore.ui.shell import PageContext, empty, errors_shown, page
 
 
@@ -36,10 +37,13 @@ with page("propose", PURPOSE, "reviewer") as app:
         empty("Cases are proposed from logs, and there are none yet.", "import_logs", "write")
     target, cases = app.suite.profile().mix, case_counts(app.suite)
     left, right = st.columns(2, gap="large")
-    with left, st.form("proposal"), errors_shown():
-        size = st.number_input("How many cases", 1, 5000, 50, 10, width=200)
-        mix = widgets.mix_fields(target)
-        if st.form_submit_button("Propose", type="primary", disabled=busy):
+    with left, st.container(border=True), errors_shown():
+        form = Form(app, "proposal")
+        size = st.number_input(
+            "How many cases", 1, 5000, step=10, width=200, **form.value("size", 50)
+        )
+        mix = widgets.mix_fields(form, target)
+        if st.button("Propose", type="primary", disabled=busy):
             jobs.start(
                 app, ProposalJob(by=app.person, size=size, mix=Profile().override(mix=mix).mix)
             )

@@ -1,5 +1,6 @@
 """Check a sample of the set, and sign the record."""
 
+from dataclasses import dataclass, replace
 from functools import partial
 
 import streamlit as st
@@ -14,38 +15,63 @@ from evalcore.audit.quarterly.verification import (
     Audit,
     CaseToVerify,
 )
+from evalcore.audit.quarterly.wording import why_chosen
+from evalcore.golden.drafts import CaseDraft, OpenDraft, open_draft
 from evalcore.golden.queries import categories
 from evalcore.status import status
 from evalcore.status.wording import due_phrase
 from evalcore.text import count
-from evalcore.ui import keyboard, show
+from evalcore.ui import keyboard, show, widgets
 from evalcore.ui.editor import Editor, expectations
+from evalcore.ui.forms import Form
 from evalcore.ui.keyboard import ItemView
+from evalcore.ui.merge_view import colleagues_change
 from evalcore.ui.shell import PageContext, done, empty, errors_shown, page
 
 CORRECTING = "correcting"
 
 
-def answers(check: CaseToVerify, view: ItemView) -> tuple[list[str], str]:
-    """Return the questions that were answered no, and the note."""
-    faults = [name for name in QUESTIONS if st.session_state.get(f"{name}-{view.key}") == "No"]
-    return faults, view.noted(check.note)
+@dataclass(frozen=True)
+class AuditItem:
+    """The case in hand, with what each key does to it."""
 
+    app: PageContext
+    check: CaseToVerify
+    opened: OpenDraft
+    view: ItemView
 
-def confirm(app: PageContext, check: CaseToVerify, view: ItemView) -> str:
-    verification.confirm(app.suite, check, app.person, *answers(check, view))
-    return "Confirmed."
+    @property
+    def editor(self) -> Editor:
+        return Editor(self.opened.draft.case, self.view.key, self.view.callback(self.save_draft))
 
+    @property
+    def typed(self) -> CaseDraft:
+        draft = self.opened.draft
+        faults = tuple(name for name in QUESTIONS if self.answer(name) == "No")
+        note = self.view.noted(draft.note)
+        return replace(draft, case=self.editor.typed(), faults=faults, note=note)
 
-def correct(app: PageContext, check: CaseToVerify, view: ItemView) -> str:
-    corrected = Editor(check.case, view.key).read()
-    verification.correct(app.suite, check, corrected, app.person, *answers(check, view))
-    return "Corrected."
+    def answer(self, question: str) -> str:
+        stored = "No" if question in self.opened.draft.faults else "Yes"
+        return str(st.session_state.get(f"answer-{question}-{self.view.key}", stored))
 
+    def save_draft(self) -> None:
+        verification.save_draft(self.app.suite, self.typed, self.app.person)
 
-def retire(app: PageContext, check: CaseToVerify, view: ItemView) -> str:
-    verification.retire(app.suite, check, app.person, *answers(check, view))
-    return "Retired."
+    def confirm(self) -> str:
+        typed = self.typed
+        verification.confirm(self.app.suite, self.check, self.app.person, typed.faults, typed.note)
+        return "Confirmed."
+
+    def correct(self) -> str:
+        correction = replace(self.typed, case=self.editor.read())
+        verification.correct(self.app.suite, correction, self.app.person)
+        return "Corrected."
+
+    def retire(self) -> str:
+        typed = self.typed
+        verification.retire(self.app.suite, self.check, self.app.person, typed.faults, typed.note)
+        return "Retired."
 
 
 def undo(app: PageContext) -> str:
@@ -54,40 +80,52 @@ def undo(app: PageContext) -> str:
 
 
 def work_on(app: PageContext, audit: Audit, check: CaseToVerify) -> None:
-    case, view = check.case, ItemView.of(check.case.id, check.revision)
-    correcting = st.session_state.get(CORRECTING) == view.key
+    case = check.case
+    opened = open_draft(app.suite, verification.DRAFTS, case.id, app.person)
+    view = ItemView.of(app.suite.key, case.id, opened.draft.revision)
+    item, mode = AuditItem(app, check, opened, view), (audit.number, case.id)
+    correcting = st.session_state.get(CORRECTING) == mode
     bar = keyboard.bar()
     show.heading(
         case.id,
         case.kind,
         case.category,
         "held out: this look is logged" if check.held_out else None,
-        below=check.why,
+        below=why_chosen(check),
     )
+    colleagues_change(app, verification.DRAFTS, opened, view.key)
     left, right = st.columns(2, gap="medium")
     with left:
         show.conversation(case.messages, case.input, case.context)
         for name, question in QUESTIONS.items():
             # Radio buttons would keep the focus, and with it the keys.
-            key = f"{name}-{view.key}"
-            st.segmented_control(question, ["Yes", "No"], default="Yes", required=True, key=key)
-        view.note(check.note, partial(verification.save_note, app.suite, check, app.person))
+            st.segmented_control(
+                question,
+                ["Yes", "No"],
+                default=item.answer(name),
+                required=True,
+                key=f"answer-{name}-{view.key}",
+                on_change=view.callback(item.save_draft),
+            )
+        view.note(opened.draft.note, lambda _: item.save_draft())
     with right:
         if correcting:
-            Editor(case, view.key).draw_in_one_column(partial(categories, app.suite))
+            item.editor.draw_in_one_column(partial(categories, app.suite))
         else:
+            if opened.is_edited:
+                show.notice("A correction is begun, but not saved. Correct opens it.", "warn")
             show.heading("A good answer")
             expectations(case)
+    # These two decide on the revision that is shown, which may be newer than the draft's.
+    shown = ItemView.of(app.suite.key, case.id, check.revision)
     with bar:
         if correcting:
-            view.button(
-                "Save the correction", "A", partial(correct, app, check, view), primary=True
-            )
+            view.button("Save the correction", "A", item.correct, primary=True)
         else:
-            view.button("Confirm", "A", partial(confirm, app, check, view), primary=True)
-        flip = partial(keyboard.toggle, CORRECTING, view.key)
+            shown.button("Confirm", "A", item.confirm, primary=True)
+        flip = partial(keyboard.toggle, CORRECTING, mode)
         st.button("Back" if correcting else "Correct", key="correct", shortcut="E", on_click=flip)
-        view.button("Retire", "X", partial(retire, app, check, view))
+        shown.button("Retire", "X", item.retire)
         view.button("Undo", "U", partial(undo, app))
         keyboard.progress_line(
             f"{audit.size - audit.left} of {audit.size} checked. You can stop, and go on later."
@@ -100,12 +138,13 @@ def finish(app: PageContext, audit: Audit) -> None:
         empty(f"Other auditors hold the last {count(audit.left, 'case')}.")
     outcomes = ", ".join(f"{number} {name}" for name, number in audit.outcomes.items())
     show.notice(f"Every case is checked: {outcomes}. Signing freezes the record.", "good")
-    with st.form("sign"):
-        statement = st.text_area(
-            "Statement", placeholder="Optional: what you found, and what should follow"
-        )
-        if st.form_submit_button("Sign off", type="primary"):
-            done(f"Audit {sign_off(app.suite, app.person, statement)} is signed.")
+    form = Form(app, "sign", audit.number)
+    hint = "Optional: what you found, and what should follow"
+    statement = st.text_area("Statement", placeholder=hint, **form.value("statement"))
+    if st.button("Sign off", type="primary"):
+        number = sign_off(app.suite, app.person, statement)
+        form.clear()
+        done(f"Audit {number} is signed.")
 
 
 def start(app: PageContext) -> None:
@@ -132,14 +171,7 @@ def records(app: PageContext, signed: list[Audit]) -> None:
                     ),
                 )
             report = partial(html_report, app.suite, audit.number)
-            st.download_button(
-                "Download the report",
-                report,
-                f"audit-{audit.number}.html",
-                "text/html",
-                key=f"report-{audit.number}",
-                icon=":material/download:",
-            )
+            widgets.download("Download the report", report, f"audit-{audit.number}.html")
 
 
 with page(

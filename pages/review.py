@@ -9,7 +9,9 @@ from streamlit.delta_generator import DeltaGenerator
 from evalcore.cases import KINDS, Case
 from evalcore.engine.reports.wording import model_label
 from evalcore.errors import InputError
+from evalcore.golden.conflicts import ConflictError
 from evalcore.golden.differences import changes
+from evalcore.golden.drafts import REVIEW_DRAFTS, OpenDraft, open_draft
 from evalcore.golden.queries import StoredCase, case_counts, categories
 from evalcore.golden.records import VARIATION, lineage_of
 from evalcore.golden.review import queue
@@ -20,10 +22,13 @@ from evalcore.ui import keyboard, show
 from evalcore.ui.case_view import headline, logged_response, neighbours
 from evalcore.ui.editor import Editor, current, expectations, try_checks
 from evalcore.ui.keyboard import ItemView, toggle
+from evalcore.ui.merge_view import colleagues_change
 from evalcore.ui.shell import PageContext, empty, fragment, page
 
 REASONS = ("Not a real request", "Repeats another case", "Out of scope", "Changes the meaning")
 EDITOR_OPEN, REJECTING, OPENED = "editor-open", "rejecting", "opened-held-out"
+PINNED = "case"
+"""The address's parameter for a case that is shown whatever the filter, until it is decided."""
 
 
 @dataclass(frozen=True)
@@ -32,26 +37,30 @@ class ReviewItem:
 
     app: PageContext
     entry: StoredCase
+    opened: OpenDraft
     view: ItemView
 
     @property
     def editor(self) -> Editor:
-        draft = self.entry.draft and self.entry.draft.content
-        case = Case.model_validate(draft) if draft else self.entry.case
-        return Editor(case, self.view.key, self.view.callback(self.save_draft))
+        return Editor(self.opened.draft.case, self.view.key, self.view.callback(self.save_draft))
 
     @property
     def note(self) -> str:
-        return self.view.noted(self.entry.draft.note if self.entry.draft else "")
+        return self.view.noted(self.opened.draft.note)
 
     def save_draft(self) -> None:
-        case, revision = self.editor.read(), self.entry.revision
-        queue.save_draft(self.app.suite, case, revision, self.app.person, self.note)
+        st.query_params[PINNED] = self.entry.case.id
+        typed = replace(self.opened.draft, case=self.editor.typed(), note=self.note)
+        queue.save_draft(self.app.suite, typed, self.app.person)
 
     def approve(self) -> str:
-        queue.approve(
-            self.app.suite, self.editor.read(), self.entry.revision, self.app.person, self.note
-        )
+        case, revision = self.editor.read(), self.opened.draft.revision
+        try:
+            queue.approve(self.app.suite, case, revision, self.app.person, self.note)
+        except ConflictError:
+            st.query_params[PINNED] = case.id
+            raise
+        unpin()
         return "Approved."
 
     def reject(self, reason: str) -> str:
@@ -59,17 +68,38 @@ class ReviewItem:
         if not why:
             raise InputError("Write your reason in the note, or choose one.")
         queue.reject(self.app.suite, self.entry.case.id, self.entry.revision, self.app.person, why)
+        unpin()
+        if self.entry.approved:
+            return "Rejected the change. The case stays in the set, unless retired under Cases."
         return "Rejected."
 
     def skip(self) -> str:
         queue.skip(self.app.suite, self.entry.case.id, self.entry.revision, self.app.person)
+        unpin()
         return "Skipped."
 
 
+def unpin() -> None:
+    st.query_params.pop(PINNED, None)
+
+
 def undo_button(app: PageContext, view: ItemView) -> None:
-    view.button(
-        "Undo", "U", lambda: f"Took back your decision on {queue.undo(app.suite, app.person)}."
-    )
+    def undo() -> str:
+        case_id = st.query_params[PINNED] = queue.undo(app.suite, app.person)
+        return f"Took back your decision on {case_id}."
+
+    view.button("Undo", "U", undo)
+
+
+def take(app: PageContext, kind: str | None) -> StoredCase | None:
+    if PINNED not in st.query_params:
+        return queue.take_next(app.suite, app.person, kind)
+    try:
+        return queue.take_case(app.suite, app.person, st.query_params[PINNED])
+    except InputError as error:
+        show.notice(str(error), "warn")
+        st.button("Next case", type="primary", on_click=unpin)
+        st.stop()
 
 
 def keys(item: ReviewItem) -> None:
@@ -115,6 +145,7 @@ def work_on(item: ReviewItem, bar: DeltaGenerator) -> None:
     app, entry, editor = item.app, item.entry, item.editor
     case = current(editor)
     headline(replace(entry, case=case), status=False)
+    colleagues_change(app, REVIEW_DRAFTS, item.opened, item.view.key)
     left, right = st.columns(2, gap="medium")
     with left:
         logged = question(app, entry, case)
@@ -166,12 +197,13 @@ def review_next(app: PageContext) -> None:
             [*KINDS, VARIATION],
             None,
             key="queue",
+            on_change=unpin,
             placeholder="Every kind",
             bind="query-params",
             label_visibility="collapsed",
             width=150,
         )
-    entry = queue.take_next(app.suite, app.person, kind)
+    entry = take(app, kind)
     if entry is None:
         cases = case_counts(app.suite)
         with bar:
@@ -179,7 +211,9 @@ def review_next(app: PageContext) -> None:
             keyboard.progress_line(f"{cases.approved:,} approved.")
         others = " The rest are of another kind, or in others' hands." if cases.pending else ""
         empty(f"Nothing is waiting for you.{others}", "export", "propose", "variations")
-    item = ReviewItem(app, entry, ItemView.of(entry.case.id, entry.revision))
+    opened = open_draft(app.suite, REVIEW_DRAFTS, entry.case.id, app.person)
+    view = ItemView.of(app.suite.key, entry.case.id, opened.draft.revision)
+    item = ReviewItem(app, entry, opened, view)
     if entry.held_out and st.session_state.get(OPENED) != entry.case.id:
         open_held_out(item)
         st.stop()

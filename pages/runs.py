@@ -46,7 +46,10 @@ def cases(app: PageContext, results: Results) -> None:
         }
         for r in listed
     ]
-    chosen = widgets.pick(listed, rows, "results", Outcome=80, Message=300, Why=380) or listed
+    chosen = (
+        widgets.pick(listed, rows, "result", lambda r: r.id, Outcome=80, Message=300, Why=380)
+        or listed
+    )
     with st.container(border=True):
         result_detail(app, chosen[0])
 
@@ -58,11 +61,8 @@ with page("runs", "See how a system did on the set, and why each case failed.") 
         if runs:
             number = run_choice("Run", runs, "run")
             results = load_run(app.suite, number)
-            st.download_button(
-                "Results file",
-                lambda: json_bytes(results.to_json()),
-                f"results-{number}.json",
-                icon=":material/download:",
+            widgets.download(
+                "Results file", lambda: json_bytes(results.to_json()), f"results-{number}.json"
             )
         if app.can("reviewer"):
             import_results(app)

@@ -5,22 +5,28 @@ import streamlit as st
 from evalcore import erasure
 from evalcore.store.suites import open_suite
 from evalcore.ui import show, widgets
+from evalcore.ui.forms import Form
 from evalcore.ui.log_view import erase
-from evalcore.ui.navigation import go
-from evalcore.ui.shell import NEXT_SUITE, PageContext, done, errors_shown, page
+from evalcore.ui.navigation import go, use_suite
+from evalcore.ui.shell import PageContext, done, errors_shown, page
 
 
 def profile_form(app: PageContext) -> None:
-    profile = app.suite.profile()
-    with st.form(f"profile-{app.suite.key}"):
-        description = st.text_input("What this suite tests", profile.description)
-        help_ = "A case with no check of its own gets a copy on approval. Clear it to forbid that."
-        rubric = st.text_area("Default rubric", profile.default_rubric, help=help_)
-        mix = widgets.mix_fields(profile.mix)
-        share = st.number_input(
-            "Held out, %", 0, 50, round(100 * profile.holdout_share), 5, width=160
+    profile, form = app.suite.profile(), Form(app, "profile")
+    with st.container(border=True):
+        description = st.text_input(
+            "What this suite tests", **form.value("description", profile.description)
         )
-        if st.form_submit_button("Save", type="primary"):
+        help_ = "A case with no check of its own gets a copy on approval. Clear it to forbid that."
+        rubric = st.text_area(
+            "Default rubric", help=help_, **form.value("rubric", profile.default_rubric)
+        )
+        mix = widgets.mix_fields(form, profile.mix)
+        percent = round(100 * profile.holdout_share)
+        share = st.number_input(
+            "Held out, %", 0, 50, step=5, width=160, **form.value("share", percent)
+        )
+        if st.button("Save", type="primary"):
             app.suite.configure(
                 app.person,
                 description=description,
@@ -28,17 +34,18 @@ def profile_form(app: PageContext) -> None:
                 mix=mix,
                 holdout_share=share / 100,
             )
+            form.clear()
             done("The settings are saved.")
 
 
 def new_suite(app: PageContext) -> None:
-    with (
-        st.form("new-suite", border=False),
-        st.container(horizontal=True, vertical_alignment="bottom"),
-    ):
-        name = st.text_input("Name", placeholder="One for each product or assistant")
-        if st.form_submit_button("Create the suite"):
-            st.session_state[NEXT_SUITE] = open_suite(app.suite.workspace, name).name
+    form = Form(app, "new suite")
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        hint = "One for each product or assistant"
+        name = st.text_input("Name", placeholder=hint, **form.value("name"))
+        if st.button("Create the suite"):
+            use_suite(open_suite(app.suite.workspace, name).name)
+            form.clear()
             go("overview")
 
 

@@ -16,6 +16,7 @@ from evalcore.golden.exchange.spreadsheet import case_sheet, sheet_warnings
 from evalcore.golden.queries import case_counts
 from evalcore.text import digest, shorten
 from evalcore.ui import show, widgets
+from evalcore.ui.merge_view import choose_values
 from evalcore.ui.shell import PageContext, done, errors_shown, page
 
 MOST_SHOWN = 25
@@ -41,21 +42,34 @@ def download(app: PageContext) -> None:
     )
     with st.container(horizontal=True):
         for form, label in FORMATS.items():
-            st.download_button(
-                label, partial(sheet, form), f"cases.{form}", icon=":material/download:"
-            )
+            widgets.download(label, partial(sheet, form), f"cases.{form}")
     for warning in sheet_warnings(app.suite)[:MOST_SHOWN]:
         show.notice(warning, "warn")
 
 
-def details(found: Preview) -> None:
-    widgets.rejected_rows(ImportReport(rejected=found.rejected, warnings=found.warnings))
+def conflicts(found: Preview) -> dict[str, list[str]]:
+    """Show each conflict, and return by case the fields in which the sheet's value is chosen."""
+    chosen = {}
     for conflict in found.conflicts[:MOST_SHOWN]:
         with st.container(border=True):
-            show.notice(str(conflict.refusal), "warn")
-            for title, changes in (("Their change", conflict.theirs), ("Yours", conflict.changes)):
-                show.heading(title)
-                show.changes(changes)
+            if conflict.merge and not conflict.held_out:
+                below = "Someone else changed it too. The value not kept stays in its history."
+                show.heading(conflict.name, "conflict", below=below)
+                key, sides = f"sheet-{conflict.name}", ("Theirs", "Yours")
+                fields = conflict.merge.conflicts
+                chosen[conflict.case.id] = choose_values(fields, key, sides, mine=False)
+                asked = {each.field for each in fields}
+                show.changes([each for each in conflict.changes if each.field not in asked])
+            else:
+                show.notice(str(conflict.refusal), "warn")
+                show.changes(conflict.changes)
+    if more := found.conflicts[MOST_SHOWN:]:
+        widgets.table([{"Also in conflict": str(each.refusal)} for each in more])
+    return chosen
+
+
+def details(found: Preview) -> None:
+    widgets.rejected_rows(ImportReport(rejected=found.rejected, warnings=found.warnings))
     if found.new:
         show.heading("New")
         widgets.table(
@@ -104,7 +118,7 @@ def upload(app: PageContext, source: Table) -> None:
             done(str(report))
         return
     mapping = mapping_form(source)
-    found = preview_cases(app.suite, source, mapping=mapping)
+    found = preview_cases(app.suite, source, by=app.person, mapping=mapping)
     groups: dict[str, Sized] = {
         "New": found.new,
         "Changed": found.changed,
@@ -115,12 +129,13 @@ def upload(app: PageContext, source: Table) -> None:
     with st.container(horizontal=True):
         for label, group in groups.items():
             widgets.metric(label, f"{len(group):,}")
-    if st.button(
+    bar, keep_mine = st.container(), conflicts(found)
+    if bar.button(
         "Send the changes to review",
         type="primary",
         disabled=not (found.new or found.changed or found.conflicts),
     ):
-        report = import_cases(app.suite, source, app.person, mapping)
+        report = import_cases(app.suite, source, app.person, mapping, keep_mine)
         widgets.clear_uploads()
         done(f"{report} The changes wait for review.")
     details(found)

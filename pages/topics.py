@@ -12,6 +12,7 @@ from evalcore.topics.advice import MULTILINGUAL, encoder_advice
 from evalcore.topics.build import TopicOptions, last_options
 from evalcore.topics.catalogue import Topic
 from evalcore.ui import charts, jobs, show, widgets
+from evalcore.ui.forms import Form
 from evalcore.ui.navigation import link
 from evalcore.ui.shell import PageContext, done, empty, errors_shown, page
 
@@ -52,32 +53,43 @@ def examples(app: PageContext, topic: Topic) -> None:
 def topic_form(app: PageContext, topic: Topic, topics: list[Topic]) -> None:
     themes = list(dict.fromkeys([topic.theme, *(each.theme for each in topics)]))
     others = {each.id: each.name for each in topics if each.id != topic.id}
-    with st.form(f"topic-{digest(vars(topic))}"):
-        name = st.text_input("Name", topic.name)
-        theme = st.selectbox("Theme", themes, accept_new_options=True)
-        merged = st.multiselect(
-            "Merge other topics into this one", list(others), format_func=others.__getitem__
+    form = Form(app, "topic", topic.id)
+    with st.container(border=True):
+        name = st.text_input("Name", **form.value("name", topic.name))
+        theme = st.selectbox(
+            "Theme", accept_new_options=True, **form.choice("theme", themes, topic.theme)
         )
-        ignored = st.checkbox("Ignore it: propose no cases, and count no traffic", topic.ignored)
-        if st.form_submit_button("Save the topic"):
+        merged = st.multiselect(
+            "Merge other topics into this one",
+            format_func=others.__getitem__,
+            **form.choices("merged", list(others)),
+        )
+        ignored = st.checkbox(
+            "Ignore it: propose no cases, and count no traffic",
+            **form.value("ignored", topic.ignored),
+        )
+        if st.button("Save the topic", key=f"save-{form.key}"):
             catalogue.edit_topic(
                 app.suite, topic.id, app.person, name=name, theme=theme, ignored=ignored
             )
             catalogue.merge_topics(app.suite, topic.id, merged, app.person)
             follow_themes(app.suite)
+            form.clear()
             done("The topic is saved.")
 
 
 def theme_form(app: PageContext, theme: str, topics: list[Topic]) -> None:
     was_ignored = all(each.ignored for each in topics if each.theme == theme)
-    with st.form(f"theme-{theme}-{was_ignored}"):
+    form = Form(app, "theme", theme)
+    with st.container(border=True):
         help_ = "Another theme's name merges the two. Approved cases keep their category."
-        name = st.text_input("Name of its whole theme", theme, help=help_)
-        ignored = st.checkbox("Ignore the whole theme", was_ignored)
-        if st.form_submit_button("Save the theme"):
+        name = st.text_input("Name of its whole theme", help=help_, **form.value("name", theme))
+        ignored = st.checkbox("Ignore the whole theme", **form.value("ignored", was_ignored))
+        if st.button("Save the theme", key=f"save-{form.key}"):
             changed = None if ignored == was_ignored else ignored
             catalogue.edit_theme(app.suite, theme, app.person, name=name, ignored=changed)
             follow_themes(app.suite)
+            form.clear()
             done("The theme is saved.")
 
 

@@ -31,6 +31,7 @@ def form(app: PageContext, cases: dict[str, str], busy: bool) -> None:
             format_func=lambda name: f"{shorten(cases[name], 60)} · {name}",
             key=CHOSEN,
             placeholder="Choose approved cases",
+            persist_state="session",
         )
         st.button(
             "Choose from thin topics",
@@ -51,6 +52,8 @@ def form(app: PageContext, cases: dict[str, str], busy: bool) -> None:
             ["Spanish", "French", "German"],
             accept_new_options=True,
             placeholder="No other language",
+            key="languages",
+            persist_state="session",
         )
         model = widgets.model_choice("Model", writers(app.settings), "writer")
         if languages and is_local(model):

@@ -9,26 +9,28 @@ from evalcore.messages import Response
 from evalcore.ui import show
 from evalcore.ui.case_view import neighbours
 from evalcore.ui.editor import Editor, current, try_checks
-from evalcore.ui.shell import done, page
-
-WRITTEN, BEGUN = "cases-written", "case-begun"
+from evalcore.ui.forms import Form
+from evalcore.ui.shell import callback, done, page
 
 with page(
     "write", "Add a case that the logs don't have, with what a good answer to it is.", "reviewer"
 ) as app:
     app.ask_name()
-    number = st.session_state.get(WRITTEN, 0)
-    begun = st.session_state.get(f"{BEGUN}-{number}", Case(id="new", input=""))
-    editor = Editor(begun, f"new-{number}")
+    form = Form(app, "write")
+    editor: Editor = Editor(
+        form.typed.get("case", Case(id="new", input="")),
+        form.key,
+        callback(lambda: form.typed.update(case=editor.typed())),
+    )
     left, right = st.columns(2, gap="large")
     with right:
         editor.draw_checks()
     with left:
         editor.draw_question(categories(app.suite))
         answer = st.text_area(
-            "Try the checks on a sample answer", key=f"sample-{number}", height=68
+            "Try the checks on a sample answer", height=68, **form.value("sample")
         )
-        case = st.session_state[f"{BEGUN}-{number}"] = current(editor)
+        case = current(editor)
         try_checks(case, Response(answer or None), "The sample answer against these checks")
         bar, warning = st.container(horizontal=True), st.container()
         if (
@@ -40,7 +42,7 @@ with page(
     approve = bar.button("Save and approve", type="primary")
     if bar.button("Save for review") or approve:
         entry = write_case(app.suite, editor.read(), app.person, approve=approve)
-        st.session_state[WRITTEN] = number + 1
+        form.clear()
         side = (
             "It went to the held-out split, so no list shows it."
             if entry.held_out

@@ -2,11 +2,12 @@
 
 import re
 from dataclasses import dataclass
+from datetime import date
 from difflib import SequenceMatcher
 from typing import Any
 
 from evalcore.cases import Case
-from evalcore.text import as_text
+from evalcore.text import as_text, digest
 
 MOST_WORDS = 3000
 """Matching is quadratic, so longer texts are shown as wholly changed."""
@@ -22,10 +23,21 @@ class Change:
     after: str
 
 
+def changed_fields(before: Case, after: Case) -> list[str]:
+    """Name the fields whose content differs. A case's side and family are not its content."""
+    a, b = before.to_json(), after.to_json()
+    return [
+        name
+        for name in Case.model_fields
+        if name not in ("split", "family") and repr(a.get(name)) != repr(b.get(name))
+        if digest(a.get(name)) != digest(b.get(name))
+    ]
+
+
 def changes(before: Case, after: Case) -> list[Change]:
     a, b = before.to_json(), after.to_json()
     return [
-        Change(name, _spelt(a.get(name)), _spelt(b.get(name)))
+        Change(name, spelt(a.get(name)), spelt(b.get(name)))
         for name in Case.model_fields
         if repr(a.get(name)) != repr(b.get(name))
     ]
@@ -42,7 +54,10 @@ def marked_words(before: str, after: str) -> tuple[Marked, Marked]:
     )
 
 
-def _spelt(value: Any) -> str:
+def spelt(value: Any) -> str:
+    """Write a field's value as text, with a list's items on lines."""
+    if isinstance(value, date):
+        return value.isoformat()
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
         return "\n".join(value)
     if isinstance(value, dict) and all(isinstance(item, str) for item in value.values()):

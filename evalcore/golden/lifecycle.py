@@ -3,6 +3,7 @@
 No other module assigns `state` or `approved_revision`.
 """
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
@@ -10,9 +11,13 @@ from sqlalchemy.orm import Session
 
 from evalcore.cases import CHECK_FIELDS, Case
 from evalcore.errors import InputError
+from evalcore.golden.differences import changed_fields
+from evalcore.golden.drafts import REVIEW_DRAFTS
 from evalcore.golden.records import (
     AUTOMATIC,
+    DEFAULT_RUBRIC_GIVEN,
     REVIEW,
+    Provenance,
     case_rows,
     content,
     queue_ends,
@@ -34,13 +39,17 @@ TRANSITIONS: dict[State, set[State]] = {
     State.ERASED: set(),
 }
 """Where each state can lead, apart from erasure and undo."""
+INHERITED_FIELDS = ("history", "context")
+"""What a variation takes from its original, besides its checks."""
 
 
-def new_row(suite: Suite, case: Case, by: str, why: str, position: int) -> CaseRow:
+def new_row(
+    suite: Suite, case: Case, by: str, why: str, position: int, source: Provenance | None = None
+) -> CaseRow:
     """Make a pending case, for the caller to add to its session."""
     row = CaseRow(suite_key=suite.key, id=case.id, state=State.PENDING, position=position, why=why)
     row.split, row.family = case.split, case.family
-    revise(row, case, by, why)
+    revise(row, case, by, why, source)
     return row
 
 
@@ -55,13 +64,13 @@ def approve(
         rubric = Profile.model_validate(suite.row(session).profile).default_rubric
         if not rubric.strip():
             raise InputError("It has no check, and the suite has no default rubric. Add either.")
-        revise(row, case.edit(rubric=rubric), by, "Given the suite's default rubric.")
+        revise(row, case.edit(rubric=rubric), by, DEFAULT_RUBRIC_GIVEN)
     earlier = content(row, row.approved_revision) if row.approved_revision else None
     _enter(row, State.APPROVED, row.revision)
     _drop_drafts(row)
     record(session, row, "approved", by, note, before=before if undoable else None)
-    if earlier and checks(earlier) != checks(content(row)):
-        _resubmit_variations(session, suite, row)
+    if earlier:
+        _update_variations(session, suite, row, earlier)
 
 
 def restore_approval(session: Session, row: CaseRow, by: str, why: str, at: datetime) -> None:
@@ -79,7 +88,7 @@ def reject(session: Session, row: CaseRow, by: str, reason: str) -> None:
         _drop_drafts(row)
     else:
         _enter(row, State.REJECTED, None)
-        REVIEW.drop_draft_and_leases(row)
+        _close_review(row)
 
 
 def resubmit(session: Session, row: CaseRow, by: str, why: str, position: int) -> None:
@@ -96,8 +105,8 @@ def cancel_resubmission(session: Session, row: CaseRow, by: str) -> None:
     record(session, row, "undid", by, "It had been sent back for revision.")
 
 
-def retire(session: Session, row: CaseRow, by: str, reason: str) -> None:
-    """Take a case out of the set. It keeps its side and its links."""
+def retire(session: Session, suite: Suite, row: CaseRow, by: str, reason: str) -> None:
+    """Take a case out of the set. It keeps its side and links, and its variations are reviewed."""
     if row.approved_revision is None:
         raise InputError(f"{row.id} is {row.state.status}, so it is not in the set.")
     if content(row, row.approved_revision).kind == "regression" and not reason.strip():
@@ -106,6 +115,9 @@ def retire(session: Session, row: CaseRow, by: str, reason: str) -> None:
     _enter(row, State.RETIRED, None)
     _drop_drafts(row)
     record(session, row, "retired", by, reason.strip())
+    why = f"Its original, {row.id}, was retired. Approve it only if it should stay."
+    for variation in _variations(session, suite, row):
+        resubmit(session, variation, AUTOMATIC, why, queue_ends(session, suite)[1])
 
 
 def mark_erased(session: Session, row: CaseRow, by: str) -> None:
@@ -139,11 +151,6 @@ def revert(session: Session, row: CaseRow, decision: DecisionRow, position: int)
     return Draft(typed["by"], typed["note"], typed["case"]) if typed else None
 
 
-def checks(case: Case) -> dict[str, object]:
-    """Return the fields that say what a good answer is."""
-    return {name: getattr(case, name) for name in CHECK_FIELDS}
-
-
 def _require(row: CaseRow, state: State) -> None:
     if row.state == State.ERASED:
         raise InputError("Its text was erased.")
@@ -162,14 +169,32 @@ def _waiting_state(row: CaseRow) -> State:
 
 
 def _drop_drafts(row: CaseRow) -> None:
-    """Forget a reviewer's unfinished edits, and that a model drafted the checks."""
-    REVIEW.drop_draft_and_leases(row)
+    """End a case's review, and forget that a model drafted its checks."""
+    _close_review(row)
     row.drafted_by = None
 
 
-def _resubmit_variations(session: Session, suite: Suite, parent: CaseRow) -> None:
-    why = f"The checks of its original, {parent.id}, changed. See that they suit it too."
-    for row in case_rows(session, suite, CaseRow.parent_id == parent.id, CaseRow.state.in_(LIVE)):
-        if checks(content(row)) != checks(content(parent)):
-            revise(row, content(row).edit(**checks(content(parent))), AUTOMATIC, why)
+def _close_review(row: CaseRow) -> None:
+    REVIEW_DRAFTS.keep_in_history(row, f"Unfinished when the case was {row.state.status}.")
+    REVIEW.drop_draft_and_leases(row)
+
+
+def _variations(session: Session, suite: Suite, parent: CaseRow) -> Sequence[CaseRow]:
+    return case_rows(session, suite, CaseRow.parent_id == parent.id, CaseRow.state.in_(LIVE))
+
+
+def _update_variations(session: Session, suite: Suite, parent: CaseRow, earlier: Case) -> None:
+    """Pass a change of an original on to its variations, and send them back to review."""
+    case = content(parent)
+    changed = set(changed_fields(earlier, case))
+    inherited = changed.intersection(INHERITED_FIELDS)
+    if not changed.isdisjoint(CHECK_FIELDS):
+        inherited.update(CHECK_FIELDS)
+    if not inherited and "input" not in changed:
+        return
+    why = f"Its original, {parent.id}, changed. See that this still suits it."
+    for row in _variations(session, suite, parent):
+        updated = content(row).with_fields_of(case, inherited)
+        if "input" in changed or changed_fields(content(row), updated):
+            revise(row, updated, AUTOMATIC, why)
             resubmit(session, row, AUTOMATIC, why, queue_ends(session, suite)[1])

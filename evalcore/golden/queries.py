@@ -10,7 +10,7 @@ from sqlalchemy.orm import selectinload
 
 from evalcore.cases import Case, Split
 from evalcore.errors import InputError
-from evalcore.golden.records import REVIEW, case_row, case_rows, content
+from evalcore.golden.records import REVIEW, case_row, case_rows, content, provenance_of
 from evalcore.store.holdout_filter import IN_SET
 from evalcore.store.suites import Suite
 from evalcore.store.tables import CaseRow, DecisionRow, LinkRow, LogRow, State, TopicRow
@@ -82,7 +82,7 @@ EVERY_CASE = CaseQuery()
 
 @dataclass(frozen=True)
 class CaseEvent:
-    """A decision, or a new revision with the one that it followed."""
+    """A decision, or a new revision with the one that it was made from."""
 
     at: datetime
     by: str
@@ -91,6 +91,7 @@ class CaseEvent:
     revision: int
     case: Case | None = None
     earlier: Case | None = None
+    set_aside: bool = False
 
 
 @dataclass
@@ -200,11 +201,15 @@ def history(suite: Suite, case_id: str) -> list[CaseEvent]:
     """List every revision of a case and every decision on it, oldest first."""
     with suite.reading() as session:
         row = case_row(session, suite, case_id)
-        cases = [content(row, revision.number) for revision in row.revisions]
-        events = [
-            CaseEvent(r.at, r.by, f"wrote revision {r.number}", r.why, r.number, case, earlier)
-            for r, case, earlier in zip(row.revisions, cases, [None, *cases], strict=False)
-        ]
+        events, previous = [], None
+        for r in row.revisions:
+            case, source = content(row, r.number), provenance_of(r)
+            earlier = content(row, source.base) if source.set_aside else previous
+            what = f"wrote revision {r.number}"
+            events.append(
+                CaseEvent(r.at, r.by, what, r.why, r.number, case, earlier, source.set_aside)
+            )
+            previous = previous if source.set_aside else case
         decisions = select(DecisionRow).filter_by(case_key=row.key).order_by(DecisionRow.key)
         events += [
             CaseEvent(d.at, d.by, d.action, d.reason, d.revision)

@@ -1,7 +1,7 @@
 """Cases in the store: loading one, revising it, and noting what was decided."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from typing import Any, Literal
 
@@ -10,6 +10,8 @@ from sqlalchemy.orm import Session, selectinload
 
 from evalcore.cases import Case
 from evalcore.errors import InputError
+from evalcore.golden.differences import changed_fields
+from evalcore.golden.merging import Merge, merge
 from evalcore.messages import user_texts
 from evalcore.store.suites import Suite
 from evalcore.store.tables import CaseRow, DecisionRow, RevisionRow, now
@@ -28,6 +30,24 @@ SYNTHETIC = ("synthetic", "paraphrase", "mutation", "generated")
 """The origins of cases that a machine wrote."""
 VARIATION = "variation"
 """The key in a variation's metadata that holds its parent, generator and prompt."""
+DEFAULT_RUBRIC_GIVEN = "Given the suite's default rubric."
+PROVENANCE = "provenance"
+"""The key, beside a case's fields in a stored revision, that holds its `Provenance`."""
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """Where a revision came from, for later merges.
+
+    It was edited from revision `base`, and changed `fields`. It was `set_aside` if it never became
+    current. `sheet` and `line` name the spreadsheet's row that it was read from.
+    """
+
+    base: int | None = None
+    sheet: str | None = None
+    line: int | None = None
+    fields: Sequence[str] = ()
+    set_aside: bool = False
 
 
 def case_rows(session: Session, suite: Suite, *conditions: Any) -> Sequence[CaseRow]:
@@ -46,9 +66,26 @@ def case_row(session: Session, suite: Suite, case_id: str) -> CaseRow:
 
 def content(row: CaseRow, revision: int | None = None) -> Case:
     """Return a revision, by default the current one, with the case's side and family."""
-    number = revision or row.revision
-    stored = next(each.content for each in row.revisions if each.number == number)
-    return Case.model_validate(stored | {"split": row.split, "family": row.family})
+    stored = revision_row(row, revision or row.revision).content
+    fields = {name: value for name, value in stored.items() if name != PROVENANCE}
+    return Case.model_validate(fields | {"split": row.split, "family": row.family})
+
+
+def revision_row(row: CaseRow, number: int) -> RevisionRow:
+    return next(each for each in row.revisions if each.number == number)
+
+
+def author_of(row: CaseRow, revision: int) -> str:
+    return revision_row(row, revision).by
+
+
+def provenance_of(revision: RevisionRow) -> Provenance:
+    return Provenance(**revision.content.get(PROVENANCE, {}))
+
+
+def revision_with(row: CaseRow, case: Case) -> int | None:
+    """Return the number of a revision that has this content, if one has."""
+    return next((r.number for r in row.revisions if same(content(row, r.number), case)), None)
 
 
 def stored_form(case: Case) -> dict[str, Any]:
@@ -61,6 +98,28 @@ def stored_form(case: Case) -> dict[str, Any]:
 def same(a: Case, b: Case) -> bool:
     """Whether two cases have the same content. Hashes decide, since to Python True equals 1."""
     return digest(stored_form(a)) == digest(stored_form(b))
+
+
+def merge_into(row: CaseRow, mine: Case, base: Case, revision: int) -> Merge:
+    """Merge an edit of `base` with a revision.
+
+    The default rubric that an approval gave is nobody's edit, so it yields to a written one.
+    """
+    theirs = content(row, revision)
+    given = (content(row, r.number).rubric for r in row.revisions if r.why == DEFAULT_RUBRIC_GIVEN)
+    if mine.rubric and not base.rubric and theirs.rubric in given:
+        base = base.with_fields_of(theirs, ["rubric"])
+    return merge(base, mine, theirs)
+
+
+def require_message(case: Case, before: Case | None = None) -> None:
+    """Refuse a case with no message, unless it is an edge case or was like that `before`."""
+
+    def lacks_one(each: Case) -> bool:
+        return not as_text(each.input).strip() and each.kind != "edge"
+
+    if lacks_one(case) and not (before and lacks_one(before)):
+        raise InputError("Write the person's message. Only a case of the kind edge may have none.")
 
 
 def lineage_of(case: Case) -> dict[str, str]:
@@ -79,28 +138,27 @@ def queue_ends(session: Session, suite: Suite) -> tuple[int, int]:
     return (first or 0) - 1, (last or 0) + 1
 
 
-def revise(row: CaseRow, case: Case, by: str, why: str) -> None:
+def revise(row: CaseRow, case: Case, by: str, why: str, source: Provenance | None = None) -> None:
     """Make this the current content, as a new revision unless it is that already."""
     if case.id != row.id:
         raise InputError("A case's id can't change.")
-    if not (row.revisions and same(case, content(row))):
-        _keep_draft_as_revision(row, case)
-        set_current_revision(row, add_revision(row, case, by, why))
+    if row.revisions and same(case, content(row)):
+        return
+    if source and row.revisions:
+        source = replace(source, fields=changed_fields(content(row), case))
+    set_current_revision(row, _add_revision(row, case, by, why, source))
 
 
-def _keep_draft_as_revision(row: CaseRow, successor: Case) -> None:
-    """Store unfinished edits as a revision that is not current, or they would hide the new one."""
-    draft = REVIEW.draft(row)
-    if draft and draft.content:
-        edited = Case.model_validate(draft.content)
-        if not same(edited, successor):
-            add_revision(row, edited, draft.by, "Unfinished when the case was changed.")
-        REVIEW.save_draft(row, replace(draft, content=None))
+def set_aside(row: CaseRow, case: Case, base: int, by: str, why: str) -> int:
+    """Keep an edit of revision `base` in the history without applying it, and return its number."""
+    source = Provenance(base, set_aside=True)
+    return revision_with(row, case) or _add_revision(row, case, by, why, source)
 
 
-def add_revision(row: CaseRow, case: Case, by: str, why: str) -> int:
+def _add_revision(row: CaseRow, case: Case, by: str, why: str, source: Provenance | None) -> int:
     number = row.revisions[-1].number + 1 if row.revisions else 1
-    row.revisions.append(RevisionRow(number=number, content=stored_form(case), by=by, why=why))
+    stored = stored_form(case) | ({PROVENANCE: asdict(source)} if source else {})
+    row.revisions.append(RevisionRow(number=number, content=stored, by=by, why=why))
     return number
 
 
@@ -130,4 +188,5 @@ def record(
     decision = DecisionRow(case_key=row.key, revision=row.revision, action=action, by=by)
     decision.reason, decision.before, decision.at = reason, before, at or now()
     session.add(decision)
-    REVIEW.end_item_leases(row)
+    if action not in ("reopened", "moved to dev"):  # Whoever is reviewing it goes on.
+        REVIEW.end_item_leases(row)

@@ -49,7 +49,7 @@ def save_run(suite: Suite, results: Results) -> int:
         revisions = select(CaseRow.id, RevisionRow.number, RevisionRow.content).join(RevisionRow)
         revisions = revisions.where(CaseRow.suite_key == suite.key).order_by(RevisionRow.number)
         revision_of = {
-            (case_id, Case.model_validate(stored).content_hash): number
+            (case_id, Case.model_validate(stored, extra="ignore").content_hash): number
             for case_id, number, stored in session.execute(revisions)
         }
         rows = [

@@ -9,6 +9,7 @@ import streamlit as st
 
 from evalcore.cases import KINDS, Case
 from evalcore.errors import InputError
+from evalcore.files.case_cells import FREE_FIELDS
 from evalcore.files.outline import outline, read_outline
 from evalcore.golden.review.lint import lint_case
 from evalcore.golden.wording import label_of
@@ -47,7 +48,7 @@ class Editor:
 
     case: Case
     key: str
-    on_change: Callable[[], None] | None = None
+    on_change: Callable[[], None]
 
     def draw_question(self, categories: Sequence[str]) -> None:
         left, right = st.columns(2)
@@ -99,6 +100,11 @@ class Editor:
         self._fold("More checks, tags and source", self._draw_more)
 
     def read(self) -> Case:
+        """Return the case as edited, or raise InputError if a structured field can't be read."""
+        return self.typed().edit(**{name: self._value(name) for name in FREE_FIELDS})
+
+    def typed(self) -> Case:
+        """Return the case for a draft, in which a structured field that can't be read is text."""
         case = self.case
         fields = {name: self._get(name, getattr(case, name)) for name in PLAIN_FIELDS}
         for name in PHRASES:
@@ -108,25 +114,21 @@ class Editor:
         key, critical = self._criticality()
         if self._get(key, critical) != critical:
             fields["must_pass"] = not critical
+        for name in FREE_FIELDS:
+            try:
+                fields[name] = self._value(name)
+            except InputError:
+                fields[name] = self._get(name, self._spelt(name))
         return case.edit(
             **fields,
-            input=self._value("input"),
-            context=self._value("context"),
-            expected_output=self._value("expected_output"),
             history=[self._read_turn(n) for n in range(self._get("turns", len(case.history)))],
             scorers=self._scorers(),
         )
 
     def _fold(self, label: str, draw: Callable[[], None], *, expanded: bool = False) -> None:
-        """Draw an expander.
-
-        Where each change is saved as it is made, closed fields need not be drawn at all.
-        """
-        lazy = self.on_change is not None
-        box = st.expander(
-            label, expanded, key=f"fold-{label}-{expanded}", on_change="rerun" if lazy else "ignore"
-        )
-        if box.open or not lazy:
+        """Draw an expander. Each change is saved as it is made, so closed fields are not drawn."""
+        box = st.expander(label, expanded, key=f"fold-{label}-{expanded}", on_change="rerun")
+        if box.open:
             with box:
                 draw()
 

@@ -9,7 +9,7 @@ from streamlit.delta_generator import DeltaGenerator
 from evalcore.errors import EvalcoreError
 from evalcore.text import digest
 from evalcore.ui import show
-from evalcore.ui.shell import callback
+from evalcore.ui.shell import NEWS, callback
 
 DECIDED, LAST = "decided", "last-decision"
 
@@ -29,17 +29,21 @@ class ItemView:
         turn = st.session_state.get(DECIDED, 0)
         return cls(digest(item, turn)[:12], turn)
 
-    def callback(self, work: Callable[[], object]) -> Callable[[], None]:
+    def callback(self, work: Callable[[], object], place: str = NEWS) -> Callable[[], None]:
         """Wrap work so that it does nothing once the item is decided.
 
         A browser that lags still reports the fields of a decided item, as if they changed.
         """
-        return callback(lambda: st.session_state.get(DECIDED, 0) == self.turn and work())
+        return callback(lambda: st.session_state.get(DECIDED, 0) == self.turn and work(), place)
 
-    def note(self, begun: str, save: Callable[[str], None]) -> None:
+    def close(self) -> None:
+        """End this appearance, so that the next one gets new widgets."""
+        st.session_state[DECIDED] = self.turn + 1
+
+    def note(self, begun: str, save: Callable[[str], None], label: str = "Note") -> None:
         """Draw a note that is saved as it is written."""
         keep = self.callback(lambda: save(self.noted(begun)))
-        st.text_input("Note", begun, key=f"note-{self.key}", on_change=keep)
+        st.text_input(label, begun, key=f"note-{self.key}", on_change=keep)
 
     def noted(self, begun: str) -> str:
         return str(st.session_state.get(f"note-{self.key}", begun))
@@ -50,7 +54,7 @@ class ItemView:
         """Draw a button that decides the item. `decide` returns what it did, in a few words."""
 
         def act() -> None:
-            st.session_state[DECIDED] = self.turn + 1
+            self.close()
             try:
                 st.session_state[LAST] = decide()
             except EvalcoreError:

@@ -1,5 +1,8 @@
 """One log in full, with what can be done about it."""
 
+from collections.abc import Callable
+from functools import partial
+
 import streamlit as st
 
 from evalcore import erasure
@@ -7,6 +10,7 @@ from evalcore.erasure.wording import erasure_lines
 from evalcore.golden.proposing import regressions
 from evalcore.logs.search import StoredLog
 from evalcore.ui import show
+from evalcore.ui.forms import Form
 from evalcore.ui.navigation import go
 from evalcore.ui.shell import PageContext, done, errors_shown
 
@@ -20,10 +24,9 @@ def log_detail(app: PageContext, stored: StoredLog) -> None:
     if log.extra:
         with st.expander("Other fields"):
             show.facts(log.extra)
-    if app.can("reviewer") and (report := failure_report(f"log-{stored.key}", expanded=log.failed)):
-        with errors_shown():
-            regressions.from_log(app.suite, stored, app.person, *report)
-            go("review")
+    if app.can("reviewer"):
+        make_case = partial(regressions.from_log, app.suite, stored, app.person)
+        failure_report(Form(app, "failed log", stored.key), make_case, expanded=log.failed)
     if app.can("admin"):
         box = st.expander("Erase personal data", key=f"erase-{stored.key}", on_change="rerun")
         with box:
@@ -34,12 +37,17 @@ def log_detail(app: PageContext, stored: StoredLog) -> None:
                 erase(app, subject)
 
 
-def failure_report(key: str, *, expanded: bool = False) -> tuple[str, str] | None:
-    """Return what went wrong and the ticket, once they are sent."""
-    with st.expander("Make it a regression case", expanded), st.form(key, border=False):
-        went_wrong = st.text_input("What went wrong")
-        ticket = st.text_input("Ticket link", placeholder="Optional")
-        return (went_wrong, ticket) if st.form_submit_button("Make a regression case") else None
+def failure_report(
+    form: Form, make_case: Callable[[str, str], str], *, expanded: bool = False
+) -> None:
+    """Ask what went wrong and for a ticket, make a case of them, and open it in Review."""
+    with st.expander("Make it a regression case", expanded or bool(form.typed)), errors_shown():
+        went_wrong = st.text_input("What went wrong", **form.value("went_wrong"))
+        ticket = st.text_input("Ticket link", placeholder="Optional", **form.value("ticket"))
+        if st.button("Make a regression case", key=f"regress-{form.key}"):
+            case_id = make_case(went_wrong, ticket)
+            form.clear()
+            go("review", case=case_id)
 
 
 def erase(app: PageContext, subject: erasure.Subject) -> None:

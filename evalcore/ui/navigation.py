@@ -7,7 +7,8 @@ from streamlit.navigation.page import StreamlitPage
 
 from evalcore.settings import APP_FOLDER
 
-ROUTED = "routed"
+ROUTED, SUITE, NEXT_SUITE = "routed", "suite", "next-suite"
+STYLE = Path(__file__).with_name("style.css")
 ICON = Path(__file__).with_name("icon.svg")
 
 SECTIONS = {
@@ -51,7 +52,27 @@ def navigate() -> StreamlitPage:
     st.set_page_config(page_icon=ICON.read_text(), layout="wide")
     st.session_state[ROUTED] = True
     menu = {section: list(map(_page, names)) for section, names in SECTIONS.items()}
-    return st.navigation(menu, position="top")
+    chosen = st.navigation(menu, position="top")
+    st.html(STYLE)
+    return chosen
+
+
+def keep_suite_in_address() -> None:
+    """Draw the hidden field that holds `?suite=`. Only `app.py` may call this.
+
+    Streamlit keeps a parameter from page to page only if a widget of the main script is bound to
+    it. A text field takes any name, where a selectbox would drop an unknown one in silence.
+    """
+    if NEXT_SUITE in st.session_state:
+        st.session_state[SUITE] = st.session_state.pop(NEXT_SUITE)
+    with st.container(key="unseen-suite"):
+        st.text_input("Suite in the address", key=SUITE, bind="query-params")
+
+
+def use_suite(name: str) -> None:
+    """Switch to a suite from the next run on, and forget what was selected in this one."""
+    st.session_state[NEXT_SUITE] = name
+    st.query_params.from_dict({})
 
 
 def link(name: str, label: str | None = None, **query: object) -> None:
@@ -63,7 +84,7 @@ def go(name: str, **query: object) -> None:
 
 
 def _address(query: dict[str, object]) -> dict[str, str]:
-    kept = {key: st.query_params[key] for key in ("suite",) if key in st.query_params}
+    kept = {key: st.query_params[key] for key in (SUITE,) if key in st.query_params}
     return kept | {key: str(value) for key, value in query.items()}
 
 

@@ -1,6 +1,7 @@
 """Choosing what to run, and showing what came of it."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import streamlit as st
 
@@ -17,9 +18,9 @@ from evalcore.scoring.scorer import context_of
 from evalcore.text import count
 from evalcore.ui import charts, show, widgets
 from evalcore.ui.editor import expectations
+from evalcore.ui.forms import Form
 from evalcore.ui.log_view import failure_report
-from evalcore.ui.navigation import go
-from evalcore.ui.shell import PageContext, empty, errors_shown
+from evalcore.ui.shell import PageContext, empty
 
 HOSTED = ("anthropic:claude-haiku-5-5", "anthropic:claude-sonnet-5-5", "anthropic:claude-opus-5-5")
 
@@ -102,12 +103,6 @@ def result_detail(app: PageContext, result: CaseResult) -> None:
         show.cards(
             (f"Trial {n}", t.error or t.output, [t.status]) for n, t in enumerate(result.trials, 1)
         )
-    if (
-        result.status == "fail"
-        and case.kind != "regression"
-        and app.can("reviewer")
-        and (report := failure_report(f"result-{case.id}"))
-    ):
-        with errors_shown():
-            regressions.from_result(app.suite, result, app.person, *report)
-            go("review")
+    if result.status == "fail" and case.kind != "regression" and app.can("reviewer"):
+        make_case = partial(regressions.from_result, app.suite, result, app.person)
+        failure_report(Form(app, "failed result", case.id), make_case)

@@ -16,10 +16,9 @@ from evalcore.settings import Settings, current_user, load_settings, workspace_f
 from evalcore.store.suites import DEFAULT_SUITE, Suite, open_suite, suite_names
 from evalcore.store.workspace import Workspace
 from evalcore.ui import login, show
-from evalcore.ui.navigation import ICON, PAGES, ROUTED, link, navigate
+from evalcore.ui.navigation import ICON, PAGES, ROUTED, SUITE, link, navigate, use_suite
 
-STYLE = Path(__file__).with_name("style.css")
-NEWS, NEXT_SUITE = "news", "next-suite"
+NEWS = "news"
 
 # A key press reads thousands of short-lived rows, which are not worth a collection.
 gc.set_threshold(50_000)
@@ -62,13 +61,12 @@ def page(name: str, purpose: str, needs: Role = "viewer") -> Iterator[PageContex
         st.rerun()
     st.set_page_config(page_title=f"{PAGES[name][0]} · evalcore")
     st.logo(ICON.read_text())
-    st.html(STYLE)
     try:
         ctx = _arrive(PAGES[name][0], purpose)
     except (EvalcoreError, OSError) as error:
         show.notice(_message(error), "bad")
         st.stop()
-    _show_news()
+    show_news()
     with errors_shown():
         if not ctx.can(needs):
             empty(f"This page is for a {needs}, and you are a {ctx.role} here.", "overview")
@@ -78,7 +76,7 @@ def page(name: str, purpose: str, needs: Role = "viewer") -> Iterator[PageContex
 @st.fragment
 def fragment(app: PageContext, draw: Callable[[PageContext], None]) -> None:
     """Draw a part whose widgets redraw it alone, which a browser does much faster than a page."""
-    _show_news()
+    show_news()
     with errors_shown():
         if login.login_is_on():
             _, role = login.identify(load_settings(workspace=app.suite.folder))
@@ -95,9 +93,9 @@ def errors_shown() -> Iterator[None]:
         show.notice(_message(error), "bad")
 
 
-def tell(message: str, tone: show.Tone = "good") -> None:
-    """Show a message at the top of the next page that is drawn."""
-    st.session_state.setdefault(NEWS, []).append((message, tone))
+def tell(message: str, tone: show.Tone = "good", place: str = NEWS) -> None:
+    """Show a message when a `place` is next drawn: by default, the top of the page."""
+    st.session_state.setdefault(place, []).append((message, tone))
 
 
 def done(message: str) -> NoReturn:
@@ -105,14 +103,14 @@ def done(message: str) -> NoReturn:
     st.rerun()
 
 
-def callback(work: Callable[[], object]) -> Callable[[], None]:
+def callback(work: Callable[[], object], place: str = NEWS) -> Callable[[], None]:
     """Wrap a widget's callback, which runs before the page, so that its errors are shown."""
 
     def run() -> None:
         try:
             work()
         except (EvalcoreError, OSError) as error:
-            tell(_message(error), "bad")
+            tell(_message(error), "bad", place)
 
     return run
 
@@ -131,9 +129,9 @@ def _message(error: EvalcoreError | OSError) -> str:
     return str(disk_error(error) if isinstance(error, OSError) else error)
 
 
-def _show_news() -> None:
+def show_news(place: str = NEWS) -> None:
     with st.container():
-        for message, tone in st.session_state.pop(NEWS, []):
+        for message, tone in st.session_state.pop(place, []):
             show.notice(message, tone)
 
 
@@ -149,15 +147,15 @@ def _arrive(title: str, purpose: str) -> PageContext:
     workspace = _workspace(folder, os.environ.get("EVALCORE_DATABASE_URL"))
     usual = open_suite(workspace, os.environ.get("EVALCORE_SUITE") or DEFAULT_SUITE)
     names = suite_names(workspace)
-    if NEXT_SUITE in st.session_state:
-        st.session_state["suite"] = st.session_state.pop(NEXT_SUITE)
+    chosen = st.query_params.get(SUITE) or usual.name
     with st.container(horizontal=True, vertical_alignment="top"):
         with st.container(gap="xxsmall"):
             st.title(title, anchor=False)
             st.caption(purpose)
         with st.popover("Suite and name", icon=":material/account_circle:"):
-            chosen = st.selectbox(
-                "Suite", names, names.index(usual.name), key="suite", bind="query-params"
+            key, index = f"suite-{chosen}", names.index(chosen) if chosen in names else None
+            st.selectbox(
+                "Suite", names, index, key=key, on_change=lambda: use_suite(st.session_state[key])
             )
             if login.login_is_on():
                 show.quiet(f"{name}, {role}")
@@ -165,6 +163,6 @@ def _arrive(title: str, purpose: str) -> PageContext:
             else:
                 login.name_field(f"name-{name}")
     if chosen not in names:
-        raise InputError("There is no such suite.")
+        raise InputError(f"There is no suite named “{chosen}”. Choose one under Suite and name.")
     suite = usual if chosen == usual.name else open_suite(workspace, chosen)
     return PageContext(replace(suite, read_only=role == "viewer"), settings, name, role)

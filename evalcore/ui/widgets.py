@@ -1,7 +1,9 @@
 """Controls that several pages share."""
 
 import math
-from collections.abc import Mapping, Sequence
+import mimetypes
+from collections.abc import Callable, Mapping, Sequence
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,6 +21,7 @@ from evalcore.results import Tally
 from evalcore.stats import Estimate, Rate, interval_text
 from evalcore.text import count, digest
 from evalcore.ui import show
+from evalcore.ui.forms import Form
 
 T = TypeVar("T")
 Rows = Sequence[Mapping[str, Any]]
@@ -40,21 +43,60 @@ def table(rows: Rows, **widths: int) -> None:
 
 
 def pick(
-    items: Sequence[T], rows: Rows, name: str, *, many: bool = False, **widths: int
+    items: Sequence[T],
+    rows: Rows,
+    name: str,
+    id_of: Callable[[T], object] = attrgetter("key"),
+    *,
+    many: bool = False,
+    **widths: int,
 ) -> list[T]:
-    """Draw a table, and return the items of the selected rows.
+    """Draw a table, and return the items whose ids the address holds under `name`.
 
-    A selection is a position, so the key follows the rows: new rows start with none selected.
+    A table's own selection is a position, so new rows get a new table, selected by id.
     """
-    state = st.dataframe(
-        pd.DataFrame(rows),
-        key=f"{name}-{digest([list(map(str, row.values()))[:2] for row in rows])}",
-        on_select="rerun",
+    ids = [str(id_of(item)) for item in items]
+    key = f"{name}-{digest(ids)}"
+    places = [ids.index(each) for each in st.query_params.get_all(name) if each in ids]
+
+    def keep() -> None:
+        selection = st.session_state[key]["selection"]
+        chosen = selection["rows"] or [row for row, _ in selection["cells"]]
+        st.query_params[name] = [ids[row] for row in chosen]
+
+    frame = pd.DataFrame(rows)
+    cells = [(place, str(frame.columns[0])) for place in places[:1]]
+    st.dataframe(
+        frame,
+        key=key,
+        on_select=keep,
         selection_mode=["multi-row" if many else "single-row", "single-cell"],
+        selection_default={
+            "selection": {"rows": places} if many and places[1:] else {"cells": cells}
+        },
         **_table_options(rows, widths),
     )
-    chosen = state["selection"]["rows"] or [row for row, _ in state["selection"]["cells"]]
-    return [items[row] for row in chosen if row < len(items)]
+    return [items[place] for place in places]
+
+
+def download(
+    label: str, content: Callable[[], str | bytes], file_name: str, *, primary: bool = False
+) -> None:
+    """Draw a button that makes a file when it is clicked.
+
+    The click must not rerun the page: a rerun replaces `content`, and the browser's request for
+    the old one then fails.
+    """
+    st.download_button(
+        label,
+        content,
+        file_name,
+        mimetypes.guess_type(file_name)[0],
+        key=f"download-{file_name}",
+        on_click="ignore",
+        type="primary" if primary else "secondary",
+        icon=":material/download:",
+    )
 
 
 def page_offset(total: int, size: int, key: str) -> int:
@@ -63,7 +105,11 @@ def page_offset(total: int, size: int, key: str) -> int:
 
 
 def choice(
-    label: str, options: Mapping[str, str] | Sequence[str], key: str, placeholder: str = "All"
+    label: str,
+    options: Mapping[str, str] | Sequence[str],
+    key: str,
+    placeholder: str = "All",
+    on_change: Callable[[], None] | None = None,
 ) -> str | None:
     """Draw a filter that is kept in the address."""
     names = options if isinstance(options, Mapping) else {name: name for name in options}
@@ -73,6 +119,7 @@ def choice(
         None,
         names.__getitem__,
         key,
+        on_change=on_change,
         placeholder=placeholder,
         bind="query-params",
     )
@@ -93,15 +140,22 @@ def addressed(label: str, options: Mapping[str, str], key: str, default: int = 0
 
 def model_choice(label: str, offered: Sequence[str], key: str) -> str:
     help_ = "Choose one, or type a hosted model as anthropic:NAME or openai:NAME."
-    chosen = st.selectbox(label, offered, 0, model_label, key, help_, accept_new_options=True)
+    chosen = st.selectbox(
+        label, offered, 0, model_label, key, help_, accept_new_options=True, persist_state="session"
+    )
     return chosen or offered[0]
 
 
-def mix_fields(mix: Mapping[Kind, float]) -> dict[Kind, float]:
+def mix_fields(form: Form, mix: Mapping[Kind, float]) -> dict[Kind, float]:
     columns, now = st.columns(len(KINDS)), shares(mix)
     return {
         kind: column.number_input(
-            f"{kind.capitalize()}, %", 0, 100, round(100 * now[kind]), 5, help=KIND_HELP[kind]
+            f"{kind.capitalize()}, %",
+            0,
+            100,
+            step=5,
+            help=KIND_HELP[kind],
+            **form.value(kind, round(100 * now[kind])),
         )
         for kind, column in zip(KINDS, columns, strict=True)
     }

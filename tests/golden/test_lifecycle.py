@@ -54,6 +54,10 @@ def test_a_transition_that_is_not_declared_is_refused(suite):
         lifecycle.approve(session, suite, case_row(session, suite, "c1"), "r", "")
 
 
+def test_only_undo_leads_from_approved_to_pending():
+    assert State.PENDING not in lifecycle.TRANSITIONS[State.APPROVED]
+
+
 def test_an_erased_case_is_listed_as_retired_and_never_returns(suite):
     ok("logs", "import", written("logs.json", [{"id": "a", "input": "Hello there"}]))
     ok("cases", "regress", "a", "--went-wrong", "It was rude.")

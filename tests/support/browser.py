@@ -79,6 +79,18 @@ class Tab:
         self.page.locator("h1, .ec-notice").first.wait_for()
         return self.settle()
 
+    def reload(self):
+        self.page.reload()
+        self.page.locator("h1").wait_for()
+        return self.settle()
+
+    def menu(self, section, title):
+        """Go to a page through the menu at the top."""
+        self.page.get_by_test_id("stTopNavSection").filter(has_text=section).first.click()
+        self.page.get_by_test_id("stTopNavPopover").get_by_role("link", name=title).click()
+        expect(self.page).to_have_title(f"{title} · evalcore")
+        return self.settle()
+
     def visit(self, name):
         """Go to a page without loading the app again, as the back button does."""
         self.page.evaluate(

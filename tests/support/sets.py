@@ -1,5 +1,6 @@
 """Small sets of cases and logs to test with. All of it is model-written."""
 
+import csv
 import json
 import os
 import zipfile
@@ -38,6 +39,17 @@ def in_dev(*inputs, **fields):
         {"id": f"c{number}", "input": said, "split": "dev", "expected_contains": ["help"]} | fields
         for number, said in enumerate(inputs, 1)
     ]
+
+
+def rewrite_csv(path, change):
+    with Path(path).open(encoding="utf-8-sig", newline="") as stream:
+        rows = list(csv.DictReader(stream))
+    columns = list(rows[0])
+    change(rows)
+    with Path(path).open("w", encoding="utf-8-sig", newline="") as stream:
+        writer = csv.DictWriter(stream, columns)
+        writer.writeheader()
+        writer.writerows(rows)
 
 
 def exported(folder):

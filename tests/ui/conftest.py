@@ -1,4 +1,5 @@
 import pytest
+import streamlit
 
 from tests.support.browser import chromium
 
@@ -7,6 +8,11 @@ from tests.support.browser import chromium
 def browser():
     with chromium() as launched:
         yield launched
+
+
+@pytest.fixture(autouse=True)
+def _on_loopback():
+    streamlit.config.set_option("server.address", "127.0.0.1")
 
 
 @pytest.fixture(autouse=True)

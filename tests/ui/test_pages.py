@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 import streamlit
-from streamlit.testing.v1 import AppTest
 
 from evalcore.errors import InputError
 from evalcore.files.outline import outline, read_outline
@@ -13,37 +12,11 @@ from evalcore.golden.queries import get_case, list_cases
 from evalcore.golden.review import queue
 from evalcore.settings import APP_FOLDER
 from evalcore.ui.navigation import PAGES
+from tests.support.pages import UNFOLDED, html, named, opened
 from tests.support.sets import add_cases, in_dev
 from tests.support.shell import ok
 
 pytestmark = pytest.mark.model
-
-FOLDS = "Message, category and kind", "More checks, tags and source"
-UNFOLDED = {f"fold-{label}-False": True for label in FOLDS}
-
-
-@pytest.fixture(autouse=True)
-def _on_loopback():
-    streamlit.config.set_option("server.address", "127.0.0.1")
-
-
-def opened(name, **state):
-    app = AppTest.from_file(APP_FOLDER / "app.py", default_timeout=120)
-    for key, value in ({"name": "tester"} | state).items():
-        app.session_state[key] = value
-    app.run()
-    if name != "overview":
-        app.switch_page(f"pages/{name}.py").run()
-    assert not app.exception
-    return app
-
-
-def html(app):
-    return " ".join(element.proto.body for element in app.get("html"))
-
-
-def named(widgets, label):
-    return next(widget for widget in widgets if widget.label.startswith(label))
 
 
 def test_every_file_in_pages_is_in_the_menu():
@@ -127,7 +100,7 @@ def test_a_structured_multi_turn_case_is_written_without_json(suite):
     named(app.text_area, "Earlier turn 1").set_value("Hello")
     named(app.text_area, "Earlier turn 2").set_value("How can I help?")
     named(app.text_area, "The person's message").set_value("order: 0042\ncount: 2")
-    app.toggle(key="new-0-input-fields").set_value(True)
+    next(each for each in app.toggle if each.key.endswith("input-fields")).set_value(True)
     named(app.multiselect, "The answer also").set_value(["json"]).run()
     named(app.text_area, "Keys").set_value("status")
     named(app.button, "Save for review").click().run()

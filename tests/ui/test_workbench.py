@@ -4,9 +4,7 @@ import json
 import zipfile
 
 from evalcore.audit.judge.verdicts import auditable
-from evalcore.golden.queries import get_case
 from tests.support.browser import Tab, serving
-from tests.support.sets import add_cases, in_dev
 from tests.support.shell import ok
 
 
@@ -35,19 +33,6 @@ def test_write_a_case_paraphrase_it_freeze_and_export(browser, provider, suite):
                 archive.read("holdout.json")
             )
     assert [case["input"] for case in cases] == ["How do I return 2 lamps?", kept]
-
-
-def test_an_edit_on_a_stale_revision_shows_both_sides(browser, suite):
-    add_cases(suite, in_dev("Where is my parcel?"))
-    with serving() as url:
-        first, second = (Tab(browser, url, name).open("cases").tab("Edit") for name in "ab")
-        second.fill("Rubric for the judge", "The slower edit.")
-        first.fill("Rubric for the judge", "The quicker edit.").click("Save and approve").see(
-            "is saved"
-        )
-        second.click("Save and approve").see("Your edit is kept as revision 3").see("quicker")
-        second.tab("History").click("Use this revision").see("now has the content of revision 3")
-    assert get_case(suite, "c1").approved.rubric == "The slower edit."
 
 
 def test_label_blind_settle_and_sign_off_with_no_key(browser, demo):

@@ -4,7 +4,7 @@ import random
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -13,25 +13,19 @@ from evalcore.cases import Case
 from evalcore.errors import InputError
 from evalcore.golden import lifecycle
 from evalcore.golden.conflicts import ConflictError, editing, what_changed
-from evalcore.golden.differences import changes
-from evalcore.golden.exchange.ledger import ledger
+from evalcore.golden.drafts import CaseDraft, DraftStore
+from evalcore.golden.exchange.ledger import approvals
+from evalcore.golden.merging import merge
 from evalcore.golden.records import AUTOMATIC, case_row, case_rows, content, record, revise, same
 from evalcore.golden.split.families import assign_sides
 from evalcore.golden.split.holdout import log_access
 from evalcore.store.holdout_filter import IN_SET
 from evalcore.store.suites import Suite, require_reviewer
-from evalcore.store.tables import (
-    LIVE,
-    CaseRow,
-    DecisionRow,
-    EventRow,
-    QuarterlyRow,
-    VerificationRow,
-    now,
-)
+from evalcore.store.tables import CaseRow, DecisionRow, EventRow, QuarterlyRow, VerificationRow, now
 from evalcore.store.work_queue import Draft, WorkQueue
 
 QUEUE = WorkQueue("quarterly", CaseRow)
+DRAFTS = DraftStore(QUEUE, of_approved=True)
 QUARTER = timedelta(days=91)
 SMALLEST, USUAL, LARGEST = 30, 40, 50
 LEFT = "left the set"
@@ -49,7 +43,9 @@ class CaseToVerify:
 
     case: Case
     revision: int
-    why: str
+    verified_at: datetime
+    overdue_since: date | None
+    change_waits: bool
     held_out: bool
     note: str
 
@@ -87,24 +83,18 @@ def start_audit(suite: Suite, by: str, size: int = USUAL, seed: int = 0) -> Audi
         rows = list(case_rows(session, suite, IN_SET))
         if not rows:
             raise InputError("No case is approved yet, so there is nothing to audit.")
-        verified = {
-            name: each.verified_at for name, each in ledger(session, suite, rows).cases.items()
-        }
+        approved = approvals(session, rows, CaseRow.suite_key == suite.key)
+        verified = {name: each.verified_at for name, each in approved.items()}
         random.Random(seed).shuffle(rows)
         turns, ranked = Counter[object](), []
         for row in sorted(rows, key=lambda row: verified[row.id].date()):
-            # Confirming a case answers its review date, even if the date is left as it was.
-            review_by = content(row, row.approved_revision).review_by
-            due = review_by if review_by and review_by < now().date() else None
-            overdue = bool(due and (verified[row.id].date() < due or not _audited(session, row)))
-            why = f"Its review date, {due}, has passed." if overdue else ""
-            why = why or f"It was last verified on {verified[row.id]:%Y-%m-%d}."
+            overdue = _overdue_since(session, row, verified[row.id])
             urgency = not overdue, -((now() - verified[row.id]) // QUARTER)
             turns[urgency, row.category] += 1
-            ranked.append(((urgency, turns[urgency, row.category]), row.key, why))
+            ranked.append(((urgency, turns[urgency, row.category]), row.key))
         chosen = sorted(ranked, key=lambda each: each[0])[:size]
         audit = QuarterlyRow(suite_key=suite.key, by=require_reviewer(by), at=now())
-        audit.verifications = [VerificationRow(case_key=key, why=why) for _, key, why in chosen]
+        audit.verifications = [VerificationRow(case_key=key, why="") for _, key in chosen]
         session.add(audit)
         session.flush()
         suite.note(session, audit.by, "started a quarterly audit", f"Audit {audit.key}")
@@ -120,8 +110,8 @@ def next_check(suite: Suite, by: str) -> CaseToVerify | None:
             row = session.get_one(CaseRow, each.case_key)
             if each.outcome is None and row.approved_revision is None:
                 _close(each, row, row.revision, LEFT, AUTOMATIC)
-        reasons = {each.case_key: each.why for each in audit.verifications if not each.outcome}
-        taken = QUEUE.take_next(session, suite.key, by, list(reasons))
+        waiting = [each.case_key for each in audit.verifications if not each.outcome]
+        taken = QUEUE.take_next(session, suite.key, by, waiting)
         if taken is None:
             return None
         access = {
@@ -132,18 +122,25 @@ def next_check(suite: Suite, by: str) -> CaseToVerify | None:
         logged = select(EventRow.key).filter_by(suite_key=suite.key, **access)
         if taken.held_out and not session.scalar(logged):
             log_access(session, suite, **access)
-        revision, why = taken.approved_revision or taken.revision, reasons[taken.key]
-        if revision != taken.revision:
-            why += " A change to it waits for review, and will be laid over any correction."
+        revision = DRAFTS.latest(taken)
+        verified_at = approvals(session, [taken], CaseRow.key == taken.key)[taken.id].verified_at
         return CaseToVerify(
-            content(taken, revision), revision, why, taken.held_out, QUEUE.note(taken)
+            content(taken, revision),
+            revision,
+            verified_at,
+            _overdue_since(session, taken, verified_at),
+            change_waits=revision != taken.revision,
+            held_out=taken.held_out,
+            note=QUEUE.note(taken),
         )
 
 
-def save_note(suite: Suite, check: CaseToVerify, by: str, note: str) -> None:
+def save_draft(suite: Suite, draft: CaseDraft, by: str) -> None:
+    """Keep an auditor's answers, note and unfinished correction."""
     with suite.writing() as session:
-        row, _ = _waiting(session, suite, check)
-        QUEUE.save_draft(row, Draft(require_reviewer(by), note))
+        row = case_row(session, suite, draft.case.id)
+        _verification(session, suite, row)
+        DRAFTS.save(row, draft, require_reviewer(by))
 
 
 def confirm(
@@ -159,30 +156,29 @@ def confirm(
         _close(waiting, row, check.revision, "confirmed", by, note)
 
 
-def correct(
-    suite: Suite, check: CaseToVerify, case: Case, by: str, faults: Sequence[str], note: str = ""
-) -> None:
-    """Replace a case with the auditor's correction, which they thereby approve.
+def correct(suite: Suite, correction: CaseDraft, by: str) -> None:
+    """Save the auditor's correction of a case, which they thereby approve.
 
     A change that was waiting for review goes on waiting, on top of the correction.
     """
+    note, faults = correction.note, correction.faults
     if not (faults or note.strip()):
         raise InputError("Say what was wrong, with a No or in the note.")
-    if same(case, check.case):
-        raise InputError("Nothing was changed. Edit the case to correct it, or confirm it.")
     by, why = require_reviewer(by), note.strip() or "Corrected in a quarterly audit."
-    with editing(suite, case, check.revision, by, LIVE, as_approved=True) as (session, _):
-        row, waiting = _waiting(session, suite, check)
-        proposed, reason = content(row), row.why
+    with editing(suite, correction, by, DRAFTS) as (session, row, case):
+        waiting, revision = _verification(session, suite, row), DRAFTS.latest(row)
+        approved, reason = content(row, revision), row.why
+        if same(case, approved):
+            raise InputError("Nothing was changed. Edit the case to correct it, or confirm it.")
+        proposed = merge(approved, content(row), case).settled()
         revise(row, case, by, why)
         lifecycle.approve(session, suite, row, by, why)
         assign_sides(session, suite, [row])
         record(session, row, "verified", by, note)
-        _close(waiting, row, check.revision, "corrected", by, note, faults)
+        _close(waiting, row, revision, "corrected", by, note, faults)
         waiting.new_revision = row.revision
-        if pending := {c.field: getattr(proposed, c.field) for c in changes(check.case, proposed)}:
-            why = "A waiting change, on top of a correction."
-            revise(row, case.edit(**pending), AUTOMATIC, why)
+        if not same(proposed, case):
+            revise(row, proposed, AUTOMATIC, "A waiting change, on top of a correction.")
             lifecycle.resubmit(session, row, AUTOMATIC, reason, row.position)
 
 
@@ -191,7 +187,7 @@ def retire(suite: Suite, check: CaseToVerify, by: str, faults: Sequence[str], no
         raise InputError("Say in the note why the case is retired.")
     with suite.writing() as session:
         row, waiting = _waiting(session, suite, check)
-        lifecycle.retire(session, row, require_reviewer(by), note)
+        lifecycle.retire(session, suite, row, require_reviewer(by), note)
         _close(waiting, row, check.revision, "retired", require_reviewer(by), note, faults)
 
 
@@ -209,8 +205,10 @@ def undo(suite: Suite, by: str) -> None:
     by = require_reviewer(by)
     with suite.writing() as session:
         checked = {v.case_key: v for v in open_row(session, suite).verifications if v.by == by}
+        retired = [key for key, each in checked.items() if each.outcome == "retired"]
         decisions = select(DecisionRow).where(
-            DecisionRow.case_key.in_(checked), DecisionRow.action.in_(["verified", "retired"])
+            (DecisionRow.case_key.in_(checked) & (DecisionRow.action == "verified"))
+            | (DecisionRow.case_key.in_(retired) & (DecisionRow.action == "retired"))
         )
         QUEUE.undo(session, by, decisions, revert)
 
@@ -227,6 +225,14 @@ def _summary(row: QuarterlyRow) -> Audit:
     return Audit(row.key, row.at, row.by, len(row.verifications), outcomes, bool(row.record))
 
 
+def _overdue_since(session: Session, row: CaseRow, verified_at: datetime) -> date | None:
+    """Return a case's review date, if that has passed and no audit has answered it since."""
+    review_by = content(row, row.approved_revision).review_by
+    if review_by is None or review_by >= now().date():
+        return None
+    return review_by if verified_at.date() < review_by or not _audited(session, row) else None
+
+
 def _audited(session: Session, row: CaseRow) -> bool:
     done = select(VerificationRow.key).filter_by(case_key=row.key)
     return bool(session.scalar(done.where(VerificationRow.outcome.is_not(None))))
@@ -236,14 +242,19 @@ def _waiting(
     session: Session, suite: Suite, check: CaseToVerify
 ) -> tuple[CaseRow, VerificationRow]:
     row = case_row(session, suite, check.case.id)
+    waiting = _verification(session, suite, row)
+    if row.approved_revision != check.revision:
+        raise ConflictError(what_changed(row))
+    return row, waiting
+
+
+def _verification(session: Session, suite: Suite, row: CaseRow) -> VerificationRow:
     waiting = next(
         (v for v in open_row(session, suite).verifications if v.case_key == row.key), None
     )
     if waiting is None or waiting.outcome:
         raise InputError(f"{row.id} is not waiting in this audit.")
-    if row.approved_revision != check.revision:
-        raise ConflictError(what_changed(row))
-    return row, waiting
+    return waiting
 
 
 def _close(
@@ -257,4 +268,5 @@ def _close(
 ) -> None:
     waiting.revision, waiting.outcome, waiting.faults = revision, outcome, list(faults)
     waiting.by, waiting.at, waiting.note = by, now(), note.strip()
+    DRAFTS.keep_in_history(row, "A correction that was not saved in a quarterly audit.")
     QUEUE.drop_draft_and_leases(row)

@@ -85,7 +85,7 @@ def import_(
             raise InputError(f"{option} takes a file of cases, such as the export's golden.json.")
         return import_reply(cli, restore_export(cli.suite, source, current_user()))
     if dry_run:
-        found = preview_cases(cli.suite, source, mapping=mapping)
+        found = preview_cases(cli.suite, source, by=current_user(), mapping=mapping)
         edits = (f"{e.name}: {', '.join(c.field for c in e.changes)}" for e in found.changed)
         for line in ("A dry run, so nothing is saved.", *edits):
             cli.progress.say(line)

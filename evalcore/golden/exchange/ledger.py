@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
 from evalcore.cases import Case
@@ -19,14 +19,25 @@ def approval_hash(case: Case) -> str:
 
 
 def ledger(session: Session, suite: Suite, rows: Sequence[CaseRow]) -> Ledger:
-    """Return who approved each case, and when it was last verified.
+    in_dev = session.scalars(select(CaseRow.id).filter_by(suite_key=suite.key, split="dev"))
+    return Ledger(
+        been_in_dev=sorted({*in_dev, *(suite.row(session).dev_elsewhere or ())}),
+        cases=approvals(session, rows, CaseRow.suite_key == suite.key),
+        audits=sign_offs(session, suite),
+    )
+
+
+def approvals(
+    session: Session, rows: Sequence[CaseRow], among: ColumnElement[bool]
+) -> dict[str, Approval]:
+    """Return who approved each case, and when it was last verified. `among` covers the `rows`.
 
     A revision that only refiles a case changes neither its approver nor its verification.
     """
     decisions = (
         select(DecisionRow)
         .join(CaseRow, CaseRow.key == DecisionRow.case_key)
-        .where(CaseRow.suite_key == suite.key, ~DecisionRow.undone)
+        .where(among, ~DecisionRow.undone)
         .where(DecisionRow.action.in_(["approved", "verified"]))
         .order_by(DecisionRow.key)
     )
@@ -40,21 +51,16 @@ def ledger(session: Session, suite: Suite, rows: Sequence[CaseRow]) -> Ledger:
                 verified[row.key] = decision.at
             elif not last or _differs(row, last, decision):
                 approved[row.key], verified[row.key] = decision, decision.at
-    in_dev = session.scalars(select(CaseRow.id).filter_by(suite_key=suite.key, split="dev"))
-    return Ledger(
-        cases={
-            row.id: Approval(
-                approved_by=approved[row.key].by,
-                approved_at=approved[row.key].at,
-                verified_at=verified[row.key],
-                hash=approval_hash(content(row, row.approved_revision)),
-                conversation=row.conversation,
-            )
-            for row in rows
-        },
-        been_in_dev=sorted({*in_dev, *(suite.row(session).dev_elsewhere or ())}),
-        audits=sign_offs(session, suite),
-    )
+    return {
+        row.id: Approval(
+            approved_by=approved[row.key].by,
+            approved_at=approved[row.key].at,
+            verified_at=verified[row.key],
+            hash=approval_hash(content(row, row.approved_revision)),
+            conversation=row.conversation,
+        )
+        for row in rows
+    }
 
 
 def sign_offs(session: Session, suite: Suite) -> list[SignOff]:

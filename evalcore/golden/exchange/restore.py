@@ -15,7 +15,7 @@ from evalcore.files.tables.rows import ImportReport, Rejected
 from evalcore.files.tables.table import Table
 from evalcore.golden import lifecycle
 from evalcore.golden.exchange.export import record_version
-from evalcore.golden.exchange.importer import merge
+from evalcore.golden.exchange.importer import import_tables
 from evalcore.golden.exchange.ledger import approval_hash
 from evalcore.golden.records import AUTOMATIC, case_rows, content, linking_words, record
 from evalcore.golden.split import families
@@ -52,7 +52,7 @@ def restore_export(suite: Suite, source: Table, by: str) -> ImportReport:
         signed = [audit.model_dump(mode="json") for audit in manifest.ledger.audits]
         own.audits_elsewhere = [*(own.audits_elsewhere or ()), *signed]
         why = f"Restored from version {manifest.version} of {manifest.suite}."
-        report = merge(session, suite, tables, require_reviewer(by), why)
+        report = import_tables(session, suite, tables, require_reviewer(by), why)
         restored = _restore_approvals(session, suite, manifest, why)
         families.assign_sides(session, suite, restored)
         waiting = case_rows(session, suite, CaseRow.state.in_(WAITING))

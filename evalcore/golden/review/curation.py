@@ -8,29 +8,33 @@ from evalcore.cases import Case
 from evalcore.errors import InputError
 from evalcore.golden import lifecycle
 from evalcore.golden.conflicts import editing
+from evalcore.golden.drafts import EDITOR_DRAFTS, CaseDraft, DraftStore
 from evalcore.golden.ids import TakenIds, stem_of
 from evalcore.golden.lifecycle import new_row
+from evalcore.golden.merging import Merge
 from evalcore.golden.queries import StoredCase
 from evalcore.golden.records import (
     case_row,
     case_rows,
     content,
     linking_words,
+    merge_into,
+    provenance_of,
     queue_ends,
+    require_message,
     revise,
+    revision_row,
     same,
 )
 from evalcore.golden.split import families
 from evalcore.scoring.checks import validate_checks
 from evalcore.store.suites import Suite, require_reviewer
-from evalcore.store.tables import LIVE, CaseRow, State
-from evalcore.text import as_text
+from evalcore.store.tables import CaseRow, State
 
 
 def write_case(suite: Suite, case: Case, by: str, *, approve: bool) -> StoredCase:
     """Add an expert's case under a new id. They approve it themselves, or leave it for review."""
-    if not as_text(case.input).strip() and case.kind != "edge":
-        raise InputError("Write the person's message. Only an edge case may have none.")
+    require_message(case)
     validate_checks(case)
     families.cache_vectors(suite, [linking_words(case)])
     with suite.writing() as session:
@@ -46,13 +50,55 @@ def write_case(suite: Suite, case: Case, by: str, *, approve: bool) -> StoredCas
         return StoredCase.of(row)
 
 
-def edit_case(suite: Suite, case: Case, revision: int, by: str, why: str = "") -> None:
-    """Save a new revision. Editing an approved case approves the edit; a pending one stays so."""
-    validate_checks(case)
-    with editing(suite, case, revision, require_reviewer(by), LIVE) as (session, row):
+def edit_case(suite: Suite, case: Case, revision: int, by: str, why: str = "") -> StoredCase:
+    """Save an edit of `revision`, merged with any later change, in place of the editor's draft.
+
+    Editing an approved case approves the edit; a pending one stays so.
+    """
+    return _save(suite, CaseDraft(case, revision, why), require_reviewer(by), EDITOR_DRAFTS)
+
+
+def preview_revision(suite: Suite, case_id: str, number: int, shown: int) -> Merge:
+    """Return what using revision `number` would make of a case that is at revision `shown`.
+
+    An edit that was set aside brings only its own changes. Any other revision is taken whole.
+    """
+    with suite.reading() as session:
+        row = case_row(session, suite, case_id)
+        source = provenance_of(revision_row(row, number))
+        base = content(row, source.base if source.set_aside else shown)
+        return merge_into(row, content(row, number), base, shown)
+
+
+def use_revision(
+    suite: Suite,
+    case_id: str,
+    number: int,
+    shown: int,
+    by: str,
+    fields: Collection[str] | None = None,
+) -> StoredCase:
+    """Save `preview_revision`, with the revision's value of these `fields` in conflict, or all."""
+    case = preview_revision(suite, case_id, number, shown).settled(fields)
+    edit, by = CaseDraft(case, shown, f"Taken from revision {number}."), require_reviewer(by)
+    saved = _save(suite, edit, by, None)
+    with suite.writing() as session:
+        row = case_row(session, suite, case_id)
+        if same(EDITOR_DRAFTS.open(row, by).draft.case, content(row, number)):
+            EDITOR_DRAFTS.queue.drop_draft(row, by)
+    return saved
+
+
+def _save(suite: Suite, edit: CaseDraft, by: str, drafts: DraftStore | None) -> StoredCase:
+    validate_checks(edit.case)
+    with editing(suite, edit, by, drafts, [State.APPROVED]) as (session, row, case):
         if same(case, content(row)):
             raise InputError("Nothing was changed.")
-        amend(session, suite, row, case, require_reviewer(by), why.strip() or "Edited.")
+        validate_checks(case)
+        amend(session, suite, row, case, by, edit.note.strip() or "Edited.")
+        if drafts:
+            drafts.queue.drop_draft(row, by)
+        return StoredCase.of(row)
 
 
 def amend(session: Session, suite: Suite, row: CaseRow, case: Case, by: str, why: str) -> None:
@@ -90,7 +136,8 @@ def refile(
 
 def retire(suite: Suite, case_id: str, by: str, reason: str = "") -> None:
     with suite.writing() as session:
-        lifecycle.retire(session, case_row(session, suite, case_id), require_reviewer(by), reason)
+        row = case_row(session, suite, case_id)
+        lifecycle.retire(session, suite, row, require_reviewer(by), reason)
 
 
 def restore(suite: Suite, case_id: str, by: str) -> None:

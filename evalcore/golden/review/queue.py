@@ -11,7 +11,8 @@ from sqlalchemy.orm import Session
 from evalcore.cases import Case
 from evalcore.errors import InputError
 from evalcore.golden import lifecycle
-from evalcore.golden.conflicts import ConflictError, editing, what_changed
+from evalcore.golden.conflicts import ConflictError, editing, keep_late_edit, what_changed
+from evalcore.golden.drafts import REVIEW_DRAFTS, CaseDraft
 from evalcore.golden.queries import StoredCase
 from evalcore.golden.records import (
     REVIEW,
@@ -26,7 +27,7 @@ from evalcore.golden.records import (
 )
 from evalcore.golden.split import families
 from evalcore.store.suites import Suite, require_reviewer
-from evalcore.store.tables import WAITING, CaseRow, DecisionRow, VersionRow, now
+from evalcore.store.tables import LIVE, WAITING, CaseRow, DecisionRow, State, VersionRow, now
 from evalcore.store.work_queue import NOTHING_TO_UNDO, Draft
 
 UNDO_WITHIN = timedelta(hours=1)
@@ -58,6 +59,14 @@ def take_next(suite: Suite, reviewer: str, kind: str | None = None) -> StoredCas
         return StoredCase.of(row) if row else None
 
 
+def take_case(suite: Suite, reviewer: str, case_id: str) -> StoredCase:
+    """Hand a reviewer one waiting case, whoever held it."""
+    with suite.writing() as session:
+        row = _waiting(session, suite, case_id, None)
+        REVIEW.lease(session, row, require_reviewer(reviewer))
+        return StoredCase.of(row)
+
+
 def queue_counts(suite: Suite) -> tuple[int, int]:
     """Count the cases that wait and those in the set, much more quickly than `case_counts`."""
     counts = func.count().filter(CaseRow.state.in_(WAITING)), func.count(CaseRow.approved_revision)
@@ -69,8 +78,11 @@ def queue_counts(suite: Suite) -> tuple[int, int]:
 def approve(suite: Suite, case: Case, revision: int, reviewer: str, note: str = "") -> None:
     """Approve a case as the reviewer left it. `revision` is the one that they were shown."""
     reviewer = require_reviewer(reviewer)
-    with editing(suite, case, revision, reviewer, WAITING) as (session, row):
-        revise(row, case, reviewer, note or "Edited in review.")
+    edit = CaseDraft(case, revision, note)
+    with editing(suite, edit, reviewer, REVIEW_DRAFTS) as (session, row, merged):
+        if row.state not in WAITING and same(merged, content(row)):
+            raise ConflictError(what_changed(row))
+        revise(row, merged, reviewer, note or "Edited in review.")
         lifecycle.approve(session, suite, row, reviewer, note, undoable=True)
         families.assign_sides(session, suite, [row])
 
@@ -94,7 +106,7 @@ def approve_many(suite: Suite, ids: Collection[str] | None, reviewer: str) -> Ap
                 if ids is None and (row.generator or row.drafted_by):
                     what = "It is synthetic" if row.generator else "A model drafted its checks"
                     raise InputError(f"{what}, so someone must read it and approve it by id.")
-                if (draft := REVIEW.draft(row)) and draft.content:
+                if (draft := REVIEW.draft(row)) and REVIEW_DRAFTS.open(row).is_edited:
                     raise InputError(f"{draft.by} has unfinished edits to it.")
                 lifecycle.approve(session, suite, row, reviewer, "")
                 approved.append(row)
@@ -143,12 +155,22 @@ def undo(suite: Suite, reviewer: str) -> str:
         return REVIEW.undo(session, require_reviewer(reviewer), undoable, revert).id
 
 
-def save_draft(suite: Suite, case: Case, revision: int, reviewer: str, note: str) -> None:
-    """Keep unfinished edits, so that they survive a skip, another page or a restart."""
+def save_draft(suite: Suite, draft: CaseDraft, reviewer: str) -> None:
+    """Keep unfinished edits, so that they survive a skip, a restart or a colleague's change.
+
+    A case that was approved meanwhile returns to the queue, and stays in the set.
+    """
     reviewer = require_reviewer(reviewer)
-    with editing(suite, case, revision, reviewer, WAITING) as (_, row):
-        edited = None if same(case, content(row)) else case.to_json()
-        REVIEW.save_draft(row, Draft(reviewer, note, edited))
+    with suite.writing() as session:
+        row = case_row(session, suite, draft.case.id)
+        if row.state == State.APPROVED:
+            why = f"It was approved while {reviewer} was still working on it."
+            lifecycle.resubmit(session, row, reviewer, why, queue_ends(session, suite)[0])
+        if row.state in LIVE:
+            REVIEW_DRAFTS.save(row, draft, reviewer)
+            return
+        message = what_changed(row) + keep_late_edit(row, draft, reviewer)
+    raise ConflictError(message)
 
 
 def _waiting(session: Session, suite: Suite, case_id: str, revision: int | None) -> CaseRow:

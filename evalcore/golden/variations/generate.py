@@ -8,10 +8,10 @@ from itertools import count as counting
 from sqlalchemy import func, select
 
 from evalcore import stats
-from evalcore.cases import Case
+from evalcore.cases import CHECK_FIELDS, Case
 from evalcore.errors import InputError
 from evalcore.golden.ids import TakenIds
-from evalcore.golden.lifecycle import checks, new_row
+from evalcore.golden.lifecycle import INHERITED_FIELDS, new_row
 from evalcore.golden.records import VARIATION, case_row, case_rows, content, lineage_of, queue_ends
 from evalcore.golden.review.queue import Skipped
 from evalcore.golden.variations import screen
@@ -159,7 +159,8 @@ def _store(
                 outcome.copies += 1
                 continue
             latest = content(parent, parent.approved_revision)
-            case = _case(new, taken.take(f"{parent.id}-v")).edit(**checks(latest))
+            case = _case(new, taken.take(f"{parent.id}-v"))
+            case = case.with_fields_of(latest, (*INHERITED_FIELDS, *CHECK_FIELDS))
             why = f"{by} asked for a variation ({new.way}) of {parent.id}."
             row = new_row(suite, case, new.generator, why, next(positions))
             row.family = parent.family

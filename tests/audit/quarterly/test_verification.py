@@ -7,8 +7,11 @@ import pytest
 from evalcore.activity import activity, people
 from evalcore.audit.quarterly import verification
 from evalcore.audit.quarterly.sign_off import html_report, sign_off
+from evalcore.audit.quarterly.wording import why_chosen
 from evalcore.errors import InputError
 from evalcore.golden import records
+from evalcore.golden.conflicts import ConflictError
+from evalcore.golden.drafts import CaseDraft, open_draft
 from evalcore.golden.queries import approved_cases, get_case
 from evalcore.golden.review import curation
 from tests.support.sets import SAMPLE_CASES, add_cases
@@ -33,6 +36,10 @@ def aged(either_database, suite, monkeypatch):
     return suite
 
 
+def correction(check, faults=("answer",), **fields):
+    return CaseDraft(check.case.edit(**fields), check.revision, faults=faults)
+
+
 def confirm_the_rest(suite):
     seen = []
     while check := verification.next_check(suite, "auditor"):
@@ -46,9 +53,8 @@ def test_an_audit_from_the_draw_to_the_signed_record(aged):
     verification.start_audit(aged, "auditor")
     overdue = verification.next_check(aged, "auditor")
     assert overdue.case.id == SAMPLE_CASES[-1]["id"]
-    verification.correct(
-        aged, overdue, overdue.case.edit(expected_contains=["corrected"]), "auditor", ["answer"]
-    )
+    assert why_chosen(overdue) == "Its review date, 2020-01-01, has passed."
+    verification.correct(aged, correction(overdue, expected_contains=["corrected"]), "auditor")
     verification.retire(
         aged, verification.next_check(aged, "auditor"), "auditor", ["input"], "Nobody asks."
     )
@@ -113,7 +119,7 @@ def test_the_activity_says_who_did_what_without_naming_held_out_cases(aged):
 def test_two_auditors_get_different_cases_and_notes_survive(aged):
     verification.start_audit(aged, "a")
     mine, theirs = (verification.next_check(aged, name) for name in "ab")
-    verification.save_note(aged, mine, "a", "Half a thought")
+    verification.save_draft(aged, CaseDraft(mine.case, mine.revision, "Half a thought"), "a")
     assert mine.case.id != theirs.case.id
     assert verification.next_check(aged, "a").note == "Half a thought"
 
@@ -122,7 +128,7 @@ def test_a_correction_leaves_a_pending_change_waiting_on_top_of_it(aged):
     verification.start_audit(aged, "a")
     check = verification.next_check(aged, "a")
     add_cases(aged, [check.case.edit(rubric="Proposed.").to_json()], approve=False)
-    verification.correct(aged, check, check.case.edit(source="Corrected"), "a", ["source"])
+    verification.correct(aged, correction(check, source="Corrected"), "a")
     entry = get_case(aged, check.case.id)
     assert (entry.approved.source, entry.approved.rubric) == ("Corrected", None)
     assert (entry.status, entry.case.source, entry.case.rubric) == (
@@ -138,4 +144,26 @@ def test_an_answer_of_no_cannot_be_confirmed_and_a_correction_needs_its_cause(ag
     with pytest.raises(InputError, match="You answered no"):
         verification.confirm(aged, check, "a", ["answer"])
     with pytest.raises(InputError, match="Say what was wrong"):
-        verification.correct(aged, check, check.case.edit(source="Corrected"), "a", [])
+        verification.correct(aged, correction(check, (), source="Corrected"), "a")
+
+
+def test_a_correction_merges_with_a_colleagues_edit_and_is_approved_once_seen(aged):
+    verification.start_audit(aged, "a")
+    check = verification.next_check(aged, "a")
+    curation.edit_case(aged, check.case.edit(rubric="Theirs."), check.revision, "b")
+    with pytest.raises(ConflictError, match="Nothing is approved yet"):
+        verification.correct(aged, correction(check, source="Mine"), "a")
+    verification.correct(aged, open_draft(aged, verification.DRAFTS, check.case.id, "a").draft, "a")
+    approved = get_case(aged, check.case.id).approved
+    assert (approved.rubric, approved.source) == ("Theirs.", "Mine")
+
+
+def test_retiring_an_audited_case_elsewhere_does_not_block_undo(aged):
+    verification.start_audit(aged, "a")
+    first = verification.next_check(aged, "a")
+    verification.confirm(aged, first, "a")
+    second = verification.next_check(aged, "a")
+    verification.confirm(aged, second, "a")
+    curation.retire(aged, first.case.id, "a", "The feature is gone.")
+    verification.undo(aged, "a")
+    assert verification.next_check(aged, "a").case.id == second.case.id

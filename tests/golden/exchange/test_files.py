@@ -13,7 +13,7 @@ from evalcore.files.sheets import MARKER
 from evalcore.golden.exchange.spreadsheet import sheet_warnings
 from evalcore.golden.queries import dev_cases, get_case, history
 from evalcore.golden.review import curation
-from tests.support.sets import SAMPLE_CASES, add_cases, exported, in_dev, written
+from tests.support.sets import SAMPLE_CASES, add_cases, exported, in_dev, rewrite_csv, written
 from tests.support.shell import evalcore, ok
 
 pytestmark = [pytest.mark.model, pytest.mark.usefixtures("either_database")]
@@ -89,17 +89,6 @@ def awkward_cases():
 
 def files(folder):
     return [Path(folder, name).read_bytes() for name in NAMES]
-
-
-def rewrite_csv(path, change):
-    with Path(path).open(encoding="utf-8-sig", newline="") as stream:
-        rows = list(csv.DictReader(stream))
-    columns = list(rows[0])
-    change(rows)
-    with Path(path).open("w", encoding="utf-8-sig", newline="") as stream:
-        writer = csv.DictWriter(stream, columns)
-        writer.writeheader()
-        writer.writerows(rows)
 
 
 def test_awkward_values_are_exported_exactly_and_unescaped(suite):

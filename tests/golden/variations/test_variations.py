@@ -125,3 +125,36 @@ def test_the_screen_names_what_changed(suite):
         found = screen.meaning_warnings(suite, ORIGINAL, variation)
         assert bool(found) == bool(words), (variation, found)
         assert all(word in " ".join(found) for word in words)
+
+
+@pytest.fixture
+def variation(suite):
+    add_cases(suite, in_dev(ORIGINAL))
+    (child,) = ok("cases", "vary", "c1", "--way", "typos")["proposed"]
+    ok("cases", "approve", child, "--reviewer", "r")
+    return child
+
+
+@pytest.mark.model
+@pytest.mark.parametrize(
+    "change", [{"history": [{"role": "user", "content": "Hello"}]}, {"context": "The policy"}]
+)
+def test_a_variation_takes_its_originals_new_turns_or_context_to_review(suite, variation, change):
+    curation.edit_case(suite, get_case(suite, "c1").case.edit(**change), 1, "r")
+    entry = get_case(suite, variation)
+    assert entry.status == "pending"
+    assert change.items() <= entry.case.to_json().items()
+
+
+@pytest.mark.model
+def test_a_variation_returns_to_review_when_its_originals_message_changes(suite, variation):
+    curation.edit_case(suite, get_case(suite, "c1").case.edit(input="Something else"), 1, "r")
+    assert get_case(suite, variation).status == "pending"
+
+
+@pytest.mark.model
+def test_a_variation_returns_to_review_when_its_original_is_retired(suite, variation):
+    curation.retire(suite, "c1", "r")
+    entry = get_case(suite, variation)
+    assert entry.status == "pending"
+    assert "c1, was retired" in entry.why

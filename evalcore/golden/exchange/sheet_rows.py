@@ -1,0 +1,112 @@
+"""Merging a spreadsheet's rows into their cases, when a sheet may come back more than once."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from pathlib import Path
+from typing import Any
+
+from evalcore.cases import Case
+from evalcore.golden.differences import changed_fields
+from evalcore.golden.merging import Merge
+from evalcore.golden.records import (
+    VARIATION,
+    Provenance,
+    author_of,
+    content,
+    merge_into,
+    provenance_of,
+)
+from evalcore.store.tables import CaseRow
+from evalcore.text import as_text
+
+SAME_MESSAGE, COMPARED_CHARACTERS = 0.8, 2000
+"""How alike a corrected message is to the one that it corrects, by difflib's ratio."""
+
+
+@dataclass(frozen=True)
+class SheetRow:
+    """A row of a sheet that evalcore wrote.
+
+    `revision` is the one that it was downloaded at. A row that someone added has none.
+    """
+
+    case: Case
+    file: str
+    line: int
+    status: str
+    revision: int | None
+
+    @property
+    def sheet(self) -> str:
+        return Path(self.file).name
+
+    @property
+    def provenance(self) -> Provenance:
+        return Provenance(self.revision, self.sheet, self.line)
+
+
+def match_added_rows(
+    added: Collection[SheetRow], listed: Collection[str], rows: Mapping[str, CaseRow], by: str
+) -> dict[str, CaseRow]:
+    """Map the id made for each added row to the case that an earlier upload of it became.
+
+    That case has the row's question. Or it has nearly its message, and the same person sent it on
+    the same line of a sheet with the same name, or of one that `listed` other cases but not it.
+    """
+    by_question: dict[str, CaseRow] = {}
+    by_line: dict[int | None, list[tuple[CaseRow, Case, Provenance]]] = {}
+    for row in rows.values():
+        for revision in row.revisions if added and row.id not in listed else ():
+            if (source := provenance_of(revision)).sheet and source.base is None:
+                case = content(row, revision.number)
+                by_question[case.question_hash] = row
+                if revision.by == by and not row.held_out:
+                    by_line.setdefault(source.line, []).append((row, case, source))
+    found = {
+        each.case.id: match
+        for each in added
+        if (match := by_question.pop(each.case.question_hash, None))
+    }
+    taken = {row.id for row in found.values()}
+    for each in added:
+        for row, case, source in by_line.get(each.line, ()):
+            is_free = each.case.id not in found and row.id not in taken
+            if is_free and (listed or source.sheet == each.sheet) and _is_alike(case, each.case):
+                found[each.case.id] = row
+                taken.add(row.id)
+    return found
+
+
+def merge_row(row: CaseRow, sent: SheetRow, by: str) -> Merge:
+    """Merge a row into its case. It replaces what its sender's earlier uploads of it changed.
+
+    A cell that is back at its downloaded value reverts an earlier upload only in a file of the
+    same name, since one person may send in several colleagues' sheets.
+    """
+    if sent.revision or author_of(row, 1) == by:
+        downloaded = content(row, sent.revision or 1)
+    else:
+        downloaded = Case(id=row.id, input=sent.case.input)
+    base = downloaded
+    for revision in row.revisions:
+        source = provenance_of(revision)
+        if revision.by == by and source.sheet and source.base == sent.revision:
+            own = set(source.fields).intersection(changed_fields(downloaded, content(row)))
+            if source.sheet != sent.sheet:
+                own.intersection_update(changed_fields(downloaded, sent.case))
+            base = base.with_fields_of(content(row, revision.number), own)
+    return merge_into(row, sent.case, base, row.revision)
+
+
+def without_relatives(fields: dict[str, Any]) -> dict[str, Any]:
+    """Clear what a copied row still says of its source's split, family and parent."""
+    kept = {name: value for name, value in fields.items() if name not in ("split", "family")}
+    if isinstance(metadata := kept.get("metadata"), dict):
+        kept["metadata"] = {key: value for key, value in metadata.items() if key != VARIATION}
+    return kept
+
+
+def _is_alike(a: Case, b: Case) -> bool:
+    first, second = (as_text(case.input)[:COMPARED_CHARACTERS] for case in (a, b))
+    return SequenceMatcher(None, first, second, autojunk=False).ratio() >= SAME_MESSAGE

@@ -1,0 +1,99 @@
+"""Changing a stored case, in its editor or from its history."""
+
+from dataclasses import replace
+
+import streamlit as st
+
+from evalcore.golden.differences import changes
+from evalcore.golden.drafts import EDITOR_DRAFTS, OpenDraft, discard_draft, open_draft, save_draft
+from evalcore.golden.queries import CaseEvent, StoredCase, categories, history
+from evalcore.golden.records import same
+from evalcore.golden.review import curation
+from evalcore.messages import Response
+from evalcore.store.tables import LIVE, State
+from evalcore.ui import show
+from evalcore.ui.editor import Editor, current, try_checks
+from evalcore.ui.keyboard import ItemView
+from evalcore.ui.merge_view import choose_values, colleagues_change
+from evalcore.ui.shell import PageContext, callback, tell
+
+CASE_NEWS = "case-news"
+"""The place for messages about the open case, which may be far below the page's top."""
+
+
+def own_draft(app: PageContext, entry: StoredCase) -> OpenDraft:
+    return open_draft(app.suite, EDITOR_DRAFTS, entry.case.id, app.person)
+
+
+def edit_form(app: PageContext, entry: StoredCase, logged: Response) -> None:
+    """Draw a case's editor, which stores its draft at each change."""
+    app.ask_name()
+    opened = own_draft(app, entry)
+    draft, view = opened.draft, ItemView.of(app.suite.key, entry.case.id, opened.draft.revision)
+
+    def keep() -> None:
+        typed = replace(draft, case=editor.typed(), note=view.noted(draft.note))
+        save_draft(app.suite, EDITOR_DRAFTS, typed, app.person)
+
+    def save() -> None:
+        why = view.noted(draft.note)
+        _report(curation.edit_case(app.suite, editor.read(), draft.revision, app.person, why))
+        view.close()
+
+    def discard() -> None:
+        discard_draft(app.suite, EDITOR_DRAFTS, entry.case.id, app.person)
+        view.close()
+
+    editor = Editor(draft.case, view.key, view.callback(keep, CASE_NEWS))
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        with st.container(width=420):
+            view.note(draft.note, lambda _: keep(), "Why")
+        st.button(
+            "Save and approve" if entry.state == State.APPROVED else "Save",
+            key=f"save-{view.key}",
+            type="primary",
+            on_click=view.callback(save, CASE_NEWS),
+        )
+        if opened.is_edited:
+            drop = view.callback(discard, CASE_NEWS)
+            st.button("Discard my edits", key=f"discard-{view.key}", on_click=drop)
+    colleagues_change(app, EDITOR_DRAFTS, opened, view.key)
+    left, right = st.columns(2, gap="medium")
+    with right:
+        editor.draw_checks()
+    with left:
+        editor.draw_question(categories(app.suite))
+        try_checks(current(editor), logged, "The logged answer against these checks")
+
+
+def revisions(app: PageContext, entry: StoredCase) -> None:
+    """Draw a case's history, newest first."""
+    may_edit = app.can("reviewer") and app.name and entry.state in LIVE
+    for event in reversed(history(app.suite, entry.case.id)):
+        is_current = event.case is not None and event.revision == entry.revision
+        badge = "current" if is_current else "not applied" if event.set_aside else None
+        below = f"{event.at:%Y-%m-%d %H:%M} UTC. {event.why}"
+        show.heading(f"{event.by} {event.what}", badge, below=below)
+        if event.case and event.earlier:
+            show.changes(changes(event.earlier, event.case))
+        if event.case and may_edit:
+            _use_button(app, entry, event)
+
+
+def _use_button(app: PageContext, entry: StoredCase, event: CaseEvent) -> None:
+    which = entry.case.id, event.revision, entry.revision
+    merged = curation.preview_revision(app.suite, *which)
+    if same(merged.settled(), entry.case):
+        return
+    key = f"use-{entry.case.id}-{event.revision}"
+    fields = choose_values(merged.conflicts, key, ("Current", f"Revision {event.revision}"))
+
+    def use() -> None:
+        _report(curation.use_revision(app.suite, *which, app.person, fields))
+
+    st.button("Use this revision", key=key, size="small", on_click=callback(use, CASE_NEWS))
+
+
+def _report(saved: StoredCase) -> None:
+    outcome = "and approved" if saved.state == State.APPROVED else "and waits for review"
+    tell(f"{saved.case.id} is saved as revision {saved.revision}, {outcome}.", place=CASE_NEWS)

@@ -1,0 +1,114 @@
+"""A spreadsheet comes back after colleagues have worked, or comes back twice."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from evalcore.files.tables.table import Table
+from evalcore.golden.exchange.importer import import_cases
+from evalcore.golden.queries import get_case, history, list_cases
+from evalcore.golden.review import curation, queue
+from tests.support.sets import add_cases, in_dev, rewrite_csv
+from tests.support.shell import ok
+
+pytestmark = pytest.mark.model
+
+HELMETS = {"input": "Do you sell helmts?", "category": "Shop", "rubric": "Says yes."}
+
+
+@pytest.fixture
+def case(suite):
+    """A pending case with no check, which `download.csv` holds."""
+    add_cases(suite, in_dev("Where is my parcel?", expected_contains=[]), approve=False)
+    ok("cases", "sheet", "download.csv")
+    return get_case(suite, "c1").case
+
+
+def upload(suite, *added, by="a", name="cases.csv", keep=(), **cells):
+    """Send back the download with these cells changed in its first row, and these rows added."""
+    shutil.copy("download.csv", name)
+    rewrite_csv(name, lambda rows: (rows[0].update(cells), rows.extend(added)))
+    return import_cases(suite, Table(Path(name)), by, *([{"c1": keep}] if keep else []))
+
+
+def added_cases(suite):
+    return [entry.case for entry in list_cases(suite) if entry.case.id != "c1"]
+
+
+def test_a_row_merges_with_a_colleagues_edit_of_another_field(suite, case):
+    curation.edit_case(suite, case.edit(source="Theirs"), 1, "b")
+    assert upload(suite, rubric="Mine.").rejected == []
+    assert get_case(suite, "c1").case == case.edit(source="Theirs", rubric="Mine.")
+
+
+@pytest.mark.parametrize("field", ["rubric", "source"])
+def test_a_plain_approval_is_no_conflict(suite, case, field):
+    queue.approve(suite, case, 1, "b")
+    assert upload(suite, **{field: "Mine."}).rejected == []
+    assert getattr(get_case(suite, "c1").case, field) == "Mine."
+
+
+def test_a_conflict_keeps_their_value_and_applies_the_rest_of_the_row(suite, case):
+    curation.edit_case(suite, case.edit(rubric="Theirs."), 1, "b")
+    (refusal,) = upload(suite, rubric="Mine.", source="Mine").rejected
+    assert "Their rubric stays" in refusal.reason
+    assert get_case(suite, "c1").case == case.edit(rubric="Theirs.", source="Mine")
+    assert history(suite, "c1")[-1].case.rubric == "Mine."
+
+
+def test_a_conflict_can_be_settled_for_the_sheet(suite, case):
+    curation.edit_case(suite, case.edit(rubric="Theirs.", source="Theirs"), 1, "b")
+    assert upload(suite, rubric="Mine.", keep=["rubric"]).rejected == []
+    assert get_case(suite, "c1").case == case.edit(rubric="Mine.", source="Theirs")
+
+
+def test_two_peoples_sheets_conflict(suite, case):
+    upload(suite, rubric="First.")
+    assert upload(suite, rubric="Second.", by="b").rejected
+
+
+@pytest.mark.parametrize("name", ["cases.csv", "corrected.csv"])
+@pytest.mark.parametrize(
+    "correction", [{}, {"input": "Do you sell helmets?"}, {"category": "Gear", "rubric": "No."}]
+)
+def test_a_corrected_sheet_replaces_its_first_upload(suite, case, name, correction):
+    upload(suite, HELMETS, rubric="Frist.")
+    assert upload(suite, HELMETS | correction, rubric="First.", name=name).rejected == []
+    assert get_case(suite, "c1").case.rubric == "First."
+    (added,) = added_cases(suite)
+    assert (HELMETS | correction).items() <= added.to_json().items()
+    assert upload(suite, HELMETS | correction, rubric="First.", name=name).imported == 0
+
+
+def test_a_corrected_sheet_can_put_a_cell_back(suite, case):
+    upload(suite, rubric="A slip.", source="Kept")
+    upload(suite, source="Kept")
+    assert get_case(suite, "c1").case == case.edit(source="Kept")
+
+
+def test_one_person_can_send_in_two_colleagues_sheets(suite, case):
+    upload(suite, HELMETS, rubric="Ann's.", name="ann.csv")
+    upload(suite, {"input": "Can I pay by invoice?"}, source="Bo's", name="bo.csv")
+    assert get_case(suite, "c1").case == case.edit(rubric="Ann's.", source="Bo's")
+    assert len(added_cases(suite)) == 2
+
+
+def test_a_corrected_sheet_reverts_no_reviewers_edit(suite, case):
+    upload(suite, rubric="Rough.")
+    queue.approve(suite, case.edit(rubric="Polished."), 2, "b")
+    assert upload(suite, rubric="Rough.", source="Mine").rejected == []
+    assert get_case(suite, "c1").case.rubric == "Polished."
+
+
+def test_a_copied_row_has_no_split_family_or_parent(suite, case):
+    lineage = '{"variation": {"parent": "c1"}, "team": "x"}'
+    upload(suite, HELMETS | {"split": "holdout", "family": "c1", "metadata": lineage})
+    (added,) = added_cases(suite)
+    assert (added.split, added.family, added.metadata) == (None, None, {"team": "x"})
+
+
+def test_only_a_row_of_the_kind_edge_may_have_no_message(suite, case):
+    report = upload(suite, {"rubric": "Asks."}, {"rubric": "Asks.", "kind": "edge"}, input="")
+    assert [row.line for row in report.rejected] == [2, 3]
+    assert [added.kind for added in added_cases(suite)] == ["edge"]
