@@ -76,16 +76,16 @@ def use_suite(name: str) -> None:
 
 
 def link(name: str, label: str | None = None, **query: object) -> None:
-    st.page_link(_page(name), label=label, query_params=_address(query))
+    suite = {key: st.query_params[key] for key in (SUITE,) if key in st.query_params}
+    st.page_link(_page(name), label=label, query_params=suite | _as_text(query))
 
 
 def go(name: str, **query: object) -> None:
-    st.switch_page(_page(name), query_params=_address(query))
+    st.switch_page(_page(name), query_params=_as_text(query))
 
 
-def _address(query: dict[str, object]) -> dict[str, str]:
-    kept = {key: st.query_params[key] for key in (SUITE,) if key in st.query_params}
-    return kept | {key: str(value) for key, value in query.items()}
+def _as_text(query: dict[str, object]) -> dict[str, str]:
+    return {key: str(value) for key, value in query.items()}
 
 
 def _page(name: str) -> StreamlitPage:

@@ -53,7 +53,7 @@ def pick(
 ) -> list[T]:
     """Draw a table, and return the items whose ids the address holds under `name`.
 
-    A table's own selection is a position, so new rows get a new table, selected by id.
+    A table's own selection is a position, so new rows get a new table.
     """
     ids = [str(id_of(item)) for item in items]
     key = f"{name}-{digest(ids)}"
@@ -64,16 +64,13 @@ def pick(
         chosen = selection["rows"] or [row for row, _ in selection["cells"]]
         st.query_params[name] = [ids[row] for row in chosen]
 
-    frame = pd.DataFrame(rows)
-    cells = [(place, str(frame.columns[0])) for place in places[:1]]
     st.dataframe(
-        frame,
+        pd.DataFrame(rows),
         key=key,
         on_select=keep,
         selection_mode=["multi-row" if many else "single-row", "single-cell"],
-        selection_default={
-            "selection": {"rows": places} if many and places[1:] else {"cells": cells}
-        },
+        # A lone item gets no mark: a tick would outrank the next click, and a cell swallow it.
+        selection_default={"selection": {"rows": places}} if many and places[1:] else None,
         **_table_options(rows, widths),
     )
     return [items[place] for place in places]

@@ -87,7 +87,7 @@ class Tab:
     def menu(self, section, title):
         """Go to a page through the menu at the top."""
         self.page.get_by_test_id("stTopNavSection").filter(has_text=section).first.click()
-        self.page.get_by_test_id("stTopNavPopover").get_by_role("link", name=title).click()
+        self.page.get_by_role("menuitem", name=title).click()
         expect(self.page).to_have_title(f"{title} · evalcore")
         return self.settle()
 

@@ -73,6 +73,7 @@ def test_the_suite_stays_in_the_address_across_pages_and_reloads(browser, suite)
         tab.menu("Golden set", "Export and versions").see("1 dev case")
         tab.reload().menu("Golden set", "Cases").see(SAID[0])
         assert "suite=second" in tab.page.url
+        tab.open("review?suite=second").follow("Export and versions").see("1 dev case")
         tab.open("write?suite=typo").see("There is no suite named")
         tab.click("Suite and name").choose("Suite", "second").see("Save for review")
         tab.menu("Team", "Settings").fill("Name", "third").click("Create the suite")
