@@ -76,8 +76,10 @@ class Message:
     def parse(cls, turn: Mapping[str, Any]) -> Self:
         other = dict(turn)
         role, content = as_text(other.pop("role")), other.pop("content", None)
-        has_calls = isinstance(other.get("tool_calls"), list) and other["tool_calls"]
-        calls = tuple(map(ToolCall.parse, other.pop("tool_calls"))) if has_calls else ()
+        given = other.get("tool_calls") or []
+        calls = tuple(map(ToolCall.parse, given if isinstance(given, list) else [given]))
+        if calls and isinstance(given, list):  # Any other spelling stays, to be written back.
+            del other["tool_calls"]
         call_id = other.pop("tool_call_id") if other.get("tool_call_id") else None
         return cls(role, content, calls, call_id, other or None)
 

@@ -91,3 +91,10 @@ def test_a_failed_result_gives_its_call_an_error():
 def test_only_a_failed_result_is_written_with_is_error():
     assert Message.tool_result("No", failed=True).to_json()["is_error"] is True
     assert Message.tool_result("Yes", failed=False).to_json() == {"role": "tool", "content": "Yes"}
+
+
+def test_a_lone_call_outside_a_list_is_read_and_written_back_as_it_came():
+    turn = {"role": "assistant", "content": "", "tool_calls": {"name": "search"}}
+    message = Message.parse(turn)
+    assert message.tool_calls == (ToolCall("search"),)
+    assert message.to_json() == turn
