@@ -52,17 +52,9 @@ def surveyed(file: UploadedFile, encoding: str) -> Survey:
 
 def mapping_form(app: PageContext, found: Survey, key: str) -> dict[str, str]:
     guess = remembered_mapping(app.suite, found) or guess_mapping(found)
-    columns, mapping = list(found.columns), {}
+    labels = {name: LABELS.get(name, name.capitalize()) for name in FIELDS}
     with st.expander("Which column holds what", expanded=True):
-        cells = st.columns(6)
-        for place, name in enumerate(FIELDS):
-            index = columns.index(guess[name]) if guess.get(name) in columns else None
-            label = LABELS.get(name, name.capitalize())
-            chosen = cells[place % 6].selectbox(
-                label, columns, index, key=f"{key}-{name}", placeholder="None"
-            )
-            mapping[name] = chosen or ""
-    return mapping
+        return widgets.column_mapping(labels, list(found.columns), guess, key)
 
 
 def answer(question: str, choices: dict[Choice, str], key: str) -> Choice:

@@ -9,7 +9,7 @@ from evalcore.files.interop.reader import mappable_columns
 from evalcore.files.sheets import SheetFormat
 from evalcore.files.tables.rows import ImportReport
 from evalcore.files.tables.table import SUFFIXES, YAML_SUFFIXES, Table
-from evalcore.golden.differences import label_of
+from evalcore.golden.wording import label_of
 from evalcore.golden.exchange.importer import Preview, import_cases, preview_cases
 from evalcore.golden.exchange.restore import is_export, restore_export
 from evalcore.golden.exchange.spreadsheet import case_sheet, sheet_warnings
@@ -21,7 +21,6 @@ from evalcore.ui.shell import PageContext, done, errors_shown, page
 
 MOST_SHOWN = 25
 FORMATS: dict[SheetFormat, str] = {"xlsx": "For Excel", "csv": "As CSV"}
-NO_COLUMN = "(none)"
 MAPPED_FIELDS = (
     *("input", "expected_output", "history", "context", "category", "id"),
     *("expected_contains", "must_not_contain", "rubric", "expected_label", "kind", "tags"),
@@ -95,17 +94,10 @@ def mapping_form(source: Table) -> dict[str, str]:
     columns, guess = mappable_columns(source)
     if not columns:
         return {}
-    key, options, mapping = digest(source.name, columns), ["", *columns], {}
+    labels = {field: label_of(field) for field in [*MAPPED_FIELDS, *guess]}
     with st.expander("Map columns to fields", expanded=True):
-        cells = st.columns(6)
-        for place, field in enumerate(dict.fromkeys([*MAPPED_FIELDS, *guess])):
-            mapping[field] = cells[place % len(cells)].selectbox(
-                label_of(field),
-                options,
-                options.index(guess.get(field, "")),
-                lambda column: column or NO_COLUMN,
-                key=f"map-{key}-{field}",
-            )
+        key = f"map-{digest(source.name, columns)}"
+        mapping = widgets.column_mapping(labels, columns, guess, key)
     is_guess = all(column == guess.get(field, "") for field, column in mapping.items())
     return {} if is_guess else mapping
 

@@ -27,6 +27,7 @@ T = TypeVar("T")
 Rows = Sequence[Mapping[str, Any]]
 
 ROW_HEIGHT, MOST_ROWS_HIGH = 35, 10
+MAPPING_WIDTH = 6
 ENCODINGS = ("utf-8", "cp1252", "utf-16", "latin-1", "shift_jis", "gb18030")
 KIND_HELP = {
     "typical": "Ordinary messages from every topic. Rare topics get more than their share.",
@@ -155,6 +156,23 @@ def mix_fields(form: Form, mix: Mapping[Kind, float]) -> dict[Kind, float]:
             **form.value(kind, round(100 * now[kind])),
         )
         for kind, column in zip(KINDS, columns, strict=True)
+    }
+
+
+def column_mapping(
+    labels: Mapping[str, str], columns: Sequence[str], guess: Mapping[str, str], key: str
+) -> dict[str, str]:
+    """Let a person choose a file's column for each field, or none, starting from a guess."""
+    options, cells = ["", *columns], st.columns(MAPPING_WIDTH)
+    return {
+        field: cells[place % MAPPING_WIDTH].selectbox(
+            label,
+            options,
+            options.index(guess[field]) if guess.get(field) in options else 0,
+            lambda column: column or "(none)",
+            key=f"{key}-{field}",
+        )
+        for place, (field, label) in enumerate(labels.items())
     }
 
 
