@@ -86,8 +86,9 @@ def _case(app: PageContext, entry: StoredCase) -> None:
         show.conversation(case.messages, case.input, case.context, {label: logged.output})
     with right:
         expectations(case)
-        if family := relatives(app.suite, case.id):
-            show.facts({"Family": "\n".join(f"{name}: {why}" for name, why in family.items())})
+        if linked := relatives(app.suite, case.id):
+            reasons = (f"{name}: {why}" for name, why in linked.items())
+            show.facts({"Closest relatives": "\n".join(reasons)})
         try_checks(case, logged, "The logged answer against these checks")
     if not app.can("reviewer"):
         return

@@ -62,7 +62,7 @@ def page(name: str, purpose: str, needs: Role = "viewer") -> Iterator[PageContex
     st.set_page_config(page_title=f"{PAGES[name][0]} · evalcore")
     st.logo(ICON.read_text())
     try:
-        ctx = _arrive(PAGES[name][0], purpose)
+        ctx = _open_page(PAGES[name][0], purpose)
     except (EvalcoreError, OSError) as error:
         show.notice(_message(error), "bad")
         st.stop()
@@ -140,7 +140,8 @@ def _workspace(folder: Path, url: str | None) -> Workspace:
     return Workspace(folder, url)
 
 
-def _arrive(title: str, purpose: str) -> PageContext:
+def _open_page(title: str, purpose: str) -> PageContext:
+    """Draw the page's header, and find its person and suite."""
     folder = workspace_folder()
     settings = load_settings(workspace=folder)
     name, role = login.identify(settings)

@@ -29,7 +29,7 @@ def upload(suite, *added, by="a", name="cases.csv", keep=(), **cells):
     """Send back the download with these cells changed in its first row, and these rows added."""
     shutil.copy("download.csv", name)
     rewrite_csv(name, lambda rows: (rows[0].update(cells), rows.extend(added)))
-    return import_cases(suite, Table(Path(name)), by, *([{"c1": keep}] if keep else []))
+    return import_cases(suite, Table(Path(name)), by, keep_mine={"c1": keep} if keep else None)
 
 
 def added_cases(suite):
