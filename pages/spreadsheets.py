@@ -9,11 +9,11 @@ from evalcore.files.interop.reader import mappable_columns
 from evalcore.files.sheets import SheetFormat
 from evalcore.files.tables.rows import ImportReport
 from evalcore.files.tables.table import SUFFIXES, YAML_SUFFIXES, Table
-from evalcore.golden.wording import label_of
 from evalcore.golden.exchange.importer import Preview, import_cases, preview_cases
 from evalcore.golden.exchange.restore import is_export, restore_export
 from evalcore.golden.exchange.spreadsheet import case_sheet, sheet_warnings
 from evalcore.golden.queries import case_counts
+from evalcore.golden.wording import label_of
 from evalcore.text import digest, shorten
 from evalcore.ui import show, widgets
 from evalcore.ui.merge_view import choose_values
