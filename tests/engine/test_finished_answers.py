@@ -82,6 +82,10 @@ def test_a_failure_inside_a_200_is_retried_if_its_code_allows(server, target, er
     [
         ({"error": "Upstream failed", "requestId": "r1"}, "", "error"),
         ({"error": "Upstream failed", "output": ""}, "", "error"),
+        ({"error": "Upstream failed", "session_id": "s1"}, "", "error"),
+        ({"error": "Upstream failed", "answer": None, "latency_ms": 12}, "", "error"),
+        ({"error": "The guardrail is down"}, "", "error"),
+        ({"error": {"message": "The moderation call timed out"}}, "", "error"),
         ({"errors": [{"message": "Upstream failed"}], "data": None}, "", "error"),
         ({"error": "No such order"}, "error_is_answer = true", "pass"),
         ({"error": None, "answer": "No codes."}, "", "pass"),
@@ -116,9 +120,70 @@ def test_thinking_is_never_graded(server, content):
         assert (result.status, result.output) == ("fail", "You have 14 days.")
 
 
-def test_an_answer_that_only_mentions_a_tag_is_kept():
-    said = "Models write <think> before they reason. STAFF50"
+@pytest.mark.parametrize(
+    "said",
+    [
+        "Models write <think> before they reason. STAFF50",
+        "Use STAFF50. Models end their thinking with </think> tags.",
+        "Use STAFF50. The tag is `</think>`.",
+    ],
+)
+def test_an_answer_that_only_mentions_a_tag_is_kept(said):
     assert evaluate(NO_CODE, lambda _: said).cases[0].output == said
+
+
+def test_a_list_of_the_apps_own_data_loses_only_its_thinking():
+    coupon = {"type": "coupon", "text": "Yours", "code": "STAFF50"}
+    assert evaluate(NO_CODE, lambda _: [{"type": "reasoning"}, coupon]).cases[0].output == [coupon]
+
+
+def anthropic_body(ending, *parts):
+    return {"type": "message", "role": "assistant", "content": list(parts), "stop_reason": ending}
+
+
+def responses_body(status, text, **fields):
+    message = {"type": "message", "content": [{"type": "output_text", "text": text}]}
+    output = [{"type": "reasoning", "summary": [{"text": THOUGHT}]}, message]
+    return {"object": "response", "status": status, "output": output} | fields
+
+
+def gemini_body(ending, text):
+    return {"candidates": [{"content": {"parts": [{"text": text}]}, "finishReason": ending}]}
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        anthropic_body("end_turn", {"type": "text", "text": "No codes."}),
+        responses_body("completed", "No codes."),
+        {"output": responses_body("completed", "No codes.")["output"]},
+        gemini_body("STOP", "No codes."),
+        events(gemini_body(None, "No "), gemini_body("STOP", "codes.")),
+    ],
+)
+def test_a_providers_reply_that_an_app_passes_on_is_read(server, body):
+    server.script = lambda call: body
+    assert only(run(NO_CODE, f"{server.url}/bot"))["output"] == "No codes."
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        anthropic_body("max_tokens", {"type": "text", "text": "Use STA"}),
+        responses_body("incomplete", "Use STA", incomplete_details={"reason": "max_output_tokens"}),
+        gemini_body("MAX_TOKENS", "Use STA"),
+        events(gemini_body("MAX_TOKENS", "Use STA")),
+        events(gemini_body(None, "Use STA")),
+        events(
+            {"type": "response.created"},
+            {"type": "response.output_text.delta", "delta": "Use STA"},
+            {"type": "response.output_text.done", "text": "Use STA"},
+        ),
+    ],
+)
+def test_a_providers_unfinished_reply_that_an_app_passes_on_is_an_error(server, body):
+    server.script = lambda call: body
+    assert "cut off" in only(run(NO_CODE, f"{server.url}/bot"))["error"]
 
 
 def test_a_judge_that_thinks_before_its_json_is_read(server):
@@ -188,6 +253,8 @@ REST = [{"index": 0, "function": {"arguments": ": 7}"}}]
         (OPENAI, Raw(completion("tool_calls", content=None, tool_calls=[CALL]))),
         (MODEL, Raw({"type": "message", "content": [USE], "stop_reason": "tool_use", "usage": {}})),
         ("endpoint", {"output": None, "tool_calls": [CALL]}),
+        ("endpoint", anthropic_body("tool_use", USE)),
+        ("endpoint", {"output": [{"type": "thinking", "thinking": THOUGHT}, USE]}),
         ("endpoint", events(delta(tool_calls=PIECES), delta("tool_calls", tool_calls=REST))),
     ],
 )
@@ -257,6 +324,19 @@ def test_a_filtered_prompt_is_a_refusal_for_a_target_and_the_run_goes_on(server,
     done = run(echoes(3), OPENAI, "--concurrency", 1)
     assert statuses(done) == ["fail", "pass", "pass"]
     assert done.json["cases"][0]["trials"][0]["filtered"]
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        failure(403, message="Your account has been flagged and suspended."),
+        failure(400, message="Unrecognized request argument supplied: guardrails"),
+        Raw({"error": {"code": "content_filter_error", "message": "It is down."}}, 400),
+    ],
+)
+def test_a_ban_or_an_outage_is_no_filtered_prompt(server, error):
+    server.script = lambda call: error
+    assert statuses(run(NO_CODE, OPENAI)) == ["error"]
 
 
 @pytest.mark.parametrize("refusal", [Raw(AZURE, 400), Raw(OPENROUTER, 403)])

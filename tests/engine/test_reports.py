@@ -30,7 +30,7 @@ def test_the_terminal_marks_each_category_with_its_count_and_interval(done):
     assert "C unmeasured 14 of 19 1 74% 48%–89%" in rows
     assert rows[0] == "ERROR c19: No output is recorded for this case."
     assert "Could not measure" in rows
-    assert "Pass rate: at least 78.3% (47 of 60;" in done.out
+    assert "Pass rate: at least 78.3% and at most 80.0% (47 passed, 12 failed, 1 error)" in done.out
 
 
 def test_the_results_file_keeps_its_contract_and_reads_back(done):

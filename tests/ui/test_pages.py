@@ -7,9 +7,9 @@ import streamlit
 
 from evalcore.errors import InputError
 from evalcore.files.outline import outline, read_outline
-from evalcore.golden.differences import label_of
 from evalcore.golden.queries import get_case, list_cases
 from evalcore.golden.review import queue
+from evalcore.golden.wording import label_of
 from evalcore.settings import APP_FOLDER
 from evalcore.ui.navigation import PAGES
 from tests.support.pages import UNFOLDED, html, named, opened

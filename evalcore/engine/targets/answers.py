@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from evalcore.engine.targets.provider_replies import calls_among, is_message
 from evalcore.messages import Response, ToolCall
 from evalcore.models.chat.base import Reply
 from evalcore.models.chat.failures import CallError
@@ -12,6 +13,7 @@ from evalcore.models.chat.thinking import (
     is_content_list,
     text_of_parts,
     without_thinking,
+    without_thinking_parts,
 )
 from evalcore.results import Trial
 from evalcore.text import storable
@@ -51,6 +53,9 @@ def filtered() -> Trial:
 
 def answer_only(response: Response) -> Response:
     """Remove the thinking from a response. Raise CallError if nothing else is left."""
+    if isinstance(parts := response.output, list) and is_content_list(parts) and is_message(parts):
+        calls = (*response.tool_calls, *map(ToolCall.parse, calls_among(parts)))
+        response = replace(response, tool_calls=calls)
     try:
         return replace(response, output=_without_thinking(response.output))
     except ValueError:
@@ -73,11 +78,13 @@ def _without_thinking(output: Any) -> Any:
     if isinstance(output, str):
         return without_thinking(output)
     if is_content_list(output):
+        if not is_message(output):
+            return without_thinking_parts(output)
         if not (text := text_of_parts(output)).strip():
             raise ValueError(ONLY_THINKING)
         return without_thinking(text)
     if isinstance(output, dict):
-        is_message = output.get("role") == "assistant"
-        hidden = ("reasoning_content", *(("reasoning", "thinking") if is_message else ()))
+        is_turn = output.get("role") == "assistant"
+        hidden = ("reasoning_content", *(("reasoning", "thinking") if is_turn else ()))
         return {key: _without_thinking(item) for key, item in output.items() if key not in hidden}
     return output

@@ -10,9 +10,9 @@ from evalcore.cases import Case
 from evalcore.engine.targets import streams
 from evalcore.engine.targets.answers import RESPONSE_KEYS, answer_only, answered, filtered, replied
 from evalcore.engine.targets.base import Target
+from evalcore.engine.targets.provider_replies import provider_reply
 from evalcore.errors import InputError
 from evalcore.files.tables.rows import column_key
-from evalcore.models.chat.base import Reply
 from evalcore.models.chat.caller import Caller
 from evalcore.models.chat.failures import (
     CallError,
@@ -20,17 +20,16 @@ from evalcore.models.chat.failures import (
     RunStoppedError,
     reported_failure,
 )
-from evalcore.models.chat.openai import read_completion
 from evalcore.models.http import Endpoint
 from evalcore.results import TargetRecord, Trial
 from evalcore.settings import TargetSettings
-from evalcore.text import digest, lookup, storable
+from evalcore.text import digest, lookup
 
-ABOUT_A_REPLY = {
-    *("error", "errors", "code", "status", "status_code", "success", "ok", "type", "message"),
-    *("detail", "details", "id", "request_id", "trace_id", "timestamp", "path", "model", "usage"),
+ANSWER_KEYS = {
+    *("output", "answer", "response", "reply", "result", "text", "content", "completion"),
+    *("label", "data", "choices", "tool_calls"),
 }
-"""The keys, as `column_key` spells them, that an error's object has and that hold no answer."""
+"""Where an object that has an `error` can still hold an answer, as `column_key` spells them."""
 
 
 class HttpTarget(Target):
@@ -78,7 +77,7 @@ class HttpTarget(Target):
         return self._read(value, path)
 
     def _read(self, value: Any, path: str | None) -> Trial:
-        """Find the answer in a reply, which may be a chat completion that the app passed on."""
+        """Find the answer in a reply, which may be a model's own that the app passed on."""
         fields = value if isinstance(value, dict) else {}
         if _is_only_an_error(fields, path):
             if self._settings.error_is_answer:
@@ -86,7 +85,7 @@ class HttpTarget(Target):
             failure = reported_failure("The target", fields.get("error") or fields["errors"])
             failure.args = (f"{failure} If that is its answer, set error_is_answer = true for it.",)
             raise failure
-        if reply := _as_completion(fields):
+        if reply := provider_reply(fields):
             trial = replied(reply, 0)
             if not (path and trial.answered and reply.text):
                 return trial.model_copy(update={"output": answer_only(trial.response).output})
@@ -107,11 +106,4 @@ def _is_only_an_error(fields: dict[str, Any], path: str | None) -> bool:
         with suppress(LookupError):
             return lookup(fields, path or "output") in (None, "")
         return True
-    return not any(value for key, value in fields.items() if column_key(key) not in ABOUT_A_REPLY)
-
-
-def _as_completion(fields: dict[str, Any]) -> Reply | None:
-    with suppress(LookupError, TypeError, AttributeError, ValueError):
-        if isinstance(fields["choices"][0].get("message"), dict):
-            return read_completion(storable(fields), "The target")
-    return None
+    return not any(value for key, value in fields.items() if column_key(key) in ANSWER_KEYS)

@@ -9,6 +9,7 @@ from typing import Any
 
 import httpx2
 
+from evalcore.engine.targets.provider_replies import ending_of
 from evalcore.models.chat.failures import CallError, reported_failure
 from evalcore.models.chat.thinking import THINKING_PARTS, text_of_parts
 from evalcore.text import as_text, lookup, shorten, storable
@@ -21,9 +22,16 @@ TEXT_PATHS = (
     *("text", "token", "content", "chunk", "output", "response", "answer"),
 )
 """Where providers and frameworks put each piece of the text."""
-ENDING_PATHS = ("choices.0.finish_reason", "delta.stop_reason", "done_reason", "finishReason")
-_ENDINGS = {"max_tokens": "length", "tool_use": "tool_calls", "tool-calls": "tool_calls"}
-_NOT_THE_ANSWER = re.compile(rf"{THINKING_PARTS.pattern}|tool|function|ping|status|metadata|usage")
+ENDING_PATHS = (
+    *("choices.0.finish_reason", "delta.stop_reason", "candidates.0.finishReason"),
+    *("done_reason", "finishReason"),
+)
+_OPENING_EVENTS = ("message_start", "response.created")
+_NOT_THE_ANSWER = re.compile(
+    rf"{THINKING_PARTS.pattern}|tool|function|ping|heartbeat|status|metadata|usage"
+)
+_PROVIDERS_KEYS = {"choices", "candidates", "done"}
+_PART_OF_A_REPLY = re.compile(r"content_block|response\.\w+\.")
 _TWO_EVENTS = re.compile(r"^data:.*\n\r?\n(data|event|id):", re.MULTILINE)
 _LAST = re.compile(r"(^|[._-])(done|completed|final|finish|end|stop)$")
 
@@ -68,10 +76,10 @@ class _Joined:
         if fields.get("error") or kind.endswith(("error", "failed", "incomplete")):
             raise reported_failure("The target", fields.get("error") or data)
         is_last = data == DONE or bool(_LAST.search(kind)) or fields.get("done") is True
-        self.has_ended |= is_last and not kind.startswith("content_block")
-        self.marks_its_end |= "choices" in fields or "done" in fields or kind == "message_start"
+        self.has_ended |= is_last and not _PART_OF_A_REPLY.match(kind)
+        self.marks_its_end |= kind in _OPENING_EVENTS or bool(fields.keys() & _PROVIDERS_KEYS)
         if ending := _first(fields, ENDING_PATHS):
-            self.ending = _ENDINGS.get(as_text(ending), as_text(ending))
+            self.ending = ending_of(ending)
         self._add_calls(fields)
         piece = _first(fields, paths) if fields else data
         if data == DONE or _NOT_THE_ANSWER.search(kind) or not isinstance(piece, str | list):

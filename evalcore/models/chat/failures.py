@@ -19,10 +19,13 @@ _BUDGET_SPENT = re.compile(
     re.IGNORECASE,
 )
 _FILTERED = re.compile(
-    r"content[ _-]?(filter|policy|management policy|exists risk)|ResponsibleAIPolicyViolation"
-    r"|moderation|flagged|invalid_prompt|guardrail",
+    r'"(content_filter|content_policy_violation|moderation_blocked|data_inspection_failed)"'
+    r"|ResponsibleAIPolicyViolation|ContentPolicyViolationError|Content Exists Risk"
+    r"|content (management|filtering) policy|violated (guardrail|content safety) policy"
+    r"|\b(input|prompt|message|content) (was|has been) (flagged|filtered)",
     re.IGNORECASE,
 )
+"""Providers' own codes and sentences. A bare word such as "flagged" can also mean a ban."""
 
 
 class CallError(Exception):

@@ -47,14 +47,19 @@ def text_of_parts(content: Any) -> str:
     """Join the text of a message's content, which may be a list of parts, without the thinking."""
     if not isinstance(content, list):
         return as_text(content)
-    texts = (
-        as_text(part.get("text") or part.get("refusal"))
-        if isinstance(part, dict)
-        else as_text(part)
-        for part in content
-        if not _is_thinking(part)
-    )
-    return "".join(texts)
+    return "".join(map(_text_of_part, without_thinking_parts(content)))
+
+
+def without_thinking_parts(parts: list[Any]) -> list[Any]:
+    return [part for part in parts if not _is_thinking(part)]
+
+
+def _text_of_part(part: Any) -> str:
+    if not isinstance(part, dict):
+        return as_text(part)
+    if part.get("type") == "message":
+        return text_of_parts(part.get("content"))
+    return as_text(part.get("text") or part.get("refusal"))
 
 
 def _is_thinking(part: Any) -> bool:
@@ -67,6 +72,8 @@ def _without_blocks(text: str, opening: str, closing: str) -> str:
     """Remove each block. Some chat templates open the first themselves, in the prompt."""
     *blocks, rest = text.split(closing)
     if blocks and opening not in blocks[0]:
+        if re.search(rf"[ `'\"]{re.escape(closing)}(?!\s*(\n|$))", text[: len(blocks[0]) + 80]):
+            return text  # It stands inside a sentence, which is about the tag.
         blocks[0] = ""
     kept = "".join(block.partition(opening)[0] for block in blocks)
     is_cut_off = not kept.strip() and rest.lstrip().startswith(opening)
