@@ -129,7 +129,14 @@ class Estimate:
     high: float
 
     def __str__(self) -> str:
-        return f"{self.value:.1%} (95% interval {interval_text(self.value, self.low, self.high)})"
+        return f"{self.value:.1%} ({self.certainty})"
+
+    @property
+    def certainty(self) -> str:
+        """The interval in words. It has no width where every item was looked at."""
+        if math.isclose(self.low, self.high, abs_tol=1e-9):
+            return "exact"
+        return f"95% interval {interval_text(self.value, self.low, self.high)}"
 
 
 def weighted_rate(items: Sequence[tuple[bool, float, Hashable]]) -> Estimate:

@@ -48,7 +48,7 @@ with page("dashboard", "How each model and prompt has done, run after run.") as 
         if erred := [
             f"#{run.number} ({passes(run.summary)})" for run in runs if run.summary.errors
         ]:
-            show.quiet(f"Errors leave these rates open, so they have no point: {listing(erred)}.")
+            show.quiet(f"Runs with errors are drawn as a range only: {listing(erred)}.")
     with latencies:
         st.subheader("Latency")
         charts.over_time(series(runs, lambda run: run.latency_ms.get("median")), "Median, in ms")

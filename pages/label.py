@@ -7,7 +7,7 @@ import streamlit as st
 from evalcore.audit.judge import labelling
 from evalcore.audit.judge.items import LABELS
 from evalcore.audit.judge.labelling import Task
-from evalcore.audit.judge.ratings import PassMark
+from evalcore.audit.judge.ratings import LabelColumn, PassMark
 from evalcore.audit.judge.sampling import assign_reviewers, draw_sample
 from evalcore.audit.judge.verdicts import import_verdicts, verdicts_in
 from evalcore.files.tables.rows import ImportReport
@@ -84,14 +84,17 @@ def spreadsheet(app: PageContext, audit: str) -> None:
     if not source:
         return
     column = labelling.labels_in(source.name, list(source))
-    mark = rating_fields(column.name) if column.is_rated else None
-    if st.button("Import the labels", disabled=column.is_rated and mark is None):
+    needs_mark = bool(column.is_rated or column.doubt)
+    mark = rating_fields(column) if needs_mark else None
+    if st.button("Import the labels", disabled=needs_mark and mark is None):
         imported(labelling.import_labels(app.suite, audit, source, app.person, mark))
 
 
-def rating_fields(column: str) -> PassMark | None:
+def rating_fields(column: LabelColumn) -> PassMark | None:
     """Ask for the scale of a column of ratings, and return it once every field is filled."""
-    show.text(f"The {column} column holds ratings. Say what their scale is, and which ones pass.")
+    show.text(f"The {column.name} column holds ratings. Say their scale, and which ones pass.")
+    if column.doubt:
+        show.quiet("Each is 1. If that means a pass, the scale is 0 to 1, and 1 passes.")
     with st.container(horizontal=True):
         low, high, lowest = map(number, ("Worst rating", "Best rating", "Lowest that passes"))
     if low is None or high is None or lowest is None:
@@ -99,9 +102,9 @@ def rating_fields(column: str) -> PassMark | None:
     return PassMark(lowest, Scale(low, high))
 
 
-def score_field(column: str) -> PassMark | None:
+def score_field(column: LabelColumn) -> PassMark | None:
     """Ask for the pass mark of a column of scores."""
-    show.text(f"The {column} column holds scores. Say which ones pass.")
+    show.text(f"The {column.name} column holds scores. Say which ones pass.")
     lowest = number("Lowest score that passes")
     return None if lowest is None else PassMark(lowest)
 
@@ -120,8 +123,9 @@ def verdicts_form(app: PageContext) -> None:
     if not source:
         return
     column = verdicts_in(source.name, list(source))
-    mark = score_field(column.name) if column.is_rated else None
-    if st.button("Import the verdicts", disabled=column.is_rated and mark is None):
+    needs_mark = bool(column.is_rated or column.doubt)
+    mark = score_field(column) if needs_mark else None
+    if st.button("Import the verdicts", disabled=needs_mark and mark is None):
         report = import_verdicts(app.suite, source, name, app.person, mark=mark)
         form.clear()
         st.query_params["audit"] = name

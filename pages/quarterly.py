@@ -22,6 +22,7 @@ from evalcore.status import status
 from evalcore.status.wording import due_phrase
 from evalcore.text import count
 from evalcore.ui import keyboard, show, widgets
+from evalcore.ui.case_editing import draft_editor
 from evalcore.ui.editor import Editor, expectations
 from evalcore.ui.forms import Form
 from evalcore.ui.keyboard import ItemView
@@ -42,7 +43,8 @@ class AuditItem:
 
     @property
     def editor(self) -> Editor:
-        return Editor(self.opened.draft.case, self.view.key, self.view.callback(self.save_draft))
+        keep = self.view.callback(self.save_draft)
+        return draft_editor(self.app, verification.DRAFTS, self.opened.draft, self.view, keep)
 
     @property
     def typed(self) -> CaseDraft:
@@ -57,6 +59,10 @@ class AuditItem:
 
     def save_draft(self) -> None:
         verification.save_draft(self.app.suite, self.typed, self.app.person)
+
+    def discard(self) -> None:
+        verification.discard_correction(self.app.suite, self.check.case.id, self.app.person)
+        self.view.close()
 
     def confirm(self) -> str:
         typed = self.typed
@@ -114,6 +120,7 @@ def work_on(app: PageContext, audit: Audit, check: CaseToVerify) -> None:
         else:
             if opened.is_edited:
                 show.notice("A correction is begun, but not saved. Correct opens it.", "warn")
+                st.button("Discard the correction", on_click=view.callback(item.discard))
             show.heading("A good answer")
             expectations(case)
     # These two decide on the revision that is shown, which may be newer than the draft's.

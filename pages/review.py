@@ -17,8 +17,10 @@ from evalcore.golden.records import VARIATION, lineage_of
 from evalcore.golden.review import queue
 from evalcore.golden.split.holdout import open_case
 from evalcore.golden.variations import generate
+from evalcore.golden.wording import REJECTIONS
 from evalcore.messages import Response
 from evalcore.ui import keyboard, show
+from evalcore.ui.case_editing import draft_editor
 from evalcore.ui.case_view import headline, logged_response, neighbours
 from evalcore.ui.editor import Editor, current, expectations, try_checks
 from evalcore.ui.keyboard import ItemView, toggle
@@ -42,7 +44,8 @@ class ReviewItem:
 
     @property
     def editor(self) -> Editor:
-        return Editor(self.opened.draft.case, self.view.key, self.view.callback(self.save_draft))
+        keep = self.view.callback(self.save_draft)
+        return draft_editor(self.app, REVIEW_DRAFTS, self.opened.draft, self.view, keep)
 
     @property
     def note(self) -> str:
@@ -67,11 +70,10 @@ class ReviewItem:
         why = ". ".join(filter(None, [reason, self.note.strip()]))
         if not why:
             raise InputError("Write your reason in the note, or choose one.")
-        queue.reject(self.app.suite, self.entry.case.id, self.entry.revision, self.app.person, why)
+        case_id = self.entry.case.id
+        state = queue.reject(self.app.suite, case_id, self.entry.revision, self.app.person, why)
         unpin()
-        if self.entry.approved:
-            return "Rejected the change. The case stays in the set, unless retired under Cases."
-        return "Rejected."
+        return REJECTIONS[state].format(id=case_id)
 
     def skip(self) -> str:
         queue.skip(self.app.suite, self.entry.case.id, self.entry.revision, self.app.person)

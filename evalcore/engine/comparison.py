@@ -89,6 +89,8 @@ def compare(a: Results, b: Results) -> Comparison:
             "Use `evalcore rescore` to mark both with one judge."
         )
     pairing = pair_up(Baseline.of(a), b)
+    if not pairing.pairs and pairing.changes["errors"]:
+        raise CannotMeasureError("Each case that the runs share ended in an error in one of them.")
     if not pairing.pairs:
         raise CannotMeasureError("The runs have no scored case with the same id and content.")
     return Comparison(a, b, pairing)

@@ -60,12 +60,14 @@ def _below_threshold(results: Results, settings: GateSettings) -> Iterator[str]:
         weak = [
             f"{name} ({passes(group)})"
             for name, group in groups
-            if group.score < settings.threshold
+            if group.score < settings.threshold and group.failed
         ]
         rate = rate_summary(results)
+        if results.errors:
+            rate = f"{results.score:.1%} with errors counted as not passing ({passes(results)})"
         yield (
             f"The pass rate is {rate}, below the threshold of {settings.threshold:.1%}."
-            + (f" Weakest: {listing(weak, 3)}." if len(groups) > 1 else "")
+            + (f" Weakest: {listing(weak, 3)}." if weak and len(groups) > 1 else "")
         )
 
 

@@ -15,7 +15,7 @@ from evalcore.golden.similarity import case_vectors
 from evalcore.logs.log import words_of
 from evalcore.models.embedding.encoders import embed
 from evalcore.models.embedding.vectors import Vectors
-from evalcore.results import Results
+from evalcore.results import CaseResult, Results, Status
 from evalcore.store.holdout_filter import IN_SET
 from evalcore.store.suites import Suite
 from evalcore.store.tables import CaseRow, LogRow, TopicRow
@@ -105,19 +105,28 @@ def coverage(suite: Suite) -> Coverage:
 
 
 def weighted_by_traffic(suite: Suite, results: Results) -> WeightedRate | None:
-    """Weight each topic's pass rate by its share of the logs. The set favours rare topics."""
+    """Weight each topic's pass rate by its share of the logs. The set favours rare topics.
+
+    The interval holds however the cases with errors would have ended.
+    """
     sizes = {topic.id: topic.size for topic in list_topics(suite) if not topic.ignored}
     if not sizes or results.errors == results.total:
         return None
-    scored = [result for result in results.cases if result.status != "error"]
-    cases = [result.case for result in scored]
+    cases = [result.case for result in results.cases]
     topics = _topics_of(suite, cases, _vectors(suite, cases))
-    placed = [(r, t) for r, t in zip(scored, topics, strict=True) if t and t in sizes]
-    per_topic = Counter(topic for _, topic in placed)
-    if not placed:
+    placed = [(r, t) for r, t in zip(results.cases, topics, strict=True) if t and t in sizes]
+    if not (scored := [(r, t) for r, t in placed if r.status != "error"]):
         return None
-    rate = stats.weighted_rate([(r.passed, sizes[t] / per_topic[t], r.family) for r, t in placed])
-    return WeightedRate(rate, len(placed), sum(sizes[t] for t in per_topic) / sum(sizes.values()))
+
+    def rate(members: list[tuple[CaseResult, int]], *good: Status) -> stats.Estimate:
+        per_topic = Counter(topic for _, topic in members)
+        outcomes = [(r.status in good, sizes[t] / per_topic[t], r.family) for r, t in members]
+        return stats.weighted_rate(outcomes)
+
+    worst, best = rate(placed, "pass"), rate(placed, "pass", "error")
+    traffic = sum(sizes[t] for t in {topic for _, topic in scored}) / sum(sizes.values())
+    estimate = stats.Estimate(rate(scored, "pass").value, worst.low, best.high)
+    return WeightedRate(estimate, len(scored), traffic)
 
 
 def _vectors(suite: Suite, cases: Sequence[Case]) -> Vectors:

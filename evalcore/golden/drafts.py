@@ -118,6 +118,15 @@ def open_draft(suite: Suite, drafts: DraftStore, case_id: str, by: str) -> OpenD
         return drafts.open(case_row(session, suite, case_id), by)
 
 
+def own_edits(suite: Suite, drafts: DraftStore, shown: CaseDraft, by: str) -> Case:
+    """Return a form's case with what the same person has since typed into it in another tab."""
+    with suite.reading() as session:
+        row = case_row(session, suite, shown.case.id)
+        stored, draft = drafts.queue.draft(row, by), drafts.open(row, by).draft
+    is_own = stored and stored.by == by and draft.revision == shown.revision
+    return draft.case if is_own else shown.case
+
+
 def save_draft(suite: Suite, drafts: DraftStore, draft: CaseDraft, by: str) -> None:
     with suite.writing() as session:
         drafts.save(case_row(session, suite, draft.case.id), draft, require_reviewer(by))

@@ -67,10 +67,10 @@ def approve(
         revise(row, case.edit(rubric=rubric), by, DEFAULT_RUBRIC_GIVEN)
     earlier = content(row, row.approved_revision) if row.approved_revision else None
     _enter(row, State.APPROVED, row.revision)
-    _drop_drafts(row)
+    _end_review(row)
     record(session, row, "approved", by, note, before=before if undoable else None)
     if earlier:
-        _update_variations(session, suite, row, earlier)
+        _update_variations(session, suite, earlier, content(row))
 
 
 def restore_approval(session: Session, row: CaseRow, by: str, why: str, at: datetime) -> None:
@@ -80,12 +80,18 @@ def restore_approval(session: Session, row: CaseRow, by: str, why: str, at: date
 
 
 def reject(session: Session, row: CaseRow, by: str, reason: str) -> None:
-    """Reject what is waiting. Rejecting a change leaves its case as it was approved."""
+    """Reject what is waiting. Rejecting a change leaves its case as it was approved.
+
+    A variation that waits unchanged was asked whether it still belongs, so it is retired.
+    """
     record(session, row, "rejected", by, reason, before=snapshot(row))
-    if row.approved_revision:
+    if row.parent_id and row.approved_revision == row.revision:
+        _enter(row, State.RETIRED, None)
+        _end_review(row)
+    elif row.approved_revision:
         _enter(row, State.APPROVED, row.approved_revision)
         set_current_revision(row, row.approved_revision)
-        _drop_drafts(row)
+        _end_review(row)
     else:
         _enter(row, State.REJECTED, None)
         _close_review(row)
@@ -113,10 +119,10 @@ def retire(session: Session, suite: Suite, row: CaseRow, by: str, reason: str) -
         raise InputError(f"{row.id} guards against a real failure. Say why it can be retired.")
     set_current_revision(row, row.approved_revision)
     _enter(row, State.RETIRED, None)
-    _drop_drafts(row)
+    _end_review(row)
     record(session, row, "retired", by, reason.strip())
     why = f"Its original, {row.id}, was retired. Approve it only if it should stay."
-    for variation in _variations(session, suite, row):
+    for variation in _variations(session, suite, row.id):
         resubmit(session, variation, AUTOMATIC, why, queue_ends(session, suite)[1])
 
 
@@ -124,7 +130,7 @@ def mark_erased(session: Session, row: CaseRow, by: str) -> None:
     """End the life of a case whose text has been scrubbed."""
     row.state, row.approved_revision, row.was_approved = State.ERASED, None, False
     set_current_revision(row, row.revision)
-    _drop_drafts(row)
+    _end_review(row)
     record(session, row, "retired", by, "Its text was erased.")
 
 
@@ -136,14 +142,17 @@ def snapshot(row: CaseRow) -> dict[str, Any]:
     return {name: getattr(row, name) for name in names} | {"draft": typed}
 
 
-def revert(session: Session, row: CaseRow, decision: DecisionRow, position: int) -> Draft | None:
+def revert(session: Session, suite: Suite, row: CaseRow, decision: DecisionRow) -> Draft | None:
     """Put a case back in the queue as it was before a decision, and return the draft that it had.
 
     It keeps its side and its links: once it has been in dev, it may have been seen there.
     """
     before = decision.before
     record(session, row, "undid", decision.by, f"It had been {decision.action}.")
-    row.approved_revision, row.position = before["approved_revision"], position
+    if decision.action == "approved" and before["approved_revision"]:
+        _update_variations(session, suite, content(row), content(row, before["approved_revision"]))
+    row.approved_revision = before["approved_revision"]
+    row.position, _ = queue_ends(session, suite)
     row.state = _waiting_state(row)
     row.was_approved, row.drafted_by = before["was_approved"], before["drafted_by"]
     set_current_revision(row, before["revision"])
@@ -168,7 +177,7 @@ def _waiting_state(row: CaseRow) -> State:
     return State.CHANGE_PENDING if row.approved_revision else State.PENDING
 
 
-def _drop_drafts(row: CaseRow) -> None:
+def _end_review(row: CaseRow) -> None:
     """End a case's review, and forget that a model drafted its checks."""
     _close_review(row)
     row.drafted_by = None
@@ -179,21 +188,20 @@ def _close_review(row: CaseRow) -> None:
     REVIEW.drop_draft_and_leases(row)
 
 
-def _variations(session: Session, suite: Suite, parent: CaseRow) -> Sequence[CaseRow]:
-    return case_rows(session, suite, CaseRow.parent_id == parent.id, CaseRow.state.in_(LIVE))
+def _variations(session: Session, suite: Suite, parent_id: str) -> Sequence[CaseRow]:
+    return case_rows(session, suite, CaseRow.parent_id == parent_id, CaseRow.state.in_(LIVE))
 
 
-def _update_variations(session: Session, suite: Suite, parent: CaseRow, earlier: Case) -> None:
+def _update_variations(session: Session, suite: Suite, earlier: Case, case: Case) -> None:
     """Pass a change of an original on to its variations, and send them back to review."""
-    case = content(parent)
     changed = set(changed_fields(earlier, case))
     inherited = changed.intersection(INHERITED_FIELDS)
     if not changed.isdisjoint(CHECK_FIELDS):
         inherited.update(CHECK_FIELDS)
     if not inherited and "input" not in changed:
         return
-    why = f"Its original, {parent.id}, changed. See that this still suits it."
-    for row in _variations(session, suite, parent):
+    why = f"Its original, {case.id}, changed. See that this still suits it."
+    for row in _variations(session, suite, case.id):
         updated = content(row).with_fields_of(case, inherited)
         if "input" in changed or changed_fields(content(row), updated):
             revise(row, updated, AUTOMATIC, why)

@@ -26,6 +26,12 @@ FIELD_LABELS = {
     "must_not_contain": "Must not say",
     "scorers": "Further checks",
 }
+REJECTIONS = {
+    State.REJECTED: "{id} is rejected.",
+    State.APPROVED: "The change to {id} is rejected. The case stays in the set until retired.",
+    State.RETIRED: "{id} is rejected, and leaves the set.",
+}
+"""What a rejection did, by the state that it left the case in."""
 
 
 def label_of(field: str) -> str:

@@ -1,11 +1,22 @@
 """Changing a stored case, in its editor or from its history."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import streamlit as st
 
 from evalcore.golden.differences import changes
-from evalcore.golden.drafts import EDITOR_DRAFTS, OpenDraft, discard_draft, open_draft, save_draft
+from evalcore.golden.drafts import (
+    EDITOR_DRAFTS,
+    CaseDraft,
+    DraftStore,
+    OpenDraft,
+    discard_draft,
+    open_draft,
+    own_edits,
+    save_draft,
+)
 from evalcore.golden.queries import CaseEvent, StoredCase, categories, history
 from evalcore.golden.records import same
 from evalcore.golden.review import curation
@@ -23,6 +34,14 @@ CASE_NEWS = "case-news"
 
 def own_draft(app: PageContext, entry: StoredCase) -> OpenDraft:
     return open_draft(app.suite, EDITOR_DRAFTS, entry.case.id, app.person)
+
+
+def draft_editor(
+    app: PageContext, drafts: DraftStore, draft: CaseDraft, view: ItemView, keep: Callable[[], None]
+) -> Editor:
+    """Make the form of a stored draft. `keep` stores each change."""
+    stored = partial(own_edits, app.suite, drafts, draft, app.person)
+    return Editor(draft.case, view.key, keep, stored)
 
 
 def edit_form(app: PageContext, entry: StoredCase, logged: Response) -> None:
@@ -44,7 +63,7 @@ def edit_form(app: PageContext, entry: StoredCase, logged: Response) -> None:
         discard_draft(app.suite, EDITOR_DRAFTS, entry.case.id, app.person)
         view.close()
 
-    editor = Editor(draft.case, view.key, view.callback(keep, CASE_NEWS))
+    editor = draft_editor(app, EDITOR_DRAFTS, draft, view, view.callback(keep, CASE_NEWS))
     with st.container(horizontal=True, vertical_alignment="bottom"):
         with st.container(width=420):
             view.note(draft.note, lambda _: keep(), "Why")

@@ -24,6 +24,7 @@ SHARE = alt.Axis(format="%", tickCount=5)
 WHOLE = alt.Scale(domain=[0, 1])
 NAMES = alt.Axis(labelLimit=230, title=None, labelOverlap=False)
 BELOW = alt.Legend(orient="bottom", title=None, labelLimit=220)
+STACKED = alt.Legend(orient="bottom", title=None, labelLimit=220, columns=1, symbolOpacity=1)
 
 
 def draw(chart: Any, alt_text: str) -> None:
@@ -145,7 +146,7 @@ def over_time(rows: Rows, measure: str, *, is_share: bool = False, steps: str = 
     scale, axis = (WHOLE, SHARE) if is_share else (alt.Scale(), alt.Axis(tickCount=5))
     base = _chart(rows).encode(
         x=alt.X("step:N", sort=None, title=steps, axis=alt.Axis(labelAngle=0, labelOverlap=True)),
-        color=alt.Color("series:N", legend=BELOW),
+        color=alt.Color("series:N", legend=STACKED),
         xOffset="series:N" if len({row["step"] for row in rows}) < len(rows) else alt.Undefined,
     )
     value = alt.Tooltip("value:Q", title=measure, format=".1%" if is_share else ".4~f")
@@ -155,9 +156,9 @@ def over_time(rows: Rows, measure: str, *, is_share: bool = False, steps: str = 
     ranges = base.mark_rule(opacity=0.5, strokeWidth=2).encode(
         y=alt.Y("low:Q", title=measure), y2="high"
     )
-    draw(
-        (ranges + line if "low" in rows[0] else line).properties(height=280), f"{measure} over time"
-    )
+    height = 260 + 20 * len({row["series"] for row in rows})
+    chart = ranges + line if "low" in rows[0] else line
+    draw(chart.properties(height=height), f"{measure} over time")
 
 
 def heat_map(rows: Rows) -> None:

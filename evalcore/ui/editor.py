@@ -11,6 +11,7 @@ from evalcore.cases import KINDS, Case
 from evalcore.errors import InputError
 from evalcore.files.case_cells import FREE_FIELDS
 from evalcore.files.outline import outline, read_outline
+from evalcore.golden.differences import changed_fields
 from evalcore.golden.review.lint import lint_case
 from evalcore.golden.wording import label_of
 from evalcore.messages import Response, Turn
@@ -49,6 +50,8 @@ class Editor:
     case: Case
     key: str
     on_change: Callable[[], None]
+    stored: Callable[[], Case] | None = None
+    """Reads the case's draft as it is now, since another tab may have changed it."""
 
     def draw_question(self, categories: Sequence[str]) -> None:
         left, right = st.columns(2)
@@ -87,6 +90,7 @@ class Editor:
 
     def draw_checks(self) -> None:
         case = self.case
+        st.session_state.setdefault(f"{self.key}-first-shown", case)
         for column, (name, label) in zip(st.columns(2), PHRASES.items(), strict=True):
             phrases = "\n".join(getattr(case, name))
             column.text_area(
@@ -101,10 +105,22 @@ class Editor:
 
     def read(self) -> Case:
         """Return the case as edited, or raise InputError if a structured field can't be read."""
-        return self.typed().edit(**{name: self._value(name) for name in FREE_FIELDS})
+        values = {name: self._value(name) for name in FREE_FIELDS}
+        return self._over_stored(self._in_widgets().edit(**values))
 
     def typed(self) -> Case:
         """Return the case for a draft, in which a structured field that can't be read is text."""
+        return self._over_stored(self._in_widgets())
+
+    def _over_stored(self, typed: Case) -> Case:
+        """Apply only the fields that were edited in this tab, so that it reverts no other."""
+        if self.stored is None:
+            return typed
+        edited = st.session_state.setdefault(f"{self.key}-edited", set())
+        edited.update(changed_fields(self._get("first-shown", self.case), typed))
+        return self.stored().with_fields_of(typed, edited)
+
+    def _in_widgets(self) -> Case:
         case = self.case
         fields = {name: self._get(name, getattr(case, name)) for name in PLAIN_FIELDS}
         for name in PHRASES:

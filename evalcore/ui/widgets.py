@@ -18,7 +18,7 @@ from evalcore.files.tables.rows import ImportReport
 from evalcore.files.tables.table import SUFFIXES, Table
 from evalcore.golden.proposing.mix import shares
 from evalcore.results import Tally
-from evalcore.stats import Estimate, Rate, interval_text
+from evalcore.stats import Estimate, Rate
 from evalcore.text import count, digest
 from evalcore.ui import show
 from evalcore.ui.forms import Form
@@ -214,8 +214,8 @@ def rejected_rows(report: ImportReport) -> None:
 
 def rate_metric(label: str, rate: Rate | Estimate, help_: str | None = None) -> None:
     counts = f"{rate.hits:,} of {rate.total:,}, " if isinstance(rate, Rate) else ""
-    note = f"{counts}95% interval {interval_text(rate.value, rate.low, rate.high)}"
-    metric(label, f"{rate.value:.1%}", note, help_)
+    certainty = Estimate(rate.value, rate.low, rate.high).certainty
+    metric(label, f"{rate.value:.1%}", counts + certainty, help_)
 
 
 def pass_rate_metric(label: str, tally: Tally) -> None:

@@ -2,10 +2,10 @@
 
 import pytest
 
-from evalcore import compare, evaluate
+from evalcore import CannotMeasureError, compare, evaluate
 from evalcore.engine.reports import wording
 from evalcore.stats import Estimate, Rate
-from tests.support.runs import echoes, recorded
+from tests.support.runs import echoes, recorded, write
 
 
 def outcome(passes, failures, errors):
@@ -48,5 +48,22 @@ def test_scorer_means_are_compared_on_the_cases_that_both_runs_have():
 
 
 def test_an_interval_is_written_so_that_it_holds_its_value():
-    assert str(Estimate(0.8446, 0.8446, 0.8446)) == "84.5% (95% interval 84.5%–84.5%)"
+    assert str(Estimate(0.8446, 0.8446, 0.8446)) == "84.5% (exact)"
+    assert str(Estimate(0.8446, 0.8412, 0.8449)) == "84.5% (95% interval 84.1%–84.5%)"
     assert str(Rate(9, 10, 0.596, 0.982)) == "90.0% (9 of 10; 95% interval 60%–98%)"
+
+
+def test_the_gate_says_that_errors_lowered_the_rate():
+    cases = echoes(4)
+    write("evalcore.toml", "[gate]\nmax_errors = 3")
+    results = evaluate(cases, recorded(cases, missing=["c0", "c1", "c2"]))
+    assert results.gate.reasons == [
+        "The pass rate is 25.0% with errors counted as not passing (1 of 1, 3 errors), below the "
+        "threshold of 90.0%."
+    ]
+
+
+def test_a_comparison_with_a_run_of_errors_names_them():
+    cases = echoes(2)
+    with pytest.raises(CannotMeasureError, match="ended in an error"):
+        compare(evaluate(cases, str), evaluate(cases, lambda _: None))

@@ -176,7 +176,13 @@ class Tab:
         return arriving.value.path()
 
     def click_row(self, row, table=0):
-        """Tables are drawn on a canvas, so a row is found by its place."""
+        """Tables are drawn on a canvas, so a row is found by its place.
+
+        A table that has lost the focus ignores clicks until it has seen the pointer move over it.
+        """
         grid = self.page.get_by_test_id("stDataFrame").nth(table)
-        grid.click(position={"x": 120, "y": 35 * (row + 1) + 17})
+        place = {"x": 120, "y": 35 * (row + 1) + 17}
+        grid.hover(position=place)
+        self.settle()
+        grid.click(position=place)
         return self.settle()

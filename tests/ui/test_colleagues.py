@@ -94,3 +94,19 @@ def test_every_download_uses_the_shared_button():
     root = Path(__file__).parents[2]
     sources = [*root.glob("pages/*.py"), *root.glob("evalcore/ui/*.py")]
     assert [p.name for p in sources if "download_button" in p.read_text("utf-8")] == ["widgets.py"]
+
+
+def test_one_persons_two_tabs_add_to_the_same_draft(browser, suite):
+    add_cases(suite, in_dev(SAID[0]))
+    with serving() as url:
+        first, second = (Tab(browser, url, "a").open("cases").tab("Edit") for _ in range(2))
+        first.fill("Must say", "tracking")
+        second.fill("Must not say", "oops").fill(RUBRIC, "Mine.").fill("Must not say", "")
+        assert first.reload().tab("Edit").field("Must say").input_value() == "tracking"
+        second.click("Save and approve").see("is saved")
+    case = get_case(suite, "c1").approved
+    assert (case.expected_contains, case.must_not_contain, case.rubric) == (
+        ["tracking"],
+        [],
+        "Mine.",
+    )

@@ -2,17 +2,21 @@
 
 from pathlib import Path
 
+import pyarrow
 import pytest
 import streamlit
 
+from evalcore import evaluate
 from evalcore.errors import InputError
 from evalcore.files.outline import outline, read_outline
 from evalcore.golden.queries import get_case, list_cases
 from evalcore.golden.review import queue
 from evalcore.golden.wording import label_of
+from evalcore.runs.history import save_run
 from evalcore.settings import APP_FOLDER
 from evalcore.ui.navigation import PAGES
 from tests.support.pages import UNFOLDED, html, named, opened
+from tests.support.runs import echoes, recorded
 from tests.support.sets import add_cases, in_dev
 from tests.support.shell import ok
 
@@ -189,3 +193,11 @@ def test_an_outline_reads_back_as_it_was(value):
 def test_an_outline_that_is_unclear_is_refused(text):
     with pytest.raises(InputError):
         read_outline(text)
+
+
+def test_the_dashboard_draws_no_point_for_a_run_with_errors(suite):
+    cases = echoes(4)
+    save_run(suite, evaluate(cases, recorded(cases, missing=["c0", "c1", "c2"])))
+    chart = opened("dashboard").get("vega_lite_chart")[0].proto
+    (row,) = pyarrow.ipc.open_stream(chart.datasets[0].data.data).read_all().to_pylist()
+    assert (row["value"], row["high"]) == (None, 1)

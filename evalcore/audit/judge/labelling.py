@@ -127,7 +127,7 @@ def import_labels(
             "and the lowest that passes, as in --scale 1-4 --pass-from 3."
         )
     open_audit(suite, name, reviewer)
-    report, unsampled = ImportReport(warnings=list(column.warnings)), 0
+    report, unsampled = ImportReport(warnings=[column.doubt] if column.doubt else []), 0
     with suite.writing() as session:
         items = {item.id: item for item in item_rows(session, audit_row(session, suite, name))}
         seen: dict[str, str] = {}

@@ -47,7 +47,8 @@ class LabelColumn:
     name: str
     is_rated: bool
     """Whether it holds ratings, which can't be read without a pass mark."""
-    warnings: tuple[str, ...] = ()
+    doubt: str | None = None
+    """Why its passes could be the worst ratings of a scale."""
 
 
 def label_column(
@@ -70,7 +71,7 @@ def label_column(
             f"{file}: every {words} is 1, which was read as a pass. If 1 is the worst of a scale, "
             f"name the column {ratings}."
         )
-        return LabelColumn(words, is_rated=False, warnings=(warning,))
+        return LabelColumn(words, is_rated=False, doubt=warning)
     has_others = not scores.issubset({None, *_BINARY})
     has_words = any(read_label(cell) in VERDICTS for cell in worded)
     is_stray = has_words and scores.isdisjoint(_BINARY)

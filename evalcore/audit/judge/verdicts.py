@@ -141,7 +141,7 @@ def _rows(
             f"{table.name}: {column.name} holds scores, and not pass or fail. Say which is the "
             "lowest that passes (--pass-mark X)."
         )
-    report.warnings += column.warnings
+    report.warnings += [column.doubt] if column.doubt else []
     for row in rows:
         if isinstance(row, Rejected):
             report.rejected.append(row)

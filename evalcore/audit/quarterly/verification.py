@@ -25,6 +25,7 @@ from evalcore.store.tables import CaseRow, DecisionRow, EventRow, QuarterlyRow, 
 from evalcore.store.work_queue import Draft, WorkQueue
 
 QUEUE = WorkQueue("quarterly", CaseRow)
+UNSAVED = "A correction that was not saved in a quarterly audit."
 DRAFTS = DraftStore(QUEUE, of_approved=True)
 QUARTER = timedelta(days=91)
 SMALLEST, USUAL, LARGEST = 30, 40, 50
@@ -143,6 +144,14 @@ def save_draft(suite: Suite, draft: CaseDraft, by: str) -> None:
         DRAFTS.save(row, draft, require_reviewer(by))
 
 
+def discard_correction(suite: Suite, case_id: str, by: str) -> None:
+    """Give up an unfinished correction, which stays in the case's history."""
+    with suite.writing() as session:
+        row = case_row(session, suite, case_id)
+        DRAFTS.keep_in_history(row, UNSAVED)
+        DRAFTS.clear_edits(row, require_reviewer(by))
+
+
 def confirm(
     suite: Suite, check: CaseToVerify, by: str, faults: Sequence[str] = (), note: str = ""
 ) -> None:
@@ -152,6 +161,8 @@ def confirm(
     by = require_reviewer(by)
     with suite.writing() as session:
         row, waiting = _waiting(session, suite, check)
+        if DRAFTS.open(row, by).is_edited:
+            raise InputError("A correction is begun. Save it or discard it first.")
         record(session, row, "verified", by, note)
         _close(waiting, row, check.revision, "confirmed", by, note)
 
@@ -268,5 +279,5 @@ def _close(
 ) -> None:
     waiting.revision, waiting.outcome, waiting.faults = revision, outcome, list(faults)
     waiting.by, waiting.at, waiting.note = by, now(), note.strip()
-    DRAFTS.keep_in_history(row, "A correction that was not saved in a quarterly audit.")
+    DRAFTS.keep_in_history(row, UNSAVED)
     QUEUE.drop_draft_and_leases(row)

@@ -149,9 +149,10 @@ def reject(
 ) -> CommandResult:
     """Reject a pending case, so that neither it nor a repeat is proposed again."""
     from evalcore.golden.review import queue
+    from evalcore.golden.wording import REJECTIONS
 
-    queue.reject(cli.suite, case, None, reviewer, reason)
-    return CommandResult({"rejected": case}, [f"{case} is rejected."])
+    state = queue.reject(cli.suite, case, None, reviewer, reason)
+    return CommandResult({"rejected": case}, [REJECTIONS[state].format(id=case)])
 
 
 def show(cli: Invocation, case: CaseId) -> CommandResult:

@@ -21,7 +21,9 @@ def possible_rate(tally: Tally) -> stats.Estimate | None:
 
 
 def passes(tally: Tally) -> str:
-    """Write `13 of 15`, or `13 of 13, 27 errors`."""
+    """Write `13 of 15`, or `13 of 13, 27 errors`, or `40 errors`."""
+    if tally.errors and tally.errors == tally.total:
+        return count(tally.errors, "error")
     scored = f"{tally.passed:,} of {tally.total - tally.errors:,}"
     return f"{scored}, {count(tally.errors, 'error')}" if tally.errors else scored
 

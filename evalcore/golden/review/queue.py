@@ -117,13 +117,14 @@ def approve_many(suite: Suite, ids: Collection[str] | None, reviewer: str) -> Ap
     return outcome
 
 
-def reject(suite: Suite, case_id: str, revision: int | None, reviewer: str, reason: str) -> None:
-    """Reject a proposal. Rejecting a change to an approved case leaves that as it was."""
+def reject(suite: Suite, case_id: str, revision: int | None, reviewer: str, reason: str) -> State:
+    """Reject what is waiting of a case, and return the state that this leaves it in."""
     if not reason.strip():
         raise InputError("Say why the case is rejected.")
     with suite.writing() as session:
         row = _waiting(session, suite, case_id, revision)
         lifecycle.reject(session, row, require_reviewer(reviewer), reason.strip())
+        return row.state
 
 
 def skip(suite: Suite, case_id: str, revision: int, reviewer: str) -> None:
@@ -195,4 +196,4 @@ def _revert(session: Session, suite: Suite, decision: DecisionRow) -> tuple[Case
     is_revised = row.revision not in (decision.revision, decision.before["approved_revision"])
     if is_revised or session.scalar(later):
         raise InputError("Someone has worked on that case since, so your decision stands.")
-    return row, lifecycle.revert(session, row, decision, queue_ends(session, suite)[0])
+    return row, lifecycle.revert(session, suite, row, decision)

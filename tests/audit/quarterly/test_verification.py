@@ -12,7 +12,7 @@ from evalcore.errors import InputError
 from evalcore.golden import records
 from evalcore.golden.conflicts import ConflictError
 from evalcore.golden.drafts import CaseDraft, open_draft
-from evalcore.golden.queries import approved_cases, get_case
+from evalcore.golden.queries import approved_cases, get_case, history
 from evalcore.golden.review import curation
 from tests.support.sets import SAMPLE_CASES, add_cases
 from tests.support.shell import ok
@@ -167,3 +167,15 @@ def test_retiring_an_audited_case_elsewhere_does_not_block_undo(aged):
     curation.retire(aged, first.case.id, "a", "The feature is gone.")
     verification.undo(aged, "a")
     assert verification.next_check(aged, "a").case.id == second.case.id
+
+
+def test_a_case_is_not_confirmed_over_a_correction_that_is_begun(aged):
+    verification.start_audit(aged, "auditor")
+    check = verification.next_check(aged, "auditor")
+    begun = CaseDraft(check.case.edit(rubric="Half done"), check.revision)
+    verification.save_draft(aged, begun, "auditor")
+    with pytest.raises(InputError, match="Save it or discard it"):
+        verification.confirm(aged, check, "auditor")
+    verification.discard_correction(aged, check.case.id, "auditor")
+    verification.confirm(aged, check, "auditor")
+    assert begun.case in [event.case for event in history(aged, check.case.id)]

@@ -1,5 +1,6 @@
 import json
 import random
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -133,7 +134,7 @@ def test_held_out_cases_and_their_logs_stay_out_of_sight(logged):
     seen = json.dumps(views, ensure_ascii=False)
     assert len(ok("logs", "list")) == ok("status")["logs"]
     for case in (case for case in held if len(case["input"]) > 25):
-        assert case["id"] not in seen
+        assert not re.search(rf"(?<![\w-]){case['id']}(?![\w-])", seen)
         assert json.dumps(case["input"], ensure_ascii=False) not in seen
         assert all(
             log["input"] != case["input"] for log in ok("logs", "list", "--search", case["input"])

@@ -158,3 +158,23 @@ def test_a_variation_returns_to_review_when_its_original_is_retired(suite, varia
     entry = get_case(suite, variation)
     assert entry.status == "pending"
     assert "c1, was retired" in entry.why
+
+
+@pytest.mark.model
+def test_rejecting_a_retired_originals_variation_takes_it_out_of_the_set(suite, variation):
+    curation.retire(suite, "c1", "r")
+    done = evalcore("cases", "reject", variation, "--reviewer", "r", "--reason", "Gone too")
+    assert "leaves the set" in done.out
+    assert get_case(suite, variation).approved is None
+    queue.undo(suite, "r")
+    assert get_case(suite, variation).approved
+
+
+@pytest.mark.model
+def test_undoing_a_change_to_an_original_takes_it_from_the_variations(suite, variation):
+    queue.reopen(suite, "c1", "r")
+    history = [{"role": "user", "content": "Hello"}, {"role": "assistant", "content": "Hi"}]
+    queue.approve(suite, get_case(suite, "c1").case.edit(history=history), 1, "r")
+    assert get_case(suite, variation).case.history == history
+    queue.undo(suite, "r")
+    assert get_case(suite, variation).case.history == []
