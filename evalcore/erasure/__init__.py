@@ -22,7 +22,7 @@ from evalcore.erasure.wording import erasure_lines
 from evalcore.errors import InputError
 from evalcore.golden import lifecycle
 from evalcore.golden.exchange.overwrite_guard import scrub_kept_copies
-from evalcore.golden.records import content, linking_words
+from evalcore.golden.records import case_rows, content, linking_words, set_current_revision
 from evalcore.golden.similarity import forget_vectors
 from evalcore.logs.log import words_of
 from evalcore.logs.unfinished import import_lock
@@ -89,12 +89,16 @@ def _reach(session: Session, suite: Suite, subject: Subject) -> Reach:
 
 
 def _erase_rows(session: Session, suite: Suite, reach: Reach, by: str) -> None:
-    erased = mentions_of(session, suite, reach)
-    session.add_all(tombstone_rows(session, suite, reach, erased.quotations))
+    mentions = mentions_of(session, suite, reach)
+    session.add_all(tombstone_rows(session, suite, reach, mentions.in_suite.quotations))
     lost = Counter(log.topic for log in reach.logs if log.topic)
     _dismiss_jobs(session, suite)
     session.execute(delete(TryoutRow).where(TryoutRow.key.in_(reach.tryouts)))
-    scrub(session, suite, reach.rows, erased)
+    scrub(session, suite, reach.rows, mentions)
+    new_ids = set(mentions.in_suite.new_ids.values())
+    for row in case_rows(session, suite):
+        if row.id in new_ids:
+            set_current_revision(row, row.revision)  # Its search text has its id.
     for topic, logs in lost.items():
         topic.size -= logs
         if not topic.size:

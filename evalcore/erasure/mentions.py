@@ -1,7 +1,9 @@
 """The ids, names and quotations in which rows that stay may hold an erased person's words."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from itertools import count
 
 from sqlalchemy import select
@@ -9,15 +11,27 @@ from sqlalchemy.orm import Session
 
 from evalcore.audit.judge.calibration import quotation
 from evalcore.erasure.reach import Reach
-from evalcore.golden.records import case_rows
+from evalcore.erasure.scrub import Mentions, Scope
+from evalcore.golden.ids import is_made_id, original_id
+from evalcore.golden.records import case_rows, content
 from evalcore.logs.tombstones import Tombstones
 from evalcore.store.personal_data import Erased
 from evalcore.store.suites import Suite
-from evalcore.store.tables import CaseRow, EventRow, LogRow, TopicRow, VersionRow
+from evalcore.store.tables import (
+    AuditRow,
+    CaseRow,
+    EventRow,
+    ItemRow,
+    LogRow,
+    ResultRow,
+    RunRow,
+    TopicRow,
+    VersionRow,
+)
 from evalcore.text import words_in
 
 
-def mentions_of(session: Session, suite: Suite, reach: Reach) -> Erased:
+def mentions_of(session: Session, suite: Suite, reach: Reach) -> Mentions:
     """Collect what must be replaced wherever it is mentioned, each with its replacement."""
     tombstones = Tombstones(session, suite)
     kept = [row for row in case_rows(session, suite) if row.key not in reach.rows["cases"]]
@@ -27,17 +41,40 @@ def mentions_of(session: Session, suite: Suite, reach: Reach) -> Erased:
     words = _said_by_nobody_else(session, suite, reach, [*names, *keywords, *reach.ids])
     taken = names | {row.category for row in kept}
     free = (name for number in count(1) if (name := f"Unnamed {number}") not in taken)
-    new_ids = {name: tombstones.id_of_copy(name) for name in reach.ids}
+    gone = reach.ids - {row.id for row in kept}
+    new_ids = {name: tombstones.id_of_copy(name) for name in gone}
     new_ids |= {row.id: f"erased-{row.key}" for row in reach.cases}
-    named = words & words_in(" ".join(names))
-    new_ids |= {row.id: f"case-{row.key}" for row in kept if _is_named_after(row, named)}
-    return Erased(
+    renamed = _with_made_ids(kept, words & words_in(" ".join(names)))
+    new_ids |= {row.id: f"case-{row.key}" for row in renamed}
+    erased = Erased(
         new_ids=new_ids,
-        tombstones={name: tombstones.of_id(name) for name in reach.ids},
+        tombstones={name: tombstones.of_id(name) for name in gone},
         quotations=set(map(quotation, reach.items)),
         words=words,
         new_names={name: next(free) for name in sorted(names) if words & words_in(name)},
     )
+    return Mentions(erased, _by_scope(session, suite, reach, erased, tombstones))
+
+
+def _by_scope(
+    session: Session, suite: Suite, reach: Reach, erased: Erased, tombstones: Tombstones
+) -> dict[Scope, Erased]:
+    """Return what to replace in the runs and audits where an id means another case.
+
+    A copy of erased text is renamed though the suite keeps a case with its id. Another file's case
+    keeps an erased case's id, unless that has an erased word.
+    """
+    results = select(ResultRow.run_key, ResultRow.key, ResultRow.case_id).join(RunRow)
+    items = select(ItemRow.audit_key, ItemRow.key, ItemRow.id).join(AuditRow)
+    new_ids: dict[Scope, dict[str, str]] = defaultdict(lambda: dict(erased.new_ids))
+    for owner, table, rows in (("runs", "results", results), ("audits", "audit_items", items)):
+        for owner_key, key, name in session.execute(rows.filter_by(suite_key=suite.key)):
+            if key in reach.rows[table]:
+                if name not in erased.tombstones:
+                    new_ids[owner, owner_key][name] = tombstones.id_of_copy(name)
+            elif name in erased.tombstones and erased.words.isdisjoint(words_in(name)):
+                new_ids[owner, owner_key].pop(name, None)
+    return {scope: replace(erased, new_ids=ids) for scope, ids in new_ids.items()}
 
 
 def _names(
@@ -71,6 +108,16 @@ def _said_by_nobody_else(
     return {word for word in words if not word.isdecimal() and not is_still_said(word)}
 
 
+def _with_made_ids(rows: list[CaseRow], words: set[str]) -> list[CaseRow]:
+    """Return the cases whose ids evalcore made from these words, and their variations."""
+    originals = {row.id for row in rows if _is_named_after(row, words)}
+    return [row for row in rows if original_id(row.id) in originals]
+
+
 def _is_named_after(row: CaseRow, words: set[str]) -> bool:
-    """Whether a case's id has one of these words, and did not get it from its own message."""
-    return bool(words_in(row.id) & words - words_in(row.words))
+    """Whether evalcore made a case's id with one of these words from its topic or its category."""
+    borrowed = (words_in(row.id) & words) - words_in(row.words)
+    if not (borrowed and is_made_id(row.id)):
+        return False
+    first = content(row, 1)
+    return first.origin == "log" or not borrowed.isdisjoint(words_in(first.category))

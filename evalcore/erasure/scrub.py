@@ -1,9 +1,11 @@
 """Following the tables' declarations: to the rows that derive from a log, and to their text."""
 
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import Column, ColumnElement, Connection, Table, Update, or_, select, update
+from sqlalchemy.engine import RowMapping
 from sqlalchemy.orm import Session
 
 from evalcore.models.embedding.vectors import blocks
@@ -15,6 +17,28 @@ KEYS_AT_ONCE = 5000
 
 Rows = dict[str, set[int]]
 """The keys of some rows, by the name of their table."""
+Scope = tuple[str, int]
+"""A run or an audit, by its table and key. Its ids may come from any file."""
+_SCOPES = {
+    "runs": ("runs", "key"),
+    "results": ("runs", "run_key"),
+    "audit_items": ("audits", "audit_key"),
+}
+"""For the tables whose rows lie in a scope: the scope's table, and the column with its key."""
+
+
+@dataclass(frozen=True)
+class Mentions:
+    """What to replace in the suite, and in each run or audit that uses an id for another case."""
+
+    in_suite: Erased
+    in_scope: Mapping[Scope, Erased]
+
+    def for_row(self, table: Table, row: RowMapping) -> Erased:
+        if table.name not in _SCOPES:
+            return self.in_suite
+        owner, column = _SCOPES[table.name]
+        return self.in_scope.get((owner, row[column]), self.in_suite)
 
 
 def derived_rows(session: Session, suite: Suite, roots: Mapping[str, Collection[int]]) -> Rows:
@@ -36,7 +60,7 @@ def derived_rows(session: Session, suite: Suite, roots: Mapping[str, Collection[
     return found
 
 
-def scrub(session: Session, suite: Suite, rows: Rows, erased: Erased) -> None:
+def scrub(session: Session, suite: Suite, rows: Rows, mentions: Mentions) -> None:
     """Erase the own text of `derived_rows` and of what derives from them, then all quotations."""
     session.flush()
     connection, tables = session.connection(), Base.metadata.tables
@@ -52,7 +76,7 @@ def scrub(session: Session, suite: Suite, rows: Rows, erased: Erased) -> None:
             statement
             for table, condition in selections
             for statement in _updates(
-                connection, table, condition, _scrubbers(table, which), erased
+                connection, table, condition, _scrubbers(table, which), mentions
             )
         ]
         for statement in updates:
@@ -103,14 +127,17 @@ def _updates(
     table: Table,
     condition: ColumnElement[bool],
     scrubbers: Mapping[str, Scrubber],
-    erased: Erased,
+    mentions: Mentions,
 ) -> Iterator[Update]:
     """Yield a statement for each row that its columns' scrubbers change."""
     if not scrubbers:
         return
     identity = table.primary_key.columns.keys()
-    columns = select(*(table.c[name] for name in (*identity, *scrubbers))).where(condition)
+    scope = _SCOPES.get(table.name, ())[1:]
+    names = dict.fromkeys((*identity, *scope, *scrubbers))
+    columns = select(*(table.c[name] for name in names)).where(condition)
     for row in connection.execute(columns.execution_options(yield_per=KEYS_AT_ONCE)).mappings():
+        erased = mentions.for_row(table, row)
         values = {n: f(row[n], erased) for n, f in scrubbers.items() if row[n] is not None}
         if changed := {name: value for name, value in values.items() if value != row[name]}:
             yield update(table).filter_by(**{name: row[name] for name in identity}).values(changed)

@@ -41,6 +41,16 @@ def stem_of(category: str, subject: JsonValue) -> str:
     return "-".join(list(dict.fromkeys(words))[:4]) or "case"
 
 
+def is_made_id(case_id: str) -> bool:
+    """Whether an id has the form that evalcore makes: a stem, and a number or a hash."""
+    return re.fullmatch(r"([a-z]+-){1,4}(\d{2,}|[0-9a-f]{4,8})", case_id) is not None
+
+
+def original_id(case_id: str) -> str:
+    """Return the id that a variation's id was made from. Any other id is returned as it is."""
+    return re.sub(r"(-v-\d{2,})+$", "", case_id)
+
+
 def _slugs(text: str) -> list[str]:
     plain = unicodedata.normalize("NFKD", text[:400]).encode("ascii", "ignore").decode()
     return [slug for word in content_words(plain) if (slug := re.sub(r"[^a-z]", "", word))]

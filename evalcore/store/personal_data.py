@@ -6,7 +6,7 @@ holds text of the log or case that its row derives from, or that it may quote an
 
 import re
 from collections.abc import Callable, Collection, Mapping, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -46,8 +46,15 @@ class Erased:
         return self._mention.sub(lambda found: self.name(self.id(found[0])), text)
 
     @cached_property
+    def without_names(self) -> "Erased":
+        return replace(self, new_names={})
+
+    @cached_property
     def _mention(self) -> re.Pattern[str] | None:
-        """Match the names and ids, except an id that a sentence could hold as a number or word."""
+        """Match the names and ids, except an id that a sentence could hold as a number or word.
+
+        A part of a longer id, such as `q1` in `q1.2` or `faq/q1`, is no match.
+        """
         ids = (
             each
             for each in self.new_ids
@@ -55,7 +62,8 @@ class Erased:
         )
         longest_first = sorted([*ids, *self.new_names], key=len, reverse=True)
         options = "|".join(map(re.escape, longest_first))
-        return re.compile(rf"(?<![\w-])(?:{options})(?![\w-])") if options else None
+        whole = rf"(?<![\w-])(?<!\w[./:])(?:{options})(?![\w-]|[./:]\w)"
+        return re.compile(whole) if options else None
 
 
 Scrubber = Callable[[Any, Erased], Any]

@@ -7,7 +7,7 @@ from typing import Any
 
 from evalcore.cases import Case
 from evalcore.results import CaseResult, Score, Trial
-from evalcore.store.personal_data import ERASED, Erased
+from evalcore.store.personal_data import ERASED, Erased, Scrubber
 from evalcore.text import words_in
 
 Document = dict[str, Any]
@@ -37,8 +37,9 @@ def name(value: str, erased: Erased) -> str:
     return erased.name(value)
 
 
-def search_text(value: str, erased: Erased) -> str:
-    return erased.text(value).casefold()
+def note(value: str, erased: Erased) -> str:
+    """Replace ids and quotations. In what a person typed, a topic's name may be a plain word."""
+    return erased.without_names.text(value)
 
 
 def sentences(value: Any, erased: Erased) -> Any:
@@ -65,12 +66,13 @@ def revision(case: Document, erased: Erased) -> Document:
 
 
 def filing(case: Document, erased: Erased) -> Document:
-    """Rename what a case mentions of other cases and of names. What it asks and checks stays."""
-    scrubbers = {"id": prose, "family": case_id, "category": name}
-    scrubbers |= dict.fromkeys(("tags", "metadata", "source"), sentences)
-    return case | {
-        key: scrub(case[key], erased) for key, scrub in scrubbers.items() if case.get(key)
-    }
+    """Rename a case's id, family, category and parent, each as a whole. All else stays."""
+    renamed = _renamed(case, erased, id=case_id, family=case_id, category=name)
+    match case:
+        case {"metadata": {"variation": dict(lineage)} as metadata}:
+            lineage = _renamed(lineage, erased, parent=case_id)
+            return renamed | {"metadata": metadata | {"variation": lineage}}
+    return renamed
 
 
 def state_before(before: Document, erased: Erased) -> Document:
@@ -146,9 +148,17 @@ def nothing(value: Any, erased: Erased) -> None:
     return None
 
 
+def _renamed(fields: Document, erased: Erased, **scrubbers: Scrubber) -> Document:
+    return fields | {
+        key: scrub(fields[key], erased)
+        for key, scrub in scrubbers.items()
+        if isinstance(fields.get(key), str)
+    }
+
+
 def _erased_copy(case: Document, erased: Erased) -> Case:
     kept = {name: case[name] for name in _KEPT_OF_A_CASE if name in case}
-    return Case(**filing(kept, erased) | {"id": erased.id(case["id"]), "input": ERASED})
+    return Case(**filing(kept, erased) | {"input": ERASED})
 
 
 def _erased_trial(trial: Trial) -> Trial:

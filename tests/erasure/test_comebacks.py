@@ -12,11 +12,12 @@ from sqlalchemy import update
 
 from evalcore import erasure
 from evalcore.golden.queries import get_case
+from evalcore.golden.records import case_row
 from evalcore.golden.review.curation import refile
 from evalcore.runs.history import load_run
 from evalcore.store.database import Database
 from evalcore.store.tables import CaseRow
-from tests.support.sets import everything_stored, exported, written
+from tests.support.sets import add_cases, everything_stored, exported, written
 from tests.support.shell import evalcore, ok
 
 pytestmark = [pytest.mark.usefixtures("either_database"), pytest.mark.model]
@@ -25,6 +26,7 @@ SAID = "I am Zebulon Quaxworth, and my parcel is lost."
 THEIRS = {"ref": "a", "question": SAID, "answer": "Sorry.", "who": "Zeb@Example.com"}
 OTHERS = {"ref": "b", "question": "How do I reset my password?", "answer": "So.", "who": "u2"}
 MAPPING = ("--map", "id=ref", "--map", "user=who")
+CHECKED = {"rubric": "Helps.", "split": "dev"}
 
 
 @pytest.fixture
@@ -64,18 +66,56 @@ def test_an_erased_id_is_not_given_out_again(suite, case):
     assert is_gone(suite)
 
 
-@pytest.mark.parametrize("name", ["1", "year"])
-def test_an_id_that_is_a_number_or_a_word_changes_no_other_case(suite, name):
+@pytest.mark.parametrize("name", ["1", "year", "q1", "parcel"])
+def test_an_erased_id_changes_no_other_case(suite, name):
     ok("logs", "import", written("logs.json", [THEIRS]), *MAPPING)
-    other = {"id": "2", "input": "Warranty?", "expected_contains": ["1 year"], "tags": ["1 year"]}
-    ok(
-        "cases",
-        "import",
-        written("cases.json", [{"id": name, "input": SAID, "origin": "log"}, other]),
-    )
-    before = get_case(suite, "2").case
+    other = {"id": f"{name}.2", "input": "Warranty?", "expected_contains": [f"{name} year"]}
+    other |= {"tags": [name], "metadata": {"quarter": name}, "source": f"See {name}"}
+    add_cases(suite, [{"id": name, "input": SAID, "origin": "log"} | CHECKED, other | CHECKED])
+    before = get_case(suite, other["id"]).case
     assert erase()["cases"] == [name]
-    assert get_case(suite, "2").case == before
+    assert get_case(suite, other["id"]).case == before
+    with suite.reading() as session:
+        assert case_row(session, suite, other["id"]).search_text.endswith(f"#{name}")
+    ok("export", "set")
+    assert list(exported("set")) == [other["id"]]
+
+
+@pytest.mark.parametrize("name", ["parcel-policy-2", "parcel-policy-02"])
+def test_an_erased_category_changes_no_case_that_only_has_its_word(suite, name):
+    ok("logs", "import", written("logs.json", [THEIRS]), *MAPPING)
+    theirs = {"id": "1", "input": SAID, "origin": "log", "category": "parcel"}
+    other = {"id": name, "input": "Money back?", "category": "Policy", "tags": ["parcel"]}
+    add_cases(suite, [theirs, other | {"source": "See the parcel page"}], approve=False)
+    ok("cases", "reject", name, "--reviewer", "r", "--reason", "The parcel page covers it.")
+    before = get_case(suite, name).case
+    erase()
+    assert get_case(suite, name).case == before
+    assert b"the parcel page covers it." in everything_stored(suite)
+
+
+def test_an_id_that_was_made_from_their_words_is_renamed_with_its_references(suite):
+    ok("logs", "import", written("logs.json", [THEIRS]), *MAPPING)
+    made = {"id": "quaxworth-01", "input": "Is it open?", "category": "Quaxworth", "origin": "log"}
+    variation = {"id": "quaxworth-01-v-01", "input": "is it opne", "category": "Quaxworth"}
+    variation["metadata"] = {"variation": {"parent": "quaxworth-01"}}
+    theirs = {"id": "1", "input": SAID, "origin": "log"}
+    add_cases(suite, [each | CHECKED for each in (made, variation, theirs)])
+    with suite.writing() as session:
+        session.execute(update(CaseRow).values(theme="Quaxworth"))
+    erase()
+    renamed = get_case(suite, "case-2").case
+    assert (renamed.family, renamed.metadata) == ("case-1", {"variation": {"parent": "case-1"}})
+    assert is_gone(suite)
+
+
+def test_a_verdict_on_their_message_renames_no_case_with_its_id(suite, case):
+    add_cases(suite, [{"id": "17", "input": "Warranty?"} | CHECKED])
+    copy = {"id": "17", "input": SAID, "output": "Hello", "judge_verdict": "pass"}
+    ok("verdicts", "import", written("v.json", [copy]), "--name", "v")
+    before = get_case(suite, "17").case
+    erase()
+    assert get_case(suite, "17").case == before
 
 
 def test_a_run_of_another_file_with_the_same_id_is_left_alone(suite):
@@ -85,8 +125,9 @@ def test_a_run_of_another_file_with_the_same_id_is_left_alone(suite):
     answers = written("answers.json", [{"id": "1", "output": "1 year"}])
     ok("run", golden, "--target", f"recorded:{answers}", "--out", "results.json")
     number = ok("runs", "import", "results.json")["number"]
+    before = load_run(suite, number)
     erase()
-    assert load_run(suite, number).cases[0].output == "1 year"
+    assert load_run(suite, number) == before
 
 
 def test_a_users_cases_are_erased_after_their_import_was_undone(suite, case):

@@ -8,6 +8,7 @@ import os
 import random
 import re
 import signal
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -15,11 +16,12 @@ from sqlalchemy import event, select
 from sqlalchemy.engine import Engine
 
 from evalcore import erasure
+from evalcore.golden.records import stored_form
 from evalcore.runs.history import list_runs, load_run
 from evalcore.store.suites import open_suite
 from evalcore.store.tables import CaseRow, ItemRow, LogRow, RevisionRow
 from evalcore.store.workspace import Workspace
-from tests.support.sets import everything_stored, written
+from tests.support.sets import add_cases, everything_stored, written
 from tests.support.shell import evalcore, ok
 
 pytestmark = pytest.mark.model
@@ -47,6 +49,7 @@ def erase_until_killed(folder, url, user, commits):
 class History:
     def __init__(self, suite, seed):
         self.suite, self.chance, self.files = suite, random.Random(seed), []
+        self.numbers = count(1)
         self.erased = set()
         """The marks of the messages that were in the suite when their user was erased."""
 
@@ -73,6 +76,25 @@ class History:
             evalcore("cases", "regress", log["id"], "--went-wrong", f"It said: {log['output']}")
             ok("cases", "approve", "--all", "--reviewer", "r")
 
+    def _write_cases(self, person):
+        """Import a log's case under a short id, and another case that only resembles it."""
+        if not (logs := [log for log in ok("logs", "list") if person in log["input"]]):
+            return
+        log, name = self.chance.choice(logs), f"q{next(self.numbers)}"
+        word = re.search(r"parcel|refund|password", str(log["input"]))[0]
+        theirs = {"id": name, "input": log["input"], "origin": "log", "category": word}
+        other = {
+            "id": self.chance.choice([f"{name}.2", f"faq/{name}", f"{word}-policy-0{name[1:]}"]),
+            "input": f"Is the shop open on day {name[1:]}?",
+            "category": "Policy",
+            "tags": [name, word],
+            "metadata": {"quarter": name},
+            "source": f"See the {word} page, under {name}",
+        }
+        add_cases(self.suite, [each | {"rubric": "Helps."} for each in (theirs, other)])
+        if self.chance.random() < 0.5:
+            self.export_and_run()
+
     def export_and_run(self):
         name = f"set{self.chance.randrange(2)}"
         if evalcore("export", name).code == 0:
@@ -96,6 +118,7 @@ class History:
 
     def erase(self):
         user = self.chance.randrange(len(PEOPLE))
+        self._write_cases(PEOPLE[user])
         before = self.records()
         theirs = set(re.findall(rf"{PEOPLE[user]}\d+x\d", str(before)))
         if not theirs:
@@ -136,9 +159,8 @@ class History:
             }
         for run in list_runs(self.suite):
             for place, result in enumerate(load_run(self.suite, run.number).cases):
-                found["result", run.number, place] = result.model_dump_json(exclude={"case"}) + str(
-                    result.case.input
-                )
+                spelled = result.model_dump_json(exclude={"case"})
+                found["result", run.number, place] = f"{spelled} {stored_form(result.case)}"
         return found
 
 

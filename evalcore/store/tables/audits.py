@@ -88,9 +88,9 @@ class ItemRow(QueueItem, Base):
     __table_args__ = (UniqueConstraint("audit_key", "id"),)
 
     audit_key: Mapped[int] = mapped_column(ForeignKey("audits.key"))
-    id: Mapped[str] = mapped_column(info=holds(scrubbers.case_id, quoted=scrubbers.prose))
+    id: Mapped[str] = mapped_column(info=holds(quoted=scrubbers.case_id))
     category: Mapped[Name]
-    family: Mapped[str] = mapped_column(info=holds(scrubbers.case_id, quoted=scrubbers.prose))
+    family: Mapped[str] = mapped_column(info=holds(quoted=scrubbers.case_id))
     judge_input: Mapped[Json] = mapped_column(info=erased_to({"input": ERASED, "output": ERASED}))
     """All that the judge saw."""
     verdict: Mapped[Plain]

@@ -60,7 +60,7 @@ Prose = Annotated[str, mapped_column(info=holds(quoted=scrubbers.prose))]
 """A sentence that may name any case."""
 Name = Annotated[str, mapped_column(info=holds(quoted=scrubbers.name))]
 """The name of a topic, a theme or a category, which may be made of users' words."""
-Note = Annotated[str, mapped_column(info=erased_to("", quoted=scrubbers.prose))]
+Note = Annotated[str, mapped_column(info=erased_to("", quoted=scrubbers.note))]
 Explanation = Annotated[str, mapped_column(info=erased_to(ERASED, quoted=scrubbers.prose))]
 """Sentences about the row's own case. An erased note is empty; an explanation says "erased"."""
 

@@ -98,7 +98,8 @@ class CaseRow(QueueItem, Base):
     kind: Mapped[Plain]
     words: Mapped[str] = mapped_column(info=erased_to(""))
     """The person's words in `revision`, with their earlier turns."""
-    search_text: Mapped[str] = mapped_column(info=erased_to("", quoted=scrubbers.search_text))
+    search_text: Mapped[str] = mapped_column(info=erased_to(""))
+    """Made from its id and its current revision, and made again when an erasure renames it."""
     review_by: Mapped[date | None]
     position: Mapped[int]
     """Its place in the review queue."""

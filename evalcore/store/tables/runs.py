@@ -31,9 +31,7 @@ class ResultRow(Base):
 
     key: Mapped[Key]
     run_key: Mapped[int] = mapped_column(ForeignKey("runs.key"), index=True)
-    case_id: Mapped[str] = mapped_column(
-        index=True, info=holds(scrubbers.case_id, quoted=scrubbers.prose)
-    )
+    case_id: Mapped[str] = mapped_column(index=True, info=holds(quoted=scrubbers.case_id))
     revision: Mapped[int | None]
     """The revision of the suite's case with this id and content, if it has one."""
     result: Mapped[Json] = mapped_column(
