@@ -20,10 +20,10 @@ def copies_of(
     session: Session, suite: Suite, cases: Sequence[CaseRow], messages: set[str]
 ) -> tuple[dict[int, str], list[ItemRow]]:
     """Return the results, as case ids by key, and the audit items that copy cases or messages."""
-    ids = {row.id for row in cases}
     asked = {digest(row.id, each.content["input"]) for row in cases for each in row.revisions}
 
     def is_copy(case_id: str, question: dict[str, Any]) -> bool:
+        """Apply the rule of `Tombstones.has_case` to the text itself, which is still stored."""
         said = strings_in([question["input"], question.get("history")])
         return digest(case_id, question["input"]) in asked or not messages.isdisjoint(said)
 
@@ -31,8 +31,7 @@ def copies_of(
     stored = select(ResultRow.key, ResultRow.result).join(RunRow).filter_by(suite_key=suite.key)
     for key, result in session.execute(stored.execution_options(yield_per=ROWS_AT_ONCE)):
         case = result["case"]
-        is_edited_export = case["id"] in ids and "origin" in case
-        if is_edited_export or is_copy(case["id"], case):
+        if is_copy(case["id"], case):
             results[key] = case["id"]
             asked.add(digest(case["id"], case["input"]))
     items = session.scalars(select(ItemRow).join(AuditRow).filter_by(suite_key=suite.key))

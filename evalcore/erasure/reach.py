@@ -91,6 +91,8 @@ def tombstone_rows(
         for companion in companions:
             yield tombstones.log_row(message, companion)
     for row in reach.cases:
+        for revision in row.revisions:
+            yield tombstones.case_row(row.id, revision.content["input"])
         if row.former_user:
             yield tombstones.log_row(main_text(content(row, 1).input), row.former_user)
 

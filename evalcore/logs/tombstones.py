@@ -1,13 +1,12 @@
 """Recognising erased logs and cases when a file brings them back, by keyed hashes alone."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from evalcore.cases import Case
 from evalcore.files.tables.table import parse_json_cell
 from evalcore.logs.hashing import KeyedHash
 from evalcore.logs.log import Log
@@ -15,7 +14,7 @@ from evalcore.logs.redact import DEFAULT, Redactor, unchanged
 from evalcore.store.scrubbers import TOMBSTONE
 from evalcore.store.suites import Suite
 from evalcore.store.tables import CaseRow, RevisionRow, State, TombstoneRow
-from evalcore.text import strings_in
+from evalcore.text import as_text, strings_in
 
 SHORTEST_UNIQUE = 12
 """A message of fewer characters, such as "thank you", could be anyone's."""
@@ -35,6 +34,11 @@ class Tombstones:
         self._new_ids = {
             content["metadata"][TOMBSTONE]: name for name, content in session.execute(erased)
         }
+        # Release 0.1.0 kept no hash of an erased case's message, and gave its id out again.
+        self._known_by_id = self._new_ids.keys() - self._messages
+        if self._known_by_id:
+            in_use = session.scalars(select(CaseRow.id).filter_by(suite_key=suite.key))
+            self._known_by_id -= set(map(self.of_id, in_use))
 
     @cached_property
     def _keyed(self) -> KeyedHash:
@@ -57,6 +61,12 @@ class Tombstones:
         row.companion = self._together(row.message, companion)
         return row
 
+    def case_row(self, case_id: str, message: Any) -> TombstoneRow:
+        """Make a tombstone that bars a case with this id and this message, whoever else said it."""
+        mark = self.of_id(case_id)
+        companion = self._together(mark, self._of_input(message))
+        return TombstoneRow(suite_key=self._suite.key, message=mark, companion=companion)
+
     def new_id(self, case_id: str) -> str | None:
         """Return the id that a case was given when it was erased, if it was."""
         return self._new_ids.get(self.of_id(case_id)) if self._new_ids else None
@@ -71,10 +81,17 @@ class Tombstones:
             self.of_message(text) in self._unique for text in strings_in(list(values))
         )
 
-    def has_case(self, case: Case) -> bool:
-        """Whether a case from a file is a copy of an erased one, under its id or another."""
-        is_exported = case.origin is not None and self.new_id(case.id) is not None
-        return is_exported or self.has_message(case.input, case.history)
+    def has_case(self, case: Mapping[str, Any]) -> bool:
+        """Whether a case, as a file holds it, is a copy of an erased one.
+
+        It has that case's id and message, or a message that nobody else had said. An id alone
+        proves nothing, since another file can have a case `1` too.
+        """
+        if self._new_ids and (mark := self.of_id(as_text(case.get("id")))) in self._new_ids:
+            together = self._together(mark, self._of_input(case.get("input")))
+            if together in self._companions or mark in self._known_by_id:
+                return True
+        return self.has_message(case.get("input"), case.get("history"))
 
     def has_log(self, log: Log, redactor: Redactor | None) -> bool:
         """Whether a row holds an erased log, whichever of its columns were mapped to what."""
@@ -89,6 +106,9 @@ class Tombstones:
     def _bars(self, mark: str, cells: Iterable[str]) -> bool:
         together = (self._together(mark, self._keyed.of_user(cell)) for cell in cells)
         return not self._companions.isdisjoint(together)
+
+    def _of_input(self, message: Any) -> str:
+        return self.of_message(" ".join(sorted(_cells(message))))
 
     def _together(self, mark: str, companion: str) -> str:
         return self._keyed.of(f"{mark} {companion}".encode())

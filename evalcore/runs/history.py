@@ -100,7 +100,7 @@ def load_run(suite: Suite, number: int) -> Results:
 def _without_erased(
     tombstones: Tombstones, results: Results, summary: Document, cases: list[Document]
 ) -> tuple[Document, list[Document]]:
-    gone = {result.id for result in results.cases if tombstones.has_case(result.case)}
+    gone = {stored["id"] for stored in cases if tombstones.has_case(stored["case"])}
     examples = re.findall(r'\{"input": .*\}', results.judge.prompt if results.judge else "")
     new_ids = {name: tombstones.new_id(name) or tombstones.id_of_copy(name) for name in gone}
     for name in {result.family for result in results.cases} - {

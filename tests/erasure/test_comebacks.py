@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psycopg
 import pytest
-from sqlalchemy import update
+from sqlalchemy import delete, update
 
 from evalcore import erasure
 from evalcore.golden.queries import get_case
@@ -16,7 +16,7 @@ from evalcore.golden.records import case_row
 from evalcore.golden.review.curation import refile
 from evalcore.runs.history import load_run
 from evalcore.store.database import Database
-from evalcore.store.tables import CaseRow
+from evalcore.store.tables import CaseRow, TombstoneRow
 from tests.support.sets import add_cases, everything_stored, exported, written
 from tests.support.shell import evalcore, ok
 
@@ -128,6 +128,40 @@ def test_a_run_of_another_file_with_the_same_id_is_left_alone(suite):
     before = load_run(suite, number)
     erase()
     assert load_run(suite, number) == before
+
+
+def test_another_files_case_with_an_erased_id_is_not_taken_for_the_erased_one(suite):
+    ok("logs", "import", written("logs.json", [THEIRS]), *MAPPING)
+    ok("cases", "import", written("cases.json", [{"id": "1", "input": SAID, "origin": "log"}]))
+    erase()
+    other = {"id": "1", "input": "Warranty?", "expected_contains": "year", "origin": "expert"}
+    golden = written("other.json", [other])
+    assert "id belonged to an erased case" in evalcore("cases", "import", golden).err
+    answers = written("answers.json", [{"id": "1", "output": "1 year"}])
+    ok("run", golden, "--target", f"recorded:{answers}", "--out", "results.json")
+    (result,) = load_run(suite, ok("runs", "import", "results.json")["number"]).cases
+    assert (result.id, result.output) == ("1", "1 year")
+
+
+def test_a_result_with_an_erased_id_and_its_short_message_is_blanked(suite):
+    ok("logs", "import", written("logs.json", [THEIRS | {"question": "Hello"}]), *MAPPING)
+    theirs = {"id": "1", "input": "Hello", "expected_contains": "Hi"}
+    ok("cases", "import", written("cases.json", [theirs | {"origin": "log"}]))
+    answers = written("answers.json", [{"id": "1", "output": "Hi, Mr Quaxworth"}])
+    ok("run", written("g.json", [theirs]), "--target", f"recorded:{answers}", "--out", "r.json")
+    erase()
+    ok("runs", "import", "r.json")
+    assert is_gone(suite)
+
+
+def test_a_case_that_was_erased_with_no_hash_of_its_message_is_known_by_its_id(suite, case):
+    ok("export", "set")
+    echo_run("--out", "results.json")
+    erase()
+    with suite.writing() as session:
+        session.execute(delete(TombstoneRow))
+    ok("runs", "import", "results.json")
+    assert is_gone(suite)
 
 
 def test_a_users_cases_are_erased_after_their_import_was_undone(suite, case):

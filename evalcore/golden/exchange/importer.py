@@ -47,6 +47,7 @@ from evalcore.store.tables import LIVE, CaseRow, State
 from evalcore.text import as_text, digest, listing
 
 WAS_ERASED = "this case was erased from the suite, and is not taken back"
+ID_WAS_ERASED = "this id belonged to an erased case and can't be used again. Choose another"
 KeptFields = Mapping[str, Collection[str]]
 """How conflicts are settled: for each case, the fields in which the sheet's value wins."""
 
@@ -167,8 +168,7 @@ def _compare(
 
     def validate(case: Case) -> None:
         validate_checks(case)
-        if _was_erased(tombstones, rows, case):
-            raise InputError(WAS_ERASED)
+        _refuse_erased(tombstones, rows.get(case.id), case)
 
     def parse(file: str, row: Row) -> Case:
         cells = by_field(row)
@@ -272,10 +272,11 @@ def _visible(row: CaseRow, before: Case, after: Case) -> list[Change]:
     return [change for change in listed if change.field not in ("split", "family")]
 
 
-def _was_erased(tombstones: Tombstones, rows: Mapping[str, CaseRow], case: Case) -> bool:
-    """Whether a case has an erased one's id or message, unless the suite has it as it is."""
-    if case.id in rows and (
-        revision_with(rows[case.id], case) or not tombstones.has_message(case.input)
-    ):
-        return False
-    return tombstones.new_id(case.id) is not None or tombstones.has_case(case)
+def _refuse_erased(tombstones: Tombstones, row: CaseRow | None, case: Case) -> None:
+    """Refuse a copy of an erased case, unless its `row` asks the same, and an erased id."""
+    if tombstones.has_case(case.to_json()):
+        asked = {content(row, each.number).question_hash for each in row.revisions} if row else ()
+        if case.question_hash not in asked:
+            raise InputError(WAS_ERASED)
+    if row is None and tombstones.new_id(case.id):
+        raise InputError(ID_WAS_ERASED)

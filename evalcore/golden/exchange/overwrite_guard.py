@@ -1,7 +1,6 @@
 """Noticing that a file which is about to be replaced holds work that the suite lacks."""
 
 import json
-import re
 import zipfile
 from contextlib import suppress
 from pathlib import Path
@@ -18,10 +17,11 @@ from evalcore.golden.exchange.ledger import sign_offs
 from evalcore.logs.tombstones import Tombstones
 from evalcore.store.holdout_filter import held_out_ids
 from evalcore.store.personal_data import Erased
+from evalcore.store.scrubbers import filing
 from evalcore.store.suites import Suite
 from evalcore.store.tables import now
 from evalcore.store.workspace import BACKUPS
-from evalcore.text import as_text, listing
+from evalcore.text import as_text, listing, strings_in
 
 KEPT_COPY = "replaced-"
 """How the name of a kept copy starts."""
@@ -73,20 +73,35 @@ def _without_erased(file: bytes, tombstones: Tombstones) -> bytes:
         document = json.loads(file)
     except ValueError:
         return file
+    match document:
+        case list():
+            scrubbed: Any = _kept_cases(document, tombstones)
+        case {"ledger": ledger}:
+            scrubbed = document | {"ledger": _with_new_ids(ledger, tombstones)}
+        case _:
+            return file
+    return file if scrubbed == document else json_bytes(scrubbed)
 
-    def is_erased(case: Any) -> bool:
-        if not isinstance(case, dict):
-            return False
-        is_known = tombstones.new_id(as_text(case.get("id"))) is not None
-        return is_known or tombstones.has_message(case.get("input"), case.get("history"))
 
-    kept = (
-        [case for case in document if not is_erased(case)] if type(document) is list else document
-    )
-    text = json_bytes(kept).decode()
-    ids = {name: tombstones.new_id(name) for name in set(re.findall(r'"([\w-]+)"', text))}
-    scrubbed = Erased({name: new for name, new in ids.items() if new}).text(text)
-    return file if kept == document and scrubbed == text else scrubbed.encode()
+def _kept_cases(entries: list[Any], tombstones: Tombstones) -> list[Any]:
+    kept = [each for each in entries if not (isinstance(each, dict) and tombstones.has_case(each))]
+    cases = [each for each in kept if isinstance(each, dict)]
+    references = set(strings_in([[case.get("family"), case.get("metadata")] for case in cases]))
+    references -= {as_text(case.get("id")) for case in cases}
+    erased = Erased({name: new for name in references if (new := tombstones.new_id(name))})
+    return [filing(each, erased) if isinstance(each, dict) else each for each in kept]
+
+
+def _with_new_ids(value: Any, tombstones: Tombstones) -> Any:
+    """Rename the keys and strings of a JSON value that are erased ids."""
+    match value:
+        case str():
+            return tombstones.new_id(value) or value
+        case list():
+            return [_with_new_ids(item, tombstones) for item in value]
+        case dict():
+            return dict(_with_new_ids(list(pair), tombstones) for pair in value.items())
+    return value
 
 
 def _unknown_cases(suite: Suite, files: list[Path]) -> list[str]:

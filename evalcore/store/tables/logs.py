@@ -98,4 +98,7 @@ class TombstoneRow(Base):
     suite_key: Mapped[SuiteKey]
     message: Mapped[Plain]
     companion: Mapped[Plain | None]
-    """The message together with its log's id or user. With none, nobody else had said it."""
+    """The message together with its log's id or user. With none, nobody else had said it.
+
+    For a case, `message` is the hash of its id, and this is the id together with its message.
+    """

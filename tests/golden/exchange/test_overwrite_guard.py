@@ -37,7 +37,7 @@ def test_exporting_over_a_broken_edit_keeps_a_copy_too(exported_golden, suite, t
     assert zipfile.Path(copy, "golden.json").read_bytes() == text.encode("cp1252")
 
 
-def test_a_copy_that_holds_an_erased_case_says_so(suite):
+def test_a_copy_drops_an_erased_case_and_keeps_another_with_its_id(suite):
     ok("logs", "import", written("logs.json", [{"id": "a", "input": "I am Ada Quill"}]))
     ok("cases", "regress", "a", "--went-wrong", "It was rude.")
     add_cases(suite, in_dev("Where is my parcel?"))
@@ -46,8 +46,12 @@ def test_a_copy_that_holds_an_erased_case_says_so(suite):
         ok("export", folder)
     ok("logs", "erase", "a")
     assert not evalcore("export", "plain").err
-    written("edited/holdout.json", [{"id": "theirs", "input": "Hi"}])
-    assert "text of an erased case" in evalcore("export", "edited").err
+    theirs = {"id": "case-01", "input": "Hi", "tags": ["case-01"]}
+    written("edited/holdout.json", [theirs])
+    assert "lacks: line 1 of holdout.json" in evalcore("export", "edited").err
+    (copy,) = (suite.folder / "backups").iterdir()
+    assert json.loads(zipfile.Path(copy, "holdout.json").read_bytes()) == [theirs]
+    assert b"Quill" not in zipfile.Path(copy, "golden.json").read_bytes()
 
 
 def test_exporting_over_a_colleagues_sign_off_says_so(exported_golden):
