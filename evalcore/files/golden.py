@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import Protocol, TypeVar
 
 from evalcore.cases import Case
 from evalcore.disk import json_bytes
@@ -15,12 +16,21 @@ GOLDEN, HOLDOUT, MANIFEST = "golden.json", "holdout.json", "manifest.json"
 RESULT_FIELDS = {"passed", "scores", "trials"}
 
 
-def _parse(row: Row) -> Case:
-    return Case.parse(fields_of(by_field(row)))
+class _HasId(Protocol):
+    @property
+    def id(self) -> str: ...
 
 
-def read_cases(table: Table, parse: Callable[[Row], Case] = _parse) -> Iterator[Case | Rejected]:
+Parsed = TypeVar("Parsed", bound=_HasId)
+
+
+def read_cases(table: Table) -> Iterator[Case | Rejected]:
     """Yield each case of a file, or the reason why a row isn't one."""
+    return read_rows(table, lambda row: Case.parse(fields_of(by_field(row))))
+
+
+def read_rows(table: Table, parse: Callable[[Row], Parsed]) -> Iterator[Parsed | Rejected]:
+    """Yield what `parse` makes of each row. One that it refuses, or a repeated id, is rejected."""
     first_seen: dict[str, int] = {}
     for row in table:
         if isinstance(row, Rejected):

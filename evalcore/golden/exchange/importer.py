@@ -2,29 +2,17 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
 from itertools import count
-from typing import Any
 
 from sqlalchemy.orm import Session
 
 from evalcore.cases import Case
-from evalcore.errors import InputError
-from evalcore.files.case_cells import by_field, fields_of, is_sheet_row
-from evalcore.files.golden import read_cases
 from evalcore.files.interop.columns import ColumnMapping
-from evalcore.files.interop.reader import foreign_cases
-from evalcore.files.sheets import unescape_formula
-from evalcore.files.tables.rows import FLOAT_ENDING, ImportReport, Rejected, Row
+from evalcore.files.tables.rows import ImportReport, Rejected
 from evalcore.files.tables.table import Table
 from evalcore.golden.differences import Change, changes
-from evalcore.golden.exchange.sheet_rows import (
-    SheetRow,
-    match_added_rows,
-    merge_row,
-    without_relatives,
-)
-from evalcore.golden.ids import stem_of
+from evalcore.golden.exchange.reading import CaseReader, FileContents
+from evalcore.golden.exchange.sheet_rows import SheetRow, match_added_rows, merge_row
 from evalcore.golden.lifecycle import new_row, resubmit
 from evalcore.golden.merging import Merge
 from evalcore.golden.records import (
@@ -33,7 +21,6 @@ from evalcore.golden.records import (
     case_rows,
     content,
     queue_ends,
-    require_message,
     revise,
     revision_with,
     same,
@@ -41,13 +28,10 @@ from evalcore.golden.records import (
 )
 from evalcore.golden.split import families
 from evalcore.logs.tombstones import Tombstones
-from evalcore.scoring.checks import validate_checks
 from evalcore.store.suites import Suite, require_reviewer
 from evalcore.store.tables import LIVE, CaseRow, State
-from evalcore.text import as_text, digest, listing
+from evalcore.text import listing
 
-WAS_ERASED = "this case was erased from the suite, and is not taken back"
-ID_WAS_ERASED = "this id belonged to an erased case and can't be used again. Choose another"
 KeptFields = Mapping[str, Collection[str]]
 """How conflicts are settled: for each case, the fields in which the sheet's value wins."""
 
@@ -98,7 +82,8 @@ def preview_cases(
 ) -> Preview:
     with suite.reading() as session:
         rows = {row.id: row for row in case_rows(session, suite)}
-        return _compare(suite, rows, tables, by, mapping)
+        contents = CaseReader(rows, Tombstones(session, suite)).read(tables, mapping)
+        return _compare(contents, rows, by)
 
 
 def import_cases(
@@ -125,7 +110,8 @@ def import_tables(
     keep_mine: KeptFields | None = None,
 ) -> ImportReport:
     rows = {row.id: row for row in case_rows(session, suite)}
-    found = _compare(suite, rows, tables, by, mapping, keep_mine)
+    contents = CaseReader(rows, Tombstones(session, suite)).read(tables, mapping)
+    found = _compare(contents, rows, by, keep_mine)
     positions = count(queue_ends(session, suite)[1])
 
     def source(case: Case) -> Provenance | None:
@@ -154,52 +140,17 @@ def import_tables(
 
 
 def _compare(
-    suite: Suite,
+    contents: FileContents,
     rows: Mapping[str, CaseRow],
-    tables: Iterable[Table],
     by: str,
-    mapping: ColumnMapping | None,
     keep_mine: KeptFields | None = None,
 ) -> Preview:
-    found, strays, cases = Preview(), set[str](), list[Case]()
-    downloaded, added = dict[str, SheetRow](), dict[str, SheetRow]()
-    with suite.reading() as session:
-        tombstones = Tombstones(session, suite)
-
-    def validate(case: Case) -> None:
-        validate_checks(case)
-        _refuse_erased(tombstones, rows.get(case.id), case)
-
-    def parse(file: str, row: Row) -> Case:
-        cells = by_field(row)
-        base, revision = _base(rows, cells)
-        fields = fields_of(cells, base)
-        is_added = is_sheet_row(cells) and not as_text(fields.get("id")).strip()
-        if is_added:
-            fields = without_relatives(fields)
-            stem = stem_of(as_text(fields.get("category")), fields.get("input"))
-            fields["id"] = f"{stem}-{digest(fields.get('input'), fields.get('history'))[:4]}"
-        case = Case.parse(fields)
-        validate(case)
-        strays.update((fields.keys() - Case.model_fields.keys()) & case.metadata.keys())
-        if base or is_added:
-            require_message(case, base)
-            sent = SheetRow(case, file, row.line, as_text(cells["status"]), revision)
-            (added if is_added else downloaded).setdefault(case.id, sent)
-        return case
-
-    for table in tables:
-        foreign = foreign_cases(table, mapping, validate)
-        for entry in foreign or read_cases(table, partial(parse, table.name)):
-            if isinstance(entry, Rejected):
-                found.rejected.append(entry)
-            elif isinstance(entry, str):
-                found.warnings.append(entry)
-            else:
-                cases.append(entry)
-    matches = match_added_rows(added.values(), downloaded, rows, by)
-    for case in cases:
-        row, sent = rows.get(case.id), downloaded.get(case.id) or added.get(case.id)
+    """List each case that was read as new, changed, unchanged or in conflict."""
+    found = Preview(rejected=list(contents.rejected), warnings=list(contents.warnings))
+    sheet_rows = [each.sheet_row for each in contents.cases if each.sheet_row]
+    matches = match_added_rows(sheet_rows, rows, by)
+    for each in contents.cases:
+        case, sent, row = each.case, each.sheet_row, rows.get(each.id)
         if sent and case.id in matches:
             row = matches[case.id]
             sent = replace(sent, case=case.edit(id=row.id))
@@ -213,25 +164,7 @@ def _compare(
             found.unchanged.append(case)  # So that a second import reverses nobody's edits.
         else:
             found.changed.append(Edit(row.name, case, _visible(row, content(row), case)))
-    if strays:
-        found.warnings.append(
-            f"These are not fields of a case, so they check nothing: {listing(sorted(strays))}. "
-            "They are kept as metadata. A reference answer belongs in expected_output."
-        )
     return found
-
-
-def _base(rows: Mapping[str, CaseRow], cells: dict[str, Any]) -> tuple[Case | None, int | None]:
-    """Find the revision that a spreadsheet's row was downloaded at, and its number."""
-    row = rows.get(unescape_formula(as_text(cells.get("id"))).strip())
-    if row is None or not is_sheet_row(cells):
-        return None, None
-    number = as_text(cells["revision"]).strip().removesuffix(FLOAT_ENDING)
-    if number not in {str(revision.number) for revision in row.revisions}:
-        if number:
-            return None, None  # The sheet is from another workspace.
-        raise InputError(f"the id {row.id!r} is taken. Leave the id empty for a new case")
-    return content(row, int(number)), int(number)
 
 
 def _sort_sheet_row(
@@ -270,13 +203,3 @@ def _sort_sheet_row(
 def _visible(row: CaseRow, before: Case, after: Case) -> list[Change]:
     listed = [] if row.held_out else changes(before, after)
     return [change for change in listed if change.field not in ("split", "family")]
-
-
-def _refuse_erased(tombstones: Tombstones, row: CaseRow | None, case: Case) -> None:
-    """Refuse a copy of an erased case, unless its `row` asks the same, and an erased id."""
-    if tombstones.has_case(case.to_json()):
-        asked = {content(row, each.number).question_hash for each in row.revisions} if row else ()
-        if case.question_hash not in asked:
-            raise InputError(WAS_ERASED)
-    if row is None and tombstones.new_id(case.id):
-        raise InputError(ID_WAS_ERASED)

@@ -12,8 +12,9 @@ from evalcore.files.golden import GOLDEN, HOLDOUT, MANIFEST
 from evalcore.files.manifest import Manifest
 from evalcore.files.tables.table import Table
 from evalcore.golden.exchange.export import zipped
-from evalcore.golden.exchange.importer import WAS_ERASED, preview_cases
+from evalcore.golden.exchange.importer import preview_cases
 from evalcore.golden.exchange.ledger import sign_offs
+from evalcore.golden.exchange.reading import WAS_ERASED
 from evalcore.logs.tombstones import Tombstones
 from evalcore.store.holdout_filter import held_out_ids
 from evalcore.store.personal_data import Erased

@@ -8,6 +8,7 @@ from typing import Any
 
 from evalcore.cases import Case
 from evalcore.golden.differences import changed_fields
+from evalcore.golden.ids import stem_of
 from evalcore.golden.merging import Merge
 from evalcore.golden.records import (
     VARIATION,
@@ -18,7 +19,7 @@ from evalcore.golden.records import (
     provenance_of,
 )
 from evalcore.store.tables import CaseRow
-from evalcore.text import as_text
+from evalcore.text import as_text, digest
 
 SAME_MESSAGE, COMPARED_CHARACTERS = 0.8, 2000
 """How alike a corrected message is to the one that it corrects, by difflib's ratio."""
@@ -47,13 +48,15 @@ class SheetRow:
 
 
 def match_added_rows(
-    added: Collection[SheetRow], listed: Collection[str], rows: Mapping[str, CaseRow], by: str
+    sent: Collection[SheetRow], rows: Mapping[str, CaseRow], by: str
 ) -> dict[str, CaseRow]:
     """Map the id made for each added row to the case that an earlier upload of it became.
 
     That case has the row's question. Or it has nearly its message, and the same person sent it on
     the same line of a sheet with the same name, or of one that `listed` other cases but not it.
     """
+    added = [each for each in sent if each.revision is None]
+    listed = {each.case.id for each in sent if each.revision}
     by_question: dict[str, CaseRow] = {}
     by_line: dict[int | None, list[tuple[CaseRow, Case, Provenance]]] = {}
     for row in rows.values():
@@ -99,12 +102,13 @@ def merge_row(row: CaseRow, sent: SheetRow, by: str) -> Merge:
     return merge_into(row, sent.case, base, row.revision)
 
 
-def without_relatives(fields: dict[str, Any]) -> dict[str, Any]:
-    """Clear what a copied row still says of its source's split, family and parent."""
+def added_case(fields: dict[str, Any]) -> Case:
+    """Make the case of a row with no id. A copied row loses its split, family and parent."""
     kept = {name: value for name, value in fields.items() if name not in ("split", "family")}
     if isinstance(metadata := kept.get("metadata"), dict):
         kept["metadata"] = {key: value for key, value in metadata.items() if key != VARIATION}
-    return kept
+    stem = stem_of(as_text(kept.get("category")), kept.get("input"))
+    return Case.parse(kept | {"id": f"{stem}-{digest(kept.get('input'), kept.get('history'))[:4]}"})
 
 
 def _is_alike(a: Case, b: Case) -> bool:
