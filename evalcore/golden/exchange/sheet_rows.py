@@ -19,7 +19,7 @@ from evalcore.golden.records import (
     provenance_of,
 )
 from evalcore.store.tables import CaseRow
-from evalcore.text import as_text, digest
+from evalcore.text import as_text
 
 SAME_MESSAGE, COMPARED_CHARACTERS = 0.8, 2000
 """How alike a corrected message is to the one that it corrects, by difflib's ratio."""
@@ -108,7 +108,8 @@ def added_case(fields: dict[str, Any]) -> Case:
     if isinstance(metadata := kept.get("metadata"), dict):
         kept["metadata"] = {key: value for key, value in metadata.items() if key != VARIATION}
     stem = stem_of(as_text(kept.get("category")), kept.get("input"))
-    return Case.parse(kept | {"id": f"{stem}-{digest(kept.get('input'), kept.get('history'))[:4]}"})
+    case = Case.parse(kept | {"id": stem})
+    return case.edit(id=f"{stem}-{case.question_hash[:8]}")
 
 
 def _is_alike(a: Case, b: Case) -> bool:

@@ -94,6 +94,13 @@ def test_one_person_can_send_in_two_colleagues_sheets(suite, case):
     assert len(added_cases(suite)) == 2
 
 
+def test_new_rows_that_differ_only_in_their_context_are_different_cases(suite, case):
+    eu, us, uk = (HELMETS | {"context": f"{where} policy"} for where in ("EU", "US", "UK"))
+    assert upload(suite, eu, us).rejected == []
+    assert upload(suite, uk, by="b").rejected == []
+    assert len(added_cases(suite)) == 3
+
+
 def test_a_corrected_sheet_reverts_no_reviewers_edit(suite, case):
     upload(suite, rubric="Rough.")
     queue.approve(suite, case.edit(rubric="Polished."), 2, "b")
