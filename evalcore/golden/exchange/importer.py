@@ -30,7 +30,7 @@ from evalcore.golden.split import families
 from evalcore.logs.tombstones import Tombstones
 from evalcore.store.suites import Suite, require_reviewer
 from evalcore.store.tables import LIVE, CaseRow, State
-from evalcore.text import listing
+from evalcore.text import listing, shorten
 
 KeptFields = Mapping[str, Collection[str]]
 """How conflicts are settled: for each case, the fields in which the sheet's value wins."""
@@ -179,6 +179,8 @@ def _sort_sheet_row(
         if sent.revision and sent.status.strip().lower() not in (status, "pending", "approved"):
             found.warnings.append(f"The status of {row.id} is not read from a spreadsheet.")
         return
+    if sent.revision is None:
+        found.warnings.append(_correction_warning(row, sent))
     is_withdrawn = row.state not in LIVE and sent.status != status
     if not (unsettled or is_withdrawn):
         case = case.with_fields_of(sent.case, ["split", "family"])
@@ -198,6 +200,14 @@ def _sort_sheet_row(
     applicable = None if is_withdrawn else Merge(case, unsettled)
     refusal = Rejected(sent.file, sent.line, reason)
     found.conflicts.append(Conflict(row.name, sent.case, edits, applicable, row.held_out, refusal))
+
+
+def _correction_warning(row: CaseRow, sent: SheetRow) -> str:
+    message = "" if row.held_out else f" (“{shorten(content(row).input)}”)"
+    return (
+        f"Line {sent.line} of {sent.sheet} has no id, and is taken as a correction of "
+        f"{row.name}{message}, which an earlier upload added. The case's history keeps both."
+    )
 
 
 def _visible(row: CaseRow, before: Case, after: Case) -> list[Change]:

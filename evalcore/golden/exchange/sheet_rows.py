@@ -1,5 +1,6 @@
 """Merging a spreadsheet's rows into their cases, when a sheet may come back more than once."""
 
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from difflib import SequenceMatcher
@@ -23,6 +24,7 @@ from evalcore.text import as_text
 
 SAME_MESSAGE, COMPARED_CHARACTERS = 0.8, 2000
 """How alike a corrected message is to the one that it corrects, by difflib's ratio."""
+_MARK_OF_A_COPY = re.compile(r"^copy of |( ?\(\d{1,3}\)|( -)? copy( \d+)?)+$")
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ def match_added_rows(
     """Map the id made for each added row to the case that an earlier upload of it became.
 
     That case has the row's question. Or it has nearly its message, and the same person sent it on
-    the same line of a sheet with the same name, or of one that `listed` other cases but not it.
+    the same line of the same sheet. A case that the sheet lists by its id is never a match.
     """
     added = [each for each in sent if each.revision is None]
     listed = {each.case.id for each in sent if each.revision}
@@ -75,7 +77,8 @@ def match_added_rows(
     for each in added:
         for row, case, source in by_line.get(each.line, ()):
             is_free = each.case.id not in found and row.id not in taken
-            if is_free and (listed or source.sheet == each.sheet) and _is_alike(case, each.case):
+            is_same_sheet = _original_name(source.sheet or "") == _original_name(each.sheet)
+            if is_free and is_same_sheet and _is_alike(case, each.case):
                 found[each.case.id] = row
                 taken.add(row.id)
     return found
@@ -110,6 +113,11 @@ def added_case(fields: dict[str, Any]) -> Case:
     stem = stem_of(as_text(kept.get("category")), kept.get("input"))
     case = Case.parse(kept | {"id": stem})
     return case.edit(id=f"{stem}-{case.question_hash[:8]}")
+
+
+def _original_name(sheet: str) -> str:
+    """Return a file's name without its ending, and without the marks of a copy, such as `(1)`."""
+    return _MARK_OF_A_COPY.sub("", Path(sheet).stem.casefold())
 
 
 def _is_alike(a: Case, b: Case) -> bool:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from evalcore.files.tables.table import Table
-from evalcore.golden.exchange.importer import import_cases
+from evalcore.golden.exchange.importer import import_cases, preview_cases
 from evalcore.golden.queries import get_case, history, list_cases
 from evalcore.golden.review import curation, queue
 from tests.support.sets import add_cases, in_dev, rewrite_csv
@@ -68,7 +68,7 @@ def test_two_peoples_sheets_conflict(suite, case):
     assert upload(suite, rubric="Second.", by="b").rejected
 
 
-@pytest.mark.parametrize("name", ["cases.csv", "corrected.csv"])
+@pytest.mark.parametrize("name", ["cases.csv", "cases (1).csv", "Cases - Copy.csv"])
 @pytest.mark.parametrize(
     "correction", [{}, {"input": "Do you sell helmets?"}, {"category": "Gear", "rubric": "No."}]
 )
@@ -79,6 +79,31 @@ def test_a_corrected_sheet_replaces_its_first_upload(suite, case, name, correcti
     (added,) = added_cases(suite)
     assert (HELMETS | correction).items() <= added.to_json().items()
     assert upload(suite, HELMETS | correction, rubric="First.", name=name).imported == 0
+
+
+def test_the_same_question_in_a_sheet_of_another_name_is_not_added_twice(suite, case):
+    upload(suite, HELMETS)
+    assert upload(suite, HELMETS, name="final.csv").warnings == []
+    assert len(added_cases(suite)) == 1
+
+
+def test_a_similar_row_on_the_same_line_of_another_sheet_is_another_case(suite, case):
+    asked = [f"What is the return period for {thing}?" for thing in ("shoes", "laptops")]
+    upload(suite, {"input": asked[0]}, name="anna.csv")
+    upload(suite, {"input": asked[1]}, name="ben.csv")
+    assert {added.input for added in added_cases(suite)} == set(asked)
+
+
+@pytest.mark.parametrize("correction", [{"input": "Do you sell helmets?"}, {"rubric": "No."}])
+def test_a_row_that_is_taken_as_a_correction_is_named(suite, case, correction):
+    upload(suite, HELMETS)
+    (added,) = added_cases(suite)
+    rewrite_csv("cases.csv", lambda rows: rows[1].update(correction))
+    sheet = Table(Path("cases.csv"))
+    (warning,) = preview_cases(suite, sheet, by="a").warnings
+    assert warning.startswith("Line 3 of cases.csv has no id")
+    assert f"a correction of {added.id} (“Do you sell helmts?”)" in warning
+    assert import_cases(suite, sheet, "a").warnings == [warning]
 
 
 def test_a_corrected_sheet_can_put_a_cell_back(suite, case):
