@@ -11,20 +11,15 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from evalcore.errors import EvalcoreError, disk_error
-from evalcore.jobs import run_jobs, set_jobs
+from evalcore.jobs.kinds import JOB_KINDS
 from evalcore.jobs.manager import end_job, lock_of
-from evalcore.jobs.spec import JobResult, JobSpec
+from evalcore.jobs.spec import JobResult
 from evalcore.logs.redact import Redactor
 from evalcore.settings import load_settings
 from evalcore.store.suites import Suite, open_suite
 from evalcore.store.tables import JobRow, now
 from evalcore.store.workspace import Workspace
 
-JOB_KINDS: tuple[type[JobSpec], ...] = (
-    *(set_jobs.ImportJob, set_jobs.TopicsJob, set_jobs.ProposalJob),
-    *(set_jobs.DraftJob, set_jobs.VariationJob),
-    *(run_jobs.RunJob, run_jobs.HoldoutJob, run_jobs.SecondJudgeJob, run_jobs.TryoutJob),
-)
 HEARTBEAT_SECONDS = 0.5
 
 
@@ -64,8 +59,7 @@ def work(suite: Suite, key: int) -> None:
         job = session.get_one(JobRow, key)
     threading.Thread(target=beat, daemon=True).start()
     try:
-        kind = next(each for each in JOB_KINDS if each.kind == job.kind)
-        spec = kind.model_validate(job.spec | {"job": key})
+        spec = JOB_KINDS[job.kind].model_validate(job.spec | {"job": key})
         outcome = spec.run(suite, load_settings(workspace=suite.folder), report)
     except EvalcoreError as error:
         message = _without_folder(str(error), job.spec.get("uploads"))

@@ -12,11 +12,10 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 from sqlalchemy import select
-from sqlalchemy.orm import Session, defer
+from sqlalchemy.orm import defer
 
 from evalcore.errors import EvalcoreError, InputError
 from evalcore.jobs.spec import JobResult, JobSpec
-from evalcore.logs.unfinished import import_lock
 from evalcore.store.suites import Suite
 from evalcore.store.tables import JobRow, now
 
@@ -75,14 +74,6 @@ def end_job(suite: Suite, key: int, status: str, outcome: JobResult | None = Non
                 _clear(job)
 
 
-def keep_result(session: Session, key: int | None, result: JobResult) -> None:
-    """Record what a job is committing, so that a later cancel says so. Raise if it has ended."""
-    if job := key and session.get_one(JobRow, key):
-        if job.status != "running":
-            raise InputError("It was cancelled.")
-        job.outcome = result.model_dump()
-
-
 def dismiss_job(suite: Suite, key: int) -> None:
     with suite.writing() as session:
         job = session.get_one(JobRow, key)
@@ -111,15 +102,16 @@ def lock_of(suite: Suite, key: int) -> FileLock:
 
 
 def _launch(suite: Suite, key: int, kind: str) -> None:
+    from evalcore.jobs.kinds import JOB_KINDS  # Slow to import, and watching a job needs none.
+
     command = [sys.executable, "-P", "-m", "evalcore.jobs", str(suite.folder), suite.name, str(key)]
     process = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True)
 
     def wait_for_exit() -> None:
         if process.wait():
             end_job(suite, key, "interrupted")
-        if kind == "import":  # One that was cancelled has left the logs that it had written.
-            with suppress(EvalcoreError), import_lock(suite):
-                pass
+        with suppress(EvalcoreError):
+            JOB_KINDS[kind].clean_up(suite)
 
     threading.Thread(target=wait_for_exit, daemon=True).start()
 

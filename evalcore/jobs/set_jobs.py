@@ -24,13 +24,13 @@ from evalcore.golden.wording import (
     skipped_line,
     variation_summary,
 )
-from evalcore.jobs.manager import keep_result
 from evalcore.jobs.spec import JobResult, JobSpec, permitted, writers
 from evalcore.logs.importer import import_logs
 from evalcore.logs.reading.joining import joined
 from evalcore.logs.reading.reader import LogReader
 from evalcore.logs.reading.scales import Scale
 from evalcore.logs.redact import Redactor
+from evalcore.logs.unfinished import discard_unfinished, import_lock
 from evalcore.models.hub import check_hub_id
 from evalcore.progress import Progress
 from evalcore.settings import Settings
@@ -91,7 +91,7 @@ class ImportJob(JobSpec):
         ]
 
         def on_commit(session: Session, report: ImportReport) -> None:
-            keep_result(session, self.job, _import_result(report))
+            self.keep_result(session, _import_result(report))
 
         report = import_logs(
             suite, list(joined(readers)), self.by, progress, redactor=redactor, on_commit=on_commit
@@ -99,6 +99,12 @@ class ImportJob(JobSpec):
         if report.imported and list_topics(suite):
             update_topics(suite, settings, progress)
         return _import_result(report)
+
+    @classmethod
+    def clean_up(cls, suite: Suite) -> None:
+        """Delete the logs that a cancelled or killed import had written."""
+        with import_lock(suite):
+            discard_unfinished(suite)
 
 
 def _import_result(report: ImportReport) -> JobResult:

@@ -4,11 +4,13 @@ import re
 from typing import ClassVar
 
 from pydantic import BaseModel, Field
+from sqlalchemy.orm import Session
 
 from evalcore.errors import InputError
 from evalcore.progress import Progress
 from evalcore.settings import Settings, WritingSettings
 from evalcore.store.suites import Suite
+from evalcore.store.tables import JobRow
 
 KEYLESS_JUDGE = "local:google/flan-t5-base"
 _HOSTED_MODEL = re.compile(r"(anthropic|openai):\S+")
@@ -40,6 +42,17 @@ class JobSpec(BaseModel):
 
     def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
         raise NotImplementedError
+
+    def keep_result(self, session: Session, result: JobResult) -> None:
+        """Record what the job is committing, so that a later cancel says so. Raise if it ended."""
+        if job := self.job and session.get_one(JobRow, self.job):
+            if job.status != "running":
+                raise InputError("It was cancelled.")
+            job.outcome = result.model_dump()
+
+    @classmethod
+    def clean_up(cls, suite: Suite) -> None:
+        """Remove what a job of this kind left unfinished, once its process has exited."""
 
 
 def judges(settings: Settings) -> list[str]:

@@ -1,9 +1,11 @@
 import io
 import os
 import signal
+import subprocess
 import time
 from datetime import timedelta
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -15,7 +17,7 @@ from evalcore.jobs.set_jobs import ImportJob, TopicsJob, Upload, stage_uploads
 from evalcore.progress import silent
 from evalcore.runs.history import load_run
 from evalcore.settings import Settings
-from evalcore.store.tables import JobRow
+from evalcore.store.tables import ImportRow, JobRow
 from evalcore.topics.build import TopicOptions
 from tests.support.shell import ok
 
@@ -108,6 +110,18 @@ def test_an_upload_waits_outside_the_workspace_and_is_deleted_when_its_import_en
         False,
     )
     assert len(ok("logs", "list")) == (status == "done")
+
+
+def test_what_a_killed_import_left_is_deleted_when_its_process_exits(suite, monkeypatch):
+    def unfinished():
+        with suite.reading() as session:
+            return session.get(ImportRow, 1)
+
+    with suite.writing() as session:
+        session.add(ImportRow(suite_key=suite.key, file="logs.csv", by="r", finished=False))
+    monkeypatch.setattr(subprocess, "Popen", lambda *_, **__: SimpleNamespace(wait=lambda: -9))
+    manager.start_job(suite, ImportJob(by="r", uploads=Path("uploads"), files=[]))
+    until(lambda: unfinished() is None)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,13 @@
+"""The kinds of job, by the name that a job's row holds."""
+
+from evalcore.jobs import run_jobs, set_jobs
+from evalcore.jobs.spec import JobSpec
+
+JOB_KINDS: dict[str, type[JobSpec]] = {
+    spec.kind: spec
+    for spec in (
+        *(set_jobs.ImportJob, set_jobs.TopicsJob, set_jobs.ProposalJob),
+        *(set_jobs.DraftJob, set_jobs.VariationJob),
+        *(run_jobs.RunJob, run_jobs.HoldoutJob, run_jobs.SecondJudgeJob, run_jobs.TryoutJob),
+    )
+}
