@@ -27,7 +27,7 @@ def download(app: PageContext) -> None:
     st.subheader("Download")
     st.caption(
         "A zip of golden.json, holdout.json and manifest.json. It holds the held-out cases, so it "
-        "goes into the log of looks. Engineers unpack it into their repository, and run:"
+        "goes into the access log. Engineers unpack it into their repository, and run:"
     )
     st.code("evalcore init\nevalcore run evals/golden.json", "shell")
     widgets.download(

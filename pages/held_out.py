@@ -63,7 +63,7 @@ with page("held_out", PURPOSE) as app:
     if not found.cases.holdout:
         empty("About one approved case in five is held out. There are none yet.", "review")
     check, opening, log = st.tabs(
-        ["Monthly check", "Open a case", "Log of looks"], key="part", on_change="rerun"
+        ["Monthly check", "Open a case", "Access log"], key="part", on_change="rerun"
     )
     if not opening.open:
         st.session_state.pop(OPENED, None)

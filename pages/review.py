@@ -179,7 +179,7 @@ def work_on(item: ReviewItem, bar: DeltaGenerator) -> None:
 
 def open_held_out(item: ReviewItem) -> None:
     show.notice(
-        "The next change is to a held-out case. Opening it goes into the log of looks.", "warn"
+        "The next change is to a held-out case. Opening it goes into the access log.", "warn"
     )
     reason = st.text_input("Why you need to see it", key=f"reason-{item.view.key}")
     with st.container(horizontal=True):

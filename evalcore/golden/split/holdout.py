@@ -47,7 +47,7 @@ def holdout_stubs(suite: Suite) -> list[HoldoutStub]:
 def open_case(suite: Suite, which: str | int, by: str, reason: str) -> StoredCase:
     """Return a case by its id or its stub's number, and log the access if it is held out."""
     if not reason.strip():
-        raise InputError("Say why you need to see a held-out case. It goes into the log of looks.")
+        raise InputError("Say why you need to see a held-out case. It goes into the access log.")
     with suite.writing() as session:
         if isinstance(which, int):
             numbered = select(CaseRow.id).filter_by(suite_key=suite.key, key=which)
