@@ -10,7 +10,8 @@ from sqlalchemy.orm import Session
 
 from evalcore.logs.redact import DEFAULT
 from evalcore.logs.stored import COLUMNS, Columns, Values, decoded
-from evalcore.logs.updating import KEYS_AT_ONCE, changes, has_same_answer, stored_logs
+from evalcore.logs.updating import changes, has_same_answer, stored_logs
+from evalcore.store.batching import key_batches
 from evalcore.store.personal_data import ERASED
 from evalcore.store.suites import Suite
 from evalcore.store.tables import LogRow, RepeatRow
@@ -83,12 +84,9 @@ class LogWriter:
 
     def _by_identity(self, session: Session, identities: Collection[str]) -> list[Columns]:
         """Find the logs whose id differs, because it was made or redacted under other patterns."""
-        ordered, keys = sorted(identities), list[int]()
-        for start in range(0, len(ordered), KEYS_AT_ONCE):
-            some = LogRow.identity.in_(ordered[start : start + KEYS_AT_ONCE])
-            keys += session.scalars(
-                select(LogRow.key).filter_by(suite_key=self.suite.key).where(some)
-            )
+        own, keys = select(LogRow.key).filter_by(suite_key=self.suite.key), list[int]()
+        for batch in key_batches(identities):
+            keys += session.scalars(own.where(LogRow.identity.in_(batch)))
         return stored_logs(session, LogRow.key, keys)
 
     def _add_or_repeat(self, session: Session, known: "_Known", log: Incoming) -> None:

@@ -11,6 +11,7 @@ from evalcore.logs.log import words_of
 from evalcore.logs.redact import DEFAULT
 from evalcore.logs.stored import Columns, search_text, time_text
 from evalcore.messages import read_messages
+from evalcore.store.batching import key_batches
 from evalcore.store.tables import CaseRow, LogRow
 
 TEXTS = ("output", "history", "context", "error")
@@ -18,15 +19,14 @@ TEXTS = ("output", "history", "context", "error")
 FACTS = ("feedback", "timestamp", "user", "model")
 """The latest value of these stands."""
 COMPARED = ("key", "import_key", "identity", "id", "input", *TEXTS, *FACTS, "conversation", "extra")
-KEYS_AT_ONCE = 5000
 
 
 def stored_logs(session: Session, column: Any, values: Collection[Any]) -> list[Columns]:
     """Return the `COMPARED` columns of the logs with these values in a column, of any suite."""
-    ordered, found = sorted(values), []
+    found = []
     columns = select(LogRow.suite_key, *(getattr(LogRow, name) for name in COMPARED))
-    for start in range(0, len(ordered), KEYS_AT_ONCE):
-        some = columns.where(column.in_(ordered[start : start + KEYS_AT_ONCE]))
+    for batch in key_batches(values):
+        some = columns.where(column.in_(batch))
         found += [row._asdict() for row in session.connection().execute(some)]
     return [log | {"timestamp": log["timestamp"] and time_text(log["timestamp"])} for log in found]
 
@@ -59,9 +59,8 @@ def changes(
 def write_changes(session: Session, changed: Mapping[int, Columns]) -> dict[int, Columns]:
     """Change these columns of the logs with these keys, and return the values that they had."""
     before: dict[int, Columns] = {}
-    keys = sorted(changed)
-    for start in range(0, len(keys), KEYS_AT_ONCE):
-        logs = stored_logs(session, LogRow.key, keys[start : start + KEYS_AT_ONCE])
+    for keys in key_batches(changed):
+        logs = stored_logs(session, LogRow.key, keys)
         before |= {log["key"]: {name: log[name] for name in changed[log["key"]]} for log in logs}
         rows = [_row(log | changed[log["key"]]) for log in logs]
         session.connection().execute(update(LogRow).where(LogRow.key == bindparam("log")), rows)

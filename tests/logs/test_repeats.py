@@ -37,6 +37,14 @@ def test_late_feedback_updates_the_log():
     assert imported(A | {"feedback": "thumbs_down"}, B)["updated"] == 0
 
 
+def test_more_logs_than_one_statement_takes_are_all_updated(monkeypatch):
+    monkeypatch.setattr("evalcore.store.batching.KEYS_AT_ONCE", 2)
+    rows = [A | {"id": str(number)} for number in range(5)]
+    imported(*rows)
+    imported(*(row | {"feedback": "thumbs_down"} for row in rows))
+    assert listed("feedback") == ["negative"] * 5
+
+
 def test_a_copy_with_fewer_columns_blanks_nothing():
     imported(A | {"feedback": "thumbs_up", "timestamp": "2026-01-13T10:00:00Z"})
     imported({"id": "a", "input": A["input"], "feedback": "thumbs_down"})
