@@ -109,7 +109,8 @@ def _write(
     writer: LogWriter, reader: LogReader, redactor: Redactor | None, progress: Progress
 ) -> ImportReport:
     suite, redact, rejected = writer.suite, redactor or unchanged, list[Rejected]()
-    encode = LogEncoder(KeyedHash.of_workspace(suite.workspace), redactor)
+    keyed = KeyedHash.of_workspace(suite.workspace)
+    encode = LogEncoder(keyed, redactor)
     with suite.reading() as session:
         tombstones = Tombstones(session, suite)
 
@@ -120,7 +121,8 @@ def _write(
             elif tombstones.has_log(log, redactor):
                 writer.erased += 1
             else:
-                yield Incoming(encode(log), log.id is not None, log.conversation is not None)
+                typed = keyed.of_user_as_typed(log.user) if log.user and "@" in log.user else None
+                yield Incoming(encode(log), log.id is not None, log.conversation is not None, typed)
 
     for _ in writer.write(usable()):
         done = writer.added + writer.present + writer.erased + len(rejected)
@@ -137,8 +139,8 @@ def _write(
 def _warnings(writer: LogWriter) -> Iterator[str]:
     if writer.shared_ids:
         yield (
-            "Logs with another message or answer have the same id, so both are kept: "
-            f"{listing(writer.shared_ids)}."
+            "Logs with another message, answer, history or user have the same id, so both are "
+            f"kept: {listing(writer.shared_ids)}."
         )
     if writer.erased:
         yield f"Left out, because they were erased: {count(writer.erased, 'row')}."

@@ -8,9 +8,10 @@ from typing import NamedTuple
 from sqlalchemy import insert, select
 from sqlalchemy.orm import Session
 
+from evalcore.logs.matching import has_same_answer, has_same_history, has_same_user
 from evalcore.logs.redact import DEFAULT
 from evalcore.logs.stored import COLUMNS, Columns, Values, decoded
-from evalcore.logs.updating import changes, has_same_answer, stored_logs
+from evalcore.logs.updating import changes, stored_logs
 from evalcore.store.batching import key_batches
 from evalcore.store.personal_data import ERASED
 from evalcore.store.suites import Suite
@@ -31,13 +32,16 @@ class Incoming(NamedTuple):
     values: Values
     has_id: bool
     has_conversation: bool
+    user_as_typed: str | None
+    """The hash that release 0.1.0 gave its user, where that may be another."""
 
 
 @dataclass
 class LogWriter:
     """Writes one file's logs under its import's key, and notes those that the suite has already.
 
-    A log is one that the suite has if it has the same content, or the same id and message.
+    A log is one that the suite has if it has the same content, or the same id and message, and
+    no other answer, history or user.
     """
 
     suite: Suite
@@ -51,7 +55,7 @@ class LogWriter:
     repeated: set[int] = field(default_factory=set)
     """The keys of the logs that other imports added."""
     shared_ids: dict[str, None] = field(default_factory=dict)
-    """The ids that new logs share with other messages."""
+    """The ids that new logs share with other logs."""
 
     def write(self, logs: Iterable[Incoming]) -> Iterator[None]:
         """Write the logs, yielding after each batch."""
@@ -66,15 +70,13 @@ class LogWriter:
         stored = [log for log in stored if log["suite_key"] == self.suite.key]
         identities = {log.values[_IDENTITY] for log in batch}
         stored += self._by_identity(session, identities.difference(s["identity"] for s in stored))
-        known = _Known(log | self.changed.get(log["key"], {}) for log in stored)
+        known = _Known(map(self._with_changes, stored))
         fresh: list[Values] = []
         earlier = set(self.repeated)
         for log in batch:
-            if old := known.by_identity.get(log.values[_IDENTITY]):
-                self._repeat(old, log)
-            elif log.values[_ID] in known.ids or times[log.values[_ID]] > 1:
-                self._insert(session, fresh)  # Logs keep the order of their file.
-                self._add_or_repeat(session, known, log)
+            shares_id = log.values[_ID] in known.ids or times[log.values[_ID]] > 1
+            if shares_id or log.values[_IDENTITY] in known.by_identity:
+                self._add_or_repeat(session, known, log, fresh)
             else:
                 fresh.append(log.values)
         self._insert(session, fresh)
@@ -89,18 +91,34 @@ class LogWriter:
             keys += session.scalars(own.where(LogRow.identity.in_(batch)))
         return stored_logs(session, LogRow.key, keys)
 
-    def _add_or_repeat(self, session: Session, known: "_Known", log: Incoming) -> None:
+    def _with_changes(self, log: Columns) -> Columns:
+        """Return a stored log as it will be when the import is complete."""
+        return log | self.changed.get(log["key"], {})
+
+    def _add_or_repeat(
+        self, session: Session, known: "_Known", log: Incoming, fresh: list[Values]
+    ) -> None:
+        """Note a log as a repeat, or else insert it after the `fresh` ones, in its file's order."""
         new = decoded(log.values)
-        if old := known.same_as(new):
-            self._repeat(old, log)
+        old = known.by_identity.get(new["identity"])
+        if old and not has_same_user(old, new, log.user_as_typed):
+            # An identity leaves the user out, so another person's equal log needs its own.
+            new["identity"] = digest(new["identity"], new["user"])
+            old = known.by_identity.get(new["identity"]) or self._stored(session, new["identity"])
+        if old := old or known.same_as(new, log.user_as_typed):
+            self._repeat(old, new, log)
             return
         if new["id"] in known.ids:
             self.shared_ids[new["id"]] = None
-        self._insert(session, [log.values])
+        fresh.append((*log.values[:_IDENTITY], new["identity"], *log.values[_IDENTITY + 1 :]))
+        self._insert(session, fresh)
         own = select(LogRow.key).filter_by(suite_key=self.suite.key, identity=new["identity"])
         known.add(new | {"key": session.scalar(own), "import_key": self.import_key})
 
-    def _repeat(self, old: Columns, log: Incoming) -> None:
+    def _stored(self, session: Session, identity: str) -> Columns | None:
+        return next(map(self._with_changes, self._by_identity(session, [identity])), None)
+
+    def _repeat(self, old: Columns, new: Columns, log: Incoming) -> None:
         if old["conversation"] == ERASED:
             self.erased += 1
             return
@@ -108,7 +126,7 @@ class LogWriter:
         if old["import_key"] != self.import_key:
             self.repeated.add(old["key"])
         given = {"has_id": log.has_id, "has_conversation": log.has_conversation}
-        if found := changes(old, decoded(log.values), self.mapped, **given):
+        if found := changes(old, new, self.mapped, **given):
             old |= found
             self.changed[old["key"]] = self.changed.get(old["key"], {}) | found
 
@@ -148,13 +166,16 @@ class _Known:
             self.ids.add(log["id"])
             self._unindexed.append(log)
 
-    def same_as(self, new: Columns) -> Columns | None:
-        """Return the log with this id and message, and with no other answer."""
+    def same_as(self, new: Columns, user_as_typed: str | None) -> Columns | None:
+        """Return the log with this id and message, and with no other answer, history or user."""
         for log in self._unindexed:
             self._by_message[_message_key(log)].append(log)
         self._unindexed.clear()
-        alike = self._by_message[_message_key(new)]
-        return next((old for old in alike if has_same_answer(old, new)), None)
+        for old in self._by_message[_message_key(new)]:
+            is_theirs = has_same_user(old, new, user_as_typed)
+            if is_theirs and has_same_answer(old, new) and has_same_history(old, new):
+                return old
+        return None
 
 
 def _message_key(log: Columns) -> str:

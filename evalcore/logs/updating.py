@@ -8,7 +8,6 @@ from sqlalchemy import bindparam, select, update
 from sqlalchemy.orm import Session
 
 from evalcore.logs.log import words_of
-from evalcore.logs.redact import DEFAULT
 from evalcore.logs.stored import Columns, search_text, time_text
 from evalcore.messages import read_messages
 from evalcore.store.batching import key_batches
@@ -29,13 +28,6 @@ def stored_logs(session: Session, column: Any, values: Collection[Any]) -> list[
         some = columns.where(column.in_(batch))
         found += [row._asdict() for row in session.connection().execute(some)]
     return [log | {"timestamp": log["timestamp"] and time_text(log["timestamp"])} for log in found]
-
-
-def has_same_answer(old: Columns, new: Columns) -> bool:
-    """Whether two logs' answers are alike under the built-in redaction, or one has none."""
-    return None in (old["output"], new["output"]) or DEFAULT(old["output"]) == DEFAULT(
-        new["output"]
-    )
 
 
 def changes(

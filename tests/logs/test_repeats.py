@@ -9,6 +9,7 @@ from evalcore.errors import InputError
 from evalcore.jobs import manager
 from evalcore.jobs.set_jobs import ImportJob, Upload
 from evalcore.jobs.spec import JobResult
+from evalcore.logs.hashing import KeyedHash
 from evalcore.logs.search import count_logs, find_logs
 from evalcore.settings import Settings
 from evalcore.store.tables import JobRow
@@ -80,6 +81,78 @@ def test_the_same_id_with_other_words_is_kept_beside_it_with_a_warning(change):
     report = imported(A | change)
     assert (report["imported"], listed()) == (1, ["a", "a"])
     assert report["warnings"][0].endswith("both are kept: a.")
+
+
+def turns(*texts):
+    roles = ("user", "assistant")
+    return [{"role": roles[place % 2], "content": text} for place, text in enumerate(texts)]
+
+
+CANCEL = turns("Cancel order M-12", "Sure?")
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        turns("Delete my account", "Sure?"),
+        turns("Cancel order M-12", "Shall I refund it too?"),
+        [*CANCEL, *turns("yes", "Sure?")],
+    ],
+)
+def test_the_same_id_and_message_after_another_history_is_another_log(other):
+    rows = [{"id": "1", "input": "yes", "history": history} for history in (CANCEL, other)]
+    report = imported(*rows)
+    assert report["imported"] == 2
+    assert report["warnings"][0].endswith("both are kept: 1.")
+    imported(rows[1] | {"feedback": "thumbs_down"})
+    assert listed("feedback") == [None, "negative"]
+
+
+@pytest.mark.parametrize(
+    "reread",
+    [
+        [*turns("Hi", "Hello"), *CANCEL],
+        turns("Cancel order M-12\n[image]", "Sure?"),
+        turns("Cancel order [MEMBER]", "Sure?"),
+        [CANCEL[0], {"role": "tool", "content": "Found."}, CANCEL[1]],
+    ],
+)
+def test_a_history_that_is_only_read_differently_is_the_same_log(reread):
+    imported(A | {"history": CANCEL})
+    imported(A | {"history": reread, "feedback": "thumbs_down"})
+    assert listed("feedback") == ["negative"]
+
+
+@pytest.mark.parametrize("row", [A, {"input": A["input"]}])
+@pytest.mark.parametrize("time", [{}, {"timestamp": "2026-01-13T10:00:00Z"}])
+@pytest.mark.parametrize("erased", ["ann", "bob"])
+def test_the_same_words_from_another_user_are_another_log(row, time, erased):
+    rows = row | {"user": "ann"}, row | {"user": "bob"} | time
+    assert [imported(each)["imported"] for each in rows * 2] == [1, 1, 0, 0]
+    assert ok("logs", "erase", "--user", erased)["logs"] == 1
+    assert len(listed()) == 1
+
+
+def test_two_users_with_one_id_in_one_file_are_named_in_a_warning():
+    report = imported(A | {"user": "ann"}, A | {"user": "bob"}, A | {"user": "bob"})
+    assert (report["imported"], report["already_present"]) == (2, 1)
+    assert report["warnings"][0].endswith("both are kept: a.")
+
+
+def test_a_guessed_user_column_can_be_corrected():
+    row = A | {"user": "agent-7", "who": "kim"}
+    imported(row)
+    assert imported(row, options=["--map", "user=who"])["imported"] == 0
+    assert ok("logs", "erase", "--user", "kim")["logs"] == 1
+
+
+def test_an_email_that_was_hashed_in_its_own_letter_case_is_the_same_user(monkeypatch):
+    row = A | {"user": "Kim@Example.com"}
+    with monkeypatch.context() as released:
+        released.setattr(KeyedHash, "of_user", KeyedHash.of_user_as_typed)
+        imported(row)
+    assert imported(row)["imported"] == 0
+    assert ok("logs", "erase", "--user", "kim@example.com")["logs"] == 1
 
 
 def test_undo_leaves_what_a_later_import_held():
