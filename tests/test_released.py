@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.sets import RELEASED, exported, holds
+from tests.support.sets import RELEASED, exported, holds, written
 from tests.support.shell import ok
 
 pytestmark = pytest.mark.model
@@ -45,6 +45,16 @@ def test_the_workspace_opens(monkeypatch):
 def test_the_backup_restores(either_database):
     ok("workspace", "restore", "backup.zip")
     check_the_workspace()
+
+
+def test_a_log_that_the_release_erased_stays_out_when_it_comes_with_feedback(either_database):
+    ok("workspace", "restore", "backup.zip")
+    rows = [json.loads(line) for line in Path("logs.jsonl").read_bytes().splitlines()]
+    stored = {log["id"] for log in ok("logs", "list")}
+    (erased,) = (row for row in rows if row["id"] not in stored)
+    report = ok("logs", "import", written("late.json", [erased | {"feedback": "thumbs_down"}]))
+    assert report["imported"] == 0
+    assert report["warnings"] == ["Left out, because they were erased: 1 row."]
 
 
 def test_the_export_rebuilds_the_set():

@@ -155,6 +155,7 @@ class _Known:
     def __init__(self, logs: Iterable[Columns]) -> None:
         self.by_identity: dict[str, Columns] = {}
         self.ids: set[str] = set()
+        self._erased_by_id: dict[str, Columns] = {}
         self._unindexed: list[Columns] = []
         self._by_message: defaultdict[str, list[Columns]] = defaultdict(list)
         for log in logs:
@@ -162,12 +163,18 @@ class _Known:
 
     def add(self, log: Columns) -> None:
         self.by_identity[log["identity"]] = log
-        if log["conversation"] != ERASED:
+        if log.get("lacks_tombstone"):
+            self.ids.add(log["id"])
+            self._erased_by_id[log["id"]] = log
+        elif log["conversation"] != ERASED:
             self.ids.add(log["id"])
             self._unindexed.append(log)
 
     def same_as(self, new: Columns, user_as_typed: str | None) -> Columns | None:
-        """Return the log with this id and message, and with no other answer, history or user."""
+        """Return the log with this id and message, and with no other answer, history or user.
+
+        An erased log with no tombstone may have had any message.
+        """
         for log in self._unindexed:
             self._by_message[_message_key(log)].append(log)
         self._unindexed.clear()
@@ -175,7 +182,7 @@ class _Known:
             is_theirs = has_same_user(old, new, user_as_typed)
             if is_theirs and has_same_answer(old, new) and has_same_history(old, new):
                 return old
-        return None
+        return self._erased_by_id.get(new["id"])
 
 
 def _message_key(log: Columns) -> str:

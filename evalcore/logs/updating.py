@@ -17,7 +17,10 @@ TEXTS = ("output", "history", "context", "error")
 """These are only ever filled in, since the new value may just be redacted otherwise."""
 FACTS = ("feedback", "timestamp", "user", "model")
 """The latest value of these stands."""
-COMPARED = ("key", "import_key", "identity", "id", "input", *TEXTS, *FACTS, "conversation", "extra")
+COMPARED = (
+    *("key", "import_key", "identity", "lacks_tombstone", "id", "input"),
+    *(*TEXTS, *FACTS, "conversation", "extra"),
+)
 
 
 def stored_logs(session: Session, column: Any, values: Collection[Any]) -> list[Columns]:

@@ -155,6 +155,12 @@ def test_an_email_that_was_hashed_in_its_own_letter_case_is_the_same_user(monkey
     assert ok("logs", "erase", "--user", "kim@example.com")["logs"] == 1
 
 
+def test_an_erased_log_with_a_tombstone_leaves_its_id_free_for_another_message():
+    imported(A)
+    ok("logs", "erase", "a")
+    assert imported(B | {"id": "a"})["imported"] == 1
+
+
 def test_undo_leaves_what_a_later_import_held():
     imported(A, B)
     imported(B)

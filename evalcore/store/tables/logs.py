@@ -68,6 +68,8 @@ class LogRow(Base):
     """The cosine to its topic's centre."""
     x: Mapped[float | None] = mapped_column(info=erased_to(None))
     y: Mapped[float | None] = mapped_column(info=erased_to(None))
+    lacks_tombstone: Mapped[bool | None]
+    """Release 0.1.0 erased it. Its message is unknown, so its id alone bars a row."""
 
     topic: Mapped[TopicRow | None] = relationship(lazy="joined")
 

@@ -70,6 +70,8 @@ def upgrade() -> None:
 
 def _create_log_tables() -> None:
     op.create_index("ix_logs_id", "logs", ["id"])
+    op.add_column("logs", sa.Column("lacks_tombstone", sa.Boolean()))
+    op.execute("UPDATE logs SET lacks_tombstone = TRUE WHERE conversation = '[erased]'")
     op.create_table(
         "repeats",
         sa.Column("log_key", sa.Integer(), nullable=False),
