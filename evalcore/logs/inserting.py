@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from evalcore.logs.matching import has_same_answer, has_same_history, has_same_user
 from evalcore.logs.redact import DEFAULT
 from evalcore.logs.stored import COLUMNS, Columns, Values, decoded
-from evalcore.logs.updating import changes, stored_logs
+from evalcore.logs.updating import changes, stored_logs, supplied, with_changes
 from evalcore.store.batching import key_batches
 from evalcore.store.personal_data import ERASED
 from evalcore.store.suites import Suite
@@ -93,7 +93,7 @@ class LogWriter:
 
     def _with_changes(self, log: Columns) -> Columns:
         """Return a stored log as it will be when the import is complete."""
-        return log | self.changed.get(log["key"], {})
+        return with_changes(log, self.changed.get(log["key"], {}))
 
     def _add_or_repeat(
         self, session: Session, known: "_Known", log: Incoming, fresh: list[Values]
@@ -125,9 +125,9 @@ class LogWriter:
         self.present += 1
         if old["import_key"] != self.import_key:
             self.repeated.add(old["key"])
-        given = {"has_id": log.has_id, "has_conversation": log.has_conversation}
-        if found := changes(old, new, self.mapped, **given):
-            old |= found
+        values = supplied(new, self.mapped, has_conversation=log.has_conversation)
+        if found := changes(old, values, has_id=log.has_id):
+            old |= with_changes(old, found)
             self.changed[old["key"]] = self.changed.get(old["key"], {}) | found
 
     def _insert(self, session: Session, rows: list[Values]) -> None:

@@ -8,6 +8,7 @@ from sqlalchemy import bindparam, select, update
 from sqlalchemy.orm import Session
 
 from evalcore.logs.log import words_of
+from evalcore.logs.redact import DEFAULT
 from evalcore.logs.stored import Columns, search_text, time_text
 from evalcore.messages import read_messages
 from evalcore.store.batching import key_batches
@@ -17,6 +18,8 @@ TEXTS = ("output", "history", "context", "error")
 """These are only ever filled in, since the new value may just be redacted otherwise."""
 FACTS = ("feedback", "timestamp", "user", "model")
 """The latest value of these stands."""
+EXTRA = "extra."
+"""With this prefix, each unmapped column is changed and undone like a column of the log."""
 COMPARED = (
     *("key", "import_key", "identity", "lacks_tombstone", "id", "input"),
     *(*TEXTS, *FACTS, "conversation", "extra"),
@@ -33,22 +36,54 @@ def stored_logs(session: Session, column: Any, values: Collection[Any]) -> list[
     return [log | {"timestamp": log["timestamp"] and time_text(log["timestamp"])} for log in found]
 
 
-def changes(
-    old: Columns, new: Columns, mapped: Collection[str], *, has_id: bool, has_conversation: bool
-) -> Columns:
-    """Return the columns that a later copy of a log changes. An empty cell blanks nothing.
+def supplied(log: Columns, mapped: Collection[str] = (), *, has_conversation: bool) -> Columns:
+    """Return the values that a copy of a log states. An empty cell states nothing.
 
-    With no id, the copy may be another person's equal words, so it only fills in.
     `mapped` names the file's columns that have a field, and so no longer belong in `extra`.
     """
-    found = {name: new[name] for name in (*TEXTS, *FACTS) if new[name] and not old[name]}
-    if has_id:
-        found |= {name: new[name] for name in FACTS if new[name]}
+    values = {name: log[name] for name in (*TEXTS, *FACTS) if log[name]}
     if has_conversation:
-        found["conversation"] = new["conversation"]
-    kept = {name: value for name, value in old["extra"].items() if name not in mapped}
-    found["extra"] = new["extra"] | kept
-    return {name: value for name, value in found.items() if value != old[name]}
+        values["conversation"] = log["conversation"]
+    values |= {EXTRA + name: None for name in mapped}
+    return values | {EXTRA + name: each for name, each in log["extra"].items() if each is not None}
+
+
+def changes(old: Columns, values: Columns, *, has_id: bool) -> Columns:
+    """Return those of a later copy's values that change a log.
+
+    With no id, the copy may be another person's equal words, so it only fills in.
+    """
+    return {
+        name: value
+        for name, value in values.items()
+        if value != (was := value_of(old, name)) and _replaces(name, was, value, has_id=has_id)
+    }
+
+
+def _replaces(name: str, was: Any, value: Any, *, has_id: bool) -> bool:
+    if not name.startswith(EXTRA):
+        return not was or name == "conversation" or (has_id and name in FACTS)
+    if was is None or value is None:
+        return True
+    column = name.removeprefix(EXTRA)  # Redaction reads a column's name too.
+    return has_id and DEFAULT({column: was}) != DEFAULT({column: value})
+
+
+def value_of(log: Columns, name: str) -> Any:
+    return log["extra"].get(name.removeprefix(EXTRA)) if name.startswith(EXTRA) else log[name]
+
+
+def with_changes(log: Columns, changed: Columns) -> Columns:
+    """Return a log with these values. None removes an unmapped column."""
+    result = log | {"extra": dict(log["extra"])}
+    for name, value in changed.items():
+        if not name.startswith(EXTRA):
+            result[name] = value
+        elif value is None:
+            result["extra"].pop(name.removeprefix(EXTRA), None)
+        else:
+            result["extra"][name.removeprefix(EXTRA)] = value
+    return result
 
 
 def write_changes(session: Session, changed: Mapping[int, Columns]) -> dict[int, Columns]:
@@ -56,8 +91,9 @@ def write_changes(session: Session, changed: Mapping[int, Columns]) -> dict[int,
     before: dict[int, Columns] = {}
     for keys in key_batches(changed):
         logs = stored_logs(session, LogRow.key, keys)
-        before |= {log["key"]: {name: log[name] for name in changed[log["key"]]} for log in logs}
-        rows = [_row(log | changed[log["key"]]) for log in logs]
+        for log in logs:
+            before[log["key"]] = {name: value_of(log, name) for name in changed[log["key"]]}
+        rows = [_row(with_changes(log, changed[log["key"]])) for log in logs]
         session.connection().execute(update(LogRow).where(LogRow.key == bindparam("log")), rows)
     if any("conversation" in each for each in changed.values()):
         of_its_log = select(LogRow.conversation).where(LogRow.key == CaseRow.log_key)

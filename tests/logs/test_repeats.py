@@ -69,6 +69,21 @@ def test_a_user_column_that_is_mapped_late_is_kept(suite, row):
     assert ok("logs", "erase", "--user", "kim-1")["logs"] == 1
 
 
+def test_the_latest_value_of_an_unmapped_column_stands(suite):
+    imported(A | {"note": "pending", "plan": "pro"})
+    assert imported(A | {"note": "angry", "plan": ""})["updated"] == 1
+    assert find_logs(suite)[0].log.extra == {"note": "angry", "plan": "pro"}
+    ok("logs", "undo", 2)
+    assert find_logs(suite)[0].log.extra == {"note": "pending", "plan": "pro"}
+
+
+def test_an_unmapped_column_that_is_only_redacted_otherwise_stays(suite):
+    row = A | {"note": "Write to kim@example.com"}
+    imported(row)
+    assert imported(row, options=["--no-redact"])["updated"] == 0
+    assert find_logs(suite)[0].log.extra == {"note": "Write to [EMAIL]"}
+
+
 def test_an_answer_that_is_mapped_late_can_be_searched():
     imported({"id": "a", "input": "Hi", "zzz": "Good morrow"}, options=["--map", "output="])
     imported({"id": "a", "input": "Hi", "zzz": "Good morrow"}, options=["--map", "output=zzz"])
