@@ -50,15 +50,15 @@ def import_logs(
     Logs are written in batches, so that others can write, and stay hidden until the last file
     ends. `on_commit` runs in the transaction that shows them, and can raise to prevent that.
     """
-    report, writers, changed = ImportReport(), [], dict[int, Columns]()
+    report, writers, pending = ImportReport(), [], dict[int, Columns]()
     with import_lock(suite, progress):
         try:
             for reader in readers:
                 key = _begin(suite, reader, by, redactor)
-                writers.append(LogWriter(suite, key, set(reader.mapping.values()), changed))
+                writers.append(LogWriter(suite, key, set(reader.mapping.values()), pending))
                 report += _write(writers[-1], reader, redactor, progress)
             with suite.writing() as session:
-                report.updated = _finish(session, writers, changed)
+                report.updated = _finish(session, writers, pending)
                 on_commit(session, report)
         finally:
             discard_unfinished(suite)
@@ -146,13 +146,17 @@ def _warnings(writer: LogWriter) -> Iterator[str]:
         yield f"Left out, because they were erased: {count(writer.erased, 'row')}."
 
 
-def _finish(session: Session, writers: Sequence[LogWriter], changed: dict[int, Columns]) -> int:
-    """Show the new logs and apply the changes. Return how many earlier logs changed."""
-    before = write_changes(session, changed)
-    before = {key: was for key, was in before.items() if was != changed[key]}
-    updated = 0
+def _finish(session: Session, writers: Sequence[LogWriter], pending: dict[int, Columns]) -> int:
+    """Show the new logs and apply each file's changes. Return how many earlier logs changed."""
+    originals: dict[int, Columns] = {}
     for writer in writers:
-        own = {key: before.pop(key) for key in writer.repeated & before.keys()}
+        before = write_changes(session, writer.changed)
+        own = {
+            key: was
+            for key, was in before.items()
+            if key in writer.repeated and was != writer.changed[key]
+        }
+        originals |= {key: was | originals.get(key, {}) for key, was in own.items()}
         if own:
             rows = [
                 {"log_key": key, "import_key": writer.import_key, "before": was}
@@ -161,8 +165,7 @@ def _finish(session: Session, writers: Sequence[LogWriter], changed: dict[int, C
             session.execute(update(RepeatRow), rows)
         if writer.added or own or (writer.repeated and not _is_a_copy(session, writer)):
             session.get_one(ImportRow, writer.import_key).finished = True
-        updated += len(own)
-    return updated
+    return sum(pending[key] | was != pending[key] for key, was in originals.items())
 
 
 def _is_a_copy(session: Session, writer: LogWriter) -> bool:

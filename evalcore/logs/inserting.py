@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from sqlalchemy import insert, select
+from sqlalchemy import insert, select, update
 from sqlalchemy.orm import Session
 
 from evalcore.logs.matching import has_same_answer, has_same_history, has_same_user
@@ -47,15 +47,20 @@ class LogWriter:
     suite: Suite
     import_key: int
     mapped: Collection[str]
-    changed: dict[int, Columns]
-    """What is to change in stored logs, by their keys, once the import is complete."""
+    pending: dict[int, Columns]
+    """What all the files so far are to change in stored logs, by their keys."""
+    changed: dict[int, Columns] = field(default_factory=dict)
+    """What this file is to change, once the import is complete."""
     added: int = 0
     present: int = 0
     erased: int = 0
-    repeated: set[int] = field(default_factory=set)
-    """The keys of the logs that other imports added."""
+    repeated: dict[int, frozenset[str]] = field(default_factory=dict)
+    """The keys of the logs that other imports added, and the columns that this file supplies."""
     shared_ids: dict[str, None] = field(default_factory=dict)
     """The ids that new logs share with other logs."""
+    _batch_repeats: defaultdict[int, set[str]] = field(default_factory=lambda: defaultdict(set))
+    _name_sets: dict[frozenset[str], frozenset[str]] = field(default_factory=dict)
+    """One copy of each set in `repeated`, to save memory."""
 
     def write(self, logs: Iterable[Incoming]) -> Iterator[None]:
         """Write the logs, yielding after each batch."""
@@ -72,7 +77,6 @@ class LogWriter:
         stored += self._by_identity(session, identities.difference(s["identity"] for s in stored))
         known = _Known(map(self._with_changes, stored))
         fresh: list[Values] = []
-        earlier = set(self.repeated)
         for log in batch:
             shares_id = log.values[_ID] in known.ids or times[log.values[_ID]] > 1
             if shares_id or log.values[_IDENTITY] in known.by_identity:
@@ -80,9 +84,22 @@ class LogWriter:
             else:
                 fresh.append(log.values)
         self._insert(session, fresh)
-        if keys := sorted(self.repeated - earlier):
-            rows = [{"log_key": key, "import_key": self.import_key} for key in keys]
-            session.connection().execute(insert(RepeatRow), rows)
+        self._write_repeats(session)
+
+    def _write_repeats(self, session: Session) -> None:
+        """Record the batch's repeats, some of which an earlier batch may have held too."""
+        first: list[Columns] = []
+        again: list[Columns] = []
+        for key, found in sorted(self._batch_repeats.items()):
+            names = frozenset(found).union(self.repeated.get(key, ()))
+            row = {"log_key": key, "import_key": self.import_key, "supplied": sorted(names)}
+            (again if key in self.repeated else first).append(row)
+            self.repeated[key] = self._name_sets.setdefault(names, names)
+        self._batch_repeats.clear()
+        if first:
+            session.connection().execute(insert(RepeatRow), first)
+        if again:
+            session.execute(update(RepeatRow), again)
 
     def _by_identity(self, session: Session, identities: Collection[str]) -> list[Columns]:
         """Find the logs whose id differs, because it was made or redacted under other patterns."""
@@ -93,7 +110,7 @@ class LogWriter:
 
     def _with_changes(self, log: Columns) -> Columns:
         """Return a stored log as it will be when the import is complete."""
-        return with_changes(log, self.changed.get(log["key"], {}))
+        return with_changes(log, self.pending.get(log["key"], {}))
 
     def _add_or_repeat(
         self, session: Session, known: "_Known", log: Incoming, fresh: list[Values]
@@ -123,12 +140,13 @@ class LogWriter:
             self.erased += 1
             return
         self.present += 1
-        if old["import_key"] != self.import_key:
-            self.repeated.add(old["key"])
         values = supplied(new, self.mapped, has_conversation=log.has_conversation)
+        if old["import_key"] != self.import_key:
+            self._batch_repeats[old["key"]].update(values)
         if found := changes(old, values, has_id=log.has_id):
             old |= with_changes(old, found)
-            self.changed[old["key"]] = self.changed.get(old["key"], {}) | found
+            self.changed.setdefault(old["key"], {}).update(found)
+            self.pending.setdefault(old["key"], {}).update(found)
 
     def _insert(self, session: Session, rows: list[Values]) -> None:
         """Hand rows to the driver and empty the list. SQLAlchemy would double the time."""

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, delete, func, select, update
-from sqlalchemy.orm import Session, aliased
+from sqlalchemy.orm import Session
 
 from evalcore.errors import InputError
 from evalcore.logs.stored import Columns
 from evalcore.logs.unfinished import discard_unfinished, import_lock
-from evalcore.logs.updating import write_changes
+from evalcore.logs.updating import stored_logs, supplied, write_changes
+from evalcore.store.batching import key_batches
 from evalcore.store.suites import Suite
 from evalcore.store.tables import CaseRow, ImportRow, LogRow, RepeatRow, TopicRow
 from evalcore.text import count
@@ -38,7 +39,7 @@ def undo_import(suite: Suite, key: int, by: str) -> Undo:
     with import_lock(suite):
         with suite.writing() as session:
             record, undo = _import_row(session, suite, key), _counts(session, key)
-            _revert_updates(session, key)
+            _take_back(session, key, _updates(session, key) | _own_values(session, key))
             _pass_on_shared_logs(session, key)
             _detach(session, _own(key))
             record.finished = False
@@ -65,32 +66,69 @@ def _counts(session: Session, key: int) -> Undo:
     logs = select(func.count().filter(~shared), func.count().filter(shared))
     removed, kept = session.execute(logs.select_from(LogRow).where(_own(key))).one()
     cases = select(func.count(CaseRow.key)).join(LogRow).where(_own(key), ~shared)
-    updates = select(func.count()).where(*_updates(key), _next_import().is_(None))
-    return Undo(removed, kept, session.scalars(updates).one(), session.scalars(cases).one())
+    reverted, _ = _divided(session, key, _updates(session, key))
+    return Undo(removed, kept, len(reverted), session.scalars(cases).one())
 
 
-def _updates(key: int) -> tuple[ColumnElement[bool], ...]:
-    return RepeatRow.import_key == key, RepeatRow.before.is_not(None)
+def _updates(session: Session, key: int) -> dict[int, Columns]:
+    """Return the values that an import replaced in earlier logs, by the logs' keys."""
+    updates = select(RepeatRow.log_key, RepeatRow.before).filter_by(import_key=key)
+    return {log: was for log, was in session.execute(updates) if was}
 
 
-def _next_import() -> ColumnElement[int]:
-    """Return the key of the next import that held a repeat's log."""
-    later = aliased(RepeatRow)
-    same_log = later.log_key == RepeatRow.log_key, later.import_key > RepeatRow.import_key
-    return select(func.min(later.import_key)).where(*same_log).scalar_subquery()
+def _own_values(session: Session, key: int) -> dict[int, Columns]:
+    """Return a blank for each value of an import's logs that a later import held too.
+
+    Their users and conversations stay, since erasure finds logs by those.
+    """
+    shared = select(LogRow.key).where(_own(key), LogRow.key.in_(select(RepeatRow.log_key)))
+    return {
+        log["key"]: {
+            name: [] if name == "history" else None
+            for name in supplied(log, has_conversation=False)
+            if name != "user"
+        }
+        for keys in key_batches(session.scalars(shared))
+        for log in stored_logs(session, LogRow.key, keys)
+    }
 
 
-def _revert_updates(session: Session, key: int) -> None:
-    """Put back what an import changed. Where a later one held the log, its undo does that."""
-    reverted: dict[int, Columns] = {}
-    updates = select(RepeatRow.log_key, RepeatRow.before, _next_import()).where(*_updates(key))
-    for log_key, before, next_import in session.execute(updates).all():
-        if next_import is None:
-            reverted[log_key] = before
-        else:
-            later = session.get_one(RepeatRow, (log_key, next_import))
-            later.before = (later.before or {}) | before
+def _divided(
+    session: Session, key: int, before: dict[int, Columns]
+) -> tuple[dict[int, Columns], dict[RepeatRow, Columns]]:
+    """Divide the values from before an import into those that come back and those passed on.
+
+    A value passes to the next import that supplied its column, whose undo then puts it back.
+    """
+    left = {log: dict(values) for log, values in before.items()}
+    passed: dict[RepeatRow, Columns] = {}
+    later = select(RepeatRow).join(ImportRow).where(ImportRow.finished, ImportRow.key > key)
+    for keys in key_batches(left):
+        some = later.where(RepeatRow.log_key.in_(keys)).order_by(RepeatRow.import_key)
+        for repeat in session.scalars(some):
+            values = left[repeat.log_key]
+            if taken := {name: values.pop(name) for name in repeat.supplied if name in values}:
+                passed[repeat] = taken
+    return {log: values for log, values in left.items() if values}, passed
+
+
+def _take_back(session: Session, key: int, before: dict[int, Columns]) -> None:
+    """Put back the values from before an import, except where a later one supplied the column."""
+    reverted, passed = _divided(session, key, before)
+    for repeat, values in passed.items():
+        repeat.before = (repeat.before or {}) | values
+    session.flush()
+    for keys in key_batches(log for log, values in reverted.items() if "user" in values):
+        _keep_users(session, LogRow.key.in_(keys))
     write_changes(session, reverted)
+
+
+def _keep_users(session: Session, logs: ColumnElement[bool]) -> None:
+    """Copy some logs' users to their cases, so that an erasure can still find those."""
+    user = select(LogRow.user).where(LogRow.key == CaseRow.log_key).scalar_subquery()
+    known = select(LogRow.key).where(logs, LogRow.user.is_not(None))
+    cases = update(CaseRow).where(CaseRow.log_key.in_(known))
+    session.connection().execute(cases.values(former_user=user))
 
 
 def _pass_on_shared_logs(session: Session, key: int) -> None:
@@ -105,9 +143,9 @@ def _pass_on_shared_logs(session: Session, key: int) -> None:
 
 def _detach(session: Session, own: ColumnElement[bool]) -> None:
     """Take some logs out of the cases and topics that refer to them."""
-    user = select(LogRow.user).where(LogRow.key == CaseRow.log_key).scalar_subquery()
+    _keep_users(session, own)
     cases = update(CaseRow).where(CaseRow.log_key.in_(select(LogRow.key).where(own)))
-    session.connection().execute(cases.values(log_key=None, former_user=user))
+    session.connection().execute(cases.values(log_key=None))
     placed = own & LogRow.topic_key.is_not(None)
     touched = set(session.scalars(select(LogRow.topic_key).where(placed).distinct()))
     session.execute(update(LogRow).where(placed).values(topic_key=None))

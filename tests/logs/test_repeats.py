@@ -207,6 +207,64 @@ def test_undo_takes_back_an_update():
     assert listed("feedback") == [None]
 
 
+DOWN = {"feedback": "thumbs_down"}
+
+
+def test_undo_takes_back_what_a_later_import_did_not_supply(suite):
+    imported(A)
+    imported(A | DOWN | {"note": "angry", "plan": "pro"})
+    imported(A | {"plan": "pro"}, B)
+    assert ok("logs", "undo", 2, "--dry-run")["reverted"] == 1
+    ok("logs", "undo", 2)
+    assert listed("feedback") == [None, None]
+    assert find_logs(suite)[0].log.extra == {"plan": "pro"}
+
+
+def test_undo_passes_an_update_to_the_next_import_that_supplied_it():
+    imported(A)
+    imported(A | DOWN)
+    imported(A, B)
+    imported(A | {"feedback": "thumbs_up"})
+    ok("logs", "undo", 2)
+    assert listed("feedback") == ["positive", None]
+    ok("logs", "undo", 4)
+    assert listed("feedback") == [None, None]
+
+
+def test_a_log_that_outlives_its_import_loses_what_only_that_supplied():
+    imported(A | DOWN | {"user": "kim"})
+    imported(A, B)
+    ok("logs", "undo", 1)
+    assert listed("feedback") == [None, None]
+    assert listed("output") == [A["output"], B["output"]]
+    assert ok("logs", "erase", "--user", "kim")["logs"] == 1
+
+
+def test_each_file_of_one_command_answers_for_its_own_updates():
+    imported(A)
+    ok("logs", "import", written("b.json", [A, B]), written("c.json", [A | DOWN]))
+    ok("logs", "undo", 3)
+    assert listed("feedback") == [None, None]
+
+
+def test_what_an_import_supplied_is_gathered_from_all_its_batches(monkeypatch):
+    monkeypatch.setattr("evalcore.logs.inserting.ROWS_AT_ONCE", 1)
+    imported(A)
+    imported(A | DOWN)
+    imported(A, A | DOWN, A, B)
+    ok("logs", "undo", 2)
+    assert listed("feedback") == ["negative", None]
+
+
+def test_a_case_can_be_erased_by_a_user_who_was_mapped_late_and_undone():
+    imported(A | {"who": "kim"})
+    case = ok("cases", "regress", "a", "--went-wrong", "Rude")["id"]
+    imported(A | {"who": "kim"}, options=["--map", "user=who"])
+    ok("logs", "undo", 2)
+    ok("logs", "undo", 1)
+    assert ok("logs", "erase", "--user", "kim")["cases"] == [case]
+
+
 @pytest.mark.parametrize(("answer", "left"), [(False, ["a"]), (True, [])])
 def test_undo_asks_a_person_at_a_terminal(monkeypatch, answer, left):
     imported(A)

@@ -122,7 +122,7 @@ class CaseRow(QueueItem, Base):
         ForeignKey("logs.key"), index=True, info=derives_from("logs.key")
     )
     former_user: Mapped[str | None] = mapped_column(info=erased_to(None))
-    """The user of its log, once the log's import has been undone."""
+    """The user of its log, once an undo has removed that log or its user."""
     why: Mapped[Explanation]
     traffic: Mapped[float | None]
     theme: Mapped[Name | None]

@@ -87,6 +87,8 @@ class RepeatRow(Base):
         ForeignKey("logs.key"), primary_key=True, info=derives_from("logs.key")
     )
     import_key: Mapped[int] = mapped_column(ForeignKey("imports.key"), primary_key=True, index=True)
+    supplied: Mapped[Json] = mapped_column(info=erased_to(None))
+    """The names of the columns that the import had a value for, changed or not."""
     before: Mapped[Json] = mapped_column(info=erased_to(None))
     """The columns that the import changed, as they were."""
 

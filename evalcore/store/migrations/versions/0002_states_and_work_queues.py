@@ -76,6 +76,7 @@ def _create_log_tables() -> None:
         "repeats",
         sa.Column("log_key", sa.Integer(), nullable=False),
         sa.Column("import_key", sa.Integer(), nullable=False),
+        sa.Column("supplied", sa.Text()),
         sa.Column("before", sa.Text()),
         sa.ForeignKeyConstraint(["log_key"], ["logs.key"], name="fk_repeats_log_key"),
         sa.ForeignKeyConstraint(["import_key"], ["imports.key"], name="fk_repeats_import_key"),
