@@ -43,6 +43,11 @@ def stored_feedback():
         ("liked", [1], "positive"),
         ("vote", [1], "positive"),
         ("user_feedback", [1], "positive"),
+        ("feedback", [1, 0], "positive"),
+        ("feedback", [1, -1], "positive"),
+        ("feedback", [True, True], "positive"),
+        ("feedback", [1, False], "positive"),
+        ("feedback", [1, "down"], "positive"),
         ("rating", [1, 0], "positive"),
         ("rating", [1, -1], "positive"),
         ("rating", [1, 2], "negative"),
@@ -55,14 +60,20 @@ def test_a_name_or_another_score_settles_what_a_1_means(rows, name, scores, feed
 
 @pytest.mark.parametrize("rows", [rated, traced])
 @pytest.mark.parametrize(("scale", "feedback"), [("1-5", "negative"), ("0-1", "positive")])
-def test_ratings_of_only_1_are_refused_until_the_scale_is_stated(rows, scale, feedback):
-    files = saved([{"input": "Hi"}], "plain.csv"), saved(rows("rating", 1, 1))
+@pytest.mark.parametrize("name", ["rating", "feedback"])
+def test_ratings_of_only_1_are_refused_until_the_scale_is_stated(rows, name, scale, feedback):
+    files = saved([{"input": "Hi"}], "plain.csv"), saved(rows(name, 1, 1))
     done = evalcore("logs", "import", *files)
     assert done.code == 2
     assert "--scale 1-5" in done.err
     assert stored_feedback() == []
     ok("logs", "import", *files, "--scale", scale)
     assert stored_feedback() == [None, feedback, feedback]
+
+
+def test_a_thumbs_up_column_of_only_1_needs_no_scale():
+    ok("logs", "import", saved(rated("thumbs_up", 1)), "--map", "feedback=thumbs_up")
+    assert stored_feedback() == ["positive"]
 
 
 def test_a_stated_scale_corrects_a_guess_and_leaves_thumbs_alone():

@@ -8,7 +8,7 @@ from typing import Any
 from evalcore.files.tables.rows import column_key
 from evalcore.files.tables.table import parse_json_cell
 from evalcore.logs.log import Feedback
-from evalcore.logs.reading.scales import Scale
+from evalcore.logs.reading.scales import THUMBS, Scale, ScoreRange
 from evalcore.text import as_text
 
 _POSITIVE = "positive up thumbs_up thumbsup upvote like liked good helpful yes true 👍"
@@ -55,6 +55,14 @@ def read_feedback(value: Any, scale: Scale) -> Feedback | None:
         return WORDS.get(column_key(text) or text[:1])
     middle = (scale.low + scale.high) / 2
     return None if score == middle else "positive" if score > middle else "negative"
+
+
+def note_feedback(seen: ScoreRange, value: Any) -> None:
+    """Add a score or a word to what is known of its column."""
+    if (score := as_score(value)) is not None:
+        seen.add(score)
+    elif not seen.has_words:
+        seen.has_words = read_feedback(value, THUMBS) is not None
 
 
 def _unwrapped(value: Any) -> Any:

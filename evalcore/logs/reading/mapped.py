@@ -13,7 +13,7 @@ from evalcore.logs.formats.parts import is_parts
 from evalcore.logs.formats.values import at, decoded, stated, without
 from evalcore.logs.log import Log
 from evalcore.logs.reading.exchanges import joined_calls, without_system
-from evalcore.logs.reading.feedback import as_score, read_feedback
+from evalcore.logs.reading.feedback import note_feedback, read_feedback
 from evalcore.logs.reading.mapping import holds_chats
 from evalcore.logs.reading.scales import THUMBS, Scale, ScoreRange, scales_of
 from evalcore.logs.reading.survey import EXAMPLES, Survey
@@ -71,7 +71,7 @@ class MappedReader:
         if len(examples) < EXAMPLES and column in self._survey.columns:
             seen = ScoreRange()
             for value in examples:
-                seen.add(as_score(value))
+                note_feedback(seen, value)
         else:
             seen = self._survey.spread(self._table, column).scores
         return scales_of(self._table.name, {column: seen}, stated)[column]

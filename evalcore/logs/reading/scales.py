@@ -33,6 +33,8 @@ THUMBS, STARS = Scale(0, 1), Scale(1, 5)
 USUAL = (THUMBS, STARS, Scale(0, 10), Scale(0, 100))
 
 _NAMES_THUMBS = re.compile(r"thumb|vote|(^|_)(liked?|helpful|useful|positive|satisfied)(_|$)")
+_PLATFORM_THUMBS = re.compile(r"(^|_)user_feedback$")
+"""The name under which tracing platforms record a thumbs-up as 1."""
 _NAMES_STARS = re.compile(r"(^|_)stars?(_|$)")
 
 
@@ -43,11 +45,12 @@ class ScoreRange:
     lowest: float = math.inf
     highest: float = -math.inf
     has_fractions: bool = False
+    has_words: bool = False
+    """Some values are words such as "down", beside which a 1 is a thumbs-up."""
 
-    def add(self, score: float | None) -> None:
-        if score is not None:
-            self.lowest, self.highest = min(self.lowest, score), max(self.highest, score)
-            self.has_fractions |= not score.is_integer()
+    def add(self, score: float) -> None:
+        self.lowest, self.highest = min(self.lowest, score), max(self.highest, score)
+        self.has_fractions |= not score.is_integer()
 
 
 def scales_of(
@@ -85,8 +88,8 @@ def _shown_scale(name: str, seen: ScoreRange) -> Scale | None:
     key = column_key(name)
     if _NAMES_STARS.search(key) and not seen.has_fractions:
         return STARS
-    # Tracing platforms record a thumbs-up as `user_feedback` = 1.
-    if seen.lowest != 1 or _is_thumbs(name, seen) or key.endswith("feedback"):
+    shows_thumbs = seen.has_words or _is_thumbs(name, seen) or _PLATFORM_THUMBS.search(key)
+    if seen.lowest != 1 or shows_thumbs:
         return THUMBS
     return None
 

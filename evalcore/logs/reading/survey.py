@@ -10,7 +10,7 @@ from evalcore.files.tables.times import DateOrder, date_orders
 from evalcore.logs.formats import recognise
 from evalcore.logs.formats.base import Format, Record
 from evalcore.logs.formats.values import at
-from evalcore.logs.reading.feedback import as_score
+from evalcore.logs.reading.feedback import note_feedback
 from evalcore.logs.reading.scales import ScoreRange
 
 EXAMPLES = 50
@@ -114,7 +114,7 @@ def _spread(table: Table, path: str) -> Spread:
     spread = Spread()
     for row in table:
         if isinstance(row, Row) and (value := at(row.values, path)) is not None:
-            spread.scores.add(as_score(value))
+            note_feedback(spread.scores, value)
             if (orders := date_orders(value)) is not None:
                 spread.orders &= orders
                 if len(orders) > 1:

@@ -10,7 +10,7 @@ from evalcore.files.tables.table import Table
 from evalcore.logs.formats.base import Step, Traces
 from evalcore.logs.log import Log
 from evalcore.logs.reading.exchanges import joined_calls
-from evalcore.logs.reading.feedback import as_score, is_from_a_person
+from evalcore.logs.reading.feedback import is_from_a_person, note_feedback
 from evalcore.logs.reading.scales import Scale, ScoreRange, scales_of
 from evalcore.logs.reading.trace import NoMessageError, log_of
 from evalcore.text import listing
@@ -42,7 +42,7 @@ class TraceReader:
                     index.last_rows[step.trace] = number
                 index.alone += not step.trace
                 for name in filter(is_from_a_person, step.scores):
-                    index.scores[name].add(as_score(step.scores[name]))
+                    note_feedback(index.scores[name], step.scores[name])
         return index
 
     def scales(self) -> dict[str, Scale]:
