@@ -11,6 +11,7 @@ from evalcore.errors import InputError
 from evalcore.files.tables.rows import ImportReport, Rejected
 from evalcore.files.tables.table import SUFFIXES, Table
 from evalcore.files.tables.times import DateOrder
+from evalcore.golden.split.relinking import undo_and_relink
 from evalcore.jobs.set_jobs import ImportJob, Upload, stage_uploads
 from evalcore.logs.importer import list_imports, remembered_mapping
 from evalcore.logs.log import Log
@@ -19,7 +20,7 @@ from evalcore.logs.reading.reader import AmbiguousDatesError, LogReader
 from evalcore.logs.reading.scales import STARS, THUMBS, AmbiguousScaleError, Scale
 from evalcore.logs.reading.survey import Survey, survey
 from evalcore.logs.redact import Redactor
-from evalcore.logs.undo import preview_undo, undo_import
+from evalcore.logs.undo import preview_undo
 from evalcore.logs.wording import undo_details
 from evalcore.text import count, shorten
 from evalcore.ui import jobs, show, widgets
@@ -156,7 +157,7 @@ def confirm_undo(app: PageContext, key: int) -> None:
         lines = [f"This removes {count(plan.removed, 'log')}.", *undo_details(plan)]
         show.notice("\n".join(lines), "warn")
         if st.button("Undo the import", type="primary"):
-            undo = undo_import(app.suite, key, app.person)
+            undo = undo_and_relink(app.suite, key, app.person)
             done(f"{count(undo.removed, 'log')} removed.")
 
 

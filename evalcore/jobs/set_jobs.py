@@ -16,6 +16,7 @@ from evalcore.files.tables.times import DateOrder
 from evalcore.golden.proposing.propose import fill_gaps, propose
 from evalcore.golden.proposing.themes import follow_themes
 from evalcore.golden.review.drafting import draft_expectations
+from evalcore.golden.split.relinking import relink
 from evalcore.golden.variations.generate import vary
 from evalcore.golden.wording import (
     drafting_summary,
@@ -91,6 +92,7 @@ class ImportJob(JobSpec):
         ]
 
         def on_commit(session: Session, report: ImportReport) -> None:
+            relink(suite, session, report)
             self.keep_result(session, _import_result(report))
 
         report = import_logs(

@@ -1,5 +1,6 @@
 """Undoing an import, as if its file had never been given."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, delete, func, select, update
@@ -34,8 +35,17 @@ def preview_undo(suite: Suite, key: int) -> Undo:
         return _counts(session, key)
 
 
-def undo_import(suite: Suite, key: int, by: str) -> Undo:
-    """Delete the logs that only this import held, and take back its updates."""
+def undo_import(
+    suite: Suite,
+    key: int,
+    by: str,
+    *,
+    on_commit: Callable[[Session], object] = lambda session: None,
+) -> Undo:
+    """Delete the logs that only this import held, and take back its updates.
+
+    `on_commit` runs at the end of the same transaction.
+    """
     with import_lock(suite):
         with suite.writing() as session:
             record, undo = _import_row(session, suite, key), _counts(session, key)
@@ -45,6 +55,7 @@ def undo_import(suite: Suite, key: int, by: str) -> Undo:
             record.finished = False
             reason = f"It had {count(undo.removed, 'log')}."
             suite.note(session, by, "undid an import", record.file, reason)
+            on_commit(session)
         discard_unfinished(suite)
     return undo
 

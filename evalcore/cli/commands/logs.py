@@ -1,6 +1,7 @@
 """`evalcore logs`."""
 
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -104,6 +105,7 @@ def import_(
     ] = False,
 ) -> CommandResult:
     """Import logs. One that comes again is not added, but gains what is new, such as feedback."""
+    from evalcore.golden.split.relinking import relink
     from evalcore.logs.importer import import_logs, remembered_mapping
     from evalcore.logs.reading.joining import joined
     from evalcore.logs.reading.mapping import corrected
@@ -130,7 +132,14 @@ def import_(
         names = " and ".join(each.name for each in (reader.table, *reader.sequels))
         how = f"as {reader.format}" if reader.format else f"with {columns}"
         cli.progress.say(f"Reading {names} {how}")
-    report += import_logs(cli.suite, readers, current_user(), cli.progress, redactor=redactor)
+    report += import_logs(
+        cli.suite,
+        readers,
+        current_user(),
+        cli.progress,
+        redactor=redactor,
+        on_commit=partial(relink, cli.suite),
+    )
     return import_reply(cli, report)
 
 
@@ -163,7 +172,8 @@ def undo(
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would go.")] = False,
 ) -> CommandResult:
     """Remove the logs that only this import held. Cases made from them stay."""
-    from evalcore.logs.undo import preview_undo, undo_import
+    from evalcore.golden.split.relinking import undo_and_relink
+    from evalcore.logs.undo import preview_undo
     from evalcore.logs.wording import undo_details
 
     plan = preview_undo(cli.suite, key)
@@ -172,7 +182,7 @@ def undo(
         return CommandResult(asdict(plan), would)
     if not yes and is_terminal() and not confirm("\n".join([*would, "Go on?"]), err=True):
         return CommandResult({"removed": 0}, ["Nothing was removed."])
-    done = undo_import(cli.suite, key, current_user())
+    done = undo_and_relink(cli.suite, key, current_user())
     shown = [f"Removed {count(done.removed, 'log')}.", *undo_details(done)]
     return CommandResult({"removed": done.removed}, shown)
 

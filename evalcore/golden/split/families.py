@@ -11,7 +11,7 @@ from evalcore.cases import Split
 from evalcore.golden.records import AUTOMATIC, record
 from evalcore.golden.similarity import case_vectors
 from evalcore.golden.split.balance import Balance, Member
-from evalcore.golden.split.links import Link, find_links
+from evalcore.golden.split.links import Link, conversation_links, find_links
 from evalcore.store.holdout_filter import IN_SET
 from evalcore.store.suites import Profile, Suite
 from evalcore.store.tables import CaseRow, LinkRow, ResultRow, RunRow, State
@@ -60,7 +60,7 @@ def assign_sides(session: Session, suite: Suite, approved: Sequence[CaseRow]) ->
     new, free = set(approved), []
     for family in _joined(rows.values(), pairs):
         if side := _fixed_side(family):
-            _settle(session, family, side, new)
+            _settle(session, family, side, _approval_reason(family, new))
         elif _members(family):
             free.append(family)
     if not free:
@@ -69,8 +69,29 @@ def assign_sides(session: Session, suite: Suite, approved: Sequence[CaseRow]) ->
     # Large families go first, so that small ones can even out the shares.
     for family in sorted(free, key=lambda family: (-len(family), digest(family[0].family))):
         side = balance.choose(_members(family))
-        _settle(session, family, side, new)
+        _settle(session, family, side, _approval_reason(family, new))
         balance.add(_members(family), side)
+
+
+def join_conversations(session: Session, suite: Suite) -> int:
+    """Merge the families that share a conversation, and return how many cases moved to dev.
+
+    An import of logs, or its undo, can change the conversation of a case that has a family.
+    """
+    links = list(conversation_links(session, suite))
+    if not links:
+        return 0
+    _store(session, links)
+    found = select(CaseRow).filter_by(suite_key=suite.key).where(CaseRow.family != "")
+    rows = {row.key: row for row in session.scalars(found.order_by(CaseRow.key))}
+    held = [row for row in rows.values() if row.held_out]
+    pairs = [(rows[link.case_key], rows[link.other_key]) for link in links]
+    names = {row.family for pair in pairs for row in pair}
+    why = "Its logs' conversations tied its family to a dev or regression case."
+    for family in _joined((row for row in rows.values() if row.family in names), pairs):
+        if side := _fixed_side(family):
+            _settle(session, family, side, why)
+    return sum(not row.held_out for row in held)
 
 
 def keep_in_dev(session: Session, suite: Suite, rows: Sequence[CaseRow]) -> None:
@@ -143,9 +164,12 @@ def _fixed_side(family: list[CaseRow]) -> Split | None:
     return "holdout" if any(row.split == "holdout" for row in family) else None
 
 
-def _settle(session: Session, family: list[CaseRow], side: Split, new: Collection[CaseRow]) -> None:
+def _approval_reason(family: list[CaseRow], new: Collection[CaseRow]) -> str:
     causes = listing((row.id for row in family if row in new), 3)
-    why = f"Approving {causes} tied its family to a dev or regression case."
+    return f"Approving {causes} tied its family to a dev or regression case."
+
+
+def _settle(session: Session, family: list[CaseRow], side: Split, why: str) -> None:
     for row in family:
         if row.split == "holdout" and side == "dev":
             record(session, row, "moved to dev", AUTOMATIC, why)

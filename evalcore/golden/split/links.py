@@ -66,6 +66,22 @@ def find_links(
         is_linked[place] = True
 
 
+def conversation_links(session: Session, suite: Suite) -> Iterator[Link]:
+    """Link the first case of each conversation to one of its cases in each other family."""
+    placed = select(CaseRow.key, CaseRow.family, CaseRow.conversation)
+    placed = placed.filter_by(suite_key=suite.key).order_by(CaseRow.key)
+    placed = placed.where(CaseRow.linked_words.is_not(None))
+    firsts: dict[str, tuple[int, str]] = {}
+    linked: set[tuple[str, str]] = set()
+    for key, family, conversation in session.execute(placed).all():
+        if not (family and conversation):
+            continue
+        first_key, first_family = firsts.setdefault(conversation, (key, family))
+        if family != first_family and (family, first_family) not in linked:
+            linked.add((family, first_family))
+            yield Link(key, first_key, first_family, "same conversation")
+
+
 class _PlacedCases:
     """Every case that has been approved, as columns, with an entry for each wording it has had."""
 
