@@ -110,7 +110,8 @@ class LogWriter:
 
     def _with_changes(self, log: Columns) -> Columns:
         """Return a stored log as it will be when the import is complete."""
-        return with_changes(log, self.pending.get(log["key"], {}))
+        changed = self.pending.get(log["key"])
+        return with_changes(log, changed) if changed else log
 
     def _add_or_repeat(
         self, session: Session, known: "_Known", log: Incoming, fresh: list[Values]

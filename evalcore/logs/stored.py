@@ -136,7 +136,9 @@ def time_text(moment: datetime) -> str:
 def decoded(values: Values) -> Columns:
     """Return an encoded log by its columns' names, with its JSON parsed."""
     columns = dict(zip(COLUMNS, values, strict=True))
-    return columns | {name: json.loads(columns[name] or "null") for name in JSON_COLUMNS}
+    for name in JSON_COLUMNS:
+        columns[name] = columns[name] and json.loads(columns[name])
+    return columns
 
 
 def _json(value: Any) -> str | None:

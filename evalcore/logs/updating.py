@@ -29,11 +29,14 @@ COMPARED = (
 def stored_logs(session: Session, column: Any, values: Collection[Any]) -> list[Columns]:
     """Return the `COMPARED` columns of the logs with these values in a column, of any suite."""
     found = []
-    columns = select(LogRow.suite_key, *(getattr(LogRow, name) for name in COMPARED))
+    names = "suite_key", *COMPARED
+    columns = select(*(getattr(LogRow, name) for name in names))
     for batch in key_batches(values):
-        some = columns.where(column.in_(batch))
-        found += [row._asdict() for row in session.connection().execute(some)]
-    return [log | {"timestamp": log["timestamp"] and time_text(log["timestamp"])} for log in found]
+        rows = session.connection().execute(columns.where(column.in_(batch))).all()
+        found += [dict(zip(names, row, strict=True)) for row in rows]
+    for log in found:
+        log["timestamp"] = log["timestamp"] and time_text(log["timestamp"])
+    return found
 
 
 def supplied(log: Columns, mapped: Collection[str] = (), *, has_conversation: bool) -> Columns:
@@ -53,10 +56,11 @@ def changes(old: Columns, values: Columns, *, has_id: bool) -> Columns:
 
     With no id, the copy may be another person's equal words, so it only fills in.
     """
+    stored = old | {EXTRA + name: each for name, each in old["extra"].items()}
     return {
         name: value
         for name, value in values.items()
-        if value != (was := value_of(old, name)) and _replaces(name, was, value, has_id=has_id)
+        if value != stored.get(name) and _replaces(name, stored.get(name), value, has_id=has_id)
     }
 
 
@@ -69,7 +73,7 @@ def _replaces(name: str, was: Any, value: Any, *, has_id: bool) -> bool:
     return has_id and DEFAULT({column: was}) != DEFAULT({column: value})
 
 
-def value_of(log: Columns, name: str) -> Any:
+def _value_of(log: Columns, name: str) -> Any:
     return log["extra"].get(name.removeprefix(EXTRA)) if name.startswith(EXTRA) else log[name]
 
 
@@ -92,7 +96,7 @@ def write_changes(session: Session, changed: Mapping[int, Columns]) -> dict[int,
     for keys in key_batches(changed):
         logs = stored_logs(session, LogRow.key, keys)
         for log in logs:
-            before[log["key"]] = {name: value_of(log, name) for name in changed[log["key"]]}
+            before[log["key"]] = {name: _value_of(log, name) for name in changed[log["key"]]}
         rows = [_row(with_changes(log, changed[log["key"]])) for log in logs]
         session.connection().execute(update(LogRow).where(LogRow.key == bindparam("log")), rows)
     if any("conversation" in each for each in changed.values()):
