@@ -100,7 +100,7 @@ def preview(reader: LogReader, redactor: Redactor | None) -> None:
     rows = list(islice(reader, ROWS_READ))
     if reader.is_sequel and not any(isinstance(row, Log) for row in rows):
         show.notice(
-            "This file completes another, such as a batch's requests. Upload both together."
+            "This file completes another, such as a batch's requests, and is imported with it."
         )
         return
     logs = [row for row in rows if isinstance(row, Log)]
@@ -147,11 +147,12 @@ def earlier_imports(app: PageContext) -> None:
         if not app.can("admin"):
             show.quiet("Only an admin can undo an import.")
         elif st.button(f"Undo import {chosen.key}"):
-            confirm_undo(app, chosen.key)
+            confirm_undo(app, chosen.key, chosen.file)
 
 
 @st.dialog("Undo this import?")
-def confirm_undo(app: PageContext, key: int) -> None:
+def confirm_undo(app: PageContext, key: int, file: str) -> None:
+    show.heading(f"Import {key}", below=file)
     with errors_shown():
         plan = preview_undo(app.suite, key)
         lines = [f"This removes {count(plan.removed, 'log')}.", *undo_details(plan)]
@@ -163,8 +164,8 @@ def confirm_undo(app: PageContext, key: int) -> None:
 
 PURPOSE = (
     "Add exports from Langfuse, LangSmith, OpenAI, Anthropic, Gemini, Bedrock, OpenTelemetry, "
-    "Phoenix, LiteLLM, ChatGPT or ShareGPT, or any table of messages. Importing a file twice adds "
-    "nothing."
+    "Phoenix, LiteLLM, ChatGPT or ShareGPT, or any table of messages. A file that is read as "
+    "before adds only what is new."
 )
 with page("import_logs", PURPOSE, "reviewer") as app:
     jobs.watch(app, "import")

@@ -17,7 +17,7 @@ from evalcore.golden.wording import label_of
 from evalcore.text import digest, shorten
 from evalcore.ui import show, widgets
 from evalcore.ui.merge_view import choose_values
-from evalcore.ui.shell import PageContext, done, errors_shown, page
+from evalcore.ui.shell import PageContext, done, errors_shown, page, tell
 
 MOST_SHOWN = 25
 FORMATS: dict[SheetFormat, str] = {"xlsx": "For Excel", "csv": "As CSV"}
@@ -129,7 +129,9 @@ def upload(app: PageContext, source: Table) -> None:
     ):
         report = import_cases(app.suite, source, app.person, mapping, keep_mine)
         widgets.clear_uploads()
-        done(f"{report} The changes wait for review.")
+        if refused := report.rejected[:MOST_SHOWN]:
+            tell("\n".join(map(str, refused)), "warn")
+        done(f"{report} The changes wait for review." if report.imported else str(report))
     details(found)
 
 

@@ -8,12 +8,10 @@ from sqlalchemy import Column, ColumnElement, Connection, Table, Update, or_, se
 from sqlalchemy.engine import RowMapping
 from sqlalchemy.orm import Session
 
-from evalcore.models.embedding.vectors import blocks
+from evalcore.store.batching import KEYS_AT_ONCE, key_batches
 from evalcore.store.personal_data import Erased, Scrubber, declaration_of, source_of
 from evalcore.store.suites import Suite
 from evalcore.store.tables import Base
-
-KEYS_AT_ONCE = 5000
 
 Rows = dict[str, set[int]]
 """The keys of some rows, by the name of their table."""
@@ -65,7 +63,7 @@ def scrub(session: Session, suite: Suite, rows: Rows, mentions: Mentions) -> Non
     session.flush()
     connection, tables = session.connection(), Base.metadata.tables
     own: list[tuple[Table, ColumnElement[bool]]]
-    own = [(tables[n], tables[n].c["key"].in_(keys)) for n in rows for keys in _chunks(rows[n])]
+    own = [(tables[n], tables[n].c["key"].in_(keys)) for n in rows for keys in key_batches(rows[n])]
     own += [
         (c.table, where) for c, where in _deriving_from(suite, rows) if c.table.name not in rows
     ]
@@ -93,15 +91,10 @@ def _derivations() -> list[tuple[Column[Any], Column[Any]]]:
 def _deriving_from(suite: Suite, rows: Rows) -> Iterator[tuple[Column[Any], ColumnElement[bool]]]:
     """Yield conditions for the rows that derive directly from these, each with its column."""
     for column, source in _derivations():
-        for keys in _chunks(rows[source.table.name]):
+        for keys in key_batches(rows[source.table.name]):
             sources = source.table.alias()
             values = select(sources.c[source.name]).where(sources.c["key"].in_(keys))
             yield column, column.in_(values) & _in_suite(column.table, suite)
-
-
-def _chunks(keys: Collection[int]) -> list[list[int]]:
-    ordered = sorted(keys)
-    return [ordered[block] for block in blocks(len(ordered), KEYS_AT_ONCE)]
 
 
 def _in_suite(table: Table, suite: Suite) -> ColumnElement[bool]:

@@ -17,7 +17,7 @@ from evalcore.golden.records import (
     AUTOMATIC,
     DEFAULT_RUBRIC_GIVEN,
     REVIEW,
-    Provenance,
+    RevisionSource,
     case_rows,
     content,
     queue_ends,
@@ -44,7 +44,7 @@ INHERITED_FIELDS = ("history", "context")
 
 
 def new_row(
-    suite: Suite, case: Case, by: str, why: str, position: int, source: Provenance | None = None
+    suite: Suite, case: Case, by: str, why: str, position: int, source: RevisionSource | None = None
 ) -> CaseRow:
     """Make a pending case, for the caller to add to its session."""
     row = CaseRow(suite_key=suite.key, id=case.id, state=State.PENDING, position=position, why=why)

@@ -10,7 +10,7 @@ from sqlalchemy.orm import selectinload
 
 from evalcore.cases import Case, Split
 from evalcore.errors import InputError
-from evalcore.golden.records import REVIEW, case_row, case_rows, content, provenance_of
+from evalcore.golden.records import REVIEW, case_row, case_rows, content, source_of
 from evalcore.store.holdout_filter import IN_SET
 from evalcore.store.suites import Suite
 from evalcore.store.tables import CaseRow, DecisionRow, LinkRow, LogRow, State, TopicRow
@@ -203,7 +203,7 @@ def history(suite: Suite, case_id: str) -> list[CaseEvent]:
         row = case_row(session, suite, case_id)
         events, previous = [], None
         for r in row.revisions:
-            case, source = content(row, r.number), provenance_of(r)
+            case, source = content(row, r.number), source_of(r)
             earlier = content(row, source.base) if source.set_aside else previous
             what = f"wrote revision {r.number}"
             events.append(

@@ -32,11 +32,11 @@ VARIATION = "variation"
 """The key in a variation's metadata that holds its parent, generator and prompt."""
 DEFAULT_RUBRIC_GIVEN = "Given the suite's default rubric."
 PROVENANCE = "provenance"
-"""The key, beside a case's fields in a stored revision, that holds its `Provenance`."""
+"""The key, beside a case's fields in a stored revision, that holds its `RevisionSource`."""
 
 
 @dataclass(frozen=True)
-class Provenance:
+class RevisionSource:
     """Where a revision came from, for later merges.
 
     It was edited from revision `base`, and changed `fields`. It was `set_aside` if it never became
@@ -79,8 +79,8 @@ def author_of(row: CaseRow, revision: int) -> str:
     return revision_row(row, revision).by
 
 
-def provenance_of(revision: RevisionRow) -> Provenance:
-    return Provenance(**revision.content.get(PROVENANCE, {}))
+def source_of(revision: RevisionRow) -> RevisionSource:
+    return RevisionSource(**revision.content.get(PROVENANCE, {}))
 
 
 def revision_with(row: CaseRow, case: Case) -> int | None:
@@ -138,7 +138,9 @@ def queue_ends(session: Session, suite: Suite) -> tuple[int, int]:
     return (first or 0) - 1, (last or 0) + 1
 
 
-def revise(row: CaseRow, case: Case, by: str, why: str, source: Provenance | None = None) -> None:
+def revise(
+    row: CaseRow, case: Case, by: str, why: str, source: RevisionSource | None = None
+) -> None:
     """Make this the current content, as a new revision unless it is that already."""
     if case.id != row.id:
         raise InputError("A case's id can't change.")
@@ -151,11 +153,13 @@ def revise(row: CaseRow, case: Case, by: str, why: str, source: Provenance | Non
 
 def set_aside(row: CaseRow, case: Case, base: int, by: str, why: str) -> int:
     """Keep an edit of revision `base` in the history without applying it, and return its number."""
-    source = Provenance(base, set_aside=True)
+    source = RevisionSource(base, set_aside=True)
     return revision_with(row, case) or _add_revision(row, case, by, why, source)
 
 
-def _add_revision(row: CaseRow, case: Case, by: str, why: str, source: Provenance | None) -> int:
+def _add_revision(
+    row: CaseRow, case: Case, by: str, why: str, source: RevisionSource | None
+) -> int:
     number = row.revisions[-1].number + 1 if row.revisions else 1
     stored = stored_form(case) | ({PROVENANCE: asdict(source)} if source else {})
     row.revisions.append(RevisionRow(number=number, content=stored, by=by, why=why))

@@ -120,7 +120,7 @@ def _ending(job: JobRow, status: str, outcome: JobResult | None) -> dict[str, An
     """Return what a job says as it ends, beginning with what it had committed by then."""
     if status == "done" or job.outcome is None:
         return outcome.model_dump() if outcome else None
-    then = outcome.message if outcome else f"The rest was {status}."
+    then = outcome.message if outcome else f"That is kept, and the steps after it were {status}."
     return {**job.outcome, "message": f"{job.outcome['message']} {then}"}
 
 

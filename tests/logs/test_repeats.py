@@ -310,7 +310,8 @@ def test_a_cancel_that_comes_after_the_logs_were_stored_says_so(suite):
     spec = import_job(suite, [A])
     spec.run(suite, Settings(), lambda *progress: None)
     manager.end_job(suite, spec.job, "cancelled")
-    message = "1 imported, 0 already present, 0 rejected. The rest was cancelled."
+    message = "1 imported, 0 already present, 0 rejected. That is kept, and the steps after it were"
+    message += " cancelled."
     assert manager.open_jobs(suite)[0].outcome == JobResult(message=message)
 
 

@@ -12,11 +12,16 @@ from evalcore.files.tables.rows import ImportReport, Rejected
 from evalcore.files.tables.table import Table
 from evalcore.golden.differences import Change, changes
 from evalcore.golden.exchange.reading import CaseReader, FileContents
-from evalcore.golden.exchange.sheet_rows import SheetRow, match_added_rows, merge_row
+from evalcore.golden.exchange.sheet_rows import (
+    SheetRow,
+    edits_left_standing,
+    match_added_rows,
+    merge_row,
+)
 from evalcore.golden.lifecycle import new_row, resubmit
 from evalcore.golden.merging import Merge
 from evalcore.golden.records import (
-    Provenance,
+    RevisionSource,
     author_of,
     case_rows,
     content,
@@ -114,8 +119,8 @@ def import_tables(
     found = _compare(contents, rows, by, keep_mine)
     positions = count(queue_ends(session, suite)[1])
 
-    def source(case: Case) -> Provenance | None:
-        return found.sheet_rows[case.id].provenance if case.id in found.sheet_rows else None
+    def source(case: Case) -> RevisionSource | None:
+        return found.sheet_rows[case.id].source if case.id in found.sheet_rows else None
 
     def propose(case: Case) -> None:
         row = rows[case.id]
@@ -174,6 +179,11 @@ def _sort_sheet_row(
     current, status, merged = content(row), row.state.status, merge_row(row, sent, by)
     case = merged.settled(keep_mine or ())
     unsettled = [each for each in merged.conflicts if each.field not in (keep_mine or ())]
+    for name, sheet in sorted(edits_left_standing(row, sent, by).items()):
+        found.warnings.append(
+            f"{row.name} keeps the {name} that {sheet} gave it. To take that back, give this file "
+            "the same name, or edit the case."
+        )
     if not unsettled and same(case, current):
         found.unchanged.append(sent.case)
         if sent.revision and sent.status.strip().lower() not in (status, "pending", "approved"):

@@ -13,11 +13,11 @@ from evalcore.golden.ids import stem_of
 from evalcore.golden.merging import Merge
 from evalcore.golden.records import (
     VARIATION,
-    Provenance,
+    RevisionSource,
     author_of,
     content,
     merge_into,
-    provenance_of,
+    source_of,
 )
 from evalcore.store.tables import CaseRow
 from evalcore.text import as_text
@@ -45,8 +45,8 @@ class SheetRow:
         return Path(self.file).name
 
     @property
-    def provenance(self) -> Provenance:
-        return Provenance(self.revision, self.sheet, self.line)
+    def source(self) -> RevisionSource:
+        return RevisionSource(self.revision, self.sheet, self.line)
 
 
 def match_added_rows(
@@ -60,10 +60,10 @@ def match_added_rows(
     added = [each for each in sent if each.revision is None]
     listed = {each.case.id for each in sent if each.revision}
     by_question: dict[str, CaseRow] = {}
-    by_line: dict[int | None, list[tuple[CaseRow, Case, Provenance]]] = {}
+    by_line: dict[int | None, list[tuple[CaseRow, Case, RevisionSource]]] = {}
     for row in rows.values():
         for revision in row.revisions if added and row.id not in listed else ():
-            if (source := provenance_of(revision)).sheet and source.base is None:
+            if (source := source_of(revision)).sheet and source.base is None:
                 case = content(row, revision.number)
                 by_question[case.question_hash] = row
                 if revision.by == by and not row.held_out:
@@ -77,8 +77,7 @@ def match_added_rows(
     for each in added:
         for row, case, source in by_line.get(each.line, ()):
             is_free = each.case.id not in found and row.id not in taken
-            is_same_sheet = _original_name(source.sheet or "") == _original_name(each.sheet)
-            if is_free and is_same_sheet and _is_alike(case, each.case):
+            if is_free and _is_same_sheet(source, each) and _is_alike(case, each.case):
                 found[each.case.id] = row
                 taken.add(row.id)
     return found
@@ -96,13 +95,29 @@ def merge_row(row: CaseRow, sent: SheetRow, by: str) -> Merge:
         downloaded = Case(id=row.id, input=sent.case.input)
     base = downloaded
     for revision in row.revisions:
-        source = provenance_of(revision)
+        source = source_of(revision)
         if revision.by == by and source.sheet and source.base == sent.revision:
             own = set(source.fields).intersection(changed_fields(downloaded, content(row)))
-            if source.sheet != sent.sheet:
+            if not _is_same_sheet(source, sent):
                 own.intersection_update(changed_fields(downloaded, sent.case))
             base = base.with_fields_of(content(row, revision.number), own)
     return merge_into(row, sent.case, base, row.revision)
+
+
+def edits_left_standing(row: CaseRow, sent: SheetRow, by: str) -> dict[str, str]:
+    """Map each field that the row has as downloaded to the sender's other sheet that changed it."""
+    if not sent.revision:
+        return {}
+    downloaded, found = content(row, sent.revision), dict[str, str]()
+    standing = set(changed_fields(downloaded, content(row))) - set(
+        changed_fields(downloaded, sent.case)
+    )
+    for revision in row.revisions:
+        source = source_of(revision)
+        is_own = revision.by == by and source.base == sent.revision
+        if is_own and source.sheet and not _is_same_sheet(source, sent):
+            found |= dict.fromkeys(standing.intersection(source.fields), source.sheet)
+    return found
 
 
 def added_case(fields: dict[str, Any]) -> Case:
@@ -113,6 +128,10 @@ def added_case(fields: dict[str, Any]) -> Case:
     stem = stem_of(as_text(kept.get("category")), kept.get("input"))
     case = Case.parse(kept | {"id": stem})
     return case.edit(id=f"{stem}-{case.question_hash[:8]}")
+
+
+def _is_same_sheet(earlier: RevisionSource, sent: SheetRow) -> bool:
+    return _original_name(earlier.sheet or "") == _original_name(sent.sheet)
 
 
 def _original_name(sheet: str) -> str:

@@ -19,12 +19,12 @@ from evalcore.golden.records import (
     content,
     linking_words,
     merge_into,
-    provenance_of,
     queue_ends,
     require_message,
     revise,
     revision_row,
     same,
+    source_of,
 )
 from evalcore.golden.split import families
 from evalcore.scoring.checks import validate_checks
@@ -65,7 +65,7 @@ def preview_revision(suite: Suite, case_id: str, number: int, shown: int) -> Mer
     """
     with suite.reading() as session:
         row = case_row(session, suite, case_id)
-        source = provenance_of(revision_row(row, number))
+        source = source_of(revision_row(row, number))
         base = content(row, source.base if source.set_aside else shown)
         return merge_into(row, content(row, number), base, shown)
 

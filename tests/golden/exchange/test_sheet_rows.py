@@ -144,3 +144,11 @@ def test_only_a_row_of_the_kind_edge_may_have_no_message(suite, case):
     report = upload(suite, {"rubric": "Asks."}, {"rubric": "Asks.", "kind": "edge"}, input="")
     assert [row.line for row in report.rejected] == [2, 3]
     assert [added.kind for added in added_cases(suite)] == ["edge"]
+
+
+def test_a_cell_that_is_put_back_reverts_in_a_copy_and_warns_under_another_name(suite, case):
+    upload(suite, rubric="Oops.")
+    (warning,) = upload(suite, name="other.csv").warnings
+    assert "c1 keeps the rubric that cases.csv gave it" in warning
+    assert upload(suite, name="cases (1).csv").warnings == []
+    assert get_case(suite, "c1").case == case
