@@ -7,13 +7,14 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from evalcore.erasure.copies import copies_of, tryouts_of
-from evalcore.erasure.scrub import KEYS_AT_ONCE, Rows, derived_rows
+from evalcore.erasure.scrub import Rows, derived_rows
 from evalcore.erasure.subject import Subject
 from evalcore.golden.exchange.overwrite_guard import KEPT_COPY
 from evalcore.golden.records import case_rows, content
 from evalcore.logs.hashing import KeyedHash
 from evalcore.logs.tombstones import SHORTEST_UNIQUE, Tombstones, main_text
 from evalcore.models.embedding.vectors import blocks
+from evalcore.store.batching import KEYS_AT_ONCE
 from evalcore.store.suites import Suite
 from evalcore.store.tables import (
     CaseRow,
