@@ -5,10 +5,27 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from typing import Any, Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    JsonValue,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 
 from evalcore.errors import InputError, explain
-from evalcore.messages import Message, Turn, is_turn, read_messages
+from evalcore.messages import (
+    Message,
+    Passage,
+    ToolCall,
+    Turn,
+    calls_in,
+    is_turn,
+    read_messages,
+    split_context,
+)
 from evalcore.text import as_text, digest, storable
 
 Kind = Literal["typical", "edge", "adversarial", "regression"]
@@ -26,9 +43,11 @@ FORMAT_1_CHECKS = (
     "scorers",
 )
 """The fields that committed baselines were hashed with. These two lists must never change."""
-QUESTION_FIELDS: tuple[str, ...] = FORMAT_1_QUESTION
+QUESTION_FIELDS = (*FORMAT_1_QUESTION, "tool_results")
 """What a target is given."""
-CHECK_FIELDS: tuple[str, ...] = FORMAT_1_CHECKS
+ACTION_CHECKS = ("expected_tools", "forbidden_tools", "expected_passages")
+"""The checks on what a system did, which don't read its answer."""
+CHECK_FIELDS = (*FORMAT_1_CHECKS, *ACTION_CHECKS)
 """What says whether a response is good."""
 OTHER_NAMES = {
     **dict.fromkeys(("must_contain", "must_include", "must_say"), "expected_contains"),
@@ -45,12 +64,16 @@ class Case(BaseModel):
     input: JsonValue
     history: list[Turn] = []
     context: JsonValue = None
+    tool_results: list[dict[str, JsonValue]] = []
     category: str = UNCATEGORISED
     kind: Kind = "typical"
     expected_output: JsonValue = None
     expected_label: str | None = None
     expected_contains: list[str] = []
     must_not_contain: list[str] = []
+    expected_tools: list[dict[str, JsonValue]] = []
+    forbidden_tools: list[str] = []
+    expected_passages: list[str] = []
     rubric: str | None = None
     scorers: list[dict[str, JsonValue]] = []
     must_pass: bool | None = None
@@ -101,6 +124,12 @@ class Case(BaseModel):
         return read_messages(self.history)
 
     @property
+    def logged_calls(self) -> tuple[ToolCall, ...]:
+        """The calls whose results can be replayed. Release 0.1.0 kept them in `context`."""
+        calls = tuple(map(ToolCall.parse, self.tool_results))
+        return calls or calls_in(split_context(self.context)[1])
+
+    @property
     def has_checks(self) -> bool:
         """Whether anything says what a good answer is."""
         return not self.to_json().keys().isdisjoint(CHECK_FIELDS)
@@ -148,13 +177,38 @@ class Case(BaseModel):
     def _spell_boolean(cls, value: Any) -> Any:
         return as_text(value) if isinstance(value, bool) else value
 
-    @field_validator("expected_contains", "must_not_contain", "tags", mode="before")
+    @field_validator(
+        "expected_contains", "must_not_contain", "forbidden_tools", "tags", mode="before"
+    )
     @classmethod
     def _phrases(cls, value: Any) -> Any:
         phrases = [value] if isinstance(value, str | int | float) else value
         if isinstance(phrases, list):
             return [phrase for phrase in phrases if not _is_blank(phrase)]
         return phrases
+
+    @field_validator("expected_passages", mode="before")
+    @classmethod
+    def _passages(cls, value: Any) -> Any:
+        """Take `{id, text}` by its id, since that is what survives a new chunking of the text."""
+        passages = (Passage.parse(each) for each in (value if isinstance(value, list) else [value]))
+        return [name for each in passages if (name := each.id or each.text).strip()]
+
+    @field_validator("expected_tools", "tool_results", mode="before")
+    @classmethod
+    def _calls(cls, value: Any, info: ValidationInfo) -> Any:
+        """Write calls in one form, from a tool's name alone or from any vendor's."""
+        given = (
+            each for each in (value if isinstance(value, list) else [value]) if not _is_blank(each)
+        )
+        calls = [ToolCall(c.strip()) if isinstance(c, str) else ToolCall.parse(c) for c in given]
+        if not all(call.name for call in calls):
+            raise ValueError("each call needs a name")
+        if info.field_name == "expected_tools":
+            if not all(isinstance(call.arguments, dict | None) for call in calls):
+                raise ValueError("a call's arguments must be an object")
+            calls = [ToolCall(call.name, call.arguments) for call in calls]
+        return [call.to_plain_json() for call in calls]
 
     @field_validator("history", mode="after")
     @classmethod
@@ -170,7 +224,7 @@ def _is_blank(value: Any) -> bool:
 
 def _refuse_misspelling(key: str) -> None:
     """Raise for a key that is nearly a check's name, which would silently become metadata."""
-    close = difflib.get_close_matches(key.lower(), [*CHECK_FIELDS, *OTHER_NAMES], 1, cutoff=0.85)
+    close = difflib.get_close_matches(key.lower(), [*FORMAT_1_CHECKS, *OTHER_NAMES], 1, cutoff=0.85)
     if close:
         meant = OTHER_NAMES.get(close[0], close[0])
         raise InputError(f"{key!r} is not a field. Did you mean {meant!r}?")

@@ -53,9 +53,11 @@ class ToolCall:
         )
 
     def to_json(self) -> JsonValue:
-        """Return the call as it was read, or else as `{name, arguments, result, error}`."""
-        if self.raw is not None:
-            return self.raw
+        """Return the call as it was read, or else in the plain form."""
+        return self.to_plain_json() if self.raw is None else self.raw
+
+    def to_plain_json(self) -> Turn:
+        """Return the call as `{name, arguments, result, error}`, without what it lacks."""
         optional: Turn = {"arguments": self.arguments, "result": self.result, "error": self.error}
         return {"name": self.name, **{k: v for k, v in optional.items() if v is not None}}
 

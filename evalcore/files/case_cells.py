@@ -15,8 +15,14 @@ from evalcore.files.tables.rows import Row, column_key
 from evalcore.files.tables.table import parse_json_cell
 from evalcore.text import as_json, as_text, shorten
 
-LIST_FIELDS = ("expected_contains", "must_not_contain", "tags")
-NESTED_FIELDS = ("history", "scorers", "metadata", *LIST_FIELDS)
+LIST_FIELDS = (
+    "expected_contains",
+    "must_not_contain",
+    "forbidden_tools",
+    "expected_passages",
+    "tags",
+)
+NESTED_FIELDS = ("history", "tool_results", "expected_tools", "scorers", "metadata", *LIST_FIELDS)
 FREE_FIELDS = ("input", "expected_output", "context")
 """These hold text or JSON. The column `json_columns` says which, since text can look like JSON."""
 LISTING_FIELDS = {"status", "log_id", "revision", "why", "traffic"}
@@ -45,6 +51,10 @@ COLUMNS = {
     "origin": 12,
     "split": 8,
     "family": 30,
+    "expected_tools": 30,
+    "forbidden_tools": 20,
+    "expected_passages": 30,
+    "tool_results": 30,
     "json_columns": 14,
     "revision": 9,
 }
