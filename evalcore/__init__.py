@@ -6,7 +6,7 @@ The names in `__all__` are the public Python API. Every submodule is internal.
 from evalcore.api import evaluate
 from evalcore.cases import Case
 from evalcore.engine.comparison import Comparison, compare
-from evalcore.engine.plan import Filter
+from evalcore.engine.slices import Filter
 from evalcore.errors import CannotMeasureError, EvalcoreError, InputError
 from evalcore.files.golden import load_cases
 from evalcore.results import Results, load_results

@@ -7,7 +7,8 @@ from typing import Any
 
 from evalcore.cases import Case
 from evalcore.engine import runner
-from evalcore.engine.plan import Filter, Plan
+from evalcore.engine.plan import Plan
+from evalcore.engine.slices import Filter
 from evalcore.engine.targets import resolve_target
 from evalcore.files.baseline import Baseline, load_baseline
 from evalcore.files.golden import load_cases

@@ -26,7 +26,7 @@ from evalcore.messages import (
     read_messages,
     split_context,
 )
-from evalcore.text import as_text, digest, storable
+from evalcore.text import as_text, digest, lookup, storable
 
 Kind = Literal["typical", "edge", "adversarial", "regression"]
 Split = Literal["dev", "holdout"]
@@ -45,9 +45,7 @@ FORMAT_1_CHECKS = (
 """The fields that committed baselines were hashed with. These two lists must never change."""
 QUESTION_FIELDS = (*FORMAT_1_QUESTION, "tool_results")
 """What a target is given."""
-ACTION_CHECKS = ("expected_tools", "forbidden_tools", "expected_passages")
-"""The checks on what a system did, which don't read its answer."""
-CHECK_FIELDS = (*FORMAT_1_CHECKS, *ACTION_CHECKS)
+CHECK_FIELDS = (*FORMAT_1_CHECKS, "expected_tools", "forbidden_tools", "expected_passages")
 """What says whether a response is good."""
 OTHER_NAMES = {
     **dict.fromkeys(("must_contain", "must_include", "must_say"), "expected_contains"),
@@ -117,6 +115,19 @@ class Case(BaseModel):
         fields = self.model_dump(mode="json", exclude_defaults=True)
         fields |= {"category": self.category, "kind": self.kind}
         return {name: fields[name] for name in type(self).model_fields if name in fields}
+
+    def values_of(self, field: str) -> list[str]:
+        """Return what files a case under `tag`, `category`, `kind` or a field of its metadata."""
+        own = {"tag": self.tags, "category": [self.category], "kind": [str(self.kind)]}
+        if field in own:
+            return own[field]
+        path = field.removeprefix("metadata.")
+        try:
+            value = self.metadata[path] if path in self.metadata else lookup(self.metadata, path)
+        except LookupError:
+            return []
+        values = value if isinstance(value, list) else [value]
+        return [as_text(each) for each in values if not _is_blank(each)]
 
     @property
     def messages(self) -> list[Message]:

@@ -18,6 +18,9 @@ Turn = dict[str, JsonValue]
 
 _CALL_WRAPPERS = ("tool_call", "function_call", "functionCall", "function", "toolUse")
 """The keys under which OpenInference, Gemini, OpenAI and Bedrock nest a call's fields."""
+_PASSAGE_TEXTS = ("text", "page_content", "content")
+_PASSAGE_IDS = ("id", "id_", "doc_id", "document_id")
+"""Beside our own, the keys of LangChain's, Haystack's and LlamaIndex's documents."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +54,13 @@ class ToolCall:
             id=as_text(_first(fields, "call_id", "id", "toolUseId", "toolCallId")) or None,
             raw=raw,
         )
+
+    @property
+    def argument_text(self) -> str:
+        """The arguments on one line, as `cabin=economy, bags=2`."""
+        if not isinstance(self.arguments, dict):
+            return as_text(self.arguments)
+        return ", ".join(f"{name}={as_text(value)}" for name, value in self.arguments.items())
 
     def to_json(self) -> JsonValue:
         """Return the call as it was read, or else in the plain form."""
@@ -117,10 +127,13 @@ class Passage:
 
     @classmethod
     def parse(cls, raw: JsonValue) -> Self:
-        """Read a string or `{id, text}`. Any other value is its own text, as JSON."""
-        if isinstance(raw, dict) and "text" in raw:
-            return cls(as_text(raw["text"]), as_text(raw.get("id")) or None)
-        return cls(as_text(raw))
+        """Read a string, `{id, text}` or a framework's document. Any other value is its JSON."""
+        if not isinstance(raw, dict):
+            return cls(as_text(raw))
+        text, name = _first(raw, *_PASSAGE_TEXTS), as_text(_first(raw, *_PASSAGE_IDS)) or None
+        if text is None and raw.keys() <= {*_PASSAGE_TEXTS, *_PASSAGE_IDS, "score"}:
+            return cls("", name)
+        return cls(as_text(raw if text is None else text), name)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,22 +1,28 @@
 """The results file. Its totals are computed from its cases, on writing and on reading."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from datetime import datetime
 from operator import not_
 from pathlib import Path
 from statistics import fmean
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 from pydantic import BaseModel, Field, JsonValue, computed_field, field_serializer
 
 from evalcore import stats
 from evalcore.cases import Case
+from evalcore.classification import Classification, Prediction, label_field
 from evalcore.disk import parse_json, read_text, read_versioned, write_atomically
 from evalcore.messages import Response, ToolCallField
 from evalcore.settings import Scale
+from evalcore.text import as_text
 
 Status = Literal["pass", "fail", "error"]
+Stage = Literal["retrieval", "tools", "answer"]
+"""The parts of a response, in the order in which a fault in one spoils the next."""
+STAGES: tuple[Stage, ...] = get_args(Stage)
+NO_VALUE = "(none)"
 
 
 class CriterionScore(BaseModel):
@@ -36,6 +42,7 @@ class Score(BaseModel):
     pass_mark: float
     reason: str
     criteria: tuple[CriterionScore, ...] = Field((), exclude_if=not_)
+    stage: Stage = Field("answer", exclude_if=lambda stage: stage == "answer")
 
 
 class Spend(BaseModel):
@@ -133,6 +140,32 @@ class CaseResult(BaseModel):
         return self.case.family or self.id
 
     @property
+    def passes(self) -> int:
+        return sum(trial.status == "pass" for trial in self.trials)
+
+    @property
+    def is_flaky(self) -> bool:
+        """Whether some trials passed and others failed."""
+        return {"pass", "fail"} <= {trial.status for trial in self.trials}
+
+    @property
+    def failed_in(self) -> Stage | None:
+        """The first stage with a failed check, if the case failed."""
+        failed = {score.stage for score in self.scores.values() if score.status == "fail"}
+        stages = (stage for stage in STAGES if stage in failed and self.status == "fail")
+        return next(stages, None)
+
+    @property
+    def prediction(self) -> Prediction | None:
+        """The label expected and the one given, if the label was checked."""
+        score, expected = self.scores.get("label"), self.case.expected_label
+        if expected is None or self.status == "error" or not score or score.status == "skipped":
+            return None
+        field = label_field(self.output)
+        given = as_text(self.output) if field is None else field
+        return Prediction(self.id, self.family, expected, given)
+
+    @property
     def reason(self) -> str:
         """Why the case didn't pass."""
         failures = (score.reason for score in self.scores.values() if score.status == "fail")
@@ -191,6 +224,8 @@ class TargetRecord(BaseModel):
     template: str | None = None
     max_tokens: int | None = None
     output_path: str | None = None
+    tools: list[dict[str, JsonValue]] = Field([], exclude_if=not_)
+    parameters: dict[str, JsonValue] = Field({}, exclude_if=not_)
 
 
 class JudgeRecord(BaseModel):
@@ -244,7 +279,11 @@ class Cost(BaseModel):
 
 
 class Results(Provenance, Tally):
-    """A run: its totals, its breakdowns, the gate's verdict and every case."""
+    """A run: its totals, its breakdowns, the gate's verdict and every case.
+
+    The computed fields can quote outputs, so they are worked out from the cases and never stored
+    apart from them.
+    """
 
     format: int = 1
     by_category: dict[str, Group]
@@ -267,8 +306,8 @@ class Results(Provenance, Tally):
         return cls(
             **{name: getattr(provenance, name) for name in Provenance.model_fields},
             **dict(Tally.of(cases)),
-            by_category=_groups(cases, lambda case: case.category),
-            by_kind=_groups(cases, lambda case: case.case.kind),
+            by_category=_groups(cases, "category"),
+            by_kind=_groups(cases, "kind"),
             scorer_means=scorer_means(trials),
             split_families=_split_families(cases),
             latency_ms=_latency(trials),
@@ -284,6 +323,44 @@ class Results(Provenance, Tally):
     def from_json(cls, document: Any, name: str) -> Self:
         stored = read_versioned(cls, document, name, "a results file")
         return cls.summarise(stored.cases, stored).model_copy(update={"gate": stored.gate})
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def pass_k(self) -> dict[str, float]:
+        """For each k up to the trials, the chance that all of k trials of a case pass."""
+        return {str(k): estimate.value for k, estimate in pass_k_estimates(self.cases).items()}
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def flaky(self) -> list[str]:
+        """The ids of the cases that passed some trials and failed others."""
+        return [case.id for case in self.cases if case.is_flaky]
+
+    @computed_field(exclude_if=not_)  # type: ignore[prop-decorator]
+    @property
+    def failed_in(self) -> dict[Stage, list[str]]:
+        """The ids of the failed cases, by the first stage that failed, if several were checked."""
+        checked = {score.stage for case in self.cases for score in case.scores.values()}
+        stages = [stage for stage in STAGES if stage in checked and len(checked) > 1]
+        return {stage: [c.id for c in self.cases if c.failed_in == stage] for stage in stages}
+
+    @computed_field(exclude_if=not_)  # type: ignore[prop-decorator]
+    @property
+    def criterion_means(self) -> dict[str, float]:
+        """The mean score of each criterion of the checks that have several."""
+        scores = (s for case in self.cases for trial in case.trials for s in trial.scores.values())
+        return _means((each.criterion, each.score) for score in scores for each in score.criteria)
+
+    @computed_field(exclude_if=not_)  # type: ignore[prop-decorator]
+    @property
+    def labels(self) -> dict[str, Any] | None:
+        """Accuracy, macro-F1, recall and confusion, over the cases whose label was checked."""
+        found = classification_of(self.cases)
+        return found.to_json() if found else None
+
+    def by(self, field: str) -> dict[str, Group]:
+        """Break the outcomes down by `tag`, `category`, `kind` or a field of the metadata."""
+        return _groups(self.cases, field)
 
     def to_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json")
@@ -309,14 +386,27 @@ def load_results(path: str | Path) -> Results:
     return Results.from_json(parse_json(read_text(Path(path)), str(path)), str(path))
 
 
+def pass_k_estimates(cases: list[CaseResult]) -> dict[int, stats.Estimate]:
+    """Return pass^k for each k up to the trials, over the cases without an error."""
+    scored = [(c.passes, len(c.trials), c.family) for c in cases if c.status != "error"]
+    most = min((trials for _, trials, _ in scored), default=0)
+    return {k: stats.pass_k(scored, k) for k in range(1, most + 1)}
+
+
+def classification_of(cases: list[CaseResult]) -> Classification | None:
+    predictions = [found for case in cases if (found := case.prediction)]
+    return Classification.of(predictions) if predictions else None
+
+
 def _mark(score: float) -> Literal["PASS", "WARN", "FAIL"]:
     return "PASS" if score >= 0.90 else "WARN" if score >= 0.75 else "FAIL"
 
 
-def _groups(cases: list[CaseResult], key: Callable[[CaseResult], str]) -> dict[str, Group]:
+def _groups(cases: list[CaseResult], field: str) -> dict[str, Group]:
     members = defaultdict(list)
     for case in cases:
-        members[key(case)].append(case)
+        for value in set(case.case.values_of(field)) or [NO_VALUE]:
+            members[value].append(case)
     return {name: Group.of(members[name]) for name in sorted(members)}
 
 
@@ -329,11 +419,14 @@ def _split_families(cases: list[CaseResult]) -> dict[str, dict[str, list[str]]]:
 
 
 def scorer_means(trials: Iterable[Trial]) -> dict[str, float]:
+    return _means((name, each.score) for trial in trials for name, each in trial.scores.items())
+
+
+def _means(scores: Iterable[tuple[str, float | None]]) -> dict[str, float]:
     values = defaultdict(list)
-    for trial in trials:
-        for name, score in trial.scores.items():
-            if score.score is not None:
-                values[name].append(score.score)
+    for name, score in scores:
+        if score is not None:
+            values[name].append(score)
     return {name: round(fmean(values[name]), 4) for name in sorted(values)}
 
 

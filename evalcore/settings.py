@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
 from evalcore.errors import InputError, explain
 
@@ -38,13 +38,21 @@ class Section(BaseModel):
 
 
 class TargetSettings(Section):
-    """A named system under test. `system` and `template` are paths of prompt files."""
+    """A named system under test. `system` and `template` are paths of prompt files.
+
+    `tools` holds a model's tool definitions, or the path of a JSON file of them.
+    """
 
     use: str
     description: str = ""
     system: str | None = None
     template: str | None = None
     max_tokens: int = Field(4096, gt=0)
+    tools: list[dict[str, JsonValue]] | str = []
+    max_steps: int = Field(10, ge=1)
+    """How many times a model is called for one answer, as its tools' results are replayed."""
+    parameters: dict[str, JsonValue] = {}
+    """Further fields of a model's request, such as `temperature`."""
     headers_from_env: dict[str, str] = {}
     output_path: str | None = None
     error_is_answer: bool = False
@@ -85,6 +93,14 @@ class GateSettings(Section):
     max_category_drop: Points = 5
     alpha: float = Field(0.05, gt=0, lt=1)
     max_errors: int = Field(0, ge=0)
+    every_trial: bool = False
+    """Whether a case that fails any trial counts as failed."""
+    min_scores: dict[str, Share] = {}
+    """The lowest mean score of a scorer or a criterion, by its name."""
+    max_latency_ms: Positive | None = None
+    """The longest that the 95th percentile of the target's answers may take."""
+    max_cost_per_case: Positive | None = None
+    """The most, in US dollars, that the target's answers may cost on average."""
 
 
 class Price(Section):

@@ -153,6 +153,17 @@ def weighted_rate(items: Sequence[tuple[bool, float, Hashable]]) -> Estimate:
     return Estimate(value, *_wilson(min(1.0, value), size))
 
 
+def pass_k(cases: Sequence[tuple[int, int, Hashable]], k: int) -> Estimate:
+    """Return the chance that all of k trials of a case pass (pass^k; Yao et al., 2024).
+
+    Each case is its passes, its trials and its family. The interval is Wilson's, which is
+    conservative for a mean of shares.
+    """
+    chances = (math.comb(passes, k) / math.comb(trials, k) for passes, trials, _ in cases)
+    value = math.fsum(chances) / len(cases)
+    return Estimate(value, *_wilson(value, effective_size(family for *_, family in cases)))
+
+
 def unpaired_difference(a: Rate, b: Rate) -> Difference:
     """Return a minus b, for different cases, with Newcombe's (1998) hybrid score interval."""
     value = a.value - b.value

@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -84,6 +85,11 @@ def listing(names: Iterable[str], most: int = 10) -> str:
     everything = list(names)
     rest = len(everything) - most
     return ", ".join(everything[:most]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def folded(text: str) -> str:
+    """Spell a text so that letter case and Unicode composition make no difference."""
+    return unicodedata.normalize("NFC", text.casefold())
 
 
 def words_in(text: str) -> set[str]:

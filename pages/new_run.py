@@ -6,8 +6,8 @@ import streamlit as st
 
 from evalcore.cases import KINDS, Case
 from evalcore.engine.cost_estimate import estimate_cost
-from evalcore.engine.plan import Filter
 from evalcore.engine.reports.wording import estimate_summary
+from evalcore.engine.slices import Filter
 from evalcore.engine.targets import ModelTarget, is_model, resolve_target
 from evalcore.files.golden import all_cases
 from evalcore.golden.queries import dev_cases

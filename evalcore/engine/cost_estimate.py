@@ -38,16 +38,19 @@ def estimate_cost(cases: Sequence[Case], target: object, settings: Settings) -> 
         reply = Reply("", request.length // BYTES_PER_TOKEN, output_tokens, batched=batched)
         return Spend(cost=cost_of(model, reply, settings.prices))
 
-    spend = Spend()
+    spend, calls = Spend(), len(cases)
     if isinstance(target, ModelTarget):
-        for case in cases:
-            spend += price(target.record.model, target.request(case), ANSWER_TOKENS)
+        steps = [
+            request for c in cases for request in [target.request(c)] * target.expected_calls(c)
+        ]
+        spend = sum((price(target.record.model, step, ANSWER_TOKENS) for step in steps), spend)
+        calls = len(steps)
     requests = run_sync(_judge_requests(cases, settings)) if settings.judge.model else []
     for request in requests:
         spend += price(settings.judge.model or "", request, VERDICT_TOKENS)
     trials = settings.run.trials
     cost = None if spend.cost is None else spend.cost * trials
-    return CostEstimate(len(cases) * trials, len(requests) * trials, cost)
+    return CostEstimate(calls * trials, len(requests) * trials, cost)
 
 
 async def _judge_requests(cases: Sequence[Case], settings: Settings) -> list[Request]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from evalcore import stats
+from evalcore.engine import limits
 from evalcore.engine.pairing import Pairing, Pairs, judge_differences, pair_up
 from evalcore.engine.reports.rates import passes, rate_summary
 from evalcore.files.baseline import Baseline
@@ -21,7 +22,11 @@ UNPAIRED = {
 def decide(results: Results, settings: GateSettings, baseline: Baseline | None) -> Verdict:
     verdict = Verdict(outcome="passed", threshold=settings.threshold)
     obstacles = list(_outages(results, settings))
-    failures = [*_below_threshold(results, settings), *_critical(results, baseline)]
+    obstacles = obstacles or list(limits.unmeasured(results, settings))
+    counted = _with_flaky_as_failed(results) if settings.every_trial else results
+    failures = [*_below_threshold(counted, settings), *_critical(counted, baseline)]
+    failures += limits.exceeded(results, settings)
+    verdict.notes += _notes(results, settings)
     if not obstacles and results.errors:
         verdict.notes.append(f"Errors, counted as not passing: {listing(_ids(results, 'error'))}.")
     if baseline:
@@ -40,6 +45,21 @@ def decide(results: Results, settings: GateSettings, baseline: Baseline | None) 
     elif failures:
         verdict.outcome, verdict.reasons = "failed", failures
     return verdict
+
+
+def _with_flaky_as_failed(results: Results) -> Results:
+    failed = {"status": "fail", "passed": False}
+    cases = [c.model_copy(update=failed) if c.passed and c.is_flaky else c for c in results.cases]
+    return Results.summarise(cases, results)
+
+
+def _notes(results: Results, settings: GateSettings) -> Iterator[str]:
+    if settings.every_trial and (flaky := [c.id for c in results.cases if c.passed and c.is_flaky]):
+        yield f"Counted as failed, since not every trial passed: {listing(flaky, 30)}."
+    trials = [trial for case in results.cases for trial in case.trials]
+    checks_tools = any(s.stage == "tools" for trial in trials for s in trial.scores.values())
+    if checks_tools and not any(trial.tool_calls for trial in trials):
+        yield "The target reported no tool call. If it makes any, return them as tool_calls."
 
 
 def _outages(results: Results, settings: GateSettings) -> Iterator[str]:

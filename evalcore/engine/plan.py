@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from evalcore.cases import Case
+from evalcore.engine.slices import Filter
 from evalcore.engine.targets import Target
 from evalcore.errors import CannotMeasureError, InputError
 from evalcore.files.baseline import Baseline
@@ -14,32 +15,8 @@ from evalcore.models.chat.base import split_model
 from evalcore.scoring.checks import checks_of
 from evalcore.scoring.scorer import Function, Scorer, ScorerSetup
 from evalcore.scoring.user_code import PythonScorer, load_function
-from evalcore.settings import Settings
+from evalcore.settings import JudgeSettings, Settings
 from evalcore.text import count, listing
-
-
-@dataclass(frozen=True)
-class Filter:
-    """A choice of cases. Each must match one value of every field that has any, in any case."""
-
-    tags: tuple[str, ...] = ()
-    categories: tuple[str, ...] = ()
-    kinds: tuple[str, ...] = ()
-
-    def __post_init__(self) -> None:
-        if any(isinstance(wanted, str) for wanted in vars(self).values()):
-            raise InputError('A filter takes several values, as in Filter(tags=("smoke",)).')
-
-    def admits(self, case: Case) -> bool:
-        pairs = (
-            (self.tags, case.tags),
-            (self.categories, [case.category]),
-            (self.kinds, [case.kind]),
-        )
-        return all(
-            not wanted or {value.casefold() for value in wanted} & {own.casefold() for own in has}
-            for wanted, has in pairs
-        )
 
 
 @dataclass(frozen=True)
@@ -50,7 +27,7 @@ class Plan:
     target: Target
     settings: Settings
     workspace: Path
-    only: Filter = Filter()
+    only: Filter = field(default_factory=Filter)
     baseline: Baseline | None = None
     functions: Mapping[str, Function] = field(default_factory=dict)
     description: str = ""
@@ -115,6 +92,12 @@ class Plan:
         return list(
             {id(c.function): c.function for c in checks if isinstance(c, PythonScorer)}.values()
         )
+
+    @cached_property
+    def judge(self) -> JudgeSettings:
+        """The judge's settings. Under a floor on a mean score, it sees every case."""
+        always = self.settings.judge.always or bool(self.settings.gate.min_scores)
+        return self.settings.judge.override(always=always)
 
     @cached_property
     def judged(self) -> list[str]:

@@ -51,7 +51,7 @@ async def _execute(
             _prepare(plan, caller),
             provenance.model_dump(include={"target", "judge"}),
             [(case.id, case.content_hash) for case in plan.cases],
-            plan.settings.judge.always,
+            plan.judge.always,
         )
         with open_journal(plan.workspace, key, resume=plan.resume) as journal:
             if journal.earlier:
@@ -79,7 +79,7 @@ class _WorkerPool:
 
     def __init__(self, plan: Plan, caller: Caller, journal: Journal, progress: Progress) -> None:
         self._plan, self._caller, self._journal, self._progress = plan, caller, journal, progress
-        self._grader = Grader(caller, plan.settings.judge)
+        self._grader = Grader(caller, plan.judge)
         self._numbers = range(plan.settings.run.trials)
         self._total = len(plan.cases) * len(self._numbers)
         self._done: dict[tuple[str, int], Trial] = {}

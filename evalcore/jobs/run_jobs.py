@@ -4,9 +4,10 @@ from evalcore.audit.judge.calibration import JudgeCandidate, ask_second_judge, t
 from evalcore.audit.judge.wording import tryout_summary
 from evalcore.cases import Case
 from evalcore.engine import runner
-from evalcore.engine.plan import Filter, Plan
+from evalcore.engine.plan import Plan
 from evalcore.engine.reports.rates import rate_summary
 from evalcore.engine.reports.wording import headline
+from evalcore.engine.slices import Filter
 from evalcore.engine.targets import Target, resolve_target
 from evalcore.files.baseline import Baseline, load_baseline
 from evalcore.golden.split.holdout_check import check_holdout
@@ -32,7 +33,7 @@ class TargetJob(JobSpec):
 
     def load_target(self, settings: Settings) -> Target:
         self.check(settings)
-        return resolve_target(self.target, settings, self.system, self.template)
+        return resolve_target(self.target, self.applied_to(settings), self.system, self.template)
 
 
 class RunJob(TargetJob):

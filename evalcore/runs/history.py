@@ -34,7 +34,7 @@ def save_run(suite: Suite, results: Results) -> int:
     Cases that have been erased, before or during the run, keep only their outcomes.
     """
     refuse_held_out(suite, (result.id for result in results.cases))
-    summary = results.to_json()
+    summary = results.model_dump(mode="json", exclude=set(Results.model_computed_fields))
     cases = summary.pop("cases")
     fingerprint = digest(summary["run_at"], cases)
     with suite.writing() as session:

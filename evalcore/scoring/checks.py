@@ -9,15 +9,18 @@ from pydantic import ValidationError
 from evalcore.cases import Case
 from evalcore.errors import InputError, explain
 from evalcore.scoring.judge import Judge, default_judge
+from evalcore.scoring.retrieval import Retrieval
 from evalcore.scoring.scorer import Scorer, ScorerSetup
 from evalcore.scoring.similarity import BertScore, Embedding
 from evalcore.scoring.structured import JsonSchema, StructuredMatch, ValidJson
 from evalcore.scoring.textual import Contains, Exact, Forbidden, Label, Length, Regex
+from evalcore.scoring.tools import ForbiddenTools, Tools
 from evalcore.scoring.user_code import PythonScorer
 
 SCORERS: dict[str, type[Scorer]] = {
     scorer.name: scorer
     for scorer in (
+        *(Retrieval, Tools, ForbiddenTools),
         *(Exact, Label, Contains, Forbidden, Length, Regex, ValidJson, StructuredMatch, JsonSchema),
         *(PythonScorer, Embedding, BertScore, Judge),
     )
@@ -29,7 +32,8 @@ NO_RUN = ScorerSetup()
 def checks_of(case: Case, setup: ScorerSetup = NO_RUN) -> dict[str, Scorer]:
     """Return a case's checks by the names that its scores will have."""
     listed = [_listed(case, dict(settings), setup) for settings in case.scorers]
-    named = [(check.name, check) for check in _implied(case, setup)] + listed
+    implied = _implied(case, [check for _, check in listed], setup)
+    named = [(check.name, check) for check in implied] + listed
     if len(named) > 1:
         order = list(SCORERS)
         named.sort(key=lambda entry: order.index(entry[1].name))
@@ -46,15 +50,25 @@ def validate_checks(case: Case) -> None:
     checks_of(case)
 
 
-def _implied(case: Case, setup: ScorerSetup) -> Iterator[Scorer]:
+def _implied(case: Case, listed: list[Scorer], setup: ScorerSetup) -> Iterator[Scorer]:
+    """Yield the checks that a case's fields ask for, beside those that it lists."""
+    kinds = {type(check) for check in listed}
+    if case.expected_passages and Retrieval not in kinds:
+        yield Retrieval()
+    if case.expected_tools and Tools not in kinds:
+        yield Tools()
+    if case.forbidden_tools:
+        yield ForbiddenTools(tools=tuple(case.forbidden_tools))
     if case.expected_contains:
         yield Contains(phrases=case.expected_contains)
     if case.must_not_contain:
         yield Forbidden(phrases=case.must_not_contain)
-    if case.expected_output is not None and not case.rubric and not case.scorers:
+    reads_answer = case.rubric or any(check.stage == "answer" for check in listed)
+    if case.expected_output is not None and not reads_answer:
         yield Exact()
     if case.expected_label is not None:
-        alone = not case.model_copy(update={"expected_label": None}).has_checks
+        phrases = case.expected_contains or case.must_not_contain
+        alone = not (reads_answer or phrases or case.expected_output is not None)
         yield Label(label=case.expected_label, whole_output=alone)
     taken = any(own.get("type") == Judge.name and "rubric" not in own for own in case.scorers)
     if case.rubric and not taken:

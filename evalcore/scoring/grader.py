@@ -1,6 +1,6 @@
 """Applying a case's checks to a response."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from evalcore.cases import Case
 from evalcore.errors import InputError
@@ -34,17 +34,16 @@ class Grader:
         """Fill in the trial's scores, status and judge's spend."""
         models = TrialModels(self._judge, self._caller, trial, number)
         ctx, failed = ScoringContext(case, trial.response, models), False
-        no_text = _no_text(ctx.response)
+        no_answer = _no_answer(ctx.response, checks.values())
         for name, check in checks.items():
-            if no_text:
-                trial.scores[name] = Score(
-                    status="fail", score=0, pass_mark=check.pass_mark, reason=no_text
-                )
+            if no_answer and check.stage == "answer":
+                score = Score(status="fail", score=0, pass_mark=check.pass_mark, reason=no_answer)
             elif failed and self._saves_calls and check.uses_judge:
-                trial.scores[name] = NOT_ASKED.against(check.pass_mark)
+                score = NOT_ASKED.against(check.pass_mark)
             else:
-                trial.scores[name] = await apply(check, ctx)
-            failed = failed or trial.scores[name].status == "fail"
+                score = await apply(check, ctx)
+            score.stage, trial.scores[name] = check.stage, score
+            failed = failed or score.status == "fail"
         errors = [score.reason for score in trial.scores.values() if score.status == "error"]
         trial.error = " ".join(errors) or None
         trial.status = "error" if errors else "fail" if failed else "pass"
@@ -76,8 +75,13 @@ def preview(case: Case, response: Response) -> dict[str, Score]:
     }
 
 
-def _no_text(response: Response) -> str | None:
-    """Say so if a response is only tool calls, which would pass any check that only forbids."""
-    if response.tool_calls and not as_text(response.output).strip():
-        return f"It gave no answer, and called {listing(c.name for c in response.tool_calls)}."
-    return None
+def _no_answer(response: Response, checks: Iterable[Scorer]) -> str | None:
+    """Say so if a response is only tool calls, and no check reads them.
+
+    Its empty text would pass any check that only forbids.
+    """
+    if not response.tool_calls or as_text(response.output).strip():
+        return None
+    if any(check.reads_tool_calls for check in checks):
+        return None
+    return f"It gave no answer, and called {listing(c.name for c in response.tool_calls)}."

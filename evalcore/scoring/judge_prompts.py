@@ -61,6 +61,7 @@ def hosted_request(
         "context": case.context,
         "input": case.input,
         "reference": case.expected_output,
+        "tool_calls": [call.to_plain_json() for call in ctx.response.tool_calls] or None,
     }
     sections = {name: part for name, part in given.items() if part is not None} | {"output": output}
     shape = f"Reply with JSON alone, following this schema: {json.dumps(schema)}"
@@ -78,7 +79,8 @@ def local_request(
     """Ask which verdict is likeliest. Each part is one line, so none can pose as another."""
     case, output, rule = ctx.case_as_answered, ctx.output, f"{rubric} {criterion or ''}"
     earlier = [(f"Earlier, {turn.role}", turn.content) for turn in case.messages[-LOCAL_TURNS:]]
-    background = [*earlier, ("Context", case.context)]
+    calls = "; ".join(f"{c.name}({c.argument_text})" for c in ctx.response.tool_calls)
+    background = [*earlier, ("Context", case.context), ("Tools called", calls)]
     parts: list[tuple[str, JsonValue]] = [
         *((str(label), as_text(part)[:LOCAL_BACKGROUND]) for label, part in background if part),
         ("Question", case.input),

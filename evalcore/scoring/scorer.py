@@ -1,21 +1,22 @@
 """The contract of every check: a few settings, and one method that scores a response."""
 
-import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Protocol, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, JsonValue
+from pydantic import BaseModel, BeforeValidator, ConfigDict, JsonValue
 
 from evalcore.cases import Case
 from evalcore.errors import InputError
 from evalcore.messages import Response
 from evalcore.models.chat.base import Reply, Request
-from evalcore.results import CriterionScore, Score
+from evalcore.results import CriterionScore, Score, Stage
 from evalcore.settings import JudgeSettings, Share
 
 T = TypeVar("T")
 Function = Callable[..., Any]
+Names = Annotated[tuple[str, ...], BeforeValidator(lambda v: (v,) if isinstance(v, str) else v)]
+"""A setting that takes one name or a list of them."""
 
 
 class ScoringError(Exception):
@@ -94,6 +95,8 @@ class Scorer(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     name: ClassVar[str]
+    stage: ClassVar[Stage] = "answer"
+    """Which part of a response it checks."""
     uses_reference: ClassVar[bool] = False
     is_instant: ClassVar[bool] = True
     """False for those that use `ScoringContext.models`."""
@@ -117,6 +120,11 @@ class Scorer(BaseModel):
     def uses_judge(self) -> bool:
         return bool(self.requirement)
 
+    @property
+    def reads_tool_calls(self) -> bool:
+        """Whether it can mark a response that is only tool calls."""
+        return self.stage == "tools"
+
     def prepare(self) -> None:
         """Load what scoring needs, so that a fault shows before anything is spent."""
 
@@ -128,8 +136,3 @@ class Scorer(BaseModel):
 def context_of(case: Case, response: Response) -> JsonValue:
     """Return what the target retrieved or, where it did not say, the case's own context."""
     return case.context if response.context is None else response.context
-
-
-def folded(text: str) -> str:
-    """Spell a text so that letter case and Unicode composition make no difference."""
-    return unicodedata.normalize("NFC", text.casefold())

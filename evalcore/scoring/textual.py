@@ -7,10 +7,11 @@ from typing import Literal, Self
 
 from pydantic import Field, JsonValue, field_validator, model_validator
 
+from evalcore.classification import label_field
 from evalcore.scoring.patterns import matches
-from evalcore.scoring.scorer import Mark, Scorer, ScoringContext, folded
+from evalcore.scoring.scorer import Mark, Scorer, ScoringContext
 from evalcore.scoring.structured import StructuredMatch
-from evalcore.text import as_json, as_text, shorten
+from evalcore.text import as_text, folded, shorten
 
 _AS_TYPED = str.maketrans("\u2018\u2019\u201c\u201d\u00a0\u202f\u2009\u2011", "''\"\"   -")
 """Models write curly quotes, and spaces and hyphens that don't break. People type plain ones."""
@@ -44,16 +45,11 @@ class Label(Scorer):
     whole_output: bool = True
 
     async def score(self, ctx: ScoringContext) -> Mark:
-        given = ctx.output
-        try:
-            structured = as_json(given)
-        except ValueError:
-            structured = None
-        if isinstance(structured, dict) and "label" in structured:
-            given = structured["label"]
-        elif not self.whole_output:
+        field = label_field(ctx.output)
+        if field is None and not self.whole_output:
             return Mark(None, "The label was not checked: the output has no label field.")
-        if folded(as_text(given).strip()) == folded(self.label.strip()):
+        given = as_text(ctx.output) if field is None else field
+        if folded(given.strip()) == folded(self.label.strip()):
             return Mark(1, f"The label is {_quoted(self.label)}.")
         return Mark(0, f"Expected the label {_quoted(self.label)}, got {_quoted(given)}.")
 

@@ -33,7 +33,8 @@ class PythonScorer(Scorer):
     """Calls `function(output, case)` for a boolean, a score, or either with a reason.
 
     A case only names the function. The code comes from `evalcore.toml` or from the API, so that
-    importing a case can't make anything run.
+    importing a case can't make anything run. A function with a parameter `tool_calls` also gets
+    the calls that were made.
     """
 
     name = "python"
@@ -48,13 +49,19 @@ class PythonScorer(Scorer):
         function = _not_loaded if setup.functions is None else setup.functions[label]
         return super().build(label, settings | {"function": function}, case, setup)
 
+    @property
+    def reads_tool_calls(self) -> bool:
+        return "tool_calls" in parameters_of(self.function)[2:]
+
     async def score(self, ctx: ScoringContext) -> Mark:
-        call = partial(self._call, ctx.output, ctx.case_as_answered)
+        calls = [call.to_plain_json() for call in ctx.response.tool_calls]
+        extras = {"tool_calls": calls} if self.reads_tool_calls else {}
+        call = partial(self._call, ctx.output, ctx.case_as_answered, extras)
         return await ctx.models.in_thread(self.name, call)
 
-    def _call(self, output: JsonValue, case: Case) -> Mark:
+    def _call(self, output: JsonValue, case: Case, extras: dict[str, Any]) -> Mark:
         try:
-            returned = self.function(*copy.deepcopy((output, case)))
+            returned = self.function(*copy.deepcopy((output, case)), **copy.deepcopy(extras))
             returned = run_sync(returned) if inspect.iscoroutine(returned) else returned
         except BaseException as error:
             if is_interruption(error):
@@ -92,6 +99,13 @@ def load_function(reference: str, root: Path) -> Function:
     if not callable(function):
         raise InputError(f"{source} has no function named {name}.")
     return function
+
+
+def parameters_of(function: Function) -> list[str]:
+    """Name a function's parameters. Some built-ins don't say what theirs are."""
+    with suppress(ValueError):
+        return list(inspect.signature(function).parameters)
+    return []
 
 
 def code_version(function: Function, root: Path) -> str:

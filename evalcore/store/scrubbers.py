@@ -15,6 +15,7 @@ Document = dict[str, Any]
 TOMBSTONE = "erased"
 """The key in an erased case's metadata that holds a keyed hash of its former id."""
 _KEPT_OF_A_CASE = ("id", "category", "kind", "split", "origin", "family")
+_KEPT_OF_A_SCORE = {"status", "score", "pass_mark", "stage"}
 _KEPT_OF_A_TRIAL = {
     *("status", "answered", "latency_ms", "cached", "filtered"),
     *("target_spend", "judge_spend"),
@@ -163,7 +164,7 @@ def _erased_copy(case: Document, erased: Erased) -> Case:
 
 def _erased_trial(trial: Trial) -> Trial:
     scores = {
-        name: Score(status=each.status, score=each.score, pass_mark=each.pass_mark, reason=ERASED)
+        name: Score(reason=ERASED, **each.model_dump(include=_KEPT_OF_A_SCORE))
         for name, each in trial.scores.items()
     }
     kept = trial.model_dump(include=_KEPT_OF_A_TRIAL)

@@ -6,6 +6,7 @@ from functools import partial
 import streamlit as st
 
 from evalcore.engine.reports import wording
+from evalcore.engine.reports.rates import duration
 from evalcore.golden.coverage import weighted_by_traffic
 from evalcore.golden.proposing import regressions
 from evalcore.golden.wording import weighted_rate_summary
@@ -61,8 +62,8 @@ def summary(app: PageContext, results: Results) -> None:
             widgets.rate_metric("Weighted by traffic", weighted.rate, help_)
         widgets.metric("Failed", f"{results.failed:,}", f"and {count(results.errors, 'error')}")
         if latency:
-            slow = f"95th percentile {wording.duration(latency['p95'])}"
-            widgets.metric("Median latency", wording.duration(latency["median"]), slow)
+            slow = f"95th percentile {duration(latency['p95'])}"
+            widgets.metric("Median latency", duration(latency["median"]), slow)
         cost = results.cost
         parts = f"target {dollars(cost.target)}, judge {dollars(cost.judge)}"
         widgets.metric("Cost", dollars(cost.total).replace("$", "\\$"), parts)

@@ -2,19 +2,23 @@
 
 import atexit
 import gc
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
+from evalcore.cases import Case
 from evalcore.cli.invocation import CommandResult, Invocation
 from evalcore.disk import check_distinct, check_writable, read_text, write_atomically
 from evalcore.engine import rescoring, runner
-from evalcore.engine.plan import Filter, Plan
+from evalcore.engine.plan import Plan
 from evalcore.engine.reports.junit import junit
 from evalcore.engine.reports.markdown import markdown
 from evalcore.engine.reports.terminal import report
+from evalcore.engine.slices import Filter, check_fields
 from evalcore.engine.targets import resolve_target
 from evalcore.errors import InputError
 from evalcore.files.baseline import Baseline, load_baseline
@@ -42,6 +46,17 @@ class Marking:
     max_drop: Annotated[Number, Option(help="Points that the total may fall [default: 2].")] = None
     max_category_drop: Annotated[Number, Option(help="And any category [default: 5].")] = None
     max_errors: Annotated[int | None, Option(help="Cases that may err [default: 0].")] = None
+    every_trial: Annotated[
+        bool, Option("--every-trial", help="Count a case as failed if any of its trials fails.")
+    ] = False
+    min_score: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=SCORE", help="The lowest mean score of a scorer or a criterion."),
+    ] = None
+    max_latency_ms: Annotated[Number, Option(help="The longest p95 latency that passes.")] = None
+    max_cost_per_case: Annotated[
+        Number, Option(help="The highest mean cost of an answer that passes, in US dollars.")
+    ] = None
     concurrency: Annotated[int | None, Option(help="Calls at once [default: 8].")] = None
     timeout: Annotated[Number, Option(help="Seconds for one call [default: 120].")] = None
     retry_for: Annotated[Number, Option(help="Seconds to retry a call for [default: 30].")] = None
@@ -52,10 +67,14 @@ class Marking:
     no_cache: Annotated[bool, Option("--no-cache", help="Call the models afresh.")] = False
 
     def applied_to(self, settings: Settings) -> Settings:
+        floors = settings.gate.min_scores | dict(
+            _pairs("--min-score", self.min_score, str.rpartition)
+        )
         return settings.overriding(
             judge={"model": self.judge, "always": self.always_judge or None},
             gate=self._some("threshold", "max_drop", "max_category_drop", "max_errors")
-            | {"rule": self.gate},
+            | self._some("max_latency_ms", "max_cost_per_case")
+            | {"rule": self.gate, "every_trial": self.every_trial or None, "min_scores": floors},
             run=self._some("concurrency", "timeout", "retry_for", "max_cost")
             | {"batch": self.batch or None, "cache": False if self.no_cache else None},
         )
@@ -78,24 +97,34 @@ class Reports:
     out: Annotated[Path | None, Option(help="Write the results file here.")] = None
     junit: Annotated[Path | None, Option(help="Write JUnit XML here.")] = None
     markdown: Annotated[Path | None, Option(help="Write a Markdown report here.")] = None
+    by: Annotated[
+        list[str] | None,
+        Option(metavar="FIELD", help="Also break results down by tag, kind or a metadata field."),
+    ] = None
 
-    def check(self, *inputs: Path | None) -> None:
-        for path in filter(None, vars(self).values()):
+    def check(self, cases: Sequence[Case], *inputs: Path | None) -> None:
+        check_fields(self.by or (), cases)
+        for path in filter(None, (self.out, self.junit, self.markdown)):
             check_writable(path)
             check_distinct(path, *inputs)
 
     def write(self, cli: Invocation, results: Results) -> CommandResult:
+        by = self.by or ()
         if self.out:
             results.save(self.out)
-        for path, render in ((self.junit, junit), (self.markdown, markdown)):
+        for path, render in ((self.junit, junit), (self.markdown, partial(markdown, by=by))):
             if path:
                 write_atomically(path, render(results).encode())
         exit_code = results.gate.exit_code if results.gate else 0
         if not cli.as_json:
-            return CommandResult(None, report(results), exit_code)
+            return CommandResult(None, report(results, by), exit_code)
         for reason in results.gate.reasons if results.gate else ():
             cli.progress.say(reason, "red")
-        return CommandResult(results.to_json(), [], exit_code)
+        groups = {
+            field: {name: group.model_dump() for name, group in results.by(field).items()}
+            for field in by
+        }
+        return CommandResult(results.to_json() | ({"by": groups} if by else {}), [], exit_code)
 
 
 def run(
@@ -117,6 +146,10 @@ def run(
     tag: Annotated[list[str] | None, Option(help="Only cases with this tag.")] = None,
     category: Annotated[list[str] | None, Option(help="Only cases of this category.")] = None,
     kind: Annotated[list[str] | None, Option(help="Only cases of this kind.")] = None,
+    where: Annotated[
+        list[str] | None,
+        Option(metavar="FIELD=VALUE", help="Only cases with this value in their metadata."),
+    ] = None,
     description: Annotated[str, Option(help="What this run tries.")] = "",
     owner: Annotated[str, Option(help="Who runs it [default: the current user].")] = "",
     fresh: Annotated[bool, Option("--fresh", help="Don't resume an unfinished run.")] = False,
@@ -141,13 +174,17 @@ def run(
         cases = dev_cases(cli.suite)
     prompts = (read_text(path) if path else None for path in (system, template))
     tested = resolve_target(settings.run.target, settings, *prompts)
-    reports.check(file, system, template, tested.file, marking.baseline_path(settings))
+    metadata: dict[str, tuple[str, ...]] = {}
+    for field, value in _pairs("--where", where, str.partition):
+        metadata[field] = (*metadata.get(field, ()), value)
+    check_fields(metadata, cases)
+    reports.check(cases, file, system, template, tested.file, marking.baseline_path(settings))
     plan = Plan(
         cases,
         tested,
         settings,
         cli.folder,
-        only=Filter(tuple(tag or ()), tuple(category or ()), tuple(kind or ())),
+        only=Filter(tuple(tag or ()), tuple(category or ()), tuple(kind or ()), metadata),
         baseline=marking.load_baseline(settings),
         description=description,
         owner=owner,
@@ -165,6 +202,17 @@ def run(
             cli.progress.say(f"Weighted by traffic: {weighted_rate_summary(weighted)}.")
         cli.progress.say(f"It is kept as run {number}.")
     return reply
+
+
+def _pairs(
+    option: str, given: list[str] | None, split: Callable[[str, str], tuple[str, str, str]]
+) -> Iterator[tuple[str, str]]:
+    """Read each NAME=VALUE. `split` says which "=" divides them, where there are several."""
+    for entry in given or ():
+        name, _, value = map(str.strip, split(entry, "="))
+        if not (name and value):
+            raise InputError(f"{option} takes NAME=VALUE, not {entry!r}.")
+        yield name, value
 
 
 def _collect_garbage_less() -> None:
@@ -186,13 +234,15 @@ def rescore(
 ) -> CommandResult:
     """Check a run's stored outputs again, without calling the target."""
     settings = marking.applied_to(cli.settings)
+    earlier, cases = load_results(results), load_cases(golden) if golden else None
+    checked = [result.case for result in earlier.cases] if cases is None else cases
     # Results can be marked in place, unless another golden file could drop some of their outputs.
-    reports.check(golden, golden and results, marking.baseline_path(settings))
+    reports.check(checked, golden, golden and results, marking.baseline_path(settings))
     again = rescoring.rescore(
-        load_results(results),
+        earlier,
         settings,
         cli.folder,
-        golden=load_cases(golden) if golden else None,
+        golden=cases,
         baseline=marking.load_baseline(settings),
         progress=cli.progress,
     )

@@ -11,19 +11,19 @@ MOST_CASES = 100
 ICONS = {"passed": "✅", "failed": "❌", "unmeasured": "⚠️"}
 
 
-def markdown(results: Results) -> str:
+def markdown(results: Results, by: Sequence[str] = ()) -> str:
     blocks = []
     if gate := results.gate:
         blocks.append(f"## {ICONS[gate.outcome]} evalcore: {wording.HEADLINES[gate.outcome]}")
         blocks.append("\n".join(f"- {literal(line)}" for line in gate.reasons + gate.notes))
     facts = wording.facts(results).items()
     blocks.append("  \n".join(f"**{label}:** {literal(line)}" for label, line in facts))
-    rows = (wording.category_row(name, group) for name, group in results.by_category.items())
-    blocks.append(_table(wording.CATEGORY_COLUMNS, rows))
+    for header, rows in wording.breakdowns(results, by):
+        blocks.append(_table([literal(name) for name in header], rows))
     if problems := wording.problems(results):
         listed = [
-            (result.id, result.status, shorten(result.case.input), shorten(result.reason, 200))
-            for result in problems[:MOST_CASES]
+            (each.id, wording.outcome(each), shorten(each.case.input), shorten(each.reason, 200))
+            for each in problems[:MOST_CASES]
         ]
         blocks += [
             "### Cases that did not pass",

@@ -35,3 +35,9 @@ def rate_summary(tally: Tally) -> str:
     best = (tally.passed + tally.errors) / tally.total
     outcomes = f"{tally.passed:,} passed, {tally.failed:,} failed, {count(tally.errors, 'error')}"
     return f"at least {tally.score:.1%} and at most {best:.1%} ({outcomes})"
+
+
+def duration(milliseconds: float) -> str:
+    if abs(milliseconds) >= 1000:
+        return f"{milliseconds / 1000:,.1f} s"
+    return f"{milliseconds:.{0 if abs(milliseconds) >= 10 else 1}f} ms"

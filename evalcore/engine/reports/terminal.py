@@ -31,19 +31,21 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
     return drawn
 
 
-def report(results: Results) -> list[RenderableType]:
+def report(results: Results, by: Sequence[str] = ()) -> list[RenderableType]:
     """Lay out a run's report, with the verdict last, where the eye lands."""
     parts: list[RenderableType] = []
     problems = wording.problems(results)
     for result in problems[:MOST_CASES]:
-        mark = plain(result.status.upper(), "red" if result.status == "fail" else "yellow")
+        mark = plain(
+            wording.outcome(result).upper(), "red" if result.status == "fail" else "yellow"
+        )
         parts.append(mark + plain(f" {result.id}: {shorten(result.reason, 300)}", "default"))
     if len(problems) > MOST_CASES:
         parts.append(f"and {len(problems) - MOST_CASES:,} more, which --out and --json hold.")
-    rows = (wording.category_row(name, group) for name, group in results.by_category.items())
     if problems:
         parts.append("")
-    parts += [table(wording.CATEGORY_COLUMNS, rows), ""]
+    for header, rows in wording.breakdowns(results, by):
+        parts += [table(header, rows), ""]
     parts += [f"{label}: {line}" for label, line in wording.facts(results).items()]
     if gate := results.gate:
         parts += ["", plain(wording.headline(results), f"bold {GATE_COLOURS[gate.outcome]}")]

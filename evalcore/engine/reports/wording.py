@@ -1,13 +1,23 @@
 """The sentences and rows that every form of the report shares."""
 
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
 from evalcore.engine.comparison import Comparison, paired_scorer_means
 from evalcore.engine.cost_estimate import ANSWER_TOKENS, CostEstimate
-from evalcore.engine.reports.rates import possible_rate, rate_summary
+from evalcore.engine.reports.rates import duration, possible_rate, rate_summary
 from evalcore.models.chat.base import is_local
 from evalcore.models.chat.prices import dollars
-from evalcore.results import CaseResult, Group, Results
+from evalcore.results import (
+    NO_VALUE,
+    CaseResult,
+    Group,
+    Results,
+    classification_of,
+    pass_k_estimates,
+)
 from evalcore.stats import interval_text
-from evalcore.text import count, listing
+from evalcore.text import count, listing, shorten
 
 HEADLINES = {"passed": "Gate passed", "failed": "Gate failed", "unmeasured": "Could not measure"}
 CHANGES = {
@@ -19,16 +29,13 @@ CHANGES = {
     "errors": "An error in either run, so not compared",
 }
 CATEGORY_COLUMNS = ("Category", "Mark", "Passed", "Errors", "Pass rate", "95% interval")
+STAGE_NAMES = {"retrieval": "retrieval", "tools": "tool calls", "answer": "the answer"}
+MOST_K = 5
+Row = tuple[str, ...]
 
 
 def model_label(model: str) -> str:
     return f"{model} (a small local model)" if is_local(model) else model
-
-
-def duration(milliseconds: float) -> str:
-    if abs(milliseconds) >= 1000:
-        return f"{milliseconds / 1000:,.1f} s"
-    return f"{milliseconds:.{0 if abs(milliseconds) >= 10 else 1}f} ms"
 
 
 def category_row(name: str, group: Group) -> tuple[str, ...]:
@@ -56,6 +63,13 @@ def facts(results: Results) -> dict[str, str]:
         + count(results.errors, "error")
         + (f"; {cached:,} cached" if cached else "")
         + (f"; {filtered:,} refused by a content filter" if filtered else ""),
+        "Failed in": ", ".join(
+            f"{STAGE_NAMES[stage]} {len(ids):,}" for stage, ids in results.failed_in.items()
+        )
+        if results.failed
+        else "",
+        **trial_facts(results),
+        **label_facts(results),
         "Families that disagree": listing(
             f"{name} ({len(sides['pass'])} passed, {len(sides['fail'])} failed)"
             for name, sides in results.split_families.items()
@@ -63,15 +77,71 @@ def facts(results: Results) -> dict[str, str]:
         "Scorer means": ", ".join(
             f"{name} {mean:.2f}" for name, mean in results.scorer_means.items()
         ),
+        "Criterion means": "; ".join(
+            f"{shorten(name, 60)} {mean:.2f}" for name, mean in results.criterion_means.items()
+        ),
         "Latency": ", ".join(
             f"{name} {duration(time)}" for name, time in results.latency_ms.items()
         ),
         "Cost": f"target {dollars(cost.target)} ({tokens['target']:,} tokens), judge "
         f"{dollars(cost.judge)} ({tokens['judge']:,} tokens); new spend {dollars(cost.new)}"
-        if any(tokens.values())
+        if any(tokens.values()) or cost.total
         else "",
     }
     return {label: line for label, line in lines.items() if line}
+
+
+def trial_facts(results: Results) -> dict[str, str]:
+    """Describe how the trials of a run differ, if it has several."""
+    estimates = pass_k_estimates(results.cases)
+    if len(estimates) < 2:
+        return {}
+    scored = count(results.total - results.errors, "case")
+    lines = {"pass^1": f"{estimates[1]} of trials pass, over {scored}"}
+    lines |= {
+        f"pass^{k}": f"{estimates[k]} pass all of {k} trials" for k in shown_k(len(estimates))[1:]
+    }
+    flaky = (f"{c.id} ({c.passes} of {len(c.trials)})" for c in results.cases if c.is_flaky)
+    return lines | {"Flaky": listing(flaky) or "none"}
+
+
+def shown_k(trials: int) -> list[int]:
+    """Choose the k of pass^k that a report lists: the first few, and the last."""
+    return sorted({*range(1, min(trials, MOST_K - 1) + 1), trials})
+
+
+def label_facts(results: Results) -> dict[str, str]:
+    """Describe a run as a classifier's, if it checked labels."""
+    if not (found := classification_of(results.cases)):
+        return {}
+    label, baseline = found.commonest
+    recall = sorted(found.recall.items(), key=lambda entry: (entry[1].value, -entry[1].total))
+    mistakes = Counter((p.expected, p.given) for p in found.predictions if p.expected != p.given)
+    return {
+        "Label accuracy": f"{found.accuracy}. Always giving “{label}” scores {baseline.value:.1%}",
+        "Macro-F1": f"{found.macro_f1:.3f}",
+        "Lowest recall": listing(
+            (f"{name} ({rate.hits} of {rate.total})" for name, rate in recall if rate.value < 1), 5
+        ),
+        "Most confused": listing(
+            (f"{a} as {shorten(b, 40) or NO_VALUE} ({n})" for (a, b), n in mistakes.most_common()),
+            5,
+        ),
+    }
+
+
+def breakdowns(results: Results, fields: Sequence[str]) -> Iterator[tuple[Row, list[Row]]]:
+    """Yield the header and the rows of the table of categories, and of one for each field."""
+    for field in dict.fromkeys(["category", *fields]):
+        groups = results.by_category if field == "category" else results.by(field)
+        rows = [category_row(name, group) for name, group in groups.items()]
+        yield (field.capitalize(), *CATEGORY_COLUMNS[1:]), rows
+
+
+def outcome(result: CaseResult) -> str:
+    """Name a case's outcome, with the stage that failed unless it is the answer."""
+    stage = result.failed_in
+    return f"fail in {STAGE_NAMES[stage]}" if stage and stage != "answer" else result.status
 
 
 def problems(results: Results) -> list[CaseResult]:

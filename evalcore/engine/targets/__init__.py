@@ -7,6 +7,7 @@ from evalcore.engine.targets.base import Target
 from evalcore.engine.targets.function import FunctionTarget
 from evalcore.engine.targets.model import ModelTarget
 from evalcore.engine.targets.recorded import RecordedTarget
+from evalcore.engine.targets.tool_definitions import load_tools
 from evalcore.errors import InputError
 from evalcore.files.tables.table import Table
 from evalcore.models.chat.base import PROVIDERS, split_model
@@ -45,11 +46,13 @@ def resolve_target(
         split_model(own.use)
         record.system = (_prompt(root, own.system) if system is None else system) or None
         record.template = (_prompt(root, own.template) if template is None else template) or None
-        return ModelTarget(record, own.max_tokens)
+        return ModelTarget(record, own, load_tools(own.tools, root))
+    if unused := sorted(own.model_fields_set & {"tools", "parameters", "max_steps"}):
+        raise InputError(f"Only a model target takes {listing(unused)}, and {target} is not one.")
     if scheme == "python":
         return FunctionTarget(record, load_function(rest, root), root)
     if scheme == "recorded":
-        return RecordedTarget(record, Table(root / rest))
+        return RecordedTarget(record, Table(root / rest), settings.run.trials)
     if scheme in ("http", "https"):
         from evalcore.engine.targets.http import HttpTarget
 

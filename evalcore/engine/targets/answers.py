@@ -15,25 +15,30 @@ from evalcore.models.chat.thinking import (
     without_thinking,
     without_thinking_parts,
 )
-from evalcore.results import Trial
-from evalcore.text import storable
+from evalcore.results import Spend, Trial
+from evalcore.text import shorten, storable
 
 REFUSAL = "(The model refused to answer.)"
-RESPONSE_KEYS = {"output", "context", "tool_calls"}
+RESPONSE_KEYS = {"output", "context", "tool_calls", "cost_usd"}
 
 
 def answered(value: Any, latency_ms: float | None) -> Trial:
-    """Make a trial of an output, or of an object of `output`, `context` and `tool_calls`."""
-    is_response = isinstance(value, dict) and value.keys() <= RESPONSE_KEYS
-    is_response = is_response and ("tool_calls" in value or value.keys() == {"output", "context"})
+    """Make a trial of an output, or of an object of `output` and others of `RESPONSE_KEYS`."""
+    keys = value.keys() if isinstance(value, dict) else set()
+    is_response = keys <= RESPONSE_KEYS and ("tool_calls" in keys or keys > {"output"})
     try:
-        response = _response(storable(value if is_response else {"output": value}))
-        return Trial.of(answer_only(response), latency_ms=latency_ms)
+        fields = storable(value if is_response else {"output": value})
+        trial = Trial.of(answer_only(_response(fields)), latency_ms=latency_ms)
     except (ValueError, RecursionError):
         raise CallError("The target's output is nested too deeply.") from None
+    if (cost := fields.get("cost_usd")) is not None:
+        if type(cost) not in (int, float) or cost < 0:
+            raise CallError(f"The target's cost_usd must be a number, not {shorten(cost)!r}.")
+        trial.target_spend = Spend(cost=cost, new_cost=cost)
+    return trial
 
 
-def replied(reply: Reply, latency_ms: float, **facts: Any) -> Trial:
+def replied(reply: Reply, latency_ms: float) -> Trial:
     """Make a trial of a model's reply, which is an error if it is not whole."""
     output = reply.text or (REFUSAL if reply.refused else "")
     return Trial.of(
@@ -42,7 +47,6 @@ def replied(reply: Reply, latency_ms: float, **facts: Any) -> Trial:
         error=reply.flaw,
         filtered=reply.filtered,
         latency_ms=None if reply.flaw else latency_ms,
-        **facts,
     )
 
 

@@ -20,11 +20,11 @@ from evalcore.results import TargetRecord, Trial
 from evalcore.scoring.scorer import Function
 from evalcore.scoring.user_code import code_version, describe, is_interruption
 
-OPTIONAL_ARGUMENTS = ("history", "context")
+OPTIONAL_ARGUMENTS = ("history", "context", "tool_results")
 
 
 class FunctionTarget(Target):
-    """A function of the input, and of `history` and `context` if it has those parameters."""
+    """A function of the input, and of those `OPTIONAL_ARGUMENTS` that it has as parameters."""
 
     def __init__(self, record: TargetRecord, function: Function, root: Path = Path()) -> None:
         self.record = record

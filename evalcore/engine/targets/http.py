@@ -64,6 +64,7 @@ class HttpTarget(Target):
     async def _call(self, case: Case) -> Trial:
         body = {"input": case.input, "history": case.history}
         body |= {} if case.context is None else {"context": case.context}
+        body |= {"tool_results": case.tool_results} if case.tool_results else {}
         response, path = await self._endpoint.post(body), self._settings.output_path
         if streams.is_stream(response):
             return self._read(streams.joined(response, path), None)

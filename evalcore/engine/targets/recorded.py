@@ -14,44 +14,62 @@ from evalcore.files.tables.table import Table, parse_json_cell
 from evalcore.models.chat.caller import Caller
 from evalcore.models.chat.failures import CallError
 from evalcore.results import Results, TargetRecord, Trial
-from evalcore.text import as_text, digest, shorten
+from evalcore.text import as_text, count, digest, shorten
+
+NUMBERS = {"latency_ms": 1200.5, "cost_usd": 0.004}
+"""The columns that hold numbers, each with an example."""
 
 
 class RecordedTarget(Target):
-    """Rows of `id` and `output`, and optionally `context`, `tool_calls` and `latency_ms`."""
+    """Rows of `id` and `output`, and optionally `context`, `tool_calls` and `NUMBERS`.
 
-    def __init__(self, record: TargetRecord, table: Table) -> None:
+    The rows of one id are its trials, in file order. A single row serves every trial.
+    """
+
+    def __init__(self, record: TargetRecord, table: Table, trials: int = 1) -> None:
         self.record, self.file = record, table.path
-        self._rows: dict[str, dict[str, Any]] = {}
+        self._rows: dict[str, list[dict[str, Any]]] = {}
+        lines: dict[str, int] = {}
         for row in table:
             if isinstance(row, Rejected):
                 raise InputError(str(row))
-            values = by_column_key(row.padded())
-            if not values.keys() >= {"id", "output"}:
-                raise InputError(f"{table.name}, line {row.line}: it needs an id and an output.")
+            values, place = by_column_key(row.padded()), f"{table.name}, line {row.line}"
+            if "id" not in values or values.keys().isdisjoint({"output", "tool_calls"}):
+                raise InputError(f"{place}: it needs an id and an output.")
             case_id = as_text(values["id"]).strip()
-            if case_id in self._rows:
-                raise InputError(f"{table.name}, line {row.line}: {case_id} has two outputs.")
-            self._rows[case_id] = values | {"latency_ms": _latency(values, table.name, row.line)}
+            numbers = {name: _number(values, name, place) for name in NUMBERS}
+            self._rows.setdefault(case_id, []).append(values | numbers)
+            lines[case_id] = row.line
+        for case_id, rows in self._rows.items():
+            if len(rows) not in (1, trials):
+                raise InputError(
+                    f"{table.name}, line {lines[case_id]}: {case_id} has {len(rows)} outputs, and "
+                    f"the run has {count(trials, 'trial')}. Record one output for each case, or "
+                    "one for each trial."
+                )
 
     def prepare(self, cases: Sequence[Case], caller: Caller) -> str:
         return digest(self._rows)
 
     async def answer(self, case: Case, number: int, caller: Caller) -> Trial:
-        row = self._rows.get(case.id) or self._rows.get(case.id + FLOAT_ENDING)
-        if row is None or (row["output"] is None and not row.get("tool_calls")):
-            raise CallError("No output is recorded for this case.")
-        others = {
+        rows = self._rows.get(case.id) or self._rows.get(case.id + FLOAT_ENDING) or [{}]
+        row = rows[number if len(rows) > 1 else 0]
+        fields = {
             name: parse_json_cell(row.get(name)) or None for name in ("context", "tool_calls")
         }
-        return answered({"output": row["output"], **others}, row["latency_ms"])
+        if row.get("output") is None and not fields["tool_calls"]:
+            raise CallError("No output is recorded for this case.")
+        fields |= {"output": row.get("output"), "cost_usd": row["cost_usd"]}
+        trial = answered(fields, row["latency_ms"])
+        trial.target_spend.new_cost = 0.0
+        return trial
 
 
-def _latency(values: dict[str, Any], file: str, line: int) -> float | None:
-    cell = as_text(values.get("latency_ms")).strip()
+def _number(values: dict[str, Any], name: str, place: str) -> float | None:
+    cell = as_text(values.get(name)).strip()
     with suppress(ValueError):
         return number if math.isfinite(number := float(cell or "nan")) else None
-    raise InputError(f"{file}, line {line}: write latency_ms as 1200.5, not {shorten(cell)!r}.")
+    raise InputError(f"{place}: write {name} as {NUMBERS[name]}, not {shorten(cell)!r}.")
 
 
 class Replay(Target):

@@ -17,11 +17,10 @@ from evalcore.models.chat.base import Request, is_local
 from evalcore.models.chat.failures import CallError
 from evalcore.models.chat.prompts import delimited
 from evalcore.progress import Progress, silent
-from evalcore.scoring.scorer import folded
 from evalcore.settings import Settings
 from evalcore.store.suites import Suite, require_reviewer
 from evalcore.store.tables import WAITING
-from evalcore.text import as_json, as_text, shorten
+from evalcore.text import as_json, as_text, folded, shorten
 from evalcore.topics.naming import content_words
 
 HOSTED = """\

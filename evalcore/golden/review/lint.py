@@ -11,10 +11,9 @@ from evalcore.golden.records import linking_words
 from evalcore.golden.similarity import case_vectors
 from evalcore.messages import Response
 from evalcore.scoring.grader import preview
-from evalcore.scoring.scorer import folded
 from evalcore.store.suites import Suite
 from evalcore.store.tables import LIVE
-from evalcore.text import as_text
+from evalcore.text import as_text, folded
 
 
 def lint_case(case: Case) -> list[str]:

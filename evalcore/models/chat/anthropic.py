@@ -1,16 +1,17 @@
 """Anthropic's Messages API, through its SDK."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import groupby
 from typing import Any
 
 import anthropic
 import httpx2
-from anthropic.types import Message
+from pydantic import JsonValue
 
 from evalcore.errors import InputError
-from evalcore.messages import ToolCall, write_messages
-from evalcore.models.chat.base import Reply, Request, cut_off, unfinished
+from evalcore.messages import Message, ToolCall
+from evalcore.models.chat.base import PROVIDERS_TURN, Reply, Request, Tool, cut_off, unfinished
 from evalcore.models.chat.failures import (
     CallError,
     RunStoppedError,
@@ -41,17 +42,25 @@ class AnthropicChat:
 
     async def complete(self, request: Request) -> Reply:
         with sdk_errors():
-            message = await self.client.messages.create(**self.parameters(request))
+            # The SDK has no argument for some fields that a server may take, such as temperature.
+            message = await self.client.messages.create(
+                **self._own_parameters(request), extra_body=dict(request.parameters)
+            )
         return read_message(message, request)
 
     async def close(self) -> None:
         await self.client.close()
 
     def parameters(self, request: Request) -> dict[str, Any]:
+        """Return a request's whole body."""
+        return self._own_parameters(request) | dict(request.parameters)
+
+    def _own_parameters(self, request: Request) -> dict[str, Any]:
         parameters: dict[str, Any] = {
             "model": self._name,
             "max_tokens": request.max_tokens,
-            "messages": write_messages(request.messages),
+            "messages": _turns(request.messages),
+            **_tools(request),
         }
         if request.system:
             parameters["system"] = request.system
@@ -59,6 +68,44 @@ class AnthropicChat:
             schema = anthropic.transform_schema(request.schema)
             parameters["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
         return parameters
+
+
+def _turns(messages: Sequence[Message]) -> list[dict[str, Any]]:
+    """Write calls as `tool_use` blocks, and the results that follow them as one user's turn."""
+    turns: list[dict[str, Any]] = []
+    for is_result, group in groupby(messages, lambda message: message.role == "tool"):
+        if is_result:
+            turns.append({"role": "user", "content": [_result_block(each) for each in group]})
+        else:
+            turns += [{"role": each.role, "content": _content(each)} for each in group]
+    return turns
+
+
+def _content(message: Message) -> JsonValue:
+    if message.other and PROVIDERS_TURN in message.other:
+        return message.other[PROVIDERS_TURN]
+    if not message.tool_calls:
+        return message.content
+    blocks: list[Any] = [{"type": "text", "text": message.text}] if message.text.strip() else []
+    for call in message.tool_calls:
+        given = call.arguments
+        arguments = given if isinstance(given, dict) else {"input": given} if given else {}
+        blocks.append({"type": "tool_use", "id": call.id, "name": call.name, "input": arguments})
+    return blocks
+
+
+def _result_block(message: Message) -> dict[str, Any]:
+    block = {"type": "tool_result", "tool_use_id": message.tool_call_id, "content": message.text}
+    return block | {"is_error": True} if message.is_error else block
+
+
+def _tools(request: Request) -> dict[str, Any]:
+    """Declare the request's tools or, if it has none, those in its history as not to be called."""
+    if request.tools:
+        return {"tools": [tool.to_json("input_schema") for tool in request.tools]}
+    names = dict.fromkeys(call.name for each in request.messages for call in each.tool_calls)
+    used = [Tool(name).to_json("input_schema") for name in names]
+    return {"tools": used, "tool_choice": {"type": "none"}} if used else {}
 
 
 def read_message(message: object, request: Request) -> Reply:
@@ -69,12 +116,12 @@ def read_message(message: object, request: Request) -> Reply:
     if error := getattr(message, "error", None):
         raise reported_failure("Anthropic", storable(error))
     with suppress(AttributeError, TypeError, ValueError):
-        if isinstance(message, Message):
+        if isinstance(message, anthropic.types.Message):
             return _reply(message, request)
     raise CallError("The server's reply is not a Messages API reply. Check ANTHROPIC_BASE_URL.")
 
 
-def _reply(message: Message, request: Request) -> Reply:
+def _reply(message: anthropic.types.Message, request: Request) -> Reply:
     fresh, output, read, written = (
         int(getattr(message.usage, f"{kind}_tokens", None) or 0)
         for kind in ("input", "output", "cache_read_input", "cache_creation_input")
@@ -101,6 +148,7 @@ def _reply(message: Message, request: Request) -> Reply:
         flaw=flaw,
         refused=ending == "refusal",
         tool_calls=tool_calls,
+        turn=storable([block.to_dict() for block in message.content]) if tool_calls else None,
     )
 
 

@@ -1,13 +1,34 @@
 """What every chat provider takes, gives and raises."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, Protocol
+
+from pydantic import JsonValue
 
 from evalcore.errors import InputError
 from evalcore.messages import Message, ToolCallField, write_messages
-from evalcore.text import digest, shorten
+from evalcore.text import as_text, digest, shorten
 
 PROVIDERS = ("anthropic", "openai", "local")
+PROVIDERS_TURN = "as_sent"
+"""The key in `Message.other` that holds `Reply.turn`."""
+
+
+@dataclass(frozen=True)
+class Tool:
+    """A tool that a model may ask for. `parameters` is the JSON Schema of its arguments."""
+
+    name: str
+    description: str = ""
+    parameters: dict[str, Any] = field(default_factory=lambda: {"type": "object", "properties": {}})
+    strict: bool = False
+
+    def to_json(self, schema_key: str = "parameters") -> dict[str, Any]:
+        """Write the definition, with its schema under the key that a provider reads."""
+        optional = {"description": self.description, "strict": self.strict}
+        given = {name: value for name, value in optional.items() if value}
+        return {"name": self.name, **given, schema_key: self.parameters}
 
 
 @dataclass(frozen=True)
@@ -23,16 +44,24 @@ class Request:
     schema: dict[str, Any] | None = None
     options: tuple[str, ...] = ()
     trial: int = 0
+    tools: tuple[Tool, ...] = ()
+    parameters: Mapping[str, JsonValue] = field(default_factory=dict)
+    """Further fields of the request's body, which are sent as they are."""
 
     @property
     def length(self) -> int:
         """The prompt's size in bytes."""
         texts = [self.system or "", str(self.schema or ""), *(m.text for m in self.messages)]
+        texts += [as_text(tool.to_json()) for tool in self.tools]
+        texts += [call.argument_text for m in self.messages for call in m.tool_calls]
         return sum(len(text.encode()) for text in texts)
 
     def key(self, service: str) -> str:
-        """Return the key under which its reply is cached."""
-        return digest(service, vars(self) | {"messages": write_messages(self.messages)})
+        """Return the key under which its reply is cached. An unused field changes no old key."""
+        fields = vars(self) | {"messages": write_messages(self.messages)}
+        fields["tools"] = [tool.to_json() for tool in self.tools]
+        unused = [name for name in ("tools", "parameters") if not fields[name]]
+        return digest(service, {name: fields[name] for name in fields.keys() - unused})
 
     def with_system_message(self) -> list[Message]:
         """Return the messages for an API that takes the system prompt as the first of them."""
@@ -54,8 +83,15 @@ class Reply:
     filtered: bool = False
     """Whether it was the provider's content filter that refused."""
     tool_calls: tuple[ToolCallField, ...] = ()
+    turn: JsonValue = None
+    """A reply with tool calls as the provider sent it. It must go back whole, with its thinking."""
     confidence: float | None = None
     batched: bool = False
+
+    def as_message(self) -> Message:
+        """Return the reply as the next turn of its conversation."""
+        other = {PROVIDERS_TURN: self.turn} if self.turn else None
+        return Message("assistant", self.text, self.tool_calls, other=other)
 
 
 class Chat(Protocol):

@@ -4,9 +4,11 @@ import os
 from typing import Any
 from urllib.parse import urlsplit
 
+from pydantic import JsonValue
+
 from evalcore.errors import InputError
-from evalcore.messages import ToolCall, write_messages
-from evalcore.models.chat.base import Reply, Request, cut_off, unfinished
+from evalcore.messages import Message, ToolCall
+from evalcore.models.chat.base import PROVIDERS_TURN, Reply, Request, cut_off, unfinished
 from evalcore.models.chat.failures import CallError, reported_failure
 from evalcore.models.chat.thinking import ONLY_THINKING, is_content_list, text_of_parts
 from evalcore.models.http import Endpoint
@@ -44,15 +46,32 @@ class OpenAIChat:
     def _body(self, request: Request) -> dict[str, Any]:
         body: dict[str, Any] = {
             "model": self._name,
-            "messages": write_messages(request.with_system_message()),
+            "messages": [_turn(message) for message in request.with_system_message()],
             self._settings.token_limit: request.max_tokens,
         }
+        if request.tools:
+            body["tools"] = [{"type": "function", "function": t.to_json()} for t in request.tools]
         if request.schema and self._settings.json_mode == "json_schema":
             schema = {"name": "reply", "strict": True, "schema": request.schema}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
         elif request.schema and self._settings.json_mode == "json_object":
             body["response_format"] = {"type": "json_object"}
-        return body
+        return body | dict(request.parameters)
+
+
+def _turn(message: Message) -> JsonValue:
+    if message.other and PROVIDERS_TURN in message.other:
+        return message.other[PROVIDERS_TURN]
+    if message.role == "tool":
+        return {"role": "tool", "tool_call_id": message.tool_call_id, "content": message.text}
+    if not message.tool_calls:
+        return {"role": message.role, "content": message.content}
+    calls: list[JsonValue] = [
+        {"id": call.id, "type": "function"}
+        | {"function": {"name": call.name, "arguments": as_text(call.arguments or {})}}
+        for call in message.tool_calls
+    ]
+    return {"role": "assistant", "content": message.text or None, "tool_calls": calls}
 
 
 def read_completion(completion: dict[str, Any], who: str, max_tokens: int | None = None) -> Reply:
@@ -67,6 +86,7 @@ def read_completion(completion: dict[str, Any], who: str, max_tokens: int | None
     text = text_of_parts(message.get("content")) or as_text(message.get("refusal"))
     calls = message.get("tool_calls") or filter(None, [message.get("function_call")])
     tool_calls = tuple(map(ToolCall.parse, calls))
+    can_go_back = bool(tool_calls) and all(call.id for call in tool_calls)
     thought = message.get("reasoning_content") or message.get("reasoning")
     thought = thought or is_content_list(message.get("content"))
     flaw = None
@@ -85,6 +105,7 @@ def read_completion(completion: dict[str, Any], who: str, max_tokens: int | None
         refused=bool(message.get("refusal")) or ending == "content_filter",
         filtered=ending == "content_filter",
         tool_calls=tool_calls,
+        turn={"role": "assistant"} | message if can_go_back else None,
     )
 
 
