@@ -140,6 +140,11 @@ class CaseResult(BaseModel):
         return self.case.family or self.id
 
     @property
+    def shown(self) -> Trial:
+        """The trial that `scores` and `output` are from."""
+        return next(trial for trial in self.trials if trial.status == self.status)
+
+    @property
     def passes(self) -> int:
         return sum(trial.status == "pass" for trial in self.trials)
 

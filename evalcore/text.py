@@ -92,6 +92,11 @@ def folded(text: str) -> str:
     return unicodedata.normalize("NFC", text.casefold())
 
 
+def is_prose(value: Any) -> bool:
+    """Whether a value is a text of several words, and so could be put in other words."""
+    return isinstance(value, str) and len(value.split(maxsplit=1)) > 1
+
+
 def words_in(text: str) -> set[str]:
     """Return a text's distinct words, in lower case."""
     return set(re.findall(r"[^\W_]+", text.casefold()))

@@ -17,7 +17,7 @@ from evalcore.golden.review.lint import weak_cases
 from evalcore.golden.wording import state_label
 from evalcore.text import count, shorten
 from evalcore.ui import charts, show, widgets
-from evalcore.ui.case_view import case_detail
+from evalcore.ui.cases.detail import case_detail
 from evalcore.ui.forms import Form
 from evalcore.ui.navigation import go
 from evalcore.ui.shell import PageContext, done, empty, errors_shown, page

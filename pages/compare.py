@@ -4,10 +4,12 @@ import streamlit as st
 
 from evalcore.engine.comparison import Comparison, compare
 from evalcore.engine.reports import wording
+from evalcore.messages import Response
 from evalcore.runs.history import load_run
 from evalcore.text import listing, shorten
-from evalcore.ui import show, widgets
-from evalcore.ui.run_view import run_choice, stored_runs
+from evalcore.ui import conversation, show, widgets
+from evalcore.ui.conversation import Answer
+from evalcore.ui.runs.choices import run_choice, stored_runs
 from evalcore.ui.shell import page
 
 
@@ -35,10 +37,11 @@ def flipped(comparison: Comparison) -> None:
     name = (widgets.pick(ids, rows, "flipped", str, A=60, B=60, Message=520) or ids)[0]
     with st.container(border=True):
         show.heading(name)
-        show.conversation(b[name].case.messages, b[name].case.input)
+        conversation.of_case(b[name].case, Answer(Response(None)))
         show.side_by_side(a[name].output, b[name].output, ("A's output", "B's output"))
         for column, result in zip(st.columns(2), (a[name], b[name]), strict=True):
             with column:
+                conversation.calls(result.shown.tool_calls)
                 show.scores(result.scores)
 
 

@@ -11,7 +11,7 @@ from evalcore.runs.history import StoredRun
 from evalcore.runs.wording import run_name
 from evalcore.text import listing
 from evalcore.ui import charts, show, widgets
-from evalcore.ui.run_view import stored_runs
+from evalcore.ui.runs.choices import stored_runs
 from evalcore.ui.shell import page
 
 MOST_RUNS, MOST_COLUMNS = 60, 10

@@ -9,8 +9,8 @@ from evalcore.jobs.run_jobs import HoldoutJob
 from evalcore.status import status
 from evalcore.status.wording import due_phrase
 from evalcore.ui import charts, jobs, show, widgets
-from evalcore.ui.case_view import case_detail
-from evalcore.ui.run_view import target_and_judge
+from evalcore.ui.cases.detail import case_detail
+from evalcore.ui.runs.choices import target_and_judge
 from evalcore.ui.shell import PageContext, empty, errors_shown, page
 
 OPENED, MOST_LOOKS = "opened-held-out-case", 500

@@ -8,6 +8,7 @@ from evalcore.engine.reports.wording import model_label
 from evalcore.stats import Estimate
 from evalcore.ui import charts, show, widgets
 from evalcore.ui.audit_view import audit_choice
+from evalcore.ui.markup import TONES
 from evalcore.ui.shell import PageContext, empty, page
 
 SHORT = {
@@ -86,7 +87,7 @@ with page(
     overall = found.overall
     if overall.corrected is None:
         empty("No sampled verdict has a label yet. About 50 labels make a useful report.", "label")
-    show.notice(found.trust.advice, show.TONES[found.trust.finding])
+    show.notice(found.trust.advice, TONES[found.trust.finding])
     with st.container(horizontal=True):
         widgets.rate_metric("The judge's pass rate", overall.judge_rate)
         widgets.rate_metric(

@@ -7,17 +7,19 @@ import streamlit as st
 from evalcore.cases import KINDS, Case
 from evalcore.engine.cost_estimate import estimate_cost
 from evalcore.engine.reports.wording import estimate_summary
-from evalcore.engine.slices import Filter
+from evalcore.engine.slices import Filter, slice_fields
 from evalcore.engine.targets import ModelTarget, is_model, resolve_target
 from evalcore.files.golden import all_cases
 from evalcore.golden.queries import dev_cases
 from evalcore.jobs.run_jobs import RunJob
+from evalcore.messages import Response
 from evalcore.runs.history import list_runs, refuse_held_out
 from evalcore.runs.wording import run_label
-from evalcore.text import count, shorten
-from evalcore.ui import jobs, show, widgets
+from evalcore.text import count, listing, shorten
+from evalcore.ui import conversation, jobs, show, widgets
+from evalcore.ui.conversation import Answer
 from evalcore.ui.forms import Form
-from evalcore.ui.run_view import target_and_judge
+from evalcore.ui.runs.choices import target_and_judge
 from evalcore.ui.shell import PageContext, empty, page
 
 RULES = {"fixed": "A fixed number of points", "significant": "More than chance explains"}
@@ -45,10 +47,9 @@ def rendered(target: ModelTarget, cases: list[Case]) -> None:
             format_func=lambda name: f"{name}: {shorten(by_id[name].input, 60)}",
         )
         request = target.request(by_id[chosen])
-        system: list[tuple[str, str, list[str]]] = (
-            [("system", request.system, [])] if request.system else []
-        )
-        show.cards([*system, *((turn.role, turn.content, []) for turn in request.messages)])
+        show.facts({"Tools": listing(tool.name for tool in request.tools)})
+        *history, last = request.with_system_message()
+        conversation.draw(history, last.content, Answer(Response(None)))
 
 
 def options(app: PageContext, cases: list[Case]) -> dict[str, Any]:
@@ -67,8 +68,17 @@ def options(app: PageContext, cases: list[Case]) -> dict[str, Any]:
             **form.choices("categories", sorted({case.category for case in cases})),
         )
         kinds = c.multiselect("Kinds", placeholder="All", **form.choices("kinds", KINDS))
+        fields = [name for name in slice_fields(cases) if name not in ("category", "kind", "tag")]
+        metadata = {}
+        if fields and (field := a.selectbox("Metadata field", **form.choice("field", fields))):
+            values = sorted({value for case in cases for value in case.values_of(field)})
+            chosen = b.multiselect(
+                "Its values", placeholder="All", **form.choices(f"of-{field}", values)
+            )
+            metadata[field] = tuple(chosen)
+        a, b, c = st.columns(3)
         return {
-            "only": Filter(tuple(tags), tuple(categories), tuple(kinds)),
+            "only": Filter(tuple(tags), tuple(categories), tuple(kinds), metadata),
             "trials": a.number_input(
                 "Trials of each case",
                 1,
@@ -99,6 +109,10 @@ def options(app: PageContext, cases: list[Case]) -> dict[str, Any]:
                 "Fail on a drop of",
                 format_func=RULES.__getitem__,
                 **form.choice("rule", list(RULES), settings.gate.rule),
+            ),
+            "every_trial": st.toggle(
+                "Count a case as failed if any of its trials fails",
+                **form.value("every_trial", settings.gate.every_trial),
             ),
             "batch": st.toggle(
                 "Use Anthropic's Message Batches: half the price, but up to a day",

@@ -21,12 +21,12 @@ from evalcore.golden.queries import categories
 from evalcore.status import status
 from evalcore.status.wording import due_phrase
 from evalcore.text import count
-from evalcore.ui import keyboard, show, widgets
-from evalcore.ui.case_editing import draft_editor
-from evalcore.ui.editor import Editor, expectations
+from evalcore.ui import conversation, keyboard, show, widgets
+from evalcore.ui.cases.editing import draft_editor
+from evalcore.ui.cases.editor import Editor, expectations
+from evalcore.ui.cases.merging import colleagues_change
 from evalcore.ui.forms import Form
 from evalcore.ui.keyboard import ItemView
-from evalcore.ui.merge_view import colleagues_change
 from evalcore.ui.shell import PageContext, done, empty, errors_shown, page
 
 CORRECTING = "correcting"
@@ -102,7 +102,7 @@ def work_on(app: PageContext, audit: Audit, check: CaseToVerify) -> None:
     colleagues_change(app, verification.DRAFTS, opened, view.key)
     left, right = st.columns(2, gap="medium")
     with left:
-        show.conversation(case.messages, case.input, case.context)
+        conversation.of_case(case)
         for name, question in QUESTIONS.items():
             # Radio buttons would keep the focus, and with it the keys.
             st.segmented_control(

@@ -19,12 +19,13 @@ from evalcore.golden.split.holdout import open_case
 from evalcore.golden.variations import generate
 from evalcore.golden.wording import REJECTIONS
 from evalcore.messages import Response
-from evalcore.ui import keyboard, show
-from evalcore.ui.case_editing import draft_editor
-from evalcore.ui.case_view import headline, logged_response, neighbours
-from evalcore.ui.editor import Editor, current, expectations, try_checks
+from evalcore.ui import conversation, keyboard, show
+from evalcore.ui.cases.detail import headline, logged_response, neighbours
+from evalcore.ui.cases.editing import draft_editor
+from evalcore.ui.cases.editor import Editor, current, expectations, try_checks
+from evalcore.ui.cases.merging import colleagues_change
+from evalcore.ui.conversation import Answer
 from evalcore.ui.keyboard import ItemView, toggle
-from evalcore.ui.merge_view import colleagues_change
 from evalcore.ui.shell import PageContext, empty, fragment, page
 
 REASONS = ("Not a real request", "Repeats another case", "Out of scope", "Changes the meaning")
@@ -136,7 +137,7 @@ def question(app: PageContext, entry: StoredCase, case: Case) -> Response:
         for doubt in generate.meaning_warnings(app.suite, parent, case):
             show.notice(doubt, "warn")
     if not parent or case.history:
-        show.conversation(case.messages, case.input, case.context, {label: logged.output})
+        conversation.of_case(case, Answer(logged, label))
     if entry.approved and (changed := changes(entry.approved, case)):
         show.heading("Changed since it was approved")
         show.changes(changed)
@@ -164,6 +165,7 @@ def work_on(item: ReviewItem, bar: DeltaGenerator) -> None:
         else:
             show.heading("A good answer")
             expectations(case, app.suite.profile().default_rubric)
+            editor.draw_ticks()
         item.view.note(item.note, lambda _: item.save_draft())
     with bar:
         keys(item)

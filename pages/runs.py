@@ -1,16 +1,24 @@
 """One run: its verdict, its pass rate by category, and every case."""
 
+from collections.abc import Mapping, Sequence
+
 import streamlit as st
 
 from evalcore.disk import json_bytes
 from evalcore.engine.reports import wording
-from evalcore.results import Results
+from evalcore.engine.slices import slice_fields
+from evalcore.results import NO_VALUE, CaseResult, Results, classification_of
 from evalcore.runs.history import import_run, list_runs, load_run
 from evalcore.text import shorten
 from evalcore.ui import jobs, show, widgets
 from evalcore.ui.navigation import go
-from evalcore.ui.run_view import result_detail, run_choice, summary
+from evalcore.ui.runs import labels
+from evalcore.ui.runs.choices import run_choice
+from evalcore.ui.runs.result import result_detail
+from evalcore.ui.runs.summary import summary
 from evalcore.ui.shell import PageContext, empty, errors_shown, page
+
+FLAKY = "flaky"
 
 
 def import_results(app: PageContext) -> None:
@@ -22,24 +30,53 @@ def import_results(app: PageContext) -> None:
             go("runs", run=number)
 
 
-def cases(app: PageContext, results: Results) -> None:
-    st.subheader("Cases")
+def filtered(results: Results) -> list[CaseResult]:
+    """Draw the filters, and return the cases that they admit, with the problems first."""
     problems = wording.problems(results)
+    fields = slice_fields(result.case for result in results.cases)[1:]
+    kinds = {stage: f"Failed in {wording.STAGE_NAMES[stage]}" for stage in results.failed_in}
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        with st.container(width=300):
-            category = widgets.choice("Category", list(results.by_category), "of_category")
+        wanted = {"category": slice_choice("Category", list(results.by_category), "of_category")}
+        if field := slice_choice("Field", fields, "field", "None"):
+            wanted[field] = slice_choice("Value", list(results.by(field)), "value")
+        only = slice_choice("Only", kinds | ({FLAKY: "Flaky"} if results.flaky else {}), "only")
         everything = st.toggle(
             "Also those that passed", not problems, key="passed_too", bind="query-params"
         )
-    listed = problems + [result for result in results.cases if result.passed and everything]
-    listed = [result for result in listed if category in (None, result.category)]
+    listed = problems + [r for r in results.cases if r.passed and (everything or only == FLAKY)]
+    if only:
+        listed = [r for r in listed if (r.is_flaky if only == FLAKY else r.failed_in == only)]
+    for name, value in wanted.items():
+        listed = [r for r in listed if value in (None, *(r.case.values_of(name) or [NO_VALUE]))]
+    return listed
+
+
+def slice_choice(
+    label: str, options: Mapping[str, str] | Sequence[str], key: str, placeholder: str = "All"
+) -> str | None:
+    if not options:
+        return None
+    with st.container(width=230):
+        return widgets.choice(label, options, key, placeholder)
+
+
+def cases(app: PageContext, results: Results, cell: tuple[str, list[str]] | None) -> None:
+    st.subheader("Cases")
+    if cell:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            show.notice(f"{cell[0]}.")
+            st.button("Show all cases", on_click=lambda: st.query_params.pop(labels.CELL, None))
+    listed = (
+        [result for result in results.cases if result.id in cell[1]] if cell else filtered(results)
+    )
     if not listed:
         show.notice("Every one of these passed.", "good")
         return
     rows = [
         {
             "Id": r.id,
-            "Outcome": r.status,
+            "Outcome": wording.outcome(r)
+            + (f", {r.passes} of {len(r.trials)}" if r.is_flaky else ""),
             "Category": r.category,
             "Message": shorten(r.case.input, 100),
             "Why": shorten(r.reason, 160),
@@ -47,7 +84,7 @@ def cases(app: PageContext, results: Results) -> None:
         for r in listed
     ]
     chosen = (
-        widgets.pick(listed, rows, "result", lambda r: r.id, Outcome=80, Message=300, Why=380)
+        widgets.pick(listed, rows, "result", lambda r: r.id, Outcome=130, Message=300, Why=380)
         or listed
     )
     with st.container(border=True):
@@ -69,4 +106,6 @@ with page("runs", "See how a system did on the set, and why each case failed.") 
     if not runs:
         empty("There are no runs yet.", "new_run")
     summary(app, results)
-    cases(app, results)
+    if classification := classification_of(results.cases):
+        labels.classifier_report(classification)
+    cases(app, results, labels.chosen_cell(classification) if classification else None)

@@ -16,7 +16,7 @@ from evalcore.golden.queries import case_counts
 from evalcore.golden.wording import label_of
 from evalcore.text import digest, shorten
 from evalcore.ui import show, widgets
-from evalcore.ui.merge_view import choose_values
+from evalcore.ui.cases.merging import choose_values
 from evalcore.ui.shell import PageContext, done, errors_shown, page, tell
 
 MOST_SHOWN = 25

@@ -39,7 +39,7 @@ TRANSITIONS: dict[State, set[State]] = {
     State.ERASED: set(),
 }
 """Where each state can lead, apart from erasure and undo."""
-INHERITED_FIELDS = ("history", "context")
+INHERITED_FIELDS = ("history", "context", "tool_results")
 """What a variation takes from its original, besides its checks."""
 
 

@@ -9,6 +9,7 @@ from evalcore.golden.review.drafting import Drafted
 from evalcore.golden.review.queue import Skipped
 from evalcore.golden.split.holdout_check import HoldoutCheck
 from evalcore.golden.variations.generate import Varied
+from evalcore.messages import ToolCall
 from evalcore.store.tables import State
 from evalcore.text import count
 
@@ -24,6 +25,10 @@ FIELD_LABELS = {
     "expected_output": "Reference answer",
     "expected_contains": "Must say",
     "must_not_contain": "Must not say",
+    "expected_tools": "Must call",
+    "forbidden_tools": "Must not call",
+    "expected_passages": "Must retrieve",
+    "tool_results": "Logged tool results",
     "scorers": "Further checks",
 }
 REJECTIONS = {
@@ -37,6 +42,10 @@ REJECTIONS = {
 def label_of(field: str) -> str:
     """Name a field as the editor does."""
     return FIELD_LABELS.get(field) or field.replace("_", " ").capitalize()
+
+
+def call_line(call: ToolCall) -> str:
+    return f"{call.name} with {call.argument_text}" if call.arguments else call.name
 
 
 def state_label(stored: StoredCase) -> str:

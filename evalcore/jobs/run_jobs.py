@@ -47,6 +47,7 @@ class RunJob(TargetJob):
     baseline_run: int | None = None
     rule: GateRule | None = None
     threshold: float | None = None
+    every_trial: bool | None = None
     description: str = ""
 
     @property
@@ -61,7 +62,11 @@ class RunJob(TargetJob):
             .applied_to(settings)
             .overriding(
                 run={"trials": self.trials, "max_cost": limit, "batch": self.batch},
-                gate={"rule": self.rule, "threshold": self.threshold},
+                gate={
+                    "rule": self.rule,
+                    "threshold": self.threshold,
+                    "every_trial": self.every_trial,
+                },
             )
         )
 

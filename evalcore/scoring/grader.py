@@ -42,7 +42,7 @@ class Grader:
                 score = NOT_ASKED.against(check.pass_mark)
             else:
                 score = await apply(check, ctx)
-            score.stage, trial.scores[name] = check.stage, score
+            trial.scores[name] = score
             failed = failed or score.status == "fail"
         errors = [score.reason for score in trial.scores.values() if score.status == "error"]
         trial.error = " ".join(errors) or None
@@ -51,6 +51,12 @@ class Grader:
 
 async def apply(check: Scorer, ctx: ScoringContext) -> Score:
     """Make one check. One that can't be made is an error, not a failure."""
+    score = await _attempt(check, ctx)
+    score.stage = check.stage
+    return score
+
+
+async def _attempt(check: Scorer, ctx: ScoringContext) -> Score:
     try:
         return (await check.score(ctx)).against(check.pass_mark)
     except NotRunError:

@@ -1,10 +1,13 @@
 """What the pages that audit the judge share."""
 
+from dataclasses import replace
+
 import streamlit as st
 
 from evalcore.audit.judge.items import JudgeInput
 from evalcore.audit.judge.verdicts import auditable, open_audit
-from evalcore.ui import show, widgets
+from evalcore.ui import conversation, show, widgets
+from evalcore.ui.conversation import Answer
 from evalcore.ui.shell import PageContext, empty
 
 
@@ -30,9 +33,9 @@ def audit_choice(app: PageContext) -> str:
 
 
 def exchange(judge_input: JudgeInput) -> None:
-    response = judge_input.response
-    output = {"Output": "" if response.output is None else response.output}
-    show.conversation(judge_input.history, judge_input.input, response.context, output)
+    output = "" if judge_input.output is None else judge_input.output
+    answer = Answer(replace(judge_input.response, output=output), "Output")
+    conversation.draw(judge_input.history, judge_input.input, answer)
 
 
 def standard(judge_input: JudgeInput) -> None:

@@ -9,6 +9,7 @@ from evalcore.golden.records import VARIATION
 from evalcore.jobs import manager
 from evalcore.jobs.spec import JobResult, JobSpec
 from evalcore.ui import show, widgets
+from evalcore.ui.markup import Tone
 from evalcore.ui.navigation import link
 from evalcore.ui.shell import PageContext, callback
 
@@ -63,9 +64,7 @@ def _running(app: PageContext, key: int) -> None:
 
 def _ended(app: PageContext, job: manager.Job) -> None:
     outcome = job.outcome or JobResult(message=ENDINGS.get(job.status, ""))
-    tone: show.Tone = (
-        "good" if job.status == "done" else "bad" if job.status == "failed" else "warn"
-    )
+    tone: Tone = "good" if job.status == "done" else "bad" if job.status == "failed" else "warn"
     with st.container(horizontal=True, vertical_alignment="center"):
         with st.container():
             show.notice(f"{job.title}. {outcome.message}", "plain" if outcome.number else tone)

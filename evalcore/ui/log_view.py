@@ -9,7 +9,8 @@ from evalcore import erasure
 from evalcore.erasure.wording import erasure_lines
 from evalcore.golden.proposing import regressions
 from evalcore.logs.search import StoredLog
-from evalcore.ui import show
+from evalcore.ui import conversation, show
+from evalcore.ui.conversation import Answer
 from evalcore.ui.forms import Form
 from evalcore.ui.navigation import go
 from evalcore.ui.shell import PageContext, done, errors_shown
@@ -19,8 +20,7 @@ def log_detail(app: PageContext, stored: StoredLog) -> None:
     log = stored.log
     when = f"{log.timestamp:%Y-%m-%d %H:%M} UTC" if log.timestamp else ""
     show.heading(log.id or "", log.outcome, stored.topic_name, log.model, below=when)
-    answers = {"Assistant": log.output, "Error": log.error}
-    show.conversation(log.history, log.input, log.question["context"], answers)
+    conversation.draw(log.history, log.input, Answer(log.response, error=log.error))
     if log.extra:
         with st.expander("Other fields"):
             show.facts(log.extra)

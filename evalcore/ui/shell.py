@@ -16,6 +16,7 @@ from evalcore.settings import Settings, current_user, load_settings, workspace_f
 from evalcore.store.suites import DEFAULT_SUITE, Suite, open_suite, suite_names
 from evalcore.store.workspace import Workspace
 from evalcore.ui import login, show
+from evalcore.ui.markup import Tone
 from evalcore.ui.navigation import ICON, PAGES, ROUTED, SUITE, link, navigate, use_suite
 
 NEWS = "news"
@@ -93,7 +94,7 @@ def errors_shown() -> Iterator[None]:
         show.notice(_message(error), "bad")
 
 
-def tell(message: str, tone: show.Tone = "good", place: str = NEWS) -> None:
+def tell(message: str, tone: Tone = "good", place: str = NEWS) -> None:
     """Show a message when a `place` is next drawn: by default, the top of the page."""
     st.session_state.setdefault(place, []).append((message, tone))
 

@@ -123,7 +123,9 @@ def choice(
     )
 
 
-def addressed(label: str, options: Mapping[str, str], key: str, default: int = 0) -> str:
+def addressed(
+    label: str, options: Mapping[str, str], key: str, default: int = 0, *, labelled: bool = True
+) -> str:
     """Draw a choice that the address keeps by value, not by wording, so that links last."""
     names = list(options)
     given = st.query_params.get(key, "")
@@ -133,7 +135,15 @@ def addressed(label: str, options: Mapping[str, str], key: str, default: int = 0
         st.query_params[key] = st.session_state[own]
 
     own = f"{key}-{names[index]}"
-    return st.selectbox(label, names, index, options.__getitem__, own, on_change=keep)
+    return st.selectbox(
+        label,
+        names,
+        index,
+        options.__getitem__,
+        own,
+        on_change=keep,
+        label_visibility="visible" if labelled else "collapsed",
+    )
 
 
 def model_choice(label: str, offered: Sequence[str], key: str) -> str:

@@ -202,7 +202,7 @@ def _judged(
         rubric = replaced or seen.rubric or GENERIC_RUBRIC
         return Case(id=item.id, expected_output=seen.reference, rubric=rubric, **asked)
 
-    outputs = json.dumps([{"id": item.id, "output": item.judge_input["output"]} for item in items])
+    outputs = json.dumps([item.judge_input | {"id": item.id, "context": None} for item in items])
     record = TargetRecord(name="audited outputs", model="recorded")
     target = RecordedTarget(record, Table(Path("outputs.json"), outputs.encode()))
     settings = candidate.applied_to(settings).overriding(run={"trials": 1})

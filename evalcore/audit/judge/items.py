@@ -2,14 +2,15 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from operator import not_
 from typing import Any, Literal
 
-from pydantic import BaseModel, JsonValue
+from pydantic import BaseModel, Field, JsonValue
 from sqlalchemy import select
 from sqlalchemy.orm import Session, selectinload
 
 from evalcore.errors import InputError
-from evalcore.messages import MessageField, Response
+from evalcore.messages import MessageField, Response, ToolCallField
 from evalcore.store.suites import Suite
 from evalcore.store.tables import AuditRow, ItemRow, LabelRow, RulingRow
 from evalcore.store.work_queue import WorkQueue
@@ -29,12 +30,13 @@ class JudgeInput(BaseModel):
     output: JsonValue
     history: list[MessageField] = []
     context: JsonValue = None
+    tool_calls: tuple[ToolCallField, ...] = Field((), exclude_if=not_)
     rubric: str | None = None
     reference: JsonValue = None
 
     @property
     def response(self) -> Response:
-        return Response(self.output, context=self.context)
+        return Response(self.output, self.tool_calls, self.context)
 
 
 @dataclass(frozen=True)

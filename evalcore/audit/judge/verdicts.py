@@ -27,6 +27,9 @@ from evalcore.text import as_text, digest, listing
 
 NEEDED = ("id", "input", "output")
 
+OPTIONAL_COLUMNS = ("history", "context", "rubric", "reference")
+"""What a file of verdicts may say of the judge's input, beside the input and the output."""
+
 
 @dataclass(frozen=True)
 class Auditable:
@@ -163,7 +166,7 @@ def _imported(cells: dict[str, Any], column: str, mark: PassMark | None) -> Item
         raise InputError(
             f"{column} is {cells[column]!r}, not {'a score' if mark else 'pass or fail'}"
         )
-    given = {key: cells[key] for key in JudgeInput.model_fields if cells.get(key) not in (None, "")}
+    given = {key: cells[key] for key in OPTIONAL_COLUMNS if cells.get(key) not in (None, "")}
     given |= {
         "history": parse_json_cell(given.get("history", [])),
         "rubric": as_text(cells.get("rubric")) or None,
@@ -200,6 +203,7 @@ def _item(result: CaseResult) -> ItemRow | None:
         output=trial.output,
         history=case.messages,
         context=context_of(case, trial.response),
+        tool_calls=trial.tool_calls,
         rubric="\n".join(judge.requirement for judge in judges.values()),
         reference=case.expected_output,
     )

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from evalcore.messages import ToolCall
-from evalcore.scoring.tools import differences
+from evalcore.scoring.tools import Difference, differences
+from evalcore.text import is_prose
 
 
 class ToolReplay:
@@ -42,10 +42,10 @@ def _distance(logged: ToolCall, call: ToolCall) -> int | None:
     if logged.name != call.name:
         return None
     found = list(differences(logged.arguments or {}, call.arguments))
-    is_same = all(each.actual is None or _is_prose(each.expected, each.actual) for each in found)
-    return len(found) if is_same else None
+    return len(found) if all(map(_is_harmless, found)) else None
 
 
-def _is_prose(*values: Any) -> bool:
-    texts = [value for value in values if isinstance(value, str)]
-    return len(texts) == len(values) and any(len(text.split()) > 1 for text in texts)
+def _is_harmless(difference: Difference) -> bool:
+    values = difference.expected, difference.actual
+    is_reworded = all(isinstance(value, str) for value in values) and any(map(is_prose, values))
+    return difference.actual is None or is_reworded

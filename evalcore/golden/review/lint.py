@@ -25,7 +25,7 @@ def lint_case(case: Case) -> list[str]:
     found = []
     if empty and all(score.status == "pass" for score in empty.values()):
         found.append("An empty answer would pass its checks.")
-    failed = [score.reason for score in own.values() if score.status == "fail"]
+    failed = [s.reason for s in own.values() if s.status == "fail" and s.stage == "answer"]
     if failed and case.expected_output is not None:
         found.append(f"Its reference answer fails its own checks. {' '.join(failed)}")
     return found

@@ -12,15 +12,18 @@ from evalcore.errors import InputError
 from evalcore.files.case_cells import FREE_FIELDS
 from evalcore.files.outline import outline, read_outline
 from evalcore.golden.differences import changed_fields
+from evalcore.golden.review.expected_actions import TOOL_RULES
 from evalcore.golden.review.lint import lint_case
-from evalcore.golden.wording import label_of
-from evalcore.messages import Response, Turn
+from evalcore.golden.wording import call_line, label_of
+from evalcore.messages import Response, ToolCall, Turn
 from evalcore.scoring.grader import preview
-from evalcore.text import as_text
+from evalcore.text import as_text, shorten
 from evalcore.ui import show
+from evalcore.ui.cases.action_fields import RULES, ActionFields
 from evalcore.ui.shell import errors_shown
 
 FURTHER_CHECKS = {
+    "grounded": "Is supported by its passages",
     "length": "Is no longer than a limit",
     "regex": "Matches a pattern",
     "json": "Is valid JSON",
@@ -88,9 +91,14 @@ class Editor:
         )
         self.draw_checks()
 
+    def draw_ticks(self) -> None:
+        """Draw the logged calls and passages, for those that are required to be ticked."""
+        st.session_state.setdefault(f"{self.key}-first-shown", self.case)
+        self._actions.draw_ticks()
+
     def draw_checks(self) -> None:
         case = self.case
-        st.session_state.setdefault(f"{self.key}-first-shown", case)
+        self.draw_ticks()
         for column, (name, label) in zip(st.columns(2), PHRASES.items(), strict=True):
             phrases = "\n".join(getattr(case, name))
             column.text_area(
@@ -135,11 +143,16 @@ class Editor:
                 fields[name] = self._value(name)
             except InputError:
                 fields[name] = self._get(name, self._spelt(name))
-        return case.edit(
+        edited = case.edit(
             **fields,
             history=[self._read_turn(n) for n in range(self._get("turns", len(case.history)))],
             scorers=self._scorers(),
         )
+        return self._actions.applied_to(edited)
+
+    @property
+    def _actions(self) -> ActionFields:
+        return ActionFields(self.case, f"{self.key}-actions", self.on_change)
 
     def _fold(self, label: str, draw: Callable[[], None], *, expanded: bool = False) -> None:
         """Draw an expander. Each change is saved as it is made, so closed fields are not drawn."""
@@ -167,6 +180,7 @@ class Editor:
                 st.text_input("The pattern, as a regular expression", own["pattern"], **wired)
             elif kind in NAME_LISTS:
                 st.text_area(NAME_LISTS[kind], "\n".join(own.get(SETTINGS[kind], [])), 68, **wired)
+        self._actions.draw_names()
         left, right = st.columns(2)
         left.text_input(
             "Expected label", case.expected_label or "", **self._wired("expected_label")
@@ -281,9 +295,13 @@ def current(editor: Editor) -> Case:
 
 
 def expectations(case: Case, default_rubric: str = "") -> None:
-    others = (FURTHER_CHECKS.get(str(s.get("type")), as_text(s)) for s in case.scorers)
+    others = map(_described, case.scorers)
+    calls = "\n".join(map(call_line, map(ToolCall.parse, case.expected_tools)))
     show.facts(
         {"Reference": case.expected_output, "Label": case.expected_label}
+        | {label_of("expected_tools"): calls}
+        | {label_of("forbidden_tools"): "\n".join(case.forbidden_tools)}
+        | {label_of("expected_passages"): "\n".join(map(shorten, case.expected_passages))}
         | {label: "\n".join(getattr(case, name)) for name, label in PHRASES.items()}
         | {"Rubric": case.rubric, "Also": "\n".join(others), "Source": case.source}
         | {"Review by": case.review_by and str(case.review_by)}
@@ -294,12 +312,22 @@ def expectations(case: Case, default_rubric: str = "") -> None:
         show.quiet(f"It has no check of its own yet.{fallback}")
 
 
+def _described(scorer: dict[str, Any]) -> str:
+    """Name a listed check in words, with its settings where the form has no words for it."""
+    kind, settings = str(scorer.get("type")), {k: v for k, v in scorer.items() if k != "type"}
+    if kind == "tools" and settings and settings.items() <= TOOL_RULES.items():
+        return ". ".join(RULES[name] for name in settings)
+    return FURTHER_CHECKS.get(kind) or call_line(ToolCall(kind, settings))
+
+
 def try_checks(case: Case, response: Response, label: str) -> None:
     """Warn of weak checks, and show what the instant ones make of an answer."""
     for flaw in lint_case(case):
         show.notice(flaw, "warn")
     with suppress(InputError):  # `lint_case` has named it.
-        if response.output is not None and (marks := preview(case, response)):
+        if (response.output is not None or response.tool_calls) and (
+            marks := preview(case, response)
+        ):
             show.heading(label)
             show.scores(marks)
 

@@ -11,9 +11,10 @@ from evalcore.logs.search import get_log
 from evalcore.messages import Response
 from evalcore.store.tables import LIVE
 from evalcore.text import shorten
-from evalcore.ui import show
-from evalcore.ui.case_editing import CASE_NEWS, edit_form, own_draft, revisions
-from evalcore.ui.editor import expectations, try_checks
+from evalcore.ui import conversation, show
+from evalcore.ui.cases.editing import CASE_NEWS, edit_form, own_draft, revisions
+from evalcore.ui.cases.editor import expectations, try_checks
+from evalcore.ui.conversation import Answer
 from evalcore.ui.forms import Form
 from evalcore.ui.navigation import go
 from evalcore.ui.shell import PageContext, done, errors_shown, show_news
@@ -41,7 +42,7 @@ def logged_response(app: PageContext, entry: StoredCase) -> tuple[str, Response]
     source = get_log(app.suite, entry.log_key) if entry.log_key else None
     outcome = {"negative": ", thumbs down", "positive": ", thumbs up", "error": ", with an error"}
     if source is None:
-        return "Logged answer", Response(None)
+        return "Logged answer", Response(None, entry.case.logged_calls)
     return f"Logged answer{outcome.get(source.log.outcome, '')}", source.log.response
 
 
@@ -83,7 +84,7 @@ def _case(app: PageContext, entry: StoredCase) -> None:
         show.notice(f"Your unsaved edits are kept, {where}.", "warn")
     left, right = st.columns(2, gap="medium")
     with left:
-        show.conversation(case.messages, case.input, case.context, {label: logged.output})
+        conversation.of_case(case, Answer(logged, label))
     with right:
         expectations(case)
         if linked := relatives(app.suite, case.id):

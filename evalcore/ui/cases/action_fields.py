@@ -1,0 +1,141 @@
+"""The part of a case's form in which an expert ticks the calls and passages that are required."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import streamlit as st
+
+from evalcore.cases import Case
+from evalcore.errors import InputError
+from evalcore.files.outline import outline, read_outline
+from evalcore.golden.review.expected_actions import (
+    CallChoice,
+    call_choices,
+    passage_choices,
+    tool_rules,
+    with_tool_rules,
+)
+from evalcore.messages import calls_in
+from evalcore.text import as_text, digest
+from evalcore.ui.markup import in_label
+
+RULES = {"order": "In this order", "extra": "No other calls"}
+
+
+@dataclass(frozen=True)
+class ActionFields:
+    """The fields for one case. They are pills, since a checkbox would keep the keyboard's focus."""
+
+    case: Case
+    key: str
+    on_change: Callable[[], None]
+
+    def draw_ticks(self) -> None:
+        """Draw the calls and the passages that the case has, if any."""
+        calls, ticked = call_choices(self.case), self._ticked_calls()
+        if calls:
+            labels = {
+                call.key: f"{number}\\. {in_label(call.name)}{' (failed)' if call.failed else ''}"
+                for number, call in enumerate(calls, 1)
+            }
+            self._pills("Must call", self._calls, labels, [c.key for c in calls if c.is_expected])
+        for call in ticked:
+            if call.arguments:
+                self._draw_arguments(call)
+        if calls or tool_rules(self.case):
+            self._pills("Also", "rules", RULES, tool_rules(self.case))
+        if passages := passage_choices(self.case):
+            labels = {each.name: in_label(each.label, 40) for each in passages}
+            expected = [each.name for each in passages if each.is_expected]
+            self._pills("Must retrieve", "passages", labels, expected)
+
+    def draw_names(self) -> None:
+        """Draw the fields for tools that the log did not call."""
+        case, (left, right) = self.case, st.columns(2)
+        calls = (*calls_in(case.messages), *case.logged_calls)
+        known = sorted({call.name for call in calls} | set(case.forbidden_tools))
+        typing: dict[str, Any] = {"accept_new_options": True, "placeholder": "Type a tool's name"}
+        left.selectbox("Must also call", known, None, **typing, **self._wired(self._added))
+        right.multiselect(
+            "Must not call", known, case.forbidden_tools, **typing, **self._wired("forbidden")
+        )
+
+    def applied_to(self, case: Case) -> Case:
+        """Return a case with the ticks. What nobody changed keeps its spelling and its order."""
+        changes: dict[str, Any] = {}
+        calls = [call.to_json() for call in self._ticked_calls()]
+        calls += filter(None, [self._get(self._added, None)])
+        if calls != [call.to_json() for call in call_choices(self.case) if call.is_expected]:
+            changes["expected_tools"] = calls
+        if set(passages := self._get("passages", case.expected_passages)) != set(
+            case.expected_passages
+        ):
+            changes["expected_passages"] = passages
+        case = case.edit(**changes, forbidden_tools=self._get("forbidden", case.forbidden_tools))
+        return with_tool_rules(case, self._get("rules", tool_rules(case)))
+
+    @property
+    def _calls(self) -> str:
+        """The name of the field of calls, which is a new one when it has other calls to offer."""
+        return f"calls-{digest([call.key for call in call_choices(self.case)])[:8]}"
+
+    @property
+    def _added(self) -> str:
+        """The name of the field that adds a call, which is a new and empty one after each use."""
+        return f"added-{digest(self.case.expected_tools)[:8]}"
+
+    def _ticked_calls(self) -> list[CallChoice]:
+        calls = call_choices(self.case)
+        ticked = self._get(self._calls, [call.key for call in calls if call.is_expected])
+        return [
+            replace(
+                call,
+                required=tuple(self._get(f"{call.key}-arguments", call.required)),
+                arguments={name: self._value(call, name) for name in call.arguments},
+            )
+            for call in calls
+            if call.key in ticked
+        ]
+
+    def _draw_arguments(self, call: CallChoice) -> None:
+        labels = {n: in_label(f"{n}: {as_text(v)}", 44) for n, v in call.arguments.items()}
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            with st.container():
+                title = f"{in_label(call.name)} with"
+                self._pills(title, f"{call.key}-arguments", labels, list(call.required))
+            with st.popover("Other values", key=f"{self.key}-{call.key}-values"):
+                for name, value in call.arguments.items():
+                    draw = st.text_area if isinstance(value, dict | list) else st.text_input
+                    draw(in_label(name), _spelt(value), **self._wired(f"{call.key}-value-{name}"))
+
+    def _value(self, call: CallChoice, name: str) -> Any:
+        """Read an argument as typed. Text stays text, and anything else is read as it is shown."""
+        value = call.arguments[name]
+        typed = self._get(f"{call.key}-value-{name}", _spelt(value))
+        if typed.split() == _spelt(value).split():
+            return value
+        with suppress(InputError):
+            return typed if isinstance(value, str) else read_outline(typed)
+        return typed
+
+    def _pills(self, label: str, name: str, labels: dict[str, str], ticked: list[str]) -> None:
+        st.pills(
+            label,
+            list(labels),
+            selection_mode="multi",
+            default=ticked,
+            format_func=labels.__getitem__,
+            **self._wired(name),
+        )
+
+    def _get(self, name: str, default: Any) -> Any:
+        return st.session_state.get(f"{self.key}-{name}", default)
+
+    def _wired(self, name: str) -> dict[str, Any]:
+        return {"key": f"{self.key}-{name}", "on_change": self.on_change}
+
+
+def _spelt(value: Any) -> str:
+    return value if isinstance(value, str) else outline(value)

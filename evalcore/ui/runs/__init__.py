@@ -1,0 +1,1 @@
+"""Choosing a run, and showing its results."""

@@ -1,0 +1,51 @@
+"""One case's result: each trial's conversation, with what the checks made of it."""
+
+from functools import partial
+
+import streamlit as st
+
+from evalcore.engine.reports.wording import outcome
+from evalcore.golden.proposing import regressions
+from evalcore.results import CaseResult, Trial
+from evalcore.ui import conversation, show
+from evalcore.ui.cases.editor import expectations
+from evalcore.ui.conversation import Answer
+from evalcore.ui.forms import Form
+from evalcore.ui.log_view import failure_report
+from evalcore.ui.shell import PageContext
+
+
+def result_detail(app: PageContext, result: CaseResult) -> None:
+    case, top = result.case, st.container()
+    trial = _trial_choice(result)
+    with top:
+        flags = {"flaky": result.is_flaky, "cached": result.cached, "filtered": trial.filtered}
+        labels = (name for name, is_set in flags.items() if is_set)
+        show.heading(case.id, outcome(result), case.kind, case.category, *labels)
+    left, right = st.columns(2, gap="medium")
+    with left:
+        conversation.of_case(case, Answer(trial.response, "Output", trial.error))
+    with right:
+        show.scores(trial.scores)
+        expectations(case)
+    if case.expected_output is not None and trial.output is not None:
+        show.side_by_side(case.expected_output, trial.output, ("Expected", "Output"))
+    if result.status == "fail" and case.kind != "regression" and app.can("reviewer"):
+        make_case = partial(regressions.from_result, app.suite, result, app.person)
+        failure_report(Form(app, "failed result", case.id), make_case)
+
+
+def _trial_choice(result: CaseResult) -> Trial:
+    """Let a person look at any trial, starting from the one that gave the case its outcome."""
+    trials = result.trials
+    if len(trials) == 1:
+        return trials[0]
+    number = st.segmented_control(
+        "Trial",
+        range(len(trials)),
+        default=trials.index(result.shown),
+        format_func=lambda number: f"{number + 1}: {trials[number].status}",
+        required=True,
+        key=f"trial-{result.id}-{[trial.status for trial in trials]}",
+    )
+    return trials[number]
