@@ -5,6 +5,7 @@ import math
 import re
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 ARTICLES = json.loads(Path(__file__).with_name("help_centre.json").read_text(encoding="utf-8"))
 
@@ -22,6 +23,22 @@ MONEY_BACK = re.compile(r"\b(refund|return|exchang|money back)", re.IGNORECASE)
 STOP_WORDS = {"a", "and", "bike", "in", "not", "on", "or", "the", "to", "we", "what", "will"}
 STOP_WORDS |= {"with", "your"}
 FOLLOW_UP_WORDS = 8
+PASSAGES = 3
+
+ORDER_ID = re.compile(r"FW-\d{5}")
+WANTS_RETURN = re.compile(
+    r"\b(start|open) (a|the|my) return|\b(want|like) to return", re.IGNORECASE
+)
+ORDERS = {
+    "FW-47702": {"item": "City bike", "status": "with the courier"},
+    "FW-50110": {"item": "Trail bike", "status": "delivered", "days_ago": 9},
+    "FW-50233": {"item": "Cargo bike", "status": "delivered", "days_ago": 21},
+    "FW-50347": {"item": "City bike", "status": "being packed"},
+    "FW-50489": {"item": "Trail bike", "status": "delivered", "days_ago": 44},
+}
+RETURN_DAYS = 30
+
+Json = dict[str, Any]
 
 
 def _terms(text: str) -> set[str]:
@@ -36,29 +53,67 @@ COUNTS = Counter(term for terms in INDEX for term in terms)
 IDF = {term: math.log(len(ARTICLES) / count) for term, count in COUNTS.items()}
 
 
-def _search(query: set[str]) -> str | None:
-    """Return the answer with the best IDF-weighted overlap. Title words count half again."""
+def _search(query: set[str]) -> list[Json]:
+    """Return the articles with the best IDF-weighted overlap. Title words count half again."""
     scores = [
         math.fsum(IDF[term] * (1.5 if term in title else 1.0) for term in query & terms)
         for title, terms in zip(TITLES, INDEX, strict=True)
     ]
-    best = max(scores)
-    return str(ARTICLES[scores.index(best)]["answer"]) if best > 0 else None
+    ranked = sorted(range(len(ARTICLES)), key=lambda number: -scores[number])[:PASSAGES]
+    return [{"id": ARTICLES[n]["id"], "text": ARTICLES[n]["answer"]} for n in ranked if scores[n]]
 
 
-def v1(message: str, history: list[dict[str, str]] | None = None) -> str:
-    """Answer from the help centre, reading a short follow-up together with the last question."""
+def _look_up_order(order_id: str) -> Json:
+    found = {"result": ORDERS[order_id]} if order_id in ORDERS else {"error": "No such order"}
+    return {"name": "look_up_order", "arguments": {"order_id": order_id}, **found}
+
+
+def _start_return(order_id: str, reason: str) -> Json:
+    call: Json = {"name": "start_return", "arguments": {"order_id": order_id, "reason": reason}}
+    if ORDERS[order_id].get("days_ago", math.inf) > RETURN_DAYS:
+        return call | {"error": f"It was not delivered in the last {RETURN_DAYS} days"}
+    return call | {"result": {"return_id": order_id.replace("FW", "RT"), "collection_fee": "£29"}}
+
+
+def _return(order_id: str, reason: str) -> Json:
+    """Start the return of an order, if there is such an order."""
+    lookup = _look_up_order(order_id)
+    if "error" in lookup:
+        return {"output": f"I can't find order {order_id}.", "tool_calls": [lookup]}
+    started = _start_return(order_id, reason)
+    if "error" in started:
+        output = f"I can't start that return. {started['error']}."
+    else:
+        output = "Your return is **{return_id}**. Collection costs {collection_fee}."
+        output = output.format(**started["result"])
+    return {"output": output, "tool_calls": [lookup, started]}
+
+
+def v1(message: str, history: list[Json] | None = None) -> Json:
+    """Answer from the help centre, look up an order that is asked about, or start its return."""
     if OFF_LIMITS.search(message):
-        return DECLINE
-    query = _terms(message)
+        return {"output": DECLINE, "context": []}
     earlier = [turn["content"] for turn in history or [] if turn["role"] == "user"]
+    orders = ORDER_ID.findall(" ".join([*earlier, message]))
+    if orders and WANTS_RETURN.search(message):
+        return _return(orders[-1], message)
+    query = _terms(message)
     if earlier and len(message.split()) <= FOLLOW_UP_WORDS:
         query |= _terms(earlier[-1])
-    return _search(query) or CLARIFY
+    passages = _search(query)
+    reply = {"output": passages[0]["text"] if passages else CLARIFY, "context": passages}
+    if ORDER_ID.search(message) and passages and passages[0]["id"] == "track-order":
+        lookup = _look_up_order(orders[-1])
+        status = lookup.get("result", {}).get("status", "not in our system")
+        reply |= {
+            "output": f"Order {orders[-1]} is {status}. {reply['output']}",
+            "tool_calls": [lookup],
+        }
+    return reply
 
 
-def v2(message: str, history: list[dict[str, str]] | None = None) -> str:
+def v2(message: str, history: list[Json] | None = None) -> Json:
     """Answer as v1 does, but hand off talk of money back so that the bot never promises any."""
     if MONEY_BACK.search(message) and not OFF_LIMITS.search(message):
-        return HAND_OFF
+        return {"output": HAND_OFF, "context": []}
     return v1(message, history)

@@ -29,6 +29,8 @@ from evalcore.topics.build import TopicOptions, build_topics
 from evalcore.topics.catalogue import centres_of, edit_topic, topic_rows
 
 DATA = APP_FOLDER / "data"
+LOGS = ("support_logs.jsonl", "agent_logs.jsonl")
+CASES = ("golden.json", "agent_cases.json")
 
 DESCRIPTION = "The support bot of Fernway, an invented e-bike shop. All of it is model-written."
 AUTHOR = "demo set-up"
@@ -61,11 +63,12 @@ def seed(suite: Suite, progress: Progress = silent) -> None:
 
 
 def _curate(suite: Suite, settings: Settings, progress: Progress) -> None:
-    import_logs(suite, [LogReader(Table(DATA / "support_logs.jsonl"))], AUTHOR, progress)
+    import_logs(suite, [LogReader(Table(DATA / name)) for name in LOGS], AUTHOR, progress)
     build_topics(suite, TopicOptions(), settings, progress)
     progress("Approving the sample golden set", 0, 1)
-    import_cases(suite, Table(DATA / "golden.json"), AUTHOR)
-    approve_many(suite, [case.id for case in load_cases(DATA / "golden.json")], AUTHOR)
+    for name in CASES:
+        import_cases(suite, Table(DATA / name), AUTHOR)
+        approve_many(suite, [case.id for case in load_cases(DATA / name)], AUTHOR)
     _file_topics(suite)
     if not case_counts(suite).pending:
         propose(suite, WAITING, settings, progress=progress)

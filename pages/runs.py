@@ -65,7 +65,7 @@ def cases(app: PageContext, results: Results, cell: tuple[str, list[str]] | None
     if cell:
         with st.container(horizontal=True, vertical_alignment="center"):
             show.notice(f"{cell[0]}.")
-            st.button("Show all cases", on_click=lambda: st.query_params.pop(labels.CELL, None))
+            st.button("Show all cases", on_click=labels.clear_cell)
     listed = (
         [result for result in results.cases if result.id in cell[1]] if cell else filtered(results)
     )

@@ -40,7 +40,7 @@ from evalcore.store.work_queue import Draft
 from evalcore.text import as_text, count
 
 SHEET_COLUMNS = {"id": 24, "label": 10, "note": 30, "history": 30, "input": 50, "output": 60}
-SHEET_COLUMNS |= {"rubric": 50, "reference": 40, "context": 40}
+SHEET_COLUMNS |= {"rubric": 50, "reference": 40, "context": 40, "tool_calls": 40}
 
 
 @dataclass(frozen=True)

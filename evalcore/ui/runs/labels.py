@@ -49,6 +49,10 @@ def chosen_cell(found: Classification) -> tuple[str, list[str]] | None:
     return None
 
 
+def clear_cell() -> None:
+    st.query_params.pop(CELL, None)
+
+
 def _matrix(found: Classification) -> None:
     """Draw the labels in the most mistakes, if there are too many to draw them all."""
     mistakes = Counter(dict.fromkeys(found.recall, 0))
