@@ -10,7 +10,13 @@ from evalcore.cases import Case
 from evalcore.errors import InputError, explain
 from evalcore.models.chat.base import Reply, is_local
 from evalcore.results import JudgeRecord
-from evalcore.scoring.judge_prompts import hosted_request, instructions, local_request
+from evalcore.scoring.criteria import wording_of
+from evalcore.scoring.judge_prompts import (
+    hosted_request,
+    instructions,
+    local_request,
+    object_schema,
+)
 from evalcore.scoring.scorer import Mark, Scorer, ScorerSetup, ScoringContext, ScoringError
 from evalcore.settings import JudgeSettings, Scale, Share
 from evalcore.text import as_json, as_text, shorten, storable
@@ -22,7 +28,8 @@ _ALSO_PASS_OR_FAIL = {"1": "pass", "true": "pass", "0": "fail", "false": "fail"}
 class Judge(Scorer):
     """Asks a model whether the output meets a rubric.
 
-    With `criteria`, each gets its own verdict and the score is their mean.
+    With `criteria`, each gets its own verdict and the score is their mean. A ready
+    criterion is sent in its full wording, and keeps its short name in the results.
     """
 
     name = "judge"
@@ -57,7 +64,7 @@ class Judge(Scorer):
 
     @property
     def requirement(self) -> str:
-        return "\n".join(filter(None, [self.rubric, *self.criteria]))
+        return "\n".join(filter(None, [self.rubric, *map(wording_of, self.criteria)]))
 
     async def score(self, ctx: ScoringContext) -> Mark:
         ask = self._ask_local if is_local(ctx.models.judge.model or "") else self._ask_hosted
@@ -65,7 +72,7 @@ class Judge(Scorer):
 
     async def _ask_hosted(self, ctx: ScoringContext) -> Mark:
         """Ask for every verdict at once. An unreadable reply gets one more try, and no caching."""
-        criteria = dict(zip(self.criterion_keys, self.criteria, strict=True))
+        criteria = dict(zip(self.criterion_keys, map(wording_of, self.criteria), strict=True))
         request = hosted_request(ctx, self.rubric, criteria, self.scale, self.schema_of_reply)
         reply = await ctx.models.ask_judge(request, keep=self._is_readable)
         if not self._is_readable(reply):
@@ -75,7 +82,8 @@ class Judge(Scorer):
     async def _ask_local(self, ctx: ScoringContext) -> Mark:
         """Ask a small model which verdict is likeliest, for one criterion at a time."""
         marks, verdicts = [], list(self.verdicts)
-        for criterion in self.criteria or (None,):
+        criteria = [wording_of(name, brief=True) for name in self.criteria]
+        for criterion in criteria or (None,):
             request = local_request(ctx, self.rubric, criterion, self.scale, verdicts)
             reply = await ctx.models.ask_judge(request)
             verdict = verdicts[request.options.index(reply.text)]
@@ -96,8 +104,8 @@ class Judge(Scorer):
         verdict: dict[str, Any] = {"type": "string", "enum": list(self.verdicts)}
         if self.scale == "0-10":
             verdict = {"type": "integer", "enum": list(range(11))}
-        one = _object({"reason": {"type": "string"}, "verdict": verdict})
-        return _object(dict.fromkeys(self.criterion_keys, one)) if self.criteria else one
+        one = object_schema({"reason": {"type": "string"}, "verdict": verdict})
+        return object_schema(dict.fromkeys(self.criterion_keys, one)) if self.criteria else one
 
     @property
     def criterion_keys(self) -> list[str]:
@@ -158,12 +166,3 @@ def judge_record(settings: JudgeSettings) -> JudgeRecord:
         choices=judge.choices,
         pass_mark=judge.pass_mark,
     )
-
-
-def _object(properties: dict[str, Any]) -> dict[str, Any]:
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
-    }

@@ -99,3 +99,13 @@ def local_request(
         system=instructions(ctx.models.judge),
         options=tuple(LOCAL_WORDS.get(verdict, verdict) for verdict in verdicts),
     )
+
+
+def object_schema(properties: dict[str, Any]) -> dict[str, Any]:
+    """Return the JSON Schema of an object that has exactly these properties."""
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
