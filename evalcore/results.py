@@ -42,6 +42,8 @@ class Score(BaseModel):
     pass_mark: float
     reason: str
     criteria: tuple[CriterionScore, ...] = Field((), exclude_if=not_)
+    unsupported: tuple[str, ...] = Field((), exclude_if=not_)
+    """The output's sentences that lack support, as it wrote them."""
     stage: Stage = Field("answer", exclude_if=lambda stage: stage == "answer")
 
 

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from evalcore.cases import Case
 from evalcore.errors import InputError, explain
+from evalcore.scoring.grounded import Grounded
 from evalcore.scoring.judge import Judge, default_judge
 from evalcore.scoring.retrieval import Retrieval
 from evalcore.scoring.scorer import Scorer, ScorerSetup
@@ -22,7 +23,7 @@ SCORERS: dict[str, type[Scorer]] = {
     for scorer in (
         *(Retrieval, Tools, ForbiddenTools),
         *(Exact, Label, Contains, Forbidden, Length, Regex, ValidJson, StructuredMatch, JsonSchema),
-        *(PythonScorer, Embedding, BertScore, Judge),
+        *(PythonScorer, Embedding, BertScore, Grounded, Judge),
     )
 }
 """Every scorer by its `type`, cheapest first. A case's checks are made in this order."""

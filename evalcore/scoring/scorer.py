@@ -31,6 +31,8 @@ class Mark:
     reason: str
     criteria: tuple[tuple[str, "Mark"], ...] = ()
     """Each criterion with its own mark, for a check that has several."""
+    unsupported: tuple[str, ...] = ()
+    """The output's sentences that lack support, as it wrote them."""
 
     def against(self, pass_mark: float) -> Score:
         """Decide whether the mark, and each of its criteria, passes."""
@@ -42,6 +44,7 @@ class Mark:
             score=score,
             pass_mark=pass_mark,
             reason=self.reason,
+            unsupported=self.unsupported,
         )
         for criterion, mark in self.criteria:
             own = mark.against(pass_mark).model_dump(exclude={"pass_mark"})

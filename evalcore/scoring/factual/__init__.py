@@ -1,0 +1,1 @@
+"""Checks on what an answer states, against its passages or its reference."""

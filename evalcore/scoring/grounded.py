@@ -1,0 +1,98 @@
+"""The check that an answer's passages support it."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, Self
+
+from evalcore.cases import Case
+from evalcore.scoring.factual.claims import judge_claims
+from evalcore.scoring.factual.contradictions import load_models
+from evalcore.scoring.factual.evidence import Evidence
+from evalcore.scoring.factual.findings import Findings
+from evalcore.scoring.factual.sentences import declines, sentences_in, statement_in
+from evalcore.scoring.factual.support import PASS_MARK, find_support
+from evalcore.scoring.scorer import Mark, Scorer, ScorerSetup, ScoringContext
+from evalcore.settings import Share
+from evalcore.text import count, shorten
+
+REQUIREMENT = "Every factual claim in the output is supported by the passages or a tool's result."
+NO_PASSAGES = "Neither the target nor the case gave a passage or a tool's result to support it."
+MOST_NAMED = 3
+
+
+class Grounded(Scorer):
+    """Scores how well the passages and the tools' results support the answer.
+
+    Without `judge`, small local models and rules decide. With it, every claim must be supported
+    unless a pass mark is given.
+    """
+
+    name = "grounded"
+    is_instant = False
+
+    judge: bool = False
+    pass_mark: Share = PASS_MARK
+
+    @classmethod
+    def build(cls, label: str, settings: dict[str, Any], case: Case, setup: ScorerSetup) -> Self:
+        scorer = super().build(label, settings, case, setup)
+        if scorer.judge and "pass_mark" not in settings:
+            return scorer.model_copy(update={"pass_mark": 1.0})
+        return scorer
+
+    @property
+    def requirement(self) -> str:
+        return REQUIREMENT if self.judge else ""
+
+    def prepare(self) -> None:
+        if not self.judge:
+            load_models(self.name)
+
+    async def score(self, ctx: ScoringContext) -> Mark:
+        sentences, evidence = sentences_in(ctx.output), Evidence.of(ctx.case, ctx.response)
+        if not sentences:
+            return Mark(0, "The answer is empty.")
+        if self.judge:
+            found = await judge_claims(ctx, sentences, evidence)
+        else:
+            found = await ctx.models.in_thread(
+                self.name, partial(find_support, sentences, evidence)
+            )
+        if found is None:
+            return _without_claims(ctx.case)
+        at_fault = {each.sentence for each in found.unsupported}
+        unsupported = tuple(each for each in dict.fromkeys(sentences) if each in at_fault)
+        if not evidence.passages:
+            return Mark(0, _reason(NO_PASSAGES, dict.fromkeys(unsupported, "")), (), unsupported)
+        return Mark(found.score, _reason(found.summary, _whys(found)), unsupported=unsupported)
+
+
+def _without_claims(case: Case) -> Mark:
+    """Mark a refusal, a question or small talk, which fails if the case expects an answer."""
+    if case.expected_passages or _is_an_answer(sentences_in(case.expected_output)):
+        return Mark(0, "The answer states nothing, though the case expects an answer.")
+    return Mark(1, "The answer states nothing that needs support: it declines, asks or chats.")
+
+
+def _is_an_answer(sentences: Sequence[str]) -> bool:
+    return any(map(statement_in, sentences)) and not any(map(declines, sentences))
+
+
+def _whys(found: Findings) -> dict[str, str]:
+    """Return the first fault of each unsupported sentence."""
+    whys: dict[str, str] = {}
+    for each in found.unsupported:
+        whys.setdefault(each.sentence, each.why)
+    return whys
+
+
+def _reason(summary: str, whys: dict[str, str]) -> str:
+    if not whys:
+        return summary
+    named = [
+        f"“{shorten(sentence, 160)}”" + (f" ({why})" if why else "")
+        for sentence, why in list(whys.items())[:MOST_NAMED]
+    ]
+    if len(whys) > MOST_NAMED:
+        named.append(f"and {count(len(whys) - MOST_NAMED, 'more sentence')}")
+    return f"{summary} Not supported: {'; '.join(named)}."
