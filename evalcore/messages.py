@@ -18,6 +18,7 @@ Turn = dict[str, JsonValue]
 
 _CALL_WRAPPERS = ("tool_call", "function_call", "functionCall", "function", "toolUse")
 """The keys under which OpenInference, Gemini, OpenAI and Bedrock nest a call's fields."""
+_DEEPEVAL_ARGUMENTS = ("input_parameters", "inputParameters")
 _PASSAGE_TEXTS = ("text", "page_content", "content")
 _PASSAGE_IDS = ("id", "id_", "doc_id", "document_id")
 """Beside our own, the keys of LangChain's, Haystack's and LlamaIndex's documents."""
@@ -42,7 +43,7 @@ class ToolCall:
         for wrapper in _CALL_WRAPPERS:
             if isinstance(inner := fields.get(wrapper), dict):
                 fields |= inner
-        arguments = _first(fields, "arguments", "args", "input")
+        arguments = _first(fields, "arguments", "args", "input", *_DEEPEVAL_ARGUMENTS)
         with suppress(ValueError):  # A model can write arguments that are not JSON.
             arguments = as_json(arguments)
         return cls(

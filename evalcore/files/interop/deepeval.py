@@ -6,6 +6,7 @@ from typing import Any
 from evalcore.cases import FORMAT_1_CHECKS
 from evalcore.errors import InputError
 from evalcore.files.interop.chats import role_of
+from evalcore.files.interop.deepeval_tools import add_expected_tools, add_tool_results
 from evalcore.files.interop.foreign_case import ForeignCase, first_row
 from evalcore.files.interop.list_cells import list_in
 from evalcore.files.tables.rows import Rejected, Row, by_column_key, column_key
@@ -21,6 +22,8 @@ DEEPEVAL_FIELDS = {
     "source_file",
 }
 EVALCORE_FIELDS = {"id", "category", "kind", *FORMAT_1_CHECKS} - {"expected_output"}
+FIELDS_BESIDE_TOOLS = {"forbidden_tools", "tool_results", "expected_passages"}
+"""Our fields that a table can have whose `expected_tools` makes it look like DeepEval's."""
 
 
 def read_cases(table: Table) -> Iterator[ForeignCase | Rejected] | None:
@@ -54,8 +57,11 @@ def _draft(row: Row, file: str) -> ForeignCase | Rejected:
     for name in ("tools_called", "additional_metadata"):
         if name in rest:
             rest[name] = parse_json_cell(rest[name])
-    if tools := parse_json_cell(rest.pop("expected_tools", None)):
-        draft.leave_out("DeepEval's expected_tools", {"expected_tools": tools})
+    if tools := rest.pop("expected_tools", None):
+        add_expected_tools(draft, tools)
+    add_tool_results(draft, rest.get("tools_called"))
+    for name in FIELDS_BESIDE_TOOLS:
+        rest.pop(name, None)
     return draft
 
 

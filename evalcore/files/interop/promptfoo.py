@@ -8,7 +8,7 @@ from typing import Any
 
 from evalcore.errors import InputError
 from evalcore.files.interop.foreign_case import ForeignCase, first_row
-from evalcore.files.interop.promptfoo_checks import add_check
+from evalcore.files.interop.promptfoo_checks import add_checks
 from evalcore.files.interop.promptfoo_csv import SPECIAL_COLUMNS, cell_warnings, from_row
 from evalcore.files.interop.promptfoo_vars import (
     as_input,
@@ -190,8 +190,7 @@ def _drafts(test: Any, line: int, config: _Config) -> Iterator[ForeignCase]:
         choose_input(draft, values, config.prompted, names_in(assertions))
         if isinstance(config.default_test, str) or "$ref" in default:
             draft.leave_out("A defaultTest in another file", config.default_test)
-        for assertion in assertions:
-            add_check(draft, assertion, values)
+        add_checks(draft, assertions, values)
         for name, value in settings.items():
             if name not in HONOURED and name != "$ref" and value not in (None, "", [], {}):
                 draft.leave_out(f"promptfoo's setting {name!r}", {name: value})

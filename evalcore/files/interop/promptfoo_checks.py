@@ -5,12 +5,14 @@ from typing import Any
 
 from evalcore.files.interop.foreign_case import ForeignCase
 from evalcore.files.interop.promptfoo_csv import split_phrases
+from evalcore.files.interop.promptfoo_tools import READERS, ToolAssertion, add_tool_checks
 from evalcore.files.interop.promptfoo_vars import is_dynamic, render
 from evalcore.files.tables.table import parse_json_cell
 from evalcore.text import as_text
 
 SIMILARITY = 0.75
 SIMILAR = ("similar", "similar:cosine")
+WITH_THRESHOLD = (*SIMILAR, "tool-call-f1")
 HONOURED = {"type", "value", "metric", "weight"}
 """An assertion's settings that are applied, or that change no outcome. Any other is named.
 
@@ -18,8 +20,24 @@ A weight above 0 counts only towards a threshold, which is named itself.
 """
 
 
-def add_check(draft: ForeignCase, check: Any, variables: dict[str, Any]) -> None:
-    """Add an assertion to the draft as a check, or record that it has no equivalent."""
+def add_checks(draft: ForeignCase, checks: list[Any], variables: dict[str, Any]) -> None:
+    """Add a test's assertions to the draft as checks, and record those with no equivalent."""
+    on_tools: list[ToolAssertion] = []
+    for check in checks:
+        _add_check(draft, check, variables, on_tools)
+    left_out = add_tool_checks(draft, on_tools)
+    for each in on_tools:
+        if each in left_out:
+            what = f"promptfoo's check {each.kind!r}, as this test uses it,"
+            draft.leave_out(what, each.written)
+        else:
+            _warn_of_settings(draft, each.kind, each.written)
+
+
+def _add_check(
+    draft: ForeignCase, check: Any, variables: dict[str, Any], on_tools: list[ToolAssertion]
+) -> None:
+    """Add one assertion. Those on tool calls go to `on_tools`, since they are read together."""
     settings = check if isinstance(check, dict) else {"type": check}
     kind = as_text(settings.get("type") or settings.get("$ref"))
     value = _rendered(settings.get("value"), variables)
@@ -34,15 +52,21 @@ def add_check(draft: ForeignCase, check: Any, variables: dict[str, Any]) -> None
         and isinstance(settings.get("assert"), list)
     ):
         for member in settings["assert"]:
-            add_check(draft, member, variables)
+            _add_check(draft, member, variables, on_tools)
+    elif kind in READERS:
+        on_tools.append(ToolAssertion(kind, value, settings))
     elif _add_phrases(draft, kind, value) or _add_other(draft, kind, value, settings):
-        draft.warnings += [
-            f"The {name} of {what} is not applied."
-            for name in settings
-            if name not in HONOURED and not (name == "threshold" and kind in SIMILAR)
-        ]
+        _warn_of_settings(draft, kind, settings)
     else:
         draft.leave_out(what, check)
+
+
+def _warn_of_settings(draft: ForeignCase, kind: str, settings: dict[str, Any]) -> None:
+    draft.warnings += [
+        f"The {name} of promptfoo's check {kind!r} is not applied."
+        for name in settings
+        if name not in HONOURED and not (name == "threshold" and kind in WITH_THRESHOLD)
+    ]
 
 
 def _rendered(value: Any, variables: dict[str, Any]) -> Any:

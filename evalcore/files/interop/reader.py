@@ -89,7 +89,8 @@ class _Source:
         if self.format == "promptfoo":
             return []
         if self.format == "deepeval":
-            return [name for name in self.columns if column_key(name) in deepeval.EVALCORE_FIELDS]
+            ours = deepeval.EVALCORE_FIELDS | deepeval.FIELDS_BESIDE_TOOLS
+            return [name for name in self.columns if column_key(name) in ours]
         # Braintrust's `origin` is an object that points to a log, where a case's is a word.
         is_pointer = any(isinstance(draft.columns.get("origin"), dict) for draft in self.drafts)
         return [name for name in self.columns if not (name == "origin" and is_pointer)]
@@ -185,7 +186,8 @@ def _cases(
         line_by_id[case.id] = draft.line
         yield case
         warnings = draft.input_warnings + draft.warnings
-        if case.expected_output is not None and not (case.rubric or case.scorers):
+        reads_answer = case.rubric or any(own.get("type") != "tools" for own in case.scorers)
+        if case.expected_output is not None and not reads_answer:
             warnings.append(MATCHED_EXACTLY)
         for warning in dict.fromkeys(warnings):
             ids_by_warning[warning].append(case.id)

@@ -105,7 +105,8 @@ def test_deepeval_goldens_are_the_same_from_json_and_csv():
     golden = GOLDEN | {"expected_tools": [{"name": "search"}]}
     [case], _, warnings = sorted_out(table([golden], "a.json"))
     assert (case.input, case.expected_output, case.context) == ("Why?", "Because.", ["a", "b"])
-    assert "expected_tools has no equivalent" in warnings[0]
+    assert case.expected_tools == [{"name": "search"}]
+    assert "expected_tools must be called" in warnings[0]
     assert sorted_out(table([golden | {"context": "a|b"}], "a.csv"))[0] == [case]
 
 

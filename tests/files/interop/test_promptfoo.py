@@ -133,12 +133,10 @@ def test_a_setting_that_is_not_applied_is_named(test, config, named):
 
 def test_cells_of_unknown_types_are_named_and_ids_are_the_released_ones():
     cases, _, warnings = sorted_out(Table(FAULTS / "promptfoo_cells.csv"))
-    assert [case.has_checks for case in cases] == [True, True, False, False]
+    assert [case.has_checks for case in cases] == [True, True, False, True]
     assert [case.id for case in cases] == ["a-df14bf", "b-2bf8af", "c-7da035", "e-f42bf1"]
-    assert [warning.split("'")[2] for warning in warnings] == [
-        "search-rubric",
-        "trajectory:tool-used",
-    ]
+    assert "'search-rubric' has no equivalent" in warnings[0]
+    assert cases[3].expected_tools == [{"name": "search"}]
 
 
 @pytest.mark.parametrize(
