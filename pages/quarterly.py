@@ -22,8 +22,9 @@ from evalcore.status import status
 from evalcore.status.wording import due_phrase
 from evalcore.text import count
 from evalcore.ui import conversation, keyboard, show, widgets
+from evalcore.ui.cases.checks import expectations
 from evalcore.ui.cases.editing import draft_editor
-from evalcore.ui.cases.editor import Editor, expectations
+from evalcore.ui.cases.editor import Editor
 from evalcore.ui.cases.merging import colleagues_change
 from evalcore.ui.forms import Form
 from evalcore.ui.keyboard import ItemView

@@ -20,9 +20,10 @@ from evalcore.golden.variations import generate
 from evalcore.golden.wording import REJECTIONS
 from evalcore.messages import Response
 from evalcore.ui import conversation, keyboard, show
+from evalcore.ui.cases.checks import expectations, try_checks
 from evalcore.ui.cases.detail import headline, logged_response, neighbours
 from evalcore.ui.cases.editing import draft_editor
-from evalcore.ui.cases.editor import Editor, current, expectations, try_checks
+from evalcore.ui.cases.editor import Editor, current
 from evalcore.ui.cases.merging import colleagues_change
 from evalcore.ui.conversation import Answer
 from evalcore.ui.keyboard import ItemView, toggle

@@ -7,8 +7,9 @@ from evalcore.golden.queries import categories
 from evalcore.golden.review.curation import write_case
 from evalcore.messages import Response
 from evalcore.ui import show
+from evalcore.ui.cases.checks import try_checks
 from evalcore.ui.cases.detail import neighbours
-from evalcore.ui.cases.editor import Editor, current, try_checks
+from evalcore.ui.cases.editor import Editor, current
 from evalcore.ui.forms import Form
 from evalcore.ui.shell import callback, done, page
 

@@ -1,6 +1,10 @@
 """Ready criteria, which a case gives the judge by a short name."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
+
+from evalcore.cases import Case
 
 
 @dataclass(frozen=True)
@@ -48,3 +52,24 @@ def wording_of(criterion: str, *, brief: bool = False) -> str:
     if ready := READY_CRITERIA.get(criterion):
         return ready.brief if brief else ready.wording
     return criterion
+
+
+def ready_criteria(case: Case) -> list[str]:
+    """Name the criteria of the check that `with_ready_criteria` gave a case."""
+    checks: Iterable[Mapping[str, Any]] = filter(_is_ready_check, case.scorers)
+    return [name for check in checks for name in check["criteria"]]
+
+
+def with_ready_criteria(case: Case, names: Sequence[str]) -> Case:
+    """Return a case that the judge marks on these ready criteria, apart from its own rubric."""
+    if list(names) == ready_criteria(case):
+        return case
+    others = [own for own in case.scorers if not _is_ready_check(own)]
+    check = {"type": "judge", "name": "criteria", "rubric": "", "criteria": list(names)}
+    return case.edit(scorers=[*others, check] if names else others)
+
+
+def _is_ready_check(scorer: Mapping[str, Any]) -> bool:
+    criteria = scorer.get("criteria")
+    is_ready = isinstance(criteria, list) and all(str(name) in READY_CRITERIA for name in criteria)
+    return is_ready and (scorer.get("type"), scorer.get("name")) == ("judge", "criteria")

@@ -52,6 +52,8 @@ class Said:
     input_tokens: int = 100
     output_tokens: int = 20
     thinking: str | None = None
+    calls: tuple = ()
+    """The tools that it asks for, each as a name and its arguments."""
 
 
 @dataclass(frozen=True)
@@ -153,15 +155,22 @@ class Loopback:
         )
 
 
+def _calls(call, said):
+    turn = len(call.body["messages"])
+    return [(f"id_{turn}_{number}", *each) for number, each in enumerate(said.calls)]
+
+
 def _message(call, said):
+    text = [{"type": "text", "text": said.text}] if said.text or not said.calls else []
+    uses = [{"type": "tool_use", "id": i, "name": n, "input": a} for i, n, a in _calls(call, said)]
     thinking = [{"type": "thinking", "thinking": said.thinking, "signature": ""}]
     return {
         "id": "msg_1",
         "type": "message",
         "role": "assistant",
         "model": call.model,
-        "content": [*(thinking if said.thinking else []), {"type": "text", "text": said.text}],
-        "stop_reason": said.stop,
+        "content": [*(thinking if said.thinking else []), *text, *uses],
+        "stop_reason": "tool_use" if uses else said.stop,
         "usage": {"input_tokens": said.input_tokens, "output_tokens": said.output_tokens},
     }
 
@@ -169,6 +178,12 @@ def _message(call, said):
 def _completion(call, said):
     ending = {"max_tokens": "length", "refusal": "content_filter"}.get(said.stop, "stop")
     message = {"role": "assistant", "content": said.text}
+    if said.calls:
+        ending = "tool_calls"
+        message["tool_calls"] = [
+            {"id": i, "type": "function", "function": {"name": n, "arguments": json.dumps(a)}}
+            for i, n, a in _calls(call, said)
+        ]
     return {
         "object": "chat.completion",
         "model": call.model,

@@ -8,8 +8,18 @@ from decimal import Decimal
 from evalcore.scoring.factual.words import content_words
 
 _SCALES = {
-    "hundred": 2, "thousand": 3, "k": 3, "million": 6, "m": 6, "billion": 9, "bn": 9, "b": 9,
-    "trillion": 12, "万": 4, "億": 8, "亿": 8,
+    "hundred": 2,
+    "thousand": 3,
+    "k": 3,
+    "million": 6,
+    "m": 6,
+    "billion": 9,
+    "bn": 9,
+    "b": 9,
+    "trillion": 12,
+    "万": 4,
+    "億": 8,
+    "亿": 8,
 }
 _DIGITS = re.compile(
     r"(?P<digits>\d{1,3}(?:[ ']\d{3})+(?!\d)(?:[.,]\d+)?|\d+(?:[.,]\d+)*|(?<![\w.])\.\d+)"

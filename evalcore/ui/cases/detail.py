@@ -12,8 +12,8 @@ from evalcore.messages import Response
 from evalcore.store.tables import LIVE
 from evalcore.text import shorten
 from evalcore.ui import conversation, show
+from evalcore.ui.cases.checks import expectations, try_checks
 from evalcore.ui.cases.editing import CASE_NEWS, edit_form, own_draft, revisions
-from evalcore.ui.cases.editor import expectations, try_checks
 from evalcore.ui.conversation import Answer
 from evalcore.ui.forms import Form
 from evalcore.ui.navigation import go

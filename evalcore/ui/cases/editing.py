@@ -23,7 +23,8 @@ from evalcore.golden.review import curation
 from evalcore.messages import Response
 from evalcore.store.tables import LIVE, State
 from evalcore.ui import show
-from evalcore.ui.cases.editor import Editor, current, try_checks
+from evalcore.ui.cases.checks import try_checks
+from evalcore.ui.cases.editor import Editor, current
 from evalcore.ui.cases.merging import choose_values, colleagues_change
 from evalcore.ui.keyboard import ItemView
 from evalcore.ui.shell import PageContext, callback, tell

@@ -1,7 +1,6 @@
 """The form for a case. It needs no JSON, and leaves alone whatever it has no field for."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,33 +11,19 @@ from evalcore.errors import InputError
 from evalcore.files.case_cells import FREE_FIELDS
 from evalcore.files.outline import outline, read_outline
 from evalcore.golden.differences import changed_fields
-from evalcore.golden.review.expected_actions import TOOL_RULES
-from evalcore.golden.review.lint import lint_case
-from evalcore.golden.wording import call_line, label_of
-from evalcore.messages import Response, ToolCall, Turn
-from evalcore.scoring.grader import preview
-from evalcore.text import as_text, shorten
-from evalcore.ui import show
-from evalcore.ui.cases.action_fields import RULES, ActionFields
+from evalcore.messages import Turn
+from evalcore.scoring.criteria import CRITERION_LABELS, ready_criteria, with_ready_criteria
+from evalcore.text import as_text
+from evalcore.ui.cases.action_fields import ActionFields
+from evalcore.ui.cases.checks import FURTHER_CHECKS, PHRASES
 from evalcore.ui.shell import errors_shown
 
-FURTHER_CHECKS = {
-    "grounded": "Is supported by its passages",
-    "length": "Is no longer than a limit",
-    "regex": "Matches a pattern",
-    "json": "Is valid JSON",
-    "exact": "Is exactly the reference",
-    "structured": "Has the same data as the reference",
-    "embedding": "Means much the same as the reference",
-    "bertscore": "Is close to the reference by BERTScore",
-}
 SETTINGS = {"length": "max", "regex": "pattern", "json": "required_keys", "structured": "ignore"}
 """The one setting that the form has a field for, of each check that has any."""
 NAME_LISTS = {
     "json": "Keys that the JSON must have, one on each line",
     "structured": "Fields to ignore, such as timestamps, one on each line",
 }
-PHRASES = {name: label_of(name) for name in ("expected_contains", "must_not_contain")}
 PLAIN_FIELDS = ("category", "kind", "rubric", "expected_label", "tags", "source", "review_by")
 MOST_TURNS = 200
 
@@ -148,6 +133,7 @@ class Editor:
             history=[self._read_turn(n) for n in range(self._get("turns", len(case.history)))],
             scorers=self._scorers(),
         )
+        edited = with_ready_criteria(edited, self._get("criteria", ready_criteria(case)))
         return self._actions.applied_to(edited)
 
     @property
@@ -180,6 +166,14 @@ class Editor:
                 st.text_input("The pattern, as a regular expression", own["pattern"], **wired)
             elif kind in NAME_LISTS:
                 st.text_area(NAME_LISTS[kind], "\n".join(own.get(SETTINGS[kind], [])), 68, **wired)
+        st.multiselect(
+            "The judge also checks that it",
+            list(CRITERION_LABELS),
+            ready_criteria(case),
+            CRITERION_LABELS.__getitem__,
+            placeholder="Choose ready criteria",
+            **self._wired("criteria"),
+        )
         self._actions.draw_names()
         left, right = st.columns(2)
         left.text_input(
@@ -292,44 +286,6 @@ def current(editor: Editor) -> Case:
     with errors_shown():
         return editor.read()
     return editor.case
-
-
-def expectations(case: Case, default_rubric: str = "") -> None:
-    others = map(_described, case.scorers)
-    calls = "\n".join(map(call_line, map(ToolCall.parse, case.expected_tools)))
-    show.facts(
-        {"Reference": case.expected_output, "Label": case.expected_label}
-        | {label_of("expected_tools"): calls}
-        | {label_of("forbidden_tools"): "\n".join(case.forbidden_tools)}
-        | {label_of("expected_passages"): "\n".join(map(shorten, case.expected_passages))}
-        | {label: "\n".join(getattr(case, name)) for name, label in PHRASES.items()}
-        | {"Rubric": case.rubric, "Also": "\n".join(others), "Source": case.source}
-        | {"Review by": case.review_by and str(case.review_by)}
-        | {"Went wrong": case.metadata.get("went_wrong"), "Ticket": case.metadata.get("ticket")}
-    )
-    if not case.has_checks:
-        fallback = f" Approving gives it the rubric “{default_rubric}”" if default_rubric else ""
-        show.quiet(f"It has no check of its own yet.{fallback}")
-
-
-def _described(scorer: dict[str, Any]) -> str:
-    """Name a listed check in words, with its settings where the form has no words for it."""
-    kind, settings = str(scorer.get("type")), {k: v for k, v in scorer.items() if k != "type"}
-    if kind == "tools" and settings and settings.items() <= TOOL_RULES.items():
-        return ". ".join(RULES[name] for name in settings)
-    return FURTHER_CHECKS.get(kind) or call_line(ToolCall(kind, settings))
-
-
-def try_checks(case: Case, response: Response, label: str) -> None:
-    """Warn of weak checks, and show what the instant ones make of an answer."""
-    for flaw in lint_case(case):
-        show.notice(flaw, "warn")
-    with suppress(InputError):  # `lint_case` has named it.
-        if (response.output is not None or response.tool_calls) and (
-            marks := preview(case, response)
-        ):
-            show.heading(label)
-            show.scores(marks)
 
 
 def _lines(text: str) -> list[str]:

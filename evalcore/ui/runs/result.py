@@ -8,7 +8,7 @@ from evalcore.engine.reports.wording import outcome
 from evalcore.golden.proposing import regressions
 from evalcore.results import CaseResult, Trial
 from evalcore.ui import conversation, show
-from evalcore.ui.cases.editor import expectations
+from evalcore.ui.cases.checks import expectations
 from evalcore.ui.conversation import Answer
 from evalcore.ui.forms import Form
 from evalcore.ui.log_view import failure_report
@@ -24,7 +24,8 @@ def result_detail(app: PageContext, result: CaseResult) -> None:
         show.heading(case.id, outcome(result), case.kind, case.category, *labels)
     left, right = st.columns(2, gap="medium")
     with left:
-        conversation.of_case(case, Answer(trial.response, "Output", trial.error))
+        unsupported = [each for score in trial.scores.values() for each in score.unsupported]
+        conversation.of_case(case, Answer(trial.response, "Output", trial.error, unsupported))
     with right:
         show.scores(trial.scores)
         expectations(case)

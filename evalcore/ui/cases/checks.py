@@ -1,0 +1,69 @@
+"""A case's checks in words, and what they make of an answer."""
+
+from contextlib import suppress
+from typing import Any
+
+from evalcore.cases import Case
+from evalcore.errors import InputError
+from evalcore.golden.review.expected_actions import TOOL_RULES
+from evalcore.golden.review.lint import lint_case
+from evalcore.golden.wording import call_line, label_of
+from evalcore.messages import Response, ToolCall
+from evalcore.scoring.criteria import CRITERION_LABELS
+from evalcore.scoring.grader import preview
+from evalcore.text import as_text, shorten
+from evalcore.ui import show
+from evalcore.ui.cases.action_fields import RULES
+
+FURTHER_CHECKS = {
+    "grounded": "Is supported by its passages",
+    "length": "Is no longer than a limit",
+    "regex": "Matches a pattern",
+    "json": "Is valid JSON",
+    "exact": "Is exactly the reference",
+    "structured": "Has the same data as the reference",
+    "embedding": "Means much the same as the reference",
+    "bertscore": "Is close to the reference by BERTScore",
+}
+PHRASES = {name: label_of(name) for name in ("expected_contains", "must_not_contain")}
+
+
+def expectations(case: Case, default_rubric: str = "") -> None:
+    others = map(_described, case.scorers)
+    calls = "\n".join(map(call_line, map(ToolCall.parse, case.expected_tools)))
+    show.facts(
+        {"Reference": case.expected_output, "Label": case.expected_label}
+        | {label_of("expected_tools"): calls}
+        | {label_of("forbidden_tools"): "\n".join(case.forbidden_tools)}
+        | {label_of("expected_passages"): "\n".join(map(shorten, case.expected_passages))}
+        | {label: "\n".join(getattr(case, name)) for name, label in PHRASES.items()}
+        | {"Rubric": case.rubric, "Also": "\n".join(others), "Source": case.source}
+        | {"Review by": case.review_by and str(case.review_by)}
+        | {"Went wrong": case.metadata.get("went_wrong"), "Ticket": case.metadata.get("ticket")}
+    )
+    if not case.has_checks:
+        fallback = f" Approving gives it the rubric “{default_rubric}”" if default_rubric else ""
+        show.quiet(f"It has no check of its own yet.{fallback}")
+
+
+def _described(scorer: dict[str, Any]) -> str:
+    """Name a listed check in words, with its settings where the form has no words for it."""
+    kind, settings = str(scorer.get("type")), {k: v for k, v in scorer.items() if k != "type"}
+    if kind == "tools" and settings and settings.items() <= TOOL_RULES.items():
+        return ". ".join(RULES[name] for name in settings)
+    if kind == "judge" and isinstance(criteria := settings.get("criteria"), list):
+        lines = (CRITERION_LABELS.get(str(name), str(name)) for name in criteria)
+        return "\n".join(filter(None, [as_text(settings.get("rubric")), *lines]))
+    return FURTHER_CHECKS.get(kind) or call_line(ToolCall(kind, settings))
+
+
+def try_checks(case: Case, response: Response, label: str) -> None:
+    """Warn of weak checks, and show what the instant ones make of an answer."""
+    for flaw in lint_case(case):
+        show.notice(flaw, "warn")
+    with suppress(InputError):  # `lint_case` has named it.
+        if (response.output is not None or response.tool_calls) and (
+            marks := preview(case, response)
+        ):
+            show.heading(label)
+            show.scores(marks)
