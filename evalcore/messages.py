@@ -4,6 +4,7 @@ Files, the database and users' functions hold these as JSON. `parse` reads that 
 writes it back unchanged, so a file that passes through keeps its bytes and its hashes.
 """
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -22,6 +23,7 @@ _DEEPEVAL_ARGUMENTS = ("input_parameters", "inputParameters")
 _PASSAGE_TEXTS = ("text", "page_content", "content")
 _PASSAGE_IDS = ("id", "id_", "doc_id", "document_id")
 """Beside our own, the keys of LangChain's, Haystack's and LlamaIndex's documents."""
+_ERROR_TEXT = re.compile(r"\s*(Error\b|ERROR\b|error:)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,8 +105,15 @@ class Message:
 
     @property
     def is_error(self) -> bool:
-        """Whether this is the result of a call that failed."""
-        return self.other is not None and self.other.get("is_error") is True
+        """Whether this is the result of a call that failed.
+
+        Many formats can't mark that, so an unmarked result that starts with "Error" counts too.
+        It is not marked when it is read, since that would change its log's identity.
+        """
+        if self.other and "is_error" in self.other:
+            return self.other["is_error"] is True
+        text = self.content if self.role == "tool" else None
+        return isinstance(text, str) and _ERROR_TEXT.match(text) is not None
 
     @property
     def text(self) -> str:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, and_, func, or_, select
-from sqlalchemy.orm import aliased
+from sqlalchemy.orm import Session, aliased
 
 from evalcore.errors import InputError
 from evalcore.logs.log import Log
@@ -144,6 +144,30 @@ def log_named(suite: Suite, log_id: str) -> StoredLog:
         if len(rows) > 1:
             raise InputError(f"{len(rows):,} logs have the id {log_id!r}. Choose one in the app.")
         return StoredLog.of(rows[0])
+
+
+def is_held_out(suite: Suite, key: int) -> bool:
+    """Whether a log is hidden because it is behind a held-out case."""
+    with suite.reading() as session:
+        return _is_held_out(session, suite, key)
+
+
+def refuse_held_out(session: Session, suite: Suite, key: int) -> None:
+    if _is_held_out(session, suite, key):
+        raise InputError("That log belongs to a held-out case.")
+
+
+def visible_log_named(suite: Suite, log_id: str) -> StoredLog:
+    """Find a log by its file's own id, and refuse one that is behind a held-out case."""
+    found = log_named(suite, log_id)
+    with suite.reading() as session:
+        refuse_held_out(session, suite, found.key)
+    return found
+
+
+def _is_held_out(session: Session, suite: Suite, key: int) -> bool:
+    held_out = select(LogRow.key).filter_by(key=key).where(held_out_logs(suite))
+    return session.scalar(held_out) is not None
 
 
 def _has_regression_case(suite: Suite) -> ColumnElement[bool]:

@@ -3,38 +3,42 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from evalcore.cases import UNCATEGORISED, Case
+from evalcore.cases import Case
 from evalcore.errors import InputError
 from evalcore.golden import lifecycle
-from evalcore.golden.ids import TakenIds, stem_of
+from evalcore.golden.ids import TakenIds
 from evalcore.golden.lifecycle import new_row
+from evalcore.golden.proposing.cutting import case_at, current_log, new_case
 from evalcore.golden.records import REVIEW, content, queue_ends, revise
 from evalcore.logs.search import StoredLog
+from evalcore.logs.turns import failed_turn
 from evalcore.results import CaseResult
-from evalcore.store.holdout_filter import held_out_logs
 from evalcore.store.personal_data import ERASED
 from evalcore.store.suites import Suite, require_reviewer
-from evalcore.store.tables import CaseRow, LogRow
+from evalcore.store.tables import CaseRow
 
 
-def from_log(suite: Suite, source: StoredLog, by: str, went_wrong: str, ticket: str = "") -> str:
-    """Queue the case first for review, and return its id."""
-    log = source.log
+def from_log(
+    suite: Suite,
+    source: StoredLog,
+    by: str,
+    went_wrong: str,
+    ticket: str = "",
+    turn: int | None = None,
+) -> str:
+    """Queue the case of a log's turn first for review, and return its id.
+
+    `turn` defaults to the one that the log says went wrong. A case that the turn has is reused.
+    """
     with suite.writing() as session:
-        if session.scalar(select(LogRow.key).filter_by(key=source.key).where(held_out_logs(suite))):
-            raise InputError("That log belongs to a held-out case.")
-        own = select(CaseRow).filter_by(suite_key=suite.key, log_key=source.key)
-        row = session.scalar(own.where(~CaseRow.held_out))
-        if row is None:
-            category = source.theme or UNCATEGORISED
-            name = TakenIds(session, suite).take(stem_of(source.theme or "", source.topic_name))
-            case = Case.parse(log.question | {"id": name, "category": category, "origin": "log"})
-        else:
-            case = content(row)
+        source = current_log(session, suite, source.key)
+        number = failed_turn(source.log).number if turn is None else turn
+        row = case_at(session, suite, source, number)
+        case = content(row) if row else new_case(session, suite, source, number)
         row = _queue(
             session, suite, row, _as_regression(case, went_wrong, ticket), require_reviewer(by)
         )
-        row.log_key, row.conversation = source.key, log.conversation
+        row.log_key, row.conversation = source.key, source.log.conversation
         return row.id
 
 

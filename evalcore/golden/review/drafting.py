@@ -7,10 +7,12 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from evalcore.cases import Case
+from evalcore.golden.proposing.cutting import turn_of
 from evalcore.golden.queries import CaseQuery, StoredCase, list_cases
 from evalcore.golden.records import case_row, revise
 from evalcore.golden.review.queue import Skipped
 from evalcore.logs.search import get_log
+from evalcore.logs.turns import failed_turn
 from evalcore.messages import Message
 from evalcore.models.chat.ask import ask_all
 from evalcore.models.chat.base import Request, is_local
@@ -89,9 +91,13 @@ def draft_expectations(
 
 def _logged(suite: Suite, entry: StoredCase) -> dict[str, Any]:
     source = get_log(suite, entry.log_key) if entry.log_key else None
-    if source is None or source.log.output is None:
+    if source is None:
         return {}
-    return {"answer_that_failed" if source.log.failed else "logged_answer": source.log.output}
+    turn = turn_of(entry.case, source.log)
+    if turn.output is None:
+        return {}
+    has_failed = source.log.failed and turn.number == failed_turn(source.log).number
+    return {"answer_that_failed" if has_failed else "logged_answer": turn.output}
 
 
 def _request(model: str, case: Case, logged: dict[str, Any], about: str) -> Request:
@@ -100,6 +106,7 @@ def _request(model: str, case: Case, logged: dict[str, Any], about: str) -> Requ
         message = Message("user", shorten(case.input, LOCAL_CHARACTERS) or "(empty)")
         return Request([message], f"{LOCAL} What you know: {facts}" if facts else LOCAL, 200)
     given = {"product": about, "earlier_turns": case.history, "context": case.context}
+    given |= {"tool_results": case.tool_results}
     given |= {"went_wrong": case.metadata.get("went_wrong"), "rubric": case.rubric}
     sections = {name: part for name, part in given.items() if part} | {"input": case.input} | logged
     message = Message("user", delimited(sections))

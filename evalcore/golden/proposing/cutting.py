@@ -1,0 +1,141 @@
+"""Cutting a case from a log at one of its turns."""
+
+from dataclasses import replace
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from evalcore.cases import UNCATEGORISED, Case
+from evalcore.errors import InputError
+from evalcore.golden.ids import TakenIds, stem_of
+from evalcore.golden.lifecycle import new_row
+from evalcore.golden.queries import StoredCase
+from evalcore.golden.records import REVIEW, case_row, case_rows, content, queue_ends, revise
+from evalcore.logs.log import Log
+from evalcore.logs.search import StoredLog, get_log, is_held_out, refuse_held_out
+from evalcore.logs.turns import LogTurn, proposed_turn, turn_at, turns_of
+from evalcore.messages import ToolCall, paired_calls, user_texts, write_messages
+from evalcore.store.suites import Suite, require_reviewer
+from evalcore.store.tables import CaseRow, LogRow, State
+from evalcore.text import as_text
+
+TURN = "turn"
+"""The key in a case's metadata that holds its turn's number, if its log has several."""
+UNKNOWN_TOOL = "unknown"
+"""The name of a call that the log doesn't name, or of which it has only the result."""
+
+
+def fields_at(log: Log, number: int) -> dict[str, Any]:
+    """Return the fields that a case takes from a turn of a log."""
+    turn = turn_at(log, number)
+    return {
+        "input": turn.input,
+        "history": write_messages(turn.history),
+        "context": turn.retrieved,
+        "tool_results": [call.to_plain_json() for call in _logged_calls(turn)],
+        "metadata": {TURN: number} if user_texts(log.history) else {},
+    }
+
+
+def recut(case: Case, log: Log, number: int) -> Case:
+    """Return a case as it is at another turn of its log. Its checks and filing stay."""
+    fields = fields_at(log, number)
+    return case.edit(**fields | {"metadata": case.metadata | fields["metadata"]})
+
+
+def turn_of(case: Case, log: Log) -> LogTurn:
+    """Return the turn of its log at which a case was cut.
+
+    A case that names none is known by its message and its place, and is otherwise of the last.
+    """
+    turns = turns_of(log)
+    by_number = {str(turn.number): turn for turn in turns}
+    if stated := by_number.get(as_text(case.metadata.get(TURN))):
+        return stated
+    same_place = by_number.get(str(len(user_texts(case.messages)) + 1))
+    return same_place if same_place and same_place.input == case.input else turns[-1]
+
+
+def logged_turn(suite: Suite, entry: StoredCase, draft: Case | None = None) -> LogTurn | None:
+    """Return the turn behind a case or a draft of it. Its `response` is the logged answer."""
+    source = get_log(suite, entry.log_key) if entry.log_key else None
+    return turn_of(draft or entry.case, source.log) if source else None
+
+
+def log_to_recut(suite: Suite, entry: StoredCase) -> Log | None:
+    """Return a case's log, if the case is pending and may be cut at another turn of it."""
+    if entry.state != State.PENDING or not entry.log_key or is_held_out(suite, entry.log_key):
+        return None
+    source = get_log(suite, entry.log_key)
+    return source.log if source and user_texts(source.log.history) else None
+
+
+def cut_case(suite: Suite, source: StoredLog, by: str, turn: int | None = None) -> str:
+    """Queue a new case first for review, and return its id. `turn` defaults to a proposal's."""
+    by = require_reviewer(by)
+    with suite.writing() as session:
+        source = current_log(session, suite, source.key)
+        number = proposed_turn(source.log).number if turn is None else turn
+        _refuse_second_case(case_at(session, suite, source, number), number)
+        case = new_case(session, suite, source, number)
+        REVIEW.end_reviewer_leases(session, suite.key, by)
+        why = f"{by} cut it from a log at turn {number}."
+        row = new_row(suite, case, by, why, queue_ends(session, suite)[0])
+        row.log_key, row.conversation = source.key, source.log.conversation
+        session.add(row)
+        return row.id
+
+
+def recut_case(suite: Suite, case_id: str, turn: int, by: str) -> None:
+    """Move a pending case to another turn of its log, as a new revision."""
+    by = require_reviewer(by)
+    with suite.writing() as session:
+        row = case_row(session, suite, case_id)
+        if row.state != State.PENDING:
+            raise InputError(f"{row.name} has been reviewed. Cut a new case from its log instead.")
+        if row.log_key is None:
+            raise InputError(f"{row.name} has no log to be cut from.")
+        source = current_log(session, suite, row.log_key)
+        if turn != turn_of(content(row), source.log).number:
+            _refuse_second_case(case_at(session, suite, source, turn), turn)
+        revise(row, recut(content(row), source.log, turn), by, f"Cut at turn {turn}.")
+
+
+def current_log(session: Session, suite: Suite, key: int) -> StoredLog:
+    """Read a log again before a case is made from it. Refuse one that is gone or held out."""
+    row = session.scalar(select(LogRow).filter_by(key=key).where(suite.logs))
+    if row is None:
+        raise InputError("That log has been erased or removed.")
+    refuse_held_out(session, suite, key)
+    return StoredLog.of(row)
+
+
+def case_at(session: Session, suite: Suite, source: StoredLog, number: int) -> CaseRow | None:
+    """Return the case that was cut at this turn of a log, if there is one."""
+    rows = case_rows(session, suite, CaseRow.log_key == source.key, CaseRow.parent_id.is_(None))
+    return next((row for row in rows if turn_of(content(row), source.log).number == number), None)
+
+
+def new_case(session: Session, suite: Suite, source: StoredLog, number: int) -> Case:
+    """Make the case of a turn, filed under its log's theme."""
+    name = TakenIds(session, suite).take(stem_of(source.theme or "", source.topic_name))
+    filing = {"id": name, "category": source.theme or UNCATEGORISED, "origin": "log"}
+    return Case.parse(fields_at(source.log, number) | filing)
+
+
+def _refuse_second_case(row: CaseRow | None, number: int) -> None:
+    if row:
+        raise InputError(f"Turn {number} has the case {row.name}, which is {row.state.status}.")
+
+
+def _logged_calls(turn: LogTurn) -> list[ToolCall]:
+    """Return a turn's calls, and a call for each result that the log has no call for."""
+    paired = {place for _, place in paired_calls(turn.steps)}
+    unpaired = [
+        ToolCall("", result=step.content, error=step.text if step.is_error else None)
+        for place, step in enumerate(turn.steps)
+        if step.role == "tool" and place not in paired
+    ]
+    calls = [*turn.response.tool_calls, *unpaired]
+    return [replace(call, name=call.name or UNKNOWN_TOOL) for call in calls]
