@@ -12,21 +12,23 @@ from evalcore.errors import InputError
 from evalcore.golden.conflicts import ConflictError
 from evalcore.golden.differences import changes
 from evalcore.golden.drafts import REVIEW_DRAFTS, OpenDraft, open_draft
+from evalcore.golden.proposing.cutting import log_to_recut, recut, turn_of
 from evalcore.golden.queries import StoredCase, case_counts, categories
 from evalcore.golden.records import VARIATION, lineage_of
 from evalcore.golden.review import queue
 from evalcore.golden.split.holdout import open_case
 from evalcore.golden.variations import generate
 from evalcore.golden.wording import REJECTIONS
+from evalcore.logs.log import Log
 from evalcore.messages import Response
 from evalcore.ui import conversation, keyboard, show
 from evalcore.ui.cases.checks import expectations, try_checks
-from evalcore.ui.cases.detail import headline, logged_response, neighbours
+from evalcore.ui.cases.detail import headline, logged_answer, neighbours
 from evalcore.ui.cases.editing import draft_editor
 from evalcore.ui.cases.editor import Editor, current
 from evalcore.ui.cases.merging import colleagues_change
-from evalcore.ui.conversation import Answer
 from evalcore.ui.keyboard import ItemView, toggle
+from evalcore.ui.log_view import turn_choice
 from evalcore.ui.shell import PageContext, empty, fragment, page
 
 REASONS = ("Not a real request", "Repeats another case", "Out of scope", "Changes the meaning")
@@ -57,6 +59,15 @@ class ReviewItem:
         st.query_params[PINNED] = self.entry.case.id
         typed = replace(self.opened.draft, case=self.editor.typed(), note=self.note)
         queue.save_draft(self.app.suite, typed, self.app.person)
+
+    def cut_at(self, log: Log, turn: int) -> None:
+        """Move the draft to another turn of its log. The form starts anew, with that turn's text."""
+        st.query_params[PINNED] = self.entry.case.id
+        moved = replace(
+            self.opened.draft, case=recut(self.editor.typed(), log, turn), note=self.note
+        )
+        queue.save_draft(self.app.suite, moved, self.app.person)
+        self.view.close()
 
     def approve(self) -> str:
         case, revision = self.editor.read(), self.opened.draft.revision
@@ -130,7 +141,7 @@ def keys(item: ReviewItem) -> None:
 
 def question(app: PageContext, entry: StoredCase, case: Case) -> Response:
     """Show what is asked, and return the logged answer."""
-    label, logged = logged_response(app, entry)
+    logged = logged_answer(app, entry, case)
     parent = generate.original_of(app.suite, case) if lineage_of(case) else None
     if parent:
         show.side_by_side(parent.input, case.input, ("Original", "Variation"))
@@ -138,11 +149,11 @@ def question(app: PageContext, entry: StoredCase, case: Case) -> Response:
         for doubt in generate.meaning_warnings(app.suite, parent, case):
             show.notice(doubt, "warn")
     if not parent or case.history:
-        conversation.of_case(case, Answer(logged, label))
+        conversation.of_case(case, logged)
     if entry.approved and (changed := changes(entry.approved, case)):
         show.heading("Changed since it was approved")
         show.changes(changed)
-    return logged
+    return logged.response
 
 
 def work_on(item: ReviewItem, bar: DeltaGenerator) -> None:
@@ -152,6 +163,10 @@ def work_on(item: ReviewItem, bar: DeltaGenerator) -> None:
     colleagues_change(app, REVIEW_DRAFTS, item.opened, item.view.key)
     left, right = st.columns(2, gap="medium")
     with left:
+        if log := log_to_recut(app.suite, entry):
+            key = f"turn-{item.view.key}"
+            cut = item.view.callback(lambda: item.cut_at(log, st.session_state[key]))
+            turn_choice(log, turn_of(case, log).number, key, cut)
         logged = question(app, entry, case)
         try_checks(case, logged, "The logged answer against these checks")
     with right:

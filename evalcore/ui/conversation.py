@@ -9,10 +9,11 @@ import streamlit as st
 
 from evalcore.cases import Case
 from evalcore.files.outline import outline
+from evalcore.logs.turns import LogTurn
 from evalcore.messages import Message, Response, ToolCall, calls_in, paired_calls, passages_in
 from evalcore.scoring.retrieval import rank_of
 from evalcore.scoring.scorer import context_of
-from evalcore.text import as_json, as_text, count, shorten
+from evalcore.text import as_json, as_text, count, listing, shorten
 from evalcore.ui import markup
 from evalcore.ui.markup import badge, caption, card, escaped, folded
 
@@ -34,11 +35,19 @@ class Answer:
 
 
 def draw(
-    history: Sequence[Message], message: Any, answer: Answer, expected: Sequence[str] = ()
+    history: Sequence[Message],
+    message: Any,
+    answer: Answer,
+    expected: Sequence[str] = (),
+    *,
+    unfolded: bool = False,
 ) -> None:
     """Draw the earlier turns, the message and what came of it. `expected` names passages."""
     response = answer.response
-    parts = [*_history(history), card("Person", markup.text(message), "ec-person")]
+    parts = [
+        *(_turns(history) if unfolded else _history(history)),
+        card("Person", markup.text(message), "ec-person"),
+    ]
     parts += [*_context(response.context, expected), *map(_call, response.tool_calls)]
     if response.output is not None and (response.output != "" or not response.tool_calls):
         marked = answer.unsupported
@@ -59,6 +68,12 @@ def of_case(case: Case, answer: Answer | None = None) -> None:
 def calls(made: Sequence[ToolCall]) -> None:
     if made:
         st.html(markup.stack(map(_call, made)))
+
+
+def turn_line(turn: LogTurn) -> str:
+    """Describe a turn on one line, for a list of them."""
+    tools = listing(dict.fromkeys(turn.tools), 3) + (", failed" if turn.has_failed_call else "")
+    return f"{turn.number}. {shorten(turn.input, 70)}" + (f" → {tools}" if tools else "")
 
 
 def _history(messages: Sequence[Message]) -> list[str]:

@@ -8,9 +8,13 @@ import streamlit as st
 from evalcore import erasure
 from evalcore.erasure.wording import erasure_lines
 from evalcore.golden.proposing import regressions
+from evalcore.golden.proposing.cutting import cut_case
+from evalcore.logs.log import Log
 from evalcore.logs.search import StoredLog
+from evalcore.logs.turns import failed_turn, proposed_turn, turns_of
+from evalcore.messages import user_texts
 from evalcore.ui import conversation, show
-from evalcore.ui.conversation import Answer
+from evalcore.ui.conversation import Answer, turn_line
 from evalcore.ui.forms import Form
 from evalcore.ui.navigation import go
 from evalcore.ui.shell import PageContext, done, errors_shown
@@ -20,13 +24,13 @@ def log_detail(app: PageContext, stored: StoredLog) -> None:
     log = stored.log
     when = f"{log.timestamp:%Y-%m-%d %H:%M} UTC" if log.timestamp else ""
     show.heading(log.id or "", log.outcome, stored.topic_name, log.model, below=when)
-    conversation.draw(log.history, log.input, Answer(log.response, error=log.error))
+    answer = Answer(log.response, error=log.error)
+    conversation.draw(log.history, log.input, answer, unfolded=True)
     if log.extra:
         with st.expander("Other fields"):
             show.facts(log.extra)
     if app.can("reviewer"):
-        make_case = partial(regressions.from_log, app.suite, stored, app.person)
-        failure_report(Form(app, "failed log", stored.key), make_case, expanded=log.failed)
+        make_cases(app, stored)
     if app.can("admin"):
         box = st.expander("Erase personal data", key=f"erase-{stored.key}", on_change="rerun")
         with box:
@@ -35,6 +39,29 @@ def log_detail(app: PageContext, stored: StoredLog) -> None:
                 if log.user and st.toggle("All of this user's logs"):
                     subject = erasure.Subject.of_user(app.suite, log.user)
                 erase(app, subject)
+
+
+def make_cases(app: PageContext, stored: StoredLog) -> None:
+    """Offer to make a case, or a regression case, at a turn of the log."""
+    log = stored.log
+    turn = (failed_turn if log.failed else proposed_turn)(log).number
+    with st.container(horizontal=True, vertical_alignment="bottom"), errors_shown():
+        if user_texts(log.history):
+            turn = turn_choice(log, turn, f"turn-{stored.key}")
+        if st.button("Make a case", key=f"cut-{stored.key}"):
+            go("review", case=cut_case(app.suite, stored, app.person, turn))
+    make_case = partial(regressions.from_log, app.suite, stored, app.person, turn=turn)
+    failure_report(Form(app, "failed log", stored.key), make_case, expanded=log.failed)
+
+
+def turn_choice(
+    log: Log, number: int, key: str, on_change: Callable[[], None] | None = None
+) -> int:
+    """Draw the choice of the turn at which a case starts."""
+    lines = {turn.number: turn_line(turn) for turn in turns_of(log)}
+    return st.selectbox(
+        "The case starts at", list(lines), number - 1, lines.__getitem__, key, on_change=on_change
+    )
 
 
 def failure_report(

@@ -3,6 +3,7 @@
 import streamlit as st
 
 from evalcore.cases import Case
+from evalcore.golden.proposing.cutting import turn_of
 from evalcore.golden.queries import StoredCase, relatives
 from evalcore.golden.review import curation, queue
 from evalcore.golden.similarity import similar_cases
@@ -18,6 +19,8 @@ from evalcore.ui.conversation import Answer
 from evalcore.ui.forms import Form
 from evalcore.ui.navigation import go
 from evalcore.ui.shell import PageContext, done, errors_shown, show_news
+
+FEEDBACK = {"negative": ", thumbs down", "positive": ", thumbs up", "error": ", with an error"}
 
 
 def headline(entry: StoredCase, *, status: bool = True) -> None:
@@ -37,13 +40,13 @@ def headline(entry: StoredCase, *, status: bool = True) -> None:
     show.heading(case.id, *labels, below=entry.why + traffic)
 
 
-def logged_response(app: PageContext, entry: StoredCase) -> tuple[str, Response]:
-    """Return the response that the case's log had, with a label that says how it went."""
-    source = get_log(app.suite, entry.log_key) if entry.log_key else None
-    outcome = {"negative": ", thumbs down", "positive": ", thumbs up", "error": ", with an error"}
+def logged_answer(app: PageContext, entry: StoredCase, draft: Case | None = None) -> Answer:
+    """Return what a case's log did at its turn, under a label that says how the log went."""
+    case, source = draft or entry.case, get_log(app.suite, entry.log_key) if entry.log_key else None
     if source is None:
-        return "Logged answer", Response(None, entry.case.logged_calls)
-    return f"Logged answer{outcome.get(source.log.outcome, '')}", source.log.response
+        return Answer(Response(None, case.logged_calls))
+    turn = turn_of(case, source.log)
+    return Answer(turn.response, f"Logged answer{FEEDBACK.get(source.log.outcome, '')}", turn.error)
 
 
 def neighbours(app: PageContext, case: Case, *, pending_too: bool = False) -> float:
@@ -74,23 +77,23 @@ def case_detail(app: PageContext, entry: StoredCase) -> None:
 
 
 def _edit(app: PageContext, entry: StoredCase) -> None:
-    edit_form(app, entry, logged_response(app, entry)[1])
+    edit_form(app, entry, logged_answer(app, entry).response)
 
 
 def _case(app: PageContext, entry: StoredCase) -> None:
-    case, (label, logged) = entry.case, logged_response(app, entry)
+    case, logged = entry.case, logged_answer(app, entry)
     if own_draft(app, entry).is_edited:
         where = "under Edit" if entry.state in LIVE else f"though the case is {entry.status}"
         show.notice(f"Your unsaved edits are kept, {where}.", "warn")
     left, right = st.columns(2, gap="medium")
     with left:
-        conversation.of_case(case, Answer(logged, label))
+        conversation.of_case(case, logged)
     with right:
         expectations(case)
         if linked := relatives(app.suite, case.id):
             reasons = (f"{name}: {why}" for name, why in linked.items())
             show.facts({"Closest relatives": "\n".join(reasons)})
-        try_checks(case, logged, "The logged answer against these checks")
+        try_checks(case, logged.response, "The logged answer against these checks")
     if not app.can("reviewer"):
         return
     app.ask_name()
