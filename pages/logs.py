@@ -2,7 +2,8 @@
 
 import streamlit as st
 
-from evalcore.logs.search import OutcomeFilter, Query, count_logs, find_logs
+from evalcore.logs.search import OutcomeFilter, Query, count_logs, find_logs, list_tools
+from evalcore.logs.turns import proposed_turn
 from evalcore.text import count, shorten
 from evalcore.topics.catalogue import list_topics
 from evalcore.ui import show, widgets
@@ -21,7 +22,9 @@ with page("logs", "Search the conversations. Those behind held-out cases are lef
     if not find_logs(app.suite, limit=1):
         empty("There are no logs yet.", "import_logs")
     topics = {f"{topic.name} ({topic.id})": topic.id for topic in list_topics(app.suite)}
-    words, by_topic, by_outcome = st.columns([2, 1, 1])
+    tools = list_tools(app.suite)
+    widths = [4, 3, 3, 3, 2] if tools else [2, 1, 1]
+    words, by_topic, by_outcome, *by_call = st.columns(widths, vertical_alignment="bottom")
     text = words.text_input(
         "Search", key="words", placeholder="Words in the conversation", bind="query-params"
     )
@@ -29,7 +32,12 @@ with page("logs", "Search the conversations. Those behind held-out cases are lef
         topic = widgets.choice("Topic", list(topics), "in_topic")
     with by_outcome:
         outcome = widgets.choice("Outcome", list(filter(None, OUTCOMES)), "outcome")
-    query = Query(text, topics.get(topic or ""), OUTCOMES.get(outcome))
+    tool, failed_call = None, False
+    if tools:
+        with by_call[0]:
+            tool = widgets.choice("Tool", tools, "tool")
+        failed_call = by_call[1].checkbox("Failed call", key="failed_call", bind="query-params")
+    query = Query(text, topics.get(topic or ""), OUTCOMES.get(outcome), tool, failed_call)
     total = count_logs(app.suite, query)
     if not total:
         empty("No log matches. Try fewer words, or clear a filter.")
@@ -42,7 +50,7 @@ with page("logs", "Search the conversations. Those behind held-out cases are lef
         found = find_logs(app.suite, query, "latest", PAGE, offset)
         rows = [
             {
-                "Message": shorten(s.log.input, 120) or "(empty message)",
+                "Message": shorten(proposed_turn(s.log).input, 120) or "(empty message)",
                 "Topic": s.topic_name,
                 "Outcome": s.log.outcome,
             }

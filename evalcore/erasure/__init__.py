@@ -24,8 +24,9 @@ from evalcore.golden import lifecycle
 from evalcore.golden.exchange.overwrite_guard import scrub_kept_copies
 from evalcore.golden.records import case_rows, content, linking_words, set_current_revision
 from evalcore.golden.similarity import forget_vectors
-from evalcore.logs.log import words_of
+from evalcore.logs.log import former_words_of, words_of
 from evalcore.logs.unfinished import import_lock
+from evalcore.messages import read_messages
 from evalcore.models.cache import Cache
 from evalcore.store.backups import clear_scratch
 from evalcore.store.suites import Suite, require_reviewer
@@ -116,8 +117,10 @@ def _dismiss_jobs(session: Session, suite: Suite) -> None:
 
 def _embedded(reach: Reach) -> set[str]:
     cases = [content(row, revision.number) for row in reach.cases for revision in row.revisions]
-    return {log.words for log in reach.logs} | {
-        text
-        for case in cases
-        for text in (linking_words(case), as_text(case.input), words_of(case.input, case.messages))
+    asked = [(log.input, read_messages(log.history)) for log in reach.logs]
+    asked += [(case.input, case.messages) for case in cases]
+    return {
+        *(log.words for log in reach.logs),
+        *(words(*each) for each in asked for words in (words_of, former_words_of)),
+        *(text for case in cases for text in (linking_words(case), as_text(case.input))),
     }

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from evalcore.cases import Case
 from evalcore.erasure.copies import copies_of, tryouts_of
 from evalcore.erasure.scrub import Rows, derived_rows
 from evalcore.erasure.subject import Subject
 from evalcore.golden.exchange.overwrite_guard import KEPT_COPY
+from evalcore.golden.proposing.cutting import TURN
 from evalcore.golden.records import case_rows, content
 from evalcore.logs.hashing import KeyedHash
 from evalcore.logs.tombstones import SHORTEST_UNIQUE, Tombstones, main_text
@@ -25,6 +27,7 @@ from evalcore.store.tables import (
     TryoutRow,
     VersionRow,
 )
+from evalcore.store.tables.logs import HAS_HISTORY
 from evalcore.store.workspace import BACKUPS
 from evalcore.text import as_text, digest, strings_in
 
@@ -68,6 +71,7 @@ def reach_of(session: Session, suite: Suite, subject: Subject) -> Reach:
     rows = derived_rows(session, suite, roots)
     cases = [row for row in case_rows(session, suite) if row.key in rows["cases"]]
     unique = _unique_messages(session, suite, rows, _messages(logs, cases))
+    unique -= _earlier_turns_of_others(session, suite, rows, unique - _messages(logs, ()))
     results, items = copies_of(session, suite, cases, unique)
     rows |= {"results": set(results), "audit_items": {item.key for item in items}}
     ids = {*(row.id for row in cases), *results.values(), *(item.id for item in items)}
@@ -148,12 +152,22 @@ def _without_log(
 ) -> list[int]:
     """Find the cases that name no log, after an undo or a restore, by their user or their words."""
     asked = {digest(log.input, log.history) for log in logs}
+    earlier = {
+        digest(turn["content"], log.history[:place])
+        for log in logs
+        for place, turn in enumerate(log.history)
+        if turn["role"] == "user"
+    }
+
+    def was_cut_from_them(case: Case) -> bool:
+        question = digest(case.input, case.history)
+        return question in asked or (TURN in case.metadata and question in earlier)
 
     def is_theirs(row: CaseRow) -> bool:
         if row.former_user in subject.users:
             return True
         cases = (content(row, revision.number) for revision in row.revisions)
-        return any(c.origin == "log" and digest(c.input, c.history) in asked for c in cases)
+        return any(c.origin == "log" and was_cut_from_them(c) for c in cases)
 
     keyless = case_rows(session, suite, CaseRow.log_key.is_(None))
     return [row.key for row in keyless if is_theirs(row)]
@@ -179,3 +193,18 @@ def _unique_messages(session: Session, suite: Suite, rows: Rows, messages: set[s
             strings_in([revision.content["input"], revision.content.get("history")])
         )
     return unique
+
+
+def _earlier_turns_of_others(
+    session: Session, suite: Suite, rows: Rows, messages: set[str]
+) -> set[str]:
+    """Return those of the messages that a log which stays has in its history.
+
+    A case that was cut at "Yes, please go ahead" shares that with many conversations.
+    """
+    if not messages:
+        return set()
+    logs = select(LogRow.key, LogRow.history).where(suite.logs, HAS_HISTORY)
+    found = session.execute(logs.execution_options(yield_per=KEYS_AT_ONCE))
+    kept = (history for key, history in found if key not in rows["logs"])
+    return messages.intersection(text for history in kept for text in strings_in(history))

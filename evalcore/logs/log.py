@@ -6,13 +6,14 @@ from typing import Any, Literal
 
 from pydantic import JsonValue
 
+from evalcore.logs.small_talk import without_small_talk
 from evalcore.messages import Message, Response, calls_in, join_context, user_texts, write_messages
 from evalcore.text import as_text
 
 Feedback = Literal["positive", "negative"]
 
 FOLLOW_UP_WORDS = 8
-"""A message shorter than this, such as "and on Sundays?", takes its topic from the turn before."""
+"""Release 0.1.0 added earlier messages to the last one until it had this many words."""
 
 
 @dataclass(slots=True)  # Freezing would add a twentieth to an import's time.
@@ -60,9 +61,19 @@ class Log:
 
 
 def words_of(asked: JsonValue, history: list[Message]) -> str:
-    """Return the person's words, for finding the topic. The latest lead: encoders cut the end."""
-    if not history:
+    """Return the person's words, for finding the topic. A single message stays as it is.
+
+    A conversation gives all of its messages without their small talk. They keep their order,
+    since encoders cut the end and people start with what they came for.
+    """
+    if not history or not (earlier := user_texts(history)):
         return as_text(asked).strip()
+    said = [*earlier, as_text(asked)]
+    return " ".join(filter(None, map(without_small_talk, said))) or " ".join(said).strip()
+
+
+def former_words_of(asked: JsonValue, history: list[Message]) -> str:
+    """Return the words that release 0.1.0 embedded, under which a vector may still be cached."""
     said = [as_text(asked)]
     for earlier in reversed(user_texts(history)):
         if len(" ".join(said).split()) >= FOLLOW_UP_WORDS:

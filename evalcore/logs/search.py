@@ -12,6 +12,7 @@ from evalcore.messages import read_messages, split_context
 from evalcore.store.holdout_filter import held_out_logs
 from evalcore.store.suites import Suite
 from evalcore.store.tables import CaseRow, LogRow, TopicRow
+from evalcore.store.tool_names import joined_names, split_names
 
 OutcomeFilter = Literal["positive", "negative", "error", "failed", "unguarded"]
 """An unguarded log failed in production, and has no regression case yet."""
@@ -67,7 +68,8 @@ class StoredLog:
 class Query:
     """A search of logs.
 
-    A log matches `text` when it holds each of its words, in any letter case.
+    A log matches `text` when it holds each of its words, in any letter case. The names of
+    its tools count among them. With both `tool` and `failed_call`, a call of that tool failed.
 
     The logs behind held-out cases never match.
     """
@@ -75,6 +77,8 @@ class Query:
     text: str = ""
     topic: int | None = None
     outcome: OutcomeFilter | None = None
+    tool: str | None = None
+    failed_call: bool = False
 
     def conditions(self, suite: Suite) -> list[ColumnElement[bool]]:
         found = [suite.logs, ~held_out_logs(suite)]
@@ -89,6 +93,11 @@ class Query:
             special = {"error": LogRow.error.is_not(None), "failed": FAILED}
             special["unguarded"] = and_(FAILED, ~_has_regression_case(suite))
             found.append(special.get(self.outcome, LogRow.feedback == self.outcome))
+        tools = LogRow.failed_tools if self.failed_call else LogRow.tools
+        if self.tool:  # LIKE would ignore letter case on SQLite alone.
+            found.append(func.replace(tools, joined_names([self.tool]), "") != tools)
+        elif self.failed_call:
+            found.append(tools.is_not(None))
         return found
 
 
@@ -100,6 +109,14 @@ def count_logs(suite: Suite, query: Query | None = None) -> int:
     conditions = query.conditions(suite) if query else [suite.logs]
     with suite.reading() as session:
         return session.scalars(select(func.count(LogRow.key)).where(*conditions)).one()
+
+
+def list_tools(suite: Suite) -> list[str]:
+    """Name the tools that the logs called, in alphabetical order."""
+    called = select(LogRow.tools).where(LogRow.tools.is_not(None), *EVERYTHING.conditions(suite))
+    with suite.reading() as session:
+        found = session.scalars(called.distinct())
+        return sorted({name for names in found for name in split_names(names)})
 
 
 def every_log(suite: Suite) -> list[StoredLog]:

@@ -99,6 +99,11 @@ def is_small_talk(message: str) -> bool:
     return not rest or (not kinds.isdisjoint(("thanks", "goodbye")) and not asks(message))
 
 
+def says_goodbye(message: str) -> bool:
+    """Whether any clause of a message is a goodbye."""
+    return "goodbye" in _read(message)[1]
+
+
 def is_greeting_or_goodbye(message: str) -> bool:
     """Whether a message has only a greeting, thanks or a goodbye. "Yes, thanks" is an answer."""
     rest, kinds = _read(message)

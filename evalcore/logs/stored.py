@@ -14,11 +14,13 @@ from evalcore.logs.hashing import KeyedHash
 from evalcore.logs.log import Log, words_of
 from evalcore.logs.redact import DEFAULT, Redactor, unchanged
 from evalcore.messages import Turn, join_context, read_messages, write_messages
+from evalcore.store.tool_names import tool_columns
 from evalcore.text import as_text
 
 COLUMNS = (
     *("identity", "fingerprint", "id", "input", "output", "history", "context", "timestamp"),
     *("feedback", "error", "model", "user", "conversation", "extra", "words", "search_text"),
+    *("tools", "failed_tools"),
 )
 
 JSON_COLUMNS = ("input", "output", "history", "context", "extra")
@@ -76,6 +78,8 @@ class LogEncoder:
             earlier = history if self._is_stricter else neutral[3]
             latest = asked if self._is_stricter else neutral[1]
             exchange = _digest([*(turn["content"] for turn in earlier[:2]), latest][:2]).hex()
+        messages = read_messages(history) if history else []
+        tools, failed_tools = tool_columns(messages, context)
         return (
             identity,
             content.hex()[:16] + turn,
@@ -91,8 +95,10 @@ class LogEncoder:
             user,
             self._thread(log, user, exchange),
             _json(self._redact(self._without_users(log.extra, log.user))) if log.extra else "{}",
-            words_of(asked, read_messages(history) if history else []),
-            search_text(log_id, asked, told, error, history),
+            words_of(asked, messages),
+            search_text(log_id, asked, told, error, history, tools),
+            tools,
+            failed_tools,
         )
 
     def _thread(self, log: Log, user: str | None, opening: str) -> str:
@@ -121,11 +127,13 @@ class LogEncoder:
         return self._keyed.of_user(str(value)) if is_user and type(value) in (str, int) else value
 
 
-def search_text(log_id: str, asked: Any, told: Any, error: str | None, history: list[Turn]) -> str:
+def search_text(
+    log_id: str, asked: Any, told: Any, error: str | None, history: list[Turn], tools: str | None
+) -> str:
     searched = [log_id, as_text(asked), as_text(told), error or ""]
     if history:
         searched += [as_text(turn["content"]) for turn in history]
-    return "\n".join(searched).casefold()
+    return ("\n".join(searched) + (tools or "")).casefold()
 
 
 def time_text(moment: datetime) -> str:

@@ -46,13 +46,16 @@ class LogTurn:
         """Whether it asks for something or led to a tool call, and is no greeting or goodbye.
 
         A statement counts if it was answered, since "my parcel is late" asks for something too.
+        A message that nothing followed must be worded as a request, and have no goodbye.
         """
         message = as_text(self.input)
         if self.tools:
             return not small_talk.is_greeting_or_goodbye(message)
         if small_talk.is_small_talk(message):
             return False
-        return bool(self.output or self.retrieved or self.error) or small_talk.asks(message)
+        if self.output or self.retrieved or self.error:
+            return True
+        return small_talk.asks(message) and not small_talk.says_goodbye(message)
 
     def to_json(self) -> dict[str, Any]:
         return {

@@ -13,6 +13,7 @@ from evalcore.logs.stored import Columns, search_text, time_text
 from evalcore.messages import read_messages
 from evalcore.store.batching import key_batches
 from evalcore.store.tables import CaseRow, LogRow
+from evalcore.store.tool_names import tool_columns
 
 TEXTS = ("output", "history", "context", "error")
 """These are only ever filled in, since the new value may just be redacted otherwise."""
@@ -109,9 +110,13 @@ def write_changes(session: Session, changed: Mapping[int, Columns]) -> dict[int,
 def _row(log: Columns) -> Columns:
     time = log["timestamp"] and datetime.fromisoformat(log["timestamp"]).replace(tzinfo=UTC)
     searched = log["id"], log["input"], log["output"], log["error"], log["history"]
+    history = read_messages(log["history"])
+    tools, failed_tools = tool_columns(history, log["context"])
     return {name: log[name] for name in (*TEXTS, *FACTS, "conversation", "extra")} | {
         "log": log["key"],
         "timestamp": time,
-        "words": words_of(log["input"], read_messages(log["history"])),
-        "search_text": search_text(*searched),
+        "words": words_of(log["input"], history),
+        "search_text": search_text(*searched, tools),
+        "tools": tools,
+        "failed_tools": failed_tools,
     }

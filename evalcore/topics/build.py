@@ -11,6 +11,7 @@ from sqlalchemy import Select, bindparam, delete, func, select, update
 from sqlalchemy.orm import Session
 
 from evalcore.errors import InputError
+from evalcore.logs.refreshing import refresh_words
 from evalcore.models.embedding.encoders import FAST, embed
 from evalcore.models.embedding.vectors import Vectors, paired_cosines, unit
 from evalcore.progress import Progress, silent
@@ -45,6 +46,7 @@ def build_topics(
     suite: Suite, options: TopicOptions, settings: Settings, progress: Progress = silent
 ) -> None:
     """Replace the suite's topics, keeping the names, merges and ignoring that experts chose."""
+    refresh_words(suite)
     old = {row.key: row for row in topic_rows(suite)}
     with suite.reading() as session:
         columns = select(LogRow.key, LogRow.words, LogRow.topic_key).order_by(LogRow.key)

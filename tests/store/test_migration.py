@@ -116,3 +116,8 @@ def test_an_agents_log_is_known_again_and_its_steps_are_typed(migrated):
     chat = write_messages([*stored.history, asked, *stored.steps, told])
     again = written("agent.json", [{"id": "agent", "messages": chat, "context": stored.retrieved}])
     assert ok("logs", "import", again)["already_present"] == 1
+
+
+@pytest.mark.parametrize("option", ["--tool", "--search"])
+def test_an_earlier_log_is_found_by_its_tool(migrated, option):
+    assert [log["id"] for log in ok("logs", "list", option, "find_order")] == ["agent"]

@@ -18,6 +18,7 @@ from evalcore.settings import current_user
 from evalcore.text import as_text, count, shorten
 
 CaseId = Annotated[str, Argument(help="The case's id.")]
+TURN_HELP = "Which of the person's messages, from 1, as `logs turns` lists them."
 
 
 Writer = Annotated[
@@ -226,20 +227,51 @@ def sheet(
     return CommandResult({"cases": len(made.rows), "warnings": made.warnings}, shown)
 
 
+def cut(
+    cli: Invocation,
+    log: Annotated[str, Argument(help="The log's id.")],
+    turn: Annotated[
+        int | None, Option(min=1, help=f"{TURN_HELP} [default: the latest that asks for something]")
+    ] = None,
+) -> CommandResult:
+    """Make a case from a log at one of its turns. It waits for review."""
+    from evalcore.golden.proposing.cutting import cut_case
+    from evalcore.logs.search import log_named
+
+    case = cut_case(cli.suite, log_named(cli.suite, log), current_user(), turn)
+    return CommandResult({"id": case}, [f"{case} is first in the review queue."])
+
+
+def recut(
+    cli: Invocation, case: CaseId, turn: Annotated[int, Option(min=1, help=TURN_HELP)]
+) -> CommandResult:
+    """Move a pending case to another turn of its log. Its checks stay as they are."""
+    from evalcore.golden.proposing.cutting import recut_case
+
+    recut_case(cli.suite, case, turn, current_user())
+    return CommandResult({"id": case, "turn": turn}, [f"{case} starts at turn {turn}."])
+
+
 def regress(
     cli: Invocation,
     id_: Annotated[str, Argument(metavar="ID", help="A log's id or, with --results, a case's.")],
     went_wrong: Annotated[str, Option(help="What went wrong.")],
     ticket: Annotated[str, Option(help="A link to the ticket.")] = "",
     results: Annotated[Path | None, Option(help="The results file that has the failure.")] = None,
+    turn: Annotated[
+        int | None,
+        Option(min=1, help=f"{TURN_HELP} [default: the one with an error or a failed call]"),
+    ] = None,
 ) -> CommandResult:
     """Turn a bad log or a failed result into a regression case, which waits for review."""
     from evalcore.golden.proposing import regressions
     from evalcore.logs.search import log_named
 
+    if results and turn:
+        raise InputError("--turn chooses a turn of a log, so it takes no --results.")
     report = current_user(), went_wrong, ticket
     if results is None:
-        case = regressions.from_log(cli.suite, log_named(cli.suite, id_), *report)
+        case = regressions.from_log(cli.suite, log_named(cli.suite, id_), *report, turn)
     elif result := next((each for each in load_results(results).cases if each.id == id_), None):
         case = regressions.from_result(cli.suite, result, *report)
     else:
@@ -329,6 +361,6 @@ GROUP = Group(
     "Propose, review and tend golden cases.",
     [
         *(propose, import_, list_, approve, reject, show, retire, restore, refile, sheet),
-        *(regress, draft, vary, weak, coverage),
+        *(cut, recut, regress, draft, vary, weak, coverage),
     ],
 )

@@ -26,6 +26,12 @@ def list_(
     failed: Annotated[
         bool, Option("--failed", help="Only logs with negative feedback or an error.")
     ] = False,
+    tool: Annotated[
+        str | None, Option(metavar="NAME", help="Only logs that called this tool.")
+    ] = None,
+    failed_call: Annotated[
+        bool, Option("--failed-call", help="Only logs in which a call failed: of --tool, if given.")
+    ] = False,
     limit: Annotated[
         int | None, Option(min=1, help=f"[default: {ROWS_SHOWN}, or all with --json]")
     ] = None,
@@ -35,19 +41,44 @@ def list_(
     The logs behind held-out cases are left out. Plain --json lists them, without their text.
     """
     from evalcore.logs.search import EVERYTHING, Query, count_logs, every_log, find_logs
+    from evalcore.logs.turns import proposed_turn
 
-    query = Query(search, topic, "failed" if failed else None)
+    query = Query(search, topic, "failed" if failed else None, tool, failed_call)
     if cli.as_json and query == EVERYTHING and not limit:
         return CommandResult([each.to_json() for each in every_log(cli.suite)], [])
     found = find_logs(cli.suite, query, limit=limit or (None if cli.as_json else ROWS_SHOWN))
     if cli.as_json:
         return CommandResult([each.to_json() for each in found], [])
     rows = [
-        (each.log.id or "", shorten(each.log.input, 60), each.topic_name or "", each.log.outcome)
+        (
+            each.log.id or "",
+            shorten(proposed_turn(each.log).input, 60),
+            each.topic_name or "",
+            each.log.outcome,
+        )
         for each in found
     ]
     total = f"{len(found):,} of {count(count_logs(cli.suite, query), 'log')}."
     return CommandResult(None, [table(("Id", "Input", "Topic", "Outcome"), rows), total])
+
+
+def turns(cli: Invocation, log: Annotated[str, Argument(help="The log's id.")]) -> CommandResult:
+    """List a log's turns: each of the person's messages, with the tools that it led to."""
+    from evalcore.logs.search import visible_log_named
+    from evalcore.logs.turns import turns_of
+
+    found = turns_of(visible_log_named(cli.suite, log).log)
+    rows = [
+        (
+            str(turn.number),
+            shorten(turn.input, 60),
+            ", ".join(dict.fromkeys(turn.tools)),
+            "failed call" if turn.has_failed_call else "error" if turn.error else "",
+        )
+        for turn in found
+    ]
+    shown = table(("Turn", "Message", "Tools", "Failure"), rows)
+    return CommandResult([turn.to_json() for turn in found], [shown])
 
 
 def erase(
@@ -188,5 +219,5 @@ def undo(
 
 
 GROUP = Group(
-    "logs", "Import, list and erase production logs.", [import_, imports, undo, list_, erase]
+    "logs", "Import, list and erase production logs.", [import_, imports, undo, list_, turns, erase]
 )

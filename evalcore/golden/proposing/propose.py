@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import count as counting
 from itertools import islice
 
+from pydantic import JsonValue
 from sqlalchemy import select
 
 from evalcore.cases import KINDS, Case, Kind
@@ -13,7 +14,9 @@ from evalcore.errors import InputError
 from evalcore.golden.coverage import THIN, coverage
 from evalcore.golden.ids import TakenIds, stem_of
 from evalcore.golden.lifecycle import new_row
+from evalcore.golden.proposing.adversarial import detect_attack
 from evalcore.golden.proposing.candidates import Candidate, choose_candidates
+from evalcore.golden.proposing.cutting import fields_at
 from evalcore.golden.proposing.mix import quotas
 from evalcore.golden.proposing.selection import CaseSelector
 from evalcore.golden.proposing.starters import starter_cases
@@ -23,12 +26,14 @@ from evalcore.golden.records import AUTOMATIC, VARIATION, case_rows, content, qu
 from evalcore.golden.split.families import cache_vectors
 from evalcore.logs.log import Log, words_of
 from evalcore.logs.search import StoredLog
+from evalcore.logs.turns import LogTurn, failed_turn, proposed_turn
+from evalcore.messages import Message, user_texts
 from evalcore.models.embedding.encoders import embed
 from evalcore.progress import Progress, silent
 from evalcore.settings import Settings
 from evalcore.store.suites import Suite
 from evalcore.store.tables import LIVE, CaseRow, LogRow
-from evalcore.text import shorten
+from evalcore.text import as_text, digest, shorten
 from evalcore.topics.build import last_options
 from evalcore.topics.catalogue import list_topics
 from evalcore.topics.drift import drift
@@ -53,6 +58,7 @@ class _Existing:
     words: str
     topic: int | None
     rejected: bool
+    asked: str
 
 
 def propose(
@@ -123,8 +129,14 @@ def _existing(suite: Suite) -> list[_Existing]:
             words = log.words if log else words_of(case.input, case.messages)
             topic = log.topic.id if log and log.topic else None
             kind = VARIATION if row.parent_id else row.kind
-            found.append(_Existing(kind, words, topic, row.state not in LIVE))
+            asked = _asked(row.conversation, case.input, case.messages)
+            found.append(_Existing(kind, words, topic, row.state not in LIVE, asked))
         return found
+
+
+def _asked(conversation: str | None, message: JsonValue, history: list[Message]) -> str:
+    """Identify a turn of a conversation, whichever log it is read from."""
+    return digest(conversation, message, user_texts(history))
 
 
 def _shares(
@@ -161,10 +173,17 @@ def _store(
             raise InputError("Someone added cases while these were being chosen. Propose again.")
         positions = counting(queue_ends(session, suite)[1])
         rows = []
+        asked = {case.asked for case in old}
         for candidate in candidates:
             source = StoredLog.of(session.get_one(LogRow, candidate.log_key))
-            case = _case(source, candidate, taken)
-            row = new_row(suite, case, AUTOMATIC, _why(candidate, source.log), next(positions))
+            turn = (failed_turn if candidate.kind == "regression" else proposed_turn)(source.log)
+            # Where every exchange is a log, several logs of a conversation hold the same turn.
+            key = _asked(source.log.conversation, turn.input, turn.history)
+            if key in asked and source.log.history:
+                continue
+            asked.add(key)
+            case, why = _case(source, turn, candidate, taken), _why(candidate, source.log, turn)
+            row = new_row(suite, case, AUTOMATIC, why, next(positions))
             row.log_key, row.conversation = source.key, source.log.conversation
             row.traffic, row.theme = round(shares[candidate], 6), source.theme
             rows.append(row)
@@ -180,20 +199,24 @@ def _store(
     return Counter(row.kind for row in rows)
 
 
-def _why(candidate: Candidate, log: Log) -> str:
+def _why(candidate: Candidate, log: Log, turn: LogTurn) -> str:
     if candidate.kind != "regression":
         return candidate.why
+    why = f"{candidate.why} The person gave negative feedback."
     if log.error:
-        return f"{candidate.why} The log has an error: {shorten(log.error, 120)}"
-    return f"{candidate.why} The person gave negative feedback."
+        why = f"{candidate.why} The log has an error: {shorten(log.error, 120)}"
+    if turn.has_failed_call and not turn.error:
+        return f"{why.removesuffix('.')}. A tool call failed in turn {turn.number}."
+    return why
 
 
-def _case(source: StoredLog, candidate: Candidate, taken: TakenIds) -> Case:
-    log, attack = source.log, candidate.attack
+def _case(source: StoredLog, turn: LogTurn, candidate: Candidate, taken: TakenIds) -> Case:
+    # The turn that went wrong may not be the one that reads like an attack.
+    attack = detect_attack(as_text(turn.input)) if candidate.attack else None
     category = (attack and attack.category) or source.theme or ""
     return Case(
         id=taken.take(stem_of(category, source.topic_name)),
-        **log.question,
+        **fields_at(source.log, turn.number),
         category=category,
         kind=candidate.kind,
         rubric=attack.rubric if attack else None,

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from sqlalchemy import ForeignKey, Index, UniqueConstraint, text
+from sqlalchemy import ForeignKey, Index, Text, UniqueConstraint, text, type_coerce
 from sqlalchemy.ext.hybrid import hybrid_property
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
@@ -63,6 +63,10 @@ class LogRow(Base):
     words: Mapped[str] = mapped_column(info=erased_to(""))
     """What is embedded."""
     search_text: Mapped[str] = mapped_column(info=erased_to(""))
+    tools: Mapped[str | None] = mapped_column(info=erased_to(None))
+    """The tools that any of its turns called. See `store.tool_names`."""
+    failed_tools: Mapped[str | None] = mapped_column(info=erased_to(None))
+    """Those of them that had a call fail."""
     topic_key: Mapped[int | None] = mapped_column(ForeignKey("topics.key"), info=erased_to(None))
     typicality: Mapped[float | None] = mapped_column(info=erased_to(None))
     """The cosine to its topic's centre."""
@@ -76,6 +80,9 @@ class LogRow(Base):
     @hybrid_property
     def erased(self) -> bool:
         return self.conversation == ERASED
+
+
+HAS_HISTORY = type_coerce(LogRow.history, Text) != "[]"
 
 
 class RepeatRow(Base):

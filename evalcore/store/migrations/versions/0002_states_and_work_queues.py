@@ -1,12 +1,17 @@
-"""Add explicit case states, shared tables for work queues, repeated logs and tombstones."""
+"""Add explicit case states, shared tables for work queues, repeats, tombstones and logs' tools."""
 
 import json
 
 import sqlalchemy as sa
 from alembic import op
 
+from evalcore.messages import read_messages
+from evalcore.store.tool_names import tool_columns
+
 revision = "0002"
 down_revision = "0001"
+
+LOGS_AT_ONCE = 2000
 
 OPEN_VERIFICATIONS = """
     verifications v JOIN quarterly_audits q ON q.key = v.quarterly_key WHERE v.outcome IS NULL
@@ -35,6 +40,7 @@ NOTES = f"""
 def upgrade() -> None:
     _create_queue_tables()
     _create_log_tables()
+    _add_tool_columns()
     op.execute(LEASES)
     op.execute(NOTES)
     _copy_review_drafts()
@@ -93,6 +99,30 @@ def _create_log_tables() -> None:
         sa.PrimaryKeyConstraint("key", name="pk_tombstones"),
     )
     op.create_index("ix_tombstones_suite_key", "tombstones", ["suite_key"])
+
+
+def _add_tool_columns() -> None:
+    """Note the tools that each stored log called, and let a search find them."""
+    for column in ("tools", "failed_tools"):
+        op.add_column("logs", sa.Column(column, sa.Text()))
+    connection, last = op.get_bind(), 0
+    batch = sa.text(
+        "SELECT key, history, context FROM logs WHERE key > :last "
+        "AND (history LIKE :calls OR context LIKE :calls) ORDER BY key LIMIT :size"
+    ).bindparams(calls="%tool_calls%", size=LOGS_AT_ONCE)
+    update = sa.text(
+        "UPDATE logs SET tools = :tools, failed_tools = :failed, "
+        "search_text = search_text || :searched WHERE key = :key"
+    )
+    while logs := connection.execute(batch, {"last": last}).all():
+        rows = []
+        for key, history, context in logs:
+            messages = read_messages(json.loads(history or "[]"))
+            tools, failed = tool_columns(messages, json.loads(context or "null"))
+            searched = (tools or "").casefold()
+            rows.append({"key": key, "tools": tools, "failed": failed, "searched": searched})
+        connection.execute(update, rows)
+        last = logs[-1].key
 
 
 def _create_queue_tables() -> None:

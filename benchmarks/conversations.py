@@ -1,0 +1,96 @@
+"""Topics and proposals for logs of whole conversations."""
+
+import json
+import re
+import sys
+from pathlib import Path
+from statistics import mean
+from typing import Any
+
+from sklearn.metrics import adjusted_mutual_info_score
+
+from benchmarks.datasets import FOLDER, SEEDS, Bench, print_table, scratch
+from evalcore.models.embedding.encoders import FAST, embed
+from evalcore.topics.clustering import find_topics
+
+TAU = FOLDER / "tau_airline.jsonl"
+PROPOSALS = 30
+TARGET_AMI, MOST_GOODBYES = 0.55, 1
+END_MARK = "###STOP###"
+"""What tau-bench's simulated customer adds to the message that ends a conversation."""
+CLOSING = re.compile(r"thank|appreciate|bye|take care|have a \w+ day|get back to you", re.I)
+
+
+def read_rows(path: Path) -> list[dict[str, Any]]:
+    if not path.is_file():
+        sys.exit(f"{path} is missing. Set BENCHMARK_DATA to the folder that holds it.")
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+
+
+def is_goodbye(message: str, *, led_to_call: bool) -> bool:
+    """Judge a message of tau-bench by a rule that shares nothing with evalcore's word lists."""
+    if END_MARK in message:
+        return True
+    return not led_to_call and "?" not in message and CLOSING.search(message) is not None
+
+
+def topic_agreement(bench: Bench, rows: list[dict[str, Any]], seed: int) -> float:
+    bench.run("topics", "build", "--seed", seed)
+    topic_of = {log["id"]: log["topic"] for log in bench.run("logs", "list")}
+    tasks, topics = [row["task"] for row in rows], [topic_of[row["id"]] for row in rows]
+    return float(adjusted_mutual_info_score(tasks, topics))
+
+
+def regression_goodbyes(bench: Bench, seed: int) -> tuple[int, int]:
+    """Count the goodbyes among the regression proposals, and among their logs' last messages."""
+    bench.run("cases", "propose", "--size", PROPOSALS, "--mix", "regression=1", "--seed", seed)
+    cases, logs = bench.run("cases", "list"), {log["id"]: log for log in bench.run("logs", "list")}
+    if len(cases) != PROPOSALS:
+        sys.exit(f"Only {len(cases)} cases were proposed.")
+    sources = [logs[case["log_id"]] for case in cases]
+    return (
+        sum(is_goodbye(case["input"], led_to_call="tool_results" in case) for case in cases),
+        sum(is_goodbye(log["input"], led_to_call=bool(log["context"])) for log in sources),
+    )
+
+
+def baseline(rows: list[dict[str, Any]], place: int, folder: Path) -> list[float]:
+    """Cluster the conversations by one of the person's messages alone."""
+    said = [[m["content"] for m in row["messages"] if m["role"] == "user"][place] for row in rows]
+    texts = sorted(set(said))
+    vectors, tasks = embed(texts, FAST, folder), [row["task"] for row in rows]
+    labellings = (find_topics(vectors, count=None, seed=seed) for seed in SEEDS)
+    return [
+        adjusted_mutual_info_score(tasks, [labels[texts.index(each)] for each in said])
+        for labels in labellings
+    ]
+
+
+def main() -> None:
+    rows, ours, goodbyes = read_rows(TAU), [], []
+    with scratch() as folder:
+        for seed in SEEDS:
+            bench = Bench(folder, f"seed-{seed}")
+            bench.run("logs", "import", TAU.resolve(), "--map", "feedback=reward")
+            ours.append(topic_agreement(bench, rows, seed))
+            goodbyes.append(regression_goodbyes(bench, seed))
+        scores = {
+            "evalcore": ours,
+            "The first message": baseline(rows, 0, folder),
+            "The last message": baseline(rows, -1, folder),
+        }
+    print_table(
+        ("Topics from", f"AMI with the task (target {TARGET_AMI})", "Range"),
+        [(name, f"{mean(s):.3f}", f"{min(s):.3f} to {max(s):.3f}") for name, s in scores.items()],
+    )
+    print()
+    counts = zip(("evalcore", "The last message"), zip(*goodbyes, strict=True), strict=True)
+    print_table(
+        ("Cases cut by", f"Goodbyes of {PROPOSALS}, by seed (target {MOST_GOODBYES} at most)"),
+        [(name, ", ".join(map(str, by_seed))) for name, by_seed in counts],
+    )
+    print("\ntau-bench's airline conversations (Yao et al. 2024).")
+
+
+if __name__ == "__main__":
+    main()
