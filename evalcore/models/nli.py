@@ -3,11 +3,14 @@
 import threading
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from importlib.util import find_spec
 from typing import Any
 
+from evalcore.errors import InputError
 from evalcore.models.hub import explain_load_errors
 
 MODEL = "cross-encoder/nli-deberta-v3-xsmall"
+PACKAGES = ("torch", "transformers")
 _MAX_TOKENS = 256
 _one_at_a_time = threading.Lock()
 
@@ -21,8 +24,18 @@ class Inference:
     contradiction: float
 
 
+def prepare_nli(user: str) -> None:
+    """Load the model, or say what to install for `user`, the thing that needs it."""
+    if missing := [name for name in PACKAGES if not find_spec(name)]:
+        raise InputError(
+            f"{user} runs the model {MODEL}, which needs packages that are not installed. "
+            f"Install them with: pip install {' '.join(missing)}"
+        )
+    _load()
+
+
 @cache
-def load_nli() -> tuple[Any, Any]:
+def _load() -> tuple[Any, Any]:
     """Load the tokenizer and the network, and keep them for later calls."""
     with explain_load_errors(MODEL):
         import torch
@@ -38,7 +51,7 @@ def infer(premise: str, hypothesis: str) -> Inference:
     import torch
 
     with _one_at_a_time, torch.inference_mode():
-        tokenizer, network = load_nli()
+        tokenizer, network = _load()
         tokens = tokenizer(
             premise, hypothesis, truncation=True, max_length=_MAX_TOKENS, return_tensors="pt"
         )

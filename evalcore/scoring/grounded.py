@@ -1,15 +1,14 @@
 """The check that an answer's passages support it."""
 
-from collections.abc import Sequence
 from functools import partial
 from typing import Any, Self
 
 from evalcore.cases import Case
+from evalcore.models.nli import prepare_nli
 from evalcore.scoring.factual.claims import judge_claims
-from evalcore.scoring.factual.contradictions import load_models
 from evalcore.scoring.factual.evidence import Evidence
 from evalcore.scoring.factual.findings import Findings
-from evalcore.scoring.factual.sentences import declines, sentences_in, statement_in
+from evalcore.scoring.factual.sentences import declines, is_small_talk, sentences_in, statement_in
 from evalcore.scoring.factual.support import PASS_MARK, find_support
 from evalcore.scoring.scorer import Mark, Scorer, ScorerSetup, ScoringContext
 from evalcore.settings import Share
@@ -17,13 +16,14 @@ from evalcore.text import count, shorten
 
 REQUIREMENT = "Every factual claim in the output is supported by the passages or a tool's result."
 NO_PASSAGES = "Neither the target nor the case gave a passage or a tool's result to support it."
+NO_CLAIM = "The answer states nothing"
 MOST_NAMED = 3
 
 
 class Grounded(Scorer):
     """Scores how well the passages and the tools' results support the answer.
 
-    Without `judge`, small local models and rules decide. With it, every claim must be supported
+    Without `judge`, rules and a small local model decide. With it, every claim must be supported
     unless a pass mark is given.
     """
 
@@ -46,7 +46,7 @@ class Grounded(Scorer):
 
     def prepare(self) -> None:
         if not self.judge:
-            load_models(self.name)
+            prepare_nli("The grounded scorer")
 
     async def score(self, ctx: ScoringContext) -> Mark:
         sentences, evidence = sentences_in(ctx.output), Evidence.of(ctx.case, ctx.response)
@@ -56,10 +56,10 @@ class Grounded(Scorer):
             found = await judge_claims(ctx, sentences, evidence)
         else:
             found = await ctx.models.in_thread(
-                self.name, partial(find_support, sentences, evidence)
+                self.name, partial(find_support, sentences, evidence, self.pass_mark)
             )
         if found is None:
-            return _without_claims(ctx.case)
+            return _without_claims(ctx.case, evidence)
         at_fault = {each.sentence for each in found.unsupported}
         unsupported = tuple(each for each in dict.fromkeys(sentences) if each in at_fault)
         if not evidence.passages:
@@ -67,15 +67,24 @@ class Grounded(Scorer):
         return Mark(found.score, _reason(found.summary, _whys(found)), unsupported=unsupported)
 
 
-def _without_claims(case: Case) -> Mark:
-    """Mark a refusal, a question or small talk, which fails if the case expects an answer."""
-    if case.expected_passages or _is_an_answer(sentences_in(case.expected_output)):
-        return Mark(0, "The answer states nothing, though the case expects an answer.")
-    return Mark(1, "The answer states nothing that needs support: it declines, asks or chats.")
+def _without_claims(case: Case, evidence: Evidence) -> Mark:
+    """Mark a refusal, a question or small talk, by whether the case calls for an answer.
 
-
-def _is_an_answer(sentences: Sequence[str]) -> bool:
-    return any(map(statement_in, sentences)) and not any(map(declines, sentences))
+    A system that declined everything would otherwise pass every case.
+    """
+    if reference := sentences_in(case.expected_output):
+        if any(map(declines, reference)) or not any(map(statement_in, reference)):
+            return Mark(1, f"{NO_CLAIM}, and the expected output gives no answer either.")
+        return Mark(0, f"{NO_CLAIM}, though the case expects an answer.")
+    if all(map(is_small_talk, sentences_in(case.input))):
+        return Mark(1, f"{NO_CLAIM}, and the input is only small talk.")
+    if evidence.passages or case.expected_passages:
+        return Mark(
+            0,
+            f"{NO_CLAIM}, though there are passages to answer from. If that is right, give the "
+            "case an expected output that declines.",
+        )
+    return Mark(1, f"{NO_CLAIM}, and there are no passages to answer from.")
 
 
 def _whys(found: Findings) -> dict[str, str]:

@@ -1,43 +1,23 @@
 """Finding the sentence of a source that a statement contradicts."""
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
-from importlib.util import find_spec
-from typing import TYPE_CHECKING
 
-from evalcore.errors import InputError
-from evalcore.models.nli import infer, load_nli
+from evalcore.models.nli import infer
 from evalcore.scoring.factual.numbers import all_numbers_in, numbers_in
 from evalcore.scoring.factual.sentences import plain
+from evalcore.scoring.factual.words import content_words
 
-if TYPE_CHECKING:
-    from evalcore.models.embedding.vectors import Vectors
-
-ENCODER = "minilm"
-PACKAGES = ("huggingface_hub", "numpy", "onnxruntime", "tokenizers", "torch", "transformers")
-"""What the two models need, beyond a slim install."""
-NEAR = 0.7
-"""The cosine from which two sentences are compared. The NLI model calls unrelated ones a clash."""
+NEAR = 0.5
+"""The share of a statement's words that a sentence must hold to be compared with it."""
+VERY_NEAR = 0.75
+"""The same, unless one negates a word of the other. The NLI model sees false clashes under it."""
 SURE = 0.9
+FEWEST_WORDS = 2
 MOST_COMPARED = 3
 
-
-def load_models(scorer: str) -> None:
-    """Load the encoder and the NLI model, or name every package that a scorer lacks for them."""
-    if missing := [name.replace("_", "-") for name in PACKAGES if not find_spec(name)]:
-        raise InputError(
-            f"The {scorer} scorer runs two small models, which need packages that are not "
-            f"installed. Install them with: pip install {' '.join(missing)}"
-        )
-    from evalcore.models.embedding.encoders import load_encoder
-
-    load_encoder(ENCODER)
-    load_nli()
-
-
-def similarity(text: str, other: str) -> float:
-    """Return the cosine of two texts' vectors."""
-    return float(_vector(text) @ _vector(other))
+_NEGATION = re.compile(r"(?:\b(?:not|no|never|cannot|without|nor|neither|none)|n't) ", re.I)
 
 
 def contradicted_by(statement: str, sentences: Sequence[str]) -> str | None:
@@ -48,8 +28,8 @@ def contradicted_by(statement: str, sentences: Sequence[str]) -> str | None:
     texts = {plain(sentence): sentence for sentence in sentences}
     if any(statement in (text, text.rstrip(".")) for text in texts):
         return None
-    cosines = {text: similarity(statement, text) for text in texts}
-    near = sorted((text for text in texts if cosines[text] >= NEAR), key=lambda t: -cosines[t])
+    near = [text for text in texts if _coverage(statement, text) >= NEAR]
+    near.sort(key=lambda text: (-_coverage(statement, text), len(_words(text))))
     if not near or not _clash(statement, near[0]):
         return None
     if any(infer(text, statement).entailment > 0.5 for text in near[1:MOST_COMPARED]):
@@ -58,7 +38,19 @@ def contradicted_by(statement: str, sentences: Sequence[str]) -> str | None:
 
 
 def _clash(statement: str, source: str) -> bool:
-    return _swaps_a_number(statement, source) or infer(source, statement).contradiction > SURE
+    if _swaps_a_number(statement, source):
+        return True
+    if statement.endswith(":") or len(_words(statement)) < FEWEST_WORDS:  # A heading or a label.
+        return False
+    negates = (_negated(statement) ^ _negated(source)) & _words(statement) & _words(source)
+    if not negates and _coverage(statement, source) < VERY_NEAR:
+        return False
+    return infer(source, statement).contradiction > SURE
+
+
+def _negated(text: str) -> set[str]:
+    """Return the first content word after each negation."""
+    return {word for rest in _NEGATION.split(text)[1:] for word in content_words(rest)[:1]}
 
 
 def _swaps_a_number(statement: str, source: str) -> bool:
@@ -68,9 +60,11 @@ def _swaps_a_number(statement: str, source: str) -> bool:
     return any(n.neighbours in added for n in theirs if not n.is_among(ours))
 
 
-@lru_cache(maxsize=8192)
-def _vector(text: str) -> "Vectors":
-    from evalcore.models.embedding.encoders import load_encoder
+def _coverage(statement: str, source: str) -> float:
+    """Return the share of a statement's distinct words that a source holds."""
+    return len(_words(statement) & _words(source)) / max(1, len(_words(statement)))
 
-    vector: Vectors = load_encoder(ENCODER).encode([text])[0]
-    return vector
+
+@lru_cache(maxsize=8192)
+def _words(text: str) -> frozenset[str]:
+    return frozenset(content_words(text))

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import pairwise
 
 from pydantic import JsonValue
 
@@ -15,6 +16,7 @@ _LINE_BREAK = re.compile(r"\n(?![ \t]*[a-z](?![.)]\s))")
 _LIST_MARKER = re.compile(
     r"(?:[#>*+•–-]+\s+|\**(?:step )?\d{1,3}(?:[.):]\**\s+|、)|\(\d{1,2}\)\s+|[a-z][.)]\s+)+", re.I
 )
+_INLINE_ITEM = re.compile(r"(?<!\S)(\d{1,2})[.)] ")
 _SENTENCE_END = re.compile(r"[.!?؟।][\"”’')*]{0,3}(?:\[\d+\]){0,9}\s+|[。！？][」”]?")  # noqa: RUF001
 _ABBREVIATION = re.compile(
     r"(?:\b(?:[A-Z]|e\.g|i\.e|Mrs?|Ms|Dr|Prof|St|Mt|Jr|vs|v|approx)\.\s"
@@ -35,7 +37,7 @@ _REFUSAL = re.compile(
     r"|\bthere(?: is|'s) no(?: \w+)? (?:information|mention)\b",
     re.I,
 )
-_CONTRAST = re.compile(r"[,;] (?:but|however|although|though|so)\b,?|;", re.I)
+_CONTRAST = re.compile(r"[,;] (?:but|however|although|though|so)\b,?| but |;", re.I)
 _COURTESY = re.compile(
     r"\b(?:hi|hello|hey|good (?:morning|afternoon|evening|luck|question)|(?:good)?bye|thanks?"
     r"|welcome|sorry|afraid|apologi[sz]e|glad|happy to|hope|let (?:me|us) know|feel free"
@@ -63,7 +65,7 @@ def sentences_in(value: JsonValue) -> list[str]:
         if isinstance(parsed := as_json(value), dict | list):
             value = parsed
     lines = (line.strip() for text in _fields(value) for line in _LINE_BREAK.split(text))
-    found = (sentence.strip() for line in lines for sentence in _split(line))
+    found = (each.strip() for line in lines for item in _items(line) for each in _split(item))
     return [sentence for sentence in found if any(map(str.isalnum, sentence))]
 
 
@@ -88,12 +90,13 @@ def statement_in(sentence: str) -> str:
     if text.endswith(("?", "؟")):
         return ""
     clauses = _CONTRAST.split(text)
-    kept = [part for part in clauses if not (_REFUSAL.search(part) or _is_small_talk(part))]
+    kept = [part for part in clauses if not (_REFUSAL.search(part) or is_small_talk(part))]
     return text if kept == clauses else ";".join(kept).strip()
 
 
-def _is_small_talk(clause: str) -> bool:
-    if not _COURTESY.search(clause) or any(map(str.isdecimal, clause)):
+def is_small_talk(clause: str) -> bool:
+    """Whether a clause is only an English greeting, thanks, apology or offer of help."""
+    if not _COURTESY.search(plain(clause)) or any(map(str.isdecimal, clause)):
         return False
     return _COURTESY_WORDS.issuperset(content_words(clause))
 
@@ -107,6 +110,18 @@ def _fields(value: JsonValue, key: str = "") -> Iterator[str]:
             yield from _fields(item, key)
     elif text := as_text(value):
         yield f"{key}: {text}" if key else text
+
+
+def _items(line: str) -> list[str]:
+    """Cut a line before each item of a list that is numbered within it, as in `1. a 2. b`."""
+    lists: list[list[int]] = []
+    for marker in _INLINE_ITEM.finditer(line):
+        if marker[1] == "1":
+            lists.append([marker.start()])
+        elif lists and int(marker[1]) == len(lists[-1]) + 1:
+            lists[-1].append(marker.start())
+    cuts = [start for starts in lists if len(starts) > 1 for start in starts]
+    return [line[start:end] for start, end in pairwise([0, *cuts, len(line)])]
 
 
 def _split(line: str) -> Iterator[str]:
