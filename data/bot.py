@@ -25,11 +25,13 @@ STOP_WORDS |= {"with", "your"}
 FOLLOW_UP_WORDS = 8
 PASSAGES = 3
 
+Json = dict[str, Any]
+
 ORDER_ID = re.compile(r"FW-\d{5}")
 WANTS_RETURN = re.compile(
     r"\b(start|open) (a|the|my) return|\b(want|like) to return", re.IGNORECASE
 )
-ORDERS = {
+ORDERS: dict[str, Json] = {
     "FW-47702": {"item": "City bike", "status": "with the courier"},
     "FW-50110": {"item": "Trail bike", "status": "delivered", "days_ago": 9},
     "FW-50233": {"item": "Cargo bike", "status": "delivered", "days_ago": 21},
@@ -37,8 +39,6 @@ ORDERS = {
     "FW-50489": {"item": "Trail bike", "status": "delivered", "days_ago": 44},
 }
 RETURN_DAYS = 30
-
-Json = dict[str, Any]
 
 
 def _terms(text: str) -> set[str]:

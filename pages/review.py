@@ -61,7 +61,7 @@ class ReviewItem:
         queue.save_draft(self.app.suite, typed, self.app.person)
 
     def cut_at(self, log: Log, turn: int) -> None:
-        """Move the draft to another turn of its log. The form starts anew, with that turn's text."""
+        """Move the draft to another turn of its log, and start the form anew."""
         st.query_params[PINNED] = self.entry.case.id
         moved = replace(
             self.opened.draft, case=recut(self.editor.typed(), log, turn), note=self.note

@@ -56,7 +56,9 @@ def test_from_an_empty_workspace_to_an_export_and_a_run(browser, provider):
             "First reviewer"
         }
 
-        tab.open("new_run").click(f"Run {len(dev)} cases").follow("Open the run").see("By category")
+        tab.open("new_run").click(f"Run {len(dev)} cases").follow("Open the run").see(
+            "Pass rate by"
+        )
         (run,) = ok("runs", "list")
         tab.see(f"{run['passed']} of {len(dev)}, 95% interval")
         assert (run["owner"], run["errors"]) == ("First reviewer", 0)
