@@ -1,8 +1,10 @@
 """A golden case: one input, and what a good answer to it must be."""
 
 import difflib
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
+from functools import lru_cache
 from typing import Any, Literal, Self, get_args
 
 from pydantic import (
@@ -45,8 +47,11 @@ FORMAT_1_CHECKS = (
 """The fields that committed baselines were hashed with. These two lists must never change."""
 QUESTION_FIELDS = (*FORMAT_1_QUESTION, "tool_results")
 """What a target is given."""
-CHECK_FIELDS = (*FORMAT_1_CHECKS, "expected_tools", "forbidden_tools", "expected_passages")
+LATER_CHECKS = ("expected_tools", "forbidden_tools", "expected_passages")
+CHECK_FIELDS = (*FORMAT_1_CHECKS, *LATER_CHECKS)
 """What says whether a response is good."""
+ACTION_SCORERS = ("tools", "forbidden_tools", "retrieval")
+"""The scorers that check what a system did, and not what it said."""
 OTHER_NAMES = {
     **dict.fromkeys(("must_contain", "must_include", "must_say"), "expected_contains"),
     **dict.fromkeys(("must_not_include", "must_not_say", "forbidden"), "must_not_contain"),
@@ -146,6 +151,18 @@ class Case(BaseModel):
         return not self.to_json().keys().isdisjoint(CHECK_FIELDS)
 
     @property
+    def is_matched_exactly(self) -> bool:
+        """Whether the reference must be the whole answer, since no listed check reads the text."""
+        reads_text = any(own.get("type") not in ACTION_SCORERS for own in self.scorers)
+        return self.expected_output is not None and not (self.rubric or reads_text)
+
+    @property
+    def misspelt_checks(self) -> dict[str, str]:
+        """Map each key of the metadata that is nearly an unset check's name to that name."""
+        meant = {key: _nearest_name(key, LATER_CHECKS) for key in self.metadata}
+        return {key: name for key, name in meant.items() if name and not getattr(self, name)}
+
+    @property
     def is_critical(self) -> bool:
         """Whether a new failure of this case alone fails the gate."""
         if self.must_pass is None:
@@ -188,6 +205,13 @@ class Case(BaseModel):
     def _spell_boolean(cls, value: Any) -> Any:
         return as_text(value) if isinstance(value, bool) else value
 
+    @field_validator("forbidden_tools", mode="after")
+    @classmethod
+    def _tool_names(cls, listed: list[str]) -> list[str]:
+        """Split a cell such as `refund, cancel`, which as one name would forbid nothing."""
+        names = (name.strip() for each in listed for name in re.split(r"[,;\n]", each))
+        return [name for name in names if name]
+
     @field_validator(
         "expected_contains", "must_not_contain", "forbidden_tools", "tags", mode="before"
     )
@@ -218,6 +242,8 @@ class Case(BaseModel):
         if info.field_name == "expected_tools":
             if not all(isinstance(call.arguments, dict | None) for call in calls):
                 raise ValueError("a call's arguments must be an object")
+            if key := next(filter(None, map(_unread_arguments, calls)), None):
+                raise ValueError(f"a call's arguments belong under 'arguments', not {key!r}")
             calls = [ToolCall(call.name, call.arguments) for call in calls]
         return [call.to_plain_json() for call in calls]
 
@@ -233,9 +259,24 @@ def _is_blank(value: Any) -> bool:
     return value is None or (isinstance(value, str) and not value.strip())
 
 
+def _unread_arguments(call: ToolCall) -> str | None:
+    """Return a key that may hold the arguments of a call that seems to have none."""
+    fields: dict[str, Any] = (
+        call.raw if isinstance(call.raw, dict) and call.arguments is None else {}
+    )
+    nested = (key for key, value in fields.items() if isinstance(value, dict) and value)
+    return next((key for key in nested if "name" not in fields[key] and key != "result"), None)
+
+
 def _refuse_misspelling(key: str) -> None:
-    """Raise for a key that is nearly a check's name, which would silently become metadata."""
-    close = difflib.get_close_matches(key.lower(), [*FORMAT_1_CHECKS, *OTHER_NAMES], 1, cutoff=0.85)
-    if close:
-        meant = OTHER_NAMES.get(close[0], close[0])
-        raise InputError(f"{key!r} is not a field. Did you mean {meant!r}?")
+    """Raise for a key that is nearly a check's name, which would silently become metadata.
+
+    A key near a later field was valid metadata in format 1, so `misspelt_checks` only warns of it.
+    """
+    if close := _nearest_name(key, (*FORMAT_1_CHECKS, *OTHER_NAMES)):
+        raise InputError(f"{key!r} is not a field. Did you mean {OTHER_NAMES.get(close, close)!r}?")
+
+
+@lru_cache(maxsize=1024)
+def _nearest_name(key: str, names: tuple[str, ...]) -> str | None:
+    return next(iter(difflib.get_close_matches(key.lower(), names, 1, cutoff=0.85)), None)

@@ -12,7 +12,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import JsonValue, PlainSerializer, PlainValidator
 
-from evalcore.text import as_json, as_text
+from evalcore.text import as_json, as_text, inline
 
 Turn = dict[str, JsonValue]
 """A message as JSON: `role`, `content`, and maybe `tool_calls`, `tool_call_id`, `is_error`."""
@@ -45,7 +45,7 @@ class ToolCall:
         for wrapper in _CALL_WRAPPERS:
             if isinstance(inner := fields.get(wrapper), dict):
                 fields |= inner
-        arguments = _first(fields, "arguments", "args", "input", *_DEEPEVAL_ARGUMENTS)
+        arguments = _first(fields, "arguments", "args", "input", "parameters", *_DEEPEVAL_ARGUMENTS)
         with suppress(ValueError):  # A model can write arguments that are not JSON.
             arguments = as_json(arguments)
         return cls(
@@ -63,7 +63,7 @@ class ToolCall:
         """The arguments on one line, as `cabin=economy, bags=2`."""
         if not isinstance(self.arguments, dict):
             return as_text(self.arguments)
-        return ", ".join(f"{name}={as_text(value)}" for name, value in self.arguments.items())
+        return ", ".join(f"{name}={inline(value)}" for name, value in self.arguments.items())
 
     def to_json(self) -> JsonValue:
         """Return the call as it was read, or else in the plain form."""

@@ -92,9 +92,13 @@ def folded(text: str) -> str:
     return unicodedata.normalize("NFC", text.casefold())
 
 
-def is_prose(value: Any) -> bool:
-    """Whether a value is a text of several words, and so could be put in other words."""
-    return isinstance(value, str) and len(value.split(maxsplit=1)) > 1
+def inline(value: Any, depth: int = 4) -> str:
+    """Write a JSON value on one line without quotes, as `[(number=17, date=Monday)]`."""
+    if depth and isinstance(value, dict):
+        return f"({', '.join(f'{key}={inline(item, depth - 1)}' for key, item in value.items())})"
+    if depth and isinstance(value, list):
+        return f"[{', '.join(inline(item, depth - 1) for item in value)}]"
+    return as_text(value)
 
 
 def words_in(text: str) -> set[str]:

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from evalcore.logs.search import OutcomeFilter, Query, count_logs, find_logs, list_tools
-from evalcore.logs.turns import proposed_turn
+from evalcore.messages import user_texts
 from evalcore.text import count, shorten
 from evalcore.topics.catalogue import list_topics
 from evalcore.ui import show, widgets
@@ -50,13 +50,17 @@ with page("logs", "Search the conversations. Those behind held-out cases are lef
         found = find_logs(app.suite, query, "latest", PAGE, offset)
         rows = [
             {
-                "Message": shorten(proposed_turn(s.log).input, 120) or "(empty message)",
+                "Message": shorten(s.log.words, 120) or "(empty message)",
                 "Topic": s.topic_name,
                 "Outcome": s.log.outcome,
+                "Turns": len(user_texts(s.log.history)) + 1,
             }
             for s in found
         ]
         with listing:
-            chosen = widgets.pick(found, rows, "logs", Message=300, Topic=140, Outcome=80) or found
+            chosen = (
+                widgets.pick(found, rows, "logs", Message=280, Topic=130, Outcome=80, Turns=55)
+                or found
+            )
     with right:
         log_detail(app, chosen[0])

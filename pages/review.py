@@ -12,14 +12,13 @@ from evalcore.errors import InputError
 from evalcore.golden.conflicts import ConflictError
 from evalcore.golden.differences import changes
 from evalcore.golden.drafts import REVIEW_DRAFTS, OpenDraft, open_draft
-from evalcore.golden.proposing.cutting import log_to_recut, recut, turn_of
+from evalcore.golden.proposing.cutting import log_to_recut, recut_draft, turn_of
 from evalcore.golden.queries import StoredCase, case_counts, categories
 from evalcore.golden.records import VARIATION, lineage_of
 from evalcore.golden.review import queue
 from evalcore.golden.split.holdout import open_case
 from evalcore.golden.variations import generate
 from evalcore.golden.wording import REJECTIONS
-from evalcore.logs.log import Log
 from evalcore.messages import Response
 from evalcore.ui import conversation, keyboard, show
 from evalcore.ui.cases.checks import expectations, try_checks
@@ -60,13 +59,11 @@ class ReviewItem:
         typed = replace(self.opened.draft, case=self.editor.typed(), note=self.note)
         queue.save_draft(self.app.suite, typed, self.app.person)
 
-    def cut_at(self, log: Log, turn: int) -> None:
+    def cut_at(self, turn: int) -> None:
         """Move the draft to another turn of its log, and start the form anew."""
         st.query_params[PINNED] = self.entry.case.id
-        moved = replace(
-            self.opened.draft, case=recut(self.editor.typed(), log, turn), note=self.note
-        )
-        queue.save_draft(self.app.suite, moved, self.app.person)
+        typed = replace(self.opened.draft, case=self.editor.typed(), note=self.note)
+        recut_draft(self.app.suite, typed, turn, self.app.person)
         self.view.close()
 
     def approve(self) -> str:
@@ -165,7 +162,7 @@ def work_on(item: ReviewItem, bar: DeltaGenerator) -> None:
     with left:
         if log := log_to_recut(app.suite, entry):
             key = f"turn-{item.view.key}"
-            cut = item.view.callback(lambda: item.cut_at(log, st.session_state[key]))
+            cut = item.view.callback(lambda: item.cut_at(st.session_state.pop(key)))
             turn_choice(log, turn_of(case, log).number, key, cut)
         logged = question(app, entry, case)
         try_checks(case, logged, "The logged answer against these checks")

@@ -107,5 +107,5 @@ with page("runs", "See how a system did on the set, and why each case failed.") 
         empty("There are no runs yet.", "new_run")
     summary(app, results)
     if classification := classification_of(results.cases):
-        labels.classifier_report(classification)
+        labels.classifier_report(classification, results.cases)
     cases(app, results, labels.chosen_cell(classification) if classification else None)

@@ -7,9 +7,9 @@ from evalcore.engine import limits
 from evalcore.engine.pairing import Pairing, Pairs, judge_differences, pair_up
 from evalcore.engine.reports.rates import passes, rate_summary
 from evalcore.files.baseline import Baseline
-from evalcore.results import Results, Verdict
+from evalcore.results import CaseResult, Results, Verdict
 from evalcore.settings import GateSettings
-from evalcore.text import count, listing
+from evalcore.text import count, listing, shorten
 
 OVERALL = "Overall"
 UNPAIRED = {
@@ -54,12 +54,22 @@ def _with_flaky_as_failed(results: Results) -> Results:
 
 
 def _notes(results: Results, settings: GateSettings) -> Iterator[str]:
-    if settings.every_trial and (flaky := [c.id for c in results.cases if c.passed and c.is_flaky]):
-        yield f"Counted as failed, since not every trial passed: {listing(flaky, 30)}."
+    if settings.every_trial and (flaky := [c for c in results.cases if c.passed and c.is_flaky]):
+        reasons = (f"{case.id} ({shorten(_failed_trial_reason(case), 120)})" for case in flaky)
+        yield f"Counted as failed, since not every trial passed: {listing(reasons, 10)}."
+    misspelt = {k: v for result in results.cases for k, v in result.case.misspelt_checks.items()}
+    for key, meant in misspelt.items():
+        yield f"“{key}” is metadata, and checks nothing. Did you mean {meant}?"
+    yield from limits.unapplied(results, settings)
     trials = [trial for case in results.cases for trial in case.trials]
     checks_tools = any(s.stage == "tools" for trial in trials for s in trial.scores.values())
     if checks_tools and not any(trial.tool_calls for trial in trials):
         yield "The target reported no tool call. If it makes any, return them as tool_calls."
+
+
+def _failed_trial_reason(case: CaseResult) -> str:
+    scores = (score for trial in case.trials for score in trial.scores.values())
+    return next((score.reason for score in scores if score.status == "fail"), "").rstrip(".")
 
 
 def _outages(results: Results, settings: GateSettings) -> Iterator[str]:
@@ -85,8 +95,9 @@ def _below_threshold(results: Results, settings: GateSettings) -> Iterator[str]:
         rate = rate_summary(results)
         if results.errors:
             rate = f"{results.score:.1%} with errors counted as not passing ({passes(results)})"
+        name = "share of cases that pass every trial" if settings.every_trial else "pass rate"
         yield (
-            f"The pass rate is {rate}, below the threshold of {settings.threshold:.1%}."
+            f"The {name} is {rate}, below the threshold of {settings.threshold:.1%}."
             + (f" Weakest: {listing(weak, 3)}." if weak and len(groups) > 1 else "")
         )
 

@@ -23,9 +23,8 @@ def exceeded(results: Results, settings: GateSettings) -> Iterator[str]:
 
 def unmeasured(results: Results, settings: GateSettings) -> Iterator[str]:
     """Say which limits a run has no figure for. A filter may leave a score's cases out."""
-    if settings.min_scores and not results.filtered_out:
-        for name in sorted(settings.min_scores.keys() - _mean_scores(results).keys()):
-            yield f"The gate has a floor for “{name}”, but no case got that score."
+    if not results.filtered_out:
+        yield from _unused_floors(results, settings)
     if settings.max_latency_ms and not results.latency_ms:
         yield "The gate limits the latency, but none is recorded. Add the column latency_ms."
     if settings.max_cost_per_case and cost_per_case(results) is None:
@@ -35,13 +34,23 @@ def unmeasured(results: Results, settings: GateSettings) -> Iterator[str]:
         )
 
 
+def unapplied(results: Results, settings: GateSettings) -> Iterator[str]:
+    """Say which floors a filtered run has no figure for, since the name may be misspelt."""
+    if results.filtered_out:
+        yield from _unused_floors(results, settings)
+
+
 def cost_per_case(results: Results) -> float | None:
-    """Return the mean cost of the target's answers, cached ones too, if it is known."""
+    """Return the mean cost of the target's answers that have one, cached ones too."""
     spends = [t.target_spend for case in results.cases for t in case.trials if t.answered]
-    is_reported = any(spend.cost or spend.input_tokens for spend in spends)
-    if not is_reported or results.cost.target is None:
-        return None
-    return round(fmean(spend.cost or 0 for spend in spends), 9)
+    costs = [spend.cost or 0 for spend in spends if spend.cost or spend.input_tokens]
+    return round(fmean(costs), 9) if costs and results.cost.target is not None else None
+
+
+def _unused_floors(results: Results, settings: GateSettings) -> Iterator[str]:
+    if settings.min_scores:
+        for name in sorted(settings.min_scores.keys() - _mean_scores(results).keys()):
+            yield f"The gate has a floor for “{name}”, but no case got that score."
 
 
 def _mean_scores(results: Results) -> dict[str, float]:

@@ -7,6 +7,7 @@ from difflib import SequenceMatcher
 from typing import Any
 
 from evalcore.cases import Case
+from evalcore.files.outline import outline
 from evalcore.text import as_text, digest
 
 MOST_WORDS = 3000
@@ -37,7 +38,7 @@ def changed_fields(before: Case, after: Case) -> list[str]:
 def changes(before: Case, after: Case) -> list[Change]:
     a, b = before.to_json(), after.to_json()
     return [
-        Change(name, spelt(a.get(name)), spelt(b.get(name)))
+        Change(name, spelt(a.get(name), name), spelt(b.get(name), name))
         for name in Case.model_fields
         if repr(a.get(name)) != repr(b.get(name))
     ]
@@ -54,8 +55,10 @@ def marked_words(before: str, after: str) -> tuple[Marked, Marked]:
     )
 
 
-def spelt(value: Any) -> str:
+def spelt(value: Any, field: str = "") -> str:
     """Write a field's value as text, with a list's items on lines."""
+    if value and field in ("expected_tools", "tool_results"):
+        return outline(value)
     if isinstance(value, date):
         return value.isoformat()
     if isinstance(value, list) and all(isinstance(item, str) for item in value):

@@ -47,6 +47,7 @@ class OpenDraft:
     author: str
     incoming: list[Change]
     merge: Merge
+    typed_by: str
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ class DraftStore:
 
     def open(self, row: CaseRow, by: str = "") -> OpenDraft:
         """Return the stored draft or, where there is none, an unedited one."""
-        draft, latest = self._read(row, by), self.latest(row)
+        draft, latest, stored = self._read(row, by), self.latest(row), self.queue.draft(row, by)
         return OpenDraft(
             draft,
             _is_edited(row, draft),
@@ -69,6 +70,7 @@ class DraftStore:
             author_of(row, latest),
             changes(content(row, draft.merged_from or draft.revision), content(row, latest)),
             merged_draft(row, draft, latest),
+            stored.by if stored else "",
         )
 
     def save(self, row: CaseRow, draft: CaseDraft, by: str) -> None:

@@ -43,17 +43,17 @@ class LogTurn:
 
     @property
     def is_request(self) -> bool:
-        """Whether it asks for something or led to a tool call, and is no greeting or goodbye.
+        """Whether it asks for something or led to a call or an error, and is not small talk.
 
         A statement counts if it was answered, since "my parcel is late" asks for something too.
         A message that nothing followed must be worded as a request, and have no goodbye.
         """
         message = as_text(self.input)
-        if self.tools:
+        if self.tools or self.error:
             return not small_talk.is_greeting_or_goodbye(message)
         if small_talk.is_small_talk(message):
             return False
-        if self.output or self.retrieved or self.error:
+        if self.output or self.retrieved:
             return True
         return small_talk.asks(message) and not small_talk.says_goodbye(message)
 

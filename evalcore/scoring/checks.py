@@ -64,10 +64,10 @@ def _implied(case: Case, listed: list[Scorer], setup: ScorerSetup) -> Iterator[S
         yield Contains(phrases=case.expected_contains)
     if case.must_not_contain:
         yield Forbidden(phrases=case.must_not_contain)
-    reads_answer = case.rubric or any(check.stage == "answer" for check in listed)
-    if case.expected_output is not None and not reads_answer:
+    if case.is_matched_exactly:
         yield Exact()
     if case.expected_label is not None:
+        reads_answer = case.rubric or any(check.stage == "answer" for check in listed)
         phrases = case.expected_contains or case.must_not_contain
         alone = not (reads_answer or phrases or case.expected_output is not None)
         yield Label(label=case.expected_label, whole_output=alone)

@@ -62,6 +62,7 @@ def hosted_request(
         "input": case.input,
         "reference": case.expected_output,
         "tool_calls": [call.to_plain_json() for call in ctx.response.tool_calls] or None,
+        "logged_tool_results": None if ctx.response.tool_calls else case.tool_results or None,
     }
     sections = {name: part for name, part in given.items() if part is not None} | {"output": output}
     shape = f"Reply with JSON alone, following this schema: {json.dumps(schema)}"

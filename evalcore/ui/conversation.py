@@ -10,16 +10,24 @@ import streamlit as st
 from evalcore.cases import Case
 from evalcore.files.outline import outline
 from evalcore.logs.turns import LogTurn
-from evalcore.messages import Message, Response, ToolCall, calls_in, paired_calls, passages_in
+from evalcore.messages import (
+    Message,
+    Response,
+    ToolCall,
+    calls_in,
+    paired_calls,
+    passages_in,
+    user_texts,
+)
 from evalcore.scoring.retrieval import rank_of
 from evalcore.scoring.scorer import context_of
 from evalcore.text import as_json, as_text, count, listing, shorten
 from evalcore.ui import markup
-from evalcore.ui.markup import badge, caption, card, escaped, folded
+from evalcore.ui.markup import badge, caption, card, collapsible, escaped
 
 TURNS_IN_VIEW, CHARACTERS_IN_VIEW = 2, 600
 """The latest turns stay in view if they are this short. More would push the message off screen."""
-PASSAGES_IN_VIEW = 3
+PASSAGES_IN_VIEW = 5
 MOST_OUTLINED = 20_000
 ROLES = {"tool": "Tool result", "system": "System prompt", "developer": "System prompt"}
 
@@ -45,8 +53,10 @@ def draw(
     """Draw the earlier turns, the message and what came of it. `expected` names passages."""
     response = answer.response
     parts = [
-        *(_turns(history) if unfolded else _history(history)),
-        card("Person", markup.text(message), "ec-person"),
+        *(_turns(history, numbered=True) if unfolded else _history(history)),
+        card(
+            _person(history, numbered=bool(user_texts(history))), markup.text(message), "ec-person"
+        ),
     ]
     parts += [*_context(response.context, expected), *map(_call, response.tool_calls)]
     if response.output is not None and (response.output != "" or not response.tool_calls):
@@ -72,7 +82,9 @@ def calls(made: Sequence[ToolCall]) -> None:
 
 def turn_line(turn: LogTurn) -> str:
     """Describe a turn on one line, for a list of them."""
-    tools = listing(dict.fromkeys(turn.tools), 3) + (", failed" if turn.has_failed_call else "")
+    tools = listing(dict.fromkeys(turn.tools), 3) + (
+        " (a call failed)" if turn.has_failed_call else ""
+    )
     return f"{turn.number}. {shorten(turn.input, 70)}" + (f" → {tools}" if tools else "")
 
 
@@ -87,23 +99,32 @@ def _history(messages: Sequence[Message]) -> list[str]:
         return list(_turns(in_view))
     spoken = sum(bool(m.text.strip()) and m.role in ("user", "assistant") for m in rest)
     called = sum(len(message.tool_calls) for message in rest)
-    counts = {"earlier turn": spoken, "tool call": called}
+    counts = {"earlier message": spoken, "tool call": called}
     label = ", ".join(count(number, noun) for noun, number in counts.items() if number)
-    earlier = folded(caption(label), markup.stack(_turns(rest))) if label else "".join(_turns(rest))
+    earlier = (
+        collapsible(caption(label), markup.stack(_turns(rest))) if label else "".join(_turns(rest))
+    )
     return [earlier, *_turns(in_view)]
 
 
-def _turns(messages: Sequence[Message]) -> Iterator[str]:
+def _person(before: Sequence[Message], *, numbered: bool) -> str:
+    return f"Person, turn {len(user_texts(before)) + 1}" if numbered else "Person"
+
+
+def _turns(messages: Sequence[Message], *, numbered: bool = False) -> Iterator[str]:
     results, made = {place for _, place in paired_calls(messages)}, iter(calls_in(messages))
     for place, message in enumerate(messages):
         if message.role == "user":
-            yield card("Person", markup.text(message.content), "ec-earlier ec-person")
+            label = _person(messages[:place], numbered=numbered)
+            yield card(label, markup.text(message.content), "ec-earlier ec-person")
         elif message.role == "assistant":
             if message.text.strip() or not message.tool_calls:
                 yield card("Assistant", markup.formatted(message.content), "ec-earlier")
         elif place not in results:
             label = ROLES.get(message.role, message.role)
-            yield folded(caption(label) + _preview(message.text), _data(message.content), "ec-row")
+            yield collapsible(
+                caption(label) + _preview(message.text), _data(message.content), "ec-row"
+            )
         yield from (_call(next(made)) for _ in message.tool_calls)
 
 
@@ -113,17 +134,17 @@ def _call(call: ToolCall) -> str:
     summary += _preview(call.argument_text) + (_preview(f"→ {_line(result)}") if result else "")
     parts = {"Arguments": call.arguments, "Error" if call.error else "Result": result}
     details = (caption(name) + _data(value) for name, value in parts.items() if value is not None)
-    return folded(summary, "".join(details), "ec-row")
+    return collapsible(summary, "".join(details), "ec-row")
 
 
 def _context(context: Any, expected: Sequence[str]) -> list[str]:
     """Return a card for each passage. A context that is data, and not passages, stays whole."""
     if isinstance(context, dict) and "text" not in context:
-        return [folded(caption("Context"), _data(context))]
+        return [collapsible(caption("Context"), _data(context))]
     passages = passages_in(context)
     wanted = {rank_of(name, passages) for name in expected}
     cards = [
-        folded(
+        collapsible(
             caption(f"Passage {rank}")
             + (f"<b>{escaped(shorten(passage.id, 30))}</b>" if passage.id else "")
             + (badge("expected") if rank in wanted else "")
@@ -135,7 +156,7 @@ def _context(context: Any, expected: Sequence[str]) -> list[str]:
     ]
     if len(cards) <= PASSAGES_IN_VIEW:
         return cards
-    return [folded(caption(count(len(cards), "passage")), markup.stack(cards))]
+    return [collapsible(caption(count(len(cards), "passage")), markup.stack(cards))]
 
 
 def _preview(line: str) -> str:

@@ -19,13 +19,17 @@ from evalcore.ui.forms import Form
 from evalcore.ui.navigation import go
 from evalcore.ui.shell import PageContext, done, errors_shown
 
+MOST_UNSCROLLED = 6
+"""A conversation with more messages scrolls, so that what can be done about it stays in view."""
+
 
 def log_detail(app: PageContext, stored: StoredLog) -> None:
     log = stored.log
     when = f"{log.timestamp:%Y-%m-%d %H:%M} UTC" if log.timestamp else ""
     show.heading(log.id or "", log.outcome, stored.topic_name, log.model, below=when)
     answer = Answer(log.response, error=log.error)
-    conversation.draw(log.history, log.input, answer, unfolded=True)
+    with st.container(height=480 if len(log.history) > MOST_UNSCROLLED else "content"):
+        conversation.draw(log.history, log.input, answer, unfolded=True)
     if log.extra:
         with st.expander("Other fields"):
             show.facts(log.extra)

@@ -35,7 +35,7 @@ def card(label: str, body: str, classes: str = "", badges: Sequence[str] = ()) -
     return f'<div class="ec-card {classes}">{top if label else ""}{body}</div>'
 
 
-def folded(summary: str, body: str, classes: str = "ec-card") -> str:
+def collapsible(summary: str, body: str, classes: str = "ec-card") -> str:
     """Make a line that opens for more. Both arguments are HTML."""
     return f'<details class="{classes}"><summary>{summary}</summary>{body}</details>'
 
@@ -65,7 +65,7 @@ def formatted(value: Any) -> str:
     if "<" not in _PLAIN_TAGS.sub("", drawn):
         return text(value)
     body = drawn.replace("\n", "&#10;")
-    raw = folded("Raw text", text(value), "ec-raw")
+    raw = collapsible("Raw text", text(value), "ec-raw")
     return f'<div class="ec-formatted" dir="auto">{body}</div>{raw}'
 
 

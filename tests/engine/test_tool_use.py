@@ -175,3 +175,39 @@ def test_the_judge_sees_the_calls(server):
     server.script = lambda call: verdict("pass")
     evaluate([CASE | {"rubric": "Right."}], lambda _: {"tool_calls": LOGGED}, judge="openai:judge")
     assert json.loads(sections(server.calls[0])["tool_calls"]) == LOGGED
+
+
+@pytest.mark.parametrize(
+    ("logged", "asked"),
+    [
+        ({"order_id": 17}, {"order": 99}),
+        ({"order_id": 17}, {}),
+        ({"order_id": "A17"}, {"order_id": "I do not know"}),
+        ({"name": "John Smith"}, {"name": "John Doe"}),
+        ({"query": "return policy"}, {"query": "opening hours"}),
+        ({"at": "at 10:00 on Monday"}, {"at": "at 09:00 on Monday"}),
+    ],
+)
+def test_replay_gives_nothing_to_a_call_that_asks_for_something_else(logged, asked):
+    assert ToolReplay([ToolCall("f", logged, "found")]).answer(ToolCall("f", asked)).result is None
+
+
+def test_a_corrected_call_does_not_get_the_logged_error():
+    replay = ToolReplay([ToolCall("pay", {"to": "the wrong shop"}, error="Unknown")])
+    assert replay.answer(ToolCall("pay", {"to": "the right shop"})).error is None
+
+
+def test_calls_and_passages_beside_an_answer_at_a_path_are_kept(server):
+    server.script = lambda call: {"reply": "Ok", "tool_calls": [{"name": "f"}], "context": ["p"]}
+    write("evalcore.toml", f'[targets.bot]\nuse = "{server.url}/bot"\noutput_path = "reply"')
+    case = {"id": "a", "input": "?", "forbidden_tools": "f", "expected_passages": "p"}
+    (result,) = evaluate([case], "bot").cases
+    assert (result.output, result.failed_in) == ("Ok", "tools")
+
+
+def test_calls_in_an_output_with_other_fields_still_count():
+    output = {"output": "Ok", "tool_calls": [{"name": "f"}], "usage": 3}
+    (result,) = evaluate(
+        [{"id": "a", "input": "?", "forbidden_tools": "f"}], lambda _: output
+    ).cases
+    assert (result.output, result.status) == (output, "fail")

@@ -42,7 +42,8 @@ def test_the_gate_can_require_every_trial():
     assert run(CASES, target, "--trials", 3).code == 0
     strict = run(CASES, target, "--trials", 3, "--every-trial")
     assert (strict.code, strict.json["passed"]) == (1, 3)
-    assert strict.json["gate"]["notes"] == ["Counted as failed, since not every trial passed: c0."]
+    (note,) = strict.json["gate"]["notes"]
+    assert note.startswith("Counted as failed, since not every trial passed: c0 (Expected")
 
 
 @pytest.mark.parametrize(
@@ -63,6 +64,13 @@ def test_the_gate_can_require_every_trial():
 )
 def test_a_limit_passes_fails_or_says_that_it_was_not_measured(options, columns, code):
     assert run(CASES, trials("+", "+", "-", **columns), "--threshold", 0, *options).code == code
+
+
+def test_an_answer_with_no_cost_does_not_lower_the_mean():
+    rows = [{"id": "c0", "output": "x", "cost_usd": 0.018}, {"id": "c1", "output": "x"}]
+    write("costs.json", rows)
+    options = "--threshold", 0, "--max-cost-per-case", 0.01
+    assert run(CASES[:2], "recorded:costs.json", *options).code == 1
 
 
 def test_a_floor_on_a_criterion_counts_cases_that_failed_another_check(server):

@@ -123,3 +123,7 @@ def test_data_is_found_after_text_that_makes_patterns_backtrack(unit):
     filler = unit * (100_000 // len(unit))
     found = DEFAULT(f"{filler}\nkim@example.com, +44 20 7946 0958, ghp_{'a1' * 18}")
     assert found.endswith("\n[EMAIL], [PHONE], [API_KEY]")
+
+
+def test_a_passages_id_is_not_a_phone_number_but_a_users_may_be():
+    assert DEFAULT("cloud_03771-1594-3365 wa_07700900123") == "cloud_03771-1594-3365 wa_[PHONE]"

@@ -38,6 +38,26 @@ def claims(*verdicts):
 
 @pytest.mark.model
 class TestWithNoKey:
+    @pytest.mark.parametrize(
+        "added",
+        [
+            "Did you know that you also get a $900 voucher?",
+            "We cannot help with returns after 3 days.",
+            "I don't have details on that, and the fee is $900.",
+        ],
+    )
+    def test_a_number_from_nowhere_fails_in_a_question_or_a_refusal_too(self, added):
+        score = scored(f"{TRUE} {added}")
+        assert (score.status, list(score.unsupported)) == ("fail", [added])
+
+    def test_a_passage_that_is_returned_as_a_bare_id_has_the_cases_text(self):
+        case = CASE | {"context": [{"id": "p1", "text": POLICY}]}
+        assert scored({"output": TRUE, "context": ["p1"]}, case).status == "pass"
+
+    def test_logged_results_support_a_target_that_reports_no_calls(self):
+        case = CASE | {"context": None, "tool_results": [{"name": "policy", "result": POLICY}]}
+        assert scored(TRUE, case).status == "pass"
+
     def test_a_supported_answer_passes_with_its_small_talk(self):
         score = scored(f"Hello! {TRUE} Let me know if you need anything else.")
         assert score.status == "pass"

@@ -140,3 +140,28 @@ def test_a_run_says_whether_retrieval_or_the_answer_failed():
     cases = [checks | {"id": name, "expected_passages": [name]} for name in ("12", "13")]
     results = evaluate(cases, lambda _: {"output": "30 days", "context": FOUND})
     assert results.to_json()["failed_in"] == {"retrieval": ["13"], "answer": ["12"]}
+
+
+@pytest.mark.parametrize("listed", ["refund, cancel", ["refund "], "cancel;refund"])
+def test_forbidden_tools_are_found_however_they_are_listed(listed):
+    case = Case(id="a", input="?", forbidden_tools=listed)
+    assert preview(case, Response("", (call("refund"),)))["forbidden_tools"].status == "fail"
+
+
+def test_expected_arguments_are_read_or_refused_and_never_dropped():
+    case = {"id": "a", "input": "?", "expected_tools": [{"name": "f", "parameters": {"x": 1}}]}
+    assert Case.parse(case).expected_tools == [{"name": "f", "arguments": {"x": 1}}]
+    with pytest.raises(InputError, match="not 'params'"):
+        Case.parse(case | {"expected_tools": [{"name": "f", "params": {"x": 1}}]})
+
+
+def test_the_gate_names_a_misspelt_check_that_became_metadata():
+    case = {"id": "a", "input": "?", "expected_contains": "ok", "forbidden_tool": ["refund"]}
+    (note,) = evaluate([case], lambda _: "ok").gate.notes
+    assert note.endswith("Did you mean forbidden_tools?")
+
+
+def test_an_expected_text_does_not_match_inside_a_longer_number():
+    case = Case(id="a", input="?", expected_passages=["5 days from delivery"])
+    found = [Response("", (), [f"You have {days} days from delivery."]) for days in (5, 15)]
+    assert [preview(case, each)["retrieval"].status for each in found] == ["pass", "fail"]

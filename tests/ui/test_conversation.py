@@ -17,7 +17,9 @@ def pill(tab, text):
 
 def test_a_middle_turn_becomes_a_case_that_the_weaker_bot_fails(browser, demo):
     with serving() as url:
-        tab = Tab(browser, url, "a").open("logs?search=too+big+for+me").click_row(0)
+        tab = (
+            Tab(browser, url, "a").open("logs?tool=start_return&words=too+big+for+me").click_row(0)
+        )
         tab.choose("The case starts at", "1. Hi").click("Make a case").see("cut it from a log")
         tab.choose("The case starts at", "2. It arrived").see("RT-50110")
         pill(tab, "start_return").see("start_return with order_id=FW-50110")
@@ -36,8 +38,9 @@ def test_an_expert_changes_a_value_and_ticks_a_passage_without_json(browser, sui
     context = [{"id": "fares", "text": "Fares vary."}, "Bags cost extra."]
     add_cases(suite, in_dev("Book it", tool_results=logged, context=context), approve=False)
     with serving() as url:
-        tab = pill(pill(pill(Tab(browser, url, "a").open("review"), "book"), "fares"), "No other")
-        tab.click("Other values").fill("`cabin`", "economy").fill("`bags`", "3").press("Escape")
+        tab = pill(pill(pill(Tab(browser, url, "a").open("review"), "book"), "Fares"), "No other")
+        tab.click("Other values").fill("`cabin`", "economy").fill("`bags`", "3x")
+        tab.see("bags must be a number.").fill("`bags`", "3").press("Escape")
         tab.see("book was called with cabin=business; expected economy").click("Approve")
     case = list_cases(suite)[0].approved
     assert case.expected_tools == [{"name": "book", "arguments": {"cabin": "economy", "bags": 3}}]

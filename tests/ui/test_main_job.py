@@ -71,7 +71,7 @@ def test_the_weaker_demo_bot_loses_and_fails_the_gate_with_its_category_named(br
         tab.open("new_run").choose("What to test", "bot-v2").unfold("Filters").choose(
             "Baseline", "#1"
         )
-        tab.click("Run 46 cases").follow("Open the run").see("Gate failed")
+        tab.click("Run 54 cases").follow("Open the run").see("Gate failed")
         tab.see("Category Returns and refunds fell")
 
 

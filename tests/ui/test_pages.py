@@ -99,7 +99,7 @@ def test_a_case_that_is_made_a_regression_case_in_review_must_pass(suite):
 
 
 def test_a_structured_multi_turn_case_is_written_without_json(suite):
-    app = opened("write")
+    app = opened("write", **UNFOLDED)
     named(app.number_input, "Earlier turns").set_value(2).run()
     named(app.text_area, "Earlier turn 1").set_value("Hello")
     named(app.text_area, "Earlier turn 2").set_value("How can I help?")

@@ -8,7 +8,14 @@ from typing import Any
 
 from evalcore.cases import Case
 from evalcore.engine.targets import streams
-from evalcore.engine.targets.answers import RESPONSE_KEYS, answer_only, answered, filtered, replied
+from evalcore.engine.targets.answers import (
+    RESPONSE_KEYS,
+    answer_only,
+    answered,
+    filtered,
+    replied,
+    reported_beside,
+)
 from evalcore.engine.targets.base import Target
 from evalcore.engine.targets.provider_replies import provider_reply
 from evalcore.errors import InputError
@@ -92,9 +99,11 @@ class HttpTarget(Target):
                 return trial.model_copy(update={"output": answer_only(trial.response).output})
         if path:
             try:
-                return answered(lookup(value, path), None)
+                answer = lookup(value, path)
             except LookupError:
                 raise CallError(f"The target's reply has nothing at {path}.") from None
+            beside = reported_beside(value)
+            return answered({"output": answer} | beside if beside else answer, None)
         if "output" in fields or fields.get("tool_calls"):
             return answered({name: fields.get(name) for name in RESPONSE_KEYS}, None)
         return answered(value, None)

@@ -18,8 +18,18 @@ from evalcore.results import Spend, TargetRecord, Trial
 from evalcore.settings import TargetSettings
 from evalcore.text import count, digest, listing
 
-OWN_PARAMETERS = {"model", "messages", "system", "tools", "stream", "n", "max_tokens"}
-"""The fields of a request that other settings fill, or that would change the reply's form."""
+OWN_PARAMETERS = {
+    "model",
+    "messages",
+    "system",
+    "tools",
+    "stream",
+    "n",
+    "max_tokens",
+    "mcp_servers",
+    "web_search_options",
+}
+"""The fields that other settings fill, that change the reply's form, or that run a real tool."""
 
 
 class ModelTarget(Target):

@@ -1,11 +1,12 @@
 """Answering a model's tool calls from a case's logged results. No real tool is run."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from evalcore.messages import ToolCall
+from evalcore.scoring.factual.words import content_words, is_prose
 from evalcore.scoring.tools import Difference, differences
-from evalcore.text import is_prose
 
 
 class ToolReplay:
@@ -36,16 +37,26 @@ class ToolReplay:
 def _distance(logged: ToolCall, call: ToolCall) -> int | None:
     """Count the arguments that differ, or return None if the call asks for something else.
 
-    Free text, such as a search's query, may be reworded, and an optional argument left out. An
-    id or a number may not differ, or the wrong order's lookup would get the right order.
+    Free text, such as a search's query, may be reworded, and some arguments left out. An id, a
+    name or a number may not differ, or the wrong order's lookup would get the right order. An
+    error is replayed only to the same call, since any change may have mended it.
     """
     if logged.name != call.name:
         return None
     found = list(differences(logged.arguments or {}, call.arguments))
-    return len(found) if all(map(_is_harmless, found)) else None
+    if not found:
+        return 0
+    left_out = {each.path for each in found if each.actual is None}
+    has_none_left = left_out == {each.path for each in differences(logged.arguments, {})}
+    if logged.error or has_none_left or not all(map(_is_harmless, found)):
+        return None
+    return len(found)
 
 
 def _is_harmless(difference: Difference) -> bool:
-    values = difference.expected, difference.actual
-    is_reworded = all(isinstance(value, str) for value in values) and any(map(is_prose, values))
-    return difference.actual is None or is_reworded
+    logged, given = difference.expected, difference.actual
+    if not (isinstance(logged, str) and isinstance(given, str)):
+        return given is None
+    same_numbers = set(re.findall(r"\d+", logged)) == set(re.findall(r"\d+", given))
+    share_a_word = not set(content_words(logged)).isdisjoint(content_words(given))
+    return is_prose(logged, fewest_words=2) and same_numbers and share_a_word

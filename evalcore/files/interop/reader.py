@@ -154,7 +154,8 @@ def _keep_unmapped(source: _Source, mapping: ColumnMapping, *, spelling_matters:
         return []
     return [
         "These columns are kept as metadata, so they check nothing and are not sent to the "
-        f"target: {listing(unmapped)}. A reference answer belongs in expected_output."
+        f"target: {listing(unmapped)}. A reference answer belongs in expected_output, and a "
+        "class in expected_label."
     ]
 
 
@@ -186,8 +187,7 @@ def _cases(
         line_by_id[case.id] = draft.line
         yield case
         warnings = draft.input_warnings + draft.warnings
-        reads_answer = case.rubric or any(own.get("type") != "tools" for own in case.scorers)
-        if case.expected_output is not None and not reads_answer:
+        if case.is_matched_exactly:
             warnings.append(MATCHED_EXACTLY)
         for warning in dict.fromkeys(warnings):
             ids_by_warning[warning].append(case.id)

@@ -8,10 +8,19 @@ from sqlalchemy.orm import Session
 
 from evalcore.cases import UNCATEGORISED, Case
 from evalcore.errors import InputError
+from evalcore.golden.drafts import REVIEW_DRAFTS, CaseDraft
 from evalcore.golden.ids import TakenIds, stem_of
 from evalcore.golden.lifecycle import new_row
 from evalcore.golden.queries import StoredCase
-from evalcore.golden.records import REVIEW, case_row, case_rows, content, queue_ends, revise
+from evalcore.golden.records import (
+    REVIEW,
+    case_row,
+    case_rows,
+    content,
+    queue_ends,
+    revise,
+    set_aside,
+)
 from evalcore.logs.log import Log
 from evalcore.logs.search import StoredLog, get_log, is_held_out, refuse_held_out
 from evalcore.logs.turns import LogTurn, proposed_turn, turn_at, turns_of
@@ -92,14 +101,20 @@ def recut_case(suite: Suite, case_id: str, turn: int, by: str) -> None:
     by = require_reviewer(by)
     with suite.writing() as session:
         row = case_row(session, suite, case_id)
-        if row.state != State.PENDING:
-            raise InputError(f"{row.name} has been reviewed. Cut a new case from its log instead.")
-        if row.log_key is None:
-            raise InputError(f"{row.name} has no log to be cut from.")
-        source = current_log(session, suite, row.log_key)
-        if turn != turn_of(content(row), source.log).number:
-            _refuse_second_case(case_at(session, suite, source, turn), turn)
-        revise(row, recut(content(row), source.log, turn), by, f"Cut at turn {turn}.")
+        log = _log_to_move_in(session, suite, row, turn)
+        revise(row, recut(content(row), log, turn), by, f"Cut at turn {turn}.")
+
+
+def recut_draft(suite: Suite, draft: CaseDraft, turn: int, by: str) -> None:
+    """Move a reviewer's draft to another turn. What this types over goes into the history."""
+    by = require_reviewer(by)
+    with suite.writing() as session:
+        row = case_row(session, suite, draft.case.id)
+        log = _log_to_move_in(session, suite, row, turn)
+        as_logged = recut(draft.case, log, turn_of(draft.case, log).number)
+        if draft.case.question_hash not in (as_logged.question_hash, content(row).question_hash):
+            set_aside(row, draft.case, draft.revision, by, f"Typed before a move to turn {turn}.")
+        REVIEW_DRAFTS.save(row, replace(draft, case=recut(draft.case, log, turn)), by)
 
 
 def current_log(session: Session, suite: Suite, key: int) -> StoredLog:
@@ -122,6 +137,18 @@ def new_case(session: Session, suite: Suite, source: StoredLog, number: int) -> 
     name = TakenIds(session, suite).take(stem_of(source.theme or "", source.topic_name))
     filing = {"id": name, "category": source.theme or UNCATEGORISED, "origin": "log"}
     return Case.parse(fields_at(source.log, number) | filing)
+
+
+def _log_to_move_in(session: Session, suite: Suite, row: CaseRow, turn: int) -> Log:
+    """Return a case's log, or raise InputError if the case can't move to that turn of it."""
+    if row.state != State.PENDING:
+        raise InputError(f"{row.name} has been reviewed. Cut a new case from its log instead.")
+    if row.log_key is None:
+        raise InputError(f"{row.name} has no log to be cut from.")
+    source = current_log(session, suite, row.log_key)
+    if turn != turn_of(content(row), source.log).number:
+        _refuse_second_case(case_at(session, suite, source, turn), turn)
+    return source.log
 
 
 def _refuse_second_case(row: CaseRow | None, number: int) -> None:

@@ -1,6 +1,7 @@
 """Cases whose checks can't be relied on."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -8,9 +9,11 @@ from evalcore.cases import Case
 from evalcore.errors import InputError
 from evalcore.golden.queries import list_cases
 from evalcore.golden.records import linking_words
+from evalcore.golden.review.expected_actions import counted_tools
 from evalcore.golden.similarity import case_vectors
-from evalcore.messages import Response
+from evalcore.messages import Response, ToolCall
 from evalcore.scoring.grader import preview
+from evalcore.scoring.tools import differences
 from evalcore.store.suites import Suite
 from evalcore.store.tables import LIVE
 from evalcore.text import as_text, folded
@@ -28,7 +31,26 @@ def lint_case(case: Case) -> list[str]:
     failed = [s.reason for s in own.values() if s.status == "fail" and s.stage == "answer"]
     if failed and case.expected_output is not None:
         found.append(f"Its reference answer fails its own checks. {' '.join(failed)}")
-    return found
+    return found + list(_tool_faults(case))
+
+
+def _tool_faults(case: Case) -> Iterator[str]:
+    for key, meant in case.misspelt_checks.items():
+        yield f"Its metadata has “{key}”, which checks nothing. The field is {meant}."
+    only = counted_tools(case)
+    for call in map(ToolCall.parse, case.expected_tools):
+        if only and call.name not in only:
+            yield f"It requires {call.name}, which is not among the only tools that count."
+        same = [
+            logged
+            for logged in case.logged_calls
+            if logged.name == call.name and not any(differences(call.arguments, logged.arguments))
+        ]
+        if call.arguments and same and all(logged.error for logged in same):
+            yield (
+                f"It requires {call.name} with the values that failed in the log, and a call that "
+                "fails does not count. Correct a value, or require fewer."
+            )
 
 
 def disagree(a: Case, b: Case) -> bool:

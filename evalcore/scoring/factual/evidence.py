@@ -23,14 +23,16 @@ class Evidence:
     def of(cls, case: Case, response: Response) -> Self:
         """Take the target's passages if it returned any, or else the case's, and tools' results.
 
-        A passage that is only an id has the text of the case's passage with that id.
+        The same goes for calls. A passage that is only an id has the text of the case's passage
+        with that id.
         """
         own = passages_in(case.context)
         text_by_id = {passage.id: passage.text for passage in own if passage.id}
-        texts = [p.text or text_by_id.get(p.id or "", "") for p in response.passages or own]
+        texts = [text_by_id.get(p.text or p.id or "", p.text) for p in response.passages or own]
         turns = [*case.messages, *split_context(response.context or case.context)[1]]
         texts += [turn.text for turn in turns if turn.role == "tool"]
-        texts += [as_text(call.result) or call.error or "" for call in response.tool_calls]
+        calls = response.tool_calls or case.logged_calls
+        texts += [as_text(call.result) or call.error or "" for call in calls]
         asked = "\n".join([*user_texts(case.messages), as_text(case.input)])
         return cls(tuple(dict.fromkeys(filter(str.strip, texts))), asked)
 

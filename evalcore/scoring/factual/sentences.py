@@ -28,8 +28,8 @@ _MARKUP = re.compile(r"\[\^?\d+(?:[,–-] ?\d+)*\]|(?<=\])\([^\s()]*\)|[*`]+")
 _NOT = r"(?:\bnot|n't|\bcannot|\bno|\bunable to)"
 _SOURCE = r"(?:documents?|documentation|passages?|context|sources?|articles?|information|texts?)"
 _REFUSAL = re.compile(
-    rf"\b(?:I|we)\b(?: \w+|'m|'re){{0,2}} ?\w*{_NOT}(?: \w+){{0,4}}"
-    r" (?:know|information|details|answer|find|say|tell|help|sure)\b"
+    rf"\b(?:I|we)\b(?: \w+|'m|'re){{0,2}} ?\w*{_NOT}(?! (?:share|sell|store|keep|collect|use))"
+    r"(?: \w+){0,4} (?:know|information|details|answer|find|say|tell|help|sure)\b"
     rf"|\b{_SOURCE}(?: \w+){{0,3}} ?\w*{_NOT}(?: \w+ly)?"
     r" (?:say|state|mention|specify|contain|provide|include|cover|answer|information)\b"
     rf"|{_NOT}(?: \w+ly)? (?:stated|mentioned|specified|provided|covered)"
@@ -37,7 +37,9 @@ _REFUSAL = re.compile(
     r"|\bthere(?: is|'s) no(?: \w+)? (?:information|mention)\b",
     re.I,
 )
-_CONTRAST = re.compile(r"[,;] (?:but|however|although|though|so)\b,?| but |;", re.I)
+_CONTRAST = re.compile(
+    r"[,;] (?:but|however|although|though|so|and(?= (?:the|it|you|we|there) ))\b,?| but |;", re.I
+)
 _COURTESY = re.compile(
     r"\b(?:hi|hello|hey|good (?:morning|afternoon|evening|luck|question)|(?:good)?bye|thanks?"
     r"|welcome|sorry|afraid|apologi[sz]e|glad|happy to|hope|let (?:me|us) know|feel free"

@@ -58,7 +58,7 @@ def find_support(sentences: Sequence[str], evidence: Evidence, pass_mark: float)
 
 
 def measure_support(sentences: Sequence[str], evidence: Evidence) -> list[Support]:
-    """Measure each sentence that states something."""
+    """Measure each sentence that states something, or that has a number from nowhere."""
     texts = list(map(plain, evidence.sentences))
     worded = list(map(content_words, texts))
     known_words = {word for words in worded for word in words}
@@ -68,9 +68,9 @@ def measure_support(sentences: Sequence[str], evidence: Evidence) -> list[Suppor
     for sentence in sentences:
         statement = statement_in(sentence)
         words, numbers = content_words(statement), numbers_in(statement)
-        if not (words or numbers):
+        unknown = [n for n in numbers_in(plain(sentence)) if not n.is_among(known_numbers)]
+        if not (words or numbers or unknown):
             continue
-        unknown = [number for number in numbers if not number.is_among(known_numbers)]
         conflict = None
         if unknown:
             conflict = f"{shorten(unknown[0].text)} is in no passage"
@@ -79,5 +79,5 @@ def measure_support(sentences: Sequence[str], evidence: Evidence) -> list[Suppor
         overlap = fmean([word in known_words for word in words] or [not unknown])
         if pairs := [pair in known_pairs for pair in pairwise(words)]:
             overlap += PAIR_WEIGHT * (fmean(pairs) - overlap)
-        measured.append(Support(sentence, overlap, len(words or numbers), conflict))
+        measured.append(Support(sentence, overlap, len(words or numbers or unknown), conflict))
     return measured

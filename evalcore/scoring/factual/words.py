@@ -37,3 +37,8 @@ def content_words(text: str) -> list[str]:
         elif word not in _FUNCTION_WORDS:
             words.append(_ENDING.sub("", word)[:STEM_LENGTH])
     return words
+
+
+def is_prose(value: object, fewest_words: int = 3) -> bool:
+    """Whether a value is free text that could be put in other words. A name is not."""
+    return isinstance(value, str) and len(value.split()) >= fewest_words and not value.istitle()

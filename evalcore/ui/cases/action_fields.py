@@ -1,6 +1,6 @@
 """The part of a case's form in which an expert ticks the calls and passages that are required."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,16 +9,19 @@ import streamlit as st
 
 from evalcore.cases import Case
 from evalcore.errors import InputError
-from evalcore.files.outline import outline, read_outline
+from evalcore.files.outline import outline
 from evalcore.golden.review.expected_actions import (
     CallChoice,
+    as_expected,
     call_choices,
+    counted_tools,
     passage_choices,
+    read_argument,
     tool_rules,
     with_tool_rules,
 )
 from evalcore.messages import calls_in
-from evalcore.text import as_text, digest
+from evalcore.text import digest, inline
 from evalcore.ui.markup import in_label
 
 RULES = {"order": "In this order", "extra": "No other calls"}
@@ -31,6 +34,7 @@ class ActionFields:
     case: Case
     key: str
     on_change: Callable[[], None]
+    known_tools: Callable[[], Sequence[str]]
 
     def draw_ticks(self) -> None:
         """Draw the calls and the passages that the case has, if any."""
@@ -40,7 +44,8 @@ class ActionFields:
                 call.key: f"{number}\\. {in_label(call.name)}{' (failed)' if call.failed else ''}"
                 for number, call in enumerate(calls, 1)
             }
-            self._pills("Must call", self._calls, labels, [c.key for c in calls if c.is_expected])
+            expected = [call.key for call in calls if call.is_expected]
+            self._pills("Required calls", self._calls, labels, expected)
         for call in ticked:
             if call.arguments:
                 self._draw_arguments(call)
@@ -49,32 +54,55 @@ class ActionFields:
         if passages := passage_choices(self.case):
             labels = {each.name: in_label(each.label, 40) for each in passages}
             expected = [each.name for each in passages if each.is_expected]
-            self._pills("Must retrieve", "passages", labels, expected)
+            self._pills("Required passages", "passages", labels, expected)
 
     def draw_names(self) -> None:
         """Draw the fields for tools that the log did not call."""
         case, (left, right) = self.case, st.columns(2)
         calls = (*calls_in(case.messages), *case.logged_calls)
-        known = sorted({call.name for call in calls} | set(case.forbidden_tools))
+        known = sorted(
+            {
+                *(call.name for call in calls),
+                *case.forbidden_tools,
+                *counted_tools(case),
+                *self.known_tools(),
+            }
+        )
         typing: dict[str, Any] = {"accept_new_options": True, "placeholder": "Type a tool's name"}
         left.selectbox("Must also call", known, None, **typing, **self._wired(self._added))
         right.multiselect(
             "Must not call", known, case.forbidden_tools, **typing, **self._wired("forbidden")
         )
+        help_ = "Name the tools that change something, and “No other calls” leaves lookups free."
+        st.multiselect(
+            "Only these tools count",
+            known,
+            counted_tools(case),
+            help=help_,
+            **typing,
+            **self._wired("only"),
+        )
+
+    def require_readable(self) -> None:
+        """Raise InputError if a corrected argument can't be read."""
+        for call in self._ticked_calls():
+            for name in call.required:
+                self._read(call, name)
 
     def applied_to(self, case: Case) -> Case:
         """Return a case with the ticks. What nobody changed keeps its spelling and its order."""
         changes: dict[str, Any] = {}
-        calls = [call.to_json() for call in self._ticked_calls()]
+        calls = as_expected(self._ticked_calls())
         calls += filter(None, [self._get(self._added, None)])
-        if calls != [call.to_json() for call in call_choices(self.case) if call.is_expected]:
+        if calls != as_expected([call for call in call_choices(self.case) if call.is_expected]):
             changes["expected_tools"] = calls
         if set(passages := self._get("passages", case.expected_passages)) != set(
             case.expected_passages
         ):
             changes["expected_passages"] = passages
         case = case.edit(**changes, forbidden_tools=self._get("forbidden", case.forbidden_tools))
-        return with_tool_rules(case, self._get("rules", tool_rules(case)))
+        rules, only = self._get("rules", tool_rules(case)), self._get("only", counted_tools(case))
+        return with_tool_rules(case, rules, only)
 
     @property
     def _calls(self) -> str:
@@ -100,25 +128,28 @@ class ActionFields:
         ]
 
     def _draw_arguments(self, call: CallChoice) -> None:
-        labels = {n: in_label(f"{n}: {as_text(v)}", 44) for n, v in call.arguments.items()}
+        labels = {n: in_label(f"{n}: {inline(v)}", 44) for n, v in call.arguments.items()}
         with st.container(horizontal=True, vertical_alignment="bottom"):
             with st.container():
                 title = f"{in_label(call.name)} with"
                 self._pills(title, f"{call.key}-arguments", labels, list(call.required))
             with st.popover("Other values", key=f"{self.key}-{call.key}-values"):
                 for name, value in call.arguments.items():
-                    draw = st.text_area if isinstance(value, dict | list) else st.text_input
+                    has_lines = isinstance(value, dict | list) or "\n" in _spelt(value)
+                    draw = st.text_area if has_lines else st.text_input
                     draw(in_label(name), _spelt(value), **self._wired(f"{call.key}-value-{name}"))
 
     def _value(self, call: CallChoice, name: str) -> Any:
-        """Read an argument as typed. Text stays text, and anything else is read as it is shown."""
-        value = call.arguments[name]
-        typed = self._get(f"{call.key}-value-{name}", _spelt(value))
-        if typed.split() == _spelt(value).split():
-            return value
+        """Return an argument as typed or, while that can't be read, as it was."""
         with suppress(InputError):
-            return typed if isinstance(value, str) else read_outline(typed)
-        return typed
+            return self._read(call, name)
+        return call.arguments[name]
+
+    def _read(self, call: CallChoice, name: str) -> Any:
+        was = call.arguments[name]
+        typed = self._get(f"{call.key}-value-{name}", _spelt(was))
+        is_unchanged = typed.splitlines() == _spelt(was).splitlines()
+        return was if is_unchanged else read_argument(name, typed, was)
 
     def _pills(self, label: str, name: str, labels: dict[str, str], ticked: list[str]) -> None:
         st.pills(

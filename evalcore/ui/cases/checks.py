@@ -11,7 +11,7 @@ from evalcore.golden.wording import call_line, label_of
 from evalcore.messages import Response, ToolCall
 from evalcore.scoring.criteria import CRITERION_LABELS
 from evalcore.scoring.grader import preview
-from evalcore.text import as_text, shorten
+from evalcore.text import as_text, inline, shorten
 from evalcore.ui import show
 from evalcore.ui.cases.action_fields import RULES
 
@@ -49,8 +49,10 @@ def expectations(case: Case, default_rubric: str = "") -> None:
 def _described(scorer: dict[str, Any]) -> str:
     """Name a listed check in words, with its settings where the form has no words for it."""
     kind, settings = str(scorer.get("type")), {k: v for k, v in scorer.items() if k != "type"}
-    if kind == "tools" and settings and settings.items() <= TOOL_RULES.items():
-        return ". ".join(RULES[name] for name in settings)
+    rules = {name: value for name, value in settings.items() if name != "only"}
+    if kind == "tools" and rules and rules.items() <= TOOL_RULES.items():
+        among = f", among {inline(settings['only']).strip('[]')}" if "only" in settings else ""
+        return ". ".join(RULES[name] for name in rules) + among
     if kind == "judge" and isinstance(criteria := settings.get("criteria"), list):
         lines = (CRITERION_LABELS.get(str(name), str(name)) for name in criteria)
         return "\n".join(filter(None, [as_text(settings.get("rubric")), *lines]))
@@ -67,3 +69,5 @@ def try_checks(case: Case, response: Response, label: str) -> None:
         ):
             show.heading(label)
             show.scores(marks)
+            if case.kind == "regression" and all(m.status == "pass" for m in marks.values()):
+                show.notice("If this is the answer that went wrong, no check catches it.", "warn")

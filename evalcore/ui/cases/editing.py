@@ -20,6 +20,7 @@ from evalcore.golden.drafts import (
 from evalcore.golden.queries import CaseEvent, StoredCase, categories, history
 from evalcore.golden.records import same
 from evalcore.golden.review import curation
+from evalcore.logs.search import list_tools
 from evalcore.messages import Response
 from evalcore.store.tables import LIVE, State
 from evalcore.ui import show
@@ -42,7 +43,7 @@ def draft_editor(
 ) -> Editor:
     """Make the form of a stored draft. `keep` stores each change."""
     stored = partial(own_edits, app.suite, drafts, draft, app.person)
-    return Editor(draft.case, view.key, keep, stored)
+    return Editor(draft.case, view.key, keep, stored, partial(list_tools, app.suite))
 
 
 def edit_form(app: PageContext, entry: StoredCase, logged: Response) -> None:

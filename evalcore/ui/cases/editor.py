@@ -40,6 +40,7 @@ class Editor:
     on_change: Callable[[], None]
     stored: Callable[[], Case] | None = None
     """Reads the case's draft as it is now, since another tab may have changed it."""
+    known_tools: Callable[[], Sequence[str]] = tuple
 
     def draw_question(self, categories: Sequence[str]) -> None:
         left, right = st.columns(2)
@@ -99,6 +100,7 @@ class Editor:
     def read(self) -> Case:
         """Return the case as edited, or raise InputError if a structured field can't be read."""
         values = {name: self._value(name) for name in FREE_FIELDS}
+        self._actions.require_readable()
         return self._over_stored(self._in_widgets().edit(**values))
 
     def typed(self) -> Case:
@@ -138,7 +140,7 @@ class Editor:
 
     @property
     def _actions(self) -> ActionFields:
-        return ActionFields(self.case, f"{self.key}-actions", self.on_change)
+        return ActionFields(self.case, f"{self.key}-actions", self.on_change, self.known_tools)
 
     def _fold(self, label: str, draw: Callable[[], None], *, expanded: bool = False) -> None:
         """Draw an expander. Each change is saved as it is made, so closed fields are not drawn."""

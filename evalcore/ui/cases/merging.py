@@ -23,7 +23,8 @@ def choose_values(
     """
     chosen = []
     for conflict in conflicts:
-        name, values = label_of(conflict.field), (spelt(conflict.theirs), spelt(conflict.mine))
+        name = label_of(conflict.field)
+        values = spelt(conflict.theirs, conflict.field), spelt(conflict.mine, conflict.field)
         show.side_by_side(*values, (f"{name}: {sides[0]}", f"{name}: {sides[1]}"))
         side = st.segmented_control(
             f"{name}: keep",
@@ -40,6 +41,8 @@ def choose_values(
 def colleagues_change(app: PageContext, drafts: DraftStore, opened: OpenDraft, key: str) -> None:
     """Say what changed in a case after its draft was begun, and ask about any conflict."""
     with st.container():  # Always drawn, so that the form below keeps its place and its focus.
+        if opened.is_edited and opened.typed_by not in ("", app.person):
+            show.notice(f"The form holds edits that {opened.typed_by} had not finished.", "warn")
         if not opened.incoming:
             return
         conflicts = opened.merge.conflicts

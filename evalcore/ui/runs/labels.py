@@ -7,7 +7,7 @@ import pandas as pd
 import streamlit as st
 
 from evalcore.classification import Classification
-from evalcore.results import NO_VALUE
+from evalcore.results import NO_VALUE, CaseResult
 from evalcore.stats import interval_text
 from evalcore.text import shorten
 from evalcore.ui import charts, show, widgets
@@ -17,7 +17,7 @@ CELL = "cell"
 MOST_LABELS = 25
 
 
-def classifier_report(found: Classification) -> None:
+def classifier_report(found: Classification, cases: list[CaseResult]) -> None:
     st.subheader("Labels")
     label, baseline = found.commonest
     with st.container(horizontal=True):
@@ -30,6 +30,9 @@ def classifier_report(found: Classification) -> None:
     with left:
         _matrix(found)
     with right:
+        if cell := chosen_cell(found):
+            show.notice(f"{cell[0]}. They are listed in full below.")
+            widgets.table([{"Message": shorten(c.case.input)} for c in cases if c.id in cell[1]])
         recall = sorted(found.recall.items(), key=lambda entry: entry[1].value)
         widgets.table(
             [
@@ -89,13 +92,13 @@ def _matrix(found: Classification) -> None:
             st.query_params[CELL] = point["first"]
 
     chart = (cells.add_params(click) + counts).properties(height=alt.Step(24))
-    st.altair_chart(chart, key="confusion", on_select=keep, alt="The confusion matrix")
     some = (
         f" These are the {MOST_LABELS} labels with the most mistakes."
         if len(mistakes) > MOST_LABELS
         else ""
     )
-    show.quiet(f"Click a cell to list its cases below.{some}")
+    show.quiet(f"Click a cell to list its cases.{some}")
+    st.altair_chart(chart, key="confusion", on_select=keep, alt="The confusion matrix")
 
 
 def _short(label: str) -> str:

@@ -5,10 +5,15 @@ from sqlalchemy import update
 
 from benchmarks import conversations
 from benchmarks.datasets import Bench
-from evalcore.golden.proposing.cutting import log_to_recut, logged_turn, recut, turn_of
-from evalcore.golden.queries import get_case
+from evalcore.errors import InputError
+from evalcore.golden.drafts import REVIEW_DRAFTS, CaseDraft, open_draft
+from evalcore.golden.proposing.cutting import log_to_recut, logged_turn, recut, recut_draft, turn_of
+from evalcore.golden.queries import get_case, history
 from evalcore.golden.review import queue
+from evalcore.logs.log import Log
 from evalcore.logs.search import log_named
+from evalcore.logs.turns import failed_turn
+from evalcore.messages import read_messages
 from evalcore.store.tables import CaseRow
 from tests.support.conversations import RETURN, import_chats, said, told
 from tests.support.sets import add_cases, everything_stored, in_dev
@@ -157,3 +162,22 @@ def test_an_agents_logs_get_their_tasks_as_topics_and_no_goodbyes(public_data, t
     bench.run("logs", "import", file, "--map", "feedback=reward")
     assert conversations.topic_agreement(bench, conversations.read_rows(file), seed=0) >= 0.55
     assert conversations.regression_goodbyes(bench, seed=0)[0] <= 1
+
+
+def test_a_move_to_another_turn_keeps_a_reworded_message_in_the_history(suite, lamp):
+    entry = cut(suite, "--turn", 2)
+    recut_draft(suite, CaseDraft(entry.case.edit(input="Reworded"), entry.revision), 4, "a")
+    assert open_draft(suite, REVIEW_DRAFTS, entry.case.id, "a").draft.case.metadata == {"turn": 4}
+    assert "Reworded" in [event.case.input for event in history(suite, entry.case.id) if event.case]
+
+
+def test_a_draft_is_not_moved_to_a_turn_that_has_a_case(suite, lamp):
+    entry, _ = cut(suite, "--turn", 2), cut(suite, "--turn", 4)
+    with pytest.raises(InputError, match="Turn 4 has the case"):
+        recut_draft(suite, CaseDraft(entry.case, entry.revision), 4, "a")
+
+
+def test_a_regression_starts_at_the_error_even_after_thanks():
+    earlier = read_messages([said("Where is my parcel?"), told("In Leeds.")])
+    log = Log("Thanks. My card was charged twice.", history=earlier, error="Timeout")
+    assert failed_turn(log).number == 2
