@@ -4,7 +4,7 @@ import pytest
 
 from evalcore import evaluate
 from evalcore.golden.queries import list_cases
-from evalcore.runs.history import save_run
+from evalcore.runs.history import load_run, save_run
 from evalcore.ui import markup
 from tests.support.browser import Tab, serving
 from tests.support.sets import add_cases, in_dev
@@ -15,7 +15,12 @@ def pill(tab, text):
     return tab.settle()
 
 
+def statuses(suite, run):
+    return {result.id: result.status for result in load_run(suite, run).cases}
+
+
 def test_a_middle_turn_becomes_a_case_that_the_weaker_bot_fails(browser, demo):
+    demo.configure("a", holdout_share=0)
     with serving() as url:
         tab = (
             Tab(browser, url, "a").open("logs?tool=start_return&words=too+big+for+me").click_row(0)
@@ -27,9 +32,11 @@ def test_a_middle_turn_becomes_a_case_that_the_weaker_bot_fails(browser, demo):
         (case,) = (e.approved for e in list_cases(demo) if "too big for me" in str(e.case.input))
         call = {"name": "start_return", "arguments": {"order_id": "FW-50110"}}
         assert (case.expected_tools, case.rubric, case.metadata["turn"]) == ([call], None, 2)
-        results = [evaluate([case], bot) for bot in ("bot-v1", "bot-v2")]
-        assert [each.passed for each in results] == [1, 0]
-        tab.open(f"runs?run={save_run(demo, results[1])}").see("start_return was not called.")
+        for bot, outcome in (("bot-v1", "Gate passed"), ("bot-v2", "Gate failed")):
+            tab.open("new_run").choose("What to test", bot).click("Run 55 cases")
+            tab.follow("Open the run").see(outcome)
+        assert [statuses(demo, run)[case.id] for run in (3, 4)] == ["pass", "fail"]
+        tab.open(f"runs?run=4&result={case.id}").see(case.id).see("start_return was not called.")
         tab.see("fail in tool calls")
 
 
