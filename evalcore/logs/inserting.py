@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from sqlalchemy import insert, select, update
+from sqlalchemy import Connection, insert, select, update
 from sqlalchemy.orm import Session
 
 from evalcore.logs.matching import has_same_answer, has_same_history, has_same_user
@@ -71,10 +71,10 @@ class LogWriter:
 
     def _write_batch(self, session: Session, batch: list[Incoming]) -> None:
         times = Counter(log.values[_ID] for log in batch)
-        stored = stored_logs(session, LogRow.id, times)
-        stored = [log for log in stored if log["suite_key"] == self.suite.key]
-        identities = {log.values[_IDENTITY] for log in batch}
-        stored += self._by_identity(session, identities.difference(s["identity"] for s in stored))
+        # An id differs from the stored one if it was made or redacted under other patterns.
+        identities = [log.values[_IDENTITY] for log in batch]
+        keys = {*self._keys(session, "id", times), *self._keys(session, "identity", identities)}
+        stored = stored_logs(session, keys)
         known = _Known(map(self._with_changes, stored))
         fresh: list[Values] = []
         for log in batch:
@@ -101,12 +101,17 @@ class LogWriter:
         if again:
             session.execute(update(RepeatRow), again)
 
-    def _by_identity(self, session: Session, identities: Collection[str]) -> list[Columns]:
-        """Find the logs whose id differs, because it was made or redacted under other patterns."""
-        own, keys = select(LogRow.key).filter_by(suite_key=self.suite.key), list[int]()
-        for batch in key_batches(identities):
-            keys += session.scalars(own.where(LogRow.identity.in_(batch)))
-        return stored_logs(session, LogRow.key, keys)
+    def _keys(self, session: Session, column: str, values: Iterable[str]) -> Iterator[int]:
+        """Ask the driver for the suite's logs with these values. SQLAlchemy would take longer."""
+        connection = session.connection()
+        for batch in key_batches(values):
+            # The plus keeps SQLite from scanning the suite when the column has its own index.
+            suite = "suite_key" if column == "identity" else "+suite_key"
+            statement = (
+                f'SELECT "key" FROM {LogRow.__tablename__} WHERE {suite} = {self.suite.key:d} '
+                f"AND {column} IN ({_marks(connection, len(batch))})"
+            )
+            yield from connection.exec_driver_sql(statement, tuple(batch)).scalars()
 
     def _with_changes(self, log: Columns) -> Columns:
         """Return a stored log as it will be when the import is complete."""
@@ -134,7 +139,8 @@ class LogWriter:
         known.add(new | {"key": session.scalar(own), "import_key": self.import_key})
 
     def _stored(self, session: Session, identity: str) -> Columns | None:
-        return next(map(self._with_changes, self._by_identity(session, [identity])), None)
+        keys = list(self._keys(session, "identity", [identity]))
+        return next(map(self._with_changes, stored_logs(session, keys)), None)
 
     def _repeat(self, old: Columns, new: Columns, log: Incoming) -> None:
         if old["conversation"] == ERASED:
@@ -153,15 +159,14 @@ class LogWriter:
         """Hand rows to the driver and empty the list. SQLAlchemy would double the time."""
         if not rows:
             return
-        connection, mark = session.connection(), "%s"
+        connection = session.connection()
         if connection.dialect.name == "sqlite":
-            mark = "?"
             # Logs with no time touch the index of identities all over, so keep that in memory.
             connection.exec_driver_sql(f"PRAGMA cache_size = -{CACHE_KILOBYTES}")
         names = ", ".join(f'"{name}"' for name in COLUMNS)
         statement = (
             f"INSERT INTO {LogRow.__tablename__} (suite_key, import_key, {names}) VALUES "
-            f"({self.suite.key:d}, {self.import_key:d}, {', '.join([mark] * len(COLUMNS))})"
+            f"({self.suite.key:d}, {self.import_key:d}, {_marks(connection, len(COLUMNS))})"
         )
         connection.exec_driver_sql(statement, rows)
         self.added += len(rows)
@@ -202,6 +207,11 @@ class _Known:
             if is_theirs and has_same_answer(old, new) and has_same_history(old, new):
                 return old
         return self._erased_by_id.get(new["id"])
+
+
+def _marks(connection: Connection, number: int) -> str:
+    """Return placeholders for so many parameters, as the driver spells them."""
+    return ", ".join(["?" if connection.dialect.name == "sqlite" else "%s"] * number)
 
 
 def _message_key(log: Columns) -> str:

@@ -100,7 +100,7 @@ def _own_values(session: Session, key: int) -> dict[int, Columns]:
             if name != "user"
         }
         for keys in key_batches(session.scalars(shared))
-        for log in stored_logs(session, LogRow.key, keys)
+        for log in stored_logs(session, keys)
     }
 
 

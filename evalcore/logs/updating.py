@@ -27,14 +27,13 @@ COMPARED = (
 )
 
 
-def stored_logs(session: Session, column: Any, values: Collection[Any]) -> list[Columns]:
-    """Return the `COMPARED` columns of the logs with these values in a column, of any suite."""
+def stored_logs(session: Session, keys: Collection[int]) -> list[Columns]:
+    """Return the `COMPARED` columns of the logs with these keys."""
     found = []
-    names = "suite_key", *COMPARED
-    columns = select(*(getattr(LogRow, name) for name in names))
-    for batch in key_batches(values):
-        rows = session.connection().execute(columns.where(column.in_(batch))).all()
-        found += [dict(zip(names, row, strict=True)) for row in rows]
+    columns = select(*(getattr(LogRow, name) for name in COMPARED))
+    for batch in key_batches(keys):
+        rows = session.connection().execute(columns.where(LogRow.key.in_(batch))).all()
+        found += [dict(zip(COMPARED, row, strict=True)) for row in rows]
     for log in found:
         log["timestamp"] = log["timestamp"] and time_text(log["timestamp"])
     return found
@@ -95,7 +94,7 @@ def write_changes(session: Session, changed: Mapping[int, Columns]) -> dict[int,
     """Change these columns of the logs with these keys, and return the values that they had."""
     before: dict[int, Columns] = {}
     for keys in key_batches(changed):
-        logs = stored_logs(session, LogRow.key, keys)
+        logs = stored_logs(session, keys)
         for log in logs:
             before[log["key"]] = {name: _value_of(log, name) for name in changed[log["key"]]}
         rows = [_row(with_changes(log, changed[log["key"]])) for log in logs]

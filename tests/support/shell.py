@@ -6,6 +6,9 @@ import subprocess
 import sys
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
+from functools import cache
+
+from typer.main import get_command
 
 from evalcore.cli import build
 
@@ -23,12 +26,18 @@ class Done:
         return json.loads(self.out)
 
 
+@cache
+def _command():
+    """Build the parser once, since that takes longer than most commands."""
+    return get_command(build())
+
+
 def evalcore(*arguments):
     """Run a command in this process, which spares the imports."""
     out, err = io.StringIO(), io.StringIO()
     with redirect_stdout(out), redirect_stderr(err):
         try:
-            build()(list(map(str, arguments)), prog_name="evalcore")
+            _command()(list(map(str, arguments)), prog_name="evalcore")
         except SystemExit as end:
             code = end.code
     assert "Traceback" not in err.getvalue(), err.getvalue()
