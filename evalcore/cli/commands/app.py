@@ -76,7 +76,7 @@ def demo(
 
     cli.workspace = cli.workspace or DEMO_WORKSPACE
     cli.config = cli.folder / CONFIG_NAME
-    cli.progress.say("Setting up the demo. The first time, this downloads three small models.")
+    cli.progress.say("Setting up the demo. The first time, this downloads a few small models.")
     seed(cli.suite, cli.progress)
     if no_app:
         return CommandResult({"workspace": str(cli.folder)}, [f"The demo is in {cli.workspace}."])
