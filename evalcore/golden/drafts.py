@@ -47,7 +47,7 @@ class OpenDraft:
     author: str
     incoming: list[Change]
     merge: Merge
-    typed_by: str
+    typed_by: str | None
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,8 @@ class DraftStore:
 
     def open(self, row: CaseRow, by: str = "") -> OpenDraft:
         """Return the stored draft or, where there is none, an unedited one."""
-        draft, latest, stored = self._read(row, by), self.latest(row), self.queue.draft(row, by)
+        stored = self.queue.draft(row, by)
+        draft, latest = self._read(row, stored), self.latest(row)
         return OpenDraft(
             draft,
             _is_edited(row, draft),
@@ -70,7 +71,7 @@ class DraftStore:
             author_of(row, latest),
             changes(content(row, draft.merged_from or draft.revision), content(row, latest)),
             merged_draft(row, draft, latest),
-            stored.by if stored else "",
+            stored.by if stored else None,
         )
 
     def save(self, row: CaseRow, draft: CaseDraft, by: str) -> None:
@@ -92,14 +93,14 @@ class DraftStore:
 
     def keep_in_history(self, row: CaseRow, why: str) -> None:
         """Store a shared draft's edits as a revision that is not current."""
-        stored, draft = self.queue.draft(row), self._read(row, "")
+        stored = self.queue.draft(row)
+        draft = self._read(row, stored)
         if stored and _is_edited(row, draft):
             set_aside(row, draft.case, draft.revision, stored.by, why)
 
-    def _read(self, row: CaseRow, by: str) -> CaseDraft:
-        stored = self.queue.draft(row, by)
+    def _read(self, row: CaseRow, stored: Draft | None) -> CaseDraft:
         if not (stored and stored.content):
-            return self._unedited(row, self.queue.note(row, by))
+            return self._unedited(row, stored.note if stored else "")
         fields = dict(stored.content)
         # Merging from too early a revision can raise a needless conflict, but reverts nobody.
         revision, faults = fields.pop("revision", 1), tuple(fields.pop("faults", ()))
@@ -123,10 +124,9 @@ def open_draft(suite: Suite, drafts: DraftStore, case_id: str, by: str) -> OpenD
 def own_edits(suite: Suite, drafts: DraftStore, shown: CaseDraft, by: str) -> Case:
     """Return a form's case with what the same person has since typed into it in another tab."""
     with suite.reading() as session:
-        row = case_row(session, suite, shown.case.id)
-        stored, draft = drafts.queue.draft(row, by), drafts.open(row, by).draft
-    is_own = stored and stored.by == by and draft.revision == shown.revision
-    return draft.case if is_own else shown.case
+        opened = drafts.open(case_row(session, suite, shown.case.id), by)
+    is_own = opened.typed_by == by and opened.draft.revision == shown.revision
+    return opened.draft.case if is_own else shown.case
 
 
 def save_draft(suite: Suite, drafts: DraftStore, draft: CaseDraft, by: str) -> None:

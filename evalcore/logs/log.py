@@ -42,7 +42,7 @@ class Log:
 
     @property
     def question(self) -> dict[str, Any]:
-        """The `input`, `history` and `context` as JSON, as a case made from this log has them."""
+        """The `input`, `history` and `context` as JSON, with the tool steps in `context`."""
         context = join_context(self.retrieved, self.steps)
         return {"input": self.input, "history": write_messages(self.history), "context": context}
 

@@ -8,7 +8,7 @@ from evalcore.models.nli import prepare_nli
 from evalcore.scoring.factual.claims import judge_claims
 from evalcore.scoring.factual.evidence import Evidence
 from evalcore.scoring.factual.findings import Findings
-from evalcore.scoring.factual.sentences import declines, is_small_talk, sentences_in, statement_in
+from evalcore.scoring.factual.sentences import declines, is_courtesy, sentences_in, statement_in
 from evalcore.scoring.factual.support import PASS_MARK, find_support
 from evalcore.scoring.scorer import Mark, Scorer, ScorerSetup, ScoringContext
 from evalcore.settings import Share
@@ -76,7 +76,7 @@ def _without_claims(case: Case, evidence: Evidence) -> Mark:
         if any(map(declines, reference)) or not any(map(statement_in, reference)):
             return Mark(1, f"{NO_CLAIM}, and the expected output gives no answer either.")
         return Mark(0, f"{NO_CLAIM}, though the case expects an answer.")
-    if all(map(is_small_talk, sentences_in(case.input))):
+    if all(map(is_courtesy, sentences_in(case.input))):
         return Mark(1, f"{NO_CLAIM}, and the input is only small talk.")
     if evidence.passages or case.expected_passages:
         return Mark(

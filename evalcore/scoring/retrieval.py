@@ -50,10 +50,10 @@ class Retrieval(Scorer):
 def rank_of(expected: str, passages: list[Passage]) -> int | None:
     """Return the place, from 1, of the first passage with this id or text."""
     words = folded(expected).split()
-    quotation = re.compile(rf"(?<!\w){re.escape(' '.join(words))}(?!\w)")
+    quotation = rf"(?<!\w){re.escape(' '.join(words))}(?!\w)"
     for rank, passage in enumerate(passages, 1):
         text = folded(passage.text).split()
-        quoted = len(words) >= QUOTATION_WORDS and quotation.search(" ".join(text))
+        quoted = len(words) >= QUOTATION_WORDS and re.search(quotation, " ".join(text))
         if expected == passage.id or words == text or quoted:
             return rank
     return None

@@ -52,11 +52,10 @@ def draw(
 ) -> None:
     """Draw the earlier turns, the message and what came of it. `expected` names passages."""
     response = answer.response
+    turn = len(user_texts(history)) + 1
     parts = [
         *(_turns(history, numbered=True) if unfolded else _history(history)),
-        card(
-            _person(history, numbered=bool(user_texts(history))), markup.text(message), "ec-person"
-        ),
+        card(f"Person, turn {turn}" if turn > 1 else "Person", markup.text(message), "ec-person"),
     ]
     parts += [*_context(response.context, expected), *map(_call, response.tool_calls)]
     if response.output is not None and (response.output != "" or not response.tool_calls):
@@ -107,15 +106,13 @@ def _history(messages: Sequence[Message]) -> list[str]:
     return [earlier, *_turns(in_view)]
 
 
-def _person(before: Sequence[Message], *, numbered: bool) -> str:
-    return f"Person, turn {len(user_texts(before)) + 1}" if numbered else "Person"
-
-
 def _turns(messages: Sequence[Message], *, numbered: bool = False) -> Iterator[str]:
     results, made = {place for _, place in paired_calls(messages)}, iter(calls_in(messages))
+    turn = 0
     for place, message in enumerate(messages):
         if message.role == "user":
-            label = _person(messages[:place], numbered=numbered)
+            turn += 1
+            label = f"Person, turn {turn}" if numbered else "Person"
             yield card(label, markup.text(message.content), "ec-earlier ec-person")
         elif message.role == "assistant":
             if message.text.strip() or not message.tool_calls:

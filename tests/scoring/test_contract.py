@@ -3,6 +3,7 @@
 import pytest
 
 from evalcore import Case, evaluate
+from evalcore.cases import ACTION_SCORERS
 from evalcore.engine.cost_estimate import estimate_cost
 from evalcore.messages import Message, Response, passages_in
 from evalcore.models.chat.base import Request
@@ -89,3 +90,8 @@ def test_a_score_keeps_each_criterion(server):
 def test_a_rule_score_is_written_with_the_fields_of_format_1():
     (result,) = evaluate([{"id": "a", "input": "x", "expected_output": "x"}], str.lower).cases
     assert list(result.scores["exact"].model_dump()) == ["status", "score", "pass_mark", "reason"]
+
+
+def test_cases_know_which_scorers_do_not_read_the_answer():
+    stages = {name: scorer.stage for name, scorer in SCORERS.items()}
+    assert set(ACTION_SCORERS) == {name for name in stages if stages[name] != "answer"}

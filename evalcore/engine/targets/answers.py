@@ -27,7 +27,7 @@ def answered(value: Any, latency_ms: float | None) -> Trial:
     keys = value.keys() if isinstance(value, dict) else set()
     is_response = keys <= RESPONSE_KEYS and ("tool_calls" in keys or keys > {"output"})
     try:
-        fields = storable(value if is_response else _whole_output(value))
+        fields = storable(value if is_response else {"output": value} | _calls_in(value))
         trial = Trial.of(answer_only(_response(fields)), latency_ms=latency_ms)
     except (ValueError, RecursionError):
         raise CallError("The target's output is nested too deeply.") from None
@@ -70,17 +70,16 @@ def answer_only(response: Response) -> Response:
 
 def reported_beside(reply: Any) -> dict[str, Any]:
     """Return the calls and passages that a reply holds beside its answer, under those names."""
-    fields = reply if isinstance(reply, dict) else {}
-    calls, context = fields.get("tool_calls"), fields.get("context")
-    found = {"context": context} if any(strings_in(context)) else {}
+    context = reply.get("context") if isinstance(reply, dict) else None
+    return _calls_in(reply) | ({"context": context} if any(strings_in(context)) else {})
+
+
+def _calls_in(value: Any) -> dict[str, Any]:
+    """Return an object's `tool_calls` if they are calls, so that no forbidden one can pass."""
+    calls = value.get("tool_calls") if isinstance(value, dict) else None
     if isinstance(calls, list) and calls and all(ToolCall.parse(call).name for call in calls):
-        found["tool_calls"] = calls
-    return found
-
-
-def _whole_output(value: Any) -> dict[str, Any]:
-    """Take a value as the output. Calls in it still count, or a forbidden one would pass."""
-    return {"output": value, "tool_calls": reported_beside(value).get("tool_calls")}
+        return {"tool_calls": calls}
+    return {}
 
 
 def _response(fields: Mapping[str, Any]) -> Response:

@@ -15,7 +15,7 @@ from evalcore.text import shorten
 
 TOOL_RULES = {"order": "strict", "extra": "forbid"}
 """The value of each setting of the `tools` check that asks for more than its default."""
-KINDS = {
+ARGUMENT_KINDS = {
     bool: "true or false",
     int: "a number",
     float: "a number",
@@ -140,8 +140,8 @@ def read_argument(name: str, typed: str, was: Any) -> Any:
         value = read_outline(typed)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
-    if was is not None and KINDS.get(type(value)) != KINDS[type(was)]:
-        raise InputError(f"{name} must be {KINDS[type(was)]}.")
+    if was is not None and ARGUMENT_KINDS.get(type(value)) != ARGUMENT_KINDS[type(was)]:
+        raise InputError(f"{name} must be {ARGUMENT_KINDS[type(was)]}.")
     return value
 
 

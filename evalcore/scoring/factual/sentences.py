@@ -92,11 +92,11 @@ def statement_in(sentence: str) -> str:
     if text.endswith(("?", "؟")):
         return ""
     clauses = _CONTRAST.split(text)
-    kept = [part for part in clauses if not (_REFUSAL.search(part) or is_small_talk(part))]
+    kept = [part for part in clauses if not (_REFUSAL.search(part) or is_courtesy(part))]
     return text if kept == clauses else ";".join(kept).strip()
 
 
-def is_small_talk(clause: str) -> bool:
+def is_courtesy(clause: str) -> bool:
     """Whether a clause is only an English greeting, thanks, apology or offer of help."""
     if not _COURTESY.search(plain(clause)) or any(map(str.isdecimal, clause)):
         return False

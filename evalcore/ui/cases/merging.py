@@ -41,7 +41,7 @@ def choose_values(
 def colleagues_change(app: PageContext, drafts: DraftStore, opened: OpenDraft, key: str) -> None:
     """Say what changed in a case after its draft was begun, and ask about any conflict."""
     with st.container():  # Always drawn, so that the form below keeps its place and its focus.
-        if opened.is_edited and opened.typed_by not in ("", app.person):
+        if opened.is_edited and opened.typed_by not in (None, "", app.person):
             show.notice(f"The form holds edits that {opened.typed_by} had not finished.", "warn")
         if not opened.incoming:
             return
