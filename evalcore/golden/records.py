@@ -171,6 +171,7 @@ def set_current_revision(row: CaseRow, revision: int) -> None:
     case = content(row, revision)
     row.revision, row.words = revision, linking_words(case)
     row.category, row.kind, row.review_by = case.category, case.kind, case.review_by
+    row.label = case.expected_label
     findable = case.id, row.words, as_text(case.expected_output), *(f"#{tag}" for tag in case.tags)
     row.search_text = " ".join(findable).casefold()
     lineage = lineage_of(case)

@@ -35,6 +35,11 @@ class Log:
     user: str | None = None
     conversation: str | None = None
     extra: dict[str, Any] = field(default_factory=dict)
+    label: str | None = None
+    """The right class for the message."""
+    stated_category: str | None = None
+    """The team's own grouping, as the file has it."""
+    expected_output: JsonValue = None
 
     @property
     def response(self) -> Response:

@@ -6,12 +6,13 @@ from typing import Any, Literal
 from sqlalchemy import ColumnElement, and_, func, or_, select
 from sqlalchemy.orm import Session, aliased
 
+from evalcore.cases import UNCATEGORISED
 from evalcore.errors import InputError
 from evalcore.logs.log import Log
 from evalcore.messages import read_messages, split_context
 from evalcore.store.holdout_filter import held_out_logs
 from evalcore.store.suites import Suite
-from evalcore.store.tables import CaseRow, LogRow, TopicRow
+from evalcore.store.tables import CaseRow, CategoryRow, LogRow, TopicRow
 from evalcore.store.tool_names import joined_names, split_names
 
 OutcomeFilter = Literal["positive", "negative", "error", "failed", "unguarded"]
@@ -21,6 +22,7 @@ Order = Literal["imported", "latest", "typical"]
 PLAIN_COLUMNS = (
     *("input", "id", "output", "timestamp", "feedback", "error"),
     *("model", "user", "conversation", "extra"),
+    *("label", "stated_category", "expected_output"),
 )
 """The fields of a log that are stored as they are."""
 HELD_OUT = "[held out]"
@@ -34,14 +36,22 @@ class StoredLog:
     topic_id: int | None
     topic_name: str | None
     theme: str | None
+    category: str | None
+    nearest_category: str | None
 
     @classmethod
     def of(cls, row: LogRow) -> "StoredLog":
         log = Log(**{name: getattr(row, name) for name in PLAIN_COLUMNS})
         log.history = read_messages(row.history)
         log.retrieved, log.steps = split_context(row.context)
-        topic = row.topic
-        return cls(row.key, log, *((topic.id, topic.name, topic.theme) if topic else (None,) * 3))
+        topic = (row.topic.id, row.topic.name, row.topic.theme) if row.topic else (None,) * 3
+        category, nearest = (each.name if each else None for each in (row.category, row.nearest))
+        return cls(row.key, log, *topic, category, nearest)
+
+    @property
+    def filed_under(self) -> str:
+        """The category that a case from it starts with. Themes serve until there is a list."""
+        return self.category or self.theme or UNCATEGORISED
 
     def masked(self) -> "StoredLog":
         log = self.log
@@ -61,6 +71,10 @@ class StoredLog:
             "error": log.error,
             "topic": self.topic_id,
             "topic_name": self.topic_name,
+            "label": log.label,
+            "category": self.category,
+            "nearest_category": self.nearest_category,
+            "expected_output": log.expected_output,
         }
 
 
@@ -79,6 +93,8 @@ class Query:
     outcome: OutcomeFilter | None = None
     tool: str | None = None
     failed_call: bool = False
+    category: str | None = None
+    """A category's name, or `UNCATEGORISED` for the logs that fit none."""
 
     def conditions(self, suite: Suite) -> list[ColumnElement[bool]]:
         found = [suite.logs, ~held_out_logs(suite)]
@@ -89,6 +105,11 @@ class Query:
         if self.topic is not None:
             topic = select(TopicRow.key).filter_by(suite_key=suite.key, id=self.topic)
             found.append(LogRow.topic_key == topic.scalar_subquery())
+        if self.category == UNCATEGORISED:
+            found.append(LogRow.category_key.is_(None))
+        elif self.category:
+            named = select(CategoryRow.key).filter_by(suite_key=suite.key, name=self.category)
+            found.append(LogRow.category_key.in_(named))
         if self.outcome:
             special = {"error": LogRow.error.is_not(None), "failed": FAILED}
             special["unguarded"] = and_(FAILED, ~_has_regression_case(suite))

@@ -20,10 +20,10 @@ from evalcore.text import as_text
 COLUMNS = (
     *("identity", "fingerprint", "id", "input", "output", "history", "context", "timestamp"),
     *("feedback", "error", "model", "user", "conversation", "extra", "words", "search_text"),
-    *("tools", "failed_tools"),
+    *("tools", "failed_tools", "label", "stated_category", "expected_output"),
 )
 
-JSON_COLUMNS = ("input", "output", "history", "context", "extra")
+JSON_COLUMNS = ("input", "output", "history", "context", "extra", "expected_output")
 Values = tuple[Any, ...]
 """A log in the order of `COLUMNS`, as the database's driver takes it."""
 Columns = dict[str, Any]
@@ -99,6 +99,9 @@ class LogEncoder:
             search_text(log_id, asked, told, error, history, tools),
             tools,
             failed_tools,
+            log.label and self._redact(log.label),
+            log.stated_category and self._redact(log.stated_category),
+            None if log.expected_output is None else _json(self._redact(log.expected_output)),
         )
 
     def _thread(self, log: Log, user: str | None, opening: str) -> str:

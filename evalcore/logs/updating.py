@@ -15,9 +15,9 @@ from evalcore.store.batching import key_batches
 from evalcore.store.tables import CaseRow, LogRow
 from evalcore.store.tool_names import tool_columns
 
-TEXTS = ("output", "history", "context", "error")
+TEXTS = ("output", "history", "context", "error", "expected_output")
 """These are only ever filled in, since the new value may just be redacted otherwise."""
-FACTS = ("feedback", "timestamp", "user", "model")
+FACTS = ("feedback", "timestamp", "user", "model", "label", "stated_category")
 """The latest value of these stands."""
 EXTRA = "extra."
 """With this prefix, each unmapped column is changed and undone like a column of the log."""

@@ -38,6 +38,10 @@ def name(value: str, erased: Erased) -> str:
     return erased.name(value)
 
 
+def names(value: list[str], erased: Erased) -> list[str]:
+    return [erased.name(each) for each in value]
+
+
 def note(value: str, erased: Erased) -> str:
     """Replace ids and quotations. In what a person typed, a topic's name may be a plain word."""
     return erased.without_names.text(value)
@@ -134,6 +138,9 @@ def manifest(document: Document, erased: Erased) -> Document:
     }
     counts = document["counts"]
     counts = counts | {"by_category": _by_category(counts["by_category"], erased)}
+    if listed := document.get("categories"):
+        scrubbed = [_renamed(each, erased, name=name, description=prose) for each in listed]
+        document = document | {"categories": scrubbed}
     return document | {"topics": topics, "ledger": ledger, "counts": counts}
 
 

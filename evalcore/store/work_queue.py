@@ -13,11 +13,19 @@ from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from evalcore.errors import InputError
-from evalcore.store.tables import AssignmentRow, DecisionRow, DraftRow, LabelRow, RulingRow, now
+from evalcore.store.tables import (
+    AssignmentRow,
+    DecisionRow,
+    DraftRow,
+    ExampleRow,
+    LabelRow,
+    RulingRow,
+    now,
+)
 from evalcore.store.tables.queues import QueueItem
 
 Item = TypeVar("Item", bound=QueueItem)
-Decision = TypeVar("Decision", DecisionRow, LabelRow, RulingRow)
+Decision = TypeVar("Decision", DecisionRow, ExampleRow, LabelRow, RulingRow)
 
 LEASE = timedelta(minutes=10)
 """How long an item stays with a reviewer who has walked away."""
@@ -184,7 +192,7 @@ class WorkQueue(Generic[Item]):
 
 
 def _key(row: AssignmentRow) -> int:
-    return row.case_key or row.item_key or 0
+    return row.case_key or row.item_key or row.question_key or 0
 
 
 def _end_lease(item: QueueItem, row: AssignmentRow) -> None:

@@ -14,7 +14,7 @@ from evalcore.logs.formats.values import at, decoded, stated, without
 from evalcore.logs.log import Log
 from evalcore.logs.reading.exchanges import joined_calls, without_system
 from evalcore.logs.reading.feedback import note_feedback, read_feedback
-from evalcore.logs.reading.mapping import holds_chats
+from evalcore.logs.reading.mapping import NEVER_GUESSED, holds_chats
 from evalcore.logs.reading.scales import THUMBS, Scale, ScoreRange, scales_of
 from evalcore.logs.reading.survey import EXAMPLES, Survey
 from evalcore.messages import Message, split_context
@@ -48,6 +48,7 @@ class MappedReader:
         # Feedback that says neither good nor bad is kept with the other columns.
         self._used = {column for name, column in mapping.items() if name != "feedback"}
         self._facts = [name for name in FACTS if name in mapping]
+        self._has_answer_key = not mapping.keys().isdisjoint(NEVER_GUESSED)
         self._paths = [(name, column) for name, column in mapping.items() if "." in column]
 
     def __iter__(self) -> Iterator[Log | Rejected]:
@@ -118,6 +119,9 @@ class MappedReader:
             conversation=facts.get("conversation"),
             extra=extra,
         )
+        if self._has_answer_key:
+            log.label, log.stated_category = (_name(parts.get(n)) for n in ("label", "category"))
+            log.expected_output = None if (ref := parts.get("expected_output")) == "" else ref
         if context:
             log.retrieved, log.steps = split_context(context)
         if not self._chats and not history and type(given) is str and type(output) not in NESTED:
@@ -169,6 +173,13 @@ class MappedReader:
         steps, output = chats.outcome(said)
         retrieved = log.retrieved or chats.passages_of(response) or None
         return replace(log, output=output, steps=log.steps + steps, retrieved=retrieved)
+
+
+def _name(cell: Any) -> str | None:
+    """Read a label or a category. "None" and "N/A" are classes like any other."""
+    if isinstance(cell, NESTED):
+        raise InputError("a label or a category must be one value, not a list or an object")
+    return as_text(cell).strip() or None
 
 
 def _context(cell: Any) -> Any:

@@ -32,12 +32,17 @@ USUAL_NAMES = {
     "context": "context contexts retrieved_context retrieved_contexts retrieval_context documents",
 }
 """In order of preference. A bare `score` is left out: it is as often a judge's as a user's."""
-FIELDS = tuple(USUAL_NAMES)
+NEVER_GUESSED = ("label", "category", "expected_output")
+"""These say what is right, and a column named `label` may as well hold a model's own guess."""
+FIELDS = (*USUAL_NAMES, *NEVER_GUESSED)
+LABEL_NAMES = ["label", "intent", "class", "category"]
 SAME_SHAPE = 0.75
 """The share of their columns that two files of one shape have in common. JSON omits some."""
 _EVERY_NAME = frozenset(" ".join(USUAL_NAMES.values()).split())
 ALIASES = {
     "time": "timestamp",
+    "expected_label": "label",
+    "reference": "expected_output",
     "messages": "input",
     "user_id": "user",
     "conversation_id": "conversation",
@@ -56,6 +61,13 @@ def guess_mapping(found: Survey, given: Mapping[str, str] | None = None) -> dict
         prose = [key for key, column in free.items() if _is_prose(column) or holds_chats(column)]
         mapping["input"] = prose[0] if len(prose) == 1 else ""
     return {name: mapping[name] for name in FIELDS if mapping.get(name)}
+
+
+def possible_labels(found: Survey, mapping: Mapping[str, str]) -> str | None:
+    """Return an unmapped column whose name says that it holds labels, if none is mapped."""
+    if mapping.get("label") or mapping.get("category"):
+        return None
+    return _by_name("label", LABEL_NAMES, _free(found, mapping))
 
 
 def chosen_columns(found: Survey, given: Mapping[str, str]) -> dict[str, str]:

@@ -21,6 +21,7 @@ from evalcore.store.tables.cases import (
     State,
     VersionRow,
 )
+from evalcore.store.tables.categories import CategoryRow, ExampleRow, QuestionRow
 from evalcore.store.tables.logs import ImportRow, LogRow, RepeatRow, TombstoneRow
 from evalcore.store.tables.queues import AssignmentRow, DraftRow
 from evalcore.store.tables.runs import HoldoutCheckRow, ResultRow, RunRow
@@ -34,9 +35,11 @@ __all__ = [
     "AuditRow",
     "Base",
     "CaseRow",
+    "CategoryRow",
     "DecisionRow",
     "DraftRow",
     "EventRow",
+    "ExampleRow",
     "HoldoutCheckRow",
     "ImportRow",
     "ItemRow",
@@ -46,6 +49,7 @@ __all__ = [
     "LogRow",
     "OpinionRow",
     "QuarterlyRow",
+    "QuestionRow",
     "RepeatRow",
     "ResultRow",
     "RevisionRow",

@@ -50,6 +50,9 @@ ItemKey = Annotated[
     int,
     mapped_column(ForeignKey("audit_items.key"), index=True, info=derives_from("audit_items.key")),
 ]
+QuestionKey = Annotated[
+    int, mapped_column(ForeignKey("questions.key", ondelete="CASCADE"), index=True)
+]
 Stamp = Annotated[datetime, mapped_column(Instant, insert_default=now)]
 Json = Annotated[Any, mapped_column(JsonText, nullable=True)]
 

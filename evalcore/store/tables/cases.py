@@ -96,6 +96,7 @@ class CaseRow(QueueItem, Base):
     """Retiring a case leaves this true, so that a held-out one stays hidden."""
     category: Mapped[Name]
     kind: Mapped[Plain]
+    label: Mapped[str | None] = mapped_column(info=erased_to(None))
     words: Mapped[str] = mapped_column(info=erased_to(""))
     """The person's words in `revision`, with their earlier turns."""
     search_text: Mapped[str] = mapped_column(info=erased_to(""))
@@ -126,7 +127,7 @@ class CaseRow(QueueItem, Base):
     why: Mapped[Explanation]
     traffic: Mapped[float | None]
     theme: Mapped[Name | None]
-    """The theme that it was proposed under. Its category follows that until someone sets one."""
+    """Its log's category or theme. Its own category follows that until someone sets one."""
 
     revisions: Mapped[list[RevisionRow]] = relationship(order_by=RevisionRow.number)
 

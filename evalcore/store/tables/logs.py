@@ -8,6 +8,7 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from evalcore.store.personal_data import ERASED, derives_from, erased_to
 from evalcore.store.tables.base import Base, Json, Key, Plain, PlainJson, Stamp, SuiteKey
+from evalcore.store.tables.categories import CategoryRow
 from evalcore.store.tables.topics import TopicRow
 
 
@@ -38,6 +39,11 @@ class LogRow(Base):
         # New logs have no topic, so leaving them out spares an import this index.
         Index(None, "topic_key", sqlite_where=text("topic_key IS NOT NULL")),
         Index(None, "id"),
+        *(
+            Index(None, "suite_key", name, sqlite_where=text(f"{name} IS NOT NULL"))
+            for name in ("label", "stated_category")
+        ),
+        Index(None, "category_key", sqlite_where=text("category_key IS NOT NULL")),
     )
 
     key: Mapped[Key]
@@ -67,6 +73,17 @@ class LogRow(Base):
     """The tools that any of its turns called. See `store.tool_names`."""
     failed_tools: Mapped[str | None] = mapped_column(info=erased_to(None))
     """Those of them that had a call fail."""
+    label: Mapped[str | None] = mapped_column(info=erased_to(None))
+    stated_category: Mapped[str | None] = mapped_column(info=erased_to(None))
+    expected_output: Mapped[Json] = mapped_column(info=erased_to(None))
+    category_key: Mapped[int | None] = mapped_column(
+        ForeignKey("categories.key"), info=erased_to(None)
+    )
+    """The category that it is filed under, if any fits."""
+    nearest_key: Mapped[int | None] = mapped_column(
+        ForeignKey("categories.key"), info=erased_to(None)
+    )
+    """The likeliest category, whether it fits or not."""
     topic_key: Mapped[int | None] = mapped_column(ForeignKey("topics.key"), info=erased_to(None))
     typicality: Mapped[float | None] = mapped_column(info=erased_to(None))
     """The cosine to its topic's centre."""
@@ -76,6 +93,8 @@ class LogRow(Base):
     """Release 0.1.0 erased it. Its message is unknown, so its id alone bars a row."""
 
     topic: Mapped[TopicRow | None] = relationship(lazy="joined")
+    category: Mapped[CategoryRow | None] = relationship(lazy="joined", foreign_keys=category_key)
+    nearest: Mapped[CategoryRow | None] = relationship(lazy="joined", foreign_keys=nearest_key)
 
     @hybrid_property
     def erased(self) -> bool:

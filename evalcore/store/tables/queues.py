@@ -7,7 +7,7 @@ from sqlalchemy.orm import Mapped, declared_attr, mapped_column, relationship
 
 from evalcore.store import scrubbers
 from evalcore.store.personal_data import erased_to
-from evalcore.store.tables.base import Base, CaseKey, ItemKey, Json, Key, Note, Plain
+from evalcore.store.tables.base import Base, CaseKey, ItemKey, Json, Key, Note, Plain, QuestionKey
 
 
 class AssignmentRow(Base):
@@ -22,6 +22,7 @@ class AssignmentRow(Base):
     """The key of the suite or the audit whose queue it is."""
     case_key: Mapped[CaseKey | None]
     item_key: Mapped[ItemKey | None]
+    question_key: Mapped[QuestionKey | None]
     reviewer: Mapped[Plain]
     assigned: Mapped[bool]
     leased_until: Mapped[datetime | None]
@@ -36,6 +37,7 @@ class DraftRow(Base):
     queue: Mapped[Plain]
     case_key: Mapped[CaseKey | None]
     item_key: Mapped[ItemKey | None]
+    question_key: Mapped[QuestionKey | None]
     by: Mapped[Plain]
     note: Mapped[Note]
     content: Mapped[Json] = mapped_column(info=erased_to(None, quoted=scrubbers.filing))

@@ -51,3 +51,5 @@ class HoldoutCheckRow(Base):
     target: Mapped[Plain]
     dev: Mapped[PlainJson]
     holdout: Mapped[PlainJson]
+    matched_dev: Mapped[PlainJson]
+    """Dev's pass rate, weighted to the held-out cases' categories. Release 0.1.0 kept none."""

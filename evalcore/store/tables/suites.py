@@ -19,6 +19,8 @@ class SuiteRow(Base):
     """The model, count and seed that the topics were built with."""
     newest_from: Mapped[int | None]
     """The first of the imports whose logs were the last to be given topics."""
+    filing: Mapped[PlainJson]
+    """What the logs were last filed from, and how that went."""
     dev_elsewhere: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.case_ids))
     """Ids that a restored export had seen in dev."""
     audits_elsewhere: Mapped[PlainJson]

@@ -19,6 +19,7 @@ class TopicRow(Base):
     id: Mapped[int]
     name: Mapped[Name]
     theme: Mapped[Name]
+    """Once the suite has categories, this is the name of the one that its logs are in."""
     keywords: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.keywords))
     size: Mapped[int]
     """It is 0 where an undone import emptied a topic that an expert had edited."""

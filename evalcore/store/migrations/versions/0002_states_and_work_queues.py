@@ -1,4 +1,4 @@
-"""Add explicit case states, shared tables for work queues, repeats, tombstones and logs' tools."""
+"""Add case states, shared work queues, repeats, tombstones, logs' tools, and categories."""
 
 import json
 
@@ -38,6 +38,8 @@ NOTES = f"""
 
 
 def upgrade() -> None:
+    _create_category_tables()
+    _add_category_columns()
     _create_queue_tables()
     _create_log_tables()
     _add_tool_columns()
@@ -58,11 +60,13 @@ def upgrade() -> None:
     with op.batch_alter_table("cases") as cases:
         cases.alter_column("status", new_column_name="state")
         cases.add_column(sa.Column("former_user", sa.Text()))
+        cases.add_column(sa.Column("label", sa.Text()))
         for column in ("claimed_by", "claimed_until", "draft"):
             cases.drop_column(column)
     op.create_index(
         "ix_cases_suite_key_state_position", "cases", ["suite_key", "state", "position"]
     )
+    _copy_labels()
     with op.batch_alter_table("audit_items") as items:
         items.alter_column("material", new_column_name="judge_input")
         for column in ("claimed_by", "claimed_until", "note"):
@@ -72,6 +76,90 @@ def upgrade() -> None:
             verifications.drop_column(column)
     with op.batch_alter_table("jobs") as jobs:
         jobs.alter_column("order", new_column_name="spec")
+
+
+def _create_category_tables() -> None:
+    _create_suite_table(
+        "categories",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("description", sa.Text(), nullable=False),
+        sa.Column("former_names", sa.Text()),
+        sa.Column("named_from_logs", sa.Boolean(), nullable=False),
+        sa.Column("drafted_by", sa.Text()),
+        sa.Column("removed", sa.Boolean(), nullable=False),
+    )
+    _create_suite_table(
+        "examples",
+        sa.Column("category_key", sa.Integer(), _refers("examples_category", "categories")),
+        sa.Column("log_key", sa.Integer(), _refers("examples_log", "logs", "CASCADE")),
+        sa.Column("case_key", sa.Integer(), _refers("examples_case", "cases")),
+        sa.Column("text", sa.Text()),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("by", sa.Text(), nullable=False),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.Column("undone", sa.Boolean(), nullable=False),
+    )
+    _create_suite_table(
+        "questions",
+        sa.Column(
+            "log_key", sa.Integer(), _refers("questions_log", "logs", "CASCADE"), nullable=False
+        ),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("is_random", sa.Boolean(), nullable=False),
+        sa.Column("skipped", sa.Boolean(), nullable=False),
+        sa.Column("likeliest", sa.Text()),
+        sa.Column("suggested_by", sa.Text()),
+        sa.Column("suggested", sa.Integer()),
+    )
+    for table, column in (
+        ("examples", "log_key"),
+        ("examples", "case_key"),
+        ("questions", "log_key"),
+    ):
+        op.create_index(f"ix_{table}_{column}", table, [column])
+
+
+def _create_suite_table(name: str, *columns: sa.schema.SchemaItem) -> None:
+    op.create_table(
+        name,
+        sa.Column("key", sa.Integer(), nullable=False),
+        sa.Column("suite_key", sa.Integer(), _refers(f"{name}_suite", "suites"), nullable=False),
+        *columns,
+        sa.PrimaryKeyConstraint("key", name=f"pk_{name}"),
+    )
+    op.create_index(f"ix_{name}_suite_key", name, ["suite_key"])
+
+
+def _refers(name: str, table: str, ondelete: str | None = None) -> sa.ForeignKey:
+    return sa.ForeignKey(f"{table}.key", name=f"fk_{name}_key", ondelete=ondelete)
+
+
+def _add_category_columns() -> None:
+    op.add_column("suites", sa.Column("filing", sa.Text()))
+    op.add_column("holdout_checks", sa.Column("matched_dev", sa.Text()))
+    for column in ("label", "stated_category", "expected_output"):
+        op.add_column("logs", sa.Column(column, sa.Text()))
+    for column in ("category_key", "nearest_key"):
+        # Alembic would copy the whole table to give SQLite the constraint.
+        op.execute(
+            f"ALTER TABLE logs ADD COLUMN {column} INTEGER "
+            f'CONSTRAINT fk_logs_{column} REFERENCES categories ("key")'
+        )
+    for columns in (["suite_key", "label"], ["suite_key", "stated_category"], ["category_key"]):
+        given = sa.text(f"{columns[-1]} IS NOT NULL")
+        op.create_index(f"ix_logs_{'_'.join(columns)}", "logs", columns, sqlite_where=given)
+
+
+def _copy_labels() -> None:
+    connection = op.get_bind()
+    current = sa.text(
+        "SELECT c.key, r.content FROM cases c "
+        "JOIN revisions r ON r.case_key = c.key AND r.number = c.revision"
+    )
+    update = sa.text("UPDATE cases SET label = :label WHERE key = :key")
+    for key, content in connection.execute(current).all():
+        if label := json.loads(content).get("expected_label"):
+            connection.execute(update, {"key": key, "label": label})
 
 
 def _create_log_tables() -> None:
@@ -149,12 +237,15 @@ def _create_queue_table(name: str, *columns: sa.schema.SchemaItem) -> None:
         sa.Column("queue", sa.Text(), nullable=False),
         sa.Column("case_key", sa.Integer()),
         sa.Column("item_key", sa.Integer()),
+        sa.Column(
+            "question_key", sa.Integer(), _refers(f"{name}_question", "questions", "CASCADE")
+        ),
         *columns,
         sa.ForeignKeyConstraint(["case_key"], ["cases.key"], name=f"fk_{name}_case_key"),
         sa.ForeignKeyConstraint(["item_key"], ["audit_items.key"], name=f"fk_{name}_item_key"),
         sa.PrimaryKeyConstraint("key", name=f"pk_{name}"),
     )
-    for column in ("case_key", "item_key"):
+    for column in ("case_key", "item_key", "question_key"):
         op.create_index(f"ix_{name}_{column}", name, [column])
 
 

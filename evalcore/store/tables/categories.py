@@ -1,0 +1,88 @@
+"""The team's categories, the examples that teach them, and the questions that wait for one."""
+
+from sqlalchemy import ForeignKey
+from sqlalchemy.orm import Mapped, mapped_column
+
+from evalcore.store import scrubbers
+from evalcore.store.personal_data import derives_from, holds
+from evalcore.store.tables.base import (
+    Base,
+    Json,
+    Key,
+    Name,
+    Plain,
+    PlainJson,
+    Prose,
+    Stamp,
+    SuiteKey,
+)
+from evalcore.store.tables.queues import QueueItem
+
+
+class CategoryRow(Base):
+    """One entry of a suite's list of categories."""
+
+    __tablename__ = "categories"
+
+    key: Mapped[Key]
+    suite_key: Mapped[SuiteKey]
+    name: Mapped[Name]
+    description: Mapped[Prose] = mapped_column(default="")
+    former_names: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.names))
+    """Its earlier names and those of the categories merged into it, which logs may still state."""
+    named_from_logs: Mapped[bool] = mapped_column(default=False)
+    """Whether its name may be made of users' words, as a topic's is."""
+    drafted_by: Mapped[Plain | None]
+    """The model that drafted it. It is not in the list until a person accepts it."""
+    removed: Mapped[bool] = mapped_column(default=False)
+    """Its row stays, so that logs which state its name don't start it again."""
+
+
+class ExampleRow(Base):
+    """A person's word that a log, a case or a text belongs in a category, or in none.
+
+    Of several for one log or case, the latest stands.
+    """
+
+    __tablename__ = "examples"
+
+    key: Mapped[Key]
+    suite_key: Mapped[SuiteKey]
+    category_key: Mapped[int | None] = mapped_column(ForeignKey("categories.key"))
+    log_key: Mapped[int | None] = mapped_column(
+        ForeignKey("logs.key", ondelete="CASCADE"), index=True, info=derives_from("logs.key")
+    )
+    case_key: Mapped[int | None] = mapped_column(
+        ForeignKey("cases.key"), index=True, info=derives_from("cases.key")
+    )
+    text: Mapped[Prose | None]
+    source: Mapped[Plain]
+    """See `evalcore.topics.categories.examples.Source`."""
+    by: Mapped[Plain]
+    at: Mapped[Stamp]
+    undone: Mapped[bool] = mapped_column(default=False)
+
+
+class QuestionRow(QueueItem, Base):
+    """A log whose category a person is asked for. It is open until the log has an example."""
+
+    __tablename__ = "questions"
+
+    suite_key: Mapped[SuiteKey]
+    log_key: Mapped[int] = mapped_column(
+        ForeignKey("logs.key", ondelete="CASCADE"), index=True, info=derives_from("logs.key")
+    )
+    position: Mapped[int]
+    is_random: Mapped[bool]
+    """Only the answers to random questions go into the estimate of how well logs are filed."""
+    skipped: Mapped[bool] = mapped_column(default=False)
+    likeliest: Mapped[PlainJson]
+    """The keys of the likeliest categories, best first."""
+    suggested_by: Mapped[Plain | None]
+    """The model that suggested an answer."""
+    suggested: Mapped[int | None]
+    """The key of the category that it suggested, or None for no category."""
+
+    @property
+    def queue_scope(self) -> int:
+        return self.suite_key
