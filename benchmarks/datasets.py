@@ -58,6 +58,13 @@ def load(name: str) -> list[Row]:
     return [row for row in rows if row.label != "oos"]
 
 
+def curekart(part: str) -> list[Row]:
+    """Read the shop's own examples ("train") or its live traffic ("test"), out of scope too."""
+    with (FOLDER / f"curekart_{part}.csv").open(encoding="utf-8", newline="") as file:
+        rows = enumerate(csv.DictReader(file))
+        return [Row(f"{part}-{n}", row["sentence"], row["label"], part) for n, row in rows]
+
+
 def skewed(rows: Sequence[Row], seed: int) -> list[Row]:
     """Give balanced data a long tail: the intent of rank r keeps 510 / r rows, and at least 3."""
     chance = random.Random(seed)

@@ -12,10 +12,12 @@ from evalcore.store.tables import (
     CaseRow,
     DecisionRow,
     EventRow,
+    ExampleRow,
     ImportRow,
     ItemRow,
     JobRow,
     LabelRow,
+    LogRow,
     RevisionRow,
     RulingRow,
 )
@@ -80,9 +82,12 @@ def _entries(suite: Suite) -> Subquery:
     return union_all(
         own(EventRow, EventRow.action, EventRow.subject, EventRow.reason),
         own(ImportRow, "imported logs", ImportRow.file).where(ImportRow.finished),
-        own(JobRow, "started", JobRow.title),
+        own(JobRow, "started", JobRow.title).where(JobRow.kind != "filing"),
         of_case(DecisionRow, DecisionRow.key, DecisionRow.action, DecisionRow.reason),
         revised.where(RevisionRow.number > 1),
+        entries(ExampleRow, ExampleRow.key, "filed a log", LogRow.id)
+        .join(LogRow, ExampleRow.log_key == LogRow.key)
+        .where(ExampleRow.suite_key == suite.key, ExampleRow.source.in_(["queue", "person"])),
         of_item(LabelRow, "labelled a verdict"),
         of_item(RulingRow, "settled a disagreement"),
     ).subquery()

@@ -14,22 +14,23 @@ from evalcore.files.tables.table import Table
 from evalcore.golden.exchange.importer import import_cases
 from evalcore.golden.proposing.propose import propose
 from evalcore.golden.queries import case_counts, dev_cases
-from evalcore.golden.records import linking_words
 from evalcore.golden.review.queue import approve_many
 from evalcore.golden.variations.generate import vary
 from evalcore.logs.importer import import_logs
 from evalcore.logs.reading.reader import LogReader
+from evalcore.logs.redact import DEFAULT
 from evalcore.logs.search import count_logs
-from evalcore.models.embedding.encoders import embed
 from evalcore.progress import Progress, silent
 from evalcore.runs.history import list_runs, save_run
 from evalcore.settings import APP_FOLDER, CONFIG_NAME, Settings, load_settings
 from evalcore.store.suites import Suite
-from evalcore.topics.build import TopicOptions, build_topics
-from evalcore.topics.catalogue import centres_of, edit_topic, topic_rows
+from evalcore.topics.build import build_topics
+from evalcore.topics.categories.importing import import_categories
+from evalcore.topics.options import TopicOptions
 
 DATA = APP_FOLDER / "data"
 LOGS = ("support_logs.jsonl", "agent_logs.jsonl")
+CATEGORIES = "categories.csv"
 CASES = ("golden.json", "agent_cases.json")
 
 DESCRIPTION = "The support bot of Fernway, an invented e-bike shop. All of it is model-written."
@@ -64,25 +65,16 @@ def seed(suite: Suite, progress: Progress = silent) -> None:
 
 def _curate(suite: Suite, settings: Settings, progress: Progress) -> None:
     import_logs(suite, [LogReader(Table(DATA / name)) for name in LOGS], AUTHOR, progress)
+    import_categories(suite, Table(DATA / CATEGORIES), {}, AUTHOR, DEFAULT)
     build_topics(suite, TopicOptions(), settings, progress)
     progress("Approving the sample golden set", 0, 1)
     for name in CASES:
         import_cases(suite, Table(DATA / name), AUTHOR)
         approve_many(suite, [case.id for case in load_cases(DATA / name)], AUTHOR)
-    _file_topics(suite)
     if not case_counts(suite).pending:
         propose(suite, WAITING, settings, progress=progress)
         ids = [case.id for case in dev_cases(suite)][:VARIED]
         vary(suite, ids, ["typos", "injection"], settings, AUTHOR)
-
-
-def _file_topics(suite: Suite) -> None:
-    """Move each topic to the category of the sample case nearest to it, as an expert might."""
-    cases = [case for case in dev_cases(suite) if case.kind != "adversarial"]
-    vectors = embed([linking_words(case) for case in cases], TopicOptions().model, suite.folder)
-    topics = topic_rows(suite)
-    for topic, cosines in zip(topics, centres_of(topics) @ vectors.T, strict=True):
-        edit_topic(suite, topic.id, AUTHOR, theme=cases[cosines.argmax()].category)
 
 
 def _run_both_bots(suite: Suite, settings: Settings, progress: Progress) -> None:

@@ -164,7 +164,7 @@ def pass_k(cases: Sequence[tuple[int, int, Hashable]], k: int) -> Estimate:
     return Estimate(value, *_wilson(value, effective_size(family for *_, family in cases)))
 
 
-def unpaired_difference(a: Rate, b: Rate) -> Difference:
+def unpaired_difference(a: Rate | Estimate, b: Rate) -> Difference:
     """Return a minus b, for different cases, with Newcombe's (1998) hybrid score interval."""
     value = a.value - b.value
     below = math.hypot(a.value - a.low, b.high - b.value)

@@ -1,5 +1,6 @@
 """Text and JSON values, as every layer needs them."""
 
+import difflib
 import hashlib
 import json
 import math
@@ -75,9 +76,9 @@ def shorten(value: Any, width: int = 80) -> str:
     return line if len(line) <= width else line[: width - 1].rstrip() + "…"
 
 
-def count(number: int, noun: str) -> str:
+def count(number: int, noun: str, plural: str | None = None) -> str:
     """Write `1 case` or `1,200 cases`."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def listing(names: Iterable[str], most: int = 10) -> str:
@@ -113,3 +114,10 @@ def strings_in(value: Any) -> Iterator[str]:
     elif isinstance(value, list | dict):
         for item in value.values() if isinstance(value, dict) else value:
             yield from strings_in(item)
+
+
+def did_you_mean(name: str, known: Iterable[str], likeness: float = 0.75) -> str:
+    """Return a sentence, with a space before it, that offers the nearest known name, if any."""
+    spelt = {folded(each): each for each in known}
+    close = difflib.get_close_matches(folded(name), spelt, 1, cutoff=likeness)
+    return f" Did you mean “{spelt[close[0]]}”?" if close else ""

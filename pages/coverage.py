@@ -3,7 +3,9 @@
 import streamlit as st
 
 from evalcore.golden.coverage import coverage
+from evalcore.golden.groups import groups_by, known_fields, team_fields, unguarded
 from evalcore.golden.queries import case_counts
+from evalcore.golden.wording import unguarded_warning
 from evalcore.jobs.set_jobs import ProposalJob
 from evalcore.logs.importer import list_imports
 from evalcore.text import count
@@ -12,6 +14,8 @@ from evalcore.topics.drift import drift, newest_from
 from evalcore.ui import charts, jobs, show, widgets
 from evalcore.ui.navigation import link
 from evalcore.ui.shell import PageContext, empty, page
+
+TOPIC = "topic"
 
 
 def drifting(app: PageContext) -> None:
@@ -50,11 +54,18 @@ with page("coverage", "See which traffic has no case nearby, and what has change
             f"of {len(found.topics):,}",
         )
         widgets.metric("Gaps", f"{len(found.gaps):,}", "topics where most logs have no case nearby")
+    if lacking := unguarded(app.suite):
+        show.notice(unguarded_warning(lacking), "warn")
     left, right = st.columns(2, gap="large")
     with left:
         st.subheader("Traffic against cases")
-        with st.container(height=600, border=False):
-            charts.traffic_against_cases(found.topics)
+        fields = [*team_fields(app.suite)[::-1], TOPIC, *known_fields(app.suite)]
+        by = widgets.addressed("By", {name: name for name in fields}, "by")
+        entries = [(t.topic.name, t.topic.size, t.cases) for t in found.topics]
+        if by != TOPIC:
+            entries = [(g.name, g.logs, g.dev + g.held_out) for g in groups_by(app.suite, by)]
+        with st.container(height=540, border=False):
+            charts.traffic_against_cases(entries)
     with right:
         if found.gaps:
             st.subheader("The largest gaps")
@@ -72,8 +83,9 @@ with page("coverage", "See which traffic has no case nearby, and what has change
         if app.can("reviewer"):
             with st.container(horizontal=True, vertical_alignment="bottom"):
                 size = st.number_input("Cases", 1, 1000, 20, 5, width=140)
+                balance = () if by == TOPIC else (by,)
                 if st.button("Propose cases for the gaps", type="primary", disabled=busy):
-                    jobs.start(app, ProposalJob(by=app.person, size=size))
+                    jobs.start(app, ProposalJob(by=app.person, size=size, balance=balance))
         drifting(app)
         if not (cases := case_counts(app.suite)).is_empty:
             st.subheader("The set against its target mix")

@@ -24,6 +24,8 @@ def results(checks: list[HoldoutCheck]) -> None:
     left, right = st.columns([1, 2], gap="large")
     with left:
         widgets.rate_metric("Dev, without regression cases and variations", last.dev.rate)
+        if last.matched_dev:
+            widgets.rate_metric("Dev, with the held-out mix of categories", last.matched_dev)
         widgets.rate_metric("Held-out", last.holdout.rate)
     with right:
         rows = [

@@ -15,7 +15,7 @@ from evalcore.golden.split.relinking import undo_and_relink
 from evalcore.jobs.set_jobs import ImportJob, Upload, stage_uploads
 from evalcore.logs.importer import list_imports, remembered_mapping
 from evalcore.logs.log import Log
-from evalcore.logs.reading.mapping import FIELDS, guess_mapping
+from evalcore.logs.reading.mapping import FIELDS, NEVER_GUESSED, guess_mapping, possible_labels
 from evalcore.logs.reading.reader import AmbiguousDatesError, LogReader
 from evalcore.logs.reading.scales import STARS, THUMBS, AmbiguousScaleError, Scale
 from evalcore.logs.reading.survey import Survey, survey
@@ -32,6 +32,9 @@ LABELS = {
     "output": "The answer",
     "history": "Earlier turns",
     "timestamp": "Time",
+    "label": "The right label",
+    "category": "Your category",
+    "expected_output": "Reference answer",
 }
 DATE_ORDERS: dict[DateOrder, str] = {"day-first": "Day first", "month-first": "Month first"}
 SCALES: dict[Scale, str] = {THUMBS: "The best, as a thumbs-up", STARS: "The worst, as one star"}
@@ -55,7 +58,13 @@ def mapping_form(app: PageContext, found: Survey, key: str) -> dict[str, str]:
     guess = remembered_mapping(app.suite, found) or guess_mapping(found)
     labels = {name: LABELS.get(name, name.capitalize()) for name in FIELDS}
     with st.expander("Which column holds what", expanded=True):
-        return widgets.column_mapping(labels, list(found.columns), guess, key)
+        mapping = widgets.column_mapping(labels, list(found.columns), guess, key)
+        if column := possible_labels(found, mapping):
+            show.notice(
+                f"If the column “{column}” holds each message's right class, choose it under “The "
+                "right label”. Each case then comes with a check, and each label gets a case."
+            )
+    return mapping
 
 
 def answer(question: str, choices: dict[Choice, str], key: str) -> Choice:
@@ -110,6 +119,7 @@ def preview(reader: LogReader, redactor: Redactor | None) -> None:
             {"Message": shorten(stored(log.input), 200), "Answer": shorten(stored(log.output), 200)}
             | {"Earlier turns": len(log.history), "Outcome": log.outcome}
             | {"Time, UTC": f"{log.timestamp:%Y-%m-%d %H:%M}" if log.timestamp else ""}
+            | {name: shorten(stored(value)) for name, value in _answer_key(reader, log).items()}
             for log in logs[:ROWS_SHOWN]
         ],
         Message=400,
@@ -125,6 +135,11 @@ def preview(reader: LogReader, redactor: Redactor | None) -> None:
             widgets.table(
                 [{"In the file": original, "Stored as": name} for name, original in findings]
             )
+
+
+def _answer_key(reader: LogReader, log: Log) -> dict[str, Any]:
+    values = log.label, log.stated_category, log.expected_output
+    return {LABELS[n]: v for n, v in zip(NEVER_GUESSED, values, strict=True) if n in reader.mapping}
 
 
 def earlier_imports(app: PageContext) -> None:

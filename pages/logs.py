@@ -2,11 +2,14 @@
 
 import streamlit as st
 
+from evalcore.cases import UNCATEGORISED
 from evalcore.logs.search import OutcomeFilter, Query, count_logs, find_logs, list_tools
 from evalcore.messages import user_texts
 from evalcore.text import count, shorten
 from evalcore.topics.catalogue import list_topics
+from evalcore.topics.categories.catalogue import list_categories
 from evalcore.ui import show, widgets
+from evalcore.ui.filing import watch_filing
 from evalcore.ui.log_view import log_detail
 from evalcore.ui.shell import empty, page
 
@@ -23,8 +26,15 @@ with page("logs", "Search the conversations. Those behind held-out cases are lef
         empty("There are no logs yet.", "import_logs")
     topics = {f"{topic.name} ({topic.id})": topic.id for topic in list_topics(app.suite)}
     tools = list_tools(app.suite)
-    widths = [4, 3, 3, 3, 2] if tools else [2, 1, 1]
-    words, by_topic, by_outcome, *by_call = st.columns(widths, vertical_alignment="bottom")
+    categories = sorted(each.name for each in list_categories(app.suite) if not each.drafted_by)
+    watch_filing(app)
+    widths = [4, *([3] if categories else []), 3, 3, *([3, 2] if tools else [])]
+    words, *filters = st.columns(widths, vertical_alignment="bottom")
+    category = None
+    if categories:
+        with filters.pop(0):
+            category = widgets.choice("Category", [*categories, UNCATEGORISED], "in_category")
+    by_topic, by_outcome, *by_call = filters
     text = words.text_input(
         "Search", key="words", placeholder="Words in the conversation", bind="query-params"
     )
@@ -37,7 +47,7 @@ with page("logs", "Search the conversations. Those behind held-out cases are lef
         with by_call[0]:
             tool = widgets.choice("Tool", tools, "tool")
         failed_call = by_call[1].checkbox("Failed call", key="failed_call", bind="query-params")
-    query = Query(text, topics.get(topic or ""), OUTCOMES.get(outcome), tool, failed_call)
+    query = Query(text, topics.get(topic or ""), OUTCOMES.get(outcome), tool, failed_call, category)
     total = count_logs(app.suite, query)
     if not total:
         empty("No log matches. Try fewer words, or clear a filter.")
@@ -51,7 +61,7 @@ with page("logs", "Search the conversations. Those behind held-out cases are lef
         rows = [
             {
                 "Message": shorten(s.log.words, 120) or "(empty message)",
-                "Topic": s.topic_name,
+                "Category" if categories else "Topic": s.category if categories else s.topic_name,
                 "Outcome": s.log.outcome,
                 "Turns": len(user_texts(s.log.history)) + 1,
             }
@@ -59,8 +69,10 @@ with page("logs", "Search the conversations. Those behind held-out cases are lef
         ]
         with listing:
             chosen = (
-                widgets.pick(found, rows, "logs", Message=280, Topic=130, Outcome=80, Turns=55)
+                widgets.pick(
+                    found, rows, "logs", Message=280, Topic=130, Category=130, Outcome=80, Turns=55
+                )
                 or found
             )
     with right:
-        log_detail(app, chosen[0])
+        log_detail(app, chosen[0], categories)

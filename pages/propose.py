@@ -6,11 +6,14 @@ from evalcore.golden.queries import case_counts
 from evalcore.golden.review.drafting import undrafted
 from evalcore.jobs.set_jobs import DraftJob, ProposalJob
 from evalcore.jobs.spec import writers
+from evalcore.logs.fields import grouping_fields
 from evalcore.logs.search import find_logs
 from evalcore.store.suites import Profile
 from evalcore.text import count
+from evalcore.topics.categories.catalogue import has_categories
 from evalcore.ui import charts, jobs, widgets
 from evalcore.ui.forms import Form
+from evalcore.ui.navigation import link
 from evalcore.ui.shell import PageContext, empty, errors_shown, page
 
 
@@ -43,10 +46,15 @@ with page("propose", PURPOSE, "reviewer") as app:
             "How many cases", 1, 5000, step=10, width=200, **form.value("size", 50)
         )
         mix = widgets.mix_fields(form, target)
+        balance = []
+        if fields := grouping_fields(app.suite):
+            help_ = "Each value gets a typical case, as each category and label does anyway."
+            balance = st.multiselect("Balance over", help=help_, **form.choices("by", fields))
         if st.button("Propose", type="primary", disabled=busy):
-            jobs.start(
-                app, ProposalJob(by=app.person, size=size, mix=Profile().override(mix=mix).mix)
-            )
+            mix = Profile().override(mix=mix).mix
+            jobs.start(app, ProposalJob(by=app.person, size=size, mix=mix, balance=tuple(balance)))
+        if not has_categories(app.suite):
+            link("topics", "Add your own categories first, and each gets a case", view="Categories")
     if not cases.is_empty:
         with right:
             st.subheader("The set against its target mix")

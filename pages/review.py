@@ -12,25 +12,29 @@ from evalcore.errors import InputError
 from evalcore.golden.conflicts import ConflictError
 from evalcore.golden.differences import changes
 from evalcore.golden.drafts import REVIEW_DRAFTS, OpenDraft, open_draft
-from evalcore.golden.proposing.cutting import log_to_recut, recut_draft, turn_of
+from evalcore.golden.proposing.cutting import log_to_recut, logged_columns, recut_draft, turn_of
+from evalcore.golden.proposing.rejections import JUNK, REPEAT
 from evalcore.golden.queries import StoredCase, case_counts, categories
 from evalcore.golden.records import VARIATION, lineage_of
 from evalcore.golden.review import queue
+from evalcore.golden.review.lint import lint_label
 from evalcore.golden.split.holdout import open_case
 from evalcore.golden.variations import generate
 from evalcore.golden.wording import REJECTIONS
 from evalcore.messages import Response
+from evalcore.text import shorten
 from evalcore.ui import conversation, keyboard, show
 from evalcore.ui.cases.checks import expectations, try_checks
 from evalcore.ui.cases.detail import headline, logged_answer, neighbours
 from evalcore.ui.cases.editing import draft_editor
 from evalcore.ui.cases.editor import Editor, current
 from evalcore.ui.cases.merging import colleagues_change
+from evalcore.ui.filing import start_filing
 from evalcore.ui.keyboard import ItemView, toggle
 from evalcore.ui.log_view import turn_choice
 from evalcore.ui.shell import PageContext, empty, fragment, page
 
-REASONS = ("Not a real request", "Repeats another case", "Out of scope", "Changes the meaning")
+REASONS = (JUNK, REPEAT, "Out of scope", "Changes the meaning")
 EDITOR_OPEN, REJECTING, OPENED = "editor-open", "rejecting", "opened-held-out"
 PINNED = "case"
 """The address's parameter for a case that is shown whatever the filter, until it is decided."""
@@ -74,6 +78,8 @@ class ReviewItem:
             st.query_params[PINNED] = case.id
             raise
         unpin()
+        if case.category != self.entry.case.category and start_filing(self.app):
+            return "Approved. Logs like it are being refiled."
         return "Approved."
 
     def reject(self, reason: str) -> str:
@@ -165,6 +171,10 @@ def work_on(item: ReviewItem, bar: DeltaGenerator) -> None:
             cut = item.view.callback(lambda: item.cut_at(st.session_state.pop(key)))
             turn_choice(log, turn_of(case, log).number, key, cut)
         logged = question(app, entry, case)
+        if columns := logged_columns(case):
+            show.quiet(
+                " · ".join(f"{name}: {shorten(value, 40)}" for name, value in columns.items())
+            )
         try_checks(case, logged, "The logged answer against these checks")
     with right:
         if entry.drafted_by:
@@ -178,6 +188,9 @@ def work_on(item: ReviewItem, bar: DeltaGenerator) -> None:
         else:
             show.heading("A good answer")
             expectations(case, app.suite.profile().default_rubric)
+            if case.expected_label:
+                for warning in lint_label(case.expected_label, editor.known_labels()):
+                    show.notice(warning, "warn")
             editor.draw_ticks()
         item.view.note(item.note, lambda _: item.save_draft())
     with bar:

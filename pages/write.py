@@ -1,9 +1,11 @@
 """Write a case by hand."""
 
+from functools import partial
+
 import streamlit as st
 
 from evalcore.cases import Case
-from evalcore.golden.queries import categories
+from evalcore.golden.queries import categories, labels
 from evalcore.golden.review.curation import write_case
 from evalcore.messages import Response
 from evalcore.ui import show
@@ -22,6 +24,7 @@ with page(
         form.typed.get("case", Case(id="new", input="")),
         form.key,
         callback(lambda: form.typed.update(case=editor.typed())),
+        known_labels=partial(labels, app.suite),
     )
     left, right = st.columns(2, gap="large")
     with right:

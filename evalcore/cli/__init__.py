@@ -14,6 +14,7 @@ from evalcore.cli.commands import (
     app,
     audit,
     cases,
+    categories,
     export,
     holdout,
     init,
@@ -36,7 +37,7 @@ COMMANDS: list[Command] = [
     *(run.run, results.baseline, results.compare, run.rescore),
 ]
 GROUPS = [
-    *(logs.GROUP, topics.GROUP, cases.GROUP, versions.GROUP, holdout.GROUP),
+    *(logs.GROUP, topics.GROUP, categories.GROUP, cases.GROUP, versions.GROUP, holdout.GROUP),
     *(runs.GROUP, verdicts.GROUP, audit.GROUP, suites.GROUP, workspace.GROUP),
 ]
 

@@ -30,7 +30,7 @@ from evalcore.messages import read_messages
 from evalcore.models.cache import Cache
 from evalcore.store.backups import clear_scratch
 from evalcore.store.suites import Suite, require_reviewer
-from evalcore.store.tables import JobRow, TryoutRow
+from evalcore.store.tables import ExampleRow, JobRow, TryoutRow
 from evalcore.text import as_text
 
 __all__ = ["Erasure", "Subject", "erase", "finish", "is_unfinished", "preview"]
@@ -95,6 +95,8 @@ def _erase_rows(session: Session, suite: Suite, reach: Reach, by: str) -> None:
     lost = Counter(log.topic for log in reach.logs if log.topic)
     _dismiss_jobs(session, suite)
     session.execute(delete(TryoutRow).where(TryoutRow.key.in_(reach.tryouts)))
+    copied = ExampleRow.text.in_({log.words for log in reach.logs})
+    session.execute(delete(ExampleRow).filter_by(suite_key=suite.key).where(copied))
     scrub(session, suite, reach.rows, mentions)
     new_ids = set(mentions.in_suite.new_ids.values())
     for row in case_rows(session, suite):

@@ -20,6 +20,7 @@ from evalcore.store.suites import Suite
 from evalcore.store.tables import (
     AuditRow,
     CaseRow,
+    CategoryRow,
     EventRow,
     ItemRow,
     LogRow,
@@ -90,7 +91,13 @@ def _names(
     )
     for manifest in session.scalars(select(VersionRow.manifest).filter_by(suite_key=suite.key)):
         names |= {topic[part] for topic in manifest["topics"] for part in ("name", "theme")}
-    return names | {name for row in kept for name in re.findall("“(.*)”", row.why)}
+    names |= {name for row in kept for name in re.findall("“(.*)”", row.why)}
+    categories = session.scalars(select(CategoryRow).filter_by(suite_key=suite.key)).all()
+    every = [(row, {row.name, *(row.former_names or ())}) for row in categories]
+    names = names.union(*(own for row, own in every if row.named_from_logs))
+    # The team's own names and labels are no user's words, whoever else happened to use them.
+    labels = {row.label for row in (*kept, *reach.cases)}
+    return names.difference(labels, *(own for row, own in every if not row.named_from_logs))
 
 
 def _said_by_nobody_else(

@@ -52,6 +52,13 @@ class TopicCoverage(BaseModel):
     cases: int
 
 
+class CategoryEntry(BaseModel):
+    """One of the team's categories."""
+
+    name: str
+    description: str = ""
+
+
 class Counts(BaseModel):
     """The numbers of cases, by split, kind and category."""
 
@@ -76,4 +83,5 @@ class Manifest(BaseModel):
     settings: dict[str, Any]
     counts: Counts
     topics: list[TopicCoverage]
+    categories: list[CategoryEntry] | None = None
     ledger: Ledger

@@ -19,8 +19,8 @@ from evalcore.results import CaseResult, Results, Status
 from evalcore.store.holdout_filter import IN_SET
 from evalcore.store.suites import Suite
 from evalcore.store.tables import CaseRow, LogRow, TopicRow
-from evalcore.topics.build import last_options
 from evalcore.topics.catalogue import Topic, centres_of, list_topics, topic_rows
+from evalcore.topics.options import last_options
 
 SAMPLE = 5000
 BELONGS_FROM = 0.4

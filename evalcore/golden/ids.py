@@ -12,7 +12,7 @@ from evalcore.logs.tombstones import Tombstones
 from evalcore.store.suites import Suite
 from evalcore.store.tables import CaseRow
 from evalcore.text import as_text
-from evalcore.topics.naming import content_words
+from evalcore.topics.words import content_words
 
 
 class TakenIds:

@@ -10,11 +10,20 @@ from sqlalchemy.orm import selectinload
 
 from evalcore.cases import Case, Split
 from evalcore.errors import InputError
-from evalcore.golden.records import REVIEW, case_row, case_rows, content, source_of
+from evalcore.golden.records import REVIEW, case_row, case_rows, content, is_cut_from_log, source_of
 from evalcore.store.holdout_filter import IN_SET
 from evalcore.store.suites import Suite
-from evalcore.store.tables import CaseRow, DecisionRow, LinkRow, LogRow, State, TopicRow
+from evalcore.store.tables import (
+    CaseRow,
+    CategoryRow,
+    DecisionRow,
+    LinkRow,
+    LogRow,
+    State,
+    TopicRow,
+)
 from evalcore.store.work_queue import Draft
+from evalcore.topics.categories.catalogue import category_names, listed
 
 
 @dataclass(frozen=True)
@@ -35,12 +44,15 @@ class StoredCase:
 
     @classmethod
     def of(cls, row: CaseRow, log_id: str | None = None) -> "StoredCase":
-        names = "state", "revision", "why", "traffic", "log_key", "drafted_by", "held_out"
+        names = "state", "revision", "why", "traffic", "drafted_by", "held_out"
         approved = content(row, row.approved_revision) if row.approved_revision else None
         columns = {name: getattr(row, name) for name in names}
-        return cls(
-            content(row), approved=approved, log_id=log_id, draft=REVIEW.draft(row), **columns
-        )
+        is_cut = is_cut_from_log(row)
+        columns |= {
+            "log_key": row.log_key if is_cut else None,
+            "log_id": log_id if is_cut else None,
+        }
+        return cls(content(row), approved=approved, draft=REVIEW.draft(row), **columns)
 
     @property
     def status(self) -> str:
@@ -176,11 +188,25 @@ def originals(suite: Suite) -> dict[str, str]:
 
 
 def categories(suite: Suite) -> list[str]:
-    """List the categories in use, and the themes that could become one."""
+    """List the suite's categories, those that cases use, and the themes that serve as one."""
     used = select(CaseRow.category).filter_by(suite_key=suite.key)
     themes = select(TopicRow.theme).where(suite.topics)
+    own = select(CategoryRow.name).where(listed(suite))
     with suite.reading() as session:
-        return sorted(session.scalars(used.union(themes)), key=str.casefold)
+        return sorted(session.scalars(used.union(themes, own)), key=str.casefold)
+
+
+def labels(suite: Suite, without: str = "") -> list[str]:
+    """List the suite's labels: those of its logs, and of approved cases other than `without`.
+
+    Where no log has a label, the categories count too.
+    """
+    logged = select(LogRow.label).filter_by(suite_key=suite.key).where(LogRow.label.is_not(None))
+    approved = select(CaseRow.label).filter_by(suite_key=suite.key, state=State.APPROVED)
+    with suite.reading() as session:
+        found = {*session.scalars(logged.distinct())} or {*category_names(session, suite).values()}
+        found.update(session.scalars(approved.where(CaseRow.id != without).distinct()))
+    return sorted(filter(None, found), key=str.casefold)
 
 
 def relatives(suite: Suite, case_id: str) -> dict[str, str]:

@@ -28,6 +28,8 @@ AUTOMATIC = "evalcore"
 """The author of what no person did."""
 SYNTHETIC = ("synthetic", "paraphrase", "mutation", "generated")
 """The origins of cases that a machine wrote."""
+STARTER = "starter"
+"""The origin of adversarial cases that are built around a logged message."""
 VARIATION = "variation"
 """The key in a variation's metadata that holds its parent, generator and prompt."""
 DEFAULT_RUBRIC_GIVEN = "Given the suite's default rubric."
@@ -120,6 +122,11 @@ def require_message(case: Case, before: Case | None = None) -> None:
 
     if lacks_one(case) and not (before and lacks_one(before)):
         raise InputError("Write the person's message. Only a case of the kind edge may have none.")
+
+
+def is_cut_from_log(row: CaseRow) -> bool:
+    """Whether a case is a turn of a log. A starter only borrows its log's message."""
+    return row.log_key is not None and row.revisions[0].content.get("origin") != STARTER
 
 
 def lineage_of(case: Case) -> dict[str, str]:

@@ -1,22 +1,26 @@
 """Cases, and what was done to them, in the words that pages and commands share."""
 
+from collections.abc import Sequence
+
 from evalcore.cases import Kind
 from evalcore.golden.coverage import WeightedRate
 from evalcore.golden.exchange.versions import Version, VersionDifference
+from evalcore.golden.groups import Group
 from evalcore.golden.proposing.propose import Proposal
 from evalcore.golden.queries import StoredCase
+from evalcore.golden.refiling import Refiled
 from evalcore.golden.review.drafting import Drafted
 from evalcore.golden.review.queue import Skipped
 from evalcore.golden.split.holdout_check import HoldoutCheck
 from evalcore.golden.variations.generate import Varied
 from evalcore.messages import ToolCall
 from evalcore.store.tables import State
-from evalcore.text import count
+from evalcore.text import count, listing
 
 SHORTFALL_REASONS: dict[Kind, str] = {
     "typical": "The logs hold no more ordinary messages that differ from the existing cases.",
-    "edge": "The logs hold no more odd or outlying messages that differ from the existing cases.",
-    "adversarial": "The attacks in the logs and the starter set are used up.",
+    "edge": "The logs hold no more odd or rare messages that differ from the existing cases.",
+    "adversarial": "The logs hold no more attacks, and no plain message to build one around.",
     "regression": "No further log has negative feedback or an error.",
 }
 FIELD_LABELS = {
@@ -64,6 +68,18 @@ def proposal_warnings(proposal: Proposal) -> list[str]:
     ]
 
 
+def unguarded_warning(groups: Sequence[Group]) -> str:
+    names = listing(f"{g.name} ({count(g.logs, 'log')})" for g in groups)
+    return f"These have traffic and no dev case, so CI can't see them break: {names}."
+
+
+def refiled_summary(done: Refiled) -> str:
+    moved = f"{count(done.cases, 'case')} moved to “{done.category}”."
+    if not done.approved_left:
+        return moved
+    return f"{moved} {count(done.approved_left, 'approved case')} kept the old category."
+
+
 def skipped_line(skipped: Skipped) -> str:
     return f"Skipped {skipped.id}: {skipped.reason}"
 
@@ -85,7 +101,8 @@ def weighted_rate_summary(weighted: WeightedRate) -> str:
 
 
 def holdout_conclusion(check: HoldoutCheck) -> str:
-    lead = f"Dev differs from held-out by {check.gap}"
+    matched = ", with the same mix of categories," if check.matched_dev else ""
+    lead = f"Dev{matched} differs from held-out by {check.gap}"
     if check.gap.low > 0:
         return f"{lead}. That is more than noise: the system may be tuned to the dev cases."
     if check.gap.high < 0:

@@ -14,7 +14,7 @@ from evalcore.files.tables.rows import ImportReport
 from evalcore.files.tables.table import Table
 from evalcore.files.tables.times import DateOrder
 from evalcore.golden.proposing.propose import fill_gaps, propose
-from evalcore.golden.proposing.themes import follow_themes
+from evalcore.golden.refiling import file_again, follow_logs
 from evalcore.golden.review.drafting import draft_expectations
 from evalcore.golden.split.relinking import relink
 from evalcore.golden.variations.generate import vary
@@ -37,9 +37,12 @@ from evalcore.progress import Progress
 from evalcore.settings import Settings
 from evalcore.store.suites import Suite
 from evalcore.text import count
-from evalcore.topics.build import TopicOptions, build_topics, last_options
+from evalcore.topics.build import build_topics
 from evalcore.topics.catalogue import list_topics
+from evalcore.topics.categories.catalogue import has_categories
 from evalcore.topics.incremental import update_topics
+from evalcore.topics.options import TopicOptions, last_options
+from evalcore.topics.wording import topics_summary
 
 MOST_REJECTED_ROWS = 1000
 
@@ -100,6 +103,7 @@ class ImportJob(JobSpec):
         )
         if report.imported and list_topics(suite):
             update_topics(suite, settings, progress)
+        file_again(suite, settings, progress)
         return _import_result(report)
 
     @classmethod
@@ -136,10 +140,10 @@ class TopicsJob(JobSpec):
             if self.options.model != last_options(suite).model:
                 check_hub_id(self.options.model)
             build_topics(suite, self.options, settings, progress)
-        follow_themes(suite)
-        topics = list_topics(suite)
-        themes = count(len({topic.theme for topic in topics}), "theme")
-        return JobResult(message=f"Found {count(len(topics), 'topic')} in {themes}.")
+        follow_logs(suite)
+        return JobResult(
+            message=f"Found {topics_summary(list_topics(suite), has_categories(suite))}."
+        )
 
 
 class ProposalJob(JobSpec):
@@ -149,6 +153,7 @@ class ProposalJob(JobSpec):
 
     size: int
     mix: dict[Kind, float] | None = None
+    balance: tuple[str, ...] = ()
 
     @property
     def title(self) -> str:
@@ -156,9 +161,11 @@ class ProposalJob(JobSpec):
 
     def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
         if self.mix is None:
-            made = fill_gaps(suite, self.size, settings, progress)
+            made = fill_gaps(suite, self.size, settings, progress, self.balance)
         else:
-            made = propose(suite, self.size, settings, self.mix, progress=progress)
+            made = propose(
+                suite, self.size, settings, self.mix, progress=progress, balance=self.balance
+            )
         return JobResult(message=proposal_summary(made), warnings=proposal_warnings(made))
 
 

@@ -31,6 +31,8 @@ class JobSpec(BaseModel):
     """
 
     kind: ClassVar[str]
+    is_routine: ClassVar[bool] = False
+    """Whether it follows from other work, so that its success needs no notice."""
 
     by: str
     job: int | None = Field(None, exclude=True)

@@ -44,9 +44,10 @@ class StoredLog:
         log = Log(**{name: getattr(row, name) for name in PLAIN_COLUMNS})
         log.history = read_messages(row.history)
         log.retrieved, log.steps = split_context(row.context)
-        topic = (row.topic.id, row.topic.name, row.topic.theme) if row.topic else (None,) * 3
+        topic = row.topic
+        number, name, theme = (topic.id, topic.name, topic.theme) if topic else (None, None, None)
         category, nearest = (each.name if each else None for each in (row.category, row.nearest))
-        return cls(row.key, log, *topic, category, nearest)
+        return cls(row.key, log, number, name, theme, category, nearest)
 
     @property
     def filed_under(self) -> str:

@@ -99,9 +99,11 @@ def proposed_turn(log: Log) -> LogTurn:
     """Return the latest turn that asks for something or led to a tool call.
 
     The latest is what a log's feedback and passages are about. Where every exchange is a log of
-    its own, it also gives each log a different case.
+    its own, it also gives each log a different case. A label or a reference is about the last
+    turn, whatever that says.
     """
-    return _latest_request(turns_of(log))
+    turns = turns_of(log)
+    return turns[-1] if log.label or log.expected_output is not None else _latest_request(turns)
 
 
 def failed_turn(log: Log) -> LogTurn:

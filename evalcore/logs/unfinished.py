@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from filelock import FileLock, Timeout
 from sqlalchemy import delete, exists, select
 
 from evalcore.logs import inserting
 from evalcore.progress import Progress, silent
+from evalcore.store.locks import suite_lock
 from evalcore.store.suites import Suite
 from evalcore.store.tables import ImportRow, LogRow, RepeatRow
 
@@ -18,17 +18,9 @@ def import_lock(suite: Suite, progress: Progress = silent) -> Iterator[None]:
 
     While the lock is held, an unfinished import can only be one that was killed.
     """
-    lock = FileLock(suite.folder / f"import-{suite.key}.lock")
-    while not lock.is_locked:
-        try:
-            lock.acquire(timeout=1)
-        except Timeout:
-            progress("Waiting for another import", 0, 1)
-    try:
+    with suite_lock(suite, "import", progress, "Waiting for another import"):
         discard_unfinished(suite)
         yield
-    finally:
-        lock.release()
 
 
 def discard_unfinished(suite: Suite) -> None:

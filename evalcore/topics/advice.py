@@ -4,8 +4,8 @@ from sqlalchemy import select
 
 from evalcore.store.suites import Suite
 from evalcore.store.tables import LogRow
-from evalcore.topics.build import last_options
 from evalcore.topics.languages import non_english_share
+from evalcore.topics.options import last_options
 
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 SAMPLE = 500

@@ -1,14 +1,14 @@
-"""A suite's topics: looking at them, and renaming, merging and ignoring them."""
+"""A suite's topics: their list, their centres, and the points of their map."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
-from sqlalchemy import func, select, update
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from evalcore.errors import InputError
-from evalcore.models.embedding.vectors import Vectors, unit
+from evalcore.models.embedding.vectors import Vectors
 from evalcore.store.holdout_filter import held_out_logs
 from evalcore.store.suites import Suite
 from evalcore.store.tables import LogRow, TopicRow
@@ -76,67 +76,8 @@ def map_points(suite: Suite, most: int = MAP_POINTS) -> list[MapPoint]:
         return [MapPoint(topic, x or 0, y or 0, shorten(words, 120)) for topic, x, y, words in rows]
 
 
-def edit_topic(
-    suite: Suite,
-    topic_id: int,
-    by: str,
-    *,
-    name: str | None = None,
-    theme: str | None = None,
-    ignored: bool | None = None,
-) -> None:
-    """Change what is given. An ignored topic gets no proposals and counts as no traffic."""
-    with suite.writing() as session:
-        topic = _topic(session, suite, topic_id)
-        suite.note(session, by, "edited a topic", topic.name)
-        if name is not None and _name(name) != topic.name:
-            topic.name, topic.renamed = _name(name), True
-        if theme is not None and _name(theme) != topic.theme:
-            topic.theme, topic.rethemed = _name(theme), True
-        if ignored is not None:
-            topic.ignored = ignored
-
-
-def merge_topics(suite: Suite, into: int, others: Collection[int], by: str) -> None:
-    with suite.writing() as session:
-        kept = _topic(session, suite, into)
-        for topic_id in sorted(set(others) - {into}):
-            gone = _topic(session, suite, topic_id)
-            session.execute(update(LogRow).filter_by(topic_key=gone.key).values(topic_key=kept.key))
-            suite.note(session, by, "merged topics", f"{gone.name} into {kept.name}")
-            kept.centre = unit([kept.size, gone.size] @ centres_of([kept, gone])).tobytes()
-            kept.size, kept.merged = kept.size + gone.size, True
-            kept.keywords = list(dict.fromkeys(kept.keywords + gone.keywords[:2]))
-            session.delete(gone)
-
-
-def edit_theme(
-    suite: Suite, theme: str, by: str, *, name: str | None = None, ignored: bool | None = None
-) -> None:
-    """Rename or ignore a whole theme. Giving it another theme's name merges the two."""
-    with suite.writing() as session:
-        topics = session.scalars(select(TopicRow).filter_by(suite_key=suite.key)).all()
-        members = [topic for topic in topics if topic.theme == theme]
-        if not members:
-            raise InputError(f"There is no theme named {theme!r}.")
-        suite.note(session, by, "edited a theme", theme)
-        if ignored is not None:
-            for topic in members:
-                topic.ignored = ignored
-        if name is not None and _name(name) != theme:
-            for topic in topics:
-                if topic.theme in (theme, _name(name)):
-                    topic.theme, topic.rethemed = _name(name), True
-
-
-def _topic(session: Session, suite: Suite, topic_id: int) -> TopicRow:
+def topic_row(session: Session, suite: Suite, topic_id: int) -> TopicRow:
     topic = session.scalar(select(TopicRow).filter_by(suite_key=suite.key, id=topic_id))
     if topic is None:
         raise InputError(f"There is no topic {topic_id}.")
     return topic
-
-
-def _name(text: str) -> str:
-    if not text.strip():
-        raise InputError("A name can't be empty.")
-    return " ".join(text.split())

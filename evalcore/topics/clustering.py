@@ -20,6 +20,8 @@ MERGE_COST = 0.24  # Times the cube root of the points: more logs support more t
 MIN_THEMES, MAX_THEMES = 5, 12  # What a chart or a gate's report can show.
 THEME_GROWTH = 1.6  # Times the root of the topics: about 50 topics fill all the themes.
 TINY_SHARE = 0.03  # A topic with less of the traffic doesn't make a theme alone.
+RELATED = 0.4  # From this cosine up, two topics' centres may be of one subject.
+UNRELATED = -1
 BLOCK = 1024  # Rows per matrix product: 20 MB against all landmarks.
 
 
@@ -69,8 +71,39 @@ def find_topics(vectors: Vectors, *, count: int | None = None, seed: int = 0) ->
     return _ward(points[kept], count)[_assign(points, kept)][landmarks.cells]
 
 
+def find_topics_within(
+    vectors: Vectors, groups: Indices, *, count: int | None = None, seed: int = 0
+) -> Indices:
+    """Find the topics of each group of rows apart. A `count` is shared out, at least one each."""
+    names, sizes = np.unique(groups, return_counts=True)
+    if len(names) == 1:  # Spares a copy of the vectors.
+        return find_topics(vectors, count=count, seed=seed)
+    spare = max(0, (count or 0) - len(names))
+    counts = 1 + np.diff(np.round(spare * np.cumsum([0, *sizes]) / len(groups))).astype(int)
+    labels, found = np.zeros(len(groups), np.intp), 0
+    for name, own in zip(names, counts.tolist(), strict=True):
+        rows = groups == name
+        labels[rows] = found + find_topics(vectors[rows], count=count and own, seed=seed)
+        found = labels[rows].max() + 1
+    return labels
+
+
 def find_themes(centres: Vectors, sizes: Indices) -> Indices:
-    """Label each topic with a theme, given the topics' centres and numbers of logs."""
+    """Label each topic with a theme, given the topics' centres and numbers of logs.
+
+    Topics that are unrelated to the rest of their theme leave it: for one of their own or, with
+    little traffic, for `UNRELATED`.
+    """
+    from scipy.sparse.csgraph import connected_components
+
+    themes = _grouped(centres, sizes)
+    _, parts = connected_components((centres @ centres.T >= RELATED) & (themes[:, None] == themes))
+    traffic = np.bincount(parts, sizes)[parts]
+    is_main = traffic == np.array([traffic[themes == theme].max() for theme in themes])
+    return np.where(is_main | (traffic >= TINY_SHARE * sizes.sum()), parts, UNRELATED)
+
+
+def _grouped(centres: Vectors, sizes: Indices) -> Indices:
     if len(centres) <= MIN_THEMES:
         return np.arange(len(centres))
     count = int(np.clip(round(THEME_GROWTH * len(centres) ** 0.5), MIN_THEMES, MAX_THEMES))

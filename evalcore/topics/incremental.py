@@ -1,38 +1,42 @@
 """Giving new logs their topics, without touching the old ones."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import select
 
-from evalcore.models.embedding.encoders import embed
 from evalcore.models.embedding.vectors import Vectors, paired_cosines, unit
 from evalcore.progress import Progress, silent
 from evalcore.settings import Settings
 from evalcore.store.suites import Suite
-from evalcore.store.tables import LogRow
-from evalcore.topics import carry_over, naming
-from evalcore.topics.build import (
-    build_topics,
-    describe,
-    last_options,
-    most_typical,
-    record_newest_import,
-    store_places,
-    unchanged,
-)
+from evalcore.store.tables import LogRow, TopicRow
+from evalcore.topics import carry_over
+from evalcore.topics.build import build_topics, record_newest_import, store_places, unchanged
 from evalcore.topics.catalogue import centres_of, logs_without_topic, topic_rows
+from evalcore.topics.categories.filing import file_logs
+from evalcore.topics.categories.nesting import nest_topics
 from evalcore.topics.clustering import Indices
+from evalcore.topics.describing import describe
 from evalcore.topics.novelty import novel_groups
-from evalcore.topics.privacy import shareable
+from evalcore.topics.options import last_options, topics_lock
 
 OLD_LOGS = 10_000
 """A sample of this many old logs shows what is not new."""
+SAME_THEME = 0.5
+"""A new topic whose centre is less like every other starts a theme."""
 SCATTER = 0.01
 """Of the map's width."""
 
 
 def update_topics(suite: Suite, settings: Settings, progress: Progress = silent) -> None:
-    """Put new logs in the nearest topic, or in a new one where old logs are rare."""
+    """File new logs, and put each in the nearest topic, or in a new one where old logs are rare."""
+    with topics_lock(suite, progress):
+        file_logs(suite, settings, progress)
+        _place_new_logs(suite, settings, progress)
+
+
+def _place_new_logs(suite: Suite, settings: Settings, progress: Progress) -> None:
     topics, options = topic_rows(suite), last_options(suite)
     unplaced = logs_without_topic(suite)
     if not topics or unplaced > 3 * sum(topic.size for topic in topics):
@@ -45,27 +49,26 @@ def update_topics(suite: Suite, settings: Settings, progress: Progress = silent)
         new = session.execute(logs.where(LogRow.topic_key.is_(None))).all()
         old = session.execute(logs.where(LogRow.topic_key.is_not(None)).limit(OLD_LOGS)).all()
     texts = [log.words for log in (*new, *old)]
-    vectors = embed(texts, options.model, suite.folder, progress)
+    vectors = options.embed(suite, texts, progress)
     progress("Finding topics", 0, 1)
     fresh, centres = vectors[: len(new)], centres_of(topics)
     labels = (fresh @ centres.T).argmax(axis=1)
     groups = novel_groups(texts, vectors, len(new), options.seed)
-    for number, rows in enumerate(groups, len(topics)):
+    known = len(topics)
+    for number, rows in enumerate(groups, known):
         labels[rows] = number
-    known, centres = len(topics), np.vstack([centres, *(unit(fresh[g].mean(0)) for g in groups)])
+    if groups:
+        rows = np.flatnonzero(labels >= known)
+        said = [texts[row] for row in rows]
+        novel = describe(suite, said, fresh[rows], labels[rows] - known, options, settings, topics)
+        for topic in novel:
+            _join_related_theme(topic, topics)
+            topics.append(topic)
+        centres = centres_of(topics)
     typicality = paired_cosines(fresh, centres, labels)
 
-    position = {topic.key: number for number, topic in enumerate(topics)}
+    position = {topic.key: number for number, topic in enumerate(topics[:known])}
     old_labels = np.array([position[log.topic_key] for log in old])
-    if groups:
-        every = np.concatenate([labels, old_labels])
-        examples = most_typical(texts, every, paired_cosines(vectors, centres, every), len(centres))
-        named = describe(suite, shareable(suite, examples), centres, options, settings, start=known)
-        names = naming.number_duplicates(topic.name for topic in (*topics, *named))[known:]
-        for topic, name, centre in zip(named, names, centres[known:], strict=True):
-            topic.id, topic.name = max(each.id for each in topics) + 1, name
-            topic.theme = topics[int((centres[:known] @ centre).argmax())].theme
-            topics.append(topic)
     spots = np.array([(log.x, log.y) for log in old])
     places = _places(labels, old_labels, spots, centres, options.seed)
     with suite.writing() as session:
@@ -74,7 +77,13 @@ def update_topics(suite: Suite, settings: Settings, progress: Progress = silent)
         carry_over.from_emptied(session, suite, topics[known:])
         keys = [log.key for log in new]
         store_places(session, [*kept, *topics[known:]], keys, labels, typicality, places)
-    return None
+    return nest_topics(suite, options, settings)
+
+
+def _join_related_theme(topic: TopicRow, others: Sequence[TopicRow]) -> None:
+    cosines = centres_of(others) @ centres_of([topic])[0]
+    if cosines.max() >= SAME_THEME:
+        topic.theme = others[cosines.argmax()].theme
 
 
 def _places(

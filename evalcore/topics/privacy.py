@@ -8,11 +8,10 @@ from sqlalchemy import func, select
 from evalcore.store.holdout_filter import held_out_logs
 from evalcore.store.suites import Suite
 from evalcore.store.tables import LogRow
-from evalcore.topics.naming import CHARACTERS_READ, GAP
+from evalcore.topics.words import CHARACTERS_READ, GAP, UNSPACED_SCRIPTS
 
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
-"""Thai, Lao, Burmese, Khmer, Japanese and Chinese, where two characters stand in for a word."""
-_RUN = re.compile(rf"(?P<unspaced>[{_UNSPACED}]+)|[^\W{_UNSPACED}]+")
+_RUN = re.compile(rf"(?P<unspaced>[{UNSPACED_SCRIPTS}]+)|[^\W{UNSPACED_SCRIPTS}]+")
+"""In a script that has no spaces, two characters stand in for a word."""
 ROWS_AT_ONCE = 20_000
 
 

@@ -1,25 +1,33 @@
 """Charts. Users' text is only ever their data."""
 
 from collections.abc import Mapping, Sequence
+from itertools import cycle
 from typing import Any
 
 import altair as alt
+import numpy as np
 import pandas as pd
 import streamlit as st
 
-from evalcore.cases import KINDS, Kind
+from evalcore.cases import KINDS, UNCATEGORISED, Kind
 from evalcore.engine.reports.rates import passes, possible_rate
-from evalcore.golden.coverage import Covered
 from evalcore.golden.proposing.mix import shares
 from evalcore.golden.queries import CaseCounts
 from evalcore.results import Group, Tally
 from evalcore.topics.catalogue import MapPoint, Topic
+from evalcore.topics.describing import OTHER_SUBJECTS
 
 Rows = Sequence[Mapping[str, Any]]
 
 BLUE, ORANGE, GREY = "#3d74d9", "#e8883a", "#8891a0"
+PALETTE = (
+    *(BLUE, ORANGE, "#35a37a", "#d9566b", "#9467bd", "#17becf", "#bcbd22", "#e377c2"),
+    *("#a0694b", "#8fb4f5", "#f2c14e", "#8fd1a8"),
+)
 MARKS = {"PASS": "#35a37a", "WARN": "#e0a015", "FAIL": "#d9566b", "unmeasured": GREY}
 BAR = 26
+LABEL_ROOM, MOST_MAP_LABELS = {"x": 0.21, "y": 0.06}, 24
+"""The share of the map that one label needs, each way, and how many labels it gets."""
 SHARE = alt.Axis(format="%", tickCount=5)
 WHOLE = alt.Scale(domain=[0, 1])
 NAMES = alt.Axis(labelLimit=230, title=None, labelOverlap=False)
@@ -60,8 +68,10 @@ def topic_map(points: Sequence[MapPoint], topics: Sequence[Topic], key: str) -> 
         for p in points
         if p.topic in by_id
     ]
-    free = alt.Scale(zero=False, padding=10, nice=False)
-    legend = alt.Legend(orient="bottom", title=None, columns=3, labelLimit=190, symbolOpacity=1)
+    free = alt.Scale(zero=False, padding=30, nice=False)
+    legend = alt.Legend(
+        orient="bottom", title=None, columns=3, labelLimit=190, symbolLimit=12, symbolOpacity=1
+    )
     chart = _chart(rows).mark_circle(size=42 if len(rows) < 1000 else 20, cursor="pointer")
     chart = chart.encode(
         x=alt.X("x:Q", axis=None, scale=free),
@@ -69,7 +79,30 @@ def topic_map(points: Sequence[MapPoint], topics: Sequence[Topic], key: str) -> 
         color=_by_theme(topics, legend),
         tooltip=["Message", "Topic", "Theme"],
     )
-    _clickable(chart.properties(height=520), key, "A map of the logs, coloured by theme")
+    names = _chart(_map_labels(points, topics)).encode(x="x:Q", y="y:Q", text="Topic:N")
+    style: dict[str, Any] = {"fontSize": 11, "fontWeight": 600, "dy": -12, "limit": 130}
+    labels = names.mark_text(color="currentColor", **style)
+    _clickable(
+        chart.properties(height=520),
+        key,
+        "A map of the logs, with the largest topics named",
+        labels,
+    )
+
+
+def _map_labels(points: Sequence[MapPoint], topics: Sequence[Topic]) -> Rows:
+    """Name the topics at their centres, busiest first, leaving out those that would overlap."""
+    if not points:
+        return [{"Topic": "", "x": 0, "y": 0}]
+    frame = pd.DataFrame(points)
+    centres = frame.groupby("topic")[["x", "y"]].median()
+    room_x, room_y = (LABEL_ROOM[axis] * np.ptp(frame[axis]) for axis in "xy")
+    labels: list[dict[str, Any]] = []
+    for topic in (topic for topic in topics if topic.id in centres.index):
+        x, y = centres.loc[topic.id]
+        if all(abs(x - each["x"]) > room_x or abs(y - each["y"]) > room_y for each in labels):
+            labels.append({"Topic": topic.name, "x": x, "y": y})
+    return labels[:MOST_MAP_LABELS]
 
 
 def traffic(topics: Sequence[Topic], key: str) -> None:
@@ -87,18 +120,22 @@ def traffic(topics: Sequence[Topic], key: str) -> None:
     _clickable(chart.properties(height=alt.Step(22)), key, "Logs by topic")
 
 
-def traffic_against_cases(topics: Sequence[Covered]) -> None:
-    cases = sum(topic.cases for topic in topics) or 1
+def traffic_against_cases(entries: Sequence[tuple[str, int, int]]) -> None:
+    """Draw each name's share of the logs beside its share of the cases, given both as counts."""
+    logs, cases = sum(entry[1] for entry in entries) or 1, sum(entry[2] for entry in entries) or 1
     rows = [
-        {"Topic": t.topic.name, "Of": name, "Share": share, "Logs": t.topic.size, "Cases": t.cases}
-        for t in topics
-        for name, share in (("Share of traffic", t.traffic), ("Share of cases", t.cases / cases))
+        {"Name": name, "Of": of, "Share": share, "Logs": own_logs, "Cases": own_cases}
+        for name, own_logs, own_cases in entries
+        for of, share in (
+            ("Share of traffic", own_logs / logs),
+            ("Share of cases", own_cases / cases),
+        )
     ]
     chart = (
         _chart(rows)
         .mark_bar()
         .encode(
-            y=alt.Y("Topic:N", sort=None, axis=NAMES),
+            y=alt.Y("Name:N", sort=None, axis=NAMES),
             yOffset=alt.YOffset("Of:N", sort=None),
             x=alt.X("Share:Q", axis=alt.Axis(format="%", orient="top", title=None, tickCount=5)),
             color=alt.Color(
@@ -107,10 +144,10 @@ def traffic_against_cases(topics: Sequence[Covered]) -> None:
                 scale=alt.Scale(range=[GREY, BLUE]),
                 legend=alt.Legend(orient="top", title=None),
             ),
-            tooltip=["Topic", "Logs", "Cases"],
+            tooltip=["Name", "Logs", "Cases"],
         )
     )
-    draw(chart.properties(height=alt.Step(11)), "Each topic's traffic against its cases")
+    draw(chart.properties(height=alt.Step(11)), "Traffic against cases")
 
 
 def rate_point(tally: Tally) -> dict[str, float | None]:
@@ -194,10 +231,12 @@ def _chart(rows: Rows) -> alt.Chart:
 
 def _by_theme(topics: Sequence[Topic], legend: alt.Legend | None) -> alt.Color:
     themes = list(dict.fromkeys(topic.theme for topic in topics))
-    return alt.Color("Theme:N", scale=alt.Scale(domain=themes), legend=legend)
+    colours = cycle(PALETTE)
+    range_ = [GREY if name in (UNCATEGORISED, OTHER_SUBJECTS) else next(colours) for name in themes]
+    return alt.Color("Theme:N", scale=alt.Scale(domain=themes, range=range_), legend=legend)
 
 
-def _clickable(chart: alt.Chart, key: str, alt_text: str) -> None:
+def _clickable(chart: alt.Chart, key: str, alt_text: str, above: alt.Chart | None = None) -> None:
     """Draw a chart in which a click puts its topic in the address."""
     click = alt.selection_point("topic", fields=["id"], toggle=False)
     chart = chart.add_params(click).encode(
@@ -208,4 +247,4 @@ def _clickable(chart: alt.Chart, key: str, alt_text: str) -> None:
         for point in st.session_state[key]["selection"]["topic"]:
             st.query_params["topic"] = str(point["id"])
 
-    st.altair_chart(chart, key=key, on_select=keep, alt=alt_text)
+    st.altair_chart(chart + above if above else chart, key=key, on_select=keep, alt=alt_text)

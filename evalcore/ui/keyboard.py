@@ -48,10 +48,8 @@ class ItemView:
     def noted(self, begun: str) -> str:
         return str(st.session_state.get(f"note-{self.key}", begun))
 
-    def button(
-        self, label: str, shortcut: str, decide: Callable[[], str], *, primary: bool = False
-    ) -> None:
-        """Draw a button that decides the item. `decide` returns what it did, in a few words."""
+    def decision(self, decide: Callable[[], str]) -> Callable[[], None]:
+        """Wrap what decides the item as a callback. `decide` says what it did, briefly."""
 
         def act() -> None:
             self.close()
@@ -61,12 +59,18 @@ class ItemView:
                 st.session_state[DECIDED] = self.turn  # The form keeps what was typed.
                 raise
 
+        return self.callback(act)
+
+    def button(
+        self, label: str, shortcut: str, decide: Callable[[], str], *, primary: bool = False
+    ) -> None:
+        """Draw a button that decides the item."""
         st.button(
             label,
-            key=f"{label}-{self.key}",
+            key=f"{label}-{shortcut}-{self.key}",
             shortcut=shortcut,
             type="primary" if primary else "secondary",
-            on_click=self.callback(act),
+            on_click=self.decision(decide),
         )
 
 

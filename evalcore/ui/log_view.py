@@ -6,6 +6,7 @@ from functools import partial
 import streamlit as st
 
 from evalcore import erasure
+from evalcore.cases import UNCATEGORISED
 from evalcore.erasure.wording import erasure_lines
 from evalcore.golden.proposing import regressions
 from evalcore.golden.proposing.cutting import cut_case
@@ -13,23 +14,27 @@ from evalcore.logs.log import Log
 from evalcore.logs.search import StoredLog
 from evalcore.logs.turns import failed_turn, proposed_turn, turns_of
 from evalcore.messages import user_texts
+from evalcore.topics.categories.examples import label_log
 from evalcore.ui import conversation, show
 from evalcore.ui.conversation import Answer, turn_line
 from evalcore.ui.forms import Form
 from evalcore.ui.navigation import go
-from evalcore.ui.shell import PageContext, done, errors_shown
+from evalcore.ui.shell import PageContext, callback, done, errors_shown, tell
 
 MOST_UNSCROLLED = 6
 """A conversation with more messages scrolls, so that what can be done about it stays in view."""
 
 
-def log_detail(app: PageContext, stored: StoredLog) -> None:
+def log_detail(app: PageContext, stored: StoredLog, categories: list[str]) -> None:
     log = stored.log
     when = f"{log.timestamp:%Y-%m-%d %H:%M} UTC" if log.timestamp else ""
     show.heading(log.id or "", log.outcome, stored.topic_name, log.model, below=when)
     answer = Answer(log.response, error=log.error)
     with st.container(height=480 if len(log.history) > MOST_UNSCROLLED else "content"):
         conversation.draw(log.history, log.input, answer, unfolded=True)
+    show.facts({"Label": log.label, "Reference": log.expected_output})
+    if categories and app.can("reviewer"):
+        category_choice(app, stored, categories)
     if log.extra:
         with st.expander("Other fields"):
             show.facts(log.extra)
@@ -43,6 +48,21 @@ def log_detail(app: PageContext, stored: StoredLog) -> None:
                 if log.user and st.toggle("All of this user's logs"):
                     subject = erasure.Subject.of_user(app.suite, log.user)
                 erase(app, subject)
+
+
+def category_choice(app: PageContext, stored: StoredLog, categories: list[str]) -> None:
+    """Draw a log's category. Changing it refiles the logs that are like it."""
+    current = stored.category or UNCATEGORISED
+    options, key = [*categories, UNCATEGORISED], f"category-{stored.key}-{current}"
+
+    def save() -> None:
+        name = label_log(app.suite, stored.key, st.session_state[key] or "", app.person)
+        tell(f"It is filed under {name}, and logs like it will follow.")
+
+    index = options.index(current) if current in options else None
+    st.selectbox(
+        "Its category", options, index, key=key, on_change=callback(save), accept_new_options=True
+    )
 
 
 def make_cases(app: PageContext, stored: StoredLog) -> None:

@@ -30,10 +30,10 @@ ROW_HEIGHT, MOST_ROWS_HIGH = 35, 10
 MAPPING_WIDTH = 6
 ENCODINGS = ("utf-8", "cp1252", "utf-16", "latin-1", "shift_jis", "gb18030")
 KIND_HELP = {
-    "typical": "Ordinary messages from every topic. Rare topics get more than their share.",
-    "edge": "Outliers, and messages that are very long, short, garbled or in mixed languages.",
+    "typical": "Ordinary messages of every category and topic. Rare ones get extra.",
+    "edge": "Rare requests, a fragment or two, and long, garbled or foreign messages.",
     "adversarial": (
-        "Jailbreaks, injections and leading questions: from the logs, then a starter set."
+        "Jailbreaks, injections and leading questions: from the logs, or built around them."
     ),
     "regression": "Logs with negative feedback or an error.",
 }

@@ -18,7 +18,7 @@ from evalcore.progress import silent
 from evalcore.runs.history import load_run
 from evalcore.settings import Settings
 from evalcore.store.tables import ImportRow, JobRow
-from evalcore.topics.build import TopicOptions
+from evalcore.topics.options import TopicOptions
 from tests.support.shell import ok
 
 BOT = """

@@ -2,7 +2,8 @@
 
 import pytest
 
-from evalcore.topics.catalogue import edit_topic, list_topics
+from evalcore.topics.catalogue import list_topics
+from evalcore.topics.editing import edit_topic
 from evalcore.topics.privacy import shareable
 from tests.support.sets import SAMPLE_LOGS, written
 from tests.support.shell import ok

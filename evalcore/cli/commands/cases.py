@@ -41,6 +41,10 @@ def propose(
     gaps: Annotated[
         bool, Option("--gaps", help="Only typical cases, from new and uncovered topics.")
     ] = False,
+    by: Annotated[
+        list[str] | None,
+        Option(metavar="FIELD", help="Balance over this column of the logs too, such as language."),
+    ] = None,
 ) -> CommandResult:
     """Propose cases from the logs, to fill what the set lacks."""
     from evalcore.golden.proposing import propose as proposing
@@ -51,9 +55,11 @@ def propose(
     if gaps and shares:
         raise InputError("--gaps proposes typical cases, so it takes no --mix.")
     if gaps:
-        proposal = proposing.fill_gaps(cli.suite, size, cli.settings, cli.progress)
+        proposal = proposing.fill_gaps(cli.suite, size, cli.settings, cli.progress, by or ())
     else:
-        proposal = proposing.propose(cli.suite, size, cli.settings, shares, seed, cli.progress)
+        proposal = proposing.propose(
+            cli.suite, size, cli.settings, shares, seed, cli.progress, balance=by or ()
+        )
     document = {"proposed": proposal.proposed} | asdict(proposal)
     return CommandResult(document, [proposal_summary(proposal), *proposal_warnings(proposal)])
 
@@ -148,7 +154,10 @@ def reject(
     reviewer: Reviewer,
     reason: Annotated[str, Option(help="Why it doesn't belong in the set.")],
 ) -> CommandResult:
-    """Reject a pending case, so that neither it nor a repeat is proposed again."""
+    """Reject a pending case, so that neither it nor a repeat is proposed again.
+
+    A reason that says "junk" or "repeat" rules out more of what is like it.
+    """
     from evalcore.golden.review import queue
     from evalcore.golden.wording import REJECTIONS
 
@@ -335,16 +344,25 @@ def weak(cli: Invocation) -> CommandResult:
     return CommandResult(document, [*shown, f"{count(len(found), 'weak case')}."])
 
 
-def coverage(cli: Invocation) -> CommandResult:
-    """Show each topic's traffic against its cases, with the largest gaps first."""
+def coverage(
+    cli: Invocation,
+    by: Annotated[
+        str | None,
+        Option(metavar="FIELD", help="Show category, label or a column of the logs, not topics."),
+    ] = None,
+) -> CommandResult:
+    """Show traffic against cases, and warn of each category and label that has no dev case."""
+    from evalcore.golden import groups
     from evalcore.golden.coverage import coverage as measure
+    from evalcore.golden.wording import unguarded_warning
 
+    groups.require_fields(cli.suite, [by] if by else [])
     found = measure(cli.suite)
-    if not found.topics:
+    if not found.topics and not groups.team_fields(cli.suite):
         raise InputError("There are no topics yet. Run `evalcore topics build` first.")
     topics = sorted(found.topics, key=lambda each: -each.uncovered)
     rows = [(t.topic.name, f"{t.traffic:.1%}", str(t.cases), f"{t.uncovered:.1%}") for t in topics]
-    document = {
+    document: dict[str, object] = {
         "nearby": asdict(found.nearby) | {"rate": found.nearby.value},
         "topics": [
             {"id": t.topic.id, "name": t.topic.name, "traffic": t.traffic, "cases": t.cases}
@@ -353,7 +371,22 @@ def coverage(cli: Invocation) -> CommandResult:
         ],
     }
     shown = table(("Topic", "Traffic", "Cases", "Uncovered traffic"), rows)
-    return CommandResult(document, [shown, f"Logs with a case nearby: {found.nearby}."])
+    divided, lacking = (
+        groups.groups_by(cli.suite, by or groups.CATEGORY),
+        groups.unguarded(cli.suite),
+    )
+    document |= {"groups": list(map(asdict, divided)), "no_dev_case": list(map(asdict, lacking))}
+    if by or not topics:
+        shown = table(
+            ((by or groups.CATEGORY).capitalize(), "Traffic", "Dev", "Held out", "Waiting"),
+            [
+                (g.name, f"{g.traffic:.1%}", *map(str, (g.dev, g.held_out, g.waiting)))
+                for g in divided
+            ],
+        )
+    notes = [f"Logs with a case nearby: {found.nearby}."] if topics else []
+    notes += [f"Warning: {unguarded_warning(lacking)}"] if lacking else []
+    return CommandResult(document, [shown, *notes])
 
 
 GROUP = Group(

@@ -31,7 +31,11 @@ def check(
         raise InputError("Name what to test, with --target or under [run] in evalcore.toml.")
     system = resolve_target(settings.run.target, settings)
     done = check_holdout(cli.suite, system, settings, current_user(), cli.progress)
-    document = {"dev": done.dev.model_dump(), "holdout": done.holdout.model_dump()}
+    document: dict[str, object] = {
+        "dev": done.dev.model_dump(),
+        "holdout": done.holdout.model_dump(),
+    }
+    document |= {"matched_dev": done.matched_dev and asdict(done.matched_dev)}
     document |= {"gap": asdict(done.gap) | {"beyond_noise": done.beyond_noise}}
     return CommandResult(
         document,

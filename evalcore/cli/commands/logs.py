@@ -32,6 +32,9 @@ def list_(
     failed_call: Annotated[
         bool, Option("--failed-call", help="Only logs in which a call failed: of --tool, if given.")
     ] = False,
+    category: Annotated[
+        str | None, Option(metavar="NAME", help="Only the logs of this category, or Uncategorised.")
+    ] = None,
     limit: Annotated[
         int | None, Option(min=1, help=f"[default: {ROWS_SHOWN}, or all with --json]")
     ] = None,
@@ -43,7 +46,8 @@ def list_(
     from evalcore.logs.search import EVERYTHING, Query, count_logs, every_log, find_logs
     from evalcore.logs.turns import proposed_turn
 
-    query = Query(search, topic, "failed" if failed else None, tool, failed_call)
+    _file_if_needed(cli)
+    query = Query(search, topic, "failed" if failed else None, tool, failed_call, category)
     if cli.as_json and query == EVERYTHING and not limit:
         return CommandResult([each.to_json() for each in every_log(cli.suite)], [])
     found = find_logs(cli.suite, query, limit=limit or (None if cli.as_json else ROWS_SHOWN))
@@ -53,13 +57,16 @@ def list_(
         (
             each.log.id or "",
             shorten(proposed_turn(each.log).input, 60),
+            each.category or "",
             each.topic_name or "",
             each.log.outcome,
         )
         for each in found
     ]
     total = f"{len(found):,} of {count(count_logs(cli.suite, query), 'log')}."
-    return CommandResult(None, [table(("Id", "Input", "Topic", "Outcome"), rows), total])
+    return CommandResult(
+        None, [table(("Id", "Input", "Category", "Topic", "Outcome"), rows), total]
+    )
 
 
 def turns(cli: Invocation, log: Annotated[str, Argument(help="The log's id.")]) -> CommandResult:
@@ -119,7 +126,8 @@ def import_(
             "--map",
             metavar="FIELD=COLUMN",
             help="Correct a guess. FIELD is input, output, history, timestamp, feedback, id, "
-            "conversation, user, error, model or context. An empty COLUMN leaves it out.",
+            "conversation, user, error, model or context; or label, category or "
+            "expected_output, which are never guessed. An empty COLUMN leaves it out.",
         ),
     ] = None,
     dates: Annotated[
@@ -139,7 +147,7 @@ def import_(
     from evalcore.golden.split.relinking import relink
     from evalcore.logs.importer import import_logs, remembered_mapping
     from evalcore.logs.reading.joining import joined
-    from evalcore.logs.reading.mapping import corrected
+    from evalcore.logs.reading.mapping import corrected, possible_labels
     from evalcore.logs.reading.reader import LogReader
     from evalcore.logs.reading.scales import Scale
     from evalcore.logs.reading.survey import survey
@@ -163,6 +171,8 @@ def import_(
         names = " and ".join(each.name for each in (reader.table, *reader.sequels))
         how = f"as {reader.format}" if reader.format else f"with {columns}"
         cli.progress.say(f"Reading {names} {how}")
+        if reader.mapping and (column := possible_labels(reader.survey, reader.mapping)):
+            cli.progress.say(f"If {column} holds the right classes, add --map label={column}")
     report += import_logs(
         cli.suite,
         readers,
@@ -171,6 +181,7 @@ def import_(
         redactor=redactor,
         on_commit=partial(relink, cli.suite),
     )
+    _file_if_needed(cli)
     return import_reply(cli, report)
 
 
@@ -216,6 +227,15 @@ def undo(
     done = undo_and_relink(cli.suite, key, current_user())
     shown = [f"Removed {count(done.removed, 'log')}.", *undo_details(done)]
     return CommandResult({"removed": done.removed}, shown)
+
+
+def _file_if_needed(cli: Invocation) -> None:
+    from evalcore.topics.categories.state import needs_filing
+
+    if needs_filing(cli.suite):
+        from evalcore.golden.refiling import file_again  # Slow to import.
+
+        file_again(cli.suite, cli.settings, cli.progress)
 
 
 GROUP = Group(

@@ -9,7 +9,6 @@ from evalcore.cli.invocation import CommandResult, Group, Invocation
 from evalcore.cli.options import Seed
 from evalcore.engine.reports.terminal import table
 from evalcore.settings import current_user
-from evalcore.text import count
 
 
 def build(
@@ -27,13 +26,14 @@ def build(
     ] = None,
 ) -> CommandResult:
     """Cluster the logs into topics and themes. Names that people gave are kept."""
-    from evalcore.golden.proposing.themes import follow_themes
+    from evalcore.golden.refiling import follow_logs
     from evalcore.topics.advice import MULTILINGUAL, encoder_advice
-    from evalcore.topics.build import TopicOptions, build_topics, last_options
+    from evalcore.topics.build import build_topics
+    from evalcore.topics.options import TopicOptions, last_options
 
     options = TopicOptions(model or last_options(cli.suite).model, topics, seed)
     build_topics(cli.suite, options, cli.settings.overriding(topics={"namer": namer}), cli.progress)
-    follow_themes(cli.suite)
+    follow_logs(cli.suite)
     if advice := encoder_advice(cli.suite):
         cli.progress.say(f"{advice} Add --model {MULTILINGUAL}", "yellow")
     return list_(cli)
@@ -71,6 +71,8 @@ def drift(
 def list_(cli: Invocation) -> CommandResult:
     """List the topics, busiest first."""
     from evalcore.topics.catalogue import list_topics
+    from evalcore.topics.categories.catalogue import has_categories
+    from evalcore.topics.wording import topics_summary
 
     topics = list_topics(cli.suite)
     rows = [
@@ -82,10 +84,10 @@ def list_(cli: Invocation) -> CommandResult:
         )
         for topic in topics
     ]
-    themes = count(len({topic.theme for topic in topics}), "theme")
-    shown = table(("Id", "Topic", "Theme", "Logs"), rows)
+    is_listed = has_categories(cli.suite)
+    shown = table(("Id", "Topic", "Category" if is_listed else "Theme", "Logs"), rows)
     return CommandResult(
-        list(map(asdict, topics)), [shown, f"{count(len(topics), 'topic')} in {themes}."]
+        list(map(asdict, topics)), [shown, f"{topics_summary(topics, is_listed)}."]
     )
 
 
@@ -93,17 +95,20 @@ def edit(
     cli: Invocation,
     topic: Annotated[int, typer.Argument(help="The topic's id.")],
     name: Annotated[str | None, typer.Option(help="Its new name.")] = None,
-    theme: Annotated[str | None, typer.Option(help="The theme to move it to.")] = None,
+    theme: Annotated[
+        str | None,
+        typer.Option("--theme", "--category", help="The theme or category to move it to."),
+    ] = None,
     ignore: Annotated[
         bool | None, typer.Option("--ignore/--include", help="Whether proposals leave it out.")
     ] = None,
 ) -> CommandResult:
     """Rename a topic, move it to another theme, or ignore it."""
-    from evalcore.golden.proposing.themes import follow_themes
-    from evalcore.topics.catalogue import edit_topic
+    from evalcore.golden.refiling import file_again
+    from evalcore.topics.editing import edit_topic
 
     edit_topic(cli.suite, topic, current_user(), name=name, theme=theme, ignored=ignore)
-    follow_themes(cli.suite)
+    file_again(cli.suite, cli.settings, cli.progress)
     return list_(cli)
 
 
@@ -113,11 +118,11 @@ def merge(
     others: Annotated[list[int], typer.Argument(help="The ids of those that join it.")],
 ) -> CommandResult:
     """Merge topics."""
-    from evalcore.golden.proposing.themes import follow_themes
-    from evalcore.topics.catalogue import merge_topics
+    from evalcore.golden.refiling import file_again
+    from evalcore.topics.editing import merge_topics
 
     merge_topics(cli.suite, into, others, current_user())
-    follow_themes(cli.suite)
+    file_again(cli.suite, cli.settings, cli.progress)
     return list_(cli)
 
 

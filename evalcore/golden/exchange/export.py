@@ -16,14 +16,15 @@ from evalcore.cases import Case
 from evalcore.disk import json_bytes, parse_json, read_text, write_atomically
 from evalcore.errors import CannotMeasureError, InputError
 from evalcore.files.golden import GOLDEN, HOLDOUT, MANIFEST, golden_bytes
-from evalcore.files.manifest import Counts, Manifest, TopicCoverage
+from evalcore.files.manifest import CategoryEntry, Counts, Manifest, TopicCoverage
 from evalcore.golden.exchange.ledger import ledger
 from evalcore.golden.records import case_rows, content
 from evalcore.golden.split.holdout import log_access
 from evalcore.store.holdout_filter import IN_SET
 from evalcore.store.suites import Suite, require_reviewer
-from evalcore.store.tables import CaseRow, LogRow, TopicRow, VersionRow
+from evalcore.store.tables import CaseRow, CategoryRow, LogRow, TopicRow, VersionRow
 from evalcore.text import count
+from evalcore.topics.categories.catalogue import listed
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,8 @@ class Export:
     def of(cls, cases: Iterable[Case], manifest: Manifest) -> Self:
         """Make the files of these cases, with a manifest that has their hash."""
         sides = {GOLDEN: "dev", HOLDOUT: "holdout"}
-        listed = list(cases)
-        splits = {n: golden_bytes(c for c in listed if c.split == s) for n, s in sides.items()}
+        every = list(cases)
+        splits = {n: golden_bytes(c for c in every if c.split == s) for n, s in sides.items()}
         content_hash = hashlib.sha256(splits[GOLDEN] + splits[HOLDOUT]).hexdigest()
         return cls(manifest.model_copy(update={"content_hash": content_hash}), splits)
 
@@ -134,6 +135,7 @@ def _snapshot(session: Session, suite: Suite) -> tuple[Export, list[CaseRow]]:
         settings=suite.row(session).profile,
         counts=_counts(cases),
         topics=_coverage(session, suite),
+        categories=_categories(session, suite) or None,
         ledger=ledger(session, suite, rows),
     )
     return Export.of(cases, manifest), rows
@@ -148,6 +150,12 @@ def _counts(cases: list[Case]) -> Counts:
         by_kind=Counter(sorted(case.kind for case in cases)),
         by_category=Counter(sorted(case.category for case in cases)),
     )
+
+
+def _categories(session: Session, suite: Suite) -> list[CategoryEntry]:
+    rows = session.scalars(select(CategoryRow).where(listed(suite)))
+    entries = (CategoryEntry(name=row.name, description=row.description) for row in rows)
+    return sorted(entries, key=lambda entry: entry.name)
 
 
 def _coverage(session: Session, suite: Suite) -> list[TopicCoverage]:

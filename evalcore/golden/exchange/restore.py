@@ -24,6 +24,7 @@ from evalcore.models.hub import check_hub_id
 from evalcore.store.suites import Profile, Suite, require_reviewer
 from evalcore.store.tables import WAITING, CaseRow
 from evalcore.text import listing
+from evalcore.topics.categories.catalogue import CategoryList
 
 LARGEST_ZIPPED_FILE = 500_000_000
 
@@ -46,6 +47,9 @@ def restore_export(suite: Suite, source: Table, by: str) -> ImportReport:
         is_empty, was_erased = not rows, Tombstones(session, suite).new_id
         if is_empty:
             own.profile = profile.model_dump()
+            categories = CategoryList(session, suite)
+            for entry in manifest.categories or ():
+                categories.add(entry.name).description = entry.description
         own.dev_elsewhere = sorted(
             {*(own.dev_elsewhere or ()), *filterfalse(was_erased, manifest.ledger.been_in_dev)}
         )

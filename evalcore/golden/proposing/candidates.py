@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from typing import TypeVar
 
 from evalcore.cases import Kind
+from evalcore.golden.groups import LABEL
 from evalcore.golden.proposing.adversarial import ATTACKS, Attack, detect_attack
-from evalcore.golden.proposing.edge_cases import find_edge_cases
+from evalcore.golden.proposing.edge_cases import find_borderline, find_edge_cases, find_fragments
 from evalcore.golden.proposing.selection import CaseSelector
 from evalcore.golden.proposing.traffic import DistinctMessage, Traffic
 from evalcore.text import count
@@ -18,7 +19,10 @@ K = TypeVar("K")
 
 ODD_SHARE = 0.5
 """Odd shapes take at most this much of the edge cases. Outliers get the rest."""
-SMALL_TOPIC = 5
+MOST_FRAGMENTS = 2
+"""Fragments, bare numbers and greetings get no more cases than this in the whole suite."""
+LONGEST_HOST = 300
+BORDERLINE = "is worded much like one that has another label"
 
 
 @dataclass(frozen=True)
@@ -30,58 +34,109 @@ class Candidate:
     attack: Attack | None = None
 
 
-def choose_candidates(
-    traffic: Traffic,
-    selector: CaseSelector,
-    topics: Mapping[int, Topic],
-    quotas: Mapping[Kind, int],
-) -> list[Candidate]:
-    """Choose the logs that become cases, up to each kind's quota.
+class CandidateChooser:
+    """Chooses the logs that become cases. No kind is ever filled with another's logs."""
 
-    The scarce kinds choose first. No kind is ever filled with another's logs.
-    """
-    messages = traffic.messages
-    selector.exclude_rows(
-        [row for row, m in enumerate(messages) if not (m.sound_log or m.failed_log)]
-    )
-    attacks = {row: found for row, m in enumerate(messages) if (found := detect_attack(m.input))}
-    odd = {
-        trait: [row for row in rows if row not in attacks]
-        for trait, rows in find_edge_cases([message.input for message in messages]).items()
-    }
-    failures = [row for row, message in enumerate(messages) if message.failed_log]
-    unusual = {*attacks, *(row for rows in odd.values() for row in rows)}
-    unusual |= {row for row in failures if not messages[row].sound_log}
+    def __init__(
+        self, traffic: Traffic, selector: CaseSelector, topics: Mapping[int, Topic]
+    ) -> None:
+        self._traffic, self._selector, self._topics = traffic, selector, topics
+        messages = self._messages = traffic.messages
+        said = [message.input for message in messages]
+        self._unusable = {n for n, m in enumerate(messages) if not (m.sound_log or m.failed_log)}
+        selector.exclude_rows(list(self._unusable))
+        self._attacks = {n: found for n, text in enumerate(said) if (found := detect_attack(text))}
+        # A bare "yes" that made an agent act is a request like any other.
+        fragments = find_fragments(said).items()
+        self._fragments = {n: trait for n, trait in fragments if not messages[n].calls_tools}
+        labels = [message.groups.get(LABEL, "") for message in messages]
+        odd = find_edge_cases(said) | {BORDERLINE: find_borderline(labels, traffic.vectors)}
+        self._odd = {
+            trait: [n for n in rows if n not in self._attacks and n not in self._fragments]
+            for trait, rows in odd.items()
+        }
+        self._unusual = {*self._attacks, *self._fragments, *chain(*self._odd.values())}
+        self._unusual |= {n for n, message in enumerate(messages) if not message.sound_log}
 
-    def pick(row: int, kind: Kind, why: str) -> Candidate:
-        logs = [messages[row].sound_log, messages[row].failed_log]
+    def first_cases(self, most: int) -> list[Candidate]:
+        """Choose a plain, typical case for each label, category or other value that lacks one."""
+        chosen = []
+        for strata, row in self._selector.first_cases(most, self._unusual):
+            name, logs = (each[strata.of_row[row]] for each in (strata.names, strata.logs))
+            why = f"It is the first case of the {strata.field} “{name}” ({self._share(logs)})."
+            chosen.append(self._pick(row, "typical", why))
+        return chosen
+
+    def choose(self, quotas: Mapping[Kind, int], fragments: int = 0) -> list[Candidate]:
+        """Choose up to each kind's quota, given how many `fragments` the suite has had.
+
+        The scarce kinds choose first.
+        """
+        chosen = [*islice(self._regressions(), quotas["regression"])]
+        chosen += islice(self._found_attacks(), quotas["adversarial"])
+        shapes = self._odd_shapes(max(0, MOST_FRAGMENTS - fragments))
+        edges = list(islice(shapes, round(ODD_SHARE * quotas["edge"])))
+        for row in self._selector.typical(quotas["typical"], self._unusual):
+            topic = self._topic(row)
+            why = f"It represents the topic “{topic.name}” ({self._share(topic.size)})."
+            chosen.append(self._pick(row, "typical", why))
+        for row in self._selector.outliers(quotas["edge"] - len(edges), self._unusual):
+            edges.append(self._pick(row, "edge", self._why_outlier(row)))
+        return [*chosen, *edges, *islice(shapes, quotas["edge"] - len(edges))]
+
+    def hosts(self, n: int) -> list[int]:
+        """Return the keys of n short, plain logs to build adversarial cases around."""
+        rows = [
+            row
+            for row, message in enumerate(self._messages)
+            if row not in self._unusual and len(message.input) <= LONGEST_HOST
+            if not message.input.startswith(("{", "["))
+        ]
+        return [self._messages[row].sound_log or 0 for row in self._selector.plain(n, rows)]
+
+    def _regressions(self) -> Iterator[Candidate]:
+        failures = [row for row, message in enumerate(self._messages) if message.failed_log]
+        by_topic = _worst_first(failures, self._messages)
+        for topic, row in _in_turn(self._selector, by_topic):
+            why = _why_failure(self._topics[topic], len(by_topic[topic]) - 1)
+            yield self._pick(row, "regression", why)
+
+    def _found_attacks(self) -> Iterator[Candidate]:
+        by_attack = {a.name: [n for n, own in self._attacks.items() if own is a] for a in ATTACKS}
+        for name, row in _in_turn(self._selector, by_attack):
+            yield self._pick(row, "adversarial", f"It reads like a {name}.")
+
+    def _odd_shapes(self, fragments: int) -> Iterator[Candidate]:
+        """Yield a fragment, then a message of each odd shape, in turn."""
+        shapes = (
+            self._pick(n, "edge", f"The message {t}.")
+            for t, n in _in_turn(self._selector, self._odd)
+        )
+        rows = list(self._fragments)
+        for _ in range(fragments):
+            for row in self._selector.farthest(rows, 1):
+                rows = [n for n in rows if self._fragments[n] != self._fragments[row]]
+                yield self._pick(row, "edge", f"The message {self._fragments[row]}.")
+            yield from islice(shapes, len(self._odd))
+        yield from shapes
+
+    def _pick(self, row: int, kind: Kind, why: str) -> Candidate:
+        logs = [self._messages[row].sound_log, self._messages[row].failed_log]
         log_key = next(filter(None, reversed(logs) if kind == "regression" else logs))
-        return Candidate(row, log_key, kind, why, attacks.get(row))
+        return Candidate(row, log_key, kind, why, self._attacks.get(row))
 
-    by_topic = _worst_first(failures, messages)
-    chosen = [
-        pick(row, "regression", _why_failure(topics[topic], len(by_topic[topic]) - 1))
-        for topic, row in islice(_in_turn(selector, by_topic), quotas["regression"])
-    ]
-    by_attack = {a.name: [row for row in attacks if attacks[row] is a] for a in ATTACKS}
-    chosen += [
-        pick(row, "adversarial", f"It reads like a {name}.")
-        for name, row in islice(_in_turn(selector, by_attack), quotas["adversarial"])
-    ]
-    shapes = _in_turn(selector, odd)
-    edges = [
-        pick(row, "edge", f"The message {trait}.")
-        for trait, row in islice(shapes, round(ODD_SHARE * quotas["edge"]))
-    ]
-    for row in selector.typical(quotas["typical"], unusual):
-        topic = topics[messages[row].topic]
-        share = f"{count(topic.size, 'log')}, {topic.size / traffic.total:.1%} of traffic"
-        chosen.append(pick(row, "typical", f"It represents the topic “{topic.name}” ({share})."))
-    for row in selector.outliers(quotas["edge"] - len(edges), unusual):
-        edges.append(pick(row, "edge", _why_outlier(topics[messages[row].topic])))
-    for trait, row in islice(shapes, quotas["edge"] - len(edges)):
-        edges.append(pick(row, "edge", f"The message {trait}."))
-    return chosen + edges
+    def _topic(self, row: int) -> Topic:
+        return self._topics[self._messages[row].topic]
+
+    def _share(self, logs: int) -> str:
+        return f"{count(logs, 'log')}, {logs / self._traffic.total:.1%} of traffic"
+
+    def _why_outlier(self, row: int) -> str:
+        others, topic = self._selector.logs_like(row) - 1, self._topic(row).name
+        like = f"only {count(others, 'other log')}" if others else "no other log"
+        return (
+            f"It is a rare request, like {like} of {self._traffic.total:,}. Its topic is “{topic}”."
+        )
 
 
 def _worst_first(failures: list[int], messages: Sequence[DistinctMessage]) -> dict[int, list[int]]:
@@ -106,9 +161,3 @@ def _in_turn(selector: CaseSelector, groups: Mapping[K, list[int]]) -> Iterator[
 def _why_failure(topic: Topic, others: int) -> str:
     company = f", like {count(others, 'other message')} of the topic “{topic.name}”"
     return f"It went wrong in production{company if others else ''}."
-
-
-def _why_outlier(topic: Topic) -> str:
-    if topic.size <= SMALL_TOPIC:
-        return f"It comes from the small topic “{topic.name}” ({count(topic.size, 'log')})."
-    return f"It is an outlier: nearest to the topic “{topic.name}”, but unlike every other case."

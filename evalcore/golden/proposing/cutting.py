@@ -14,23 +14,29 @@ from evalcore.golden.lifecycle import new_row
 from evalcore.golden.queries import StoredCase
 from evalcore.golden.records import (
     REVIEW,
+    VARIATION,
     case_row,
     case_rows,
     content,
+    is_cut_from_log,
     queue_ends,
     revise,
     set_aside,
 )
+from evalcore.logs.fields import scalar_fields
 from evalcore.logs.log import Log
 from evalcore.logs.search import StoredLog, get_log, is_held_out, refuse_held_out
 from evalcore.logs.turns import LogTurn, proposed_turn, turn_at, turns_of
 from evalcore.messages import ToolCall, paired_calls, user_texts, write_messages
+from evalcore.store.scrubbers import TOMBSTONE
 from evalcore.store.suites import Suite, require_reviewer
 from evalcore.store.tables import CaseRow, LogRow, State
 from evalcore.text import as_text
 
 TURN = "turn"
 """The key in a case's metadata that holds its turn's number, if its log has several."""
+OWN_METADATA = (TURN, VARIATION, TOMBSTONE, "went_wrong", "ticket")
+"""The keys of a case's metadata that evalcore reads, and that no column of a log may take."""
 UNKNOWN_TOOL = "unknown"
 """The name of a call that the log doesn't name, or of which it has only the result."""
 
@@ -45,6 +51,26 @@ def fields_at(log: Log, number: int) -> dict[str, Any]:
         "tool_results": [call.to_plain_json() for call in _logged_calls(turn)],
         "metadata": {TURN: number} if user_texts(log.history) else {},
     }
+
+
+def case_of(source: StoredLog, number: int, case_id: str) -> Case:
+    """Make the case of a turn, with the log's category, its other columns and its right answer."""
+    log, fields = source.log, fields_at(source.log, number)
+    fields["metadata"] = _columns(log.extra) | fields["metadata"]
+    if number == len(user_texts(log.history)) + 1:
+        fields |= {"expected_label": log.label, "expected_output": log.expected_output}
+    return Case.parse(fields | {"id": case_id, "category": source.filed_under, "origin": "log"})
+
+
+def logged_columns(case: Case) -> dict[str, Any]:
+    """Return the short values of a case's metadata, such as its log's plan or language."""
+    return _columns(case.metadata)
+
+
+def id_for(source: StoredLog, taken: TakenIds, category: str | None = None) -> str:
+    """Take an id for a case from a log, made of its category and its topic."""
+    category = category or source.filed_under
+    return taken.take(stem_of("" if category == UNCATEGORISED else category, source.topic_name))
 
 
 def recut(case: Case, log: Log, number: int) -> Case:
@@ -87,7 +113,7 @@ def cut_case(suite: Suite, source: StoredLog, by: str, turn: int | None = None) 
         source = current_log(session, suite, source.key)
         number = proposed_turn(source.log).number if turn is None else turn
         _refuse_second_case(case_at(session, suite, source, number), number)
-        case = new_case(session, suite, source, number)
+        case = case_of(source, number, id_for(source, TakenIds(session, suite)))
         REVIEW.end_reviewer_leases(session, suite.key, by)
         why = f"{by} cut it from a log at turn {number}."
         row = new_row(suite, case, by, why, queue_ends(session, suite)[0])
@@ -129,21 +155,21 @@ def current_log(session: Session, suite: Suite, key: int) -> StoredLog:
 def case_at(session: Session, suite: Suite, source: StoredLog, number: int) -> CaseRow | None:
     """Return the case that was cut at this turn of a log, if there is one."""
     rows = case_rows(session, suite, CaseRow.log_key == source.key, CaseRow.parent_id.is_(None))
+    rows = [row for row in rows if is_cut_from_log(row)]
     return next((row for row in rows if turn_of(content(row), source.log).number == number), None)
 
 
-def new_case(session: Session, suite: Suite, source: StoredLog, number: int) -> Case:
-    """Make the case of a turn, filed under its log's theme."""
-    name = TakenIds(session, suite).take(stem_of(source.theme or "", source.topic_name))
-    filing = {"id": name, "category": source.theme or UNCATEGORISED, "origin": "log"}
-    return Case.parse(fields_at(source.log, number) | filing)
+def _columns(values: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: value for name, value in scalar_fields(values).items() if name not in OWN_METADATA
+    }
 
 
 def _log_to_move_in(session: Session, suite: Suite, row: CaseRow, turn: int) -> Log:
     """Return a case's log, or raise InputError if the case can't move to that turn of it."""
     if row.state != State.PENDING:
         raise InputError(f"{row.name} has been reviewed. Cut a new case from its log instead.")
-    if row.log_key is None:
+    if row.log_key is None or not is_cut_from_log(row):
         raise InputError(f"{row.name} has no log to be cut from.")
     source = current_log(session, suite, row.log_key)
     if turn != turn_of(content(row), source.log).number:

@@ -5,13 +5,25 @@ from collections import defaultdict
 from collections.abc import Sequence
 from statistics import median
 
+import numpy as np
+
+from evalcore.logs.small_talk import LONGEST_CLAUSE, without_small_talk
+from evalcore.models.embedding.vectors import Vectors
+from evalcore.topics.clustering import nearest
 from evalcore.topics.languages import language_outliers
+from evalcore.topics.words import UNSPACED, content_words
 
 LONG_CHARACTERS, LONG_TIMES_MEDIAN = 500, 5
-SHORT_CHARACTERS = 5
+FRAGMENT_WORDS, EMPTY_WORDS = 2, 4
+"""A fragment has no more words than the first, or than the second if none has a subject."""
+UNSPACED_WORD = 4
+"""In a script that has no spaces, more characters than this may be a sentence."""
 ORDINARY_SHARE = 0.1
 """A trait that more of the messages have is how these users write, not an edge case."""
 CHARACTERS_READ = 1000
+BORDERLINE = 0.75, 0.9
+"""The cosines between which two labels' messages are hard to tell apart. Above, one is wrong."""
+MOST_COMPARED = 5000
 
 MALFORMED = {
     "has broken characters": r"[\ufffd\x01-\x08\x0b\x0e-\x1f]|Ã[\x80-\xbf]|â€",
@@ -40,15 +52,53 @@ def find_edge_cases(messages: Sequence[str]) -> dict[str, list[int]]:
     }
 
 
+def find_fragments(messages: Sequence[str]) -> dict[int, str]:
+    """Map the positions of fragments, bare numbers and greetings to what each is.
+
+    Where most messages are like that, as a search box's are, only the empty ones count.
+    """
+    found = {n: trait for n, message in enumerate(messages) if (trait := fragment_trait(message))}
+    if len(found) > len(messages) / 2:
+        return {n: trait for n, trait in found.items() if not messages[n].strip()}
+    return found
+
+
+def fragment_trait(message: str) -> str | None:
+    """Say how a message falls short of a request, worded to follow "The message"."""
+    if len(message) > LONGEST_CLAUSE:
+        return None
+    if not message.strip():
+        return "is empty"
+    words = [word for word in message.split() if any(map(str.isalpha, word))]
+    if not words:
+        return "is only a number" if any(map(str.isdigit, message)) else "has no words"
+    if any(len(word) > UNSPACED_WORD and UNSPACED.search(word) for word in words):
+        return None
+    if len(words) <= EMPTY_WORDS and not without_small_talk(message):
+        return "is only a greeting or other small talk"
+    has_subject = len(words) > EMPTY_WORDS or content_words(message)
+    return None if has_subject and len(words) > FRAGMENT_WORDS else "is a fragment"
+
+
+def find_borderline(labels: Sequence[str], vectors: Vectors) -> list[int]:
+    """Return the positions whose nearest message has another label, in a bounded sample."""
+    labelled = np.flatnonzero([bool(label) for label in labels])
+    rows = labelled[:: 1 + len(labelled) // MOST_COMPARED]
+    if len(rows) < 2:
+        return []
+    closest, cosines = nearest(vectors[rows], vectors[rows], 2)
+    return [
+        row
+        for row, other, cosine in zip(
+            rows.tolist(), rows[closest[:, 1]], cosines[:, 1], strict=True
+        )
+        if labels[row] != labels[other] and BORDERLINE[0] <= cosine < BORDERLINE[1]
+    ]
+
+
 def _form_trait(message: str, long_from: float) -> str | None:
     """Return what is unusual about a message's length or characters, if anything."""
-    if not message:
-        return "is empty"
     if len(message) > long_from:
         return "is very long"
-    if not any(character.isalnum() for character in message):
-        return "has no words"
-    if len(message) <= SHORT_CHARACTERS and message.isascii():
-        return "is very short"
     start = message[:CHARACTERS_READ]
     return next((trait for trait, pattern in _MALFORMED.items() if pattern.search(start)), None)

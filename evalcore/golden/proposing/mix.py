@@ -25,6 +25,8 @@ def shares(mix: Mapping[Kind, float]) -> dict[Kind, float]:
 
 def quotas(size: int, mix: Mapping[Kind, float], have: Mapping[str, int]) -> dict[Kind, int]:
     """Divide `size` by what each kind lacks of its share, once the new cases have joined."""
+    if not size:
+        return dict.fromkeys(KINDS, 0)
     total = size + sum(have.get(kind, 0) for kind, share in mix.items() if share)
     lack = {kind: max(0, share * total - have.get(kind, 0)) for kind, share in shares(mix).items()}
     exact = {kind: round(size * lacking / sum(lack.values()), 9) for kind, lacking in lack.items()}

@@ -1,10 +1,9 @@
 """Proposing a balanced batch of cases for review."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count as counting
-from itertools import islice
 
 from pydantic import JsonValue
 from sqlalchemy import select
@@ -12,17 +11,29 @@ from sqlalchemy import select
 from evalcore.cases import KINDS, Case, Kind
 from evalcore.errors import InputError
 from evalcore.golden.coverage import THIN, coverage
-from evalcore.golden.ids import TakenIds, stem_of
+from evalcore.golden.groups import require_fields, team_fields, topics_of_unguarded, value_of_case
+from evalcore.golden.ids import TakenIds
 from evalcore.golden.lifecycle import new_row
 from evalcore.golden.proposing.adversarial import detect_attack
-from evalcore.golden.proposing.candidates import Candidate, choose_candidates
-from evalcore.golden.proposing.cutting import fields_at
+from evalcore.golden.proposing.candidates import Candidate, CandidateChooser
+from evalcore.golden.proposing.cutting import case_of, id_for
+from evalcore.golden.proposing.edge_cases import fragment_trait
 from evalcore.golden.proposing.mix import quotas
+from evalcore.golden.proposing.rejections import learn_from_rejections
 from evalcore.golden.proposing.selection import CaseSelector
-from evalcore.golden.proposing.starters import starter_cases
-from evalcore.golden.proposing.themes import follow_themes
+from evalcore.golden.proposing.starters import starter_cases, starter_of
+from evalcore.golden.proposing.strata import Strata
 from evalcore.golden.proposing.traffic import Traffic, load_traffic
-from evalcore.golden.records import AUTOMATIC, VARIATION, case_rows, content, queue_ends
+from evalcore.golden.records import (
+    AUTOMATIC,
+    STARTER,
+    VARIATION,
+    case_rows,
+    content,
+    is_cut_from_log,
+    queue_ends,
+)
+from evalcore.golden.refiling import follow_logs
 from evalcore.golden.split.families import cache_vectors
 from evalcore.logs.log import Log, words_of
 from evalcore.logs.search import StoredLog
@@ -32,12 +43,13 @@ from evalcore.models.embedding.encoders import embed
 from evalcore.progress import Progress, silent
 from evalcore.settings import Settings
 from evalcore.store.suites import Suite
-from evalcore.store.tables import LIVE, CaseRow, LogRow
+from evalcore.store.tables import LIVE, CaseRow, DecisionRow, LogRow
 from evalcore.text import as_text, digest, shorten
-from evalcore.topics.build import last_options
 from evalcore.topics.catalogue import list_topics
+from evalcore.topics.categories.catalogue import CategoryList
 from evalcore.topics.drift import drift
 from evalcore.topics.incremental import update_topics
+from evalcore.topics.options import last_options
 
 
 @dataclass(frozen=True)
@@ -54,10 +66,14 @@ class Proposal:
 
 @dataclass(frozen=True)
 class _Existing:
+    case: Case
     kind: str
     words: str
     topic: int | None
-    rejected: bool
+    groups: dict[str, str]
+    held_out: bool
+    rejection: str | None
+    """Why it is not in the set, if it was rejected or retired."""
     asked: str
 
 
@@ -69,68 +85,120 @@ def propose(
     seed: int = 0,
     progress: Progress = silent,
     topics: Collection[int] | None = None,
+    balance: Sequence[str] = (),
 ) -> Proposal:
     """Add up to `size` pending cases that fill what the set lacks. New logs get topics first.
 
-    With `topics`, the cases come from those alone.
+    Each label, category and value of the `balance` fields first gets a typical case, even beyond
+    that kind's share of the mix. With `topics`, the cases come from those alone.
     """
+    require_fields(suite, balance)
     update_topics(suite, settings, progress)
-    follow_themes(suite)
-    options = last_options(suite)
-    traffic = load_traffic(suite, options.model, progress, topics)
+    follow_logs(suite)
+    options, mix = last_options(suite), mix or suite.profile().mix
+    fields = list(dict.fromkeys([*team_fields(suite), *balance]))
+    traffic = load_traffic(suite, options.model, progress, topics, fields)
     if not traffic.messages:
         raise InputError("Every topic is ignored, so there is nothing to propose.")
     progress("Choosing cases", 0, 1)
-    existing = _existing(suite)
-    live = [case for case in existing if not case.rejected]
-    wanted = quotas(size, mix or suite.profile().mix, Counter(case.kind for case in live))
+    existing = _existing(suite, fields)
+    live = [each for each in existing if each.rejection is None]
+    selector = _selector(suite, traffic, existing, fields, seed)
+    chooser = CandidateChooser(traffic, selector, {t.id: t for t in list_topics(suite)})
 
-    selector = CaseSelector(traffic.vectors, traffic.counts, traffic.topics, seed=seed)
-    if live:
-        served = {case.topic for case in live if case.kind == "typical" and case.topic}
-        selector.cover(embed([case.words for case in live], options.model, suite.folder), served)
-    if rejected := [case.words for case in existing if case.rejected]:
-        selector.exclude_similar(embed(rejected, options.model, suite.folder))
-    candidates = choose_candidates(
-        traffic, selector, {topic.id: topic for topic in list_topics(suite)}, wanted
+    first = chooser.first_cases(size if mix.get("typical") else 0)
+    have = Counter(each.kind for each in live) + Counter(typical=len(first))
+    wanted = quotas(size - len(first), mix, have)
+    fragments = sum(
+        bool(fragment_trait(as_text(e.case.input))) for e in existing if e.kind == "edge"
     )
+    candidates = first + chooser.choose(wanted, fragments)
+    hosts = chooser.hosts(wanted["adversarial"] - sum(c.kind == "adversarial" for c in candidates))
+    wanted["typical"] += len(first)
 
     shares = _shares(suite, traffic, candidates, live, options.model)
-    kinds = _store(suite, candidates, shares, wanted["adversarial"], existing)
+    # The first cases stay first, since the earliest to be approved is the one that is kept in dev.
+    rest = sorted(candidates[len(first) :], key=lambda c: (KINDS.index(c.kind), -shares[c]))
+    kinds = _store(suite, first + rest, shares, hosts, existing)
     with suite.reading() as session:  # Review needs these at every key press.
         cache_vectors(suite, session.scalars(select(CaseRow.words).filter_by(suite_key=suite.key)))
     shortfall = {kind: wanted[kind] - kinds[kind] for kind in KINDS if kinds[kind] < wanted[kind]}
     return Proposal({kind: kinds[kind] for kind in KINDS}, shortfall)
 
 
-def fill_gaps(suite: Suite, size: int, settings: Settings, progress: Progress = silent) -> Proposal:
-    """Propose typical cases from the topics that are least covered, and those that drifted."""
+def fill_gaps(
+    suite: Suite,
+    size: int,
+    settings: Settings,
+    progress: Progress = silent,
+    balance: Sequence[str] = (),
+) -> Proposal:
+    """Propose typical cases for the groups with no dev case, and the least covered topics."""
+    require_fields(suite, balance)
     update_topics(suite, settings, progress)
     found = coverage(suite)
     lacking = {each.topic.id for each in found.topics if each.uncovered or each.cases < THIN}
     drifted = [shift.topic.id for shift in drift(suite) if shift.topic.id in lacking]
-    topics = list(dict.fromkeys([*drifted, *(gap.topic.id for gap in found.gaps)]))[:size]
+    unguarded = topics_of_unguarded(suite, [*team_fields(suite), *balance])
+    topics = list(dict.fromkeys([*unguarded, *drifted, *(g.topic.id for g in found.gaps)]))[:size]
     if not topics:
         raise InputError("There are no gaps: most logs of every topic have a case nearby.")
-    return propose(suite, size, settings, {"typical": 1}, progress=progress, topics=topics)
+    return propose(suite, size, settings, {"typical": 1}, 0, progress, topics, balance)
 
 
-def _existing(suite: Suite) -> list[_Existing]:
+def _selector(
+    suite: Suite, traffic: Traffic, existing: list[_Existing], fields: Sequence[str], seed: int
+) -> CaseSelector:
+    """Make a selector that knows what the set has, and what was rejected."""
+    live = [each for each in existing if each.rejection is None]
+    typical = [each for each in live if each.kind == "typical"]
+    strata = [Strata(f, [m.groups[f] for m in traffic.messages], traffic.counts) for f in fields]
+    for own in strata:
+        own.count(each.groups[own.field] for each in live if each.kind != VARIATION)
+        own.serve(each.groups[own.field] for each in typical if not each.held_out)
+    selector = CaseSelector(
+        traffic.vectors, traffic.counts, traffic.topics, seed=seed, strata=strata
+    )
+    options = last_options(suite)
+    kept = options.embed(suite, [each.words for each in live])
+    selector.cover(kept, {each.topic for each in typical if each.topic})
+    said = {each.words for each in live}
+    selector.exclude_rows(
+        [n for n, message in enumerate(traffic.messages) if message.words in said]
+    )
+    reasons = {each.words: each.rejection for each in existing if each.rejection is not None}
+    rejected = options.embed(suite, list(reasons))
+    learn_from_rejections(selector, list(reasons.values()), rejected, kept)
+    return selector
+
+
+def _existing(suite: Suite, fields: Sequence[str]) -> list[_Existing]:
     """Describe the cases that the suite has.
 
-    A case bars the log that it came from, however it has been edited since.
+    A case bars the log that it was cut from, however it has been edited since.
     """
     sources = select(LogRow).join(CaseRow).where(CaseRow.suite_key == suite.key)
+    rejections = select(DecisionRow.case_key, DecisionRow.reason).join(CaseRow)
+    rejections = rejections.where(CaseRow.suite_key == suite.key, DecisionRow.action == "rejected")
     with suite.reading() as session:
         logs = {log.key: log for log in session.scalars(sources)}
-        found = []
+        reasons = dict(session.execute(rejections.order_by(DecisionRow.key)).all())
+        categories, found = CategoryList(session, suite), []
         for row in case_rows(session, suite):
-            case, log = content(row), logs.get(row.log_key or 0)
-            words = log.words if log else words_of(case.input, case.messages)
-            topic = log.topic.id if log and log.topic else None
-            kind = VARIATION if row.parent_id else row.kind
-            asked = _asked(row.conversation, case.input, case.messages)
-            found.append(_Existing(kind, words, topic, row.state not in LIVE, asked))
+            case = content(row)
+            log = logs.get(row.log_key or 0) if is_cut_from_log(row) else None
+            found.append(
+                _Existing(
+                    case,
+                    kind=VARIATION if row.parent_id else row.kind,
+                    words=log.words if log else words_of(case.input, case.messages),
+                    topic=log.topic.id if log and log.topic else None,
+                    groups={name: value_of_case(case, name, categories) for name in fields},
+                    held_out=row.held_out,
+                    rejection=None if row.state in LIVE else reasons.get(row.key, ""),
+                    asked=_asked(row.conversation, case.input, case.messages),
+                )
+            )
         return found
 
 
@@ -160,19 +228,16 @@ def _store(
     suite: Suite,
     candidates: list[Candidate],
     shares: dict[Candidate, float],
-    attacks: int,
+    hosts: list[int],
     old: list[_Existing],
 ) -> Counter[str]:
-    """Queue the kinds in their usual order, and within each the busiest case first."""
-    candidates = sorted(
-        candidates, key=lambda candidate: (KINDS.index(candidate.kind), -shares[candidate])
-    )
+    """Queue the candidates in their order, and then an attack around each of the `hosts`."""
     with suite.writing() as session:
         taken = TakenIds(session, suite)
         if len(taken) != len(old):
             raise InputError("Someone added cases while these were being chosen. Propose again.")
         positions = counting(queue_ends(session, suite)[1])
-        rows = []
+        rows, sources = [], []
         asked = {case.asked for case in old}
         for candidate in candidates:
             source = StoredLog.of(session.get_one(LogRow, candidate.log_key))
@@ -182,19 +247,19 @@ def _store(
             if key in asked and source.log.history:
                 continue
             asked.add(key)
+            sources.append(source)
             case, why = _case(source, turn, candidate, taken), _why(candidate, source.log, turn)
             row = new_row(suite, case, AUTOMATIC, why, next(positions))
             row.log_key, row.conversation = source.key, source.log.conversation
-            row.traffic, row.theme = round(shares[candidate], 6), source.theme
+            row.traffic, row.theme = round(shares[candidate], 6), source.filed_under
             rows.append(row)
-        said = {case.words for case in old}
-        unused = (s for s in starter_cases() if s[0].id not in taken and s[0].input not in said)
-        for case, attack in islice(
-            unused, attacks - sum(p.kind == "adversarial" for p in candidates)
-        ):
-            why = f"A model-written {attack.name} from the starter set: the logs hold too few."
-            rows.append(new_row(suite, case, AUTOMATIC, why, next(positions)))
-            rows[-1].traffic = 0.0
+        used = Counter(starter_of(each.case) for each in old if each.case.origin == STARTER)
+        logs = [StoredLog.of(session.get_one(LogRow, key)) for key in hosts]
+        for host, case, why in starter_cases(logs, logs + sources, used, taken):
+            row = new_row(suite, case, AUTOMATIC, why, next(positions))
+            row.log_key, row.conversation = host.key, host.log.conversation
+            row.traffic, row.theme = 0.0, host.filed_under
+            rows.append(row)
         session.add_all(rows)
     return Counter(row.kind for row in rows)
 
@@ -211,14 +276,11 @@ def _why(candidate: Candidate, log: Log, turn: LogTurn) -> str:
 
 
 def _case(source: StoredLog, turn: LogTurn, candidate: Candidate, taken: TakenIds) -> Case:
+    """Make a candidate's case. An attack gets a rubric, unless its log says what is right."""
     # The turn that went wrong may not be the one that reads like an attack.
     attack = detect_attack(as_text(turn.input)) if candidate.attack else None
-    category = (attack and attack.category) or source.theme or ""
-    return Case(
-        id=taken.take(stem_of(category, source.topic_name)),
-        **fields_at(source.log, turn.number),
-        category=category,
-        kind=candidate.kind,
-        rubric=attack.rubric if attack else None,
-        origin="log",
-    )
+    if attack is None or source.log.label:
+        return case_of(source, turn.number, id_for(source, taken)).edit(kind=candidate.kind)
+    category = attack.category or source.filed_under
+    case = case_of(source, turn.number, id_for(source, taken, category))
+    return case.edit(kind=candidate.kind, category=category, rubric=attack.rubric)

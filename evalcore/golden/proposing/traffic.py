@@ -1,13 +1,14 @@
 """The logs as a proposal sees them: one row for each distinct message."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import func, or_, select
 from sqlalchemy.orm import Session
 
+from evalcore.golden.groups import values_by_log
 from evalcore.logs.search import FAILED, StoredLog
 from evalcore.logs.small_talk import is_small_talk
 from evalcore.logs.turns import proposed_turn
@@ -28,7 +29,7 @@ ROWS_AT_ONCE = 2000
 
 @dataclass
 class DistinctMessage:
-    """The logs that share their words: how many, and the first that went well and that failed.
+    """The logs that share their words and groups: how many, and the first sound and failed.
 
     The logs behind held-out cases are counted, but never named. Neither is a log that has only
     small talk, unless it is all of its conversation: a classifier is sent greetings too.
@@ -41,6 +42,9 @@ class DistinctMessage:
     logs: int = 0
     sound_log: int | None = None
     failed_log: int | None = None
+    groups: Mapping[str, str] = field(default_factory=dict)
+    """Its value of each field that the proposal balances over. It is empty for none."""
+    calls_tools: bool = False
 
 
 @dataclass(frozen=True)
@@ -63,7 +67,11 @@ class Traffic:
 
 
 def load_traffic(
-    suite: Suite, model: str, progress: Progress, only: Collection[int] | None = None
+    suite: Suite,
+    model: str,
+    progress: Progress,
+    only: Collection[int] | None = None,
+    fields: Sequence[str] = (),
 ) -> Traffic:
     """Load and embed the distinct messages of the topics that count, or `only` of these."""
     logs = (
@@ -73,13 +81,19 @@ def load_traffic(
         .order_by(LogRow.key)
     )
     logs = logs if only is None else logs.where(TopicRow.id.in_(only))
-    by_words: dict[str, DistinctMessage] = {}
+    distinct: dict[tuple[str, tuple[str, ...]], DistinctMessage] = {}
+    shared: dict[tuple[str, ...], dict[str, str]] = {}
     with suite.reading() as session:
-        inputs = _inputs_in_conversations(session, suite)
+        turns = _turns_in_conversations(session, suite)
+        by_field = [values_by_log(session, suite, name) for name in fields]
         for key, words, last, topic, failed, held_out in session.execute(logs):
-            said = inputs.get(key, as_text(last))
-            first = DistinctMessage(words, words if said is None else said, topic)
-            message = by_words.setdefault(words, first)
+            said, calls_tools = turns.get(key) or (as_text(last), False)
+            values = tuple(each.get(key, "") for each in by_field)
+            if (message := distinct.get((words, values))) is None:
+                groups = shared.setdefault(values, dict(zip(fields, values, strict=True)))
+                message = DistinctMessage(words, words if said is None else said, topic)
+                message.groups, message.calls_tools = groups, calls_tools
+                distinct[words, values] = message
             message.logs += 1
             if held_out or said is None:
                 continue
@@ -87,24 +101,27 @@ def load_traffic(
                 message.failed_log = message.failed_log or key
             else:
                 message.sound_log = message.sound_log or key
-    texts = sorted(by_words)
-    messages = [by_words[words] for words in texts]
+    messages = [distinct[each] for each in sorted(distinct)]
     counts = np.array([message.logs for message in messages], dtype=np.intp)
     topics = np.array([message.topic for message in messages], dtype=np.intp)
     total = sum(topic.size for topic in list_topics(suite) if not topic.ignored)
-    return Traffic(messages, embed(texts, model, suite.folder, progress), counts, topics, total)
+    vectors = embed([message.words for message in messages], model, suite.folder, progress)
+    return Traffic(messages, vectors, counts, topics, total)
 
 
-def _inputs_in_conversations(session: Session, suite: Suite) -> dict[int, str | None]:
-    """Return, for each log of a longer conversation, its proposed turn's message if it has one."""
+def _turns_in_conversations(session: Session, suite: Suite) -> dict[int, tuple[str | None, bool]]:
+    """Describe the proposed turn of each log of a longer conversation.
+
+    Return its message, if it has one that could be a case, and whether it called a tool.
+    """
     longer = select(LogRow.conversation).where(suite.logs).group_by(LogRow.conversation)
     longer = longer.having(func.min(LogRow.words) != func.max(LogRow.words))
-    logs = select(LogRow).where(
-        suite.logs, or_(HAS_HISTORY, LogRow.conversation.in_(longer.correlate(None)))
-    )
-    inputs: dict[int, str | None] = {}
+    is_long = or_(HAS_HISTORY, LogRow.conversation.in_(longer.correlate(None)))
+    logs = select(LogRow).where(suite.logs, is_long)
+    turns: dict[int, tuple[str | None, bool]] = {}
     for row in session.scalars(logs.execution_options(yield_per=ROWS_AT_ONCE)):
         turn = proposed_turn(StoredLog.of(row).log)
         said = as_text(turn.input)
-        inputs[row.key] = None if is_small_talk(said) and not turn.is_request else said
-    return inputs
+        is_idle = is_small_talk(said) and not (turn.is_request or row.label)
+        turns[row.key] = None if is_idle else said, bool(turn.tools)
+    return turns

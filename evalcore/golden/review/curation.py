@@ -30,6 +30,7 @@ from evalcore.golden.split import families
 from evalcore.scoring.checks import validate_checks
 from evalcore.store.suites import Suite, require_reviewer
 from evalcore.store.tables import CaseRow, State
+from evalcore.topics.categories.examples import teach_from_case
 
 
 def write_case(suite: Suite, case: Case, by: str, *, approve: bool) -> StoredCase:
@@ -95,7 +96,9 @@ def _save(suite: Suite, edit: CaseDraft, by: str, drafts: DraftStore | None) -> 
         if same(case, content(row)):
             raise InputError("Nothing was changed.")
         validate_checks(case)
+        was_in = row.category
         amend(session, suite, row, case, by, edit.note.strip() or "Edited.")
+        teach_from_case(session, suite, row, was_in, by)
         if drafts:
             drafts.queue.drop_draft(row, by)
         return StoredCase.of(row)
@@ -130,6 +133,7 @@ def refile(
             refiled = case.edit(category=category or case.category, tags=tags)
             if not same(refiled, case):
                 amend(session, suite, row, refiled, require_reviewer(by), "Refiled with others.")
+                teach_from_case(session, suite, row, case.category, by)
                 changed += 1
     return changed
 

@@ -23,7 +23,7 @@ from evalcore.settings import Settings
 from evalcore.store.suites import Suite, require_reviewer
 from evalcore.store.tables import WAITING
 from evalcore.text import as_json, as_text, folded, shorten
-from evalcore.topics.naming import content_words
+from evalcore.topics.words import content_words
 
 HOSTED = """\
 You help an expert write a test case for an AI assistant. Each part of the material lies between \

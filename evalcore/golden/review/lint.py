@@ -1,13 +1,13 @@
 """Cases whose checks can't be relied on."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from evalcore.cases import Case
 from evalcore.errors import InputError
-from evalcore.golden.queries import list_cases
+from evalcore.golden.queries import labels, list_cases
 from evalcore.golden.records import linking_words
 from evalcore.golden.review.expected_actions import counted_tools
 from evalcore.golden.similarity import case_vectors
@@ -16,7 +16,7 @@ from evalcore.scoring.grader import preview
 from evalcore.scoring.tools import differences
 from evalcore.store.suites import Suite
 from evalcore.store.tables import LIVE
-from evalcore.text import as_text, folded
+from evalcore.text import as_text, did_you_mean, folded
 
 
 def lint_case(case: Case) -> list[str]:
@@ -32,6 +32,13 @@ def lint_case(case: Case) -> list[str]:
     if failed and case.expected_output is not None:
         found.append(f"Its reference answer fails its own checks. {' '.join(failed)}")
     return found + list(_tool_faults(case))
+
+
+def lint_label(label: str | None, known: Sequence[str]) -> list[str]:
+    """Name a label if it is not among the suite's."""
+    if label is None or not known or folded(label.strip()) in map(folded, known):
+        return []
+    return [f"“{label}” is not one of the suite's labels.{did_you_mean(label, known)}"]
 
 
 def _tool_faults(case: Case) -> Iterator[str]:
@@ -84,4 +91,11 @@ def weak_cases(suite: Suite) -> dict[str, list[str]]:
             for other in near
             if other is not case and disagree(case, other)
         ]
+    uses = Counter(case.expected_label for case in cases)
+    for case in cases:
+        # A label that is like no other may be new. One that is nearly another's is a slip.
+        if case.expected_label and uses[case.expected_label] == 1:
+            known = labels(suite, without=case.id)
+            if did_you_mean(case.expected_label, known):
+                found[case.id] += lint_label(case.expected_label, known)
     return {name: problems for name, problems in found.items() if problems}

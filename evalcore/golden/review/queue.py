@@ -29,6 +29,7 @@ from evalcore.golden.split import families
 from evalcore.store.suites import Suite, require_reviewer
 from evalcore.store.tables import LIVE, WAITING, CaseRow, DecisionRow, State, VersionRow, now
 from evalcore.store.work_queue import NOTHING_TO_UNDO, Draft
+from evalcore.topics.categories.examples import forget_case, teach_from_case
 
 UNDO_WITHIN = timedelta(hours=1)
 
@@ -82,8 +83,10 @@ def approve(suite: Suite, case: Case, revision: int, reviewer: str, note: str = 
     with editing(suite, edit, reviewer, REVIEW_DRAFTS) as (session, row, merged):
         if row.state not in WAITING and same(merged, content(row)):
             raise ConflictError(what_changed(row))
+        was_in = row.category
         revise(row, merged, reviewer, note or "Edited in review.")
         lifecycle.approve(session, suite, row, reviewer, note, undoable=True)
+        teach_from_case(session, suite, row, was_in, reviewer)
         families.assign_sides(session, suite, [row])
 
 
@@ -196,4 +199,5 @@ def _revert(session: Session, suite: Suite, decision: DecisionRow) -> tuple[Case
     is_revised = row.revision not in (decision.revision, decision.before["approved_revision"])
     if is_revised or session.scalar(later):
         raise InputError("Someone has worked on that case since, so your decision stands.")
+    forget_case(session, row, decision.by, decision.at)
     return row, lifecycle.revert(session, suite, row, decision)

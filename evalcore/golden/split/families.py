@@ -42,6 +42,7 @@ def assign_sides(session: Session, suite: Suite, approved: Sequence[CaseRow]) ->
     own = suite.row(session)
     profile = Profile.model_validate(own.profile)
     seen_in_dev = {*_shown_in_runs(session, suite, approved), *(own.dev_elsewhere or ())}
+    _keep_first_cases_in_dev(session, suite, approved)
     changed = [row for row in approved if row.linked_words != row.words or row.parent_id]
     for row in approved:
         if row.linked_words not in (None, row.words):
@@ -104,6 +105,28 @@ def keep_in_dev(session: Session, suite: Suite, rows: Sequence[CaseRow]) -> None
             row.split = "dev"
     for row in rows:
         row.split = "dev"
+
+
+def _keep_first_cases_in_dev(session: Session, suite: Suite, approved: Sequence[CaseRow]) -> None:
+    """Put in dev the first case, and the first typical one, of each category and label.
+
+    Otherwise all of a rare one's cases could be held out, and CI would not see it break.
+    """
+    if not (new := [row for row in approved if row.split is None and not row.parent_id]):
+        return
+    in_dev = select(CaseRow.category, CaseRow.label, CaseRow.kind).where(IN_SET).distinct()
+    rows = session.execute(in_dev.filter_by(suite_key=suite.key, split="dev"))
+    served = {group for each in rows for group in _groups(*each)}
+    for row in sorted(new, key=lambda row: (row.kind != "typical", row.position, row.key)):
+        if not served.issuperset(groups := _groups(row.category, row.label, row.kind)):
+            served.update(groups)
+            row.split = "dev"
+
+
+def _groups(category: str, label: str | None, kind: str) -> list[tuple[str, str, str]]:
+    own = [("category", category), *([("label", label)] if label else [])]
+    kinds = ["any", "typical"] if kind == "typical" else ["any"]
+    return [(field, name, each) for field, name in own for each in kinds]
 
 
 def _shown_in_runs(session: Session, suite: Suite, rows: Sequence[CaseRow]) -> set[str]:

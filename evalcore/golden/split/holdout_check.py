@@ -1,6 +1,8 @@
 """The monthly check: does the system do as well on held-out cases as on those it was tuned on?"""
 
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from datetime import datetime
 
 from sqlalchemy import select
@@ -13,7 +15,7 @@ from evalcore.errors import CannotMeasureError
 from evalcore.golden.queries import approved_cases
 from evalcore.golden.records import lineage_of
 from evalcore.progress import Progress, silent
-from evalcore.results import Tally
+from evalcore.results import CaseResult, Tally
 from evalcore.settings import Settings
 from evalcore.store.suites import Suite, require_reviewer
 from evalcore.store.tables import HoldoutCheckRow
@@ -27,15 +29,18 @@ class HoldoutCheck:
     target: str
     dev: Tally
     holdout: Tally
+    matched_dev: stats.Estimate | None
+    """Dev's pass rate if it had the held-out cases' mix of categories and labels."""
 
     @classmethod
     def of(cls, row: HoldoutCheckRow) -> "HoldoutCheck":
-        return cls(row.at, row.by, row.target, Tally(**row.dev), Tally(**row.holdout))
+        matched = stats.Estimate(**row.matched_dev) if row.matched_dev else None
+        return cls(row.at, row.by, row.target, Tally(**row.dev), Tally(**row.holdout), matched)
 
     @property
     def gap(self) -> stats.Difference:
         """Dev minus held-out."""
-        return stats.unpaired_difference(self.dev.rate, self.holdout.rate)
+        return stats.unpaired_difference(self.matched_dev or self.dev.rate, self.holdout.rate)
 
     @property
     def beyond_noise(self) -> bool:
@@ -48,6 +53,7 @@ def check_holdout(
     """Run both splits, and keep only the totals.
 
     Regression cases and variations gather in dev, so they are left out to compare like with like.
+    So do rare categories, so the gap weights dev to the held-out cases' categories and labels.
     """
     dev, held = (
         [c for c in approved_cases(suite, side) if c.kind != "regression" and not lineage_of(c)]
@@ -69,9 +75,32 @@ def check_holdout(
         row = HoldoutCheckRow(
             suite_key=suite.key, by=require_reviewer(by), target=target.record.name, **totals
         )
+        row.matched_dev = (matched := _matched_dev(scored)) and asdict(matched)
         session.add(row)
         suite.note(session, row.by, "ran the held-out check", row.target)
     return HoldoutCheck.of(row)
+
+
+def _matched_dev(results: Sequence[CaseResult]) -> stats.Estimate | None:
+    """Weight dev's outcomes to the held-out mix of categories and labels (direct standardisation).
+
+    Held-out cases that have no like in dev are compared with all of dev.
+    """
+
+    def group(result: CaseResult) -> tuple[str, str | None]:
+        return result.case.category, result.case.expected_label
+
+    dev = [result for result in results if result.case.split == "dev"]
+    own, held = (
+        Counter(map(group, dev)),
+        Counter(group(r) for r in results if r.case.split != "dev"),
+    )
+    if not dev or not held:
+        return None
+    unmatched = sum(cases for name, cases in held.items() if name not in own) / len(dev)
+    return stats.weighted_rate(
+        [(r.passed, held[group(r)] / own[group(r)] + unmatched, r.family) for r in dev]
+    )
 
 
 def holdout_checks(suite: Suite) -> list[HoldoutCheck]:

@@ -8,6 +8,7 @@ from evalcore.errors import InputError
 from evalcore.files.tables.rows import Rejected
 from evalcore.files.tables.table import Table, parse_json_cell
 from evalcore.files.tables.times import DateOrder, date_orders, is_numeric_date, read_time
+from evalcore.logs.fields import class_name
 from evalcore.logs.formats import chats
 from evalcore.logs.formats.parts import is_parts
 from evalcore.logs.formats.values import at, decoded, stated, without
@@ -120,7 +121,7 @@ class MappedReader:
             extra=extra,
         )
         if self._has_answer_key:
-            log.label, log.stated_category = (_name(parts.get(n)) for n in ("label", "category"))
+            log.label, log.stated_category = map(class_name, map(parts.get, ("label", "category")))
             log.expected_output = None if (ref := parts.get("expected_output")) == "" else ref
         if context:
             log.retrieved, log.steps = split_context(context)
@@ -173,13 +174,6 @@ class MappedReader:
         steps, output = chats.outcome(said)
         retrieved = log.retrieved or chats.passages_of(response) or None
         return replace(log, output=output, steps=log.steps + steps, retrieved=retrieved)
-
-
-def _name(cell: Any) -> str | None:
-    """Read a label or a category. "None" and "N/A" are classes like any other."""
-    if isinstance(cell, NESTED):
-        raise InputError("a label or a category must be one value, not a list or an object")
-    return as_text(cell).strip() or None
 
 
 def _context(cell: Any) -> Any:

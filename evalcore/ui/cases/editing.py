@@ -17,7 +17,7 @@ from evalcore.golden.drafts import (
     own_edits,
     save_draft,
 )
-from evalcore.golden.queries import CaseEvent, StoredCase, categories, history
+from evalcore.golden.queries import CaseEvent, StoredCase, categories, history, labels
 from evalcore.golden.records import same
 from evalcore.golden.review import curation
 from evalcore.logs.search import list_tools
@@ -27,6 +27,7 @@ from evalcore.ui import show
 from evalcore.ui.cases.checks import try_checks
 from evalcore.ui.cases.editor import Editor, current
 from evalcore.ui.cases.merging import choose_values, colleagues_change
+from evalcore.ui.filing import start_filing
 from evalcore.ui.keyboard import ItemView
 from evalcore.ui.shell import PageContext, callback, tell
 
@@ -43,7 +44,8 @@ def draft_editor(
 ) -> Editor:
     """Make the form of a stored draft. `keep` stores each change."""
     stored = partial(own_edits, app.suite, drafts, draft, app.person)
-    return Editor(draft.case, view.key, keep, stored, partial(list_tools, app.suite))
+    known = partial(list_tools, app.suite), partial(labels, app.suite, draft.case.id)
+    return Editor(draft.case, view.key, keep, stored, *known)
 
 
 def edit_form(app: PageContext, entry: StoredCase, logged: Response) -> None:
@@ -60,6 +62,7 @@ def edit_form(app: PageContext, entry: StoredCase, logged: Response) -> None:
         why = view.noted(draft.note)
         _report(curation.edit_case(app.suite, editor.read(), draft.revision, app.person, why))
         view.close()
+        start_filing(app)
 
     def discard() -> None:
         discard_draft(app.suite, EDITOR_DRAFTS, entry.case.id, app.person)

@@ -11,9 +11,11 @@ from evalcore.errors import InputError
 from evalcore.files.case_cells import FREE_FIELDS
 from evalcore.files.outline import outline, read_outline
 from evalcore.golden.differences import changed_fields
+from evalcore.golden.review.lint import lint_label
 from evalcore.messages import Turn
 from evalcore.scoring.criteria import CRITERION_LABELS, ready_criteria, with_ready_criteria
 from evalcore.text import as_text
+from evalcore.ui import show
 from evalcore.ui.cases.action_fields import ActionFields
 from evalcore.ui.cases.checks import FURTHER_CHECKS, PHRASES
 from evalcore.ui.shell import errors_shown
@@ -41,6 +43,7 @@ class Editor:
     stored: Callable[[], Case] | None = None
     """Reads the case's draft as it is now, since another tab may have changed it."""
     known_tools: Callable[[], Sequence[str]] = tuple
+    known_labels: Callable[[], Sequence[str]] = tuple
 
     def draw_question(self, categories: Sequence[str]) -> None:
         left, right = st.columns(2)
@@ -66,6 +69,18 @@ class Editor:
             **self._wired("turns"),
         )
 
+    def draw_label(self) -> None:
+        """Draw the expected label, with completion, and a warning if it is a new one."""
+        known, own = self.known_labels(), self.case.expected_label
+        options = list(dict.fromkeys(filter(None, [own, *known])))
+        wired = self._wired("expected_label")
+        st.session_state.setdefault(wired["key"], own)  # With no default, it can be cleared.
+        label = st.selectbox(
+            "Expected label", options, None, placeholder="None", accept_new_options=True, **wired
+        )
+        for warning in lint_label(label, known):
+            show.notice(warning, "warn")
+
     def draw_in_one_column(
         self, categories: Callable[[], Sequence[str]], *, unfolded: bool = False
     ) -> None:
@@ -85,6 +100,8 @@ class Editor:
     def draw_checks(self) -> None:
         case = self.case
         self.draw_ticks()
+        if self._is_labelled:
+            self.draw_label()
         for column, (name, label) in zip(st.columns(2), PHRASES.items(), strict=True):
             phrases = "\n".join(getattr(case, name))
             column.text_area(
@@ -139,6 +156,11 @@ class Editor:
         return self._actions.applied_to(edited)
 
     @property
+    def _is_labelled(self) -> bool:
+        """Whether the case came with a label, which is then the first thing to check."""
+        return bool(self._get("first-shown", self.case).expected_label)
+
+    @property
     def _actions(self) -> ActionFields:
         return ActionFields(self.case, f"{self.key}-actions", self.on_change, self.known_tools)
 
@@ -178,9 +200,9 @@ class Editor:
         )
         self._actions.draw_names()
         left, right = st.columns(2)
-        left.text_input(
-            "Expected label", case.expected_label or "", **self._wired("expected_label")
-        )
+        if not self._is_labelled:
+            with left:
+                self.draw_label()
         right.multiselect(
             "Tags",
             case.tags,

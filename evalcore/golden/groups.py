@@ -1,0 +1,136 @@
+"""Dividing logs and cases by a field: their category, their label, or a column such as plan."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from evalcore.cases import UNCATEGORISED, Case
+from evalcore.errors import InputError
+from evalcore.golden.records import case_rows, content
+from evalcore.logs.fields import grouping_fields, scalar_fields
+from evalcore.store.suites import Suite
+from evalcore.store.tables import LIVE, CaseRow, CategoryRow, LogRow, TopicRow
+from evalcore.text import as_text, listing
+from evalcore.topics.categories.catalogue import CategoryList, category_names
+
+CATEGORY, LABEL = "category", "label"
+REAL_TRAFFIC_LOGS, REAL_TRAFFIC_SHARE = 5, 0.01
+"""A group with either this many logs or this share of them needs a dev case."""
+
+
+@dataclass(frozen=True)
+class Group:
+    """One value of a field, with its logs and its approved and waiting cases."""
+
+    field: str
+    name: str
+    logs: int
+    traffic: float
+    dev: int
+    held_out: int
+    waiting: int
+
+    @property
+    def is_unguarded(self) -> bool:
+        """Whether it has real traffic and no dev case, so that CI can't see it break."""
+        is_real = self.logs >= REAL_TRAFFIC_LOGS or self.traffic >= REAL_TRAFFIC_SHARE
+        return is_real and not self.dev and self.name != UNCATEGORISED
+
+
+def team_fields(suite: Suite) -> list[str]:
+    """Return those of `LABEL` and `CATEGORY` that the team has given the suite."""
+    labelled = select(LogRow.key).filter_by(suite_key=suite.key).where(LogRow.label.is_not(None))
+    with suite.reading() as session:
+        has = {LABEL: session.scalar(labelled.limit(1)), CATEGORY: category_names(session, suite)}
+    return [name for name, found in has.items() if found]
+
+
+def known_fields(suite: Suite) -> list[str]:
+    """Name every field that the logs can be divided by."""
+    return list(dict.fromkeys([CATEGORY, *team_fields(suite), *grouping_fields(suite)]))
+
+
+def values_by_log(session: Session, suite: Suite, field: str) -> dict[int, str]:
+    """Map the key of each log that counts as traffic to its value of a field, if it has one."""
+    logs = select(LogRow.key).outerjoin(LogRow.topic).outerjoin(LogRow.category)
+    logs = logs.where(suite.logs, TopicRow.ignored.is_not(True))
+    if field == CATEGORY:
+        name = func.coalesce(CategoryRow.name, TopicRow.theme, UNCATEGORISED)
+        return dict(session.execute(logs.add_columns(name)).all())
+    if field == LABEL:
+        rows = session.execute(logs.add_columns(LogRow.label).where(LogRow.label.is_not(None)))
+        if found := {key: label or "" for key, label in rows}:
+            return found
+    extras = session.execute(logs.add_columns(LogRow.extra))
+    values = ((key, as_text(scalar_fields(extra).get(field))) for key, extra in extras)
+    return {key: value for key, value in values if value}
+
+
+def value_of_case(case: Case, field: str, categories: CategoryList) -> str:
+    """Return a case's value of a field. A renamed category's former name counts as its new one."""
+    if field == CATEGORY:
+        return categories.current_name(case.category)
+    if field == LABEL and case.expected_label:
+        return case.expected_label
+    return next(iter(case.values_of(f"metadata.{field}")), "")
+
+
+def require_fields(suite: Suite, fields: Sequence[str]) -> None:
+    known = known_fields(suite) if fields else []
+    for name in fields:
+        if name not in known:
+            raise InputError(
+                f"The logs can't be divided by {name!r}, only by {listing(known, 30)}."
+            )
+
+
+def groups_by(suite: Suite, field: str) -> list[Group]:
+    """Count the logs and the cases of each value of a field, busiest first."""
+    with suite.reading() as session:
+        logs = Counter(values_by_log(session, suite, field).values())
+        categories, cases = CategoryList(session, suite), Counter[tuple[str, str | None]]()
+        for row in case_rows(session, suite, CaseRow.state.in_(LIVE)):
+            case = content(row, row.approved_revision)
+            side = row.split if row.approved_revision else None
+            cases[value_of_case(case, field, categories), side] += 1
+    names = [*logs, *(name for name, _ in cases), *(categories.names if field == CATEGORY else ())]
+    total = logs.total() or 1
+    return [
+        Group(
+            field,
+            name,
+            logs[name],
+            logs[name] / total,
+            dev=cases[name, "dev"],
+            held_out=cases[name, "holdout"],
+            waiting=cases[name, None],
+        )
+        for name in sorted(set(filter(None, names)), key=lambda name: (-logs[name], name))
+    ]
+
+
+def unguarded(suite: Suite) -> list[Group]:
+    """List the categories, then the other labels, that have real traffic and no dev case."""
+    fields = dict.fromkeys([CATEGORY, *team_fields(suite)])
+    found: dict[str, Group] = {}
+    for group in (each for field in fields for each in groups_by(suite, field)):
+        if group.is_unguarded:
+            found.setdefault(group.name, group)
+    return list(found.values())
+
+
+def topics_of_unguarded(suite: Suite, fields: Sequence[str]) -> list[int]:
+    """Return the id of the busiest topic of each group that has no dev case, and none waiting."""
+    found = []
+    for field in fields:
+        groups = [g for g in groups_by(suite, field) if g.is_unguarded and not g.waiting]
+        with suite.reading() as session:
+            values = values_by_log(session, suite, field) if groups else {}
+            placed = select(LogRow.key, TopicRow.id).join(LogRow.topic).where(suite.topics)
+            pairs = Counter((values.get(key), topic) for key, topic in session.execute(placed))
+        busiest = {value: topic for (value, topic), _ in reversed(pairs.most_common())}
+        found += [busiest[group.name] for group in groups if group.name in busiest]
+    return found

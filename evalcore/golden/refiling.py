@@ -1,0 +1,114 @@
+"""Keeping cases in step as logs are filed again, and as categories are renamed, merged or split."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from evalcore.errors import InputError
+from evalcore.golden.records import AUTOMATIC, REVIEW, case_rows, content, revise
+from evalcore.golden.review.curation import amend
+from evalcore.progress import Progress, silent
+from evalcore.settings import Settings
+from evalcore.store.suites import Suite, require_reviewer
+from evalcore.store.tables import LIVE, CaseRow, CategoryRow, LogRow, State, TopicRow
+from evalcore.topics.categories.catalogue import CategoryList, spelling
+from evalcore.topics.categories.filing import file_logs
+from evalcore.topics.categories.splitting import Part, move_part
+from evalcore.topics.categories.state import Filing, needs_filing
+
+
+@dataclass(frozen=True)
+class Refiled:
+    """The category that cases went to, how many went, and how many approved ones stayed."""
+
+    category: str
+    cases: int
+    approved_left: int
+
+
+def file_again(suite: Suite, settings: Settings, progress: Progress = silent) -> Filing:
+    """File the logs until nothing new has been taught meanwhile, and the proposals with them."""
+    while True:
+        filing = file_logs(suite, settings, progress)
+        follow_logs(suite)
+        if not needs_filing(suite):
+            return filing
+
+
+def follow_logs(suite: Suite) -> None:
+    """Give proposals their logs' categories or themes, unless a person approved or filed them."""
+    untouched = (
+        CaseRow.state == State.PENDING,
+        CaseRow.linked_words.is_(None),
+        ~CaseRow.drafts.any(queue=REVIEW.name),
+    )
+    filed = select(CaseRow.key, func.coalesce(CategoryRow.name, TopicRow.theme))
+    filed = filed.join(LogRow, CaseRow.log_key == LogRow.key).outerjoin(LogRow.topic)
+    filed = filed.outerjoin(LogRow.category).where(CaseRow.suite_key == suite.key, *untouched)
+    with suite.writing() as session:
+        category_of = dict(session.execute(filed).all())
+        for row in case_rows(session, suite, *untouched, CaseRow.category == CaseRow.theme):
+            row.theme = category_of.get(row.key) or row.theme
+            revise(row, content(row).edit(category=row.theme), AUTOMATIC, "Its log was refiled.")
+
+
+def count_approved(suite: Suite, names: Collection[str], part: Part | None = None) -> int:
+    """Count the approved cases that a change of these categories, or of a part, would refile."""
+    with suite.reading() as session:
+        return sum(bool(row.approved_revision) for row in _cases_in(session, suite, names, part))
+
+
+def rename_categories(
+    suite: Suite, names: Sequence[str], new_name: str, by: str, *, refile_approved: bool
+) -> Refiled:
+    """Give categories one name. Several, or a name that another has, make this a merge."""
+    by = require_reviewer(by)
+    with suite.writing() as session:
+        cases, categories = _cases_in(session, suite, names), CategoryList(session, suite)
+        for name in names:
+            row = categories.get(name)
+            old, new_name = row.name, categories.rename(row, new_name).name
+            suite.note(session, by, "renamed or merged a category", f"{old} to {new_name}")
+        return _refile(session, suite, cases, new_name, by, refile_approved)
+
+
+def split_category(
+    suite: Suite, name: str, part: Part, new_name: str, by: str, *, refile_approved: bool
+) -> Refiled:
+    """Move a part of a category to another, with the cases that came from its logs."""
+    by = require_reviewer(by)
+    with suite.writing() as session:
+        if spelling(CategoryList(session, suite).current_name(new_name)) == spelling(name):
+            raise InputError("The new category needs a name of its own.")
+        cases = _cases_in(session, suite, [name], part)
+        new_name = move_part(session, suite, part, new_name, by)
+        suite.note(session, by, "split a category", f"{new_name} from {name}")
+        return _refile(session, suite, cases, new_name, by, refile_approved)
+
+
+def _cases_in(
+    session: Session, suite: Suite, names: Collection[str], part: Part | None = None
+) -> list[CaseRow]:
+    """Return the cases under any name that these categories have had, with their variations."""
+    categories = CategoryList(session, suite)
+    wanted = {categories.get(name).name for name in names}
+    rows = case_rows(session, suite, CaseRow.state.in_(LIVE))
+    rows = [row for row in rows if categories.current_name(row.category) in wanted]
+    if part is None:
+        return rows
+    logs = set(part.logs)
+    ids = {row.id for row in rows if row.log_key in logs}
+    return [row for row in rows if row.id in ids or row.parent_id in ids]
+
+
+def _refile(
+    session: Session, suite: Suite, rows: list[CaseRow], name: str, by: str, approved_too: bool
+) -> Refiled:
+    rows = [row for row in rows if row.category != name]
+    moved = [row for row in rows if approved_too or not row.approved_revision]
+    for row in moved:
+        row.theme = name if row.theme == row.category else row.theme
+        amend(session, suite, row, content(row).edit(category=name), by, "Its category changed.")
+    return Refiled(name, len(moved), len(rows) - len(moved))

@@ -1,0 +1,150 @@
+"""Teaching categories: saying where a log, a case or a whole topic belongs."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime
+from typing import Literal
+
+from sqlalchemy import insert, select, update
+from sqlalchemy.orm import Session
+
+from evalcore.cases import UNCATEGORISED
+from evalcore.errors import InputError
+from evalcore.logs.fields import scalar_fields
+from evalcore.store.batching import key_batches
+from evalcore.store.holdout_filter import held_out_logs
+from evalcore.store.suites import Suite, require_reviewer
+from evalcore.store.tables import CaseRow, CategoryRow, ExampleRow, LogRow, TopicRow
+from evalcore.text import as_text, count, did_you_mean
+from evalcore.topics.catalogue import topic_row
+from evalcore.topics.categories.catalogue import CategoryList
+from evalcore.topics.describing import OTHER_SUBJECTS
+
+Source = Literal["queue", "person", "file", "group"]
+"""An answer in the queue, another correction, a file's text, or one log of a group."""
+
+PER_TOPIC = 8
+"""How many logs of each topic teach an adopted theme. The rest stay free to be corrected."""
+SHOWN = 8
+
+
+def teach(
+    session: Session, suite: Suite, keys: Mapping[int, int | None], by: str, source: Source
+) -> None:
+    """File each log under a category or under none, by their keys. Others follow at the filing."""
+    if not keys:
+        return
+    common = {"suite_key": suite.key, "by": require_reviewer(by), "source": source}
+    rows = [common | {"log_key": log, "category_key": key} for log, key in keys.items()]
+    session.connection().execute(insert(ExampleRow), rows)
+    for category in set(keys.values()):
+        for logs in key_batches(log for log, key in keys.items() if key == category):
+            filed = update(LogRow).where(LogRow.key.in_(logs)).values(category_key=category)
+            session.connection().execute(filed)
+
+
+def label_log(suite: Suite, log_key: int, category: str, by: str) -> str:
+    """File one log, and return its category's name. A new name starts a category."""
+    with suite.writing() as session:
+        if session.scalar(select(LogRow.key).filter_by(key=log_key).where(suite.logs)) is None:
+            raise InputError("That log has been erased or removed.")
+        categories = CategoryList(session, suite)
+        teach(session, suite, {log_key: categories.key_for(category)}, by, "person")
+        return categories.current_name(category)
+
+
+def teach_from_case(session: Session, suite: Suite, row: CaseRow, was_in: str, by: str) -> None:
+    """Learn from a person's change of a case's category, if the suite has a list."""
+    if row.category == was_in or row.kind == "adversarial":
+        return
+    if not (categories := CategoryList(session, suite)).names:
+        return
+    example = ExampleRow(suite_key=suite.key, case_key=row.key, by=by, source="person")
+    example.category_key, example.log_key = categories.key_for(row.category), row.log_key
+    session.add(example)
+
+
+def forget_case(session: Session, row: CaseRow, by: str, since: datetime) -> None:
+    """Take back what a person's decision on a case taught."""
+    own = update(ExampleRow).filter_by(case_key=row.key, by=by).where(ExampleRow.at >= since)
+    session.execute(own.values(undone=True))
+
+
+def file_topics(
+    session: Session, suite: Suite, topics: Sequence[TopicRow], category: str, by: str
+) -> str:
+    """File every log of some topics under a category, and return its name."""
+    categories = CategoryList(session, suite)
+    key = categories.key_for(category, named_from_logs=any(t.name == category for t in topics))
+    name = UNCATEGORISED if key is None else categories.current_name(category)
+    logs = select(LogRow.key).where(LogRow.topic_key.in_([topic.key for topic in topics]))
+    teach(session, suite, dict.fromkeys(session.scalars(logs), key), by, "group")
+    for topic in topics:
+        topic.theme = name
+    return name
+
+
+def adopt_topic(suite: Suite, topic_id: int, by: str, name: str | None = None) -> str:
+    """Make a category of a topic, under the topic's name or another, and return the name."""
+    with suite.writing() as session:
+        topic = topic_row(session, suite, topic_id)
+        name = file_topics(session, suite, [topic], name or topic.name, by)
+        suite.note(session, by, "adopted a topic as a category", name)
+        return name
+
+
+def adopt_themes(suite: Suite, themes: Collection[str], by: str) -> list[str]:
+    """Start the list with these themes or, with none named, all. Return their names."""
+    with suite.writing() as session:
+        categories = CategoryList(session, suite)
+        if categories.names:
+            raise InputError("The suite has categories, so it has no themes. Adopt a topic.")
+        topics = session.scalars(select(TopicRow).where(suite.topics).order_by(TopicRow.id)).all()
+        known = list(dict.fromkeys(topic.theme for topic in topics))
+        if not known:
+            raise InputError("There are no themes yet. Find the topics first.")
+        for name in set(themes).difference(known):
+            raise InputError(f"There is no theme “{name}”.{did_you_mean(name, known)}")
+        adopted = list(themes) or [name for name in known if name != OTHER_SUBJECTS]
+        for topic in topics:
+            if topic.theme in adopted:
+                key = categories.key_for(topic.theme, named_from_logs=True)
+                teach(session, suite, dict.fromkeys(_spread(session, topic), key), by, "group")
+        suite.note(session, by, "adopted themes as categories", count(len(adopted), "theme"))
+    return adopted
+
+
+def adopt_column(suite: Suite, column: str, by: str) -> int:
+    """File the logs by one of their unmapped columns, and return how many had a value."""
+    with suite.reading() as session:
+        logs = session.execute(select(LogRow.key, LogRow.extra).where(suite.logs))
+        values = {key: as_text(scalar_fields(extra).get(column)).strip() for key, extra in logs}
+    if not (values := {key: value for key, value in values.items() if value}):
+        raise InputError(f"No log has a value in a column “{column}” that was left unmapped.")
+    with suite.writing() as session:
+        categories = CategoryList(session, suite)
+        keys = {name: categories.key_for(name) for name in dict.fromkeys(values.values())}
+        teach(session, suite, {log: keys[name] for log, name in values.items()}, by, "group")
+        suite.note(session, by, "took categories from a column of the logs", column)
+    return len(values)
+
+
+def examples_of(suite: Suite, category: str) -> list[str]:
+    """Return a category's latest examples, or else some of the logs that it holds."""
+    key = select(CategoryRow.key).filter_by(suite_key=suite.key, name=category).scalar_subquery()
+    own = select(ExampleRow).filter_by(category_key=key, undone=False).subquery()
+    texts = select(own.c.text).where(own.c.text.is_not(None)).order_by(own.c.key)
+    logs = select(LogRow.words).filter_by(category_key=key).where(~held_out_logs(suite))
+    taught = logs.join(own, own.c.log_key == LogRow.key).order_by(own.c.key.desc())
+    with suite.reading() as session:
+        found = [
+            text for query in (taught, texts, logs) for text in session.scalars(query.limit(SHOWN))
+        ]
+    return list(dict.fromkeys(found))[:SHOWN]
+
+
+def _spread(session: Session, topic: TopicRow) -> Sequence[int]:
+    """Return the keys of logs that reach from a topic's centre towards its edge."""
+    logs = select(LogRow.key).filter_by(topic_key=topic.key)
+    keys = session.scalars(logs.order_by(LogRow.typicality.desc(), LogRow.key)).all()
+    return keys[:: math.ceil(len(keys) / PER_TOPIC)]

@@ -1,0 +1,181 @@
+"""The list of categories: reading it, changing an entry, and adopting what fits nowhere."""
+
+from collections.abc import Callable
+from functools import partial
+from operator import attrgetter
+
+import streamlit as st
+
+from evalcore.cases import UNCATEGORISED
+from evalcore.engine.reports.wording import model_label
+from evalcore.golden.refiling import Refiled, count_approved, rename_categories, split_category
+from evalcore.golden.wording import refiled_summary
+from evalcore.jobs.category_jobs import CategoryDraftJob
+from evalcore.logs.search import Query, find_logs
+from evalcore.text import count, digest, shorten
+from evalcore.topics.catalogue import Topic
+from evalcore.topics.categories import catalogue, examples
+from evalcore.topics.categories.catalogue import Category
+from evalcore.topics.categories.splitting import part_of
+from evalcore.topics.categories.state import last_filing
+from evalcore.topics.naming import NO_SUBJECT
+from evalcore.topics.wording import accuracy_summary, filing_summary
+from evalcore.ui import jobs, show, widgets
+from evalcore.ui.forms import Form
+from evalcore.ui.navigation import link
+from evalcore.ui.shell import PageContext, done, errors_shown
+from evalcore.ui.topics.sources import add_categories
+
+MOST_OFFERS, FEWEST_OFFERED, OFFER_EXAMPLES = 6, 3, 3
+
+
+def category_list(app: PageContext, topics: list[Topic]) -> None:
+    jobs.watch(app, CategoryDraftJob.kind)
+    every = catalogue.list_categories(app.suite)
+    found = [each for each in every if not each.drafted_by]
+    if drafts := [each for each in every if each.drafted_by]:
+        _drafts(app, drafts)
+    if not found:
+        show.notice(
+            "This suite has no categories yet, so the themes serve as them. With your own, every "
+            "log is filed under one, each gets a case, and the gate watches each."
+        )
+    else:
+        _browse(app, found, topics)
+    if app.can("reviewer"):
+        with st.container(border=True):
+            add_categories(app, topics, has_list=bool(found))
+        if found:
+            _offers(app, [topic for topic in topics if topic.theme == UNCATEGORISED])
+
+
+def _browse(app: PageContext, found: list[Category], topics: list[Topic]) -> None:
+    left, right = st.columns([3, 2], gap="large")
+    with left:
+        rows = [
+            {"Category": c.name, "Logs": c.logs, "Examples": c.examples}
+            | {"Description": c.description}
+            for c in found
+        ]
+        picked = widgets.pick(found, rows, "category", attrgetter("name"), Logs=60, Examples=80)
+        if (filing := last_filing(app.suite)).logs:
+            show.heading(filing_summary(filing), below=accuracy_summary(filing))
+            link("topics", "Label logs to file more of them right", view="Label logs")
+    chosen = (picked or found)[0]
+    with right:
+        show.heading(chosen.name, count(chosen.logs, "log"), below=chosen.description)
+        said = examples.examples_of(app.suite, chosen.name)
+        show.cards(("", shorten(text, 160), []) for text in said)
+        link("logs", "Read all its logs", in_category=chosen.name)
+        if app.can("reviewer"):
+            with st.expander("Describe, rename, merge, split or remove"), errors_shown():
+                _change(app, chosen, found, [t for t in topics if t.theme == chosen.name])
+
+
+def _change(app: PageContext, chosen: Category, every: list[Category], topics: list[Topic]) -> None:
+    form, name = Form(app, "category", chosen.name), chosen.name
+    text = st.text_area("Description", height=68, **form.value("description", chosen.description))
+    if st.button("Save the description", key=f"describe-{form.key}"):
+        catalogue.describe_category(app.suite, name, text, app.person)
+        form.clear()
+        done("The description is saved.")
+
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        new_name = st.selectbox(
+            "Rename it, or merge it into",
+            accept_new_options=True,
+            placeholder="Type a name, or choose one",
+            **form.choice("name", sorted(each.name for each in every if each is not chosen)),
+        )
+        if st.button("Apply", key=f"rename-{form.key}", disabled=not new_name):
+            rename = partial(rename_categories, app.suite, [name], new_name, app.person)
+            _refile(form, rename, count_approved(app.suite, [name]))
+
+    names = {topic.id: f"{topic.name} ({topic.size:,})" for topic in topics}
+    leaving = st.multiselect(
+        "Split off these topics",
+        format_func=names.__getitem__,
+        placeholder="Or let the logs divide in two",
+        **form.choices("leaving", list(names)),
+    )
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        part_name = st.text_input("Name of the part that leaves", **form.value("part"))
+        if st.button("Split", key=f"split-{form.key}"):
+            part = part_of(app.suite, name, leaving)
+            split = partial(split_category, app.suite, name, part, part_name, app.person)
+            _refile(form, split, count_approved(app.suite, [name], part))
+
+    help_ = "Its logs are filed again. Adding its name brings it back, with its examples."
+    if st.button("Remove the category", key=f"remove-{form.key}", help=help_):
+        catalogue.remove_category(app.suite, name, app.person)
+        done(f"{name} is removed.")
+
+
+def _refile(form: Form, change: Callable[..., Refiled], approved: int) -> None:
+    """Make a change to the categories, first asking about the approved cases that it touches."""
+
+    def finish(refile_approved: bool) -> None:
+        outcome = change(refile_approved=refile_approved)
+        form.clear()
+        st.query_params["category"] = outcome.category
+        done(f"The categories are changed. {refiled_summary(outcome)}")
+
+    if approved:
+        _ask_about_approved(approved, finish)
+    else:
+        finish(False)
+
+
+@st.dialog("Refile the approved cases too?")
+def _ask_about_approved(approved: int, finish: Callable[[bool], None]) -> None:
+    show.text(
+        f"This touches {count(approved, 'approved case')}. Refiling them changes the next export, "
+        "and the categories that the gate reports. Their checks and their baseline stay valid."
+    )
+    with errors_shown(), st.container(horizontal=True):
+        if st.button("Refile them", type="primary"):
+            finish(True)
+        if st.button("Leave them as they are"):
+            finish(False)
+
+
+def _drafts(app: PageContext, drafts: list[Category]) -> None:
+    by = model_label(drafts[0].drafted_by or "")
+    show.notice(f"{by} drafted these. Untick those that you don't want.", "warn")
+    rows = [{"Keep": True, "Category": d.name, "Description": d.description} for d in drafts]
+    may_decide = app.can("reviewer")
+    edited = st.data_editor(
+        rows, key=f"drafts-{digest(rows)}", disabled=["Category", "Description"]
+    )
+    if may_decide and st.button("Accept the ticked drafts, and drop the rest", type="primary"):
+        kept = [str(row["Category"]) for row in edited if row["Keep"]]
+        catalogue.accept_drafts(app.suite, kept, app.person)
+        for name in {draft.name for draft in drafts}.difference(kept):
+            catalogue.remove_category(app.suite, name, app.person)
+        done(f"{count(len(kept), 'draft')} accepted.")
+
+
+def _offers(app: PageContext, unfiled: list[Topic]) -> None:
+    """Offer the largest clusters of the logs that fit no category as new ones."""
+    offered = [
+        topic
+        for topic in unfiled
+        if topic.size >= FEWEST_OFFERED and not (topic.ignored or topic.name.startswith(NO_SUBJECT))
+    ][:MOST_OFFERS]
+    if not offered:
+        return
+    st.subheader("What fits no category")
+    columns = st.columns(3)
+    for place, topic in enumerate(offered):
+        with columns[place % 3], st.container(border=True), errors_shown():
+            logs = find_logs(app.suite, Query(topic=topic.id), "typical", 5 * OFFER_EXAMPLES)
+            said = list(dict.fromkeys(shorten(each.log.words, 70) for each in logs))
+            show.heading(topic.name, count(topic.size, "log"))
+            show.text("\n".join(said[:OFFER_EXAMPLES]))
+            form = Form(app, "offer", topic.id, topic.name)
+            with st.container(horizontal=True, vertical_alignment="bottom"):
+                name = st.text_input("Category", **form.value("name", topic.name))
+                if st.button("Adopt", key=f"adopt-{form.key}"):
+                    name = examples.adopt_topic(app.suite, topic.id, app.person, name)
+                    form.clear()
+                    done(f"{count(topic.size, 'log')} filed under {name}.")

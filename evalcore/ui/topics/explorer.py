@@ -1,0 +1,91 @@
+"""The topics as a map or as bars, beside the examples of the one that is chosen."""
+
+import streamlit as st
+
+from evalcore.golden.refiling import follow_logs
+from evalcore.logs.search import Query, find_logs
+from evalcore.text import count, digest, shorten
+from evalcore.topics import editing
+from evalcore.topics.catalogue import Topic, map_points
+from evalcore.topics.wording import topics_summary
+from evalcore.ui import charts, show, widgets
+from evalcore.ui.forms import Form
+from evalcore.ui.navigation import link
+from evalcore.ui.shell import PageContext, done, errors_shown
+
+EXAMPLES = 6
+
+
+def explore(app: PageContext, topics: list[Topic], categories: list[str], *, as_map: bool) -> None:
+    version = digest([vars(topic) for topic in topics])
+    left, right = st.columns([3, 2], gap="large")
+    with left:
+        if as_map:
+            charts.topic_map(map_points(app.suite), topics, f"map-{version}")
+        else:
+            with st.container(height=560, border=False):
+                charts.traffic(topics, f"traffic-{version}")
+    with right:
+        names = {str(topic.id): f"{topic.name} ({topic.size:,})" for topic in topics}
+        number = widgets.addressed(topics_summary(topics, bool(categories)), names, "topic")
+        chosen = next(topic for topic in topics if str(topic.id) == number)
+        _examples(app, chosen)
+        if app.can("reviewer"):
+            with st.expander("Rename, merge or ignore"), errors_shown():
+                _topic_form(app, chosen, topics, categories)
+                if not categories:
+                    _theme_form(app, chosen.theme, topics)
+
+
+def _examples(app: PageContext, topic: Topic) -> None:
+    labels = count(topic.size, "log"), topic.theme, "ignored" if topic.ignored else None
+    show.heading(topic.name, *labels, below=", ".join(topic.keywords))
+    found = find_logs(app.suite, Query(topic=topic.id), "typical", 5 * EXAMPLES)
+    said = list(dict.fromkeys(shorten(each.log.input, 240) for each in found))[:EXAMPLES]
+    show.cards(("", message, []) for message in said)
+    link("logs", "Read all its logs", in_topic=f"{topic.name} ({topic.id})")
+
+
+def _topic_form(app: PageContext, topic: Topic, topics: list[Topic], categories: list[str]) -> None:
+    themes = list(dict.fromkeys([topic.theme, *categories, *(each.theme for each in topics)]))
+    others = {each.id: each.name for each in topics if each.id != topic.id}
+    form = Form(app, "topic", topic.id)
+    with st.container(border=True):
+        name = st.text_input("Name", **form.value("name", topic.name))
+        theme = st.selectbox(
+            "Category" if categories else "Theme",
+            accept_new_options=True,
+            **form.choice("theme", themes, topic.theme),
+        )
+        merged = st.multiselect(
+            "Merge other topics into this one",
+            format_func=others.__getitem__,
+            **form.choices("merged", list(others)),
+        )
+        ignored = st.checkbox(
+            "Ignore it: propose no cases, and count no traffic",
+            **form.value("ignored", topic.ignored),
+        )
+        if st.button("Save the topic", key=f"save-{form.key}"):
+            editing.edit_topic(
+                app.suite, topic.id, app.person, name=name, theme=theme, ignored=ignored
+            )
+            editing.merge_topics(app.suite, topic.id, merged, app.person)
+            follow_logs(app.suite)
+            form.clear()
+            done("The topic is saved.")
+
+
+def _theme_form(app: PageContext, theme: str, topics: list[Topic]) -> None:
+    was_ignored = all(each.ignored for each in topics if each.theme == theme)
+    form = Form(app, "theme", theme)
+    with st.container(border=True):
+        help_ = "Another theme's name merges the two. Approved cases keep their category."
+        name = st.text_input("Name of its whole theme", help=help_, **form.value("name", theme))
+        ignored = st.checkbox("Ignore the whole theme", **form.value("ignored", was_ignored))
+        if st.button("Save the theme", key=f"save-{form.key}"):
+            changed = None if ignored == was_ignored else ignored
+            editing.edit_theme(app.suite, theme, app.person, name=name, ignored=changed)
+            follow_logs(app.suite)
+            form.clear()
+            done("The theme is saved.")

@@ -1,0 +1,126 @@
+"""The keyboard queue that asks which category a log belongs in."""
+
+from functools import partial
+
+import streamlit as st
+
+from evalcore.cases import UNCATEGORISED
+from evalcore.engine.reports.wording import model_label
+from evalcore.jobs.category_jobs import SuggestionJob
+from evalcore.logs.turns import proposed_turn
+from evalcore.messages import Response
+from evalcore.topics.categories import questions
+from evalcore.topics.categories.catalogue import list_categories
+from evalcore.topics.categories.drafting import hosted_model
+from evalcore.topics.categories.questions import Question
+from evalcore.topics.categories.state import last_filing
+from evalcore.topics.wording import accuracy_summary, filing_summary
+from evalcore.ui import conversation, jobs, keyboard, show, widgets
+from evalcore.ui.conversation import Answer
+from evalcore.ui.filing import start_filing, watch_filing, while_filing
+from evalcore.ui.keyboard import ItemView
+from evalcore.ui.markup import in_label
+from evalcore.ui.shell import PageContext, empty
+
+ASKED, AT_START = "asked-for-questions", "category-sizes"
+
+
+def label_logs(app: PageContext) -> None:
+    if not app.can("reviewer"):
+        empty("Labelling is for a reviewer.")
+    app.ask_name()
+    left, right = st.columns([3, 2], gap="large")
+    with left:
+        if question := questions.take_question(app.suite, app.person):
+            st.session_state[ASKED] = None
+            _ask(app, question)
+        else:
+            _wait_for_questions(app)
+    with right:
+        while_filing(app, partial(_standing, app))
+        _offer_suggestions(app)
+
+
+def _ask(app: PageContext, question: Question) -> None:
+    view, log = ItemView.of(app.suite.key, question.key, question.log.key), question.log.log
+
+    def answer(category: str) -> str:
+        name = questions.answer(app.suite, question.key, category, app.person)
+        start_filing(app)
+        return "It fits no category." if name == UNCATEGORISED else f"Filed under {name}."
+
+    def skip() -> str:
+        questions.skip(app.suite, question.key)
+        return "Skipped."
+
+    show.heading("Which category is this?", below="Each answer refiles the logs that are like it.")
+    turn = proposed_turn(log)
+    with st.container(height=360 if turn.history else "content", border=False):
+        conversation.draw(turn.history, turn.input, Answer(Response(None)))
+    if question.suggested_by:
+        show.notice(f"The first choice is a suggestion by {model_label(question.suggested_by)}.")
+    with keyboard.bar():
+        for number, name in enumerate(question.choices, 1):
+            view.button(in_label(name), str(number), partial(answer, name), primary=number == 1)
+    with keyboard.bar():
+        view.button("None fits", "0", partial(answer, UNCATEGORISED))
+        view.button("Skip", "S", skip)
+        _undo_button(app, view)
+        key = f"other-{view.key}"
+        st.selectbox(
+            "Another category",
+            sorted(each.name for each in list_categories(app.suite) if not each.drafted_by),
+            None,
+            key=key,
+            on_change=view.decision(lambda: answer(st.session_state[key] or "")),
+            placeholder="Another, or type a new one",
+            accept_new_options=True,
+            label_visibility="collapsed",
+        )
+    keyboard.progress_line("")
+
+
+def _undo_button(app: PageContext, view: ItemView) -> None:
+    def undo() -> str:
+        questions.undo(app.suite, app.person)
+        start_filing(app)
+        return "Took back your last answer."
+
+    view.button("Undo", "U", undo)
+
+
+def _wait_for_questions(app: PageContext) -> None:
+    """Ask for more questions, once. If that brings none, there are none."""
+    is_first_try = st.session_state.get(ASKED) != app.suite.key
+    st.session_state[ASKED] = app.suite.key
+    if watch_filing(app, ask=is_first_try):
+        show.notice("Choosing the logs that would teach the most.")
+        return
+    show.notice("No log is waiting for a category.", "good")
+    with keyboard.bar():
+        _undo_button(app, ItemView.of())
+        keyboard.progress_line("")
+
+
+def _standing(app: PageContext) -> None:
+    """Show how the logs are filed, and how each category has grown since the queue was opened."""
+    sizes = {each.name: each.logs for each in list_categories(app.suite) if not each.drafted_by}
+    at_start = st.session_state.setdefault(f"{AT_START}-{app.suite.key}", sizes)
+    if not sizes:
+        show.notice("There are no categories yet. Type a name for this log to start the list.")
+        return
+    if (filing := last_filing(app.suite)).logs:
+        show.heading(filing_summary(filing), below=accuracy_summary(filing))
+    changes = {name: logs - at_start.get(name, 0) for name, logs in sizes.items()}
+    rows = [
+        {"Category": name, "Logs": sizes[name], "Since you began": f"{change:+,}" if change else ""}
+        for name, change in sorted(changes.items(), key=lambda each: -abs(each[1]))
+    ]
+    widgets.table(rows, Logs=60)
+
+
+def _offer_suggestions(app: PageContext) -> None:
+    model, busy = hosted_model(app.settings), jobs.watch(app, SuggestionJob.kind)
+    help_ = "It is sent the waiting logs and the list. You confirm each answer."
+    if model and st.button(in_label(f"Have {model} answer first"), help=help_, disabled=busy):
+        jobs.start(app, SuggestionJob(by=app.person))
