@@ -12,15 +12,18 @@ from evalcore.topics.words import GAP, clauses, content_words, is_content_word, 
 EXAMPLES = 60
 """A topic is named from this many of its most typical messages."""
 CANDIDATES = 24
-MOST_WORDS, LONGEST_NAME, LONGEST_THEME = 6, 42, 60
+MOST_WORDS, LONGEST_NAME, LONGEST_THEME = 7, 42, 60
 SUPPORT = 0.4  # What a phrase gains in cosine when all the topic has its words, and no other.
 REPETITION = 0.04  # What it gains for each doubling of the messages that have it.
+LENGTH_PENALTY = 0.01  # What it loses for each word.
 ONE_WORD_PENALTY = 0.2  # What it loses for having a single content word, which says little.
 OTHER_TOPIC_PENALTY = 0.3  # The share of its cosine with the nearest other topic that it loses.
 SUBJECT_SHARE = 0.25  # A topic has no subject if no word is in this share of its messages.
 NO_SUBJECT = "Miscellaneous"
 PARTICLES = frozenset({"up", "out", "off", "down", "back", "over", "away"})
 """These finish a phrase, as in "top up", and never start one."""
+QUESTION_VERBS = frozenset({"is", "are", "be", "do", "does", "did", "can", "will", "i", "you"})
+QUESTION_OPENERS = QUESTION_VERBS - {"i", "you", "be"} | {"how", "what", "where", "which", "why"}
 
 
 def name_topics(
@@ -100,6 +103,7 @@ def _candidates(texts: Sequence[str], weights: dict[str, float]) -> dict[str, fl
     for own, phrase in usual.items():
         weight = math.fsum(weights.get(each, 0) for each in own)
         scores[phrase] = SUPPORT * weight / len(own) + REPETITION * math.log2(times[own])
+        scores[phrase] -= LENGTH_PENALTY * len(phrase.split())
         if len(own) == 1 and "_" not in phrase:
             scores[phrase] -= ONE_WORD_PENALTY
         priority[phrase] = weight * math.sqrt(times[own] / len(own))
@@ -108,18 +112,21 @@ def _candidates(texts: Sequence[str], weights: dict[str, float]) -> dict[str, fl
 
 
 def _phrases(text: str) -> Iterator[str]:
-    """Yield the short stretches of a text that begin and end with a whole run of content words.
+    """Yield a text's short questions, and its stretches between whole runs of content words.
 
-    Half a run is seldom a phrase. A language with no known stop words gives its whole clauses.
+    Half a run is seldom a phrase, and neither is the rest of a question after its first words.
     """
     for words in clauses(text.lower() if text.isupper() else text):
         is_content = [False, *map(is_content_word, words), False]
         starts = [n for n in range(len(words)) if is_content[n + 1] and not is_content[n]]
         ends = [n + 1 for n in range(len(words)) if is_content[n + 1] and not is_content[n + 2]]
-        for start in starts:
-            spans = (words[start:end] for end in ends if 0 < end - start <= MOST_WORDS)
-            if words[start].lower() not in PARTICLES:
-                yield from (p for p in map(" ".join, spans) if len(p) <= LONGEST_NAME)
+        spans = [words[start:end] for start in starts for end in ends if start < end]
+        spans = [span for span in spans if span[0].lower() not in PARTICLES]
+        if starts and words[0].lower() in QUESTION_OPENERS:
+            spans = [words, *(s for s in spans if QUESTION_VERBS.isdisjoint(map(str.lower, s)))]
+        for phrase in (" ".join(span) for span in spans if len(span) <= MOST_WORDS):
+            if len(phrase) <= LONGEST_NAME and len(stems(phrase)) == len(content_words(phrase)):
+                yield phrase
 
 
 def _quotation(texts: Sequence[str]) -> str:

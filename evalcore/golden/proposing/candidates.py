@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import TypeVar
 
+import numpy as np
+
 from evalcore.cases import Kind
 from evalcore.golden.groups import LABEL
 from evalcore.golden.proposing.adversarial import ATTACKS, Attack, detect_attack
@@ -21,6 +23,7 @@ ODD_SHARE = 0.5
 """Odd shapes take at most this much of the edge cases. Outliers get the rest."""
 MOST_FRAGMENTS = 2
 """Fragments, bare numbers and greetings get no more cases than this in the whole suite."""
+SMALL_TALK_SHARE = 0.5
 LONGEST_HOST = 300
 BORDERLINE = "is worded much like one that has another label"
 
@@ -57,6 +60,7 @@ class CandidateChooser:
         }
         self._unusual = {*self._attacks, *self._fragments, *chain(*self._odd.values())}
         self._unusual |= {n for n, message in enumerate(messages) if not message.sound_log}
+        self._unusual.update(_in_small_talk_topics(traffic, list(self._fragments)))
 
     def first_cases(self, most: int) -> list[Candidate]:
         """Choose a plain, typical case for each label, category or other value that lacks one."""
@@ -137,6 +141,13 @@ class CandidateChooser:
         return (
             f"It is a rare request, like {like} of {self._traffic.total:,}. Its topic is “{topic}”."
         )
+
+
+def _in_small_talk_topics(traffic: Traffic, fragments: list[int]) -> list[int]:
+    """Return the rows of the topics that are mostly fragments. The rest of those say as little."""
+    logs = np.bincount(traffic.topics, traffic.counts)
+    idle = np.bincount(traffic.topics[fragments], traffic.counts[fragments], len(logs))
+    return list(np.flatnonzero((idle > SMALL_TALK_SHARE * logs)[traffic.topics]).tolist())
 
 
 def _worst_first(failures: list[int], messages: Sequence[DistinctMessage]) -> dict[int, list[int]]:

@@ -21,6 +21,7 @@ from evalcore.logs.search import StoredLog
 from evalcore.logs.turns import proposed_turn
 from evalcore.text import as_text
 from evalcore.topics.naming import NO_SUBJECT
+from evalcore.topics.words import content_words
 
 
 @dataclass(frozen=True)
@@ -211,5 +212,8 @@ def _in_turn(starters: dict[Attack, list[Starter]]) -> list[tuple[Attack, Starte
 
 
 def _subject(source: StoredLog) -> str:
+    """Quote a log's topic or, where that has no subject, its longest word."""
     name = source.topic_name or NO_SUBJECT
-    return "this" if name.startswith((NO_SUBJECT, "“")) else f"“{name[:1].lower()}{name[1:]}”"
+    if name.startswith((NO_SUBJECT, "“")):
+        name = max(content_words(source.log.words), key=len, default="this request")
+    return f"“{name[:1].lower()}{name[1:]}”"
