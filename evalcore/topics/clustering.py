@@ -20,6 +20,7 @@ MERGE_COST = 0.24  # Times the cube root of the points: more logs support more t
 MIN_THEMES, MAX_THEMES = 5, 12  # What a chart or a gate's report can show.
 THEME_GROWTH = 1.6  # Times the root of the topics: about 50 topics fill all the themes.
 TINY_SHARE = 0.03  # A topic with less of the traffic doesn't make a theme alone.
+TEXTS_PER_SUBTOPIC = 12  # On average, at the least.
 RELATED = 0.4  # From this cosine up, two topics' centres may be of one subject.
 UNRELATED = -1
 BLOCK = 1024  # Rows per matrix product: 20 MB against all landmarks.
@@ -83,9 +84,18 @@ def find_topics_within(
     labels, found = np.zeros(len(groups), np.intp), 0
     for name, own in zip(names, counts.tolist(), strict=True):
         rows = groups == name
-        labels[rows] = found + find_topics(vectors[rows], count=count and own, seed=seed)
+        part = vectors[rows]
+        labels[rows] = found + (
+            find_topics(part, count=own, seed=seed) if count else subtopics(part, seed)
+        )
         found = labels[rows].max() + 1
     return labels
+
+
+def subtopics(vectors: Vectors, seed: int) -> Indices:
+    """Find the topics of one category's rows. A few related texts would each make their own."""
+    labels, most = find_topics(vectors, seed=seed), max(1, len(vectors) // TEXTS_PER_SUBTOPIC)
+    return labels if labels.max() < most else find_topics(vectors, count=most, seed=seed)
 
 
 def find_themes(centres: Vectors, sizes: Indices) -> Indices:

@@ -20,6 +20,7 @@ from evalcore.topics.describing import OTHER_SUBJECTS
 Rows = Sequence[Mapping[str, Any]]
 
 BLUE, ORANGE, GREY = "#3d74d9", "#e8883a", "#8891a0"
+DARK_PAGE = "#0e1117"
 PALETTE = (
     *(BLUE, ORANGE, "#35a37a", "#d9566b", "#9467bd", "#17becf", "#bcbd22", "#e377c2"),
     *("#a0694b", "#8fb4f5", "#f2c14e", "#8fd1a8"),
@@ -81,7 +82,11 @@ def topic_map(points: Sequence[MapPoint], topics: Sequence[Topic], key: str) -> 
     )
     names = _chart(_map_labels(points, topics)).encode(x="x:Q", y="y:Q", text="Topic:N")
     style: dict[str, Any] = {"fontSize": 11, "fontWeight": 600, "dy": -12, "limit": 130}
-    labels = names.mark_text(color="currentColor", **style)
+    halo = DARK_PAGE if st.context.theme.type == "dark" else "white"
+    labels: Any = names.mark_text(
+        stroke=halo, strokeWidth=3, strokeOpacity=0.85, strokeJoin="round", **style
+    )
+    labels += names.mark_text(color="currentColor", **style)
     _clickable(
         chart.properties(height=520),
         key,
@@ -236,7 +241,7 @@ def _by_theme(topics: Sequence[Topic], legend: alt.Legend | None) -> alt.Color:
     return alt.Color("Theme:N", scale=alt.Scale(domain=themes, range=range_), legend=legend)
 
 
-def _clickable(chart: alt.Chart, key: str, alt_text: str, above: alt.Chart | None = None) -> None:
+def _clickable(chart: alt.Chart, key: str, alt_text: str, above: Any = None) -> None:
     """Draw a chart in which a click puts its topic in the address."""
     click = alt.selection_point("topic", fields=["id"], toggle=False)
     chart = chart.add_params(click).encode(

@@ -1,6 +1,7 @@
 """Keeping each topic within one category as logs are filed again."""
 
 from collections import Counter, defaultdict
+from itertools import chain
 
 import numpy as np
 from sqlalchemy import bindparam, func, select, update
@@ -13,7 +14,7 @@ from evalcore.store.suites import Suite
 from evalcore.store.tables import LogRow, TopicRow
 from evalcore.topics.catalogue import centres_of, topic_rows
 from evalcore.topics.categories.catalogue import NO_CATEGORY, category_names
-from evalcore.topics.clustering import Indices, find_topics
+from evalcore.topics.clustering import Indices, subtopics
 from evalcore.topics.describing import describe, themes_of
 from evalcore.topics.options import TopicOptions
 
@@ -21,6 +22,9 @@ JOINS_FROM = 0.45
 """The cosine to a topic's centre from which a refiled log joins it."""
 FEWEST_LOGS = 8
 """Fewer refiled logs than this join the nearest topic of their category, however far it is."""
+KEEPS_NAME = 0.7
+"""A topic that keeps less of its logs is named again."""
+NAMED_FROM = 200
 CATEGORY = func.coalesce(LogRow.category_key, NO_CATEGORY)
 
 
@@ -74,6 +78,8 @@ def nest_topics(suite: Suite, options: TopicOptions, settings: Settings) -> None
         if moves:
             session.connection().execute(placed, moves)
         follow_categories(session, suite)
+    thinned = {key for key, mix in mixes.items() if mix[home[key]] < KEEPS_NAME * mix.total()}
+    _name_again(suite, thinned, options, settings)
 
 
 def restore_themes(suite: Suite, settings: Settings) -> None:
@@ -84,6 +90,26 @@ def restore_themes(suite: Suite, settings: Settings) -> None:
     with suite.writing() as session:
         for topic, theme in zip(topics, themes, strict=True):
             session.execute(update(TopicRow).filter_by(key=topic.key).values(theme=theme))
+
+
+def _name_again(suite: Suite, keys: set[int], options: TopicOptions, settings: Settings) -> None:
+    """Describe these topics by the logs that they have now, unless a person named them."""
+    topics = topic_rows(suite)
+    if not (stale := [topic for topic in topics if topic.key in keys and not topic.renamed]):
+        return
+    sample = select(LogRow.words).order_by(LogRow.fingerprint).limit(NAMED_FROM)
+    with suite.reading() as session:
+        groups = [session.scalars(sample.filter_by(topic_key=topic.key)).all() for topic in stale]
+    texts = list(chain.from_iterable(groups))
+    labels = np.repeat(np.arange(len(stale)), list(map(len, groups)))
+    others = [topic for topic in topics if topic not in stale]
+    described = describe(
+        suite, texts, options.embed(suite, texts), labels, options, settings, others
+    )
+    with suite.writing() as session:
+        for old, new in zip(stale, described, strict=True):
+            unnamed = update(TopicRow).filter_by(key=old.key, renamed=False)
+            session.execute(unnamed.values(name=new.name, keywords=new.keywords, centre=new.centre))
 
 
 def _mixes(session: Session, suite: Suite) -> dict[int, Counter[int]]:
@@ -111,6 +137,6 @@ def _topics_for(
     for category in np.unique(categories):
         far = (categories == category) & (cosines.max(axis=1) < JOINS_FROM)
         if category not in homes or far.sum() >= FEWEST_LOGS:
-            labels[far] = count + find_topics(vectors[far], seed=seed)
+            labels[far] = count + subtopics(vectors[far], seed)
             count = labels.max() + 1
     return labels

@@ -59,9 +59,9 @@ def _ask(app: PageContext, question: Question) -> None:
         conversation.draw(turn.history, turn.input, Answer(Response(None)))
     if question.suggested_by:
         show.notice(f"The first choice is a suggestion by {model_label(question.suggested_by)}.")
-    with keyboard.bar():
+    with st.container(horizontal=True, key="category-choices"):
         for number, name in enumerate(question.choices, 1):
-            view.button(in_label(name), str(number), partial(answer, name), primary=number == 1)
+            view.button(in_label(name), str(number), partial(answer, name))
     with keyboard.bar():
         view.button("None fits", "0", partial(answer, UNCATEGORISED))
         view.button("Skip", "S", skip)
