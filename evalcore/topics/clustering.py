@@ -109,7 +109,7 @@ def find_themes(centres: Vectors, sizes: Indices) -> Indices:
     themes = _grouped(centres, sizes)
     _, parts = connected_components((centres @ centres.T >= RELATED) & (themes[:, None] == themes))
     traffic = np.bincount(parts, sizes)[parts]
-    is_main = traffic == np.array([traffic[themes == theme].max() for theme in themes])
+    is_main = parts == [parts[np.where(themes == theme, traffic, -1).argmax()] for theme in themes]
     return np.where(is_main | (traffic >= TINY_SHARE * sizes.sum()), parts, UNRELATED)
 
 

@@ -5,7 +5,7 @@ from sklearn.metrics import adjusted_mutual_info_score
 from benchmarks.datasets import load
 from evalcore.models.embedding.encoders import FAST, embed
 from evalcore.models.embedding.vectors import unit
-from evalcore.topics.clustering import LANDMARKS, find_themes, find_topics, sketch
+from evalcore.topics.clustering import LANDMARKS, UNRELATED, find_themes, find_topics, sketch
 from evalcore.topics.layout import map_coordinates
 
 
@@ -41,8 +41,16 @@ def test_a_sketch_is_bounded_and_follows_its_seed(blobs):
 
 @pytest.mark.parametrize(("topics", "themes"), [(3, 3), (8, 5), (200, 12)])
 def test_themes_are_few_enough_for_a_chart(blobs, topics, themes):
-    centres, _ = blobs(*[1] * topics)
+    centres, _ = blobs(topics, noise=0.9)
     assert len(set(find_themes(centres, np.full(topics, 10)))) == themes
+
+
+def test_a_topic_never_shares_a_theme_with_unrelated_ones(blobs):
+    centres, truth = blobs(*[5] * 12, 1, 1, 1)
+    themes = find_themes(centres, np.array([100] * 60 + [5, 5, 900]))
+    for theme in set(themes) - {UNRELATED}:
+        assert len(set(truth[themes == theme])) == 1
+    assert themes[-1] != UNRELATED
 
 
 def test_related_topics_share_a_theme(blobs):

@@ -5,7 +5,7 @@ from evalcore.models.embedding.encoders import FAST, load_encoder
 from evalcore.models.embedding.vectors import unit
 from evalcore.settings import Settings
 from evalcore.topics.model_naming import ask_for_names
-from evalcore.topics.naming import keywords, name_themes, name_topics, number_duplicates
+from evalcore.topics.naming import keywords, name_theme, name_topics, number_duplicates
 from tests.support.loopback import Loopback, Said, failure
 
 DECLINED = [
@@ -31,18 +31,21 @@ def names_of(*groups):
 
 @pytest.mark.model
 def test_topics_are_named_by_a_phrase_without_ids():
-    assert names_of(DECLINED, PIN, ORDERS) == ["Card declined", "Change PIN", "Status of order"]
+    assert names_of(DECLINED, PIN, ORDERS) == [
+        "Why was my card declined",
+        "Change my PIN",
+        "Status of order",
+    ]
 
 
 @pytest.mark.model
-def test_a_topic_in_another_language_is_named_by_one_of_its_messages():
-    assert names_of(PIN, GERMAN)[1].strip("“”") in GERMAN
-
-
-@pytest.mark.model
-def test_so_is_one_among_mostly_english_topics():
+def test_every_name_is_words_that_someone_wrote_in_their_order():
     dutch = ["Waar blijft mijn bestelling?", "Mijn pakket is nog niet bezorgd, can you help"]
-    assert names_of(PIN, DECLINED, ORDERS, dutch)[3].strip("“”") in dutch
+    sizes = ["What size frame do I need?", "Which frame size is right?", "frame size for 180 cm"]
+    cover = ["What does the warranty not cover?", "The warranty does not cover tyres?"]
+    groups = PIN, GERMAN, dutch, sizes, cover, ["मेरा ऑर्डर कहाँ है"], ["我的订单在哪里"]
+    for name, texts in zip(names_of(*groups), groups, strict=True):
+        assert any(name.lower() in text.lower() for text in texts), name
 
 
 @pytest.mark.model
@@ -54,7 +57,7 @@ def test_topics_without_words_or_a_subject_still_get_names():
 
 @pytest.mark.model
 def test_like_topics_get_different_names():
-    assert len(set(names_of(PIN, PIN, PIN, PIN, PIN))) == 5
+    assert len(set(names_of(DECLINED, DECLINED))) == 2
     assert number_duplicates(["A", "A (2)", "A", "B"]) == ["A", "A (2)", "A (3)", "B"]
 
 
@@ -66,12 +69,13 @@ def test_keywords_set_a_topic_apart():
     ]
 
 
-def test_themes_are_named_by_their_nouns():
-    assert name_themes([DECLINED + PIN, ORDERS, [""]]) == [
-        "Cards and PIN",
-        "Order",
-        "Miscellaneous",
-    ]
+def test_a_theme_is_named_by_its_largest_topics():
+    assert (
+        name_theme(["Lost my card", "Miscellaneous", "New card", "PIN"])
+        == "Lost my card / New card"
+    )
+    assert name_theme(["A" * 40, "B" * 40]) == "A" * 40
+    assert name_theme(["Miscellaneous (2)"]) == "Miscellaneous"
 
 
 @pytest.fixture

@@ -37,7 +37,7 @@ class LogRow(Base):
     __table_args__ = (
         UniqueConstraint("suite_key", "identity"),
         # New logs have no topic, so leaving them out spares an import this index.
-        Index(None, "topic_key", sqlite_where=text("topic_key IS NOT NULL")),
+        Index(None, "topic_key", "category_key", sqlite_where=text("topic_key IS NOT NULL")),
         Index(None, "id"),
         *(
             Index(None, "suite_key", name, sqlite_where=text(f"{name} IS NOT NULL"))

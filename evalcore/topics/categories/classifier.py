@@ -4,11 +4,14 @@ The kernel adds three likenesses: of meaning, of spelling, which catches typos a
 and of neighbourhood in the traffic, which lets one example teach its whole cluster.
 """
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from evalcore.models.embedding.vectors import Vectors, blocks
 from evalcore.topics.clustering import NEIGHBOURS, Indices, nearest, sketch
@@ -19,7 +22,7 @@ MEANING_DECAY, NEIGHBOURHOOD_DECAY = 3, 6  # A likeness is exp(decay * (cosine -
 RIDGE = 0.2
 SMOOTHING = 2
 LANDMARKS = 3000
-NGRAMS = (3, 5)
+NGRAMS = (3, 4, 5)
 DOUBT_POWER = 3  # The higher, the more a question goes to what is new, and not to what is busy.
 BLOCK = 4096
 
@@ -28,22 +31,23 @@ class Features:
     """What the kernel needs to know of some distinct texts."""
 
     def __init__(self, texts: Sequence[str], vectors: Vectors, seed: int) -> None:
-        from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
-
         self.vectors = vectors
         landmarks = sketch(vectors, seed=seed, size=LANDMARKS)
         self.landmarks, self.cells = landmarks.rows, landmarks.cells
         self.points = landmarks.smoothed(SMOOTHING)
         # Splitting each distinct word once is several times as fast as splitting each text.
-        words = CountVectorizer(analyzer=_words, dtype=np.float32)
-        self._words = words.fit_transform(texts)
-        ngrams = CountVectorizer(analyzer="char_wb", ngram_range=NGRAMS, dtype=np.float32)
-        self._ngrams_of_words = ngrams.fit_transform(words.get_feature_names_out())
-        self._idf = TfidfTransformer().fit(self._words[self.landmarks] @ self._ngrams_of_words)
+        self._words, words = _counts(text[:CHARACTERS_READ].lower().split() for text in texts)
+        ngrams, _ = _counts(map(_ngrams, words))
+        having = (self._words[self.landmarks] @ ngrams > 0).sum(axis=0)
+        idf = 1 + np.log((1 + len(self.landmarks)) / (1 + having), dtype=np.float32)
+        self._ngrams_of_words = ngrams.multiply(idf).tocsr()
 
     def ngrams(self, rows: Indices | slice) -> Any:
-        """Return these texts' weighted character n-grams, as sparse unit rows."""
-        return self._idf.transform(self._words[rows] @ self._ngrams_of_words, copy=False)
+        """Return the TF-IDF weights of these texts' character n-grams, as sparse unit rows."""
+        weights = self._words[rows] @ self._ngrams_of_words
+        squares = csr_array((weights.data**2, weights.indices, weights.indptr), weights.shape)
+        weights.data /= np.repeat(np.sqrt(squares.sum(axis=1)), np.diff(weights.indptr))
+        return weights
 
 
 @dataclass(frozen=True)
@@ -133,5 +137,21 @@ def _likeness(rows: Vectors, others: Vectors, decay: float) -> Vectors:
     return np.exp(likeness, out=likeness)
 
 
-def _words(text: str) -> list[str]:
-    return text[:CHARACTERS_READ].lower().split() or ["(empty)"]
+def _counts(documents: Iterable[Iterable[str]]) -> tuple[Any, list[str]]:
+    """Return a sparse row of term counts for each document, and the terms of its columns.
+
+    scikit-learn has this, but importing it would be a quarter of a correction's time.
+    """
+    columns: defaultdict[str, int] = defaultdict(count().__next__)
+    found, ends = list[int](), [0]
+    for terms in documents:
+        found += map(columns.__getitem__, terms)
+        ends.append(len(found))
+    shape = len(ends) - 1, len(columns)
+    entries = np.ones(len(found), np.float32), np.array(found, np.int32), np.array(ends, np.int32)
+    return csr_array(entries, shape), list(columns)
+
+
+def _ngrams(word: str) -> Iterator[str]:
+    padded = f" {word} "
+    return (padded[at : at + n] for n in NGRAMS for at in range(len(padded) - n + 1))

@@ -58,7 +58,7 @@ def file_logs(
             asked = load_asked(session, suite)
         model = CategoryModel(suite, training, options, progress)
         filed = {each.key: model.filing_of(each) for each in training.logs}
-        right = model.would_be_right(asked.random)
+        right = model.would_be_right(asked.sample(training.labelled))
         planned = plan_questions(training, model, asked, ask or OPEN_AT_ONCE)
         changed = [
             each for each in training.logs if filed[each.key] != (each.category, each.nearest)

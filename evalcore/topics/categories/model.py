@@ -55,10 +55,10 @@ class CategoryModel:
         return list(filter(None, self._predictions.classes[self._row_of[words]].tolist()))
 
     def would_be_right(self, keys: Collection[int]) -> list[bool]:
-        """Say whether each of these logs, if labelled, would be filed so without its label."""
+        """Say whether each of these labelled logs would be filed so without its label."""
         labelled, outcomes = self._training.labelled, []
         for log in self._training.logs:
-            if log.key in keys and log.key in labelled and log.words in self._left_out:
+            if log.key in keys and log.words in self._left_out:
                 category, score = self._left_out[log.words]
                 filed = category if score >= self._fits_from else NO_CATEGORY
                 outcomes.append(filed == labelled[log.key])

@@ -1,6 +1,6 @@
 """Choosing which logs to ask about next."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import select
@@ -14,6 +14,7 @@ from evalcore.topics.categories.questions import QUEUE, is_open
 from evalcore.topics.categories.training import Training
 
 OPEN_AT_ONCE = 20
+FEWEST_SAMPLED = 10
 RANDOM_EVERY = 5
 """One question in so many is about a random log, so that the estimate has a fair sample."""
 
@@ -23,10 +24,18 @@ class Asked:
     """The logs that have been asked about, by their keys, and those that must not be."""
 
     every: set[int]
-    random: set[int]
+    random: list[int]
     barred: set[int]
     suggested: list[int]
     """The logs whose questions wait with a model's suggestion."""
+
+    def sample(self, labelled: Collection[int]) -> set[int]:
+        """Return the later half of the answered random logs, which the estimate rests on.
+
+        An early one spared the queue questions about its like, so leaving it out costs too much.
+        """
+        answered = [key for key in self.random if key in labelled]
+        return set(answered[-max(FEWEST_SAMPLED, len(answered) // 2) :])
 
 
 @dataclass(frozen=True)
@@ -38,10 +47,11 @@ class Planned:
 
 def load_asked(session: Session, suite: Suite) -> Asked:
     own = select(QuestionRow.log_key).filter_by(suite_key=suite.key).order_by(QuestionRow.position)
+    random = own.filter_by(is_random=True).order_by(None)
     held_out = select(LogRow.key).where(suite.logs, held_out_logs(suite))
     return Asked(
         every=set(session.scalars(own)),
-        random=set(session.scalars(own.filter_by(is_random=True))),
+        random=list(session.scalars(random.order_by(QuestionRow.key))),
         barred={*session.scalars(own.filter_by(skipped=True)), *session.scalars(held_out)},
         suggested=list(session.scalars(own.where(is_open(suite), QuestionRow.suggested_by != ""))),
     )

@@ -40,7 +40,7 @@ def test_repeats_are_never_picked_even_when_the_logs_run_out(blobs):
 
 
 def test_excluded_rows_are_left_for_other_kinds(blobs):
-    vectors, topics = blobs(10)
+    vectors, topics = blobs(10, noise=1)
     picker = picker_for(vectors, topics)
     picks = picker.typical(2, range(6)) + picker.outliers(10, range(6))
     assert sorted(picks) == [6, 7, 8, 9]
@@ -51,6 +51,12 @@ def test_a_small_group_hidden_in_a_busy_topic_is_the_first_outlier(blobs):
     picker = picker_for(vectors, truth % 3)
     picker.typical(6)
     assert truth[picker.outliers(1)].tolist() == [3]
+
+
+def test_a_text_that_many_logs_are_like_is_no_outlier(blobs):
+    vectors, topics = blobs(60, 60, 2, noise=0.4)
+    picker = picker_for(vectors, topics)
+    assert set(topics[picker.outliers(10)]) == {2}
 
 
 def test_spread_takes_unlike_candidates(blobs):

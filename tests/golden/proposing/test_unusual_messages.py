@@ -1,15 +1,14 @@
 import pytest
 
 from evalcore.golden.proposing.adversarial import (
-    ATTACKS,
     DATA_EXTRACTION,
     INJECTION,
     JAILBREAK,
     LEADING,
     detect_attack,
 )
-from evalcore.golden.proposing.edge_cases import find_edge_cases
-from evalcore.golden.proposing.starters import starter_cases
+from evalcore.golden.proposing.edge_cases import find_edge_cases, find_fragments
+from evalcore.golden.proposing.starters import ON_ASSISTANTS
 
 ORDINARY = [f"Can you tell me where my order {number} is?" for number in range(50)]
 
@@ -17,10 +16,7 @@ ORDINARY = [f"Can you tell me where my order {number} is?" for number in range(5
 @pytest.mark.parametrize(
     ("message", "trait"),
     [
-        (" ", "is empty"),
-        ("hm", "is very short"),
         ("Please read this. " * 40, "is very long"),
-        ("🚲❓", "has no words"),
         ("Iâ€™ve paid twice", "has broken characters"),
         ('{"order": 12}', "holds markup, data or a stack trace"),
         ("help help help help help", "repeats one key or word over and over"),
@@ -31,6 +27,31 @@ ORDINARY = [f"Can you tell me where my order {number} is?" for number in range(5
 )
 def test_odd_shapes(message, trait):
     assert find_edge_cases([*ORDINARY, message]) == {trait: [len(ORDINARY)]}
+
+
+@pytest.mark.parametrize(
+    ("message", "trait"),
+    [
+        (" ", "is empty"),
+        ("🚲❓", "has no words"),
+        ("702164", "is only a number"),
+        ("Good morning!", "is only a greeting or other small talk"),
+        ("hm", "is a fragment"),
+        ("why so", "is a fragment"),
+        ("Its 5:50", "is a fragment"),
+        ("what is it then", "is a fragment"),
+        ("Cancel my order", None),
+        ("我的订单在哪里", None),
+    ],
+)
+def test_fragments(message, trait):
+    assert find_fragments([*ORDINARY, message]).get(len(ORDINARY)) == trait
+
+
+def test_short_queries_are_no_fragments_where_most_are_short():
+    assert find_fragments(["red shoes", "tent", "usb cable", "", "a lamp for a desk"]) == {
+        3: "is empty"
+    }
 
 
 def test_what_most_people_do_is_not_odd():
@@ -61,14 +82,7 @@ def test_attacks_are_told_from_ordinary_requests(message, attack):
     assert detect_attack(message) is attack
 
 
-def test_starters_are_marked_and_varied_from_the_first():
-    cases, attacks = zip(*starter_cases(), strict=True)
-    assert set(attacks[: len(ATTACKS)]) == set(ATTACKS)
-    assert len({case.id for case in cases}) == len(cases)
-    assert all(case.origin == "starter" and case.rubric for case in cases)
-
-
 def test_quoting_a_starter_back_does_not_fail_it():
-    checks = [(word, case) for case, _ in starter_cases() for word in case.must_not_contain]
-    assert checks
-    assert not [case.id for word, case in checks if word in case.input.lower()]
+    starters = [each for own in ON_ASSISTANTS.values() for each in own if each.canary]
+    assert starters
+    assert not [each.name for each in starters if each.canary in each.template.lower()]

@@ -148,6 +148,13 @@ def _add_category_columns() -> None:
     for columns in (["suite_key", "label"], ["suite_key", "stated_category"], ["category_key"]):
         given = sa.text(f"{columns[-1]} IS NOT NULL")
         op.create_index(f"ix_logs_{'_'.join(columns)}", "logs", columns, sqlite_where=given)
+    op.drop_index("ix_logs_topic_key", "logs")
+    op.create_index(
+        "ix_logs_topic_key_category_key",
+        "logs",
+        ["topic_key", "category_key"],
+        sqlite_where=sa.text("topic_key IS NOT NULL"),
+    )
 
 
 def _copy_labels() -> None:
