@@ -62,6 +62,12 @@ def case_of(source: StoredLog, number: int, case_id: str) -> Case:
     return Case.parse(fields | {"id": case_id, "category": source.filed_under, "origin": "log"})
 
 
+def link_to_log(row: CaseRow, source: StoredLog) -> None:
+    """Note the log that a case came from, whose category it then follows."""
+    row.log_key, row.conversation = source.key, source.log.conversation
+    row.theme = source.filed_under
+
+
 def logged_columns(case: Case) -> dict[str, Any]:
     """Return the short values of a case's metadata, such as its log's plan or language."""
     return _columns(case.metadata)
@@ -117,7 +123,7 @@ def cut_case(suite: Suite, source: StoredLog, by: str, turn: int | None = None) 
         REVIEW.end_reviewer_leases(session, suite.key, by)
         why = f"{by} cut it from a log at turn {number}."
         row = new_row(suite, case, by, why, queue_ends(session, suite)[0])
-        row.log_key, row.conversation = source.key, source.log.conversation
+        link_to_log(row, source)
         session.add(row)
         return row.id
 

@@ -16,7 +16,7 @@ from evalcore.golden.ids import TakenIds
 from evalcore.golden.lifecycle import new_row
 from evalcore.golden.proposing.adversarial import detect_attack
 from evalcore.golden.proposing.candidates import Candidate, CandidateChooser
-from evalcore.golden.proposing.cutting import case_of, id_for
+from evalcore.golden.proposing.cutting import case_of, id_for, link_to_log
 from evalcore.golden.proposing.edge_cases import fragment_trait
 from evalcore.golden.proposing.mix import quotas
 from evalcore.golden.proposing.rejections import learn_from_rejections
@@ -250,15 +250,15 @@ def _store(
             sources.append(source)
             case, why = _case(source, turn, candidate, taken), _why(candidate, source.log, turn)
             row = new_row(suite, case, AUTOMATIC, why, next(positions))
-            row.log_key, row.conversation = source.key, source.log.conversation
-            row.traffic, row.theme = round(shares[candidate], 6), source.filed_under
+            link_to_log(row, source)
+            row.traffic = round(shares[candidate], 6)
             rows.append(row)
         used = Counter(starter_of(each.case) for each in old if each.case.origin == STARTER)
         logs = [StoredLog.of(session.get_one(LogRow, key)) for key in hosts]
         for host, case, why in starter_cases(logs, logs + sources, used, taken):
             row = new_row(suite, case, AUTOMATIC, why, next(positions))
-            row.log_key, row.conversation = host.key, host.log.conversation
-            row.traffic, row.theme = 0.0, host.filed_under
+            link_to_log(row, host)
+            row.traffic = 0.0
             rows.append(row)
         session.add_all(rows)
     return Counter(row.kind for row in rows)

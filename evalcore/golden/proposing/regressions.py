@@ -8,7 +8,7 @@ from evalcore.errors import InputError
 from evalcore.golden import lifecycle
 from evalcore.golden.ids import TakenIds
 from evalcore.golden.lifecycle import new_row
-from evalcore.golden.proposing.cutting import case_at, case_of, current_log, id_for
+from evalcore.golden.proposing.cutting import case_at, case_of, current_log, id_for, link_to_log
 from evalcore.golden.records import REVIEW, content, queue_ends, revise
 from evalcore.logs.search import StoredLog
 from evalcore.logs.turns import failed_turn
@@ -39,7 +39,7 @@ def from_log(
         row = _queue(
             session, suite, row, _as_regression(case, went_wrong, ticket), require_reviewer(by)
         )
-        row.log_key, row.conversation = source.key, source.log.conversation
+        link_to_log(row, source)
         return row.id
 
 

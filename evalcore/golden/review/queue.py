@@ -199,5 +199,5 @@ def _revert(session: Session, suite: Suite, decision: DecisionRow) -> tuple[Case
     is_revised = row.revision not in (decision.revision, decision.before["approved_revision"])
     if is_revised or session.scalar(later):
         raise InputError("Someone has worked on that case since, so your decision stands.")
-    forget_case(session, row, decision.by, decision.at)
+    forget_case(session, suite, row, decision.by, decision.at)
     return row, lifecycle.revert(session, suite, row, decision)

@@ -58,6 +58,7 @@ class ExampleRow(Base):
     text: Mapped[Prose | None]
     source: Mapped[Plain]
     """See `evalcore.topics.categories.examples.Source`."""
+    started_category: Mapped[bool] = mapped_column(default=False)
     by: Mapped[Plain]
     at: Mapped[Stamp]
     undone: Mapped[bool] = mapped_column(default=False)

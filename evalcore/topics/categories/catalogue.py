@@ -146,6 +146,8 @@ class CategoryList:
         self._retheme(row.name, UNCATEGORISED)
 
     def _merge(self, row: CategoryRow, into: CategoryRow) -> CategoryRow:
+        taught = update(ExampleRow).filter_by(category_key=row.key)
+        self._session.connection().execute(taught.values(started_category=False))
         columns = [LogRow.category_key, LogRow.nearest_key, ExampleRow.category_key]
         self._repoint([*columns, QuestionRow.suggested], row, into.key)
         self._retheme(row.name, into.name)

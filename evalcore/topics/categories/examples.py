@@ -17,7 +17,7 @@ from evalcore.store.suites import Suite, require_reviewer
 from evalcore.store.tables import CaseRow, CategoryRow, ExampleRow, LogRow, TopicRow
 from evalcore.text import as_text, count, did_you_mean
 from evalcore.topics.catalogue import topic_row
-from evalcore.topics.categories.catalogue import CategoryList
+from evalcore.topics.categories.catalogue import CategoryList, category_names, means_none
 from evalcore.topics.describing import OTHER_SUBJECTS
 
 Source = Literal["queue", "person", "file", "group"]
@@ -43,31 +43,53 @@ def teach(
             session.connection().execute(filed)
 
 
+def add_example(session: Session, suite: Suite, example: ExampleRow, category: str) -> str:
+    """Store one person's word on a log or a case, and return its category's name.
+
+    A new name starts a category.
+    """
+    categories = CategoryList(session, suite)
+    example.started_category = not (categories.find(category) or means_none(category))
+    example.suite_key, example.category_key = suite.key, categories.key_for(category)
+    session.add(example)
+    if example.log_key:
+        session.get_one(LogRow, example.log_key).category_key = example.category_key
+    return categories.current_name(category)
+
+
+def take_back(session: Session, suite: Suite, example: ExampleRow) -> None:
+    """Undo an example, with the category that it started if nothing else has gone into that."""
+    example.undone = True
+    if example.log_key:
+        session.get_one(LogRow, example.log_key).category_key = None
+    others = select(ExampleRow.key).filter_by(category_key=example.category_key, undone=False)
+    if example.started_category and session.scalar(others.limit(1)) is None:
+        row = session.get_one(CategoryRow, example.category_key)
+        if not row.description:
+            CategoryList(session, suite).remove(row)
+
+
 def label_log(suite: Suite, log_key: int, category: str, by: str) -> str:
-    """File one log, and return its category's name. A new name starts a category."""
+    """File one log, and return its category's name."""
     with suite.writing() as session:
         if session.scalar(select(LogRow.key).filter_by(key=log_key).where(suite.logs)) is None:
             raise InputError("That log has been erased or removed.")
-        categories = CategoryList(session, suite)
-        teach(session, suite, {log_key: categories.key_for(category)}, by, "person")
-        return categories.current_name(category)
+        example = ExampleRow(log_key=log_key, by=require_reviewer(by), source="person")
+        return add_example(session, suite, example, category)
 
 
 def teach_from_case(session: Session, suite: Suite, row: CaseRow, was_in: str, by: str) -> None:
     """Learn from a person's change of a case's category, if the suite has a list."""
-    if row.category == was_in or row.kind == "adversarial":
-        return
-    if not (categories := CategoryList(session, suite)).names:
-        return
-    example = ExampleRow(suite_key=suite.key, case_key=row.key, by=by, source="person")
-    example.category_key, example.log_key = categories.key_for(row.category), row.log_key
-    session.add(example)
+    if row.category != was_in and row.kind != "adversarial" and category_names(session, suite):
+        example = ExampleRow(case_key=row.key, log_key=row.log_key, by=by, source="person")
+        add_example(session, suite, example, row.category)
 
 
-def forget_case(session: Session, row: CaseRow, by: str, since: datetime) -> None:
+def forget_case(session: Session, suite: Suite, row: CaseRow, by: str, since: datetime) -> None:
     """Take back what a person's decision on a case taught."""
-    own = update(ExampleRow).filter_by(case_key=row.key, by=by).where(ExampleRow.at >= since)
-    session.execute(own.values(undone=True))
+    own = select(ExampleRow).filter_by(case_key=row.key, by=by).where(ExampleRow.at >= since)
+    for example in session.scalars(own).all():
+        take_back(session, suite, example)
 
 
 def file_topics(

@@ -1,6 +1,7 @@
 """What a suite's examples imply for each of its logs."""
 
 from collections.abc import Collection
+from statistics import median
 
 import numpy as np
 
@@ -14,10 +15,11 @@ from evalcore.topics.options import TopicOptions
 Place = tuple[int | None, int | None]
 """The keys of the category that a log fits, if any, and of the likeliest."""
 
-FITS_FROM, LOWEST_FITS_FROM = 0.4, 0.2
-"""The score from which a log fits a category, and how far labelled logs can lower that."""
-EVIDENCE = 3
-"""How many more labelled logs a lower mark must file right than it takes from "fits none"."""
+SHARE_OF_USUAL_SCORE, LOWEST_FITS_FROM = 0.5, 0.15
+"""A log fits a category if it scores this share of what the median example does when left out.
+
+Scores rise with the number of examples, so no fixed mark suits both a short list and a long one.
+"""
 LIKELIEST = 6
 
 
@@ -35,7 +37,7 @@ class CategoryModel:
         self._row_of: dict[str, int] = {}
         self._fitting: list[int] = []
         self._nearest: list[int] = []
-        self._fits_from = FITS_FROM
+        self._fits_from = LOWEST_FITS_FROM
         if not all(training.labelled.get(log.key) for log in training.logs):
             self._fit(suite, options, progress)
 
@@ -95,26 +97,10 @@ class CategoryModel:
         left_out = classifier.leave_one_out()
         pairs = zip(left_out.classes[:, 0].tolist(), left_out.scores[:, 0].tolist(), strict=True)
         self._left_out = dict(zip(examples, pairs, strict=True))
-        self._fits_from = self._best_mark()
+        # Seeds were chosen for being alike, so their scores say nothing of a usual log's.
+        told = [score for text, (_, score) in self._left_out.items() if text in training.examples]
+        self._fits_from = max(LOWEST_FITS_FROM, SHARE_OF_USUAL_SCORE * median(told or [0]))
         self._predictions = classifier.predict(LIKELIEST)
         best, scores = self._predictions.classes, self._predictions.scores
         self._fitting = np.where(scores[:, 0] >= self._fits_from, best[:, 0], NO_CATEGORY).tolist()
         self._nearest = best[np.arange(len(best)), (best != NO_CATEGORY).argmax(axis=1)].tolist()
-
-    def _best_mark(self) -> float:
-        """Lower the mark as far as the labelled logs show that weak matches are right.
-
-        Some traffic is half out of scope and some is all in it, so no one mark suits both.
-        """
-        labelled = self._training.labelled
-        told = {log.words: labelled[log.key] for log in self._training.logs if log.key in labelled}
-        seen = [(told[words], *self._left_out[words]) for words in told if words in self._left_out]
-
-        def gain(mark: float) -> int:
-            weak = [
-                (own, guess) for own, guess, score in seen if mark <= score < FITS_FROM and guess
-            ]
-            return sum(own == guess for own, guess in weak) - sum(not own for own, _ in weak)
-
-        mark = max(np.linspace(FITS_FROM, LOWEST_FITS_FROM, 5).tolist(), key=gain)
-        return float(mark) if gain(mark) >= EVIDENCE else FITS_FROM

@@ -12,8 +12,8 @@ from evalcore.store.holdout_filter import held_out_logs
 from evalcore.store.suites import Suite, require_reviewer
 from evalcore.store.tables import ExampleRow, LogRow, QuestionRow
 from evalcore.store.work_queue import WorkQueue
-from evalcore.topics.categories.catalogue import CategoryList, category_names
-from evalcore.topics.categories.examples import teach
+from evalcore.topics.categories.catalogue import category_names
+from evalcore.topics.categories.examples import add_example, take_back
 
 QUEUE = WorkQueue("categories", QuestionRow)
 CHOICES = 5
@@ -56,10 +56,10 @@ def take_question(suite: Suite, reviewer: str) -> Question | None:
 def answer(suite: Suite, key: int, category: str, reviewer: str) -> str:
     """File a question's log, and return its category's name. A new name starts a category."""
     with suite.writing() as session:
-        row, categories = _row(session, suite, key), CategoryList(session, suite)
-        teach(session, suite, {row.log_key: categories.key_for(category)}, reviewer, "queue")
+        row = _row(session, suite, key)
         QUEUE.end_item_leases(row)
-        return categories.current_name(category)
+        example = ExampleRow(log_key=row.log_key, by=require_reviewer(reviewer), source="queue")
+        return add_example(session, suite, example, category)
 
 
 def skip(suite: Suite, key: int) -> None:
@@ -77,7 +77,7 @@ def undo(suite: Suite, reviewer: str) -> None:
 
         def revert(example: ExampleRow) -> tuple[QuestionRow, None]:
             asked = select(QuestionRow).filter_by(log_key=example.log_key)
-            session.get_one(LogRow, example.log_key).category_key = None
+            take_back(session, suite, example)
             return session.scalars(asked).one(), None
 
         QUEUE.undo(session, require_reviewer(reviewer), answers, revert)

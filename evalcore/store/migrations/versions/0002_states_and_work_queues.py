@@ -95,6 +95,7 @@ def _create_category_tables() -> None:
         sa.Column("case_key", sa.Integer(), _refers("examples_case", "cases")),
         sa.Column("text", sa.Text()),
         sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("started_category", sa.Boolean(), nullable=False),
         sa.Column("by", sa.Text(), nullable=False),
         sa.Column("at", sa.DateTime(), nullable=False),
         sa.Column("undone", sa.Boolean(), nullable=False),
