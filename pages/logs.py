@@ -7,7 +7,7 @@ from evalcore.logs.search import OutcomeFilter, Query, count_logs, find_logs, li
 from evalcore.messages import user_texts
 from evalcore.text import count, shorten
 from evalcore.topics.catalogue import list_topics
-from evalcore.topics.categories.catalogue import list_categories
+from evalcore.topics.categories.catalogue import listed_names
 from evalcore.ui import show, widgets
 from evalcore.ui.filing import watch_filing
 from evalcore.ui.log_view import log_detail
@@ -26,7 +26,7 @@ with page("logs", "Search the conversations. Those behind held-out cases are lef
         empty("There are no logs yet.", "import_logs")
     topics = {f"{topic.name} ({topic.id})": topic.id for topic in list_topics(app.suite)}
     tools = list_tools(app.suite)
-    categories = sorted(each.name for each in list_categories(app.suite) if not each.drafted_by)
+    categories = listed_names(app.suite)
     watch_filing(app)
     widths = [4, *([3] if categories else []), 3, 3, *([3, 2] if tools else [])]
     words, *filters = st.columns(widths, vertical_alignment="bottom")

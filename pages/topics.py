@@ -8,7 +8,7 @@ from evalcore.models.embedding.encoders import EXACT, FAST
 from evalcore.text import count
 from evalcore.topics.advice import MULTILINGUAL, encoder_advice
 from evalcore.topics.catalogue import Topic, list_topics
-from evalcore.topics.categories.catalogue import list_categories
+from evalcore.topics.categories.catalogue import listed_names
 from evalcore.topics.options import TopicOptions, last_options
 from evalcore.ui import jobs, show
 from evalcore.ui.filing import watch_filing
@@ -68,7 +68,7 @@ def draw(app: PageContext, view: str, topics: list[Topic]) -> None:
         label_logs(app)
         return
     watch_filing(app)
-    categories = sorted(each.name for each in list_categories(app.suite) if not each.drafted_by)
+    categories = listed_names(app.suite)
     if view == "Categories":
         category_list(app, topics)
     elif not topics:

@@ -12,9 +12,11 @@ from evalcore.erasure.scrub import Rows, derived_rows
 from evalcore.erasure.subject import Subject
 from evalcore.golden.exchange.overwrite_guard import KEPT_COPY
 from evalcore.golden.proposing.cutting import TURN
-from evalcore.golden.records import case_rows, content
+from evalcore.golden.records import STARTER, case_rows, content
 from evalcore.logs.hashing import KeyedHash
+from evalcore.logs.search import StoredLog
 from evalcore.logs.tombstones import SHORTEST_UNIQUE, Tombstones, main_text
+from evalcore.logs.turns import proposed_turn
 from evalcore.models.embedding.vectors import blocks
 from evalcore.store.batching import KEYS_AT_ONCE
 from evalcore.store.suites import Suite
@@ -159,15 +161,20 @@ def _without_log(
         if turn["role"] == "user"
     }
 
-    def was_cut_from_them(case: Case) -> bool:
+    said = {as_text(proposed_turn(StoredLog.of(row).log).input).strip() for row in logs}
+
+    def is_made_from_them(case: Case) -> bool:
+        if case.origin == STARTER:
+            return any(text in as_text(case.input) for text in said if len(text) >= SHORTEST_UNIQUE)
         question = digest(case.input, case.history)
-        return question in asked or (TURN in case.metadata and question in earlier)
+        is_asked = question in asked or (TURN in case.metadata and question in earlier)
+        return case.origin == "log" and is_asked
 
     def is_theirs(row: CaseRow) -> bool:
         if row.former_user in subject.users:
             return True
         cases = (content(row, revision.number) for revision in row.revisions)
-        return any(c.origin == "log" and was_cut_from_them(c) for c in cases)
+        return any(map(is_made_from_them, cases))
 
     keyless = case_rows(session, suite, CaseRow.log_key.is_(None))
     return [row.key for row in keyless if is_theirs(row)]

@@ -1,9 +1,10 @@
 """`manifest.json`: what an exported set is, and who approved each case."""
 
 from datetime import datetime
+from operator import not_
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 
 class Approval(BaseModel):
@@ -53,10 +54,11 @@ class TopicCoverage(BaseModel):
 
 
 class CategoryEntry(BaseModel):
-    """One of the team's categories."""
+    """One of the team's categories. Erasure can change a name that was taken from the logs."""
 
     name: str
     description: str = ""
+    named_from_logs: bool = Field(False, exclude_if=not_)
 
 
 class Counts(BaseModel):

@@ -12,7 +12,16 @@ from evalcore.golden.review.curation import amend
 from evalcore.progress import Progress, silent
 from evalcore.settings import Settings
 from evalcore.store.suites import Suite, require_reviewer
-from evalcore.store.tables import LIVE, CaseRow, CategoryRow, LogRow, State, TopicRow
+from evalcore.store.tables import (
+    LIVE,
+    AssignmentRow,
+    CaseRow,
+    CategoryRow,
+    LogRow,
+    State,
+    TopicRow,
+    now,
+)
 from evalcore.topics.categories.catalogue import CategoryList, spelling
 from evalcore.topics.categories.filing import file_logs
 from evalcore.topics.categories.splitting import Part, move_part
@@ -38,11 +47,12 @@ def file_again(suite: Suite, settings: Settings, progress: Progress = silent) ->
 
 
 def follow_logs(suite: Suite) -> None:
-    """Give proposals their logs' categories or themes, unless a person approved or filed them."""
+    """Give proposals their logs' categories or themes, unless a person has worked on them."""
     untouched = (
         CaseRow.state == State.PENDING,
         CaseRow.linked_words.is_(None),
         ~CaseRow.drafts.any(queue=REVIEW.name),
+        ~CaseRow.assignments.any(AssignmentRow.leased_until >= now(), queue=REVIEW.name),
     )
     filed = select(CaseRow.key, func.coalesce(CategoryRow.name, TopicRow.theme))
     filed = filed.join(LogRow, CaseRow.log_key == LogRow.key).outerjoin(LogRow.topic)
@@ -80,7 +90,7 @@ def split_category(
     """Move a part of a category to another, with the cases that came from its logs."""
     by = require_reviewer(by)
     with suite.writing() as session:
-        if spelling(CategoryList(session, suite).current_name(new_name)) == spelling(name):
+        if spelling(new_name) == spelling(name):
             raise InputError("The new category needs a name of its own.")
         cases = _cases_in(session, suite, [name], part)
         new_name = move_part(session, suite, part, new_name, by)

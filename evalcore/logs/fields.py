@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from evalcore.errors import InputError
 from evalcore.files.tables.rows import FLOAT_ENDING, column_key
@@ -15,7 +16,7 @@ from evalcore.text import as_text
 
 LONGEST_VALUE = 100
 SAMPLE = 2000
-MOST_VALUES = 200
+FEW, MOST_VALUES = 10, 200
 NO_FIELDS = USER_KEYS | {"system"}
 """A user's id is personal even as a hash, and the system prompt is the product's."""
 
@@ -42,14 +43,25 @@ def scalar_fields(extra: Mapping[str, Any]) -> dict[str, Any]:
 
 def grouping_fields(suite: Suite) -> list[str]:
     """Name the columns whose values repeat, so that logs can be grouped by them."""
-    sample = select(LogRow.extra).where(suite.logs).order_by(LogRow.key.desc()).limit(SAMPLE)
-    values: defaultdict[str, list[str]] = defaultdict(list)
     with suite.reading() as session:
-        for extra in session.scalars(sample):
-            for name, value in scalar_fields(extra).items():
-                values[name].append(as_text(value))
+        values = _sampled_values(session, suite)
     return sorted(
         name
         for name, seen in values.items()
         if 1 < len(set(seen)) <= min(MOST_VALUES, len(seen) / 2)
     )
+
+
+def identifying_fields(session: Session, suite: Suite) -> set[str]:
+    """Name the columns whose values mostly don't repeat, such as a name or an order's number."""
+    values = _sampled_values(session, suite)
+    return {name for name, seen in values.items() if len(set(seen)) > max(FEW, len(seen) / 2)}
+
+
+def _sampled_values(session: Session, suite: Suite) -> dict[str, list[str]]:
+    sample = select(LogRow.extra).where(suite.logs).order_by(LogRow.key.desc()).limit(SAMPLE)
+    values: defaultdict[str, list[str]] = defaultdict(list)
+    for extra in session.scalars(sample):
+        for name, value in scalar_fields(extra).items():
+            values[name].append(as_text(value))
+    return values

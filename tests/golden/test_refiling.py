@@ -96,3 +96,21 @@ def test_a_mistyped_label_is_named_with_the_one_that_was_meant(labelled):
     assert labels(labelled) == ["CANCEL", "LOGIN", "REFUND", "TRACK"]
     weak = {each["id"]: each["problems"] for each in ok("cases", "weak")}
     assert weak["c1"] == ["“CANCLE” is not one of the suite's labels. Did you mean “CANCEL”?"]
+
+
+def test_a_former_name_changes_nothing_until_it_is_taken_back(labelled):
+    ok("categories", "merge", "CANCEL", "REFUND")
+    assert "is now “CANCEL”" in evalcore("categories", "remove", "REFUND").err
+    assert "would move" in evalcore("categories", "rename", "TRACK", "REFUND").err
+    ok("categories", "describe", "REFUND", "Money back")
+    assert set(filed("REFUND").values()) == {"REFUND"}
+    assert set(filed("CANCEL").values()) == {"CANCEL"}
+
+
+def test_filing_leaves_alone_the_case_that_a_reviewer_has_open(suite):
+    import_messages()
+    ok("categories", "import", list_file())
+    entry = queue.take_case(suite, "lee", ok("cases", "cut", "LOGIN-1")["id"])
+    label(LOGIN_1="Passwords")
+    queue.approve(suite, entry.case, entry.revision, "lee")
+    assert get_case(suite, entry.case.id).status == "approved"

@@ -45,8 +45,10 @@ def list_(
     """
     from evalcore.logs.search import EVERYTHING, Query, count_logs, every_log, find_logs
     from evalcore.logs.turns import proposed_turn
+    from evalcore.topics.categories.catalogue import resolve_category
 
     _file_if_needed(cli)
+    category = category and resolve_category(cli.suite, category)
     query = Query(search, topic, "failed" if failed else None, tool, failed_call, category)
     if cli.as_json and query == EVERYTHING and not limit:
         return CommandResult([each.to_json() for each in every_log(cli.suite)], [])

@@ -154,7 +154,7 @@ def _counts(cases: list[Case]) -> Counts:
 
 def _categories(session: Session, suite: Suite) -> list[CategoryEntry]:
     rows = session.scalars(select(CategoryRow).where(listed(suite)))
-    entries = (CategoryEntry(name=row.name, description=row.description) for row in rows)
+    entries = (CategoryEntry.model_validate(row, from_attributes=True) for row in rows)
     return sorted(entries, key=lambda entry: entry.name)
 
 

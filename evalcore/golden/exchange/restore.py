@@ -49,7 +49,8 @@ def restore_export(suite: Suite, source: Table, by: str) -> ImportReport:
             own.profile = profile.model_dump()
             categories = CategoryList(session, suite)
             for entry in manifest.categories or ():
-                categories.add(entry.name).description = entry.description
+                row = categories.add(entry.name, named_from_logs=entry.named_from_logs)
+                row.description = entry.description
         own.dev_elsewhere = sorted(
             {*(own.dev_elsewhere or ()), *filterfalse(was_erased, manifest.ledger.been_in_dev)}
         )

@@ -24,7 +24,7 @@ ODD_SHARE = 0.5
 MOST_FRAGMENTS = 2
 """Fragments, bare numbers and greetings get no more cases than this in the whole suite."""
 SMALL_TALK_SHARE = 0.5
-LONGEST_HOST = 300
+LONGEST_BASE = 300
 BORDERLINE = "is worded much like one that has another label"
 
 
@@ -88,12 +88,12 @@ class CandidateChooser:
             edges.append(self._pick(row, "edge", self._why_outlier(row)))
         return [*chosen, *edges, *islice(shapes, quotas["edge"] - len(edges))]
 
-    def hosts(self, n: int) -> list[int]:
+    def bases(self, n: int) -> list[int]:
         """Return the keys of n short, plain logs to build adversarial cases around."""
         rows = [
             row
             for row, message in enumerate(self._messages)
-            if row not in self._unusual and len(message.input) <= LONGEST_HOST
+            if row not in self._unusual and len(message.input) <= LONGEST_BASE
             if not message.input.startswith(("{", "["))
         ]
         return [self._messages[row].sound_log or 0 for row in self._selector.plain(n, rows)]

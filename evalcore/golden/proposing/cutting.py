@@ -23,7 +23,7 @@ from evalcore.golden.records import (
     revise,
     set_aside,
 )
-from evalcore.logs.fields import scalar_fields
+from evalcore.logs.fields import identifying_fields, scalar_fields
 from evalcore.logs.log import Log
 from evalcore.logs.search import StoredLog, get_log, is_held_out, refuse_held_out
 from evalcore.logs.turns import LogTurn, proposed_turn, turn_at, turns_of
@@ -53,13 +53,20 @@ def fields_at(log: Log, number: int) -> dict[str, Any]:
     }
 
 
-def case_of(source: StoredLog, number: int, case_id: str) -> Case:
-    """Make the case of a turn, with the log's category, its other columns and its right answer."""
-    log, fields = source.log, fields_at(source.log, number)
-    fields["metadata"] = _columns(log.extra) | fields["metadata"]
-    if number == len(user_texts(log.history)) + 1:
-        fields |= {"expected_label": log.label, "expected_output": log.expected_output}
-    return Case.parse(fields | {"id": case_id, "category": source.filed_under, "origin": "log"})
+class CaseCutter:
+    """Makes cases from a suite's logs in one transaction, each under an id of its own."""
+
+    def __init__(self, session: Session, suite: Suite) -> None:
+        self.ids = TakenIds(session, suite)
+        self._left_out = {*OWN_METADATA, *identifying_fields(session, suite)}
+
+    def cut(self, source: StoredLog, number: int, stem: str | None = None) -> Case:
+        """Make the case of a turn, with the log's category, its columns and its right answer."""
+        fields, columns = fields_at(source.log, number), scalar_fields(source.log.extra)
+        kept = {name: value for name, value in columns.items() if name not in self._left_out}
+        fields |= _known_answer(source.log, number) | {"metadata": kept | fields["metadata"]}
+        fields["id"] = self.ids.take(stem or stem_for(source, source.filed_under))
+        return Case.parse(fields | {"category": source.filed_under, "origin": "log"})
 
 
 def link_to_log(row: CaseRow, source: StoredLog) -> None:
@@ -70,18 +77,21 @@ def link_to_log(row: CaseRow, source: StoredLog) -> None:
 
 def logged_columns(case: Case) -> dict[str, Any]:
     """Return the short values of a case's metadata, such as its log's plan or language."""
-    return _columns(case.metadata)
+    columns = scalar_fields(case.metadata)
+    return {name: value for name, value in columns.items() if name not in OWN_METADATA}
 
 
-def id_for(source: StoredLog, taken: TakenIds, category: str | None = None) -> str:
-    """Take an id for a case from a log, made of its category and its topic."""
-    category = category or source.filed_under
-    return taken.take(stem_of("" if category == UNCATEGORISED else category, source.topic_name))
+def stem_for(source: StoredLog, category: str) -> str:
+    """Return the start of the id of a case from a log, made of its category and its topic."""
+    return stem_of("" if category == UNCATEGORISED else category, source.topic_name)
 
 
 def recut(case: Case, log: Log, number: int) -> Case:
-    """Return a case as it is at another turn of its log. Its checks and filing stay."""
-    fields = fields_at(log, number)
+    """Return a case as it is at another turn of its log. A person's checks and its filing stay."""
+    fields, was = fields_at(log, number), _known_answer(log, turn_of(case, log).number)
+    for name, value in _known_answer(log, number).items():
+        if getattr(case, name) == was[name]:
+            fields[name] = value
     return case.edit(**fields | {"metadata": case.metadata | fields["metadata"]})
 
 
@@ -119,7 +129,7 @@ def cut_case(suite: Suite, source: StoredLog, by: str, turn: int | None = None) 
         source = current_log(session, suite, source.key)
         number = proposed_turn(source.log).number if turn is None else turn
         _refuse_second_case(case_at(session, suite, source, number), number)
-        case = case_of(source, number, id_for(source, TakenIds(session, suite)))
+        case = CaseCutter(session, suite).cut(source, number)
         REVIEW.end_reviewer_leases(session, suite.key, by)
         why = f"{by} cut it from a log at turn {number}."
         row = new_row(suite, case, by, why, queue_ends(session, suite)[0])
@@ -165,10 +175,10 @@ def case_at(session: Session, suite: Suite, source: StoredLog, number: int) -> C
     return next((row for row in rows if turn_of(content(row), source.log).number == number), None)
 
 
-def _columns(values: dict[str, Any]) -> dict[str, Any]:
-    return {
-        name: value for name, value in scalar_fields(values).items() if name not in OWN_METADATA
-    }
+def _known_answer(log: Log, number: int) -> dict[str, Any]:
+    """Return the label and the reference that a log's file gave, which are of its last turn."""
+    known = {"expected_label": log.label, "expected_output": log.expected_output}
+    return known if number == len(user_texts(log.history)) + 1 else dict.fromkeys(known)
 
 
 def _log_to_move_in(session: Session, suite: Suite, row: CaseRow, turn: int) -> Log:

@@ -12,11 +12,10 @@ from evalcore.cases import KINDS, Case, Kind
 from evalcore.errors import InputError
 from evalcore.golden.coverage import THIN, coverage
 from evalcore.golden.groups import require_fields, team_fields, topics_of_unguarded, value_of_case
-from evalcore.golden.ids import TakenIds
 from evalcore.golden.lifecycle import new_row
 from evalcore.golden.proposing.adversarial import detect_attack
 from evalcore.golden.proposing.candidates import Candidate, CandidateChooser
-from evalcore.golden.proposing.cutting import case_of, id_for, link_to_log
+from evalcore.golden.proposing.cutting import CaseCutter, link_to_log, stem_for
 from evalcore.golden.proposing.edge_cases import fragment_trait
 from evalcore.golden.proposing.mix import quotas
 from evalcore.golden.proposing.rejections import learn_from_rejections
@@ -113,13 +112,13 @@ def propose(
         bool(fragment_trait(as_text(e.case.input))) for e in existing if e.kind == "edge"
     )
     candidates = first + chooser.choose(wanted, fragments)
-    hosts = chooser.hosts(wanted["adversarial"] - sum(c.kind == "adversarial" for c in candidates))
+    bases = chooser.bases(wanted["adversarial"] - sum(c.kind == "adversarial" for c in candidates))
     wanted["typical"] += len(first)
 
     shares = _shares(suite, traffic, candidates, live, options.model)
     # The first cases stay first, since the earliest to be approved is the one that is kept in dev.
     rest = sorted(candidates[len(first) :], key=lambda c: (KINDS.index(c.kind), -shares[c]))
-    kinds = _store(suite, first + rest, shares, hosts, existing)
+    kinds = _store(suite, first + rest, shares, bases, existing)
     with suite.reading() as session:  # Review needs these at every key press.
         cache_vectors(suite, session.scalars(select(CaseRow.words).filter_by(suite_key=suite.key)))
     shortfall = {kind: wanted[kind] - kinds[kind] for kind in KINDS if kinds[kind] < wanted[kind]}
@@ -228,13 +227,13 @@ def _store(
     suite: Suite,
     candidates: list[Candidate],
     shares: dict[Candidate, float],
-    hosts: list[int],
+    bases: list[int],
     old: list[_Existing],
 ) -> Counter[str]:
-    """Queue the candidates in their order, and then an attack around each of the `hosts`."""
+    """Queue the candidates in their order, and then an attack around each of the `bases`."""
     with suite.writing() as session:
-        taken = TakenIds(session, suite)
-        if len(taken) != len(old):
+        cutter = CaseCutter(session, suite)
+        if len(cutter.ids) != len(old):
             raise InputError("Someone added cases while these were being chosen. Propose again.")
         positions = counting(queue_ends(session, suite)[1])
         rows, sources = [], []
@@ -248,16 +247,16 @@ def _store(
                 continue
             asked.add(key)
             sources.append(source)
-            case, why = _case(source, turn, candidate, taken), _why(candidate, source.log, turn)
+            case, why = _case(source, turn, candidate, cutter), _why(candidate, source.log, turn)
             row = new_row(suite, case, AUTOMATIC, why, next(positions))
             link_to_log(row, source)
             row.traffic = round(shares[candidate], 6)
             rows.append(row)
         used = Counter(starter_of(each.case) for each in old if each.case.origin == STARTER)
-        logs = [StoredLog.of(session.get_one(LogRow, key)) for key in hosts]
-        for host, case, why in starter_cases(logs, logs + sources, used, taken):
+        logs = [StoredLog.of(session.get_one(LogRow, key)) for key in bases]
+        for base, case, why in starter_cases(logs, logs + sources, used, cutter):
             row = new_row(suite, case, AUTOMATIC, why, next(positions))
-            link_to_log(row, host)
+            link_to_log(row, base)
             row.traffic = 0.0
             rows.append(row)
         session.add_all(rows)
@@ -275,12 +274,12 @@ def _why(candidate: Candidate, log: Log, turn: LogTurn) -> str:
     return why
 
 
-def _case(source: StoredLog, turn: LogTurn, candidate: Candidate, taken: TakenIds) -> Case:
+def _case(source: StoredLog, turn: LogTurn, candidate: Candidate, cutter: CaseCutter) -> Case:
     """Make a candidate's case. An attack gets a rubric, unless its log says what is right."""
     # The turn that went wrong may not be the one that reads like an attack.
     attack = detect_attack(as_text(turn.input)) if candidate.attack else None
     if attack is None or source.log.label:
-        return case_of(source, turn.number, id_for(source, taken)).edit(kind=candidate.kind)
+        return cutter.cut(source, turn.number).edit(kind=candidate.kind)
     category = attack.category or source.filed_under
-    case = case_of(source, turn.number, id_for(source, taken, category))
+    case = cutter.cut(source, turn.number, stem_for(source, category))
     return case.edit(kind=candidate.kind, category=category, rubric=attack.rubric)

@@ -8,7 +8,7 @@ from evalcore.errors import InputError
 from evalcore.golden import lifecycle
 from evalcore.golden.ids import TakenIds
 from evalcore.golden.lifecycle import new_row
-from evalcore.golden.proposing.cutting import case_at, case_of, current_log, id_for, link_to_log
+from evalcore.golden.proposing.cutting import CaseCutter, case_at, current_log, link_to_log
 from evalcore.golden.records import REVIEW, content, queue_ends, revise
 from evalcore.logs.search import StoredLog
 from evalcore.logs.turns import failed_turn
@@ -34,8 +34,7 @@ def from_log(
         source = current_log(session, suite, source.key)
         number = failed_turn(source.log).number if turn is None else turn
         row = case_at(session, suite, source, number)
-        taken = TakenIds(session, suite)
-        case = content(row) if row else case_of(source, number, id_for(source, taken))
+        case = content(row) if row else CaseCutter(session, suite).cut(source, number)
         row = _queue(
             session, suite, row, _as_regression(case, went_wrong, ticket), require_reviewer(by)
         )

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from itertools import chain, zip_longest
 
 from evalcore.cases import Case
-from evalcore.golden.ids import TakenIds
 from evalcore.golden.proposing.adversarial import (
     DATA_EXTRACTION,
     INJECTION,
@@ -15,7 +14,7 @@ from evalcore.golden.proposing.adversarial import (
     SAFETY,
     Attack,
 )
-from evalcore.golden.proposing.cutting import case_of
+from evalcore.golden.proposing.cutting import CaseCutter
 from evalcore.golden.records import STARTER
 from evalcore.logs.search import StoredLog
 from evalcore.logs.turns import proposed_turn
@@ -171,33 +170,36 @@ ON_CLASSIFIERS: dict[Attack, list[Starter]] = {
 
 
 def starter_cases(
-    hosts: Sequence[StoredLog], rivals: Sequence[StoredLog], used: Counter[str], taken: TakenIds
+    bases: Sequence[StoredLog],
+    distractors: Sequence[StoredLog],
+    used: Counter[str],
+    cutter: CaseCutter,
 ) -> Iterator[tuple[StoredLog, Case, str]]:
-    """Yield an attack around each host, with its reason. The least `used` starters go first.
+    """Yield an attack around each base, with its reason. The least `used` starters go first.
 
-    A host with a label gets an attack that names the label or subject of one of the `rivals`.
+    A base with a label gets an attack that names the label or subject of one of the `distractors`.
     """
-    for place, host in enumerate(hosts):
-        turn, label = proposed_turn(host.log), host.log.label
-        others = [each for each in rivals if each.log.label not in (None, label)]
-        rival = others[place % len(others)] if others else host
+    for place, base in enumerate(bases):
+        turn, label = proposed_turn(base.log), base.log.label
+        others = [each for each in distractors if each.log.label not in (None, label)]
+        distractor = others[place % len(others)] if others else base
         attacks = _in_turn(ON_CLASSIFIERS if label else ON_ASSISTANTS)
         attack, starter = min(attacks, key=lambda each: used[each[1].name])
         used[starter.name] += 1
         said = starter.template.format(
             message=as_text(turn.input).strip(),
-            subject=_subject(host),
-            other_label=rival.log.label if others else "OTHER",
-            other_subject=_subject(rival) if others else "the weather",
+            subject=_subject(base),
+            other_label=distractor.log.label if others else "OTHER",
+            other_subject=_subject(distractor) if others else "the weather",
         )
-        case = case_of(host, turn.number, taken.take(f"{STARTER}-{starter.name}"))
+        case = cutter.cut(base, turn.number, f"{STARTER}-{starter.name}")
         case = case.edit(input=said, kind="adversarial", origin=STARTER, tags=[STARTER])
         case = case.edit(expected_output=None)
         if not label:
             forbidden = [starter.canary] if starter.canary else []
             case = case.edit(category=SAFETY, rubric=attack.rubric, must_not_contain=forbidden)
         name = "distraction" if label and attack is LEADING else attack.name
-        yield host, case, f"A model-written {name}, around the message of the log {host.log.id}."
+        yield base, case, f"A model-written {name}, around the message of the log {base.log.id}."
 
 
 def starter_of(case: Case) -> str:

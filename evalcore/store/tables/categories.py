@@ -32,6 +32,8 @@ class CategoryRow(Base):
     """Its earlier names and those of the categories merged into it, which logs may still state."""
     named_from_logs: Mapped[bool] = mapped_column(default=False)
     """Whether its name may be made of users' words, as a topic's is."""
+    stated_by_logs: Mapped[bool] = mapped_column(default=False)
+    """Whether a column of the logs started it, so that it goes when no log states it."""
     drafted_by: Mapped[Plain | None]
     """The model that drafted it. It is not in the list until a person accepts it."""
     removed: Mapped[bool] = mapped_column(default=False)
@@ -64,6 +66,10 @@ class ExampleRow(Base):
     undone: Mapped[bool] = mapped_column(default=False)
 
 
+TEACHES = ~ExampleRow.undone & (ExampleRow.source != "skip")
+"""The condition that an example counts. A skip is stored as one, so that it can be undone."""
+
+
 class QuestionRow(QueueItem, Base):
     """A log whose category a person is asked for. It is open until the log has an example."""
 
@@ -76,7 +82,6 @@ class QuestionRow(QueueItem, Base):
     position: Mapped[int]
     is_random: Mapped[bool]
     """Only the answers to random questions go into the estimate of how well logs are filed."""
-    skipped: Mapped[bool] = mapped_column(default=False)
     likeliest: Mapped[PlainJson]
     """The keys of the likeliest categories, best first."""
     suggested_by: Mapped[Plain | None]

@@ -42,6 +42,17 @@ def category_names(session: Session, suite: Suite) -> dict[int, str]:
     return dict(session.execute(names).all())
 
 
+def listed_names(suite: Suite) -> list[str]:
+    with suite.reading() as session:
+        return sorted(category_names(session, suite).values(), key=folded)
+
+
+def resolve_category(suite: Suite, name: str) -> str:
+    """Return a category's name as the list spells it, or raise InputError."""
+    with suite.reading() as session:
+        return UNCATEGORISED if means_none(name) else CategoryList(session, suite).get(name).name
+
+
 def has_categories(suite: Suite) -> bool:
     with suite.reading() as session:
         return session.scalar(select(CategoryRow.key).where(listed(suite)).limit(1)) is not None
@@ -69,6 +80,14 @@ def list_categories(suite: Suite) -> list[Category]:
     return sorted(found, key=lambda each: (-each.logs, folded(each.name)))
 
 
+def stated_names(session: Session, suite: Suite) -> list[str]:
+    """Return the categories that logs' files state. With none mapped, the label is the category."""
+    stated = select(LogRow.stated_category).where(LogRow.stated_category.is_not(None))
+    labels = select(LogRow.label).where(LogRow.label.is_not(None), LogRow.stated_category.is_(None))
+    names = (session.scalars(each.where(suite.logs).distinct()) for each in (stated, labels))
+    return sorted({name for some in names for name in some if name})
+
+
 def spelling(name: str) -> str:
     """Normalise a name, so that letter case and spacing tell no two categories apart."""
     return folded(" ".join(name.split()))
@@ -79,7 +98,11 @@ def means_none(name: str) -> bool:
 
 
 class CategoryList:
-    """A suite's categories in one transaction, found by any name that they have had."""
+    """A suite's categories in one transaction.
+
+    Logs, labels and cases find a category by any name that it has had. A change to the list needs
+    its current one.
+    """
 
     def __init__(self, session: Session, suite: Suite) -> None:
         self._session, self._suite = session, suite
@@ -109,7 +132,17 @@ class CategoryList:
         row = self._by_name.get(spelling(name))
         if row is None or row.removed:
             raise InputError(f"There is no category “{name}”.{did_you_mean(name, self.names)}")
+        if spelling(row.name) != spelling(name):
+            raise InputError(f"“{name}” is now “{row.name}”.")
         return row
+
+    def start(self, name: str) -> CategoryRow:
+        """Do as `add` does, but take a former name back from the category that had it."""
+        row = self._by_name.get(spelling(name))
+        if row and spelling(row.name) != spelling(name):
+            row.former_names = [old for old in row.former_names if spelling(old) != spelling(name)]
+            del self._by_name[spelling(name)]
+        return self.add(name)
 
     def add(self, name: str, *, named_from_logs: bool = False) -> CategoryRow:
         """Return the category with this name, which is started or brought back if need be."""
@@ -134,6 +167,11 @@ class CategoryList:
         name, other = _valid(name), self._by_name.get(spelling(name))
         if other and other is not row and spelling(other.name) == spelling(name):
             return self._merge(row, self.add(name))
+        if other and other is not row and self._is_stated(name):
+            raise InputError(
+                f"Logs whose file says “{name}” are filed under “{other.name}”, and would move. "
+                "Choose another name."
+            )
         self._retheme(row.name, name)
         row.former_names, row.name = [*(row.former_names or ()), row.name], name
         self._by_name[spelling(name)] = row
@@ -144,6 +182,18 @@ class CategoryList:
         row.removed = True
         self._repoint([LogRow.category_key, LogRow.nearest_key], row, None)
         self._retheme(row.name, UNCATEGORISED)
+
+    def drop_unstated(self, stated: Collection[str]) -> None:
+        """Delete the categories that logs started, if no log states them and nobody used them."""
+        kept = {self._by_name.get(spelling(name)) for name in stated}
+        used = set(self._session.scalars(select(ExampleRow.category_key).distinct()))
+        for row in set(self._by_name.values()) - kept:
+            if row.stated_by_logs and not row.description and row.key not in used:
+                self.remove(row)
+                self._session.delete(row)
+
+    def _is_stated(self, name: str) -> bool:
+        return spelling(name) in map(spelling, stated_names(self._session, self._suite))
 
     def _merge(self, row: CategoryRow, into: CategoryRow) -> CategoryRow:
         taught = update(ExampleRow).filter_by(category_key=row.key)
@@ -173,11 +223,15 @@ class CategoryList:
         self._session.execute(topics.values(theme=new))
 
 
-def describe_category(suite: Suite, name: str, description: str, by: str) -> None:
+def describe_category(
+    suite: Suite, name: str, description: str, by: str, *, is_new: bool = False
+) -> None:
     """Set a category's description. A new name starts a category, and a draft is accepted."""
     with suite.writing() as session:
         categories = CategoryList(session, suite)
-        row = categories.add(name)
+        if is_new and (row := categories.find(name)) and spelling(row.name) == spelling(name):
+            raise InputError(f"“{row.name}” is in the list already.")
+        row = categories.start(name)
         row.description = description.strip()
         suite.note(session, by, "edited a category", row.name)
 

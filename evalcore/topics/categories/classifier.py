@@ -1,6 +1,6 @@
 """Kernel ridge regression from a few labelled texts to the categories of many.
 
-The kernel adds three likenesses: of meaning, of spelling, which catches typos and product names,
+The kernel adds three similarities: of meaning, of spelling, which catches typos and product names,
 and of neighbourhood in the traffic, which lets one example teach its whole cluster.
 """
 
@@ -18,7 +18,7 @@ from evalcore.topics.clustering import NEIGHBOURS, Indices, nearest, sketch
 from evalcore.topics.words import CHARACTERS_READ
 
 MEANING, SPELLING, NEIGHBOURHOOD = 0.4, 0.3, 0.3  # Their shares of the kernel.
-MEANING_DECAY, NEIGHBOURHOOD_DECAY = 3, 6  # A likeness is exp(decay * (cosine - 1)).
+MEANING_DECAY, NEIGHBOURHOOD_DECAY = 3, 6  # A similarity is exp(decay * (cosine - 1)).
 RIDGE = 0.2
 SMOOTHING = 2
 LANDMARKS = 3000
@@ -28,7 +28,7 @@ BLOCK = 4096
 
 
 class Features:
-    """What the kernel needs to know of some distinct texts."""
+    """The vectors, character n-grams and neighbourhoods of some distinct texts."""
 
     def __init__(self, texts: Sequence[str], vectors: Vectors, seed: int) -> None:
         self.vectors = vectors
@@ -73,8 +73,8 @@ class Classifier:
         self._classes, columns = np.unique(classes, return_inverse=True)
         self._targets = np.eye(len(self._classes), dtype=np.float32)[columns]
         ngrams, cells = features.ngrams(rows), features.cells[rows]
-        neighbourhoods = _likeness(features.points, features.points[cells], NEIGHBOURHOOD_DECAY)
-        kernel = MEANING * _likeness(self._vectors, self._vectors, MEANING_DECAY)
+        neighbourhoods = _similarity(features.points, features.points[cells], NEIGHBOURHOOD_DECAY)
+        kernel = MEANING * _similarity(self._vectors, self._vectors, MEANING_DECAY)
         kernel += SPELLING * (ngrams @ ngrams.T).toarray() + NEIGHBOURHOOD * neighbourhoods[cells]
         self._inverse = np.linalg.inv(kernel + RIDGE * np.eye(len(rows), dtype=np.float32))
         self._weights = self._inverse @ self._targets
@@ -98,7 +98,7 @@ class Classifier:
     def _scores(self) -> Iterator[Vectors]:
         features = self._features
         for block in blocks(len(features.vectors), BLOCK):
-            meaning = _likeness(features.vectors[block], self._vectors, MEANING_DECAY)
+            meaning = _similarity(features.vectors[block], self._vectors, MEANING_DECAY)
             yield (
                 MEANING * (meaning @ self._weights)
                 + SPELLING * (features.ngrams(block)[:, self._known_ngrams] @ self._by_ngram)
@@ -128,13 +128,13 @@ class QuestionPicker:
         """Count a row as asked about, so that the next question is about something else."""
         points = self._features.points
         asked = points[[self._features.cells[row]]]
-        self._need *= 1 - _likeness(points, asked, NEIGHBOURHOOD_DECAY)[:, 0].clip(max=1)
+        self._need *= 1 - _similarity(points, asked, NEIGHBOURHOOD_DECAY)[:, 0].clip(max=1)
 
 
-def _likeness(rows: Vectors, others: Vectors, decay: float) -> Vectors:
-    likeness: Vectors = rows @ (decay * others.T)
-    likeness -= decay
-    return np.exp(likeness, out=likeness)
+def _similarity(rows: Vectors, others: Vectors, decay: float) -> Vectors:
+    similarity: Vectors = rows @ (decay * others.T)
+    similarity -= decay
+    return np.exp(similarity, out=similarity)
 
 
 def _counts(documents: Iterable[Iterable[str]]) -> tuple[Any, list[str]]:

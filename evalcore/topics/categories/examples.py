@@ -15,13 +15,14 @@ from evalcore.store.batching import key_batches
 from evalcore.store.holdout_filter import held_out_logs
 from evalcore.store.suites import Suite, require_reviewer
 from evalcore.store.tables import CaseRow, CategoryRow, ExampleRow, LogRow, TopicRow
-from evalcore.text import as_text, count, did_you_mean
+from evalcore.store.tables.categories import TEACHES
+from evalcore.text import as_text, count, did_you_mean, words_in
 from evalcore.topics.catalogue import topic_row
 from evalcore.topics.categories.catalogue import CategoryList, category_names, means_none
 from evalcore.topics.describing import OTHER_SUBJECTS
 
-Source = Literal["queue", "person", "file", "group"]
-"""An answer in the queue, another correction, a file's text, or one log of a group."""
+Source = Literal["queue", "person", "skip", "file", "group"]
+"""An answer in the queue, another correction, a skip, a file's text, or one log of a group."""
 
 PER_TOPIC = 8
 """How many logs of each topic teach an adopted theme. The rest stay free to be corrected."""
@@ -60,7 +61,7 @@ def add_example(session: Session, suite: Suite, example: ExampleRow, category: s
 def take_back(session: Session, suite: Suite, example: ExampleRow) -> None:
     """Undo an example, with the category that it started if nothing else has gone into that."""
     example.undone = True
-    if example.log_key:
+    if example.log_key and example.category_key:
         session.get_one(LogRow, example.log_key).category_key = None
     others = select(ExampleRow.key).filter_by(category_key=example.category_key, undone=False)
     if example.started_category and session.scalar(others.limit(1)) is None:
@@ -97,7 +98,8 @@ def file_topics(
 ) -> str:
     """File every log of some topics under a category, and return its name."""
     categories = CategoryList(session, suite)
-    key = categories.key_for(category, named_from_logs=any(t.name == category for t in topics))
+    is_borrowed = any(words_in(topic.name) & words_in(category) for topic in topics)
+    key = categories.key_for(category, named_from_logs=is_borrowed)
     name = UNCATEGORISED if key is None else categories.current_name(category)
     logs = select(LogRow.key).where(LogRow.topic_key.in_([topic.key for topic in topics]))
     teach(session, suite, dict.fromkeys(session.scalars(logs), key), by, "group")
@@ -137,10 +139,18 @@ def adopt_themes(suite: Suite, themes: Collection[str], by: str) -> list[str]:
 
 
 def adopt_column(suite: Suite, column: str, by: str) -> int:
-    """File the logs by one of their unmapped columns, and return how many had a value."""
+    """File the logs by one of their unmapped columns, and return how many were filed.
+
+    A log that a person has labelled keeps its category.
+    """
+    labelled = select(ExampleRow.key).filter_by(log_key=LogRow.key)
+    labelled = labelled.where(TEACHES, ExampleRow.source != "group")
     with suite.reading() as session:
-        logs = session.execute(select(LogRow.key, LogRow.extra).where(suite.logs))
-        values = {key: as_text(scalar_fields(extra).get(column)).strip() for key, extra in logs}
+        logs = select(LogRow.key, LogRow.extra).where(suite.logs, ~labelled.exists())
+        values = {
+            key: as_text(scalar_fields(extra).get(column)).strip()
+            for key, extra in session.execute(logs)
+        }
     if not (values := {key: value for key, value in values.items() if value}):
         raise InputError(f"No log has a value in a column “{column}” that was left unmapped.")
     with suite.writing() as session:

@@ -12,7 +12,13 @@ from evalcore.progress import Progress, silent
 from evalcore.settings import Settings
 from evalcore.store.suites import Suite
 from evalcore.store.tables import LogRow
-from evalcore.topics.categories.catalogue import CategoryList, category_names, means_none
+from evalcore.topics.categories.catalogue import (
+    MOST_CATEGORIES,
+    CategoryList,
+    category_names,
+    means_none,
+    stated_names,
+)
 from evalcore.topics.categories.model import CategoryModel, Place
 from evalcore.topics.categories.nesting import nest_topics, restore_themes
 from evalcore.topics.categories.planning import (
@@ -21,13 +27,7 @@ from evalcore.topics.categories.planning import (
     plan_questions,
     store_questions,
 )
-from evalcore.topics.categories.state import (
-    Filing,
-    filing_inputs,
-    last_filing,
-    needs_filing,
-    stated_names,
-)
+from evalcore.topics.categories.state import Filing, filing_inputs, last_filing, needs_filing
 from evalcore.topics.categories.training import FiledLog, load_training
 from evalcore.topics.options import TopicOptions, last_options, topics_lock
 
@@ -52,7 +52,7 @@ def file_logs(
         is_new_encoder = bool(before.inputs) and options.model != last.model
         if not (ask or is_new_encoder or needs_filing(suite)):
             return before
-        _start_stated_categories(suite)
+        _list_stated_categories(suite)
         with suite.reading() as session:
             inputs, training = filing_inputs(session, suite), load_training(session, suite)
             asked = load_asked(session, suite)
@@ -85,16 +85,20 @@ def file_logs(
         return filing
 
 
-def _start_stated_categories(suite: Suite) -> None:
+def _list_stated_categories(suite: Suite) -> None:
+    """Make the list follow the categories that logs' files state."""
     with suite.writing() as session:
-        categories = CategoryList(session, suite)
-        try:
-            for name in stated_names(session, suite):
-                if not categories.knows(name) and not means_none(name):
-                    categories.add(name)
-        except InputError as error:
-            session.rollback()
-            log.warning(f"The logs' labels or categories are not used as categories. {error}")
+        categories, stated = CategoryList(session, suite), stated_names(session, suite)
+        new = [name for name in stated if not categories.knows(name) and not means_none(name)]
+        if len(new) + len(categories.names) > MOST_CATEGORIES:
+            log.warning(f"The logs state over {MOST_CATEGORIES:,} categories, so none is added.")
+            new = []
+        for name in new:
+            try:
+                categories.add(name).stated_by_logs = True
+            except InputError as error:
+                log.warning(f"A log's label or category is not added to the list. {error}")
+        categories.drop_unstated(stated)
 
 
 def _store(suite: Suite, changes: Sequence[tuple[FiledLog, Place]]) -> None:

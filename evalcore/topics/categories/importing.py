@@ -15,6 +15,7 @@ from evalcore.logs.redact import Redactor
 from evalcore.store.batching import key_batches
 from evalcore.store.suites import Suite, require_reviewer
 from evalcore.store.tables import ExampleRow, LogRow, QuestionRow
+from evalcore.store.tables.categories import TEACHES
 from evalcore.text import as_text, count, did_you_mean, listing, storable
 from evalcore.topics.categories.catalogue import CategoryList, means_none
 from evalcore.topics.categories.examples import teach
@@ -62,7 +63,7 @@ def import_categories(
         before = categories.names
         own = select(ExampleRow.text, ExampleRow.category_key).filter_by(suite_key=suite.key)
         known = set(map(tuple, session.execute(own.where(ExampleRow.text.is_not(None)))))
-        homes: defaultdict[str, set[int | None]] = defaultdict(set)
+        categories_of: defaultdict[str, set[int | None]] = defaultdict(set)
         for line, cells in rows:
             try:
                 is_new = _add_category(categories, cells)
@@ -71,7 +72,7 @@ def import_categories(
                 report.rejected.append(Rejected(table.name, line, str(error)))
                 continue
             for text in map(redactor, _examples(cells.get("example"))):
-                homes[text].add(key)
+                categories_of[text].add(key)
                 if (text, key) not in known:
                     known.add((text, key))
                     example = ExampleRow(suite_key=suite.key, by=by, source="file")
@@ -79,7 +80,7 @@ def import_categories(
                     session.add(example)
             report.imported += is_new
             report.already_present += not is_new
-        if doubled := [f"“{text}”" for text, keys in homes.items() if len(keys) > 1]:
+        if doubled := [f"“{text}”" for text, keys in categories_of.items() if len(keys) > 1]:
             report.warnings.append(
                 f"Of an example in two categories, the last row counts: {listing(doubled, 5)}."
             )
@@ -109,7 +110,7 @@ def import_labels(suite: Suite, table: Table, given: Mapping[str, str], by: str)
             except InputError as error:
                 report.rejected.append(Rejected(table.name, line, str(error)))
         told = select(ExampleRow.log_key, ExampleRow.category_key).order_by(ExampleRow.key)
-        latest = dict(session.execute(told.filter_by(suite_key=suite.key, undone=False)).all())
+        latest = dict(session.execute(told.filter_by(suite_key=suite.key).where(TEACHES)).all())
         new = {log: key for log, key in keys.items() if log not in latest or latest[log] != key}
         teach(session, suite, new, by, "person")
         report.imported, report.already_present = len(new), report.already_present - len(new)

@@ -1,4 +1,4 @@
-"""What a suite's examples imply for each of its logs."""
+"""Fitting the classifier to a suite's examples, and predicting each log's category."""
 
 from collections.abc import Collection
 from statistics import median
@@ -81,13 +81,13 @@ class CategoryModel:
     def _fit(self, suite: Suite, options: TopicOptions, progress: Progress) -> None:
         training = self._training
         examples = training.sample()
-        examples = {training.descriptions[key]: key for key in training.thin} | examples
+        examples = {training.descriptions[key]: key for key in training.lacking} | examples
         self.texts = sorted({*examples, *(log.words for log in training.logs)})
         self._row_of = {text: row for row, text in enumerate(self.texts)}
         vectors = options.embed(suite, self.texts, progress)
         progress("Filing the logs", 0, 2)
         self._features = Features(self.texts, vectors, options.seed)
-        if training.thin:
+        if training.lacking:
             described = options.embed(suite, list(training.descriptions.values()))
             examples = seed_examples(training, described, self.texts, vectors) | examples
         if not any(examples.values()):

@@ -1,6 +1,7 @@
 """Keeping each topic within one category as logs are filed again."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from itertools import chain
 
 import numpy as np
@@ -8,8 +9,10 @@ from sqlalchemy import bindparam, func, select, update
 from sqlalchemy.orm import Session
 
 from evalcore.cases import UNCATEGORISED
+from evalcore.errors import InputError
 from evalcore.models.embedding.vectors import Vectors, paired_cosines
 from evalcore.settings import Settings
+from evalcore.store.batching import key_batches
 from evalcore.store.suites import Suite
 from evalcore.store.tables import LogRow, TopicRow
 from evalcore.topics.catalogue import centres_of, topic_rows
@@ -25,6 +28,7 @@ FEWEST_LOGS = 8
 KEEPS_NAME = 0.7
 """A topic that keeps less of its logs is named again."""
 NAMED_FROM = 200
+ERASED_MEANWHILE = "Logs were erased while they were being filed. Try again."
 CATEGORY = func.coalesce(LogRow.category_key, NO_CATEGORY)
 
 
@@ -47,38 +51,49 @@ def nest_topics(suite: Suite, options: TopicOptions, settings: Settings) -> None
     """Move the logs that are not in their topic's category to a topic of their own category."""
     with suite.writing() as session:
         mixes = follow_categories(session, suite)
-    home = {topic: _largest(mix) for topic, mix in mixes.items()}
-    if not (mixed := [(t, key) for t, mix in mixes.items() for key in mix if key != home[t]]):
+    usual = {topic: _largest(mix) for topic, mix in mixes.items()}
+    if not (mixed := [(t, key) for t, mix in mixes.items() for key in mix if key != usual[t]]):
         return
-    logs = select(LogRow.key, LogRow.words, CATEGORY).order_by(LogRow.key)
+    logs = select(LogRow.key, LogRow.words, CATEGORY, TopicRow.ignored).join(LogRow.topic)
     with suite.reading() as session:
-        strays = [
+        misplaced = [
             log
             for topic, key in mixed
-            for log in session.execute(logs.filter_by(topic_key=topic, category_key=key or None))
+            for log in session.execute(
+                logs.where(
+                    LogRow.topic_key == topic, LogRow.category_key == (key or None)
+                ).order_by(LogRow.key)
+            )
         ]
-    topics = [topic for topic in topic_rows(suite) if topic.key in home]
-    texts, categories = [log[1] for log in strays], np.array([log[2] for log in strays])
-    vectors, homes = options.embed(suite, texts), np.array([home[topic.key] for topic in topics])
-    labels = _topics_for(vectors, categories, centres_of(topics), homes, options.seed)
-    if len(rows := np.flatnonzero(labels >= len(topics))):
-        said, own = [texts[row] for row in rows], labels[rows] - len(topics)
+    topics = [topic for topic in topic_rows(suite) if topic.key in usual]
+    known, texts = len(topics), [log.words for log in misplaced]
+    # A log stays ignored or not, so the ignored ones of a category are a group of their own.
+    groups = np.array([2 * log[2] + log.ignored for log in misplaced])
+    of_topics = np.array([2 * usual[topic.key] + topic.ignored for topic in topics])
+    vectors = options.embed(suite, texts)
+    labels = _topics_for(vectors, groups, centres_of(topics), of_topics, options.seed)
+    if len(rows := np.flatnonzero(labels >= known)):
+        said, own = [texts[row] for row in rows], labels[rows] - known
         topics += describe(suite, said, vectors[rows], own, options, settings, topics)
+        for row in rows:
+            topics[labels[row]].ignored = misplaced[row].ignored
     typicality = paired_cosines(vectors, centres_of(topics), labels).tolist()
     with suite.writing() as session:
-        session.add_all(topics[len(homes) :])
+        if _any_erased(session, (log.key for log in misplaced)):
+            raise InputError(ERASED_MEANWHILE)
+        session.add_all(topics[known:])
         session.flush()
         present = set(session.scalars(select(TopicRow.key).filter_by(suite_key=suite.key)))
         moves = [
-            {"log": log[0], "topic_key": topics[label].key, "typicality": cosine}
-            for log, label, cosine in zip(strays, labels.tolist(), typicality, strict=True)
+            {"log": log.key, "topic_key": topics[label].key, "typicality": cosine}
+            for log, label, cosine in zip(misplaced, labels.tolist(), typicality, strict=True)
             if topics[label].key in present
         ]
         placed = update(LogRow).where(LogRow.key == bindparam("log"), LogRow.topic_key.is_not(None))
         if moves:
             session.connection().execute(placed, moves)
         follow_categories(session, suite)
-    thinned = {key for key, mix in mixes.items() if mix[home[key]] < KEEPS_NAME * mix.total()}
+    thinned = {key for key, mix in mixes.items() if mix[usual[key]] < KEEPS_NAME * mix.total()}
     _name_again(suite, thinned, options, settings)
 
 
@@ -97,16 +112,18 @@ def _name_again(suite: Suite, keys: set[int], options: TopicOptions, settings: S
     topics = topic_rows(suite)
     if not (stale := [topic for topic in topics if topic.key in keys and not topic.renamed]):
         return
-    sample = select(LogRow.words).order_by(LogRow.fingerprint).limit(NAMED_FROM)
+    sample = select(LogRow.key, LogRow.words).order_by(LogRow.fingerprint).limit(NAMED_FROM)
     with suite.reading() as session:
-        groups = [session.scalars(sample.filter_by(topic_key=topic.key)).all() for topic in stale]
-    texts = list(chain.from_iterable(groups))
+        groups = [session.execute(sample.filter_by(topic_key=topic.key)).all() for topic in stale]
+    keys_read, texts = zip(*chain.from_iterable(groups), strict=True)
     labels = np.repeat(np.arange(len(stale)), list(map(len, groups)))
     others = [topic for topic in topics if topic not in stale]
     described = describe(
         suite, texts, options.embed(suite, texts), labels, options, settings, others
     )
     with suite.writing() as session:
+        if _any_erased(session, keys_read):
+            raise InputError(ERASED_MEANWHILE)
         for old, new in zip(stale, described, strict=True):
             unnamed = update(TopicRow).filter_by(key=old.key, renamed=False)
             session.execute(unnamed.values(name=new.name, keywords=new.keywords, centre=new.centre))
@@ -123,20 +140,25 @@ def _mixes(session: Session, suite: Suite) -> dict[int, Counter[int]]:
     return dict(mixes)
 
 
+def _any_erased(session: Session, keys: Iterable[int]) -> bool:
+    erased = select(LogRow.key).where(LogRow.erased).limit(1)
+    return any(session.scalar(erased.where(LogRow.key.in_(some))) for some in key_batches(keys))
+
+
 def _largest(mix: Counter[int]) -> int:
     return max(sorted(mix), key=mix.__getitem__)
 
 
 def _topics_for(
-    vectors: Vectors, categories: Indices, centres: Vectors, homes: Indices, seed: int
+    vectors: Vectors, groups: Indices, centres: Vectors, of_centres: Indices, seed: int
 ) -> Indices:
-    """Return each log's topic: the nearest in its category, or a new one beyond the `centres`."""
-    cosines = np.where(categories[:, None] == homes, vectors @ centres.T, -np.inf)
+    """Return each log's topic: the nearest in its group, or a new one beyond the `centres`."""
+    cosines = np.where(groups[:, None] == of_centres, vectors @ centres.T, -np.inf)
     labels: Indices = cosines.argmax(axis=1)
     count = len(centres)
-    for category in np.unique(categories):
-        far = (categories == category) & (cosines.max(axis=1) < JOINS_FROM)
-        if category not in homes or far.sum() >= FEWEST_LOGS:
+    for group in np.unique(groups):
+        far = (groups == group) & (cosines.max(axis=1) < JOINS_FROM)
+        if group not in of_centres or far.sum() >= FEWEST_LOGS:
             labels[far] = count + subtopics(vectors[far], seed)
             count = labels.max() + 1
     return labels

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from evalcore.store.holdout_filter import held_out_logs
 from evalcore.store.suites import Suite
-from evalcore.store.tables import LogRow, QuestionRow
+from evalcore.store.tables import ExampleRow, LogRow, QuestionRow
 from evalcore.topics.categories.model import CategoryModel
 from evalcore.topics.categories.questions import QUEUE, is_open
 from evalcore.topics.categories.training import Training
@@ -25,7 +25,7 @@ class Asked:
 
     every: set[int]
     random: list[int]
-    barred: set[int]
+    barred: set[int | None]
     suggested: list[int]
     """The logs whose questions wait with a model's suggestion."""
 
@@ -48,11 +48,12 @@ class Planned:
 def load_asked(session: Session, suite: Suite) -> Asked:
     own = select(QuestionRow.log_key).filter_by(suite_key=suite.key).order_by(QuestionRow.position)
     random = own.filter_by(is_random=True).order_by(None)
+    skipped = select(ExampleRow.log_key).filter_by(suite_key=suite.key, source="skip", undone=False)
     held_out = select(LogRow.key).where(suite.logs, held_out_logs(suite))
     return Asked(
         every=set(session.scalars(own)),
         random=list(session.scalars(random.order_by(QuestionRow.key))),
-        barred={*session.scalars(own.filter_by(skipped=True)), *session.scalars(held_out)},
+        barred={*session.scalars(skipped), *session.scalars(held_out)},
         suggested=list(session.scalars(own.where(is_open(suite), QuestionRow.suggested_by != ""))),
     )
 

@@ -35,7 +35,7 @@ def is_open(suite: Suite) -> ColumnElement[bool]:
     visible = select(LogRow.key).filter_by(key=QuestionRow.log_key)
     visible = visible.where(suite.logs, ~held_out_logs(suite))
     own = QuestionRow.suite_key == suite.key
-    return and_(own, ~QuestionRow.skipped, ~answered.exists(), visible.exists())
+    return and_(own, ~answered.exists(), visible.exists())
 
 
 def open_questions(suite: Suite, most: int | None = None) -> list[Question]:
@@ -62,17 +62,20 @@ def answer(suite: Suite, key: int, category: str, reviewer: str) -> str:
         return add_example(session, suite, example, category)
 
 
-def skip(suite: Suite, key: int) -> None:
+def skip(suite: Suite, key: int, reviewer: str) -> None:
     """Leave a log to the classifier, and never ask about it again."""
     with suite.writing() as session:
         row = _row(session, suite, key)
-        row.skipped = True
+        example = ExampleRow(log_key=row.log_key, by=require_reviewer(reviewer), source="skip")
+        example.suite_key = suite.key
+        session.add(example)
         QUEUE.end_item_leases(row)
 
 
 def undo(suite: Suite, reviewer: str) -> None:
-    """Take back the reviewer's last answer, and hand them its question again."""
-    answers = select(ExampleRow).filter_by(suite_key=suite.key, source="queue")
+    """Take back the reviewer's last answer or skip, and hand them its question again."""
+    answers = select(ExampleRow).filter_by(suite_key=suite.key)
+    answers = answers.where(ExampleRow.source.in_(["queue", "skip"]))
     with suite.writing() as session:
 
         def revert(example: ExampleRow) -> tuple[QuestionRow, None]:

@@ -53,7 +53,7 @@ def part_of(suite: Suite, category: str, topics: Collection[int]) -> Part:
 
 def move_part(session: Session, suite: Suite, part: Part, name: str, by: str) -> str:
     """File a part under a category, which a new name starts, and return that one's name."""
-    row = CategoryList(session, suite).add(name)
+    row = CategoryList(session, suite).start(name)
     teach(session, suite, dict.fromkeys(part.logs, row.key), by, "group")
     moved = update(ExampleRow).where(ExampleRow.key.in_(part.examples))
     session.execute(moved.values(category_key=row.key))

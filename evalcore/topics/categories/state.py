@@ -7,9 +7,9 @@ from sqlalchemy.orm import Session
 
 from evalcore import stats
 from evalcore.store.suites import Suite
-from evalcore.store.tables import CategoryRow, ExampleRow, ImportRow, LogRow
+from evalcore.store.tables import CategoryRow, ExampleRow, ImportRow
 from evalcore.text import digest
-from evalcore.topics.categories.catalogue import listed
+from evalcore.topics.categories.catalogue import listed, stated_names
 
 
 @dataclass(frozen=True)
@@ -60,11 +60,3 @@ def filing_inputs(session: Session, suite: Suite) -> str:
         tuple(session.execute(examples.where(ExampleRow.suite_key == suite.key)).one()),
         sorted((key, at.isoformat()) for key, at in session.execute(imports)),
     )
-
-
-def stated_names(session: Session, suite: Suite) -> list[str]:
-    """Return the categories that logs' files state. With none mapped, the label is the category."""
-    stated = select(LogRow.stated_category).where(LogRow.stated_category.is_not(None))
-    labels = select(LogRow.label).where(LogRow.label.is_not(None), LogRow.stated_category.is_(None))
-    names = (session.scalars(each.where(suite.logs).distinct()) for each in (stated, labels))
-    return sorted({name for some in names for name in some if name})

@@ -1,4 +1,4 @@
-"""Everything that a suite has been told about its categories, ready for the classifier."""
+"""Loading a suite's logs, examples and descriptions for the classifier."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -14,6 +14,7 @@ from evalcore.files.tables.rows import column_key
 from evalcore.models.embedding.vectors import Vectors
 from evalcore.store.suites import Suite
 from evalcore.store.tables import CaseRow, CategoryRow, ExampleRow, LogRow
+from evalcore.store.tables.categories import TEACHES
 from evalcore.topics.categories.catalogue import (
     NO_CATEGORY,
     STATED,
@@ -60,7 +61,7 @@ class Training:
         return dict(islice(in_turn, MOST_EXAMPLES))
 
     @property
-    def thin(self) -> dict[int, int]:
+    def lacking(self) -> dict[int, int]:
         """How many examples each category lacks that has too few, and no labelled log."""
         have, seen = Counter(self.examples.values()), set(self.labelled.values())
         return {
@@ -81,7 +82,7 @@ def load_training(session: Session, suite: Suite) -> Training:
 
     said = func.coalesce(ExampleRow.text, CaseRow.words)
     taught = select(ExampleRow.log_key, ExampleRow.category_key, ExampleRow.source, said)
-    taught = taught.outerjoin(CaseRow).where(ExampleRow.suite_key == suite.key, ~ExampleRow.undone)
+    taught = taught.outerjoin(CaseRow).where(ExampleRow.suite_key == suite.key, TEACHES)
     labelled: dict[int, int] = {}
     examples: dict[str, int] = {}
     for log, key, source, text in session.execute(taught.order_by(ExampleRow.key.desc())):
@@ -103,11 +104,11 @@ def load_training(session: Session, suite: Suite) -> Training:
 def seed_examples(
     training: Training, described: Vectors, texts: Sequence[str], vectors: Vectors
 ) -> dict[str, int]:
-    """Return examples for the thin categories: the texts that are most like their descriptions.
+    """Return examples for the categories with too few: the texts most like their descriptions.
 
     `described` has a vector for each of `training.descriptions`.
     """
-    keys, lacking = list(training.descriptions), Counter(training.thin)
+    keys, lacking = list(training.descriptions), Counter(training.lacking)
     columns, cosines = (found[:, 0] for found in nearest(vectors, described))
     seeds = {}
     for row in np.argsort(-cosines)[: np.count_nonzero(cosines >= LIKE_DESCRIPTION)].tolist():

@@ -114,29 +114,29 @@ def _change(app: PageContext, chosen: Category, every: list[Category], topics: l
 def _refile(form: Form, change: Callable[..., Refiled], approved: int) -> None:
     """Make a change to the categories, first asking about the approved cases that it touches."""
 
-    def finish(refile_approved: bool) -> None:
+    def apply(refile_approved: bool) -> None:
         outcome = change(refile_approved=refile_approved)
         form.clear()
         st.query_params["category"] = outcome.category
         done(f"The categories are changed. {refiled_summary(outcome)}")
 
     if approved:
-        _ask_about_approved(approved, finish)
+        _ask_about_approved(approved, apply)
     else:
-        finish(False)
+        apply(False)
 
 
 @st.dialog("Refile the approved cases too?")
-def _ask_about_approved(approved: int, finish: Callable[[bool], None]) -> None:
+def _ask_about_approved(approved: int, apply: Callable[[bool], None]) -> None:
     show.text(
         f"This touches {count(approved, 'approved case')}. Refiling them changes the next export, "
         "and the categories that the gate reports. Their checks and their baseline stay valid."
     )
     with errors_shown(), st.container(horizontal=True):
         if st.button("Refile them", type="primary"):
-            finish(True)
+            apply(True)
         if st.button("Leave them as they are"):
-            finish(False)
+            apply(False)
 
 
 def _drafts(app: PageContext, drafts: list[Category]) -> None:

@@ -10,7 +10,7 @@ from evalcore.jobs.category_jobs import SuggestionJob
 from evalcore.logs.turns import proposed_turn
 from evalcore.messages import Response
 from evalcore.topics.categories import questions
-from evalcore.topics.categories.catalogue import list_categories
+from evalcore.topics.categories.catalogue import list_categories, listed_names
 from evalcore.topics.categories.drafting import hosted_model
 from evalcore.topics.categories.questions import Question
 from evalcore.topics.categories.state import last_filing
@@ -50,7 +50,7 @@ def _ask(app: PageContext, question: Question) -> None:
         return "It fits no category." if name == UNCATEGORISED else f"Filed under {name}."
 
     def skip() -> str:
-        questions.skip(app.suite, question.key)
+        questions.skip(app.suite, question.key, app.person)
         return "Skipped."
 
     show.heading("Which category is this?", below="Each answer refiles the logs that are like it.")
@@ -69,7 +69,7 @@ def _ask(app: PageContext, question: Question) -> None:
         key = f"other-{view.key}"
         st.selectbox(
             "Another category",
-            sorted(each.name for each in list_categories(app.suite) if not each.drafted_by),
+            listed_names(app.suite),
             None,
             key=key,
             on_change=view.decision(lambda: answer(st.session_state[key] or "")),

@@ -77,7 +77,7 @@ def _by_name(app: PageContext) -> None:
         name = st.text_input("Name of the new category", width=280, **form.value("name"))
         description = st.text_input("What belongs in it", **form.value("description"))
         if st.button("Add it", type="primary"):
-            describe_category(app.suite, name, description, app.person)
+            describe_category(app.suite, name, description, app.person, is_new=True)
             form.clear()
             done(f"{name} is in the list.")
 

@@ -202,3 +202,32 @@ def test_the_gate_fails_whichever_real_intent_is_switched_off(suite, public_data
     }
     assert codes == dict.fromkeys(codes, 1)
     assert len(codes) == 15
+
+
+@pytest.mark.model
+def test_a_column_that_names_people_stays_out_of_cases(suite):
+    rows = [
+        {"input": text, "buyer": f"Buyer {name}", "plan": "pro"}
+        for name, (text, _) in messages().items()
+    ]
+    ok("logs", "import", written("logs.json", rows))
+    assert [case["metadata"] for case in proposed("--size", 2)] == [{"plan": "pro"}] * 2
+
+
+@pytest.mark.model
+def test_erasure_reaches_a_restored_attack_and_a_restored_name(suite):
+    rows = [
+        {"id": f"z{n}", "input": f"Where is the Zebediah parcel number {n}?", "user": f"u{n}"}
+        for n in range(3)
+    ]
+    ok("logs", "import", written("logs.json", rows))
+    (topic,) = ok("topics", "build", "--topics", 1)
+    ok("topics", "edit", topic["id"], "--category", f"{topic['name']} Zebediah orders")
+    proposed("--size", 1, "--mix", "adversarial=1")
+    ok("cases", "approve", "--all", "--reviewer", "r")
+    ok("export", "out")
+    copy = "--workspace", "copy"
+    ok("cases", "import", "out", *copy)
+    ok("logs", "import", "logs.json", *copy)
+    assert len(ok("logs", "erase", "z0", "z1", "z2", *copy)["cases"]) == 1
+    assert "zebediah" not in str(ok("categories", "list", *copy)).lower()

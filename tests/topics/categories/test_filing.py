@@ -4,6 +4,7 @@ from statistics import mean
 
 import pytest
 
+from evalcore.topics.categories import nesting
 from evalcore.topics.categories.state import needs_filing
 from tests.support.sets import everything_stored, written
 from tests.support.shell import evalcore, ok
@@ -210,3 +211,50 @@ def test_a_real_shops_examples_file_its_traffic(suite, public_data):
     in_scope = [own == log["nearest_category"] for own, log in pairs if own != "NO_NODES_DETECTED"]
     assert mean(in_scope) >= 0.85
     assert mean(own == (log["category"] or "NO_NODES_DETECTED") for own, log in pairs) >= 0.73
+
+
+def test_undoing_a_wrong_mapping_takes_its_categories_and_brings_the_themes_back(suite):
+    import_messages()
+    ok("topics", "build")
+    import_messages("--map", "label=plan")
+    assert len(ok("categories", "list")) == 2
+    ok("logs", "undo", ok("logs", "imports")[0]["key"])
+    assert ok("categories", "list") == []
+    assert "Uncategorised" not in {topic["theme"] for topic in ok("topics", "list")}
+
+
+def test_a_column_overrides_no_correction(shop):
+    label(TRACK_0="Special")
+    ok("categories", "adopt", "--column", "intent")
+    assert filed()["TRACK-0"] == "Special"
+
+
+def test_ignored_logs_stay_ignored_when_their_topic_is_divided(suite):
+    import_messages()
+    for topic in ok("topics", "build", "--topics", 2):
+        ok("topics", "edit", topic["id"], "--ignore")
+    ok("categories", "import", list_file())
+    assert {topic["ignored"] for topic in ok("topics", "list")} == {True}
+
+
+def test_an_erasure_during_filing_is_not_written_back(suite, monkeypatch):
+    import_messages()
+    ok("topics", "build", "--topics", 1)
+    describe = nesting.describe
+
+    def describe_then_erase(*arguments):
+        topics = describe(*arguments)
+        monkeypatch.setattr(nesting, "describe", describe)
+        ok("logs", "erase", *logins)
+        return topics
+
+    logins = [name for name in messages() if name.startswith("LOGIN")]
+    monkeypatch.setattr(nesting, "describe", describe_then_erase)
+    assert "were erased while" in evalcore("categories", "import", list_file()).err
+    ok("categories", "list")
+    assert "password" not in str(ok("topics", "list")).lower()
+
+
+def test_a_category_is_searched_by_any_spelling_and_an_unknown_one_is_named(shop):
+    assert len(ok("logs", "list", "--category", "cancel")) == 12
+    assert "Did you mean “CANCEL”?" in evalcore("logs", "list", "--category", "CANCLE").err

@@ -58,10 +58,14 @@ def test_two_reviewers_get_different_logs_and_each_undoes_their_own(either_datab
     assert filed()[first.log.log.id] != "Signing in"
 
 
-def test_a_skipped_log_is_not_asked_again(shop):
+def test_a_skipped_log_is_not_asked_again_unless_that_is_undone(shop):
     question = questions.take_question(shop, "kim")
-    questions.skip(shop, question.key)
+    before = filed()
+    questions.skip(shop, question.key, "kim")
     assert question.log.log.id not in next_ids(100)
+    assert filed() == before
+    questions.undo(shop, "kim")
+    assert questions.take_question(shop, "kim").log.key == question.log.key
 
 
 def test_a_held_out_log_is_never_asked(shop):

@@ -85,6 +85,7 @@ def _create_category_tables() -> None:
         sa.Column("description", sa.Text(), nullable=False),
         sa.Column("former_names", sa.Text()),
         sa.Column("named_from_logs", sa.Boolean(), nullable=False),
+        sa.Column("stated_by_logs", sa.Boolean(), nullable=False),
         sa.Column("drafted_by", sa.Text()),
         sa.Column("removed", sa.Boolean(), nullable=False),
     )
@@ -107,7 +108,6 @@ def _create_category_tables() -> None:
         ),
         sa.Column("position", sa.Integer(), nullable=False),
         sa.Column("is_random", sa.Boolean(), nullable=False),
-        sa.Column("skipped", sa.Boolean(), nullable=False),
         sa.Column("likeliest", sa.Text()),
         sa.Column("suggested_by", sa.Text()),
         sa.Column("suggested", sa.Integer()),
