@@ -116,8 +116,8 @@ def strings_in(value: Any) -> Iterator[str]:
             yield from strings_in(item)
 
 
-def did_you_mean(name: str, known: Iterable[str], likeness: float = 0.75) -> str:
+def did_you_mean(name: str, known: Iterable[str], cutoff: float = 0.75) -> str:
     """Return a sentence, with a space before it, that offers the nearest known name, if any."""
     spelt = {folded(each): each for each in known}
-    close = difflib.get_close_matches(folded(name), spelt, 1, cutoff=likeness)
+    close = difflib.get_close_matches(folded(name), spelt, 1, cutoff=cutoff)
     return f" Did you mean “{spelt[close[0]]}”?" if close else ""

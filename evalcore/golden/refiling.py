@@ -3,25 +3,18 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import func, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from evalcore.errors import InputError
-from evalcore.golden.records import AUTOMATIC, REVIEW, case_rows, content, revise
+from evalcore.golden.proposing.cutting import known_answer, turn_of
+from evalcore.golden.records import AUTOMATIC, REVIEW, case_rows, content, is_cut_from_log, revise
 from evalcore.golden.review.curation import amend
+from evalcore.logs.search import StoredLog
 from evalcore.progress import Progress, silent
 from evalcore.settings import Settings
 from evalcore.store.suites import Suite, require_reviewer
-from evalcore.store.tables import (
-    LIVE,
-    AssignmentRow,
-    CaseRow,
-    CategoryRow,
-    LogRow,
-    State,
-    TopicRow,
-    now,
-)
+from evalcore.store.tables import LIVE, AssignmentRow, CaseRow, LogRow, State, now
 from evalcore.topics.categories.catalogue import CategoryList, spelling
 from evalcore.topics.categories.filing import file_logs
 from evalcore.topics.categories.splitting import Part, move_part
@@ -47,21 +40,24 @@ def file_again(suite: Suite, settings: Settings, progress: Progress = silent) ->
 
 
 def follow_logs(suite: Suite) -> None:
-    """Give proposals their logs' categories or themes, unless a person has worked on them."""
+    """Give proposals their logs' categories and labels, unless a person has worked on them."""
     untouched = (
         CaseRow.state == State.PENDING,
         CaseRow.linked_words.is_(None),
         ~CaseRow.drafts.any(queue=REVIEW.name),
         ~CaseRow.assignments.any(AssignmentRow.leased_until >= now(), queue=REVIEW.name),
     )
-    filed = select(CaseRow.key, func.coalesce(CategoryRow.name, TopicRow.theme))
-    filed = filed.join(LogRow, CaseRow.log_key == LogRow.key).outerjoin(LogRow.topic)
-    filed = filed.outerjoin(LogRow.category).where(CaseRow.suite_key == suite.key, *untouched)
+    logs = select(LogRow).join(CaseRow).where(CaseRow.suite_key == suite.key, *untouched)
     with suite.writing() as session:
-        category_of = dict(session.execute(filed).all())
-        for row in case_rows(session, suite, *untouched, CaseRow.category == CaseRow.theme):
-            row.theme = category_of.get(row.key) or row.theme
-            revise(row, content(row).edit(category=row.theme), AUTOMATIC, "Its log was refiled.")
+        sources = {log.key: StoredLog.of(log) for log in session.scalars(logs.where(suite.logs))}
+        for row in case_rows(session, suite, *untouched, CaseRow.log_key.in_(sources)):
+            case, source = content(row), sources[row.log_key or 0]
+            if row.category == row.theme:
+                row.theme = source.filed_under
+                case = case.edit(category=row.theme)
+            if is_cut_from_log(row) and not case.has_checks:
+                case = case.edit(**known_answer(source.log, turn_of(case, source.log).number))
+            revise(row, case, AUTOMATIC, "Its log was refiled, or was given a label.")
 
 
 def count_approved(suite: Suite, names: Collection[str], part: Part | None = None) -> int:
@@ -75,6 +71,8 @@ def rename_categories(
 ) -> Refiled:
     """Give categories one name. Several, or a name that another has, make this a merge."""
     by = require_reviewer(by)
+    if set(names) == {new_name}:
+        raise InputError(f"It is called “{new_name}” already.")
     with suite.writing() as session:
         cases, categories = _cases_in(session, suite, names), CategoryList(session, suite)
         for name in names:

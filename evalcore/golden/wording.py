@@ -76,7 +76,7 @@ def unguarded_warning(groups: Sequence[Group]) -> str:
 
 
 def refiled_summary(done: Refiled) -> str:
-    moved = f"{count(done.cases, 'case')} moved to “{done.category}”."
+    moved = f"The logs are now under “{done.category}”, with {count(done.cases, 'case')}."
     if not done.approved_left:
         return moved
     return f"{moved} {count(done.approved_left, 'approved case')} kept the old category."

@@ -14,7 +14,7 @@ from evalcore.files.tables.rows import ImportReport
 from evalcore.files.tables.table import Table
 from evalcore.files.tables.times import DateOrder
 from evalcore.golden.proposing.propose import fill_gaps, propose
-from evalcore.golden.refiling import file_again, follow_logs
+from evalcore.golden.refiling import file_again
 from evalcore.golden.review.drafting import draft_expectations
 from evalcore.golden.split.relinking import relink
 from evalcore.golden.variations.generate import vary
@@ -140,7 +140,7 @@ class TopicsJob(JobSpec):
             if self.options.model != last_options(suite).model:
                 check_hub_id(self.options.model)
             build_topics(suite, self.options, settings, progress)
-        follow_logs(suite)
+        file_again(suite, settings, progress)
         return JobResult(
             message=f"Found {topics_summary(list_topics(suite), has_categories(suite))}."
         )
@@ -157,7 +157,7 @@ class ProposalJob(JobSpec):
 
     @property
     def title(self) -> str:
-        return f"A proposal of {count(self.size, 'case')}"
+        return f"A proposal of up to {count(self.size, 'case')}"
 
     def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
         if self.mix is None:

@@ -1,6 +1,7 @@
 """Keeping one person's words, and held-out logs' words, out of the names of topics."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from sqlalchemy import func, select
@@ -13,6 +14,8 @@ from evalcore.topics.words import CHARACTERS_READ, GAP, UNSPACED_SCRIPTS
 _RUN = re.compile(rf"(?P<unspaced>[{UNSPACED_SCRIPTS}]+)|[^\W{UNSPACED_SCRIPTS}]+")
 """In a script that has no spaces, two characters stand in for a word."""
 ROWS_AT_ONCE = 20_000
+MOST_RESENT = 4
+"""Where logs name no users, a message that came this often may be one person's, sent again."""
 
 
 def shareable(suite: Suite, groups: Sequence[Sequence[str]]) -> list[list[str]]:
@@ -42,7 +45,12 @@ def _messages(suite: Suite) -> Iterator[tuple[str, str]]:
             func.coalesce(LogRow.user, LogRow.conversation) if has_users else LogRow.conversation
         )
         logs = select(person, LogRow.words).where(suite.logs, ~held_out_logs(suite))
-        yield from session.connection().execute(logs.execution_options(yield_per=ROWS_AT_ONCE))
+        found = session.connection().execute(logs.execution_options(yield_per=ROWS_AT_ONCE))
+        times = Counter[int]()
+        for name, text in found:
+            times[hash(text)] += 1
+            if has_users or not 1 < times[hash(text)] <= MOST_RESENT:
+                yield name, text
 
 
 def _words(text: str) -> Iterator[str]:

@@ -114,3 +114,11 @@ def test_filing_leaves_alone_the_case_that_a_reviewer_has_open(suite):
     label(LOGIN_1="Passwords")
     queue.approve(suite, entry.case, entry.revision, "lee")
     assert get_case(suite, entry.case.id).status == "approved"
+
+
+def test_a_label_that_is_mapped_late_reaches_the_waiting_cases(suite):
+    import_messages()
+    name = ok("cases", "cut", "TRACK-3")["id"]
+    import_messages("--map", "label=intent")
+    case = get_case(suite, name).case
+    assert (case.category, case.expected_label) == ("TRACK", "TRACK")

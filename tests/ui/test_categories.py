@@ -59,7 +59,7 @@ def test_a_rename_asks_before_it_refiles_approved_cases(browser, suite):
         tab.unfold("Describe, rename").choose("Rename it", "REFUND").click("Apply")
         tab.see("This touches 1 approved case")
         assert set(filed("TRACK").values()) == {"TRACK"}
-        tab.click("Refile them").see("1 case moved to “REFUND”")
+        tab.click("Refile them").see("now under “REFUND”, with 1 case")
     assert [case["category"] for case in ok("cases", "list")].count("REFUND") == 2
 
 

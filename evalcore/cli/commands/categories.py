@@ -142,9 +142,16 @@ def describe(
     cli: Invocation, name: Name, description: Annotated[str, Argument(help="What belongs in it.")]
 ) -> CommandResult:
     """Set a category's description. A new name starts a category."""
-    from evalcore.topics.categories.catalogue import describe_category
+    from evalcore.topics.categories.catalogue import (
+        describe_category,
+        listed_names,
+        new_name_notice,
+    )
 
+    before = listed_names(cli.suite)
     describe_category(cli.suite, name, description, current_user())
+    if notice := new_name_notice(name, before):
+        cli.progress.say(notice)
     return list_(cli)
 
 

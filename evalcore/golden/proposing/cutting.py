@@ -64,7 +64,7 @@ class CaseCutter:
         """Make the case of a turn, with the log's category, its columns and its right answer."""
         fields, columns = fields_at(source.log, number), scalar_fields(source.log.extra)
         kept = {name: value for name, value in columns.items() if name not in self._left_out}
-        fields |= _known_answer(source.log, number) | {"metadata": kept | fields["metadata"]}
+        fields |= known_answer(source.log, number) | {"metadata": kept | fields["metadata"]}
         fields["id"] = self.ids.take(stem or stem_for(source, source.filed_under))
         return Case.parse(fields | {"category": source.filed_under, "origin": "log"})
 
@@ -88,8 +88,8 @@ def stem_for(source: StoredLog, category: str) -> str:
 
 def recut(case: Case, log: Log, number: int) -> Case:
     """Return a case as it is at another turn of its log. A person's checks and its filing stay."""
-    fields, was = fields_at(log, number), _known_answer(log, turn_of(case, log).number)
-    for name, value in _known_answer(log, number).items():
+    fields, was = fields_at(log, number), known_answer(log, turn_of(case, log).number)
+    for name, value in known_answer(log, number).items():
         if getattr(case, name) == was[name]:
             fields[name] = value
     return case.edit(**fields | {"metadata": case.metadata | fields["metadata"]})
@@ -175,7 +175,7 @@ def case_at(session: Session, suite: Suite, source: StoredLog, number: int) -> C
     return next((row for row in rows if turn_of(content(row), source.log).number == number), None)
 
 
-def _known_answer(log: Log, number: int) -> dict[str, Any]:
+def known_answer(log: Log, number: int) -> dict[str, Any]:
     """Return the label and the reference that a log's file gave, which are of its last turn."""
     known = {"expected_label": log.label, "expected_output": log.expected_output}
     return known if number == len(user_texts(log.history)) + 1 else dict.fromkeys(known)

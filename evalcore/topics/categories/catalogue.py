@@ -53,6 +53,15 @@ def resolve_category(suite: Suite, name: str) -> str:
         return UNCATEGORISED if means_none(name) else CategoryList(session, suite).get(name).name
 
 
+def new_name_notice(name: str, before: Sequence[str]) -> str:
+    """Say that a name started a category, with any that it is nearly, or the start of."""
+    if means_none(name) or spelling(name) in map(spelling, before):
+        return ""
+    longer = [each for each in before if spelling(each).startswith(spelling(name))]
+    hint = did_you_mean(name, before) or did_you_mean(name, longer, 0)
+    return f"“{name}” is a new category.{hint}"
+
+
 def has_categories(suite: Suite) -> bool:
     with suite.reading() as session:
         return session.scalar(select(CategoryRow.key).where(listed(suite)).limit(1)) is not None
@@ -131,7 +140,7 @@ class CategoryList:
         """Return a category or a draft, or raise InputError."""
         row = self._by_name.get(spelling(name))
         if row is None or row.removed:
-            raise InputError(f"There is no category “{name}”.{did_you_mean(name, self.names)}")
+            raise InputError(f"There is no category “{name}”.{did_you_mean(name, self.names, 0.6)}")
         if spelling(row.name) != spelling(name):
             raise InputError(f"“{name}” is now “{row.name}”.")
         return row

@@ -168,7 +168,7 @@ def _examples(cell: Any) -> list[str]:
 def _new_names(categories: CategoryList, before: Sequence[str]) -> list[str]:
     """Warn of each new category whose name is nearly an old one's."""
     hints = {
-        name: did_you_mean(name, before, 0.9) for name in categories.names if name not in before
+        name: did_you_mean(name, before, 0.85) for name in categories.names if name not in before
     }
     return [f"“{name}” is a new category.{hint}" for name, hint in hints.items() if hint]
 

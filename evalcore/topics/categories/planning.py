@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from evalcore.store.holdout_filter import held_out_logs
 from evalcore.store.suites import Suite
 from evalcore.store.tables import ExampleRow, LogRow, QuestionRow
+from evalcore.store.tables.categories import TEACHES
 from evalcore.topics.categories.model import CategoryModel
 from evalcore.topics.categories.questions import QUEUE, is_open
 from evalcore.topics.categories.training import Training
@@ -47,7 +48,10 @@ class Planned:
 
 def load_asked(session: Session, suite: Suite) -> Asked:
     own = select(QuestionRow.log_key).filter_by(suite_key=suite.key).order_by(QuestionRow.position)
-    random = own.filter_by(is_random=True).order_by(None)
+    # A log that was filed with its whole topic was never looked at.
+    seen = select(ExampleRow.key).filter_by(log_key=QuestionRow.log_key)
+    seen = seen.where(TEACHES, ExampleRow.source != "group")
+    random = own.filter_by(is_random=True).where(seen.exists()).order_by(None)
     skipped = select(ExampleRow.log_key).filter_by(suite_key=suite.key, source="skip", undone=False)
     held_out = select(LogRow.key).where(suite.logs, held_out_logs(suite))
     return Asked(

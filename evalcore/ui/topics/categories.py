@@ -60,11 +60,13 @@ def _browse(app: PageContext, found: list[Category], topics: list[Topic]) -> Non
         picked = widgets.pick(found, rows, "category", attrgetter("name"), Logs=60, Examples=80)
         if (filing := last_filing(app.suite)).logs:
             show.heading(filing_summary(filing), below=accuracy_summary(filing))
-            link("topics", "Label logs to file more of them right", view="Label logs")
+            if filing.labelled < filing.logs:
+                link("topics", "Label logs to file more of them right", view="Label logs")
     chosen = (picked or found)[0]
     with right:
         show.heading(chosen.name, count(chosen.logs, "log"), below=chosen.description)
         said = examples.examples_of(app.suite, chosen.name)
+        show.quiet("Examples")
         show.cards(("", shorten(text, 160), []) for text in said)
         link("logs", "Read all its logs", in_category=chosen.name)
         if app.can("reviewer"):
@@ -105,10 +107,20 @@ def _change(app: PageContext, chosen: Category, every: list[Category], topics: l
             split = partial(split_category, app.suite, name, part, part_name, app.person)
             _refile(form, split, count_approved(app.suite, [name], part))
 
-    help_ = "Its logs are filed again. Adding its name brings it back, with its examples."
-    if st.button("Remove the category", key=f"remove-{form.key}", help=help_):
-        catalogue.remove_category(app.suite, name, app.person)
-        done(f"{name} is removed.")
+    if st.button("Remove the category", key=f"remove-{form.key}"):
+        _ask_about_removal(app, chosen)
+
+
+@st.dialog("Remove the category?")
+def _ask_about_removal(app: PageContext, chosen: Category) -> None:
+    show.text(
+        f"{chosen.name} has {count(chosen.logs, 'log')}, which will be filed under the others, or "
+        "under none. Adding its name again brings it back, with its examples."
+    )
+    with errors_shown():
+        if st.button("Remove it", type="primary"):
+            catalogue.remove_category(app.suite, chosen.name, app.person)
+            done(f"{chosen.name} is removed.")
 
 
 def _refile(form: Form, change: Callable[..., Refiled], approved: int) -> None:
@@ -118,7 +130,7 @@ def _refile(form: Form, change: Callable[..., Refiled], approved: int) -> None:
         outcome = change(refile_approved=refile_approved)
         form.clear()
         st.query_params["category"] = outcome.category
-        done(f"The categories are changed. {refiled_summary(outcome)}")
+        done(refiled_summary(outcome))
 
     if approved:
         _ask_about_approved(approved, apply)

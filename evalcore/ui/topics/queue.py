@@ -10,7 +10,7 @@ from evalcore.jobs.category_jobs import SuggestionJob
 from evalcore.logs.turns import proposed_turn
 from evalcore.messages import Response
 from evalcore.topics.categories import questions
-from evalcore.topics.categories.catalogue import list_categories, listed_names
+from evalcore.topics.categories.catalogue import list_categories, listed_names, new_name_notice
 from evalcore.topics.categories.drafting import hosted_model
 from evalcore.topics.categories.questions import Question
 from evalcore.topics.categories.state import last_filing
@@ -20,7 +20,7 @@ from evalcore.ui.conversation import Answer
 from evalcore.ui.filing import start_filing, watch_filing, while_filing
 from evalcore.ui.keyboard import ItemView
 from evalcore.ui.markup import in_label
-from evalcore.ui.shell import PageContext, empty
+from evalcore.ui.shell import PageContext, empty, tell
 
 ASKED, AT_START = "asked-for-questions", "category-sizes"
 
@@ -45,7 +45,10 @@ def _ask(app: PageContext, question: Question) -> None:
     view, log = ItemView.of(app.suite.key, question.key, question.log.key), question.log.log
 
     def answer(category: str) -> str:
+        before = listed_names(app.suite)
         name = questions.answer(app.suite, question.key, category, app.person)
+        if notice := new_name_notice(name, before):
+            tell(f"{notice} Undo takes it back.", "warn")
         start_filing(app)
         return "It fits no category." if name == UNCATEGORISED else f"Filed under {name}."
 
@@ -53,7 +56,10 @@ def _ask(app: PageContext, question: Question) -> None:
         questions.skip(app.suite, question.key, app.person)
         return "Skipped."
 
-    show.heading("Which category is this?", below="Each answer refiles the logs that are like it.")
+    show.heading(
+        "Which category is this?",
+        below=f"It is under {question.log.category or UNCATEGORISED} now. Each answer refiles its like.",
+    )
     turn = proposed_turn(log)
     with st.container(height=360 if turn.history else "content", border=False):
         conversation.draw(turn.history, turn.input, Answer(Response(None)))

@@ -16,8 +16,10 @@ REFUSED = "refused-topic-edits"
 
 
 def topic_table(app: PageContext, topics: list[Topic], categories: list[str]) -> None:
-    """Draw the table. A change is saved as it is made, and the table keeps its order."""
-    topics = sorted(topics, key=lambda topic: topic.id)
+    """Draw the table, busiest first. A change is saved as it is made, and the table keeps its order."""
+    ids = [topic.id for topic in topics]
+    order = st.session_state.setdefault(f"topic-order-{digest(sorted(ids), app.suite.key)}", ids)
+    topics = sorted(topics, key=lambda topic: order.index(topic.id))
     key = f"topics-{digest([t.id for t in topics], st.session_state.get(REFUSED), app.suite.key)}"
 
     def save() -> None:

@@ -258,3 +258,9 @@ def test_an_erasure_during_filing_is_not_written_back(suite, monkeypatch):
 def test_a_category_is_searched_by_any_spelling_and_an_unknown_one_is_named(shop):
     assert len(ok("logs", "list", "--category", "cancel")) == 12
     assert "Did you mean “CANCEL”?" in evalcore("logs", "list", "--category", "CANCLE").err
+
+
+def test_a_name_that_was_sent_a_few_times_names_no_topic(suite):
+    rows = [{"id": str(number), "input": "Zebediah Quixley"} for number in range(3)]
+    ok("logs", "import", written("logs.json", rows))
+    assert "zebediah" not in str(ok("topics", "build")).lower()

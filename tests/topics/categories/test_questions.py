@@ -112,3 +112,15 @@ def test_an_answer_outside_the_list_is_named_and_dropped(shop, provider):
 def test_drafting_needs_a_hosted_model(shop):
     done = evalcore("categories", "draft")
     assert (done.code, "hosted model" in done.err) == (2, True)
+
+
+def test_filing_a_whole_topic_adds_nothing_to_the_estimate(shop):
+    next_ids(30)
+    for topic in ok("topics", "list"):
+        ok("topics", "edit", topic["id"], "--category", "One")
+    assert ok("categories", "status")["accuracy"] is None
+
+
+@pytest.mark.parametrize("typed", ["CANCLE", "can"])
+def test_a_new_name_that_is_nearly_an_old_one_is_pointed_out(shop, typed):
+    assert "Did you mean “CANCEL”?" in evalcore("categories", "describe", typed, "Stop").err
