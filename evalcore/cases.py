@@ -15,6 +15,7 @@ from pydantic import (
     ValidationError,
     ValidationInfo,
     field_validator,
+    model_validator,
 )
 
 from evalcore.errors import InputError, explain
@@ -35,6 +36,8 @@ Split = Literal["dev", "holdout"]
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
 UNCATEGORISED = "Uncategorised"
+FAILURE_MODE = "failure_mode"
+"""The key in a regression case's metadata that names the shared criterion of its failure mode."""
 FORMAT_1_QUESTION = ("input", "history", "context")
 FORMAT_1_CHECKS = (
     "expected_output",
@@ -47,7 +50,7 @@ FORMAT_1_CHECKS = (
 """The fields that committed baselines were hashed with. These two lists must never change."""
 QUESTION_FIELDS = (*FORMAT_1_QUESTION, "tool_results")
 """What a target is given."""
-LATER_CHECKS = ("expected_tools", "forbidden_tools", "expected_passages")
+LATER_CHECKS = ("expected_tools", "forbidden_tools", "expected_passages", "shared_criteria")
 CHECK_FIELDS = (*FORMAT_1_CHECKS, *LATER_CHECKS)
 """What says whether a response is good."""
 ACTION_SCORERS = ("tools", "forbidden_tools", "retrieval")
@@ -56,6 +59,28 @@ OTHER_NAMES = {
     **dict.fromkeys(("must_contain", "must_include", "must_say"), "expected_contains"),
     **dict.fromkeys(("must_not_include", "must_not_say", "forbidden"), "must_not_contain"),
 }
+
+
+class SharedCriterion(BaseModel):
+    """A named requirement of many cases. The judge reads its `rubric`, if it has one."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    name: str = Field(min_length=1)
+    version: int | None = Field(None, ge=1)
+    rubric: str = ""
+    must_not_contain: list[str] = []
+
+    @model_validator(mode="after")
+    def _checks_something(self) -> Self:
+        if not (self.rubric.strip() or self.must_not_contain):
+            raise ValueError("needs a rubric, or a phrase that the answer must not say")
+        return self
+
+    @property
+    def score_names(self) -> tuple[str, str]:
+        """What the results call its phrases' score, and the judge's."""
+        return f"{self.name} (phrases)", self.name
 
 
 class Case(BaseModel):
@@ -79,6 +104,7 @@ class Case(BaseModel):
     expected_passages: list[str] = []
     rubric: str | None = None
     scorers: list[dict[str, JsonValue]] = []
+    shared_criteria: list[SharedCriterion] = []
     must_pass: bool | None = None
     split: Split | None = None
     origin: str | None = None
@@ -157,6 +183,13 @@ class Case(BaseModel):
         return self.expected_output is not None and not (self.rubric or reads_text)
 
     @property
+    def is_label_whole_answer(self) -> bool:
+        """Whether the label must be the whole answer, since nothing else reads the text."""
+        reads_text = any(own.get("type") not in ACTION_SCORERS for own in self.scorers)
+        others = self.rubric or reads_text or self.expected_contains or self.must_not_contain
+        return self.expected_label is not None and self.expected_output is None and not others
+
+    @property
     def misspelt_checks(self) -> dict[str, str]:
         """Map each key of the metadata that is nearly an unset check's name to that name."""
         meant = {key: _nearest_name(key, LATER_CHECKS) for key in self.metadata}
@@ -186,7 +219,9 @@ class Case(BaseModel):
         """
         values = [getattr(self, name) for name in always]
         later = set(fields).difference(always)
-        if later and (given := self.model_dump(mode="json", include=later, exclude_defaults=True)):
+        unhashed = {"shared_criteria": {"__all__": {"version"}}}
+        given = self.model_dump(mode="json", include=later, exclude=unhashed, exclude_defaults=True)
+        if later and given:
             values.append(given)
         return values
 

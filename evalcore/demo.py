@@ -15,6 +15,7 @@ from evalcore.golden.exchange.importer import import_cases
 from evalcore.golden.proposing.propose import propose
 from evalcore.golden.queries import case_counts, dev_cases
 from evalcore.golden.review.queue import approve_many
+from evalcore.golden.strength import runnable_probes
 from evalcore.golden.variations.generate import vary
 from evalcore.logs.importer import import_logs
 from evalcore.logs.reading.reader import LogReader
@@ -24,6 +25,7 @@ from evalcore.progress import Progress, silent
 from evalcore.runs.history import list_runs, save_run
 from evalcore.settings import APP_FOLDER, CONFIG_NAME, Settings, load_settings
 from evalcore.store.suites import Suite
+from evalcore.strength.measuring import measure
 from evalcore.topics.build import build_topics
 from evalcore.topics.categories.importing import import_categories
 from evalcore.topics.options import TopicOptions
@@ -75,6 +77,8 @@ def _curate(suite: Suite, settings: Settings, progress: Progress) -> None:
         propose(suite, WAITING, settings, progress=progress)
         ids = [case.id for case in dev_cases(suite)][:VARIED]
         vary(suite, ids, ["typos", "injection"], settings, AUTHOR)
+    probes = runnable_probes(suite, settings, ["pending", "approved"])
+    measure(probes, settings, suite.folder, progress)
 
 
 def _run_both_bots(suite: Suite, settings: Settings, progress: Progress) -> None:

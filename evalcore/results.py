@@ -22,6 +22,29 @@ Status = Literal["pass", "fail", "error"]
 Stage = Literal["retrieval", "tools", "answer"]
 """The parts of a response, in the order in which a fault in one spoils the next."""
 STAGES: tuple[Stage, ...] = get_args(Stage)
+Cause = Literal[
+    "missed_passage",
+    "missing_call",
+    "failed_call",
+    "wrong_tool",
+    "wrong_argument",
+    "extra_call",
+    "wrong_order",
+    "empty_answer",
+    "refusal",
+    "wrong_label",
+    "off_topic",
+    "contradiction",
+    "unsupported_claim",
+    "missing_fact",
+    "forbidden_phrase",
+    "wrong_format",
+    "differs",
+    "judged",
+    "other",
+]
+"""Why a check failed. A case takes the earliest that it has, since that often causes the rest."""
+CAUSES: tuple[Cause, ...] = get_args(Cause)
 NO_VALUE = "(none)"
 
 
@@ -45,6 +68,8 @@ class Score(BaseModel):
     unsupported: tuple[str, ...] = Field((), exclude_if=not_)
     """The output's sentences that lack support, as it wrote them."""
     stage: Stage = Field("answer", exclude_if=lambda stage: stage == "answer")
+    cause: Cause | None = Field(None, exclude_if=not_)
+    """Why it failed. Release 0.1.0 recorded none."""
 
 
 class Spend(BaseModel):
@@ -161,6 +186,12 @@ class CaseResult(BaseModel):
         failed = {score.stage for score in self.scores.values() if score.status == "fail"}
         stages = (stage for stage in STAGES if stage in failed and self.status == "fail")
         return next(stages, None)
+
+    @property
+    def cause(self) -> Cause | None:
+        """The likeliest reason why the case failed, if it did."""
+        found = {score.cause or "other" for score in self.scores.values() if score.status == "fail"}
+        return next((cause for cause in CAUSES if cause in found and self.status == "fail"), None)
 
     @property
     def prediction(self) -> Prediction | None:
@@ -350,6 +381,16 @@ class Results(Provenance, Tally):
         checked = {score.stage for case in self.cases for score in case.scores.values()}
         stages = [stage for stage in STAGES if stage in checked and len(checked) > 1]
         return {stage: [c.id for c in self.cases if c.failed_in == stage] for stage in stages}
+
+    @computed_field(exclude_if=not_)  # type: ignore[prop-decorator]
+    @property
+    def causes(self) -> dict[Cause, list[str]]:
+        """The ids of the failed cases by their cause, commonest first."""
+        found = defaultdict(list)
+        for case in self.cases:
+            if cause := case.cause:
+                found[cause].append(case.id)
+        return dict(sorted(found.items(), key=lambda entry: -len(entry[1])))
 
     @computed_field(exclude_if=not_)  # type: ignore[prop-decorator]
     @property

@@ -13,16 +13,19 @@ from evalcore.golden.queries import (
     list_cases,
 )
 from evalcore.golden.review import curation
-from evalcore.golden.review.lint import weak_cases
 from evalcore.golden.wording import state_label
 from evalcore.text import count, shorten
 from evalcore.ui import charts, show, widgets
+from evalcore.ui.cases.criteria import shared_criteria
 from evalcore.ui.cases.detail import case_detail
+from evalcore.ui.cases.record import record_columns
+from evalcore.ui.cases.strength import set_strength
 from evalcore.ui.forms import Form
 from evalcore.ui.navigation import go
 from evalcore.ui.shell import PageContext, done, empty, errors_shown, page
 
 PAGE, CHOSEN = 100, "case"
+VIEWS = ["All cases", "Mix", "Strength", "Shared criteria"]
 STATUSES = ("approved", "pending", "rejected", "retired")
 
 
@@ -62,14 +65,32 @@ def listing(app: PageContext, query: CaseQuery, held_out: int) -> None:
             "Message": shorten(e.case.input, 140) or "(empty message)",
             "Status": f"{state_label(e)}, draft" if e.drafted_by else state_label(e),
         }
-        | {"Kind": e.case.kind, "Category": e.case.category, "Tags": ", ".join(e.case.tags)}
-        for e in entries
+        | {
+            "Kind": e.case.kind,
+            "Category": e.case.category,
+            **record,
+            "Tags": ", ".join(e.case.tags),
+        }
+        for e, record in zip(entries, record_columns(app, entries), strict=True)
     ]
     if total == 1 and entries and not st.query_params.get_all(CHOSEN):
         st.query_params[CHOSEN] = entries[0].case.id
     if rows:
         with table:
-            widgets.pick(entries, rows, CHOSEN, lambda e: e.case.id, many=True, Id=230, Message=420)
+            widgets.pick(
+                entries,
+                rows,
+                CHOSEN,
+                lambda e: e.case.id,
+                many=True,
+                Id=190,
+                Message=280,
+                Status=80,
+                Kind=80,
+                Category=130,
+                Checks=140,
+                Catches=80,
+            )
 
 
 def bulk(app: PageContext, entries: list[StoredCase]) -> None:
@@ -100,25 +121,14 @@ def bulk(app: PageContext, entries: list[StoredCase]) -> None:
                 go("variations")
 
 
-def weak(app: PageContext) -> None:
-    found = weak_cases(app.suite)
-    if not found:
-        show.notice(
-            "No case has checks that an empty answer passes, that its reference fails, or "
-            "that its near-duplicate contradicts.",
-            "good",
-        )
-        return
-    rows = [{"Id": name, "Why it is weak": " ".join(problems)} for name, problems in found.items()]
-    widgets.pick(list(found), rows, CHOSEN, str, Id=260)
-
-
 with page("cases", "Every case that is not held out, with each revision and who decided.") as app:
     cases = case_counts(app.suite)
     if cases.is_empty:
         empty("The set has no cases yet.", "propose", "write", "spreadsheets")
-    every, mix, flagged = st.tabs(
-        ["All cases", "Mix", "Weak cases"], key="show", on_change="rerun", bind="query-params"
+    if st.query_params.get("show") == "Weak cases":  # The address that release 0.1.0 gave it.
+        st.session_state["show"] = "Strength"
+    every, mix, strength, shared = st.tabs(
+        VIEWS, key="show", on_change="rerun", bind="query-params"
     )
     if every.open:
         with every:
@@ -134,11 +144,14 @@ with page("cases", "Every case that is not held out, with each revision and who 
                     for name, n in cases.categories.most_common()
                 ]
             )
-    if flagged.open:
-        with flagged:
-            weak(app)
+    if strength.open:
+        with strength:
+            set_strength(app, CHOSEN)
+    if shared.open:
+        with shared:
+            shared_criteria(app)
     with errors_shown():
-        ids = [] if mix.open else st.query_params.get_all(CHOSEN)
+        ids = [] if mix.open or shared.open else st.query_params.get_all(CHOSEN)
         chosen = [get_case(app.suite, name) for name in ids]
         if len(chosen) == 1:
             case_detail(app, chosen[0])

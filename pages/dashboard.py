@@ -6,13 +6,14 @@ from typing import Any
 import streamlit as st
 
 from evalcore.engine.reports.rates import passes, rate_summary
+from evalcore.golden.failures.modes import list_modes
 from evalcore.results import Results
 from evalcore.runs.history import StoredRun
 from evalcore.runs.wording import run_name
 from evalcore.text import listing
 from evalcore.ui import charts, show, widgets
 from evalcore.ui.runs.choices import stored_runs
-from evalcore.ui.shell import page
+from evalcore.ui.shell import PageContext, page
 
 MOST_RUNS, MOST_COLUMNS = 60, 10
 
@@ -32,6 +33,20 @@ def pass_rates(runs: list[StoredRun]) -> list[dict[str, Any]]:
     """Return each run's rate and interval. One with errors has only the interval."""
     rows = series(runs, lambda run: None if run.errors else run.score)
     return [charts.rate_point(run.summary) | row for run, row in zip(runs, rows, strict=True)]
+
+
+def failure_modes(app: PageContext, runs: list[StoredRun]) -> None:
+    """Chart how often each shared criterion is broken, under its failure mode's name."""
+    names = {mode.criterion: mode.name for mode in list_modes(app.suite)}
+    rows = [
+        {"step": f"#{run.number} {run.summary.target.name}", "series": names.get(name, name)}
+        | {"value": rate.value, "low": rate.low, "high": rate.high}
+        for run in runs
+        for name, rate in run.breaches.items()
+    ]
+    if rows:
+        st.subheader("Failure modes and shared criteria")
+        charts.over_time(rows, "Cases that show it", is_share=True)
 
 
 with page("dashboard", "How each model and prompt has done, run after run.") as app:
@@ -58,6 +73,7 @@ with page("dashboard", "How each model and prompt has done, run after run.") as 
             charts.over_time(series(runs, lambda run: run.cost.total), "US dollars a run")
         else:
             show.quiet("None of these runs used a model with a known price above zero.")
+    failure_modes(app, runs)
     st.subheader("Categories by run")
     charts.heat_map(
         [

@@ -1,4 +1,4 @@
-"""Search the logs, and read any conversation."""
+"""Search the logs, read any conversation, and note what went wrong."""
 
 import streamlit as st
 
@@ -9,9 +9,11 @@ from evalcore.text import count, shorten
 from evalcore.topics.catalogue import list_topics
 from evalcore.topics.categories.catalogue import listed_names
 from evalcore.ui import show, widgets
+from evalcore.ui.failures.modes import QUEUE, failure_modes
+from evalcore.ui.failures.queue import MODES, note_failures
 from evalcore.ui.filing import watch_filing
 from evalcore.ui.log_view import log_detail
-from evalcore.ui.shell import empty, page
+from evalcore.ui.shell import PageContext, empty, page
 
 PAGE = 50
 OUTCOMES: dict[str | None, OutcomeFilter] = {
@@ -21,7 +23,8 @@ OUTCOMES: dict[str | None, OutcomeFilter] = {
     "Failed, with no case yet": "unguarded",
 }
 
-with page("logs", "Search the conversations. Those behind held-out cases are left out.") as app:
+
+def browse(app: PageContext) -> None:
     if not find_logs(app.suite, limit=1):
         empty("There are no logs yet.", "import_logs")
     topics = {f"{topic.name} ({topic.id})": topic.id for topic in list_topics(app.suite)}
@@ -76,3 +79,13 @@ with page("logs", "Search the conversations. Those behind held-out cases are lef
             )
     with right:
         log_detail(app, chosen[0], categories)
+
+
+VIEWS = {"Search": browse, QUEUE: note_failures, MODES: failure_modes}
+PURPOSE = "Read the conversations, and note what goes wrong. Held-out cases' logs are left out."
+with page("logs", PURPOSE) as app:
+    tabs = st.tabs(list(VIEWS), key="view", on_change="rerun", bind="query-params")
+    for draw, tab in zip(VIEWS.values(), tabs, strict=True):
+        if tab.open:
+            with tab:
+                draw(app)

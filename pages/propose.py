@@ -4,17 +4,35 @@ import streamlit as st
 
 from evalcore.golden.queries import case_counts
 from evalcore.golden.review.drafting import undrafted
+from evalcore.golden.suggestions.requesting import lacking_suggestions
+from evalcore.jobs.check_jobs import SuggestChecksJob
 from evalcore.jobs.set_jobs import DraftJob, ProposalJob
 from evalcore.jobs.spec import writers
 from evalcore.logs.fields import grouping_fields
 from evalcore.logs.search import find_logs
+from evalcore.models.chat.base import is_local
 from evalcore.store.suites import Profile
 from evalcore.text import count
 from evalcore.topics.categories.catalogue import has_categories
 from evalcore.ui import charts, jobs, widgets
 from evalcore.ui.forms import Form
+from evalcore.ui.markup import in_label
 from evalcore.ui.navigation import link
 from evalcore.ui.shell import PageContext, empty, errors_shown, page
+
+
+def suggesting(app: PageContext, busy: bool) -> None:
+    """Offer suggestions for the waiting cases that lack them, such as imported ones."""
+    if not (ids := lacking_suggestions(app.suite, app.settings)):
+        return
+    model, label = (
+        app.settings.writer.model,
+        f"Suggest checks for {count(len(ids), 'waiting case')}",
+    )
+    if not is_local(model):
+        label += f", with rubrics by {in_label(model)}"
+    if st.button(label, disabled=busy):
+        jobs.start(app, SuggestChecksJob(by=app.person, ids=ids))
 
 
 def drafting(app: PageContext, busy: bool) -> None:
@@ -35,7 +53,8 @@ def drafting(app: PageContext, busy: bool) -> None:
 
 PURPOSE = "Choose cases from the logs. Each proposal fills what the set lacks, and repeats nothing."
 with page("propose", PURPOSE, "reviewer") as app:
-    busy = jobs.watch(app, "proposal", "drafts")
+    busy = jobs.watch(app, "proposal", "drafts", SuggestChecksJob.kind)
+    suggesting(app, busy)
     if not find_logs(app.suite, limit=1):
         empty("Cases are proposed from logs, and there are none yet.", "import_logs", "write")
     target, cases = app.suite.profile().mix, case_counts(app.suite)

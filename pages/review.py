@@ -10,6 +10,7 @@ from evalcore.cases import KINDS, Case
 from evalcore.engine.reports.wording import model_label
 from evalcore.errors import InputError
 from evalcore.golden.conflicts import ConflictError
+from evalcore.golden.criteria import list_criteria, with_criteria
 from evalcore.golden.differences import changes
 from evalcore.golden.drafts import REVIEW_DRAFTS, OpenDraft, open_draft
 from evalcore.golden.proposing.cutting import log_to_recut, logged_columns, recut_draft, turn_of
@@ -19,6 +20,8 @@ from evalcore.golden.records import VARIATION, lineage_of
 from evalcore.golden.review import queue
 from evalcore.golden.review.lint import lint_label
 from evalcore.golden.split.holdout import open_case
+from evalcore.golden.suggestions.requesting import suggestions_for_draft
+from evalcore.golden.suggestions.suggestion import accept, is_undecided, without_suggestions
 from evalcore.golden.variations import generate
 from evalcore.golden.wording import REJECTIONS
 from evalcore.messages import Response
@@ -29,6 +32,8 @@ from evalcore.ui.cases.detail import headline, logged_answer, neighbours
 from evalcore.ui.cases.editing import draft_editor
 from evalcore.ui.cases.editor import Editor, current
 from evalcore.ui.cases.merging import colleagues_change
+from evalcore.ui.cases.strength import case_strength
+from evalcore.ui.cases.suggestions import Change, suggestion_keys
 from evalcore.ui.filing import start_filing
 from evalcore.ui.keyboard import ItemView, toggle
 from evalcore.ui.log_view import turn_choice
@@ -63,10 +68,19 @@ class ReviewItem:
         typed = replace(self.opened.draft, case=self.editor.typed(), note=self.note)
         queue.save_draft(self.app.suite, typed, self.app.person)
 
-    def cut_at(self, turn: int) -> None:
-        """Move the draft to another turn of its log, and start the form anew."""
+    def change(self, edit: Change) -> None:
+        """Apply an edit to the draft, and start the form anew."""
         st.query_params[PINNED] = self.entry.case.id
-        typed = replace(self.opened.draft, case=self.editor.typed(), note=self.note)
+        typed = replace(self.opened.draft, case=edit(self.editor.read()), note=self.note)
+        queue.save_draft(self.app.suite, typed, self.app.person)
+        self.view.close()
+
+    def cut_at(self, turn: int) -> None:
+        """Move the draft to another turn of its log, without the suggestions of this one."""
+        st.query_params[PINNED] = self.entry.case.id
+        case = self.editor.typed()
+        case = without_suggestions(case, suggestions_for_draft(self.app.suite, self.entry, case))
+        typed = replace(self.opened.draft, case=case, note=self.note)
         recut_draft(self.app.suite, typed, turn, self.app.person)
         self.view.close()
 
@@ -176,7 +190,9 @@ def work_on(item: ReviewItem, bar: DeltaGenerator) -> None:
                 " · ".join(f"{name}: {shorten(value, 40)}" for name, value in columns.items())
             )
         try_checks(case, logged, "The logged answer against these checks")
+    suggestions = suggestions_for_draft(app.suite, entry, case)
     with right:
+        offers = st.container()
         if entry.drafted_by:
             show.notice(
                 f"A draft by {model_label(entry.drafted_by)}. Check it before you approve.", "warn"
@@ -187,7 +203,8 @@ def work_on(item: ReviewItem, bar: DeltaGenerator) -> None:
             )
         else:
             show.heading("A good answer")
-            expectations(case, app.suite.profile().default_rubric)
+            shared = with_criteria(case, list_criteria(app.suite))
+            expectations(shared, app.suite.profile().default_rubric)
             if case.expected_label:
                 for warning in lint_label(case.expected_label, editor.known_labels()):
                     show.notice(warning, "warn")
@@ -195,7 +212,16 @@ def work_on(item: ReviewItem, bar: DeltaGenerator) -> None:
         item.view.note(item.note, lambda _: item.save_draft())
     with bar:
         keys(item)
+    if suggestions:
+        with offers:
+            is_rejecting = st.session_state.get(REJECTING) == item.view.key
+            suggestion_keys(case, suggestions, item.view, item.change, numbered=not is_rejecting)
     # These read every case, so they come last, while the browser draws the rest.
+    with right:
+        if suggestions and is_undecided(case, suggestions):
+            case_strength(app, entry, accept(case, suggestions, "good"), ", as suggested")
+        elif case.has_checks:
+            case_strength(app, entry, case)
     if not lineage_of(case):
         with left:
             neighbours(app, case)

@@ -4,14 +4,16 @@ from collections.abc import Mapping, Sequence
 
 import streamlit as st
 
+from evalcore import stats
 from evalcore.disk import json_bytes
 from evalcore.engine.reports import wording
 from evalcore.engine.slices import slice_fields
 from evalcore.results import NO_VALUE, CaseResult, Results, classification_of
 from evalcore.runs.history import import_run, list_runs, load_run
 from evalcore.text import shorten
-from evalcore.ui import jobs, show, widgets
-from evalcore.ui.navigation import go
+from evalcore.ui import charts, jobs, show, widgets
+from evalcore.ui.failures.modes import QUEUE
+from evalcore.ui.navigation import go, link
 from evalcore.ui.runs import labels
 from evalcore.ui.runs.choices import run_choice
 from evalcore.ui.runs.result import result_detail
@@ -40,12 +42,18 @@ def filtered(results: Results) -> list[CaseResult]:
         if field := slice_choice("Field", fields, "field", "None"):
             wanted[field] = slice_choice("Value", list(results.by(field)), "value")
         only = slice_choice("Only", kinds | ({FLAKY: "Flaky"} if results.flaky else {}), "only")
+        causes: dict[str, str] = {
+            c: f"{wording.CAUSE_NAMES[c]} ({len(ids):,})" for c, ids in results.causes.items()
+        }
+        cause = slice_choice("Cause", causes, "cause")
         everything = st.toggle(
             "Also those that passed", not problems, key="passed_too", bind="query-params"
         )
     listed = problems + [r for r in results.cases if r.passed and (everything or only == FLAKY)]
     if only:
         listed = [r for r in listed if (r.is_flaky if only == FLAKY else r.failed_in == only)]
+    if cause:
+        listed = [r for r in listed if r.cause == cause]
     for name, value in wanted.items():
         listed = [r for r in listed if value in (None, *(r.case.values_of(name) or [NO_VALUE]))]
     return listed
@@ -58,6 +66,19 @@ def slice_choice(
         return None
     with st.container(width=230):
         return widgets.choice(label, options, key, placeholder)
+
+
+def failure_causes(app: PageContext, results: Results, number: int) -> None:
+    st.subheader("Why cases failed")
+    families = [result.family for result in results.cases if result.cause]
+    rates = {
+        wording.CAUSE_NAMES[cause]: stats.rate(len(ids), families)
+        for cause, ids in results.causes.items()
+    }
+    with st.container(width=760):
+        charts.rate_bars(rates, "Share of the failures")
+    if app.can("reviewer"):
+        link("logs", "Read the failures, and note what went wrong", view=QUEUE, run=number)
 
 
 def cases(app: PageContext, results: Results, cell: tuple[str, list[str]] | None) -> None:
@@ -77,6 +98,7 @@ def cases(app: PageContext, results: Results, cell: tuple[str, list[str]] | None
             "Id": r.id,
             "Outcome": wording.outcome(r)
             + (f", {r.passes} of {len(r.trials)}" if r.is_flaky else ""),
+            "Cause": wording.CAUSE_NAMES[r.cause] if r.cause else "",
             "Category": r.category,
             "Message": shorten(r.case.input, 100),
             "Why": shorten(r.reason, 160),
@@ -106,6 +128,8 @@ with page("runs", "See how a system did on the set, and why each case failed.") 
     if not runs:
         empty("There are no runs yet.", "new_run")
     summary(app, results)
+    if results.causes:
+        failure_causes(app, results, number)
     if classification := classification_of(results.cases):
         labels.classifier_report(classification, results.cases)
     cases(app, results, labels.chosen_cell(classification) if classification else None)

@@ -15,7 +15,9 @@ from evalcore.cli.commands import (
     audit,
     cases,
     categories,
+    criteria,
     export,
+    failures,
     holdout,
     init,
     logs,
@@ -37,7 +39,8 @@ COMMANDS: list[Command] = [
     *(run.run, results.baseline, results.compare, run.rescore),
 ]
 GROUPS = [
-    *(logs.GROUP, topics.GROUP, categories.GROUP, cases.GROUP, versions.GROUP, holdout.GROUP),
+    *(logs.GROUP, topics.GROUP, categories.GROUP, cases.GROUP, criteria.GROUP, failures.GROUP),
+    *(versions.GROUP, holdout.GROUP),
     *(runs.GROUP, verdicts.GROUP, audit.GROUP, suites.GROUP, workspace.GROUP),
 ]
 

@@ -32,25 +32,32 @@ class CostEstimate:
 
 def estimate_cost(cases: Sequence[Case], target: object, settings: Settings) -> CostEstimate:
     """Estimate the calls and the cost of a run. Of targets, only a model's cost is known."""
-
-    def price(model: str, request: Request, output_tokens: int) -> Spend:
-        batched = settings.run.batch and model.startswith("anthropic:")
-        reply = Reply("", request.length // BYTES_PER_TOKEN, output_tokens, batched=batched)
-        return Spend(cost=cost_of(model, reply, settings.prices))
-
     spend, calls = Spend(), len(cases)
     if isinstance(target, ModelTarget):
         steps = [
             request for c in cases for request in [target.request(c)] * target.expected_calls(c)
         ]
-        spend = sum((price(target.record.model, step, ANSWER_TOKENS) for step in steps), spend)
+        spend = sum(
+            (_price(target.record.model, step, ANSWER_TOKENS, settings) for step in steps), spend
+        )
         calls = len(steps)
     requests = run_sync(_judge_requests(cases, settings)) if settings.judge.model else []
-    for request in requests:
-        spend += price(settings.judge.model or "", request, VERDICT_TOKENS)
+    spend += Spend(cost=judging_cost(requests, settings))
     trials = settings.run.trials
     cost = None if spend.cost is None else spend.cost * trials
     return CostEstimate(calls * trials, len(requests) * trials, cost)
+
+
+def judging_cost(requests: Sequence[Request], settings: Settings) -> float | None:
+    """Estimate what the judge would charge for these requests, if its price is known."""
+    model = settings.judge.model or ""
+    return sum((_price(model, each, VERDICT_TOKENS, settings) for each in requests), Spend()).cost
+
+
+def _price(model: str, request: Request, output_tokens: int, settings: Settings) -> Spend:
+    batched = settings.run.batch and model.startswith("anthropic:")
+    reply = Reply("", request.length // BYTES_PER_TOKEN, output_tokens, batched=batched)
+    return Spend(cost=cost_of(model, reply, settings.prices))
 
 
 async def _judge_requests(cases: Sequence[Case], settings: Settings) -> list[Request]:

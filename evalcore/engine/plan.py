@@ -67,12 +67,7 @@ class Plan:
     @cached_property
     def python_scorers(self) -> dict[str, Function]:
         """The user's functions that the cases name, from the settings or from the caller."""
-        used = {str(own.get("name")) for case in self.cases for own in case.scorers}
-        return {
-            name: load_function(reference.removeprefix("python:"), self.settings.root)
-            for name, reference in self.settings.scorers.items()
-            if name in used
-        } | dict(self.functions)
+        return load_scorers(self.cases, self.settings) | dict(self.functions)
 
     @cached_property
     def checks(self) -> dict[str, dict[str, Scorer]]:
@@ -107,3 +102,13 @@ class Plan:
             for case_id, checks in self.checks.items()
             if any(check.uses_judge for check in checks.values())
         ]
+
+
+def load_scorers(cases: Sequence[Case], settings: Settings) -> dict[str, Function]:
+    """Load the functions of the settings that these cases name."""
+    used = {str(own.get("name")) for case in cases for own in case.scorers}
+    return {
+        name: load_function(reference.removeprefix("python:"), settings.root)
+        for name, reference in settings.scorers.items()
+        if name in used
+    }

@@ -31,6 +31,7 @@ from evalcore.models.cache import Cache
 from evalcore.store.backups import clear_scratch
 from evalcore.store.suites import Suite, require_reviewer
 from evalcore.store.tables import ExampleRow, JobRow, TryoutRow
+from evalcore.strength.measuring import CACHE as STRENGTH_CACHE
 from evalcore.text import as_text
 
 __all__ = ["Erasure", "Subject", "erase", "finish", "is_unfinished", "preview"]
@@ -69,8 +70,9 @@ def is_unfinished(suite: Suite) -> bool:
 def finish(suite: Suite) -> None:
     """Remove erased text from the caches, the kept copies and the database's free space."""
     # Calls are cached under a hash of the whole prompt, so a reply can't be traced to its log.
-    with Cache(suite.folder / "calls.sqlite") as calls:
-        calls.purge()
+    for name in ("calls.sqlite", STRENGTH_CACHE):
+        with Cache(suite.folder / name) as cache:
+            cache.purge()
     shutil.rmtree(suite.folder / "journal", ignore_errors=True)
     scrub_kept_copies(suite)
     clear_scratch(suite.folder)

@@ -22,10 +22,18 @@ LIST_FIELDS = (
     "expected_passages",
     "tags",
 )
-NESTED_FIELDS = ("history", "tool_results", "expected_tools", "scorers", "metadata", *LIST_FIELDS)
+NESTED_FIELDS = (
+    "history",
+    "tool_results",
+    "expected_tools",
+    "scorers",
+    "shared_criteria",
+    "metadata",
+    *LIST_FIELDS,
+)
 FREE_FIELDS = ("input", "expected_output", "context")
 """These hold text or JSON. The column `json_columns` says which, since text can look like JSON."""
-LISTING_FIELDS = {"status", "log_id", "revision", "why", "traffic"}
+LISTING_FIELDS = {"status", "log_id", "revision", "why", "traffic", "suggested"}
 """What `cases list` adds to a case. Its output can be imported again."""
 SHEET_FIELDS = {"status", "revision", "json_columns"}
 
@@ -55,6 +63,7 @@ COLUMNS = {
     "forbidden_tools": 20,
     "expected_passages": 30,
     "tool_results": 30,
+    "shared_criteria": 30,
     "json_columns": 14,
     "revision": 9,
 }

@@ -4,7 +4,9 @@ from datetime import datetime
 from operator import not_
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
+
+from evalcore.cases import SharedCriterion
 
 
 class Approval(BaseModel):
@@ -61,6 +63,20 @@ class CategoryEntry(BaseModel):
     named_from_logs: bool = Field(False, exclude_if=not_)
 
 
+class CriterionEntry(SharedCriterion):
+    """A shared criterion, with the categories that it applies to and who approved this version.
+
+    With no category, it applies to every case.
+    """
+
+    model_config = ConfigDict(extra="ignore")
+
+    version: int
+    categories: list[str] = Field(default_factory=list)
+    approved_by: str
+    approved_at: datetime
+
+
 class Counts(BaseModel):
     """The numbers of cases, by split, kind and category."""
 
@@ -86,4 +102,5 @@ class Manifest(BaseModel):
     counts: Counts
     topics: list[TopicCoverage]
     categories: list[CategoryEntry] | None = None
+    criteria: list[CriterionEntry] | None = None
     ledger: Ledger

@@ -1,6 +1,7 @@
 """Reading the golden set. Held-out cases are counted here, but never listed."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -10,7 +11,17 @@ from sqlalchemy.orm import selectinload
 
 from evalcore.cases import Case, Split
 from evalcore.errors import InputError
-from evalcore.golden.records import REVIEW, case_row, case_rows, content, is_cut_from_log, source_of
+from evalcore.golden.criteria import current_criteria, with_criteria
+from evalcore.golden.records import (
+    REVIEW,
+    case_row,
+    case_rows,
+    content,
+    is_cut_from_log,
+    source_of,
+    suggestions_of,
+)
+from evalcore.golden.suggestions.suggestion import Suggestion, under, with_suggestions
 from evalcore.store.holdout_filter import IN_SET
 from evalcore.store.suites import Suite
 from evalcore.store.tables import (
@@ -23,6 +34,7 @@ from evalcore.store.tables import (
     TopicRow,
 )
 from evalcore.store.work_queue import Draft
+from evalcore.text import did_you_mean
 from evalcore.topics.categories.catalogue import category_names, listed
 
 
@@ -41,6 +53,7 @@ class StoredCase:
     draft: Draft | None
     drafted_by: str | None
     held_out: bool
+    suggestions: list[Suggestion]
 
     @classmethod
     def of(cls, row: CaseRow, log_id: str | None = None) -> "StoredCase":
@@ -52,21 +65,35 @@ class StoredCase:
             "log_key": row.log_key if is_cut else None,
             "log_id": log_id if is_cut else None,
         }
-        return cls(content(row), approved=approved, draft=REVIEW.draft(row), **columns)
+        case = content(row)
+        columns |= {"draft": REVIEW.draft(row), "suggestions": suggestions_of(row, case)}
+        return cls(case, approved=approved, **columns)
 
     @property
     def status(self) -> str:
         return self.state.status
 
+    @property
+    def as_suggested(self) -> Case:
+        """The case as it would be if its logged answer were good and its suggestions accepted."""
+        return with_suggestions(self.case, under(self.suggestions, None))
+
     def to_json(self) -> dict[str, Any]:
-        return self.case.to_json() | {
-            "status": self.status,
-            "split": self.case.split,
-            "log_id": self.log_id,
-            "revision": self.revision,
-            "why": self.why,
-            "traffic": self.traffic,
-        }
+        """Return the case with its suggestions in its own fields. `suggested` lists them."""
+        offered = under(self.suggestions, None)
+        marks = [each.model_dump(mode="json", exclude_defaults=True) for each in offered]
+        return (
+            self.as_suggested.to_json()
+            | ({"suggested": marks} if marks else {})
+            | {
+                "status": self.status,
+                "split": self.case.split,
+                "log_id": self.log_id,
+                "revision": self.revision,
+                "why": self.why,
+                "traffic": self.traffic,
+            }
+        )
 
 
 @dataclass(frozen=True)
@@ -170,7 +197,8 @@ def approved_cases(suite: Suite, side: Split) -> list[Case]:
     """Return the approved revisions of one split, as its golden file would hold them."""
     with suite.reading() as session:
         rows = case_rows(session, suite, IN_SET, CaseRow.split == side)
-        cases = (content(row, row.approved_revision) for row in rows)
+        criteria = current_criteria(session, suite)
+        cases = (with_criteria(content(row, row.approved_revision), criteria) for row in rows)
         return sorted(cases, key=lambda case: case.id)
 
 
@@ -194,6 +222,14 @@ def categories(suite: Suite) -> list[str]:
     own = select(CategoryRow.name).where(listed(suite))
     with suite.reading() as session:
         return sorted(session.scalars(used.union(themes, own)), key=str.casefold)
+
+
+def require_categories(suite: Suite, names: Iterable[str]) -> list[str]:
+    """Return the names, or raise InputError for one that is no category of the suite."""
+    known = categories(suite)
+    for name in set(names).difference(known):
+        raise InputError(f"There is no category “{name}”.{did_you_mean(name, known)}")
+    return list(names)
 
 
 def labels(suite: Suite, without: str = "") -> list[str]:

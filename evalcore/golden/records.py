@@ -12,9 +12,10 @@ from evalcore.cases import Case
 from evalcore.errors import InputError
 from evalcore.golden.differences import changed_fields
 from evalcore.golden.merging import Merge, merge
+from evalcore.golden.suggestions.suggestion import Suggestion
 from evalcore.messages import user_texts
 from evalcore.store.suites import Suite
-from evalcore.store.tables import CaseRow, DecisionRow, RevisionRow, now
+from evalcore.store.tables import WAITING, CaseRow, DecisionRow, RevisionRow, now
 from evalcore.store.work_queue import WorkQueue
 from evalcore.text import as_text, digest
 
@@ -112,6 +113,17 @@ def merge_into(row: CaseRow, mine: Case, base: Case, revision: int) -> Merge:
     if mine.rubric and not base.rubric and theirs.rubric in given:
         base = base.with_fields_of(theirs, ["rubric"])
     return merge(base, mine, theirs)
+
+
+def suggestions_of(row: CaseRow, case: Case) -> list[Suggestion]:
+    """Return a waiting case's suggestions, if they were made for its current content, `case`."""
+    if (
+        row.state not in WAITING
+        or not row.suggestions
+        or row.suggestions["for"] != case.content_hash
+    ):
+        return []
+    return list(map(Suggestion.model_validate, row.suggestions["items"]))
 
 
 def require_message(case: Case, before: Case | None = None) -> None:

@@ -7,9 +7,11 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from evalcore.errors import InputError
+from evalcore.golden.criteria import extend_criteria
 from evalcore.golden.proposing.cutting import known_answer, turn_of
 from evalcore.golden.records import AUTOMATIC, REVIEW, case_rows, content, is_cut_from_log, revise
 from evalcore.golden.review.curation import amend
+from evalcore.golden.suggestions.suggester import Suggester, store_suggestions
 from evalcore.logs.search import StoredLog
 from evalcore.progress import Progress, silent
 from evalcore.settings import Settings
@@ -48,6 +50,7 @@ def follow_logs(suite: Suite) -> None:
         ~CaseRow.assignments.any(AssignmentRow.leased_until >= now(), queue=REVIEW.name),
     )
     logs = select(LogRow).join(CaseRow).where(CaseRow.suite_key == suite.key, *untouched)
+    suggester = Suggester(suite)
     with suite.writing() as session:
         sources = {log.key: StoredLog.of(log) for log in session.scalars(logs.where(suite.logs))}
         for row in case_rows(session, suite, *untouched, CaseRow.log_key.in_(sources)):
@@ -58,6 +61,9 @@ def follow_logs(suite: Suite) -> None:
             if is_cut_from_log(row) and not case.has_checks:
                 case = case.edit(**known_answer(source.log, turn_of(case, source.log).number))
             revise(row, case, AUTOMATIC, "Its log was refiled, or was given a label.")
+            if row.suggestions and row.suggestions["for"] != case.content_hash:
+                turn = turn_of(case, source.log)
+                store_suggestions(row, suggester.suggest(case, source.log, turn))
 
 
 def count_approved(suite: Suite, names: Collection[str], part: Part | None = None) -> int:
@@ -78,6 +84,7 @@ def rename_categories(
         for name in names:
             row = categories.get(name)
             old, new_name = row.name, categories.rename(row, new_name).name
+            extend_criteria(session, suite, old, new_name, by)
             suite.note(session, by, "renamed or merged a category", f"{old} to {new_name}")
         return _refile(session, suite, cases, new_name, by, refile_approved)
 
@@ -92,6 +99,7 @@ def split_category(
             raise InputError("The new category needs a name of its own.")
         cases = _cases_in(session, suite, [name], part)
         new_name = move_part(session, suite, part, new_name, by)
+        extend_criteria(session, suite, CategoryList(session, suite).get(name).name, new_name, by)
         suite.note(session, by, "split a category", f"{new_name} from {name}")
         return _refile(session, suite, cases, new_name, by, refile_approved)
 

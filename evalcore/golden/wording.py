@@ -2,9 +2,13 @@
 
 from collections.abc import Sequence
 
-from evalcore.cases import Kind
+from evalcore.cases import Kind, SharedCriterion
+from evalcore.files.manifest import CriterionEntry
 from evalcore.golden.coverage import WeightedRate
+from evalcore.golden.criteria import CriterionVersion
 from evalcore.golden.exchange.versions import Version, VersionDifference
+from evalcore.golden.failures.guarding import Guarded
+from evalcore.golden.failures.modes import FailureMode
 from evalcore.golden.groups import Group
 from evalcore.golden.proposing.propose import Proposal
 from evalcore.golden.queries import StoredCase
@@ -95,6 +99,38 @@ def variation_summary(done: Varied) -> str:
         f"{count(len(done.proposed), 'variation')} proposed for review, {done.doubted:,} with "
         f"a warning. {done.copies:,} screened out as copies."
     )
+
+
+def criterion_line(criterion: SharedCriterion) -> str:
+    phrases = listing(f"“{phrase}”" for phrase in criterion.must_not_contain)
+    return " ".join(filter(None, [criterion.rubric, phrases and f"Must not say {phrases}."]))
+
+
+def criterion_scope(criterion: CriterionEntry) -> str:
+    return listing(criterion.categories) or "Every case"
+
+
+def criterion_saved(criterion: CriterionEntry, covered: int) -> str:
+    return (
+        f"“{criterion.name}” is at version {criterion.version}, and applies to "
+        f"{count(covered, 'approved case')}."
+    )
+
+
+def criterion_version_line(version: CriterionVersion) -> str:
+    entry = version.entry
+    what = "Retired." if version.retired else f"{criterion_scope(entry)}: {criterion_line(entry)}"
+    when = f"Version {entry.version}, by {entry.approved_by} on {entry.approved_at:%Y-%m-%d}."
+    return " ".join(filter(None, [when, what, version.why]))
+
+
+def mode_share(mode: FailureMode) -> str:
+    return str(mode.rate) if mode.rate.total else "No random log is read yet"
+
+
+def guard_summary(done: Guarded) -> str:
+    waiting = count(len(done.cases), "regression case")
+    return f"The criterion “{done.criterion}” is in force, with {waiting} waiting for review."
 
 
 def weighted_rate_summary(weighted: WeightedRate) -> str:

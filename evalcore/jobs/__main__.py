@@ -12,7 +12,7 @@ from contextlib import suppress
 
 from evalcore.errors import EvalcoreError, disk_error
 from evalcore.jobs.kinds import JOB_KINDS
-from evalcore.jobs.manager import dismiss_job, end_job, lock_of
+from evalcore.jobs.manager import dismiss_job, end_job, lock_of, start_job
 from evalcore.jobs.spec import JobResult
 from evalcore.logs.redact import Redactor
 from evalcore.settings import load_settings
@@ -71,6 +71,8 @@ def work(suite: Suite, key: int) -> None:
         message = "evalcore itself failed. The server's log has the details."
         end_job(suite, key, "failed", JobResult(message=message))
     else:
+        if spec.follow_up:
+            start_job(suite, spec.follow_up)
         if spec.is_routine:
             dismiss_job(suite, key)
         else:

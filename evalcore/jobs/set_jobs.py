@@ -25,6 +25,7 @@ from evalcore.golden.wording import (
     skipped_line,
     variation_summary,
 )
+from evalcore.jobs.check_jobs import StrengthJob
 from evalcore.jobs.spec import JobResult, JobSpec, permitted, writers
 from evalcore.logs.importer import import_logs
 from evalcore.logs.reading.joining import joined
@@ -158,6 +159,10 @@ class ProposalJob(JobSpec):
     @property
     def title(self) -> str:
         return f"A proposal of up to {count(self.size, 'case')}"
+
+    @property
+    def follow_up(self) -> JobSpec:
+        return StrengthJob(by=self.by)
 
     def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
         if self.mix is None:

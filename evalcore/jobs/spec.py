@@ -42,6 +42,11 @@ class JobSpec(BaseModel):
     def title(self) -> str:
         raise NotImplementedError
 
+    @property
+    def follow_up(self) -> "JobSpec | None":
+        """The job that starts once this one has succeeded."""
+        return None
+
     def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
         raise NotImplementedError
 

@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from sqlalchemy import insert, select
 
+from evalcore import stats
 from evalcore.cases import Case
 from evalcore.disk import parse_json
 from evalcore.errors import InputError
 from evalcore.logs.tombstones import Tombstones
 from evalcore.results import Results
+from evalcore.runs.breaches import breaches
 from evalcore.store import scrubbers
 from evalcore.store.holdout_filter import held_out_ids
 from evalcore.store.personal_data import Erased
@@ -26,6 +28,8 @@ class StoredRun:
 
     number: int
     summary: Results
+    breaches: dict[str, stats.Rate]
+    """How many of its cases broke each shared criterion."""
 
 
 def save_run(suite: Suite, results: Results) -> int:
@@ -44,21 +48,27 @@ def save_run(suite: Suite, results: Results) -> int:
         summary, cases = _without_erased(Tombstones(session, suite), results, summary, cases)
         run = RunRow(suite_key=suite.key, fingerprint=fingerprint, run_at=results.run_at)
         run.summary = summary
+        run.breaches = {name: asdict(rate) for name, rate in breaches(results).items()}
         session.add(run)
         session.flush()
         revisions = select(CaseRow.id, RevisionRow.number, RevisionRow.content).join(RevisionRow)
         revisions = revisions.where(CaseRow.suite_key == suite.key).order_by(RevisionRow.number)
         revision_of = {
-            (case_id, Case.model_validate(stored, extra="ignore").content_hash): number
+            (case_id, _own_hash(Case.model_validate(stored, extra="ignore"))): number
             for case_id, number, stored in session.execute(revisions)
         }
         rows = [
             {"run_key": run.key, "case_id": stored["id"], "result": stored}
-            | {"revision": revision_of.get((stored["id"], result.case.content_hash))}
+            | {"revision": revision_of.get((stored["id"], _own_hash(result.case)))}
             for result, stored in zip(results.cases, cases, strict=True)
         ]
         session.execute(insert(ResultRow), rows)
         return run.key
+
+
+def _own_hash(case: Case) -> str:
+    """Hash a case without its shared criteria, which have versions of their own."""
+    return case.model_copy(update={"shared_criteria": []}).content_hash
 
 
 def refuse_held_out(suite: Suite, ids: Iterable[str]) -> None:
@@ -83,7 +93,11 @@ def list_runs(suite: Suite, limit: int | None = None) -> list[StoredRun]:
     runs = select(RunRow).filter_by(suite_key=suite.key).order_by(RunRow.run_at.desc())
     with suite.reading() as session:
         return [
-            StoredRun(run.key, Results.model_validate(run.summary | {"cases": []}))
+            StoredRun(
+                run.key,
+                Results.model_validate(run.summary | {"cases": []}),
+                {name: stats.Rate(**rate) for name, rate in (run.breaches or {}).items()},
+            )
             for run in session.scalars(runs.limit(limit))
         ]
 

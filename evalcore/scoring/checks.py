@@ -4,17 +4,18 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import JsonValue, ValidationError
 
 from evalcore.cases import Case
 from evalcore.errors import InputError, explain
+from evalcore.scoring.consistent import Consistent
 from evalcore.scoring.grounded import Grounded
 from evalcore.scoring.judge import Judge, default_judge
 from evalcore.scoring.retrieval import Retrieval
 from evalcore.scoring.scorer import Scorer, ScorerSetup
 from evalcore.scoring.similarity import BertScore, Embedding
 from evalcore.scoring.structured import JsonSchema, StructuredMatch, ValidJson
-from evalcore.scoring.textual import Contains, Exact, Forbidden, Label, Length, Regex
+from evalcore.scoring.textual import Contains, Exact, Forbidden, Label, Length, Regex, StatesNumber
 from evalcore.scoring.tools import ForbiddenTools, Tools
 from evalcore.scoring.user_code import PythonScorer
 
@@ -22,19 +23,23 @@ SCORERS: dict[str, type[Scorer]] = {
     scorer.name: scorer
     for scorer in (
         *(Retrieval, Tools, ForbiddenTools),
-        *(Exact, Label, Contains, Forbidden, Length, Regex, ValidJson, StructuredMatch, JsonSchema),
-        *(PythonScorer, Embedding, BertScore, Grounded, Judge),
+        *(Exact, Label, Contains, StatesNumber, Forbidden, Length, Regex),
+        *(ValidJson, StructuredMatch, JsonSchema),
+        *(PythonScorer, Embedding, BertScore, Consistent, Grounded, Judge),
     )
 }
 """Every scorer by its `type`, cheapest first. A case's checks are made in this order."""
 NO_RUN = ScorerSetup()
+LABEL_CHECK: dict[str, JsonValue] = {"type": Label.name}
+EXACT_CHECK: dict[str, JsonValue] = {"type": Exact.name}
+"""Listed, these keep the checks that a lone label or reference implies, whatever is added."""
 
 
 def checks_of(case: Case, setup: ScorerSetup = NO_RUN) -> dict[str, Scorer]:
     """Return a case's checks by the names that its scores will have."""
     listed = [_listed(case, dict(settings), setup) for settings in case.scorers]
     implied = _implied(case, [check for _, check in listed], setup)
-    named = [(check.name, check) for check in implied] + listed
+    named = [(check.name, check) for check in implied] + listed + list(_shared(case, setup))
     if len(named) > 1:
         order = list(SCORERS)
         named.sort(key=lambda entry: order.index(entry[1].name))
@@ -49,6 +54,13 @@ def checks_of(case: Case, setup: ScorerSetup = NO_RUN) -> dict[str, Scorer]:
 def validate_checks(case: Case) -> None:
     """Raise if a case's checks could not be run, whatever the settings."""
     checks_of(case)
+
+
+def with_explicit_checks(case: Case) -> Case:
+    """List the checks that a lone label or reference implies, so that another can't end them."""
+    implied = [LABEL_CHECK] if case.is_label_whole_answer else []
+    implied += [EXACT_CHECK] if case.is_matched_exactly else []
+    return case.edit(scorers=[*case.scorers, *implied]) if implied else case
 
 
 def _implied(case: Case, listed: list[Scorer], setup: ScorerSetup) -> Iterator[Scorer]:
@@ -66,14 +78,22 @@ def _implied(case: Case, listed: list[Scorer], setup: ScorerSetup) -> Iterator[S
         yield Forbidden(phrases=case.must_not_contain)
     if case.is_matched_exactly:
         yield Exact()
-    if case.expected_label is not None:
-        reads_answer = case.rubric or any(check.stage == "answer" for check in listed)
-        phrases = case.expected_contains or case.must_not_contain
-        alone = not (reads_answer or phrases or case.expected_output is not None)
-        yield Label(label=case.expected_label, whole_output=alone)
+    if case.expected_label is not None and LABEL_CHECK not in case.scorers:
+        yield Label(label=case.expected_label, whole_output=case.is_label_whole_answer)
     taken = any(own.get("type") == Judge.name and "rubric" not in own for own in case.scorers)
     if case.rubric and not taken:
         yield default_judge(setup.judge).model_copy(update={"rubric": case.rubric})
+
+
+def _shared(case: Case, setup: ScorerSetup) -> Iterator[tuple[str, Scorer]]:
+    """Yield the checks of a case's shared criteria. They turn none of its own off."""
+    for criterion in case.shared_criteria:
+        by_rule, by_judge = criterion.score_names
+        if criterion.must_not_contain:
+            yield by_rule, Forbidden(phrases=criterion.must_not_contain)
+        if criterion.rubric.strip():
+            rubric = {"rubric": criterion.rubric, "scale": "pass-fail", "pass_mark": 1.0}
+            yield by_judge, Judge.under(setup.judge, rubric)
 
 
 def _listed(case: Case, settings: dict[str, Any], setup: ScorerSetup) -> tuple[str, Scorer]:

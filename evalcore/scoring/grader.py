@@ -9,10 +9,12 @@ from evalcore.models.chat.base import is_local
 from evalcore.models.chat.caller import Caller
 from evalcore.models.chat.failures import CallError, RunStoppedError
 from evalcore.models.threads import run_at_once
-from evalcore.results import Score, Trial
+from evalcore.results import Cause, Score, Trial
 from evalcore.scoring.access import DryRun, NotRunError, TrialModels
 from evalcore.scoring.checks import checks_of
+from evalcore.scoring.factual.sentences import is_refusal
 from evalcore.scoring.scorer import Mark, Scorer, ScoringContext, ScoringError
+from evalcore.scoring.textual import Forbidden
 from evalcore.scoring.user_code import describe
 from evalcore.settings import JudgeSettings
 from evalcore.text import as_text, listing
@@ -34,10 +36,11 @@ class Grader:
         """Fill in the trial's scores, status and judge's spend."""
         models = TrialModels(self._judge, self._caller, trial, number)
         ctx, failed = ScoringContext(case, trial.response, models), False
-        no_answer = _no_answer(ctx.response, checks.values())
+        no_answer = lacks_answer(ctx.response, checks.values())
         for name, check in checks.items():
             if no_answer and check.stage == "answer":
                 score = Score(status="fail", score=0, pass_mark=check.pass_mark, reason=no_answer)
+                score.cause = "empty_answer"
             elif failed and self._saves_calls and check.uses_judge:
                 score = NOT_ASKED.against(check.pass_mark)
             else:
@@ -53,7 +56,18 @@ async def apply(check: Scorer, ctx: ScoringContext) -> Score:
     """Make one check. One that can't be made is an error, not a failure."""
     score = await _attempt(check, ctx)
     score.stage = check.stage
+    if score.status == "fail":
+        score.cause = _non_answer(check, ctx) or score.cause or check.cause
     return score
+
+
+def _non_answer(check: Scorer, ctx: ScoringContext) -> Cause | None:
+    """Say whether a check of the answer was given nothing, or a refusal."""
+    if check.stage != "answer" or isinstance(check, Forbidden):
+        return None
+    if not as_text(ctx.output).strip():
+        return "empty_answer"
+    return "refusal" if is_refusal(ctx.output) else None
 
 
 async def _attempt(check: Scorer, ctx: ScoringContext) -> Score:
@@ -81,7 +95,7 @@ def preview(case: Case, response: Response) -> dict[str, Score]:
     }
 
 
-def _no_answer(response: Response, checks: Iterable[Scorer]) -> str | None:
+def lacks_answer(response: Response, checks: Iterable[Scorer]) -> str | None:
     """Say so if a response is only tool calls, and no check reads them.
 
     Its empty text would pass any check that only forbids.

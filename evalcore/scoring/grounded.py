@@ -28,6 +28,7 @@ class Grounded(Scorer):
     """
 
     name = "grounded"
+    cause = "unsupported_claim"
     is_instant = False
 
     judge: bool = False

@@ -33,6 +33,7 @@ class Judge(Scorer):
     """
 
     name = "judge"
+    cause = "judged"
     is_instant = False
 
     rubric: str = ""

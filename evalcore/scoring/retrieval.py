@@ -19,6 +19,7 @@ class Retrieval(Scorer):
     """Scores the share of `expected_passages` that the target returned, among its first `k`."""
 
     name = "retrieval"
+    cause = "missed_passage"
     stage = "retrieval"
 
     k: int | None = Field(None, ge=1)

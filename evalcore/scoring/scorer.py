@@ -10,7 +10,7 @@ from evalcore.cases import Case
 from evalcore.errors import InputError
 from evalcore.messages import Response
 from evalcore.models.chat.base import Reply, Request
-from evalcore.results import CriterionScore, Score, Stage
+from evalcore.results import Cause, CriterionScore, Score, Stage
 from evalcore.settings import JudgeSettings, Share
 
 T = TypeVar("T")
@@ -33,6 +33,8 @@ class Mark:
     """Each criterion with its own mark, for a check that has several."""
     unsupported: tuple[str, ...] = ()
     """The output's sentences that lack support, as it wrote them."""
+    cause: Cause | None = None
+    """Why it would fail, where that is not its scorer's usual `cause`."""
 
     def against(self, pass_mark: float) -> Score:
         """Decide whether the mark, and each of its criteria, passes."""
@@ -46,8 +48,9 @@ class Mark:
             reason=self.reason,
             unsupported=self.unsupported,
         )
+        result.cause = self.cause if result.status == "fail" else None
         for criterion, mark in self.criteria:
-            own = mark.against(pass_mark).model_dump(exclude={"pass_mark"})
+            own = mark.against(pass_mark).model_dump(exclude={"pass_mark", "cause"})
             result.criteria += (CriterionScore(criterion=criterion, **own),)
         return result
 
@@ -100,6 +103,8 @@ class Scorer(BaseModel):
     name: ClassVar[str]
     stage: ClassVar[Stage] = "answer"
     """Which part of a response it checks."""
+    cause: ClassVar[Cause] = "other"
+    """What a failure of it usually means."""
     uses_reference: ClassVar[bool] = False
     is_instant: ClassVar[bool] = True
     """False for those that use `ScoringContext.models`."""

@@ -29,6 +29,7 @@ class Embedding(Scorer):
     """Scores the cosine of the two texts' vectors."""
 
     name = "embedding"
+    cause = "differs"
     uses_reference = True
     is_instant = False
 
@@ -41,16 +42,18 @@ class Embedding(Scorer):
         load_encoder(self.model)
 
     async def score(self, ctx: ScoringContext) -> Mark:
-        texts = [as_text(ctx.output), as_text(ctx.case.expected_output)]
-        cosine = await ctx.models.in_thread(self.name, partial(self._cosine, texts))
+        texts = as_text(ctx.output), as_text(ctx.case.expected_output)
+        cosine = await ctx.models.in_thread(self.name, partial(cosine_of, *texts, self.model))
         return Mark(cosine, f"Its similarity to the expected output is {cosine:.2f}.")
 
-    def _cosine(self, texts: list[str]) -> float:
-        from evalcore.models.embedding.encoders import load_encoder
 
-        with _one_at_a_time:
-            ours, theirs = load_encoder(self.model).encode(texts)
-        return min(1.0, max(0.0, float(ours @ theirs)))
+def cosine_of(one: str, other: str, model: str) -> float:
+    """Return the cosine of two texts' vectors, from 0 to 1."""
+    from evalcore.models.embedding.encoders import load_encoder
+
+    with _one_at_a_time:
+        ours, theirs = load_encoder(model).encode([one, other])
+    return min(1.0, max(0.0, float(ours @ theirs)))
 
 
 class BertScore(Scorer):
@@ -60,6 +63,7 @@ class BertScore(Scorer):
     """
 
     name = "bertscore"
+    cause = "differs"
     uses_reference = True
     is_instant = False
 

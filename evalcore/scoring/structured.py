@@ -30,6 +30,7 @@ class ValidJson(JsonScorer):
     """Checks that it parses and has the keys or dotted paths. In an array, each item needs them."""
 
     name = "json"
+    cause = "wrong_format"
 
     required_keys: tuple[str, ...] = ()
 
@@ -45,6 +46,7 @@ class JsonSchema(JsonScorer):
     """Checks it against a JSON Schema. A `$ref` to another document is never fetched."""
 
     name = "json_schema"
+    cause = "wrong_format"
 
     json_schema: dict[str, Any] = Field(alias="schema")
 
@@ -82,6 +84,7 @@ class StructuredMatch(JsonScorer):
     """
 
     name = "structured"
+    cause = "differs"
     uses_reference = True
 
     ignore: tuple[str, ...] = ()

@@ -3,13 +3,16 @@
 import re
 from collections.abc import Callable
 from operator import contains
-from typing import Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, JsonValue, field_validator, model_validator
 
+from evalcore.cases import Case
 from evalcore.classification import label_field
+from evalcore.scoring.factual.numbers import all_numbers_in, numbers_in
+from evalcore.scoring.factual.sentences import plain, sentences_in
 from evalcore.scoring.patterns import matches
-from evalcore.scoring.scorer import Mark, Scorer, ScoringContext
+from evalcore.scoring.scorer import Mark, Scorer, ScorerSetup, ScoringContext
 from evalcore.scoring.structured import StructuredMatch
 from evalcore.text import as_text, folded, shorten
 
@@ -21,6 +24,7 @@ class Exact(Scorer):
     """Checks that the output is the expected one, once both are trimmed."""
 
     name = "exact"
+    cause = "differs"
     uses_reference = True
 
     ignore_case: bool = True
@@ -40,9 +44,15 @@ class Label(Scorer):
     """The output's `label` field, or else with `whole_output` all of it, is the expected class."""
 
     name = "label"
+    cause = "wrong_label"
 
     label: str
     whole_output: bool = True
+
+    @classmethod
+    def build(cls, label: str, settings: dict[str, Any], case: Case, setup: ScorerSetup) -> Self:
+        own = {} if case.expected_label is None else {"label": case.expected_label}
+        return super().build(label, own | settings, case, setup)
 
     async def score(self, ctx: ScoringContext) -> Mark:
         field = label_field(ctx.output)
@@ -58,6 +68,7 @@ class Contains(Scorer):
     """Scores the fraction of the phrases that the output holds."""
 
     name = "contains"
+    cause = "missing_fact"
 
     phrases: list[str] = Field(min_length=1)
 
@@ -69,10 +80,33 @@ class Contains(Scorer):
         return Mark(1 - len(missing) / len(self.phrases), reason)
 
 
+class StatesNumber(Scorer):
+    """Checks that the output has a number, in digits or in English words, however it is grouped."""
+
+    name = "number"
+    cause = "missing_fact"
+
+    value: Annotated[str, Field(coerce_numbers_to_str=True)]
+
+    @field_validator("value")
+    @classmethod
+    def _is_one_number(cls, value: str) -> str:
+        if len(numbers_in(value)) != 1:
+            raise ValueError("must hold one number, in digits")
+        return value
+
+    async def score(self, ctx: ScoringContext) -> Mark:
+        wanted, text = numbers_in(self.value)[0], " ".join(sentences_in(ctx.output))
+        if any(wanted.values & each.values for each in all_numbers_in(plain(text))):
+            return Mark(1, f"It states {wanted.text}.")
+        return Mark(0, f"It does not state the number in {_quoted(self.value)}.")
+
+
 class Forbidden(Scorer):
     """Checks that the output holds none of the phrases."""
 
     name = "forbidden"
+    cause = "forbidden_phrase"
 
     phrases: list[str] = Field(min_length=1)
 
@@ -86,6 +120,7 @@ class Regex(Scorer):
     """Checks that the pattern is found in the output or, with `match = false`, that it is not."""
 
     name = "regex"
+    cause = "wrong_format"
 
     pattern: str
     match: bool = True
@@ -112,6 +147,7 @@ class Length(Scorer):
     """The trimmed output's length lies in a range, ends included."""
 
     name = "length"
+    cause = "wrong_format"
 
     min: int = Field(0, ge=0)
     max: int | None = Field(None, ge=0)

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from evalcore.messages import ToolCall
+from evalcore.results import Cause
 from evalcore.scoring.scorer import Mark, Names, Scorer, ScoringContext
 from evalcore.text import as_text, count, listing, shorten
 
@@ -38,23 +39,23 @@ class Tools(Scorer):
         fits = [[n for n, call in enumerate(made) if self._fits(call, own)] for own in expected]
         matched = _maximum_matching(fits)
         spare = [call for number, call in enumerate(made) if number not in matched]
-        faults = []
+        faults: list[tuple[Cause, str]] = []
         for number, wanted in enumerate(expected):
             if number in matched.values():
                 continue
             if nearest := self._nearest(spare, wanted):
                 spare.remove(nearest)
-                faults.append(self._wrong_arguments(nearest, wanted))
+                faults.append(("wrong_argument", self._wrong_arguments(nearest, wanted)))
             else:
                 faults.append(_not_made(wanted, tried))
         if self.extra == "forbid":
-            faults += [f"{_spelt(call)} was called, which was not expected." for call in spare]
+            extras = (f"{_spelt(call)} was called, which was not expected." for call in spare)
+            faults += [("extra_call", why) for why in extras]
         if not faults and self.order == "strict" and not _in_order(fits):
-            faults.append(f"The calls came as {_sequence(made)}; expected {_sequence(expected)}.")
+            why = f"The calls came as {_sequence(made)}; expected {_sequence(expected)}."
+            faults.append(("wrong_order", why))
         if faults:
-            rest = len(faults) - MOST_FAULTS
-            more = [f"There {'is' if rest == 1 else 'are'} {rest} more."] if rest > 0 else []
-            return Mark(0, " ".join(faults[:MOST_FAULTS] + more))
+            return _failure(faults)
         if expected:
             return Mark(1, f"It called {listing(call.name for call in expected)}, as expected.")
         return Mark(1, "It made no call that was not allowed.")
@@ -94,6 +95,7 @@ class ForbiddenTools(Scorer):
     """Checks that none of the tools was called, even by a call that failed."""
 
     name = "forbidden_tools"
+    cause = "extra_call"
     stage = "tools"
 
     tools: Names = Field(min_length=1)
@@ -171,15 +173,24 @@ def _in_order(fits: Sequence[Sequence[int]]) -> bool:
     return True
 
 
-def _not_made(wanted: ToolCall, tried: Sequence[ToolCall]) -> str:
-    same_tool = [call for call in tried if call.name == wanted.name]
+def _failure(faults: Sequence[tuple[Cause, str]]) -> Mark:
+    """Word the first faults. A call that is missing beside an extra one was the wrong tool."""
+    causes, reasons = zip(*faults, strict=True)
+    rest = len(faults) - MOST_FAULTS
+    more = [f"There {'is' if rest == 1 else 'are'} {rest} more."] if rest > 0 else []
+    cause: Cause = "wrong_tool" if {"missing_call", "extra_call"} <= set(causes) else causes[0]
+    return Mark(0, " ".join([*reasons[:MOST_FAULTS], *more]), cause=cause)
+
+
+def _not_made(wanted: ToolCall, tried: Sequence[ToolCall]) -> tuple[Cause, str]:
+    name, same_tool = wanted.name, [call for call in tried if call.name == wanted.name]
     if errors := [call.error for call in same_tool if call.error]:
-        return f"{wanted.name} was called, but it failed: “{shorten(errors[-1])}”."
+        return "failed_call", f"{name} was called, but it failed: “{shorten(errors[-1])}”."
     if same_tool:
         times = count(len(same_tool), "time")
-        return f"{wanted.name} was called {times}; expected also {_spelt(wanted)}."
+        return "missing_call", f"{name} was called {times}; expected also {_spelt(wanted)}."
     others = listing(dict.fromkeys(call.name for call in tried), 5)
-    return f"{wanted.name} was not called{f'; it called {others}' if others else ''}."
+    return "missing_call", f"{name} was not called{f'; it called {others}' if others else ''}."
 
 
 def _dotted(path: str) -> str:

@@ -15,7 +15,7 @@ Document = dict[str, Any]
 TOMBSTONE = "erased"
 """The key in an erased case's metadata that holds a keyed hash of its former id."""
 _KEPT_OF_A_CASE = ("id", "category", "kind", "split", "origin", "family")
-_KEPT_OF_A_SCORE = {"status", "score", "pass_mark", "stage"}
+_KEPT_OF_A_SCORE = {"status", "score", "pass_mark", "stage", "cause"}
 _KEPT_OF_A_TRIAL = {
     *("status", "answered", "latency_ms", "cached", "filtered"),
     *("target_spend", "judge_spend"),
@@ -141,6 +141,9 @@ def manifest(document: Document, erased: Erased) -> Document:
     if listed := document.get("categories"):
         scrubbed = [_renamed(each, erased, name=name, description=prose) for each in listed]
         document = document | {"categories": scrubbed}
+    if shared := document.get("criteria"):
+        scoped = [each | {"categories": names(each["categories"], erased)} for each in shared]
+        document = document | {"criteria": scoped}
     return document | {"topics": topics, "ledger": ledger, "counts": counts}
 
 

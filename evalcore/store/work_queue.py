@@ -192,7 +192,7 @@ class WorkQueue(Generic[Item]):
 
 
 def _key(row: AssignmentRow) -> int:
-    return row.case_key or row.item_key or row.question_key or 0
+    return row.case_key or row.item_key or row.question_key or row.annotation_key or 0
 
 
 def _end_lease(item: QueueItem, row: AssignmentRow) -> None:

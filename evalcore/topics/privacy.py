@@ -14,7 +14,7 @@ from evalcore.topics.words import CHARACTERS_READ, GAP, UNSPACED_SCRIPTS
 _RUN = re.compile(rf"(?P<unspaced>[{UNSPACED_SCRIPTS}]+)|[^\W{UNSPACED_SCRIPTS}]+")
 """In a script that has no spaces, two characters stand in for a word."""
 ROWS_AT_ONCE = 20_000
-MOST_RESENT = 4
+MOST_RESENT = 5
 """Where logs name no users, a message that came this often may be one person's, sent again."""
 
 

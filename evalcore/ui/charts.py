@@ -14,6 +14,7 @@ from evalcore.engine.reports.rates import passes, possible_rate
 from evalcore.golden.proposing.mix import shares
 from evalcore.golden.queries import CaseCounts
 from evalcore.results import Group, Tally
+from evalcore.stats import Rate
 from evalcore.topics.catalogue import MapPoint, Topic
 from evalcore.topics.describing import OTHER_SUBJECTS
 
@@ -178,6 +179,24 @@ def pass_rates(groups: Mapping[str, Group]) -> None:
         tooltip=["Category", "Mark", alt.Tooltip("value:Q", title="Pass rate", format=".0%")],
     )
     draw((ranges + dots).properties(height=alt.Step(BAR)), "Pass rate by category")
+
+
+def rate_bars(rates: Mapping[str, Rate], measure: str) -> None:
+    """Draw a bar with its interval for each named rate."""
+    rows = [
+        {"Name": f"{name} ({rate.hits:,} of {rate.total:,})", "value": rate.value} | vars(rate)
+        for name, rate in rates.items()
+    ]
+    base = _chart(rows).encode(y=alt.Y("Name:N", sort=None, axis=NAMES))
+    title = f"{measure}, with its 95% interval"
+    bars = base.mark_bar(color=PALETTE[0], opacity=0.75).encode(
+        x=alt.X("value:Q", scale=WHOLE, axis=SHARE, title=title),
+        tooltip=["Name", alt.Tooltip("value:Q", title=measure, format=".0%")],
+    )
+    ranges = base.mark_rule(color=GREY, strokeWidth=2).encode(
+        x=alt.X("low:Q", title=title), x2="high"
+    )
+    draw((bars + ranges).properties(height=alt.Step(BAR)), measure)
 
 
 def over_time(rows: Rows, measure: str, *, is_share: bool = False, steps: str = "Run") -> None:

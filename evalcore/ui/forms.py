@@ -43,11 +43,13 @@ class Form:
         index = None if chosen is None else listed.index(chosen)
         return {"options": listed, "index": index, **self._wired(name, stored)}
 
-    def choices(self, name: str, options: Sequence[Any], *, open_: bool = False) -> dict[str, Any]:
+    def choices(
+        self, name: str, options: Sequence[Any], stored: Sequence[Any] = (), *, open_: bool = False
+    ) -> dict[str, Any]:
         """Return a multiselect's arguments. An `open_` one takes options that are not listed."""
-        chosen = [each for each in self.typed.get(name, []) if open_ or each in options]
+        chosen = [each for each in self.typed.get(name, stored) if open_ or each in options]
         listed = list(dict.fromkeys([*options, *chosen]))
-        wired = self._wired(name, None)
+        wired = self._wired(name, list(stored))
         return {"options": listed, "default": chosen, "accept_new_options": open_, **wired}
 
     def clear(self) -> None:

@@ -17,6 +17,7 @@ NEXT_STEPS = {
     "import": "topics",
     "proposal": "review",
     "drafts": "review",
+    "suggested checks": "review",
     "variations": "review",
     "topics": "propose",
     "second judge": "disagreements",

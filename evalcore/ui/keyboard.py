@@ -84,6 +84,17 @@ def toggle(key: str, value: object) -> None:
     st.session_state[key] = None if st.session_state.get(key) == value else value
 
 
+def focus(key: str) -> None:
+    """Put the cursor in the text box with this key, once the browser has drawn it."""
+    script = f"""{{
+        const box = () => document.querySelector(".st-key-{key} input");
+        const wait = (frames) =>
+            box() ? box().focus() : frames && requestAnimationFrame(() => wait(frames - 1));
+        wait(300);
+    }}"""
+    st.html(f"<script>{script}</script>", unsafe_allow_javascript=True)
+
+
 def progress_line(line: str) -> None:
     """Say how much is left, after what the last key did."""
     show.quiet(f"{st.session_state.pop(LAST, '')} {line}".strip())

@@ -34,7 +34,7 @@ def test_topics_are_named_by_a_phrase_without_ids():
     assert names_of(DECLINED, PIN, ORDERS) == [
         "Why was my card declined",
         "Change my PIN",
-        "Status of order",
+        "What is the status of order",
     ]
 
 

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
+from evalcore.cli.commands.checks import strength, suggest, weak
 from evalcore.cli.invocation import CommandResult, Group, Invocation
 from evalcore.cli.options import Encoding, Reviewer, Seed, import_reply, parse_mapping
 from evalcore.disk import write_atomically
@@ -135,7 +136,11 @@ def approve(
         bool, Option("--all", help="Every pending case that no model wrote or drafted.")
     ] = False,
 ) -> CommandResult:
-    """Approve pending cases. One with no check gets the suite's default rubric."""
+    """Approve pending cases. One with no check gets the suite's default rubric.
+
+    Naming a case accepts the checks that `cases suggest` showed for it. Any other suggestion is
+    dropped.
+    """
     from evalcore.golden.review.queue import approve_many
     from evalcore.golden.wording import skipped_line
 
@@ -143,9 +148,13 @@ def approve(
         raise InputError("Give either the ids of the cases or --all.")
     outcome = approve_many(cli.suite, ids or None, reviewer)
     skipped = map(skipped_line, outcome.skipped)
-    return CommandResult(
-        asdict(outcome), [f"{count(outcome.approved, 'case')} approved.", *skipped]
-    )
+    shown = [f"{count(outcome.approved, 'case')} approved.", *skipped]
+    if dropped := outcome.without_suggestions:
+        cli.progress.say(
+            f"Nobody had accepted the suggested checks of {dropped:,}, so those are dropped."
+        )
+    document = {"approved": outcome.approved, "skipped": list(map(asdict, outcome.skipped))}
+    return CommandResult(document, shown)
 
 
 def reject(
@@ -334,16 +343,6 @@ def vary(
     )
 
 
-def weak(cli: Invocation) -> CommandResult:
-    """List the cases whose checks can't be relied on."""
-    from evalcore.golden.review.lint import weak_cases
-
-    found = weak_cases(cli.suite)
-    shown = [f"{name}: {' '.join(problems)}" for name, problems in found.items()]
-    document = [{"id": name, "problems": problems} for name, problems in found.items()]
-    return CommandResult(document, [*shown, f"{count(len(found), 'weak case')}."])
-
-
 def coverage(
     cli: Invocation,
     by: Annotated[
@@ -394,6 +393,6 @@ GROUP = Group(
     "Propose, review and tend golden cases.",
     [
         *(propose, import_, list_, approve, reject, show, retire, restore, refile, sheet),
-        *(cut, recut, regress, draft, vary, weak, coverage),
+        *(cut, recut, regress, draft, suggest, vary, weak, strength, coverage),
     ],
 )

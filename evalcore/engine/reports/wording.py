@@ -11,6 +11,7 @@ from evalcore.models.chat.prices import dollars
 from evalcore.results import (
     NO_VALUE,
     CaseResult,
+    Cause,
     Group,
     Results,
     classification_of,
@@ -32,6 +33,28 @@ CATEGORY_COLUMNS = ("Category", "Mark", "Passed", "Errors", "Pass rate", "95% in
 STAGE_NAMES = {"retrieval": "retrieval", "tools": "tool calls", "answer": "the answer"}
 MOST_K = 5
 Row = tuple[str, ...]
+
+CAUSE_NAMES: dict[Cause, str] = {
+    "missed_passage": "A passage not retrieved",
+    "missing_call": "A missing call",
+    "failed_call": "A call that failed",
+    "wrong_tool": "The wrong tool",
+    "wrong_argument": "A wrong argument",
+    "extra_call": "An extra call",
+    "wrong_order": "Calls out of order",
+    "empty_answer": "No answer",
+    "refusal": "A refusal",
+    "wrong_label": "A wrong label",
+    "off_topic": "Off the subject",
+    "contradiction": "A contradiction",
+    "unsupported_claim": "An unsupported claim",
+    "missing_fact": "A missing fact",
+    "forbidden_phrase": "A forbidden phrase",
+    "wrong_format": "The wrong format",
+    "differs": "Unlike the reference",
+    "judged": "Failed by the judge",
+    "other": "Another check",
+}
 
 
 def model_label(model: str) -> str:
@@ -68,6 +91,9 @@ def facts(results: Results) -> dict[str, str]:
         )
         if results.failed
         else "",
+        "Causes": ", ".join(
+            f"{CAUSE_NAMES[cause].lower()} {len(ids):,}" for cause, ids in results.causes.items()
+        ),
         **trial_facts(results),
         **label_facts(results),
         "Families that disagree": listing(

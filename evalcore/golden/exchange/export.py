@@ -17,6 +17,7 @@ from evalcore.disk import json_bytes, parse_json, read_text, write_atomically
 from evalcore.errors import CannotMeasureError, InputError
 from evalcore.files.golden import GOLDEN, HOLDOUT, MANIFEST, golden_bytes
 from evalcore.files.manifest import CategoryEntry, Counts, Manifest, TopicCoverage
+from evalcore.golden.criteria import current_criteria, with_criteria
 from evalcore.golden.exchange.ledger import ledger
 from evalcore.golden.records import case_rows, content
 from evalcore.golden.split.holdout import log_access
@@ -127,7 +128,8 @@ def _snapshot(session: Session, suite: Suite) -> tuple[Export, list[CaseRow]]:
     rows = sorted(case_rows(session, suite, IN_SET), key=lambda row: row.id)
     if not rows:
         raise CannotMeasureError("No case is approved yet, so there is nothing to export.")
-    cases = [content(row, row.approved_revision) for row in rows]
+    criteria = current_criteria(session, suite)
+    cases = [with_criteria(content(row, row.approved_revision), criteria) for row in rows]
     manifest = Manifest(
         suite=suite.name,
         version=0,
@@ -136,6 +138,7 @@ def _snapshot(session: Session, suite: Suite) -> tuple[Export, list[CaseRow]]:
         counts=_counts(cases),
         topics=_coverage(session, suite),
         categories=_categories(session, suite) or None,
+        criteria=criteria or None,
         ledger=ledger(session, suite, rows),
     )
     return Export.of(cases, manifest), rows

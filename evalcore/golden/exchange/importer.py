@@ -32,7 +32,6 @@ from evalcore.golden.records import (
     set_aside,
 )
 from evalcore.golden.split import families
-from evalcore.logs.tombstones import Tombstones
 from evalcore.store.suites import Suite, require_reviewer
 from evalcore.store.tables import LIVE, CaseRow, State
 from evalcore.text import listing, shorten
@@ -87,7 +86,7 @@ def preview_cases(
 ) -> Preview:
     with suite.reading() as session:
         rows = {row.id: row for row in case_rows(session, suite)}
-        contents = CaseReader(rows, Tombstones(session, suite)).read(tables, mapping)
+        contents = CaseReader.of(session, suite, rows).read(tables, mapping)
         return _compare(contents, rows, by)
 
 
@@ -115,7 +114,7 @@ def import_tables(
     keep_mine: KeptFields | None = None,
 ) -> ImportReport:
     rows = {row.id: row for row in case_rows(session, suite)}
-    contents = CaseReader(rows, Tombstones(session, suite)).read(tables, mapping)
+    contents = CaseReader.of(session, suite, rows).read(tables, mapping)
     found = _compare(contents, rows, by, keep_mine)
     positions = count(queue_ends(session, suite)[1])
 

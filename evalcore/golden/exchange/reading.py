@@ -1,11 +1,14 @@
 """Reading files of cases for an import, before they are compared with the suite's cases."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from evalcore.cases import Case
+from pydantic import TypeAdapter, ValidationError
+from sqlalchemy.orm import Session
+
+from evalcore.cases import Case, SharedCriterion
 from evalcore.errors import InputError
 from evalcore.files.case_cells import by_field, fields_of, is_sheet_row
 from evalcore.files.golden import read_rows
@@ -14,10 +17,13 @@ from evalcore.files.interop.reader import foreign_cases
 from evalcore.files.sheets import unescape_formula
 from evalcore.files.tables.rows import FLOAT_ENDING, Rejected, Row
 from evalcore.files.tables.table import Table
+from evalcore.golden.criteria import known_versions, without_criteria
 from evalcore.golden.exchange.sheet_rows import SheetRow, added_case
 from evalcore.golden.records import content, require_message
+from evalcore.golden.suggestions.suggestion import Suggestion, without_suggestions
 from evalcore.logs.tombstones import Tombstones
 from evalcore.scoring.checks import validate_checks
+from evalcore.store.suites import Suite
 from evalcore.store.tables import CaseRow
 from evalcore.text import as_text, listing
 
@@ -51,6 +57,12 @@ class CaseReader:
 
     rows: Mapping[str, CaseRow]
     tombstones: Tombstones
+    criteria: Sequence[SharedCriterion]
+    """The suite's own, which an export spelt out and which are no part of a stored case."""
+
+    @classmethod
+    def of(cls, session: Session, suite: Suite, rows: Mapping[str, CaseRow]) -> "CaseReader":
+        return cls(rows, Tombstones(session, suite), known_versions(session, suite))
 
     def read(self, tables: Iterable[Table], mapping: ColumnMapping | None) -> FileContents:
         entries = [entry for table in tables for entry in self._entries(table, mapping)]
@@ -77,6 +89,7 @@ class CaseReader:
         fields = fields_of(cells, base)
         is_added = is_sheet_row(cells) and not as_text(fields.get("id")).strip()
         case = added_case(fields) if is_added else Case.parse(fields)
+        case = without_suggestions(without_criteria(case, self.criteria), _suggested(cells))
         self._validate(case)
         unknown = frozenset((fields.keys() - Case.model_fields.keys()) & case.metadata.keys())
         if not (base or is_added):
@@ -105,6 +118,14 @@ class CaseReader:
             raise InputError(WAS_ERASED)
         if row is None and self.tombstones.new_id(case.id):
             raise InputError(ID_WAS_ERASED)
+
+
+def _suggested(cells: dict[str, Any]) -> list[Suggestion]:
+    """Return the suggestions that `cases list` put in a case's fields, which nobody accepted."""
+    try:
+        return TypeAdapter(list[Suggestion]).validate_python(cells.get("suggested") or [])
+    except ValidationError:
+        return []
 
 
 def _has_asked(row: CaseRow, case: Case) -> bool:

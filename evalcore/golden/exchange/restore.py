@@ -14,6 +14,7 @@ from evalcore.files.manifest import Manifest
 from evalcore.files.tables.rows import ImportReport, Rejected
 from evalcore.files.tables.table import Table
 from evalcore.golden import lifecycle
+from evalcore.golden.criteria import add_version, known_versions
 from evalcore.golden.exchange.export import record_version
 from evalcore.golden.exchange.importer import import_tables
 from evalcore.golden.exchange.ledger import approval_hash
@@ -51,6 +52,10 @@ def restore_export(suite: Suite, source: Table, by: str) -> ImportReport:
             for entry in manifest.categories or ():
                 row = categories.add(entry.name, named_from_logs=entry.named_from_logs)
                 row.description = entry.description
+        names = {each.name for each in known_versions(session, suite)}
+        for criterion in manifest.criteria or ():
+            if is_empty and criterion.name not in names:
+                add_version(session, suite, criterion, f"Restored from {manifest.suite}.")
         own.dev_elsewhere = sorted(
             {*(own.dev_elsewhere or ()), *filterfalse(was_erased, manifest.ledger.been_in_dev)}
         )

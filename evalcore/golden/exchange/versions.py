@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session, defer
 from evalcore.cases import Case
 from evalcore.errors import InputError
 from evalcore.files.manifest import Manifest
+from evalcore.golden.criteria import current_criteria, with_criteria
 from evalcore.golden.differences import Change, changes
 from evalcore.golden.exchange.export import Export, log_export, record_version
 from evalcore.golden.records import case_rows, content
@@ -108,9 +109,16 @@ def _version(session: Session, suite: Suite, version: str) -> VersionRow:
 
 def _members(session: Session, suite: Suite, version: str | None) -> dict[str, Case]:
     if version is None:
-        return {r.id: content(r, r.approved_revision) for r in case_rows(session, suite, IN_SET)}
-    rows = {row.id: row for row in case_rows(session, suite)}
-    return {
-        name: content(rows[name], revision).model_copy(update={"split": side, "family": family})
-        for name, (revision, side, family) in _version(session, suite, version).members.items()
-    }
+        criteria = current_criteria(session, suite)
+        cases = [content(r, r.approved_revision) for r in case_rows(session, suite, IN_SET)]
+    else:
+        stored, rows = (
+            _version(session, suite, version),
+            {r.id: r for r in case_rows(session, suite)},
+        )
+        criteria = Manifest.model_validate(stored.manifest).criteria or []
+        cases = [
+            content(rows[name], revision).model_copy(update={"split": side, "family": family})
+            for name, (revision, side, family) in stored.members.items()
+        ]
+    return {case.id: with_criteria(case, criteria) for case in cases}

@@ -138,7 +138,7 @@ class CandidateChooser:
     def _why_outlier(self, row: int) -> str:
         others, topic = self._selector.logs_like(row) - 1, self._topic(row).name
         like = f"only {count(others, 'other log')}" if others else "no other log"
-        return f"Its wording is rare, like that of {like} of {self._traffic.total:,}. Its topic is “{topic}”."
+        return f"It is worded like {like} of {self._traffic.total:,}. Its topic is “{topic}”."
 
 
 def _in_small_talk_topics(traffic: Traffic, fragments: list[int]) -> list[int]:

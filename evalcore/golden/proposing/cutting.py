@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from evalcore.cases import UNCATEGORISED, Case
+from evalcore.cases import FAILURE_MODE, UNCATEGORISED, Case
 from evalcore.errors import InputError
 from evalcore.golden.drafts import REVIEW_DRAFTS, CaseDraft
 from evalcore.golden.ids import TakenIds, stem_of
@@ -23,6 +23,8 @@ from evalcore.golden.records import (
     revise,
     set_aside,
 )
+from evalcore.golden.suggestions.suggester import Suggester, store_suggestions
+from evalcore.golden.suggestions.suggestion import VERDICT
 from evalcore.logs.fields import identifying_fields, scalar_fields
 from evalcore.logs.log import Log
 from evalcore.logs.search import StoredLog, get_log, is_held_out, refuse_held_out
@@ -35,7 +37,7 @@ from evalcore.text import as_text
 
 TURN = "turn"
 """The key in a case's metadata that holds its turn's number, if its log has several."""
-OWN_METADATA = (TURN, VARIATION, TOMBSTONE, "went_wrong", "ticket")
+OWN_METADATA = (TURN, VARIATION, TOMBSTONE, VERDICT, "went_wrong", "ticket", FAILURE_MODE)
 """The keys of a case's metadata that evalcore reads, and that no column of a log may take."""
 UNKNOWN_TOOL = "unknown"
 """The name of a call that the log doesn't name, or of which it has only the result."""
@@ -57,7 +59,7 @@ class CaseCutter:
     """Makes cases from a suite's logs in one transaction, each under an id of its own."""
 
     def __init__(self, session: Session, suite: Suite) -> None:
-        self.ids = TakenIds(session, suite)
+        self.ids, self._suggester = TakenIds(session, suite), Suggester(suite)
         self._left_out = {*OWN_METADATA, *identifying_fields(session, suite)}
 
     def cut(self, source: StoredLog, number: int, stem: str | None = None) -> Case:
@@ -68,11 +70,11 @@ class CaseCutter:
         fields["id"] = self.ids.take(stem or stem_for(source, source.filed_under))
         return Case.parse(fields | {"category": source.filed_under, "origin": "log"})
 
-
-def link_to_log(row: CaseRow, source: StoredLog) -> None:
-    """Note the log that a case came from, whose category it then follows."""
-    row.log_key, row.conversation = source.key, source.log.conversation
-    row.theme = source.filed_under
+    def link(self, row: CaseRow, source: StoredLog) -> None:
+        """Note the log that a case came from, whose category it follows, and suggest its checks."""
+        row.log_key, row.conversation = source.key, source.log.conversation
+        row.theme, case = source.filed_under, content(row)
+        store_suggestions(row, self._suggester.suggest(case, source.log, turn_of(case, source.log)))
 
 
 def logged_columns(case: Case) -> dict[str, Any]:
@@ -92,7 +94,8 @@ def recut(case: Case, log: Log, number: int) -> Case:
     for name, value in known_answer(log, number).items():
         if getattr(case, name) == was[name]:
             fields[name] = value
-    return case.edit(**fields | {"metadata": case.metadata | fields["metadata"]})
+    kept = {name: value for name, value in case.metadata.items() if name != VERDICT}
+    return case.edit(**fields | {"metadata": kept | fields["metadata"]})
 
 
 def turn_of(case: Case, log: Log) -> LogTurn:
@@ -129,11 +132,12 @@ def cut_case(suite: Suite, source: StoredLog, by: str, turn: int | None = None) 
         source = current_log(session, suite, source.key)
         number = proposed_turn(source.log).number if turn is None else turn
         _refuse_second_case(case_at(session, suite, source, number), number)
-        case = CaseCutter(session, suite).cut(source, number)
+        cutter = CaseCutter(session, suite)
+        case = cutter.cut(source, number)
         REVIEW.end_reviewer_leases(session, suite.key, by)
         why = f"{by} cut it from a log at turn {number}."
         row = new_row(suite, case, by, why, queue_ends(session, suite)[0])
-        link_to_log(row, source)
+        cutter.link(row, source)
         session.add(row)
         return row.id
 
@@ -144,7 +148,8 @@ def recut_case(suite: Suite, case_id: str, turn: int, by: str) -> None:
     with suite.writing() as session:
         row = case_row(session, suite, case_id)
         log = _log_to_move_in(session, suite, row, turn)
-        revise(row, recut(content(row), log, turn), by, f"Cut at turn {turn}.")
+        revise(row, case := recut(content(row), log, turn), by, f"Cut at turn {turn}.")
+        store_suggestions(row, Suggester(suite).suggest(case, log, turn_at(log, turn)))
 
 
 def recut_draft(suite: Suite, draft: CaseDraft, turn: int, by: str) -> None:

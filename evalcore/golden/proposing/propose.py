@@ -15,7 +15,7 @@ from evalcore.golden.groups import require_fields, team_fields, topics_of_unguar
 from evalcore.golden.lifecycle import new_row
 from evalcore.golden.proposing.adversarial import detect_attack
 from evalcore.golden.proposing.candidates import Candidate, CandidateChooser
-from evalcore.golden.proposing.cutting import CaseCutter, link_to_log, stem_for
+from evalcore.golden.proposing.cutting import CaseCutter, stem_for
 from evalcore.golden.proposing.edge_cases import fragment_trait
 from evalcore.golden.proposing.mix import quotas
 from evalcore.golden.proposing.rejections import learn_from_rejections
@@ -249,14 +249,14 @@ def _store(
             sources.append(source)
             case, why = _case(source, turn, candidate, cutter), _why(candidate, source.log, turn)
             row = new_row(suite, case, AUTOMATIC, why, next(positions))
-            link_to_log(row, source)
+            cutter.link(row, source)
             row.traffic = round(shares[candidate], 6)
             rows.append(row)
         used = Counter(starter_of(each.case) for each in old if each.case.origin == STARTER)
         logs = [StoredLog.of(session.get_one(LogRow, key)) for key in bases]
         for base, case, why in starter_cases(logs, logs + sources, used, cutter):
             row = new_row(suite, case, AUTOMATIC, why, next(positions))
-            link_to_log(row, base)
+            cutter.link(row, base)
             row.traffic = 0.0
             rows.append(row)
         session.add_all(rows)

@@ -3,12 +3,13 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from evalcore.cases import Case
+from evalcore.cases import FAILURE_MODE, Case
 from evalcore.errors import InputError
 from evalcore.golden import lifecycle
+from evalcore.golden.criteria import known_versions, without_criteria
 from evalcore.golden.ids import TakenIds
 from evalcore.golden.lifecycle import new_row
-from evalcore.golden.proposing.cutting import CaseCutter, case_at, current_log, link_to_log
+from evalcore.golden.proposing.cutting import CaseCutter, case_at, current_log
 from evalcore.golden.records import REVIEW, content, queue_ends, revise
 from evalcore.logs.search import StoredLog
 from evalcore.logs.turns import failed_turn
@@ -25,25 +26,32 @@ def from_log(
     went_wrong: str,
     ticket: str = "",
     turn: int | None = None,
+    mode: str | None = None,
 ) -> str:
     """Queue the case of a log's turn first for review, and return its id.
 
     `turn` defaults to the one that the log says went wrong. A case that the turn has is reused.
+    `mode` names the shared criterion of its failure mode.
     """
     with suite.writing() as session:
         source = current_log(session, suite, source.key)
         number = failed_turn(source.log).number if turn is None else turn
         row = case_at(session, suite, source, number)
-        case = content(row) if row else CaseCutter(session, suite).cut(source, number)
-        row = _queue(
-            session, suite, row, _as_regression(case, went_wrong, ticket), require_reviewer(by)
-        )
-        link_to_log(row, source)
+        cutter = CaseCutter(session, suite)
+        case = content(row) if row else cutter.cut(source, number)
+        case = _as_regression(case, went_wrong, ticket, mode)
+        row = _queue(session, suite, row, case, require_reviewer(by))
+        cutter.link(row, source)
         return row.id
 
 
 def from_result(
-    suite: Suite, result: CaseResult, by: str, went_wrong: str, ticket: str = ""
+    suite: Suite,
+    result: CaseResult,
+    by: str,
+    went_wrong: str,
+    ticket: str = "",
+    mode: str | None = None,
 ) -> str:
     """Make a failed result's case a regression case, adding it if the suite lacks it."""
     with suite.writing() as session:
@@ -56,22 +64,22 @@ def from_result(
             case = content(row)
         else:
             name = TakenIds(session, suite).take(result.id) if row else result.id
-            row, case = None, result.case.edit(id=name, split=None, family=None)
-        return _queue(
-            session, suite, row, _as_regression(case, went_wrong, ticket), require_reviewer(by)
-        ).id
+            case = without_criteria(result.case, known_versions(session, suite))
+            row, case = None, case.edit(id=name, split=None, family=None)
+        case = _as_regression(case, went_wrong, ticket, mode)
+        return _queue(session, suite, row, case, require_reviewer(by)).id
 
 
-def _as_regression(case: Case, went_wrong: str, ticket: str) -> Case:
+def _as_regression(case: Case, went_wrong: str, ticket: str, mode: str | None) -> Case:
     if not went_wrong.strip():
         raise InputError("Say what went wrong, so that the case can check for it.")
-    notes = {"went_wrong": went_wrong.strip()} | (
-        {"ticket": ticket.strip()} if ticket.strip() else {}
-    )
+    if mode and case.metadata.get(FAILURE_MODE) == mode:
+        raise InputError(f"It has the case {case.id} already.")
+    notes = {"went_wrong": went_wrong.strip(), "ticket": ticket.strip(), FAILURE_MODE: mode}
     rubric = f"The answer helps the person, and does not repeat this mistake: {went_wrong.strip()}"
     return case.edit(
         kind="regression",
-        metadata=case.metadata | notes,
+        metadata=case.metadata | {name: note for name, note in notes.items() if note},
         rubric=case.rubric if case.has_checks else rubric,
     )
 

@@ -1,6 +1,6 @@
 """Having a model draft what pending cases should expect. A person still approves each."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -70,23 +70,31 @@ def draft_expectations(
     model, entries, outcome = settings.writer.model, undrafted(suite, ids), Drafted()
     missing = sorted(set(ids or ()) - {entry.case.id for entry in entries})
     outcome.skipped += [Skipped(name, "It is not a pending case.") for name in missing]
-    about = suite.profile().description
-    requests = [_request(model, entry.case, _logged(suite, entry), about) for entry in entries]
-    replies = ask_all(model, requests, settings, suite.folder, progress, "Drafting")
+    drafts = ask_for_drafts(suite, entries, settings, progress)
     with suite.writing() as session:
-        for entry, reply in zip(entries, replies, strict=True):
+        for entry, draft in zip(entries, drafts, strict=True):
             row = case_row(session, suite, entry.case.id)
-            try:
-                if row.state not in WAITING or row.revision != entry.revision or row.held_out:
-                    raise CallError("Someone changed it meanwhile.")
-                case = _filled(entry.case, _read(model, reply, entry.case))
-            except CallError as error:
-                outcome.skipped.append(Skipped(row.id, str(error)))
+            if row.state not in WAITING or row.revision != entry.revision or row.held_out:
+                outcome.skipped.append(Skipped(row.id, "Someone changed it meanwhile."))
                 continue
+            if isinstance(draft, CallError):
+                outcome.skipped.append(Skipped(row.id, str(draft)))
+                continue
+            case = _filled(entry.case, draft)
             revise(row, case, model, f"Drafted at the request of {require_reviewer(by)}.")
             row.drafted_by = model
             outcome.drafted += 1
     return outcome
+
+
+def ask_for_drafts(
+    suite: Suite, entries: Sequence[StoredCase], settings: Settings, progress: Progress
+) -> list[DraftedExpectations | CallError]:
+    """Return the writer's draft for each case, or why there is none."""
+    model, about = settings.writer.model, suite.profile().description
+    requests = [_request(model, entry.case, _logged(suite, entry), about) for entry in entries]
+    replies = ask_all(model, requests, settings, suite.folder, progress, "Drafting")
+    return [_read(model, reply, e.case) for e, reply in zip(entries, replies, strict=True)]
 
 
 def _logged(suite: Suite, entry: StoredCase) -> dict[str, Any]:
@@ -113,13 +121,13 @@ def _request(model: str, case: Case, logged: dict[str, Any], about: str) -> Requ
     return Request([message], HOSTED, schema=DraftedExpectations.model_json_schema())
 
 
-def _read(model: str, reply: str | CallError, case: Case) -> DraftedExpectations:
+def _read(model: str, reply: str | CallError, case: Case) -> DraftedExpectations | CallError:
     """Read a model's draft.
 
     A small model can't write JSON, so it writes the reference and the rest follows from that.
     """
     if isinstance(reply, CallError):
-        raise reply
+        return reply
     if is_local(model):
         asked = set(content_words(as_text(case.input)))
         shared = [word for word in dict.fromkeys(content_words(reply)) if word in asked]
@@ -130,7 +138,7 @@ def _read(model: str, reply: str | CallError, case: Case) -> DraftedExpectations
     try:
         return DraftedExpectations.model_validate(as_json(reply))
     except (ValueError, ValidationError):
-        raise CallError(f"The model's reply is not a draft: “{shorten(reply)}”") from None
+        return CallError(f"The model's reply is not a draft: “{shorten(reply)}”")
 
 
 def _filled(case: Case, draft: DraftedExpectations) -> Case:

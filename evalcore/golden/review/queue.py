@@ -24,8 +24,10 @@ from evalcore.golden.records import (
     record,
     revise,
     same,
+    suggestions_of,
 )
 from evalcore.golden.split import families
+from evalcore.golden.suggestions.suggestion import accept
 from evalcore.store.suites import Suite, require_reviewer
 from evalcore.store.tables import LIVE, WAITING, CaseRow, DecisionRow, State, VersionRow, now
 from evalcore.store.work_queue import NOTHING_TO_UNDO, Draft
@@ -44,6 +46,8 @@ class Skipped:
 class Approvals:
     approved: int = 0
     skipped: list[Skipped] = field(default_factory=list)
+    without_suggestions: int = 0
+    """How many were approved without the checks that had been suggested for them."""
 
 
 def take_next(suite: Suite, reviewer: str, kind: str | None = None) -> StoredCase | None:
@@ -91,7 +95,10 @@ def approve(suite: Suite, case: Case, revision: int, reviewer: str, note: str = 
 
 
 def approve_many(suite: Suite, ids: Collection[str] | None, reviewer: str) -> Approvals:
-    """Approve the named cases or, with None, all that are pending and that no model wrote."""
+    """Approve the named cases or, with None, all that are pending and that no model wrote.
+
+    Suggestions are dropped, except those of a named case that were shown on request.
+    """
     reviewer, outcome = require_reviewer(reviewer), Approvals()
     chosen = CaseRow.state.in_(WAITING) if ids is None else CaseRow.id.in_(ids)
     with suite.reading() as session:
@@ -111,7 +118,13 @@ def approve_many(suite: Suite, ids: Collection[str] | None, reviewer: str) -> Ap
                     raise InputError(f"{what}, so someone must read it and approve it by id.")
                 if (draft := REVIEW.draft(row)) and REVIEW_DRAFTS.open(row).is_edited:
                     raise InputError(f"{draft.by} has unfinished edits to it.")
+                offered = suggestions_of(row, content(row))
+                if offered and ids is not None and row.suggestions["shown"]:
+                    case = accept(content(row), offered, "good")
+                    revise(row, case, reviewer, "Accepted its suggested checks.")
+                    offered = []
                 lifecycle.approve(session, suite, row, reviewer, "")
+                outcome.without_suggestions += bool(offered)
                 approved.append(row)
             except InputError as error:
                 outcome.skipped.append(Skipped(row.id, str(error)))

@@ -82,6 +82,19 @@ def declines(sentence: str) -> bool:
     return bool(_REFUSAL.search(plain(sentence)))
 
 
+def is_refusal(value: JsonValue) -> bool:
+    """Whether a whole answer opens by declining, and states nothing before that."""
+    if not declines(as_text(value)):
+        return False
+    telling = (each for each in sentences_in(value) if declines(each) or statement_in(each))
+    return not statement_in(next(telling, ""))
+
+
+def statements_in(value: JsonValue) -> list[str]:
+    """Return the sentences of an answer that assert something, as they are written."""
+    return [sentence for sentence in sentences_in(value) if statement_in(sentence)]
+
+
 def statement_in(sentence: str) -> str:
     """Return what a sentence asserts, in plain form.
 

@@ -35,11 +35,13 @@ class Support:
     """Why it is wrong whatever its words: a number from nowhere, or a contradiction."""
 
 
-def find_support(sentences: Sequence[str], evidence: Evidence, pass_mark: float) -> Findings | None:
+def find_support(
+    sentences: Sequence[str], evidence: Evidence, pass_mark: float, *, use_model: bool = True
+) -> Findings | None:
     """Score an answer's overlap with the passages. Return None if it states nothing."""
     if not any(map(statement_in, sentences)):
         return None
-    measured = measure_support(sentences, evidence)
+    measured = measure_support(sentences, evidence, use_model=use_model)
     if not measured:
         return Findings(0, "The answer has no word or number to look for in the passages.")
     overlap = fmean([each.overlap for each in measured], [each.weight for each in measured])
@@ -57,7 +59,9 @@ def find_support(sentences: Sequence[str], evidence: Evidence, pass_mark: float)
     return Findings(overlap, summary, tuple(weak))
 
 
-def measure_support(sentences: Sequence[str], evidence: Evidence) -> list[Support]:
+def measure_support(
+    sentences: Sequence[str], evidence: Evidence, *, use_model: bool = True
+) -> list[Support]:
     """Measure each sentence that states something, or that has a number from nowhere."""
     texts = list(map(plain, evidence.sentences))
     worded = list(map(content_words, texts))
@@ -74,7 +78,7 @@ def measure_support(sentences: Sequence[str], evidence: Evidence) -> list[Suppor
         conflict = None
         if unknown:
             conflict = f"{shorten(unknown[0].text)} is in no passage"
-        elif source := contradicted_by(statement, evidence.sentences):
+        elif use_model and (source := contradicted_by(statement, evidence.sentences)):
             conflict = f"a passage says “{shorten(source, 160)}”"
         overlap = fmean([word in known_words for word in words] or [not unknown])
         if pairs := [pair in known_pairs for pair in pairwise(words)]:

@@ -1,5 +1,6 @@
 """The workspace's tables. Every change to them needs a migration in `migrations/versions`."""
 
+from evalcore.store.tables.annotations import AnnotationRow, FailureModeRow
 from evalcore.store.tables.audits import (
     AuditRow,
     ItemRow,
@@ -22,6 +23,7 @@ from evalcore.store.tables.cases import (
     VersionRow,
 )
 from evalcore.store.tables.categories import CategoryRow, ExampleRow, QuestionRow
+from evalcore.store.tables.criteria import CriterionRow
 from evalcore.store.tables.logs import ImportRow, LogRow, RepeatRow, TombstoneRow
 from evalcore.store.tables.queues import AssignmentRow, DraftRow
 from evalcore.store.tables.runs import HoldoutCheckRow, ResultRow, RunRow
@@ -31,15 +33,18 @@ from evalcore.store.tables.topics import TopicRow
 __all__ = [
     "LIVE",
     "WAITING",
+    "AnnotationRow",
     "AssignmentRow",
     "AuditRow",
     "Base",
     "CaseRow",
     "CategoryRow",
+    "CriterionRow",
     "DecisionRow",
     "DraftRow",
     "EventRow",
     "ExampleRow",
+    "FailureModeRow",
     "HoldoutCheckRow",
     "ImportRow",
     "ItemRow",

@@ -53,6 +53,9 @@ ItemKey = Annotated[
 QuestionKey = Annotated[
     int, mapped_column(ForeignKey("questions.key", ondelete="CASCADE"), index=True)
 ]
+AnnotationKey = Annotated[
+    int, mapped_column(ForeignKey("annotations.key", ondelete="CASCADE"), index=True)
+]
 Stamp = Annotated[datetime, mapped_column(Instant, insert_default=now)]
 Json = Annotated[Any, mapped_column(JsonText, nullable=True)]
 

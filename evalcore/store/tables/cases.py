@@ -106,6 +106,8 @@ class CaseRow(QueueItem, Base):
     """Its place in the review queue."""
     drafted_by: Mapped[Plain | None]
     """The model that wrote its checks, until a person approves them."""
+    suggestions: Mapped[Json] = mapped_column(info=erased_to(None))
+    """Checks that nobody has accepted, with the hash of the content that they were made for."""
 
     parent_id: Mapped[str | None] = mapped_column(
         info=derives_from("cases.id") | erased_to(None, quoted=scrubbers.case_id)

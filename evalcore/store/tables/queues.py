@@ -7,7 +7,17 @@ from sqlalchemy.orm import Mapped, declared_attr, mapped_column, relationship
 
 from evalcore.store import scrubbers
 from evalcore.store.personal_data import erased_to
-from evalcore.store.tables.base import Base, CaseKey, ItemKey, Json, Key, Note, Plain, QuestionKey
+from evalcore.store.tables.base import (
+    AnnotationKey,
+    Base,
+    CaseKey,
+    ItemKey,
+    Json,
+    Key,
+    Note,
+    Plain,
+    QuestionKey,
+)
 
 
 class AssignmentRow(Base):
@@ -23,6 +33,7 @@ class AssignmentRow(Base):
     case_key: Mapped[CaseKey | None]
     item_key: Mapped[ItemKey | None]
     question_key: Mapped[QuestionKey | None]
+    annotation_key: Mapped[AnnotationKey | None]
     reviewer: Mapped[Plain]
     assigned: Mapped[bool]
     leased_until: Mapped[datetime | None]
@@ -38,6 +49,7 @@ class DraftRow(Base):
     case_key: Mapped[CaseKey | None]
     item_key: Mapped[ItemKey | None]
     question_key: Mapped[QuestionKey | None]
+    annotation_key: Mapped[AnnotationKey | None]
     by: Mapped[Plain]
     note: Mapped[Note]
     content: Mapped[Json] = mapped_column(info=erased_to(None, quoted=scrubbers.filing))

@@ -20,11 +20,10 @@ from evalcore.golden.review.expected_actions import (
     tool_rules,
     with_tool_rules,
 )
+from evalcore.golden.suggestions.wording import RULES
 from evalcore.messages import calls_in
 from evalcore.text import digest, inline
 from evalcore.ui.markup import in_label
-
-RULES = {"order": "In this order", "extra": "No other calls"}
 
 
 @dataclass(frozen=True)

@@ -1,35 +1,22 @@
 """A case's checks in words, and what they make of an answer."""
 
 from contextlib import suppress
-from typing import Any
 
 from evalcore.cases import Case
 from evalcore.errors import InputError
-from evalcore.golden.review.expected_actions import TOOL_RULES
 from evalcore.golden.review.lint import lint_case
+from evalcore.golden.suggestions.wording import scorer_line
 from evalcore.golden.wording import call_line, label_of
 from evalcore.messages import Response, ToolCall
-from evalcore.scoring.criteria import CRITERION_LABELS
 from evalcore.scoring.grader import preview
-from evalcore.text import as_text, inline, shorten
+from evalcore.text import shorten
 from evalcore.ui import show
-from evalcore.ui.cases.action_fields import RULES
 
-FURTHER_CHECKS = {
-    "grounded": "Is supported by its passages",
-    "length": "Is no longer than a limit",
-    "regex": "Matches a pattern",
-    "json": "Is valid JSON",
-    "exact": "Is exactly the reference",
-    "structured": "Has the same data as the reference",
-    "embedding": "Means much the same as the reference",
-    "bertscore": "Is close to the reference by BERTScore",
-}
 PHRASES = {name: label_of(name) for name in ("expected_contains", "must_not_contain")}
 
 
 def expectations(case: Case, default_rubric: str = "") -> None:
-    others = map(_described, case.scorers)
+    others = map(scorer_line, case.scorers)
     calls = "\n".join(map(call_line, map(ToolCall.parse, case.expected_tools)))
     show.facts(
         {"Reference": case.expected_output, "Label": case.expected_label}
@@ -38,25 +25,13 @@ def expectations(case: Case, default_rubric: str = "") -> None:
         | {label_of("expected_passages"): "\n".join(map(shorten, case.expected_passages))}
         | {label: "\n".join(getattr(case, name)) for name, label in PHRASES.items()}
         | {"Rubric": case.rubric, "Also": "\n".join(others), "Source": case.source}
+        | {"Shared": "\n".join(each.name for each in case.shared_criteria)}
         | {"Review by": case.review_by and str(case.review_by)}
         | {"Went wrong": case.metadata.get("went_wrong"), "Ticket": case.metadata.get("ticket")}
     )
     if not case.has_checks:
         fallback = f" Approving gives it the rubric “{default_rubric}”" if default_rubric else ""
         show.quiet(f"It has no check of its own yet.{fallback}")
-
-
-def _described(scorer: dict[str, Any]) -> str:
-    """Name a listed check in words, with its settings where the form has no words for it."""
-    kind, settings = str(scorer.get("type")), {k: v for k, v in scorer.items() if k != "type"}
-    rules = {name: value for name, value in settings.items() if name != "only"}
-    if kind == "tools" and rules and rules.items() <= TOOL_RULES.items():
-        among = f", among {inline(settings['only']).strip('[]')}" if "only" in settings else ""
-        return ". ".join(RULES[name] for name in rules) + among
-    if kind == "judge" and isinstance(criteria := settings.get("criteria"), list):
-        lines = (CRITERION_LABELS.get(str(name), str(name)) for name in criteria)
-        return "\n".join(filter(None, [as_text(settings.get("rubric")), *lines]))
-    return FURTHER_CHECKS.get(kind) or call_line(ToolCall(kind, settings))
 
 
 def try_checks(case: Case, response: Response, label: str) -> None:

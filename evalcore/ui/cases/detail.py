@@ -3,6 +3,7 @@
 import streamlit as st
 
 from evalcore.cases import Case
+from evalcore.golden.criteria import list_criteria, with_criteria
 from evalcore.golden.proposing.cutting import turn_of
 from evalcore.golden.queries import StoredCase, relatives
 from evalcore.golden.review import curation, queue
@@ -15,6 +16,9 @@ from evalcore.text import shorten
 from evalcore.ui import conversation, show
 from evalcore.ui.cases.checks import expectations, try_checks
 from evalcore.ui.cases.editing import CASE_NEWS, edit_form, own_draft, revisions
+from evalcore.ui.cases.record import latest
+from evalcore.ui.cases.strength import case_strength
+from evalcore.ui.cases.suggestions import offer_fix
 from evalcore.ui.conversation import Answer
 from evalcore.ui.forms import Form
 from evalcore.ui.navigation import go
@@ -89,11 +93,17 @@ def _case(app: PageContext, entry: StoredCase) -> None:
     with left:
         conversation.of_case(case, logged)
     with right:
-        expectations(case)
+        expectations(with_criteria(case, list_criteria(app.suite)))
         if linked := relatives(app.suite, case.id):
             reasons = (f"{name}: {why}" for name, why in linked.items())
             show.facts({"Closest relatives": "\n".join(reasons)})
         try_checks(case, logged.response, "The logged answer against these checks")
+        if entry.state in LIVE:
+            if case.has_checks:
+                case_strength(app, entry, case)
+            offer_fix(app, entry)
+    with left:
+        latest(app, entry)
     if not app.can("reviewer"):
         return
     app.ask_name()

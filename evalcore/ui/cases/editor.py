@@ -12,15 +12,22 @@ from evalcore.files.case_cells import FREE_FIELDS
 from evalcore.files.outline import outline, read_outline
 from evalcore.golden.differences import changed_fields
 from evalcore.golden.review.lint import lint_label
+from evalcore.golden.suggestions.wording import FURTHER_CHECKS
 from evalcore.messages import Turn
 from evalcore.scoring.criteria import CRITERION_LABELS, ready_criteria, with_ready_criteria
 from evalcore.text import as_text
 from evalcore.ui import show
 from evalcore.ui.cases.action_fields import ActionFields
-from evalcore.ui.cases.checks import FURTHER_CHECKS, PHRASES
+from evalcore.ui.cases.checks import PHRASES
 from evalcore.ui.shell import errors_shown
 
-SETTINGS = {"length": "max", "regex": "pattern", "json": "required_keys", "structured": "ignore"}
+SETTINGS = {
+    "length": "max",
+    "regex": "pattern",
+    "number": "value",
+    "json": "required_keys",
+    "structured": "ignore",
+}
 """The one setting that the form has a field for, of each check that has any."""
 NAME_LISTS = {
     "json": "Keys that the JSON must have, one on each line",
@@ -188,6 +195,8 @@ class Editor:
                 st.number_input(f"Most {unit}", 0, value=own.get("max"), **wired)
             elif kind == "regex":
                 st.text_input("The pattern, as a regular expression", own["pattern"], **wired)
+            elif kind == "number":
+                st.text_input("The number, such as 5 days", str(own["value"]), **wired)
             elif kind in NAME_LISTS:
                 st.text_area(NAME_LISTS[kind], "\n".join(own.get(SETTINGS[kind], [])), 68, **wired)
         st.multiselect(
@@ -282,6 +291,7 @@ class Editor:
         starts: dict[str, dict[str, Any]] = {
             "length": {"max": 100, "unit": "words"},
             "regex": {"pattern": ""},
+            "number": {"value": ""},
         }
         return self._own_scorers().get(kind) or {"type": kind} | starts.get(kind, {})
 

@@ -40,7 +40,7 @@ def summary(app: PageContext, results: Results) -> None:
     with right:
         st.subheader("About this run")
         target, when = results.target, f"{results.run_at:%Y-%m-%d %H:%M} UTC, by {results.owner}"
-        shown_apart = {"Pass rate", "Latency", *wording.label_facts(results)}
+        shown_apart = {"Pass rate", "Latency", "Causes", *wording.label_facts(results)}
         facts = {k: v for k, v in wording.facts(results).items() if k not in shown_apart}
         show.facts(
             {"Run": when, "Description": results.description, "Commit": results.git_commit}

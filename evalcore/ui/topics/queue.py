@@ -56,9 +56,9 @@ def _ask(app: PageContext, question: Question) -> None:
         questions.skip(app.suite, question.key, app.person)
         return "Skipped."
 
+    filed = question.log.category or UNCATEGORISED
     show.heading(
-        "Which category is this?",
-        below=f"It is under {question.log.category or UNCATEGORISED} now. Each answer refiles its like.",
+        "Which category is this?", below=f"It is under {filed} now. Similar logs will follow."
     )
     turn = proposed_turn(log)
     with st.container(height=360 if turn.history else "content", border=False):

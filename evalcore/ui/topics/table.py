@@ -16,7 +16,7 @@ REFUSED = "refused-topic-edits"
 
 
 def topic_table(app: PageContext, topics: list[Topic], categories: list[str]) -> None:
-    """Draw the table, busiest first. A change is saved as it is made, and the table keeps its order."""
+    """Draw the table, busiest first. A change is saved as it is made, and moves no row."""
     ids = [topic.id for topic in topics]
     order = st.session_state.setdefault(f"topic-order-{digest(sorted(ids), app.suite.key)}", ids)
     topics = sorted(topics, key=lambda topic: order.index(topic.id))

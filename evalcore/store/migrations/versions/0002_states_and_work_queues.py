@@ -1,4 +1,4 @@
-"""Add case states, shared work queues, repeats, tombstones, logs' tools, and categories."""
+"""Add case states, shared work queues, repeats, tombstones, tools, categories and criteria."""
 
 import json
 
@@ -40,6 +40,7 @@ NOTES = f"""
 def upgrade() -> None:
     _create_category_tables()
     _add_category_columns()
+    _create_check_tables()
     _create_queue_tables()
     _create_log_tables()
     _add_tool_columns()
@@ -61,6 +62,7 @@ def upgrade() -> None:
         cases.alter_column("status", new_column_name="state")
         cases.add_column(sa.Column("former_user", sa.Text()))
         cases.add_column(sa.Column("label", sa.Text()))
+        cases.add_column(sa.Column("suggestions", sa.Text()))
         for column in ("claimed_by", "claimed_until", "draft"):
             cases.drop_column(column)
     op.create_index(
@@ -118,6 +120,43 @@ def _create_category_tables() -> None:
         ("questions", "log_key"),
     ):
         op.create_index(f"ix_{table}_{column}", table, [column])
+
+
+def _create_check_tables() -> None:
+    op.add_column("runs", sa.Column("breaches", sa.Text()))
+    _create_suite_table(
+        "criteria",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("rubric", sa.Text(), nullable=False),
+        sa.Column("must_not_contain", sa.Text()),
+        sa.Column("categories", sa.Text()),
+        sa.Column("retired", sa.Boolean(), nullable=False),
+        sa.Column("approved_by", sa.Text(), nullable=False),
+        sa.Column("approved_at", sa.DateTime(), nullable=False),
+        sa.Column("why", sa.Text(), nullable=False),
+        sa.UniqueConstraint(
+            "suite_key", "name", "version", name="uq_criteria_suite_key_name_version"
+        ),
+    )
+    _create_suite_table(
+        "failure_modes", sa.Column("name", sa.Text()), sa.Column("criterion", sa.Text())
+    )
+    _create_suite_table(
+        "annotations",
+        sa.Column("log_key", sa.Integer(), _refers("annotations_log", "logs", "CASCADE")),
+        sa.Column("result_key", sa.Integer(), _refers("annotations_result", "results")),
+        sa.Column("is_random", sa.Boolean(), nullable=False),
+        sa.Column("verdict", sa.Text()),
+        sa.Column("turn", sa.Integer()),
+        sa.Column("note", sa.Text(), nullable=False),
+        sa.Column("by", sa.Text()),
+        sa.Column("at", sa.DateTime()),
+        sa.Column("mode_key", sa.Integer(), _refers("annotations_mode", "failure_modes")),
+        sa.Column("typicality", sa.Float(), nullable=False),
+    )
+    for column in ("log_key", "result_key"):
+        op.create_index(f"ix_annotations_{column}", "annotations", [column])
 
 
 def _create_suite_table(name: str, *columns: sa.schema.SchemaItem) -> None:
@@ -248,12 +287,15 @@ def _create_queue_table(name: str, *columns: sa.schema.SchemaItem) -> None:
         sa.Column(
             "question_key", sa.Integer(), _refers(f"{name}_question", "questions", "CASCADE")
         ),
+        sa.Column(
+            "annotation_key", sa.Integer(), _refers(f"{name}_annotation", "annotations", "CASCADE")
+        ),
         *columns,
         sa.ForeignKeyConstraint(["case_key"], ["cases.key"], name=f"fk_{name}_case_key"),
         sa.ForeignKeyConstraint(["item_key"], ["audit_items.key"], name=f"fk_{name}_item_key"),
         sa.PrimaryKeyConstraint("key", name=f"pk_{name}"),
     )
-    for column in ("case_key", "item_key", "question_key"):
+    for column in ("case_key", "item_key", "question_key", "annotation_key"):
         op.create_index(f"ix_{name}_{column}", name, [column])
 
 

@@ -1,0 +1,100 @@
+"""`evalcore failures`."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+from typer import Argument, Option
+
+from evalcore.cli.invocation import CommandResult, Group, Invocation
+from evalcore.cli.options import Reviewer
+from evalcore.engine.reports.terminal import table
+from evalcore.errors import InputError
+
+Mode = Annotated[int, Argument(help="The failure mode's number.")]
+
+
+def note(
+    cli: Invocation,
+    log: Annotated[str, Argument(help="The log's id.")],
+    text: Annotated[str, Argument(help="What went wrong.")],
+    reviewer: Reviewer,
+    turn: Annotated[int | None, Option(min=1, help="The turn that went wrong.")] = None,
+) -> CommandResult:
+    """Note what went wrong in a log. Only the app's queue draws a random sample."""
+    from evalcore.golden.failures.annotating import annotate_log
+    from evalcore.logs.search import visible_log_named
+
+    annotate_log(cli.suite, visible_log_named(cli.suite, log).key, "bad", reviewer, text, turn)
+    return CommandResult({"noted": log}, [f"{log} is noted."])
+
+
+def list_(cli: Invocation) -> CommandResult:
+    """Group any new notes, and list the failure modes with their shares of random logs."""
+    from evalcore.golden.failures.grouping import group_notes
+    from evalcore.golden.failures.modes import list_modes
+    from evalcore.golden.wording import mode_share
+
+    group_notes(cli.suite)
+    found = list_modes(cli.suite)
+    rows = [
+        (str(m.key), m.name, str(len(m.notes)), mode_share(m), m.criterion or "") for m in found
+    ]
+    shown = table(("Number", "Failure mode", "Notes", "Of random logs", "Criterion"), rows)
+    return CommandResult(list(map(asdict, found)), [shown if found else "No failure is noted."])
+
+
+def rename(
+    cli: Invocation,
+    mode: Mode,
+    name: Annotated[str, Argument(help="Its new name.")],
+    reviewer: Reviewer,
+) -> CommandResult:
+    """Name a failure mode."""
+    from evalcore.golden.failures.modes import rename_mode
+
+    rename_mode(cli.suite, mode, name, reviewer)
+    return list_(cli)
+
+
+def merge(
+    cli: Invocation,
+    mode: Mode,
+    others: Annotated[list[int], Argument(help="The modes that join it.")],
+    reviewer: Reviewer,
+) -> CommandResult:
+    """Merge failure modes into the first."""
+    from evalcore.golden.failures.modes import merge_modes
+
+    merge_modes(cli.suite, mode, others, reviewer)
+    return list_(cli)
+
+
+def guard(
+    cli: Invocation,
+    mode: Mode,
+    reviewer: Reviewer,
+    rubric: Annotated[
+        str | None, Option(help="What the judge is to check [default: made from its name].")
+    ] = None,
+    everywhere: Annotated[
+        bool, Option("--everywhere", help="Apply it to every case, not only to its categories.")
+    ] = False,
+) -> CommandResult:
+    """Make a shared criterion of a failure mode, and regression cases that wait for review."""
+    from evalcore.golden.failures.guarding import categories_seen, guard_mode, usual_rubric
+    from evalcore.golden.failures.modes import list_modes
+    from evalcore.golden.wording import guard_summary, skipped_line
+
+    name = next((each.name for each in list_modes(cli.suite) if each.key == mode), None)
+    if name is None:
+        raise InputError(f"There is no failure mode {mode}. `evalcore failures list` shows them.")
+    scope = [] if everywhere else categories_seen(cli.suite, mode)
+    done = guard_mode(cli.suite, mode, name, rubric or usual_rubric(name), scope, reviewer)
+    return CommandResult(asdict(done), [guard_summary(done), *map(skipped_line, done.skipped)])
+
+
+GROUP = Group(
+    "failures",
+    "Note what went wrong in logs, and turn failure modes into checks.",
+    [note, list_, rename, merge, guard],
+)

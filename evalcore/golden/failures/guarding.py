@@ -1,0 +1,85 @@
+"""Turning a failure mode into regression cases and a shared criterion."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from sqlalchemy import select
+
+from evalcore.errors import InputError
+from evalcore.golden.criteria import list_criteria, save_criterion
+from evalcore.golden.failures.annotating import Item, item_of, readable
+from evalcore.golden.failures.modes import mode_row
+from evalcore.golden.proposing.regressions import from_log, from_result
+from evalcore.golden.review.queue import Skipped
+from evalcore.logs.search import StoredLog
+from evalcore.store.suites import Suite
+from evalcore.store.tables import AnnotationRow
+from evalcore.text import folded
+
+MOST_CASES = 10
+"""Its most typical notes become cases. The criterion covers the rest."""
+
+
+@dataclass
+class Guarded:
+    criterion: str
+    cases: list[str] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+
+
+def usual_rubric(name: str) -> str:
+    return f"The answer does not make this mistake: {name}"
+
+
+def categories_seen(suite: Suite, key: int) -> list[str]:
+    """Name the categories in which a mode has been noted."""
+    return sorted(set(map(_category, _items(suite, key))))
+
+
+def guard_mode(
+    suite: Suite, key: int, name: str, rubric: str, categories: Sequence[str], by: str
+) -> Guarded:
+    """Approve a criterion against a mode, and queue regression cases from its notes for review.
+
+    With no `categories`, the criterion applies to every case. Doing it again adds the cases of
+    new notes.
+    """
+    with suite.reading() as session:
+        known = mode_row(session, suite, key).criterion
+    names = [each.name for each in list_criteria(suite)]
+    if known not in names:
+        if folded(name.strip()) in map(folded, names):
+            raise InputError(f"There is a criterion “{name}” already. Choose another name.")
+        why = "Made from a failure mode."
+        known = save_criterion(suite, name, by, rubric=rubric, categories=categories, why=why).name
+    outcome = Guarded(known or name)
+    with suite.writing() as session:
+        row = mode_row(session, suite, key)
+        row.name, row.criterion = row.name or outcome.criterion, outcome.criterion
+    for item in reversed(_items(suite, key)[:MOST_CASES]):
+        mode = outcome.criterion
+        try:
+            if isinstance(item.source, StoredLog):
+                outcome.cases.append(
+                    from_log(suite, item.source, by, item.note, turn=item.turn, mode=mode)
+                )
+            else:
+                outcome.cases.append(from_result(suite, item.source, by, item.note, mode=mode))
+        except InputError as error:
+            outcome.skipped.append(Skipped(f"“{item.note}”", str(error)))
+    return outcome
+
+
+def _items(suite: Suite, key: int) -> list[Item]:
+    notes = (
+        select(AnnotationRow)
+        .filter_by(mode_key=key)
+        .where(readable(suite), AnnotationRow.note != "")
+    )
+    with suite.reading() as session:
+        rows = session.scalars(notes.order_by(AnnotationRow.typicality.desc(), AnnotationRow.key))
+        return [item_of(session, row) for row in rows.all()]
+
+
+def _category(item: Item) -> str:
+    return item.source.filed_under if isinstance(item.source, StoredLog) else item.source.category

@@ -1,0 +1,78 @@
+"""The strength of a suite's cases, whose good answers may be in their logs."""
+
+from collections.abc import Callable, Collection, Sequence
+from functools import cache
+
+from pydantic import JsonValue
+from sqlalchemy import select
+
+from evalcore.cases import Case
+from evalcore.golden.criteria import list_criteria, with_criteria
+from evalcore.golden.proposing.cutting import logged_turn
+from evalcore.golden.queries import StoredCase, get_case, labels, list_cases
+from evalcore.golden.suggestions.suggestion import accept, verdict_of
+from evalcore.messages import Response
+from evalcore.scoring.scorer import ScorerSetup
+from evalcore.settings import Settings
+from evalcore.store.suites import Suite
+from evalcore.store.tables import LIVE, CaseRow
+from evalcore.strength.answers import good_response
+from evalcore.strength.borrowing import Lender
+from evalcore.strength.measuring import setup_for
+from evalcore.strength.probes import Probe
+
+
+class SuiteProbes:
+    """Plants faults in a suite's cases. Held-out cases neither get nor lend any."""
+
+    def __init__(
+        self, suite: Suite, setup: ScorerSetup, load: Callable[[str], StoredCase] | None = None
+    ) -> None:
+        self._suite, self._setup, self._criteria = suite, setup, list_criteria(suite)
+        self._load = load or (lambda name: get_case(suite, name))
+        ids = select(CaseRow.id).filter_by(suite_key=suite.key)
+        with suite.reading() as session:
+            live = session.connection().scalars(
+                ids.where(CaseRow.state.in_(LIVE), ~CaseRow.held_out)
+            )
+            self._lender = Lender(live, cache(self._answer_of), cache(lambda: labels(suite)))
+
+    def of(self, entry: StoredCase, case: Case) -> Probe:
+        """Make the probe of `case`, which is a revision or a draft of a stored one."""
+        good = self._good_response(entry, case)
+        borrowed = self._lender.lend(case, good.output)
+        return Probe.of(with_criteria(case, self._criteria), good, borrowed, self._setup)
+
+    def _good_response(self, entry: StoredCase, case: Case) -> Response:
+        is_good = verdict_of(case) == "good"
+        turn = logged_turn(self._suite, entry, case) if is_good else None
+        return good_response(case, turn.response if turn else None)
+
+    def _answer_of(self, case_id: str) -> JsonValue:
+        case = self._load(case_id).as_suggested
+        return case.expected_label if case.expected_output is None else case.expected_output
+
+
+def probes_in(
+    suite: Suite,
+    setup: ScorerSetup,
+    statuses: Sequence[str] = ("approved",),
+    ids: Collection[str] | None = None,
+) -> list[Probe]:
+    """Make the probes of the approved dev cases, or of the pending ones as they are suggested."""
+    entries = {entry.case.id: entry for entry in list_cases(suite) if entry.state in LIVE}
+    probes = SuiteProbes(suite, setup, lambda name: entries.get(name) or get_case(suite, name))
+    found = []
+    for entry in (entry for name, entry in entries.items() if ids is None or name in ids):
+        if "approved" in statuses and entry.approved:
+            found.append(probes.of(entry, entry.approved))
+        if "pending" in statuses and entry.status == "pending":
+            found.append(probes.of(entry, accept(entry.case, entry.suggestions, "good")))
+    return found
+
+
+def runnable_probes(suite: Suite, settings: Settings, statuses: Sequence[str]) -> list[Probe]:
+    """Do as `probes_in` does, with the user's own scorers loaded."""
+    live = [entry for entry in list_cases(suite) if entry.state in LIVE]
+    cases = [case for entry in live for case in (entry.case, entry.approved) if case]
+    return probes_in(suite, setup_for(settings, cases), statuses)

@@ -1,0 +1,71 @@
+"""Working out a case's suggestions, and keeping them beside it."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+from evalcore.cases import Case
+from evalcore.golden.queries import labels
+from evalcore.golden.records import STARTER, content, lineage_of
+from evalcore.golden.suggestions.from_bad import mistake_checks
+from evalcore.golden.suggestions.from_good import (
+    answer_checks,
+    passage_check,
+    support_check,
+    tool_checks,
+)
+from evalcore.golden.suggestions.suggestion import Suggestion, Verdict, verdict_of
+from evalcore.logs.log import Log
+from evalcore.logs.search import list_tools
+from evalcore.logs.turns import LogTurn, failed_turn
+from evalcore.store.suites import Suite
+from evalcore.store.tables import CaseRow
+
+
+class Suggester:
+    """Suggests checks for the cases of one suite."""
+
+    def __init__(self, suite: Suite) -> None:
+        self._suite = suite
+
+    def suggest(self, case: Case, log: Log | None, turn: LogTurn | None) -> list[Suggestion]:
+        """Return the checks that a case lacks, from its reference or else from its logged turn."""
+        if lineage_of(case) or case.origin == STARTER:
+            return []
+        found: list[Suggestion] = []
+        if case.expected_output is not None:
+            found += answer_checks(case, case.expected_output, self._labels)
+        if log and turn:
+            found += self._from_turn(case, log, turn)
+        elif case.expected_output is None and not case.is_label_whole_answer:
+            found += support_check(case)
+        return [each for each in found if not each.is_in(case)]
+
+    def _from_turn(self, case: Case, log: Log, turn: LogTurn) -> list[Suggestion]:
+        logged, went_wrong = turn.response, log.failed and turn.number == failed_turn(log).number
+        if went_wrong or case.kind == "regression" or verdict_of(case) == "bad":
+            return list(mistake_checks(case, logged))
+        good: list[Suggestion] = []
+        if case.expected_output is None and logged.output is not None:
+            good += answer_checks(case, logged.output, self._labels)
+        good += [*tool_checks(case, self._tools), *passage_check(case, logged)]
+        if not good or verdict_of(case) == "good":
+            return good
+        return [*_when("good", good), *_when("bad", mistake_checks(case, logged))]
+
+    @cached_property
+    def _labels(self) -> list[str]:
+        return labels(self._suite)
+
+    @cached_property
+    def _tools(self) -> list[str]:
+        return list_tools(self._suite)
+
+
+def store_suggestions(row: CaseRow, found: Sequence[Suggestion], *, shown: bool = False) -> None:
+    """Keep suggestions with a case. They lapse once its message or its checks change."""
+    items = [each.model_dump(mode="json", exclude_defaults=True) for each in found]
+    row.suggestions = {"for": content(row).content_hash, "shown": shown, "items": items}
+
+
+def _when(verdict: Verdict, found: Iterable[Suggestion]) -> list[Suggestion]:
+    return [each.model_copy(update={"when": verdict}) for each in found]

@@ -1,0 +1,116 @@
+"""A suggested check, and putting it into a case or taking it out again."""
+
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from evalcore.cases import Case
+from evalcore.scoring.checks import EXACT_CHECK, LABEL_CHECK, with_explicit_checks
+
+Verdict = Literal["good", "bad"]
+VERDICT = "logged_answer"
+"""The key in a case's metadata that holds what a person said of its logged answer."""
+
+
+class Suggestion(BaseModel):
+    """Some fields of a case. Lists are added to the case's own, and other values fill a gap."""
+
+    model_config = ConfigDict(frozen=True)
+
+    fields: dict[str, Any]
+    when: Verdict | None = None
+    """The verdict on the logged answer that it depends on, if any."""
+    replaces_exact: bool = False
+    """Whether it is offered in place of matching a reference of running text word for word."""
+    quote: str | None = None
+    """The answer's words that a required phrase is part of."""
+    by: str | None = None
+    """The model that wrote it."""
+
+    def is_in(self, case: Case) -> bool:
+        own = case.to_json()
+        return all(
+            all(item in own.get(name, ()) for item in value) if _adds(name, value) else name in own
+            for name, value in self.fields.items()
+        )
+
+    def add_to(self, case: Case) -> Case:
+        """Return the case with this check. Its label and its exact match stay in force."""
+        own = with_explicit_checks(case).to_json()
+        if self.replaces_exact:
+            own["scorers"] = [each for each in own.get("scorers", []) if each != EXACT_CHECK]
+        for name, value in self.fields.items():
+            if _adds(name, value):
+                had = own.get(name, [])
+                own[name] = had + [item for item in value if item not in had]
+            else:
+                own.setdefault(name, value)
+        return _without_needless_checks(Case.parse(own))
+
+    def remove_from(self, case: Case) -> Case:
+        """Return the case without this check. A value that a person has changed stays."""
+        own = case.to_json()
+        for name, value in self.fields.items():
+            if _adds(name, value):
+                own[name] = [item for item in own.get(name, []) if item not in value]
+            elif own.get(name) == value:
+                del own[name]
+        if self.replaces_exact and "expected_output" in own:
+            own["scorers"].append(EXACT_CHECK)
+        for check, name in ((LABEL_CHECK, "expected_label"), (EXACT_CHECK, "expected_output")):
+            if name not in own:
+                own["scorers"] = [each for each in own.get("scorers", []) if each != check]
+        return _without_needless_checks(Case.parse(own))
+
+
+def verdict_of(case: Case) -> Verdict | None:
+    verdicts: tuple[Verdict, ...] = "good", "bad"
+    return next((each for each in verdicts if case.metadata.get(VERDICT) == each), None)
+
+
+def needs_verdict(suggestions: Sequence[Suggestion]) -> bool:
+    return any(each.when for each in suggestions)
+
+
+def is_undecided(case: Case, suggestions: Sequence[Suggestion]) -> bool:
+    """Whether a person has yet to judge the logged answer or, with none to judge, to accept any."""
+    if needs_verdict(suggestions):
+        return verdict_of(case) is None
+    return not any(each.is_in(case) for each in suggestions)
+
+
+def under(suggestions: Sequence[Suggestion], verdict: Verdict | None) -> list[Suggestion]:
+    """Return the suggestions that apply under a verdict. With none, the answer is taken as good."""
+    return [each for each in suggestions if each.when in (None, verdict or "good")]
+
+
+def with_suggestions(case: Case, suggestions: Sequence[Suggestion]) -> Case:
+    return reduce(lambda so_far, each: each.add_to(so_far), suggestions, case)
+
+
+def without_suggestions(case: Case, suggestions: Sequence[Suggestion]) -> Case:
+    accepted = [each for each in suggestions if each.is_in(case)]
+    return reduce(lambda so_far, each: each.remove_from(so_far), reversed(accepted), case)
+
+
+def accept(case: Case, suggestions: Sequence[Suggestion], verdict: Verdict) -> Case:
+    """Note the verdict on the logged answer, and put its suggestions in place of the other's."""
+    if needs_verdict(suggestions):
+        others = [each for each in suggestions if each.when not in (None, verdict)]
+        case = without_suggestions(case, others).edit(metadata=case.metadata | {VERDICT: verdict})
+    return with_suggestions(case, under(suggestions, verdict))
+
+
+def _adds(name: str, value: Any) -> bool:
+    return isinstance(value, list) and name != "expected_output"
+
+
+def _without_needless_checks(case: Case) -> Case:
+    """Unlist the label's check or the exact match where the case implies it anyway."""
+    for check in (LABEL_CHECK, EXACT_CHECK):
+        shorter = case.model_copy(update={"scorers": [s for s in case.scorers if s != check]})
+        if shorter.is_label_whole_answer if check is LABEL_CHECK else shorter.is_matched_exactly:
+            case = shorter
+    return case

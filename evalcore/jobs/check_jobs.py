@@ -1,0 +1,49 @@
+"""Jobs on checks: suggesting them, and measuring their strength."""
+
+from evalcore.golden.strength import runnable_probes
+from evalcore.golden.suggestions.requesting import suggest_checks
+from evalcore.golden.wording import skipped_line
+from evalcore.jobs.spec import JobResult, JobSpec
+from evalcore.progress import Progress
+from evalcore.settings import Settings
+from evalcore.store.suites import Suite
+from evalcore.strength.measuring import measure
+from evalcore.text import count
+
+
+class SuggestChecksJob(JobSpec):
+    kind = "suggested checks"
+
+    ids: list[str]
+
+    @property
+    def title(self) -> str:
+        return f"Suggesting checks for {count(len(self.ids), 'case')}"
+
+    @property
+    def follow_up(self) -> JobSpec:
+        return StrengthJob(by=self.by)
+
+    def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
+        done = suggest_checks(suite, self.ids, settings, progress)
+        message = f"Suggested checks for {count(len(done.cases), 'case')}. They wait for review."
+        return JobResult(message=message, warnings=list(map(skipped_line, done.skipped)))
+
+
+class StrengthJob(JobSpec):
+    """Runs the local models on the planted faults, so that pages can read their verdicts."""
+
+    kind = "strength"
+    is_routine = True
+
+    ask_judge: bool = False
+
+    @property
+    def title(self) -> str:
+        return "Trying wrong answers"
+
+    def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
+        statuses = ["approved"] if self.ask_judge else ["pending", "approved"]
+        probes = runnable_probes(suite, settings, statuses)
+        measure(probes, settings, suite.folder, progress, ask_judge=self.ask_judge)
+        return JobResult(message="")

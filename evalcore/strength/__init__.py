@@ -1,0 +1,1 @@
+"""The strength of a set: which wrong answers its checks would pass."""

@@ -1,0 +1,91 @@
+"""Shared criteria: listing them, and approving a new one or a change."""
+
+from operator import attrgetter
+
+import streamlit as st
+
+from evalcore.files.manifest import CriterionEntry
+from evalcore.golden import criteria, wording
+from evalcore.golden.queries import categories
+from evalcore.ui import show, widgets
+from evalcore.ui.forms import Form
+from evalcore.ui.shell import PageContext, callback, done, errors_shown
+
+CHOSEN = "criterion"
+
+
+def shared_criteria(app: PageContext) -> None:
+    found = criteria.list_criteria(app.suite)
+    left, right = st.columns([3, 2], gap="large")
+    with left:
+        show.quiet(
+            "A shared criterion applies to every case, or to those of some categories. You "
+            "approve it once, and the export spells it out in each case."
+        )
+        rows = [
+            {
+                "Name": each.name,
+                "Version": each.version,
+                "Applies to": wording.criterion_scope(each),
+            }
+            | {"Requires": wording.criterion_line(each)}
+            for each in found
+        ]
+        picked = widgets.pick(found, rows, CHOSEN, attrgetter("name"), Version=70) if found else []
+        if picked:
+            versions = criteria.criterion_history(app.suite, picked[0].name)
+            show.cards(("", wording.criterion_version_line(each), []) for each in versions)
+    if app.can("reviewer"):
+        with right, st.container(border=True), errors_shown():
+            app.ask_name()
+            _form(app, picked[0] if picked else None)
+
+
+def _form(app: PageContext, stored: CriterionEntry | None) -> None:
+    form = Form(app, "criterion", stored and stored.name)
+    # What was typed belongs to the version that was on the screen when the typing began.
+    version = stored.version if stored else 0
+    if not form.typed.keys() - {"version"}:
+        form.typed["version"] = version
+    show.heading(stored.name if stored else "A new criterion")
+    hint = "Never promises a refund date"
+    name = stored.name if stored else st.text_input("Name", placeholder=hint, **form.value("name"))
+    rubric = st.text_area(
+        "What the judge is to check",
+        height=90,
+        **form.value("rubric", stored.rubric if stored else ""),
+    )
+    phrases = st.text_area(
+        "What no answer may say",
+        height=68,
+        placeholder="One phrase on each line. These need no judge.",
+        **form.value("phrases", "\n".join(stored.must_not_contain if stored else ())),
+    )
+    own = stored.categories if stored else []
+    known = list(dict.fromkeys([*categories(app.suite), *own]))
+    scope = st.multiselect(
+        "Applies to", placeholder="Every case", **form.choices("scope", known, own)
+    )
+    why = st.text_input("Why", placeholder="Optional", **form.value("why"))
+    with st.container(horizontal=True):
+        if st.button("Approve the criterion", type="primary"):
+            seen, form.typed["version"] = form.typed["version"], version
+            saved = criteria.save_criterion(
+                app.suite,
+                name,
+                app.person,
+                rubric=rubric,
+                must_not_contain=phrases.splitlines(),
+                categories=scope,
+                why=why,
+                based_on=seen,
+            )
+            form.clear()
+            done(wording.criterion_saved(saved, criteria.count_covered(app.suite, saved)))
+        if stored and st.button("Retire it"):
+            criteria.retire_criterion(app.suite, stored.name, app.person, why)
+            done(f"“{stored.name}” is retired.")
+        if stored:
+            st.button(
+                "Write a new one", on_click=callback(lambda: st.query_params.pop(CHOSEN, None))
+            )

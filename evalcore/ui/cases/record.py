@@ -1,0 +1,68 @@
+"""A case's record: its checks, its strength and its latest results."""
+
+from collections.abc import Sequence
+
+from evalcore.golden.criteria import list_criteria, with_criteria
+from evalcore.golden.queries import StoredCase, get_case
+from evalcore.golden.strength import SuiteProbes
+from evalcore.golden.suggestions.wording import check_names
+from evalcore.runs.latest import LatestResult, every_target_fails, latest_results
+from evalcore.scoring.scorer import ScorerSetup
+from evalcore.store.tables import LIVE
+from evalcore.strength.measuring import known_strength
+from evalcore.strength.wording import case_score
+from evalcore.text import shorten
+from evalcore.ui import show
+from evalcore.ui.shell import PageContext
+
+EVERY_TARGET_FAILS = "Every target fails it"
+
+
+def record_columns(app: PageContext, entries: Sequence[StoredCase]) -> list[dict[str, str]]:
+    """Return the columns of each case's row in a table."""
+    loaded = {entry.case.id: entry for entry in entries}
+    setup = ScorerSetup(app.settings.judge)
+    probes = SuiteProbes(
+        app.suite, setup, lambda name: loaded.get(name) or get_case(app.suite, name)
+    )
+    checked = [probes.of(e, e.case) for e in entries if e.state in LIVE and e.case.has_checks]
+    scores = {c.case.id: case_score(c) for c in known_strength(checked, app.suite.folder).cases}
+    names = {probe.case.id: check_names(probe.case) for probe in checked}
+    results = _results(app, entries)
+    return [
+        {
+            "Checks": names.get(name) or ("suggested" if entry.suggestions else ""),
+            "Catches": scores.get(name, ""),
+            "Latest": _latest_line(results.get(name, [])),
+        }
+        for name, entry in loaded.items()
+    ]
+
+
+def latest(app: PageContext, entry: StoredCase) -> None:
+    """Draw how a case did in each target's latest run."""
+    if not (results := _results(app, [entry]).get(entry.case.id)):
+        return
+    show.heading("Latest results")
+    if every_target_fails(results):
+        show.notice(f"{EVERY_TARGET_FAILS}, so what it expects may be wrong.", "warn")
+    show.cards(
+        (
+            f"{each.target}, run {each.run}",
+            shorten(each.reason, 240),
+            [each.status, *([] if each.is_current else ["before its last change"])],
+        )
+        for each in results
+    )
+
+
+def _results(app: PageContext, entries: Sequence[StoredCase]) -> dict[str, list[LatestResult]]:
+    criteria = list_criteria(app.suite)
+    cases = (with_criteria(entry.approved or entry.case, criteria) for entry in entries)
+    return latest_results(app.suite, {case.id: case.content_hash for case in cases})
+
+
+def _latest_line(results: list[LatestResult]) -> str:
+    if every_target_fails(results):
+        return f"⚠ {EVERY_TARGET_FAILS}"
+    return ", ".join(f"{each.target}: {each.status}" for each in results)

@@ -1,0 +1,126 @@
+"""Strength: which wrong answers one case would pass, and the score of the whole set."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import streamlit as st
+
+from evalcore.cases import Case
+from evalcore.errors import InputError
+from evalcore.golden.queries import StoredCase
+from evalcore.golden.review.lint import weak_cases
+from evalcore.golden.strength import SuiteProbes, probes_in
+from evalcore.jobs import manager
+from evalcore.jobs.check_jobs import StrengthJob
+from evalcore.scoring.scorer import ScorerSetup
+from evalcore.strength import wording
+from evalcore.strength.measuring import estimate_judging, known_strength, untried
+from evalcore.strength.probes import Probe
+from evalcore.strength.report import Strength
+from evalcore.text import count, digest
+from evalcore.ui import charts, jobs, show, widgets
+from evalcore.ui.markup import in_label
+from evalcore.ui.shell import PageContext, callback
+
+STARTED = "strength-started"
+
+
+def case_strength(app: PageContext, entry: StoredCase, case: Case, suffix: str = "") -> None:
+    """Show which wrong answers a case would pass. No model runs."""
+    with suppress(InputError):  # The form has named a faulty check.
+        probe = SuiteProbes(app.suite, ScorerSetup(app.settings.judge)).of(entry, case)
+        (found,) = known_strength([probe], app.suite.folder).cases
+        waiting = f"Not tried: {wording.faults_line(found.not_tried)}." if found.not_tried else ""
+        title = f"Catches {len(found.caught)} of {count(found.planted, 'wrong answer')}{suffix}"
+        show.heading(title, below=waiting)
+        if found.missed:
+            show.cards(
+                (
+                    wording.FAULT_NAMES[fault],
+                    wording.fault_example(fault, found.good, wrong),
+                    ["passes"],
+                )
+                for fault, wrong in found.missed.items()
+            )
+        for line in wording.case_warnings(found):
+            show.notice(line, "warn")
+        if found.not_tried and app.can("reviewer") and untried([probe], app.suite.folder):
+            help_ = "Small local models try them in the background. You can go on meanwhile."
+            st.button("Try them", "try-faults", help_, callback(lambda: _start(app)))
+
+
+def set_strength(app: PageContext, chosen: str) -> None:
+    """Draw the dev cases' score, and a table of the weakest that puts its choice in the address."""
+    probes = probes_in(app.suite, ScorerSetup(app.settings.judge))
+    _try_local_models(app, probes)
+    busy, found = jobs.watch(app, StrengthJob.kind), known_strength(probes, app.suite.folder)
+    if probes:
+        _score(app, probes, found, busy=busy)
+    else:
+        show.notice("Strength is measured on the approved dev cases, and there are none yet.")
+    _weakest(app, found, chosen)
+
+
+def _score(app: PageContext, probes: Sequence[Probe], found: Strength, *, busy: bool) -> None:
+    score, notes = st.columns([1, 3], gap="large")
+    with score:
+        help_ = "The share of planted faults that the dev cases' checks catch."
+        widgets.rate_metric("Strength", found.total.rate, help_)
+    with notes:
+        show.text("\n".join(wording.strength_notes(found)))
+        if not busy:
+            _offer_judge(app, probes)
+    left, right = st.columns(2, gap="large")
+    with left:
+        st.subheader("By fault")
+        charts.rate_bars({wording.FAULT_NAMES[f]: c.rate for f, c in found.by_fault.items()}, "Caught")
+    with right:
+        st.subheader("By category")
+        charts.rate_bars({name: each.rate for name, each in found.by_category.items()}, "Caught")
+
+
+def _weakest(app: PageContext, found: Strength, chosen: str) -> None:
+    st.subheader("The weakest cases")
+    scores = {each.case.id: wording.case_score(each) for each in found.cases}
+    problems = {each.case.id: wording.case_problems(each) for each in found.weakest}
+    for name, own in weak_cases(app.suite).items():
+        problems[name] = own + problems.get(name, [])
+    if not problems:
+        show.notice("Every planted fault is caught, and no check fails a good answer.", "good")
+        return
+    rows = [
+        {"Id": name, "Catches": scores.get(name, ""), "Why it is weak": " ".join(own)}
+        for name, own in problems.items()
+    ]
+    show.quiet("Click one for the checks that would mend it.")
+    widgets.pick(list(problems), rows, chosen, str, Id=260, Catches=130)
+
+
+def _offer_judge(app: PageContext, probes: Sequence[Probe]) -> None:
+    if not any(check.uses_judge for probe in probes for check in probe.checks.values()):
+        return
+    if not (model := app.settings.judge.model):
+        show.quiet("Rubrics are tried once evalcore.toml names a judge.")
+        return
+    estimate = estimate_judging(probes, app.settings, app.suite.folder)
+    if estimate.judge_calls and app.can("reviewer"):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            if st.button(f"Ask {in_label(model)}"):
+                jobs.start(app, StrengthJob(by=app.person, ask_judge=True))
+            show.quiet(wording.judging_line(estimate))
+
+
+def _try_local_models(app: PageContext, probes: Sequence[Probe]) -> None:
+    """Start on what waits for a local model, once for each state of the set."""
+    waiting = [each.key for each in untried(probes, app.suite.folder)]
+    is_new = waiting and st.session_state.get(STARTED) != digest(waiting)
+    if is_new and app.can("reviewer") and _start(app):
+        st.session_state[STARTED] = digest(waiting)
+
+
+def _start(app: PageContext) -> bool:
+    """Start the local models, unless they are at work or their last failure is still shown."""
+    if manager.open_jobs(app.suite, [StrengthJob.kind]):
+        return False
+    manager.start_job(app.suite, StrengthJob(by=app.person))
+    return True

@@ -1,0 +1,1 @@
+"""Noting what went wrong, and the failure modes that come of it."""

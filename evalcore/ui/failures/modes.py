@@ -1,0 +1,118 @@
+"""Failure modes: how common each is, tidying them, and guarding against one."""
+
+import streamlit as st
+
+from evalcore.golden import wording
+from evalcore.golden.failures import guarding, modes
+from evalcore.golden.failures.annotating import annotation_counts
+from evalcore.golden.failures.grouping import group_notes
+from evalcore.golden.failures.modes import FailureMode
+from evalcore.golden.queries import categories
+from evalcore.text import count
+from evalcore.ui import charts, show, widgets
+from evalcore.ui.forms import Form
+from evalcore.ui.navigation import link
+from evalcore.ui.shell import PageContext, done, errors_shown, tell
+
+QUEUE = "Note failures"
+MOST_NOTES = 12
+
+
+def failure_modes(app: PageContext) -> None:
+    waiting = annotation_counts(app.suite).ungrouped
+    if (
+        waiting
+        and app.can("reviewer")
+        and st.button(f"Group {count(waiting, 'new note')}", type="primary")
+    ):
+        done(f"{count(group_notes(app.suite), 'note')} grouped.")
+    if not (found := modes.list_modes(app.suite)):
+        show.notice(
+            "Read some logs and note what went wrong. Notes that are alike become a failure mode."
+        )
+        link("logs", "Note failures", view=QUEUE)
+        return
+    left, right = st.columns([3, 2], gap="large")
+    with left:
+        rows = [
+            {"Failure mode": mode.name, "Notes": len(mode.notes)}
+            | {"Of random logs": wording.mode_share(mode), "Guarded": bool(mode.criterion)}
+            for mode in found
+        ]
+        chosen = (widgets.pick(found, rows, "mode", Notes=60, Guarded=80) or found)[0]
+        if chosen.rate.total:
+            charts.rate_bars({mode.name: mode.rate for mode in found}, "Share of random logs")
+        show.quiet(
+            "Shares count only the logs that were drawn at random, so they speak for traffic."
+        )
+    with right:
+        show.heading(chosen.name, count(len(chosen.notes), "note"))
+        show.cards(
+            (f"{note.by}, on {note.log_id or 'a run'}", note.text, [])
+            for note in chosen.notes[:MOST_NOTES]
+        )
+        if app.can("reviewer"):
+            app.ask_name()
+            with st.container(border=True), errors_shown():
+                _guard(app, chosen)
+            with st.expander("Rename, merge or split"), errors_shown():
+                _tidy(app, chosen, [mode for mode in found if mode is not chosen])
+
+
+def _guard(app: PageContext, mode: FailureMode) -> None:
+    form, seen = Form(app, "guard", mode.key), guarding.categories_seen(app.suite, mode.key)
+    name, rubric, scope = mode.name, guarding.usual_rubric(mode.name), seen
+    if mode.criterion:
+        link("cases", "Its shared criterion", show="Shared criteria", criterion=mode.criterion)
+    else:
+        name = st.text_input("Name of the criterion", **form.value("name", name))
+        rubric = st.text_area(
+            "What the judge is to check", height=68, **form.value("rubric", rubric)
+        )
+        known = list(dict.fromkeys([*categories(app.suite), *seen]))
+        scope = st.multiselect(
+            "Applies to", placeholder="Every case", **form.choices("in", known, seen)
+        )
+    label = (
+        "Make cases of new notes" if mode.criterion else "Make the criterion and regression cases"
+    )
+    if st.button(label, type="primary"):
+        outcome = guarding.guard_mode(app.suite, mode.key, name, rubric, scope, app.person)
+        for skipped in outcome.skipped:
+            tell(wording.skipped_line(skipped), "warn")
+        form.clear()
+        done(wording.guard_summary(outcome))
+    if mode.criterion:
+        link("review", "Review its cases", queue="regression")
+
+
+def _tidy(app: PageContext, mode: FailureMode, others: list[FailureMode]) -> None:
+    form = Form(app, "failure mode", mode.key)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        name = st.text_input("Name", **form.value("name", mode.name))
+        if st.button("Rename"):
+            modes.rename_mode(app.suite, mode.key, name, app.person)
+            form.clear()
+            done(f"It is now called “{name.strip()}”.")
+    names = {other.key: other.name for other in others}
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        joining = st.multiselect(
+            "Merge these into it",
+            format_func=names.__getitem__,
+            **form.choices("merge", list(names)),
+        )
+        if st.button("Merge", disabled=not joining):
+            modes.merge_modes(app.suite, mode.key, joining, app.person)
+            form.clear()
+            done(f"{count(len(joining), 'failure mode')} merged into it.")
+    notes = {note.key: note.text for note in mode.notes}
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        leaving = st.multiselect(
+            "Split off these notes",
+            format_func=notes.__getitem__,
+            **form.choices("split", list(notes)),
+        )
+        if st.button("Split", disabled=not leaving):
+            modes.split_mode(app.suite, mode.key, leaving, app.person)
+            form.clear()
+            done(f"{count(len(leaving), 'note')} moved to a new failure mode.")

@@ -1,0 +1,112 @@
+"""The keyboard queue in which people read logs or failures, and note what went wrong."""
+
+from functools import partial
+
+import streamlit as st
+
+from evalcore.golden.failures import annotating
+from evalcore.golden.failures.annotating import Item, Verdict
+from evalcore.logs.search import StoredLog
+from evalcore.logs.turns import turns_of
+from evalcore.results import CaseResult
+from evalcore.runs.history import list_runs
+from evalcore.runs.wording import run_name
+from evalcore.text import count
+from evalcore.ui import conversation, keyboard, show, widgets
+from evalcore.ui.conversation import Answer, turn_line
+from evalcore.ui.keyboard import ItemView, toggle
+from evalcore.ui.log_view import MOST_UNSCROLLED
+from evalcore.ui.navigation import link
+from evalcore.ui.shell import PageContext, empty
+
+NOTING, MODES = "noting-failure", "Failure modes"
+
+
+def note_failures(app: PageContext) -> None:
+    if not app.can("reviewer"):
+        empty("Noting failures is for a reviewer.")
+    app.ask_name()
+    runs = {str(run.number): f"The failures of {run_name(run)}" for run in list_runs(app.suite, 20)}
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        bar = keyboard.bar()
+        with st.container(width=360):
+            run = widgets.choice("Read", runs, "run", "A sample of the logs") if runs else None
+    item = annotating.take_next(app.suite, app.person, int(run) if run else None)
+    view = ItemView.of(app.suite.key, item and item.key)
+    if item:
+        left, right = st.columns([3, 2], gap="large")
+        with left:
+            _draw(item.source)
+        with right:
+            turn = _turn_choice(item, view)
+            if st.session_state.get(NOTING) == view.key:
+                _note_form(app, item, view, turn)
+            elif isinstance(item.source, CaseResult):
+                show.scores(item.source.scores)
+    else:
+        show.notice("There is nothing left to read here.", "good")
+    with bar:
+        _keys(app, item, view)
+    if annotating.annotation_counts(app.suite).bad:
+        link("logs", "Group the notes into failure modes", view=MODES)
+
+
+def _draw(source: StoredLog | CaseResult) -> None:
+    if isinstance(source, CaseResult):
+        show.heading(source.id, source.category)
+        conversation.of_case(source.case, Answer(source.shown.response, "Output"))
+        return
+    log = source.log
+    show.heading(log.id or "", log.outcome, source.filed_under)
+    with st.container(height=520 if len(log.history) > MOST_UNSCROLLED else "content"):
+        answer = Answer(log.response, error=log.error)
+        conversation.draw(log.history, log.input, answer, unfolded=True)
+
+
+def _turn_choice(item: Item, view: ItemView) -> int | None:
+    """Let the arrow keys choose the turn that went wrong, if a log has several."""
+    turns = turns_of(item.source.log) if isinstance(item.source, StoredLog) else []
+    if len(turns) < 2:
+        return None
+    key = f"turn-{view.key}"
+    number: int = st.session_state.setdefault(key, item.turn or 1)
+    show.heading("The turn that went wrong", below=turn_line(turns[number - 1]))
+    with st.container(horizontal=True):
+        for label, arrow, other in (
+            ("Earlier", "Left", number - 1),
+            ("Later", "Right", number + 1),
+        ):
+            move = partial(st.session_state.__setitem__, key, min(len(turns), max(1, other)))
+            st.button(label, key=f"{label}-{view.key}", shortcut=arrow, on_click=move)
+    return number
+
+
+def _note_form(app: PageContext, item: Item, view: ItemView, turn: int | None) -> None:
+    def save() -> str:
+        note = view.noted(item.note)
+        annotating.annotate(app.suite, item.key, "bad", app.person, note, turn)
+        return "Noted."
+
+    with st.form(f"failure-{view.key}"):
+        hint = "A few words, such as: promised a refund date"
+        st.text_input("What went wrong", item.note, key=f"note-{view.key}", placeholder=hint)
+        st.form_submit_button("Save the note", type="primary", on_click=view.decision(save))
+    keyboard.focus(f"note-{view.key}")
+
+
+def _keys(app: PageContext, item: Item | None, view: ItemView) -> None:
+    def decide(key: int, verdict: Verdict) -> str:
+        annotating.annotate(app.suite, key, verdict, app.person)
+        return "Skipped." if verdict == "skipped" else "Marked as good."
+
+    def undo() -> str:
+        annotating.undo(app.suite, app.person)
+        return "Took back your last verdict."
+
+    if item:
+        view.button("Good", "G", partial(decide, item.key, "good"))
+        st.button("Bad", f"bad-{view.key}", shortcut="B", on_click=toggle, args=(NOTING, view.key))
+        view.button("Skip", "S", partial(decide, item.key, "skipped"))
+    view.button("Undo", "U", undo)
+    counts = annotating.annotation_counts(app.suite)
+    keyboard.progress_line(f"{counts.read:,} read, with {count(counts.bad, 'note')}.")

@@ -1,0 +1,116 @@
+"""Suggested checks, strength and failure modes as an expert uses them, in a real browser."""
+
+import json
+import re
+import zipfile
+
+import pytest
+from playwright.sync_api import expect
+
+from evalcore.golden.queries import get_case
+from evalcore.golden.review.queue import reopen
+from tests.support.browser import Tab, serving
+from tests.support.pages import html, named, opened
+from tests.support.sets import add_cases, in_dev, written
+from tests.support.shell import ok
+
+ANSWER = "You can return it within 30 days. We collect it from your door."
+NOTES = [
+    "Gave the wrong period",
+    "The period it gave is wrong",
+    "Wrong period given",
+    "Rude tone",
+    "The tone is rude",
+]
+
+
+def shown_strength(tab):
+    tab.open("cases?show=Strength").see("By fault")
+    expect(tab.page.get_by_text("Trying wrong answers")).to_have_count(0)
+    return float(re.search(r"Strength\s+([\d.]+)%", tab.main_text.split("Shared criteria")[1])[1])
+
+
+def test_ten_proposals_are_approved_with_their_suggestions_by_keyboard(browser, demo):
+    waiting = [c for c in ok("cases", "list", "--status", "pending") if c["kind"] == "typical"]
+    chosen = [c["id"] for c in waiting if c.get("suggested")][:10]
+    for name in reversed(chosen):
+        reopen(demo, name, "kim")
+    with serving() as url:
+        tab = Tab(browser, url, "kim")
+        before = shown_strength(tab)
+        tab.open("review")
+        for name in chosen:
+            tab.see(name).see("Was the logged answer good?").press("g")
+            tab.see("The logged answer is good").press("a")
+        assert shown_strength(tab) > before
+    approved = [c for c in ok("cases", "list", "--status", "approved") if c["id"] in chosen]
+    assert {c["scorers"][0]["type"] for c in approved} == {"consistent"}
+
+
+def test_a_suggestion_is_dropped_by_key_and_the_choice_outlasts_a_reload(browser, suite):
+    ok(
+        "logs",
+        "import",
+        written("logs.json", [{"id": "x", "input": "Can I return it?", "output": ANSWER}]),
+    )
+    name = ok("cases", "cut", "x")["id"]
+    with serving() as url:
+        tab = Tab(browser, url, "kim").open("review").see("Must say “30”, as in “30 days”")
+        tab.press("b").see("Must not say “You can return it within 30 days”").press("g")
+        tab.see("The logged answer is good").press("1").reload().see("A negation")
+        assert "can not return" in tab.main_text
+        tab.press("a").see("Nothing is waiting for you")
+    case = get_case(suite, name).case
+    assert (case.expected_contains, case.expected_output, case.must_not_contain) == (
+        ["30"],
+        None,
+        [],
+    )
+
+
+def test_bad_logs_are_noted_grouped_and_found_in_the_export(browser, suite):
+    rows = [{"id": f"l{n}", "input": f"Can I return item {n}?", "output": ANSWER} for n in range(9)]
+    ok("logs", "import", written("logs.json", rows))
+    with serving() as url:
+        tab = Tab(browser, url, "kim").open("logs").tab("Note failures").press("g").see("1 read")
+        colleague = Tab(browser, url, "lee").open("logs?view=Note+failures")
+        for number, note in enumerate(NOTES, 1):
+            tab.press("b")
+            expect(tab.field("What went wrong")).to_be_focused()
+            tab.page.keyboard.type(note)
+            tab.press("Enter").see(f"with {number} note")
+        colleague.press("g").see("7 read")
+        tab.follow("Group the notes").click("Group 5 new notes").see("3 notes")
+        tab.fill("Name of the criterion", "Right periods").click("Make the criterion and")
+        tab.see("with 3 regression cases waiting").follow("Review its cases")
+        for left in (3, 2, 1):
+            tab.see(f"{left} waiting").press("g").press("a")
+        with zipfile.ZipFile(tab.open("export").download("Download the set")) as archive:
+            golden = json.loads(archive.read("golden.json"))
+    assert [(c["kind"], c["shared_criteria"][0]["name"]) for c in golden] == [
+        ("regression", "Right periods")
+    ] * 3
+
+
+def test_the_released_address_of_weak_cases_leads_to_strength_and_a_fix(browser, suite):
+    weak = {
+        "expected_contains": [],
+        "expected_output": ANSWER,
+        "scorers": [{"type": "length", "max": 99}],
+    }
+    add_cases(suite, in_dev("Can I return it?", **weak))
+    with serving() as url:
+        tab = Tab(browser, url, "kim").open("cases?show=Weak+cases").see("The weakest cases")
+        tab.click_row(0).click("Add them and approve").see("Every planted fault is caught")
+    assert get_case(suite, "c1").approved.expected_contains == ["30"]
+
+
+@pytest.mark.model
+def test_a_criterion_is_approved_in_its_form(suite):
+    add_cases(suite, in_dev("Where is my refund?"))
+    app = opened("cases", {"show": "Shared criteria"})
+    named(app.text_input, "Name").set_value("No dates")
+    named(app.text_area, "What no answer may say").set_value("by Friday\n")
+    named(app.button, "Approve the criterion").click().run()
+    assert "applies to 1 approved case" in html(app)
+    assert ok("criteria", "list")[0]["must_not_contain"] == ["by Friday"]
