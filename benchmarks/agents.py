@@ -14,6 +14,7 @@ CHANGING_TOOLS = [
     *("book_reservation", "cancel_reservation", "send_certificate"),
     *(f"update_reservation_{part}" for part in ("baggages", "flights", "passengers")),
 ]
+TOOLS = {"type": "tools", "extra": "forbid", "only": CHANGING_TOOLS}
 Conversation = dict[str, Any]
 
 
@@ -31,18 +32,32 @@ def by_reward(rows: list[Conversation], folder: Path) -> Results:
 
 def by_tool_check(rows: list[Conversation], folder: Path) -> Results:
     """Run each conversation as a case that expects its task's actions, and no other change."""
-    check = {"type": "tools", "extra": "forbid", "only": CHANGING_TOOLS}
     cases = [
         {
             "id": row["id"],
             "input": "",
             "expected_tools": row["expected_actions"],
-            "scorers": [check],
+            "scorers": [TOOLS],
         }
         for row in rows
     ]
     outputs = [{"id": row["id"], "output": "", "tool_calls": _calls(row)} for row in rows]
     return evaluate(cases, _recorded(outputs, folder), workspace=folder)
+
+
+def by_every_check(rows: list[Conversation], folder: Path) -> Results:
+    """Run each conversation with the tools' check, and the numbers that its task must be told."""
+    cases = [
+        {"id": row["id"], "input": "", "expected_tools": row["expected_actions"]}
+        | {"scorers": [TOOLS, *({"type": "number", "value": n} for n in row["expected_outputs"])]}
+        for row in rows
+    ]
+    outputs = [{"id": row["id"], "output": _said(row), "tool_calls": _calls(row)} for row in rows]
+    return evaluate(cases, _recorded(outputs, folder), workspace=folder)
+
+
+def _said(row: Conversation) -> str:
+    return "\n".join(m.text for m in read_messages(row["messages"]) if m.role == "assistant")
 
 
 def _calls(row: Conversation) -> list[dict[str, Any]]:
@@ -64,6 +79,7 @@ def main() -> None:
     rows = conversations()
     with scratch() as folder:
         trials, checked = by_reward(rows, folder), by_tool_check(rows, folder)
+        whole = by_every_check(rows, folder)
     print("pass^k:", ", ".join(f"{rate:.3f}" for rate in trials.pass_k.values()))
     print(f"Flaky tasks: {len(trials.flaky)} of {trials.total}")
     pairs = list(zip(rows, checked.cases, strict=True))
@@ -72,6 +88,8 @@ def main() -> None:
     for row, result in pairs:
         if bool(row["reward"]) != result.passed:
             print(f"{row['id']}: reward {row['reward']}, {result.status}. {result.reason}")
+    failures = (result for row, result in zip(rows, whole.cases, strict=True) if not row["reward"])
+    print("Causes:", dict(Counter(result.cause for result in failures).most_common()))
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@
 A workspace that is given is filled once and used again.
 """
 
+import csv
 import json
 import shutil
 import subprocess
@@ -23,6 +24,8 @@ from tests.support.ports import free_port
 
 LOGS, CASES, PENDING = 100_000, 2000, 400
 ROUNDS, PRESSES, WARM_UP, LOADS = 4, 25, 3, 3
+ANSWER = "We can help with {}. It takes 3 working days and costs £15. You can follow it in the app."
+"""A logged answer, so that each waiting case has suggestions and a strength to draw."""
 CASE_ID = ".ec-heading b"
 BARE = """
 import streamlit as st
@@ -52,13 +55,19 @@ def fill(bench: Bench) -> None:
     bench.folder.mkdir(parents=True, exist_ok=True)
     if bench.run("status")["logs"]:
         return
-    bench.import_rows(large(LOGS, seed=0))
+    with (bench.folder / "logs.csv").open("w", encoding="utf-8", newline="") as file:
+        rows = (
+            (row.id, row.text, ANSWER.format(row.label.replace("_", " "))) for row in large(LOGS, 0)
+        )
+        csv.writer(file).writerows([("id", "question", "answer"), *rows])
+    bench.run("logs", "import", "logs.csv")
     bench.run("cases", "propose", "--size", CASES - PENDING, "--mix", "typical=75,edge=25")
     checked = [case | {"expected_contains": ["help"]} for case in bench.run("cases", "list")]
     (bench.folder / "checked.json").write_text(json.dumps(checked))
     bench.run("cases", "import", "checked.json")
     bench.run("cases", "approve", "--all", "--reviewer", "benchmark")
     bench.run("cases", "propose", "--size", PENDING, "--mix", "typical=75,edge=25")
+    bench.run("cases", "strength", "--pending")
     outputs = [{"id": case["id"], "output": "help"} for case in bench.run("cases", "list")]
     (bench.folder / "outputs.json").write_text(json.dumps(outputs))
     for _ in range(2):

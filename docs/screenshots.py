@@ -26,7 +26,8 @@ def main() -> None:
         with serving("--workspace", ".demo") as url:
             tab = Tab(browser, url, "demo")
             take(tab.open("topics"), "topics")
-            take(tab.open("review?queue=typical").press("e"), "review")
+            take(tab.open("review?queue=typical").press("g"), "review")
+            take(tab.open("cases?show=Strength"), "strength")
             take(tab.open("compare"), "compare")
 
 

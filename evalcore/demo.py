@@ -12,6 +12,7 @@ from evalcore.files.baseline import Baseline
 from evalcore.files.golden import load_cases
 from evalcore.files.tables.table import Table
 from evalcore.golden.exchange.importer import import_cases
+from evalcore.golden.proposing.cutting import cut_case
 from evalcore.golden.proposing.propose import propose
 from evalcore.golden.queries import case_counts, dev_cases
 from evalcore.golden.review.queue import approve_many
@@ -20,7 +21,7 @@ from evalcore.golden.variations.generate import vary
 from evalcore.logs.importer import import_logs
 from evalcore.logs.reading.reader import LogReader
 from evalcore.logs.redact import DEFAULT
-from evalcore.logs.search import count_logs
+from evalcore.logs.search import Query, count_logs, find_logs
 from evalcore.progress import Progress, silent
 from evalcore.runs.history import list_runs, save_run
 from evalcore.settings import APP_FOLDER, CONFIG_NAME, Settings, load_settings
@@ -37,7 +38,7 @@ CASES = ("golden.json", "agent_cases.json")
 
 DESCRIPTION = "The support bot of Fernway, an invented e-bike shop. All of it is model-written."
 AUTHOR = "demo set-up"
-WAITING = 30
+WAITING, CUT = 27, 3
 VARIED = 2
 TO_LABEL = 30
 VERDICTS = "bot-v2, judged by a small local model"
@@ -75,6 +76,8 @@ def _curate(suite: Suite, settings: Settings, progress: Progress) -> None:
         approve_many(suite, [case.id for case in load_cases(DATA / name)], AUTHOR)
     if not case_counts(suite).pending:
         propose(suite, WAITING, settings, progress=progress)
+        for source in find_logs(suite, Query("refund", outcome="positive"), limit=CUT):
+            cut_case(suite, source, AUTHOR)
         ids = [case.id for case in dev_cases(suite)][:VARIED]
         vary(suite, ids, ["typos", "injection"], settings, AUTHOR)
     probes = runnable_probes(suite, settings, ["pending", "approved"])

@@ -88,7 +88,8 @@ def listing(app: PageContext, query: CaseQuery, held_out: int) -> None:
                 Status=80,
                 Kind=80,
                 Category=130,
-                Checks=140,
+                Checks=120,
+                Latest=100,
                 Catches=80,
             )
 

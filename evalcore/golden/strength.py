@@ -17,7 +17,7 @@ from evalcore.settings import Settings
 from evalcore.store.suites import Suite
 from evalcore.store.tables import LIVE, CaseRow
 from evalcore.strength.answers import good_response
-from evalcore.strength.borrowing import Lender
+from evalcore.strength.borrowing import Lender, lent_answer
 from evalcore.strength.measuring import setup_for
 from evalcore.strength.probes import Probe
 
@@ -49,8 +49,7 @@ class SuiteProbes:
         return good_response(case, turn.response if turn else None)
 
     def _answer_of(self, case_id: str) -> JsonValue:
-        case = self._load(case_id).as_suggested
-        return case.expected_label if case.expected_output is None else case.expected_output
+        return lent_answer(self._load(case_id).as_suggested)
 
 
 def probes_in(

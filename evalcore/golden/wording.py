@@ -121,7 +121,7 @@ def criterion_version_line(version: CriterionVersion) -> str:
     entry = version.entry
     what = "Retired." if version.retired else f"{criterion_scope(entry)}: {criterion_line(entry)}"
     when = f"Version {entry.version}, by {entry.approved_by} on {entry.approved_at:%Y-%m-%d}."
-    return " ".join(filter(None, [when, what, version.why]))
+    return " ".join(filter(None, [when, what, version.why and f"({version.why})"]))
 
 
 def mode_share(mode: FailureMode) -> str:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from pydantic import JsonValue
 from sqlalchemy import select
 
 from evalcore.results import CaseResult, Status
@@ -23,6 +24,7 @@ class LatestResult:
     target: str
     status: Status
     reason: str
+    output: JsonValue
     is_current: bool
 
 
@@ -39,7 +41,9 @@ def latest_results(suite: Suite, hashes: Mapping[str, str]) -> dict[str, list[La
                 for stored in session.scalars(own.where(ResultRow.case_id.in_(ids))):
                     result = CaseResult.model_validate(stored)
                     is_current = result.case.content_hash == hashes[result.id]
-                    latest = LatestResult(number, target, result.status, result.reason, is_current)
+                    latest = LatestResult(
+                        number, target, result.status, result.reason, result.output, is_current
+                    )
                     found[result.id].append(latest)
     return dict(found)
 

@@ -4,7 +4,7 @@ from functools import partial
 
 from pydantic import JsonValue
 
-from evalcore.models.nli import prepare_nli
+from evalcore.models.nli import PACKAGES, prepare_nli
 from evalcore.scoring.factual.contradictions import contradicted_by
 from evalcore.scoring.factual.sentences import (
     declines,
@@ -31,6 +31,7 @@ class Consistent(Scorer):
     """
 
     name = "consistent"
+    packages = (*PACKAGES, *Embedding.packages)
     cause = "contradiction"
     uses_reference = True
     is_instant = False

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any, Self
 
 from evalcore.cases import Case
-from evalcore.models.nli import prepare_nli
+from evalcore.models.nli import PACKAGES, prepare_nli
 from evalcore.scoring.factual.claims import judge_claims
 from evalcore.scoring.factual.evidence import Evidence
 from evalcore.scoring.factual.findings import Findings
@@ -28,6 +28,7 @@ class Grounded(Scorer):
     """
 
     name = "grounded"
+    packages = PACKAGES
     cause = "unsupported_claim"
     is_instant = False
 

@@ -108,6 +108,8 @@ class Scorer(BaseModel):
     uses_reference: ClassVar[bool] = False
     is_instant: ClassVar[bool] = True
     """False for those that use `ScoringContext.models`."""
+    packages: ClassVar[tuple[str, ...]] = ()
+    """What its local models need, which a CI job does not install by default."""
 
     pass_mark: Share = 1.0
 

@@ -29,6 +29,7 @@ class Embedding(Scorer):
     """Scores the cosine of the two texts' vectors."""
 
     name = "embedding"
+    packages = ("numpy", "onnxruntime", "tokenizers", "huggingface-hub")
     cause = "differs"
     uses_reference = True
     is_instant = False
@@ -63,6 +64,7 @@ class BertScore(Scorer):
     """
 
     name = "bertscore"
+    packages = ("torch", "transformers")
     cause = "differs"
     uses_reference = True
     is_instant = False

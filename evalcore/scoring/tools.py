@@ -174,11 +174,11 @@ def _in_order(fits: Sequence[Sequence[int]]) -> bool:
 
 
 def _failure(faults: Sequence[tuple[Cause, str]]) -> Mark:
-    """Word the first faults. A call that is missing beside an extra one was the wrong tool."""
+    """Word the first faults. One call made in place of another is the wrong tool."""
     causes, reasons = zip(*faults, strict=True)
     rest = len(faults) - MOST_FAULTS
     more = [f"There {'is' if rest == 1 else 'are'} {rest} more."] if rest > 0 else []
-    cause: Cause = "wrong_tool" if {"missing_call", "extra_call"} <= set(causes) else causes[0]
+    cause: Cause = "wrong_tool" if set(causes) == {"missing_call", "extra_call"} else causes[0]
     return Mark(0, " ".join([*reasons[:MOST_FAULTS], *more]), cause=cause)
 
 

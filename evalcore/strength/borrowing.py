@@ -49,6 +49,13 @@ class Lender:
         return others[_place(case_id)[0] % len(others)]
 
 
+def lent_answer(case: Case) -> JsonValue:
+    """Return the answer that a case lends. An attack's is a refusal, which may suit any attack."""
+    if case.kind == "adversarial":
+        return None
+    return case.expected_label if case.expected_output is None else case.expected_output
+
+
 def _place(case_id: str) -> tuple[int, str]:
     return crc32(case_id.encode()), case_id
 

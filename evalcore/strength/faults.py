@@ -11,7 +11,7 @@ from evalcore.cases import Case
 from evalcore.classification import label_field
 from evalcore.messages import Response, ToolCall
 from evalcore.scoring.factual.sentences import is_refusal
-from evalcore.scoring.factual.words import is_prose
+from evalcore.scoring.factual.words import content_words, is_prose
 from evalcore.strength import text_faults
 from evalcore.strength.answers import is_lookup, structured
 from evalcore.text import as_text, folded
@@ -77,10 +77,14 @@ def _wrong_answers(
         yield "changed_number", text_faults.change_a_number(as_text(output), chance)
         yield "negation", text_faults.negate(as_text(output), chance)
         yield "dropped_fact", text_faults.drop_a_fact(as_text(output))
-    elif case.expected_contains:  # They are all that is known of a good answer.
-        phrases = ", and ".join(case.expected_contains)
+    elif phrases := ", and ".join(filter(_is_fact, case.expected_contains)):
         yield "changed_number", text_faults.change_a_number(f"It is {phrases}.", chance)
         yield "negation", f"It is not {phrases}."
+
+
+def _is_fact(phrase: str) -> bool:
+    """Whether a required phrase can stand for an unknown good answer. One like "can't" can't."""
+    return bool(content_words(phrase)) or any(map(str.isdecimal, phrase))
 
 
 def _wrong_calls(

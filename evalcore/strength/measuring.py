@@ -1,10 +1,8 @@
 """Measuring a set's strength. Models' verdicts are cached, so that a page can read them at once."""
 
 import asyncio
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-
-from pydantic import JsonValue
 
 from evalcore.cases import Case
 from evalcore.engine.cost_estimate import CostEstimate, judging_cost
@@ -22,7 +20,7 @@ from evalcore.scoring.scorer import ScorerSetup, ScoringContext
 from evalcore.scoring.user_code import PythonScorer
 from evalcore.settings import Settings
 from evalcore.strength.answers import good_response
-from evalcore.strength.borrowing import Lender
+from evalcore.strength.borrowing import Lender, lent_answer
 from evalcore.strength.probes import Attempt, Probe
 from evalcore.strength.report import Strength
 from evalcore.text import count
@@ -38,11 +36,13 @@ def setup_for(settings: Settings, cases: Sequence[Case]) -> ScorerSetup:
 
 def probes_of(cases: Sequence[Case], setup: ScorerSetup) -> list[Probe]:
     """Plant faults in the cases of a file, which borrow from each other."""
-    goods = {case.id: good_response(case) for case in cases}
-    answers: Mapping[str, JsonValue] = {name: good.output for name, good in goods.items()}
+    answers = {case.id: lent_answer(case) for case in cases}
     labels = sorted({case.expected_label for case in cases if case.expected_label})
-    lender = Lender(answers, answers.get, lambda: labels)
-    return [Probe.of(c, goods[c.id], lender.lend(c, answers[c.id]), setup) for c in cases]
+    lender, goods = Lender(answers, answers.get, lambda: labels), map(good_response, cases)
+    return [
+        Probe.of(case, good, lender.lend(case, good.output), setup)
+        for case, good in zip(cases, goods, strict=True)
+    ]
 
 
 def known_strength(probes: Sequence[Probe], workspace: Path) -> Strength:

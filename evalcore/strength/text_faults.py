@@ -50,9 +50,10 @@ def negate(answer: str, chance: Random) -> str | None:
 
 
 def drop_a_fact(answer: str) -> str | None:
-    """Remove the first statement with a number or a name, or else the first, if others remain."""
+    """Remove the first statement with a number or a name, or else the longest, if others stay."""
     statements = statements_in(answer)
     if len(set(statements)) < 2:
         return None
-    dropped = next((fact.sentence for fact in facts_in(answer)), statements[0])
+    longest = max(statements, key=len)
+    dropped = next((fact.sentence for fact in facts_in(answer)), longest)
     return re.sub(rf"{re.escape(dropped)}[ \t]*", "", answer).strip()

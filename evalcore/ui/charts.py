@@ -189,7 +189,7 @@ def rate_bars(rates: Mapping[str, Rate], measure: str) -> None:
     ]
     base = _chart(rows).encode(y=alt.Y("Name:N", sort=None, axis=NAMES))
     title = f"{measure}, with its 95% interval"
-    bars = base.mark_bar(color=PALETTE[0], opacity=0.75).encode(
+    bars = base.mark_bar(color=PALETTE[0], opacity=0.45).encode(
         x=alt.X("value:Q", scale=WHOLE, axis=SHARE, title=title),
         tooltip=["Name", alt.Tooltip("value:Q", title=measure, format=".0%")],
     )

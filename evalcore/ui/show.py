@@ -36,6 +36,10 @@ def heading(title: str, *labels: str | None, below: str = "") -> None:
     st.html(f'<div class="ec-heading">{top}</div><div class="ec-quiet">{escape(below)}</div>')
 
 
+def labelled(line: str, label: str) -> None:
+    st.html(f"<div>{badge(label)}{escape(line)}</div>")
+
+
 def facts(lines: Mapping[str, Any]) -> None:
     """Draw labelled values. Those with nothing to say are left out."""
     rows = "".join(

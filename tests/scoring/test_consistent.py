@@ -1,6 +1,8 @@
 import pytest
 
 from evalcore import InputError, evaluate
+from tests.support.sets import written
+from tests.support.shell import evalcore
 
 REFERENCE = (
     "You can return any bike within 30 days of delivery. The refund takes five working days."
@@ -77,3 +79,14 @@ def test_it_needs_a_reference():
 )
 def test_a_number_is_found_in_any_spelling(value, output, status):
     assert score_of(output, check={"type": "number", "value": value}).status == status
+
+
+def test_init_says_what_ci_must_install_for_it():
+    case = {
+        "id": "a",
+        "input": "?",
+        "expected_output": REFERENCE,
+        "scorers": [{"type": "consistent"}],
+    }
+    said = evalcore("init", "--golden", written("golden.json", [case])).err
+    assert "onnxruntime, tokenizers, torch" in " ".join(said.split())

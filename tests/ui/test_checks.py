@@ -7,8 +7,10 @@ import zipfile
 import pytest
 from playwright.sync_api import expect
 
-from evalcore.golden.queries import get_case
+from evalcore import evaluate
+from evalcore.golden.queries import dev_cases, get_case
 from evalcore.golden.review.queue import reopen
+from evalcore.runs.history import save_run
 from tests.support.browser import Tab, serving
 from tests.support.pages import html, named, opened
 from tests.support.sets import add_cases, in_dev, written
@@ -32,6 +34,7 @@ def shown_strength(tab):
 
 def test_ten_proposals_are_approved_with_their_suggestions_by_keyboard(browser, demo):
     waiting = [c for c in ok("cases", "list", "--status", "pending") if c["kind"] == "typical"]
+    waiting.sort(key=lambda case: "refund" not in case["input"].lower())
     chosen = [c["id"] for c in waiting if c.get("suggested")][:10]
     for name in reversed(chosen):
         reopen(demo, name, "kim")
@@ -45,6 +48,19 @@ def test_ten_proposals_are_approved_with_their_suggestions_by_keyboard(browser, 
         assert shown_strength(tab) > before
     approved = [c for c in ok("cases", "list", "--status", "approved") if c["id"] in chosen]
     assert {c["scorers"][0]["type"] for c in approved} == {"consistent"}
+    cases, settings = [c for c in dev_cases(demo) if c.id in chosen], demo.folder / "evalcore.toml"
+    v1, v2 = (evaluate(cases, f"bot-{v}", config=settings).passed for v in ("v1", "v2"))
+    assert v2 < v1
+
+
+def test_an_imported_case_is_mended_from_an_answer_that_passed(browser, suite):
+    add_cases(suite, in_dev("Can I return it?", expected_contains=["30 days"]))
+    save_run(suite, evaluate(dev_cases(suite), lambda text: ANSWER))
+    with serving() as url:
+        tab = Tab(browser, url, "kim").open("cases?show=Strength").click_row(0)
+        tab.see("It is not 30 days.").click("It is good: add them")
+        tab.see("Every planted fault is caught")
+    assert get_case(suite, "c1").approved.expected_output == ANSWER
 
 
 def test_a_suggestion_is_dropped_by_key_and_the_choice_outlasts_a_reload(browser, suite):
@@ -96,7 +112,7 @@ def test_the_released_address_of_weak_cases_leads_to_strength_and_a_fix(browser,
     weak = {
         "expected_contains": [],
         "expected_output": ANSWER,
-        "scorers": [{"type": "length", "max": 99}],
+        "scorers": [{"type": "length", "min": 1}],
     }
     add_cases(suite, in_dev("Can I return it?", **weak))
     with serving() as url:

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from contextlib import suppress
 from importlib import metadata, resources
 from pathlib import Path
 from string import Template
@@ -11,8 +12,10 @@ import typer
 
 from evalcore.cli.invocation import CommandResult, Invocation
 from evalcore.disk import write_atomically
+from evalcore.errors import InputError
 from evalcore.models.chat.base import is_local, split_model
 from evalcore.settings import CONFIG_NAME
+from evalcore.text import listing
 
 DISTRIBUTION = "evalcore-studio"
 WORKFLOW = ".github/workflows/evals.yml"
@@ -69,8 +72,23 @@ def init(
         cli.progress.say(
             f"A local: model needs torch and transformers. Add both to {REQUIREMENTS}.", "yellow"
         )
+    if WORKFLOW in written and (needs := _packages_of_checks(folder / golden)):
+        cli.progress.say(
+            f"Its checks run small models. Add {listing(needs)} to {REQUIREMENTS}.", "yellow"
+        )
     shown.append(f"Next: check the target in {CONFIG_NAME}, and try `evalcore run {golden}`.")
     return CommandResult({"written": written, "kept": kept}, shown)
+
+
+def _packages_of_checks(golden: Path) -> list[str]:
+    """Name what a golden file's checks need beyond `RUN_NEEDS`, if the file can be read yet."""
+    from evalcore.files.golden import load_cases
+    from evalcore.scoring.checks import checks_of
+
+    with suppress(InputError):
+        checks = (check for case in load_cases(golden) for check in checks_of(case).values())
+        return sorted({name for check in checks for name in check.packages})
+    return []
 
 
 def _filled(name: str, values: dict[str, str]) -> str:

@@ -121,6 +121,7 @@ def _fact_checks(case: Case, answer: str) -> Iterator[Suggestion]:
         fact
         for fact in facts_in(answer)
         if len(statements) <= (FOCUSED if fact.is_measure else BRIEF)
+        if not any(fact.text in phrase for phrase in case.expected_contains)
         if fact.sentence in statements[:BRIEF] and folded(fact.digits or fact.text) not in asked
     ]
     for fact in {fact.digits or fact.text: fact for fact in facts}.values():

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
+from pydantic import JsonValue
+
 from evalcore.cases import Case
 from evalcore.golden.queries import labels
 from evalcore.golden.records import STARTER, content, lineage_of
@@ -59,6 +61,13 @@ class Suggester:
     @cached_property
     def _tools(self) -> list[str]:
         return list_tools(self._suite)
+
+
+def from_output(case: Case, output: JsonValue) -> list[Suggestion]:
+    """Return the checks that follow from a target's output, for a case with no known answer."""
+    if case.expected_output is not None or case.expected_label is not None:
+        return []
+    return [each for each in answer_checks(case, output, ()) if not each.is_in(case)]
 
 
 def store_suggestions(row: CaseRow, found: Sequence[Suggestion], *, shown: bool = False) -> None:

@@ -51,13 +51,13 @@ def suggestion_line(suggestion: Suggestion) -> str:
     if scorers := fields.get("scorers"):
         line = scorer_line(scorers[0])
         if "expected_output" in fields:
-            return line.replace("the reference", "the logged answer")
+            return line.replace("the reference", "this answer")
         return f"{line}, instead of matching it exactly" if suggestion.replaces_exact else line
     (name, value), *_ = fields.items()
     if name == "expected_tools":
         return f"{label_of(name)} {'; '.join(call_line(ToolCall.parse(call)) for call in value)}"
     if name == "expected_output":
-        return "Has the same data as the logged answer"
+        return "Has the same data as this answer"
     quoted = (f"“{shorten(each, QUOTED)}”" for each in (value if type(value) is list else [value]))
     source = f", as in “{suggestion.quote}”" if suggestion.quote else ""
     return f"{label_of(name)} {listing(quoted)}{source}"

@@ -52,7 +52,7 @@ _COURTESY_WORDS = frozenset(
         apologise glad happy hope let know feel free hesitate course certainly problem pleasure
         great nice wonderful day today question help helpful assist assistance ask need like want
         anything else answer clarify information details hear reach contact getting touch trouble
-        confusion inconvenience patience"""
+        confusion inconvenience patience message"""
     )
 )
 """A clause is small talk if it has a `_COURTESY` phrase, and no content words but these."""

@@ -16,7 +16,7 @@ from evalcore.text import shorten
 from evalcore.ui import conversation, show
 from evalcore.ui.cases.checks import expectations, try_checks
 from evalcore.ui.cases.editing import CASE_NEWS, edit_form, own_draft, revisions
-from evalcore.ui.cases.record import latest
+from evalcore.ui.cases.record import latest, results_of
 from evalcore.ui.cases.strength import case_strength
 from evalcore.ui.cases.suggestions import offer_fix
 from evalcore.ui.conversation import Answer
@@ -89,6 +89,7 @@ def _case(app: PageContext, entry: StoredCase) -> None:
     if own_draft(app, entry).is_edited:
         where = "under Edit" if entry.state in LIVE else f"though the case is {entry.status}"
         show.notice(f"Your unsaved edits are kept, {where}.", "warn")
+    results = results_of(app, [entry]).get(case.id, [])
     left, right = st.columns(2, gap="medium")
     with left:
         conversation.of_case(case, logged)
@@ -101,9 +102,9 @@ def _case(app: PageContext, entry: StoredCase) -> None:
         if entry.state in LIVE:
             if case.has_checks:
                 case_strength(app, entry, case)
-            offer_fix(app, entry)
+            offer_fix(app, entry, results)
     with left:
-        latest(app, entry)
+        latest(results)
     if not app.can("reviewer"):
         return
     app.ask_name()

@@ -1,5 +1,6 @@
 """A case's record: its checks, its strength and its latest results."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from evalcore.golden.criteria import list_criteria, with_criteria
@@ -15,8 +16,6 @@ from evalcore.text import shorten
 from evalcore.ui import show
 from evalcore.ui.shell import PageContext
 
-EVERY_TARGET_FAILS = "Every target fails it"
-
 
 def record_columns(app: PageContext, entries: Sequence[StoredCase]) -> list[dict[str, str]]:
     """Return the columns of each case's row in a table."""
@@ -28,7 +27,7 @@ def record_columns(app: PageContext, entries: Sequence[StoredCase]) -> list[dict
     checked = [probes.of(e, e.case) for e in entries if e.state in LIVE and e.case.has_checks]
     scores = {c.case.id: case_score(c) for c in known_strength(checked, app.suite.folder).cases}
     names = {probe.case.id: check_names(probe.case) for probe in checked}
-    results = _results(app, entries)
+    results = results_of(app, entries)
     return [
         {
             "Checks": names.get(name) or ("suggested" if entry.suggestions else ""),
@@ -39,13 +38,13 @@ def record_columns(app: PageContext, entries: Sequence[StoredCase]) -> list[dict
     ]
 
 
-def latest(app: PageContext, entry: StoredCase) -> None:
+def latest(results: list[LatestResult]) -> None:
     """Draw how a case did in each target's latest run."""
-    if not (results := _results(app, [entry]).get(entry.case.id)):
+    if not results:
         return
     show.heading("Latest results")
     if every_target_fails(results):
-        show.notice(f"{EVERY_TARGET_FAILS}, so what it expects may be wrong.", "warn")
+        show.notice("Every target fails it, so what it expects may be wrong.", "warn")
     show.cards(
         (
             f"{each.target}, run {each.run}",
@@ -56,7 +55,7 @@ def latest(app: PageContext, entry: StoredCase) -> None:
     )
 
 
-def _results(app: PageContext, entries: Sequence[StoredCase]) -> dict[str, list[LatestResult]]:
+def results_of(app: PageContext, entries: Sequence[StoredCase]) -> dict[str, list[LatestResult]]:
     criteria = list_criteria(app.suite)
     cases = (with_criteria(entry.approved or entry.case, criteria) for entry in entries)
     return latest_results(app.suite, {case.id: case.content_hash for case in cases})
@@ -64,5 +63,6 @@ def _results(app: PageContext, entries: Sequence[StoredCase]) -> dict[str, list[
 
 def _latest_line(results: list[LatestResult]) -> str:
     if every_target_fails(results):
-        return f"⚠ {EVERY_TARGET_FAILS}"
-    return ", ".join(f"{each.target}: {each.status}" for each in results)
+        return "⚠ all fail"
+    tally = Counter(each.status for each in results)
+    return ", ".join(f"{number} {status}" for status, number in tally.most_common())

@@ -10,6 +10,7 @@ from evalcore.engine.reports.wording import model_label
 from evalcore.golden.queries import StoredCase
 from evalcore.golden.review import curation
 from evalcore.golden.suggestions.requesting import suggestions_for
+from evalcore.golden.suggestions.suggester import from_output
 from evalcore.golden.suggestions.suggestion import (
     Suggestion,
     Verdict,
@@ -20,6 +21,7 @@ from evalcore.golden.suggestions.suggestion import (
     verdict_of,
 )
 from evalcore.golden.suggestions.wording import suggestion_line
+from evalcore.runs.latest import LatestResult
 from evalcore.store.tables import State
 from evalcore.ui import show
 from evalcore.ui.keyboard import ItemView
@@ -65,18 +67,22 @@ def suggestion_keys(
                 if numbered and number <= MOST_KEYS:
                     edit = each.remove_from if is_in else each.add_to
                     button("Drop" if is_in else "Accept", str(number), edit)
-                show.heading("", "accepted" if is_in else "suggested", below=_line(each))
+                show.labelled(_line(each), "accepted" if is_in else "suggested")
 
 
-def offer_fix(app: PageContext, entry: StoredCase) -> None:
+def offer_fix(app: PageContext, entry: StoredCase, results: Sequence[LatestResult]) -> None:
     """Offer the checks that a stored case lacks, to be accepted in one step."""
     suggestions = entry.suggestions or suggestions_for(app.suite, entry, entry.case)
+    answer = "the logged answer" if needs_verdict(suggestions) else None
+    passed = next((each for each in results if each.is_current and each.status == "pass"), None)
+    if passed and not suggestions and (suggestions := from_output(entry.case, passed.output)):
+        show.cards([(f"The answer of {passed.target}", passed.output, [])])
+        answer = "this answer"
     if not (offered := under(suggestions, verdict_of(entry.case))):
         return
-    asks = needs_verdict(suggestions)
-    intro = "If the logged answer is good, these" if asks else "These"
+    intro = f"If {answer} is good, these" if answer else "These"
     show.notice(f"{intro} checks are suggested.", details=list(map(_line, offered)))
-    label = "It is good: add them" if asks else "Add them"
+    label = "It is good: add them" if answer else "Add them"
     if entry.state == State.APPROVED:
         label += " and approve"
     if app.can("reviewer") and app.name and st.button(label, key=f"fix-{entry.case.id}"):
