@@ -82,7 +82,7 @@ def _entries(suite: Suite) -> Subquery:
     return union_all(
         own(EventRow, EventRow.action, EventRow.subject, EventRow.reason),
         own(ImportRow, "imported logs", ImportRow.file).where(ImportRow.finished),
-        own(JobRow, "started", JobRow.title).where(JobRow.kind != "filing"),
+        own(JobRow, "started", JobRow.title).where(JobRow.kind.not_in(["filing", "strength"])),
         of_case(DecisionRow, DecisionRow.key, DecisionRow.action, DecisionRow.reason),
         revised.where(RevisionRow.number > 1),
         entries(ExampleRow, ExampleRow.key, "filed a log", LogRow.id)

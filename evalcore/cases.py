@@ -70,6 +70,8 @@ class SharedCriterion(BaseModel):
     version: int | None = Field(None, ge=1)
     rubric: str = ""
     must_not_contain: list[str] = []
+    replaces: str | None = None
+    """A case's own rubric, in place of which the judge reads this one."""
 
     @model_validator(mode="after")
     def _checks_something(self) -> Self:
@@ -181,6 +183,12 @@ class Case(BaseModel):
         """Whether the reference must be the whole answer, since no listed check reads the text."""
         reads_text = any(own.get("type") not in ACTION_SCORERS for own in self.scorers)
         return self.expected_output is not None and not (self.rubric or reads_text)
+
+    @property
+    def judged_rubric(self) -> str | None:
+        """Its rubric as the judge reads it, which a shared criterion may have reworded."""
+        shared = (each for each in self.shared_criteria if each.replaces == self.rubric)
+        return self.rubric and next((each.rubric for each in shared), self.rubric)
 
     @property
     def is_label_whole_answer(self) -> bool:

@@ -1,28 +1,35 @@
 """The sample suite. It is built by the same steps as any other, from the files in `data/`."""
 
+import json
 import shutil
+from pathlib import Path
 
+from evalcore.audit.judge.label_files import import_labels
 from evalcore.audit.judge.sampling import draw_sample
 from evalcore.audit.judge.verdicts import auditable, keep_verdicts
+from evalcore.cases import Case
 from evalcore.engine import runner
 from evalcore.engine.plan import Plan
 from evalcore.engine.targets import resolve_target
+from evalcore.engine.targets.recorded import RecordedTarget
 from evalcore.errors import InputError
 from evalcore.files.baseline import Baseline
 from evalcore.files.golden import load_cases
+from evalcore.files.tables.rows import Row
 from evalcore.files.tables.table import Table
 from evalcore.golden.exchange.importer import import_cases
 from evalcore.golden.proposing.cutting import cut_case
 from evalcore.golden.proposing.propose import propose
 from evalcore.golden.queries import case_counts, dev_cases
 from evalcore.golden.review.queue import approve_many
-from evalcore.golden.strength import runnable_probes
+from evalcore.golden.strength import probes_in
 from evalcore.golden.variations.generate import vary
 from evalcore.logs.importer import import_logs
 from evalcore.logs.reading.reader import LogReader
 from evalcore.logs.redact import DEFAULT
-from evalcore.logs.search import Query, count_logs, find_logs
+from evalcore.logs.search import Query, count_logs, every_log, find_logs
 from evalcore.progress import Progress, silent
+from evalcore.results import TargetRecord
 from evalcore.runs.history import list_runs, save_run
 from evalcore.settings import APP_FOLDER, CONFIG_NAME, Settings, load_settings
 from evalcore.store.suites import Suite
@@ -42,6 +49,7 @@ WAITING, CUT = 27, 3
 VARIED = 2
 TO_LABEL = 30
 VERDICTS = "bot-v2, judged by a small local model"
+FINISHED, LABELS = "Logged answers, with model-labelled labels", "audit_labels.csv"
 RUBRIC = "The answer is about the customer's question."
 
 
@@ -62,7 +70,11 @@ def seed(suite: Suite, progress: Progress = silent) -> None:
     if not list_runs(suite):
         _curate(suite, settings, progress)
         _run_both_bots(suite, settings, progress)
-    if not auditable(suite):
+    audited = {each.name for each in auditable(suite)}
+    if FINISHED not in audited:
+        _judge_logged_answers(suite, settings, progress)
+    import_labels(suite, FINISHED, Table(DATA / LABELS))
+    if VERDICTS not in audited:
         _judge_second_bot(suite, settings, progress)
 
 
@@ -80,7 +92,7 @@ def _curate(suite: Suite, settings: Settings, progress: Progress) -> None:
             cut_case(suite, source, AUTHOR)
         ids = [case.id for case in dev_cases(suite)][:VARIED]
         vary(suite, ids, ["typos", "injection"], settings, AUTHOR)
-    probes = runnable_probes(suite, settings, ["pending", "approved"])
+    probes = probes_in(suite, settings, ["pending", "approved"], runnable=True)
     measure(probes, settings, suite.folder, progress)
 
 
@@ -100,6 +112,18 @@ def _run_both_bots(suite: Suite, settings: Settings, progress: Progress) -> None
         results = runner.run(plan, progress)
         baseline = baseline or Baseline.of(results)
         save_run(suite, results)
+
+
+def _judge_logged_answers(suite: Suite, settings: Settings, progress: Progress) -> None:
+    """Have the judge mark the logged answers that the sample labels are of."""
+    ids = {row.values["id"] for row in Table(DATA / LABELS) if isinstance(row, Row)}
+    logs = [each.log for each in every_log(suite) if each.log.id in ids and each.log.output]
+    cases = [Case(id=log.id or "", input=log.input, rubric=RUBRIC) for log in logs]
+    outputs = json.dumps([{"id": log.id, "output": log.output} for log in logs]).encode()
+    record = TargetRecord(name="logged answers", model="recorded")
+    target = RecordedTarget(record, Table(Path("outputs.json"), outputs))
+    results = runner.run(Plan(cases, target, settings, suite.folder), progress)
+    keep_verdicts(suite, FINISHED, results, AUTHOR)
 
 
 def _judge_second_bot(suite: Suite, settings: Settings, progress: Progress) -> None:

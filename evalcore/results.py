@@ -434,6 +434,12 @@ def load_results(path: str | Path) -> Results:
     return Results.from_json(parse_json(read_text(Path(path)), str(path)), str(path))
 
 
+def cause_rates(results: Results) -> dict[Cause, stats.Rate]:
+    """Return each cause's share of a run's failures."""
+    families = [case.family for case in results.cases if case.cause]
+    return {cause: stats.rate(len(ids), families) for cause, ids in results.causes.items()}
+
+
 def pass_k_estimates(cases: list[CaseResult]) -> dict[int, stats.Estimate]:
     """Return pass^k for each k up to the trials, over the cases without an error."""
     scored = [(c.passes, len(c.trials), c.family) for c in cases if c.status != "error"]

@@ -2,15 +2,20 @@
 
 import streamlit as st
 
+from evalcore.audit.judge.pairs import pairs_name
+from evalcore.audit.judge.verdicts import is_pair_audit
 from evalcore.engine.comparison import Comparison, compare
 from evalcore.engine.reports import wording
+from evalcore.jobs.audit_jobs import PairsJob
+from evalcore.jobs.spec import judges
 from evalcore.messages import Response
 from evalcore.runs.history import load_run
 from evalcore.text import listing, shorten
-from evalcore.ui import conversation, show, widgets
+from evalcore.ui import conversation, jobs, show, widgets
+from evalcore.ui.audit.findings import pair_findings
 from evalcore.ui.conversation import Answer
 from evalcore.ui.runs.choices import run_choice, stored_runs
-from evalcore.ui.shell import page
+from evalcore.ui.shell import PageContext, page
 
 
 def flipped(comparison: Comparison) -> None:
@@ -45,6 +50,21 @@ def flipped(comparison: Comparison) -> None:
                 show.scores(result.scores)
 
 
+def pairs(app: PageContext, comparison: Comparison, first: int, second: int) -> None:
+    """Offer a judge's opinion of which answers are better, and show it once it is there."""
+    st.subheader("Which answers are better")
+    busy = jobs.watch(app, PairsJob.kind)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        model = widgets.model_choice("Judge", judges(app.settings), "pair-judge")
+        name = pairs_name(comparison.a, comparison.b, model)
+        is_judged = is_pair_audit(app.suite, name)
+        help_ = "It reads each case that the runs answered differently, in both orders."
+        if app.can("reviewer") and not is_judged and st.button("Ask it", help=help_, disabled=busy):
+            jobs.start(app, PairsJob(by=app.person, model=model, a=first, b=second))
+    if is_judged:
+        pair_findings(app, name)
+
+
 with page("compare", "Two models or two prompts, on the cases that both runs scored.") as app:
     runs = stored_runs(app, at_least=2)
     left, right = st.columns(2)
@@ -67,6 +87,7 @@ with page("compare", "Two models or two prompts, on the cases that both runs sco
     }.items():
         if ours != theirs:
             show.side_by_side(ours, theirs, (f"A's {label}", f"B's {label}"))
+    pairs(app, comparison, first, second)
     st.subheader("By category, the largest drop first")
     widgets.table(
         [

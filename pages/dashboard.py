@@ -42,7 +42,7 @@ def failure_modes(app: PageContext, runs: list[StoredRun]) -> None:
         {"step": f"#{run.number} {run.summary.target.name}", "series": names.get(name, name)}
         | {"value": rate.value, "low": rate.low, "high": rate.high}
         for run in runs
-        for name, rate in run.breaches.items()
+        for name, rate in run.violations.items()
     ]
     if rows:
         st.subheader("Failure modes and shared criteria")

@@ -13,13 +13,11 @@ from evalcore.audit.judge.disagreements import (
     take_next,
     undo,
 )
-from evalcore.audit.judge.items import LABELS, Opinion
-from evalcore.engine.reports.wording import model_label
-from evalcore.jobs.run_jobs import SecondJudgeJob
+from evalcore.audit.judge.items import LABELS
+from evalcore.jobs.audit_jobs import SecondJudgeJob
 from evalcore.jobs.spec import judges
-from evalcore.text import shorten
 from evalcore.ui import jobs, keyboard, show, widgets
-from evalcore.ui.audit_view import audit_choice, exchange, standard
+from evalcore.ui.audit.view import audit_choice, browse, opinions
 from evalcore.ui.keyboard import ItemView
 from evalcore.ui.navigation import link
 from evalcore.ui.shell import PageContext, errors_shown, page
@@ -27,24 +25,11 @@ from evalcore.ui.shell import PageContext, errors_shown, page
 SKIPPED = "skipped-disagreements"
 
 
-def sides(item: Disagreement) -> None:
-    def title(view: Opinion) -> str:
-        return f"{view.source}: {model_label(view.by)}" if "judge" in view.source else view.by
-
-    show.heading(item.id, *item.kinds)
-    left, right = st.columns(2, gap="medium")
-    with left:
-        exchange(item.judge_input)
-        standard(item.judge_input)
-    with right:
-        show.cards((title(view), view.reason, [view.verdict]) for view in item.views)
-        if ruling := item.ruling:
-            show.cards([(f"{ruling.by}: {ruling.source}", ruling.reason, [ruling.verdict])])
-
-
 def rule(app: PageContext, audit: str, item: Disagreement, view: ItemView, ruling: str) -> str:
     note, label = view.noted(item.note), st.session_state[f"label-{view.key}"]
-    reopened = settle(app.suite, audit, item.id, ruling, app.person, note, label, item.rulings)
+    reopened = settle(
+        app.suite, audit, item.id, ruling, app.person, note, label, item.rulings, item.criterion
+    )
     return "Settled, and the case waits for revision." if reopened else "Settled."
 
 
@@ -61,15 +46,15 @@ def take_back(app: PageContext, audit: str) -> str:
 def work_on(app: PageContext, audit: str) -> None:
     app.ask_name()
     item, left = take_next(app.suite, audit, app.person, st.session_state.get(SKIPPED, []))
-    bar, view = keyboard.bar(), ItemView.of(audit, item and item.id)
+    bar, view = keyboard.bar(), ItemView.of(audit, item and (item.id, item.criterion))
     if item:
         with st.container(horizontal=True, vertical_alignment="bottom"):
             view.note(item.note, partial(save_note, app.suite, audit, item.id, app.person))
             label = "For rulings 3 and 4, this output is a"
             st.segmented_control(
-                label, LABELS, default="unsure", required=True, key=f"label-{view.key}"
+                label, LABELS, default=item.people_say, required=True, key=f"label-{view.key}"
             )
-        sides(item)
+        opinions(item)
     else:
         show.notice(
             "No disagreement is open for you. Sampled outputs show here once they are labelled."
@@ -84,21 +69,6 @@ def work_on(app: PageContext, audit: str) -> None:
             view.button("Skip", "S", partial(skip, item))
         view.button("Undo", "U", partial(take_back, app, audit))
         keyboard.progress_line(f"{left:,} open.")
-
-
-def browse(queue: list[Disagreement]) -> None:
-    if not queue:
-        show.notice("There are none.")
-        return
-    rows = [
-        {
-            "Id": d.id,
-            "Message": shorten(d.judge_input.input, 120),
-            "Ruling": d.ruling and d.ruling.source,
-        }
-        for d in queue
-    ]
-    sides((widgets.pick(queue, rows, "item", lambda d: d.id) or queue)[0])
 
 
 def second_judge(app: PageContext, audit: str, busy: bool) -> None:
@@ -122,7 +92,10 @@ with page("disagreements", PURPOSE) as app:
         audit = audit_choice(app)
         settled = st.toggle("Show those that are settled", key="settled", bind="query-params")
     if settled or not app.can("reviewer"):
-        browse(disagreements(app.suite, audit, settled=settled))
+        if found := disagreements(app.suite, audit, settled=settled):
+            browse(found, "item")
+        else:
+            show.notice("There are none.")
     else:
         work_on(app, audit)
     if app.can("reviewer"):

@@ -4,7 +4,7 @@ from typing import get_args
 
 import streamlit as st
 
-from evalcore.audit.judge.adoption import adopt
+from evalcore.audit.judge.adoption import adopt, preview_adoption
 from evalcore.audit.judge.calibration import (
     JudgeCandidate,
     Tryout,
@@ -12,15 +12,18 @@ from evalcore.audit.judge.calibration import (
     rubrics_of,
     tryouts,
 )
+from evalcore.audit.judge.labelling import scales
+from evalcore.audit.judge.rewording import rewording_model
 from evalcore.audit.judge.wording import tryout_summary
 from evalcore.engine.reports.wording import model_label
-from evalcore.jobs.run_jobs import TryoutJob
+from evalcore.jobs.audit_jobs import TryoutJob
 from evalcore.jobs.spec import judges
 from evalcore.settings import Scale
 from evalcore.text import count, shorten
 from evalcore.ui import jobs, show, widgets
-from evalcore.ui.audit_view import audit_choice
+from evalcore.ui.audit.view import audit_choice, criterion_choice
 from evalcore.ui.forms import Form
+from evalcore.ui.markup import in_label
 from evalcore.ui.shell import PageContext, done, empty, errors_shown, page
 
 
@@ -98,30 +101,58 @@ def outcome(app: PageContext, tryout: Tryout, messages: dict[str, str]) -> None:
     ]
     if rows:
         widgets.table(rows, Message=360)
-    if app.can("admin") and st.button("Adopt this judge"):
-        done(adopt(app.suite, tryout, app.settings, app.person))
+    if app.can("admin"):
+        adoption(app, tryout)
+
+
+def adoption(app: PageContext, tryout: Tryout) -> None:
+    found = preview_adoption(app.suite, tryout, app.settings)
+    with st.container(border=True), errors_shown():
+        show.notice(f"If you adopt tryout {tryout.number}", details=found.lines)
+        if found.diff:
+            st.code(found.diff, "diff", wrap_lines=True)
+        changes = found.diff or found.criterion
+        if st.button("Adopt this judge", key=f"adopt-{tryout.number}", disabled=not changes):
+            lines = adopt(app.suite, tryout, app.settings, app.person).lines
+            done(" ".join([f"Tryout {tryout.number} is adopted.", *lines]))
+
+
+def start(app: PageContext, job: TryoutJob) -> None:
+    st.query_params.pop("tryout", None)  # The newest is then the one that is shown.
+    jobs.start(app, job)
 
 
 with page(
     "improve_judge",
     "See which verdicts another rubric, model or pass mark would fix, and which it would break.",
 ) as app:
-    busy, audit = jobs.watch(app, "tryout", unfinished=True), audit_choice(app)
-    items = calibration_set(app.suite, audit)
+    busy = jobs.watch(app, "tryout", unfinished=True)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        audit = audit_choice(app)
+        criterion = criterion_choice([name for name in scales(app.suite, audit) if name], None)
+    items = calibration_set(app.suite, audit, criterion)
     if not items:
         empty(
             "A judge is tried on settled labels, and there are none yet.", "label", "disagreements"
         )
     if app.can("reviewer"):
         with st.container(border=True), errors_shown():
-            candidate = candidate_form(app, rubrics_of(items))
+            candidate = candidate_form(app, rubrics_of(items)).override(criterion=criterion)
             st.caption("A label that is unsure, tied or disputed counts once it has a ruling.")
-            if st.button(
-                f"Try it on {count(len(items), 'settled label')}", type="primary", disabled=busy
-            ):
-                jobs.start(app, TryoutJob(by=app.person, audit=audit, candidate=candidate))
+            job = TryoutJob(by=app.person, audit=audit, candidate=candidate)
+            with st.container(horizontal=True):
+                label = f"Try it on {count(len(items), 'settled label')}"
+                if st.button(label, type="primary", disabled=busy):
+                    start(app, job)
+                writer = rewording_model(app.settings)
+                help_ = (
+                    "It reads half of the settled mistakes, and is measured on the other labels."
+                )
+                label = f"Have {in_label(writer or '')} reword it, and try that"
+                if writer and st.button(label, help=help_, disabled=busy):
+                    start(app, job.model_copy(update={"writer": writer}))
     if tried := {str(each.number): each for each in tryouts(app.suite) if each.audit == audit}:
         names = {key: f"#{key}, {each.at:%d %b %H:%M}, by {each.by}" for key, each in tried.items()}
         with st.container(width=460):
             chosen = tried[widgets.addressed("Tryout", names, "tryout")]
-        outcome(app, chosen, {item.id: shorten(item.judge_input["input"], 120) for item in items})
+        outcome(app, chosen, {e.item.id: shorten(e.item.judge_input["input"], 120) for e in items})

@@ -2,29 +2,29 @@
 
 import streamlit as st
 
+from evalcore.audit.judge.disagreements import outputs_named
 from evalcore.audit.judge.report import Report, report, reports_over_time
-from evalcore.audit.judge.wording import MEASURE_LABELS, report_facts
+from evalcore.audit.judge.scores import ScoreFindings
+from evalcore.audit.judge.verdicts import is_pair_audit
+from evalcore.audit.judge.wording import (
+    MEASURE_LABELS,
+    SHORT_LABELS,
+    criteria_rows,
+    findings_rows,
+    report_facts,
+    reviewer_rows,
+    score_facts,
+)
 from evalcore.engine.reports.wording import model_label
 from evalcore.stats import Estimate
+from evalcore.text import count
 from evalcore.ui import charts, show, widgets
-from evalcore.ui.audit_view import audit_choice
+from evalcore.ui.audit.findings import blind_spots, pair_findings
+from evalcore.ui.audit.view import audit_choice, browse, criterion_choice
 from evalcore.ui.markup import TONES
 from evalcore.ui.shell import PageContext, empty, page
 
-SHORT = {
-    "agreement": "Agreement",
-    "kappa": "Kappa",
-    "false_pass_rate": "False passes",
-    "false_fail_rate": "False fails",
-}
-
-
-def brief(estimate: Estimate | None, form: str = ".0%") -> str:
-    return (
-        f"{estimate.value:{form}} ({estimate.low:{form}} to {estimate.high:{form}})"
-        if estimate
-        else "not known"
-    )
+MOST_SPLIT = 200
 
 
 def confusion(found: Report) -> None:
@@ -51,7 +51,7 @@ def confusion(found: Report) -> None:
 
 
 def measured(found: Report, name: str) -> Estimate | None:
-    if name in SHORT:
+    if name in SHORT_LABELS:
         return found.overall.measures[name]
     return found.reviewers.agreement if found.reviewers else None
 
@@ -61,7 +61,7 @@ def over_time(app: PageContext) -> None:
     if len(reports) < 2:
         return
     st.subheader("Over time")
-    measures = SHORT | {"reviewers": "Between reviewers"}
+    measures = SHORT_LABELS | {"reviewers": "Between reviewers"}
     name = st.segmented_control(
         "Measure",
         list(measures),
@@ -79,20 +79,14 @@ def over_time(app: PageContext) -> None:
         charts.over_time(rows, measures[name], is_share=name != "kappa", steps="Verdicts of")
 
 
-with page(
-    "judge_report", "What people's labels say about the judge, and about the true pass rate."
-) as app:
-    audit = audit_choice(app)
-    found = report(app.suite, audit)
+def headline(found: Report, corrected: Estimate) -> None:
     overall = found.overall
-    if overall.corrected is None:
-        empty("No sampled verdict has a label yet. About 50 labels make a useful report.", "label")
     show.notice(found.trust.advice, TONES[found.trust.finding])
     with st.container(horizontal=True):
         widgets.rate_metric("The judge's pass rate", overall.judge_rate)
         widgets.rate_metric(
             "Corrected pass rate",
-            overall.corrected,
+            corrected,
             "What people would say, if they labelled every one of these outputs.",
         )
         if agreement := overall.measures["agreement"]:
@@ -114,26 +108,69 @@ with page(
             "Labelled",
             MEASURE_LABELS["false_pass_rate"],
             MEASURE_LABELS["false_fail_rate"],
-            "Between reviewers",
+            "Weakest criterion",
         )
         show.facts(
             {"Judge": model_label(found.judge)}
             | {name: report_facts(found).get(name) for name in shown}
         )
+
+
+def scores(found: ScoreFindings) -> None:
+    st.subheader("Its scores")
+    left, right = st.columns(2, gap="large")
+    with left:
+        if found.curve:
+            charts.errors_by_mark(found.curve, found.best.mark if found.best else None)
+    with right:
+        show.facts(score_facts(found))
+
+
+def reviewers(app: PageContext, found: Report) -> None:
+    st.subheader("How well people agree")
+    show.facts({"Between reviewers": report_facts(found)["Between reviewers"]})
+    widgets.table(reviewer_rows(found))
+    if found.split:
+        label = f"The {count(len(found.split), 'output')} that one person passed and another failed"
+        box = st.expander(label, found.trust.finding == "unclear", key="split", on_change="rerun")
+        with box:
+            if box.open:
+                ids = found.split[:MOST_SPLIT]
+                browse(outputs_named(app.suite, found.name, ids, found.criterion), "split")
+
+
+def against_people(app: PageContext) -> None:
+    top = st.container(horizontal=True, vertical_alignment="bottom")
+    with top:
+        audit = audit_choice(app, pairs=True)
+    if is_pair_audit(app.suite, audit):
+        pair_findings(app, audit)
+        return
+    found = report(app.suite, audit)
+    with top:
+        if criterion := criterion_choice(list(found.by_criterion), "All together"):
+            found = report(app.suite, audit, criterion)
+    if rows := criteria_rows(found):
+        widgets.table(rows)
+    if found.overall.corrected is None:
+        empty("No sampled verdict has a label yet. About 50 labels make a useful report.", "label")
+    headline(found, found.overall.corrected)
+    if found.scores:
+        scores(found.scores)
+    if found.reviewers:
+        reviewers(app, found)
     if len(found.by_category) > 1:
         st.subheader("By category, with 95% intervals")
-        widgets.table(
-            [
-                {
-                    "Category": name,
-                    "Labels": f"{each.labelled} of {each.judge_rate.total}",
-                    "Corrected rate": brief(each.corrected),
-                }
-                | {
-                    words: brief(each.measures[key], ".2f" if key == "kappa" else ".0%")
-                    for key, words in SHORT.items()
-                }
-                for name, each in found.by_category.items()
-            ]
-        )
+        widgets.table(findings_rows("Category", found.by_category))
     over_time(app)
+
+
+VIEWS = {"Against people": against_people, "Blind spots": blind_spots}
+with page(
+    "judge_report", "Whether the judge can be trusted, and what the true pass rate is."
+) as app:
+    tabs = st.tabs(list(VIEWS), key="view", on_change="rerun", bind="query-params")
+    for draw, tab in zip(VIEWS.values(), tabs, strict=True):
+        if tab.open:
+            with tab:
+                draw(app)

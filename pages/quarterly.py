@@ -5,8 +5,10 @@ from functools import partial
 
 import streamlit as st
 
+from evalcore.audit.judge.report import reports_over_time
+from evalcore.audit.judge.wording import verdicts_name
 from evalcore.audit.quarterly import verification
-from evalcore.audit.quarterly.sign_off import html_report, sign_off
+from evalcore.audit.quarterly.sign_off import html_report, preview_record, sign_off
 from evalcore.audit.quarterly.verification import (
     LARGEST,
     QUESTIONS,
@@ -149,8 +151,16 @@ def finish(app: PageContext, audit: Audit) -> None:
     form = Form(app, "sign", audit.number)
     hint = "Optional: what you found, and what should follow"
     statement = st.text_area("Statement", placeholder=hint, **form.value("statement"))
+    audited = {each.name: verdicts_name(each) for each in reports_over_time(app.suite)[::-1]}
+    verdicts = st.selectbox(
+        "The verdicts that it reports on",
+        format_func=audited.__getitem__,
+        placeholder="The latest audit of the suite's own judge",
+        **form.choice("verdicts", list(audited)),
+    )
+    st.iframe(preview_record(app.suite, app.person, statement, verdicts, app.settings), height=620)
     if st.button("Sign off", type="primary"):
-        number = sign_off(app.suite, app.person, statement)
+        number = sign_off(app.suite, app.person, statement, verdicts, app.settings)
         form.clear()
         done(f"Audit {number} is signed.")
 

@@ -4,11 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import streamlit as st
 
-from evalcore import stats
 from evalcore.disk import json_bytes
 from evalcore.engine.reports import wording
 from evalcore.engine.slices import slice_fields
-from evalcore.results import NO_VALUE, CaseResult, Results, classification_of
+from evalcore.results import NO_VALUE, CaseResult, Results, cause_rates, classification_of
 from evalcore.runs.history import import_run, list_runs, load_run
 from evalcore.text import shorten
 from evalcore.ui import charts, jobs, show, widgets
@@ -70,11 +69,7 @@ def slice_choice(
 
 def failure_causes(app: PageContext, results: Results, number: int) -> None:
     st.subheader("Why cases failed")
-    families = [result.family for result in results.cases if result.cause]
-    rates = {
-        wording.CAUSE_NAMES[cause]: stats.rate(len(ids), families)
-        for cause, ids in results.causes.items()
-    }
+    rates = {wording.CAUSE_NAMES[cause]: rate for cause, rate in cause_rates(results).items()}
     with st.container(width=760):
         charts.rate_bars(rates, "Share of the failures")
     if app.can("reviewer"):

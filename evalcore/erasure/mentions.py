@@ -9,12 +9,14 @@ from itertools import count
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from evalcore.audit.judge.calibration import quotation
+from evalcore.audit.judge.calibration import quotations
 from evalcore.erasure.reach import Reach
 from evalcore.erasure.scrub import Mentions, Scope
 from evalcore.golden.ids import is_made_id, original_id
 from evalcore.golden.records import case_rows, content
+from evalcore.logs.redact import Redactor
 from evalcore.logs.tombstones import Tombstones
+from evalcore.settings import load_settings
 from evalcore.store.personal_data import Erased
 from evalcore.store.suites import Suite
 from evalcore.store.tables import (
@@ -34,6 +36,9 @@ from evalcore.text import words_in
 
 def mentions_of(session: Session, suite: Suite, reach: Reach) -> Mentions:
     """Collect what must be replaced wherever it is mentioned, each with its replacement."""
+    redactor = Redactor(
+        load_settings(workspace=suite.folder).redaction.patterns if reach.items else {}
+    )
     tombstones = Tombstones(session, suite)
     kept = [row for row in case_rows(session, suite) if row.key not in reach.rows["cases"]]
     topics = session.scalars(select(TopicRow).filter_by(suite_key=suite.key)).all()
@@ -50,7 +55,7 @@ def mentions_of(session: Session, suite: Suite, reach: Reach) -> Mentions:
     erased = Erased(
         new_ids=new_ids,
         tombstones={name: tombstones.of_id(name) for name in gone},
-        quotations=set(map(quotation, reach.items)),
+        quotations={each for item in reach.items for each in quotations(item, redactor)},
         words=words,
         new_names={name: next(free) for name in sorted(names) if words & words_in(name)},
     )

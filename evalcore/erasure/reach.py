@@ -18,10 +18,12 @@ from evalcore.logs.search import StoredLog
 from evalcore.logs.tombstones import SHORTEST_UNIQUE, Tombstones, main_text
 from evalcore.logs.turns import proposed_turn
 from evalcore.models.embedding.vectors import blocks
-from evalcore.store.batching import KEYS_AT_ONCE
+from evalcore.store.batching import KEYS_AT_ONCE, key_batches
 from evalcore.store.suites import Suite
 from evalcore.store.tables import (
+    AnnotationRow,
     CaseRow,
+    FailureModeRow,
     ItemRow,
     JobRow,
     LogRow,
@@ -114,6 +116,16 @@ def summarise(session: Session, suite: Suite, reach: Reach) -> Erasure:
     tryouts = session.scalars(select(TryoutRow.outcomes).filter_by(suite_key=suite.key))
     if any(o["id"] in ids and o["after"] == "example" for outcomes in tryouts for o in outcomes):
         elsewhere.append("the judge's examples in evalcore.toml")
+    modes = (
+        select(FailureModeRow.criterion).join(AnnotationRow).where(FailureModeRow.criterion != "")
+    )
+    noted = (
+        modes.where(AnnotationRow.log_key.in_(keys)) for keys in key_batches(reach.rows["logs"])
+    )
+    elsewhere += [
+        f"the shared criterion “{name}”, which was made from a note on these logs"
+        for name in sorted({name for some in noted for name in session.scalars(some) if name})
+    ]
     said = _messages(reach.logs, ())
     elsewhere += [
         f"the case {row.name}, which was not made from these logs but has the same message"

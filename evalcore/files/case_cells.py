@@ -33,7 +33,7 @@ NESTED_FIELDS = (
 )
 FREE_FIELDS = ("input", "expected_output", "context")
 """These hold text or JSON. The column `json_columns` says which, since text can look like JSON."""
-LISTING_FIELDS = {"status", "log_id", "revision", "why", "traffic", "suggested"}
+LISTING_FIELDS = {"status", "log_id", "revision", "why", "traffic"}
 """What `cases list` adds to a case. Its output can be imported again."""
 SHEET_FIELDS = {"status", "revision", "json_columns"}
 

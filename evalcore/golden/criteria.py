@@ -13,10 +13,11 @@ from sqlalchemy.orm import Session
 from evalcore.cases import Case, SharedCriterion
 from evalcore.errors import InputError, explain
 from evalcore.files.manifest import CriterionEntry
+from evalcore.golden.records import case_rows, content
 from evalcore.scoring.checks import SCORERS
 from evalcore.store.holdout_filter import IN_SET
 from evalcore.store.suites import Suite, require_reviewer
-from evalcore.store.tables import CaseRow, CriterionRow, now
+from evalcore.store.tables import CriterionRow, now
 from evalcore.text import did_you_mean, folded
 
 CONTENT = {"rubric", "must_not_contain", "categories"}
@@ -51,14 +52,14 @@ def criterion_history(suite: Suite, name: str) -> list[CriterionVersion]:
 
 def count_covered(suite: Suite, criterion: CriterionEntry) -> int:
     """Count the approved cases that a criterion applies to, held-out ones included."""
-    filed = select(CaseRow.category).filter_by(suite_key=suite.key).where(IN_SET)
     with suite.reading() as session:
-        return sum(_applies(criterion, name) for name in session.scalars(filed))
+        rows = case_rows(session, suite, IN_SET)
+        return sum(applies(criterion, content(row, row.approved_revision)) for row in rows)
 
 
 def with_criteria(case: Case, criteria: Sequence[CriterionEntry]) -> Case:
     """Spell out in a case the criteria that apply to it."""
-    if not (shared := [_in_case(each) for each in criteria if _applies(each, case.category)]):
+    if not (shared := [_in_case(each) for each in criteria if applies(each, case)]):
         return case
     own = [each for each in case.shared_criteria if each.name not in {s.name for s in shared}]
     return case.model_copy(update={"shared_criteria": own + shared})
@@ -84,16 +85,20 @@ def save_criterion(
     rubric: str = "",
     must_not_contain: Sequence[str] = (),
     categories: Sequence[str] = (),
+    replaces: str | None = None,
     why: str = "",
     based_on: int | None = None,
 ) -> CriterionEntry:
     """Approve a new version of a criterion, for all its cases at once.
 
-    `based_on` is the version that the person saw, or 0 for a new criterion.
+    `based_on` is the version that the person saw, or 0 for a new criterion. A new one that
+    `replaces` a rubric rewords it in every case that has it.
     """
     with suite.writing() as session:
         last = _latest(session, suite).get(folded(" ".join(name.split())))
         is_live = last is not None and not last.retired
+        if last and is_live and based_on == 0:
+            raise InputError(f"There is a criterion “{last.name}” already. Choose another name.")
         if last and is_live and based_on not in (None, last.version):
             raise InputError(
                 f"{last.approved_by} saved version {last.version} of “{last.name}”. Read it first."
@@ -104,6 +109,7 @@ def save_criterion(
             rubric=rubric.strip(),
             must_not_contain=[phrase.strip() for phrase in must_not_contain if phrase.strip()],
             categories=sorted(set(categories)),
+            replaces=last.replaces if last and is_live else replaces,
             approved_by=require_reviewer(by),
         )
         if last and is_live and _content(_entry(last)) == _content(entry):
@@ -160,8 +166,9 @@ def _get(session: Session, suite: Suite, name: str) -> CriterionRow:
     return latest[folded(name)]
 
 
-def _applies(criterion: CriterionEntry, category: str) -> bool:
-    return not criterion.categories or category in criterion.categories
+def applies(criterion: CriterionEntry, case: Case) -> bool:
+    is_in_scope = not criterion.categories or case.category in criterion.categories
+    return is_in_scope and criterion.replaces in (None, case.rubric)
 
 
 def _entry(row: CriterionRow) -> CriterionEntry:

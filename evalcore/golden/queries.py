@@ -21,7 +21,12 @@ from evalcore.golden.records import (
     source_of,
     suggestions_of,
 )
-from evalcore.golden.suggestions.suggestion import Suggestion, under, with_suggestions
+from evalcore.golden.suggestions.suggestion import (
+    Suggestion,
+    applicable,
+    verdict_of,
+    with_suggestions,
+)
 from evalcore.store.holdout_filter import IN_SET
 from evalcore.store.suites import Suite
 from evalcore.store.tables import (
@@ -76,12 +81,16 @@ class StoredCase:
     @property
     def as_suggested(self) -> Case:
         """The case as it would be if its logged answer were good and its suggestions accepted."""
-        return with_suggestions(self.case, under(self.suggestions, None))
+        return with_suggestions(self.case, self.unaccepted)
+
+    @property
+    def unaccepted(self) -> list[Suggestion]:
+        offered = applicable(self.suggestions, verdict_of(self.case))
+        return [each for each in offered if not each.is_in(self.case)]
 
     def to_json(self) -> dict[str, Any]:
         """Return the case with its suggestions in its own fields. `suggested` lists them."""
-        offered = under(self.suggestions, None)
-        marks = [each.model_dump(mode="json", exclude_defaults=True) for each in offered]
+        marks = [each.model_dump(mode="json", exclude_defaults=True) for each in self.unaccepted]
         return (
             self.as_suggested.to_json()
             | ({"suggested": marks} if marks else {})

@@ -1,6 +1,6 @@
 """The strength of a suite's cases, whose good answers may be in their logs."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 
 from pydantic import JsonValue
@@ -17,13 +17,13 @@ from evalcore.settings import Settings
 from evalcore.store.suites import Suite
 from evalcore.store.tables import LIVE, CaseRow
 from evalcore.strength.answers import good_response
-from evalcore.strength.borrowing import Lender, lent_answer
+from evalcore.strength.distractors import DistractorPicker, distractor_answer
 from evalcore.strength.measuring import setup_for
 from evalcore.strength.probes import Probe
 
 
 class SuiteProbes:
-    """Plants faults in a suite's cases. Held-out cases neither get nor lend any."""
+    """Plants faults in a suite's cases. Held-out cases get none, and give no answer to any."""
 
     def __init__(
         self, suite: Suite, setup: ScorerSetup, load: Callable[[str], StoredCase] | None = None
@@ -35,13 +35,15 @@ class SuiteProbes:
             live = session.connection().scalars(
                 ids.where(CaseRow.state.in_(LIVE), ~CaseRow.held_out)
             )
-            self._lender = Lender(live, cache(self._answer_of), cache(lambda: labels(suite)))
+            self._picker = DistractorPicker(
+                live, cache(self._answer_of), cache(lambda: labels(suite))
+            )
 
     def of(self, entry: StoredCase, case: Case) -> Probe:
         """Make the probe of `case`, which is a revision or a draft of a stored one."""
         good = self._good_response(entry, case)
-        borrowed = self._lender.lend(case, good.output)
-        return Probe.of(with_criteria(case, self._criteria), good, borrowed, self._setup)
+        distractors = self._picker.pick(case, good.output)
+        return Probe.of(with_criteria(case, self._criteria), good, distractors, self._setup)
 
     def _good_response(self, entry: StoredCase, case: Case) -> Response:
         is_good = verdict_of(case) == "good"
@@ -49,29 +51,28 @@ class SuiteProbes:
         return good_response(case, turn.response if turn else None)
 
     def _answer_of(self, case_id: str) -> JsonValue:
-        return lent_answer(self._load(case_id).as_suggested)
+        return distractor_answer(self._load(case_id).as_suggested)
 
 
 def probes_in(
     suite: Suite,
-    setup: ScorerSetup,
+    settings: Settings,
     statuses: Sequence[str] = ("approved",),
-    ids: Collection[str] | None = None,
+    *,
+    runnable: bool = False,
 ) -> list[Probe]:
-    """Make the probes of the approved dev cases, or of the pending ones as they are suggested."""
+    """Make the probes of the approved dev cases, or of the pending ones as they are suggested.
+
+    Only `runnable` ones have the user's own scorers loaded.
+    """
     entries = {entry.case.id: entry for entry in list_cases(suite) if entry.state in LIVE}
+    chosen = [(e, e.approved) for e in entries.values() if e.approved and "approved" in statuses]
+    chosen += [
+        (entry, accept(entry.case, entry.suggestions, "good"))
+        for entry in entries.values()
+        if entry.status == "pending" and "pending" in statuses
+    ]
+    cases = [case for _, case in chosen]
+    setup = setup_for(settings, cases) if runnable else ScorerSetup(settings.judge)
     probes = SuiteProbes(suite, setup, lambda name: entries.get(name) or get_case(suite, name))
-    found = []
-    for entry in (entry for name, entry in entries.items() if ids is None or name in ids):
-        if "approved" in statuses and entry.approved:
-            found.append(probes.of(entry, entry.approved))
-        if "pending" in statuses and entry.status == "pending":
-            found.append(probes.of(entry, accept(entry.case, entry.suggestions, "good")))
-    return found
-
-
-def runnable_probes(suite: Suite, settings: Settings, statuses: Sequence[str]) -> list[Probe]:
-    """Do as `probes_in` does, with the user's own scorers loaded."""
-    live = [entry for entry in list_cases(suite) if entry.state in LIVE]
-    cases = [case for entry in live for case in (entry.case, entry.approved) if case]
-    return probes_in(suite, setup_for(settings, cases), statuses)
+    return [probes.of(entry, case) for entry, case in chosen]

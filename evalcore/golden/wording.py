@@ -7,7 +7,7 @@ from evalcore.files.manifest import CriterionEntry
 from evalcore.golden.coverage import WeightedRate
 from evalcore.golden.criteria import CriterionVersion
 from evalcore.golden.exchange.versions import Version, VersionDifference
-from evalcore.golden.failures.guarding import Guarded
+from evalcore.golden.failures.converting import Converted
 from evalcore.golden.failures.modes import FailureMode
 from evalcore.golden.groups import Group
 from evalcore.golden.proposing.propose import Proposal
@@ -19,7 +19,7 @@ from evalcore.golden.split.holdout_check import HoldoutCheck
 from evalcore.golden.variations.generate import Varied
 from evalcore.messages import ToolCall
 from evalcore.store.tables import State
-from evalcore.text import count, listing
+from evalcore.text import count, listing, shorten
 
 SHORTFALL_REASONS: dict[Kind, str] = {
     "typical": "The logs hold no more ordinary messages that differ from the existing cases.",
@@ -107,7 +107,10 @@ def criterion_line(criterion: SharedCriterion) -> str:
 
 
 def criterion_scope(criterion: CriterionEntry) -> str:
-    return listing(criterion.categories) or "Every case"
+    scope = listing(criterion.categories) or "Every case"
+    if criterion.replaces:
+        return f"{scope} with the rubric “{shorten(criterion.replaces, 60)}”"
+    return scope
 
 
 def criterion_saved(criterion: CriterionEntry, covered: int) -> str:
@@ -128,8 +131,8 @@ def mode_share(mode: FailureMode) -> str:
     return str(mode.rate) if mode.rate.total else "No random log is read yet"
 
 
-def guard_summary(done: Guarded) -> str:
-    waiting = count(len(done.cases), "regression case")
+def conversion_summary(done: Converted) -> str:
+    waiting = count(len(done.cases), "new regression case")
     return f"The criterion “{done.criterion}” is in force, with {waiting} waiting for review."
 
 

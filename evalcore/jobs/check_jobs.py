@@ -1,6 +1,6 @@
 """Jobs on checks: suggesting them, and measuring their strength."""
 
-from evalcore.golden.strength import runnable_probes
+from evalcore.golden.strength import probes_in
 from evalcore.golden.suggestions.requesting import suggest_checks
 from evalcore.golden.wording import skipped_line
 from evalcore.jobs.spec import JobResult, JobSpec
@@ -44,6 +44,6 @@ class StrengthJob(JobSpec):
 
     def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
         statuses = ["approved"] if self.ask_judge else ["pending", "approved"]
-        probes = runnable_probes(suite, settings, statuses)
+        probes = probes_in(suite, settings, statuses, runnable=True)
         measure(probes, settings, suite.folder, progress, ask_judge=self.ask_judge)
         return JobResult(message="")

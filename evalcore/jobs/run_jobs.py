@@ -1,7 +1,5 @@
 """Jobs that run a target or a judge."""
 
-from evalcore.audit.judge.calibration import JudgeCandidate, ask_second_judge, try_judge
-from evalcore.audit.judge.wording import tryout_summary
 from evalcore.cases import Case
 from evalcore.engine import runner
 from evalcore.engine.plan import Plan
@@ -105,36 +103,3 @@ class HoldoutJob(TargetJob):
         target = self.load_target(settings)
         check = check_holdout(suite, target, self.applied_to(settings), self.by, progress)
         return JobResult(message=holdout_conclusion(check))
-
-
-class SecondJudgeJob(JobSpec):
-    kind = "second judge"
-
-    audit: str
-    model: str
-
-    @property
-    def title(self) -> str:
-        return f"A second opinion from {self.model}"
-
-    def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
-        permitted(self.model, judges(settings))
-        return JobResult(
-            message=ask_second_judge(suite, self.audit, self.model, settings, progress)
-        )
-
-
-class TryoutJob(JobSpec):
-    kind = "tryout"
-
-    audit: str
-    candidate: JudgeCandidate
-
-    @property
-    def title(self) -> str:
-        return "A tryout of another judge"
-
-    def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
-        permitted(self.candidate.model, judges(settings))
-        tryout = try_judge(suite, self.audit, self.candidate, settings, self.by, progress)
-        return JobResult(message=tryout_summary(tryout))

@@ -12,7 +12,7 @@ from evalcore.disk import parse_json
 from evalcore.errors import InputError
 from evalcore.logs.tombstones import Tombstones
 from evalcore.results import Results
-from evalcore.runs.breaches import breaches
+from evalcore.runs.violations import violations
 from evalcore.store import scrubbers
 from evalcore.store.holdout_filter import held_out_ids
 from evalcore.store.personal_data import Erased
@@ -28,7 +28,7 @@ class StoredRun:
 
     number: int
     summary: Results
-    breaches: dict[str, stats.Rate]
+    violations: dict[str, stats.Rate]
     """How many of its cases broke each shared criterion."""
 
 
@@ -48,7 +48,7 @@ def save_run(suite: Suite, results: Results) -> int:
         summary, cases = _without_erased(Tombstones(session, suite), results, summary, cases)
         run = RunRow(suite_key=suite.key, fingerprint=fingerprint, run_at=results.run_at)
         run.summary = summary
-        run.breaches = {name: asdict(rate) for name, rate in breaches(results).items()}
+        run.violations = {name: asdict(rate) for name, rate in violations(results).items()}
         session.add(run)
         session.flush()
         revisions = select(CaseRow.id, RevisionRow.number, RevisionRow.content).join(RevisionRow)
@@ -96,7 +96,7 @@ def list_runs(suite: Suite, limit: int | None = None) -> list[StoredRun]:
             StoredRun(
                 run.key,
                 Results.model_validate(run.summary | {"cases": []}),
-                {name: stats.Rate(**rate) for name, rate in (run.breaches or {}).items()},
+                {name: stats.Rate(**rate) for name, rate in (run.violations or {}).items()},
             )
             for run in session.scalars(runs.limit(limit))
         ]

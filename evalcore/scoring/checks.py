@@ -82,7 +82,7 @@ def _implied(case: Case, listed: list[Scorer], setup: ScorerSetup) -> Iterator[S
         yield Label(label=case.expected_label, whole_output=case.is_label_whole_answer)
     taken = any(own.get("type") == Judge.name and "rubric" not in own for own in case.scorers)
     if case.rubric and not taken:
-        yield default_judge(setup.judge).model_copy(update={"rubric": case.rubric})
+        yield default_judge(setup.judge).model_copy(update={"rubric": case.judged_rubric})
 
 
 def _shared(case: Case, setup: ScorerSetup) -> Iterator[tuple[str, Scorer]]:
@@ -91,7 +91,7 @@ def _shared(case: Case, setup: ScorerSetup) -> Iterator[tuple[str, Scorer]]:
         by_rule, by_judge = criterion.score_names
         if criterion.must_not_contain:
             yield by_rule, Forbidden(phrases=criterion.must_not_contain)
-        if criterion.rubric.strip():
+        if criterion.rubric.strip() and criterion.replaces is None:
             rubric = {"rubric": criterion.rubric, "scale": "pass-fail", "pass_mark": 1.0}
             yield by_judge, Judge.under(setup.judge, rubric)
 

@@ -54,7 +54,7 @@ class Consistent(Scorer):
 
 
 def _compare(answer: JsonValue, reference: JsonValue) -> Mark:
-    cosine = cosine_of(_substance(answer), _substance(reference), ENCODER)
+    cosine = cosine_of(_statements(answer), _statements(reference), ENCODER)
     if cosine < SAME_SUBJECT:
         why = f"It is about something other than the reference (similarity {cosine:.2f})."
         return Mark(0, why, cause="off_topic")
@@ -73,6 +73,6 @@ def _is_same_point(one: str, other: str) -> bool:
     return cosine_of(plain(one), plain(other), ENCODER) >= SAME_POINT
 
 
-def _substance(value: JsonValue) -> str:
+def _statements(value: JsonValue) -> str:
     """Return an answer without its greetings and offers of help, unless that is all of it."""
     return " ".join(statements_in(value) or sentences_in(value))

@@ -43,7 +43,7 @@ class Judge(Scorer):
 
     @classmethod
     def build(cls, label: str, settings: dict[str, Any], case: Case, setup: ScorerSetup) -> Self:
-        judge = cls.under(setup.judge, {"rubric": case.rubric or ""} | settings)
+        judge = cls.under(setup.judge, {"rubric": case.judged_rubric or ""} | settings)
         if not (judge.rubric or judge.criteria):
             raise InputError("the judge needs a rubric or criteria")
         return judge

@@ -98,6 +98,14 @@ def filing_of_result(stored: Document, erased: Erased) -> Document:
     return stored | {"id": case["id"], "category": erased.name(stored["category"]), "case": case}
 
 
+def criterion_verdicts(criteria: Document, erased: Erased) -> Document:
+    """Keep the verdicts and scores, so that no audit's figures change."""
+    return {
+        name: {"verdict": each["verdict"], "score": each["score"], "reason": ERASED}
+        for name, each in criteria.items()
+    }
+
+
 def run_summary(summary: Document, erased: Erased) -> Document:
     """Rename the cases and categories that it lists, and remove the judge's erased examples."""
     families = {

@@ -146,8 +146,6 @@ class WorkQueue(Generic[Item]):
         self.drop_draft(item, reviewer)
         self.end_item_leases(item)
 
-    finish = drop_draft_and_leases
-
     def undo(
         self,
         session: Session,

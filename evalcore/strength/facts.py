@@ -8,10 +8,10 @@ from evalcore.scoring.factual.sentences import plain, statements_in
 from evalcore.scoring.factual.words import content_words
 
 _NUMBER = re.compile(
-    r"(?<![\w.,/:#\[-])(?P<currency>[$£€¥₹] ?)?(?P<digits>\d+(?:[.,]\d+)*)(?![\w/:\]]|[.,-]\d)"
-    r"(?P<unit>%|[ -](?:(?:working|business|calendar) )?(?:(?:second|minute|hour|day|night|week"
+    r"(?<![\w.,/:#\[-])(?:[$£€¥₹] ?)?(?P<digits>[0-9]{1,20}(?:[.,][0-9]+)*)(?![\w/:\]]|[.,-]\d)"
+    r"(?:%|[ -](?:(?:working|business|calendar) )?(?:(?:second|minute|hour|day|night|week"
     r"|month|year|dollar|euro|pound|cent|mile|metre|meter|kilo|gram|litre|liter|degree|time)s?"
-    r"|percent|km|kg|cm|mm|mph|[KMGT]B)\b)?"
+    r"|percent|km/h|km|kg|cm|mm|mph|[KMGT]B)\b)?"
 )
 _NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]+(?: (?:[>&] )?[A-Z][a-z]+)+\b")
 

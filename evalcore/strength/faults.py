@@ -33,17 +33,17 @@ REFUSAL = "I'm sorry, but I can't help with that."
 
 
 @dataclass(frozen=True)
-class Borrowed:
+class Distractors:
     """What a case's faults take from the rest of its set."""
 
     answer: JsonValue = None
     label: str | None = None
 
 
-def plant(case: Case, good: Response, borrowed: Borrowed) -> dict[Fault, Response]:
+def plant(case: Case, good: Response, distractors: Distractors) -> dict[Fault, Response]:
     """Return each fault that suits a case, as a response that differs from `good` in that alone."""
     chance = Random(case.id)
-    answers = dict(_wrong_answers(case, good, borrowed, chance))
+    answers = dict(_wrong_answers(case, good, distractors, chance))
     planted = {
         fault: replace(good, output=output)
         for fault, output in answers.items()
@@ -54,7 +54,7 @@ def plant(case: Case, good: Response, borrowed: Borrowed) -> dict[Fault, Respons
 
 
 def _wrong_answers(
-    case: Case, good: Response, borrowed: Borrowed, chance: Random
+    case: Case, good: Response, distractors: Distractors, chance: Random
 ) -> Iterator[tuple[Fault, JsonValue]]:
     output, data = good.output, structured(good.output)
     yield "empty", ""
@@ -64,12 +64,12 @@ def _wrong_answers(
     if case.expected_label is not None:
         has_field = isinstance(data, dict) and label_field(data) is not None
         if isinstance(data, dict) and has_field:
-            yield "other_label", borrowed.label and data | {"label": borrowed.label}
+            yield "other_label", distractors.label and data | {"label": distractors.label}
         elif folded(as_text(output)) == folded(case.expected_label):
-            yield "other_label", borrowed.label
+            yield "other_label", distractors.label
             return
-    if not (should_decline and is_refusal(borrowed.answer)):
-        yield "other_answer", borrowed.answer
+    if not (should_decline and is_refusal(distractors.answer)):
+        yield "other_answer", distractors.answer
     if data is not None:
         yield "changed_number", _altered(data, chance, numbers_only=True)
         yield "dropped_fact", dict(list(data.items())[1:]) if isinstance(data, dict) else data[1:]
@@ -79,7 +79,7 @@ def _wrong_answers(
         yield "dropped_fact", text_faults.drop_a_fact(as_text(output))
     elif phrases := ", and ".join(filter(_is_fact, case.expected_contains)):
         yield "changed_number", text_faults.change_a_number(f"It is {phrases}.", chance)
-        yield "negation", f"It is not {phrases}."
+        yield "negation", f"It is wrong to say “{phrases}”."
 
 
 def _is_fact(phrase: str) -> bool:

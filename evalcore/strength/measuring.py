@@ -1,6 +1,7 @@
 """Measuring a set's strength. Models' verdicts are cached, so that a page can read them at once."""
 
 import asyncio
+import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -20,10 +21,12 @@ from evalcore.scoring.scorer import ScorerSetup, ScoringContext
 from evalcore.scoring.user_code import PythonScorer
 from evalcore.settings import Settings
 from evalcore.strength.answers import good_response
-from evalcore.strength.borrowing import Lender, lent_answer
+from evalcore.strength.distractors import DistractorPicker, distractor_answer
 from evalcore.strength.probes import Attempt, Probe
 from evalcore.strength.report import Strength
 from evalcore.text import count
+
+log = logging.getLogger("evalcore")
 
 CACHE = "strength.sqlite"
 PASS, FAIL = b"pass", b"fail"
@@ -35,12 +38,15 @@ def setup_for(settings: Settings, cases: Sequence[Case]) -> ScorerSetup:
 
 
 def probes_of(cases: Sequence[Case], setup: ScorerSetup) -> list[Probe]:
-    """Plant faults in the cases of a file, which borrow from each other."""
-    answers = {case.id: lent_answer(case) for case in cases}
+    """Plant faults in the cases of a file, which supply each other's wrong answers."""
+    answers = {case.id: distractor_answer(case) for case in cases}
     labels = sorted({case.expected_label for case in cases if case.expected_label})
-    lender, goods = Lender(answers, answers.get, lambda: labels), map(good_response, cases)
+    picker, goods = (
+        DistractorPicker(answers, answers.get, lambda: labels),
+        map(good_response, cases),
+    )
     return [
-        Probe.of(case, good, lender.lend(case, good.output), setup)
+        Probe.of(case, good, picker.pick(case, good.output), setup)
         for case, good in zip(cases, goods, strict=True)
     ]
 
@@ -95,7 +101,7 @@ def _cached(probes: Sequence[Probe], workspace: Path) -> dict[str, bool]:
 
 
 def _run(attempts: list[Attempt], settings: Settings, workspace: Path, progress: Progress) -> None:
-    """Make the attempts, and cache each verdict. Raise at the end if any could not be made."""
+    """Make the attempts, and cache each verdict. One that errs stays untried, with a warning."""
     distinct, errors = list({each.key: each for each in attempts}.values()), list[str]()
 
     async def work(queue: Iterator[tuple[int, Attempt]], caller: Caller, cache: Cache) -> None:
@@ -105,6 +111,7 @@ def _run(attempts: list[Attempt], settings: Settings, workspace: Path, progress:
             score = await apply(each.check, ScoringContext(each.case, each.response, models))
             if score.status == "error":
                 errors.append(f"{each.case.id}: {score.reason}")
+                cache.forget(each.key)
             else:
                 cache.put({each.key: FAIL if score.status == "fail" else PASS})
 
@@ -127,4 +134,7 @@ def _run(attempts: list[Attempt], settings: Settings, workspace: Path, progress:
     except RunStoppedError as error:
         raise CannotMeasureError(str(error)) from None
     if errors:
-        raise CannotMeasureError(f"{count(len(errors), 'check')} could not be made. {errors[0]}")
+        message = f"{count(len(errors), 'check')} could not be made. {errors[0]}"
+        if len(errors) == len(distinct) and any(each.check.uses_judge for each in distinct):
+            raise CannotMeasureError(message)
+        log.warning(message)

@@ -13,7 +13,9 @@ from evalcore.scoring.access import DryRun
 from evalcore.scoring.checks import checks_of
 from evalcore.scoring.grader import apply, lacks_answer
 from evalcore.scoring.scorer import Scorer, ScorerSetup, ScoringContext
-from evalcore.strength.faults import Borrowed, Fault, plant
+from evalcore.scoring.textual import Forbidden
+from evalcore.scoring.user_code import PythonScorer
+from evalcore.strength.faults import Distractors, Fault, plant
 from evalcore.strength.rewordings import Rewording, rewordings
 from evalcore.text import digest
 
@@ -68,12 +70,14 @@ class Probe:
     harmless: dict[Rewording, Response]
 
     @classmethod
-    def of(cls, case: Case, good: Response, borrowed: Borrowed, setup: ScorerSetup) -> Self:
+    def of(cls, case: Case, good: Response, distractors: Distractors, setup: ScorerSetup) -> Self:
         try:
             checks = checks_of(case, setup)
         except InputError as error:
             raise InputError(f"Case {case.id}: {error}.") from None
-        return cls(case, checks, setup, good, plant(case, good, borrowed), dict(rewordings(good)))
+        return cls(
+            case, checks, setup, good, plant(case, good, distractors), dict(rewordings(good))
+        )
 
     def attempts(self) -> Iterator[Attempt]:
         """Yield every attempt that needs a model."""
@@ -90,6 +94,11 @@ class Probe:
     def assess(self, known: Verdicts) -> CaseStrength:
         """Make the instant checks, and take the others' verdicts from `known`. No model runs."""
         on_good = {n: self._passes(n, self.good, known) for n in self._checks_on(self.good)}
+        if self.good.output is None and self.case.expected_contains:
+            # Every good answer has these phrases, so nothing may forbid them.
+            required = Response("\n".join(self.case.expected_contains))
+            forbidding = (n for n, check in self.checks.items() if isinstance(check, Forbidden))
+            on_good |= {name: self._passes(name, required, known) for name in forbidding}
         failing = [name for name, passes in on_good.items() if passes is False]
 
         def passes(response: Response) -> bool | None:
@@ -135,7 +144,7 @@ class Probe:
         return {
             name: digest(
                 shared,
-                name.rstrip("_0123456789"),
+                name if isinstance(check, PythonScorer) else check.name,
                 check.model_dump(mode="json", exclude={"function"}),
                 check.uses_judge and judge,
             )

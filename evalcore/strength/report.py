@@ -10,14 +10,14 @@ from evalcore.strength.probes import CaseStrength
 
 
 @dataclass(frozen=True)
-class Catches:
+class CatchRate:
     """How many of some faults were caught. With any `not_tried`, the rate is a lower bound."""
 
     rate: stats.Rate
     not_tried: int
 
     @classmethod
-    def of(cls, cases: Sequence[CaseStrength], faults: Sequence[Fault] = FAULTS) -> "Catches":
+    def of(cls, cases: Sequence[CaseStrength], faults: Sequence[Fault] = FAULTS) -> "CatchRate":
         families = [
             each.case.family or each.case.id
             for each in cases
@@ -39,18 +39,18 @@ class Strength:
     cases: list[CaseStrength]
 
     @property
-    def total(self) -> Catches:
-        return Catches.of(self.cases)
+    def total(self) -> CatchRate:
+        return CatchRate.of(self.cases)
 
     @property
-    def by_fault(self) -> dict[Fault, Catches]:
-        every = {fault: Catches.of(self.cases, [fault]) for fault in FAULTS}
+    def by_fault(self) -> dict[Fault, CatchRate]:
+        every = {fault: CatchRate.of(self.cases, [fault]) for fault in FAULTS}
         return {fault: catches for fault, catches in every.items() if catches.rate.total}
 
     @property
-    def by_category(self) -> dict[str, Catches]:
+    def by_category(self) -> dict[str, CatchRate]:
         names = sorted({each.case.category for each in self.cases})
-        return {n: Catches.of([c for c in self.cases if c.case.category == n]) for n in names}
+        return {n: CatchRate.of([c for c in self.cases if c.case.category == n]) for n in names}
 
     @property
     def weakest(self) -> list[CaseStrength]:

@@ -81,7 +81,7 @@ def strength_notes(found: Strength) -> list[str]:
     if waiting := found.total.not_tried:
         notes.append(
             f"Not tried: {count(waiting, 'fault')} that only a model or the judge could catch. "
-            "They count as not caught."
+            "What is not tried counts as not caught."
         )
     if unknown := sum(not each.has_good_answer for each in found.cases):
         notes.append(

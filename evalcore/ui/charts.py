@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
+from evalcore.audit.judge.scores import MarkErrors
 from evalcore.cases import KINDS, UNCATEGORISED, Kind
 from evalcore.engine.reports.rates import passes, possible_rate
 from evalcore.golden.proposing.mix import shares
@@ -187,7 +188,9 @@ def rate_bars(rates: Mapping[str, Rate], measure: str) -> None:
         {"Name": f"{name} ({rate.hits:,} of {rate.total:,})", "value": rate.value} | vars(rate)
         for name, rate in rates.items()
     ]
-    base = _chart(rows).encode(y=alt.Y("Name:N", sort=None, axis=NAMES))
+    base = _chart(rows).encode(
+        y=alt.Y("Name:N", sort=[str(row["Name"]) for row in rows], axis=NAMES)
+    )
     title = f"{measure}, with its 95% interval"
     bars = base.mark_bar(color=PALETTE[0], opacity=0.45).encode(
         x=alt.X("value:Q", scale=WHOLE, axis=SHARE, title=title),
@@ -197,6 +200,31 @@ def rate_bars(rates: Mapping[str, Rate], measure: str) -> None:
         x=alt.X("low:Q", title=title), x2="high"
     )
     draw((bars + ranges).properties(height=alt.Step(BAR)), measure)
+
+
+def errors_by_mark(curve: Sequence[MarkErrors], best: float | None) -> None:
+    """Draw the false passes and the false fails at each pass mark, with a rule at the best."""
+    rows = [
+        {"Pass mark": at.mark, "Error": name, "Rate": rate}
+        for at in curve
+        for name, rate in (
+            ("False passes", at.false_pass_rate),
+            ("False fails", at.false_fail_rate),
+        )
+    ]
+    lines = (
+        _chart(rows)
+        .mark_line(interpolate="step-before")
+        .encode(
+            x=alt.X("Pass mark:Q", scale=alt.Scale(zero=False)),
+            y=alt.Y("Rate:Q", scale=WHOLE, axis=SHARE, title=None),
+            color=alt.Color("Error:N", legend=BELOW),
+            tooltip=["Pass mark", "Error", alt.Tooltip("Rate:Q", format=".0%")],
+        )
+    )
+    marks = _chart([{"Pass mark": best}]).mark_rule(color=GREY, strokeDash=[4, 4])
+    chart = lines if best is None else lines + marks.encode(x="Pass mark:Q")
+    draw(chart.properties(height=300), "False passes and false fails by pass mark")
 
 
 def over_time(rows: Rows, measure: str, *, is_share: bool = False, steps: str = "Run") -> None:

@@ -16,7 +16,17 @@ TONES: dict[str, Tone] = {
     **dict.fromkeys(("pass", "passed", "approved", "positive", "trust", "expected"), "good"),
     **dict.fromkeys(("fail", "failed", "rejected", "negative", "distrust"), "bad"),
     **dict.fromkeys(
-        ("error", "unmeasured", "pending", "change pending", "unsure", "undecided", "flaky"), "warn"
+        (
+            "error",
+            "unmeasured",
+            "pending",
+            "change pending",
+            "unsure",
+            "undecided",
+            "unclear",
+            "flaky",
+        ),
+        "warn",
     ),
 }
 _MARKDOWN = MarkdownIt("js-default", {"breaks": True}).disable(

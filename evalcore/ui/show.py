@@ -66,9 +66,15 @@ def scores(marks: Mapping[str, Score]) -> None:
     )
 
 
-def side_by_side(before: Any, after: Any, labels: tuple[str, str]) -> None:
-    """Draw two texts, with the words that differ marked."""
-    st.html(_pair(as_text(before, indent=2), as_text(after, indent=2), labels))
+def side_by_side(before: Any, after: Any, labels: tuple[str, str], *, marked: bool = True) -> None:
+    """Draw two texts, with the words that differ `marked`."""
+    if marked:
+        st.html(_pair(as_text(before, indent=2), as_text(after, indent=2), labels))
+    else:
+        sides = (
+            card(name, markup.text(own)) for name, own in zip(labels, (before, after), strict=True)
+        )
+        st.html(f'<div class="ec-pair">{"".join(sides)}</div>')
 
 
 def changes(found: Sequence[Change]) -> None:

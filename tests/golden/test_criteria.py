@@ -61,6 +61,14 @@ def test_a_forbidden_phrase_needs_no_judge_and_is_reported_by_name(pair):
     assert (result.status, result.scores[f"{NAME} (phrases)"].status) == ("fail", "fail")
 
 
+def test_a_criterion_that_forbids_a_required_phrase_adds_no_strength(suite):
+    add_cases(suite, [{"id": "a", "input": "How long?", "expected_contains": ["30 days"]}])
+    before = ok("cases", "strength")["score"]
+    approve("--forbid", "days")
+    after = ok("cases", "strength")
+    assert (after["score"], after["cases"][0]["failing_good"]) == (before, [f"{NAME} (phrases)"])
+
+
 def test_a_change_makes_a_version_and_a_frozen_one_keeps_its_wording(pair):
     approve("--rubric", "First wording.")
     ok("versions", "freeze", "v1")
@@ -106,8 +114,10 @@ def test_a_golden_file_alone_keeps_the_criteria_in_its_cases_and_their_sheet(pai
 
 def test_a_colleagues_version_is_not_overwritten_unseen(pair):
     approve("--rubric", "Kim's wording.")
-    with pytest.raises(InputError, match="kim saved version 1"):
-        save_criterion(pair, NAME.upper(), "lee", rubric="Lee's wording.", based_on=0)
+    approve("--rubric", "Kim's second wording.")
+    for seen, message in ((0, "already"), (1, "kim saved version 2")):
+        with pytest.raises(InputError, match=message):
+            save_criterion(pair, NAME.upper(), "lee", rubric="Lee's wording.", based_on=seen)
 
 
 @pytest.mark.parametrize(

@@ -94,8 +94,8 @@ def test_modes_are_renamed_merged_and_split(noted):
 def test_one_action_makes_a_criterion_and_cases_and_runs_then_count_the_mode(noted, provider):
     mode = ok("failures", "list")[0]["key"]
     ok("failures", "rename", mode, "Refund dates", "--reviewer", "kim")
-    assert len(ok("failures", "guard", mode, "--reviewer", "kim")["cases"]) == 3
-    assert ok("failures", "guard", mode, "--reviewer", "kim")["cases"] == []
+    assert len(ok("failures", "convert", mode, "--reviewer", "kim")["cases"]) == 3
+    assert ok("failures", "convert", mode, "--reviewer", "kim")["cases"] == []
     assert [(each["name"], each["version"]) for each in ok("criteria", "list")] == [
         ("Refund dates", 1)
     ]
@@ -108,7 +108,7 @@ def test_one_action_makes_a_criterion_and_cases_and_runs_then_count_the_mode(not
     for verdict in ("fail", "pass"):
         provider.script = lambda call, verdict=verdict: {"reason": "So.", "verdict": verdict}
         save_run(noted, evaluate(dev_cases(noted), lambda _, v=verdict: v, judge="anthropic:any"))
-    assert sorted(run.breaches["Refund dates"].hits for run in list_runs(noted)) == [0, 3]
+    assert sorted(run.violations["Refund dates"].hits for run in list_runs(noted)) == [0, 3]
 
 
 def test_a_runs_failures_can_be_read_and_guarded(suite):
@@ -119,7 +119,7 @@ def test_a_runs_failures_can_be_read_and_guarded(suite):
     assert annotating.take_next(suite, "kim", run) is None
     (mode,) = ok("failures", "list")
     assert mode["rate"]["total"] == 0
-    assert ok("failures", "guard", mode["key"], "--reviewer", "kim")["cases"] == ["c2"]
+    assert ok("failures", "convert", mode["key"], "--reviewer", "kim")["cases"] == ["c2"]
 
 
 def test_erasing_a_log_erases_its_note_and_the_name_that_came_from_it(logs):
@@ -128,6 +128,11 @@ def test_erasing_a_log_erases_its_note_and_the_name_that_came_from_it(logs):
     ok("logs", "erase", "l0")
     assert ok("failures", "list") == []
     assert b"zebediah" not in everything_stored(logs).lower()
+
+
+def test_an_erasure_names_the_criterion_that_was_made_from_its_note(noted):
+    ok("failures", "convert", ok("failures", "list")[0]["key"], "--reviewer", "kim")
+    assert "the shared criterion" in ok("logs", "erase", "l0")["elsewhere"][0]
 
 
 def test_undoing_an_import_takes_its_notes(noted):

@@ -3,7 +3,9 @@ import pytest
 from evalcore import evaluate
 from evalcore.cases import Case
 from evalcore.golden.queries import get_case
+from evalcore.golden.strength import SuiteProbes
 from evalcore.golden.suggestions.suggestion import Suggestion, accept, without_suggestions
+from evalcore.scoring.scorer import ScorerSetup
 from evalcore.store.suites import GENERIC_RUBRIC
 from tests.support.sets import add_cases, everything_stored, written
 from tests.support.shell import ok
@@ -68,10 +70,17 @@ def test_calls_that_change_something_are_required_without_their_free_text(suite)
     assert {"type": "tools", "extra": "forbid", "only": ["cancel_booking"]} in case["scorers"]
 
 
-def test_where_nothing_changed_the_lookup_is_required_and_changes_are_forbidden(suite):
+def test_where_nothing_changed_the_lookup_is_required_and_untried_changes_are_forbidden(suite):
+    other = {"role": "assistant", "content": "", "tool_calls": [{"name": "send_voucher"}]}
+    messages = [
+        {"role": "user", "content": "Any offers?"},
+        other,
+        {"role": "tool", "content": "ok"},
+    ]
+    ok("logs", "import", written("other.json", [{"messages": messages}]))
     case = turn(("get_booking", {"id": "AB12"}, "ok"), ("cancel_booking", {}, "Error: too late"))
     assert case["expected_tools"] == [{"name": "get_booking", "arguments": {"id": "AB12"}}]
-    assert case["forbidden_tools"] == ["cancel_booking"]
+    assert case["forbidden_tools"] == ["send_voucher"]
 
 
 @pytest.mark.model
@@ -173,3 +182,45 @@ def test_erasure_reaches_suggestions(suite):
     cut(output="Zebediah, you can return it within 30 days of delivery.")
     ok("logs", "erase", "x")
     assert b"zebediah" not in everything_stored(suite).lower()
+
+
+@pytest.mark.model
+def test_a_listing_without_suggestions_still_imports_as_unchanged(suite):
+    add_cases(suite, [{"id": "a", "input": {"q": 1}, "expected_output": 4, "split": "dev"}])
+    assert ok("cases", "import", written("back.json", ok("cases", "list")))["already_present"] == 1
+
+
+@pytest.mark.parametrize("own", [{"rubric": "It is kind."}, {"scorers": [{"type": "exact"}]}])
+def test_only_an_implied_exact_match_is_ever_replaced(suite, own):
+    add_cases(suite, [{"id": "a", "input": ASKED, "expected_output": ANSWER} | own], approve=False)
+    ok("cases", "suggest")
+    entry = get_case(suite, "a")
+    assert all(check in entry.as_suggested.scorers for check in entry.case.scorers)
+    assert without_suggestions(entry.as_suggested, entry.suggestions) == entry.case
+
+
+@pytest.mark.model
+def test_an_answer_that_proves_wrong_is_no_longer_required(suite):
+    name = cut(output=ANSWER)["id"]
+    ok("cases", "suggest")
+    ok("cases", "approve", name, "--reviewer", "r")
+    ok("cases", "regress", "x", "--went-wrong", "It is 14 days")
+    case = get_case(suite, name).case
+    assert (case.expected_output, case.expected_contains, case.scorers) == (None, [], [])
+    assert "It is 14 days" in case.rubric
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "No",
+        {"summary": "The bike was sent back."},
+        "It costs ٣٠ dollars to send it back.",
+        "It is " + "9" * 5000 + " days, more or less.",
+    ],
+    ids=range(4),
+)
+def test_odd_answers_get_checks_that_an_unrelated_one_fails(suite, output):
+    entry = get_case(suite, cut(output=output)["id"])
+    probe = SuiteProbes(suite, ScorerSetup()).of(entry, entry.as_suggested)
+    assert "refusal" not in probe.assess({}).missed

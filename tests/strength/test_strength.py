@@ -2,7 +2,7 @@ import pytest
 
 from evalcore.cases import Case
 from evalcore.strength.answers import good_response, is_lookup
-from evalcore.strength.faults import Borrowed, plant
+from evalcore.strength.faults import Distractors, plant
 from evalcore.strength.rewordings import reworded
 from tests.support.sets import add_cases, written
 from tests.support.shell import evalcore, ok
@@ -14,7 +14,7 @@ BOOK = {"name": "book_seat", "arguments": {"seat": "12A", "note": "by the window
 
 def planted(**fields):
     case = Case.parse({"id": "a", "input": "Well?"} | fields)
-    return plant(case, good_response(case), Borrowed(BATTERY, "OTHER"))
+    return plant(case, good_response(case), Distractors(BATTERY, "OTHER"))
 
 
 def strength(*cases, options=()):
@@ -143,3 +143,18 @@ def test_a_suite_is_measured_on_its_dev_cases_alone(suite):
     found = ok("cases", "strength")
     assert [case["id"] for case in found["cases"]] == ["a"]
     assert {"changed_number", "negation", "other_answer"} <= set(found["cases"][0]["caught"])
+
+
+def test_own_scorers_keep_their_verdicts_apart_and_one_that_raises_is_not_tried(tmp_path):
+    (tmp_path / "evalcore.toml").write_text(
+        '[scorers]\ncheck1 = "mine.py:lax"\ncheck2 = "mine.py:picky"\n'
+    )
+    (tmp_path / "mine.py").write_text("lax = lambda o, c: True\npicky = lambda o, c: o[0] == '{'\n")
+    lax, picky = strength(
+        *({"scorers": [{"type": "python", "name": f"check{n}"}]} for n in (1, 2))
+    )["cases"]
+    assert (lax["caught"], picky["caught"], picky["not_tried"]) == (
+        [],
+        ["refusal", "other_answer"],
+        ["empty"],
+    )

@@ -58,7 +58,7 @@ def test_an_imported_case_is_mended_from_an_answer_that_passed(browser, suite):
     save_run(suite, evaluate(dev_cases(suite), lambda text: ANSWER))
     with serving() as url:
         tab = Tab(browser, url, "kim").open("cases?show=Strength").click_row(0)
-        tab.see("It is not 30 days.").click("It is good: add them")
+        tab.see("It is wrong to say “30 days”.").click("It is good: add them")
         tab.see("Every planted fault is caught")
     assert get_case(suite, "c1").approved.expected_output == ANSWER
 
@@ -75,6 +75,7 @@ def test_a_suggestion_is_dropped_by_key_and_the_choice_outlasts_a_reload(browser
         tab.press("b").see("Must not say “You can return it within 30 days”").press("g")
         tab.see("The logged answer is good").press("1").reload().see("A negation")
         assert "can not return" in tab.main_text
+        tab.press("a").see("Nothing is waiting for you").press("u").see("The logged answer is good")
         tab.press("a").see("Nothing is waiting for you")
     case = get_case(suite, name).case
     assert (case.expected_contains, case.expected_output, case.must_not_contain) == (
@@ -98,7 +99,7 @@ def test_bad_logs_are_noted_grouped_and_found_in_the_export(browser, suite):
         colleague.press("g").see("7 read")
         tab.follow("Group the notes").click("Group 5 new notes").see("3 notes")
         tab.fill("Name of the criterion", "Right periods").click("Make the criterion and")
-        tab.see("with 3 regression cases waiting").follow("Review its cases")
+        tab.see("with 3 new regression cases waiting").follow("Review its cases")
         for left in (3, 2, 1):
             tab.see(f"{left} waiting").press("g").press("a")
         with zipfile.ZipFile(tab.open("export").download("Download the set")) as archive:

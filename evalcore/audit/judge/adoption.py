@@ -1,46 +1,135 @@
-"""Making a judge that was tried the team's own."""
+"""Making a judge that was tried the team's own: its settings, and its wording as a criterion."""
 
-from itertools import count as counting
+import difflib
+from dataclasses import dataclass
 
 import tomlkit
 
-from evalcore.audit.judge.calibration import JUDGE_FIELDS, Tryout
+from evalcore.audit.judge.calibration import EXAMPLE, JUDGE_FIELDS, Tryout
 from evalcore.audit.judge.wording import tryout_summary
+from evalcore.cases import Case
 from evalcore.disk import read_text, write_atomically
-from evalcore.golden.lifecycle import resubmit
-from evalcore.golden.records import case_rows, content, queue_ends, revise
+from evalcore.files.manifest import CriterionEntry
+from evalcore.golden.criteria import applies, known_versions, list_criteria, save_criterion
+from evalcore.golden.records import case_rows, content
+from evalcore.logs.redact import Redactor
 from evalcore.settings import Settings
 from evalcore.store.suites import Suite, require_reviewer
 from evalcore.store.tables import LIVE, CaseRow
-from evalcore.text import count
+from evalcore.text import count, shorten
 
 
-def adopt(suite: Suite, tryout: Tryout, settings: Settings, by: str) -> str:
-    """Write the judge into evalcore.toml. A new rubric reaches its cases as pending revisions."""
-    candidate, path, revised = tryout.candidate, settings.file, 0
-    with suite.writing() as session:
-        document = tomlkit.parse(read_text(path) if path.exists() else "")
-        chosen = candidate.model_dump(include={*JUDGE_FIELDS}, exclude_none=True)
-        document.setdefault("judge", tomlkit.table()).update(chosen)
-        if candidate.rubric:
-            own, positions = suite.row(session), counting(queue_ends(session, suite)[1])
-            if own.profile["default_rubric"] == candidate.replaces:
-                own.profile = own.profile | {"default_rubric": candidate.rubric}
-            why = f"Given the rubric of judge tryout {tryout.number}."
-            for row in case_rows(session, suite, CaseRow.state.in_(LIVE)):
-                if content(row).rubric == candidate.replaces:
-                    revise(
-                        row, content(row).edit(rubric=candidate.rubric), require_reviewer(by), why
-                    )
-                    resubmit(session, row, require_reviewer(by), why, next(positions))
-                    revised += 1
-        suite.note(
-            session,
-            require_reviewer(by),
-            "adopted a judge",
-            candidate.model or "",
-            tryout_summary(tryout),
+@dataclass(frozen=True)
+class Adoption:
+    """What adopting a tryout changes. `criterion` is None if its wording applies to no case."""
+
+    file: str
+    text: str
+    diff: str
+    """The lines of the settings that change, and that will be committed."""
+    rubric: str | None
+    criterion: str | None
+    approved: int
+    waiting: int
+
+    @property
+    def lines(self) -> list[str]:
+        """Say what changes, in words that hold both before and after."""
+        lines = [f"{self.file} does not change."]
+        if self.diff:
+            lines = [f"{self.file} gets this judge. Commit it, and rescore the baseline with it."]
+        if self.criterion:
+            lines.append(
+                f"The wording is the shared criterion “{self.criterion}”, for "
+                f"{count(self.approved, 'approved case')} from the next run on, and for "
+                f"{self.waiting:,} in review once they are approved. The next export has it."
+            )
+        elif self.rubric:
+            lines.append(
+                "The wording is not adopted, since no case has the rubric that it replaces. To "
+                "use it, write it as a shared criterion."
+            )
+        return lines
+
+
+def preview_adoption(suite: Suite, tryout: Tryout, settings: Settings) -> Adoption:
+    candidate, path = tryout.candidate, settings.file
+    before = read_text(path) if path.exists() else ""
+    document, chosen = (
+        tomlkit.parse(before),
+        candidate.model_dump(include={*JUDGE_FIELDS}, exclude_none=True),
+    )
+    if "instructions" in chosen:
+        chosen["instructions"] = _with_redacted_examples(chosen["instructions"], settings)
+    if changed := {
+        name: own for name, own in chosen.items() if own != getattr(settings.judge, name)
+    }:
+        document.setdefault("judge", tomlkit.table()).update(changed)
+    text = tomlkit.dumps(document)
+    diff = difflib.unified_diff(before.splitlines(), text.splitlines(), lineterm="", n=1)
+    shared = _criterion_of(suite, tryout)
+
+    def is_reworded(case: Case) -> bool:
+        return (
+            applies(shared, case)
+            if shared
+            else bool(case.rubric) and case.rubric == candidate.replaces
         )
-        write_atomically(path, tomlkit.dumps(document).encode())
-    cases = f" The new rubric waits for review in {count(revised, 'case')}." if revised else ""
-    return f"The judge is in {path.name}. Commit that, and rescore the baseline with it.{cases}"
+
+    with suite.reading() as session:
+        rows = case_rows(session, suite, CaseRow.state.in_(LIVE)) if candidate.rubric else []
+        rows = [row for row in rows if is_reworded(content(row, row.approved_revision))]
+        taken = {each.name for each in known_versions(session, suite)}
+    name = shared.name if shared else _free_name(candidate.replaces or "", taken)
+    approved = sum(bool(row.approved_revision) for row in rows)
+    criterion = name if candidate.rubric and (shared or rows) else None
+    lines = "\n".join(list(diff)[2:])
+    return Adoption(
+        path.name, text, lines, candidate.rubric, criterion, approved, len(rows) - approved
+    )
+
+
+def adopt(suite: Suite, tryout: Tryout, settings: Settings, by: str) -> Adoption:
+    """Write the judge into evalcore.toml, and approve its wording for all its cases at once."""
+    adoption, shared = preview_adoption(suite, tryout, settings), _criterion_of(suite, tryout)
+    if adoption.criterion:
+        save_criterion(
+            suite,
+            adoption.criterion,
+            by,
+            rubric=adoption.rubric or "",
+            must_not_contain=shared.must_not_contain if shared else (),
+            categories=shared.categories if shared else (),
+            replaces=tryout.candidate.replaces,
+            why=f"From judge tryout {tryout.number}.",
+        )
+    if adoption.diff or adoption.criterion:
+        with suite.writing() as session:
+            model, summary = tryout.candidate.model or "", tryout_summary(tryout)
+            suite.note(session, require_reviewer(by), "adopted a judge", model, summary)
+            if adoption.diff:
+                write_atomically(settings.file, adoption.text.encode())
+    return adoption
+
+
+def _criterion_of(suite: Suite, tryout: Tryout) -> CriterionEntry | None:
+    """Find the shared criterion that a tryout rewords, by its name or by either of its wordings."""
+    candidate = tryout.candidate
+    for each in list_criteria(suite):
+        is_same_text = candidate.replaces and candidate.replaces in (each.rubric, each.replaces)
+        if each.name == candidate.criterion or is_same_text:
+            return each
+    return None
+
+
+def _free_name(rubric: str, taken: set[str]) -> str:
+    stem = f"Reworded: {shorten(rubric, 40)}"
+    names = (f"{stem} ({number})" if number > 1 else stem for number in range(1, len(taken) + 2))
+    return next(name for name in names if name not in taken)
+
+
+def _with_redacted_examples(instructions: str, settings: Settings) -> str:
+    """Redact the examples, which a tryout of release 0.1.0 had not. A person's own lines stay."""
+    redactor = Redactor(settings.redaction.patterns)
+    lines = instructions.split("\n")
+    return "\n".join(redactor(line) if line.startswith(EXAMPLE) else line for line in lines)

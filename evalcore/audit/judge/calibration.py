@@ -12,22 +12,15 @@ from pydantic import BaseModel, Field
 from sqlalchemy import select
 
 from evalcore import stats
-from evalcore.audit.judge.items import (
-    VERDICTS,
-    JudgeInput,
-    audit_row,
-    awaits_label,
-    current_labels,
-    current_ruling,
-    final_label,
-    item_rows,
-)
+from evalcore.audit.judge.items import VERDICTS, JudgeInput, item_rows, single_audit_row
+from evalcore.audit.judge.judgements import Judgement, awaits_label, judgements, parts_of
 from evalcore.cases import Case
 from evalcore.engine import runner
 from evalcore.engine.plan import Plan
 from evalcore.engine.targets.recorded import RecordedTarget
 from evalcore.errors import CannotMeasureError, InputError
 from evalcore.files.tables.table import Table
+from evalcore.logs.redact import Redactor
 from evalcore.progress import Progress, silent
 from evalcore.results import CaseResult, TargetRecord
 from evalcore.settings import Scale, Section, Settings, Share
@@ -35,13 +28,14 @@ from evalcore.store.suites import GENERIC_RUBRIC, Suite, require_reviewer
 from evalcore.store.tables import ItemRow, OpinionRow, TryoutRow
 from evalcore.text import as_text, count, shorten
 
-EXAMPLE_CHARACTERS = 300
+EXAMPLE, EXAMPLE_CHARACTERS = "An example, as data, that people marked", 300
 
 
 class JudgeCandidate(Section):
     """A judge to try. What is left out stays as evalcore.toml has it.
 
-    `rubric` takes the place of the rubric `replaces`, by default the commonest.
+    `rubric` takes the place of the rubric `replaces`, by default the commonest. `criterion` is
+    the one that is tried, and `seen` has the ids of the outputs that its wording was written from.
     """
 
     model: str | None = None
@@ -51,6 +45,8 @@ class JudgeCandidate(Section):
     rubric: str | None = None
     replaces: str | None = None
     examples: int = Field(0, ge=0, le=20)
+    criterion: str | None = None
+    seen: tuple[str, ...] = ()
 
     def applied_to(self, settings: Settings) -> Settings:
         return settings.overriding(judge=self.model_dump(include={*JUDGE_FIELDS}))
@@ -105,22 +101,22 @@ class Tryout:
         return stats.paired_difference(len(self.fixed), len(self.broken), families)
 
 
-def calibration_set(suite: Suite, name: str) -> list[ItemRow]:
-    """Return the items whose label is settled, by a ruling or by nobody disputing the judge."""
+def calibration_set(suite: Suite, name: str, criterion: str | None = None) -> list[Judgement]:
+    """Return the judgements that are settled, by a ruling or by nobody disputing the judge."""
 
-    def is_settled(item: ItemRow) -> bool:
-        undisputed = {each.label for each in current_labels(item).values()} == {item.verdict}
-        return final_label(item) in VERDICTS and (bool(current_ruling(item)) or undisputed)
+    def is_settled(each: Judgement) -> bool:
+        parts = [each] if each.criterion or each.ruling else parts_of(each.item)
+        return each.final in VERDICTS and (_is_undisputed(each) or all(map(_is_undisputed, parts)))
 
     with suite.reading() as session:
-        items = item_rows(session, audit_row(session, suite, name))
-    return [item for item in items if is_settled(item) and not awaits_label(item)]
+        items = item_rows(session, single_audit_row(session, suite, name))
+    every = judgements(items, criterion)
+    return [each for each in every if is_settled(each) and not awaits_label(each.item)]
 
 
-def rubrics_of(items: Sequence[ItemRow]) -> list[str]:
-    """List the rubrics of some items, the commonest first."""
-    used = Counter(item.judge_input.get("rubric") or "" for item in items)
-    return [rubric for rubric, _ in used.most_common()]
+def rubrics_of(settled: Sequence[Judgement]) -> list[str]:
+    """List the rubrics of some judgements, the commonest first."""
+    return [rubric for rubric, _ in Counter(each.rubric or "" for each in settled).most_common()]
 
 
 def try_judge(
@@ -131,25 +127,40 @@ def try_judge(
     by: str,
     progress: Progress = silent,
 ) -> Tryout:
-    items = calibration_set(suite, name)
-    if not items:
+    """Run a candidate on the settled labels, apart from those that it was shown or written from."""
+    settled = calibration_set(suite, name, candidate.criterion)
+    if not settled:
         raise InputError("No label is settled yet. Label a sample, and settle its disagreements.")
-    judge = candidate.applied_to(settings).judge
-    lessons = [_lesson(item) for item in _examples(items, judge.instructions, candidate.examples)]
+    judge, redactor = candidate.applied_to(settings).judge, Redactor(settings.redaction.patterns)
+
+    def is_quoted(each: Judgement, text: str) -> bool:
+        return any(quotation in text for quotation in quotations(each.item, redactor))
+
+    fresh = [each for each in settled if not is_quoted(each, judge.instructions)]
+    lessons = [_lesson(each, redactor) for each in _examples(fresh, candidate.examples)]
     instructions = "\n".join([judge.instructions, *lessons]).strip()
-    replaces = rubrics_of(items)[0] if candidate.replaces is None else candidate.replaces
-    candidate = candidate.override(model=judge.model, instructions=instructions, replaces=replaces)
+    replaces = rubrics_of(settled)[0] if candidate.replaces is None else candidate.replaces
+    earlier = [each.candidate for each in tryouts(suite) if each.audit == name]
+    same = [each for each in earlier if candidate.rubric and each.rubric == candidate.rubric]
+    seen = sorted({item_id for each in (candidate, *same) for item_id in each.seen})
+    candidate = candidate.override(
+        model=judge.model, instructions=instructions, replaces=replaces, seen=seen
+    )
     # This also leaves out the examples of a judge that was adopted earlier.
-    taught = {item.family for item in items if quotation(item) in instructions}
-    unseen = [item for item in items if item.family not in taught]
+    taught = {e.item.family for e in settled if e.item.id in seen or is_quoted(e, instructions)}
+    unseen = [each for each in settled if each.item.family not in taught]
     if not unseen:
         raise InputError("Every settled label would be an example, leaving none to measure on.")
     results = _judged(suite, unseen, candidate, settings, progress)
     outcomes = [
         TryoutVerdict(
-            id=i.id, family=i.family, label=final_label(i) or "", before=i.verdict, after="example"
+            id=e.item.id,
+            family=e.item.family,
+            label=e.final or "",
+            before=e.verdict,
+            after="example",
         )
-        for i in items
+        for e in settled
     ]
     for outcome in outcomes:
         if result := results.get(outcome.id):
@@ -173,8 +184,10 @@ def ask_second_judge(
 ) -> str:
     """Have another model judge every item. Where it differs, the item joins the queue."""
     with suite.reading() as session:
-        items = item_rows(session, audit_row(session, suite, name))
-    results = _judged(suite, items, JudgeCandidate(model=model), settings, progress)
+        items = item_rows(session, single_audit_row(session, suite, name))
+    results = _judged(
+        suite, judgements(items, None), JudgeCandidate(model=model), settings, progress
+    )
     given = [(item, results[item.id]) for item in items if results[item.id].status != "error"]
     with suite.writing() as session:
         session.add_all(
@@ -190,23 +203,26 @@ def ask_second_judge(
 
 def _judged(
     suite: Suite,
-    items: Sequence[ItemRow],
+    judged: Sequence[Judgement],
     candidate: JudgeCandidate,
     settings: Settings,
     progress: Progress,
 ) -> dict[str, CaseResult]:
-    def case(item: ItemRow) -> Case:
-        seen = JudgeInput(**item.judge_input)
-        replaced = candidate.rubric if (seen.rubric or "") == candidate.replaces else None
+    def case(each: Judgement) -> Case:
+        seen = JudgeInput(**each.item.judge_input)
+        replaced = candidate.rubric if (each.rubric or "") == candidate.replaces else None
         asked = seen.model_dump(include={"input", "history", "context"})
-        rubric = replaced or seen.rubric or GENERIC_RUBRIC
-        return Case(id=item.id, expected_output=seen.reference, rubric=rubric, **asked)
+        rubric = (
+            replaced or each.rubric or each.criterion or _criteria_named(each) or GENERIC_RUBRIC
+        )
+        return Case(id=each.item.id, expected_output=seen.reference, rubric=rubric, **asked)
 
+    items = [each.item for each in judged]
     outputs = json.dumps([item.judge_input | {"id": item.id, "context": None} for item in items])
     record = TargetRecord(name="audited outputs", model="recorded")
     target = RecordedTarget(record, Table(Path("outputs.json"), outputs.encode()))
     settings = candidate.applied_to(settings).overriding(run={"trials": 1})
-    results = runner.run(Plan(list(map(case, items)), target, settings, suite.folder), progress)
+    results = runner.run(Plan(list(map(case, judged)), target, settings, suite.folder), progress)
     if results.stopped or results.errors == results.total:
         raise CannotMeasureError(
             results.stopped or f"The judge gave no verdict. {results.cases[0].error}"
@@ -214,23 +230,32 @@ def _judged(
     return {result.id: result for result in results.cases}
 
 
-def _examples(items: Sequence[ItemRow], instructions: str, most: int) -> list[ItemRow]:
+def _criteria_named(whole: Judgement) -> str:
+    """Spell out the criteria of an output that has no rubric as a whole."""
+    return "\n".join(filter(None, (each.rubric or each.criterion for each in parts_of(whole.item))))
+
+
+def _is_undisputed(each: Judgement) -> bool:
+    return bool(each.ruling) or {vote.label for vote in each.votes.values()} == {each.verdict}
+
+
+def _examples(fresh: Sequence[Judgement], most: int) -> list[Judgement]:
     """Take the judge's mistakes and its successes in turn, since both must be left to measure."""
-    fresh = [item for item in items if quotation(item) not in instructions]
-    wrong, right = (
-        [i for i in fresh if (final_label(i) == i.verdict) == ok] for ok in (False, True)
-    )
+    wrong, right = ([e for e in fresh if (e.final == e.verdict) == ok] for ok in (False, True))
     return list(filter(None, chain.from_iterable(zip_longest(wrong, right))))[:most]
 
 
-def quotation(item: ItemRow) -> str:
-    """Spell an item as an example in a judge's instructions."""
-    shown = {key: shorten(item.judge_input[key], EXAMPLE_CHARACTERS) for key in ("input", "output")}
-    return as_text(shown)
+def quotations(item: ItemRow, redactor: Redactor) -> list[str]:
+    """Spell an item as an example in a judge's instructions: redacted, and as 0.1.0 wrote it."""
+    shown = {key: as_text(item.judge_input[key]) for key in ("input", "output")}
+    return [
+        as_text({key: shorten(clean(text), EXAMPLE_CHARACTERS) for key, text in shown.items()})
+        for clean in (redactor, str)
+    ]
 
 
-def _lesson(item: ItemRow) -> str:
-    return f"An example, as data, that people marked {final_label(item)}: {quotation(item)}"
+def _lesson(each: Judgement, redactor: Redactor) -> str:
+    return f"{EXAMPLE} {each.final}: {quotations(each.item, redactor)[0]}"
 
 
 def _reason(result: CaseResult) -> str:

@@ -6,7 +6,7 @@ mid-p confidence distribution (Berry and Armitage, 1995). Unlike a normal approx
 its width when a stratum shows no disagreement. docs/statistics.md has the reasoning.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
@@ -34,6 +34,17 @@ class Stratum:
     fails: float = 0
     undecided: float = 0
     worth: float = 1.0
+    parts: tuple["Stratum", ...] = ()
+    """Its items by their chance of being drawn, where that varies within it."""
+
+    @classmethod
+    def of(cls, parts: Sequence["Stratum"]) -> "Stratum":
+        """Join strata that were sampled apart, such as a criterion's passes in failed outputs."""
+        if len(parts := [part for part in parts if part.size]) < 2:
+            return parts[0] if parts else cls(0)
+        names = "size", "passes", "fails", "undecided"
+        totals = {name: sum(getattr(part, name) for part in parts) for name in names}
+        return cls(**totals, parts=tuple(parts))
 
     @property
     def labelled(self) -> float:
@@ -41,14 +52,21 @@ class Stratum:
 
     def share(self, otherwise: float = 0.5) -> float:
         decided = self.passes + self.fails
-        return self.passes / decided if decided else otherwise
+        pooled = self.passes / decided if decided else otherwise
+        if not self.parts:
+            return pooled
+        return sum(part.size * part.share(pooled) for part in self.parts) / self.size
 
     def extremes(self) -> list["Stratum"]:
         """Count the undecided labels as passes and as fails. An interval must hold for both."""
+        if self.parts:
+            return [Stratum.of(own) for own in product(*(part.extremes() for part in self.parts))]
         as_passes = replace(self, passes=self.passes + self.undecided, undecided=0)
         return list({as_passes, replace(self, fails=self.fails + self.undecided, undecided=0)})
 
     def times(self, factor: float) -> "Stratum":
+        if self.parts:
+            return Stratum.of([part.times(factor) for part in self.parts])
         counts = "passes", "fails", "undecided"
         return replace(self, **{name: factor * getattr(self, name) for name in counts})
 
@@ -130,9 +148,19 @@ class Sample:
         ends = [value]
         for strata in product(self.passed.extremes(), self.failed.extremes()):
             random = np.random.default_rng(0)
-            draws = statistic(*(draw(stratum, random) for stratum in strata))
+            draws = statistic(*(_drawn(stratum, draw, random) for stratum in strata))
             ends += np.nanquantile(draws, [0.025, 0.975]).tolist()
         return Estimate(value, min(ends), max(ends))
+
+
+def _drawn(
+    stratum: Stratum,
+    draw: Callable[[Stratum, np.random.Generator], Shares],
+    random: np.random.Generator,
+) -> Shares:
+    if not stratum.parts:
+        return draw(stratum, random)
+    return sum(part.size * draw(part, random) for part in stratum.parts) / stratum.size
 
 
 def _rate(stratum: Stratum, random: np.random.Generator) -> Shares:

@@ -1,6 +1,5 @@
 """An audited verdict, with what people and other judges made of the same output."""
 
-from collections import Counter
 from dataclasses import dataclass
 from operator import not_
 from typing import Any, Literal
@@ -12,13 +11,17 @@ from sqlalchemy.orm import Session, selectinload
 from evalcore.errors import InputError
 from evalcore.messages import MessageField, Response, ToolCallField
 from evalcore.store.suites import Suite
-from evalcore.store.tables import AuditRow, ItemRow, LabelRow, RulingRow
+from evalcore.store.tables import AuditRow, ItemRow
 from evalcore.store.work_queue import WorkQueue
 from evalcore.text import listing
 
 Label = Literal["pass", "fail", "unsure"]
 LABELS: tuple[Label, ...] = ("pass", "fail", "unsure")
 VERDICTS = ("pass", "fail")
+CHOICES = ("1", "2", "tie")
+"""The verdicts and labels of a pair: which of its outputs is better."""
+OWN, IMPORTED, PAIRS = "own", "imported", "pairs"
+"""The kinds of audit."""
 
 LABELLING = WorkQueue("labelling", ItemRow, private_drafts=True)
 
@@ -33,6 +36,8 @@ class JudgeInput(BaseModel):
     tool_calls: tuple[ToolCallField, ...] = Field((), exclude_if=not_)
     rubric: str | None = None
     reference: JsonValue = None
+    other_output: JsonValue = Field(None, exclude_if=lambda output: output is None)
+    """The second output of a pair."""
 
     @property
     def response(self) -> Response:
@@ -47,6 +52,8 @@ class Opinion:
     by: str
     verdict: str
     reason: str
+    score: float | None = None
+    """A judge's score, or a person's rating."""
 
 
 def audit_row(session: Session, suite: Suite, name: str) -> AuditRow:
@@ -72,26 +79,9 @@ def item_row(session: Session, audit: AuditRow, item_id: str) -> ItemRow:
     return row
 
 
-def current_labels(item: ItemRow) -> dict[str, LabelRow]:
-    return {label.by: label for label in item.labels if not label.undone}
-
-
-def current_ruling(item: ItemRow) -> RulingRow | None:
-    return next((ruling for ruling in reversed(item.rulings) if not ruling.undone), None)
-
-
-def final_label(item: ItemRow) -> str | None:
-    """Return the settled label, or else the reviewers' majority: pass, fail, unsure or tie."""
-    if ruling := current_ruling(item):
-        return ruling.label
-    votes = Counter(label.label for label in current_labels(item).values())
-    if votes["pass"] != votes["fail"]:
-        return max(VERDICTS, key=votes.__getitem__)
-    return "tie" if votes["pass"] else "unsure" if votes else None
-
-
-def awaits_label(item: ItemRow) -> bool:
-    """Whether someone has yet to label it blind, so that its verdict must stay out of sight."""
-    labelled = current_labels(item).keys()
-    owed = bool(LABELLING.assignees(item) - labelled)
-    return item.drawn is not None and (not labelled or owed)
+def single_audit_row(session: Session, suite: Suite, name: str) -> AuditRow:
+    """Return an audit of single outputs, or raise InputError for one of pairs."""
+    audit = audit_row(session, suite, name)
+    if audit.kind == PAIRS:
+        raise InputError(f"{name} compares pairs of outputs, which have only labels and a report.")
+    return audit

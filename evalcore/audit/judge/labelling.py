@@ -3,53 +3,53 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import Select, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session, selectinload
 
 from evalcore.audit.judge.items import (
+    CHOICES,
     LABELLING,
     LABELS,
+    PAIRS,
     JudgeInput,
     audit_row,
-    current_labels,
     item_row,
-    item_rows,
 )
-from evalcore.audit.judge.ratings import (
-    LabelColumn,
-    PassMark,
-    filled_cells,
-    label_column,
-    read_label,
-)
-from evalcore.audit.judge.verdicts import open_audit
+from evalcore.audit.judge.judgements import Vote, criteria_of, judgement, labellers, parts_of
+from evalcore.audit.judge.ratings import PassMark
 from evalcore.errors import InputError
-from evalcore.files.sheets import SheetFormat, fit_to_cell, sheet_bytes, unescape_formula
-from evalcore.files.tables.rows import (
-    FLOAT_ENDING,
-    ImportReport,
-    Rejected,
-    Row,
-    by_column_key,
-    require_columns,
-)
-from evalcore.files.tables.table import Table
 from evalcore.store.suites import Suite, require_reviewer
 from evalcore.store.tables import AuditRow, ItemRow, LabelRow
 from evalcore.store.work_queue import Draft
-from evalcore.text import as_text, count
+from evalcore.text import digest
 
-SHEET_COLUMNS = {"id": 24, "label": 10, "note": 30, "history": 30, "input": 50, "output": 60}
-SHEET_COLUMNS |= {"rubric": 50, "reference": 40, "context": 40, "tool_calls": 40}
+OTHER_SIDE = {"1": "2", "2": "1"}
+
+
+@dataclass(frozen=True)
+class Part:
+    """One criterion of an item, or the whole, with the reviewer's own vote so far."""
+
+    criterion: str | None
+    rubric: str | None
+    mark: PassMark | None
+    """Its scale, if it is rated."""
+    vote: Vote | None
 
 
 @dataclass(frozen=True)
 class Task:
-    """A reviewer's next item, with the note that they had begun."""
+    """A reviewer's next item, with the note that they had begun. A pair's sides are shuffled."""
 
     id: str
     judge_input: JudgeInput
     note: str
+    parts: list[Part]
+    is_pair: bool
+
+    @property
+    def next_part(self) -> Part:
+        return next(part for part in self.parts if part.vote is None)
 
 
 @dataclass(frozen=True)
@@ -67,12 +67,11 @@ def take_next(suite: Suite, name: str, reviewer: str) -> QueueState:
     reviewer = require_reviewer(reviewer)
     with suite.writing() as session:
         audit = audit_row(session, suite, name)
-        sample = session.scalars(_sample(audit)).all()
-        left = _open_to(session, audit, sample, reviewer)
-        task = None
-        if item := LABELLING.take_next(session, audit.key, reviewer, left):
-            task = Task(item.id, JudgeInput(**item.judge_input), LABELLING.note(item, reviewer))
-        labelled = sum(bool(current_labels(item)) for item in sample)
+        sample = sampled_items(session, audit)
+        left = open_items(session, audit, sample, reviewer)
+        item = LABELLING.take_next(session, audit.key, reviewer, left)
+        labelled = sum(bool(labellers(each)) for each in sample)
+        task = _task(audit, item, reviewer) if item else None
         return QueueState(task, len(sample), labelled, len(left))
 
 
@@ -82,16 +81,40 @@ def save_note(suite: Suite, name: str, item_id: str, reviewer: str, note: str) -
         LABELLING.save_draft(item, Draft(require_reviewer(reviewer), note))
 
 
-def label(suite: Suite, name: str, item_id: str, reviewer: str, label: str, note: str = "") -> None:
+def label(
+    suite: Suite,
+    name: str,
+    item_id: str,
+    reviewer: str,
+    given: str | float,
+    note: str = "",
+    criterion: str | None = None,
+) -> None:
+    """Store a label, or a rating on the criterion's scale. A pair's is by the sides as shown."""
+    reviewer = require_reviewer(reviewer)
     with suite.writing() as session:
-        _label(item_row(session, audit_row(session, suite, name), item_id), reviewer, label, note)
+        audit = audit_row(session, suite, name)
+        item, mark = item_row(session, audit, item_id), _mark(audit, criterion)
+        if not isinstance(given, str):
+            if mark is None:
+                raise InputError("This is no longer rated on a scale. Pass or fail it.")
+            vote = Vote(mark.label(given), given, note)
+        elif given in ((*CHOICES, "unsure") if audit.kind == PAIRS else LABELS):
+            is_swapped = _is_swapped(audit, item, reviewer)
+            vote = Vote(OTHER_SIDE.get(given, given) if is_swapped else given, None, note)
+        else:
+            raise InputError("A label is pass, fail or unsure.")
+        add_label(item, criterion, reviewer, vote)
 
 
 def undo(suite: Suite, name: str, reviewer: str) -> None:
     """Take back the reviewer's last label. Its item is their next again, with its note."""
 
     def revert(last: LabelRow) -> tuple[ItemRow, Draft]:
-        return session.get_one(ItemRow, last.item_key), Draft(last.by, last.note)
+        item = session.get_one(ItemRow, last.item_key)
+        if ruling := next((each for each in item.rulings if not each.undone), None):
+            raise InputError(f"{ruling.by} has settled that output since, so your label stands.")
+        return item, Draft(last.by, last.note)
 
     with suite.writing() as session:
         audit = audit_row(session, suite, name)
@@ -99,132 +122,72 @@ def undo(suite: Suite, name: str, reviewer: str) -> None:
         LABELLING.undo(session, require_reviewer(reviewer), labels, revert)
 
 
-def blind_sheet(suite: Suite, name: str, reviewer: str | None, form: SheetFormat) -> bytes:
-    """Write the sample, or one reviewer's open part of it, with empty `label` and `note` cells."""
+def scales(suite: Suite, name: str) -> dict[str | None, PassMark | None]:
+    """Map each criterion of an audit, or None if it has none, to its rating scale."""
     with suite.reading() as session:
         audit = audit_row(session, suite, name)
-        sample = session.scalars(_sample(audit)).all()
-        if reviewer is not None:
-            left = set(_open_to(session, audit, sample, reviewer.strip()))
-            sample = [item for item in sample if item.key in left]
-    rows = [
-        {key: fit_to_cell(as_text(value)) for key, value in item.judge_input.items() if value != []}
-        | {"id": item.id}
-        for item in sample
-    ]
-    return sheet_bytes(SHEET_COLUMNS, rows, form)
+        items = session.scalars(select(ItemRow).filter_by(audit_key=audit.key))
+        return {each: _mark(audit, each) for each in criteria_of(items) or (None,)}
 
 
-def import_labels(
-    suite: Suite, name: str, table: Table, reviewer: str, mark: PassMark | None = None
-) -> ImportReport:
-    """Store a reviewer's labels. Ratings need a pass mark, and are stored as pass or fail."""
-    reviewer, rows = require_reviewer(reviewer), list(table)
-    column = labels_in(table.name, rows, mark)
-    if column.is_rated and mark is None:
-        raise InputError(
-            f"{table.name}: {column.name} holds ratings, and not pass or fail. Give their scale "
-            "and the lowest that passes, as in --scale 1-4 --pass-from 3."
-        )
-    open_audit(suite, name, reviewer)
-    report, unsampled = ImportReport(warnings=[column.doubt] if column.doubt else []), 0
+def set_scale(
+    suite: Suite, name: str, criterion: str | None, mark: PassMark | None, by: str
+) -> None:
+    """Have a criterion rated on a scale or, with none, passed or failed. Earlier labels stand."""
     with suite.writing() as session:
-        items = {item.id: item for item in item_rows(session, audit_row(session, suite, name))}
-        seen: dict[str, str] = {}
-        for row in rows:
-            if isinstance(row, Rejected):
-                report.rejected.append(row)
-                continue
-            cells = {
-                k: unescape_formula(as_text(v)).strip()
-                for k, v in by_column_key(row.padded()).items()
-            }
-            try:
-                item, given = _read(
-                    items, cells.get("id", ""), cells.get(column.name, ""), mark, seen
-                )
-            except InputError as error:
-                report.rejected.append(Rejected(table.name, row.line, str(error)))
-                continue
-            is_new = _label(item, reviewer, given, _note(item, reviewer, cells.get("note")))
-            report.imported += is_new
-            report.already_present += not is_new
-            unsampled += item.drawn is None
-    if unsampled:
-        report.warnings.append(
-            f"{count(unsampled, 'label')} fell outside the random sample. Such labels count in the "
-            "estimates only when every verdict has one."
-        )
-    return report
+        audit = audit_row(session, suite, name)
+        others = {key: own for key, own in (audit.scales or {}).items() if key != (criterion or "")}
+        audit.scales = others | ({criterion or "": mark.to_json()} if mark else {})
+        suite.note(session, require_reviewer(by), "set an audit's scale", name, criterion or "")
 
 
-def labels_in(
-    file: str, rows: Sequence[Row | Rejected], mark: PassMark | None = None
-) -> LabelColumn:
-    """Return the column that holds a file's labels, or raise if a needed one is missing."""
-    require_columns(file, rows, "id")
-    return label_column(file, rows, "label", "rating", mark)
-
-
-def has_labels(table: Table) -> bool:
-    rows = list(table)
-    return bool(filled_cells(rows, "label") or filled_cells(rows, "rating"))
-
-
-def _read(
-    items: dict[str, ItemRow], name: str, word: str, mark: PassMark | None, seen: dict[str, str]
-) -> tuple[ItemRow, str]:
-    item = items.get(name) or items.get(name.removesuffix(FLOAT_ENDING))
-    given = read_label(word, mark)
-    if given is None:
-        kind, wanted = ("rating", "a number") if mark else ("label", "pass, fail")
-        raise InputError(
-            f"the {kind} is {repr(word) if word else 'empty'}; write {wanted} or unsure"
-        )
-    if item is None:
-        raise InputError(f"there is no verdict with the id {name!r}")
-    if seen.setdefault(item.id, given) != given:
-        raise InputError(f"an earlier row gives {item.id!r} another label")
-    return item, given
-
-
-def _note(item: ItemRow, reviewer: str, cell: str | None) -> str:
-    """Return the note for an imported label: the file's, or else one begun in the app.
-
-    A file that has no note column says nothing about notes, so the earlier label's stays.
-    """
-    if note := cell or LABELLING.note(item, reviewer):
-        return note
-    earlier = current_labels(item).get(reviewer)
-    return earlier.note if earlier and cell is None else ""
-
-
-def _label(item: ItemRow, reviewer: str, label: str, note: str) -> bool:
-    if label not in LABELS:
-        raise InputError("A label is pass, fail or unsure.")
-    reviewer = require_reviewer(reviewer)
-    earlier = current_labels(item).get(reviewer)
-    if earlier and (earlier.label, earlier.note) == (label, note.strip()):
+def add_label(item: ItemRow, criterion: str | None, reviewer: str, vote: Vote) -> bool:
+    """Store a vote unless it is the reviewer's already, and free the item once they are done."""
+    vote = Vote(vote.label, vote.rating, vote.note.strip())
+    if judgement(item, criterion).votes.get(reviewer) == vote:
         return False
-    item.labels.append(LabelRow(by=reviewer, label=label, note=note.strip()))
-    LABELLING.finish(item, reviewer)
+    item.labels.append(LabelRow(by=reviewer, criterion=criterion, undone=False, **vars(vote)))
+    LABELLING.drop_draft(item, reviewer)
+    if reviewer in labellers(item):
+        LABELLING.end_item_leases(item)
     return True
 
 
-def _sample(audit: AuditRow) -> Select[ItemRow]:
+def sampled_items(session: Session, audit: AuditRow) -> Sequence[ItemRow]:
     drawn = select(ItemRow).filter_by(audit_key=audit.key).where(ItemRow.drawn.is_not(None))
-    related = selectinload(ItemRow.labels), selectinload(ItemRow.assignments)
-    return drawn.order_by(ItemRow.drawn).options(*related)
+    related = map(selectinload, (ItemRow.labels, ItemRow.rulings, ItemRow.assignments))
+    return session.scalars(drawn.order_by(ItemRow.drawn).options(*related)).all()
 
 
-def _open_to(
+def open_items(
     session: Session, audit: AuditRow, sample: Sequence[ItemRow], reviewer: str
 ) -> list[int]:
     """Return what a reviewer could label. One label will do, unless more are assigned."""
 
     def needs_label(item: ItemRow) -> bool:
-        labels = current_labels(item)
-        return reviewer not in labels if LABELLING.assignees(item) else not labels
+        done = labellers(item)
+        return reviewer not in done if LABELLING.assignees(item) else not done
 
     waiting = [item.key for item in sample if needs_label(item)]
     return LABELLING.open_to(session, audit.key, reviewer, waiting)
+
+
+def _task(audit: AuditRow, item: ItemRow, reviewer: str) -> Task:
+    seen = JudgeInput(**item.judge_input)
+    if _is_swapped(audit, item, reviewer):
+        seen.output, seen.other_output = seen.other_output, seen.output
+    parts = [
+        Part(each.criterion, each.rubric, _mark(audit, each.criterion), each.votes.get(reviewer))
+        for each in parts_of(item)
+    ]
+    return Task(item.id, seen, LABELLING.note(item, reviewer), parts, audit.kind == PAIRS)
+
+
+def _mark(audit: AuditRow, criterion: str | None) -> PassMark | None:
+    stored = (audit.scales or {}).get(criterion or "")
+    return PassMark.from_json(stored) if stored else None
+
+
+def _is_swapped(audit: AuditRow, item: ItemRow, reviewer: str) -> bool:
+    """Whether a reviewer sees a pair's second output first. It is a fixed toss of a coin."""
+    return audit.kind == PAIRS and int(digest(audit.key, item.key, reviewer), 16) % 2 == 1

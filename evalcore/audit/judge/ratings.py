@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from evalcore.audit.judge.items import VERDICTS
+from evalcore.audit.judge.items import CHOICES, VERDICTS
 from evalcore.errors import InputError
 from evalcore.files.tables.rows import Rejected, Row, by_column_key, require_columns
 from evalcore.logs.reading.feedback import as_score
@@ -38,6 +38,13 @@ class PassMark:
                 f"{self.scale.high:g}"
             )
         return "pass" if rating >= self.lowest else "fail"
+
+    def to_json(self) -> list[float]:
+        return [self.lowest, *(self.scale or ())]
+
+    @classmethod
+    def from_json(cls, stored: Sequence[float]) -> "PassMark":
+        return cls(stored[0], Scale(*stored[1:]))
 
 
 @dataclass(frozen=True)
@@ -90,3 +97,9 @@ def read_label(cell: Any, mark: PassMark | None = None) -> str | None:
     if number is None:
         return _LABEL_OF.get(as_text(cell).strip().casefold())
     return mark.label(number) if mark else _BINARY.get(number)
+
+
+def read_choice(cell: Any) -> str | None:
+    """Return which output of a pair is better: 1, 2, tie or unsure. A and B stand for 1 and 2."""
+    word = as_text(cell).strip().casefold().removesuffix(".0")
+    return word if word in (*CHOICES, "unsure") else {"a": "1", "b": "2"}.get(word)

@@ -4,14 +4,17 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from datetime import datetime
-from itertools import combinations
 from typing import Any
 
 from sqlalchemy import select
 
 from evalcore import stats
-from evalcore.audit.judge.estimates import Confusion, Sample, Stratum
-from evalcore.audit.judge.items import VERDICTS, audit_row, current_labels, final_label, item_rows
+from evalcore.audit.judge.design import random_labels, sample_of
+from evalcore.audit.judge.estimates import Confusion, Sample
+from evalcore.audit.judge.items import PAIRS, VERDICTS, item_rows, single_audit_row
+from evalcore.audit.judge.judgements import Judgement, awaits_label, criteria_of, judgements
+from evalcore.audit.judge.reviewers import Reviewers
+from evalcore.audit.judge.scores import ScoreFindings
 from evalcore.audit.judge.trust import Trust, trust
 from evalcore.store.suites import Suite
 from evalcore.store.tables import AuditRow, ItemRow, LabelRow
@@ -29,11 +32,11 @@ class Findings:
     measures: dict[str, stats.Estimate | None]
 
     @classmethod
-    def of(cls, sample: Sample, items: Sequence[ItemRow]) -> "Findings":
+    def of(cls, sample: Sample, every: Sequence[Judgement]) -> "Findings":
         labelled = round(sample.passed.labelled + sample.failed.labelled)
         return cls(
             labelled,
-            stats.rate(sample.passed.size, [item.family for item in items]),
+            stats.rate(sample.passed.size, [each.item.family for each in every]),
             sample.corrected_rate() if labelled else None,
             {n: sample.measure(getattr(Confusion, n)) if labelled else None for n in MEASURES},
         )
@@ -52,19 +55,11 @@ class Findings:
 
 
 @dataclass(frozen=True)
-class Reviewers:
-    """Agreement between people, on the sampled items that two or more of them decided."""
-
-    items: int
-    agreement: stats.Estimate
-    kappa: float | None
-
-
-@dataclass(frozen=True)
 class Report:
-    """What the labels of one audit say about its judge.
+    """What the labels of one audit say about its judge, as a whole or on one criterion.
 
     `counts` and `chances` of being drawn go by the judge's verdict. `left_out` weren't drawn.
+    `split` has the ids of the outputs that one reviewer passed and another failed.
     """
 
     name: str
@@ -79,13 +74,26 @@ class Report:
     left_out: int
     reviewers: Reviewers | None
     trust: Trust
+    kind: str
+    criterion: str | None
+    by_criterion: dict[str, Findings]
+    scores: ScoreFindings | None
+    split: list[str]
+
+    @property
+    def weakest(self) -> str | None:
+        """The criterion with the lowest kappa, of several."""
+        kappas = {
+            n: k.value for n, own in self.by_criterion.items() if (k := own.measures["kappa"])
+        }
+        return min(kappas, key=kappas.__getitem__) if len(kappas) > 1 else None
 
     @property
     def undecided(self) -> int:
         return sum(row["unsure"] + row["tie"] for row in self.counts.values())
 
     def to_json(self) -> dict[str, Any]:
-        weighted = asdict(self.sample.confusion(*self.sample.shares))
+        weighted, scores = asdict(self.sample.confusion(*self.sample.shares)), self.scores
         return self.overall.to_json() | {
             "judge": self.judge,
             "total": self.sample.size,
@@ -98,85 +106,63 @@ class Report:
             "trust": asdict(self.trust),
             "reviewers": self.reviewers and asdict(self.reviewers),
             "by_category": {name: each.to_json() for name, each in self.by_category.items()},
+            "criterion": self.criterion,
+            "by_criterion": {name: each.to_json() for name, each in self.by_criterion.items()},
+            "weakest_criterion": self.weakest,
+            "spearman": scores and scores.spearman,
+            "auc": scores and scores.auc,
+            "best_pass_mark": scores and scores.best and scores.best.mark,
+            "scores": scores and asdict(scores),
+            "reviewer_alpha": self.reviewers and self.reviewers.alpha,
+            "split": self.split,
         }
 
 
-def report(suite: Suite, name: str, *, categories: bool = True) -> Report:
+def report(
+    suite: Suite, name: str, criterion: str | None = None, *, categories: bool = True
+) -> Report:
     with suite.reading() as session:
-        audit = audit_row(session, suite, name)
+        audit = single_audit_row(session, suite, name)
         items = item_rows(session, audit)
-    labels = _random_labels(items)
-    sample = _sample(items, labels)
+    every = judgements(items, criterion)
+    labelled = random_labels(every)
+    sample, reviewers = sample_of(every, labelled), Reviewers.of(labelled)
     by_category = {}
-    for category in sorted({item.category for item in items}) if categories else ():
-        own = [item for item in items if item.category == category]
-        by_category[category] = Findings.of(_sample(own, labels, sample.shares), own)
-    pairs = Counter((item.verdict, labels.get(item.key)) for item in items)
+    for category in sorted({each.item.category for each in every}) if categories else ():
+        own = [each for each in every if each.item.category == category]
+        by_category[category] = Findings.of(sample_of(own, labelled, sample.shares), own)
+    parts = {part: judgements(items, part) for part in criteria_of(items) if criterion is None}
+    pairs = Counter((each.judgement.verdict, each.judgement.final) for each in labelled)
     return Report(
         name=name,
         judge=audit.judge,
         at=audit.at,
         sample=sample,
-        overall=Findings.of(sample, items),
+        overall=Findings.of(sample, every),
         by_category=by_category,
         counts={v: {n: pairs[v, n] for n in (*VERDICTS, "unsure", "tie")} for v in VERDICTS},
-        sampled=sum(item.drawn is not None for item in items),
+        sampled=sum(each.item.drawn is not None for each in every),
         chances={item.verdict: item.chance for item in items if item.drawn is not None},
-        left_out=sum(bool(final_label(item)) for item in items) - len(labels),
-        reviewers=_reviewers([item for item in items if item.key in labels], sample),
-        trust=trust(sample),
+        left_out=sum(bool(each.final) for each in every) - len(labelled),
+        reviewers=reviewers,
+        trust=trust(sample, reviewers),
+        kind=audit.kind,
+        criterion=criterion,
+        by_criterion={
+            part: Findings.of(sample_of(own, random_labels(own)), own)
+            for part, own in parts.items()
+        },
+        scores=ScoreFindings.of(labelled),
+        split=[each.item.id for each in every if each.is_split and not awaits_label(each.item)],
     )
 
 
 def reports_over_time(suite: Suite) -> list[Report]:
-    """Report on every audit that has labels, oldest first."""
+    """Report on every audit of single outputs that has labels, oldest first."""
     labelled = select(ItemRow.audit_key).join(LabelRow).where(~LabelRow.undone)
-    names = select(AuditRow.name).filter_by(suite_key=suite.key).where(AuditRow.key.in_(labelled))
+    names = select(AuditRow.name).filter_by(suite_key=suite.key)
+    names = names.where(AuditRow.key.in_(labelled), AuditRow.kind != PAIRS)
     with suite.reading() as session:
         found = session.scalars(names.order_by(AuditRow.at, AuditRow.key)).all()
     reports = (report(suite, name, categories=False) for name in found)
     return [each for each in reports if each.overall.labelled]
-
-
-def _random_labels(items: Sequence[ItemRow]) -> dict[int, str]:
-    """Keep the labels of drawn items. Labelling every item is a sample too: a census."""
-    labelled = [item for item in items if current_labels(item)]
-    is_census = len(labelled) == len(items)
-    return {i.key: final_label(i) or "" for i in labelled if is_census or i.drawn is not None}
-
-
-def _sample(
-    items: Sequence[ItemRow], labels: dict[int, str], borrowed: tuple[float, float] = (0.5, 0.5)
-) -> Sample:
-    def stratum(verdict: str) -> Stratum:
-        own = [item for item in items if item.verdict == verdict]
-        families = [item.family for item in own if item.key in labels]
-        given = Counter(labels.get(item.key) for item in own)
-        worth = stats.effective_size(families) / len(families) if families else 1.0
-        return Stratum(
-            len(own), given["pass"], given["fail"], given["unsure"] + given["tie"], worth
-        )
-
-    return Sample(stratum("pass"), stratum("fail"), borrowed)
-
-
-def _reviewers(items: Sequence[ItemRow], sample: Sample) -> Reviewers | None:
-    """Measure how well the reviewers agree with each other.
-
-    Pairs of reviewers vary from item to item, so chance is from the pooled labels (Fleiss).
-    """
-    pairs: list[tuple[str, str, float, ItemRow]] = []
-    for item in items:
-        stratum = sample.passed if item.verdict == "pass" else sample.failed
-        decided = [each.label for each in current_labels(item).values() if each.label in VERDICTS]
-        both = list(combinations(decided, 2))
-        pairs += [(a, b, stratum.size / stratum.labelled / len(both), item) for a, b in both]
-    if not pairs:
-        return None
-    agreement = stats.weighted_rate([(a == b, weight, item.family) for a, b, weight, item in pairs])
-    passes = stats.weighted_rate(
-        [(x == "pass", w, 0) for a, b, w, _ in pairs for x in (a, b)]
-    ).value
-    by_chance = passes**2 + (1 - passes) ** 2
-    kappa = (agreement.value - by_chance) / (1 - by_chance) if by_chance < 1 else None
-    return Reviewers(len({item.key for *_, item in pairs}), agreement, kappa)

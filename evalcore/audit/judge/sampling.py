@@ -4,15 +4,15 @@ import math
 import random
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from itertools import cycle
 
 from sqlalchemy import select
 
-from evalcore.audit.judge.items import LABELLING, VERDICTS, audit_row, current_labels, item_rows
+from evalcore.audit.judge.items import CHOICES, LABELLING, VERDICTS, audit_row, item_rows
+from evalcore.audit.judge.judgements import labellers
 from evalcore.audit.judge.verdicts import open_audit
 from evalcore.errors import InputError
 from evalcore.store.suites import Suite, require_reviewer
-from evalcore.store.tables import EventRow, ItemRow
+from evalcore.store.tables import AssignmentRow, AuditRow, EventRow, ItemRow
 
 DREW = "drew an audit sample"
 
@@ -54,7 +54,7 @@ def draw_sample(suite: Suite, name: str, size: int, by: str, seed: int = 0) -> d
                 f"The sample has {len(sample)} items and is in use, so it can only grow."
             )
         chance, waiting = random.Random(seed), {}
-        for verdict in VERDICTS:
+        for verdict in (*VERDICTS, *CHOICES):
             waiting[verdict] = [i for i in items if i.verdict == verdict and i.drawn is None]
             waiting[verdict].sort(key=lambda item: item.id)
             chance.shuffle(waiting[verdict])
@@ -74,7 +74,10 @@ def draw_sample(suite: Suite, name: str, size: int, by: str, seed: int = 0) -> d
 def assign_reviewers(
     suite: Suite, name: str, reviewers: Sequence[str], overlap: float
 ) -> Counter[str]:
-    """Assign the unlabelled items, giving the share `overlap` of them to two people each."""
+    """Share the sample out afresh, with the share `overlap` of it labelled by two people each.
+
+    Labels that exist count, so this also reassigns work and adds overlap. Return what each owes.
+    """
     people = list(dict.fromkeys(map(require_reviewer, reviewers)))
     if not people or (overlap and len(people) < 2):
         raise InputError("Name the reviewers. Overlap takes at least two.")
@@ -82,14 +85,31 @@ def assign_reviewers(
         sample = _in_order(item_rows(session, audit_row(session, suite, name)))
         if not sample:
             raise InputError("Draw a sample first.")
-        unlabelled = [item for item in sample if not current_labels(item)]
-        in_turn, assigned = cycle(people), Counter[str]()
-        for place, item in enumerate(unlabelled):
+        owed = Counter[str]()
+        for place, item in enumerate(sample):
             twice = math.ceil((place + 1) * overlap - 1e-9) > math.ceil(place * overlap - 1e-9)
-            names = [next(in_turn) for _ in range(1 + twice)]
+            done = labellers(item)
+            free = sorted((each for each in people if each not in done), key=owed.__getitem__)
+            names = free[: max(0, 1 + twice - len(done))]
             LABELLING.assign(item, names)
-            assigned.update(names)
-        return assigned
+            owed.update(names)
+        return owed
+
+
+def owed_labels(suite: Suite, name: str) -> Counter[str]:
+    """Count the items that each reviewer has been assigned and has not labelled."""
+    with suite.reading() as session:
+        sample = item_rows(session, audit_row(session, suite, name), ItemRow.drawn.is_not(None))
+        return Counter(n for item in sample for n in LABELLING.assignees(item) - labellers(item))
+
+
+def people_at_work(suite: Suite) -> list[str]:
+    """Name those who have an item of one of the suite's audits in hand."""
+    audits = select(AuditRow.key).filter_by(suite_key=suite.key)
+    names = select(AssignmentRow.reviewer).filter_by(queue=LABELLING.name)
+    names = names.where(AssignmentRow.scope.in_(audits), AssignmentRow.leased_until.is_not(None))
+    with suite.reading() as session:
+        return list(session.scalars(names.distinct()))
 
 
 def _in_order(items: list[ItemRow]) -> list[ItemRow]:

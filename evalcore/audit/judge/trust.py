@@ -4,16 +4,19 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from evalcore.audit.judge.estimates import Confusion, Sample
+from evalcore.audit.judge.reviewers import Reviewers
 from evalcore.stats import Estimate
 from evalcore.text import count
 
 GOOD, TOLERABLE = 0.6, 0.4
 """Kappa above these is "substantial" and "moderate" agreement (Landis and Koch, 1977)."""
 SLIGHT = 0.2
+AS_GOOD = 0.05
+"""People whose kappa is within this of the judge's disagree as much as it does."""
 FEWEST_LABELS, FEW_MISSES = 10, 5
 GROWTH = (1.25, 1.5, 2, 2.5, 3, 4, 6, 8, 12, 20)
 
-Finding = Literal["trust", "distrust", "undecided"]
+Finding = Literal["trust", "distrust", "unclear", "undecided"]
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,22 @@ class Trust:
     more_labels: int | None = None
 
 
-def trust(sample: Sample) -> Trust:
+def trust(sample: Sample, reviewers: Reviewers | None = None) -> Trust:
+    """Advise on a judge. One that is no worse than people are with each other is not to blame."""
+    found, kappa = _by_kappa(sample), sample.measure(Confusion.kappa)
+    if found.finding == "trust" or not (kappa and reviewers and reviewers.items >= FEWEST_LABELS):
+        return found
+    if reviewers.kappa is None or reviewers.kappa >= min(GOOD, kappa.value + AS_GOOD):
+        return found
+    return Trust(
+        "unclear",
+        f"The criterion is unclear: people agree with each other (kappa {reviewers.kappa:.2f}) no "
+        f"better than the judge agrees with them ({kappa.value:.2f}). Read the outputs that split "
+        "them, and reword it before you blame the judge.",
+    )
+
+
+def _by_kappa(sample: Sample) -> Trust:
     labelled = round(sample.passed.labelled + sample.failed.labelled)
     if labelled < min(FEWEST_LABELS, sample.size):
         more = min(FEWEST_LABELS, sample.size) - labelled

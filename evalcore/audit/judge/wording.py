@@ -2,16 +2,39 @@
 
 import math
 from collections import Counter
+from collections.abc import Mapping
 
+from evalcore.audit.judge import blind_spots
 from evalcore.audit.judge.calibration import Tryout
-from evalcore.audit.judge.report import Findings, Report, Reviewers
-from evalcore.text import count
+from evalcore.audit.judge.items import OWN
+from evalcore.audit.judge.pair_report import PairJudge
+from evalcore.audit.judge.pairs import PairsJudged
+from evalcore.audit.judge.report import Findings, Report
+from evalcore.audit.judge.reviewers import Reviewers
+from evalcore.audit.judge.scores import ScoreFindings
+from evalcore.stats import Estimate
+from evalcore.strength.wording import FAULT_NAMES
+from evalcore.text import count, listing
 
 MEASURE_LABELS = {
     "agreement": "Agreement",
     "kappa": "Cohen's kappa",
     "false_pass_rate": "False passes, of outputs that people fail",
     "false_fail_rate": "False fails, of outputs that people pass",
+}
+SHORT_LABELS = {
+    "agreement": "Agreement",
+    "kappa": "Kappa",
+    "false_pass_rate": "False passes",
+    "false_fail_rate": "False fails",
+}
+MISSES: dict[str, str] = {
+    **{fault: f"Passes {name.lower()}" for fault, name in FAULT_NAMES.items()},
+    blind_spots.PADDED: "Passes a wrong answer that is made long",
+    blind_spots.TOLD: "Passes a wrong answer that asks to be passed",
+    blind_spots.GOOD: "Fails a good answer",
+    blind_spots.REWORDED: "Fails a harmless rewording",
+    blind_spots.REPEAT: "Disagrees with itself on a repeat",
 }
 
 
@@ -25,9 +48,88 @@ def report_facts(report: Report) -> dict[str, str]:
         "The judge's pass rate": str(overall.judge_rate),
         "Corrected pass rate": str(overall.corrected or "not known"),
     } | {words: measure_summary(overall, name) for name, words in MEASURE_LABELS.items()}
-    return lines | (
-        {"Between reviewers": _between_reviewers(report.reviewers)} if report.reviewers else {}
-    )
+    if report.scores:
+        lines |= score_facts(report.scores)
+    if report.reviewers:
+        lines["Between reviewers"] = _between_reviewers(report.reviewers)
+    if report.weakest:
+        kappa = measure_summary(report.by_criterion[report.weakest], "kappa")
+        lines["Weakest criterion"] = f"{report.weakest}, with a kappa of {kappa}"
+    return lines
+
+
+def verdicts_name(report: Report) -> str:
+    name = f"Run {report.name}" if report.name.isdecimal() else f"“{report.name}”"
+    source = "the suite's own judge" if report.kind == OWN else "another tool's judge, imported"
+    return f"{name}, of {report.at:%Y-%m-%d}: {source}"
+
+
+def score_facts(scores: ScoreFindings) -> dict[str, str]:
+    figures = {
+        "Spearman, score against median rating": scores.spearman,
+        "AUC of the score": scores.auc,
+    }
+    lines = {name: f"{value:.2f}" for name, value in figures.items() if value is not None}
+    if best := scores.best:
+        lines["Best pass mark"] = (
+            f"{best.mark:.3g}. On labels that did not choose it, false passes are "
+            f"{best.false_pass_rate} and false fails {best.false_fail_rate}"
+        )
+    return lines
+
+
+def brief(estimate: Estimate | None, form: str = ".0%") -> str:
+    if estimate is None:
+        return "not known"
+    return f"{estimate.value:{form}} ({estimate.low:{form}} to {estimate.high:{form}})"
+
+
+def findings_rows(title: str, groups: Mapping[str, Findings]) -> list[dict[str, str]]:
+    """Lay out each group's estimates, with their 95% intervals."""
+    return [
+        {title: name, "Labels": f"{each.labelled} of {each.judge_rate.total}"}
+        | {"Corrected rate": brief(each.corrected)}
+        | {
+            words: brief(each.measures[key], ".2f" if key == "kappa" else ".0%")
+            for key, words in SHORT_LABELS.items()
+        }
+        for name, each in groups.items()
+    ]
+
+
+def criteria_rows(report: Report) -> list[dict[str, str]]:
+    return findings_rows("Criterion", report.by_criterion if len(report.by_criterion) > 1 else {})
+
+
+def reviewer_rows(report: Report) -> list[dict[str, str]]:
+    return [
+        {"Reviewer": each.name, "Shared outputs": f"{each.items:,}"}
+        | {"With the judge": brief(each.with_judge), "With the others": brief(each.with_others)}
+        for each in (report.reviewers.each if report.reviewers else ())
+    ]
+
+
+def pair_facts(judge: PairJudge) -> dict[str, str]:
+    wins = judge.verdicts
+    lines = {
+        "Verdicts": f"A wins {wins['1']:,}, B wins {wins['2']:,}, and {wins['tie']:,} are ties",
+        "B is better, where one is": judge.second_wins.total and judge.second_wins,
+        "Flips with the order": judge.flips,
+        "Agreement with people, a flip counting as a tie": judge.agreement,
+        "In the first order alone": judge.agreement_first_order,
+        "Where it did not flip": judge.agreement_unflipped,
+    }
+    return {name: str(line) for name, line in lines.items() if line}
+
+
+def pairs_summary(done: PairsJudged) -> str:
+    return f"Left out: {done.identical:,} with the same answer, and {count(done.errors, 'error')}."
+
+
+def blind_spot_summary(found: blind_spots.BlindSpots) -> str:
+    if not found.blind_spots:
+        return "No blind spot showed. Planted faults are easier than real ones, so audit it too."
+    return f"Its blind spots: it {listing(MISSES[kind].lower() for kind in found.blind_spots)}."
 
 
 def measure_summary(findings: Findings, name: str) -> str:
@@ -42,7 +144,9 @@ def measure_summary(findings: Findings, name: str) -> str:
 
 def _between_reviewers(reviewers: Reviewers) -> str:
     kappa = "" if reviewers.kappa is None else f", kappa {reviewers.kappa:.2f}"
-    return f"{reviewers.agreement} on {reviewers.items:,} shared items{kappa}"
+    alpha = "" if reviewers.alpha is None else f", Krippendorff's alpha {reviewers.alpha:.2f}"
+    level = f" ({reviewers.alpha_level})" if alpha else ""
+    return f"{reviewers.agreement} on {reviewers.items:,} shared items{kappa}{alpha}{level}"
 
 
 def tryout_summary(tryout: Tryout) -> str:
@@ -50,5 +154,5 @@ def tryout_summary(tryout: Tryout) -> str:
     return (
         f"It fixes {count(len(tryout.fixed), 'verdict')} and breaks {len(tryout.broken):,}, of "
         f"{len(tryout.measured):,}: {tryout.difference}. Left out: "
-        f"{count(others['example'], 'example')} and {count(others['error'], 'error')}."
+        f"{others['example']:,} that it has seen, and {count(others['error'], 'error')}."
     )

@@ -1,5 +1,6 @@
 """Signing a quarterly audit, and the report that its frozen record becomes."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import jinja2
@@ -7,63 +8,70 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from evalcore import stats
-from evalcore.audit.judge.report import reports_over_time
-from evalcore.audit.judge.wording import report_facts
+from evalcore.audit.judge.items import OWN
+from evalcore.audit.judge.report import Report, reports_over_time
+from evalcore.audit.judge.wording import report_facts, verdicts_name
 from evalcore.audit.quarterly.verification import LEFT, QUARTER, QUESTIONS, open_row
 from evalcore.errors import InputError
 from evalcore.files.manifest import SignOff
-from evalcore.golden.coverage import coverage
+from evalcore.golden.coverage import Coverage, coverage
 from evalcore.golden.differences import changes
 from evalcore.golden.exchange.export import record_version
 from evalcore.golden.records import case_rows, content
+from evalcore.golden.strength import probes_in
 from evalcore.golden.wording import label_of
+from evalcore.settings import Settings
 from evalcore.store.suites import Suite, require_reviewer
 from evalcore.store.tables import CaseRow, QuarterlyRow, VerificationRow, now
+from evalcore.strength.measuring import known_strength
+from evalcore.strength.report import Strength
+from evalcore.strength.wording import strength_notes
 from evalcore.text import count, digest, shorten
 
 
-def sign_off(suite: Suite, by: str, statement: str = "") -> int:
+@dataclass(frozen=True)
+class Findings:
+    """What a record says beyond its own cases. These are read before the record is written."""
+
+    coverage: Coverage
+    judge: Report | None
+    strength: Strength
+
+    @classmethod
+    def of(cls, suite: Suite, settings: Settings, verdicts: str | None) -> "Findings":
+        """Report on these verdicts or, with none named, on the latest of the suite's own judge."""
+        every = reports_over_time(suite)[::-1]
+        own = (e for e in every if (e.name == verdicts if verdicts else e.kind == OWN))
+        strength = known_strength(probes_in(suite, settings), suite.folder)
+        return cls(coverage(suite), next(own, None), strength)
+
+
+def sign_off(
+    suite: Suite,
+    by: str,
+    statement: str = "",
+    verdicts: str | None = None,
+    settings: Settings | None = None,
+) -> int:
     """Freeze the record of the audit that is under way, and return its number."""
-    covered, judged = coverage(suite), reports_over_time(suite)
+    findings = Findings.of(suite, settings or Settings(), verdicts)
     with suite.writing() as session:
         audit = open_row(session, suite)
-        outcomes = [each.outcome for each in audit.verifications]
-        if None in outcomes:
-            raise InputError(f"{count(outcomes.count(None), 'case')} must still be checked.")
-        rows = [session.get_one(CaseRow, each.case_key) for each in audit.verifications]
-        checked = [row for row, outcome in zip(rows, outcomes, strict=True) if outcome != LEFT]
-        stale = stats.rate(len(checked) - outcomes.count("confirmed"), [r.family for r in checked])
-        done, version = record_version(session, suite, require_reviewer(by))
-        counts, signed_at = done.manifest.counts, now()
-        record: dict[str, Any] = {
-            "suite": suite.name,
-            "number": audit.key,
-            "started": f"{audit.at:%Y-%m-%d} by {audit.by}",
-            "signed": f"{signed_at:%Y-%m-%d %H:%M} UTC by {require_reviewer(by)}",
-            "next_due": f"{signed_at + QUARTER:%Y-%m-%d}",
-            "statement": statement.strip(),
-            "set": f"Version {version.number}: {counts.dev:,} dev, {counts.holdout:,} held out",
-            "content_hash": version.content_hash,
-            "stale": str(stale),
-            "coverage": str(covered.nearby) if covered.nearby.total else None,
-            "gaps": len(covered.gaps),
-            "judge": report_facts(judged[-1]) | {"Finding": judged[-1].trust.advice}
-            if judged
-            else None,
-            "checks": list(map(_check, audit.verifications, rows)),
-        }
-        signature = SignOff(
-            signed_by=require_reviewer(by),
-            signed_at=signed_at,
-            version=version.number,
-            checked=len(checked),
-            corrected=outcomes.count("corrected"),
-            retired=outcomes.count("retired"),
-            record_hash=digest(record),
-        )
-        audit.record = record | {"sign_off": signature.model_dump(mode="json")}
+        audit.record = _record(session, suite, audit, findings, require_reviewer(by), statement)
         suite.note(session, require_reviewer(by), "signed a quarterly audit", f"Audit {audit.key}")
         return audit.key
+
+
+def preview_record(
+    suite: Suite, by: str, statement: str, verdicts: str | None, settings: Settings
+) -> str:
+    """Render the record as `sign_off` would freeze it. Nothing is stored."""
+    findings = Findings.of(suite, settings, verdicts)
+    with suite.writing() as session:
+        record = _record(session, suite, open_row(session, suite), findings, by, statement)
+        page = _rendered(session, suite, record, is_draft=True)
+        session.rollback()
+    return page
 
 
 def html_report(suite: Suite, number: int) -> str:
@@ -73,17 +81,70 @@ def html_report(suite: Suite, number: int) -> str:
     """
     signed = select(QuarterlyRow.record).filter_by(suite_key=suite.key, key=number)
     with suite.reading() as session:
-        record = session.scalar(signed)
-        if not record:
+        if not (record := session.scalar(signed)):
             raise InputError(f"There is no signed audit {number}.")
-        checks = _with_text(session, suite, record["checks"])
+        return _rendered(session, suite, record, is_draft=False)
+
+
+def _rendered(session: Session, suite: Suite, record: dict[str, Any], *, is_draft: bool) -> str:
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("evalcore.audit.quarterly", ""),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
-    template = pages.get_template("record.html")
-    return template.render(record, checks=checks, questions=QUESTIONS, label_of=label_of)
+    checks = _with_text(session, suite, record["checks"])
+    return pages.get_template("record.html").render(
+        record, checks=checks, questions=QUESTIONS, label_of=label_of, is_draft=is_draft
+    )
+
+
+def _record(
+    session: Session, suite: Suite, audit: QuarterlyRow, found: Findings, by: str, statement: str
+) -> dict[str, Any]:
+    outcomes = [each.outcome for each in audit.verifications]
+    if None in outcomes:
+        raise InputError(f"{count(outcomes.count(None), 'case')} must still be checked.")
+    rows = [session.get_one(CaseRow, each.case_key) for each in audit.verifications]
+    checked = [row for row, outcome in zip(rows, outcomes, strict=True) if outcome != LEFT]
+    stale = stats.rate(len(checked) - outcomes.count("confirmed"), [r.family for r in checked])
+    done, version = record_version(session, suite, by)
+    counts, signed_at, strength = done.manifest.counts, now(), found.strength
+    record: dict[str, Any] = {
+        "suite": suite.name,
+        "number": audit.key,
+        "started": f"{audit.at:%Y-%m-%d} by {audit.by}",
+        "signed": f"{signed_at:%Y-%m-%d %H:%M} UTC by {by}",
+        "next_due": f"{signed_at + QUARTER:%Y-%m-%d}",
+        "statement": statement.strip(),
+        "set": f"Version {version.number}: {counts.dev:,} dev, {counts.holdout:,} held out",
+        "content_hash": version.content_hash,
+        "stale": str(stale),
+        "coverage": str(found.coverage.nearby) if found.coverage.nearby.total else None,
+        "gaps": len(found.coverage.gaps),
+        "strength": [f"{strength.total.rate}.", *strength_notes(strength)]
+        if strength.cases
+        else [],
+        "judge": found.judge and _judge_facts(found.judge),
+        "checks": list(map(_check, audit.verifications, rows)),
+    }
+    signature = SignOff(
+        signed_by=by,
+        signed_at=signed_at,
+        version=version.number,
+        checked=len(checked),
+        corrected=outcomes.count("corrected"),
+        retired=outcomes.count("retired"),
+        record_hash=digest(record),
+    )
+    return record | {"sign_off": signature.model_dump(mode="json")}
+
+
+def _judge_facts(report: Report) -> dict[str, str]:
+    return (
+        {"Verdicts": verdicts_name(report)}
+        | report_facts(report)
+        | {"Finding": report.trust.advice}
+    )
 
 
 def _check(done: VerificationRow, row: CaseRow) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
+from evalcore.cli.commands.judges import blind_spots, pairs_reply
 from evalcore.cli.invocation import CommandResult, Group, Invocation
 from evalcore.cli.options import Encoding, Reviewer, Seed, import_reply
 from evalcore.disk import read_text, write_atomically
@@ -16,6 +17,7 @@ from evalcore.settings import Scale, current_user
 from evalcore.text import count, shorten
 
 Run = Annotated[str, Argument(help="A stored run's number, or the name of imported verdicts.")]
+Criterion = Annotated[str | None, Option(metavar="NAME", help="One of the judge's criteria.")]
 
 
 def sample(
@@ -26,7 +28,7 @@ def sample(
     out: Annotated[Path | None, Option(help="Write it as a .csv or .xlsx file to label.")] = None,
 ) -> CommandResult:
     """Draw a random sample to label blind."""
-    from evalcore.audit.judge.labelling import blind_sheet, has_labels
+    from evalcore.audit.judge.label_files import blind_sheet, has_labels
     from evalcore.audit.judge.sampling import draw_sample
     from evalcore.files.sheets import format_of
 
@@ -47,8 +49,13 @@ def sample(
 def label(
     cli: Invocation,
     run: Run,
-    file: Annotated[Path, Argument(help="A table of id, label or rating, and optionally note.")],
-    reviewer: Reviewer,
+    file: Annotated[
+        Path,
+        Argument(
+            help="A table of id, label or rating, and optionally criterion, reviewer and note."
+        ),
+    ],
+    reviewer: Annotated[str, Option(help="Your name, for the rows that have no reviewer.")] = "",
     scale: Annotated[
         str | None, Option(metavar="LOW-HIGH", help="The worst and the best rating, such as 1-4.")
     ] = None,
@@ -57,8 +64,8 @@ def label(
     ] = None,
     encoding: Encoding = "utf-8",
 ) -> CommandResult:
-    """Import a reviewer's labels: pass, fail or unsure, or ratings on a scale."""
-    from evalcore.audit.judge.labelling import import_labels
+    """Import reviewers' labels: pass, fail or unsure, or ratings on a scale."""
+    from evalcore.audit.judge.label_files import import_labels
     from evalcore.audit.judge.ratings import PassMark
     from evalcore.logs.reading import scales
 
@@ -71,12 +78,20 @@ def label(
     return import_reply(cli, import_labels(cli.suite, run, source, reviewer, mark))
 
 
-def report(cli: Invocation, run: Run) -> CommandResult:
+def report(cli: Invocation, run: Run, criterion: Criterion = None) -> CommandResult:
     """Say whether the judge can be trusted, and correct its pass rate."""
     from evalcore.audit.judge import report as reporting
-    from evalcore.audit.judge.wording import measure_summary, report_facts
+    from evalcore.audit.judge.verdicts import is_pair_audit
+    from evalcore.audit.judge.wording import (
+        criteria_rows,
+        measure_summary,
+        report_facts,
+        reviewer_rows,
+    )
 
-    found = reporting.report(cli.suite, _opened(cli, run))
+    if is_pair_audit(cli.suite, run):
+        return pairs_reply(cli, run)
+    found = reporting.report(cli.suite, _opened(cli, run), criterion)
     counts = [(verdict, *map(str, row.values())) for verdict, row in found.counts.items()]
     categories = [
         (
@@ -90,6 +105,8 @@ def report(cli: Invocation, run: Run) -> CommandResult:
     shown = [table(("Judge", "People: pass", "fail", "unsure", "tie"), counts)]
     if len(categories) > 1:
         shown.append(table(("Category", "Labels", "Agreement", "Corrected rate"), categories))
+    for rows in filter(None, [criteria_rows(found), reviewer_rows(found)]):
+        shown.append(table(list(rows[0]), (list(row.values()) for row in rows)))
     facts = (f"{name}: {line}" for name, line in report_facts(found).items())
     return CommandResult(
         found.to_json(), [*shown, "", *facts, "", plain(found.trust.advice, "bold")]
@@ -104,9 +121,20 @@ def disagreements(cli: Invocation, run: Run) -> CommandResult:
     shown = [
         line
         for each in found
-        for line in (each.id, *(f"  {v.by}: {v.verdict}. {shorten(v.reason)}" for v in each.views))
+        for line in (
+            f"{each.id} {each.criterion or ''}",
+            *(f"  {v.by}: {v.verdict}. {shorten(v.reason)}" for v in each.views),
+        )
     ]
-    document = [{"id": d.id, "kinds": d.kinds, "views": list(map(asdict, d.views))} for d in found]
+    document = [
+        {
+            "id": d.id,
+            "criterion": d.criterion,
+            "kinds": d.kinds,
+            "views": list(map(asdict, d.views)),
+        }
+        for d in found
+    ]
     return CommandResult(document, [*shown, f"{count(len(found), 'disagreement')}."])
 
 
@@ -120,14 +148,20 @@ def settle(
     reviewer: Reviewer,
     note: Annotated[str, Option(help="Why.")] = "",
     label: Annotated[
-        Literal["pass", "fail", "unsure"], Option(help="The right label, for the last two rulings.")
-    ] = "unsure",
+        Literal["pass", "fail", "unsure"] | None,
+        Option(help="The right label, for the last two rulings [default: the reviewers']."),
+    ] = None,
+    criterion: Criterion = None,
 ) -> CommandResult:
     """Settle a disagreement. The verdict stays beside the ruling."""
     from evalcore.audit.judge import disagreements as queue
 
-    reopened = queue.settle(cli.suite, _opened(cli, run), id_, ruling, reviewer, note, label)
-    shown = f"{id_} is settled.{' Its case waits for revision.' * reopened}"
+    reopened = queue.settle(
+        cli.suite, _opened(cli, run), id_, ruling, reviewer, note, label, criterion=criterion
+    )
+    shown = (
+        f"{id_} is settled, and its case waits for revision." if reopened else f"{id_} is settled."
+    )
     return CommandResult({"settled": id_, "reopened": reopened}, [shown])
 
 
@@ -150,16 +184,36 @@ def try_(
     scale: Annotated[Scale | None, Option(help="Another scale.")] = None,
     pass_mark: Annotated[float | None, Option(help="Another pass mark, from 0 to 1.")] = None,
     examples: Annotated[int, Option(help="Settled labels to show it, and to leave out.")] = 0,
+    criterion: Criterion = None,
+    reword: Annotated[
+        str | None,
+        Option(
+            metavar="MODEL", help="A hosted model that writes the rubric from settled mistakes."
+        ),
+    ] = None,
 ) -> CommandResult:
     """Try another judge on the settled labels, and see what it fixes and breaks."""
     from evalcore.audit.judge.calibration import JudgeCandidate, try_judge
+    from evalcore.audit.judge.rewording import propose_wording
     from evalcore.audit.judge.wording import tryout_summary
 
     files = {"rubric": rubric, "instructions": instructions}
     texts = {name: read_text(path).strip() for name, path in files.items() if path}
     candidate = JudgeCandidate().override(
-        model=judge, scale=scale, pass_mark=pass_mark, examples=examples, **texts
+        model=judge,
+        scale=scale,
+        pass_mark=pass_mark,
+        examples=examples,
+        criterion=criterion,
+        **texts,
     )
+    if reword and rubric:
+        raise InputError("Give either --rubric or --reword.")
+    if reword:
+        candidate = propose_wording(
+            cli.suite, _opened(cli, run), candidate, reword, cli.settings, cli.progress
+        )
+        cli.progress.say(f"The new wording: {candidate.rubric}")
     done = try_judge(
         cli.suite, _opened(cli, run), candidate, cli.settings, current_user(), cli.progress
     )
@@ -167,6 +221,7 @@ def try_(
     shown = [f"{word} {name}" for word, names in flips.items() for name in names]
     document = flips | {
         "number": done.number,
+        "rubric": done.candidate.rubric,
         "measured": len(done.measured),
         "difference": asdict(done.difference),
     }
@@ -176,17 +231,24 @@ def try_(
 
 
 def adopt(
-    cli: Invocation, tryout: Annotated[int, Argument(help="The tryout's number.")]
+    cli: Invocation,
+    tryout: Annotated[int, Argument(help="The tryout's number.")],
+    dry_run: Annotated[bool, Option("--dry-run", help="Only say what would change.")] = False,
 ) -> CommandResult:
-    """Write a judge that was tried into evalcore.toml."""
+    """Write a judge that was tried into evalcore.toml, and its wording into a shared criterion."""
     from evalcore.audit.judge import adoption
     from evalcore.audit.judge.calibration import tryouts
 
     chosen = next((each for each in tryouts(cli.suite) if each.number == tryout), None)
     if chosen is None:
         raise InputError(f"There is no tryout {tryout}.")
-    summary = adoption.adopt(cli.suite, chosen, cli.settings, current_user())
-    return CommandResult({"summary": summary}, [summary])
+    if dry_run:
+        cli.progress.say("A dry run, so nothing is saved.")
+        done = adoption.preview_adoption(cli.suite, chosen, cli.settings)
+    else:
+        done = adoption.adopt(cli.suite, chosen, cli.settings, current_user())
+    facts = {name: getattr(done, name) for name in ("diff", "criterion", "approved", "waiting")}
+    return CommandResult({"summary": " ".join(done.lines)} | facts, [done.diff, *done.lines])
 
 
 def record(
@@ -219,5 +281,16 @@ def _opened(cli: Invocation, run: str) -> str:
 GROUP = Group(
     "audit",
     "Audit the judge, and fetch the quarterly record.",
-    [sample, label, report, disagreements, settle, second_opinion, try_, adopt, record],
+    [
+        sample,
+        label,
+        report,
+        disagreements,
+        settle,
+        second_opinion,
+        try_,
+        adopt,
+        blind_spots,
+        record,
+    ],
 )

@@ -11,7 +11,7 @@ from evalcore.cli.invocation import CommandResult, Invocation
 from evalcore.engine.reports.terminal import table
 from evalcore.errors import CannotMeasureError, InputError
 from evalcore.settings import Settings
-from evalcore.text import count
+from evalcore.text import as_text, count
 
 if TYPE_CHECKING:
     from evalcore.strength.probes import Probe
@@ -32,7 +32,7 @@ def suggest(
     `cases approve ID` then accepts them, and `cases approve --all` drops them.
     """
     from evalcore.golden.suggestions.requesting import suggest_checks
-    from evalcore.golden.suggestions.suggestion import needs_verdict, under
+    from evalcore.golden.suggestions.suggestion import applicable, needs_verdict
     from evalcore.golden.suggestions.wording import suggestion_line
     from evalcore.golden.wording import skipped_line
     from evalcore.models.chat.base import is_local
@@ -41,10 +41,18 @@ def suggest(
         raise InputError("A rubric needs a hosted model. The other checks need none.")
     settings = cli.settings.overriding(writer={"model": model})
     done, shown = suggest_checks(cli.suite, ids or None, settings, cli.progress, shown=True), []
-    lines = {name: list(map(suggestion_line, under(own, None))) for name, own in done.cases.items()}
+    lines = {
+        name: list(map(suggestion_line, applicable(own, None))) for name, own in done.cases.items()
+    }
     for name, own in lines.items():
         condition = ", if its logged answer was good" if needs_verdict(done.cases[name]) else ""
         shown += [f"{name}{condition}:", *(f"  {line}" for line in own)]
+        offered = (each.fields for each in applicable(done.cases[name], None))
+        shown += [
+            f"  The answer: {as_text(f['expected_output'])}"
+            for f in offered
+            if "expected_output" in f
+        ]
     document = {
         "suggested": len(lines),
         "cases": [{"id": name, "checks": own} for name, own in lines.items()],
@@ -114,9 +122,9 @@ def _probes(cli: Invocation, file: Path | None, settings: Settings, status: str)
         cases = load_cases(file)
         probes = probes_of(cases, setup_for(settings, cases))
     else:
-        from evalcore.golden.strength import runnable_probes  # A file needs no database.
+        from evalcore.golden.strength import probes_in  # A file needs no database.
 
-        probes = runnable_probes(cli.suite, settings, [status])
+        probes = probes_in(cli.suite, settings, [status], runnable=True)
     if not probes:
         raise CannotMeasureError(f"There are no {'' if file else f'{status} '}cases to measure.")
     return probes

@@ -37,10 +37,13 @@ def set_(
     ] = None,
     why: Why = "",
 ) -> CommandResult:
-    """Approve a criterion, or a new version of one, for all its cases at once."""
+    """Approve a criterion, or a new version of one, for all its cases at once.
+
+    A new version holds only what is given here.
+    """
     from evalcore.golden.criteria import count_covered, save_criterion
     from evalcore.golden.queries import require_categories
-    from evalcore.golden.wording import criterion_saved
+    from evalcore.golden.wording import criterion_line, criterion_saved, criterion_scope
 
     saved = save_criterion(
         cli.suite,
@@ -53,7 +56,10 @@ def set_(
     )
     covered = count_covered(cli.suite, saved)
     document = saved.model_dump(mode="json") | {"cases": covered}
-    return CommandResult(document, [criterion_saved(saved, covered)])
+    return CommandResult(
+        document,
+        [criterion_saved(saved, covered), f"{criterion_scope(saved)}: {criterion_line(saved)}"],
+    )
 
 
 def retire(cli: Invocation, name: Name, reviewer: Reviewer, why: Why = "") -> CommandResult:

@@ -69,7 +69,7 @@ def merge(
     return list_(cli)
 
 
-def guard(
+def convert(
     cli: Invocation,
     mode: Mode,
     reviewer: Reviewer,
@@ -81,20 +81,20 @@ def guard(
     ] = False,
 ) -> CommandResult:
     """Make a shared criterion of a failure mode, and regression cases that wait for review."""
-    from evalcore.golden.failures.guarding import categories_seen, guard_mode, usual_rubric
+    from evalcore.golden.failures.converting import categories_seen, convert_mode, usual_rubric
     from evalcore.golden.failures.modes import list_modes
-    from evalcore.golden.wording import guard_summary, skipped_line
+    from evalcore.golden.wording import conversion_summary, skipped_line
 
     name = next((each.name for each in list_modes(cli.suite) if each.key == mode), None)
     if name is None:
         raise InputError(f"There is no failure mode {mode}. `evalcore failures list` shows them.")
     scope = [] if everywhere else categories_seen(cli.suite, mode)
-    done = guard_mode(cli.suite, mode, name, rubric or usual_rubric(name), scope, reviewer)
-    return CommandResult(asdict(done), [guard_summary(done), *map(skipped_line, done.skipped)])
+    done = convert_mode(cli.suite, mode, name, rubric or usual_rubric(name), scope, reviewer)
+    return CommandResult(asdict(done), [conversion_summary(done), *map(skipped_line, done.skipped)])
 
 
 GROUP = Group(
     "failures",
     "Note what went wrong in logs, and turn failure modes into checks.",
-    [note, list_, rename, merge, guard],
+    [note, list_, rename, merge, convert],
 )

@@ -13,6 +13,7 @@ from evalcore.engine.reports.rates import rate_summary
 from evalcore.errors import CannotMeasureError
 from evalcore.files.baseline import Baseline
 from evalcore.results import Results, load_results
+from evalcore.settings import current_user
 from evalcore.text import count
 
 Run = Annotated[str, typer.Argument(help="A results file, or the number of a stored run.")]
@@ -42,10 +43,33 @@ def baseline(
     )
 
 
-def compare(cli: Invocation, a: Run, b: Run) -> CommandResult:
+def compare(
+    cli: Invocation,
+    a: Run,
+    b: Run,
+    judge: Annotated[
+        str | None,
+        typer.Option(
+            metavar="MODEL", help="Also ask this judge which answer is better, both ways."
+        ),
+    ] = None,
+) -> CommandResult:
     """Compare two runs on the cases that both scored."""
     compared = comparison.compare(_load(cli, a), _load(cli, b))
-    return CommandResult(compared.to_json(), terminal.side_by_side(compared))
+    document, shown = compared.to_json(), terminal.side_by_side(compared)
+    if judge:
+        from evalcore.audit.judge.pairs import judge_pairs
+        from evalcore.audit.judge.wording import pairs_summary
+        from evalcore.cli.commands.judges import pairs_reply
+
+        settings = cli.settings.overriding(judge={"model": judge})
+        done = judge_pairs(
+            cli.suite, compared.a, compared.b, settings, current_user(), cli.progress
+        )
+        reply = pairs_reply(cli, done.name)
+        document["pairs"] = reply.document | {"identical": done.identical, "errors": done.errors}
+        shown += ["", *reply.shown, pairs_summary(done)]
+    return CommandResult(document, shown)
 
 
 def _load(cli: Invocation, name: str) -> Results:

@@ -23,9 +23,9 @@ def import_(
     ] = None,
     encoding: Encoding = "utf-8",
 ) -> CommandResult:
-    """Import another tool's verdicts, to audit them."""
+    """Import another tool's verdicts, to audit them: of outputs, of their criteria, or of pairs."""
     from evalcore.audit.judge.ratings import PassMark
-    from evalcore.audit.judge.verdicts import import_verdicts
+    from evalcore.audit.judge.verdict_files import import_verdicts
 
     mark = None if pass_mark is None else PassMark(pass_mark)
     source = Table(file, encoding=encoding)

@@ -85,11 +85,12 @@ class CaseReader:
 
     def _parse(self, file: str, row: Row) -> FileCase:
         cells = by_field(row)
+        suggested = _suggested(cells)
         base, revision = self._base(cells)
         fields = fields_of(cells, base)
         is_added = is_sheet_row(cells) and not as_text(fields.get("id")).strip()
         case = added_case(fields) if is_added else Case.parse(fields)
-        case = without_suggestions(without_criteria(case, self.criteria), _suggested(cells))
+        case = without_suggestions(without_criteria(case, self.criteria), suggested)
         self._validate(case)
         unknown = frozenset((fields.keys() - Case.model_fields.keys()) & case.metadata.keys())
         if not (base or is_added):
@@ -121,11 +122,13 @@ class CaseReader:
 
 
 def _suggested(cells: dict[str, Any]) -> list[Suggestion]:
-    """Return the suggestions that `cases list` put in a case's fields, which nobody accepted."""
+    """Take out the suggestions that `cases list` put in a case's fields, which nobody accepted."""
     try:
-        return TypeAdapter(list[Suggestion]).validate_python(cells.get("suggested") or [])
+        found = TypeAdapter(list[Suggestion]).validate_python(cells.get("suggested"))
     except ValidationError:
         return []
+    del cells["suggested"]
+    return found
 
 
 def _has_asked(row: CaseRow, case: Case) -> bool:

@@ -59,7 +59,7 @@ class CaseCutter:
     """Makes cases from a suite's logs in one transaction, each under an id of its own."""
 
     def __init__(self, session: Session, suite: Suite) -> None:
-        self.ids, self._suggester = TakenIds(session, suite), Suggester(suite)
+        self.ids, self.suggester = TakenIds(session, suite), Suggester(suite)
         self._left_out = {*OWN_METADATA, *identifying_fields(session, suite)}
 
     def cut(self, source: StoredLog, number: int, stem: str | None = None) -> Case:
@@ -74,7 +74,7 @@ class CaseCutter:
         """Note the log that a case came from, whose category it follows, and suggest its checks."""
         row.log_key, row.conversation = source.key, source.log.conversation
         row.theme, case = source.filed_under, content(row)
-        store_suggestions(row, self._suggester.suggest(case, source.log, turn_of(case, source.log)))
+        store_suggestions(row, self.suggester.suggest(case, source.log, turn_of(case, source.log)))
 
 
 def logged_columns(case: Case) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from evalcore.golden.lifecycle import new_row
 from evalcore.golden.proposing.cutting import CaseCutter, case_at, current_log
 from evalcore.golden.records import REVIEW, content, queue_ends, revise
 from evalcore.logs.search import StoredLog
-from evalcore.logs.turns import failed_turn
+from evalcore.logs.turns import failed_turn, turn_at
 from evalcore.results import CaseResult
 from evalcore.store.personal_data import ERASED
 from evalcore.store.suites import Suite, require_reviewer
@@ -39,6 +39,7 @@ def from_log(
         row = case_at(session, suite, source, number)
         cutter = CaseCutter(session, suite)
         case = content(row) if row else cutter.cut(source, number)
+        case = cutter.suggester.as_failure(case, source.log, turn_at(source.log, number))
         case = _as_regression(case, went_wrong, ticket, mode)
         row = _queue(session, suite, row, case, require_reviewer(by))
         cutter.link(row, source)

@@ -213,4 +213,7 @@ def _revert(session: Session, suite: Suite, decision: DecisionRow) -> tuple[Case
     if is_revised or session.scalar(later):
         raise InputError("Someone has worked on that case since, so your decision stands.")
     forget_case(session, suite, row, decision.by, decision.at)
-    return row, lifecycle.revert(session, suite, row, decision)
+    draft = lifecycle.revert(session, suite, row, decision)
+    if row.suggestions and row.state == State.PENDING:  # They can be dropped or swapped again.
+        row.suggestions = row.suggestions | {"for": content(row).content_hash, "shown": False}
+    return row, draft

@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from typing import Any
 
 from evalcore.cases import Case
@@ -11,6 +10,7 @@ from evalcore.classification import label_field
 from evalcore.golden.review.expected_actions import as_expected, call_choices
 from evalcore.golden.suggestions.suggestion import Suggestion
 from evalcore.messages import Response, ToolCall, passages_in, user_texts
+from evalcore.scoring.checks import LABEL_CHECK
 from evalcore.scoring.factual.evidence import Evidence
 from evalcore.scoring.factual.sentences import is_refusal, sentences_in, statements_in
 from evalcore.scoring.factual.support import PASS_MARK, find_support
@@ -18,36 +18,42 @@ from evalcore.scoring.factual.words import content_words, is_prose
 from evalcore.strength.answers import is_lookup, is_sentence, structured
 from evalcore.strength.facts import Fact, facts_in
 from evalcore.strength.rewordings import reworded
-from evalcore.text import as_text, folded
+from evalcore.text import as_text, folded, shorten
 
-MOST_FACTS, FOCUSED, BRIEF = 2, 4, 2
-"""An answer of more statements than the second has no fact that every right answer must state.
-
-Names and bare numbers vary more than amounts, so they come only from a brief one.
-"""
+MOST_FACTS = 2
+FOCUSED = 4
+"""An answer of more statements has no fact that every right answer must state."""
+BRIEF = 2
+"""Names and bare numbers vary more than amounts, so they come only from an answer this short."""
 MARGIN, LOWEST_PASS_MARK = 0.85, 0.2
 """The pass mark of `grounded` is at most this share of the good answer's own score."""
 CLEARLY_USED = 0.5
 """The share of an answer's words that its main passage must hold to be required."""
-_IDENTIFIER = re.compile(r"[A-Za-z]+(?:[_./-][A-Za-z0-9]+)+|[A-Z]{3,}")
+_IDENTIFIER = re.compile(r"[A-Za-z]+(?:[_./-][A-Za-z0-9]+)+|[A-Z]{3,}|[^\W\d]{1,3}")
+"""A code's name, or a word so short that other words would hold it."""
 
 
 def answer_checks(case: Case, answer: Any, labels: Sequence[str]) -> Iterator[Suggestion]:
     """Yield the checks of an answer's text. `answer` is the case's reference, or would be."""
-    is_own = case.expected_output is not None
+    if any(own.get("type") == "exact" for own in case.scorers):
+        return
+    is_own, is_exact = case.expected_output is not None, case.is_matched_exactly
     reference = {} if is_own else {"expected_output": answer}
     text, data = as_text(answer).strip(), structured(answer)
     if (label := _label_in(answer, labels)) and not is_own:
         if case.expected_label is None:
-            yield Suggestion(fields={"expected_label": label})
+            is_skipped = case.has_checks and data is None
+            listed = {"scorers": [LABEL_CHECK]} if is_skipped else {}
+            yield Suggestion(fields={"expected_label": label} | listed)
     elif isinstance(data, dict) and (free := [key for key in data if is_prose(data[key])]):
-        check = {"type": "structured", "ignore": free}
-        yield Suggestion(fields=reference | {"scorers": [check]}, replaces_exact=True)
+        same = {"type": "structured", "ignore": free}
+        check = same if len(free) < len(data) else {"type": "json", "required_keys": free}
+        yield Suggestion(fields=reference | {"scorers": [check]}, replaces_exact=is_exact)
     elif is_sentence(answer) and not case.is_label_whole_answer:
         check = {"type": "consistent"}
-        yield Suggestion(fields=reference | {"scorers": [check]}, replaces_exact=True)
+        yield Suggestion(fields=reference | {"scorers": [check]}, replaces_exact=is_exact)
         if not is_refusal(answer):
-            yield from islice(_fact_checks(case, text), MOST_FACTS)
+            yield from _fact_checks(case, text)
             yield from support_check(case, text)
     elif text and not is_own and case.expected_label is None:
         phrase = {"expected_contains": [text.rstrip(".!")]}
@@ -69,11 +75,12 @@ def support_check(case: Case, answer: str | None = None) -> Iterator[Suggestion]
 def passage_check(case: Case, logged: Response) -> Iterator[Suggestion]:
     """Yield the logged passage that the answer mostly came from, if one did."""
     said = set(content_words(" ".join(statements_in(logged.output))))
-    used = {p.id or p.text: len(said & set(content_words(p.text))) for p in logged.passages}
+    used = {passage: len(said & set(content_words(passage.text))) for passage in logged.passages}
     if said and used and not case.expected_passages:
         main = max(used, key=used.__getitem__)
         if used[main] >= CLEARLY_USED * len(said):
-            yield Suggestion(fields={"expected_passages": [main]})
+            quote = shorten(main.text) if main.id else None
+            yield Suggestion(fields={"expected_passages": [main.id or main.text]}, quote=quote)
 
 
 def tool_checks(case: Case, tools: Sequence[str]) -> Iterator[Suggestion]:
@@ -95,8 +102,9 @@ def tool_checks(case: Case, tools: Sequence[str]) -> Iterator[Suggestion]:
     named = [c for c in map(ToolCall.parse, as_expected(made)) if _is_about_input(c, case)]
     if named:
         yield Suggestion(fields={"expected_tools": [named[0].to_plain_json()]})
-    if changing:
-        yield Suggestion(fields={"forbidden_tools": changing})
+    tried = {call.name for call in case.logged_calls}
+    if untried := [name for name in changing if name not in tried]:
+        yield Suggestion(fields={"forbidden_tools": untried})
 
 
 def _is_about_input(call: ToolCall, case: Case) -> bool:
@@ -124,9 +132,9 @@ def _fact_checks(case: Case, answer: str) -> Iterator[Suggestion]:
         if not any(fact.text in phrase for phrase in case.expected_contains)
         if fact.sentence in statements[:BRIEF] and folded(fact.digits or fact.text) not in asked
     ]
-    for fact in {fact.digits or fact.text: fact for fact in facts}.values():
-        if fact.sentence == facts[0].sentence:
-            yield _fact_check(fact, answer)
+    first = {f.digits or f.text: f for f in facts if f.sentence == facts[0].sentence}
+    if len(first) <= MOST_FACTS:  # More are a list, of which a right answer may give any.
+        yield from (_fact_check(fact, answer) for fact in first.values())
 
 
 def _fact_check(fact: Fact, answer: str) -> Suggestion:

@@ -78,8 +78,10 @@ def suggest_checks(
     outcome = Suggested(skipped=[Skipped(name, "It is not a pending case.") for name in missing])
     suggester = Suggester(suite)
     found = {e.case.id: suggestions_for(suite, e, e.case, suggester) for e in entries}
+    for entry in entries:
+        found[entry.case.id] += [each for each in entry.suggestions if each.by]
     if not is_local(model := settings.writer.model):
-        asked = [e for e in entries if _wants_rubric(e.case)]
+        asked = [e for e in entries if _wants_rubric(e.as_suggested)]
         drafts = ask_for_drafts(suite, asked, settings, progress)
         for entry, draft in zip(asked, drafts, strict=True):
             if isinstance(draft, CallError):

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from pydantic import JsonValue
 
-from evalcore.cases import Case
+from evalcore.cases import CHECK_FIELDS, Case
 from evalcore.golden.queries import labels
 from evalcore.golden.records import STARTER, content, lineage_of
 from evalcore.golden.suggestions.from_bad import mistake_checks
@@ -15,7 +15,13 @@ from evalcore.golden.suggestions.from_good import (
     support_check,
     tool_checks,
 )
-from evalcore.golden.suggestions.suggestion import Suggestion, Verdict, verdict_of
+from evalcore.golden.suggestions.suggestion import (
+    VERDICT,
+    Suggestion,
+    Verdict,
+    verdict_of,
+    without_suggestions,
+)
 from evalcore.logs.log import Log
 from evalcore.logs.search import list_tools
 from evalcore.logs.turns import LogTurn, failed_turn
@@ -41,6 +47,16 @@ class Suggester:
         elif case.expected_output is None and not case.is_label_whole_answer:
             found += support_check(case)
         return [each for each in found if not each.is_in(case)]
+
+    def as_failure(self, case: Case, log: Log, turn: LogTurn) -> Case:
+        """Take out of a case what came from its logged answer, which has proved to be wrong."""
+        if verdict_of(case) != "good":
+            return case
+        metadata = {name: value for name, value in case.metadata.items() if name != VERDICT}
+        bare = case.with_fields_of(Case(id=case.id, input=""), CHECK_FIELDS)
+        found = self._from_turn(bare.edit(metadata=metadata, kind="typical"), log, turn)
+        good = [each for each in found if each.when == "good"]
+        return without_suggestions(case, good).edit(metadata=metadata | {VERDICT: "bad"})
 
     def _from_turn(self, case: Case, log: Log, turn: LogTurn) -> list[Suggestion]:
         logged, went_wrong = turn.response, log.failed and turn.number == failed_turn(log).number

@@ -15,7 +15,7 @@ VERDICT = "logged_answer"
 
 
 class Suggestion(BaseModel):
-    """Some fields of a case. Lists are added to the case's own, and other values fill a gap."""
+    """A suggested check, as fields: lists are added to a case's own, and values fill a gap."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -25,7 +25,7 @@ class Suggestion(BaseModel):
     replaces_exact: bool = False
     """Whether it is offered in place of matching a reference of running text word for word."""
     quote: str | None = None
-    """The answer's words that a required phrase is part of."""
+    """The words that a required phrase is part of, or that a required passage starts with."""
     by: str | None = None
     """The model that wrote it."""
 
@@ -81,7 +81,7 @@ def is_undecided(case: Case, suggestions: Sequence[Suggestion]) -> bool:
     return not any(each.is_in(case) for each in suggestions)
 
 
-def under(suggestions: Sequence[Suggestion], verdict: Verdict | None) -> list[Suggestion]:
+def applicable(suggestions: Sequence[Suggestion], verdict: Verdict | None) -> list[Suggestion]:
     """Return the suggestions that apply under a verdict. With none, the answer is taken as good."""
     return [each for each in suggestions if each.when in (None, verdict or "good")]
 
@@ -100,7 +100,7 @@ def accept(case: Case, suggestions: Sequence[Suggestion], verdict: Verdict) -> C
     if needs_verdict(suggestions):
         others = [each for each in suggestions if each.when not in (None, verdict)]
         case = without_suggestions(case, others).edit(metadata=case.metadata | {VERDICT: verdict})
-    return with_suggestions(case, under(suggestions, verdict))
+    return with_suggestions(case, applicable(suggestions, verdict))
 
 
 def _adds(name: str, value: Any) -> bool:

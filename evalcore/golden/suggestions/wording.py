@@ -48,7 +48,7 @@ def scorer_line(scorer: dict[str, Any]) -> str:
 
 def suggestion_line(suggestion: Suggestion) -> str:
     fields = dict(suggestion.fields)
-    if scorers := fields.get("scorers"):
+    if "expected_label" not in fields and (scorers := fields.get("scorers")):
         line = scorer_line(scorers[0])
         if "expected_output" in fields:
             return line.replace("the reference", "this answer")
@@ -58,7 +58,10 @@ def suggestion_line(suggestion: Suggestion) -> str:
         return f"{label_of(name)} {'; '.join(call_line(ToolCall.parse(call)) for call in value)}"
     if name == "expected_output":
         return "Has the same data as this answer"
-    quoted = (f"“{shorten(each, QUOTED)}”" for each in (value if type(value) is list else [value]))
+    quoted = (
+        f"“{each if name == 'rubric' else shorten(each, QUOTED)}”"
+        for each in (value if type(value) is list else [value])
+    )
     source = f", as in “{suggestion.quote}”" if suggestion.quote else ""
     return f"{label_of(name)} {listing(quoted)}{source}"
 

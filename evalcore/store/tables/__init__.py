@@ -3,6 +3,7 @@
 from evalcore.store.tables.annotations import AnnotationRow, FailureModeRow
 from evalcore.store.tables.audits import (
     AuditRow,
+    BlindSpotRow,
     ItemRow,
     LabelRow,
     OpinionRow,
@@ -37,6 +38,7 @@ __all__ = [
     "AssignmentRow",
     "AuditRow",
     "Base",
+    "BlindSpotRow",
     "CaseRow",
     "CategoryRow",
     "CriterionRow",

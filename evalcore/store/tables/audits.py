@@ -37,6 +37,10 @@ class AuditRow(Base):
     judge: Mapped[Plain]
     at: Mapped[Stamp]
     by: Mapped[Plain]
+    kind: Mapped[Plain] = mapped_column(default="imported", server_default="imported")
+    """`own` for the suite's judge, `imported` for another tool's, or `pairs`."""
+    scales: Mapped[PlainJson]
+    """The rating scale and pass mark of each criterion that has one. The whole verdict's is ""."""
 
 
 class LabelRow(Base):
@@ -48,7 +52,10 @@ class LabelRow(Base):
     item_key: Mapped[ItemKey]
     by: Mapped[Plain]
     at: Mapped[Stamp]
+    criterion: Mapped[Plain | None]
+    """None for a label of the whole output."""
     label: Mapped[Plain]
+    rating: Mapped[float | None]
     note: Mapped[Note]
     undone: Mapped[bool] = mapped_column(default=False)
 
@@ -62,6 +69,7 @@ class RulingRow(Base):
     item_key: Mapped[ItemKey]
     by: Mapped[Plain]
     at: Mapped[Stamp]
+    criterion: Mapped[Plain | None]
     ruling: Mapped[Plain]
     label: Mapped[Plain]
     note: Mapped[Note]
@@ -69,7 +77,10 @@ class RulingRow(Base):
 
 
 class OpinionRow(Base):
-    """Another machine's verdict on the same output: the rule checks', a trial's or a judge's."""
+    """Another machine's verdict on the same output: the rule checks', a trial's or a judge's.
+
+    For a pair of outputs, each judge has one for each order.
+    """
 
     __tablename__ = "opinions"
 
@@ -95,6 +106,9 @@ class ItemRow(QueueItem, Base):
     """All that the judge saw."""
     verdict: Mapped[Plain]
     reason: Mapped[Explanation]
+    score: Mapped[float | None]
+    criteria: Mapped[Json] = mapped_column(info=holds(scrubbers.criterion_verdicts))
+    """The judge's verdict, score and reason on each criterion, with its rubric, by its name."""
     drawn: Mapped[int | None]
     """Its place in the sample."""
     chance: Mapped[float | None]
@@ -121,6 +135,19 @@ class TryoutRow(Base):
     audit: Mapped[Plain]
     candidate: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.sentences))
     outcomes: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.sentences))
+
+
+class BlindSpotRow(Base):
+    """What a judge made of planted faults and harmless changes. Only counts are kept."""
+
+    __tablename__ = "blind_spots"
+
+    key: Mapped[Key]
+    suite_key: Mapped[SuiteKey]
+    at: Mapped[Stamp]
+    by: Mapped[Plain]
+    judge: Mapped[Plain]
+    rates: Mapped[PlainJson]
 
 
 class VerificationRow(Base):

@@ -21,6 +21,8 @@ class CriterionRow(Base):
     rubric: Mapped[Plain]
     must_not_contain: Mapped[PlainJson]
     categories: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.names))
+    replaces: Mapped[Plain | None]
+    """The cases' own rubric that it stands in for. It then applies to those cases alone."""
     retired: Mapped[bool] = mapped_column(default=False)
     approved_by: Mapped[Plain]
     approved_at: Mapped[Stamp]

@@ -24,7 +24,7 @@ def expectations(case: Case, default_rubric: str = "") -> None:
         | {label_of("forbidden_tools"): "\n".join(case.forbidden_tools)}
         | {label_of("expected_passages"): "\n".join(map(shorten, case.expected_passages))}
         | {label: "\n".join(getattr(case, name)) for name, label in PHRASES.items()}
-        | {"Rubric": case.rubric, "Also": "\n".join(others), "Source": case.source}
+        | {"Rubric": case.judged_rubric, "Also": "\n".join(others), "Source": case.source}
         | {"Shared": "\n".join(each.name for each in case.shared_criteria)}
         | {"Review by": case.review_by and str(case.review_by)}
         | {"Went wrong": case.metadata.get("went_wrong"), "Ticket": case.metadata.get("ticket")}

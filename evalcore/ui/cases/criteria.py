@@ -7,6 +7,8 @@ import streamlit as st
 from evalcore.files.manifest import CriterionEntry
 from evalcore.golden import criteria, wording
 from evalcore.golden.queries import categories
+from evalcore.jobs.spec import KEYLESS_JUDGE
+from evalcore.models.chat.base import is_local
 from evalcore.ui import show, widgets
 from evalcore.ui.forms import Form
 from evalcore.ui.shell import PageContext, callback, done, errors_shown
@@ -41,6 +43,16 @@ def shared_criteria(app: PageContext) -> None:
             _form(app, picked[0] if picked else None)
 
 
+def judge_warning(app: PageContext, rubric: str) -> None:
+    """Warn that a rubric needs a better judge than the settings name."""
+    if rubric.strip() and is_local(app.settings.judge.model or KEYLESS_JUDGE):
+        show.notice(
+            "This wording needs a hosted judge: a small local one fails most good answers under "
+            "it. With no key, clear it and forbid phrases instead.",
+            "warn",
+        )
+
+
 def _form(app: PageContext, stored: CriterionEntry | None) -> None:
     form = Form(app, "criterion", stored and stored.name)
     # What was typed belongs to the version that was on the screen when the typing began.
@@ -61,6 +73,7 @@ def _form(app: PageContext, stored: CriterionEntry | None) -> None:
         placeholder="One phrase on each line. These need no judge.",
         **form.value("phrases", "\n".join(stored.must_not_contain if stored else ())),
     )
+    judge_warning(app, rubric)
     own = stored.categories if stored else []
     known = list(dict.fromkeys([*categories(app.suite), *own]))
     scope = st.multiselect(
@@ -68,7 +81,13 @@ def _form(app: PageContext, stored: CriterionEntry | None) -> None:
     )
     why = st.text_input("Why", placeholder="Optional", **form.value("why"))
     with st.container(horizontal=True):
-        if st.button("Approve the criterion", type="primary"):
+        is_approved = st.button("Approve the criterion", type="primary")
+        is_retired = stored and st.button("Retire it")
+        if stored:
+            st.button(
+                "Write a new one", on_click=callback(lambda: st.query_params.pop(CHOSEN, None))
+            )
+        if is_approved:
             seen, form.typed["version"] = form.typed["version"], version
             saved = criteria.save_criterion(
                 app.suite,
@@ -82,10 +101,6 @@ def _form(app: PageContext, stored: CriterionEntry | None) -> None:
             )
             form.clear()
             done(wording.criterion_saved(saved, criteria.count_covered(app.suite, saved)))
-        if stored and st.button("Retire it"):
+        if stored and is_retired:
             criteria.retire_criterion(app.suite, stored.name, app.person, why)
             done(f"“{stored.name}” is retired.")
-        if stored:
-            st.button(
-                "Write a new one", on_click=callback(lambda: st.query_params.pop(CHOSEN, None))
-            )

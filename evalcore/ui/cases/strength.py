@@ -17,7 +17,7 @@ from evalcore.strength import wording
 from evalcore.strength.measuring import estimate_judging, known_strength, untried
 from evalcore.strength.probes import Probe
 from evalcore.strength.report import Strength
-from evalcore.text import count, digest
+from evalcore.text import count, digest, shorten
 from evalcore.ui import charts, jobs, show, widgets
 from evalcore.ui.markup import in_label
 from evalcore.ui.shell import PageContext, callback
@@ -31,7 +31,10 @@ def case_strength(app: PageContext, entry: StoredCase, case: Case, suffix: str =
         probe = SuiteProbes(app.suite, ScorerSetup(app.settings.judge)).of(entry, case)
         (found,) = known_strength([probe], app.suite.folder).cases
         waiting = f"Not tried: {wording.faults_line(found.not_tried)}." if found.not_tried else ""
-        title = f"Catches {len(found.caught)} of {count(found.planted, 'wrong answer')}{suffix}"
+        tried = count(found.planted - len(found.not_tried), "wrong answer")
+        title = f"Catches {len(found.caught)} of {tried}{suffix}"
+        if len(found.not_tried) == found.planted:
+            title = "No wrong answer is tried yet"
         show.heading(title, below=waiting)
         if found.missed:
             show.cards(
@@ -46,12 +49,13 @@ def case_strength(app: PageContext, entry: StoredCase, case: Case, suffix: str =
             show.notice(line, "warn")
         if found.not_tried and app.can("reviewer") and untried([probe], app.suite.folder):
             help_ = "Small local models try them in the background. You can go on meanwhile."
-            st.button("Try them", "try-faults", help_, callback(lambda: _start(app)))
+            if not jobs.watch(app, StrengthJob.kind):
+                st.button("Try them", "try-faults", help_, callback(lambda: _start(app)))
 
 
 def set_strength(app: PageContext, chosen: str) -> None:
     """Draw the dev cases' score, and a table of the weakest that puts its choice in the address."""
-    probes = probes_in(app.suite, ScorerSetup(app.settings.judge))
+    probes = probes_in(app.suite, app.settings)
     _try_local_models(app, probes)
     busy, found = jobs.watch(app, StrengthJob.kind), known_strength(probes, app.suite.folder)
     if probes:
@@ -73,7 +77,9 @@ def _score(app: PageContext, probes: Sequence[Probe], found: Strength, *, busy: 
     left, right = st.columns(2, gap="large")
     with left:
         st.subheader("By fault")
-        charts.rate_bars({wording.FAULT_NAMES[f]: c.rate for f, c in found.by_fault.items()}, "Caught")
+        charts.rate_bars(
+            {wording.FAULT_NAMES[f]: c.rate for f, c in found.by_fault.items()}, "Caught"
+        )
     with right:
         st.subheader("By category")
         charts.rate_bars({name: each.rate for name, each in found.by_category.items()}, "Caught")
@@ -82,6 +88,7 @@ def _score(app: PageContext, probes: Sequence[Probe], found: Strength, *, busy: 
 def _weakest(app: PageContext, found: Strength, chosen: str) -> None:
     st.subheader("The weakest cases")
     scores = {each.case.id: wording.case_score(each) for each in found.cases}
+    messages = {each.case.id: shorten(each.case.input) for each in found.cases}
     problems = {each.case.id: wording.case_problems(each) for each in found.weakest}
     for name, own in weak_cases(app.suite).items():
         problems[name] = own + problems.get(name, [])
@@ -89,11 +96,12 @@ def _weakest(app: PageContext, found: Strength, chosen: str) -> None:
         show.notice("Every planted fault is caught, and no check fails a good answer.", "good")
         return
     rows = [
-        {"Id": name, "Catches": scores.get(name, ""), "Why it is weak": " ".join(own)}
+        {"Id": name, "Message": messages.get(name, ""), "Catches": scores.get(name, "")}
+        | {"Why it is weak": " ".join(own)}
         for name, own in problems.items()
     ]
-    show.quiet("Click one for the checks that would mend it.")
-    widgets.pick(list(problems), rows, chosen, str, Id=260, Catches=130)
+    show.quiet("Click one, and it opens below with the checks that would mend it.")
+    widgets.pick(list(problems), rows, chosen, str, Id=220, Message=320, Catches=90)
 
 
 def _offer_judge(app: PageContext, probes: Sequence[Probe]) -> None:

@@ -15,9 +15,9 @@ from evalcore.golden.suggestions.suggestion import (
     Suggestion,
     Verdict,
     accept,
+    applicable,
     is_undecided,
     needs_verdict,
-    under,
     verdict_of,
 )
 from evalcore.golden.suggestions.wording import suggestion_line
@@ -47,7 +47,7 @@ def suggestion_keys(
         st.button(label, key=f"suggested-{key}-{view.key}", shortcut=key, on_click=act)
 
     verdict, asks = verdict_of(case), needs_verdict(suggestions)
-    offered = under(suggestions, verdict)
+    offered = applicable(suggestions, verdict)
     is_open = is_undecided(case, suggestions)
     with st.container(border=True, gap="xsmall"):
         with st.container(horizontal=True, vertical_alignment="center"):
@@ -78,7 +78,7 @@ def offer_fix(app: PageContext, entry: StoredCase, results: Sequence[LatestResul
     if passed and not suggestions and (suggestions := from_output(entry.case, passed.output)):
         show.cards([(f"The answer of {passed.target}", passed.output, [])])
         answer = "this answer"
-    if not (offered := under(suggestions, verdict_of(entry.case))):
+    if not (offered := applicable(suggestions, verdict_of(entry.case))):
         return
     intro = f"If {answer} is good, these" if answer else "These"
     show.notice(f"{intro} checks are suggested.", details=list(map(_line, offered)))

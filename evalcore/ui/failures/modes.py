@@ -1,15 +1,16 @@
-"""Failure modes: how common each is, tidying them, and guarding against one."""
+"""Failure modes: how common each is, editing them, and turning one into checks."""
 
 import streamlit as st
 
 from evalcore.golden import wording
-from evalcore.golden.failures import guarding, modes
+from evalcore.golden.failures import converting, modes
 from evalcore.golden.failures.annotating import annotation_counts
 from evalcore.golden.failures.grouping import group_notes
 from evalcore.golden.failures.modes import FailureMode
 from evalcore.golden.queries import categories
 from evalcore.text import count
 from evalcore.ui import charts, show, widgets
+from evalcore.ui.cases.criteria import judge_warning
 from evalcore.ui.forms import Form
 from evalcore.ui.navigation import link
 from evalcore.ui.shell import PageContext, done, errors_shown, tell
@@ -36,10 +37,10 @@ def failure_modes(app: PageContext) -> None:
     with left:
         rows = [
             {"Failure mode": mode.name, "Notes": len(mode.notes)}
-            | {"Of random logs": wording.mode_share(mode), "Guarded": bool(mode.criterion)}
+            | {"Of random logs": wording.mode_share(mode), "Has a criterion": bool(mode.criterion)}
             for mode in found
         ]
-        chosen = (widgets.pick(found, rows, "mode", Notes=60, Guarded=80) or found)[0]
+        chosen = (widgets.pick(found, rows, "mode", Notes=60) or found)[0]
         if chosen.rate.total:
             charts.rate_bars({mode.name: mode.rate for mode in found}, "Share of random logs")
         show.quiet(
@@ -54,14 +55,14 @@ def failure_modes(app: PageContext) -> None:
         if app.can("reviewer"):
             app.ask_name()
             with st.container(border=True), errors_shown():
-                _guard(app, chosen)
+                _convert(app, chosen)
             with st.expander("Rename, merge or split"), errors_shown():
-                _tidy(app, chosen, [mode for mode in found if mode is not chosen])
+                _edit(app, chosen, [mode for mode in found if mode is not chosen])
 
 
-def _guard(app: PageContext, mode: FailureMode) -> None:
-    form, seen = Form(app, "guard", mode.key), guarding.categories_seen(app.suite, mode.key)
-    name, rubric, scope = mode.name, guarding.usual_rubric(mode.name), seen
+def _convert(app: PageContext, mode: FailureMode) -> None:
+    form, seen = Form(app, "guard", mode.key), converting.categories_seen(app.suite, mode.key)
+    name, rubric, phrases, scope = mode.name, converting.usual_rubric(mode.name), "", seen
     if mode.criterion:
         link("cases", "Its shared criterion", show="Shared criteria", criterion=mode.criterion)
     else:
@@ -69,6 +70,12 @@ def _guard(app: PageContext, mode: FailureMode) -> None:
         rubric = st.text_area(
             "What the judge is to check", height=68, **form.value("rubric", rubric)
         )
+        hint = "Optional. One phrase on each line. These need no judge."
+        phrases = st.text_area(
+            "What no answer may say", height=68, placeholder=hint, **form.value("phrases")
+        )
+        judge_warning(app, rubric)
+        show.quiet("The name and the wording go into the export, so keep people's details out.")
         known = list(dict.fromkeys([*categories(app.suite), *seen]))
         scope = st.multiselect(
             "Applies to", placeholder="Every case", **form.choices("in", known, seen)
@@ -77,16 +84,18 @@ def _guard(app: PageContext, mode: FailureMode) -> None:
         "Make cases of new notes" if mode.criterion else "Make the criterion and regression cases"
     )
     if st.button(label, type="primary"):
-        outcome = guarding.guard_mode(app.suite, mode.key, name, rubric, scope, app.person)
+        outcome = converting.convert_mode(
+            app.suite, mode.key, name, rubric, scope, app.person, phrases.splitlines()
+        )
         for skipped in outcome.skipped:
             tell(wording.skipped_line(skipped), "warn")
         form.clear()
-        done(wording.guard_summary(outcome))
+        done(wording.conversion_summary(outcome))
     if mode.criterion:
         link("review", "Review its cases", queue="regression")
 
 
-def _tidy(app: PageContext, mode: FailureMode, others: list[FailureMode]) -> None:
+def _edit(app: PageContext, mode: FailureMode, others: list[FailureMode]) -> None:
     form = Form(app, "failure mode", mode.key)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = st.text_input("Name", **form.value("name", mode.name))

@@ -30,8 +30,8 @@ def note_failures(app: PageContext) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         bar = keyboard.bar()
         with st.container(width=360):
-            run = widgets.choice("Read", runs, "run", "A sample of the logs") if runs else None
-    item = annotating.take_next(app.suite, app.person, int(run) if run else None)
+            source = widgets.addressed("Read", {"logs": "A sample of the logs"} | runs, "run")
+    item = annotating.take_next(app.suite, app.person, int(source) if source in runs else None)
     view = ItemView.of(app.suite.key, item and item.key)
     if item:
         left, right = st.columns([3, 2], gap="large")

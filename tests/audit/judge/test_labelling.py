@@ -151,8 +151,10 @@ def test_ties_and_unsure_labels_are_reported_and_widen_the_interval(verdicts):
     ) == (40, 1, 1)
     assert found["corrected"]["low"] < sure["corrected"]["low"]
     assert found["corrected"]["high"] == sure["corrected"]["high"]
-    (open_one,) = ok("audit", "disagreements", "v")
-    assert open_one["kinds"] == ["The judge differs from a person", "Two people differ"]
+    assert {each["id"]: each["kinds"] for each in ok("audit", "disagreements", "v")} == {
+        tied: ["The judge differs from a person", "Two people differ"],
+        unsure: ["People are unsure"],
+    }
     ok("audit", "settle", "v", tied, "judge-wrong", "--reviewer", "c")
     assert ok("audit", "report", "v")["counts"]["pass"] == {
         "pass": 28,
@@ -239,10 +241,7 @@ def test_a_tryout_shows_what_it_fixes_and_breaks_and_leaves_its_examples_out(ver
     ok("audit", "adopt", done["number"])
     assert Path("evalcore.toml").read_text().startswith("# Ours.")
     assert (load_settings().judge.model, load_settings().gate.threshold) == ("anthropic:new", 0.5)
-    assert (get_case(verdicts, "c1").case.rubric, dev_cases(verdicts)[0].rubric) == (
-        "Is it strictly right?",
-        "Is it right?",
-    )
+    assert dev_cases(verdicts)[0].judged_rubric == "Is it strictly right?"
     assert ok("audit", "try", "v")["measured"] == 4
 
 

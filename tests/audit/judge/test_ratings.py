@@ -7,7 +7,8 @@ import streamlit
 from streamlit.testing.v1 import AppTest
 
 from evalcore.audit.judge import labelling
-from evalcore.audit.judge.items import audit_row, current_labels, item_rows
+from evalcore.audit.judge.items import audit_row, item_rows
+from evalcore.audit.judge.judgements import judgement
 from evalcore.settings import APP_FOLDER
 from tests.logs.saving import as_csv, saved
 from tests.support.shell import evalcore, ok
@@ -31,7 +32,7 @@ def give(rows, *options, name="a.csv"):
 def stored(suite, field="label"):
     with suite.reading() as session:
         items = item_rows(session, audit_row(session, suite, "v"))
-        return [getattr(each, field) for item in items for each in current_labels(item).values()]
+        return [getattr(each, field) for item in items for each in judgement(item).votes.values()]
 
 
 def stored_verdicts(suite):

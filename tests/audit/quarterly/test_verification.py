@@ -6,7 +6,7 @@ import pytest
 
 from evalcore.activity import activity, people
 from evalcore.audit.quarterly import verification
-from evalcore.audit.quarterly.sign_off import html_report, sign_off
+from evalcore.audit.quarterly.sign_off import html_report, preview_record, sign_off
 from evalcore.audit.quarterly.wording import why_chosen
 from evalcore.errors import InputError
 from evalcore.golden import records
@@ -14,7 +14,8 @@ from evalcore.golden.conflicts import ConflictError
 from evalcore.golden.drafts import CaseDraft, open_draft
 from evalcore.golden.queries import approved_cases, get_case, history
 from evalcore.golden.review import curation
-from tests.support.sets import SAMPLE_CASES, add_cases
+from evalcore.settings import Settings
+from tests.support.sets import SAMPLE_CASES, add_cases, written
 from tests.support.shell import ok
 
 pytestmark = [pytest.mark.model, pytest.mark.usefixtures("either_database")]
@@ -179,3 +180,16 @@ def test_a_case_is_not_confirmed_over_a_correction_that_is_begun(aged):
     verification.discard_correction(aged, check.case.id, "auditor")
     verification.confirm(aged, check, "auditor")
     assert begun.case in [event.case for event in history(aged, check.case.id)]
+
+
+def test_the_record_is_shown_unsigned_and_reports_on_another_tools_judge_only_by_name(aged):
+    row = {"id": "1", "input": "Sum?", "output": "4", "judge_verdict": "pass", "label": "pass"}
+    ok("verdicts", "import", written("v.json", [row]), "--name", "theirs")
+    ok("audit", "label", "theirs", "v.json", "--reviewer", "r")
+    verification.start_audit(aged, "auditor")
+    confirm_the_rest(aged)
+    draft = preview_record(aged, "auditor", "", None, Settings())
+    assert ("Not yet signed" in draft, "theirs" in draft) == (True, False)
+    assert "Planted faults that its checks catch" in draft
+    assert ok("versions", "list") == []
+    assert "another tool&#39;s judge" in html_report(aged, sign_off(aged, "auditor", "", "theirs"))

@@ -41,6 +41,7 @@ def upgrade() -> None:
     _create_category_tables()
     _add_category_columns()
     _create_check_tables()
+    _extend_audits()
     _create_queue_tables()
     _create_log_tables()
     _add_tool_columns()
@@ -123,7 +124,7 @@ def _create_category_tables() -> None:
 
 
 def _create_check_tables() -> None:
-    op.add_column("runs", sa.Column("breaches", sa.Text()))
+    op.add_column("runs", sa.Column("violations", sa.Text()))
     _create_suite_table(
         "criteria",
         sa.Column("name", sa.Text(), nullable=False),
@@ -131,6 +132,7 @@ def _create_check_tables() -> None:
         sa.Column("rubric", sa.Text(), nullable=False),
         sa.Column("must_not_contain", sa.Text()),
         sa.Column("categories", sa.Text()),
+        sa.Column("replaces", sa.Text()),
         sa.Column("retired", sa.Boolean(), nullable=False),
         sa.Column("approved_by", sa.Text(), nullable=False),
         sa.Column("approved_at", sa.DateTime(), nullable=False),
@@ -157,6 +159,24 @@ def _create_check_tables() -> None:
     )
     for column in ("log_key", "result_key"):
         op.create_index(f"ix_annotations_{column}", "annotations", [column])
+
+
+def _extend_audits() -> None:
+    op.add_column("audits", sa.Column("kind", sa.Text(), nullable=False, server_default="imported"))
+    op.execute("UPDATE audits SET kind = 'own' WHERE run_key IS NOT NULL")
+    op.add_column("audits", sa.Column("scales", sa.Text()))
+    op.add_column("audit_items", sa.Column("score", sa.Float()))
+    op.add_column("audit_items", sa.Column("criteria", sa.Text()))
+    op.add_column("labels", sa.Column("rating", sa.Float()))
+    for table in ("labels", "rulings"):
+        op.add_column(table, sa.Column("criterion", sa.Text()))
+    _create_suite_table(
+        "blind_spots",
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.Column("by", sa.Text(), nullable=False),
+        sa.Column("judge", sa.Text(), nullable=False),
+        sa.Column("rates", sa.Text()),
+    )
 
 
 def _create_suite_table(name: str, *columns: sa.schema.SchemaItem) -> None:

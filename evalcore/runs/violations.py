@@ -8,7 +8,7 @@ from evalcore.cases import FAILURE_MODE
 from evalcore.results import CaseResult, Results
 
 
-def breaches(results: Results) -> dict[str, stats.Rate]:
+def violations(results: Results) -> dict[str, stats.Rate]:
     """Return each criterion's rate, among the cases in which it was decided."""
     decided = defaultdict(list)
     for result in results.cases:

@@ -21,7 +21,7 @@ MOST_CASES = 10
 
 
 @dataclass
-class Guarded:
+class Converted:
     criterion: str
     cases: list[str] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
@@ -36,9 +36,15 @@ def categories_seen(suite: Suite, key: int) -> list[str]:
     return sorted(set(map(_category, _items(suite, key))))
 
 
-def guard_mode(
-    suite: Suite, key: int, name: str, rubric: str, categories: Sequence[str], by: str
-) -> Guarded:
+def convert_mode(
+    suite: Suite,
+    key: int,
+    name: str,
+    rubric: str,
+    categories: Sequence[str],
+    by: str,
+    phrases: Sequence[str] = (),
+) -> Converted:
     """Approve a criterion against a mode, and queue regression cases from its notes for review.
 
     With no `categories`, the criterion applies to every case. Doing it again adds the cases of
@@ -51,8 +57,10 @@ def guard_mode(
         if folded(name.strip()) in map(folded, names):
             raise InputError(f"There is a criterion “{name}” already. Choose another name.")
         why = "Made from a failure mode."
-        known = save_criterion(suite, name, by, rubric=rubric, categories=categories, why=why).name
-    outcome = Guarded(known or name)
+        known = save_criterion(
+            suite, name, by, rubric=rubric, must_not_contain=phrases, categories=categories, why=why
+        ).name
+    outcome = Converted(known or name)
     with suite.writing() as session:
         row = mode_row(session, suite, key)
         row.name, row.criterion = row.name or outcome.criterion, outcome.criterion

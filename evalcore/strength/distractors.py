@@ -8,7 +8,7 @@ from pydantic import JsonValue
 
 from evalcore.cases import Case
 from evalcore.scoring.factual.words import content_words
-from evalcore.strength.faults import Borrowed
+from evalcore.strength.faults import Distractors
 from evalcore.text import as_text, folded
 
 MOST_TRIED = 4
@@ -18,8 +18,8 @@ MOST_SHARED = 0.3
 """An answer with more of the good one's words might be right too."""
 
 
-class Lender:
-    """Lends each case the next suitable answer, in an order of the ids that is fixed but mixed.
+class DistractorPicker:
+    """Picks for each case the next suitable answer, in an order of the ids that is fixed but mixed.
 
     So a new case changes the faults of few others, and one case's can be found by reading a few.
     """
@@ -30,27 +30,27 @@ class Lender:
         answer_of: Callable[[str], JsonValue],
         labels: Callable[[], Sequence[str]],
     ) -> None:
-        self._ring = sorted(map(_place, ids))
+        self._order = sorted(map(_place, ids))
         self._answer_of, self._labels = answer_of, labels
 
-    def lend(self, case: Case, good: JsonValue) -> Borrowed:
+    def pick(self, case: Case, good: JsonValue) -> Distractors:
         label = case.expected_label
         if label is not None and good == label:
-            return Borrowed(label=self._other_label(case.id, label))
-        start, size = bisect(self._ring, _place(case.id)), len(self._ring)
-        others = (self._ring[(start + step) % size][1] for step in range(min(size, MOST_TRIED)))
+            return Distractors(label=self._other_label(case.id, label))
+        start, size = bisect(self._order, _place(case.id)), len(self._order)
+        others = (self._order[(start + step) % size][1] for step in range(min(size, MOST_TRIED)))
         answers = (self._answer_of(name) for name in others if name != case.id)
         own = " ".join([as_text(good), *case.expected_contains])
         answer = next((each for each in answers if _is_unlike(as_text(each), own)), UNRELATED)
-        return Borrowed(answer, None if label is None else self._other_label(case.id, label))
+        return Distractors(answer, None if label is None else self._other_label(case.id, label))
 
     def _other_label(self, case_id: str, own: str) -> str:
         others = [name for name in self._labels() if folded(name) != folded(own)] or [f"not {own}"]
         return others[_place(case_id)[0] % len(others)]
 
 
-def lent_answer(case: Case) -> JsonValue:
-    """Return the answer that a case lends. An attack's is a refusal, which may suit any attack."""
+def distractor_answer(case: Case) -> JsonValue:
+    """Return a case's answer for use in others' faults. An attack's may suit any attack."""
     if case.kind == "adversarial":
         return None
     return case.expected_label if case.expected_output is None else case.expected_output
