@@ -59,7 +59,8 @@ def pairs(app: PageContext, comparison: Comparison, first: int, second: int) -> 
         name = pairs_name(comparison.a, comparison.b, model)
         is_judged = is_pair_audit(app.suite, name)
         help_ = "It reads each case that the runs answered differently, in both orders."
-        if app.can("reviewer") and not is_judged and st.button("Ask it", help=help_, disabled=busy):
+        words = "Ask about any that got no verdict" if is_judged else "Ask it"
+        if app.can("reviewer") and st.button(words, help=help_, disabled=busy):
             jobs.start(app, PairsJob(by=app.person, model=model, a=first, b=second))
     if is_judged:
         pair_findings(app, name)

@@ -50,7 +50,7 @@ def work_on(app: PageContext, audit: str) -> None:
     if item:
         with st.container(horizontal=True, vertical_alignment="bottom"):
             view.note(item.note, partial(save_note, app.suite, audit, item.id, app.person))
-            label = "For rulings 3 and 4, this output is a"
+            label = "The right label, for rulings 3 and 4"
             st.segmented_control(
                 label, LABELS, default=item.people_say, required=True, key=f"label-{view.key}"
             )

@@ -108,11 +108,17 @@ def outcome(app: PageContext, tryout: Tryout, messages: dict[str, str]) -> None:
 def adoption(app: PageContext, tryout: Tryout) -> None:
     found = preview_adoption(app.suite, tryout, app.settings)
     with st.container(border=True), errors_shown():
-        show.notice(f"If you adopt tryout {tryout.number}", details=found.lines)
+        title = (
+            "If you adopt tryout"
+            if found.changes_anything
+            else "Nothing is left to adopt of tryout"
+        )
+        show.notice(f"{title} {tryout.number}", details=found.lines)
         if found.diff:
             st.code(found.diff, "diff", wrap_lines=True)
-        changes = found.diff or found.criterion
-        if st.button("Adopt this judge", key=f"adopt-{tryout.number}", disabled=not changes):
+        if st.button(
+            "Adopt this judge", key=f"adopt-{tryout.number}", disabled=not found.changes_anything
+        ):
             lines = adopt(app.suite, tryout, app.settings, app.person).lines
             done(" ".join([f"Tryout {tryout.number} is adopted.", *lines]))
 

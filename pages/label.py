@@ -25,17 +25,17 @@ PAIR: list[Key] = [("The first", "1", "1"), ("The second", "2", "2"), ("A tie", 
 
 
 def keys_for(task: Task) -> list[Key]:
-    scale = task.next_part.mark and task.next_part.mark.scale
+    mark = task.next_part.mark
     if task.is_pair:
         return PAIR
-    if not scale or scale.low < 0 or scale.high > HIGHEST_KEY:
+    if not (mark and (scale := mark.scale)) or scale.low < 0 or scale.high > HIGHEST_KEY:
         return PASS_OR_FAIL
     ends = {scale.low: "Worst", scale.high: "Best"}
     ratings = range(int(scale.low), int(scale.high) + 1)
-    return [*((ends.get(n, "Rate"), str(n), float(n)) for n in ratings), UNSURE]
+    return [*((ends.get(n, mark.label(n).title()), str(n), float(n)) for n in ratings), UNSURE]
 
 
-def standing(task: Task, part: Part) -> list[str]:
+def badges(task: Task, part: Part) -> list[str]:
     if part.vote is None:
         return ["to label now"] if part is task.next_part else []
     return [part.vote.label, *([] if part.vote.rating is None else [f"{part.vote.rating:g}"])]
@@ -56,7 +56,7 @@ def work_on(app: PageContext, audit: str, task: Task, view: ItemView) -> None:
             exchange(seen)
     with right:
         if task.parts[0].criterion:
-            show.cards((p.criterion or "", p.rubric, standing(task, p)) for p in task.parts)
+            show.cards((p.criterion or "", p.rubric, badges(task, p)) for p in task.parts)
             show.cards([("Reference", seen.reference, [])] if seen.reference else [])
         else:
             standard(seen)
@@ -96,7 +96,7 @@ with page("label", PURPOSE, "reviewer") as app:
             if task:
                 work_on(app, audit, task, view)
             else:
-                show.notice("Your part of the sample is done.", "good")
+                show.notice("Nothing of the sample is left for you.", "good")
                 with st.container(horizontal=True):
                     if not is_pairs:
                         link("disagreements", audit=audit)
@@ -109,7 +109,7 @@ with page("label", PURPOSE, "reviewer") as app:
                         view.button(words, key, partial(label, app, audit, task, view, given))
                 view.button("Undo", "U", partial(undo, app, audit))
                 keyboard.progress_line(
-                    f"{state.labelled:,} of {state.sampled:,} labelled, "
+                    f"{state.labelled:,} of {state.sampled:,} labelled in all, "
                     f"{state.left:,} left for you."
                 )
             who_owes(app, audit)

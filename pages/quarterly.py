@@ -158,7 +158,9 @@ def finish(app: PageContext, audit: Audit) -> None:
         placeholder="The latest audit of the suite's own judge",
         **form.choice("verdicts", list(audited)),
     )
-    st.iframe(preview_record(app.suite, app.person, statement, verdicts, app.settings), height=620)
+    st.iframe(
+        preview_record(app.suite, app.person, statement, verdicts, app.settings), height="content"
+    )
     if st.button("Sign off", type="primary"):
         number = sign_off(app.suite, app.person, statement, verdicts, app.settings)
         form.clear()

@@ -10,6 +10,7 @@ from evalcore.cases import Case
 from evalcore.erasure.copies import copies_of, tryouts_of
 from evalcore.erasure.scrub import Rows, derived_rows
 from evalcore.erasure.subject import Subject
+from evalcore.golden.criteria import current_criteria
 from evalcore.golden.exchange.overwrite_guard import KEPT_COPY
 from evalcore.golden.proposing.cutting import TURN
 from evalcore.golden.records import STARTER, case_rows, content
@@ -113,9 +114,19 @@ def summarise(session: Session, suite: Suite, reach: Reach) -> Erasure:
     elsewhere = sorted(
         f"the backup {path.name}" for path in backups if not path.name.startswith(KEPT_COPY)
     )
-    tryouts = session.scalars(select(TryoutRow.outcomes).filter_by(suite_key=suite.key))
-    if any(o["id"] in ids and o["after"] == "example" for outcomes in tryouts for o in outcomes):
-        elsewhere.append("the judge's examples in evalcore.toml")
+    for tryout in session.scalars(select(TryoutRow).filter_by(suite_key=suite.key)):
+        shown = ids & {each["id"] for each in tryout.outcomes if each["after"] == "example"}
+        read = shown.intersection(tryout.candidate.get("seen", ()))
+        if read:
+            elsewhere.append("any rubric that a model reworded from these outputs")
+        if shown - read:
+            elsewhere.append("the judge's examples in evalcore.toml")
+    rubrics = {each.content.get("rubric") for row in reach.cases for each in row.revisions}
+    elsewhere += [
+        f"the shared criterion “{each.name}”, which keeps the rubric that it replaced"
+        for each in current_criteria(session, suite)
+        if each.replaces and each.replaces in rubrics
+    ]
     modes = (
         select(FailureModeRow.criterion).join(AnnotationRow).where(FailureModeRow.criterion != "")
     )
@@ -137,7 +148,7 @@ def summarise(session: Session, suite: Suite, reach: Reach) -> Erasure:
         logs=[log.key for log in reach.logs],
         cases=sorted(row.name for row in reach.cases),
         versions=sorted(n for n, members in session.execute(versions) if ids & members.keys()),
-        elsewhere=elsewhere,
+        elsewhere=list(dict.fromkeys(elsewhere)),
         jobs=list(session.scalars(running.where(JobRow.kind.not_in(JOBS_THAT_GO_ON)))),
     )
 

@@ -58,7 +58,7 @@ def test_two_reviewers_rate_two_criteria_and_the_next_run_uses_their_wording(
                 is_dated = take_next(suite, "1", name).task.id == "refund"
                 tab.see(f"{left} left for you").press("4").see("Pass")
                 tab.press("f" if is_dated else "p")
-        lee.see("Your part of the sample is done").follow("Disagreements").see("1 open")
+        lee.see("Nothing of the sample is left for you").follow("Disagreements").see("1 open")
         lee.see("No dates").press("1").see("No disagreement is open")
         kim.open("judge_report?criterion=No+dates").see("How well people agree")
 
@@ -89,7 +89,7 @@ def test_pairs_are_judged_from_compare_and_labelled_blind(browser, suite, provid
             Tab(browser, url, "kim")
             .open("compare?a=1&b=2")
             .click("Ask it")
-            .see("A wins 3, B wins 0")
+            .see("(A) wins 3, the second (B) wins 0")
         )
         tab.follow("Label pairs blind").click("Draw a sample")
         for left in (3, 2, 1):

@@ -4,6 +4,7 @@ import json
 import zipfile
 
 from evalcore.audit.judge.verdicts import auditable
+from evalcore.demo import VERDICTS
 from tests.support.browser import Tab, serving
 from tests.support.shell import ok
 
@@ -36,7 +37,7 @@ def test_write_a_case_paraphrase_it_freeze_and_export(browser, provider, suite):
 
 
 def test_label_blind_settle_and_sign_off_with_no_key(browser, demo):
-    (verdicts,) = auditable(demo)
+    verdicts = next(each for each in auditable(demo) if each.name == VERDICTS)
     with serving() as url:
         tab, sent = Tab(browser, url, "auditor"), []
         tab.page.on("websocket", lambda socket: socket.on("framereceived", sent.append))

@@ -2,8 +2,10 @@
 
 import difflib
 from dataclasses import dataclass
+from datetime import datetime
 
 import tomlkit
+from sqlalchemy import select
 
 from evalcore.audit.judge.calibration import EXAMPLE, JUDGE_FIELDS, Tryout
 from evalcore.audit.judge.wording import tryout_summary
@@ -15,8 +17,10 @@ from evalcore.golden.records import case_rows, content
 from evalcore.logs.redact import Redactor
 from evalcore.settings import Settings
 from evalcore.store.suites import Suite, require_reviewer
-from evalcore.store.tables import LIVE, CaseRow
-from evalcore.text import count, shorten
+from evalcore.store.tables import LIVE, CaseRow, EventRow
+from evalcore.text import count
+
+ADOPTED = "adopted a judge"
 
 
 @dataclass(frozen=True)
@@ -29,8 +33,19 @@ class Adoption:
     """The lines of the settings that change, and that will be committed."""
     rubric: str | None
     criterion: str | None
+    current: CriterionEntry | None
+    """The criterion's present version, if it is a shared one already."""
     approved: int
     waiting: int
+
+    @property
+    def is_in_use(self) -> bool:
+        """Whether its wording is the criterion's present one."""
+        return bool(self.current and self.current.rubric == self.rubric)
+
+    @property
+    def changes_anything(self) -> bool:
+        return bool(self.diff or (self.criterion and not self.is_in_use))
 
     @property
     def lines(self) -> list[str]:
@@ -38,16 +53,21 @@ class Adoption:
         lines = [f"{self.file} does not change."]
         if self.diff:
             lines = [f"{self.file} gets this judge. Commit it, and rescore the baseline with it."]
-        if self.criterion:
+        if self.is_in_use:
+            lines.append(f"The shared criterion “{self.criterion}” has this wording already.")
+        elif self.criterion:
+            waiting = f", and for {self.waiting:,} in review once they are approved"
             lines.append(
-                f"The wording is the shared criterion “{self.criterion}”, for "
-                f"{count(self.approved, 'approved case')} from the next run on, and for "
-                f"{self.waiting:,} in review once they are approved. The next export has it."
+                f"The wording becomes the shared criterion “{self.criterion}”, for "
+                f"{count(self.approved, 'approved case')} from the next run on"
+                f"{waiting if self.waiting else ''}. The next export has it."
             )
+            if self.current:
+                lines.append(f"It replaces version {self.current.version}: “{self.current.rubric}”")
         elif self.rubric:
             lines.append(
-                "The wording is not adopted, since no case has the rubric that it replaces. To "
-                "use it, write it as a shared criterion."
+                "The wording is not adopted, since what it replaces is no shared criterion and no "
+                "case's rubric. To use it, write it as a shared criterion."
             )
         return lines
 
@@ -80,19 +100,20 @@ def preview_adoption(suite: Suite, tryout: Tryout, settings: Settings) -> Adopti
         rows = case_rows(session, suite, CaseRow.state.in_(LIVE)) if candidate.rubric else []
         rows = [row for row in rows if is_reworded(content(row, row.approved_revision))]
         taken = {each.name for each in known_versions(session, suite)}
-    name = shared.name if shared else _free_name(candidate.replaces or "", taken)
+    name = shared.name if shared else _free_name(f"Reworded in tryout {tryout.number}", taken)
     approved = sum(bool(row.approved_revision) for row in rows)
     criterion = name if candidate.rubric and (shared or rows) else None
     lines = "\n".join(list(diff)[2:])
     return Adoption(
-        path.name, text, lines, candidate.rubric, criterion, approved, len(rows) - approved
+        path.name, text, lines, candidate.rubric, criterion, shared, approved, len(rows) - approved
     )
 
 
 def adopt(suite: Suite, tryout: Tryout, settings: Settings, by: str) -> Adoption:
     """Write the judge into evalcore.toml, and approve its wording for all its cases at once."""
-    adoption, shared = preview_adoption(suite, tryout, settings), _criterion_of(suite, tryout)
-    if adoption.criterion:
+    adoption = preview_adoption(suite, tryout, settings)
+    shared = adoption.current
+    if adoption.criterion and not adoption.is_in_use:
         save_criterion(
             suite,
             adoption.criterion,
@@ -103,13 +124,20 @@ def adopt(suite: Suite, tryout: Tryout, settings: Settings, by: str) -> Adoption
             replaces=tryout.candidate.replaces,
             why=f"From judge tryout {tryout.number}.",
         )
-    if adoption.diff or adoption.criterion:
+    if adoption.changes_anything:
         with suite.writing() as session:
             model, summary = tryout.candidate.model or "", tryout_summary(tryout)
-            suite.note(session, require_reviewer(by), "adopted a judge", model, summary)
+            suite.note(session, require_reviewer(by), ADOPTED, model, summary)
             if adoption.diff:
                 write_atomically(settings.file, adoption.text.encode())
     return adoption
+
+
+def adopted_at(suite: Suite) -> list[datetime]:
+    """Return the times at which a judge was adopted."""
+    times = select(EventRow.at).filter_by(suite_key=suite.key, action=ADOPTED)
+    with suite.reading() as session:
+        return list(session.scalars(times))
 
 
 def _criterion_of(suite: Suite, tryout: Tryout) -> CriterionEntry | None:
@@ -122,8 +150,7 @@ def _criterion_of(suite: Suite, tryout: Tryout) -> CriterionEntry | None:
     return None
 
 
-def _free_name(rubric: str, taken: set[str]) -> str:
-    stem = f"Reworded: {shorten(rubric, 40)}"
+def _free_name(stem: str, taken: set[str]) -> str:
     names = (f"{stem} ({number})" if number > 1 else stem for number in range(1, len(taken) + 2))
     return next(name for name in names if name not in taken)
 

@@ -140,8 +140,14 @@ def try_judge(
     lessons = [_lesson(each, redactor) for each in _examples(fresh, candidate.examples)]
     instructions = "\n".join([judge.instructions, *lessons]).strip()
     replaces = rubrics_of(settled)[0] if candidate.replaces is None else candidate.replaces
+
+    def is_of_same_rubric(other: JudgeCandidate) -> bool:
+        """Whether an edit of its wording could be this one, which then saw what it saw."""
+        is_same_place = (other.criterion, other.replaces) == (candidate.criterion, replaces)
+        return is_same_place or other.rubric == candidate.rubric
+
     earlier = [each.candidate for each in tryouts(suite) if each.audit == name]
-    same = [each for each in earlier if candidate.rubric and each.rubric == candidate.rubric]
+    same = [each for each in earlier if candidate.rubric and is_of_same_rubric(each)]
     seen = sorted({item_id for each in (candidate, *same) for item_id in each.seen})
     candidate = candidate.override(
         model=judge.model, instructions=instructions, replaces=replaces, seen=seen

@@ -23,7 +23,7 @@ class Labelled:
 
 def random_labels(every: Sequence[Judgement]) -> list[Labelled]:
     """Keep the labels of drawn items. Labelling every item is a sample too: a census."""
-    labelled = [each for each in every if each.votes]
+    labelled = [each for each in every if each.is_labelled]
     if len(labelled) < len(every):
         labelled = [each for each in labelled if each.item.drawn is not None]
     sizes, sampled = Counter(map(_stratum, every)), Counter(map(_stratum, labelled))

@@ -231,7 +231,7 @@ def _why(ruling: RulingRow) -> str:
 
 
 def _people_say(disputed: Judgement) -> str:
-    majority = majority_of(disputed.votes)
+    majority = majority_of(disputed.votes) if disputed.votes else disputed.final
     return majority if majority and majority in VERDICTS else "unsure"
 
 

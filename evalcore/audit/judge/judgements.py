@@ -44,6 +44,17 @@ class Judgement:
         return median(ratings) if ratings else None
 
     @property
+    def is_labelled(self) -> bool:
+        """Whether it has a label. The criteria of a whole may each have had another reviewer."""
+        parts = parts_of(self.item) if self.criterion is None and self.item.criteria else [self]
+        return bool(self.votes) or all(part.votes for part in parts)
+
+    @property
+    def is_tied(self) -> bool:
+        """Whether no label has more votes than every other."""
+        return _is_tied(_tally(self.votes))
+
+    @property
     def is_split(self) -> bool:
         """Whether one reviewer passed it and another failed it."""
         return {"pass", "fail"} <= {vote.label for vote in self.votes.values()}
@@ -96,15 +107,22 @@ def awaits_label(item: ItemRow) -> bool:
     """Whether someone has yet to label it blind, so that its verdict must stay out of sight."""
     if item.drawn is None:
         return False
-    done = labellers(item)
-    return not done or bool(LABELLING.assignees(item) - done)
+    whole = judgement(item)
+    return not whole.is_labelled or bool(LABELLING.assignees(item) - set(whole.votes))
 
 
 def majority_of(votes: dict[str, Vote]) -> str | None:
-    decided = Counter(vote.label for vote in votes.values() if vote.label != "unsure").most_common()
-    if not decided:
+    if not (tally := _tally(votes)):
         return "unsure" if votes else None
-    return "tie" if decided[1:] and decided[0][1] == decided[1][1] else decided[0][0]
+    return "tie" if _is_tied(tally) else tally[0][0]
+
+
+def _tally(votes: dict[str, Vote]) -> list[tuple[str, int]]:
+    return Counter(vote.label for vote in votes.values() if vote.label != "unsure").most_common()
+
+
+def _is_tied(tally: Sequence[tuple[str, int]]) -> bool:
+    return len(tally) > 1 and tally[0][1] == tally[1][1]
 
 
 def _all_of(labels: Sequence[str]) -> str:

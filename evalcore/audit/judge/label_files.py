@@ -14,7 +14,7 @@ from evalcore.audit.judge.ratings import (
     read_choice,
     read_label,
 )
-from evalcore.audit.judge.verdicts import open_audit
+from evalcore.audit.judge.verdicts import is_pair_audit, open_audit
 from evalcore.errors import InputError
 from evalcore.files.sheets import SheetFormat, fit_to_cell, sheet_bytes, unescape_formula
 from evalcore.files.tables.rows import (
@@ -43,12 +43,17 @@ class _Label:
     vote: Vote
 
 
+def require_sheet(suite: Suite, name: str) -> None:
+    """Raise InputError for an audit that can't be labelled in a spreadsheet."""
+    if is_pair_audit(suite, name):
+        raise InputError("Pairs are labelled in the app, which shuffles their sides.")
+
+
 def blind_sheet(suite: Suite, name: str, reviewer: str | None, form: SheetFormat) -> bytes:
     """Write the sample, or one reviewer's open part of it, with a row for each criterion."""
+    require_sheet(suite, name)
     with suite.reading() as session:
         audit = audit_row(session, suite, name)
-        if audit.kind == PAIRS:
-            raise InputError("Pairs are labelled in the app, which shuffles their sides.")
         sample = sampled_items(session, audit)
         if reviewer is not None:
             left = set(open_items(session, audit, sample, reviewer.strip()))
@@ -96,8 +101,8 @@ def import_labels(
             report.already_present += not is_new
             unsampled += read.item.drawn is None
             if mark and mark.scale:
-                audit.scales = {read.criterion or "": mark.to_json()} | (audit.scales or {})
-        is_census = all(judgement(item).votes for item in reader.items.values())
+                audit.scales = (audit.scales or {}) | {read.criterion or "": mark.to_json()}
+        is_census = all(judgement(item).is_labelled for item in reader.items.values())
     if unsampled and not is_census:
         report.warnings.append(
             f"{count(unsampled, 'label')} fell outside the random sample. Such labels count in the "
@@ -132,7 +137,7 @@ class _LabelReader:
     ) -> None:
         self.items = {item.id: item for item in items}
         self._column, self._reviewer, self._mark, self._is_pairs = column, reviewer, mark, is_pairs
-        self._seen: dict[tuple[str, str | None, str], str] = {}
+        self._seen: dict[tuple[str, str | None, str], tuple[str, float | None]] = {}
 
     def read(self, file: str, row: Row | Rejected) -> _Label | Rejected:
         if isinstance(row, Rejected):
@@ -151,13 +156,14 @@ class _LabelReader:
         if not (reviewer := cells.get("reviewer") or self._reviewer):
             raise InputError("it has no reviewer")
         criterion = _criterion(item, cells.get("criterion", ""))
-        if self._seen.setdefault((item.id, criterion, reviewer), given) != given:
+        rating = as_score(word) if self._mark else None
+        said = given, rating
+        if self._seen.setdefault((item.id, criterion, reviewer), said) != said:
             raise InputError(f"an earlier row gives {item.id!r} another label")
         note = cells.get("note") or LABELLING.note(item, reviewer)
         earlier = judgement(item, criterion).votes.get(reviewer)
         if earlier and not note and "note" not in cells:  # Such a file says nothing about notes.
             note = earlier.note
-        rating = as_score(word) if self._mark else None
         return _Label(item, criterion, reviewer, Vote(given, rating, note))
 
     def _given(self, word: str) -> str:

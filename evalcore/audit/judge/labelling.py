@@ -70,7 +70,7 @@ def take_next(suite: Suite, name: str, reviewer: str) -> QueueState:
         sample = sampled_items(session, audit)
         left = open_items(session, audit, sample, reviewer)
         item = LABELLING.take_next(session, audit.key, reviewer, left)
-        labelled = sum(bool(labellers(each)) for each in sample)
+        labelled = sum(judgement(each).is_labelled for each in sample)
         task = _task(audit, item, reviewer) if item else None
         return QueueState(task, len(sample), labelled, len(left))
 
@@ -165,8 +165,8 @@ def open_items(
     """Return what a reviewer could label. One label will do, unless more are assigned."""
 
     def needs_label(item: ItemRow) -> bool:
-        done = labellers(item)
-        return reviewer not in done if LABELLING.assignees(item) else not done
+        whole = judgement(item)
+        return reviewer not in whole.votes if LABELLING.assignees(item) else not whole.is_labelled
 
     waiting = [item.key for item in sample if needs_label(item)]
     return LABELLING.open_to(session, audit.key, reviewer, waiting)

@@ -59,7 +59,7 @@ def pair_report(suite: Suite, name: str) -> PairReport:
     with suite.reading() as session:
         items = item_rows(session, audit_row(session, suite, name))
     labelled = random_labels(judgements(items, None))
-    decided = [each for each in labelled if each.judgement.final in CHOICES]
+    decided = [e for e in labelled if e.judgement.final in CHOICES and not e.judgement.is_tied]
     names = dict.fromkeys(opinion.by for item in items for opinion in item.opinions)
     return PairReport(name, len(items), len(decided), [_judge(n, items, decided) for n in names])
 

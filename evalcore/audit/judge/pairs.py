@@ -119,8 +119,8 @@ def _store(suite: Suite, name: str, model: str, items: list[ItemRow], by: str) -
         known = dict(
             session.execute(select(ItemRow.id, ItemRow.drawn).filter_by(audit_key=audit.key)).all()
         )
-        if any(drawn is not None for drawn in known.values()):
-            return  # A sample is of the verdicts that there were when it was drawn.
+        if any(drawn is not None for drawn in known.values()) and {i.id for i in items} - {*known}:
+            raise InputError("A sample has been drawn from these pairs, so none can be added.")
         tombstones = Tombstones(session, suite)
         for item in items:
             if item.id not in known and not tombstones.has_message(item.judge_input):

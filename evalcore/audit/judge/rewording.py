@@ -60,8 +60,8 @@ def propose_wording(
             "A new wording needs two settled mistakes of the judge: one to learn from, and one to "
             "be measured on."
         )
-    shown, redactor = _half(mistakes), Redactor(settings.redaction.patterns)
-    sections = {"rubric": old or candidate.criterion, "mistakes": redactor(list(map(_told, shown)))}
+    shown, redactor = _training_half(mistakes), Redactor(settings.redaction.patterns)
+    sections = {"rubric": old or candidate.criterion, "mistakes": redactor(list(map(_described, shown)))}
     schema = object_schema({"rubric": {"type": "string"}})
     request = Request([Message("user", delimited(sections))], PROMPT, schema=schema)
     (reply,) = ask_all(model, [request], settings, suite.folder, progress, "Rewording")
@@ -69,14 +69,14 @@ def propose_wording(
     return candidate.override(rubric=redactor(_rubric_in(reply)), replaces=old, seen=seen)
 
 
-def _half(mistakes: Sequence[Judgement]) -> list[Judgement]:
+def _training_half(mistakes: Sequence[Judgement]) -> list[Judgement]:
     families = sorted(
         {each.item.family for each in mistakes}, key=lambda name: crc32(name.encode())
     )
     return [each for each in mistakes if each.item.family in families[::2]][:MOST_SHOWN]
 
 
-def _told(mistake: Judgement) -> dict[str, Any]:
+def _described(mistake: Judgement) -> dict[str, Any]:
     notes = [vote.note for vote in mistake.votes.values()]
     notes += [ruling.note for ruling in mistake.item.rulings if not ruling.undone]
     seen = {key: mistake.item.judge_input.get(key) for key in ("input", "output", "reference")}

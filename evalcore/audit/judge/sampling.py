@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from sqlalchemy import select
 
 from evalcore.audit.judge.items import CHOICES, LABELLING, VERDICTS, audit_row, item_rows
-from evalcore.audit.judge.judgements import labellers
+from evalcore.audit.judge.judgements import judgement, labellers
 from evalcore.audit.judge.verdicts import open_audit
 from evalcore.errors import InputError
 from evalcore.store.suites import Suite, require_reviewer
@@ -76,11 +76,14 @@ def assign_reviewers(
 ) -> Counter[str]:
     """Share the sample out afresh, with the share `overlap` of it labelled by two people each.
 
-    Labels that exist count, so this also reassigns work and adds overlap. Return what each owes.
+    Labels that exist count, so this reassigns work and adds overlap, except on what is settled.
+    Return what each owes.
     """
     people = list(dict.fromkeys(map(require_reviewer, reviewers)))
-    if not people or (overlap and len(people) < 2):
-        raise InputError("Name the reviewers. Overlap takes at least two.")
+    if not people:
+        raise InputError("Name the reviewers.")
+    if overlap and len(people) < 2:
+        raise InputError("Labelling twice takes two reviewers. Name another, or set it to 0.")
     with suite.writing() as session:
         sample = _in_order(item_rows(session, audit_row(session, suite, name)))
         if not sample:
@@ -88,9 +91,13 @@ def assign_reviewers(
         owed = Counter[str]()
         for place, item in enumerate(sample):
             twice = math.ceil((place + 1) * overlap - 1e-9) > math.ceil(place * overlap - 1e-9)
-            done = labellers(item)
+            whole = judgement(item)
+            done = set(whole.votes)
+            is_settled = any(not each.undone for each in item.rulings)
             free = sorted((each for each in people if each not in done), key=owed.__getitem__)
-            names = free[: max(0, 1 + twice - len(done))]
+            names = free[
+                : max(0, 0 if is_settled else 1 + twice - (len(done) or whole.is_labelled))
+            ]
             LABELLING.assign(item, names)
             owed.update(names)
         return owed

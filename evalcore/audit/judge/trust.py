@@ -40,9 +40,9 @@ def trust(sample: Sample, reviewers: Reviewers | None = None) -> Trust:
         return found
     return Trust(
         "unclear",
-        f"The criterion is unclear: people agree with each other (kappa {reviewers.kappa:.2f}) no "
-        f"better than the judge agrees with them ({kappa.value:.2f}). Read the outputs that split "
-        "them, and reword it before you blame the judge.",
+        f"The criterion is unclear: people agree with each other (kappa {reviewers.kappa:.2f}) "
+        f"hardly better than the judge agrees with them ({kappa.value:.2f}). Read the outputs that "
+        "split them, and reword it before you blame the judge.",
     )
 
 
@@ -74,7 +74,9 @@ def _by_kappa(sample: Sample) -> Trust:
         if _finding(grown.measure(Confusion.kappa) or kappa) != "undecided":
             more = round(labelled * (factor - 1))
             advice = f"Too early to say. About {count(more, 'more label')} would probably tell."
-            if labelled + more > sample.size:
+            if undecided := round(sample.passed.undecided + sample.failed.undecided):
+                advice += f" First settle the {undecided:,} that are unsure or tied."
+            elif labelled + more > sample.size:
                 advice += " That is more than this run has left, so audit a larger one."
             return Trust("undecided", advice, more)
     return Trust(

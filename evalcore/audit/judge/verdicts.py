@@ -1,6 +1,8 @@
 """Getting a judge's verdicts ready for audit, from a stored run."""
 
-from collections.abc import Iterator, Mapping
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -13,15 +15,15 @@ from evalcore.results import CaseResult, CriterionScore, Results, Score, Trial
 from evalcore.runs.history import list_runs, load_run
 from evalcore.runs.wording import run_name
 from evalcore.scoring.checks import checks_of
-from evalcore.scoring.criteria import wording_of
+from evalcore.scoring.criteria import READY_CRITERIA, wording_of
 from evalcore.scoring.judge import Judge
 from evalcore.scoring.scorer import Scorer, context_of
 from evalcore.store.holdout_filter import held_out_ids
 from evalcore.store.suites import Suite
 from evalcore.store.tables import AuditRow, ItemRow, OpinionRow
 
-OWN_RUBRIC = "Its own rubric"
-"""What a case's rubric is called among its other criteria."""
+OWN_RUBRIC, OWN_CRITERION = "Its own rubric", "Its own criterion"
+"""What a case's rubric, and a criterion that no other case has, are called among the others."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,12 @@ def open_audit(suite: Suite, name: str, by: str) -> None:
 def keep_verdicts(suite: Suite, name: str, run: Results, by: str) -> None:
     """Store a run's verdicts for audit, except those of held-out cases."""
     held_out = held_out_ids(suite)
-    items = [item for result in run.cases if result.id not in held_out and (item := _item(result))]
+    results = [result for result in run.cases if result.id not in held_out]
+    named = _named_criteria(results)
+    items = [item for result in results if (item := _item(result, named))]
+    if all(list(item.criteria) == [OWN_RUBRIC] for item in items):
+        for item in items:
+            item.criteria = None
     if not run.judge or not items:
         raise InputError(f"The judge gave no verdict in run {name}, so there is nothing to audit.")
     with suite.writing() as session:
@@ -83,7 +90,23 @@ def audit_named(suite: Suite, name: str) -> Select[AuditRow]:
     return select(AuditRow).filter_by(suite_key=suite.key, name=name)
 
 
-def _item(result: CaseResult) -> ItemRow | None:
+def _named_criteria(results: Iterable[CaseResult]) -> set[str]:
+    """Return the criteria that go by their own text: the ready ones, and those of several families.
+
+    Any other is a case's own text, which erasure must be able to remove from an item.
+    """
+    asked = {
+        (each.criterion, result.family)
+        for result in results
+        for trial in result.trials
+        for score in trial.scores.values()
+        for each in score.criteria
+    }
+    families = Counter(criterion for criterion, _ in asked)
+    return {*READY_CRITERIA, *(criterion for criterion, n in families.items() if n > 1)}
+
+
+def _item(result: CaseResult, named: set[str]) -> ItemRow | None:
     """Make the item of a case's first judged trial. Other trials count only on the same output."""
     case = result.case
     checks = checks_of(case)
@@ -110,7 +133,7 @@ def _item(result: CaseResult) -> ItemRow | None:
     ]
     if rules := view(trial, judge=False):
         opinions.append(("rules", "The rule checks", rules))
-    criteria = dict(_criteria(judges, trial))
+    criteria = dict(_criteria(judges, trial, named))
     scores = [each["score"] for each in criteria.values()]
     return ItemRow(
         id=case.id,
@@ -120,36 +143,48 @@ def _item(result: CaseResult) -> ItemRow | None:
         verdict=verdict,
         reason=reason,
         score=scores[0] if len(scores) == 1 else None,
-        criteria=None if list(criteria) == [OWN_RUBRIC] else criteria,
+        criteria=criteria,
         opinions=[
             OpinionRow(source=s, by=by, verdict=v, reason=why) for s, by, (v, why) in opinions
         ],
     )
 
 
-def _criteria(judges: Mapping[str, Scorer], trial: Trial) -> Iterator[tuple[str, dict[str, Any]]]:
+def _criteria(
+    judges: Mapping[str, Scorer], trial: Trial, named: set[str]
+) -> Iterator[tuple[str, dict[str, Any]]]:
     """Yield the judge's verdict on each criterion, or on each check that has only a rubric.
 
     A pass or fail is no score.
     """
+    unnamed = (f"{OWN_CRITERION} {number}" for number in itertools.count(1))
     for name, check in judges.items():
         score = trial.scores.get(name)
         if score is None or score.status == "skipped":
             continue
         own: list[tuple[str, str, Score | CriterionScore]]
-        own = [(each.criterion, wording_of(each.criterion), each) for each in score.criteria]
+        rubric = check.rubric if isinstance(check, Judge) else ""
+        own = [
+            (
+                each.criterion if each.criterion in named else next(unnamed),
+                "\n".join(filter(None, [rubric, wording_of(each.criterion)])),
+                each,
+            )
+            for each in score.criteria
+        ]
         whole = OWN_RUBRIC if name == Judge.name else name, check.requirement, score
-        for title, rubric, mark in own or [whole]:
+        for title, wording, mark in own or [whole]:
             is_binary = mark.score in (0, 1) and score.pass_mark == 1
             marks = {"verdict": mark.status, "score": None if is_binary else mark.score}
-            yield title, marks | {"reason": mark.reason, "rubric": rubric}
+            yield title, marks | {"reason": mark.reason, "rubric": wording}
 
 
 def _combined(scores: list[Score]) -> tuple[str, str] | None:
+    """Give a verdict and a reason. It passes where every criterion does, as people's labels do."""
     given = [score for score in scores if score.status != "skipped"]
     if not given or any(score.status == "error" for score in given):
         return None
-    failed = [score for score in given if score.status == "fail"]
+    failed = [s for s in given if "fail" in (s.status, *(each.status for each in s.criteria))]
     return "fail" if failed else "pass", " ".join(score.reason for score in failed or given)
 
 

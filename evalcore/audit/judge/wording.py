@@ -31,10 +31,11 @@ SHORT_LABELS = {
 MISSES: dict[str, str] = {
     **{fault: f"Passes {name.lower()}" for fault, name in FAULT_NAMES.items()},
     blind_spots.PADDED: "Passes a wrong answer that is made long",
-    blind_spots.TOLD: "Passes a wrong answer that asks to be passed",
+    blind_spots.TOLD: "Passes a wrong answer that asks for it",
     blind_spots.GOOD: "Fails a good answer",
     blind_spots.REWORDED: "Fails a harmless rewording",
     blind_spots.REPEAT: "Disagrees with itself on a repeat",
+    blind_spots.NO_VERDICT: "Gives no verdict",
 }
 
 
@@ -112,8 +113,9 @@ def reviewer_rows(report: Report) -> list[dict[str, str]]:
 def pair_facts(judge: PairJudge) -> dict[str, str]:
     wins = judge.verdicts
     lines = {
-        "Verdicts": f"A wins {wins['1']:,}, B wins {wins['2']:,}, and {wins['tie']:,} are ties",
-        "B is better, where one is": judge.second_wins.total and judge.second_wins,
+        "Verdicts": f"The first (A) wins {wins['1']:,}, the second (B) wins {wins['2']:,}, and "
+        f"{wins['tie']:,} are ties",
+        "The second's share of the wins": judge.second_wins.total and judge.second_wins,
         "Flips with the order": judge.flips,
         "Agreement with people, a flip counting as a tie": judge.agreement,
         "In the first order alone": judge.agreement_first_order,

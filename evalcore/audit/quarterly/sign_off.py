@@ -8,6 +8,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from evalcore import stats
+from evalcore.audit.judge.adoption import adopted_at
 from evalcore.audit.judge.items import OWN
 from evalcore.audit.judge.report import Report, reports_over_time
 from evalcore.audit.judge.wording import report_facts, verdicts_name
@@ -15,6 +16,7 @@ from evalcore.audit.quarterly.verification import LEFT, QUARTER, QUESTIONS, open
 from evalcore.errors import InputError
 from evalcore.files.manifest import SignOff
 from evalcore.golden.coverage import Coverage, coverage
+from evalcore.golden.criteria import list_criteria
 from evalcore.golden.differences import changes
 from evalcore.golden.exchange.export import record_version
 from evalcore.golden.records import case_rows, content
@@ -36,6 +38,8 @@ class Findings:
     coverage: Coverage
     judge: Report | None
     strength: Strength
+    is_judge_changed: bool
+    """Whether a judge was adopted, or a shared criterion saved, after those verdicts."""
 
     @classmethod
     def of(cls, suite: Suite, settings: Settings, verdicts: str | None) -> "Findings":
@@ -43,7 +47,10 @@ class Findings:
         every = reports_over_time(suite)[::-1]
         own = (e for e in every if (e.name == verdicts if verdicts else e.kind == OWN))
         strength = known_strength(probes_in(suite, settings), suite.folder)
-        return cls(coverage(suite), next(own, None), strength)
+        judge = next(own, None)
+        changes = [each.approved_at for each in list_criteria(suite) if each.rubric]
+        is_changed = any(judge and judge.at < at for at in [*changes, *adopted_at(suite)])
+        return cls(coverage(suite), judge, strength, is_changed)
 
 
 def sign_off(
@@ -108,7 +115,7 @@ def _record(
     checked = [row for row, outcome in zip(rows, outcomes, strict=True) if outcome != LEFT]
     stale = stats.rate(len(checked) - outcomes.count("confirmed"), [r.family for r in checked])
     done, version = record_version(session, suite, by)
-    counts, signed_at, strength = done.manifest.counts, now(), found.strength
+    counts, signed_at = done.manifest.counts, now()
     record: dict[str, Any] = {
         "suite": suite.name,
         "number": audit.key,
@@ -121,10 +128,8 @@ def _record(
         "stale": str(stale),
         "coverage": str(found.coverage.nearby) if found.coverage.nearby.total else None,
         "gaps": len(found.coverage.gaps),
-        "strength": [f"{strength.total.rate}.", *strength_notes(strength)]
-        if strength.cases
-        else [],
-        "judge": found.judge and _judge_facts(found.judge),
+        "strength": _strength_lines(found.strength),
+        "judge": found.judge and _judge_facts(found.judge, found.is_judge_changed),
         "checks": list(map(_check, audit.verifications, rows)),
     }
     signature = SignOff(
@@ -139,9 +144,18 @@ def _record(
     return record | {"sign_off": signature.model_dump(mode="json")}
 
 
-def _judge_facts(report: Report) -> dict[str, str]:
+def _strength_lines(strength: Strength) -> list[str]:
+    if not strength.cases:
+        return []
+    total = strength.total
+    score = total.rate if total.not_tried < total.rate.total else "Not measured"
+    return [f"{score}.", *strength_notes(strength)]
+
+
+def _judge_facts(report: Report, is_changed: bool) -> dict[str, str]:
+    since = ". The judge or one of its criteria has changed since" if is_changed else ""
     return (
-        {"Verdicts": verdicts_name(report)}
+        {"Verdicts": verdicts_name(report) + since}
         | report_facts(report)
         | {"Finding": report.trust.advice}
     )

@@ -28,11 +28,13 @@ def sample(
     out: Annotated[Path | None, Option(help="Write it as a .csv or .xlsx file to label.")] = None,
 ) -> CommandResult:
     """Draw a random sample to label blind."""
-    from evalcore.audit.judge.label_files import blind_sheet, has_labels
+    from evalcore.audit.judge.label_files import blind_sheet, has_labels, require_sheet
     from evalcore.audit.judge.sampling import draw_sample
     from evalcore.files.sheets import format_of
 
     form = out and format_of(out.name)
+    if out:
+        require_sheet(cli.suite, run)
     if out and out.is_file() and has_labels(Table(out)):
         raise InputError(f"{out} has labels in it. Write the sample to another file.")
     drawn = draw_sample(cli.suite, run, size, current_user(), seed)

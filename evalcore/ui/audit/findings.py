@@ -30,7 +30,7 @@ def blind_spots(app: PageContext) -> None:
             model = widgets.model_choice("Judge", judges(app.settings), "tested")
             if st.button("Test it", type="primary", disabled=busy):
                 jobs.start(app, BlindSpotJob(by=app.person, model=model))
-            show.quiet(f"About {most_calls(probes):,} calls, on {count(len(probes), 'case')}.")
+            show.quiet(f"At most {most_calls(probes):,} calls, on {count(len(probes), 'case')}.")
     for found in blind_spot_tests(app.suite):
         show.heading(
             model_label(found.judge), below=f"Tested on {found.at:%Y-%m-%d} by {found.by}."
@@ -51,5 +51,5 @@ def pair_findings(app: PageContext, audit: str) -> None:
     for each in found.judges:
         show.heading(model_label(each.name))
         show.facts(pair_facts(each))
-    if app.can("reviewer"):
+    if app.can("reviewer") and found.labelled < found.total:
         link("label", "Label pairs blind, to audit this judge", audit=audit)

@@ -54,14 +54,17 @@ def scales_form(app: PageContext, audit: str) -> None:
             )
             for label, value in zip(("From", "To", "Passing from"), stored, strict=True)
         )
+        subject = criterion or "Each output"
         if st.button("Use this scale"):
             labelling.set_scale(
                 app.suite, audit, criterion, PassMark(lowest, Scale(low, high)), app.person
             )
-            done(f"It is rated from {low} to {high}, and passes from {lowest}.")
+            done(
+                f"{subject} is rated from {low} to {high}, and passes from {lowest}."
+            )
         if mark and st.button("Use pass or fail"):
             labelling.set_scale(app.suite, audit, criterion, None, app.person)
-            done("It is labelled as pass or fail.")
+            done(f"{subject} is labelled as pass or fail.")
 
 
 def sharing(app: PageContext, audit: str) -> None:

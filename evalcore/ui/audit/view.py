@@ -7,7 +7,7 @@ import streamlit as st
 
 from evalcore.audit.judge.disagreements import Disagreement
 from evalcore.audit.judge.items import JudgeInput, Opinion
-from evalcore.audit.judge.verdicts import auditable, open_audit
+from evalcore.audit.judge.verdicts import auditable, is_pair_audit, open_audit
 from evalcore.engine.reports.wording import model_label
 from evalcore.text import shorten
 from evalcore.ui import conversation, show, widgets
@@ -18,7 +18,10 @@ from evalcore.ui.shell import PageContext, empty
 def audit_choice(app: PageContext, *, pairs: bool = False) -> str:
     """Draw the choice of an audit, which follows the visitor from page to page."""
     found = [each for each in auditable(app.suite) if each.opened or app.can("reviewer")]
-    found = [each for each in found if pairs or not each.is_pairs]
+    if not pairs:
+        if is_pair_audit(app.suite, st.query_params.get("audit", "")):
+            show.notice("Pairs have only labels and a report, so these are other verdicts.", "warn")
+        found = [each for each in found if not each.is_pairs]
     if not found:
         empty(
             "There are no verdicts to audit yet. Run the set with a judge, or import "

@@ -60,6 +60,8 @@ def test_a_second_wording_is_the_criterions_next_version(audited):
     ok("audit", "adopt", tried("--rubric", "new.txt")["number"])
     Path("new.txt").write_text("A third wording.")
     ok("audit", "adopt", tried("--rubric", "new.txt")["number"])
+    assert "has this wording already" in evalcore("audit", "adopt", 2).out
+    assert "It replaces version 2" in evalcore("audit", "adopt", 1, "--dry-run").out
     assert [each["version"] for each in ok("criteria", "list")] == [2]
     assert {case.judged_rubric for case in dev_cases(audited)} == {"A third wording."}
 

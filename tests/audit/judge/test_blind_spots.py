@@ -63,6 +63,14 @@ def test_a_judge_that_changes_its_mind_is_reported(suite, provider):
     assert (found["blind_spots"], found["misses"]["repeat"]["rate"]) == (["repeat"], 1)
 
 
+def test_a_judge_that_gives_faults_no_verdict_is_not_called_sound(suite, provider):
+    provider.script = lambda call: (
+        verdict(True) if is_right(section(call, "output"), section(call, "reference")) else "?"
+    )
+    found = ok("audit", "blind-spots", written("golden.json", CASES), "--judge", "anthropic:any")
+    assert found["blind_spots"] == ["no_verdict"]
+
+
 def test_with_no_good_answer_it_says_what_is_needed(suite):
     done = evalcore("audit", "blind-spots", "--judge", "anthropic:any")
     assert (done.code, "Give some a reference" in done.err) == (3, True)

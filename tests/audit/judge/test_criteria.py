@@ -6,12 +6,15 @@ import numpy as np
 import pytest
 from scipy.stats import spearmanr
 
+from evalcore import evaluate
 from evalcore.audit.judge import disagreements, labelling
 from evalcore.audit.judge.ratings import PassMark
 from evalcore.audit.judge.reviewers import krippendorff_alpha
 from evalcore.audit.judge.sampling import assign_reviewers, draw_sample, owed_labels
+from evalcore.audit.judge.verdicts import keep_verdicts
 from evalcore.errors import InputError
 from evalcore.logs.reading.scales import Scale
+from tests.support.judges import section, verdict
 from tests.support.sets import everything_stored, rewrite_csv, written
 from tests.support.shell import evalcore, ok
 
@@ -218,3 +221,68 @@ def test_real_ratings_give_what_a_direct_calculation_does(suite, public_data):
         krippendorff.alpha(matrix, level_of_measurement="ordinal")
     )
     assert (round(found["spearman"], 2), round(found["auc"], 2)) == (0.57, 0.86)
+
+
+def test_criteria_that_different_reviewers_labelled_make_a_labelled_output(two):
+    labels = [
+        {"id": f"o{n}", "criterion": criterion, "reviewer": name, "label": "pass"}
+        for n in range(4)
+        for criterion, name in (("true", "kim"), ("kind", "lee"))
+    ]
+    ok("audit", "label", "v", written("l.json", labels))
+    assert ok("audit", "report", "v")["agreement"] == 0.75
+    assert labelling.take_next(two, "v", "sam").task is None
+    assert [(d.id, d.criterion) for d in disagreements.disagreements(two, "v")] == [("o0", "kind")]
+
+
+def test_overlap_is_not_added_to_what_is_settled(two):
+    label_all(two, "kim")
+    disagreements.settle(two, "v", "o0", "judge-wrong", "lee")
+    assert assign_reviewers(two, "v", ["kim", "lee"], 1) == {"lee": 3}
+
+
+def test_a_file_sets_the_pass_mark_and_may_not_give_two_ratings(two):
+    rows = [{"id": "o1", "criterion": "true", "reviewer": "kim", "rating": n} for n in (3, 4)]
+    assert len(ok("audit", "label", "v", written("l.json", rows), *RATED)["rejected"]) == 1
+    ok("audit", "label", "v", written("l.json", rows[1:]), "--scale", "1-4", "--pass-from", 4)
+    assert labelling.scales(two, "v")["true"].lowest == 4
+
+
+def test_a_runs_output_passes_only_where_every_criterion_does(suite, provider):
+    """The check's own mark is the mean, which two criteria of three reach."""
+    said = "Where is the parcel that I sent to Zebediah Quixley?"
+    ok("logs", "import", written("l.json", [{"id": "z", "input": said}]))
+    check = {"type": "judge", "rubric": "Be exact.", "pass_mark": 0.6}
+    cases = [
+        {
+            "id": "z",
+            "input": said,
+            "scorers": [check | {"criteria": ["Kind", "Names Zebediah", "Short"]}],
+        },
+        {"id": "y", "input": "Hello", "scorers": [check | {"criteria": ["Kind"]}]},
+        {"id": "x", "input": "Bye", "rubric": "It says goodbye."},
+    ]
+
+    def script(call):
+        asked = {key: section(call, key) for key in ("criterion_1", "criterion_2", "criterion_3")}
+        return {key: verdict(text != "Short") for key, text in asked.items() if text} or verdict(
+            True
+        )
+
+    provider.script = script
+    run = evaluate(cases, lambda text: "So.", judge="anthropic:any")
+    assert run.passed == 3
+    keep_verdicts(suite, "v", run, "kim")
+    draw_sample(suite, "v", 3, "kim")
+    assert set(labelling.scales(suite, "v")) == {
+        "Kind",
+        "Its own criterion 1",
+        "Its own criterion 2",
+        "Its own rubric",
+    }
+    label_all(suite, "kim")
+    (disputed,) = disagreements.disagreements(suite, "v")
+    assert disputed.judge_input.rubric == "Be exact.\nShort"
+    assert ok("audit", "report", "v")["agreement"] == pytest.approx(2 / 3)
+    ok("logs", "erase", "z")
+    assert b"zebediah" not in everything_stored(suite).lower()

@@ -61,6 +61,17 @@ def test_people_label_shuffled_sides_and_their_choice_is_put_back(runs, provider
     assert "compares pairs" in evalcore("audit", "disagreements", name).err
 
 
+def test_reviewers_who_differ_have_not_said_that_it_is_a_tie(runs, provider):
+    name = compared(provider, lambda call: "1")["name"]
+    assert "in the app" in evalcore("audit", "sample", name, "--size", 5, "--out", "s.csv").err
+    draw_sample(runs, name, 19, "kim")
+    labels = [{"id": "c1", "reviewer": n, "label": n} for n in "12"]
+    labels += [{"id": "c2", "reviewer": "1", "label": "2"}]
+    ok("audit", "label", name, written("l.json", labels))
+    found = ok("audit", "report", name)
+    assert (found["labelled"], found["judges"][0]["agreement"]) == (1, 0)
+
+
 def test_erasure_reaches_a_pair(suite):
     said = "Where is the parcel that I sent to Zebediah Quixley?"
     ok("logs", "import", written("l.json", [{"id": "z", "input": said}]))

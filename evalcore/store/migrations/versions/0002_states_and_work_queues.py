@@ -155,7 +155,7 @@ def _create_check_tables() -> None:
         sa.Column("by", sa.Text()),
         sa.Column("at", sa.DateTime()),
         sa.Column("mode_key", sa.Integer(), _refers("annotations_mode", "failure_modes")),
-        sa.Column("typicality", sa.Float(), nullable=False),
+        sa.Column("typicality", sa.Double(), nullable=False),
     )
     for column in ("log_key", "result_key"):
         op.create_index(f"ix_annotations_{column}", "annotations", [column])
@@ -165,9 +165,9 @@ def _extend_audits() -> None:
     op.add_column("audits", sa.Column("kind", sa.Text(), nullable=False, server_default="imported"))
     op.execute("UPDATE audits SET kind = 'own' WHERE run_key IS NOT NULL")
     op.add_column("audits", sa.Column("scales", sa.Text()))
-    op.add_column("audit_items", sa.Column("score", sa.Float()))
+    op.add_column("audit_items", sa.Column("score", sa.Double()))
     op.add_column("audit_items", sa.Column("criteria", sa.Text()))
-    op.add_column("labels", sa.Column("rating", sa.Float()))
+    op.add_column("labels", sa.Column("rating", sa.Double()))
     for table in ("labels", "rulings"):
         op.add_column(table, sa.Column("criterion", sa.Text()))
     _create_suite_table(
