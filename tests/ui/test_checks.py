@@ -34,7 +34,7 @@ def shown_strength(tab):
 
 def test_ten_proposals_are_approved_with_their_suggestions_by_keyboard(browser, demo):
     waiting = [c for c in ok("cases", "list", "--status", "pending") if c["kind"] == "typical"]
-    waiting.sort(key=lambda case: "refund" not in case["input"].lower())
+    waiting.sort(key=lambda case: not re.search("refund|return", case["input"].lower()))
     chosen = [c["id"] for c in waiting if c.get("suggested")][:10]
     for name in reversed(chosen):
         reopen(demo, name, "kim")

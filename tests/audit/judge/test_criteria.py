@@ -264,10 +264,8 @@ def test_a_runs_output_passes_only_where_every_criterion_does(suite, provider):
     ]
 
     def script(call):
-        asked = {key: section(call, key) for key in ("criterion_1", "criterion_2", "criterion_3")}
-        return {key: verdict(text != "Short") for key, text in asked.items() if text} or verdict(
-            True
-        )
+        asked = json.loads(section(call, "criteria") or "{}")
+        return {key: verdict(text != "Short") for key, text in asked.items()} or verdict(True)
 
     provider.script = script
     run = evaluate(cases, lambda text: "So.", judge="anthropic:any")
