@@ -142,7 +142,7 @@ def reviewers(app: PageContext, found: Report) -> None:
 def against_people(app: PageContext) -> None:
     top = st.container(horizontal=True, vertical_alignment="bottom")
     with top:
-        audit = audit_choice(app, pairs=True)
+        audit = audit_choice(app, pairs=True, labelled_first=True)
     if is_pair_audit(app.suite, audit):
         pair_findings(app, audit)
         return

@@ -41,6 +41,7 @@ def test_label_blind_settle_and_sign_off_with_no_key(browser, demo):
     with serving() as url:
         tab, sent = Tab(browser, url, "auditor"), []
         tab.page.on("websocket", lambda socket: socket.on("framereceived", sent.append))
+        Tab(browser, url, "visitor").open("judge_report").see("Corrected pass rate")
         tab.open("label")
         for done, key in enumerate("ppffn", 1):
             tab.press(key).see(f"{done} of 30 labelled")

@@ -20,7 +20,7 @@ from evalcore.scoring.judge import Judge
 from evalcore.scoring.scorer import Scorer, context_of
 from evalcore.store.holdout_filter import held_out_ids
 from evalcore.store.suites import Suite
-from evalcore.store.tables import AuditRow, ItemRow, OpinionRow
+from evalcore.store.tables import AuditRow, ItemRow, LabelRow, OpinionRow
 
 OWN_RUBRIC, OWN_CRITERION = "Its own rubric", "Its own criterion"
 """What a case's rubric, and a criterion that no other case has, are called among the others."""
@@ -34,24 +34,28 @@ class Auditable:
     label: str
     at: datetime
     opened: bool
+    is_labelled: bool
     is_pairs: bool = False
 
 
 def auditable(suite: Suite) -> list[Auditable]:
     """List imported verdicts and judged runs: those under audit first, then the newest."""
+    own = select(AuditRow).filter_by(suite_key=suite.key)
     with suite.reading() as session:
-        rows = session.scalars(select(AuditRow).filter_by(suite_key=suite.key)).all()
+        rows = session.scalars(own).all()
+        has_label = select(ItemRow.key).filter_by(audit_key=AuditRow.key).join(LabelRow).exists()
+        labelled = set(session.scalars(own.where(has_label).with_only_columns(AuditRow.name)))
     found = [
-        Auditable(row.name, row.name, row.at, True, row.kind == PAIRS)
+        Auditable(row.name, row.name, row.at, True, row.name in labelled, row.kind == PAIRS)
         for row in rows
         if not row.run_key
     ]
     opened = {row.run_key for row in rows}
-    found += [
-        Auditable(str(run.number), run_name(run), run.summary.run_at, run.number in opened)
-        for run in list_runs(suite)
-        if run.summary.judge and run.summary.errors < run.summary.total
-    ]
+    for run in list_runs(suite):
+        name, summary = str(run.number), run.summary
+        if summary.judge and summary.errors < summary.total:
+            state = run.number in opened, name in labelled
+            found.append(Auditable(name, run_name(run), summary.run_at, *state))
     return sorted(found, key=lambda each: (each.opened, each.at), reverse=True)
 
 

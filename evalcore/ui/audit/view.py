@@ -15,13 +15,15 @@ from evalcore.ui.conversation import Answer
 from evalcore.ui.shell import PageContext, empty
 
 
-def audit_choice(app: PageContext, *, pairs: bool = False) -> str:
+def audit_choice(app: PageContext, *, pairs: bool = False, labelled_first: bool = False) -> str:
     """Draw the choice of an audit, which follows the visitor from page to page."""
     found = [each for each in auditable(app.suite) if each.opened or app.can("reviewer")]
     if not pairs:
         if is_pair_audit(app.suite, st.query_params.get("audit", "")):
             show.notice("Pairs have only labels and a report, so these are other verdicts.", "warn")
         found = [each for each in found if not each.is_pairs]
+    if labelled_first:
+        found.sort(key=lambda each: not each.is_labelled)
     if not found:
         empty(
             "There are no verdicts to audit yet. Run the set with a judge, or import "
