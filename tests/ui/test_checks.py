@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from evalcore import evaluate
-from evalcore.golden.queries import dev_cases, get_case
+from evalcore.golden.queries import approved_cases, dev_cases, get_case
 from evalcore.golden.review.queue import reopen
 from evalcore.runs.history import save_run
 from tests.support.browser import Tab, serving
@@ -48,7 +48,9 @@ def test_ten_proposals_are_approved_with_their_suggestions_by_keyboard(browser, 
         assert shown_strength(tab) > before
     approved = [c for c in ok("cases", "list", "--status", "approved") if c["id"] in chosen]
     assert {c["scorers"][0]["type"] for c in approved} == {"consistent"}
-    cases, settings = [c for c in dev_cases(demo) if c.id in chosen], demo.folder / "evalcore.toml"
+    cases = [c for side in ("dev", "holdout") for c in approved_cases(demo, side) if c.id in chosen]
+    settings = demo.folder / "evalcore.toml"
+    assert len(cases) == 10
     v1, v2 = (evaluate(cases, f"bot-{v}", config=settings).passed for v in ("v1", "v2"))
     assert v2 < v1
 
