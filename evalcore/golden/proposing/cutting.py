@@ -119,10 +119,11 @@ def logged_turn(suite: Suite, entry: StoredCase, draft: Case | None = None) -> L
 
 def log_to_recut(suite: Suite, entry: StoredCase) -> Log | None:
     """Return a case's log, if the case is pending and may be cut at another turn of it."""
-    if entry.state != State.PENDING or not entry.log_key or is_held_out(suite, entry.log_key):
+    if entry.state != State.PENDING or not entry.log_key:
         return None
     source = get_log(suite, entry.log_key)
-    return source.log if source and user_texts(source.log.history) else None
+    has_turns = source and user_texts(source.log.history)
+    return source.log if source and has_turns and not is_held_out(suite, source.key) else None
 
 
 def cut_case(suite: Suite, source: StoredLog, by: str, turn: int | None = None) -> str:
