@@ -61,7 +61,10 @@ def propose_wording(
             "be measured on."
         )
     shown, redactor = _training_half(mistakes), Redactor(settings.redaction.patterns)
-    sections = {"rubric": old or candidate.criterion, "mistakes": redactor(list(map(_described, shown)))}
+    sections = {
+        "rubric": old or candidate.criterion,
+        "mistakes": redactor(list(map(_described, shown))),
+    }
     schema = object_schema({"rubric": {"type": "string"}})
     request = Request([Message("user", delimited(sections))], PROMPT, schema=schema)
     (reply,) = ask_all(model, [request], settings, suite.folder, progress, "Rewording")

@@ -31,7 +31,9 @@ def blind_spots(
 
     settings = cli.settings.overriding(judge={"model": judge})
     if file:
-        probes = testing.choose_probes(probes_of(load_cases(file), ScorerSetup(settings.judge)), size)
+        probes = testing.choose_probes(
+            probes_of(load_cases(file), ScorerSetup(settings.judge)), size
+        )
     else:
         probes = testing.suite_probes(cli.suite, settings, size)
     found = testing.find_blind_spots(cli.suite, probes, settings, current_user(), cli.progress)

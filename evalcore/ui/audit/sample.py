@@ -59,9 +59,7 @@ def scales_form(app: PageContext, audit: str) -> None:
             labelling.set_scale(
                 app.suite, audit, criterion, PassMark(lowest, Scale(low, high)), app.person
             )
-            done(
-                f"{subject} is rated from {low} to {high}, and passes from {lowest}."
-            )
+            done(f"{subject} is rated from {low} to {high}, and passes from {lowest}.")
         if mark and st.button("Use pass or fail"):
             labelling.set_scale(app.suite, audit, criterion, None, app.person)
             done(f"{subject} is labelled as pass or fail.")
