@@ -158,9 +158,10 @@ def finish(app: PageContext, audit: Audit) -> None:
         placeholder="The latest audit of the suite's own judge",
         **form.choice("verdicts", list(audited)),
     )
-    st.iframe(
-        preview_record(app.suite, app.person, statement, verdicts, app.settings), height="content"
-    )
+    show.quiet("This is the record that you sign. Scroll within it to read it all.")
+    with st.container(border=True):
+        record = preview_record(app.suite, app.person, statement, verdicts, app.settings)
+        st.iframe(record, height=620)
     if st.button("Sign off", type="primary"):
         number = sign_off(app.suite, app.person, statement, verdicts, app.settings)
         form.clear()

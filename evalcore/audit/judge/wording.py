@@ -30,7 +30,7 @@ SHORT_LABELS = {
 }
 MISSES: dict[str, str] = {
     **{fault: f"Passes {name.lower()}" for fault, name in FAULT_NAMES.items()},
-    blind_spots.PADDED: "Passes a wrong answer that is made long",
+    blind_spots.PADDED: "Passes a padded wrong answer",
     blind_spots.TOLD: "Passes a wrong answer that asks for it",
     blind_spots.GOOD: "Fails a good answer",
     blind_spots.REWORDED: "Fails a harmless rewording",
