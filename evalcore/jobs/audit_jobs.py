@@ -12,18 +12,24 @@ from evalcore.settings import Settings
 from evalcore.store.suites import Suite
 
 
-class SecondJudgeJob(JobSpec):
+class JudgeJob(JobSpec):
+    model: str
+
+    def applied_to(self, settings: Settings) -> Settings:
+        return settings.overriding(judge={"model": permitted(self.model, judges(settings))})
+
+
+class SecondJudgeJob(JudgeJob):
     kind = "second judge"
 
     audit: str
-    model: str
 
     @property
     def title(self) -> str:
         return f"A second opinion from {self.model}"
 
     def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
-        permitted(self.model, judges(settings))
+        settings = self.applied_to(settings)
         return JobResult(
             message=ask_second_judge(suite, self.audit, self.model, settings, progress)
         )
@@ -48,13 +54,6 @@ class TryoutJob(JobSpec):
             candidate = propose_wording(suite, self.audit, candidate, writer, settings, progress)
         tryout = try_judge(suite, self.audit, candidate, settings, self.by, progress)
         return JobResult(message=tryout_summary(tryout))
-
-
-class JudgeJob(JobSpec):
-    model: str
-
-    def applied_to(self, settings: Settings) -> Settings:
-        return settings.overriding(judge={"model": permitted(self.model, judges(settings))})
 
 
 class BlindSpotJob(JudgeJob):

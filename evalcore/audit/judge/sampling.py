@@ -91,13 +91,9 @@ def assign_reviewers(
         owed = Counter[str]()
         for place, item in enumerate(sample):
             twice = math.ceil((place + 1) * overlap - 1e-9) > math.ceil(place * overlap - 1e-9)
-            whole = judgement(item)
-            done = set(whole.votes)
-            is_settled = any(not each.undone for each in item.rulings)
+            done = labellers(item)
             free = sorted((each for each in people if each not in done), key=owed.__getitem__)
-            names = free[
-                : max(0, 0 if is_settled else 1 + twice - (len(done) or whole.is_labelled))
-            ]
+            names = free[: _labels_lacking(item, 1 + twice)]
             LABELLING.assign(item, names)
             owed.update(names)
         return owed
@@ -117,6 +113,14 @@ def people_at_work(suite: Suite) -> list[str]:
     names = names.where(AssignmentRow.scope.in_(audits), AssignmentRow.leased_until.is_not(None))
     with suite.reading() as session:
         return list(session.scalars(names.distinct()))
+
+
+def _labels_lacking(item: ItemRow, wanted: int) -> int:
+    """Count the labels that an item still needs. A settled one needs none."""
+    if any(not each.undone for each in item.rulings):
+        return 0
+    whole = judgement(item)
+    return max(0, wanted - max(len(whole.votes), whole.is_labelled))
 
 
 def _in_order(items: list[ItemRow]) -> list[ItemRow]:
