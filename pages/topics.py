@@ -10,6 +10,7 @@ from evalcore.topics.advice import MULTILINGUAL, encoder_advice
 from evalcore.topics.catalogue import Topic, list_topics
 from evalcore.topics.categories.catalogue import listed_names
 from evalcore.topics.options import TopicOptions, last_options
+from evalcore.topics.sampling import ALL_UP_TO
 from evalcore.ui import jobs, show
 from evalcore.ui.filing import watch_filing
 from evalcore.ui.shell import PageContext, empty, page
@@ -47,8 +48,16 @@ def build_form(app: PageContext, label: str, advised: bool, key: str = "first") 
             key=f"count-{key}",
             width=240,
         )
+        exact = count_logs(app.suite) > ALL_UP_TO and st.checkbox(
+            "Read every message",
+            last.exact,
+            f"exact-{key}",
+            "Slower. Otherwise the encoder reads a sample and what looks new, and the other "
+            "messages are placed by their words.",
+        )
         if st.button(label, type="primary"):
-            jobs.start(app, TopicsJob(by=app.person, options=TopicOptions(model or FAST, number)))
+            options = TopicOptions(model or FAST, number, exact=exact)
+            jobs.start(app, TopicsJob(by=app.person, options=options))
 
 
 def topic_tools(app: PageContext, topics: list[Topic], logs: int) -> None:

@@ -12,12 +12,13 @@ from sqlalchemy.orm import Session
 
 from evalcore.errors import InputError
 from evalcore.logs.refreshing import refresh_words
-from evalcore.models.embedding.vectors import Vectors, paired_cosines
+from evalcore.models.embedding.vectors import Vectors, blocks, centres_by_label, paired_cosines
 from evalcore.progress import Progress, silent
 from evalcore.settings import Settings
 from evalcore.store.suites import Suite
 from evalcore.store.tables import LogRow, TopicRow
 from evalcore.topics import carry_over
+from evalcore.topics.approximation import SampledVectors
 from evalcore.topics.catalogue import centres_of, topic_rows
 from evalcore.topics.categories.catalogue import NO_CATEGORY, has_categories
 from evalcore.topics.categories.filing import file_logs
@@ -51,20 +52,20 @@ def _build(suite: Suite, options: TopicOptions, settings: Settings, progress: Pr
         logs = session.connection().execute(columns.where(suite.logs)).all()
     if not logs:
         raise InputError("There are no logs yet. Import some first.")
-    distinct = sorted({(log.words, log.category) for log in logs})
-    row_of = {each: row for row, each in enumerate(distinct)}
-    rows = np.array([row_of[log.words, log.category] for log in logs])
-    texts, categories = [text for text, _ in distinct], np.array([key for _, key in distinct])
-    earlier = [log.topic_key for log in logs]
-    vectors = options.embed(suite, texts, progress)
+    log_keys, earlier = [log.key for log in logs], [log.topic_key for log in logs]
+    texts, categories, rows = _distinct([(log.words, log.category) for log in logs])
+    del logs  # A million rows take 300 MB.
+    one_of_each = np.unique(categories, return_index=True)[1].tolist()
+    vectors = options.embed_sample(suite, texts, progress, np.bincount(rows), one_of_each)
 
     progress("Finding topics", 0, 3)
-    labels = find_topics_within(vectors, categories, count=options.count, seed=options.seed)
+    labels = _cluster(vectors, categories, options)
     merged = carry_over.merges(carry_over.parents(labels[rows].tolist(), earlier), old)
     labels = _by_size(np.array([merged.get(label, label) for label in labels.tolist()]), rows)
 
     progress("Naming topics", 1, 3)
-    topics = describe(suite, texts, vectors, labels, options, settings)
+    read = [texts[row] for row in vectors.rows.tolist()]
+    topics = describe(suite, read, vectors.encoded, labels[vectors.rows], options, settings)
     centres = centres_of(topics)
     if not has_categories(suite):
         themes = themes_of(suite, topics, np.bincount(labels[rows]), settings)
@@ -86,9 +87,31 @@ def _build(suite: Suite, options: TopicOptions, settings: Settings, progress: Pr
         session.flush()
         session.expunge_all()
         carry_over.from_emptied(session, suite, topics)
-        keys = [log.key for log in logs]
-        store_places(session, topics, keys, labels[rows], typicality[rows], places[rows])
+        store_places(session, topics, log_keys, labels[rows], typicality[rows], places[rows])
         follow_categories(session, suite)
+
+
+def _distinct(logs: Sequence[tuple[str, int]]) -> tuple[list[str], Indices, Indices]:
+    """Return the distinct pairs of words and category, in order, and each log's row among them."""
+    row_of = {each: row for row, each in enumerate(sorted(set(logs)))}
+    rows = np.array([row_of[log] for log in logs])
+    return [text for text, _ in row_of], np.array([key for _, key in row_of]), rows
+
+
+def _cluster(vectors: SampledVectors, categories: Indices, options: TopicOptions) -> Indices:
+    """Cluster the encoded rows, and put each other row in the nearest topic of its category."""
+    sampled = categories[vectors.rows]
+    found = find_topics_within(vectors.encoded, sampled, count=options.count, seed=options.seed)
+    if len(found) == len(vectors):
+        return found
+    centres = centres_by_label(vectors.encoded, found)
+    of_topics = sampled[np.unique(found, return_index=True)[1]]
+    labels = np.empty(len(vectors), np.intp)
+    for block in blocks(len(vectors)):
+        is_own = categories[block, None] == of_topics
+        labels[block] = np.where(is_own, vectors[block] @ centres.T, -np.inf).argmax(axis=1)
+    labels[vectors.rows] = found
+    return labels
 
 
 def unchanged(session: Session, suite: Suite, topics: Sequence[TopicRow]) -> Sequence[TopicRow]:

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from evalcore.models.embedding.vectors import Vectors, paired_cosines, unit
+from evalcore.models.embedding.vectors import Vectors, centres_by_label, paired_cosines
 from evalcore.settings import Settings
 from evalcore.store.suites import Suite
 from evalcore.store.tables import TopicRow
@@ -33,7 +33,7 @@ def describe(
 
     Each starts as a theme of its own.
     """
-    centres = unit(np.stack([vectors[labels == t].mean(axis=0) for t in range(labels.max() + 1)]))
+    centres = centres_by_label(vectors, labels)
     typicality = paired_cosines(vectors, centres, labels)
     examples = shareable(suite, _most_typical(texts, labels, typicality))
     every_centre = np.vstack([centres, *centres_of(beside)])

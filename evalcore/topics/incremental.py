@@ -16,13 +16,13 @@ from evalcore.topics.build import build_topics, record_newest_import, store_plac
 from evalcore.topics.catalogue import centres_of, logs_without_topic, topic_rows
 from evalcore.topics.categories.filing import file_logs
 from evalcore.topics.categories.nesting import nest_topics
-from evalcore.topics.clustering import Indices
+from evalcore.topics.clustering import Indices, nearest
 from evalcore.topics.describing import describe
 from evalcore.topics.novelty import novel_groups
 from evalcore.topics.options import last_options, topics_lock
 
-OLD_LOGS = 10_000
-"""A sample of this many old logs shows what is not new."""
+COMPARED_LOGS = 10_000
+"""A sample of this many old logs shows what is not new. Very many new logs are sampled too."""
 SAME_THEME = 0.5
 """A new topic whose centre is less like every other starts a theme."""
 SCATTER = 0.01
@@ -47,13 +47,15 @@ def _place_new_logs(suite: Suite, settings: Settings, progress: Progress) -> Non
     logs = logs.order_by(LogRow.fingerprint)
     with suite.reading() as session:
         new = session.execute(logs.where(LogRow.topic_key.is_(None))).all()
-        old = session.execute(logs.where(LogRow.topic_key.is_not(None)).limit(OLD_LOGS)).all()
-    texts = [log.words for log in (*new, *old)]
-    vectors = options.embed(suite, texts, progress)
+        old = session.execute(logs.where(LogRow.topic_key.is_not(None)).limit(COMPARED_LOGS)).all()
+    texts = [log.words for log in new]
+    compared = COMPARED_LOGS if options.samples(len(set(texts))) else len(new)
+    both = [*texts[:compared], *(log.words for log in old)]
+    vectors = options.embed(suite, both, progress)
+    fresh, centres = options.embed_logs(suite, texts, progress), centres_of(topics)
     progress("Finding topics", 0, 1)
-    fresh, centres = vectors[: len(new)], centres_of(topics)
-    labels = (fresh @ centres.T).argmax(axis=1)
-    groups = novel_groups(texts, vectors, len(new), options.seed)
+    labels = nearest(fresh, centres)[0][:, 0]
+    groups = novel_groups(both, vectors, compared, options.seed)
     known = len(topics)
     for number, rows in enumerate(groups, known):
         labels[rows] = number
@@ -65,6 +67,7 @@ def _place_new_logs(suite: Suite, settings: Settings, progress: Progress) -> Non
             _join_related_theme(topic, topics)
             topics.append(topic)
         centres = centres_of(topics)
+        labels[compared:] = nearest(fresh[compared:], centres)[0][:, 0]
     typicality = paired_cosines(fresh, centres, labels)
 
     position = {topic.key: number for number, topic in enumerate(topics[:known])}

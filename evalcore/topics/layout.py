@@ -6,7 +6,7 @@ Only the topics' centres go through t-SNE, so it scales.
 import numpy as np
 from numpy.typing import NDArray
 
-from evalcore.models.embedding.vectors import Vectors
+from evalcore.models.embedding.vectors import VectorRows, Vectors, blocks
 
 TOPIC_RADIUS = 0.3
 """An average topic's radius, as a share of the usual distance between neighbouring topics."""
@@ -14,7 +14,7 @@ ROWS_FOR_AXES = 200
 
 
 def map_coordinates(
-    vectors: Vectors, labels: NDArray[np.intp], centres: Vectors, seed: int
+    vectors: VectorRows, labels: NDArray[np.intp], centres: Vectors, seed: int
 ) -> Vectors:
     """Return each log's coordinates, with similar topics near each other.
 
@@ -26,10 +26,12 @@ def map_coordinates(
     positions = np.zeros((len(vectors), 2), dtype=np.float32)
     for topic, anchor in enumerate(anchors):
         rows = np.flatnonzero(labels == topic)
-        offsets = vectors[rows] - vectors[rows].mean(axis=0)
-        sample = offsets[:: 1 + len(rows) // ROWS_FOR_AXES]
+        sample = vectors[rows[:: 1 + len(rows) // ROWS_FOR_AXES]]
+        sample = sample - sample.mean(axis=0)
         _, weights = np.linalg.eigh(sample @ sample.T)
-        projected = offsets @ (sample.T @ weights[:, [-1, -min(2, len(sample))]])
+        axes = sample.T @ weights[:, [-1, -min(2, len(sample))]]
+        projected = np.concatenate([vectors[rows[block]] @ axes for block in blocks(len(rows))])
+        projected -= projected.mean(axis=0)
         radius = TOPIC_RADIUS * gap * (len(rows) * len(centres) / len(vectors)) ** 0.25
         positions[rows] = anchor + radius * projected / (projected.std(axis=0) + 1e-6)
     return positions

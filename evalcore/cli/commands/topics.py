@@ -24,6 +24,9 @@ def build(
     namer: Annotated[
         str | None, typer.Option(metavar="MODEL", help="A chat model that names the topics.")
     ] = None,
+    exact: Annotated[
+        bool, typer.Option("--exact", help="Give every message to the encoder, however many.")
+    ] = False,
 ) -> CommandResult:
     """Cluster the logs into topics and themes. Names that people gave are kept."""
     from evalcore.golden.refiling import follow_logs
@@ -31,7 +34,7 @@ def build(
     from evalcore.topics.build import build_topics
     from evalcore.topics.options import TopicOptions, last_options
 
-    options = TopicOptions(model or last_options(cli.suite).model, topics, seed)
+    options = TopicOptions(model or last_options(cli.suite).model, topics, seed, exact)
     build_topics(cli.suite, options, cli.settings.overriding(topics={"namer": namer}), cli.progress)
     follow_logs(cli.suite)
     if advice := encoder_advice(cli.suite):

@@ -11,9 +11,10 @@ import numpy as np
 from evalcore.cases import Kind
 from evalcore.golden.groups import LABEL
 from evalcore.golden.proposing.adversarial import ATTACKS, Attack, detect_attack
+from evalcore.golden.proposing.distinct import DistinctMessage
 from evalcore.golden.proposing.edge_cases import find_borderline, find_edge_cases, find_fragments
 from evalcore.golden.proposing.selection import CaseSelector
-from evalcore.golden.proposing.traffic import DistinctMessage, Traffic
+from evalcore.golden.proposing.traffic import Traffic
 from evalcore.text import count
 from evalcore.topics.catalogue import Topic
 
@@ -46,7 +47,7 @@ class CandidateChooser:
         self._traffic, self._selector, self._topics = traffic, selector, topics
         messages = self._messages = traffic.messages
         said = [message.input for message in messages]
-        self._unusable = {n for n, m in enumerate(messages) if not (m.sound_log or m.failed_log)}
+        self._unusable = {n for n, m in enumerate(messages) if not m.is_usable}
         selector.exclude_rows(list(self._unusable))
         self._attacks = {n: found for n, text in enumerate(said) if (found := detect_attack(text))}
         # A bare "yes" that made an agent act is a request like any other.
@@ -138,7 +139,8 @@ class CandidateChooser:
     def _why_outlier(self, row: int) -> str:
         others, topic = self._selector.logs_like(row) - 1, self._topic(row).name
         like = f"only {count(others, 'other log')}" if others else "no other log"
-        return f"It is worded like {like} of {self._traffic.total:,}. Its topic is “{topic}”."
+        compared = self._traffic.counts.sum()
+        return f"It is worded like {like} of {compared:,}. Its topic is “{topic}”."
 
 
 def _in_small_talk_topics(traffic: Traffic, fragments: list[int]) -> list[int]:

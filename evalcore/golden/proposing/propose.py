@@ -1,7 +1,7 @@
 """Proposing a balanced batch of cases for review."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count as counting
 
@@ -16,6 +16,7 @@ from evalcore.golden.lifecycle import new_row
 from evalcore.golden.proposing.adversarial import detect_attack
 from evalcore.golden.proposing.candidates import Candidate, CandidateChooser
 from evalcore.golden.proposing.cutting import CaseCutter, stem_for
+from evalcore.golden.proposing.distinct import EVERY_LOG, Scope
 from evalcore.golden.proposing.edge_cases import fragment_trait
 from evalcore.golden.proposing.mix import quotas
 from evalcore.golden.proposing.rejections import learn_from_rejections
@@ -83,20 +84,20 @@ def propose(
     mix: Mapping[Kind, float] | None = None,
     seed: int = 0,
     progress: Progress = silent,
-    topics: Collection[int] | None = None,
+    scope: Scope = EVERY_LOG,
     balance: Sequence[str] = (),
 ) -> Proposal:
     """Add up to `size` pending cases that fill what the set lacks. New logs get topics first.
 
     Each label, category and value of the `balance` fields first gets a typical case, even beyond
-    that kind's share of the mix. With `topics`, the cases come from those alone.
+    that kind's share of the mix.
     """
     require_fields(suite, balance)
     update_topics(suite, settings, progress)
     follow_logs(suite)
     options, mix = last_options(suite), mix or suite.profile().mix
     fields = list(dict.fromkeys([*team_fields(suite), *balance]))
-    traffic = load_traffic(suite, options.model, progress, topics, fields)
+    traffic = load_traffic(suite, options, progress, scope, fields)
     if not traffic.messages:
         raise InputError("Every topic is ignored, so there is nothing to propose.")
     progress("Choosing cases", 0, 1)
@@ -142,7 +143,7 @@ def fill_gaps(
     topics = list(dict.fromkeys([*unguarded, *drifted, *(g.topic.id for g in found.gaps)]))[:size]
     if not topics:
         raise InputError("There are no gaps: most logs of every topic have a case nearby.")
-    return propose(suite, size, settings, {"typical": 1}, 0, progress, topics, balance)
+    return propose(suite, size, settings, {"typical": 1}, 0, progress, Scope(topics), balance)
 
 
 def _selector(
@@ -151,7 +152,7 @@ def _selector(
     """Make a selector that knows what the set has, and what was rejected."""
     live = [each for each in existing if each.rejection is None]
     typical = [each for each in live if each.kind == "typical"]
-    strata = [Strata(f, [m.groups[f] for m in traffic.messages], traffic.counts) for f in fields]
+    strata = [Strata(f, [m.groups[f] for m in traffic.messages], traffic.weights) for f in fields]
     for own in strata:
         own.count(each.groups[own.field] for each in live if each.kind != VARIATION)
         own.serve(each.groups[own.field] for each in typical if not each.held_out)

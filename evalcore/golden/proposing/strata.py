@@ -18,13 +18,13 @@ LARGEST_SHARE = 1 / 3  # No value is owed more of the cases, unless there are on
 class Strata:
     """The rows that have each value of one field, and the cases that each value has so far."""
 
-    def __init__(self, field: str, values: Sequence[str], counts: Indices) -> None:
+    def __init__(self, field: str, values: Sequence[str], counts: Floats) -> None:
         """Take each row's value, which is empty for none, and its number of logs."""
         self.field = field
         self.names = sorted(set(values))
         self._places = {name: place for place, name in enumerate(self.names)}
         self.of_row: Indices = np.array([self._places[value] for value in values], np.intp)
-        self.logs = np.bincount(self.of_row, counts, len(self.names)).astype(np.intp)
+        self.logs = np.bincount(self.of_row, counts, len(self.names)).round().astype(np.intp)
         self._shares = _capped(self.logs**TRAFFIC)
         self._cases = np.zeros(len(self.names), np.intp)
         self._is_served = np.array([not name for name in self.names], np.bool_)

@@ -1,7 +1,7 @@
 """Rows of unit vectors, and the little arithmetic that several layers need on them."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,14 @@ from numpy.typing import NDArray
 Vectors = NDArray[np.float32]
 
 ROWS_AT_ONCE = 8192
+
+
+class VectorRows(Protocol):
+    """Vectors that are read some rows at a time, and so need not all be in memory."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, rows: slice | NDArray[Any], /) -> Vectors: ...
 
 
 def unit(rows: NDArray[np.floating[Any]]) -> Vectors:
@@ -26,7 +34,12 @@ def blocks(rows: int, size: int = ROWS_AT_ONCE) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, rows, size))
 
 
-def paired_cosines(vectors: Vectors, others: Vectors, partners: NDArray[np.intp]) -> Vectors:
+def centres_by_label(vectors: Vectors, labels: NDArray[np.intp]) -> Vectors:
+    """Return the unit mean of the rows of each label, 0 to k-1."""
+    return unit(np.stack([vectors[labels == n].mean(axis=0) for n in range(labels.max() + 1)]))
+
+
+def paired_cosines(vectors: VectorRows, others: Vectors, partners: NDArray[np.intp]) -> Vectors:
     """Return the cosine of each vector with its partner, which is a row of `others`."""
     cosines = np.empty(len(vectors), np.float32)
     for block in blocks(len(vectors)):

@@ -4,10 +4,8 @@ The kernel adds three similarities: of meaning, of spelling, which catches typos
 and of neighbourhood in the traffic, which lets one example teach its whole cluster.
 """
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import count
 from typing import Any
 
 import numpy as np
@@ -15,6 +13,7 @@ from scipy.sparse import csr_array
 
 from evalcore.models.embedding.vectors import Vectors, blocks
 from evalcore.topics.clustering import NEIGHBOURS, Indices, nearest, sketch
+from evalcore.topics.term_counts import count_terms
 from evalcore.topics.words import CHARACTERS_READ
 
 MEANING, SPELLING, NEIGHBOURHOOD = 0.4, 0.3, 0.3  # Their shares of the kernel.
@@ -36,8 +35,8 @@ class Features:
         self.landmarks, self.cells = landmarks.rows, landmarks.cells
         self.points = landmarks.smoothed(SMOOTHING)
         # Splitting each distinct word once is several times as fast as splitting each text.
-        self._words, words = _counts(text[:CHARACTERS_READ].lower().split() for text in texts)
-        ngrams, _ = _counts(map(_ngrams, words))
+        self._words, words = count_terms(text[:CHARACTERS_READ].lower().split() for text in texts)
+        ngrams, _ = count_terms(map(_ngrams, words))
         having = (self._words[self.landmarks] @ ngrams > 0).sum(axis=0)
         idf = 1 + np.log((1 + len(self.landmarks)) / (1 + having), dtype=np.float32)
         self._ngrams_of_words = ngrams.multiply(idf).tocsr()
@@ -135,21 +134,6 @@ def _similarity(rows: Vectors, others: Vectors, decay: float) -> Vectors:
     similarity: Vectors = rows @ (decay * others.T)
     similarity -= decay
     return np.exp(similarity, out=similarity)
-
-
-def _counts(documents: Iterable[Iterable[str]]) -> tuple[Any, list[str]]:
-    """Return a sparse row of term counts for each document, and the terms of its columns.
-
-    scikit-learn has this, but importing it would be a quarter of a correction's time.
-    """
-    columns: defaultdict[str, int] = defaultdict(count().__next__)
-    found, ends = list[int](), [0]
-    for terms in documents:
-        found += map(columns.__getitem__, terms)
-        ends.append(len(found))
-    shape = len(ends) - 1, len(columns)
-    entries = np.ones(len(found), np.float32), np.array(found, np.int32), np.array(ends, np.int32)
-    return csr_array(entries, shape), list(columns)
 
 
 def _ngrams(word: str) -> Iterator[str]:

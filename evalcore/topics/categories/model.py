@@ -1,6 +1,8 @@
 """Fitting the classifier to a suite's examples, and predicting each log's category."""
 
+from collections import Counter
 from collections.abc import Collection
+from itertools import chain
 from statistics import median
 
 import numpy as np
@@ -84,7 +86,10 @@ class CategoryModel:
         examples = {training.descriptions[key]: key for key in training.lacking} | examples
         self.texts = sorted({*examples, *(log.words for log in training.logs)})
         self._row_of = {text: row for row, text in enumerate(self.texts)}
-        vectors = options.embed(suite, self.texts, progress)
+        logs = Counter(chain(examples, (log.words for log in training.logs)))
+        counts = np.array([logs[text] for text in self.texts])
+        taught = [self._row_of[text] for text in examples]
+        vectors = options.embed_sample(suite, self.texts, progress, counts, taught)[:]
         progress("Filing the logs", 0, 2)
         self._features = Features(self.texts, vectors, options.seed)
         if training.lacking:

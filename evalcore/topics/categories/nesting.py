@@ -70,7 +70,7 @@ def nest_topics(suite: Suite, options: TopicOptions, settings: Settings) -> None
     # A log stays ignored or not, so the ignored ones of a category are a group of their own.
     groups = np.array([2 * log[2] + log.ignored for log in misplaced])
     of_topics = np.array([2 * usual[topic.key] + topic.ignored for topic in topics])
-    vectors = options.embed(suite, texts)
+    vectors = options.embed_logs(suite, texts)
     labels = _topics_for(vectors, groups, centres_of(topics), of_topics, options.seed)
     if len(rows := np.flatnonzero(labels >= known)):
         said, own = [texts[row] for row in rows], labels[rows] - known

@@ -35,7 +35,7 @@ def part_of(suite: Suite, category: str, topics: Collection[int]) -> Part:
     if unknown := set(topics).difference(log.id for log in logs):
         raise InputError(f"Topic {min(unknown)} is not in the category “{row.name}”.")
     options = last_options(suite)
-    vectors = options.embed(suite, [log.words for log in logs])
+    vectors = options.embed_logs(suite, [log.words for log in logs])
     if topics:
         leaves = np.isin([log.id or 0 for log in logs], list(topics))
     else:
