@@ -12,6 +12,7 @@ from typing import Any
 from pydantic import JsonValue
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_AS_TYPED = str.maketrans("\u2018\u2019\u201c\u201d\u00a0\u202f\u2009\u2011", "''\"\"   -")
 _FENCE = re.compile(r"```[\w-]*[ \t]*\r?\n?(.*?)```", re.DOTALL)
 
 
@@ -91,6 +92,18 @@ def listing(names: Iterable[str], most: int = 10) -> str:
 def folded(text: str) -> str:
     """Spell a text so that letter case and Unicode composition make no difference."""
     return unicodedata.normalize("NFC", text.casefold())
+
+
+def as_typed(text: str) -> str:
+    """Replace curly quotes, and spaces and hyphens that don't break, with those people type."""
+    return text.translate(_AS_TYPED)
+
+
+def whole_number_bounds(phrase: str) -> tuple[str, str]:
+    """Return the patterns to put before and after a phrase, so that "30" is not found in "130"."""
+    before = r"(?<!\d)(?<!\d[.,])(?<![^\w.]\.)(?<!^\.)" if phrase[:1].isdecimal() else ""
+    after = r"(?:[.,]00?)?(?![.,]?\d)" if phrase[-1:].isdecimal() else ""
+    return before, after
 
 
 def inline(value: Any, depth: int = 4) -> str:

@@ -9,6 +9,7 @@ from evalcore.golden.queries import CaseCounts, case_counts
 from evalcore.golden.wording import version_changes, version_label
 from evalcore.text import count, shorten
 from evalcore.ui import show, widgets
+from evalcore.ui.cases.other_tools import other_tools
 from evalcore.ui.forms import Form
 from evalcore.ui.shell import PageContext, done, empty, errors_shown, page
 
@@ -102,5 +103,6 @@ with page(
             download(app)
         with right, errors_shown():
             freeze(app)
+        other_tools(app)
     if known := versions.list_versions(app.suite):
         history(app, known)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from evalcore.cases import Kind, SharedCriterion
+from evalcore.files.interop.foreign_file import Gap
 from evalcore.files.manifest import CriterionEntry
 from evalcore.golden.coverage import WeightedRate
 from evalcore.golden.criteria import CriterionVersion
@@ -160,3 +161,9 @@ def version_changes(found: VersionDifference) -> str:
         f"{len(found.added):,} added, {len(found.removed):,} removed and {len(found.changed):,} "
         f"changed in dev; {found.held_out:,} added, removed or changed among the held-out cases."
     )
+
+
+def gap_warning(gap: Gap, ids: Sequence[str]) -> str:
+    """Say what another tool lacks or does differently, and in which cases."""
+    what = "is left out of" if gap.is_left_out else "differs in"
+    return f"“{gap.name}” {what} {count(len(ids), 'case')} ({listing(ids, 3)}). {gap.reason}"

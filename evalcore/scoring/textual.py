@@ -14,10 +14,7 @@ from evalcore.scoring.factual.sentences import plain, sentences_in
 from evalcore.scoring.patterns import matches
 from evalcore.scoring.scorer import Mark, Scorer, ScorerSetup, ScoringContext
 from evalcore.scoring.structured import StructuredMatch
-from evalcore.text import as_text, folded, shorten
-
-_AS_TYPED = str.maketrans("\u2018\u2019\u201c\u201d\u00a0\u202f\u2009\u2011", "''\"\"   -")
-"""Models write curly quotes, and spaces and hyphens that don't break. People type plain ones."""
+from evalcore.text import as_text, as_typed, folded, shorten, whole_number_bounds
 
 
 class Exact(Scorer):
@@ -174,7 +171,7 @@ def _holds(output: JsonValue, phrase: str, finds: Callable[[str, str], bool] = c
 
     In a structured output, a phrase may lie within one string or span the JSON around it.
     """
-    if finds(folded(as_text(output)).translate(_AS_TYPED), folded(phrase).translate(_AS_TYPED)):
+    if finds(as_typed(folded(as_text(output))), as_typed(folded(phrase))):
         return True
     parts = list(output.values()) if isinstance(output, dict) else output
     return isinstance(parts, list) and any(_holds(part, phrase, finds) for part in parts)
@@ -182,8 +179,7 @@ def _holds(output: JsonValue, phrase: str, finds: Callable[[str, str], bool] = c
 
 def _with_whole_numbers(text: str, phrase: str) -> bool:
     """Whether a phrase is in a text, but not inside a longer number, as "30" is in "130"."""
-    before = r"(?<!\d)(?<!\d[.,])(?<![^\w.]\.)(?<!^\.)" if phrase[:1].isdecimal() else ""
-    after = r"(?:[.,]00?)?(?![.,]?\d)" if phrase[-1:].isdecimal() else ""
+    before, after = whole_number_bounds(phrase)
     if not (before or after):
         return phrase in text
     return bool(re.search(before + re.escape(phrase) + after, text))

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from evalcore.cli.invocation import CommandResult, Invocation
 from evalcore.errors import InputError
+from evalcore.files.interop.foreign_file import OtherTool
 from evalcore.settings import current_user
 from evalcore.text import count, listing
 
@@ -18,14 +19,20 @@ def export(
     check: Annotated[
         bool, Option("--check", help="Write nothing, and exit 1 if the files are out of date.")
     ] = False,
+    tool: Annotated[
+        OtherTool | None, Option("--format", help="Write only the dev split, for this tool.")
+    ] = None,
 ) -> CommandResult:
     """Write the approved cases as golden.json, holdout.json and manifest.json."""
+    from evalcore.cli.commands.export_format import export_as
     from evalcore.golden.exchange import export as exporting
     from evalcore.golden.exchange.overwrite_guard import keep_unknown_work
     from evalcore.golden.exchange.versions import export_version
 
     if check and version:
         raise InputError("--check compares with the set as it is now, so it takes no --version.")
+    if tool:
+        return export_as(cli, folder, tool, version, check=check)
     if check:
         stale = exporting.stale_files(cli.suite, folder)
         verdict = f"Out of date: {listing(stale)}. Run `evalcore export {folder}`, and commit."

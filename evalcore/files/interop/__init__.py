@@ -1,1 +1,1 @@
-"""Readers of other tools' test cases."""
+"""Readers and writers of other tools' test cases."""

@@ -24,6 +24,12 @@ DEEPEVAL_FIELDS = {
 EVALCORE_FIELDS = {"id", "category", "kind", *FORMAT_1_CHECKS} - {"expected_output"}
 FIELDS_BESIDE_TOOLS = {"forbidden_tools", "tool_results", "expected_passages"}
 """Our fields that a table can have whose `expected_tools` makes it look like DeepEval's."""
+CARRIED_UNDER = "evalcore"
+CARRIED_FIELDS = (
+    *("id", "category", "kind", "tags", "history", "tool_results", "expected_label"),
+    *("expected_contains", "must_not_contain", "forbidden_tools", "expected_passages"),
+)
+"""The fields that a golden has no place for, which an export puts in its `additional_metadata`."""
 
 
 def read_cases(table: Table) -> Iterator[ForeignCase | Rejected] | None:
@@ -62,7 +68,22 @@ def _draft(row: Row, file: str) -> ForeignCase | Rejected:
     add_tool_results(draft, rest.get("tools_called"))
     for name in FIELDS_BESIDE_TOOLS:
         rest.pop(name, None)
+    if expectations := rest.pop("expectations", None):
+        _add_expectations(draft, parse_json_cell(expectations))
+    extra = rest.get("additional_metadata")
+    if isinstance(extra, dict) and isinstance(carried := extra.get(CARRIED_UNDER), dict):
+        fields |= {name: carried[name] for name in CARRIED_FIELDS if name in carried}
+        rest["additional_metadata"] = {k: v for k, v in extra.items() if k != CARRIED_UNDER} or None
     return draft
+
+
+def _add_expectations(draft: ForeignCase, expectations: Any) -> None:
+    """Give the judge each thing that an answer must do, and name the rest."""
+    others = dict(expectations) if isinstance(expectations, dict) else {"must_not": expectations}
+    for condition in _as_list(others.pop("must", None)):
+        draft.add_rubric(as_text(condition))
+    if others.get("must_not") or others.get("mustNot"):
+        draft.leave_out("The must_not of DeepEval's expectations", {"expectations": others})
 
 
 def _read_turns(draft: ForeignCase, turns: list[dict[str, Any]]) -> None:

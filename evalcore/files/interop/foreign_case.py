@@ -32,6 +32,13 @@ class ForeignCase:
         """Append items to a list field."""
         self.fields.setdefault(name, []).extend(items)
 
+    def add_rubric(self, rubric: str) -> None:
+        """Set the rubric or, if there is one, add a judge's check beside it."""
+        if self.fields.get("rubric"):
+            self.add("scorers", {"type": "judge", "rubric": rubric})
+        else:
+            self.fields["rubric"] = rubric
+
     def keep(self, name: str, value: Any) -> None:
         """Put a value in the metadata."""
         self.fields.setdefault("metadata", {})[name] = value

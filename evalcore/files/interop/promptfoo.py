@@ -10,6 +10,7 @@ from evalcore.errors import InputError
 from evalcore.files.interop.foreign_case import ForeignCase, first_row
 from evalcore.files.interop.promptfoo_checks import add_checks
 from evalcore.files.interop.promptfoo_csv import SPECIAL_COLUMNS, cell_warnings, from_row
+from evalcore.files.interop.promptfoo_text import unescaped
 from evalcore.files.interop.promptfoo_vars import (
     as_input,
     choose_input,
@@ -184,7 +185,8 @@ def _drafts(test: Any, line: int, config: _Config) -> Iterator[ForeignCase]:
     )
     for place, combination in enumerate(expanded):
         values = resolved(combination)
-        draft = ForeignCase(line, title, metadata | values, {"metadata": dict(metadata)})
+        columns = metadata | {name: unescaped(value) for name, value in values.items()}
+        draft = ForeignCase(line, title, columns, {"metadata": dict(metadata)})
         # The first combination has the test's id. The others can't take that of a later test.
         draft.identity = (as_input(combination), as_written) if place else (as_written, None)
         choose_input(draft, values, config.prompted, names_in(assertions))

@@ -3,8 +3,10 @@
 import re
 from typing import Any
 
+from evalcore.files.interop import promptfoo_transforms as transforms
 from evalcore.files.interop.foreign_case import ForeignCase
 from evalcore.files.interop.promptfoo_csv import split_phrases
+from evalcore.files.interop.promptfoo_text import unescaped
 from evalcore.files.interop.promptfoo_tools import READERS, ToolAssertion, add_tool_checks
 from evalcore.files.interop.promptfoo_vars import is_dynamic, render
 from evalcore.files.tables.table import parse_json_cell
@@ -42,9 +44,11 @@ def _add_check(
     kind = as_text(settings.get("type") or settings.get("$ref"))
     value = _rendered(settings.get("value"), variables)
     what = f"promptfoo's check {kind!r}"
+    transform = as_text(settings.get("transform"))
+    is_ours = kind in transforms.READ_WITH.get(transform, ())
     if re.fullmatch(r"0(\.0*)?", as_text(settings.get("weight"))):
         draft.leave_out(f"{what} with a weight of 0, which never fails,", check)
-    elif is_dynamic(value) or settings.get("transform"):
+    elif is_dynamic(value) or (settings.get("transform") and not is_ours):
         draft.leave_out(f"{what} with a file, template or transform", check)
     elif (
         kind == "assert-set"
@@ -55,7 +59,12 @@ def _add_check(
             _add_check(draft, member, variables, on_tools)
     elif kind in READERS:
         on_tools.append(ToolAssertion(kind, value, settings))
-    elif _add_phrases(draft, kind, value) or _add_other(draft, kind, value, settings):
+    elif is_ours and _add_exported(draft, kind, unescaped(value), transform):
+        _warn_of_settings(draft, kind, {k: v for k, v in settings.items() if k != "transform"})
+    elif not is_ours and (
+        _add_phrases(draft, kind, unescaped(value))
+        or _add_other(draft, kind, unescaped(value), settings)
+    ):
         _warn_of_settings(draft, kind, settings)
     else:
         draft.leave_out(what, check)
@@ -73,6 +82,28 @@ def _rendered(value: Any, variables: dict[str, Any]) -> Any:
     if isinstance(value, list):
         return [render(item, variables) if isinstance(item, str) else item for item in value]
     return render(value, variables) if isinstance(value, str) else value
+
+
+def _add_exported(draft: ForeignCase, kind: str, value: Any, transform: str) -> bool:
+    """Add an assertion that has one of evalcore's own transforms, as the check that it was."""
+    if transform == transforms.LABEL:
+        draft.add("scorers", {"type": "label", "label": value})
+    elif kind == "equals":
+        if draft.fields.setdefault("expected_output", value) != value:
+            return False
+        draft.add("scorers", {"type": "exact", "ignore_case": transform != transforms.TRIMMED})
+    elif kind == "is-json":
+        draft.add(
+            "scorers", {"type": "json_schema", "schema": value} if value else {"type": "json"}
+        )
+    elif kind.endswith("regex"):
+        phrases = draft.fields.get("expected_contains", [])
+        if value not in map(transforms.whole_number_pattern, phrases):
+            scorer = {"type": "regex", "pattern": value, "match": kind == "regex"}
+            draft.add("scorers", scorer | {"ignore_case": True})
+    else:
+        return _add_phrases(draft, kind, value)
+    return True
 
 
 def _add_phrases(draft: ForeignCase, kind: str, value: Any) -> bool:
@@ -129,16 +160,9 @@ def _add_other(draft: ForeignCase, kind: str, value: Any, settings: dict[str, An
             bounds = value if isinstance(value, dict) else {"min": value, "max": value}
             draft.add("scorers", {"type": "length", "unit": "words"} | bounds)
         case "llm-rubric" | "g-eval" | "model-graded-closedqa", str() if value:
-            _add_rubric(draft, value)
+            draft.add_rubric(value)
         case "factuality" | "model-graded-factuality", str() if value:
-            _add_rubric(draft, f"The answer is consistent with this: {value}")
+            draft.add_rubric(f"The answer is consistent with this: {value}")
         case _:
             return False
     return True
-
-
-def _add_rubric(draft: ForeignCase, rubric: str) -> None:
-    if "rubric" in draft.fields:
-        draft.add("scorers", {"type": "judge", "rubric": rubric})
-    else:
-        draft.fields["rubric"] = rubric

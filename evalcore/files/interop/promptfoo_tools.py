@@ -107,7 +107,7 @@ def _arguments(so_far: _Expectation, assertion: ToolAssertion) -> _Expectation |
     if not name or not isinstance(value, dict) or value.get("mode", "partial") != "partial":
         return None
     arguments = value.get("args", value.get("arguments"))
-    if not isinstance(arguments, dict) or _holds_null(arguments) or so_far.ordered.count(name) > 1:
+    if not isinstance(arguments, dict) or holds_null(arguments) or so_far.ordered.count(name) > 1:
         return None
     call, same_tool = ToolCall(name, arguments), so_far.calls_to(name)
     if call in same_tool:
@@ -117,7 +117,7 @@ def _arguments(so_far: _Expectation, assertion: ToolAssertion) -> _Expectation |
         differs = name in so_far.ordered and so_far.allows_extra
         warnings = (*so_far.warnings, SAME_CALL) if differs else so_far.warnings
         return replace(so_far, calls=calls, warnings=warnings)
-    is_another_call = all(_exclude_each_other(arguments, each.arguments) for each in same_tool)
+    is_another_call = all(exclude_each_other(arguments, each.arguments) for each in same_tool)
     return so_far.plus(call) if is_another_call else None
 
 
@@ -176,17 +176,17 @@ def _name(matcher: Any, *other_keys: str) -> str:
     return matcher.strip() if isinstance(matcher, str) and not set("*?") & set(matcher) else ""
 
 
-def _holds_null(value: Any) -> bool:
+def holds_null(value: Any) -> bool:
     """Whether an argument is null, which here also matches one that is missing."""
     if isinstance(value, dict | list):
-        return any(map(_holds_null, value.values() if isinstance(value, dict) else value))
+        return any(map(holds_null, value.values() if isinstance(value, dict) else value))
     return value is None
 
 
-def _exclude_each_other(ours: Any, theirs: Any) -> bool:
+def exclude_each_other(ours: Any, theirs: Any) -> bool:
     """Whether no one call could have both sets of arguments."""
     if isinstance(ours, dict) and isinstance(theirs, dict):
-        return any(_exclude_each_other(ours[key], theirs[key]) for key in ours.keys() & theirs)
+        return any(exclude_each_other(ours[key], theirs[key]) for key in ours.keys() & theirs)
     if isinstance(ours, list) and isinstance(theirs, list) and len(ours) == len(theirs):
-        return any(map(_exclude_each_other, ours, theirs))
+        return any(map(exclude_each_other, ours, theirs))
     return bool(ours != theirs)

@@ -9,13 +9,13 @@ from typing import Any
 from evalcore.errors import InputError
 from evalcore.files.interop.columns import USUAL_NAMES
 from evalcore.files.interop.foreign_case import ForeignCase
+from evalcore.files.interop.promptfoo_text import EXTERNAL, LITERAL, unescaped
 from evalcore.files.tables.grid import is_unnamed
 from evalcore.files.tables.rows import column_key
 from evalcore.text import as_text, listing, lookup
 
 LONGEST_RENDERING = 1_000_000
 REFERENCE_DEPTH = 5
-EXTERNAL = ("file://", "package:")
 INPUT_NAMES = {"input", *USUAL_NAMES["input"]}
 ANSWER_NAMES = {"answer", "expected_output", *USUAL_NAMES["expected_output"]}
 
@@ -70,8 +70,9 @@ def is_dynamic(value: Any) -> bool:
     """Return whether a value names a file or holds a template, which only promptfoo can fill."""
     texts = value if isinstance(value, list) else [value]
     return any(
-        isinstance(text, str) and (text.startswith(EXTERNAL) or _TAG_START.search(text))
+        text.startswith(EXTERNAL) or _TAG_START.search(LITERAL.sub(" ", text))
         for text in texts
+        if isinstance(text, str)
     )
 
 
@@ -80,7 +81,7 @@ def names_in(value: Any) -> set[str]:
     names: set[str] = set()
     for text in _strings(value):
         names.update(_IN_CODE.findall(text))
-        for tag in _TAG.findall(text):
+        for tag in _TAG.findall(LITERAL.sub(" ", text)):
             names.update(re.findall(r"(?<![\w.])\w+", re.sub(r"""'[^']*'|"[^"]*\"""", "", tag)))
     return names
 
@@ -118,7 +119,7 @@ def choose_input(
         draft.input_warnings.append(reason.format(listing(withheld)))
     if any(is_dynamic(variables[name]) for name in sent):
         draft.input_warnings.append("A variable's file or template is not read, and stays as text.")
-    draft.fields["input"] = as_input({name: variables[name] for name in sent})
+    draft.fields["input"] = as_input({name: unescaped(variables[name]) for name in sent})
 
 
 def as_input(variables: dict[str, Any]) -> Any:

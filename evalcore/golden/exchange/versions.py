@@ -14,6 +14,7 @@ from evalcore.golden.differences import Change, changes
 from evalcore.golden.exchange.export import Export, log_export, record_version
 from evalcore.golden.records import case_rows, content
 from evalcore.store.holdout_filter import IN_SET, held_out_ids
+from evalcore.store.personal_data import ERASED
 from evalcore.store.suites import Suite, require_reviewer
 from evalcore.store.tables import VersionRow, now
 
@@ -77,6 +78,14 @@ def export_version(suite: Suite, version: str, by: str) -> Export:
         done = Export.of(_members(session, suite, version).values(), manifest)
         log_export(session, suite, done, by)
     return done
+
+
+def dev_split(suite: Suite, version: str | None = None) -> list[Case]:
+    """Return a version's dev cases by id, as its golden file has them, without erased ones."""
+    with suite.reading() as session:
+        members = _members(session, suite, version)
+    cases = (members[name] for name in sorted(members.keys() - held_out_ids(suite)))
+    return [case for case in cases if case.split == "dev" and case.input != ERASED]
 
 
 def compare_versions(suite: Suite, older: str, newer: str | None = None) -> VersionDifference:

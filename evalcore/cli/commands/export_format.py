@@ -1,0 +1,34 @@
+"""`evalcore export --format`."""
+
+from pathlib import Path
+
+from evalcore.cli.invocation import CommandResult, Invocation
+from evalcore.disk import write_atomically
+from evalcore.files.interop.foreign_file import OtherTool
+from evalcore.golden.exchange.other_tools import export_for, is_current
+from evalcore.golden.wording import gap_warning
+from evalcore.text import count
+
+
+def export_as(
+    cli: Invocation, folder: Path, tool: OtherTool, version: str | None, *, check: bool
+) -> CommandResult:
+    """Write the dev split for another tool or, with `check`, say whether its file is current."""
+    file = export_for(cli.suite, tool, version)
+    path = folder / file.name
+    if check and is_current(file, folder):
+        return CommandResult({"up_to_date": True, "stale": []}, [f"{path} is up to date."])
+    if check:
+        advice = f"Run `evalcore export {folder} --format {tool}`, and commit."
+        document = {"up_to_date": False, "stale": [file.name]}
+        return CommandResult(document, [f"Out of date: {file.name}. {advice}"], 1)
+    write_atomically(path, file.content)
+    gaps: dict[str, list[object]] = {"left_out": [], "differences": []}
+    for gap, ids in file.gaps.items():
+        cli.progress.say(f"Warning: {gap_warning(gap, ids)}", "yellow")
+        entry = {"name": gap.name, "reason": gap.reason, "ids": ids}
+        gaps["left_out" if gap.is_left_out else "differences"].append(entry)
+    return CommandResult(
+        {"format": tool, "cases": file.cases, "files": [str(path)], **gaps},
+        [f"{path} has {count(file.cases, 'dev case')}. No held-out case is in it."],
+    )

@@ -1,0 +1,46 @@
+"""The dev split as promptfoo's tests or DeepEval's goldens. No held-out case leaves this way."""
+
+from pathlib import Path
+
+from evalcore.cases import Case
+from evalcore.disk import parse_json, read_text
+from evalcore.errors import CannotMeasureError, InputError
+from evalcore.files.interop.deepeval_writer import write_goldens
+from evalcore.files.interop.foreign_file import Check, ForeignFile, OtherTool
+from evalcore.files.interop.promptfoo_writer import write_tests
+from evalcore.golden.exchange.versions import dev_split
+from evalcore.scoring.checks import checks_of
+from evalcore.scoring.criteria import READY_CRITERIA, wording_of
+from evalcore.scoring.judge import Judge
+from evalcore.store.suites import Suite
+
+WRITERS = {"promptfoo": write_tests, "deepeval": write_goldens}
+
+
+def export_for(suite: Suite, tool: OtherTool, version: str | None = None) -> ForeignFile:
+    """Write the dev split of a version, or of the set as it is now. This records no version."""
+    cases = dev_split(suite, version)
+    if not cases:
+        raise CannotMeasureError("No dev case is approved, so there is nothing to export.")
+    return WRITERS[tool](list(map(with_checks, cases)))
+
+
+def is_current(file: ForeignFile, folder: Path) -> bool:
+    """Return whether a folder has this file, however its JSON is laid out."""
+    try:
+        saved = parse_json(read_text(folder / file.name), file.name)
+    except InputError:
+        return False
+    return repr(saved) == repr(parse_json(file.content.decode(), file.name))
+
+
+def with_checks(case: Case) -> tuple[Case, list[Check]]:
+    """Pair a case with the checks that a run would make of it."""
+    checks = []
+    for scorer in checks_of(case).values():
+        settings = scorer.model_dump(by_alias=True)
+        if isinstance(scorer, Judge):
+            settings["needs_background"] = any(name in READY_CRITERIA for name in scorer.criteria)
+            settings["criteria"] = list(map(wording_of, scorer.criteria))
+        checks.append(Check(scorer.name, settings))
+    return case, checks

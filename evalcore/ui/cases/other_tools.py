@@ -1,0 +1,31 @@
+"""Downloading the dev split for promptfoo or DeepEval."""
+
+import streamlit as st
+
+from evalcore.files.interop.foreign_file import OtherTool
+from evalcore.golden.exchange.other_tools import export_for
+from evalcore.golden.wording import gap_warning
+from evalcore.text import count
+from evalcore.ui import show, widgets
+from evalcore.ui.shell import PageContext, errors_shown
+
+FORMATS: dict[OtherTool, str] = {"promptfoo": "promptfoo tests", "deepeval": "DeepEval goldens"}
+
+
+def other_tools(app: PageContext) -> None:
+    """Offer each format, and say what the chosen one can't hold before it is downloaded."""
+    st.subheader("For another tool")
+    st.caption("The dev split only. Held-out cases never leave this way.")
+    row = st.container(horizontal=True, vertical_alignment="bottom")
+    tool = row.segmented_control("Format", list(FORMATS), format_func=FORMATS.__getitem__)
+    if tool is None:
+        return
+    with errors_shown():
+        file = export_for(app.suite, tool)
+        with row:
+            label = f"Download {count(file.cases, 'case')}"
+            widgets.download(label, lambda: export_for(app.suite, tool).content, file.name)
+        for is_left_out, title in ((True, "Left out"), (False, "Works differently there")):
+            gaps = (each for each in file.gaps.items() if each[0].is_left_out == is_left_out)
+            if lines := [gap_warning(gap, ids) for gap, ids in gaps]:
+                show.notice(title, "warn" if is_left_out else "plain", lines)
