@@ -1,6 +1,12 @@
 """The errors that reach users. Each message names the cause and, where there is one, the remedy."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
 from pydantic import ValidationError
+
+_IN_APP = ContextVar("in_app", default=False)
 
 
 class EvalcoreError(Exception):
@@ -17,6 +23,21 @@ class CannotMeasureError(EvalcoreError):
     """The input is valid, but no result that deserves trust can come of it."""
 
     exit_code = 3
+
+
+def remedy(*, terminal: str, app: str = "") -> str:
+    """Choose the words of a remedy for its reader. Only `terminal` may name a command or option."""
+    return app if _IN_APP.get() else terminal
+
+
+@contextmanager
+def worded_for_app() -> Iterator[None]:
+    """Have each `remedy` within name the app's controls. Pages and jobs run inside this."""
+    token = _IN_APP.set(True)
+    try:
+        yield
+    finally:
+        _IN_APP.reset(token)
 
 
 def explain(error: ValidationError) -> str:

@@ -25,7 +25,7 @@ FLAKY = "flaky"
 def import_results(app: PageContext) -> None:
     with st.popover("Import results from CI", icon=":material/upload:"), errors_shown():
         key = widgets.upload_key("results")
-        if file := st.file_uploader("A results file, from `evalcore run --out`", ["json"], key=key):
+        if file := st.file_uploader("The results file of a run made elsewhere", ["json"], key=key):
             number = import_run(app.suite, file.getvalue(), file.name)
             widgets.clear_uploads()
             go("runs", run=number)

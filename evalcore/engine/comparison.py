@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from evalcore import stats
 from evalcore.engine.pairing import Pairing, judge_differences, pair_up
-from evalcore.errors import CannotMeasureError
+from evalcore.errors import CannotMeasureError, remedy
 from evalcore.files.baseline import Baseline
 from evalcore.results import Results, scorer_means
 
@@ -86,7 +86,10 @@ def compare(a: Results, b: Results) -> Comparison:
     if differences := judge_differences(a.judge, b.judge):
         raise CannotMeasureError(
             f"The runs' judge differs in {' and '.join(differences)}. "
-            "Use `evalcore rescore` to mark both with one judge."
+            + remedy(
+                terminal="Use `evalcore rescore` to mark both with one judge.",
+                app="Under New run, run one of them again with the other's judge.",
+            )
         )
     pairing = pair_up(Baseline.of(a), b)
     if not pairing.pairs and pairing.changes["errors"]:

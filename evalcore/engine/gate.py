@@ -6,6 +6,7 @@ from evalcore import stats
 from evalcore.engine import limits
 from evalcore.engine.pairing import Pairing, Pairs, judge_differences, pair_up
 from evalcore.engine.reports.rates import passes, rate_summary
+from evalcore.errors import remedy
 from evalcore.files.baseline import Baseline
 from evalcore.results import CaseResult, Results, Verdict
 from evalcore.settings import GateSettings
@@ -79,7 +80,7 @@ def _outages(results: Results, settings: GateSettings) -> Iterator[str]:
         yield f"Every case ended in an error: {listing(_ids(results, 'error'))}."
     elif results.errors > settings.max_errors:
         yield (
-            f"{count(results.errors, 'case')} ended in an error, and --max-errors allows "
+            f"{count(results.errors, 'case')} ended in an error, and the gate allows "
             f"{settings.max_errors}: {listing(_ids(results, 'error'))}."
         )
 
@@ -112,9 +113,13 @@ def _critical(results: Results, baseline: Baseline | None) -> Iterator[str]:
 def _incomparable(pairing: Pairing, baseline: Baseline, results: Results) -> Iterator[str]:
     if differences := judge_differences(baseline.judge, results.judge):
         yield (
-            f"The judge differs from the baseline's in {' and '.join(differences)}. Mark the "
-            "baseline's run again with `evalcore rescore RESULTS --no-baseline --out NEW`, and "
-            "make a new baseline with `evalcore baseline NEW --out FILE`."
+            f"The judge differs from the baseline's in {' and '.join(differences)}. "
+            + remedy(
+                terminal="Mark the baseline's run again with `evalcore rescore RESULTS "
+                "--no-baseline --out NEW`, and make a new baseline with "
+                "`evalcore baseline NEW --out FILE`.",
+                app="Choose the baseline's judge, or a baseline that this judge marked.",
+            )
         )
     elif not pairing.pairs:
         yield "No case has the same id and content as in the baseline. Make a new baseline."

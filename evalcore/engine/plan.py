@@ -9,7 +9,7 @@ from pathlib import Path
 from evalcore.cases import Case
 from evalcore.engine.slices import Filter
 from evalcore.engine.targets import Target
-from evalcore.errors import CannotMeasureError, InputError
+from evalcore.errors import CannotMeasureError, InputError, remedy
 from evalcore.files.baseline import Baseline
 from evalcore.models.chat.base import split_model
 from evalcore.scoring.checks import checks_of
@@ -53,9 +53,12 @@ class Plan:
         if self.judged and not self.settings.judge.model:
             raise InputError(
                 f"A judge is needed for {count(len(self.judged), 'case')} "
-                f"({listing(self.judged, 3)}). Name one with --judge or under [judge] in "
-                "evalcore.toml, such as anthropic:claude-haiku-5-5 or, with no key, "
-                "local:google/flan-t5-base."
+                f"({listing(self.judged, 3)}). "
+                + remedy(
+                    terminal="Name one with --judge or under [judge] in evalcore.toml",
+                    app="Choose one under Judge",
+                )
+                + ", such as anthropic:claude-haiku-5-5 or, with no key, local:google/flan-t5-base."
             )
         if self.judged:
             split_model(self.settings.judge.model or "")

@@ -11,6 +11,7 @@ from evalcore.cases import Case
 from evalcore.engine.gate import decide
 from evalcore.engine.journal import Journal, open_journal
 from evalcore.engine.plan import Plan
+from evalcore.errors import remedy
 from evalcore.models.chat.caller import Caller, open_caller
 from evalcore.models.chat.failures import CallError, RunStoppedError
 from evalcore.models.threads import run_sync
@@ -56,7 +57,8 @@ async def _execute(
         with open_journal(plan.workspace, key, resume=plan.resume) as journal:
             if journal.earlier:
                 reused = count(len(journal.earlier), "output")
-                log.warning(f"Resuming an unfinished run with its {reused}. --fresh starts again.")
+                afresh = remedy(terminal=" --fresh starts again.")
+                log.warning(f"Resuming an unfinished run with its {reused}.{afresh}")
             pool = _WorkerPool(plan, caller, journal, progress)
             cases = await pool.run_all()
             journal.finished = pool.stopped is None

@@ -6,7 +6,7 @@ from typing import Protocol, TypeVar
 
 from evalcore.cases import Case
 from evalcore.disk import json_bytes
-from evalcore.errors import InputError
+from evalcore.errors import InputError, remedy
 from evalcore.files.case_cells import by_field, fields_of
 from evalcore.files.tables.rows import Rejected, Row
 from evalcore.files.tables.table import Table
@@ -39,7 +39,10 @@ def read_rows(table: Table, parse: Callable[[Row], Parsed]) -> Iterator[Parsed |
         if row.values.keys() >= RESULT_FIELDS:
             raise InputError(
                 f"{table.name} is a results file, not a file of cases. "
-                "`evalcore rescore` and `evalcore runs import` read it."
+                + remedy(
+                    terminal="`evalcore rescore` and `evalcore runs import` read it.",
+                    app="Import it under Runs.",
+                )
             )
         try:
             case = parse(row)

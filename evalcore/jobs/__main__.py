@@ -10,7 +10,7 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 
-from evalcore.errors import EvalcoreError, disk_error
+from evalcore.errors import EvalcoreError, disk_error, worded_for_app
 from evalcore.jobs.kinds import JOB_KINDS
 from evalcore.jobs.manager import dismiss_job, end_job, lock_of, start_job
 from evalcore.jobs.spec import JobResult
@@ -92,6 +92,6 @@ def _without_folder(message: str, uploads: str | None) -> str:
 if __name__ == "__main__":
     folder, name, number = sys.argv[1:]
     own = open_suite(Workspace(folder), name)
-    with lock_of(own, int(number)):
+    with lock_of(own, int(number)), worded_for_app():
         work(own, int(number))
     os._exit(0)  # A target that is stuck in a thread pool would hold the process for ever.

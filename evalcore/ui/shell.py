@@ -11,7 +11,7 @@ from typing import NoReturn
 import streamlit as st
 
 from evalcore.access import ROLES, Role
-from evalcore.errors import EvalcoreError, InputError, disk_error
+from evalcore.errors import EvalcoreError, InputError, disk_error, worded_for_app
 from evalcore.settings import Settings, current_user, load_settings, workspace_folder
 from evalcore.store.suites import DEFAULT_SUITE, Suite, open_suite, suite_names
 from evalcore.store.workspace import Workspace
@@ -89,7 +89,8 @@ def fragment(app: PageContext, draw: Callable[[PageContext], None]) -> None:
 @contextmanager
 def errors_shown() -> Iterator[None]:
     try:
-        yield
+        with worded_for_app():
+            yield
     except (EvalcoreError, OSError) as error:
         show.notice(_message(error), "bad")
 
@@ -109,7 +110,8 @@ def callback(work: Callable[[], object], place: str = NEWS) -> Callable[[], None
 
     def run() -> None:
         try:
-            work()
+            with worded_for_app():
+                work()
         except (EvalcoreError, OSError) as error:
             tell(_message(error), "bad", place)
 

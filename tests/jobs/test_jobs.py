@@ -143,3 +143,15 @@ def test_what_a_killed_import_left_is_deleted_when_its_process_exits(suite, monk
 def test_a_browser_can_name_no_code_address_or_path(suite, spec):
     with pytest.raises(InputError, match=r"Choose from the list|hub"):
         spec.run(suite, Settings(), silent)
+
+
+def import_job(suite, content, by="r"):
+    files = [Upload(name="logs.csv")]
+    folder = stage_uploads([io.BytesIO(content)], files)
+    manager.start_job(suite, ImportJob(by=by, uploads=folder, files=files))
+    return ended(suite)
+
+
+def test_a_job_that_fails_names_the_apps_control(suite):
+    job = import_job(suite, "input\nUn café\n".encode("cp1252"))
+    assert "choose its own under Encoding" in job.outcome.message

@@ -15,7 +15,7 @@ from evalcore.audit.judge.ratings import (
     read_label,
 )
 from evalcore.audit.judge.verdicts import is_pair_audit, open_audit
-from evalcore.errors import InputError
+from evalcore.errors import InputError, remedy
 from evalcore.files.sheets import SheetFormat, fit_to_cell, sheet_bytes, unescape_formula
 from evalcore.files.tables.rows import (
     FLOAT_ENDING,
@@ -88,7 +88,8 @@ def import_labels(
         if column.is_rated and mark is None:
             raise InputError(
                 f"{table.name}: {column.name} holds ratings, and not pass or fail. Give their "
-                "scale and the lowest that passes, as in --scale 1-4 --pass-from 3."
+                "scale and the lowest that passes"
+                + remedy(terminal=", as in --scale 1-4 --pass-from 3.", app=".")
             )
         report, unsampled = ImportReport(warnings=[column.doubt] if column.doubt else []), 0
         reader = _LabelReader(item_rows(session, audit), column.name, reviewer, mark, is_pairs)

@@ -20,7 +20,7 @@ from evalcore.audit.judge.ratings import (
 )
 from evalcore.audit.judge.verdicts import audit_named
 from evalcore.cases import UNCATEGORISED
-from evalcore.errors import InputError, explain
+from evalcore.errors import InputError, explain, remedy
 from evalcore.files.tables.rows import ImportReport, Rejected, Row, by_column_key, require_columns
 from evalcore.files.tables.table import Table, parse_json_cell
 from evalcore.logs.reading.feedback import as_score
@@ -116,7 +116,7 @@ def _reader(
     if column.is_rated and mark is None:
         raise InputError(
             f"{file}: {column.name} holds scores, and not pass or fail. Say which is the "
-            "lowest that passes (--pass-mark X)."
+            f"lowest that passes{remedy(terminal=' (--pass-mark X)')}."
         )
     report.warnings += [column.doubt] if column.doubt else []
     return partial(_pair, judge) if holds_pairs(rows) else partial(_single, column.name, mark)

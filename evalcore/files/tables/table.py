@@ -12,7 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, cast
 
-from evalcore.errors import InputError
+from evalcore.errors import InputError, remedy
 from evalcore.files.tables import limits
 from evalcore.files.tables.delimited import read_delimited
 from evalcore.files.tables.json_records import read_json_records
@@ -92,7 +92,8 @@ class Table:
         if self.suffix in YAML_SUFFIXES:
             raise InputError(
                 f"{self.name} is YAML, not a table, and holds no conversations. If it holds "
-                "promptfoo tests, import it as cases (evalcore cases import)."
+                "promptfoo tests, import it as cases "
+                + remedy(terminal="(evalcore cases import).", app="under Cases → Spreadsheets.")
             )
         return read_delimited(self._decoded(source, ""), head, self.name)
 
@@ -119,7 +120,11 @@ class Table:
         except UnicodeError:
             raise InputError(
                 f"{self.name} is not in the {self.encoding.upper()} encoding. Save it as UTF-8, "
-                "or state its encoding (--encoding), such as cp1252 or utf-16."
+                + remedy(
+                    terminal="or state its encoding (--encoding)",
+                    app="or choose its own under Encoding",
+                )
+                + ", such as cp1252 or utf-16."
             ) from None
 
     def _open(self) -> IO[bytes]:

@@ -7,7 +7,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session, defer
 
 from evalcore.cases import Case
-from evalcore.errors import InputError
+from evalcore.errors import InputError, remedy
 from evalcore.files.manifest import Manifest
 from evalcore.golden.criteria import current_criteria, with_criteria
 from evalcore.golden.differences import Change, changes
@@ -103,7 +103,8 @@ def _version(session: Session, suite: Suite, version: str) -> VersionRow:
     which = VersionRow.number == int(version) if by_number else VersionRow.name == version
     row = session.scalar(select(VersionRow).filter_by(suite_key=suite.key).where(which))
     if row is None:
-        raise InputError(f"There is no version {version!r}. `evalcore versions list` shows them.")
+        listed = remedy(terminal="`evalcore versions list` shows them.", app="Export lists them.")
+        raise InputError(f"There is no version {version!r}. {listed}")
     return row
 
 

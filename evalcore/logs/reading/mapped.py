@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from evalcore.errors import InputError
+from evalcore.errors import InputError, remedy
 from evalcore.files.tables.rows import Rejected
 from evalcore.files.tables.table import Table, parse_json_cell
 from evalcore.files.tables.times import DateOrder, date_orders, is_numeric_date, read_time
@@ -191,7 +191,7 @@ def _history(value: Any) -> list[Message]:
 
 
 def _either_way(date: str) -> str:
-    return (
-        f"the date {date} could put the day or the month first. "
-        "Say which (--dates day-first or --dates month-first)"
+    return f"the date {date} could put the day or the month first. " + remedy(
+        terminal="Say which (--dates day-first or --dates month-first)",
+        app="Write it with the year first, as in 2026-01-31",
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from evalcore.errors import InputError
+from evalcore.errors import InputError, remedy
 from evalcore.files.tables.rows import Rejected
 from evalcore.files.tables.table import Table
 from evalcore.files.tables.times import DateOrder
@@ -93,7 +93,7 @@ class LogReader:
             if any(given.values()):
                 raise InputError(
                     f"{self.table.name} is a {format.name} export, which needs no mapping. To read "
-                    "it as a plain table, name its input too (--map input=COLUMN)."
+                    f"it as a plain table, name its input too{_how_to_map()}."
                 )
             self.format = format.name
             return TraceReader(format, [self.table], self.scale)
@@ -106,7 +106,7 @@ class LogReader:
         if "input" not in mapping:
             raise InputError(
                 f"Can't tell which column of {self.table.name} holds the person's message. Choose "
-                f"one (--map input=COLUMN) from {listing(self.survey.columns, 30)}."
+                f"one{_how_to_map()} from {listing(self.survey.columns, 30)}."
             )
         return MappedReader(
             self.table, self.survey, mapping, dates, self.scale, is_api=bool(self.format)
@@ -122,3 +122,7 @@ class LogReader:
             "output" in guess or guess["input"] != "prompt"
         )
         return None if is_history and guess.get("history") == fixed.get("input") else fixed
+
+
+def _how_to_map() -> str:
+    return remedy(terminal=" (--map input=COLUMN)")

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
-from evalcore.errors import InputError
+from evalcore.errors import InputError, remedy
 from evalcore.files.tables.rows import column_key
 
 
@@ -67,7 +67,8 @@ def scales_of(
         if doubtful:
             raise AmbiguousScaleError(
                 f"{file}: every score in {doubtful[0]!r} is 1, which could be the best or the "
-                "worst. Say which scale it is on (--scale 0-1 or --scale 1-5)."
+                "worst. Say which scale it is on"
+                + remedy(terminal=" (--scale 0-1 or --scale 1-5).", app=".")
             )
         return scales
     for name in doubtful or [name for name in ranges if not _is_thumbs(name, ranges[name])]:
