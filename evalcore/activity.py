@@ -53,6 +53,11 @@ def people(suite: Suite) -> dict[str, int]:
         return dict(session.execute(counted).all())
 
 
+def last_change(suite: Suite, by: str) -> datetime | None:
+    """Return the time of a person's newest entry."""
+    return next((entry.at for entry in activity(suite, by, limit=1)), None)
+
+
 def _entries(suite: Suite) -> Subquery:
     def entries(row: Any, key: Any, action: Any, subject: Any, reason: Any = "") -> Select[Any]:
         texts = {"action": action, "subject": subject, "reason": reason}

@@ -6,7 +6,7 @@ from evalcore import erasure
 from evalcore.store.suites import open_suite
 from evalcore.ui import show, widgets
 from evalcore.ui.forms import Form
-from evalcore.ui.log_view import erase
+from evalcore.ui.log_view import erase, erasure_key
 from evalcore.ui.navigation import go, use_suite
 from evalcore.ui.shell import PageContext, done, errors_shown, page
 
@@ -75,7 +75,8 @@ with page(
         st.subheader("Erase a person's logs")
         if erasure.is_unfinished(app.suite):
             unfinished_erasure(app)
-        if user := st.text_input("Their user id, as your log files have it"):
+        label = "Their user id, as your log files have it"
+        if user := st.text_input(label, key=erasure_key("user")):
             with errors_shown():
                 erase(app, erasure.Subject.of_user(app.suite, user))
         st.subheader("From evalcore.toml")

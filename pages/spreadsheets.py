@@ -17,7 +17,7 @@ from evalcore.golden.wording import label_of
 from evalcore.text import digest, shorten
 from evalcore.ui import show, widgets
 from evalcore.ui.cases.merging import choose_values
-from evalcore.ui.shell import PageContext, done, errors_shown, page, tell
+from evalcore.ui.shell import PageContext, errors_shown, page
 
 MOST_SHOWN = 25
 FORMATS: dict[SheetFormat, str] = {"xlsx": "For Excel", "csv": "As CSV"}
@@ -105,9 +105,7 @@ def mapping_form(source: Table) -> dict[str, str]:
 def upload(app: PageContext, source: Table) -> None:
     if is_export(source):
         if st.button("Restore this export, with its approvals", type="primary"):
-            report = restore_export(app.suite, source, app.person)
-            widgets.clear_uploads()
-            done(str(report))
+            widgets.end_import(restore_export(app.suite, source, app.person))
         return
     mapping = mapping_form(source)
     found = preview_cases(app.suite, source, by=app.person, mapping=mapping)
@@ -128,10 +126,7 @@ def upload(app: PageContext, source: Table) -> None:
         disabled=not (found.new or found.changed or found.conflicts),
     ):
         report = import_cases(app.suite, source, app.person, mapping, keep_mine)
-        widgets.clear_uploads()
-        if refused := report.rejected[:MOST_SHOWN]:
-            tell("\n".join(map(str, refused)), "warn")
-        done(f"{report} The changes wait for review." if report.imported else str(report))
+        widgets.end_import(report, "The changes wait for review.")
     details(found)
 
 

@@ -7,13 +7,14 @@ import threading
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from filelock import FileLock, Timeout
 from sqlalchemy import select
 from sqlalchemy.orm import defer
 
+from evalcore.activity import last_change
 from evalcore.errors import EvalcoreError, InputError
 from evalcore.jobs.spec import JobResult, JobSpec
 from evalcore.store.suites import Suite
@@ -35,6 +36,8 @@ class Job:
     step: str
     fraction: float
     outcome: JobResult | None
+    heartbeat: datetime
+    """When it last worked or, once it is over, when it ended."""
 
     @property
     def can_resume(self) -> bool:
@@ -70,6 +73,7 @@ def end_job(suite: Suite, key: int, status: str, outcome: JobResult | None = Non
         job = session.get_one(JobRow, key)
         if job.status == "running":
             job.status, job.outcome = status, _ending(job, status, outcome)
+            job.heartbeat = now()
             if status == "done" or (status != "interrupted" and job.spec.get("uploads")):
                 _clear(job)
 
@@ -91,9 +95,20 @@ def open_jobs(suite: Suite, kinds: Collection[str] | None = None) -> list[Job]:
                 *(row.key, row.kind, row.title, row.by, _status(suite, row), row.step),
                 fraction=min(1.0, row.done / max(1, row.total)),
                 outcome=row.outcome and JobResult(**row.outcome),
+                heartbeat=row.heartbeat,
             )
             for row in session.scalars(jobs.order_by(JobRow.key).options(defer(JobRow.spec)))
         ]
+
+
+def jobs_to_show(suite: Suite, person: str, kinds: Collection[str] | None = None) -> list[Job]:
+    """Return the open jobs, without the finished ones whose message may no longer be true.
+
+    A job that finished is shown to whoever started it, until they next change something.
+    """
+    jobs = [job for job in open_jobs(suite, kinds) if job.status != "done" or job.by == person]
+    changed = last_change(suite, person) if any(job.status == "done" for job in jobs) else None
+    return [job for job in jobs if job.status != "done" or not changed or changed <= job.heartbeat]
 
 
 def lock_of(suite: Suite, key: int) -> FileLock:

@@ -119,7 +119,11 @@ def _import_result(report: ImportReport) -> JobResult:
         f"{Path(r.file).name}, line {r.line}: {r.reason}"
         for r in report.rejected[:MOST_REJECTED_ROWS]
     ]
-    return JobResult(message=str(report), warnings=report.warnings + rejected)
+    if more := len(report.rejected) - len(rejected):
+        rejected.append(f"And {count(more, 'more row')}.")
+    return JobResult(
+        message=str(report), warnings=report.warnings + rejected, made_nothing=not report.usable
+    )
 
 
 class TopicsJob(JobSpec):
@@ -192,7 +196,9 @@ class DraftJob(WritingJob):
     def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
         done = draft_expectations(suite, self.ids, self.applied_to(settings), self.by, progress)
         return JobResult(
-            message=drafting_summary(done), warnings=list(map(skipped_line, done.skipped))
+            message=drafting_summary(done),
+            warnings=list(map(skipped_line, done.skipped)),
+            made_nothing=not done.drafted,
         )
 
 
@@ -211,5 +217,7 @@ class VariationJob(WritingJob):
             suite, self.ids, self.ways, self.applied_to(settings), self.by, self.seed, progress
         )
         return JobResult(
-            message=variation_summary(done), warnings=list(map(skipped_line, done.skipped))
+            message=variation_summary(done),
+            warnings=list(map(skipped_line, done.skipped)),
+            made_nothing=not done.proposed,
         )

@@ -22,6 +22,8 @@ class JobResult(BaseModel):
     message: str
     warnings: list[str] = []
     number: int | None = None
+    made_nothing: bool = False
+    """Whether it ran to its end, but nothing that it was given could be used."""
 
 
 class JobSpec(BaseModel):

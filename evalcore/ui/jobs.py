@@ -26,6 +26,7 @@ ENDINGS: Mapping[str, str] = {
     "cancelled": "It was cancelled.",
     "interrupted": "It was interrupted. What it had finished is kept.",
 }
+TONES: Mapping[str, Tone] = {"done": "good", "failed": "bad"}
 FEW_WARNINGS = 3
 
 
@@ -39,7 +40,7 @@ def start(app: PageContext, spec: JobSpec) -> None:
 
 def watch(app: PageContext, *kinds: str, unfinished: bool = False) -> bool:
     """Show the jobs of these kinds, or of all, and say whether one is running."""
-    jobs = manager.open_jobs(app.suite, kinds or None)
+    jobs = manager.jobs_to_show(app.suite, app.person, kinds or None)
     with st.container():
         for job in jobs:
             if job.status == "running":
@@ -65,13 +66,13 @@ def _running(app: PageContext, key: int) -> None:
 
 def _ended(app: PageContext, job: manager.Job) -> None:
     outcome = job.outcome or JobResult(message=ENDINGS.get(job.status, ""))
-    tone: Tone = "good" if job.status == "done" else "bad" if job.status == "failed" else "warn"
+    tone = "bad" if outcome.made_nothing else TONES.get(job.status, "warn")
     with st.container(horizontal=True, vertical_alignment="center"):
         with st.container():
             show.notice(f"{job.title}. {outcome.message}", "plain" if outcome.number else tone)
         if outcome.number:
             link("runs", "Open the run", run=outcome.number)
-        elif job.status == "done" and job.kind in NEXT_STEPS:
+        elif tone == "good" and job.kind in NEXT_STEPS:
             queue = {"queue": VARIATION} if job.kind == "variations" else {}
             link(NEXT_STEPS[job.kind], None, **queue)
         if app.can("reviewer"):

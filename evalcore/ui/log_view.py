@@ -21,6 +21,7 @@ from evalcore.ui.forms import Form
 from evalcore.ui.navigation import go
 from evalcore.ui.shell import PageContext, callback, done, errors_shown, tell
 
+ERASURES = "erasures"
 MOST_UNSCROLLED = 6
 """A conversation with more messages scrolls, so that what can be done about it stays in view."""
 
@@ -104,8 +105,16 @@ def failure_report(
 def erase(app: PageContext, subject: erasure.Subject) -> None:
     planned = erasure.preview(app.suite, subject)
     show.notice("This can't be undone. It erases " + "\n".join(erasure_lines(planned)), "warn")
-    reason = st.text_input("Reason, for the record", placeholder="Name nobody in it")
+    reason = st.text_input(
+        "Reason, for the record", placeholder="Name nobody in it", key=erasure_key("reason")
+    )
     if st.button("Erase for good"):
         with st.spinner("Erasing"):
             erased = erasure.erase(app.suite, subject, app.person, reason)
+        st.session_state[ERASURES] = st.session_state.get(ERASURES, 0) + 1
         done("Erased " + "\n".join(erasure_lines(erased)))
+
+
+def erasure_key(name: str) -> str:
+    """Return the key of a field that each erasure empties."""
+    return f"erasure-{name}-{st.session_state.get(ERASURES, 0)}"

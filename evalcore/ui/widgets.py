@@ -5,7 +5,7 @@ import mimetypes
 from collections.abc import Callable, Mapping, Sequence
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import pandas as pd
 import streamlit as st
@@ -22,12 +22,14 @@ from evalcore.stats import Estimate, Rate
 from evalcore.text import count, digest
 from evalcore.ui import show
 from evalcore.ui.forms import Form
+from evalcore.ui.shell import tell
 
 T = TypeVar("T")
 Rows = Sequence[Mapping[str, Any]]
 
 ROW_HEIGHT, MOST_ROWS_HIGH = 35, 10
 MAPPING_WIDTH = 6
+MOST_TOLD = 10
 ENCODINGS = ("utf-8", "cp1252", "utf-16", "latin-1", "shift_jis", "gb18030")
 KIND_HELP = {
     "typical": "Ordinary messages of every category and topic. Rare ones get extra.",
@@ -212,6 +214,19 @@ def upload_key(name: str) -> str:
 def clear_uploads() -> None:
     """Empty the uploaders, by giving them new keys."""
     st.session_state["uploads"] = st.session_state.get("uploads", 0) + 1
+
+
+def end_import(report: ImportReport, next_step: str = "") -> NoReturn:
+    """Empty the uploaders, and draw the page again under the import's report."""
+    summary = f"{report} {next_step}".strip() if report.imported else str(report)
+    tell(summary, "good" if report.usable else "bad")
+    problems = [*report.warnings, *map(str, report.rejected[:MOST_TOLD])]
+    if more := report.rejected[MOST_TOLD:]:
+        problems.append(f"And {count(len(more), 'more row')}.")
+    if problems:
+        tell("\n".join(problems), "warn")
+    clear_uploads()
+    st.rerun()
 
 
 def rejected_rows(report: ImportReport) -> None:

@@ -8,11 +8,10 @@ from evalcore.audit.judge import label_files
 from evalcore.audit.judge.ratings import LabelColumn, PassMark
 from evalcore.audit.judge.verdict_files import import_verdicts, verdicts_in
 from evalcore.audit.judge.verdicts import is_pair_audit
-from evalcore.files.tables.rows import ImportReport
 from evalcore.logs.reading.scales import Scale
 from evalcore.ui import show, widgets
 from evalcore.ui.forms import Form
-from evalcore.ui.shell import PageContext, done, tell
+from evalcore.ui.shell import PageContext
 
 
 def spreadsheet(app: PageContext, audit: str) -> None:
@@ -28,7 +27,7 @@ def spreadsheet(app: PageContext, audit: str) -> None:
     needs_mark = bool(column and (column.is_rated or column.doubt))
     mark = rating_fields(column) if column and needs_mark else None
     if st.button("Import the labels", disabled=needs_mark and mark is None):
-        imported(label_files.import_labels(app.suite, audit, source, app.person, mark))
+        widgets.end_import(label_files.import_labels(app.suite, audit, source, app.person, mark))
 
 
 def rating_fields(column: LabelColumn) -> PassMark | None:
@@ -70,11 +69,4 @@ def verdicts_form(app: PageContext) -> None:
         report = import_verdicts(app.suite, source, name, app.person, mark=mark)
         form.clear()
         st.query_params["audit"] = name
-        imported(report)
-
-
-def imported(report: ImportReport) -> None:
-    if problems := [*report.warnings, *map(str, report.rejected[:10])]:
-        tell("\n".join(problems), "warn")
-    widgets.clear_uploads()
-    done(str(report))
+        widgets.end_import(report)

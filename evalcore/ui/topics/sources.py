@@ -15,10 +15,10 @@ from evalcore.ui import jobs, show, widgets
 from evalcore.ui.forms import Form
 from evalcore.ui.markup import in_label
 from evalcore.ui.navigation import link
-from evalcore.ui.shell import PageContext, done, errors_shown, tell
+from evalcore.ui.shell import PageContext, done, errors_shown
 
 FILE_FIELDS = {"category": "Category", "example": "Example", "description": "Description"}
-ROWS_SHOWN, MOST_TOLD = 5, 5
+ROWS_SHOWN = 5
 
 
 def add_categories(app: PageContext, topics: list[Topic], *, has_list: bool) -> None:
@@ -53,11 +53,7 @@ def _from_file(app: PageContext) -> None:
     if st.button(f"Import {count(len(rows), 'row')}", type="primary"):
         redactor = Redactor(app.settings.redaction.patterns)
         report = importing.import_categories(app.suite, table, mapping, app.person, redactor)
-        tell(str(report), "good" if report.usable else "bad")
-        for line in [*report.warnings, *map(str, report.rejected[:MOST_TOLD])]:
-            tell(line, "warn")
-        widgets.clear_uploads()
-        st.rerun()
+        widgets.end_import(report)
 
 
 def _from_column(app: PageContext) -> None:
