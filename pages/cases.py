@@ -47,7 +47,10 @@ def filters(app: PageContext) -> CaseQuery:
     for column, (label, names) in zip(columns, options.items(), strict=True):
         with column:
             chosen.append(widgets.choice(label, names, label.lower(), on_change=close_case))
-    return CaseQuery(text, *chosen)
+    status, kind, category = chosen
+    if status == "approved":
+        return CaseQuery(text, None, kind, category, in_set=True)
+    return CaseQuery(text, status, kind, category)
 
 
 def listing(app: PageContext, query: CaseQuery, held_out: int) -> None:

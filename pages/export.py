@@ -12,7 +12,7 @@ from evalcore.ui import show, widgets
 from evalcore.ui.forms import Form
 from evalcore.ui.shell import PageContext, done, empty, errors_shown, page
 
-NOW, MOST_SHOWN = "now", 50
+NOW, PAGE = "now", 50
 
 
 def contents(cases: CaseCounts) -> str:
@@ -84,7 +84,12 @@ def history(app: PageContext, known: list[Version]) -> None:
         for c in cases
     ]:
         widgets.table(rows, Change=90)
-    for name, changes in list(found.changed.items())[:MOST_SHOWN]:
+    changed, offset = list(found.changed.items()), 0
+    if len(changed) > PAGE:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            show.quiet(f"{count(len(changed), 'case')} changed. Each page shows {PAGE}.")
+            offset = widgets.page_offset(len(changed), PAGE, "change_page")
+    for name, changes in changed[offset : offset + PAGE]:
         show.heading(name, "changed")
         show.changes(changes)
 
@@ -92,15 +97,15 @@ def history(app: PageContext, known: list[Version]) -> None:
 with page(
     "export", "Hand the approved cases to engineers. The same set always gives the same files."
 ) as app:
-    cases = case_counts(app.suite)
-    if not cases.approved:
+    cases, known = case_counts(app.suite), versions.list_versions(app.suite)
+    if not cases.approved and not known:
         empty("Only approved cases are exported, and there are none yet.", "review")
     show.notice(contents(cases))
-    if app.can("reviewer"):
+    if cases.approved and app.can("reviewer"):
         left, right = st.columns(2, gap="large")
         with left:
             download(app)
         with right, errors_shown():
             freeze(app)
-    if known := versions.list_versions(app.suite):
+    if known:
         history(app, known)

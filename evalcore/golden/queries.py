@@ -113,6 +113,8 @@ class CaseQuery:
     status: str | None = None
     kind: str | None = None
     category: str | None = None
+    in_set: bool = False
+    """Only the cases that have an approved revision, even if a change to one waits."""
 
     def conditions(self, suite: Suite) -> list[ColumnElement[bool]]:
         words = self.text.casefold().split()[:50]
@@ -122,6 +124,7 @@ class CaseQuery:
             *(CaseRow.suite_key == suite.key, ~CaseRow.held_out, CaseRow.state.in_(states)),
             *(CaseRow.search_text.contains(word, autoescape=True) for word in words),
             *(column == value for column, value in exact.items() if value),
+            *([IN_SET] if self.in_set else []),
         ]
 
 

@@ -9,8 +9,10 @@ import streamlit
 from evalcore import evaluate
 from evalcore.errors import InputError
 from evalcore.files.outline import outline, read_outline
+from evalcore.golden.exchange.versions import freeze
 from evalcore.golden.queries import get_case, list_cases
 from evalcore.golden.review import queue
+from evalcore.golden.review.curation import refile, retire
 from evalcore.golden.wording import label_of
 from evalcore.runs.history import save_run
 from evalcore.settings import APP_FOLDER
@@ -201,3 +203,31 @@ def test_the_dashboard_draws_no_point_for_a_run_with_errors(suite):
     chart = opened("dashboard").get("vega_lite_chart")[0].proto
     (row,) = pyarrow.ipc.open_stream(chart.datasets[0].data.data).read_all().to_pylist()
     assert (row["value"], row["high"]) == (None, 1)
+
+
+@pytest.mark.parametrize(
+    ("status", "shown"), [("approved", ["c1", "c2"]), ("pending", ["c1", "new"])]
+)
+def test_a_case_whose_change_waits_is_both_approved_and_pending(suite, status, shown):
+    add_cases(suite, in_dev("Where is my parcel?", "Reset my password"))
+    add_cases(suite, in_dev("Where is my box?") + in_dev("Hello", id="new"), approve=False)
+    assert opened("cases", status=status).dataframe[0].value["Id"].tolist() == shown
+
+
+def test_a_frozen_version_is_offered_after_every_case_is_retired(suite):
+    add_cases(suite, in_dev("Where is my parcel?"))
+    freeze(suite, "First", "", "tester")
+    retire(suite, "c1", "tester")
+    app = opened("export")
+    assert app.dataframe[0].value["Name"].tolist() == ["First"]
+    assert [each.proto.label for each in app.get("download_button")] == ["Download version 1"]
+
+
+def test_every_change_between_versions_can_be_reached(suite):
+    cases = in_dev(*(f"Question {n}" for n in range(52)))
+    add_cases(suite, cases)
+    freeze(suite, "First", "", "tester")
+    refile(suite, [case["id"] for case in cases], "tester", add=["checked"])
+    first, second = (html(opened("export", change_page=page)) for page in (1, 2))
+    assert "52 cases changed. Each page shows 50." in first
+    assert (first.count(">changed<"), second.count(">changed<")) == (50, 2)
