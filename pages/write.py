@@ -36,6 +36,8 @@ with page(
         )
         case = current(editor)
         try_checks(case, Response(answer or None), "The sample answer against these checks")
+        help_ = "Otherwise it may be held out on approval, and then no list or search shows it."
+        keep_in_dev = st.checkbox("Keep it in the dev split", help=help_, **form.value("dev", True))
         bar, warning = st.container(horizontal=True), st.container()
         if (
             case.input
@@ -45,7 +47,9 @@ with page(
                 show.notice("This is nearly the same as a case that the set has.", "warn")
     approve = bar.button("Save and approve", type="primary")
     if bar.button("Save for review") or approve:
-        entry = write_case(app.suite, editor.read(), app.person, approve=approve)
+        entry = write_case(
+            app.suite, editor.read(), app.person, approve=approve, keep_in_dev=keep_in_dev
+        )
         form.clear()
         side = (
             "It went to the held-out split, so no list shows it."

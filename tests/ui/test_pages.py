@@ -1,5 +1,6 @@
 """Pages run without a browser, for what needs no keys or layout."""
 
+from collections import Counter
 from pathlib import Path
 
 import pyarrow
@@ -10,7 +11,7 @@ from evalcore import evaluate
 from evalcore.errors import InputError
 from evalcore.files.outline import outline, read_outline
 from evalcore.golden.exchange.versions import freeze
-from evalcore.golden.queries import get_case, list_cases
+from evalcore.golden.queries import case_counts, get_case, list_cases
 from evalcore.golden.review import queue
 from evalcore.golden.review.curation import refile, retire
 from evalcore.golden.wording import label_of
@@ -231,3 +232,15 @@ def test_every_change_between_versions_can_be_reached(suite):
     first, second = (html(opened("export", change_page=page)) for page in (1, 2))
     assert "52 cases changed. Each page shows 50." in first
     assert (first.count(">changed<"), second.count(">changed<")) == (50, 2)
+
+
+@pytest.mark.parametrize(("keep", "side"), [(None, "dev"), (False, "holdout")])
+def test_a_written_case_is_held_out_only_if_its_writer_allows_it(suite, keep, side):
+    suite.configure("tester", holdout_share=0.5)
+    add_cases(suite, in_dev("Where is my parcel?", "Reset my password", "Do you sell helmets?"))
+    app = opened("write")
+    named(app.text_area, "The person's message").set_value("Can I pay by invoice?").run()
+    if keep is not None:
+        named(app.checkbox, "Keep it in the dev split").set_value(keep).run()
+    named(app.button, "Save and approve").click().run()
+    assert case_counts(suite).sides == Counter(["dev", "dev", "dev", side])

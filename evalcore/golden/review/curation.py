@@ -33,14 +33,21 @@ from evalcore.store.tables import CaseRow, State
 from evalcore.topics.categories.examples import teach_from_case
 
 
-def write_case(suite: Suite, case: Case, by: str, *, approve: bool) -> StoredCase:
-    """Add an expert's case under a new id. They approve it themselves, or leave it for review."""
+def write_case(
+    suite: Suite, case: Case, by: str, *, approve: bool, keep_in_dev: bool = False
+) -> StoredCase:
+    """Add an expert's case under a new id. They approve it themselves, or leave it for review.
+
+    Without `keep_in_dev`, it may be held out when it is approved, like any other case.
+    """
     require_message(case)
     validate_checks(case)
     families.cache_vectors(suite, [linking_words(case)])
     with suite.writing() as session:
         name = TakenIds(session, suite).take(stem_of(case.category, case.input))
-        case = case.edit(id=name, origin="expert", split=None, family=None)
+        case = case.edit(
+            id=name, origin="expert", split="dev" if keep_in_dev else None, family=None
+        )
         why = f"Written by {require_reviewer(by)}."
         row = new_row(suite, case, require_reviewer(by), why, queue_ends(session, suite)[1])
         session.add(row)
