@@ -116,6 +116,8 @@ def upload(app: PageContext, source: Table) -> None:
         "Conflicts": found.conflicts,
         "Unreadable": found.rejected,
     }
+    if not any(groups.values()):
+        raise source.no_rows()
     with st.container(horizontal=True):
         for label, group in groups.items():
             widgets.metric(label, f"{len(group):,}")

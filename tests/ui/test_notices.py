@@ -3,8 +3,10 @@
 from datetime import timedelta
 from pathlib import Path
 
+import pytest
 from sqlalchemy import select
 
+from evalcore.activity import activity
 from evalcore.golden.split.relinking import undo_and_relink
 from evalcore.jobs import manager
 from evalcore.jobs.set_jobs import ImportJob, Upload
@@ -77,3 +79,24 @@ def test_an_erasure_that_succeeds_says_only_that(suite):
     assert "Erased 1 log" in html(app)
     assert 'role="alert"' not in html(app)
     assert named(app.text_input, "Their user id").value == ""
+
+
+@pytest.mark.parametrize("page", ["spreadsheets", "import_logs", "label"])
+@pytest.mark.parametrize(
+    ("name", "told"),
+    [
+        ("notes.xlsx", "notes.xlsx is text, not an Excel workbook, and has no rows."),
+        ("notes.csv", "notes.csv has no rows."),
+    ],
+)
+def test_a_file_with_no_rows_is_refused_and_not_previewed(suite, page, name, told):
+    app = uploaded(page, name, b"Remember to add the cases")
+    assert f'role="alert">{told}' in html(app)
+    assert not app.metric
+
+
+def test_an_import_of_verdicts_is_in_the_activity(suite):
+    app = uploaded("label", "march.csv", b"id,input,output,judge_verdict\n1,Where?,Here.,pass\n")
+    named(app.button, "Import the verdicts").click().run()
+    entries = [(each.by, each.action, each.subject) for each in activity(suite)]
+    assert entries == [("tester", "imported verdicts", "march")]

@@ -23,6 +23,7 @@ SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet", ".json", ".jsonl", ".nd
 """For a file picker. The content decides how a file is read."""
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 YAML_SUFFIXES = (".yaml", ".yml")
+BINARY_FORMATS = {".xlsx": "an Excel workbook", ".parquet": "a Parquet file"}
 HEAD_CHARACTERS = limits.MEGABYTE
 
 GZIP, ZIP, PARQUET = b"\x1f\x8b", b"PK\x03\x04", b"PAR1\x15"
@@ -76,6 +77,22 @@ class Table:
                 yield from read_parquet(self._seekable(source), self.name)
             else:
                 yield from self._text_rows(source)
+
+    def all_rows(self) -> list[Row | Rejected]:
+        """Read the whole file, and raise InputError if it has no rows."""
+        if rows := list(self):
+            return rows
+        raise self.no_rows()
+
+    def no_rows(self) -> InputError:
+        """Return the error for a file with no rows, which says so if its name is misleading."""
+        with self._unpacked() as source:
+            is_text = not source.read(16).startswith((ZIP, PARQUET))
+        if is_text and self.suffix in BINARY_FORMATS:
+            return InputError(
+                f"{self.name} is text, not {BINARY_FORMATS[self.suffix]}, and has no rows."
+            )
+        return InputError(f"{self.name} has no rows.")
 
     def text(self, most: int) -> str:
         """Return up to `most` characters from the start."""

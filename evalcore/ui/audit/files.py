@@ -23,7 +23,7 @@ def spreadsheet(app: PageContext, audit: str) -> None:
     )
     if not source:
         return
-    column = None if is_pairs else label_files.labels_in(source.name, list(source))
+    column = None if is_pairs else label_files.labels_in(source.name, source.all_rows())
     needs_mark = bool(column and (column.is_rated or column.doubt))
     mark = rating_fields(column) if column and needs_mark else None
     if st.button("Import the labels", disabled=needs_mark and mark is None):
@@ -62,7 +62,7 @@ def verdicts_form(app: PageContext) -> None:
     name = st.text_input("A name for these verdicts", **form.value("name", suggested))
     if not source:
         return
-    column = verdicts_in(source.name, list(source))
+    column = verdicts_in(source.name, source.all_rows())
     needs_mark = bool(column.is_rated or column.doubt)
     mark = score_field(column) if needs_mark else None
     if st.button("Import the verdicts", disabled=needs_mark and mark is None):

@@ -46,7 +46,7 @@ def _from_file(app: PageContext) -> None:
     table = widgets.upload("A row for each example, with its category", "categories")
     if table is None:
         return
-    rows = list(table)
+    rows = table.all_rows()
     columns = importing.columns_of(rows)
     guess = importing.map_columns(importing.LIST_COLUMNS, columns, {})
     mapping = widgets.column_mapping(FILE_FIELDS, columns, guess, f"list-{digest(columns)}")
