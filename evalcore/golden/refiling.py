@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from evalcore.errors import InputError
 from evalcore.golden.criteria import extend_criteria
+from evalcore.golden.ignoring import follow_ignored_topics
 from evalcore.golden.proposing.cutting import known_answer, turn_of
 from evalcore.golden.records import AUTOMATIC, REVIEW, case_rows, content, is_cut_from_log, revise
 from evalcore.golden.review.curation import amend
@@ -41,8 +42,11 @@ def file_again(suite: Suite, settings: Settings, progress: Progress = silent) ->
             return filing
 
 
-def follow_logs(suite: Suite) -> None:
-    """Give proposals their logs' categories and labels, unless a person has worked on them."""
+def follow_logs(suite: Suite) -> int:
+    """Give proposals their logs' categories and labels, unless a person has worked on them.
+
+    Return how many left the queue because their logs' topic is ignored.
+    """
     untouched = (
         CaseRow.state == State.PENDING,
         CaseRow.linked_words.is_(None),
@@ -52,6 +56,7 @@ def follow_logs(suite: Suite) -> None:
     logs = select(LogRow).join(CaseRow).where(CaseRow.suite_key == suite.key, *untouched)
     suggester = Suggester(suite)
     with suite.writing() as session:
+        withdrawn = follow_ignored_topics(session, suite)
         sources = {log.key: StoredLog.of(log) for log in session.scalars(logs.where(suite.logs))}
         for row in case_rows(session, suite, *untouched, CaseRow.log_key.in_(sources)):
             case, source = content(row), sources[row.log_key or 0]
@@ -64,6 +69,7 @@ def follow_logs(suite: Suite) -> None:
             if row.suggestions and row.suggestions["for"] != case.content_hash:
                 turn = turn_of(case, source.log)
                 store_suggestions(row, suggester.suggest(case, source.log, turn))
+    return withdrawn
 
 
 def count_approved(suite: Suite, names: Collection[str], part: Part | None = None) -> int:

@@ -90,6 +90,13 @@ def skipped_line(skipped: Skipped) -> str:
     return f"Skipped {skipped.id}: {skipped.reason}"
 
 
+def withdrawal_line(cases: int) -> str:
+    """Say how many proposals an ignored topic took out of the queue, if any."""
+    if not cases:
+        return ""
+    return f"{count(cases, 'waiting case')} left the review queue, until the topic counts again."
+
+
 def drafting_summary(done: Drafted) -> str:
     return f"Drafted the expectations of {count(done.drafted, 'case')}. They wait for review."
 

@@ -3,6 +3,7 @@
 import streamlit as st
 
 from evalcore.golden.refiling import follow_logs
+from evalcore.golden.wording import withdrawal_line
 from evalcore.logs.search import Query, find_logs
 from evalcore.text import count, digest, shorten
 from evalcore.topics import editing
@@ -63,7 +64,7 @@ def _topic_form(app: PageContext, topic: Topic, topics: list[Topic], categories:
             **form.choices("merged", list(others)),
         )
         ignored = st.checkbox(
-            "Ignore it: propose no cases, and count no traffic",
+            "Ignore it: withdraw its proposals, make no more, and count no traffic",
             **form.value("ignored", topic.ignored),
         )
         if st.button("Save the topic", key=f"save-{form.key}"):
@@ -71,9 +72,8 @@ def _topic_form(app: PageContext, topic: Topic, topics: list[Topic], categories:
                 app.suite, topic.id, app.person, name=name, theme=theme, ignored=ignored
             )
             editing.merge_topics(app.suite, topic.id, merged, app.person)
-            follow_logs(app.suite)
             form.clear()
-            done("The topic is saved.")
+            done(f"The topic is saved. {withdrawal_line(follow_logs(app.suite))}".strip())
 
 
 def _theme_form(app: PageContext, theme: str, topics: list[Topic]) -> None:
@@ -86,6 +86,5 @@ def _theme_form(app: PageContext, theme: str, topics: list[Topic]) -> None:
         if st.button("Save the theme", key=f"save-{form.key}"):
             changed = None if ignored == was_ignored else ignored
             editing.edit_theme(app.suite, theme, app.person, name=name, ignored=changed)
-            follow_logs(app.suite)
             form.clear()
-            done("The theme is saved.")
+            done(f"The theme is saved. {withdrawal_line(follow_logs(app.suite))}".strip())

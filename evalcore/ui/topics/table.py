@@ -6,11 +6,12 @@ import streamlit as st
 from evalcore.cases import UNCATEGORISED
 from evalcore.errors import EvalcoreError
 from evalcore.golden.refiling import follow_logs
+from evalcore.golden.wording import withdrawal_line
 from evalcore.text import digest
 from evalcore.topics.catalogue import Topic
 from evalcore.topics.editing import edit_topic
 from evalcore.ui import show
-from evalcore.ui.shell import PageContext, callback
+from evalcore.ui.shell import PageContext, callback, tell
 
 REFUSED = "refused-topic-edits"
 
@@ -35,7 +36,8 @@ def topic_table(app: PageContext, topics: list[Topic], categories: list[str]) ->
             except EvalcoreError:
                 st.session_state[REFUSED] = key  # A new table shows the stored value again.
                 raise
-        follow_logs(app.suite)
+        if withdrawn := follow_logs(app.suite):
+            tell(withdrawal_line(withdrawn))
 
     column = st.column_config
     theme = column.TextColumn("Theme", required=True, width=280)

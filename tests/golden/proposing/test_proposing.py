@@ -1,9 +1,11 @@
-from collections import Counter
+from collections import Counter, defaultdict
 
 import pytest
 from sqlalchemy import update
 
-from evalcore.golden.queries import list_cases
+from evalcore.golden.queries import history, list_cases
+from evalcore.golden.review.curation import refile
+from evalcore.golden.review.queue import reject
 from evalcore.models.embedding.encoders import FAST, embed
 from evalcore.store.tables import CaseRow
 from tests.support.sets import SAMPLE_LOGS, written
@@ -122,3 +124,25 @@ def test_a_later_turn_of_a_held_out_conversation_is_not_proposed(suite):
     ok("logs", "import", written("2.json", others))
     ok("cases", "propose", "--size", 4, "--mix", "typical=1,edge=1")
     assert [case["log_id"] for case in ok("cases", "list")] == ["c"]
+
+
+def waiting_by_topic():
+    topics = {log["id"]: log["topic"] for log in ok("logs", "list")}
+    found = defaultdict(list)
+    for case in ok("cases", "list", "--status", "pending"):
+        found[topics.get(case["log_id"])].append(case["id"])
+    return found
+
+
+def test_ignoring_a_topic_withdraws_its_untouched_proposals_until_it_is_included(logged):
+    ok("cases", "propose", "--size", 100, "--mix", "typical=1")
+    before = waiting_by_topic()
+    topic = max(before, key=lambda each: len(before[each]))
+    edited, refused, untouched, *_ = before[topic]
+    refile(logged, [edited], "r", add=["mine"])
+    reject(logged, refused, None, "r", "Too vague")
+    ok("topics", "edit", topic, "--ignore")
+    assert waiting_by_topic() == before | {topic: [edited]}
+    assert history(logged, untouched)[-1].why == "Its topic is ignored."
+    ok("topics", "edit", topic, "--include")
+    assert waiting_by_topic() == before | {topic: [n for n in before[topic] if n != refused]}
