@@ -74,6 +74,7 @@ with page("coverage", "See which traffic has no case nearby, and what has change
                     {
                         "Topic": t.topic.name,
                         "Cases": t.cases,
+                        "Waiting": t.waiting,
                         "Traffic": f"{t.traffic:.1%}",
                         "Uncovered": f"{t.uncovered:.1%}",
                     }

@@ -16,9 +16,8 @@ from evalcore.logs.log import words_of
 from evalcore.models.embedding.encoders import embed
 from evalcore.models.embedding.vectors import Vectors
 from evalcore.results import CaseResult, Results, Status
-from evalcore.store.holdout_filter import IN_SET
 from evalcore.store.suites import Suite
-from evalcore.store.tables import CaseRow, LogRow, TopicRow
+from evalcore.store.tables import LIVE, CaseRow, LogRow, TopicRow
 from evalcore.topics.catalogue import Topic, centres_of, list_topics, topic_rows
 from evalcore.topics.options import last_options
 
@@ -34,7 +33,8 @@ THIN, MOST_THIN_TOPICS = 3, 20
 class Covered:
     """One topic's traffic and cases.
 
-    `traffic` and `uncovered` are shares of all logs. `dev` holds the ids of its dev cases.
+    `traffic` and `uncovered` are shares of all logs. `dev` holds the ids of its dev cases, and
+    `waiting` counts its new cases that wait for review.
     """
 
     topic: Topic
@@ -42,6 +42,7 @@ class Covered:
     uncovered: float
     cases: int
     dev: list[str]
+    waiting: int
 
 
 @dataclass(frozen=True)
@@ -78,20 +79,28 @@ class WeightedRate:
     traffic: float
 
 
-def coverage(suite: Suite) -> Coverage:
+def coverage(suite: Suite, *, with_waiting: bool = False) -> Coverage:
+    """Measure the approved cases or, `with_waiting`, the set as if all that wait were approved."""
     topics = [topic for topic in list_topics(suite) if not topic.ignored]
     logs = select(TopicRow.id, LogRow.words).join(LogRow.topic).where(~TopicRow.ignored)
     logs = logs.where(LogRow.suite_key == suite.key).order_by(LogRow.fingerprint).limit(SAMPLE)
     with suite.reading() as session:
         sample = session.connection().execute(logs).all()
-        cases = [content(row, row.approved_revision) for row in case_rows(session, suite, IN_SET)]
-    members, near = defaultdict(list), [False] * len(sample)
+        live = case_rows(session, suite, CaseRow.state.in_(LIVE))
+        cases = [content(row, row.approved_revision) for row in live]
+        new = {row.id for row in live if not row.approved_revision}
+    counts = [with_waiting or case.id not in new for case in cases]
+    members, waiting, near = defaultdict(list), Counter[int | None](), [False] * len(sample)
     if cases and sample:
         vectors = _vectors(suite, cases)
-        said = embed([words for _, words in sample], last_options(suite).model, suite.folder)
-        near = ((said @ vectors.T).max(axis=1) >= NEARBY).tolist()
-        for case, topic_id in zip(cases, _topics_of(suite, cases, vectors), strict=True):
-            members[topic_id].append(case)
+        if any(counts):
+            said = embed([words for _, words in sample], last_options(suite).model, suite.folder)
+            near = ((said @ vectors[counts].T).max(axis=1) >= NEARBY).tolist()
+        placed = zip(cases, _topics_of(suite, cases, vectors), counts, strict=True)
+        for case, topic_id, is_counted in placed:
+            waiting[topic_id] += case.id in new
+            if is_counted:
+                members[topic_id].append(case)
     seen = Counter(topic_id for topic_id, _ in sample)
     reached = Counter(topic_id for (topic_id, _), hit in zip(sample, near, strict=True) if hit)
     total, rows = sum(topic.size for topic in topics), []
@@ -100,7 +109,9 @@ def coverage(suite: Suite) -> Coverage:
         share = reached[topic.id] / seen[topic.id] if seen[topic.id] else float(bool(own))
         dev = sorted(c.id for c in own if c.split == "dev" and c.kind != "adversarial")
         traffic = topic.size / total
-        rows.append(Covered(topic, traffic, traffic * (1 - share), len(own), dev))
+        rows.append(
+            Covered(topic, traffic, traffic * (1 - share), len(own), dev, waiting[topic.id])
+        )
     return Coverage(rows, stats.share(sum(near), len(near)))
 
 

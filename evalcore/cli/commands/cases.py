@@ -360,16 +360,19 @@ def coverage(
     if not found.topics and not groups.team_fields(cli.suite):
         raise InputError("There are no topics yet. Run `evalcore topics build` first.")
     topics = sorted(found.topics, key=lambda each: -each.uncovered)
-    rows = [(t.topic.name, f"{t.traffic:.1%}", str(t.cases), f"{t.uncovered:.1%}") for t in topics]
+    rows = [
+        (t.topic.name, f"{t.traffic:.1%}", str(t.cases), str(t.waiting), f"{t.uncovered:.1%}")
+        for t in topics
+    ]
     document: dict[str, object] = {
         "nearby": asdict(found.nearby) | {"rate": found.nearby.value},
         "topics": [
             {"id": t.topic.id, "name": t.topic.name, "traffic": t.traffic, "cases": t.cases}
-            | {"uncovered": t.uncovered, "gap": t in found.gaps}
+            | {"uncovered": t.uncovered, "gap": t in found.gaps, "waiting": t.waiting}
             for t in topics
         ],
     }
-    shown = table(("Topic", "Traffic", "Cases", "Uncovered traffic"), rows)
+    shown = table(("Topic", "Traffic", "Cases", "Waiting", "Uncovered traffic"), rows)
     divided, lacking = (
         groups.groups_by(cli.suite, by or groups.CATEGORY),
         groups.unguarded(cli.suite),

@@ -135,13 +135,15 @@ def fill_gaps(
     """Propose typical cases for the groups with no dev case, and the least covered topics."""
     require_fields(suite, balance)
     update_topics(suite, settings, progress)
-    found = coverage(suite)
+    found = coverage(suite, with_waiting=True)
     lacking = {each.topic.id for each in found.topics if each.uncovered or each.cases < THIN}
     drifted = [shift.topic.id for shift in drift(suite) if shift.topic.id in lacking]
     unguarded = topics_of_unguarded(suite, [*team_fields(suite), *balance])
     topics = list(dict.fromkeys([*unguarded, *drifted, *(g.topic.id for g in found.gaps)]))[:size]
     if not topics:
-        raise InputError("There are no gaps: most logs of every topic have a case nearby.")
+        raise InputError(
+            "There are no gaps: most logs of every topic have an approved or waiting case nearby."
+        )
     return propose(suite, size, settings, {"typical": 1}, 0, progress, topics, balance)
 
 

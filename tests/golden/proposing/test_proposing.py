@@ -3,6 +3,7 @@ from collections import Counter, defaultdict
 import pytest
 from sqlalchemy import update
 
+from evalcore.golden.coverage import coverage
 from evalcore.golden.queries import history, list_cases
 from evalcore.golden.review.curation import refile
 from evalcore.golden.review.queue import reject
@@ -146,3 +147,19 @@ def test_ignoring_a_topic_withdraws_its_untouched_proposals_until_it_is_included
     assert history(logged, untouched)[-1].why == "Its topic is ignored."
     ok("topics", "edit", topic, "--include")
     assert waiting_by_topic() == before | {topic: [n for n in before[topic] if n != refused]}
+
+
+def test_the_gaps_that_waiting_cases_fill_get_no_more_proposals(logged):
+    ok("cases", "propose", "--gaps", "--size", 4)
+    first = coverage(logged, with_waiting=True)
+    filled = {each.topic.id for each in first.topics} - {each.topic.id for each in first.gaps}
+    assert filled
+    before = waiting_by_topic()
+    ok("cases", "propose", "--gaps", "--size", 4)
+    after = waiting_by_topic()
+    assert {topic for topic in after if after[topic] != before[topic]}.isdisjoint(filled)
+    topics = ok("cases", "coverage")["topics"]
+    assert {t["id"]: t["waiting"] for t in topics if t["waiting"]} == {
+        topic: len(ids) for topic, ids in after.items()
+    }
+    assert sum(t["cases"] for t in topics) == 0
