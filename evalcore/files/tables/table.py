@@ -12,7 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, cast
 
-from evalcore.errors import InputError
+from evalcore.errors import InputError, remedy
 from evalcore.files.tables import limits
 from evalcore.files.tables.delimited import read_delimited
 from evalcore.files.tables.json_records import read_json_records
@@ -23,6 +23,7 @@ SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet", ".json", ".jsonl", ".nd
 """For a file picker. The content decides how a file is read."""
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 YAML_SUFFIXES = (".yaml", ".yml")
+BINARY_FORMATS = {".xlsx": "an Excel workbook", ".parquet": "a Parquet file"}
 HEAD_CHARACTERS = limits.MEGABYTE
 
 GZIP, ZIP, PARQUET = b"\x1f\x8b", b"PK\x03\x04", b"PAR1\x15"
@@ -77,6 +78,22 @@ class Table:
             else:
                 yield from self._text_rows(source)
 
+    def all_rows(self) -> list[Row | Rejected]:
+        """Read the whole file, and raise InputError if it has no rows."""
+        if rows := list(self):
+            return rows
+        raise self.no_rows()
+
+    def no_rows(self) -> InputError:
+        """Return the error for a file with no rows, which says so if its name is misleading."""
+        with self._unpacked() as source:
+            is_text = not source.read(16).startswith((ZIP, PARQUET))
+        if is_text and self.suffix in BINARY_FORMATS:
+            return InputError(
+                f"{self.name} is text, not {BINARY_FORMATS[self.suffix]}, and has no rows."
+            )
+        return InputError(f"{self.name} has no rows.")
+
     def text(self, most: int) -> str:
         """Return up to `most` characters from the start."""
         with self._unpacked() as source:
@@ -92,7 +109,8 @@ class Table:
         if self.suffix in YAML_SUFFIXES:
             raise InputError(
                 f"{self.name} is YAML, not a table, and holds no conversations. If it holds "
-                "promptfoo tests, import it as cases (evalcore cases import)."
+                "promptfoo tests, import it as cases "
+                + remedy(terminal="(evalcore cases import).", app="under Cases → Spreadsheets.")
             )
         return read_delimited(self._decoded(source, ""), head, self.name)
 
@@ -119,7 +137,11 @@ class Table:
         except UnicodeError:
             raise InputError(
                 f"{self.name} is not in the {self.encoding.upper()} encoding. Save it as UTF-8, "
-                "or state its encoding (--encoding), such as cp1252 or utf-16."
+                + remedy(
+                    terminal="or state its encoding (--encoding)",
+                    app="or choose its own under Encoding",
+                )
+                + ", such as cp1252 or utf-16."
             ) from None
 
     def _open(self) -> IO[bytes]:
