@@ -24,8 +24,8 @@ from tests.support.ports import free_port
 
 LOGS, CASES, PENDING = 100_000, 2000, 400
 ROUNDS, PRESSES, WARM_UP, LOADS = 4, 25, 3, 3
-ANSWER = "We can help with {}. It takes 3 working days and costs £15. You can follow it in the app."
-"""A logged answer, so that each waiting case has suggestions and a strength to draw."""
+ANSWER = "We can help with {}. It takes 3 working days and costs £15. Maria Lopez will write to you."
+"""A logged answer, so that each waiting case has suggestions, a strength and a name to draw."""
 CASE_ID = ".ec-heading b"
 BARE = """
 import streamlit as st

@@ -108,6 +108,8 @@ class CaseRow(QueueItem, Base):
     """The model that wrote its checks, until a person approves them."""
     suggestions: Mapped[Json] = mapped_column(info=erased_to(None))
     """Checks that nobody has accepted, with the hash of the content that they were made for."""
+    scan: Mapped[Json] = mapped_column(info=erased_to(None))
+    """The names that a model found in it, with a hash of each text that the model read."""
 
     parent_id: Mapped[str | None] = mapped_column(
         info=derives_from("cases.id") | erased_to(None, quoted=scrubbers.case_id)

@@ -64,6 +64,7 @@ def upgrade() -> None:
         cases.add_column(sa.Column("former_user", sa.Text()))
         cases.add_column(sa.Column("label", sa.Text()))
         cases.add_column(sa.Column("suggestions", sa.Text()))
+        cases.add_column(sa.Column("scan", sa.Text()))
         for column in ("claimed_by", "claimed_until", "draft"):
             cases.drop_column(column)
     op.create_index(

@@ -1,0 +1,125 @@
+"""The scan for names and addresses: what is left after replacing, and its false alarms.
+
+    python -m benchmarks.personal_data [SEED]
+
+Each figure is of a seeded sample, since the model is slow on a CPU.
+"""
+
+import csv
+import json
+import random
+import re
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from benchmarks.agents import Conversation, conversations
+from benchmarks.datasets import CREDITS, FOLDER, load, print_table
+from evalcore import stats
+from evalcore.cases import Case
+from evalcore.golden.personal_data import rules
+from evalcore.golden.personal_data.findings import CaseFindings, findings_in, names_in_fields
+from evalcore.golden.personal_data.records import Scan
+from evalcore.golden.personal_data.scanning import NameReader
+from evalcore.golden.personal_data.texts import CaseTexts
+from evalcore.text import strings_in
+
+MESSAGES = 2000
+AIRPORTS = ("MIA",)
+
+
+def scanned(cases: Sequence[Case], reader: NameReader) -> list[CaseFindings]:
+    texts = [CaseTexts(case) for case in cases]
+    reader.read(text for each in texts for text in each.prose)
+    names = (reader.names_in(each.prose, names_in_fields(each)) for each in texts)
+    return [findings_in(c, Scan().adding(names=n)) for c, n in zip(cases, names, strict=True)]
+
+
+def true_names(rows: Sequence[Conversation]) -> set[str]:
+    """Return the first and last names in a task's records and user ids."""
+    whole = json.dumps(rows).replace("\\", "")
+    fields = re.findall(r'"(?:first|last)_name": ?"([A-Z][a-z]+)"', whole)
+    ids = re.findall(r'"user_id": ?"([a-z]+)_([a-z]+)_\d+"', whole)
+    return {name.lower() for name in (*fields, *(part for each in ids for part in each))}
+
+
+def mentions(case: Case, names: set[str], found: CaseFindings) -> Iterator[bool]:
+    """Yield, for each mention of a true name, whether a finding covers it."""
+    pattern = re.compile(rf"(?<![A-Za-z\d])(?:{'|'.join(names)})(?![A-Za-z])", re.IGNORECASE)
+    for text in CaseTexts(case).texts:
+        spans = found.matcher.spans(text)
+        for mention in pattern.finditer(text):
+            if mention[0] not in AIRPORTS:
+                yield any(start <= mention.start() < end for start, end in spans)
+
+
+def as_case(row: Conversation, roles: Sequence[str], *, lower: bool = False) -> Case:
+    turns: list[dict[str, Any]] = [turn for turn in row["messages"] if turn["role"] in roles]
+    if "tool" not in roles:
+        said = ((turn["role"], turn["content"]) for turn in turns if turn["content"])
+        said = ((role, re.sub(r"\bMIA\b", "ORD", text)) for role, text in said)
+        turns = [{"role": role, "content": text.lower() if lower else text} for role, text in said]
+    return Case(id="case", input="", history=turns)
+
+
+def recall(seed: int, reader: NameReader) -> None:
+    every, chance = conversations(), random.Random(seed)
+    tasks = [[row for row in every if row["task"] == n] for n in sorted({r["task"] for r in every})]
+    rows, truth = [chance.choice(trials) for trials in tasks], list(map(true_names, tasks))
+    views = {
+        "Whole, with tool calls": [as_case(row, ("user", "assistant", "tool")) for row in rows],
+        "What both sides said": [as_case(row, ("user", "assistant")) for row in rows],
+        "What the customer said": [as_case(row, ("user",)) for row in rows],
+        "The same in lower case": [as_case(row, ("user",), lower=True) for row in rows],
+    }
+    table = []
+    for view, cases in views.items():
+        started, found = time.process_time(), scanned(cases, reader)
+        print(f"{view}: {(time.process_time() - started) / len(cases):.2f} s of CPU a case")
+        covered = [list(mentions(*each)) for each in zip(cases, truth, found, strict=True)]
+        named = [each for each in covered if each]
+        wrong = Counter(
+            finding.text
+            for names, own in zip(truth, found, strict=True)
+            for finding in own.in_text
+            if finding.kind == "name" and names.isdisjoint(map(str.lower, finding.parts))
+        )
+        hits, total = sum(map(sum, named)), sum(map(len, named))
+        cleared = stats.rate(sum(map(all, named)), [str(n) for n in range(len(named))])
+        table.append((view, f"{hits:,} of {total:,}, {hits / total:.1%}", cleared, wrong.total()))
+        print("  Names that are in no record:", dict(wrong))
+    print_table(("τ-bench", "Mentions found", "Conversations with none missed", "Others"), table)
+    streets = set(re.findall(r'"address1": "([^"]+)"', " ".join(strings_in(every))))
+    for name, spell in (("as written", str), ("in lower case", str.lower)):
+        said = [spell(f"It should have gone to {street}.") for street in streets]
+        hits = sum(any(rules.addresses_in(each)) for each in said)
+        print(f"Its streets, each put in a sentence {name}: {hits} of {len(streets)} found.")
+
+
+def false_alarms(seed: int, reader: NameReader) -> None:
+    with (FOLDER / "curekart_test.csv").open(encoding="utf-8", newline="") as file:
+        live = [row["sentence"] for row in csv.DictReader(file)]
+    banking = random.Random(seed).sample([row.text for row in load("banking77")], MESSAGES)
+    table = []
+    for name, texts in ((CREDITS["banking77"], banking), ("Curekart (Arora et al. 2020)", live)):
+        found = scanned([Case(id="case", input=text) for text in texts], reader)
+        flagged = [each.in_text for each in found if each.in_text]
+        print(name, dict(Counter(finding.text for each in flagged for finding in each)))
+        table.append((name, stats.rate(len(flagged), [str(n) for n in range(len(texts))])))
+    print_table(("Data", "Messages with a finding"), table)
+    for name, credit in CREDITS.items():
+        texts = [row.text for row in load(name)]
+        streets = [street for text in texts for street in rules.addresses_in(text)]
+        print(f"Addresses in all {len(texts):,} messages of {credit}: {streets}")
+
+
+def main() -> None:
+    seed, reader = int(sys.argv[1]) if sys.argv[1:] else 0, NameReader()
+    false_alarms(seed, reader)
+    recall(seed, reader)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Names, street addresses and placeholders in cases: finding them, and replacing them."""

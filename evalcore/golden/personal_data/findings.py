@@ -1,0 +1,103 @@
+"""A case's findings: what the rules find now, with what the model found before. No model runs."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from evalcore.cases import Case
+from evalcore.golden.personal_data import rules
+from evalcore.golden.personal_data.finding import Finding, name_words
+from evalcore.golden.personal_data.matching import Matcher
+from evalcore.golden.personal_data.records import Review, Scan
+from evalcore.golden.personal_data.texts import CaseTexts
+from evalcore.golden.suggestions.suggestion import Suggestion
+from evalcore.text import words_in
+
+
+@dataclass(frozen=True)
+class CaseFindings:
+    """The findings of one case that nobody has reviewed, and those kept as not personal."""
+
+    in_text: list[Finding]
+    in_id: list[Finding]
+    """The names with a word in the case's id or category, which no replacement changes."""
+    kept: tuple[str, ...]
+    is_scanned: bool
+    """Whether the model has read each of its texts as it is now."""
+
+    @property
+    def unreviewed(self) -> list[Finding]:
+        return list(dict.fromkeys([*self.in_text, *self.in_id]))
+
+    @cached_property
+    def matcher(self) -> Matcher:
+        return Matcher(self.in_text, self.kept)
+
+
+def findings_in(
+    case: Case, scan: Scan, patterns: Iterable[str] = (), suggestions: Sequence[Suggestion] = ()
+) -> CaseFindings:
+    """Return a case's findings. `patterns` names the team's own redaction patterns."""
+    texts, review = CaseTexts(case, suggestions), Review.of(case)
+    invented = [*review.invented, *(each.invented for each in scan.replacements)]
+    replaced = [each.finding for each in scan.replacements if each.finding.kind == "name"]
+    known = [*(text for each in replaced for text in (each.text, *each.spellings)), *scan.names]
+    names = _names([*names_in_fields(texts), *known], words_in(" ".join(invented)) - _words(replaced))
+    settled = {text.lower() for text in (*invented, *review.not_personal)}
+    candidates = [
+        each
+        for each in (*names, *_addresses(texts), *_placeholders(texts, patterns))
+        if each.text.lower() not in settled
+    ]
+    present = Matcher(candidates, review.not_personal).parts_in(texts.texts) if candidates else ()
+    fixed = words_in(f"{case.id} {case.category}")
+    return CaseFindings(
+        [each for each in candidates if any(part.lower() in present for part in each.parts)],
+        [each for each in candidates if each.kind == "name" and fixed & _words([each])],
+        review.not_personal,
+        not scan.unread(texts.prose),
+    )
+
+
+def names_in_fields(texts: CaseTexts) -> Iterator[str]:
+    for under, fields in texts.objects:
+        yield from rules.field_names(fields, under)
+
+
+def _names(spelt: Iterable[str], invented: set[str]) -> list[Finding]:
+    """Make one finding of each name, with the shorter forms of it such as "Mia" and "mia_li"."""
+    every = ([w for w in name_words(name) if w.lower() not in invented] for name in spelt)
+    people: dict[tuple[str, ...], set[str]] = {}
+    for words in sorted(filter(None, every), key=lambda ws: (-len(ws), not ws[0].istitle())):
+        own = {word.lower() for word in words}
+        fuller = (name for name in people if own <= {word.lower() for word in name})
+        people.setdefault(next(fuller, tuple(words)), set()).update(_spellings(words))
+    return [
+        Finding(kind="name", text=" ".join(name), spellings=tuple(sorted(spellings)))
+        for name, spellings in people.items()
+    ]
+
+
+def _spellings(words: list[str]) -> list[str]:
+    """Return the words that stand for a name by themselves. The "van" of "Eva van Dijk" doesn't."""
+    if len(words) == 1:
+        return [words[0], words[0].capitalize()]
+    capitalised = [word for word in words if not word.islower()]
+    return [w.capitalize() if w.islower() or w.isupper() else w for w in capitalised or words]
+
+
+def _words(names: Iterable[Finding]) -> set[str]:
+    return words_in(" ".join(each.text for each in names))
+
+
+def _addresses(texts: CaseTexts) -> list[Finding]:
+    found = [address for text in texts.texts for address in rules.addresses_in(text)]
+    found += [address for _, fields in texts.objects for address in rules.field_addresses(fields)]
+    distinct = {address.lower(): address for address in found}
+    return [Finding(kind="address", text=address) for address in distinct.values()]
+
+
+def _placeholders(texts: CaseTexts, patterns: Iterable[str]) -> list[Finding]:
+    whole = "\n".join(texts.texts)
+    used = (each for each in dict.fromkeys(rules.placeholders(patterns)) if each in whole)
+    return [Finding(kind="placeholder", text=each) for each in used]

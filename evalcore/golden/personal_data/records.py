@@ -1,0 +1,85 @@
+"""What is kept of a case's personal data: a scan beside the case, and a review in its metadata."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from evalcore.cases import Case
+from evalcore.golden.personal_data.finding import Replacement
+from evalcore.store.tables import CaseRow
+from evalcore.text import digest
+
+REVIEW_KEY = "personal_data_review"
+"""The key in a case's metadata that holds its `Review`."""
+METHOD = 1
+"""Raise this when the model's findings change, so that every case is scanned again."""
+
+
+class Scan(BaseModel):
+    """What the model has read of a case and found there, and the values invented for it.
+
+    It holds real names, so it is never exported.
+    """
+
+    model_config = ConfigDict(frozen=True)
+
+    read: tuple[str, ...] = ()
+    """A hash of each text that the model has read. An edited text has another."""
+    names: tuple[str, ...] = ()
+    replacements: tuple[Replacement, ...] = ()
+
+    @classmethod
+    def of(cls, row: CaseRow) -> Self:
+        return cls.model_validate(row.scan or {})
+
+    def save(self, row: CaseRow) -> None:
+        row.scan = self.model_dump(mode="json", exclude_defaults=True)
+
+    def unread(self, texts: Iterable[str]) -> list[str]:
+        read = set(self.read)
+        return [text for text in texts if _key(text) not in read]
+
+    def adding(
+        self,
+        texts: Iterable[str] = (),
+        names: Iterable[str] = (),
+        replacements: Iterable[Replacement] = (),
+    ) -> "Scan":
+        """Return the scan with these texts read, names found and values invented."""
+        return Scan(
+            read=tuple(sorted({*self.read, *map(_key, texts)})),
+            names=tuple(dict.fromkeys([*self.names, *names])),
+            replacements=tuple(dict.fromkeys([*self.replacements, *replacements])),
+        )
+
+
+class Review(BaseModel):
+    """The values in a case that are invented, and those that a person called not personal.
+
+    It is part of the case, so it has revisions, can be undone, and travels with an export.
+    """
+
+    model_config = ConfigDict(frozen=True)
+
+    invented: tuple[str, ...] = ()
+    not_personal: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, case: Case) -> Self:
+        with suppress(ValidationError):  # A file may hold anything under the key.
+            return cls.model_validate(case.metadata.get(REVIEW_KEY, {}))
+        return cls()
+
+    def saved_in(self, case: Case, **changes: Iterable[str]) -> Case:
+        """Return the case with this review, changed in these fields."""
+        fields = {name: list(dict.fromkeys(values)) for name, values in (dict(self) | changes).items()}
+        metadata: dict[str, Any] = {k: v for k, v in case.metadata.items() if k != REVIEW_KEY}
+        if review := {name: values for name, values in fields.items() if values}:
+            metadata[REVIEW_KEY] = review
+        return case.edit(metadata=metadata)
+
+
+def _key(text: str) -> str:
+    return digest(METHOD, text)[:12]

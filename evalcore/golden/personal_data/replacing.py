@@ -1,0 +1,91 @@
+"""A reviewer's edits of a case's findings: replacing them, putting them back, and keeping one."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from sqlalchemy import select
+
+from evalcore.cases import Case
+from evalcore.golden.personal_data.finding import Replacement
+from evalcore.golden.personal_data.findings import findings_in
+from evalcore.golden.personal_data.inventing import Inventor
+from evalcore.golden.personal_data.matching import Substitution
+from evalcore.golden.personal_data.records import Review, Scan
+from evalcore.golden.personal_data.texts import CaseTexts, rewrite_case, rewrite_value
+from evalcore.golden.records import case_row
+from evalcore.golden.suggestions.suggestion import Suggestion
+from evalcore.messages import Response, ToolCall
+from evalcore.store.suites import Suite
+from evalcore.store.tables import CaseRow, State
+
+
+def replace_findings(
+    suite: Suite, case: Case, patterns: Mapping[str, str], suggestions: Sequence[Suggestion] = ()
+) -> Case:
+    """Return a case, or a draft of one, with an invented value in place of each finding.
+
+    Only the values are stored, beside the case. The caller saves the case.
+    """
+    texts, review = CaseTexts(case, suggestions), Review.of(case)
+    with suite.writing() as session:
+        row = case_row(session, suite, case.id)
+        if row.state == State.ERASED:
+            return case
+        scan = Scan.of(row)
+        if row.parent_id:  # A variation shares its original's checks, and so its values.
+            original = select(CaseRow).filter_by(suite_key=suite.key, id=row.parent_id)
+            inherited = (Scan.of(each).replacements for each in session.scalars(original))
+            scan = scan.adding(replacements=next(inherited, ()))
+        found = findings_in(case, scan, patterns, suggestions).in_text
+        inventor = Inventor(case.id, [*texts.texts, *review.invented], scan.replacements, patterns)
+        made = list(map(inventor.replacement, found))
+        substitute = Substitution(made, review.not_personal)
+        read = set(texts.prose).difference(scan.unread(texts.prose))
+        was_placeholder = (text for text in texts.texts if text not in texts.prose)
+        scan.adding(map(substitute, [*read, *was_placeholder]), replacements=made).save(row)
+    invented = [*review.invented, *(each.invented for each in made)]
+    return review.saved_in(rewrite_case(case, substitute), invented=invented)
+
+
+def put_back(case: Case, scan: Scan) -> Case:
+    """Return a case with what its invented values replaced. Its other edits stay."""
+    undone, review = replacements_in(case, scan), Review.of(case)
+    restored = rewrite_case(case, Substitution([each.reversed() for each in undone]))
+    gone = {each.invented for each in undone}
+    return review.saved_in(restored, invented=(v for v in review.invented if v not in gone))
+
+
+def toggle_not_personal(case: Case, text: str) -> Case:
+    """Keep a finding as not personal or, if it is kept, make it a finding again."""
+    review = Review.of(case)
+    others = [each for each in review.not_personal if each != text]
+    is_kept = text in review.not_personal
+    return review.saved_in(case, not_personal=others if is_kept else [*others, text])
+
+
+def replacements_in(case: Case, scan: Scan) -> list[Replacement]:
+    """Return the replacements that are in force in this revision or draft of a case."""
+    invented = Review.of(case).invented if scan.replacements else ()
+    return [each for each in scan.replacements if each.invented in invented]
+
+
+def replaced_suggestions(found: list[Suggestion], case: Case, scan: Scan) -> list[Suggestion]:
+    """Give suggestions the case's invented values, so that accepting one brings no name back."""
+    if not (substitute := _substitution(case, scan)):
+        return found
+    changes = (rewrite_value({"fields": s.fields, "quote": s.quote}, substitute) for s in found)
+    return [each.model_copy(update=own) for each, own in zip(found, changes, strict=True)]
+
+
+def replaced_response(logged: Response, case: Case, scan: Scan) -> Response:
+    """Give a logged response the case's invented values, which its checks now expect."""
+    if not (substitute := _substitution(case, scan)):
+        return logged
+    calls = (rewrite_value(call.to_plain_json(), substitute) for call in logged.tool_calls)
+    output, context = rewrite_value([logged.output, logged.context], substitute)
+    return replace(logged, output=output, context=context, tool_calls=(*map(ToolCall.parse, calls),))
+
+
+def _substitution(case: Case, scan: Scan) -> Substitution | None:
+    active = replacements_in(case, scan)
+    return Substitution(active, Review.of(case).not_personal) if active else None

@@ -1,0 +1,125 @@
+"""What is found with no model: street addresses, placeholders, and names in named fields."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
+from typing import Any
+
+from evalcore.logs import redact
+
+BUILT_IN_PLACEHOLDERS = (redact.EMAIL, redact.PHONE, redact.CARD, redact.IBAN, redact.API_KEY)
+
+_NUMBER = r"(?<![\w$£€.,:/-])\d{1,5}[A-Za-z]?(?:[-/]\d{1,4})?"
+_NOT_IN_A_STREET = (
+    r"(?i:a|an|and|are|at|by|for|from|in|is|it|my|of|on|or|our|the|this|to|was|with|your|am|pm"
+    r"|(?:minute|min|hour|day|week|month|year|mile|block|km|metre|meter|star|[gmt]b)s?)\b"
+)
+_WORD = rf"(?!{_NOT_IN_A_STREET})(?:[^\W\d_][\w'’-]{{0,24}}|\d{{1,3}}(?i:st|nd|rd|th))\.?"
+_SURE_TYPES = "street|st|road|rd|avenue|ave|boulevard|blvd|lane|ln|crescent|parkway|pkwy"
+_OTHER_TYPES = (
+    "Drive|Dr|Court|Ct|Place|Pl|Way|Close|Square|Terrace|Circle|Highway|Hwy|Gardens|Grove|Mews|Row"
+)
+"""These are everyday words too, so they count only with capitals or after a `_CUE`."""
+_CUE = r"(?i:address(?: is|:)?|live at|(?:deliver|ship|send|sent|mov)\w*(?: it)? to) "
+_ROMANCE_TYPES = "rue|avenue|boulevard|chemin|calle|avenida|carrer|rua|viale|piazza"
+_STREETS = [
+    re.compile(pattern)
+    for pattern in (
+        rf"({_NUMBER},? (?:{_WORD} ){{1,4}}?(?i:{_SURE_TYPES}))\b(?!-)",
+        rf"({_NUMBER},? (?:(?=[A-Z\d]){_WORD} ){{1,4}}?(?:{_OTHER_TYPES}|{_OTHER_TYPES.upper()}))\b",
+        rf"{_CUE}({_NUMBER},? (?:{_WORD} ){{1,4}}?(?i:{_OTHER_TYPES}))\b",
+        rf"({_NUMBER},? (?i:{_ROMANCE_TYPES})(?: (?:de|du|des|la))*(?: (?:[dl]['’])?[A-ZÀ-Þ][\w-]+){{1,3}})",
+        rf"\b((?i:{_ROMANCE_TYPES})(?: (?:de|del|da|la))*(?: [A-ZÀ-Þ][\w-]+){{1,3}},? \d{{1,4}})\b",
+        r"\b((?:[A-ZÄÖÜ][\w-]{2,30} ?)(?i:stra(?:ß|ss)e|str\.|weg|gasse|platz|allee|straat|laan) \d{1,4}[a-z]?)\b",
+    )
+]
+_DIGIT = re.compile(r"\d")
+_BOX = re.compile(r"\bP\.? ?O\.? Box \d{1,6}\b", re.IGNORECASE)
+_UNIT = r"(?i:(?:apt|apartment|flat|suite|ste|unit|floor)\.? #?\d{1,5}[a-z]?)\b"
+_UNIT_BEFORE = re.compile(rf"\b({_UNIT}),? $")
+_POSTCODE = r"\d{5}(?:-\d{4})?|(?i:[a-z]{1,2}\d[a-z\d]? \d[a-z]{2}|[a-z]\d[a-z] \d[a-z]\d)"
+_REST_OF_ADDRESS = re.compile(
+    rf"\.?(?:,?\s{{1,3}}({_UNIT}))?(?:(?:,?\s{{1,3}}{_WORD}){{0,4}}?,?\s{{1,3}}({_POSTCODE})\b)?"
+)
+_LOOK_BACK = 30
+_SHORTEST_PART, _LONGEST_FIELD = 5, 120
+
+_PERSON = "customer|user|passenger|guest|patient|client|contact|recipient|sender|holder|employee"
+_NAME_PARTS = [
+    re.compile(rf"(?:^|_)(?:{part})$")
+    for part in (
+        "first_?name|given_?name|forename",
+        "middle_?name",
+        "last_?name|family_?name|surname",
+        rf"full_?name|(?:card)?(?:{_PERSON})_name",
+    )
+]
+_PEOPLE = re.compile(rf"(?:^|_)(?:{_PERSON})s?$")
+_ADDRESS_FIELD = re.compile(
+    r"(?:^|_)(?:address(?:_?line)?_?\d?|street(?:_?\d)?|zip(?:_?code)?|post(?:al)?_?code)$"
+)
+_OTHER_ADDRESS = re.compile(r"(?:^|_)(?:e_?mail|ip|mac|web|wallet|server|memory)_")
+
+
+def placeholders(patterns: Iterable[str]) -> list[str]:
+    """List redaction's placeholders, with those of a team's own named patterns."""
+    return [*BUILT_IN_PLACEHOLDERS, *map(placeholder_of, patterns)]
+
+
+@lru_cache(maxsize=256)
+def placeholder_of(name: str) -> str:
+    """Return what redaction writes for a match of the team's pattern with this name."""
+    return str(redact.Redactor({name: "x"})("x"))
+
+
+def addresses_in(text: str) -> Iterator[str]:
+    """Yield each street with its number, and any flat and postcode that come with it."""
+    if not _DIGIT.search(text):
+        return
+    yield from _BOX.findall(text)
+    for street in (found for pattern in _STREETS for found in pattern.finditer(text)):
+        start, end = street.span(1)
+        yield street[1]
+        yield from _UNIT_BEFORE.findall(text, max(0, start - _LOOK_BACK), start)
+        if rest := _REST_OF_ADDRESS.match(text, end):
+            yield from filter(None, rest.groups())
+
+
+def is_street(address: str) -> bool:
+    """Whether a part of an address is more than a box, a flat or a postcode."""
+    is_numbered = _BOX.fullmatch(address) or re.fullmatch(_UNIT, address)
+    return not is_numbered and re.search(r"[^\W\d_]{3}", address) is not None
+
+
+def field_addresses(fields: Mapping[str, Any]) -> Iterator[str]:
+    """Yield the values of fields such as `address1` and `zip`, where `addresses_in` finds none."""
+    for key, value in _short_texts(fields):
+        is_address = _ADDRESS_FIELD.search(key) and not _OTHER_ADDRESS.search(key)
+        is_postal = re.fullmatch(r"(?!0x)[^@:\[]*", value) and not re.search(r"\d\.\d", value)
+        is_specific = len(value) >= _SHORTEST_PART and (_DIGIT.search(value) or "street" in key)
+        if is_address and is_postal and is_specific and not any(addresses_in(value)):
+            yield value
+
+
+def field_names(fields: Mapping[str, Any], under: str) -> Iterator[str]:
+    """Yield the names in an object's fields. `under` is the key that the object lies under."""
+    texts = dict(_short_texts(fields))
+    *parts, whole = ([v for k, v in texts.items() if part.search(k)] for part in _NAME_PARTS)
+    if all(len(values) <= 1 for values in parts):
+        whole.append(" ".join(value for values in parts for value in values))
+    else:
+        whole += [value for values in parts for value in values]
+    if "name" in texts and _PEOPLE.search(_snake_case(under)):
+        whole.append(texts["name"])
+    yield from (name for name in whole if name and not re.search(r"[\d@\[/]", name))
+
+
+def _short_texts(fields: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    for key, value in fields.items():
+        if isinstance(value, str) and len(value) <= _LONGEST_FIELD:
+            yield _snake_case(key[-_LOOK_BACK:]), value.strip()
+
+
+@lru_cache(maxsize=4096)
+def _snake_case(key: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\s.-]+", "_", key).lower()
