@@ -24,7 +24,7 @@ from tests.support.ports import free_port
 
 LOGS, CASES, PENDING = 100_000, 2000, 400
 ROUNDS, PRESSES, WARM_UP, LOADS = 4, 25, 3, 3
-ANSWER = "We can help with {}. It takes 3 working days and costs £15. Maria Lopez will write to you."
+ANSWER = "We can help with {}. It takes 3 working days and costs £15. Maria Lopez will write."
 """A logged answer, so that each waiting case has suggestions, a strength and a name to draw."""
 CASE_ID = ".ec-heading b"
 BARE = """
@@ -68,6 +68,7 @@ def fill(bench: Bench) -> None:
     bench.run("cases", "approve", "--all", "--reviewer", "benchmark")
     bench.run("cases", "propose", "--size", PENDING, "--mix", "typical=75,edge=25")
     bench.run("cases", "strength", "--pending")
+    bench.run("cases", "scan")
     outputs = [{"id": case["id"], "output": "help"} for case in bench.run("cases", "list")]
     (bench.folder / "outputs.json").write_text(json.dumps(outputs))
     for _ in range(2):

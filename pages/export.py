@@ -9,6 +9,7 @@ from evalcore.golden.queries import CaseCounts, case_counts
 from evalcore.golden.wording import version_changes, version_label
 from evalcore.text import count, shorten
 from evalcore.ui import show, widgets
+from evalcore.ui.cases.personal_data import export_findings
 from evalcore.ui.forms import Form
 from evalcore.ui.shell import PageContext, done, empty, errors_shown, page
 
@@ -96,6 +97,7 @@ with page(
     if not cases.approved:
         empty("Only approved cases are exported, and there are none yet.", "review")
     show.notice(contents(cases))
+    export_findings(app)
     if app.can("reviewer"):
         left, right = st.columns(2, gap="large")
         with left:

@@ -13,6 +13,7 @@ from evalcore.golden.conflicts import ConflictError
 from evalcore.golden.criteria import list_criteria, with_criteria
 from evalcore.golden.differences import changes
 from evalcore.golden.drafts import REVIEW_DRAFTS, OpenDraft, open_draft
+from evalcore.golden.personal_data.findings import CaseFindings, findings_in
 from evalcore.golden.proposing.cutting import log_to_recut, logged_columns, recut_draft, turn_of
 from evalcore.golden.proposing.rejections import JUNK, REPEAT
 from evalcore.golden.queries import StoredCase, case_counts, categories
@@ -32,6 +33,7 @@ from evalcore.ui.cases.detail import headline, logged_answer, neighbours
 from evalcore.ui.cases.editing import draft_editor
 from evalcore.ui.cases.editor import Editor, current
 from evalcore.ui.cases.merging import colleagues_change
+from evalcore.ui.cases.personal_data import finding_keys, offer_scan
 from evalcore.ui.cases.strength import case_strength
 from evalcore.ui.cases.suggestions import Change, suggestion_keys
 from evalcore.ui.filing import start_filing
@@ -156,8 +158,8 @@ def keys(item: ReviewItem) -> None:
     undo_button(item.app, view)
 
 
-def question(app: PageContext, entry: StoredCase, case: Case) -> Response:
-    """Show what is asked, and return the logged answer."""
+def question(app: PageContext, entry: StoredCase, case: Case, found: CaseFindings) -> Response:
+    """Show what is asked with its findings marked, and return the logged answer."""
     logged = logged_answer(app, entry, case)
     parent = generate.original_of(app.suite, case) if lineage_of(case) else None
     if parent:
@@ -166,7 +168,7 @@ def question(app: PageContext, entry: StoredCase, case: Case) -> Response:
         for doubt in generate.meaning_warnings(app.suite, parent, case):
             show.notice(doubt, "warn")
     if not parent or case.history:
-        conversation.of_case(case, logged)
+        conversation.of_case(case, logged, found.matcher.spans if found.in_text else None)
     if entry.approved and (changed := changes(entry.approved, case)):
         show.heading("Changed since it was approved")
         show.changes(changed)
@@ -179,18 +181,22 @@ def work_on(item: ReviewItem, bar: DeltaGenerator) -> None:
     headline(replace(entry, case=case), status=False)
     colleagues_change(app, REVIEW_DRAFTS, item.opened, item.view.key)
     left, right = st.columns(2, gap="medium")
+    suggestions = suggestions_for_draft(app.suite, entry, case)
+    found = findings_in(case, entry.scan, app.settings.redaction.patterns, suggestions)
     with left:
+        findings = st.container()
         if log := log_to_recut(app.suite, entry):
             key = f"turn-{item.view.key}"
             cut = item.view.callback(lambda: item.cut_at(st.session_state.pop(key)))
             turn_choice(log, turn_of(case, log).number, key, cut)
-        logged = question(app, entry, case)
+        logged = question(app, entry, case, found)
         if columns := logged_columns(case):
             show.quiet(
                 " · ".join(f"{name}: {shorten(value, 40)}" for name, value in columns.items())
             )
         try_checks(case, logged, "The logged answer against these checks")
-    suggestions = suggestions_for_draft(app.suite, entry, case)
+        if not found.is_scanned:
+            offer_scan(app, "Some of its text is not yet scanned for names.")
     with right:
         offers = st.container()
         if entry.drafted_by:
@@ -212,6 +218,8 @@ def work_on(item: ReviewItem, bar: DeltaGenerator) -> None:
         item.view.note(item.note, lambda _: item.save_draft())
     with bar:
         keys(item)
+    with findings:
+        finding_keys(app, case, entry.scan, found, suggestions, item.view, item.change)
     if suggestions:
         with offers:
             is_rejecting = st.session_state.get(REJECTING) == item.view.key

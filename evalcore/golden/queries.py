@@ -12,6 +12,8 @@ from sqlalchemy.orm import selectinload
 from evalcore.cases import Case, Split
 from evalcore.errors import InputError
 from evalcore.golden.criteria import current_criteria, with_criteria
+from evalcore.golden.personal_data.records import Scan
+from evalcore.golden.personal_data.replacing import replaced_suggestions
 from evalcore.golden.records import (
     REVIEW,
     case_row,
@@ -59,6 +61,7 @@ class StoredCase:
     drafted_by: str | None
     held_out: bool
     suggestions: list[Suggestion]
+    scan: Scan
 
     @classmethod
     def of(cls, row: CaseRow, log_id: str | None = None) -> "StoredCase":
@@ -72,11 +75,16 @@ class StoredCase:
         }
         case = content(row)
         columns |= {"draft": REVIEW.draft(row), "suggestions": suggestions_of(row, case)}
-        return cls(case, approved=approved, **columns)
+        return cls(case, approved=approved, scan=Scan.of(row), **columns)
 
     @property
     def status(self) -> str:
         return self.state.status
+
+    @property
+    def offered(self) -> list[Suggestion]:
+        """Its suggestions, with the values that were invented for its personal data."""
+        return replaced_suggestions(self.suggestions, self.case, self.scan)
 
     @property
     def as_suggested(self) -> Case:
@@ -85,7 +93,7 @@ class StoredCase:
 
     @property
     def unaccepted(self) -> list[Suggestion]:
-        offered = applicable(self.suggestions, verdict_of(self.case))
+        offered = applicable(self.offered, verdict_of(self.case))
         return [each for each in offered if not each.is_in(self.case)]
 
     def to_json(self) -> dict[str, Any]:

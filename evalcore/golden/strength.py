@@ -8,6 +8,7 @@ from sqlalchemy import select
 
 from evalcore.cases import Case
 from evalcore.golden.criteria import list_criteria, with_criteria
+from evalcore.golden.personal_data.replacing import replaced_response
 from evalcore.golden.proposing.cutting import logged_turn
 from evalcore.golden.queries import StoredCase, get_case, labels, list_cases
 from evalcore.golden.suggestions.suggestion import accept, verdict_of
@@ -48,7 +49,7 @@ class SuiteProbes:
     def _good_response(self, entry: StoredCase, case: Case) -> Response:
         is_good = verdict_of(case) == "good"
         turn = logged_turn(self._suite, entry, case) if is_good else None
-        return good_response(case, turn.response if turn else None)
+        return good_response(case, turn and replaced_response(turn.response, case, entry.scan))
 
     def _answer_of(self, case_id: str) -> JsonValue:
         return distractor_answer(self._load(case_id).as_suggested)
@@ -68,7 +69,7 @@ def probes_in(
     entries = {entry.case.id: entry for entry in list_cases(suite) if entry.state in LIVE}
     chosen = [(e, e.approved) for e in entries.values() if e.approved and "approved" in statuses]
     chosen += [
-        (entry, accept(entry.case, entry.suggestions, "good"))
+        (entry, accept(entry.case, entry.offered, "good"))
         for entry in entries.values()
         if entry.status == "pending" and "pending" in statuses
     ]

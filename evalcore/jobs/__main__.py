@@ -71,8 +71,8 @@ def work(suite: Suite, key: int) -> None:
         message = "evalcore itself failed. The server's log has the details."
         end_job(suite, key, "failed", JobResult(message=message))
     else:
-        if spec.follow_up:
-            start_job(suite, spec.follow_up)
+        for follow_up in spec.follow_ups:
+            start_job(suite, follow_up)
         if spec.is_routine:
             dismiss_job(suite, key)
         else:

@@ -3,6 +3,7 @@
 from evalcore.golden.strength import probes_in
 from evalcore.golden.suggestions.requesting import suggest_checks
 from evalcore.golden.wording import skipped_line
+from evalcore.jobs.scan_job import ScanJob
 from evalcore.jobs.spec import JobResult, JobSpec
 from evalcore.progress import Progress
 from evalcore.settings import Settings
@@ -21,8 +22,8 @@ class SuggestChecksJob(JobSpec):
         return f"Suggesting checks for {count(len(self.ids), 'case')}"
 
     @property
-    def follow_up(self) -> JobSpec:
-        return StrengthJob(by=self.by)
+    def follow_ups(self) -> list[JobSpec]:
+        return [ScanJob(by=self.by), StrengthJob(by=self.by)]
 
     def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
         done = suggest_checks(suite, self.ids, settings, progress)

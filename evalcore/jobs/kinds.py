@@ -1,6 +1,6 @@
 """The kinds of job, by the name that a job's row holds."""
 
-from evalcore.jobs import audit_jobs, category_jobs, check_jobs, run_jobs, set_jobs
+from evalcore.jobs import audit_jobs, category_jobs, check_jobs, run_jobs, scan_job, set_jobs
 from evalcore.jobs.spec import JobSpec
 
 JOB_KINDS: dict[str, type[JobSpec]] = {
@@ -9,7 +9,7 @@ JOB_KINDS: dict[str, type[JobSpec]] = {
         *(set_jobs.ImportJob, set_jobs.TopicsJob, set_jobs.ProposalJob),
         *(set_jobs.DraftJob, set_jobs.VariationJob),
         *(category_jobs.FilingJob, category_jobs.CategoryDraftJob, category_jobs.SuggestionJob),
-        *(check_jobs.SuggestChecksJob, check_jobs.StrengthJob),
+        *(check_jobs.SuggestChecksJob, check_jobs.StrengthJob, scan_job.ScanJob),
         *(run_jobs.RunJob, run_jobs.HoldoutJob),
         *(audit_jobs.SecondJudgeJob, audit_jobs.TryoutJob),
         *(audit_jobs.BlindSpotJob, audit_jobs.PairsJob),

@@ -26,6 +26,7 @@ from evalcore.golden.wording import (
     variation_summary,
 )
 from evalcore.jobs.check_jobs import StrengthJob
+from evalcore.jobs.scan_job import ScanJob
 from evalcore.jobs.spec import JobResult, JobSpec, permitted, writers
 from evalcore.logs.importer import import_logs
 from evalcore.logs.reading.joining import joined
@@ -161,8 +162,8 @@ class ProposalJob(JobSpec):
         return f"A proposal of up to {count(self.size, 'case')}"
 
     @property
-    def follow_up(self) -> JobSpec:
-        return StrengthJob(by=self.by)
+    def follow_ups(self) -> list[JobSpec]:
+        return [ScanJob(by=self.by), StrengthJob(by=self.by)]
 
     def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
         if self.mix is None:

@@ -43,9 +43,9 @@ class JobSpec(BaseModel):
         raise NotImplementedError
 
     @property
-    def follow_up(self) -> "JobSpec | None":
-        """The job that starts once this one has succeeded."""
-        return None
+    def follow_ups(self) -> "list[JobSpec]":
+        """The jobs that start once this one has succeeded."""
+        return []
 
     def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
         raise NotImplementedError

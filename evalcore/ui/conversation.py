@@ -23,7 +23,7 @@ from evalcore.scoring.retrieval import rank_of
 from evalcore.scoring.scorer import context_of
 from evalcore.text import as_json, as_text, count, listing, shorten
 from evalcore.ui import markup
-from evalcore.ui.markup import badge, caption, card, collapsible, escaped
+from evalcore.ui.markup import Spans, badge, caption, card, collapsible, escaped
 
 TURNS_IN_VIEW, CHARACTERS_IN_VIEW = 2, 600
 """The latest turns stay in view if they are this short. More would push the message off screen."""
@@ -49,6 +49,7 @@ def draw(
     expected: Sequence[str] = (),
     *,
     unfolded: bool = False,
+    marks: Spans | None = None,
 ) -> None:
     """Draw the earlier turns, the message and what came of it. `expected` names passages."""
     response = answer.response
@@ -64,14 +65,15 @@ def draw(
         parts.append(card(answer.label, body))
     if answer.error:
         parts.append(card("Error", markup.text(answer.error), "ec-warn"))
-    st.html(markup.stack(parts))
+    st.html(markup.with_marks(markup.stack(parts), marks) if marks else markup.stack(parts))
 
 
-def of_case(case: Case, answer: Answer | None = None) -> None:
+def of_case(case: Case, answer: Answer | None = None, marks: Spans | None = None) -> None:
     """Draw a case with an answer to it or, with none, with the calls that were logged for it."""
     answer = answer or Answer(Response(None, case.logged_calls))
     response = replace(answer.response, context=context_of(case, answer.response))
-    draw(case.messages, case.input, replace(answer, response=response), case.expected_passages)
+    answer = replace(answer, response=response)
+    draw(case.messages, case.input, answer, case.expected_passages, marks=marks)
 
 
 def calls(made: Sequence[ToolCall]) -> None:

@@ -1,8 +1,8 @@
 """Pieces of HTML. Users' text enters them only through `escaped` or `formatted`."""
 
 import re
-from collections.abc import Iterable, Sequence
-from html import escape
+from collections.abc import Callable, Iterable, Sequence
+from html import escape, unescape
 from typing import Any, Literal
 
 from markdown_it import MarkdownIt
@@ -10,6 +10,8 @@ from markdown_it import MarkdownIt
 from evalcore.text import as_text, shorten
 
 Tone = Literal["plain", "good", "warn", "bad"]
+Spans = Callable[[str], Sequence[tuple[int, int]]]
+"""Returns the start and the end of each part of a text that is to be marked, in order."""
 
 MOST_CHARACTERS, MOST_FORMATTED = 1_000_000, 20_000
 TONES: dict[str, Tone] = {
@@ -34,6 +36,7 @@ _MARKDOWN = MarkdownIt("js-default", {"breaks": True}).disable(
 )
 """It writes no HTML of the text's own, and leaves a link or an image as the text that it is."""
 _PLAIN_TAGS = re.compile(r"</?(p|br)>")
+_BETWEEN_TAGS = re.compile(r"(?<=>)[^<]+")
 
 
 def stack(parts: Iterable[str]) -> str:
@@ -77,6 +80,20 @@ def formatted(value: Any) -> str:
     body = drawn.replace("\n", "&#10;")
     raw = collapsible("Raw text", text(value), "ec-raw")
     return f'<div class="ec-formatted" dir="auto">{body}</div>{raw}'
+
+
+def with_marks(html: str, spans: Spans) -> str:
+    """Mark parts of the text in a piece of HTML that this module wrote."""
+
+    def mark(found: re.Match[str]) -> str:
+        plain, pieces, done = unescape(found[0]), [], 0
+        for start, end in spans(plain):
+            marked = f'<mark class="ec-finding">{escaped(plain[start:end])}</mark>'
+            pieces += [escaped(plain[done:start]), marked]
+            done = end
+        return "".join([*pieces, escaped(plain[done:])]) if pieces else found[0]
+
+    return _BETWEEN_TAGS.sub(mark, html)
 
 
 def escaped(value: Any) -> str:

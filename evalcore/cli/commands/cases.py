@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from evalcore.cli.commands.checks import strength, suggest, weak
+from evalcore.cli.commands.scan import scan
 from evalcore.cli.invocation import CommandResult, Group, Invocation
 from evalcore.cli.options import Encoding, Reviewer, Seed, import_reply, parse_mapping
 from evalcore.disk import write_atomically
@@ -393,6 +394,6 @@ GROUP = Group(
     "Propose, review and tend golden cases.",
     [
         *(propose, import_, list_, approve, reject, show, retire, restore, refile, sheet),
-        *(cut, recut, regress, draft, suggest, vary, weak, strength, coverage),
+        *(cut, recut, regress, draft, suggest, scan, vary, weak, strength, coverage),
     ],
 )

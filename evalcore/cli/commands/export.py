@@ -23,6 +23,8 @@ def export(
     from evalcore.golden.exchange import export as exporting
     from evalcore.golden.exchange.overwrite_guard import keep_unknown_work
     from evalcore.golden.exchange.versions import export_version
+    from evalcore.golden.personal_data.report import export_report
+    from evalcore.golden.personal_data.wording import export_line
 
     if check and version:
         raise InputError("--check compares with the set as it is now, so it takes no --version.")
@@ -41,10 +43,13 @@ def export(
     done.save(folder)
     manifest, counts = done.manifest, done.manifest.counts
     summary = manifest.model_dump(include={"version", "content_hash", "counts"})
+    findings = export_report(cli.suite, cli.settings.redaction.patterns, manifest.version)
+    summary["personal_data"] = findings.to_json()
     return CommandResult(
         summary | {"files": [str(folder / name) for name in done.files]},
         [
             f"Version {manifest.version} is in {folder}: {count(counts.dev, 'case')} in "
-            f"golden.json and {counts.holdout:,} in holdout.json."
+            f"golden.json and {counts.holdout:,} in holdout.json.",
+            export_line(findings),
         ],
     )

@@ -42,7 +42,9 @@ def findings_in(
     invented = [*review.invented, *(each.invented for each in scan.replacements)]
     replaced = [each.finding for each in scan.replacements if each.finding.kind == "name"]
     known = [*(text for each in replaced for text in (each.text, *each.spellings)), *scan.names]
-    names = _names([*names_in_fields(texts), *known], words_in(" ".join(invented)) - _words(replaced))
+    names = _names(
+        [*names_in_fields(texts), *known], words_in(" ".join(invented)) - _words(replaced)
+    )
     settled = {text.lower() for text in (*invented, *review.not_personal)}
     candidates = [
         each

@@ -74,7 +74,9 @@ class Review(BaseModel):
 
     def saved_in(self, case: Case, **changes: Iterable[str]) -> Case:
         """Return the case with this review, changed in these fields."""
-        fields = {name: list(dict.fromkeys(values)) for name, values in (dict(self) | changes).items()}
+        fields = {
+            name: list(dict.fromkeys(values)) for name, values in (dict(self) | changes).items()
+        }
         metadata: dict[str, Any] = {k: v for k, v in case.metadata.items() if k != REVIEW_KEY}
         if review := {name: values for name, values in fields.items() if values}:
             metadata[REVIEW_KEY] = review

@@ -1,6 +1,6 @@
-"""A reviewer's edits of a case's findings: replacing them, putting them back, and keeping one."""
+"""A reviewer's edits of a case's findings: replacing them, putting them back, and keeping some."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from sqlalchemy import select
@@ -50,17 +50,16 @@ def replace_findings(
 def put_back(case: Case, scan: Scan) -> Case:
     """Return a case with what its invented values replaced. Its other edits stay."""
     undone, review = replacements_in(case, scan), Review.of(case)
+    if not undone:
+        return case
     restored = rewrite_case(case, Substitution([each.reversed() for each in undone]))
     gone = {each.invented for each in undone}
     return review.saved_in(restored, invented=(v for v in review.invented if v not in gone))
 
 
-def toggle_not_personal(case: Case, text: str) -> Case:
-    """Keep a finding as not personal or, if it is kept, make it a finding again."""
-    review = Review.of(case)
-    others = [each for each in review.not_personal if each != text]
-    is_kept = text in review.not_personal
-    return review.saved_in(case, not_personal=others if is_kept else [*others, text])
+def with_kept(case: Case, texts: Iterable[str]) -> Case:
+    """Return a case in which these findings, and no others, are kept as not personal."""
+    return Review.of(case).saved_in(case, not_personal=texts)
 
 
 def replacements_in(case: Case, scan: Scan) -> list[Replacement]:
@@ -83,7 +82,9 @@ def replaced_response(logged: Response, case: Case, scan: Scan) -> Response:
         return logged
     calls = (rewrite_value(call.to_plain_json(), substitute) for call in logged.tool_calls)
     output, context = rewrite_value([logged.output, logged.context], substitute)
-    return replace(logged, output=output, context=context, tool_calls=(*map(ToolCall.parse, calls),))
+    return replace(
+        logged, output=output, context=context, tool_calls=(*map(ToolCall.parse, calls),)
+    )
 
 
 def _substitution(case: Case, scan: Scan) -> Substitution | None:

@@ -26,11 +26,14 @@ _STREETS = [
     re.compile(pattern)
     for pattern in (
         rf"({_NUMBER},? (?:{_WORD} ){{1,4}}?(?i:{_SURE_TYPES}))\b(?!-)",
-        rf"({_NUMBER},? (?:(?=[A-Z\d]){_WORD} ){{1,4}}?(?:{_OTHER_TYPES}|{_OTHER_TYPES.upper()}))\b",
+        rf"({_NUMBER},? (?:(?=[A-Z\d]){_WORD} ){{1,4}}?"
+        rf"(?:{_OTHER_TYPES}|{_OTHER_TYPES.upper()}))\b",
         rf"{_CUE}({_NUMBER},? (?:{_WORD} ){{1,4}}?(?i:{_OTHER_TYPES}))\b",
-        rf"({_NUMBER},? (?i:{_ROMANCE_TYPES})(?: (?:de|du|des|la))*(?: (?:[dl]['’])?[A-ZÀ-Þ][\w-]+){{1,3}})",
+        rf"({_NUMBER},? (?i:{_ROMANCE_TYPES})(?: (?:de|du|des|la))*"
+        rf"(?: (?:[dl]['’])?[A-ZÀ-Þ][\w-]+){{1,3}})",
         rf"\b((?i:{_ROMANCE_TYPES})(?: (?:de|del|da|la))*(?: [A-ZÀ-Þ][\w-]+){{1,3}},? \d{{1,4}})\b",
-        r"\b((?:[A-ZÄÖÜ][\w-]{2,30} ?)(?i:stra(?:ß|ss)e|str\.|weg|gasse|platz|allee|straat|laan) \d{1,4}[a-z]?)\b",
+        r"\b((?:[A-ZÄÖÜ][\w-]{2,30} ?)"
+        r"(?i:stra(?:ß|ss)e|str\.|weg|gasse|platz|allee|straat|laan) \d{1,4}[a-z]?)\b",
     )
 ]
 _DIGIT = re.compile(r"\d")

@@ -7,7 +7,9 @@ from evalcore.golden.personal_data.finding import name_words
 from evalcore.golden.personal_data.findings import names_in_fields
 from evalcore.golden.personal_data.records import Scan
 from evalcore.golden.personal_data.texts import CaseTexts
-from evalcore.golden.records import REVIEW, case_row, case_rows, content, suggestions_of
+from evalcore.golden.queries import StoredCase
+from evalcore.golden.records import case_rows
+from evalcore.golden.suggestions.requesting import suggestions_for_draft
 from evalcore.models import ner
 from evalcore.progress import Progress, silent
 from evalcore.store.suites import Suite
@@ -44,7 +46,9 @@ def scan_cases(suite: Suite, progress: Progress = silent) -> int:
     default_rubric = suite.profile().default_rubric
     with suite.reading() as session:
         rows = case_rows(session, suite, CaseRow.state.in_(LIVE))
-        every = (_unread(row) for row in sorted(rows, key=lambda row: row.state not in WAITING))
+        every = (
+            _unread(suite, row) for row in sorted(rows, key=lambda row: row.state not in WAITING)
+        )
         waiting = [(key, texts, in_fields) for key, texts, in_fields in every if texts]
     reader = NameReader()
     for start in range(0, len(waiting), CASES_AT_ONCE):
@@ -61,18 +65,14 @@ def scan_cases(suite: Suite, progress: Progress = silent) -> int:
     return len(waiting)
 
 
-def needs_scan(suite: Suite, case_id: str) -> bool:
-    with suite.reading() as session:
-        return bool(_unread(case_row(session, suite, case_id))[1])
-
-
-def _unread(row: CaseRow) -> tuple[int, list[str], list[str]]:
+def _unread(suite: Suite, row: CaseRow) -> tuple[int, list[str], list[str]]:
     """Return a case's key, the texts that the model has yet to read, and its fields' names."""
-    case = content(row)
-    versions = [CaseTexts(case, suggestions_of(row, case))]
-    if row.approved_revision not in (None, row.revision):
-        versions.append(CaseTexts(content(row, row.approved_revision)))
-    if REVIEW.draft(row):
-        versions.append(CaseTexts(REVIEW_DRAFTS.open(row).draft.case))
-    unread = Scan.of(row).unread(text for each in versions for text in each.prose)
+    entry = StoredCase.of(row)
+    versions = [CaseTexts(entry.case, entry.offered)]
+    if entry.approved and row.approved_revision != row.revision:
+        versions.append(CaseTexts(entry.approved))
+    if entry.draft:
+        draft = REVIEW_DRAFTS.open(row).draft.case
+        versions.append(CaseTexts(draft, suggestions_for_draft(suite, entry, draft)))
+    unread = entry.scan.unread(text for each in versions for text in each.prose)
     return row.key, unread, [name for each in versions for name in names_in_fields(each) if unread]

@@ -15,17 +15,32 @@ def report_line(report: Report) -> str:
     if not (found or unscanned):
         return "No case holds an unreviewed name, address or placeholder that the scan can find."
     holds, are = "holds" if found == 1 else "hold", "is" if unscanned == 1 else "are"
-    line = f"{count(found, 'case')} {holds} unreviewed names, addresses or placeholders."
-    return f"{line} {count(unscanned, 'case')} {are} not scanned for names." if unscanned else line
+    lines = {
+        f"{count(found, 'case')} {holds} unreviewed names, addresses or placeholders.": found,
+        f"{count(unscanned, 'case')} {are} not yet scanned for names.": unscanned,
+    }
+    return " ".join(line for line, number in lines.items() if number)
+
+
+def export_line(report: Report) -> str:
+    """Give `report_line` with the command that deals with it."""
+    if not (report.unreviewed or report.unscanned):
+        return report_line(report)
+    remedy = "`evalcore cases scan --reopen` lists the findings, and sends their cases to Review."
+    return f"{report_line(report)} {remedy}"
 
 
 def case_line(case: CaseReport) -> str:
     found = case.findings
     if case.held_out:
         return f"{case.name}: {count(len(found.unreviewed), 'finding')}"
-    notes = {each: ", also in its id or category" for each in found.in_id}
+    notes = dict.fromkeys(found.in_id, ", also in its id or category")
     listed = (f"{each.text} ({each.kind}{notes.get(each, '')})" for each in found.unreviewed)
     return f"{case.name}: {'; '.join(listed)}"
+
+
+def findings_line(findings: Sequence[Finding]) -> str:
+    return listing(each.text for each in findings)
 
 
 def id_warning(names: Sequence[Finding]) -> str:

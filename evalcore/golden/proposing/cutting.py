@@ -11,6 +11,7 @@ from evalcore.errors import InputError
 from evalcore.golden.drafts import REVIEW_DRAFTS, CaseDraft
 from evalcore.golden.ids import TakenIds, stem_of
 from evalcore.golden.lifecycle import new_row
+from evalcore.golden.personal_data.records import REVIEW_KEY
 from evalcore.golden.queries import StoredCase
 from evalcore.golden.records import (
     REVIEW,
@@ -37,7 +38,10 @@ from evalcore.text import as_text
 
 TURN = "turn"
 """The key in a case's metadata that holds its turn's number, if its log has several."""
-OWN_METADATA = (TURN, VARIATION, TOMBSTONE, VERDICT, "went_wrong", "ticket", FAILURE_MODE)
+OWN_METADATA = (
+    *(TURN, VARIATION, TOMBSTONE, VERDICT, REVIEW_KEY),
+    *("went_wrong", "ticket", FAILURE_MODE),
+)
 """The keys of a case's metadata that evalcore reads, and that no column of a log may take."""
 UNKNOWN_TOOL = "unknown"
 """The name of a call that the log doesn't name, or of which it has only the result."""

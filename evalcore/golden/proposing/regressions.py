@@ -9,6 +9,7 @@ from evalcore.golden import lifecycle
 from evalcore.golden.criteria import known_versions, without_criteria
 from evalcore.golden.ids import TakenIds
 from evalcore.golden.lifecycle import new_row
+from evalcore.golden.personal_data.records import Scan
 from evalcore.golden.proposing.cutting import CaseCutter, case_at, current_log
 from evalcore.golden.records import REVIEW, content, queue_ends, revise
 from evalcore.logs.search import StoredLog
@@ -39,7 +40,8 @@ def from_log(
         row = case_at(session, suite, source, number)
         cutter = CaseCutter(session, suite)
         case = content(row) if row else cutter.cut(source, number)
-        case = cutter.suggester.as_failure(case, source.log, turn_at(source.log, number))
+        scan = Scan.of(row) if row else Scan()
+        case = cutter.suggester.as_failure(case, source.log, turn_at(source.log, number), scan)
         case = _as_regression(case, went_wrong, ticket, mode)
         row = _queue(session, suite, row, case, require_reviewer(by))
         cutter.link(row, source)

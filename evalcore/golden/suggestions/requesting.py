@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from sqlalchemy import select
 
 from evalcore.cases import CHECK_FIELDS, Case
+from evalcore.golden.personal_data.replacing import put_back, replaced_suggestions
 from evalcore.golden.proposing.cutting import TURN, turn_of
 from evalcore.golden.queries import CaseQuery, StoredCase, list_cases
 from evalcore.golden.records import case_row, lineage_of
@@ -36,13 +37,14 @@ def suggestions_for(
     """Work out the suggestions for a stored case, or for a draft of it. Nothing is stored."""
     source = get_log(suite, entry.log_key) if entry.log_key else None
     log, turn = (source.log, turn_of(case, source.log)) if source else (None, None)
-    return (suggester or Suggester(suite)).suggest(case, log, turn)
+    found = (suggester or Suggester(suite)).suggest(put_back(case, entry.scan), log, turn)
+    return replaced_suggestions(found, case, entry.scan)
 
 
 def suggestions_for_draft(suite: Suite, entry: StoredCase, draft: Case) -> list[Suggestion]:
     """Return a case's stored suggestions or, if its draft is at another turn, that turn's."""
     if not entry.suggestions or draft.metadata.get(TURN) == entry.case.metadata.get(TURN):
-        return entry.suggestions
+        return replaced_suggestions(entry.suggestions, draft, entry.scan)
     unjudged = {name: value for name, value in draft.metadata.items() if name != VERDICT}
     bare = draft.with_fields_of(entry.case, CHECK_FIELDS).edit(metadata=unjudged)
     return suggestions_for(suite, entry, bare)

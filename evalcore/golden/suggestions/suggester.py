@@ -6,6 +6,8 @@ from functools import cached_property
 from pydantic import JsonValue
 
 from evalcore.cases import CHECK_FIELDS, Case
+from evalcore.golden.personal_data.records import Scan
+from evalcore.golden.personal_data.replacing import replaced_suggestions
 from evalcore.golden.queries import labels
 from evalcore.golden.records import STARTER, content, lineage_of
 from evalcore.golden.suggestions.from_bad import mistake_checks
@@ -48,14 +50,14 @@ class Suggester:
             found += support_check(case)
         return [each for each in found if not each.is_in(case)]
 
-    def as_failure(self, case: Case, log: Log, turn: LogTurn) -> Case:
+    def as_failure(self, case: Case, log: Log, turn: LogTurn, scan: Scan) -> Case:
         """Take out of a case what came from its logged answer, which has proved to be wrong."""
         if verdict_of(case) != "good":
             return case
         metadata = {name: value for name, value in case.metadata.items() if name != VERDICT}
         bare = case.with_fields_of(Case(id=case.id, input=""), CHECK_FIELDS)
         found = self._from_turn(bare.edit(metadata=metadata, kind="typical"), log, turn)
-        good = [each for each in found if each.when == "good"]
+        good = replaced_suggestions([each for each in found if each.when == "good"], case, scan)
         return without_suggestions(case, good).edit(metadata=metadata | {VERDICT: "bad"})
 
     def _from_turn(self, case: Case, log: Log, turn: LogTurn) -> list[Suggestion]:

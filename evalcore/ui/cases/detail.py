@@ -4,6 +4,7 @@ import streamlit as st
 
 from evalcore.cases import Case
 from evalcore.golden.criteria import list_criteria, with_criteria
+from evalcore.golden.personal_data.replacing import replaced_response
 from evalcore.golden.proposing.cutting import turn_of
 from evalcore.golden.queries import StoredCase, relatives
 from evalcore.golden.review import curation, queue
@@ -50,7 +51,8 @@ def logged_answer(app: PageContext, entry: StoredCase, draft: Case | None = None
     if source is None:
         return Answer(Response(None, case.logged_calls))
     turn = turn_of(case, source.log)
-    return Answer(turn.response, f"Logged answer{FEEDBACK.get(source.log.outcome, '')}", turn.error)
+    label = f"Logged answer{FEEDBACK.get(source.log.outcome, '')}"
+    return Answer(replaced_response(turn.response, case, entry.scan), label, turn.error)
 
 
 def neighbours(app: PageContext, case: Case, *, pending_too: bool = False) -> float:

@@ -72,7 +72,7 @@ def suggestion_keys(
 
 def offer_fix(app: PageContext, entry: StoredCase, results: Sequence[LatestResult]) -> None:
     """Offer the checks that a stored case lacks, to be accepted in one step."""
-    suggestions = entry.suggestions or suggestions_for(app.suite, entry, entry.case)
+    suggestions = entry.offered or suggestions_for(app.suite, entry, entry.case)
     answer = "the logged answer" if needs_verdict(suggestions) else None
     passed = next((each for each in results if each.is_current and each.status == "pass"), None)
     if passed and not suggestions and (suggestions := from_output(entry.case, passed.output)):
