@@ -4,7 +4,7 @@ BIN := .venv/bin
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(CURDIR)/.venv/bin:$(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: demo test quick test-live lint
+.PHONY: demo test quick test-live test-platforms lint
 
 demo: .venv/app
 	$(BIN)/evalcore demo
@@ -21,6 +21,10 @@ quick: .venv/dev
 test-live: .venv/dev
 	$(BIN)/pytest tests/live
 
+# Phoenix needs another version of anthropic, so it has an environment of its own.
+test-platforms: .venv/dev .phoenix/installed
+	$(BIN)/pytest tests/platforms
+
 lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -29,6 +33,11 @@ lint: .venv/dev
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
+
+.phoenix/installed: tests/platforms/constraints.txt
+	$(PYTHON) -m venv .phoenix
+	.phoenix/bin/pip install --quiet --no-compile -c tests/platforms/constraints.txt arize-phoenix
+	touch $@
 
 .venv/app: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet -c constraints.txt -e .

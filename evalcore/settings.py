@@ -129,6 +129,24 @@ class RedactionSettings(Section):
     patterns: dict[str, str] = {}
 
 
+class SourceSettings(Section):
+    """A project on a tracing platform, which logs are pulled from and cases are pushed to."""
+
+    platform: Literal["langfuse", "langsmith", "phoenix"]
+    url: str | None = None
+    project: str = "default"
+    """Langfuse has no use for this, since its keys belong to one project."""
+    env_prefix: str | None = None
+    """Stands for the platform's name in its keys' variables, as in `EU_SECRET_KEY`."""
+    sample: float = Field(1, gt=0, le=1)
+    seed: int = Field(0, ge=0)
+    scale: str | None = Field(None, pattern=r"^-?\d+-\d+$")
+    """The worst and the best feedback score, such as `1-5`."""
+    feedback_days: int = Field(14, ge=0, le=365)
+    """How far back Phoenix is asked for late feedback. It can't list feedback by its time."""
+    dataset: str | None = Field(None, min_length=1)
+
+
 class LoginSettings(Section):
     """Who has which role: email addresses, or `*@example.com` for a whole domain."""
 
@@ -157,6 +175,7 @@ class Settings(Section):
     prices: dict[str, Price] = {}
     models: dict[str, ModelSettings] = {}
     scorers: dict[str, str] = {}
+    sources: dict[str, SourceSettings] = {}
     topics: TopicSettings = TopicSettings()
     writer: WritingSettings = WritingSettings()
     redaction: RedactionSettings = RedactionSettings()

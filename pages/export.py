@@ -13,6 +13,7 @@ from evalcore.ui.cases.other_tools import other_tools
 from evalcore.ui.cases.personal_data import export_findings
 from evalcore.ui.forms import Form
 from evalcore.ui.shell import PageContext, done, empty, errors_shown, page
+from evalcore.ui.sources import push_form
 
 NOW, PAGE = "now", 50
 
@@ -111,5 +112,6 @@ with page(
         with right, errors_shown():
             freeze(app)
         other_tools(app)
+        push_form(app)
     if known:
         history(app, known)

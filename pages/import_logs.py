@@ -25,6 +25,7 @@ from evalcore.logs.wording import undo_details
 from evalcore.text import count, shorten
 from evalcore.ui import jobs, show, widgets
 from evalcore.ui.shell import PageContext, done, errors_shown, page
+from evalcore.ui.sources import pull_form
 
 ROWS_READ, ROWS_SHOWN = 200, 8
 LABELS = {
@@ -214,4 +215,6 @@ with page("import_logs", PURPOSE, "reviewer") as app:
                     redact=redact,
                 ),
             )
+    else:
+        pull_form(app)
     earlier_imports(app)

@@ -12,6 +12,7 @@ from evalcore.topics.drift import drift
 from evalcore.ui import charts, jobs, show, widgets
 from evalcore.ui.navigation import link
 from evalcore.ui.shell import PageContext, page
+from evalcore.ui.sources import last_refresh
 
 STEPS = {
     "import_logs": ("1. Import logs", "Drop in an export of your assistant's conversations."),
@@ -108,3 +109,4 @@ with page("overview", "From production logs to a golden set that your team can t
         with right:
             st.subheader("The set against its target mix")
             charts.mix(found.cases, profile.mix)
+    last_refresh(app)

@@ -40,6 +40,7 @@ from evalcore.ui.filing import start_filing
 from evalcore.ui.keyboard import ItemView, toggle
 from evalcore.ui.log_view import turn_choice
 from evalcore.ui.shell import PageContext, empty, fragment, page
+from evalcore.ui.sources import trace_link
 
 REASONS = (JUNK, REPEAT, "Out of scope", "Changes the meaning")
 EDITOR_OPEN, REJECTING, OPENED = "editor-open", "rejecting", "opened-held-out"
@@ -169,6 +170,7 @@ def question(app: PageContext, entry: StoredCase, case: Case, found: CaseFinding
             show.notice(doubt, "warn")
     if not parent or case.history:
         conversation.of_case(case, logged, found.matcher.spans if found.in_text else None)
+    trace_link(app, entry.log_key)
     if entry.approved and (changed := changes(entry.approved, case)):
         show.heading("Changed since it was approved")
         show.changes(changed)

@@ -12,13 +12,17 @@ from evalcore.models.chat import anthropic_batches, retries
 from evalcore.models.embedding.vectors import unit
 from evalcore.store.suites import open_suite
 from evalcore.store.workspace import Workspace
-from tests.support import postgresql
+from tests.support import platforms, postgresql
 from tests.support.loopback import Loopback
 from tests.support.sets import SAMPLE_LOGS, add_cases, in_dev
 from tests.support.shell import ok, process
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 NOBODY_LISTENS = "http://127.0.0.1:9"
+OUR_VARIABLES = (
+    *("ANTHROPIC_", "OPENAI_", "EVALCORE_", "GITHUB_"),
+    *("LANGFUSE_", "LANGSMITH_", "PHOENIX_"),
+)
 MARKS_BY_FIXTURE = {
     "browser": "browser",
     "built": "model",
@@ -36,7 +40,7 @@ def pytest_itemcollected(item):
 def _isolated(tmp_path, monkeypatch):
     """Each test has a folder of its own, and can reach no live model."""
     for name in list(os.environ):
-        if name.startswith(("ANTHROPIC_", "OPENAI_", "EVALCORE_", "GITHUB_")):
+        if name.startswith(OUR_VARIABLES):
             monkeypatch.delenv(name)
     monkeypatch.setenv("ANTHROPIC_BASE_URL", NOBODY_LISTENS)
     monkeypatch.setenv("OPENAI_BASE_URL", NOBODY_LISTENS)
@@ -137,6 +141,18 @@ def server(monkeypatch, tmp_path):
         for name, value in loopback.environment.items():
             monkeypatch.setenv(name, value)
         yield loopback
+
+
+@pytest.fixture
+def platform(request, monkeypatch, tmp_path):
+    """A stand-in for a tracing platform, as the source `prod`. It is Langfuse unless chosen."""
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
+    with getattr(request, "param", platforms.FakeLangfuse)() as fake:
+        for name, value in fake.environment:
+            monkeypatch.setenv(name, value)
+        platforms.configure(fake.name, fake.url)
+        yield fake
 
 
 @pytest.fixture(autouse=True)

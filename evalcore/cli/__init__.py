@@ -24,6 +24,7 @@ from evalcore.cli.commands import (
     results,
     run,
     runs,
+    sources,
     status,
     suites,
     topics,
@@ -36,6 +37,7 @@ from evalcore.cli.invocation import Command, command
 EXIT_SECONDS = 5
 COMMANDS: list[Command] = [
     *(app.demo, app.app, status.status, export.export, init.init),
+    *(sources.refresh, sources.push),
     *(run.run, results.baseline, results.compare, run.rescore),
 ]
 GROUPS = [

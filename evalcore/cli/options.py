@@ -13,6 +13,7 @@ from evalcore.files.tables.rows import ImportReport
 MOST_SHOWN = 20
 
 Reviewer = Annotated[str, typer.Option(help="Who decides. It goes on the record.")]
+Source = Annotated[str, typer.Argument(help="The name of a [sources.NAME] in evalcore.toml.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed, the same result.")]
 Encoding = Annotated[str, typer.Option(help="The file's encoding, such as cp1252 or utf-16.")]
 

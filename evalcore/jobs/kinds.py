@@ -1,12 +1,21 @@
 """The kinds of job, by the name that a job's row holds."""
 
-from evalcore.jobs import audit_jobs, category_jobs, check_jobs, run_jobs, scan_job, set_jobs
+from evalcore.jobs import (
+    audit_jobs,
+    category_jobs,
+    check_jobs,
+    run_jobs,
+    scan_job,
+    set_jobs,
+    source_jobs,
+)
 from evalcore.jobs.spec import JobSpec
 
 JOB_KINDS: dict[str, type[JobSpec]] = {
     spec.kind: spec
     for spec in (
         *(set_jobs.ImportJob, set_jobs.TopicsJob, set_jobs.ProposalJob),
+        *(source_jobs.PullJob, source_jobs.RefreshJob, source_jobs.PushJob),
         *(set_jobs.DraftJob, set_jobs.VariationJob),
         *(category_jobs.FilingJob, category_jobs.CategoryDraftJob, category_jobs.SuggestionJob),
         *(check_jobs.SuggestChecksJob, check_jobs.StrengthJob, scan_job.ScanJob),

@@ -72,7 +72,26 @@ def stage_uploads(contents: Sequence[IO[bytes]], files: Sequence[Upload]) -> Pat
     return folder
 
 
-class ImportJob(JobSpec):
+class StoringJob(JobSpec):
+    """A job that stores logs."""
+
+    def finish(
+        self, suite: Suite, settings: Settings, report: ImportReport, progress: Progress
+    ) -> JobResult:
+        """Give the new logs their topics and categories, and report on them."""
+        if report.imported and list_topics(suite):
+            update_topics(suite, settings, progress)
+        file_again(suite, settings, progress)
+        return _import_result(report)
+
+    @classmethod
+    def clean_up(cls, suite: Suite) -> None:
+        """Delete the logs that a cancelled or killed import had written."""
+        with import_lock(suite):
+            discard_unfinished(suite)
+
+
+class ImportJob(StoringJob):
     kind = "import"
 
     uploads: Path
@@ -103,16 +122,7 @@ class ImportJob(JobSpec):
         report = import_logs(
             suite, list(joined(readers)), self.by, progress, redactor=redactor, on_commit=on_commit
         )
-        if report.imported and list_topics(suite):
-            update_topics(suite, settings, progress)
-        file_again(suite, settings, progress)
-        return _import_result(report)
-
-    @classmethod
-    def clean_up(cls, suite: Suite) -> None:
-        """Delete the logs that a cancelled or killed import had written."""
-        with import_lock(suite):
-            discard_unfinished(suite)
+        return self.finish(suite, settings, report, progress)
 
 
 def _import_result(report: ImportReport) -> JobResult:

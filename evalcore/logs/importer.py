@@ -1,8 +1,9 @@
 """Storing files of logs, all or none. Importing a file twice adds nothing."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from urllib.parse import quote
 
 from sqlalchemy import ColumnElement, func, select, union_all, update
 from sqlalchemy.orm import Session
@@ -19,6 +20,7 @@ from evalcore.logs.tombstones import Tombstones
 from evalcore.logs.unfinished import discard_unfinished, import_lock
 from evalcore.logs.updating import write_changes
 from evalcore.progress import Progress, silent
+from evalcore.store.batching import key_batches
 from evalcore.store.suites import Suite
 from evalcore.store.tables import ImportRow, LogRow, RepeatRow
 from evalcore.text import count, listing, storable
@@ -44,17 +46,19 @@ def import_logs(
     *,
     redactor: Redactor | None = DEFAULT,
     on_commit: Callable[[Session, ImportReport], None] = lambda session, report: None,
+    trace_url: str | None = None,
 ) -> ImportReport:
     """Store the files' logs, redacted, each file as an import of its own.
 
     Logs are written in batches, so that others can write, and stay hidden until the last file
     ends. `on_commit` runs in the transaction that shows them, and can raise to prevent that.
+    `trace_url` shows a log on its platform, once the log's id is appended.
     """
     report, writers, pending = ImportReport(), [], dict[int, Columns]()
     with import_lock(suite, progress):
         try:
             for reader in readers:
-                key = _begin(suite, reader, by, redactor)
+                key = _begin(suite, reader, by, redactor, trace_url)
                 writers.append(LogWriter(suite, key, set(reader.mapping.values()), pending))
                 report += _write(writers[-1], reader, redactor, progress)
             with suite.writing() as session:
@@ -75,6 +79,18 @@ def list_imports(suite: Suite) -> list[Import]:
         return [Import(*row) for row in session.execute(found.order_by(ImportRow.key.desc()))]
 
 
+def trace_urls(suite: Suite, log_keys: Collection[int]) -> dict[int, str]:
+    """Return the address of each of these logs' traces, for those that were pulled."""
+    pulled = select(LogRow.key, ImportRow.trace_url, LogRow.id).join(ImportRow)
+    pulled = pulled.where(suite.logs, ImportRow.trace_url.is_not(None))
+    with suite.reading() as session:
+        return {
+            key: f"{start}{quote(trace, safe='')}"
+            for keys in key_batches(log_keys)
+            for key, start, trace in session.execute(pulled.where(LogRow.key.in_(keys)))
+        }
+
+
 def remembered_mapping(suite: Suite, found: Survey) -> dict[str, str] | None:
     """Return the mapping last used on a file of this shape. A field left out has an empty name."""
     earlier = select(ImportRow.shape, ImportRow.mapping).where(
@@ -89,9 +105,12 @@ def _finished(suite: Suite) -> ColumnElement[bool]:
     return (ImportRow.suite_key == suite.key) & ImportRow.finished
 
 
-def _begin(suite: Suite, reader: LogReader, by: str, redactor: Redactor | None) -> int:
+def _begin(
+    suite: Suite, reader: LogReader, by: str, redactor: Redactor | None, trace_url: str | None
+) -> int:
     redact = redactor or unchanged
     record = ImportRow(suite_key=suite.key, format=reader.format, by=by, finished=False)
+    record.trace_url = trace_url
     names = [table.path.name for table in (reader.table, *reader.sequels)]
     record.file = redact(storable(", ".join(names)))
     if reader.mapping:

@@ -18,7 +18,7 @@ def novel_groups(texts: list[str], vectors: Vectors, new: int, seed: int) -> lis
     """Return the rows of each new subject, given that the first `new` rows are the new logs."""
     groups = _new_clusters(texts, vectors, new, seed)
     taken = np.concatenate([np.empty(0, np.intp), *groups])
-    for rows in _new_neighbourhoods(vectors, new, seed):
+    for rows in _new_neighbourhoods(texts, vectors, new, seed):
         if len(rest := np.setdiff1d(rows, taken)) >= max(FEWEST_LOGS, len(rows) / 2):
             groups.append(rest)
     return groups
@@ -38,18 +38,22 @@ def _new_clusters(texts: list[str], vectors: Vectors, new: int, seed: int) -> li
     ]
 
 
-def _new_neighbourhoods(vectors: Vectors, new: int, seed: int) -> list[Indices]:
+def _new_neighbourhoods(texts: list[str], vectors: Vectors, new: int, seed: int) -> list[Indices]:
     """Find new subjects that lie so near an old one that clustering would join the two."""
     random, old = np.random.default_rng(seed), np.arange(new, len(vectors))
     scanned = random.permutation(new)[: min(MOST_SCANNED, len(old))]
     # Shuffled, so that among equal texts the new ones don't come first.
     rows = random.permutation(np.concatenate([scanned, old]))
     points = reduce_dimensions(vectors[rows])
-    close, _ = nearest(points, points, NEIGHBOURS + 1)
+    # Copies of a text share one search, since selecting among their many ties is slow.
+    place_of = {texts[row]: place for place, row in enumerate(rows.tolist())}
+    distinct, copies = np.unique([place_of[texts[row]] for row in rows], return_inverse=True)
+    close = nearest(points[distinct], points, NEIGHBOURS + 1)[0][copies]
     for _ in range(SMOOTHING):
         points = unit(points[close].mean(axis=1))
     groups, count = np.full(len(rows), -1), 0
-    for members in _scan(nearest(points, points, MOST_NEIGHBOURS)[0], rows < new, random):
+    around = nearest(points[distinct], points, MOST_NEIGHBOURS)[0][copies]
+    for members in _scan(around, rows < new, random):
         known = groups[members][groups[members] >= 0]
         unassigned = members[groups[members] < 0]
         if len(known) > OVERLAP * len(members):

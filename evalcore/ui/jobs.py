@@ -15,6 +15,7 @@ from evalcore.ui.shell import PageContext, callback
 
 NEXT_STEPS = {
     "import": "topics",
+    "pull": "topics",
     "proposal": "review",
     "drafts": "review",
     "suggested checks": "review",

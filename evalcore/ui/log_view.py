@@ -20,6 +20,7 @@ from evalcore.ui.conversation import Answer, turn_line
 from evalcore.ui.forms import Form
 from evalcore.ui.navigation import go
 from evalcore.ui.shell import PageContext, callback, done, errors_shown, tell
+from evalcore.ui.sources import trace_link
 
 ERASURES = "erasures"
 MOST_UNSCROLLED = 6
@@ -33,6 +34,7 @@ def log_detail(app: PageContext, stored: StoredLog, categories: list[str]) -> No
     answer = Answer(log.response, error=log.error)
     with st.container(height=480 if len(log.history) > MOST_UNSCROLLED else "content"):
         conversation.draw(log.history, log.input, answer, unfolded=True)
+    trace_link(app, stored.key)
     show.facts({"Label": log.label, "Reference": log.expected_output})
     if categories and app.can("reviewer"):
         category_choice(app, stored, categories)

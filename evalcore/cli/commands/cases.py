@@ -112,6 +112,7 @@ def list_(
     """List the cases, except those that are approved and held out."""
     from evalcore.golden.queries import CaseQuery, case_counts, list_cases
     from evalcore.golden.wording import state_label
+    from evalcore.logs.importer import trace_urls
 
     entries = list_cases(cli.suite, CaseQuery(search, status))
     rows = [
@@ -126,7 +127,9 @@ def list_(
     ]
     total = f"{count(len(entries), 'case')}, and {case_counts(cli.suite).holdout:,} held out."
     shown = table(("Id", "Status", "Kind", "Category", "Input"), rows)
-    return CommandResult([entry.to_json() for entry in entries], [shown, total])
+    urls = trace_urls(cli.suite, [entry.log_key for entry in entries if entry.log_key])
+    document = [entry.to_json() | {"trace_url": urls.get(entry.log_key or 0)} for entry in entries]
+    return CommandResult(document, [shown, total])
 
 
 def approve(

@@ -1,11 +1,15 @@
 """`evalcore export --format`."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from evalcore.cli.invocation import CommandResult, Invocation
 from evalcore.disk import write_atomically
-from evalcore.files.interop.foreign_file import OtherTool
+from evalcore.files.interop.foreign_file import Gap, OtherTool
 from evalcore.golden.exchange.other_tools import export_for, is_current
+from evalcore.golden.personal_data.report import dev_report
+from evalcore.golden.personal_data.wording import export_line
 from evalcore.golden.wording import gap_warning
 from evalcore.text import count
 
@@ -23,12 +27,23 @@ def export_as(
         document = {"up_to_date": False, "stale": [file.name]}
         return CommandResult(document, [f"Out of date: {file.name}. {advice}"], 1)
     write_atomically(path, file.content)
-    gaps: dict[str, list[object]] = {"left_out": [], "differences": []}
-    for gap, ids in file.gaps.items():
-        cli.progress.say(f"Warning: {gap_warning(gap, ids)}", "yellow")
-        entry = {"name": gap.name, "reason": gap.reason, "ids": ids}
-        gaps["left_out" if gap.is_left_out else "differences"].append(entry)
     return CommandResult(
-        {"format": tool, "cases": file.cases, "files": [str(path)], **gaps},
+        {"format": tool, "cases": file.cases, "files": [str(path)]}
+        | hand_on_warnings(cli, file.gaps, version),
         [f"{path} has {count(file.cases, 'dev case')}. No held-out case is in it."],
     )
+
+
+def hand_on_warnings(
+    cli: Invocation, gaps: Mapping[Gap, list[str]], version: str | None
+) -> dict[str, Any]:
+    """Warn of what another tool lacks, and of personal data in the dev split. Return it as JSON."""
+    document: dict[str, Any] = {"left_out": [], "differences": []}
+    for gap, ids in gaps.items():
+        cli.progress.say(f"Warning: {gap_warning(gap, ids)}", "yellow")
+        entry = {"name": gap.name, "reason": gap.reason, "ids": ids}
+        document["left_out" if gap.is_left_out else "differences"].append(entry)
+    findings = dev_report(cli.suite, cli.settings.redaction.patterns, version)
+    if findings.unreviewed or findings.unscanned:
+        cli.progress.say(f"Warning: {export_line(findings)}", "yellow")
+    return document | {"personal_data": findings.to_json()}

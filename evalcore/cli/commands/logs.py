@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option, confirm
 
 from evalcore.cli.invocation import CommandResult, Group, Invocation
-from evalcore.cli.options import Encoding, import_reply, is_terminal, parse_mapping
+from evalcore.cli.options import Encoding, Source, import_reply, is_terminal, parse_mapping
 from evalcore.engine.reports.terminal import table
 from evalcore.errors import InputError
 from evalcore.files.tables.rows import ImportReport
@@ -17,6 +17,7 @@ from evalcore.settings import current_user
 from evalcore.text import count, shorten
 
 ROWS_SHOWN = 50
+NoRedact = Annotated[bool, Option("--no-redact", help="Keep emails, phone numbers and the like.")]
 
 
 def list_(
@@ -141,9 +142,7 @@ def import_(
         Option(metavar="LOW-HIGH", help="The worst and the best feedback score, such as 1-5."),
     ] = None,
     encoding: Encoding = "utf-8",
-    no_redact: Annotated[
-        bool, Option("--no-redact", help="Keep emails, phone numbers and the like.")
-    ] = False,
+    no_redact: NoRedact = False,
 ) -> CommandResult:
     """Import logs. One that comes again is not added, but gains what is new, such as feedback."""
     from evalcore.golden.split.relinking import relink
@@ -185,6 +184,40 @@ def import_(
     )
     _file_if_needed(cli)
     return import_reply(cli, report)
+
+
+def pull(
+    cli: Invocation,
+    source: Source,
+    since: Annotated[
+        str | None, Option(metavar="TIME", help="Such as 2026-01-31 [default: the last pull].")
+    ] = None,
+    until: Annotated[str | None, Option(metavar="TIME", help="[default: now]")] = None,
+    sample: Annotated[
+        float | None, Option(metavar="SHARE", help="The share of the traces to take, such as 0.1.")
+    ] = None,
+    seed: Annotated[int | None, Option(help="The same seed, the same sample.")] = None,
+    no_redact: NoRedact = False,
+) -> CommandResult:
+    """Pull new logs and late feedback from Langfuse, LangSmith or Phoenix."""
+    from evalcore.files.tables.times import read_time
+    from evalcore.golden.split.relinking import relink
+    from evalcore.logs.redact import Redactor
+    from evalcore.logs.sources.connecting import connected
+    from evalcore.logs.sources.pulling import Pull
+
+    start, end = (read_time(each) if each else None for each in (since, until))
+    redactor = None if no_redact else Redactor(cli.settings.redaction.patterns)
+    with connected(source, cli.settings, sample=sample, seed=seed) as platform:
+        on_commit = partial(relink, cli.suite)
+        pulling = Pull(
+            cli.suite, source, platform, current_user(), redactor, on_commit, cli.progress
+        )
+        report = pulling.run(start, end)
+    _file_if_needed(cli)
+    if report.usable or report.rejected:
+        return import_reply(cli, report)
+    return CommandResult(asdict(report), [f"{source} has no traces in that period."])
 
 
 def imports(cli: Invocation) -> CommandResult:
@@ -241,5 +274,7 @@ def _file_if_needed(cli: Invocation) -> None:
 
 
 GROUP = Group(
-    "logs", "Import, list and erase production logs.", [import_, imports, undo, list_, turns, erase]
+    "logs",
+    "Import, pull, list and erase production logs.",
+    [import_, pull, imports, undo, list_, turns, erase],
 )

@@ -19,10 +19,14 @@ WRITERS = {"promptfoo": write_tests, "deepeval": write_goldens}
 
 def export_for(suite: Suite, tool: OtherTool, version: str | None = None) -> ForeignFile:
     """Write the dev split of a version, or of the set as it is now. This records no version."""
-    cases = dev_split(suite, version)
-    if not cases:
-        raise CannotMeasureError("No dev case is approved, so there is nothing to export.")
-    return WRITERS[tool](list(map(with_checks, cases)))
+    return WRITERS[tool](list(map(with_checks, cases_to_hand_on(suite, version))))
+
+
+def cases_to_hand_on(suite: Suite, version: str | None) -> list[Case]:
+    """Return the dev split, or raise if it is empty."""
+    if not (cases := dev_split(suite, version)):
+        raise CannotMeasureError("No dev case is approved, so there is nothing to hand on.")
+    return cases
 
 
 def is_current(file: ForeignFile, folder: Path) -> bool:

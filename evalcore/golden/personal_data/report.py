@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlalchemy import select
 
+from evalcore.golden.exchange.versions import dev_split
 from evalcore.golden.personal_data.findings import CaseFindings, findings_in
 from evalcore.golden.personal_data.records import Scan
 from evalcore.golden.personal_data.replacing import replaced_suggestions
@@ -82,6 +83,15 @@ def export_report(suite: Suite, patterns: Collection[str], version: int | None =
                 if (number := revisions.get(row.id)) and row.state != State.ERASED
             ]
         )
+
+
+def dev_report(suite: Suite, patterns: Collection[str], version: str | None = None) -> Report:
+    """Report on the dev split, which is all that another tool is given."""
+    cases = dev_split(suite, version)
+    with suite.reading() as session:
+        rows = {row.id: row for row in case_rows(session, suite)}
+        own = ((rows[case.id], case) for case in cases)
+        return Report([_case_report(r, findings_in(case, Scan.of(r), patterns)) for r, case in own])
 
 
 def _case_report(row: CaseRow, findings: CaseFindings) -> CaseReport:

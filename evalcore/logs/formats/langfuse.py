@@ -30,7 +30,7 @@ def _is_score(record: Record) -> bool:
     return is_placed and keys >= {"name", "value", "source", "data_type"}
 
 
-def _scored_trace(score: Record) -> str | None:
+def scored_trace(score: Record) -> str | None:
     """Return the id of the trace that a score is about. Version 3 of the API has a `subject`."""
     if at(score, "subject.kind") == "trace":
         return name_at(score, "subject.id")
@@ -52,7 +52,7 @@ def _steps(record: Record) -> Iterator[Step]:
     if _is_observation(fields):
         yield _observation(fields, name_at(fields, "trace_id"))
     elif _is_score(record):
-        yield Step(_scored_trace(fields), scores=_scores([fields]))
+        yield Step(scored_trace(fields), scores=_scores([fields]))
     else:
         trace = by_column_key(record["trace"]) if isinstance(record.get("trace"), dict) else fields
         step = _step(trace, name_at(trace, "id"))

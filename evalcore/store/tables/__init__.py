@@ -28,6 +28,7 @@ from evalcore.store.tables.criteria import CriterionRow
 from evalcore.store.tables.logs import ImportRow, LogRow, RepeatRow, TombstoneRow
 from evalcore.store.tables.queues import AssignmentRow, DraftRow
 from evalcore.store.tables.runs import HoldoutCheckRow, ResultRow, RunRow
+from evalcore.store.tables.sources import CheckpointRow, RefreshRow
 from evalcore.store.tables.suites import EventRow, JobRow, SuiteRow
 from evalcore.store.tables.topics import TopicRow
 
@@ -41,6 +42,7 @@ __all__ = [
     "BlindSpotRow",
     "CaseRow",
     "CategoryRow",
+    "CheckpointRow",
     "CriterionRow",
     "DecisionRow",
     "DraftRow",
@@ -57,6 +59,7 @@ __all__ = [
     "OpinionRow",
     "QuarterlyRow",
     "QuestionRow",
+    "RefreshRow",
     "RepeatRow",
     "ResultRow",
     "RevisionRow",

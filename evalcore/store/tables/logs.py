@@ -28,6 +28,10 @@ class ImportRow(Base):
     at: Mapped[Stamp]
     finished: Mapped[bool] = mapped_column(default=True)
     """Until it is, its logs are hidden."""
+    trace_url: Mapped[Plain | None]
+    """For a pull: the address that shows a trace, once its id is appended."""
+    refreshed: Mapped[bool | None]
+    """Whether a refresh has proposed cases for what it brought."""
 
 
 class LogRow(Base):

@@ -24,6 +24,7 @@ from evalcore.ui.conversation import Answer
 from evalcore.ui.forms import Form
 from evalcore.ui.navigation import go
 from evalcore.ui.shell import PageContext, done, errors_shown, show_news
+from evalcore.ui.sources import trace_link
 
 FEEDBACK = {"negative": ", thumbs down", "positive": ", thumbs up", "error": ", with an error"}
 
@@ -95,6 +96,7 @@ def _case(app: PageContext, entry: StoredCase) -> None:
     left, right = st.columns(2, gap="medium")
     with left:
         conversation.of_case(case, logged)
+        trace_link(app, entry.log_key)
     with right:
         expectations(with_criteria(case, list_criteria(app.suite)))
         if linked := relatives(app.suite, case.id):

@@ -44,6 +44,7 @@ def upgrade() -> None:
     _extend_audits()
     _create_queue_tables()
     _create_log_tables()
+    _create_source_tables()
     _add_tool_columns()
     op.execute(LEASES)
     op.execute(NOTES)
@@ -255,6 +256,23 @@ def _create_log_tables() -> None:
         sa.PrimaryKeyConstraint("key", name="pk_tombstones"),
     )
     op.create_index("ix_tombstones_suite_key", "tombstones", ["suite_key"])
+
+
+def _create_source_tables() -> None:
+    op.add_column("imports", sa.Column("trace_url", sa.Text()))
+    op.add_column("imports", sa.Column("refreshed", sa.Boolean()))
+    _create_suite_table(
+        "checkpoints",
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("traces_until", sa.DateTime(), nullable=False),
+        sa.Column("feedback_until", sa.DateTime(), nullable=False),
+    )
+    _create_suite_table(
+        "refreshes",
+        sa.Column("by", sa.Text(), nullable=False),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.Column("found", sa.Text()),
+    )
 
 
 def _add_tool_columns() -> None:

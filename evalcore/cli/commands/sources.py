@@ -1,0 +1,64 @@
+"""`evalcore refresh` and `evalcore push`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from evalcore.cli.invocation import CommandResult, Invocation
+from evalcore.cli.options import Source
+from evalcore.settings import current_user
+from evalcore.text import count
+
+
+def refresh(
+    cli: Invocation,
+    size: Annotated[int, Option(min=0, help="The most cases to propose.")] = 20,
+    markdown: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write the digest here, as Markdown.")
+    ] = None,
+) -> CommandResult:
+    """Pull every source, and propose cases for new failures, new topics and gaps. Fit for cron."""
+    from evalcore.disk import write_atomically
+    from evalcore.engine.reports.markdown import literal
+    from evalcore.golden.personal_data.scanning import scan_cases
+    from evalcore.golden.queries import case_counts
+    from evalcore.golden.refresh import refreshing, wording
+    from evalcore.topics.catalogue import list_topics
+
+    done = refreshing.refresh(cli.suite, cli.settings, current_user(), size, cli.progress)
+    digest, waiting = done.digest, case_counts(cli.suite).pending
+    if digest.proposed.total:
+        scan_cases(cli.suite, cli.progress)
+    names = {topic.id: topic.name for topic in list_topics(cli.suite)}
+    lines = [*wording.details(digest, names), *wording.problems(done)]
+    if waiting:
+        lines.append(f"Waiting for review: {count(waiting, 'case')}.")
+    if markdown:
+        bullets = "".join(f"- {literal(line)}\n" for line in lines)
+        write_atomically(markdown, f"## evalcore: {wording.headline(digest)}\n\n{bullets}".encode())
+    document: dict[str, Any] = asdict(digest) | {"waiting": waiting}
+    for field in ("new_topics", "growing_topics"):
+        document[field] = [{"id": each, "name": names.get(each)} for each in document[field]]
+    document["sources"] = {name: asdict(report) for name, report in done.pulled.items()}
+    document["sources"] |= {name: {"error": str(error)} for name, error in done.errors.items()}
+    code = max((error.exit_code for error in done.errors.values()), default=0)
+    return CommandResult(document, [wording.headline(digest), *lines], code)
+
+
+def push(
+    cli: Invocation,
+    source: Source,
+    dataset: Annotated[str | None, Option(help="Its name [default: evalcore-SUITE].")] = None,
+    version: Annotated[str | None, Option(help="An earlier version's name or number.")] = None,
+) -> CommandResult:
+    """Make a platform's data set equal to the dev split. No held-out case is sent."""
+    from evalcore.cli.commands.export_format import hand_on_warnings
+    from evalcore.golden.exchange.pushing import push_cases
+    from evalcore.logs.sources.connecting import connected
+
+    with connected(source, cli.settings, dataset=dataset) as platform:
+        done = push_cases(cli.suite, platform, current_user(), version)
+    counts = {name: value for name, value in vars(done).items() if name != "gaps"}
+    return CommandResult(counts | hand_on_warnings(cli, done.gaps, version), [str(done)])

@@ -1,0 +1,80 @@
+"""Keeping a platform's data set equal to the dev split. No held-out case leaves this way."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from evalcore.cases import Case
+from evalcore.files.interop.foreign_file import Gap, ids_by_gap
+from evalcore.golden.exchange.other_tools import cases_to_hand_on
+from evalcore.logs.sources.platform import DatasetChanges, Example, Platform
+from evalcore.scoring.checks import checks_of
+from evalcore.store.suites import Suite
+from evalcore.text import count
+
+INPUT_FIELDS = ("input", "history", "context", "tool_results")
+OUTPUT_FIELDS = ("expected_output", "expected_label", "expected_tools", "expected_passages")
+SUITE, CASE = "evalcore_suite", "evalcore_case"
+"""The keys of an example's metadata that say whose it is. Other examples are left alone."""
+NO_EQUIVALENT = "A data set runs no checks. The example has what an evaluator there would need."
+
+
+@dataclass(frozen=True)
+class Push:
+    """What a push did to a data set, with the ids of the cases that have each kind of check."""
+
+    dataset: str
+    added: int
+    changed: int
+    removed: int
+    unchanged: int
+    gaps: dict[Gap, list[str]]
+
+    def __str__(self) -> str:
+        cases = count(self.added + self.changed + self.unchanged, "dev case")
+        return (
+            f"The data set “{self.dataset}” has {cases}: {self.added:,} added, {self.changed:,} "
+            f"changed and {self.removed:,} removed."
+        )
+
+
+def push_cases(suite: Suite, platform: Platform, by: str, version: str | None = None) -> Push:
+    """Add, change and remove this suite's examples. With nothing to change, only read."""
+    cases = cases_to_hand_on(suite, version)
+    dataset = platform.source.dataset or f"evalcore-{suite.name}"
+    wanted = [_example(case, suite.name) for case in cases]
+    changes = _changes(wanted, platform.examples(dataset), suite.name)
+    added, changed, removed = map(len, (changes.added, changes.changed, changes.removed))
+    gaps = ids_by_gap((case.id, _gaps(case)) for case in cases)
+    done = Push(dataset, added, changed, removed, len(cases) - added - changed, gaps)
+    if added or changed or removed:
+        platform.change_dataset(dataset, changes)
+        with suite.writing() as session:
+            suite.note(session, by, f"pushed cases to {type(platform).__name__}", str(done))
+    return done
+
+
+def _example(case: Case, suite: str) -> Example:
+    """Divide all of a case's fields among an example's input, output and metadata."""
+    fields = case.to_json()
+    asked = {name: fields.pop(name) for name in INPUT_FIELDS if name in fields}
+    expected = {name: fields.pop(name) for name in OUTPUT_FIELDS if name in fields}
+    return Example(asked, expected, {SUITE: suite, CASE: fields})
+
+
+def _gaps(case: Case) -> list[Gap]:
+    return [Gap(check.name, NO_EQUIVALENT) for check in checks_of(case).values()]
+
+
+def _changes(wanted: Sequence[Example], stored: Sequence[Example], suite: str) -> DatasetChanges:
+    missing = {example.metadata[CASE]["id"]: example for example in wanted}
+    changed, removed, kept = [], [], []
+    for old in stored:
+        if not isinstance(old.metadata, dict) or old.metadata.get(SUITE) != suite:
+            kept.append(old)
+        elif (new := missing.pop(old.metadata.get(CASE, {}).get("id"), None)) is None:
+            removed.append(old)
+        elif (new := replace(new, id=old.id, metadata=old.metadata | new.metadata)) == old:
+            kept.append(old)
+        else:
+            changed.append(new)
+    return DatasetChanges(list(missing.values()), changed, removed, kept)

@@ -1,0 +1,1 @@
+"""Keeping the set up with production: pulling logs, and proposing cases for what is new."""

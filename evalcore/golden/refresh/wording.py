@@ -1,0 +1,42 @@
+"""A refresh's digest in words."""
+
+from collections.abc import Mapping
+
+from evalcore.golden.refresh.digest import Digest
+from evalcore.golden.refresh.refreshing import Refresh
+from evalcore.text import count, listing
+
+TOPICS_NAMED = 5
+
+
+def headline(digest: Digest) -> str:
+    if not digest.has_news:
+        return "Nothing is new."
+    return f"{count(digest.logs, 'new log')}, and {count(digest.proposed.total, 'case')} proposed."
+
+
+def details(digest: Digest, topics: Mapping[int, str]) -> list[str]:
+    """Give a line for each thing that was found. `topics` has the topics' names by id."""
+    lines = []
+    if digest.updated:
+        lines.append(f"{count(digest.updated, 'earlier log')} gained feedback or other details.")
+    if digest.failures:
+        lines.append(f"{count(digest.failures, 'new failure')} in production.")
+    for title, ids in (("New", digest.new_topics), ("Growing", digest.growing_topics)):
+        if names := [f"“{topics[each]}”" for each in ids if each in topics]:
+            lines.append(f"{title} topics: {listing(names, TOPICS_NAMED)}.")
+    if (cases := digest.proposed).total:
+        lines.append(
+            f"Cases: {cases.failures:,} for failures, {cases.new_topics:,} for new topics and "
+            f"{cases.gaps:,} for gaps."
+        )
+    return lines
+
+
+def problems(done: Refresh) -> list[str]:
+    """Name the sources that could not be pulled, and those with traces that could not be read."""
+    lines = [f"{name} could not be pulled. {error}" for name, error in done.errors.items()]
+    for name, report in done.pulled.items():
+        if rejected := report.rejected:
+            lines.append(f"{name}: {len(rejected):,} rejected, such as {rejected[0].reason}.")
+    return lines

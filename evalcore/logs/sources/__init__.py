@@ -1,0 +1,1 @@
+"""The APIs of tracing platforms: pulling logs from them, and keeping data sets on them."""

@@ -1,0 +1,106 @@
+"""Pulling from a configured source, pushing to one, and the last refresh. No address is typed."""
+
+from datetime import UTC, datetime, time, timedelta
+
+import streamlit as st
+
+from evalcore.golden.refresh import wording
+from evalcore.golden.refresh.digest import latest_digest
+from evalcore.jobs.source_jobs import PullJob, PushJob, RefreshJob
+from evalcore.logs.importer import trace_urls
+from evalcore.logs.sources.checkpoints import load_checkpoint
+from evalcore.logs.sources.connecting import PLATFORMS
+from evalcore.topics.catalogue import list_topics
+from evalcore.ui import jobs, show
+from evalcore.ui.shell import PageContext
+
+NEW, DATES = "What is new", "Between two dates"
+RECENT_DAYS = {"The last 24 hours": 1, "The last 7 days": 7, "The last 30 days": 30}
+
+
+def pull_form(app: PageContext) -> None:
+    st.subheader("Pull from a platform")
+    if not app.settings.sources:
+        show.quiet(
+            "Once an engineer adds Langfuse, LangSmith or Phoenix to evalcore.toml as a source, "
+            "you can pull its logs here."
+        )
+        return
+    is_busy = jobs.watch(app, PullJob.kind)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        name = _source_choice(app, "Source")
+        source = app.settings.sources[name]
+        period = st.selectbox("Period", [NEW, *RECENT_DAYS, DATES], key="pull-period", width=200)
+        since, until = _times(period)
+        percent = st.number_input(
+            "Traces to take, %",
+            0.0,
+            100.0,
+            100.0 * source.sample,
+            5.0,
+            "%g",
+            f"take-{name}",
+            width=150,
+        )
+        is_ready = percent > 0 and (period != DATES or until is not None)
+        if st.button("Pull", type="primary", disabled=is_busy or not is_ready):
+            job = PullJob(
+                by=app.person, source=name, since=since, until=until, sample=percent / 100
+            )
+            jobs.start(app, job)
+    if last := load_checkpoint(app.suite, source):
+        show.quiet(f"Its traces have been pulled up to {last.traces_until:%Y-%m-%d %H:%M} UTC.")
+    else:
+        show.quiet(f"It has not been pulled yet, so “{NEW}” takes the last year.")
+
+
+def push_form(app: PageContext) -> None:
+    if not app.settings.sources:
+        return
+    is_busy = jobs.watch(app, PushJob.kind)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        name = _source_choice(app, "As a data set in")
+        if st.button("Push the dev split", disabled=is_busy):
+            jobs.start(app, PushJob(by=app.person, source=name))
+
+
+def last_refresh(app: PageContext) -> None:
+    """Draw the last refresh's digest, and offer another if there is a source to pull."""
+    digest = latest_digest(app.suite)
+    if not (digest or app.settings.sources):
+        return
+    st.subheader("From production")
+    is_busy = jobs.watch(app, RefreshJob.kind)
+    if digest:
+        names = {topic.id: topic.name for topic in list_topics(app.suite)}
+        title = f"{digest.at:%Y-%m-%d %H:%M} UTC: {wording.headline(digest)}"
+        show.notice(title, details=wording.details(digest, names))
+    if app.settings.sources and app.can("reviewer"):
+        help_ = "Pull new logs, and propose cases for new failures, new topics and gaps."
+        if st.button("Refresh now", help=help_, disabled=is_busy):
+            jobs.start(app, RefreshJob(by=app.person))
+
+
+def trace_link(app: PageContext, log_key: int | None) -> None:
+    """Link to a log's trace on the platform that it was pulled from."""
+    if log_key and (url := trace_urls(app.suite, [log_key]).get(log_key)):
+        st.link_button("Open the trace", url, type="tertiary", icon=":material/open_in_new:")
+
+
+def _source_choice(app: PageContext, label: str) -> str:
+    sources = app.settings.sources
+    names = {name: f"{name} ({PLATFORMS[s.platform].__name__})" for name, s in sources.items()}
+    return st.selectbox(label, list(names), 0, names.__getitem__, "source", width=240)
+
+
+def _times(period: str) -> tuple[datetime | None, datetime | None]:
+    """Return a period's start and end, asking for its dates if it needs them."""
+    if period in RECENT_DAYS:
+        return datetime.now(UTC) - timedelta(days=RECENT_DAYS[period]), None
+    if period == DATES:
+        today = datetime.now(UTC).date()
+        days = st.date_input("Days, in UTC", [], max_value=today, key="pull-days", width=240)
+        if len(days) == 2:
+            first, last = (datetime.combine(day, time(), UTC) for day in days)
+            return first, last + timedelta(days=1)
+    return None, None
