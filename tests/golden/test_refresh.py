@@ -4,6 +4,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+import streamlit
 
 from tests.support.pages import html, opened
 from tests.support.platforms import ago
@@ -50,6 +51,7 @@ def test_new_failures_and_topics_get_cases_that_link_to_their_traces(refreshed, 
     (regression,) = (case for case in cases if case["kind"] == "regression")
     assert regression["trace_url"] == platform.trace_url(failed)
     assert any(case["input"] in WATERING for case in cases)
+    streamlit.config.set_option("server.address", "127.0.0.1")
     for shown in (Path("digest.md").read_text(), html(opened("overview"))):
         assert "25 new logs" in shown
         assert done["new_topics"][0]["name"] in shown
