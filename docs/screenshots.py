@@ -22,12 +22,12 @@ def main() -> None:
         os.chdir(folder)
         ok("demo", "--no-app")
         with serving("--workspace", "empty") as url:
-            take(Tab(browser, url).open("import_logs").upload(SAMPLE_LOGS), "import")
+            take(Tab(browser, url, "demo").open("import_logs").upload(SAMPLE_LOGS), "import")
         with serving("--workspace", ".demo") as url:
             tab = Tab(browser, url, "demo")
             take(tab.open("topics"), "topics")
             take(tab.open("review?queue=typical").press("g"), "review")
-            take(tab.open("cases?show=Strength"), "strength")
+            take(tab.open("strength"), "strength")
             take(tab.open("compare"), "compare")
 
 

@@ -19,13 +19,14 @@ from evalcore.ui import charts, show, widgets
 from evalcore.ui.cases.criteria import shared_criteria
 from evalcore.ui.cases.detail import case_detail
 from evalcore.ui.cases.record import record_columns
-from evalcore.ui.cases.strength import set_strength
 from evalcore.ui.forms import Form
 from evalcore.ui.navigation import go
 from evalcore.ui.shell import PageContext, done, empty, errors_shown, page
 
 PAGE, CHOSEN = 100, "case"
-VIEWS = ["All cases", "Mix", "Strength", "Shared criteria"]
+VIEWS = ["All cases", "Mix", "Shared criteria"]
+STRENGTH_VIEWS = ("Weak cases", "Strength")
+"""Views that are now a page of their own, and whose addresses lead there."""
 STATUSES = ("approved", "pending", "rejected", "retired")
 
 
@@ -98,7 +99,6 @@ def listing(app: PageContext, query: CaseQuery, held_out: int) -> None:
 
 
 def bulk(app: PageContext, entries: list[StoredCase]) -> None:
-    app.ask_name()
     ids, tags = [e.case.id for e in entries], sorted({tag for e in entries for tag in e.case.tags})
     form = Form(app, "refile")
     with st.container(border=True):
@@ -126,14 +126,12 @@ def bulk(app: PageContext, entries: list[StoredCase]) -> None:
 
 
 with page("cases", "Every case that is not held out, with each revision and who decided.") as app:
+    if st.query_params.get("show") in STRENGTH_VIEWS:
+        go("strength", **{CHOSEN: st.query_params[CHOSEN]} if CHOSEN in st.query_params else {})
     cases = case_counts(app.suite)
     if cases.is_empty:
         empty("The set has no cases yet.", "propose", "write", "spreadsheets")
-    if st.query_params.get("show") == "Weak cases":  # The address that release 0.1.0 gave it.
-        st.session_state["show"] = "Strength"
-    every, mix, strength, shared = st.tabs(
-        VIEWS, key="show", on_change="rerun", bind="query-params"
-    )
+    every, mix, shared = st.tabs(VIEWS, key="show", on_change="rerun", bind="query-params")
     if every.open:
         with every:
             listing(app, filters(app), cases.holdout)
@@ -148,14 +146,11 @@ with page("cases", "Every case that is not held out, with each revision and who 
                     for name, n in cases.categories.most_common()
                 ]
             )
-    if strength.open:
-        with strength:
-            set_strength(app, CHOSEN)
     if shared.open:
         with shared:
             shared_criteria(app)
     with errors_shown():
-        ids = [] if mix.open or shared.open else st.query_params.get_all(CHOSEN)
+        ids = st.query_params.get_all(CHOSEN) if every.open else []
         chosen = [get_case(app.suite, name) for name in ids]
         if len(chosen) == 1:
             case_detail(app, chosen[0])

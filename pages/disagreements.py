@@ -44,7 +44,6 @@ def take_back(app: PageContext, audit: str) -> str:
 
 
 def work_on(app: PageContext, audit: str) -> None:
-    app.ask_name()
     item, left = take_next(app.suite, audit, app.person, st.session_state.get(SKIPPED, []))
     bar, view = keyboard.bar(), ItemView.of(audit, item and (item.id, item.criterion))
     if item:

@@ -38,7 +38,6 @@ def results(checks: list[HoldoutCheck]) -> None:
 
 
 def open_one(app: PageContext) -> None:
-    app.ask_name()
     held_out = {
         each.number: f"#{each.number}: {each.category}, {each.kind}, {each.status}"
         for each in holdout_stubs(app.suite)
@@ -83,8 +82,7 @@ with page("held_out", PURPOSE) as app:
                     jobs.start(app, HoldoutJob(by=app.person, target=target, judge=judge))
     if opening.open:
         with opening, errors_shown():
-            if not app.can("reviewer"):
-                empty("A viewer can't open held-out cases.")
+            app.require("reviewer")
             open_one(app)
     if log.open:
         with log:

@@ -78,7 +78,6 @@ PURPOSE = (
     "Does the output meet the rubric? The judge's verdict is hidden, so that it can't sway you."
 )
 with page("label", PURPOSE, "reviewer") as app:
-    app.ask_name()
     main, tools = st.container(), st.container()
     with st.expander("Import verdicts from another tool"), errors_shown():
         verdicts_form(app)

@@ -208,7 +208,6 @@ with page(
         if due:
             show.notice(f"The next audit is {due_phrase(due)}.", "warn" if due.is_due else "plain")
     if app.can("reviewer"):
-        app.ask_name()
         with errors_shown():
             if under_way is None:
                 start(app)

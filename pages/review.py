@@ -283,5 +283,4 @@ with page(
 ) as app:
     if case_counts(app.suite).is_empty:
         empty("No case is waiting yet.", "propose", "write")
-    app.ask_name()
     fragment(app, review_next)

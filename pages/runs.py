@@ -26,7 +26,7 @@ def import_results(app: PageContext) -> None:
     with st.popover("Import results from CI", icon=":material/upload:"), errors_shown():
         key = widgets.upload_key("results")
         if file := st.file_uploader("The results file of a run made elsewhere", ["json"], key=key):
-            number = import_run(app.suite, file.getvalue(), file.name)
+            number = import_run(app.suite, file.getvalue(), file.name, app.person)
             widgets.clear_uploads()
             go("runs", run=number)
 

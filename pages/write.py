@@ -18,7 +18,6 @@ from evalcore.ui.shell import callback, done, page
 with page(
     "write", "Add a case that the logs don't have, with what a good answer to it is.", "reviewer"
 ) as app:
-    app.ask_name()
     form = Form(app, "write")
     editor: Editor = Editor(
         form.typed.get("case", Case(id="new", input="")),

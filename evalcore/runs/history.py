@@ -79,13 +79,16 @@ def refuse_held_out(suite: Suite, ids: Iterable[str]) -> None:
         )
 
 
-def import_run(suite: Suite, content: bytes, name: str) -> int:
-    """Keep an uploaded results file."""
+def import_run(suite: Suite, content: bytes, name: str, by: str) -> int:
+    """Keep an uploaded results file, and record who brought it."""
     try:
         text = content.decode("utf-8-sig")
     except UnicodeError:
         raise InputError(f"{name} is not in the UTF-8 encoding. Save it as UTF-8.") from None
-    return save_run(suite, Results.from_json(parse_json(text, name), name))
+    number = save_run(suite, Results.from_json(parse_json(text, name), name))
+    with suite.writing() as session:
+        suite.note(session, by, "imported results", f"Run #{number}")
+    return number
 
 
 def list_runs(suite: Suite, limit: int | None = None) -> list[StoredRun]:

@@ -10,9 +10,11 @@ from evalcore.access import NO_LOGIN, Role, admit, is_loopback
 from evalcore.errors import InputError
 from evalcore.settings import LoginSettings, Settings
 from evalcore.text import shorten
+from evalcore.ui import show
 
 NAME, COOKIE = "name", "evalcore_name"
 A_YEAR = 365 * 24 * 3600
+WHY_A_NAME = "It goes on the record with what you change, and this browser remembers it."
 
 
 def login_is_on() -> bool:
@@ -20,7 +22,7 @@ def login_is_on() -> bool:
 
 
 def identify(settings: Settings) -> tuple[str, Role]:
-    """Return the visitor's name, which is empty until they give one, and their role.
+    """Return the visitor's name and role. Without login, they are a viewer until they give a name.
 
     Half a set-up lets nobody in: login needs both a provider and roles.
     """
@@ -34,7 +36,8 @@ def identify(settings: Settings) -> tuple[str, Role]:
                 "This server listens beyond its own machine, and has no login. Set up login, or "
                 "start it with `evalcore app --without-login`."
             )
-        return _typed_name(), "admin"
+        name = _typed_name()
+        return name, "admin" if name else "viewer"
     if not st.user.is_logged_in:
         st.title("evalcore")
         st.button("Log in", type="primary", on_click=st.login)
@@ -46,12 +49,26 @@ def identify(settings: Settings) -> tuple[str, Role]:
         raise
 
 
-def name_field(key: str) -> None:
+def ask_name() -> None:
+    with st.container(horizontal=True, vertical_alignment="center", key="ask-name"):
+        name_field("asked-name", labelled=False)
+        show.text(f"Type your name to start. {WHY_A_NAME}")
+
+
+def name_field(key: str, *, labelled: bool = True) -> None:
     def keep() -> None:
         st.session_state[NAME] = shorten(st.session_state[key], 80)
 
-    help_ = "It goes on the record with your decisions. This browser remembers it."
-    st.text_input("Your name", st.session_state[NAME], key=key, on_change=keep, help=help_)
+    st.text_input(
+        "Your name",
+        st.session_state[NAME],
+        key=key,
+        on_change=keep,
+        help=WHY_A_NAME,
+        placeholder="Your name",
+        label_visibility="visible" if labelled else "collapsed",
+        width=260,
+    )
 
 
 def _typed_name() -> str:

@@ -1,4 +1,4 @@
-"""The app's pages, and links between them."""
+"""The app's menu, the pages of each place in it, and links between them."""
 
 from pathlib import Path
 
@@ -8,53 +8,81 @@ from streamlit.navigation.page import StreamlitPage
 from evalcore.settings import APP_FOLDER
 
 ROUTED, SUITE, NEXT_SUITE = "routed", "suite", "next-suite"
+HOME = "overview"
 STYLE = Path(__file__).with_name("style.css")
 ICON = Path(__file__).with_name("icon.svg")
 
-SECTIONS = {
-    "": {"overview": ("Overview", "home")},
-    "Logs": {
-        "import_logs": ("Import", "upload"),
-        "logs": ("Browse", "forum"),
-        "topics": ("Topics", "bubble_chart"),
-    },
-    "Golden set": {
-        "propose": ("Propose", "playlist_add"),
-        "review": ("Review", "rule"),
+MENU = {
+    "Overview": {"overview": ("Overview", "home"), "activity": ("Activity", "history")},
+    "Import": {"import_logs": ("Import", "upload")},
+    "Logs": {"logs": ("Logs", "forum")},
+    "Topics": {"topics": ("Topics", "bubble_chart")},
+    "Review": {"review": ("Review", "rule")},
+    "Cases": {
         "cases": ("Cases", "table_rows"),
+        "propose": ("Propose", "playlist_add"),
         "write": ("Write a case", "edit_note"),
         "variations": ("Variations", "shuffle"),
         "spreadsheets": ("Spreadsheets", "grid_on"),
+    },
+    "Health": {
         "coverage": ("Coverage and drift", "radar"),
+        "strength": ("Strength", "shield"),
         "held_out": ("Held-out split", "lock"),
-        "export": ("Export and versions", "download"),
     },
-    "Evals": {
-        "new_run": ("New run", "play_arrow"),
+    "Export": {"export": ("Export and versions", "download")},
+    "Runs": {
         "runs": ("Runs", "list_alt"),
+        "new_run": ("New run", "play_arrow"),
         "compare": ("Compare", "compare_arrows"),
-        "dashboard": ("Dashboard", "monitoring"),
     },
-    "Audits": {
-        "label": ("Label verdicts", "how_to_vote"),
-        "disagreements": ("Disagreements", "balance"),
-        "judge_report": ("Judge report", "verified"),
-        "improve_judge": ("Improve the judge", "tune"),
-        "quarterly": ("Quarterly audit", "fact_check"),
+    "Dashboard": {"dashboard": ("Dashboard", "monitoring")},
+    "Judge audit": {
+        "label": ("Label verdicts", "counter_1"),
+        "disagreements": ("Disagreements", "counter_2"),
+        "judge_report": ("Judge report", "counter_3"),
+        "improve_judge": ("Improve the judge", "counter_4"),
     },
-    "Team": {"activity": ("Activity", "history"), "settings": ("Settings", "settings")},
+    "Quarterly audit": {"quarterly": ("Quarterly audit", "fact_check")},
+    "Settings": {"settings": ("Settings", "settings")},
 }
-"""Each page's file in `pages/`, which is also its address, with its title and icon."""
-PAGES = {name: page for section in SECTIONS.values() for name, page in section.items()}
+"""Each place's pages, with their titles and icons. Its entry in the menu opens the first.
+
+A page's name is that of its file in `pages/`, and also its address.
+"""
+PAGES = {name: page for pages in MENU.values() for name, page in pages.items()}
+PLACE_OF = {name: place for place, pages in MENU.items() for name in pages}
+FIRST_PAGES = {place: next(iter(pages)) for place, pages in MENU.items()}
 
 
 def navigate() -> StreamlitPage:
     st.set_page_config(page_icon=ICON.read_text(), layout="wide")
     st.session_state[ROUTED] = True
-    menu = {section: list(map(_page, names)) for section, names in SECTIONS.items()}
-    chosen = st.navigation(menu, position="top")
+    chosen = st.navigation(list(map(_page, PAGES)), position="top")
     st.html(STYLE)
     return chosen
+
+
+def place_heading(name: str) -> None:
+    """Draw the title of a page's place, and the row of links to that place's pages."""
+    place = PLACE_OF[name]
+    st.title(place, anchor=False, width="content")
+    if len(MENU[place]) == 1:
+        return
+    with st.container(horizontal=True, gap="xsmall", key="place-links"):
+        for each in MENU[place]:
+            with st.container(width="content", key="current-page" if each == name else None):
+                link(each)
+    if name != FIRST_PAGES[place]:
+        _mark_in_menu(FIRST_PAGES[place])
+
+
+def _mark_in_menu(name: str) -> None:
+    """Mark a page's entry in the menu. Streamlit marks none while a hidden page is open."""
+    path = "/" if name == HOME else f"/{name}"
+    entries = ":is([data-testid=stTopNavLink], [data-testid=stSidebarNavLink])"
+    selector = f'{entries}:is([href$="{path}"], [href*="{path}?"])'
+    st.html(f"<style>{selector} {{ background: #97a6c340; * {{ font-weight: 600; }} }}</style>")
 
 
 def keep_suite_in_address() -> None:
@@ -77,7 +105,13 @@ def use_suite(name: str) -> None:
 
 def link(name: str, label: str | None = None, **query: object) -> None:
     suite = {key: st.query_params[key] for key in (SUITE,) if key in st.query_params}
-    st.page_link(_page(name), label=label, query_params=suite | _as_text(query))
+    title, icon = PAGES[name]
+    st.page_link(
+        _page(name),
+        label=label or title,
+        icon=f":material/{icon}:",
+        query_params=suite | _as_text(query),
+    )
 
 
 def go(name: str, **query: object) -> None:
@@ -89,6 +123,11 @@ def _as_text(query: dict[str, object]) -> dict[str, str]:
 
 
 def _page(name: str) -> StreamlitPage:
-    title, icon = PAGES[name]
-    path = APP_FOLDER / "pages" / f"{name}.py"
-    return st.Page(path, title=title, icon=f":material/{icon}:", default=name == "overview")
+    place = PLACE_OF[name]
+    is_first = name == FIRST_PAGES[place]
+    return st.Page(
+        APP_FOLDER / "pages" / f"{name}.py",
+        title=place if is_first else PAGES[name][0],
+        default=name == HOME,
+        visibility="visible" if is_first else "hidden",
+    )

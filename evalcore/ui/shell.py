@@ -12,12 +12,21 @@ import streamlit as st
 
 from evalcore.access import ROLES, Role
 from evalcore.errors import EvalcoreError, InputError, disk_error, worded_for_app
-from evalcore.settings import Settings, current_user, load_settings, workspace_folder
+from evalcore.settings import Settings, load_settings, workspace_folder
 from evalcore.store.suites import DEFAULT_SUITE, Suite, open_suite, suite_names
 from evalcore.store.workspace import Workspace
 from evalcore.ui import login, show
-from evalcore.ui.markup import Tone
-from evalcore.ui.navigation import ICON, PAGES, ROUTED, SUITE, link, navigate, use_suite
+from evalcore.ui.markup import Tone, in_label
+from evalcore.ui.navigation import (
+    ICON,
+    PAGES,
+    ROUTED,
+    SUITE,
+    link,
+    navigate,
+    place_heading,
+    use_suite,
+)
 
 NEWS = "news"
 
@@ -29,29 +38,26 @@ gc.set_threshold(50_000)
 class PageContext:
     """The suite, the settings and the person that a page works with.
 
-    `name` is empty on a laptop until the visitor gives one.
+    On a laptop, `person` is empty and `role` is viewer until the visitor gives a name, so that
+    no change goes on the record without one.
     """
 
     suite: Suite
     settings: Settings
-    name: str
+    person: str
     role: Role
-
-    @property
-    def person(self) -> str:
-        """Who goes on the record."""
-        return self.name or current_user()
 
     def can(self, role: Role) -> bool:
         return ROLES.index(self.role) >= ROLES.index(role)
 
-    def ask_name(self) -> None:
-        """Go no further with decisions until there is a name to put to them."""
-        if not self.name:
-            with st.container(border=True, width=460):
-                st.markdown("**Who is deciding?** Type your name and press Enter.")
-                login.name_field("asked-name")
-            st.stop()
+    def require(self, role: Role) -> None:
+        """End the page, with the reason, unless the person has this role."""
+        if self.can(role):
+            return
+        if not self.person:
+            empty("Type your name above and press Enter, and this opens.")
+        holder = "an admin" if role == "admin" else f"a {role}"
+        empty(f"This is for {holder}, and you are a {self.role} here.", "overview")
 
 
 @contextmanager
@@ -63,14 +69,13 @@ def page(name: str, purpose: str, needs: Role = "viewer") -> Iterator[PageContex
     st.set_page_config(page_title=f"{PAGES[name][0]} · evalcore")
     st.logo(ICON.read_text())
     try:
-        ctx = _open_page(PAGES[name][0], purpose)
+        ctx = _open_page(name, purpose)
     except (EvalcoreError, OSError) as error:
         show.notice(_message(error), "bad")
         st.stop()
     show_news()
     with errors_shown():
-        if not ctx.can(needs):
-            empty(f"This page is for a {needs}, and you are a {ctx.role} here.", "overview")
+        ctx.require(needs)
         yield ctx
 
 
@@ -143,30 +148,41 @@ def _workspace(folder: Path, url: str | None) -> Workspace:
     return Workspace(folder, url)
 
 
-def _open_page(title: str, purpose: str) -> PageContext:
+def _open_page(name: str, purpose: str) -> PageContext:
     """Draw the page's header, and find its person and suite."""
     folder = workspace_folder()
     settings = load_settings(workspace=folder)
-    name, role = login.identify(settings)
+    person, role = login.identify(settings)
     workspace = _workspace(folder, os.environ.get("EVALCORE_DATABASE_URL"))
     usual = open_suite(workspace, os.environ.get("EVALCORE_SUITE") or DEFAULT_SUITE)
     names = suite_names(workspace)
     chosen = st.query_params.get(SUITE) or usual.name
-    with st.container(horizontal=True, vertical_alignment="top"):
-        with st.container(gap="xxsmall"):
-            st.title(title, anchor=False)
-            st.caption(purpose)
-        with st.popover("Suite and name", icon=":material/account_circle:"):
-            key, index = f"suite-{chosen}", names.index(chosen) if chosen in names else None
-            st.selectbox(
-                "Suite", names, index, key=key, on_change=lambda: use_suite(st.session_state[key])
-            )
-            if login.login_is_on():
-                show.quiet(f"{name}, {role}")
-                st.button("Log out", on_click=st.logout)
-            else:
-                login.name_field(f"name-{name}")
+    with st.container(gap="xxsmall", key="header"):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            with st.container(horizontal=True, vertical_alignment="center", key="place"):
+                place_heading(name)
+            _suite_and_person(names, chosen, person, role)
+        st.caption(purpose)
+        if not person:
+            login.ask_name()
     if chosen not in names:
-        raise InputError(f"There is no suite named “{chosen}”. Choose one under Suite and name.")
+        raise InputError(f"There is no suite named “{chosen}”. Choose one at the top right.")
     suite = usual if chosen == usual.name else open_suite(workspace, chosen)
-    return PageContext(replace(suite, read_only=role == "viewer"), settings, name, role)
+    return PageContext(replace(suite, read_only=role == "viewer"), settings, person, role)
+
+
+def _suite_and_person(names: list[str], chosen: str, person: str, role: Role) -> None:
+    """Draw a button that shows the suite and the person, and opens the controls to change them."""
+    label = f":material/folder: {in_label(chosen, 24)}"
+    if person:
+        label += f" &nbsp; :material/account_circle: {in_label(person, 24)}"
+    with st.popover(label, key="suite-and-person"):
+        key, index = f"suite-{chosen}", names.index(chosen) if chosen in names else None
+        st.selectbox(
+            "Suite", names, index, key=key, on_change=lambda: use_suite(st.session_state[key])
+        )
+        if login.login_is_on():
+            show.quiet(f"{person}, {role}")
+            st.button("Log out", on_click=st.logout)
+        elif person:
+            login.name_field(f"name-{person}")

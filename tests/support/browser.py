@@ -84,11 +84,10 @@ class Tab:
         self.page.locator("h1").wait_for()
         return self.settle()
 
-    def menu(self, section, title):
-        """Go to a page through the menu at the top."""
-        self.page.get_by_test_id("stTopNavSection").filter(has_text=section).first.click()
-        self.page.get_by_role("menuitem", name=title).click()
-        expect(self.page).to_have_title(f"{title} · evalcore")
+    def menu(self, place):
+        """Go to a place through the menu at the top."""
+        self.page.get_by_test_id("stTopNav").get_by_role("link", name=place, exact=True).click()
+        expect(self.page.locator("h1")).to_have_text(place)
         return self.settle()
 
     def visit(self, name):

@@ -27,9 +27,9 @@ NOTES = [
 
 
 def shown_strength(tab):
-    tab.open("cases?show=Strength").see("By fault")
+    tab.open("strength").see("By fault")
     expect(tab.page.get_by_text("Trying wrong answers")).to_have_count(0)
-    return float(re.search(r"Strength\s+([\d.]+)%", tab.main_text.split("Shared criteria")[1])[1])
+    return float(re.search(r"Strength\s+([\d.]+)%", tab.main_text)[1])
 
 
 def test_ten_proposals_are_approved_with_their_suggestions_by_keyboard(browser, demo):
@@ -59,7 +59,7 @@ def test_an_imported_case_is_mended_from_an_answer_that_passed(browser, suite):
     add_cases(suite, in_dev("Can I return it?", expected_contains=["30 days"]))
     save_run(suite, evaluate(dev_cases(suite), lambda text: ANSWER))
     with serving() as url:
-        tab = Tab(browser, url, "kim").open("cases?show=Strength").click_row(0)
+        tab = Tab(browser, url, "kim").open("strength").click_row(0)
         tab.see("It is wrong to say “30 days”.").click("It is good: add them")
         tab.see("Every planted fault is caught")
     assert get_case(suite, "c1").approved.expected_output == ANSWER

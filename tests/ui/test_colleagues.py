@@ -60,7 +60,7 @@ def test_review_it_now_shows_that_case_under_a_filter(browser, suite):
     add_cases(suite, in_dev(SAID[0]) + in_dev(SAID[1], id="c2", kind="edge"), approve=False)
     with serving() as url:
         tab = Tab(browser, url, "a").open("review?queue=edge").see(SAID[1])
-        tab.menu("Golden set", "Cases").click_row(0).click("Review it now").see("2 waiting")
+        tab.menu("Cases").click_row(0).click("Review it now").see("2 waiting")
         assert SAID[0] in tab.main_text
         tab.reload().press("a").see("1 waiting")
     assert get_case(suite, "c1").status == "approved"
@@ -70,13 +70,13 @@ def test_the_suite_stays_in_the_address_across_pages_and_reloads(browser, suite)
     add_cases(open_suite(suite.workspace, "second"), in_dev(SAID[0]))
     with serving() as url:
         tab = Tab(browser, url, "a").open("cases?suite=second").see(SAID[0])
-        tab.menu("Golden set", "Export and versions").see("1 dev case")
-        tab.reload().menu("Golden set", "Cases").see(SAID[0])
+        tab.menu("Export").see("1 dev case")
+        tab.reload().menu("Cases").see(SAID[0])
         assert "suite=second" in tab.page.url
         tab.open("review?suite=second").follow("Export and versions").see("1 dev case")
         tab.open("write?suite=typo").see("There is no suite named")
-        tab.click("Suite and name").choose("Suite", "second").see("Save for review")
-        tab.menu("Team", "Settings").fill("Name", "third").click("Create the suite")
+        tab.click("typo").choose("Suite", "second").see("Save for review")
+        tab.menu("Settings").fill("Name", "third").click("Create the suite")
         tab.page.wait_for_url("**/?suite=third")
 
 

@@ -20,13 +20,14 @@ def test_from_an_empty_workspace_to_an_export_and_a_run(browser, provider):
         '[targets.bot]\nuse = "python:bot.py:v1"\n[judge]\nmodel = "anthropic:judge"'
     )
     with serving() as url:
-        tab = Tab(browser, url).open().follow("1. Import logs")
+        tab = Tab(browser, url).open().fill("Your name", "First reviewer")
+        tab.follow("1. Import logs")
         tab.upload(SAMPLE_LOGS).click("Import 1 file").see("646 imported")
         tab.follow("Topics").click("Find topics in 646 logs").see("themes.")
         tab.page.locator(".vega-embed .mark-symbol.role-mark path").last.click(force=True)
         tab.page.wait_for_url("**topic=*")
         tab.follow("Propose").fill("How many cases", 10).click("Propose").see("10 cases proposed")
-        tab.follow("Review").fill("Your name", "First reviewer").see("10 waiting")
+        tab.follow("Review").see("10 waiting")
 
         tab.press("e").fill("Must say", "a phrase that no answer has").see("Missing “a phrase")
         tab.fill("Note", "Half a thought").open("cases").open("review")
@@ -67,7 +68,7 @@ def test_from_an_empty_workspace_to_an_export_and_a_run(browser, provider):
 
 def test_the_weaker_demo_bot_loses_and_fails_the_gate_with_its_category_named(browser, demo):
     with serving() as url:
-        tab = Tab(browser, url).open("compare").see("A (bot-v1) wins")
+        tab = Tab(browser, url, "a").open("compare").see("A (bot-v1) wins")
         tab.open("new_run").choose("What to test", "bot-v2").unfold("Filters").choose(
             "Baseline", "#1"
         )

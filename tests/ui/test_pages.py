@@ -17,7 +17,7 @@ from evalcore.golden.review.curation import refile, retire
 from evalcore.golden.wording import label_of
 from evalcore.runs.history import save_run
 from evalcore.settings import APP_FOLDER
-from evalcore.ui.navigation import PAGES
+from evalcore.ui.navigation import PAGES, PLACE_OF
 from tests.support.pages import UNFOLDED, html, named, opened
 from tests.support.runs import echoes, recorded
 from tests.support.sets import add_cases, in_dev
@@ -26,7 +26,7 @@ from tests.support.shell import ok
 pytestmark = pytest.mark.model
 
 
-def test_every_file_in_pages_is_in_the_menu():
+def test_every_file_in_pages_has_a_place():
     assert {path.stem for path in (APP_FOLDER / "pages").glob("*.py")} == PAGES.keys()
 
 
@@ -37,9 +37,9 @@ def test_every_page_opens_on_both_databases(either_database, request, filled):
         if either_database == "postgresql":
             ok("workspace", "move")
     app = opened("overview")
-    for name, (title, _) in PAGES.items():
+    for name, place in PLACE_OF.items():
         assert not app.switch_page(f"pages/{name}.py").run().exception
-        assert app.title[0].value == title
+        assert app.title[0].value == place
         assert 'role="alert"' not in html(app) or name == "runs"
 
 

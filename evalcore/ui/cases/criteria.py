@@ -39,7 +39,6 @@ def shared_criteria(app: PageContext) -> None:
             show.cards(("", wording.criterion_version_line(each), []) for each in versions)
     if app.can("reviewer"):
         with right, st.container(border=True), errors_shown():
-            app.ask_name()
             _form(app, picked[0] if picked else None)
 
 

@@ -107,7 +107,6 @@ def _case(app: PageContext, entry: StoredCase) -> None:
         latest(results)
     if not app.can("reviewer"):
         return
-    app.ask_name()
     with st.container(horizontal=True, vertical_alignment="bottom"):
         if entry.approved:
             form = Form(app, "retire", case.id)

@@ -50,7 +50,6 @@ def draft_editor(
 
 def edit_form(app: PageContext, entry: StoredCase, logged: Response) -> None:
     """Draw a case's editor, which stores its draft at each change."""
-    app.ask_name()
     opened = own_draft(app, entry)
     draft, view = opened.draft, ItemView.of(app.suite.key, entry.case.id, opened.draft.revision)
 
@@ -92,7 +91,7 @@ def edit_form(app: PageContext, entry: StoredCase, logged: Response) -> None:
 
 def revisions(app: PageContext, entry: StoredCase) -> None:
     """Draw a case's history, newest first."""
-    may_edit = app.can("reviewer") and app.name and entry.state in LIVE
+    may_edit = app.can("reviewer") and entry.state in LIVE
     for event in reversed(history(app.suite, entry.case.id)):
         is_current = event.case is not None and event.revision == entry.revision
         badge = "current" if is_current else "not applied" if event.set_aside else None

@@ -85,7 +85,7 @@ def offer_fix(app: PageContext, entry: StoredCase, results: Sequence[LatestResul
     label = "It is good: add them" if answer else "Add them"
     if entry.state == State.APPROVED:
         label += " and approve"
-    if app.can("reviewer") and app.name and st.button(label, key=f"fix-{entry.case.id}"):
+    if app.can("reviewer") and st.button(label, key=f"fix-{entry.case.id}"):
         fixed, why = accept(entry.case, suggestions, "good"), "Accepted its suggested checks."
         curation.edit_case(app.suite, fixed, entry.revision, app.person, why)
         done(f"{entry.case.id} has its suggested checks.")

@@ -53,7 +53,6 @@ def failure_modes(app: PageContext) -> None:
             for note in chosen.notes[:MOST_NOTES]
         )
         if app.can("reviewer"):
-            app.ask_name()
             with st.container(border=True), errors_shown():
                 _convert(app, chosen)
             with st.expander("Rename, merge or split"), errors_shown():

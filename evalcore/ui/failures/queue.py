@@ -17,15 +17,13 @@ from evalcore.ui.conversation import Answer, turn_line
 from evalcore.ui.keyboard import ItemView, toggle
 from evalcore.ui.log_view import MOST_UNSCROLLED
 from evalcore.ui.navigation import link
-from evalcore.ui.shell import PageContext, empty
+from evalcore.ui.shell import PageContext
 
 NOTING, MODES = "noting-failure", "Failure modes"
 
 
 def note_failures(app: PageContext) -> None:
-    if not app.can("reviewer"):
-        empty("Noting failures is for a reviewer.")
-    app.ask_name()
+    app.require("reviewer")
     runs = {str(run.number): f"The failures of {run_name(run)}" for run in list_runs(app.suite, 20)}
     with st.container(horizontal=True, vertical_alignment="bottom"):
         bar = keyboard.bar()

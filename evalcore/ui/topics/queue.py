@@ -20,15 +20,13 @@ from evalcore.ui.conversation import Answer
 from evalcore.ui.filing import start_filing, watch_filing, while_filing
 from evalcore.ui.keyboard import ItemView
 from evalcore.ui.markup import in_label
-from evalcore.ui.shell import PageContext, empty, tell
+from evalcore.ui.shell import PageContext, tell
 
 ASKED, AT_START = "asked-for-questions", "category-sizes"
 
 
 def label_logs(app: PageContext) -> None:
-    if not app.can("reviewer"):
-        empty("Labelling is for a reviewer.")
-    app.ask_name()
+    app.require("reviewer")
     left, right = st.columns([3, 2], gap="large")
     with left:
         if question := questions.take_question(app.suite, app.person):

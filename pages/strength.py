@@ -1,0 +1,17 @@
+"""Which wrong answers the set's checks would pass."""
+
+import streamlit as st
+
+from evalcore.golden.queries import case_counts, get_case
+from evalcore.ui.cases.detail import case_detail
+from evalcore.ui.cases.strength import set_strength
+from evalcore.ui.shell import empty, page
+
+CHOSEN = "case"
+
+with page("strength", "See which wrong answers the checks would pass, and fix them.") as app:
+    if case_counts(app.suite).is_empty:
+        empty("Strength is measured on approved cases, and there are none yet.", "propose")
+    set_strength(app, CHOSEN)
+    if CHOSEN in st.query_params:
+        case_detail(app, get_case(app.suite, st.query_params[CHOSEN]))
