@@ -11,6 +11,7 @@ from evalcore.errors import InputError
 from evalcore.files.tables.rows import ImportReport, Rejected
 from evalcore.files.tables.table import SUFFIXES, Table
 from evalcore.files.tables.times import DateOrder
+from evalcore.golden.queries import case_counts
 from evalcore.golden.split.relinking import undo_and_relink
 from evalcore.jobs.set_jobs import ImportJob, Upload, stage_uploads
 from evalcore.logs.importer import list_imports, remembered_mapping
@@ -23,7 +24,7 @@ from evalcore.logs.redact import Redactor
 from evalcore.logs.undo import preview_undo
 from evalcore.logs.wording import undo_details
 from evalcore.text import count, shorten
-from evalcore.ui import jobs, show, widgets
+from evalcore.ui import first_cases, jobs, show, widgets
 from evalcore.ui.shell import PageContext, done, errors_shown, page
 
 ROWS_READ, ROWS_SHOWN = 200, 8
@@ -142,6 +143,44 @@ def _answer_key(reader: LogReader, log: Log) -> dict[str, Any]:
     return {LABELS[n]: v for n, v in zip(NEVER_GUESSED, values, strict=True) if n in reader.mapping}
 
 
+def import_buttons(
+    app: PageContext,
+    files: list[UploadedFile],
+    readings: dict[int, Upload],
+    encoding: str,
+    *,
+    redact: bool,
+) -> None:
+    """Offer to import the files that can be read and, in a suite with no case, to propose too."""
+    is_first = case_counts(app.suite).is_empty
+    then_propose = is_first and st.button(
+        "Import and propose cases",
+        help=first_cases.EXPLANATION,
+        type="primary",
+        disabled=not readings,
+    )
+    only_import = st.button(
+        f"Import {count(len(readings), 'file')}",
+        type="secondary" if is_first else "primary",
+        disabled=not readings,
+    )
+    if not (then_propose or only_import):
+        return
+    uploads = list(readings.values())
+    spec = ImportJob(
+        by=app.person,
+        uploads=stage_uploads([files[place] for place in readings], uploads),
+        files=uploads,
+        encoding=encoding,
+        redact=redact,
+        then_propose=then_propose,
+    )
+    widgets.clear_uploads()
+    if then_propose:
+        first_cases.start(app, spec)
+    jobs.start(app, spec)
+
+
 def earlier_imports(app: PageContext) -> None:
     imports = list_imports(app.suite)
     if not imports:
@@ -183,7 +222,7 @@ PURPOSE = (
     "before adds only what is new."
 )
 with page("import_logs", PURPOSE, "reviewer") as app:
-    jobs.watch(app, "import")
+    jobs.watch(app, *first_cases.KINDS)
     left, right = st.columns([4, 1])
     key = widgets.upload_key("logs")
     files = left.file_uploader("Log files", SUFFIXES, accept_multiple_files=True, key=key)
@@ -199,19 +238,8 @@ with page("import_logs", PURPOSE, "reviewer") as app:
                 reader, upload = reader_of(app, file, encoding)
                 preview(reader, Redactor(app.settings.redaction.patterns) if redact else None)
                 readings[place] = upload
-        if bar.button(
-            f"Import {count(len(readings), 'file')}", type="primary", disabled=not readings
-        ):
-            folder = stage_uploads([files[place] for place in readings], list(readings.values()))
-            widgets.clear_uploads()
-            jobs.start(
-                app,
-                ImportJob(
-                    by=app.person,
-                    uploads=folder,
-                    files=list(readings.values()),
-                    encoding=encoding,
-                    redact=redact,
-                ),
-            )
+        with bar:
+            import_buttons(app, files, readings, encoding, redact=redact)
+    else:
+        first_cases.offer(app)
     earlier_imports(app)

@@ -9,7 +9,7 @@ from evalcore.status import Status, status
 from evalcore.status.wording import due_phrase
 from evalcore.text import count
 from evalcore.topics.drift import drift
-from evalcore.ui import charts, jobs, show, widgets
+from evalcore.ui import charts, first_cases, jobs, show, widgets
 from evalcore.ui.navigation import link
 from evalcore.ui.shell import PageContext, page
 
@@ -82,6 +82,7 @@ with page("overview", "From production logs to a golden set that your team can t
     jobs.watch(app, unfinished=True)
     if not found.cases.approved:
         first_steps(found)
+        first_cases.offer(app)
     if found.logs or not found.cases.is_empty:
         cases, runs = found.cases, list_runs(app.suite, limit=1)
         with st.container(horizontal=True):

@@ -71,7 +71,7 @@ def work(suite: Suite, key: int) -> None:
         message = "evalcore itself failed. The server's log has the details."
         end_job(suite, key, "failed", JobResult(message=message))
     else:
-        if spec.follow_up:
+        if spec.follow_up and not outcome.made_nothing:
             start_job(suite, spec.follow_up)
         if spec.is_routine:
             dismiss_job(suite, key)

@@ -7,7 +7,7 @@ JOB_KINDS: dict[str, type[JobSpec]] = {
     spec.kind: spec
     for spec in (
         *(set_jobs.ImportJob, set_jobs.TopicsJob, set_jobs.ProposalJob),
-        *(set_jobs.DraftJob, set_jobs.VariationJob),
+        *(set_jobs.FirstCasesJob, set_jobs.DraftJob, set_jobs.VariationJob),
         *(category_jobs.FilingJob, category_jobs.CategoryDraftJob, category_jobs.SuggestionJob),
         *(check_jobs.SuggestChecksJob, check_jobs.StrengthJob),
         *(run_jobs.RunJob, run_jobs.HoldoutJob),

@@ -38,6 +38,7 @@ from evalcore.progress import Progress
 from evalcore.settings import Settings
 from evalcore.store.suites import Suite
 from evalcore.text import count
+from evalcore.topics.advice import MULTILINGUAL, encoder_advice
 from evalcore.topics.build import build_topics
 from evalcore.topics.catalogue import list_topics
 from evalcore.topics.categories.catalogue import has_categories
@@ -46,6 +47,7 @@ from evalcore.topics.options import TopicOptions, last_options
 from evalcore.topics.wording import topics_summary
 
 MOST_REJECTED_ROWS = 1000
+FIRST_CASES = 50
 
 
 class Upload(BaseModel):
@@ -78,10 +80,15 @@ class ImportJob(JobSpec):
     files: list[Upload]
     encoding: str = "utf-8"
     redact: bool = True
+    then_propose: bool = False
 
     @property
     def title(self) -> str:
         return f"An import of {count(len(self.files), 'file')}"
+
+    @property
+    def follow_up(self) -> JobSpec | None:
+        return FirstCasesJob(by=self.by) if self.then_propose else None
 
     def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
         redactor = Redactor(settings.redaction.patterns) if self.redact else None
@@ -176,6 +183,25 @@ class ProposalJob(JobSpec):
                 suite, self.size, settings, self.mix, progress=progress, balance=self.balance
             )
         return JobResult(message=proposal_summary(made), warnings=proposal_warnings(made))
+
+
+class FirstCasesJob(ProposalJob):
+    """Finds the topics, with the encoder that suits the logs, and proposes in the suite's mix."""
+
+    kind = "first cases"
+
+    size: int = FIRST_CASES
+
+    def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
+        if not list_topics(suite) and encoder_advice(suite):
+            build_topics(suite, TopicOptions(MULTILINGUAL), settings, progress)
+        made = propose(suite, self.size, settings, progress=progress)
+        found = topics_summary(list_topics(suite), has_categories(suite))
+        return JobResult(
+            message=f"Found {found}. {proposal_summary(made)}",
+            warnings=proposal_warnings(made),
+            made_nothing=not made.proposed,
+        )
 
 
 class WritingJob(JobSpec):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
+from typing import NoReturn
 
 import streamlit as st
 
@@ -16,6 +17,7 @@ from evalcore.ui.shell import PageContext, callback
 NEXT_STEPS = {
     "import": "topics",
     "proposal": "review",
+    "first cases": "review",
     "drafts": "review",
     "suggested checks": "review",
     "variations": "review",
@@ -30,7 +32,7 @@ TONES: Mapping[str, Tone] = {"done": "good", "failed": "bad"}
 FEW_WARNINGS = 3
 
 
-def start(app: PageContext, spec: JobSpec) -> None:
+def start(app: PageContext, spec: JobSpec) -> NoReturn:
     for job in manager.open_jobs(app.suite, [spec.kind]):
         if job.status != "running" and job.by == spec.by:
             manager.dismiss_job(app.suite, job.key)

@@ -1,0 +1,58 @@
+"""The one action that takes a suite from its first logs to Review."""
+
+from typing import NoReturn
+
+import streamlit as st
+
+from evalcore.golden.queries import case_counts
+from evalcore.jobs import manager
+from evalcore.jobs.set_jobs import FIRST_CASES, FirstCasesJob, ImportJob
+from evalcore.logs.search import find_logs
+from evalcore.text import count
+from evalcore.ui import jobs, show
+from evalcore.ui.navigation import go
+from evalcore.ui.shell import PageContext, tell
+
+THEN, REVIEW = "then", "review"
+"""The address says that Review comes next, so a reload keeps that and another page forgets it."""
+KINDS = ImportJob.kind, FirstCasesJob.kind
+EXPLANATION = (
+    f"This finds the topics, proposes up to {FIRST_CASES} cases with suggested checks, and opens "
+    "Review."
+)
+
+
+def start(app: PageContext, spec: ImportJob | FirstCasesJob) -> NoReturn:
+    st.query_params[THEN] = REVIEW
+    jobs.start(app, spec)
+
+
+def offer(app: PageContext) -> None:
+    """Offer the action to a suite with logs and no case, and open Review once it has ended."""
+    found = manager.open_jobs(app.suite, KINDS)
+    if not app.can("reviewer") or any(job.status == "running" for job in found):
+        return
+    if st.query_params.get(THEN) == REVIEW:
+        _open_review(app)
+    if case_counts(app.suite).is_empty and find_logs(app.suite, limit=1):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            if st.button("Propose the first cases", type="primary"):
+                start(app, FirstCasesJob(by=app.person))
+            show.quiet(EXPLANATION)
+
+
+def _open_review(app: PageContext) -> None:
+    """Go to Review with what the jobs said, if the last of them proposed cases."""
+    shown = manager.jobs_to_show(app.suite, app.person, KINDS)
+    ended = [job for job in shown if job.status == "done"]
+    outcomes = [job.outcome for job in ended if job.outcome]
+    if not ended or ended[-1].kind != FirstCasesJob.kind or outcomes[-1].made_nothing:
+        return
+    tell(" ".join(outcome.message for outcome in outcomes))
+    warnings = [warning for outcome in outcomes for warning in outcome.warnings]
+    if len(warnings) > jobs.FEW_WARNINGS:
+        tell(f"Import has {count(len(warnings), 'note')} on this. Read them first.", "warn")
+    elif warnings:
+        tell("\n".join(warnings), "warn")
+    del st.query_params[THEN]
+    go(REVIEW)
