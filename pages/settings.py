@@ -7,6 +7,7 @@ from evalcore.store.suites import open_suite
 from evalcore.ui import show, widgets
 from evalcore.ui.forms import Form
 from evalcore.ui.log_view import erase, erasure_key
+from evalcore.ui.model_settings import model_settings
 from evalcore.ui.navigation import go, use_suite
 from evalcore.ui.shell import PageContext, done, errors_shown, page
 
@@ -61,7 +62,7 @@ def unfinished_erasure(app: PageContext) -> None:
 
 with page(
     "settings",
-    "How this suite is built. Targets, the judge and roles are set in evalcore.toml.",
+    "How this suite is built, and which models help. Targets and roles are set in evalcore.toml.",
     "admin",
 ) as app:
     left, right = st.columns(2, gap="large")
@@ -84,8 +85,8 @@ with page(
         show.facts(
             {
                 "Targets": ", ".join(settings.targets) or "None",
-                "Judge": settings.judge.model or "None",
-                "Writer": settings.writer.model,
                 "Database": "SQLite" if app.suite.workspace.database.is_sqlite else "PostgreSQL",
             }
         )
+    st.subheader("Models")
+    model_settings(app)

@@ -1,6 +1,6 @@
 """The kinds of job, by the name that a job's row holds."""
 
-from evalcore.jobs import audit_jobs, category_jobs, check_jobs, run_jobs, set_jobs
+from evalcore.jobs import audit_jobs, category_jobs, check_jobs, model_jobs, run_jobs, set_jobs
 from evalcore.jobs.spec import JobSpec
 
 JOB_KINDS: dict[str, type[JobSpec]] = {
@@ -10,6 +10,7 @@ JOB_KINDS: dict[str, type[JobSpec]] = {
         *(set_jobs.FirstCasesJob, set_jobs.DraftJob, set_jobs.VariationJob),
         *(category_jobs.FilingJob, category_jobs.CategoryDraftJob, category_jobs.SuggestionJob),
         *(check_jobs.SuggestChecksJob, check_jobs.StrengthJob),
+        model_jobs.ModelTestJob,
         *(run_jobs.RunJob, run_jobs.HoldoutJob),
         *(audit_jobs.SecondJudgeJob, audit_jobs.TryoutJob),
         *(audit_jobs.BlindSpotJob, audit_jobs.PairsJob),

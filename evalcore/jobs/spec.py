@@ -7,12 +7,12 @@ from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
 from evalcore.errors import InputError
+from evalcore.model_roles.choices import KEYLESS_JUDGE
 from evalcore.progress import Progress
 from evalcore.settings import Settings, WritingSettings
 from evalcore.store.suites import Suite
 from evalcore.store.tables import JobRow
 
-KEYLESS_JUDGE = "local:google/flan-t5-base"
 _HOSTED_MODEL = re.compile(r"(anthropic|openai):\S+")
 
 

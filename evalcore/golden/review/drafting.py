@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -95,6 +96,16 @@ def ask_for_drafts(
     requests = [_request(model, entry.case, _logged(suite, entry), about) for entry in entries]
     replies = ask_all(model, requests, settings, suite.folder, progress, "Drafting")
     return [_read(model, reply, e.case) for e, reply in zip(entries, replies, strict=True)]
+
+
+def draft_for(
+    case: Case, answer: str, settings: Settings, workspace: Path
+) -> DraftedExpectations | CallError:
+    """Return the writer's draft for a case that is not stored, given its logged answer."""
+    model = settings.writer.model
+    request = _request(model, case, {"logged_answer": answer}, "")
+    (reply,) = ask_all(model, [request], settings, workspace)
+    return _read(model, reply, case)
 
 
 def _logged(suite: Suite, entry: StoredCase) -> dict[str, Any]:

@@ -7,7 +7,7 @@ import streamlit as st
 from evalcore.files.manifest import CriterionEntry
 from evalcore.golden import criteria, wording
 from evalcore.golden.queries import categories
-from evalcore.jobs.spec import KEYLESS_JUDGE
+from evalcore.model_roles.choices import KEYLESS_JUDGE
 from evalcore.models.chat.base import is_local
 from evalcore.ui import show, widgets
 from evalcore.ui.forms import Form

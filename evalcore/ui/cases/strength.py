@@ -108,7 +108,7 @@ def _offer_judge(app: PageContext, probes: Sequence[Probe]) -> None:
     if not any(check.uses_judge for probe in probes for check in probe.checks.values()):
         return
     if not (model := app.settings.judge.model):
-        show.quiet("Rubrics are tried once evalcore.toml names a judge.")
+        show.quiet("Rubrics are tried once an admin chooses a judge under Settings.")
         return
     estimate = estimate_judging(probes, app.settings, app.suite.folder)
     if estimate.judge_calls and app.can("reviewer"):

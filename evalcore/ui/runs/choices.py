@@ -5,13 +5,14 @@ from collections.abc import Sequence
 import streamlit as st
 
 from evalcore.jobs.spec import judges
+from evalcore.model_roles.choices import HOSTED_MODELS
 from evalcore.runs.history import StoredRun, list_runs
 from evalcore.runs.wording import run_label
 from evalcore.text import count
 from evalcore.ui import widgets
 from evalcore.ui.shell import PageContext, empty
 
-HOSTED = ("anthropic:claude-haiku-5-5", "anthropic:claude-sonnet-5-5", "anthropic:claude-opus-5-5")
+HOSTED = HOSTED_MODELS["anthropic"]
 
 
 def stored_runs(app: PageContext, at_least: int = 1) -> list[StoredRun]:

@@ -1,0 +1,78 @@
+"""The form in which an admin chooses and tests the judge, the writer and the namer."""
+
+import streamlit as st
+
+from evalcore.engine.reports.wording import model_label
+from evalcore.jobs.model_jobs import ModelTestJob
+from evalcore.model_roles import choices
+from evalcore.model_roles.choices import ModelRole
+from evalcore.models.chat.base import is_local
+from evalcore.ui import jobs, show
+from evalcore.ui.forms import Form
+from evalcore.ui.shell import PageContext, done
+
+NO_MODEL = "None"
+WORK: dict[ModelRole, str] = {
+    "judge": "Marks answers against rubrics.",
+    "writer": "Drafts checks and writes variations.",
+    "namer": "Names the topics.",
+}
+HOSTED_GAINS: dict[ModelRole, str] = {
+    "judge": "A hosted model reads long answers and gives its reasons.",
+    "writer": "A hosted model also suggests rubrics, and translates well.",
+    "namer": "A hosted model writes names in place of quoted phrases, and can draft categories.",
+}
+
+
+def model_settings(app: PageContext) -> None:
+    show.quiet(_keys_line())
+    form, columns = Form(app, "models"), st.columns(len(WORK))
+    busy = jobs.watch(app, ModelTestJob.kind)
+    chosen: dict[ModelRole, str | None] = {}
+    for role, column in zip(WORK, columns, strict=True):
+        with column:
+            chosen[role] = _model_choice(app, form, role, busy=busy)
+    if st.button("Save the models"):
+        changed = choices.save_choices(app.suite, app.settings, chosen, app.person)
+        form.clear()
+        done(_saved_line(app.settings.file.name, changed))
+
+
+def _model_choice(app: PageContext, form: Form, role: ModelRole, *, busy: bool) -> str | None:
+    options = [model or NO_MODEL for model in choices.offered(role, app.settings)]
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        picked = st.selectbox(
+            role.capitalize(),
+            format_func=model_label,
+            help="Choose one, or type a hosted model as anthropic:NAME or openai:NAME.",
+            accept_new_options=True,
+            **form.choice(role, options, options[0]),
+        )
+        model: str | None = None if picked == NO_MODEL else picked
+        is_tested = st.button("Test", key=f"test-{role}", disabled=busy or not model)
+    is_hosted = model and not is_local(model)
+    show.quiet(WORK[role] if is_hosted else f"{WORK[role]} {HOSTED_GAINS[role]}")
+    if is_tested and model:
+        choices.check_choice(role, model, app.settings)
+        jobs.start(app, ModelTestJob(by=app.person, role=role, model=model))
+    return model
+
+
+def _keys_line() -> str:
+    ready = choices.hosted_providers()
+    missing = [
+        f"{own[0]} for {name}" for name, own in choices.VARIABLES.items() if name not in ready
+    ]
+    sentences = ["These serve every suite. A hosted model is sent the text that it works on."]
+    if ready:
+        sentences.append(f"The server is set up for {' and '.join(ready)}.")
+    if missing:
+        sentences.append(f"Keys come from the server's environment: set {' or '.join(missing)}.")
+    return " ".join(sentences)
+
+
+def _saved_line(file: str, changed: list[ModelRole]) -> str:
+    if not changed:
+        return "The models are as they were."
+    saved = f"Saved in {file}: the {', the '.join(changed)}. Commit it, so that CI uses the same."
+    return f"{saved} Rescore the baseline with the new judge." if "judge" in changed else saved
