@@ -73,7 +73,12 @@ def topic_map(points: Sequence[MapPoint], topics: Sequence[Topic], key: str) -> 
     ]
     free = alt.Scale(zero=False, padding=30, nice=False)
     legend = alt.Legend(
-        orient="bottom", title=None, columns=3, labelLimit=190, symbolLimit=12, symbolOpacity=1
+        orient="bottom",
+        title=None,
+        columns=alt.ExprRef("width < 500 ? 1 : 3"),
+        labelLimit=190,
+        symbolLimit=12,
+        symbolOpacity=1,
     )
     chart = _chart(rows).mark_circle(size=42 if len(rows) < 1000 else 20, cursor="pointer")
     chart = chart.encode(
@@ -133,10 +138,7 @@ def traffic_against_cases(entries: Sequence[tuple[str, int, int]]) -> None:
     rows = [
         {"Name": name, "Of": of, "Share": share, "Logs": own_logs, "Cases": own_cases}
         for name, own_logs, own_cases in entries
-        for of, share in (
-            ("Share of traffic", own_logs / logs),
-            ("Share of cases", own_cases / cases),
-        )
+        for of, share in (("Traffic", own_logs / logs), ("Cases", own_cases / cases))
     ]
     chart = (
         _chart(rows)

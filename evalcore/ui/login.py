@@ -14,7 +14,7 @@ from evalcore.ui import show
 
 NAME, COOKIE = "name", "evalcore_name"
 A_YEAR = 365 * 24 * 3600
-WHY_A_NAME = "It goes on the record with what you change, and this browser remembers it."
+WHY_A_NAME = "It goes on the record with each change, and this browser remembers it."
 
 
 def login_is_on() -> bool:
@@ -52,7 +52,7 @@ def identify(settings: Settings) -> tuple[str, Role]:
 def ask_name() -> None:
     with st.container(horizontal=True, vertical_alignment="center", key="ask-name"):
         name_field("asked-name", labelled=False)
-        show.text(f"Type your name to start. {WHY_A_NAME}")
+        show.text(f"Type your name before you change anything. {WHY_A_NAME}")
 
 
 def name_field(key: str, *, labelled: bool = True) -> None:

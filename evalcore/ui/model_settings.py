@@ -19,7 +19,7 @@ WORK: dict[ModelRole, str] = {
 }
 HOSTED_GAINS: dict[ModelRole, str] = {
     "judge": "A hosted model reads long answers and gives its reasons.",
-    "writer": "A hosted model also suggests rubrics, and translates well.",
+    "writer": "A hosted model also suggests rubrics, and can translate.",
     "namer": "A hosted model writes names in place of quoted phrases, and can draft categories.",
 }
 
@@ -32,7 +32,7 @@ def model_settings(app: PageContext) -> None:
     for role, column in zip(WORK, columns, strict=True):
         with column:
             chosen[role] = _model_choice(app, form, role, busy=busy)
-    if st.button("Save the models"):
+    if st.button("Save the models", type="primary"):
         changed = choices.save_choices(app.suite, app.settings, chosen, app.person)
         form.clear()
         done(_saved_line(app.settings.file.name, changed))
@@ -40,18 +40,17 @@ def model_settings(app: PageContext) -> None:
 
 def _model_choice(app: PageContext, form: Form, role: ModelRole, *, busy: bool) -> str | None:
     options = [model or NO_MODEL for model in choices.offered(role, app.settings)]
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        picked = st.selectbox(
-            role.capitalize(),
-            format_func=model_label,
-            help="Choose one, or type a hosted model as anthropic:NAME or openai:NAME.",
-            accept_new_options=True,
-            **form.choice(role, options, options[0]),
-        )
-        model: str | None = None if picked == NO_MODEL else picked
-        is_tested = st.button("Test", key=f"test-{role}", disabled=busy or not model)
+    picked = st.selectbox(
+        role.capitalize(),
+        format_func=model_label,
+        help="Choose one, or type a hosted model as anthropic:NAME or openai:NAME.",
+        accept_new_options=True,
+        **form.choice(role, options, options[0]),
+    )
+    model: str | None = None if picked == NO_MODEL else picked
     is_hosted = model and not is_local(model)
     show.quiet(WORK[role] if is_hosted else f"{WORK[role]} {HOSTED_GAINS[role]}")
+    is_tested = st.button(f"Test the {role}", disabled=busy or not model)
     if is_tested and model:
         choices.check_choice(role, model, app.settings)
         jobs.start(app, ModelTestJob(by=app.person, role=role, model=model))

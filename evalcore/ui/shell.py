@@ -157,7 +157,7 @@ def _open_page(name: str, purpose: str) -> PageContext:
     usual = open_suite(workspace, os.environ.get("EVALCORE_SUITE") or DEFAULT_SUITE)
     names = suite_names(workspace)
     chosen = st.query_params.get(SUITE) or usual.name
-    with st.container(gap="xxsmall", key="header"):
+    with st.container(gap="xxsmall"):
         with st.container(horizontal=True, vertical_alignment="center"):
             with st.container(horizontal=True, vertical_alignment="center", key="place"):
                 place_heading(name)

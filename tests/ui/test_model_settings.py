@@ -9,7 +9,7 @@ def test_a_namer_is_chosen_tested_and_saved(browser, provider, suite):
     with serving() as url:
         tab = Tab(browser, url, "Ada").open("settings").see("A hosted model writes names")
         tab.choose("Namer", "anthropic:claude-haiku-5-5")
-        tab.page.locator(".st-key-test-namer button").click()
+        tab.click("Test the namer")
         tab.see("It named three messages about returns “Returns and refunds”.")
         assert load_settings().topics.namer is None
         tab.click("Save the models").see("Saved in evalcore.toml: the namer.")

@@ -15,6 +15,11 @@ from tests.support.shell import ok
 
 pytestmark = pytest.mark.model
 
+CUT_OFF = """() => [...document.querySelectorAll('[data-testid=stMain] :not(.ec-preview, input)')]
+    .filter(each => each.clientWidth > 1 && each.scrollWidth > each.clientWidth + 1)
+    .filter(each => getComputedStyle(each).textOverflow == 'ellipsis')
+    .map(each => each.textContent)"""
+
 
 def marked_entries(tab):
     """Name the menu's entries that have a background."""
@@ -76,3 +81,13 @@ def test_an_import_of_results_is_recorded_under_the_name(suite):
     entries = [(each.by, each.action, each.subject) for each in activity(suite)]
     assert entries == [("tester", "imported results", "Run #1")]
     assert len(ok("runs", "list")) == 1
+
+
+def test_on_a_phone_no_label_is_cut_off_and_the_menu_opens(browser, demo):
+    with serving() as url:
+        tab = Tab(browser, url, "Ada", viewport={"width": 360, "height": 800}).open()
+        cut_off = {name: tab.visit(name).page.evaluate(CUT_OFF) for name in PAGES}
+        assert {name: labels for name, labels in cut_off.items() if labels} == {}
+        tab.page.get_by_test_id("stExpandSidebarButton").click()
+        tab.page.get_by_test_id("stSidebarNav").get_by_role("link", name="Health").click()
+        expect(tab.page.locator("h1")).to_have_text("Health")
