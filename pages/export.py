@@ -9,6 +9,8 @@ from evalcore.golden.queries import CaseCounts, case_counts
 from evalcore.golden.wording import version_changes, version_label
 from evalcore.text import count, shorten
 from evalcore.ui import show, widgets
+from evalcore.ui.cases.other_tools import other_tools
+from evalcore.ui.cases.personal_data import export_findings
 from evalcore.ui.forms import Form
 from evalcore.ui.shell import PageContext, done, empty, errors_shown, page
 
@@ -101,11 +103,13 @@ with page(
     if not cases.approved and not known:
         empty("Only approved cases are exported, and there are none yet.", "review")
     show.notice(contents(cases))
+    export_findings(app)
     if cases.approved and app.can("reviewer"):
         left, right = st.columns(2, gap="large")
         with left:
             download(app)
         with right, errors_shown():
             freeze(app)
+        other_tools(app)
     if known:
         history(app, known)
