@@ -26,6 +26,7 @@ from evalcore.logs.wording import undo_details
 from evalcore.text import count, shorten
 from evalcore.ui import first_cases, jobs, show, widgets
 from evalcore.ui.shell import PageContext, done, errors_shown, page
+from evalcore.ui.sources import pull_form
 
 ROWS_READ, ROWS_SHOWN = 200, 8
 LABELS = {
@@ -242,4 +243,5 @@ with page("import_logs", PURPOSE, "reviewer") as app:
             import_buttons(app, files, readings, encoding, redact=redact)
     else:
         first_cases.offer(app)
+        pull_form(app)
     earlier_imports(app)

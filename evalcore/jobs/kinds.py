@@ -8,6 +8,7 @@ from evalcore.jobs import (
     run_jobs,
     scan_job,
     set_jobs,
+    source_jobs,
 )
 from evalcore.jobs.spec import JobSpec
 
@@ -16,6 +17,7 @@ JOB_KINDS: dict[str, type[JobSpec]] = {
     for spec in (
         *(set_jobs.ImportJob, set_jobs.TopicsJob, set_jobs.ProposalJob),
         *(set_jobs.FirstCasesJob, set_jobs.DraftJob, set_jobs.VariationJob),
+        *(source_jobs.PullJob, source_jobs.RefreshJob, source_jobs.PushJob),
         *(category_jobs.FilingJob, category_jobs.CategoryDraftJob, category_jobs.SuggestionJob),
         *(check_jobs.SuggestChecksJob, check_jobs.StrengthJob, scan_job.ScanJob),
         model_jobs.ModelTestJob,

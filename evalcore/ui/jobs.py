@@ -16,6 +16,7 @@ from evalcore.ui.shell import PageContext, callback
 
 NEXT_STEPS = {
     "import": "topics",
+    "pull": "topics",
     "proposal": "review",
     "first cases": "review",
     "drafts": "review",
