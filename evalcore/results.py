@@ -276,12 +276,21 @@ class JudgeRecord(BaseModel):
     pass_mark: float
 
 
+class Finding(BaseModel):
+    """A reason for the gate's decision, in a sentence that names no case, and its cases' ids."""
+
+    summary: str
+    ids: list[str] = []
+
+
 class Verdict(BaseModel):
     """The gate's decision. `reasons` decided it; `notes` are for information."""
 
     outcome: Literal["passed", "failed", "unmeasured"]
     threshold: float
     reasons: list[str] = []
+    findings: list[Finding] = Field([], exclude_if=not_)
+    """The reasons again, the most specific first. Release 0.1.0 recorded none."""
     notes: list[str] = []
     changes: dict[str, list[str]] = {}
     p_values: dict[str, float] = {}

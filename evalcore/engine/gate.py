@@ -1,13 +1,14 @@
 """Decides whether a run passes, fails, or measured too little to say."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from evalcore import stats
 from evalcore.engine import limits
 from evalcore.engine.pairing import Pairing, Pairs, judge_differences, pair_up
 from evalcore.engine.reports.rates import passes, rate_summary
 from evalcore.files.baseline import Baseline
-from evalcore.results import CaseResult, Results, Verdict
+from evalcore.results import CaseResult, Finding, Results, Verdict
 from evalcore.settings import GateSettings
 from evalcore.text import count, listing, shorten
 
@@ -19,13 +20,27 @@ UNPAIRED = {
 }
 
 
+@dataclass(frozen=True)
+class _Reason:
+    """A reason in full and, where that lists cases, its `summary` without them."""
+
+    text: str
+    summary: str = ""
+    ids: Sequence[str] = ()
+
+    @property
+    def finding(self) -> Finding:
+        return Finding(summary=self.summary or self.text, ids=list(self.ids))
+
+
 def decide(results: Results, settings: GateSettings, baseline: Baseline | None) -> Verdict:
     verdict = Verdict(outcome="passed", threshold=settings.threshold)
     obstacles = list(_outages(results, settings))
-    obstacles = obstacles or list(limits.unmeasured(results, settings))
+    obstacles = obstacles or list(map(_Reason, limits.unmeasured(results, settings)))
     counted = _with_flaky_as_failed(results) if settings.every_trial else results
-    failures = [*_below_threshold(counted, settings), *_critical(counted, baseline)]
-    failures += limits.exceeded(results, settings)
+    low, critical = list(_below_threshold(counted, settings)), list(_critical(counted, baseline))
+    over_limits = list(map(_Reason, limits.exceeded(results, settings)))
+    drops: list[_Reason] = []
     verdict.notes += _notes(results, settings)
     if not obstacles and results.errors:
         verdict.notes.append(f"Errors, counted as not passing: {listing(_ids(results, 'error'))}.")
@@ -37,13 +52,14 @@ def decide(results: Results, settings: GateSettings, baseline: Baseline | None) 
             for name, words in UNPAIRED.items()
             if pairing.changes[name]
         ]
-        obstacles = obstacles or list(_incomparable(pairing, baseline, results))
+        obstacles = obstacles or list(map(_Reason, _incomparable(pairing, baseline, results)))
         if not obstacles:
-            failures += _regressions(pairing, settings, verdict)
-    if obstacles:
-        verdict.outcome, verdict.reasons = "unmeasured", obstacles
-    elif failures:
-        verdict.outcome, verdict.reasons = "failed", failures
+            drops += _regressions(pairing, settings, verdict)
+    if reasons := obstacles or low + critical + over_limits + drops:
+        verdict.outcome = "unmeasured" if obstacles else "failed"
+        verdict.reasons = [reason.text for reason in reasons]
+        most_specific_first = obstacles or critical + drops + low + over_limits
+        verdict.findings = [reason.finding for reason in most_specific_first]
     return verdict
 
 
@@ -72,19 +88,22 @@ def _failed_trial_reason(case: CaseResult) -> str:
     return next((score.reason for score in scores if score.status == "fail"), "").rstrip(".")
 
 
-def _outages(results: Results, settings: GateSettings) -> Iterator[str]:
+def _outages(results: Results, settings: GateSettings) -> Iterator[_Reason]:
+    ids = _ids(results, "error")
     if results.stopped:
-        yield f"The run stopped early. {results.stopped}"
+        yield _Reason(f"The run stopped early. {results.stopped}", ids=ids)
     elif results.errors == results.total:
-        yield f"Every case ended in an error: {listing(_ids(results, 'error'))}."
+        yield _listed("Every case ended in an error", ids)
     elif results.errors > settings.max_errors:
-        yield (
-            f"{count(results.errors, 'case')} ended in an error, and --max-errors allows "
-            f"{settings.max_errors}: {listing(_ids(results, 'error'))}."
-        )
+        erred = f"{count(results.errors, 'case')} ended in an error"
+        yield _listed(f"{erred}, and the gate allows {settings.max_errors}", ids)
 
 
-def _below_threshold(results: Results, settings: GateSettings) -> Iterator[str]:
+def _listed(clause: str, ids: Sequence[str], most: int = 10) -> _Reason:
+    return _Reason(f"{clause}: {listing(ids, most)}.", f"{clause}.", ids)
+
+
+def _below_threshold(results: Results, settings: GateSettings) -> Iterator[_Reason]:
     if results.score < settings.threshold:
         groups = sorted(results.by_category.items(), key=lambda entry: entry[1].score)
         weak = [
@@ -96,17 +115,16 @@ def _below_threshold(results: Results, settings: GateSettings) -> Iterator[str]:
         if results.errors:
             rate = f"{results.score:.1%} with errors counted as not passing ({passes(results)})"
         name = "share of cases that pass every trial" if settings.every_trial else "pass rate"
-        yield (
-            f"The {name} is {rate}, below the threshold of {settings.threshold:.1%}."
-            + (f" Weakest: {listing(weak, 3)}." if weak and len(groups) > 1 else "")
-        )
+        summary = f"The {name} is {rate}, below the threshold of {settings.threshold:.1%}."
+        weakest = f" Weakest: {listing(weak, 3)}." if weak and len(groups) > 1 else ""
+        yield _Reason(summary + weakest, summary, _ids(results, "fail") + _ids(results, "error"))
 
 
-def _critical(results: Results, baseline: Baseline | None) -> Iterator[str]:
+def _critical(results: Results, baseline: Baseline | None) -> Iterator[_Reason]:
     known = {old.id for old in baseline.outcomes if old.status == "fail"} if baseline else set()
     critical = {result.id for result in results.cases if result.case.is_critical} - known
     if failing := [case_id for case_id in _ids(results, "fail") if case_id in critical]:
-        yield f"{count(len(failing), 'must-pass case')} failed: {listing(failing, 30)}."
+        yield _listed(f"{count(len(failing), 'must-pass case')} failed", failing, 30)
 
 
 def _incomparable(pairing: Pairing, baseline: Baseline, results: Results) -> Iterator[str]:
@@ -120,11 +138,13 @@ def _incomparable(pairing: Pairing, baseline: Baseline, results: Results) -> Ite
         yield "No case has the same id and content as in the baseline. Make a new baseline."
 
 
-def _regressions(pairing: Pairing, settings: GateSettings, verdict: Verdict) -> Iterator[str]:
+def _regressions(pairing: Pairing, settings: GateSettings, verdict: Verdict) -> Iterator[_Reason]:
     if pairing.removed:
-        yield (
+        yield _Reason(
             f"Missing from this run, but in the baseline: {listing(pairing.removed, 30)}. "
-            "If that is intended, update the baseline."
+            "If that is intended, update the baseline.",
+            f"This run lacks {count(len(pairing.removed), 'case')} that the baseline has.",
+            pairing.removed,
         )
     categories = pairing.pairs.by_category()
     # The chance of a false alarm is split: half to the total, half among the categories.
@@ -145,12 +165,13 @@ def _regressions(pairing: Pairing, settings: GateSettings, verdict: Verdict) -> 
         verdict.notes.append(_sensitivity(pairing.pairs, alpha))
 
 
-def _drop(name: str, pairs: Pairs, why: str) -> str:
+def _drop(name: str, pairs: Pairs, why: str) -> _Reason:
     before, after = pairs.before, pairs.after
-    return (
+    summary = (
         f"{name} fell from {before.value:.1%} to {after.value:.1%} ({before.hits} to {after.hits} "
-        f"of {after.total}), {why}. Newly failing: {listing(pairs.broke, 30)}."
+        f"of {after.total}), {why}."
     )
+    return _Reason(f"{summary} Newly failing: {listing(pairs.broke, 30)}.", summary, pairs.broke)
 
 
 def _sensitivity(pairs: Pairs, alpha: float) -> str:

@@ -125,6 +125,11 @@ def run_summary(summary: Document, erased: Erased) -> Document:
         p_values = {erased.text(name): value for name, value in gate["p_values"].items()}
         changes = _ids_by_name(gate["changes"], erased)
         summary["gate"] = gate | lines | {"changes": changes, "p_values": p_values}
+        if findings := gate.get("findings"):
+            summary["gate"]["findings"] = [
+                {"summary": erased.text(each["summary"]), "ids": case_ids(each["ids"], erased)}
+                for each in findings
+            ]
     return summary
 
 
