@@ -8,46 +8,12 @@ from evalcore.engine.comparison import Comparison, compare
 from evalcore.engine.reports import wording
 from evalcore.jobs.audit_jobs import PairsJob
 from evalcore.jobs.spec import judges
-from evalcore.messages import Response
 from evalcore.runs.history import load_run
-from evalcore.text import listing, shorten
-from evalcore.ui import conversation, jobs, show, widgets
+from evalcore.ui import jobs, show, widgets
 from evalcore.ui.audit.findings import pair_findings
-from evalcore.ui.conversation import Answer
+from evalcore.ui.runs.answers import answers
 from evalcore.ui.runs.choices import run_choice, stored_runs
 from evalcore.ui.shell import PageContext, page
-
-
-def flipped(comparison: Comparison) -> None:
-    a, b = ({result.id: result for result in run.cases} for run in (comparison.a, comparison.b))
-    changes = comparison.pairing.changes
-    ids = changes["broke"] + changes["fixed"]
-    st.subheader("Cases that flipped")
-    for key, words in wording.CHANGES.items():
-        if changes[key] and key not in ("broke", "fixed"):
-            show.quiet(f"{words}: {listing(changes[key])}.")
-    if not ids:
-        show.notice("No case passed in one run and failed in the other.")
-        return
-    rows = [
-        {
-            "Id": name,
-            "A": a[name].status,
-            "B": b[name].status,
-            "Category": b[name].category,
-            "Message": shorten(b[name].case.input, 140),
-        }
-        for name in ids
-    ]
-    name = (widgets.pick(ids, rows, "flipped", str, A=60, B=60, Message=520) or ids)[0]
-    with st.container(border=True):
-        show.heading(name)
-        conversation.of_case(b[name].case, Answer(Response(None)))
-        show.side_by_side(a[name].output, b[name].output, ("A's output", "B's output"))
-        for column, result in zip(st.columns(2), (a[name], b[name]), strict=True):
-            with column:
-                conversation.calls(result.shown.tool_calls)
-                show.scores(result.scores)
 
 
 def pairs(app: PageContext, comparison: Comparison, first: int, second: int) -> None:
@@ -75,6 +41,8 @@ with page("compare", "Two models or two prompts, on the cases that both runs sco
         second = run_choice("B", runs, "b")
     comparison = compare(load_run(app.suite, first), load_run(app.suite, second))
     show.notice(comparison.conclusion, "good" if comparison.winner else "plain")
+    answers(comparison)
+    st.subheader("Totals")
     widgets.table(
         [
             dict(zip(("Measure", "A", "B", "B − A"), row, strict=True))
@@ -96,4 +64,3 @@ with page("compare", "Two models or two prompts, on the cases that both runs sco
             for row in wording.compared_categories(comparison)
         ]
     )
-    flipped(comparison)

@@ -1,4 +1,4 @@
-"""One run: its verdict, its pass rate by category, and every case."""
+"""The stored runs, and one of them: its verdict, its pass rate by category, and every case."""
 
 from collections.abc import Mapping, Sequence
 
@@ -6,16 +6,20 @@ import streamlit as st
 
 from evalcore.disk import json_bytes
 from evalcore.engine.reports import wording
+from evalcore.engine.reports.html import html
 from evalcore.engine.slices import slice_fields
+from evalcore.jobs.run_jobs import ResumeJob
 from evalcore.results import NO_VALUE, CaseResult, Results, cause_rates, classification_of
-from evalcore.runs.history import import_run, list_runs, load_run
-from evalcore.text import shorten
+from evalcore.runs.history import StoredRun, import_run, list_runs, load_run
+from evalcore.runs.wording import run_name
 from evalcore.ui import charts, jobs, show, widgets
 from evalcore.ui.failures.modes import QUEUE
 from evalcore.ui.navigation import go, link
 from evalcore.ui.runs import labels
-from evalcore.ui.runs.choices import run_choice
-from evalcore.ui.runs.result import result_detail
+from evalcore.ui.runs.choices import run_table
+from evalcore.ui.runs.gate import cases_behind, verdict
+from evalcore.ui.runs.result import pick_result, result_detail
+from evalcore.ui.runs.resuming import resuming
 from evalcore.ui.runs.summary import summary
 from evalcore.ui.shell import PageContext, empty, errors_shown, page
 
@@ -23,6 +27,8 @@ FLAKY = "flaky"
 
 
 def import_results(app: PageContext) -> None:
+    if not app.can("reviewer"):
+        return
     with st.popover("Import results from CI", icon=":material/upload:"), errors_shown():
         key = widgets.upload_key("results")
         if file := st.file_uploader("A results file, from `evalcore run --out`", ["json"], key=key):
@@ -76,7 +82,12 @@ def failure_causes(app: PageContext, results: Results, number: int) -> None:
         link("logs", "Read the failures, and note what went wrong", view=QUEUE, run=number)
 
 
-def cases(app: PageContext, results: Results, cell: tuple[str, list[str]] | None) -> None:
+def cases(
+    app: PageContext,
+    results: Results,
+    cell: tuple[str, list[str]] | None,
+    open_above: CaseResult | None,
+) -> None:
     st.subheader("Cases")
     if cell:
         with st.container(horizontal=True, vertical_alignment="center"):
@@ -88,43 +99,42 @@ def cases(app: PageContext, results: Results, cell: tuple[str, list[str]] | None
     if not listed:
         show.notice("Every one of these passed.", "good")
         return
-    rows = [
-        {
-            "Id": r.id,
-            "Outcome": wording.outcome(r)
-            + (f", {r.passes} of {len(r.trials)}" if r.is_flaky else ""),
-            "Cause": wording.CAUSE_NAMES[r.cause] if r.cause else "",
-            "Category": r.category,
-            "Message": shorten(r.case.input, 100),
-            "Why": shorten(r.reason, 160),
-        }
-        for r in listed
-    ]
-    chosen = (
-        widgets.pick(listed, rows, "result", lambda r: r.id, Outcome=130, Message=300, Why=380)
-        or listed
-    )
+    chosen = pick_result(listed, "result") or listed[0]
+    if chosen is open_above:
+        show.quiet(f"{chosen.id} is open above, under the gate's verdict.")
+        return
     with st.container(border=True):
-        result_detail(app, chosen[0])
+        result_detail(app, chosen)
+
+
+def title_and_files(app: PageContext, run: StoredRun, results: Results) -> None:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        with st.container():
+            show.heading(run_name(run), below=results.description)
+        widgets.download("Report", lambda: html(results), f"report-{run.number}.html")
+        widgets.download(
+            "Results file", lambda: json_bytes(results.to_json()), f"results-{run.number}.json"
+        )
+        import_results(app)
 
 
 with page("runs", "See how a system did on the set, and why each case failed.") as app:
     jobs.watch(app, "run", unfinished=True)
+    is_resuming = jobs.watch(app, ResumeJob.kind)
     runs = list_runs(app.suite)
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        if runs:
-            number = run_choice("Run", runs, "run")
-            results = load_run(app.suite, number)
-            widgets.download(
-                "Results file", lambda: json_bytes(results.to_json()), f"results-{number}.json"
-            )
-        if app.can("reviewer"):
-            import_results(app)
     if not runs:
+        import_results(app)
         empty("There are no runs yet.", "new_run")
+    run = run_table(runs)
+    results = load_run(app.suite, run.number)
+    title_and_files(app, run, results)
+    finding = verdict(results)
+    if results.stopped:
+        resuming(app, run, runs, busy=is_resuming)
+    opened = cases_behind(app, results, finding) if finding else None
     summary(app, results)
     if results.causes:
-        failure_causes(app, results, number)
+        failure_causes(app, results, run.number)
     if classification := classification_of(results.cases):
         labels.classifier_report(classification, results.cases)
-    cases(app, results, labels.chosen_cell(classification) if classification else None)
+    cases(app, results, labels.chosen_cell(classification) if classification else None, opened)

@@ -9,7 +9,7 @@ from evalcore import stats
 from evalcore.engine.pairing import Pairing, judge_differences, pair_up
 from evalcore.errors import CannotMeasureError
 from evalcore.files.baseline import Baseline
-from evalcore.results import Results, scorer_means
+from evalcore.results import CaseResult, Results, scorer_means
 
 
 @dataclass(frozen=True, repr=False)
@@ -96,12 +96,24 @@ def compare(a: Results, b: Results) -> Comparison:
     return Comparison(a, b, pairing)
 
 
+def paired_results(comparison: Comparison) -> list[tuple[CaseResult, CaseResult]]:
+    """Return each compared case's two results: those that broke, then the fixed, then the rest."""
+    earlier = {result.id: result for result in comparison.a.cases}
+    pairs = [(earlier[result.id], result) for _, result in comparison.pairing.pairs.members]
+    return sorted(pairs, key=lambda pair: (pair[0].passed == pair[1].passed, pair[1].passed))
+
+
+def answers_differ(a: CaseResult, b: CaseResult) -> bool:
+    """Return whether two results differ in their output, or in the calls that they made."""
+    ours, theirs = ([(c.name, c.arguments) for c in each.shown.tool_calls] for each in (a, b))
+    return a.output != b.output or ours != theirs
+
+
 def paired_scorer_means(comparison: Comparison) -> dict[str, tuple[float, float]]:
     """Return each scorer's mean in A and in B, over the cases that it scored in both."""
-    earlier = {result.id: result for result in comparison.a.cases}
     pairs = defaultdict(list)
-    for _, result in comparison.pairing.pairs.members:
-        before, after = scorer_means(earlier[result.id].trials), scorer_means(result.trials)
+    for in_a, in_b in paired_results(comparison):
+        before, after = scorer_means(in_a.trials), scorer_means(in_b.trials)
         for name in before.keys() & after.keys():
             pairs[name].append((before[name], after[name]))
     return {

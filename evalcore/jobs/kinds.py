@@ -10,7 +10,7 @@ JOB_KINDS: dict[str, type[JobSpec]] = {
         *(set_jobs.DraftJob, set_jobs.VariationJob),
         *(category_jobs.FilingJob, category_jobs.CategoryDraftJob, category_jobs.SuggestionJob),
         *(check_jobs.SuggestChecksJob, check_jobs.StrengthJob),
-        *(run_jobs.RunJob, run_jobs.HoldoutJob),
+        *(run_jobs.RunJob, run_jobs.ResumeJob, run_jobs.HoldoutJob),
         *(audit_jobs.SecondJudgeJob, audit_jobs.TryoutJob),
         *(audit_jobs.BlindSpotJob, audit_jobs.PairsJob),
     )

@@ -2,18 +2,23 @@
 
 from evalcore.cases import Case
 from evalcore.engine import runner
+from evalcore.engine.gate import decide
 from evalcore.engine.plan import Plan
 from evalcore.engine.reports.rates import rate_summary
 from evalcore.engine.reports.wording import headline
 from evalcore.engine.slices import Filter
 from evalcore.engine.targets import Target, resolve_target
+from evalcore.errors import InputError
 from evalcore.files.baseline import Baseline, load_baseline
 from evalcore.golden.split.holdout_check import check_holdout
 from evalcore.golden.wording import holdout_conclusion
 from evalcore.jobs.spec import JobResult, JobSpec, judges, permitted
 from evalcore.progress import Progress
-from evalcore.runs.history import load_run, save_run
+from evalcore.results import Results
+from evalcore.runs.history import StoredRun, list_runs, load_run, save_run
+from evalcore.runs.options import RunOptions
 from evalcore.settings import GateRule, Settings
+from evalcore.store.personal_data import ERASED
 from evalcore.store.suites import Suite
 
 
@@ -54,7 +59,7 @@ class RunJob(TargetJob):
 
     def applied_to(self, settings: Settings) -> Settings:
         """Apply the job's options. It can lower the settings' spending limit, but not raise it."""
-        limit = min(filter(None, [self.max_cost, settings.run.max_cost]), default=None)
+        limit = _lower(self.max_cost, settings.run.max_cost)
         return (
             super()
             .applied_to(settings)
@@ -69,27 +74,92 @@ class RunJob(TargetJob):
         )
 
     def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
+        own, path = self.applied_to(settings), settings.baseline_path
+        options = RunOptions.of(
+            own,
+            baseline_run=self.baseline_run,
+            baseline_file=path if path and path.exists() else None,
+        )
         plan = Plan(
             self.cases,
             self.load_target(settings),
-            self.applied_to(settings),
+            own,
             suite.folder,
             only=self.only,
-            baseline=self._baseline(suite, settings),
+            baseline=_baseline(suite, options),
             description=self.description,
             owner=self.by,
         )
-        results = runner.run(plan, progress)
-        return JobResult(
-            message=f"{headline(results)}: {rate_summary(results)}.",
-            number=save_run(suite, results),
-        )
+        return _saved(suite, runner.run(plan, progress), options)
 
-    def _baseline(self, suite: Suite, settings: Settings) -> Baseline | None:
-        if self.baseline_run:
-            return Baseline.of(load_run(suite, self.baseline_run))
-        path = settings.baseline_path
-        return load_baseline(path) if path and path.exists() else None
+
+class ResumeJob(JobSpec):
+    """Finishes a stored run that stopped, and keeps the whole as a new run."""
+
+    kind = "resumed run"
+
+    number: int
+    max_cost: float | None = None
+
+    @property
+    def title(self) -> str:
+        return f"The rest of run {self.number}"
+
+    def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
+        stopped = load_run(suite, self.number)
+        stored = next(run for run in list_runs(suite) if run.number == self.number)
+        options = resumable_options(stored, settings)
+        limit = _lower(self.max_cost, settings.run.max_cost)
+        options = options.model_copy(
+            update={
+                "run": options.run.model_copy(update={"max_cost": limit}),
+                "resumes": self.number,
+            }
+        )
+        own, record = options.applied_to(settings), stopped.target
+        baseline = _baseline(suite, options)
+        plan = Plan(
+            [result.case for result in stopped.cases if result.case.input != ERASED],
+            resolve_target(record.name, own, record.system, record.template),
+            own,
+            suite.folder,
+            description=stopped.description,
+            owner=self.by,
+        )
+        results = runner.run(plan, progress)
+        results.filtered_out = stopped.filtered_out
+        results.gate = decide(results, own.gate, baseline)
+        return _saved(suite, results, options)
+
+
+def resumable_options(run: StoredRun, settings: Settings) -> RunOptions:
+    """Return the options to resume a run with, or raise to say why the app can't resume it."""
+    elsewhere = "Whoever started it can resume it, by starting it again in the same way."
+    if not run.summary.stopped:
+        raise InputError(f"Run {run.number} did not stop early, so there is nothing to resume.")
+    if run.options is None:
+        raise InputError(f"How this run was started is not recorded here. {elsewhere}")
+    try:
+        permitted(run.summary.target.name, list(settings.targets))
+        permitted(run.options.judge if run.summary.judge else None, judges(settings))
+    except InputError:
+        raise InputError(f"The app doesn't offer this run's target or judge. {elsewhere}") from None
+    return run.options
+
+
+def _lower(*limits: float | None) -> float | None:
+    return min(filter(None, limits), default=None)
+
+
+def _baseline(suite: Suite, options: RunOptions) -> Baseline | None:
+    if options.baseline_run:
+        return Baseline.of(load_run(suite, options.baseline_run))
+    return load_baseline(options.baseline_file) if options.baseline_file else None
+
+
+def _saved(suite: Suite, results: Results, options: RunOptions) -> JobResult:
+    message = f"{headline(results)}: {rate_summary(results)}."
+    return JobResult(message=message, number=save_run(suite, results, options))
 
 
 class HoldoutJob(TargetJob):

@@ -12,6 +12,7 @@ from evalcore.disk import parse_json
 from evalcore.errors import InputError
 from evalcore.logs.tombstones import Tombstones
 from evalcore.results import Results
+from evalcore.runs.options import RunOptions
 from evalcore.runs.violations import violations
 from evalcore.store import scrubbers
 from evalcore.store.holdout_filter import held_out_ids
@@ -30,9 +31,11 @@ class StoredRun:
     summary: Results
     violations: dict[str, stats.Rate]
     """How many of its cases broke each shared criterion."""
+    options: RunOptions | None = None
+    """How it was started, unless it was imported or is from release 0.1.0."""
 
 
-def save_run(suite: Suite, results: Results) -> int:
+def save_run(suite: Suite, results: Results, options: RunOptions | None = None) -> int:
     """Keep a run and return its number. The same results again return the same number.
 
     Cases that have been erased, before or during the run, keep only their outcomes.
@@ -40,6 +43,8 @@ def save_run(suite: Suite, results: Results) -> int:
     refuse_held_out(suite, (result.id for result in results.cases))
     summary = results.model_dump(mode="json", exclude=set(Results.model_computed_fields))
     cases = summary.pop("cases")
+    if options:
+        summary["options"] = options.model_dump(mode="json")
     fingerprint = digest(summary["run_at"], cases)
     with suite.writing() as session:
         same = select(RunRow.key).filter_by(suite_key=suite.key, fingerprint=fingerprint)
@@ -97,6 +102,7 @@ def list_runs(suite: Suite, limit: int | None = None) -> list[StoredRun]:
                 run.key,
                 Results.model_validate(run.summary | {"cases": []}),
                 {name: stats.Rate(**rate) for name, rate in (run.violations or {}).items()},
+                RunOptions(**run.summary["options"]) if "options" in run.summary else None,
             )
             for run in session.scalars(runs.limit(limit))
         ]

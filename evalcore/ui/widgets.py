@@ -50,6 +50,7 @@ def pick(
     id_of: Callable[[T], object] = attrgetter("key"),
     *,
     many: bool = False,
+    rows_high: int = MOST_ROWS_HIGH,
     **widths: int,
 ) -> list[T]:
     """Draw a table, and return the items whose ids the address holds under `name`.
@@ -72,7 +73,7 @@ def pick(
         selection_mode=["multi-row" if many else "single-row", "single-cell"],
         # A lone item gets no mark: a tick would outrank the next click, and a cell swallow it.
         selection_default={"selection": {"rows": places}} if many and places[1:] else None,
-        **_table_options(rows, widths),
+        **_table_options(rows, widths, rows_high),
     )
     return [items[place] for place in places]
 
@@ -244,11 +245,13 @@ def metric(label: str, value: str, note: str = "", help_: str | None = None) -> 
             show.quiet(note)
 
 
-def _table_options(rows: Rows, widths: Mapping[str, int]) -> dict[str, Any]:
+def _table_options(
+    rows: Rows, widths: Mapping[str, int], rows_high: int = MOST_ROWS_HIGH
+) -> dict[str, Any]:
     return {
         "hide_index": True,
         "placeholder": "",
         "row_height": ROW_HEIGHT,
-        "height": "content" if len(rows) <= MOST_ROWS_HIGH else (MOST_ROWS_HIGH + 1) * ROW_HEIGHT,
+        "height": "content" if len(rows) <= rows_high else (rows_high + 1) * ROW_HEIGHT,
         "column_config": {name: st.column_config.Column(width=w) for name, w in widths.items()},
     }

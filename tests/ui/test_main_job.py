@@ -72,7 +72,8 @@ def test_the_weaker_demo_bot_loses_and_fails_the_gate_with_its_category_named(br
             "Baseline", "#1"
         )
         tab.click("Run 54 cases").follow("Open the run").see("Gate failed")
-        tab.see("Category Returns and refunds fell")
+        tab.choose("The gate has", "Category Returns and refunds fell").click_row(0, table=1)
+        tab.see("Click one to read it").see("Make it a regression case")
 
 
 def test_users_text_is_shown_as_typed_and_fetches_nothing(browser, suite):

@@ -15,6 +15,7 @@ from evalcore.cli.invocation import CommandResult, Invocation
 from evalcore.disk import check_distinct, check_writable, read_text, write_atomically
 from evalcore.engine import rescoring, runner
 from evalcore.engine.plan import Plan
+from evalcore.engine.reports.html import html
 from evalcore.engine.reports.junit import junit
 from evalcore.engine.reports.markdown import markdown
 from evalcore.engine.reports.terminal import report
@@ -97,6 +98,7 @@ class Reports:
     out: Annotated[Path | None, Option(help="Write the results file here.")] = None
     junit: Annotated[Path | None, Option(help="Write JUnit XML here.")] = None
     markdown: Annotated[Path | None, Option(help="Write a Markdown report here.")] = None
+    html: Annotated[Path | None, Option(help="Write the report as one HTML file here.")] = None
     by: Annotated[
         list[str] | None,
         Option(metavar="FIELD", help="Also break results down by tag, kind or a metadata field."),
@@ -104,7 +106,7 @@ class Reports:
 
     def check(self, cases: Sequence[Case], *inputs: Path | None) -> None:
         check_fields(self.by or (), cases)
-        for path in filter(None, (self.out, self.junit, self.markdown)):
+        for path in filter(None, (self.out, self.junit, self.markdown, self.html)):
             check_writable(path)
             check_distinct(path, *inputs)
 
@@ -112,7 +114,11 @@ class Reports:
         by = self.by or ()
         if self.out:
             results.save(self.out)
-        for path, render in ((self.junit, junit), (self.markdown, partial(markdown, by=by))):
+        for path, render in (
+            (self.junit, junit),
+            (self.markdown, partial(markdown, by=by)),
+            (self.html, partial(html, by=by)),
+        ):
             if path:
                 write_atomically(path, render(results).encode())
         exit_code = results.gate.exit_code if results.gate else 0
@@ -196,8 +202,10 @@ def run(
         from evalcore.golden.coverage import weighted_by_traffic
         from evalcore.golden.wording import weighted_rate_summary
         from evalcore.runs.history import save_run
+        from evalcore.runs.options import RunOptions
 
-        number = save_run(cli.suite, results)
+        options = RunOptions.of(settings, baseline_file=marking.baseline_path(settings))
+        number = save_run(cli.suite, results, options)
         if weighted := weighted_by_traffic(cli.suite, results):
             cli.progress.say(f"Weighted by traffic: {weighted_rate_summary(weighted)}.")
         cli.progress.say(f"It is kept as run {number}.")

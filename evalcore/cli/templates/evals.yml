@@ -45,6 +45,7 @@ jobs:
           evalcore run "$GOLDEN" \
             --out eval-results/results.json \
             --junit eval-results/junit.xml \
+            --html eval-results/report.html \
             --markdown eval-results/summary.md
       - name: Write the job summary
         if: always()

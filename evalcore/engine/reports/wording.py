@@ -12,6 +12,7 @@ from evalcore.results import (
     NO_VALUE,
     CaseResult,
     Cause,
+    Finding,
     Group,
     Results,
     classification_of,
@@ -179,6 +180,27 @@ def problems(results: Results) -> list[CaseResult]:
 
 def headline(results: Results) -> str:
     return HEADLINES[results.gate.outcome] if results.gate else "No gate"
+
+
+def findings(results: Results) -> list[Finding]:
+    """Return the gate's findings. A run of release 0.1.0 has only reasons, with the ids in them."""
+    if not results.gate:
+        return []
+    return results.gate.findings or [Finding(summary=each) for each in results.gate.reasons]
+
+
+def lead(results: Results, finding: Finding | None) -> str:
+    """Give the gate's outcome with one of its findings, or with the pass rate if it has none."""
+    if finding is None:
+        return f"{headline(results)}: the pass rate is {rate_summary(results)}."
+    return f"{headline(results)}: {finding.summary[:1].lower()}{finding.summary[1:]}"
+
+
+def trial_outcome(result: CaseResult) -> str:
+    """Name a case's outcome, with how many trials passed if they differ."""
+    return outcome(result) + (
+        f", {result.passes} of {len(result.trials)}" if result.is_flaky else ""
+    )
 
 
 def comparison_rows(comparison: Comparison) -> list[tuple[str, str, str, str]]:

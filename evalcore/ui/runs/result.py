@@ -1,18 +1,41 @@
-"""One case's result: each trial's conversation, with what the checks made of it."""
+"""A table of cases' results, and one result with each trial's conversation and scores."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import streamlit as st
 
-from evalcore.engine.reports.wording import outcome
+from evalcore.engine.reports.wording import CAUSE_NAMES, outcome, trial_outcome
 from evalcore.golden.proposing import regressions
 from evalcore.results import CaseResult, Trial
-from evalcore.ui import conversation, show
+from evalcore.text import shorten
+from evalcore.ui import conversation, show, widgets
 from evalcore.ui.cases.checks import expectations
 from evalcore.ui.conversation import Answer
 from evalcore.ui.forms import Form
 from evalcore.ui.log_view import failure_report
 from evalcore.ui.shell import PageContext
+
+
+def pick_result(
+    listed: Sequence[CaseResult], name: str, rows_high: int = widgets.MOST_ROWS_HIGH
+) -> CaseResult | None:
+    """Draw a table of results, and return the one whose id the address holds under `name`."""
+    rows = [
+        {
+            "Id": r.id,
+            "Outcome": trial_outcome(r),
+            "Cause": CAUSE_NAMES[r.cause] if r.cause else "",
+            "Category": r.category,
+            "Message": shorten(r.case.input, 100),
+            "Why": shorten(r.reason, 160),
+        }
+        for r in listed
+    ]
+    chosen = widgets.pick(
+        listed, rows, name, lambda r: r.id, rows_high=rows_high, Outcome=130, Message=300, Why=380
+    )
+    return chosen[0] if chosen else None
 
 
 def result_detail(app: PageContext, result: CaseResult) -> None:

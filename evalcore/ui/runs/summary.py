@@ -1,4 +1,4 @@
-"""A run's verdict, its headline figures and its breakdowns."""
+"""A run's headline figures and its breakdowns."""
 
 import streamlit as st
 
@@ -11,15 +11,12 @@ from evalcore.models.chat.prices import dollars
 from evalcore.results import Results
 from evalcore.text import count, listing
 from evalcore.ui import charts, show, widgets
-from evalcore.ui.markup import TONES
 from evalcore.ui.shell import PageContext
 
 MOST_GROUPS = 40
 
 
 def summary(app: PageContext, results: Results) -> None:
-    if gate := results.gate:
-        show.notice(wording.headline(results), TONES[gate.outcome], gate.reasons + gate.notes)
     weighted, latency = weighted_by_traffic(app.suite, results), results.latency_ms
     with st.container(horizontal=True):
         widgets.pass_rate_metric("Pass rate", results)
@@ -45,6 +42,7 @@ def summary(app: PageContext, results: Results) -> None:
         show.facts(
             {"Run": when, "Description": results.description, "Commit": results.git_commit}
             | facts
+            | {"The gate's notes": "\n".join(results.gate.notes) if results.gate else None}
             | {"System prompt": target.system, "Template": target.template}
             | {"Tools": listing(str(tool["name"]) for tool in target.tools)}
             | {"Parameters": target.parameters or None}

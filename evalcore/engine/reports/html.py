@@ -1,0 +1,104 @@
+"""The report as one HTML file, which runs no script and fetches nothing."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from importlib import resources
+
+from evalcore.engine.reports import wording
+from evalcore.engine.reports.html_cases import case_details, escaped, fact_list
+from evalcore.results import CaseResult, Finding, Results
+from evalcore.text import count, listing
+
+POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+TOTALS = ("Target", "Judge", "Pass rate", "Outcomes", "Failed in", "Causes", "Latency", "Cost")
+"""The facts that quote no case, and so can be shown of a run that has held-out ones."""
+MOST_LINKS = 100
+
+
+def html(results: Results, by: Sequence[str] = ()) -> str:
+    """Write a run's report. Held-out cases count in its totals, and are not named or shown."""
+    shown = [result for result in results.cases if result.case.split != "holdout"]
+    held_out = len(results.cases) - len(shown)
+    anchors = {result.id: f"case-{number}" for number, result in enumerate(shown, 1)}
+    findings = _findings(results, masked=bool(held_out))
+    by_id = {result.id: result for result in shown}
+    behind = [by_id[name] for name in findings[0].ids if name in by_id] if findings else []
+    behind_ids = {result.id for result in behind}
+    others = [r for r in wording.problems(results) if r.id in by_id and r.id not in behind_ids]
+    passed = [result for result in shown if result.passed and result.id not in behind_ids]
+    title = f"{results.target.name}, {results.run_at:%Y-%m-%d %H:%M} UTC"
+    outcome = results.gate.outcome if results.gate else ""
+    lead = wording.lead(results, findings[0] if findings else None)
+    parts = [f"<h1>{escaped(title)}</h1>", f'<p class="lead {outcome}">{escaped(lead)}</p>']
+    if held_out:
+        note = f"The totals count {count(held_out, 'held-out case')}, which this report hides."
+        parts.append(f'<p class="quiet">{note}</p>')
+    elif findings and (missing := [name for name in findings[0].ids if name not in by_id]):
+        parts.append(f"<p>Not in this run: {escaped(listing(missing, MOST_LINKS))}.</p>")
+    parts += _cases("The cases behind it", behind, anchors)
+    if findings[1:]:
+        items = (_reason(each, anchors, masked=bool(held_out)) for each in findings[1:])
+        parts += ["<h2>The gate's other reasons</h2>", f"<ul>{''.join(items)}</ul>"]
+    parts += ["<h2>About this run</h2>", _facts(results, masked=bool(held_out))]
+    for header, rows in wording.breakdowns(results, () if held_out else by):
+        parts += [f"<h2>By {escaped(header[0].lower())}</h2>", _table(header, rows)]
+    parts += _cases(f"{'Other cases' if behind else 'Cases'} that did not pass", others, anchors)
+    parts += _cases("Cases that passed", passed, anchors)
+    return _document(f"{wording.headline(results)}: {title}", parts)
+
+
+def _findings(results: Results, *, masked: bool) -> list[Finding]:
+    """Return the findings that can be shown. The reasons of release 0.1.0 name cases."""
+    if masked:
+        return results.gate.findings if results.gate else []
+    return wording.findings(results)
+
+
+def _reason(finding: Finding, anchors: Mapping[str, str], *, masked: bool) -> str:
+    names = [
+        f'<a href="#{anchors[name]}">{escaped(name)}</a>' if name in anchors else escaped(name)
+        for name in finding.ids
+        if name in anchors or not masked
+    ]
+    cases = f'<div class="quiet">{listing(names, MOST_LINKS)}</div>'
+    return f"<li>{escaped(finding.summary)}{cases}</li>"
+
+
+def _cases(title: str, listed: Sequence[CaseResult], anchors: Mapping[str, str]) -> Iterator[str]:
+    if listed:
+        yield f"<h2>{title} ({len(listed):,})</h2>"
+        yield from (case_details(result, anchors[result.id]) for result in listed)
+
+
+def _facts(results: Results, *, masked: bool) -> str:
+    facts = wording.facts(results)
+    if masked:
+        facts = {label: line for label, line in facts.items() if label in TOTALS}
+    elif results.gate:
+        facts["The gate's notes"] = "\n".join(results.gate.notes)
+    return fact_list(
+        {"By": results.owner, "Description": results.description, "Commit": results.git_commit}
+        | facts
+        | {"System prompt": results.target.system, "Template": results.target.template}
+    )
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = ["".join(f"<th>{escaped(name)}</th>" for name in header)]
+    for name, mark, *figures in rows:
+        badge = f'<span class="badge {escaped(mark.lower())}">{escaped(mark)}</span>'
+        cells = (escaped(name), badge, *map(escaped, figures))
+        lines.append("".join(f"<td>{cell}</td>" for cell in cells))
+    return f"<table>{''.join(f'<tr>{line}</tr>' for line in lines)}</table>"
+
+
+def _document(title: str, parts: Iterable[str]) -> str:
+    style = (resources.files(__package__) / "report.css").read_text("utf-8")
+    lines = [
+        '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
+        f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">',
+        '<meta name="viewport" content="width=device-width, initial-scale=1">',
+        f"<title>{escaped(title)}</title>\n<style>\n{style}</style>\n</head>\n<body>",
+        *parts,
+        "</body>\n</html>\n",
+    ]
+    return "\n".join(lines)

@@ -1,0 +1,65 @@
+"""Two runs' answers to one case, side by side, with their differences marked."""
+
+import streamlit as st
+
+from evalcore.engine.comparison import Comparison, answers_differ, paired_results
+from evalcore.engine.reports import wording
+from evalcore.golden.wording import call_line
+from evalcore.messages import Response
+from evalcore.results import CaseResult
+from evalcore.text import listing, shorten
+from evalcore.ui import conversation, show, widgets
+from evalcore.ui.conversation import Answer
+
+CASES_IN_VIEW = 5
+GROUPS = {"flipped": "Passed in only one", "different": "Answered differently", "all": "All"}
+
+
+def answers(comparison: Comparison) -> None:
+    """List the compared cases, and draw both answers to the one that is chosen."""
+    pairs = paired_results(comparison)
+    groups = {
+        "flipped": [(a, b) for a, b in pairs if a.passed != b.passed],
+        "different": [(a, b) for a, b in pairs if answers_differ(a, b)],
+        "all": pairs,
+    }
+    options = {key: f"{GROUPS[key]} ({len(own):,})" for key, own in groups.items() if own}
+    top = st.container(horizontal=True, vertical_alignment="center")
+    top.subheader("Answers", width="content")
+    with top.container(width=280):
+        listed = groups[widgets.addressed("Cases", options, "cases", labelled=False)]
+    rows = [
+        {"Id": b.id, "A": a.status, "B": b.status}
+        | {"Category": b.category, "Message": shorten(b.case.input, 140)}
+        for a, b in listed
+    ]
+    chosen = widgets.pick(
+        listed,
+        rows,
+        "flipped",
+        lambda pair: pair[1].id,
+        rows_high=CASES_IN_VIEW,
+        A=60,
+        B=60,
+        Message=520,
+    )
+    with st.container(border=True):
+        _side_by_side(*(chosen or listed)[0])
+    changes = comparison.pairing.changes
+    for key, words in wording.CHANGES.items():
+        if changes[key] and key not in ("broke", "fixed"):
+            show.quiet(f"{words}: {listing(changes[key])}.")
+
+
+def _side_by_side(a: CaseResult, b: CaseResult) -> None:
+    show.heading(b.id, b.category)
+    conversation.of_case(b.case, Answer(Response(None)))
+    calls = ["\n".join(map(call_line, each.shown.tool_calls)) for each in (a, b)]
+    if any(calls):
+        show.side_by_side(calls[0], calls[1], ("A's tool calls", "B's tool calls"))
+    labels = f"A's output: {wording.outcome(a)}", f"B's output: {wording.outcome(b)}"
+    show.side_by_side(a.output, b.output, labels)
+    for column, result in zip(st.columns(2), (a, b), strict=True):
+        with column:
+            show.scores(result.scores)
+            conversation.calls(result.shown.tool_calls)
