@@ -248,10 +248,11 @@ def metric(label: str, value: str, note: str = "", help_: str | None = None) -> 
 def _table_options(
     rows: Rows, widths: Mapping[str, int], rows_high: int = MOST_ROWS_HIGH
 ) -> dict[str, Any]:
+    scrolling = int((rows_high + 1.5) * ROW_HEIGHT)  # Half a row shows that there are more.
     return {
         "hide_index": True,
         "placeholder": "",
         "row_height": ROW_HEIGHT,
-        "height": "content" if len(rows) <= rows_high else (rows_high + 1) * ROW_HEIGHT,
+        "height": "content" if len(rows) <= rows_high else scrolling,
         "column_config": {name: st.column_config.Column(width=w) for name, w in widths.items()},
     }

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib import resources
 
 from evalcore.engine.reports import wording
-from evalcore.engine.reports.html_cases import case_details, escaped, fact_list
+from evalcore.engine.reports.html_cases import case_details, escaped, fact_list, folded
 from evalcore.results import CaseResult, Finding, Results
 from evalcore.text import count, listing
 
@@ -59,7 +59,7 @@ def _reason(finding: Finding, anchors: Mapping[str, str], *, masked: bool) -> st
         for name in finding.ids
         if name in anchors or not masked
     ]
-    cases = f'<div class="quiet">{listing(names, MOST_LINKS)}</div>'
+    cases = folded(count(len(names), "case"), listing(names, MOST_LINKS)) if names else ""
     return f"<li>{escaped(finding.summary)}{cases}</li>"
 
 

@@ -39,7 +39,7 @@ def case_details(result: CaseResult, anchor: str) -> str:
     body = []
     if history := case.messages:
         turns = _pairs((message.role, _turn(message)) for message in history)
-        body.append(_folded(count(len(history), "earlier message"), turns))
+        body.append(folded(count(len(history), "earlier message"), turns))
     body.append(
         fact_list(
             {"Category": case.category, "Message": case.input, "Reference": case.expected_output}
@@ -68,7 +68,7 @@ def _trial(case: Case, trial: Trial) -> str:
     ]
     if passages := passages_in(context_of(case, trial.response)):
         texts = _pairs((each.id or str(rank), each.text) for rank, each in enumerate(passages, 1))
-        parts.append(_folded(count(len(passages), "passage"), texts))
+        parts.append(folded(count(len(passages), "passage"), texts))
     parts += [
         f"<p>{_badge(score.status, score.status)}<b>{escaped(name)}</b> {escaped(score.reason)}</p>"
         for name, score in trial.scores.items()
@@ -94,7 +94,8 @@ def _pairs(pairs: Iterable[tuple[str, Any]]) -> str:
     return f"<dl>{''.join(rows)}</dl>"
 
 
-def _folded(label: str, body: str) -> str:
+def folded(label: str, body: str) -> str:
+    """Make a line that opens for more. Both arguments are HTML."""
     return f'<details><summary class="quiet">{label}</summary>{body}</details>'
 
 

@@ -43,7 +43,7 @@ def answers(comparison: Comparison) -> None:
         B=60,
         Message=520,
     )
-    with st.container(border=True):
+    with st.container(border=True, key="compared-answers"):
         _side_by_side(*(chosen or listed)[0])
     changes = comparison.pairing.changes
     for key, words in wording.CHANGES.items():
@@ -52,11 +52,12 @@ def answers(comparison: Comparison) -> None:
 
 
 def _side_by_side(a: CaseResult, b: CaseResult) -> None:
-    show.heading(b.id, b.category)
+    show.heading(b.id, b.category, None if answers_differ(a, b) else "the same answer")
     conversation.of_case(b.case, Answer(Response(None)))
     calls = ["\n".join(map(call_line, each.shown.tool_calls)) for each in (a, b)]
     if any(calls):
-        show.side_by_side(calls[0], calls[1], ("A's tool calls", "B's tool calls"))
+        ours, theirs = (lines or "No call" for lines in calls)
+        show.side_by_side(ours, theirs, ("A's tool calls", "B's tool calls"))
     labels = f"A's output: {wording.outcome(a)}", f"B's output: {wording.outcome(b)}"
     show.side_by_side(a.output, b.output, labels)
     for column, result in zip(st.columns(2), (a, b), strict=True):

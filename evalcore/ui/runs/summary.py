@@ -40,7 +40,7 @@ def summary(app: PageContext, results: Results) -> None:
         shown_apart = {"Pass rate", "Latency", "Causes", *wording.label_facts(results)}
         facts = {k: v for k, v in wording.facts(results).items() if k not in shown_apart}
         show.facts(
-            {"Run": when, "Description": results.description, "Commit": results.git_commit}
+            {"Run": when, "Commit": results.git_commit}
             | facts
             | {"The gate's notes": "\n".join(results.gate.notes) if results.gate else None}
             | {"System prompt": target.system, "Template": target.template}
