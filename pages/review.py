@@ -27,7 +27,7 @@ from evalcore.golden.variations import generate
 from evalcore.golden.wording import REJECTIONS
 from evalcore.messages import Response
 from evalcore.text import shorten
-from evalcore.ui import conversation, keyboard, show
+from evalcore.ui import conversation, keyboard, review_keys, show
 from evalcore.ui.cases.checks import expectations, try_checks
 from evalcore.ui.cases.detail import headline, logged_answer, neighbours
 from evalcore.ui.cases.editing import draft_editor
@@ -43,6 +43,7 @@ from evalcore.ui.shell import PageContext, empty, fragment, page
 
 REASONS = (JUNK, REPEAT, "Out of scope", "Changes the meaning")
 EDITOR_OPEN, REJECTING, OPENED = "editor-open", "rejecting", "opened-held-out"
+APPROVE = "Approve", "A"
 PINNED = "case"
 """The address's parameter for a case that is shown whatever the filter, until it is decided."""
 
@@ -144,7 +145,7 @@ def keys(item: ReviewItem) -> None:
         view.button("My note says why", "5", partial(item.reject, ""))
         st.button("Back", shortcut="Esc", on_click=toggle, args=(REJECTING, view.key))
         return
-    view.button("Approve", "A", item.approve, primary=True)
+    view.button(*APPROVE, item.approve, primary=True)
     label = "Close editor" if st.session_state.get(EDITOR_OPEN) else "Edit"
     st.button(label, key="edit", shortcut="E", on_click=toggle, args=(EDITOR_OPEN, True))
     st.button(
@@ -267,6 +268,8 @@ def review_next(app: PageContext) -> None:
             label_visibility="collapsed",
             width=150,
         )
+        review_keys.key_list()
+    listener = st.container(key="unseen-listener")
     entry = take(app, kind)
     if entry is None:
         cases = case_counts(app.suite)
@@ -282,6 +285,8 @@ def review_next(app: PageContext) -> None:
         open_held_out(item)
         st.stop()
     work_on(item, bar)
+    with listener:
+        review_keys.listen(view, view.button_key(*APPROVE), item.change)
 
 
 with page(

@@ -62,7 +62,7 @@ def draw(
     if response.output is not None and (response.output != "" or not response.tool_calls):
         marked = answer.unsupported
         body = markup.text(response.output, marked) if marked else markup.formatted(response.output)
-        parts.append(card(answer.label, body))
+        parts.append(card(answer.label, body, "ec-answer"))
     if answer.error:
         parts.append(card("Error", markup.text(answer.error), "ec-warn"))
     st.html(markup.with_marks(markup.stack(parts), marks) if marks else markup.stack(parts))

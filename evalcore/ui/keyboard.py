@@ -61,13 +61,16 @@ class ItemView:
 
         return self.callback(act)
 
+    def button_key(self, label: str, shortcut: str) -> str:
+        return f"{label}-{shortcut}-{self.key}"
+
     def button(
         self, label: str, shortcut: str, decide: Callable[[], str], *, primary: bool = False
     ) -> None:
         """Draw a button that decides the item."""
         st.button(
             label,
-            key=f"{label}-{shortcut}-{self.key}",
+            key=self.button_key(label, shortcut),
             shortcut=shortcut,
             type="primary" if primary else "secondary",
             on_click=self.decision(decide),

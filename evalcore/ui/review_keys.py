@@ -1,0 +1,48 @@
+"""The keys of Review that Streamlit's buttons can't take, and the list of all its keys."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import streamlit as st
+
+from evalcore.golden.review.phrases import PhraseField, with_phrase
+from evalcore.ui import show
+from evalcore.ui.cases.suggestions import Change
+from evalcore.ui.keyboard import ItemView
+
+SCRIPT = Path(__file__).with_suffix(".js").read_text("utf-8")
+LISTENER, HELP = "review-keys", "review-help"
+PHRASE_KEYS: dict[str, PhraseField] = {"M": "expected_contains", "F": "must_not_contain"}
+KEYS = {
+    "A": "Approve",
+    "Ctrl+Enter": "Approve, also from inside a text box",
+    "G, B": "The logged answer was good, or bad",
+    "1 to 9": "Accept or drop a suggested check",
+    "M, F": "Select words in the answer: it must say them, or they are forbidden",
+    "N, K, P": "Replace names and addresses, keep them, or put them back",
+    "E": "Open or close the editor",
+    "Esc": "Leave a text box",
+    "X, then 1 to 5": "Reject, with a reason",
+    "S": "Skip",
+    "U": "Undo your last decision",
+    "?": "Show or hide this list",
+}
+
+
+def key_list() -> None:
+    with st.popover("Keys", icon=":material/keyboard:", key=HELP):
+        show.facts(KEYS)
+
+
+def listen(view: ItemView, approve: str, change: Callable[[Change], None]) -> None:
+    """Listen for the keys. `approve` is that button's key, and `change` edits the draft."""
+
+    def add_phrase() -> None:
+        chosen = st.session_state[LISTENER].get("phrase")
+        if chosen and chosen["view"] == view.key:  # A late key belongs to an earlier case.
+            change(partial(with_phrase, field=chosen["field"], phrase=chosen["text"]))
+
+    data = {"view": view.key, "approve": approve, "help": HELP, "fields": PHRASE_KEYS}
+    mount = st.components.v2.component("review_keys", js=SCRIPT)
+    mount(key=LISTENER, data=data, on_phrase_change=view.callback(add_phrase))

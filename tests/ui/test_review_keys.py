@@ -1,0 +1,58 @@
+"""Review without the mouse, and phrases taken from a selection, in a real browser."""
+
+import pytest
+from playwright.sync_api import expect
+
+from evalcore.golden.queries import get_case
+from tests.support.browser import Tab, serving
+from tests.support.sets import written
+from tests.support.shell import ok
+
+ANSWER = "Refunds take 30 days.\nSorry for the trouble."
+SELECT = """([selector, words]) => {
+    const node = document.querySelector(selector).firstChild, start = node.data.indexOf(words);
+    getSelection().setBaseAndExtent(node, start, node, start + words.length);
+}"""
+
+
+@pytest.fixture
+def waiting(suite):
+    """The ids of two waiting cases, in the queue's order."""
+    said = {"a": "Where is my parcel?", "b": "When do I get my refund?"}
+    logs = [{"id": name, "input": text, "output": ANSWER} for name, text in said.items()]
+    ok("logs", "import", written("logs.json", logs))
+    return [ok("cases", "cut", name)["id"] for name in said][::-1]
+
+
+@pytest.fixture
+def tab(browser, waiting):
+    with serving() as url:
+        yield Tab(browser, url, "kim").open("review").see("2 waiting")
+
+
+def select(tab, words, selector=".ec-answer .ec-text"):
+    tab.page.evaluate(SELECT, [selector, words])
+    return tab
+
+
+def test_selected_words_of_the_answer_become_phrases(tab, suite, waiting):
+    select(tab, "my refund", ".ec-person .ec-text").press("m")
+    select(tab, "days.\nSorry").press("m").see("A phrase is on one line")
+    select(tab, "Sorry ").press("m").see("Must say")
+    select(tab, "Sorry").press("f").see("Must not say").reload().press("e")
+    select(tab, "30 days").press("m")
+    expect(tab.field("Must say")).to_have_value("30 days")
+    tab.press("a").see("1 waiting")
+    case = get_case(suite, waiting[0]).approved
+    assert (case.expected_contains, case.must_not_contain) == (["30 days"], ["Sorry"])
+
+
+def test_text_boxes_are_left_and_approved_from_by_key(tab, suite, waiting):
+    tab.press("?").see("Leave a text box").press("?")
+    expect(tab.page.get_by_text("Leave a text box")).to_be_hidden()
+    tab.press("e").field("Must say").press_sequentially("a refund?")
+    tab.press("Escape").press("a").see("1 waiting")
+    tab.field("Must say").press_sequentially("parcel")
+    tab.press("Control+Enter").see("Nothing is waiting for you")
+    phrases = [get_case(suite, name).approved.expected_contains for name in waiting]
+    assert phrases == [["a refund?"], ["parcel"]]
