@@ -30,6 +30,7 @@ from evalcore.text import shorten
 from evalcore.ui import conversation, keyboard, review_keys, show
 from evalcore.ui.cases.checks import expectations, try_checks
 from evalcore.ui.cases.detail import headline, logged_answer, neighbours
+from evalcore.ui.cases.earlier import back_button, show_earlier
 from evalcore.ui.cases.editing import draft_editor
 from evalcore.ui.cases.editor import Editor, current
 from evalcore.ui.cases.merging import colleagues_change
@@ -67,20 +68,20 @@ class ReviewItem:
         return self.view.noted(self.opened.draft.note)
 
     def save_draft(self) -> None:
-        st.query_params[PINNED] = self.entry.case.id
+        pin(self.entry.case.id)
         typed = replace(self.opened.draft, case=self.editor.typed(), note=self.note)
         queue.save_draft(self.app.suite, typed, self.app.person)
 
     def change(self, edit: Change) -> None:
         """Apply an edit to the draft, and start the form anew."""
-        st.query_params[PINNED] = self.entry.case.id
+        pin(self.entry.case.id)
         typed = replace(self.opened.draft, case=edit(self.editor.read()), note=self.note)
         queue.save_draft(self.app.suite, typed, self.app.person)
         self.view.close()
 
     def cut_at(self, turn: int) -> None:
         """Move the draft to another turn of its log, without the suggestions of this one."""
-        st.query_params[PINNED] = self.entry.case.id
+        pin(self.entry.case.id)
         case = self.editor.typed()
         case = without_suggestions(case, suggestions_for_draft(self.app.suite, self.entry, case))
         typed = replace(self.opened.draft, case=case, note=self.note)
@@ -92,7 +93,7 @@ class ReviewItem:
         try:
             queue.approve(self.app.suite, case, revision, self.app.person, self.note)
         except ConflictError:
-            st.query_params[PINNED] = case.id
+            pin(case.id)
             raise
         unpin()
         if case.category != self.entry.case.category and start_filing(self.app):
@@ -114,13 +115,17 @@ class ReviewItem:
         return "Skipped."
 
 
+def pin(case_id: str) -> None:
+    st.query_params[PINNED] = case_id
+
+
 def unpin() -> None:
     st.query_params.pop(PINNED, None)
 
 
 def undo_button(app: PageContext, view: ItemView) -> None:
     def undo() -> str:
-        case_id = st.query_params[PINNED] = queue.undo(app.suite, app.person)
+        pin(case_id := queue.undo(app.suite, app.person))
         return f"Took back your decision on {case_id}."
 
     view.button("Undo", "U", undo)
@@ -157,6 +162,7 @@ def keys(item: ReviewItem) -> None:
     )
     view.button("Skip", "S", item.skip)
     undo_button(item.app, view)
+    back_button()
 
 
 def question(app: PageContext, entry: StoredCase, case: Case, found: CaseFindings) -> Response:
@@ -235,9 +241,9 @@ def work_on(item: ReviewItem, bar: DeltaGenerator) -> None:
         with left:
             neighbours(app, case)
     with bar:
-        keyboard.progress_line(
-            "{:,} waiting, {:,} approved.".format(*queue.queue_counts(app.suite))
-        )
+        waiting, approved = queue.queue_counts(app.suite)
+        line = f"{waiting:,} waiting, {approved:,} approved."
+        keyboard.progress_line(line, approved / max(1, waiting + approved))
 
 
 def open_held_out(item: ReviewItem) -> None:
@@ -270,11 +276,14 @@ def review_next(app: PageContext) -> None:
         )
         review_keys.key_list()
     listener = st.container(key="unseen-listener")
+    if show_earlier(app, bar, pin):
+        return
     entry = take(app, kind)
     if entry is None:
         cases = case_counts(app.suite)
         with bar:
             undo_button(app, ItemView.of())
+            back_button()
             keyboard.progress_line(f"{cases.approved:,} approved.")
         others = " The rest are of another kind, or in others' hands." if cases.pending else ""
         empty(f"Nothing is waiting for you.{others}", "export", "propose", "variations")

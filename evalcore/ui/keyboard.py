@@ -98,6 +98,6 @@ def focus(key: str) -> None:
     st.html(f"<script>{script}</script>", unsafe_allow_javascript=True)
 
 
-def progress_line(line: str) -> None:
-    """Say how much is left, after what the last key did."""
-    show.quiet(f"{st.session_state.pop(LAST, '')} {line}".strip())
+def progress_line(line: str, done: float | None = None) -> None:
+    """Say how much is left, after what the last key did. `done` is a share, drawn as a bar."""
+    show.quiet(f"{st.session_state.pop(LAST, '')} {line}".strip(), done)

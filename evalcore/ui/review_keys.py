@@ -26,6 +26,7 @@ KEYS = {
     "X, then 1 to 5": "Reject, with a reason",
     "S": "Skip",
     "U": "Undo your last decision",
+    "←, →": "Look back through the cases that you have reviewed",
     "?": "Show or hide this list",
 }
 

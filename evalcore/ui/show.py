@@ -18,8 +18,10 @@ def text(value: Any) -> None:
     st.html(markup.text(value))
 
 
-def quiet(line: str) -> None:
-    st.html(f'<div class="ec-quiet">{escape(line)}</div>')
+def quiet(line: str, done: float | None = None) -> None:
+    """Draw a line in grey, over a bar if a share is `done`."""
+    bar = "" if done is None else f'<progress aria-label="Progress" value="{done:.3f}"></progress>'
+    st.html(f'<div class="ec-quiet">{escape(line)}{bar}</div>')
 
 
 def notice(message: str, tone: Tone = "plain", details: Sequence[str] = ()) -> None:

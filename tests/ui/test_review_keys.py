@@ -56,3 +56,15 @@ def test_text_boxes_are_left_and_approved_from_by_key(tab, suite, waiting):
     tab.press("Control+Enter").see("Nothing is waiting for you")
     phrases = [get_case(suite, name).approved.expected_contains for name in waiting]
     assert phrases == [["a refund?"], ["parcel"]]
+
+
+def test_looking_back_changes_nothing_until_a_case_is_reviewed_again(tab, suite, waiting):
+    first, second = waiting
+    tab.press("ArrowLeft").see("no earlier case").press("a").see("1 waiting")
+    assert float(tab.page.get_by_label("Progress").get_attribute("value")) == 0.5
+    tab.press("x").press("3").see("Nothing is waiting").press("ArrowLeft").see(second)
+    tab.press("ArrowLeft").reload().see("2 back, of the 2").see(first).press("a")
+    assert [get_case(suite, name).status for name in waiting] == ["approved", "rejected"]
+    tab.press("ArrowRight").see(second).press("e").see("1 waiting").press("a")
+    tab.see("Nothing is waiting")
+    assert get_case(suite, second).status == "approved"

@@ -1,0 +1,66 @@
+"""Going back through the cases that a reviewer has decided on. Looking changes nothing."""
+
+from collections.abc import Callable
+from functools import partial
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from evalcore.golden.criteria import list_criteria, with_criteria
+from evalcore.golden.review import queue
+from evalcore.golden.review.earlier import earlier_case
+from evalcore.ui import conversation, show
+from evalcore.ui.cases.checks import expectations
+from evalcore.ui.cases.detail import headline, logged_answer
+from evalcore.ui.shell import PageContext, callback
+
+BACK = "back"
+"""The address's parameter for how many cases back the reviewer is looking."""
+
+
+def back_button(steps: int = 1, *, disabled: bool = False) -> None:
+    st.button(
+        "Earlier", "earlier", on_click=_go_back, args=(steps,), shortcut="Left", disabled=disabled
+    )
+
+
+def show_earlier(app: PageContext, bar: DeltaGenerator, pin: Callable[[str], None]) -> bool:
+    """Draw the earlier case that the address asks for, and say whether there is one.
+
+    `pin` makes a case the one in hand.
+    """
+    steps = st.query_params.get(BACK, "")[:9]
+    if not (steps.isdecimal() and int(steps)):
+        return False
+    if not (found := earlier_case(app.suite, app.person, int(steps))):
+        _go_back(0)
+        show.notice("There is no earlier case to go back to.")
+        return False
+    entry = found.entry
+
+    def reopen() -> None:
+        queue.reopen(app.suite, entry.case.id, app.person)
+        pin(entry.case.id)
+        _go_back(0)
+
+    headline(entry)
+    left, right = st.columns(2, gap="medium")
+    with left:
+        conversation.of_case(entry.case, logged_answer(app, entry))
+    with right:
+        show.heading("A good answer")
+        expectations(with_criteria(entry.case, list_criteria(app.suite)))
+    with bar:
+        back_button(found.number + 1, disabled=found.number == found.total)
+        st.button("Later", "later", on_click=partial(_go_back, found.number - 1), shortcut="Right")
+        st.button("To the queue", "to-queue", on_click=partial(_go_back, 0), shortcut="Esc")
+        st.button("Review it again", f"again-{entry.case.id}", None, callback(reopen), shortcut="E")
+        show.quiet(f"{found.number:,} back, of the {found.total:,} that you have reviewed.")
+    return True
+
+
+def _go_back(steps: int) -> None:
+    if steps:
+        st.query_params[BACK] = str(steps)
+    else:
+        st.query_params.pop(BACK, None)
