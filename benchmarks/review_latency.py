@@ -24,7 +24,9 @@ from tests.support.ports import free_port
 
 LOGS, CASES, PENDING = 100_000, 2000, 400
 ROUNDS, PRESSES, WARM_UP, LOADS = 4, 25, 3, 3
-ANSWER = "We can help with {}. It takes 3 working days and costs £15. Maria Lopez will write."
+ANSWER = (
+    "We can help with {}. It takes 3 working days and costs £15. Maria Lopez will write to you."
+)
 """A logged answer, so that each waiting case has suggestions, a strength and a name to draw."""
 CASE_ID = ".ec-heading b"
 BARE = """

@@ -14,7 +14,13 @@ from evalcore.golden.criteria import list_criteria, with_criteria
 from evalcore.golden.differences import changes
 from evalcore.golden.drafts import REVIEW_DRAFTS, OpenDraft, open_draft
 from evalcore.golden.personal_data.findings import CaseFindings, findings_in
-from evalcore.golden.proposing.cutting import log_to_recut, logged_columns, recut_draft, turn_of
+from evalcore.golden.proposing.cutting import (
+    log_of,
+    logged_columns,
+    may_recut,
+    recut_draft,
+    turn_of,
+)
 from evalcore.golden.proposing.rejections import JUNK, REPEAT
 from evalcore.golden.queries import StoredCase, case_counts, categories
 from evalcore.golden.records import VARIATION, lineage_of
@@ -25,7 +31,6 @@ from evalcore.golden.suggestions.requesting import suggestions_for_draft
 from evalcore.golden.suggestions.suggestion import accept, is_undecided, without_suggestions
 from evalcore.golden.variations import generate
 from evalcore.golden.wording import REJECTIONS
-from evalcore.messages import Response
 from evalcore.text import shorten
 from evalcore.ui import conversation, keyboard, review_keys, show
 from evalcore.ui.cases.checks import expectations, try_checks
@@ -37,6 +42,7 @@ from evalcore.ui.cases.merging import colleagues_change
 from evalcore.ui.cases.personal_data import finding_keys, offer_scan
 from evalcore.ui.cases.strength import case_strength
 from evalcore.ui.cases.suggestions import Change, suggestion_keys
+from evalcore.ui.conversation import Answer
 from evalcore.ui.filing import start_filing
 from evalcore.ui.keyboard import ItemView, toggle
 from evalcore.ui.log_view import turn_choice
@@ -165,9 +171,10 @@ def keys(item: ReviewItem) -> None:
     back_button()
 
 
-def question(app: PageContext, entry: StoredCase, case: Case, found: CaseFindings) -> Response:
-    """Show what is asked with its findings marked, and return the logged answer."""
-    logged = logged_answer(app, entry, case)
+def question(
+    app: PageContext, entry: StoredCase, case: Case, logged: Answer, found: CaseFindings
+) -> None:
+    """Show what is asked and the logged answer, with the findings marked."""
     parent = generate.original_of(app.suite, case) if lineage_of(case) else None
     if parent:
         show.side_by_side(parent.input, case.input, ("Original", "Variation"))
@@ -179,29 +186,29 @@ def question(app: PageContext, entry: StoredCase, case: Case, found: CaseFinding
     if entry.approved and (changed := changes(entry.approved, case)):
         show.heading("Changed since it was approved")
         show.changes(changed)
-    return logged.response
 
 
 def work_on(item: ReviewItem, bar: DeltaGenerator) -> None:
     app, entry, editor = item.app, item.entry, item.editor
-    case = current(editor)
+    case = current(replace(editor, stored=lambda: item.opened.draft.case))  # It was just read.
     headline(replace(entry, case=case), status=False)
     colleagues_change(app, REVIEW_DRAFTS, item.opened, item.view.key)
     left, right = st.columns(2, gap="medium")
-    suggestions = suggestions_for_draft(app.suite, entry, case)
+    source, suggestions = log_of(app.suite, entry), suggestions_for_draft(app.suite, entry, case)
+    logged = logged_answer(entry, source, case)
     found = findings_in(case, entry.scan, app.settings.redaction.patterns, suggestions)
     with left:
         findings = st.container()
-        if log := log_to_recut(app.suite, entry):
+        if source and may_recut(app.suite, entry, source):
             key = f"turn-{item.view.key}"
             cut = item.view.callback(lambda: item.cut_at(st.session_state.pop(key)))
-            turn_choice(log, turn_of(case, log).number, key, cut)
-        logged = question(app, entry, case, found)
+            turn_choice(source.log, turn_of(case, source.log).number, key, cut)
+        question(app, entry, case, logged, found)
         if columns := logged_columns(case):
             show.quiet(
                 " · ".join(f"{name}: {shorten(value, 40)}" for name, value in columns.items())
             )
-        try_checks(case, logged, "The logged answer against these checks")
+        try_checks(case, logged.response, "The logged answer against these checks")
         if not found.is_scanned:
             offer_scan(app, "Some of its text is not yet scanned for names.")
     with right:
@@ -234,9 +241,11 @@ def work_on(item: ReviewItem, bar: DeltaGenerator) -> None:
     # These read every case, so they come last, while the browser draws the rest.
     with right:
         if suggestions and is_undecided(case, suggestions):
-            case_strength(app, entry, accept(case, suggestions, "good"), ", as suggested")
+            case_strength(
+                app, entry, accept(case, suggestions, "good"), logged.response, ", as suggested"
+            )
         elif case.has_checks:
-            case_strength(app, entry, case)
+            case_strength(app, entry, case, logged.response)
     if not lineage_of(case):
         with left:
             neighbours(app, case)

@@ -26,6 +26,8 @@ class Change:
 
 def changed_fields(before: Case, after: Case) -> list[str]:
     """Name the fields whose content differs. A case's side and family are not its content."""
+    if before is after:
+        return []
     a, b = before.to_json(), after.to_json()
     return [
         name

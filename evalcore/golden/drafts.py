@@ -124,9 +124,11 @@ def open_draft(suite: Suite, drafts: DraftStore, case_id: str, by: str) -> OpenD
 def own_edits(suite: Suite, drafts: DraftStore, shown: CaseDraft, by: str) -> Case:
     """Return a form's case with what the same person has since typed into it in another tab."""
     with suite.reading() as session:
-        opened = drafts.open(case_row(session, suite, shown.case.id), by)
-    is_own = opened.typed_by == by and opened.draft.revision == shown.revision
-    return opened.draft.case if is_own else shown.case
+        row = case_row(session, suite, shown.case.id)
+        if not (stored := drafts.queue.draft(row, by)) or stored.by != by:
+            return shown.case
+        draft = drafts.open(row, by).draft
+    return draft.case if draft.revision == shown.revision else shown.case
 
 
 def save_draft(suite: Suite, drafts: DraftStore, draft: CaseDraft, by: str) -> None:

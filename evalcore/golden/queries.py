@@ -1,7 +1,7 @@
 """Reading the golden set. Held-out cases are counted here, but never listed."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -20,6 +20,7 @@ from evalcore.golden.records import (
     case_rows,
     content,
     is_cut_from_log,
+    rows_named,
     source_of,
     suggestions_of,
 )
@@ -66,14 +67,16 @@ class StoredCase:
     @classmethod
     def of(cls, row: CaseRow, log_id: str | None = None) -> "StoredCase":
         names = "state", "revision", "why", "traffic", "drafted_by", "held_out"
-        approved = content(row, row.approved_revision) if row.approved_revision else None
+        case = content(row)
+        approved = case if row.approved_revision == row.revision else None
+        if row.approved_revision and not approved:
+            approved = content(row, row.approved_revision)
         columns = {name: getattr(row, name) for name in names}
         is_cut = is_cut_from_log(row)
         columns |= {
             "log_key": row.log_key if is_cut else None,
             "log_id": log_id if is_cut else None,
         }
-        case = content(row)
         columns |= {"draft": REVIEW.draft(row), "suggestions": suggestions_of(row, case)}
         return cls(case, approved=approved, scan=Scan.of(row), **columns)
 
@@ -208,6 +211,13 @@ def get_case(suite: Suite, case_id: str) -> StoredCase:
         if row.held_out:
             raise InputError(f"{case_id} is held out. Opening it takes a reason, which is logged.")
         return StoredCase.of(row)
+
+
+def get_cases(suite: Suite, ids: Sequence[str]) -> dict[str, StoredCase]:
+    """Return a few cases by their ids, without any that is held out."""
+    with suite.reading() as session:
+        rows = rows_named(session, suite, ids)
+        return {row.id: StoredCase.of(row) for row in rows if not row.held_out}
 
 
 def approved_cases(suite: Suite, side: Split) -> list[Case]:

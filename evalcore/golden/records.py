@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
+from functools import cache
 from typing import Any, Literal
 
-from sqlalchemy import func, select
-from sqlalchemy.orm import Session, selectinload
+from sqlalchemy import Select, bindparam, func, select
+from sqlalchemy.orm import Session, joinedload, selectinload
 
 from evalcore.cases import Case
 from evalcore.errors import InputError
@@ -61,10 +62,25 @@ def case_rows(session: Session, suite: Suite, *conditions: Any) -> Sequence[Case
 
 
 def case_row(session: Session, suite: Suite, case_id: str) -> CaseRow:
-    row = session.scalar(select(CaseRow).filter_by(suite_key=suite.key, id=case_id))
-    if row is None:
+    if not (rows := rows_named(session, suite, [case_id])):
         raise InputError(f"There is no case {case_id!r}.")
-    return row
+    return rows[0]
+
+
+def rows_named(session: Session, suite: Suite, ids: Sequence[str]) -> Sequence[CaseRow]:
+    """Load a few cases in one query, with their revisions, drafts and leases, in no order."""
+    return session.scalars(_by_ids(), {"suite": suite.key, "ids": ids}).unique().all()
+
+
+@cache
+def _by_ids() -> Select[CaseRow]:
+    """Build the statement once, since that takes longer than running it."""
+    named = (
+        CaseRow.suite_key == bindparam("suite"),
+        CaseRow.id.in_(bindparam("ids", expanding=True)),
+    )
+    related = map(joinedload, (CaseRow.revisions, CaseRow.drafts, CaseRow.assignments))
+    return select(CaseRow).where(*named).options(*related)
 
 
 def content(row: CaseRow, revision: int | None = None) -> Case:

@@ -9,10 +9,10 @@ from sqlalchemy import select
 
 from evalcore.cases import Case
 from evalcore.golden.queries import StoredCase
-from evalcore.golden.records import linking_words
+from evalcore.golden.records import linking_words, rows_named
 from evalcore.models.embedding.encoders import embed, forget
 from evalcore.models.embedding.vectors import Vectors, blocks
-from evalcore.store.suites import Suite
+from evalcore.store.suites import Profile, Suite
 from evalcore.store.tables import WAITING, CaseRow
 
 SIMILAR_FROM = 0.55
@@ -78,17 +78,16 @@ def similar_cases(
     suite: Suite, case: Case, *, pending_too: bool = False, most: int = 3
 ) -> list[tuple[float, StoredCase]]:
     """Return the nearest cases that aren't held out, with their cosines."""
-    others = select(CaseRow.key, CaseRow.words).filter_by(suite_key=suite.key)
+    others = select(CaseRow.id, CaseRow.words).filter_by(suite_key=suite.key)
     others = others.where(~CaseRow.held_out, CaseRow.id != case.id)
     others = others if pending_too else others.where(CaseRow.state.not_in(WAITING))
-    encoder = suite.profile().link_encoder
     with suite.reading() as session:
-        keys, words = [*zip(*session.connection().execute(others).all(), strict=True)] or [(), ()]
-        if not keys:
+        ids, words = [*zip(*session.connection().execute(others).all(), strict=True)] or [(), ()]
+        if not ids:
             return []
+        encoder = Profile.model_validate(suite.row(session).profile).link_encoder
         vectors = case_vectors(suite, encoder, [linking_words(case), *words])
         cosines = cosines_to(vectors[1:], vectors[0])
         nearest = [n for n in np.argsort(-cosines)[:most].tolist() if cosines[n] >= SIMILAR_FROM]
-        return [
-            (float(cosines[n]), StoredCase.of(session.get_one(CaseRow, keys[n]))) for n in nearest
-        ]
+        rows = {row.id: row for row in rows_named(session, suite, [ids[n] for n in nearest])}
+        return [(float(cosines[n]), StoredCase.of(rows[ids[n]])) for n in nearest]

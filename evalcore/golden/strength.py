@@ -1,16 +1,16 @@
 """The strength of a suite's cases, whose good answers may be in their logs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
 from pydantic import JsonValue
 from sqlalchemy import select
 
 from evalcore.cases import Case
-from evalcore.golden.criteria import list_criteria, with_criteria
+from evalcore.golden.criteria import current_criteria, with_criteria
 from evalcore.golden.personal_data.replacing import replaced_response
 from evalcore.golden.proposing.cutting import logged_turn
-from evalcore.golden.queries import StoredCase, get_case, labels, list_cases
+from evalcore.golden.queries import StoredCase, get_cases, labels, list_cases
 from evalcore.golden.suggestions.suggestion import accept, verdict_of
 from evalcore.messages import Response
 from evalcore.scoring.scorer import ScorerSetup
@@ -26,33 +26,37 @@ from evalcore.strength.probes import Probe
 class SuiteProbes:
     """Plants faults in a suite's cases. Held-out cases get none, and give no answer to any."""
 
-    def __init__(
-        self, suite: Suite, setup: ScorerSetup, load: Callable[[str], StoredCase] | None = None
-    ) -> None:
-        self._suite, self._setup, self._criteria = suite, setup, list_criteria(suite)
-        self._load = load or (lambda name: get_case(suite, name))
+    def __init__(self, suite: Suite, setup: ScorerSetup, loaded: Iterable[StoredCase] = ()) -> None:
+        self._suite, self._setup = suite, setup
+        self._loaded = {entry.case.id: entry for entry in loaded}
+        self._answers: dict[str, JsonValue] = {}
         ids = select(CaseRow.id).filter_by(suite_key=suite.key)
+        ids = ids.where(CaseRow.state.in_(LIVE), ~CaseRow.held_out)
         with suite.reading() as session:
-            live = session.connection().scalars(
-                ids.where(CaseRow.state.in_(LIVE), ~CaseRow.held_out)
-            )
-            self._picker = DistractorPicker(
-                live, cache(self._answer_of), cache(lambda: labels(suite))
-            )
+            self._criteria = current_criteria(session, suite)
+            live = session.connection().scalars(ids).all()
+        self._picker = DistractorPicker(live, self._answers_of, cache(lambda: labels(suite)))
 
-    def of(self, entry: StoredCase, case: Case) -> Probe:
-        """Make the probe of `case`, which is a revision or a draft of a stored one."""
-        good = self._good_response(entry, case)
+    def of(self, entry: StoredCase, case: Case, logged: Response | None = None) -> Probe:
+        """Make the probe of `case`, which is a revision or a draft of a stored one.
+
+        Its logged answer is read from its log, unless the caller has it.
+        """
+        if verdict_of(case) != "good" or not entry.log_key:
+            logged = None
+        elif logged is None and (turn := logged_turn(self._suite, entry, case)):
+            logged = replaced_response(turn.response, case, entry.scan)
+        good = good_response(case, logged)
         distractors = self._picker.pick(case, good.output)
         return Probe.of(with_criteria(case, self._criteria), good, distractors, self._setup)
 
-    def _good_response(self, entry: StoredCase, case: Case) -> Response:
-        is_good = verdict_of(case) == "good"
-        turn = logged_turn(self._suite, entry, case) if is_good else None
-        return good_response(case, turn and replaced_response(turn.response, case, entry.scan))
-
-    def _answer_of(self, case_id: str) -> JsonValue:
-        return distractor_answer(self._load(case_id).as_suggested)
+    def _answers_of(self, ids: list[str]) -> Iterator[JsonValue]:
+        if missing := [name for name in ids if name not in self._loaded]:
+            self._loaded |= get_cases(self._suite, missing)
+        for name in filter(self._loaded.__contains__, ids):
+            if name not in self._answers:
+                self._answers[name] = distractor_answer(self._loaded[name].as_suggested)
+            yield self._answers[name]
 
 
 def probes_in(
@@ -66,14 +70,14 @@ def probes_in(
 
     Only `runnable` ones have the user's own scorers loaded.
     """
-    entries = {entry.case.id: entry for entry in list_cases(suite) if entry.state in LIVE}
-    chosen = [(e, e.approved) for e in entries.values() if e.approved and "approved" in statuses]
+    entries = [entry for entry in list_cases(suite) if entry.state in LIVE]
+    chosen = [(e, e.approved) for e in entries if e.approved and "approved" in statuses]
     chosen += [
         (entry, accept(entry.case, entry.offered, "good"))
-        for entry in entries.values()
+        for entry in entries
         if entry.status == "pending" and "pending" in statuses
     ]
     cases = [case for _, case in chosen]
     setup = setup_for(settings, cases) if runnable else ScorerSetup(settings.judge)
-    probes = SuiteProbes(suite, setup, lambda name: entries.get(name) or get_case(suite, name))
+    probes = SuiteProbes(suite, setup, entries)
     return [probes.of(entry, case) for entry, case in chosen]

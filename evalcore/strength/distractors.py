@@ -27,26 +27,26 @@ class DistractorPicker:
     def __init__(
         self,
         ids: Iterable[str],
-        answer_of: Callable[[str], JsonValue],
+        answers_of: Callable[[list[str]], Iterable[JsonValue]],
         labels: Callable[[], Sequence[str]],
     ) -> None:
-        self._order = sorted(map(_place, ids))
-        self._answer_of, self._labels = answer_of, labels
+        self._order = sorted(sorted(ids), key=_hash)
+        self._answers_of, self._labels = answers_of, labels
 
     def pick(self, case: Case, good: JsonValue) -> Distractors:
         label = case.expected_label
         if label is not None and good == label:
             return Distractors(label=self._other_label(case.id, label))
-        start, size = bisect(self._order, _place(case.id)), len(self._order)
-        others = (self._order[(start + step) % size][1] for step in range(min(size, MOST_TRIED)))
-        answers = (self._answer_of(name) for name in others if name != case.id)
+        start, size = bisect(self._order, _place(case.id), key=_place), len(self._order)
+        others = (self._order[(start + step) % size] for step in range(min(size, MOST_TRIED)))
+        answers = self._answers_of([name for name in others if name != case.id])
         own = " ".join([as_text(good), *case.expected_contains])
         answer = next((each for each in answers if _is_unlike(as_text(each), own)), UNRELATED)
         return Distractors(answer, None if label is None else self._other_label(case.id, label))
 
     def _other_label(self, case_id: str, own: str) -> str:
         others = [name for name in self._labels() if folded(name) != folded(own)] or [f"not {own}"]
-        return others[_place(case_id)[0] % len(others)]
+        return others[_hash(case_id) % len(others)]
 
 
 def distractor_answer(case: Case) -> JsonValue:
@@ -56,8 +56,12 @@ def distractor_answer(case: Case) -> JsonValue:
     return case.expected_label if case.expected_output is None else case.expected_output
 
 
+def _hash(case_id: str) -> int:
+    return crc32(case_id.encode())
+
+
 def _place(case_id: str) -> tuple[int, str]:
-    return crc32(case_id.encode()), case_id
+    return _hash(case_id), case_id
 
 
 def _is_unlike(answer: str, own: str) -> bool:

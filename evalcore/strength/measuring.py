@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from evalcore.cases import Case
@@ -42,7 +43,7 @@ def probes_of(cases: Sequence[Case], setup: ScorerSetup) -> list[Probe]:
     answers = {case.id: distractor_answer(case) for case in cases}
     labels = sorted({case.expected_label for case in cases if case.expected_label})
     picker, goods = (
-        DistractorPicker(answers, answers.get, lambda: labels),
+        DistractorPicker(answers, partial(map, answers.get), lambda: labels),
         map(good_response, cases),
     )
     return [
@@ -53,15 +54,14 @@ def probes_of(cases: Sequence[Case], setup: ScorerSetup) -> list[Probe]:
 
 def known_strength(probes: Sequence[Probe], workspace: Path) -> Strength:
     """Make the rule checks, and read what models have said before. No model runs."""
-    known = _cached(probes, workspace)
+    known = cached_verdicts(probes, workspace)
     return Strength([probe.assess(known) for probe in probes])
 
 
 def untried(probes: Sequence[Probe], workspace: Path) -> list[Attempt]:
     """List the attempts that wait for a model on this machine, and cost nothing."""
-    known = _cached(probes, workspace)
-    every = (attempt for probe in probes for attempt in probe.attempts())
-    return [each for each in every if each.key not in known and not each.check.uses_judge]
+    known = cached_verdicts(probes, workspace)
+    return [attempt for probe in probes for attempt in probe.for_local_models(known)]
 
 
 def measure(
@@ -89,11 +89,12 @@ def estimate_judging(probes: Sequence[Probe], settings: Settings, workspace: Pat
 
 
 def _for_the_judge(probes: Sequence[Probe], workspace: Path) -> list[Attempt]:
-    known = _cached(probes, workspace)
+    known = cached_verdicts(probes, workspace)
     return [a for probe in probes for a in probe.for_the_judge(known) if a.key not in known]
 
 
-def _cached(probes: Sequence[Probe], workspace: Path) -> dict[str, bool]:
+def cached_verdicts(probes: Sequence[Probe], workspace: Path) -> dict[str, bool]:
+    """Read what models have said of these probes' attempts."""
     if not (keys := [attempt.key for probe in probes for attempt in probe.attempts()]):
         return {}
     with Cache(workspace / CACHE) as cache:

@@ -86,6 +86,10 @@ class Probe:
                 if not self.checks[name].is_instant:
                     yield Attempt(self._key(name, response), self.case, self.checks[name], response)
 
+    def for_local_models(self, known: Verdicts) -> list[Attempt]:
+        """Return the attempts that have no verdict yet, and need no judge."""
+        return [a for a in self.attempts() if a.key not in known and not a.check.uses_judge]
+
     def for_the_judge(self, known: Verdicts) -> list[Attempt]:
         """Return the judge's attempts, except on the faults that another check catches."""
         caught = [self.faults[fault] for fault in self.assess(known).caught]

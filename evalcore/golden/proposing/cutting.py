@@ -115,19 +115,21 @@ def turn_of(case: Case, log: Log) -> LogTurn:
     return same_place if same_place and same_place.input == case.input else turns[-1]
 
 
+def log_of(suite: Suite, entry: StoredCase) -> StoredLog | None:
+    """Return the log that a case was cut from, if it is still there."""
+    return get_log(suite, entry.log_key) if entry.log_key else None
+
+
 def logged_turn(suite: Suite, entry: StoredCase, draft: Case | None = None) -> LogTurn | None:
     """Return the turn behind a case or a draft of it. Its `response` is the logged answer."""
-    source = get_log(suite, entry.log_key) if entry.log_key else None
+    source = log_of(suite, entry)
     return turn_of(draft or entry.case, source.log) if source else None
 
 
-def log_to_recut(suite: Suite, entry: StoredCase) -> Log | None:
-    """Return a case's log, if the case is pending and may be cut at another turn of it."""
-    if entry.state != State.PENDING or not entry.log_key:
-        return None
-    source = get_log(suite, entry.log_key)
-    has_turns = source and user_texts(source.log.history)
-    return source.log if source and has_turns and not is_held_out(suite, source.key) else None
+def may_recut(suite: Suite, entry: StoredCase, source: StoredLog) -> bool:
+    """Whether a case is pending, and may be cut at another turn of its log."""
+    has_turns = bool(user_texts(source.log.history))
+    return entry.state == State.PENDING and has_turns and not is_held_out(suite, source.key)
 
 
 def cut_case(suite: Suite, source: StoredLog, by: str, turn: int | None = None) -> str:

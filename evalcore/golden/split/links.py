@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 from numpy.typing import NDArray
@@ -112,8 +113,8 @@ class _PlacedCases:
 
 def _codes(names: Sequence[str | None]) -> NDArray[np.intp]:
     """Number the distinct names, since NumPy compares numbers far faster than strings."""
-    codes: dict[str, int] = {}
-    return np.array([codes.setdefault(name, len(codes)) if name else ABSENT for name in names])
+    codes = dict(zip(names, count())) | {None: ABSENT, "": ABSENT}
+    return np.fromiter(map(codes.__getitem__, names), np.intp, len(names))
 
 
 def _sharing(codes: NDArray[np.intp], place: int) -> NDArray[np.bool_]:

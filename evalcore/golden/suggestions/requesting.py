@@ -7,14 +7,13 @@ from sqlalchemy import select
 
 from evalcore.cases import CHECK_FIELDS, Case
 from evalcore.golden.personal_data.replacing import put_back, replaced_suggestions
-from evalcore.golden.proposing.cutting import TURN, turn_of
+from evalcore.golden.proposing.cutting import TURN, log_of, turn_of
 from evalcore.golden.queries import CaseQuery, StoredCase, list_cases
 from evalcore.golden.records import case_row, lineage_of
 from evalcore.golden.review.drafting import ask_for_drafts
 from evalcore.golden.review.queue import Skipped
 from evalcore.golden.suggestions.suggester import Suggester, store_suggestions
 from evalcore.golden.suggestions.suggestion import VERDICT, Suggestion
-from evalcore.logs.search import get_log
 from evalcore.models.chat.base import is_local
 from evalcore.models.chat.failures import CallError
 from evalcore.progress import Progress, silent
@@ -35,7 +34,7 @@ def suggestions_for(
     suite: Suite, entry: StoredCase, case: Case, suggester: Suggester | None = None
 ) -> list[Suggestion]:
     """Work out the suggestions for a stored case, or for a draft of it. Nothing is stored."""
-    source = get_log(suite, entry.log_key) if entry.log_key else None
+    source = log_of(suite, entry)
     log, turn = (source.log, turn_of(case, source.log)) if source else (None, None)
     found = (suggester or Suggester(suite)).suggest(put_back(case, entry.scan), log, turn)
     return replaced_suggestions(found, case, entry.scan)

@@ -5,12 +5,12 @@ import streamlit as st
 from evalcore.cases import Case
 from evalcore.golden.criteria import list_criteria, with_criteria
 from evalcore.golden.personal_data.replacing import replaced_response
-from evalcore.golden.proposing.cutting import turn_of
+from evalcore.golden.proposing.cutting import log_of, turn_of
 from evalcore.golden.queries import StoredCase, relatives
 from evalcore.golden.review import curation, queue
 from evalcore.golden.similarity import similar_cases
 from evalcore.golden.wording import state_label
-from evalcore.logs.search import get_log
+from evalcore.logs.search import StoredLog
 from evalcore.messages import Response
 from evalcore.store.tables import LIVE
 from evalcore.text import shorten
@@ -45,9 +45,9 @@ def headline(entry: StoredCase, *, status: bool = True) -> None:
     show.heading(case.id, *labels, below=entry.why + traffic)
 
 
-def logged_answer(app: PageContext, entry: StoredCase, draft: Case | None = None) -> Answer:
+def logged_answer(entry: StoredCase, source: StoredLog | None, draft: Case | None = None) -> Answer:
     """Return what a case's log did at its turn, under a label that says how the log went."""
-    case, source = draft or entry.case, get_log(app.suite, entry.log_key) if entry.log_key else None
+    case = draft or entry.case
     if source is None:
         return Answer(Response(None, case.logged_calls))
     turn = turn_of(case, source.log)
@@ -83,11 +83,11 @@ def case_detail(app: PageContext, entry: StoredCase) -> None:
 
 
 def _edit(app: PageContext, entry: StoredCase) -> None:
-    edit_form(app, entry, logged_answer(app, entry).response)
+    edit_form(app, entry, logged_answer(entry, log_of(app.suite, entry)).response)
 
 
 def _case(app: PageContext, entry: StoredCase) -> None:
-    case, logged = entry.case, logged_answer(app, entry)
+    case, logged = entry.case, logged_answer(entry, log_of(app.suite, entry))
     if own_draft(app, entry).is_edited:
         where = "under Edit" if entry.state in LIVE else f"though the case is {entry.status}"
         show.notice(f"Your unsaved edits are kept, {where}.", "warn")
@@ -103,7 +103,7 @@ def _case(app: PageContext, entry: StoredCase) -> None:
         try_checks(case, logged.response, "The logged answer against these checks")
         if entry.state in LIVE:
             if case.has_checks:
-                case_strength(app, entry, case)
+                case_strength(app, entry, case, logged.response)
             offer_fix(app, entry, results)
     with left:
         latest(results)

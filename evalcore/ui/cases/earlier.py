@@ -7,6 +7,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from evalcore.golden.criteria import list_criteria, with_criteria
+from evalcore.golden.proposing.cutting import log_of
 from evalcore.golden.review import queue
 from evalcore.golden.review.earlier import earlier_case
 from evalcore.ui import conversation, show
@@ -46,7 +47,7 @@ def show_earlier(app: PageContext, bar: DeltaGenerator, pin: Callable[[str], Non
     headline(entry)
     left, right = st.columns(2, gap="medium")
     with left:
-        conversation.of_case(entry.case, logged_answer(app, entry))
+        conversation.of_case(entry.case, logged_answer(entry, log_of(app.suite, entry)))
     with right:
         show.heading("A good answer")
         expectations(with_criteria(entry.case, list_criteria(app.suite)))

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from evalcore.golden.criteria import list_criteria, with_criteria
-from evalcore.golden.queries import StoredCase, get_case
+from evalcore.golden.queries import StoredCase
 from evalcore.golden.strength import SuiteProbes
 from evalcore.golden.suggestions.wording import check_names
 from evalcore.runs.latest import LatestResult, every_target_fails, latest_results
@@ -21,9 +21,7 @@ def record_columns(app: PageContext, entries: Sequence[StoredCase]) -> list[dict
     """Return the columns of each case's row in a table."""
     loaded = {entry.case.id: entry for entry in entries}
     setup = ScorerSetup(app.settings.judge)
-    probes = SuiteProbes(
-        app.suite, setup, lambda name: loaded.get(name) or get_case(app.suite, name)
-    )
+    probes = SuiteProbes(app.suite, setup, entries)
     checked = [probes.of(e, e.case) for e in entries if e.state in LIVE and e.case.has_checks]
     scores = {c.case.id: case_score(c) for c in known_strength(checked, app.suite.folder).cases}
     names = {probe.case.id: check_names(probe.case) for probe in checked}

@@ -12,9 +12,10 @@ from evalcore.golden.review.lint import weak_cases
 from evalcore.golden.strength import SuiteProbes, probes_in
 from evalcore.jobs import manager
 from evalcore.jobs.check_jobs import StrengthJob
+from evalcore.messages import Response
 from evalcore.scoring.scorer import ScorerSetup
 from evalcore.strength import wording
-from evalcore.strength.measuring import estimate_judging, known_strength, untried
+from evalcore.strength.measuring import cached_verdicts, estimate_judging, known_strength, untried
 from evalcore.strength.probes import Probe
 from evalcore.strength.report import Strength
 from evalcore.text import count, digest, shorten
@@ -25,11 +26,14 @@ from evalcore.ui.shell import PageContext, callback
 STARTED = "strength-started"
 
 
-def case_strength(app: PageContext, entry: StoredCase, case: Case, suffix: str = "") -> None:
+def case_strength(
+    app: PageContext, entry: StoredCase, case: Case, logged: Response, suffix: str = ""
+) -> None:
     """Show which wrong answers a case would pass. No model runs."""
     with suppress(InputError):  # The form has named a faulty check.
-        probe = SuiteProbes(app.suite, ScorerSetup(app.settings.judge)).of(entry, case)
-        (found,) = known_strength([probe], app.suite.folder).cases
+        probe = SuiteProbes(app.suite, ScorerSetup(app.settings.judge)).of(entry, case, logged)
+        known = cached_verdicts([probe], app.suite.folder)
+        found = probe.assess(known)
         waiting = f"Not tried: {wording.faults_line(found.not_tried)}." if found.not_tried else ""
         tried = count(found.planted - len(found.not_tried), "wrong answer")
         title = f"Catches {len(found.caught)} of {tried}{suffix}"
@@ -47,7 +51,7 @@ def case_strength(app: PageContext, entry: StoredCase, case: Case, suffix: str =
             )
         for line in wording.case_warnings(found):
             show.notice(line, "warn")
-        if found.not_tried and app.can("reviewer") and untried([probe], app.suite.folder):
+        if found.not_tried and app.can("reviewer") and probe.for_local_models(known):
             help_ = "Small local models try them in the background. You can go on meanwhile."
             if not jobs.watch(app, StrengthJob.kind):
                 st.button("Try them", "try-faults", help_, callback(lambda: _start(app)))

@@ -7,7 +7,14 @@ from benchmarks import conversations
 from benchmarks.datasets import Bench
 from evalcore.errors import InputError
 from evalcore.golden.drafts import REVIEW_DRAFTS, CaseDraft, open_draft
-from evalcore.golden.proposing.cutting import log_to_recut, logged_turn, recut, recut_draft, turn_of
+from evalcore.golden.proposing.cutting import (
+    log_of,
+    logged_turn,
+    may_recut,
+    recut,
+    recut_draft,
+    turn_of,
+)
 from evalcore.golden.queries import get_case, history
 from evalcore.golden.review import queue
 from evalcore.logs.log import Log
@@ -93,7 +100,7 @@ def test_a_held_out_conversation_is_neither_listed_nor_cut(suite, lamp):
     hold_out(suite, cut(suite, "--turn", 2))
     assert "held-out" in evalcore("logs", "turns", "lamp").err
     assert "held-out" in evalcore("cases", "cut", "lamp").err
-    assert log_to_recut(suite, pending) is None
+    assert not may_recut(suite, pending, log_of(suite, pending))
 
 
 def test_a_conversation_that_ends_in_a_held_out_question_is_hidden(either_database, suite):
