@@ -14,7 +14,13 @@ from evalcore.golden.criteria import list_criteria, with_criteria
 from evalcore.golden.differences import changes
 from evalcore.golden.drafts import REVIEW_DRAFTS, OpenDraft, open_draft
 from evalcore.golden.personal_data.findings import CaseFindings, findings_in
-from evalcore.golden.proposing.cutting import log_to_recut, logged_columns, recut_draft, turn_of
+from evalcore.golden.proposing.cutting import (
+    log_of,
+    logged_columns,
+    may_recut,
+    recut_draft,
+    turn_of,
+)
 from evalcore.golden.proposing.rejections import JUNK, REPEAT
 from evalcore.golden.queries import StoredCase, case_counts, categories
 from evalcore.golden.records import VARIATION, lineage_of
@@ -25,17 +31,18 @@ from evalcore.golden.suggestions.requesting import suggestions_for_draft
 from evalcore.golden.suggestions.suggestion import accept, is_undecided, without_suggestions
 from evalcore.golden.variations import generate
 from evalcore.golden.wording import REJECTIONS
-from evalcore.messages import Response
 from evalcore.text import shorten
-from evalcore.ui import conversation, keyboard, show
+from evalcore.ui import conversation, keyboard, review_keys, show
 from evalcore.ui.cases.checks import expectations, try_checks
 from evalcore.ui.cases.detail import headline, logged_answer, neighbours
+from evalcore.ui.cases.earlier import back_button, show_earlier
 from evalcore.ui.cases.editing import draft_editor
 from evalcore.ui.cases.editor import Editor, current
 from evalcore.ui.cases.merging import colleagues_change
 from evalcore.ui.cases.personal_data import finding_keys, offer_scan
 from evalcore.ui.cases.strength import case_strength
 from evalcore.ui.cases.suggestions import Change, suggestion_keys
+from evalcore.ui.conversation import Answer
 from evalcore.ui.filing import start_filing
 from evalcore.ui.keyboard import ItemView, toggle
 from evalcore.ui.log_view import turn_choice
@@ -44,6 +51,7 @@ from evalcore.ui.sources import trace_link
 
 REASONS = (JUNK, REPEAT, "Out of scope", "Changes the meaning")
 EDITOR_OPEN, REJECTING, OPENED = "editor-open", "rejecting", "opened-held-out"
+APPROVE = "Approve", "A"
 PINNED = "case"
 """The address's parameter for a case that is shown whatever the filter, until it is decided."""
 
@@ -67,20 +75,20 @@ class ReviewItem:
         return self.view.noted(self.opened.draft.note)
 
     def save_draft(self) -> None:
-        st.query_params[PINNED] = self.entry.case.id
+        pin(self.entry.case.id)
         typed = replace(self.opened.draft, case=self.editor.typed(), note=self.note)
         queue.save_draft(self.app.suite, typed, self.app.person)
 
     def change(self, edit: Change) -> None:
         """Apply an edit to the draft, and start the form anew."""
-        st.query_params[PINNED] = self.entry.case.id
+        pin(self.entry.case.id)
         typed = replace(self.opened.draft, case=edit(self.editor.read()), note=self.note)
         queue.save_draft(self.app.suite, typed, self.app.person)
         self.view.close()
 
     def cut_at(self, turn: int) -> None:
         """Move the draft to another turn of its log, without the suggestions of this one."""
-        st.query_params[PINNED] = self.entry.case.id
+        pin(self.entry.case.id)
         case = self.editor.typed()
         case = without_suggestions(case, suggestions_for_draft(self.app.suite, self.entry, case))
         typed = replace(self.opened.draft, case=case, note=self.note)
@@ -92,7 +100,7 @@ class ReviewItem:
         try:
             queue.approve(self.app.suite, case, revision, self.app.person, self.note)
         except ConflictError:
-            st.query_params[PINNED] = case.id
+            pin(case.id)
             raise
         unpin()
         if case.category != self.entry.case.category and start_filing(self.app):
@@ -114,13 +122,17 @@ class ReviewItem:
         return "Skipped."
 
 
+def pin(case_id: str) -> None:
+    st.query_params[PINNED] = case_id
+
+
 def unpin() -> None:
     st.query_params.pop(PINNED, None)
 
 
 def undo_button(app: PageContext, view: ItemView) -> None:
     def undo() -> str:
-        case_id = st.query_params[PINNED] = queue.undo(app.suite, app.person)
+        pin(case_id := queue.undo(app.suite, app.person))
         return f"Took back your decision on {case_id}."
 
     view.button("Undo", "U", undo)
@@ -145,7 +157,7 @@ def keys(item: ReviewItem) -> None:
         view.button("My note says why", "5", partial(item.reject, ""))
         st.button("Back", shortcut="Esc", on_click=toggle, args=(REJECTING, view.key))
         return
-    view.button("Approve", "A", item.approve, primary=True)
+    view.button(*APPROVE, item.approve, primary=True)
     label = "Close editor" if st.session_state.get(EDITOR_OPEN) else "Edit"
     st.button(label, key="edit", shortcut="E", on_click=toggle, args=(EDITOR_OPEN, True))
     st.button(
@@ -157,11 +169,13 @@ def keys(item: ReviewItem) -> None:
     )
     view.button("Skip", "S", item.skip)
     undo_button(item.app, view)
+    back_button()
 
 
-def question(app: PageContext, entry: StoredCase, case: Case, found: CaseFindings) -> Response:
-    """Show what is asked with its findings marked, and return the logged answer."""
-    logged = logged_answer(app, entry, case)
+def question(
+    app: PageContext, entry: StoredCase, case: Case, logged: Answer, found: CaseFindings
+) -> None:
+    """Show what is asked and the logged answer, with the findings marked."""
     parent = generate.original_of(app.suite, case) if lineage_of(case) else None
     if parent:
         show.side_by_side(parent.input, case.input, ("Original", "Variation"))
@@ -174,29 +188,29 @@ def question(app: PageContext, entry: StoredCase, case: Case, found: CaseFinding
     if entry.approved and (changed := changes(entry.approved, case)):
         show.heading("Changed since it was approved")
         show.changes(changed)
-    return logged.response
 
 
 def work_on(item: ReviewItem, bar: DeltaGenerator) -> None:
     app, entry, editor = item.app, item.entry, item.editor
-    case = current(editor)
+    case = current(replace(editor, stored=lambda: item.opened.draft.case))  # It was just read.
     headline(replace(entry, case=case), status=False)
     colleagues_change(app, REVIEW_DRAFTS, item.opened, item.view.key)
     left, right = st.columns(2, gap="medium")
-    suggestions = suggestions_for_draft(app.suite, entry, case)
+    source, suggestions = log_of(app.suite, entry), suggestions_for_draft(app.suite, entry, case)
+    logged = logged_answer(entry, source, case)
     found = findings_in(case, entry.scan, app.settings.redaction.patterns, suggestions)
     with left:
         findings = st.container()
-        if log := log_to_recut(app.suite, entry):
+        if source and may_recut(app.suite, entry, source):
             key = f"turn-{item.view.key}"
             cut = item.view.callback(lambda: item.cut_at(st.session_state.pop(key)))
-            turn_choice(log, turn_of(case, log).number, key, cut)
-        logged = question(app, entry, case, found)
+            turn_choice(source.log, turn_of(case, source.log).number, key, cut)
+        question(app, entry, case, logged, found)
         if columns := logged_columns(case):
             show.quiet(
                 " · ".join(f"{name}: {shorten(value, 40)}" for name, value in columns.items())
             )
-        try_checks(case, logged, "The logged answer against these checks")
+        try_checks(case, logged.response, "The logged answer against these checks")
         if not found.is_scanned:
             offer_scan(app, "Some of its text is not yet scanned for names.")
     with right:
@@ -229,16 +243,18 @@ def work_on(item: ReviewItem, bar: DeltaGenerator) -> None:
     # These read every case, so they come last, while the browser draws the rest.
     with right:
         if suggestions and is_undecided(case, suggestions):
-            case_strength(app, entry, accept(case, suggestions, "good"), ", as suggested")
+            case_strength(
+                app, entry, accept(case, suggestions, "good"), logged.response, ", as suggested"
+            )
         elif case.has_checks:
-            case_strength(app, entry, case)
+            case_strength(app, entry, case, logged.response)
     if not lineage_of(case):
         with left:
             neighbours(app, case)
     with bar:
-        keyboard.progress_line(
-            "{:,} waiting, {:,} approved.".format(*queue.queue_counts(app.suite))
-        )
+        waiting, approved = queue.queue_counts(app.suite)
+        line = f"{waiting:,} waiting, {approved:,} approved."
+        keyboard.progress_line(line, approved / max(1, waiting + approved))
 
 
 def open_held_out(item: ReviewItem) -> None:
@@ -269,11 +285,16 @@ def review_next(app: PageContext) -> None:
             label_visibility="collapsed",
             width=150,
         )
+        review_keys.key_list()
+    listener = st.container(key="unseen-listener")
+    if show_earlier(app, bar, pin):
+        return
     entry = take(app, kind)
     if entry is None:
         cases = case_counts(app.suite)
         with bar:
             undo_button(app, ItemView.of())
+            back_button()
             keyboard.progress_line(f"{cases.approved:,} approved.")
         others = " The rest are of another kind, or in others' hands." if cases.pending else ""
         empty(f"Nothing is waiting for you.{others}", "export", "propose", "variations")
@@ -284,6 +305,8 @@ def review_next(app: PageContext) -> None:
         open_held_out(item)
         st.stop()
     work_on(item, bar)
+    with listener:
+        review_keys.listen(view, view.button_key(*APPROVE), item.change)
 
 
 with page(

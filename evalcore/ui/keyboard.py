@@ -61,13 +61,16 @@ class ItemView:
 
         return self.callback(act)
 
+    def button_key(self, label: str, shortcut: str) -> str:
+        return f"{label}-{shortcut}-{self.key}"
+
     def button(
         self, label: str, shortcut: str, decide: Callable[[], str], *, primary: bool = False
     ) -> None:
         """Draw a button that decides the item."""
         st.button(
             label,
-            key=f"{label}-{shortcut}-{self.key}",
+            key=self.button_key(label, shortcut),
             shortcut=shortcut,
             type="primary" if primary else "secondary",
             on_click=self.decision(decide),
@@ -95,6 +98,6 @@ def focus(key: str) -> None:
     st.html(f"<script>{script}</script>", unsafe_allow_javascript=True)
 
 
-def progress_line(line: str) -> None:
-    """Say how much is left, after what the last key did."""
-    show.quiet(f"{st.session_state.pop(LAST, '')} {line}".strip())
+def progress_line(line: str, done: float | None = None) -> None:
+    """Say how much is left, after what the last key did. `done` is a share, drawn as a bar."""
+    show.quiet(f"{st.session_state.pop(LAST, '')} {line}".strip(), done)
