@@ -11,6 +11,11 @@ services:
       ANTHROPIC_BASE_URL:
       OPENAI_API_KEY:
       OPENAI_BASE_URL:
+      LANGFUSE_PUBLIC_KEY:
+      LANGFUSE_SECRET_KEY:
+      LANGSMITH_API_KEY:
+      LANGSMITH_WORKSPACE_ID:
+      PHOENIX_API_KEY:
     ports: ["127.0.0.1:8501:8501"]
     volumes: ["data:/data", "./project:/project"]
     depends_on:

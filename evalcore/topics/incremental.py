@@ -49,7 +49,7 @@ def _place_new_logs(suite: Suite, settings: Settings, progress: Progress) -> Non
         new = session.execute(logs.where(LogRow.topic_key.is_(None))).all()
         old = session.execute(logs.where(LogRow.topic_key.is_not(None)).limit(COMPARED_LOGS)).all()
     texts = [log.words for log in new]
-    compared = COMPARED_LOGS if options.samples(len(set(texts))) else len(new)
+    compared = min(COMPARED_LOGS, len(new)) if options.samples(len(set(texts))) else len(new)
     both = [*texts[:compared], *(log.words for log in old)]
     vectors = options.embed(suite, both, progress)
     fresh, centres = options.embed_logs(suite, texts, progress), centres_of(topics)
