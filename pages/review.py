@@ -25,6 +25,7 @@ from evalcore.golden.proposing.rejections import JUNK, REPEAT
 from evalcore.golden.queries import StoredCase, case_counts, categories
 from evalcore.golden.records import VARIATION, lineage_of
 from evalcore.golden.review import queue
+from evalcore.golden.review.batch import fits_a_row
 from evalcore.golden.review.lint import lint_label
 from evalcore.golden.split.holdout import open_case
 from evalcore.golden.suggestions.requesting import suggestions_for_draft
@@ -33,6 +34,7 @@ from evalcore.golden.variations import generate
 from evalcore.golden.wording import REJECTIONS
 from evalcore.text import shorten
 from evalcore.ui import conversation, keyboard, review_keys, show
+from evalcore.ui.cases.batch import batch_button, show_batch
 from evalcore.ui.cases.checks import expectations, try_checks
 from evalcore.ui.cases.detail import headline, logged_answer, neighbours
 from evalcore.ui.cases.earlier import back_button, show_earlier
@@ -234,6 +236,8 @@ def work_on(item: ReviewItem, bar: DeltaGenerator) -> None:
         item.view.note(item.note, lambda _: item.save_draft())
     with bar:
         keys(item)
+        if fits_a_row(entry, case, app.settings.redaction.patterns):
+            batch_button(unpin)
     with findings:
         finding_keys(app, case, entry.scan, found, suggestions, item.view, item.change)
     if suggestions:
@@ -287,7 +291,7 @@ def review_next(app: PageContext) -> None:
         )
         review_keys.key_list()
     listener = st.container(key="unseen-listener")
-    if show_earlier(app, bar, pin):
+    if show_earlier(app, bar, pin) or show_batch(app, bar, listener):
         return
     entry = take(app, kind)
     if entry is None:

@@ -57,7 +57,7 @@ class WorkQueue(Generic[Item]):
     def open_to(
         self, session: Session, scope: int, reviewer: str, waiting: Sequence[int]
     ) -> list[int]:
-        """Return the keys among `waiting` that are open to a reviewer, the one they hold first."""
+        """Return the keys among `waiting` that are open to a reviewer, those they hold first."""
         rows, time = self._rows(session, scope), now()
         assigned = {_key(row) for row in rows if row.assigned}
         leased = {_key(row) for row in rows if row.leased_until and row.leased_until >= time}
@@ -86,21 +86,26 @@ class WorkQueue(Generic[Item]):
         return item
 
     def lease(self, session: Session, item: Item, reviewer: str) -> None:
-        """Make this the one item that a reviewer holds, in place of whoever walked away from it."""
-        self.end_reviewer_leases(session, item.queue_scope, reviewer, keep=item)
-        for row in self._rows_of(item):
-            if row.reviewer != reviewer and not row.assigned:
-                item.assignments.remove(row)
-        self._row_for(item, reviewer).leased_until = now() + LEASE
+        """Make this the one item that a reviewer holds."""
+        self.lease_all(session, item.queue_scope, [item], reviewer)
+
+    def lease_all(self, session: Session, scope: int, items: Sequence[Item], reviewer: str) -> None:
+        """Make these the items that a reviewer holds, in place of whoever walked away from them."""
+        self.end_reviewer_leases(session, scope, reviewer, keep=items)
+        for item in items:
+            for row in self._rows_of(item):
+                if row.reviewer != reviewer and not row.assigned:
+                    item.assignments.remove(row)
+            self._row_for(item, reviewer).leased_until = now() + LEASE
 
     def end_reviewer_leases(
-        self, session: Session, scope: int, reviewer: str, keep: Item | None = None
+        self, session: Session, scope: int, reviewer: str, keep: Sequence[Item] = ()
     ) -> None:
-        """End one reviewer's leases, on every item of a scope but `keep`."""
+        """End one reviewer's leases, on every item of a scope but those to `keep`."""
         for row in self._rows(session, scope):
             if row.reviewer == reviewer and row.leased_until:
                 item = session.get_one(self.table, _key(row))
-                if item is not keep:
+                if item not in keep:
                     _end_lease(item, row)
 
     def end_item_leases(self, item: Item) -> None:

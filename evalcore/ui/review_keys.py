@@ -27,6 +27,7 @@ KEYS = {
     "S": "Skip",
     "U": "Undo your last decision",
     "←, →": "Look back through the cases that you have reviewed",
+    "T": "Short cases with labels: twenty at a time, or one again",
     "?": "Show or hide this list",
 }
 

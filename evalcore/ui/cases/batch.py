@@ -1,0 +1,117 @@
+"""Review's screen of twenty short cases, each with its label to correct."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from evalcore.golden.drafts import CaseDraft
+from evalcore.golden.proposing.rejections import JUNK, REPEAT
+from evalcore.golden.queries import labels
+from evalcore.golden.review import batch, queue
+from evalcore.golden.review.lint import lint_label
+from evalcore.text import count
+from evalcore.ui import keyboard, review_keys, show
+from evalcore.ui.forms import Form
+from evalcore.ui.keyboard import ItemView
+from evalcore.ui.shell import PageContext, tell
+
+BATCH = "batch"
+"""The address's parameter for this screen."""
+CONFIRM = "Confirm", "A"
+LAST_SIZE = "last-batch-size"
+REASONS = JUNK, REPEAT, "Out of scope"
+DECISIONS = {batch.APPROVE: "Approve", batch.SKIP: "Skip"} | {r: f"Reject: {r}" for r in REASONS}
+
+
+def batch_button(unpin: Callable[[], None]) -> None:
+    def switch() -> None:
+        unpin()
+        st.query_params[BATCH] = "1"
+
+    st.button(f"{batch.SIZE} at a time", "to-batch", on_click=switch, shortcut="T")
+
+
+def show_batch(app: PageContext, bar: DeltaGenerator, listener: DeltaGenerator) -> bool:
+    """Draw the screen if the address asks for it, and say whether it does."""
+    if BATCH not in st.query_params:
+        return False
+    drafts = batch.take_batch(app.suite, app.person, app.settings.redaction.patterns)
+    view = ItemView.of(app.suite.key, *((each.case.id, each.revision) for each in drafts))
+    form, known = Form(app, BATCH), labels(app.suite)
+    if drafts:
+        show.quiet(f"{count(len(drafts), 'case')}. Read each, and correct what is wrong.")
+    else:
+        show.notice("No short case with a label is waiting. Any others come one at a time.")
+    with st.container(gap="xxsmall"):
+        for draft in drafts:
+            _row(app, draft, known, form, view)
+
+    def decide() -> str:
+        chosen = [(_typed(d, view), form.typed.get(d.case.id, batch.APPROVE)) for d in drafts]
+        done = batch.decide_batch(app.suite, chosen, app.person)
+        form.clear()
+        st.session_state[LAST_SIZE] = done.total
+        for each in done.refused:
+            tell(each.reason, "warn")
+        return f"Approved {done.approved}, rejected {done.rejected} and skipped {done.skipped}."
+
+    def undo() -> str:
+        number = st.session_state.pop(LAST_SIZE, 0) or 1
+        for _ in range(number):
+            queue.undo(app.suite, app.person)
+        return f"Took back {number} of your decisions."
+
+    with bar:
+        st.button("One at a time", "to-single", on_click=_leave, shortcut="T")
+        view.button("Undo", "U", undo)
+    with listener:
+        review_keys.listen(view, view.button_key(*CONFIRM), lambda change: None)
+    # The button is under the last row, so that Tab reaches it after every case.
+    with keyboard.bar():
+        if drafts:
+            view.button(*CONFIRM, decide, primary=True)
+        keyboard.progress_line(
+            "{:,} waiting, {:,} approved.".format(*queue.queue_counts(app.suite))
+        )
+    return True
+
+
+def _row(app: PageContext, draft: CaseDraft, known: list[str], form: Form, view: ItemView) -> None:
+    case = draft.case
+    keep = view.callback(lambda: queue.save_draft(app.suite, _typed(draft, view), app.person))
+    options = list(dict.fromkeys([case.expected_label, *known]))
+    message, label, decision = st.columns([5, 3, 2], vertical_alignment="center")
+    with message:
+        show.text(case.input)
+        for warning in lint_label(case.expected_label, known):
+            show.notice(warning, "warn")
+    label.selectbox(
+        f"Label of {case.id}",
+        options,
+        key=_label_key(draft, view),
+        on_change=keep,
+        accept_new_options=True,
+        label_visibility="collapsed",
+    )
+    decision.selectbox(
+        f"Decision on {case.id}",
+        format_func=DECISIONS.__getitem__,
+        label_visibility="collapsed",
+        **form.choice(case.id, list(DECISIONS), batch.APPROVE),
+    )
+
+
+def _typed(draft: CaseDraft, view: ItemView) -> CaseDraft:
+    label = st.session_state.get(_label_key(draft, view)) or draft.case.expected_label
+    return replace(draft, case=draft.case.edit(expected_label=label))
+
+
+def _label_key(draft: CaseDraft, view: ItemView) -> str:
+    return f"label-{view.key}-{draft.case.id}"
+
+
+def _leave() -> None:
+    st.session_state.pop(LAST_SIZE, None)
+    st.query_params.pop(BATCH, None)

@@ -1,0 +1,21 @@
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.browser import Tab, serving
+from tests.support.platforms import ago
+from tests.support.sets import add_cases, in_dev
+
+
+@pytest.mark.model
+def test_a_person_pulls_a_period_follows_a_trace_and_pushes(browser, platform, suite):
+    platform.add("Too old for this period", ago(days=20))
+    recent = platform.add("Where is my parcel?", ago(days=2))
+    add_cases(suite, in_dev("Reset my password"))
+    with serving() as url:
+        tab = Tab(browser, url, "tester").open("import_logs").choose("Period", "The last 7 days")
+        tab.click("Pull").see("1 imported").reload().see("have been pulled up to")
+        tab.open("logs").click_row(0)
+        link = tab.page.get_by_role("link", name="Open the trace")
+        expect(link).to_have_attribute("href", platform.trace_url(recent))
+        tab.open("export").click("Push the dev split").see("1 added")
+    assert len(platform.examples("evalcore-default")) == 1
