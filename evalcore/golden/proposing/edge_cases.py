@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from statistics import median
 
 import numpy as np
@@ -37,16 +37,26 @@ _MALFORMED = {trait: re.compile(pattern) for trait, pattern in MALFORMED.items()
 
 def find_edge_cases(messages: Sequence[str]) -> dict[str, list[int]]:
     """Map each trait, worded to follow "The message", to the positions that have it."""
+    languages = {n: LANGUAGE_TRAITS[how] for n, how in language_outliers(messages).items()}
+    return _rare_traits(languages | _form_traits(messages), len(messages))
+
+
+def find_odd_forms(messages: Sequence[str]) -> dict[str, list[int]]:
+    """Find the edge cases of length and form alone, which is quick enough for a million."""
+    return _rare_traits(_form_traits(messages), len(messages))
+
+
+def _form_traits(messages: Sequence[str]) -> dict[int, str]:
     long_from = max(LONG_CHARACTERS, LONG_TIMES_MEDIAN * median(map(len, messages)))
-    outliers = language_outliers(messages)
+    traits = (_form_trait(message.strip(), long_from) for message in messages)
+    return {position: trait for position, trait in enumerate(traits) if trait}
+
+
+def _rare_traits(traits: Mapping[int, str], messages: int) -> dict[str, list[int]]:
     found = defaultdict(list)
-    for position, message in enumerate(messages):
-        trait = _form_trait(message.strip(), long_from)
-        if trait is None and position in outliers:
-            trait = LANGUAGE_TRAITS[outliers[position]]
-        if trait:
-            found[trait].append(position)
-    most = max(3, ORDINARY_SHARE * len(messages))
+    for position, trait in sorted(traits.items()):
+        found[trait].append(position)
+    most = max(3, ORDINARY_SHARE * messages)
     return {
         trait: positions for trait, positions in sorted(found.items()) if len(positions) <= most
     }

@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 
 from evalcore.golden.proposing.adversarial import detect_attack
 from evalcore.golden.proposing.distinct import DistinctMessage
-from evalcore.golden.proposing.edge_cases import find_edge_cases
+from evalcore.golden.proposing.edge_cases import find_odd_forms
 from evalcore.topics.clustering import Indices
 from evalcore.topics.sampling import sampling_order
 
 OF_EACH_GROUP, OF_ALL_GROUPS = 30, 3000
 """Each topic and value of a field has up to the first in the pool, within the second in all."""
 LEAST_TYPICAL, FAILURES = 1000, 1000
+"""The least typical messages include those in another language."""
 OF_EACH_TRAIT = 200
 
 
@@ -30,7 +31,7 @@ def choose_pool(
     groups = _group_numbers(messages)
     usable = [row for row in order.tolist() if messages[row].is_usable]
     said = [messages[row].input for row in usable]
-    traits = find_edge_cases(said).values() if said else ()
+    traits = find_odd_forms(said).values() if said else ()
     sampled = np.union1d(order[:size], _first_of_each(groups, [*usable, *order.tolist()]))
     unusual = [
         *islice((row for row in usable if messages[row].failed_log), FAILURES),
