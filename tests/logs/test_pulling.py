@@ -6,6 +6,8 @@ from datetime import timedelta
 import pytest
 
 from evalcore.logs.sources import client, traces
+from evalcore.logs.sources.checkpoints import load_checkpoint
+from evalcore.settings import load_settings
 from tests.support.platforms import FakeLangfuse, FakeLangSmith, ago, configure
 from tests.support.sets import everything_stored
 from tests.support.shell import evalcore, ok
@@ -145,13 +147,14 @@ def test_a_rate_limit_is_waited_out(platform, monkeypatch, headers):
 
 
 @pytest.mark.parametrize("key", ["wrong-key", ""])
-def test_a_bad_or_missing_key_is_named_and_not_shown(platform, monkeypatch, key):
+def test_a_bad_or_missing_key_is_named_and_not_shown(platform, suite, monkeypatch, key):
     name = platform.environment[-1][0]
     monkeypatch.setenv(name, key)
     done = evalcore("logs", "pull", "prod")
     assert done.code == 2
     assert name in done.err
     assert "wrong-key" not in done.err
+    assert load_checkpoint(suite, load_settings().sources["prod"]) is None
 
 
 def test_a_prefix_names_other_keys(platform, monkeypatch):

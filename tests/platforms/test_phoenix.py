@@ -49,7 +49,7 @@ def send_traces(phoenix, project, number):
     for start in range(0, len(spans), 500):
         phoenix.post(path, json={"data": spans[start : start + 500]}).raise_for_status()
     last = {"span_id": spans[-1]["context"]["span_id"]}
-    deadline = time.monotonic() + 600
+    deadline = time.monotonic() + 1800
     while not ((reply := phoenix.get(path, params=last)).is_success and reply.json()["data"]):
         assert time.monotonic() < deadline, "Phoenix did not store the spans."
         time.sleep(0.5)

@@ -61,10 +61,12 @@ class Pull:
             last = load_checkpoint(self.suite, self.platform.source)
             usual = last.traces_until - OVERLAP if last else (until or now) - FIRST_PULL
             period = Period(since or usual, min(until or now, now))
-            checkpoint = last or self._saved(Checkpoint(period.start, now))
+            checkpoint = last or Checkpoint(period.start, now)
             rated_since = min(period.start, checkpoint.feedback_until - OVERLAP)
             leaves_no_gap = period.start <= checkpoint.traces_until
             for batch in batches(self.platform, period, now, self.progress):
+                if batch.spans and not last:  # A kill must not forget where the first pull began.
+                    self._saved(checkpoint)
                 times = f"{batch.period.start:%Y-%m-%d} to {batch.period.end:%Y-%m-%d}"
                 self._store(batch.spans, rated_since, times, trace_url)
                 if leaves_no_gap and batch.newest and batch.newest > checkpoint.traces_until:
