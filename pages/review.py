@@ -208,7 +208,8 @@ def work_on(item: ReviewItem, bar: DeltaGenerator) -> None:
             show.quiet(
                 " · ".join(f"{name}: {shorten(value, 40)}" for name, value in columns.items())
             )
-        try_checks(case, logged.response, "The logged answer against these checks")
+        with show.together():
+            try_checks(case, logged.response, "The logged answer against these checks")
         if not found.is_scanned:
             offer_scan(app, "Some of its text is not yet scanned for names.")
     with right:
@@ -222,12 +223,13 @@ def work_on(item: ReviewItem, bar: DeltaGenerator) -> None:
                 partial(categories, app.suite), unfolded=bool(lineage_of(case))
             )
         else:
-            show.heading("A good answer")
-            shared = with_criteria(case, list_criteria(app.suite))
-            expectations(shared, app.suite.profile().default_rubric)
-            if case.expected_label:
-                for warning in lint_label(case.expected_label, editor.known_labels()):
-                    show.notice(warning, "warn")
+            with show.together():
+                show.heading("A good answer")
+                shared = with_criteria(case, list_criteria(app.suite))
+                expectations(shared, app.suite.profile().default_rubric)
+                if case.expected_label:
+                    for warning in lint_label(case.expected_label, editor.known_labels()):
+                        show.notice(warning, "warn")
             editor.draw_ticks()
         item.view.note(item.note, lambda _: item.save_draft())
     with bar:

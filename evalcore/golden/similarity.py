@@ -2,9 +2,10 @@
 
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
-from itertools import count
+from itertools import count, filterfalse
 
 import numpy as np
+from numpy.typing import NDArray
 from sqlalchemy import select
 
 from evalcore.cases import Case
@@ -19,6 +20,8 @@ SIMILAR_FROM = 0.55
 MOST_REMEMBERED = 50_000
 COMPARED_AT_ONCE = 256
 
+Encode = Callable[[list[str]], Vectors]
+
 
 class EmbeddingCache:
     """One encoder's vectors, kept in memory because each key press in review needs them all."""
@@ -31,25 +34,44 @@ class EmbeddingCache:
     def __len__(self) -> int:
         return len(self._rows)
 
-    def find(self, words: Sequence[str], encode: Callable[[list[str]], Vectors]) -> Vectors:
+    def find(self, words: Sequence[str], encode: Encode) -> Vectors:
         with self._lock:
-            if new := list(set(words).difference(self._rows)):
-                fresh, used = encode(new), len(self)
-                if used + len(new) > len(self._matrix):
-                    self._matrix = np.resize(self._matrix, (2 * used + len(new), fresh.shape[1]))
-                self._matrix[used : used + len(new)] = fresh
-                self._rows.update(zip(new, count(used)))
-            return self._matrix[list(map(self._rows.__getitem__, words))]
+            rows = self._rows_of(words, encode)
+            return self._matrix[rows]
+
+    def cosines(self, own: str, words: Sequence[str], encode: Encode) -> Vectors:
+        """Return each text's cosine with `own`. Comparing all rows is quicker than copying some."""
+        with self._lock:
+            rows = self._rows_of([own, *words], encode)
+            return cosines_to(self._matrix[: len(self)], self._matrix[rows[0]])[rows[1:]]
+
+    def _rows_of(self, words: Sequence[str], encode: Encode) -> NDArray[np.intp]:
+        if new := list(set(filterfalse(self._rows.__contains__, words))):
+            fresh, used = encode(new), len(self)
+            if used + len(new) > len(self._matrix):
+                self._matrix = np.resize(self._matrix, (2 * (used + len(new)), fresh.shape[1]))
+            self._matrix[used : used + len(new)] = fresh
+            self._rows.update(zip(new, count(used)))
+        return np.fromiter(map(self._rows.__getitem__, words), np.intp, len(words))
 
 
 _caches: dict[str, EmbeddingCache] = {}
 
 
 def case_vectors(suite: Suite, encoder: str, words: Sequence[str]) -> Vectors:
+    return _cache_of(encoder).find(words, lambda new: embed(new, encoder, suite.folder))
+
+
+def case_cosines(suite: Suite, encoder: str, own: str, words: Sequence[str]) -> Vectors:
+    """Return the cosine of each case's words with one case's `own`."""
+    return _cache_of(encoder).cosines(own, words, lambda new: embed(new, encoder, suite.folder))
+
+
+def _cache_of(encoder: str) -> EmbeddingCache:
     cache = _caches.get(encoder)
     if cache is None or len(cache) > MOST_REMEMBERED:
         cache = _caches[encoder] = EmbeddingCache()
-    return cache.find(words, lambda new: embed(new, encoder, suite.folder))
+    return cache
 
 
 def cosines_to(vectors: Vectors, vector: Vectors) -> Vectors:
@@ -86,8 +108,7 @@ def similar_cases(
         if not ids:
             return []
         encoder = Profile.model_validate(suite.row(session).profile).link_encoder
-        vectors = case_vectors(suite, encoder, [linking_words(case), *words])
-        cosines = cosines_to(vectors[1:], vectors[0])
+        cosines = case_cosines(suite, encoder, linking_words(case), words)
         nearest = [n for n in np.argsort(-cosines)[:most].tolist() if cosines[n] >= SIMILAR_FROM]
         rows = {row.id: row for row in rows_named(session, suite, [ids[n] for n in nearest])}
         return [(float(cosines[n]), StoredCase.of(rows[ids[n]])) for n in nearest]

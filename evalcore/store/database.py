@@ -16,6 +16,8 @@ MIGRATIONS = Path(__file__).with_name("migrations")
 BUSY_SECONDS = 600
 PAGE_BYTES = 16_384
 """For a new file. The usual page holds only two logs, and each page costs a write."""
+CACHE_KIB = 16_384
+"""Enough for the pages of some thousands of cases, which each key press in review reads."""
 WRITERS_LOCK = int.from_bytes(b"evalcore")
 """The number of PostgreSQL's advisory lock."""
 
@@ -108,14 +110,19 @@ class Database:
 def _sqlite(path: Path) -> Engine:
     url = URL.create("sqlite", database=str(path))
     engine = create_engine(
-        url, connect_args={"timeout": BUSY_SECONDS}, max_overflow=-1, hide_parameters=True
+        url,
+        connect_args={"timeout": BUSY_SECONDS},
+        max_overflow=-1,
+        pool_use_lifo=True,  # A write empties the page cache of every connection but its own.
+        hide_parameters=True,
     )
 
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, record: object) -> None:
         connection.isolation_level = None  # We issue BEGIN, so that DDL can be rolled back too.
         connection.executescript(
-            f"PRAGMA page_size = {PAGE_BYTES}; PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON"
+            f"PRAGMA page_size = {PAGE_BYTES}; PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON;"
+            f"PRAGMA cache_size = -{CACHE_KIB}"
         )
 
     # A transaction that reads and then writes fails at once when another wrote meanwhile.

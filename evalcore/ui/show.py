@@ -1,6 +1,8 @@
 """Drawing users' text. It is escaped into HTML here, and is never read as Markdown."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from html import escape
 from typing import Any
 
@@ -13,33 +15,51 @@ from evalcore.text import as_text
 from evalcore.ui import markup
 from evalcore.ui.markup import Tone, badge, card, escaped
 
+_pieces: ContextVar[list[str] | None] = ContextVar("pieces", default=None)
+
+
+@contextmanager
+def together() -> Iterator[None]:
+    """Draw what this module is given meanwhile as one element. Draw no widget inside.
+
+    A browser goes through every element several times for each key press.
+    """
+    pieces: list[str] = []
+    token = _pieces.set(pieces)
+    try:
+        yield
+    finally:
+        _pieces.reset(token)
+    if pieces:
+        _stack(f"<div>{piece}</div>" for piece in pieces)
+
 
 def text(value: Any) -> None:
-    st.html(markup.text(value))
+    _draw(markup.text(value))
 
 
 def quiet(line: str, done: float | None = None) -> None:
     """Draw a line in grey, over a bar if a share is `done`."""
     bar = "" if done is None else f'<progress aria-label="Progress" value="{done:.3f}"></progress>'
-    st.html(f'<div class="ec-quiet">{escape(line)}{bar}</div>')
+    _draw(f'<div class="ec-quiet">{escape(line)}{bar}</div>')
 
 
 def notice(message: str, tone: Tone = "plain", details: Sequence[str] = ()) -> None:
     role = "alert" if tone == "bad" else "status"
     items = "".join(f"<li>{escape(line)}</li>" for line in details)
     body = f"<b>{escape(message)}</b><ul>{items}</ul>" if items else escape(message)
-    st.html(f'<div class="ec-notice ec-{tone}" role="{role}">{body}</div>')
+    _draw(f'<div class="ec-notice ec-{tone}" role="{role}">{body}</div>')
 
 
 def heading(title: str, *labels: str | None, below: str = "") -> None:
     """Draw a name in bold with its badges, and a quiet line below."""
     top = f"<b>{escape(title)}</b>&ensp;" if title else ""
     top += "".join(map(badge, filter(None, labels)))
-    st.html(f'<div class="ec-heading">{top}</div><div class="ec-quiet">{escape(below)}</div>')
+    _draw(f'<div class="ec-heading">{top}</div><div class="ec-quiet">{escape(below)}</div>')
 
 
 def labelled(line: str, label: str) -> None:
-    st.html(f"<div>{badge(label)}{escape(line)}</div>")
+    _draw(f"<div>{badge(label)}{escape(line)}</div>")
 
 
 def facts(lines: Mapping[str, Any]) -> None:
@@ -50,7 +70,7 @@ def facts(lines: Mapping[str, Any]) -> None:
         if value not in (None, "", [])
     )
     if rows:
-        st.html(f'<dl class="ec-facts">{rows}</dl>')
+        _draw(f'<dl class="ec-facts">{rows}</dl>')
 
 
 def cards(entries: Iterable[tuple[str, Any, Sequence[str]]]) -> None:
@@ -71,12 +91,12 @@ def scores(marks: Mapping[str, Score]) -> None:
 def side_by_side(before: Any, after: Any, labels: tuple[str, str], *, marked: bool = True) -> None:
     """Draw two texts, with the words that differ `marked`."""
     if marked:
-        st.html(_pair(as_text(before, indent=2), as_text(after, indent=2), labels))
+        _draw(_pair(as_text(before, indent=2), as_text(after, indent=2), labels))
     else:
         sides = (
             card(name, markup.text(own)) for name, own in zip(labels, (before, after), strict=True)
         )
-        st.html(f'<div class="ec-pair">{"".join(sides)}</div>')
+        _draw(f'<div class="ec-pair">{"".join(sides)}</div>')
 
 
 def changes(found: Sequence[Change]) -> None:
@@ -84,8 +104,15 @@ def changes(found: Sequence[Change]) -> None:
     _stack(_pair(c.before, c.after, (f"{name}, before", f"{name}, after")) for name, c in labelled)
 
 
+def _draw(html: str) -> None:
+    if (pieces := _pieces.get()) is None:
+        st.html(html)
+    else:
+        pieces.append(html)
+
+
 def _stack(parts: Iterable[str]) -> None:
-    st.html(markup.stack(parts))
+    _draw(markup.stack(parts))
 
 
 def _pair(before: str, after: str, labels: tuple[str, str]) -> str:

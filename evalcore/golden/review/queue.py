@@ -1,5 +1,6 @@
 """The review queue, and what a reviewer can do in it. Each decision records who and when."""
 
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -74,10 +75,11 @@ def take_case(suite: Suite, reviewer: str, case_id: str) -> StoredCase:
 
 def queue_counts(suite: Suite) -> tuple[int, int]:
     """Count the cases that wait and those in the set, much more quickly than `case_counts`."""
-    counts = func.count().filter(CaseRow.state.in_(WAITING)), func.count(CaseRow.approved_revision)
+    by_state = select(CaseRow.state, func.count()).filter_by(suite_key=suite.key)
     with suite.reading() as session:
-        waiting, approved = session.execute(select(*counts).filter_by(suite_key=suite.key)).one()
-    return waiting, approved
+        counts = Counter(dict(session.connection().execute(by_state.group_by(CaseRow.state)).all()))
+    changing = counts[State.CHANGE_PENDING]
+    return counts[State.PENDING] + changing, counts[State.APPROVED] + changing
 
 
 def approve(suite: Suite, case: Case, revision: int, reviewer: str, note: str = "") -> None:

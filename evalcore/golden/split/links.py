@@ -6,11 +6,12 @@ from itertools import count
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, false, or_, select, true
 from sqlalchemy.orm import Session
 
-from evalcore.golden.similarity import case_vectors, cosine_rows
+from evalcore.golden.similarity import case_cosines, case_vectors, cosine_rows
 from evalcore.models.embedding.encoders import FAST
+from evalcore.store.batching import KEYS_AT_ONCE
 from evalcore.store.suites import Profile, Suite
 from evalcore.store.tables import CaseRow
 
@@ -39,10 +40,13 @@ def find_links(
     """
     if not new:
         return
-    placed = _PlacedCases(session, suite)
+    margin = APPROXIMATION_MARGIN if profile.link_encoder == FAST else ROUNDING_MARGIN
+    least = profile.link_threshold - margin
+    session.flush()
+    among = _may_be_related(session, suite, profile, new[0], least) if len(new) == 1 else true()
+    placed = _PlacedCases(session, suite, among)
     new = sorted(new, key=lambda row: (row.parent_id is not None, row.key))
     places = [placed.place_by_key[row.key] for row in new]
-    margin = APPROXIMATION_MARGIN if profile.link_encoder == FAST else ROUNDING_MARGIN
     vectors = case_vectors(suite, profile.link_encoder, placed.words)
     families = _codes(placed.families)
     is_linked = np.ones(len(vectors), bool)
@@ -52,7 +56,7 @@ def find_links(
         relations = {
             "variation": is_original | placed.are_variations_of(place),
             "same conversation": _sharing(placed.conversations, place),
-            "near-duplicate": cosines >= profile.link_threshold - margin,
+            "near-duplicate": cosines >= least,
         }
         related = np.any([*relations.values()], axis=0) & is_linked & (placed.keys != row.key)
         preference = np.where(is_original, np.inf, cosines)
@@ -83,21 +87,38 @@ def conversation_links(session: Session, suite: Suite) -> Iterator[Link]:
             yield Link(key, first_key, first_family, "same conversation")
 
 
-class _PlacedCases:
-    """Every case that has been approved, as columns, with an entry for each wording it has had."""
+def _may_be_related(
+    session: Session, suite: Suite, profile: Profile, row: CaseRow, least: float
+) -> ColumnElement[bool]:
+    """Return a condition that one case and all its relatives meet, so that few others are read."""
+    placed = select(CaseRow.key, CaseRow.linked_words).filter_by(suite_key=suite.key)
+    found = session.connection().execute(placed.where(CaseRow.linked_words.is_not(None))).all()
+    keys, words = zip(*found, strict=True)
+    cosines = case_cosines(suite, profile.link_encoder, row.words, words)
+    near = [keys[place] for place in np.flatnonzero(cosines >= least - ROUNDING_MARGIN)]
+    if len(near) > KEYS_AT_ONCE:
+        return true()
+    lineage = list(filter(None, [row.id, row.parent_id]))
+    return or_(
+        CaseRow.key.in_([row.key, *near]),
+        CaseRow.id.in_(lineage),
+        CaseRow.parent_id.in_(lineage),
+        CaseRow.conversation == row.conversation if row.conversation else false(),
+        CaseRow.former_words.is_not(None),
+    )
 
-    def __init__(self, session: Session, suite: Suite) -> None:
+
+class _PlacedCases:
+    """Cases that have been approved, as columns, with an entry for each wording they have had."""
+
+    def __init__(self, session: Session, suite: Suite, among: ColumnElement[bool]) -> None:
         columns = select(CaseRow.key, CaseRow.family, CaseRow.linked_words)
         columns = columns.add_columns(CaseRow.conversation, CaseRow.id, CaseRow.parent_id)
         columns = columns.filter_by(suite_key=suite.key).where(CaseRow.linked_words.is_not(None))
-        columns = columns.order_by(CaseRow.key)
-        session.flush()
+        columns = columns.add_columns(CaseRow.former_words).where(among).order_by(CaseRow.key)
         current = session.connection().execute(columns).all()
-        edited = columns.add_columns(CaseRow.former_words).where(CaseRow.former_words.is_not(None))
-        former = [
-            (*row[:2], words, *row[3:-1]) for row in session.execute(edited) for words in row[-1]
-        ]
-        keys, self.families, self.words, conversations, ids, parents = zip(
+        former = [(*row[:2], words, *row[3:]) for row in current for words in row[-1] or ()]
+        keys, self.families, self.words, conversations, ids, parents, _ = zip(
             *current, *former, strict=True
         )
         self.place_by_key = {row.key: place for place, row in enumerate(current)}

@@ -58,13 +58,15 @@ def logged_answer(entry: StoredCase, source: StoredLog | None, draft: Case | Non
 def neighbours(app: PageContext, case: Case, *, pending_too: bool = False) -> float:
     """List the most similar cases, and return the highest cosine."""
     found = similar_cases(app.suite, case, pending_too=pending_too)
-    if found:
+    if not found:
+        return 0.0
+    with show.together():
         show.heading("Similar cases")
         show.cards(
             (f"{cosine:.0%} alike", shorten(e.case.input, 200), [state_label(e), e.case.id])
             for cosine, e in found
         )
-    return found[0][0] if found else 0.0
+    return found[0][0]
 
 
 def case_detail(app: PageContext, entry: StoredCase) -> None:

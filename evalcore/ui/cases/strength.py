@@ -39,18 +39,19 @@ def case_strength(
         title = f"Catches {len(found.caught)} of {tried}{suffix}"
         if len(found.not_tried) == found.planted:
             title = "No wrong answer is tried yet"
-        show.heading(title, below=waiting)
-        if found.missed:
-            show.cards(
-                (
-                    wording.FAULT_NAMES[fault],
-                    wording.fault_example(fault, found.good, wrong),
-                    ["passes"],
+        with show.together():
+            show.heading(title, below=waiting)
+            if found.missed:
+                show.cards(
+                    (
+                        wording.FAULT_NAMES[fault],
+                        wording.fault_example(fault, found.good, wrong),
+                        ["passes"],
+                    )
+                    for fault, wrong in found.missed.items()
                 )
-                for fault, wrong in found.missed.items()
-            )
-        for line in wording.case_warnings(found):
-            show.notice(line, "warn")
+            for line in wording.case_warnings(found):
+                show.notice(line, "warn")
         if found.not_tried and app.can("reviewer") and probe.for_local_models(known):
             help_ = "Small local models try them in the background. You can go on meanwhile."
             if not jobs.watch(app, StrengthJob.kind):
