@@ -4,6 +4,7 @@ import json
 import zipfile
 
 import pytest
+from playwright.sync_api import expect
 
 from evalcore.golden.personal_data.scanning import scan_cases
 from evalcore.golden.queries import get_case
@@ -46,7 +47,10 @@ def test_export_sends_cases_back_where_some_findings_or_all_are_kept(browser, su
     scan_cases(suite)
     with serving() as url:
         tab = Tab(browser, url, "kim").open("export").see("2 cases hold unreviewed names")
-        tab.click("Review 2 cases").see("May be personal").click("Jane Austen")
+        tab.click("Review 2 cases").see("May be personal").button("Tobias Brandt").focus()
+        expect(tab.press("ArrowLeft").button("Jane Austen")).to_be_focused()
+        assert "no earlier case" not in tab.main_text
+        tab.click("Jane Austen")
         assert marks(tab) == ["Tobias Brandt"]
         tab.press("n").press("a").see("Isaac Newton").press("k").see("Personal data, reviewed")
         tab.press("a").open("export").see("No case holds an unreviewed name")

@@ -51,7 +51,7 @@ def findings_in(
         for each in (*names, *_addresses(texts), *_placeholders(texts, patterns))
         if each.text.lower() not in settled
     ]
-    present = Matcher(candidates, review.not_personal).parts_in(texts.texts) if candidates else ()
+    present = _parts_present(candidates, review.not_personal, texts.texts)
     fixed = words_in(f"{case.id} {case.category}")
     return CaseFindings(
         [each for each in candidates if any(part.lower() in present for part in each.parts)],
@@ -64,6 +64,14 @@ def findings_in(
 def names_in_fields(texts: CaseTexts) -> Iterator[str]:
     for under, fields in texts.objects:
         yield from rules.field_names(fields, under)
+
+
+def _parts_present(candidates: list[Finding], kept: Sequence[str], texts: list[str]) -> set[str]:
+    """Return the candidates' parts that occur. A plain search spares most cases the patterns."""
+    whole = "\n".join(texts).lower()
+    if not any(part.lower() in whole for each in candidates for part in each.parts):
+        return set()
+    return Matcher(candidates, kept).parts_in(texts)
 
 
 def _names(spelt: Iterable[str], invented: set[str]) -> list[Finding]:

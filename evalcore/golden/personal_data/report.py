@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import select
+from sqlalchemy.orm import contains_eager
 
 from evalcore.golden.personal_data.findings import CaseFindings, findings_in
 from evalcore.golden.personal_data.records import Scan
 from evalcore.golden.personal_data.replacing import replaced_suggestions
 from evalcore.golden.records import case_rows, content, suggestions_of
 from evalcore.store.suites import Suite
-from evalcore.store.tables import LIVE, CaseRow, State, VersionRow
+from evalcore.store.tables import LIVE, CaseRow, RevisionRow, State, VersionRow
 
 
 @dataclass(frozen=True)
@@ -69,8 +70,12 @@ def suite_report(suite: Suite, patterns: Collection[str]) -> Report:
 
 def export_report(suite: Suite, patterns: Collection[str], version: int | None = None) -> Report:
     """Report on the revisions that a version holds, by default those that are approved now."""
+    found = select(CaseRow).filter_by(suite_key=suite.key).join(CaseRow.revisions)
+    found = found.options(contains_eager(CaseRow.revisions))
     with suite.reading() as session:
-        rows = case_rows(session, suite)
+        if version is None:  # A page waits for this, so only the approved revisions are read.
+            found = found.where(RevisionRow.number == CaseRow.approved_revision)
+        rows = session.scalars(found).unique().all()
         revisions = {row.id: row.approved_revision for row in rows}
         if version is not None:
             members = select(VersionRow.members).filter_by(suite_key=suite.key, number=version)
