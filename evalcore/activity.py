@@ -22,6 +22,9 @@ from evalcore.store.tables import (
     RulingRow,
 )
 
+ROUTINE_JOBS = ("filing", "scan", "strength")
+"""The kinds of job that follow from other work, and so are nobody's own change."""
+
 
 @dataclass(frozen=True)
 class ActivityEntry:
@@ -87,7 +90,7 @@ def _entries(suite: Suite) -> Subquery:
     return union_all(
         own(EventRow, EventRow.action, EventRow.subject, EventRow.reason),
         own(ImportRow, "imported logs", ImportRow.file).where(ImportRow.finished),
-        own(JobRow, "started", JobRow.title).where(JobRow.kind.not_in(["filing", "strength"])),
+        own(JobRow, "started", JobRow.title).where(JobRow.kind.not_in(ROUTINE_JOBS)),
         of_case(DecisionRow, DecisionRow.key, DecisionRow.action, DecisionRow.reason),
         revised.where(RevisionRow.number > 1),
         entries(ExampleRow, ExampleRow.key, "filed a log", LogRow.id)

@@ -6,9 +6,10 @@ from pathlib import Path
 import pytest
 from sqlalchemy import select
 
-from evalcore.activity import activity
+from evalcore.activity import ROUTINE_JOBS, activity
 from evalcore.golden.split.relinking import undo_and_relink
 from evalcore.jobs import manager
+from evalcore.jobs.kinds import JOB_KINDS
 from evalcore.jobs.set_jobs import ImportJob, Upload
 from evalcore.progress import silent
 from evalcore.settings import Settings
@@ -51,6 +52,10 @@ def test_a_finished_job_is_shown_to_its_owner_until_they_change_something(suite,
     assert 'ec-good" role="status">An import of 1 file. 1 imported' in html(opened("import_logs"))
     undo_and_relink(suite, 1, "tester")
     assert "1 imported" not in html(opened("import_logs"))
+
+
+def test_no_routine_job_counts_as_a_change_by_its_owner():
+    assert {kind for kind, spec in JOB_KINDS.items() if spec.is_routine} == set(ROUTINE_JOBS)
 
 
 def test_an_import_of_logs_with_every_row_rejected_ends_in_red(suite, monkeypatch):
