@@ -28,7 +28,7 @@ from benchmarks.datasets import (
 )
 
 SIZES = 10_000, 100_000, 1_000_000
-COMPARED, IDENTICAL, CASES = 100_000, 3000, 300
+COMPARED, LONG, IDENTICAL, CASES = 100_000, 50_000, 3000, 300
 
 
 def timed(bench: Bench, *arguments: object) -> tuple[float, float]:
@@ -90,9 +90,9 @@ def sizes() -> None:
 
 
 def long_messages() -> None:
-    log, rare = large_with_rare_topic(COMPARED, seed=0)
+    log, rare = large_with_rare_topic(LONG, seed=0)
     log = lengthened(log)
-    name = f"{COMPARED:,} of {fmean(len(row.text.split()) for row in log):.0f} words"
+    name = f"{LONG:,} of {fmean(len(row.text.split()) for row in log):.0f} words"
     print_runs({name: measure(log, rare), f"{name}, --exact": measure(log, rare, "--exact")})
 
 

@@ -1,0 +1,99 @@
+"""The fewest actions from a log file to an export with checks, in real Chromium.
+
+    python -m benchmarks.whole_jobs [FOLDER FOR SCREENSHOTS]
+
+Every suggestion is accepted, so this counts the app's steps and not a reviewer's corrections.
+"""
+
+import json
+import sys
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from playwright.sync_api import expect
+
+from benchmarks.datasets import FOLDER, print_table, scratch
+from tests.support.browser import Tab, chromium, serving
+
+COLUMNS = {
+    "curekart_test.csv": {"The right label": "label"},
+    "mtrag.jsonl": {"Reference answer": "reference"},
+    "tau_airline.jsonl": {},
+}
+CHECKS = (
+    *("expected_label", "expected_output", "expected_contains", "must_not_contain"),
+    *("expected_tools", "forbidden_tools", "expected_passages", "scorers"),
+)
+"""The checks other than a rubric, which a case with none is given."""
+PATIENCE = 900_000
+
+
+@dataclass
+class Job:
+    tab: Tab
+    name: str
+    pictures: Path | None
+    steps: int = 0
+    keys: int = 0
+
+    def picture(self, of: str) -> None:
+        if self.pictures:
+            self.tab.page.screenshot(path=self.pictures / f"{Path(self.name).stem}-{of}.png")
+
+    def propose(self) -> None:
+        tab = self.tab.open().fill("Your name", "benchmark").menu("Import")
+        tab.upload(FOLDER / self.name).see("Import and propose cases")
+        for field, column in COLUMNS[self.name].items():
+            tab.choose(field, column)
+        self.picture("import")
+        tab.click("Import and propose cases")
+        self.steps += 4 + len(COLUMNS[self.name])
+        expect(tab.page.locator("h1")).to_have_text("Review", timeout=PATIENCE)
+        expect(tab.settle().page.get_by_text("not yet scanned")).to_be_hidden(timeout=PATIENCE)
+
+    def press_if(self, button: str, key: str) -> bool:
+        if is_offered := self.tab.button(button).is_visible():
+            self.tab.press(key)
+            self.keys += 1
+            if self.keys < 6:
+                self.picture(f"key-{self.keys}")
+        return is_offered
+
+    def review(self) -> None:
+        self.picture("review")
+        while "Nothing is waiting" not in self.tab.settle().main_text:
+            if self.press_if("20 at a time", "t"):
+                while self.press_if("Confirm", "a"):
+                    pass
+                self.press_if("One at a time", "t")
+            else:
+                self.press_if("Replace", "n")
+                self.press_if("Good", "g") or self.press_if("Accept them", "g")
+                assert self.press_if("Approve", "a"), self.tab.main_text
+
+    def export(self) -> list[dict[str, object]]:
+        self.steps += 2
+        with zipfile.ZipFile(self.tab.menu("Export").download("Download the set")) as files:
+            self.picture("export")
+            return [c for f in ("golden.json", "holdout.json") for c in json.loads(files.read(f))]
+
+
+def measure(name: str, pictures: Path | None) -> list[object]:
+    with scratch() as folder, serving(cwd=folder) as url, chromium() as browser:
+        job = Job(Tab(browser, url), name, pictures)
+        job.propose()
+        job.review()
+        cases = job.export()
+    checked = sum(any(map(case.get, CHECKS)) for case in cases)
+    return [name, job.steps, job.keys, len(cases), checked]
+
+
+def main() -> None:
+    pictures = Path(sys.argv[1]).resolve() if sys.argv[1:] else None
+    header = "Logs", "Actions outside Review", "Keys in Review", "Cases", "With more than a rubric"
+    print_table(header, [measure(name, pictures) for name in COLUMNS])
+
+
+if __name__ == "__main__":
+    main()
