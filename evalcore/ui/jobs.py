@@ -53,6 +53,13 @@ def watch(app: PageContext, *kinds: str, unfinished: bool = False) -> bool:
     return any(job.status == "running" for job in jobs)
 
 
+def show_done(app: PageContext, kind: str) -> None:
+    """Show the finished jobs of a kind, on a page that watches only unfinished ones."""
+    for job in manager.jobs_to_show(app.suite, app.person, [kind]):
+        if job.status == "done":
+            _ended(app, job)
+
+
 @st.fragment(run_every=1)
 def _running(app: PageContext, key: int) -> None:
     job = next((job for job in manager.open_jobs(app.suite) if job.key == key), None)

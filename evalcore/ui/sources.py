@@ -70,14 +70,14 @@ def last_refresh(app: PageContext) -> None:
     if not (digest or app.settings.sources):
         return
     st.subheader("From production")
-    is_busy = jobs.watch(app, RefreshJob.kind)
+    jobs.show_done(app, RefreshJob.kind)
     if digest:
         names = {topic.id: topic.name for topic in list_topics(app.suite)}
         title = f"{digest.at:%Y-%m-%d %H:%M} UTC: {wording.headline(digest)}"
         show.notice(title, details=wording.details(digest, names))
     if app.settings.sources and app.can("reviewer"):
         help_ = "Pull new logs, and propose cases for new failures, new topics and gaps."
-        if st.button("Refresh now", help=help_, disabled=is_busy):
+        if st.button("Refresh now", help=help_):
             jobs.start(app, RefreshJob(by=app.person))
 
 

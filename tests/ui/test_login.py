@@ -12,7 +12,7 @@ from tests.support.ports import free_port
 from tests.support.shell import evalcore
 
 ROLES = '\n[login]\nreviewers = ["reviewer@example.com"]\nviewers = ["*@example.com"]\n'
-HARMLESS = ("Results file", "Excel", "As CSV", "Download the report")
+HARMLESS = ("Results file", "Report", "Excel", "As CSV", "Download the report")
 
 
 def dump(suite):

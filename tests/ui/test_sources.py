@@ -7,7 +7,7 @@ from tests.support.sets import add_cases, in_dev
 
 
 @pytest.mark.model
-def test_a_person_pulls_a_period_follows_a_trace_and_pushes(browser, platform, suite):
+def test_a_person_pulls_a_period_follows_a_trace_pushes_and_refreshes(browser, platform, suite):
     platform.add("Too old for this period", ago(days=20))
     recent = platform.add("Where is my parcel?", ago(days=2))
     add_cases(suite, in_dev("Reset my password"))
@@ -18,4 +18,6 @@ def test_a_person_pulls_a_period_follows_a_trace_and_pushes(browser, platform, s
         link = tab.page.get_by_role("link", name="Open the trace")
         expect(link).to_have_attribute("href", platform.trace_url(recent))
         tab.open("export").click("Push the dev split").see("1 added")
+        platform.interfere = lambda _: (401, {}, "Unknown key")
+        tab.open().click("Refresh now").see("prod could not be pulled").reload().see("1 new log")
     assert len(platform.examples("evalcore-default")) == 1

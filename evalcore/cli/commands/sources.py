@@ -8,6 +8,7 @@ from typer import Option
 
 from evalcore.cli.invocation import CommandResult, Invocation
 from evalcore.cli.options import Source
+from evalcore.errors import EvalcoreError
 from evalcore.settings import current_user
 from evalcore.text import count
 
@@ -29,8 +30,11 @@ def refresh(
 
     done = refreshing.refresh(cli.suite, cli.settings, current_user(), size, cli.progress)
     digest, waiting = done.digest, case_counts(cli.suite).pending
-    if digest.proposed.total:
-        scan_cases(cli.suite, cli.progress)
+    try:
+        if digest.proposed.total:
+            scan_cases(cli.suite, cli.progress)
+    except EvalcoreError as error:
+        cli.progress.say(f"Warning: The new cases are not scanned for names. {error}", "yellow")
     names = {topic.id: topic.name for topic in list_topics(cli.suite)}
     lines = [*wording.details(digest, names), *wording.problems(done)]
     if waiting:
