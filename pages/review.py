@@ -53,6 +53,7 @@ from evalcore.ui.sources import trace_link
 
 REASONS = (JUNK, REPEAT, "Out of scope", "Changes the meaning")
 EDITOR_OPEN, REJECTING, OPENED = "editor-open", "rejecting", "opened-held-out"
+UNPINNED = "last-unpinned"
 APPROVE = "Approve", "A"
 PINNED = "case"
 """The address's parameter for a case that is shown whatever the filter, until it is decided."""
@@ -129,7 +130,7 @@ def pin(case_id: str) -> None:
 
 
 def unpin() -> None:
-    st.query_params.pop(PINNED, None)
+    st.session_state[UNPINNED] = st.query_params.pop(PINNED, None)
 
 
 def undo_button(app: PageContext, view: ItemView) -> None:
@@ -146,6 +147,10 @@ def take(app: PageContext, kind: str | None) -> StoredCase | None:
     try:
         return queue.take_case(app.suite, app.person, st.query_params[PINNED])
     except InputError as error:
+        # A browser that lags can still send the address of the case that was just decided.
+        if st.query_params[PINNED] == st.session_state.get(UNPINNED):
+            unpin()
+            return take(app, kind)
         show.notice(str(error), "warn")
         st.button("Next case", type="primary", on_click=unpin)
         st.stop()
@@ -293,7 +298,7 @@ def review_next(app: PageContext) -> None:
         )
         review_keys.key_list()
     listener = st.container(key="unseen-listener")
-    if show_earlier(app, bar, pin) or show_batch(app, bar, listener):
+    if show_earlier(app, bar, pin) or show_batch(app, kind, bar, listener):
         return
     entry = take(app, kind)
     if entry is None:

@@ -5,7 +5,8 @@ from playwright.sync_api import expect
 
 from evalcore.golden.queries import get_case
 from tests.support.browser import Tab, serving
-from tests.support.sets import written
+from tests.support.pages import html, named, opened
+from tests.support.sets import add_cases, in_dev, written
 from tests.support.shell import ok
 
 ANSWER = "Refunds take 30 days.\nSorry for the trouble."
@@ -68,3 +69,13 @@ def test_looking_back_changes_nothing_until_a_case_is_reviewed_again(tab, suite,
     tab.press("ArrowRight").see(second).press("e").see("1 waiting").press("a")
     tab.see("Nothing is waiting")
     assert get_case(suite, second).status == "approved"
+
+
+@pytest.mark.model
+def test_the_late_address_of_a_case_that_was_just_approved_leads_to_the_next(suite):
+    add_cases(suite, in_dev("Where is my parcel?", "Reset my password"), approve=False)
+    app = opened("review", {"case": "c1"})
+    named(app.button, "Approve").click().run()
+    app.query_params["case"] = "c1"
+    assert "Reset my password" in html(app.run())
+    assert "already approved" not in html(app)

@@ -45,11 +45,14 @@ def fits_a_row(entry: StoredCase, case: Case, patterns: Collection[str]) -> bool
     return not (has_more or needs_care or findings_in(case, entry.scan, patterns).unreviewed)
 
 
-def take_batch(suite: Suite, reviewer: str, patterns: Collection[str]) -> list[CaseDraft]:
+def take_batch(
+    suite: Suite, reviewer: str, patterns: Collection[str], kind: str | None = None
+) -> list[CaseDraft]:
     """Hand a reviewer the first cases that fit a row and that nobody else holds, as drafts."""
     reviewer = require_reviewer(reviewer)
     waiting = select(CaseRow.key).filter_by(suite_key=suite.key, state=State.PENDING)
     waiting = waiting.where(CaseRow.label.is_not(None)).order_by(CaseRow.position)
+    waiting = waiting.filter_by(kind=kind) if kind else waiting
     with suite.writing() as session:
         keys = REVIEW.open_to(session, suite.key, reviewer, session.scalars(waiting).all())
         rows = (session.get_one(CaseRow, key) for key in keys)

@@ -33,18 +33,20 @@ def batch_button(unpin: Callable[[], None]) -> None:
     st.button(f"{batch.SIZE} at a time", "to-batch", on_click=switch, shortcut="T")
 
 
-def show_batch(app: PageContext, bar: DeltaGenerator, listener: DeltaGenerator) -> bool:
+def show_batch(
+    app: PageContext, kind: str | None, bar: DeltaGenerator, listener: DeltaGenerator
+) -> bool:
     """Draw the screen if the address asks for it, and say whether it does."""
     if BATCH not in st.query_params:
         return False
-    drafts = batch.take_batch(app.suite, app.person, app.settings.redaction.patterns)
+    drafts = batch.take_batch(app.suite, app.person, app.settings.redaction.patterns, kind)
     view = ItemView.of(app.suite.key, *((each.case.id, each.revision) for each in drafts))
     form, known = Form(app, BATCH), labels(app.suite)
     if drafts:
         show.quiet(f"{count(len(drafts), 'case')}. Read each, and correct what is wrong.")
     else:
         show.notice("No short case with a label is waiting. Any others come one at a time.")
-    with st.container(gap="xxsmall"):
+    with st.container(gap=None, key="batch-rows"):
         for draft in drafts:
             _row(app, draft, known, form, view)
 

@@ -51,3 +51,9 @@ def test_a_colleagues_decision_stands_and_holds_up_no_other(suite):
     assert [each.id for each in done.refused] == ["c00"]
     statuses = [get_case(suite, name).status for name in ids(drafts)]
     assert statuses == ["rejected", "approved", "pending", "rejected"]
+
+
+def test_a_batch_keeps_to_a_kind(suite):
+    plain, other = labelled(2)
+    add_cases(suite, [plain, other | {"kind": "edge"}], approve=False)
+    assert ids(batch.take_batch(suite, "one", (), "edge")) == ["c01"]
