@@ -135,7 +135,8 @@ def measure(workspace: Path) -> None:
         }
         print()
         print_table(
-            ("Page", "Load, median of 3"), ((name, f"{s:.2f} s") for name, s in loads.items())
+            ("Page", "Load, median of 3", "Against the bare page"),
+            ((name, f"{s:.2f} s", f"{s / loads['A bare page']:.1f}") for name, s in loads.items()),
         )
 
 

@@ -37,9 +37,7 @@ def estimate_cost(cases: Sequence[Case], target: object, settings: Settings) -> 
         steps = [
             request for c in cases for request in [target.request(c)] * target.expected_calls(c)
         ]
-        spend = sum(
-            (_price(target.record.model, step, ANSWER_TOKENS, settings) for step in steps), spend
-        )
+        spend = _price(target.record.model, steps, ANSWER_TOKENS, settings)
         calls = len(steps)
     requests = run_sync(_judge_requests(cases, settings)) if settings.judge.model else []
     spend += Spend(cost=judging_cost(requests, settings))
@@ -50,14 +48,18 @@ def estimate_cost(cases: Sequence[Case], target: object, settings: Settings) -> 
 
 def judging_cost(requests: Sequence[Request], settings: Settings) -> float | None:
     """Estimate what the judge would charge for these requests, if its price is known."""
-    model = settings.judge.model or ""
-    return sum((_price(model, each, VERDICT_TOKENS, settings) for each in requests), Spend()).cost
+    return _price(settings.judge.model or "", requests, VERDICT_TOKENS, settings).cost
 
 
-def _price(model: str, request: Request, output_tokens: int, settings: Settings) -> Spend:
+def _price(
+    model: str, requests: Sequence[Request], output_tokens: int, settings: Settings
+) -> Spend:
+    """Price the requests, each size once, since looking a price up is slow."""
     batched = settings.run.batch and model.startswith("anthropic:")
-    reply = Reply("", request.length // BYTES_PER_TOKEN, output_tokens, batched=batched)
-    return Spend(cost=cost_of(model, reply, settings.prices))
+    sizes = [request.length // BYTES_PER_TOKEN for request in requests]
+    replies = {size: Reply("", size, output_tokens, batched=batched) for size in sizes}
+    costs = {size: cost_of(model, reply, settings.prices) for size, reply in replies.items()}
+    return sum((Spend(cost=costs[size]) for size in sizes), Spend())
 
 
 async def _judge_requests(cases: Sequence[Case], settings: Settings) -> list[Request]:

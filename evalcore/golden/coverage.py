@@ -10,14 +10,14 @@ from sqlalchemy import select
 from evalcore import stats
 from evalcore.cases import Case
 from evalcore.golden.proposing.traffic import NEARBY
-from evalcore.golden.records import case_rows, content
+from evalcore.golden.records import approved_and_new
 from evalcore.golden.similarity import case_vectors
 from evalcore.logs.log import words_of
 from evalcore.models.embedding.encoders import embed
 from evalcore.models.embedding.vectors import Vectors
 from evalcore.results import CaseResult, Results, Status
 from evalcore.store.suites import Suite
-from evalcore.store.tables import LIVE, CaseRow, LogRow, TopicRow
+from evalcore.store.tables import CaseRow, LogRow, TopicRow
 from evalcore.topics.catalogue import Topic, centres_of, list_topics, topic_rows
 from evalcore.topics.options import last_options
 
@@ -86,9 +86,8 @@ def coverage(suite: Suite, *, with_waiting: bool = False) -> Coverage:
     logs = logs.where(LogRow.suite_key == suite.key).order_by(LogRow.fingerprint).limit(SAMPLE)
     with suite.reading() as session:
         sample = session.connection().execute(logs).all()
-        live = case_rows(session, suite, CaseRow.state.in_(LIVE))
-        cases = [content(row, row.approved_revision) for row in live]
-        new = {row.id for row in live if not row.approved_revision}
+        approved, waiting_cases = approved_and_new(session, suite)
+    cases, new = [*approved, *waiting_cases], {case.id for case in waiting_cases}
     counts = [with_waiting or case.id not in new for case in cases]
     members, waiting, near = defaultdict(list), Counter[int | None](), [False] * len(sample)
     if cases and sample:

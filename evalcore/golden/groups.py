@@ -3,16 +3,17 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import Select, SQLColumnExpression, func, select
 from sqlalchemy.orm import Session
 
 from evalcore.cases import UNCATEGORISED, Case
 from evalcore.errors import InputError
-from evalcore.golden.records import case_rows, content
+from evalcore.golden.records import approved_and_new
 from evalcore.logs.fields import grouping_fields, scalar_fields
 from evalcore.store.suites import Suite
-from evalcore.store.tables import LIVE, CaseRow, CategoryRow, LogRow, TopicRow
+from evalcore.store.tables import CategoryRow, LogRow, TopicRow
 from evalcore.text import as_text, listing
 from evalcore.topics.categories.catalogue import CategoryList, category_names
 
@@ -55,18 +56,37 @@ def known_fields(suite: Suite) -> list[str]:
 
 def values_by_log(session: Session, suite: Suite, field: str) -> dict[int, str]:
     """Map the key of each log that counts as traffic to its value of a field, if it has one."""
-    logs = select(LogRow.key).outerjoin(LogRow.topic).outerjoin(LogRow.category)
-    logs = logs.where(suite.logs, TopicRow.ignored.is_not(True))
-    if field == CATEGORY:
-        name = func.coalesce(CategoryRow.name, TopicRow.theme, UNCATEGORISED)
-        return dict(session.execute(logs.add_columns(name)).all())
-    if field == LABEL:
-        rows = session.execute(logs.add_columns(LogRow.label).where(LogRow.label.is_not(None)))
-        if found := {key: label or "" for key, label in rows}:
-            return found
-    extras = session.execute(logs.add_columns(LogRow.extra))
+    if (column := _column_of(session, suite, field)) is not None:
+        return dict(session.execute(_traffic(suite, column, LogRow.key, column)).all())
+    extras = session.execute(_traffic(suite, LogRow.extra, LogRow.key, LogRow.extra))
     values = ((key, as_text(scalar_fields(extra).get(field))) for key, extra in extras)
     return {key: value for key, value in values if value}
+
+
+def _logs_by_value(session: Session, suite: Suite, field: str) -> Counter[str]:
+    """Count the traffic by its value of a field, in the database where that is a column."""
+    if (column := _column_of(session, suite, field)) is None:
+        return Counter(values_by_log(session, suite, field).values())
+    value = column.label("value")
+    counted = _traffic(suite, column, value, func.count()).group_by(value)
+    return Counter(dict(session.execute(counted).all()))
+
+
+def _column_of(session: Session, suite: Suite, field: str) -> SQLColumnExpression[Any] | None:
+    """Return the column that holds a field, or None if it is among the logs' unmapped ones."""
+    if field == CATEGORY:
+        return func.coalesce(CategoryRow.name, TopicRow.theme, UNCATEGORISED)
+    if field == LABEL and session.scalar(_traffic(suite, LogRow.label, LogRow.key).limit(1)):
+        return LogRow.label
+    return None
+
+
+def _traffic(
+    suite: Suite, having: SQLColumnExpression[Any], *columns: SQLColumnExpression[Any]
+) -> Select[Any]:
+    """Select from the logs that count as traffic, and have a value in one column."""
+    logs = select(*columns).select_from(LogRow).outerjoin(LogRow.topic).outerjoin(LogRow.category)
+    return logs.where(suite.logs, TopicRow.ignored.is_not(True), having.is_not(None))
 
 
 def value_of_case(case: Case, field: str, categories: CategoryList) -> str:
@@ -90,12 +110,10 @@ def require_fields(suite: Suite, fields: Sequence[str]) -> None:
 def groups_by(suite: Suite, field: str) -> list[Group]:
     """Count the logs and the cases of each value of a field, busiest first."""
     with suite.reading() as session:
-        logs = Counter(values_by_log(session, suite, field).values())
-        categories, cases = CategoryList(session, suite), Counter[tuple[str, str | None]]()
-        for row in case_rows(session, suite, CaseRow.state.in_(LIVE)):
-            case = content(row, row.approved_revision)
-            side = row.split if row.approved_revision else None
-            cases[value_of_case(case, field, categories), side] += 1
+        logs, categories = _logs_by_value(session, suite, field), CategoryList(session, suite)
+        approved, new = approved_and_new(session, suite)
+    sides = [*((case, case.split) for case in approved), *((case, None) for case in new)]
+    cases = Counter((value_of_case(case, field, categories), side) for case, side in sides)
     names = [*logs, *(name for name, _ in cases), *(categories.names if field == CATEGORY else ())]
     total = logs.total() or 1
     return [

@@ -17,8 +17,8 @@ from evalcore.golden.personal_data.replacing import replaced_suggestions
 from evalcore.golden.records import (
     REVIEW,
     case_row,
-    case_rows,
     content,
+    contents,
     is_cut_from_log,
     rows_named,
     source_of,
@@ -226,10 +226,9 @@ def get_cases(suite: Suite, ids: Sequence[str]) -> dict[str, StoredCase]:
 def approved_cases(suite: Suite, side: Split) -> list[Case]:
     """Return the approved revisions of one split, as its golden file would hold them."""
     with suite.reading() as session:
-        rows = case_rows(session, suite, IN_SET, CaseRow.split == side)
+        cases = contents(session, suite, CaseRow.approved_revision, IN_SET, CaseRow.split == side)
         criteria = current_criteria(session, suite)
-        cases = (with_criteria(content(row, row.approved_revision), criteria) for row in rows)
-        return sorted(cases, key=lambda case: case.id)
+    return [with_criteria(case, criteria) for case in cases]
 
 
 def dev_cases(suite: Suite) -> list[Case]:

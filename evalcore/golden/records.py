@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from functools import cache
+from itertools import starmap
 from typing import Any, Literal
 
-from sqlalchemy import Select, bindparam, func, select
+from sqlalchemy import Select, SQLColumnExpression, bindparam, func, select
 from sqlalchemy.orm import Session, joinedload, selectinload
 
 from evalcore.cases import Case
@@ -15,8 +16,9 @@ from evalcore.golden.differences import changed_fields
 from evalcore.golden.merging import Merge, merge
 from evalcore.golden.suggestions.suggestion import Suggestion
 from evalcore.messages import user_texts
+from evalcore.store.holdout_filter import IN_SET
 from evalcore.store.suites import Suite
-from evalcore.store.tables import WAITING, CaseRow, DecisionRow, RevisionRow, now
+from evalcore.store.tables import WAITING, CaseRow, DecisionRow, RevisionRow, State, now
 from evalcore.store.work_queue import WorkQueue
 from evalcore.text import as_text, digest
 
@@ -61,6 +63,25 @@ def case_rows(session: Session, suite: Suite, *conditions: Any) -> Sequence[Case
     return session.scalars(rows.order_by(CaseRow.position, CaseRow.key).options(*related)).all()
 
 
+def contents(
+    session: Session, suite: Suite, revision: SQLColumnExpression[Any], *conditions: Any
+) -> list[Case]:
+    """Read one revision of many cases, by id. It is several times as quick as their rows."""
+    chosen = select(RevisionRow.content, CaseRow.split, CaseRow.family).join(CaseRow.revisions)
+    chosen = chosen.where(CaseRow.suite_key == suite.key, RevisionRow.number == revision)
+    cases = starmap(_case, session.execute(chosen.where(*conditions)))
+    return sorted(cases, key=lambda case: case.id)
+
+
+def approved_and_new(session: Session, suite: Suite) -> tuple[list[Case], list[Case]]:
+    """Return the set's cases as they were approved, and those that wait to enter it."""
+    is_new = CaseRow.state == State.PENDING
+    return (
+        contents(session, suite, CaseRow.approved_revision, IN_SET),
+        contents(session, suite, CaseRow.revision, is_new),
+    )
+
+
 def case_row(session: Session, suite: Suite, case_id: str) -> CaseRow:
     if not (rows := rows_named(session, suite, [case_id])):
         raise InputError(f"There is no case {case_id!r}.")
@@ -85,9 +106,12 @@ def _by_ids() -> Select[CaseRow]:
 
 def content(row: CaseRow, revision: int | None = None) -> Case:
     """Return a revision, by default the current one, with the case's side and family."""
-    stored = revision_row(row, revision or row.revision).content
+    return _case(revision_row(row, revision or row.revision).content, row.split, row.family)
+
+
+def _case(stored: dict[str, Any], split: str | None, family: str | None) -> Case:
     fields = {name: value for name, value in stored.items() if name != PROVENANCE}
-    return Case.model_validate(fields | {"split": row.split, "family": row.family})
+    return Case.model_validate(fields | {"split": split, "family": family})
 
 
 def revision_row(row: CaseRow, number: int) -> RevisionRow:

@@ -7,15 +7,15 @@ import numpy as np
 
 from evalcore.cases import Case
 from evalcore.errors import InputError
-from evalcore.golden.queries import labels, list_cases
-from evalcore.golden.records import linking_words
+from evalcore.golden.queries import labels
+from evalcore.golden.records import contents, linking_words
 from evalcore.golden.review.expected_actions import counted_tools
-from evalcore.golden.similarity import case_vectors
+from evalcore.golden.similarity import case_vectors, cosine_rows
 from evalcore.messages import Response, ToolCall
 from evalcore.scoring.grader import preview
 from evalcore.scoring.tools import differences
 from evalcore.store.suites import Suite
-from evalcore.store.tables import LIVE
+from evalcore.store.tables import LIVE, CaseRow
 from evalcore.text import as_text, did_you_mean, folded
 
 
@@ -78,14 +78,15 @@ def disagree(a: Case, b: Case) -> bool:
 
 def weak_cases(suite: Suite) -> dict[str, list[str]]:
     """Map the id of each weak case that is pending or in dev to what is wrong with it."""
-    cases = [entry.case for entry in list_cases(suite) if entry.state in LIVE]
+    with suite.reading() as session:
+        cases = contents(
+            session, suite, CaseRow.revision, CaseRow.state.in_(LIVE), ~CaseRow.held_out
+        )
     found: defaultdict[str, list[str]] = defaultdict(list)
     profile = suite.profile()
     vectors = case_vectors(suite, profile.link_encoder, [linking_words(case) for case in cases])
-    for case, vector in zip(cases, vectors, strict=True):
-        near = (
-            cases[n] for n in np.flatnonzero(vectors @ vector >= profile.link_threshold).tolist()
-        )
+    for case, cosines in zip(cases, cosine_rows(vectors, range(len(cases))), strict=True):
+        near = (cases[n] for n in np.flatnonzero(cosines >= profile.link_threshold).tolist())
         found[case.id] += lint_case(case) + [
             f"It is nearly the same as {other.id}, which expects something else."
             for other in near
