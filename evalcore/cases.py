@@ -90,29 +90,30 @@ class Case(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
+    # A plain `[]` as a default is deep-copied, which triples the time to read a case.
     id: str = Field(min_length=1)
     input: JsonValue
-    history: list[Turn] = []
+    history: list[Turn] = Field(default_factory=list)
     context: JsonValue = None
-    tool_results: list[dict[str, JsonValue]] = []
+    tool_results: list[dict[str, JsonValue]] = Field(default_factory=list)
     category: str = UNCATEGORISED
     kind: Kind = "typical"
     expected_output: JsonValue = None
     expected_label: str | None = None
-    expected_contains: list[str] = []
-    must_not_contain: list[str] = []
-    expected_tools: list[dict[str, JsonValue]] = []
-    forbidden_tools: list[str] = []
-    expected_passages: list[str] = []
+    expected_contains: list[str] = Field(default_factory=list)
+    must_not_contain: list[str] = Field(default_factory=list)
+    expected_tools: list[dict[str, JsonValue]] = Field(default_factory=list)
+    forbidden_tools: list[str] = Field(default_factory=list)
+    expected_passages: list[str] = Field(default_factory=list)
     rubric: str | None = None
-    scorers: list[dict[str, JsonValue]] = []
-    shared_criteria: list[SharedCriterion] = []
+    scorers: list[dict[str, JsonValue]] = Field(default_factory=list)
+    shared_criteria: list[SharedCriterion] = Field(default_factory=list)
     must_pass: bool | None = None
     split: Split | None = None
     origin: str | None = None
     family: str | None = None
-    tags: list[str] = []
-    metadata: dict[str, JsonValue] = {}
+    tags: list[str] = Field(default_factory=list)
+    metadata: dict[str, JsonValue] = Field(default_factory=dict)
     source: str | None = None
     review_by: date | None = None
 

@@ -24,7 +24,7 @@ QUEUE = "Label logs"
 VIEWS = ["Map", "Traffic", "Table", "Categories", QUEUE]
 
 
-def build_form(app: PageContext, label: str, advised: bool, key: str = "first") -> None:
+def build_form(app: PageContext, label: str, logs: int, advised: bool, key: str = "first") -> None:
     last = last_options(app.suite)
     models = list(dict.fromkeys([MULTILINGUAL if advised else last.model, last.model, *ENCODERS]))
     with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -48,7 +48,7 @@ def build_form(app: PageContext, label: str, advised: bool, key: str = "first") 
             key=f"count-{key}",
             width=240,
         )
-        exact = count_logs(app.suite) > ALL_UP_TO and st.checkbox(
+        exact = logs > ALL_UP_TO and st.checkbox(
             "Read every message",
             last.exact,
             f"exact-{key}",
@@ -65,7 +65,7 @@ def topic_tools(app: PageContext, topics: list[Topic], logs: int) -> None:
     if advice := encoder_advice(app.suite):
         show.notice(advice, "warn")
     if advice or not topics:
-        build_form(app, f"Find topics in {count(logs, 'log')}", bool(advice))
+        build_form(app, f"Find topics in {count(logs, 'log')}", logs, bool(advice))
     unplaced = logs - sum(topic.size for topic in topics)
     label = f"Give {count(unplaced, 'new log')} their topics"
     if topics and unplaced > 0 and st.button(label, type="primary"):
@@ -105,4 +105,4 @@ with page("topics", "See what people ask about, and file it under your own categ
     if may_build and topics and view in VIEWS[:3]:
         again = st.expander("Find the topics again. Names that people gave are kept.")
         with again:
-            build_form(app, "Find topics", False, "again")
+            build_form(app, "Find topics", logs, False, "again")

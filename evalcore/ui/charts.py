@@ -106,7 +106,7 @@ def _map_labels(points: Sequence[MapPoint], topics: Sequence[Topic]) -> Rows:
     """Name the topics at their centres, busiest first, leaving out those that would overlap."""
     if not points:
         return [{"Topic": "", "x": 0, "y": 0}]
-    frame = pd.DataFrame(points)
+    frame = pd.DataFrame(map(vars, points))
     centres = frame.groupby("topic")[["x", "y"]].median()
     room_x, room_y = (LABEL_ROOM[axis] * np.ptp(frame[axis]) for axis in "xy")
     labels: list[dict[str, Any]] = []
