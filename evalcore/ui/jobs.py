@@ -41,15 +41,18 @@ def start(app: PageContext, spec: JobSpec) -> NoReturn:
     st.rerun()
 
 
-def watch(app: PageContext, *kinds: str, unfinished: bool = False) -> bool:
-    """Show the jobs of these kinds, or of all, and say whether one is running."""
+def watch(app: PageContext, *kinds: str, unfinished: bool = False, place: str = "page") -> bool:
+    """Show the jobs of these kinds, or of all, and say whether one is running.
+
+    A part of a page names its `place`, since the page may show the same job too.
+    """
     jobs = manager.jobs_to_show(app.suite, app.person, kinds or None)
     with st.container():
         for job in jobs:
             if job.status == "running":
-                _running(app, job.key)
+                _running(app, job.key, place)
             elif job.status != "done" or not unfinished:
-                _ended(app, job)
+                _ended(app, job, place)
     return any(job.status == "running" for job in jobs)
 
 
@@ -57,11 +60,11 @@ def show_done(app: PageContext, kind: str) -> None:
     """Show the finished jobs of a kind, on a page that watches only unfinished ones."""
     for job in manager.jobs_to_show(app.suite, app.person, [kind]):
         if job.status == "done":
-            _ended(app, job)
+            _ended(app, job, kind)
 
 
 @st.fragment(run_every=1)
-def _running(app: PageContext, key: int) -> None:
+def _running(app: PageContext, key: int, place: str) -> None:
     job = next((job for job in manager.open_jobs(app.suite) if job.key == key), None)
     if job is None or job.status != "running":
         st.rerun()
@@ -71,10 +74,10 @@ def _running(app: PageContext, key: int) -> None:
             st.progress(job.fraction)
         if app.can("reviewer"):
             cancel = partial(manager.end_job, app.suite, key, "cancelled")
-            st.button("Cancel", key=f"cancel-{key}", on_click=callback(cancel))
+            st.button("Cancel", key=f"cancel-{place}-{key}", on_click=callback(cancel))
 
 
-def _ended(app: PageContext, job: manager.Job) -> None:
+def _ended(app: PageContext, job: manager.Job, place: str) -> None:
     outcome = job.outcome or JobResult(message=ENDINGS.get(job.status, ""))
     tone = "bad" if outcome.made_nothing else TONES.get(job.status, "warn")
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -89,7 +92,7 @@ def _ended(app: PageContext, job: manager.Job) -> None:
             actions = {"Resume": manager.resume_job} if job.can_resume else {}
             for label, action in (actions | {"Dismiss": manager.dismiss_job}).items():
                 work = callback(partial(action, app.suite, job.key))
-                st.button(label, key=f"{label}-{job.key}", on_click=work)
+                st.button(label, key=f"{label}-{place}-{job.key}", on_click=work)
     if len(outcome.warnings) > FEW_WARNINGS:
         widgets.table([{"Notes": warning} for warning in outcome.warnings])
     else:

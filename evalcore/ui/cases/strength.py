@@ -54,7 +54,7 @@ def case_strength(
                 show.notice(line, "warn")
         if found.not_tried and app.can("reviewer") and probe.for_local_models(known):
             help_ = "Small local models try them in the background. You can go on meanwhile."
-            if not jobs.watch(app, StrengthJob.kind):
+            if not jobs.watch(app, StrengthJob.kind, place=f"case-{case.id}"):
                 st.button("Try them", "try-faults", help_, callback(lambda: _start(app)))
 
 
