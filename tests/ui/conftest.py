@@ -1,3 +1,6 @@
+from contextlib import suppress
+
+import psutil
 import pytest
 import streamlit
 
@@ -21,3 +24,14 @@ def _close_tabs(request):
     yield
     for context in browser.contexts if browser else ():
         context.close()
+
+
+@pytest.fixture(autouse=True)
+def _end_jobs(tmp_path):
+    """A job outlives its server, and would load its models while the next test runs."""
+    yield
+    for process in psutil.process_iter(["cmdline"]):
+        words = process.info["cmdline"] or []
+        if "evalcore.jobs" in words and any(word.startswith(str(tmp_path)) for word in words):
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
