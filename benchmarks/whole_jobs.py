@@ -7,6 +7,7 @@ Every suggestion is accepted, so this counts the app's steps and not a reviewer'
 
 import json
 import sys
+import time
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,10 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 from benchmarks.datasets import FOLDER, print_table, scratch
+from evalcore.jobs.manager import end_job, open_jobs
+from evalcore.jobs.scan_job import ScanJob
+from evalcore.store.suites import Suite, open_suite
+from evalcore.store.workspace import Workspace
 from tests.support.browser import Tab, chromium, serving
 
 COLUMNS = {
@@ -32,6 +37,7 @@ PATIENCE = 900_000
 @dataclass
 class Job:
     tab: Tab
+    suite: Suite
     name: str
     pictures: Path | None
     steps: int = 0
@@ -50,7 +56,9 @@ class Job:
         tab.click("Import and propose cases")
         self.steps += 4 + len(COLUMNS[self.name])
         expect(tab.page.locator("h1")).to_have_text("Review", timeout=PATIENCE)
-        expect(tab.settle().page.get_by_text("not yet scanned")).to_be_hidden(timeout=PATIENCE)
+        while any(job.status == "running" for job in open_jobs(self.suite, [ScanJob.kind])):
+            time.sleep(1)  # A reviewer takes longer over the first cases than the scan for names.
+        tab.settle()
 
     def press_if(self, button: str, key: str) -> bool:
         if is_offered := self.tab.button(button).is_visible():
@@ -81,10 +89,13 @@ class Job:
 
 def measure(name: str, pictures: Path | None) -> list[object]:
     with scratch() as folder, serving(cwd=folder) as url, chromium() as browser:
-        job = Job(Tab(browser, url), name, pictures)
+        suite = open_suite(Workspace(folder / ".evalcore"))
+        job = Job(Tab(browser, url), suite, name, pictures)
         job.propose()
         job.review()
         cases = job.export()
+        for each in open_jobs(suite):
+            end_job(suite, each.key, "cancelled")
     checked = sum(any(map(case.get, CHECKS)) for case in cases)
     return [name, job.steps, job.keys, len(cases), checked]
 

@@ -33,7 +33,7 @@ from evalcore.golden.suggestions.suggestion import accept, is_undecided, without
 from evalcore.golden.variations import generate
 from evalcore.golden.wording import REJECTIONS
 from evalcore.text import shorten
-from evalcore.ui import conversation, keyboard, review_keys, show
+from evalcore.ui import conversation, first_cases, keyboard, review_keys, show
 from evalcore.ui.cases.batch import batch_button, show_batch
 from evalcore.ui.cases.checks import expectations, try_checks
 from evalcore.ui.cases.detail import headline, logged_answer, neighbours
@@ -48,7 +48,7 @@ from evalcore.ui.conversation import Answer
 from evalcore.ui.filing import start_filing
 from evalcore.ui.keyboard import ItemView, toggle
 from evalcore.ui.log_view import turn_choice
-from evalcore.ui.shell import PageContext, empty, fragment, page
+from evalcore.ui.shell import PageContext, empty, fragment, page, show_news
 from evalcore.ui.sources import trace_link
 
 REASONS = (JUNK, REPEAT, "Out of scope", "Changes the meaning")
@@ -283,6 +283,7 @@ def open_held_out(item: ReviewItem) -> None:
 
 
 def review_next(app: PageContext) -> None:
+    show_news(first_cases.NEWS)
     with st.container(horizontal=True, vertical_alignment="center"):
         bar = keyboard.bar()
         kind = st.selectbox(

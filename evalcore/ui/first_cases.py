@@ -15,6 +15,8 @@ from evalcore.ui.shell import PageContext, tell
 
 THEN, REVIEW = "then", "review"
 """The address says that Review comes next, so a reload keeps that and another page forgets it."""
+NEWS = "news of the first cases"
+"""Review shows it among the case's own parts, so that the first key press takes it away."""
 KINDS = ImportJob.kind, FirstCasesJob.kind
 EXPLANATION = (
     f"This finds the topics, proposes up to {FIRST_CASES} cases with suggested checks, and opens "
@@ -48,11 +50,11 @@ def _open_review(app: PageContext) -> None:
     outcomes = [job.outcome for job in ended if job.outcome]
     if not ended or ended[-1].kind != FirstCasesJob.kind or outcomes[-1].made_nothing:
         return
-    tell(" ".join(outcome.message for outcome in outcomes))
+    tell(" ".join(outcome.message for outcome in outcomes), place=NEWS)
     warnings = [warning for outcome in outcomes for warning in outcome.warnings]
     if len(warnings) > jobs.FEW_WARNINGS:
-        tell(f"Import has {count(len(warnings), 'note')} on this. Read them first.", "warn")
+        tell(f"Import has {count(len(warnings), 'note')} on this. Read them first.", "warn", NEWS)
     elif warnings:
-        tell("\n".join(warnings), "warn")
+        tell("\n".join(warnings), "warn", NEWS)
     del st.query_params[THEN]
     go(REVIEW)

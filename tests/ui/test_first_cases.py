@@ -28,6 +28,7 @@ def test_one_click_after_an_upload_ends_in_review_with_suggested_checks(browser,
         tab.click("Import and propose cases")
         expect(tab.page.locator("h1")).to_have_text("Review")
         tab.see("40 imported").see("cases proposed").see("Was the logged answer good?")
+        assert "40 imported" not in tab.press("s").see("Skipped.").main_text
         assert tab.menu("Import").page.url == f"{url}/import_logs"
         tab.see("Earlier imports")
     assert list_topics(suite)
