@@ -85,6 +85,7 @@ with page(
         show.facts(
             {
                 "Targets": ", ".join(settings.targets) or "None",
+                "Sources": ", ".join(settings.sources) or "None",
                 "Database": "SQLite" if app.suite.workspace.database.is_sqlite else "PostgreSQL",
             }
         )

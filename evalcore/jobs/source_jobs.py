@@ -4,9 +4,10 @@ from datetime import datetime
 from functools import partial
 
 from evalcore.golden.exchange.pushing import push_cases
+from evalcore.golden.personal_data.report import dev_report
+from evalcore.golden.personal_data.wording import report_line
 from evalcore.golden.refresh import refreshing, wording
 from evalcore.golden.split.relinking import relink
-from evalcore.golden.wording import gap_warning
 from evalcore.jobs.check_jobs import StrengthJob
 from evalcore.jobs.scan_job import ScanJob
 from evalcore.jobs.set_jobs import StoringJob
@@ -74,5 +75,6 @@ class PushJob(JobSpec):
         progress("Sending the cases", 0, 1)
         with connected(self.source, settings) as platform:
             done = push_cases(suite, platform, self.by)
-        warnings = [gap_warning(gap, ids) for gap, ids in done.gaps.items()]
-        return JobResult(message=str(done), warnings=warnings)
+        findings = dev_report(suite, settings.redaction.patterns)
+        personal = [report_line(findings)] if findings.unreviewed or findings.unscanned else []
+        return JobResult(message=str(done), warnings=[*personal, *done.warnings])

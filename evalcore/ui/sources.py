@@ -48,10 +48,12 @@ def pull_form(app: PageContext) -> None:
                 by=app.person, source=name, since=since, until=until, sample=percent / 100
             )
             jobs.start(app, job)
-    if last := load_checkpoint(app.suite, source):
-        show.quiet(f"Its traces have been pulled up to {last.traces_until:%Y-%m-%d %H:%M} UTC.")
-    else:
-        show.quiet(f"It has not been pulled yet, so “{NEW}” takes the last year.")
+    if percent and (last := load_checkpoint(app.suite, source.override(sample=percent / 100))):
+        show.quiet(
+            f"The newest trace that has been pulled is from {last.traces_until:%Y-%m-%d %H:%M} UTC."
+        )
+    elif percent:
+        show.quiet(f"It has not been pulled at {percent:g}% yet, so “{NEW}” takes the last year.")
 
 
 def push_form(app: PageContext) -> None:
@@ -74,7 +76,9 @@ def last_refresh(app: PageContext) -> None:
     if digest:
         names = {topic.id: topic.name for topic in list_topics(app.suite)}
         title = f"{digest.at:%Y-%m-%d %H:%M} UTC: {wording.headline(digest)}"
-        show.notice(title, details=wording.details(digest, names))
+        show.notice(
+            title, "bad" if digest.unpulled else "plain", details=wording.details(digest, names)
+        )
     if app.settings.sources and app.can("reviewer"):
         help_ = "Pull new logs, and propose cases for new failures, new topics and gaps."
         if st.button("Refresh now", help=help_):

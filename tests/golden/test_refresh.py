@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 import streamlit
 
+from evalcore.golden.refresh.digest import latest_digest
 from tests.support.pages import html, opened
 from tests.support.platforms import ago
 from tests.support.shell import evalcore, ok
@@ -88,3 +89,12 @@ def test_a_failing_source_is_named_and_imported_files_are_still_dealt_with(logge
     assert done.code == 3
     assert "503" in json.loads(done.out)["sources"]["prod"]["error"]
     assert done.json["proposed"]["failures"] == 5
+
+
+def test_an_outage_is_on_record_until_the_source_works_again(platform, suite):
+    platform.interfere = lambda _: (503, {}, "Down")
+    assert evalcore("refresh").out.startswith("Could not pull from prod.")
+    assert latest_digest(suite).unpulled == ["prod"]
+    platform.interfere = lambda _: None
+    assert evalcore("refresh").out == "Nothing is new.\n"
+    assert latest_digest(suite).unpulled == []

@@ -93,8 +93,33 @@ def test_no_trace_is_cut_at_the_edge_of_a_window(platform, monkeypatch):
     assert len(ok("logs", "imports")) > 3
 
 
-def test_a_running_trace_waits_for_the_next_pull(platform):
-    running = platform.add("Still thinking", ago(minutes=5), is_finished=False)
+def test_a_pull_of_one_sample_leaves_the_other_traces_for_the_next(platform):
+    add_hourly(platform, 60)
+    pull("--sample", 0.1)
+    pull()
+    assert len(stored()) == 60
+
+
+def test_a_lone_rating_keeps_the_scale_that_earlier_pulls_showed(platform):
+    best, *_, worst = add_hourly(platform, 10)
+    platform.rate(best, 5)
+    pull()
+    platform.scores.clear()
+    platform.rate(worst, 1)
+    pull()
+    assert stored()[worst.id]["feedback"] == "negative"
+
+
+def test_a_late_step_of_a_stored_trace_is_no_new_log(platform):
+    platform.add("Research this", ago(hours=4), lasts=timedelta(hours=3))
+    platform.add("Quick", ago(minutes=1))
+    pull()
+    assert pull()["imported"] == 0
+
+
+@pytest.mark.parametrize("minutes", [5, 100])
+def test_a_running_trace_waits_for_the_next_pull(platform, minutes):
+    running = platform.add("Still thinking", ago(minutes=minutes), is_finished=False)
     platform.add("Done", ago(minutes=1))
     assert pull()["imported"] == 1
     running.is_finished = True

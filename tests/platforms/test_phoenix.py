@@ -113,7 +113,7 @@ def test_a_pushed_data_set_reads_back_whole(phoenix, suite):
     add_cases(suite, [*dev, held_out])
 
     def dataset(part):
-        (found,) = phoenix.get("/v1/datasets?name=evalcore-default").json()["data"]
+        (found,) = phoenix.get("/v1/datasets?name=evalcore-shop-default").json()["data"]
         return phoenix.get(f"/v1/datasets/{found['id']}/{part}").json()["data"]
 
     def cases():
@@ -127,7 +127,7 @@ def test_a_pushed_data_set_reads_back_whole(phoenix, suite):
     assert ok("push", "prod")["unchanged"] == 3
     assert len(dataset("versions")) == 1
 
-    theirs = {"action": "append", "name": "evalcore-default", "inputs": [{"q": "Theirs"}]}
+    theirs = {"action": "append", "name": "evalcore-shop-default", "inputs": [{"q": "Theirs"}]}
     phoenix.post("/v1/datasets/upload?sync=true", json=theirs).raise_for_status()
     before = dataset("examples")["examples"]
     curation.retire(suite, "c1", "tester", "Outdated")

@@ -274,8 +274,10 @@ class FakeLangSmith(FakePlatform):
             if trace.question:
                 root["inputs"] = {"question": trace.question}
                 call |= {"inputs": {"messages": trace.messages}, "outputs": {"text": "A draft."}}
+            if trace.is_finished:
+                root["end_time"] = later
             if trace.is_finished and trace.question:
-                root |= {"end_time": later, "outputs": {"answer": trace.answer}}
+                root["outputs"] = {"answer": trace.answer}
             rows += [root | {"feedback_stats": rated}, call]
         rows = _between(rows, "start_time", *times)
         items, cursor = self.page(rows, query.get("cursor"), query["page_size"], 1000)

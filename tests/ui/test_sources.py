@@ -13,11 +13,11 @@ def test_a_person_pulls_a_period_follows_a_trace_pushes_and_refreshes(browser, p
     add_cases(suite, in_dev("Reset my password"))
     with serving() as url:
         tab = Tab(browser, url, "tester").open("import_logs").choose("Period", "The last 7 days")
-        tab.click("Pull").see("1 imported").reload().see("have been pulled up to")
+        tab.click("Pull").see("1 imported").reload().see("The newest trace that has been pulled")
         tab.open("logs").click_row(0)
         link = tab.page.get_by_role("link", name="Open the trace")
         expect(link).to_have_attribute("href", platform.trace_url(recent))
         tab.open("export").click("Push the dev split").see("1 added")
         platform.interfere = lambda _: (401, {}, "Unknown key")
-        tab.open().click("Refresh now").see("prod could not be pulled").reload().see("1 new log")
-    assert len(platform.examples("evalcore-default")) == 1
+        tab.open().click("Refresh now").see("Could not pull from prod").reload().see("1 new log")
+    assert len(platform.examples("evalcore-shop-default")) == 1

@@ -27,20 +27,22 @@ def export_as(
         document = {"up_to_date": False, "stale": [file.name]}
         return CommandResult(document, [f"Out of date: {file.name}. {advice}"], 1)
     write_atomically(path, file.content)
+    warnings = [gap_warning(gap, ids) for gap, ids in file.gaps.items()]
     return CommandResult(
         {"format": tool, "cases": file.cases, "files": [str(path)]}
-        | hand_on_warnings(cli, file.gaps, version),
+        | hand_on_warnings(cli, file.gaps, warnings, version),
         [f"{path} has {count(file.cases, 'dev case')}. No held-out case is in it."],
     )
 
 
 def hand_on_warnings(
-    cli: Invocation, gaps: Mapping[Gap, list[str]], version: str | None
+    cli: Invocation, gaps: Mapping[Gap, list[str]], warnings: list[str], version: str | None
 ) -> dict[str, Any]:
     """Warn of what another tool lacks, and of personal data in the dev split. Return it as JSON."""
     document: dict[str, Any] = {"left_out": [], "differences": []}
+    for warning in warnings:
+        cli.progress.say(f"Warning: {warning}", "yellow")
     for gap, ids in gaps.items():
-        cli.progress.say(f"Warning: {gap_warning(gap, ids)}", "yellow")
         entry = {"name": gap.name, "reason": gap.reason, "ids": ids}
         document["left_out" if gap.is_left_out else "differences"].append(entry)
     findings = dev_report(cli.suite, cli.settings.redaction.patterns, version)

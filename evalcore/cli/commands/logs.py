@@ -194,7 +194,8 @@ def pull(
     ] = None,
     until: Annotated[str | None, Option(metavar="TIME", help="[default: now]")] = None,
     sample: Annotated[
-        float | None, Option(metavar="SHARE", help="The share of the traces to take, such as 0.1.")
+        float | None,
+        Option(metavar="SHARE", min=0, max=1, help="The share of the traces to take, such as 0.1."),
     ] = None,
     seed: Annotated[int | None, Option(help="The same seed, the same sample.")] = None,
     no_redact: NoRedact = False,

@@ -41,7 +41,8 @@ def refresh(
         lines.append(f"Waiting for review: {count(waiting, 'case')}.")
     if markdown:
         bullets = "".join(f"- {literal(line)}\n" for line in lines)
-        write_atomically(markdown, f"## evalcore: {wording.headline(digest)}\n\n{bullets}".encode())
+        title = literal(wording.headline(digest))
+        write_atomically(markdown, f"## evalcore: {title}\n\n{bullets}".encode())
     document: dict[str, Any] = asdict(digest) | {"waiting": waiting}
     for field in ("new_topics", "growing_topics"):
         document[field] = [{"id": each, "name": names.get(each)} for each in document[field]]
@@ -54,7 +55,9 @@ def refresh(
 def push(
     cli: Invocation,
     source: Source,
-    dataset: Annotated[str | None, Option(help="Its name [default: evalcore-SUITE].")] = None,
+    dataset: Annotated[
+        str | None, Option(help="Its name [default: evalcore-PROJECT-SUITE].")
+    ] = None,
     version: Annotated[str | None, Option(help="An earlier version's name or number.")] = None,
 ) -> CommandResult:
     """Make a platform's data set equal to the dev split. No held-out case is sent."""
@@ -65,4 +68,6 @@ def push(
     with connected(source, cli.settings, dataset=dataset) as platform:
         done = push_cases(cli.suite, platform, current_user(), version)
     counts = {name: value for name, value in vars(done).items() if name != "gaps"}
-    return CommandResult(counts | hand_on_warnings(cli, done.gaps, version), [str(done)])
+    return CommandResult(
+        counts | hand_on_warnings(cli, done.gaps, done.warnings, version), [str(done)]
+    )

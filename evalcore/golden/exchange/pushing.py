@@ -1,6 +1,6 @@
 """Keeping a platform's data set equal to the dev split. No held-out case leaves this way."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from evalcore.cases import Case
@@ -9,11 +9,11 @@ from evalcore.golden.exchange.other_tools import cases_to_hand_on
 from evalcore.logs.sources.platform import DatasetChanges, Example, Platform
 from evalcore.scoring.checks import checks_of
 from evalcore.store.suites import Suite
-from evalcore.text import count
+from evalcore.text import count, listing
 
 INPUT_FIELDS = ("input", "history", "context", "tool_results")
 OUTPUT_FIELDS = ("expected_output", "expected_label", "expected_tools", "expected_passages")
-SUITE, CASE = "evalcore_suite", "evalcore_case"
+PROJECT, SUITE, CASE = "evalcore_project", "evalcore_suite", "evalcore_case"
 """The keys of an example's metadata that say whose it is. Other examples are left alone."""
 NO_EQUIVALENT = "A data set runs no checks. The example has what an evaluator there would need."
 
@@ -29,6 +29,13 @@ class Push:
     unchanged: int
     gaps: dict[Gap, list[str]]
 
+    @property
+    def warnings(self) -> list[str]:
+        if not self.gaps:
+            return []
+        kinds = listing((f"“{gap.name}”" for gap in self.gaps), len(self.gaps))
+        return [f"These checks need an evaluator there, since a data set runs none: {kinds}."]
+
     def __str__(self) -> str:
         cases = count(self.added + self.changed + self.unchanged, "dev case")
         return (
@@ -40,9 +47,10 @@ class Push:
 def push_cases(suite: Suite, platform: Platform, by: str, version: str | None = None) -> Push:
     """Add, change and remove this suite's examples. With nothing to change, only read."""
     cases = cases_to_hand_on(suite, version)
-    dataset = platform.source.dataset or f"evalcore-{suite.name}"
-    wanted = [_example(case, suite.name) for case in cases]
-    changes = _changes(wanted, platform.examples(dataset), suite.name)
+    project = platform.source.project
+    dataset = platform.source.dataset or f"evalcore-{project}-{suite.name}"
+    owner = {PROJECT: project, SUITE: suite.name}
+    changes = _changes([_example(case, owner) for case in cases], platform.examples(dataset), owner)
     added, changed, removed = map(len, (changes.added, changes.changed, changes.removed))
     gaps = ids_by_gap((case.id, _gaps(case)) for case in cases)
     done = Push(dataset, added, changed, removed, len(cases) - added - changed, gaps)
@@ -53,23 +61,25 @@ def push_cases(suite: Suite, platform: Platform, by: str, version: str | None = 
     return done
 
 
-def _example(case: Case, suite: str) -> Example:
+def _example(case: Case, owner: Mapping[str, str]) -> Example:
     """Divide all of a case's fields among an example's input, output and metadata."""
     fields = case.to_json()
     asked = {name: fields.pop(name) for name in INPUT_FIELDS if name in fields}
     expected = {name: fields.pop(name) for name in OUTPUT_FIELDS if name in fields}
-    return Example(asked, expected, {SUITE: suite, CASE: fields})
+    return Example(asked, expected, {**owner, CASE: fields})
 
 
 def _gaps(case: Case) -> list[Gap]:
     return [Gap(check.name, NO_EQUIVALENT) for check in checks_of(case).values()]
 
 
-def _changes(wanted: Sequence[Example], stored: Sequence[Example], suite: str) -> DatasetChanges:
+def _changes(
+    wanted: Sequence[Example], stored: Sequence[Example], owner: Mapping[str, str]
+) -> DatasetChanges:
     missing = {example.metadata[CASE]["id"]: example for example in wanted}
     changed, removed, kept = [], [], []
     for old in stored:
-        if not isinstance(old.metadata, dict) or old.metadata.get(SUITE) != suite:
+        if not isinstance(old.metadata, dict) or not owner.items() <= old.metadata.items():
             kept.append(old)
         elif (new := missing.pop(old.metadata.get(CASE, {}).get("id"), None)) is None:
             removed.append(old)

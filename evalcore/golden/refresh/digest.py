@@ -34,6 +34,8 @@ class Digest:
     new_topics: list[int] = field(default_factory=list)
     growing_topics: list[int] = field(default_factory=list)
     proposed: Proposed = Proposed()
+    unpulled: list[str] = field(default_factory=list)
+    """The sources that could not be pulled."""
     at: datetime = field(default_factory=now)
 
     @property
@@ -47,7 +49,7 @@ def record_digest(session: Session, suite: Suite, digest: Digest, by: str) -> No
 
 
 def latest_digest(suite: Suite) -> Digest | None:
-    """Return the digest of the last refresh that found something."""
+    """Return the digest of the last refresh that found something, or a change in what fails."""
     rows = select(RefreshRow).filter_by(suite_key=suite.key).order_by(RefreshRow.key.desc())
     with suite.reading() as session:
         if (row := session.scalar(rows.limit(1))) is None:

@@ -1,7 +1,7 @@
 """A refresh: pull every source, file the new logs, and propose a few cases for what is new."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from evalcore.cases import Kind
@@ -11,7 +11,7 @@ from evalcore.golden.proposing.distinct import Scope
 from evalcore.golden.proposing.propose import propose, topics_with_gaps
 from evalcore.golden.queries import case_counts
 from evalcore.golden.refiling import file_again
-from evalcore.golden.refresh.digest import Digest, Proposed, record_digest
+from evalcore.golden.refresh.digest import Digest, Proposed, latest_digest, record_digest
 from evalcore.golden.refresh.new_logs import NewLogs, mark_refreshed, new_imports, new_logs
 from evalcore.golden.split.relinking import relink
 from evalcore.logs.redact import Redactor
@@ -58,12 +58,12 @@ def refresh(
                     pulled[name] = pull.run()
             except EvalcoreError as error:
                 errors[name] = error
-        if not (imports := new_imports(suite)) or not count_logs(suite):
-            return Refresh(Digest(), pulled, errors)
-        digest = _deal_with(suite, settings, imports, size, progress)
+        imports = new_imports(suite) if count_logs(suite) else []
+        found = _deal_with(suite, settings, imports, size, progress) if imports else Digest()
+        digest, last = replace(found, unpulled=list(errors)), latest_digest(suite) or Digest()
         with suite.writing() as session:
             mark_refreshed(session, imports)
-            if digest.has_news:
+            if digest.has_news or digest.unpulled != last.unpulled:
                 record_digest(session, suite, digest, by)
     return Refresh(digest, pulled, errors)
 

@@ -10,9 +10,11 @@ TOPICS_NAMED = 5
 
 
 def headline(digest: Digest) -> str:
-    if not digest.has_news:
-        return "Nothing is new."
-    return f"{count(digest.logs, 'new log')}, and {count(digest.proposed.total, 'case')} proposed."
+    logs, cases = count(digest.logs, "new log"), count(digest.proposed.total, "case")
+    sentences = [f"{logs}, and {cases} proposed."] if digest.has_news else []
+    if digest.unpulled:
+        sentences.append(f"Could not pull from {listing(digest.unpulled)}.")
+    return " ".join(sentences) or "Nothing is new."
 
 
 def details(digest: Digest, topics: Mapping[int, str]) -> list[str]:
@@ -34,8 +36,8 @@ def details(digest: Digest, topics: Mapping[int, str]) -> list[str]:
 
 
 def problems(done: Refresh) -> list[str]:
-    """Name the sources that could not be pulled, and those with traces that could not be read."""
-    lines = [f"{name} could not be pulled. {error}" for name, error in done.errors.items()]
+    """Say why each source could not be pulled, and name the traces that could not be read."""
+    lines = [f"{name}: {error}" for name, error in done.errors.items()]
     for name, report in done.pulled.items():
         if rejected := report.rejected:
             lines.append(f"{name}: {len(rejected):,} rejected, such as {rejected[0].reason}.")

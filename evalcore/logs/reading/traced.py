@@ -1,7 +1,7 @@
 """Reading files whose rows are the steps of traces."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -49,6 +49,13 @@ class TraceReader:
         """Return the scale of each score that a person gave, or raise if one is in doubt."""
         names = listing(table.name for table in self.tables)
         return scales_of(names, self.index.scores, self._scale)
+
+    def widen_scores(self, earlier: Mapping[str, float]) -> dict[str, float]:
+        """Take in the highest that each score was in earlier files, and return the highest now."""
+        for name in self.index.scores.keys() & earlier.keys():
+            self.index.scores[name].add(earlier[name])
+        seen = self.index.scores.items()
+        return {**earlier, **{name: each.highest for name, each in seen if each.highest > 1}}
 
     def steps_of(self, traces: Container[str | None]) -> set[tuple[str | None, str | None]]:
         rows = (steps for _, _, steps in self._rows() if isinstance(steps, list))

@@ -18,7 +18,7 @@ from evalcore.logs.reading.scales import AmbiguousScaleError, Scale
 from evalcore.logs.redact import Redactor
 from evalcore.logs.sources.checkpoints import Checkpoint, load_checkpoint, save_checkpoint
 from evalcore.logs.sources.platform import Period, Platform, Span, in_batches
-from evalcore.logs.sources.traces import LONGEST_TRACE, batches, by_trace
+from evalcore.logs.sources.traces import LONGEST_TRACE, OVERLAP, Batch, batches, by_trace
 from evalcore.progress import Progress, silent
 from evalcore.store.batching import key_batches
 from evalcore.store.locks import suite_lock
@@ -26,8 +26,6 @@ from evalcore.store.suites import Suite
 from evalcore.store.tables import LogRow
 
 FIRST_PULL = timedelta(days=365)
-OVERLAP = timedelta(hours=2)
-"""A pull starts this much before the last one ended, since platforms show some traces late."""
 
 
 class _NothingNewError(Exception):
@@ -47,6 +45,7 @@ class Pull:
     progress: Progress = silent
     report: ImportReport = field(default_factory=ImportReport, init=False)
     """What has been stored so far, which stays if the pull then fails."""
+    checkpoint: Checkpoint = field(init=False)
 
     def run(self, since: datetime | None = None, until: datetime | None = None) -> ImportReport:
         """Pull a period, by default from the last pull until now, and any late feedback.
@@ -61,37 +60,52 @@ class Pull:
             last = load_checkpoint(self.suite, self.platform.source)
             usual = last.traces_until - OVERLAP if last else (until or now) - FIRST_PULL
             period = Period(since or usual, min(until or now, now))
-            checkpoint = last or Checkpoint(period.start, now)
-            rated_since = min(period.start, checkpoint.feedback_until - OVERLAP)
-            leaves_no_gap = period.start <= checkpoint.traces_until
+            self.checkpoint = last or Checkpoint(period.start, now)
+            rated_since = min(period.start, self.checkpoint.feedback_until - OVERLAP)
+            leaves_no_gap = period.start <= self.checkpoint.traces_until
             for batch in batches(self.platform, period, now, self.progress):
                 if batch.spans and not last:  # A kill must not forget where the first pull began.
-                    self._saved(checkpoint)
+                    self._save(self.checkpoint)
                 times = f"{batch.period.start:%Y-%m-%d} to {batch.period.end:%Y-%m-%d}"
-                self._store(batch.spans, rated_since, times, trace_url)
-                if leaves_no_gap and batch.newest and batch.newest > checkpoint.traces_until:
-                    checkpoint = self._saved(replace(checkpoint, traces_until=batch.newest))
+                self._store(self._without_tails(batch), rated_since, times, trace_url)
+                if leaves_no_gap and batch.newest and batch.newest > self.checkpoint.traces_until:
+                    self._save(replace(self.checkpoint, traces_until=batch.newest))
             if last and not until:
                 late = self._rated_outside(period, rated_since, last)
                 self._store(late, rated_since, "late feedback", trace_url)
                 if self.report.imported or self.report.updated:
-                    self._saved(replace(checkpoint, feedback_until=now))
+                    self._save(replace(self.checkpoint, feedback_until=now))
         return self.report
 
-    def _saved(self, checkpoint: Checkpoint) -> Checkpoint:
+    def _save(self, checkpoint: Checkpoint) -> None:
         save_checkpoint(self.suite, self.platform.source, checkpoint)
-        return checkpoint
+        self.checkpoint = checkpoint
+
+    def _without_tails(self, batch: Batch) -> list[Span]:
+        """Leave out the late spans of long traces that were stored from an earlier period."""
+        rooted = {span.trace for span in batch.spans if span.is_finished_root}
+        rootless = {span.trace for span in batch.spans} - rooted
+        stored = self._stored_starts(rootless, before=batch.period.start)
+        return [span for span in batch.spans if span.trace not in stored]
+
+    def _stored_starts(self, traces: set[str], before: datetime) -> dict[str, datetime]:
+        """Return the start of each of these traces that is stored, and started before a time."""
+        earlier = select(LogRow.id, LogRow.timestamp).where(LogRow.timestamp < before)
+        with self.suite.reading() as session:
+            return {
+                trace: start
+                for ids in key_batches(traces)
+                for trace, start in session.execute(
+                    earlier.where(self.suite.logs, LogRow.id.in_(ids))
+                )
+                if start
+            }
 
     def _rated_outside(self, period: Period, since: datetime, last: Checkpoint) -> list[Span]:
         """Fetch again the stored traces from before a period that got feedback since a time."""
         self.progress("Looking for late feedback", 0, 1)
         rated = self.platform.rated_traces(since, min(period.start, last.traces_until))
-        earlier = select(LogRow.id, LogRow.timestamp).where(LogRow.timestamp < period.start)
-        starts: dict[str, datetime] = {}
-        with self.suite.reading() as session:
-            for ids in key_batches(rated):
-                found = session.execute(earlier.where(self.suite.logs, LogRow.id.in_(ids)))
-                starts |= {trace: start for trace, start in found if start}
+        starts = self._stored_starts(rated, before=period.start)
         spans: list[Span] = []
         for traces in in_batches(sorted(starts, key=starts.__getitem__)):
             times = Period(starts[traces[0]] - LONGEST_TRACE, starts[traces[-1]] + LONGEST_TRACE)
@@ -121,10 +135,14 @@ class Pull:
             self.on_commit(session, report)
 
         scale = self.platform.source.scale
+        reader = LogReader(table, scale=Scale.parse(scale) if scale else None)
+        earlier = self.checkpoint.highest_scores
+        if reader.traces and (highest := reader.traces.widen_scores(earlier)) != earlier:
+            self._save(replace(self.checkpoint, highest_scores=highest))
         try:
             return import_logs(
                 self.suite,
-                [LogReader(table, scale=Scale.parse(scale) if scale else None)],
+                [reader],
                 self.by,
                 self.progress,
                 redactor=self.redactor,

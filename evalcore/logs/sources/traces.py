@@ -12,6 +12,8 @@ from evalcore.text import digest
 
 LONGEST_TRACE = timedelta(minutes=30)
 """A window is read with this margin at each end, so that no trace is cut in two."""
+OVERLAP = timedelta(hours=2)
+"""A pull starts this much before the last one ended, for traces that ran long or showed late."""
 SHORTEST_WINDOW, LONGEST_WINDOW = timedelta(hours=2), timedelta(days=366)
 MOST_SPANS = 10_000
 """A window that has more is given up for a shorter one, so a kill costs little."""
@@ -71,5 +73,5 @@ def _batch(window: Period, spans: list[Span], now: datetime, source: SourceSetti
 
 
 def _has_ended(trace: list[Span], now: datetime) -> bool:
-    """Whether a trace has its finished root, or is too old for one to come."""
-    return any(span.is_finished_root for span in trace) or now - trace[0].start > LONGEST_TRACE
+    """Whether a trace has its finished root, or is too old to wait for the next pull."""
+    return any(span.is_finished_root for span in trace) or now - trace[0].start > OVERLAP

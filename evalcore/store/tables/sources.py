@@ -18,10 +18,11 @@ class CheckpointRow(Base):
     """A hash of what the source points to."""
     traces_until: Mapped[datetime]
     feedback_until: Mapped[datetime]
+    highest_scores: Mapped[PlainJson]
 
 
 class RefreshRow(Base):
-    """A refresh that found something new."""
+    """A refresh that found something new, or a change in which sources fail."""
 
     __tablename__ = "refreshes"
 

@@ -3,7 +3,7 @@ import pytest
 from evalcore.cases import Case
 from evalcore.golden.queries import get_case
 from evalcore.golden.review import curation
-from tests.support.platforms import FakeLangfuse, FakeLangSmith
+from tests.support.platforms import FakeLangfuse, FakeLangSmith, configure
 from tests.support.sets import add_cases, exported, in_dev
 from tests.support.shell import evalcore, ok
 
@@ -11,7 +11,7 @@ pytestmark = [
     pytest.mark.model,
     pytest.mark.parametrize("platform", [FakeLangfuse, FakeLangSmith], indirect=True),
 ]
-DATASET = "evalcore-default"
+DATASET = "evalcore-shop-default"
 AGENT = {
     "id": "agent",
     "input": "Cancel order 7, {{please}} \u2713",
@@ -66,3 +66,12 @@ def test_a_data_set_can_be_named_and_an_empty_split_is_refused(platform, suite):
     add_cases(suite, in_dev("Where is my parcel?"))
     ok("push", "prod", "--dataset", "support/golden set")
     assert list(read_back(platform, "support/golden set")) == ["c1"]
+
+
+def test_a_suite_of_the_same_name_in_another_project_keeps_its_examples(platform, suite):
+    add_cases(suite, in_dev("Where is my parcel?"))
+    configure(platform.name, platform.url, project="bank", dataset="shared")
+    ok("push", "prod")
+    configure(platform.name, platform.url, dataset="shared")
+    assert ok("push", "prod")["added"] == 1
+    assert len(platform.examples("shared")) == 2

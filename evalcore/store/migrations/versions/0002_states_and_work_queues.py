@@ -266,6 +266,7 @@ def _create_source_tables() -> None:
         sa.Column("source", sa.Text(), nullable=False),
         sa.Column("traces_until", sa.DateTime(), nullable=False),
         sa.Column("feedback_until", sa.DateTime(), nullable=False),
+        sa.Column("highest_scores", sa.Text()),
     )
     _create_suite_table(
         "refreshes",
