@@ -12,6 +12,7 @@ from typing import Any
 from pydantic import JsonValue
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_EMPHASIS = re.compile(r"(?<!\w)(\*{1,3}|_{1,3}|~~|`)(?=\S)(.{1,300}?)(?<=\S)\1(?!\w)")
 _AS_TYPED = str.maketrans("\u2018\u2019\u201c\u201d\u00a0\u202f\u2009\u2011", "''\"\"   -")
 _FENCE = re.compile(r"```[\w-]*[ \t]*\r?\n?(.*?)```", re.DOTALL)
 
@@ -97,6 +98,11 @@ def folded(text: str) -> str:
 def as_typed(text: str) -> str:
     """Replace curly quotes, and spaces and hyphens that don't break, with those people type."""
     return text.translate(_AS_TYPED)
+
+
+def without_emphasis(text: str) -> str:
+    """Return Markdown as it is read, without the marks of bold, italic, struck or code text."""
+    return _EMPHASIS.sub(lambda found: without_emphasis(found[2]), text)
 
 
 def whole_number_bounds(phrase: str) -> tuple[str, str]:

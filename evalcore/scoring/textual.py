@@ -14,7 +14,7 @@ from evalcore.scoring.factual.sentences import plain, sentences_in
 from evalcore.scoring.patterns import matches
 from evalcore.scoring.scorer import Mark, Scorer, ScorerSetup, ScoringContext
 from evalcore.scoring.structured import StructuredMatch
-from evalcore.text import as_text, as_typed, folded, shorten, whole_number_bounds
+from evalcore.text import as_text, as_typed, folded, shorten, whole_number_bounds, without_emphasis
 
 
 class Exact(Scorer):
@@ -167,11 +167,12 @@ class Length(Scorer):
 
 
 def _holds(output: JsonValue, phrase: str, finds: Callable[[str, str], bool] = contains) -> bool:
-    """Whether an output holds a phrase, in any letter case.
+    """Whether an output holds a phrase, in any letter case, and with or without its emphasis.
 
     In a structured output, a phrase may lie within one string or span the JSON around it.
     """
-    if finds(as_typed(folded(as_text(output))), as_typed(folded(phrase))):
+    text, wanted = as_typed(folded(as_text(output))), as_typed(folded(phrase))
+    if finds(text, wanted) or finds(without_emphasis(text), wanted):
         return True
     parts = list(output.values()) if isinstance(output, dict) else output
     return isinstance(parts, list) and any(_holds(part, phrase, finds) for part in parts)
