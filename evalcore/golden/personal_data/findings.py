@@ -20,7 +20,7 @@ class CaseFindings:
 
     in_text: list[Finding]
     in_id: list[Finding]
-    """The names with a word in the case's id or category, which no replacement changes."""
+    """The names with a word in the case's id, category or label, which no replacement changes."""
     kept: tuple[str, ...]
     is_scanned: bool
     """Whether the model has read each of its texts as it is now."""
@@ -52,7 +52,7 @@ def findings_in(
         if each.text.lower() not in settled
     ]
     present = _parts_present(candidates, review.not_personal, texts.texts)
-    fixed = words_in(f"{case.id} {case.category}")
+    fixed = words_in(f"{case.id} {case.category} {case.expected_label or ''}")
     return CaseFindings(
         [each for each in candidates if any(part.lower() in present for part in each.parts)],
         [each for each in candidates if each.kind == "name" and fixed & _words([each])],

@@ -16,6 +16,8 @@ Rewrite = Callable[[str], str]
 
 FIELDS = (*QUESTION_FIELDS, *CHECK_FIELDS, "tags", "source", "metadata")
 """The fields that can be rewritten. An id is fixed, and a category is shared with other cases."""
+_FIXED_KEYS = ("role", "expected_label")
+"""Their values come from a fixed list, so an invented one would be wrong."""
 _OWN_METADATA = (REVIEW_KEY, VARIATION, VERDICT)
 _JSON_STRING = re.compile(r'("(?:[^"\\]|\\.)*+")(\s*:)?')
 _IDENTIFIER = re.compile(r"[a-z_]+")
@@ -32,8 +34,9 @@ class CaseTexts:
     def __init__(self, case: Case, suggestions: Sequence[Suggestion] = ()) -> None:
         self.objects: list[tuple[str, dict[str, Any]]] = []
         """Each object, with the key that it lies under."""
+        fields = (value for name, value in _fields(case).items() if name not in _FIXED_KEYS)
         offered = [[each.fields, each.quote] for each in suggestions]
-        self.texts = list(dict.fromkeys(self._walk([*_fields(case).values(), offered], "")))
+        self.texts = list(dict.fromkeys(self._walk([*fields, offered], "")))
         self._said = {*user_texts(case.messages), case.input if type(case.input) is str else ""}
 
     @property
@@ -54,7 +57,8 @@ class CaseTexts:
             for key, item in value.items():
                 if not _IDENTIFIER.fullmatch(key):
                     yield key
-                yield from self._walk(item, key)
+                if key not in _FIXED_KEYS:
+                    yield from self._walk(item, key)
 
 
 def rewrite_case(case: Case, rewrite: Rewrite) -> Case:
@@ -68,7 +72,10 @@ def rewrite_value(value: Any, rewrite: Rewrite) -> Any:
     if isinstance(value, list):
         return [rewrite_value(item, rewrite) for item in value]
     if isinstance(value, dict):
-        return {_key(key, rewrite): rewrite_value(item, rewrite) for key, item in value.items()}
+        return {
+            _key(key, rewrite): item if key in _FIXED_KEYS else rewrite_value(item, rewrite)
+            for key, item in value.items()
+        }
     if not isinstance(value, str):
         return value
     if _embedded_json(value) is None:

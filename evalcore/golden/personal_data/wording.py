@@ -45,9 +45,9 @@ def findings_line(findings: Sequence[Finding]) -> str:
 
 def id_warning(names: Sequence[Finding]) -> str:
     return (
-        f"Its id or its category has a word of {listing(f'“{each.text}”' for each in names)}, "
-        "and replacing changes neither. If that word is the person's, choose another category, or "
-        "write the case again under a new id and drop this one."
+        f"Its id, category or label has a word of {listing(f'“{each.text}”' for each in names)}, "
+        "and replacing leaves those. If that word is the person's, choose another category or "
+        "label, or write the case again under a new id and drop this one."
     )
 
 

@@ -106,3 +106,14 @@ def test_marks_leave_tags_and_escapes_alone():
     marked = re.findall('<mark class="ec-finding">(.*?)</mark>', html)
     assert marked == ["Sean O&#x27;Neil", "auto"]
     assert re.sub("</?mark.*?>", "", html) == markup.text(said)
+
+
+def test_a_role_and_a_label_stay_when_a_name_shares_their_word():
+    history = [{"role": "user", "content": "I am Jane Chase, or User Nine."}]
+    case = Case(id="c", input="Help", history=history, expected_label="Chase dispute")
+    new, _ = replaced(case, "Jane Chase", "user")
+    assert (new.messages[0].role, new.expected_label) == ("user", "Chase dispute")
+    assert "Chase" not in new.messages[0].content
+    assert [each.text for each in findings_in(case, Scan().adding(names=["Jane Chase"])).in_id] == [
+        "Jane Chase"
+    ]
