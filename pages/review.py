@@ -244,7 +244,7 @@ def work_on(item: ReviewItem, bar: DeltaGenerator) -> None:
     with bar:
         keys(item)
         if fits_a_row(entry, case, app.settings.redaction.patterns):
-            batch_button(unpin)
+            batch_button(app, unpin)
     with findings:
         finding_keys(app, case, entry.scan, found, suggestions, item.view, item.change)
     if suggestions:

@@ -24,12 +24,13 @@ def test_twenty_cases_are_corrected_and_confirmed_by_keyboard(browser, suite):
 
     with serving() as url:
         tab = Tab(browser, url, "tester").open("review").see("20 at a time").press("t")
-        tab.see("20 cases.").field("Label of c01").focus()
+        tab.see("20 cases.").field("Label of row 2").focus()
         choose("delivery")
-        tab.reload().field("Decision on c02").focus()
+        tab.reload().field("Decision on row 3").focus()
         choose("Out of scope")
         tab.press("Escape").press("a").see("Approved 19, rejected 1").see("5 cases.")
         assert get_case(suite, "c01").approved.expected_label == "delivery"
         assert get_case(suite, "c02").status == "rejected"
-        tab.press("u").see("20 cases.").see("25 waiting")
-        expect(tab.field("Label of c01")).to_have_value("delivery")
+        tab.reload().press("u").see("20 cases.").see("25 waiting")
+        expect(tab.field("Label of row 2")).to_have_value("delivery")
+        expect(tab.field("Decision on row 3")).to_have_value("Reject: Out of scope")

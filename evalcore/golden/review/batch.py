@@ -29,17 +29,13 @@ class Decided:
     skipped: int = 0
     refused: list[queue.Skipped] = field(default_factory=list)
 
-    @property
-    def total(self) -> int:
-        return self.approved + self.rejected + self.skipped
-
 
 def fits_a_row(entry: StoredCase, case: Case, patterns: Collection[str]) -> bool:
     """Whether a message and a label are all there is to see of a case, as it has been edited."""
     rest = case.edit(expected_label=None)
     is_short = isinstance(case.input, str) and len(case.input) <= LONGEST_MESSAGE
-    has_more = rest.has_checks or case.history or case.context or entry.unaccepted
-    needs_care = entry.held_out or entry.drafted_by or lineage_of(case)
+    has_more = rest.has_checks or case.history or case.context or case.tool_results
+    needs_care = entry.held_out or entry.drafted_by or entry.unaccepted or lineage_of(case)
     if not (entry.state == State.PENDING and case.expected_label and is_short):
         return False
     return not (has_more or needs_care or findings_in(case, entry.scan, patterns).unreviewed)
@@ -86,3 +82,14 @@ def decide_batch(
         except InputError as error:
             done.refused.append(queue.Skipped(draft.case.id, str(error)))
     return done
+
+
+def undo_batch(suite: Suite, case_ids: Sequence[str], reviewer: str) -> list[queue.Skipped]:
+    """Take back a screen's decisions, in its order. Return those that must stand, with why."""
+    refused = []
+    for case_id in reversed(case_ids):
+        try:
+            queue.undo(suite, reviewer, case_id)
+        except InputError as error:
+            refused.append(queue.Skipped(case_id, str(error)))
+    return refused

@@ -165,10 +165,11 @@ def reopen(suite: Suite, case_id: str, reviewer: str, why: str = "") -> None:
             lifecycle.resubmit(session, row, reviewer, why, first)
 
 
-def undo(suite: Suite, reviewer: str) -> str:
-    """Take back the reviewer's last decision in the queue, and return the id of its case."""
+def undo(suite: Suite, reviewer: str, case_id: str | None = None) -> str:
+    """Take back the reviewer's last decision, on one case or any, and return its case's id."""
     undoable = select(DecisionRow).join(CaseRow).where(CaseRow.suite_key == suite.key)
     undoable = undoable.where(DecisionRow.before.is_not(None))
+    undoable = undoable.where(CaseRow.id == case_id) if case_id else undoable
     with suite.writing() as session:
         revert = partial(_revert, session, suite)
         return REVIEW.undo(session, require_reviewer(reviewer), undoable, revert).id

@@ -20,14 +20,16 @@ from evalcore.ui.shell import PageContext, tell
 BATCH = "batch"
 """The address's parameter for this screen."""
 CONFIRM = "Confirm", "A"
-LAST_SIZE = "last-batch-size"
+LAST_SCREEN = "last batch"
+"""The form that keeps the last screen's decisions, for undoing them."""
 REASONS = JUNK, REPEAT, "Out of scope"
 DECISIONS = {batch.APPROVE: "Approve", batch.SKIP: "Skip"} | {r: f"Reject: {r}" for r in REASONS}
 
 
-def batch_button(unpin: Callable[[], None]) -> None:
+def batch_button(app: PageContext, unpin: Callable[[], None]) -> None:
     def switch() -> None:
         unpin()
+        Form(app, LAST_SCREEN).clear()
         st.query_params[BATCH] = "1"
 
     st.button(f"{batch.SIZE} at a time", "to-batch", on_click=switch, shortcut="T")
@@ -41,29 +43,35 @@ def show_batch(
         return False
     drafts = batch.take_batch(app.suite, app.person, app.settings.redaction.patterns, kind)
     view = ItemView.of(app.suite.key, *((each.case.id, each.revision) for each in drafts))
-    form, known = Form(app, BATCH), labels(app.suite)
+    form, last, known = Form(app, BATCH), Form(app, LAST_SCREEN), labels(app.suite)
     if drafts:
         show.quiet(f"{count(len(drafts), 'case')}. Read each, and correct what is wrong.")
     else:
         show.notice("No short case with a label is waiting. Any others come one at a time.")
     with st.container(gap=None, key="batch-rows"):
-        for draft in drafts:
-            _row(app, draft, known, form, view)
+        for number, draft in enumerate(drafts, 1):
+            _row(app, number, draft, known, form, view)
 
     def decide() -> str:
         chosen = [(_typed(d, view), form.typed.get(d.case.id, batch.APPROVE)) for d in drafts]
         done = batch.decide_batch(app.suite, chosen, app.person)
         form.clear()
-        st.session_state[LAST_SIZE] = done.total
+        last.typed.clear()
+        last.typed.update((draft.case.id, decision) for draft, decision in chosen)
         for each in done.refused:
+            del last.typed[each.id]
             tell(each.reason, "warn")
         return f"Approved {done.approved}, rejected {done.rejected} and skipped {done.skipped}."
 
     def undo() -> str:
-        number = st.session_state.pop(LAST_SIZE, 0) or 1
-        for _ in range(number):
-            queue.undo(app.suite, app.person)
-        return f"Took back {number} of your decisions."
+        if not last.typed:
+            return f"Took back your decision on {queue.undo(app.suite, app.person)}."
+        refused = batch.undo_batch(app.suite, list(last.typed), app.person)
+        for each in refused:
+            tell(f"{each.id}: {each.reason}", "warn")
+        form.typed.update(last.typed)
+        last.clear()
+        return f"Took back {len(last.typed) - len(refused)} of your decisions."
 
     with bar:
         st.button("One at a time", "to-single", on_click=_leave, shortcut="T")
@@ -80,7 +88,9 @@ def show_batch(
     return True
 
 
-def _row(app: PageContext, draft: CaseDraft, known: list[str], form: Form, view: ItemView) -> None:
+def _row(
+    app: PageContext, number: int, draft: CaseDraft, known: list[str], form: Form, view: ItemView
+) -> None:
     case = draft.case
     keep = view.callback(lambda: queue.save_draft(app.suite, _typed(draft, view), app.person))
     options = list(dict.fromkeys([case.expected_label, *known]))
@@ -90,7 +100,7 @@ def _row(app: PageContext, draft: CaseDraft, known: list[str], form: Form, view:
         for warning in lint_label(case.expected_label, known):
             show.notice(warning, "warn")
     label.selectbox(
-        f"Label of {case.id}",
+        f"Label of row {number}",
         options,
         key=_label_key(draft, view),
         on_change=keep,
@@ -98,7 +108,7 @@ def _row(app: PageContext, draft: CaseDraft, known: list[str], form: Form, view:
         label_visibility="collapsed",
     )
     decision.selectbox(
-        f"Decision on {case.id}",
+        f"Decision on row {number}",
         format_func=DECISIONS.__getitem__,
         label_visibility="collapsed",
         **form.choice(case.id, list(DECISIONS), batch.APPROVE),
@@ -115,5 +125,4 @@ def _label_key(draft: CaseDraft, view: ItemView) -> str:
 
 
 def _leave() -> None:
-    st.session_state.pop(LAST_SIZE, None)
     st.query_params.pop(BATCH, None)

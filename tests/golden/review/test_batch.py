@@ -30,6 +30,7 @@ def test_colleagues_get_different_cases_and_each_keeps_their_own(suite):
     "more",
     [
         {"rubric": "It is polite."},
+        {"tool_results": [{"name": "track", "result": "In the van"}]},
         {"input": "Where is it? " * 30},
         {"input": "Write to [EMAIL] please"},
         {"history": [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hi"}]},
@@ -57,3 +58,12 @@ def test_a_batch_keeps_to_a_kind(suite):
     plain, other = labelled(2)
     add_cases(suite, [plain, other | {"kind": "edge"}], approve=False)
     assert ids(batch.take_batch(suite, "one", (), "edge")) == ["c01"]
+
+
+def test_undoing_a_screen_passes_over_a_case_that_a_colleague_has_reopened(suite):
+    add_cases(suite, labelled(3), approve=False)
+    drafts = batch.take_batch(suite, "one", ())
+    batch.decide_batch(suite, [(draft, batch.APPROVE) for draft in drafts], "one")
+    queue.reopen(suite, "c01", "two")
+    assert [each.id for each in batch.undo_batch(suite, ids(drafts), "one")] == ["c01"]
+    assert [bool(get_case(suite, name).approved) for name in ids(drafts)] == [False, True, False]
