@@ -77,7 +77,8 @@ class Job:
                 self.press_if("One at a time", "t")
             else:
                 self.press_if("Replace", "n")
-                self.press_if("Good", "g") or self.press_if("Accept them", "g")
+                key = "b" if "against this bad answer" in self.tab.main_text else "g"
+                self.press_if("Good", "g") or self.press_if("Accept them", key)
                 assert self.press_if("Approve", "a"), self.tab.main_text
 
     def export(self) -> list[dict[str, object]]:

@@ -103,7 +103,7 @@ def test_bad_logs_are_noted_grouped_and_found_in_the_export(browser, suite):
         tab.fill("Name of the criterion", "Right periods").click("Make the criterion and")
         tab.see("with 3 new regression cases waiting").follow("Review its cases")
         for left in (3, 2, 1):
-            tab.see(f"{left} waiting").press("g").press("a")
+            tab.see(f"{left} waiting").see("against this bad answer").press("b").press("a")
         with zipfile.ZipFile(tab.open("export").download("Download the set")) as archive:
             golden = json.loads(archive.read("golden.json"))
     assert [(c["kind"], c["shared_criteria"][0]["name"]) for c in golden] == [

@@ -63,7 +63,7 @@ class Suggester:
     def _from_turn(self, case: Case, log: Log, turn: LogTurn) -> list[Suggestion]:
         logged, went_wrong = turn.response, log.failed and turn.number == failed_turn(log).number
         if went_wrong or case.kind == "regression" or verdict_of(case) == "bad":
-            return list(mistake_checks(case, logged))
+            return [s.model_copy(update={"against": True}) for s in mistake_checks(case, logged)]
         good: list[Suggestion] = []
         if case.expected_output is None and logged.output is not None:
             good += answer_checks(case, logged.output, self._labels)

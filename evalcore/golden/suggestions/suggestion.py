@@ -22,6 +22,8 @@ class Suggestion(BaseModel):
     fields: dict[str, Any]
     when: Verdict | None = None
     """The verdict on the logged answer that it depends on, if any."""
+    against: bool = False
+    """Whether it rules out a logged answer that is already known to be bad."""
     replaces_exact: bool = False
     """Whether it is offered in place of matching a reference of running text word for word."""
     quote: str | None = None

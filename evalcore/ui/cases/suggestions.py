@@ -49,14 +49,18 @@ def suggestion_keys(
     verdict, asks = verdict_of(case), needs_verdict(suggestions)
     offered = applicable(suggestions, verdict)
     is_open = is_undecided(case, suggestions)
+    is_known_bad = any(each.against for each in suggestions)
+    title = "Suggested checks against this bad answer" if is_known_bad else "Suggested checks"
     with st.container(border=True, gap="xsmall"):
         with st.container(horizontal=True, vertical_alignment="center"):
-            show.heading(_title(verdict) if asks else "Suggested checks")
+            show.heading(_title(verdict) if asks else title)
             for own, (label, key) in VERDICT_KEYS.items() if asks else ():
                 if own != verdict:
                     button(label, key, partial(accept, suggestions=suggestions, verdict=own))
             if is_open and not asks:
-                button("Accept them", "G", partial(accept, suggestions=suggestions, verdict="good"))
+                known: Verdict = "bad" if is_known_bad else "good"
+                accept_all = partial(accept, suggestions=suggestions, verdict=known)
+                button("Accept them", VERDICT_KEYS[known][1], accept_all)
         if is_open and asks:
             intro = "If so, these checks are suggested. Approving now drops them."
             show.notice(intro, details=list(map(_line, offered)))
