@@ -14,6 +14,7 @@ from evalcore.ui import conversation, show
 from evalcore.ui.cases.checks import expectations
 from evalcore.ui.cases.detail import headline, logged_answer
 from evalcore.ui.shell import PageContext, callback
+from evalcore.ui.sources import trace_link
 
 BACK = "back"
 """The address's parameter for how many cases back the reviewer is looking."""
@@ -48,6 +49,7 @@ def show_earlier(app: PageContext, bar: DeltaGenerator, pin: Callable[[str], Non
     left, right = st.columns(2, gap="medium")
     with left:
         conversation.of_case(entry.case, logged_answer(entry, log_of(app.suite, entry)))
+        trace_link(app, entry.log_key)
     with right:
         show.heading("A good answer")
         expectations(with_criteria(entry.case, list_criteria(app.suite)))

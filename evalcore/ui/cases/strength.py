@@ -105,7 +105,7 @@ def _weakest(app: PageContext, found: Strength, chosen: str) -> None:
         | {"Why it is weak": " ".join(own)}
         for name, own in problems.items()
     ]
-    show.quiet("Click one, and it opens below with the checks that would mend it.")
+    show.quiet("Click one, and it opens below with any suggested checks. Write others under Edit.")
     widgets.pick(list(problems), rows, chosen, str, Id=220, Message=320, Catches=90)
 
 

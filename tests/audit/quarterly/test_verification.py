@@ -3,6 +3,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
+from sqlalchemy import update
 
 from evalcore.activity import activity, people
 from evalcore.audit.quarterly import verification
@@ -15,6 +16,7 @@ from evalcore.golden.drafts import CaseDraft, open_draft
 from evalcore.golden.queries import approved_cases, get_case, history
 from evalcore.golden.review import curation
 from evalcore.settings import Settings
+from evalcore.store.tables import AuditRow
 from tests.support.sets import SAMPLE_CASES, add_cases, written
 from tests.support.shell import ok
 
@@ -193,3 +195,16 @@ def test_the_record_is_shown_unsigned_and_reports_on_another_tools_judge_only_by
     assert "Planted faults that its checks catch" in draft
     assert ok("versions", "list") == []
     assert "another tool&#39;s judge" in html_report(aged, sign_off(aged, "auditor", "", "theirs"))
+
+
+def test_the_record_says_that_a_criterion_is_newer_than_the_verdicts(aged):
+    row = {"id": "1", "input": "Sum?", "output": "4", "judge_verdict": "pass", "label": "pass"}
+    ok("verdicts", "import", written("v.json", [row]), "--name", "theirs")
+    ok("audit", "label", "theirs", "v.json", "--reviewer", "r")
+    with aged.writing() as session:
+        session.execute(update(AuditRow).values(at=LONG_AGO))
+    verification.start_audit(aged, "auditor")
+    confirm_the_rest(aged)
+    assert "has changed since" not in preview_record(aged, "auditor", "", "theirs", Settings())
+    ok("criteria", "set", "Polite", "--rubric", "It is polite.", "--reviewer", "r")
+    assert "has changed since" in preview_record(aged, "auditor", "", "theirs", Settings())
