@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVarTuple
 
-from sqlalchemy import Select, SQLColumnExpression, func, select
+from sqlalchemy import Select, SQLColumnExpression, func, label, select
 from sqlalchemy.orm import Session
 
 from evalcore.cases import UNCATEGORISED, Case
@@ -16,6 +16,8 @@ from evalcore.store.suites import Suite
 from evalcore.store.tables import CategoryRow, LogRow, TopicRow
 from evalcore.text import as_text, listing
 from evalcore.topics.categories.catalogue import CategoryList, category_names
+
+Columns = TypeVarTuple("Columns")
 
 CATEGORY, LABEL = "category", "label"
 REAL_TRAFFIC_LOGS, REAL_TRAFFIC_SHARE = 5, 0.01
@@ -57,8 +59,8 @@ def known_fields(suite: Suite) -> list[str]:
 def values_by_log(session: Session, suite: Suite, field: str) -> dict[int, str]:
     """Map the key of each log that counts as traffic to its value of a field, if it has one."""
     if (column := _column_of(session, suite, field)) is not None:
-        return dict(session.execute(_traffic(suite, column, LogRow.key, column)).all())
-    extras = session.execute(_traffic(suite, LogRow.extra, LogRow.key, LogRow.extra))
+        return dict(session.execute(_traffic(suite, select(LogRow.key, column), column)).all())
+    extras = session.execute(_traffic(suite, select(LogRow.key, LogRow.extra), LogRow.extra))
     values = ((key, as_text(scalar_fields(extra).get(field))) for key, extra in extras)
     return {key: value for key, value in values if value}
 
@@ -67,8 +69,8 @@ def _logs_by_value(session: Session, suite: Suite, field: str) -> Counter[str]:
     """Count the traffic by its value of a field, in the database where that is a column."""
     if (column := _column_of(session, suite, field)) is None:
         return Counter(values_by_log(session, suite, field).values())
-    value = column.label("value")
-    counted = _traffic(suite, column, value, func.count()).group_by(value)
+    value = label("value", column)
+    counted = _traffic(suite, select(value, func.count()), column).group_by(value)
     return Counter(dict(session.execute(counted).all()))
 
 
@@ -76,16 +78,17 @@ def _column_of(session: Session, suite: Suite, field: str) -> SQLColumnExpressio
     """Return the column that holds a field, or None if it is among the logs' unmapped ones."""
     if field == CATEGORY:
         return func.coalesce(CategoryRow.name, TopicRow.theme, UNCATEGORISED)
-    if field == LABEL and session.scalar(_traffic(suite, LogRow.label, LogRow.key).limit(1)):
+    labelled = _traffic(suite, select(LogRow.key), LogRow.label).limit(1)
+    if field == LABEL and session.scalar(labelled):
         return LogRow.label
     return None
 
 
 def _traffic(
-    suite: Suite, having: SQLColumnExpression[Any], *columns: SQLColumnExpression[Any]
-) -> Select[Any]:
-    """Select from the logs that count as traffic, and have a value in one column."""
-    logs = select(*columns).select_from(LogRow).outerjoin(LogRow.topic).outerjoin(LogRow.category)
+    suite: Suite, query: Select[*Columns], having: SQLColumnExpression[Any]
+) -> Select[*Columns]:
+    """Limit a query to the logs that count as traffic, and have a value in one column."""
+    logs = query.select_from(LogRow).outerjoin(LogRow.topic).outerjoin(LogRow.category)
     return logs.where(suite.logs, TopicRow.ignored.is_not(True), having.is_not(None))
 
 
