@@ -40,8 +40,15 @@ class LogRow(Base):
     __tablename__ = "logs"
     __table_args__ = (
         UniqueConstraint("suite_key", "identity"),
-        # New logs have no topic, so leaving them out spares an import this index.
-        Index(None, "topic_key", "category_key", sqlite_where=text("topic_key IS NOT NULL")),
+        # New logs have no topic, so leaving them out spares an import this index. Without the
+        # suite in it, SQLite would find a topic's logs by reading all of the suite's.
+        Index(
+            None,
+            "topic_key",
+            "suite_key",
+            "category_key",
+            sqlite_where=text("topic_key IS NOT NULL"),
+        ),
         Index(None, "id"),
         *(
             Index(None, "suite_key", name, sqlite_where=text(f"{name} IS NOT NULL"))

@@ -212,9 +212,9 @@ def _add_category_columns() -> None:
         op.create_index(f"ix_logs_{'_'.join(columns)}", "logs", columns, sqlite_where=given)
     op.drop_index("ix_logs_topic_key", "logs")
     op.create_index(
-        "ix_logs_topic_key_category_key",
+        "ix_logs_topic_key_suite_key_category_key",
         "logs",
-        ["topic_key", "category_key"],
+        ["topic_key", "suite_key", "category_key"],
         sqlite_where=sa.text("topic_key IS NOT NULL"),
     )
 
