@@ -116,13 +116,14 @@ def _run(attempts: list[Attempt], settings: Settings, workspace: Path, progress:
             else:
                 cache.put({each.key: FAIL if score.status == "fail" else PASS})
 
-    async def run_all(cache: Cache) -> None:
+    async def run_all() -> None:
         async with open_caller(settings.overriding(run={"batch": False}), workspace) as caller:
             if any(each.check.uses_judge for each in distinct):
                 caller.connect(settings.judge.model or "")
             queue = enumerate(distinct)
-            workers = (work(queue, caller, cache) for _ in range(settings.run.concurrency))
-            await asyncio.gather(*workers)
+            with Cache(workspace / CACHE) as cache:
+                workers = (work(queue, caller, cache) for _ in range(settings.run.concurrency))
+                await asyncio.gather(*workers)
 
     if not distinct:
         return
@@ -130,8 +131,7 @@ def _run(attempts: list[Attempt], settings: Settings, workspace: Path, progress:
     for each in distinct:
         each.check.prepare()
     try:
-        with Cache(workspace / CACHE) as cache:
-            run_sync(run_all(cache))
+        run_sync(run_all())
     except RunStoppedError as error:
         raise CannotMeasureError(str(error)) from None
     if errors:

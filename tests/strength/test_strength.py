@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 
 from evalcore.cases import Case
@@ -131,6 +133,16 @@ def test_a_persons_own_scorer_is_run_afresh(tmp_path):
     for body, caught in (("True", 0), ("bool(output)", 1)):
         (tmp_path / "mine.py").write_text(f"def check(output, case):\n    return {body}\n")
         assert strength({"scorers": [{"type": "python", "name": "mine"}]})["caught"] == caught
+
+
+def test_it_is_measured_where_a_loop_is_running_as_in_a_notebook(tmp_path):
+    (tmp_path / "evalcore.toml").write_text('[scorers]\nmine = "mine.py:check"\n')
+    (tmp_path / "mine.py").write_text("check = lambda output, case: bool(output)\n")
+
+    async def cell():
+        return strength({"scorers": [{"type": "python", "name": "mine"}]})
+
+    assert asyncio.run(cell())["caught"] == 1
 
 
 @pytest.mark.model
