@@ -58,6 +58,14 @@ def test_new_failures_and_topics_get_cases_that_link_to_their_traces(refreshed, 
         assert done["new_topics"][0]["name"] in shown
 
 
+def test_the_first_refresh_compares_its_logs_with_those_that_had_topics(logged, platform):
+    for n, question in enumerate(WATERING):
+        platform.add(question, ago(minutes=300 - n), user=f"u-{n}")
+    done = ok("refresh", "--size", 8)
+    assert done["new_topics"]
+    assert done["proposed"]["new_topics"] >= 1
+
+
 def test_with_nothing_new_nothing_changes(refreshed, platform):
     platform.rate(platform.add("My refund never came", ago(hours=1)), 0)
     ok("refresh")

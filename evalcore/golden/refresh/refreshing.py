@@ -73,9 +73,11 @@ def _deal_with(
 ) -> Digest:
     update_topics(suite, settings, progress)
     file_again(suite, settings, progress)
-    news, shifts = new_logs(suite, imports), drift(suite, imports[0])
+    news = new_logs(suite, imports)
     if not (news.added or news.updated):
         return Digest()
+    # To a first refresh every log is new, so it takes the drift that the coverage page shows.
+    shifts = drift(suite, imports[0] if news.added < count_logs(suite) else None)
     new, growing = ([s.topic.id for s in shifts if s.change == c] for c in ("new", "growing"))
     proposed = _propose(suite, settings, news, new, size, progress)
     return Digest(news.added, news.updated, len(news.failures), new, growing, proposed)
