@@ -17,6 +17,12 @@ def test_an_empty_file_among_several_is_passed_over():
     assert (report["imported"], report["warnings"]) == (1, ["rotated.jsonl has no rows."])
 
 
+def test_an_empty_file_is_called_empty_whatever_is_mapped():
+    Path("empty.csv").touch()
+    done = evalcore("logs", "import", "empty.csv", "--map", "label=intent")
+    assert done.err == "Error: empty.csv has no rows.\n"
+
+
 def test_the_wrong_table_is_refused_once_with_its_columns():
     done = evalcore(
         "verdicts", "import", written("v.json", [{"id": 1, "text": "a"}]), "--name", "v"
