@@ -18,6 +18,7 @@ from evalcore.files.golden import load_cases
 from evalcore.files.tables.rows import Row
 from evalcore.files.tables.table import Table
 from evalcore.golden.exchange.importer import import_cases
+from evalcore.golden.personal_data.scanning import scan_cases
 from evalcore.golden.proposing.cutting import cut_case
 from evalcore.golden.proposing.propose import propose
 from evalcore.golden.queries import case_counts, dev_cases
@@ -92,6 +93,7 @@ def _curate(suite: Suite, settings: Settings, progress: Progress) -> None:
             cut_case(suite, source, AUTHOR)
         ids = [case.id for case in dev_cases(suite)][:VARIED]
         vary(suite, ids, ["typos", "injection"], settings, AUTHOR)
+    scan_cases(suite, progress)
     probes = probes_in(suite, settings, ["pending", "approved"], runnable=True)
     measure(probes, settings, suite.folder, progress)
 
