@@ -29,9 +29,12 @@ def main() -> None:
         by_label.setdefault(row.label, []).append(row.text)
     examples = [(label, text) for label, texts in by_label.items() for text in texts[:EXAMPLES]]
     with scratch() as folder:
-        bench = Bench(folder)
+        bench, exact = Bench(folder), Bench(folder / "exact")
+        exact.folder.mkdir()
         bench.import_rows(log)
+        exact.import_rows(log)
         times = {"Building the topics": seconds(bench, "topics", "build")}
+        times["Building them with --exact"] = seconds(exact, "topics", "build", "--exact")
         times["Building them again, already embedded"] = seconds(bench, "topics", "build")
         listed = written(folder / "list.csv", [("category", "example"), *examples])
         times[f"Importing {len(examples)} examples"] = seconds(
@@ -44,9 +47,9 @@ def main() -> None:
         times["Filing again after a correction"] = median(
             seconds(bench, "categories", "label", path, "--reviewer", "r") for path in corrections
         )
-    build = times["Building the topics"]
-    rows = [(work, f"{took:.1f} s", f"{took / build:.3f}") for work, took in times.items()]
-    print_table(("Work", "Time", "Against the build"), rows)
+    builds = times["Building the topics"], times["Building them with --exact"]
+    rows = [(work, f"{s:.1f} s", *(f"{s / b:.2f}" for b in builds)) for work, s in times.items()]
+    print_table(("Work", "Time", "Against the build", "Against --exact"), rows)
 
 
 if __name__ == "__main__":
