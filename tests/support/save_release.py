@@ -14,18 +14,23 @@ import sys
 import tempfile
 import time
 from contextlib import chdir, closing
+from dataclasses import replace
 from pathlib import Path
 
 from evalcore.audit.judge.sampling import assign_reviewers
 from evalcore.audit.quarterly import verification
 from evalcore.audit.quarterly.sign_off import sign_off
+from evalcore.golden.drafts import REVIEW_DRAFTS, open_draft
 from evalcore.golden.queries import approved_cases
+from evalcore.golden.review import queue
 from evalcore.jobs.manager import open_jobs, start_job
 from evalcore.jobs.set_jobs import TopicsJob
 from evalcore.store.suites import open_suite
+from evalcore.store.tables import Base
 from evalcore.store.workspace import Workspace
 from tests.support.interface import interface
 from tests.support.loopback import Loopback
+from tests.support.platforms import FakeLangfuse, ago, configure
 from tests.support.sets import DATA, RELEASED, SAMPLE_CASES, SAMPLE_LOGS, add_cases, written
 from tests.support.shell import ok
 
@@ -42,10 +47,25 @@ STRUCTURED = {
     "review_by": "2027-01-31",
     "source": "Size guide",
 }
+AGENT = {
+    "id": "agent",
+    "input": "Cancel order 7 for Ines Duarte.",
+    "split": "dev",
+    "expected_tools": [{"name": "cancel_order", "arguments": {"order": 7}}],
+    "forbidden_tools": ["refund"],
+    "expected_passages": ["cancelling"],
+    "tool_results": [{"name": "cancel_order", "arguments": {"order": 7}, "result": "Cancelled"}],
+}
+AGENT_DID = {
+    "tool_calls": AGENT["tool_results"],
+    "context": [{"id": "cancelling", "text": "An order can be cancelled until it is sent."}],
+}
 QUESTIONS = (
     *("logs list", "logs imports", "topics list", "cases list", "cases show structured"),
     *("runs list", "versions list", "holdout list", "holdout looks"),
-    *("audit report sums", "audit disagreements sums"),
+    *("audit report sums", "audit disagreements sums", "audit report rated"),
+    *("categories list", "criteria list", "criteria history Brief", "failures list"),
+    *("cases show agent", "logs list --suite pulled", "cases list --suite pulled"),
 )
 
 
@@ -60,7 +80,7 @@ def curate(suite):
     while open_jobs(suite)[0].status == "running":
         time.sleep(0.5)
     ok("topics", "edit", 1, "--name", "A name that was given")
-    add_cases(suite, [*SAMPLE_CASES[::2], STRUCTURED])
+    add_cases(suite, [*SAMPLE_CASES[::2], STRUCTURED, AGENT])
     ok("cases", "propose", "--size", 6)
     pending, dev = (ids("cases", "list", "--status", each) for each in ("pending", "approved"))
     ok("cases", "reject", pending[0], *REVIEWER, "--reason", "Out of scope")
@@ -70,10 +90,38 @@ def curate(suite):
     ok("logs", "erase", ids("logs", "list", "--limit", 50)[-1], "--reason", "Asked for")
 
 
+def file_and_note(suite):
+    ok("categories", "import", DATA / "categories.csv")
+    asked = ids("categories", "next", "--size", 4)
+    category = ok("categories", "list")[0]["name"]
+    answers = written("../answers.json", [{"id": asked[0], "category": category}])
+    ok("categories", "label", answers, *REVIEWER)
+    ok("failures", "note", asked[1], "Gave no date", *REVIEWER)
+    ok("failures", "list")
+    ok("criteria", "set", "Brief", "--forbid", "in conclusion", *REVIEWER)
+    ok("criteria", "set", "Brief", "--forbid", "to sum up", *REVIEWER)
+    ok("cases", "scan")
+    entry = queue.take_next(suite, NAME)
+    draft = open_draft(suite, REVIEW_DRAFTS, entry.case.id, NAME).draft
+    queue.save_draft(suite, replace(draft, note="Not finished"), NAME)
+
+
+def pull(suite):
+    with FakeLangfuse() as platform:
+        os.environ.update(platform.environment)
+        configure(platform.name, platform.url)
+        traces = [platform.add(f"Where is order {n}?", ago(hours=5 + n)) for n in range(3)]
+        ok("logs", "pull", "prod", "--suite", "pulled")
+        platform.rate(traces[0], 0)
+        ok("refresh", "--size", 2, "--suite", "pulled")
+
+
 def run(suite):
     bot = runpy.run_path(str(DATA / "bot.py"))["v1"]
     cases = [*approved_cases(suite, "dev"), *approved_cases(suite, "holdout")]
-    written("outputs.json", [{"id": case.id, "output": bot(str(case.input))} for case in cases])
+    outputs = {case.id: {"id": case.id, "output": bot(str(case.input))} for case in cases}
+    outputs[AGENT["id"]] |= AGENT_DID
+    written("outputs.json", list(outputs.values()))
     Path("evalcore.toml").write_text("[gate]\nthreshold = 0.5\n")
     ok("run", "--target", "recorded:outputs.json", "--out", "results.json")
     ok("baseline", "results.json", "--out", "baseline.json")
@@ -99,6 +147,19 @@ def audit_a_judge(suite):
         os.environ.update(provider.environment)
         ok("audit", "try", "sums", "--judge", "anthropic:judge")
         ok("audit", "second-opinion", "sums", "--judge", "anthropic:judge")
+        ok("audit", "blind-spots", "--judge", "anthropic:judge")
+
+
+def rate_by_criterion(suite):
+    rows = [
+        {"id": n, "input": f"What is {n} + 1?", "output": str(n + 1), "criterion": criterion}
+        | {"judge_score": n / 10, "reviewer": NAME, "rating": 1 + n % 4}
+        for n in range(8)
+        for criterion in ("right", "brief")
+    ]
+    file = written("../rated.json", rows)
+    ok("verdicts", "import", file, "--name", "rated", "--pass-mark", 0.5)
+    ok("audit", "label", "rated", file, "--scale", "1-4", "--pass-from", 3)
 
 
 def audit_the_set(suite):
@@ -119,6 +180,13 @@ def save(suite):
     shutil.copy(suite.folder / "hash.key", "workspace")
     with closing(sqlite3.connect(suite.folder / "evalcore.sqlite")) as database:
         database.execute("VACUUM INTO 'workspace/evalcore.sqlite'")
+        empty = [
+            t for t in Base.metadata.tables if not database.execute(f"SELECT 1 FROM {t}").fetchone()
+        ]
+    assert not empty, f"Give these tables rows: {empty}"
+
+
+STEPS = curate, file_and_note, pull, run, rate_by_criterion, audit_a_judge, audit_the_set, save
 
 
 def main(version):
@@ -127,7 +195,7 @@ def main(version):
         files = Path(scratch, "files")
         files.mkdir()
         with chdir(files), closing(Workspace()) as workspace:
-            for step in (curate, run, audit_a_judge, audit_the_set, save):
+            for step in STEPS:
                 step(open_suite(workspace))
         shutil.copytree(files, RELEASED / version)
     (RELEASED / f"{version}.interface.json").write_text(json.dumps(interface(), indent=1) + "\n")
