@@ -24,6 +24,7 @@ def exported(tool, *options):
 
 
 @either_tool
+@pytest.mark.model
 def test_only_dev_cases_leave_and_what_is_lost_is_named(suite, tool):
     done = evalcore("export", "out", "--format", tool, "--json")
     (file,) = Path("out").iterdir()
@@ -36,6 +37,7 @@ def test_only_dev_cases_leave_and_what_is_lost_is_named(suite, tool):
 
 
 @either_tool
+@pytest.mark.model
 def test_a_version_gives_the_same_bytes_and_check_sees_a_change(suite, tool):
     check = ("export", "out", "--format", tool, "--check")
     assert evalcore(*check).code == 1
@@ -49,12 +51,14 @@ def test_a_version_gives_the_same_bytes_and_check_sees_a_change(suite, tool):
 
 
 @either_tool
+@pytest.mark.model
 def test_shared_criteria_are_spelt_out(suite, tool):
     save_criterion(suite, "Tone", "r", rubric="It is calm.", must_not_contain=["stupid"])
     text = exported(tool)
     assert (text.count("It is calm."), text.count("stupid")) == (2, 2)
 
 
+@pytest.mark.model
 def test_a_set_with_no_dev_case_writes_nothing(suite):
     for name in ("c1", "c2"):
         curation.retire(suite, name, "r")
