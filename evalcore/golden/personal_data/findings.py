@@ -57,7 +57,7 @@ def findings_in(
         [each for each in candidates if any(part.lower() in present for part in each.parts)],
         [each for each in candidates if each.kind == "name" and fixed & _words([each])],
         review.not_personal,
-        not scan.unread(texts.prose),
+        scan.covers(texts.prose),
     )
 
 

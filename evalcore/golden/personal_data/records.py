@@ -1,6 +1,7 @@
 """What is kept of a case's personal data: a scan beside the case, and a review in its metadata."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any, Self
 
@@ -40,6 +41,12 @@ class Scan(BaseModel):
     def unread(self, texts: Iterable[str]) -> list[str]:
         read = set(self.read)
         return [text for text in texts if _key(text) not in read]
+
+    def covers(self, texts: Sequence[str]) -> bool:
+        """Whether the model has read each text, alone or as whole words of another of them."""
+        unread = self.unread(texts)
+        read = "\0".join(text for text in texts if text not in unread)
+        return all(re.search(rf"(?<!\w){re.escape(text)}(?!\w)", read) for text in unread)
 
     def adding(
         self,

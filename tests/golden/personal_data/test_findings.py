@@ -117,3 +117,12 @@ def test_a_role_and_a_label_stay_when_a_name_shares_their_word():
     assert [each.text for each in findings_in(case, Scan().adding(names=["Jane Chase"])).in_id] == [
         "Jane Chase"
     ]
+
+
+@pytest.mark.parametrize(
+    ("phrase", "is_scanned"), [("within 30 days", True), ("Ann", False), ("by Friday", False)]
+)
+def test_a_phrase_from_a_scanned_text_needs_no_scan_of_its_own(phrase, is_scanned):
+    said, answer = "Where is my refund?", "Annual plans are refunded within 30 days."
+    case = Case(id="c", input=said, expected_output=answer, expected_contains=[phrase])
+    assert findings_in(case, Scan().adding([said, answer])).is_scanned == is_scanned
