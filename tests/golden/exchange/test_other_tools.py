@@ -9,6 +9,8 @@ from evalcore.golden.review import curation
 from tests.support.sets import add_cases, in_dev
 from tests.support.shell import evalcore, ok
 
+pytestmark = pytest.mark.model
+
 HELD = {"id": "held", "input": "A secret", "split": "holdout", "expected_passages": ["secret"]}
 either_tool = pytest.mark.parametrize("tool", ["promptfoo", "deepeval"])
 
@@ -24,7 +26,6 @@ def exported(tool, *options):
 
 
 @either_tool
-@pytest.mark.model
 def test_only_dev_cases_leave_and_what_is_lost_is_named(suite, tool):
     done = evalcore("export", "out", "--format", tool, "--json")
     (file,) = Path("out").iterdir()
@@ -37,7 +38,6 @@ def test_only_dev_cases_leave_and_what_is_lost_is_named(suite, tool):
 
 
 @either_tool
-@pytest.mark.model
 def test_a_version_gives_the_same_bytes_and_check_sees_a_change(suite, tool):
     check = ("export", "out", "--format", tool, "--check")
     assert evalcore(*check).code == 1
@@ -51,14 +51,12 @@ def test_a_version_gives_the_same_bytes_and_check_sees_a_change(suite, tool):
 
 
 @either_tool
-@pytest.mark.model
 def test_shared_criteria_are_spelt_out(suite, tool):
     save_criterion(suite, "Tone", "r", rubric="It is calm.", must_not_contain=["stupid"])
     text = exported(tool)
     assert (text.count("It is calm."), text.count("stupid")) == (2, 2)
 
 
-@pytest.mark.model
 def test_a_set_with_no_dev_case_writes_nothing(suite):
     for name in ("c1", "c2"):
         curation.retire(suite, name, "r")
