@@ -101,8 +101,8 @@ def reader_of(app: PageContext, file: UploadedFile, encoding: str) -> tuple[LogR
         return reader, upload
     with heading:
         show.heading(file.name, "a table", count(found.rows, "row"))
-    upload.mapping = mapping_form(app, found, file.file_id) if found.columns else {}
-    if found.columns and not upload.mapping["input"]:
+    upload.mapping = mapping_form(app, found, file.file_id)
+    if not upload.mapping["input"]:
         raise InputError("Choose the column that holds the person's message.")
     return opened(table, found, upload, file.file_id), upload
 

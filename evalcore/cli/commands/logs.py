@@ -12,7 +12,7 @@ from evalcore.cli.options import Encoding, Source, import_reply, is_terminal, pa
 from evalcore.engine.reports.terminal import table
 from evalcore.errors import InputError
 from evalcore.files.tables.rows import ImportReport
-from evalcore.files.tables.table import Table
+from evalcore.files.tables.table import NoRowsError, Table
 from evalcore.settings import current_user
 from evalcore.text import count, shorten
 
@@ -160,9 +160,12 @@ def import_(
     readers, report = [], ImportReport()
     for path in files:
         source = Table(path, encoding=encoding)
-        found = survey(source)
-        if not found.rows and len(files) > 1:
-            report.warnings.append(f"{source.name} has no rows.")
+        try:
+            found = survey(source)
+        except NoRowsError as error:
+            if len(files) == 1:
+                raise
+            report.warnings.append(str(error))
             continue
         mapping = corrected(found, remembered_mapping(cli.suite, found) or {}, given)
         readers.append(LogReader(source, mapping, dates, found, stated_scale))

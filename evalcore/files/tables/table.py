@@ -39,6 +39,10 @@ UNSUPPORTED = {
 }
 
 
+class NoRowsError(InputError):
+    """A file holds no rows."""
+
+
 @dataclass(frozen=True)
 class Table:
     """A CSV, TSV, XLSX, Parquet, JSON or JSON Lines file, gzipped or not.
@@ -84,15 +88,15 @@ class Table:
             return rows
         raise self.no_rows()
 
-    def no_rows(self) -> InputError:
+    def no_rows(self) -> NoRowsError:
         """Return the error for a file with no rows, which says so if its name is misleading."""
         with self._unpacked() as source:
             is_text = not source.read(16).startswith((ZIP, PARQUET))
         if is_text and self.suffix in BINARY_FORMATS:
-            return InputError(
+            return NoRowsError(
                 f"{self.name} is text, not {BINARY_FORMATS[self.suffix]}, and has no rows."
             )
-        return InputError(f"{self.name} has no rows.")
+        return NoRowsError(f"{self.name} has no rows.")
 
     def text(self, most: int) -> str:
         """Return up to `most` characters from the start."""

@@ -169,8 +169,8 @@ def _field(name: str) -> str:
 
 
 def _column(name: str, found: Survey) -> str:
-    """Find a column as the file spells it. A file with no columns is for its reader to refuse."""
-    if not (name and found.columns) or name in found.columns or found.column(name).examples:
+    """Find a column as the file spells it."""
+    if not name or name in found.columns or found.column(name).examples:
         return name
     alike = [column for column in found.columns if column_key(column) == column_key(name)]
     if len(alike) != 1:

@@ -38,9 +38,6 @@ class LogReader:
         self.table = table
         self.scale = scale
         self.survey = found or survey(table)
-        if not self.survey.columns:
-            fault = self.survey.first_fault
-            raise InputError(f"{fault}.") if fault else table.no_rows()
         self.format: str | None = None
         self.mapping: dict[str, str] = {}
         self.sequels: list[Table] = []

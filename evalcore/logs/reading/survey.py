@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from evalcore.errors import InputError
 from evalcore.files.tables.rows import Rejected, Row
 from evalcore.files.tables.table import Table, parse_json_cell
 from evalcore.files.tables.times import DateOrder, date_orders
@@ -43,7 +44,6 @@ class Survey:
 
     columns: dict[str, Column] = field(default_factory=dict)
     rows: int = 0
-    first_fault: Rejected | None = None
     format: Format | None = None
     telling_row: Record = field(default_factory=dict)
     """The row that showed the format."""
@@ -72,12 +72,13 @@ class Survey:
 
 
 def survey(table: Table) -> Survey:
-    found = Survey()
+    """Read a file once through. One in which no row can be read is refused."""
+    found, first_fault = Survey(), None
     settled: set[str] = set()
     for row in table:
         found.rows += 1
         if isinstance(row, Rejected):
-            found.first_fault = found.first_fault or row
+            first_fault = first_fault or row
             continue
         if found.rows <= ROWS_TO_RECOGNISE:
             format = recognise(row.values, before=found.format)
@@ -86,6 +87,8 @@ def survey(table: Table) -> Survey:
         if not settled.issuperset(row.values):
             unsettled = {key: value for key, value in row.values.items() if key not in settled}
             settled.update(_see(found.columns, unsettled, "", NESTING))
+    if not found.columns:
+        raise InputError(f"{first_fault}.") if first_fault else table.no_rows()
     return found
 
 
