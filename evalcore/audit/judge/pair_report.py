@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from evalcore import stats
@@ -10,6 +10,7 @@ from evalcore.audit.judge.design import Labelled, random_labels
 from evalcore.audit.judge.items import CHOICES, audit_row, item_rows
 from evalcore.audit.judge.judgements import judgements
 from evalcore.audit.judge.pairs import ORDERS, both_orders
+from evalcore.audit.judge.reviewers import Reviewers
 from evalcore.store.suites import Suite
 from evalcore.store.tables import ItemRow
 
@@ -49,10 +50,17 @@ class PairReport:
     total: int
     labelled: int
     judges: list[PairJudge]
+    reviewers: Reviewers | None
 
     def to_json(self) -> dict[str, Any]:
-        judges = [each.to_json() for each in self.judges]
-        return {"name": self.name, "total": self.total, "labelled": self.labelled, "judges": judges}
+        return {
+            "name": self.name,
+            "total": self.total,
+            "labelled": self.labelled,
+            "judges": [each.to_json() for each in self.judges],
+            "reviewers": self.reviewers and asdict(self.reviewers),
+            "reviewer_alpha": self.reviewers and self.reviewers.alpha,
+        }
 
 
 def pair_report(suite: Suite, name: str) -> PairReport:
@@ -61,7 +69,8 @@ def pair_report(suite: Suite, name: str) -> PairReport:
     labelled = random_labels(judgements(items, None))
     decided = [e for e in labelled if e.judgement.final in CHOICES and not e.judgement.is_tied]
     names = dict.fromkeys(opinion.by for item in items for opinion in item.opinions)
-    return PairReport(name, len(items), len(decided), [_judge(n, items, decided) for n in names])
+    judges = [_judge(each, items, decided) for each in names]
+    return PairReport(name, len(items), len(decided), judges, Reviewers.of(labelled))
 
 
 def _judge(name: str, items: Sequence[ItemRow], decided: Sequence[Labelled]) -> PairJudge:

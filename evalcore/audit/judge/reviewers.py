@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations, permutations
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from evalcore import stats
 from evalcore.audit.judge.design import Labelled
-from evalcore.audit.judge.items import VERDICTS
 
+Level = Literal["nominal", "ordinal"]
 Matches = defaultdict[str, list[tuple[bool, float, str]]]
 
 
@@ -29,14 +29,14 @@ class Reviewer:
 class Reviewers:
     """Agreement between people, on the sampled items that two or more of them decided.
 
-    Krippendorff's `alpha` is ordinal on ratings, and nominal on passes and fails.
+    Krippendorff's `alpha` is ordinal on ratings, and nominal on labels.
     """
 
     items: int
     agreement: stats.Estimate
     kappa: float | None
     alpha: float | None
-    alpha_level: str
+    alpha_level: Level
     each: list[Reviewer]
 
     @classmethod
@@ -54,23 +54,24 @@ class Reviewers:
         agreement = stats.weighted_rate(
             [(a == b, weight, family) for a, b, weight, family in pairs]
         )
-        passes = stats.weighted_rate([(x == "pass", w, 0) for a, b, w, _ in pairs for x in (a, b)])
-        by_chance = passes.value**2 + (1 - passes.value) ** 2
+        pooled = defaultdict[str, float](float)
+        for a, b, weight, _ in pairs:
+            pooled[a] += weight
+            pooled[b] += weight
+        by_chance = sum((weight / sum(pooled.values())) ** 2 for weight in pooled.values())
         kappa = (agreement.value - by_chance) / (1 - by_chance) if by_chance < 1 else None
-        units = [
+        ratings = [
             ([each.judgement.votes[name].rating for name in own], each.weight)
             for each, own in shared
         ]
-        if is_rated := all(None not in ratings for ratings, _ in units):
-            alpha = krippendorff_alpha(units)
-        else:
-            alpha = krippendorff_alpha((list(own.values()), each.weight) for each, own in shared)
-        level = "ordinal" if is_rated else "nominal"
+        labels = [(list(own.values()), each.weight) for each, own in shared]
+        level: Level = "nominal" if any(None in own for own, _ in ratings) else "ordinal"
+        alpha = krippendorff_alpha(labels if level == "nominal" else ratings, level)
         return cls(len(shared), agreement, kappa, alpha, level, _each_reviewer(shared))
 
 
-def krippendorff_alpha(units: Iterable[tuple[Sequence[Any], float]]) -> float | None:
-    """Return the ordinal alpha of weighted units, which for two values is the nominal one."""
+def krippendorff_alpha(units: Iterable[tuple[Sequence[Any], float]], level: Level) -> float | None:
+    """Return the alpha of weighted units, if they hold two values or more."""
     listed = list(units)
     values = sorted({value for own, _ in listed for value in own})
     if len(values) < 2:
@@ -82,14 +83,17 @@ def krippendorff_alpha(units: Iterable[tuple[Sequence[Any], float]]) -> float | 
             coincidences[place[a], place[b]] += weight / (len(own) - 1)
     totals = coincidences.sum(axis=0)
     ranks = totals.cumsum() - totals / 2
-    distances = np.subtract.outer(ranks, ranks) ** 2
-    expected = (np.outer(totals, totals) * distances).sum() / (totals.sum() - 1)
+    gaps = np.subtract.outer(ranks, ranks)
+    distances = gaps**2 if level == "ordinal" else gaps != 0
+    # The correction for a small sample counts the labels, however many outputs they stand for.
+    size = sum(len(own) for own, _ in listed)
+    expected = (np.outer(totals, totals) * distances).sum() / totals.sum() * size / (size - 1)
     return float(1 - (coincidences * distances).sum() / expected)
 
 
 def _decided(each: Labelled) -> dict[str, str]:
     votes = each.judgement.votes
-    return {name: vote.label for name, vote in votes.items() if vote.label in VERDICTS}
+    return {name: vote.label for name, vote in votes.items() if vote.label != "unsure"}
 
 
 def _each_reviewer(shared: Sequence[tuple[Labelled, dict[str, str]]]) -> list[Reviewer]:

@@ -52,7 +52,7 @@ def report_facts(report: Report) -> dict[str, str]:
     if report.scores:
         lines |= score_facts(report.scores)
     if report.reviewers:
-        lines["Between reviewers"] = _between_reviewers(report.reviewers)
+        lines["Between reviewers"] = between_reviewers(report.reviewers)
     if report.weakest:
         kappa = measure_summary(report.by_criterion[report.weakest], "kappa")
         lines["Weakest criterion"] = f"{report.weakest}, with a kappa of {kappa}"
@@ -144,7 +144,7 @@ def measure_summary(findings: Findings, name: str) -> str:
     return str(found or "not known")
 
 
-def _between_reviewers(reviewers: Reviewers) -> str:
+def between_reviewers(reviewers: Reviewers) -> str:
     kappa = "" if reviewers.kappa is None else f", kappa {reviewers.kappa:.2f}"
     alpha = "" if reviewers.alpha is None else f", Krippendorff's alpha {reviewers.alpha:.2f}"
     level = f" ({reviewers.alpha_level})" if alpha else ""

@@ -45,7 +45,7 @@ def blind_spots(
 def pairs_reply(cli: Invocation, name: str) -> CommandResult:
     """Report on an audit of pairs."""
     from evalcore.audit.judge.pair_report import pair_report
-    from evalcore.audit.judge.wording import pair_facts
+    from evalcore.audit.judge.wording import between_reviewers, pair_facts
 
     found = pair_report(cli.suite, name)
     shown: list[RenderableType] = [
@@ -54,4 +54,6 @@ def pairs_reply(cli: Invocation, name: str) -> CommandResult:
     for each in found.judges:
         shown += ["", plain(each.name, "bold")]
         shown += [f"{label}: {line}" for label, line in pair_facts(each).items()]
+    if found.reviewers:
+        shown += ["", f"Between reviewers: {between_reviewers(found.reviewers)}"]
     return CommandResult(found.to_json(), shown)

@@ -4,7 +4,7 @@ import streamlit as st
 
 from evalcore.audit.judge.blind_spots import blind_spot_tests, most_calls, suite_probes
 from evalcore.audit.judge.pair_report import pair_report
-from evalcore.audit.judge.wording import MISSES, blind_spot_summary, pair_facts
+from evalcore.audit.judge.wording import MISSES, between_reviewers, blind_spot_summary, pair_facts
 from evalcore.engine.reports.wording import model_label
 from evalcore.jobs.audit_jobs import BlindSpotJob
 from evalcore.jobs.spec import judges
@@ -51,5 +51,8 @@ def pair_findings(app: PageContext, audit: str) -> None:
     for each in found.judges:
         show.heading(model_label(each.name))
         show.facts(pair_facts(each))
+    if found.reviewers:
+        show.heading("How well people agree")
+        show.facts({"Between reviewers": between_reviewers(found.reviewers)})
     if app.can("reviewer") and found.labelled < found.total:
         link("label", "Label pairs blind, to audit this judge", audit=audit)

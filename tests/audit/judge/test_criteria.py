@@ -179,13 +179,13 @@ def test_a_criterions_estimates_are_weighted_by_the_whole_verdict_that_drew_the_
     assert found["corrected"]["estimate"] == pytest.approx(0.9)
 
 
+@pytest.mark.parametrize("level", ["nominal", "ordinal"])
 @pytest.mark.parametrize("values", [2, 5])
-def test_alpha_matches_the_reference_package(values):
+def test_alpha_matches_the_reference_package(values, level):
     data = np.random.default_rng(0).integers(0, values, (3, 60)).astype(float)
     data[1, :30], data[2, ::4] = data[0, :30], np.nan
     units = [(unit[~np.isnan(unit)].tolist(), 1) for unit in data.T]
-    level = "nominal" if values == 2 else "ordinal"
-    assert krippendorff_alpha(units) == pytest.approx(
+    assert krippendorff_alpha(units, level) == pytest.approx(
         krippendorff.alpha(data, level_of_measurement=level)
     )
 

@@ -2,6 +2,7 @@ import csv
 from collections import Counter
 from statistics import mean
 
+import krippendorff
 import pytest
 
 from evalcore import evaluate
@@ -70,6 +71,24 @@ def test_reviewers_who_differ_have_not_said_that_it_is_a_tie(runs, provider):
     ok("audit", "label", name, written("l.json", labels))
     found = ok("audit", "report", name)
     assert (found["labelled"], found["judges"][0]["agreement"]) == (1, 0)
+
+
+def test_reviewers_agreement_on_pairs_counts_a_tie_as_a_third_choice(runs, provider):
+    name = compared(provider, sound)["name"]
+    draw_sample(runs, name, 19, "kim")
+    given = {"kim": [1, 1, 2, 2, 0, 0], "lee": [1, 0, 2, 1, 0, 0]}
+    labels = [
+        {"id": f"c{n}", "reviewer": who, "label": choice or "tie"}
+        for who, choices in given.items()
+        for n, choice in enumerate(choices, 1)
+    ]
+    ok("audit", "label", name, written("l.json", labels))
+    found = ok("audit", "report", name)
+    assert found["reviewers"]["agreement"]["value"] == pytest.approx(4 / 6)
+    assert found["reviewer_alpha"] == pytest.approx(
+        krippendorff.alpha(list(given.values()), level_of_measurement="nominal")
+    )
+    assert "on 6 shared items, kappa 0.49" in evalcore("audit", "report", name).out
 
 
 def test_erasure_reaches_a_pair(suite):
