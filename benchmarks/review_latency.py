@@ -51,6 +51,8 @@ STOPWATCH = """selector => {
     }, {once: true, capture: true}));
 }"""
 """It stops when the next case is there and the page has finished, so a key would work again."""
+LOADED = "['h1', '[data-test-script-state=notRunning]'].every(s => document.querySelector(s))"
+"""This is asked at each frame. A locator asks ever less often, which adds to the time."""
 
 
 def fill(bench: Bench) -> None:
@@ -92,8 +94,7 @@ def load_seconds(tab: Any, path: str) -> float:
     for _ in range(LOADS):
         started = time.perf_counter()
         tab.page.goto(f"{tab.url}/{path}")
-        tab.page.locator("h1").wait_for()
-        tab.page.locator("[data-test-script-state=notRunning]").wait_for()
+        tab.page.wait_for_function(LOADED)
         times.append(time.perf_counter() - started)
     return median(times)
 
