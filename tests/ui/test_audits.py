@@ -94,4 +94,4 @@ def test_pairs_are_judged_from_compare_and_labelled_blind(browser, suite, provid
         tab.follow("Label pairs blind").click("Draw a sample")
         for left in (3, 2, 1):
             tab.see(f"{left} left for you").see("Which is better?").press("t")
-        tab.follow("Judge report").see("People have labelled 3").see("a flip counting as a tie")
+        tab.follow("Judge report").see("People have decided 3").see("a flip counting as a tie")

@@ -46,7 +46,7 @@ def pair_findings(app: PageContext, audit: str) -> None:
     found = pair_report(app.suite, audit)
     show.quiet(
         f"{count(found.total, 'pair')}, each judged in both orders. A verdict that flips with the "
-        f"order is a tie. People have labelled {found.labelled:,} of them."
+        f"order is a tie. People have decided {found.labelled:,} of them."
     )
     for each in found.judges:
         show.heading(model_label(each.name))
