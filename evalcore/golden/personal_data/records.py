@@ -44,9 +44,12 @@ class Scan(BaseModel):
 
     def covers(self, texts: Sequence[str]) -> bool:
         """Whether the model has read each text, alone or as whole words of another of them."""
-        unread = self.unread(texts)
+        unread = set(self.unread(texts))
         read = "\0".join(text for text in texts if text not in unread)
-        return all(re.search(rf"(?<!\w){re.escape(text)}(?!\w)", read) for text in unread)
+        # A plain search spares a long text its pattern, which is slow to compile.
+        return all(
+            text in read and re.search(rf"(?<!\w){re.escape(text)}(?!\w)", read) for text in unread
+        )
 
     def adding(
         self,
