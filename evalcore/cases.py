@@ -116,6 +116,8 @@ class Case(BaseModel):
     metadata: dict[str, JsonValue] = Field(default_factory=dict)
     source: str | None = None
     review_by: date | None = None
+    renamed_from: list[str] = Field(default_factory=list)
+    """The `id_digest` of each earlier id, by which a baseline still finds the case."""
 
     @classmethod
     def parse(cls, fields: Mapping[str, Any]) -> Self:
@@ -297,6 +299,11 @@ class Case(BaseModel):
         if not all(map(is_turn, turns)):
             raise ValueError("each turn needs a role and a content")
         return turns
+
+
+def id_digest(case_id: str) -> str:
+    """Hash a case's earlier id, which is not kept because it may hold a person's name."""
+    return digest(case_id)[:16]
 
 
 def _is_blank(value: Any) -> bool:

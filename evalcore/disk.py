@@ -1,8 +1,11 @@
 """Reading and atomic writing of whole files."""
 
+import errno
 import json
 import os
 import uuid
+from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -63,14 +66,22 @@ def check_writable(path: Path) -> None:
 
 def write_atomically(path: Path, content: bytes) -> None:
     """Write a file so that a reader, or a crash, finds the old content or the new."""
-    temporary = path.parent / f".{path.name}.{uuid.uuid4().hex}"
+    write_together({path: content})
+
+
+def write_together(files: Mapping[Path, bytes]) -> None:
+    """Write several files, replacing none of them until all their content is on the disk."""
+    temporaries = {path: path.parent / f".{path.name}.{uuid.uuid4().hex}" for path in files}
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            temporary.write_bytes(content)
-            temporary.replace(path)
-        finally:
-            temporary.unlink(missing_ok=True)
+        with ExitStack() as cleanup:
+            for path, temporary in temporaries.items():
+                if path.is_dir():
+                    raise IsADirectoryError(errno.EISDIR, "It is a folder")
+                path.parent.mkdir(parents=True, exist_ok=True)
+                cleanup.callback(temporary.unlink, missing_ok=True)
+                temporary.write_bytes(files[path])
+            for path, temporary in temporaries.items():
+                temporary.replace(path)
     except OSError as error:
         raise InputError(f"Can't write {path}: {error.strerror}.") from None
 

@@ -136,6 +136,8 @@ class SourceSettings(Section):
     url: str | None = None
     project: str = "default"
     """Langfuse has no use for this, since its keys belong to one project."""
+    environment: str | None = Field(None, min_length=1)
+    """The one Langfuse environment to pull. By default, all but Langfuse's own are pulled."""
     env_prefix: str | None = None
     """Stands for the platform's name in its keys' variables, as in `EU_SECRET_KEY`."""
     sample: float = Field(1, gt=0, le=1)

@@ -3,11 +3,13 @@
 Leaving those out keeps its diffs short.
 """
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Self
 
 from pydantic import BaseModel
 
+from evalcore.cases import Case, id_digest
 from evalcore.disk import json_bytes, parse_json, read_text, read_versioned, write_atomically
 from evalcore.errors import InputError
 from evalcore.results import JudgeRecord, Results, Status
@@ -37,11 +39,37 @@ class Baseline(BaseModel):
         ]
         return cls(target=results.target.name, judge=results.judge, outcomes=outcomes)
 
+    def with_current_ids(self, cases: Iterable[Case]) -> Self:
+        """Return a copy in which each case that was renamed has its new id."""
+        new_ids = {earlier: case.id for case in cases for earlier in case.renamed_from}
+        if not new_ids:
+            return self
+        outcomes = [
+            outcome.model_copy(update={"id": new_ids.get(id_digest(outcome.id), outcome.id)})
+            for outcome in self.outcomes
+        ]
+        return self.model_copy(update={"outcomes": sorted(outcomes, key=lambda each: each.id)})
+
     def to_bytes(self) -> bytes:
         return json_bytes(self.model_dump(mode="json"))
 
     def save(self, path: Path) -> None:
         write_atomically(path, self.to_bytes())
+
+
+def follow_renames(path: Path, cases: Iterable[Case]) -> bool:
+    """Write renamed cases' new ids into a baseline file, and return whether it changed.
+
+    A missing file, or one that is not a baseline, is left alone.
+    """
+    try:
+        baseline = read_versioned(Baseline, parse_json(read_text(path), ""), "", "")
+    except InputError:
+        return False
+    current = baseline.with_current_ids(cases)
+    if changed := {each.id for each in current.outcomes} != {each.id for each in baseline.outcomes}:
+        current.save(path)
+    return changed
 
 
 def load_baseline(path: Path) -> Baseline:

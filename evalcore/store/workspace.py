@@ -15,7 +15,7 @@ from evalcore.store import backups
 from evalcore.store.database import Database
 from evalcore.store.tables import now
 
-SCHEMA = "0002"
+SCHEMA = max(path.name[:4] for path in Path(__file__).parent.glob("migrations/versions/0*.py"))
 """The newest migration. Knowing it spares most commands the import of Alembic."""
 BACKUPS = "backups"
 
