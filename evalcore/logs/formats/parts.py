@@ -9,7 +9,7 @@ from typing import Any
 from evalcore.files.tables.rows import column_key
 from evalcore.logs.formats.values import at
 from evalcore.messages import Message, ToolCall
-from evalcore.text import as_text
+from evalcore.text import as_text, strings_in
 
 CALLS = frozenset(("tool_use", "tool_call", "server_tool_use", "mcp_tool_use", "function_call"))
 RESULTS = frozenset(
@@ -52,6 +52,8 @@ _UNSPOKEN = re.compile(r"thinking|reasoning|thought|cache_point")
 _EMBEDDED_FILE = re.compile(
     r"data:[\w.+/-]+(;[\w-]+=[\w.%-]+)*;base64,[\w+/=-]*|@@@langfuseMedia:[^@]*@@@"
 )
+_BRACKETED = re.compile(r"\[([a-z][\w-]*)\](?!\()")
+_ATTACHMENT_WORDS = ATTACHMENTS | {"attachment", "photo", "pdf", "sticker", "screenshot"}
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,29 @@ def is_parts(value: Any) -> bool:
 def is_placeholder(text: str) -> bool:
     """Whether a text names attachments and says nothing."""
     return all(line[:1] == "[" and column_key(line) in ATTACHMENTS for line in text.split("\n"))
+
+
+def has_attachment(message: Any) -> bool:
+    """Whether a stored message, as text or any JSON value, came with an image or a file."""
+    return count_attachments(message) > 0
+
+
+def count_attachments(value: Any) -> int:
+    """Count the placeholders in a stored value, and any files that are still embedded in it."""
+    if isinstance(value, str) and "[" not in value and "base64," not in value and "@@" not in value:
+        return 0
+    return sum(
+        _is_attachment_kind(kind, is_whole_line=line == f"[{kind}]")
+        for text in strings_in(without_attachments(value))
+        for line in text.split("\n")
+        for kind in _BRACKETED.findall(line)
+    )
+
+
+def _is_attachment_kind(kind: str, *, is_whole_line: bool) -> bool:
+    """A part of an unknown type, such as `container_upload`, is stored on a line of its own."""
+    key = column_key(kind)
+    return key in _ATTACHMENT_WORDS or (is_whole_line and "_" in key)
 
 
 def _is_text(part: Any) -> bool:
