@@ -40,6 +40,8 @@ def drifting(app: PageContext) -> None:
 
 with page("coverage", "See which traffic has no case nearby, and what has changed lately.") as app:
     busy, found = jobs.watch(app, "proposal"), coverage(app.suite)
+    if lacking := unguarded(app.suite):
+        show.notice(unguarded_warning(lacking), "warn")
     if not found.topics:
         empty("Coverage is measured by topic, and there are none yet.", "topics")
     with st.container(horizontal=True):
@@ -54,8 +56,6 @@ with page("coverage", "See which traffic has no case nearby, and what has change
             f"of {len(found.topics):,}",
         )
         widgets.metric("Gaps", f"{len(found.gaps):,}", "topics where most logs have no case nearby")
-    if lacking := unguarded(app.suite):
-        show.notice(unguarded_warning(lacking), "warn")
     left, right = st.columns(2, gap="large")
     with left:
         st.subheader("Traffic against cases")

@@ -9,6 +9,7 @@ from sqlalchemy import select
 
 from evalcore import stats
 from evalcore.cases import Case
+from evalcore.golden.groups import CATEGORY, groups_by
 from evalcore.golden.proposing.traffic import NEARBY
 from evalcore.golden.records import approved_and_new
 from evalcore.golden.similarity import case_vectors
@@ -112,6 +113,11 @@ def coverage(suite: Suite, *, with_waiting: bool = False) -> Coverage:
             Covered(topic, traffic, traffic * (1 - share), len(own), dev, waiting[topic.id])
         )
     return Coverage(rows, stats.share(sum(near), len(near)))
+
+
+def categories_without_dev_cases(suite: Suite) -> list[str]:
+    """Name the categories that have no approved dev case, busiest first, with or without logs."""
+    return [group.name for group in groups_by(suite, CATEGORY) if group.is_unguarded]
 
 
 def weighted_by_traffic(suite: Suite, results: Results) -> WeightedRate | None:

@@ -21,7 +21,7 @@ Columns = TypeVarTuple("Columns")
 
 CATEGORY, LABEL = "category", "label"
 REAL_TRAFFIC_LOGS, REAL_TRAFFIC_SHARE = 5, 0.01
-"""A group with either this many logs or this share of them needs a dev case."""
+"""Besides every category, a group with this many logs or this share of them needs a dev case."""
 
 
 @dataclass(frozen=True)
@@ -38,9 +38,9 @@ class Group:
 
     @property
     def is_unguarded(self) -> bool:
-        """Whether it has real traffic and no dev case, so that CI can't see it break."""
+        """Whether it needs a dev case and has none, so that CI can't see it break."""
         is_real = self.logs >= REAL_TRAFFIC_LOGS or self.traffic >= REAL_TRAFFIC_SHARE
-        return is_real and not self.dev and self.name != UNCATEGORISED
+        return (is_real or self.field == CATEGORY) and not self.dev and self.name != UNCATEGORISED
 
 
 def team_fields(suite: Suite) -> list[str]:
@@ -134,7 +134,7 @@ def groups_by(suite: Suite, field: str) -> list[Group]:
 
 
 def unguarded(suite: Suite) -> list[Group]:
-    """List the categories, then the other labels, that have real traffic and no dev case."""
+    """List the categories with no dev case, then the labels with real traffic and none."""
     fields = dict.fromkeys([CATEGORY, *team_fields(suite)])
     found: dict[str, Group] = {}
     for group in (each for field in fields for each in groups_by(suite, field)):

@@ -74,10 +74,10 @@ def proposal_warnings(proposal: Proposal) -> list[str]:
 
 
 def unguarded_warning(groups: Sequence[Group]) -> str:
-    names = listing(f"{g.name} ({count(g.logs, 'log')})" for g in groups)
+    names = ", ".join(f"{g.name} ({count(g.logs, 'log')})" for g in groups)
     waiting = sum(bool(group.waiting) for group in groups)
     remedy = f" A case is waiting in Review for {waiting:,} of them." if waiting else ""
-    return f"These have traffic and no dev case, so CI can't see them break: {names}.{remedy}"
+    return f"These have no dev case, so CI can't see them break: {names}.{remedy}"
 
 
 def refiled_summary(done: Refiled) -> str:
