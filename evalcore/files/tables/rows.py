@@ -51,10 +51,14 @@ class ImportReport:
     warnings: list[str] = field(default_factory=list)
     updated: int = 0
     """How many of those already present the import changed."""
+    erased: int = 0
+    """How many logs were left out because they had been erased."""
+    attachments: int = 0
+    """How many images and files were stored as placeholders."""
 
     @property
     def usable(self) -> int:
-        return self.imported + self.already_present
+        return self.imported + self.already_present + self.erased
 
     def __add__(self, other: "ImportReport") -> "ImportReport":
         return ImportReport(
@@ -63,13 +67,16 @@ class ImportReport:
             self.rejected + other.rejected,
             self.warnings + other.warnings,
             self.updated + other.updated,
+            self.erased + other.erased,
+            self.attachments + other.attachments,
         )
 
     def __str__(self) -> str:
         updated = f" ({self.updated:,} updated)" if self.updated else ""
+        erased = f", {self.erased:,} left out as erased" if self.erased else ""
         return (
             f"{self.imported:,} imported, {self.already_present:,} already present{updated}, "
-            f"{len(self.rejected):,} rejected."
+            f"{len(self.rejected):,} rejected{erased}."
         )
 
 
