@@ -1,10 +1,8 @@
 """A golden case: one input, and what a good answer to it must be."""
 
-import difflib
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
-from functools import lru_cache
 from typing import Any, Literal, Self, get_args
 
 from pydantic import (
@@ -19,6 +17,7 @@ from pydantic import (
 )
 
 from evalcore.errors import InputError, explain
+from evalcore.field_names import check_meant_by, unknown_key_error
 from evalcore.messages import (
     Message,
     Passage,
@@ -55,10 +54,10 @@ CHECK_FIELDS = (*FORMAT_1_CHECKS, *LATER_CHECKS)
 """What says whether a response is good."""
 ACTION_SCORERS = ("tools", "forbidden_tools", "retrieval")
 """The scorers that check what a system did, and not what it said."""
-OTHER_NAMES = {
-    **dict.fromkeys(("must_contain", "must_include", "must_say"), "expected_contains"),
-    **dict.fromkeys(("must_not_include", "must_not_say", "forbidden"), "must_not_contain"),
-}
+REFERENCE_SCORERS = ("exact", "structured", "embedding", "bertscore", "consistent", "python")
+"""The scorers that are given `expected_output` to compare the answer with, the judge aside."""
+READY_CRITERION_NAMES = ("faithful", "answers_question", "declines_without_answer")
+"""The judge's built-in criteria. None of them compares the answer with `expected_output`."""
 
 
 class SharedCriterion(BaseModel):
@@ -121,26 +120,27 @@ class Case(BaseModel):
 
     @classmethod
     def parse(cls, fields: Mapping[str, Any]) -> Self:
-        """Read a case as people write one: blanks are absent, and unknown keys are metadata."""
-        known: dict[str, Any] = {}
-        unknown: dict[str, Any] = {}
-        for key, value in storable(dict(fields)).items():
+        """Read a case as people write one, in which a blank value is an absent one.
+
+        An unknown key is refused, since it may be an expectation that nothing would check.
+        """
+        given = {
+            key: value
+            for key, value in storable(dict(fields)).items()
+            if not _is_blank(value) or (key == "input" and value is not None)
+        }
+        for key in given:
             if key not in cls.model_fields:
-                _refuse_misspelling(key)
-                unknown[key] = value
-            elif not _is_blank(value) or (key == "input" and value is not None):
-                known[key] = value
-        unknown = {key: value for key, value in unknown.items() if not _is_blank(value)}
-        if unknown and isinstance(known.setdefault("metadata", {}), dict):
-            known["metadata"] = unknown | known["metadata"]
+                raise unknown_key_error(key, tuple(cls.model_fields), CHECK_FIELDS)
         try:
-            return cls.model_validate(known)
+            return cls.model_validate(given)
         except ValidationError as error:
             raise InputError(explain(error)) from None
 
     def edit(self, **changes: Any) -> Self:
-        """Return a validated copy with these fields changed."""
-        return self.parse(self.to_json() | changes)
+        """Return a validated copy with these fields changed. With a new id, it is a new case."""
+        is_new = changes.get("id", self.id) != self.id
+        return self.parse(self.to_json() | ({"renamed_from": []} if is_new else {}) | changes)
 
     def with_fields_of(self, other: "Case", names: Iterable[str]) -> Self:
         """Return a copy with another case's values of these fields."""
@@ -183,9 +183,10 @@ class Case(BaseModel):
 
     @property
     def is_matched_exactly(self) -> bool:
-        """Whether the reference must be the whole answer, since no listed check reads the text."""
-        reads_text = any(own.get("type") not in ACTION_SCORERS for own in self.scorers)
-        return self.expected_output is not None and not (self.rubric or reads_text)
+        """Whether the reference must be the whole answer, since no other check compares with it."""
+        if self.expected_output is None or self.rubric:
+            return False
+        return not any(_compares_with(self.expected_output, scorer) for scorer in self.scorers)
 
     @property
     def judged_rubric(self) -> str | None:
@@ -195,15 +196,15 @@ class Case(BaseModel):
 
     @property
     def is_label_whole_answer(self) -> bool:
-        """Whether the label must be the whole answer, since nothing else reads the text."""
+        """Whether the label is the only thing that the case expects of the answer."""
         reads_text = any(own.get("type") not in ACTION_SCORERS for own in self.scorers)
         others = self.rubric or reads_text or self.expected_contains or self.must_not_contain
         return self.expected_label is not None and self.expected_output is None and not others
 
     @property
     def misspelt_checks(self) -> dict[str, str]:
-        """Map each key of the metadata that is nearly an unset check's name to that name."""
-        meant = {key: _nearest_name(key, LATER_CHECKS) for key in self.metadata}
+        """Map each key of the metadata that reads like an unset check to that check's field."""
+        meant = {key: check_meant_by(key, CHECK_FIELDS) for key in self.metadata}
         return {key: name for key, name in meant.items() if name and not getattr(self, name)}
 
     @property
@@ -319,15 +320,25 @@ def _unread_arguments(call: ToolCall) -> str | None:
     return next((key for key in nested if "name" not in fields[key] and key != "result"), None)
 
 
-def _refuse_misspelling(key: str) -> None:
-    """Raise for a key that is nearly a check's name, which would silently become metadata.
+def _compares_with(reference: JsonValue, scorer: Mapping[str, JsonValue]) -> bool:
+    """Whether a listed scorer compares the answer with the case's reference."""
+    if scorer.get("type") == "regex":  # A list of accepted answers, which starts with this one.
+        return as_text(scorer.get("pattern")).startswith(
+            rf"^\s*(?:{re.escape(as_text(reference))}|"
+        )
+    if scorer.get("type") != "judge":
+        return scorer.get("type") in REFERENCE_SCORERS
+    criteria = scorer.get("criteria")
+    is_ready = isinstance(criteria, list) and all(c in READY_CRITERION_NAMES for c in criteria)
+    return bool(scorer.get("rubric")) or not is_ready
 
-    A key near a later field was valid metadata in format 1, so `misspelt_checks` only warns of it.
-    """
-    if close := _nearest_name(key, (*FORMAT_1_CHECKS, *OTHER_NAMES)):
-        raise InputError(f"{key!r} is not a field. Did you mean {OTHER_NAMES.get(close, close)!r}?")
 
-
-@lru_cache(maxsize=1024)
-def _nearest_name(key: str, names: tuple[str, ...]) -> str | None:
-    return next(iter(difflib.get_close_matches(key.lower(), names, 1, cutoff=0.85)), None)
+def with_extra_as_metadata(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Move a table's further columns into `metadata`, refusing any that reads like a check."""
+    known = {key: value for key, value in fields.items() if key in Case.model_fields}
+    extra = {k: value for k, value in fields.items() if k not in known and not _is_blank(value)}
+    for key in extra:
+        if check_meant_by(key, CHECK_FIELDS):
+            raise unknown_key_error(key, tuple(Case.model_fields), CHECK_FIELDS)
+    metadata = {} if _is_blank(known.get("metadata")) else known["metadata"]
+    return known | {"metadata": extra | metadata} if extra and isinstance(metadata, dict) else known

@@ -145,7 +145,7 @@ class SourceSettings(Section):
     scale: str | None = Field(None, pattern=r"^-?\d+-\d+$")
     """The worst and the best feedback score, such as `1-5`."""
     feedback_days: int = Field(14, ge=0, le=365)
-    """How far back Phoenix is asked for late feedback. It can't list feedback by its time."""
+    """How far before the last pull to look for late spans and, on Phoenix, for late feedback."""
     dataset: str | None = Field(None, min_length=1)
 
 

@@ -104,7 +104,7 @@ def fields_of(cells: Mapping[str, Any], base: Case | None = None) -> dict[str, A
     In a spreadsheet, a cell as `base` wrote it keeps its value.
     """
     if not is_sheet_row(cells):
-        added = LISTING_FIELDS if cells.keys() >= LISTING_FIELDS else set()
+        added = {*LISTING_FIELDS, "suggested"} if cells.keys() >= LISTING_FIELDS else set()
         return {name: _field_value(name, cell) for name, cell in cells.items() if name not in added}
     fields, written = (base.to_json(), cells_of(base)) if base else ({}, {})
     structured = re.findall(r"\w+", as_text(cells.get("json_columns", written.get("json_columns"))))

@@ -32,7 +32,7 @@ SCORERS: dict[str, type[Scorer]] = {
 NO_RUN = ScorerSetup()
 LABEL_CHECK: dict[str, JsonValue] = {"type": Label.name}
 EXACT_CHECK: dict[str, JsonValue] = {"type": Exact.name}
-"""Listed, these keep the checks that a lone label or reference implies, whatever is added."""
+"""Listed, this keeps the exact match that a lone reference implies, whatever is added."""
 
 
 def checks_of(case: Case, setup: ScorerSetup = NO_RUN) -> dict[str, Scorer]:
@@ -57,10 +57,8 @@ def validate_checks(case: Case) -> None:
 
 
 def with_explicit_checks(case: Case) -> Case:
-    """List the checks that a lone label or reference implies, so that another can't end them."""
-    implied = [LABEL_CHECK] if case.is_label_whole_answer else []
-    implied += [EXACT_CHECK] if case.is_matched_exactly else []
-    return case.edit(scorers=[*case.scorers, *implied]) if implied else case
+    """List the exact match that a lone reference implies, so that another check can't end it."""
+    return case.edit(scorers=[*case.scorers, EXACT_CHECK]) if case.is_matched_exactly else case
 
 
 def _implied(case: Case, listed: list[Scorer], setup: ScorerSetup) -> Iterator[Scorer]:
@@ -79,7 +77,7 @@ def _implied(case: Case, listed: list[Scorer], setup: ScorerSetup) -> Iterator[S
     if case.is_matched_exactly:
         yield Exact()
     if case.expected_label is not None and LABEL_CHECK not in case.scorers:
-        yield Label(label=case.expected_label, whole_output=case.is_label_whole_answer)
+        yield Label(label=case.expected_label)
     taken = any(own.get("type") == Judge.name and "rubric" not in own for own in case.scorers)
     if case.rubric and not taken:
         yield default_judge(setup.judge).model_copy(update={"rubric": case.judged_rubric})

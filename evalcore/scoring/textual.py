@@ -11,6 +11,7 @@ from evalcore.cases import Case
 from evalcore.classification import label_field
 from evalcore.scoring.factual.numbers import all_numbers_in, numbers_in
 from evalcore.scoring.factual.sentences import plain, sentences_in
+from evalcore.scoring.factual.words import is_prose
 from evalcore.scoring.patterns import matches
 from evalcore.scoring.scorer import Mark, Scorer, ScorerSetup, ScoringContext
 from evalcore.scoring.structured import StructuredMatch
@@ -38,13 +39,12 @@ class Exact(Scorer):
 
 
 class Label(Scorer):
-    """The output's `label` field, or else with `whole_output` all of it, is the expected class."""
+    """Checks that the output's `label` field, or else the whole output, is the expected class."""
 
     name = "label"
     cause = "wrong_label"
 
     label: str
-    whole_output: bool = True
 
     @classmethod
     def build(cls, label: str, settings: dict[str, Any], case: Case, setup: ScorerSetup) -> Self:
@@ -53,12 +53,13 @@ class Label(Scorer):
 
     async def score(self, ctx: ScoringContext) -> Mark:
         field = label_field(ctx.output)
-        if field is None and not self.whole_output:
-            return Mark(None, "The label was not checked: the output has no label field.")
         given = as_text(ctx.output) if field is None else field
         if folded(given.strip()) == folded(self.label.strip()):
             return Mark(1, f"The label is {_quoted(self.label)}.")
-        return Mark(0, f"Expected the label {_quoted(self.label)}, got {_quoted(given)}.")
+        reason = f"Expected the label {_quoted(self.label)}, got {_quoted(given)}."
+        if field is None and is_prose(given):
+            reason += " An answer in sentences must give its label in a label field."
+        return Mark(0, reason)
 
 
 class Contains(Scorer):

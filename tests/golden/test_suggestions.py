@@ -5,6 +5,7 @@ from evalcore.cases import Case
 from evalcore.golden.queries import get_case
 from evalcore.golden.strength import SuiteProbes
 from evalcore.golden.suggestions.suggestion import Suggestion, accept, without_suggestions
+from evalcore.scoring.checks import checks_of
 from evalcore.scoring.scorer import ScorerSetup
 from evalcore.store.suites import GENERIC_RUBRIC
 from tests.support.sets import add_cases, everything_stored, written
@@ -146,7 +147,7 @@ def test_dropping_consistent_brings_the_exact_match_back(suite):
     add_cases(suite, [{"id": "a", "input": ASKED, "expected_output": ANSWER}], approve=False)
     ok("cases", "suggest")
     entry = get_case(suite, "a")
-    assert {"type": "exact"} in entry.suggestions[0].remove_from(entry.as_suggested).scorers
+    assert "exact" in checks_of(entry.suggestions[0].remove_from(entry.as_suggested))
     assert without_suggestions(entry.as_suggested, entry.suggestions) == entry.case
 
 

@@ -78,7 +78,7 @@ def test_it_needs_a_reference():
     ],
 )
 def test_a_number_is_found_in_any_spelling(value, output, status):
-    assert score_of(output, check={"type": "number", "value": value}).status == status
+    assert score_of(output, None, {"type": "number", "value": value}).status == status
 
 
 def test_init_says_what_ci_must_install_for_it():

@@ -76,10 +76,10 @@ def test_a_pass_mark_can_be_lowered():
     assert marked(listed("contains", phrases=["a", "b"], pass_mark=0.5), "a").passed
 
 
-def test_a_label_that_was_not_checked_says_so():
+def test_an_answer_in_sentences_needs_a_label_field():
     result = marked({"expected_label": "refund", "expected_contains": ["30"]}, "Within 30 days.")
-    assert (result.status, result.scores["label"].status) == ("pass", "skipped")
-    assert "not checked" in result.scores["label"].reason
+    assert result.status == "fail"
+    assert "must give its label in a label field" in result.scores["label"].reason
 
 
 def test_a_structured_difference_is_named_by_its_path():

@@ -155,8 +155,9 @@ def test_expected_arguments_are_read_or_refused_and_never_dropped():
         Case.parse(case | {"expected_tools": [{"name": "f", "params": {"x": 1}}]})
 
 
-def test_the_gate_names_a_misspelt_check_that_became_metadata():
-    case = {"id": "a", "input": "?", "expected_contains": "ok", "forbidden_tool": ["refund"]}
+def test_the_gate_names_a_check_that_an_earlier_import_made_metadata():
+    case = {"id": "a", "input": "?", "expected_contains": "ok"}
+    case["metadata"] = {"must_not_call": ["refund"]}
     (note,) = evaluate([case], lambda _: "ok").gate.notes
     assert note.endswith("Did you mean forbidden_tools?")
 

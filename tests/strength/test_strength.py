@@ -10,6 +10,8 @@ from tests.support.sets import add_cases, written
 from tests.support.shell import evalcore, ok
 
 RETURNS = "You can return any bike within 30 days. The courier collects it from your door."
+ANY_ANSWER = {"type": "exact", "pass_mark": 0}
+"""With this, a reference shows a good answer and fails no other."""
 BATTERY = "A full charge takes 4 hours. The battery should stay indoors over winter."
 BOOK = {"name": "book_seat", "arguments": {"seat": "12A", "note": "by the window if possible"}}
 
@@ -82,9 +84,9 @@ def test_the_score_is_caught_over_planted_and_each_case_lists_what_it_misses():
         {
             "expected_output": RETURNS,
             "expected_contains": ["30"],
-            "scorers": [{"type": "length", "min": 1}],
+            "scorers": [{"type": "length", "min": 1}, ANY_ANSWER],
         },
-        {"expected_output": BATTERY, "scorers": [{"type": "length", "min": 1}]},
+        {"expected_output": BATTERY, "scorers": [{"type": "length", "min": 1}, ANY_ANSWER]},
     )
     assert (found["planted"], found["caught"], found["score"]) == (12, 6, 0.5)
     assert found["cases"][0]["missed"] == ["negation"]
@@ -98,8 +100,8 @@ def test_a_floor_sets_the_exit_code():
 
 
 def test_a_check_that_fails_the_good_answer_catches_nothing():
-    case = {"expected_output": RETURNS, "scorers": [{"type": "regex", "pattern": "never there"}]}
-    found = strength(case)
+    scorers = [{"type": "regex", "pattern": "never there"}, ANY_ANSWER]
+    found = strength({"expected_output": RETURNS, "scorers": scorers})
     assert (found["caught"], found["cases"][0]["failing_good"]) == (0, ["regex"])
 
 

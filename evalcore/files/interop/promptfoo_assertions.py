@@ -98,11 +98,8 @@ def _same_data(check: Check, expected: Any) -> Assertion | Gap:
 
 
 def _label(check: Check, case: Case) -> Written:
-    if check.settings["whole_output"]:
-        label = transforms.in_any_case(check.settings["label"].strip())
-        yield _assertion("equals", label, transforms.LABEL)
-    else:
-        yield Gap(check.type, "promptfoo can't skip it where an answer has no label field.")
+    label = transforms.in_any_case(check.settings["label"].strip())
+    yield _assertion("equals", label, transforms.LABEL)
 
 
 def _regex(check: Check, case: Case) -> Written:

@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import chain
 from typing import Literal
 
-from evalcore.cases import Case
+from evalcore.cases import Case, with_extra_as_metadata
 from evalcore.errors import InputError
 from evalcore.files.case_cells import LISTING_FIELDS, by_field, is_sheet_row
 from evalcore.files.golden import RESULT_FIELDS
@@ -175,7 +175,7 @@ def _cases(
                 base = _base_id(draft)
                 made[base] += 1
                 draft.fields["id"] = base if made[base] == 1 else f"{base}-{made[base]}"
-            case = Case.parse(draft.fields)
+            case = Case.parse(with_extra_as_metadata(draft.fields))
             validate(case)
             if case.id in line_by_id:
                 raise InputError(

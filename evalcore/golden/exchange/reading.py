@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 from sqlalchemy.orm import Session
 
-from evalcore.cases import Case, SharedCriterion
+from evalcore.cases import Case, SharedCriterion, with_extra_as_metadata
 from evalcore.errors import InputError
 from evalcore.files.case_cells import by_field, fields_of, is_sheet_row
 from evalcore.files.golden import read_rows
@@ -89,7 +89,8 @@ class CaseReader:
         base, revision = self._base(cells)
         fields = fields_of(cells, base)
         is_added = is_sheet_row(cells) and not as_text(fields.get("id")).strip()
-        case = added_case(fields) if is_added else Case.parse(fields)
+        own = with_extra_as_metadata(fields)
+        case = added_case(own) if is_added else Case.parse(own)
         case = without_suggestions(without_criteria(case, self.criteria), suggested)
         self._validate(case)
         unknown = frozenset((fields.keys() - Case.model_fields.keys()) & case.metadata.keys())

@@ -10,7 +10,6 @@ from evalcore.classification import label_field
 from evalcore.golden.review.expected_actions import as_expected, call_choices
 from evalcore.golden.suggestions.suggestion import Suggestion
 from evalcore.messages import Response, ToolCall, passages_in, user_texts
-from evalcore.scoring.checks import LABEL_CHECK
 from evalcore.scoring.factual.evidence import Evidence
 from evalcore.scoring.factual.sentences import is_refusal, sentences_in, statements_in
 from evalcore.scoring.factual.support import PASS_MARK, find_support
@@ -42,13 +41,12 @@ def answer_checks(case: Case, answer: Any, labels: Sequence[str]) -> Iterator[Su
     text, data = as_text(answer).strip(), structured(answer)
     if (label := _label_in(answer, labels)) and not is_own:
         if case.expected_label is None:
-            is_skipped = case.has_checks and data is None
-            listed = {"scorers": [LABEL_CHECK]} if is_skipped else {}
-            yield Suggestion(fields={"expected_label": label} | listed)
+            yield Suggestion(fields={"expected_label": label})
     elif isinstance(data, dict) and (free := [key for key in data if is_prose(data[key])]):
-        same = {"type": "structured", "ignore": free}
-        check = same if len(free) < len(data) else {"type": "json", "required_keys": free}
-        yield Suggestion(fields=reference | {"scorers": [check]}, replaces_exact=is_exact)
+        checks: list[dict[str, Any]] = [{"type": "structured", "ignore": free}]
+        if len(free) == len(data):
+            checks = [{"type": "json", "required_keys": free}, {"type": "consistent"}]
+        yield Suggestion(fields=reference | {"scorers": checks}, replaces_exact=is_exact)
     elif is_sentence(answer) and not case.is_label_whole_answer:
         check = {"type": "consistent"}
         yield Suggestion(fields=reference | {"scorers": [check]}, replaces_exact=is_exact)

@@ -110,9 +110,6 @@ def _adds(name: str, value: Any) -> bool:
 
 
 def _without_needless_checks(case: Case) -> Case:
-    """Unlist the label's check or the exact match where the case implies it anyway."""
-    for check in (LABEL_CHECK, EXACT_CHECK):
-        shorter = case.model_copy(update={"scorers": [s for s in case.scorers if s != check]})
-        if shorter.is_label_whole_answer if check is LABEL_CHECK else shorter.is_matched_exactly:
-            case = shorter
-    return case
+    """Unlist the exact match where the case implies it anyway."""
+    shorter = case.model_copy(update={"scorers": [s for s in case.scorers if s != EXACT_CHECK]})
+    return shorter if shorter.is_matched_exactly else case

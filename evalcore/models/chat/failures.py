@@ -99,9 +99,10 @@ def _message_in(body: Any) -> Any:
     """Return the sentence of an error object, with its code where that is a word."""
     if not isinstance(body, dict):
         return body
-    if body.get("error"):
-        return _message_in(body["error"])
-    code = body.get("code")
+    error = body.get("error")
+    if error and not (isinstance(error, str) and body.get("message")):
+        return _message_in(error)
+    code = error or body.get("code")  # Langfuse has an error's class in `error`.
     if "message" in body and isinstance(code, str):
         return f"{body['message']} ({code})"
     return body.get("message", body)

@@ -127,7 +127,7 @@ def test_a_check_that_promptfoo_lacks_is_named_and_not_replaced(name, fields):
 
 def test_a_label_beside_other_checks_is_not_made_the_whole_answer():
     fields = {"expected_label": "refund", "expected_contains": ["money"]}
-    assert left_out(written("promptfoo", fields)) == {"label"}
+    assert left_out(written("promptfoo", fields)) == set()
     assert json.loads(written("deepeval", fields).content)[0]["expected_output"] is None
 
 
