@@ -214,7 +214,7 @@ def confirm_undo(app: PageContext, key: int, file: str) -> None:
         show.notice("\n".join(lines), "warn")
         if st.button("Undo the import", type="primary"):
             undo = undo_and_relink(app.suite, key, app.person)
-            done(f"{count(undo.removed, 'log')} removed.")
+            done(" ".join([f"{count(undo.removed, 'log')} removed.", *undo_details(undo)]))
 
 
 PURPOSE = (

@@ -52,14 +52,16 @@ def import_logs(
 
     Logs are written in batches, so that others can write, and stay hidden until the last file
     ends. `on_commit` runs in the transaction that shows them, and can raise to prevent that.
-    `trace_url` shows a log on its platform, once the log's id is appended.
+    `trace_url` shows a log on its platform, once the log's id is appended. It marks a pull,
+    whose logs replace those of the same traces.
     """
     report, writers, pending = ImportReport(), [], dict[int, Columns]()
     with import_lock(suite, progress):
         try:
             for reader in readers:
                 key = _begin(suite, reader, by, redactor, trace_url)
-                writers.append(LogWriter(suite, key, set(reader.mapping.values()), pending))
+                mapped, pulls = set(reader.mapping.values()), _pulls_from(suite, trace_url)
+                writers.append(LogWriter(suite, key, mapped, pending, pulls))
                 report += _write(writers[-1], reader, redactor, progress)
             with suite.writing() as session:
                 report.updated = _finish(session, writers, pending)
@@ -105,6 +107,15 @@ def _finished(suite: Suite) -> ColumnElement[bool]:
     return (ImportRow.suite_key == suite.key) & ImportRow.finished
 
 
+def _pulls_from(suite: Suite, trace_url: str | None) -> set[int]:
+    """Return the keys of the imports that were pulled from one project."""
+    if trace_url is None:
+        return set()
+    with suite.reading() as session:
+        pulls = select(ImportRow.key).filter_by(suite_key=suite.key, trace_url=trace_url)
+        return set(session.scalars(pulls))
+
+
 def _begin(
     suite: Suite, reader: LogReader, by: str, redactor: Redactor | None, trace_url: str | None
 ) -> int:
@@ -129,7 +140,7 @@ def _write(
 ) -> ImportReport:
     suite, redact, rejected = writer.suite, redactor or unchanged, list[Rejected]()
     keyed = KeyedHash.of_workspace(suite.workspace)
-    encode = LogEncoder(keyed, redactor)
+    encode = LogEncoder(keyed, redactor, is_pull=bool(writer.pulls))
     with suite.reading() as session:
         tombstones = Tombstones(session, suite)
 
@@ -149,9 +160,10 @@ def _write(
     names = {file: redact(storable(file)) for file in {row.file for row in rejected}}
     return ImportReport(
         writer.added,
-        writer.present + writer.erased,
+        writer.present,
         [replace(row, file=names[row.file], reason=redact(row.reason)) for row in rejected],
         [*redact(reader.warnings), *_warnings(writer)],
+        erased=writer.erased,
     )
 
 

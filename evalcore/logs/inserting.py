@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from evalcore.logs.matching import has_same_answer, has_same_history, has_same_user
 from evalcore.logs.redact import DEFAULT
 from evalcore.logs.stored import COLUMNS, Columns, Values, decoded
-from evalcore.logs.updating import changes, stored_logs, supplied, with_changes
+from evalcore.logs.updating import changes, replacements, stored_logs, supplied, with_changes
 from evalcore.store.batching import key_batches
 from evalcore.store.personal_data import ERASED
 from evalcore.store.suites import Suite
@@ -41,7 +41,7 @@ class LogWriter:
     """Writes one file's logs under its import's key, and notes those that the suite has already.
 
     A log is one that the suite has if it has the same content, or the same id and message, and
-    no other answer, history or user.
+    no other answer, history or user. A pulled log is known by its trace's id alone.
     """
 
     suite: Suite
@@ -49,6 +49,8 @@ class LogWriter:
     mapped: Collection[str]
     pending: dict[int, Columns]
     """What all the files so far are to change in stored logs, by their keys."""
+    pulls: Collection[int] = ()
+    """For a pull: the keys of all imports from its project, with its own."""
     changed: dict[int, Columns] = field(default_factory=dict)
     """What this file is to change, once the import is complete."""
     added: int = 0
@@ -78,7 +80,7 @@ class LogWriter:
         known = _Known(map(self._with_changes, stored))
         fresh: list[Values] = []
         for log in batch:
-            shares_id = log.values[_ID] in known.ids or times[log.values[_ID]] > 1
+            shares_id = log.values[_ID] in known.by_id or times[log.values[_ID]] > 1
             if shares_id or log.values[_IDENTITY] in known.by_identity:
                 self._add_or_repeat(session, known, log, fresh)
             else:
@@ -123,6 +125,9 @@ class LogWriter:
     ) -> None:
         """Note a log as a repeat, or else insert it after the `fresh` ones, in its file's order."""
         new = decoded(log.values)
+        if self.pulls and (pulled := known.pulled_as(new, self.pulls)):
+            self._repeat(pulled, new, log)
+            return
         old = known.by_identity.get(new["identity"])
         if old and not has_same_user(old, new, log.user_as_typed):
             # An identity leaves the user out, so another person's equal log needs its own.
@@ -131,7 +136,7 @@ class LogWriter:
         if old := old or known.same_as(new, log.user_as_typed):
             self._repeat(old, new, log)
             return
-        if new["id"] in known.ids:
+        if any(each["conversation"] != ERASED for each in known.by_id.get(new["id"], ())):
             self.shared_ids[new["id"]] = None
         fresh.append((*log.values[:_IDENTITY], new["identity"], *log.values[_IDENTITY + 1 :]))
         self._insert(session, fresh)
@@ -148,9 +153,13 @@ class LogWriter:
             return
         self.present += 1
         values = supplied(new, self.mapped, has_conversation=log.has_conversation)
+        found = changes(old, values, has_id=log.has_id)
+        if self.pulls:
+            values["input"] = new["input"]
+            found |= replacements(old, new)
         if old["import_key"] != self.import_key:
-            self._batch_repeats[old["key"]].update(values)
-        if found := changes(old, values, has_id=log.has_id):
+            self._batch_repeats[old["key"]].update(values, found)
+        if found:
             old |= with_changes(old, found)
             self.changed.setdefault(old["key"], {}).update(found)
             self.pending.setdefault(old["key"], {}).update(found)
@@ -178,8 +187,8 @@ class _Known:
 
     def __init__(self, logs: Iterable[Columns]) -> None:
         self.by_identity: dict[str, Columns] = {}
-        self.ids: set[str] = set()
         self._erased_by_id: dict[str, Columns] = {}
+        self.by_id: defaultdict[str, list[Columns]] = defaultdict(list)
         self._unindexed: list[Columns] = []
         self._by_message: defaultdict[str, list[Columns]] = defaultdict(list)
         for log in logs:
@@ -187,12 +196,16 @@ class _Known:
 
     def add(self, log: Columns) -> None:
         self.by_identity[log["identity"]] = log
+        self.by_id[log["id"]].append(log)
         if log.get("lacks_tombstone"):
-            self.ids.add(log["id"])
             self._erased_by_id[log["id"]] = log
         elif log["conversation"] != ERASED:
-            self.ids.add(log["id"])
             self._unindexed.append(log)
+
+    def pulled_as(self, new: Columns, pulls: Collection[int]) -> Columns | None:
+        """Return the log that one of these pulls made of a trace. Release 0.2.0 could make two."""
+        logs = (log for log in self.by_id.get(new["id"], ()) if log["import_key"] in pulls)
+        return max(logs, key=lambda log: (log["conversation"] == ERASED, log["key"]), default=None)
 
     def same_as(self, new: Columns, user_as_typed: str | None) -> Columns | None:
         """Return the log with this id and message, and with no other answer, history or user.

@@ -43,8 +43,11 @@ class LogEncoder:
     under any redaction.
     """
 
-    def __init__(self, keyed: KeyedHash, redactor: Redactor | None) -> None:
+    def __init__(
+        self, keyed: KeyedHash, redactor: Redactor | None, *, is_pull: bool = False
+    ) -> None:
         self._keyed = keyed
+        self._is_pull = is_pull
         self._redact = redactor or unchanged
         self._is_default = redactor is not None and not redactor.patterns
         self._is_stricter = redactor is not None and bool(redactor.patterns)
@@ -71,7 +74,9 @@ class LogEncoder:
             self._stricter_occurrences[content] += 1
             occurrence = self._stricter_occurrences[content]
         turn = f"-{occurrence}" if occurrence > 1 else ""
-        if log_id is None or log_id != log.id:
+        if self._is_pull and log.id:
+            log_id = self.trace_id(log.id)
+        elif log_id is None or log_id != log.id:
             log_id = "-".join(filter(None, (log_id, content.hex()[:10]))) + turn
         user = log.user and self._keyed.of_user(log.user)
         if history:
@@ -103,6 +108,11 @@ class LogEncoder:
             log.stated_category and self._redact(log.stated_category),
             None if log.expected_output is None else _json(self._redact(log.expected_output)),
         )
+
+    def trace_id(self, trace: str) -> str:
+        """Return a pulled log's id. One that redaction changes gets a hash of the original."""
+        redacted: str = self._redact(trace)
+        return trace if redacted == trace else f"{redacted}-{self._keyed.of(trace.encode())[:10]}"
 
     def _thread(self, log: Log, user: str | None, opening: str) -> str:
         """Identify the conversation: by its id, or else by its user and its opening exchange."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import datetime
 
 from sqlalchemy import ColumnElement, delete, func, select, update
 from sqlalchemy.orm import Session
@@ -13,7 +14,17 @@ from evalcore.logs.updating import stored_logs, supplied, write_changes
 from evalcore.store.batching import key_batches
 from evalcore.store.suites import Suite
 from evalcore.store.tables import CaseRow, ImportRow, LogRow, RepeatRow, TopicRow
+from evalcore.store.tables.sources import TraceRow
 from evalcore.text import count
+
+
+@dataclass(frozen=True)
+class UndonePull:
+    """The source of an undone pull, and the times of the first and last logs that it loses."""
+
+    source: str
+    first: datetime
+    last: datetime
 
 
 @dataclass(frozen=True)
@@ -27,12 +38,12 @@ class Undo:
     """The earlier logs that it had updated."""
     cases: int
     """The cases that were made from the removed logs, and that stay."""
+    pull: UndonePull | None = None
 
 
 def preview_undo(suite: Suite, key: int) -> Undo:
     with suite.reading() as session:
-        _import_row(session, suite, key)
-        return _counts(session, key)
+        return _plan(session, _import_row(session, suite, key))
 
 
 def undo_import(
@@ -48,9 +59,11 @@ def undo_import(
     """
     with import_lock(suite):
         with suite.writing() as session:
-            record, undo = _import_row(session, suite, key), _counts(session, key)
+            record = _import_row(session, suite, key)
+            undo = _plan(session, record)
             _take_back(session, key, _updates(session, key) | _own_values(session, key))
             _pass_on_shared_logs(session, key)
+            _keep_out_of_pulls(session, record)
             _detach(session, _own(key))
             record.finished = False
             reason = f"It had {count(undo.removed, 'log')}."
@@ -72,13 +85,26 @@ def _own(key: int) -> ColumnElement[bool]:
     return (LogRow.import_key == key) & ~LogRow.erased
 
 
-def _counts(session: Session, key: int) -> Undo:
+def _plan(session: Session, record: ImportRow) -> Undo:
+    key = record.key
     shared = LogRow.key.in_(select(RepeatRow.log_key).join(ImportRow).where(ImportRow.finished))
     logs = select(func.count().filter(~shared), func.count().filter(shared))
     removed, kept = session.execute(logs.select_from(LogRow).where(_own(key))).one()
     cases = select(func.count(CaseRow.key)).join(LogRow).where(_own(key), ~shared)
     reverted, _ = _divided(session, key, _updates(session, key))
-    return Undo(removed, kept, len(reverted), session.scalars(cases).one())
+    pull = None
+    if record.trace_url and removed:
+        times = select(func.min(LogRow.timestamp), func.max(LogRow.timestamp))
+        first, last = session.execute(times.where(_own(key), ~shared)).one()
+        pull = UndonePull(record.file.rpartition(", ")[0], first, last) if first and last else None
+    return Undo(removed, kept, len(reverted), session.scalars(cases).one(), pull)
+
+
+def _keep_out_of_pulls(session: Session, record: ImportRow) -> None:
+    """Mark the traces of the logs that an undone pull loses."""
+    traces = update(TraceRow).filter_by(suite_key=record.suite_key, trace_url=record.trace_url)
+    removed = TraceRow.id.in_(select(LogRow.id).where(_own(record.key)))
+    session.connection().execute(traces.where(removed).values(undone=True))
 
 
 def _updates(session: Session, key: int) -> dict[int, Columns]:

@@ -16,7 +16,9 @@ from evalcore.store.tables import CaseRow, LogRow
 from evalcore.store.tool_names import tool_columns
 
 TEXTS = ("output", "history", "context", "error", "expected_output")
-"""These are only ever filled in, since the new value may just be redacted otherwise."""
+"""A file only fills these in, since its value may just be redacted otherwise."""
+TRACED = ("input", "output", "history", "context", "error")
+"""These follow a pulled trace as more of its spans arrive."""
 FACTS = ("feedback", "timestamp", "user", "model", "label", "stated_category")
 """The latest value of these stands."""
 EXTRA = "extra."
@@ -62,6 +64,15 @@ def changes(old: Columns, values: Columns, *, has_id: bool) -> Columns:
         for name, value in values.items()
         if value != stored.get(name) and _replaces(name, stored.get(name), value, has_id=has_id)
     }
+
+
+def replacements(old: Columns, new: Columns) -> Columns:
+    """Return what differs in a later reading of a pulled trace, other than by its redaction."""
+    differing = (name for name in TRACED if old[name] != new[name])
+    found = {name: new[name] for name in differing if DEFAULT(old[name]) != DEFAULT(new[name])}
+    if found and old["conversation"] != new["conversation"]:
+        found["conversation"] = new["conversation"]  # With no id, it is a hash of the exchange.
+    return found
 
 
 def _replaces(name: str, was: Any, value: Any, *, has_id: bool) -> bool:
@@ -111,7 +122,7 @@ def _row(log: Columns) -> Columns:
     searched = log["id"], log["input"], log["output"], log["error"], log["history"]
     history = read_messages(log["history"])
     tools, failed_tools = tool_columns(history, log["context"])
-    return {name: log[name] for name in (*TEXTS, *FACTS, "conversation", "extra")} | {
+    return {name: log[name] for name in ("input", *TEXTS, *FACTS, "conversation", "extra")} | {
         "log": log["key"],
         "timestamp": time,
         "words": words_of(log["input"], history),

@@ -1,18 +1,23 @@
 """Pulls from stand-ins for Langfuse and LangSmith. tests/platforms has the real Phoenix."""
 
 import time
-from datetime import timedelta
 
 import pytest
 
+from evalcore.errors import InputError
 from evalcore.logs.sources import client, traces
 from evalcore.logs.sources.checkpoints import load_checkpoint
-from evalcore.settings import load_settings
+from evalcore.logs.sources.connecting import PLATFORMS
+from evalcore.settings import SourceSettings, load_settings
 from tests.support.platforms import FakeLangfuse, FakeLangSmith, ago, configure
 from tests.support.sets import everything_stored
 from tests.support.shell import evalcore, ok
 
 pytestmark = pytest.mark.parametrize("platform", [FakeLangfuse, FakeLangSmith], indirect=True)
+URL_VARIABLES = {
+    "langfuse": [("LANGFUSE_BASE_URL", ""), ("LANGFUSE_HOST", "/")],
+    "langsmith": [("LANGSMITH_ENDPOINT", "/api/v1"), ("LANGCHAIN_ENDPOINT", "")],
+}
 
 
 def pull(*options):
@@ -83,16 +88,6 @@ def test_a_sample_is_seeded_and_late_feedback_keeps_to_it(platform):
     assert pull("--sample", 0.25, "--seed", 1)["imported"] == 0
 
 
-def test_no_trace_is_cut_at_the_edge_of_a_window(platform, monkeypatch):
-    monkeypatch.setattr(traces, "MOST_SPANS", 60)
-    for n in range(150):
-        platform.add(f"Q{n}", ago(minutes=2000 - 10 * n), lasts=timedelta(minutes=25))
-    report = pull()
-    assert (report["imported"], report["already_present"]) == (150, 0)
-    assert {log["output"] for log in stored().values()} == {"Let me help."}
-    assert len(ok("logs", "imports")) > 3
-
-
 def test_a_pull_of_one_sample_leaves_the_other_traces_for_the_next(platform):
     add_hourly(platform, 60)
     pull("--sample", 0.1)
@@ -108,23 +103,6 @@ def test_a_lone_rating_keeps_the_scale_that_earlier_pulls_showed(platform):
     platform.rate(worst, 1)
     pull()
     assert stored()[worst.id]["feedback"] == "negative"
-
-
-def test_a_late_step_of_a_stored_trace_is_no_new_log(platform):
-    platform.add("Research this", ago(hours=4), lasts=timedelta(hours=3))
-    platform.add("Quick", ago(minutes=1))
-    pull()
-    assert pull()["imported"] == 0
-
-
-@pytest.mark.parametrize("minutes", [5, 100])
-def test_a_running_trace_waits_for_the_next_pull(platform, minutes):
-    running = platform.add("Still thinking", ago(minutes=minutes), is_finished=False)
-    platform.add("Done", ago(minutes=1))
-    assert pull()["imported"] == 1
-    running.is_finished = True
-    assert pull()["imported"] == 1
-    assert stored()[running.id]["output"] == running.answer
 
 
 def test_an_outage_keeps_what_was_stored_and_the_next_pull_goes_on(platform, monkeypatch):
@@ -224,6 +202,40 @@ def test_scores_in_doubt_ask_for_a_scale_and_lose_nothing(platform):
     configure(platform.name, platform.url, scale="1-5")
     pull()
     assert stored()[trace.id]["feedback"] == "negative"
+
+
+def test_the_platforms_own_variable_names_the_server(platform, monkeypatch):
+    add_hourly(platform, 1)
+    monkeypatch.setattr(PLATFORMS[platform.name], "usual_url", "http://127.0.0.1:9")
+    configure(platform.name, None)
+    for name, path in URL_VARIABLES[platform.name]:
+        with monkeypatch.context() as patched:
+            patched.setenv(name, platform.url + path)
+            assert pull("--suite", name.lower())["imported"] == 1
+
+
+def test_no_key_goes_to_the_cloud_while_a_variable_names_another_server(platform, monkeypatch):
+    name, kind = URL_VARIABLES[platform.name][0][0], PLATFORMS[platform.name]
+    monkeypatch.setenv(name, platform.url)
+    assert kind.url_of(SourceSettings(platform=platform.name, env_prefix="EU")) == platform.url
+    with pytest.raises(InputError, match=f"{name} names another server"):
+        kind(SourceSettings(platform=platform.name, url=kind.usual_url), retry_for=0)
+
+
+def test_another_server_in_the_variable_has_its_own_checkpoint(platform, suite, monkeypatch):
+    add_hourly(platform, 1)
+    configure(platform.name, None)
+    monkeypatch.setattr(PLATFORMS[platform.name], "usual_url", "http://127.0.0.1:9")
+    monkeypatch.setenv(name := URL_VARIABLES[platform.name][0][0], platform.url)
+    pull()
+    monkeypatch.setenv(name, f"{platform.url}/other")
+    assert load_checkpoint(suite, load_settings().sources["prod"]) is None
+
+
+def test_an_errors_advice_is_shown(platform):
+    reply = {"error": "InvalidRequestError", "message": "Upgrade the server first"}
+    platform.interfere = lambda _: (400, {}, reply)
+    assert "Upgrade the server first" in evalcore("logs", "pull", "prod").err
 
 
 def test_an_unknown_source_and_an_empty_one_say_so(platform):

@@ -1,10 +1,11 @@
-"""Servers on 127.0.0.1 that stand in for Langfuse and LangSmith.
+"""Servers on 127.0.0.1 that stand in for Langfuse, LangSmith and the spans of Phoenix.
 
-They follow the schemas in the makers' own clients, langfuse 5.3 and langsmith 0.18: fields come
+They follow the schemas in the makers' own clients, langfuse 5.4 and langsmith 0.18: fields come
 only when asked for, the newest span is first, and a request beyond a limit is refused.
 """
 
 import json
+import re
 import threading
 from base64 import b64encode
 from dataclasses import dataclass, field
@@ -32,8 +33,16 @@ class Trace:
     answer: str = "Let me help."
     lasts: timedelta = timedelta(seconds=1)
     is_finished: bool = True
+    has_call: bool = True
     user: str = "u-1"
     id: str = field(default_factory=lambda: str(uuid4()))
+    environment: str = "default"
+    tools: dict[str, timedelta] = field(default_factory=dict)
+    """Each tool's span, with how long after the root it starts."""
+
+    @property
+    def tool_starts(self):
+        return {name: (self.start + after).isoformat() for name, after in self.tools.items()}
 
     @property
     def messages(self):
@@ -59,7 +68,7 @@ def ago(**amount):
 def configure(platform, url, **settings):
     """Write an evalcore.toml whose source `prod` is this server."""
     lines = {"platform": platform, "url": url, "project": "shop"} | settings
-    table = "".join(f"{name} = {json.dumps(value)}\n" for name, value in lines.items())
+    table = "".join(f"{name} = {json.dumps(v)}\n" for name, v in lines.items() if v is not None)
     Path("evalcore.toml").write_text(f"[run]\nretry_for = 0.2\n[sources.prod]\n{table}")
 
 
@@ -118,9 +127,14 @@ def _between(rows, key, start, end):
     return sorted(found, key=lambda row: row[key], reverse=True)
 
 
+def _ended_after(rows, key, time):
+    return [r for r in rows if r.get(key) and datetime.fromisoformat(r[key]) > time]
+
+
 class FakeLangfuse(FakePlatform):
     name = "langfuse"
     environment = (("LANGFUSE_PUBLIC_KEY", "pk-lf-1"), ("LANGFUSE_SECRET_KEY", "sk-lf-1"))
+    longest_query = timedelta.max
 
     def trace_url(self, trace):
         return f"{self.url}/project/p1/traces/{trace.id}"
@@ -149,7 +163,8 @@ class FakeLangfuse(FakePlatform):
                 self.datasets.setdefault(json.loads(request.body)["name"], {})
                 return json.loads(request.body)
             case "POST", ["dataset-items"]:
-                item = json.loads(request.body)
+                escaped = r"\\u00(0[0-8be-f]|1.|7f|[89].)|\\b"  # Control characters, in JSON.
+                item = json.loads(re.sub(escaped, "", json.dumps(json.loads(request.body))))
                 self.datasets[item["datasetName"]][item["id"]] = item
                 return item
             case "GET", ["dataset-items"]:
@@ -163,12 +178,27 @@ class FakeLangfuse(FakePlatform):
         data, cursor = self.page(rows, request.get("cursor"), request.get("limit", 50), most)
         return {"data": data, "meta": {"cursor": cursor} if cursor else {}}
 
+    def respond(self, request):
+        time = "Timestamp" if "scores" in request.path else "StartTime"
+        start, end = request.get(f"from{time}"), request.get(f"to{time}")
+        if end and datetime.fromisoformat(end) - datetime.fromisoformat(start) > self.longest_query:
+            self.requests.append(request)
+            advice = "Please narrow your request, e.g. with a shorter date range."
+            return 422, {}, {"message": advice, "error": "Unprocessable Content"}
+        return super().respond(request)
+
     def _observations(self, request):
-        rows, filters = [], json.loads(request.get("filter", "[]"))
+        rows = []
+        filters = {
+            each["column"]: each["value"] for each in json.loads(request.get("filter", "[]"))
+        }
         for trace in self.traces:
-            if any(trace.id not in each["value"] for each in filters):
+            if trace.id not in filters.get("traceId", [trace.id]):
+                continue
+            if request.get("environment") not in (None, trace.environment):
                 continue
             core = {"traceId": trace.id, "projectId": "p1", "level": "DEFAULT"}
+            core["environment"] = trace.environment
             core |= {"userId": trace.user, "endTime": (trace.start + trace.lasts).isoformat()}
             root = core | {"id": f"r{trace.id}", "type": "SPAN", "parentObservationId": None}
             call = core | {"id": f"c{trace.id}", "type": "GENERATION"}
@@ -177,23 +207,33 @@ class FakeLangfuse(FakePlatform):
             if "io" in request.get("fields", "").split(",") and trace.question:
                 root |= {"input": json.dumps({"question": trace.question}), "output": trace.answer}
                 call |= {"input": json.dumps(trace.messages), "output": "A draft."}
-            rows += [root, call] if trace.is_finished else [call]
+            rows += [root] * trace.is_finished + [call] * trace.has_call
+            rows += [
+                core
+                | {"id": name + trace.id, "type": "TOOL", "parentObservationId": root["id"]}
+                | {"name": name, "startTime": start, "endTime": start}
+                for name, start in trace.tool_starts.items()
+            ]
+        if "endTime" in filters:
+            rows = _ended_after(rows, "endTime", datetime.fromisoformat(filters["endTime"]))
         return _between(rows, "startTime", request.get("fromStartTime"), request.get("toStartTime"))
 
     def _scores(self, request):
         since = datetime.fromisoformat(request.get("fromTimestamp"))
+        until = datetime.fromisoformat(request.get("toTimestamp"))
         return [
             {"id": str(n), "projectId": "p1", "name": name, "value": value, "source": "API"}
             | {"dataType": "NUMERIC", "timestamp": at.isoformat()}
             | ({"subject": {"kind": "trace", "id": trace}} if request.get("fields") else {})
             for n, (trace, name, value, at) in enumerate(self.scores)
-            if at >= since
+            if since <= at < until
         ]
 
 
 class FakeLangSmith(FakePlatform):
     name = "langsmith"
     environment = (("LANGSMITH_API_KEY", "lsv2-1"),)
+    projects_version = "v2"
 
     def trace_url(self, trace):
         return f"{self.url}/o/t1/projects/p/s1/r/{trace.id}"
@@ -210,8 +250,9 @@ class FakeLangSmith(FakePlatform):
         if request.headers["x-api-key"] != "lsv2-1":
             raise RefusedError(403)
         match request.method, request.path.removeprefix("/api/").split("/"):
-            case "GET", ["v1", "sessions"]:
-                return [{"id": "s1", "tenant_id": "t1"}] if request.get("name") == "shop" else []
+            case "GET", [self.projects_version, "sessions"]:
+                found = [{"id": "s1", "tenant_id": "t1"}] if request.get("name") == "shop" else []
+                return found if self.projects_version == "v1" else {"items": found}
             case "POST", ["v2", "runs", "query"]:
                 return self._runs(json.loads(request.body))
             case "GET", ["v1", "feedback"]:
@@ -264,7 +305,9 @@ class FakeLangSmith(FakePlatform):
         if last - first > timedelta(days=401) or query["project_ids"] != ["s1"]:
             raise RefusedError(400)
         rows = []
-        for trace in (t for t in self.traces if query.get("trace_id") in (None, t.id)):
+        condition = re.fullmatch(r"(in\(trace_id|gt\(end_time), (.*)\)|", query.get("filter", ""))
+        filters = {condition[1]: json.loads(condition[2])} if condition[1] else {}
+        for trace in (t for t in self.traces if t.id in filters.get("in(trace_id", [t.id])):
             later = (trace.start + trace.lasts).isoformat()
             rated = {name: {"n": 1, "avg": v} for t, name, v, _ in self.scores if t == trace.id}
             root = {"id": trace.id, "trace_id": trace.id, "run_type": "CHAIN"}
@@ -278,12 +321,60 @@ class FakeLangSmith(FakePlatform):
                 root["end_time"] = later
             if trace.is_finished and trace.question:
                 root["outputs"] = {"answer": trace.answer}
-            rows += [root | {"feedback_stats": rated}, call]
+            rows += [root | {"feedback_stats": rated}] + [call] * trace.has_call
+            rows += [
+                {"id": name + trace.id, "trace_id": trace.id, "run_type": "TOOL", "name": name}
+                | {"parent_run_ids": [trace.id], "start_time": start, "end_time": start}
+                for name, start in trace.tool_starts.items()
+            ]
+        if "gt(end_time" in filters:
+            rows = _ended_after(rows, "end_time", datetime.fromisoformat(filters["gt(end_time"]))
         rows = _between(rows, "start_time", *times)
         items, cursor = self.page(rows, query.get("cursor"), query["page_size"], 1000)
         selected = [name.lower() for name in query.get("selects", ["ID"])]
         items = [{name: run[name] for name in selected if name in run} for run in items]
         return {"items": items, "next_cursor": cursor}
+
+
+class FakePhoenix(FakePlatform):
+    """Lists spans by their arrival, the latest first, and has no annotations."""
+
+    name = "phoenix"
+    environment = (("PHOENIX_API_KEY", "px-1"),)
+
+    def __init__(self):
+        super().__init__()
+        self._arrived = {}
+
+    def route(self, request):
+        if not request.path.endswith("/spans"):
+            return {"data": [], "next_cursor": None}
+        spans = (span for trace in self.traces for span in self._spans(trace))
+        self._arrived |= (present := {span["context"]["span_id"]: span for span in spans})
+        first, last = (datetime.fromisoformat(request.get(f"{n}_time")) for n in ("start", "end"))
+        rows = [
+            span
+            for name, span in reversed(self._arrived.items())
+            if name in present and first <= datetime.fromisoformat(span["start_time"]) < last
+            if (trace := span["context"]["trace_id"]) in request.query.get("trace_id", [trace])
+        ]
+        data, cursor = self.page(rows, request.get("cursor"), request.get("limit"), 1000)
+        return {"data": data, "next_cursor": cursor}
+
+    def _spans(self, trace):
+        def span(name, kind, start, end, **attributes):
+            return {
+                "context": {"trace_id": trace.id, "span_id": name + trace.id},
+                "parent_id": None if name == "root" else f"root{trace.id}",
+                "attributes": {f"{side}.value": value for side, value in attributes.items()},
+            } | {"name": name, "span_kind": kind, "start_time": start, "end_time": end}
+
+        start, end = trace.start.isoformat(), (trace.start + trace.lasts).isoformat()
+        yield from (span(name, "TOOL", time, time) for name, time in trace.tool_starts.items())
+        if trace.has_call:
+            yield span("call", "LLM", end, end, input=json.dumps(trace.messages), output="A draft.")
+        if trace.is_finished:
+            yield span("root", "CHAIN", start, end, input=trace.question, output=trace.answer)
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -25,6 +25,10 @@ class NotFoundError(InputError):
     """The platform answered 404."""
 
 
+class HeavyQueryError(CannotMeasureError):
+    """The platform answered 422, as Langfuse does when a query covers too much."""
+
+
 class ApiClient:
     """A JSON API. `key_names` are the variables to point to when it refuses a key."""
 
@@ -110,4 +114,4 @@ class ApiClient:
             return InputError(f"{said}. Check {listing(self._key_names)} in the environment.")
         if failure.status == 404:
             return NotFoundError(f"{said}. Check the source's url and project.")
-        return CannotMeasureError(f"{said}.")
+        return (HeavyQueryError if failure.status == 422 else CannotMeasureError)(f"{said}.")

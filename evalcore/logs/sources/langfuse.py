@@ -1,11 +1,14 @@
 """Langfuse's public API: version 2 of observations, and version 3 of scores."""
 
 import json
+import re
 from base64 import b64encode
 from collections.abc import Iterator, Sequence
-from datetime import datetime
+from dataclasses import replace
+from datetime import UTC, datetime
 from functools import cached_property
 from itertools import chain, count
+from typing import Any
 from urllib.parse import quote
 from uuid import uuid4
 
@@ -22,32 +25,36 @@ from evalcore.logs.sources.platform import (
     Example,
     Period,
     Platform,
+    Query,
     Span,
     latest_of_each,
+    optional_time,
 )
 
 FIELDS = "core,basic,io,model,metadata,trace_context"
 ITEMS = "/api/public/dataset-items"
+OWN_ENVIRONMENT = re.compile(r"langfuse-.*|sdk-experiment")
+"""Where Langfuse puts the traces of its own judges and experiments."""
+STRIPPED_CHARACTERS = re.compile(r"[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f]")
+"""Langfuse removes these control characters from the text of a data set's items."""
 
 
 class Langfuse(Platform):
     usual_url = "https://cloud.langfuse.com"
     key_suffixes = ("PUBLIC_KEY", "SECRET_KEY")
-
-    def spans(self, period: Period) -> Iterator[list[Span]]:
-        return self._observations(period, {})
-
-    def spans_of(self, traces: Sequence[str], period: Period) -> Iterator[list[Span]]:
-        own = {"type": "stringOptions", "column": "traceId", "operator": "any of", "value": traces}
-        return self._observations(period, {"filter": json.dumps([own])})
+    url_variables = ("LANGFUSE_BASE_URL", "LANGFUSE_HOST", "LANGFUSE_BASEURL")
+    _scores_since: datetime | None = None
 
     def feedback(self, spans: Sequence[Span], since: datetime) -> list[Record]:
-        scores = self._scores(since)
+        self._read_scores(since)
         traces = dict.fromkeys(span.trace for span in spans)
-        return [score for trace in traces for score in scores.get(trace, ())]
+        return latest_of_each(
+            (trace, time, score) for trace in traces for time, score in self._scores.get(trace, ())
+        )
 
     def rated_traces(self, since: datetime, started_before: datetime) -> set[str]:
-        return set(self._scores(since))
+        self._read_scores(since)
+        return {trace for trace, own in self._scores.items() if any(t >= since for t, _ in own)}
 
     def trace_url(self) -> str:
         return f"{self.api.label}/project/{quote(self._project_id)}/traces/"
@@ -76,6 +83,10 @@ class Langfuse(Platform):
         for example in changes.removed:
             self._store(dataset, Example({}, {}, {}, example.id), "ARCHIVED")
 
+    def as_stored(self, example: Example) -> Example:
+        fields = {name: getattr(example, name) for name in ("input", "output", "metadata")}
+        return replace(example, **_without_control_characters(fields))
+
     def _headers(self) -> dict[str, str]:
         keys = ":".join(map(self._required_variable, self.key_suffixes))
         return {"Authorization": f"Basic {b64encode(keys.encode()).decode()}"}
@@ -86,34 +97,52 @@ class Langfuse(Platform):
             raise self.api.unexpected()
         return str(project)
 
-    def _observations(self, period: Period, more: Record) -> Iterator[list[Span]]:
-        query = {"fields": FIELDS, "limit": PAGE_SIZE, **more}
-        query |= {"fromStartTime": period.start.isoformat(), "toStartTime": period.end.isoformat()}
+    def _spans(self, query: Query) -> Iterator[list[Span]]:
+        period, filters = query.period, []
+        params = {"fields": FIELDS if query.with_content else "core,basic", "limit": PAGE_SIZE}
+        params |= {"fromStartTime": period.start.isoformat(), "toStartTime": period.end.isoformat()}
+        if query.traces:
+            filters.append(_filter("stringOptions", "traceId", "any of", query.traces))
+        elif self.source.environment:
+            params["environment"] = self.source.environment
+        if query.ended_after:
+            filters.append(_filter("datetime", "endTime", ">", query.ended_after.isoformat()))
+        if filters:
+            params["filter"] = json.dumps(filters)
         path = "/api/public/v2/observations"
-        for page in self.api.pages("GET", path, query, items="data", cursor="meta.cursor"):
-            yield [_span(row) for row in page if row.get("traceId")]
+        for page in self.api.pages("GET", path, params, items="data", cursor="meta.cursor"):
+            yield [self._span(row) for row in page if row.get("traceId")]
 
-    def _scores(self, since: datetime) -> dict[str, list[Record]]:
-        """Return people's scores by trace. They are read once, as a page holds so few."""
-        if since not in self._scores_since:
-            query = {"fields": "subject", "source": "API,ANNOTATION", "limit": AT_ONCE}
-            query["fromTimestamp"] = since.isoformat()
-            path = "/api/public/v3/scores"
-            pages = self.api.pages("GET", path, query, items="data", cursor="meta.cursor")
-            found = [
-                (trace, read_time(score["timestamp"]), score)
-                for score in chain.from_iterable(pages)
-                if is_from_a_person(score["name"]) and (trace := scored_trace(score))
-            ]
-            by_trace: dict[str, list[Record]] = {}
-            for score in latest_of_each(found):
-                by_trace.setdefault(str(scored_trace(score)), []).append(score)
-            self._scores_since[since] = by_trace
-        return self._scores_since[since]
+    def _span(self, row: Record) -> Span:
+        environment, chosen = row.get("environment") or "default", self.source.environment
+        return Span(
+            row["traceId"],
+            row["id"],
+            read_time(row["startTime"]),
+            optional_time(row.get("endTime")),
+            bool(row.get("isRootObservation") or not row.get("parentObservationId")),
+            row,
+            environment == chosen if chosen else not OWN_ENVIRONMENT.fullmatch(environment),
+        )
 
     @cached_property
-    def _scores_since(self) -> dict[datetime, dict[str, list[Record]]]:
+    def _scores(self) -> dict[str, list[tuple[datetime, Record]]]:
+        """People's scores since `_scores_since`, by trace, each with its time."""
         return {}
+
+    def _read_scores(self, since: datetime) -> None:
+        """Read the scores back to a time. Each is read once, as a page holds so few."""
+        unread = Period(since, self._scores_since or datetime.now(UTC))
+        for score in chain.from_iterable(self._in_parts(unread, "scores", self._score_pages)):
+            if is_from_a_person(score["name"]) and (trace := scored_trace(score)):
+                self._scores.setdefault(trace, []).append((read_time(score["timestamp"]), score))
+        self._scores_since = min(unread.start, unread.end)
+
+    def _score_pages(self, period: Period) -> Iterator[list[Record]]:
+        params = {"fields": "subject", "source": "API,ANNOTATION", "limit": AT_ONCE}
+        params |= {"fromTimestamp": period.start.isoformat(), "toTimestamp": period.end.isoformat()}
+        path = "/api/public/v3/scores"
+        return self.api.pages("GET", path, params, items="data", cursor="meta.cursor")
 
     def _has_dataset(self, dataset: str) -> bool:
         try:
@@ -129,7 +158,13 @@ class Langfuse(Platform):
         self.api.request("POST", ITEMS, json=item | {"metadata": example.metadata})
 
 
-def _span(row: Record) -> Span:
-    is_root = row.get("isRootObservation") or not row.get("parentObservationId")
-    is_finished_root = bool(is_root and row.get("endTime"))
-    return Span(row["traceId"], read_time(row["startTime"]), is_finished_root, row)
+def _filter(kind: str, column: str, operator: str, value: object) -> Record:
+    return {"type": kind, "column": column, "operator": operator, "value": value}
+
+
+def _without_control_characters(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_control_characters(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_control_characters(item) for item in value]
+    return STRIPPED_CHARACTERS.sub("", value) if isinstance(value, str) else value

@@ -1,9 +1,9 @@
-"""LangSmith's API: version 2 of the query for runs, feedback, and data sets."""
+"""LangSmith's API: version 2 of projects and of the query for runs, feedback, and data sets."""
 
 import json
 import re
 from collections.abc import Iterator, Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import cached_property
 from uuid import uuid4
 
@@ -11,35 +11,30 @@ from evalcore.errors import InputError
 from evalcore.files.tables.times import read_time
 from evalcore.logs.formats.base import Record
 from evalcore.logs.reading.feedback import is_from_a_person
+from evalcore.logs.sources.client import NotFoundError
 from evalcore.logs.sources.platform import (
     AT_ONCE,
     PAGE_SIZE,
     DatasetChanges,
     Example,
-    Period,
     Platform,
+    Query,
     Span,
     in_batches,
+    optional_time,
 )
 
+IDS_AND_TIMES = ("ID", "TRACE_ID", "START_TIME", "END_TIME")
 SELECTS = (
-    *("ID", "NAME", "RUN_TYPE", "STATUS", "START_TIME", "END_TIME", "ERROR", "EXTRA", "METADATA"),
-    *("INPUTS", "OUTPUTS", "PARENT_RUN_IDS", "TRACE_ID", "THREAD_ID", "TAGS", "FEEDBACK_STATS"),
+    *(*IDS_AND_TIMES, "NAME", "RUN_TYPE", "STATUS", "ERROR", "EXTRA", "METADATA"),
+    *("INPUTS", "OUTPUTS", "PARENT_RUN_IDS", "THREAD_ID", "TAGS", "FEEDBACK_STATS"),
 )
-LONGEST_QUERY = timedelta(days=400)
 
 
 class LangSmith(Platform):
     usual_url = "https://api.smith.langchain.com"
     key_suffixes = ("API_KEY", "WORKSPACE_ID")
-
-    def spans(self, period: Period) -> Iterator[list[Span]]:
-        return self._runs(period, {})
-
-    def spans_of(self, traces: Sequence[str], period: Period) -> Iterator[list[Span]]:
-        kept = Period(max(period.start, period.end - LONGEST_QUERY), period.end)
-        for trace in traces:
-            yield from self._runs(kept, {"trace_id": trace})
+    url_variables = ("LANGSMITH_ENDPOINT", "LANGCHAIN_ENDPOINT")
 
     def feedback(self, spans: Sequence[Span], since: datetime) -> list[Record]:
         """Return nothing, since each run comes with its feedback."""
@@ -56,7 +51,7 @@ class LangSmith(Platform):
         return f"{site}/o/{self._project['tenant_id']}/projects/p/{self._project['id']}/r/"
 
     def examples(self, dataset: str) -> list[Example]:
-        if (found := self._named("datasets", dataset)) is None:
+        if (found := self._dataset(dataset)) is None:
             return []
         return [
             Example(row["inputs"], row.get("outputs") or {}, row.get("metadata") or {}, row["id"])
@@ -64,7 +59,7 @@ class LangSmith(Platform):
         ]
 
     def change_dataset(self, dataset: str, changes: DatasetChanges) -> None:
-        found = self._named("datasets", dataset) or self.api.request(
+        found = self._dataset(dataset) or self.api.request(
             "POST", "/api/v1/datasets", json={"name": dataset, "data_type": "kv"}
         )
         path = f"/api/v1/platform/datasets/{found['id']}/examples"
@@ -83,26 +78,36 @@ class LangSmith(Platform):
 
     @cached_property
     def _project(self) -> Record:
-        if (found := self._named("sessions", self.source.project)) is None:
+        query = {"name": self.source.project, "page_size": 1}
+        try:
+            found = self.api.records(self.api.get("/api/v2/sessions", **query), "items")
+        except NotFoundError:  # A self-hosted server may be older than that route.
+            found = self.api.records(self.api.get("/api/v1/sessions", name=query["name"], limit=1))
+        if not found:
             raise InputError(f"{self.api.label} has no project “{self.source.project}”.")
-        return found
+        return found[0]
 
-    def _named(self, kind: str, name: str) -> Record | None:
-        found = self.api.records(self.api.get(f"/api/v1/{kind}", name=name, limit=1))
+    def _dataset(self, name: str) -> Record | None:
+        found = self.api.records(self.api.get("/api/v1/datasets", name=name, limit=1))
         return next(iter(found), None)
 
-    def _runs(self, period: Period, more: Record) -> Iterator[list[Span]]:
-        query = {"project_ids": [self._project["id"]], "selects": SELECTS, "page_size": PAGE_SIZE}
-        query |= {"min_start_time": period.start.isoformat(), **more}
-        query |= {"max_start_time": period.end.isoformat()}
+    def _spans(self, query: Query) -> Iterator[list[Span]]:
+        body = {"project_ids": [self._project["id"]], "page_size": PAGE_SIZE}
+        body["selects"] = SELECTS if query.with_content else IDS_AND_TIMES
+        body["min_start_time"] = query.period.start.isoformat()
+        body["max_start_time"] = query.period.end.isoformat()
+        if query.traces:
+            body["filter"] = f"in(trace_id, {json.dumps(query.traces)})"
+        elif query.ended_after:
+            body["filter"] = f'gt(end_time, "{query.ended_after.isoformat()}")'
         path = "/api/v2/runs/query"
-        for page in self.api.pages("POST", path, query, items="items", cursor="next_cursor"):
+        for page in self.api.pages("POST", path, body, items="items", cursor="next_cursor"):
             yield list(map(_span, page))
 
 
 def _span(run: Record) -> Span:
-    is_finished_root = run["id"] == run["trace_id"] and bool(run.get("end_time"))
-    return Span(run["trace_id"], read_time(run["start_time"]), is_finished_root, run)
+    start, end = read_time(run["start_time"]), optional_time(run.get("end_time"))
+    return Span(run["trace_id"], run["id"], start, end, run["id"] == run["trace_id"], run)
 
 
 def _parts(example: Example) -> Iterator[tuple[str, tuple[None, bytes, str, dict[str, str]]]]:

@@ -15,6 +15,7 @@ from evalcore.logs.sources.platform import (
     Example,
     Period,
     Platform,
+    Query,
     Span,
     in_batches,
     latest_of_each,
@@ -24,16 +25,11 @@ from evalcore.logs.sources.platform import (
 class Phoenix(Platform):
     usual_url = "http://localhost:6006"
     key_suffixes = ("API_KEY",)
-
-    def spans(self, period: Period) -> Iterator[list[Span]]:
-        return self._spans(period, {})
-
-    def spans_of(self, traces: Sequence[str], period: Period) -> Iterator[list[Span]]:
-        return self._spans(period, {"trace_id": traces})
+    url_variables = ("PHOENIX_ENDPOINT", "PHOENIX_COLLECTOR_ENDPOINT", "PHOENIX_BASE_URL")
 
     def feedback(self, spans: Sequence[Span], since: datetime) -> list[Record]:
         """Return people's annotations of these spans and their traces, each naming its trace."""
-        trace_of = {span.row["context"]["span_id"]: span.trace for span in spans}
+        trace_of = {span.id: span.trace for span in spans}
         of_spans = self._annotations("span", list(trace_of))
         found = chain(
             (each | {"trace_id": trace_of[each["span_id"]]} for each in of_spans),
@@ -45,7 +41,7 @@ class Phoenix(Platform):
         earliest = started_before - timedelta(days=self.source.feedback_days)
         return {
             annotation["trace_id"]
-            for page in self.spans(Period(earliest, started_before))
+            for page in self.spans(Query(Period(earliest, started_before)))
             for annotation in self.feedback(page, since)
             if read_time(annotation["updated_at"]) >= since
         }
@@ -80,9 +76,13 @@ class Phoenix(Platform):
         key = self._variable("API_KEY")
         return {"Authorization": f"Bearer {key}"} if key else {}
 
-    def _spans(self, period: Period, more: Record) -> Iterator[list[Span]]:
+    def _spans(self, query: Query) -> Iterator[list[Span]]:
+        """Phoenix lists spans by their arrival, so it needs no query for those that ended late."""
+        if query.ended_after:
+            return
+        period = query.period
         times = {"start_time": period.start.isoformat(), "end_time": period.end.isoformat()}
-        for page in self._pages("spans", times | more):
+        for page in self._pages("spans", times | {"trace_id": query.traces}):
             yield list(map(_span, page))
 
     def _annotations(self, of: str, ids: Sequence[str]) -> Iterator[Record]:
@@ -99,5 +99,5 @@ class Phoenix(Platform):
 
 def _span(row: Record) -> Span:
     """Describe a span. Phoenix is sent one only when it has ended."""
-    is_root = not row.get("parent_id")
-    return Span(row["context"]["trace_id"], read_time(row["start_time"]), is_root, row)
+    ids, start, end = row["context"], read_time(row["start_time"]), read_time(row["end_time"])
+    return Span(ids["trace_id"], ids["span_id"], start, end, not row.get("parent_id"), row)

@@ -1,31 +1,47 @@
-"""Pulling a source's logs. They are stored by the importer, like the logs of a file."""
+"""Pulling a source's logs. They are stored by the importer, like the logs of a file.
+
+A pull lists the spans of a period, window by window. A trace that a window holds only part of is
+fetched by its id. So is an earlier trace that has gained spans or feedback since it was read.
+"""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 from pathlib import Path
 
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from evalcore.errors import InputError
 from evalcore.files.tables.rows import ImportReport
 from evalcore.files.tables.table import Table
+from evalcore.logs.hashing import KeyedHash
 from evalcore.logs.importer import import_logs
 from evalcore.logs.reading.reader import LogReader
 from evalcore.logs.reading.scales import AmbiguousScaleError, Scale
 from evalcore.logs.redact import Redactor
-from evalcore.logs.sources.checkpoints import Checkpoint, load_checkpoint, save_checkpoint
-from evalcore.logs.sources.platform import Period, Platform, Span, in_batches
-from evalcore.logs.sources.traces import LONGEST_TRACE, OVERLAP, Batch, batches, by_trace
+from evalcore.logs.sources.checkpoints import (
+    Checkpoint,
+    PulledTrace,
+    PulledTraces,
+    load_checkpoint,
+    save_checkpoint,
+)
+from evalcore.logs.sources.platform import Period, Platform, Query, Span
+from evalcore.logs.sources.traces import Trace, by_trace, is_sampled, whole_traces, windows
+from evalcore.logs.stored import LogEncoder
+from evalcore.logs.wording import how_to_pull_again
 from evalcore.progress import Progress, silent
-from evalcore.store.batching import key_batches
 from evalcore.store.locks import suite_lock
 from evalcore.store.suites import Suite
-from evalcore.store.tables import LogRow
+from evalcore.text import count
 
 FIRST_PULL = timedelta(days=365)
+OVERLAP = timedelta(hours=2)
+"""An unfinished trace waits this long after its last span, so a pull starts this much earlier."""
+SPANS_RECHECKED = 5000
+"""The search for late spans stops after so many in a row that are not new."""
 
 
 class _NothingNewError(Exception):
@@ -46,92 +62,165 @@ class Pull:
     report: ImportReport = field(default_factory=ImportReport, init=False)
     """What has been stored so far, which stays if the pull then fails."""
     checkpoint: Checkpoint = field(init=False)
+    _stored: set[str] = field(default_factory=set, init=False)
+    """The ids of the traces that this pull has stored."""
+    _undone: dict[str, Period] = field(default_factory=dict, init=False)
+    """The traces that this pull has left out, because a person undid an earlier one."""
 
     def run(self, since: datetime | None = None, until: datetime | None = None) -> ImportReport:
-        """Pull a period, by default from the last pull until now, and any late feedback.
+        """Pull a period, by default from the last pull until now, and what came late.
 
-        Each batch is stored before the checkpoint passes it, so a kill loses nothing.
+        Only `since` brings back the traces of an undone pull. Each batch is stored before the
+        checkpoint passes it, so a kill loses nothing.
         """
         now = datetime.now(UTC)
         if since and since >= (until or now):
             raise InputError("The period must start in the past, and before it ends.")
-        trace_url = self.platform.trace_url()
         with suite_lock(self.suite, "pull", self.progress, "Waiting for another pull"):
             last = load_checkpoint(self.suite, self.platform.source)
             usual = last.traces_until - OVERLAP if last else (until or now) - FIRST_PULL
             period = Period(since or usual, min(until or now, now))
-            self.checkpoint = last or Checkpoint(period.start, now)
-            rated_since = min(period.start, self.checkpoint.feedback_until - OVERLAP)
+            self.checkpoint = last or Checkpoint(period.start, period.start, now)
+            late_since = min(period.start, self.checkpoint.feedback_until - OVERLAP)
             leaves_no_gap = period.start <= self.checkpoint.traces_until
-            for batch in batches(self.platform, period, now, self.progress):
-                if batch.spans and not last:  # A kill must not forget where the first pull began.
+            for window, parts in windows(self.platform, period, self.progress):
+                if not parts:
+                    continue
+                if not last:  # A kill must not forget where the first pull began.
                     self._save(self.checkpoint)
-                times = f"{batch.period.start:%Y-%m-%d} to {batch.period.end:%Y-%m-%d}"
-                self._store(self._without_tails(batch), rated_since, times, trace_url)
-                if leaves_no_gap and batch.newest and batch.newest > self.checkpoint.traces_until:
-                    self._save(replace(self.checkpoint, traces_until=batch.newest))
+                traces = self._completed(parts, window, with_undone=since is not None)
+                self._store(traces, late_since, f"{window.start:%Y-%m-%d} to {window.end:%Y-%m-%d}")
+                newest = max(part.spans[-1].start for part in parts)
+                if leaves_no_gap and newest > self.checkpoint.traces_until:
+                    self._save(replace(self.checkpoint, traces_until=newest))
             if last and not until:
-                late = self._rated_outside(period, rated_since, last)
-                self._store(late, rated_since, "late feedback", trace_url)
+                late = self._with_late_feedback(late_since, min(period.start, last.traces_until))
+                if not since:
+                    late |= self._with_late_spans(late_since, period.start)
+                self._store(self._fetched(late), late_since, "late arrivals")
                 if self.report.imported or self.report.updated:
                     self._save(replace(self.checkpoint, feedback_until=now))
+        if self._undone:
+            starts = [times.start for times in self._undone.values()]
+            self.report.warnings.append(
+                f"Left out, because their pull was undone: {count(len(starts), 'trace')}. "
+                + how_to_pull_again(self.name, min(starts), max(starts))
+            )
         return self.report
+
+    @cached_property
+    def _pulled(self) -> PulledTraces:
+        encoder = LogEncoder(KeyedHash.of_workspace(self.suite.workspace), self.redactor)
+        return PulledTraces(self.suite, self.platform.trace_url(), encoder.trace_id)
 
     def _save(self, checkpoint: Checkpoint) -> None:
         save_checkpoint(self.suite, self.platform.source, checkpoint)
         self.checkpoint = checkpoint
 
-    def _without_tails(self, batch: Batch) -> list[Span]:
-        """Leave out the late spans of long traces that were stored from an earlier period."""
-        rooted = {span.trace for span in batch.spans if span.is_finished_root}
-        rootless = {span.trace for span in batch.spans} - rooted
-        stored = self._stored_starts(rootless, before=batch.period.start)
-        return [span for span in batch.spans if span.trace not in stored]
+    def _wanted(self, parts: Sequence[Trace]) -> list[tuple[Trace, PulledTrace | None]]:
+        """Return the sampled traffic, each trace with what earlier pulls read of it."""
+        source = self.platform.source
+        wanted = [part for part in parts if part.is_traffic and is_sampled(part.id, source)]
+        pulled = self._pulled.among(part.id for part in wanted)
+        return [(part, pulled.get(part.id)) for part in wanted]
 
-    def _stored_starts(self, traces: set[str], before: datetime) -> dict[str, datetime]:
-        """Return the start of each of these traces that is stored, and started before a time."""
-        earlier = select(LogRow.id, LogRow.timestamp).where(LogRow.timestamp < before)
-        with self.suite.reading() as session:
-            return {
-                trace: start
-                for ids in key_batches(traces)
-                for trace, start in session.execute(
-                    earlier.where(self.suite.logs, LogRow.id.in_(ids))
-                )
-                if start
-            }
+    def _completed(self, parts: list[Trace], window: Period, *, with_undone: bool) -> list[Trace]:
+        """Return a window's traces, fetching by id those that may have spans outside it."""
+        whole, partial = [], {}
+        for part, known in self._wanted(parts):
+            if known and known.undone and not with_undone:
+                self._undone[part.id] = known.period
+            elif known and part.id in self._stored and not known.lacks_spans_of(part):
+                continue
+            elif (
+                part.has_finished_root
+                and part.period.end < window.end
+                and (known is None or known.is_within(part))
+            ):
+                whole.append(part)
+            else:
+                partial[part.id] = _known_period(part, known)
+        return sorted(whole + self._fetched(partial), key=lambda trace: trace.spans[0].start)
 
-    def _rated_outside(self, period: Period, since: datetime, last: Checkpoint) -> list[Span]:
-        """Fetch again the stored traces from before a period that got feedback since a time."""
+    def _fetched(self, periods: Mapping[str, Period]) -> list[Trace]:
+        """Fetch whole traces. Leave out those still running, and those that have only lost spans.
+
+        A platform deletes old spans, and that must not cut a stored log.
+        """
+        traces = whole_traces(self.platform, periods, self.progress)
+        pulled, idle_since = self._pulled.among(periods), datetime.now(UTC) - OVERLAP
+        return [
+            trace
+            for trace in traces
+            if trace.has_finished_root or trace.spans[-1].start < idle_since
+            if not (known := pulled.get(trace.id))
+            or known.is_within(trace)
+            or known.lacks_spans_of(trace)
+        ]
+
+    def _with_late_feedback(self, since: datetime, before: datetime) -> dict[str, Period]:
+        """Find the traces of earlier pulls that got feedback since a time."""
         self.progress("Looking for late feedback", 0, 1)
-        rated = self.platform.rated_traces(since, min(period.start, last.traces_until))
-        starts = self._stored_starts(rated, before=period.start)
-        spans: list[Span] = []
-        for traces in in_batches(sorted(starts, key=starts.__getitem__)):
-            times = Period(starts[traces[0]] - LONGEST_TRACE, starts[traces[-1]] + LONGEST_TRACE)
-            for page in self.platform.spans_of(traces, times):
-                spans += page
-                self.progress("Looking for late feedback", len(spans), len(spans) + 1)
-        return [span for own in by_trace(spans) for span in own]
+        rated = self._pulled.among(self.platform.rated_traces(since, before) - self._stored)
+        return {trace: known.period for trace, known in rated.items() if not known.undone}
 
-    def _store(self, spans: Sequence[Span], rated_since: datetime, what: str, url: str) -> None:
-        """Import spans and their feedback. They never touch the disk before they are redacted."""
-        if not spans:
+    def _with_late_spans(self, since: datetime, before: datetime) -> dict[str, Period]:
+        """Find the traces with spans that started before a time and that no pull has read.
+
+        Where there are too many spans to list, those that ended since the last pull are listed.
+        """
+        self.progress("Looking for late spans", 0, 1)
+        days = timedelta(days=self.platform.source.feedback_days)
+        query = Query(Period(before - days, before), with_content=False)
+        found, unchanged = dict[str, Period](), 0
+        for page in self.platform.spans(query):
+            unread = dict(self._unread(page))
+            found, unchanged = found | unread, 0 if unread else unchanged + len(page)
+            if unchanged >= SPANS_RECHECKED:
+                for ended in self.platform.spans(replace(query, ended_after=since)):
+                    found.update(self._unread(ended))
+                break
+        return found
+
+    def _unread(self, spans: list[Span]) -> Iterator[tuple[str, Period]]:
+        for part, known in self._wanted(by_trace(spans)):
+            if known:
+                is_unread = not known.undone and known.lacks_spans_of(part)
+            else:
+                is_unread = part.period.start >= self.checkpoint.traces_from
+            if is_unread:
+                yield part.id, _known_period(part, known)
+
+    def _store(self, traces: Sequence[Trace], rated_since: datetime, what: str) -> None:
+        """Import traces and their feedback. They never touch the disk before they are redacted."""
+        if not traces:
             return
-        rows = [span.row for span in spans] + self.platform.feedback(spans, rated_since)
+        self._stored.update(trace.id for trace in traces)
+        if not (spans := [span for trace in traces if trace.is_traffic for span in trace.spans]):
+            self._record(traces)
+            return
+        pulled = self._pulled.among(trace.id for trace in traces)
+        new_starts = (trace.spans[0].start for trace in traces if trace.id not in pulled)
+        feedback = self.platform.feedback(spans, min([rated_since, *new_starts]))
+        rows = [span.row for span in spans] + feedback
         content = "".join(f"{json.dumps(row)}\n" for row in rows).encode()
-        report = self._import(Table(Path(f"{self.name}, {what}"), content), url)
-        traces = {line: span.trace for line, span in enumerate(spans, 1)}
+        report = self._import(Table(Path(f"{self.name}, {what}"), content), traces)
+        ids = {line: span.trace for line, span in enumerate(spans, 1)}
         report.rejected = [
-            replace(row, reason=f"trace {traces.get(row.line, 'unknown')}: {row.reason}")
+            replace(row, reason=f"trace {ids.get(row.line, 'unknown')}: {row.reason}")
             for row in report.rejected
         ]
         self.report += report
 
-    def _import(self, table: Table, trace_url: str) -> ImportReport:
+    def _record(self, traces: Sequence[Trace]) -> None:
+        with self.suite.writing() as session:
+            self._pulled.record(session, traces)
+
+    def _import(self, table: Table, traces: Sequence[Trace]) -> ImportReport:
         def on_commit(session: Session, report: ImportReport) -> None:
             if not (report.imported or report.updated):
                 raise _NothingNewError(report)
+            self._pulled.record(session, traces)
             self.on_commit(session, report)
 
         scale = self.platform.source.scale
@@ -147,9 +236,10 @@ class Pull:
                 self.progress,
                 redactor=self.redactor,
                 on_commit=on_commit,
-                trace_url=trace_url,
+                trace_url=self._pulled.trace_url,
             )
         except _NothingNewError as unchanged:
+            self._record(traces)
             report: ImportReport = unchanged.args[0]
             return report
         except AmbiguousScaleError:
@@ -157,3 +247,9 @@ class Pull:
                 f"Every feedback score from {self.name} is 1, which could be the best or the "
                 f'worst. Set scale = "0-1" or "1-5" under [sources.{self.name}].'
             ) from None
+
+
+def _known_period(part: Trace, known: PulledTrace | None) -> Period:
+    """Return the period that covers a trace's spans at hand and those that were read before."""
+    periods = [part.period, known.period] if known else [part.period]
+    return Period(min(each.start for each in periods), max(each.end for each in periods))
