@@ -16,15 +16,15 @@ from evalcore.erasure.reach import (
     summarise,
     tombstone_rows,
 )
-from evalcore.erasure.scrub import scrub
 from evalcore.erasure.subject import Subject
 from evalcore.erasure.wording import erasure_lines
 from evalcore.errors import InputError
 from evalcore.golden import lifecycle
 from evalcore.golden.exchange.overwrite_guard import scrub_kept_copies
-from evalcore.golden.records import case_rows, content, linking_words, set_current_revision
+from evalcore.golden.records import content, linking_words
+from evalcore.golden.renames import replace_in_suite
 from evalcore.golden.similarity import forget_vectors
-from evalcore.logs.log import former_words_of, words_of
+from evalcore.logs.log import words_of
 from evalcore.logs.unfinished import import_lock
 from evalcore.messages import read_messages
 from evalcore.models.cache import Cache
@@ -99,11 +99,7 @@ def _erase_rows(session: Session, suite: Suite, reach: Reach, by: str) -> None:
     session.execute(delete(TryoutRow).where(TryoutRow.key.in_(reach.tryouts)))
     copied = ExampleRow.text.in_({log.words for log in reach.logs})
     session.execute(delete(ExampleRow).filter_by(suite_key=suite.key).where(copied))
-    scrub(session, suite, reach.rows, mentions)
-    new_ids = set(mentions.in_suite.new_ids.values())
-    for row in case_rows(session, suite):
-        if row.id in new_ids:
-            set_current_revision(row, row.revision)  # Its search text has its id.
+    replace_in_suite(session, suite, mentions, by, reach.rows)
     for topic, logs in lost.items():
         topic.size -= logs
         if not topic.size:
@@ -113,10 +109,14 @@ def _erase_rows(session: Session, suite: Suite, reach: Reach, by: str) -> None:
 
 
 def _dismiss_jobs(session: Session, suite: Suite) -> None:
-    """End the jobs whose spec or outcome is scrubbed. A run goes on: storing it scrubs it."""
-    scrubbed = JobRow.kind.not_in(JOBS_THAT_GO_ON) | JobRow.outcome.is_not(None)
-    jobs = update(JobRow).filter_by(suite_key=suite.key).where(scrubbed)
-    session.execute(jobs.values(status="dismissed"))
+    """End and empty the jobs, which may quote any text. A run goes on: storing it scrubs it."""
+    jobs, is_stopped = (
+        update(JobRow).filter_by(suite_key=suite.key),
+        JobRow.kind.not_in(JOBS_THAT_GO_ON),
+    )
+    session.execute(jobs.where(is_stopped).values(spec={}))
+    ended = jobs.where(is_stopped | JobRow.outcome.is_not(None))
+    session.execute(ended.values(status="dismissed", outcome=None))
 
 
 def _embedded(reach: Reach) -> set[str]:
@@ -125,6 +125,6 @@ def _embedded(reach: Reach) -> set[str]:
     asked += [(case.input, case.messages) for case in cases]
     return {
         *(log.words for log in reach.logs),
-        *(words(*each) for each in asked for words in (words_of, former_words_of)),
+        *(words_of(*each) for each in asked),
         *(text for case in cases for text in (linking_words(case), as_text(case.input))),
     }

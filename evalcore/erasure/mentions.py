@@ -11,13 +11,13 @@ from sqlalchemy.orm import Session
 
 from evalcore.audit.judge.calibration import quotations
 from evalcore.erasure.reach import Reach
-from evalcore.erasure.scrub import Mentions, Scope
-from evalcore.golden.ids import is_made_id, original_id
-from evalcore.golden.records import case_rows, content
+from evalcore.golden.records import case_rows
+from evalcore.golden.renames import generated_ids, named_after, renaming
 from evalcore.logs.redact import Redactor
 from evalcore.logs.tombstones import Tombstones
 from evalcore.settings import load_settings
 from evalcore.store.personal_data import Erased
+from evalcore.store.scrub import Mentions, Scope
 from evalcore.store.suites import Suite
 from evalcore.store.tables import (
     AuditRow,
@@ -50,10 +50,11 @@ def mentions_of(session: Session, suite: Suite, reach: Reach) -> Mentions:
     gone = reach.ids - {row.id for row in kept}
     new_ids = {name: tombstones.id_of_copy(name) for name in gone}
     new_ids |= {row.id: f"erased-{row.key}" for row in reach.cases}
-    renamed = _with_made_ids(kept, words & words_in(" ".join(names)))
-    new_ids |= {row.id: f"case-{row.key}" for row in renamed}
+    named = named_after(kept, words & words_in(" ".join(names)))
+    renamed = renaming(generated_ids(session, suite, named))
     erased = Erased(
-        new_ids=new_ids,
+        new_ids={**new_ids, **renamed.new_ids},
+        renamed_from=renamed.renamed_from,
         tombstones={name: tombstones.of_id(name) for name in gone},
         quotations={each for item in reach.items for each in quotations(item, redactor)},
         words=words,
@@ -118,18 +119,3 @@ def _said_by_nobody_else(
         return not reach.rows["logs"].issuperset(keys)
 
     return {word for word in words if not word.isdecimal() and not is_still_said(word)}
-
-
-def _with_made_ids(rows: list[CaseRow], words: set[str]) -> list[CaseRow]:
-    """Return the cases whose ids evalcore made from these words, and their variations."""
-    originals = {row.id for row in rows if _is_named_after(row, words)}
-    return [row for row in rows if original_id(row.id) in originals]
-
-
-def _is_named_after(row: CaseRow, words: set[str]) -> bool:
-    """Whether evalcore made a case's id with one of these words from its topic or its category."""
-    borrowed = (words_in(row.id) & words) - words_in(row.words)
-    if not (borrowed and is_made_id(row.id)):
-        return False
-    first = content(row, 1)
-    return first.origin == "log" or not borrowed.isdisjoint(words_in(first.category))

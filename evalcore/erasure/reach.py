@@ -8,18 +8,17 @@ from sqlalchemy.orm import Session
 
 from evalcore.cases import Case
 from evalcore.erasure.copies import copies_of, tryouts_of
-from evalcore.erasure.scrub import Rows, derived_rows
 from evalcore.erasure.subject import Subject
 from evalcore.golden.criteria import current_criteria
 from evalcore.golden.exchange.overwrite_guard import KEPT_COPY
 from evalcore.golden.proposing.cutting import TURN
 from evalcore.golden.records import STARTER, case_rows, content
 from evalcore.logs.hashing import KeyedHash
-from evalcore.logs.search import StoredLog
 from evalcore.logs.tombstones import SHORTEST_UNIQUE, Tombstones, main_text
-from evalcore.logs.turns import proposed_turn
+from evalcore.messages import read_messages, user_texts
 from evalcore.models.embedding.vectors import blocks
 from evalcore.store.batching import KEYS_AT_ONCE, key_batches
+from evalcore.store.scrub import Rows, derived_rows
 from evalcore.store.suites import Suite
 from evalcore.store.tables import (
     AnnotationRow,
@@ -79,6 +78,7 @@ def reach_of(session: Session, suite: Suite, subject: Subject) -> Reach:
     unique -= _earlier_turns_of_others(session, suite, rows, unique - _messages(logs, ()))
     results, items = copies_of(session, suite, cases, unique)
     rows |= {"results": set(results), "audit_items": {item.key for item in items}}
+    rows = derived_rows(session, suite, rows)
     ids = {*(row.id for row in cases), *results.values(), *(item.id for item in items)}
     return Reach(logs, cases, items, tryouts_of(session, suite, items), rows, ids, unique)
 
@@ -184,7 +184,11 @@ def _without_log(
         if turn["role"] == "user"
     }
 
-    said = {as_text(proposed_turn(StoredLog.of(row).log).input).strip() for row in logs}
+    said = {
+        text.strip()
+        for log in logs
+        for text in [as_text(log.input), *user_texts(read_messages(log.history))]
+    }
 
     def is_made_from_them(case: Case) -> bool:
         if case.origin == STARTER:

@@ -203,8 +203,10 @@ def revise(
     """Make this the current content, as a new revision unless it is that already."""
     if case.id != row.id:
         raise InputError("A case's id can't change.")
-    if row.revisions and same(case, content(row)):
-        return
+    if row.revisions:
+        case = case.with_fields_of(current := content(row), ["renamed_from"])
+        if same(case, current):
+            return
     if source and row.revisions:
         source = replace(source, fields=changed_fields(content(row), case))
     set_current_revision(row, _add_revision(row, case, by, why, source))

@@ -1,19 +1,21 @@
-"""Recognising erased logs and cases when a file brings them back, by keyed hashes alone."""
+"""Recognising what was erased or renamed when a file brings it back, by hashes alone."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import Text, select, type_coerce
 from sqlalchemy.orm import Session
 
+from evalcore.cases import FAILURE_MODE, Case, id_digest
 from evalcore.files.tables.table import parse_json_cell
 from evalcore.logs.hashing import KeyedHash
 from evalcore.logs.log import Log
 from evalcore.logs.redact import DEFAULT, Redactor, unchanged
-from evalcore.store.scrubbers import TOMBSTONE
+from evalcore.store.personal_data import Erased
+from evalcore.store.scrubbers import TOMBSTONE, filing
 from evalcore.store.suites import Suite
-from evalcore.store.tables import CaseRow, RevisionRow, State, TombstoneRow
+from evalcore.store.tables import CaseRow, ReplacementRow, RevisionRow, State, TombstoneRow
 from evalcore.text import as_text, strings_in
 
 SHORTEST_UNIQUE = 12
@@ -21,7 +23,7 @@ SHORTEST_UNIQUE = 12
 
 
 class Tombstones:
-    """What a suite remembers of the messages and the case ids that were erased from it."""
+    """What a suite remembers of the messages, case ids and names that were erased or replaced."""
 
     def __init__(self, session: Session, suite: Suite) -> None:
         self._suite = suite
@@ -29,16 +31,28 @@ class Tombstones:
         self._messages = {row.message for row in rows if row.companion}
         self._unique = {row.message for row in rows if not row.companion}
         self._companions = {row.companion for row in rows}
-        erased = select(CaseRow.id, RevisionRow.content).join(RevisionRow)
-        erased = erased.where(CaseRow.suite_key == suite.key, CaseRow.state == State.ERASED)
-        self._new_ids = {
-            content["metadata"][TOMBSTONE]: name for name, content in session.execute(erased)
+        replaced = select(ReplacementRow.former, ReplacementRow.current)
+        self._replaced = dict(session.execute(replaced.filter_by(suite_key=suite.key)).all())
+        cases = select(CaseRow.id, RevisionRow.content).filter_by(suite_key=suite.key)
+        cases = cases.join(RevisionRow).order_by(CaseRow.key.desc())
+        erased = session.execute(cases.where(CaseRow.state == State.ERASED))
+        self._marks = {name: content["metadata"][TOMBSTONE] for name, content in erased}
+        self._new_ids = {mark: name for name, mark in self._marks.items()}
+        is_renamed = type_coerce(RevisionRow.content, Text).contains('"renamed_from"')
+        self._renamed_from: dict[str, list[str]] = {
+            name: content.get("renamed_from", [])
+            for name, content in session.execute(cases.where(is_renamed))
         }
+        self._categories: dict[str, str] = {}
+        """Each case's category by its id, read only if anything was renamed."""
+        self._renamed = {old: name for name, own in self._renamed_from.items() for old in own}
         # Release 0.1.0 kept no hash of an erased case's message, and gave its id out again.
         self._known_by_id = self._new_ids.keys() - self._messages
+        if self._known_by_id or self._renamed or self._replaced:
+            in_use = select(CaseRow.id, CaseRow.category).filter_by(suite_key=suite.key)
+            self._categories = dict(session.execute(in_use).all())
         if self._known_by_id:
-            in_use = session.scalars(select(CaseRow.id).filter_by(suite_key=suite.key))
-            self._known_by_id -= set(map(self.of_id, in_use))
+            self._known_by_id -= set(map(self.of_id, self._categories))
 
     @cached_property
     def _keyed(self) -> KeyedHash:
@@ -68,8 +82,52 @@ class Tombstones:
         return TombstoneRow(suite_key=self._suite.key, message=mark, companion=companion)
 
     def new_id(self, case_id: str) -> str | None:
-        """Return the id that a case was given when it was erased, if it was."""
-        return self._new_ids.get(self.of_id(case_id)) if self._new_ids else None
+        """Return the id that a case was given when it was erased or renamed, if it was."""
+        erased = self._new_ids.get(self.of_id(case_id)) if self._new_ids else None
+        return erased or self._new_id_by_renaming(case_id)
+
+    def current_id(self, case_id: str) -> str:
+        """Return the id that a renamed case has now. Any other id is returned as it is."""
+        new_id = self._new_id_by_renaming(case_id) or case_id
+        return case_id if new_id in self._marks else new_id
+
+    def current_text(self, text: str) -> str:
+        """Return what replaced an id, a name or a wording. Any other text is returned as it is."""
+        replaced = self._replacing("name", [text]) | self._replacing("wording", [text])
+        return self.new_id(text) or replaced.get(text, text)
+
+    def current(self, case: Case) -> Case:
+        """Return a case from a file with the ids, names and wordings that the suite has now."""
+        if not (self._renamed or self._replaced or self._new_ids):
+            return case
+        fields = case.to_json()
+        return Case.model_validate(filing(fields, self.replacements_in([fields])))
+
+    def replacements_in(self, cases: Sequence[Mapping[str, Any]]) -> Erased:
+        """Return what has been replaced since these cases were written to a file.
+
+        A case with an erased case's id keeps it, since only `has_case` can tell if it is a copy.
+        """
+        ids = {as_text(case.get("id")) for case in cases}
+        references = [[case.get("family"), case.get("metadata")] for case in cases]
+        new_ids = {name: self.new_id(name) for name in set(strings_in(references)) - ids}
+        new_ids |= {name: new for name in ids if (new := self.current_id(name)) not in ids}
+        criteria = [[case.get("shared_criteria"), _failure_mode(case)] for case in cases]
+        own = (c for c in cases if self.current_id(as_text(c.get("id"))) in self._categories)
+        categories = {as_text(case.get("category")) for case in own}
+        return Erased(
+            new_ids={old: new for old, new in new_ids.items() if new},
+            renamed_from=self._renamed_from,
+            new_names=self._replacing("name", categories.difference(self._categories.values())),
+            new_wordings=self._replacing("wording", strings_in(criteria)),
+        )
+
+    def replacement_rows(self, erased: Erased) -> Iterator[ReplacementRow]:
+        """Yield the rows by which `replacements_in` will know these names and wordings."""
+        for kind, texts in (("name", erased.new_names), ("wording", erased.new_wordings)):
+            for old, new in texts.items():
+                former = self._of_text(kind, old)
+                yield ReplacementRow(suite_key=self._suite.key, former=former, current=new)
 
     def id_of_copy(self, case_id: str) -> str:
         """Return a new id for an erased result or verdict whose case the suite never had."""
@@ -87,7 +145,7 @@ class Tombstones:
         It has that case's id and message, or a message that nobody else had said. An id alone
         proves nothing, since another file can have a case `1` too.
         """
-        if self._new_ids and (mark := self.of_id(as_text(case.get("id")))) in self._new_ids:
+        if self._new_ids and (mark := self._marks.get(self.new_id(as_text(case.get("id"))) or "")):
             together = self._together(mark, self._of_input(case.get("input")))
             if together in self._companions or mark in self._known_by_id:
                 return True
@@ -107,6 +165,18 @@ class Tombstones:
         together = (self._together(mark, self._keyed.of_user(cell)) for cell in cells)
         return not self._companions.isdisjoint(together)
 
+    def _new_id_by_renaming(self, case_id: str) -> str | None:
+        return None if case_id in self._categories else self._renamed.get(id_digest(case_id))
+
+    def _replacing(self, kind: str, texts: Iterable[str]) -> dict[str, str]:
+        marks = {text: self._of_text(kind, text) for text in set(texts)} if self._replaced else {}
+        return {
+            text: self._replaced[mark] for text, mark in marks.items() if mark in self._replaced
+        }
+
+    def _of_text(self, kind: str, text: str) -> str:
+        return self._keyed.of(f"{kind} {text}".encode(errors="replace"))
+
     def _of_input(self, message: Any) -> str:
         return self.of_message(" ".join(sorted(_cells(message))))
 
@@ -117,6 +187,11 @@ class Tombstones:
 def main_text(message: Any) -> str:
     """Return the text by which a message is known: itself, or the longest of a structured one."""
     return max(strings_in(message), key=len, default="")
+
+
+def _failure_mode(case: Mapping[str, Any]) -> Any:
+    metadata = case.get("metadata")
+    return metadata.get(FAILURE_MODE) if isinstance(metadata, dict) else None
 
 
 def _cells(value: Any) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 from sqlalchemy import insert, select
 
@@ -16,7 +16,6 @@ from evalcore.runs.options import RunOptions
 from evalcore.runs.violations import violations
 from evalcore.store import scrubbers
 from evalcore.store.holdout_filter import held_out_ids
-from evalcore.store.personal_data import Erased
 from evalcore.store.scrubbers import Document
 from evalcore.store.suites import Suite
 from evalcore.store.tables import CaseRow, ResultRow, RevisionRow, RunRow
@@ -50,10 +49,9 @@ def save_run(suite: Suite, results: Results, options: RunOptions | None = None) 
         same = select(RunRow.key).filter_by(suite_key=suite.key, fingerprint=fingerprint)
         if number := session.scalar(same):
             return number
-        summary, cases = _without_erased(Tombstones(session, suite), results, summary, cases)
+        summary, cases, rates = _without_erased(Tombstones(session, suite), results, summary, cases)
         run = RunRow(suite_key=suite.key, fingerprint=fingerprint, run_at=results.run_at)
-        run.summary = summary
-        run.violations = {name: asdict(rate) for name, rate in violations(results).items()}
+        run.summary, run.violations = summary, rates
         session.add(run)
         session.flush()
         revisions = select(CaseRow.id, RevisionRow.number, RevisionRow.content).join(RevisionRow)
@@ -77,6 +75,8 @@ def _own_hash(case: Case) -> str:
 
 
 def refuse_held_out(suite: Suite, ids: Iterable[str]) -> None:
+    with suite.reading() as session:
+        ids = map(Tombstones(session, suite).current_id, ids)
     if held := held_out_ids(suite).intersection(ids):
         raise InputError(
             f"This has {count(len(held), 'held-out case')}, which a stored run would show. "
@@ -122,17 +122,20 @@ def load_run(suite: Suite, number: int) -> Results:
 
 def _without_erased(
     tombstones: Tombstones, results: Results, summary: Document, cases: list[Document]
-) -> tuple[Document, list[Document]]:
+) -> tuple[Document, list[Document], Document]:
+    """Blank what has been erased since a run's cases were read, and follow any renaming."""
     gone = {stored["id"] for stored in cases if tombstones.has_case(stored["case"])}
     examples = re.findall(r'\{"input": .*\}', results.judge.prompt if results.judge else "")
     new_ids = {name: tombstones.new_id(name) or tombstones.id_of_copy(name) for name in gone}
-    for name in {result.family for result in results.cases} - {
-        result.id for result in results.cases
-    }:
-        if new_id := tombstones.new_id(name):
-            new_ids[name] = new_id
-    erased = Erased(new_ids, quotations=list(filter(tombstones.has_message, examples)))
-    return scrubbers.run_summary(summary, erased), [
+    erased = tombstones.replacements_in([stored["case"] for stored in cases])
+    erased = replace(
+        erased,
+        new_ids={**erased.new_ids, **new_ids},
+        quotations=list(filter(tombstones.has_message, examples)),
+    )
+    cases = [
         (scrubbers.result if stored["id"] in gone else scrubbers.filing_of_result)(stored, erased)
         for stored in cases
     ]
+    rates = {name: asdict(rate) for name, rate in violations(results).items()}
+    return scrubbers.run_summary(summary, erased), cases, scrubbers.by_criterion(rates, erased)

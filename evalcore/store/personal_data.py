@@ -5,7 +5,7 @@ holds text of the log or case that its row derives from, or that it may quote an
 """
 
 import re
-from collections.abc import Callable, Collection, Mapping, Set
+from collections.abc import Callable, Collection, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -18,10 +18,12 @@ _DECLARATION, _SOURCE = "personal_data", "derives_from"
 
 @dataclass(frozen=True)
 class Erased:
-    """What an erasure removes, in the forms in which other rows may quote it."""
+    """What an erasure or a renaming replaces, in the forms in which rows may quote it."""
 
-    new_ids: Mapping[str, str]
+    new_ids: Mapping[str, str] = field(default_factory=dict)
     """Each case id that may hold a person's words, and its replacement."""
+    renamed_from: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The digests of a renamed case's earlier ids, by its new id."""
     tombstones: Mapping[str, str] = field(default_factory=dict)
     """A keyed hash of the id of each case that is erased."""
     quotations: Collection[str] = ()
@@ -30,6 +32,8 @@ class Erased:
     """The words that only the erased logs used, of those in names, keywords and ids."""
     new_names: Mapping[str, str] = field(default_factory=dict)
     """Each name of a topic, theme or category that has such a word, and its replacement."""
+    new_wordings: Mapping[str, str] = field(default_factory=dict)
+    """The same for the names, rubrics and phrases of shared criteria and failure modes."""
 
     def id(self, case_id: str) -> str:
         return self.new_ids.get(case_id, case_id)
@@ -37,13 +41,16 @@ class Erased:
     def name(self, name: str) -> str:
         return self.new_names.get(name, name)
 
+    def wording(self, wording: str) -> str:
+        return self.new_wordings.get(wording, wording)
+
     def text(self, text: str) -> str:
-        """Replace the quotations, the ids and the names in a sentence."""
+        """Replace the quotations, ids, names and wordings in a sentence."""
         for quotation in self.quotations:
             text = text.replace(quotation, ERASED)
         if self._mention is None:
             return text
-        return self._mention.sub(lambda found: self.name(self.id(found[0])), text)
+        return self._mention.sub(lambda found: self.wording(self.name(self.id(found[0]))), text)
 
     @cached_property
     def without_names(self) -> "Erased":
@@ -60,7 +67,7 @@ class Erased:
             for each in self.new_ids
             if any(map(str.isalpha, each)) and (not each.isalpha() or each.casefold() in self.words)
         )
-        longest_first = sorted([*ids, *self.new_names], key=len, reverse=True)
+        longest_first = sorted([*ids, *self.new_names, *self.new_wordings], key=len, reverse=True)
         options = "|".join(map(re.escape, longest_first))
         whole = rf"(?<![\w-])(?<!\w[./:])(?:{options})(?![\w-]|[./:]\w)"
         return re.compile(whole) if options else None

@@ -5,16 +5,16 @@ The scrubbers of a row's own text list what they keep, so that a new field is er
 
 from typing import Any
 
-from evalcore.cases import Case
-from evalcore.results import CaseResult, Score, Trial
+from evalcore.cases import FAILURE_MODE, Case, SharedCriterion
+from evalcore.results import CaseResult, Trial
 from evalcore.store.personal_data import ERASED, Erased, Scrubber
-from evalcore.text import words_in
+from evalcore.text import as_text, words_in
 
 Document = dict[str, Any]
 
 TOMBSTONE = "erased"
 """The key in an erased case's metadata that holds a keyed hash of its former id."""
-_KEPT_OF_A_CASE = ("id", "category", "kind", "split", "origin", "family")
+_KEPT_OF_A_CASE = ("id", "category", "kind", "split", "origin", "family", "renamed_from")
 _KEPT_OF_A_SCORE = {"status", "score", "pass_mark", "stage", "cause"}
 _KEPT_OF_A_TRIAL = {
     *("status", "answered", "latency_ms", "cached", "filtered"),
@@ -39,7 +39,25 @@ def name(value: str, erased: Erased) -> str:
 
 
 def names(value: list[str], erased: Erased) -> list[str]:
-    return [erased.name(each) for each in value]
+    return list(dict.fromkeys(map(erased.name, value)))
+
+
+def wording(value: str, erased: Erased) -> str:
+    return erased.wording(value)
+
+
+def wordings(value: list[str], erased: Erased) -> list[str]:
+    return [erased.wording(each) for each in value]
+
+
+def by_criterion(figures: Document, erased: Erased) -> Document:
+    """Rename the keys that are a shared criterion's name, or the name of one of its scores."""
+    renamed = {
+        old: new
+        for pair in erased.new_wordings.items()
+        for old, new in zip(*map(_score_names, pair), strict=True)
+    }
+    return {renamed.get(key, key): each for key, each in figures.items()}
 
 
 def note(value: str, erased: Erased) -> str:
@@ -71,13 +89,20 @@ def revision(case: Document, erased: Erased) -> Document:
 
 
 def filing(case: Document, erased: Erased) -> Document:
-    """Rename a case's id, family, category and parent, each as a whole. All else stays."""
-    renamed = _renamed(case, erased, id=case_id, family=case_id, category=name)
-    match case:
-        case {"metadata": {"variation": dict(lineage)} as metadata}:
-            lineage = _renamed(lineage, erased, parent=case_id)
-            return renamed | {"metadata": metadata | {"variation": lineage}}
-    return renamed
+    """Replace a case's id, and its references to cases, a category and shared criteria.
+
+    Each is replaced as a whole value. The case's own text stays.
+    """
+    case = _renamed(case, erased, id=case_id, family=case_id, category=name)
+    if earlier := erased.renamed_from.get(as_text(case.get("id"))):
+        case["renamed_from"] = list(dict.fromkeys([*case.get("renamed_from", ()), *earlier]))
+    if isinstance(shared := case.get("shared_criteria"), list):
+        case["shared_criteria"] = [_criterion(each, erased) for each in shared]
+    if isinstance(case.get("metadata"), dict):
+        case["metadata"] = metadata = _renamed(case["metadata"], erased, **{FAILURE_MODE: wording})
+        if isinstance(metadata.get("variation"), dict):
+            metadata["variation"] = _renamed(metadata["variation"], erased, parent=case_id)
+    return case
 
 
 def state_before(before: Document, erased: Erased) -> Document:
@@ -89,13 +114,32 @@ def state_before(before: Document, erased: Erased) -> Document:
 
 def result(stored: Document, erased: Erased) -> Document:
     """Keep the outcomes, times and costs, so that no run's totals change."""
-    trials = [_erased_trial(trial) for trial in CaseResult.model_validate(stored).trials]
+    trials = [_erased_trial(trial, erased) for trial in CaseResult.model_validate(stored).trials]
     return CaseResult.of(_erased_copy(stored["case"], erased), trials).model_dump(mode="json")
 
 
 def filing_of_result(stored: Document, erased: Erased) -> Document:
+    """Apply `filing` to a result, and erase what was said of a criterion that is reworded."""
     case = filing(stored["case"], erased)
-    return stored | {"id": case["id"], "category": erased.name(stored["category"]), "case": case}
+    renamed = stored | {"id": case["id"], "category": erased.name(stored["category"]), "case": case}
+    reworded = {
+        score
+        for each in stored["case"].get("shared_criteria", ())
+        if _criterion(each, erased) != each
+        for score in (["judge"] if each.get("replaces") else _score_names(each["name"]))
+    }
+
+    def without_reasons(scored: Document) -> Document:
+        scores = {
+            name: _erased_score(score) if name in reworded else score
+            for name, score in scored["scores"].items()
+        }
+        error = scored["error"] and erased.text(scored["error"])
+        return scored | {"scores": by_criterion(scores, erased), "error": error}
+
+    if not reworded:
+        return renamed
+    return without_reasons(renamed) | {"trials": list(map(without_reasons, stored["trials"]))}
 
 
 def criterion_verdicts(criteria: Document, erased: Erased) -> Document:
@@ -104,6 +148,22 @@ def criterion_verdicts(criteria: Document, erased: Erased) -> Document:
         name: {"verdict": each["verdict"], "score": each["score"], "reason": ERASED}
         for name, each in criteria.items()
     }
+
+
+def criterion_rubrics(criteria: Document, erased: Erased) -> Document:
+    renamed = by_criterion(criteria, erased)
+    return {
+        name: _renamed(each, erased, rubric=prose, reason=prose) for name, each in renamed.items()
+    }
+
+
+def judge_input(seen: Document, erased: Erased) -> Document:
+    return _renamed(seen, erased.without_names, rubric=prose) if erased.new_wordings else seen
+
+
+def signed_record(record: Document, erased: Erased) -> Document:
+    """Rename the categories in a record of release 0.2.0. Later records hold no category."""
+    return record | {"checks": [_renamed(each, erased, category=name) for each in record["checks"]]}
 
 
 def run_summary(summary: Document, erased: Erased) -> Document:
@@ -117,6 +177,7 @@ def run_summary(summary: Document, erased: Erased) -> Document:
         "filtered_out": case_ids(summary["filtered_out"], erased),
         "split_families": families,
         "by_category": _by_category(summary["by_category"], erased),
+        "scorer_means": by_criterion(summary["scorer_means"], erased),
     }
     if judge := summary["judge"]:
         summary["judge"] = judge | {"prompt": erased.text(judge["prompt"])}
@@ -155,21 +216,23 @@ def manifest(document: Document, erased: Erased) -> Document:
         scrubbed = [_renamed(each, erased, name=name, description=prose) for each in listed]
         document = document | {"categories": scrubbed}
     if shared := document.get("criteria"):
-        scoped = [each | {"categories": names(each["categories"], erased)} for each in shared]
+        scoped = [
+            _criterion(each, erased) | {"categories": names(each["categories"], erased)}
+            for each in shared
+        ]
         document = document | {"criteria": scoped}
     return document | {"topics": topics, "ledger": ledger, "counts": counts}
 
 
 def job_spec(spec: Document, erased: Erased) -> Document:
-    """Let a run go on without the erased cases, and an import as it is. Drop any other job's."""
+    """Rename the cases that a job works on, and let a run go on without the erased ones."""
     if "cases" in spec:
         kept = (case for case in spec["cases"] if case["id"] not in erased.tombstones)
         return spec | {"cases": [filing(case, erased) for case in kept]}
-    return spec if "uploads" in spec else {}
+    return spec | {"ids": case_ids(spec["ids"], erased)} if "ids" in spec else spec
 
 
-def nothing(value: Any, erased: Erased) -> None:
-    return None
+nothing = sentences
 
 
 def _renamed(fields: Document, erased: Erased, **scrubbers: Scrubber) -> Document:
@@ -180,18 +243,33 @@ def _renamed(fields: Document, erased: Erased, **scrubbers: Scrubber) -> Documen
     }
 
 
+def _criterion(criterion: Any, erased: Erased) -> Any:
+    if not isinstance(criterion, dict):
+        return criterion
+    renamed = _renamed(criterion, erased, name=wording, rubric=wording, replaces=wording)
+    if phrases := criterion.get("must_not_contain"):
+        renamed["must_not_contain"] = wordings(phrases, erased)
+    return renamed
+
+
+def _score_names(criterion: str) -> tuple[str, str]:
+    return SharedCriterion.model_construct(name=criterion).score_names
+
+
 def _erased_copy(case: Document, erased: Erased) -> Case:
     kept = {name: case[name] for name in _KEPT_OF_A_CASE if name in case}
     return Case(**filing(kept, erased) | {"input": ERASED})
 
 
-def _erased_trial(trial: Trial) -> Trial:
-    scores = {
-        name: Score(reason=ERASED, **each.model_dump(include=_KEPT_OF_A_SCORE))
-        for name, each in trial.scores.items()
-    }
+def _erased_score(score: Document) -> Document:
+    return {name: score[name] for name in score.keys() & _KEPT_OF_A_SCORE} | {"reason": ERASED}
+
+
+def _erased_trial(trial: Trial, erased: Erased) -> Trial:
+    scores = {name: _erased_score(each.model_dump()) for name, each in trial.scores.items()}
     kept = trial.model_dump(include=_KEPT_OF_A_TRIAL)
-    return Trial(output=ERASED, error=trial.error and ERASED, scores=scores, **kept)
+    error = trial.error and ERASED
+    return Trial(output=ERASED, error=error, scores=by_criterion(scores, erased), **kept)
 
 
 def _ids_by_name(lists: dict[str, list[str]], erased: Erased) -> dict[str, list[str]]:

@@ -217,6 +217,24 @@ def restore(cli: Invocation, case: CaseId, reviewer: Reviewer) -> CommandResult:
     return CommandResult({"restored": case}, [f"{case} is in the set again."])
 
 
+def rename(
+    cli: Invocation,
+    case: CaseId,
+    new_id: Annotated[
+        str | None, Argument(help="Its new id [default: a generated one, free of names].")
+    ] = None,
+) -> CommandResult:
+    """Change a case's id everywhere, such as one that holds a person's name.
+
+    Its approval stays valid, and baselines and old exports still find it.
+    """
+    from evalcore.golden.renames import rename_case
+
+    renamed = rename_case(cli.suite, case, new_id, current_user())
+    shown = [f"{old} is now {new}." for old, new in sorted(renamed.items())]
+    return CommandResult({"id": renamed[case], "renamed": renamed}, shown)
+
+
 def refile(
     cli: Invocation,
     ids: Annotated[list[str], Argument(help="The cases to change.")],
@@ -399,7 +417,7 @@ GROUP = Group(
     "cases",
     "Propose, review and tend golden cases.",
     [
-        *(propose, import_, list_, approve, reject, show, retire, restore, refile, sheet),
+        *(propose, import_, list_, approve, reject, show, retire, restore, rename, refile, sheet),
         *(cut, recut, regress, draft, suggest, scan, vary, weak, strength, coverage),
     ],
 )

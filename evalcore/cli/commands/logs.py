@@ -221,7 +221,10 @@ def pull(
     _file_if_needed(cli)
     if report.usable or report.rejected:
         return import_reply(cli, report)
-    return CommandResult(asdict(report), [f"{source} has no traces in that period."])
+    nothing = (
+        "Nothing was imported." if report.warnings else f"{source} has no traces in that period."
+    )
+    return CommandResult(asdict(report), [nothing, *(f"Warning: {w}" for w in report.warnings)])
 
 
 def imports(cli: Invocation) -> CommandResult:

@@ -17,12 +17,11 @@ from evalcore.golden.exchange.ledger import sign_offs
 from evalcore.golden.exchange.reading import WAS_ERASED
 from evalcore.logs.tombstones import Tombstones
 from evalcore.store.holdout_filter import held_out_ids
-from evalcore.store.personal_data import Erased
 from evalcore.store.scrubbers import filing
 from evalcore.store.suites import Suite
 from evalcore.store.tables import now
 from evalcore.store.workspace import BACKUPS
-from evalcore.text import as_text, listing, strings_in
+from evalcore.text import listing
 
 KEPT_COPY = "replaced-"
 """How the name of a kept copy starts."""
@@ -77,8 +76,8 @@ def _without_erased(file: bytes, tombstones: Tombstones) -> bytes:
     match document:
         case list():
             scrubbed: Any = _kept_cases(document, tombstones)
-        case {"ledger": ledger}:
-            scrubbed = document | {"ledger": _with_new_ids(ledger, tombstones)}
+        case {"ledger": _}:
+            scrubbed = _with_replacements(document, tombstones)
         case _:
             return file
     return file if scrubbed == document else json_bytes(scrubbed)
@@ -86,22 +85,19 @@ def _without_erased(file: bytes, tombstones: Tombstones) -> bytes:
 
 def _kept_cases(entries: list[Any], tombstones: Tombstones) -> list[Any]:
     kept = [each for each in entries if not (isinstance(each, dict) and tombstones.has_case(each))]
-    cases = [each for each in kept if isinstance(each, dict)]
-    references = set(strings_in([[case.get("family"), case.get("metadata")] for case in cases]))
-    references -= {as_text(case.get("id")) for case in cases}
-    erased = Erased({name: new for name in references if (new := tombstones.new_id(name))})
+    erased = tombstones.replacements_in([each for each in kept if isinstance(each, dict)])
     return [filing(each, erased) if isinstance(each, dict) else each for each in kept]
 
 
-def _with_new_ids(value: Any, tombstones: Tombstones) -> Any:
-    """Rename the keys and strings of a JSON value that are erased ids."""
+def _with_replacements(value: Any, tombstones: Tombstones) -> Any:
+    """Replace the keys and strings of a JSON value that are former ids, names or wordings."""
     match value:
         case str():
-            return tombstones.new_id(value) or value
+            return tombstones.current_text(value)
         case list():
-            return [_with_new_ids(item, tombstones) for item in value]
+            return [_with_replacements(item, tombstones) for item in value]
         case dict():
-            return dict(_with_new_ids(list(pair), tombstones) for pair in value.items())
+            return dict(_with_replacements(list(pair), tombstones) for pair in value.items())
     return value
 
 

@@ -1,6 +1,6 @@
 """The queue in which people read logs, or a run's failures, and note what went wrong."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -15,7 +15,7 @@ from evalcore.store.holdout_filter import held_out_logs
 from evalcore.store.personal_data import ERASED
 from evalcore.store.suites import Suite, require_reviewer
 from evalcore.store.tables import AnnotationRow, LogRow, ResultRow, RunRow
-from evalcore.store.work_queue import NOTHING_TO_UNDO, WorkQueue
+from evalcore.store.work_queue import NOTHING_TO_UNDO, Draft, WorkQueue
 
 Verdict = Literal["good", "bad", "skipped"]
 
@@ -30,6 +30,7 @@ class Item:
     source: StoredLog | CaseResult
     turn: int | None
     note: str
+    unsent_note: str = ""
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,15 @@ def take_next(suite: Suite, reviewer: str, run: int | None = None) -> Item | Non
             session.add(row)
             session.flush()
             QUEUE.lease(session, row, reviewer)
-        return item_of(session, row) if row else None
+        return replace(item_of(session, row), unsent_note=QUEUE.note(row)) if row else None
+
+
+def save_note(suite: Suite, key: int, reviewer: str, note: str) -> None:
+    """Keep a note that is not yet sent, so that it survives a reload or a restart."""
+    with suite.writing() as session:
+        row = session.scalar(select(AnnotationRow).filter_by(key=key).where(readable(suite)))
+        if row and not row.verdict:
+            QUEUE.save_draft(row, Draft(require_reviewer(reviewer), note))
 
 
 def annotate(
@@ -128,7 +137,7 @@ def _decide(
         row.turn = turn_at(item.source.log, turn or item.turn or 1).number
     # Undo goes by this time, so it keeps its microseconds.
     row.verdict, row.note, row.by, row.at = verdict, note.strip(), by, datetime.now(UTC)
-    QUEUE.end_item_leases(row)
+    QUEUE.drop_draft_and_leases(row)
 
 
 def _next_log(session: Session, suite: Suite) -> AnnotationRow | None:

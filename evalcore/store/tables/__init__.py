@@ -25,7 +25,7 @@ from evalcore.store.tables.cases import (
 )
 from evalcore.store.tables.categories import CategoryRow, ExampleRow, QuestionRow
 from evalcore.store.tables.criteria import CriterionRow
-from evalcore.store.tables.logs import ImportRow, LogRow, RepeatRow, TombstoneRow
+from evalcore.store.tables.logs import ImportRow, LogRow, RepeatRow, ReplacementRow, TombstoneRow
 from evalcore.store.tables.queues import AssignmentRow, DraftRow
 from evalcore.store.tables.runs import HoldoutCheckRow, ResultRow, RunRow
 from evalcore.store.tables.sources import CheckpointRow, RefreshRow
@@ -61,6 +61,7 @@ __all__ = [
     "QuestionRow",
     "RefreshRow",
     "RepeatRow",
+    "ReplacementRow",
     "ResultRow",
     "RevisionRow",
     "RulingRow",

@@ -6,7 +6,7 @@ from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
 from evalcore.store.personal_data import derives_from
-from evalcore.store.tables.base import Base, Key, Note, Plain, SuiteKey
+from evalcore.store.tables.base import Base, Key, Note, Plain, SuiteKey, Wording
 from evalcore.store.tables.queues import QueueItem
 
 
@@ -17,8 +17,8 @@ class FailureModeRow(Base):
 
     key: Mapped[Key]
     suite_key: Mapped[SuiteKey]
-    name: Mapped[Plain | None]
-    criterion: Mapped[Plain | None]
+    name: Mapped[Wording | None]
+    criterion: Mapped[Wording | None]
     """The name of the shared criterion that was made from it."""
 
 

@@ -20,6 +20,7 @@ from evalcore.store.tables.base import (
     PlainJson,
     Stamp,
     SuiteKey,
+    Wording,
 )
 from evalcore.store.tables.queues import QueueItem
 
@@ -39,7 +40,7 @@ class AuditRow(Base):
     by: Mapped[Plain]
     kind: Mapped[Plain] = mapped_column(default="imported", server_default="imported")
     """`own` for the suite's judge, `imported` for another tool's, or `pairs`."""
-    scales: Mapped[PlainJson]
+    scales: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.by_criterion))
     """The rating scale and pass mark of each criterion that has one. The whole verdict's is ""."""
 
 
@@ -52,7 +53,7 @@ class LabelRow(Base):
     item_key: Mapped[ItemKey]
     by: Mapped[Plain]
     at: Mapped[Stamp]
-    criterion: Mapped[Plain | None]
+    criterion: Mapped[Wording | None]
     """None for a label of the whole output."""
     label: Mapped[Plain]
     rating: Mapped[float | None]
@@ -69,7 +70,7 @@ class RulingRow(Base):
     item_key: Mapped[ItemKey]
     by: Mapped[Plain]
     at: Mapped[Stamp]
-    criterion: Mapped[Plain | None]
+    criterion: Mapped[Wording | None]
     ruling: Mapped[Plain]
     label: Mapped[Plain]
     note: Mapped[Note]
@@ -102,12 +103,16 @@ class ItemRow(QueueItem, Base):
     id: Mapped[str] = mapped_column(info=holds(quoted=scrubbers.case_id))
     category: Mapped[Name]
     family: Mapped[str] = mapped_column(info=holds(quoted=scrubbers.case_id))
-    judge_input: Mapped[Json] = mapped_column(info=erased_to({"input": ERASED, "output": ERASED}))
+    judge_input: Mapped[Json] = mapped_column(
+        info=erased_to({"input": ERASED, "output": ERASED}, quoted=scrubbers.judge_input)
+    )
     """All that the judge saw."""
     verdict: Mapped[Plain]
     reason: Mapped[Explanation]
     score: Mapped[float | None]
-    criteria: Mapped[Json] = mapped_column(info=holds(scrubbers.criterion_verdicts))
+    criteria: Mapped[Json] = mapped_column(
+        info=holds(scrubbers.criterion_verdicts, quoted=scrubbers.criterion_rubrics)
+    )
     """The judge's verdict, score and reason on each criterion, with its rubric, by its name."""
     drawn: Mapped[int | None]
     """Its place in the sample."""
@@ -177,7 +182,7 @@ class QuarterlyRow(Base):
     suite_key: Mapped[SuiteKey]
     at: Mapped[Stamp]
     by: Mapped[Plain]
-    record: Mapped[PlainJson]
-    """Written once, at sign-off. It names cases by their keys, so erasure can't alter it."""
+    record: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.signed_record))
+    """Written once, at sign-off. It names cases by their keys, so it outlasts a new id."""
 
     verifications: Mapped[list[VerificationRow]] = relationship(order_by=VerificationRow.key)

@@ -54,7 +54,12 @@ QuestionKey = Annotated[
     int, mapped_column(ForeignKey("questions.key", ondelete="CASCADE"), index=True)
 ]
 AnnotationKey = Annotated[
-    int, mapped_column(ForeignKey("annotations.key", ondelete="CASCADE"), index=True)
+    int,
+    mapped_column(
+        ForeignKey("annotations.key", ondelete="CASCADE"),
+        index=True,
+        info=derives_from("annotations.key"),
+    ),
 ]
 Stamp = Annotated[datetime, mapped_column(Instant, insert_default=now)]
 Json = Annotated[Any, mapped_column(JsonText, nullable=True)]
@@ -66,6 +71,8 @@ Prose = Annotated[str, mapped_column(info=holds(quoted=scrubbers.prose))]
 """A sentence that may name any case."""
 Name = Annotated[str, mapped_column(info=holds(quoted=scrubbers.name))]
 """The name of a topic, a theme or a category, which may be made of users' words."""
+Wording = Annotated[str, mapped_column(info=holds(quoted=scrubbers.wording))]
+"""The name or the rubric of a shared criterion or a failure mode, which may quote a note."""
 Note = Annotated[str, mapped_column(info=erased_to("", quoted=scrubbers.note))]
 Explanation = Annotated[str, mapped_column(info=erased_to(ERASED, quoted=scrubbers.prose))]
 """Sentences about the row's own case. An erased note is empty; an explanation says "erased"."""

@@ -5,7 +5,7 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from evalcore.store import scrubbers
 from evalcore.store.personal_data import holds
-from evalcore.store.tables.base import Base, Json, Key, Plain, PlainJson, Stamp, SuiteKey
+from evalcore.store.tables.base import Base, Json, Key, Plain, Prose, Stamp, SuiteKey, Wording
 
 
 class CriterionRow(Base):
@@ -16,14 +16,14 @@ class CriterionRow(Base):
 
     key: Mapped[Key]
     suite_key: Mapped[SuiteKey]
-    name: Mapped[Plain]
+    name: Mapped[Wording]
     version: Mapped[int]
-    rubric: Mapped[Plain]
-    must_not_contain: Mapped[PlainJson]
+    rubric: Mapped[Wording]
+    must_not_contain: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.wordings))
     categories: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.names))
-    replaces: Mapped[Plain | None]
+    replaces: Mapped[Wording | None]
     """The cases' own rubric that it stands in for. It then applies to those cases alone."""
     retired: Mapped[bool] = mapped_column(default=False)
     approved_by: Mapped[Plain]
     approved_at: Mapped[Stamp]
-    why: Mapped[Plain] = mapped_column(default="")
+    why: Mapped[Prose] = mapped_column(default="")

@@ -7,7 +7,7 @@ from sqlalchemy.ext.hybrid import hybrid_property
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from evalcore.store.personal_data import ERASED, derives_from, erased_to
-from evalcore.store.tables.base import Base, Json, Key, Plain, PlainJson, Stamp, SuiteKey
+from evalcore.store.tables.base import Base, Json, Key, Plain, PlainJson, Prose, Stamp, SuiteKey
 from evalcore.store.tables.categories import CategoryRow
 from evalcore.store.tables.topics import TopicRow
 
@@ -143,3 +143,15 @@ class TombstoneRow(Base):
 
     For a case, `message` is the hash of its id, and this is the id together with its message.
     """
+
+
+class ReplacementRow(Base):
+    """What took the place of a name or a criterion's wording that held personal data."""
+
+    __tablename__ = "replacements"
+
+    key: Mapped[Key]
+    suite_key: Mapped[SuiteKey]
+    former: Mapped[Plain]
+    """A keyed hash of the text that was replaced, by which an old file's copy is recognised."""
+    current: Mapped[Prose]

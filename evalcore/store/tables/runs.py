@@ -22,7 +22,7 @@ class RunRow(Base):
     run_at: Mapped[datetime]
     summary: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.run_summary))
     """The results file without its cases."""
-    violations: Mapped[PlainJson]
+    violations: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.by_criterion))
     """The rate at which its cases broke each shared criterion. Release 0.1.0 had none."""
 
 

@@ -7,12 +7,13 @@ from evalcore.golden.criteria import list_criteria, with_criteria
 from evalcore.golden.personal_data.replacing import replaced_response
 from evalcore.golden.proposing.cutting import log_of, turn_of
 from evalcore.golden.queries import StoredCase, relatives
+from evalcore.golden.renames import rename_case
 from evalcore.golden.review import curation, queue
 from evalcore.golden.similarity import similar_cases
 from evalcore.golden.wording import state_label
 from evalcore.logs.search import StoredLog
 from evalcore.messages import Response
-from evalcore.store.tables import LIVE
+from evalcore.store.tables import LIVE, State
 from evalcore.text import shorten
 from evalcore.ui import conversation, show
 from evalcore.ui.cases.checks import expectations, try_checks
@@ -23,7 +24,7 @@ from evalcore.ui.cases.suggestions import offer_fix
 from evalcore.ui.conversation import Answer
 from evalcore.ui.forms import Form
 from evalcore.ui.navigation import go
-from evalcore.ui.shell import PageContext, done, errors_shown, show_news
+from evalcore.ui.shell import PageContext, done, errors_shown, show_news, tell
 from evalcore.ui.sources import trace_link
 
 FEEDBACK = {"negative": ", thumbs down", "positive": ", thumbs up", "error": ", with an error"}
@@ -127,3 +128,24 @@ def _case(app: PageContext, entry: StoredCase) -> None:
         if entry.status in ("pending", "rejected") and st.button("Review it now"):
             queue.reopen(app.suite, case.id, app.person)
             go("review", case=case.id)
+        if entry.state != State.ERASED:
+            _rename(app, entry)
+
+
+def _rename(app: PageContext, entry: StoredCase) -> None:
+    case_id = entry.case.id
+    form = Form(app, "rename", case_id)
+    with st.popover("Rename", key=f"rename-{case_id}"), errors_shown():
+        show.quiet(
+            "For an id that holds a person's name. The id changes in all history, approvals stay "
+            "valid, and baselines follow. The old id can't be used again."
+        )
+        hint = "Leave it empty for a generated one"
+        new_id = st.text_input("New id", placeholder=hint, **form.value("id"))
+        if st.button("Rename the case", type="primary"):
+            renamed = rename_case(app.suite, case_id, new_id, app.person)
+            form.clear()
+            tell(f"The case is now {renamed[case_id]}.")
+            if entry.held_out:
+                st.rerun()
+            go("cases", case=renamed[case_id])

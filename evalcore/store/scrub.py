@@ -1,7 +1,7 @@
 """Following the tables' declarations: to the rows that derive from a log, and to their text."""
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from sqlalchemy import Column, ColumnElement, Connection, Table, Update, or_, select, update
@@ -30,7 +30,7 @@ class Mentions:
     """What to replace in the suite, and in each run or audit that uses an id for another case."""
 
     in_suite: Erased
-    in_scope: Mapping[Scope, Erased]
+    in_scope: Mapping[Scope, Erased] = field(default_factory=dict)
 
     def for_row(self, table: Table, row: RowMapping) -> Erased:
         if table.name not in _SCOPES:

@@ -1,0 +1,160 @@
+"""Renaming cases, and taking a person's name out of the ids and names that were made from it.
+
+Like erasure, this is an exception to fixed ids: the old id is replaced in all of the suite's
+history. The case keeps a digest of it, by which baselines and old files still find the case.
+"""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from itertools import count
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from evalcore.cases import Case, id_digest
+from evalcore.errors import InputError
+from evalcore.golden.exchange.ledger import approval_hash
+from evalcore.golden.ids import TakenIds, is_made_id, original_id
+from evalcore.golden.records import case_rows, content, set_current_revision
+from evalcore.logs.tombstones import Tombstones
+from evalcore.store.personal_data import Erased
+from evalcore.store.scrub import Mentions, Rows, derived_rows, scrub
+from evalcore.store.suites import Suite, require_reviewer
+from evalcore.store.tables import AuditRow, CaseRow, ItemRow, ResultRow, RunRow, State, VersionRow
+from evalcore.text import storable, words_in
+
+LONGEST_ID = 200
+
+
+def rename_case(suite: Suite, case_id: str, new_id: str | None, by: str) -> dict[str, str]:
+    """Rename one case, as `rename_cases` does, in a transaction of its own."""
+    with suite.writing() as session:
+        return rename_cases(session, suite, {case_id: new_id}, by)
+
+
+def rename_cases(
+    session: Session, suite: Suite, new_ids: Mapping[str, str | None], by: str
+) -> dict[str, str]:
+    """Give cases new ids throughout the suite, and return each old id with its new one.
+
+    A case with no new id gets a generated one. A variation whose id was made from a renamed
+    case's is renamed too. Approvals stay valid, and the old id is never given out again.
+    """
+    by, rows = require_reviewer(by), {row.id: row for row in case_rows(session, suite)}
+    for old in new_ids:
+        if old not in rows or rows[old].state == State.ERASED:
+            raise InputError(f"There is no case {old!r}.")
+    chosen = {old: storable(new or "").strip() for old, new in new_ids.items()}
+    for old, new in list(chosen.items()):
+        variations = (name for name in rows if re.fullmatch(rf"{re.escape(old)}(-v-\d+)+", name))
+        chosen = {name: new and new + name.removeprefix(old) for name in variations} | chosen
+    _require_free(session, suite, [new for new in chosen.values() if new])
+    unnamed = [rows[old] for old, new in chosen.items() if not new]
+    chosen |= generated_ids(session, suite, unnamed)
+    replace_in_suite(session, suite, Mentions(renaming(chosen)), by)
+    return chosen
+
+
+def follow_renames(session: Session, suite: Suite, cases: Iterable[Case], by: str) -> None:
+    """Rename the suite's cases that were renamed in the workspace that these cases come from."""
+    own = session.scalars(
+        select(CaseRow.id).filter_by(suite_key=suite.key).where(CaseRow.state != State.ERASED)
+    )
+    by_digest, taken = {id_digest(name): name for name in own}, TakenIds(session, suite)
+    new_ids = {
+        by_digest[earlier]: case.id
+        for case in cases
+        for earlier in case.renamed_from
+        if earlier in by_digest and case.id not in taken
+    }
+    if new_ids:
+        replace_in_suite(session, suite, Mentions(renaming(new_ids)), by)
+
+
+def renaming(new_ids: Mapping[str, str]) -> Erased:
+    """Return the replacements that rename these cases, and let baselines follow them."""
+    return Erased(new_ids, renamed_from={new: [id_digest(old)] for old, new in new_ids.items()})
+
+
+def replace_in_suite(
+    session: Session, suite: Suite, mentions: Mentions, by: str, erased_rows: Rows | None = None
+) -> None:
+    """Make replacements in every table, and bring up to date what was computed from the old text.
+
+    The own text of `erased_rows` is erased first.
+    """
+    replacements = mentions.in_suite
+    remembered = list(Tombstones(session, suite).replacement_rows(replacements))
+    scrub(session, suite, erased_rows or derived_rows(session, suite, {}), mentions)
+    session.add_all(remembered)
+    rows = {row.id: row for row in case_rows(session, suite)}
+    for new_id in sorted(rows.keys() & replacements.renamed_from.keys()):
+        set_current_revision(rows[new_id], rows[new_id].revision)  # Its search text has its id.
+        suite.note(session, by, "renamed a case", rows[new_id].name)
+    _rehash_approvals(session, suite, rows)
+
+
+def generated_ids(session: Session, suite: Suite, rows: Iterable[CaseRow]) -> dict[str, str]:
+    """Make an id for each case that holds nothing but its number."""
+    taken, elsewhere = TakenIds(session, suite), _ids_in_runs_and_audits(session, suite)
+
+    def first_free(stem: str) -> str:
+        names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
+        return next(name for name in names if name not in taken and name not in elsewhere)
+
+    return {row.id: first_free(f"case-{row.key}") for row in rows}
+
+
+def named_after(rows: Sequence[CaseRow], words: set[str]) -> list[CaseRow]:
+    """Return the cases whose ids evalcore made from these words, and their variations."""
+    originals = {row.id for row in rows if _is_named_after(row, words)}
+    return [row for row in rows if original_id(row.id) in originals]
+
+
+def _is_named_after(row: CaseRow, words: set[str]) -> bool:
+    """Whether evalcore made a case's id with one of these words from its topic or its category."""
+    borrowed = (words_in(row.id) & words) - words_in(row.words)
+    if not (borrowed and is_made_id(row.id)):
+        return False
+    first = content(row, 1)
+    return first.origin == "log" or not borrowed.isdisjoint(words_in(first.category))
+
+
+def _require_free(session: Session, suite: Suite, new_ids: Sequence[str]) -> None:
+    taken, elsewhere = TakenIds(session, suite), _ids_in_runs_and_audits(session, suite)
+    families = set(session.scalars(select(CaseRow.family).filter_by(suite_key=suite.key)))
+    for new_id in new_ids:
+        if len(new_id) > LONGEST_ID or not new_id.isprintable():
+            raise InputError(f"An id is one line of at most {LONGEST_ID} characters.")
+        if new_id in taken or new_id in families or new_ids.count(new_id) > 1:
+            raise InputError(
+                f"A case or a family has, or once had, the id {new_id!r}. Choose another."
+            )
+        if new_id in elsewhere:
+            raise InputError(
+                f"A stored run or audit has another case {new_id!r}. Choose another id."
+            )
+
+
+def _ids_in_runs_and_audits(session: Session, suite: Suite) -> set[str]:
+    stored = select(ResultRow.case_id).join(RunRow), select(ItemRow.id).join(AuditRow)
+    return {
+        name
+        for ids in stored
+        for name in session.scalars(ids.filter_by(suite_key=suite.key).distinct())
+    }
+
+
+def _rehash_approvals(session: Session, suite: Suite, rows: Mapping[str, CaseRow]) -> None:
+    """Keep the approvals in earlier versions valid, so that their exports can be restored."""
+    hash_of = cache(lambda name, revision: approval_hash(content(rows[name], revision)))
+    for version in session.scalars(select(VersionRow).filter_by(suite_key=suite.key)):
+        ledger = version.manifest["ledger"]
+        rehashed = {
+            name: ledger["cases"][name] | {"hash": hash_of(name, revision)}
+            for name, (revision, *_) in version.members.items()
+            if name in ledger["cases"] and rows[name].state != State.ERASED
+        }
+        ledger = ledger | {"cases": ledger["cases"] | rehashed}
+        version.manifest = version.manifest | {"ledger": ledger}
