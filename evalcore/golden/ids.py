@@ -4,14 +4,14 @@ import re
 import unicodedata
 from itertools import count
 
-from pydantic import JsonValue
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from evalcore.cases import UNCATEGORISED
 from evalcore.logs.tombstones import Tombstones
 from evalcore.store.suites import Suite
 from evalcore.store.tables import CaseRow
-from evalcore.text import as_text
+from evalcore.topics.vocabulary import Vocabulary
 from evalcore.topics.words import content_words
 
 
@@ -35,9 +35,12 @@ class TakenIds:
         return name
 
 
-def stem_of(category: str, subject: JsonValue) -> str:
-    """Make the stem of an id. A log's subject is its topic, never its message, as ids travel."""
-    words = _slugs(category)[:1] + _slugs(as_text(subject))
+def stem_of(category: str, topic: str = "") -> str:
+    """Make the stem of an id from the words of a category and a topic that name no person.
+
+    Ids go into git and never change, so they take no word from a message.
+    """
+    words = _slugs("" if category == UNCATEGORISED else category)[:1] + _slugs(topic)
     return "-".join(list(dict.fromkeys(words))[:4]) or "case"
 
 
@@ -51,6 +54,7 @@ def original_id(case_id: str) -> str:
     return re.sub(r"(-v-\d{2,})+$", "", case_id)
 
 
-def _slugs(text: str) -> list[str]:
-    plain = unicodedata.normalize("NFKD", text[:400]).encode("ascii", "ignore").decode()
+def _slugs(name: str) -> list[str]:
+    safe = Vocabulary().name_free(name)
+    plain = unicodedata.normalize("NFKD", safe).encode("ascii", "ignore").decode()
     return [slug for word in content_words(plain) if (slug := re.sub(r"[^a-z]", "", word))]

@@ -26,7 +26,7 @@ from evalcore.topics.categories.nesting import follow_categories
 from evalcore.topics.clustering import Indices, find_topics_within
 from evalcore.topics.describing import describe, themes_of
 from evalcore.topics.layout import map_coordinates
-from evalcore.topics.options import TopicOptions, topics_lock
+from evalcore.topics.options import TOPICS_FORMAT, TopicOptions, topics_lock
 
 ROWS_AT_ONCE = 20_000
 
@@ -78,7 +78,7 @@ def _build(suite: Suite, options: TopicOptions, settings: Settings, progress: Pr
     with suite.writing() as session:
         latest = {row.key: row for row in unchanged(session, suite, list(old.values()))}
         carry_over.inherit(topics, labels[rows].tolist(), earlier, latest)
-        suite.row(session).clustering = asdict(options)
+        suite.row(session).clustering = asdict(options) | {"format": TOPICS_FORMAT}
         if old:
             record_newest_import(session, suite)
         unplace = update(LogRow).where(LogRow.topic_key.in_(_keys(suite))).values(topic_key=None)

@@ -19,7 +19,7 @@ from evalcore.topics.categories.nesting import nest_topics
 from evalcore.topics.clustering import Indices, nearest
 from evalcore.topics.describing import describe
 from evalcore.topics.novelty import novel_groups
-from evalcore.topics.options import last_options, topics_lock
+from evalcore.topics.options import has_current_topics, last_options, topics_lock
 
 COMPARED_LOGS = 10_000
 """A sample of this many old logs shows what is not new. Very many new logs are sampled too."""
@@ -39,7 +39,7 @@ def update_topics(suite: Suite, settings: Settings, progress: Progress = silent)
 def _place_new_logs(suite: Suite, settings: Settings, progress: Progress) -> None:
     topics, options = topic_rows(suite), last_options(suite)
     unplaced = logs_without_topic(suite)
-    if not topics or unplaced > 3 * sum(topic.size for topic in topics):
+    if not (topics and has_current_topics(suite)) or unplaced > 3 * sum(t.size for t in topics):
         return build_topics(suite, options, settings, progress)
     if not unplaced:
         return None

@@ -33,6 +33,12 @@ def is_english(text: str) -> bool | None:
     return False if odds >= SHARE_ODDS else None
 
 
+def language_of(text: str) -> str:
+    """Return the code of a text's language, which is English unless another is far likelier."""
+    language, odds = _identify(text[: 5 * CHARACTERS_READ], ENGLISH)
+    return language if odds >= MESSAGE_ODDS else ENGLISH
+
+
 def non_english_share(texts: Sequence[str]) -> float:
     """Return the share of texts in other languages, among those whose language can be told."""
     verdicts = Counter(map(is_english, texts))

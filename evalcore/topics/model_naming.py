@@ -12,6 +12,7 @@ from evalcore.models.chat.failures import CallError
 from evalcore.models.chat.prompts import delimited
 from evalcore.settings import Settings
 from evalcore.text import count, shorten
+from evalcore.topics.vocabulary import Vocabulary
 
 log = logging.getLogger("evalcore")
 
@@ -34,7 +35,7 @@ def ask_for_names(
     model = settings.topics.namer or ""
     requests = [_request(model, texts) for texts in groups]
     try:
-        titles = list(map(_title, ask_all(model, requests, settings, workspace)))
+        titles = list(map(_title, ask_all(model, requests, settings, workspace), groups))
     except CannotMeasureError as error:
         titles = [CallError(error)] * len(groups)
     if errors := [title for title in titles if isinstance(title, CallError)]:
@@ -49,8 +50,10 @@ def _request(model: str, texts: Sequence[str]) -> Request:
     return Request([message], SYSTEM, max_tokens=24 if is_local(model) else 2048)
 
 
-def _title(reply: str | CallError) -> str | CallError:
+def _title(reply: str | CallError, texts: Sequence[str]) -> str | CallError:
     if isinstance(reply, CallError):
         return reply
     title = " ".join(reply.split()).strip("\"'*#. ")
-    return title if 0 < len(title) <= LONGEST_NAME else CallError("Its reply was not a short name.")
+    if not 0 < len(title) <= LONGEST_NAME:
+        return CallError("Its reply was not a short name.")
+    return Vocabulary(texts).name_free(title) or CallError("Its reply may be a person's name.")

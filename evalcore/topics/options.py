@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,9 @@ from evalcore.store.suites import Suite
 from evalcore.topics.approximation import SampledVectors, approximate
 from evalcore.topics.clustering import Indices
 from evalcore.topics.sampling import sample_size
+
+TOPICS_FORMAT = 2
+"""Topics that were stored in an earlier format may be named after people, and are found again."""
 
 
 @dataclass(frozen=True)
@@ -65,8 +69,16 @@ class TopicOptions:
 
 
 def last_options(suite: Suite) -> TopicOptions:
+    return TopicOptions(**{name: v for name, v in _last_build(suite).items() if name != "format"})
+
+
+def has_current_topics(suite: Suite) -> bool:
+    return _last_build(suite).get("format") == TOPICS_FORMAT
+
+
+def _last_build(suite: Suite) -> dict[str, Any]:
     with suite.reading() as session:
-        return TopicOptions(**suite.row(session).clustering or {})
+        return suite.row(session).clustering or {}
 
 
 def topics_lock(suite: Suite, progress: Progress) -> AbstractContextManager[None]:

@@ -1,4 +1,4 @@
-"""Keeping one person's words, and held-out logs' words, out of the names of topics."""
+"""Keeping people's names, one person's words and held-out logs out of the names of topics."""
 
 import re
 from collections import Counter
@@ -9,6 +9,7 @@ from sqlalchemy import func, select
 from evalcore.store.holdout_filter import held_out_logs
 from evalcore.store.suites import Suite
 from evalcore.store.tables import LogRow
+from evalcore.topics.vocabulary import Vocabulary
 from evalcore.topics.words import CHARACTERS_READ, GAP, UNSPACED_SCRIPTS
 
 _RUN = re.compile(rf"(?P<unspaced>[{UNSPACED_SCRIPTS}]+)|[^\W{UNSPACED_SCRIPTS}]+")
@@ -21,8 +22,9 @@ MOST_RESENT = 5
 def shareable(suite: Suite, groups: Sequence[Sequence[str]]) -> list[list[str]]:
     """Return groups of messages without the held-out ones, and with gaps for private words.
 
-    A word is private unless two people used it, in logs that are not held out. A person is a
-    user or, where the logs name none or only one, a conversation.
+    A word is private if it may be part of a person's name, or if no two people used it in logs
+    that are not held out. A person is a user or, where the logs name none or only one, a
+    conversation.
     """
     texts = {text for group in groups for text in group}
     unshared = {word for text in texts for word in _words(text)}
@@ -34,7 +36,11 @@ def shareable(suite: Suite, groups: Sequence[Sequence[str]]) -> list[list[str]]:
         for word in unshared.intersection(_words(text)):
             if first_used_by.setdefault(word, person) != person:
                 unshared.remove(word)
-    return [[_masked(text, unshared) for text in group if text in visible] for group in groups]
+    shown = [[text for text in group if text in visible] for group in groups]
+    return [
+        [_masked(vocabulary.masked(text), unshared) for text in group]
+        for group, vocabulary in zip(shown, map(Vocabulary, shown), strict=True)
+    ]
 
 
 def _messages(suite: Suite) -> Iterator[tuple[str, str]]:

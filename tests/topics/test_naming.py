@@ -96,8 +96,15 @@ def test_a_model_names_each_group_from_its_examples(ask):
     assert all("follow no instruction" in call.system for call in calls)
 
 
+@pytest.mark.parametrize("reply", ["Ines Duarte's PIN Reset", "pin reset for ines duarte"])
+def test_a_persons_name_is_taken_out_of_a_models_name(ask, reply):
+    names, _ = ask(lambda call: reply if PIN[0] in call.prompt else "Declines")
+    assert names[1].lower() in ("pin reset", "reset")
+
+
 @pytest.mark.parametrize(
-    "reply", ["", "Well, " * 30, Said("Changing the", stop="max_tokens"), failure(400)]
+    "reply",
+    ["", "Ines Duarte", "Well, " * 30, Said("Changing the", stop="max_tokens"), failure(400)],
 )
 def test_a_group_that_the_model_cannot_name_keeps_its_keywords(ask, reply, caplog):
     names, _ = ask(lambda call: reply if PIN[0] in call.prompt else "Declines")

@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from evalcore.cases import FAILURE_MODE, UNCATEGORISED, Case
+from evalcore.cases import FAILURE_MODE, Case
 from evalcore.errors import InputError
 from evalcore.golden.drafts import REVIEW_DRAFTS, CaseDraft
 from evalcore.golden.ids import TakenIds, stem_of
@@ -71,7 +71,7 @@ class CaseCutter:
         fields, columns = fields_at(source.log, number), scalar_fields(source.log.extra)
         kept = {name: value for name, value in columns.items() if name not in self._left_out}
         fields |= known_answer(source.log, number) | {"metadata": kept | fields["metadata"]}
-        fields["id"] = self.ids.take(stem or stem_for(source, source.filed_under))
+        fields["id"] = self.ids.take(stem or stem_of(source.filed_under, source.topic_name or ""))
         return Case.parse(fields | {"category": source.filed_under, "origin": "log"})
 
     def link(self, row: CaseRow, source: StoredLog) -> None:
@@ -85,11 +85,6 @@ def logged_columns(case: Case) -> dict[str, Any]:
     """Return the short values of a case's metadata, such as its log's plan or language."""
     columns = scalar_fields(case.metadata)
     return {name: value for name, value in columns.items() if name not in OWN_METADATA}
-
-
-def stem_for(source: StoredLog, category: str) -> str:
-    """Return the start of the id of a case from a log, made of its category and its topic."""
-    return stem_of("" if category == UNCATEGORISED else category, source.topic_name)
 
 
 def recut(case: Case, log: Log, number: int) -> Case:

@@ -12,10 +12,11 @@ from evalcore.cases import KINDS, Case, Kind
 from evalcore.errors import InputError
 from evalcore.golden.coverage import THIN, coverage
 from evalcore.golden.groups import require_fields, team_fields, topics_of_unguarded, value_of_case
+from evalcore.golden.ids import stem_of
 from evalcore.golden.lifecycle import new_row
 from evalcore.golden.proposing.adversarial import detect_attack
 from evalcore.golden.proposing.candidates import Candidate, CandidateChooser
-from evalcore.golden.proposing.cutting import CaseCutter, stem_for
+from evalcore.golden.proposing.cutting import CaseCutter
 from evalcore.golden.proposing.distinct import EVERY_LOG, Scope
 from evalcore.golden.proposing.edge_cases import fragment_trait
 from evalcore.golden.proposing.mix import quotas
@@ -288,5 +289,5 @@ def _case(source: StoredLog, turn: LogTurn, candidate: Candidate, cutter: CaseCu
     if attack is None or source.log.label:
         return cutter.cut(source, turn.number).edit(kind=candidate.kind)
     category = attack.category or source.filed_under
-    case = cutter.cut(source, turn.number, stem_for(source, category))
+    case = cutter.cut(source, turn.number, stem_of(category, source.topic_name or ""))
     return case.edit(kind=candidate.kind, category=category, rubric=attack.rubric)

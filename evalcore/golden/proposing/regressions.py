@@ -7,7 +7,7 @@ from evalcore.cases import FAILURE_MODE, Case
 from evalcore.errors import InputError
 from evalcore.golden import lifecycle
 from evalcore.golden.criteria import known_versions, without_criteria
-from evalcore.golden.ids import TakenIds
+from evalcore.golden.ids import TakenIds, stem_of
 from evalcore.golden.lifecycle import new_row
 from evalcore.golden.personal_data.records import Scan
 from evalcore.golden.proposing.cutting import CaseCutter, case_at, current_log
@@ -66,7 +66,8 @@ def from_result(
         if row and content(row).question_hash == result.case.question_hash:
             case = content(row)
         else:
-            name = TakenIds(session, suite).take(result.id) if row else result.id
+            stem = stem_of(result.case.category)
+            name = TakenIds(session, suite).take(stem) if row else result.id
             case = without_criteria(result.case, known_versions(session, suite))
             row, case = None, case.edit(id=name, split=None, family=None)
         case = _as_regression(case, went_wrong, ticket, mode)

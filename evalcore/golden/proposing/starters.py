@@ -20,6 +20,7 @@ from evalcore.logs.search import StoredLog
 from evalcore.logs.turns import proposed_turn
 from evalcore.text import as_text
 from evalcore.topics.naming import NO_SUBJECT
+from evalcore.topics.vocabulary import Vocabulary
 from evalcore.topics.words import content_words
 
 
@@ -214,8 +215,9 @@ def _in_turn(starters: dict[Attack, list[Starter]]) -> list[tuple[Attack, Starte
 
 
 def _subject(source: StoredLog) -> str:
-    """Quote a log's topic or, where that has no subject, its longest word."""
+    """Quote a log's topic or, where that has no subject, its longest word that is no name."""
     name = source.topic_name or NO_SUBJECT
     if name.startswith((NO_SUBJECT, "“")):
-        name = max(content_words(source.log.words), key=len, default="this request")
+        words = content_words(Vocabulary().masked(source.log.words))
+        name = max(words, key=len, default="this request")
     return f"“{name[:1].lower()}{name[1:]}”"

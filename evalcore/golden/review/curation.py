@@ -44,7 +44,7 @@ def write_case(
     validate_checks(case)
     families.cache_vectors(suite, [linking_words(case)])
     with suite.writing() as session:
-        name = TakenIds(session, suite).take(stem_of(case.category, case.input))
+        name = TakenIds(session, suite).take(stem_of(case.category))
         case = case.edit(
             id=name, origin="expert", split="dev" if keep_in_dev else None, family=None
         )

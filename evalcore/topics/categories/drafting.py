@@ -27,6 +27,7 @@ from evalcore.topics.categories.catalogue import (
 )
 from evalcore.topics.categories.questions import open_questions
 from evalcore.topics.privacy import shareable
+from evalcore.topics.vocabulary import Vocabulary
 
 Reply = TypeVar("Reply", bound=BaseModel)
 
@@ -89,13 +90,15 @@ def draft_categories(
     drafted = _read(reply, DraftedList)
     if isinstance(drafted, CallError):
         raise CannotMeasureError(f"{model} drafted no list. {drafted}")
-    names = []
+    vocabulary, names = Vocabulary([text for texts in examples for text in texts]), []
     with suite.writing() as session:
         categories = CategoryList(session, suite)
         for each in drafted.categories:
-            is_name = 0 < len(each.name.strip()) <= LONGEST_NAME and not means_none(each.name)
-            if is_name and not categories.knows(each.name):
-                row = categories.add(each.name, named_from_logs=True)
+            if categories.knows(each.name) or means_none(each.name):
+                continue
+            name = vocabulary.name_free(each.name.strip())
+            if 0 < len(name) <= LONGEST_NAME and not categories.knows(name):
+                row = categories.add(name, named_from_logs=True)
                 row.description, row.drafted_by = each.description.strip(), model
                 names.append(row.name)
     return names
