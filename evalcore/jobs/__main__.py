@@ -11,11 +11,11 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from evalcore.errors import EvalcoreError, disk_error, worded_for_app
-from evalcore.jobs.kinds import JOB_KINDS
-from evalcore.jobs.manager import dismiss_job, end_job, lock_of, start_job
+from evalcore.jobs.manager import dismiss_job, end_job, start_job, wait_until_started, worker_lock
 from evalcore.jobs.spec import JobResult
 from evalcore.logs.redact import Redactor
 from evalcore.settings import load_settings
+from evalcore.store.process_locks import holding
 from evalcore.store.suites import Suite, open_suite
 from evalcore.store.tables import JobRow, now
 from evalcore.store.workspace import Workspace
@@ -35,13 +35,15 @@ class _Warnings(logging.Handler):
 
 
 def work(suite: Suite, key: int) -> None:
-    latest = "Starting", 0, 1
+    from evalcore.jobs.kinds import JOB_KINDS  # Slow to import, so the job's lock is taken first.
+
+    latest, has_ended = ("Starting", 0, 1), threading.Event()
 
     def beat() -> None:
-        while True:
+        while not has_ended.is_set():
             with suppress(EvalcoreError), suite.writing() as session:  # The database may return.
                 job = session.get_one(JobRow, key)
-                if job.status != "running":
+                if job.status != "running" and not has_ended.is_set():
                     os._exit(0)  # Whatever the work is waiting for, what it finished is saved.
                 job.heartbeat, (job.step, job.done, job.total) = now(), latest
             time.sleep(HEARTBEAT_SECONDS)
@@ -57,6 +59,8 @@ def work(suite: Suite, key: int) -> None:
     logging.getLogger("evalcore").addHandler(_Warnings(warn))
     with suite.reading() as session:
         job = session.get_one(JobRow, key)
+    if job.status != "running":
+        return
     threading.Thread(target=beat, daemon=True).start()
     try:
         spec = JOB_KINDS[job.kind].model_validate(job.spec | {"job": key})
@@ -71,13 +75,15 @@ def work(suite: Suite, key: int) -> None:
         message = "evalcore itself failed. The server's log has the details."
         end_job(suite, key, "failed", JobResult(message=message))
     else:
-        if not outcome.made_nothing:
-            for follow_up in spec.follow_ups:
-                start_job(suite, follow_up)
+        follow_ups = [] if outcome.made_nothing else spec.follow_ups
+        started = [start_job(suite, follow_up) for follow_up in follow_ups]
+        has_ended.set()
         if spec.is_routine:
             dismiss_job(suite, key)
         else:
             end_job(suite, key, "done", outcome)
+        for follow_up_key in started:
+            wait_until_started(suite, follow_up_key)
 
 
 def _without_folder(message: str, uploads: str | None) -> str:
@@ -93,6 +99,6 @@ def _without_folder(message: str, uploads: str | None) -> str:
 if __name__ == "__main__":
     folder, name, number = sys.argv[1:]
     own = open_suite(Workspace(folder), name)
-    with lock_of(own, int(number)), worded_for_app():
+    with holding(own.workspace, worker_lock(int(number))), worded_for_app():
         work(own, int(number))
     os._exit(0)  # A target that is stuck in a thread pool would hold the process for ever.

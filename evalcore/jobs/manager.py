@@ -4,24 +4,28 @@ import shutil
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Collection
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from filelock import FileLock, Timeout
 from sqlalchemy import select
 from sqlalchemy.orm import defer
 
 from evalcore.activity import last_change
 from evalcore.errors import EvalcoreError, InputError
 from evalcore.jobs.spec import JobResult, JobSpec
+from evalcore.store.process_locks import holding, is_held
 from evalcore.store.suites import Suite
 from evalcore.store.tables import JobRow, now
 
 SILENCE = timedelta(seconds=15)
-"""A running job that holds no lock, and has had no heartbeat for this long, has died."""
+"""How long a heartbeat stands in for the job's lock, which a restart of PostgreSQL takes away."""
+STOPPING_SECONDS = 30
+"""How long Resume waits for the job's earlier process to exit."""
+NOT_RESUMABLE = "This job can't be resumed. Start it again."
 
 
 @dataclass(frozen=True)
@@ -46,11 +50,14 @@ class Job:
 
 
 def start_job(suite: Suite, spec: JobSpec) -> int:
-    with suite.writing() as session:
-        job = JobRow(suite_key=suite.key, kind=spec.kind, title=spec.title, by=spec.by)
-        job.spec, job.status = spec.model_dump(mode="json"), "running"
-        session.add(job)
-    _launch(suite, job.key, job.kind)
+    with ExitStack() as lock:
+        with suite.writing() as session:
+            job = JobRow(suite_key=suite.key, kind=spec.kind, title=spec.title, by=spec.by)
+            job.spec, job.status = spec.model_dump(mode="json"), "running"
+            session.add(job)
+            session.flush()
+            lock.enter_context(holding(suite.workspace, _launcher_lock(job.key)))
+        _launch(suite, job.key, job.kind, lock)
     return job.key
 
 
@@ -59,12 +66,22 @@ def resume_job(suite: Suite, key: int) -> None:
 
     Each kind of work keeps what it finished in a cache or a journal, and goes on from there.
     """
-    with suite.writing() as session:
-        job = session.get_one(JobRow, key)
-        if not job.spec or _status(suite, job) not in ("interrupted", "cancelled", "failed"):
-            raise InputError("This job can't be resumed. Start it again.")
-        job.status, job.outcome, job.heartbeat = "running", None, now()
-    _launch(suite, key, job.kind)
+    with suite.reading() as session:
+        status = _status(suite, session.get_one(JobRow, key))
+    if status not in ("interrupted", "cancelled", "failed"):
+        raise InputError(NOT_RESUMABLE)
+    with ExitStack() as lock:
+        try:
+            lock.enter_context(holding(suite.workspace, _launcher_lock(key), STOPPING_SECONDS))
+        except TimeoutError:
+            raise InputError("The job's process has not exited yet. Try again shortly.") from None
+        with suite.writing() as session:
+            job = session.get_one(JobRow, key)
+            if not job.spec:
+                raise InputError(NOT_RESUMABLE)
+            job.status, job.outcome, job.heartbeat = "running", None, now()
+            job.spec = job.spec | {"resumed": True}
+        _launch(suite, key, job.kind, lock)
 
 
 def end_job(suite: Suite, key: int, status: str, outcome: JobResult | None = None) -> None:
@@ -111,22 +128,41 @@ def jobs_to_show(suite: Suite, person: str, kinds: Collection[str] | None = None
     return [job for job in jobs if job.status != "done" or not changed or changed <= job.heartbeat]
 
 
-def lock_of(suite: Suite, key: int) -> FileLock:
-    """Return the lock that a job's process holds. The system frees it however the process ends."""
-    return FileLock(suite.folder / "jobs" / f"{key}.lock")
+def worker_lock(key: int) -> str:
+    """Name the lock that a job's own process holds."""
+    return f"jobs/{key}"
 
 
-def _launch(suite: Suite, key: int, kind: str) -> None:
+def wait_until_started(suite: Suite, key: int) -> None:
+    """Wait until a job that this process launched holds its own lock, or has exited."""
+    workspace = suite.workspace
+    while is_held(workspace, _launcher_lock(key)) and not is_held(workspace, worker_lock(key)):
+        time.sleep(0.1)
+
+
+def _launcher_lock(key: int) -> str:
+    """Name the lock that the process which launched a job holds until the job's process exits.
+
+    It shows that the job is alive while it starts, however long that takes.
+    """
+    return f"jobs/{key}-launcher"
+
+
+def _launch(suite: Suite, key: int, kind: str, lock: ExitStack) -> None:
+    """Start a job's process, and take over the launcher's `lock`."""
     from evalcore.jobs.kinds import JOB_KINDS  # Slow to import, and watching a job needs none.
 
     command = [sys.executable, "-P", "-m", "evalcore.jobs", str(suite.folder), suite.name, str(key)]
     process = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True)
+    held = lock.pop_all()
+    own = Suite(suite.workspace, suite.key, suite.name)  # Its person may log out meanwhile.
 
     def wait_for_exit() -> None:
-        if process.wait():
-            end_job(suite, key, "interrupted")
+        with held:
+            if process.wait():
+                end_job(own, key, "interrupted")
         with suppress(EvalcoreError):
-            JOB_KINDS[kind].clean_up(suite)
+            JOB_KINDS[kind].clean_up(own)
 
     threading.Thread(target=wait_for_exit, daemon=True).start()
 
@@ -146,10 +182,10 @@ def _clear(job: JobRow) -> None:
 
 
 def _status(suite: Suite, row: JobRow) -> str:
+    """Return a job's status. One that is marked as running, but has no process, was interrupted."""
     if row.status != "running" or now() - row.heartbeat <= SILENCE:
         return row.status
-    try:
-        with lock_of(suite, row.key).acquire(blocking=False):
-            return "interrupted"
-    except Timeout:
+    if any(is_held(suite.workspace, lock(row.key)) for lock in (_launcher_lock, worker_lock)):
         return "running"
+    with suite.reading() as session:  # It may have ended since its row was read.
+        return "interrupted" if session.get_one(JobRow, row.key).status == "running" else "running"

@@ -39,6 +39,8 @@ class JobSpec(BaseModel):
     by: str
     job: int | None = Field(None, exclude=True)
     """The key of the job that is running it."""
+    resumed: bool = False
+    """Whether a person pressed Resume, so that it goes on from where it stopped."""
 
     @property
     def title(self) -> str:

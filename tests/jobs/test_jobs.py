@@ -2,7 +2,10 @@ import io
 import os
 import signal
 import subprocess
+import threading
 import time
+from contextlib import closing
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 from types import SimpleNamespace
@@ -13,11 +16,14 @@ from evalcore.cases import Case
 from evalcore.errors import InputError
 from evalcore.jobs import manager
 from evalcore.jobs.run_jobs import RunJob
+from evalcore.jobs.scan_job import ScanJob
 from evalcore.jobs.set_jobs import ImportJob, TopicsJob, Upload, stage_uploads
 from evalcore.progress import silent
 from evalcore.runs.history import load_run
 from evalcore.settings import Settings
+from evalcore.store.process_locks import holding
 from evalcore.store.tables import ImportRow, JobRow
+from evalcore.store.workspace import Workspace
 from evalcore.topics.options import TopicOptions
 from tests.support.shell import ok
 
@@ -78,19 +84,68 @@ def test_a_job_that_crashes_is_interrupted_and_resumes_where_it_was(
 def test_cancelling_ends_the_process(suite, stuck_run):
     key, _ = stuck_run
     manager.end_job(suite, key, "cancelled")
-    with manager.lock_of(suite, key).acquire(timeout=60):
+    with holding(suite.workspace, manager.worker_lock(key), timeout=60):
         assert ended(suite).status == "cancelled"
 
 
-def test_a_job_that_died_with_its_server_is_interrupted(suite, monkeypatch):
+@pytest.fixture
+def watcher(either_database, suite, monkeypatch):
+    """The suite as another server sees it, which on PostgreSQL has a folder of its own."""
+    monkeypatch.setattr(manager, "SILENCE", timedelta(seconds=-1))
+    folder = suite.folder if either_database == "sqlite" else "another-machine"
+    with closing(Workspace(folder)) as workspace:
+        yield replace(suite, workspace=workspace)
+
+
+def statuses(suite):
+    return [job.status for job in manager.open_jobs(suite)]
+
+
+def test_a_job_that_died_with_its_server_is_interrupted(watcher, suite):
     with suite.writing() as session:
         session.add(
             JobRow(suite_key=suite.key, kind="run", title="A run", by="r", status="running")
         )
+    with holding(suite.workspace, manager.worker_lock(1)):
+        assert statuses(watcher) == ["running"]
+    until(lambda: statuses(watcher) == ["interrupted"])
+
+
+def test_a_job_that_is_slow_to_start_is_running(watcher, suite, monkeypatch):
+    exits = threading.Semaphore(0)
+    process = SimpleNamespace(wait=lambda: exits.acquire() and 0)
+    monkeypatch.setattr(subprocess, "Popen", lambda *_, **__: process)
+    key = manager.start_job(suite, ScanJob(by="r"))
+    assert statuses(watcher) == ["running"]
+    with pytest.raises(InputError, match="can't be resumed"):
+        manager.resume_job(watcher, key)
+    exits.release()
+    until(lambda: statuses(watcher) == ["interrupted"])
+
+    manager.resume_job(suite, key)
+    assert statuses(watcher) == ["running"]
+    manager.end_job(suite, key, "cancelled")
+    monkeypatch.setattr(manager, "STOPPING_SECONDS", 0.01)
+    with pytest.raises(InputError, match="has not exited yet"):
+        manager.resume_job(watcher, key)
+    exits.release()
+
+
+@pytest.mark.model
+def test_a_job_that_another_starts_is_never_shown_as_interrupted(suite, monkeypatch):
     monkeypatch.setattr(manager, "SILENCE", timedelta(seconds=-1))
-    with manager.lock_of(suite, 1):
-        assert manager.open_jobs(suite)[0].status == "running"
-    assert manager.open_jobs(suite)[0].status == "interrupted"
+    files, seen = [Upload(name="logs.csv")], set()
+    folder = stage_uploads([io.BytesIO(b"input\nHello there\n")], files)
+    manager.start_job(suite, ImportJob(by="r", uploads=folder, files=files, then_propose=True))
+
+    def is_under_way():
+        jobs = manager.open_jobs(suite)
+        seen.update(job.status for job in jobs)
+        return jobs[1:] and (jobs[1].step != "Starting" or jobs[1].status != "running")
+
+    until(is_under_way)
+    manager.end_job(suite, 2, "cancelled")
+    assert seen == {"running", "done"}
 
 
 @pytest.mark.parametrize(
