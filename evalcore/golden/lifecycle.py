@@ -11,6 +11,7 @@ from sqlalchemy.orm import Session
 
 from evalcore.cases import CHECK_FIELDS, Case
 from evalcore.errors import InputError
+from evalcore.golden.criteria import current_criteria, with_criteria
 from evalcore.golden.differences import changed_fields
 from evalcore.golden.drafts import REVIEW_DRAFTS
 from evalcore.golden.records import (
@@ -25,7 +26,7 @@ from evalcore.golden.records import (
     revise,
     set_current_revision,
 )
-from evalcore.scoring.checks import validate_checks
+from evalcore.golden.review.approval import approval_faults
 from evalcore.store.suites import Profile, Suite
 from evalcore.store.tables import LIVE, CaseRow, DecisionRow, State
 from evalcore.store.work_queue import Draft
@@ -59,7 +60,7 @@ def approve(
     """Put a case's current revision in the set. `assign_sides` must follow, in this transaction."""
     _require(row, State.APPROVED)
     case, before = content(row), snapshot(row)
-    validate_checks(case)
+    _require_sound(session, suite, row, case)
     if not case.has_checks:
         rubric = Profile.model_validate(suite.row(session).profile).default_rubric
         if not rubric.strip():
@@ -165,6 +166,19 @@ def _require(row: CaseRow, state: State) -> None:
         raise InputError("Its text was erased.")
     if state not in TRANSITIONS[row.state]:
         raise InputError(f"{row.id} is {row.state.status}, so it can't become {state.status}.")
+
+
+def _require_sound(session: Session, suite: Suite, row: CaseRow, case: Case) -> None:
+    """Refuse a malformed case, or one that no answer can pass.
+
+    A case that is in the set can still get another category or tag, whatever its faults.
+    """
+    approved = content(row, row.approved_revision) if row.state == State.APPROVED else None
+    if approved and approved.content_hash == case.content_hash:
+        return
+    logged = content(row, 1) if row.log_key or row.parent_id else None
+    if faults := approval_faults(with_criteria(case, current_criteria(session, suite)), logged):
+        raise InputError(" ".join(faults))
 
 
 def _enter(row: CaseRow, state: State, approved_revision: int | None) -> None:

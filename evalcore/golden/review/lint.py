@@ -9,7 +9,7 @@ from evalcore.cases import Case
 from evalcore.errors import InputError
 from evalcore.golden.queries import labels
 from evalcore.golden.records import contents, linking_words
-from evalcore.golden.review.expected_actions import counted_tools
+from evalcore.golden.review.approval import approval_faults
 from evalcore.golden.similarity import case_vectors, cosine_rows
 from evalcore.messages import Response, ToolCall
 from evalcore.scoring.grader import preview
@@ -25,12 +25,12 @@ def lint_case(case: Case) -> list[str]:
         empty, own = preview(case, Response("")), preview(case, Response(case.expected_output))
     except InputError as error:
         return [f"Its checks can't be run: {error}."]
-    found = []
+    found = approval_faults(case, logged=case)
+    failed = [s.reason for s in own.values() if s.status == "fail" and s.stage == "answer"]
+    if failed and case.expected_output is not None and not found:
+        found.append(f"Its reference answer fails its own checks. {' '.join(failed)}")
     if empty and all(score.status == "pass" for score in empty.values()):
         found.append("An empty answer would pass its checks.")
-    failed = [s.reason for s in own.values() if s.status == "fail" and s.stage == "answer"]
-    if failed and case.expected_output is not None:
-        found.append(f"Its reference answer fails its own checks. {' '.join(failed)}")
     return found + list(_tool_faults(case))
 
 
@@ -44,10 +44,7 @@ def lint_label(label: str | None, known: Sequence[str]) -> list[str]:
 def _tool_faults(case: Case) -> Iterator[str]:
     for key, meant in case.misspelt_checks.items():
         yield f"Its metadata has “{key}”, which checks nothing. The field is {meant}."
-    only = counted_tools(case)
     for call in map(ToolCall.parse, case.expected_tools):
-        if only and call.name not in only:
-            yield f"It requires {call.name}, which is not among the only tools that count."
         same = [
             logged
             for logged in case.logged_calls
