@@ -1,13 +1,14 @@
-"""Who has which role, and which addresses the app may listen on without login."""
+"""Who has which role, which logins have ended, and where the app may listen without login."""
 
 import unicodedata
 from collections.abc import Mapping
 from ipaddress import ip_address
+from pathlib import Path
 from typing import Any, Literal
 
-from evalcore.errors import InputError
+from evalcore.errors import EvalcoreError, InputError
 from evalcore.settings import LoginSettings
-from evalcore.text import as_text, listing, shorten
+from evalcore.text import as_text, digest, listing, shorten
 
 Role = Literal["viewer", "reviewer", "admin"]
 Claims = Mapping[str, Any]
@@ -20,6 +21,26 @@ VERIFYING_CLAIMS = ("email_verified", "xms_edov")
 """OpenID Connect's and Microsoft Entra's ways to say whether an address is verified."""
 NO_LOGIN = "EVALCORE_WITHOUT_LOGIN"
 """`evalcore app --without-login` sets this variable to 1."""
+
+
+class AccessEndedError(EvalcoreError):
+    """The login or the role that a page was drawn for no longer holds."""
+
+
+def end_login(workspace: Path, claims: Claims) -> None:
+    """Record a logout. Streamlit forgets the login only in the tab that logs out."""
+    marker = _logout_marker(workspace, claims)
+    marker.parent.mkdir(exist_ok=True)
+    marker.touch()
+
+
+def has_logged_out(workspace: Path, claims: Claims) -> bool:
+    return _logout_marker(workspace, claims).exists()
+
+
+def _logout_marker(workspace: Path, claims: Claims) -> Path:
+    """Return the file that marks one login as ended. Each login's ID token has its own nonce."""
+    return workspace / "logouts" / digest([claims.get(n) for n in ("iss", "sub", "iat", "nonce")])
 
 
 def admit(claims: Claims, login: LoginSettings) -> tuple[str, Role]:

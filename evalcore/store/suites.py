@@ -1,7 +1,8 @@
 """A suite: one product's logs, topics, cases and runs."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -47,6 +48,10 @@ class Suite:
     key: int
     name: str
     read_only: bool = False
+    signed_in: str | None = None
+    """The person whom login verified. An upload may put nobody else's name on the record."""
+    check_access: Callable[[], None] = field(default=lambda: None, compare=False)
+    """Raises before a read or a write if the handle's holder has logged out or lost their role."""
 
     @property
     def folder(self) -> Path:
@@ -65,9 +70,11 @@ class Suite:
         return and_(TopicRow.suite_key == self.key, TopicRow.size > 0)
 
     def reading(self) -> AbstractContextManager[Session]:
+        self.check_access()
         return self.workspace.reading()
 
     def writing(self) -> AbstractContextManager[Session]:
+        self.check_access()
         if self.read_only:
             raise InputError("You are a viewer here, so you can look but not change anything.")
         return self.workspace.writing()

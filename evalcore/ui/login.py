@@ -2,31 +2,73 @@
 
 import json
 import os
+from dataclasses import dataclass
+from pathlib import Path
 from urllib.parse import quote, unquote
 
 import streamlit as st
 
-from evalcore.access import NO_LOGIN, Role, admit, is_loopback
+from evalcore.access import (
+    NO_LOGIN,
+    ROLES,
+    AccessEndedError,
+    Claims,
+    Role,
+    admit,
+    end_login,
+    has_logged_out,
+    is_loopback,
+)
 from evalcore.errors import InputError
-from evalcore.settings import LoginSettings, Settings
+from evalcore.settings import LoginSettings, Settings, load_settings
 from evalcore.text import shorten
 from evalcore.ui import show
 
 NAME, COOKIE = "name", "evalcore_name"
 A_YEAR = 365 * 24 * 3600
 WHY_A_NAME = "It goes on the record with each change, and this browser remembers it."
+OTHER_TABS = "(window.evalcoreTabs ??= new BroadcastChannel('evalcore'))"
+"""The login screen tells the browser's other tabs to reload, which clears what they show."""
 
 
-def login_is_on() -> bool:
-    return st.secrets.load_if_toml_exists() and "auth" in st.secrets
+@dataclass(frozen=True)
+class Visitor:
+    """The person whom a page is drawn for. `claims` is None without login."""
+
+    name: str
+    role: Role
+    claims: Claims | None
+    workspace: Path
+
+    def check_access(self) -> None:
+        """Raise if the person has since logged out or lost this role.
+
+        Callbacks, fragments, dialogs and downloads run long after their page was drawn, and a
+        download runs outside its session, so this uses no session state.
+        """
+        if self.claims is None:
+            return
+        if has_logged_out(self.workspace, self.claims):
+            raise AccessEndedError("You have logged out.")
+        login = load_settings(workspace=self.workspace).login or LoginSettings()
+        try:
+            _, role = admit(self.claims, login)
+        except InputError as error:
+            raise AccessEndedError(str(error)) from None
+        if ROLES.index(role) < ROLES.index(self.role):
+            raise AccessEndedError(f"Your role has changed to {role}, so nothing was done.")
+
+    def log_out(self) -> None:
+        end_login(self.workspace, self.claims or {})
+        st.logout()
 
 
-def identify(settings: Settings) -> tuple[str, Role]:
-    """Return the visitor's name and role. Without login, they are a viewer until they give a name.
+def identify(settings: Settings, workspace: Path) -> Visitor:
+    """Return the visitor. Without login, they are a viewer until they give a name.
 
     Half a set-up lets nobody in: login needs both a provider and roles.
     """
-    if not login_is_on():
+    if not (st.secrets.load_if_toml_exists() and "auth" in st.secrets):
         if settings.login:
             raise InputError(
                 "evalcore.toml has [login], but .streamlit/secrets.toml has no [auth]."
@@ -37,15 +79,18 @@ def identify(settings: Settings) -> tuple[str, Role]:
                 "start it with `evalcore app --without-login`."
             )
         name = _typed_name()
-        return name, "admin" if name else "viewer"
-    if not st.user.is_logged_in:
+        return Visitor(name, "admin" if name else "viewer", None, workspace)
+    claims = st.user.to_dict()
+    if not claims.get("is_logged_in") or has_logged_out(workspace, claims):
         st.title("evalcore")
         st.button("Log in", type="primary", on_click=st.login)
+        show.script(f"{OTHER_TABS}.onmessage = null; {OTHER_TABS}.postMessage('logged out')")
         st.stop()
+    show.script(f"{OTHER_TABS}.onmessage = () => location.reload()")
     try:
-        return admit(st.user.to_dict(), settings.login or LoginSettings())
+        return Visitor(*admit(claims, settings.login or LoginSettings()), claims, workspace)
     except InputError:
-        st.button("Log out", on_click=st.logout)
+        st.button("Log out", on_click=Visitor("", "viewer", claims, workspace).log_out)
         raise
 
 
@@ -76,7 +121,5 @@ def _typed_name() -> str:
     name: str = st.session_state.setdefault(NAME, remembered)
     if name != remembered:
         cookie = f"{COOKIE}={quote(name, safe='')}; path=/; max-age={A_YEAR}; samesite=strict"
-        with st.container(key="unseen"):
-            script = f"<script>document.cookie = {json.dumps(cookie)}</script>"
-            st.html(script, unsafe_allow_javascript=True)
+        show.script(f"document.cookie = {json.dumps(cookie)}")
     return name

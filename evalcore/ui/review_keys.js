@@ -33,8 +33,7 @@ export default function ({ data, setTriggerValue }) {
             // A box hands over its text once it has been drawn without the focus.
             requestAnimationFrame(() => setTimeout(() => button(data.approve)?.click()));
         } else if (box) {
-            // The first Esc closes an open list of options.
-            if (event.key === "Escape" && box.ariaExpanded !== "true") box.blur();
+            return;
         } else if (event.key === "?") {
             button(data.help)?.click();
         } else if (field && !hasModifier && !event.altKey && selectedPhrase()) {

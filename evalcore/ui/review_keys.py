@@ -21,7 +21,7 @@ KEYS = {
     "1 to 9": "Accept or drop a suggested check",
     "M, F": "Select words in the answer: it must say them, or they are forbidden",
     "N, K, P": "Replace names and addresses, keep them, or put them back",
-    "E": "Open or close the editor",
+    "E": "Open the editor and type in it, or close it",
     "Esc": "Leave a text box",
     "X, then 1 to 5": "Reject, with a reason",
     "S": "Skip",

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 import streamlit as st
 
-from evalcore.access import ROLES, Role
+from evalcore.access import ROLES, AccessEndedError, Role
 from evalcore.errors import EvalcoreError, InputError, disk_error, worded_for_app
 from evalcore.settings import Settings, load_settings, workspace_folder
 from evalcore.store.suites import DEFAULT_SUITE, Suite, open_suite, suite_names
@@ -28,7 +28,8 @@ from evalcore.ui.navigation import (
     use_suite,
 )
 
-NEWS = "news"
+NEWS, VISITOR = "news", "visitor"
+KEYBOARD_SCRIPT = Path(__file__).with_name("keyboard.js").read_text("utf-8")
 
 # A key press reads thousands of short-lived rows, which are not worth a collection.
 gc.set_threshold(50_000)
@@ -73,6 +74,7 @@ def page(name: str, purpose: str, needs: Role = "viewer") -> Iterator[PageContex
     except (EvalcoreError, OSError) as error:
         show.notice(_message(error), "bad")
         st.stop()
+    show.script(KEYBOARD_SCRIPT)
     show_news()
     with errors_shown():
         ctx.require(needs)
@@ -84,10 +86,6 @@ def fragment(app: PageContext, draw: Callable[[PageContext], None]) -> None:
     """Draw a part whose widgets redraw it alone, which a browser does much faster than a page."""
     show_news()
     with errors_shown():
-        if login.login_is_on():
-            _, role = login.identify(load_settings(workspace=app.suite.folder))
-            if role != app.role:
-                st.rerun()
         draw(app)
 
 
@@ -96,13 +94,17 @@ def errors_shown() -> Iterator[None]:
     try:
         with worded_for_app():
             yield
+    except AccessEndedError as error:
+        tell(str(error), "bad")
+        st.rerun()  # The page starts again from the login and the role as they are now.
     except (EvalcoreError, OSError) as error:
         show.notice(_message(error), "bad")
 
 
 def tell(message: str, tone: Tone = "good", place: str = NEWS) -> None:
     """Show a message when a `place` is next drawn: by default, the top of the page."""
-    st.session_state.setdefault(place, []).append((message, tone))
+    if (message, tone) not in (waiting := st.session_state.setdefault(place, [])):
+        waiting.append((message, tone))
 
 
 def done(message: str) -> NoReturn:
@@ -152,7 +154,7 @@ def _open_page(name: str, purpose: str) -> PageContext:
     """Draw the page's header, and find its person and suite."""
     folder = workspace_folder()
     settings = load_settings(workspace=folder)
-    person, role = login.identify(settings)
+    visitor = st.session_state[VISITOR] = login.identify(settings, folder)
     workspace = _workspace(folder, os.environ.get("EVALCORE_DATABASE_URL"))
     usual = open_suite(workspace, os.environ.get("EVALCORE_SUITE") or DEFAULT_SUITE)
     names = suite_names(workspace)
@@ -161,19 +163,25 @@ def _open_page(name: str, purpose: str) -> PageContext:
         with st.container(horizontal=True, vertical_alignment="center"):
             with st.container(horizontal=True, vertical_alignment="center", key="place"):
                 place_heading(name)
-            _suite_and_person(names, chosen, person, role)
+            _suite_and_person(names, chosen, visitor)
         st.caption(purpose)
-        if not person:
+        if not visitor.name:
             login.ask_name()
     if chosen not in names:
         raise InputError(f"There is no suite named “{chosen}”. Choose one at the top right.")
     suite = usual if chosen == usual.name else open_suite(workspace, chosen)
-    return PageContext(replace(suite, read_only=role == "viewer"), settings, person, role)
+    suite = replace(
+        suite,
+        read_only=visitor.role == "viewer",
+        signed_in=None if visitor.claims is None else visitor.name,
+        check_access=visitor.check_access,
+    )
+    return PageContext(suite, settings, visitor.name, visitor.role)
 
 
-def _suite_and_person(names: list[str], chosen: str, person: str, role: Role) -> None:
+def _suite_and_person(names: list[str], chosen: str, visitor: login.Visitor) -> None:
     """Draw a button that shows the suite and the person, and opens the controls to change them."""
-    label = f":material/folder: {in_label(chosen, 24)}"
+    person, label = visitor.name, f":material/folder: {in_label(chosen, 24)}"
     if person:
         label += f" &nbsp; :material/account_circle: {in_label(person, 24)}"
     with st.popover(label, key="suite-and-person"):
@@ -181,8 +189,8 @@ def _suite_and_person(names: list[str], chosen: str, person: str, role: Role) ->
         st.selectbox(
             "Suite", names, index, key=key, on_change=lambda: use_suite(st.session_state[key])
         )
-        if login.login_is_on():
-            show.quiet(f"{person}, {role}")
-            st.button("Log out", on_click=st.logout)
+        if visitor.claims is not None:
+            show.quiet(f"{person}, {visitor.role}")
+            st.button("Log out", on_click=visitor.log_out)
         elif person:
             login.name_field(f"name-{person}")

@@ -11,7 +11,7 @@ import streamlit as st
 from evalcore.golden.differences import Change, Marked, marked_words
 from evalcore.golden.wording import label_of
 from evalcore.results import Score
-from evalcore.text import as_text
+from evalcore.text import as_text, digest
 from evalcore.ui import markup
 from evalcore.ui.markup import Tone, badge, card, escaped
 
@@ -102,6 +102,12 @@ def side_by_side(before: Any, after: Any, labels: tuple[str, str], *, marked: bo
 def changes(found: Sequence[Change]) -> None:
     labelled = ((label_of(change.field), change) for change in found)
     _stack(_pair(c.before, c.after, (f"{name}, before", f"{name}, after")) for name, c in labelled)
+
+
+def script(code: str) -> None:
+    """Run the app's own JavaScript in the browser. It must hold no users' text."""
+    with st.container(key=f"unseen-{digest(code)}"):
+        st.html(f"<script>{code}</script>", unsafe_allow_javascript=True)
 
 
 def _draw(html: str) -> None:

@@ -22,7 +22,7 @@ from evalcore.stats import Estimate, Rate
 from evalcore.text import count, digest
 from evalcore.ui import show
 from evalcore.ui.forms import Form
-from evalcore.ui.shell import tell
+from evalcore.ui.shell import VISITOR, tell
 
 T = TypeVar("T")
 Rows = Sequence[Mapping[str, Any]]
@@ -88,9 +88,15 @@ def download(
     The click must not rerun the page: a rerun replaces `content`, and the browser's request for
     the old one then fails.
     """
+    check_access = st.session_state[VISITOR].check_access
+
+    def checked_content() -> str | bytes:
+        check_access()
+        return content()
+
     st.download_button(
         label,
-        content,
+        checked_content,
         file_name,
         mimetypes.guess_type(file_name)[0],
         key=f"download-{file_name}",

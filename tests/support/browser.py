@@ -7,6 +7,7 @@ import sys
 import time
 import urllib.request
 from contextlib import contextmanager, suppress
+from copy import copy
 
 from playwright.sync_api import expect, sync_playwright
 
@@ -73,6 +74,12 @@ class Tab:
             self.context.add_cookies([{"name": "evalcore_name", "value": name, "url": url}])
         self.page = self.context.new_page()
         self.page.on("request", lambda request: self.requests.append(request.url))
+
+    def new_tab(self):
+        """Open another tab of the same browser, which has the same cookies."""
+        other = copy(self)
+        other.page = self.context.new_page()
+        return other
 
     def open(self, path=""):
         self.page.goto(f"{self.url}/{path}")
