@@ -1,6 +1,7 @@
 """Filing the logs in the background, so that no page waits for a correction to spread."""
 
 from collections.abc import Callable
+from functools import partial
 
 import streamlit as st
 
@@ -8,6 +9,7 @@ from evalcore.jobs import manager
 from evalcore.jobs.category_jobs import FilingJob
 from evalcore.topics.categories.state import needs_filing
 from evalcore.ui import jobs, show
+from evalcore.ui.polling import refreshing
 from evalcore.ui.shell import PageContext
 
 FILING = "Filing the logs. You can go on meanwhile."
@@ -29,7 +31,7 @@ def start_filing(app: PageContext, *, ask: bool = False) -> bool:
 def watch_filing(app: PageContext, *, ask: bool = False) -> bool:
     """Say that the logs are being filed, if they are, and draw the page again once they are."""
     if start_filing(app, ask=ask):
-        _until_filed(app)
+        refreshing("until-filed", partial(_until_filed, app))
         return True
     jobs.watch(app, FilingJob.kind)
     return False
@@ -38,19 +40,20 @@ def watch_filing(app: PageContext, *, ask: bool = False) -> bool:
 def while_filing(app: PageContext, draw: Callable[[], None]) -> None:
     """Draw a part that follows the filing by itself, and leaves the rest of the page alone."""
 
-    @st.fragment(run_every=1 if start_filing(app) else None)
-    def part() -> None:
+    def part() -> bool:
+        is_filing = start_filing(app)
         draw()
-        if start_filing(app):
+        if is_filing:
             show.quiet(FILING)
         else:
             jobs.watch(app, FilingJob.kind)
+        return is_filing
 
-    part()
+    refreshing("while-filing", part)
 
 
-@st.fragment(run_every=1)
-def _until_filed(app: PageContext) -> None:
+def _until_filed(app: PageContext) -> bool:
     if not start_filing(app):
         st.rerun()
     show.quiet(FILING)
+    return True

@@ -12,6 +12,7 @@ from evalcore.jobs.spec import JobResult, JobSpec
 from evalcore.ui import show, widgets
 from evalcore.ui.markup import Tone
 from evalcore.ui.navigation import link
+from evalcore.ui.polling import refreshing
 from evalcore.ui.shell import PageContext, callback
 
 NEXT_STEPS = {
@@ -50,7 +51,7 @@ def watch(app: PageContext, *kinds: str, unfinished: bool = False, place: str = 
     with st.container():
         for job in jobs:
             if job.status == "running":
-                _running(app, job.key, place)
+                refreshing(f"{place}-{job.key}", partial(_running, app, job.key, place))
             elif job.status != "done" or not unfinished:
                 _ended(app, job, place)
     return any(job.status == "running" for job in jobs)
@@ -63,8 +64,7 @@ def show_done(app: PageContext, kind: str) -> None:
             _ended(app, job, kind)
 
 
-@st.fragment(run_every=1)
-def _running(app: PageContext, key: int, place: str) -> None:
+def _running(app: PageContext, key: int, place: str) -> bool:
     job = next((job for job in manager.open_jobs(app.suite) if job.key == key), None)
     if job is None or job.status != "running":
         st.rerun()
@@ -75,6 +75,7 @@ def _running(app: PageContext, key: int, place: str) -> None:
         if app.can("reviewer"):
             cancel = partial(manager.end_job, app.suite, key, "cancelled")
             st.button("Cancel", key=f"cancel-{place}-{key}", on_click=callback(cancel))
+    return True
 
 
 def _ended(app: PageContext, job: manager.Job, place: str) -> None:
