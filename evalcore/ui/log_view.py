@@ -18,8 +18,9 @@ from evalcore.topics.categories.examples import label_log
 from evalcore.ui import conversation, show
 from evalcore.ui.conversation import Answer, turn_line
 from evalcore.ui.forms import Form
+from evalcore.ui.keyboard import ItemView
 from evalcore.ui.navigation import go
-from evalcore.ui.shell import PageContext, callback, done, errors_shown, tell
+from evalcore.ui.shell import PageContext, done, errors_shown, tell
 from evalcore.ui.sources import trace_link
 
 ERASURES = "erasures"
@@ -56,15 +57,22 @@ def log_detail(app: PageContext, stored: StoredLog, categories: list[str]) -> No
 def category_choice(app: PageContext, stored: StoredLog, categories: list[str]) -> None:
     """Draw a log's category. Changing it refiles the logs that are like it."""
     current = stored.category or UNCATEGORISED
-    options, key = [*categories, UNCATEGORISED], f"category-{stored.key}-{current}"
+    view = ItemView.of(app.suite.key, stored.key, current)
+    options, key = [*categories, UNCATEGORISED], f"category-{view.key}"
 
     def save() -> None:
         name = label_log(app.suite, stored.key, st.session_state[key] or "", app.person)
+        view.close()
         tell(f"It is filed under {name}, and logs like it will follow.")
 
     index = options.index(current) if current in options else None
     st.selectbox(
-        "Its category", options, index, key=key, on_change=callback(save), accept_new_options=True
+        "Its category",
+        options,
+        index,
+        key=key,
+        on_change=view.callback(save),
+        accept_new_options=True,
     )
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
+from operator import attrgetter
 from typing import Literal
 
 from sqlalchemy import insert, select, update
@@ -52,7 +53,8 @@ def add_example(session: Session, suite: Suite, example: ExampleRow, category: s
     categories = CategoryList(session, suite)
     example.started_category = not (categories.find(category) or means_none(category))
     example.suite_key, example.category_key = suite.key, categories.key_for(category)
-    session.add(example)
+    if not _repeats_the_latest(session, example):
+        session.add(example)
     if example.log_key:
         session.get_one(LogRow, example.log_key).category_key = example.category_key
     return categories.current_name(category)
@@ -173,6 +175,14 @@ def examples_of(suite: Suite, category: str) -> list[str]:
             text for query in (taught, texts, logs) for text in session.scalars(query.limit(SHOWN))
         ]
     return list(dict.fromkeys(found))[:SHOWN]
+
+
+def _repeats_the_latest(session: Session, example: ExampleRow) -> bool:
+    """Whether the same person said the same of this log last, as a second tab or click does."""
+    standing = select(ExampleRow).filter_by(log_key=example.log_key, undone=False)
+    latest = example.log_key and session.scalar(standing.order_by(ExampleRow.key.desc()).limit(1))
+    same = attrgetter("case_key", "category_key", "by", "source")
+    return bool(latest) and same(latest) == same(example)
 
 
 def _spread(session: Session, topic: TopicRow) -> Sequence[int]:
