@@ -57,5 +57,5 @@ class JobRow(Base):
     step: Mapped[Plain] = mapped_column(default="Starting")
     done: Mapped[int] = mapped_column(default=0)
     total: Mapped[int] = mapped_column(default=1)
-    outcome: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.nothing))
+    outcome: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.sentences))
     heartbeat: Mapped[Stamp]
