@@ -1,7 +1,12 @@
 FROM python:3.11-slim
 
 COPY . /source
-RUN pip install --no-cache-dir -c /source/constraints.txt /source && rm -r /source
+# For a GPU, build with --build-arg TORCH_BACKEND=cu130, or another CUDA build that uv knows.
+ARG TORCH_BACKEND=cpu
+RUN pip install --no-cache-dir uv \
+    && uv pip install --system --no-cache --compile-bytecode --torch-backend "$TORCH_BACKEND" \
+        -c /source/constraints.txt /source \
+    && pip uninstall --yes uv && rm -r /source
 
 RUN useradd --create-home evalcore && install -d -o evalcore /data /project
 USER evalcore

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from evalcore.errors import InputError
+from evalcore.errors import InputError, remedy
 from evalcore.text import shorten
 
 
@@ -22,7 +22,11 @@ def explain_load_errors(model: str) -> Iterator[None]:
     except ImportError as error:
         raise InputError(
             f"The model {model} needs the package {error.name}, which is not installed. "
-            "Install evalcore with all its dependencies."
+            + remedy(
+                terminal="For CI, delete requirements-eval.txt and the workflow, and run "
+                "`evalcore init` again. Elsewhere, install evalcore with all its dependencies.",
+                app="Install evalcore with all its dependencies.",
+            )
         ) from None
     except Exception as error:
         raise InputError(

@@ -35,6 +35,7 @@ def test_help_and_a_rule_scored_run_load_nothing_heavy(arguments):
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not on PATH.")
 @pytest.mark.parametrize("golden", ["evals/golden.json", "my cases.csv"])
 def test_the_workflow_passes_actionlint(golden):
+    write("evals/golden.json", echoes(1, scorers=[{"type": "consistent"}]))
     ok("init", "--golden", golden)
     done = subprocess.run(["actionlint", WORKFLOW], capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "")
@@ -82,18 +83,41 @@ def test_init_replaces_files_only_when_told_to():
 
 def test_init_checks_the_judge():
     assert evalcore("init", "--judge", "haiku").code == 2
-    assert "torch" in evalcore("init", "--judge", "local:google/flan-t5-base").err
+
+
+@pytest.mark.parametrize(
+    ("scorer", "settings", "packages"),
+    [
+        ("exact", "", set()),
+        ("embedding", "", {"onnxruntime"}),
+        ("bertscore", "", {"torch"}),
+        ("exact", '[judge]\nmodel = "local:google/flan-t5-base"', {"torch"}),
+    ],
+)
+def test_the_workflow_installs_and_caches_only_the_models_that_it_needs(scorer, settings, packages):
+    write("evalcore.toml", settings)
+    write("evals/golden.json", echoes(1, scorers=[{"type": scorer}]))
+    steps = str(generated_workflow()["jobs"]["evals"]["steps"])
+    pins = Path("requirements-eval.txt").read_text()
+    assert set(re.findall(r"^(torch|onnxruntime|nvidia.*)==[\d.]+$", pins, re.M)) == packages
+    assert ("--torch-backend cpu" in steps) == ("torch" in packages)
+    assert (".cache/huggingface" in steps) == bool(packages)
+
+
+def test_a_given_package_takes_the_wheels_place():
+    assert len(ok("init", "--package", "git+https://example.com/evalcore")["written"]) == 3
 
 
 @pytest.mark.skipif(not shutil.which("bash"), reason="The workflow's steps need bash.")
 @pytest.mark.server
 def test_the_workflows_own_steps_install_a_light_evalcore_and_gate_a_run(tmp_path):
     """Installs from the package index, as CI does."""
-    ok("init", "--package", PROJECT, "--judge", JUDGE)
+    ok("init", "--judge", JUDGE)
     write("bot.py", BOT)
     rules = [{"type": "regex", "pattern": "1"}, {"type": "json_schema", "schema": {}}]
     write(
-        "evals/golden.json", [*echoes(1, rubric="Good"), *echoes(1, "x", input="1", scorers=rules)]
+        "evals/golden.json",
+        [*echoes(1, rubric="Good"), *echoes(1, "x", input="1", expected_output="1", scorers=rules)],
     )
     venv.create("ci", symlinks=True)
     # This pip stands in for the runner's own, which takes seconds to set up.

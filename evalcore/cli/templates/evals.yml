@@ -26,11 +26,11 @@ jobs:
         with:
           python-version: @@python
           cache: pip
-          cache-dependency-path: requirements-eval.txt
+          cache-dependency-path: requirements-eval.txt@@cache_models
       # Add what a python: target imports to this step.
-      - name: Install evalcore, without torch or Streamlit
+      - name: Install evalcore, with only what a run needs
         run: |
-          pip install -r requirements-eval.txt
+          @@install
           pip install --no-deps "$EVALCORE_PACKAGE"
       - name: Run the golden set
         env:
