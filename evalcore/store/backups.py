@@ -8,6 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 from sqlalchemy import Connection, MetaData, Table, delete, func, insert, select
+from sqlalchemy.exc import OperationalError
 
 from evalcore.disk import check_writable
 from evalcore.errors import InputError
@@ -24,7 +25,7 @@ def write_backup(database: Database, folder: Path, path: Path) -> None:
     if path.is_file() and path.stat().st_size and not _is_backup(path):
         raise InputError(f"{path} exists, and is no backup. Write to another file.")
     path.parent.mkdir(parents=True, exist_ok=True)
-    with _scratch(folder) as scratch:
+    with _explaining_faults(path), _scratch(folder) as scratch:
         draft = scratch / "backup.zip"
         with closing(Database(scratch / DATABASE)) as copy:
             copy.upgrade(database.schema() or "base")
@@ -35,7 +36,24 @@ def write_backup(database: Database, folder: Path, path: Path) -> None:
                 archive.write(folder / HASH_KEY, HASH_KEY)
         draft.chmod(0o600)
         # From another disk this copies, so the backup that it replaces must stay until then.
-        Path(shutil.move(draft, path.with_name(f"{path.name}.partial"))).replace(path)
+        partial = path.with_name(f"{path.name}.partial")
+        try:
+            Path(shutil.move(draft, partial)).replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def _explaining_faults(path: Path) -> Iterator[None]:
+    """Name a full disk or the like, whether the database's copy or the zip file met it."""
+    try:
+        yield
+    except (OSError, OperationalError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error.orig
+        raise InputError(
+            f"Can't write the backup {path}: {cause}. It needs room there, and for a copy of the "
+            "database in the workspace's folder."
+        ) from None
 
 
 @contextmanager
