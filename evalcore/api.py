@@ -32,6 +32,7 @@ def evaluate(
     concurrency: int | None = None,
     max_cost: float | None = None,
     cache: bool | None = None,
+    resume: bool = False,
     description: str = "",
     config: str | Path | None = None,
     workspace: str | Path | None = None,
@@ -66,7 +67,6 @@ def evaluate(
         baseline=earlier,
         functions=scorers or {},
         description=description,
-        # A function in memory can change while no file does, as in a notebook.
-        resume=isinstance(target, str) and not scorers,
+        resume=resume,
     )
     return runner.run(plan)

@@ -15,12 +15,18 @@ from evalcore.errors import InputError, explain
 from evalcore.text import storable
 
 Model = TypeVar("Model", bound=BaseModel)
+MAX_FILE_BYTES = 1024**3
+"""The limit for a file that is read whole, such as a results file or a baseline."""
 
 
-def read_text(path: Path) -> str:
-    """Read a UTF-8 file, with or without a byte-order mark."""
+def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES) -> str:
+    """Read a UTF-8 file, with or without a byte-order mark, unless it is over the size limit."""
     try:
-        return path.read_text(encoding="utf-8-sig")
+        with path.open(encoding="utf-8-sig") as stream:
+            # A pipe or a device has no size, so the read is limited too.
+            if path.stat().st_size <= max_bytes and len(text := stream.read(max_bytes)) < max_bytes:
+                return text
+        raise InputError(f"{path} is larger than the limit of {max_bytes // 1024**2:,} MB.")
     except OSError as error:
         raise InputError(f"Can't read {path}: {error.strerror}.") from None
     except UnicodeError:

@@ -100,6 +100,10 @@ class Trial(BaseModel):
     output: JsonValue = None
     context: JsonValue = None
     tool_calls: tuple[ToolCallField, ...] = Field((), exclude_if=not_)
+    calls_unreported: bool = Field(False, exclude_if=not_)
+    """Whether the target said nothing about its tool calls, which is not the same as none."""
+    converted: bool = Field(False, exclude_if=not_)
+    """Whether the answer or the calls came in a form that scoring version 1 did not read."""
     error: str | None = None
     latency_ms: float | None = None
     cached: bool = False
@@ -304,6 +308,8 @@ class Provenance(BaseModel):
     """Who ran what, when and why."""
 
     run_at: datetime
+    scoring_version: int = 1
+    """Which rules the checks followed. See `scoring/versions.py`."""
     target: TargetRecord
     judge: JudgeRecord | None = None
     description: str = ""

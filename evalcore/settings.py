@@ -2,6 +2,7 @@
 
 import getpass
 import os
+import re
 import tomllib
 from contextlib import suppress
 from pathlib import Path
@@ -9,12 +10,19 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
+from evalcore.disk import read_text
 from evalcore.errors import InputError, explain
 
 CONFIG_NAME = "evalcore.toml"
 _PACKAGE = Path(__file__).parent
 APP_FOLDER = _PACKAGE / "_app" if (_PACKAGE / "_app").exists() else _PACKAGE.parent
 """Holds app.py, pages/, .streamlit/ and data/: inside a wheel's package, or beside a checkout's."""
+
+MAX_SETTINGS_BYTES = 1024**2
+MAX_NESTING = 100
+_DEEP_KEY = re.compile(
+    rf"""(?:\.[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+){{{MAX_NESTING}}}"""
+)
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Points = Annotated[float, Field(ge=0, le=100)]
@@ -79,7 +87,8 @@ class RunSettings(Section):
     timeout: Positive = 120
     retry_for: float = Field(30, ge=0)
     max_cost: Positive | None = None
-    cache: bool = True
+    cache: bool | None = None
+    """True reuses all models' cached replies, and False none. By default, all but the target's."""
     batch: bool = False
 
 
@@ -219,14 +228,29 @@ def load_settings(given: str | Path | None = None, workspace: Path | None = None
     if chosen is None:
         return Settings(root=Path.cwd(), file=Path.cwd() / CONFIG_NAME)
     path = Path(chosen)
+    tables = _parse_toml(read_text(path, MAX_SETTINGS_BYTES), path)
     try:
-        tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         return Settings.model_validate(
             tables | {"root": path.resolve().parent, "file": path.resolve()}
         )
-    except OSError as error:
-        raise InputError(f"Can't read {path}: {error.strerror}.") from None
     except ValidationError as error:
         raise InputError(f"{path}: {explain(error)}") from None
+
+
+def _parse_toml(text: str, path: Path) -> dict[str, Any]:
+    too_deep = InputError(f"{path} is nested more deeply than the limit of {MAX_NESTING} levels.")
+    if _DEEP_KEY.search(text):  # The parser needs memory by the square of a key's depth.
+        raise too_deep
+    try:
+        tables = tomllib.loads(text)
+    except RecursionError:
+        raise too_deep from None
     except ValueError as error:
-        raise InputError(f"{path} is not valid TOML in UTF-8: {error}") from None
+        raise InputError(f"{path} is not valid TOML: {error}") from None
+    level: list[Any] = [tables]
+    for _ in range(MAX_NESTING):
+        groups = (each.values() if isinstance(each, dict) else each for each in level)
+        level = [item for group in groups for item in group if isinstance(item, dict | list)]
+    if level:
+        raise too_deep
+    return tables

@@ -4,13 +4,16 @@ import streamlit as st
 
 from evalcore.audit.judge.pairs import pairs_name
 from evalcore.audit.judge.verdicts import is_pair_audit
-from evalcore.engine.comparison import Comparison, compare
+from evalcore.engine.comparison import Comparison, compare, scoring_difference
 from evalcore.engine.reports import wording
+from evalcore.errors import CannotMeasureError
 from evalcore.jobs.audit_jobs import PairsJob
+from evalcore.jobs.run_jobs import RescoreJob
 from evalcore.jobs.spec import judges
-from evalcore.runs.history import load_run
+from evalcore.runs.history import list_runs, load_run
 from evalcore.ui import jobs, show, widgets
 from evalcore.ui.audit.findings import pair_findings
+from evalcore.ui.navigation import link
 from evalcore.ui.runs.answers import answers
 from evalcore.ui.runs.choices import run_choice, stored_runs
 from evalcore.ui.shell import PageContext, page
@@ -32,6 +35,24 @@ def pairs(app: PageContext, comparison: Comparison, first: int, second: int) -> 
         pair_findings(app, name)
 
 
+def offer_rescoring(app: PageContext, first: int, second: int, *, is_first_older: bool) -> None:
+    """Offer to score the older run like the newer, and then to compare with the result."""
+    older, newer = (first, second) if is_first_older else (second, first)
+    job = RescoreJob(by=app.person, number=older, like=newer)
+    for run in list_runs(app.suite):
+        if run.summary.description == job.description and not run.summary.errors:
+            a, b = (run.number, newer) if is_first_older else (newer, run.number)
+            link("compare", f"Compare with the rescored run {run.number}", a=a, b=b)
+            return
+    busy = jobs.watch(app, RescoreJob.kind)
+    help_ = "Its stored answers are checked again. The judge is called, and the target is not."
+    if app.can("reviewer") and st.button(
+        f"Rescore run {older} like run {newer}", type="primary", help=help_, disabled=busy
+    ):
+        st.query_params.update(a=str(first), b=str(second))  # The new run would shift the defaults.
+        jobs.start(app, job)
+
+
 with page("compare", "Two models or two prompts, on the cases that both runs scored.") as app:
     runs = stored_runs(app, at_least=2)
     left, right = st.columns(2)
@@ -39,7 +60,18 @@ with page("compare", "Two models or two prompts, on the cases that both runs sco
         first = run_choice("A", runs, "a", default=1)
     with right:
         second = run_choice("B", runs, "b")
-    comparison = compare(load_run(app.suite, first), load_run(app.suite, second))
+    a, b = load_run(app.suite, first), load_run(app.suite, second)
+    difference = scoring_difference(a, b)
+    try:
+        comparison = compare(a, b)
+    except CannotMeasureError as error:
+        show.notice(str(error), "warn")
+        if difference:
+            offer_rescoring(app, first, second, is_first_older=a.run_at <= b.run_at)
+        st.stop()
+    if difference:
+        show.notice(difference, "warn")
+        offer_rescoring(app, first, second, is_first_older=a.run_at <= b.run_at)
     show.notice(comparison.conclusion, "good" if comparison.winner else "plain")
     answers(comparison)
     st.subheader("Totals")

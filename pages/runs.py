@@ -54,14 +54,19 @@ def filtered(results: Results) -> list[CaseResult]:
         everything = st.toggle(
             "Also those that passed", not problems, key="passed_too", bind="query-params"
         )
-    listed = problems + [r for r in results.cases if r.passed and (everything or only == FLAKY)]
+    listed = problems + [r for r in results.cases if r.passed]
     if only:
         listed = [r for r in listed if (r.is_flaky if only == FLAKY else r.failed_in == only)]
     if cause:
         listed = [r for r in listed if r.cause == cause]
     for name, value in wanted.items():
         listed = [r for r in listed if value in (None, *(r.case.values_of(name) or [NO_VALUE]))]
-    return listed
+    shown = [r for r in listed if everything or only == FLAKY or not r.passed]
+    if not listed:
+        show.notice("No case matches these filters.")
+    elif not shown:
+        show.notice("Every one of these passed.", "good")
+    return shown
 
 
 def slice_choice(
@@ -97,7 +102,6 @@ def cases(
         [result for result in results.cases if result.id in cell[1]] if cell else filtered(results)
     )
     if not listed:
-        show.notice("Every one of these passed.", "good")
         return
     chosen = pick_result(listed, "result") or listed[0]
     if chosen is open_above:

@@ -15,6 +15,9 @@ MOST_SHOWN = 20
 Reviewer = Annotated[str, typer.Option(help="Who decides. It goes on the record.")]
 Source = Annotated[str, typer.Argument(help="The name of a [sources.NAME] in evalcore.toml.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed, the same result.")]
+Resume = Annotated[
+    bool, typer.Option("--resume/--fresh", help="Continue a stopped run, or call the target anew.")
+]
 Encoding = Annotated[str, typer.Option(help="The file's encoding, such as cp1252 or utf-16.")]
 
 

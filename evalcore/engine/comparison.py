@@ -6,10 +6,12 @@ from statistics import fmean
 from typing import Any, Literal
 
 from evalcore import stats
-from evalcore.engine.pairing import Pairing, judge_differences, pair_up
+from evalcore.cases import CHECK_FIELDS
+from evalcore.engine.pairing import Pairing, checks_changed_since, judge_differences, pair_up
 from evalcore.errors import CannotMeasureError, remedy
 from evalcore.files.baseline import Baseline
 from evalcore.results import CaseResult, Results, scorer_means
+from evalcore.text import count, listing
 
 
 @dataclass(frozen=True, repr=False)
@@ -82,21 +84,62 @@ class Comparison:
 
 
 def compare(a: Results, b: Results) -> Comparison:
-    """Compare two runs of the same cases under the same judge."""
-    if differences := judge_differences(a.judge, b.judge):
-        raise CannotMeasureError(
-            f"The runs' judge differs in {' and '.join(differences)}. "
-            + remedy(
-                terminal="Use `evalcore rescore` to mark both with one judge.",
-                app="Under New run, run one of them again with the other's judge.",
-            )
-        )
-    pairing = pair_up(Baseline.of(a), b)
+    """Compare two runs of the same cases under the same checks and judge."""
+    pairing = _pair_up(a, b)
+    if obstacle := _obstacle(a, b, pairing) or (not pairing.pairs and _changed_checks(a, b)):
+        how = remedy(terminal=" Score one like the other with `evalcore rescore RUN --like OTHER`.")
+        raise CannotMeasureError(f"{obstacle}{how}")
     if not pairing.pairs and pairing.changes["errors"]:
         raise CannotMeasureError("Each case that the runs share ended in an error in one of them.")
     if not pairing.pairs:
         raise CannotMeasureError("The runs have no scored case with the same id and content.")
     return Comparison(a, b, pairing)
+
+
+def scoring_difference(a: Results, b: Results) -> str | None:
+    """Say how two runs were scored differently, if they were. Rescoring one removes that."""
+    return _obstacle(a, b, _pair_up(a, b)) or _changed_checks(a, b)
+
+
+def _pair_up(a: Results, b: Results) -> Pairing:
+    return pair_up(Baseline.of(a).with_current_ids(result.case for result in b.cases), b)
+
+
+def _obstacle(a: Results, b: Results, pairing: Pairing) -> str | None:
+    """Say why even the cases that are the same in both runs can't be compared."""
+    if differences := judge_differences(a.judge, b.judge):
+        return f"The runs' judge differs in {' and '.join(differences)}."
+    if a.scoring_version == b.scoring_version:
+        return None
+    older, newer = sorted((a, b), key=lambda run: run.scoring_version)
+    paired = {result.id for result in pairing.pairs.results}
+    changed = checks_changed_since(
+        older.scoring_version, (r for r in newer.cases if r.id in paired)
+    )
+    return changed and f"One run is from an earlier evalcore, which decided {changed}."
+
+
+def _changed_checks(a: Results, b: Results) -> str | None:
+    """Name the checks that differ between two runs, in the cases that ask the same."""
+    earlier = {result.id: result.case for result in a.cases}
+    pairs = ((earlier[result.id], result.case) for result in b.cases if result.id in earlier)
+    edited = [
+        (old, new)
+        for old, new in pairs
+        if old != new and old.question_hash == new.question_hash
+        if old.content_hash != new.content_hash
+    ]
+    if not edited:
+        return None
+    fields = (
+        name.replace("_", " ")
+        for name in CHECK_FIELDS
+        if any(getattr(old, name) != getattr(new, name) for old, new in edited)
+    )
+    return (
+        f"The checks of {count(len(edited), 'case')} changed between these runs "
+        f"({listing(fields)}), so those results can't be compared."
+    )
 
 
 def paired_results(comparison: Comparison) -> list[tuple[CaseResult, CaseResult]]:

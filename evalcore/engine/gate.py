@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from evalcore import stats
 from evalcore.engine import limits
-from evalcore.engine.pairing import Pairing, Pairs, judge_differences, pair_up
+from evalcore.engine.pairing import Pairing, Pairs, checks_changed_since, judge_differences, pair_up
 from evalcore.engine.reports.rates import passes, rate_summary
 from evalcore.errors import remedy
 from evalcore.files.baseline import Baseline
@@ -39,14 +39,16 @@ def decide(results: Results, settings: GateSettings, baseline: Baseline | None) 
     obstacles = list(_outages(results, settings))
     obstacles = obstacles or list(map(_Reason, limits.unmeasured(results, settings)))
     counted = _with_flaky_as_failed(results) if settings.every_trial else results
-    low, critical = list(_below_threshold(counted, settings)), list(_critical(counted, baseline))
+    baseline = baseline and baseline.with_current_ids(result.case for result in results.cases)
+    low = list(_below_threshold(counted, settings))
+    critical = list(_critical(counted, baseline, settings))
     over_limits = list(map(_Reason, limits.exceeded(results, settings)))
     drops: list[_Reason] = []
     verdict.notes += _notes(results, settings)
     if not obstacles and results.errors:
         verdict.notes.append(f"Errors, counted as not passing: {listing(_ids(results, 'error'))}.")
     if baseline:
-        pairing = pair_up(baseline, results)
+        pairing = pair_up(baseline, counted, every_trial=settings.every_trial)
         verdict.changes = pairing.changes
         verdict.notes += [
             f"{words}: {listing(pairing.changes[name])}."
@@ -78,10 +80,6 @@ def _notes(results: Results, settings: GateSettings) -> Iterator[str]:
     for key, meant in misspelt.items():
         yield f"“{key}” is metadata, and checks nothing. Did you mean {meant}?"
     yield from limits.unapplied(results, settings)
-    trials = [trial for case in results.cases for trial in case.trials]
-    checks_tools = any(s.stage == "tools" for trial in trials for s in trial.scores.values())
-    if checks_tools and not any(trial.tool_calls for trial in trials):
-        yield "The target reported no tool call. If it makes any, return them as tool_calls."
 
 
 def _failed_trial_reason(case: CaseResult) -> str:
@@ -121,26 +119,50 @@ def _below_threshold(results: Results, settings: GateSettings) -> Iterator[_Reas
         yield _Reason(summary + weakest, summary, _ids(results, "fail") + _ids(results, "error"))
 
 
-def _critical(results: Results, baseline: Baseline | None) -> Iterator[_Reason]:
-    known = {old.id for old in baseline.outcomes if old.status == "fail"} if baseline else set()
-    critical = {result.id for result in results.cases if result.case.is_critical} - known
-    if failing := [case_id for case_id in _ids(results, "fail") if case_id in critical]:
+def _critical(
+    results: Results, baseline: Baseline | None, settings: GateSettings
+) -> Iterator[_Reason]:
+    earlier = {outcome.id: outcome for outcome in baseline.outcomes} if baseline else {}
+
+    def failed_before(result: CaseResult) -> bool:
+        if (before := earlier.get(result.id)) is None or before.status != "pass":
+            return before is not None and before.status == "fail"
+        # A case that was flaky may stay so, but not stop passing altogether.
+        return not before.passed(every_trial=settings.every_trial) and result.passes > 0
+
+    failed = (r for r in results.cases if r.status == "fail" and r.case.is_critical)
+    if failing := [result.id for result in failed if not failed_before(result)]:
         yield _listed(f"{count(len(failing), 'must-pass case')} failed", failing, 30)
 
 
 def _incomparable(pairing: Pairing, baseline: Baseline, results: Results) -> Iterator[str]:
-    if differences := judge_differences(baseline.judge, results.judge):
+    rescore = remedy(
+        terminal="Score the baseline's run again with `evalcore rescore RESULTS --no-baseline "
+        "--out NEW`, or run with `--no-baseline --out NEW`. Then make a new baseline with "
+        "`evalcore baseline NEW --out FILE`.",
+        app="Rescore the baseline's run under Compare, or choose a newer run as the baseline.",
+    )
+    if baseline.scoring_version > results.scoring_version:
+        yield "The baseline was made by a newer evalcore, whose checks differ. Upgrade to use it."
+    elif differences := judge_differences(baseline.judge, results.judge):
+        yield f"The judge differs from the baseline's in {' and '.join(differences)}. {rescore}"
+    elif changed := checks_changed_since(baseline.scoring_version, pairing.pairs.results):
+        yield f"The baseline is from an earlier evalcore, which decided {changed}. {rescore}"
+    elif flaky := _flaky_without_counts(pairing, baseline):
         yield (
-            f"The judge differs from the baseline's in {' and '.join(differences)}. "
-            + remedy(
-                terminal="Mark the baseline's run again with `evalcore rescore RESULTS "
-                "--no-baseline --out NEW`, and make a new baseline with "
-                "`evalcore baseline NEW --out FILE`.",
-                app="Choose the baseline's judge, or a baseline that this judge marked.",
-            )
+            "The baseline is from an earlier evalcore, and doesn't say whether these cases "
+            f"passed every trial: {listing(flaky)}. {rescore}"
         )
     elif not pairing.pairs:
         yield "No case has the same id and content as in the baseline. Make a new baseline."
+
+
+def _flaky_without_counts(pairing: Pairing, baseline: Baseline) -> list[str]:
+    """Return the cases that fail only as flaky, where the baseline kept no counts of trials."""
+    if baseline.scoring_version > 1 or any(outcome.trials for outcome in baseline.outcomes):
+        return []
+    broke = (now for before, now in pairing.pairs.members if before and not now.passed)
+    return [now.id for now in broke if now.passes > len(now.trials) / 2]
 
 
 def _regressions(pairing: Pairing, settings: GateSettings, verdict: Verdict) -> Iterator[_Reason]:

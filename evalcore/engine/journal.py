@@ -16,8 +16,9 @@ _ENTRY = TypeAdapter(tuple[str, int, Trial])
 class Journal:
     """One line for each answer and each scored trial. A later line replaces an earlier one."""
 
-    def __init__(self, stream: IO[bytes] | None) -> None:
+    def __init__(self, stream: IO[bytes] | None, *, replaces_unfinished: bool = False) -> None:
         self._stream = stream
+        self.replaces_unfinished = replaces_unfinished
         self.earlier: dict[tuple[str, int], Trial] = {}
         self.finished = False
         if stream:
@@ -48,8 +49,9 @@ def open_journal(workspace: Path, run_key: str, *, resume: bool) -> Iterator[Jou
         yield Journal(None)
         return
     try:
+        is_unfinished = path.exists() and path.stat().st_size > 0
         with path.open("a+b" if resume else "w+b") as stream:
-            journal = Journal(stream)
+            journal = Journal(stream, replaces_unfinished=is_unfinished and not resume)
             yield journal
         if journal.finished:
             path.unlink(missing_ok=True)  # An erasure deletes the journals.

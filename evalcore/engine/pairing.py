@@ -1,11 +1,14 @@
 """Lining up a run's cases with those of an earlier one."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from evalcore import stats
 from evalcore.files.baseline import Baseline
 from evalcore.results import CaseResult, JudgeRecord, Results
+from evalcore.scoring.versions import changed_checks
+from evalcore.text import count, listing
 
 
 @dataclass(frozen=True)
@@ -16,6 +19,10 @@ class Pairs:
 
     def __len__(self) -> int:
         return len(self.members)
+
+    @property
+    def results(self) -> list[CaseResult]:
+        return [now for _, now in self.members]
 
     @property
     def broke(self) -> list[str]:
@@ -72,7 +79,8 @@ class Pairing:
         }
 
 
-def pair_up(baseline: Baseline, results: Results) -> Pairing:
+def pair_up(baseline: Baseline, results: Results, *, every_trial: bool = False) -> Pairing:
+    """Match a run's cases with a baseline's. `every_trial` says which of those count as passed."""
     earlier = {outcome.id: outcome for outcome in baseline.outcomes}
     pairing = Pairing(Pairs([]))
     for result in results.cases:
@@ -84,9 +92,19 @@ def pair_up(baseline: Baseline, results: Results) -> Pairing:
         elif "error" in (before.status, result.status):
             pairing.errors.append(result.id)
         else:
-            pairing.pairs.members.append((before.status == "pass", result))
+            pairing.pairs.members.append((before.passed(every_trial=every_trial), result))
     pairing.removed = sorted(earlier.keys() - set(results.filtered_out))
     return pairing
+
+
+def checks_changed_since(version: int, results: Iterable[CaseResult]) -> str | None:
+    """Name the checks that an older scoring version decided differently, and their cases."""
+    changed = {result.id: names for result in results if (names := changed_checks(result, version))}
+    if not changed:
+        return None
+    every = sorted({name for names in changed.values() for name in names})
+    checks = f"the check{'s' if len(every) > 1 else ''} {listing(every)}"
+    return f"{checks} differently, in {count(len(changed), 'case')} ({listing(changed, 5)})"
 
 
 def judge_differences(before: JudgeRecord | None, now: JudgeRecord | None) -> list[str]:

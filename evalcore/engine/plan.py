@@ -18,6 +18,8 @@ from evalcore.scoring.user_code import PythonScorer, load_function
 from evalcore.settings import JudgeSettings, Settings
 from evalcore.text import count, listing
 
+MAX_TRIALS, MAX_TRIALS_IN_ALL, MAX_CONCURRENCY = 1_000, 1_000_000, 10_000
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -32,9 +34,11 @@ class Plan:
     functions: Mapping[str, Function] = field(default_factory=dict)
     description: str = ""
     owner: str = ""
-    resume: bool = True
+    resume: bool = False
+    """Whether to reuse the outputs of an unfinished run with the same cases, target and judge."""
 
     def __post_init__(self) -> None:
+        self._check_size()
         if not self.cases:
             categories = listing(sorted({case.category for case in self.golden}), 20)
             hint = f" The categories are {categories}." if self.only.categories else ""
@@ -62,6 +66,16 @@ class Plan:
             )
         if self.judged:
             split_model(self.settings.judge.model or "")
+
+    def _check_size(self) -> None:
+        run = self.settings.run
+        for size, limit, what in (
+            (run.trials, MAX_TRIALS, "trials of each case"),
+            (run.trials * len(self.cases), MAX_TRIALS_IN_ALL, "trials in all"),
+            (run.concurrency, MAX_CONCURRENCY, "calls at once"),
+        ):
+            if size > limit:
+                raise InputError(f"The limit is {limit:,} {what}, and this run asks for {size:,}.")
 
     @cached_property
     def cases(self) -> list[Case]:

@@ -11,7 +11,7 @@ from evalcore.engine.plan import Plan
 from evalcore.engine.targets.recorded import Replay
 from evalcore.files.baseline import Baseline
 from evalcore.progress import Progress, silent
-from evalcore.results import JudgeRecord, Results
+from evalcore.results import CaseResult, JudgeRecord, Results
 from evalcore.scoring.judge_prompts import instructions
 from evalcore.settings import JudgeSettings, Settings
 
@@ -42,12 +42,27 @@ def rescore(
         workspace,
         description=results.description,
         owner=results.owner,
-        resume=False,
     )
     again = runner.run(plan, progress)
     again.git_commit, again.filtered_out = results.git_commit, results.filtered_out
     again.gate = decide(again, settings.gate, baseline)
     return again
+
+
+def scored_like(results: Results, other: Results) -> Results:
+    """Return a run with another's checks and judge, ready for `rescore`.
+
+    A case that the other run lacks, or asks differently, keeps its own checks.
+    """
+    theirs = {result.id: result.case for result in other.cases}
+
+    def with_their_checks(result: CaseResult) -> CaseResult:
+        case = theirs.get(result.id)
+        is_same = case is not None and case.question_hash == result.case.question_hash
+        return result.model_copy(update={"case": case}) if is_same else result
+
+    cases = list(map(with_their_checks, results.cases))
+    return results.model_copy(update={"cases": cases, "judge": other.judge or results.judge})
 
 
 def _own_judge(record: JudgeRecord | None, given: JudgeSettings) -> dict[str, Any]:

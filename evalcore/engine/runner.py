@@ -20,6 +20,7 @@ from evalcore.results import CaseResult, Provenance, Results, Trial
 from evalcore.scoring.grader import Grader
 from evalcore.scoring.judge import judge_record
 from evalcore.scoring.user_code import code_version
+from evalcore.scoring.versions import SCORING_VERSION
 from evalcore.settings import current_user
 from evalcore.text import count, digest
 
@@ -30,6 +31,7 @@ def run(plan: Plan, progress: Progress = silent) -> Results:
     """Run a plan and put its results through the gate."""
     provenance = Provenance(
         run_at=datetime.now(UTC),
+        scoring_version=SCORING_VERSION,
         target=plan.target.record,
         judge=judge_record(plan.settings.judge) if plan.judged else None,
         description=plan.description,
@@ -39,7 +41,8 @@ def run(plan: Plan, progress: Progress = silent) -> Results:
     )
     cases, provenance.stopped = run_sync(_execute(plan, provenance, progress))
     results = Results.summarise(cases, provenance)
-    results.gate = decide(results, plan.settings.gate, plan.baseline)
+    baseline = plan.baseline and plan.baseline.with_current_ids(plan.golden)
+    results.gate = decide(results, plan.settings.gate, baseline)
     return results
 
 
@@ -48,21 +51,31 @@ async def _execute(
 ) -> tuple[list[CaseResult], str | None]:
     progress("Getting ready", 0, 1)
     async with open_caller(plan.settings, plan.workspace) as caller, aclosing(plan.target):
-        key = digest(
+        caller.run_key = digest(
             _prepare(plan, caller),
-            provenance.model_dump(include={"target", "judge"}),
+            provenance.model_dump(include={"target", "judge", "scoring_version"}),
             [(case.id, case.content_hash) for case in plan.cases],
             plan.judge.always,
         )
-        with open_journal(plan.workspace, key, resume=plan.resume) as journal:
-            if journal.earlier:
-                reused = count(len(journal.earlier), "output")
-                afresh = remedy(terminal=" --fresh starts again.")
-                log.warning(f"Resuming an unfinished run with its {reused}.{afresh}")
+        with open_journal(plan.workspace, caller.run_key, resume=plan.resume) as journal:
+            _announce_start(plan, journal)
             pool = _WorkerPool(plan, caller, journal, progress)
             cases = await pool.run_all()
-            journal.finished = pool.stopped is None
+            if pool.stopped is None:
+                journal.finished = True
+                caller.forget_batches()
             return cases, pool.stopped
+
+
+def _announce_start(plan: Plan, journal: Journal) -> None:
+    """Say whether the run continues an unfinished one, where that may be a surprise."""
+    if journal.earlier:
+        log.warning(f"Resuming an unfinished run with its {count(len(journal.earlier), 'output')}.")
+    elif plan.resume:
+        log.warning("No unfinished run has these cases, target and judge, so this starts afresh.")
+    elif journal.replaces_unfinished:
+        how = remedy(terminal=" To continue a stopped run instead, give --resume.")
+        log.warning(f"An earlier run of these cases did not finish. This one starts afresh.{how}")
 
 
 def _prepare(plan: Plan, caller: Caller) -> list[str]:

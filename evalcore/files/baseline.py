@@ -7,12 +7,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from evalcore.cases import Case, id_digest
 from evalcore.disk import json_bytes, parse_json, read_text, read_versioned, write_atomically
 from evalcore.errors import InputError
-from evalcore.results import JudgeRecord, Results, Status
+from evalcore.results import CaseResult, JudgeRecord, Results, Status
 
 
 class BaselineCase(BaseModel):
@@ -21,23 +21,39 @@ class BaselineCase(BaseModel):
     id: str
     content: str
     status: Status
+    passes: int | None = Field(None, exclude_if=lambda passes: passes is None)
+    trials: int | None = Field(None, exclude_if=lambda trials: trials is None)
+    """With `passes`, left out where there was one trial. Releases up to 0.2.0 kept neither."""
+
+    @classmethod
+    def of(cls, result: CaseResult) -> Self:
+        outcome = cls(id=result.id, content=result.case.content_hash, status=result.status)
+        if len(result.trials) > 1:
+            outcome.passes, outcome.trials = result.passes, len(result.trials)
+        return outcome
+
+    def passed(self, *, every_trial: bool) -> bool:
+        """Whether the case passed most of its trials or, with `every_trial`, all of them."""
+        return self.status == "pass" and not (every_trial and self.passes != self.trials)
 
 
 class Baseline(BaseModel):
     """The outcomes that later runs are compared with."""
 
     format: int = 1
+    scoring_version: int = 1
     target: str
     judge: JudgeRecord | None
     outcomes: list[BaselineCase]
 
     @classmethod
     def of(cls, results: Results) -> Self:
-        outcomes = [
-            BaselineCase(id=result.id, content=result.case.content_hash, status=result.status)
-            for result in sorted(results.cases, key=lambda result: result.id)
-        ]
-        return cls(target=results.target.name, judge=results.judge, outcomes=outcomes)
+        return cls(
+            scoring_version=results.scoring_version,
+            target=results.target.name,
+            judge=results.judge,
+            outcomes=sorted(map(BaselineCase.of, results.cases), key=lambda each: each.id),
+        )
 
     def with_current_ids(self, cases: Iterable[Case]) -> Self:
         """Return a copy in which each case that was renamed has its new id."""

@@ -21,7 +21,7 @@ JOB_KINDS: dict[str, type[JobSpec]] = {
         *(category_jobs.FilingJob, category_jobs.CategoryDraftJob, category_jobs.SuggestionJob),
         *(check_jobs.SuggestChecksJob, check_jobs.StrengthJob, scan_job.ScanJob),
         model_jobs.ModelTestJob,
-        *(run_jobs.RunJob, run_jobs.ResumeJob, run_jobs.HoldoutJob),
+        *(run_jobs.RunJob, run_jobs.ResumeJob, run_jobs.RescoreJob, run_jobs.HoldoutJob),
         *(audit_jobs.SecondJudgeJob, audit_jobs.TryoutJob),
         *(audit_jobs.BlindSpotJob, audit_jobs.PairsJob),
     )

@@ -1,7 +1,7 @@
 """Jobs that run a target or a judge."""
 
 from evalcore.cases import Case
-from evalcore.engine import runner
+from evalcore.engine import rescoring, runner
 from evalcore.engine.gate import decide
 from evalcore.engine.plan import Plan
 from evalcore.engine.reports.rates import rate_summary
@@ -17,7 +17,7 @@ from evalcore.progress import Progress
 from evalcore.results import Results
 from evalcore.runs.history import StoredRun, list_runs, load_run, save_run
 from evalcore.runs.options import RunOptions
-from evalcore.settings import GateRule, Settings
+from evalcore.settings import GateRule, JudgeSettings, Settings
 from evalcore.store.personal_data import ERASED
 from evalcore.store.suites import Suite
 
@@ -89,6 +89,7 @@ class RunJob(TargetJob):
             baseline=_baseline(suite, options),
             description=self.description,
             owner=self.by,
+            resume=self.resumed,
         )
         return _saved(suite, runner.run(plan, progress), options)
 
@@ -125,11 +126,44 @@ class ResumeJob(JobSpec):
             suite.folder,
             description=stopped.description,
             owner=self.by,
+            resume=True,
         )
         results = runner.run(plan, progress)
         results.filtered_out = stopped.filtered_out
         results.gate = decide(results, own.gate, baseline)
         return _saved(suite, results, options)
+
+
+class RescoreJob(JobSpec):
+    """Scores a stored run's answers with another run's checks and judge, as a new run."""
+
+    kind = "rescored run"
+
+    number: int
+    like: int
+
+    @property
+    def title(self) -> str:
+        return f"Rescoring run {self.number} like run {self.like}"
+
+    @property
+    def description(self) -> str:
+        """The description of the run that it stores."""
+        return f"Run {self.number}, rescored like run {self.like}"
+
+    def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
+        earlier = rescoring.scored_like(load_run(suite, self.number), load_run(suite, self.like))
+        permitted(earlier.judge.model if earlier.judge else None, judges(settings))
+        earlier.description = self.description
+        again = rescoring.rescore(
+            earlier,
+            settings.model_copy(update={"judge": JudgeSettings()}),
+            suite.folder,
+            golden=[result.case for result in earlier.cases if result.case.input != ERASED],
+            progress=progress,
+        )
+        again.run_at, again.owner = earlier.run_at, self.by  # Old answers are not the latest run.
+        return _saved(suite, again, None)
 
 
 def resumable_options(run: StoredRun, settings: Settings) -> RunOptions:
@@ -157,7 +191,7 @@ def _baseline(suite: Suite, options: RunOptions) -> Baseline | None:
     return load_baseline(options.baseline_file) if options.baseline_file else None
 
 
-def _saved(suite: Suite, results: Results, options: RunOptions) -> JobResult:
+def _saved(suite: Suite, results: Results, options: RunOptions | None) -> JobResult:
     message = f"{headline(results)}: {rate_summary(results)}."
     return JobResult(message=message, number=save_run(suite, results, options))
 
@@ -171,5 +205,6 @@ class HoldoutJob(TargetJob):
 
     def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
         target = self.load_target(settings)
-        check = check_holdout(suite, target, self.applied_to(settings), self.by, progress)
+        own = self.applied_to(settings)
+        check = check_holdout(suite, target, own, self.by, progress, resume=self.resumed)
         return JobResult(message=holdout_conclusion(check))

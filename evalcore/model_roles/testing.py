@@ -49,7 +49,7 @@ def _judge(model: str, settings: Settings, workspace: Path) -> ModelTest:
     record = TargetRecord(name="example answers", model="recorded")
     target = RecordedTarget(record, Table(Path("answers.json"), rows.encode()))
     judged = settings.overriding(judge={"model": model})
-    results = runner.run(Plan(cases, target, judged, workspace, resume=False))
+    results = runner.run(Plan(cases, target, judged, workspace))
     errors = [case.error for case in results.cases if case.error]
     if results.stopped or errors:
         raise CannotMeasureError(results.stopped or errors[0])

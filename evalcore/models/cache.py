@@ -14,6 +14,8 @@ from filelock import FileLock
 from evalcore.errors import InputError
 
 KEYS_PER_QUERY = 500
+BATCH_KEY = "batch:"
+"""Before a request's key, this gives the entry with the id of the batch that it was sent in."""
 
 
 class Cache:
@@ -46,6 +48,12 @@ class Cache:
         """Return the entries for these keys, leaving out those that aren't cached."""
         return dict(self._select("key, value", keys))
 
+    def keys(self, prefix: str) -> list[str]:
+        """Return the keys that start with a prefix."""
+        query = "SELECT key FROM entries WHERE key >= ? AND key < ?"
+        with self._explaining_faults():
+            return [key for (key,) in self._db.execute(query, [prefix, f"{prefix}\U0010ffff"])]
+
     def missing(self, keys: Sequence[str]) -> set[str]:
         return set(keys).difference(key for (key,) in self._select("key", keys))
 
@@ -58,10 +66,10 @@ class Cache:
                     "INSERT OR REPLACE INTO entries VALUES (?, ?)", entries.items()
                 )
 
-    def forget(self, key: str) -> None:
-        """Remove an entry. Unlike `purge`, this can leave its bytes in the file."""
+    def forget(self, keys: Sequence[str]) -> None:
+        """Remove entries. Unlike `purge`, this can leave their bytes in the file."""
         with self._explaining_faults(), self._db:
-            self._db.execute("DELETE FROM entries WHERE key = ?", [key])
+            self._db.executemany("DELETE FROM entries WHERE key = ?", zip(keys))
 
     def purge(self, keys: Sequence[str] | None = None) -> None:
         """Remove these entries, or all, and leave no trace of them in the file."""

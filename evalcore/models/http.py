@@ -6,6 +6,7 @@ from typing import Any
 import httpx2
 
 from evalcore.errors import InputError
+from evalcore.models.chat.base import MAX_REPLY_BYTES
 from evalcore.models.chat.failures import Failure, TransientError, billed, http_failure
 from evalcore.text import storable
 
@@ -54,12 +55,28 @@ class Endpoint(Address):
             limits = httpx2.Limits(max_connections=None, max_keepalive_connections=100)
             self._client = httpx2.AsyncClient(headers=self.headers, timeout=None, limits=limits)
         try:
-            response = await self._client.post(self.url, json=body)
+            async with self._client.stream("POST", self.url, json=body) as streamed:
+                response = await self._read(streamed)
         except httpx2.RequestError as error:
             raise self.unreachable(error) from None
         if not response.is_success:
             raise self.refusal(response)
         return response
+
+    async def _read(self, streamed: httpx2.Response) -> httpx2.Response:
+        """Return a response with its whole body, unless that is over the limit."""
+        content = bytearray()
+        async for chunk in streamed.aiter_bytes():
+            content += chunk
+            if len(content) > MAX_REPLY_BYTES:
+                raise InputError(
+                    f"A reply of {self.label} is over the limit of {MAX_REPLY_BYTES:,} bytes."
+                )
+        headers = streamed.headers.copy()
+        headers.pop("content-encoding", None)  # The content is decoded already.
+        return httpx2.Response(
+            streamed.status_code, headers=headers, content=bytes(content), request=streamed.request
+        )
 
     async def close(self) -> None:
         if self._client:

@@ -21,6 +21,10 @@ from evalcore.text import as_text, listing
 
 NOT_ASKED = Mark(None, "The judge was not asked, since another check had failed.")
 NOT_RUN = Mark(None, "This is checked when the set is run.")
+CALLS_UNREPORTED = (
+    "The target did not report its tool calls, so they can't be checked. Give tool_calls beside "
+    "the output, as an empty list if it made none."
+)
 
 
 class Grader:
@@ -38,7 +42,10 @@ class Grader:
         ctx, failed = ScoringContext(case, trial.response, models), False
         no_answer = lacks_answer(ctx.response, checks.values())
         for name, check in checks.items():
-            if no_answer and check.stage == "answer":
+            if trial.calls_unreported and check.reads_tool_calls:
+                score = Score(status="error", pass_mark=check.pass_mark, reason=CALLS_UNREPORTED)
+                score.stage = check.stage
+            elif no_answer and check.stage == "answer":
                 score = Score(status="fail", score=0, pass_mark=check.pass_mark, reason=no_answer)
                 score.cause = "empty_answer"
             elif failed and self._saves_calls and check.uses_judge:
@@ -48,7 +55,7 @@ class Grader:
             trial.scores[name] = score
             failed = failed or score.status == "fail"
         errors = [score.reason for score in trial.scores.values() if score.status == "error"]
-        trial.error = " ".join(errors) or None
+        trial.error = " ".join(dict.fromkeys(errors)) or None
         trial.status = "error" if errors else "fail" if failed else "pass"
 
 

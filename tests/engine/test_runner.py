@@ -27,7 +27,7 @@ def test_five_passes_and_five_time_outs_are_five_errors_and_exit_3(server):
     cases = echoes(5) + echoes(5, "slow")
     run(cases[:5])  # Cached answers can't time out, however busy the machine is.
     server.script = lambda call: server.hang()
-    done = run(cases, MODEL, "--timeout", 0.1, "--threshold", 0.5)
+    done = run(cases, MODEL, "--timeout", 0.1, "--threshold", 0.5, "--cache")
     assert (done.code, statuses(done)) == (3, ["pass"] * 5 + ["error"] * 5)
     assert [done.json[key] for key in ("passed", "failed", "errors", "score")] == [5, 0, 5, 0.5]
     assert all(f"slow{n}" in done.err for n in range(5))
@@ -126,11 +126,27 @@ def test_concurrency_is_reached_and_never_passed(server):
     assert (run(echoes(12), MODEL, "--concurrency", 4).code, max(peaks)) == (0, 4)
 
 
+@pytest.mark.parametrize("target", [MODEL, "openai:bot"])
+def test_a_model_that_has_gone_wrong_is_not_answered_for_by_the_cache(server, target):
+    assert run(echoes(10), target).code == 0
+    server.script = lambda call: "wrong"
+    assert (run(echoes(10), target).json["passed"], len(server.calls)) == (0, 20)
+    assert (run(echoes(10), target, "--cache").json["passed"], len(server.calls)) == (0, 20)
+
+
+@pytest.mark.parametrize(("options", "calls"), [([], 1), (["--cache"], 1), (["--no-cache"], 2)])
+def test_the_judges_replies_stay_cached(server, options, calls):
+    server.script = judging(verdict("pass"))
+    for _ in range(2):
+        run(echoes(1, rubric="Good"), MODEL, "--judge", JUDGE, *options)
+    assert len(calls_to(server, "judge")) == calls
+
+
 def test_three_trials_run_twice_make_three_calls_and_then_none(server):
     write("evalcore.toml", PRICES)
-    first = run(echoes(1), MODEL, "--trials", 3).json
+    first = run(echoes(1), MODEL, "--trials", 3, "--cache").json
     assert len(server.calls) == 3
-    second = run(echoes(1), MODEL, "--trials", 3).json
+    second = run(echoes(1), MODEL, "--trials", 3, "--cache").json
     assert len(server.calls) == 3
     assert (first["cost"]["new"], second["cost"]["new"], second["cost"]["total"]) == (0.6, 0, 0.6)
     assert (first["cases"][0]["cached"], second["cases"][0]["cached"]) == (False, True)
@@ -141,6 +157,7 @@ def test_three_trials_run_twice_make_three_calls_and_then_none(server):
 
 
 def test_the_cache_answers_only_the_same_call(server):
+    write("evalcore.toml", "[run]\ncache = true")
     run(echoes(1))
     run(echoes(1), MODEL, "--system", write("s.txt", "Be brief."))
     run(echoes(1), "anthropic:other")
@@ -189,7 +206,8 @@ def test_the_spending_limit_holds_under_concurrency_and_the_run_can_go_on(server
     done = run(echoes(12), "bot", "--max-cost", 1.1, "--no-cache")
     assert (done.code, len(server.calls), done.json["cost"]["new"]) == (3, 5, 1.0)
     assert "spending limit" in done.err
-    rest = run(echoes(12), "bot", "--no-cache")
+    assert "--resume" in done.err
+    rest = run(echoes(12), "bot", "--no-cache", "--resume")
     assert (rest.code, len(server.calls), rest.json["cost"]["new"]) == (0, 12, 1.4)
 
 

@@ -36,7 +36,7 @@ def in_turn(*replies):
 def test_logged_results_are_replayed_until_the_model_answers(server, provider):
     server.script = in_turn(Said("", calls=[FIND]), Said("One moment", calls=[REFUND]), "Too late.")
     for cached in (False, True):
-        (result,) = evaluate([CASE], target(provider)).cases
+        (result,) = evaluate([CASE], target(provider), cache=True).cases
         assert (result.status, result.output, result.cached) == ("pass", "Too late.", cached)
     (trial,) = result.trials
     assert [(c.name, c.error) for c in trial.tool_calls] == [("find", None), ("refund", "Too late")]

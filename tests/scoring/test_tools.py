@@ -87,12 +87,7 @@ def test_a_response_of_only_calls_passes_a_case_that_expects_them():
 @pytest.mark.parametrize("check", [{"expected_label": "x"}, {"expected_output": "x"}])
 def test_a_check_on_calls_turns_off_no_check_on_the_answer(check):
     case = {"id": "a", "input": "?", "scorers": [{"type": "tools", "extra": "forbid"}]} | check
-    assert evaluate([case], lambda _: "y").failed == 1
-
-
-def test_a_target_that_reports_no_call_is_noted():
-    results = evaluate([{"id": "a", "input": "?", "forbidden_tools": ["x"]}], str)
-    assert "reported no tool call" in results.gate.notes[0]
+    assert evaluate([case], lambda _: {"output": "y", "tool_calls": []}).failed == 1
 
 
 def test_a_python_scorer_can_ask_for_the_calls():

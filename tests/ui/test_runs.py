@@ -6,7 +6,7 @@ from evalcore.runs.history import load_run, save_run
 from tests.jobs.test_resuming_runs import SETTINGS, STOPS_EARLY
 from tests.support.browser import Tab, serving
 from tests.support.pages import html, named, opened
-from tests.support.runs import echoes, write
+from tests.support.runs import echoes, verdict, write
 from tests.support.sets import add_cases
 from tests.support.shell import evalcore
 
@@ -69,3 +69,27 @@ def test_a_stopped_run_is_resumed_and_its_report_opens_with_no_request(browser, 
     reader.page.locator("summary", has_text="c3").click()
     assert "It matches the expected output." in reader.text
     assert reader.requests == [address]
+
+
+def test_filters_that_match_no_case_are_told_from_cases_that_all_passed(suite):
+    cases = [*echoes(1, category="A"), *echoes(1, "d", category="B")]
+    save_run(suite, evaluate(cases, lambda said: "c0"))
+    app = opened("runs")
+    named(app.selectbox, "Category").set_value("A").run()
+    assert "Every one of these passed." in html(app)
+    named(app.selectbox, "Cause").set_value("differs").run()
+    assert "No case matches these filters." in html(app)
+
+
+def test_compare_names_the_changed_rubric_and_rescores_the_earlier_run(browser, suite, provider):
+    provider.script = lambda call: verdict("fail" if "Be kind" in call.prompt else "pass")
+    adopted = {"name": "Kind", "rubric": "Be kind.", "replaces": "Good"}
+    for criteria in ([], [adopted]):
+        cases = echoes(3, rubric="Good", shared_criteria=criteria)
+        save_run(suite, evaluate(cases, str.lower, judge="openai:judge"))
+    with serving() as url:
+        tab = Tab(browser, url, "a").open("compare")
+        tab.see("The checks of 3 cases changed between these runs (shared criteria)")
+        tab.click("Rescore run 1 like run 2").follow("Compare with the rescored run 3")
+        tab.see("Too close to call")
+    assert [load_run(suite, number).passed for number in (1, 2, 3)] == [3, 0, 0]

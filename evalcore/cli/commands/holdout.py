@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from evalcore.cli.invocation import CommandResult, Group, Invocation
-from evalcore.cli.options import Reviewer
+from evalcore.cli.options import Resume, Reviewer
 from evalcore.engine.reports.terminal import table
 from evalcore.engine.targets import resolve_target
 from evalcore.errors import InputError
@@ -19,6 +19,7 @@ def check(
     target: Annotated[str | None, Option(help="As for `evalcore run`.")] = None,
     judge: Annotated[str | None, Option(metavar="MODEL", help="The judge of rubrics.")] = None,
     max_errors: Annotated[int | None, Option(help="Cases that may err [default: 0].")] = None,
+    resume: Resume = False,
 ) -> CommandResult:
     """Run both splits, and show only their totals. Do it once a month."""
     from evalcore.golden.split.holdout_check import check_holdout
@@ -30,7 +31,7 @@ def check(
     if not settings.run.target:
         raise InputError("Name what to test, with --target or under [run] in evalcore.toml.")
     system = resolve_target(settings.run.target, settings)
-    done = check_holdout(cli.suite, system, settings, current_user(), cli.progress)
+    done = check_holdout(cli.suite, system, settings, current_user(), cli.progress, resume=resume)
     document: dict[str, object] = {
         "dev": done.dev.model_dump(),
         "holdout": done.holdout.model_dump(),

@@ -29,7 +29,7 @@ def baseline(
 ) -> CommandResult:
     """Make a run the baseline that later ones are compared with."""
     check_distinct(out, Path(results))
-    run = _load(cli, results)
+    run = load_run(cli, results)
     allowed = cli.settings.gate.override(max_errors=max_errors).max_errors
     if run.errors > allowed or run.errors == run.total:
         raise CannotMeasureError(
@@ -55,7 +55,7 @@ def compare(
     ] = None,
 ) -> CommandResult:
     """Compare two runs on the cases that both scored."""
-    compared = comparison.compare(_load(cli, a), _load(cli, b))
+    compared = comparison.compare(load_run(cli, a), load_run(cli, b))
     document, shown = compared.to_json(), terminal.side_by_side(compared)
     if judge:
         from evalcore.audit.judge.pairs import judge_pairs
@@ -72,9 +72,15 @@ def compare(
     return CommandResult(document, shown)
 
 
-def _load(cli: Invocation, name: str) -> Results:
-    if not name.isdecimal() or Path(name).exists():
-        return load_results(name)
-    from evalcore.runs.history import load_run
+def is_stored_run(name: str) -> bool:
+    """Whether a `Run` argument is the number of a stored run, rather than a file."""
+    return name.isdecimal() and not Path(name).exists()
 
-    return load_run(cli.suite, int(name))
+
+def load_run(cli: Invocation, name: str) -> Results:
+    """Read a `Run` argument."""
+    if not is_stored_run(name):
+        return load_results(name)
+    from evalcore.runs import history
+
+    return history.load_run(cli.suite, int(name))

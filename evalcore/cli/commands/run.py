@@ -11,7 +11,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from evalcore.cases import Case
+from evalcore.cli.commands.results import Run, is_stored_run, load_run
 from evalcore.cli.invocation import CommandResult, Invocation
+from evalcore.cli.options import Resume
 from evalcore.disk import check_distinct, check_writable, read_text, write_atomically
 from evalcore.engine import rescoring, runner
 from evalcore.engine.plan import Plan
@@ -24,11 +26,12 @@ from evalcore.engine.targets import resolve_target
 from evalcore.errors import InputError
 from evalcore.files.baseline import Baseline, load_baseline
 from evalcore.files.golden import load_cases
-from evalcore.results import Results, load_results
-from evalcore.settings import GateRule, Settings
+from evalcore.results import Results
+from evalcore.settings import GateRule, JudgeSettings, Settings
 
 Number = float | None
 YOUNG_OBJECTS = 50_000
+HOW_TO_RESUME = "The finished answers are kept. To continue, repeat the command with --resume."
 HELD_OUT = "Warning: this shows held-out cases. `evalcore holdout check` shows only their totals."
 
 
@@ -65,7 +68,14 @@ class Marking:
     batch: Annotated[
         bool, Option("--batch", help="Use Anthropic's Message Batches: half price, but slow.")
     ] = False
-    no_cache: Annotated[bool, Option("--no-cache", help="Call the models afresh.")] = False
+    cache: Annotated[
+        bool | None,
+        Option(
+            "--cache/--no-cache",
+            help="Reuse the cached replies of the target too, or not even the judge's.",
+            show_default=False,
+        ),
+    ] = None
 
     def applied_to(self, settings: Settings) -> Settings:
         floors = settings.gate.min_scores | dict(
@@ -76,8 +86,8 @@ class Marking:
             gate=self._some("threshold", "max_drop", "max_category_drop", "max_errors")
             | self._some("max_latency_ms", "max_cost_per_case")
             | {"rule": self.gate, "every_trial": self.every_trial or None, "min_scores": floors},
-            run=self._some("concurrency", "timeout", "retry_for", "max_cost")
-            | {"batch": self.batch or None, "cache": False if self.no_cache else None},
+            run=self._some("concurrency", "timeout", "retry_for", "max_cost", "cache")
+            | {"batch": self.batch or None},
         )
 
     def baseline_path(self, settings: Settings) -> Path | None:
@@ -158,7 +168,7 @@ def run(
     ] = None,
     description: Annotated[str, Option(help="What this run tries.")] = "",
     owner: Annotated[str, Option(help="Who runs it [default: the current user].")] = "",
-    fresh: Annotated[bool, Option("--fresh", help="Don't resume an unfinished run.")] = False,
+    resume: Resume = False,
     marking: Marking,
     reports: Reports,
 ) -> CommandResult:
@@ -194,10 +204,16 @@ def run(
         baseline=marking.load_baseline(settings),
         description=description,
         owner=owner,
-        resume=not fresh,
+        resume=resume,
     )
-    results = runner.run(plan, cli.progress)
+    try:
+        results = runner.run(plan, cli.progress)
+    except KeyboardInterrupt:
+        cli.progress.say(HOW_TO_RESUME, "yellow")
+        raise
     reply = reports.write(cli, results)
+    if results.stopped:
+        cli.progress.say(HOW_TO_RESUME, "yellow")
     if not file:
         from evalcore.golden.coverage import weighted_by_traffic
         from evalcore.golden.wording import weighted_rate_summary
@@ -234,18 +250,29 @@ def _collect_garbage_less() -> None:
 
 def rescore(
     cli: Invocation,
-    results: Annotated[Path, Argument(help="A results file.")],
+    results: Run,
     *,
+    like: Annotated[
+        str | None, Option(metavar="RUN", help="Take the checks and the judge from this run.")
+    ] = None,
     golden: Annotated[Path | None, Option(help="Take the checks from this golden file.")] = None,
     marking: Marking,
     reports: Reports,
 ) -> CommandResult:
-    """Check a run's stored outputs again, without calling the target."""
-    settings = marking.applied_to(cli.settings)
-    earlier, cases = load_results(results), load_cases(golden) if golden else None
+    """Check a run's outputs again, without calling the target. A stored run gives a new one."""
+    if like and (golden or marking.judge):
+        raise InputError(
+            "--like gives the checks and the judge, so it takes no --golden or --judge."
+        )
+    earlier, cases = load_run(cli, results), load_cases(golden) if golden else None
+    settings = cli.settings
+    if like:
+        earlier = rescoring.scored_like(earlier, load_run(cli, like))
+        settings = settings.model_copy(update={"judge": JudgeSettings()})
+    settings = marking.applied_to(settings)
     checked = [result.case for result in earlier.cases] if cases is None else cases
     # Results can be marked in place, unless another golden file could drop some of their outputs.
-    reports.check(checked, golden, golden and results, marking.baseline_path(settings))
+    reports.check(checked, golden, golden and Path(results), marking.baseline_path(settings))
     again = rescoring.rescore(
         earlier,
         settings,
@@ -254,4 +281,10 @@ def rescore(
         baseline=marking.load_baseline(settings),
         progress=cli.progress,
     )
-    return reports.write(cli, again)
+    reply = reports.write(cli, again)
+    if is_stored_run(results):
+        from evalcore.runs.history import save_run
+
+        again.run_at = earlier.run_at  # Old answers are not the latest run.
+        cli.progress.say(f"It is kept as run {save_run(cli.suite, again)}.")
+    return reply

@@ -1,10 +1,10 @@
 """From what a target returned to a trial. Only a finished answer is scored."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
-from evalcore.engine.targets.provider_replies import calls_among, is_message
+from evalcore.engine.targets.provider_replies import calls_in_content, is_message, provider_reply
+from evalcore.files.tables.rows import column_key
 from evalcore.messages import Response, ToolCall
 from evalcore.models.chat.base import Reply
 from evalcore.models.chat.failures import CallError
@@ -16,21 +16,25 @@ from evalcore.models.chat.thinking import (
     without_thinking_parts,
 )
 from evalcore.results import Spend, Trial
-from evalcore.text import shorten, storable, strings_in
+from evalcore.text import shorten, storable
 
 REFUSAL = "(The model refused to answer.)"
-RESPONSE_KEYS = {"output", "context", "tool_calls", "cost_usd"}
+RESPONSE_KEYS = {"output", "context", "cost_usd"}
+CALL_KEYS = {"tool_calls", "tool_call", "function_calls", "function_call", "tools_called"}
+"""The keys under which an object reports tool calls, as `column_key` normalizes them."""
+
+Calls = tuple[ToolCall, ...]
 
 
 def answered(value: Any, latency_ms: float | None) -> Trial:
-    """Make a trial of an output, or of an object of `output` and others of `RESPONSE_KEYS`."""
-    keys = value.keys() if isinstance(value, dict) else set()
-    is_response = keys <= RESPONSE_KEYS and ("tool_calls" in keys or keys > {"output"})
+    """Make a trial of an output, a provider's reply, or an object with the output and more."""
     try:
-        fields = storable(value if is_response else {"output": value} | _calls_in(value))
-        trial = Trial.of(answer_only(_response(fields)), latency_ms=latency_ms)
+        value = storable(value)
+        fields = value if _is_response(value) else {"output": value}
+        trial = _trial_of(fields)
     except (ValueError, RecursionError):
         raise CallError("The target's output is nested too deeply.") from None
+    trial.latency_ms = latency_ms
     if (cost := fields.get("cost_usd")) is not None:
         if type(cost) not in (int, float) or cost < 0:
             raise CallError(f"The target's cost_usd must be a number, not {shorten(cost)!r}.")
@@ -55,41 +59,72 @@ def filtered() -> Trial:
     return Trial.of(Response(REFUSAL), filtered=True)
 
 
-def answer_only(response: Response) -> Response:
-    """Remove the thinking from a response. Raise CallError if nothing else is left."""
-    if isinstance(parts := response.output, list) and is_content_list(parts) and is_message(parts):
-        calls = (*response.tool_calls, *map(ToolCall.parse, calls_among(parts)))
-        response = replace(response, tool_calls=calls)
-    try:
-        return replace(response, output=_without_thinking(response.output))
-    except ValueError:
-        if response.tool_calls:
-            return replace(response, output="")
-        raise CallError(ONLY_THINKING) from None
+def response_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the keys of an object that `answered` reads beside the output."""
+    wanted = {k: v for k, v in fields.items() if k in RESPONSE_KEYS or column_key(k) in CALL_KEYS}
+    return {"output": None, "cost_usd": None} | wanted
 
 
-def reported_beside(reply: Any) -> dict[str, Any]:
-    """Return the calls and passages that a reply holds beside its answer, under those names."""
-    context = reply.get("context") if isinstance(reply, dict) else None
-    return _calls_in(reply) | ({"context": context} if any(strings_in(context)) else {})
+def reported_calls(value: Any) -> Calls | None:
+    """Return the tool calls that a value reports in any known form, or None if it has no report."""
+    if reply := provider_reply(value):
+        return reply.tool_calls
+    if isinstance(value, list):
+        return calls_in_content(value)
+    if not isinstance(value, dict):
+        return None
+    reports = _calls_by_key(value)
+    if value.get("role") == "assistant":  # A provider's message has null where it has no calls.
+        reports += [() for key in value if column_key(key) in CALL_KEYS]
+        reports += [calls for calls in [calls_in_content(value.get("content"))] if calls]
+    calls = sum(reports, ())
+    return calls if reports and all(call.name for call in calls) else None
 
 
-def _calls_in(value: Any) -> dict[str, Any]:
-    """Return an object's `tool_calls` if they are calls, so that no forbidden one can pass."""
-    calls = value.get("tool_calls") if isinstance(value, dict) else None
-    if isinstance(calls, list) and calls and all(ToolCall.parse(call).name for call in calls):
-        return {"tool_calls": calls}
-    return {}
+def _is_response(value: Any) -> bool:
+    """Whether a value holds an output with facts about it, rather than being the output."""
+    if not isinstance(value, dict) or not value.keys() <= response_fields(value).keys():
+        return False
+    return "tool_calls" in value or value.keys() > {"output"}
 
 
-def _response(fields: Mapping[str, Any]) -> Response:
-    output, calls = fields.get("output"), fields.get("tool_calls") or []
-    tool_calls = tuple(map(ToolCall.parse, calls if isinstance(calls, list) else [calls]))
-    if not all(call.name for call in tool_calls):
+def _calls_by_key(fields: Mapping[str, Any]) -> list[Calls]:
+    """Return each of an object's lists of calls. A null is no list."""
+    lists = (v for key, v in fields.items() if v is not None and column_key(key) in CALL_KEYS)
+    return [
+        tuple(map(ToolCall.parse, each if isinstance(each, list) else [each])) for each in lists
+    ]
+
+
+def _trial_of(fields: Mapping[str, Any]) -> Trial:
+    output, reports = fields.get("output"), _calls_by_key(fields)
+    beside, within = sum(reports, ()), reported_calls(output)
+    if not all(call.name for call in beside):
         raise CallError("The target's tool_calls must be a list of objects, each with a name.")
-    if output is None and not tool_calls:  # It would pass any check that only forbids.
+    calls = (*beside, *(call for call in within or () if call not in beside))
+    if output is None and not calls:  # It would pass any check that only forbids.
         raise CallError("The target returned no output.")
-    return Response("" if output is None else output, tool_calls, fields.get("context"))
+    has_plain_calls = fields.get("tool_calls") or (
+        isinstance(output, dict) and output.get("tool_calls")
+    )
+    if reply := provider_reply(output):
+        if reply.flaw:
+            raise CallError(reply.flaw)
+        output = replied(reply, 0).output
+    elif within and isinstance(output, list) and is_message(output):
+        output = text_of_parts(output)
+    try:
+        output = _without_thinking("" if output is None else output)
+    except ValueError:
+        if not calls:
+            raise CallError(ONLY_THINKING) from None
+        output = ""
+    return Trial.of(
+        Response(output, calls, fields.get("context")),
+        filtered=bool(reply and reply.filtered),
+        calls_unreported=not reports and within is None,
+        converted=bool(reply or (calls and not has_plain_calls)),
+    )
 
 
 def _without_thinking(output: Any) -> Any:

@@ -13,6 +13,7 @@ from evalcore.cases import Case
 from evalcore.engine.targets.answers import answered
 from evalcore.engine.targets.base import Target
 from evalcore.errors import InputError
+from evalcore.models.chat.base import MAX_REPLY_BYTES
 from evalcore.models.chat.caller import Caller
 from evalcore.models.chat.failures import CallError
 from evalcore.models.threads import in_thread
@@ -21,6 +22,7 @@ from evalcore.scoring.scorer import Function
 from evalcore.scoring.user_code import code_version, describe, is_interruption
 
 OPTIONAL_ARGUMENTS = ("history", "context", "tool_results")
+MAX_PARTS = 1_000_000
 
 
 class FunctionTarget(Target):
@@ -54,31 +56,57 @@ class FunctionTarget(Target):
             raise CallError(f"The target's output is not JSON data: {error}") from None
 
     async def _call(self, case: Case) -> Any:
+        parts = _Yielded(case)
         # Chat code often appends to the history that it is given.
         message, extras = copy.deepcopy((case.input, {n: getattr(case, n) for n in self._wants}))
 
         def start() -> Any:
             value = self._function(message, **extras)
-            return _gathered(list(value), case) if isinstance(value, Iterator) else value
+            if not isinstance(value, Iterator):
+                return value
+            for part in value:
+                parts.add(part)
+            return parts.joined()
 
         try:
             value = await in_thread(start)
             if inspect.isawaitable(value):
                 value = await value
             if isinstance(value, AsyncIterator):
-                value = _gathered([part async for part in value], case)
+                async for part in value:
+                    parts.add(part)
+                value = parts.joined()
         except BaseException as error:
-            if is_interruption(error):
+            if is_interruption(error) or parts.is_over_limit:
                 raise
             raise CallError(f"The target raised {describe(error)}") from None
         return value
 
 
-def _gathered(parts: list[Any], case: Case) -> Any:
-    """Join what a generator yielded into text or a list.
+class _Yielded:
+    """What a generator has yielded for one case, up to the limits on an answer's size."""
 
-    A generator that yields nothing could mean no text or no items. The case says which.
-    """
-    if not parts and isinstance(case.expected_output, list):
-        return []
-    return "".join(parts) if all(isinstance(part, str) for part in parts) else parts
+    def __init__(self, case: Case) -> None:
+        self._case = case
+        self._parts: list[Any] = []
+        self._characters = 0
+
+    @property
+    def is_over_limit(self) -> bool:
+        return len(self._parts) > MAX_PARTS or self._characters > MAX_REPLY_BYTES
+
+    def add(self, part: Any) -> None:
+        self._parts.append(part)
+        self._characters += len(str(part))
+        if self.is_over_limit:
+            raise InputError(
+                f"The target's answer to {self._case.id} is over the limit of "
+                f"{MAX_REPLY_BYTES:,} characters or {MAX_PARTS:,} parts. Does its generator end?"
+            )
+
+    def joined(self) -> Any:
+        """Return the parts as text or a list. Where there are none, the case says which."""
+        if not self._parts and isinstance(self._case.expected_output, list):
+            return []
+        is_text = all(isinstance(part, str) for part in self._parts)
+        return "".join(self._parts) if is_text else self._parts

@@ -8,14 +8,7 @@ from typing import Any
 
 from evalcore.cases import Case
 from evalcore.engine.targets import streams
-from evalcore.engine.targets.answers import (
-    RESPONSE_KEYS,
-    answer_only,
-    answered,
-    filtered,
-    replied,
-    reported_beside,
-)
+from evalcore.engine.targets.answers import answered, filtered, reported_calls, response_fields
 from evalcore.engine.targets.base import Target
 from evalcore.engine.targets.provider_replies import provider_reply
 from evalcore.errors import InputError
@@ -30,13 +23,15 @@ from evalcore.models.chat.failures import (
 from evalcore.models.http import Endpoint
 from evalcore.results import TargetRecord, Trial
 from evalcore.settings import TargetSettings
-from evalcore.text import digest, lookup
+from evalcore.text import digest, lookup, strings_in
 
 ANSWER_KEYS = {
     *("output", "answer", "response", "reply", "result", "text", "content", "completion"),
     *("label", "data", "choices", "tool_calls"),
 }
 """Where an object that has an `error` can still hold an answer, as `column_key` spells them."""
+_ALWAYS_READ_REPLIES = ("choices", "stop_reason", "candidates", "object")
+"""Keys of the providers' replies that every scoring version has read from an endpoint."""
 
 
 class HttpTarget(Target):
@@ -62,7 +57,7 @@ class HttpTarget(Target):
             return filtered()
         except RunStoppedError as error:  # An app may answer 403 or 404 to one input alone.
             raise CallError(str(error)) from None
-        trial.latency_ms = latency_ms if trial.answered else None
+        trial.latency_ms = latency_ms
         return trial
 
     async def aclose(self) -> None:
@@ -74,7 +69,7 @@ class HttpTarget(Target):
         body |= {"tool_results": case.tool_results} if case.tool_results else {}
         response, path = await self._endpoint.post(body), self._settings.output_path
         if streams.is_stream(response):
-            return self._read(streams.joined(response, path), None)
+            return streams.joined(response, path)
         kind = response.headers.get("content-type", "")
         if "html" in kind:
             raise CallError("The target answered with a web page, not with text or JSON.")
@@ -93,20 +88,29 @@ class HttpTarget(Target):
             failure = reported_failure("The target", fields.get("error") or fields["errors"])
             failure.args = (f"{failure} If that is its answer, set error_is_answer = true for it.",)
             raise failure
-        if reply := provider_reply(fields):
-            trial = replied(reply, 0)
-            if not (path and trial.answered and reply.text):
-                return trial.model_copy(update={"output": answer_only(trial.response).output})
+        reply = provider_reply(fields)
+        if reply and (reply.flaw or not (path and reply.text)):
+            trial = answered(value, None)
+            trial.converted = fields.keys().isdisjoint(_ALWAYS_READ_REPLIES)
+            return trial
         if path:
-            try:
-                answer = lookup(value, path)
-            except LookupError:
-                raise CallError(f"The target's reply has nothing at {path}.") from None
-            beside = reported_beside(value)
-            return answered({"output": answer} | beside if beside else answer, None)
-        if "output" in fields or fields.get("tool_calls"):
-            return answered({name: fields.get(name) for name in RESPONSE_KEYS}, None)
-        return answered(value, None)
+            return _answer_at(path, value)
+        is_response = "output" in fields or fields.get("tool_calls")
+        return answered(response_fields(fields) if is_response else value, None)
+
+
+def _answer_at(path: str, reply: Any) -> Trial:
+    """Read the answer at a path of a reply, with the calls and passages that the reply reports."""
+    try:
+        answer = lookup(reply, path)
+    except LookupError:
+        raise CallError(f"The target's reply has nothing at {path}.") from None
+    fields, calls = reply if isinstance(reply, dict) else {}, reported_calls(reply)
+    beside = {"context": fields["context"]} if any(strings_in(fields.get("context"))) else {}
+    beside |= {} if calls is None else {"tool_calls": [call.to_json() for call in calls]}
+    trial = answered({"output": answer} | beside if beside else answer, None)
+    trial.converted |= bool(calls) and not fields.get("tool_calls")
+    return trial
 
 
 def _is_only_an_error(fields: dict[str, Any], path: str | None) -> bool:

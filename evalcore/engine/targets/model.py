@@ -77,7 +77,7 @@ class ModelTarget(Target):
         made: list[ToolCall] = []
         try:
             while len(steps) < self._settings.max_steps:
-                steps.append(await caller.ask(self.record.model, request))
+                steps.append(await caller.ask(self.record.model, request, under_test=True))
                 reply = steps[-1].reply
                 if reply.flaw or not (reply.tool_calls and case.logged_calls):
                     trial = replied(reply, round(sum(step.latency_ms for step in steps), 2))

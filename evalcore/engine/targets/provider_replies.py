@@ -1,8 +1,10 @@
 """A model's reply that an app passes on as its provider wrote it."""
 
+import re
 from contextlib import suppress
 from typing import Any
 
+from evalcore.messages import ToolCall
 from evalcore.models.chat.base import Reply
 from evalcore.models.chat.openai import read_completion
 from evalcore.models.chat.thinking import text_of_parts, without_thinking_parts
@@ -15,11 +17,16 @@ _ENDINGS = {
     "completed": "stop",
 }
 """Other providers' reasons for a reply's end, as a chat completion gives them."""
+_CALL_TYPE = re.compile(r"(^|_)tool_use$|[_-]call$")
+_CALL_WRAPPERS = ("functionCall", "function_call", "toolUse")
+"""Gemini's and Bedrock's parts have no type, and hold a call under one of these keys."""
 _TEXT_PARTS = (None, "text", "output_text", "refusal", "message")
 
 
-def provider_reply(fields: dict[str, Any]) -> Reply | None:
-    """Read a reply of OpenAI's two APIs, Anthropic's or Gemini's. Return None for anything else."""
+def provider_reply(fields: Any) -> Reply | None:
+    """Read a reply of OpenAI, Anthropic, Gemini, Bedrock or Ollama. Return None for any other."""
+    if not isinstance(fields, dict):
+        return None
     with suppress(LookupError, TypeError, AttributeError, ValueError):
         completion = _as_completion(fields)
         if isinstance(completion["choices"][0].get("message"), dict):
@@ -33,12 +40,21 @@ def ending_of(reason: Any) -> str:
 
 
 def calls_among(parts: list[Any]) -> list[Any]:
-    """Return the parts of a message that call one of the app's own tools."""
+    """Return the parts of a message that call a tool, whether the app or the provider runs it."""
     return [
         part
         for part in parts
-        if part.get("type") in ("tool_use", "function_call") or "functionCall" in part
+        if _CALL_TYPE.search(as_text(part.get("type"))) or any(map(part.get, _CALL_WRAPPERS))
     ]
+
+
+def calls_in_content(parts: Any) -> tuple[ToolCall, ...] | None:
+    """Return the calls in a provider's list of content parts, or None if it is no such list."""
+    if not (isinstance(parts, list) and parts and all(isinstance(part, dict) for part in parts)):
+        return None
+    calls = tuple(call for call in map(ToolCall.parse, calls_among(parts)) if call.name)
+    is_typed = all(part.get("type") for part in parts)
+    return calls if calls or (is_typed and is_message(parts)) else None
 
 
 def is_message(parts: list[Any]) -> bool:
@@ -56,7 +72,14 @@ def _as_completion(fields: dict[str, Any]) -> dict[str, Any]:
         parts, ending = fields["content"], fields["stop_reason"]
     elif "candidates" in fields:
         parts = lookup(fields, "candidates.0.content.parts")
-        ending = lookup(fields, "candidates.0.finishReason")
+        candidate = fields["candidates"][0]
+        ending = candidate.get("finish_reason") or candidate["finishReason"]
+    elif "stopReason" in fields:
+        parts, ending = lookup(fields, "output.message.content"), fields["stopReason"]
+    elif fields.get("done") is True and "model" in fields:
+        return {
+            "choices": [{"message": fields["message"], "finish_reason": fields.get("done_reason")}]
+        }
     elif fields.get("object") == "response":
         parts = fields["output"]
         ending = (fields.get("incomplete_details") or {}).get("reason") or fields["status"]

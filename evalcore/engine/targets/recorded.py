@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from evalcore.cases import Case
-from evalcore.engine.targets.answers import answer_only, answered
+from evalcore.engine.targets.answers import CALL_KEYS, answered
 from evalcore.engine.targets.base import Target
 from evalcore.errors import InputError
 from evalcore.files.tables.rows import FLOAT_ENDING, Rejected, by_column_key
@@ -34,7 +34,7 @@ class RecordedTarget(Target):
             if isinstance(row, Rejected):
                 raise InputError(str(row))
             values, place = by_column_key(row.padded()), f"{table.name}, line {row.line}"
-            if "id" not in values or values.keys().isdisjoint({"output", "tool_calls"}):
+            if "id" not in values or values.keys().isdisjoint({"output", *CALL_KEYS}):
                 raise InputError(f"{place}: it needs an id and an output.")
             case_id = as_text(values["id"]).strip()
             numbers = {name: _number(values, name, place) for name in NUMBERS}
@@ -54,11 +54,10 @@ class RecordedTarget(Target):
     async def answer(self, case: Case, number: int, caller: Caller) -> Trial:
         rows = self._rows.get(case.id) or self._rows.get(case.id + FLOAT_ENDING) or [{}]
         row = rows[number if len(rows) > 1 else 0]
-        fields = {
-            name: parse_json_cell(row.get(name)) or None for name in ("context", "tool_calls")
-        }
-        if row.get("output") is None and not fields["tool_calls"]:
+        calls = {name: parse_json_cell(row[name]) for name in CALL_KEYS if row.get(name, "") != ""}
+        if row.get("output") is None and not any(calls.values()):
             raise CallError("No output is recorded for this case.")
+        fields = calls | {"context": parse_json_cell(row.get("context")) or None}
         fields |= {"output": row.get("output"), "cost_usd": row["cost_usd"]}
         trial = answered(fields, row["latency_ms"])
         trial.target_spend.new_cost = 0.0
@@ -87,11 +86,17 @@ class Replay(Target):
         earlier = self._results.get(case.id)
         if earlier is None or earlier.case.question_hash != case.question_hash:
             raise CallError("The run has no output for this input, so the case must be run again.")
-        trial = earlier.trials[number]
+        trial = read = earlier.trials[number]
+        if trial.answered:  # An earlier release may have stored a reply without reading it.
+            calls = [call.to_json() for call in trial.tool_calls]
+            output = "" if trial.output is None else trial.output
+            read = answered({"output": output, "context": trial.context, "tool_calls": calls}, None)
         return Trial.of(
-            answer_only(trial.response) if trial.answered else trial.response,
+            read.response,
             answered=trial.answered,
             filtered=trial.filtered,
+            calls_unreported=trial.calls_unreported,
+            converted=trial.converted or read.converted,
             error=None if trial.answered else trial.error,
             latency_ms=trial.latency_ms,
             cached=True,

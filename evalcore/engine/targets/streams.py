@@ -9,9 +9,12 @@ from typing import Any
 
 import httpx2
 
+from evalcore.engine.targets.answers import answered, reported_calls
 from evalcore.engine.targets.provider_replies import ending_of
+from evalcore.messages import ToolCall
 from evalcore.models.chat.failures import CallError, reported_failure
 from evalcore.models.chat.thinking import THINKING_PARTS, text_of_parts
+from evalcore.results import Trial
 from evalcore.text import as_text, lookup, shorten, storable
 
 EVENT_STREAM = "text/event-stream"
@@ -30,7 +33,8 @@ _OPENING_EVENTS = ("message_start", "response.created")
 _NOT_THE_ANSWER = re.compile(
     rf"{THINKING_PARTS.pattern}|tool|function|ping|heartbeat|status|metadata|usage"
 )
-_PROVIDERS_KEYS = {"choices", "candidates", "done"}
+_CHUNK_KEYS = {"choices", "candidates", "done_reason"}
+_PROVIDERS_KEYS = {*_CHUNK_KEYS, "done"}
 _PART_OF_A_REPLY = re.compile(r"content_block|response\.\w+\.")
 _TWO_EVENTS = re.compile(r"^data:.*\n\r?\n(data|event|id):", re.MULTILINE)
 _LAST = re.compile(r"(^|[._-])(done|completed|final|finish|end|stop)$")
@@ -43,13 +47,14 @@ def is_stream(response: httpx2.Response) -> bool:
     return "json" not in kind and bool(_TWO_EVENTS.search(response.text[:2000]))
 
 
-def joined(response: httpx2.Response, output_path: str | None) -> dict[str, Any]:
-    """Return a stream as one chat completion. `output_path` leads to the text in each event."""
+def joined(response: httpx2.Response, output_path: str | None) -> Trial:
+    """Make a trial of a stream. `output_path` leads to the text in each event."""
     reply, paths = _Joined(), [output_path] if output_path else TEXT_PATHS
     events = list(_events(response))
     for name, data in events:
         reply.add(name, data, paths)
-    if not (reply.pieces or reply.calls or reply.ending not in (None, "stop")):
+    calls = [*reply.calls.values(), *(call.to_json() for call in reply.whole_calls)]
+    if not (reply.pieces or calls or reply.ending not in (None, "stop")):
         example = f" One is {shorten(events[0][1], 120)}" if events else ""
         raise CallError(
             "No event of the target's stream has text that can be read. Set output_path for this "
@@ -57,14 +62,21 @@ def joined(response: httpx2.Response, output_path: str | None) -> dict[str, Any]
         )
     if reply.marks_its_end and not (reply.ending or reply.has_ended):
         raise CallError("The target's stream was cut off before its end.")
-    message = {"content": "".join(reply.pieces), "tool_calls": list(reply.calls.values())}
-    return {"choices": [{"message": message, "finish_reason": reply.ending or "stop"}]}
+    message = {"content": "".join(reply.pieces), "tool_calls": calls}
+    choice = {"message": message, "finish_reason": reply.ending or "stop"}
+    trial = answered({"choices": [choice]}, None)
+    trial.calls_unreported = not (calls or reply.reports_calls)
+    trial.converted = bool(reply.whole_calls)
+    return trial
 
 
 @dataclass
 class _Joined:
     pieces: list[str] = field(default_factory=list)
     calls: dict[Any, dict[str, Any]] = field(default_factory=dict)
+    whole_calls: list[ToolCall] = field(default_factory=list)
+    reports_calls: bool = False
+    """Whether it would show any call: it is a provider's own stream, or an event lists calls."""
     ending: str | None = None
     has_ended: bool = False
     marks_its_end: bool = False
@@ -80,7 +92,9 @@ class _Joined:
         self.marks_its_end |= kind in _OPENING_EVENTS or bool(fields.keys() & _PROVIDERS_KEYS)
         if ending := _first(fields, ENDING_PATHS):
             self.ending = ending_of(ending)
-        self._add_calls(fields)
+        self.reports_calls |= kind in _OPENING_EVENTS or not fields.keys().isdisjoint(_CHUNK_KEYS)
+        self._add_call_pieces(fields)
+        self._add_whole_calls(kind, fields)
         piece = _first(fields, paths) if fields else data
         if data == DONE or _NOT_THE_ANSWER.search(kind) or not isinstance(piece, str | list):
             return
@@ -89,10 +103,22 @@ class _Joined:
         if text and not only_closes:
             self.pieces.append(text)
 
-    def _add_calls(self, fields: dict[str, Any]) -> None:
+    def _add_whole_calls(self, kind: str, fields: dict[str, Any]) -> None:
+        """Collect the calls that arrive in one event, which a closing event may repeat."""
+        item = [fields.get("item")] if kind == "response.output_item.done" else None
+        parts = _first(fields, ["candidates.0.content.parts"])
+        for value in (fields, fields.get("message"), item, parts, [fields | {"type": kind}]):
+            calls = reported_calls(value)
+            self.reports_calls |= calls is not None and isinstance(value, dict)
+            self.whole_calls += [call for call in calls or () if call not in self.whole_calls]
+
+    def _add_call_pieces(self, fields: dict[str, Any]) -> None:
         """Collect the pieces of OpenAI's and Anthropic's tool calls, by their index."""
         parts = list(_first(fields, ["choices.0.delta.tool_calls"]) or ())
-        if _first(fields, ["content_block.type"]) == "tool_use":
+        with suppress(LookupError):
+            if function := lookup(fields, "choices.0.delta.function_call"):
+                parts.append({"function": function})
+        if as_text(_first(fields, ["content_block.type"])).endswith("tool_use"):
             parts.append({"index": fields.get("index"), "function": fields["content_block"]})
         if partial := _first(fields, ["delta.partial_json"]):
             parts.append({"index": fields.get("index"), "function": {"arguments": partial}})

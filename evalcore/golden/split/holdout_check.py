@@ -11,7 +11,7 @@ from evalcore import stats
 from evalcore.engine import runner
 from evalcore.engine.plan import Plan
 from evalcore.engine.targets import Target
-from evalcore.errors import CannotMeasureError
+from evalcore.errors import CannotMeasureError, remedy
 from evalcore.golden.queries import approved_cases
 from evalcore.golden.records import lineage_of
 from evalcore.progress import Progress, silent
@@ -48,7 +48,13 @@ class HoldoutCheck:
 
 
 def check_holdout(
-    suite: Suite, target: Target, settings: Settings, by: str, progress: Progress = silent
+    suite: Suite,
+    target: Target,
+    settings: Settings,
+    by: str,
+    progress: Progress = silent,
+    *,
+    resume: bool = False,
 ) -> HoldoutCheck:
     """Run both splits, and keep only the totals.
 
@@ -61,11 +67,13 @@ def check_holdout(
     )
     if not dev or not held:
         raise CannotMeasureError("The check needs approved cases on both sides. Approve more.")
-    results = runner.run(Plan(dev + held, target, settings, suite.folder), progress)
+    results = runner.run(Plan(dev + held, target, settings, suite.folder, resume=resume), progress)
     if results.stopped or results.errors > settings.gate.max_errors:
         first = next((r.error for r in results.cases if r.error and r.case.split == "dev"), "")
         cause = f"{count(results.errors, 'case')} ended in an error, so no totals were kept."
-        raise CannotMeasureError(f"{cause} {results.stopped or first}".strip())
+        how = remedy(terminal=" To continue, repeat the command with --resume.")
+        detail = f"{results.stopped}{how}" if results.stopped else first
+        raise CannotMeasureError(f"{cause} {detail}".strip())
     scored = [result for result in results.cases if result.status != "error"]
     totals = {
         side: Tally.of([r for r in scored if r.case.split == side]).model_dump()

@@ -1,7 +1,8 @@
 """Anthropic's Message Batches, behind the interface of a single call.
 
-Calls that arrive together are sent as one batch. The batch's id is stored under each call's key, so
-a run that is killed while it waits collects the same batch again instead of paying for another.
+Calls that arrive together are sent as one batch. The batch's id is stored under each call's key
+until the run is complete, so after a kill or a stop the next run collects the same batch again
+instead of paying for another.
 """
 
 import asyncio
@@ -11,7 +12,7 @@ from typing import Any
 
 from anthropic.types.messages import MessageBatchResult
 
-from evalcore.models.cache import Cache
+from evalcore.models.cache import BATCH_KEY, Cache
 from evalcore.models.chat.anthropic import AnthropicChat, read_message, sdk_errors
 from evalcore.models.chat.base import Reply, Request
 from evalcore.models.chat.failures import (
@@ -40,19 +41,23 @@ class AnthropicBatches:
         self._gathered_bytes = 0
         self._submission: asyncio.Task[str] | None = None
         self._collections: dict[str, asyncio.Task[dict[str, MessageBatchResult]]] = {}
+        self._delivered: set[str] = set()
 
     async def complete(self, request: Request) -> Reply:
         key = request.key(self.service)
-        sent = self._cache.get(f"batch:{key}")
+        sent = None if key in self._delivered else self._cache.get(BATCH_KEY + key)
         batch = sent.decode() if sent else await self._join_batch(key, request)
         if batch not in self._collections:
+            if sent:
+                log.warning(f"Collecting the batch {batch}, which an unfinished run paid for.")
             self._collections[batch] = asyncio.create_task(self._collect(batch))
         result = (await self._collections[batch]).get(key)
-        self._cache.forget(f"batch:{key}")
+        if result and result.type == "succeeded":
+            self._delivered.add(key)
+            return replace(read_message(result.message, request), batched=True)
+        self._cache.forget([BATCH_KEY + key])
         if result is None:
             raise TransientError(f"The batch {batch} holds no result for this request.")
-        if result.type == "succeeded":
-            return replace(read_message(result.message, request), batched=True)
         if result.type == "errored":
             raise reported_failure("Anthropic", result.error.error.to_dict())
         raise CallError(
@@ -84,7 +89,7 @@ class AnthropicBatches:
         ]
         with sdk_errors():
             batch = await self._chat.client.messages.batches.create(requests=entries, timeout=600)
-        self._cache.put({f"batch:{key}": batch.id.encode() for key in requests})
+        self._cache.put({BATCH_KEY + key: batch.id.encode() for key in requests})
         log.warning(
             f"Sent {count(len(entries), 'request')} as the batch {batch.id}, which may take 24 "
             "hours. If this process ends first, the same command collects it."

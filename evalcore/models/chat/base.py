@@ -11,6 +11,8 @@ from evalcore.messages import Message, ToolCallField, write_messages
 from evalcore.text import as_text, digest, shorten
 
 PROVIDERS = ("anthropic", "openai", "local")
+MAX_REPLY_BYTES = 64_000_000
+"""The limit on one answer, so that an endless one can't fill the memory."""
 PROVIDERS_TURN = "as_sent"
 """The key in `Message.other` that holds `Reply.turn`."""
 

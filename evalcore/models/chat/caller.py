@@ -12,7 +12,7 @@ from typing import TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from evalcore.errors import InputError
-from evalcore.models.cache import Cache
+from evalcore.models.cache import BATCH_KEY, Cache
 from evalcore.models.chat.base import Chat, Reply, Request, split_model
 from evalcore.models.chat.budget import Budget
 from evalcore.models.chat.failures import CallError, billed
@@ -44,6 +44,8 @@ class Caller:
         self._run, self._prices, self._cache = settings.run, settings.prices, cache
         self._models = settings.models
         self._chats: dict[str, Chat] = {}
+        self.run_key = ""
+        """Identifies the run that the calls belong to, which may span several processes."""
         self._slots = asyncio.Semaphore(self._run.concurrency)
         self._local_slot = asyncio.Semaphore(1)
         self._budget = Budget(self._run.max_cost) if self._run.max_cost else None
@@ -64,12 +66,28 @@ class Caller:
         for chat in self._chats.values():
             await chat.close()
 
+    def forget_batches(self) -> None:
+        """Record that the run is complete, so that no later one collects its replies again."""
+        prefix = f"collected:{self.run_key}:"
+        receipts = self._cache.keys(prefix)
+        self._cache.forget([*receipts, *(BATCH_KEY + key.removeprefix(prefix) for key in receipts)])
+
     async def ask(
-        self, model: str, request: Request, keep: Callable[[Reply], bool] = lambda reply: True
+        self,
+        model: str,
+        request: Request,
+        keep: Callable[[Reply], bool] = lambda reply: True,
+        *,
+        under_test: bool = False,
     ) -> Call:
-        """Call a model, or answer from the cache. Only replies that `keep` accepts are cached."""
+        """Call a model, or answer from the cache. Only replies that `keep` accepts are cached.
+
+        A model that is `under_test` may have changed behind its name, so its cached replies are
+        reused only on request.
+        """
         key = request.key(self.connect(model).service)
-        if self._run.cache and (stored := self._cache.get(key)):
+        reuse = not under_test if self._run.cache is None else self._run.cache
+        if reuse and (stored := self._cache.get(key)):
             with suppress(ValidationError):  # A damaged entry is as good as none.
                 return self._call_of(model, *_STORED.validate_json(stored), cached=True)
         try:
@@ -78,7 +96,9 @@ class Caller:
             if advice := setting_advice(model, request, error):
                 raise CallError(f"{error} {advice}") from None
             raise
-        if self._run.cache and not call.reply.flaw and keep(call.reply):
+        if call.reply.batched:
+            self._cache.put({f"collected:{self.run_key}:{key}": b""})
+        if self._run.cache is not False and not call.reply.flaw and keep(call.reply):
             self._cache.put({key: _STORED.dump_json((call.reply, call.latency_ms))})
         return call
 

@@ -31,7 +31,25 @@ def test_answers_then_verdicts_go_in_a_batch_each_at_half_price(server):
     assert (sizes(server), {call.api for call in server.calls}) == ([20, 20], {"batch"})
     assert [case["output"] for case in results["cases"]] == [case["id"] for case in cases]
     assert (results["cost"]["target"], results["cost"]["judge"]) == (2.0, 0.2)
-    assert run(cases, MODEL, "--judge", JUDGE, "--batch").json["cost"]["new"] == 0
+    assert run(cases, MODEL, "--judge", JUDGE, "--batch", "--cache").json["cost"]["new"] == 0
+
+
+@pytest.mark.parametrize("options", [[], ["--resume"]])
+def test_a_stopped_runs_batch_is_collected_once_more_and_then_no_longer(server, options):
+    def batched(*options):
+        return run(echoes(3, rubric="Good"), MODEL, "--judge", "openai:judge", "--batch", *options)
+
+    server.script = judging(failure(401))
+    assert batched().code == 3
+    server.script = judging(verdict("pass"))
+    assert (batched(*options).code, sizes(server)) == (0, [3])
+    assert (batched().code, sizes(server)) == (0, [3, 3])
+
+
+def test_a_judges_unreadable_reply_is_asked_for_in_a_new_batch(server):
+    replies = iter(["Hm.", verdict("pass")])
+    server.script = lambda call: next(replies) if call.model == "judge" else call.prompt
+    assert run(echoes(1, rubric="Good"), MODEL, "--judge", JUDGE, "--batch").code == 0
 
 
 def test_a_large_run_is_split(server, monkeypatch):
