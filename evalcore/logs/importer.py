@@ -9,13 +9,16 @@ from sqlalchemy import ColumnElement, func, select, union_all, update
 from sqlalchemy.orm import Session
 
 from evalcore.files.tables.rows import ImportReport, Rejected
+from evalcore.logs.formats.parts import count_attachments
 from evalcore.logs.hashing import KeyedHash
 from evalcore.logs.inserting import Incoming, LogWriter
+from evalcore.logs.log import Log
+from evalcore.logs.reading.corrections import first_reading
 from evalcore.logs.reading.mapping import FIELDS, guess_mapping, recalled, shape_of
 from evalcore.logs.reading.reader import LogReader
 from evalcore.logs.reading.survey import Survey
 from evalcore.logs.redact import DEFAULT, Redactor, unchanged
-from evalcore.logs.stored import Columns, LogEncoder
+from evalcore.logs.stored import IDENTIFIERS, Columns, LogEncoder
 from evalcore.logs.tombstones import Tombstones
 from evalcore.logs.unfinished import discard_unfinished, import_lock
 from evalcore.logs.updating import write_changes
@@ -152,7 +155,12 @@ def _write(
                 writer.erased += 1
             else:
                 typed = keyed.of_user_as_typed(log.user) if log.user and "@" in log.user else None
-                yield Incoming(encode(log), log.id is not None, log.conversation is not None, typed)
+                values, attachments = encode(log), _attachments_in(log)
+                first = first_reading(log, has_attachments=attachments > 0)
+                if uncorrected := encode(first) if first else None:
+                    values = uncorrected[:IDENTIFIERS] + values[IDENTIFIERS:]
+                has_id, has_conversation = log.id is not None, log.conversation is not None
+                yield Incoming(values, has_id, has_conversation, typed, attachments, uncorrected)
 
     for _ in writer.write(usable()):
         done = writer.added + writer.present + writer.erased + len(rejected)
@@ -164,10 +172,24 @@ def _write(
         [replace(row, file=names[row.file], reason=redact(row.reason)) for row in rejected],
         [*redact(reader.warnings), *_warnings(writer)],
         erased=writer.erased,
+        attachments=writer.attachments,
     )
 
 
+def _attachments_in(log: Log) -> int:
+    found = count_attachments(log.input) + count_attachments(log.output)
+    if log.history or log.steps:
+        found += sum(count_attachments(turn.content) for turn in (*log.history, *log.steps))
+    return found
+
+
 def _warnings(writer: LogWriter) -> Iterator[str]:
+    if writer.attachments:
+        files = count(writer.attachments, "image or file", "images or files")
+        yield (
+            f"The new logs came with {files}. Only text is read, so no case is proposed from a "
+            "question that depends on one."
+        )
     if writer.shared_ids:
         yield (
             "Logs with another message, answer, history or user have the same id, so both are "

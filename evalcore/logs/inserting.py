@@ -34,6 +34,9 @@ class Incoming(NamedTuple):
     has_conversation: bool
     user_as_typed: str | None
     """The hash that release 0.1.0 gave its user, where that may be another."""
+    attachments: int
+    uncorrected: Values | None
+    """The log as an earlier release may have stored it. See `reading.corrections`."""
 
 
 @dataclass
@@ -56,6 +59,8 @@ class LogWriter:
     added: int = 0
     present: int = 0
     erased: int = 0
+    attachments: int = 0
+    """How many images and files the added logs came with."""
     repeated: dict[int, frozenset[str]] = field(default_factory=dict)
     """The keys of the logs that other imports added, and the columns that this file supplies."""
     shared_ids: dict[str, None] = field(default_factory=dict)
@@ -79,6 +84,7 @@ class LogWriter:
         stored = stored_logs(session, keys)
         known = _Known(map(self._with_changes, stored))
         fresh: list[Values] = []
+        self.attachments += sum(log.attachments for log in batch)
         for log in batch:
             shares_id = log.values[_ID] in known.by_id or times[log.values[_ID]] > 1
             if shares_id or log.values[_IDENTITY] in known.by_identity:
@@ -133,7 +139,10 @@ class LogWriter:
             # An identity leaves the user out, so another person's equal log needs its own.
             new["identity"] = digest(new["identity"], new["user"])
             old = known.by_identity.get(new["identity"]) or self._stored(session, new["identity"])
-        if old := old or known.same_as(new, log.user_as_typed):
+        old = old or known.same_as(new, log.user_as_typed)
+        if not old and log.uncorrected:
+            old = known.same_as(decoded(log.uncorrected), log.user_as_typed)
+        if old:
             self._repeat(old, new, log)
             return
         if any(each["conversation"] != ERASED for each in known.by_id.get(new["id"], ())):
@@ -148,6 +157,7 @@ class LogWriter:
         return next(map(self._with_changes, stored_logs(session, keys)), None)
 
     def _repeat(self, old: Columns, new: Columns, log: Incoming) -> None:
+        self.attachments -= log.attachments
         if old["conversation"] == ERASED:
             self.erased += 1
             return
@@ -157,6 +167,9 @@ class LogWriter:
         if self.pulls:
             values["input"] = new["input"]
             found |= replacements(old, new)
+        elif log.uncorrected:
+            wrong = decoded(log.uncorrected)
+            found |= {n: v for n, v in replacements(old, new).items() if old[n] == wrong[n]}
         if old["import_key"] != self.import_key:
             self._batch_repeats[old["key"]].update(values, found)
         if found:

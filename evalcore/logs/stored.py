@@ -22,7 +22,8 @@ COLUMNS = (
     *("feedback", "error", "model", "user", "conversation", "extra", "words", "search_text"),
     *("tools", "failed_tools", "label", "stated_category", "expected_output"),
 )
-
+IDENTIFIERS = 3
+"""How many of the first columns only identify the log."""
 JSON_COLUMNS = ("input", "output", "history", "context", "extra", "expected_output")
 Values = tuple[Any, ...]
 """A log in the order of `COLUMNS`, as the database's driver takes it."""

@@ -67,7 +67,7 @@ def changes(old: Columns, values: Columns, *, has_id: bool) -> Columns:
 
 
 def replacements(old: Columns, new: Columns) -> Columns:
-    """Return what differs in a later reading of a pulled trace, other than by its redaction."""
+    """Return what differs in a later reading of a log, other than by its redaction."""
     differing = (name for name in TRACED if old[name] != new[name])
     found = {name: new[name] for name in differing if DEFAULT(old[name]) != DEFAULT(new[name])}
     if found and old["conversation"] != new["conversation"]:

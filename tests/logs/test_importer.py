@@ -179,3 +179,12 @@ def test_undoing_an_import_removes_its_logs_and_keeps_their_cases(suite):
     assert (column(suite, TopicRow.size), column(suite, CaseRow.log_key)) == ([1], [None])
     assert column(suite, EventRow.action) == ["undid an import"]
     assert import_logs(suite, [reader(ROWS)], "lee").imported == 4
+
+
+@pytest.mark.parametrize("changed", [{}, {"feedback": "bad"}])
+def test_erased_rows_are_not_counted_as_present(changed):
+    rows = [{"id": "a", "input": "My tortoise is called Zanzibar"}, {"id": "b", "input": "Hello"}]
+    ok("logs", "import", saved(rows))
+    ok("logs", "erase", "a")
+    report = ok("logs", "import", saved([rows[0] | changed, rows[1]]))
+    assert (report["imported"], report["already_present"], report["erased"]) == (0, 1, 1)

@@ -47,6 +47,10 @@ class Step:
     extra: dict[str, Any] = field(default_factory=dict)
     log_id: str | None = None
     """The log's id, where that is not the trace's."""
+    is_truncated: bool = False
+    """The tracing SDK's limits cut some of its messages."""
+    cut_input: Any = None
+    """What was left of its messages, where `input` is a better reading or they are unusable."""
 
 
 @dataclass(frozen=True)

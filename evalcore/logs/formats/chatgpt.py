@@ -6,7 +6,7 @@ from typing import Any
 from evalcore.logs.formats.base import Record, Step, Traces
 from evalcore.logs.formats.chats import text_of
 from evalcore.logs.formats.parts import Placeholder
-from evalcore.logs.formats.values import at, decoded, name_at
+from evalcore.logs.formats.values import at, decoded, name_at, objects
 
 SPOKEN = ("text", "multimodal_text", "code")
 """An assistant's other kinds of content are thinking, or its memory."""
@@ -64,7 +64,11 @@ def _turn(message: Record) -> Record | None:
     if role == "user" and kind and kind not in SPOKEN:
         # Without this turn, its answer would seem to be the one to the question before.
         text = text or str(Placeholder(kind))
-    return {"role": role, "content": text, "is_error": kind == "system_error"} if text else None
+    # An image is listed among the attachments and is a part too.
+    images = text.count("_asset_pointer]")
+    files = objects(at(message, "metadata.attachments"))[images:]
+    turn = {"role": role, "content": text, "is_error": kind == "system_error", "files": files}
+    return turn if text or files else None
 
 
 FORMAT = Traces("ChatGPT", _recognises, _steps, "the branch that ends at current_node has none")

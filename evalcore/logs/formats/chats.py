@@ -9,6 +9,7 @@ from pydantic import JsonValue
 from evalcore.errors import InputError
 from evalcore.logs.formats.parts import (
     Placeholder,
+    files_beside,
     is_failure,
     is_parts,
     is_placeholder,
@@ -247,6 +248,8 @@ def _spoken(role: str, message: dict[str, Any], content: Any) -> Iterator[Messag
     calls += map(ToolCall.parse, [given] if isinstance(given, dict) else objects(given))
     if has_results and not calls and not any(text for text in texts if isinstance(text, str)):
         return
+    if role == "user" and (files := files_beside(message)):
+        texts = [*filter(None, texts), *files]
     text, call_id = "\n".join(map(str, texts)), at(message, "tool_call_id", "call_id") or None
     if role == "tool" and not calls:
         yield Message.tool_result(text, call_id, failed=is_failure(message))

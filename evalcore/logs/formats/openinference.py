@@ -6,6 +6,7 @@ from typing import Any
 
 from evalcore.logs.formats.base import Kind, Record, Step, Traces
 from evalcore.logs.formats.spans import Span, spans
+from evalcore.logs.formats.truncation import Request, is_cut_json, request_of
 from evalcore.logs.formats.values import at, name_at
 
 KINDS: dict[str | None, Kind] = {
@@ -35,14 +36,25 @@ def _steps(record: Record) -> Iterator[Step]:
         attributes = span.attributes
         kind = name_at(attributes, "openinference.span.kind") or name_at(span.fields, "span_kind")
         passages = [at(each, "document.content") for each in span.listed("retrieval.documents")]
+        sent, reply = _messages(span, "input"), _messages(span, "output")
+        asked, told = attributes.get("input.value"), attributes.get("output.value")
+        request = request_of(span, "llm.input_messages", sent, asked, has_reply=bool(reply))
+        # What a person pasted can look like cut JSON, and a tool's step is worth having in part.
+        if not sent and (kind == "TOOL" or not _is_json(span, "input")):
+            request = Request(asked)
+        if kind != "TOOL" and _is_json(span, "output") and is_cut_json(told):
+            told = None
         yield replace(
-            span.step(),
+            request.into(span.step(), sent or asked),
             kind=KINDS.get(kind, "other"),
-            input=_messages(span, "input") or attributes.get("input.value"),
-            output=_messages(span, "output") or passages or attributes.get("output.value"),
+            output=reply or passages or told,
             model=name_at(attributes, "llm.model_name"),
             scores=_scores(span),
         )
+
+
+def _is_json(span: Span, side: str) -> bool:
+    return span.attributes.get(f"{side}.mime_type") == "application/json"
 
 
 def _messages(span: Span, side: str) -> list[Any]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from evalcore.logs.formats.base import Kind, Record, Step, Traces
 from evalcore.logs.formats.spans import Span, is_envelope, plain, spans
+from evalcore.logs.formats.truncation import has_dropped, is_cut_json, request_of
 from evalcore.logs.formats.values import at, decoded, name_at
 
 KINDS: dict[str | None, Kind] = {
@@ -32,16 +33,24 @@ def _steps(record: Record) -> Iterator[Step]:
         attributes = span.attributes.copy()
         for event in events:
             attributes = event.attributes | attributes
-        asked = _messages(span, attributes, "input", "prompt", "llm_request")
-        answered = _messages(span, attributes, "output", "completion", "llm_response")
+        whole, listed = _messages(span, attributes, "output", "completion", "llm_response")
+        answered = listed or (None if is_cut_json(whole) else whole)
+        whole, listed = _messages(span, attributes, "input", "prompt", "llm_request")
+        request = request_of(span, "gen_ai.prompt", listed, whole, has_reply=bool(answered))
+        asked = request.value
+        said = [message for event in events if (message := _message(event))]
+        if said and has_dropped(span, "events"):
+            # The reply is the last event, so with it the question has been kept too.
+            request = request._replace(is_truncated=True)
+            said = said if any(_name(event) == "gen_ai.choice" for event in events) else []
         kind = KINDS.get(name_at(attributes, "gen_ai.operation.name"))
         yield replace(
-            span.step(),
+            request.into(span.step(), listed or whole),
             kind=kind or ("model" if asked or is_event else None),
             input=asked if kind != "tool" else at(attributes, "gen_ai.tool.call.arguments"),
             output=answered if kind != "tool" else at(attributes, "gen_ai.tool.call.result"),
             retrieved=span.listed(DOCUMENTS),
-            said=[message for event in events if (message := _message(event))],
+            said=said,
             system=decoded(at(attributes, "gen_ai.system_instructions")),
             model=name_at(attributes, "gen_ai.response.model", "gen_ai.request.model"),
             scores={
@@ -56,19 +65,24 @@ def _steps(record: Record) -> Iterator[Step]:
         )
 
 
-def _messages(span: Span, attributes: Record, side: str, older: str, vertex: str) -> Any:
-    return (
-        at(attributes, f"gen_ai.{side}.messages", f"gen_ai.{older}")
-        or span.listed(f"gen_ai.{older}")
-        or decoded(at(attributes, f"gcp.vertex.agent.{vertex}"))
-        or None
+def _messages(
+    span: Span, attributes: Record, side: str, older: str, vertex: str
+) -> tuple[Any, list[Record]]:
+    """Return a request or a reply as one value, or else as the messages of indexed attributes."""
+    if whole := at(attributes, f"gen_ai.{side}.messages", f"gen_ai.{older}"):
+        return whole, []
+    listed = span.listed(f"gen_ai.{older}")
+    return decoded(at(attributes, f"gcp.vertex.agent.{vertex}")) or None, listed
+
+
+def _name(event: Span) -> str | None:
+    return name_at(event.attributes, "event.name") or name_at(
+        event.fields, "eventName", "event_name", "name"
     )
 
 
 def _message(event: Span) -> Record | None:
-    name = name_at(event.attributes, "event.name") or name_at(
-        event.fields, "eventName", "event_name", "name"
-    )
+    name = _name(event)
     body = decoded(plain(event.fields.get("body"))) or event.attributes
     if name == "gen_ai.choice":
         body = decoded(at(body, "message"))

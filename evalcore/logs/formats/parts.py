@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from evalcore.files.tables.rows import column_key
-from evalcore.logs.formats.values import at
+from evalcore.logs.formats.values import at, decoded, stated
 from evalcore.messages import Message, ToolCall
 from evalcore.text import as_text, strings_in
 
@@ -25,6 +25,11 @@ ATTACHMENTS = frozenset(
         "image_asset_pointer",
     )
 )
+FILE_LISTS = (
+    *("attachments", "experimental_attachments", "images", "files", "file_ids"),
+    *("attachment", "attachment_url", "media_url"),
+)
+"""Where OpenAI's Assistants, Vercel's AI SDK, Ollama and support tools put a message's files."""
 TEXTS = ("text", "input_text", "output_text")
 TEXT_FIELDS = frozenset(("type", "text", "citations", "annotations", "cache_control"))
 NAMED_BY_KEY = CALLS | RESULTS | ATTACHMENTS | {CODE, "reasoning_content", "cache_point"}
@@ -66,6 +71,8 @@ class Placeholder:
         return f"[{self.kind}]"
 
 
+BESIDE_THE_TEXT = Placeholder("attachment")
+"""Stands for a file that a message lists in a field of its own, and not among its parts."""
 Part = str | Placeholder | ToolCall | Message
 """A `Message` is a tool's result."""
 
@@ -108,6 +115,14 @@ def count_attachments(value: Any) -> int:
         for line in text.split("\n")
         for kind in _BRACKETED.findall(line)
     )
+
+
+def files_beside(message: dict[str, Any]) -> list[Placeholder]:
+    """Return a placeholder for each file that a message lists outside its content."""
+    if message.keys().isdisjoint(FILE_LISTS) or not stated(files := at(message, *FILE_LISTS)):
+        return []
+    files = decoded(files)
+    return [BESIDE_THE_TEXT] * (len(files) if isinstance(files, list) else files not in (0, "0"))
 
 
 def _is_attachment_kind(kind: str, *, is_whole_line: bool) -> bool:

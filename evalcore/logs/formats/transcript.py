@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from evalcore.files.tables.rows import by_column_key, column_key
 from evalcore.logs.formats.base import Record, Step, Traces
 from evalcore.logs.formats.chats import ROLE_KEYS, ROLES
-from evalcore.logs.formats.parts import Placeholder
+from evalcore.logs.formats.parts import FILE_LISTS, Placeholder
 from evalcore.logs.formats.values import at, name_at
 
 CONVERSATION = ("conversation_id", "session_id", "thread_id", "chat_id")
@@ -73,7 +73,7 @@ def _said(role: str, fields: Record) -> list[Record]:
         return []
     if attachment := ATTACHMENT_KIND.fullmatch(kind):
         return [{"role": role, "content": str(Placeholder(attachment[1] or "file"))}]
-    return [{"role": role, "content": at(fields, *TEXT)}]
+    return [{"role": role, "content": at(fields, *TEXT), "files": at(fields, *FILE_LISTS)}]
 
 
 FORMAT = Traces("Transcript", _recognises, _steps, "no row of it has the role user or customer")

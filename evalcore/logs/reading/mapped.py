@@ -1,7 +1,9 @@
 """Reading a table whose rows are logs, by a mapping."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from evalcore.errors import InputError, remedy
@@ -13,12 +15,13 @@ from evalcore.logs.formats import chats
 from evalcore.logs.formats.parts import is_parts
 from evalcore.logs.formats.values import at, decoded, stated, without
 from evalcore.logs.log import Log
+from evalcore.logs.reading.corrections import ends_with_question, without_echo
 from evalcore.logs.reading.exchanges import joined_calls, without_system
 from evalcore.logs.reading.feedback import note_feedback, read_feedback
 from evalcore.logs.reading.mapping import NEVER_GUESSED, holds_chats
 from evalcore.logs.reading.scales import THUMBS, Scale, ScoreRange, scales_of
 from evalcore.logs.reading.survey import EXAMPLES, Survey
-from evalcore.messages import Message, split_context
+from evalcore.messages import Message, split_context, user_texts
 from evalcore.text import as_text
 
 FACTS = ("timestamp", "error", "model", "user", "conversation")
@@ -51,6 +54,9 @@ class MappedReader:
         self._facts = [name for name in FACTS if name in mapping]
         self._has_answer_key = not mapping.keys().isdisjoint(NEVER_GUESSED)
         self._paths = [(name, column) for name, column in mapping.items() if "." in column]
+        responses = found.column(mapping["output"]).examples if "output" in mapping else []
+        self._response_echoes = any(user_texts(chats.chat_in(each)) for each in responses)
+        self._history_echoes = "history" in mapping and self._history_holds_the_exchange()
 
     def __iter__(self) -> Iterator[Log | Rejected]:
         return joined_calls(self._logs()) if self._chats else self._logs()
@@ -64,6 +70,20 @@ class MappedReader:
                 yield self._log(row.values)
             except InputError as error:
                 yield Rejected(self._table.name, row.line, str(error))
+
+    def _history_holds_the_exchange(self) -> bool:
+        """Whether the history column mostly ends with its row's own question.
+
+        One row can't tell, since a person may repeat themselves.
+        """
+        verdicts = []
+        for row in islice(self._table, EXAMPLES):
+            with suppress(InputError):
+                if not isinstance(row, Rejected):
+                    parts = self._parts(row.values)
+                    log = self._first_reading(row.values, parts)
+                    verdicts.append(ends_with_question(_history(parts["history"]), log))
+        return sum(verdicts) > len(verdicts) / 2
 
     def _feedback_scale(self, stated: Scale | None) -> Scale:
         column = self._mapping.get("feedback")
@@ -91,10 +111,21 @@ class MappedReader:
         return None
 
     def _log(self, values: dict[str, Any]) -> Log:
+        parts = self._parts(values)
+        log = self._first_reading(values, parts)
+        if not (self._history_echoes or self._response_echoes):
+            return log
+        history = _history(parts["history"]) if self._history_echoes else []
+        return without_echo(log, history, chats.chat_in(parts.get("output")))
+
+    def _parts(self, values: dict[str, Any]) -> dict[str, Any]:
         parts = {name: values.get(column) for name, column in self._mapping.items()}
         for name, path in self._paths:
             if path not in values:
                 parts[name] = at(values, path)
+        return parts
+
+    def _first_reading(self, values: dict[str, Any], parts: dict[str, Any]) -> Log:
         given, output, history = parts["input"], parts.get("output"), parts.get("history")
         if given is None:
             raise InputError(f"it has no {self._mapping['input']!r}, which holds the message")

@@ -1,5 +1,6 @@
 """Which column holds which part of a log."""
 
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
@@ -10,7 +11,7 @@ from evalcore.files.tables.times import read_time
 from evalcore.logs.formats.chats import is_chat
 from evalcore.logs.formats.values import decoded
 from evalcore.logs.reading.survey import Column, Survey
-from evalcore.text import listing
+from evalcore.text import as_text, listing
 
 USUAL_NAMES = {
     "input": "input user_input user_message user_msg customer_message user_query user_question "
@@ -56,6 +57,8 @@ def guess_mapping(found: Survey, given: Mapping[str, str] | None = None) -> dict
         free = _free(found, mapping)
         if name not in mapping and (column := _by_name(name, usual.split(), free)):
             mapping[name] = column
+        elif name == "input" and name not in mapping and name in free:
+            mapping[name] = name  # People may type only numbers.
     if "input" not in mapping:
         free = _free(found, mapping)
         prose = [key for key, column in free.items() if _is_prose(column) or holds_chats(column)]
@@ -122,6 +125,7 @@ def _by_name(name: str, usual: list[str], columns: dict[str, Column]) -> str | N
         for key, column in columns.items()
         for spelling in {column_key(key), column_key(key.rpartition(".")[2])}
         if spelling in usual and _suits(name, spelling, column)
+        if not _is_a_count(name, key, columns)
         if spelling == column_key(key) or column_key(key) not in _EVERY_NAME
     )
     keys = [key for *_, key in ranked]
@@ -143,6 +147,27 @@ def _suits(name: str, spelling: str, column: Column) -> bool:
     if name == "timestamp":
         return _mostly([_is_time(value) for value in column.examples]) or spelling == "timestamp"
     return True
+
+
+def _is_a_count(name: str, path: str, columns: dict[str, Column]) -> bool:
+    """Whether a column with a message's name only measures the message, as token counts do.
+
+    An answer may well be a number, unless a number beside it is named like the question.
+    """
+    if name not in ("input", "output") or not _holds_numbers(columns[path]):
+        return False
+    if name == "input" or re.search("token|usage", path, re.IGNORECASE):
+        return True
+    return any(
+        column_key(key.rpartition(".")[2]) in USUAL_NAMES["input"].split()
+        for key, column in columns.items()
+        if key.rpartition(".")[0] == path.rpartition(".")[0] and _holds_numbers(column)
+    )
+
+
+def _holds_numbers(column: Column) -> bool:
+    numbers = (re.fullmatch(r"[\d.,]+", as_text(value).strip()) for value in column.examples)
+    return bool(column.examples) and all(numbers)
 
 
 def _is_time(value: Any) -> bool:

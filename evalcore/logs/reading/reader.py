@@ -6,6 +6,7 @@ from evalcore.errors import InputError, remedy
 from evalcore.files.tables.rows import Rejected
 from evalcore.files.tables.table import Table
 from evalcore.files.tables.times import DateOrder
+from evalcore.logs.formats import truncation
 from evalcore.logs.formats.base import Chats, Traces
 from evalcore.logs.log import Log
 from evalcore.logs.reading.mapped import AmbiguousDatesError, MappedReader
@@ -13,7 +14,7 @@ from evalcore.logs.reading.mapping import chosen_columns, guess_mapping
 from evalcore.logs.reading.scales import Scale
 from evalcore.logs.reading.survey import Survey, survey
 from evalcore.logs.reading.traced import TraceReader
-from evalcore.text import listing
+from evalcore.text import count, listing
 
 __all__ = ["AmbiguousDatesError", "LogReader"]
 
@@ -61,6 +62,11 @@ class LogReader:
             return [
                 f"{self.table.name} holds a batch's requests, so its logs have no answers. For "
                 "those, undo this import and import the requests and the results together."
+            ]
+        if self.traces and (truncated := self.traces.index.truncated):
+            return [
+                f"The tracing SDK's limits cut messages from {count(len(truncated), 'trace')}, so "
+                f"earlier turns or steps may be missing. {truncation.ADVICE}."
             ]
         return []
 

@@ -2,13 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from evalcore.files.tables.rows import Rejected
 from evalcore.files.tables.table import Table
 from evalcore.logs.formats.base import Step, Traces
 from evalcore.logs.log import Log
+from evalcore.logs.reading.corrections import CorrectedLog
 from evalcore.logs.reading.exchanges import joined_calls
 from evalcore.logs.reading.feedback import is_from_a_person, note_feedback
 from evalcore.logs.reading.scales import Scale, ScoreRange, scales_of
@@ -23,6 +26,7 @@ class Index:
     last_rows: dict[str, int] = field(default_factory=dict)
     scores: dict[str, ScoreRange] = field(default_factory=lambda: defaultdict(ScoreRange))
     alone: int = 0
+    truncated: set[str | None] = field(default_factory=set)
 
 
 class TraceReader:
@@ -40,6 +44,8 @@ class TraceReader:
             for step in steps if isinstance(steps, list) else ():
                 if step.trace:
                     index.last_rows[step.trace] = number
+                if step.is_truncated:
+                    index.truncated.add(step.trace)
                 index.alone += not step.trace
                 for name in filter(is_from_a_person, step.scores):
                     note_feedback(index.scores[name], step.scores[name])
@@ -85,8 +91,16 @@ class TraceReader:
         self, steps: list[Step], scales: dict[str, Scale], file: str, line: int
     ) -> Log | Rejected:
         try:
-            return log_of(steps, scales)
+            if not any(step.cut_input for step in steps):
+                return log_of(steps, scales)
+            cut = [replace(step, input=step.cut_input or step.input) for step in deepcopy(steps)]
+            log = log_of(steps, scales)
+            with suppress(NoMessageError):
+                log = CorrectedLog.of(log, log_of(cut, scales))
+            return log
         except NoMessageError:
+            if any(step.is_truncated for step in steps):
+                return Rejected(file, line, "the tracing SDK's limits cut off the question")
             return Rejected(file, line, f"it has no message from a person: {self.format.no_input}")
 
     def _rows(self) -> Iterator[tuple[str, int, list[Step] | Rejected]]:
