@@ -26,6 +26,7 @@ from evalcore.text import as_text
 
 FACTS = ("timestamp", "error", "model", "user", "conversation")
 NESTED = (dict, list)
+FEW_ROWS = 3
 
 
 class AmbiguousDatesError(InputError):
@@ -74,16 +75,18 @@ class MappedReader:
     def _history_holds_the_exchange(self) -> bool:
         """Whether the history column mostly ends with its row's own question.
 
-        One row can't tell, since a person may repeat themselves.
+        A person may repeat themselves, so a few rows can tell only if the answer is repeated too.
         """
-        verdicts = []
-        for row in islice(self._table, EXAMPLES):
+        rows = [row for row in islice(self._table, EXAMPLES) if not isinstance(row, Rejected)]
+        echoes = 0
+        for row in rows:
             with suppress(InputError):
-                if not isinstance(row, Rejected):
-                    parts = self._parts(row.values)
-                    log = self._first_reading(row.values, parts)
-                    verdicts.append(ends_with_question(_history(parts["history"]), log))
-        return sum(verdicts) > len(verdicts) / 2
+                parts = self._parts(row.values)
+                log, history = self._first_reading(row.values, parts), _history(parts["history"])
+                if ends_with_question(history, log):
+                    is_answer = chats.last_exchange(history).output in (None, log.output)
+                    echoes += is_answer or (log.output is None and len(rows) > FEW_ROWS)
+        return echoes > len(rows) / 2
 
     def _feedback_scale(self, stated: Scale | None) -> Scale:
         column = self._mapping.get("feedback")
