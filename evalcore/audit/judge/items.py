@@ -1,5 +1,6 @@
 """An audited verdict, with what people and other judges made of the same output."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from operator import not_
 from typing import Any, Literal
@@ -9,11 +10,12 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session, selectinload
 
 from evalcore.errors import InputError
+from evalcore.files.tables.rows import normalize_id
 from evalcore.messages import MessageField, Response, ToolCallField
-from evalcore.store.suites import Suite
-from evalcore.store.tables import AuditRow, ItemRow
+from evalcore.store.suites import Suite, require_reviewer
+from evalcore.store.tables import AssignmentRow, AuditRow, ItemRow, LabelRow
 from evalcore.store.work_queue import WorkQueue
-from evalcore.text import listing
+from evalcore.text import folded, listing
 
 Label = Literal["pass", "fail", "unsure"]
 LABELS: tuple[Label, ...] = ("pass", "fail", "unsure")
@@ -56,6 +58,30 @@ class Opinion:
     """A judge's score, or a person's rating."""
 
 
+class ReviewerNames:
+    """An audit's reviewers, each under one name whatever the letter case and spacing."""
+
+    def __init__(self, session: Session, audit: AuditRow) -> None:
+        labelled = select(LabelRow.by).join(ItemRow).filter_by(audit_key=audit.key)
+        assigned = select(AssignmentRow.reviewer).filter_by(queue=LABELLING.name, scope=audit.key)
+        known = (sorted(session.scalars(names.distinct())) for names in (assigned, labelled))
+        self._names = {_name_key(name): name for names in known for name in names}
+
+    def resolve(self, name: str) -> str:
+        """Return the name that the audit has for this person. A new name is kept as it is given."""
+        return self._names.setdefault(_name_key(name), require_reviewer(name))
+
+
+def _name_key(name: str) -> str:
+    return folded(" ".join(name.split()))
+
+
+def by_id(items: Iterable[ItemRow]) -> dict[str, ItemRow]:
+    """Index items by their ids, both normalized and as stored, which wins."""
+    listed = list(items)
+    return {normalize_id(item.id): item for item in listed} | {item.id: item for item in listed}
+
+
 def audit_row(session: Session, suite: Suite, name: str) -> AuditRow:
     audits = {
         row.name: row for row in session.scalars(select(AuditRow).filter_by(suite_key=suite.key))
@@ -73,7 +99,9 @@ def item_rows(session: Session, audit: AuditRow, *conditions: Any) -> list[ItemR
 
 
 def item_row(session: Session, audit: AuditRow, item_id: str) -> ItemRow:
-    row = session.scalar(select(ItemRow).filter_by(audit_key=audit.key, id=item_id))
+    named = select(ItemRow).filter_by(audit_key=audit.key)
+    row = session.scalar(named.filter_by(id=item_id))
+    row = row or by_id(session.scalars(named)).get(normalize_id(item_id))
     if row is None:
         raise InputError(f"{audit.name} has no verdict with the id {item_id!r}")
     return row

@@ -1,16 +1,19 @@
 """Labels in files: the blind sheet that goes out, and the labels and ratings that come back."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
-from evalcore.audit.judge.items import LABELLING, PAIRS, audit_row, item_rows
+from sqlalchemy.orm import Session
+
+from evalcore.audit.judge.items import LABELLING, PAIRS, ReviewerNames, audit_row, by_id, item_rows
 from evalcore.audit.judge.judgements import Vote, judgement, parts_of
-from evalcore.audit.judge.labelling import add_label, open_items, sampled_items
+from evalcore.audit.judge.labelling import add_label, open_items, sampled_items, stored_marks
 from evalcore.audit.judge.ratings import (
-    LabelColumn,
+    LabelColumns,
+    Marks,
     PassMark,
     filled_cells,
-    label_column,
     read_choice,
     read_label,
 )
@@ -18,17 +21,18 @@ from evalcore.audit.judge.verdicts import is_pair_audit, open_audit
 from evalcore.errors import InputError, remedy
 from evalcore.files.sheets import SheetFormat, fit_to_cell, sheet_bytes, unescape_formula
 from evalcore.files.tables.rows import (
-    FLOAT_ENDING,
     ImportReport,
     Rejected,
     Row,
     by_column_key,
+    normalize_id,
     require_columns,
 )
 from evalcore.files.tables.table import Table
 from evalcore.logs.reading.feedback import as_score
+from evalcore.logs.tombstones import Tombstones
 from evalcore.store.suites import Suite
-from evalcore.store.tables import ItemRow
+from evalcore.store.tables import AuditRow, ItemRow
 from evalcore.text import as_text, count, folded, listing
 
 SHEET_COLUMNS = {"id": 24, "label": 10, "note": 30, "history": 30, "input": 50, "output": 60}
@@ -54,9 +58,10 @@ def blind_sheet(suite: Suite, name: str, reviewer: str | None, form: SheetFormat
     require_sheet(suite, name)
     with suite.reading() as session:
         audit = audit_row(session, suite, name)
-        sample = sampled_items(session, audit)
+        sample, marks = sampled_items(session, audit), stored_marks(audit)
         if reviewer is not None:
-            left = set(open_items(session, audit, sample, reviewer.strip()))
+            reviewer = ReviewerNames(session, audit).resolve(reviewer)
+            left = set(open_items(session, audit, sample, reviewer))
             sample = [item for item in sample if item.key in left]
     rows = [
         {
@@ -64,45 +69,56 @@ def blind_sheet(suite: Suite, name: str, reviewer: str | None, form: SheetFormat
             for key, value in cells.items()
             if value not in ([], None)
         }
-        | {"id": item.id}
+        | {"id": item.id, "scale": str(marks.get(part.criterion, "pass or fail"))}
         for item in sample
         for part in parts_of(item)
         if (cells := item.judge_input | {"criterion": part.criterion, "rubric": part.rubric})
     ]
-    named = {"id": 24, "criterion": 24} if any(item.criteria for item in sample) else {}
-    return sheet_bytes(named | SHEET_COLUMNS, rows, form)
+    columns = {"id": 24}
+    columns |= {"criterion": 24} if any(item.criteria for item in sample) else {}
+    columns |= {"scale": 24} if marks else {}
+    return sheet_bytes(columns | SHEET_COLUMNS, rows, form)
 
 
 def import_labels(
-    suite: Suite, name: str, table: Table, reviewer: str = "", mark: PassMark | None = None
+    suite: Suite,
+    name: str,
+    table: Table,
+    reviewer: str = "",
+    mark: PassMark | None = None,
+    marks: Marks | None = None,
 ) -> ImportReport:
-    """Store a file's labels. Ratings need a pass mark, and `reviewer` stands in for a row's own."""
-    reviewer, rows = reviewer.strip(), list(table)
+    """Store a file's labels, reading each rating on its criterion's stored scale.
+
+    `marks` gives criteria a scale by name, and `mark` is for those that still lack one. `reviewer`
+    stands in for a row's own. With login on, a row of anyone but the signed-in person is rejected.
+    """
+    reviewer, rows = suite.signed_in or reviewer.strip(), list(table)
     if not (reviewer or filled_cells(rows, "reviewer")):
         raise InputError("Every label needs its reviewer: give a name, or a column reviewer.")
     open_audit(suite, name, reviewer or "a file of labels")
     with suite.writing() as session:
         audit = audit_row(session, suite, name)
-        is_pairs = audit.kind == PAIRS
-        column = _choices_in(table.name, rows) if is_pairs else labels_in(table.name, rows, mark)
-        if column.is_rated and mark is None:
-            raise InputError(
-                f"{table.name}: {column.name} holds ratings, and not pass or fail. Give their "
-                "scale and the lowest that passes"
-                + remedy(terminal=", as in --scale 1-4 --pass-from 3.", app=".")
+        reader = _LabelReader(session, suite, audit, reviewer)
+        columns = reader.columns(table.name, rows, marks or {}, mark)
+        report, unsampled = ImportReport(), 0
+        if audit.kind != PAIRS:
+            options = remedy(terminal=", as in --scale 1-4 --pass-from 3.", app=".")
+            columns.require_marks(
+                "ratings", f"Give their scale and the lowest that passes{options}"
             )
-        report, unsampled = ImportReport(warnings=[column.doubt] if column.doubt else []), 0
-        reader = _LabelReader(item_rows(session, audit), column.name, reviewer, mark, is_pairs)
+            report.warnings = columns.warnings(mark)
         for row in rows:
-            if isinstance(read := reader.read(table.name, row), Rejected):
+            if isinstance(read := reader.read(row, columns), Rejected):
                 report.rejected.append(read)
                 continue
             is_new = add_label(read.item, read.criterion, read.reviewer, read.vote)
             report.imported += is_new
             report.already_present += not is_new
             unsampled += read.item.drawn is None
-            if mark and mark.scale:
-                audit.scales = (audit.scales or {}) | {read.criterion or "": mark.to_json()}
+            used = columns.by_criterion[read.criterion].mark
+            if used and used.scale and read.vote.rating is not None:
+                audit.scales = (audit.scales or {}) | {read.criterion or "": used.to_json()}
         is_census = all(judgement(item).is_labelled for item in reader.items.values())
     if unsampled and not is_census:
         report.warnings.append(
@@ -112,12 +128,11 @@ def import_labels(
     return report
 
 
-def labels_in(
-    file: str, rows: Sequence[Row | Rejected], mark: PassMark | None = None
-) -> LabelColumn:
-    """Return the column that holds a file's labels, or raise if a needed one is missing."""
-    require_columns(file, rows, "id")
-    return label_column(file, rows, "label", "rating", mark)
+def label_columns(suite: Suite, name: str, table: Table) -> LabelColumns:
+    """Return how a file's labels would be read, which shows the criteria that need a scale."""
+    with suite.reading() as session:
+        reader = _LabelReader(session, suite, audit_row(session, suite, name))
+        return reader.columns(table.name, table.all_rows(), {}, None)
 
 
 def has_labels(table: Table) -> bool:
@@ -128,55 +143,84 @@ def has_labels(table: Table) -> bool:
 class _LabelReader:
     """Reads each row as a label of one of an audit's items."""
 
-    def __init__(
-        self,
-        items: Sequence[ItemRow],
-        column: str,
-        reviewer: str,
-        mark: PassMark | None,
-        is_pairs: bool,
-    ) -> None:
-        self.items = {item.id: item for item in items}
-        self._column, self._reviewer, self._mark, self._is_pairs = column, reviewer, mark, is_pairs
+    def __init__(self, session: Session, suite: Suite, audit: AuditRow, reviewer: str = "") -> None:
+        self.items, self._tombstones = by_id(item_rows(session, audit)), Tombstones(session, suite)
+        self._audit, self._names = audit, ReviewerNames(session, audit)
+        self._reviewer = reviewer and self._names.resolve(reviewer)
+        self._own_only = bool(suite.signed_in)
         self._seen: dict[tuple[str, str | None, str], tuple[str, float | None]] = {}
 
-    def read(self, file: str, row: Row | Rejected) -> _Label | Rejected:
+    def columns(
+        self, file: str, rows: Sequence[Row | Rejected], marks: Marks, default: PassMark | None
+    ) -> LabelColumns:
+        """Find each criterion's column and scale, or raise if a needed column is missing."""
+        require_columns(file, rows, "id")
+        known = []
+        for row in (row for row in rows if isinstance(row, Row)):
+            with suppress(InputError):  # `read` rejects the row.
+                known.append((self._subject(_cells(row))[1], row))
+        if self._audit.kind == PAIRS:
+            name = "human_label" if filled_cells(rows, "human_label") else "label"
+            return LabelColumns.find(file, known, (name, name), {})
+        marks = {**stored_marks(self._audit), **marks}
+        return LabelColumns.find(file, known, ("label", "rating"), marks, default)
+
+    def read(self, row: Row | Rejected, columns: LabelColumns) -> _Label | Rejected:
         if isinstance(row, Rejected):
             return row
-        cells = by_column_key(row.padded())
         try:
-            return self._label({k: unescape_formula(as_text(v)).strip() for k, v in cells.items()})
+            return self._label(_cells(row), columns)
         except InputError as error:
-            return Rejected(file, row.line, str(error))
+            return Rejected(columns.file, row.line, str(error))
 
-    def _label(self, cells: Mapping[str, str]) -> _Label:
-        name, word = cells.get("id", ""), cells.get(self._column, "")
-        given = self._given(word)
-        if not (item := self.items.get(name) or self.items.get(name.removesuffix(FLOAT_ENDING))):
-            raise InputError(f"there is no verdict with the id {name!r}")
-        if not (reviewer := cells.get("reviewer") or self._reviewer):
-            raise InputError("it has no reviewer")
-        criterion = _criterion(item, cells.get("criterion", ""))
-        rating = as_score(word) if self._mark else None
-        said = given, rating
+    def _label(self, cells: Mapping[str, str], columns: LabelColumns) -> _Label:
+        item, criterion = self._subject(cells)
+        reviewer = self._reviewer_of(cells)
+        word = columns.cell(criterion, cells) or ""
+        said = self._given(word, columns.by_criterion[criterion].mark)
         if self._seen.setdefault((item.id, criterion, reviewer), said) != said:
-            raise InputError(f"an earlier row gives {item.id!r} another label")
+            raise InputError(f"an earlier row by {reviewer} gives {item.id!r} another label")
         note = cells.get("note") or LABELLING.note(item, reviewer)
         earlier = judgement(item, criterion).votes.get(reviewer)
         if earlier and not note and "note" not in cells:  # Such a file says nothing about notes.
             note = earlier.note
-        return _Label(item, criterion, reviewer, Vote(given, rating, note))
+        return _Label(item, criterion, reviewer, Vote(*said, note))
 
-    def _given(self, word: str) -> str:
-        if self._is_pairs:
+    def _subject(self, cells: Mapping[str, str]) -> tuple[ItemRow, str | None]:
+        """Return the item and the criterion that a row labels."""
+        name = cells.get("id", "")
+        forms = name, normalize_id(name), self._tombstones.current_id(name)
+        if not (item := next(filter(None, map(self.items.get, forms)), None)):
+            raise InputError(f"there is no verdict with the id {name!r}")
+        return item, _criterion(item, cells.get("criterion", ""))
+
+    def _reviewer_of(self, cells: Mapping[str, str]) -> str:
+        if not (name := cells.get("reviewer") or self._reviewer):
+            raise InputError("it has no reviewer")
+        reviewer = self._names.resolve(name)
+        if self._own_only and reviewer != self._reviewer:
+            raise InputError(
+                f"its reviewer is {name}, and you are signed in as {self._reviewer}. Everyone "
+                "uploads their own labels. If this one is yours, empty its reviewer cell"
+            )
+        return reviewer
+
+    def _given(self, word: str, mark: PassMark | None) -> tuple[str, float | None]:
+        """Return a cell's label, and the rating that the label comes from, if any."""
+        if self._audit.kind == PAIRS:
             given, kind, wanted = read_choice(word), "label", "1, 2, tie"
         else:
-            given = read_label(word, self._mark)
-            kind, wanted = ("rating", "a number") if self._mark else ("label", "pass, fail")
+            given = read_label(word, mark)
+            kind, wanted = ("rating", "a number") if mark else ("label", "pass, fail")
         if given is None:
             said = repr(word) if word else "empty"
             raise InputError(f"the {kind} is {said}; write {wanted} or unsure")
-        return given
+        return given, as_score(word) if mark else None
+
+
+def _cells(row: Row) -> dict[str, str]:
+    cells = by_column_key(row.padded())
+    return {name: unescape_formula(as_text(cell)).strip() for name, cell in cells.items()}
 
 
 def _criterion(item: ItemRow, cell: str) -> str | None:
@@ -187,9 +231,3 @@ def _criterion(item: ItemRow, cell: str) -> str | None:
     if found := next((name for name in names if folded(name) == folded(cell)), None):
         return found
     raise InputError(f"the judge marked {item.id!r} on {listing(names)}, and not on {cell!r}")
-
-
-def _choices_in(file: str, rows: Sequence[Row | Rejected]) -> LabelColumn:
-    name = "human_label" if filled_cells(rows, "human_label") else "label"
-    require_columns(file, rows, "id", name)
-    return LabelColumn(name, is_rated=False)

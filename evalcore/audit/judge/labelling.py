@@ -12,11 +12,12 @@ from evalcore.audit.judge.items import (
     LABELS,
     PAIRS,
     JudgeInput,
+    ReviewerNames,
     audit_row,
     item_row,
 )
 from evalcore.audit.judge.judgements import Vote, criteria_of, judgement, labellers, parts_of
-from evalcore.audit.judge.ratings import PassMark
+from evalcore.audit.judge.ratings import Marks, PassMark
 from evalcore.errors import InputError
 from evalcore.store.suites import Suite, require_reviewer
 from evalcore.store.tables import AuditRow, ItemRow, LabelRow
@@ -64,9 +65,8 @@ class QueueState:
 
 def take_next(suite: Suite, name: str, reviewer: str) -> QueueState:
     """Hand a reviewer an item that nobody else is handed, unless it is assigned to both."""
-    reviewer = require_reviewer(reviewer)
     with suite.writing() as session:
-        audit = audit_row(session, suite, name)
+        audit, reviewer = _audit_and_reviewer(session, suite, name, reviewer)
         sample = sampled_items(session, audit)
         left = open_items(session, audit, sample, reviewer)
         item = LABELLING.take_next(session, audit.key, reviewer, left)
@@ -77,8 +77,8 @@ def take_next(suite: Suite, name: str, reviewer: str) -> QueueState:
 
 def save_note(suite: Suite, name: str, item_id: str, reviewer: str, note: str) -> None:
     with suite.writing() as session:
-        item = item_row(session, audit_row(session, suite, name), item_id)
-        LABELLING.save_draft(item, Draft(require_reviewer(reviewer), note))
+        audit, reviewer = _audit_and_reviewer(session, suite, name, reviewer)
+        LABELLING.save_draft(item_row(session, audit, item_id), Draft(reviewer, note))
 
 
 def label(
@@ -91,10 +91,9 @@ def label(
     criterion: str | None = None,
 ) -> None:
     """Store a label, or a rating on the criterion's scale. A pair's is by the sides as shown."""
-    reviewer = require_reviewer(reviewer)
     with suite.writing() as session:
-        audit = audit_row(session, suite, name)
-        item, mark = item_row(session, audit, item_id), _mark(audit, criterion)
+        audit, reviewer = _audit_and_reviewer(session, suite, name, reviewer)
+        item, mark = item_row(session, audit, item_id), stored_marks(audit).get(criterion)
         if not isinstance(given, str):
             if mark is None:
                 raise InputError("This is no longer rated on a scale. Pass or fail it.")
@@ -117,9 +116,9 @@ def undo(suite: Suite, name: str, reviewer: str) -> None:
         return item, Draft(last.by, last.note)
 
     with suite.writing() as session:
-        audit = audit_row(session, suite, name)
+        audit, reviewer = _audit_and_reviewer(session, suite, name, reviewer)
         labels = select(LabelRow).join(ItemRow).where(ItemRow.audit_key == audit.key)
-        LABELLING.undo(session, require_reviewer(reviewer), labels, revert)
+        LABELLING.undo(session, reviewer, labels, revert)
 
 
 def scales(suite: Suite, name: str) -> dict[str | None, PassMark | None]:
@@ -127,7 +126,12 @@ def scales(suite: Suite, name: str) -> dict[str | None, PassMark | None]:
     with suite.reading() as session:
         audit = audit_row(session, suite, name)
         items = session.scalars(select(ItemRow).filter_by(audit_key=audit.key))
-        return {each: _mark(audit, each) for each in criteria_of(items) or (None,)}
+        return {each: stored_marks(audit).get(each) for each in criteria_of(items) or (None,)}
+
+
+def stored_marks(audit: AuditRow) -> Marks:
+    """Return the scale and pass mark of each criterion that people rate."""
+    return {name or None: PassMark.from_json(mark) for name, mark in (audit.scales or {}).items()}
 
 
 def set_scale(
@@ -173,19 +177,21 @@ def open_items(
 
 
 def _task(audit: AuditRow, item: ItemRow, reviewer: str) -> Task:
-    seen = JudgeInput(**item.judge_input)
+    seen, marks = JudgeInput(**item.judge_input), stored_marks(audit)
     if _is_swapped(audit, item, reviewer):
         seen.output, seen.other_output = seen.other_output, seen.output
     parts = [
-        Part(each.criterion, each.rubric, _mark(audit, each.criterion), each.votes.get(reviewer))
+        Part(each.criterion, each.rubric, marks.get(each.criterion), each.votes.get(reviewer))
         for each in parts_of(item)
     ]
     return Task(item.id, seen, LABELLING.note(item, reviewer), parts, audit.kind == PAIRS)
 
 
-def _mark(audit: AuditRow, criterion: str | None) -> PassMark | None:
-    stored = (audit.scales or {}).get(criterion or "")
-    return PassMark.from_json(stored) if stored else None
+def _audit_and_reviewer(
+    session: Session, suite: Suite, name: str, reviewer: str
+) -> tuple[AuditRow, str]:
+    audit = audit_row(session, suite, name)
+    return audit, ReviewerNames(session, audit).resolve(reviewer)
 
 
 def _is_swapped(audit: AuditRow, item: ItemRow, reviewer: str) -> bool:

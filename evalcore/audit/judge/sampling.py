@@ -7,7 +7,14 @@ from collections.abc import Mapping, Sequence
 
 from sqlalchemy import select
 
-from evalcore.audit.judge.items import CHOICES, LABELLING, VERDICTS, audit_row, item_rows
+from evalcore.audit.judge.items import (
+    CHOICES,
+    LABELLING,
+    VERDICTS,
+    ReviewerNames,
+    audit_row,
+    item_rows,
+)
 from evalcore.audit.judge.judgements import judgement, labellers
 from evalcore.audit.judge.verdicts import open_audit
 from evalcore.errors import InputError
@@ -79,13 +86,14 @@ def assign_reviewers(
     Labels that exist count, so this reassigns work and adds overlap, except on what is settled.
     Return what each owes.
     """
-    people = list(dict.fromkeys(map(require_reviewer, reviewers)))
-    if not people:
-        raise InputError("Name the reviewers.")
-    if overlap and len(people) < 2:
-        raise InputError("Labelling twice takes two reviewers. Name another, or set it to 0.")
     with suite.writing() as session:
-        sample = _in_order(item_rows(session, audit_row(session, suite, name)))
+        audit = audit_row(session, suite, name)
+        people = list(dict.fromkeys(map(ReviewerNames(session, audit).resolve, reviewers)))
+        if not people:
+            raise InputError("Name the reviewers.")
+        if overlap and len(people) < 2:
+            raise InputError("Labelling twice takes two reviewers. Name another, or set it to 0.")
+        sample = _in_order(item_rows(session, audit))
         if not sample:
             raise InputError("Draw a sample first.")
         owed = Counter[str]()

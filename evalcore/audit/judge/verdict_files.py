@@ -1,6 +1,7 @@
 """Reading another tool's verdicts from a file: of single outputs, by criterion, or of pairs."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -8,26 +9,35 @@ from pydantic import ValidationError
 from sqlalchemy import select
 from sqlalchemy.orm import selectinload
 
-from evalcore.audit.judge.items import CHOICES, IMPORTED, PAIRS, VERDICTS, JudgeInput
+from evalcore.audit.judge.items import CHOICES, IMPORTED, PAIRS, VERDICTS, JudgeInput, by_id
 from evalcore.audit.judge.pairs import pair_item
 from evalcore.audit.judge.ratings import (
-    LabelColumn,
+    LabelColumns,
+    Marks,
     PassMark,
     filled_cells,
-    label_column,
+    of_criterion,
     read_choice,
     read_label,
 )
 from evalcore.audit.judge.verdicts import audit_named
 from evalcore.cases import UNCATEGORISED
 from evalcore.errors import InputError, explain, remedy
-from evalcore.files.tables.rows import ImportReport, Rejected, Row, by_column_key, require_columns
+from evalcore.files.tables.rows import (
+    ImportReport,
+    Rejected,
+    Row,
+    by_column_key,
+    normalize_id,
+    require_columns,
+)
 from evalcore.files.tables.table import Table, parse_json_cell
 from evalcore.logs.reading.feedback import as_score
 from evalcore.logs.tombstones import Tombstones
+from evalcore.store.personal_data import ERASED
 from evalcore.store.suites import Suite, require_reviewer
-from evalcore.store.tables import AuditRow, ItemRow
-from evalcore.text import as_text, digest, listing
+from evalcore.store.tables import AuditRow, ItemRow, OpinionRow
+from evalcore.text import as_text, count, digest, listing
 
 Cells = dict[str, Any]
 
@@ -37,56 +47,81 @@ OPTIONAL_COLUMNS = ("history", "context", "rubric", "reference")
 """What a file of verdicts may say of the judge's input, beside the input and the output."""
 
 
-def import_verdicts(
-    suite: Suite, table: Table, name: str, by: str, judge: str = "", mark: PassMark | None = None
-) -> ImportReport:
-    """Store another tool's verdicts. None is replaced, and none joins once a sample is drawn.
+@dataclass(frozen=True)
+class _Verdict:
+    """A row of the file, with the judge that it names, if any."""
 
-    The rows of one id give an output's criteria, or a pair's judges.
+    line: int
+    judge: str
+    item: ItemRow
+
+
+def import_verdicts(
+    suite: Suite,
+    table: Table,
+    name: str,
+    by: str,
+    judge: str = "",
+    mark: PassMark | None = None,
+    marks: Marks | None = None,
+) -> ImportReport:
+    """Store another tool's verdicts. None is replaced, since people's labels may refer to it.
+
+    The rows of one id give an output's criteria or judges. `marks` gives criteria a pass mark by
+    name, and `mark` is for the other criteria that have scores.
     """
-    name, report, rows = " ".join(name.split()), ImportReport(), list(table)
+    name, judge, report, rows = " ".join(name.split()), judge.strip(), ImportReport(), list(table)
     if not name or name.isdecimal():
         raise InputError("Give the verdicts a name that is not just a number: those name runs.")
     kind = PAIRS if holds_pairs(rows) else IMPORTED
-    read = list(
-        _items(table.name, rows, _reader(table.name, rows, judge or name, mark, report), report)
-    )
-    if not read:
+    columns = verdict_columns(table.name, rows, marks, mark)
+    option = remedy(terminal=" (--pass-mark X)")
+    columns.require_marks("scores", f"Say which is the lowest that passes{option}.")
+    report.warnings = columns.warnings(mark)
+    read = partial(_pair, judge or name) if kind == PAIRS else partial(_single, columns)
+    if not (verdicts := list(_read_rows(table.name, rows, read, report))):
         return report
+    named = list(dict.fromkeys(each.judge for each in verdicts if each.judge))
+    if kind != PAIRS and judge and len(named) > 1 and judge not in named:
+        raise InputError(f"{table.name} has the judges {listing(named)}, and not {judge}.")
     with suite.writing() as session:
         audit = session.scalar(audit_named(suite, name))
         if audit is None:
-            judge = judge.strip() or as_text(read[0][1].get("judge_name")).strip() or name
-            audit = AuditRow(suite_key=suite.key, name=name, judge=judge, kind=kind)
+            audited = judge or next(iter(named), name)
+            audit = AuditRow(suite_key=suite.key, name=name, judge=audited, kind=kind)
             audit.by = require_reviewer(by)
             session.add(audit)
             session.flush()
         elif (audit.kind == PAIRS) != (kind == PAIRS):
             raise InputError(f"{name} can't hold both pairs and single outputs. Use another name.")
         stored = select(ItemRow).filter_by(audit_key=audit.key)
-        known = {i.id: i for i in session.scalars(stored.options(selectinload(ItemRow.opinions)))}
-        sampled = any(item.drawn is not None for item in known.values())
-        tombstones = Tombstones(session, suite)
-        for line, _, item in read:
-            earlier, refusal = known.get(item.id), ""
-            if tombstones.has_message(item.judge_input):
-                refusal = "its message was erased from the suite, and is not taken back"
-            elif earlier and _holds(earlier, item):
-                report.already_present += 1
-            elif earlier and not _can_join(earlier, item):
-                refusal = f"the id {item.id!r} already has another verdict or output"
-            elif sampled:
-                refusal = f"a sample of {name} is drawn already; import it under another name"
-            elif earlier:
-                _join(earlier, item)
-                report.imported += 1
-            else:
-                item.audit_key, known[item.id] = audit.key, item
-                session.add(item)
-                report.imported += 1
-            report.rejected += [Rejected(table.name, line, refusal)] if refusal else []
+        items = session.scalars(stored.options(selectinload(ItemRow.opinions)))
+        store = _VerdictStore(audit, by_id(items), Tombstones(session, suite))
+
+        def other_judge(verdict: _Verdict) -> str:
+            """Name a row's judge unless it is the audited one. `judge` names a file's only one."""
+            given = (verdict.judge if len(named) > 1 else "") or judge or verdict.judge
+            return "" if kind == PAIRS or given == audit.judge else given
+
+        second_judges = []
+        for verdict in sorted(verdicts, key=lambda each: bool(other_judge(each))):
+            try:
+                is_new = store.add(verdict.item, other := other_judge(verdict))
+            except InputError as error:
+                report.rejected.append(Rejected(table.name, verdict.line, str(error)))
+                continue
+            report.imported += is_new
+            report.already_present += not is_new
+            second_judges += [other] if other and is_new else []
+        session.add_all(store.items.values())
         if report.imported:
             suite.note(session, require_reviewer(by), "imported verdicts", name)
+    if second_judges:
+        report.warnings.append(
+            f"{name} audits the judge {audit.judge}. Stored as a second judge's opinion: "
+            f"{count(len(second_judges), 'verdict')} by {listing(dict.fromkeys(second_judges))}."
+        )
+    report.rejected.sort(key=lambda row: row.line)
     return report
 
 
@@ -94,40 +129,84 @@ def holds_pairs(rows: Sequence[Row | Rejected]) -> bool:
     return bool(filled_cells(rows, "output_1")) and not filled_cells(rows, "output")
 
 
-def verdicts_in(
-    file: str, rows: Sequence[Row | Rejected], mark: PassMark | None = None
-) -> LabelColumn:
-    """Return the column that holds a file's verdicts, or raise if a needed one is missing."""
-    if holds_pairs(rows):
-        require_columns(file, rows, *NEEDED_FOR_PAIRS)
-        return LabelColumn("judge_verdict", is_rated=False)
-    require_columns(file, rows, *NEEDED)
-    return label_column(file, rows, "judge_verdict", "judge_score", mark)
-
-
-def _reader(
+def verdict_columns(
     file: str,
     rows: Sequence[Row | Rejected],
-    judge: str,
-    mark: PassMark | None,
-    report: ImportReport,
-) -> Callable[[Cells], ItemRow]:
-    column = verdicts_in(file, rows, mark)
-    if column.is_rated and mark is None:
-        raise InputError(
-            f"{file}: {column.name} holds scores, and not pass or fail. Say which is the "
-            f"lowest that passes{remedy(terminal=' (--pass-mark X)')}."
+    marks: Marks | None = None,
+    default: PassMark | None = None,
+) -> LabelColumns:
+    """Find the column of each criterion's verdicts, or raise if a needed column is missing."""
+    is_pairs = holds_pairs(rows)
+    require_columns(file, rows, *(NEEDED_FOR_PAIRS if is_pairs else NEEDED))
+    singles = (row for row in rows if isinstance(row, Row) and not is_pairs)
+    named = ((_criterion(by_column_key(row.values)), row) for row in singles)
+    return LabelColumns.find(file, named, ("judge_verdict", "judge_score"), marks or {}, default)
+
+
+class _VerdictStore:
+    """Adds rows to an audit's items, and never changes a verdict that an item has."""
+
+    def __init__(self, audit: AuditRow, items: dict[str, ItemRow], tombstones: Tombstones) -> None:
+        self.items, self._audit, self._tombstones = items, audit, tombstones
+        self._is_sampled = any(item.drawn is not None for item in items.values())
+        self._erased_ids = {i.id for i in items.values() if i.judge_input["input"] == ERASED}
+
+    def add(self, item: ItemRow, second_judge: str) -> bool:
+        """Store a row and return whether it is new, or raise InputError with the cause."""
+        if item.id not in self.items:
+            item.id, item.family = map(self._tombstones.current_id, (item.id, item.family))
+        earlier = self.items.get(item.id)
+        if self._was_erased(item):
+            raise InputError("its message was erased from the suite, and is not taken back")
+        if earlier and not _is_same_output(earlier, item):
+            raise _changed(item, "verdict, on another input, rubric or output")
+        if second_judge:
+            return self._add_opinion(earlier, item, second_judge)
+        if earlier and _holds(earlier, item):
+            return False
+        if self._is_sampled:
+            raise InputError(
+                f"a sample of {self._audit.name} is drawn already; import it under another name"
+            )
+        if earlier:
+            _join(earlier, item)
+        else:
+            item.audit_key, self.items[item.id] = self._audit.key, item
+        return True
+
+    def _was_erased(self, item: ItemRow) -> bool:
+        tombstones, shown = self._tombstones, item.judge_input
+        if tombstones.has_message(shown) or tombstones.has_case(shown | {"id": item.id}):
+            return True
+        return bool(self._erased_ids) and not self._erased_ids.isdisjoint(
+            [item.id, tombstones.new_id(item.id), tombstones.id_of_copy(item.id)]
         )
-    report.warnings += [column.doubt] if column.doubt else []
-    return partial(_pair, judge) if holds_pairs(rows) else partial(_single, column.name, mark)
+
+    def _add_opinion(self, earlier: ItemRow | None, item: ItemRow, judge: str) -> bool:
+        """Store a second judge's verdict on a whole output, beside the audited judge's."""
+        if not earlier or list(earlier.criteria or ()) != list(item.criteria or ()):
+            cause = "judged it by other or more criteria" if earlier else "has no verdict on it"
+            raise InputError(
+                f"its judge is {judge}, and the audited judge, {self._audit.judge}, {cause}. To "
+                f"audit {judge}, import its rows under another name"
+            )
+        score = "" if item.score is None else f"(Score {item.score}.)"
+        given = item.verdict, f"{item.reason} {score}".strip()
+        own = [(each.verdict, each.reason) for each in earlier.opinions if each.by == judge]
+        if own and given not in own:
+            raise _changed(item, f"verdict, score or reason by {judge}")
+        if not own:
+            opinion = OpinionRow(source="second judge", by=judge, verdict=given[0], reason=given[1])
+            earlier.opinions.append(opinion)
+        return not own
 
 
-def _items(
+def _read_rows(
     file: str,
     rows: Sequence[Row | Rejected],
     read: Callable[[Cells], ItemRow],
     report: ImportReport,
-) -> Iterator[tuple[int, Cells, ItemRow]]:
+) -> Iterator[_Verdict]:
     for row in rows:
         if isinstance(row, Rejected):
             report.rejected.append(row)
@@ -138,23 +217,27 @@ def _items(
         except InputError as error:
             report.rejected.append(Rejected(file, row.line, str(error)))
             continue
-        item.id = as_text(cells["id"]).strip()
+        item.id = normalize_id(cells["id"])
         item.category = as_text(cells.get("category")).strip() or UNCATEGORISED
-        item.family = as_text(cells.get("family")).strip() or item.id
-        yield row.line, cells, item
+        item.family = normalize_id(cells.get("family")) or item.id
+        yield _Verdict(row.line, as_text(cells.get("judge_name")).strip(), item)
 
 
-def _single(column: str, mark: PassMark | None, cells: Cells) -> ItemRow:
-    verdict = read_label(cells.get(column), mark)
-    _require(cells, *NEEDED, column)
-    if verdict not in VERDICTS:
-        raise InputError(
-            f"{column} is {cells[column]!r}, not {'a score' if mark else 'pass or fail'}"
-        )
+def _criterion(cells: Cells) -> str | None:
+    return as_text(cells.get("criterion")).strip() or None
+
+
+def _single(columns: LabelColumns, cells: Cells) -> ItemRow:
+    criterion = _criterion(cells)
+    column, cell = columns.by_criterion[criterion], columns.cell(criterion, cells)
+    _require(cells | {column.name: cell}, *NEEDED, column.name)
+    if (verdict := read_label(cell, column.mark)) not in VERDICTS:
+        wanted = "a score" if column.mark else "pass or fail"
+        raise InputError(f"{column.name} is {cell!r}, not {wanted}")
     seen = _judge_input(cells, output=cells["output"])
-    score = as_score(cells.get(column if mark else "judge_score"))
+    score = as_score(cell if column.mark else cells.get("judge_score"))
     item = ItemRow(verdict=verdict, score=score, reason=as_text(cells.get("judge_reason")))
-    if criterion := as_text(cells.get("criterion")).strip():
+    if criterion:
         marks = {"verdict": verdict, "score": score, "reason": item.reason, "rubric": seen.rubric}
         item.criteria = {criterion: marks}
     item.judge_input = seen.model_dump()
@@ -188,10 +271,18 @@ def _judge_input(cells: Cells, **outputs: Any) -> JudgeInput:
         raise InputError(explain(error)) from None
 
 
-def _verdicts(item: ItemRow) -> dict[tuple[str, ...], str]:
-    """Return an item's verdicts by what they are of: a criterion, or a judge and an order."""
-    found = {(name,): own["verdict"] for name, own in (item.criteria or {}).items()}
-    return {**found, **{(o.by, o.source): o.verdict for o in item.opinions}} or {(): item.verdict}
+def _verdicts(item: ItemRow) -> dict[str, dict[str, Any]]:
+    """Return each of an item's verdicts with its details, under words that say what it is of.
+
+    That is a pair's judge and order, or a criterion. A whole output's verdict is under "".
+    """
+    if "other_output" in item.judge_input:
+        return {
+            f" by {each.by}, in the {each.source}": {"verdict": each.verdict, "reason": each.reason}
+            for each in item.opinions
+        }
+    whole = {"verdict": item.verdict, "score": item.score, "reason": item.reason}
+    return {of_criterion(name): own for name, own in (item.criteria or {None: whole}).items()}
 
 
 def _is_same_output(a: ItemRow, b: ItemRow) -> bool:
@@ -201,17 +292,22 @@ def _is_same_output(a: ItemRow, b: ItemRow) -> bool:
 
 
 def _holds(earlier: ItemRow, item: ItemRow) -> bool:
-    if not (earlier.criteria or item.opinions):
-        return digest(earlier.judge_input, earlier.verdict) == digest(
-            item.judge_input, item.verdict
-        )
-    return _is_same_output(earlier, item) and _verdicts(item).items() <= _verdicts(earlier).items()
+    """Whether an item has all that a row says. Raise InputError if the row contradicts it."""
+    stored, given = _verdicts(earlier), _verdicts(item)
+    if ("" in stored) != ("" in given):
+        raise InputError(f"{item.id!r} can't have verdicts both by criterion and as a whole")
+    for subject in sorted(stored.keys() & given.keys()):
+        for detail, value in given[subject].items():
+            if value not in (None, "", stored[subject].get(detail)):
+                raise _changed(item, detail + subject)
+    return given.keys() <= stored.keys()
 
 
-def _can_join(earlier: ItemRow, item: ItemRow) -> bool:
-    ours, theirs = _verdicts(earlier), _verdicts(item)
-    is_named = () not in ours and () not in theirs
-    return is_named and ours.keys().isdisjoint(theirs) and _is_same_output(earlier, item)
+def _changed(item: ItemRow, what: str) -> InputError:
+    return InputError(
+        f"the id {item.id!r} already has another {what}, which is never replaced. Import changed "
+        "verdicts under another name"
+    )
 
 
 def _join(earlier: ItemRow, item: ItemRow) -> None:

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from evalcore.errors import InputError
-from evalcore.text import listing
+from evalcore.text import as_text, listing
 
 FLOAT_ENDING = ".0"
 """pandas adds this to whole numbers, ids too, once their column has an empty cell."""
@@ -89,6 +89,13 @@ def column_key(name: str) -> str:
 def by_column_key(values: Mapping[str, Any]) -> dict[str, Any]:
     """Return the values under their normalised column names."""
     return {column_key(name): value for name, value in values.items()}
+
+
+def normalize_id(cell: Any) -> str:
+    """Return the id in a cell, so that `101`, `" 101"` and `101.0` are the same id."""
+    text = as_text(cell).strip()
+    whole = text.removesuffix(FLOAT_ENDING)
+    return whole if whole.isdecimal() else text
 
 
 def require_columns(file: str, rows: Sequence[Row | Rejected], *needed: str) -> None:

@@ -1,12 +1,13 @@
 """Verdicts and labels that come in as files."""
 
+from collections.abc import Callable
 from functools import partial
 
 import streamlit as st
 
 from evalcore.audit.judge import label_files
-from evalcore.audit.judge.ratings import LabelColumn, PassMark
-from evalcore.audit.judge.verdict_files import import_verdicts, verdicts_in
+from evalcore.audit.judge.ratings import LabelColumn, LabelColumns, Marks, PassMark, of_criterion
+from evalcore.audit.judge.verdict_files import import_verdicts, verdict_columns
 from evalcore.audit.judge.verdicts import is_pair_audit
 from evalcore.logs.reading.scales import Scale
 from evalcore.ui import show, widgets
@@ -23,34 +24,54 @@ def spreadsheet(app: PageContext, audit: str) -> None:
     )
     if not source:
         return
-    column = None if is_pairs else label_files.labels_in(source.name, source.all_rows())
-    needs_mark = bool(column and (column.is_rated or column.doubt))
-    mark = rating_fields(column) if column and needs_mark else None
-    if st.button("Import the labels", disabled=needs_mark and mark is None):
-        widgets.end_import(label_files.import_labels(app.suite, audit, source, app.person, mark))
+    marks: Marks | None = {}
+    if not is_pairs:
+        marks = ask_marks(label_files.label_columns(app.suite, audit, source), rating_fields)
+    if st.button("Import the labels", disabled=marks is None):
+        report = label_files.import_labels(app.suite, audit, source, app.person, marks=marks)
+        widgets.end_import(report)
 
 
-def rating_fields(column: LabelColumn) -> PassMark | None:
-    """Ask for the scale of a column of ratings, and return it once every field is filled."""
-    show.text(f"The {column.name} column holds ratings. Say their scale, and which ones pass.")
-    if column.doubt:
+def ask_marks(
+    columns: LabelColumns, fields: Callable[[str | None, LabelColumn], PassMark | None]
+) -> Marks | None:
+    """Ask for each pass mark that is missing, and return them once all are given."""
+    asked = {
+        criterion: fields(criterion, column)
+        for criterion, column in columns.by_criterion.items()
+        if (column.is_rated or column.is_doubtful) and not column.mark
+    }
+    given = {criterion: mark for criterion, mark in asked.items() if mark}
+    return given if len(given) == len(asked) else None
+
+
+def rating_fields(criterion: str | None, column: LabelColumn) -> PassMark | None:
+    """Ask for the scale of a criterion's ratings, and return it once every field is filled."""
+    show.text(
+        f"The {column.name} column holds ratings{of_criterion(criterion)}. Say their scale, and "
+        "which ones pass."
+    )
+    if column.is_doubtful:
         show.quiet("Each is 1. If that means a pass, the scale is 0 to 1, and 1 passes.")
     with st.container(horizontal=True):
-        low, high, lowest = map(number, ("Worst rating", "Best rating", "Lowest that passes"))
+        labels = "Worst rating", "Best rating", "Lowest that passes"
+        low, high, lowest = (number(label, criterion) for label in labels)
     if low is None or high is None or lowest is None:
         return None
     return PassMark(lowest, Scale(low, high))
 
 
-def score_field(column: LabelColumn) -> PassMark | None:
-    """Ask for the pass mark of a column of scores."""
-    show.text(f"The {column.name} column holds scores. Say which ones pass.")
-    lowest = number("Lowest score that passes")
+def score_field(criterion: str | None, column: LabelColumn) -> PassMark | None:
+    """Ask for the pass mark of a criterion's scores."""
+    subject = f"The {column.name} column holds scores{of_criterion(criterion)}"
+    show.text(f"{subject}. Say which ones pass.")
+    lowest = number("Lowest score that passes", criterion)
     return None if lowest is None else PassMark(lowest)
 
 
-def number(name: str) -> float | None:
-    return st.number_input(name, value=None, step=1.0, format="%g", width=200)
+def number(label: str, criterion: str | None) -> float | None:
+    key = widgets.upload_key(f"{label}-{criterion}")
+    return st.number_input(label, value=None, step=1.0, format="%g", width=200, key=key)
 
 
 def verdicts_form(app: PageContext) -> None:
@@ -62,11 +83,9 @@ def verdicts_form(app: PageContext) -> None:
     name = st.text_input("A name for these verdicts", **form.value("name", suggested))
     if not source:
         return
-    column = verdicts_in(source.name, source.all_rows())
-    needs_mark = bool(column.is_rated or column.doubt)
-    mark = score_field(column) if needs_mark else None
-    if st.button("Import the verdicts", disabled=needs_mark and mark is None):
-        report = import_verdicts(app.suite, source, name, app.person, mark=mark)
+    marks = ask_marks(verdict_columns(source.name, source.all_rows()), score_field)
+    if st.button("Import the verdicts", disabled=marks is None):
+        report = import_verdicts(app.suite, source, name, app.person, marks=marks)
         form.clear()
         st.query_params["audit"] = name
         widgets.end_import(report)
