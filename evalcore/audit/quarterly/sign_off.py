@@ -170,7 +170,6 @@ def _check(done: VerificationRow, row: CaseRow) -> dict[str, Any]:
     return {name: getattr(done, name) for name in names} | {
         "key": done.key,
         "number": row.key,
-        "category": row.category,
         "held_out": row.held_out,
         "at": f"{done.at:%Y-%m-%d %H:%M}",
     }
@@ -187,9 +186,10 @@ def _with_text(
         after = content(row, check["new_revision"] or check["revision"])
         note = session.get_one(VerificationRow, check["key"]).note
         text = {
+            "category": before.category,
             "input": shorten(before.input, 200),
             "changes": changes(before, after),
             "note": note,
         }
-        shown.append(check | text | {"id": row.id})
+        shown.append(text | check | {"id": row.id})
     return shown
