@@ -1,5 +1,7 @@
 """A suite's list of categories: reading it, adding to it, and changing its entries."""
 
+import unicodedata
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -15,6 +17,7 @@ from evalcore.text import did_you_mean, folded, shorten
 NO_CATEGORY = 0
 """Stands for "fits none" among categories' keys, which start at 1."""
 MOST_CATEGORIES, LONGEST_NAME = 1000, 200
+QUOTES, FINAL_STOPS = " \"'`\u201c\u201d\u2018\u2019", ".,;:!?\u3002\u3001"
 STATED = func.coalesce(LogRow.stated_category, LogRow.label)
 """The category that a log's file gave it. With none mapped, the label is the category."""
 
@@ -98,8 +101,9 @@ def stated_names(session: Session, suite: Suite) -> list[str]:
 
 
 def spelling(name: str) -> str:
-    """Normalise a name, so that letter case and spacing tell no two categories apart."""
-    return folded(" ".join(name.split()))
+    """Normalize a name: letter case, spacing, width, quotes and a final stop don't count."""
+    plain = folded(" ".join(unicodedata.normalize("NFKC", name).split()))
+    return plain.lstrip(QUOTES).rstrip(QUOTES + FINAL_STOPS) or plain
 
 
 def means_none(name: str) -> bool:
@@ -116,8 +120,10 @@ class CategoryList:
     def __init__(self, session: Session, suite: Suite) -> None:
         self._session, self._suite = session, suite
         rows = session.scalars(select(CategoryRow).filter_by(suite_key=suite.key)).all()
-        self._by_name = {spelling(name): row for row in rows for name in row.former_names or ()}
-        self._by_name |= {spelling(row.name): row for row in rows}
+        uses = Counter(spelling(row.name) for row in rows)
+        self._lookalikes = {folded(row.name) for row in rows if uses[spelling(row.name)] > 1}
+        self._by_name = {self._key(name): row for row in rows for name in row.former_names or ()}
+        self._by_name |= {self._key(row.name): row for row in rows}
 
     @property
     def names(self) -> list[str]:
@@ -125,10 +131,10 @@ class CategoryList:
 
     def knows(self, name: str) -> bool:
         """Whether any category has had this name, even a draft or a removed one."""
-        return spelling(name) in self._by_name
+        return self._key(name) in self._by_name
 
     def find(self, name: str) -> CategoryRow | None:
-        row = self._by_name.get(spelling(name))
+        row = self._by_name.get(self._key(name))
         return row if row and _is_listed(row) else None
 
     def current_name(self, name: str) -> str:
@@ -138,31 +144,33 @@ class CategoryList:
 
     def get(self, name: str) -> CategoryRow:
         """Return a category or a draft, or raise InputError."""
-        row = self._by_name.get(spelling(name))
+        row = self._by_name.get(self._key(name))
         if row is None or row.removed:
             raise InputError(f"There is no category “{name}”.{did_you_mean(name, self.names, 0.6)}")
-        if spelling(row.name) != spelling(name):
+        if self._key(row.name) != self._key(name):
             raise InputError(f"“{name}” is now “{row.name}”.")
         return row
 
     def start(self, name: str) -> CategoryRow:
         """Do as `add` does, but take a former name back from the category that had it."""
-        row = self._by_name.get(spelling(name))
-        if row and spelling(row.name) != spelling(name):
-            row.former_names = [old for old in row.former_names if spelling(old) != spelling(name)]
-            del self._by_name[spelling(name)]
+        row = self._by_name.get(self._key(name))
+        if row and self._key(row.name) != self._key(name):
+            row.former_names = [
+                old for old in row.former_names if self._key(old) != self._key(name)
+            ]
+            del self._by_name[self._key(name)]
         return self.add(name)
 
     def add(self, name: str, *, named_from_logs: bool = False) -> CategoryRow:
         """Return the category with this name, which is started or brought back if need be."""
-        row = self._by_name.get(spelling(name))
+        row = self._by_name.get(self._key(name))
         if row is None:
             if len(self._by_name) >= MOST_CATEGORIES and len(self.names) >= MOST_CATEGORIES:
                 raise InputError(f"A suite can have {MOST_CATEGORIES:,} categories, and no more.")
             row = CategoryRow(suite_key=self._suite.key, name=_valid(name))
             row.named_from_logs = named_from_logs
             self._session.add(row)
-            self._by_name[spelling(name)] = row
+            self._by_name[self._key(name)] = row
         row.removed, row.drafted_by = False, None
         self._session.flush()
         return row
@@ -173,8 +181,8 @@ class CategoryList:
 
     def rename(self, row: CategoryRow, name: str) -> CategoryRow:
         """Rename a category, or merge it into the one that has the name. Return what it became."""
-        name, other = _valid(name), self._by_name.get(spelling(name))
-        if other and other is not row and spelling(other.name) == spelling(name):
+        name, other = _valid(name), self._by_name.get(self._key(name))
+        if other and other is not row and self._key(other.name) == self._key(name):
             return self._merge(row, self.add(name))
         if other and other is not row and self._is_stated(name):
             raise InputError(
@@ -183,7 +191,7 @@ class CategoryList:
             )
         self._retheme(row.name, name)
         row.former_names, row.name = [*(row.former_names or ()), row.name], name
-        self._by_name[spelling(name)] = row
+        self._by_name[self._key(name)] = row
         return row
 
     def remove(self, row: CategoryRow) -> None:
@@ -194,15 +202,20 @@ class CategoryList:
 
     def drop_unstated(self, stated: Collection[str]) -> None:
         """Delete the categories that logs started, if no log states them and nobody used them."""
-        kept = {self._by_name.get(spelling(name)) for name in stated}
+        kept = {self._by_name.get(self._key(name)) for name in stated}
         used = set(self._session.scalars(select(ExampleRow.category_key).distinct()))
         for row in set(self._by_name.values()) - kept:
             if row.stated_by_logs and not row.description and row.key not in used:
                 self.remove(row)
                 self._session.delete(row)
 
+    def _key(self, name: str) -> str:
+        """Normalize a name. Categories that an earlier release told apart stay apart."""
+        exact = folded(" ".join(name.split()))
+        return exact if exact in self._lookalikes else spelling(name)
+
     def _is_stated(self, name: str) -> bool:
-        return spelling(name) in map(spelling, stated_names(self._session, self._suite))
+        return self._key(name) in map(self._key, stated_names(self._session, self._suite))
 
     def _merge(self, row: CategoryRow, into: CategoryRow) -> CategoryRow:
         taught = update(ExampleRow).filter_by(category_key=row.key)

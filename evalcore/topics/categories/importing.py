@@ -1,5 +1,6 @@
 """Reading a list of categories, and logs' categories, from files."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -8,7 +9,14 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from evalcore.errors import InputError
-from evalcore.files.tables.rows import FLOAT_ENDING, ImportReport, Rejected, Row, column_key
+from evalcore.files.tables.rows import (
+    FLOAT_ENDING,
+    ImportReport,
+    Rejected,
+    Row,
+    column_key,
+    normalize_id,
+)
 from evalcore.files.tables.table import Table
 from evalcore.logs.fields import class_name
 from evalcore.logs.redact import Redactor
@@ -28,6 +36,8 @@ LIST_COLUMNS = {
 }
 LABEL_COLUMNS = {"id": "id log_id", "category": CATEGORY_COLUMNS}
 """Each field's usual column names, in order of preference."""
+MARKUP = re.compile(r"(```|~~~).*|[-=_*:| ]{3,}")
+"""A code fence or a rule, as a table that was copied from a chat has around it."""
 
 
 def columns_of(rows: Sequence[Row | Rejected]) -> list[str]:
@@ -99,9 +109,11 @@ def import_labels(suite: Suite, table: Table, given: Mapping[str, str], by: str)
         categories, keys = CategoryList(session, suite), dict[int, int | None]()
         before = categories.names
         ids = [as_text(cells["id"]).strip() for _, cells in rows]
-        logs = _logs_by_id(session, suite, {*ids, *(i.removesuffix(FLOAT_ENDING) for i in ids)})
+        whole = set(map(normalize_id, ids))
+        logs = _logs_by_id(session, suite, {*ids, *whole, *(i + FLOAT_ENDING for i in whole)})
+        logs = {normalize_id(name): keys for name, keys in logs.items()} | logs
         for (line, cells), name in zip(rows, ids, strict=True):
-            found = logs.get(name) or logs.get(name.removesuffix(FLOAT_ENDING), [])
+            found = logs.get(name) or logs.get(normalize_id(name), [])
             try:
                 if len(found) != 1:
                     raise InputError(f"{len(found) or 'no'} logs have the id {name!r}")
@@ -144,8 +156,13 @@ def _rows(
     for row in rows:
         if isinstance(row, Rejected):
             report.rejected.append(row)
+            continue
+        cells = {field: row.values.get(column) for field, column in mapping.items()}
+        if MARKUP.fullmatch(as_text(cells["category"]).strip()):
+            reason = f"“{cells['category']}” is Markdown, and not a category"
+            report.rejected.append(Rejected(table.name, row.line, reason))
         else:
-            yield row.line, {field: row.values.get(column) for field, column in mapping.items()}
+            yield row.line, cells
 
 
 def _add_category(categories: CategoryList, cells: Mapping[str, Any]) -> bool:
@@ -166,11 +183,13 @@ def _examples(cell: Any) -> list[str]:
 
 
 def _new_names(categories: CategoryList, before: Sequence[str]) -> list[str]:
-    """Warn of each new category whose name is nearly an old one's."""
-    hints = {
-        name: did_you_mean(name, before, 0.85) for name in categories.names if name not in before
-    }
-    return [f"“{name}” is a new category.{hint}" for name, hint in hints.items() if hint]
+    """Warn of each new category whose name is nearly that of one before it, old or new."""
+    earlier, warnings = list(before), []
+    for name in (name for name in categories.names if name not in before):
+        if hint := did_you_mean(name, before, 0.85) or did_you_mean(name, earlier, 0.92):
+            warnings.append(f"“{name}” is a new category.{hint}")
+        earlier.append(name)
+    return warnings
 
 
 def _logs_by_id(session: Session, suite: Suite, ids: set[str]) -> dict[str, list[int]]:
