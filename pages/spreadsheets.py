@@ -24,6 +24,7 @@ FORMATS: dict[SheetFormat, str] = {"xlsx": "For Excel", "csv": "As CSV"}
 MAPPED_FIELDS = (
     *("input", "expected_output", "history", "context", "category", "id"),
     *("expected_contains", "must_not_contain", "rubric", "expected_label", "kind", "tags"),
+    *("expected_tools", "forbidden_tools"),
 )
 """The fields that always have a control. Any other has one when a column is guessed for it."""
 
@@ -60,10 +61,10 @@ def conflicts(found: Preview) -> dict[str, list[str]]:
                 asked = {each.field for each in fields}
                 show.changes([each for each in conflict.changes if each.field not in asked])
             else:
-                show.notice(str(conflict.refusal), "warn")
+                show.notice(str(conflict.notice), "warn")
                 show.changes(conflict.changes)
     if more := found.conflicts[MOST_SHOWN:]:
-        widgets.table([{"Also in conflict": str(each.refusal)} for each in more])
+        widgets.table([{"Also in conflict": str(each.notice)} for each in more])
     return chosen
 
 
@@ -99,7 +100,7 @@ def mapping_form(source: Table) -> dict[str, str]:
         key = f"map-{digest(source.name, columns)}"
         mapping = widgets.column_mapping(labels, columns, guess, key)
     is_guess = all(column == guess.get(field, "") for field, column in mapping.items())
-    return {} if is_guess else mapping
+    return {} if is_guess else {f: column for f, column in mapping.items() if column or f in guess}
 
 
 def upload(app: PageContext, source: Table) -> None:

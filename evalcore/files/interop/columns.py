@@ -1,11 +1,12 @@
 """Which column of a table holds which field of a case."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from evalcore.cases import Case
-from evalcore.errors import InputError
+from evalcore.cases import CHECK_FIELDS, Case
+from evalcore.errors import InputError, remedy
+from evalcore.field_names import check_meant_by
 from evalcore.files.case_cells import fields_of
 from evalcore.files.interop.chats import set_input
 from evalcore.files.interop.foreign_case import ForeignCase
@@ -72,6 +73,24 @@ def guess_warnings(
             )
         elif column_key(column) != field:
             yield f"The column {column!r} is read as {field}."
+
+
+def refuse_unread_checks(unmapped: Iterable[str], given: ColumnMapping) -> None:
+    """Raise for a column that reads like an expectation, since as metadata it would check nothing.
+
+    A person who has mapped that field, to another column or to none, has decided otherwise.
+    """
+    for column in unmapped:
+        field = check_meant_by(column, CHECK_FIELDS)
+        if field and field not in given and not _candidates(field, [column]):
+            advice = remedy(
+                terminal=f"Add --map {field}={column}, or --map {field}= to keep it as metadata",
+                app="Map it under Map columns to fields, or rename it if it is only data",
+            )
+            raise InputError(
+                f"the column {column!r} looks like an expectation, and nothing would check it. "
+                f"Did you mean {field!r}? {advice}"
+            )
 
 
 def apply_mapping(draft: ForeignCase, mapping: ColumnMapping) -> None:

@@ -21,6 +21,10 @@ DEEPEVAL_FIELDS = {
     "tools_called",
     "source_file",
 }
+KNOWN_COLUMNS = DEEPEVAL_FIELDS | {
+    *("input", "expected_output", "context", "expectations", "additional_metadata", "name"),
+    *("scenario", "turns", "expected_outcome", "user_description", "comments"),
+}
 EVALCORE_FIELDS = {"id", "category", "kind", *FORMAT_1_CHECKS} - {"expected_output"}
 FIELDS_BESIDE_TOOLS = {"forbidden_tools", "tool_results", "expected_passages"}
 """Our fields that a table can have whose `expected_tools` makes it look like DeepEval's."""
@@ -49,17 +53,17 @@ def _draft(row: Row, file: str) -> ForeignCase | Rejected:
     fields = {"source": rest.pop("source_file", None), "metadata": rest}
     draft = ForeignCase(row.line, as_text(rest.get("name")), row.padded(), fields)
     if "input" in rest:
-        fields |= {"input": rest.pop("input"), "expected_output": rest.pop("expected_output", None)}
+        fields["input"] = rest.pop("input")
     else:
         turns = [by_column_key(t) for t in _as_list(rest.pop("turns", [])) if isinstance(t, dict)]
         try:
             _read_turns(draft, turns)
         except InputError as error:
             return Rejected(file, row.line, str(error))
-        fields["rubric"] = rest.pop("expected_outcome", None)
         for turn in turns:
             context += [p for p in _as_list(turn.get("retrieval_context")) if p not in context]
-    fields["context"] = context or None
+    fields |= {"context": context or None, "rubric": rest.pop("expected_outcome", None)}
+    fields["expected_output"] = rest.pop("expected_output", None)
     for name in ("tools_called", "additional_metadata"):
         if name in rest:
             rest[name] = parse_json_cell(rest[name])
@@ -78,12 +82,14 @@ def _draft(row: Row, file: str) -> ForeignCase | Rejected:
 
 
 def _add_expectations(draft: ForeignCase, expectations: Any) -> None:
-    """Give the judge each thing that an answer must do, and name the rest."""
-    others = dict(expectations) if isinstance(expectations, dict) else {"must_not": expectations}
-    for condition in _as_list(others.pop("must", None)):
+    """Give the judge each thing that an answer must or must not do, and name anything else."""
+    given = by_column_key(expectations) if isinstance(expectations, dict) else {"": expectations}
+    for condition in _as_list(given.pop("must", None)):
         draft.add_rubric(as_text(condition))
-    if others.get("must_not") or others.get("mustNot"):
-        draft.leave_out("The must_not of DeepEval's expectations", {"expectations": others})
+    for condition in _as_list(given.pop("must_not", None)):
+        draft.add_rubric(f"The answer must not do this: {as_text(condition)}")
+    if others := {name: value for name, value in given.items() if value}:
+        draft.leave_out("This part of DeepEval's expectations", {"expectations": others})
 
 
 def _read_turns(draft: ForeignCase, turns: list[dict[str, Any]]) -> None:

@@ -1,13 +1,16 @@
-"""The form that another tool's test has before it is validated as a case."""
+"""Another tool's test, before and after it is validated as a case."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from evalcore.cases import Case
 from evalcore.errors import InputError
 from evalcore.files.tables.rows import Row
 from evalcore.files.tables.table import Table
+from evalcore.text import count, digest, listing
 
 
 @dataclass
@@ -20,9 +23,9 @@ class ForeignCase:
     """The test's values by their names in the file, for a mapping to choose from."""
     fields: dict[str, Any] = field(default_factory=dict)
     identity: tuple[Any, Any] | None = None
-    """The input and history to make the id from, in place of those in `fields`.
+    """The input and history that the file gives, whatever the mapping makes of them.
 
-    Released ids were made from these values, so a reader must never change what it puts here.
+    Ids are made from these values, so a reader must never change what it puts here.
     """
     warnings: list[str] = field(default_factory=list)
     input_warnings: list[str] = field(default_factory=list)
@@ -47,6 +50,39 @@ class ForeignCase:
         """Warn of an unsupported check, and keep it in the metadata for a reviewer to read."""
         self.fields.setdefault("metadata", {}).setdefault("checks_left_out", []).append(check)
         self.warnings.append(f"{what} has no equivalent here, and is left out.")
+
+
+@dataclass(frozen=True)
+class FileCase:
+    """A case as a file gives it, with its place there and what there is to say about it."""
+
+    case: Case
+    file: str
+    line: int
+    warnings: tuple[str, ...] = ()
+    released_id: str | None = None
+    """Set for a row with no id: the id that release 0.2.0 gave it, which erasure remembers."""
+
+    @property
+    def id(self) -> str:
+        return self.case.id
+
+
+def made_id(stem: str, *content: Any) -> str:
+    """Make an id that holds none of a case's words, since they could be a person's name."""
+    return f"{stem}-{digest(*content)[:12]}"
+
+
+def grouped_warnings(cases: Iterable[FileCase]) -> list[str]:
+    """Give each of the cases' warnings once, with the cases that it concerns."""
+    ids: dict[str, dict[str, None]] = defaultdict(dict)
+    for each in cases:
+        for warning in each.warnings:
+            ids[warning][each.id] = None
+    return [
+        f"{warning} This concerns {count(len(names), 'case')}: {listing(names, 3)}."
+        for warning, names in ids.items()
+    ]
 
 
 def first_row(table: Table) -> dict[str, Any]:

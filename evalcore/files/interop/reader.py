@@ -1,44 +1,46 @@
 """Cases that were written for another tool, or in a table with columns of its own."""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
-from typing import Literal
+from typing import Any, Literal
 
-from evalcore.cases import Case, with_extra_as_metadata
+from evalcore.cases import Case
 from evalcore.errors import InputError
 from evalcore.files.case_cells import LISTING_FIELDS, by_field, is_sheet_row
 from evalcore.files.golden import RESULT_FIELDS
 from evalcore.files.interop import deepeval, promptfoo
 from evalcore.files.interop.columns import (
-    CASE_FIELDS,
     ColumnMapping,
     apply_mapping,
     checked,
     guess,
     guess_warnings,
+    refuse_unread_checks,
 )
-from evalcore.files.interop.foreign_case import ForeignCase
+from evalcore.files.interop.foreign_case import FileCase, ForeignCase, made_id
 from evalcore.files.tables.rows import Rejected, Row, by_column_key, column_key
 from evalcore.files.tables.table import Table
-from evalcore.text import as_text, count, digest, listing
+from evalcore.text import as_text, digest, listing
 
 WORDS_IN_AN_ID = 6
-MATCHED_EXACTLY = "Until a case has a rubric or a scorer, its expected output is matched exactly."
+MATCHED_EXACTLY = "With no rubric or scorer to compare it, the expected output is matched exactly."
+KEPT_AS_METADATA = (
+    "These columns are kept as metadata, so they check nothing and are not sent to the target: {}. "
+    "A reference answer belongs in expected_output, and a class in expected_label."
+)
 
 
 def foreign_cases(
-    table: Table,
-    mapping: ColumnMapping | None = None,
-    validate: Callable[[Case], None] = lambda case: None,
-) -> Iterator[Case | Rejected | str] | None:
+    table: Table, mapping: ColumnMapping | None = None
+) -> Iterator[FileCase | Rejected | str] | None:
     """Return the cases of a file, or None for one of evalcore's own that has no mapping.
 
-    Fields that are not in `mapping` are guessed. `validate` rejects a case by raising InputError.
-    Strings are warnings, which follow the cases.
+    Fields that are not in `mapping` are guessed. Strings are warnings about the whole file. Rows
+    with no id get one from their question, which they may share.
     """
     source = _read(table)
     if not mapping and source.is_native:
@@ -53,9 +55,9 @@ def foreign_cases(
             f"rename that column to input. It has {listing(source.columns, 20)}."
         )
     warnings = list(guess_warnings(source.guessable_columns, chosen, given))
-    if source.format == "table":
-        warnings += _keep_unmapped(source, chosen, spelling_matters=not given)
-    return chain(_cases(source, chosen, table.name, validate), warnings)
+    kept = {name: None for draft in source.drafts for name in source.unmapped(draft, chosen)}
+    warnings += [KEPT_AS_METADATA.format(listing(kept))] if kept else []
+    return chain(_cases(source, chosen, given, table.name), warnings)
 
 
 def mappable_columns(table: Table) -> tuple[list[str], dict[str, str]]:
@@ -98,6 +100,16 @@ class _Source:
     def mapping(self, given: ColumnMapping) -> dict[str, str]:
         return guess(self.guessable_columns, given)
 
+    def unmapped(self, draft: ForeignCase, mapping: ColumnMapping) -> dict[str, Any]:
+        """Return a row's filled cells that neither a field nor the file's format reads."""
+        known = deepeval.KNOWN_COLUMNS if self.format == "deepeval" else ()
+        return {
+            name: cell
+            for name, cell in draft.columns.items()
+            if self.format != "promptfoo" and name not in mapping.values()
+            if column_key(name) not in known and as_text(cell).strip()
+        }
+
     @property
     def is_own_output(self) -> bool:
         """Whether it is evalcore's spreadsheet, listing or results, whose columns are fixed."""
@@ -135,48 +147,25 @@ def _unconverted(row: Row) -> ForeignCase:
     return ForeignCase(row.line, as_text(by_column_key(row.values).get("name")), row.padded())
 
 
-def _keep_unmapped(source: _Source, mapping: ColumnMapping, *, spelling_matters: bool) -> list[str]:
-    """Keep the other columns as metadata, and return a warning that names them.
-
-    With `spelling_matters`, they go through `Case.parse`, which refuses a misspelt check.
-    """
-    unmapped: dict[str, None] = {}
-    for draft in source.drafts:
-        for name, value in draft.columns.items():
-            if name in mapping.values() or not as_text(value).strip():
-                continue
-            unmapped[name] = None
-            if spelling_matters and column_key(name) not in CASE_FIELDS:
-                draft.fields[name] = value
-            else:
-                draft.keep(name, value)
-    if not unmapped:
-        return []
-    return [
-        "These columns are kept as metadata, so they check nothing and are not sent to the "
-        f"target: {listing(unmapped)}. A reference answer belongs in expected_output, and a "
-        "class in expected_label."
-    ]
-
-
 def _cases(
-    source: _Source, mapping: ColumnMapping, file: str, validate: Callable[[Case], None]
-) -> Iterator[Case | Rejected | str]:
-    made: Counter[str] = Counter()
+    source: _Source, mapping: ColumnMapping, given: ColumnMapping, file: str
+) -> Iterator[FileCase | Rejected]:
+    released: Counter[str] = Counter()
     line_by_id: dict[str, int] = {}
-    ids_by_warning: dict[str, list[str]] = defaultdict(list)
     for draft in source.entries:
         if isinstance(draft, Rejected):
             yield draft
             continue
+        released_id = None
         try:
+            refuse_unread_checks(unmapped := source.unmapped(draft, mapping), given)
+            for name in unmapped if source.format == "table" else ():
+                draft.keep(name, unmapped[name])
             apply_mapping(draft, mapping)
             if "id" not in draft.fields:
-                base = _base_id(draft)
-                made[base] += 1
-                draft.fields["id"] = base if made[base] == 1 else f"{base}-{made[base]}"
-            case = Case.parse(with_extra_as_metadata(draft.fields))
-            validate(case)
+                released[base := _released_id(draft)] += 1
+                released_id = base if released[base] == 1 else f"{base}-{released[base]}"
+            case = Case.parse({"id": released_id} | draft.fields)
             if case.id in line_by_id:
                 raise InputError(
                     f"the id {case.id!r} is already used on line {line_by_id[case.id]}"
@@ -184,22 +173,18 @@ def _cases(
         except InputError as error:
             yield Rejected(file, draft.line, str(error))
             continue
-        line_by_id[case.id] = draft.line
-        yield case
-        warnings = draft.input_warnings + draft.warnings
-        if case.is_matched_exactly:
-            warnings.append(MATCHED_EXACTLY)
-        for warning in dict.fromkeys(warnings):
-            ids_by_warning[warning].append(case.id)
-    for warning, ids in ids_by_warning.items():
-        yield f"{warning} This concerns {count(len(ids), 'case')}: {listing(ids, 3)}."
+        if released_id:
+            question = draft.identity if source.format == "promptfoo" else case.question_hash
+            case = case.model_copy(update={"id": made_id("case", question)})
+        else:
+            line_by_id[case.id] = draft.line
+        exact = [MATCHED_EXACTLY] if case.is_matched_exactly else []
+        warnings = (*draft.input_warnings, *draft.warnings, *exact)
+        yield FileCase(case, file, draft.line, warnings, released_id)
 
 
-def _base_id(draft: ForeignCase) -> str:
-    """Make an id from a test's first words and a hash of its input.
-
-    It stays the same when checks change or tests are reordered.
-    """
+def _released_id(draft: ForeignCase) -> str:
+    """Make the id that release 0.2.0 did: a test's first words and a hash of its input."""
     case_input, history = draft.identity or (draft.fields.get("input"), draft.fields.get("history"))
     parts = list(case_input.values()) if isinstance(case_input, dict) else [case_input]
     words = re.findall(

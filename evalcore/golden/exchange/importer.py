@@ -1,8 +1,8 @@
 """Importing a file of cases: seeing what it would change, and then changing it."""
 
+import itertools
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import count
 
 from sqlalchemy.orm import Session
 
@@ -10,7 +10,7 @@ from evalcore.cases import Case
 from evalcore.files.interop.columns import ColumnMapping
 from evalcore.files.tables.rows import ImportReport, Rejected
 from evalcore.files.tables.table import Table
-from evalcore.golden.differences import Change, changes
+from evalcore.golden.differences import Change, changed_fields, changes
 from evalcore.golden.exchange.reading import CaseReader, FileContents
 from evalcore.golden.exchange.sheet_rows import (
     SheetRow,
@@ -33,8 +33,8 @@ from evalcore.golden.records import (
 )
 from evalcore.golden.split import families
 from evalcore.store.suites import Suite, require_reviewer
-from evalcore.store.tables import LIVE, CaseRow, State
-from evalcore.text import listing, shorten
+from evalcore.store.tables import LIVE, CaseRow
+from evalcore.text import count, listing, shorten
 
 KeptFields = Mapping[str, Collection[str]]
 """How conflicts are settled: for each case, the fields in which the sheet's value wins."""
@@ -51,12 +51,25 @@ class Edit:
 class Conflict(Edit):
     """A spreadsheet's edit of a field that someone else changed too, or of a withdrawn case.
 
-    `merge` is what can be applied. It is None for a case that was rejected or retired.
+    `merge` is what can be applied. It is None for a case that was rejected or retired. `fields`
+    are those that are not applied, and `notice` says so.
     """
 
     merge: Merge | None
     held_out: bool
-    refusal: Rejected
+    fields: list[str]
+    is_partly_applied: bool
+    notice: Rejected
+
+
+@dataclass
+class CaseImportReport(ImportReport):
+    """The outcome of importing cases. A row in conflict is imported if any of its edits is."""
+
+    conflicts: list[dict[str, str | list[str]]] = field(default_factory=list)
+    """The `id` of each case in conflict, with the `fields` that were not applied."""
+    renamed: dict[str, str] = field(default_factory=dict)
+    """The suite's id for each row whose own id is another case's."""
 
 
 @dataclass
@@ -73,12 +86,19 @@ class Preview:
     rejected: list[Rejected] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     sheet_rows: dict[str, SheetRow] = field(default_factory=dict)
+    renamed: dict[str, str] = field(default_factory=dict)
 
-    def report(self) -> ImportReport:
-        refused = self.rejected + [conflict.refusal for conflict in self.conflicts]
-        report = ImportReport(len(self.new) + len(self.changed), len(self.unchanged), refused)
-        report.warnings = self.warnings
-        return report
+    def report(self) -> CaseImportReport:
+        merged = [each.notice for each in self.conflicts if each.is_partly_applied]
+        refused = [each.notice for each in self.conflicts if not each.is_partly_applied]
+        return CaseImportReport(
+            imported=len(self.new) + len(self.changed) + len(merged),
+            already_present=len(self.unchanged),
+            rejected=self.rejected + refused,
+            warnings=[*map(str, merged), *self.warnings],
+            conflicts=[{"id": each.name, "fields": each.fields} for each in self.conflicts],
+            renamed=self.renamed,
+        )
 
 
 def preview_cases(
@@ -96,7 +116,7 @@ def import_cases(
     by: str,
     mapping: ColumnMapping | None = None,
     keep_mine: KeptFields | None = None,
-) -> ImportReport:
+) -> CaseImportReport:
     """Import a file of cases. New and changed ones arrive pending."""
     by, why = require_reviewer(by), f"Imported from {table.path.name}."
     with suite.writing() as session:
@@ -112,11 +132,11 @@ def import_tables(
     *,
     mapping: ColumnMapping | None = None,
     keep_mine: KeptFields | None = None,
-) -> ImportReport:
+) -> CaseImportReport:
     rows = {row.id: row for row in case_rows(session, suite)}
     contents = CaseReader.of(session, suite, rows).read(tables, mapping)
     found = _compare(contents, rows, by, keep_mine)
-    positions = count(queue_ends(session, suite)[1])
+    positions = itertools.count(queue_ends(session, suite)[1])
 
     def source(case: Case) -> RevisionSource | None:
         return found.sheet_rows[case.id].source if case.id in found.sheet_rows else None
@@ -134,7 +154,7 @@ def import_tables(
         propose(edit.case)
     for conflict in found.conflicts:
         row, base = rows[conflict.case.id], found.sheet_rows[conflict.case.id].revision or 1
-        if conflict.merge and not same(conflict.merge.case, content(row)):
+        if conflict.merge and conflict.is_partly_applied:
             propose(conflict.merge.case)
         set_aside(row, conflict.case, base, by, f"{why} It came too late to apply.")
     session.flush()
@@ -150,9 +170,10 @@ def _compare(
     keep_mine: KeptFields | None = None,
 ) -> Preview:
     """List each case that was read as new, changed, unchanged or in conflict."""
-    found = Preview(rejected=list(contents.rejected), warnings=list(contents.warnings))
+    found = Preview(rejected=list(contents.rejected), renamed=contents.renamed)
     sheet_rows = [each.sheet_row for each in contents.cases if each.sheet_row]
     matches = match_added_rows(sheet_rows, rows, by)
+    seen, changed_by_question = set(), []
     for each in contents.cases:
         case, sent, row = each.case, each.sheet_row, rows.get(each.id)
         if sent and case.id in matches:
@@ -160,14 +181,29 @@ def _compare(
             sent = replace(sent, case=case.edit(id=row.id))
         if sent:
             found.sheet_rows[sent.case.id] = sent
-        if row is None:
+        if case.id in seen:
+            found.unchanged.append(case)  # It repeats an earlier row.
+        elif row is None:
             found.new.append(case)
-        elif sent and row.state != State.ERASED:
+        elif sent:
             _sort_sheet_row(found, row, sent, by, (keep_mine or {}).get(row.id))
-        elif row.state == State.ERASED or revision_with(row, case):
+        elif revision_with(row, case):
             found.unchanged.append(case)  # So that a second import reverses nobody's edits.
         else:
             found.changed.append(Edit(row.name, case, _visible(row, content(row), case)))
+            changed_by_question += [] if each.is_own_format else [row.name]
+        seen.add(case.id)
+    if apart := [f"{old} as {new}" for old, new in found.renamed.items() if new not in rows]:
+        found.warnings.append(
+            f"The suite has another question under the id of {count(len(apart), 'row')}. Its cases "
+            f"stay as they are, and each such row is added under a new id: {listing(apart, 5)}."
+        )
+    if changed_by_question:
+        found.warnings.append(
+            f"The file changes {count(len(changed_by_question), 'case')} with the same question: "
+            f"{listing(changed_by_question, 5)}. The history keeps what each had before."
+        )
+    found.warnings += contents.warnings
     return found
 
 
@@ -195,20 +231,31 @@ def _sort_sheet_row(
         case = case.with_fields_of(sent.case, ["split", "family"])
         found.changed.append(Edit(row.name, case, _visible(row, current, case)))
         return
+    edited = content(row, sent.revision or 1)
+    applied = [] if is_withdrawn else changed_fields(current, case)
     if is_withdrawn:
+        fields = changed_fields(edited, sent.case)
         event, outcome = f"{row.id} was {status}", "That stands"
     else:
+        fields = [each.field for each in unsettled]
         event = f"{author_of(row, row.revision)} changed {row.id}"
-        fields = listing([each.field for each in unsettled])
-        outcome = f"Their {fields} stays, any other edit goes to review"
+        outcome = f"Their {listing(fields)} stays"
+        outcome += f", this row's {listing(applied)} goes to review" if applied else ""
     reason = (
         f"conflict: {event} after the spreadsheet was downloaded. "
-        f"{outcome}, and this row is kept in the case's history"
+        f"{outcome}, and the whole row is kept in the case's history"
     )
-    edits = _visible(row, content(row, sent.revision or 1), sent.case)
-    applicable = None if is_withdrawn else Merge(case, unsettled)
-    refusal = Rejected(sent.file, sent.line, reason)
-    found.conflicts.append(Conflict(row.name, sent.case, edits, applicable, row.held_out, refusal))
+    conflict = Conflict(
+        row.name,
+        sent.case,
+        _visible(row, edited, sent.case),
+        merge=None if is_withdrawn else Merge(case, unsettled),
+        held_out=row.held_out,
+        fields=fields,
+        is_partly_applied=bool(applied),
+        notice=Rejected(sent.file, sent.line, reason),
+    )
+    found.conflicts.append(conflict)
 
 
 def _correction_warning(row: CaseRow, sent: SheetRow) -> str:

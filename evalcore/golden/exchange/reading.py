@@ -1,7 +1,7 @@
 """Reading files of cases for an import, before they are compared with the suite's cases."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -10,21 +10,23 @@ from sqlalchemy.orm import Session
 
 from evalcore.cases import Case, SharedCriterion, with_extra_as_metadata
 from evalcore.errors import InputError
-from evalcore.files.case_cells import by_field, fields_of, is_sheet_row
+from evalcore.files.case_cells import LISTING_FIELDS, by_field, fields_of, is_sheet_row
 from evalcore.files.golden import read_rows
 from evalcore.files.interop.columns import ColumnMapping
-from evalcore.files.interop.reader import foreign_cases
+from evalcore.files.interop.foreign_case import FileCase, grouped_warnings
+from evalcore.files.interop.reader import KEPT_AS_METADATA, foreign_cases
 from evalcore.files.sheets import unescape_formula
-from evalcore.files.tables.rows import FLOAT_ENDING, Rejected, Row
+from evalcore.files.tables.rows import Rejected, Row, normalize_id
 from evalcore.files.tables.table import Table
 from evalcore.golden.criteria import known_versions, without_criteria
+from evalcore.golden.exchange.matching import ReadCase, has_asked, match_cases
 from evalcore.golden.exchange.sheet_rows import SheetRow, added_case
 from evalcore.golden.records import content, require_message
 from evalcore.golden.suggestions.suggestion import Suggestion, without_suggestions
 from evalcore.logs.tombstones import Tombstones
 from evalcore.scoring.checks import validate_checks
 from evalcore.store.suites import Suite
-from evalcore.store.tables import CaseRow
+from evalcore.store.tables import CaseRow, State
 from evalcore.text import as_text, listing
 
 WAS_ERASED = "this case was erased from the suite, and is not taken back"
@@ -32,33 +34,24 @@ ID_WAS_ERASED = "this id belonged to an erased case and can't be used again. Cho
 
 
 @dataclass(frozen=True)
-class FileCase:
-    """A case as a file gives it, with the keys that became metadata since they are no fields."""
-
-    case: Case
-    sheet_row: SheetRow | None = None
-    unknown_keys: frozenset[str] = frozenset()
-
-    @property
-    def id(self) -> str:
-        return self.case.id
-
-
-@dataclass(frozen=True)
 class FileContents:
-    cases: list[FileCase]
+    """The rows of some files, each under the id that it has or gets in the suite."""
+
+    cases: list[ReadCase]
     rejected: list[Rejected]
     warnings: list[str]
+    renamed: dict[str, str]
+    """The suite's id for each row whose own id is another case's."""
 
 
 @dataclass(frozen=True)
 class CaseReader:
-    """Reads files of cases. A spreadsheet's row is read against its case among `rows`."""
+    """Reads files of cases. A spreadsheet's row is read against its case in the suite."""
 
     rows: Mapping[str, CaseRow]
     tombstones: Tombstones
     criteria: Sequence[SharedCriterion]
-    """The suite's own, which an export spelt out and which are no part of a stored case."""
+    """The suite's own, which an export expanded and which are no part of a stored case."""
 
     @classmethod
     def of(cls, session: Session, suite: Suite, rows: Mapping[str, CaseRow]) -> "CaseReader":
@@ -66,60 +59,77 @@ class CaseReader:
 
     def read(self, tables: Iterable[Table], mapping: ColumnMapping | None) -> FileContents:
         entries = [entry for table in tables for entry in self._entries(table, mapping)]
-        cases = [entry for entry in entries if isinstance(entry, FileCase)]
+        given = [entry for entry in entries if isinstance(entry, ReadCase)]
         rejected = [entry for entry in entries if isinstance(entry, Rejected)]
-        warnings = [entry for entry in entries if isinstance(entry, str)]
-        if unknown := sorted({key for each in cases for key in each.unknown_keys}):
-            warnings.append(
-                f"These are not fields of a case, so they check nothing: {listing(unknown)}. "
-                "They are kept as metadata. A reference answer belongs in expected_output."
-            )
-        return FileContents(cases, rejected, warnings)
+        cases, renamed = [], {}
+        for before, each in zip(given, match_cases(given, self.rows), strict=True):
+            try:
+                self._validate(each, before.id)
+            except InputError as error:
+                rejected.append(Rejected(each.file, each.line, str(error)))
+                continue
+            cases.append(each)
+            if not each.released_id and before.id != each.id:
+                renamed[before.id] = each.id
+        rejected.sort(key=lambda row: (row.file, row.line))
+        warnings = [*grouped_warnings(cases), *(each for each in entries if isinstance(each, str))]
+        return FileContents(cases, rejected, warnings, renamed)
 
     def _entries(
         self, table: Table, mapping: ColumnMapping | None
-    ) -> Iterable[FileCase | Rejected | str]:
-        if foreign := foreign_cases(table, mapping, self._validate):
-            return (FileCase(entry) if isinstance(entry, Case) else entry for entry in foreign)
-        return read_rows(table, partial(self._parse, table.name))
+    ) -> Iterable[ReadCase | Rejected | str]:
+        if foreign := foreign_cases(table, mapping):
+            return (self._current(each) if isinstance(each, FileCase) else each for each in foreign)
+        return read_rows(table, partial(self._parse, table))
 
-    def _parse(self, file: str, row: Row) -> FileCase:
+    def _current(self, read: FileCase) -> ReadCase:
+        return replace(ReadCase(**vars(read)), case=self.tombstones.current(read.case))
+
+    def _parse(self, table: Table, row: Row) -> ReadCase:
         cells = by_field(row)
         suggested = _suggested(cells)
         base, revision = self._base(cells)
         fields = fields_of(cells, base)
         is_added = is_sheet_row(cells) and not as_text(fields.get("id")).strip()
-        own = with_extra_as_metadata(fields)
-        case = added_case(own) if is_added else Case.parse(own)
+        is_listed = is_sheet_row(cells) or cells.keys() >= LISTING_FIELDS
+        is_golden_file = table.suffix == ".json" and not is_listed
+        own = fields if is_golden_file else with_extra_as_metadata(fields)
+        case = self.tombstones.current(added_case(own) if is_added else Case.parse(own))
         case = without_suggestions(without_criteria(case, self.criteria), suggested)
-        self._validate(case)
-        unknown = frozenset((fields.keys() - Case.model_fields.keys()) & case.metadata.keys())
-        if not (base or is_added):
-            return FileCase(case, None, unknown)
-        require_message(case, base)
-        sent = SheetRow(case, file, row.line, as_text(cells["status"]), revision)
-        return FileCase(case, sent, unknown)
+        extra = sorted((fields.keys() - Case.model_fields.keys()) & case.metadata.keys())
+        warnings = (KEPT_AS_METADATA.format(listing(extra)),) if extra else ()
+        sent = None
+        if base or is_added:
+            sent = SheetRow(case, table.name, row.line, as_text(cells["status"]), revision)
+        is_own = not is_added and (is_listed or bool(case.family and case.split))
+        return ReadCase(case, table.name, row.line, warnings, None, is_own, sent)
 
     def _base(self, cells: dict[str, Any]) -> tuple[Case | None, int | None]:
         """Find the revision that a spreadsheet's row was downloaded at, and its number."""
-        row = self.rows.get(unescape_formula(as_text(cells.get("id"))).strip())
+        name = unescape_formula(as_text(cells.get("id"))).strip()
+        row = self.rows.get(self.tombstones.current_id(name))
         if row is None or not is_sheet_row(cells):
             return None, None
-        number = as_text(cells["revision"]).strip().removesuffix(FLOAT_ENDING)
+        number = normalize_id(cells["revision"])
         if number not in {str(revision.number) for revision in row.revisions}:
             if number:
                 return None, None  # The sheet is from another workspace.
             raise InputError(f"the id {row.id!r} is taken. Leave the id empty for a new case")
         return content(row, int(number)), int(number)
 
-    def _validate(self, case: Case) -> None:
-        """Refuse faulty checks, an erased id, and an erased question that its case never had."""
-        validate_checks(case)
-        row = self.rows.get(case.id)
-        if self.tombstones.has_case(case.to_json()) and not (row and _has_asked(row, case)):
+    def _validate(self, read: ReadCase, id_in_file: str) -> None:
+        """Refuse a row with no message or with faulty checks, and one that was erased."""
+        case, row = read.case, self.rows.get(read.id)
+        is_known = row is not None and has_asked(row, case)
+        ids = {case.id, id_in_file, read.released_id or case.id}
+        is_erased = any(self.tombstones.has_case(case.to_json() | {"id": name}) for name in ids)
+        if (is_erased and not is_known) or (row and row.state == State.ERASED):
             raise InputError(WAS_ERASED)
         if row is None and self.tombstones.new_id(case.id):
             raise InputError(ID_WAS_ERASED)
+        if not (is_known or (row is None and read.is_own_format)):
+            require_message(case, content(row) if row else None)
+        validate_checks(case)
 
 
 def _suggested(cells: dict[str, Any]) -> list[Suggestion]:
@@ -130,7 +140,3 @@ def _suggested(cells: dict[str, Any]) -> list[Suggestion]:
         return []
     del cells["suggested"]
     return found
-
-
-def _has_asked(row: CaseRow, case: Case) -> bool:
-    return any(content(row, r.number).question_hash == case.question_hash for r in row.revisions)

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from evalcore.cases import Case
+from evalcore.files.interop.foreign_case import made_id
 from evalcore.golden.differences import changed_fields
-from evalcore.golden.ids import stem_of
 from evalcore.golden.merging import Merge
 from evalcore.golden.records import (
     VARIATION,
@@ -17,6 +17,7 @@ from evalcore.golden.records import (
     author_of,
     content,
     merge_into,
+    require_message,
     source_of,
 )
 from evalcore.store.tables import CaseRow
@@ -77,7 +78,7 @@ def match_added_rows(
     for each in added:
         for row, case, source in by_line.get(each.line, ()):
             is_free = each.case.id not in found and row.id not in taken
-            if is_free and _is_same_sheet(source, each) and _is_alike(case, each.case):
+            if is_free and _is_same_sheet(source, each) and is_alike(case, each.case):
                 found[each.case.id] = row
                 taken.add(row.id)
     return found
@@ -125,9 +126,9 @@ def added_case(fields: dict[str, Any]) -> Case:
     kept = {name: value for name, value in fields.items() if name not in ("split", "family")}
     if isinstance(metadata := kept.get("metadata"), dict):
         kept["metadata"] = {key: value for key, value in metadata.items() if key != VARIATION}
-    stem = stem_of(as_text(kept.get("category")), kept.get("input"))
-    case = Case.parse(kept | {"id": stem})
-    return case.edit(id=f"{stem}-{case.question_hash[:8]}")
+    case = Case.parse(kept | {"id": "added"})
+    require_message(case)
+    return case.edit(id=made_id(case.id, case.question_hash, case.category))
 
 
 def _is_same_sheet(earlier: RevisionSource, sent: SheetRow) -> bool:
@@ -139,6 +140,7 @@ def _original_name(sheet: str) -> str:
     return _MARK_OF_A_COPY.sub("", Path(sheet).stem.casefold())
 
 
-def _is_alike(a: Case, b: Case) -> bool:
+def is_alike(a: Case, b: Case) -> bool:
+    """Whether one case's message could be a correction of the other's."""
     first, second = (as_text(case.input)[:COMPARED_CHARACTERS] for case in (a, b))
     return SequenceMatcher(None, first, second, autojunk=False).ratio() >= SAME_MESSAGE

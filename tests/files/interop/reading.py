@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from evalcore.cases import Case
+from evalcore.files.interop.foreign_case import FileCase, grouped_warnings
 from evalcore.files.interop.reader import foreign_cases
 from evalcore.files.tables.rows import Rejected
 
@@ -12,4 +12,12 @@ FAULTS = Path(__file__).parent / "faults"
 def sorted_out(source, **mapping):
     """Return a file's cases, its rejected rows and its warnings."""
     found = list(foreign_cases(source, mapping))
-    return [[each for each in found if isinstance(each, kind)] for kind in (Case, Rejected, str)]
+    cases, rejected, warnings = (
+        [each for each in found if isinstance(each, kind)] for kind in (FileCase, Rejected, str)
+    )
+    return [each.case for each in cases], rejected, grouped_warnings(cases) + warnings
+
+
+def released_ids(source):
+    """Return the ids that release 0.2.0 gave a file's cases."""
+    return [each.released_id for each in foreign_cases(source) if isinstance(each, FileCase)]

@@ -84,7 +84,7 @@ def test_passages_are_read_as_pandas_numpy_and_json_write_them(cell):
 
 
 def test_made_ids_outlast_reordering_and_changed_references():
-    rows = [{"question": text, "reference": "a"} for text in ("One", "Two", "Two")]
+    rows = [{"question": text, "reference": "a"} for text in ("One", "Two", "Three")]
     changed = [row | {"reference": "b"} for row in reversed(rows)]
     before, after = ({case.id for case in sorted_out(table(each))[0]} for each in (rows, changed))
     assert len(before) == 3

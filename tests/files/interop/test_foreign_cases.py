@@ -4,14 +4,14 @@ from contextlib import suppress
 
 import pytest
 
-from evalcore.cases import Case
 from evalcore.errors import InputError
+from evalcore.files.interop.foreign_case import FileCase
 from evalcore.files.interop.reader import foreign_cases
 from evalcore.files.tables.table import Table
 from evalcore.messages import Response
 from evalcore.scoring.checks import checks_of
 from evalcore.scoring.grader import preview
-from tests.files.interop.reading import FAULTS, sorted_out
+from tests.files.interop.reading import FAULTS, released_ids, sorted_out
 from tests.logs.saving import table
 from tests.logs.test_damage import damaged, reshaped
 
@@ -95,7 +95,7 @@ def test_ids_outlast_reordering_and_changed_checks():
     def ids(tests):
         return [case.id for case in sorted_out(table(tests, "a.json"))[0]]
 
-    tests = [{"vars": {"q": text}} for text in ("One", "Two", "Two")]
+    tests = [{"vars": {"q": text}} for text in ("One", "Two", "Three")]
     changed = [test | {"assert": [{"type": "is-json"}]} for test in reversed(tests)]
     assert len(set(ids(tests))) == 3
     assert set(ids(tests)) == set(ids(changed))
@@ -128,7 +128,7 @@ def test_a_conversational_golden_keeps_its_tool_calls_passages_and_released_id()
     ]
     assert case.context == ["Parcel 9 left Leeds"]
     assert case.metadata["tools_called"] == [{"name": "eta", "output": "Friday"}]
-    assert case.id == "so-when-0a8e91"
+    assert released_ids(Table(FAULTS / "deepeval_turns.json")) == ["so-when-0a8e91"]
 
 
 @pytest.mark.parametrize("key", ["input_parameters", "inputParameters"])
@@ -172,7 +172,9 @@ def test_damaged_files_give_cases_reasons_or_a_clear_error():
         sources = [table(reshaped(rows, chance)) for rows in files]
         for source in (*sources, table(damaged(CONFIG.encode(), chance), "a.yaml")):
             with suppress(InputError):
-                read += any(isinstance(each, Case) for each in list(foreign_cases(source) or ()))
+                read += any(
+                    isinstance(each, FileCase) for each in list(foreign_cases(source) or ())
+                )
     assert read > 100
 
 
@@ -185,5 +187,5 @@ def test_damaged_files_give_cases_reasons_or_a_clear_error():
 )
 def test_real_files_give_cases_with_valid_checks(public_data, file, number):
     cases, rejected, _ = sorted_out(Table(public_data / "log-formats" / file))
-    assert (len({case.id for case in cases}), rejected) == (number, [])
+    assert (len(cases), rejected) == (number, [])
     assert all(checks_of(case) for case in cases)

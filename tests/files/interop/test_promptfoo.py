@@ -6,7 +6,7 @@ from evalcore.files.interop.reader import mappable_columns
 from evalcore.files.tables.table import Table
 from evalcore.messages import Response
 from evalcore.scoring.grader import preview
-from tests.files.interop.reading import FAULTS, sorted_out
+from tests.files.interop.reading import FAULTS, released_ids, sorted_out
 from tests.logs.saving import table
 
 HI = {"vars": {"q": "Hi"}}
@@ -21,7 +21,9 @@ def test_an_echo_fails_when_the_answer_is_a_variable_and_the_id_is_the_released_
     [case], _, warnings = sorted_out(Table(FAULTS / "promptfoo_answer_in_vars.yaml"))
     assert case.input == "Capital of Peru?"
     assert preview(case, Response(case.input))["contains"].status == "fail"
-    assert case.id == "capital-of-peru-lima-ccaec9"
+    assert released_ids(Table(FAULTS / "promptfoo_answer_in_vars.yaml")) == [
+        "capital-of-peru-lima-ccaec9"
+    ]
     assert "not sent to the target: answer" in warnings[0]
 
 
@@ -67,7 +69,7 @@ def test_a_list_of_strings_makes_a_case_of_each_and_takes_no_other_tests_id():
     assert [first.expected_contains, second.expected_contains] == [["a"], ["b"]]
     [whole], _, _ = read(listed | {"options": {"disableVarExpansion": True}})
     assert (whole.input, whole.id) == (["a", "b"], first.id)
-    assert third.id == "b-2bf8af"
+    assert third.id == read({"vars": {"q": "b"}})[0][0].id != second.id
 
 
 def test_variables_that_expand_without_end_are_rejected():
@@ -134,7 +136,12 @@ def test_a_setting_that_is_not_applied_is_named(test, config, named):
 def test_cells_of_unknown_types_are_named_and_ids_are_the_released_ones():
     cases, _, warnings = sorted_out(Table(FAULTS / "promptfoo_cells.csv"))
     assert [case.has_checks for case in cases] == [True, True, False, True]
-    assert [case.id for case in cases] == ["a-df14bf", "b-2bf8af", "c-7da035", "e-f42bf1"]
+    assert released_ids(Table(FAULTS / "promptfoo_cells.csv")) == [
+        "a-df14bf",
+        "b-2bf8af",
+        "c-7da035",
+        "e-f42bf1",
+    ]
     assert "'search-rubric' has no equivalent" in warnings[0]
     assert cases[3].expected_tools == [{"name": "search"}]
 
@@ -169,8 +176,7 @@ def test_a_question_mark_in_a_flow_mapping_is_valid_yaml():
 
 def test_merged_keys_come_first_since_ids_depend_on_their_order():
     text = "a: &a {x: one}\nb: &b {y: two}\ntests:\n- vars: {z: three, <<: [*a, *b]}"
-    [case], _, _ = sorted_out(table(text, "a.yaml"))
-    assert case.id.startswith("two-one-three-")
+    assert released_ids(table(text, "a.yaml"))[0].startswith("two-one-three-")
 
 
 def test_a_column_with_no_name_is_not_part_of_the_input():

@@ -145,10 +145,10 @@ def test_a_case_that_would_make_deepeval_open_a_file_is_left_out():
     assert [ids for gap, ids in file.gaps.items() if gap.name == "the whole case"] == [["c"]]
 
 
-def test_what_a_deepeval_golden_must_not_do_is_named_on_import():
+def test_what_a_deepeval_golden_must_not_do_goes_to_the_judge():
     golden = {"input": "Hi", "expected_tools": None, "expectations": {"must_not": ["Swear"]}}
-    _, _, warnings = sorted_out(Table(Path("goldens.json"), json.dumps([golden]).encode()))
-    assert "must_not of DeepEval's expectations has no equivalent" in warnings[0]
+    [case], _, _ = sorted_out(Table(Path("goldens.json"), json.dumps([golden]).encode()))
+    assert case.rubric == "The answer must not do this: Swear"
 
 
 @pytest.mark.parametrize(

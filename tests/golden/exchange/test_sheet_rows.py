@@ -51,10 +51,19 @@ def test_a_plain_approval_is_no_conflict(suite, case, field):
 
 def test_a_conflict_keeps_their_value_and_applies_the_rest_of_the_row(suite, case):
     curation.edit_case(suite, case.edit(rubric="Theirs."), 1, "b")
-    (refusal,) = upload(suite, rubric="Mine.", source="Mine").rejected
-    assert "Their rubric stays" in refusal.reason
+    report = upload(suite, rubric="Mine.", source="Mine")
+    assert (report.imported, report.rejected) == (1, [])
+    assert report.conflicts == [{"id": "c1", "fields": ["rubric"]}]
+    assert "Their rubric stays, this row's source goes to review" in report.warnings[0]
     assert get_case(suite, "c1").case == case.edit(rubric="Theirs.", source="Mine")
     assert history(suite, "c1")[-1].case.rubric == "Mine."
+
+
+def test_a_row_whose_only_edit_is_in_conflict_is_rejected(suite, case):
+    curation.edit_case(suite, case.edit(rubric="Theirs."), 1, "b")
+    report = upload(suite, rubric="Mine.")
+    assert (report.imported, report.conflicts) == (0, [{"id": "c1", "fields": ["rubric"]}])
+    assert "goes to review" not in report.rejected[0].reason
 
 
 def test_a_conflict_can_be_settled_for_the_sheet(suite, case):

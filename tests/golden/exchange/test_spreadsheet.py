@@ -43,5 +43,5 @@ def test_a_list_from_pandas_is_a_list_and_a_stray_column_is_named(suite):
         "id,input,must_not_contain,answer\na,Hi,\"['pin', 'key']\",Hello\n"
     )
     (warning,) = ok("cases", "import", "cases.csv")["warnings"]
-    assert "check nothing: answer" in warning
+    assert "not sent to the target: answer" in warning
     assert get_case(suite, "a").case.must_not_contain == ["pin", "key"]
