@@ -133,8 +133,7 @@ def work_on(app: PageContext, audit: Audit, check: CaseToVerify) -> None:
             view.button("Save the correction", "A", item.correct, primary=True)
         else:
             shown.button("Confirm", "A", item.confirm, primary=True)
-        flip = partial(keyboard.toggle, CORRECTING, mode)
-        st.button("Back" if correcting else "Correct", key="correct", shortcut="E", on_click=flip)
+        keyboard.editor_button(("Correct", "Back"), item.editor.first_field, CORRECTING, mode)
         shown.button("Retire", "X", item.retire)
         view.button("Undo", "U", partial(undo, app))
         keyboard.progress_line(

@@ -11,30 +11,34 @@ window.evalcoreKeyboard ??= (() => {
 
     const panel = Object.assign(document.createElement("label"), { className: "ec-type-ahead" });
     const buffer = document.createElement("input");
-    panel.append("Waiting for the text box. Esc cancels.", buffer);
-    let findBox; // Set while the temporary box is open.
+    panel.append("Waiting for the text box. Esc twice cancels.", buffer);
+    let timer; // Looks for the real box while the temporary one is open.
     let heldKey; // The key that ended the text, which the real box must also get.
     let lastBox; // The box that is being typed in.
 
-    function waitFor(find) {
-        [findBox, heldKey, buffer.value, buffer.readOnly] = [find, null, "", false];
+    function waitFor(findBox) {
+        stopWaiting();
+        [heldKey, buffer.value, buffer.readOnly] = [null, "", false];
         document.body.append(panel);
         buffer.focus();
-        handOver();
+        // A new box is empty at first, and text put into it then would replace its stored value.
+        let [seen, times] = [null, 0];
+        timer = setInterval(() => {
+            const box = findBox();
+            [seen, times] = [box, box && box === seen ? times + 1 : 0];
+            if (times === 3) handOver(box);
+        }, 20);
     }
 
     function stopWaiting() {
-        findBox = null;
+        clearInterval(timer);
         panel.remove();
     }
 
-    function handOver() {
-        const box = findBox?.();
-        if (!box) return;
+    function handOver(box) {
         const [text, key] = [buffer.value, heldKey];
-        findBox = null;
         box.focus();
-        panel.remove();
+        stopWaiting();
         if (box.role === "combobox") box.select();
         else box.setSelectionRange(box.value.length, box.value.length);
         if (text) document.execCommand("insertText", false, text);
@@ -47,7 +51,7 @@ window.evalcoreKeyboard ??= (() => {
 
     function keyInBuffer(event) {
         event.stopImmediatePropagation();
-        if (event.key === "Escape") {
+        if (event.key === "Escape" && (heldKey || !buffer.value)) {
             stopWaiting();
         } else if (ENDING_KEYS.includes(event.key)) {
             event.preventDefault();
@@ -111,6 +115,5 @@ window.evalcoreKeyboard ??= (() => {
             if (wasLeft && target === lastBox) lastBox = null;
         }),
     );
-    new MutationObserver(handOver).observe(document.body, { childList: true, subtree: true });
     return { typeInto };
 })();

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
@@ -40,10 +41,14 @@ class ItemView:
         """End this appearance, so that the next one gets new widgets."""
         st.session_state[DECIDED] = self.turn + 1
 
-    def note(self, begun: str, save: Callable[[str], None], label: str = "Note") -> None:
-        """Draw a note that is saved as it is written."""
+    def note(
+        self, begun: str, save: Callable[[str], None], label: str = "Note", hint: str | None = None
+    ) -> None:
+        """Draw a note that is saved at each pause in the typing."""
         keep = self.callback(lambda: save(self.noted(begun)))
-        st.text_input(label, begun, key=f"note-{self.key}", on_change=keep)
+        st.text_input(
+            label, begun, key=f"note-{self.key}", on_change=keep, placeholder=hint, live=True
+        )
 
     def noted(self, begun: str) -> str:
         return str(st.session_state.get(f"note-{self.key}", begun))
@@ -87,15 +92,29 @@ def toggle(key: str, value: object) -> None:
     st.session_state[key] = None if st.session_state.get(key) == value else value
 
 
-def focus(key: str) -> None:
-    """Put the cursor in the text box with this key, once the browser has drawn it."""
-    script = f"""{{
-        const box = () => document.querySelector(".st-key-{key} input");
-        const wait = (frames) =>
-            box() ? box().focus() : frames && requestAnimationFrame(() => wait(frames - 1));
-        wait(300);
-    }}"""
-    st.html(f"<script>{script}</script>", unsafe_allow_javascript=True)
+def opener(label: str, shortcut: str, box: str, mode: str, value: object) -> None:
+    """Draw a button that opens a text box by setting `mode` in the session's state to `value`.
+
+    `box` is a word that only that box's key holds. Whatever is typed after the shortcut goes into
+    the box, even before it is drawn: see keyboard.js.
+    """
+    open_box = partial(st.session_state.__setitem__, mode, value)
+    key = f"opens-{shortcut}-{box}-{digest(value)[:12]}"
+    st.button(label, key=key, shortcut=shortcut, on_click=open_box)
+
+
+def editor_button(labels: tuple[str, str], box: str, mode: str, value: object) -> None:
+    """Draw the button that opens an editor with the cursor in `box`, or the one that closes it."""
+    if st.session_state.get(mode) == value:
+        close = partial(st.session_state.pop, mode, None)
+        st.button(labels[1], key=f"close-{mode}", shortcut="E", on_click=close)
+    else:
+        opener(labels[0], "E", box, mode, value)
+
+
+def focus(box: str) -> None:
+    """Put the cursor in the text box whose key holds this word."""
+    show.script(f"evalcoreKeyboard.typeInto('{box}')")
 
 
 def progress_line(line: str, done: float | None = None) -> None:

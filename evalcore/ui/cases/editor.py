@@ -163,6 +163,11 @@ class Editor:
         return self._actions.applied_to(edited)
 
     @property
+    def first_field(self) -> str:
+        """The field that gets the cursor when the editor is opened."""
+        return "expected_label" if self._is_labelled else "expected_contains"
+
+    @property
     def _is_labelled(self) -> bool:
         """Whether the case came with a label, which is then the first thing to check."""
         return bool(self._get("first-shown", self.case).expected_label)

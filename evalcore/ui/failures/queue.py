@@ -14,12 +14,13 @@ from evalcore.runs.wording import run_name
 from evalcore.text import count
 from evalcore.ui import conversation, keyboard, show, widgets
 from evalcore.ui.conversation import Answer, turn_line
-from evalcore.ui.keyboard import ItemView, toggle
+from evalcore.ui.keyboard import ItemView
 from evalcore.ui.log_view import MOST_UNSCROLLED
 from evalcore.ui.navigation import link
 from evalcore.ui.shell import PageContext
 
 NOTING, MODES = "noting-failure", "Failure modes"
+NOTE_BOX = "failure_note"
 
 
 def note_failures(app: PageContext) -> None:
@@ -37,7 +38,7 @@ def note_failures(app: PageContext) -> None:
             _draw(item.source)
         with right:
             turn = _turn_choice(item, view)
-            if st.session_state.get(NOTING) == view.key:
+            if st.session_state.get(NOTING) == view.key or item.unsent_note:
                 _note_form(app, item, view, turn)
             elif isinstance(item.source, CaseResult):
                 show.scores(item.source.scores)
@@ -80,16 +81,19 @@ def _turn_choice(item: Item, view: ItemView) -> int | None:
 
 
 def _note_form(app: PageContext, item: Item, view: ItemView, turn: int | None) -> None:
+    begun = item.unsent_note or item.note
+
     def save() -> str:
-        note = view.noted(item.note)
-        annotating.annotate(app.suite, item.key, "bad", app.person, note, turn)
+        annotating.annotate(app.suite, item.key, "bad", app.person, view.noted(begun), turn)
         return "Noted."
 
-    with st.form(f"failure-{view.key}"):
-        hint = "A few words, such as: promised a refund date"
-        st.text_input("What went wrong", item.note, key=f"note-{view.key}", placeholder=hint)
-        st.form_submit_button("Save the note", type="primary", on_click=view.decision(save))
-    keyboard.focus(f"note-{view.key}")
+    with st.container(border=True, key=f"enter-submits-{NOTE_BOX}"):
+        keep = partial(annotating.save_note, app.suite, item.key, app.person)
+        view.note(begun, keep, "What went wrong", "A few words, such as: promised a refund date")
+        st.button("Save the note", f"save-{view.key}", type="primary", on_click=view.decision(save))
+    if st.session_state.get(NOTING) != view.key:  # The note was begun before a reload.
+        st.session_state[NOTING] = view.key
+        keyboard.focus(NOTE_BOX)
 
 
 def _keys(app: PageContext, item: Item | None, view: ItemView) -> None:
@@ -103,7 +107,7 @@ def _keys(app: PageContext, item: Item | None, view: ItemView) -> None:
 
     if item:
         view.button("Good", "G", partial(decide, item.key, "good"))
-        st.button("Bad", f"bad-{view.key}", shortcut="B", on_click=toggle, args=(NOTING, view.key))
+        keyboard.opener("Bad", "B", NOTE_BOX, NOTING, view.key)
         view.button("Skip", "S", partial(decide, item.key, "skipped"))
     view.button("Undo", "U", undo)
     counts = annotating.annotation_counts(app.suite)
