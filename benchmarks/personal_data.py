@@ -1,8 +1,8 @@
-"""The scan for names and addresses: what is left after replacing, and its false alarms.
+"""The scan for personal data: what is left after replacing, and its false alarms.
 
     python -m benchmarks.personal_data [SEED]
 
-Each figure is of a seeded sample, since the model is slow on a CPU.
+The scan was developed on the even-numbered rows and tasks, so this reports the odd-numbered ones.
 """
 
 import csv
@@ -21,12 +21,14 @@ from evalcore import stats
 from evalcore.cases import Case
 from evalcore.golden.personal_data import rules
 from evalcore.golden.personal_data.findings import CaseFindings, findings_in, names_in_fields
+from evalcore.golden.personal_data.names import NameReader
 from evalcore.golden.personal_data.records import Scan
-from evalcore.golden.personal_data.scanning import NameReader
 from evalcore.golden.personal_data.texts import CaseTexts
 from evalcore.text import strings_in
 
 MESSAGES = 2000
+NAMING_INTENTS = ("change_user_name", "make_call", "text")
+"""Most of CLINC150's messages with these intents name a person, in lower case."""
 AIRPORTS = ("MIA",)
 
 
@@ -65,7 +67,7 @@ def as_case(row: Conversation, roles: Sequence[str], *, lower: bool = False) -> 
 
 
 def recall(seed: int, reader: NameReader) -> None:
-    every, chance = conversations(), random.Random(seed)
+    every, chance = [row for row in conversations() if row["task"] % 2], random.Random(seed)
     tasks = [[row for row in every if row["task"] == n] for n in sorted({r["task"] for r in every})]
     rows, truth = [chance.choice(trials) for trials in tasks], list(map(true_names, tasks))
     views = {
@@ -100,19 +102,29 @@ def recall(seed: int, reader: NameReader) -> None:
 
 def false_alarms(seed: int, reader: NameReader) -> None:
     with (FOLDER / "curekart_test.csv").open(encoding="utf-8", newline="") as file:
-        live = [row["sentence"] for row in csv.DictReader(file)]
+        live = [row["sentence"] for row in csv.DictReader(file)][1::2]
     banking = random.Random(seed).sample([row.text for row in load("banking77")], MESSAGES)
+    naming = [row.text for row in load("clinc150") if row.label in NAMING_INTENTS][1::2]
+    samples = {
+        CREDITS["banking77"]: banking,
+        "Curekart (Arora et al. 2020)": live,
+        f"{CREDITS['clinc150']}, where most findings are right": naming,
+    }
     table = []
-    for name, texts in ((CREDITS["banking77"], banking), ("Curekart (Arora et al. 2020)", live)):
+    scanned([Case(id="case", input="Have Ines load the model")], reader)
+    for name, texts in samples.items():
+        started = time.process_time()
         found = scanned([Case(id="case", input=text) for text in texts], reader)
+        each_took = f"{1000 * (time.process_time() - started) / len(texts):.1f} ms"
         flagged = [each.in_text for each in found if each.in_text]
         print(name, dict(Counter(finding.text for each in flagged for finding in each)))
-        table.append((name, stats.rate(len(flagged), [str(n) for n in range(len(texts))])))
-    print_table(("Data", "Messages with a finding"), table)
+        table.append((name, stats.rate(len(flagged), list(map(str, range(len(texts))))), each_took))
+    print_table(("Data", "Messages with a finding", "CPU time a message"), table)
     for name, credit in CREDITS.items():
         texts = [row.text for row in load(name)]
-        streets = [street for text in texts for street in rules.addresses_in(text)]
-        print(f"Addresses in all {len(texts):,} messages of {credit}: {streets}")
+        by_rules = (findings_in(Case(id="case", input=text), Scan()).in_text for text in texts)
+        values = [f"{each.text} ({each.kind})" for own in by_rules for each in own]
+        print(f"Found with no model in all {len(texts):,} messages of {credit}: {values}")
 
 
 def main() -> None:

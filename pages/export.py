@@ -2,15 +2,17 @@
 
 import streamlit as st
 
+from evalcore.golden.coverage import categories_without_dev_cases
 from evalcore.golden.exchange import versions
-from evalcore.golden.exchange.export import export
+from evalcore.golden.exchange.export import export, preview
 from evalcore.golden.exchange.versions import Version
+from evalcore.golden.personal_data.gate import PersonalDataGate
 from evalcore.golden.queries import CaseCounts, case_counts
 from evalcore.golden.wording import version_changes, version_label
-from evalcore.text import count, shorten
+from evalcore.text import count, listing, shorten
 from evalcore.ui import show, widgets
 from evalcore.ui.cases.other_tools import other_tools
-from evalcore.ui.cases.personal_data import export_findings
+from evalcore.ui.cases.personal_data import export_findings, inspected
 from evalcore.ui.forms import Form
 from evalcore.ui.shell import PageContext, done, empty, errors_shown, page
 from evalcore.ui.sources import push_form
@@ -26,7 +28,7 @@ def contents(cases: CaseCounts) -> str:
     return f"{whole} Left out until reviewed: {left_out}." if left_out else whole
 
 
-def download(app: PageContext) -> None:
+def download(app: PageContext, gate: PersonalDataGate) -> None:
     st.subheader("Download")
     st.caption(
         "A zip of golden.json, holdout.json and manifest.json. It holds the held-out cases, so it "
@@ -35,7 +37,7 @@ def download(app: PageContext) -> None:
     st.code("evalcore init\nevalcore run evals/golden.json", "shell")
     widgets.download(
         "Download the set",
-        lambda: export(app.suite, app.person).zipped(),
+        lambda: export(app.suite, app.person, gate).zipped(),
         "golden-set.zip",
         primary=True,
     )
@@ -52,7 +54,18 @@ def freeze(app: PageContext) -> None:
         done(f"Frozen as {version_label(frozen)}.")
 
 
-def history(app: PageContext, known: list[Version]) -> None:
+def download_version(app: PageContext, version: str, gate: PersonalDataGate) -> None:
+    if inspected(app, versions.preview_version(app.suite, version)).without_exempt.has_findings:
+        show.quiet(f"Version {version} holds unreviewed personal data, so it can't be downloaded.")
+        return
+    widgets.download(
+        f"Download version {version}",
+        lambda: versions.export_version(app.suite, version, app.person, gate).zipped(),
+        f"golden-set-{version}.zip",
+    )
+
+
+def history(app: PageContext, known: list[Version], gate: PersonalDataGate) -> None:
     st.subheader("Versions")
     widgets.table(
         [
@@ -72,11 +85,7 @@ def history(app: PageContext, known: list[Version]) -> None:
         older = widgets.addressed("Version", names, "older")
         newer = widgets.addressed("Compared with", {NOW: "The set as it is now"} | names, "newer")
         if app.can("reviewer"):
-            widgets.download(
-                f"Download version {older}",
-                lambda: versions.export_version(app.suite, older, app.person).zipped(),
-                f"golden-set-{older}.zip",
-            )
+            download_version(app, older, gate)
     first, last = (older, NOW) if newer == NOW else sorted((older, newer), key=int)
     found = versions.compare_versions(app.suite, first, None if last == NOW else last)
     show.notice(f"From version {first} to {last}: {version_changes(found)}")
@@ -104,14 +113,22 @@ with page(
     if not cases.approved and not known:
         empty("Only approved cases are exported, and there are none yet.", "review")
     show.notice(contents(cases))
-    export_findings(app)
-    if cases.approved and app.can("reviewer"):
+    if untested := categories_without_dev_cases(app.suite):
+        show.notice(
+            f"No dev case tests these categories: {listing(untested, len(untested))}.", "warn"
+        )
+    gate, may_leave = PersonalDataGate(app.settings.redaction.patterns), False
+    if cases.approved:
+        with errors_shown():
+            export_findings(app, report := inspected(app, preview(app.suite)))
+            may_leave = not report.without_exempt.has_findings
+    if may_leave and app.can("reviewer"):
         left, right = st.columns(2, gap="large")
         with left:
-            download(app)
+            download(app, gate)
         with right, errors_shown():
             freeze(app)
-        other_tools(app)
+        other_tools(app, gate)
         push_form(app)
     if known:
-        history(app, known)
+        history(app, known, gate)

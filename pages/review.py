@@ -101,14 +101,15 @@ class ReviewItem:
     def approve(self) -> str:
         case, revision = self.editor.read(), self.opened.draft.revision
         try:
-            queue.approve(self.app.suite, case, revision, self.app.person, self.note)
+            case_id = queue.approve(self.app.suite, case, revision, self.app.person, self.note)
         except ConflictError:
             pin(case.id)
             raise
         unpin()
+        approved = "Approved." if case_id == case.id else "Approved, under a new id."
         if case.category != self.entry.case.category and start_filing(self.app):
-            return "Approved. Logs like it are being refiled."
-        return "Approved."
+            return f"{approved} Logs like it are being refiled."
+        return approved
 
     def reject(self, reason: str) -> str:
         why = ". ".join(filter(None, [reason, self.note.strip()]))

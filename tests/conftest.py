@@ -8,20 +8,26 @@ import numpy as np
 import pytest
 from filelock import FileLock
 
+from evalcore.golden.personal_data.report import Report
 from evalcore.models.chat import anthropic_batches, retries
 from evalcore.models.embedding.vectors import unit
 from evalcore.store.suites import open_suite
 from evalcore.store.workspace import Workspace
 from tests.support import platforms, postgresql
 from tests.support.loopback import Loopback
+from tests.support.open_gate import sitecustomize as open_gate
 from tests.support.sets import SAMPLE_LOGS, add_cases, in_dev
 from tests.support.shell import ok, process
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
+WITH_THE_GATE = (
+    *("tests/golden/personal_data/", "tests/ui/test_findings.py"),
+    *("tests/test_released.py", "tests/test_manual.py"),
+)
 NOBODY_LISTENS = "http://127.0.0.1:9"
 OUR_VARIABLES = (
     *("ANTHROPIC_", "OPENAI_", "EVALCORE_", "GITHUB_"),
-    *("LANGFUSE_", "LANGSMITH_", "PHOENIX_"),
+    *("LANGCHAIN_", "LANGFUSE_", "LANGSMITH_", "PHOENIX_"),
 )
 MARKS_BY_FIXTURE = {
     "browser": "browser",
@@ -45,6 +51,14 @@ def _isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_BASE_URL", NOBODY_LISTENS)
     monkeypatch.setenv("OPENAI_BASE_URL", NOBODY_LISTENS)
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def _open_gate(request, monkeypatch):
+    """An export scans and refuses nothing, except in the tests that are `WITH_THE_GATE`."""
+    if not request.node.nodeid.startswith(WITH_THE_GATE):
+        monkeypatch.setattr(Report, "without_exempt", open_gate.NOTHING)
+        monkeypatch.setenv("PYTHONPATH", str(Path(open_gate.__file__).parent), prepend=os.pathsep)
 
 
 @pytest.fixture

@@ -14,7 +14,6 @@ NEVER_IN_THE_APP = {
     "evalcore/engine/runner.py": "These are git's options.",
     "evalcore/files/baseline.py": "A job reads no baseline that is missing.",
     "evalcore/golden/exchange/overwrite_guard.py": "The app exports to no folder.",
-    "evalcore/golden/personal_data/wording.py": "Only the export commands print it.",
     "evalcore/logs/formats/langsmith.py": "It is an option of LangSmith's own export.",
     "evalcore/logs/reading/scales.py": "Only commands parse a scale.",
     "evalcore/store/workspace.py": "It is for whoever starts the server.",

@@ -4,8 +4,7 @@ from datetime import datetime
 from functools import partial
 
 from evalcore.golden.exchange.pushing import push_cases
-from evalcore.golden.personal_data.report import dev_report
-from evalcore.golden.personal_data.wording import report_line
+from evalcore.golden.personal_data.gate import PersonalDataGate
 from evalcore.golden.refresh import refreshing, wording
 from evalcore.golden.split.relinking import relink
 from evalcore.jobs.check_jobs import StrengthJob
@@ -38,7 +37,8 @@ class PullJob(StoringJob):
             pull = Pull(suite, self.source, platform, self.by, redactor, on_commit, progress)
             report = pull.run(self.since, self.until)
         if not (report.usable or report.rejected):
-            return JobResult(message="It has no traces in that period.", made_nothing=True)
+            why = "Nothing was imported." if report.warnings else "It has no traces in that period."
+            return JobResult(message=why, warnings=report.warnings, made_nothing=True)
         return self.finish(suite, settings, report, progress)
 
 
@@ -73,8 +73,7 @@ class PushJob(JobSpec):
 
     def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
         progress("Sending the cases", 0, 1)
+        gate = PersonalDataGate(settings.redaction.patterns, progress)
         with connected(self.source, settings) as platform:
-            done = push_cases(suite, platform, self.by)
-        findings = dev_report(suite, settings.redaction.patterns)
-        personal = [report_line(findings)] if findings.unreviewed or findings.unscanned else []
-        return JobResult(message=str(done), warnings=[*personal, *done.warnings])
+            done = push_cases(suite, platform, self.by, gate=gate)
+        return JobResult(message=str(done), warnings=done.warnings)

@@ -1,103 +1,130 @@
 """Named entity recognition: the names of people in English text."""
 
+import json
+import logging
+import os
 import re
-import threading
-from collections import defaultdict
+import warnings
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-from evalcore.models.hub import explain_load_errors
+from evalcore.models.hub import explain_load_errors, hub_file
 
 MODEL = "dslim/bert-base-NER"
 _WINDOW_TOKENS, _OVERLAP_TOKENS = 256, 32
-_BATCH_TOKENS = 1024
 _LOWER_CASE_WORD = re.compile(r"(?<![\w'’])[a-z]{2,}(?![^\W\d]|['’]t\b)")
 _JOINERS = ("", " ", "-", "'", "’")
-_one_at_a_time = threading.Lock()
 
 Span = tuple[int, int]
 
 
-def find_people(texts: Sequence[str]) -> list[list[str]]:
-    """Return the names of the people in each text, as the text spells them."""
-    spans: defaultdict[int, list[Span]] = defaultdict(list)
-    with _one_at_a_time:
-        for number, span in _person_words(list(map(_recased, texts))):
-            spans[number].append(span)
-    return [
-        [text[start:end] for start, end in _joined(spans[number], text.replace("_", " "))]
-        for number, text in enumerate(texts)
-    ]
+def find_people(texts: Sequence[str]) -> list[list[Span]]:
+    """Return where each text has the names of people."""
+    if not texts:
+        return []
+    network = _network()
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return list(pool.map(network.people_in, texts))
 
 
 def is_common_word(word: str) -> bool:
     """Whether a word is usual in lower case, as "mark" is and "mia" is not."""
-    return word.lower() in _vocabulary()
+    return _tokenizer().token_to_id(word.lower()) is not None
+
+
+class _Network:
+    """The model with 8-bit weights, on onnxruntime.
+
+    It reads one window at a time, since in a batch the rounding would depend on the other texts.
+    """
+
+    def __init__(self) -> None:
+        import onnxruntime
+
+        labels = json.loads(Path(hub_file(MODEL, "config.json")).read_bytes())["id2label"]
+        self._person = {int(number) for number, name in labels.items() if name.endswith("PER")}
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        self._session = onnxruntime.InferenceSession(_quantized_file(), options)
+
+    def people_in(self, text: str) -> list[Span]:
+        spaced = text.replace("_", " ")  # This splits a handle such as `mia_li_3668`.
+        first = _tokenizer().encode(_recased(spaced))
+        windows = first, *first.overflowing
+        return _joined([span for each in windows for span in self._person_words(each)], spaced)
+
+    def _person_words(self, window: Any) -> Iterator[Span]:
+        labels = self._session.run(None, {"ids": [window.ids]})[0][0].argmax(-1)
+        words = window.word_ids
+        for place, word in enumerate(words):
+            # Only the first token of a word was trained to carry its label.
+            if word is not None and word != words[place - 1] and labels[place] in self._person:
+                yield window.word_to_chars(word)
 
 
 @cache
-def _load() -> tuple[Any, Any]:
-    """Load the tokenizer and the network, and keep them for later calls."""
+def _network() -> _Network:
     with explain_load_errors(MODEL):
-        import torch
-        from transformers import AutoModelForTokenClassification, AutoTokenizer
-
-        network = AutoModelForTokenClassification.from_pretrained(MODEL, dtype=torch.float32)
-        return AutoTokenizer.from_pretrained(MODEL), network.eval()
+        return _Network()
 
 
 @cache
-def _vocabulary() -> frozenset[str]:
-    return frozenset(_load()[0].get_vocab())
+def _tokenizer() -> Any:
+    from tokenizers import BertWordPieceTokenizer
+
+    with explain_load_errors(MODEL):
+        tokenizer = BertWordPieceTokenizer(hub_file(MODEL, "vocab.txt"), lowercase=False)
+    tokenizer.enable_truncation(_WINDOW_TOKENS, _OVERLAP_TOKENS)
+    return tokenizer
+
+
+def _quantized_file() -> Path:
+    """Return the model's 8-bit copy in the hub's cache. The first use makes the copy."""
+    from filelock import FileLock
+    from huggingface_hub import cached_assets_path
+
+    path = cached_assets_path("evalcore", MODEL) / "8-bit.onnx"
+    if not path.exists():
+        with FileLock(path.with_suffix(".lock")), TemporaryDirectory(dir=path.parent) as folder:
+            if not path.exists():
+                _convert(Path(folder)).replace(path)
+    return path
+
+
+def _convert(folder: Path) -> Path:
+    import torch
+    from onnxruntime.quantization import quantize_dynamic
+    from transformers import AutoModelForTokenClassification
+
+    exact, quantized = folder / "exact.onnx", folder / "quantized.onnx"
+    network = AutoModelForTokenClassification.from_pretrained(
+        MODEL, dtype=torch.float32, attn_implementation="eager"
+    )
+    example, names = (torch.ones(1, 8, dtype=torch.long),), {"input_names": ["ids"]}
+    logging.disable(logging.WARNING)  # Both steps give advice that is of no use to our users.
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            axes = {"ids": {1: "tokens"}}
+            torch.onnx.export(network, example, exact, dynamic_axes=axes, dynamo=False, **names)
+            # Without a reduced range, the sums overflow on processors that lack VNNI.
+            quantize_dynamic(exact, quantized, per_channel=True, reduce_range=True)
+    finally:
+        logging.disable(logging.NOTSET)
+    return quantized
 
 
 def _recased(text: str) -> str:
-    """Capitalise the uncommon words, and split handles such as `mia_li_3668`. Positions hold.
+    """Capitalise the uncommon words. Positions hold.
 
     The model learnt from edited news, and knows a name mostly by its capital.
     """
     return _LOWER_CASE_WORD.sub(
-        lambda word: word[0] if is_common_word(word[0]) else word[0].capitalize(),
-        text.replace("_", " "),
+        lambda word: word[0] if is_common_word(word[0]) else word[0].capitalize(), text
     )
-
-
-def _person_words(texts: list[str]) -> Iterator[tuple[int, Span]]:
-    """Yield each word that is part of a name, with its text's number. Long texts go in windows."""
-    if not texts:
-        return
-    tokenizer, _ = _load()
-    windows = tokenizer(
-        texts,
-        truncation=True,
-        max_length=_WINDOW_TOKENS,
-        stride=_OVERLAP_TOKENS,
-        return_overflowing_tokens=True,
-    )
-    for window, labels in _labels(windows["input_ids"]):
-        words = windows.word_ids(window)
-        for place, word in enumerate(words):
-            # Only the first token of a word was trained to carry its label.
-            if word is not None and word != words[place - 1] and labels[place].endswith("PER"):
-                start, end = windows.word_to_chars(window, word)
-                yield windows["overflow_to_sample_mapping"][window], (start, end)
-
-
-def _labels(windows: list[list[int]]) -> Iterator[tuple[int, list[str]]]:
-    """Yield each window's number with its tokens' labels. Windows of like length share a batch."""
-    import torch
-
-    tokenizer, network = _load()
-    waiting = sorted(range(len(windows)), key=lambda number: -len(windows[number]))
-    while waiting:
-        size = _BATCH_TOKENS // len(windows[waiting[0]])
-        batch, waiting = waiting[:size], waiting[size:]
-        padded = tokenizer.pad({"input_ids": [windows[n] for n in batch]}, return_tensors="pt")
-        with torch.inference_mode():
-            best = network(**padded).logits.argmax(-1).tolist()
-        for number, row in zip(batch, best, strict=True):
-            yield number, [network.config.id2label[label] for label in row]
 
 
 def _joined(words: list[Span], text: str) -> list[Span]:

@@ -11,6 +11,14 @@ from evalcore.files.interop.foreign_file import OtherTool
 from evalcore.settings import current_user
 from evalcore.text import count, listing
 
+AllowPersonalData = Annotated[
+    bool,
+    Option(
+        "--allow-personal-data",
+        help="Skip the scan, and ignore unreviewed findings. For public data.",
+    ),
+]
+
 
 def export(
     cli: Invocation,
@@ -22,21 +30,31 @@ def export(
     tool: Annotated[
         OtherTool | None, Option("--format", help="Write only the dev split, for this tool.")
     ] = None,
+    allow_personal_data: AllowPersonalData = False,
 ) -> CommandResult:
     """Write the approved cases as golden.json, holdout.json and manifest.json."""
     from evalcore.cli.commands.export_format import export_as
+    from evalcore.files.baseline import follow_renames
+    from evalcore.golden.coverage import categories_without_dev_cases
     from evalcore.golden.exchange import export as exporting
     from evalcore.golden.exchange.overwrite_guard import keep_unknown_work
     from evalcore.golden.exchange.versions import export_version
-    from evalcore.golden.personal_data.report import export_report
+    from evalcore.golden.personal_data.gate import PersonalDataGate
     from evalcore.golden.personal_data.wording import export_line
+    from evalcore.golden.split.families import link_histories
 
     if check and version:
         raise InputError("--check compares with the set as it is now, so it takes no --version.")
+    # With --check no text leaves, so there is nothing to refuse.
+    suite, allow = cli.suite, allow_personal_data or check
+    gate = PersonalDataGate(cli.settings.redaction.patterns, cli.progress, allow)
+    if moved := link_histories(suite):
+        why = "Moved to dev, because a question in a history ties them to a dev case"
+        cli.progress.say(f"{why}: {count(moved, 'held-out case')}.", "yellow")
     if tool:
-        return export_as(cli, folder, tool, version, check=check)
+        return export_as(cli, folder, tool, version, gate, check=check)
     if check:
-        stale = exporting.stale_files(cli.suite, folder)
+        stale = exporting.stale_files(suite, folder)
         verdict = f"Out of date: {listing(stale)}. Run `evalcore export {folder}`, and commit."
         verdict += " If the files were edited, run `evalcore cases import` on them first."
         document = {"up_to_date": not stale, "stale": stale}
@@ -44,19 +62,23 @@ def export(
             document, [verdict if stale else f"{folder} is up to date."], int(bool(stale))
         )
     by = current_user()
-    done = export_version(cli.suite, version, by) if version else exporting.export(cli.suite, by)
-    if warning := keep_unknown_work(cli.suite, folder):
+    done = (
+        export_version(suite, version, by, gate) if version else exporting.export(suite, by, gate)
+    )
+    if warning := keep_unknown_work(suite, folder):
         cli.progress.say(f"Warning: {warning}", "yellow")
     done.save(folder)
     manifest, counts = done.manifest, done.manifest.counts
+    shown = [
+        f"Version {manifest.version} is in {folder}: {count(counts.dev, 'case')} in "
+        f"golden.json and {counts.holdout:,} in holdout.json.",
+        export_line(gate.report, allowed=gate.allow),
+    ]
+    for path in filter(None, [cli.settings.baseline_path, folder / "baseline.json"]):
+        if follow_renames(path, done.cases):
+            shown.append(f"{path} now has the new ids of renamed cases. Commit it too.")
+    if untested := [] if version else categories_without_dev_cases(suite):
+        shown.append(f"No dev case tests these categories: {listing(untested, len(untested))}.")
     summary = manifest.model_dump(include={"version", "content_hash", "counts"})
-    findings = export_report(cli.suite, cli.settings.redaction.patterns, manifest.version)
-    summary["personal_data"] = findings.to_json()
-    return CommandResult(
-        summary | {"files": [str(folder / name) for name in done.files]},
-        [
-            f"Version {manifest.version} is in {folder}: {count(counts.dev, 'case')} in "
-            f"golden.json and {counts.holdout:,} in holdout.json.",
-            export_line(findings),
-        ],
-    )
+    summary |= {"personal_data": gate.report.to_json(), "categories_without_dev_cases": untested}
+    return CommandResult(summary | {"files": [str(folder / name) for name in done.files]}, shown)

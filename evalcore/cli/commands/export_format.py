@@ -8,17 +8,23 @@ from evalcore.cli.invocation import CommandResult, Invocation
 from evalcore.disk import write_atomically
 from evalcore.files.interop.foreign_file import Gap, OtherTool
 from evalcore.golden.exchange.other_tools import export_for, is_current
-from evalcore.golden.personal_data.report import dev_report
+from evalcore.golden.personal_data.gate import PersonalDataGate
 from evalcore.golden.personal_data.wording import export_line
 from evalcore.golden.wording import gap_warning
 from evalcore.text import count
 
 
 def export_as(
-    cli: Invocation, folder: Path, tool: OtherTool, version: str | None, *, check: bool
+    cli: Invocation,
+    folder: Path,
+    tool: OtherTool,
+    version: str | None,
+    gate: PersonalDataGate,
+    *,
+    check: bool,
 ) -> CommandResult:
     """Write the dev split for another tool or, with `check`, say whether its file is current."""
-    file = export_for(cli.suite, tool, version)
+    file = export_for(cli.suite, tool, version, gate)
     path = folder / file.name
     if check and is_current(file, folder):
         return CommandResult({"up_to_date": True, "stale": []}, [f"{path} is up to date."])
@@ -30,13 +36,13 @@ def export_as(
     warnings = [gap_warning(gap, ids) for gap, ids in file.gaps.items()]
     return CommandResult(
         {"format": tool, "cases": file.cases, "files": [str(path)]}
-        | hand_on_warnings(cli, file.gaps, warnings, version),
+        | hand_on_warnings(cli, file.gaps, warnings, gate),
         [f"{path} has {count(file.cases, 'dev case')}. No held-out case is in it."],
     )
 
 
 def hand_on_warnings(
-    cli: Invocation, gaps: Mapping[Gap, list[str]], warnings: list[str], version: str | None
+    cli: Invocation, gaps: Mapping[Gap, list[str]], warnings: list[str], gate: PersonalDataGate
 ) -> dict[str, Any]:
     """Warn of what another tool lacks, and of personal data in the dev split. Return it as JSON."""
     document: dict[str, Any] = {"left_out": [], "differences": []}
@@ -45,7 +51,6 @@ def hand_on_warnings(
     for gap, ids in gaps.items():
         entry = {"name": gap.name, "reason": gap.reason, "ids": ids}
         document["left_out" if gap.is_left_out else "differences"].append(entry)
-    findings = dev_report(cli.suite, cli.settings.redaction.patterns, version)
-    if findings.unreviewed or findings.unscanned:
-        cli.progress.say(f"Warning: {export_line(findings)}", "yellow")
-    return document | {"personal_data": findings.to_json()}
+    if gate.report.has_findings or gate.report.unscanned:
+        cli.progress.say(f"Warning: {export_line(gate.report, allowed=gate.allow)}", "yellow")
+    return document | {"personal_data": gate.report.to_json()}

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from evalcore.cli.commands.export import AllowPersonalData
 from evalcore.cli.invocation import CommandResult, Invocation
 from evalcore.cli.options import Source
 from evalcore.errors import EvalcoreError
@@ -59,15 +60,18 @@ def push(
         str | None, Option(help="Its name [default: evalcore-PROJECT-SUITE].")
     ] = None,
     version: Annotated[str | None, Option(help="An earlier version's name or number.")] = None,
+    allow_personal_data: AllowPersonalData = False,
 ) -> CommandResult:
     """Make a platform's data set equal to the dev split. No held-out case is sent."""
     from evalcore.cli.commands.export_format import hand_on_warnings
     from evalcore.golden.exchange.pushing import push_cases
+    from evalcore.golden.personal_data.gate import PersonalDataGate
     from evalcore.logs.sources.connecting import connected
 
+    gate = PersonalDataGate(cli.settings.redaction.patterns, cli.progress, allow_personal_data)
     with connected(source, cli.settings, dataset=dataset) as platform:
-        done = push_cases(cli.suite, platform, current_user(), version)
+        done = push_cases(cli.suite, platform, current_user(), version, gate)
     counts = {name: value for name, value in vars(done).items() if name != "gaps"}
     return CommandResult(
-        counts | hand_on_warnings(cli, done.gaps, done.warnings, version), [str(done)]
+        counts | hand_on_warnings(cli, done.gaps, done.warnings, gate), [str(done)]
     )

@@ -13,13 +13,15 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from evalcore.cases import Case
-from evalcore.disk import json_bytes, parse_json, read_text, write_atomically
+from evalcore.disk import json_bytes, parse_json, read_text, write_together
 from evalcore.errors import CannotMeasureError, InputError
 from evalcore.files.golden import GOLDEN, HOLDOUT, MANIFEST, golden_bytes
 from evalcore.files.manifest import CategoryEntry, Counts, Manifest, TopicCoverage
 from evalcore.golden.criteria import current_criteria, with_criteria
 from evalcore.golden.exchange.ledger import ledger
+from evalcore.golden.personal_data.gate import PersonalDataGate
 from evalcore.golden.records import case_rows, content
+from evalcore.golden.split.families import join_histories, link_histories
 from evalcore.golden.split.holdout import log_access
 from evalcore.store.holdout_filter import IN_SET
 from evalcore.store.suites import Suite, require_reviewer
@@ -32,6 +34,7 @@ from evalcore.topics.categories.catalogue import listed
 class Export:
     manifest: Manifest
     splits: dict[str, bytes]
+    cases: list[Case]
 
     @classmethod
     def of(cls, cases: Iterable[Case], manifest: Manifest) -> Self:
@@ -40,7 +43,7 @@ class Export:
         every = list(cases)
         splits = {n: golden_bytes(c for c in every if c.split == s) for n, s in sides.items()}
         content_hash = hashlib.sha256(splits[GOLDEN] + splits[HOLDOUT]).hexdigest()
-        return cls(manifest.model_copy(update={"content_hash": content_hash}), splits)
+        return cls(manifest.model_copy(update={"content_hash": content_hash}), splits, every)
 
     @property
     def document(self) -> dict[str, object]:
@@ -51,19 +54,29 @@ class Export:
         return self.splits | {MANIFEST: json_bytes(self.document)}
 
     def save(self, folder: Path) -> None:
-        for name, data in self.files.items():
-            write_atomically(folder / name, data)
+        write_together({folder / name: data for name, data in self.files.items()})
 
     def zipped(self) -> bytes:
         return zipped(self.files)
 
 
-def export(suite: Suite, by: str) -> Export:
+def export(suite: Suite, by: str, gate: PersonalDataGate | None = None) -> Export:
     """Export the set. The version goes up by one whenever the content has changed."""
+    checked = preview(suite)
+    (gate or PersonalDataGate()).check(suite, checked.cases, checked.manifest)
     with suite.writing() as session:
         done, _ = record_version(session, suite, require_reviewer(by))
+        if (done.splits, done.document) != (checked.splits, checked.document):
+            raise InputError("The set changed while it was being checked. Export it again.")
         log_export(session, suite, done, by)
     return done
+
+
+def preview(suite: Suite) -> Export:
+    """Return what an export would hold now, and record no version. It has passed no gate."""
+    link_histories(suite)
+    with suite.reading() as session:
+        return _snapshot(session, suite)[0]
 
 
 def log_export(session: Session, suite: Suite, done: Export, by: str) -> None:
@@ -73,8 +86,6 @@ def log_export(session: Session, suite: Suite, done: Export, by: str) -> None:
 
 def stale_files(suite: Suite, folder: Path) -> list[str]:
     """Name the files that an export would change. New traffic alone outdates no manifest."""
-    with suite.reading() as session:
-        fresh, _ = _snapshot(session, suite)
 
     def essence(name: str, text: str) -> object:
         document = parse_json(text, name)
@@ -88,27 +99,23 @@ def stale_files(suite: Suite, folder: Path) -> list[str]:
         except InputError:
             return False
 
-    return [name for name, data in fresh.files.items() if not is_current(name, data)]
+    return [name for name, data in preview(suite).files.items() if not is_current(name, data)]
 
 
 def record_version(
     session: Session, suite: Suite, by: str, at_least: int = 1
 ) -> tuple[Export, VersionRow]:
-    done, rows = _snapshot(session, suite)
-    versions = select(VersionRow).filter_by(suite_key=suite.key)
-    last = session.scalar(versions.order_by(VersionRow.number.desc()).limit(1))
-    if not last or last.content_hash != done.manifest.content_hash:
+    join_histories(session, suite)
+    done, rows, last = _snapshot(session, suite, at_least)
+    if last is None:
         last = VersionRow(
             suite_key=suite.key,
-            number=max(at_least, last.number + 1 if last else 1),
+            number=done.manifest.version,
             content_hash=done.manifest.content_hash,
             members={row.id: [row.approved_revision, row.split, row.family] for row in rows},
             by=by,
         )
         session.add(last)
-    elif not done.manifest.topics:  # A suite that was rebuilt from an export has no logs.
-        done.manifest.topics = Manifest.model_validate(last.manifest).topics
-    done.manifest.version, done.manifest.version_name = last.number, last.name
     if not last.name:
         last.manifest = done.document
     return done, last
@@ -124,7 +131,10 @@ def zipped(files: dict[str, bytes]) -> bytes:
     return buffer.getvalue()
 
 
-def _snapshot(session: Session, suite: Suite) -> tuple[Export, list[CaseRow]]:
+def _snapshot(
+    session: Session, suite: Suite, at_least: int = 1
+) -> tuple[Export, list[CaseRow], VersionRow | None]:
+    """Return the set as it is now, with its rows, and its version if it has one already."""
     rows = sorted(case_rows(session, suite, IN_SET), key=lambda row: row.id)
     if not rows:
         raise CannotMeasureError("No case is approved yet, so there is nothing to export.")
@@ -141,7 +151,15 @@ def _snapshot(session: Session, suite: Suite) -> tuple[Export, list[CaseRow]]:
         criteria=criteria or None,
         ledger=ledger(session, suite, rows),
     )
-    return Export.of(cases, manifest), rows
+    done, versions = Export.of(cases, manifest), select(VersionRow).filter_by(suite_key=suite.key)
+    last = session.scalar(versions.order_by(VersionRow.number.desc()).limit(1))
+    if not last or last.content_hash != done.manifest.content_hash:
+        done.manifest.version = max(at_least, last.number + 1 if last else 1)
+        return done, rows, None
+    if not manifest.topics:  # A suite that was rebuilt from an export has no logs.
+        done.manifest.topics = Manifest.model_validate(last.manifest).topics
+    done.manifest.version, done.manifest.version_name = last.number, last.name
+    return done, rows, last
 
 
 def _counts(cases: list[Case]) -> Counts:

@@ -9,6 +9,7 @@ from evalcore.files.interop.deepeval_writer import write_goldens
 from evalcore.files.interop.foreign_file import Check, ForeignFile, OtherTool
 from evalcore.files.interop.promptfoo_writer import write_tests
 from evalcore.golden.exchange.versions import dev_split
+from evalcore.golden.personal_data.gate import PersonalDataGate
 from evalcore.scoring.checks import checks_of
 from evalcore.scoring.criteria import READY_CRITERIA, wording_of
 from evalcore.scoring.judge import Judge
@@ -17,15 +18,20 @@ from evalcore.store.suites import Suite
 WRITERS = {"promptfoo": write_tests, "deepeval": write_goldens}
 
 
-def export_for(suite: Suite, tool: OtherTool, version: str | None = None) -> ForeignFile:
+def export_for(
+    suite: Suite, tool: OtherTool, version: str | None = None, gate: PersonalDataGate | None = None
+) -> ForeignFile:
     """Write the dev split of a version, or of the set as it is now. This records no version."""
-    return WRITERS[tool](list(map(with_checks, cases_to_hand_on(suite, version))))
+    return WRITERS[tool](list(map(with_checks, cases_to_hand_on(suite, version, gate))))
 
 
-def cases_to_hand_on(suite: Suite, version: str | None) -> list[Case]:
-    """Return the dev split, or raise if it is empty."""
+def cases_to_hand_on(
+    suite: Suite, version: str | None, gate: PersonalDataGate | None
+) -> list[Case]:
+    """Return the dev split. Raise if it is empty, or holds unreviewed findings."""
     if not (cases := dev_split(suite, version)):
         raise CannotMeasureError("No dev case is approved, so there is nothing to hand on.")
+    (gate or PersonalDataGate()).check(suite, cases, version=version)
     return cases
 
 

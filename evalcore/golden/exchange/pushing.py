@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from evalcore.cases import Case
 from evalcore.files.interop.foreign_file import Gap, ids_by_gap
 from evalcore.golden.exchange.other_tools import cases_to_hand_on
+from evalcore.golden.personal_data.gate import PersonalDataGate
 from evalcore.logs.sources.platform import DatasetChanges, Example, Platform
 from evalcore.scoring.checks import checks_of
 from evalcore.store.suites import Suite
@@ -44,13 +45,20 @@ class Push:
         )
 
 
-def push_cases(suite: Suite, platform: Platform, by: str, version: str | None = None) -> Push:
+def push_cases(
+    suite: Suite,
+    platform: Platform,
+    by: str,
+    version: str | None = None,
+    gate: PersonalDataGate | None = None,
+) -> Push:
     """Add, change and remove this suite's examples. With nothing to change, only read."""
-    cases = cases_to_hand_on(suite, version)
+    cases = cases_to_hand_on(suite, version, gate)
     project = platform.source.project
     dataset = platform.source.dataset or f"evalcore-{project}-{suite.name}"
     owner = {PROJECT: project, SUITE: suite.name}
-    changes = _changes([_example(case, owner) for case in cases], platform.examples(dataset), owner)
+    wanted = [platform.as_stored(_example(case, owner)) for case in cases]
+    changes = _changes(wanted, platform.examples(dataset), owner)
     added, changed, removed = map(len, (changes.added, changes.changed, changes.removed))
     gaps = ids_by_gap((case.id, _gaps(case)) for case in cases)
     done = Push(dataset, added, changed, removed, len(cases) - added - changed, gaps)

@@ -77,6 +77,7 @@ def restore_export(suite: Suite, source: Table, by: str) -> ImportReport:
             else:
                 version.number = done.manifest.version = manifest.version + 1
                 version.manifest = done.document
+            version.unchecked_manifest = document
     return report
 
 

@@ -12,7 +12,9 @@ from evalcore.files.manifest import Manifest
 from evalcore.golden.criteria import current_criteria, with_criteria
 from evalcore.golden.differences import Change, changes
 from evalcore.golden.exchange.export import Export, log_export, record_version
+from evalcore.golden.personal_data.gate import PersonalDataGate
 from evalcore.golden.records import case_rows, content
+from evalcore.golden.split.families import link_histories
 from evalcore.store.holdout_filter import IN_SET, held_out_ids
 from evalcore.store.personal_data import ERASED
 from evalcore.store.suites import Suite, require_reviewer
@@ -71,17 +73,28 @@ def list_versions(suite: Suite) -> list[Version]:
         ]
 
 
-def export_version(suite: Suite, version: str, by: str) -> Export:
+def export_version(
+    suite: Suite, version: str, by: str, gate: PersonalDataGate | None = None
+) -> Export:
     """Give the same bytes as at the time, unless personal data has been erased since."""
+    done = preview_version(suite, version)
+    (gate or PersonalDataGate()).check(suite, done.cases, done.manifest, version)
     with suite.writing() as session:
-        manifest = Manifest.model_validate(_version(session, suite, version).manifest)
-        done = Export.of(_members(session, suite, version).values(), manifest)
         log_export(session, suite, done, by)
     return done
 
 
+def preview_version(suite: Suite, version: str) -> Export:
+    """Return what an export of a version would hold. It has passed no gate."""
+    link_histories(suite)
+    with suite.reading() as session:
+        manifest = Manifest.model_validate(_version(session, suite, version).manifest)
+        return Export.of(_members(session, suite, version).values(), manifest)
+
+
 def dev_split(suite: Suite, version: str | None = None) -> list[Case]:
     """Return a version's dev cases by id, as its golden file has them, without erased ones."""
+    link_histories(suite)
     with suite.reading() as session:
         members = _members(session, suite, version)
     cases = (members[name] for name in sorted(members.keys() - held_out_ids(suite)))

@@ -1,1 +1,1 @@
-"""Names, street addresses and placeholders in cases: finding them, and replacing them."""
+"""Personal data in cases: finding it, replacing it, and keeping it out of exports."""

@@ -1,17 +1,32 @@
 """A piece of personal data, and the invented value that takes its place."""
 
 import re
+import unicodedata
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-FindingKind = Literal["name", "address", "placeholder"]
+FindingKind = Literal[
+    "name",
+    "address",
+    "placeholder",
+    "email",
+    "phone",
+    "card",
+    "iban",
+    "api key",
+    "national id",
+    "birth date",
+    "password",
+    "identifier",
+]
+"""An `identifier` is a match of one of the team's own redaction patterns."""
 
 _NAME_WORD = re.compile(r"(?:[^\W\d_]['’])?[^\W\d_]{2,}")
 
 
 class Finding(BaseModel):
-    """A name, a part of an address or a placeholder, wherever a case has it."""
+    """A piece of text that may be personal data, wherever a case has it."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -51,3 +66,9 @@ class Replacement(BaseModel):
 def name_words(name: str) -> list[str]:
     """Return the words of a name, without initials, digits or the s of a possessive."""
     return _NAME_WORD.findall(name)
+
+
+def id_words(text: str) -> set[str]:
+    """Return a text's words as ids hold them: in lower case, without accents or apostrophes."""
+    plain = re.sub("['’\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.casefold()))
+    return set(re.findall(r"[^\W\d_]{2,}", plain))

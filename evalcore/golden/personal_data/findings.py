@@ -1,12 +1,13 @@
 """A case's findings: what the rules find now, with what the model found before. No model runs."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from evalcore.cases import Case
 from evalcore.golden.personal_data import rules
-from evalcore.golden.personal_data.finding import Finding, name_words
+from evalcore.golden.personal_data.finding import Finding, id_words, name_words
+from evalcore.golden.personal_data.identifiers import identifiers_in
 from evalcore.golden.personal_data.matching import Matcher
 from evalcore.golden.personal_data.records import Review, Scan
 from evalcore.golden.personal_data.texts import CaseTexts
@@ -20,14 +21,18 @@ class CaseFindings:
 
     in_text: list[Finding]
     in_id: list[Finding]
-    """The names with a word in the case's id, category or label, which no replacement changes."""
+    """The names with a word in the case's id."""
+    in_label: list[Finding]
+    """The words of its label that are also a name's. Only an edit changes those."""
+    names: list[Finding]
+    """Every name that it has or had, and that was not kept. Shared texts are searched for these."""
     kept: tuple[str, ...]
     is_scanned: bool
     """Whether the model has read each of its texts as it is now."""
 
     @property
     def unreviewed(self) -> list[Finding]:
-        return list(dict.fromkeys([*self.in_text, *self.in_id]))
+        return list(dict.fromkeys([*self.in_text, *self.in_id, *self.in_label]))
 
     @cached_property
     def matcher(self) -> Matcher:
@@ -35,27 +40,36 @@ class CaseFindings:
 
 
 def findings_in(
-    case: Case, scan: Scan, patterns: Iterable[str] = (), suggestions: Sequence[Suggestion] = ()
+    case: Case, scan: Scan, patterns: Mapping[str, str] = {}, suggestions: Sequence[Suggestion] = ()
 ) -> CaseFindings:
-    """Return a case's findings. `patterns` names the team's own redaction patterns."""
+    """Return a case's findings. `patterns` are the team's own redaction patterns."""
     texts, review = CaseTexts(case, suggestions), Review.of(case)
     invented = [*review.invented, *(each.invented for each in scan.replacements)]
     replaced = [each.finding for each in scan.replacements if each.finding.kind == "name"]
     known = [*(text for each in replaced for text in (each.text, *each.spellings)), *scan.names]
-    names = _names(
-        [*names_in_fields(texts), *known], words_in(" ".join(invented)) - _words(replaced)
+    invented_words = words_in(" ".join(invented)) - _words(replaced)
+    found = (
+        *_names([*names_in_fields(texts), *known], invented_words),
+        *_addresses(texts),
+        *identifiers_in(texts, patterns),
+        *_placeholders(texts, patterns),
+        *(each.finding for each in scan.replacements if each.finding.kind != "name"),
     )
     settled = {text.lower() for text in (*invented, *review.not_personal)}
-    candidates = [
-        each
-        for each in (*names, *_addresses(texts), *_placeholders(texts, patterns))
-        if each.text.lower() not in settled
-    ]
+    distinct = {each.text.lower(): each for each in found}
+    candidates = [each for text, each in distinct.items() if text not in settled]
+    names = [each for each in candidates if each.kind == "name"]
     present = _parts_present(candidates, review.not_personal, texts.texts)
-    fixed = words_in(f"{case.id} {case.category} {case.expected_label or ''}")
+    in_label = _words(names) - settled
     return CaseFindings(
         [each for each in candidates if any(part.lower() in present for part in each.parts)],
-        [each for each in candidates if each.kind == "name" and fixed & _words([each])],
+        [each for each in names if id_words(case.id) & id_words(each.text)],
+        [
+            Finding(kind="name", text=word)
+            for word in name_words(case.expected_label or "")
+            if word.casefold() in in_label
+        ],
+        names,
         review.not_personal,
         scan.covers(texts.prose),
     )
@@ -103,8 +117,7 @@ def _words(names: Iterable[Finding]) -> set[str]:
 def _addresses(texts: CaseTexts) -> list[Finding]:
     found = [address for text in texts.texts for address in rules.addresses_in(text)]
     found += [address for _, fields in texts.objects for address in rules.field_addresses(fields)]
-    distinct = {address.lower(): address for address in found}
-    return [Finding(kind="address", text=address) for address in distinct.values()]
+    return [Finding(kind="address", text=address) for address in found]
 
 
 def _placeholders(texts: CaseTexts, patterns: Iterable[str]) -> list[Finding]:

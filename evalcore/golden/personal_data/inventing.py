@@ -8,6 +8,7 @@ from contextlib import suppress
 from itertools import count
 
 from evalcore.golden.personal_data.finding import Finding, Replacement
+from evalcore.golden.personal_data.identifiers import REDACTED_KINDS
 from evalcore.golden.personal_data.rules import is_street, placeholder_of
 from evalcore.logs import redact
 from evalcore.text import words_in
@@ -40,6 +41,7 @@ _BUILT_IN: dict[str, Callable[[random.Random], str]] = {
     redact.API_KEY: lambda chance: f"example-key-{chance.getrandbits(64):016x}",
 }
 """The domain, the phone numbers and the accounts are those set aside for examples and tests."""
+_PLACEHOLDERS = {kind: placeholder for placeholder, kind in REDACTED_KINDS.items()}
 
 
 class Inventor:
@@ -72,9 +74,26 @@ class Inventor:
     def _unused(self, finding: Finding, place: int) -> str:
         if finding.kind == "name":
             return self._name(LAST_NAMES if place else FIRST_NAMES)
-        invent = self._address if finding.kind == "address" else self._placeholder
-        values = (invent(finding.text) for _ in range(TRIES))
-        return next((v for v in values if v.lower() not in self._taken), invent(finding.text))
+        values = (self._value(finding) for _ in range(TRIES))
+        return next((v for v in values if v.lower() not in self._taken), self._value(finding))
+
+    def _value(self, finding: Finding) -> str:
+        chance, text = self._chance, finding.text
+        if placeholder := _PLACEHOLDERS.get(finding.kind):
+            example = _BUILT_IN[placeholder](chance)
+            return re.sub(r"\D", "", example) if text.isdecimal() else example
+        match finding.kind:
+            case "placeholder":
+                return self._placeholder(text)
+            case "address" if is_street(text):
+                return f"{chance.randrange(10, 1000)} {chance.choice(STREETS)} Street"
+            case "birth date":
+                return re.sub(r"(\d+)(st|nd|rd|th)?", self._part_of_date, text)
+            case "password" if not text.isdecimal():
+                return f"Example-{chance.randrange(1000, 10_000)}"
+            case "national id":
+                return self._same_form(text)
+        return self._same_form(text, keep_letters=re.search("[A-Za-z]{3}.*\\d", text) is not None)
 
     def _name(self, names: Sequence[str]) -> str:
         """Choose a name that the case lacks. Once all are taken, they get longer."""
@@ -83,14 +102,18 @@ class Inventor:
         unused = ([name for name in each if name.lower() not in taken] for each in rounds)
         return self._chance.choice(next(filter(None, unused)))
 
-    def _address(self, address: str) -> str:
-        """Invent a street, or a flat, a box or a postcode of the same form."""
-        chance = self._chance
-        if is_street(address):
-            return f"{chance.randrange(10, 1000)} {chance.choice(STREETS)} Street"
-        if not re.search("[A-Za-z]{3}", address):
-            address = re.sub("[A-Za-z]", lambda _: chance.choice(string.ascii_uppercase), address)
-        return re.sub(r"\d", lambda _: str(chance.randrange(1, 10)), address)
+    def _same_form(self, text: str, *, keep_letters: bool = False) -> str:
+        """Change each digit, and each letter unless they spell a word such as "Flat"."""
+        if not keep_letters:
+            text = re.sub(r"[^\W\d_]", lambda _: self._chance.choice(string.ascii_uppercase), text)
+        return re.sub(r"\d", lambda _: str(self._chance.randrange(1, 10)), text)
+
+    def _part_of_date(self, number: re.Match[str]) -> str:
+        """Invent a year, or a number that suits a day and a month and that ends in "th"."""
+        year, small = self._chance.randrange(1950, 2000), self._chance.randrange(4, 13)
+        if len(number[1]) > 2:
+            return f"{year}{small:02}{small:02}"[: len(number[1])]
+        return f"{small}th" if number[2] else str(small).zfill(len(number[1]))
 
     def _placeholder(self, placeholder: str) -> str:
         if placeholder in _BUILT_IN:

@@ -8,6 +8,10 @@ from evalcore.golden.personal_data.finding import Finding, Replacement
 _START = r"(?:(?<![^\W_])|(?<=\\[bnrt]))"
 """No letter or digit comes before, unless it ends an escape. An underscore may."""
 _END = r"(?![^\W_])"
+_VALUE_START = r"(?:(?<![a-z\d])|(?<=\\[bnrt]))"
+"""Scripts such as Chinese put no space before a number, so only Latin letters count."""
+_UNMISTAKABLE = ("placeholder", "email", "phone", "card", "iban", "api key", "identifier")
+"""The kinds that also match inside a longer word."""
 _NAME_END = rf"(?=\d*{_END})(?!['’]t\b)"
 _BETWEEN_WORDS = r"(?:, |[ _.+-])?"
 _MONTHS = ("april", "may", "june", "august", "jan")
@@ -26,15 +30,14 @@ class Matcher:
         orders = (order for words in whole for order in (words, words[::-1]))
         full = _any_of(_BETWEEN_WORDS.join(map(re.escape, words)) for words in orders)
         alone = _any_of(_word_pattern(word) for each in names for word in each.spellings)
-        addresses, placeholders = (
-            _any_of(re.escape(each.text) for each in findings if each.kind == kind)
-            for kind in ("address", "placeholder")
-        )
+        others = [each for each in findings if each.kind != "name"]
+        anywhere = _any_of(re.escape(each.text) for each in others if each.kind in _UNMISTAKABLE)
+        as_words = _any_of(re.escape(each.text) for each in others)
         phrases = _any_of(re.escape(text) for text in kept if " " in text)
         self._words = re.compile(_any_of(re.escape(w) for n in names for w in n.parts), re.I)
         self.pattern = re.compile(
             rf"(?P<kept>{_START}{phrases}{_END})"
-            rf"|(?P<whole>{placeholders}|{_START}(?i:{addresses}){_END})"
+            rf"|(?P<whole>(?i:{_VALUE_START}{as_words}(?![a-z\d])|{anywhere}))"
             rf"|(?P<name>{_START}(?:(?i:{full})|{alone}){_NAME_END})"
         )
 

@@ -6,10 +6,12 @@ from contextlib import suppress
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
+from sqlalchemy.orm import Session
 
 from evalcore.cases import Case
 from evalcore.golden.personal_data.finding import Replacement
-from evalcore.store.tables import CaseRow
+from evalcore.store.suites import Suite
+from evalcore.store.tables.cases import CaseRow, SharedScanRow
 from evalcore.text import digest
 
 REVIEW_KEY = "personal_data_review"
@@ -56,13 +58,29 @@ class Scan(BaseModel):
         texts: Iterable[str] = (),
         names: Iterable[str] = (),
         replacements: Iterable[Replacement] = (),
-    ) -> "Scan":
+    ) -> Self:
         """Return the scan with these texts read, names found and values invented."""
-        return Scan(
-            read=tuple(sorted({*self.read, *map(_key, texts)})),
-            names=tuple(dict.fromkeys([*self.names, *names])),
-            replacements=tuple(dict.fromkeys([*self.replacements, *replacements])),
+        return self.model_copy(
+            update={
+                "read": tuple(sorted({*self.read, *map(_key, texts)})),
+                "names": tuple(dict.fromkeys([*self.names, *names])),
+                "replacements": tuple(dict.fromkeys([*self.replacements, *replacements])),
+            }
         )
+
+
+class SharedScan(Scan):
+    """The scan of a suite's shared texts, with the findings that were kept as not personal."""
+
+    kept: tuple[str, ...] = ()
+
+    @classmethod
+    def of_suite(cls, session: Session, suite: Suite) -> Self:
+        row = session.get(SharedScanRow, suite.key)
+        return cls.model_validate((row and row.scan) or {})
+
+    def save_for_suite(self, session: Session, suite: Suite) -> None:
+        session.merge(SharedScanRow(suite_key=suite.key, scan=self.model_dump(mode="json")))
 
 
 class Review(BaseModel):

@@ -2,17 +2,25 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import or_, select
+from sqlalchemy.orm import Session
 
 from evalcore.cases import Case
-from evalcore.golden.personal_data.finding import Replacement
+from evalcore.golden.personal_data.finding import Replacement, id_words
 from evalcore.golden.personal_data.findings import findings_in
 from evalcore.golden.personal_data.inventing import Inventor
 from evalcore.golden.personal_data.matching import Substitution
 from evalcore.golden.personal_data.records import Review, Scan
-from evalcore.golden.personal_data.texts import CaseTexts, rewrite_case, rewrite_value
-from evalcore.golden.records import case_row
+from evalcore.golden.personal_data.texts import (
+    CaseTexts,
+    rewrite_case,
+    rewrite_label,
+    rewrite_value,
+)
+from evalcore.golden.records import AUTOMATIC, case_row, content, revise
+from evalcore.golden.renames import rename_cases
 from evalcore.golden.suggestions.suggestion import Suggestion
 from evalcore.messages import Response, ToolCall
 from evalcore.store.suites import Suite
@@ -36,12 +44,14 @@ def replace_findings(
             original = select(CaseRow).filter_by(suite_key=suite.key, id=row.parent_id)
             inherited = (Scan.of(each).replacements for each in session.scalars(original))
             scan = scan.adding(replacements=next(inherited, ()))
-        found = findings_in(case, scan, patterns, suggestions).in_text
+        findings = findings_in(case, scan, patterns, suggestions)
+        found = dict.fromkeys([*findings.in_text, *findings.in_id])
         inventor = Inventor(case.id, [*texts.texts, *review.invented], scan.replacements, patterns)
         made = list(map(inventor.replacement, found))
         substitute = Substitution(made, review.not_personal)
-        read = set(texts.prose).difference(scan.unread(texts.prose))
-        was_placeholder = (text for text in texts.texts if text not in texts.prose)
+        prose = set(texts.prose)
+        read = prose.difference(scan.unread(prose))
+        was_placeholder = (text for text in texts.texts if text not in prose)
         scan.adding(map(substitute, [*read, *was_placeholder]), replacements=made).save(row)
     invented = [*review.invented, *(each.invented for each in made)]
     return review.saved_in(rewrite_case(case, substitute), invented=invented)
@@ -66,6 +76,45 @@ def replacements_in(case: Case, scan: Scan) -> list[Replacement]:
     """Return the replacements that are in force in this revision or draft of a case."""
     invented = Review.of(case).invented if scan.replacements else ()
     return [each for each in scan.replacements if each.invented in invented]
+
+
+def needs_new_id(case: Case, scan: Scan) -> bool:
+    """Whether a case's id has a word of a name that the case has replaced."""
+    names = (each.finding for each in replacements_in(case, scan) if each.finding.kind == "name")
+    return not id_words(case.id).isdisjoint(id_words(" ".join(each.text for each in names)))
+
+
+def rename_replaced(
+    session: Session, suite: Suite, rows: Iterable[CaseRow], by: str
+) -> dict[str, str]:
+    """Give a generated id to each of these cases that `needs_new_id`, and return the new ids."""
+    ids = [row.id for row in rows if row.scan and needs_new_id(content(row), Scan.of(row))]
+    return rename_cases(session, suite, dict.fromkeys(ids), by) if ids else {}
+
+
+def inherit_replacements(session: Session, row: CaseRow) -> None:
+    """Give a case that was cut from a log the invented values of its conversation's other cases."""
+    related = [CaseRow.log_key == row.log_key]
+    related += [CaseRow.conversation == row.conversation] if row.conversation else []
+    others = select(CaseRow).filter_by(suite_key=row.suite_key).where(or_(*related))
+    for other in session.scalars(others.where(CaseRow.scan.is_not(None), CaseRow.id != row.id)):
+        case, made = content(row), replacements_in(content(other), Scan.of(other))
+        review = Review.of(case)
+        if made and (new := rewrite_case(case, Substitution(made, review.not_personal))) != case:
+            Scan.of(row).adding(replacements=made).save(row)
+            invented = [*review.invented, *(each.invented for each in made)]
+            why = "Given the invented values of another case of its conversation."
+            revise(row, review.saved_in(new, invented=invented), AUTOMATIC, why)
+
+
+def replaced_fields(fields: dict[str, Any], case: Case, scan: Scan) -> dict[str, Any]:
+    """Give fields that are taken from a case's log the case's invented values."""
+    if not (substitute := _substitution(case, scan)):
+        return fields
+    replaced: dict[str, Any] = rewrite_value(fields, substitute)
+    if label := fields.get("expected_label"):
+        replaced["expected_label"] = rewrite_label(label, substitute)
+    return replaced
 
 
 def replaced_suggestions(found: list[Suggestion], case: Case, scan: Scan) -> list[Suggestion]:

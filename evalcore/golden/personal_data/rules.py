@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
+from evalcore.golden.personal_data.identifiers import REDACTED_KINDS, snake_case
 from evalcore.logs import redact
-
-BUILT_IN_PLACEHOLDERS = (redact.EMAIL, redact.PHONE, redact.CARD, redact.IBAN, redact.API_KEY)
 
 _NUMBER = r"(?<![\w$£€.,:/-])\d{1,5}[A-Za-z]?(?:[-/]\d{1,4})?"
 _NOT_IN_A_STREET = (
@@ -66,7 +65,7 @@ _OTHER_ADDRESS = re.compile(r"(?:^|_)(?:e_?mail|ip|mac|web|wallet|server|memory)
 
 def placeholders(patterns: Iterable[str]) -> list[str]:
     """List redaction's placeholders, with those of a team's own named patterns."""
-    return [*BUILT_IN_PLACEHOLDERS, *map(placeholder_of, patterns)]
+    return [*REDACTED_KINDS, *map(placeholder_of, patterns)]
 
 
 @lru_cache(maxsize=256)
@@ -112,7 +111,7 @@ def field_names(fields: Mapping[str, Any], under: str) -> Iterator[str]:
         whole.append(" ".join(value for values in parts for value in values))
     else:
         whole += [value for values in parts for value in values]
-    if "name" in texts and _PEOPLE.search(_snake_case(under)):
+    if "name" in texts and _PEOPLE.search(snake_case(under)):
         whole.append(texts["name"])
     yield from (name for name in whole if name and not re.search(r"[\d@\[/]", name))
 
@@ -120,9 +119,4 @@ def field_names(fields: Mapping[str, Any], under: str) -> Iterator[str]:
 def _short_texts(fields: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     for key, value in fields.items():
         if isinstance(value, str) and len(value) <= _LONGEST_FIELD:
-            yield _snake_case(key[-_LOOK_BACK:]), value.strip()
-
-
-@lru_cache(maxsize=4096)
-def _snake_case(key: str) -> str:
-    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\s.-]+", "_", key).lower()
+            yield snake_case(key), value.strip()

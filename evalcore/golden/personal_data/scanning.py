@@ -1,41 +1,27 @@
 """Having the model read a suite's cases, and storing the names that it finds."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
+from evalcore.cases import Case
 from evalcore.golden.drafts import REVIEW_DRAFTS
-from evalcore.golden.personal_data.finding import name_words
 from evalcore.golden.personal_data.findings import names_in_fields
-from evalcore.golden.personal_data.records import Scan
+from evalcore.golden.personal_data.names import NameReader
+from evalcore.golden.personal_data.records import Scan, SharedScan
+from evalcore.golden.personal_data.shared import SharedText
 from evalcore.golden.personal_data.texts import CaseTexts
 from evalcore.golden.queries import StoredCase
 from evalcore.golden.records import case_rows
 from evalcore.golden.suggestions.requesting import suggestions_for_draft
-from evalcore.models import ner
 from evalcore.progress import Progress, silent
 from evalcore.store.suites import Suite
-from evalcore.store.tables import LIVE, WAITING, CaseRow
+from evalcore.store.tables import LIVE, WAITING, CaseRow, State
 
 CASES_AT_ONCE = 8
 """So few that a reviewer soon has the first case's findings, and a kill loses little."""
 STEP = "Looking for names"
 
-
-class NameReader:
-    """Reads texts with the model, each only once, since cases often share a system prompt."""
-
-    def __init__(self) -> None:
-        self._names: dict[str, list[str]] = {}
-
-    def read(self, texts: Iterable[str]) -> None:
-        new = sorted(set(texts).difference(self._names))
-        self._names.update(zip(new, ner.find_people(new), strict=True))
-
-    def names_in(self, texts: list[str], in_fields: Iterable[str] = ()) -> list[str]:
-        """Return the names in texts, and those words of any name that are safe in lower case."""
-        self.read(texts)
-        names = [name for text in texts for name in self._names[text]]
-        words = (word for name in (*names, *in_fields) for word in name_words(name))
-        return [*names, *(word.lower() for word in words if not ner.is_common_word(word))]
+Unread = tuple[int, list[str], list[str]]
+"""A case's key, the texts that the model has yet to read, and the names in its fields."""
 
 
 def scan_cases(suite: Suite, progress: Progress = silent) -> int:
@@ -43,14 +29,29 @@ def scan_cases(suite: Suite, progress: Progress = silent) -> int:
 
     Waiting cases come first, in the queue's order. With nothing new, no model is loaded.
     """
-    default_rubric = suite.profile().default_rubric
     with suite.reading() as session:
         rows = case_rows(session, suite, CaseRow.state.in_(LIVE))
-        every = (
-            _unread(suite, row) for row in sorted(rows, key=lambda row: row.state not in WAITING)
-        )
-        waiting = [(key, texts, in_fields) for key, texts, in_fields in every if texts]
-    reader = NameReader()
+        rows = sorted(rows, key=lambda row: row.state not in WAITING)
+        unread = [_unread(row, _versions(suite, row)) for row in rows]
+    return _scan(suite, unread, progress)
+
+
+def scan_export(
+    suite: Suite, cases: Sequence[Case], shared: Sequence[SharedText], progress: Progress
+) -> None:
+    """Scan these revisions of the suite's cases, and these shared texts."""
+    with suite.reading() as session:
+        rows = {row.id: row for row in case_rows(session, suite)}
+        unread = [_unread(rows[case.id], [CaseTexts(case)]) for case in cases]
+    _scan(suite, unread, progress)
+    if texts := [each.prose for each in shared]:
+        names = NameReader().names_in(texts)
+        with suite.writing() as session:
+            SharedScan.of_suite(session, suite).adding(texts, names).save_for_suite(session, suite)
+
+
+def _scan(suite: Suite, unread: Iterable[Unread], progress: Progress) -> int:
+    waiting, reader = [(key, texts, names) for key, texts, names in unread if texts], NameReader()
     for start in range(0, len(waiting), CASES_AT_ONCE):
         progress(STEP, start, len(waiting))
         batch = waiting[start : start + CASES_AT_ONCE]
@@ -59,14 +60,13 @@ def scan_cases(suite: Suite, progress: Progress = silent) -> int:
         with suite.writing() as session:
             for key, texts, _ in batch:
                 row = session.get_one(CaseRow, key)
-                if row.state in LIVE:  # It may have been erased meanwhile.
-                    # Approving may add the default rubric, which holds no customer's words.
-                    Scan.of(row).adding([*texts, default_rubric], names[key]).save(row)
+                if row.state != State.ERASED:  # It may have been erased meanwhile.
+                    Scan.of(row).adding(texts, names[key]).save(row)
     return len(waiting)
 
 
-def _unread(suite: Suite, row: CaseRow) -> tuple[int, list[str], list[str]]:
-    """Return a case's key, the texts that the model has yet to read, and its fields' names."""
+def _versions(suite: Suite, row: CaseRow) -> list[CaseTexts]:
+    """Return the texts of a case as it is now, as it was approved, and as it is being edited."""
     entry = StoredCase.of(row)
     versions = [CaseTexts(entry.case, entry.offered)]
     if entry.approved and row.approved_revision != row.revision:
@@ -74,5 +74,9 @@ def _unread(suite: Suite, row: CaseRow) -> tuple[int, list[str], list[str]]:
     if entry.draft:
         draft = REVIEW_DRAFTS.open(row).draft.case
         versions.append(CaseTexts(draft, suggestions_for_draft(suite, entry, draft)))
-    unread = entry.scan.unread(text for each in versions for text in each.prose)
+    return versions
+
+
+def _unread(row: CaseRow, versions: Sequence[CaseTexts]) -> Unread:
+    unread = Scan.of(row).unread(text for each in versions for text in each.prose)
     return row.key, unread, [name for each in versions for name in names_in_fields(each) if unread]

@@ -11,7 +11,8 @@ from evalcore.errors import InputError
 from evalcore.golden.drafts import REVIEW_DRAFTS, CaseDraft
 from evalcore.golden.ids import TakenIds, stem_of
 from evalcore.golden.lifecycle import new_row
-from evalcore.golden.personal_data.records import REVIEW_KEY
+from evalcore.golden.personal_data.records import REVIEW_KEY, Scan
+from evalcore.golden.personal_data.replacing import inherit_replacements, replaced_fields
 from evalcore.golden.queries import StoredCase
 from evalcore.golden.records import (
     REVIEW,
@@ -64,6 +65,7 @@ class CaseCutter:
 
     def __init__(self, session: Session, suite: Suite) -> None:
         self.ids, self.suggester = TakenIds(session, suite), Suggester(suite)
+        self._session = session
         self._left_out = {*OWN_METADATA, *identifying_fields(session, suite)}
 
     def cut(self, source: StoredLog, number: int, stem: str | None = None) -> Case:
@@ -77,6 +79,7 @@ class CaseCutter:
     def link(self, row: CaseRow, source: StoredLog) -> None:
         """Note the log that a case came from, whose category it follows, and suggest its checks."""
         row.log_key, row.conversation = source.key, source.log.conversation
+        inherit_replacements(self._session, row)
         row.theme, case = source.filed_under, content(row)
         store_suggestions(row, self.suggester.suggest(case, source.log, turn_of(case, source.log)))
 
@@ -87,10 +90,15 @@ def logged_columns(case: Case) -> dict[str, Any]:
     return {name: value for name, value in columns.items() if name not in OWN_METADATA}
 
 
-def recut(case: Case, log: Log, number: int) -> Case:
-    """Return a case as it is at another turn of its log. A person's checks and its filing stay."""
-    fields, was = fields_at(log, number), known_answer(log, turn_of(case, log).number)
-    for name, value in known_answer(log, number).items():
+def recut(case: Case, log: Log, number: int, scan: Scan | None = None) -> Case:
+    """Return a case as it is at another turn of its log. A person's checks and its filing stay.
+
+    So do the invented values, which its `scan` holds.
+    """
+    was = known_answer(log, turn_of(case, log).number)
+    logged = fields_at(log, number), was, known_answer(log, number)
+    fields, was, known = (replaced_fields(each, case, scan or Scan()) for each in logged)
+    for name, value in known.items():
         if getattr(case, name) == was[name]:
             fields[name] = value
     kept = {name: value for name, value in case.metadata.items() if name != VERDICT}
@@ -150,7 +158,8 @@ def recut_case(suite: Suite, case_id: str, turn: int, by: str) -> None:
     with suite.writing() as session:
         row = case_row(session, suite, case_id)
         log = _log_to_move_in(session, suite, row, turn)
-        revise(row, case := recut(content(row), log, turn), by, f"Cut at turn {turn}.")
+        case = recut(content(row), log, turn, Scan.of(row))
+        revise(row, case, by, f"Cut at turn {turn}.")
         store_suggestions(row, Suggester(suite).suggest(case, log, turn_at(log, turn)))
 
 
@@ -160,10 +169,11 @@ def recut_draft(suite: Suite, draft: CaseDraft, turn: int, by: str) -> None:
     with suite.writing() as session:
         row = case_row(session, suite, draft.case.id)
         log = _log_to_move_in(session, suite, row, turn)
-        as_logged = recut(draft.case, log, turn_of(draft.case, log).number)
+        as_logged = recut(draft.case, log, turn_of(draft.case, log).number, Scan.of(row))
         if draft.case.question_hash not in (as_logged.question_hash, content(row).question_hash):
             set_aside(row, draft.case, draft.revision, by, f"Typed before a move to turn {turn}.")
-        REVIEW_DRAFTS.save(row, replace(draft, case=recut(draft.case, log, turn)), by)
+        moved = recut(draft.case, log, turn, Scan.of(row))
+        REVIEW_DRAFTS.save(row, replace(draft, case=moved), by)
 
 
 def current_log(session: Session, suite: Suite, key: int) -> StoredLog:

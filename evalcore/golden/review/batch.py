@@ -1,6 +1,6 @@
 """Reviewing short cases with labels, many to a screen. Each still gets a decision of its own."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -30,7 +30,7 @@ class Decided:
     refused: list[queue.Skipped] = field(default_factory=list)
 
 
-def fits_a_row(entry: StoredCase, case: Case, patterns: Collection[str]) -> bool:
+def fits_a_row(entry: StoredCase, case: Case, patterns: Mapping[str, str]) -> bool:
     """Whether a message and a label are all there is to see of a case, as it has been edited."""
     rest = case.edit(expected_label=None)
     is_short = isinstance(case.input, str) and len(case.input) <= LONGEST_MESSAGE
@@ -42,7 +42,7 @@ def fits_a_row(entry: StoredCase, case: Case, patterns: Collection[str]) -> bool
 
 
 def take_batch(
-    suite: Suite, reviewer: str, patterns: Collection[str], kind: str | None = None
+    suite: Suite, reviewer: str, patterns: Mapping[str, str], kind: str | None = None
 ) -> list[CaseDraft]:
     """Hand a reviewer the first cases that fit a row and that nobody else holds, as drafts."""
     reviewer = require_reviewer(reviewer)

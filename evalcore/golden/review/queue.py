@@ -14,6 +14,7 @@ from evalcore.errors import InputError
 from evalcore.golden import lifecycle
 from evalcore.golden.conflicts import ConflictError, editing, keep_late_edit, what_changed
 from evalcore.golden.drafts import REVIEW_DRAFTS, CaseDraft
+from evalcore.golden.personal_data.replacing import rename_replaced
 from evalcore.golden.queries import StoredCase
 from evalcore.golden.records import (
     REVIEW,
@@ -21,6 +22,7 @@ from evalcore.golden.records import (
     case_row,
     case_rows,
     content,
+    contents,
     queue_ends,
     record,
     revise,
@@ -28,6 +30,7 @@ from evalcore.golden.records import (
     suggestions_of,
 )
 from evalcore.golden.split import families
+from evalcore.golden.split.questions import linking_texts
 from evalcore.golden.suggestions.suggestion import accept
 from evalcore.store.suites import Suite, require_reviewer
 from evalcore.store.tables import LIVE, WAITING, CaseRow, DecisionRow, State, VersionRow, now
@@ -82,8 +85,11 @@ def queue_counts(suite: Suite) -> tuple[int, int]:
     return counts[State.PENDING] + changing, counts[State.APPROVED] + changing
 
 
-def approve(suite: Suite, case: Case, revision: int, reviewer: str, note: str = "") -> None:
-    """Approve a case as the reviewer left it. `revision` is the one that they were shown."""
+def approve(suite: Suite, case: Case, revision: int, reviewer: str, note: str = "") -> str:
+    """Approve a case as the reviewer left it. `revision` is the one that they were shown.
+
+    Return its id, which is a new one if the old one held a name that the reviewer replaced.
+    """
     reviewer = require_reviewer(reviewer)
     edit = CaseDraft(case, revision, note)
     with editing(suite, edit, reviewer, REVIEW_DRAFTS) as (session, row, merged):
@@ -94,6 +100,7 @@ def approve(suite: Suite, case: Case, revision: int, reviewer: str, note: str = 
         lifecycle.approve(session, suite, row, reviewer, note, undoable=True)
         teach_from_case(session, suite, row, was_in, reviewer)
         families.assign_sides(session, suite, [row])
+        return rename_replaced(session, suite, [row], reviewer).get(case.id, case.id)
 
 
 def approve_many(suite: Suite, ids: Collection[str] | None, reviewer: str) -> Approvals:
@@ -104,8 +111,8 @@ def approve_many(suite: Suite, ids: Collection[str] | None, reviewer: str) -> Ap
     reviewer, outcome = require_reviewer(reviewer), Approvals()
     chosen = CaseRow.state.in_(WAITING) if ids is None else CaseRow.id.in_(ids)
     with suite.reading() as session:
-        words = select(CaseRow.words).filter_by(suite_key=suite.key).where(chosen)
-        families.cache_vectors(suite, session.scalars(words))
+        cases = contents(session, suite, CaseRow.revision, chosen)
+    families.cache_vectors(suite, (text for case in cases for text in linking_texts(case)))
     with suite.writing() as session:
         rows, approved = case_rows(session, suite, chosen), []
         unknown = sorted(set(ids or ()) - {row.id for row in rows})
@@ -131,6 +138,7 @@ def approve_many(suite: Suite, ids: Collection[str] | None, reviewer: str) -> Ap
             except InputError as error:
                 outcome.skipped.append(Skipped(row.id, str(error)))
         families.assign_sides(session, suite, approved)
+        rename_replaced(session, suite, approved, reviewer)
     outcome.approved = len(approved)
     return outcome
 

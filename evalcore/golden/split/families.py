@@ -8,16 +8,19 @@ from sqlalchemy import func, insert, select
 from sqlalchemy.orm import Session
 
 from evalcore.cases import Split
-from evalcore.golden.records import AUTOMATIC, record
+from evalcore.golden.records import AUTOMATIC, case_rows, content, record
 from evalcore.golden.similarity import case_vectors
 from evalcore.golden.split.balance import Balance, Member
-from evalcore.golden.split.links import Link, conversation_links, find_links
+from evalcore.golden.split.links import Link, conversation_links, find_links, history_links
+from evalcore.golden.split.questions import questions_of
 from evalcore.store.holdout_filter import IN_SET
 from evalcore.store.suites import Profile, Suite
 from evalcore.store.tables import CaseRow, LinkRow, ResultRow, RunRow, State
-from evalcore.text import digest, listing
+from evalcore.text import digest, listing, strings_in
 
 FEW_FAMILIES = 500
+_LACKS_TURNS = CaseRow.linked_words.is_not(None), CaseRow.linked_turns.is_(None)
+"""The conditions that a case was given its split by a release that ignored histories."""
 
 
 def cache_vectors(suite: Suite, words: Iterable[str]) -> None:
@@ -30,21 +33,28 @@ def cache_vectors(suite: Suite, words: Iterable[str]) -> None:
 @lru_cache(maxsize=8)
 def _cache_earlier_vectors(suite: Suite, encoder: str) -> None:
     """Encode the cases that already have sides, since a restored workspace has no vectors."""
+    link_histories(suite)
+    placed = select(CaseRow.linked_words, CaseRow.linked_turns).filter_by(suite_key=suite.key)
     with suite.reading() as session:
-        words = session.scalars(select(CaseRow.linked_words).filter_by(suite_key=suite.key)).all()
-    case_vectors(suite, encoder, [each for each in words if each is not None])
+        texts = [list(row) for row in session.execute(placed)]
+    case_vectors(suite, encoder, list(strings_in(texts)))
 
 
 def assign_sides(session: Session, suite: Suite, approved: Sequence[CaseRow]) -> None:
     """Link newly approved cases to their relatives, and give each family one side."""
     if not approved:
         return
+    join_histories(session, suite)
     own = suite.row(session)
     profile = Profile.model_validate(own.profile)
     seen_in_dev = {*_shown_in_runs(session, suite, approved), *(own.dev_elsewhere or ())}
     _keep_first_cases_in_dev(session, suite, approved)
-    changed = [row for row in approved if row.linked_words != row.words or row.parent_id]
+    changed = []
     for row in approved:
+        turns = questions_of(content(row), row.linked_turns)
+        if (row.linked_words, row.linked_turns) != (row.words, turns) or row.parent_id:
+            changed.append(row)
+        row.linked_turns = turns
         if row.linked_words not in (None, row.words):
             row.former_words = [*(row.former_words or ()), row.linked_words]
         row.linked_words, row.family = row.words, row.family or row.id
@@ -79,7 +89,36 @@ def join_conversations(session: Session, suite: Suite) -> int:
 
     An import of logs, or its undo, can change the conversation of a case that has a family.
     """
-    links = list(conversation_links(session, suite))
+    why = "Its logs' conversations tied its family to a dev or regression case."
+    return _join(session, suite, list(conversation_links(session, suite)), why)
+
+
+def link_histories(suite: Suite) -> int:
+    """Run `join_histories` in a transaction of its own, if any case needs it."""
+    unlinked = select(CaseRow.key).filter_by(suite_key=suite.key).where(*_LACKS_TURNS).limit(1)
+    with suite.reading() as session:
+        if suite.read_only or not session.scalar(unlinked):
+            return 0
+    with suite.writing() as session:
+        return join_histories(session, suite)
+
+
+def join_histories(session: Session, suite: Suite) -> int:
+    """Link the cases that an earlier release approved by their histories too, once.
+
+    Return how many cases moved to dev.
+    """
+    if not (rows := case_rows(session, suite, *_LACKS_TURNS)):
+        return 0
+    for row in rows:
+        row.linked_turns = questions_of(content(row, row.approved_revision))
+    session.flush()
+    why = "A question in a history tied its family to a dev or regression case."
+    return _join(session, suite, list(history_links(session, suite)), why)
+
+
+def _join(session: Session, suite: Suite, links: Sequence[Link], why: str) -> int:
+    """Merge the families of cases that have splits, and return how many cases moved to dev."""
     if not links:
         return 0
     _store(session, links)
@@ -88,7 +127,6 @@ def join_conversations(session: Session, suite: Suite) -> int:
     held = [row for row in rows.values() if row.held_out]
     pairs = [(rows[link.case_key], rows[link.other_key]) for link in links]
     names = {row.family for pair in pairs for row in pair}
-    why = "Its logs' conversations tied its family to a dev or regression case."
     for family in _joined((row for row in rows.values() if row.family in names), pairs):
         if side := _fixed_side(family):
             _settle(session, family, side, why)

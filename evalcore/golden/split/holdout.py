@@ -1,5 +1,6 @@
 """Looking at held-out cases on purpose. Every look goes into a log."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -9,6 +10,7 @@ from sqlalchemy.orm import Session
 from evalcore.errors import InputError
 from evalcore.golden.queries import StoredCase
 from evalcore.golden.records import case_row
+from evalcore.logs.tombstones import Tombstones
 from evalcore.store.suites import Suite, require_reviewer
 from evalcore.store.tables import CaseRow, EventRow
 
@@ -46,8 +48,7 @@ def holdout_stubs(suite: Suite) -> list[HoldoutStub]:
 
 def open_case(suite: Suite, which: str | int, by: str, reason: str) -> StoredCase:
     """Return a case by its id or its stub's number, and log the access if it is held out."""
-    if not reason.strip():
-        raise InputError("Say why you need to see a held-out case. It goes into the access log.")
+    _require_reason(reason)
     with suite.writing() as session:
         if isinstance(which, int):
             numbered = select(CaseRow.id).filter_by(suite_key=suite.key, key=which)
@@ -58,10 +59,23 @@ def open_case(suite: Suite, which: str | int, by: str, reason: str) -> StoredCas
         return StoredCase.of(row)
 
 
+def log_looks(suite: Suite, ids: Collection[str], by: str, reason: str) -> None:
+    """Log a look at each of these cases that is held out."""
+    _require_reason(reason)
+    held_out = (
+        select(CaseRow.key, CaseRow.id).filter_by(suite_key=suite.key).where(CaseRow.held_out)
+    )
+    with suite.writing() as session:
+        for key, case_id in session.execute(held_out.order_by(CaseRow.key)).all():
+            if case_id in ids:
+                log_access(session, suite, by, f"Case #{key}", reason.strip())
+
+
 def reread(suite: Suite, case_id: str) -> StoredCase:
     """Fetch again a case whose opening is already logged."""
     with suite.reading() as session:
-        return StoredCase.of(case_row(session, suite, case_id))
+        current_id = Tombstones(session, suite).current_id(case_id)
+        return StoredCase.of(case_row(session, suite, current_id))
 
 
 def log_access(session: Session, suite: Suite, by: str, subject: str, reason: str) -> None:
@@ -74,3 +88,8 @@ def access_log(suite: Suite, limit: int | None = None) -> list[HoldoutAccess]:
     events = columns.filter_by(suite_key=suite.key, action=LOOKED).order_by(EventRow.key.desc())
     with suite.reading() as session:
         return [HoldoutAccess(*row) for row in session.execute(events.limit(limit))]
+
+
+def _require_reason(reason: str) -> None:
+    if not reason.strip():
+        raise InputError("Say why you need to see a held-out case. It goes into the access log.")

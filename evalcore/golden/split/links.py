@@ -1,5 +1,6 @@
 """Finding the relatives that tie newly approved cases to their families."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
@@ -10,7 +11,9 @@ from sqlalchemy import ColumnElement, false, or_, select, true
 from sqlalchemy.orm import Session
 
 from evalcore.golden.similarity import case_cosines, case_vectors, cosine_rows
+from evalcore.golden.split.questions import ASKED, SHOWN, normalized
 from evalcore.models.embedding.encoders import FAST
+from evalcore.models.embedding.vectors import Vectors
 from evalcore.store.batching import KEYS_AT_ONCE
 from evalcore.store.suites import Profile, Suite
 from evalcore.store.tables import CaseRow
@@ -18,6 +21,7 @@ from evalcore.store.tables import CaseRow
 ROUNDING_MARGIN = 0.001
 APPROXIMATION_MARGIN = 0.04
 ABSENT = -1
+IN_HISTORY = "question in a history"
 
 
 @dataclass(frozen=True)
@@ -53,11 +57,14 @@ def find_links(
     is_linked[places] = False
     for row, place, cosines in zip(new, places, cosine_rows(vectors, places), strict=True):
         is_original = placed.ids == placed.parents[place]
+        in_history = placed.history_cosines(vectors, place, cosines)
         relations = {
             "variation": is_original | placed.are_variations_of(place),
             "same conversation": _sharing(placed.conversations, place),
-            "near-duplicate": cosines >= least,
+            "near-duplicate": (cosines >= least) & placed.is_whole,
+            IN_HISTORY: in_history >= least,
         }
+        cosines = np.maximum(np.where(placed.is_whole, cosines, ABSENT), in_history)
         related = np.any([*relations.values()], axis=0) & is_linked & (placed.keys != row.key)
         preference = np.where(is_original, np.inf, cosines)
         while related.any():
@@ -87,6 +94,18 @@ def conversation_links(session: Session, suite: Suite) -> Iterator[Link]:
             yield Link(key, first_key, first_family, "same conversation")
 
 
+def history_links(session: Session, suite: Suite) -> Iterator[Link]:
+    """Link each case to those whose question its history has word for word. No model runs."""
+    placed = _PlacedCases(session, suite, true())
+    asking: defaultdict[str, dict[str, int]] = defaultdict(dict)
+    for place in np.flatnonzero(~placed.is_shown):
+        asking[normalized(placed.words[place])][placed.families[place]] = int(placed.keys[place])
+    for place in np.flatnonzero(placed.is_shown):
+        for family, key in asking[normalized(placed.words[place])].items():
+            if family != placed.families[place] and normalized(placed.words[place]):
+                yield Link(int(placed.keys[place]), key, family, IN_HISTORY)
+
+
 def _may_be_related(
     session: Session, suite: Suite, profile: Profile, row: CaseRow, least: float
 ) -> ColumnElement[bool]:
@@ -94,7 +113,8 @@ def _may_be_related(
     placed = select(CaseRow.key, CaseRow.linked_words).filter_by(suite_key=suite.key)
     found = session.connection().execute(placed.where(CaseRow.linked_words.is_not(None))).all()
     keys, words = zip(*found, strict=True)
-    cosines = case_cosines(suite, profile.link_encoder, row.words, words)
+    own = [row.words, *row.linked_turns.get(SHOWN, ())]
+    cosines = np.max([case_cosines(suite, profile.link_encoder, text, words) for text in own], 0)
     near = [keys[place] for place in np.flatnonzero(cosines >= least - ROUNDING_MARGIN)]
     if len(near) > KEYS_AT_ONCE:
         return true()
@@ -105,26 +125,49 @@ def _may_be_related(
         CaseRow.parent_id.in_(lineage),
         CaseRow.conversation == row.conversation if row.conversation else false(),
         CaseRow.former_words.is_not(None),
+        CaseRow.linked_turns != {},
     )
 
 
 class _PlacedCases:
-    """Cases that have been approved, as columns, with an entry for each wording they have had."""
+    """Cases that have been approved, as columns, with an entry for each wording they have had.
+
+    A case with a history also has entries for its last message and for its earlier questions.
+    """
 
     def __init__(self, session: Session, suite: Suite, among: ColumnElement[bool]) -> None:
         columns = select(CaseRow.key, CaseRow.family, CaseRow.linked_words)
         columns = columns.add_columns(CaseRow.conversation, CaseRow.id, CaseRow.parent_id)
         columns = columns.filter_by(suite_key=suite.key).where(CaseRow.linked_words.is_not(None))
-        columns = columns.add_columns(CaseRow.former_words).where(among).order_by(CaseRow.key)
-        current = session.connection().execute(columns).all()
-        former = [(*row[:2], words, *row[3:]) for row in current for words in row[-1] or ()]
-        keys, self.families, self.words, conversations, ids, parents, _ = zip(
-            *current, *former, strict=True
+        columns = columns.add_columns(CaseRow.former_words, CaseRow.linked_turns)
+        current = session.connection().execute(columns.where(among).order_by(CaseRow.key)).all()
+        former = [(*row[:2], words, *row[3:]) for row in current for words in row[-2] or ()]
+        with_turns = [row for row in current if row[-1]]
+        asked, shown = (
+            [(*row[:2], words, *row[3:]) for row in with_turns for words in row[-1].get(name, ())]
+            for name in (ASKED, SHOWN)
         )
+        keys, self.families, self.words, conversations, ids, parents, _, _ = zip(
+            *current, *former, *asked, *shown, strict=True
+        )
+        self.is_whole = np.arange(len(keys)) < len(current) + len(former)
+        self.is_shown = np.arange(len(keys)) >= len(keys) - len(shown)
         self.place_by_key = {row.key: place for place, row in enumerate(current)}
         self.keys = np.array(keys)
         self.conversations = _codes(conversations)
         self.ids, self.parents = np.split(_codes([*ids, *parents]), 2)
+
+    def history_cosines(self, vectors: Vectors, place: int, cosines: Vectors) -> Vectors:
+        """Compare a case's question with others' histories, and its history with their questions.
+
+        `cosines` are those of the case's whole words, which are at `place`.
+        """
+        nearest: Vectors = np.where(self.is_shown, cosines, ABSENT)
+        own = np.flatnonzero((self.keys == self.keys[place]) & ~self.is_whole)
+        for entry, own_cosines in zip(own, cosine_rows(vectors, own.tolist()), strict=True):
+            is_compared = self.is_shown != self.is_shown[entry]
+            nearest = np.maximum(nearest, np.where(is_compared, own_cosines, ABSENT))
+        return nearest
 
     def are_variations_of(self, place: int) -> NDArray[np.bool_]:
         """Mark the variations of a case, and the other variations of its original."""

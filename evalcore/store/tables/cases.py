@@ -8,7 +8,7 @@ from sqlalchemy.ext.hybrid import hybrid_property
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from evalcore.store import scrubbers
-from evalcore.store.personal_data import NO_USER_TEXT, derives_from, erased_to, holds
+from evalcore.store.personal_data import NO_USER_TEXT, Erased, derives_from, erased_to, holds
 from evalcore.store.tables.base import (
     Base,
     CaseKey,
@@ -122,6 +122,8 @@ class CaseRow(QueueItem, Base):
     """`words` when it was last approved. New cases are linked by these, even once it is retired."""
     former_words: Mapped[Json] = mapped_column(info=erased_to(None))
     """The words of its earlier approved revisions, which link new cases too."""
+    linked_turns: Mapped[Json] = mapped_column(info=erased_to(None))
+    """The questions that its approved revisions ask, and those that their histories show."""
 
     log_key: Mapped[int | None] = mapped_column(
         ForeignKey("logs.key"), index=True, info=derives_from("logs.key")
@@ -195,3 +197,18 @@ class VersionRow(Base):
     by: Mapped[Plain]
     name: Mapped[Prose | None]
     note: Mapped[Prose] = mapped_column(default="")
+    unchecked_manifest: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.manifest))
+    """Its manifest, if it left before exports were checked, or was restored from an export."""
+
+
+def _only_kept(scan: scrubbers.Document, erased: Erased) -> scrubbers.Document:
+    return {"kept": scrubbers.keywords(scan["kept"], erased)}
+
+
+class SharedScanRow(Base):
+    """The names that a model found in a suite's shared texts. Any erasure has them read again."""
+
+    __tablename__ = "shared_scans"
+
+    suite_key: Mapped[int] = mapped_column(ForeignKey("suites.key"), primary_key=True)
+    scan: Mapped[Json] = mapped_column(info=holds(quoted=_only_kept))

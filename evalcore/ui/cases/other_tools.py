@@ -4,6 +4,7 @@ import streamlit as st
 
 from evalcore.files.interop.foreign_file import OtherTool
 from evalcore.golden.exchange.other_tools import export_for
+from evalcore.golden.personal_data.gate import PersonalDataGate
 from evalcore.golden.wording import gap_warning
 from evalcore.text import count
 from evalcore.ui import show, widgets
@@ -12,7 +13,7 @@ from evalcore.ui.shell import PageContext, errors_shown
 FORMATS: dict[OtherTool, str] = {"promptfoo": "promptfoo tests", "deepeval": "DeepEval goldens"}
 
 
-def other_tools(app: PageContext) -> None:
+def other_tools(app: PageContext, gate: PersonalDataGate) -> None:
     """Offer each format, and say what the chosen one can't hold before it is downloaded."""
     st.subheader("For another tool")
     st.caption("The dev split only. Held-out cases never leave this way.")
@@ -21,10 +22,12 @@ def other_tools(app: PageContext) -> None:
     if tool is None:
         return
     with errors_shown():
-        file = export_for(app.suite, tool)
+        file = export_for(app.suite, tool, gate=gate)
         with row:
             label = f"Download {count(file.cases, 'case')}"
-            widgets.download(label, lambda: export_for(app.suite, tool).content, file.name)
+            widgets.download(
+                label, lambda: export_for(app.suite, tool, gate=gate).content, file.name
+            )
         for is_left_out, title in ((True, "Left out"), (False, "Works differently there")):
             gaps = (each for each in file.gaps.items() if each[0].is_left_out == is_left_out)
             if lines := [gap_warning(gap, ids) for gap, ids in gaps]:

@@ -1,4 +1,4 @@
-"""Names, addresses and placeholders: replacing or keeping a case's, and counting an export's."""
+"""Personal data: replacing or keeping the findings of a case, and those that stop an export."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -6,20 +6,21 @@ from functools import partial
 import streamlit as st
 
 from evalcore.cases import Case
-from evalcore.golden.personal_data import replacing, wording
+from evalcore.golden.exchange.export import Export
+from evalcore.golden.personal_data import decisions, replacing, wording
 from evalcore.golden.personal_data.findings import CaseFindings
+from evalcore.golden.personal_data.gate import PersonalDataGate
 from evalcore.golden.personal_data.records import Scan
-from evalcore.golden.personal_data.reopening import reopen_unreviewed
-from evalcore.golden.personal_data.report import export_report
+from evalcore.golden.personal_data.report import Report
 from evalcore.golden.suggestions.suggestion import Suggestion
 from evalcore.jobs.scan_job import ScanJob
-from evalcore.text import count, digest
+from evalcore.text import count, digest, shorten
 from evalcore.ui import jobs, show
 from evalcore.ui.cases.suggestions import Change
 from evalcore.ui.keyboard import ItemView
 from evalcore.ui.markup import in_label
 from evalcore.ui.navigation import go
-from evalcore.ui.shell import PageContext
+from evalcore.ui.shell import PageContext, done
 
 
 def finding_keys(
@@ -38,14 +39,17 @@ def finding_keys(
         st.button(label, f"findings-{key}-{view.key}", help_, act, shortcut=key)
 
     made, patterns = replacing.replacements_in(case, scan), app.settings.redaction.patterns
-    texts = [each.text for each in found.unreviewed]
+    replaced = {each.finding.text for each in made}
+    replaceable = [*found.in_text, *(each for each in found.in_id if each.text not in replaced)]
+    undecided = list(dict.fromkeys([*replaceable, *found.in_label]))
+    texts = [each.text for each in undecided]
     if not (texts or made or found.kept):
         return
     with st.container(border=True, gap="xsmall"):
         with st.container(horizontal=True, vertical_alignment="center"):
             title = "May be personal" if texts else "Personal data, reviewed"
-            show.heading(title, below=wording.findings_line(found.unreviewed))
-            if found.in_text:
+            show.heading(title, below=wording.findings_line(undecided))
+            if replaceable:
                 invent = partial(
                     replacing.replace_findings,
                     app.suite,
@@ -61,8 +65,10 @@ def finding_keys(
             show.facts({"Replaced": "\n".join(map(wording.replacement_line, made))})
         if found.kept or len(texts) > 1:
             _kept_choice(sorted({*texts, *found.kept}), found.kept, view, change)
-        if found.in_id:
-            show.notice(wording.id_warning(found.in_id), "warn")
+        if replacing.needs_new_id(case, scan):
+            show.quiet("Its id has the name too, so approving it gives it a new id.")
+        if found.in_label:
+            show.notice(wording.label_warning(found.in_label), "warn")
 
 
 def offer_scan(app: PageContext, line: str) -> None:
@@ -74,22 +80,44 @@ def offer_scan(app: PageContext, line: str) -> None:
                 jobs.start(app, ScanJob(by=app.person))
 
 
-def export_findings(app: PageContext) -> None:
-    """Say how many approved cases hold unreviewed findings, and offer to review them."""
-    patterns = app.settings.redaction.patterns
-    report = export_report(app.suite, patterns)
-    if not (report.unreviewed or report.unscanned):
-        show.quiet(wording.report_line(report))
-        return
-    with st.container(horizontal=True, vertical_alignment="center"):
-        with st.container():
-            show.notice(wording.report_line(report), "warn")
-        label = f"Review {count(len(report.unreviewed), 'case')}"
-        if report.unreviewed and app.can("reviewer") and st.button(label, key="reopen"):
-            reopen_unreviewed(app.suite, patterns, app.person)
-            go("review")
-    if report.unscanned:
-        offer_scan(app, "A local model reads the cases in the background.")
+def inspected(app: PageContext, export: Export) -> Report:
+    """Report on an export. For a person who may export, first scan what is unscanned."""
+    bar = st.empty()
+
+    def progress(step: str, scanned: int, total: int) -> None:
+        bar.progress(scanned / total, f"{step}: {scanned:,} of {count(total, 'case')}")
+
+    gate = PersonalDataGate(app.settings.redaction.patterns, progress, not app.can("reviewer"))
+    report = gate.inspect(app.suite, export.cases, export.manifest)
+    bar.empty()
+    return report
+
+
+def export_findings(app: PageContext, report: Report) -> None:
+    """List the findings of the set as it is now, and offer to review them."""
+    stopping = report.without_exempt
+    if not stopping.has_findings:
+        show.quiet(wording.export_line(report, allowed=False))
+    else:
+        lines = wording.finding_lines(Report(stopping.cases))[: wording.MOST_LISTED]
+        title = f"{wording.report_line(stopping)} Replace or keep each finding to export the set."
+        show.notice(title, "warn", lines)
+    label = f"Review {count(len(report.unreviewed), 'case')}"
+    if report.unreviewed and app.can("reviewer") and st.button(label, key="reopen"):
+        decisions.reopen_cases(app.suite, report.unreviewed, app.person)
+        go("review")
+    for each in report.unreviewed_shared[: wording.MOST_LISTED]:
+        key, own = digest(each.source.place, each.source.text)[:12], Report(shared=[each])
+        with st.container(border=True, horizontal=True, vertical_alignment="center"):
+            with st.container():
+                text = "" if each.source.is_id else shorten(each.source.text, 300)
+                show.heading(wording.shared_line(each), below=text)
+            if app.can("reviewer") and st.button("Replace", key=f"replace-{key}"):
+                decisions.decide(app.suite, own, set(), {}, app.person, replace=True)
+                done("Replaced.")
+            if app.can("reviewer") and st.button("Keep", key=f"keep-{key}"):
+                decisions.decide(app.suite, own, own.texts, {}, app.person, replace=False)
+                done("Kept as not personal.")
 
 
 def _kept_choice(

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import pytest
 
+from evalcore.golden.personal_data.names import NameReader
 from evalcore.golden.personal_data.replacing import put_back, replace_findings
 from evalcore.golden.personal_data.scanning import scan_cases
 from evalcore.golden.queries import get_case
 from evalcore.golden.review import queue
 from evalcore.golden.suggestions.requesting import suggestions_for_draft
 from evalcore.golden.suggestions.suggestion import accept
-from evalcore.models import ner
 from tests.support.sets import add_cases, everything_stored, in_dev, written
 from tests.support.shell import evalcore, ok
 
@@ -31,6 +31,16 @@ def entry(suite):
     return get_case(suite, name)
 
 
+def names_in(texts):
+    """Return the names in texts, without the single words that are listed after them."""
+    found = NameReader().names_in(texts)
+    return [
+        name
+        for name in dict.fromkeys(found)
+        if not any(name in each.lower().split() for each in found if " " in each)
+    ]
+
+
 def approve_replaced(suite, entry):
     """Replace the findings, accept the suggestions and approve, as a reviewer's keys do."""
     case = replace_findings(suite, entry.case, {}, entry.suggestions)
@@ -40,7 +50,22 @@ def approve_replaced(suite, entry):
 
 def test_the_model_reads_lower_case_and_past_its_window():
     texts = ["hi this is ingrid quaxworth", "It is late. " * 300 + "Ask Tobias Brandt.", "Top up"]
-    assert ner.find_people(texts) == [["ingrid quaxworth"], ["Tobias Brandt"], []]
+    assert names_in(texts) == ["ingrid quaxworth", "Tobias Brandt"]
+
+
+@pytest.mark.parametrize(
+    ("said", "names"),
+    [
+        ("I want a weight gainer", []),
+        ("Billing", []),
+        ("Please cacel my order", []),
+        ("my name is zorbek", ["zorbek"]),
+        ("Zorbek Quaxworth", ["Zorbek Quaxworth"]),
+        ("my user ID is lucas_brown_4047", ["lucas brown"]),
+    ],
+)
+def test_an_unknown_word_is_a_name_only_with_a_capital_or_an_introduction(said, names):
+    assert names_in([said])[:1] == names
 
 
 def test_the_command_lists_the_findings_and_reads_no_case_twice(entry):
@@ -86,12 +111,20 @@ def test_invented_values_are_no_findings_in_another_workspace(suite, entry):
     assert (report["scanned"], report["cases"]) == (1, [])
 
 
-def test_an_export_counts_what_is_unscanned_and_then_what_is_unreviewed(suite):
+def test_an_export_scans_and_stops_and_the_case_can_go_back_to_review(suite):
     add_cases(suite, in_dev("My name is Ingrid Quaxworth.", "Where is my parcel?"))
-    assert "2 cases are not yet scanned" in evalcore("export", "evals").out
+    assert "c1: Ingrid Quaxworth (name)" in evalcore("export", "evals").err
     assert ok("cases", "scan", "--reopen")["reopened"] == 1
-    assert ok("export", "evals")["personal_data"] == {"unreviewed": 1, "unscanned": 0}
+    assert evalcore("export", "evals").code == 2
     assert queue.take_next(suite, "kim").case.id == "c1"
+
+
+def test_the_model_finds_a_name_that_only_an_id_or_a_category_has(suite):
+    (case,) = in_dev("When is the hearing?", category="Tobias Brandt divorce")
+    add_cases(suite, [case | {"id": "ines-duarte-divorce-settlement-01"}])
+    refusal = evalcore("export", "evals").err
+    assert "ines duarte (name, in its id)" in refusal
+    assert "Tobias Brandt (name)" in refusal
 
 
 def test_a_held_out_case_shows_neither_its_id_nor_its_findings(suite):
