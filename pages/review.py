@@ -166,8 +166,7 @@ def keys(item: ReviewItem) -> None:
         st.button("Back", shortcut="Esc", on_click=toggle, args=(REJECTING, view.key))
         return
     view.button(*APPROVE, item.approve, primary=True)
-    label = "Close editor" if st.session_state.get(EDITOR_OPEN) else "Edit"
-    st.button(label, key="edit", shortcut="E", on_click=toggle, args=(EDITOR_OPEN, True))
+    keyboard.editor_button(("Edit", "Close editor"), item.editor.first_field, EDITOR_OPEN, True)
     st.button(
         "Reject",
         key=f"reject-{view.key}",
