@@ -118,7 +118,7 @@ def measure(workspace: Path) -> None:
         for _ in range(ROUNDS):
             times["A bare page"] += presses(bare, "h1")
             times["Editor closed"] += presses(app, CASE_ID)
-            times["Editor open"] += presses(app.press("e"), CASE_ID)
+            times["Editor open"] += presses(app.press("e").press("Escape"), CASE_ID)
             times["And its message unfolded"] += presses(app.unfold("Message, category"), CASE_ID)
             app.unfold("Message, category").press("e")
         slow = {name: percentile(laps, 0.95) for name, laps in times.items()}

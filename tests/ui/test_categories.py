@@ -5,7 +5,11 @@ import zipfile
 
 import pytest
 from playwright.sync_api import expect
+from sqlalchemy import select
 
+from evalcore.jobs import manager
+from evalcore.store.tables import ExampleRow
+from evalcore.topics.categories.examples import label_log
 from evalcore.topics.categories.questions import take_question
 from tests.support.browser import Tab, serving
 from tests.support.pages import html, named, opened
@@ -84,3 +88,26 @@ def test_review_shows_what_the_log_knows_and_completes_labels(suite):
     field.set_value("REFUND").run()
     named(app.button, "Approve").click().run()
     assert ok("cases", "list")[0]["expected_label"] == "REFUND"
+
+
+def test_a_correction_that_is_sent_twice_is_stored_once(suite):
+    import_messages()
+    for category in ("REFUND", "refund", "TRACK", "REFUND"):
+        label_log(suite, 1, category, "kim")
+    with suite.reading() as session:
+        stored = session.scalars(select(ExampleRow.category_key).order_by(ExampleRow.key)).all()
+    assert stored == [1, 2, 1]
+
+
+def test_a_field_that_reports_its_change_again_reverts_no_colleague(suite, monkeypatch):
+    monkeypatch.setattr(manager, "_launch", lambda *_: None)
+    import_messages()
+    label_log(suite, 1, "REFUND", "lee")
+    label_log(suite, 1, "TRACK", "lee")
+    app = opened("logs", {"logs": "1"})
+    field = named(app.selectbox, "Its category").set_value("REFUND")
+    late = app._tree.get_widget_states()
+    field.run()
+    label_log(suite, 1, "CANCEL", "lee")
+    app._run(late)
+    assert named(app.selectbox, "Its category").value == "CANCEL"

@@ -2,16 +2,21 @@
 
 import sqlite3
 from contextlib import closing
+from functools import partial
 from pathlib import Path
+
+import pytest
 
 from evalcore.activity import people
 from evalcore.ui.navigation import PAGES
 from tests.support.browser import Tab, serving
 from tests.support.oidc import CLIENT_SECRET, Provider
 from tests.support.ports import free_port
-from tests.support.shell import evalcore
+from tests.support.sets import add_cases, in_dev, written
+from tests.support.shell import evalcore, ok
 
 ROLES = '\n[login]\nreviewers = ["reviewer@example.com"]\nviewers = ["*@example.com"]\n'
+LEAD = "lead@example.com"
 HARMLESS = ("Results file", "Report", "Excel", "As CSV", "Download the report")
 
 
@@ -92,3 +97,63 @@ def test_okta_and_entra_users_get_roles_by_group_and_role(browser, demo):
             overage.see("group overage").see("Log out")
     assert people(demo)["Ada (account 1)"] >= 1
     assert "a@b.org" not in people(demo)
+
+
+@pytest.fixture
+def team(browser, suite):
+    """A server with login, two logs and a waiting case. Yields a function that logs a lead in."""
+    ok("logs", "import", written("logs.json", [{"input": "Hello"}, {"input": "Refund me"}]))
+    add_cases(suite, in_dev("Where is my parcel?", "Reset my password"), approve=False)
+    port = free_port()
+    with Provider() as provider:
+        give_role("admins")
+        Path(".streamlit").mkdir()
+        Path(".streamlit/secrets.toml").write_text(provider.secrets(f"http://127.0.0.1:{port}"))
+        with serving(port=port) as url:
+            yield partial(log_in, browser, url, provider, email=LEAD, email_verified=True)
+
+
+def give_role(role, to=LEAD):
+    Path("evalcore.toml").write_text(f'[login]\n{role} = ["{to}"]')
+
+
+def test_what_was_drawn_for_a_lost_role_does_nothing(team, suite):
+    tab = team().visit("import_logs").click_row(0).click("Undo import 1").see("This removes 2")
+    give_role("reviewers")
+    tab.click("Undo the import").see("Your role has changed to reviewer")
+    assert len(ok("logs", "list")) == 2
+
+    tab.visit("review").see("2 waiting")
+    give_role("viewers")
+    before = dump(suite)
+    tab.press("a").see("you are a viewer here")
+    assert dump(suite) == before
+
+    give_role("reviewers")
+    tab.visit("logs").tab("Note failures").see("0 read")
+    give_role("reviewers", to="another@example.com")
+    before = dump(suite)
+    tab.press("g").see("has no role here")
+    assert dump(suite) == before
+
+
+def test_logging_out_ends_that_login_in_every_tab(team, browser, suite):
+    first, elsewhere = team(), team().visit("review")
+    second = first.new_tab().open("logs").see("Refund me")
+    # These have the login's cookie, but are out of reach of the browser's message to its tabs.
+    state = first.context.storage_state()
+    writer = Tab(browser, first.url, storage_state=state).open("logs?view=Note+failures")
+    reader = Tab(browser, first.url, storage_state=state).open("spreadsheets")
+    assert b"parcel" in Path(reader.download("As CSV")).read_bytes()
+    before = dump(suite)
+
+    first.click(LEAD).button("Log out").click()
+    assert second.see("Log in").main_text.split() == ["evalcore", "Log", "in"]
+    writer.press("g").see("Log in")
+    reader.button("As CSV").click()
+    reader.see("Failed to generate").reload().see("Log in")
+    assert dump(suite) == before
+
+    elsewhere.press("a").see("Approved.")
+    second.button("Log in").click()
+    second.see(LEAD)
