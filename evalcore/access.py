@@ -1,5 +1,6 @@
 """Who has which role, which logins have ended, and where the app may listen without login."""
 
+import time
 import unicodedata
 from collections.abc import Mapping
 from ipaddress import ip_address
@@ -21,6 +22,8 @@ VERIFYING_CLAIMS = ("email_verified", "xms_edov")
 """OpenID Connect's and Microsoft Entra's ways to say whether an address is verified."""
 NO_LOGIN = "EVALCORE_WITHOUT_LOGIN"
 """`evalcore app --without-login` sets this variable to 1."""
+LOGIN_HOURS = 12
+"""Groups and roles are read at login, and Streamlit's cookie would keep them for 30 days."""
 
 
 class AccessEndedError(EvalcoreError):
@@ -34,8 +37,10 @@ def end_login(workspace: Path, claims: Claims) -> None:
     marker.touch()
 
 
-def has_logged_out(workspace: Path, claims: Claims) -> bool:
-    return _logout_marker(workspace, claims).exists()
+def login_has_ended(workspace: Path, claims: Claims) -> bool:
+    """Whether a login has expired, or its person has logged out."""
+    has_expired = time.time() - float(claims.get("iat", 0)) > LOGIN_HOURS * 3600
+    return has_expired or _logout_marker(workspace, claims).exists()
 
 
 def _logout_marker(workspace: Path, claims: Claims) -> Path:

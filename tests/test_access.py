@@ -1,6 +1,8 @@
+import time
+
 import pytest
 
-from evalcore.access import admit
+from evalcore.access import admit, end_login, login_has_ended
 from evalcore.errors import InputError
 from evalcore.settings import LoginSettings
 
@@ -73,3 +75,11 @@ def test_an_address_is_trusted_only_where_the_provider_says_nothing():
 )
 def test_the_name_on_the_record_cannot_be_a_colleagues(claims, name):
     assert admit({"sub": "1", "roles": ["Reviewer"]} | claims, LOGIN)[0] == name
+
+
+def test_a_login_ends_at_its_own_logout_or_after_twelve_hours(tmp_path):
+    first = {"sub": "1", "iat": int(time.time()) - 11 * 3600, "nonce": "a"}
+    second, old = first | {"nonce": "b"}, first | {"iat": first["iat"] - 2 * 3600}
+    end_login(tmp_path, first)
+    ended = [login_has_ended(tmp_path, claims) for claims in (first, second, old)]
+    assert ended == [True, False, True]

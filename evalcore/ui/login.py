@@ -16,8 +16,8 @@ from evalcore.access import (
     Role,
     admit,
     end_login,
-    has_logged_out,
     is_loopback,
+    login_has_ended,
 )
 from evalcore.errors import InputError
 from evalcore.settings import LoginSettings, Settings, load_settings
@@ -41,15 +41,15 @@ class Visitor:
     workspace: Path
 
     def check_access(self) -> None:
-        """Raise if the person has since logged out or lost this role.
+        """Raise if the person has since lost this login or this role.
 
         Callbacks, fragments, dialogs and downloads run long after their page was drawn, and a
         download runs outside its session, so this uses no session state.
         """
         if self.claims is None:
             return
-        if has_logged_out(self.workspace, self.claims):
-            raise AccessEndedError("You have logged out.")
+        if login_has_ended(self.workspace, self.claims):
+            raise AccessEndedError("Your login had ended, so nothing was done.")
         login = load_settings(workspace=self.workspace).login or LoginSettings()
         try:
             _, role = admit(self.claims, login)
@@ -81,7 +81,7 @@ def identify(settings: Settings, workspace: Path) -> Visitor:
         name = _typed_name()
         return Visitor(name, "admin" if name else "viewer", None, workspace)
     claims = st.user.to_dict()
-    if not claims.get("is_logged_in") or has_logged_out(workspace, claims):
+    if not claims.get("is_logged_in") or login_has_ended(workspace, claims):
         st.title("evalcore")
         st.button("Log in", type="primary", on_click=st.login)
         show.script(f"{OTHER_TABS}.onmessage = null; {OTHER_TABS}.postMessage('logged out')")
