@@ -133,3 +133,29 @@ def test_a_pushed_data_set_reads_back_whole(phoenix, suite):
     curation.retire(suite, "c1", "tester", "Outdated")
     assert ok("push", "prod")["removed"] == 1
     assert dataset("examples")["examples"] == before[1:]
+
+
+def test_a_long_trace_is_one_log_that_follows_its_spans_and_an_undo_keeps_it_out(phoenix):
+    path, trace = "/v1/projects/slow/spans", "ab" * 16
+
+    def send(number, kind, hours, parent=None, of=trace, **values):
+        span = {"name": kind, "span_kind": kind, "status_code": "OK", "parent_id": parent}
+        span |= {"context": {"trace_id": of, "span_id": f"{number:016x}"}}
+        span |= {"start_time": ago(hours=hours).isoformat(), "end_time": ago(hours=1).isoformat()}
+        span["attributes"] = {f"{side}.value": value for side, value in values.items()}
+        phoenix.post(path, json={"data": [span]}).raise_for_status()
+        while not phoenix.get(path, params={"span_id": f"{number:016x}"}).text.count("span_kind"):
+            time.sleep(0.2)
+
+    configure("phoenix", str(phoenix.base_url), project="slow")
+    send(2, "LLM", 8, parent=f"{1:016x}", input="Template: research it", output="A draft.")
+    send(3, "CHAIN", 1.1, of="cd" * 16, input="Quick", output="Done.")
+    assert ok("logs", "pull", "prod")["imported"] == 2
+    send(1, "CHAIN", 9, input="Research it", output="The report.")
+    assert ok("logs", "pull", "prod")["updated"] == 1
+    assert stored() == [(trace, "Research it", "The report."), ("cd" * 16, "Quick", "Done.")]
+
+    for each in ok("logs", "imports"):
+        ok("logs", "undo", each["key"])
+    assert ok("logs", "pull", "prod")["imported"] == 0
+    assert ok("logs", "pull", "prod", "--since", ago(days=1).date())["imported"] == 2
