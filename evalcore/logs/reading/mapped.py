@@ -85,6 +85,7 @@ class MappedReader:
                 log, history = self._first_reading(row.values, parts), _history(parts["history"])
                 if ends_with_question(history, log):
                     is_answer = chats.last_exchange(history).output in (None, log.output)
+                    is_answer |= ends_with_question(chats.chat_in(parts.get("output")), log)
                     echoes += is_answer or (log.output is None and len(rows) > FEW_ROWS)
         return echoes > len(rows) / 2
 
