@@ -7,19 +7,13 @@ from pathlib import Path
 from sqlalchemy import delete, update
 from sqlalchemy.orm import Session
 
-from evalcore.erasure.mentions import mentions_of
-from evalcore.erasure.reach import (
-    JOBS_THAT_GO_ON,
-    Erasure,
-    Reach,
-    reach_of,
-    summarise,
-    tombstone_rows,
-)
+from evalcore.erasure.plan import JOBS_THAT_GO_ON, Erasure, Plan, summarise
+from evalcore.erasure.reach import Reach, reach_of, tombstone_rows
 from evalcore.erasure.subject import Subject
 from evalcore.erasure.wording import erasure_lines
 from evalcore.errors import InputError
 from evalcore.golden import lifecycle
+from evalcore.golden.criteria import retire
 from evalcore.golden.exchange.overwrite_guard import scrub_kept_copies
 from evalcore.golden.records import content, linking_words
 from evalcore.golden.renames import replace_in_suite
@@ -29,8 +23,9 @@ from evalcore.logs.unfinished import import_lock
 from evalcore.messages import read_messages
 from evalcore.models.cache import Cache
 from evalcore.store.backups import clear_scratch
+from evalcore.store.personal_data import ERASED
 from evalcore.store.suites import Suite, require_reviewer
-from evalcore.store.tables import ExampleRow, JobRow, TryoutRow
+from evalcore.store.tables import FailureModeRow, JobRow, TryoutRow
 from evalcore.strength.measuring import CACHE as STRENGTH_CACHE
 from evalcore.text import as_text
 
@@ -40,23 +35,28 @@ __all__ = ["Erasure", "Subject", "erase", "finish", "is_unfinished", "preview"]
 def preview(suite: Suite, subject: Subject) -> Erasure:
     """Say what erasing would remove."""
     with suite.reading() as session:
-        return summarise(session, suite, _reach(session, suite, subject))
+        return summarise(session, suite, _plan(session, suite, subject))
 
 
-def erase(suite: Suite, subject: Subject, by: str, reason: str = "") -> Erasure:
+def erase(
+    suite: Suite, subject: Subject, by: str, reason: str = "", previewed: Erasure | None = None
+) -> Erasure:
     """Erase logs and all that was made from them. Keyed hashes stay, to bar a new import.
 
-    If an erasure was interrupted, erasing its subject again finishes it.
+    Nothing is erased if that would differ from what was `previewed`. If an erasure was
+    interrupted, erasing its subject again finishes it.
     """
     by = require_reviewer(by)
     with import_lock(suite), suite.writing() as session:
-        reach = _reach(session, suite, subject)
-        erasure = summarise(session, suite, reach)
+        plan = _plan(session, suite, subject)
+        reach, erasure = plan.reach, summarise(session, suite, plan)
+        if previewed and (previewed.logs, previewed.effects) != (erasure.logs, erasure.effects):
+            raise InputError("Nothing was erased, since the list has changed. Read it again.")
         _marker(suite).touch()
         if reach.logs or reach.cases:
             # Once the rows are blank, nothing says which vectors were theirs.
             forget_vectors(suite, _embedded(reach))
-            _erase_rows(session, suite, reach, by)
+            _erase_rows(session, suite, plan, by)
             suite.note(session, by, "erased personal data", erasure_lines(erasure)[0], reason)
     finish(suite)
     return erasure
@@ -84,22 +84,28 @@ def _marker(suite: Suite) -> Path:
     return suite.folder / f"erasure-{suite.key}.unfinished"
 
 
-def _reach(session: Session, suite: Suite, subject: Subject) -> Reach:
+def _plan(session: Session, suite: Suite, subject: Subject) -> Plan:
     reach = reach_of(session, suite, subject)
     if not (reach.logs or reach.cases or is_unfinished(suite)):
         raise InputError(subject.not_found)
-    return reach
+    return Plan.of(session, suite, reach)
 
 
-def _erase_rows(session: Session, suite: Suite, reach: Reach, by: str) -> None:
-    mentions = mentions_of(session, suite, reach)
-    session.add_all(tombstone_rows(session, suite, reach, mentions.in_suite.quotations))
+def _erase_rows(session: Session, suite: Suite, plan: Plan, by: str) -> None:
+    reach = plan.reach
+    session.add_all(tombstone_rows(session, suite, reach, plan.mentions.in_suite.quotations))
     lost = Counter(log.topic for log in reach.logs if log.topic)
     _dismiss_jobs(session, suite)
-    session.execute(delete(TryoutRow).where(TryoutRow.key.in_(reach.tryouts)))
-    copied = ExampleRow.text.in_({log.words for log in reach.logs})
-    session.execute(delete(ExampleRow).filter_by(suite_key=suite.key).where(copied))
-    replace_in_suite(session, suite, mentions, by, reach.rows)
+    session.execute(delete(TryoutRow).where(TryoutRow.key.in_(plan.tryouts)))
+    for name in plan.rewording.retired:
+        retire(session, suite, name, by, "Its wording was erased.")
+        modes = update(FailureModeRow).filter_by(suite_key=suite.key, criterion=name)
+        session.execute(modes.values(criterion=None))
+    for item in plan.judged:
+        item.reason = ERASED
+        for opinion in item.opinions:
+            opinion.reason = ERASED
+    replace_in_suite(session, suite, plan.mentions, by, reach.rows)
     for topic, logs in lost.items():
         topic.size -= logs
         if not topic.size:

@@ -9,6 +9,8 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from evalcore.store.personal_data import Erased
+from evalcore.store.scrubbers import judge_input
 from evalcore.store.suites import Suite
 from evalcore.store.tables import AuditRow, CaseRow, ItemRow, ResultRow, RunRow, TryoutRow
 from evalcore.text import digest, strings_in
@@ -46,3 +48,10 @@ def tryouts_of(session: Session, suite: Suite, items: Collection[ItemRow]) -> li
         for row in session.scalars(select(TryoutRow).filter_by(suite_key=suite.key))
         if any((row.audit, verdict["id"]) in judged for verdict in row.outcomes)
     ]
+
+
+def judged_by(session: Session, suite: Suite, erased: Erased) -> list[ItemRow]:
+    """Find the audit items whose judge was given a rubric that is reworded."""
+    query = select(ItemRow).join(AuditRow).filter_by(suite_key=suite.key)
+    items = session.scalars(query) if erased.new_wordings else ()
+    return [item for item in items if judge_input(item.judge_input, erased) != item.judge_input]

@@ -1,4 +1,4 @@
-"""Finding what an erasure would remove, and what it could not."""
+"""Finding the rows that derive from the logs that are to be erased."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -6,48 +6,19 @@ from dataclasses import dataclass
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from evalcore.cases import Case
 from evalcore.erasure.copies import copies_of, tryouts_of
+from evalcore.erasure.orphans import orphans_of
 from evalcore.erasure.subject import Subject
-from evalcore.golden.criteria import current_criteria
-from evalcore.golden.exchange.overwrite_guard import KEPT_COPY
-from evalcore.golden.proposing.cutting import TURN
-from evalcore.golden.records import STARTER, case_rows, content
+from evalcore.golden.records import case_rows, content
 from evalcore.logs.hashing import KeyedHash
 from evalcore.logs.tombstones import SHORTEST_UNIQUE, Tombstones, main_text
-from evalcore.messages import read_messages, user_texts
 from evalcore.models.embedding.vectors import blocks
-from evalcore.store.batching import KEYS_AT_ONCE, key_batches
+from evalcore.store.batching import KEYS_AT_ONCE
 from evalcore.store.scrub import Rows, derived_rows
 from evalcore.store.suites import Suite
-from evalcore.store.tables import (
-    AnnotationRow,
-    CaseRow,
-    FailureModeRow,
-    ItemRow,
-    JobRow,
-    LogRow,
-    TombstoneRow,
-    TryoutRow,
-    VersionRow,
-)
+from evalcore.store.tables import CaseRow, ExampleRow, ItemRow, LogRow, TombstoneRow
 from evalcore.store.tables.logs import HAS_HISTORY
-from evalcore.store.workspace import BACKUPS
-from evalcore.text import as_text, digest, strings_in
-
-JOBS_THAT_GO_ON = ("import", "run")
-
-
-@dataclass(frozen=True)
-class Erasure:
-    """What an erasure removes, and the jobs that it stops."""
-
-    logs: list[int]
-    cases: list[str]
-    versions: list[int]
-    """The exports that hold those cases. Their files are out of reach, as is `elsewhere`."""
-    elsewhere: list[str]
-    jobs: list[str]
+from evalcore.text import as_text, strings_in, words_in
 
 
 @dataclass(frozen=True)
@@ -55,7 +26,13 @@ class Reach:
     """The rows that an erasure changes."""
 
     logs: Sequence[LogRow]
+    asked: set[int]
+    """The keys of the subject's own logs. The others quote them."""
     cases: Sequence[CaseRow]
+    orphans: dict[int, str]
+    """Why each case that has no log is erased, by its key."""
+    kept: Sequence[CaseRow]
+    """The suite's other cases."""
     items: Sequence[ItemRow]
     tryouts: Sequence[int]
     rows: Rows
@@ -67,20 +44,38 @@ class Reach:
 
 def reach_of(session: Session, suite: Suite, subject: Subject) -> Reach:
     theirs = select(LogRow.key).where(suite.logs, LogRow.user.in_(subject.users))
-    logs = _with_later_turns(session, suite, {*subject.log_keys, *session.scalars(theirs)})
-    roots = {
-        "logs": [log.key for log in logs],
-        "cases": _without_log(session, suite, subject, logs),
-    }
-    rows = derived_rows(session, suite, roots)
-    cases = [row for row in case_rows(session, suite) if row.key in rows["cases"]]
-    unique = _unique_messages(session, suite, rows, _messages(logs, cases))
+    asked = {*subject.log_keys, *session.scalars(theirs)}
+    logs = _with_later_turns(session, suite, asked)
+    orphans = orphans_of(session, suite, subject, logs)
+    rows = derived_rows(session, suite, {"logs": [log.key for log in logs], "cases": orphans})
+    every = case_rows(session, suite)
+    cases = [row for row in every if row.key in rows["cases"]]
+    kept = [row for row in every if row.key not in rows["cases"]]
+    unique = _unique_messages(session, suite, rows, kept, _messages(logs, cases))
     unique -= _earlier_turns_of_others(session, suite, rows, unique - _messages(logs, ()))
     results, items = copies_of(session, suite, cases, unique)
     rows |= {"results": set(results), "audit_items": {item.key for item in items}}
     rows = derived_rows(session, suite, rows)
     ids = {*(row.id for row in cases), *results.values(), *(item.id for item in items)}
-    return Reach(logs, cases, items, tryouts_of(session, suite, items), rows, ids, unique)
+    tryouts = tryouts_of(session, suite, items)
+    return Reach(logs, asked, cases, orphans, kept, items, tryouts, rows, ids, unique)
+
+
+def said_by_nobody_else(
+    session: Session, suite: Suite, reach: Reach, words: set[str], notes: Iterable[str] = ()
+) -> set[str]:
+    """Return those of the words that erased logs, cases or `notes` have, and none that stay."""
+    logged = [[log.search_text, log.context, log.extra] for log in reach.logs]
+    erased = strings_in([*logged, *notes, *(row.words for row in reach.cases)])
+    words = words & words_in(" ".join(erased))
+    words -= words_in(" ".join(row.words for row in reach.kept))
+
+    def is_still_said(word: str) -> bool:
+        saying = select(LogRow.key).where(suite.logs, LogRow.search_text.contains(word))
+        keys = session.scalars(saying.limit(len(reach.logs) + 1))
+        return not reach.rows["logs"].issuperset(keys)
+
+    return {word for word in words if not is_still_said(word)}
 
 
 def tombstone_rows(
@@ -107,52 +102,6 @@ def tombstone_rows(
             yield tombstones.log_row(main_text(content(row, 1).input), row.former_user)
 
 
-def summarise(session: Session, suite: Suite, reach: Reach) -> Erasure:
-    ids = {row.id for row in reach.cases}
-    versions = select(VersionRow.number, VersionRow.members).filter_by(suite_key=suite.key)
-    backups = (suite.folder / BACKUPS).glob("*.zip")
-    elsewhere = sorted(
-        f"the backup {path.name}" for path in backups if not path.name.startswith(KEPT_COPY)
-    )
-    for tryout in session.scalars(select(TryoutRow).filter_by(suite_key=suite.key)):
-        shown = ids & {each["id"] for each in tryout.outcomes if each["after"] == "example"}
-        read = shown.intersection(tryout.candidate.get("seen", ()))
-        if read:
-            elsewhere.append("any rubric that a model reworded from these outputs")
-        if shown - read:
-            elsewhere.append("the judge's examples in evalcore.toml")
-    rubrics = {each.content.get("rubric") for row in reach.cases for each in row.revisions}
-    elsewhere += [
-        f"the shared criterion “{each.name}”, which keeps the rubric that it replaced"
-        for each in current_criteria(session, suite)
-        if each.replaces and each.replaces in rubrics
-    ]
-    modes = (
-        select(FailureModeRow.criterion).join(AnnotationRow).where(FailureModeRow.criterion != "")
-    )
-    noted = (
-        modes.where(AnnotationRow.log_key.in_(keys)) for keys in key_batches(reach.rows["logs"])
-    )
-    elsewhere += [
-        f"the shared criterion “{name}”, which was made from a note on these logs"
-        for name in sorted({name for some in noted for name in session.scalars(some) if name})
-    ]
-    said = _messages(reach.logs, ())
-    elsewhere += [
-        f"the case {row.name}, which was not made from these logs but has the same message"
-        for row in case_rows(session, suite, CaseRow.log_key.is_(None))
-        if row.key not in reach.rows["cases"] and main_text(content(row).input) in said
-    ]
-    running = select(JobRow.title).filter_by(suite_key=suite.key, status="running")
-    return Erasure(
-        logs=[log.key for log in reach.logs],
-        cases=sorted(row.name for row in reach.cases),
-        versions=sorted(n for n, members in session.execute(versions) if ids & members.keys()),
-        elsewhere=list(dict.fromkeys(elsewhere)),
-        jobs=list(session.scalars(running.where(JobRow.kind.not_in(JOBS_THAT_GO_ON)))),
-    )
-
-
 def _with_later_turns(session: Session, suite: Suite, log_keys: Collection[int]) -> list[LogRow]:
     """Return these logs, and the later ones of their conversations that quote them."""
     keys = sorted(log_keys)
@@ -172,48 +121,15 @@ def _with_later_turns(session: Session, suite: Suite, log_keys: Collection[int])
     return [found[key] for key in sorted(found)]
 
 
-def _without_log(
-    session: Session, suite: Suite, subject: Subject, logs: Sequence[LogRow]
-) -> list[int]:
-    """Find the cases that name no log, after an undo or a restore, by their user or their words."""
-    asked = {digest(log.input, log.history) for log in logs}
-    earlier = {
-        digest(turn["content"], log.history[:place])
-        for log in logs
-        for place, turn in enumerate(log.history)
-        if turn["role"] == "user"
-    }
-
-    said = {
-        text.strip()
-        for log in logs
-        for text in [as_text(log.input), *user_texts(read_messages(log.history))]
-    }
-
-    def is_made_from_them(case: Case) -> bool:
-        if case.origin == STARTER:
-            return any(text in as_text(case.input) for text in said if len(text) >= SHORTEST_UNIQUE)
-        question = digest(case.input, case.history)
-        is_asked = question in asked or (TURN in case.metadata and question in earlier)
-        return case.origin == "log" and is_asked
-
-    def is_theirs(row: CaseRow) -> bool:
-        if row.former_user in subject.users:
-            return True
-        cases = (content(row, revision.number) for revision in row.revisions)
-        return any(map(is_made_from_them, cases))
-
-    keyless = case_rows(session, suite, CaseRow.log_key.is_(None))
-    return [row.key for row in keyless if is_theirs(row)]
-
-
 def _messages(logs: Iterable[LogRow], cases: Iterable[CaseRow]) -> set[str]:
     revisions = (revision.content["input"] for row in cases for revision in row.revisions)
     return set(map(main_text, [*(log.input for log in logs), *revisions]))
 
 
-def _unique_messages(session: Session, suite: Suite, rows: Rows, messages: set[str]) -> set[str]:
-    """Return the messages that no log or case has which stays, and that are not too short."""
+def _unique_messages(
+    session: Session, suite: Suite, rows: Rows, kept: Iterable[CaseRow], messages: set[str]
+) -> set[str]:
+    """Return the messages that are long enough, and in no log, case or example that stays."""
     unique = {message for message in messages if len(message) >= SHORTEST_UNIQUE}
     logs = (
         select(LogRow.key, LogRow.input).where(suite.logs).execution_options(yield_per=KEYS_AT_ONCE)
@@ -221,7 +137,9 @@ def _unique_messages(session: Session, suite: Suite, rows: Rows, messages: set[s
     for key, said in session.execute(logs):
         if key not in rows["logs"]:
             unique.difference_update(strings_in(said))
-    kept = (row for row in case_rows(session, suite) if row.key not in rows["cases"])
+    unique.difference_update(
+        session.scalars(select(ExampleRow.text).filter_by(suite_key=suite.key))
+    )
     for revision in (revision for row in kept for revision in row.revisions):
         unique.difference_update(
             strings_in([revision.content["input"], revision.content.get("history")])

@@ -19,6 +19,8 @@ class Subject:
     log_keys: Collection[int] = ()
     users: Collection[str] = ()
     """As `LogRow.user` holds them."""
+    cases: Collection[str] = ()
+    """The names of cases with no log that go too, such as a copy that someone typed."""
     not_found: str = "That log has been erased already."
 
     @classmethod

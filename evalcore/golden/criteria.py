@@ -121,11 +121,20 @@ def save_criterion(
 
 def retire_criterion(suite: Suite, name: str, by: str, why: str = "") -> None:
     with suite.writing() as session:
-        row = _get(session, suite, name)
-        if row.retired:
-            raise InputError(f"“{row.name}” is retired already.")
-        add_version(session, suite, _next(_entry(row), by), why).retired = True
-        suite.note(session, by, "retired a shared criterion", row.name, why)
+        retire(session, suite, name, by, why)
+
+
+def retire(session: Session, suite: Suite, name: str, by: str, why: str) -> None:
+    row = _get(session, suite, name)
+    if row.retired:
+        raise InputError(f"“{row.name}” is retired already.")
+    add_version(session, suite, _next(_entry(row), by), why).retired = True
+    suite.note(session, by, "retired a shared criterion", row.name, why)
+
+
+def is_retired(session: Session, suite: Suite, name: str) -> bool:
+    row = _latest(session, suite).get(folded(" ".join(name.split())))
+    return row is not None and row.retired
 
 
 def extend_criteria(session: Session, suite: Suite, old: str, new: str, by: str) -> None:

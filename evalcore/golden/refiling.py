@@ -1,13 +1,14 @@
 """Keeping cases in step as logs are filed again, and as categories are renamed, merged or split."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from evalcore.errors import InputError
 from evalcore.golden.criteria import extend_criteria
+from evalcore.golden.generated_names import name_removal, remove_name
 from evalcore.golden.ignoring import follow_ignored_topics
 from evalcore.golden.proposing.cutting import known_answer, turn_of
 from evalcore.golden.records import AUTOMATIC, REVIEW, case_rows, content, is_cut_from_log, revise
@@ -31,6 +32,8 @@ class Refiled:
     category: str
     cases: int
     approved_left: int
+    new_ids: Sequence[str] = ()
+    """Of the cases whose ids were made from a person's name that the category had."""
 
 
 def file_again(suite: Suite, settings: Settings, progress: Progress = silent) -> Filing:
@@ -81,18 +84,24 @@ def count_approved(suite: Suite, names: Collection[str], part: Part | None = Non
 def rename_categories(
     suite: Suite, names: Sequence[str], new_name: str, by: str, *, refile_approved: bool
 ) -> Refiled:
-    """Give categories one name. Several, or a name that another has, make this a merge."""
+    """Give categories one name. Several, or a name that another has, make this a merge.
+
+    A person's name that this drops is taken out of every case, approved or not.
+    """
     by = require_reviewer(by)
     if set(names) == {new_name}:
         raise InputError(f"It is called “{new_name}” already.")
     with suite.writing() as session:
         cases, categories = _cases_in(session, suite, names), CategoryList(session, suite)
+        old_names = [categories.get(name).name for name in names]
+        removal = name_removal(session, suite, old_names, " ".join(new_name.split()))
         for name in names:
             row = categories.get(name)
             old, new_name = row.name, categories.rename(row, new_name).name
             extend_criteria(session, suite, old, new_name, by)
             suite.note(session, by, "renamed or merged a category", f"{old} to {new_name}")
-        return _refile(session, suite, cases, new_name, by, refile_approved)
+        done = _refile(session, suite, cases, new_name, by, refile_approved or bool(removal))
+        return replace(done, new_ids=remove_name(session, suite, removal, by))
 
 
 def split_category(

@@ -15,14 +15,15 @@ from sqlalchemy.orm import Session
 from evalcore.cases import Case, id_digest
 from evalcore.errors import InputError
 from evalcore.golden.exchange.ledger import approval_hash
-from evalcore.golden.ids import TakenIds, is_made_id, original_id
+from evalcore.golden.ids import TakenIds
 from evalcore.golden.records import case_rows, content, set_current_revision
 from evalcore.logs.tombstones import Tombstones
 from evalcore.store.personal_data import Erased
 from evalcore.store.scrub import Mentions, Rows, derived_rows, scrub
+from evalcore.store.scrubbers import without_words
 from evalcore.store.suites import Suite, require_reviewer
 from evalcore.store.tables import AuditRow, CaseRow, ItemRow, ResultRow, RunRow, State, VersionRow
-from evalcore.text import storable, words_in
+from evalcore.text import storable, strings_in, words_in
 
 LONGEST_ID = 200
 
@@ -92,6 +93,7 @@ def replace_in_suite(
     for new_id in sorted(rows.keys() & replacements.renamed_from.keys()):
         set_current_revision(rows[new_id], rows[new_id].revision)  # Its search text has its id.
         suite.note(session, by, "renamed a case", rows[new_id].name)
+    _forget_findings(rows.values(), [*replacements.new_ids, *replacements.new_wordings])
     _rehash_approvals(session, suite, rows)
 
 
@@ -104,21 +106,6 @@ def generated_ids(session: Session, suite: Suite, rows: Iterable[CaseRow]) -> di
         return next(name for name in names if name not in taken and name not in elsewhere)
 
     return {row.id: first_free(f"case-{row.key}") for row in rows}
-
-
-def named_after(rows: Sequence[CaseRow], words: set[str]) -> list[CaseRow]:
-    """Return the cases whose ids evalcore made from these words, and their variations."""
-    originals = {row.id for row in rows if _is_named_after(row, words)}
-    return [row for row in rows if original_id(row.id) in originals]
-
-
-def _is_named_after(row: CaseRow, words: set[str]) -> bool:
-    """Whether evalcore made a case's id with one of these words from its topic or its category."""
-    borrowed = (words_in(row.id) & words) - words_in(row.words)
-    if not (borrowed and is_made_id(row.id)):
-        return False
-    first = content(row, 1)
-    return first.origin == "log" or not borrowed.isdisjoint(words_in(first.category))
 
 
 def _require_free(session: Session, suite: Suite, new_ids: Sequence[str]) -> None:
@@ -144,6 +131,15 @@ def _ids_in_runs_and_audits(session: Session, suite: Suite) -> set[str]:
         for ids in stored
         for name in session.scalars(ids.filter_by(suite_key=suite.key).distinct())
     }
+
+
+def _forget_findings(rows: Iterable[CaseRow], former_texts: Iterable[str]) -> None:
+    """Drop from the cases' scans the names that were found only in a former id or wording."""
+    former = words_in(" ".join(former_texts))
+    for row in rows:
+        if names := row.scan and row.scan.get("names"):
+            own = strings_in([row.suggestions, *(each.content for each in row.revisions)])
+            row.scan = row.scan | without_words({"names": names}, former - words_in(" ".join(own)))
 
 
 def _rehash_approvals(session: Session, suite: Suite, rows: Mapping[str, CaseRow]) -> None:

@@ -83,8 +83,14 @@ def unguarded_warning(groups: Sequence[Group]) -> str:
 def refiled_summary(done: Refiled) -> str:
     moved = f"The logs are now under “{done.category}”, with {count(done.cases, 'case')}."
     if not done.approved_left:
-        return moved
+        return f"{moved} {new_ids_line(done.new_ids)}".strip()
     return f"{moved} {count(done.approved_left, 'approved case')} kept the old category."
+
+
+def new_ids_line(new_ids: Sequence[str]) -> str:
+    """Say that a renaming changed ids, if it did. Some may be held out, so none is shown."""
+    renamed = f"The old name may be a person's, so {count(len(new_ids), 'case')} got a new id."
+    return renamed if new_ids else ""
 
 
 def skipped_line(skipped: Skipped) -> str:
@@ -141,7 +147,8 @@ def mode_share(mode: FailureMode) -> str:
 
 def conversion_summary(done: Converted) -> str:
     waiting = count(len(done.cases), "new regression case")
-    return f"The criterion “{done.criterion}” is in force, with {waiting} waiting for review."
+    state = "stays retired" if done.is_retired else "is in force"
+    return f"The criterion “{done.criterion}” {state}, with {waiting} waiting for review."
 
 
 def weighted_rate_summary(weighted: WeightedRate) -> str:

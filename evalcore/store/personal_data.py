@@ -53,6 +53,10 @@ class Erased:
         return self._mention.sub(lambda found: self.wording(self.name(self.id(found[0]))), text)
 
     @cached_property
+    def only_wordings(self) -> "Erased":
+        return Erased(new_wordings=self.new_wordings)
+
+    @cached_property
     def without_names(self) -> "Erased":
         return replace(self, new_names={})
 

@@ -3,17 +3,20 @@
 The scrubbers of a row's own text list what they keep, so that a new field is erased by default.
 """
 
+from collections.abc import Set
 from typing import Any
 
 from evalcore.cases import FAILURE_MODE, Case, SharedCriterion
 from evalcore.results import CaseResult, Trial
 from evalcore.store.personal_data import ERASED, Erased, Scrubber
-from evalcore.text import as_text, words_in
+from evalcore.text import as_text, strings_in, words_in
 
 Document = dict[str, Any]
 
 TOMBSTONE = "erased"
 """The key in an erased case's metadata that holds a keyed hash of its former id."""
+REVIEW_KEY = "personal_data_review"
+"""The key in a case's metadata that holds what a reviewer decided about its personal data."""
 _KEPT_OF_A_CASE = ("id", "category", "kind", "split", "origin", "family", "renamed_from")
 _KEPT_OF_A_SCORE = {"status", "score", "pass_mark", "stage", "cause"}
 _KEPT_OF_A_TRIAL = {
@@ -93,7 +96,7 @@ def filing(case: Document, erased: Erased) -> Document:
 
     Each is replaced as a whole value. The case's own text stays.
     """
-    case = _renamed(case, erased, id=case_id, family=case_id, category=name)
+    before, case = case, _renamed(case, erased, id=case_id, family=case_id, category=name)
     if earlier := erased.renamed_from.get(as_text(case.get("id"))):
         case["renamed_from"] = list(dict.fromkeys([*case.get("renamed_from", ()), *earlier]))
     if isinstance(shared := case.get("shared_criteria"), list):
@@ -102,7 +105,21 @@ def filing(case: Document, erased: Erased) -> Document:
         case["metadata"] = metadata = _renamed(case["metadata"], erased, **{FAILURE_MODE: wording})
         if isinstance(metadata.get("variation"), dict):
             metadata["variation"] = _renamed(metadata["variation"], erased, parent=case_id)
+        if isinstance(review := metadata.get(REVIEW_KEY), dict):
+            # A finding that a reviewer kept goes with the id or the wording that it was found in.
+            gone = _words_outside_review(before) - _words_outside_review(case)
+            metadata[REVIEW_KEY] = without_words(review, gone)
     return case
+
+
+def without_words(lists: Document, words: Set[str]) -> Document:
+    """Drop the entries with any of these words from each list of a scan or a review."""
+    return {
+        key: [each for each in entries if words.isdisjoint(words_in(" ".join(strings_in(each))))]
+        if isinstance(entries, list)
+        else entries
+        for key, entries in lists.items()
+    }
 
 
 def state_before(before: Document, erased: Erased) -> Document:
@@ -151,14 +168,17 @@ def criterion_verdicts(criteria: Document, erased: Erased) -> Document:
 
 
 def criterion_rubrics(criteria: Document, erased: Erased) -> Document:
-    renamed = by_criterion(criteria, erased)
-    return {
-        name: _renamed(each, erased, rubric=prose, reason=prose) for name, each in renamed.items()
-    }
+    """Rename an item's criteria, and erase what the judge said of one that is reworded."""
+
+    def scrubbed(mark: Document) -> Document:
+        reworded = judge_input(mark, erased)
+        return mark if reworded == mark else reworded | {"reason": ERASED}
+
+    return {name: scrubbed(each) for name, each in by_criterion(criteria, erased).items()}
 
 
 def judge_input(seen: Document, erased: Erased) -> Document:
-    return _renamed(seen, erased.without_names, rubric=prose) if erased.new_wordings else seen
+    return _renamed(seen, erased.only_wordings, rubric=prose)
 
 
 def signed_record(record: Document, erased: Erased) -> Document:
@@ -232,15 +252,18 @@ def job_spec(spec: Document, erased: Erased) -> Document:
     return spec | {"ids": case_ids(spec["ids"], erased)} if "ids" in spec else spec
 
 
-nothing = sentences
-
-
 def _renamed(fields: Document, erased: Erased, **scrubbers: Scrubber) -> Document:
     return fields | {
         key: scrub(fields[key], erased)
         for key, scrub in scrubbers.items()
         if isinstance(fields.get(key), str)
     }
+
+
+def _words_outside_review(case: Document) -> set[str]:
+    return words_in(
+        " ".join(strings_in(case | {"metadata": case["metadata"] | {REVIEW_KEY: None}}))
+    )
 
 
 def _criterion(criterion: Any, erased: Erased) -> Any:

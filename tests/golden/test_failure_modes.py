@@ -2,6 +2,7 @@ import pytest
 
 from evalcore import evaluate
 from evalcore.errors import InputError
+from evalcore.golden.criteria import retire_criterion, save_criterion
 from evalcore.golden.failures import annotating, modes
 from evalcore.golden.failures.grouping import group_notes
 from evalcore.golden.queries import dev_cases
@@ -130,9 +131,24 @@ def test_erasing_a_log_erases_its_note_and_the_name_that_came_from_it(logs):
     assert b"zebediah" not in everything_stored(logs).lower()
 
 
-def test_an_erasure_names_the_criterion_that_was_made_from_its_note(noted):
-    ok("failures", "convert", ok("failures", "list")[0]["key"], "--reviewer", "kim")
-    assert "the shared criterion" in ok("logs", "erase", "l0")["elsewhere"][0]
+def test_making_cases_of_new_notes_leaves_a_retired_criterion_retired(noted):
+    mode = ok("failures", "list")[1]["key"]
+    name = ok("failures", "convert", mode, "--reviewer", "kim")["criterion"]
+    retire_criterion(noted, name, "kim")
+    ok("failures", "note", "l5", "Very rude", "--reviewer", "lee")
+    ok("failures", "list")
+    done = evalcore("failures", "convert", mode, "--reviewer", "kim")
+    assert "stays retired, with 1 new regression case" in done.out
+    assert ok("criteria", "list") == []
+
+
+def test_another_mode_cannot_take_the_name_of_a_retired_criterion(noted):
+    save_criterion(noted, "Tone", "kim", rubric="Is polite.")
+    retire_criterion(noted, "Tone", "kim")
+    mode = ok("failures", "list")[1]["key"]
+    ok("failures", "rename", mode, "tone", "--reviewer", "kim")
+    assert "was retired" in evalcore("failures", "convert", mode, "--reviewer", "kim").err
+    assert ok("criteria", "list") == []
 
 
 def test_undoing_an_import_takes_its_notes(noted):

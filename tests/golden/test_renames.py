@@ -1,14 +1,16 @@
 """A case whose id holds a person's name is renamed, and everything follows."""
 
+import json
 from pathlib import Path
 
 import pytest
 from sqlalchemy import select
 
 from evalcore.audit.quarterly import sign_off, verification
+from evalcore.cases import id_digest
 from evalcore.errors import InputError
-from evalcore.files.baseline import load_baseline
-from evalcore.golden.queries import dev_cases, get_case
+from evalcore.golden.queries import get_case
+from evalcore.golden.records import case_row
 from evalcore.golden.renames import rename_case
 from evalcore.runs.history import load_run
 from evalcore.store.tables import QuarterlyRow
@@ -74,8 +76,39 @@ def test_approvals_stay_valid_in_a_new_export_and_an_earlier_version(named, vers
 def test_a_baseline_follows_a_case_through_two_renamings(named):
     ok("cases", "rename", OLD, "settlement")
     ok("cases", "rename", "settlement", "divorce")
-    baseline = load_baseline(Path("old.json")).with_current_ids(dev_cases(named))
-    assert [each.id for each in baseline.outcomes] == ["c2", "divorce", "divorce-v-01"]
+    ok("export", "new")
+    Path("broken.py").write_text("def echo(input):\n    return 'no'\n")
+    assert ok("run", "new/golden.json", *RUN, "--baseline", "old.json")["gate"]["notes"] == []
+    broken = "--target", "python:broken.py:echo", "--baseline", "old.json", "--json"
+    changes = json.loads(evalcore("run", "new/golden.json", *broken).out)["gate"]["changes"]
+    assert ["c2", "divorce", "divorce-v-01"] in changes.values()
+
+
+@pytest.mark.parametrize("source", ["old", "old/golden.json", "old.csv"])
+def test_an_old_export_or_sheet_meets_the_renamed_case(named, source):
+    ok("cases", "sheet", "old.csv")
+    ok("cases", "rename", OLD, "settlement")
+    report = ok("cases", "import", source)
+    assert (report["imported"], report["already_present"], report["rejected"]) == (0, 3, [])
+    assert not has_name(named)
+
+
+def test_an_edit_in_an_old_export_goes_to_the_renamed_case(named):
+    ok("cases", "rename", OLD, "settlement")
+    edited = exported("old")[OLD] | {"expected_contains": ["lawyer"]}
+    ok("cases", "import", written("edited.json", [edited]))
+    case = get_case(named, "settlement").case
+    assert (case.expected_contains, case.renamed_from) == (["lawyer"], [id_digest(OLD)])
+
+
+def test_a_scan_and_a_kept_finding_do_not_keep_the_name_of_the_old_id(suite):
+    review = {"personal_data_review": {"not_personal": ["Ines Duarte", "Paris"]}}
+    add_cases(suite, in_dev("Can you help in Paris?", id=OLD, metadata=review))
+    with suite.writing() as session:
+        case_row(session, suite, OLD).scan = {"names": ["Ines Duarte", "Paris"]}
+    ok("cases", "rename", OLD, "paris")
+    assert not has_name(suite)
+    assert get_case(suite, "paris").scan.names == ("Paris",)
 
 
 def test_an_old_results_file_is_stored_under_the_new_id(named):

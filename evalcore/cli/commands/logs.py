@@ -1,6 +1,6 @@
 """`evalcore logs`."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
@@ -95,6 +95,9 @@ def erase(
     cli: Invocation,
     ids: Annotated[list[str] | None, Argument(help="The logs' ids.")] = None,
     user: Annotated[str | None, Option(help="Every log of the user with this id.")] = None,
+    case: Annotated[
+        list[str] | None, Option(help="Also a case with no log, such as a copy that was typed.")
+    ] = None,
     reason: Annotated[str, Option(help="Why, for the record. Name nobody in it.")] = "",
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would go.")] = False,
 ) -> CommandResult:
@@ -102,13 +105,14 @@ def erase(
     from evalcore import erasure
     from evalcore.erasure.wording import erasure_lines
 
-    if bool(ids) == bool(user):
+    if (ids and user) or not (ids or user or case):
         raise InputError("Give either the ids of the logs or --user.")
     subject = (
         erasure.Subject.of_user(cli.suite, user)
         if user
         else erasure.Subject.of_ids(cli.suite, ids or ())
     )
+    subject = replace(subject, cases=case or ())
     if dry_run:
         reach = erasure.preview(cli.suite, subject)
     else:

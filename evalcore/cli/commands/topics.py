@@ -107,12 +107,10 @@ def edit(
     ] = None,
 ) -> CommandResult:
     """Rename a topic, move it to another theme, or ignore it."""
-    from evalcore.golden.refiling import file_again
-    from evalcore.topics.editing import edit_topic
+    from evalcore.golden.topic_edits import edit_topic
 
-    edit_topic(cli.suite, topic, current_user(), name=name, theme=theme, ignored=ignore)
-    file_again(cli.suite, cli.settings, cli.progress)
-    return list_(cli)
+    new_ids = edit_topic(cli.suite, topic, current_user(), name=name, theme=theme, ignored=ignore)
+    return _after_edit(cli, new_ids)
 
 
 def merge(
@@ -121,10 +119,17 @@ def merge(
     others: Annotated[list[int], typer.Argument(help="The ids of those that join it.")],
 ) -> CommandResult:
     """Merge topics."""
-    from evalcore.golden.refiling import file_again
-    from evalcore.topics.editing import merge_topics
+    from evalcore.golden.topic_edits import merge_topics
 
-    merge_topics(cli.suite, into, others, current_user())
+    return _after_edit(cli, merge_topics(cli.suite, into, others, current_user()))
+
+
+def _after_edit(cli: Invocation, new_ids: list[str]) -> CommandResult:
+    from evalcore.golden.refiling import file_again
+    from evalcore.golden.wording import new_ids_line
+
+    if new_ids:
+        cli.progress.say(new_ids_line(new_ids))
     file_again(cli.suite, cli.settings, cli.progress)
     return list_(cli)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from sqlalchemy import select
 
 from evalcore.errors import InputError
-from evalcore.golden.criteria import list_criteria, save_criterion
+from evalcore.golden.criteria import is_retired, save_criterion
 from evalcore.golden.failures.annotating import Item, item_of, readable
 from evalcore.golden.failures.modes import mode_row
 from evalcore.golden.proposing.regressions import from_log, from_result
@@ -14,7 +14,6 @@ from evalcore.golden.review.queue import Skipped
 from evalcore.logs.search import StoredLog
 from evalcore.store.suites import Suite
 from evalcore.store.tables import AnnotationRow
-from evalcore.text import folded
 
 MOST_CASES = 10
 """Its most typical notes become cases. The criterion covers the rest."""
@@ -25,6 +24,7 @@ class Converted:
     criterion: str
     cases: list[str] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
+    is_retired: bool = False
 
 
 def usual_rubric(name: str) -> str:
@@ -48,19 +48,25 @@ def convert_mode(
     """Approve a criterion against a mode, and queue regression cases from its notes for review.
 
     With no `categories`, the criterion applies to every case. Doing it again adds the cases of
-    new notes.
+    new notes, and leaves the criterion as it is, even if it was retired.
     """
     with suite.reading() as session:
         known = mode_row(session, suite, key).criterion
-    names = [each.name for each in list_criteria(suite)]
-    if known not in names:
-        if folded(name.strip()) in map(folded, names):
-            raise InputError(f"There is a criterion “{name}” already. Choose another name.")
-        why = "Made from a failure mode."
+        retired = is_retired(session, suite, known or name)
+    if known is None:
+        if retired:
+            raise InputError(f"The criterion “{name}” was retired. Choose another name.")
         known = save_criterion(
-            suite, name, by, rubric=rubric, must_not_contain=phrases, categories=categories, why=why
+            suite,
+            name,
+            by,
+            rubric=rubric,
+            must_not_contain=phrases,
+            categories=categories,
+            why="Made from a failure mode.",
+            based_on=0,
         ).name
-    outcome = Converted(known or name)
+    outcome = Converted(known, is_retired=retired)
     with suite.writing() as session:
         row = mode_row(session, suite, key)
         row.name, row.criterion = row.name or outcome.criterion, outcome.criterion

@@ -57,7 +57,8 @@ class ExampleRow(Base):
     case_key: Mapped[int | None] = mapped_column(
         ForeignKey("cases.key"), index=True, info=derives_from("cases.key")
     )
-    text: Mapped[Prose | None]
+    text: Mapped[Plain | None]
+    """From the team's own file. An example that is a log or a case has only its key."""
     source: Mapped[Plain]
     """See `evalcore.topics.categories.examples.Source`."""
     started_category: Mapped[bool] = mapped_column(default=False)
