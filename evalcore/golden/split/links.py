@@ -20,6 +20,9 @@ from evalcore.store.tables import CaseRow
 
 ROUNDING_MARGIN = 0.001
 APPROXIMATION_MARGIN = 0.04
+SAME_FOLLOW_UP = 0.97
+"""A last message counts by itself only from this cosine. Similar ones, such as "My user id is
+...", would tie most of an agent's conversations into one family."""
 ABSENT = -1
 IN_HISTORY = "question in a history"
 
@@ -166,6 +169,7 @@ class _PlacedCases:
         own = np.flatnonzero((self.keys == self.keys[place]) & ~self.is_whole)
         for entry, own_cosines in zip(own, cosine_rows(vectors, own.tolist()), strict=True):
             is_compared = self.is_shown != self.is_shown[entry]
+            is_compared &= self.is_whole | (own_cosines >= SAME_FOLLOW_UP)
             nearest = np.maximum(nearest, np.where(is_compared, own_cosines, ABSENT))
         return nearest
 
