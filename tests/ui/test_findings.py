@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from evalcore.golden.personal_data.scanning import scan_cases
 from evalcore.golden.queries import get_case
+from evalcore.topics.categories.catalogue import describe_category
 from tests.support.browser import Tab, serving
 from tests.support.sets import add_cases, in_dev, written
 from tests.support.shell import ok
@@ -58,3 +59,19 @@ def test_export_sends_cases_back_where_some_findings_or_all_are_kept(browser, su
     assert first.startswith("Did Jane Austen write to ")
     assert "Tobias" not in first
     assert second == "Who was Isaac Newton?"
+
+
+def test_export_offers_no_download_until_every_finding_is_decided(browser, suite):
+    (case,) = in_dev("I am Ines Duarte. When is the hearing?", category="Duarte divorce")
+    add_cases(suite, [case | {"id": "ines-duarte-divorce-01"}])
+    describe_category(suite, "Payments", "", "kim")
+    with serving() as url:
+        tab = Tab(browser, url, "kim").open("export").see("1 case and 1 shared text hold")
+        tab.see("No dev case tests these categories: Payments.")
+        assert "Download" not in tab.main_text
+        tab.click("Replace").see("1 case holds").click("Review 1 case").see("May be personal")
+        tab.press("n").see("approving it gives it a new id")
+        tab.press("a").see("under a new id").open("export").see("No case holds")
+        with zipfile.ZipFile(tab.download("Download the set")) as archive:
+            files = b"".join(map(archive.read, archive.namelist()))
+    assert b"duarte" not in files.lower()
