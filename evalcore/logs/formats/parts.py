@@ -107,8 +107,8 @@ def has_attachment(message: Any) -> bool:
 
 def count_attachments(value: Any) -> int:
     """Count the placeholders in a stored value, and any files that are still embedded in it."""
-    if isinstance(value, str) and "[" not in value and "base64," not in value and "@@" not in value:
-        return 0
+    if value is None or (type(value) is str and not ("[" in value or ";" in value or "@" in value)):
+        return 0  # Each placeholder and embedded file has one of these, which are quick to find.
     return sum(
         _is_attachment_kind(kind, is_whole_line=line == f"[{kind}]")
         for text in strings_in(without_attachments(value))

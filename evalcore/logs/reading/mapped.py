@@ -68,7 +68,12 @@ class MappedReader:
                 yield row
                 continue
             try:
-                yield self._log(row.values)
+                parts = self._parts(row.values)
+                log = self._first_reading(row.values, parts)
+                if self._history_echoes or self._response_echoes:
+                    history = _history(parts["history"]) if self._history_echoes else []
+                    log = without_echo(log, history, chats.chat_in(parts.get("output")))
+                yield log
             except InputError as error:
                 yield Rejected(self._table.name, row.line, str(error))
 
@@ -113,14 +118,6 @@ class MappedReader:
             line, value = spread.doubtful
             raise AmbiguousDatesError(f"{self._table.name}, line {line}: {_either_way(value)}.")
         return None
-
-    def _log(self, values: dict[str, Any]) -> Log:
-        parts = self._parts(values)
-        log = self._first_reading(values, parts)
-        if not (self._history_echoes or self._response_echoes):
-            return log
-        history = _history(parts["history"]) if self._history_echoes else []
-        return without_echo(log, history, chats.chat_in(parts.get("output")))
 
     def _parts(self, values: dict[str, Any]) -> dict[str, Any]:
         parts = {name: values.get(column) for name, column in self._mapping.items()}
