@@ -2,16 +2,18 @@
 
 import io
 import zipfile
+from collections.abc import Iterable
 from itertools import filterfalse
 from pathlib import Path, PurePosixPath
 
 from sqlalchemy.orm import Session
 
+from evalcore.cases import Case
 from evalcore.disk import parse_json, read_text, read_versioned
 from evalcore.errors import InputError
 from evalcore.files.golden import GOLDEN, HOLDOUT, MANIFEST, read_cases
 from evalcore.files.manifest import Manifest
-from evalcore.files.tables.rows import ImportReport, Rejected
+from evalcore.files.tables.rows import ImportReport
 from evalcore.files.tables.table import Table
 from evalcore.golden import lifecycle
 from evalcore.golden.criteria import add_version, known_versions
@@ -19,11 +21,12 @@ from evalcore.golden.exchange.export import record_version
 from evalcore.golden.exchange.importer import import_tables
 from evalcore.golden.exchange.ledger import approval_hash
 from evalcore.golden.records import AUTOMATIC, case_rows, content, linking_words, record
+from evalcore.golden.renames import follow_renames
 from evalcore.golden.split import families
 from evalcore.logs.tombstones import Tombstones
 from evalcore.models.hub import check_hub_id
 from evalcore.store.suites import Profile, Suite, require_reviewer
-from evalcore.store.tables import WAITING, CaseRow
+from evalcore.store.tables import WAITING, CaseRow, now
 from evalcore.text import listing
 from evalcore.topics.categories.catalogue import CategoryList
 
@@ -35,17 +38,22 @@ def is_export(source: Table) -> bool:
 
 
 def restore_export(suite: Suite, source: Table, by: str) -> ImportReport:
-    """Import an export with its approvals. A case edited in the files since arrives pending."""
+    """Import an export with its approvals. A case edited in the files since arrives pending.
+
+    Anyone can write any name in a manifest. So with login on, its approvals are recorded under
+    the signed-in person, and its audit sign-offs are left out.
+    """
     document = parse_json(_read(source, MANIFEST), MANIFEST)
     manifest = read_versioned(Manifest, document, MANIFEST, "a manifest")
     profile = Profile().override(**manifest.settings)
     check_hub_id(profile.link_encoder)
     tables = [Table(Path(name), _read(source, name).encode()) for name in (GOLDEN, HOLDOUT)]
-    cases = (case for table in tables for case in read_cases(table))
-    families.cache_vectors(suite, (linking_words(c) for c in cases if not isinstance(c, Rejected)))
+    cases = [case for table in tables for case in read_cases(table) if isinstance(case, Case)]
+    families.cache_vectors(suite, map(linking_words, cases))
     with suite.writing() as session:
+        follow_renames(session, suite, cases, require_reviewer(by))
         own, rows = suite.row(session), case_rows(session, suite)
-        is_empty, was_erased = not rows, Tombstones(session, suite).new_id
+        is_empty, tombstones = not rows, Tombstones(session, suite)
         if is_empty:
             own.profile = profile.model_dump()
             categories = CategoryList(session, suite)
@@ -55,25 +63,39 @@ def restore_export(suite: Suite, source: Table, by: str) -> ImportReport:
         names = {each.name for each in known_versions(session, suite)}
         for criterion in manifest.criteria or ():
             if is_empty and criterion.name not in names:
+                if suite.signed_in:
+                    approval = {"approved_by": suite.signed_in, "approved_at": now()}
+                    criterion = criterion.model_copy(update=approval)
                 add_version(session, suite, criterion, f"Restored from {manifest.suite}.")
-        own.dev_elsewhere = sorted(
-            {*(own.dev_elsewhere or ()), *filterfalse(was_erased, manifest.ledger.been_in_dev)}
-        )
-        signed = [audit.model_dump(mode="json") for audit in manifest.ledger.audits]
-        own.audits_elsewhere = [*(own.audits_elsewhere or ()), *signed]
         why = f"Restored from version {manifest.version} of {manifest.suite}."
         report = import_tables(session, suite, tables, require_reviewer(by), why)
+
+        def own_ids(names: Iterable[str]) -> set[str]:
+            return {report.renamed.get(name, name) for name in map(tombstones.current_id, names)}
+
+        in_dev = filterfalse(tombstones.new_id, own_ids(manifest.ledger.been_in_dev))
+        own.dev_elsewhere = sorted({*(own.dev_elsewhere or ()), *in_dev})
+        if not suite.signed_in:
+            signed = [audit.model_dump(mode="json") for audit in manifest.ledger.audits]
+            own.audits_elsewhere = [*(own.audits_elsewhere or ()), *signed]
         restored = _restore_approvals(session, suite, manifest, why)
         families.assign_sides(session, suite, restored)
         waiting = case_rows(session, suite, CaseRow.state.in_(WAITING))
-        if edited := [row.id for row in waiting if row.id in manifest.ledger.cases]:
+        approved = own_ids(manifest.ledger.cases)
+        if edited := [row.id for row in waiting if row.id in approved]:
             report.warnings.append(
                 f"These are not as they were approved, so they wait for review: {listing(edited)}."
+            )
+        if suite.signed_in and (restored or manifest.ledger.audits):
+            report.warnings.append(
+                "Login can't verify the names in a file, so the approvals are recorded under "
+                "yours, and no audit's sign-off is restored. Restoring on the server keeps both."
             )
         if is_empty and restored:
             done, version = record_version(session, suite, by, manifest.version)
             if done.manifest.content_hash == manifest.content_hash:
-                version.name, version.manifest = manifest.version_name, document
+                version.name = manifest.version_name
+                version.manifest = done.document if suite.signed_in else document
             else:
                 version.number = done.manifest.version = manifest.version + 1
                 version.manifest = done.document
@@ -91,10 +113,11 @@ def _restore_approvals(
         approval = manifest.ledger.cases.get(row.id)
         if approval and approval.hash == approval_hash(content(row)) and content(row).has_checks:
             row.conversation = row.conversation or approval.conversation
-            lifecycle.restore_approval(
-                session, row, approval.approved_by, why, approval.approved_at
-            )
-            if approval.verified_at != approval.approved_at:
+            by, at = approval.approved_by, approval.approved_at
+            if suite.signed_in:
+                by, at = suite.signed_in, now()
+            lifecycle.restore_approval(session, row, by, why, at)
+            if approval.verified_at != at:
                 record(session, row, "verified", AUTOMATIC, why, at=approval.verified_at)
             restored.append(row)
     return restored
