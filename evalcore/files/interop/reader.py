@@ -55,9 +55,7 @@ def foreign_cases(
             f"rename that column to input. It has {listing(source.columns, 20)}."
         )
     warnings = list(guess_warnings(source.guessable_columns, chosen, given))
-    kept = {name: None for draft in source.drafts for name in source.unmapped(draft, chosen)}
-    warnings += [KEPT_AS_METADATA.format(listing(kept))] if kept else []
-    return chain(_cases(source, chosen, given, table.name), warnings)
+    return chain(warnings, _cases(source, chosen, given, table.name))
 
 
 def mappable_columns(table: Table) -> tuple[list[str], dict[str, str]]:
@@ -149,8 +147,9 @@ def _unconverted(row: Row) -> ForeignCase:
 
 def _cases(
     source: _Source, mapping: ColumnMapping, given: ColumnMapping, file: str
-) -> Iterator[FileCase | Rejected]:
+) -> Iterator[FileCase | Rejected | str]:
     released: Counter[str] = Counter()
+    kept: dict[str, Any] = {}
     line_by_id: dict[str, int] = {}
     for draft in source.entries:
         if isinstance(draft, Rejected):
@@ -181,6 +180,9 @@ def _cases(
         exact = [MATCHED_EXACTLY] if case.is_matched_exactly else []
         warnings = (*draft.input_warnings, *draft.warnings, *exact)
         yield FileCase(case, file, draft.line, warnings, released_id)
+        kept |= unmapped
+    if kept:
+        yield KEPT_AS_METADATA.format(listing(kept))
 
 
 def _released_id(draft: ForeignCase) -> str:

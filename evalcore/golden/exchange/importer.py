@@ -15,6 +15,7 @@ from evalcore.golden.exchange.reading import CaseReader, FileContents
 from evalcore.golden.exchange.sheet_rows import (
     SheetRow,
     edits_left_standing,
+    is_alike,
     match_added_rows,
     merge_row,
 )
@@ -173,7 +174,7 @@ def _compare(
     found = Preview(rejected=list(contents.rejected), renamed=contents.renamed)
     sheet_rows = [each.sheet_row for each in contents.cases if each.sheet_row]
     matches = match_added_rows(sheet_rows, rows, by)
-    seen, changed_by_question = set(), []
+    seen, replaced = set(), []
     for each in contents.cases:
         case, sent, row = each.case, each.sheet_row, rows.get(each.id)
         if sent and case.id in matches:
@@ -191,17 +192,18 @@ def _compare(
             found.unchanged.append(case)  # So that a second import reverses nobody's edits.
         else:
             found.changed.append(Edit(row.name, case, _visible(row, content(row), case)))
-            changed_by_question += [] if each.is_own_format else [row.name]
+            is_plain_edit = each.is_own_format and is_alike(content(row), case)
+            replaced += [] if is_plain_edit else [row.name]
         seen.add(case.id)
     if apart := [f"{old} as {new}" for old, new in found.renamed.items() if new not in rows]:
         found.warnings.append(
-            f"The suite has another question under the id of {count(len(apart), 'row')}. Its cases "
-            f"stay as they are, and each such row is added under a new id: {listing(apart, 5)}."
+            "Added under a new id, since a case with another question has the row's own: "
+            f"{listing(apart, 5)}. The suite's cases stay as they are."
         )
-    if changed_by_question:
+    if replaced:
         found.warnings.append(
-            f"The file changes {count(len(changed_by_question), 'case')} with the same question: "
-            f"{listing(changed_by_question, 5)}. The history keeps what each had before."
+            f"The file changes {count(len(replaced), 'case')} that the suite has: "
+            f"{listing(replaced, 5)}. Each keeps its earlier content in its history."
         )
     found.warnings += contents.warnings
     return found

@@ -20,9 +20,10 @@ from evalcore.golden.criteria import add_version, known_versions
 from evalcore.golden.exchange.export import record_version
 from evalcore.golden.exchange.importer import import_tables
 from evalcore.golden.exchange.ledger import approval_hash
-from evalcore.golden.records import AUTOMATIC, case_rows, content, linking_words, record
+from evalcore.golden.records import AUTOMATIC, case_rows, content, record
 from evalcore.golden.renames import follow_renames
 from evalcore.golden.split import families
+from evalcore.golden.split.questions import linking_texts
 from evalcore.logs.tombstones import Tombstones
 from evalcore.models.hub import check_hub_id
 from evalcore.store.suites import Profile, Suite, require_reviewer
@@ -49,7 +50,7 @@ def restore_export(suite: Suite, source: Table, by: str) -> ImportReport:
     check_hub_id(profile.link_encoder)
     tables = [Table(Path(name), _read(source, name).encode()) for name in (GOLDEN, HOLDOUT)]
     cases = [case for table in tables for case in read_cases(table) if isinstance(case, Case)]
-    families.cache_vectors(suite, map(linking_words, cases))
+    families.cache_vectors(suite, (text for case in cases for text in linking_texts(case)))
     with suite.writing() as session:
         follow_renames(session, suite, cases, require_reviewer(by))
         own, rows = suite.row(session), case_rows(session, suite)

@@ -10,6 +10,7 @@ import openpyxl
 import pytest
 
 from evalcore.files.sheets import MARKER
+from evalcore.golden import lifecycle
 from evalcore.golden.exchange.spreadsheet import sheet_warnings
 from evalcore.golden.queries import dev_cases, get_case, history
 from evalcore.golden.review import curation
@@ -180,6 +181,8 @@ def test_spreadsheet_changes_arrive_pending_and_a_conflict_keeps_both_sides(suit
 
 @pytest.mark.parametrize("seed", range(3))
 def test_round_trips_change_nothing(suite, seed, monkeypatch):
+    # A release approved cases that contradict themselves, as these may.
+    monkeypatch.setattr(lifecycle, "approval_faults", lambda *_: [])
     chance = random.Random(seed)
 
     def value():

@@ -10,6 +10,8 @@ from evalcore.files.tables.table import Table
 from evalcore.golden.exchange.importer import import_cases
 from evalcore.golden.lifecycle import new_row
 from evalcore.golden.queries import list_cases
+from evalcore.messages import Response
+from evalcore.scoring.grader import preview
 from evalcore.store.suites import open_suite
 from tests.logs.saving import saved
 from tests.support.sets import add_cases, everything_stored, rewrite_csv, written
@@ -56,7 +58,7 @@ def test_a_row_that_got_a_new_id_is_updated_under_it(suite):
     load(suite, rows(*HOURS))
     new_id = load(suite, rows(*ACCOUNT)).renamed["2"]
     report = load(suite, rows(("2", "Can I pay by card?", "No")))
-    assert f"changes 1 case with the same question: {new_id}" in report.warnings[0]
+    assert f"changes 1 case that the suite has: {new_id}" in report.warnings[0]
     assert dict(answers(suite)) == dict(BOTH) | {"Can I pay by card?": "No"}
 
 
@@ -234,6 +236,16 @@ def test_any_other_column_of_a_table_is_metadata_and_is_listed(suite, row):
     (warning,) = load(suite, [row | {"owner": "Sales"}]).warnings[-1:]
     assert "not sent to the target: owner." in warning
     assert list_cases(suite)[0].case.metadata["owner"] == "Sales"
+
+
+def test_any_of_several_right_answers_passes_and_no_other(suite):
+    load(suite, [{"question": "Capital of India?", "target": ["Delhi", "New Delhi"]}], "a.json")
+    case = list_cases(suite)[0].case
+    statuses = [
+        {score.status for score in preview(case, Response(answer)).values()}
+        for answer in ("Delhi", "New Delhi", "Mumbai")
+    ]
+    assert statuses == [{"pass"}, {"pass"}, {"fail"}]
 
 
 def test_an_unknown_key_of_a_golden_file_is_rejected(suite):
