@@ -20,14 +20,14 @@ from evalcore.golden.renames import replace_in_suite
 from evalcore.golden.similarity import forget_vectors
 from evalcore.logs.log import words_of
 from evalcore.logs.unfinished import import_lock
-from evalcore.messages import read_messages
+from evalcore.messages import read_messages, user_texts
 from evalcore.models.cache import Cache
 from evalcore.store.backups import clear_scratch
 from evalcore.store.personal_data import ERASED
 from evalcore.store.suites import Suite, require_reviewer
 from evalcore.store.tables import FailureModeRow, JobRow, TryoutRow
 from evalcore.strength.measuring import CACHE as STRENGTH_CACHE
-from evalcore.text import as_text
+from evalcore.text import as_text, strings_in
 
 __all__ = ["Erasure", "Subject", "erase", "finish", "is_unfinished", "preview"]
 
@@ -132,5 +132,7 @@ def _embedded(reach: Reach) -> set[str]:
     return {
         *(log.words for log in reach.logs),
         *(words_of(*each) for each in asked),
-        *(text for case in cases for text in (linking_words(case), as_text(case.input))),
+        *(text for said, history in asked for text in (as_text(said), *user_texts(history))),
+        *strings_in([row.linked_turns for row in reach.cases]),
+        *map(linking_words, cases),
     }

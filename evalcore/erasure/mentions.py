@@ -31,7 +31,9 @@ def mentions_of(session: Session, suite: Suite, reach: Reach, rewording: Rewordi
     names = names_from_logs(session, suite, [*kept, *reach.cases], emptied)
     topics = session.scalars(select(TopicRow.keywords).filter_by(suite_key=suite.key))
     used = words_in(" ".join([*names, *reach.ids, *(word for own in topics for word in own)]))
-    used &= words_in(" ".join(row.words for row in (*reach.logs, *reach.cases)))
+    used &= words_in(
+        " ".join([*(log.words for log in reach.logs), *(row.words for row in reach.cases)])
+    )
     words = said_by_nobody_else(session, suite, reach, {w for w in used if not w.isdecimal()})
     free = placeholders(names | {row.category for row in kept})
     gone = reach.ids - {row.id for row in kept}

@@ -63,14 +63,15 @@ def follow_renames(session: Session, suite: Suite, cases: Iterable[Case], by: st
         select(CaseRow.id).filter_by(suite_key=suite.key).where(CaseRow.state != State.ERASED)
     )
     by_digest, taken = {id_digest(name): name for name in own}, TakenIds(session, suite)
-    new_ids = {
-        by_digest[earlier]: case.id
+    renamed = {
+        case.id: (case, old)
         for case in cases
         for earlier in case.renamed_from
-        if earlier in by_digest and case.id not in taken
-    }
-    if new_ids:
-        replace_in_suite(session, suite, Mentions(renaming(new_ids)), by)
+        if (old := by_digest.get(earlier)) and case.id not in taken
+    }.values()
+    if new_ids := {old: case.id for case, old in renamed}:
+        earlier_ids = {case.id: case.renamed_from for case, _ in renamed}
+        replace_in_suite(session, suite, Mentions(Erased(new_ids, earlier_ids)), by)
 
 
 def renaming(new_ids: Mapping[str, str]) -> Erased:

@@ -158,3 +158,20 @@ def test_a_new_variation_does_not_inherit_the_former_id(named):
     ok("cases", "rename", OLD, "settlement")
     (variation,) = ok("cases", "vary", "settlement", "--way", "letter-case")["proposed"]
     assert get_case(named, variation).case.renamed_from == []
+
+
+def test_another_workspace_follows_the_renaming_when_it_imports_the_export(named):
+    ok("cases", "import", "old", "--suite", "copy")
+    ok("cases", "rename", OLD, "settlement")
+    ok("cases", "rename", "settlement", "divorce")
+    ok("export", "new")
+    assert ok("cases", "import", "new", "--suite", "copy")["already_present"] == 3
+    ok("export", "copy", "--suite", "copy")
+    assert exported("copy") == exported("new")
+
+
+def test_imported_verdicts_take_the_new_id(named):
+    ok("cases", "rename", OLD, "settlement")
+    verdict = {"id": OLD, "input": "A settlement?", "output": "Yes", "judge_verdict": "pass"}
+    ok("verdicts", "import", written("verdicts.json", [verdict]), "--name", "other")
+    assert not has_name(named)

@@ -20,6 +20,7 @@ from evalcore.store.tables.cases import (
     DecisionRow,
     LinkRow,
     RevisionRow,
+    SharedScanRow,
     State,
     VersionRow,
 )
@@ -66,6 +67,7 @@ __all__ = [
     "RevisionRow",
     "RulingRow",
     "RunRow",
+    "SharedScanRow",
     "State",
     "SuiteRow",
     "TombstoneRow",
