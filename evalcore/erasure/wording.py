@@ -16,6 +16,6 @@ def erasure_lines(erasure: Erasure) -> list[str]:
     }
     return [
         f"{count(len(erasure.logs), 'log')} and {count(len(erasure.cases), 'case')}.",
-        *(f"- {effect.what}. {effect.why}" for effect in erasure.effects),
+        *(f"{effect.what}. {effect.why}" for effect in erasure.effects),
         *(f"{name}: {', '.join(map(str, some))}." for name, some in lists.items() if some),
     ]

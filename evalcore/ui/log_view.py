@@ -1,6 +1,7 @@
 """One log in full, with what can be done about it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import streamlit as st
@@ -46,7 +47,7 @@ def log_detail(app: PageContext, stored: StoredLog, categories: list[str]) -> No
         make_cases(app, stored)
     if app.can("admin"):
         box = st.expander("Erase personal data", key=f"erase-{stored.key}", on_change="rerun")
-        with box:
+        with box, errors_shown():
             if box.open:
                 subject = erasure.Subject([stored.key])
                 if log.user and st.toggle("All of this user's logs"):
@@ -114,15 +115,27 @@ def failure_report(
 
 def erase(app: PageContext, subject: erasure.Subject) -> None:
     planned = erasure.preview(app.suite, subject)
-    show.notice("This can't be undone. It erases " + "\n".join(erasure_lines(planned)), "warn")
+    listing = st.container()
+    if planned.same_message and (
+        also := st.multiselect(
+            "Also erase these cases", planned.same_message, key=erasure_key("also")
+        )
+    ):
+        planned = erasure.preview(app.suite, subject := replace(subject, cases=also))
+    with listing:
+        counts, *details = erasure_lines(planned)
+        show.notice(f"This can't be undone. It erases {counts}", "warn", details)
+    # A click answers the list of the run before this one.
+    seen = st.session_state.get(erasure_key("seen"), planned)
+    st.session_state[erasure_key("seen")] = planned
     reason = st.text_input(
         "Reason, for the record", placeholder="Name nobody in it", key=erasure_key("reason")
     )
     if st.button("Erase for good"):
         with st.spinner("Erasing"):
-            erased = erasure.erase(app.suite, subject, app.person, reason)
+            erased = erasure.erase(app.suite, subject, app.person, reason, seen)
         st.session_state[ERASURES] = st.session_state.get(ERASURES, 0) + 1
-        done("Erased " + "\n".join(erasure_lines(erased)))
+        done("Erased " + "\n".join(erasure_lines(replace(erased, effects=[]))))
 
 
 def erasure_key(name: str) -> str:

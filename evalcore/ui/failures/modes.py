@@ -74,7 +74,6 @@ def _convert(app: PageContext, mode: FailureMode) -> None:
             "What no answer may say", height=68, placeholder=hint, **form.value("phrases")
         )
         judge_warning(app, rubric)
-        show.quiet("The name and the wording go into the export, so keep people's details out.")
         known = list(dict.fromkeys([*categories(app.suite), *seen]))
         scope = st.multiselect(
             "Applies to", placeholder="Every case", **form.choices("in", known, seen)

@@ -3,10 +3,10 @@
 import streamlit as st
 
 from evalcore.golden.refiling import follow_logs
-from evalcore.golden.wording import withdrawal_line
+from evalcore.golden.topic_edits import edit_theme, edit_topic, merge_topics
+from evalcore.golden.wording import new_ids_line, withdrawal_line
 from evalcore.logs.search import Query, find_logs
 from evalcore.text import count, digest, shorten
-from evalcore.topics import editing
 from evalcore.topics.catalogue import Topic, map_points
 from evalcore.topics.wording import topics_summary
 from evalcore.ui import charts, show, widgets
@@ -68,12 +68,12 @@ def _topic_form(app: PageContext, topic: Topic, topics: list[Topic], categories:
             **form.value("ignored", topic.ignored),
         )
         if st.button("Save the topic", key=f"save-{form.key}"):
-            editing.edit_topic(
+            new_ids = edit_topic(
                 app.suite, topic.id, app.person, name=name, theme=theme, ignored=ignored
             )
-            editing.merge_topics(app.suite, topic.id, merged, app.person)
+            new_ids += merge_topics(app.suite, topic.id, merged, app.person)
             form.clear()
-            done(f"The topic is saved. {withdrawal_line(follow_logs(app.suite))}".strip())
+            _saved(app, "topic", new_ids)
 
 
 def _theme_form(app: PageContext, theme: str, topics: list[Topic]) -> None:
@@ -85,6 +85,11 @@ def _theme_form(app: PageContext, theme: str, topics: list[Topic]) -> None:
         ignored = st.checkbox("Ignore the whole theme", **form.value("ignored", was_ignored))
         if st.button("Save the theme", key=f"save-{form.key}"):
             changed = None if ignored == was_ignored else ignored
-            editing.edit_theme(app.suite, theme, app.person, name=name, ignored=changed)
+            new_ids = edit_theme(app.suite, theme, app.person, name=name, ignored=changed)
             form.clear()
-            done(f"The theme is saved. {withdrawal_line(follow_logs(app.suite))}".strip())
+            _saved(app, "theme", new_ids)
+
+
+def _saved(app: PageContext, what: str, new_ids: list[str]) -> None:
+    effects = withdrawal_line(follow_logs(app.suite)), new_ids_line(new_ids)
+    done(" ".join(filter(None, [f"The {what} is saved.", *effects])))

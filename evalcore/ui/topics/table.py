@@ -6,10 +6,10 @@ import streamlit as st
 from evalcore.cases import UNCATEGORISED
 from evalcore.errors import EvalcoreError
 from evalcore.golden.refiling import follow_logs
-from evalcore.golden.wording import withdrawal_line
+from evalcore.golden.topic_edits import edit_topic
+from evalcore.golden.wording import new_ids_line, withdrawal_line
 from evalcore.text import digest
 from evalcore.topics.catalogue import Topic
-from evalcore.topics.editing import edit_topic
 from evalcore.ui import show
 from evalcore.ui.shell import PageContext, callback, tell
 
@@ -31,8 +31,8 @@ def topic_table(app: PageContext, topics: list[Topic], categories: list[str]) ->
             }
             saved |= {(place, name): value for name, value in new.items()}
             try:
-                if new:
-                    edit_topic(app.suite, topics[place].id, app.person, **new)
+                if new and (ids := edit_topic(app.suite, topics[place].id, app.person, **new)):
+                    tell(new_ids_line(ids))
             except EvalcoreError:
                 st.session_state[REFUSED] = key  # A new table shows the stored value again.
                 raise
