@@ -9,9 +9,11 @@ import urllib.request
 from contextlib import contextmanager, suppress
 from copy import copy
 
+import psutil
 from playwright.sync_api import expect, sync_playwright
 
 from evalcore.ui.navigation import PAGES
+from tests.support.app_servers import fork_server
 from tests.support.ports import free_port
 
 FLAGS = [
@@ -29,28 +31,40 @@ expect.set_options(timeout=PATIENCE)
 
 
 @contextmanager
-def serving(*arguments, port=None, command=(sys.executable, "-m", "evalcore", "app"), **options):
-    """Yield the address of `evalcore app`, started in the current folder."""
+def serving(*arguments, port=None, command=None, **options):
+    """Yield the address of `evalcore app`, started in the current folder.
+
+    With a `command`, or options for Popen, it starts in a new interpreter. Otherwise it is forked.
+    """
     port = port or free_port()
-    line = [*command, "--no-browser", "--port", str(port), *map(str, arguments)]
-    with running(line, port, **options) as url:
+    arguments = ["--no-browser", "--port", str(port), *map(str, arguments)]
+    if command or options:
+        command = command or [sys.executable, "-m", "evalcore", "app"]
+        server = running([*command, *arguments], port, **options)
+    else:
+        server = _listening(fork_server(["app", *arguments]), port)
+    with server as url:
         yield url
+
+
+def running(command, port, **options):
+    return _listening(psutil.Popen(command, stdout=subprocess.DEVNULL, **options), port)
 
 
 @contextmanager
-def running(command, port, **options):
-    server = subprocess.Popen(command, stdout=subprocess.DEVNULL, **options)
+def _listening(server, port):
     url = f"http://127.0.0.1:{port}"
     try:
         while True:
-            assert server.poll() is None, "The server ended."
+            assert server.status() != psutil.STATUS_ZOMBIE, "The server ended."
             with suppress(OSError):
                 urllib.request.urlopen(f"{url}/_stcore/health").close()
                 break
-            time.sleep(0.1)
+            time.sleep(0.05)
         yield url
     finally:
-        server.kill()
+        with suppress(psutil.NoSuchProcess):
+            server.kill()
         server.wait()
 
 
