@@ -105,6 +105,15 @@ def test_a_lone_rating_keeps_the_scale_that_earlier_pulls_showed(platform):
     assert stored()[worst.id]["feedback"] == "negative"
 
 
+def test_a_rating_that_was_taken_for_a_thumbs_up_is_corrected_once_the_scale_shows(platform):
+    worst, *_, best = add_hourly(platform, 10)
+    platform.scores.append((worst.id, "user_feedback", 1, ago(hours=9)))
+    pull()
+    platform.rate(best, 5)
+    pull()
+    assert [stored()[each.id]["feedback"] for each in (worst, best)] == ["negative", "positive"]
+
+
 def test_an_outage_keeps_what_was_stored_and_the_next_pull_goes_on(platform, monkeypatch):
     monkeypatch.setattr(traces, "MOST_SPANS", 60)
     add_hourly(platform, 150)

@@ -139,7 +139,7 @@ def test_an_undone_pull_stays_out_until_it_is_asked_for(platform, suite):
     platform.rate(sent[1], 0)
     new = platform.add("New", ago(minutes=1))
     (warning,) = pull()["warnings"]
-    assert warning.startswith("Left out, because their pull was undone: ")
+    assert warning.startswith("Left out, because their pull was undone: 3 traces. ")
     assert stored(suite) == [whole(new)]
     ok(*shlex.split(said.partition("run: evalcore ")[2]))
     assert sorted(stored(suite)) == sorted(map(whole, [*sent, new]))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from evalcore.logs.sources.connecting import PLATFORMS
@@ -62,6 +62,15 @@ class PulledTraces:
                 )
                 for trace, row in self._rows(session, traces).items()
             }
+
+    def undone(self) -> tuple[int, datetime, datetime]:
+        """Count the traces whose pull was undone, with the starts of the first and the last."""
+        start = TraceRow.first_span_at
+        found = select(func.count(start), func.min(start), func.max(start))
+        found = found.filter_by(suite_key=self.suite.key, trace_url=self.trace_url, undone=True)
+        with self.suite.reading() as session:
+            number, first, last = session.execute(found).one()
+        return number, first, last
 
     def record(self, session: Session, traces: Sequence[Trace]) -> None:
         rows = self._rows(session, (trace.id for trace in traces))

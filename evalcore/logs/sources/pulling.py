@@ -64,8 +64,9 @@ class Pull:
     checkpoint: Checkpoint = field(init=False)
     _stored: set[str] = field(default_factory=set, init=False)
     """The ids of the traces that this pull has stored."""
-    _undone: dict[str, Period] = field(default_factory=dict, init=False)
-    """The traces that this pull has left out, because a person undid an earlier one."""
+    _met_undone: bool = field(default=False, init=False)
+    _scale_changed: bool = field(default=False, init=False)
+    """Whether a score has been higher than any before, so that earlier ones may be misread."""
 
     def run(self, since: datetime | None = None, until: datetime | None = None) -> ImportReport:
         """Pull a period, by default from the last pull until now, and what came late.
@@ -100,11 +101,13 @@ class Pull:
                 self._store(self._fetched(late), late_since, "late arrivals")
                 if self.report.imported or self.report.updated:
                     self._save(replace(self.checkpoint, feedback_until=now))
-        if self._undone:
-            starts = [times.start for times in self._undone.values()]
+            if self._scale_changed:
+                self._read_feedback_again(now)
+        if self._met_undone:
+            number, first, latest = self._pulled.undone()
             self.report.warnings.append(
-                f"Left out, because their pull was undone: {count(len(starts), 'trace')}. "
-                + how_to_pull_again(self.name, min(starts), max(starts))
+                f"Left out, because their pull was undone: {count(number, 'trace')}. "
+                + how_to_pull_again(self.name, first, latest)
             )
         return self.report
 
@@ -129,7 +132,7 @@ class Pull:
         whole, partial = [], {}
         for part, known in self._wanted(parts):
             if known and known.undone and not with_undone:
-                self._undone[part.id] = known.period
+                self._met_undone = True
             elif known and part.id in self._stored and not known.lacks_spans_of(part):
                 continue
             elif (
@@ -163,6 +166,12 @@ class Pull:
         self.progress("Looking for late feedback", 0, 1)
         rated = self._pulled.among(self.platform.rated_traces(since, before) - self._stored)
         return {trace: known.period for trace, known in rated.items() if not known.undone}
+
+    def _read_feedback_again(self, now: datetime) -> None:
+        """Read the traces that have feedback again, on the scale that the scores now show."""
+        since = self.checkpoint.traces_from
+        self._stored.clear()
+        self._store(self._fetched(self._with_late_feedback(since, now)), since, "rescaled feedback")
 
     def _with_late_spans(self, since: datetime, before: datetime) -> dict[str, Period]:
         """Find the traces with spans that started before a time and that no pull has read.
@@ -227,6 +236,7 @@ class Pull:
         reader = LogReader(table, scale=Scale.parse(scale) if scale else None)
         earlier = self.checkpoint.highest_scores
         if reader.traces and (highest := reader.traces.widen_scores(earlier)) != earlier:
+            self._scale_changed |= self.checkpoint.traces_until > self.checkpoint.traces_from
             self._save(replace(self.checkpoint, highest_scores=highest))
         try:
             return import_logs(
