@@ -83,7 +83,11 @@ class Job:
 
     def export(self) -> list[dict[str, object]]:
         self.steps += 2
-        with zipfile.ZipFile(self.tab.menu("Export").download("Download the set")) as files:
+        self.tab.menu("Export")
+        while self.tab.settle().button("Replace").count():  # A shared text has a finding.
+            self.steps += 1
+            self.tab.button("Replace").first.click()
+        with zipfile.ZipFile(self.tab.download("Download the set")) as files:
             self.picture("export")
             return [c for f in ("golden.json", "holdout.json") for c in json.loads(files.read(f))]
 

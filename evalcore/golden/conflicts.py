@@ -9,16 +9,9 @@ from sqlalchemy.orm import Session
 from evalcore.cases import Case
 from evalcore.errors import InputError
 from evalcore.golden.drafts import CaseDraft, DraftStore, merged_draft
-from evalcore.golden.records import (
-    author_of,
-    case_row,
-    content,
-    linking_words,
-    require_message,
-    same,
-    set_aside,
-)
+from evalcore.golden.records import author_of, case_row, content, require_message, same, set_aside
 from evalcore.golden.split import families
+from evalcore.golden.split.questions import linking_texts
 from evalcore.store.suites import Suite
 from evalcore.store.tables import LIVE, WAITING, CaseRow, State
 
@@ -41,7 +34,7 @@ def editing(
     approve content that the editor has not seen, as it does in the states `approves_in`. The edit
     then stays in `drafts`, and in the case's history unless it merged.
     """
-    families.cache_vectors(suite, [linking_words(edit.case)])
+    families.cache_vectors(suite, linking_texts(edit.case))
     with suite.writing() as session:
         row = case_row(session, suite, edit.case.id)
         latest = drafts.latest(row) if drafts else row.revision

@@ -171,7 +171,7 @@ def audit_the_set(suite):
 
 def save(suite):
     ok("versions", "freeze", "released")
-    ok("export", "evals")
+    ok("export", "evals", "--allow-personal-data")
     ok("cases", "sheet", "cases.xlsx")
     ok("workspace", "backup", "backup.zip")
     answers = {line: ok(*line.split()) for line in QUESTIONS}

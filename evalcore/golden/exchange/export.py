@@ -145,7 +145,7 @@ def _snapshot(
         version=0,
         content_hash="",
         settings=suite.row(session).profile,
-        counts=_counts(cases),
+        counts=counts_of(cases),
         topics=_coverage(session, suite),
         categories=_categories(session, suite) or None,
         criteria=criteria or None,
@@ -162,7 +162,7 @@ def _snapshot(
     return done, rows, last
 
 
-def _counts(cases: list[Case]) -> Counts:
+def counts_of(cases: list[Case]) -> Counts:
     sides = Counter(case.split for case in cases)
     return Counts(
         total=len(cases),

@@ -11,10 +11,11 @@ from evalcore.errors import InputError, remedy
 from evalcore.files.manifest import Manifest
 from evalcore.golden.criteria import current_criteria, with_criteria
 from evalcore.golden.differences import Change, changes
-from evalcore.golden.exchange.export import Export, log_export, record_version
+from evalcore.golden.exchange.export import Export, counts_of, log_export, record_version
 from evalcore.golden.personal_data.gate import PersonalDataGate
 from evalcore.golden.records import case_rows, content
 from evalcore.golden.split.families import link_histories
+from evalcore.golden.split.questions import shows_held_out_question
 from evalcore.store.holdout_filter import IN_SET, held_out_ids
 from evalcore.store.personal_data import ERASED
 from evalcore.store.suites import Suite, require_reviewer
@@ -85,11 +86,20 @@ def export_version(
 
 
 def preview_version(suite: Suite, version: str) -> Export:
-    """Return what an export of a version would hold. It has passed no gate."""
+    """Return what an export of a version would hold. It has passed no gate.
+
+    If an earlier release let its dev cases show a held-out question, it has today's splits.
+    """
     link_histories(suite)
     with suite.reading() as session:
         manifest = Manifest.model_validate(_version(session, suite, version).manifest)
-        return Export.of(_members(session, suite, version).values(), manifest)
+        cases = list(_members(session, suite, version).values())
+        if shows_held_out_question(cases):
+            rows = {row.id: row for row in case_rows(session, suite)}
+            splits = ({"split": rows[c.id].split, "family": rows[c.id].family} for c in cases)
+            cases = [case.model_copy(update=new) for case, new in zip(cases, splits, strict=True)]
+            manifest.counts = counts_of(cases)
+    return Export.of(cases, manifest)
 
 
 def dev_split(suite: Suite, version: str | None = None) -> list[Case]:

@@ -10,12 +10,11 @@ from sqlalchemy.orm import Session
 
 from evalcore.cases import Case
 from evalcore.golden.personal_data.finding import Replacement
+from evalcore.store.scrubbers import REVIEW_KEY
 from evalcore.store.suites import Suite
 from evalcore.store.tables.cases import CaseRow, SharedScanRow
 from evalcore.text import digest
 
-REVIEW_KEY = "personal_data_review"
-"""The key in a case's metadata that holds its `Review`."""
 METHOD = 1
 """Raise this when the model's findings change, so that every case is scanned again."""
 

@@ -8,10 +8,10 @@ from itertools import pairwise
 from typing import Any
 
 from evalcore.cases import FAILURE_MODE, Case
-from evalcore.golden.personal_data.records import REVIEW_KEY
-from evalcore.golden.records import VARIATION
+from evalcore.golden.records import VARIATION, lineage_of
 from evalcore.golden.suggestions.suggestion import VERDICT, Suggestion
 from evalcore.messages import user_texts
+from evalcore.store.scrubbers import REVIEW_KEY
 from evalcore.text import words_in
 
 Rewrite = Callable[[str], str]
@@ -41,7 +41,8 @@ class CaseTexts:
         self.objects: list[tuple[str, dict[str, Any]]] = []
         """Each object, with the key that it lies under."""
         offered = [[each.fields, each.quote] for each in suggestions]
-        self.texts = list(dict.fromkeys(self._walk([*_fields(case).values(), offered], "")))
+        prompt = lineage_of(case).get("prompt")
+        self.texts = list(dict.fromkeys(self._walk([*_fields(case).values(), prompt, offered], "")))
         messages, asked = case.messages, case.input if type(case.input) is str else ""
         self._said = {*user_texts(messages), asked}
         self._names = [id_as_text(case.id), case.expected_label or ""]
@@ -88,6 +89,8 @@ def rewrite_case(case: Case, rewrite: Rewrite) -> Case:
     fields = rewrite_value(_fields(case), rewrite)
     fields["expected_label"] = case.expected_label and rewrite_label(case.expected_label, rewrite)
     own = {key: case.metadata[key] for key in _OWN_METADATA if key in case.metadata}
+    if (lineage := lineage_of(case)).get("prompt"):
+        own[VARIATION] = lineage | {"prompt": rewrite(lineage["prompt"])}
     return case.edit(**fields | {"metadata": fields["metadata"] | own})
 
 

@@ -40,6 +40,8 @@ def refusal(report: Report, version: str | None) -> str:
         " For public data, add --allow-personal-data to this command.",
         app="Replace or keep each finding on the Export page.",
     )
+    if any(each.state == State.CHANGE_PENDING for each in report.unreviewed):
+        advice += " A change that waits for review is exported only once it is approved."
     if version:
         advice += f" Version {version} can't change, so only a later one has the replacements."
     lines = [f"  {line}" for line in finding_lines(report)]
@@ -59,7 +61,8 @@ def case_line(case: CaseReport, *, show_held_out: bool = False) -> str:
     name = case.name + " (a change to it waits for review)" * (case.state == State.CHANGE_PENDING)
     if case.held_out and not show_held_out:
         return f"{name}: {count(len(found.unreviewed), 'finding')}"
-    notes = dict.fromkeys(found.in_id, ", in its id") | dict.fromkeys(found.in_label, ", as label")
+    notes = dict.fromkeys(found.in_id, ", in its id")
+    notes |= dict.fromkeys(found.in_label, ", in its label")
     listed = (f"{each.text} ({each.kind}{notes.get(each, '')})" for each in found.unreviewed)
     return f"{name}: {'; '.join(listed)}"
 

@@ -1,7 +1,7 @@
 """The question that a case asks, and the earlier questions that its history shows with answers."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from evalcore.cases import Case
 from evalcore.golden.records import linking_words
@@ -35,6 +35,14 @@ def questions_of(
 def linking_texts(case: Case) -> list[str]:
     """Return every text by which a case is compared with others."""
     return [linking_words(case), *(text for texts in questions_of(case).values() for text in texts)]
+
+
+def shows_held_out_question(cases: Sequence[Case]) -> bool:
+    """Whether a dev case's history has a held-out case's question, word for word."""
+    dev, held_out = ([c for c in cases if c.split == split] for split in ("dev", "holdout"))
+    shown = {normalized(text) for case in dev for text in questions_of(case).get(SHOWN, ())}
+    asked = ([linking_words(case), *questions_of(case).get(ASKED, ())] for case in held_out)
+    return any(shown.intersection(normalized(text) for texts in asked for text in texts))
 
 
 def normalized(question: str) -> str:

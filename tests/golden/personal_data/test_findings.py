@@ -9,10 +9,11 @@ from evalcore.cases import Case
 from evalcore.golden.personal_data.findings import findings_in
 from evalcore.golden.personal_data.inventing import Inventor
 from evalcore.golden.personal_data.matching import Substitution
-from evalcore.golden.personal_data.records import REVIEW_KEY, Scan
+from evalcore.golden.personal_data.records import Scan
 from evalcore.golden.personal_data.replacing import with_kept
 from evalcore.golden.personal_data.rules import addresses_in
 from evalcore.golden.personal_data.texts import rewrite_case
+from evalcore.store.scrubbers import REVIEW_KEY
 from evalcore.ui import markup
 
 

@@ -102,6 +102,16 @@ def test_a_shell_decides_only_the_named_case_and_approves_no_waiting_one(suite):
     assert get_case(suite, "c2").status == "pending"
 
 
+def test_a_variation_gets_its_originals_name_and_its_prompt_is_scanned(suite):
+    original, variation = in_dev(SAID, f"{NAME} here, my parcel is late")
+    lineage = {"parent": "c1", "prompt": "Write as kim@mail.org would."}
+    add_cases(suite, [original, variation | {"metadata": {"variation": lineage}}])
+    assert_stops_until_replaced("kim@mail.org (email)")
+    first, second = exported("evals").values()
+    assert second["input"].split()[0] == first["input"].split()[2]
+    assert "kim@mail.org" not in second["metadata"]["variation"]["prompt"]
+
+
 def test_keeping_a_finding_frees_a_frozen_version_and_replacing_does_not(suite):
     add_cases(suite, in_dev(SAID, "Mail help@shop.org"))
     ok("versions", "freeze", "Q4")

@@ -8,7 +8,7 @@ from sqlalchemy import update
 from evalcore.cases import Case
 from evalcore.golden.queries import get_case
 from evalcore.golden.review import curation
-from evalcore.store.tables import CaseRow
+from evalcore.store.tables import CaseRow, VersionRow
 from tests.support.sets import add_cases, exported, in_dev, written
 from tests.support.shell import evalcore, ok
 
@@ -104,3 +104,13 @@ def test_a_leak_that_an_earlier_release_approved_is_mended_by_an_export(suite, o
     if not options:
         assert Path("evals/holdout.json").read_text().strip() == "[]"
         assert len({case["family"] for case in exported("evals").values()}) == 1
+
+
+def test_a_version_that_an_earlier_release_froze_is_exported_without_the_leak(suite):
+    add_cases(suite, held() + showing(QUESTION))
+    ok("versions", "freeze", "Q4")
+    with suite.writing() as session:
+        members = {"held": [1, "holdout", "held"], "dev": [1, "dev", "dev"]}
+        session.execute(update(VersionRow).values(members=members))
+    assert ok("export", "evals", "--version", "Q4")["counts"]["holdout"] == 0
+    assert exported("evals")["held"]["split"] == "dev"
