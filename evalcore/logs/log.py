@@ -6,14 +6,11 @@ from typing import Any, Literal
 
 from pydantic import JsonValue
 
-from evalcore.logs.small_talk import without_small_talk
+from evalcore.logs.small_talk import without_stock_phrases
 from evalcore.messages import Message, Response, calls_in, join_context, user_texts, write_messages
 from evalcore.text import as_text
 
 Feedback = Literal["positive", "negative"]
-
-FOLLOW_UP_WORDS = 8
-"""Release 0.1.0 added earlier messages to the last one until it had this many words."""
 
 
 @dataclass(slots=True)  # Freezing would add a twentieth to an import's time.
@@ -68,20 +65,10 @@ class Log:
 def words_of(asked: JsonValue, history: list[Message]) -> str:
     """Return the person's words, for finding the topic. A single message stays as it is.
 
-    A conversation gives all of its messages without their small talk. They keep their order,
-    since encoders cut the end and people start with what they came for.
+    A conversation gives all of its messages without stock phrases such as "thanks". They keep
+    their order, since encoders cut the end and people start with what they came for.
     """
     if not history or not (earlier := user_texts(history)):
         return as_text(asked).strip()
     said = [*earlier, as_text(asked)]
-    return " ".join(filter(None, map(without_small_talk, said))) or " ".join(said).strip()
-
-
-def former_words_of(asked: JsonValue, history: list[Message]) -> str:
-    """Return the words that release 0.1.0 embedded, under which a vector may still be cached."""
-    said = [as_text(asked)]
-    for earlier in reversed(user_texts(history)):
-        if len(" ".join(said).split()) >= FOLLOW_UP_WORDS:
-            break
-        said.append(earlier)
-    return " ".join(said).strip()
+    return " ".join(filter(None, map(without_stock_phrases, said))) or " ".join(said).strip()

@@ -1,147 +1,149 @@
 """Telling greetings, thanks and goodbyes from what a person wants.
 
-It reads word lists and no model, since it runs on every conversation of an import. English has
-the longest lists. Other languages have their commonest phrases, and their question marks.
+Each clause is classified by kernel ridge regression on its vector, from the examples in
+`small_talk.toml`. A clause that is unlike every example of small talk counts as substance.
 """
 
 import re
-from functools import lru_cache
-from typing import Literal
+import tomllib
+from functools import cache, lru_cache
+from importlib.resources import files
+from typing import TYPE_CHECKING
 
-Kind = Literal["greeting", "thanks", "goodbye", "assent", "remark"]
+if TYPE_CHECKING:
+    from evalcore.models.embedding.vectors import Vectors
 
+SUBSTANCE = "substance"
 LONGEST_MESSAGE, LONGEST_CLAUSE = 1000, 120
 """In characters. A longer message or clause is never small talk."""
+SMALL_TALK_FROM = 0.6
+"""The score from which a clause is small talk. Examples of it score 1, and of substance 0."""
+DOUBTFUL_FROM = 0.4
+"""A clause with a lower score clearly has substance."""
+KERNEL_SHARPNESS, RIDGE = 3.0, 0.1
 
-PHRASES: dict[Kind, str] = {
-    "greeting": "hi|hello|hey|hiya|howdy|greetings|good (morning|afternoon|evening|day)|"
-    "how are you( doing)?|hola|buen[oa]s (d[ií]as|tardes|noches)|bonjour|bonsoir|salut|hallo|moin|"
-    "guten (morgen|tag|abend)|buongiorno|buonasera|salve|ol[aá]|oi|bom dia|boa (tarde|noite)|hoi|"
-    "goede(morgen|middag)|hej|cześć|dzień dobry|merhaba|halo|привет|здравствуйте|добрый день|"
-    "مرحبا|السلام عليكم|नमस्ते|namaste|你好|您好|こんにちは|おはよう(ございます)?|안녕하세요",
-    "thanks": "thank (you|u)|thankyou|thanks|thx|ty|cheers|appreciated?|grateful|"
-    "youve been( \\w+){1,3} help(ful)?|gracias|merci|danke(sch[oö]n)?|vielen dank|grazie|"
-    "obrigad[oa]|bedankt|dank (je|u)( wel)?|tak|tack|dziękuję|teşekkürler|teşekkür ederim|"
-    "terima kasih|спасибо|شكرا|धन्यवाद|शुक्रिया|dhanyavaad|shukriya|谢谢[你您]?|謝謝[你您]?|"
-    "ありがとう(ございま(す|した))?|감사합니다|고마워요?",
-    "goodbye": "(good ?)?bye|good night|see (you|ya)( later| soon)?|take care|you too|regards|"
-    "(have|enjoy) (a|your)( \\w+){0,4} (day|one|evening|night|weekend)|nothing (else|more)|"
-    "(thats|thatll be|that (is|was|(will|would|should) be)) (all|it|everything)( i need(ed)?)?|"
-    "all set|stop|quit|exit|adi[oó]s|hasta (luego|pronto)|eso es todo|au revoir|cest tout|"
-    "bonne (journée|soirée)|tsch[uü]ss|auf wiedersehen|das wars|ciao|arrivederci|tchau|até logo|"
-    "doei|tot ziens|farvel|hej då|do widzenia|hoşça kal|sampai jumpa|пока|до свидания|"
-    "مع السلامة|अलविदा|再见|再見|拜拜|さようなら|안녕히 계세요",
-    "assent": "yes|yeah|yep|ok|okay|sure|alright|all right|of course|s[ií]|vale|oui|daccord|ja|"
-    "sim|evet|да|хорошо|نعم|हाँ|好的|是的|はい|네",
-    "remark": "no|nope|great|good|perfect|awesome|excellent|wonderful|cool|nice|fine|got it|i see|"
-    "i understand|understood|will do|makes sense|(that|this|it)( really)? (helps|helped|worked)|"
-    "helpful|perfecto|genial|parfait|super|perfekt|perfetto|perfeito|non|nein|não|нет|отлично",
-}
-"""Patterns for a clause in lower case, without its punctuation and apostrophes."""
-FILLERS = (
-    "a|again|ah|all|and|anyway|for|i|im|is|it|its|just|looks|lot|many|much|now|oh|really|so|sounds|"
-    "that|thats|then|there|this|today|too|very|was|well|everything|you|best|kind|muchas|muito|"
-    "beaucoup|mille|sehr|schön|большое"
-)
-"""Words that add nothing to one of those phrases."""
-REASONS = "for|your|the|por|pour|für|per|pela|pelo|voor|за"
-"""After thanks, one of these starts what the thanks are for."""
-REQUESTS = (
-    "please|pls|(can|could|would|will) (you|u|i|we)|(?<!if )i (?!dont )(\\w+ )?(need|want)|"
-    "(id|i would) (like|love)|"
-    "go ahead|how (do|to|can)|help me|(tell|show|give|send) me|still|doesnt|didnt|isnt|wont|"
-    "por favor|necesito|quiero|sil (vous|te) pla[iî]t|je (veux|voudrais)|bitte|"
-    "ich (möchte|brauche)|per favore|vorrei|preciso|quero|alstublieft|lütfen|tolong|пожалуйста|"
-    "请|請|ください|주세요"
-)
-COMMANDS = (
-    "what|why|how|when|where|which|who|now|next|also|write|make|add|change|cancel|book|create|"
-    "explain|find|fix|list|remove|update|use|try|check"
-)
-"""A clause that starts with one of these asks for something, with or without a question mark."""
-
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
-_CLAUSE_END = re.compile(r"(?<=[.,;!?…])(?![\w.,;!?…])|(?<=[\n。，、！？؟،])")  # noqa: RUF001
-_NOT_A_LETTER = re.compile(r"[^\w\u0900-\u0963]+")
-_APOSTROPHE = re.compile("['\u2019]")
-_QUESTION_MARK = re.compile("[?¿؟\uff1f]")
-
-
-def _whole(pattern: str) -> re.Pattern[str]:
-    """Match whole words, or any place in a script that is written without spaces."""
-    start, end = rf"(?:(?<!\S)|(?=[{_UNSPACED}]))", rf"(?:(?!\S)|(?<=[{_UNSPACED}]))"
-    return re.compile(f"{start}(?:{pattern}){end}")
-
-
-_PHRASE = _whole("|".join(f"(?P<{kind}>{phrases})" for kind, phrases in PHRASES.items()))
-_FILLER = _whole(FILLERS)
-_THANKS_FOR = _whole(f"(?:{PHRASES['thanks']})(?: (?:{FILLERS}))* (?:{REASONS})")
-_LATER = _whole("(ill|i will)( \\w+){0,6} (get back to you|reach out|be in touch)")
-_REQUEST = _whole(f"{REQUESTS}|^(?:{COMMANDS})")
-
-
-def without_small_talk(message: str) -> str:
-    """Return a message without the clauses that only greet, thank, agree or say goodbye."""
-    return _read(message)[0]
-
-
-def asks(message: str) -> bool:
-    """Whether a message has the form of a question or a request, apart from its small talk."""
-    rest = without_small_talk(message)
-    if len(rest) > LONGEST_MESSAGE or _QUESTION_MARK.search(rest):
-        return True
-    return any(_REQUEST.search(_plain(clause)) for clause in _CLAUSE_END.split(rest))
+_CLAUSE_END = re.compile(r"(?<=[.,;!?…])(?![\w.,;!?…])|(?<=[\n。，、！？؟،])|(?= but )")  # noqa: RUF001
+_NOT_A_LETTER = re.compile(r"[^\w'\u0900-\u0963]+")
 
 
 def is_small_talk(message: str) -> bool:
-    """Whether a message is only small talk, or thanks or says goodbye and asks for nothing."""
-    rest, kinds = _read(message)
-    return not rest or (not kinds.isdisjoint(("thanks", "goodbye")) and not asks(message))
-
-
-def says_goodbye(message: str) -> bool:
-    """Whether any clause of a message is a goodbye."""
-    return "goodbye" in _read(message)[1]
+    """Whether every clause of a message greets, thanks, agrees, remarks or says goodbye."""
+    return SUBSTANCE not in _kinds(message)
 
 
 def is_greeting_or_goodbye(message: str) -> bool:
     """Whether a message has only a greeting, thanks or a goodbye. "Yes, thanks" is an answer."""
-    rest, kinds = _read(message)
-    if rest or ("assent" in kinds and "goodbye" not in kinds):
+    kinds = _kinds(message)
+    if SUBSTANCE in kinds or ("assent" in kinds and "goodbye" not in kinds):
         return False
     return not kinds.isdisjoint(("greeting", "thanks", "goodbye"))
 
 
-def _read(message: str) -> tuple[str, set[str]]:
-    """Return what is not small talk in a message, and the kinds of small talk that it has."""
+def is_sign_off(message: str) -> bool:
+    """Whether a message ends in thanks or a goodbye, and no clause clearly has substance.
+
+    "I'll look for the receipt. Thanks!" is one, although its first clause is no small talk.
+    """
+    clauses = _clauses(message)
+    if not clauses or len(message) > LONGEST_MESSAGE or "?" in message:
+        return False
+    return _kind(clauses[-1]) in ("thanks", "goodbye") and all(
+        _kind(clause) != SUBSTANCE or _nearest_kind(clause)[1] >= DOUBTFUL_FROM
+        for clause in clauses
+    )
+
+
+def without_stock_phrases(message: str) -> str:
+    """Return a message without the clauses that are examples of small talk, word for word.
+
+    It loads no model, so an import can call it on every message.
+    """
     if len(message) > LONGEST_MESSAGE:
-        return message.strip(), set()
-    kept, kinds = [], set[str]()
-    for clause in _CLAUSE_END.split(message):
-        if len(clause) <= LONGEST_CLAUSE and (found := _kinds(clause)):
-            kinds |= found
-        else:
-            kept.append(clause)
-    rest = "".join(kept).strip()
-    return (rest if any(map(str.isalnum, rest)) else ""), kinds
+        return message.strip()
+    kinds = _examples()
+    clauses = _CLAUSE_END.split(message)
+    rest = "".join(c for c in clauses if kinds.get(_plain(c), SUBSTANCE) == SUBSTANCE).strip()
+    return rest if any(map(str.isalnum, rest)) else ""
 
 
-@lru_cache(maxsize=4096)
-def _kinds(clause: str) -> frozenset[str]:
-    """Return the kinds of small talk that make up a clause, or none if it says anything else."""
-    plain = _plain(clause)
-    if _LATER.search(plain) and not (_QUESTION_MARK.search(clause) or _REQUEST.search(plain)):
-        return frozenset(["goodbye"])
-    thanks = _THANKS_FOR.search(plain)
-    if thanks and not _QUESTION_MARK.search(clause):
-        reason = plain[thanks.end() :]
-        if "but" not in reason.split() and not _REQUEST.search(reason):
-            plain = f"{plain[: thanks.start()]} thanks"
-    kinds = frozenset(found.lastgroup or "" for found in _PHRASE.finditer(plain))
-    if not kinds or _FILLER.sub("", _PHRASE.sub(" ", plain)).strip():
-        return frozenset()
-    return kinds
+def _kinds(message: str) -> set[str]:
+    """Return the kinds of a message's clauses. Only a greeting can be a question in small talk."""
+    if len(message) > LONGEST_MESSAGE or any(map(_is_unfamiliar, clauses := _clauses(message))):
+        return {SUBSTANCE}
+    kinds = set(map(_kind, clauses))
+    return {SUBSTANCE} if kinds and "?" in message and "greeting" not in kinds else kinds
+
+
+def _kind(clause: str) -> str:
+    if clause in _examples() or _is_unfamiliar(clause):
+        return _examples().get(clause, SUBSTANCE)
+    kind, score = _nearest_kind(clause)
+    return kind if score >= SMALL_TALK_FROM else SUBSTANCE
+
+
+def _is_unfamiliar(clause: str) -> bool:
+    """Whether a clause is long, or has two words or only one that no example of small talk has.
+
+    The encoder can overlook such words. Most messages are also decided here, without the encoder.
+    """
+    words = clause.split()
+    unfamiliar = sum(word not in _familiar_words() for word in words)
+    return len(clause) > LONGEST_CLAUSE or unfamiliar >= min(2, len(words))
+
+
+@lru_cache(maxsize=1 << 14)
+def _nearest_kind(clause: str) -> tuple[str, float]:
+    """Return the likeliest kind of small talk for a clause, and its score as any small talk."""
+    kinds, examples, weights = _fitted()
+    scores = (_kernel(_encode([clause]), examples) @ weights)[0]
+    return kinds[scores.argmax()], float(scores.sum())
+
+
+@cache
+def _fitted() -> "tuple[list[str], Vectors, Vectors]":
+    """Return the kinds of small talk, the examples' vectors, and their weights for each kind."""
+    import numpy as np
+
+    examples = _examples()
+    kinds, vectors = sorted(set(examples.values()) - {SUBSTANCE}), _encode(list(examples))
+    targets = np.array([[own == kind for kind in kinds] for own in examples.values()], np.float32)
+    system = _kernel(vectors, vectors) + RIDGE * np.eye(len(vectors))
+    return kinds, vectors, np.linalg.solve(system, targets).astype(np.float32)
+
+
+def _kernel(vectors: "Vectors", examples: "Vectors") -> "Vectors":
+    import numpy as np
+
+    similarities: Vectors = np.exp(KERNEL_SHARPNESS * (vectors @ examples.T - 1))
+    return similarities
+
+
+def _encode(clauses: list[str]) -> "Vectors":
+    from evalcore.models.embedding.encoders import FAST, load_encoder
+
+    return load_encoder(FAST).encode(clauses)
+
+
+@cache
+def _examples() -> dict[str, str]:
+    """Map each example to its kind."""
+    listed = tomllib.loads(files(__package__).joinpath("small_talk.toml").read_text("utf-8"))
+    return {
+        _plain(example): kind
+        for kind, examples in listed.items()
+        for example in re.split(r"[|\n]", examples.strip())
+    }
+
+
+@cache
+def _familiar_words() -> set[str]:
+    small_talk = (example for example, kind in _examples().items() if kind != SUBSTANCE)
+    return {word for example in small_talk for word in example.split()}
+
+
+def _clauses(message: str) -> list[str]:
+    return list(filter(None, map(_plain, _CLAUSE_END.split(message))))
 
 
 def _plain(clause: str) -> str:
-    return _NOT_A_LETTER.sub(" ", _APOSTROPHE.sub("", clause.lower())).strip()
+    return _NOT_A_LETTER.sub(" ", clause.lower().replace("’", "'")).strip()

@@ -9,6 +9,7 @@ from pydantic import JsonValue
 from evalcore.errors import InputError
 from evalcore.logs import small_talk
 from evalcore.logs.formats.chats import outcome
+from evalcore.logs.formats.parts import has_attachment
 from evalcore.logs.log import Log
 from evalcore.messages import Message, Response, calls_in
 from evalcore.text import as_text, count
@@ -43,19 +44,20 @@ class LogTurn:
 
     @property
     def is_request(self) -> bool:
-        """Whether it asks for something or led to a call or an error, and is not small talk.
+        """Whether it is more than small talk, or is an answer that led to a call or an error.
 
-        A statement counts if it was answered, since "my parcel is late" asks for something too.
-        A message that nothing followed must be worded as a request, and have no goodbye.
+        A statement counts, since "my parcel is late" asks for something too.
         """
         message = as_text(self.input)
         if self.tools or self.error:
             return not small_talk.is_greeting_or_goodbye(message)
-        if small_talk.is_small_talk(message):
-            return False
-        if self.output or self.retrieved:
-            return True
-        return small_talk.asks(message) and not small_talk.says_goodbye(message)
+        return not (small_talk.is_small_talk(message) or small_talk.is_sign_off(message))
+
+    @property
+    def depends_on_attachment(self) -> bool:
+        """Whether the person has sent an image or a file by this turn. No case can hold one."""
+        earlier = [message.content for message in self.history if message.role == "user"]
+        return any(map(has_attachment, [*earlier, self.input]))
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -83,7 +85,7 @@ def turns_of(log: Log) -> list[LogTurn]:
     ]
     last = LogTurn(len(turns) + 1, history, log.input, log.steps, log.output, error=log.error)
     is_unanswered = not (log.output or log.steps or log.error)
-    if turns and log.retrieved and is_unanswered and small_talk.is_small_talk(as_text(log.input)):
+    if turns and log.retrieved and is_unanswered and not last.is_request:
         return [*turns[:-1], replace(turns[-1], retrieved=log.retrieved), last]
     return [*turns, replace(last, retrieved=log.retrieved)]
 
@@ -120,6 +122,8 @@ def failed_turn(log: Log) -> LogTurn:
 
 def _latest_request(turns: Sequence[LogTurn]) -> LogTurn:
     """Return the latest request, or else the latest turn that is not small talk, or the last."""
+    if len(turns) == 1:
+        return turns[0]
     latest_first = turns[::-1]
     if request := next((turn for turn in latest_first if turn.is_request), None):
         return request

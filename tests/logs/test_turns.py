@@ -12,6 +12,8 @@ from evalcore.logs.search import list_tools
 from evalcore.logs.small_talk import is_small_talk
 from evalcore.logs.turns import failed_turn, proposed_turn, turns_of
 from evalcore.messages import Message
+from evalcore.models.cache import Cache
+from evalcore.models.embedding import encoders
 from evalcore.store.tables import LogRow
 from tests.support.conversations import RETURN, called, import_chats, said, told
 from tests.support.shell import ok
@@ -31,6 +33,7 @@ def listed(*options):
     return [log["id"] for log in ok("logs", "list", *options)]
 
 
+@pytest.mark.model
 @pytest.mark.parametrize(
     "message",
     [
@@ -44,9 +47,12 @@ def test_small_talk_is_known(message):
     assert is_small_talk(message)
 
 
+@pytest.mark.model
 @pytest.mark.parametrize(
     "message",
     [
+        *("Thanks, my card was charged twice", "thanks my card was charged twice"),
+        *("I will reach out to my lawyer", "Thanks for charging me twice", "Bye. You lost my bag."),
         *("Help!", "Hi, my parcel is late", "Thanks! Can you cancel it?", "Stop my subscription"),
         *(
             "Write a thank you note for my boss",
@@ -91,6 +97,7 @@ def test_a_result_that_starts_with_error_is_a_failed_call(result, failed):
     assert "is_error" not in turn.steps[-1].to_json()  # The mark would change the log's identity.
 
 
+@pytest.mark.model
 @pytest.mark.parametrize(
     ("ending", "number"),
     [
@@ -100,11 +107,40 @@ def test_a_result_that_starts_with_error_is_a_failed_call(result, failed):
         ([said("It is for my sister"), told("Then she must ask.")], 2),
         ([said("Kiitos paljon ja näkemiin")], 1),
         ([said("And the other one?")], 2),
+        ([said("I'll be back once I have the number. Bye")], 1),
     ],
 )
 def test_a_proposal_takes_the_latest_request(ending, number):
     log = log_of([said("Cancel my order"), told("Are you sure?"), *ending])
     assert proposed_turn(log).number == number
+
+
+@pytest.mark.model
+@pytest.mark.parametrize("answer", [[], [told("You are welcome!")]])
+@pytest.mark.parametrize(
+    "complaint",
+    ["Thanks, my card was charged twice", "I will reach out to my lawyer", "It never came. Bye"],
+)
+def test_a_regression_starts_at_a_last_complaint(complaint, answer):
+    log = log_of([said("Where is my parcel?"), told("In Leeds."), said(complaint), *answer])
+    assert failed_turn(log).input == complaint
+
+
+def test_an_import_keeps_a_complaint_in_the_words_and_loads_no_model(monkeypatch, suite):
+    monkeypatch.delattr(encoders, "load_encoder")
+    import_chats(one=[said("Hi"), told("Hello."), said("Thanks. I will reach out to my lawyer.")])
+    with suite.reading() as session:
+        assert session.scalar(select(LogRow.words)) == "I will reach out to my lawyer."
+
+
+@pytest.mark.model
+def test_erasure_empties_a_vector_cache_that_an_earlier_release_made(tmp_path):
+    with Cache(tmp_path / "vectors.sqlite") as cache:
+        cache.put({"models": b'["minilm-fast"]', "a conversation as it was joined": b"vector"})
+    encoders.embed(["Where is it?"], encoders.FAST, tmp_path)
+    encoders.forget(["Another message"], tmp_path)
+    with Cache(tmp_path / "vectors.sqlite") as cache:
+        assert cache.get("a conversation as it was joined") is None
 
 
 def test_the_turn_that_went_wrong_has_the_error_or_else_the_failed_call():

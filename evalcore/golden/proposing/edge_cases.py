@@ -7,7 +7,7 @@ from statistics import median
 
 import numpy as np
 
-from evalcore.logs.small_talk import LONGEST_CLAUSE, without_small_talk
+from evalcore.logs.small_talk import LONGEST_CLAUSE, is_small_talk
 from evalcore.models.embedding.vectors import Vectors
 from evalcore.topics.clustering import nearest
 from evalcore.topics.languages import language_outliers
@@ -84,7 +84,7 @@ def fragment_trait(message: str) -> str | None:
         return "is only a number" if any(map(str.isdigit, message)) else "has no words"
     if any(len(word) > UNSPACED_WORD and UNSPACED.search(word) for word in words):
         return None
-    if len(words) <= EMPTY_WORDS and not without_small_talk(message):
+    if len(words) <= EMPTY_WORDS and is_small_talk(message):
         return "is only a greeting or other small talk"
     has_subject = len(words) > EMPTY_WORDS or content_words(message)
     return None if has_subject and len(words) > FRAGMENT_WORDS else "is a fragment"

@@ -6,7 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from evalcore.golden.proposing.distinct import DistinctMessage, Scope, distinct_messages
+from evalcore.golden.proposing.distinct import (
+    DistinctMessage,
+    Scope,
+    choose_turns,
+    distinct_messages,
+)
 from evalcore.golden.proposing.pool import choose_pool
 from evalcore.models.embedding.vectors import Vectors, blocks
 from evalcore.progress import Progress
@@ -53,6 +58,7 @@ def load_traffic(
     if messages and options.samples(in_suite := round(len(messages) / share)):
         rows, weights = choose_pool(messages, round(share * sample_size(in_suite)), options.seed)
         messages = [messages[row] for row in rows.tolist()]
+    choose_turns(suite, messages)
     counts = np.array([message.logs for message in messages], dtype=np.intp)
     topics = np.array([message.topic for message in messages], dtype=np.intp)
     vectors = options.embed(suite, [message.words for message in messages], progress)

@@ -33,6 +33,8 @@ _BATCH = 16
 _SAVE_EVERY = 2048
 _MODELS = "models"
 """The cache's entry that lists the models it has vectors of."""
+_CURRENT_TEXTS = "texts 2"
+"""A cache without this entry may have vectors of conversations as earlier releases joined them."""
 
 
 class Encoder(Protocol):
@@ -113,6 +115,8 @@ def embed(
     with Cache(workspace / "vectors.sqlite") as cache:
         missing = cache.missing(keys)
         new = {key: text for key, text in zip(keys, texts, strict=True) if key in missing}
+        if new and not _models_in(cache):
+            cache.put({_CURRENT_TEXTS: b"1"})
         if new:
             cache.put({_MODELS: json.dumps(sorted({model, *_models_in(cache)})).encode()})
         by_length = sorted(new, key=lambda key: len(new[key]))
@@ -133,9 +137,13 @@ def embed(
 
 
 def forget(texts: Collection[str], workspace: Path) -> None:
-    """Remove these texts' vectors, under every model that the workspace has used."""
+    """Remove these texts' vectors, under every model that the workspace has used.
+
+    An earlier release's cache is emptied, since its keys can't all be worked out again.
+    """
     with Cache(workspace / "vectors.sqlite") as cache:
-        cache.purge([digest(model, text) for model in _models_in(cache) for text in texts])
+        keys = [digest(model, text) for model in _models_in(cache) for text in texts]
+        cache.purge(keys if cache.get(_CURRENT_TEXTS) else None)
 
 
 def _encode_parts(model: str, parts: list[list[str]]) -> Iterator[tuple[int, Vectors]]:
