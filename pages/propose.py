@@ -55,7 +55,7 @@ PURPOSE = "Choose cases from the logs. Each proposal fills what the set lacks, a
 with page("propose", PURPOSE, "reviewer") as app:
     busy = jobs.watch(app, "proposal", "drafts", SuggestChecksJob.kind)
     suggesting(app, busy)
-    if not find_logs(app.suite, limit=1):
+    if not (find_logs(app.suite, limit=1) or has_categories(app.suite)):
         empty("Cases are proposed from logs, and there are none yet.", "import_logs", "write")
     target, cases = app.suite.profile().mix, case_counts(app.suite)
     left, right = st.columns(2, gap="large")

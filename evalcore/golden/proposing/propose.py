@@ -11,14 +11,21 @@ from sqlalchemy import select
 from evalcore.cases import KINDS, Case, Kind
 from evalcore.errors import InputError
 from evalcore.golden.coverage import THIN, coverage
-from evalcore.golden.groups import require_fields, team_fields, topics_of_unguarded, value_of_case
+from evalcore.golden.groups import (
+    CATEGORY,
+    require_fields,
+    team_fields,
+    topics_of_unguarded,
+    value_of_case,
+)
 from evalcore.golden.ids import stem_of
 from evalcore.golden.lifecycle import new_row
 from evalcore.golden.proposing.adversarial import detect_attack
 from evalcore.golden.proposing.candidates import Candidate, CandidateChooser
 from evalcore.golden.proposing.cutting import CaseCutter
-from evalcore.golden.proposing.distinct import EVERY_LOG, Scope
+from evalcore.golden.proposing.distinct import EVERYTHING, Scope
 from evalcore.golden.proposing.edge_cases import fragment_trait
+from evalcore.golden.proposing.examples import Example, choose_examples, example_row
 from evalcore.golden.proposing.mix import quotas
 from evalcore.golden.proposing.rejections import learn_from_rejections
 from evalcore.golden.proposing.selection import CaseSelector
@@ -37,7 +44,7 @@ from evalcore.golden.records import (
 from evalcore.golden.refiling import follow_logs
 from evalcore.golden.split.families import cache_vectors
 from evalcore.logs.log import Log, words_of
-from evalcore.logs.search import StoredLog
+from evalcore.logs.search import StoredLog, find_logs
 from evalcore.logs.turns import LogTurn, failed_turn, proposed_turn
 from evalcore.messages import Message, user_texts
 from evalcore.models.embedding.encoders import embed
@@ -85,44 +92,46 @@ def propose(
     mix: Mapping[Kind, float] | None = None,
     seed: int = 0,
     progress: Progress = silent,
-    scope: Scope = EVERY_LOG,
+    scope: Scope = EVERYTHING,
     balance: Sequence[str] = (),
 ) -> Proposal:
     """Add up to `size` pending cases that fill what the set lacks. New logs get topics first.
 
     Each label, category and value of the `balance` fields first gets a typical case, even beyond
-    that kind's share of the mix.
+    that kind's share of the mix. A category that no log can serve gets one from its examples.
     """
     require_fields(suite, balance)
-    update_topics(suite, settings, progress)
+    if find_logs(suite, limit=1):
+        update_topics(suite, settings, progress)
     follow_logs(suite)
     options, mix = last_options(suite), mix or suite.profile().mix
     fields = list(dict.fromkeys([*team_fields(suite), *balance]))
     traffic = load_traffic(suite, options, progress, scope, fields)
-    if not traffic.messages:
-        raise InputError("Every topic is ignored, so there is nothing to propose.")
     progress("Choosing cases", 0, 1)
     existing = _existing(suite, fields)
+    most_first = size if mix.get("typical") else 0
+    if not traffic.messages:
+        return _propose_without_logs(suite, most_first if scope.examples else 0, existing)
     live = [each for each in existing if each.rejection is None]
     selector = _selector(suite, traffic, existing, fields, seed)
     chooser = CandidateChooser(traffic, selector, {t.id: t for t in list_topics(suite)})
 
-    first = chooser.first_cases(size if mix.get("typical") else 0)
-    have = Counter(each.kind for each in live) + Counter(typical=len(first))
-    wanted = quotas(size - len(first), mix, have)
+    first = chooser.first_cases(most_first)
+    served = {traffic.messages[each.row].groups.get(CATEGORY, "") for each in first}
+    examples = choose_examples(suite, most_first - len(first), served) if scope.examples else []
+    firsts = len(first) + len(examples)
+    wanted = quotas(size - firsts, mix, Counter(e.kind for e in live) + Counter(typical=firsts))
     fragments = sum(
         bool(fragment_trait(as_text(e.case.input))) for e in existing if e.kind == "edge"
     )
     candidates = first + chooser.choose(wanted, fragments)
     bases = chooser.bases(wanted["adversarial"] - sum(c.kind == "adversarial" for c in candidates))
-    wanted["typical"] += len(first)
+    wanted["typical"] += firsts
 
     shares = _shares(suite, traffic, candidates, live, options.model)
     # The first cases stay first, since the earliest to be approved is the one that is kept in dev.
     rest = sorted(candidates[len(first) :], key=lambda c: (KINDS.index(c.kind), -shares[c]))
-    kinds = _store(suite, first + rest, shares, bases, existing)
-    with suite.reading() as session:  # Review needs these at every key press.
-        cache_vectors(suite, session.scalars(select(CaseRow.words).filter_by(suite_key=suite.key)))
+    kinds = _store(suite, [*first, *examples, *rest], shares, bases, existing)
     shortfall = {kind: wanted[kind] - kinds[kind] for kind in KINDS if kinds[kind] < wanted[kind]}
     return Proposal({kind: kinds[kind] for kind in KINDS}, shortfall)
 
@@ -136,12 +145,15 @@ def fill_gaps(
 ) -> Proposal:
     """Propose typical cases for the groups with no dev case, and the least covered topics."""
     require_fields(suite, balance)
-    update_topics(suite, settings, progress)
-    if not (topics := topics_with_gaps(suite, balance)[:size]):
+    if find_logs(suite, limit=1):
+        update_topics(suite, settings, progress)
+    topics = topics_with_gaps(suite, balance)[:size]
+    if not (topics or choose_examples(suite, 1)):
         raise InputError(
             "There are no gaps: most logs of every topic have an approved or waiting case nearby."
         )
-    return propose(suite, size, settings, {"typical": 1}, 0, progress, Scope(topics), balance)
+    scope = Scope(topics, examples=True)
+    return propose(suite, size, settings, {"typical": 1}, 0, progress, scope, balance)
 
 
 def topics_with_gaps(suite: Suite, balance: Sequence[str] = ()) -> list[int]:
@@ -151,6 +163,15 @@ def topics_with_gaps(suite: Suite, balance: Sequence[str] = ()) -> list[int]:
     drifted = [shift.topic.id for shift in drift(suite) if shift.topic.id in lacking]
     unguarded = topics_of_unguarded(suite, [*team_fields(suite), *balance])
     return list(dict.fromkeys([*unguarded, *drifted, *(gap.topic.id for gap in found.gaps)]))
+
+
+def _propose_without_logs(suite: Suite, size: int, existing: list[_Existing]) -> Proposal:
+    if examples := choose_examples(suite, size):
+        kinds = _store(suite, examples, {}, [], existing)
+        return Proposal({kind: kinds[kind] for kind in KINDS}, {})
+    if find_logs(suite, limit=1):
+        raise InputError("Every topic is ignored, so there is nothing to propose.")
+    raise InputError("There are no logs yet. Import some first.")
 
 
 def _selector(
@@ -233,7 +254,7 @@ def _shares(
 
 def _store(
     suite: Suite,
-    candidates: list[Candidate],
+    candidates: Sequence[Candidate | Example],
     shares: dict[Candidate, float],
     bases: list[int],
     old: list[_Existing],
@@ -247,6 +268,9 @@ def _store(
         rows, sources = [], []
         asked = {case.asked for case in old}
         for candidate in candidates:
+            if isinstance(candidate, Example):
+                rows.append(example_row(suite, candidate, cutter.ids, next(positions)))
+                continue
             source = StoredLog.of(session.get_one(LogRow, candidate.log_key))
             turn = (failed_turn if candidate.kind == "regression" else proposed_turn)(source.log)
             # Where every exchange is a log, several logs of a conversation hold the same turn.
@@ -268,6 +292,8 @@ def _store(
             row.traffic = 0.0
             rows.append(row)
         session.add_all(rows)
+    with suite.reading() as session:  # Review needs these at every key press.
+        cache_vectors(suite, session.scalars(select(CaseRow.words).filter_by(suite_key=suite.key)))
     return Counter(row.kind for row in rows)
 
 

@@ -5,9 +5,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from evalcore.golden.coverage import categories_without_dev_cases
 from evalcore.golden.proposing.rejections import JUNK, REPEAT, learn_from_rejections
 from evalcore.golden.proposing.selection import CaseSelector
 from evalcore.golden.proposing.strata import Strata
+from tests.support.conversations import said, told
 from tests.support.sets import add_cases, everything_stored, exported, written
 from tests.support.shell import evalcore, ok
 from tests.support.shop import import_messages, messages
@@ -86,8 +88,8 @@ def test_a_crowded_catch_all_gets_no_more_than_a_third(blobs):
 @pytest.mark.model
 def test_fragments_get_two_cases_in_all(suite):
     junk = ["why so", "Its 5:50", "Hello", "hi there", "702164", "42", "???", "ok", "Hlo sir"]
-    said = [text for text, _ in messages().values()] + junk
-    ok("logs", "import", written("logs.json", [{"input": text} for text in said]))
+    texts = [text for text, _ in messages().values()] + junk
+    ok("logs", "import", written("logs.json", [{"input": text} for text in texts]))
     for _ in range(2):
         cases = proposed("--size", 30, "--mix", "typical=1,edge=1")
     assert [case["kind"] for case in cases if case["input"] in junk] == ["edge", "edge"]
@@ -161,11 +163,11 @@ def test_the_first_case_of_each_category_and_label_is_dev(suite):
 @pytest.mark.model
 def test_the_monthly_check_compares_like_with_like(suite):
     def case(number, category, split):
-        said = (
+        text = (
             f"{category} {number} " + ["soup", "moon", "poem", "jazz", "chess", "taxes"][number % 6]
         )
         fields = {"category": category, "split": split, "expected_contains": ["common"]}
-        return {"id": f"{category}-{number}", "input": said} | fields
+        return {"id": f"{category}-{number}", "input": text} | fields
 
     suite.configure("r", link_threshold=1)
     cases = [case(n, "common", "holdout" if n % 2 else "dev") for n in range(40)]
@@ -231,3 +233,78 @@ def test_erasure_reaches_a_restored_attack_and_a_restored_name(suite):
     ok("logs", "import", "logs.json", *copy)
     assert len(ok("logs", "erase", "z0", "z1", "z2", *copy)["cases"]) == 1
     assert "zebediah" not in str(ok("categories", "list", *copy)).lower()
+
+
+PAYMENT_EXAMPLES = [
+    "Can I pay by cheque?",
+    "Can I pay in cash?",
+    "Do you take vouchers as payment?",
+]
+
+
+def import_payment_examples():
+    rows = [{"category": "PAYMENT", "example": text} for text in PAYMENT_EXAMPLES]
+    ok("categories", "import", written("categories.json", rows))
+
+
+def payment_cases(*options):
+    return [case for case in proposed(*options) if case["category"] == "PAYMENT"]
+
+
+@pytest.mark.model
+def test_a_category_with_no_logs_gets_a_dev_case_from_its_examples(either_database, suite):
+    import_messages("--map", "label=intent")
+    import_payment_examples()
+    (case,) = payment_cases("--size", 5)
+    assert case["input"] in PAYMENT_EXAMPLES
+    assert (case["origin"], case["expected_label"]) == ("example", "PAYMENT")
+    assert "one of your examples" in case["why"]
+    assert "PAYMENT" in categories_without_dev_cases(suite)
+    assert "PAYMENT (0 logs)" in evalcore("cases", "coverage").out
+    ok("cases", "approve", "--all", "--reviewer", "r")
+    assert categories_without_dev_cases(suite) == []
+    assert payment_cases("--size", 5) == []
+
+
+@pytest.mark.model
+def test_a_rejected_example_is_followed_by_another_when_gaps_are_filled(suite):
+    import_messages()
+    import_payment_examples()
+    ok("topics", "build")
+    for _ in PAYMENT_EXAMPLES:
+        (case,) = payment_cases("--gaps", "--size", 10)
+        ok("cases", "reject", case["id"], "--reason", "No.", "--reviewer", "r")
+    rejected = ok("cases", "list", "--status", "rejected")
+    assert sorted(case["input"] for case in rejected) == sorted(PAYMENT_EXAMPLES)
+
+
+@pytest.mark.model
+def test_examples_give_cases_before_there_are_any_logs(suite):
+    import_payment_examples()
+    (case,) = proposed("--size", 10)
+    assert (case["id"], case.get("expected_label")) == ("payment-01", None)
+
+
+@pytest.mark.model
+def test_every_category_of_a_real_shop_gets_a_case(suite, public_data):
+    columns = "--map", "category=label", "--map", "example=sentence"
+    ok("categories", "import", public_data / "curekart_train.csv", *columns)
+    ok("logs", "import", public_data / "curekart_test.csv", "--map", "label=label")
+    names = {category["name"] for category in ok("categories", "list")}
+    assert names - {case["category"] for case in proposed("--size", 50)} == set()
+
+
+@pytest.mark.model
+@pytest.mark.parametrize("feedback", [None, "negative"])
+def test_no_case_is_proposed_from_a_question_about_an_image_or_a_file(suite, feedback):
+    def sent(text, kind):
+        return said([{"type": "text", "text": text}, {"type": kind, kind: {"url": "x"}}])
+
+    chats = [
+        [sent("What is wrong with this plant?", "image_url"), told("Blight.")],
+        [sent("Read this contract", "file"), told("Done."), said("Who signs it?"), told("You.")],
+        [said("When does the shop open on Sunday?"), told("At nine.")],
+    ]
+    ok("logs", "import", written("l.json", [{"messages": c, "feedback": feedback} for c in chats]))
+    cases = proposed("--size", 8, "--mix", "typical=1,edge=1,adversarial=1,regression=1")
+    assert {"When does the shop open on Sunday?" in case["input"] for case in cases} == {True}
