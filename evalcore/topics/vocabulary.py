@@ -60,7 +60,7 @@ class Vocabulary:
 
     def __init__(self, messages: Sequence[str] = ()) -> None:
         texts = [_normalized(message) for message in messages]
-        words = [word for text in texts for word in _words(text)]
+        words = [word for text in texts for word in _words(text, in_tokens=False)]
         unknown = sum(not _is_english(word.key) for word in words)
         is_foreign = unknown > FOREIGN_SHARE * len(words)
         self._language = language_of(" ".join(texts)) if is_foreign else ENGLISH
@@ -71,7 +71,7 @@ class Vocabulary:
     def masked(self, text: str) -> str:
         """Return the start of a text, with a gap for each word that may be part of a name."""
         text = _normalized(text)
-        words = _words(text)
+        words = _words(text, in_tokens=self._language != ENGLISH)
         pairs = [p for p in pairwise(words) if _WITHIN_A_NAME.fullmatch(text, p[0].end, p[1].start)]
         names = {word for word in words if self._is_name(word, in_capitals=text.isupper())}
         names |= {word for pair in pairs if _is_full_name(*pair) for word in pair}
@@ -83,7 +83,8 @@ class Vocabulary:
 
     def name_free(self, title: str) -> str:
         """Return a title without the words that may be part of a name. It may be left empty."""
-        is_title_case = all(w.text[0].isupper() or w.key in STOP_WORDS for w in _words(title))
+        words = _words(title := _normalized(title), in_tokens=False)
+        is_title_case = all(word.text[0].isupper() or word.key in STOP_WORDS for word in words)
         masked = self.masked(title.lower() if is_title_case else title)
         if GAP not in masked:
             return title
@@ -139,10 +140,11 @@ def _normalized(text: str) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _words(text: str) -> list[_Word]:
+def _words(text: str, *, in_tokens: bool) -> list[_Word]:
+    """Return a text's words. A run of syllables is one word, unless it is split `in_tokens`."""
     words = []
     for run in _WORD.finditer(text):
-        spans = _token_spans(run[0]) if run["syllables"] else [(0, len(run[0]))]
+        spans = _token_spans(run[0]) if in_tokens and run["syllables"] else [(0, len(run[0]))]
         for start, end in spans:
             word, place = run[0][start:end], run.start() + start
             is_capitalised = word[0].isupper() and not word.isupper()

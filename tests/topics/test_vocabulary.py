@@ -64,7 +64,7 @@ def test_other_languages_keep_their_words_and_lose_their_names(message, kept, na
     [
         ("Order Status", "Where is my parcel", "order-parcel"),
         ("Ines Duarte / Refunds", "Ines duarte, divorce settlement", "refunds-divorce-settlement"),
-        ("ines_duarte", "", "case"),
+        ("ines_duarte", "王小明", "case"),
     ],
 )
 def test_an_id_has_no_name_even_if_its_category_or_topic_has(category, topic, stem):

@@ -90,6 +90,13 @@ def test_a_models_list_is_a_draft_until_a_person_accepts_it(shop, provider):
     assert filed()["LOGIN-1"] == "Passwords"
 
 
+def test_a_drafted_category_is_not_named_after_a_person(shop, provider):
+    names = ["Refunds for Ines Duarte", "Xolani Quill"]
+    provider.script = lambda call: {"categories": [{"name": n, "description": ""} for n in names]}
+    found = ok("categories", "draft", "--model", "anthropic:any")
+    assert [each["name"] for each in found if each["drafted_by"]] == ["Refunds"]
+
+
 @pytest.mark.parametrize("model", ["anthropic:any", "openai:any"])
 def test_a_models_answers_come_first_and_file_nothing(shop, provider, model):
     before = filed()
