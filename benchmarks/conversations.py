@@ -9,7 +9,8 @@ from typing import Any
 
 from sklearn.metrics import adjusted_mutual_info_score
 
-from benchmarks.datasets import FOLDER, SEEDS, Bench, print_table, scratch
+from benchmarks.datasets import FOLDER, SEEDS, Bench, curekart, load, print_table, scratch
+from evalcore.logs.small_talk import is_sign_off, is_small_talk
 from evalcore.models.embedding.encoders import FAST, embed
 from evalcore.topics.clustering import find_topics
 
@@ -28,7 +29,7 @@ def read_rows(path: Path) -> list[dict[str, Any]]:
 
 
 def is_goodbye(message: str, *, led_to_call: bool) -> bool:
-    """Judge a message of tau-bench by a rule that shares nothing with evalcore's word lists."""
+    """Judge a message of tau-bench by a rule that shares nothing with evalcore's classifier."""
     if END_MARK in message:
         return True
     return not led_to_call and "?" not in message and CLOSING.search(message) is not None
@@ -66,6 +67,43 @@ def baseline(rows: list[dict[str, Any]], place: int, folder: Path) -> list[float
     ]
 
 
+def labelled_messages() -> dict[tuple[str, bool], set[str]]:
+    """Return sets of messages by their source, and by whether their labels say small talk."""
+    acts = [
+        (message["content"], {act["act"] for act in own})
+        for row in read_rows(FOLDER / "sgd.jsonl")
+        for message, own in zip(
+            (each for each in row["messages"] if each["role"] == "user"),
+            row["user_acts"],
+            strict=True,
+        )
+    ]
+    closing, asking = {"THANK_YOU", "GOODBYE"}, {"INFORM", "INFORM_INTENT", "REQUEST"}
+    clinc, courtesies = load("clinc150"), {"greeting", "goodbye", "thank_you"}
+    idle = {*courtesies, "yes", "no", "maybe"}
+    bank = [row.text.strip() for row in load("banking77")]
+    shop = [row.text for row in curekart("test") if row.label != "NO_NODES_DETECTED"]
+    return {
+        ("SGD", True): {
+            text for text, own in acts if own & closing and own <= {*closing, "NEGATE"}
+        },
+        ("CLINC150", True): {row.text for row in clinc if row.label in courtesies},
+        ("SGD", False): {text for text, own in acts if own & asking},
+        ("CLINC150", False): {row.text for row in clinc if row.label not in idle},
+        ("Banking77, after thanks", False): {f"Thanks, {text}" for text in bank},
+        ("Curekart, after thanks", False): {f"Thanks, {text}" for text in shop},
+        ("xSID, 13 languages", False): {row.text for row in load("xsid")},
+    }
+
+
+def small_talk_errors() -> list[tuple[str, str, str]]:
+    rows = []
+    for (source, is_idle), texts in labelled_messages().items():
+        wrong = sum((is_small_talk(text) or is_sign_off(text)) != is_idle for text in texts)
+        rows.append((source, "Small talk" if is_idle else "Requests", f"{wrong} of {len(texts):,}"))
+    return rows
+
+
 def main() -> None:
     rows, ours, goodbyes = read_rows(TAU), [], []
     with scratch() as folder:
@@ -89,7 +127,9 @@ def main() -> None:
         ("Cases cut by", f"Goodbyes of {PROPOSALS}, by seed (target {MOST_GOODBYES} at most)"),
         [(name, ", ".join(map(str, by_seed))) for name, by_seed in counts],
     )
-    print("\ntau-bench's airline conversations (Yao et al. 2024).")
+    print()
+    print_table(("Messages", "Labelled as", "Taken for the other"), small_talk_errors())
+    print("\nThe data sets' authors are credited in docs/benchmarks.md.")
 
 
 if __name__ == "__main__":

@@ -4,22 +4,20 @@ Each clause is classified by kernel ridge regression on its vector, from the exa
 `small_talk.toml`. A clause that is unlike every example of small talk counts as substance.
 """
 
+import math
 import re
 import tomllib
 from functools import cache, lru_cache
 from importlib.resources import files
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from evalcore.models.embedding.vectors import Vectors
+from typing import NamedTuple
 
 SUBSTANCE = "substance"
 LONGEST_MESSAGE, LONGEST_CLAUSE = 1000, 120
 """In characters. A longer message or clause is never small talk."""
 SMALL_TALK_FROM = 0.6
 """The score from which a clause is small talk. Examples of it score 1, and of substance 0."""
-DOUBTFUL_FROM = 0.4
-"""A clause with a lower score clearly has substance."""
+PARTING_SCORE, PARTING_COSINE, PARTING_WORDS = 0.4, 0.5, 5
+"""The least score, likeness to an example of small talk, and length of a parting remark."""
 KERNEL_SHARPNESS, RIDGE = 3.0, 0.1
 
 _CLAUSE_END = re.compile(r"(?<=[.,;!?…])(?![\w.,;!?…])|(?<=[\n。，、！？؟،])|(?= but )")  # noqa: RUF001
@@ -40,17 +38,12 @@ def is_greeting_or_goodbye(message: str) -> bool:
 
 
 def is_sign_off(message: str) -> bool:
-    """Whether a message ends in thanks or a goodbye, and no clause clearly has substance.
-
-    "I'll look for the receipt. Thanks!" is one, although its first clause is no small talk.
-    """
-    clauses = _clauses(message)
-    if not clauses or len(message) > LONGEST_MESSAGE or "?" in message:
+    """Whether a message thanks or says goodbye, and has only small talk and parting remarks."""
+    if len(message) > LONGEST_MESSAGE or "?" in message:
         return False
-    return _kind(clauses[-1]) in ("thanks", "goodbye") and all(
-        _kind(clause) != SUBSTANCE or _nearest_kind(clause)[1] >= DOUBTFUL_FROM
-        for clause in clauses
-    )
+    kinds = {clause: _kind(clause) for clause in _clauses(message)}
+    rest = (clause for clause, kind in kinds.items() if kind == SUBSTANCE)
+    return not {"thanks", "goodbye"}.isdisjoint(kinds.values()) and all(map(_is_parting_remark, rest))
 
 
 def without_stock_phrases(message: str) -> str:
@@ -77,8 +70,8 @@ def _kinds(message: str) -> set[str]:
 def _kind(clause: str) -> str:
     if clause in _examples() or _is_unfamiliar(clause):
         return _examples().get(clause, SUBSTANCE)
-    kind, score = _nearest_kind(clause)
-    return kind if score >= SMALL_TALK_FROM else SUBSTANCE
+    found = _predict(clause)
+    return found.kind if found.score >= SMALL_TALK_FROM else SUBSTANCE
 
 
 def _is_unfamiliar(clause: str) -> bool:
@@ -91,37 +84,53 @@ def _is_unfamiliar(clause: str) -> bool:
     return len(clause) > LONGEST_CLAUSE or unfamiliar >= min(2, len(words))
 
 
+def _is_parting_remark(clause: str) -> bool:
+    """Whether a clause is like "I'll come back with the receipt"."""
+    if len(clause.split()) < PARTING_WORDS:
+        return False
+    found = _predict(clause)
+    return found.score >= PARTING_SCORE and found.cosine >= PARTING_COSINE
+
+
+class _Prediction(NamedTuple):
+    kind: str
+    """The likeliest kind of small talk."""
+    score: float
+    """The sum of the scores of those kinds."""
+    cosine: float
+    """To the nearest example of small talk."""
+
+
 @lru_cache(maxsize=1 << 14)
-def _nearest_kind(clause: str) -> tuple[str, float]:
-    """Return the likeliest kind of small talk for a clause, and its score as any small talk."""
-    kinds, examples, weights = _fitted()
-    scores = (_kernel(_encode([clause]), examples) @ weights)[0]
-    return kinds[scores.argmax()], float(scores.sum())
+def _predict(clause: str) -> _Prediction:
+    return _classifier().predict(clause)
+
+
+class _Classifier:
+    """Kernel ridge regression from the examples' vectors to their kinds of small talk."""
+
+    def __init__(self, examples: dict[str, str]) -> None:
+        import numpy as np
+
+        from evalcore.models.embedding.encoders import FAST, load_encoder
+
+        self._encode = load_encoder(FAST).encode
+        self._vectors = self._encode(list(examples))
+        self._kinds = sorted(set(examples.values()) - {SUBSTANCE})
+        self._targets = np.array([*examples.values()])[:, None] == np.array(self._kinds)
+        kernel = math.e ** (KERNEL_SHARPNESS * (self._vectors @ self._vectors.T - 1))
+        self._weights = np.linalg.solve(kernel + RIDGE * np.eye(len(kernel)), self._targets)
+
+    def predict(self, clause: str) -> _Prediction:
+        cosines = self._vectors @ self._encode([clause])[0]
+        scores = math.e ** (KERNEL_SHARPNESS * (cosines - 1)) @ self._weights
+        nearest = cosines[self._targets.any(axis=1)].max()
+        return _Prediction(self._kinds[scores.argmax()], float(scores.sum()), float(nearest))
 
 
 @cache
-def _fitted() -> "tuple[list[str], Vectors, Vectors]":
-    """Return the kinds of small talk, the examples' vectors, and their weights for each kind."""
-    import numpy as np
-
-    examples = _examples()
-    kinds, vectors = sorted(set(examples.values()) - {SUBSTANCE}), _encode(list(examples))
-    targets = np.array([[own == kind for kind in kinds] for own in examples.values()], np.float32)
-    system = _kernel(vectors, vectors) + RIDGE * np.eye(len(vectors))
-    return kinds, vectors, np.linalg.solve(system, targets).astype(np.float32)
-
-
-def _kernel(vectors: "Vectors", examples: "Vectors") -> "Vectors":
-    import numpy as np
-
-    similarities: Vectors = np.exp(KERNEL_SHARPNESS * (vectors @ examples.T - 1))
-    return similarities
-
-
-def _encode(clauses: list[str]) -> "Vectors":
-    from evalcore.models.embedding.encoders import FAST, load_encoder
-
-    return load_encoder(FAST).encode(clauses)
+def _classifier() -> _Classifier:
+    return _Classifier(_examples())
 
 
 @cache
