@@ -43,7 +43,9 @@ def is_sign_off(message: str) -> bool:
         return False
     kinds = {clause: _kind(clause) for clause in _clauses(message)}
     rest = (clause for clause, kind in kinds.items() if kind == SUBSTANCE)
-    return not {"thanks", "goodbye"}.isdisjoint(kinds.values()) and all(map(_is_parting_remark, rest))
+    return not {"thanks", "goodbye"}.isdisjoint(kinds.values()) and all(
+        map(_is_parting_remark, rest)
+    )
 
 
 def without_stock_phrases(message: str) -> str:

@@ -5,10 +5,10 @@ from sqlalchemy import update
 
 from evalcore.cases import Case
 from evalcore.golden.review.curation import write_case
+from evalcore.golden.topic_edits import edit_topic
 from evalcore.store.tables import TopicRow
 from evalcore.text import words_in
 from evalcore.topics.catalogue import list_topics
-from evalcore.topics.editing import edit_topic
 from evalcore.topics.privacy import shareable
 from tests.support.sets import SAMPLE_LOGS, written
 from tests.support.shell import ok
