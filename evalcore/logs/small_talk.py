@@ -16,8 +16,8 @@ LONGEST_MESSAGE, LONGEST_CLAUSE = 1000, 120
 """In characters. A longer message or clause is never small talk."""
 SMALL_TALK_FROM = 0.6
 """The score from which a clause is small talk. Examples of it score 1, and of substance 0."""
-PARTING_SCORE, PARTING_COSINE, PARTING_WORDS = 0.4, 0.5, 5
-"""The least score, likeness to an example of small talk, and length of a parting remark."""
+PARTING_FROM, PARTING_WORDS = 0.9, 5
+"""A parting remark's score and its cosine to an example of small talk add up to the first."""
 KERNEL_SHARPNESS, RIDGE = 3.0, 0.1
 
 _CLAUSE_END = re.compile(r"(?<=[.,;!?…])(?![\w.,;!?…])|(?<=[\n。，、！？؟،])|(?= but )")  # noqa: RUF001
@@ -43,9 +43,8 @@ def is_sign_off(message: str) -> bool:
         return False
     kinds = {clause: _kind(clause) for clause in _clauses(message)}
     rest = (clause for clause, kind in kinds.items() if kind == SUBSTANCE)
-    return not {"thanks", "goodbye"}.isdisjoint(kinds.values()) and all(
-        map(_is_parting_remark, rest)
-    )
+    is_closing = not {"thanks", "goodbye"}.isdisjoint(kinds.values())
+    return is_closing and all(map(_is_parting_remark, rest))
 
 
 def without_stock_phrases(message: str) -> str:
@@ -91,7 +90,7 @@ def _is_parting_remark(clause: str) -> bool:
     if len(clause.split()) < PARTING_WORDS:
         return False
     found = _predict(clause)
-    return found.score >= PARTING_SCORE and found.cosine >= PARTING_COSINE
+    return found.score + found.cosine >= PARTING_FROM
 
 
 class _Prediction(NamedTuple):

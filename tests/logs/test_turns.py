@@ -143,6 +143,7 @@ def test_erasure_empties_a_vector_cache_that_an_earlier_release_made(tmp_path):
         assert cache.get("a conversation as it was joined") is None
 
 
+@pytest.mark.model
 def test_the_turn_that_went_wrong_has_the_error_or_else_the_failed_call():
     unfinished = log_of(RETURN[:11])
     assert failed_turn(unfinished).number == 3
@@ -150,6 +151,7 @@ def test_the_turn_that_went_wrong_has_the_error_or_else_the_failed_call():
     assert failed_turn(log_of(RETURN, error="The person left")).number == 3
 
 
+@pytest.mark.model
 def test_passages_go_to_the_last_turn_that_could_have_used_them():
     chat = [said("Is it free?"), told("Yes."), said("How long does it take?"), told("A day.")]
     for log in (log_of(chat, retrieved=["P"]), log_of([*chat, said("Thanks")], retrieved=["P"])):

@@ -26,6 +26,8 @@ from tests.support.conversations import RETURN, import_chats, said, told
 from tests.support.sets import add_cases, everything_stored, in_dev
 from tests.support.shell import evalcore, ok
 
+pytestmark = pytest.mark.model
+
 
 @pytest.fixture
 def lamp(suite):
@@ -120,7 +122,6 @@ def test_a_regression_case_starts_where_the_log_or_the_person_says(suite, lamp):
     assert regress("--turn", 3).id == regress().id
 
 
-@pytest.mark.model
 def test_the_cases_of_a_conversation_are_one_family(suite, lamp):
     first, second = cut(suite, "--turn", 1), cut(suite, "--turn", 2)
     queue.approve(suite, recut(second.case, lamp, 4), second.revision, "a")
@@ -149,7 +150,6 @@ def test_erasing_bars_no_message_that_another_conversation_has(suite, lamp):
     assert get_case(suite, "c1").status == "pending"
 
 
-@pytest.mark.model
 def test_a_proposal_takes_each_turn_once_and_no_small_talk(suite):
     import_chats(
         greeted=RETURN[:2],
@@ -163,7 +163,6 @@ def test_a_proposal_takes_each_turn_once_and_no_small_talk(suite):
     assert "A tool call failed in turn 3" in case["why"]
 
 
-@pytest.mark.model
 def test_an_agents_logs_get_their_tasks_as_topics_and_no_goodbyes(public_data, tmp_path):
     bench, file = Bench(tmp_path), public_data / "tau_airline.jsonl"
     bench.run("logs", "import", file, "--map", "feedback=reward")
