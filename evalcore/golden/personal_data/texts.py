@@ -88,7 +88,7 @@ def digits_of(value: Any) -> str:
 def rewrite_case(case: Case, rewrite: Rewrite) -> Case:
     fields = rewrite_value(_fields(case), rewrite)
     fields["expected_label"] = case.expected_label and rewrite_label(case.expected_label, rewrite)
-    own = {key: case.metadata[key] for key in _OWN_METADATA if key in case.metadata}
+    own: dict[str, Any] = {key: case.metadata[key] for key in _OWN_METADATA if key in case.metadata}
     if (lineage := lineage_of(case)).get("prompt"):
         own[VARIATION] = lineage | {"prompt": rewrite(lineage["prompt"])}
     return case.edit(**fields | {"metadata": fields["metadata"] | own})

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -145,7 +146,7 @@ class _PlacedCases:
         columns = columns.add_columns(CaseRow.former_words, CaseRow.linked_turns)
         current = session.connection().execute(columns.where(among).order_by(CaseRow.key)).all()
         former = [(*row[:2], words, *row[3:]) for row in current for words in row[-2] or ()]
-        with_turns = [row for row in current if row[-1]]
+        with_turns: list[Any] = [row for row in current if row[-1]]
         asked, shown = (
             [(*row[:2], words, *row[3:]) for row in with_turns for words in row[-1].get(name, ())]
             for name in (ASKED, SHOWN)
