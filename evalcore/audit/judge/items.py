@@ -65,14 +65,15 @@ class ReviewerNames:
         labelled = select(LabelRow.by).join(ItemRow).filter_by(audit_key=audit.key)
         assigned = select(AssignmentRow.reviewer).filter_by(queue=LABELLING.name, scope=audit.key)
         known = (sorted(session.scalars(names.distinct())) for names in (assigned, labelled))
-        self._names = {_name_key(name): name for names in known for name in names}
+        self._names = {name_key(name): name for names in known for name in names}
 
     def resolve(self, name: str) -> str:
         """Return the name that the audit has for this person. A new name is kept as it is given."""
-        return self._names.setdefault(_name_key(name), require_reviewer(name))
+        return self._names.setdefault(name_key(name), require_reviewer(name))
 
 
-def _name_key(name: str) -> str:
+def name_key(name: str) -> str:
+    """Normalize a reviewer's or a criterion's name, whose letter case and spacing don't count."""
     return folded(" ".join(name.split()))
 
 

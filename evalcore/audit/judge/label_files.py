@@ -6,7 +6,15 @@ from dataclasses import dataclass
 
 from sqlalchemy.orm import Session
 
-from evalcore.audit.judge.items import LABELLING, PAIRS, ReviewerNames, audit_row, by_id, item_rows
+from evalcore.audit.judge.items import (
+    LABELLING,
+    PAIRS,
+    ReviewerNames,
+    audit_row,
+    by_id,
+    item_rows,
+    name_key,
+)
 from evalcore.audit.judge.judgements import Vote, judgement, parts_of
 from evalcore.audit.judge.labelling import add_label, open_items, sampled_items, stored_marks
 from evalcore.audit.judge.ratings import (
@@ -33,7 +41,7 @@ from evalcore.logs.reading.feedback import as_score
 from evalcore.logs.tombstones import Tombstones
 from evalcore.store.suites import Suite
 from evalcore.store.tables import AuditRow, ItemRow
-from evalcore.text import as_text, count, folded, listing
+from evalcore.text import as_text, count, listing
 
 SHEET_COLUMNS = {"id": 24, "label": 10, "note": 30, "history": 30, "input": 50, "output": 60}
 SHEET_COLUMNS |= {"rubric": 50, "reference": 40, "context": 40, "tool_calls": 40}
@@ -228,6 +236,6 @@ def _criterion(item: ItemRow, cell: str) -> str | None:
     names: list[str] = list(item.criteria or ())
     if not (cell and names):
         return names[0] if len(names) == 1 else None
-    if found := next((name for name in names if folded(name) == folded(cell)), None):
+    if found := next((name for name in names if name_key(name) == name_key(cell)), None):
         return found
     raise InputError(f"the judge marked {item.id!r} on {listing(names)}, and not on {cell!r}")

@@ -9,7 +9,16 @@ from pydantic import ValidationError
 from sqlalchemy import select
 from sqlalchemy.orm import selectinload
 
-from evalcore.audit.judge.items import CHOICES, IMPORTED, PAIRS, VERDICTS, JudgeInput, by_id
+from evalcore.audit.judge.items import (
+    CHOICES,
+    IMPORTED,
+    PAIRS,
+    VERDICTS,
+    JudgeInput,
+    by_id,
+    name_key,
+)
+from evalcore.audit.judge.judgements import criteria_of
 from evalcore.audit.judge.pairs import pair_item
 from evalcore.audit.judge.ratings import (
     LabelColumns,
@@ -149,6 +158,7 @@ class _VerdictStore:
     def __init__(self, audit: AuditRow, items: dict[str, ItemRow], tombstones: Tombstones) -> None:
         self.items, self._audit, self._tombstones = items, audit, tombstones
         self._is_sampled = any(item.drawn is not None for item in items.values())
+        self._criteria = {name_key(name): name for name in criteria_of(items.values())}
         self._erased_ids = {i.id for i in items.values() if i.judge_input["input"] == ERASED}
 
     def add(self, item: ItemRow, second_judge: str) -> bool:
@@ -156,6 +166,9 @@ class _VerdictStore:
         if item.id not in self.items:
             item.id, item.family = map(self._tombstones.current_id, (item.id, item.family))
         earlier = self.items.get(item.id)
+        if item.criteria:
+            ((name, verdict),) = item.criteria.items()
+            item.criteria = {self._criteria.setdefault(name_key(name), name): verdict}
         if self._was_erased(item):
             raise InputError("its message was erased from the suite, and is not taken back")
         if earlier and not _is_same_output(earlier, item):

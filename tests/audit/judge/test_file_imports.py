@@ -143,6 +143,11 @@ def test_a_reviewer_is_one_person_in_any_letter_case_and_spacing(suite):
     }
 
 
+def test_a_criterion_is_one_criterion_in_any_letter_case(suite):
+    verdicts([HOURS | PASSED | {"criterion": "Safe"}, ABROAD | PASSED | {"criterion": "safe"}])
+    assert list(stored(suite)) == [("1", "Safe"), ("2", "Safe")]
+
+
 def test_a_label_in_another_letter_case_settles_its_reviewers_assignment(suite):
     verdicts([HOURS | PASSED])
     draw_sample(suite, "v", 1, "Kim")
