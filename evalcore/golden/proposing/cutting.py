@@ -11,7 +11,7 @@ from evalcore.errors import InputError
 from evalcore.golden.drafts import REVIEW_DRAFTS, CaseDraft
 from evalcore.golden.ids import TakenIds, stem_of
 from evalcore.golden.lifecycle import new_row
-from evalcore.golden.personal_data.records import REVIEW_KEY, Scan
+from evalcore.golden.personal_data.records import Scan
 from evalcore.golden.personal_data.replacing import inherit_replacements, replaced_fields
 from evalcore.golden.queries import StoredCase
 from evalcore.golden.records import (
@@ -32,7 +32,7 @@ from evalcore.logs.log import Log
 from evalcore.logs.search import StoredLog, get_log, is_held_out, refuse_held_out
 from evalcore.logs.turns import LogTurn, proposed_turn, turn_at, turns_of
 from evalcore.messages import ToolCall, paired_calls, user_texts, write_messages
-from evalcore.store.scrubbers import TOMBSTONE
+from evalcore.store.scrubbers import REVIEW_KEY, TOMBSTONE
 from evalcore.store.suites import Suite, require_reviewer
 from evalcore.store.tables import CaseRow, LogRow, State
 from evalcore.text import as_text
