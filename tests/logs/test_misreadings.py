@@ -23,6 +23,10 @@ ECHOES = {
     "graph state": {"input": {"messages": CHAT[:3]}, "output": {"messages": CHAT}},
     "state with memory": {"input": {"messages": [ASKED]}, "output": {"messages": CHAT}},
     "plain question": {"question": "When?", "output": {"messages": CHAT}},
+    "template": {
+        "question": "When?",
+        "output": {"messages": [*EARLIER, ASKED | {"content": "Answer this:\nWhen?"}, TOLD]},
+    },
     "bare list": {"question": "When?", "output": CHAT},
     "whole chat beside": {"question": "When?", "answer": "At nine.", "history": CHAT},
     "prompt beside": {"question": "When?", "answer": "At nine.", "messages": CHAT[:3]},

@@ -27,10 +27,11 @@ class CorrectedLog(Log):
 
 
 def ends_with_question(chat: list[Message], log: Log) -> bool:
-    """Whether the person's last message in a chat is the log's own."""
+    """Whether the person's last message in a chat is the log's own, maybe within a template."""
     if not user_texts(chat):
         return False
-    return as_text(last_exchange(chat).input).strip() == as_text(_request(log).input).strip()
+    asked, last = (" ".join(as_text(x.input).split()) for x in (_request(log), last_exchange(chat)))
+    return f" {asked} " in f" {last} "
 
 
 def without_echo(log: Log, history: list[Message], response: list[Message]) -> Log:
