@@ -37,7 +37,8 @@ def orphans_of(
         if row.former_user in subject.users:
             return UNDONE
         cases = [content(row, revision.number) for revision in row.revisions]
-        sources = [each.log for each in questions if any(map(each.could_give, cases))]
+        asked = [digest(case.input, case.history) for case in cases]
+        sources = [each.log for each in questions if any(map(each.could_give, cases, asked))]
         if any(log.user and log.user == row.former_user for log in sources):
             return UNDONE
         if any(
@@ -64,12 +65,11 @@ class _Questions:
         said = map(str.strip, [as_text(log.input), *user_texts(read_messages(log.history))])
         self._said = [text for text in said if len(text) >= SHORTEST_UNIQUE]
 
-    def could_give(self, case: Case) -> bool:
+    def could_give(self, case: Case, question: str) -> bool:
         if case.origin == STARTER:
             return any(text in as_text(case.input) for text in self._said)
         if case.origin != "log":
             return False
-        question = digest(case.input, case.history)
         return question == self._last or (TURN in case.metadata and question in self._earlier)
 
 

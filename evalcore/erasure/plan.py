@@ -1,5 +1,6 @@
 """The plan of an erasure: all that it changes and why, and what it can't reach."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -15,6 +16,7 @@ from evalcore.golden.exchange.overwrite_guard import KEPT_COPY
 from evalcore.golden.records import content
 from evalcore.logs.tombstones import main_text
 from evalcore.store.scrub import Mentions
+from evalcore.store.scrubbers import keywords
 from evalcore.store.suites import Suite
 from evalcore.store.tables import (
     AnnotationRow,
@@ -112,6 +114,13 @@ def _blanked(session: Session, plan: Plan) -> Iterator[Effect]:
                 reach.orphans.get(row.key) or f"It is a variation of {names[row.parent_id or '']}."
             )
         yield Effect(f"The case {row.name}", why)
+    for topic, lost in Counter(log.topic for log in reach.logs if log.topic).items():
+        if lost == topic.size:
+            yield Effect(f"The topic “{topic.name}”", "It has no other logs.")
+        elif topic.keywords != keywords(topic.keywords, plan.mentions.in_suite):
+            yield Effect(
+                f"Some keywords of the topic “{topic.name}”", "Only they used those words."
+            )
     noted = (session.get_one(AnnotationRow, key).note for key in reach.rows["annotations"])
     copies = "Each copies an erased case or message. Its outcome is kept."
     for number, noun, why in (

@@ -51,6 +51,7 @@ class Tombstones:
         if self._known_by_id or self._renamed or self._replaced:
             in_use = select(CaseRow.id, CaseRow.category).filter_by(suite_key=suite.key)
             self._categories = dict(session.execute(in_use).all())
+        self._category_names = set(self._categories.values())
         if self._known_by_id:
             self._known_by_id -= set(map(self.of_id, self._categories))
 
@@ -118,7 +119,7 @@ class Tombstones:
         return Erased(
             new_ids={old: new for old, new in new_ids.items() if new},
             renamed_from=self._renamed_from,
-            new_names=self._replacing("name", categories.difference(self._categories.values())),
+            new_names=self._replacing("name", categories - self._category_names),
             new_wordings=self._replacing("wording", strings_in(criteria)),
         )
 

@@ -175,3 +175,13 @@ def test_imported_verdicts_take_the_new_id(named):
     verdict = {"id": OLD, "input": "A settlement?", "output": "Yes", "judge_verdict": "pass"}
     ok("verdicts", "import", written("verdicts.json", [verdict]), "--name", "other")
     assert not has_name(named)
+
+
+def test_a_case_that_was_renamed_and_then_erased_does_not_return_under_its_first_id(suite):
+    ok("logs", "import", written("logs.json", [{"id": "a", "input": "Hello"}]))
+    add_cases(suite, in_dev("Hello", id=OLD, origin="log"))
+    ok("export", "old")
+    ok("cases", "rename", OLD, "greeting")
+    ok("logs", "erase", "a")
+    assert "was erased" in evalcore("cases", "import", "old/golden.json").err
+    assert not has_name(suite)
