@@ -25,6 +25,7 @@ from evalcore.store.tables import (
     CategoryRow,
     CriterionRow,
     EventRow,
+    ExampleRow,
     FailureModeRow,
     TryoutRow,
 )
@@ -36,7 +37,7 @@ MODE_EVENTS = ("renamed a failure mode", "merged failure modes")
 @dataclass(frozen=True)
 class Rewording:
     new_wordings: dict[str, str]
-    """Each name, rubric, phrase or description that holds erased text, and its replacement."""
+    """Each name, rubric, phrase, description or example with erased text, and its replacement."""
     words: set[str]
     """The names and numbers in them that only the erased logs and notes have."""
     retired: list[str]
@@ -66,6 +67,9 @@ def rewording_of(session: Session, suite: Suite, reach: Reach) -> Rewording:
         names.update(session.scalars(named.where(EventRow.action.in_(MODE_EVENTS))))
     drafted = select(CategoryRow.description).filter_by(suite_key=suite.key, named_from_logs=True)
     texts = {*session.scalars(drafted), *(text for row in versions for text in _texts(row))}
+    # An example that repeats a message stays, without any name that only its sender gave.
+    examples = session.scalars(select(ExampleRow.text).filter_by(suite_key=suite.key))
+    texts |= {log.words for log in reach.logs}.intersection(examples)
 
     suspects = {word for text in texts | names for word in possible_names(text, with_numbers=True)}
     private = said_by_nobody_else(session, suite, reach, suspects, notes) - words_in(" ".join(kept))

@@ -95,7 +95,7 @@ def summarise(session: Session, suite: Suite, plan: Plan) -> Erasure:
             for row in versions
             if ids & row.members.keys() or replaced.intersection(strings_in(row.manifest))
         ),
-        elsewhere=list(dict.fromkeys(_elsewhere(session, suite, reach, said))),
+        elsewhere=list(dict.fromkeys(_elsewhere(session, suite, reach, said - replaced))),
         jobs=list(session.scalars(running.where(JobRow.kind.not_in(JOBS_THAT_GO_ON)))),
     )
 
@@ -146,7 +146,7 @@ def _replaced(plan: Plan) -> Iterator[Effect]:
             what = f"The case {row.name} becomes {erased.id(row.id)}"
             yield Effect(what, "Its id was made from such a name.")
     for old, new in sorted(erased.new_wordings.items()):
-        why = "It was worded from these logs or a note on them. A judge's reasons for it go too."
+        why = "It quotes these logs or a note on them. Any reasons that a judge gave by it go too."
         yield Effect(f"“{old}” becomes “{new}”", why)
     for name in plan.rewording.retired:
         why = "What it checks is erased. Its failure mode can be given a new criterion."

@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from evalcore.erasure.copies import copies_of, tryouts_of
 from evalcore.erasure.orphans import orphans_of
 from evalcore.erasure.subject import Subject
+from evalcore.golden.generated_names import possible_names
 from evalcore.golden.records import case_rows, content
 from evalcore.logs.hashing import KeyedHash
 from evalcore.logs.tombstones import SHORTEST_UNIQUE, Tombstones, main_text
@@ -137,9 +138,10 @@ def _unique_messages(
     for key, said in session.execute(logs):
         if key not in rows["logs"]:
             unique.difference_update(strings_in(said))
-    unique.difference_update(
+    examples = unique.intersection(
         session.scalars(select(ExampleRow.text).filter_by(suite_key=suite.key))
     )
+    unique -= {text for text in examples if not possible_names(text, with_numbers=True)}
     for revision in (revision for row in kept for revision in row.revisions):
         unique.difference_update(
             strings_in([revision.content["input"], revision.content.get("history")])

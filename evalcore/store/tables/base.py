@@ -72,7 +72,7 @@ Prose = Annotated[str, mapped_column(info=holds(quoted=scrubbers.prose))]
 Name = Annotated[str, mapped_column(info=holds(quoted=scrubbers.name))]
 """The name of a topic, a theme or a category, which may be made of users' words."""
 Wording = Annotated[str, mapped_column(info=holds(quoted=scrubbers.wording))]
-"""The name or the rubric of a shared criterion or a failure mode, which may quote a note."""
+"""What the team wrote, such as a criterion's name or rubric, which may quote a note or a log."""
 Note = Annotated[str, mapped_column(info=erased_to("", quoted=scrubbers.note))]
 Explanation = Annotated[str, mapped_column(info=erased_to(ERASED, quoted=scrubbers.prose))]
 """Sentences about the row's own case. An erased note is empty; an explanation says "erased"."""

@@ -15,6 +15,7 @@ from evalcore.store.tables.base import (
     Prose,
     Stamp,
     SuiteKey,
+    Wording,
 )
 from evalcore.store.tables.queues import QueueItem
 
@@ -57,7 +58,7 @@ class ExampleRow(Base):
     case_key: Mapped[int | None] = mapped_column(
         ForeignKey("cases.key"), index=True, info=derives_from("cases.key")
     )
-    text: Mapped[Plain | None]
+    text: Mapped[Wording | None]
     """From the team's own file. An example that is a log or a case has only its key."""
     source: Mapped[Plain]
     """See `evalcore.topics.categories.examples.Source`."""
