@@ -32,7 +32,7 @@ from evalcore.store.personal_data import Erased
 from evalcore.store.scrub import Mentions
 from evalcore.store.suites import Suite, require_reviewer
 from evalcore.store.tables import LIVE, CaseRow, CategoryRow, CriterionRow, State
-from evalcore.text import count
+from evalcore.text import count, words_in
 
 WHY_CHANGED = "Its personal data was reviewed."
 
@@ -64,14 +64,16 @@ def decide(
     """
     by = require_reviewer(by)
     changed = _decide_cases(suite, report.unreviewed, keep, patterns, by, replace=replace)
-    if kept := keep & Report(shared=report.shared).texts:
+    # A shared text may have a kept name in another form, as `top_up` is "Top Up".
+    shared = Report(shared=report.shared).texts
+    if kept := {text for text in shared for each in keep if words_in(text) <= words_in(each)}:
         with suite.writing() as session:
             scan = SharedScan.of_suite(session, suite)
             scan = scan.model_copy(update={"kept": tuple(sorted({*scan.kept, *kept}))})
             scan.save_for_suite(session, suite)
             suite.note(session, by, "kept findings in shared texts", count(len(kept), "finding"))
     rest = {
-        each.source: [finding for finding in each.findings if finding.text.lower() not in keep]
+        each.source: [finding for finding in each.findings if finding.text.lower() not in kept]
         for each in report.shared
     }
     if replace and any(rest.values()):

@@ -193,6 +193,13 @@ def test_a_shared_text_is_searched_for_the_names_that_cases_have(suite):
     assert exported("evals")["c1"]["category"] == "[NAME] divorce"
 
 
+def test_a_name_that_is_kept_in_a_case_is_not_replaced_in_a_shared_text(suite):
+    add_cases(suite, in_dev(SAID, category="ines_duarte_books"))
+    ok("cases", "scan", "--replace", "--keep", NAME)
+    ok("export", "evals")
+    assert exported("evals")["c1"]["category"] == "ines_duarte_books"
+
+
 def test_a_finding_in_a_shared_text_can_be_kept(suite):
     add_cases(suite, in_dev("Where is my parcel?"))
     save_criterion(suite, "Contact", "r", rubric="It gives help@shop.org.")
