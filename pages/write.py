@@ -13,7 +13,7 @@ from evalcore.ui.cases.checks import try_checks
 from evalcore.ui.cases.detail import neighbours
 from evalcore.ui.cases.editor import Editor, current
 from evalcore.ui.forms import Form
-from evalcore.ui.shell import callback, done, page
+from evalcore.ui.shell import callback, done, errors_shown, page
 
 with page(
     "write", "Add a case that the logs don't have, with what a good answer to it is.", "reviewer"
@@ -37,7 +37,7 @@ with page(
         try_checks(case, Response(answer or None), "The sample answer against these checks")
         help_ = "Otherwise it may be held out on approval, and then no list or search shows it."
         keep_in_dev = st.checkbox("Keep it in the dev split", help=help_, **form.value("dev", True))
-        bar, warning = st.container(horizontal=True), st.container()
+        refusal, bar, warning = st.container(), st.container(horizontal=True), st.container()
         if (
             case.input
             and neighbours(app, case, pending_too=True) >= app.suite.profile().link_threshold
@@ -46,13 +46,14 @@ with page(
                 show.notice("This is nearly the same as a case that the set has.", "warn")
     approve = bar.button("Save and approve", type="primary")
     if bar.button("Save for review") or approve:
-        entry = write_case(
-            app.suite, editor.read(), app.person, approve=approve, keep_in_dev=keep_in_dev
-        )
-        form.clear()
-        side = (
-            "It went to the held-out split, so no list shows it."
-            if entry.held_out
-            else "It is in the dev split."
-        )
-        done(f"Saved {entry.case.id}. {side if approve else 'It waits for review.'}")
+        with refusal, errors_shown():
+            entry = write_case(
+                app.suite, editor.read(), app.person, approve=approve, keep_in_dev=keep_in_dev
+            )
+            form.clear()
+            side = (
+                "It went to the held-out split, so no list shows it."
+                if entry.held_out
+                else "It is in the dev split."
+            )
+            done(f"Saved {entry.case.id}. {side if approve else 'It waits for review.'}")
