@@ -77,6 +77,18 @@ def test_text_after_the_edit_key_decides_no_case(browser, suite):
         tab.press("Escape").press("e").see("A correction is begun").see("0 of 1 checked")
 
 
+@pytest.mark.model
+def test_a_label_that_is_typed_after_the_edit_key_replaces_the_old_one(browser, suite):
+    cases = in_dev("Where is my parcel?", "Refund me", expected_contains=[], expected_label="TRACK")
+    add_cases(suite, cases, approve=False)
+    with serving() as url:
+        tab = Tab(browser, url, "kim").open("review").see("2 waiting")
+        typed_while_the_server_waits(tab, suite, "e", "status")
+        expect(tab.page.get_by_role("combobox", name="Expected label")).to_have_value("status")
+        tab.press("Enter").press("Control+Enter").see("1 waiting")
+    assert get_case(suite, "c1").approved.expected_label == "status"
+
+
 def test_a_note_whose_box_is_replaced_goes_on_in_the_next_box(browser, suite):
     rows = [
         {"id": n, "input": f"Question {n}", "output": "Answer", "judge_verdict": "pass"}
