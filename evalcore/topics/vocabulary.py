@@ -61,7 +61,7 @@ class Vocabulary:
     def __init__(self, messages: Sequence[str] = ()) -> None:
         texts = [_normalized(message) for message in messages]
         words = [word for text in texts for word in _words(text, in_tokens=False)]
-        unknown = sum(not _is_english(word.key) for word in words)
+        unknown = sum(n for key, n in Counter(w.key for w in words).items() if not _is_english(key))
         is_foreign = unknown > FOREIGN_SHARE * len(words)
         self._language = language_of(" ".join(texts)) if is_foreign else ENGLISH
         self._ordinary = {word for text in texts for word in _nouns_and_verbs(text)}
@@ -72,8 +72,11 @@ class Vocabulary:
         """Return the start of a text, with a gap for each word that may be part of a name."""
         text = _normalized(text)
         words = _words(text, in_tokens=self._language != ENGLISH)
+        in_capitals, content = text.isupper(), [w for w in words if w.key not in STOP_WORDS]
+        names = {word for word in content if self._is_name(word, in_capitals=in_capitals)}
+        if not names and _names().first.isdisjoint(word.key for word in content):
+            return text
         pairs = [p for p in pairwise(words) if _WITHIN_A_NAME.fullmatch(text, p[0].end, p[1].start)]
-        names = {word for word in words if self._is_name(word, in_capitals=text.isupper())}
         names |= {word for pair in pairs if _is_full_name(*pair) for word in pair}
         beside = [*pairs, *((second, first) for first, second in pairs)]
         names |= {word for name, word in beside if name in names and self._continues(name, word)}
@@ -95,7 +98,7 @@ class Vocabulary:
 
     def _is_name(self, word: _Word, *, in_capitals: bool) -> bool:
         """Whether a word may be a name, whatever its neighbours are."""
-        if (key := word.key) in STOP_WORDS or (len(key) == 1 and key.isascii()):
+        if len(key := word.key) == 1 and key.isascii():
             return False
         locales, is_short = _names().locales[key], len(key) <= SHORT_WORD
         if is_short and word.text.isupper() and not (locales or in_capitals):
@@ -190,7 +193,7 @@ def _dictionary(language: str) -> Callable[[str], bool]:
     def has_word(key: str) -> bool:
         if language in _CAPITALISED_NOUNS:
             return key in lemmas or key.capitalize() in lemmas
-        return key in lemmas and not lemmas[key].istitle()
+        return (lemma := lemmas.get(key)) is not None and not lemma.istitle()
 
     return has_word
 
