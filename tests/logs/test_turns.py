@@ -119,7 +119,12 @@ def test_a_proposal_takes_the_latest_request(ending, number):
 @pytest.mark.parametrize("answer", [[], [told("You are welcome!")]])
 @pytest.mark.parametrize(
     "complaint",
-    ["Thanks, my card was charged twice", "I will reach out to my lawyer", "It never came. Bye"],
+    [
+        "Thanks, my card was charged twice",
+        "I will reach out to my lawyer",
+        "It never came. Bye",
+        "Thanks, I am still waiting for a refund",
+    ],
 )
 def test_a_regression_starts_at_a_last_complaint(complaint, answer):
     log = log_of([said("Where is my parcel?"), told("In Leeds."), said(complaint), *answer])
