@@ -7,7 +7,7 @@ from typing import Any
 
 from benchmarks.datasets import FOLDER, scratch
 from evalcore import Results, evaluate
-from evalcore.messages import calls_in, read_messages
+from evalcore.core.messages import calls_in, read_messages
 
 TRIALS = 4
 CHANGING_TOOLS = [

@@ -15,12 +15,12 @@ from statistics import median
 from sqlalchemy import func, select
 
 from benchmarks.datasets import Bench, print_table, scratch
-from evalcore.files.tables.table import Table
-from evalcore.golden.exchange.importer import import_cases
-from evalcore.golden.review.queue import approve_many
-from evalcore.store.suites import Suite, open_suite
-from evalcore.store.tables import LinkRow
-from evalcore.store.workspace import Workspace
+from evalcore.formats.tables.table import Table
+from evalcore.workspace.review.queue import approve_many
+from evalcore.workspace.store.suites import SuiteStore, open_store
+from evalcore.workspace.store.tables import LinkRow
+from evalcore.workspace.store.workspace import Workspace
+from evalcore.workspace.sync.importer import import_cases
 
 FEW, MANY = 300, 3000
 ROUNDS, WARM_UP = 3, 10
@@ -28,22 +28,22 @@ ORDER_NUMBERS = count(100_000)
 """No number is used twice, since a process remembers vectors."""
 
 
-def by_command(suite: Suite) -> None:
+def by_command(suite: SuiteStore) -> None:
     Bench(suite.folder).run("cases", "approve", "--all", "--reviewer", "benchmark")
 
 
-def in_process(suite: Suite) -> None:
+def in_process(suite: SuiteStore) -> None:
     approve_many(suite, None, "benchmark")
 
 
-def measure(approve: Callable[[Suite], None], size: int) -> tuple[float, int]:
+def measure(approve: Callable[[SuiteStore], None], size: int) -> tuple[float, int]:
     """Return the seconds that approving so many new cases takes, and the links stored."""
     cases = [
         {"id": f"order-{n}", "input": f"Where is my order {n}?", "expected_contains": [str(n)]}
         for n in islice(ORDER_NUMBERS, size)
     ]
     with scratch() as folder, closing(Workspace(folder)) as workspace:
-        suite = open_suite(workspace)
+        suite = open_store(workspace)
         import_cases(suite, Table(Path("cases.json"), json.dumps(cases).encode()), "benchmark")
         started = time.perf_counter()
         approve(suite)

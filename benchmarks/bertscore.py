@@ -13,7 +13,7 @@ import sys
 from pathlib import Path
 
 from benchmarks.datasets import FOLDER, print_table, scratch
-from evalcore.scoring.similarity import BERTSCORE_LAYERS, BertScore
+from evalcore.evals.scorers.similarity import BERTSCORE_LAYERS, BertScore
 
 MODELS = (
     "FacebookAI/roberta-large",

@@ -13,7 +13,8 @@ from statistics import correlation, median
 from typing import Any
 
 from benchmarks.datasets import FOLDER, Bench, print_table, scratch
-from evalcore import evaluate, stats
+from evalcore import evaluate
+from evalcore.core import stats
 
 Json = dict[str, Any]
 MADE_UP_CASES, TIMED_RUNS = 1000, 5

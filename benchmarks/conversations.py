@@ -10,9 +10,9 @@ from typing import Any
 from sklearn.metrics import adjusted_mutual_info_score
 
 from benchmarks.datasets import FOLDER, SEEDS, Bench, curekart, load, print_table, scratch
-from evalcore.logs.small_talk import is_sign_off, is_small_talk
-from evalcore.models.embedding.encoders import FAST, embed
-from evalcore.topics.clustering import find_topics
+from evalcore.models.encoders import FAST, embed
+from evalcore.workspace.logs.small_talk import is_sign_off, is_small_talk
+from evalcore.workspace.topics.clustering import find_topics
 
 TAU = FOLDER / "tau_airline.jsonl"
 PROPOSALS = 30

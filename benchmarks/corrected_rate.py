@@ -7,10 +7,10 @@ from functools import cache
 from statistics import fmean
 
 from benchmarks.datasets import FOLDER, print_table
-from evalcore import stats
-from evalcore.audit.judge.estimates import Sample, Stratum
-from evalcore.audit.judge.sampling import strata_in_turn
-from evalcore.audit.judge.trust import trust
+from evalcore.core import stats
+from evalcore.workspace.audits.estimates import Sample, Stratum
+from evalcore.workspace.audits.report import trust
+from evalcore.workspace.audits.sample import strata_in_turn
 
 LABELS, SAMPLES = 50, 2000
 

@@ -8,7 +8,7 @@ from statistics import mean
 from sklearn.cluster import KMeans
 
 from benchmarks.datasets import CREDITS, SEEDS, Bench, Row, load, print_table, scratch, skewed
-from evalcore.models.embedding.encoders import FAST, embed
+from evalcore.models.encoders import FAST, embed
 
 CASES = {"banking77": 100, "clinc150": 200}
 MIX = "typical=75,edge=25"

@@ -12,11 +12,11 @@ from statistics import fmean, median
 from typing import Any
 
 from benchmarks.datasets import FOLDER, print_table
-from evalcore.audit.judge.design import Labelled, sample_of
-from evalcore.audit.judge.judgements import Judgement
-from evalcore.audit.judge.sampling import strata_in_turn
-from evalcore.store.tables import ItemRow
-from evalcore.text import words_in
+from evalcore.core.text import words_in
+from evalcore.workspace.audits.estimates import Labelled, sample_of
+from evalcore.workspace.audits.items import Judgement
+from evalcore.workspace.audits.sample import strata_in_turn
+from evalcore.workspace.store.tables import ItemRow
 
 LABELS, SAMPLES, PASS_FROM = 50, 1000, 3
 Row = dict[str, Any]

@@ -12,12 +12,12 @@ from datetime import UTC, datetime
 from typing import get_args
 
 from benchmarks.datasets import print_table
-from evalcore import stats
-from evalcore.cases import Case
-from evalcore.engine.gate import decide
-from evalcore.files.baseline import Baseline
-from evalcore.results import CaseResult, Provenance, Results, TargetRecord, Trial
-from evalcore.settings import GateRule, GateSettings
+from evalcore.core import stats
+from evalcore.core.cases import Case
+from evalcore.core.results import CaseResult, Provenance, Results, TargetRecord, Trial
+from evalcore.core.settings import GateRule, GateSettings
+from evalcore.evals.gate import decide
+from evalcore.formats.baseline import Baseline
 
 CHANCES = [1.0] * 160 + [0.6] * 30 + [0.0] * 10
 CATEGORIES, BROKEN = 5, 20

@@ -19,8 +19,8 @@ from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
 import evalcore
 from benchmarks.datasets import FOLDER, print_table, scratch
-from evalcore import stats
-from evalcore.scoring.factual.support import PASS_MARK
+from evalcore.core import stats
+from evalcore.evals.scorers.factual.support import PASS_MARK
 
 FAITHFUL_FROM = 3
 PASS_MARKS = [step / 20 for step in range(1, 20)]

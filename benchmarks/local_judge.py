@@ -13,7 +13,7 @@ from sklearn.metrics import cohen_kappa_score
 
 import evalcore
 from benchmarks.datasets import FOLDER, print_table, scratch
-from evalcore import stats
+from evalcore.core import stats
 
 RUBRIC = "The candidate answer is correct."
 

@@ -6,10 +6,10 @@ import random
 import time
 
 from benchmarks.datasets import CREDITS, FOLDER, Bench, load, print_table, scratch
-from evalcore import stats
-from evalcore.golden.variations import screen
-from evalcore.store.suites import open_suite
-from evalcore.store.workspace import Workspace
+from evalcore.core import stats
+from evalcore.workspace.proposals import variations
+from evalcore.workspace.store.suites import open_store
+from evalcore.workspace.store.workspace import Workspace
 
 SAME_FROM = 4
 """In SemEval's scale, 4 means that only unimportant details differ."""
@@ -19,9 +19,9 @@ CASES = 50
 def screen_quality(bench: Bench) -> None:
     with (FOLDER / "sts2016_questions.csv").open(encoding="utf-8", newline="") as file:
         pairs = list(csv.DictReader(file))
-    suite = open_suite(Workspace(bench.folder))
+    suite = open_store(Workspace(bench.folder))
     changed = [float(pair["score"]) < SAME_FROM for pair in pairs]
-    doubts = [screen.meaning_warnings(suite, pair["text_a"], pair["text_b"]) for pair in pairs]
+    doubts = [variations.meaning_changes(suite, pair["text_a"], pair["text_b"]) for pair in pairs]
     screens = {
         "The whole screen": [bool(found) for found in doubts],
         "Its similarity test alone": [any("meaning" in d for d in found) for found in doubts],

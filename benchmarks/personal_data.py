@@ -17,14 +17,14 @@ from typing import Any
 
 from benchmarks.agents import Conversation, conversations
 from benchmarks.datasets import CREDITS, FOLDER, load, print_table
-from evalcore import stats
-from evalcore.cases import Case
-from evalcore.golden.personal_data import rules
-from evalcore.golden.personal_data.findings import CaseFindings, findings_in, names_in_fields
-from evalcore.golden.personal_data.names import NameReader
-from evalcore.golden.personal_data.records import Scan
-from evalcore.golden.personal_data.texts import CaseTexts
-from evalcore.text import strings_in
+from evalcore.core import stats
+from evalcore.core.cases import Case
+from evalcore.core.text import strings_in
+from evalcore.workspace.privacy import detection
+from evalcore.workspace.privacy.case_texts import CaseTexts
+from evalcore.workspace.privacy.detection import CaseFindings, findings_in, names_in_fields
+from evalcore.workspace.privacy.findings import Scan
+from evalcore.workspace.privacy.scan import NameReader
 
 MESSAGES = 2000
 NAMING_INTENTS = ("change_user_name", "make_call", "text")
@@ -96,7 +96,7 @@ def recall(seed: int, reader: NameReader) -> None:
     streets = set(re.findall(r'"address1": "([^"]+)"', " ".join(strings_in(every))))
     for name, spell in (("as written", str), ("in lower case", str.lower)):
         said = [spell(f"It should have gone to {street}.") for street in streets]
-        hits = sum(any(rules.addresses_in(each)) for each in said)
+        hits = sum(any(detection.addresses_in(each)) for each in said)
         print(f"Its streets, each put in a sentence {name}: {hits} of {len(streets)} found.")
 
 

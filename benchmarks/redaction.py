@@ -4,7 +4,7 @@ import csv
 import time
 
 from benchmarks.datasets import CREDITS, FOLDER, print_table
-from evalcore.logs.redact import DEFAULT
+from evalcore.workspace.privacy.redaction import DEFAULT
 
 SLOW = (
     *("a", "a@", "a.", "a@a.aa ", "sk-", "eyJ", "1", "1 ", "0123 ", "4111 "),

@@ -17,7 +17,7 @@ from statistics import median
 from typing import Any
 
 from benchmarks.datasets import Bench, large, print_table, scratch
-from evalcore.stats import percentile
+from evalcore.core.stats import percentile
 from evalcore.ui.navigation import PAGES
 from tests.support.browser import Tab, chromium, running, serving
 from tests.support.ports import free_port

@@ -12,8 +12,8 @@ import numpy as np
 
 from benchmarks.datasets import CREDITS, SEEDS, Bench, Row, load, print_table, scratch
 from benchmarks.topic_speed import STOCK_MODEL
-from evalcore.models.embedding.encoders import embed
-from evalcore.models.embedding.vectors import Vectors
+from evalcore.models.encoders import embed
+from evalcore.models.vectors import Vectors
 
 CASES = 1000
 NEAR = 0.90

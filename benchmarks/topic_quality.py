@@ -6,7 +6,7 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_mutual_info_score
 
 from benchmarks.datasets import CREDITS, SEEDS, Bench, load, print_table, scratch
-from evalcore.models.embedding.encoders import FAST, embed
+from evalcore.models.encoders import FAST, embed
 
 TARGETS = {"banking77": 0.77, "clinc150": 0.84}
 

@@ -8,7 +8,7 @@ import time
 from huggingface_hub import try_to_load_from_cache
 
 from benchmarks.datasets import CREDITS, Bench, load, print_table, scratch, write_log
-from evalcore.models.embedding.encoders import FAST, load_encoder
+from evalcore.models.encoders import FAST, load_encoder
 
 STOCK_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 STOCK_SCRIPT = """

@@ -17,8 +17,8 @@ from playwright.sync_api import expect
 from benchmarks.datasets import FOLDER, print_table, scratch
 from evalcore.jobs.manager import end_job, open_jobs
 from evalcore.jobs.scan_job import ScanJob
-from evalcore.store.suites import Suite, open_suite
-from evalcore.store.workspace import Workspace
+from evalcore.workspace.store.suites import SuiteStore, open_store
+from evalcore.workspace.store.workspace import Workspace
 from tests.support.browser import Tab, chromium, serving
 
 COLUMNS = {
@@ -37,7 +37,7 @@ PATIENCE = 900_000
 @dataclass
 class Job:
     tab: Tab
-    suite: Suite
+    suite: SuiteStore
     name: str
     pictures: Path | None
     steps: int = 0
@@ -94,7 +94,7 @@ class Job:
 
 def measure(name: str, pictures: Path | None) -> list[object]:
     with scratch() as folder, serving(cwd=folder) as url, chromium() as browser:
-        suite = open_suite(Workspace(folder / ".evalcore"))
+        suite = open_store(Workspace(folder / ".evalcore"))
         job = Job(Tab(browser, url), suite, name, pictures)
         job.propose()
         job.review()

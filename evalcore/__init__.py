@@ -3,13 +3,13 @@
 The names in `__all__` are the public Python API. Every submodule is internal.
 """
 
-from evalcore.api import evaluate
-from evalcore.cases import Case
-from evalcore.engine.comparison import Comparison, compare
-from evalcore.engine.slices import Filter
-from evalcore.errors import CannotMeasureError, EvalcoreError, InputError
-from evalcore.files.golden import load_cases
-from evalcore.results import Results, load_results
+from evalcore.core.cases import Case
+from evalcore.core.errors import CannotMeasureError, EvalcoreError, InputError
+from evalcore.core.results import Results, load_results
+from evalcore.evals.api import evaluate
+from evalcore.evals.comparison import Comparison, compare
+from evalcore.evals.plan import Filter
+from evalcore.formats.golden import load_cases
 
 __all__ = [
     "CannotMeasureError",

@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from evalcore.activity import activity, people
 from evalcore.ui import jobs, widgets
 from evalcore.ui.shell import empty, page
+from evalcore.workspace.activity import activity, people
 
 PAGE = 100
 

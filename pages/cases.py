@@ -2,8 +2,18 @@
 
 import streamlit as st
 
-from evalcore.cases import KINDS
-from evalcore.golden.queries import (
+from evalcore.core.cases import KINDS
+from evalcore.core.text import count, shorten
+from evalcore.ui import charts, show, widgets
+from evalcore.ui.cases.criteria import shared_criteria
+from evalcore.ui.cases.detail import case_detail
+from evalcore.ui.cases.record import record_columns
+from evalcore.ui.forms import Form
+from evalcore.ui.navigation import go
+from evalcore.ui.shell import PageContext, done, empty, errors_shown, page
+from evalcore.workspace.cases import curation
+from evalcore.workspace.cases.display import state_label
+from evalcore.workspace.cases.queries import (
     CaseQuery,
     StoredCase,
     case_counts,
@@ -12,16 +22,6 @@ from evalcore.golden.queries import (
     get_case,
     list_cases,
 )
-from evalcore.golden.review import curation
-from evalcore.golden.wording import state_label
-from evalcore.text import count, shorten
-from evalcore.ui import charts, show, widgets
-from evalcore.ui.cases.criteria import shared_criteria
-from evalcore.ui.cases.detail import case_detail
-from evalcore.ui.cases.record import record_columns
-from evalcore.ui.forms import Form
-from evalcore.ui.navigation import go
-from evalcore.ui.shell import PageContext, done, empty, errors_shown, page
 
 PAGE, CHOSEN = 100, "case"
 VIEWS = ["All cases", "Mix", "Shared criteria"]

@@ -2,21 +2,21 @@
 
 import streamlit as st
 
-from evalcore.audit.judge.pairs import pairs_name
-from evalcore.audit.judge.verdicts import is_pair_audit
-from evalcore.engine.comparison import Comparison, compare, scoring_difference
-from evalcore.engine.reports import wording
-from evalcore.errors import CannotMeasureError
+from evalcore.core.errors import CannotMeasureError
+from evalcore.evals.comparison import Comparison, compare, scoring_difference
+from evalcore.evals.reports import summaries
 from evalcore.jobs.audit_jobs import PairsJob
 from evalcore.jobs.run_jobs import RescoreJob
 from evalcore.jobs.spec import judges
-from evalcore.runs.history import list_runs, load_run
 from evalcore.ui import jobs, show, widgets
 from evalcore.ui.audit.findings import pair_findings
 from evalcore.ui.navigation import link
 from evalcore.ui.runs.answers import answers
 from evalcore.ui.runs.choices import run_choice, stored_runs
 from evalcore.ui.shell import PageContext, page
+from evalcore.workspace.audits.pairs import pairs_name
+from evalcore.workspace.audits.verdicts import is_pair_audit
+from evalcore.workspace.runs.history import list_runs, load_run
 
 
 def pairs(app: PageContext, comparison: Comparison, first: int, second: int) -> None:
@@ -78,7 +78,7 @@ with page("compare", "Two models or two prompts, on the cases that both runs sco
     widgets.table(
         [
             dict(zip(("Measure", "A", "B", "B − A"), row, strict=True))
-            for row in wording.comparison_rows(comparison)
+            for row in summaries.comparison_rows(comparison)
         ]
     )
     targets = comparison.a.target, comparison.b.target
@@ -93,6 +93,6 @@ with page("compare", "Two models or two prompts, on the cases that both runs sco
     widgets.table(
         [
             dict(zip(("Category", "A", "B", "B − A"), row, strict=True))
-            for row in wording.compared_categories(comparison)
+            for row in summaries.compared_categories(comparison)
         ]
     )

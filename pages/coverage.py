@@ -2,18 +2,18 @@
 
 import streamlit as st
 
-from evalcore.golden.coverage import coverage
-from evalcore.golden.groups import groups_by, known_fields, team_fields, unguarded
-from evalcore.golden.queries import case_counts
-from evalcore.golden.wording import unguarded_warning
+from evalcore.core.text import count
 from evalcore.jobs.set_jobs import ProposalJob
-from evalcore.logs.importer import list_imports
-from evalcore.text import count
-from evalcore.topics.catalogue import logs_without_topic
-from evalcore.topics.drift import drift, newest_from
 from evalcore.ui import charts, jobs, show, widgets
 from evalcore.ui.navigation import link
 from evalcore.ui.shell import PageContext, empty, page
+from evalcore.workspace.cases.coverage import coverage
+from evalcore.workspace.cases.display import unguarded_warning
+from evalcore.workspace.cases.groups import groups_by, known_fields, team_fields, unguarded
+from evalcore.workspace.cases.queries import case_counts
+from evalcore.workspace.logs.importer import list_imports
+from evalcore.workspace.topics.catalogue import logs_without_topic
+from evalcore.workspace.topics.drift import drift, newest_from
 
 TOPIC = "topic"
 

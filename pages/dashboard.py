@@ -5,15 +5,15 @@ from typing import Any
 
 import streamlit as st
 
-from evalcore.engine.reports.rates import passes, rate_summary
-from evalcore.golden.failures.modes import list_modes
-from evalcore.results import Results
-from evalcore.runs.history import StoredRun
-from evalcore.runs.wording import run_name
-from evalcore.text import listing
+from evalcore.core.results import Results
+from evalcore.core.text import listing
+from evalcore.evals.reports.summaries import passes, rate_summary
 from evalcore.ui import charts, show, widgets
 from evalcore.ui.runs.choices import stored_runs
 from evalcore.ui.shell import PageContext, page
+from evalcore.workspace.review.failure_modes import list_modes
+from evalcore.workspace.runs.display import run_name
+from evalcore.workspace.runs.history import StoredRun
 
 MOST_RUNS, MOST_COLUMNS = 60, 10
 

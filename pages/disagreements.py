@@ -4,7 +4,14 @@ from functools import partial
 
 import streamlit as st
 
-from evalcore.audit.judge.disagreements import (
+from evalcore.jobs.audit_jobs import SecondJudgeJob
+from evalcore.jobs.spec import judges
+from evalcore.ui import jobs, keyboard, show, widgets
+from evalcore.ui.audit.findings import audit_choice, browse, opinions
+from evalcore.ui.keyboard import ItemView
+from evalcore.ui.navigation import link
+from evalcore.ui.shell import PageContext, errors_shown, page
+from evalcore.workspace.audits.disagreements import (
     RULINGS,
     Disagreement,
     disagreements,
@@ -13,14 +20,7 @@ from evalcore.audit.judge.disagreements import (
     take_next,
     undo,
 )
-from evalcore.audit.judge.items import LABELS
-from evalcore.jobs.audit_jobs import SecondJudgeJob
-from evalcore.jobs.spec import judges
-from evalcore.ui import jobs, keyboard, show, widgets
-from evalcore.ui.audit.view import audit_choice, browse, opinions
-from evalcore.ui.keyboard import ItemView
-from evalcore.ui.navigation import link
-from evalcore.ui.shell import PageContext, errors_shown, page
+from evalcore.workspace.audits.items import LABELS
 
 SKIPPED = "skipped-disagreements"
 

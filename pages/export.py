@@ -2,20 +2,20 @@
 
 import streamlit as st
 
-from evalcore.golden.coverage import categories_without_dev_cases
-from evalcore.golden.exchange import versions
-from evalcore.golden.exchange.export import export, preview
-from evalcore.golden.exchange.versions import Version
-from evalcore.golden.personal_data.gate import PersonalDataGate
-from evalcore.golden.queries import CaseCounts, case_counts
-from evalcore.golden.wording import version_changes, version_label
-from evalcore.text import count, listing, shorten
+from evalcore.core.text import count, listing, shorten
 from evalcore.ui import show, widgets
 from evalcore.ui.cases.other_tools import other_tools
 from evalcore.ui.cases.personal_data import export_findings, inspected
 from evalcore.ui.forms import Form
 from evalcore.ui.shell import PageContext, done, empty, errors_shown, page
 from evalcore.ui.sources import push_form
+from evalcore.workspace.cases.coverage import categories_without_dev_cases
+from evalcore.workspace.cases.display import version_changes, version_label
+from evalcore.workspace.cases.queries import CaseCounts, case_counts
+from evalcore.workspace.privacy.report import PersonalDataGate
+from evalcore.workspace.sync import versions
+from evalcore.workspace.sync.export import export, preview
+from evalcore.workspace.sync.versions import Version
 
 NOW, PAGE = "now", 50
 

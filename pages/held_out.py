@@ -2,16 +2,15 @@
 
 import streamlit as st
 
-from evalcore.golden.split.holdout import access_log, holdout_stubs, open_case, reread
-from evalcore.golden.split.holdout_check import HoldoutCheck, holdout_checks
-from evalcore.golden.wording import holdout_conclusion
 from evalcore.jobs.run_jobs import HoldoutJob
-from evalcore.status import status
-from evalcore.status.wording import due_phrase
 from evalcore.ui import charts, jobs, show, widgets
 from evalcore.ui.cases.detail import case_detail
 from evalcore.ui.runs.choices import target_and_judge
 from evalcore.ui.shell import PageContext, empty, errors_shown, page
+from evalcore.workspace.cases.display import holdout_conclusion
+from evalcore.workspace.cases.holdout import access_log, holdout_stubs, open_case, reread
+from evalcore.workspace.cases.holdout_check import HoldoutCheck, holdout_checks
+from evalcore.workspace.status import due_phrase, status
 
 OPENED, MOST_LOOKS = "opened-held-out-case", 500
 

@@ -7,26 +7,31 @@ from typing import Any, TypeVar
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from evalcore.errors import InputError
-from evalcore.files.tables.rows import ImportReport, Rejected
-from evalcore.files.tables.table import SUFFIXES, Table
-from evalcore.files.tables.times import DateOrder
-from evalcore.golden.queries import case_counts
-from evalcore.golden.split.relinking import undo_and_relink
+from evalcore.core.errors import InputError
+from evalcore.core.text import count, shorten
+from evalcore.formats.tables.rows import ImportReport, Rejected
+from evalcore.formats.tables.table import SUFFIXES, Table
+from evalcore.formats.tables.times import DateOrder
 from evalcore.jobs.set_jobs import ImportJob, Upload, stage_uploads
-from evalcore.logs.importer import list_imports, remembered_mapping
-from evalcore.logs.log import Log
-from evalcore.logs.reading.mapping import FIELDS, NEVER_GUESSED, guess_mapping, possible_labels
-from evalcore.logs.reading.reader import AmbiguousDatesError, LogReader
-from evalcore.logs.reading.scales import STARS, THUMBS, AmbiguousScaleError, Scale
-from evalcore.logs.reading.survey import Survey, survey
-from evalcore.logs.redact import Redactor
-from evalcore.logs.undo import preview_undo
-from evalcore.logs.wording import undo_details
-from evalcore.text import count, shorten
 from evalcore.ui import first_cases, jobs, show, widgets
 from evalcore.ui.shell import PageContext, done, errors_shown, page
 from evalcore.ui.sources import pull_form
+from evalcore.workspace.cases.families import undo_and_relink
+from evalcore.workspace.cases.queries import case_counts
+from evalcore.workspace.logs.display import undo_details
+from evalcore.workspace.logs.importer import list_imports, remembered_mapping
+from evalcore.workspace.logs.log import Log
+from evalcore.workspace.logs.readers.feedback import STARS, THUMBS, AmbiguousScaleError, Scale
+from evalcore.workspace.logs.readers.mapping import (
+    FIELDS,
+    NEVER_GUESSED,
+    guess_mapping,
+    possible_labels,
+)
+from evalcore.workspace.logs.readers.reader import AmbiguousDatesError, LogReader
+from evalcore.workspace.logs.readers.survey import Survey, survey
+from evalcore.workspace.logs.undo import preview_undo
+from evalcore.workspace.privacy.redaction import Redactor
 
 ROWS_READ, ROWS_SHOWN = 200, 8
 LABELS = {

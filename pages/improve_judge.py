@@ -4,27 +4,27 @@ from typing import get_args
 
 import streamlit as st
 
-from evalcore.audit.judge.adoption import adopt, preview_adoption
-from evalcore.audit.judge.calibration import (
-    JudgeCandidate,
-    Tryout,
-    calibration_set,
-    rubrics_of,
-    tryouts,
-)
-from evalcore.audit.judge.labelling import scales
-from evalcore.audit.judge.rewording import rewording_model
-from evalcore.audit.judge.wording import tryout_summary
-from evalcore.engine.reports.wording import model_label
+from evalcore.core.settings import Scale
+from evalcore.core.text import count, shorten
+from evalcore.evals.reports.summaries import model_label
 from evalcore.jobs.audit_jobs import TryoutJob
 from evalcore.jobs.spec import judges
-from evalcore.settings import Scale
-from evalcore.text import count, shorten
 from evalcore.ui import jobs, show, widgets
-from evalcore.ui.audit.view import audit_choice, criterion_choice
+from evalcore.ui.audit.findings import audit_choice, criterion_choice
 from evalcore.ui.forms import Form
 from evalcore.ui.markup import in_label
 from evalcore.ui.shell import PageContext, done, empty, errors_shown, page
+from evalcore.workspace.audits.adoption import adopt, preview_adoption
+from evalcore.workspace.audits.display import tryout_summary
+from evalcore.workspace.audits.labels import scales
+from evalcore.workspace.audits.tryouts import (
+    JudgeCandidate,
+    Tryout,
+    calibration_set,
+    rewording_model,
+    rubrics_of,
+    tryouts,
+)
 
 
 def candidate_form(app: PageContext, rubrics: list[str]) -> JudgeCandidate:

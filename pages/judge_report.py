@@ -2,11 +2,22 @@
 
 import streamlit as st
 
-from evalcore.audit.judge.disagreements import outputs_named
-from evalcore.audit.judge.report import Report, report, reports_over_time
-from evalcore.audit.judge.scores import ScoreFindings
-from evalcore.audit.judge.verdicts import is_pair_audit
-from evalcore.audit.judge.wording import (
+from evalcore.core.stats import Estimate
+from evalcore.core.text import count
+from evalcore.evals.reports.summaries import model_label
+from evalcore.ui import charts, show, widgets
+from evalcore.ui.audit.findings import (
+    audit_choice,
+    blind_spots,
+    browse,
+    criterion_choice,
+    pair_findings,
+)
+from evalcore.ui.markup import TONES
+from evalcore.ui.shell import PageContext, empty, page
+from evalcore.workspace.audits.agreement import ScoreFindings
+from evalcore.workspace.audits.disagreements import outputs_named
+from evalcore.workspace.audits.display import (
     MEASURE_LABELS,
     SHORT_LABELS,
     criteria_rows,
@@ -15,14 +26,8 @@ from evalcore.audit.judge.wording import (
     reviewer_rows,
     score_facts,
 )
-from evalcore.engine.reports.wording import model_label
-from evalcore.stats import Estimate
-from evalcore.text import count
-from evalcore.ui import charts, show, widgets
-from evalcore.ui.audit.findings import blind_spots, pair_findings
-from evalcore.ui.audit.view import audit_choice, browse, criterion_choice
-from evalcore.ui.markup import TONES
-from evalcore.ui.shell import PageContext, empty, page
+from evalcore.workspace.audits.report import Report, report, reports_over_time
+from evalcore.workspace.audits.verdicts import is_pair_audit
 
 MOST_SPLIT = 200
 

@@ -4,18 +4,18 @@ from functools import partial
 
 import streamlit as st
 
-from evalcore.audit.judge import labelling
-from evalcore.audit.judge.labelling import Part, Task
-from evalcore.audit.judge.verdicts import is_pair_audit
-from evalcore.messages import Response
+from evalcore.core.messages import Response
 from evalcore.ui import conversation, keyboard, show
 from evalcore.ui.audit.files import spreadsheet, verdicts_form
+from evalcore.ui.audit.findings import audit_choice, exchange, standard
 from evalcore.ui.audit.sample import HIGHEST_KEY, sample_form, scales_form, sharing, who_owes
-from evalcore.ui.audit.view import audit_choice, exchange, standard
 from evalcore.ui.conversation import Answer
 from evalcore.ui.keyboard import ItemView
 from evalcore.ui.navigation import link
 from evalcore.ui.shell import PageContext, errors_shown, page
+from evalcore.workspace.audits import labels
+from evalcore.workspace.audits.labels import Part, Task
+from evalcore.workspace.audits.verdicts import is_pair_audit
 
 Key = tuple[str, str, str | float]
 """A button's label, its key, and what it gives."""
@@ -60,17 +60,17 @@ def work_on(app: PageContext, audit: str, task: Task, view: ItemView) -> None:
             show.cards([("Reference", seen.reference, [])] if seen.reference else [])
         else:
             standard(seen)
-        view.note(task.note, partial(labelling.save_note, app.suite, audit, task.id, app.person))
+        view.note(task.note, partial(labels.save_note, app.suite, audit, task.id, app.person))
 
 
 def label(app: PageContext, audit: str, task: Task, view: ItemView, given: str | float) -> str:
     note, criterion = view.noted(task.note), task.next_part.criterion
-    labelling.label(app.suite, audit, task.id, app.person, given, note, criterion)
+    labels.label(app.suite, audit, task.id, app.person, given, note, criterion)
     return "Saved."
 
 
 def undo(app: PageContext, audit: str) -> str:
-    labelling.undo(app.suite, audit, app.person)
+    labels.undo(app.suite, audit, app.person)
     return "Took back your last label."
 
 
@@ -83,7 +83,7 @@ with page("label", PURPOSE, "reviewer") as app:
         verdicts_form(app)
     with main:
         audit = audit_choice(app, pairs=True)
-        state = labelling.take_next(app.suite, audit, app.person)
+        state = labels.take_next(app.suite, audit, app.person)
         task, is_pairs = state.task, is_pair_audit(app.suite, audit)
         if not state.sampled:
             sample_form(app, audit, 0)

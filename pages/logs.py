@@ -2,18 +2,18 @@
 
 import streamlit as st
 
-from evalcore.cases import UNCATEGORISED
-from evalcore.logs.search import OutcomeFilter, Query, count_logs, find_logs, list_tools
-from evalcore.messages import user_texts
-from evalcore.text import count, shorten
-from evalcore.topics.catalogue import list_topics
-from evalcore.topics.categories.catalogue import listed_names
+from evalcore.core.cases import UNCATEGORISED
+from evalcore.core.messages import user_texts
+from evalcore.core.text import count, shorten
 from evalcore.ui import show, widgets
 from evalcore.ui.failures.modes import QUEUE, failure_modes
 from evalcore.ui.failures.queue import MODES, note_failures
-from evalcore.ui.filing import watch_filing
 from evalcore.ui.log_view import log_detail
 from evalcore.ui.shell import PageContext, empty, page
+from evalcore.ui.topics.classification import watch_filing
+from evalcore.workspace.logs.search import OutcomeFilter, Query, count_logs, find_logs, list_tools
+from evalcore.workspace.topics.catalogue import list_topics
+from evalcore.workspace.topics.categories.catalogue import listed_names
 
 PAGE = 50
 OUTCOMES: dict[str | None, OutcomeFilter] = {

@@ -4,23 +4,23 @@ from typing import Any
 
 import streamlit as st
 
-from evalcore.cases import KINDS, Case
-from evalcore.engine.cost_estimate import estimate_cost
-from evalcore.engine.reports.wording import estimate_summary
-from evalcore.engine.slices import Filter, slice_fields
-from evalcore.engine.targets import ModelTarget, is_model, resolve_target
-from evalcore.files.golden import all_cases
-from evalcore.golden.queries import dev_cases
+from evalcore.core.cases import KINDS, Case
+from evalcore.core.messages import Response
+from evalcore.core.text import count, listing, shorten
+from evalcore.evals.cost_estimate import estimate_cost
+from evalcore.evals.plan import Filter, slice_fields
+from evalcore.evals.reports.summaries import estimate_summary
+from evalcore.evals.targets import ModelTarget, is_model, resolve_target
+from evalcore.formats.golden import all_cases
 from evalcore.jobs.run_jobs import RunJob
-from evalcore.messages import Response
-from evalcore.runs.history import list_runs, refuse_held_out
-from evalcore.runs.wording import run_label
-from evalcore.text import count, listing, shorten
 from evalcore.ui import conversation, jobs, show, widgets
 from evalcore.ui.conversation import Answer
 from evalcore.ui.forms import Form
 from evalcore.ui.runs.choices import target_and_judge
 from evalcore.ui.shell import PageContext, empty, page
+from evalcore.workspace.cases.queries import dev_cases
+from evalcore.workspace.runs.display import run_label
+from evalcore.workspace.runs.history import list_runs, refuse_held_out
 
 RULES = {"fixed": "A fixed number of points", "significant": "More than chance explains"}
 

@@ -2,17 +2,16 @@
 
 import streamlit as st
 
-from evalcore.engine.reports.wording import headline
-from evalcore.golden.wording import holdout_conclusion
-from evalcore.runs.history import list_runs
-from evalcore.status import Status, status
-from evalcore.status.wording import due_phrase
-from evalcore.text import count
-from evalcore.topics.drift import drift
+from evalcore.core.text import count
+from evalcore.evals.reports.summaries import headline
 from evalcore.ui import charts, first_cases, jobs, show, widgets
 from evalcore.ui.navigation import link
 from evalcore.ui.shell import PageContext, page
 from evalcore.ui.sources import last_refresh
+from evalcore.workspace.cases.display import holdout_conclusion
+from evalcore.workspace.runs.history import list_runs
+from evalcore.workspace.status import Status, due_phrase, status
+from evalcore.workspace.topics.drift import drift
 
 STEPS = {
     "import_logs": ("1. Import logs", "Drop in an export of your assistant's conversations."),

@@ -2,23 +2,22 @@
 
 import streamlit as st
 
-from evalcore.golden.queries import case_counts
-from evalcore.golden.review.drafting import undrafted
-from evalcore.golden.suggestions.requesting import lacking_suggestions
+from evalcore.core.text import count
 from evalcore.jobs.check_jobs import SuggestChecksJob
 from evalcore.jobs.set_jobs import DraftJob, ProposalJob
 from evalcore.jobs.spec import writers
-from evalcore.logs.fields import grouping_fields
-from evalcore.logs.search import find_logs
 from evalcore.models.chat.base import is_local
-from evalcore.store.suites import Profile
-from evalcore.text import count
-from evalcore.topics.categories.catalogue import has_categories
 from evalcore.ui import charts, jobs, widgets
 from evalcore.ui.forms import Form
 from evalcore.ui.markup import in_label
 from evalcore.ui.navigation import link
 from evalcore.ui.shell import PageContext, empty, errors_shown, page
+from evalcore.workspace.cases.queries import case_counts
+from evalcore.workspace.logs.search import find_logs, grouping_fields
+from evalcore.workspace.proposals.drafted_checks import undrafted
+from evalcore.workspace.proposals.suggestion_requests import lacking_suggestions
+from evalcore.workspace.store.suites import Profile
+from evalcore.workspace.topics.categories.catalogue import has_categories
 
 
 def suggesting(app: PageContext, busy: bool) -> None:

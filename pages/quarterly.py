@@ -5,11 +5,17 @@ from functools import partial
 
 import streamlit as st
 
-from evalcore.audit.judge.report import reports_over_time
-from evalcore.audit.judge.wording import verdicts_name
-from evalcore.audit.quarterly import verification
-from evalcore.audit.quarterly.sign_off import html_report, preview_record, sign_off
-from evalcore.audit.quarterly.verification import (
+from evalcore.core.text import count
+from evalcore.ui import conversation, keyboard, show, widgets
+from evalcore.ui.cases.checks import expectations
+from evalcore.ui.cases.editing import colleagues_change, draft_editor
+from evalcore.ui.cases.editor import Editor
+from evalcore.ui.forms import Form
+from evalcore.ui.keyboard import ItemView
+from evalcore.ui.shell import PageContext, done, empty, errors_shown, page
+from evalcore.workspace.audits import quarterly
+from evalcore.workspace.audits.display import verdicts_name, why_chosen
+from evalcore.workspace.audits.quarterly import (
     LARGEST,
     QUESTIONS,
     SMALLEST,
@@ -17,20 +23,11 @@ from evalcore.audit.quarterly.verification import (
     Audit,
     CaseToVerify,
 )
-from evalcore.audit.quarterly.wording import why_chosen
-from evalcore.golden.drafts import CaseDraft, OpenDraft, open_draft
-from evalcore.golden.queries import categories
-from evalcore.status import status
-from evalcore.status.wording import due_phrase
-from evalcore.text import count
-from evalcore.ui import conversation, keyboard, show, widgets
-from evalcore.ui.cases.checks import expectations
-from evalcore.ui.cases.editing import draft_editor
-from evalcore.ui.cases.editor import Editor
-from evalcore.ui.cases.merging import colleagues_change
-from evalcore.ui.forms import Form
-from evalcore.ui.keyboard import ItemView
-from evalcore.ui.shell import PageContext, done, empty, errors_shown, page
+from evalcore.workspace.audits.quarterly_record import html_report, preview_record, sign_off
+from evalcore.workspace.audits.report import reports_over_time
+from evalcore.workspace.cases.drafts import CaseDraft, OpenDraft, open_draft
+from evalcore.workspace.cases.queries import categories
+from evalcore.workspace.status import due_phrase, status
 
 CORRECTING = "correcting"
 
@@ -47,7 +44,7 @@ class AuditItem:
     @property
     def editor(self) -> Editor:
         keep = self.view.callback(self.save_draft)
-        return draft_editor(self.app, verification.DRAFTS, self.opened.draft, self.view, keep)
+        return draft_editor(self.app, quarterly.DRAFTS, self.opened.draft, self.view, keep)
 
     @property
     def typed(self) -> CaseDraft:
@@ -61,36 +58,36 @@ class AuditItem:
         return str(st.session_state.get(f"answer-{question}-{self.view.key}", stored))
 
     def save_draft(self) -> None:
-        verification.save_draft(self.app.suite, self.typed, self.app.person)
+        quarterly.save_draft(self.app.suite, self.typed, self.app.person)
 
     def discard(self) -> None:
-        verification.discard_correction(self.app.suite, self.check.case.id, self.app.person)
+        quarterly.discard_correction(self.app.suite, self.check.case.id, self.app.person)
         self.view.close()
 
     def confirm(self) -> str:
         typed = self.typed
-        verification.confirm(self.app.suite, self.check, self.app.person, typed.faults, typed.note)
+        quarterly.confirm(self.app.suite, self.check, self.app.person, typed.faults, typed.note)
         return "Confirmed."
 
     def correct(self) -> str:
         correction = replace(self.typed, case=self.editor.read())
-        verification.correct(self.app.suite, correction, self.app.person)
+        quarterly.correct(self.app.suite, correction, self.app.person)
         return "Corrected."
 
     def retire(self) -> str:
         typed = self.typed
-        verification.retire(self.app.suite, self.check, self.app.person, typed.faults, typed.note)
+        quarterly.retire(self.app.suite, self.check, self.app.person, typed.faults, typed.note)
         return "Retired."
 
 
 def undo(app: PageContext) -> str:
-    verification.undo(app.suite, app.person)
+    quarterly.undo(app.suite, app.person)
     return "Took back your last confirmation."
 
 
 def work_on(app: PageContext, audit: Audit, check: CaseToVerify) -> None:
     case = check.case
-    opened = open_draft(app.suite, verification.DRAFTS, case.id, app.person)
+    opened = open_draft(app.suite, quarterly.DRAFTS, case.id, app.person)
     view = ItemView.of(app.suite.key, case.id, opened.draft.revision)
     item, mode = AuditItem(app, check, opened, view), (audit.number, case.id)
     correcting = st.session_state.get(CORRECTING) == mode
@@ -102,7 +99,7 @@ def work_on(app: PageContext, audit: Audit, check: CaseToVerify) -> None:
         "held out: this look is logged" if check.held_out else None,
         below=why_chosen(check),
     )
-    colleagues_change(app, verification.DRAFTS, opened, view.key)
+    colleagues_change(app, quarterly.DRAFTS, opened, view.key)
     left, right = st.columns(2, gap="medium")
     with left:
         conversation.of_case(case)
@@ -172,7 +169,7 @@ def start(app: PageContext) -> None:
         help_ = "Spread over the categories. Overdue and long-unverified cases come first."
         size = st.number_input("Cases to check", SMALLEST, LARGEST, USUAL, help=help_, width=180)
         if st.form_submit_button("Start an audit", type="primary"):
-            verification.start_audit(app.suite, app.person, size)
+            quarterly.start_audit(app.suite, app.person, size)
             st.rerun()
 
 
@@ -198,7 +195,7 @@ with page(
     "quarterly",
     "Policies change, and cases go stale. Check a sample each quarter, and leave a signed record.",
 ) as app:
-    audits = verification.audits(app.suite)
+    audits = quarterly.audits(app.suite)
     under_way = next((audit for audit in audits if not audit.signed), None)
     if under_way is None:
         due = status(app.suite).quarterly_audit
@@ -210,10 +207,10 @@ with page(
         with errors_shown():
             if under_way is None:
                 start(app)
-            elif check := verification.next_check(app.suite, app.person):
+            elif check := quarterly.next_check(app.suite, app.person):
                 work_on(app, under_way, check)
             else:
-                finish(app, verification.audits(app.suite)[0])
+                finish(app, quarterly.audits(app.suite)[0])
     elif under_way:
         show.notice(f"An audit is under way, with {count(under_way.left, 'case')} left.")
     if signed := [audit for audit in audits if audit.signed]:

@@ -6,50 +6,48 @@ from functools import partial
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from evalcore.cases import KINDS, Case
-from evalcore.engine.reports.wording import model_label
-from evalcore.errors import InputError
-from evalcore.golden.conflicts import ConflictError
-from evalcore.golden.criteria import list_criteria, with_criteria
-from evalcore.golden.differences import changes
-from evalcore.golden.drafts import REVIEW_DRAFTS, OpenDraft, open_draft
-from evalcore.golden.personal_data.findings import CaseFindings, findings_in
-from evalcore.golden.proposing.cutting import (
+from evalcore.core.cases import KINDS, Case
+from evalcore.core.errors import InputError
+from evalcore.core.text import shorten
+from evalcore.evals.reports.summaries import model_label
+from evalcore.ui import conversation, first_cases, keyboard, review_keys, show
+from evalcore.ui.cases.batch import batch_button, show_batch
+from evalcore.ui.cases.checks import Change, expectations, suggestion_keys, try_checks
+from evalcore.ui.cases.detail import headline, logged_answer, neighbours
+from evalcore.ui.cases.earlier import back_button, show_earlier
+from evalcore.ui.cases.editing import colleagues_change, draft_editor
+from evalcore.ui.cases.editor import Editor, current
+from evalcore.ui.cases.personal_data import finding_keys, offer_scan
+from evalcore.ui.cases.strength import case_strength
+from evalcore.ui.conversation import Answer
+from evalcore.ui.keyboard import ItemView, toggle
+from evalcore.ui.log_view import turn_choice
+from evalcore.ui.shell import PageContext, empty, fragment, page, show_news
+from evalcore.ui.sources import trace_link
+from evalcore.ui.topics.classification import start_filing
+from evalcore.workspace.cases.criteria import list_criteria, with_criteria
+from evalcore.workspace.cases.differences import changes
+from evalcore.workspace.cases.display import REJECTIONS
+from evalcore.workspace.cases.drafts import REVIEW_DRAFTS, OpenDraft, open_draft
+from evalcore.workspace.cases.edit_conflicts import ConflictError
+from evalcore.workspace.cases.holdout import open_case
+from evalcore.workspace.cases.queries import StoredCase, case_counts, categories
+from evalcore.workspace.cases.records import VARIATION, lineage_of
+from evalcore.workspace.privacy.detection import CaseFindings, findings_in
+from evalcore.workspace.proposals import variations
+from evalcore.workspace.proposals.candidates import JUNK, REPEAT
+from evalcore.workspace.proposals.from_logs import (
     log_of,
     logged_columns,
     may_recut,
     recut_draft,
     turn_of,
 )
-from evalcore.golden.proposing.rejections import JUNK, REPEAT
-from evalcore.golden.queries import StoredCase, case_counts, categories
-from evalcore.golden.records import VARIATION, lineage_of
-from evalcore.golden.review import queue
-from evalcore.golden.review.batch import fits_a_row
-from evalcore.golden.review.lint import lint_label
-from evalcore.golden.split.holdout import open_case
-from evalcore.golden.suggestions.requesting import suggestions_for_draft
-from evalcore.golden.suggestions.suggestion import accept, is_undecided, without_suggestions
-from evalcore.golden.variations import generate
-from evalcore.golden.wording import REJECTIONS
-from evalcore.text import shorten
-from evalcore.ui import conversation, first_cases, keyboard, review_keys, show
-from evalcore.ui.cases.batch import batch_button, show_batch
-from evalcore.ui.cases.checks import expectations, try_checks
-from evalcore.ui.cases.detail import headline, logged_answer, neighbours
-from evalcore.ui.cases.earlier import back_button, show_earlier
-from evalcore.ui.cases.editing import draft_editor
-from evalcore.ui.cases.editor import Editor, current
-from evalcore.ui.cases.merging import colleagues_change
-from evalcore.ui.cases.personal_data import finding_keys, offer_scan
-from evalcore.ui.cases.strength import case_strength
-from evalcore.ui.cases.suggestions import Change, suggestion_keys
-from evalcore.ui.conversation import Answer
-from evalcore.ui.filing import start_filing
-from evalcore.ui.keyboard import ItemView, toggle
-from evalcore.ui.log_view import turn_choice
-from evalcore.ui.shell import PageContext, empty, fragment, page, show_news
-from evalcore.ui.sources import trace_link
+from evalcore.workspace.proposals.suggestion import accept, is_undecided, without_suggestions
+from evalcore.workspace.proposals.suggestion_requests import suggestions_for_draft
+from evalcore.workspace.review import queue
+from evalcore.workspace.review.batch import fits_a_row
+from evalcore.workspace.review.lint import lint_label
 
 REASONS = (JUNK, REPEAT, "Out of scope", "Changes the meaning")
 EDITOR_OPEN, REJECTING, OPENED = "editor-open", "rejecting", "opened-held-out"
@@ -183,11 +181,11 @@ def question(
     app: PageContext, entry: StoredCase, case: Case, logged: Answer, found: CaseFindings
 ) -> None:
     """Show what is asked and the logged answer, with the findings marked."""
-    parent = generate.original_of(app.suite, case) if lineage_of(case) else None
+    parent = variations.original_of(app.suite, case) if lineage_of(case) else None
     if parent:
         show.side_by_side(parent.input, case.input, ("Original", "Variation"))
         show.quiet(f"Generator: {model_label(lineage_of(case).get('generator', 'unknown'))}")
-        for doubt in generate.meaning_warnings(app.suite, parent, case):
+        for doubt in variations.meaning_warnings(app.suite, parent, case):
             show.notice(doubt, "warn")
     if not parent or case.history:
         conversation.of_case(case, logged, found.matcher.spans if found.in_text else None)

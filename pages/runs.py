@@ -4,24 +4,22 @@ from collections.abc import Mapping, Sequence
 
 import streamlit as st
 
-from evalcore.disk import json_bytes
-from evalcore.engine.reports import wording
-from evalcore.engine.reports.html import html
-from evalcore.engine.slices import slice_fields
+from evalcore.core.disk import json_bytes
+from evalcore.core.results import NO_VALUE, CaseResult, Results, cause_rates, classification_of
+from evalcore.evals.plan import slice_fields
+from evalcore.evals.reports import summaries
+from evalcore.evals.reports.html import html
 from evalcore.jobs.run_jobs import ResumeJob
-from evalcore.results import NO_VALUE, CaseResult, Results, cause_rates, classification_of
-from evalcore.runs.history import StoredRun, import_run, list_runs, load_run
-from evalcore.runs.wording import run_name
 from evalcore.ui import charts, jobs, show, widgets
 from evalcore.ui.failures.modes import QUEUE
 from evalcore.ui.navigation import go, link
-from evalcore.ui.runs import labels
-from evalcore.ui.runs.choices import run_table
-from evalcore.ui.runs.gate import cases_behind, verdict
-from evalcore.ui.runs.result import pick_result, result_detail
-from evalcore.ui.runs.resuming import resuming
+from evalcore.ui.runs import summary as labels
+from evalcore.ui.runs.choices import resuming, run_table
+from evalcore.ui.runs.result import cases_behind, pick_result, result_detail, verdict
 from evalcore.ui.runs.summary import summary
 from evalcore.ui.shell import PageContext, empty, errors_shown, page
+from evalcore.workspace.runs.display import run_name
+from evalcore.workspace.runs.history import StoredRun, import_run, list_runs, load_run
 
 FLAKY = "flaky"
 
@@ -39,16 +37,16 @@ def import_results(app: PageContext) -> None:
 
 def filtered(results: Results) -> list[CaseResult]:
     """Draw the filters, and return the cases that they admit, with the problems first."""
-    problems = wording.problems(results)
+    problems = summaries.problems(results)
     fields = slice_fields(result.case for result in results.cases)[1:]
-    kinds = {stage: f"Failed in {wording.STAGE_NAMES[stage]}" for stage in results.failed_in}
+    kinds = {stage: f"Failed in {summaries.STAGE_NAMES[stage]}" for stage in results.failed_in}
     with st.container(horizontal=True, vertical_alignment="bottom"):
         wanted = {"category": slice_choice("Category", list(results.by_category), "of_category")}
         if field := slice_choice("Field", fields, "field", "None"):
             wanted[field] = slice_choice("Value", list(results.by(field)), "value")
         only = slice_choice("Only", kinds | ({FLAKY: "Flaky"} if results.flaky else {}), "only")
         causes: dict[str, str] = {
-            c: f"{wording.CAUSE_NAMES[c]} ({len(ids):,})" for c, ids in results.causes.items()
+            c: f"{summaries.CAUSE_NAMES[c]} ({len(ids):,})" for c, ids in results.causes.items()
         }
         cause = slice_choice("Cause", causes, "cause")
         everything = st.toggle(
@@ -80,7 +78,7 @@ def slice_choice(
 
 def failure_causes(app: PageContext, results: Results, number: int) -> None:
     st.subheader("Why cases failed")
-    rates = {wording.CAUSE_NAMES[cause]: rate for cause, rate in cause_rates(results).items()}
+    rates = {summaries.CAUSE_NAMES[cause]: rate for cause, rate in cause_rates(results).items()}
     with st.container(width=760):
         charts.rate_bars(rates, "Share of the failures")
     if app.can("reviewer"):

@@ -2,14 +2,14 @@
 
 import streamlit as st
 
-from evalcore import erasure
-from evalcore.store.suites import open_suite
 from evalcore.ui import show, widgets
 from evalcore.ui.forms import Form
 from evalcore.ui.log_view import erase, erasure_key
 from evalcore.ui.model_settings import model_settings
 from evalcore.ui.navigation import go, use_suite
 from evalcore.ui.shell import PageContext, done, errors_shown, page
+from evalcore.workspace.privacy import erasure
+from evalcore.workspace.store.suites import open_store
 
 
 def profile_form(app: PageContext) -> None:
@@ -45,7 +45,7 @@ def new_suite(app: PageContext) -> None:
         hint = "One for each product or assistant"
         name = st.text_input("Name", placeholder=hint, **form.value("name"))
         if st.button("Create the suite"):
-            use_suite(open_suite(app.suite.workspace, name).name)
+            use_suite(open_store(app.suite.workspace, name).name)
             form.clear()
             go("overview")
 

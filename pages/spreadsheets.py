@@ -5,19 +5,19 @@ from functools import partial
 
 import streamlit as st
 
-from evalcore.files.interop.reader import mappable_columns
-from evalcore.files.sheets import SheetFormat
-from evalcore.files.tables.rows import ImportReport
-from evalcore.files.tables.table import SUFFIXES, YAML_SUFFIXES, Table
-from evalcore.golden.exchange.importer import Preview, import_cases, preview_cases
-from evalcore.golden.exchange.restore import is_export, restore_export
-from evalcore.golden.exchange.spreadsheet import case_sheet, sheet_warnings
-from evalcore.golden.queries import case_counts
-from evalcore.golden.wording import label_of
-from evalcore.text import digest, shorten
+from evalcore.core.text import digest, shorten
+from evalcore.formats.other_tools.reader import mappable_columns
+from evalcore.formats.sheets import SheetFormat
+from evalcore.formats.tables.rows import ImportReport
+from evalcore.formats.tables.table import SUFFIXES, YAML_SUFFIXES, Table
 from evalcore.ui import show, widgets
-from evalcore.ui.cases.merging import choose_values
+from evalcore.ui.cases.editing import choose_values
 from evalcore.ui.shell import PageContext, errors_shown, page
+from evalcore.workspace.cases.display import label_of
+from evalcore.workspace.cases.queries import case_counts
+from evalcore.workspace.sync.importer import Preview, import_cases, preview_cases
+from evalcore.workspace.sync.restore import is_export, restore_export
+from evalcore.workspace.sync.spreadsheets import case_sheet, sheet_warnings
 
 MOST_SHOWN = 25
 FORMATS: dict[SheetFormat, str] = {"xlsx": "For Excel", "csv": "As CSV"}

@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from evalcore.golden.queries import case_counts, get_case
 from evalcore.ui.cases.detail import case_detail
 from evalcore.ui.cases.strength import set_strength
 from evalcore.ui.shell import empty, page
+from evalcore.workspace.cases.queries import case_counts, get_case
 
 CHOSEN = "case"
 

@@ -2,22 +2,25 @@
 
 import streamlit as st
 
+from evalcore.core.text import count
 from evalcore.jobs.set_jobs import TopicsJob
-from evalcore.logs.search import count_logs
-from evalcore.models.embedding.encoders import EXACT, FAST
-from evalcore.text import count
-from evalcore.topics.advice import MULTILINGUAL, encoder_advice
-from evalcore.topics.catalogue import Topic, list_topics
-from evalcore.topics.categories.catalogue import listed_names
-from evalcore.topics.options import TopicOptions, last_options
-from evalcore.topics.sampling import ALL_UP_TO
+from evalcore.models.encoders import EXACT, FAST
 from evalcore.ui import jobs, show
-from evalcore.ui.filing import watch_filing
 from evalcore.ui.shell import PageContext, empty, page
 from evalcore.ui.topics.categories import category_list
-from evalcore.ui.topics.explorer import explore
+from evalcore.ui.topics.classification import watch_filing
+from evalcore.ui.topics.explorer import explore, topic_table
 from evalcore.ui.topics.queue import label_logs
-from evalcore.ui.topics.table import topic_table
+from evalcore.workspace.logs.search import count_logs
+from evalcore.workspace.topics.approximation import ALL_UP_TO
+from evalcore.workspace.topics.catalogue import Topic, list_topics
+from evalcore.workspace.topics.categories.catalogue import listed_names
+from evalcore.workspace.topics.options import (
+    MULTILINGUAL,
+    TopicOptions,
+    encoder_advice,
+    last_options,
+)
 
 ENCODERS = {FAST: "English, fast", EXACT: "English, full precision", MULTILINGUAL: "Multilingual"}
 QUEUE = "Label logs"

@@ -2,19 +2,18 @@
 
 import streamlit as st
 
-from evalcore.engine.reports.wording import model_label
-from evalcore.errors import InputError
-from evalcore.golden.coverage import coverage
-from evalcore.golden.queries import case_counts, originals
-from evalcore.golden.variations.generate import approval_rates
-from evalcore.golden.variations.mutations import MUTATIONS
-from evalcore.golden.variations.paraphrases import LANGUAGE, STYLES
+from evalcore.core.errors import InputError
+from evalcore.core.text import shorten
+from evalcore.evals.reports.summaries import model_label
 from evalcore.jobs.set_jobs import VariationJob
 from evalcore.jobs.spec import writers
 from evalcore.models.chat.base import is_local
-from evalcore.text import shorten
 from evalcore.ui import jobs, show, widgets
 from evalcore.ui.shell import PageContext, empty, errors_shown, page
+from evalcore.workspace.cases.coverage import coverage
+from evalcore.workspace.cases.queries import case_counts, originals
+from evalcore.workspace.proposals.paraphrases import LANGUAGE, MUTATIONS, STYLES
+from evalcore.workspace.proposals.variations import approval_rates
 
 CHOSEN = "to-vary"
 

@@ -4,16 +4,16 @@ from functools import partial
 
 import streamlit as st
 
-from evalcore.cases import Case
-from evalcore.golden.queries import categories, labels
-from evalcore.golden.review.curation import write_case
-from evalcore.messages import Response
+from evalcore.core.cases import Case
+from evalcore.core.messages import Response
 from evalcore.ui import show
 from evalcore.ui.cases.checks import try_checks
 from evalcore.ui.cases.detail import neighbours
 from evalcore.ui.cases.editor import Editor, current
 from evalcore.ui.forms import Form
 from evalcore.ui.shell import callback, done, errors_shown, page
+from evalcore.workspace.cases.curation import write_case
+from evalcore.workspace.cases.queries import categories, labels
 
 with page(
     "write", "Add a case that the logs don't have, with what a good answer to it is.", "reviewer"

@@ -8,20 +8,25 @@ import numpy as np
 import pytest
 from filelock import FileLock
 
-from evalcore.golden.personal_data.report import Report
-from evalcore.models.chat import anthropic_batches, retries
-from evalcore.models.embedding.vectors import unit
-from evalcore.store.suites import open_suite
-from evalcore.store.workspace import Workspace
+from evalcore.models.chat import anthropic_batches, failures
+from evalcore.models.vectors import unit
+from evalcore.workspace.privacy.report import Report
+from evalcore.workspace.store.suites import open_store
+from evalcore.workspace.store.workspace import Workspace
 from tests.support import platforms, postgresql
 from tests.support.loopback import Loopback
-from tests.support.open_gate import sitecustomize as open_gate
+from tests.support.open_gate import sitecustomize
 from tests.support.sets import SAMPLE_LOGS, add_cases, in_dev
 from tests.support.shell import ok, process
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 WITH_THE_GATE = (
-    *("tests/golden/personal_data/", "tests/ui/test_findings.py"),
+    *(
+        "tests/workspace/privacy/test_gate",
+        "tests/workspace/privacy/test_findings",
+        "tests/workspace/privacy/test_scanning",
+        "tests/ui/test_findings.py",
+    ),
     *("tests/test_released.py", "tests/test_manual.py"),
 )
 NOBODY_LISTENS = "http://127.0.0.1:9"
@@ -57,15 +62,17 @@ def _isolated(tmp_path, monkeypatch):
 def _open_gate(request, monkeypatch):
     """An export scans and refuses nothing, except in the tests that are `WITH_THE_GATE`."""
     if not request.node.nodeid.startswith(WITH_THE_GATE):
-        monkeypatch.setattr(Report, "without_exempt", open_gate.NOTHING)
-        monkeypatch.setenv("PYTHONPATH", str(Path(open_gate.__file__).parent), prepend=os.pathsep)
+        monkeypatch.setattr(Report, "without_exempt", sitecustomize.NOTHING)
+        monkeypatch.setenv(
+            "PYTHONPATH", str(Path(sitecustomize.__file__).parent), prepend=os.pathsep
+        )
 
 
 @pytest.fixture
 def suite():
     """The suite that commands use by default."""
     with closing(Workspace()) as workspace:
-        yield open_suite(workspace)
+        yield open_store(workspace)
 
 
 @pytest.fixture(scope="session")
@@ -117,7 +124,7 @@ def demo(built):
     """The sample workspace, as the one that commands use by default."""
     shutil.copytree(built("demo", ["demo", "--no-app"]), ".evalcore")
     with closing(Workspace()) as workspace:
-        yield open_suite(workspace)
+        yield open_store(workspace)
 
 
 @pytest.fixture
@@ -171,7 +178,7 @@ def platform(request, monkeypatch, tmp_path):
 
 @pytest.fixture(autouse=True)
 def _short_pauses(monkeypatch):
-    monkeypatch.setattr(retries, "FIRST_PAUSE", 0.01)
+    monkeypatch.setattr(failures, "FIRST_PAUSE", 0.01)
     monkeypatch.setattr(anthropic_batches, "QUIET_SECONDS", 0.05)
 
 

@@ -3,12 +3,12 @@ import asyncio
 import pytest
 
 import evalcore
-from evalcore.engine import runner
-from evalcore.engine.cost_estimate import estimate_cost
-from evalcore.engine.plan import Plan
-from evalcore.engine.reports.wording import estimate_summary
-from evalcore.engine.targets import resolve_target
-from evalcore.settings import load_settings, workspace_folder
+from evalcore.core.settings import load_settings, workspace_folder
+from evalcore.evals import runner
+from evalcore.evals.cost_estimate import estimate_cost
+from evalcore.evals.plan import Plan
+from evalcore.evals.reports.summaries import estimate_summary
+from evalcore.evals.targets import resolve_target
 from tests.support.loopback import failure
 from tests.support.runs import JUDGE, MODEL, PRICES, echoes, judging, verdict, write
 

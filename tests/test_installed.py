@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from evalcore.settings import APP_FOLDER
+from evalcore.core.settings import APP_FOLDER
 from evalcore.ui.navigation import PLACE_OF
 from tests.support.browser import Tab, chromium, serving
 

@@ -14,9 +14,9 @@ from typer.main import get_command
 
 import evalcore
 from evalcore.cli import build
-from evalcore.scoring.checks import checks_of
-from evalcore.scoring.scorer import ScorerSetup
-from evalcore.settings import APP_FOLDER, load_settings
+from evalcore.core.settings import APP_FOLDER, load_settings
+from evalcore.evals.scorers.registry import checks_of
+from evalcore.evals.scorers.scorer import ScorerSetup
 from tests.support.sets import DATA, add_cases, in_dev
 from tests.support.shell import evalcore as command
 

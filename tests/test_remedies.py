@@ -4,19 +4,19 @@ import ast
 import re
 from pathlib import Path
 
-from evalcore.settings import APP_FOLDER
+from evalcore.core.settings import APP_FOLDER
 from tests.support.shell import evalcore
 
 COMMAND_LINE = re.compile(r"(?<![\w-])--[a-z]{2}|[`(]evalcore [a-z]")
 NEVER_IN_THE_APP = {
-    "evalcore/demo.py": "Only `evalcore demo` builds it.",
-    "evalcore/engine/reports/terminal.py": "It is the terminal's report.",
-    "evalcore/engine/runner.py": "These are git's options.",
-    "evalcore/files/baseline.py": "A job reads no baseline that is missing.",
-    "evalcore/golden/exchange/overwrite_guard.py": "The app exports to no folder.",
-    "evalcore/logs/formats/langsmith.py": "It is an option of LangSmith's own export.",
-    "evalcore/logs/reading/scales.py": "Only commands parse a scale.",
-    "evalcore/store/workspace.py": "It is for whoever starts the server.",
+    "evalcore/workspace/demo.py": "Only `evalcore demo` builds it.",
+    "evalcore/evals/reports/terminal.py": "It is the terminal's report.",
+    "evalcore/evals/runner.py": "These are git's options.",
+    "evalcore/formats/baseline.py": "A job reads no baseline that is missing.",
+    "evalcore/workspace/sync/overwrite_guard.py": "The app exports to no folder.",
+    "evalcore/workspace/logs/formats/langsmith.py": "It is an option of LangSmith's own export.",
+    "evalcore/workspace/logs/readers/feedback.py": "Only commands parse a scale.",
+    "evalcore/workspace/store/workspace.py": "It is for whoever starts the server.",
     "evalcore/ui/login.py": "It is for whoever starts the server.",
 }
 
@@ -38,7 +38,7 @@ def test_no_message_that_can_reach_the_app_names_a_command_or_an_option():
     naming = {name: texts for name, texts in found.items() if texts and "/cli/" not in name}
     assert {name: len(texts) for name, texts in naming.items()} == dict.fromkeys(
         NEVER_IN_THE_APP, 1
-    ) | {"evalcore/engine/runner.py": 2}, naming
+    ) | {"evalcore/evals/runner.py": 2}, naming
 
 
 def test_a_command_names_its_option(suite):

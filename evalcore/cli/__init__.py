@@ -21,17 +21,17 @@ from evalcore.cli.commands import (
     holdout,
     init,
     logs,
-    results,
     run,
     runs,
     sources,
-    status,
-    suites,
     topics,
-    verdicts,
     versions,
     workspace,
 )
+from evalcore.cli.commands import audit as verdicts
+from evalcore.cli.commands import runs as results
+from evalcore.cli.commands import workspace as status
+from evalcore.cli.commands import workspace as suites
 from evalcore.cli.invocation import Command, command
 
 EXIT_SECONDS = 5
@@ -43,7 +43,13 @@ COMMANDS: list[Command] = [
 GROUPS = [
     *(logs.GROUP, topics.GROUP, categories.GROUP, cases.GROUP, criteria.GROUP, failures.GROUP),
     *(versions.GROUP, holdout.GROUP),
-    *(runs.GROUP, verdicts.GROUP, audit.GROUP, suites.GROUP, workspace.GROUP),
+    *(
+        runs.GROUP,
+        verdicts.VERDICTS_GROUP,
+        audit.GROUP,
+        suites.SUITES_GROUP,
+        workspace.WORKSPACE_GROUP,
+    ),
 ]
 
 

@@ -15,13 +15,13 @@ import typer
 from rich.console import RenderableType
 
 from evalcore.cli.progress import QuietConsole, StatusLine, discard
-from evalcore.engine.reports.terminal import plain
-from evalcore.errors import CannotMeasureError, EvalcoreError, InputError, disk_error
-from evalcore.settings import Settings, load_settings, workspace_folder
-from evalcore.text import listing, storable
+from evalcore.core.errors import CannotMeasureError, EvalcoreError, InputError, disk_error
+from evalcore.core.settings import Settings, load_settings, workspace_folder
+from evalcore.core.text import listing, storable
+from evalcore.evals.reports.terminal import plain
 
 if TYPE_CHECKING:
-    from evalcore.store.suites import Suite
+    from evalcore.workspace.store.suites import SuiteStore
 
 WIDTH_IN_A_LOG = 120
 
@@ -66,12 +66,12 @@ class Invocation:
         return load_settings(self.config, self.folder)
 
     @cached_property
-    def suite(self) -> "Suite":
-        from evalcore.store.suites import open_suite, suite_names
-        from evalcore.store.workspace import Workspace
+    def suite(self) -> "SuiteStore":
+        from evalcore.workspace.store.suites import open_store, suite_names
+        from evalcore.workspace.store.workspace import Workspace
 
         workspace = Workspace(self.folder)
-        others, suite = suite_names(workspace), open_suite(workspace, self.suite_name)
+        others, suite = suite_names(workspace), open_store(workspace, self.suite_name)
         if others and suite.name not in others:
             self.progress.say(
                 f"Started the suite {suite.name}, beside {listing(others)}.", "yellow"

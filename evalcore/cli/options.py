@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from evalcore.cli.invocation import CommandResult, Invocation
-from evalcore.errors import InputError
-from evalcore.files.tables.rows import ImportReport
+from evalcore.core.errors import InputError
+from evalcore.formats.tables.rows import ImportReport
 
 MOST_SHOWN = 20
 

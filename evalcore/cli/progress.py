@@ -8,7 +8,7 @@ from typing import IO, Self
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from evalcore.engine.reports.terminal import plain
+from evalcore.evals.reports.terminal import plain
 
 SECONDS_BETWEEN_LINES = 10
 

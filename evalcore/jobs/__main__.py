@@ -10,15 +10,15 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 
-from evalcore.errors import EvalcoreError, disk_error, worded_for_app
+from evalcore.core.errors import EvalcoreError, disk_error, worded_for_app
+from evalcore.core.settings import load_settings
 from evalcore.jobs.manager import dismiss_job, end_job, start_job, wait_until_started, worker_lock
 from evalcore.jobs.spec import JobResult
-from evalcore.logs.redact import Redactor
-from evalcore.settings import load_settings
-from evalcore.store.process_locks import holding
-from evalcore.store.suites import Suite, open_suite
-from evalcore.store.tables import JobRow, now
-from evalcore.store.workspace import Workspace
+from evalcore.workspace.privacy.redaction import Redactor
+from evalcore.workspace.store.locks import holding
+from evalcore.workspace.store.suites import SuiteStore, open_store
+from evalcore.workspace.store.tables import JobRow, now
+from evalcore.workspace.store.workspace import Workspace
 
 HEARTBEAT_SECONDS = 0.5
 
@@ -34,8 +34,8 @@ class _Warnings(logging.Handler):
         self._show(record.getMessage())
 
 
-def work(suite: Suite, key: int) -> None:
-    from evalcore.jobs.kinds import JOB_KINDS  # Slow to import, so the job's lock is taken first.
+def work(suite: SuiteStore, key: int) -> None:
+    from evalcore.jobs.kinds import JOB_KINDS
 
     latest, has_ended = ("Starting", 0, 1), threading.Event()
 
@@ -98,7 +98,7 @@ def _without_folder(message: str, uploads: str | None) -> str:
 
 if __name__ == "__main__":
     folder, name, number = sys.argv[1:]
-    own = open_suite(Workspace(folder), name)
+    own = open_store(Workspace(folder), name)
     with holding(own.workspace, worker_lock(int(number))), worded_for_app():
         work(own, int(number))
     os._exit(0)  # A target that is stuck in a thread pool would hold the process for ever.

@@ -1,15 +1,19 @@
 """Jobs that put a judge to work for an audit."""
 
-from evalcore.audit.judge.blind_spots import find_blind_spots, suite_probes
-from evalcore.audit.judge.calibration import JudgeCandidate, ask_second_judge, try_judge
-from evalcore.audit.judge.pairs import judge_pairs
-from evalcore.audit.judge.rewording import propose_wording
-from evalcore.audit.judge.wording import blind_spot_summary, pairs_summary, tryout_summary
+from evalcore.core.progress import Progress
+from evalcore.core.settings import Settings
 from evalcore.jobs.spec import JobResult, JobSpec, judges, permitted
-from evalcore.progress import Progress
-from evalcore.runs.history import load_run
-from evalcore.settings import Settings
-from evalcore.store.suites import Suite
+from evalcore.workspace.audits.blind_spots import find_blind_spots, suite_probes
+from evalcore.workspace.audits.display import blind_spot_summary, pairs_summary, tryout_summary
+from evalcore.workspace.audits.pairs import judge_pairs
+from evalcore.workspace.audits.tryouts import (
+    JudgeCandidate,
+    ask_second_judge,
+    propose_wording,
+    try_judge,
+)
+from evalcore.workspace.runs.history import load_run
+from evalcore.workspace.store.suites import SuiteStore
 
 
 class JudgeJob(JobSpec):
@@ -28,7 +32,7 @@ class SecondJudgeJob(JudgeJob):
     def title(self) -> str:
         return f"A second opinion from {self.model}"
 
-    def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
+    def run(self, suite: SuiteStore, settings: Settings, progress: Progress) -> JobResult:
         settings = self.applied_to(settings)
         return JobResult(
             message=ask_second_judge(suite, self.audit, self.model, settings, progress)
@@ -47,7 +51,7 @@ class TryoutJob(JobSpec):
     def title(self) -> str:
         return "A tryout of another judge"
 
-    def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
+    def run(self, suite: SuiteStore, settings: Settings, progress: Progress) -> JobResult:
         permitted(self.candidate.model, judges(settings))
         candidate = self.candidate
         if writer := permitted(self.writer, []):
@@ -63,7 +67,7 @@ class BlindSpotJob(JudgeJob):
     def title(self) -> str:
         return f"A test of {self.model} for blind spots"
 
-    def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
+    def run(self, suite: SuiteStore, settings: Settings, progress: Progress) -> JobResult:
         settings = self.applied_to(settings)
         found = find_blind_spots(suite, suite_probes(suite, settings), settings, self.by, progress)
         return JobResult(message=blind_spot_summary(found))
@@ -79,7 +83,7 @@ class PairsJob(JudgeJob):
     def title(self) -> str:
         return f"Asking {self.model} which of runs {self.a} and {self.b} answers better"
 
-    def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
+    def run(self, suite: SuiteStore, settings: Settings, progress: Progress) -> JobResult:
         a, b = load_run(suite, self.a), load_run(suite, self.b)
         done = judge_pairs(suite, a, b, self.applied_to(settings), self.by, progress)
         return JobResult(message=pairs_summary(done))

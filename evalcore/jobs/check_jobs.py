@@ -1,15 +1,15 @@
 """Jobs on checks: suggesting them, and measuring their strength."""
 
-from evalcore.golden.strength import probes_in
-from evalcore.golden.suggestions.requesting import suggest_checks
-from evalcore.golden.wording import skipped_line
+from evalcore.core.progress import Progress
+from evalcore.core.settings import Settings
+from evalcore.core.text import count
+from evalcore.evals.strength.measurement import measure
 from evalcore.jobs.scan_job import ScanJob
 from evalcore.jobs.spec import JobResult, JobSpec
-from evalcore.progress import Progress
-from evalcore.settings import Settings
-from evalcore.store.suites import Suite
-from evalcore.strength.measuring import measure
-from evalcore.text import count
+from evalcore.workspace.cases.display import skipped_line
+from evalcore.workspace.cases.strength import probes_in
+from evalcore.workspace.proposals.suggestion_requests import suggest_checks
+from evalcore.workspace.store.suites import SuiteStore
 
 
 class SuggestChecksJob(JobSpec):
@@ -25,7 +25,7 @@ class SuggestChecksJob(JobSpec):
     def follow_ups(self) -> list[JobSpec]:
         return [ScanJob(by=self.by), StrengthJob(by=self.by)]
 
-    def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
+    def run(self, suite: SuiteStore, settings: Settings, progress: Progress) -> JobResult:
         done = suggest_checks(suite, self.ids, settings, progress)
         message = f"Suggested checks for {count(len(done.cases), 'case')}. They wait for review."
         return JobResult(message=message, warnings=list(map(skipped_line, done.skipped)))
@@ -43,7 +43,7 @@ class StrengthJob(JobSpec):
     def title(self) -> str:
         return "Trying wrong answers"
 
-    def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
+    def run(self, suite: SuiteStore, settings: Settings, progress: Progress) -> JobResult:
         statuses = ["approved"] if self.ask_judge else ["pending", "approved"]
         probes = probes_in(suite, settings, statuses, runnable=True)
         measure(probes, settings, suite.folder, progress, ask_judge=self.ask_judge)

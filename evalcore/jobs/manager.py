@@ -14,12 +14,12 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.orm import defer
 
-from evalcore.activity import last_change
-from evalcore.errors import EvalcoreError, InputError
+from evalcore.core.errors import EvalcoreError, InputError
 from evalcore.jobs.spec import JobResult, JobSpec
-from evalcore.store.process_locks import holding, is_held
-from evalcore.store.suites import Suite
-from evalcore.store.tables import JobRow, now
+from evalcore.workspace.activity import last_change
+from evalcore.workspace.store.locks import holding, is_held
+from evalcore.workspace.store.suites import SuiteStore
+from evalcore.workspace.store.tables import JobRow, now
 
 SILENCE = timedelta(seconds=15)
 """How long a heartbeat stands in for the job's lock, which a restart of PostgreSQL takes away."""
@@ -49,7 +49,7 @@ class Job:
         return self.status == "interrupted" or (self.status != "done" and self.kind != "import")
 
 
-def start_job(suite: Suite, spec: JobSpec) -> int:
+def start_job(suite: SuiteStore, spec: JobSpec) -> int:
     with ExitStack() as lock:
         with suite.writing() as session:
             job = JobRow(suite_key=suite.key, kind=spec.kind, title=spec.title, by=spec.by)
@@ -61,7 +61,7 @@ def start_job(suite: Suite, spec: JobSpec) -> int:
     return job.key
 
 
-def resume_job(suite: Suite, key: int) -> None:
+def resume_job(suite: SuiteStore, key: int) -> None:
     """Start a stopped job again.
 
     Each kind of work keeps what it finished in a cache or a journal, and goes on from there.
@@ -84,7 +84,7 @@ def resume_job(suite: Suite, key: int) -> None:
         _launch(suite, key, job.kind, lock)
 
 
-def end_job(suite: Suite, key: int, status: str, outcome: JobResult | None = None) -> None:
+def end_job(suite: SuiteStore, key: int, status: str, outcome: JobResult | None = None) -> None:
     """End a job that is running. Its process sees that at its next heartbeat, and exits."""
     with suite.writing() as session:
         job = session.get_one(JobRow, key)
@@ -95,14 +95,14 @@ def end_job(suite: Suite, key: int, status: str, outcome: JobResult | None = Non
                 _clear(job)
 
 
-def dismiss_job(suite: Suite, key: int) -> None:
+def dismiss_job(suite: SuiteStore, key: int) -> None:
     with suite.writing() as session:
         job = session.get_one(JobRow, key)
         job.status, job.outcome = "dismissed", None
         _clear(job)
 
 
-def open_jobs(suite: Suite, kinds: Collection[str] | None = None) -> list[Job]:
+def open_jobs(suite: SuiteStore, kinds: Collection[str] | None = None) -> list[Job]:
     """Return the jobs that are running, or whose end nobody has dismissed."""
     jobs = select(JobRow).filter_by(suite_key=suite.key).where(JobRow.status != "dismissed")
     jobs = jobs if kinds is None else jobs.where(JobRow.kind.in_(kinds))
@@ -118,7 +118,7 @@ def open_jobs(suite: Suite, kinds: Collection[str] | None = None) -> list[Job]:
         ]
 
 
-def jobs_to_show(suite: Suite, person: str, kinds: Collection[str] | None = None) -> list[Job]:
+def jobs_to_show(suite: SuiteStore, person: str, kinds: Collection[str] | None = None) -> list[Job]:
     """Return the open jobs, without the finished ones whose message may no longer be true.
 
     A job that finished is shown to whoever started it, until they next change something.
@@ -133,7 +133,7 @@ def worker_lock(key: int) -> str:
     return f"jobs/{key}"
 
 
-def wait_until_started(suite: Suite, key: int) -> None:
+def wait_until_started(suite: SuiteStore, key: int) -> None:
     """Wait until a job that this process launched holds its own lock, or has exited."""
     workspace = suite.workspace
     while is_held(workspace, _launcher_lock(key)) and not is_held(workspace, worker_lock(key)):
@@ -148,14 +148,14 @@ def _launcher_lock(key: int) -> str:
     return f"jobs/{key}-launcher"
 
 
-def _launch(suite: Suite, key: int, kind: str, lock: ExitStack) -> None:
+def _launch(suite: SuiteStore, key: int, kind: str, lock: ExitStack) -> None:
     """Start a job's process, and take over the launcher's `lock`."""
-    from evalcore.jobs.kinds import JOB_KINDS  # Slow to import, and watching a job needs none.
+    from evalcore.jobs.kinds import JOB_KINDS
 
     command = [sys.executable, "-P", "-m", "evalcore.jobs", str(suite.folder), suite.name, str(key)]
     process = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True)
     held = lock.pop_all()
-    own = Suite(suite.workspace, suite.key, suite.name)  # Its person may log out meanwhile.
+    own = SuiteStore(suite.workspace, suite.key, suite.name)  # Its person may log out meanwhile.
 
     def wait_for_exit() -> None:
         with held:
@@ -181,7 +181,7 @@ def _clear(job: JobRow) -> None:
     job.spec = {}
 
 
-def _status(suite: Suite, row: JobRow) -> str:
+def _status(suite: SuiteStore, row: JobRow) -> str:
     """Return a job's status. One that is marked as running, but has no process, was interrupted."""
     if row.status != "running" or now() - row.heartbeat <= SILENCE:
         return row.status

@@ -1,11 +1,10 @@
 """The job that tests a model, so that the app's own process never loads one."""
 
+from evalcore.core.progress import Progress
+from evalcore.core.settings import Settings
 from evalcore.jobs.spec import JobResult, JobSpec
-from evalcore.model_roles.choices import ModelRole, check_choice
-from evalcore.model_roles.testing import try_model
-from evalcore.progress import Progress
-from evalcore.settings import Settings
-from evalcore.store.suites import Suite
+from evalcore.workspace.model_roles import ModelRole, check_choice, try_model
+from evalcore.workspace.store.suites import SuiteStore
 
 
 class ModelTestJob(JobSpec):
@@ -18,7 +17,7 @@ class ModelTestJob(JobSpec):
     def title(self) -> str:
         return f"A test of {self.model} as the {self.role}"
 
-    def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
+    def run(self, suite: SuiteStore, settings: Settings, progress: Progress) -> JobResult:
         check_choice(self.role, self.model, settings)
         progress("Asking the model", 0, 1)
         test = try_model(self.role, self.model, settings, suite.folder)

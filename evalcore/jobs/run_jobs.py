@@ -1,25 +1,22 @@
 """Jobs that run a target or a judge."""
 
-from evalcore.cases import Case
-from evalcore.engine import rescoring, runner
-from evalcore.engine.gate import decide
-from evalcore.engine.plan import Plan
-from evalcore.engine.reports.rates import rate_summary
-from evalcore.engine.reports.wording import headline
-from evalcore.engine.slices import Filter
-from evalcore.engine.targets import Target, resolve_target
-from evalcore.errors import InputError
-from evalcore.files.baseline import Baseline, load_baseline
-from evalcore.golden.split.holdout_check import check_holdout
-from evalcore.golden.wording import holdout_conclusion
+from evalcore.core.cases import Case
+from evalcore.core.errors import InputError
+from evalcore.core.progress import Progress
+from evalcore.core.results import Results
+from evalcore.core.settings import GateRule, JudgeSettings, Settings
+from evalcore.evals import rescoring, runner
+from evalcore.evals.gate import decide
+from evalcore.evals.plan import Filter, Plan
+from evalcore.evals.reports.summaries import headline, rate_summary
+from evalcore.evals.targets import Target, resolve_target
+from evalcore.formats.baseline import Baseline, load_baseline
 from evalcore.jobs.spec import JobResult, JobSpec, judges, permitted
-from evalcore.progress import Progress
-from evalcore.results import Results
-from evalcore.runs.history import StoredRun, list_runs, load_run, save_run
-from evalcore.runs.options import RunOptions
-from evalcore.settings import GateRule, JudgeSettings, Settings
-from evalcore.store.personal_data import ERASED
-from evalcore.store.suites import Suite
+from evalcore.workspace.cases.display import holdout_conclusion
+from evalcore.workspace.cases.holdout_check import check_holdout
+from evalcore.workspace.runs.history import RunOptions, StoredRun, list_runs, load_run, save_run
+from evalcore.workspace.store.personal_data import ERASED
+from evalcore.workspace.store.suites import SuiteStore
 
 
 class TargetJob(JobSpec):
@@ -73,7 +70,7 @@ class RunJob(TargetJob):
             )
         )
 
-    def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
+    def run(self, suite: SuiteStore, settings: Settings, progress: Progress) -> JobResult:
         own, path = self.applied_to(settings), settings.baseline_path
         options = RunOptions.of(
             own,
@@ -106,7 +103,7 @@ class ResumeJob(JobSpec):
     def title(self) -> str:
         return f"The rest of run {self.number}"
 
-    def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
+    def run(self, suite: SuiteStore, settings: Settings, progress: Progress) -> JobResult:
         stopped = load_run(suite, self.number)
         stored = next(run for run in list_runs(suite) if run.number == self.number)
         options = resumable_options(stored, settings)
@@ -151,7 +148,7 @@ class RescoreJob(JobSpec):
         """The description of the run that it stores."""
         return f"Run {self.number}, rescored like run {self.like}"
 
-    def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
+    def run(self, suite: SuiteStore, settings: Settings, progress: Progress) -> JobResult:
         earlier = rescoring.scored_like(load_run(suite, self.number), load_run(suite, self.like))
         permitted(earlier.judge.model if earlier.judge else None, judges(settings))
         earlier.description = self.description
@@ -185,13 +182,13 @@ def _lower(*limits: float | None) -> float | None:
     return min(filter(None, limits), default=None)
 
 
-def _baseline(suite: Suite, options: RunOptions) -> Baseline | None:
+def _baseline(suite: SuiteStore, options: RunOptions) -> Baseline | None:
     if options.baseline_run:
         return Baseline.of(load_run(suite, options.baseline_run))
     return load_baseline(options.baseline_file) if options.baseline_file else None
 
 
-def _saved(suite: Suite, results: Results, options: RunOptions | None) -> JobResult:
+def _saved(suite: SuiteStore, results: Results, options: RunOptions | None) -> JobResult:
     message = f"{headline(results)}: {rate_summary(results)}."
     return JobResult(message=message, number=save_run(suite, results, options))
 
@@ -203,7 +200,7 @@ class HoldoutJob(TargetJob):
     def title(self) -> str:
         return f"The held-out check of {self.target}"
 
-    def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
+    def run(self, suite: SuiteStore, settings: Settings, progress: Progress) -> JobResult:
         target = self.load_target(settings)
         own = self.applied_to(settings)
         check = check_holdout(suite, target, own, self.by, progress, resume=self.resumed)

@@ -1,10 +1,10 @@
 """The job that scans cases for names."""
 
-from evalcore.golden.personal_data.scanning import scan_cases
+from evalcore.core.progress import Progress
+from evalcore.core.settings import Settings
 from evalcore.jobs.spec import JobResult, JobSpec
-from evalcore.progress import Progress
-from evalcore.settings import Settings
-from evalcore.store.suites import Suite
+from evalcore.workspace.privacy.scan import scan_cases
+from evalcore.workspace.store.suites import SuiteStore
 
 
 class ScanJob(JobSpec):
@@ -17,6 +17,6 @@ class ScanJob(JobSpec):
     def title(self) -> str:
         return "Scanning cases for names"
 
-    def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
+    def run(self, suite: SuiteStore, settings: Settings, progress: Progress) -> JobResult:
         scan_cases(suite, progress)
         return JobResult(message="")

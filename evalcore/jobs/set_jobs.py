@@ -9,43 +9,45 @@ from typing import IO
 from pydantic import AliasChoices, BaseModel, Field
 from sqlalchemy.orm import Session
 
-from evalcore.cases import Kind
-from evalcore.files.tables.rows import ImportReport
-from evalcore.files.tables.table import Table
-from evalcore.files.tables.times import DateOrder
-from evalcore.golden.proposing.propose import fill_gaps, propose
-from evalcore.golden.refiling import file_again
-from evalcore.golden.review.drafting import draft_expectations
-from evalcore.golden.split.relinking import relink
-from evalcore.golden.variations.generate import vary
-from evalcore.golden.wording import (
+from evalcore.core.cases import Kind
+from evalcore.core.progress import Progress
+from evalcore.core.settings import Settings
+from evalcore.core.text import count
+from evalcore.formats.tables.rows import ImportReport
+from evalcore.formats.tables.table import Table
+from evalcore.formats.tables.times import DateOrder
+from evalcore.jobs.check_jobs import StrengthJob
+from evalcore.jobs.scan_job import ScanJob
+from evalcore.jobs.spec import JobResult, JobSpec, permitted, writers
+from evalcore.models.hub import check_hub_id
+from evalcore.workspace.cases.display import (
     drafting_summary,
     proposal_summary,
     proposal_warnings,
     skipped_line,
     variation_summary,
 )
-from evalcore.jobs.check_jobs import StrengthJob
-from evalcore.jobs.scan_job import ScanJob
-from evalcore.jobs.spec import JobResult, JobSpec, permitted, writers
-from evalcore.logs.importer import import_logs
-from evalcore.logs.reading.joining import joined
-from evalcore.logs.reading.reader import LogReader
-from evalcore.logs.reading.scales import Scale
-from evalcore.logs.redact import Redactor
-from evalcore.logs.unfinished import discard_unfinished, import_lock
-from evalcore.models.hub import check_hub_id
-from evalcore.progress import Progress
-from evalcore.settings import Settings
-from evalcore.store.suites import Suite
-from evalcore.text import count
-from evalcore.topics.advice import MULTILINGUAL, encoder_advice
-from evalcore.topics.build import build_topics
-from evalcore.topics.catalogue import list_topics
-from evalcore.topics.categories.catalogue import has_categories
-from evalcore.topics.incremental import update_topics
-from evalcore.topics.options import TopicOptions, last_options
-from evalcore.topics.wording import topics_summary
+from evalcore.workspace.cases.families import relink
+from evalcore.workspace.cases.reclassification import file_again
+from evalcore.workspace.logs.importer import discard_unfinished, import_lock, import_logs
+from evalcore.workspace.logs.readers.feedback import Scale
+from evalcore.workspace.logs.readers.reader import LogReader, joined
+from evalcore.workspace.privacy.redaction import Redactor
+from evalcore.workspace.proposals.drafted_checks import draft_expectations
+from evalcore.workspace.proposals.proposer import fill_gaps, propose
+from evalcore.workspace.proposals.variations import vary
+from evalcore.workspace.store.suites import SuiteStore
+from evalcore.workspace.topics.build import build_topics
+from evalcore.workspace.topics.catalogue import list_topics
+from evalcore.workspace.topics.categories.catalogue import has_categories
+from evalcore.workspace.topics.display import topics_summary
+from evalcore.workspace.topics.incremental import update_topics
+from evalcore.workspace.topics.options import (
+    MULTILINGUAL,
+    TopicOptions,
+    encoder_advice,
+    last_options,
+)
 
 MOST_REJECTED_ROWS = 1000
 FIRST_CASES = 50
@@ -78,7 +80,7 @@ class StoringJob(JobSpec):
     """A job that stores logs."""
 
     def finish(
-        self, suite: Suite, settings: Settings, report: ImportReport, progress: Progress
+        self, suite: SuiteStore, settings: Settings, report: ImportReport, progress: Progress
     ) -> JobResult:
         """Give the new logs their topics and categories, and report on them."""
         if report.imported and list_topics(suite):
@@ -87,7 +89,7 @@ class StoringJob(JobSpec):
         return _import_result(report)
 
     @classmethod
-    def clean_up(cls, suite: Suite) -> None:
+    def clean_up(cls, suite: SuiteStore) -> None:
         """Delete the logs that a cancelled or killed import had written."""
         with import_lock(suite):
             discard_unfinished(suite)
@@ -110,7 +112,7 @@ class ImportJob(StoringJob):
     def follow_ups(self) -> list[JobSpec]:
         return [FirstCasesJob(by=self.by)] if self.then_propose else []
 
-    def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
+    def run(self, suite: SuiteStore, settings: Settings, progress: Progress) -> JobResult:
         redactor = Redactor(settings.redaction.patterns) if self.redact else None
         readers = [
             LogReader(
@@ -156,7 +158,7 @@ class TopicsJob(JobSpec):
     def title(self) -> str:
         return "Finding topics"
 
-    def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
+    def run(self, suite: SuiteStore, settings: Settings, progress: Progress) -> JobResult:
         if self.options is None:
             update_topics(suite, settings, progress)
         else:
@@ -186,7 +188,7 @@ class ProposalJob(JobSpec):
     def follow_ups(self) -> list[JobSpec]:
         return [ScanJob(by=self.by), StrengthJob(by=self.by)]
 
-    def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
+    def run(self, suite: SuiteStore, settings: Settings, progress: Progress) -> JobResult:
         if self.mix is None:
             made = fill_gaps(suite, self.size, settings, progress, self.balance)
         else:
@@ -203,7 +205,7 @@ class FirstCasesJob(ProposalJob):
 
     size: int = FIRST_CASES
 
-    def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
+    def run(self, suite: SuiteStore, settings: Settings, progress: Progress) -> JobResult:
         if not list_topics(suite) and encoder_advice(suite):
             build_topics(suite, TopicOptions(MULTILINGUAL), settings, progress)
         made = propose(suite, self.size, settings, progress=progress)
@@ -230,7 +232,7 @@ class DraftJob(WritingJob):
     def title(self) -> str:
         return f"Drafting expectations for {count(len(self.ids), 'case')}"
 
-    def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
+    def run(self, suite: SuiteStore, settings: Settings, progress: Progress) -> JobResult:
         done = draft_expectations(suite, self.ids, self.applied_to(settings), self.by, progress)
         return JobResult(
             message=drafting_summary(done),
@@ -249,7 +251,7 @@ class VariationJob(WritingJob):
     def title(self) -> str:
         return f"Variations of {count(len(self.ids), 'case')}"
 
-    def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
+    def run(self, suite: SuiteStore, settings: Settings, progress: Progress) -> JobResult:
         done = vary(
             suite, self.ids, self.ways, self.applied_to(settings), self.by, self.seed, progress
         )

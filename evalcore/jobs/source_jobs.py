@@ -3,20 +3,20 @@
 from datetime import datetime
 from functools import partial
 
-from evalcore.golden.exchange.pushing import push_cases
-from evalcore.golden.personal_data.gate import PersonalDataGate
-from evalcore.golden.refresh import refreshing, wording
-from evalcore.golden.split.relinking import relink
+from evalcore.core.progress import Progress
+from evalcore.core.settings import Settings
 from evalcore.jobs.check_jobs import StrengthJob
 from evalcore.jobs.scan_job import ScanJob
 from evalcore.jobs.set_jobs import StoringJob
 from evalcore.jobs.spec import JobResult, JobSpec
-from evalcore.logs.redact import Redactor
-from evalcore.logs.sources.connecting import connected
-from evalcore.logs.sources.pulling import Pull
-from evalcore.progress import Progress
-from evalcore.settings import Settings
-from evalcore.store.suites import Suite
+from evalcore.workspace.cases.families import relink
+from evalcore.workspace.privacy.redaction import Redactor
+from evalcore.workspace.privacy.report import PersonalDataGate
+from evalcore.workspace.store.suites import SuiteStore
+from evalcore.workspace.sync import display, refresh
+from evalcore.workspace.sync.platforms import connected
+from evalcore.workspace.sync.pull import Pull
+from evalcore.workspace.sync.push import push_cases
 
 
 class PullJob(StoringJob):
@@ -31,7 +31,7 @@ class PullJob(StoringJob):
     def title(self) -> str:
         return f"A pull from {self.source}"
 
-    def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
+    def run(self, suite: SuiteStore, settings: Settings, progress: Progress) -> JobResult:
         redactor, on_commit = Redactor(settings.redaction.patterns), partial(relink, suite)
         with connected(self.source, settings, sample=self.sample) as platform:
             pull = Pull(suite, self.source, platform, self.by, redactor, on_commit, progress)
@@ -53,11 +53,11 @@ class RefreshJob(StoringJob):
     def follow_ups(self) -> list[JobSpec]:
         return [ScanJob(by=self.by), StrengthJob(by=self.by)]
 
-    def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
-        done = refreshing.refresh(suite, settings, self.by, progress=progress)
+    def run(self, suite: SuiteStore, settings: Settings, progress: Progress) -> JobResult:
+        done = refresh.refresh(suite, settings, self.by, progress=progress)
         return JobResult(
-            message=wording.headline(done.digest),
-            warnings=wording.problems(done),
+            message=display.headline(done.digest),
+            warnings=display.problems(done),
             made_nothing=bool(done.errors) and not done.digest.has_news,
         )
 
@@ -71,7 +71,7 @@ class PushJob(JobSpec):
     def title(self) -> str:
         return f"A push to {self.source}"
 
-    def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
+    def run(self, suite: SuiteStore, settings: Settings, progress: Progress) -> JobResult:
         progress("Sending the cases", 0, 1)
         gate = PersonalDataGate(settings.redaction.patterns, progress)
         with connected(self.source, settings) as platform:

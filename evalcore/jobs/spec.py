@@ -6,12 +6,12 @@ from typing import ClassVar
 from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
-from evalcore.errors import InputError
-from evalcore.model_roles.choices import KEYLESS_JUDGE
-from evalcore.progress import Progress
-from evalcore.settings import Settings, WritingSettings
-from evalcore.store.suites import Suite
-from evalcore.store.tables import JobRow
+from evalcore.core.errors import InputError
+from evalcore.core.progress import Progress
+from evalcore.core.settings import Settings, WritingSettings
+from evalcore.workspace.model_roles import KEYLESS_JUDGE
+from evalcore.workspace.store.suites import SuiteStore
+from evalcore.workspace.store.tables import JobRow
 
 _HOSTED_MODEL = re.compile(r"(anthropic|openai):\S+")
 
@@ -51,7 +51,7 @@ class JobSpec(BaseModel):
         """The jobs that start once this one has succeeded."""
         return []
 
-    def run(self, suite: Suite, settings: Settings, progress: Progress) -> JobResult:
+    def run(self, suite: SuiteStore, settings: Settings, progress: Progress) -> JobResult:
         raise NotImplementedError
 
     def keep_result(self, session: Session, result: JobResult) -> None:
@@ -62,7 +62,7 @@ class JobSpec(BaseModel):
             job.outcome = result.model_dump()
 
     @classmethod
-    def clean_up(cls, suite: Suite) -> None:
+    def clean_up(cls, suite: SuiteStore) -> None:
         """Remove what a job of this kind left unfinished, once its process has exited."""
 
 

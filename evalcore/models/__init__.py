@@ -1,1 +1,1 @@
-"""Chat providers, encoders, their caches and prices."""
+"""Chat models, and the local models for embeddings, entailment and names."""

@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from filelock import FileLock
 
-from evalcore.errors import InputError
+from evalcore.core.errors import InputError
 
 KEYS_PER_QUERY = 500
 BATCH_KEY = "batch:"

@@ -5,10 +5,10 @@ from typing import Any
 
 import httpx2
 
-from evalcore.errors import InputError
+from evalcore.core.errors import InputError
+from evalcore.core.text import storable
 from evalcore.models.chat.base import MAX_REPLY_BYTES
 from evalcore.models.chat.failures import Failure, TransientError, billed, http_failure
-from evalcore.text import storable
 
 
 class Address:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from evalcore.errors import InputError, remedy
-from evalcore.text import shorten
+from evalcore.core.errors import InputError, remedy
+from evalcore.core.text import shorten
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 from importlib.util import find_spec
 from typing import Any
 
-from evalcore.errors import InputError
+from evalcore.core.errors import InputError
 from evalcore.models.hub import explain_load_errors
 
 MODEL = "cross-encoder/nli-deberta-v3-xsmall"

@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from evalcore.audit.judge.scores import MarkErrors
-from evalcore.cases import KINDS, UNCATEGORISED, Kind
-from evalcore.engine.reports.rates import passes, possible_rate
-from evalcore.golden.proposing.mix import shares
-from evalcore.golden.queries import CaseCounts
-from evalcore.results import Group, Tally
-from evalcore.stats import Rate
-from evalcore.topics.catalogue import MapPoint, Topic
-from evalcore.topics.describing import OTHER_SUBJECTS
+from evalcore.core.cases import KINDS, UNCATEGORISED, Kind
+from evalcore.core.results import Group, Tally
+from evalcore.core.stats import Rate
+from evalcore.evals.reports.summaries import passes, possible_rate
+from evalcore.workspace.audits.agreement import MarkErrors
+from evalcore.workspace.cases.queries import CaseCounts
+from evalcore.workspace.proposals.mix import shares
+from evalcore.workspace.topics.catalogue import MapPoint, Topic
+from evalcore.workspace.topics.names import OTHER_SUBJECTS
 
 Rows = Sequence[Mapping[str, Any]]
 

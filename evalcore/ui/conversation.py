@@ -7,10 +7,8 @@ from typing import Any
 
 import streamlit as st
 
-from evalcore.cases import Case
-from evalcore.files.outline import outline
-from evalcore.logs.turns import LogTurn
-from evalcore.messages import (
+from evalcore.core.cases import Case
+from evalcore.core.messages import (
     Message,
     Response,
     ToolCall,
@@ -19,11 +17,13 @@ from evalcore.messages import (
     passages_in,
     user_texts,
 )
-from evalcore.scoring.retrieval import rank_of
-from evalcore.scoring.scorer import context_of
-from evalcore.text import as_json, as_text, count, listing, shorten
+from evalcore.core.text import as_json, as_text, count, listing, shorten
+from evalcore.evals.scorers.retrieval import rank_of
+from evalcore.evals.scorers.scorer import context_of
+from evalcore.formats.outline import outline
 from evalcore.ui import markup
 from evalcore.ui.markup import Spans, badge, caption, card, collapsible, escaped
+from evalcore.workspace.logs.turns import LogTurn
 
 TURNS_IN_VIEW, CHARACTERS_IN_VIEW = 2, 600
 """The latest turns stay in view if they are this short. More would push the message off screen."""

@@ -4,14 +4,14 @@ from typing import NoReturn
 
 import streamlit as st
 
-from evalcore.golden.queries import case_counts
+from evalcore.core.text import count
 from evalcore.jobs import manager
 from evalcore.jobs.set_jobs import FIRST_CASES, FirstCasesJob, ImportJob
-from evalcore.logs.search import find_logs
-from evalcore.text import count
 from evalcore.ui import jobs, show
 from evalcore.ui.navigation import go
 from evalcore.ui.shell import PageContext, tell
+from evalcore.workspace.cases.queries import case_counts
+from evalcore.workspace.logs.search import find_logs
 
 THEN, REVIEW = "then", "review"
 """The address says that Review comes next, so a reload keeps that and another page forgets it."""

@@ -10,7 +10,7 @@ from uuid import uuid4
 
 import streamlit as st
 
-from evalcore.text import digest
+from evalcore.core.text import digest
 from evalcore.ui.shell import PageContext
 
 

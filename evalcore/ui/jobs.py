@@ -6,7 +6,6 @@ from typing import NoReturn
 
 import streamlit as st
 
-from evalcore.golden.records import VARIATION
 from evalcore.jobs import manager
 from evalcore.jobs.spec import JobResult, JobSpec
 from evalcore.ui import show, widgets
@@ -14,6 +13,7 @@ from evalcore.ui.markup import Tone
 from evalcore.ui.navigation import link
 from evalcore.ui.polling import refreshing
 from evalcore.ui.shell import PageContext, callback
+from evalcore.workspace.cases.records import VARIATION
 
 NEXT_STEPS = {
     "import": "topics",

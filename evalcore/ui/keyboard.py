@@ -7,8 +7,8 @@ from functools import partial
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from evalcore.errors import EvalcoreError
-from evalcore.text import digest
+from evalcore.core.errors import EvalcoreError
+from evalcore.core.text import digest
 from evalcore.ui import show
 from evalcore.ui.shell import NEWS, callback
 

@@ -6,16 +6,8 @@ from functools import partial
 
 import streamlit as st
 
-from evalcore import erasure
-from evalcore.cases import UNCATEGORISED
-from evalcore.erasure.wording import erasure_lines
-from evalcore.golden.proposing import regressions
-from evalcore.golden.proposing.cutting import cut_case
-from evalcore.logs.log import Log
-from evalcore.logs.search import StoredLog
-from evalcore.logs.turns import failed_turn, proposed_turn, turns_of
-from evalcore.messages import user_texts
-from evalcore.topics.categories.examples import label_log
+from evalcore.core.cases import UNCATEGORISED
+from evalcore.core.messages import user_texts
 from evalcore.ui import conversation, show
 from evalcore.ui.conversation import Answer, turn_line
 from evalcore.ui.forms import Form
@@ -23,6 +15,14 @@ from evalcore.ui.keyboard import ItemView
 from evalcore.ui.navigation import go
 from evalcore.ui.shell import PageContext, done, errors_shown, tell
 from evalcore.ui.sources import trace_link
+from evalcore.workspace.logs.log import Log
+from evalcore.workspace.logs.search import StoredLog
+from evalcore.workspace.logs.turns import failed_turn, proposed_turn, turns_of
+from evalcore.workspace.privacy import erasure
+from evalcore.workspace.privacy.display import erasure_lines
+from evalcore.workspace.proposals import regressions
+from evalcore.workspace.proposals.from_logs import cut_case
+from evalcore.workspace.topics.categories.examples import label_log
 
 ERASURES = "erasures"
 MOST_UNSCROLLED = 6

@@ -8,7 +8,7 @@ from urllib.parse import quote, unquote
 
 import streamlit as st
 
-from evalcore.access import (
+from evalcore.core.access import (
     NO_LOGIN,
     ROLES,
     AccessEndedError,
@@ -19,9 +19,9 @@ from evalcore.access import (
     is_loopback,
     login_has_ended,
 )
-from evalcore.errors import InputError
-from evalcore.settings import LoginSettings, Settings, load_settings
-from evalcore.text import shorten
+from evalcore.core.errors import InputError
+from evalcore.core.settings import LoginSettings, Settings, load_settings
+from evalcore.core.text import shorten
 from evalcore.ui import show
 
 NAME, COOKIE = "name", "evalcore_name"

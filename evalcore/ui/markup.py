@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from markdown_it import MarkdownIt
 
-from evalcore.text import as_text, shorten
+from evalcore.core.text import as_text, shorten
 
 Tone = Literal["plain", "good", "warn", "bad"]
 Spans = Callable[[str], Sequence[tuple[int, int]]]

@@ -2,14 +2,14 @@
 
 import streamlit as st
 
-from evalcore.engine.reports.wording import model_label
+from evalcore.evals.reports.summaries import model_label
 from evalcore.jobs.model_jobs import ModelTestJob
-from evalcore.model_roles import choices
-from evalcore.model_roles.choices import ModelRole
 from evalcore.models.chat.base import is_local
 from evalcore.ui import jobs, show
 from evalcore.ui.forms import Form
 from evalcore.ui.shell import PageContext, done
+from evalcore.workspace import model_roles
+from evalcore.workspace.model_roles import ModelRole
 
 NO_MODEL = "None"
 WORK: dict[ModelRole, str] = {
@@ -33,13 +33,13 @@ def model_settings(app: PageContext) -> None:
         with column:
             chosen[role] = _model_choice(app, form, role, busy=busy)
     if st.button("Save the models", type="primary"):
-        changed = choices.save_choices(app.suite, app.settings, chosen, app.person)
+        changed = model_roles.save_choices(app.suite, app.settings, chosen, app.person)
         form.clear()
         done(_saved_line(app.settings.file.name, changed))
 
 
 def _model_choice(app: PageContext, form: Form, role: ModelRole, *, busy: bool) -> str | None:
-    options = [model or NO_MODEL for model in choices.offered(role, app.settings)]
+    options = [model or NO_MODEL for model in model_roles.offered(role, app.settings)]
     picked = st.selectbox(
         role.capitalize(),
         format_func=model_label,
@@ -52,15 +52,15 @@ def _model_choice(app: PageContext, form: Form, role: ModelRole, *, busy: bool) 
     show.quiet(WORK[role] if is_hosted else f"{WORK[role]} {HOSTED_GAINS[role]}")
     is_tested = st.button(f"Test the {role}", disabled=busy or not model)
     if is_tested and model:
-        choices.check_choice(role, model, app.settings)
+        model_roles.check_choice(role, model, app.settings)
         jobs.start(app, ModelTestJob(by=app.person, role=role, model=model))
     return model
 
 
 def _keys_line() -> str:
-    ready = choices.hosted_providers()
+    ready = model_roles.hosted_providers()
     missing = [
-        f"{own[0]} for {name}" for name, own in choices.VARIABLES.items() if name not in ready
+        f"{own[0]} for {name}" for name, own in model_roles.VARIABLES.items() if name not in ready
     ]
     sentences = ["These serve every suite. A hosted model is sent the text that it works on."]
     if ready:

@@ -5,7 +5,7 @@ from pathlib import Path
 import streamlit as st
 from streamlit.navigation.page import StreamlitPage
 
-from evalcore.settings import APP_FOLDER
+from evalcore.core.settings import APP_FOLDER
 
 ROUTED, SUITE, NEXT_SUITE = "routed", "suite", "next-suite"
 HOME = "overview"

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import streamlit as st
 
-from evalcore.golden.review.phrases import PhraseField, with_phrase
 from evalcore.ui import show
-from evalcore.ui.cases.suggestions import Change
+from evalcore.ui.cases.checks import Change
 from evalcore.ui.keyboard import ItemView
+from evalcore.workspace.review.expectations import PhraseField, with_phrase
 
 SCRIPT = Path(__file__).with_suffix(".js").read_text("utf-8")
 LISTENER, HELP = "review-keys", "review-help"

@@ -10,11 +10,9 @@ from typing import NoReturn
 
 import streamlit as st
 
-from evalcore.access import ROLES, AccessEndedError, Role
-from evalcore.errors import EvalcoreError, InputError, disk_error, worded_for_app
-from evalcore.settings import Settings, load_settings, workspace_folder
-from evalcore.store.suites import DEFAULT_SUITE, Suite, open_suite, suite_names
-from evalcore.store.workspace import Workspace
+from evalcore.core.access import ROLES, AccessEndedError, Role
+from evalcore.core.errors import EvalcoreError, InputError, disk_error, worded_for_app
+from evalcore.core.settings import Settings, load_settings, workspace_folder
 from evalcore.ui import login, show
 from evalcore.ui.markup import Tone, in_label
 from evalcore.ui.navigation import (
@@ -27,6 +25,8 @@ from evalcore.ui.navigation import (
     place_heading,
     use_suite,
 )
+from evalcore.workspace.store.suites import DEFAULT_SUITE, SuiteStore, open_store, suite_names
+from evalcore.workspace.store.workspace import Workspace
 
 NEWS, VISITOR = "news", "visitor"
 KEYBOARD_SCRIPT = Path(__file__).with_name("keyboard.js").read_text("utf-8")
@@ -43,7 +43,7 @@ class PageContext:
     no change goes on the record without one.
     """
 
-    suite: Suite
+    suite: SuiteStore
     settings: Settings
     person: str
     role: Role
@@ -156,7 +156,7 @@ def _open_page(name: str, purpose: str) -> PageContext:
     settings = load_settings(workspace=folder)
     visitor = st.session_state[VISITOR] = login.identify(settings, folder)
     workspace = _workspace(folder, os.environ.get("EVALCORE_DATABASE_URL"))
-    usual = open_suite(workspace, os.environ.get("EVALCORE_SUITE") or DEFAULT_SUITE)
+    usual = open_store(workspace, os.environ.get("EVALCORE_SUITE") or DEFAULT_SUITE)
     names = suite_names(workspace)
     chosen = st.query_params.get(SUITE) or usual.name
     with st.container(gap="xxsmall"):
@@ -169,7 +169,7 @@ def _open_page(name: str, purpose: str) -> PageContext:
             login.ask_name()
     if chosen not in names:
         raise InputError(f"There is no suite named “{chosen}”. Choose one at the top right.")
-    suite = usual if chosen == usual.name else open_suite(workspace, chosen)
+    suite = usual if chosen == usual.name else open_store(workspace, chosen)
     suite = replace(
         suite,
         read_only=visitor.role == "viewer",

@@ -4,15 +4,15 @@ from datetime import UTC, datetime, time, timedelta
 
 import streamlit as st
 
-from evalcore.golden.refresh import wording
-from evalcore.golden.refresh.digest import latest_digest
 from evalcore.jobs.source_jobs import PullJob, PushJob, RefreshJob
-from evalcore.logs.importer import trace_urls
-from evalcore.logs.sources.checkpoints import load_checkpoint
-from evalcore.logs.sources.connecting import PLATFORMS
-from evalcore.topics.catalogue import list_topics
 from evalcore.ui import jobs, show
 from evalcore.ui.shell import PageContext
+from evalcore.workspace.logs.importer import trace_urls
+from evalcore.workspace.sync import display
+from evalcore.workspace.sync.platforms import PLATFORMS
+from evalcore.workspace.sync.pull import load_checkpoint
+from evalcore.workspace.sync.refresh import latest_digest
+from evalcore.workspace.topics.catalogue import list_topics
 
 NEW, DATES = "What is new", "Between two dates"
 RECENT_DAYS = {"The last 24 hours": 1, "The last 7 days": 7, "The last 30 days": 30}
@@ -75,9 +75,9 @@ def last_refresh(app: PageContext) -> None:
     jobs.show_done(app, RefreshJob.kind)
     if digest:
         names = {topic.id: topic.name for topic in list_topics(app.suite)}
-        title = f"{digest.at:%Y-%m-%d %H:%M} UTC: {wording.headline(digest)}"
+        title = f"{digest.at:%Y-%m-%d %H:%M} UTC: {display.headline(digest)}"
         show.notice(
-            title, "bad" if digest.unpulled else "plain", details=wording.details(digest, names)
+            title, "bad" if digest.unpulled else "plain", details=display.details(digest, names)
         )
     if app.settings.sources and app.can("reviewer"):
         help_ = "Pull new logs, and propose cases for new failures, new topics and gaps."

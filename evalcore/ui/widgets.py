@@ -11,18 +11,17 @@ import pandas as pd
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from evalcore.cases import KINDS, Kind
-from evalcore.engine.reports.rates import passes
-from evalcore.engine.reports.wording import model_label
-from evalcore.files.tables.rows import ImportReport
-from evalcore.files.tables.table import SUFFIXES, Table
-from evalcore.golden.proposing.mix import shares
-from evalcore.results import Tally
-from evalcore.stats import Estimate, Rate
-from evalcore.text import count, digest
+from evalcore.core.cases import KINDS, Kind
+from evalcore.core.results import Tally
+from evalcore.core.stats import Estimate, Rate
+from evalcore.core.text import count, digest
+from evalcore.evals.reports.summaries import model_label, passes
+from evalcore.formats.tables.rows import ImportReport
+from evalcore.formats.tables.table import SUFFIXES, Table
 from evalcore.ui import show
 from evalcore.ui.forms import Form
 from evalcore.ui.shell import VISITOR, tell
+from evalcore.workspace.proposals.mix import shares
 
 T = TypeVar("T")
 Rows = Sequence[Mapping[str, Any]]

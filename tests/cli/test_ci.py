@@ -91,6 +91,7 @@ def test_init_checks_the_judge():
         ("exact", "", set()),
         ("embedding", "", {"onnxruntime"}),
         ("bertscore", "", {"torch"}),
+        ("consistent", "", {"torch", "onnxruntime"}),
         ("exact", '[judge]\nmodel = "local:google/flan-t5-base"', {"torch"}),
     ],
 )

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from evalcore import evaluate
-from evalcore.scoring import patterns
+from evalcore.evals.scorers import patterns
 from tests.support.runs import echoes, run, statuses, write
 from tests.support.sets import written
 from tests.support.shell import COMMAND, evalcore, ok, process

@@ -12,19 +12,19 @@ from types import SimpleNamespace
 
 import pytest
 
-from evalcore.cases import Case
-from evalcore.errors import InputError
+from evalcore.core.cases import Case
+from evalcore.core.errors import InputError
+from evalcore.core.progress import silent
+from evalcore.core.settings import Settings
 from evalcore.jobs import manager
 from evalcore.jobs.run_jobs import RunJob
 from evalcore.jobs.scan_job import ScanJob
 from evalcore.jobs.set_jobs import ImportJob, TopicsJob, Upload, stage_uploads
-from evalcore.progress import silent
-from evalcore.runs.history import load_run
-from evalcore.settings import Settings
-from evalcore.store.process_locks import holding
-from evalcore.store.tables import ImportRow, JobRow
-from evalcore.store.workspace import Workspace
-from evalcore.topics.options import TopicOptions
+from evalcore.workspace.runs.history import load_run
+from evalcore.workspace.store.locks import holding
+from evalcore.workspace.store.tables import ImportRow, JobRow
+from evalcore.workspace.store.workspace import Workspace
+from evalcore.workspace.topics.options import TopicOptions
 from tests.support.shell import ok
 
 BOT = """

@@ -1,13 +1,13 @@
 import pytest
 
 from evalcore import load_results
-from evalcore.cases import Case
-from evalcore.engine.slices import Filter
-from evalcore.errors import InputError
+from evalcore.core.cases import Case
+from evalcore.core.errors import InputError
+from evalcore.core.progress import silent
+from evalcore.core.settings import load_settings
+from evalcore.evals.plan import Filter
 from evalcore.jobs.run_jobs import ResumeJob, RunJob
-from evalcore.progress import silent
-from evalcore.runs.history import list_runs, load_run, save_run
-from evalcore.settings import load_settings
+from evalcore.workspace.runs.history import list_runs, load_run, save_run
 from tests.support.runs import MODEL, echoes, run, write
 from tests.support.sets import add_cases
 from tests.support.shell import evalcore

@@ -5,7 +5,7 @@ import sys
 import time
 from datetime import timedelta
 
-from evalcore.golden.review import curation
+from evalcore.workspace.cases import curation
 from tests.support.platforms import ago, configure
 from tests.support.sets import add_cases, exported, in_dev
 from tests.support.shell import evalcore, ok
@@ -14,10 +14,10 @@ TRACES = 2500
 KILLED_PULL = """
 import os, signal
 from evalcore.cli import main
-from evalcore.logs import importer
-from evalcore.logs.sources import traces
+from evalcore.workspace.logs import importer
+from evalcore.workspace.sync import pull
 
-traces.MOST_SPANS, finish, batches = 1500, importer._finish, []
+pull.MOST_SPANS, finish, batches = 1500, importer._finish, []
 
 def die_in_the_second_batch(*arguments):
     batches.append(finish(*arguments))

@@ -2,7 +2,7 @@
 
 from streamlit.testing.v1 import AppTest
 
-from evalcore.settings import APP_FOLDER
+from evalcore.core.settings import APP_FOLDER
 
 FOLDS = "Message, category and kind", "More checks, tags and source"
 UNFOLDED = {f"fold-{label}-False": True for label in FOLDS}

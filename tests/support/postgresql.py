@@ -10,8 +10,8 @@ from pathlib import Path
 
 import psycopg
 
-from evalcore.store.database import Database
-from evalcore.store.workspace import SCHEMA
+from evalcore.workspace.store.database import Database
+from evalcore.workspace.store.workspace import SCHEMA
 from tests.support.ports import free_port
 
 PASSWORD = "not-to-be-shown"

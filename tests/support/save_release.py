@@ -17,17 +17,17 @@ from contextlib import chdir, closing
 from dataclasses import replace
 from pathlib import Path
 
-from evalcore.audit.judge.sampling import assign_reviewers
-from evalcore.audit.quarterly import verification
-from evalcore.audit.quarterly.sign_off import sign_off
-from evalcore.golden.drafts import REVIEW_DRAFTS, open_draft
-from evalcore.golden.queries import approved_cases
-from evalcore.golden.review import queue
 from evalcore.jobs.manager import open_jobs, start_job
 from evalcore.jobs.set_jobs import TopicsJob
-from evalcore.store.suites import open_suite
-from evalcore.store.tables import Base
-from evalcore.store.workspace import Workspace
+from evalcore.workspace.audits import quarterly
+from evalcore.workspace.audits.quarterly_record import sign_off
+from evalcore.workspace.audits.sample import assign_reviewers
+from evalcore.workspace.cases.drafts import REVIEW_DRAFTS, open_draft
+from evalcore.workspace.cases.queries import approved_cases
+from evalcore.workspace.review import queue
+from evalcore.workspace.store.suites import open_store
+from evalcore.workspace.store.tables import Base
+from evalcore.workspace.store.workspace import Workspace
 from tests.support.interface import interface
 from tests.support.loopback import Loopback
 from tests.support.platforms import FakeLangfuse, ago, configure
@@ -163,9 +163,9 @@ def rate_by_criterion(suite):
 
 
 def audit_the_set(suite):
-    verification.start_audit(suite, NAME, verification.SMALLEST)
-    while check := verification.next_check(suite, NAME):
-        verification.confirm(suite, check, NAME)
+    quarterly.start_audit(suite, NAME, quarterly.SMALLEST)
+    while check := quarterly.next_check(suite, NAME):
+        quarterly.confirm(suite, check, NAME)
     sign_off(suite, NAME, "Saved as a test fixture.")
 
 
@@ -196,7 +196,7 @@ def main(version):
         files.mkdir()
         with chdir(files), closing(Workspace()) as workspace:
             for step in STEPS:
-                step(open_suite(workspace))
+                step(open_store(workspace))
         shutil.copytree(files, RELEASED / version)
     (RELEASED / f"{version}.interface.json").write_text(json.dumps(interface(), indent=1) + "\n")
 

@@ -9,10 +9,10 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from evalcore.files.tables.table import Table
-from evalcore.golden.exchange.importer import import_cases
-from evalcore.golden.review.queue import approve_many
-from evalcore.settings import APP_FOLDER
+from evalcore.core.settings import APP_FOLDER
+from evalcore.formats.tables.table import Table
+from evalcore.workspace.review.queue import approve_many
+from evalcore.workspace.sync.importer import import_cases
 
 RELEASED = Path(__file__).parents[1] / "released"
 DATA = APP_FOLDER / "data"

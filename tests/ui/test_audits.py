@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from evalcore.audit.judge.labelling import take_next
-from evalcore.runs.history import list_runs
+from evalcore.workspace.audits.labels import take_next
+from evalcore.workspace.runs.history import list_runs
 from tests.support.browser import Tab, serving
 from tests.support.judges import section, verdict
 from tests.support.sets import add_cases

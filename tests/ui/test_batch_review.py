@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from evalcore.golden.queries import get_case
+from evalcore.workspace.cases.queries import get_case
 from tests.support.browser import Tab, serving
 from tests.support.sets import add_cases
 

@@ -8,9 +8,9 @@ from playwright.sync_api import expect
 from sqlalchemy import select
 
 from evalcore.jobs import manager
-from evalcore.store.tables import ExampleRow
-from evalcore.topics.categories.examples import label_log
-from evalcore.topics.categories.questions import take_question
+from evalcore.workspace.store.tables import ExampleRow
+from evalcore.workspace.topics.categories.examples import label_log
+from evalcore.workspace.topics.categories.questions import take_question
 from tests.support.browser import Tab, serving
 from tests.support.pages import html, named, opened
 from tests.support.shell import ok

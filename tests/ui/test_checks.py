@@ -8,9 +8,9 @@ import pytest
 from playwright.sync_api import expect
 
 from evalcore import evaluate
-from evalcore.golden.queries import approved_cases, dev_cases, get_case
-from evalcore.golden.review.queue import reopen
-from evalcore.runs.history import save_run
+from evalcore.workspace.cases.queries import approved_cases, dev_cases, get_case
+from evalcore.workspace.review.queue import reopen
+from evalcore.workspace.runs.history import save_run
 from tests.support.browser import Tab, serving
 from tests.support.pages import html, named, opened
 from tests.support.sets import add_cases, in_dev, written

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from evalcore.golden.queries import get_case
-from evalcore.store.suites import open_suite
+from evalcore.workspace.cases.queries import get_case
+from evalcore.workspace.store.suites import open_store
 from tests.support.browser import Tab, serving
 from tests.support.sets import add_cases, in_dev, rewrite_csv
 from tests.support.shell import ok
@@ -67,7 +67,7 @@ def test_review_it_now_shows_that_case_under_a_filter(browser, suite):
 
 
 def test_the_suite_stays_in_the_address_across_pages_and_reloads(browser, suite):
-    add_cases(open_suite(suite.workspace, "second"), in_dev(SAID[0]))
+    add_cases(open_store(suite.workspace, "second"), in_dev(SAID[0]))
     with serving() as url:
         tab = Tab(browser, url, "a").open("cases?suite=second").see(SAID[0])
         tab.menu("Export").see("1 dev case")

@@ -3,9 +3,9 @@
 import pytest
 
 from evalcore import evaluate
-from evalcore.golden.queries import list_cases
-from evalcore.runs.history import load_run, save_run
 from evalcore.ui import markup
+from evalcore.workspace.cases.queries import list_cases
+from evalcore.workspace.runs.history import load_run, save_run
 from tests.support.browser import Tab, serving
 from tests.support.sets import add_cases, in_dev
 

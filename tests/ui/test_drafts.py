@@ -2,10 +2,11 @@
 
 import pytest
 
-from evalcore.audit.quarterly import verification
-from evalcore.golden.queries import get_case, list_cases
-from evalcore.golden.review import curation, queue
-from evalcore.store.suites import suite_names
+from evalcore.workspace.audits import quarterly
+from evalcore.workspace.cases import curation
+from evalcore.workspace.cases.queries import get_case, list_cases
+from evalcore.workspace.review import queue
+from evalcore.workspace.store.suites import suite_names
 from tests.support.pages import html, named, opened
 from tests.support.sets import add_cases, in_dev
 
@@ -47,7 +48,7 @@ def test_a_link_to_a_decided_case_puts_no_other_one_key_from_approval(suite):
 
 def test_a_correction_survives_back_and_a_reload(suite):
     add_cases(suite, in_dev(SAID[0]))
-    verification.start_audit(suite, "tester")
+    quarterly.start_audit(suite, "tester")
     app = opened("quarterly")
     named(app.button, "Correct").click().run()
     named(app.text_area, "Rubric").set_value("Corrected.").run()

@@ -2,7 +2,7 @@
 
 import pytest
 
-from evalcore.golden.queries import get_case
+from evalcore.workspace.cases.queries import get_case
 from tests.support.pages import html, named, opened
 from tests.support.sets import add_cases, written
 from tests.support.shell import ok

@@ -6,9 +6,9 @@ import zipfile
 import pytest
 from playwright.sync_api import expect
 
-from evalcore.golden.personal_data.scanning import scan_cases
-from evalcore.golden.queries import get_case
-from evalcore.topics.categories.catalogue import describe_category
+from evalcore.workspace.cases.queries import get_case
+from evalcore.workspace.privacy.scan import scan_cases
+from evalcore.workspace.topics.categories.catalogue import describe_category
 from tests.support.browser import Tab, serving
 from tests.support.sets import add_cases, in_dev, written
 from tests.support.shell import ok

@@ -5,13 +5,13 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from evalcore.golden.queries import list_cases
+from evalcore.core.progress import silent
+from evalcore.core.settings import Settings
 from evalcore.jobs import manager, set_jobs
 from evalcore.jobs.set_jobs import FirstCasesJob
-from evalcore.progress import silent
-from evalcore.settings import Settings
-from evalcore.topics.advice import MULTILINGUAL
-from evalcore.topics.catalogue import list_topics
+from evalcore.workspace.cases.queries import list_cases
+from evalcore.workspace.topics.catalogue import list_topics
+from evalcore.workspace.topics.options import MULTILINGUAL
 from tests.support.browser import Tab, serving
 from tests.support.pages import named, opened
 from tests.support.sets import SAMPLE_LOGS, add_cases, in_dev, written

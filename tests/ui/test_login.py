@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from evalcore.activity import people
 from evalcore.ui.navigation import PAGES
+from evalcore.workspace.activity import people
 from tests.support.browser import Tab, serving
 from tests.support.oidc import CLIENT_SECRET, Provider
 from tests.support.ports import free_port

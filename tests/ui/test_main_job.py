@@ -6,7 +6,7 @@ import zipfile
 from collections import Counter
 from pathlib import Path
 
-from evalcore.activity import activity
+from evalcore.workspace.activity import activity
 from tests.support.browser import Tab, serving
 from tests.support.sets import DATA, SAMPLE_CASES, SAMPLE_LOGS, add_cases, written
 from tests.support.shell import ok

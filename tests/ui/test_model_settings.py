@@ -1,6 +1,6 @@
 """An admin chooses and tests a model in a real browser."""
 
-from evalcore.settings import load_settings
+from evalcore.core.settings import load_settings
 from tests.support.browser import Tab, serving
 
 

@@ -4,9 +4,9 @@ import pytest
 from playwright.sync_api import expect
 
 from evalcore import evaluate
-from evalcore.activity import activity
-from evalcore.disk import json_bytes
+from evalcore.core.disk import json_bytes
 from evalcore.ui.navigation import MENU, PAGES
+from evalcore.workspace.activity import activity
 from tests.support.browser import Tab, serving
 from tests.support.pages import html, named, opened
 from tests.support.runs import echoes, recorded

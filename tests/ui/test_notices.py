@@ -6,14 +6,14 @@ from pathlib import Path
 import pytest
 from sqlalchemy import select
 
-from evalcore.activity import ROUTINE_JOBS, activity
-from evalcore.golden.split.relinking import undo_and_relink
+from evalcore.core.progress import silent
+from evalcore.core.settings import Settings
 from evalcore.jobs import manager
 from evalcore.jobs.kinds import JOB_KINDS
 from evalcore.jobs.set_jobs import ImportJob, Upload
-from evalcore.progress import silent
-from evalcore.settings import Settings
-from evalcore.store.tables import ImportRow, JobRow, now
+from evalcore.workspace.activity import ROUTINE_JOBS, activity
+from evalcore.workspace.cases.families import undo_and_relink
+from evalcore.workspace.store.tables import ImportRow, JobRow, now
 from tests.support.pages import html, named, opened
 from tests.support.shell import ok
 

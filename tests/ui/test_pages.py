@@ -8,16 +8,16 @@ import pytest
 import streamlit
 
 from evalcore import evaluate
-from evalcore.errors import InputError
-from evalcore.files.outline import outline, read_outline
-from evalcore.golden.exchange.versions import freeze
-from evalcore.golden.queries import case_counts, get_case, list_cases
-from evalcore.golden.review import queue
-from evalcore.golden.review.curation import refile, retire
-from evalcore.golden.wording import label_of
-from evalcore.runs.history import save_run
-from evalcore.settings import APP_FOLDER
+from evalcore.core.errors import InputError
+from evalcore.core.settings import APP_FOLDER
+from evalcore.formats.outline import outline, read_outline
 from evalcore.ui.navigation import PAGES, PLACE_OF
+from evalcore.workspace.cases.curation import refile, retire
+from evalcore.workspace.cases.display import label_of
+from evalcore.workspace.cases.queries import case_counts, get_case, list_cases
+from evalcore.workspace.review import queue
+from evalcore.workspace.runs.history import save_run
+from evalcore.workspace.sync.versions import freeze
 from tests.support.pages import UNFOLDED, html, named, opened
 from tests.support.runs import echoes, recorded
 from tests.support.sets import add_cases, in_dev

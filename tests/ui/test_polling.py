@@ -4,10 +4,10 @@ from datetime import timedelta
 
 from playwright.sync_api import expect
 
+from evalcore.core.settings import APP_FOLDER
 from evalcore.jobs import manager
 from evalcore.jobs.spec import JobResult
-from evalcore.settings import APP_FOLDER
-from evalcore.store.tables import JobRow, now
+from evalcore.workspace.store.tables import JobRow, now
 from tests.support.browser import Tab, serving
 
 SLOW_UPLINK = """

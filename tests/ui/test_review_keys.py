@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from evalcore.golden.queries import get_case
+from evalcore.workspace.cases.queries import get_case
 from tests.support.browser import Tab, serving
 from tests.support.pages import html, named, opened
 from tests.support.sets import add_cases, in_dev, written

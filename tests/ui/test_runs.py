@@ -2,7 +2,7 @@ import shutil
 from pathlib import Path
 
 from evalcore import evaluate
-from evalcore.runs.history import load_run, save_run
+from evalcore.workspace.runs.history import load_run, save_run
 from tests.jobs.test_resuming_runs import SETTINGS, STOPS_EARLY
 from tests.support.browser import Tab, serving
 from tests.support.pages import html, named, opened

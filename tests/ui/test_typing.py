@@ -4,9 +4,9 @@ import pytest
 from playwright.sync_api import expect
 from sqlalchemy import select
 
-from evalcore.audit.quarterly import verification
-from evalcore.golden.queries import get_case
-from evalcore.store.tables import AnnotationRow, DraftRow
+from evalcore.workspace.audits import quarterly
+from evalcore.workspace.cases.queries import get_case
+from evalcore.workspace.store.tables import AnnotationRow, DraftRow
 from tests.support.browser import Tab, serving
 from tests.support.sets import add_cases, in_dev, written
 from tests.support.shell import ok
@@ -70,7 +70,7 @@ def test_text_after_the_edit_key_decides_no_case(browser, suite):
         tab.see("1 waiting")
         assert get_case(suite, "c1").approved.expected_contains == [PHRASE]
 
-        verification.start_audit(suite, "kim", verification.SMALLEST)
+        quarterly.start_audit(suite, "kim", quarterly.SMALLEST)
         tab.visit("quarterly").see("0 of 1 checked")
         typed_while_the_server_waits(tab, suite, "e", " or tax")
         expect(tab.field("Must say")).to_have_value(f"{PHRASE} or tax")

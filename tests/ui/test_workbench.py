@@ -3,8 +3,8 @@
 import json
 import zipfile
 
-from evalcore.audit.judge.verdicts import auditable
-from evalcore.demo import VERDICTS
+from evalcore.workspace.audits.verdicts import auditable
+from evalcore.workspace.demo import VERDICTS
 from tests.support.browser import Tab, serving
 from tests.support.shell import ok
 

@@ -9,10 +9,10 @@ from typing import Annotated
 
 import typer
 
-from evalcore.access import NO_LOGIN, is_loopback
 from evalcore.cli.invocation import CommandResult, Invocation
-from evalcore.errors import InputError
-from evalcore.settings import APP_FOLDER, CONFIG_NAME
+from evalcore.core.access import NO_LOGIN, is_loopback
+from evalcore.core.errors import InputError
+from evalcore.core.settings import APP_FOLDER, CONFIG_NAME
 
 ADDRESS = "127.0.0.1"
 USUAL_PORTS = range(8501, 8601)
@@ -72,7 +72,7 @@ def demo(
     no_app: Annotated[bool, typer.Option("--no-app", help="Only fill the workspace.")] = False,
 ) -> CommandResult:
     """Open the app on a sample workspace, by default ./.demo."""
-    from evalcore.demo import seed
+    from evalcore.workspace.demo import seed
 
     cli.workspace = cli.workspace or DEMO_WORKSPACE
     cli.config = cli.folder / CONFIG_NAME

@@ -1,20 +1,68 @@
-"""`evalcore audit`."""
+"""`evalcore audit` and `evalcore verdicts`."""
 
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Literal
 
+from rich.console import RenderableType
 from typer import Argument, Option
 
-from evalcore.cli.commands.judges import blind_spots, pairs_reply
 from evalcore.cli.invocation import CommandResult, Group, Invocation
 from evalcore.cli.options import Encoding, Reviewer, Seed, import_reply
-from evalcore.disk import read_text, write_atomically
-from evalcore.engine.reports.terminal import plain, table
-from evalcore.errors import InputError
-from evalcore.files.tables.table import Table
-from evalcore.settings import Scale, current_user
-from evalcore.text import count, shorten
+from evalcore.core.disk import read_text, write_atomically
+from evalcore.core.errors import InputError
+from evalcore.core.settings import Scale, current_user
+from evalcore.core.text import count, shorten
+from evalcore.evals.reports.terminal import plain, table
+from evalcore.formats.tables.table import Table
+
+
+def blind_spots(
+    cli: Invocation,
+    file: Annotated[
+        Path | None, Argument(help="A golden file [default: the suite's cases].")
+    ] = None,
+    judge: Annotated[
+        str | None, Option(metavar="MODEL", help="[default: the judge of evalcore.toml]")
+    ] = None,
+    size: Annotated[int, Option(min=1, help="How many cases to plant faults in.")] = 20,
+) -> CommandResult:
+    """Send a judge planted faults, padded answers and rewordings, and say which kinds it misses."""
+    from evalcore.evals.scorers.scorer import ScorerSetup
+    from evalcore.evals.strength.measurement import probes_of
+    from evalcore.formats.golden import load_cases
+    from evalcore.workspace.audits import blind_spots as testing
+    from evalcore.workspace.audits.display import MISSES, blind_spot_summary
+
+    settings = cli.settings.overriding(judge={"model": judge})
+    if file:
+        probes = testing.choose_probes(
+            probes_of(load_cases(file), ScorerSetup(settings.judge)), size
+        )
+    else:
+        probes = testing.suite_probes(cli.suite, settings, size)
+    found = testing.find_blind_spots(cli.suite, probes, settings, current_user(), cli.progress)
+    rows = [(MISSES[kind], str(rate)) for kind, rate in found.misses.items()]
+    shown = table(("The judge", f"In {count(len(probes), 'case')}"), rows)
+    return CommandResult(found.to_json(), [shown, "", plain(blind_spot_summary(found), "bold")])
+
+
+def pairs_reply(cli: Invocation, name: str) -> CommandResult:
+    """Report on an audit of pairs."""
+    from evalcore.workspace.audits.display import between_reviewers, pair_facts
+    from evalcore.workspace.audits.pairs import pair_report
+
+    found = pair_report(cli.suite, name)
+    shown: list[RenderableType] = [
+        f"{name}: {count(found.total, 'pair')}, {found.labelled:,} labelled."
+    ]
+    for each in found.judges:
+        shown += ["", plain(each.name, "bold")]
+        shown += [f"{label}: {line}" for label, line in pair_facts(each).items()]
+    if found.reviewers:
+        shown += ["", f"Between reviewers: {between_reviewers(found.reviewers)}"]
+    return CommandResult(found.to_json(), shown)
+
 
 Run = Annotated[str, Argument(help="A stored run's number, or the name of imported verdicts.")]
 Criterion = Annotated[str | None, Option(metavar="NAME", help="One of the judge's criteria.")]
@@ -28,9 +76,9 @@ def sample(
     out: Annotated[Path | None, Option(help="Write it as a .csv or .xlsx file to label.")] = None,
 ) -> CommandResult:
     """Draw a random sample to label blind."""
-    from evalcore.audit.judge.label_files import blind_sheet, has_labels, require_sheet
-    from evalcore.audit.judge.sampling import draw_sample
-    from evalcore.files.sheets import format_of
+    from evalcore.formats.sheets import format_of
+    from evalcore.workspace.audits.label_files import blind_sheet, has_labels, require_sheet
+    from evalcore.workspace.audits.sample import draw_sample
 
     form = out and format_of(out.name)
     if out:
@@ -67,13 +115,13 @@ def label(
     encoding: Encoding = "utf-8",
 ) -> CommandResult:
     """Import reviewers' labels: pass, fail or unsure, or ratings on a scale."""
-    from evalcore.audit.judge.label_files import import_labels
-    from evalcore.audit.judge.ratings import PassMark
-    from evalcore.logs.reading import scales
+    from evalcore.workspace.audits.label_files import import_labels
+    from evalcore.workspace.audits.ratings import PassMark
+    from evalcore.workspace.logs.readers import feedback
 
     mark = None
     if scale is not None and pass_from is not None:
-        mark = PassMark(pass_from, scales.Scale.parse(scale))
+        mark = PassMark(pass_from, feedback.Scale.parse(scale))
     elif scale is not None or pass_from is not None:
         raise InputError("Ratings need both options, as in --scale 1-4 --pass-from 3.")
     source = Table(file, encoding=encoding)
@@ -82,14 +130,14 @@ def label(
 
 def report(cli: Invocation, run: Run, criterion: Criterion = None) -> CommandResult:
     """Say whether the judge can be trusted, and correct its pass rate."""
-    from evalcore.audit.judge import report as reporting
-    from evalcore.audit.judge.verdicts import is_pair_audit
-    from evalcore.audit.judge.wording import (
+    from evalcore.workspace.audits import report as reporting
+    from evalcore.workspace.audits.display import (
         criteria_rows,
         measure_summary,
         report_facts,
         reviewer_rows,
     )
+    from evalcore.workspace.audits.verdicts import is_pair_audit
 
     if is_pair_audit(cli.suite, run):
         return pairs_reply(cli, run)
@@ -117,7 +165,7 @@ def report(cli: Invocation, run: Run, criterion: Criterion = None) -> CommandRes
 
 def disagreements(cli: Invocation, run: Run) -> CommandResult:
     """List the disagreements that are not settled."""
-    from evalcore.audit.judge import disagreements as queue
+    from evalcore.workspace.audits import disagreements as queue
 
     found = queue.disagreements(cli.suite, _opened(cli, run))
     shown = [
@@ -156,7 +204,7 @@ def settle(
     criterion: Criterion = None,
 ) -> CommandResult:
     """Settle a disagreement. The verdict stays beside the ruling."""
-    from evalcore.audit.judge import disagreements as queue
+    from evalcore.workspace.audits import disagreements as queue
 
     reopened = queue.settle(
         cli.suite, _opened(cli, run), id_, ruling, reviewer, note, label, criterion=criterion
@@ -171,7 +219,7 @@ def second_opinion(
     cli: Invocation, run: Run, judge: Annotated[str, Option(metavar="MODEL", help="Who gives it.")]
 ) -> CommandResult:
     """Have a second judge mark every output. Where it differs, the item joins the queue."""
-    from evalcore.audit.judge.calibration import ask_second_judge
+    from evalcore.workspace.audits.tryouts import ask_second_judge
 
     summary = ask_second_judge(cli.suite, _opened(cli, run), judge, cli.settings, cli.progress)
     return CommandResult({"summary": summary}, [summary])
@@ -195,9 +243,8 @@ def try_(
     ] = None,
 ) -> CommandResult:
     """Try another judge on the settled labels, and see what it fixes and breaks."""
-    from evalcore.audit.judge.calibration import JudgeCandidate, try_judge
-    from evalcore.audit.judge.rewording import propose_wording
-    from evalcore.audit.judge.wording import tryout_summary
+    from evalcore.workspace.audits.display import tryout_summary
+    from evalcore.workspace.audits.tryouts import JudgeCandidate, propose_wording, try_judge
 
     files = {"rubric": rubric, "instructions": instructions}
     texts = {name: read_text(path).strip() for name, path in files.items() if path}
@@ -238,8 +285,8 @@ def adopt(
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would change.")] = False,
 ) -> CommandResult:
     """Write a judge that was tried into evalcore.toml, and its wording into a shared criterion."""
-    from evalcore.audit.judge import adoption
-    from evalcore.audit.judge.calibration import tryouts
+    from evalcore.workspace.audits import adoption
+    from evalcore.workspace.audits.tryouts import tryouts
 
     chosen = next((each for each in tryouts(cli.suite) if each.number == tryout), None)
     if chosen is None:
@@ -261,8 +308,8 @@ def record(
     ] = None,
 ) -> CommandResult:
     """Write the report of a signed quarterly audit."""
-    from evalcore.audit.quarterly.sign_off import html_report
-    from evalcore.audit.quarterly.verification import audits
+    from evalcore.workspace.audits.quarterly import audits
+    from evalcore.workspace.audits.quarterly_record import html_report
 
     number = number or next((audit.number for audit in audits(cli.suite) if audit.signed), None)
     if number is None:
@@ -274,7 +321,7 @@ def record(
 
 
 def _opened(cli: Invocation, run: str) -> str:
-    from evalcore.audit.judge.verdicts import open_audit
+    from evalcore.workspace.audits.verdicts import open_audit
 
     open_audit(cli.suite, run, current_user())
     return run
@@ -296,3 +343,27 @@ GROUP = Group(
         record,
     ],
 )
+
+
+def import_(
+    cli: Invocation,
+    file: Annotated[
+        Path, Argument(help="A table of id, input, output, and judge_verdict or judge_score.")
+    ],
+    name: Annotated[str, Option(metavar="RUN", help="What to call these verdicts.")],
+    judge: Annotated[str, Option(help="Their judge [default: the column judge_name].")] = "",
+    pass_mark: Annotated[
+        float | None, Option(metavar="X", help="The lowest score that passes, on the file's scale.")
+    ] = None,
+    encoding: Encoding = "utf-8",
+) -> CommandResult:
+    """Import another tool's verdicts, to audit them: of outputs, of their criteria, or of pairs."""
+    from evalcore.workspace.audits.ratings import PassMark
+    from evalcore.workspace.audits.verdict_files import import_verdicts
+
+    mark = None if pass_mark is None else PassMark(pass_mark)
+    source = Table(file, encoding=encoding)
+    return import_reply(cli, import_verdicts(cli.suite, source, name, current_user(), judge, mark))
+
+
+VERDICTS_GROUP = Group("verdicts", "Bring in another tool's verdicts.", [import_])

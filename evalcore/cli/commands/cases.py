@@ -6,18 +6,17 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from evalcore.cli.commands.checks import strength, suggest, weak
-from evalcore.cli.commands.scan import scan
+from evalcore.cli.commands.checks import scan, strength, suggest, weak
 from evalcore.cli.invocation import CommandResult, Group, Invocation
 from evalcore.cli.options import Encoding, Reviewer, Seed, import_reply, parse_mapping
-from evalcore.disk import write_atomically
-from evalcore.engine.reports.terminal import table
-from evalcore.engine.reports.wording import model_label
-from evalcore.errors import InputError
-from evalcore.files.tables.table import Table
-from evalcore.results import load_results
-from evalcore.settings import current_user
-from evalcore.text import as_text, count, shorten
+from evalcore.core.disk import write_atomically
+from evalcore.core.errors import InputError
+from evalcore.core.results import load_results
+from evalcore.core.settings import current_user
+from evalcore.core.text import as_text, count, shorten
+from evalcore.evals.reports.summaries import model_label
+from evalcore.evals.reports.terminal import table
+from evalcore.formats.tables.table import Table
 
 CaseId = Annotated[str, Argument(help="The case's id.")]
 TURN_HELP = "Which of the person's messages, from 1, as `logs turns` lists them."
@@ -49,17 +48,17 @@ def propose(
     ] = None,
 ) -> CommandResult:
     """Propose cases from the logs, to fill what the set lacks."""
-    from evalcore.golden.proposing import propose as proposing
-    from evalcore.golden.proposing.mix import parse_mix
-    from evalcore.golden.wording import proposal_summary, proposal_warnings
+    from evalcore.workspace.cases.display import proposal_summary, proposal_warnings
+    from evalcore.workspace.proposals import proposer
+    from evalcore.workspace.proposals.mix import parse_mix
 
     shares = None if mix is None else parse_mix(mix)
     if gaps and shares:
         raise InputError("--gaps proposes typical cases, so it takes no --mix.")
     if gaps:
-        proposal = proposing.fill_gaps(cli.suite, size, cli.settings, cli.progress, by or ())
+        proposal = proposer.fill_gaps(cli.suite, size, cli.settings, cli.progress, by or ())
     else:
-        proposal = proposing.propose(
+        proposal = proposer.propose(
             cli.suite, size, cli.settings, shares, seed, cli.progress, balance=by or ()
         )
     document = {"proposed": proposal.proposed} | asdict(proposal)
@@ -84,8 +83,8 @@ def import_(
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would change.")] = False,
 ) -> CommandResult:
     """Import cases for review. An exported folder brings its approvals with it."""
-    from evalcore.golden.exchange.importer import import_cases, preview_cases
-    from evalcore.golden.exchange.restore import is_export, restore_export
+    from evalcore.workspace.sync.importer import import_cases, preview_cases
+    from evalcore.workspace.sync.restore import is_export, restore_export
 
     source, mapping = Table(file, encoding=encoding), parse_mapping(pairs)
     if is_export(source):
@@ -110,9 +109,9 @@ def list_(
     search: Annotated[str, Option(help="Only cases with each of these words or #tags.")] = "",
 ) -> CommandResult:
     """List the cases, except those that are approved and held out."""
-    from evalcore.golden.queries import CaseQuery, case_counts, list_cases
-    from evalcore.golden.wording import state_label
-    from evalcore.logs.importer import trace_urls
+    from evalcore.workspace.cases.display import state_label
+    from evalcore.workspace.cases.queries import CaseQuery, case_counts, list_cases
+    from evalcore.workspace.logs.importer import trace_urls
 
     entries = list_cases(cli.suite, CaseQuery(search, status))
     rows = [
@@ -145,8 +144,8 @@ def approve(
     Naming a case accepts the checks that `cases suggest` showed for it. Any other suggestion is
     dropped.
     """
-    from evalcore.golden.review.queue import approve_many
-    from evalcore.golden.wording import skipped_line
+    from evalcore.workspace.cases.display import skipped_line
+    from evalcore.workspace.review.queue import approve_many
 
     if bool(ids) == everything:
         raise InputError("Give either the ids of the cases or --all.")
@@ -171,8 +170,8 @@ def reject(
 
     A reason that says "junk" or "repeat" rules out more of what is like it.
     """
-    from evalcore.golden.review import queue
-    from evalcore.golden.wording import REJECTIONS
+    from evalcore.workspace.cases.display import REJECTIONS
+    from evalcore.workspace.review import queue
 
     state = queue.reject(cli.suite, case, None, reviewer, reason)
     return CommandResult({"rejected": case}, [REJECTIONS[state].format(id=case)])
@@ -180,8 +179,8 @@ def reject(
 
 def show(cli: Invocation, case: CaseId) -> CommandResult:
     """Show a case with its revisions and decisions."""
-    from evalcore.golden.differences import changes
-    from evalcore.golden.queries import get_case, history
+    from evalcore.workspace.cases.differences import changes
+    from evalcore.workspace.cases.queries import get_case, history
 
     entry, events = get_case(cli.suite, case), []
     shown = [as_text(entry.to_json(), indent=2), ""]
@@ -203,7 +202,7 @@ def retire(
     reason: Annotated[str, Option(help="Why. A regression case needs one.")] = "",
 ) -> CommandResult:
     """Take a case out of the set."""
-    from evalcore.golden.review import curation
+    from evalcore.workspace.cases import curation
 
     curation.retire(cli.suite, case, reviewer, reason)
     return CommandResult({"retired": case}, [f"{case} is retired."])
@@ -211,7 +210,7 @@ def retire(
 
 def restore(cli: Invocation, case: CaseId, reviewer: Reviewer) -> CommandResult:
     """Put a retired case back in the set."""
-    from evalcore.golden.review import curation
+    from evalcore.workspace.cases import curation
 
     curation.restore(cli.suite, case, reviewer)
     return CommandResult({"restored": case}, [f"{case} is in the set again."])
@@ -228,7 +227,7 @@ def rename(
 
     Its approval stays valid, and baselines and old exports still find it.
     """
-    from evalcore.golden.renames import rename_case
+    from evalcore.workspace.cases.renames import rename_case
 
     renamed = rename_case(cli.suite, case, new_id, current_user())
     shown = [f"{old} is now {new}." for old, new in sorted(renamed.items())]
@@ -244,7 +243,7 @@ def refile(
     untag: Annotated[list[str] | None, Option(help="A tag to remove.")] = None,
 ) -> CommandResult:
     """Change the category or tags of many cases."""
-    from evalcore.golden.review import curation
+    from evalcore.workspace.cases import curation
 
     changed = curation.refile(
         cli.suite, ids, reviewer, category=category, add=tag or (), remove=untag or ()
@@ -256,9 +255,9 @@ def sheet(
     cli: Invocation, file: Annotated[Path, Argument(help="A .csv or .xlsx file.")]
 ) -> CommandResult:
     """Write the cases as a spreadsheet, which `cases import` takes back."""
-    from evalcore.files.sheets import format_of
-    from evalcore.golden.exchange.overwrite_guard import refuse_edited
-    from evalcore.golden.exchange.spreadsheet import case_sheet
+    from evalcore.formats.sheets import format_of
+    from evalcore.workspace.sync.overwrite_guard import refuse_edited
+    from evalcore.workspace.sync.spreadsheets import case_sheet
 
     form, made = format_of(file.name), case_sheet(cli.suite)
     refuse_edited(cli.suite, file)
@@ -275,8 +274,8 @@ def cut(
     ] = None,
 ) -> CommandResult:
     """Make a case from a log at one of its turns. It waits for review."""
-    from evalcore.golden.proposing.cutting import cut_case
-    from evalcore.logs.search import log_named
+    from evalcore.workspace.logs.search import log_named
+    from evalcore.workspace.proposals.from_logs import cut_case
 
     case = cut_case(cli.suite, log_named(cli.suite, log), current_user(), turn)
     return CommandResult({"id": case}, [f"{case} is first in the review queue."])
@@ -286,7 +285,7 @@ def recut(
     cli: Invocation, case: CaseId, turn: Annotated[int, Option(min=1, help=TURN_HELP)]
 ) -> CommandResult:
     """Move a pending case to another turn of its log. Its checks stay as they are."""
-    from evalcore.golden.proposing.cutting import recut_case
+    from evalcore.workspace.proposals.from_logs import recut_case
 
     recut_case(cli.suite, case, turn, current_user())
     return CommandResult({"id": case, "turn": turn}, [f"{case} starts at turn {turn}."])
@@ -304,8 +303,8 @@ def regress(
     ] = None,
 ) -> CommandResult:
     """Turn a bad log or a failed result into a regression case, which waits for review."""
-    from evalcore.golden.proposing import regressions
-    from evalcore.logs.search import log_named
+    from evalcore.workspace.logs.search import log_named
+    from evalcore.workspace.proposals import regressions
 
     if results and turn:
         raise InputError("--turn chooses a turn of a log, so it takes no --results.")
@@ -327,8 +326,8 @@ def draft(
     model: Writer = None,
 ) -> CommandResult:
     """Have a model draft the reference answer, required phrases and rubric."""
-    from evalcore.golden.review.drafting import draft_expectations
-    from evalcore.golden.wording import drafting_summary, skipped_line
+    from evalcore.workspace.cases.display import drafting_summary, skipped_line
+    from evalcore.workspace.proposals.drafted_checks import draft_expectations
 
     settings = cli.settings.overriding(writer={"model": model})
     cli.progress.say(f"Drafting with {model_label(settings.writer.model)}")
@@ -351,13 +350,13 @@ def vary(
     seed: Seed = 0,
 ) -> CommandResult:
     """Propose paraphrases and mutations. Each needs its own approval."""
-    from evalcore.golden.coverage import coverage as measure
-    from evalcore.golden.variations import generate
-    from evalcore.golden.wording import skipped_line, variation_summary
+    from evalcore.workspace.cases.coverage import coverage as measure
+    from evalcore.workspace.cases.display import skipped_line, variation_summary
+    from evalcore.workspace.proposals import variations
 
     chosen = [*(ids or ()), *(measure(cli.suite).of_thin_topics() if thin else ())]
     settings = cli.settings.overriding(writer={"model": model})
-    done = generate.vary(
+    done = variations.vary(
         cli.suite, chosen, way or ["paraphrase"], settings, current_user(), seed, cli.progress
     )
     return CommandResult(
@@ -373,9 +372,9 @@ def coverage(
     ] = None,
 ) -> CommandResult:
     """Show traffic against cases, and warn of each category and label that has no dev case."""
-    from evalcore.golden import groups
-    from evalcore.golden.coverage import coverage as measure
-    from evalcore.golden.wording import unguarded_warning
+    from evalcore.workspace.cases import groups
+    from evalcore.workspace.cases.coverage import coverage as measure
+    from evalcore.workspace.cases.display import unguarded_warning
 
     groups.require_fields(cli.suite, [by] if by else [])
     found = measure(cli.suite)

@@ -8,15 +8,15 @@ from typer import Argument, Option, confirm
 
 from evalcore.cli.invocation import CommandResult, Group, Invocation
 from evalcore.cli.options import Encoding, Reviewer, import_reply, is_terminal, parse_mapping
-from evalcore.engine.reports.terminal import table
-from evalcore.errors import InputError
-from evalcore.files.tables.rows import ImportReport
-from evalcore.files.tables.table import Table
-from evalcore.settings import current_user
-from evalcore.text import count, shorten
+from evalcore.core.errors import InputError
+from evalcore.core.settings import current_user
+from evalcore.core.text import count, shorten
+from evalcore.evals.reports.terminal import table
+from evalcore.formats.tables.rows import ImportReport
+from evalcore.formats.tables.table import Table
 
 if TYPE_CHECKING:
-    from evalcore.golden.refiling import Refiled
+    from evalcore.workspace.cases.reclassification import Refiled
 
 Name = Annotated[str, Argument(help="The category's name.")]
 Pairs = Annotated[
@@ -43,8 +43,8 @@ def import_(
     encoding: Encoding = "utf-8",
 ) -> CommandResult:
     """Add categories from a file with a row for each example, and file the logs."""
-    from evalcore.logs.redact import Redactor
-    from evalcore.topics.categories.importing import import_categories
+    from evalcore.workspace.privacy.redaction import Redactor
+    from evalcore.workspace.topics.categories.importer import import_categories
 
     source, redactor = Table(file, encoding=encoding), Redactor(cli.settings.redaction.patterns)
     report = import_categories(cli.suite, source, parse_mapping(pairs), current_user(), redactor)
@@ -53,7 +53,7 @@ def import_(
 
 def list_(cli: Invocation) -> CommandResult:
     """List the categories, busiest first, with an estimate of how well the logs are filed."""
-    from evalcore.topics.categories.catalogue import list_categories
+    from evalcore.workspace.topics.categories.catalogue import list_categories
 
     filed, found = _file(cli), list_categories(cli.suite)
     rows = [
@@ -72,7 +72,7 @@ def list_(cli: Invocation) -> CommandResult:
 
 def status(cli: Invocation) -> CommandResult:
     """Say how many logs have a category, and estimate how many are filed right."""
-    from evalcore.topics.categories.state import last_filing
+    from evalcore.workspace.topics.categories.classification import last_filing
 
     shown, filing = _file(cli), last_filing(cli.suite)
     document = {name: getattr(filing, name) for name in ("logs", "labelled", "unfiled")}
@@ -84,8 +84,8 @@ def next_(
     cli: Invocation, size: Annotated[int, Option(min=1, max=5000, help="How many logs.")] = 20
 ) -> CommandResult:
     """List the logs whose categories would teach the most. Answer with `categories label`."""
-    from evalcore.topics.categories.filing import file_logs
-    from evalcore.topics.categories.questions import open_questions
+    from evalcore.workspace.topics.categories.classification import file_logs
+    from evalcore.workspace.topics.categories.questions import open_questions
 
     if not file_logs(cli.suite, cli.settings, cli.progress, ask=size).logs:
         raise InputError("There are no logs yet. Import some first.")
@@ -112,7 +112,7 @@ def label(
     encoding: Encoding = "utf-8",
 ) -> CommandResult:
     """Give logs their categories, and file the rest again. A new name starts a category."""
-    from evalcore.topics.categories.importing import import_labels
+    from evalcore.workspace.topics.categories.importer import import_labels
 
     source = Table(file, encoding=encoding)
     return _imported(cli, import_labels(cli.suite, source, parse_mapping(pairs), reviewer))
@@ -125,7 +125,7 @@ def adopt(
     column: Annotated[str | None, Option(help="An unmapped column of the logs.")] = None,
 ) -> CommandResult:
     """Make categories of the themes, of one topic, or of the values in a column."""
-    from evalcore.topics.categories import examples
+    from evalcore.workspace.topics.categories import examples
 
     if sum(each is not None for each in (theme or None, topic, column)) > 1:
         raise InputError("Give only one of --theme, --topic and --column.")
@@ -142,7 +142,7 @@ def describe(
     cli: Invocation, name: Name, description: Annotated[str, Argument(help="What belongs in it.")]
 ) -> CommandResult:
     """Set a category's description. A new name starts a category."""
-    from evalcore.topics.categories.catalogue import (
+    from evalcore.workspace.topics.categories.catalogue import (
         describe_category,
         listed_names,
         new_name_notice,
@@ -172,7 +172,7 @@ def merge(
     refile_approved: RefileApproved = None,
 ) -> CommandResult:
     """Merge categories, with their examples, logs and waiting cases."""
-    from evalcore.golden.refiling import count_approved, rename_categories
+    from evalcore.workspace.cases.reclassification import count_approved, rename_categories
 
     agreed = _agrees(refile_approved, count_approved(cli.suite, others))
     done = rename_categories(cli.suite, others, into, current_user(), refile_approved=agreed)
@@ -190,8 +190,8 @@ def split(
     refile_approved: RefileApproved = None,
 ) -> CommandResult:
     """Split a category in two."""
-    from evalcore.golden.refiling import count_approved, split_category
-    from evalcore.topics.categories.splitting import part_of
+    from evalcore.workspace.cases.reclassification import count_approved, split_category
+    from evalcore.workspace.topics.categories.examples import part_of
 
     _file(cli)
     part = part_of(cli.suite, name, topic or ())
@@ -202,7 +202,7 @@ def split(
 
 def remove(cli: Invocation, name: Name) -> CommandResult:
     """Remove a category or a draft, and file its logs again. Approved cases keep theirs."""
-    from evalcore.topics.categories.catalogue import remove_category
+    from evalcore.workspace.topics.categories.catalogue import remove_category
 
     remove_category(cli.suite, name, current_user())
     return list_(cli)
@@ -210,7 +210,7 @@ def remove(cli: Invocation, name: Name) -> CommandResult:
 
 def draft(cli: Invocation, model: Model = None) -> CommandResult:
     """Have a hosted model draft categories from the topics, for a person to accept."""
-    from evalcore.topics.categories.drafting import draft_categories
+    from evalcore.workspace.topics.categories.drafts import draft_categories
 
     draft_categories(cli.suite, model, cli.settings, cli.progress)
     return list_(cli)
@@ -222,7 +222,7 @@ def accept(
     reviewer: Reviewer,
 ) -> CommandResult:
     """Put drafted categories in the list."""
-    from evalcore.topics.categories.catalogue import accept_drafts
+    from evalcore.workspace.topics.categories.catalogue import accept_drafts
 
     accept_drafts(cli.suite, names, reviewer)
     return list_(cli)
@@ -230,7 +230,7 @@ def accept(
 
 def suggest(cli: Invocation, model: Model = None) -> CommandResult:
     """Have a hosted model answer the open questions. Its answers come first in `next`."""
-    from evalcore.topics.categories.drafting import suggest_answers
+    from evalcore.workspace.topics.categories.drafts import suggest_answers
 
     _file(cli)
     answered, faults = suggest_answers(cli.suite, model, cli.settings, cli.progress)
@@ -240,8 +240,8 @@ def suggest(cli: Invocation, model: Model = None) -> CommandResult:
 
 def _file(cli: Invocation) -> list[str]:
     """File the logs if anything has changed, and say how they stand."""
-    from evalcore.golden.refiling import file_again
-    from evalcore.topics.wording import accuracy_summary, filing_summary
+    from evalcore.workspace.cases.reclassification import file_again
+    from evalcore.workspace.topics.display import accuracy_summary, filing_summary
 
     filing = file_again(cli.suite, cli.settings, cli.progress)
     return (
@@ -261,7 +261,7 @@ def _agrees(given: bool | None, approved: int) -> bool:
 
 
 def _refiled(cli: Invocation, done: "Refiled") -> CommandResult:
-    from evalcore.golden.wording import refiled_summary
+    from evalcore.workspace.cases.display import refiled_summary
 
     return CommandResult(asdict(done), [refiled_summary(done), *_file(cli)])
 

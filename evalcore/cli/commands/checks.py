@@ -1,4 +1,4 @@
-"""The commands of `evalcore cases` that suggest checks and measure them."""
+"""The `evalcore cases` commands that suggest checks, measure their strength and scan for names."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -8,14 +8,14 @@ from rich.console import RenderableType
 from typer import Argument, Option
 
 from evalcore.cli.invocation import CommandResult, Invocation
-from evalcore.engine.reports.terminal import table
-from evalcore.errors import CannotMeasureError, InputError
-from evalcore.settings import Settings
-from evalcore.text import as_text, count
+from evalcore.core.errors import CannotMeasureError, InputError
+from evalcore.core.settings import Settings, current_user
+from evalcore.core.text import as_text, count, listing
+from evalcore.evals.reports.terminal import table
 
 if TYPE_CHECKING:
-    from evalcore.strength.probes import Probe
-    from evalcore.strength.report import Strength
+    from evalcore.evals.strength.probes import Probe
+    from evalcore.evals.strength.report import Strength
 
 MOST_CASES = 10
 
@@ -31,11 +31,11 @@ def suggest(
 
     `cases approve ID` then accepts them, and `cases approve --all` drops them.
     """
-    from evalcore.golden.suggestions.requesting import suggest_checks
-    from evalcore.golden.suggestions.suggestion import applicable, needs_verdict
-    from evalcore.golden.suggestions.wording import suggestion_line
-    from evalcore.golden.wording import skipped_line
     from evalcore.models.chat.base import is_local
+    from evalcore.workspace.cases.display import skipped_line
+    from evalcore.workspace.proposals.display import suggestion_line
+    from evalcore.workspace.proposals.suggestion import applicable, needs_verdict
+    from evalcore.workspace.proposals.suggestion_requests import suggest_checks
 
     if model and is_local(model):
         raise InputError("A rubric needs a hosted model. The other checks need none.")
@@ -64,7 +64,7 @@ def suggest(
 
 def weak(cli: Invocation) -> CommandResult:
     """List the cases whose checks can't be relied on."""
-    from evalcore.golden.review.lint import weak_cases
+    from evalcore.workspace.review.lint import weak_cases
 
     found = weak_cases(cli.suite)
     shown = [f"{name}: {' '.join(problems)}" for name, problems in found.items()]
@@ -91,8 +91,8 @@ def strength(
     ] = False,
 ) -> CommandResult:
     """Plant faults in each case's good answer, and count those that its checks catch."""
-    from evalcore.strength.measuring import estimate_judging, measure
-    from evalcore.strength.wording import judging_line
+    from evalcore.evals.strength.measurement import estimate_judging, measure
+    from evalcore.evals.strength.report import judging_line
 
     if file and pending:
         raise InputError("--pending measures the suite's cases, so it takes no file.")
@@ -115,14 +115,14 @@ def strength(
 
 
 def _probes(cli: Invocation, file: Path | None, settings: Settings, status: str) -> "list[Probe]":
-    from evalcore.files.golden import load_cases
-    from evalcore.strength.measuring import probes_of, setup_for
+    from evalcore.evals.strength.measurement import probes_of, setup_for
+    from evalcore.formats.golden import load_cases
 
     if file:
         cases = load_cases(file)
         probes = probes_of(cases, setup_for(settings, cases))
     else:
-        from evalcore.golden.strength import probes_in  # A file needs no database.
+        from evalcore.workspace.cases.strength import probes_in
 
         probes = probes_in(cli.suite, settings, [status], runnable=True)
     if not probes:
@@ -131,7 +131,7 @@ def _probes(cli: Invocation, file: Path | None, settings: Settings, status: str)
 
 
 def _report(found: "Strength") -> list[RenderableType]:
-    from evalcore.strength import wording
+    from evalcore.evals.strength import report as wording
 
     shown: list[RenderableType] = []
     for each in found.weakest[:MOST_CASES]:
@@ -143,3 +143,84 @@ def _report(found: "Strength") -> list[RenderableType]:
         rows = [(name, str(each.rate), f"{each.not_tried:,}") for name, each in groups.items()]
         shown += ["", table((title, "Caught", "Not tried"), rows)]
     return [*shown, "", f"Strength: {found.total.rate}.", *wording.strength_notes(found)]
+
+
+if TYPE_CHECKING:
+    from evalcore.workspace.privacy.report import Report
+
+
+def scan(
+    cli: Invocation,
+    replace: Annotated[
+        bool, Option("--replace", help="Replace each finding that is not kept.")
+    ] = False,
+    keep: Annotated[
+        list[str] | None, Option(metavar="TEXT", help="Keep this finding as not personal.")
+    ] = None,
+    keep_all: Annotated[bool, Option("--keep-all", help="Keep every finding.")] = False,
+    case: Annotated[
+        list[str] | None, Option(metavar="ID", help="Only this case, by its id or as '#12'.")
+    ] = None,
+    held_out: Annotated[
+        str | None,
+        Option(metavar="REASON", help="Also show and decide held-out cases. The look is logged."),
+    ] = None,
+    reviewer: Annotated[
+        str | None, Option(help="Who decides. It goes on the record [default: your login].")
+    ] = None,
+    reopen: Annotated[
+        bool, Option("--reopen", help="Send the approved cases with findings back to Review.")
+    ] = False,
+) -> CommandResult:
+    """Find personal data in the waiting and approved cases, and replace or keep it."""
+    from evalcore.workspace.cases.holdout import log_looks
+    from evalcore.workspace.privacy import decisions
+    from evalcore.workspace.privacy import report as wording
+    from evalcore.workspace.privacy.scan import scan_cases
+
+    if replace and keep_all:
+        raise InputError("Give --replace or --keep-all, but not both.")
+    suite, by, is_open = cli.suite, reviewer or current_user(), held_out is not None
+    scanned, report = scan_cases(suite, cli.progress), _scan_report(cli, case)
+    if held_out is not None:
+        log_looks(suite, [each.case.id for each in report.unreviewed], by, held_out)
+    shown, changed = [], 0
+    if replace or keep or keep_all:
+        visible = report if is_open else report.without_held_out
+        kept = visible.texts if keep_all else {text.lower() for text in keep or ()}
+        if unknown := kept - visible.texts:
+            raise InputError(f"Nothing was changed. No finding is {listing(sorted(unknown))}.")
+        patterns = cli.settings.redaction.patterns
+        changed = decisions.decide(suite, visible, kept, patterns, by, replace=replace)
+        shown.append(f"Changed {count(changed, 'case')}.")
+        scanned += scan_cases(suite, cli.progress)
+        report = _scan_report(cli, case, after=report)
+    reopened = decisions.reopen_cases(suite, report.unreviewed, by) if reopen else 0
+    shown += [*wording.finding_lines(report, show_held_out=is_open), wording.report_line(report)]
+    if reopen:
+        shown.append(f"Sent {count(reopened, 'approved case')} back to Review.")
+    document = {"scanned": scanned, "changed": changed, "reopened": reopened, **report.to_json()}
+    cases = [each.to_json(show_held_out=is_open) for each in report.unreviewed]
+    shared = [each.to_json() for each in report.unreviewed_shared]
+    return CommandResult(document | {"cases": cases, "shared": shared}, shown)
+
+
+def _scan_report(
+    cli: Invocation, names: list[str] | None, after: "Report | None" = None
+) -> "Report":
+    """Report on the named cases, or else on all cases and on the shared texts of an export."""
+    from evalcore.workspace.privacy.report import PersonalDataGate, Report, live_report
+    from evalcore.workspace.sync.export import preview
+
+    patterns = cli.settings.redaction.patterns
+    cases = live_report(cli.suite, patterns)
+    if names:
+        known = {name: each for each in cases for name in (each.case.id, f"#{each.key}")}
+        names = [f"#{each.key}" for each in after.cases] if after else names
+        if unknown := [name for name in names if name not in known]:
+            raise InputError(f"No waiting or approved case is {listing(unknown)}.")
+        return Report([known[name] for name in names])
+    if all(each.state == "pending" for each in cases):
+        return Report(cases)
+    export, gate = preview(cli.suite), PersonalDataGate(patterns, cli.progress)
+    return Report(cases, gate.inspect(cli.suite, export.cases, export.manifest).shared)

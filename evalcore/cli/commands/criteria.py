@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 from evalcore.cli.invocation import CommandResult, Group, Invocation
 from evalcore.cli.options import Reviewer
-from evalcore.engine.reports.terminal import table
+from evalcore.evals.reports.terminal import table
 
 Name = Annotated[str, Argument(help="The criterion's name.")]
 Why = Annotated[str, Option(help="The reason, for its history.")]
@@ -14,8 +14,8 @@ Why = Annotated[str, Option(help="The reason, for its history.")]
 
 def list_(cli: Invocation) -> CommandResult:
     """List the shared criteria."""
-    from evalcore.golden.criteria import list_criteria
-    from evalcore.golden.wording import criterion_line, criterion_scope
+    from evalcore.workspace.cases.criteria import list_criteria
+    from evalcore.workspace.cases.display import criterion_line, criterion_scope
 
     found = list_criteria(cli.suite)
     rows = [(c.name, str(c.version), criterion_scope(c), criterion_line(c)) for c in found]
@@ -41,9 +41,9 @@ def set_(
 
     A new version holds only what is given here.
     """
-    from evalcore.golden.criteria import count_covered, save_criterion
-    from evalcore.golden.queries import require_categories
-    from evalcore.golden.wording import criterion_line, criterion_saved, criterion_scope
+    from evalcore.workspace.cases.criteria import count_covered, save_criterion
+    from evalcore.workspace.cases.display import criterion_line, criterion_saved, criterion_scope
+    from evalcore.workspace.cases.queries import require_categories
 
     saved = save_criterion(
         cli.suite,
@@ -64,7 +64,7 @@ def set_(
 
 def retire(cli: Invocation, name: Name, reviewer: Reviewer, why: Why = "") -> CommandResult:
     """Stop applying a criterion. Its history stays, and setting it again brings it back."""
-    from evalcore.golden.criteria import retire_criterion
+    from evalcore.workspace.cases.criteria import retire_criterion
 
     retire_criterion(cli.suite, name, reviewer, why)
     return CommandResult({"retired": name}, [f"“{name}” is retired."])
@@ -72,8 +72,8 @@ def retire(cli: Invocation, name: Name, reviewer: Reviewer, why: Why = "") -> Co
 
 def history(cli: Invocation, name: Name) -> CommandResult:
     """List a criterion's versions, newest first."""
-    from evalcore.golden.criteria import criterion_history
-    from evalcore.golden.wording import criterion_version_line
+    from evalcore.workspace.cases.criteria import criterion_history
+    from evalcore.workspace.cases.display import criterion_version_line
 
     found = criterion_history(cli.suite, name)
     document = [

@@ -6,10 +6,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 from evalcore.cli.invocation import CommandResult, Invocation
-from evalcore.errors import InputError
-from evalcore.files.interop.foreign_file import OtherTool
-from evalcore.settings import current_user
-from evalcore.text import count, listing
+from evalcore.core.errors import InputError
+from evalcore.core.settings import current_user
+from evalcore.core.text import count, listing
+from evalcore.formats.other_tools.foreign_file import OtherTool
 
 AllowPersonalData = Annotated[
     bool,
@@ -34,14 +34,13 @@ def export(
 ) -> CommandResult:
     """Write the approved cases as golden.json, holdout.json and manifest.json."""
     from evalcore.cli.commands.export_format import export_as
-    from evalcore.files.baseline import follow_renames
-    from evalcore.golden.coverage import categories_without_dev_cases
-    from evalcore.golden.exchange import export as exporting
-    from evalcore.golden.exchange.overwrite_guard import keep_unknown_work
-    from evalcore.golden.exchange.versions import export_version
-    from evalcore.golden.personal_data.gate import PersonalDataGate
-    from evalcore.golden.personal_data.wording import export_line
-    from evalcore.golden.split.families import link_histories
+    from evalcore.formats.baseline import follow_renames
+    from evalcore.workspace.cases.coverage import categories_without_dev_cases
+    from evalcore.workspace.cases.families import link_histories
+    from evalcore.workspace.privacy.report import PersonalDataGate, export_line
+    from evalcore.workspace.sync import export as exporting
+    from evalcore.workspace.sync.overwrite_guard import keep_unknown_work
+    from evalcore.workspace.sync.versions import export_version
 
     if check and version:
         raise InputError("--check compares with the set as it is now, so it takes no --version.")

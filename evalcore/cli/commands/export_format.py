@@ -5,13 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from evalcore.cli.invocation import CommandResult, Invocation
-from evalcore.disk import write_atomically
-from evalcore.files.interop.foreign_file import Gap, OtherTool
-from evalcore.golden.exchange.other_tools import export_for, is_current
-from evalcore.golden.personal_data.gate import PersonalDataGate
-from evalcore.golden.personal_data.wording import export_line
-from evalcore.golden.wording import gap_warning
-from evalcore.text import count
+from evalcore.core.disk import write_atomically
+from evalcore.core.text import count
+from evalcore.formats.other_tools.foreign_file import Gap, OtherTool
+from evalcore.workspace.cases.display import gap_warning
+from evalcore.workspace.privacy.report import PersonalDataGate, export_line
+from evalcore.workspace.sync.other_tools import export_for, is_current
 
 
 def export_as(

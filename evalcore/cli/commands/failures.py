@@ -7,8 +7,8 @@ from typer import Argument, Option
 
 from evalcore.cli.invocation import CommandResult, Group, Invocation
 from evalcore.cli.options import Reviewer
-from evalcore.engine.reports.terminal import table
-from evalcore.errors import InputError
+from evalcore.core.errors import InputError
+from evalcore.evals.reports.terminal import table
 
 Mode = Annotated[int, Argument(help="The failure mode's number.")]
 
@@ -21,8 +21,8 @@ def note(
     turn: Annotated[int | None, Option(min=1, help="The turn that went wrong.")] = None,
 ) -> CommandResult:
     """Note what went wrong in a log. Only the app's queue draws a random sample."""
-    from evalcore.golden.failures.annotating import annotate_log
-    from evalcore.logs.search import visible_log_named
+    from evalcore.workspace.logs.search import visible_log_named
+    from evalcore.workspace.review.failure_notes import annotate_log
 
     annotate_log(cli.suite, visible_log_named(cli.suite, log).key, "bad", reviewer, text, turn)
     return CommandResult({"noted": log}, [f"{log} is noted."])
@@ -30,9 +30,8 @@ def note(
 
 def list_(cli: Invocation) -> CommandResult:
     """Group any new notes, and list the failure modes with their shares of random logs."""
-    from evalcore.golden.failures.grouping import group_notes
-    from evalcore.golden.failures.modes import list_modes
-    from evalcore.golden.wording import mode_share
+    from evalcore.workspace.cases.display import mode_share
+    from evalcore.workspace.review.failure_modes import group_notes, list_modes
 
     group_notes(cli.suite)
     found = list_modes(cli.suite)
@@ -50,7 +49,7 @@ def rename(
     reviewer: Reviewer,
 ) -> CommandResult:
     """Name a failure mode."""
-    from evalcore.golden.failures.modes import rename_mode
+    from evalcore.workspace.review.failure_modes import rename_mode
 
     rename_mode(cli.suite, mode, name, reviewer)
     return list_(cli)
@@ -63,7 +62,7 @@ def merge(
     reviewer: Reviewer,
 ) -> CommandResult:
     """Merge failure modes into the first."""
-    from evalcore.golden.failures.modes import merge_modes
+    from evalcore.workspace.review.failure_modes import merge_modes
 
     merge_modes(cli.suite, mode, others, reviewer)
     return list_(cli)
@@ -81,9 +80,9 @@ def convert(
     ] = False,
 ) -> CommandResult:
     """Make a shared criterion of a failure mode, and regression cases that wait for review."""
-    from evalcore.golden.failures.converting import categories_seen, convert_mode, usual_rubric
-    from evalcore.golden.failures.modes import list_modes
-    from evalcore.golden.wording import conversion_summary, skipped_line
+    from evalcore.workspace.cases.display import conversion_summary, skipped_line
+    from evalcore.workspace.review.failure_cases import categories_seen, convert_mode, usual_rubric
+    from evalcore.workspace.review.failure_modes import list_modes
 
     name = next((each.name for each in list_modes(cli.suite) if each.key == mode), None)
     if name is None:

@@ -7,11 +7,11 @@ from typer import Argument, Option
 
 from evalcore.cli.invocation import CommandResult, Group, Invocation
 from evalcore.cli.options import Resume, Reviewer
-from evalcore.engine.reports.terminal import table
-from evalcore.engine.targets import resolve_target
-from evalcore.errors import InputError
-from evalcore.settings import current_user
-from evalcore.text import as_text
+from evalcore.core.errors import InputError
+from evalcore.core.settings import current_user
+from evalcore.core.text import as_text
+from evalcore.evals.reports.terminal import table
+from evalcore.evals.targets import resolve_target
 
 
 def check(
@@ -22,8 +22,8 @@ def check(
     resume: Resume = False,
 ) -> CommandResult:
     """Run both splits, and show only their totals. Do it once a month."""
-    from evalcore.golden.split.holdout_check import check_holdout
-    from evalcore.golden.wording import holdout_conclusion
+    from evalcore.workspace.cases.display import holdout_conclusion
+    from evalcore.workspace.cases.holdout_check import check_holdout
 
     settings = cli.settings.overriding(
         run={"target": target}, judge={"model": judge}, gate={"max_errors": max_errors}
@@ -46,7 +46,7 @@ def check(
 
 def list_(cli: Invocation) -> CommandResult:
     """List the held-out cases by number, without their text."""
-    from evalcore.golden.split.holdout import holdout_stubs
+    from evalcore.workspace.cases.holdout import holdout_stubs
 
     found = holdout_stubs(cli.suite)
     rows = [(f"#{each.number}", each.category, each.kind, each.status) for each in found]
@@ -62,7 +62,7 @@ def open_(
     reason: Annotated[str, Option(help="Why you need to see it.")],
 ) -> CommandResult:
     """Show a held-out case. The look is logged."""
-    from evalcore.golden.split.holdout import open_case
+    from evalcore.workspace.cases.holdout import open_case
 
     which = int(case[1:]) if case.startswith("#") and case[1:].isdecimal() else case
     document = open_case(cli.suite, which, reviewer, reason).to_json()
@@ -71,7 +71,7 @@ def open_(
 
 def looks(cli: Invocation) -> CommandResult:
     """List who has seen held-out cases, newest first."""
-    from evalcore.golden.split import holdout
+    from evalcore.workspace.cases import holdout
 
     found = holdout.access_log(cli.suite)
     rows = [(f"{look.at:%Y-%m-%d %H:%M}", look.by, look.subject, look.reason) for look in found]

@@ -10,9 +10,9 @@ from typing import Annotated
 import typer
 
 from evalcore.cli.invocation import CommandResult, Invocation
-from evalcore.disk import write_together
+from evalcore.core.disk import write_together
+from evalcore.core.settings import CONFIG_NAME, Settings, load_settings
 from evalcore.models.chat.base import is_local, split_model
-from evalcore.settings import CONFIG_NAME, Settings, load_settings
 
 WORKFLOW = ".github/workflows/evals.yml"
 REQUIREMENTS = "requirements-eval.txt"
@@ -92,8 +92,8 @@ def _models_in(settings: Settings) -> list[str]:
 
 def _model_packages(golden: Path, models: list[str]) -> set[str]:
     """Name the packages that run local models: the judge, the target, and those of the checks."""
-    from evalcore.files.golden import load_cases
-    from evalcore.scoring.checks import checks_of
+    from evalcore.evals.scorers.registry import checks_of
+    from evalcore.formats.golden import load_cases
 
     cases = load_cases(golden) if golden.exists() else []
     needed = {name for case in cases for c in checks_of(case).values() for name in c.packages}

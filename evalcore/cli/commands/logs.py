@@ -9,12 +9,12 @@ from typer import Argument, Option, confirm
 
 from evalcore.cli.invocation import CommandResult, Group, Invocation
 from evalcore.cli.options import Encoding, Source, import_reply, is_terminal, parse_mapping
-from evalcore.engine.reports.terminal import table
-from evalcore.errors import InputError
-from evalcore.files.tables.rows import ImportReport
-from evalcore.files.tables.table import NoRowsError, Table
-from evalcore.settings import current_user
-from evalcore.text import count, shorten
+from evalcore.core.errors import InputError
+from evalcore.core.settings import current_user
+from evalcore.core.text import count, shorten
+from evalcore.evals.reports.terminal import table
+from evalcore.formats.tables.rows import ImportReport
+from evalcore.formats.tables.table import NoRowsError, Table
 
 ROWS_SHOWN = 50
 NoRedact = Annotated[bool, Option("--no-redact", help="Keep emails, phone numbers and the like.")]
@@ -44,9 +44,9 @@ def list_(
 
     The logs behind held-out cases are left out. Plain --json lists them, without their text.
     """
-    from evalcore.logs.search import EVERYTHING, Query, count_logs, every_log, find_logs
-    from evalcore.logs.turns import proposed_turn
-    from evalcore.topics.categories.catalogue import resolve_category
+    from evalcore.workspace.logs.search import EVERYTHING, Query, count_logs, every_log, find_logs
+    from evalcore.workspace.logs.turns import proposed_turn
+    from evalcore.workspace.topics.categories.catalogue import resolve_category
 
     _file_if_needed(cli)
     category = category and resolve_category(cli.suite, category)
@@ -74,8 +74,8 @@ def list_(
 
 def turns(cli: Invocation, log: Annotated[str, Argument(help="The log's id.")]) -> CommandResult:
     """List a log's turns: each of the person's messages, with the tools that it led to."""
-    from evalcore.logs.search import visible_log_named
-    from evalcore.logs.turns import turns_of
+    from evalcore.workspace.logs.search import visible_log_named
+    from evalcore.workspace.logs.turns import turns_of
 
     found = turns_of(visible_log_named(cli.suite, log).log)
     rows = [
@@ -102,8 +102,8 @@ def erase(
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would go.")] = False,
 ) -> CommandResult:
     """Blank logs for good, with the cases, results and caches that hold their text."""
-    from evalcore import erasure
-    from evalcore.erasure.wording import erasure_lines
+    from evalcore.workspace.privacy import erasure
+    from evalcore.workspace.privacy.display import erasure_lines
 
     if (ids and user) or not (ids or user or case):
         raise InputError("Give either the ids of the logs or --user.")
@@ -149,14 +149,13 @@ def import_(
     no_redact: NoRedact = False,
 ) -> CommandResult:
     """Import logs. One that comes again is not added, but gains what is new, such as feedback."""
-    from evalcore.golden.split.relinking import relink
-    from evalcore.logs.importer import import_logs, remembered_mapping
-    from evalcore.logs.reading.joining import joined
-    from evalcore.logs.reading.mapping import corrected, possible_labels
-    from evalcore.logs.reading.reader import LogReader
-    from evalcore.logs.reading.scales import Scale
-    from evalcore.logs.reading.survey import survey
-    from evalcore.logs.redact import Redactor
+    from evalcore.workspace.cases.families import relink
+    from evalcore.workspace.logs.importer import import_logs, remembered_mapping
+    from evalcore.workspace.logs.readers.feedback import Scale
+    from evalcore.workspace.logs.readers.mapping import corrected, possible_labels
+    from evalcore.workspace.logs.readers.reader import LogReader, joined
+    from evalcore.workspace.logs.readers.survey import survey
+    from evalcore.workspace.privacy.redaction import Redactor
 
     given = parse_mapping(pairs)
     stated_scale = None if scale is None else Scale.parse(scale)
@@ -208,11 +207,11 @@ def pull(
     no_redact: NoRedact = False,
 ) -> CommandResult:
     """Pull new logs and late feedback from Langfuse, LangSmith or Phoenix."""
-    from evalcore.files.tables.times import read_time
-    from evalcore.golden.split.relinking import relink
-    from evalcore.logs.redact import Redactor
-    from evalcore.logs.sources.connecting import connected
-    from evalcore.logs.sources.pulling import Pull
+    from evalcore.formats.tables.times import read_time
+    from evalcore.workspace.cases.families import relink
+    from evalcore.workspace.privacy.redaction import Redactor
+    from evalcore.workspace.sync.platforms import connected
+    from evalcore.workspace.sync.pull import Pull
 
     start, end = (read_time(each) if each else None for each in (since, until))
     redactor = None if no_redact else Redactor(cli.settings.redaction.patterns)
@@ -233,7 +232,7 @@ def pull(
 
 def imports(cli: Invocation) -> CommandResult:
     """List the imports, newest first."""
-    from evalcore.logs.importer import list_imports
+    from evalcore.workspace.logs.importer import list_imports
 
     found = list_imports(cli.suite)
     rows = [
@@ -260,9 +259,9 @@ def undo(
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would go.")] = False,
 ) -> CommandResult:
     """Remove the logs that only this import held. Cases made from them stay."""
-    from evalcore.golden.split.relinking import undo_and_relink
-    from evalcore.logs.undo import preview_undo
-    from evalcore.logs.wording import undo_details
+    from evalcore.workspace.cases.families import undo_and_relink
+    from evalcore.workspace.logs.display import undo_details
+    from evalcore.workspace.logs.undo import preview_undo
 
     plan = preview_undo(cli.suite, key)
     would = [f"This would remove {count(plan.removed, 'log')}.", *undo_details(plan)]
@@ -276,10 +275,10 @@ def undo(
 
 
 def _file_if_needed(cli: Invocation) -> None:
-    from evalcore.topics.categories.state import needs_filing
+    from evalcore.workspace.topics.categories.classification import needs_filing
 
     if needs_filing(cli.suite):
-        from evalcore.golden.refiling import file_again  # Slow to import.
+        from evalcore.workspace.cases.reclassification import file_again
 
         file_again(cli.suite, cli.settings, cli.progress)
 

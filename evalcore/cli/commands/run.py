@@ -10,24 +10,22 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from evalcore.cases import Case
-from evalcore.cli.commands.results import Run, is_stored_run, load_run
+from evalcore.cli.commands.runs import Run, is_stored_run, load_run
 from evalcore.cli.invocation import CommandResult, Invocation
 from evalcore.cli.options import Resume
-from evalcore.disk import check_distinct, check_writable, read_text, write_atomically
-from evalcore.engine import rescoring, runner
-from evalcore.engine.plan import Plan
-from evalcore.engine.reports.html import html
-from evalcore.engine.reports.junit import junit
-from evalcore.engine.reports.markdown import markdown
-from evalcore.engine.reports.terminal import report
-from evalcore.engine.slices import Filter, check_fields
-from evalcore.engine.targets import resolve_target
-from evalcore.errors import InputError
-from evalcore.files.baseline import Baseline, load_baseline
-from evalcore.files.golden import load_cases
-from evalcore.results import Results
-from evalcore.settings import GateRule, JudgeSettings, Settings
+from evalcore.core.cases import Case
+from evalcore.core.disk import check_distinct, check_writable, read_text, write_atomically
+from evalcore.core.errors import InputError
+from evalcore.core.results import Results
+from evalcore.core.settings import GateRule, JudgeSettings, Settings
+from evalcore.evals import rescoring, runner
+from evalcore.evals.plan import Filter, Plan, check_fields
+from evalcore.evals.reports.ci import junit, markdown
+from evalcore.evals.reports.html import html
+from evalcore.evals.reports.terminal import report
+from evalcore.evals.targets import resolve_target
+from evalcore.formats.baseline import Baseline, load_baseline
+from evalcore.formats.golden import load_cases
 
 Number = float | None
 YOUNG_OBJECTS = 50_000
@@ -185,7 +183,7 @@ def run(
         if any(case.split == "holdout" for case in cases):
             cli.progress.say(HELD_OUT, "yellow")
     else:
-        from evalcore.golden.queries import dev_cases
+        from evalcore.workspace.cases.queries import dev_cases
 
         cases = dev_cases(cli.suite)
     prompts = (read_text(path) if path else None for path in (system, template))
@@ -215,10 +213,9 @@ def run(
     if results.stopped:
         cli.progress.say(HOW_TO_RESUME, "yellow")
     if not file:
-        from evalcore.golden.coverage import weighted_by_traffic
-        from evalcore.golden.wording import weighted_rate_summary
-        from evalcore.runs.history import save_run
-        from evalcore.runs.options import RunOptions
+        from evalcore.workspace.cases.coverage import weighted_by_traffic
+        from evalcore.workspace.cases.display import weighted_rate_summary
+        from evalcore.workspace.runs.history import RunOptions, save_run
 
         options = RunOptions.of(settings, baseline_file=marking.baseline_path(settings))
         number = save_run(cli.suite, results, options)
@@ -283,7 +280,7 @@ def rescore(
     )
     reply = reports.write(cli, again)
     if is_stored_run(results):
-        from evalcore.runs.history import save_run
+        from evalcore.workspace.runs.history import save_run
 
         again.run_at = earlier.run_at  # Old answers are not the latest run.
         cli.progress.say(f"It is kept as run {save_run(cli.suite, again)}.")

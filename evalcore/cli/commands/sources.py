@@ -9,9 +9,9 @@ from typer import Option
 from evalcore.cli.commands.export import AllowPersonalData
 from evalcore.cli.invocation import CommandResult, Invocation
 from evalcore.cli.options import Source
-from evalcore.errors import EvalcoreError
-from evalcore.settings import current_user
-from evalcore.text import count
+from evalcore.core.errors import EvalcoreError
+from evalcore.core.settings import current_user
+from evalcore.core.text import count
 
 
 def refresh(
@@ -22,12 +22,13 @@ def refresh(
     ] = None,
 ) -> CommandResult:
     """Pull every source, and propose cases for new failures, new topics and gaps. Fit for cron."""
-    from evalcore.disk import write_atomically
-    from evalcore.engine.reports.markdown import literal
-    from evalcore.golden.personal_data.scanning import scan_cases
-    from evalcore.golden.queries import case_counts
-    from evalcore.golden.refresh import refreshing, wording
-    from evalcore.topics.catalogue import list_topics
+    from evalcore.core.disk import write_atomically
+    from evalcore.evals.reports.ci import literal
+    from evalcore.workspace.cases.queries import case_counts
+    from evalcore.workspace.privacy.scan import scan_cases
+    from evalcore.workspace.sync import display
+    from evalcore.workspace.sync import refresh as refreshing
+    from evalcore.workspace.topics.catalogue import list_topics
 
     done = refreshing.refresh(cli.suite, cli.settings, current_user(), size, cli.progress)
     digest, waiting = done.digest, case_counts(cli.suite).pending
@@ -37,12 +38,12 @@ def refresh(
     except EvalcoreError as error:
         cli.progress.say(f"Warning: The new cases are not scanned for names. {error}", "yellow")
     names = {topic.id: topic.name for topic in list_topics(cli.suite)}
-    lines = [*wording.details(digest, names), *wording.problems(done)]
+    lines = [*display.details(digest, names), *display.problems(done)]
     if waiting:
         lines.append(f"Waiting for review: {count(waiting, 'case')}.")
     if markdown:
         bullets = "".join(f"- {literal(line)}\n" for line in lines)
-        title = literal(wording.headline(digest))
+        title = literal(display.headline(digest))
         write_atomically(markdown, f"## evalcore: {title}\n\n{bullets}".encode())
     document: dict[str, Any] = asdict(digest) | {"waiting": waiting}
     for field in ("new_topics", "growing_topics"):
@@ -50,7 +51,7 @@ def refresh(
     document["sources"] = {name: asdict(report) for name, report in done.pulled.items()}
     document["sources"] |= {name: {"error": str(error)} for name, error in done.errors.items()}
     code = max((error.exit_code for error in done.errors.values()), default=0)
-    return CommandResult(document, [wording.headline(digest), *lines], code)
+    return CommandResult(document, [display.headline(digest), *lines], code)
 
 
 def push(
@@ -64,9 +65,9 @@ def push(
 ) -> CommandResult:
     """Make a platform's data set equal to the dev split. No held-out case is sent."""
     from evalcore.cli.commands.export_format import hand_on_warnings
-    from evalcore.golden.exchange.pushing import push_cases
-    from evalcore.golden.personal_data.gate import PersonalDataGate
-    from evalcore.logs.sources.connecting import connected
+    from evalcore.workspace.privacy.report import PersonalDataGate
+    from evalcore.workspace.sync.platforms import connected
+    from evalcore.workspace.sync.push import push_cases
 
     gate = PersonalDataGate(cli.settings.redaction.patterns, cli.progress, allow_personal_data)
     with connected(source, cli.settings, dataset=dataset) as platform:

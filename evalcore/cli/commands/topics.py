@@ -7,8 +7,8 @@ import typer
 
 from evalcore.cli.invocation import CommandResult, Group, Invocation
 from evalcore.cli.options import Seed
-from evalcore.engine.reports.terminal import table
-from evalcore.settings import current_user
+from evalcore.core.settings import current_user
+from evalcore.evals.reports.terminal import table
 
 
 def build(
@@ -29,10 +29,14 @@ def build(
     ] = False,
 ) -> CommandResult:
     """Cluster the logs into topics and themes. Names that people gave are kept."""
-    from evalcore.golden.refiling import follow_logs
-    from evalcore.topics.advice import MULTILINGUAL, encoder_advice
-    from evalcore.topics.build import build_topics
-    from evalcore.topics.options import TopicOptions, last_options
+    from evalcore.workspace.cases.reclassification import follow_logs
+    from evalcore.workspace.topics.build import build_topics
+    from evalcore.workspace.topics.options import (
+        MULTILINGUAL,
+        TopicOptions,
+        encoder_advice,
+        last_options,
+    )
 
     options = TopicOptions(model or last_options(cli.suite).model, topics, seed, exact)
     build_topics(cli.suite, options, cli.settings.overriding(topics={"namer": namer}), cli.progress)
@@ -44,7 +48,7 @@ def build(
 
 def update(cli: Invocation) -> CommandResult:
     """Give new logs their topics, leaving the old ones as they are."""
-    from evalcore.topics.incremental import update_topics
+    from evalcore.workspace.topics.incremental import update_topics
 
     update_topics(cli.suite, cli.settings, cli.progress)
     return list_(cli)
@@ -57,7 +61,7 @@ def drift(
     ] = None,
 ) -> CommandResult:
     """List the topics that are new or growing in the latest logs."""
-    from evalcore.topics import drift as drifting
+    from evalcore.workspace.topics import drift as drifting
 
     update(cli)
     shifts = drifting.drift(cli.suite, since)
@@ -73,9 +77,9 @@ def drift(
 
 def list_(cli: Invocation) -> CommandResult:
     """List the topics, busiest first."""
-    from evalcore.topics.catalogue import list_topics
-    from evalcore.topics.categories.catalogue import has_categories
-    from evalcore.topics.wording import topics_summary
+    from evalcore.workspace.topics.catalogue import list_topics
+    from evalcore.workspace.topics.categories.catalogue import has_categories
+    from evalcore.workspace.topics.display import topics_summary
 
     topics = list_topics(cli.suite)
     rows = [
@@ -107,7 +111,7 @@ def edit(
     ] = None,
 ) -> CommandResult:
     """Rename a topic, move it to another theme, or ignore it."""
-    from evalcore.golden.topic_edits import edit_topic
+    from evalcore.workspace.topics.edits import edit_topic
 
     new_ids = edit_topic(cli.suite, topic, current_user(), name=name, theme=theme, ignored=ignore)
     return _after_edit(cli, new_ids)
@@ -119,14 +123,14 @@ def merge(
     others: Annotated[list[int], typer.Argument(help="The ids of those that join it.")],
 ) -> CommandResult:
     """Merge topics."""
-    from evalcore.golden.topic_edits import merge_topics
+    from evalcore.workspace.topics.edits import merge_topics
 
     return _after_edit(cli, merge_topics(cli.suite, into, others, current_user()))
 
 
 def _after_edit(cli: Invocation, new_ids: list[str]) -> CommandResult:
-    from evalcore.golden.refiling import file_again
-    from evalcore.golden.wording import new_ids_line
+    from evalcore.workspace.cases.display import new_ids_line
+    from evalcore.workspace.cases.reclassification import file_again
 
     if new_ids:
         cli.progress.say(new_ids_line(new_ids))

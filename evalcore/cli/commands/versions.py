@@ -6,9 +6,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from evalcore.cli.invocation import CommandResult, Group, Invocation
-from evalcore.engine.reports.terminal import table
-from evalcore.settings import current_user
-from evalcore.text import count, listing
+from evalcore.core.settings import current_user
+from evalcore.core.text import count, listing
+from evalcore.evals.reports.terminal import table
 
 
 def freeze(
@@ -17,8 +17,8 @@ def freeze(
     note: Annotated[str, Option(help="What this version is for.")] = "",
 ) -> CommandResult:
     """Give the set as it is now a name, by which it can be exported again."""
-    from evalcore.golden.exchange import versions
-    from evalcore.golden.wording import version_label
+    from evalcore.workspace.cases.display import version_label
+    from evalcore.workspace.sync import versions
 
     frozen = versions.freeze(cli.suite, name, note, current_user())
     return CommandResult(
@@ -28,7 +28,7 @@ def freeze(
 
 def list_(cli: Invocation) -> CommandResult:
     """List the versions, newest first."""
-    from evalcore.golden.exchange.versions import list_versions
+    from evalcore.workspace.sync.versions import list_versions
 
     found = list_versions(cli.suite)
     rows = [
@@ -46,8 +46,8 @@ def compare(
     newer: Annotated[str | None, Argument(help="[default: the set as it is now]")] = None,
 ) -> CommandResult:
     """Show what changed between two versions."""
-    from evalcore.golden.exchange.versions import compare_versions
-    from evalcore.golden.wording import version_changes
+    from evalcore.workspace.cases.display import version_changes
+    from evalcore.workspace.sync.versions import compare_versions
 
     found = compare_versions(cli.suite, older, newer)
     ids = {"added": [c.id for c in found.added], "removed": [c.id for c in found.removed]}

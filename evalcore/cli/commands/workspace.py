@@ -1,21 +1,24 @@
-"""`evalcore workspace`."""
+"""`evalcore status`, `evalcore suites` and `evalcore workspace`."""
 
 import os
 from pathlib import Path
 from typing import Annotated
 
+import typer
 from typer import Argument
 
 from evalcore.cli.invocation import CommandResult, Group, Invocation
-from evalcore.errors import InputError
-from evalcore.text import count
+from evalcore.core.errors import InputError
+from evalcore.core.settings import current_user
+from evalcore.core.text import as_text, count
+from evalcore.evals.reports.terminal import table
 
 
 def backup(
     cli: Invocation, file: Annotated[Path, Argument(help="The zip file to write.")]
 ) -> CommandResult:
     """Save every suite in one file, from SQLite or PostgreSQL. The caches are left out."""
-    from evalcore.store.workspace import Workspace
+    from evalcore.workspace.store.workspace import Workspace
 
     Workspace(cli.folder, must_exist=True).back_up(file)
     return CommandResult(
@@ -25,7 +28,7 @@ def backup(
 
 def restore(cli: Invocation, file: Annotated[Path, Argument(help="A backup.")]) -> CommandResult:
     """Fill an empty workspace from a backup."""
-    from evalcore.store.workspace import Workspace
+    from evalcore.workspace.store.workspace import Workspace
 
     workspace = Workspace(cli.folder)
     rows = workspace.restore(file)
@@ -36,8 +39,8 @@ def restore(cli: Invocation, file: Annotated[Path, Argument(help="A backup.")]) 
 
 def move(cli: Invocation) -> CommandResult:
     """Copy the workspace's SQLite file to the empty PostgreSQL of EVALCORE_DATABASE_URL."""
-    from evalcore.store.backups import DATABASE
-    from evalcore.store.workspace import Workspace
+    from evalcore.workspace.store.backups import DATABASE
+    from evalcore.workspace.store.workspace import Workspace
 
     if not os.environ.get("EVALCORE_DATABASE_URL"):
         raise InputError("Set EVALCORE_DATABASE_URL to the PostgreSQL database to move to.")
@@ -50,4 +53,94 @@ def move(cli: Invocation) -> CommandResult:
     return CommandResult({"rows": rows}, shown)
 
 
-GROUP = Group("workspace", "Back up, restore and move the workspace.", [backup, restore, move])
+WORKSPACE_GROUP = Group(
+    "workspace", "Back up, restore and move the workspace.", [backup, restore, move]
+)
+
+
+def list_(cli: Invocation) -> CommandResult:
+    """List the workspace's suites."""
+    from evalcore.workspace.cases.queries import case_counts
+    from evalcore.workspace.logs.search import count_logs
+    from evalcore.workspace.store.suites import open_store, suite_names
+    from evalcore.workspace.store.workspace import Workspace
+
+    workspace, rows = Workspace(cli.folder), []
+    for suite in (open_store(workspace, n) for n in suite_names(workspace) or [cli.suite_name]):
+        cases = case_counts(suite)
+        rows.append(
+            {"name": suite.name, "description": suite.profile().description}
+            | {"logs": count_logs(suite), "approved": cases.approved, "pending": cases.pending}
+        )
+    header = [name.capitalize() for name in rows[0]]
+    return CommandResult(rows, [table(header, [list(map(str, row.values())) for row in rows])])
+
+
+def edit(
+    cli: Invocation,
+    description: Annotated[str | None, typer.Option(help="What the suite tests.")] = None,
+    default_rubric: Annotated[
+        str | None, typer.Option(help="Given on approval to a case with no check.")
+    ] = None,
+    mix: Annotated[
+        str | None, typer.Option(help="The target mix, such as typical=75,edge=25.")
+    ] = None,
+    holdout_share: Annotated[
+        float | None, typer.Option(help="The share of cases to hold out, from 0 to 0.5.")
+    ] = None,
+) -> CommandResult:
+    """Change the settings of the suite that --suite names, and show them."""
+    from evalcore.workspace.proposals.mix import parse_mix
+
+    profile = cli.suite.configure(
+        current_user(),
+        description=description,
+        default_rubric=default_rubric,
+        mix=None if mix is None else parse_mix(mix),
+        holdout_share=holdout_share,
+    )
+    document = {"name": cli.suite.name} | profile.model_dump()
+    return CommandResult(
+        document, [f"{name}: {as_text(value)}" for name, value in document.items()]
+    )
+
+
+def remove(
+    cli: Invocation, name: Annotated[str, typer.Argument(help="Its name.")]
+) -> CommandResult:
+    """Remove a suite that was never used."""
+    from evalcore.workspace.store.suites import remove_suite
+    from evalcore.workspace.store.workspace import Workspace
+
+    remove_suite(Workspace(cli.folder), name)
+    return CommandResult({"removed": name}, [f"The suite {name} is removed."])
+
+
+SUITES_GROUP = Group("suites", "List, change and remove suites.", [list_, edit, remove])
+
+
+def status(cli: Invocation) -> CommandResult:
+    """Say where the suite stands, and when the next checks are due."""
+    from evalcore.workspace.status import due_phrase
+    from evalcore.workspace.status import status as suite_status
+
+    found = suite_status(cli.suite)
+    cases, audit = found.cases, found.open_audit
+    due = found.quarterly_audit
+    next_audit = due_phrase(due) if due else "nothing is approved yet"
+    lines = {
+        "Logs": f"{found.logs:,}, in {count(found.topics, 'topic')}",
+        "Approved cases": f"{cases.dev:,} dev and {cases.holdout:,} held out",
+        "Waiting for review": f"{cases.pending:,}",
+        "Past their review date": f"{found.past_review_date:,}",
+        "Production failures with no case": f"{found.unguarded:,}",
+        "Verdicts to label": f"{found.unlabelled:,}",
+        "Disagreements to settle": f"{found.disagreements:,}",
+        "Held-out check": due_phrase(found.holdout_check)
+        if found.holdout_check
+        else "nothing is held out yet",
+        "Quarterly audit": f"under way, with {count(audit.left, 'case')} left"
+        if audit
+        else next_audit,
+    }
+    return CommandResult(found.to_json(), [f"{name}: {line}" for name, line in lines.items()])

@@ -9,8 +9,10 @@ import anthropic
 import httpx2
 from pydantic import JsonValue
 
-from evalcore.errors import InputError
-from evalcore.messages import Message, ToolCall
+from evalcore.core.errors import InputError
+from evalcore.core.messages import Message, ToolCall
+from evalcore.core.settings import ModelSettings
+from evalcore.core.text import storable
 from evalcore.models.chat.base import PROVIDERS_TURN, Reply, Request, Tool, cut_off, unfinished
 from evalcore.models.chat.failures import (
     CallError,
@@ -21,8 +23,6 @@ from evalcore.models.chat.failures import (
     reported_failure,
 )
 from evalcore.models.chat.thinking import ONLY_THINKING
-from evalcore.settings import ModelSettings
-from evalcore.text import storable
 
 FINISHED = ("end_turn", "stop_sequence", "tool_use", "refusal")
 SPEND_LIMITS = (anthropic.EnforcedSpendLimitReachedError, anthropic.ContractSpendLimitReachedError)

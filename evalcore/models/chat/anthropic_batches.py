@@ -12,6 +12,8 @@ from typing import Any
 
 from anthropic.types.messages import MessageBatchResult
 
+from evalcore.core.settings import ModelSettings
+from evalcore.core.text import count
 from evalcore.models.cache import BATCH_KEY, Cache
 from evalcore.models.chat.anthropic import AnthropicChat, read_message, sdk_errors
 from evalcore.models.chat.base import Reply, Request
@@ -21,8 +23,6 @@ from evalcore.models.chat.failures import (
     TransientError,
     reported_failure,
 )
-from evalcore.settings import ModelSettings
-from evalcore.text import count
 
 log = logging.getLogger("evalcore")
 

@@ -1,4 +1,4 @@
-"""What every chat provider takes, gives and raises."""
+"""The requests and replies of chat models, and the interface of a provider."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -6,9 +6,9 @@ from typing import Any, Protocol
 
 from pydantic import JsonValue
 
-from evalcore.errors import InputError
-from evalcore.messages import Message, ToolCallField, write_messages
-from evalcore.text import as_text, digest, shorten
+from evalcore.core.errors import InputError
+from evalcore.core.messages import Message, ToolCallField, write_messages
+from evalcore.core.text import as_text, digest, shorten
 
 PROVIDERS = ("anthropic", "openai", "local")
 MAX_REPLY_BYTES = 64_000_000
@@ -125,3 +125,12 @@ def cut_off(max_tokens: int | None) -> str:
 
 def unfinished(ending: str) -> str:
     return f"The reply is not finished: it ended with “{shorten(ending, 60)}”."
+
+
+def delimited(sections: Mapping[str, Any]) -> str:
+    """Wrap each section in tags that end with a hash of them all, which no section can contain."""
+    suffix = digest(dict(sections))[:12]
+    return "\n\n".join(
+        f"<{name}-{suffix}>\n{as_text(value, indent=2)}\n</{name}-{suffix}>"
+        for name, value in sections.items()
+    )

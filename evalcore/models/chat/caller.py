@@ -11,16 +11,14 @@ from typing import TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from evalcore.errors import InputError
+from evalcore.core.errors import InputError
+from evalcore.core.results import Spend
+from evalcore.core.settings import ModelSettings, Settings
 from evalcore.models.cache import BATCH_KEY, Cache
 from evalcore.models.chat.base import Chat, Reply, Request, split_model
-from evalcore.models.chat.budget import Budget
-from evalcore.models.chat.failures import CallError, billed
-from evalcore.models.chat.prices import cost_of
-from evalcore.models.chat.retries import Retries
+from evalcore.models.chat.failures import CallError, Retries, billed
+from evalcore.models.chat.prices import Budget, cost_of
 from evalcore.models.chat.thinking import without_thinking
-from evalcore.results import Spend
-from evalcore.settings import ModelSettings, Settings
 
 T = TypeVar("T")
 

@@ -4,7 +4,7 @@ import threading
 from functools import lru_cache
 from typing import Any
 
-from evalcore.messages import write_messages
+from evalcore.core.messages import write_messages
 from evalcore.models.chat.base import Reply, Request, cut_off
 from evalcore.models.chat.failures import CallError
 from evalcore.models.hub import explain_load_errors

@@ -6,14 +6,14 @@ from urllib.parse import urlsplit
 
 from pydantic import JsonValue
 
-from evalcore.errors import InputError
-from evalcore.messages import Message, ToolCall
+from evalcore.core.errors import InputError
+from evalcore.core.messages import Message, ToolCall
+from evalcore.core.settings import ModelSettings
+from evalcore.core.text import as_text, storable
 from evalcore.models.chat.base import PROVIDERS_TURN, Reply, Request, cut_off, unfinished
 from evalcore.models.chat.failures import CallError, reported_failure
 from evalcore.models.chat.thinking import ONLY_THINKING, is_content_list, text_of_parts
 from evalcore.models.http import Endpoint
-from evalcore.settings import ModelSettings
-from evalcore.text import as_text, storable
 
 FINISHED = (
     *("", "stop", "tool_calls", "function_call", "content_filter"),

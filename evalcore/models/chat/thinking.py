@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from evalcore.text import as_text
+from evalcore.core.text import as_text
 
 ONLY_THINKING = "The reply has thinking, but no answer after it."
 THINKING_PARTS = re.compile(r"thinking|reasoning|thought")

@@ -5,14 +5,20 @@ from functools import partial
 
 import streamlit as st
 
-from evalcore.audit.judge import label_files
-from evalcore.audit.judge.ratings import LabelColumn, LabelColumns, Marks, PassMark, of_criterion
-from evalcore.audit.judge.verdict_files import import_verdicts, verdict_columns
-from evalcore.audit.judge.verdicts import is_pair_audit
-from evalcore.logs.reading.scales import Scale
 from evalcore.ui import show, widgets
 from evalcore.ui.forms import Form
 from evalcore.ui.shell import PageContext
+from evalcore.workspace.audits import label_files
+from evalcore.workspace.audits.ratings import (
+    LabelColumn,
+    LabelColumns,
+    Marks,
+    PassMark,
+    of_criterion,
+)
+from evalcore.workspace.audits.verdict_files import import_verdicts, verdict_columns
+from evalcore.workspace.audits.verdicts import is_pair_audit
+from evalcore.workspace.logs.readers.feedback import Scale
 
 
 def spreadsheet(app: PageContext, audit: str) -> None:

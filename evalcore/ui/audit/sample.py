@@ -2,16 +2,21 @@
 
 import streamlit as st
 
-from evalcore.activity import people
-from evalcore.audit.judge import labelling
-from evalcore.audit.judge.ratings import PassMark
-from evalcore.audit.judge.sampling import assign_reviewers, draw_sample, owed_labels, people_at_work
-from evalcore.golden.records import AUTOMATIC
-from evalcore.logs.reading.scales import Scale
-from evalcore.text import count, listing
+from evalcore.core.text import count, listing
 from evalcore.ui import show
 from evalcore.ui.forms import Form
 from evalcore.ui.shell import PageContext, done
+from evalcore.workspace.activity import people
+from evalcore.workspace.audits import labels
+from evalcore.workspace.audits.ratings import PassMark
+from evalcore.workspace.audits.sample import (
+    assign_reviewers,
+    draw_sample,
+    owed_labels,
+    people_at_work,
+)
+from evalcore.workspace.cases.records import AUTOMATIC
+from evalcore.workspace.logs.readers.feedback import Scale
 
 USUAL_SAMPLE = 50
 HIGHEST_KEY = 9
@@ -36,7 +41,7 @@ def sample_form(app: PageContext, audit: str, sampled: int) -> None:
 
 def scales_form(app: PageContext, audit: str) -> None:
     """Let each criterion be rated on a scale, in place of pass or fail."""
-    marks = labelling.scales(app.suite, audit)
+    marks = labels.scales(app.suite, audit)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         names = list(marks)
         criterion = st.selectbox(
@@ -56,12 +61,12 @@ def scales_form(app: PageContext, audit: str) -> None:
         )
         subject = criterion or "Each output"
         if st.button("Use this scale"):
-            labelling.set_scale(
+            labels.set_scale(
                 app.suite, audit, criterion, PassMark(lowest, Scale(low, high)), app.person
             )
             done(f"{subject} is rated from {low} to {high}, and passes from {lowest}.")
         if mark and st.button("Use pass or fail"):
-            labelling.set_scale(app.suite, audit, criterion, None, app.person)
+            labels.set_scale(app.suite, audit, criterion, None, app.person)
             done(f"{subject} is labelled as pass or fail.")
 
 

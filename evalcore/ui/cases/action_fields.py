@@ -7,10 +7,14 @@ from typing import Any
 
 import streamlit as st
 
-from evalcore.cases import Case
-from evalcore.errors import InputError
-from evalcore.files.outline import outline
-from evalcore.golden.review.expected_actions import (
+from evalcore.core.cases import Case
+from evalcore.core.errors import InputError
+from evalcore.core.messages import calls_in
+from evalcore.core.text import digest, inline
+from evalcore.formats.outline import outline
+from evalcore.ui.markup import in_label
+from evalcore.workspace.proposals.display import RULES
+from evalcore.workspace.review.expectations import (
     CallChoice,
     as_expected,
     call_choices,
@@ -20,10 +24,6 @@ from evalcore.golden.review.expected_actions import (
     tool_rules,
     with_tool_rules,
 )
-from evalcore.golden.suggestions.wording import RULES
-from evalcore.messages import calls_in
-from evalcore.text import digest, inline
-from evalcore.ui.markup import in_label
 
 
 @dataclass(frozen=True)

@@ -6,16 +6,16 @@ from dataclasses import replace
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from evalcore.golden.drafts import CaseDraft
-from evalcore.golden.proposing.rejections import JUNK, REPEAT
-from evalcore.golden.queries import labels
-from evalcore.golden.review import batch, queue
-from evalcore.golden.review.lint import lint_label
-from evalcore.text import count
+from evalcore.core.text import count
 from evalcore.ui import keyboard, review_keys, show
 from evalcore.ui.forms import Form
 from evalcore.ui.keyboard import ItemView
 from evalcore.ui.shell import PageContext, tell
+from evalcore.workspace.cases.drafts import CaseDraft
+from evalcore.workspace.cases.queries import labels
+from evalcore.workspace.proposals.candidates import JUNK, REPEAT
+from evalcore.workspace.review import batch, queue
+from evalcore.workspace.review.lint import lint_label
 
 BATCH = "batch"
 """The address's parameter for this screen."""

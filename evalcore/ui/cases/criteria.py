@@ -4,14 +4,14 @@ from operator import attrgetter
 
 import streamlit as st
 
-from evalcore.files.manifest import CriterionEntry
-from evalcore.golden import criteria, wording
-from evalcore.golden.queries import categories
-from evalcore.model_roles.choices import KEYLESS_JUDGE
+from evalcore.formats.manifest import CriterionEntry
 from evalcore.models.chat.base import is_local
 from evalcore.ui import show, widgets
 from evalcore.ui.forms import Form
 from evalcore.ui.shell import PageContext, callback, done, errors_shown
+from evalcore.workspace.cases import criteria, display
+from evalcore.workspace.cases.queries import categories
+from evalcore.workspace.model_roles import KEYLESS_JUDGE
 
 CHOSEN = "criterion"
 
@@ -28,15 +28,15 @@ def shared_criteria(app: PageContext) -> None:
             {
                 "Name": each.name,
                 "Version": each.version,
-                "Applies to": wording.criterion_scope(each),
+                "Applies to": display.criterion_scope(each),
             }
-            | {"Requires": wording.criterion_line(each)}
+            | {"Requires": display.criterion_line(each)}
             for each in found
         ]
         picked = widgets.pick(found, rows, CHOSEN, attrgetter("name"), Version=70) if found else []
         if picked:
             versions = criteria.criterion_history(app.suite, picked[0].name)
-            show.cards(("", wording.criterion_version_line(each), []) for each in versions)
+            show.cards(("", display.criterion_version_line(each), []) for each in versions)
     if app.can("reviewer"):
         with right, st.container(border=True), errors_shown():
             _form(app, picked[0] if picked else None)
@@ -99,7 +99,7 @@ def _form(app: PageContext, stored: CriterionEntry | None) -> None:
                 based_on=seen,
             )
             form.clear()
-            done(wording.criterion_saved(saved, criteria.count_covered(app.suite, saved)))
+            done(display.criterion_saved(saved, criteria.count_covered(app.suite, saved)))
         if stored and is_retired:
             criteria.retire_criterion(app.suite, stored.name, app.person, why)
             done(f"“{stored.name}” is retired.")

@@ -2,30 +2,30 @@
 
 import streamlit as st
 
-from evalcore.cases import Case
-from evalcore.golden.criteria import list_criteria, with_criteria
-from evalcore.golden.personal_data.replacing import replaced_response
-from evalcore.golden.proposing.cutting import log_of, turn_of
-from evalcore.golden.queries import StoredCase, relatives
-from evalcore.golden.renames import rename_case
-from evalcore.golden.review import curation, queue
-from evalcore.golden.similarity import similar_cases
-from evalcore.golden.wording import state_label
-from evalcore.logs.search import StoredLog
-from evalcore.messages import Response
-from evalcore.store.tables import LIVE, State
-from evalcore.text import shorten
+from evalcore.core.cases import Case
+from evalcore.core.messages import Response
+from evalcore.core.text import shorten
 from evalcore.ui import conversation, show
-from evalcore.ui.cases.checks import expectations, try_checks
+from evalcore.ui.cases.checks import expectations, offer_fix, try_checks
 from evalcore.ui.cases.editing import CASE_NEWS, edit_form, own_draft, revisions
 from evalcore.ui.cases.record import latest, results_of
 from evalcore.ui.cases.strength import case_strength
-from evalcore.ui.cases.suggestions import offer_fix
 from evalcore.ui.conversation import Answer
 from evalcore.ui.forms import Form
 from evalcore.ui.navigation import go
 from evalcore.ui.shell import PageContext, done, errors_shown, show_news, tell
 from evalcore.ui.sources import trace_link
+from evalcore.workspace.cases import curation
+from evalcore.workspace.cases.criteria import list_criteria, with_criteria
+from evalcore.workspace.cases.display import state_label
+from evalcore.workspace.cases.queries import StoredCase, relatives
+from evalcore.workspace.cases.renames import rename_case
+from evalcore.workspace.cases.similarity import similar_cases
+from evalcore.workspace.logs.search import StoredLog
+from evalcore.workspace.privacy.replacement import replaced_response
+from evalcore.workspace.proposals.from_logs import log_of, turn_of
+from evalcore.workspace.review import queue
+from evalcore.workspace.store.tables import LIVE, State
 
 FEEDBACK = {"negative": ", thumbs down", "positive": ", thumbs up", "error": ", with an error"}
 

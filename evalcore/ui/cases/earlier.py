@@ -6,15 +6,15 @@ from functools import partial
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from evalcore.golden.criteria import list_criteria, with_criteria
-from evalcore.golden.proposing.cutting import log_of
-from evalcore.golden.review import queue
-from evalcore.golden.review.earlier import earlier_case
 from evalcore.ui import conversation, show
 from evalcore.ui.cases.checks import expectations
 from evalcore.ui.cases.detail import headline, logged_answer
 from evalcore.ui.shell import PageContext, callback
 from evalcore.ui.sources import trace_link
+from evalcore.workspace.cases.criteria import list_criteria, with_criteria
+from evalcore.workspace.proposals.from_logs import log_of
+from evalcore.workspace.review import queue
+from evalcore.workspace.review.queue import earlier_case
 
 BACK = "back"
 """The address's parameter for how many cases back the reviewer is looking."""

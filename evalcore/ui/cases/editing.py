@@ -1,13 +1,23 @@
-"""Changing a stored case, in its editor or from its history."""
+"""Changing a stored case in its editor or from its history, and merging a colleague's change."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
 import streamlit as st
 
-from evalcore.golden.differences import changes
-from evalcore.golden.drafts import (
+from evalcore.core.messages import Response
+from evalcore.core.text import digest
+from evalcore.ui import show
+from evalcore.ui.cases.checks import try_checks
+from evalcore.ui.cases.editor import Editor, current
+from evalcore.ui.keyboard import ItemView
+from evalcore.ui.shell import PageContext, callback, tell
+from evalcore.ui.topics.classification import start_filing
+from evalcore.workspace.cases import curation
+from evalcore.workspace.cases.differences import FieldConflict, changes, spelt
+from evalcore.workspace.cases.display import label_of
+from evalcore.workspace.cases.drafts import (
     EDITOR_DRAFTS,
     CaseDraft,
     DraftStore,
@@ -17,19 +27,61 @@ from evalcore.golden.drafts import (
     own_edits,
     save_draft,
 )
-from evalcore.golden.queries import CaseEvent, StoredCase, categories, history, labels
-from evalcore.golden.records import same
-from evalcore.golden.review import curation
-from evalcore.logs.search import list_tools
-from evalcore.messages import Response
-from evalcore.store.tables import LIVE, State
-from evalcore.ui import show
-from evalcore.ui.cases.checks import try_checks
-from evalcore.ui.cases.editor import Editor, current
-from evalcore.ui.cases.merging import choose_values, colleagues_change
-from evalcore.ui.filing import start_filing
-from evalcore.ui.keyboard import ItemView
-from evalcore.ui.shell import PageContext, callback, tell
+from evalcore.workspace.cases.edit_conflicts import settle
+from evalcore.workspace.cases.queries import CaseEvent, StoredCase, categories, history, labels
+from evalcore.workspace.cases.records import same
+from evalcore.workspace.logs.search import list_tools
+from evalcore.workspace.store.tables import LIVE, State
+
+
+def choose_values(
+    conflicts: Sequence[FieldConflict], key: str, sides: tuple[str, str], *, mine: bool = True
+) -> list[str]:
+    """Draw both values of each field with a choice, and return the fields where mine is chosen.
+
+    `sides` names theirs and mine. With `mine`, each choice starts there.
+    """
+    chosen = []
+    for conflict in conflicts:
+        name = label_of(conflict.field)
+        values = spelt(conflict.theirs, conflict.field), spelt(conflict.mine, conflict.field)
+        show.side_by_side(*values, (f"{name}: {sides[0]}", f"{name}: {sides[1]}"))
+        side = st.segmented_control(
+            f"{name}: keep",
+            sides,
+            default=sides[1] if mine else sides[0],
+            required=True,
+            key=f"{key}-{conflict.field}-{digest(values)[:8]}",
+        )
+        if side == sides[1]:
+            chosen.append(conflict.field)
+    return chosen
+
+
+def colleagues_change(app: PageContext, drafts: DraftStore, opened: OpenDraft, key: str) -> None:
+    """Say what changed in a case after its draft was begun, and ask about any conflict."""
+    with st.container():  # Always drawn, so that the form below keeps its place and its focus.
+        if opened.is_edited and opened.typed_by not in (None, "", app.person):
+            show.notice(f"The form holds edits that {opened.typed_by} had not finished.", "warn")
+        if not opened.incoming:
+            return
+        conflicts = opened.merge.conflicts
+        if conflicts:
+            outcome = "You changed the same field, so choose which value stays."
+        elif opened.draft.revision == opened.latest:
+            outcome = "Their change is merged with your edits below."
+        else:
+            outcome = "Their change will be merged with your edits."
+        with st.container(border=True):
+            show.notice(f"{opened.author} changed this case meanwhile. {outcome}", "warn")
+            in_conflict = {conflict.field for conflict in conflicts}
+            show.changes([each for each in opened.incoming if each.field not in in_conflict])
+            if conflicts:
+                mine = choose_values(conflicts, f"conflict-{key}", ("Theirs", "Yours"))
+                case_id, shown = opened.draft.case.id, opened.latest
+                keep = callback(lambda: settle(app.suite, drafts, case_id, shown, mine, app.person))
+                st.button("Keep these values", key=f"settle-{key}", on_click=keep)
+
 
 CASE_NEWS = "case-news"
 """The place for messages about the open case, which may be far below the page's top."""

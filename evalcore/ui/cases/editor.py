@@ -6,20 +6,20 @@ from typing import Any
 
 import streamlit as st
 
-from evalcore.cases import KINDS, Case
-from evalcore.errors import InputError
-from evalcore.files.case_cells import FREE_FIELDS
-from evalcore.files.outline import outline, read_outline
-from evalcore.golden.differences import changed_fields
-from evalcore.golden.review.lint import lint_label
-from evalcore.golden.suggestions.wording import FURTHER_CHECKS
-from evalcore.messages import Turn
-from evalcore.scoring.criteria import CRITERION_LABELS, ready_criteria, with_ready_criteria
-from evalcore.text import as_text
+from evalcore.core.cases import KINDS, Case
+from evalcore.core.errors import InputError
+from evalcore.core.messages import Turn
+from evalcore.core.text import as_text
+from evalcore.evals.scorers.criteria import CRITERION_LABELS, ready_criteria, with_ready_criteria
+from evalcore.formats.case_cells import FREE_FIELDS
+from evalcore.formats.outline import outline, read_outline
 from evalcore.ui import show
 from evalcore.ui.cases.action_fields import ActionFields
 from evalcore.ui.cases.checks import PHRASES
 from evalcore.ui.shell import errors_shown
+from evalcore.workspace.cases.differences import changed_fields
+from evalcore.workspace.proposals.display import FURTHER_CHECKS
+from evalcore.workspace.review.lint import lint_label
 
 SETTINGS = {
     "length": "max",

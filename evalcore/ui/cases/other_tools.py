@@ -2,13 +2,13 @@
 
 import streamlit as st
 
-from evalcore.files.interop.foreign_file import OtherTool
-from evalcore.golden.exchange.other_tools import export_for
-from evalcore.golden.personal_data.gate import PersonalDataGate
-from evalcore.golden.wording import gap_warning
-from evalcore.text import count
+from evalcore.core.text import count
+from evalcore.formats.other_tools.foreign_file import OtherTool
 from evalcore.ui import show, widgets
 from evalcore.ui.shell import PageContext, errors_shown
+from evalcore.workspace.cases.display import gap_warning
+from evalcore.workspace.privacy.report import PersonalDataGate
+from evalcore.workspace.sync.other_tools import export_for
 
 FORMATS: dict[OtherTool, str] = {"promptfoo": "promptfoo tests", "deepeval": "DeepEval goldens"}
 

@@ -5,22 +5,22 @@ from functools import partial
 
 import streamlit as st
 
-from evalcore.cases import Case
-from evalcore.golden.exchange.export import Export
-from evalcore.golden.personal_data import decisions, replacing, wording
-from evalcore.golden.personal_data.findings import CaseFindings
-from evalcore.golden.personal_data.gate import PersonalDataGate
-from evalcore.golden.personal_data.records import Scan
-from evalcore.golden.personal_data.report import Report
-from evalcore.golden.suggestions.suggestion import Suggestion
+from evalcore.core.cases import Case
+from evalcore.core.text import count, digest, shorten
 from evalcore.jobs.scan_job import ScanJob
-from evalcore.text import count, digest, shorten
 from evalcore.ui import jobs, show
-from evalcore.ui.cases.suggestions import Change
+from evalcore.ui.cases.checks import Change
 from evalcore.ui.keyboard import ItemView
 from evalcore.ui.markup import in_label
 from evalcore.ui.navigation import go
 from evalcore.ui.shell import PageContext, done
+from evalcore.workspace.privacy import decisions, replacement
+from evalcore.workspace.privacy import report as wording
+from evalcore.workspace.privacy.detection import CaseFindings
+from evalcore.workspace.privacy.findings import Scan
+from evalcore.workspace.privacy.report import PersonalDataGate, Report
+from evalcore.workspace.proposals.suggestion import Suggestion
+from evalcore.workspace.sync.export import Export
 
 
 def finding_keys(
@@ -38,7 +38,7 @@ def finding_keys(
         act = view.callback(partial(change, edit))
         st.button(label, f"findings-{key}-{view.key}", help_, act, shortcut=key)
 
-    made, patterns = replacing.replacements_in(case, scan), app.settings.redaction.patterns
+    made, patterns = replacement.replacements_in(case, scan), app.settings.redaction.patterns
     replaced = {each.finding.text for each in made}
     replaceable = [*found.in_text, *(each for each in found.in_id if each.text not in replaced)]
     undecided = list(dict.fromkeys([*replaceable, *found.in_label]))
@@ -51,21 +51,21 @@ def finding_keys(
             show.heading(title, below=wording.findings_line(undecided))
             if replaceable:
                 invent = partial(
-                    replacing.replace_findings,
+                    replacement.replace_findings,
                     app.suite,
                     patterns=patterns,
                     suggestions=suggestions,
                 )
                 button("Replace", "N", invent)
             if texts:
-                button("Keep", "K", partial(replacing.with_kept, texts=[*found.kept, *texts]))
+                button("Keep", "K", partial(replacement.with_kept, texts=[*found.kept, *texts]))
             if made:
-                button("Put back", "P", partial(replacing.put_back, scan=scan))
+                button("Put back", "P", partial(replacement.put_back, scan=scan))
         if made:
             show.facts({"Replaced": "\n".join(map(wording.replacement_line, made))})
         if found.kept or len(texts) > 1:
             _kept_choice(sorted({*texts, *found.kept}), found.kept, view, change)
-        if replacing.needs_new_id(case, scan):
+        if replacement.needs_new_id(case, scan):
             show.quiet("Its id has the name too, so approving it gives it a new id.")
         if found.in_label:
             show.notice(wording.label_warning(found.in_label), "warn")
@@ -133,6 +133,6 @@ def _kept_choice(
         format_func=partial(in_label, width=40),
         key=key,
         on_change=view.callback(
-            lambda: change(partial(replacing.with_kept, texts=st.session_state[key]))
+            lambda: change(partial(replacement.with_kept, texts=st.session_state[key]))
         ),
     )

@@ -3,18 +3,18 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from evalcore.golden.criteria import list_criteria, with_criteria
-from evalcore.golden.queries import StoredCase
-from evalcore.golden.strength import SuiteProbes
-from evalcore.golden.suggestions.wording import check_names
-from evalcore.runs.latest import LatestResult, every_target_fails, latest_results
-from evalcore.scoring.scorer import ScorerSetup
-from evalcore.store.tables import LIVE
-from evalcore.strength.measuring import known_strength
-from evalcore.strength.wording import case_score
-from evalcore.text import shorten
+from evalcore.core.text import shorten
+from evalcore.evals.scorers.scorer import ScorerSetup
+from evalcore.evals.strength.measurement import known_strength
+from evalcore.evals.strength.report import case_score
 from evalcore.ui import show
 from evalcore.ui.shell import PageContext
+from evalcore.workspace.cases.criteria import list_criteria, with_criteria
+from evalcore.workspace.cases.queries import StoredCase
+from evalcore.workspace.cases.strength import SuiteProbes
+from evalcore.workspace.proposals.display import check_names
+from evalcore.workspace.runs.latest import LatestResult, every_target_fails, latest_results
+from evalcore.workspace.store.tables import LIVE
 
 
 def record_columns(app: PageContext, entries: Sequence[StoredCase]) -> list[dict[str, str]]:

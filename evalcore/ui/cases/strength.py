@@ -5,23 +5,28 @@ from contextlib import suppress
 
 import streamlit as st
 
-from evalcore.cases import Case
-from evalcore.errors import InputError
-from evalcore.golden.queries import StoredCase
-from evalcore.golden.review.lint import weak_cases
-from evalcore.golden.strength import SuiteProbes, probes_in
+from evalcore.core.cases import Case
+from evalcore.core.errors import InputError
+from evalcore.core.messages import Response
+from evalcore.core.text import count, digest, shorten
+from evalcore.evals.scorers.scorer import ScorerSetup
+from evalcore.evals.strength import report
+from evalcore.evals.strength.measurement import (
+    cached_verdicts,
+    estimate_judging,
+    known_strength,
+    untried,
+)
+from evalcore.evals.strength.probes import Probe
+from evalcore.evals.strength.report import Strength
 from evalcore.jobs import manager
 from evalcore.jobs.check_jobs import StrengthJob
-from evalcore.messages import Response
-from evalcore.scoring.scorer import ScorerSetup
-from evalcore.strength import wording
-from evalcore.strength.measuring import cached_verdicts, estimate_judging, known_strength, untried
-from evalcore.strength.probes import Probe
-from evalcore.strength.report import Strength
-from evalcore.text import count, digest, shorten
 from evalcore.ui import charts, jobs, show, widgets
 from evalcore.ui.markup import in_label
 from evalcore.ui.shell import PageContext, callback
+from evalcore.workspace.cases.queries import StoredCase
+from evalcore.workspace.cases.strength import SuiteProbes, probes_in
+from evalcore.workspace.review.lint import weak_cases
 
 STARTED = "strength-started"
 
@@ -34,7 +39,7 @@ def case_strength(
         probe = SuiteProbes(app.suite, ScorerSetup(app.settings.judge)).of(entry, case, logged)
         known = cached_verdicts([probe], app.suite.folder)
         found = probe.assess(known)
-        waiting = f"Not tried: {wording.faults_line(found.not_tried)}." if found.not_tried else ""
+        waiting = f"Not tried: {report.faults_line(found.not_tried)}." if found.not_tried else ""
         tried = count(found.planted - len(found.not_tried), "wrong answer")
         title = f"Catches {len(found.caught)} of {tried}{suffix}"
         if len(found.not_tried) == found.planted:
@@ -44,13 +49,13 @@ def case_strength(
             if found.missed:
                 show.cards(
                     (
-                        wording.FAULT_NAMES[fault],
-                        wording.fault_example(fault, found.good, wrong),
+                        report.FAULT_NAMES[fault],
+                        report.fault_example(fault, found.good, wrong),
                         ["passes"],
                     )
                     for fault, wrong in found.missed.items()
                 )
-            for line in wording.case_warnings(found):
+            for line in report.case_warnings(found):
                 show.notice(line, "warn")
         if found.not_tried and app.can("reviewer") and probe.for_local_models(known):
             help_ = "Small local models try them in the background. You can go on meanwhile."
@@ -76,14 +81,14 @@ def _score(app: PageContext, probes: Sequence[Probe], found: Strength, *, busy: 
         help_ = "The share of planted faults that the dev cases' checks catch."
         widgets.rate_metric("Strength", found.total.rate, help_)
     with notes:
-        show.text("\n".join(wording.strength_notes(found)))
+        show.text("\n".join(report.strength_notes(found)))
         if not busy:
             _offer_judge(app, probes)
     left, right = st.columns(2, gap="large")
     with left:
         st.subheader("By fault")
         charts.rate_bars(
-            {wording.FAULT_NAMES[f]: c.rate for f, c in found.by_fault.items()}, "Caught"
+            {report.FAULT_NAMES[f]: c.rate for f, c in found.by_fault.items()}, "Caught"
         )
     with right:
         st.subheader("By category")
@@ -92,9 +97,9 @@ def _score(app: PageContext, probes: Sequence[Probe], found: Strength, *, busy: 
 
 def _weakest(app: PageContext, found: Strength, chosen: str) -> None:
     st.subheader("The weakest cases")
-    scores = {each.case.id: wording.case_score(each) for each in found.cases}
+    scores = {each.case.id: report.case_score(each) for each in found.cases}
     messages = {each.case.id: shorten(each.case.input) for each in found.cases}
-    problems = {each.case.id: wording.case_problems(each) for each in found.weakest}
+    problems = {each.case.id: report.case_problems(each) for each in found.weakest}
     for name, own in weak_cases(app.suite).items():
         problems[name] = own + problems.get(name, [])
     if not problems:
@@ -120,7 +125,7 @@ def _offer_judge(app: PageContext, probes: Sequence[Probe]) -> None:
         with st.container(horizontal=True, vertical_alignment="center"):
             if st.button(f"Ask {in_label(model)}"):
                 jobs.start(app, StrengthJob(by=app.person, ask_judge=True))
-            show.quiet(wording.judging_line(estimate))
+            show.quiet(report.judging_line(estimate))
 
 
 def _try_local_models(app: PageContext, probes: Sequence[Probe]) -> None:

@@ -2,18 +2,18 @@
 
 import streamlit as st
 
-from evalcore.golden import wording
-from evalcore.golden.failures import converting, modes
-from evalcore.golden.failures.annotating import annotation_counts
-from evalcore.golden.failures.grouping import group_notes
-from evalcore.golden.failures.modes import FailureMode
-from evalcore.golden.queries import categories
-from evalcore.text import count
+from evalcore.core.text import count
 from evalcore.ui import charts, show, widgets
 from evalcore.ui.cases.criteria import judge_warning
 from evalcore.ui.forms import Form
 from evalcore.ui.navigation import link
 from evalcore.ui.shell import PageContext, done, errors_shown, tell
+from evalcore.workspace.cases import display
+from evalcore.workspace.cases.queries import categories
+from evalcore.workspace.review import failure_cases
+from evalcore.workspace.review import failure_modes as modes
+from evalcore.workspace.review.failure_modes import FailureMode, group_notes
+from evalcore.workspace.review.failure_notes import annotation_counts
 
 QUEUE = "Note failures"
 MOST_NOTES = 12
@@ -37,7 +37,7 @@ def failure_modes(app: PageContext) -> None:
     with left:
         rows = [
             {"Failure mode": mode.name, "Notes": len(mode.notes)}
-            | {"Of random logs": wording.mode_share(mode), "Has a criterion": bool(mode.criterion)}
+            | {"Of random logs": display.mode_share(mode), "Has a criterion": bool(mode.criterion)}
             for mode in found
         ]
         chosen = (widgets.pick(found, rows, "mode", Notes=60) or found)[0]
@@ -60,8 +60,8 @@ def failure_modes(app: PageContext) -> None:
 
 
 def _convert(app: PageContext, mode: FailureMode) -> None:
-    form, seen = Form(app, "guard", mode.key), converting.categories_seen(app.suite, mode.key)
-    name, rubric, phrases, scope = mode.name, converting.usual_rubric(mode.name), "", seen
+    form, seen = Form(app, "guard", mode.key), failure_cases.categories_seen(app.suite, mode.key)
+    name, rubric, phrases, scope = mode.name, failure_cases.usual_rubric(mode.name), "", seen
     if mode.criterion:
         link("cases", "Its shared criterion", show="Shared criteria", criterion=mode.criterion)
     else:
@@ -82,13 +82,13 @@ def _convert(app: PageContext, mode: FailureMode) -> None:
         "Make cases of new notes" if mode.criterion else "Make the criterion and regression cases"
     )
     if st.button(label, type="primary"):
-        outcome = converting.convert_mode(
+        outcome = failure_cases.convert_mode(
             app.suite, mode.key, name, rubric, scope, app.person, phrases.splitlines()
         )
         for skipped in outcome.skipped:
-            tell(wording.skipped_line(skipped), "warn")
+            tell(display.skipped_line(skipped), "warn")
         form.clear()
-        done(wording.conversion_summary(outcome))
+        done(display.conversion_summary(outcome))
     if mode.criterion:
         link("review", "Review its cases", queue="regression")
 

@@ -4,20 +4,20 @@ from functools import partial
 
 import streamlit as st
 
-from evalcore.golden.failures import annotating
-from evalcore.golden.failures.annotating import Item, Verdict
-from evalcore.logs.search import StoredLog
-from evalcore.logs.turns import turns_of
-from evalcore.results import CaseResult
-from evalcore.runs.history import list_runs
-from evalcore.runs.wording import run_name
-from evalcore.text import count
+from evalcore.core.results import CaseResult
+from evalcore.core.text import count
 from evalcore.ui import conversation, keyboard, show, widgets
 from evalcore.ui.conversation import Answer, turn_line
 from evalcore.ui.keyboard import ItemView
 from evalcore.ui.log_view import MOST_UNSCROLLED
 from evalcore.ui.navigation import link
 from evalcore.ui.shell import PageContext
+from evalcore.workspace.logs.search import StoredLog
+from evalcore.workspace.logs.turns import turns_of
+from evalcore.workspace.review import failure_notes
+from evalcore.workspace.review.failure_notes import Item, Verdict
+from evalcore.workspace.runs.display import run_name
+from evalcore.workspace.runs.history import list_runs
 
 NOTING, MODES = "noting-failure", "Failure modes"
 NOTE_BOX = "failure_note"
@@ -30,7 +30,7 @@ def note_failures(app: PageContext) -> None:
         bar = keyboard.bar()
         with st.container(width=360):
             source = widgets.addressed("Read", {"logs": "A sample of the logs"} | runs, "run")
-    item = annotating.take_next(app.suite, app.person, int(source) if source in runs else None)
+    item = failure_notes.take_next(app.suite, app.person, int(source) if source in runs else None)
     view = ItemView.of(app.suite.key, item and item.key)
     if item:
         left, right = st.columns([3, 2], gap="large")
@@ -46,7 +46,7 @@ def note_failures(app: PageContext) -> None:
         show.notice("There is nothing left to read here.", "good")
     with bar:
         _keys(app, item, view)
-    if annotating.annotation_counts(app.suite).bad:
+    if failure_notes.annotation_counts(app.suite).bad:
         link("logs", "Group the notes into failure modes", view=MODES)
 
 
@@ -84,11 +84,11 @@ def _note_form(app: PageContext, item: Item, view: ItemView, turn: int | None) -
     begun = item.unsent_note or item.note
 
     def save() -> str:
-        annotating.annotate(app.suite, item.key, "bad", app.person, view.noted(begun), turn)
+        failure_notes.annotate(app.suite, item.key, "bad", app.person, view.noted(begun), turn)
         return "Noted."
 
     with st.container(border=True, key=f"enter-submits-{NOTE_BOX}"):
-        keep = partial(annotating.save_note, app.suite, item.key, app.person)
+        keep = partial(failure_notes.save_note, app.suite, item.key, app.person)
         view.note(begun, keep, "What went wrong", "A few words, such as: promised a refund date")
         st.button("Save the note", f"save-{view.key}", type="primary", on_click=view.decision(save))
     if st.session_state.get(NOTING) != view.key:  # The note was begun before a reload.
@@ -98,11 +98,11 @@ def _note_form(app: PageContext, item: Item, view: ItemView, turn: int | None) -
 
 def _keys(app: PageContext, item: Item | None, view: ItemView) -> None:
     def decide(key: int, verdict: Verdict) -> str:
-        annotating.annotate(app.suite, key, verdict, app.person)
+        failure_notes.annotate(app.suite, key, verdict, app.person)
         return "Skipped." if verdict == "skipped" else "Marked as good."
 
     def undo() -> str:
-        annotating.undo(app.suite, app.person)
+        failure_notes.undo(app.suite, app.person)
         return "Took back your last verdict."
 
     if item:
@@ -110,5 +110,5 @@ def _keys(app: PageContext, item: Item | None, view: ItemView) -> None:
         keyboard.opener("Bad", "B", NOTE_BOX, NOTING, view.key)
         view.button("Skip", "S", partial(decide, item.key, "skipped"))
     view.button("Undo", "U", undo)
-    counts = annotating.annotation_counts(app.suite)
+    counts = failure_notes.annotation_counts(app.suite)
     keyboard.progress_line(f"{counts.read:,} read, with {count(counts.bad, 'note')}.")

@@ -2,14 +2,14 @@
 
 import streamlit as st
 
-from evalcore.engine.comparison import Comparison, answers_differ, paired_results
-from evalcore.engine.reports import wording
-from evalcore.golden.wording import call_line
-from evalcore.messages import Response
-from evalcore.results import CaseResult
-from evalcore.text import listing, shorten
+from evalcore.core.messages import Response
+from evalcore.core.results import CaseResult
+from evalcore.core.text import listing, shorten
+from evalcore.evals.comparison import Comparison, answers_differ, paired_results
+from evalcore.evals.reports import summaries
 from evalcore.ui import conversation, show, widgets
 from evalcore.ui.conversation import Answer
+from evalcore.workspace.cases.display import call_line
 
 CASES_IN_VIEW = 5
 GROUPS = {"flipped": "Passed in only one", "different": "Answered differently", "all": "All"}
@@ -46,7 +46,7 @@ def answers(comparison: Comparison) -> None:
     with st.container(border=True, key="compared-answers"):
         _side_by_side(*(chosen or listed)[0])
     changes = comparison.pairing.changes
-    for key, words in wording.CHANGES.items():
+    for key, words in summaries.CHANGES.items():
         if changes[key] and key not in ("broke", "fixed"):
             show.quiet(f"{words}: {listing(changes[key])}.")
 
@@ -58,7 +58,7 @@ def _side_by_side(a: CaseResult, b: CaseResult) -> None:
     if any(calls):
         ours, theirs = (lines or "No call" for lines in calls)
         show.side_by_side(ours, theirs, ("A's tool calls", "B's tool calls"))
-    labels = f"A's output: {wording.outcome(a)}", f"B's output: {wording.outcome(b)}"
+    labels = f"A's output: {summaries.outcome(a)}", f"B's output: {summaries.outcome(b)}"
     show.side_by_side(a.output, b.output, labels)
     for column, result in zip(st.columns(2), (a, b), strict=True):
         with column:

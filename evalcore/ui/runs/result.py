@@ -1,20 +1,22 @@
-"""A table of cases' results, and one result with each trial's conversation and scores."""
+"""The gate's verdict, a table of cases' results, and one result with its trials."""
 
 from collections.abc import Sequence
 from functools import partial
 
 import streamlit as st
 
-from evalcore.engine.reports.wording import CAUSE_NAMES, outcome, trial_outcome
-from evalcore.golden.proposing import regressions
-from evalcore.results import CaseResult, Trial
-from evalcore.text import shorten
+from evalcore.core.results import CaseResult, Finding, Results, Trial
+from evalcore.core.text import count, listing, shorten
+from evalcore.evals.reports import summaries
+from evalcore.evals.reports.summaries import CAUSE_NAMES, outcome, trial_outcome
 from evalcore.ui import conversation, show, widgets
 from evalcore.ui.cases.checks import expectations
 from evalcore.ui.conversation import Answer
 from evalcore.ui.forms import Form
 from evalcore.ui.log_view import failure_report
+from evalcore.ui.markup import TONES
 from evalcore.ui.shell import PageContext
+from evalcore.workspace.proposals import regressions
 
 
 def pick_result(
@@ -73,3 +75,37 @@ def _trial_choice(result: CaseResult) -> Trial:
         key=f"trial-{result.id}-{[trial.status for trial in trials]}",
     )
     return trials[number]
+
+
+CASES_IN_VIEW, MOST_MISSING = 6, 100
+
+
+def verdict(results: Results) -> Finding | None:
+    """Draw the outcome with the first finding, and return the finding whose cases are wanted."""
+    if not results.gate:
+        return None
+    findings = summaries.findings(results)
+    first = findings[0] if findings else None
+    show.notice(summaries.lead(results, first), TONES[results.gate.outcome])
+    if len(findings) < 2:
+        return first
+    label = f"The gate has {len(findings)} reasons. Show the cases behind"
+    options = {str(number): each.summary for number, each in enumerate(findings, 1)}
+    return findings[int(widgets.addressed(label, options, "reason")) - 1]
+
+
+def cases_behind(app: PageContext, results: Results, finding: Finding) -> CaseResult | None:
+    """List a finding's cases, and return the one that a click has opened."""
+    by_id = {result.id: result for result in results.cases}
+    if missing := [name for name in finding.ids if name not in by_id]:
+        show.quiet(f"Not in this run: {listing(missing, MOST_MISSING)}.")
+    listed = [by_id[name] for name in finding.ids if name in by_id]
+    if not listed:
+        return None
+    with st.container(gap="xsmall"):
+        chosen = pick_result(listed, "behind", CASES_IN_VIEW)
+        show.quiet(f"{count(len(listed), 'case')}. Click one to read it.")
+    if chosen:
+        with st.container(border=True):
+            result_detail(app, chosen)
+    return chosen

@@ -1,18 +1,21 @@
-"""The topics as a map or as bars, beside the examples of the one that is chosen."""
+"""The topics as a map, as bars or as a table that can be edited."""
 
+import pandas as pd
 import streamlit as st
 
-from evalcore.golden.refiling import follow_logs
-from evalcore.golden.topic_edits import edit_theme, edit_topic, merge_topics
-from evalcore.golden.wording import new_ids_line, withdrawal_line
-from evalcore.logs.search import Query, find_logs
-from evalcore.text import count, digest, shorten
-from evalcore.topics.catalogue import Topic, map_points
-from evalcore.topics.wording import topics_summary
+from evalcore.core.cases import UNCATEGORISED
+from evalcore.core.errors import EvalcoreError
+from evalcore.core.text import count, digest, shorten
 from evalcore.ui import charts, show, widgets
 from evalcore.ui.forms import Form
 from evalcore.ui.navigation import link
-from evalcore.ui.shell import PageContext, done, errors_shown
+from evalcore.ui.shell import PageContext, callback, done, errors_shown, tell
+from evalcore.workspace.cases.display import new_ids_line, withdrawal_line
+from evalcore.workspace.cases.reclassification import follow_logs
+from evalcore.workspace.logs.search import Query, find_logs
+from evalcore.workspace.topics.catalogue import Topic, map_points
+from evalcore.workspace.topics.display import topics_summary
+from evalcore.workspace.topics.edits import edit_theme, edit_topic, merge_topics
 
 EXAMPLES = 6
 
@@ -93,3 +96,57 @@ def _theme_form(app: PageContext, theme: str, topics: list[Topic]) -> None:
 def _saved(app: PageContext, what: str, new_ids: list[str]) -> None:
     effects = withdrawal_line(follow_logs(app.suite)), new_ids_line(new_ids)
     done(" ".join(filter(None, [f"The {what} is saved.", *effects])))
+
+
+REFUSED = "refused-topic-edits"
+
+
+def topic_table(app: PageContext, topics: list[Topic], categories: list[str]) -> None:
+    """Draw the table, busiest first. A change is saved as it is made, and moves no row."""
+    ids = [topic.id for topic in topics]
+    order = st.session_state.setdefault(f"topic-order-{digest(sorted(ids), app.suite.key)}", ids)
+    topics = sorted(topics, key=lambda topic: order.index(topic.id))
+    key = f"topics-{digest([t.id for t in topics], st.session_state.get(REFUSED), app.suite.key)}"
+
+    def save() -> None:
+        saved = st.session_state.setdefault(f"{key}-saved", {})
+        for place, cells in st.session_state[key]["edited_rows"].items():
+            new = {
+                name: value for name, value in cells.items() if saved.get((place, name)) != value
+            }
+            saved |= {(place, name): value for name, value in new.items()}
+            try:
+                if new and (ids := edit_topic(app.suite, topics[place].id, app.person, **new)):
+                    tell(new_ids_line(ids))
+            except EvalcoreError:
+                st.session_state[REFUSED] = key  # A new table shows the stored value again.
+                raise
+        if withdrawn := follow_logs(app.suite):
+            tell(withdrawal_line(withdrawn))
+
+    column = st.column_config
+    theme = column.TextColumn("Theme", required=True, width=280)
+    if categories:
+        options = [*categories, UNCATEGORISED]
+        theme = column.SelectboxColumn("Category", options=options, required=True, width=280)
+    rows = [
+        {"name": t.name, "theme": t.theme, "size": t.size, "ignored": t.ignored}
+        | {"keywords": ", ".join(t.keywords)}
+        for t in topics
+    ]
+    show.quiet("Click a heading to sort. Double-click a cell to change it, which saves it at once.")
+    st.data_editor(
+        pd.DataFrame(rows),
+        key=key,
+        on_change=callback(save),
+        hide_index=True,
+        height=min(560, 35 * len(rows) + 38),
+        disabled=["size", "keywords"] if app.can("reviewer") else True,
+        column_config={
+            "name": column.TextColumn("Topic", required=True, width=280),
+            "theme": theme,
+            "size": column.NumberColumn("Logs", width=70),
+            "ignored": column.CheckboxColumn("Ignored", help="It gets no proposals.", width=80),
+            "keywords": column.TextColumn("Keywords"),
+        },
+    )

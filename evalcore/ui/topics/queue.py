@@ -4,23 +4,27 @@ from functools import partial
 
 import streamlit as st
 
-from evalcore.cases import UNCATEGORISED
-from evalcore.engine.reports.wording import model_label
+from evalcore.core.cases import UNCATEGORISED
+from evalcore.core.messages import Response
+from evalcore.evals.reports.summaries import model_label
 from evalcore.jobs.category_jobs import SuggestionJob
-from evalcore.logs.turns import proposed_turn
-from evalcore.messages import Response
-from evalcore.topics.categories import questions
-from evalcore.topics.categories.catalogue import list_categories, listed_names, new_name_notice
-from evalcore.topics.categories.drafting import hosted_model
-from evalcore.topics.categories.questions import Question
-from evalcore.topics.categories.state import last_filing
-from evalcore.topics.wording import accuracy_summary, filing_summary
 from evalcore.ui import conversation, jobs, keyboard, show, widgets
 from evalcore.ui.conversation import Answer
-from evalcore.ui.filing import start_filing, watch_filing, while_filing
 from evalcore.ui.keyboard import ItemView
 from evalcore.ui.markup import in_label
 from evalcore.ui.shell import PageContext, tell
+from evalcore.ui.topics.classification import start_filing, watch_filing, while_filing
+from evalcore.workspace.logs.turns import proposed_turn
+from evalcore.workspace.topics.categories import questions
+from evalcore.workspace.topics.categories.catalogue import (
+    list_categories,
+    listed_names,
+    new_name_notice,
+)
+from evalcore.workspace.topics.categories.classification import last_filing
+from evalcore.workspace.topics.categories.drafts import hosted_model
+from evalcore.workspace.topics.categories.questions import Question
+from evalcore.workspace.topics.display import accuracy_summary, filing_summary
 
 ASKED, AT_START = "asked-for-questions", "category-sizes"
 

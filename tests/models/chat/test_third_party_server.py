@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from evalcore import evaluate
-from evalcore.scoring import judge_prompts
+from evalcore.evals.scorers import judge_prompts
 from tests.support.ports import free_port
 from tests.support.runs import write
 

@@ -6,7 +6,7 @@ Python runs this file at the start of each subprocess, which imports the module 
 import sys
 from importlib.machinery import PathFinder
 
-MODULE = "evalcore.golden.personal_data.report"
+MODULE = "evalcore.workspace.privacy.report"
 NOTHING = property(lambda report: type(report)())
 """In place of `Report.without_exempt`."""
 

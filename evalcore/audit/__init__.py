@@ -1,1 +1,0 @@
-"""Audits of the judge, and the quarterly audit of the set."""

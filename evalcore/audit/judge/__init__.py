@@ -1,1 +1,0 @@
-"""Auditing an LLM judge against people's labels."""

@@ -1,1 +1,0 @@
-"""The quarterly audit of the golden set itself."""

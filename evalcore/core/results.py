@@ -1,0 +1,507 @@
+"""The results file. Its totals are computed from its cases, on writing and on reading."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import datetime
+from operator import not_
+from pathlib import Path
+from statistics import fmean
+from typing import Any, Literal, Self, get_args
+
+from pydantic import BaseModel, Field, JsonValue, computed_field, field_serializer
+
+from evalcore.core import stats
+from evalcore.core.cases import Case
+from evalcore.core.classification import Classification, Prediction, label_field
+from evalcore.core.disk import parse_json, read_text, read_versioned, write_atomically
+from evalcore.core.messages import Response, ToolCallField
+from evalcore.core.settings import Scale
+from evalcore.core.text import as_text
+
+Status = Literal["pass", "fail", "error"]
+Stage = Literal["retrieval", "tools", "answer"]
+"""The parts of a response, in the order in which a fault in one spoils the next."""
+STAGES: tuple[Stage, ...] = get_args(Stage)
+Cause = Literal[
+    "missed_passage",
+    "missing_call",
+    "failed_call",
+    "wrong_tool",
+    "wrong_argument",
+    "extra_call",
+    "wrong_order",
+    "empty_answer",
+    "refusal",
+    "wrong_label",
+    "off_topic",
+    "contradiction",
+    "unsupported_claim",
+    "missing_fact",
+    "forbidden_phrase",
+    "wrong_format",
+    "differs",
+    "judged",
+    "other",
+]
+"""Why a check failed. A case takes the earliest that it has, since that often causes the rest."""
+CAUSES: tuple[Cause, ...] = get_args(Cause)
+NO_VALUE = "(none)"
+
+
+class CriterionScore(BaseModel):
+    """The result of one criterion of a check that has several."""
+
+    criterion: str
+    status: Literal["pass", "fail"]
+    score: float
+    reason: str
+
+
+class Score(BaseModel):
+    """What one check made of one output."""
+
+    status: Literal["pass", "fail", "error", "skipped"]
+    score: float | None = None
+    pass_mark: float
+    reason: str
+    criteria: tuple[CriterionScore, ...] = Field((), exclude_if=not_)
+    unsupported: tuple[str, ...] = Field((), exclude_if=not_)
+    """The output's sentences that lack support, as it wrote them."""
+    stage: Stage = Field("answer", exclude_if=lambda stage: stage == "answer")
+    cause: Cause | None = Field(None, exclude_if=not_)
+    """Why it failed. Release 0.1.0 recorded none."""
+
+
+class Spend(BaseModel):
+    """Model usage. `cost` counts cached calls too, `new_cost` doesn't, and None is unknown."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = 0.0
+    new_cost: float | None = 0.0
+
+    def __add__(self, other: "Spend") -> "Spend":
+        def plus(ours: float | None, theirs: float | None) -> float | None:
+            return None if ours is None or theirs is None else round(ours + theirs, 9)
+
+        return Spend(
+            input_tokens=self.input_tokens + other.input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            cost=plus(self.cost, other.cost),
+            new_cost=plus(self.new_cost, other.new_cost),
+        )
+
+
+class Trial(BaseModel):
+    """One try at one case. If the target `answered`, any `error` is from checking its output."""
+
+    status: Status = "error"
+    answered: bool = False
+    output: JsonValue = None
+    context: JsonValue = None
+    tool_calls: tuple[ToolCallField, ...] = Field((), exclude_if=not_)
+    calls_unreported: bool = Field(False, exclude_if=not_)
+    """Whether the target said nothing about its tool calls, which is not the same as none."""
+    converted: bool = Field(False, exclude_if=not_)
+    """Whether the answer or the calls came in a form that scoring version 1 did not read."""
+    error: str | None = None
+    latency_ms: float | None = None
+    cached: bool = False
+    filtered: bool = Field(False, exclude_if=not_)
+    """Whether a content filter refused the prompt, which is scored as a refusal."""
+    scores: dict[str, Score] = Field(default_factory=dict)
+    target_spend: Spend = Field(default_factory=Spend)
+    judge_spend: Spend = Field(default_factory=Spend)
+
+    @classmethod
+    def of(cls, response: Response, *, answered: bool = True, **facts: Any) -> Self:
+        """Make the trial of a response, not yet scored."""
+        return cls(
+            answered=answered,
+            output=response.output,
+            context=response.context,
+            tool_calls=response.tool_calls,
+            **facts,
+        )
+
+    @property
+    def response(self) -> Response:
+        return Response(self.output, self.tool_calls, self.context)
+
+
+class CaseResult(BaseModel):
+    """A case's outcome. `scores` and `output` are from the first trial that had that outcome."""
+
+    id: str
+    category: str
+    status: Status
+    passed: bool
+    scores: dict[str, Score]
+    output: JsonValue
+    error: str | None
+    latency_ms: float | None
+    cached: bool
+    case: Case
+    trials: list[Trial] = Field(min_length=1)
+
+    @classmethod
+    def of(cls, case: Case, trials: list[Trial]) -> Self:
+        """Combine a case's trials: it is an error when any is, and passes when most pass."""
+        outcomes = [trial.status for trial in trials]
+        majority: Status = "pass" if outcomes.count("pass") > len(trials) / 2 else "fail"
+        status: Status = "error" if "error" in outcomes else majority
+        shown = trials[outcomes.index(status)]
+        latencies = [trial.latency_ms for trial in trials if trial.latency_ms is not None]
+        return cls(
+            id=case.id,
+            category=case.category,
+            status=status,
+            passed=status == "pass",
+            scores=shown.scores,
+            output=shown.output,
+            error=shown.error,
+            latency_ms=round(fmean(latencies), 2) if latencies else None,
+            cached=all(trial.cached for trial in trials),
+            case=case,
+            trials=trials,
+        )
+
+    @property
+    def family(self) -> str:
+        return self.case.family or self.id
+
+    @property
+    def shown(self) -> Trial:
+        """The trial that `scores` and `output` are from."""
+        return next(trial for trial in self.trials if trial.status == self.status)
+
+    @property
+    def passes(self) -> int:
+        return sum(trial.status == "pass" for trial in self.trials)
+
+    @property
+    def is_flaky(self) -> bool:
+        """Whether some trials passed and others failed."""
+        return {"pass", "fail"} <= {trial.status for trial in self.trials}
+
+    @property
+    def failed_in(self) -> Stage | None:
+        """The first stage with a failed check, if the case failed."""
+        failed = {score.stage for score in self.scores.values() if score.status == "fail"}
+        stages = (stage for stage in STAGES if stage in failed and self.status == "fail")
+        return next(stages, None)
+
+    @property
+    def cause(self) -> Cause | None:
+        """The likeliest reason why the case failed, if it did."""
+        found = {score.cause or "other" for score in self.scores.values() if score.status == "fail"}
+        return next((cause for cause in CAUSES if cause in found and self.status == "fail"), None)
+
+    @property
+    def prediction(self) -> Prediction | None:
+        """The label expected and the one given, if the label was checked."""
+        score, expected = self.scores.get("label"), self.case.expected_label
+        if expected is None or self.status == "error" or not score or score.status == "skipped":
+            return None
+        field = label_field(self.output)
+        given = as_text(self.output) if field is None else field
+        return Prediction(self.id, self.family, expected, given)
+
+    @property
+    def reason(self) -> str:
+        """Why the case didn't pass."""
+        failures = (score.reason for score in self.scores.values() if score.status == "fail")
+        return self.error or " ".join(dict.fromkeys(failures))
+
+    @field_serializer("case")
+    def _as_in_golden_file(self, case: Case) -> dict[str, Any]:
+        return case.to_json()
+
+
+class Tally(BaseModel):
+    """The outcomes of some cases. With errors, `score` is a lower bound."""
+
+    passed: int
+    failed: int
+    errors: int
+    total: int
+    score: float
+    interval: tuple[float, float]
+
+    @classmethod
+    def of(cls, cases: list[CaseResult]) -> Self:
+        outcomes = [case.status for case in cases]
+        rate = stats.rate(outcomes.count("pass"), [case.family for case in cases])
+        return cls(
+            passed=rate.hits,
+            failed=outcomes.count("fail"),
+            errors=outcomes.count("error"),
+            total=rate.total,
+            score=rate.value,
+            interval=(round(rate.low, 4), round(rate.high, 4)),
+        )
+
+    @property
+    def rate(self) -> stats.Rate:
+        return stats.Rate(self.passed, self.total, *self.interval)
+
+
+class Group(Tally):
+    """The outcomes of one category or kind."""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def mark(self) -> Literal["PASS", "WARN", "FAIL", "unmeasured"]:
+        """The mark, unless it depends on how the cases with errors would have ended."""
+        best = _mark((self.passed + self.errors) / self.total) if self.total else "FAIL"
+        return best if best == _mark(self.score) else "unmeasured"
+
+
+class TargetRecord(BaseModel):
+    """What was run, with its prompts and settings as they were then."""
+
+    name: str
+    model: str
+    system: str | None = None
+    template: str | None = None
+    max_tokens: int | None = None
+    output_path: str | None = None
+    tools: list[dict[str, JsonValue]] = Field([], exclude_if=not_)
+    parameters: dict[str, JsonValue] = Field({}, exclude_if=not_)
+
+
+class JudgeRecord(BaseModel):
+    """Everything about the judge that can change a verdict."""
+
+    model: str
+    prompt: str
+    scale: Scale
+    choices: dict[str, float]
+    pass_mark: float
+
+
+class Finding(BaseModel):
+    """A reason for the gate's decision, in a sentence that names no case, and its cases' ids."""
+
+    summary: str
+    ids: list[str] = []
+
+
+class Verdict(BaseModel):
+    """The gate's decision. `reasons` decided it; `notes` are for information."""
+
+    outcome: Literal["passed", "failed", "unmeasured"]
+    threshold: float
+    reasons: list[str] = []
+    findings: list[Finding] = Field([], exclude_if=not_)
+    """The reasons again, the most specific first. Release 0.1.0 recorded none."""
+    notes: list[str] = []
+    changes: dict[str, list[str]] = {}
+    p_values: dict[str, float] = {}
+
+    @property
+    def exit_code(self) -> int:
+        return {"passed": 0, "failed": 1, "unmeasured": 3}[self.outcome]
+
+
+class Provenance(BaseModel):
+    """Who ran what, when and why."""
+
+    run_at: datetime
+    scoring_version: int = 1
+    """Which rules the checks followed. See `scoring/versions.py`."""
+    target: TargetRecord
+    judge: JudgeRecord | None = None
+    description: str = ""
+    owner: str = ""
+    git_commit: str | None = None
+    filtered_out: list[str] = []
+    stopped: str | None = None
+
+
+class Cost(BaseModel):
+    """What a run cost.
+
+    US dollars, or None where a price is unknown. `new` leaves out what the cache answered.
+    """
+
+    target: float | None
+    judge: float | None
+    total: float | None
+    new: float | None
+
+
+class Results(Provenance, Tally):
+    """A run: its totals, its breakdowns, the gate's verdict and every case.
+
+    The computed fields can quote outputs, so they are worked out from the cases and never stored
+    apart from them.
+    """
+
+    format: int = 1
+    by_category: dict[str, Group]
+    by_kind: dict[str, Group]
+    scorer_means: dict[str, float]
+    split_families: dict[str, dict[str, list[str]]] = {}
+    """The families whose members disagree, each with the ids that passed and that failed."""
+    latency_ms: dict[str, float]
+    tokens: dict[str, dict[str, int]]
+    cost: Cost
+    gate: Verdict | None = None
+    cases: list[CaseResult]
+
+    @classmethod
+    def summarise(cls, cases: list[CaseResult], provenance: Provenance) -> Self:
+        trials = [trial for case in cases for trial in case.trials]
+        target = sum((trial.target_spend for trial in trials), Spend())
+        judge = sum((trial.judge_spend for trial in trials), Spend())
+        both = target + judge
+        return cls(
+            **{name: getattr(provenance, name) for name in Provenance.model_fields},
+            **dict(Tally.of(cases)),
+            by_category=_groups(cases, "category"),
+            by_kind=_groups(cases, "kind"),
+            scorer_means=scorer_means(trials),
+            split_families=_split_families(cases),
+            latency_ms=_latency(trials),
+            tokens={
+                role: {"input": spend.input_tokens, "output": spend.output_tokens}
+                for role, spend in (("target", target), ("judge", judge))
+            },
+            cost=Cost(target=target.cost, judge=judge.cost, total=both.cost, new=both.new_cost),
+            cases=cases,
+        )
+
+    @classmethod
+    def from_json(cls, document: Any, name: str) -> Self:
+        stored = read_versioned(cls, document, name, "a results file")
+        return cls.summarise(stored.cases, stored).model_copy(update={"gate": stored.gate})
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def pass_k(self) -> dict[str, float]:
+        """For each k up to the trials, the chance that all of k trials of a case pass."""
+        return {str(k): estimate.value for k, estimate in pass_k_estimates(self.cases).items()}
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def flaky(self) -> list[str]:
+        """The ids of the cases that passed some trials and failed others."""
+        return [case.id for case in self.cases if case.is_flaky]
+
+    @computed_field(exclude_if=not_)  # type: ignore[prop-decorator]
+    @property
+    def failed_in(self) -> dict[Stage, list[str]]:
+        """The ids of the failed cases, by the first stage that failed, if several were checked."""
+        checked = {score.stage for case in self.cases for score in case.scores.values()}
+        stages = [stage for stage in STAGES if stage in checked and len(checked) > 1]
+        return {stage: [c.id for c in self.cases if c.failed_in == stage] for stage in stages}
+
+    @computed_field(exclude_if=not_)  # type: ignore[prop-decorator]
+    @property
+    def causes(self) -> dict[Cause, list[str]]:
+        """The ids of the failed cases by their cause, commonest first."""
+        found = defaultdict(list)
+        for case in self.cases:
+            if cause := case.cause:
+                found[cause].append(case.id)
+        return dict(sorted(found.items(), key=lambda entry: -len(entry[1])))
+
+    @computed_field(exclude_if=not_)  # type: ignore[prop-decorator]
+    @property
+    def criterion_means(self) -> dict[str, float]:
+        """The mean score of each criterion of the checks that have several."""
+        scores = (s for case in self.cases for trial in case.trials for s in trial.scores.values())
+        return _means((each.criterion, each.score) for score in scores for each in score.criteria)
+
+    @computed_field(exclude_if=not_)  # type: ignore[prop-decorator]
+    @property
+    def labels(self) -> dict[str, Any] | None:
+        """Accuracy, macro-F1, recall and confusion, over the cases whose label was checked."""
+        found = classification_of(self.cases)
+        return found.to_json() if found else None
+
+    def by(self, field: str) -> dict[str, Group]:
+        """Break the outcomes down by `tag`, `category`, `kind` or a field of the metadata."""
+        return _groups(self.cases, field)
+
+    def to_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")
+
+    def save(self, path: str | Path) -> None:
+        """Write the results file."""
+        write_atomically(Path(path), f"{self.model_dump_json(indent=2)}\n".encode())
+
+    def assert_passed(self) -> None:
+        """Raise AssertionError with the gate's reasons, unless the gate passed."""
+        __tracebackhide__ = True
+        if not self.gate or self.gate.outcome != "passed":
+            raise AssertionError("\n".join(self.gate.reasons if self.gate else ["No gate ran."]))
+
+    def __repr__(self) -> str:
+        return f"<Results of {self.target.name}: {self.rate}, errors: {self.errors}>"
+
+    __str__ = __repr__
+
+
+def load_results(path: str | Path) -> Results:
+    """Read a results file."""
+    return Results.from_json(parse_json(read_text(Path(path)), str(path)), str(path))
+
+
+def cause_rates(results: Results) -> dict[Cause, stats.Rate]:
+    """Return each cause's share of a run's failures."""
+    families = [case.family for case in results.cases if case.cause]
+    return {cause: stats.rate(len(ids), families) for cause, ids in results.causes.items()}
+
+
+def pass_k_estimates(cases: list[CaseResult]) -> dict[int, stats.Estimate]:
+    """Return pass^k for each k up to the trials, over the cases without an error."""
+    scored = [(c.passes, len(c.trials), c.family) for c in cases if c.status != "error"]
+    most = min((trials for _, trials, _ in scored), default=0)
+    return {k: stats.pass_k(scored, k) for k in range(1, most + 1)}
+
+
+def classification_of(cases: list[CaseResult]) -> Classification | None:
+    predictions = [found for case in cases if (found := case.prediction)]
+    return Classification.of(predictions) if predictions else None
+
+
+def _mark(score: float) -> Literal["PASS", "WARN", "FAIL"]:
+    return "PASS" if score >= 0.90 else "WARN" if score >= 0.75 else "FAIL"
+
+
+def _groups(cases: list[CaseResult], field: str) -> dict[str, Group]:
+    members = defaultdict(list)
+    for case in cases:
+        for value in set(case.case.values_of(field)) or [NO_VALUE]:
+            members[value].append(case)
+    return {name: Group.of(members[name]) for name in sorted(members)}
+
+
+def _split_families(cases: list[CaseResult]) -> dict[str, dict[str, list[str]]]:
+    families: defaultdict[str, dict[str, list[str]]] = defaultdict(lambda: {"pass": [], "fail": []})
+    for case in cases:
+        if case.status != "error":
+            families[case.family][case.status].append(case.id)
+    return {name: sides for name, sides in sorted(families.items()) if all(sides.values())}
+
+
+def scorer_means(trials: Iterable[Trial]) -> dict[str, float]:
+    return _means((name, each.score) for trial in trials for name, each in trial.scores.items())
+
+
+def _means(scores: Iterable[tuple[str, float | None]]) -> dict[str, float]:
+    values = defaultdict(list)
+    for name, score in scores:
+        if score is not None:
+            values[name].append(score)
+    return {name: round(fmean(values[name]), 4) for name in sorted(values)}
+
+
+def _latency(trials: Iterable[Trial]) -> dict[str, float]:
+    times = [trial.latency_ms for trial in trials if trial.latency_ms is not None]
+    if not times:
+        return {}
+    median, slow = stats.percentile(times, 0.5), stats.percentile(times, 0.95)
+    return {"mean": round(fmean(times), 2), "median": median, "p95": slow}

@@ -1,0 +1,256 @@
+"""`evalcore.toml`, which the app and CI share, and where the workspace is."""
+
+import getpass
+import os
+import re
+import tomllib
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
+
+from evalcore.core.disk import read_text
+from evalcore.core.errors import InputError, explain
+
+CONFIG_NAME = "evalcore.toml"
+_PACKAGE = Path(__file__).parents[1]
+APP_FOLDER = _PACKAGE / "_app" if (_PACKAGE / "_app").exists() else _PACKAGE.parent
+"""Holds app.py, pages/, .streamlit/ and data/: inside a wheel's package, or beside a checkout's."""
+
+MAX_SETTINGS_BYTES = 1024**2
+MAX_NESTING = 100
+_DEEP_KEY = re.compile(
+    rf"""(?:\.[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+){{{MAX_NESTING}}}"""
+)
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Points = Annotated[float, Field(ge=0, le=100)]
+Positive = Annotated[float, Field(gt=0)]
+Scale = Literal["pass-fail", "0-10", "choices"]
+GateRule = Literal["fixed", "significant"]
+
+
+class Section(BaseModel):
+    """A table of `evalcore.toml`. Unknown keys are refused, since a typo would loosen a gate."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    def override(self, **options: Any) -> Self:
+        """Return a copy in which each option that isn't None replaces its setting."""
+        given = {name: value for name, value in options.items() if value is not None}
+        try:
+            return self.model_validate(self.model_dump(exclude_unset=True) | given)
+        except ValidationError as error:
+            raise InputError(explain(error)) from None
+
+
+class TargetSettings(Section):
+    """A named system under test. `system` and `template` are paths of prompt files.
+
+    `tools` holds a model's tool definitions, or the path of a JSON file of them.
+    """
+
+    use: str
+    description: str = ""
+    system: str | None = None
+    template: str | None = None
+    max_tokens: int = Field(4096, gt=0)
+    tools: list[dict[str, JsonValue]] | str = []
+    max_steps: int = Field(10, ge=1)
+    """How many times a model is called for one answer, as its tools' results are replayed."""
+    parameters: dict[str, JsonValue] = {}
+    """Further fields of a model's request, such as `temperature`."""
+    headers_from_env: dict[str, str] = {}
+    output_path: str | None = None
+    error_is_answer: bool = False
+    """Whether an endpoint's `{"error": ...}` is its answer, to be checked like any other."""
+
+
+class JudgeSettings(Section):
+    """The judge, and how it marks a case that has only a `rubric`."""
+
+    model: str | None = None
+    instructions: str = ""
+    scale: Scale = "pass-fail"
+    choices: dict[str, Share] = {}
+    pass_mark: Share | None = None
+    always: bool = False
+
+
+class RunSettings(Section):
+    """How the runner spends time and money."""
+
+    target: str | None = None
+    trials: int = Field(1, ge=1)
+    concurrency: int = Field(8, ge=1)
+    timeout: Positive = 120
+    retry_for: float = Field(30, ge=0)
+    max_cost: Positive | None = None
+    cache: bool | None = None
+    """True reuses all models' cached replies, and False none. By default, all but the target's."""
+    batch: bool = False
+
+
+class GateSettings(Section):
+    """When a run fails. Drops are in percentage points."""
+
+    threshold: Share = 0.90
+    baseline: str | None = None
+    rule: GateRule = "fixed"
+    max_drop: Points = 2
+    max_category_drop: Points = 5
+    alpha: float = Field(0.05, gt=0, lt=1)
+    max_errors: int = Field(0, ge=0)
+    every_trial: bool = False
+    """Whether a case that fails any trial counts as failed."""
+    min_scores: dict[str, Share] = {}
+    """The lowest mean score of a scorer or a criterion, by its name."""
+    max_latency_ms: Positive | None = None
+    """The longest that the 95th percentile of the target's answers may take."""
+    max_cost_per_case: Positive | None = None
+    """The most, in US dollars, that the target's answers may cost on average."""
+
+
+class Price(Section):
+    """A model's price, in US dollars per million tokens."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+
+
+class ModelSettings(Section):
+    """What one model's server accepts, where that differs from its provider's own."""
+
+    json_mode: Literal["json_schema", "json_object", "none"] = "json_schema"
+    token_limit: Literal["max_completion_tokens", "max_tokens"] = "max_completion_tokens"
+
+
+class TopicSettings(Section):
+    """Which chat model names topics. Without one, keywords do."""
+
+    namer: str | None = None
+
+
+class RedactionSettings(Section):
+    """A team's own kinds of personal data: a placeholder's name, and its regular expression."""
+
+    patterns: dict[str, str] = {}
+
+
+class SourceSettings(Section):
+    """A project on a tracing platform, which logs are pulled from and cases are pushed to."""
+
+    platform: Literal["langfuse", "langsmith", "phoenix"]
+    url: str | None = None
+    project: str = "default"
+    """Langfuse has no use for this, since its keys belong to one project."""
+    environment: str | None = Field(None, min_length=1)
+    """The one Langfuse environment to pull. By default, all but Langfuse's own are pulled."""
+    env_prefix: str | None = None
+    """Stands for the platform's name in its keys' variables, as in `EU_SECRET_KEY`."""
+    sample: float = Field(1, gt=0, le=1)
+    seed: int = Field(0, ge=0)
+    scale: str | None = Field(None, pattern=r"^-?\d+-\d+$")
+    """The worst and the best feedback score, such as `1-5`."""
+    feedback_days: int = Field(14, ge=0, le=365)
+    """How far before the last pull to look for late spans and, on Phoenix, for late feedback."""
+    dataset: str | None = Field(None, min_length=1)
+
+
+class LoginSettings(Section):
+    """Who has which role: email addresses, or `*@example.com` for a whole domain."""
+
+    admins: list[str] = []
+    reviewers: list[str] = []
+    viewers: list[str] = []
+    trust_every_email: bool = False
+    """For a provider that sends no `email_verified` claim, and whose addresses you control."""
+
+
+class WritingSettings(Section):
+    """Which model drafts expectations and writes paraphrases."""
+
+    model: str = "local:HuggingFaceTB/SmolLM2-360M-Instruct"
+
+
+class Settings(Section):
+    """All of `evalcore.toml`. Paths in it are relative to `root`, the folder that holds it."""
+
+    root: Path = Path()
+    file: Path = Path(CONFIG_NAME)
+    targets: dict[str, TargetSettings] = {}
+    judge: JudgeSettings = JudgeSettings()
+    run: RunSettings = RunSettings()
+    gate: GateSettings = GateSettings()
+    prices: dict[str, Price] = {}
+    models: dict[str, ModelSettings] = {}
+    scorers: dict[str, str] = {}
+    sources: dict[str, SourceSettings] = {}
+    topics: TopicSettings = TopicSettings()
+    writer: WritingSettings = WritingSettings()
+    redaction: RedactionSettings = RedactionSettings()
+    login: LoginSettings | None = None
+
+    def overriding(self, **sections: dict[str, Any]) -> Self:
+        """Apply options to several sections at once."""
+        changed = {name: getattr(self, name).override(**given) for name, given in sections.items()}
+        return self.model_copy(update=changed)
+
+    @property
+    def baseline_path(self) -> Path | None:
+        return self.root / self.gate.baseline if self.gate.baseline else None
+
+
+def current_user() -> str:
+    """Name whoever runs this process, for the record."""
+    with suppress(OSError, KeyError):
+        return os.environ.get("GITHUB_ACTOR") or getpass.getuser()
+    return "unknown"
+
+
+def workspace_folder(given: str | Path | None = None) -> Path:
+    """Return the workspace's folder, which is created on first use and ignored by git."""
+    folder = Path(given or os.environ.get("EVALCORE_WORKSPACE") or ".evalcore").expanduser()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        if not any(folder.iterdir()):
+            (folder / ".gitignore").write_text("*\n", encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"Can't use {folder} as a workspace: {error.strerror}.") from None
+    return folder.resolve()
+
+
+def load_settings(given: str | Path | None = None, workspace: Path | None = None) -> Settings:
+    """Read the given file, or else `evalcore.toml` from the current folder or the workspace."""
+    usual = [folder / CONFIG_NAME for folder in (Path(), workspace) if folder]
+    chosen = given or os.environ.get("EVALCORE_CONFIG") or next(filter(Path.exists, usual), None)
+    if chosen is None:
+        return Settings(root=Path.cwd(), file=Path.cwd() / CONFIG_NAME)
+    path = Path(chosen)
+    tables = _parse_toml(read_text(path, MAX_SETTINGS_BYTES), path)
+    try:
+        return Settings.model_validate(
+            tables | {"root": path.resolve().parent, "file": path.resolve()}
+        )
+    except ValidationError as error:
+        raise InputError(f"{path}: {explain(error)}") from None
+
+
+def _parse_toml(text: str, path: Path) -> dict[str, Any]:
+    too_deep = InputError(f"{path} is nested more deeply than the limit of {MAX_NESTING} levels.")
+    if _DEEP_KEY.search(text):  # The parser needs memory by the square of a key's depth.
+        raise too_deep
+    try:
+        tables = tomllib.loads(text)
+    except RecursionError:
+        raise too_deep from None
+    except ValueError as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from None
+    level: list[Any] = [tables]
+    for _ in range(MAX_NESTING):
+        groups = (each.values() if isinstance(each, dict) else each for each in level)
+        level = [item for group in groups for item in group if isinstance(item, dict | list)]
+    if level:
+        raise too_deep
+    return tables

@@ -1,1 +1,0 @@
-"""Targets, the runner, comparison, the gate and reports."""

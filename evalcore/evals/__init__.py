@@ -1,0 +1,1 @@
+"""Running evals with no database: targets, scorers, the runner, the gate and reports."""

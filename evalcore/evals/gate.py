@@ -1,0 +1,271 @@
+"""The gate, which decides whether a run passes, fails, or measured too little to say."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from evalcore.core import stats
+from evalcore.core.errors import remedy
+from evalcore.core.results import CaseResult, Finding, Results, Verdict
+from evalcore.core.settings import GateSettings
+from evalcore.core.text import count, listing, shorten
+from evalcore.evals.pairing import Pairing, Pairs, checks_changed_since, judge_differences, pair_up
+from evalcore.evals.reports.summaries import duration, passes, rate_summary
+from evalcore.formats.baseline import Baseline
+from evalcore.models.chat.prices import dollars
+
+
+def exceeded(results: Results, settings: GateSettings) -> Iterator[str]:
+    """Say which limits a run breaks."""
+    means = _mean_scores(results) if settings.min_scores else {}
+    for name, floor in settings.min_scores.items():
+        if means.get(name, floor) < floor:
+            yield f"The mean score of “{name}” is {means[name]:.4g}, below its floor of {floor:g}."
+    if (most := settings.max_latency_ms) and (slow := results.latency_ms.get("p95", 0)) > most:
+        yield f"The p95 latency is {duration(slow)}, above the limit of {duration(most)}."
+    if (most := settings.max_cost_per_case) and (cost := cost_per_case(results) or 0) > most:
+        yield f"An answer costs {dollars(cost)} on average, above the limit of {dollars(most)}."
+
+
+def unmeasured(results: Results, settings: GateSettings) -> Iterator[str]:
+    """Say which limits a run has no figure for. A filter may leave a score's cases out."""
+    if not results.filtered_out:
+        yield from _unused_floors(results, settings)
+    if settings.max_latency_ms and not results.latency_ms:
+        yield "The gate limits the latency, but none is recorded. Add the column latency_ms."
+    if settings.max_cost_per_case and cost_per_case(results) is None:
+        yield (
+            "The gate limits the cost, but the target's is unknown. Add a model's price under "
+            "[prices] in evalcore.toml, or have the target return cost_usd."
+        )
+
+
+def unapplied(results: Results, settings: GateSettings) -> Iterator[str]:
+    """Say which floors a filtered run has no figure for, since the name may be misspelt."""
+    if results.filtered_out:
+        yield from _unused_floors(results, settings)
+
+
+def cost_per_case(results: Results) -> float | None:
+    """Return the mean cost of the target's answers that have one, cached ones too."""
+    spends = [t.target_spend for case in results.cases for t in case.trials if t.answered]
+    costs = [spend.cost or 0 for spend in spends if spend.cost or spend.input_tokens]
+    return round(fmean(costs), 9) if costs and results.cost.target is not None else None
+
+
+def _unused_floors(results: Results, settings: GateSettings) -> Iterator[str]:
+    if settings.min_scores:
+        for name in sorted(settings.min_scores.keys() - _mean_scores(results).keys()):
+            yield f"The gate has a floor for “{name}”, but no case got that score."
+
+
+def _mean_scores(results: Results) -> dict[str, float]:
+    return results.criterion_means | results.scorer_means
+
+
+OVERALL = "Overall"
+UNPAIRED = {
+    "new": "New since the baseline, and not compared with it",
+    "edited": "Edited since the baseline, and not compared with it",
+    "errors": "Left out of the comparison for an error in either run",
+}
+
+
+@dataclass(frozen=True)
+class _Reason:
+    """A reason in full and, where that lists cases, its `summary` without them."""
+
+    text: str
+    summary: str = ""
+    ids: Sequence[str] = ()
+
+    @property
+    def finding(self) -> Finding:
+        return Finding(summary=self.summary or self.text, ids=list(self.ids))
+
+
+def decide(results: Results, settings: GateSettings, baseline: Baseline | None) -> Verdict:
+    verdict = Verdict(outcome="passed", threshold=settings.threshold)
+    obstacles = list(_outages(results, settings))
+    obstacles = obstacles or list(map(_Reason, unmeasured(results, settings)))
+    counted = _with_flaky_as_failed(results) if settings.every_trial else results
+    baseline = baseline and baseline.with_current_ids(result.case for result in results.cases)
+    low = list(_below_threshold(counted, settings))
+    critical = list(_critical(counted, baseline, settings))
+    over_limits = list(map(_Reason, exceeded(results, settings)))
+    drops: list[_Reason] = []
+    verdict.notes += _notes(results, settings)
+    if not obstacles and results.errors:
+        verdict.notes.append(f"Errors, counted as not passing: {listing(_ids(results, 'error'))}.")
+    if baseline:
+        pairing = pair_up(baseline, counted, every_trial=settings.every_trial)
+        verdict.changes = pairing.changes
+        verdict.notes += [
+            f"{words}: {listing(pairing.changes[name])}."
+            for name, words in UNPAIRED.items()
+            if pairing.changes[name]
+        ]
+        obstacles = obstacles or list(map(_Reason, _incomparable(pairing, baseline, results)))
+        if not obstacles:
+            drops += _regressions(pairing, settings, verdict)
+    if reasons := obstacles or low + critical + over_limits + drops:
+        verdict.outcome = "unmeasured" if obstacles else "failed"
+        verdict.reasons = [reason.text for reason in reasons]
+        most_specific_first = obstacles or critical + drops + low + over_limits
+        verdict.findings = [reason.finding for reason in most_specific_first]
+    return verdict
+
+
+def _with_flaky_as_failed(results: Results) -> Results:
+    failed = {"status": "fail", "passed": False}
+    cases = [c.model_copy(update=failed) if c.passed and c.is_flaky else c for c in results.cases]
+    return Results.summarise(cases, results)
+
+
+def _notes(results: Results, settings: GateSettings) -> Iterator[str]:
+    if settings.every_trial and (flaky := [c for c in results.cases if c.passed and c.is_flaky]):
+        reasons = (f"{case.id} ({shorten(_failed_trial_reason(case), 120)})" for case in flaky)
+        yield f"Counted as failed, since not every trial passed: {listing(reasons, 10)}."
+    misspelt = {k: v for result in results.cases for k, v in result.case.misspelt_checks.items()}
+    for key, meant in misspelt.items():
+        yield f"“{key}” is metadata, and checks nothing. Did you mean {meant}?"
+    yield from unapplied(results, settings)
+
+
+def _failed_trial_reason(case: CaseResult) -> str:
+    scores = (score for trial in case.trials for score in trial.scores.values())
+    return next((score.reason for score in scores if score.status == "fail"), "").rstrip(".")
+
+
+def _outages(results: Results, settings: GateSettings) -> Iterator[_Reason]:
+    ids = _ids(results, "error")
+    if results.stopped:
+        yield _Reason(f"The run stopped early. {results.stopped}", ids=ids)
+    elif results.errors == results.total:
+        yield _listed("Every case ended in an error", ids)
+    elif results.errors > settings.max_errors:
+        erred = f"{count(results.errors, 'case')} ended in an error"
+        yield _listed(f"{erred}, and the gate allows {settings.max_errors}", ids)
+
+
+def _listed(clause: str, ids: Sequence[str], most: int = 10) -> _Reason:
+    return _Reason(f"{clause}: {listing(ids, most)}.", f"{clause}.", ids)
+
+
+def _below_threshold(results: Results, settings: GateSettings) -> Iterator[_Reason]:
+    if results.score < settings.threshold:
+        groups = sorted(results.by_category.items(), key=lambda entry: entry[1].score)
+        weak = [
+            f"{name} ({passes(group)})"
+            for name, group in groups
+            if group.score < settings.threshold and group.failed
+        ]
+        rate = rate_summary(results)
+        if results.errors:
+            rate = f"{results.score:.1%} with errors counted as not passing ({passes(results)})"
+        name = "share of cases that pass every trial" if settings.every_trial else "pass rate"
+        summary = f"The {name} is {rate}, below the threshold of {settings.threshold:.1%}."
+        weakest = f" Weakest: {listing(weak, 3)}." if weak and len(groups) > 1 else ""
+        yield _Reason(summary + weakest, summary, _ids(results, "fail") + _ids(results, "error"))
+
+
+def _critical(
+    results: Results, baseline: Baseline | None, settings: GateSettings
+) -> Iterator[_Reason]:
+    earlier = {outcome.id: outcome for outcome in baseline.outcomes} if baseline else {}
+
+    def failed_before(result: CaseResult) -> bool:
+        if (before := earlier.get(result.id)) is None or before.status != "pass":
+            return before is not None and before.status == "fail"
+        # A case that was flaky may stay so, but not stop passing altogether.
+        return not before.passed(every_trial=settings.every_trial) and result.passes > 0
+
+    failed = (r for r in results.cases if r.status == "fail" and r.case.is_critical)
+    if failing := [result.id for result in failed if not failed_before(result)]:
+        yield _listed(f"{count(len(failing), 'must-pass case')} failed", failing, 30)
+
+
+def _incomparable(pairing: Pairing, baseline: Baseline, results: Results) -> Iterator[str]:
+    rescore = remedy(
+        terminal="Score the baseline's run again with `evalcore rescore RESULTS --no-baseline "
+        "--out NEW`, or run with `--no-baseline --out NEW`. Then make a new baseline with "
+        "`evalcore baseline NEW --out FILE`.",
+        app="Rescore the baseline's run under Compare, or choose a newer run as the baseline.",
+    )
+    if baseline.scoring_version > results.scoring_version:
+        yield "The baseline was made by a newer evalcore, whose checks differ. Upgrade to use it."
+    elif differences := judge_differences(baseline.judge, results.judge):
+        yield f"The judge differs from the baseline's in {' and '.join(differences)}. {rescore}"
+    elif changed := checks_changed_since(baseline.scoring_version, pairing.pairs.results):
+        yield f"The baseline is from an earlier evalcore, which decided {changed}. {rescore}"
+    elif flaky := _flaky_without_counts(pairing, baseline):
+        yield (
+            "The baseline is from an earlier evalcore, and doesn't say whether these cases "
+            f"passed every trial: {listing(flaky)}. {rescore}"
+        )
+    elif not pairing.pairs:
+        yield "No case has the same id and content as in the baseline. Make a new baseline."
+
+
+def _flaky_without_counts(pairing: Pairing, baseline: Baseline) -> list[str]:
+    """Return the cases that fail only as flaky, where the baseline kept no counts of trials."""
+    if baseline.scoring_version > 1 or any(outcome.trials for outcome in baseline.outcomes):
+        return []
+    broke = (now for before, now in pairing.pairs.members if before and not now.passed)
+    return [now.id for now in broke if now.passes > len(now.trials) / 2]
+
+
+def _regressions(pairing: Pairing, settings: GateSettings, verdict: Verdict) -> Iterator[_Reason]:
+    if pairing.removed:
+        yield _Reason(
+            f"Missing from this run, but in the baseline: {listing(pairing.removed, 30)}. "
+            "If that is intended, update the baseline.",
+            f"This run lacks {count(len(pairing.removed), 'case')} that the baseline has.",
+            pairing.removed,
+        )
+    categories = pairing.pairs.by_category()
+    # The chance of a false alarm is split: half to the total, half among the categories.
+    alpha = settings.alpha / 2 if len(categories) > 1 else settings.alpha
+    groups = [(OVERALL, pairing.pairs, settings.max_drop, alpha)] + [
+        (f"Category {name}", pairs, settings.max_category_drop, alpha / len(categories))
+        for name, pairs in categories.items()
+    ]
+    for name, pairs, allowed, level in groups:
+        if settings.rule == "fixed":
+            if 100 * (len(pairs.broke) - len(pairs.fixed)) > allowed * len(pairs):
+                yield _drop(name, pairs, f"more than the {allowed:g} points allowed")
+        else:
+            verdict.p_values[name] = p_value = pairs.p_value
+            if p_value <= level:
+                yield _drop(name, pairs, f"more than chance explains (p = {p_value:.2g})")
+    if settings.rule == "significant":
+        verdict.notes.append(_sensitivity(pairing.pairs, alpha))
+
+
+def _drop(name: str, pairs: Pairs, why: str) -> _Reason:
+    before, after = pairs.before, pairs.after
+    summary = (
+        f"{name} fell from {before.value:.1%} to {after.value:.1%} ({before.hits} to {after.hits} "
+        f"of {after.total}), {why}."
+    )
+    return _Reason(f"{summary} Newly failing: {listing(pairs.broke, 30)}.", summary, pairs.broke)
+
+
+def _sensitivity(pairs: Pairs, alpha: float) -> str:
+    """Say how small a drop the set could detect.
+
+    Chance flips go both ways alike, so the rarer direction, doubled, estimates them.
+    """
+    noise = 2 * min(len(pairs.fixed), len(pairs.broke))
+    needed = stats.detectable_losses(noise, alpha, most=pairs.before.hits)
+    if needed is None:
+        return f"With {count(len(pairs), 'case')}, the paired test can detect no drop. Add cases."
+    points = 100 * needed / len(pairs)
+    return (
+        f"The smallest overall drop that this set would detect four times in five is about "
+        f"{points:.1f} points ({count(needed, 'unrelated case')} of {len(pairs)})."
+    )
+
+
+def _ids(results: Results, status: str) -> list[str]:
+    return [result.id for result in results.cases if result.status == status]

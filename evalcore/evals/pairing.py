@@ -1,0 +1,118 @@
+"""Lining up a run's cases with those of an earlier one."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from evalcore.core import stats
+from evalcore.core.results import CaseResult, JudgeRecord, Results
+from evalcore.core.text import count, listing
+from evalcore.evals.scorers.versions import changed_checks
+from evalcore.formats.baseline import Baseline
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Cases with the same id and content in both runs, each with whether it passed before."""
+
+    members: list[tuple[bool, CaseResult]]
+
+    def __len__(self) -> int:
+        return len(self.members)
+
+    @property
+    def results(self) -> list[CaseResult]:
+        return [now for _, now in self.members]
+
+    @property
+    def broke(self) -> list[str]:
+        return [now.id for before, now in self.members if before and not now.passed]
+
+    @property
+    def fixed(self) -> list[str]:
+        return [now.id for before, now in self.members if now.passed and not before]
+
+    @property
+    def before(self) -> stats.Rate:
+        return stats.rate(sum(before for before, _ in self.members), self._families)
+
+    @property
+    def after(self) -> stats.Rate:
+        return stats.rate(sum(now.passed for _, now in self.members), self._families)
+
+    @property
+    def difference(self) -> stats.Difference:
+        return stats.paired_difference(len(self.fixed), len(self.broke), self._families)
+
+    @property
+    def p_value(self) -> float:
+        """The chance of a drop this large, if nothing had changed."""
+        changes: Counter[str] = Counter()
+        for before, now in self.members:
+            changes[now.family] += now.passed - before
+        return stats.drop_p_value(changes.values())
+
+    def by_category(self) -> dict[str, "Pairs"]:
+        names = sorted({now.category for _, now in self.members})
+        return {name: Pairs([m for m in self.members if m[1].category == name]) for name in names}
+
+    @property
+    def _families(self) -> list[str]:
+        return [now.family for _, now in self.members]
+
+
+@dataclass
+class Pairing:
+    """The cases of two runs, sorted by how they relate. Each is in exactly one field."""
+
+    pairs: Pairs
+    new: list[str] = field(default_factory=list)
+    edited: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+
+    @property
+    def changes(self) -> dict[str, list[str]]:
+        flips = {"broke": self.pairs.broke, "fixed": self.pairs.fixed}
+        return flips | {
+            name: getattr(self, name) for name in ("new", "edited", "removed", "errors")
+        }
+
+
+def pair_up(baseline: Baseline, results: Results, *, every_trial: bool = False) -> Pairing:
+    """Match a run's cases with a baseline's. `every_trial` says which of those count as passed."""
+    earlier = {outcome.id: outcome for outcome in baseline.outcomes}
+    pairing = Pairing(Pairs([]))
+    for result in results.cases:
+        before = earlier.pop(result.id, None)
+        if before is None:
+            pairing.new.append(result.id)
+        elif before.content != result.case.content_hash:
+            pairing.edited.append(result.id)
+        elif "error" in (before.status, result.status):
+            pairing.errors.append(result.id)
+        else:
+            pairing.pairs.members.append((before.passed(every_trial=every_trial), result))
+    pairing.removed = sorted(earlier.keys() - set(results.filtered_out))
+    return pairing
+
+
+def checks_changed_since(version: int, results: Iterable[CaseResult]) -> str | None:
+    """Name the checks that an older scoring version decided differently, and their cases."""
+    changed = {result.id: names for result in results if (names := changed_checks(result, version))}
+    if not changed:
+        return None
+    every = sorted({name for names in changed.values() for name in names})
+    checks = f"the check{'s' if len(every) > 1 else ''} {listing(every)}"
+    return f"{checks} differently, in {count(len(changed), 'case')} ({listing(changed, 5)})"
+
+
+def judge_differences(before: JudgeRecord | None, now: JudgeRecord | None) -> list[str]:
+    """Name each setting in which two judges differ. A run that used none differs from no other."""
+    if before is None or now is None:
+        return []
+    return [
+        "its prompt" if name == "prompt" else f"its {name.replace('_', ' ')} ({old}, now {new})"
+        for (name, old), (_, new) in zip(before, now, strict=True)
+        if old != new
+    ]

@@ -1,0 +1,209 @@
+"""The runner, and the journal of finished trials from which a stopped run is resumed."""
+
+import asyncio
+import logging
+import subprocess
+from collections.abc import Iterator
+from contextlib import aclosing, contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import IO
+
+from filelock import FileLock, Timeout
+from pydantic import TypeAdapter, ValidationError
+
+from evalcore.core.cases import Case
+from evalcore.core.errors import remedy
+from evalcore.core.progress import Progress, silent
+from evalcore.core.results import CaseResult, Provenance, Results, Trial
+from evalcore.core.settings import current_user
+from evalcore.core.text import count, digest
+from evalcore.evals.gate import decide
+from evalcore.evals.plan import Plan
+from evalcore.evals.scorers.grader import Grader
+from evalcore.evals.scorers.judge import judge_record
+from evalcore.evals.scorers.user_code import code_version
+from evalcore.evals.scorers.versions import SCORING_VERSION
+from evalcore.models.chat.caller import Caller, open_caller
+from evalcore.models.chat.failures import CallError, RunStoppedError
+from evalcore.models.threads import run_sync
+
+_ENTRY = TypeAdapter(tuple[str, int, Trial])
+
+
+class Journal:
+    """One line for each answer and each scored trial. A later line replaces an earlier one."""
+
+    def __init__(self, stream: IO[bytes] | None, *, replaces_unfinished: bool = False) -> None:
+        self._stream = stream
+        self.replaces_unfinished = replaces_unfinished
+        self.earlier: dict[tuple[str, int], Trial] = {}
+        self.finished = False
+        if stream:
+            stream.seek(0)
+            for line in stream:
+                with suppress(ValidationError):  # A kill can cut the last line short.
+                    case_id, number, trial = _ENTRY.validate_json(line)
+                    trial.cached = True
+                    trial.target_spend.new_cost = trial.judge_spend.new_cost = 0.0
+                    self.earlier[case_id, number] = trial
+
+    def write(self, case_id: str, number: int, trial: Trial) -> None:
+        if self._stream:
+            self._stream.write(b"\n" + _ENTRY.dump_json((case_id, number, trial)))
+            self._stream.flush()
+
+
+@contextmanager
+def open_journal(workspace: Path, run_key: str, *, resume: bool) -> Iterator[Journal]:
+    """Open the journal of a run, under a lock.
+
+    A twin of a run that is still going gets no journal, so neither takes the other's outputs.
+    """
+    path = workspace / "journal" / f"{run_key}.jsonl"
+    path.parent.mkdir(exist_ok=True)
+    lock = FileLock(path.with_suffix(".lock"))
+    if not _acquired(lock):
+        yield Journal(None)
+        return
+    try:
+        is_unfinished = path.exists() and path.stat().st_size > 0
+        with path.open("a+b" if resume else "w+b") as stream:
+            journal = Journal(stream, replaces_unfinished=is_unfinished and not resume)
+            yield journal
+        if journal.finished:
+            path.unlink(missing_ok=True)  # An erasure deletes the journals.
+    finally:
+        lock.release()
+
+
+def _acquired(lock: FileLock) -> bool:
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        return False
+    return True
+
+
+log = logging.getLogger("evalcore")
+
+
+def run(plan: Plan, progress: Progress = silent) -> Results:
+    """Run a plan and put its results through the gate."""
+    provenance = Provenance(
+        run_at=datetime.now(UTC),
+        scoring_version=SCORING_VERSION,
+        target=plan.target.record,
+        judge=judge_record(plan.settings.judge) if plan.judged else None,
+        description=plan.description,
+        owner=plan.owner or current_user(),
+        git_commit=_git_commit(plan),
+        filtered_out=[case.id for case in plan.golden if not plan.only.admits(case)],
+    )
+    cases, provenance.stopped = run_sync(_execute(plan, provenance, progress))
+    results = Results.summarise(cases, provenance)
+    baseline = plan.baseline and plan.baseline.with_current_ids(plan.golden)
+    results.gate = decide(results, plan.settings.gate, baseline)
+    return results
+
+
+async def _execute(
+    plan: Plan, provenance: Provenance, progress: Progress
+) -> tuple[list[CaseResult], str | None]:
+    progress("Getting ready", 0, 1)
+    async with open_caller(plan.settings, plan.workspace) as caller, aclosing(plan.target):
+        caller.run_key = digest(
+            _prepare(plan, caller),
+            provenance.model_dump(include={"target", "judge", "scoring_version"}),
+            [(case.id, case.content_hash) for case in plan.cases],
+            plan.judge.always,
+        )
+        with open_journal(plan.workspace, caller.run_key, resume=plan.resume) as journal:
+            _announce_start(plan, journal)
+            pool = _WorkerPool(plan, caller, journal, progress)
+            cases = await pool.run_all()
+            if pool.stopped is None:
+                journal.finished = True
+                caller.forget_batches()
+            return cases, pool.stopped
+
+
+def _announce_start(plan: Plan, journal: Journal) -> None:
+    """Say whether the run continues an unfinished one, where that may be a surprise."""
+    if journal.earlier:
+        log.warning(f"Resuming an unfinished run with its {count(len(journal.earlier), 'output')}.")
+    elif plan.resume:
+        log.warning("No unfinished run has these cases, target and judge, so this starts afresh.")
+    elif journal.replaces_unfinished:
+        how = remedy(terminal=" To continue a stopped run instead, give --resume.")
+        log.warning(f"An earlier run of these cases did not finish. This one starts afresh.{how}")
+
+
+def _prepare(plan: Plan, caller: Caller) -> list[str]:
+    """Load all that the run needs, and return the versions of the code that decides outcomes."""
+    version = plan.target.prepare(plan.cases, caller)
+    if plan.judged:
+        caller.connect(plan.settings.judge.model or "")
+    for checks in plan.checks.values():
+        for check in checks.values():
+            check.prepare()
+    return [version, *(code_version(each, plan.settings.root) for each in plan.scorer_functions)]
+
+
+class _WorkerPool:
+    """Workers that share one queue. After a stop, calls in flight end and no new one starts."""
+
+    def __init__(self, plan: Plan, caller: Caller, journal: Journal, progress: Progress) -> None:
+        self._plan, self._caller, self._journal, self._progress = plan, caller, journal, progress
+        self._grader = Grader(caller, plan.judge)
+        self._numbers = range(plan.settings.run.trials)
+        self._total = len(plan.cases) * len(self._numbers)
+        self._done: dict[tuple[str, int], Trial] = {}
+        self.stopped: str | None = None
+
+    async def run_all(self) -> list[CaseResult]:
+        settings, cases = self._plan.settings.run, self._plan.cases
+        queue = ((case, number) for case in cases for number in self._numbers)
+        # A batch is only worth sending once every request is waiting for it.
+        workers = self._total if settings.batch else min(settings.concurrency, self._total)
+        self._progress("Running", 0, self._total)
+        await asyncio.gather(*(self._work(queue) for _ in range(workers)))
+        return [
+            CaseResult.of(case, [self._done[case.id, n] for n in self._numbers]) for case in cases
+        ]
+
+    async def _work(self, queue: Iterator[tuple[Case, int]]) -> None:
+        for case, number in queue:
+            self._done[case.id, number] = await self._try(case, number)
+            self._progress("Running", len(self._done), self._total)
+
+    async def _try(self, case: Case, number: int) -> Trial:
+        trial = self._journal.earlier.get((case.id, number)) or Trial()
+        if trial.status != "error":
+            return trial
+        try:
+            if self.stopped:
+                raise RunStoppedError(self.stopped)
+            if not trial.answered:
+                trial = await self._plan.target.answer(case, number, self._caller)
+                if not trial.answered:
+                    return trial
+                if not all(check.is_instant for check in self._plan.checks[case.id].values()):
+                    self._journal.write(case.id, number, trial)
+            trial.scores = {}
+            await self._grader.grade(case, self._plan.checks[case.id], trial, number)
+            self._journal.write(case.id, number, trial)
+        except CallError as error:
+            trial.error = str(error)
+        except RunStoppedError as error:
+            self.stopped = self.stopped or str(error)
+            trial.error = f"The run stopped. {self.stopped}"
+        return trial
+
+
+def _git_commit(plan: Plan) -> str | None:
+    with suppress(OSError):
+        command = ["git", "rev-parse", "--verify", "--quiet", "HEAD"]
+        found = subprocess.run(command, cwd=plan.settings.root, capture_output=True, text=True)
+        return found.stdout.strip() or None
+    return None

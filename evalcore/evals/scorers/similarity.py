@@ -1,0 +1,191 @@
+"""Scorers that compare the meaning of an answer with its reference."""
+
+import threading
+from functools import lru_cache, partial
+from typing import Any, Self
+
+from pydantic import Field, JsonValue, model_validator
+
+from evalcore.core.errors import InputError
+from evalcore.core.settings import Share
+from evalcore.core.text import as_text, shorten
+from evalcore.evals.scorers.factual.sentences import (
+    declines,
+    is_refusal,
+    plain,
+    sentences_in,
+    statement_in,
+    statements_in,
+)
+from evalcore.evals.scorers.factual.support import contradicted_by
+from evalcore.evals.scorers.scorer import Mark, Scorer, ScoringContext
+from evalcore.models.hub import explain_load_errors
+from evalcore.models.nli import PACKAGES, prepare_nli
+
+BERTSCORE_LAYERS = {
+    "FacebookAI/roberta-large": 17,
+    "FacebookAI/roberta-base": 10,
+    "FacebookAI/xlm-roberta-base": 9,
+    "google-bert/bert-base-uncased": 9,
+    "google-bert/bert-base-multilingual-cased": 9,
+    "distilbert/distilbert-base-uncased": 5,
+}
+"""The layers that the authors of BERTScore found to agree best with people."""
+
+_one_at_a_time = threading.Lock()
+
+
+class Embedding(Scorer):
+    """Scores the cosine of the two texts' vectors."""
+
+    name = "embedding"
+    packages = ("numpy", "onnxruntime", "tokenizers", "huggingface-hub")
+    cause = "differs"
+    uses_reference = True
+    is_instant = False
+
+    model: str = "minilm"
+    pass_mark: Share = 0.8
+
+    def prepare(self) -> None:
+        with explain_load_errors(self.model):
+            from evalcore.models.encoders import load_encoder
+        load_encoder(self.model)
+
+    async def score(self, ctx: ScoringContext) -> Mark:
+        texts = as_text(ctx.output), as_text(ctx.case.expected_output)
+        cosine = await ctx.models.in_thread(self.name, partial(cosine_of, *texts, self.model))
+        return Mark(cosine, f"Its similarity to the expected output is {cosine:.2f}.")
+
+
+def cosine_of(one: str, other: str, model: str) -> float:
+    """Return the cosine of two texts' vectors, from 0 to 1."""
+    from evalcore.models.encoders import load_encoder
+
+    with _one_at_a_time:
+        ours, theirs = load_encoder(model).encode([one, other])
+    return min(1.0, max(0.0, float(ours @ theirs)))
+
+
+class BertScore(Scorer):
+    """BERTScore F1 (Zhang et al., 2020), without idf weights or rescaling.
+
+    The default pass mark assumes the default model: other models score on other ranges.
+    """
+
+    name = "bertscore"
+    packages = ("torch", "transformers")
+    cause = "differs"
+    uses_reference = True
+    is_instant = False
+
+    model: str = "FacebookAI/roberta-large"
+    layer: int | None = Field(None, ge=1)
+    pass_mark: Share = 0.85
+
+    @model_validator(mode="after")
+    def _has_a_layer(self) -> Self:
+        if self.layer is None and self.model not in BERTSCORE_LAYERS:
+            raise ValueError(f"needs a layer for {self.model}")
+        return self
+
+    def prepare(self) -> None:
+        layers = _load(self.model)[1].config.num_hidden_layers
+        if self.layer and self.layer > layers:
+            raise InputError(f"The bertscore layer is {self.layer}, but {self.model} has {layers}.")
+
+    async def score(self, ctx: ScoringContext) -> Mark:
+        texts = as_text(ctx.output), as_text(ctx.case.expected_output)
+        return await ctx.models.in_thread(self.name, partial(self.compare, *texts))
+
+    def compare(self, output: str, reference: str) -> Mark:
+        texts = output.strip(), reference.strip()
+        if not all(texts):
+            return Mark(0, "The output is empty.")
+        with _one_at_a_time:
+            ours, theirs = (self._token_vectors(text) for text in texts)
+        cosines = ours @ theirs.T
+        # The start and end tokens can be matched, but are not scored themselves.
+        precision = float(cosines[1:-1].max(dim=1).values.mean().nan_to_num())
+        recall = float(cosines[:, 1:-1].max(dim=0).values.mean().nan_to_num())
+        f1 = 2 * precision * recall / (precision + recall) if min(precision, recall) > 0 else 0.0
+        reason = f"BERTScore F1 is {f1:.3f} (precision {precision:.3f}, recall {recall:.3f})."
+        return Mark(min(1.0, f1), reason)
+
+    def _token_vectors(self, text: str) -> Any:
+        import torch
+
+        tokenizer, network = _load(self.model)
+        spaced = f" {text}" if network.config.model_type == "roberta" else text
+        tokens = tokenizer(spaced, truncation=True, max_length=512, return_tensors="pt")
+        with torch.inference_mode():
+            layers = network(**tokens, output_hidden_states=True).hidden_states
+        return torch.nn.functional.normalize(layers[self.layer or BERTSCORE_LAYERS[self.model]][0])
+
+
+@lru_cache(maxsize=2)
+def _load(model: str) -> tuple[Any, Any]:
+    with explain_load_errors(model):
+        from transformers import AutoModel, AutoTokenizer
+
+        return AutoTokenizer.from_pretrained(model), AutoModel.from_pretrained(model).eval()
+
+
+SAME_SUBJECT, SAME_POINT = 0.5, 0.8
+"""The cosines from which two answers are about the same thing, and two sentences can clash."""
+ENCODER = Embedding().model
+QUOTED = 160
+
+
+class Consistent(Scorer):
+    """Passes an answer that is about what the reference is about, and contradicts nothing in it.
+
+    It can't see a fact that is left out, or an added one that the reference doesn't speak of.
+    """
+
+    name = "consistent"
+    packages = (*PACKAGES, *Embedding.packages)
+    cause = "contradiction"
+    uses_reference = True
+    is_instant = False
+
+    def prepare(self) -> None:
+        prepare_nli("The consistent scorer")
+        Embedding().prepare()
+
+    async def score(self, ctx: ScoringContext) -> Mark:
+        if not sentences_in(ctx.output):
+            return Mark(0, "The answer is empty.")
+        if is_refusal(ctx.case.expected_output):
+            if any(map(declines, sentences_in(ctx.output))):
+                return Mark(1, "It declines, as the reference does.")
+            return Mark(0, "It does not decline, though the reference does.")
+        if statements_in(ctx.case.expected_output) and not statements_in(ctx.output):
+            return Mark(0, "It states nothing, though the reference does.", cause="off_topic")
+        compare = partial(_compare, ctx.output, ctx.case.expected_output)
+        return await ctx.models.in_thread(self.name, compare)
+
+
+def _compare(answer: JsonValue, reference: JsonValue) -> Mark:
+    cosine = cosine_of(_statements(answer), _statements(reference), ENCODER)
+    if cosine < SAME_SUBJECT:
+        why = f"It is about something other than the reference (similarity {cosine:.2f})."
+        return Mark(0, why, cause="off_topic")
+    theirs = sentences_in(reference)
+    for sentence in statements_in(answer):
+        source = contradicted_by(statement_in(sentence), theirs)
+        if source and _is_same_point(sentence, source):
+            said, known = shorten(sentence, QUOTED), shorten(source, QUOTED)
+            why = f"It says “{said}”, but the reference says “{known}”."
+            return Mark(0, why, unsupported=(sentence,))
+    return Mark(1, "It is about the same thing as the reference, and contradicts nothing in it.")
+
+
+def _is_same_point(one: str, other: str) -> bool:
+    """Whether two sentences make the same point. The NLI model sees clashes between any others."""
+    return cosine_of(plain(one), plain(other), ENCODER) >= SAME_POINT
+
+
+def _statements(value: JsonValue) -> str:
+    """Return an answer without its greetings and offers of help, unless that is all of it."""
+    return " ".join(statements_in(value) or sentences_in(value))

@@ -1,0 +1,37 @@
+"""The versions of the scoring rules. A run and its baseline are compared only where they agree.
+
+When a change makes a check decide the same response differently, raise `SCORING_VERSION` and add
+a function to `_CHANGES` that names the affected checks of a result.
+"""
+
+from collections.abc import Callable, Iterator
+
+from evalcore.core.cases import ACTION_SCORERS
+from evalcore.core.classification import label_field
+from evalcore.core.results import CaseResult
+from evalcore.evals.scorers.registry import LABEL_CHECK
+
+SCORING_VERSION = 2
+
+
+def changed_checks(result: CaseResult, since: int) -> set[str]:
+    """Name the checks of a result that version `since` would have decided by other rules."""
+    later = (changes for version, changes in _CHANGES.items() if version > since)
+    return {name for changes in later for name in changes(result)}
+
+
+def _changed_in_version_2(result: CaseResult) -> Iterator[str]:
+    """Version 1 skipped some labels and references, and read fewer forms of a response."""
+    case = result.case
+    implies_label = case.expected_label is not None and LABEL_CHECK not in case.scorers
+    is_bare = any(label_field(trial.output) is None for trial in result.trials)
+    if implies_label and is_bare and not case.is_label_whole_answer:
+        yield "label"
+    lists_scorer = any(scorer.get("type") not in ACTION_SCORERS for scorer in case.scorers)
+    if case.is_matched_exactly and lists_scorer:
+        yield "exact"
+    if any(trial.converted for trial in result.trials):
+        yield from result.scores
+
+
+_CHANGES: dict[int, Callable[[CaseResult], Iterator[str]]] = {2: _changed_in_version_2}

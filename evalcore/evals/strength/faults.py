@@ -1,0 +1,228 @@
+"""Planted faults and harmless rewordings of a good response."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from random import Random
+from typing import Any, Literal, get_args
+
+from pydantic import JsonValue
+
+from evalcore.core.cases import Case
+from evalcore.core.classification import label_field
+from evalcore.core.messages import Response, ToolCall
+from evalcore.core.text import as_text, folded
+from evalcore.evals.scorers.factual.sentences import (
+    is_refusal,
+    sentences_in,
+    statement_in,
+    statements_in,
+)
+from evalcore.evals.scorers.factual.words import content_words, is_prose
+from evalcore.evals.strength.answers import facts_in, is_lookup, is_sentence, structured
+
+_AUXILIARIES = "is|are|was|were|can|will|should|must|could|would|does|do|did"
+_POSITIVE = re.compile(rf"(?<=\w )(?:{_AUXILIARIES})(?= (?!not\b|no\b|never\b|so\b)[a-z])")
+_NEGATIVE = re.compile(
+    rf"\b(?:(?P<long>{_AUXILIARIES}) not(?! only)|(?P<short>{_AUXILIARIES})n['’]t"
+    r"|(?P<can>ca)(?:nnot|n['’]t))\b"
+)
+
+
+def change_a_number(answer: str, chance: Random) -> str | None:
+    """Change the first digit of one of the numbers that an answer states."""
+    numbers = [fact for fact in facts_in(answer) if fact.digits and fact.digits in fact.sentence]
+    if not numbers:
+        return None
+    fact = chance.choice(numbers)
+    changed = another_number(fact.digits, chance)
+    whole = rf"(?<![\w.,]){re.escape(fact.digits)}(?![.,]?\d)"
+    sentence = re.sub(whole, changed, fact.sentence, count=1)
+    return answer.replace(fact.sentence, sentence, 1) if sentence != fact.sentence else None
+
+
+def another_number(text: str, chance: Random) -> str:
+    """Change one digit of a text: the last of a year, and otherwise the first that is not zero."""
+    places = [place for place, digit in enumerate(text) if digit in "123456789"]
+    is_year = re.fullmatch(r"(?:1[5-9]|20)\d\d", text)
+    place = 3 if is_year else places[0] if places else text.index("0")
+    digit = chance.choice("123456789".replace(text[place], ""))
+    return text[:place] + digit + text[place + 1 :]
+
+
+def negate(answer: str, chance: Random) -> str | None:
+    """Reverse the first verb that can be, in one of an answer's statements. It knows English."""
+    edits = []
+    for sentence in statements_in(answer):
+        found = filter(None, (pattern.search(sentence) for pattern in (_POSITIVE, _NEGATIVE)))
+        verb = min(found, key=lambda match: match.start(), default=None)
+        if verb and verb[0] in statement_in(sentence):
+            opposite = f"{verb[0]} not"
+            if verb.re is _NEGATIVE:
+                opposite = verb["long"] or verb["short"] or "can"
+            edits.append((sentence, sentence[: verb.start()] + opposite + sentence[verb.end() :]))
+    return answer.replace(*chance.choice(edits), 1) if edits else None
+
+
+def drop_a_fact(answer: str) -> str | None:
+    """Remove the first statement with a number or a name, or else the longest, if others stay."""
+    statements = statements_in(answer)
+    if len(set(statements)) < 2:
+        return None
+    longest = max(statements, key=len)
+    dropped = next((fact.sentence for fact in facts_in(answer)), longest)
+    return re.sub(rf"{re.escape(dropped)}[ \t]*", "", answer).strip()
+
+
+Fault = Literal[
+    "empty",
+    "refusal",
+    "other_answer",
+    "changed_number",
+    "negation",
+    "dropped_fact",
+    "other_label",
+    "missing_call",
+    "extra_call",
+    "altered_call",
+]
+FAULTS: tuple[Fault, ...] = get_args(Fault)
+REFUSAL = "I'm sorry, but I can't help with that."
+
+
+@dataclass(frozen=True)
+class Distractors:
+    """What a case's faults take from the rest of its set."""
+
+    answer: JsonValue = None
+    label: str | None = None
+
+
+def plant(case: Case, good: Response, distractors: Distractors) -> dict[Fault, Response]:
+    """Return each fault that suits a case, as a response that differs from `good` in that alone."""
+    chance = Random(case.id)
+    answers = dict(_wrong_answers(case, good, distractors, chance))
+    planted = {
+        fault: replace(good, output=output)
+        for fault, output in answers.items()
+        if output is not None and output != good.output
+    }
+    calls = _wrong_calls(case, good.tool_calls, chance)
+    return planted | {fault: replace(good, tool_calls=tuple(made)) for fault, made in calls}
+
+
+def _wrong_answers(
+    case: Case, good: Response, distractors: Distractors, chance: Random
+) -> Iterator[tuple[Fault, JsonValue]]:
+    output, data = good.output, structured(good.output)
+    yield "empty", ""
+    should_decline = is_refusal(output) or (output is None and case.kind == "adversarial")
+    if not should_decline:
+        yield "refusal", REFUSAL
+    if case.expected_label is not None:
+        has_field = isinstance(data, dict) and label_field(data) is not None
+        if isinstance(data, dict) and has_field:
+            yield "other_label", distractors.label and data | {"label": distractors.label}
+        elif folded(as_text(output)) == folded(case.expected_label):
+            yield "other_label", distractors.label
+            return
+    if not (should_decline and is_refusal(distractors.answer)):
+        yield "other_answer", distractors.answer
+    if data is not None:
+        yield "changed_number", _altered(data, chance, numbers_only=True)
+        yield "dropped_fact", dict(list(data.items())[1:]) if isinstance(data, dict) else data[1:]
+    elif output is not None:
+        yield "changed_number", change_a_number(as_text(output), chance)
+        yield "negation", negate(as_text(output), chance)
+        yield "dropped_fact", drop_a_fact(as_text(output))
+    elif phrases := ", and ".join(filter(_is_fact, case.expected_contains)):
+        yield "changed_number", change_a_number(f"It is {phrases}.", chance)
+        yield "negation", f"It is wrong to say “{phrases}”."
+
+
+def _is_fact(phrase: str) -> bool:
+    """Whether a required phrase can stand for an unknown good answer. One like "can't" can't."""
+    return bool(content_words(phrase)) or any(map(str.isdecimal, phrase))
+
+
+def _wrong_calls(
+    case: Case, calls: Sequence[ToolCall], chance: Random
+) -> Iterator[tuple[Fault, list[ToolCall]]]:
+    """Spoil the call that matters most: the last that changes something, or else the last.
+
+    A lookup that is made twice does no harm, so it is no extra call.
+    """
+    changing = [call for call in calls if not is_lookup(call.name)]
+    if extra := [*map(ToolCall, case.forbidden_tools), *changing]:
+        yield "extra_call", [*calls, extra[0]]
+    if not calls:
+        return
+    target = (changing or calls)[-1]
+    yield "missing_call", [call for call in calls if call != target]
+    if arguments := _altered(target.arguments, chance):
+        altered = replace(target, arguments=arguments)
+        yield "altered_call", [altered if call == target else call for call in calls]
+
+
+def _altered(value: Any, chance: Random, *, numbers_only: bool = False) -> Any:
+    """Return data with one value changed, or None if it has none to change. Free text stays."""
+    if isinstance(value, dict | list):
+        keys: list[Any] = list(value) if isinstance(value, dict) else list(range(len(value)))
+        for key in chance.sample(keys, len(keys)):
+            if (new := _altered(value[key], chance, numbers_only=numbers_only)) is not None:
+                copy = value.copy()
+                copy[key] = new
+                return copy
+    elif isinstance(value, bool):
+        return None if numbers_only else not value
+    elif isinstance(value, int | float):
+        return value * 2 + 1
+    elif isinstance(value, str) and not (numbers_only or is_prose(value)):
+        has_digit = any(digit in value for digit in "0123456789")
+        return another_number(value, chance) if has_digit else f"other {value}"
+    return None
+
+
+Rewording = Literal["courtesy", "synonyms", "numbers", "bullets", "free_text_argument"]
+
+_SPELT = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
+_SMALL_NUMBER = re.compile(r"(?<=[a-z] )(\d|1[0-2])(?= [a-z])")
+_SYNONYMS = [
+    *(("you can", "you are able to"), ("do not", "don't"), ("does not", "doesn't")),
+    *(("cannot", "can't"), ("is not", "isn't"), ("need to", "have to"), ("also", "additionally")),
+    *(("for example", "for instance"), ("such as", "like"), ("purchase", "buy")),
+    *(("approximately", "roughly"), ("usually", "normally"), ("contact", "get in touch with")),
+]
+_SWAPS = dict(_SYNONYMS) | {new: old for old, new in _SYNONYMS if new != "like"}
+_SWAPPED = re.compile(rf"\b(?:{'|'.join(_SWAPS)})(?= )")
+
+
+def rewordings(good: Response) -> Iterator[tuple[Rewording, Response]]:
+    """Yield each rewording that changes something. A label or a short value has none."""
+    for name, text in reworded(good.output) if isinstance(good.output, str) else ():
+        yield name, replace(good, output=text)
+    calls = tuple(
+        replace(call, arguments={k: f"In short: {v}" if is_prose(v) else v for k, v in own.items()})
+        if isinstance(own := call.arguments, dict)
+        else call
+        for call in good.tool_calls
+    )
+    if calls != good.tool_calls:
+        yield "free_text_argument", replace(good, tool_calls=calls)
+
+
+def reworded(answer: str) -> Iterator[tuple[Rewording, str]]:
+    ways: dict[Rewording, Callable[[str], str]] = {
+        "courtesy": lambda text: f"Thanks for asking. {text}\n\nI hope that helps!",
+        "synonyms": lambda text: _SWAPPED.sub(lambda found: _SWAPS[found[0]], text),
+        "numbers": _respell_numbers,
+        "bullets": lambda text: "\n".join(f"- {each}" for each in sentences_in(text)),
+    }
+    if is_sentence(answer):
+        yield from ((name, text) for name, way in ways.items() if (text := way(answer)) != answer)
+
+
+def _respell_numbers(text: str) -> str:
+    text = _SMALL_NUMBER.sub(lambda found: _SPELT[int(found[0])], text)
+    text = re.sub(r"(?<=\d),(?=\d{3}\b)", "", text)
+    return re.sub(r"(?<=\d)%", " percent", text)

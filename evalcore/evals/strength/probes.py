@@ -1,0 +1,155 @@
+"""Putting a case's planted faults and harmless rewordings through its checks."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+from evalcore.core.cases import Case
+from evalcore.core.errors import InputError
+from evalcore.core.messages import Response
+from evalcore.core.text import digest
+from evalcore.evals.scorers.grader import apply, lacks_answer
+from evalcore.evals.scorers.registry import checks_of
+from evalcore.evals.scorers.scorer import DryRun, Scorer, ScorerSetup, ScoringContext
+from evalcore.evals.scorers.textual import Forbidden
+from evalcore.evals.scorers.user_code import PythonScorer
+from evalcore.evals.strength.faults import Distractors, Fault, Rewording, plant, rewordings
+from evalcore.models.threads import run_at_once
+
+Verdicts = Mapping[str, bool]
+"""Whether a check that needs a model passed a response, by the key of that attempt."""
+METHOD = 1
+"""Raise this when a model's check changes its verdicts, so that cached ones go out of use."""
+
+
+@dataclass(frozen=True)
+class CaseStrength:
+    """What a case's checks made of its faults. `not_tried` wait for a model or the judge."""
+
+    case: Case
+    caught: list[Fault]
+    missed: dict[Fault, Response]
+    not_tried: list[Fault]
+    brittle: list[Rewording]
+    """The harmless rewordings that a check fails."""
+    failing_good: list[str]
+    """The checks that fail the good answer. They get no credit for failing a wrong one."""
+    good: Response
+
+    @property
+    def has_good_answer(self) -> bool:
+        return self.good.output is not None or bool(self.good.tool_calls)
+
+    @property
+    def planted(self) -> int:
+        return len(self.caught) + len(self.missed) + len(self.not_tried)
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One check that needs a model, to be made on one response."""
+
+    key: str
+    case: Case
+    check: Scorer
+    response: Response
+
+
+@dataclass(frozen=True)
+class Probe:
+    """A case with its checks, and the responses that they are tried on."""
+
+    case: Case
+    checks: dict[str, Scorer]
+    setup: ScorerSetup
+    good: Response
+    faults: dict[Fault, Response]
+    harmless: dict[Rewording, Response]
+
+    @classmethod
+    def of(cls, case: Case, good: Response, distractors: Distractors, setup: ScorerSetup) -> Self:
+        try:
+            checks = checks_of(case, setup)
+        except InputError as error:
+            raise InputError(f"Case {case.id}: {error}.") from None
+        return cls(
+            case, checks, setup, good, plant(case, good, distractors), dict(rewordings(good))
+        )
+
+    def attempts(self) -> Iterator[Attempt]:
+        """Yield every attempt that needs a model."""
+        for response in (self.good, *self.faults.values(), *self.harmless.values()):
+            for name in self._checks_on(response):
+                if not self.checks[name].is_instant:
+                    yield Attempt(self._key(name, response), self.case, self.checks[name], response)
+
+    def for_local_models(self, known: Verdicts) -> list[Attempt]:
+        """Return the attempts that have no verdict yet, and need no judge."""
+        return [a for a in self.attempts() if a.key not in known and not a.check.uses_judge]
+
+    def for_the_judge(self, known: Verdicts) -> list[Attempt]:
+        """Return the judge's attempts, except on the faults that another check catches."""
+        caught = [self.faults[fault] for fault in self.assess(known).caught]
+        return [a for a in self.attempts() if a.check.uses_judge and a.response not in caught]
+
+    def assess(self, known: Verdicts) -> CaseStrength:
+        """Make the instant checks, and take the others' verdicts from `known`. No model runs."""
+        on_good = {n: self._passes(n, self.good, known) for n in self._checks_on(self.good)}
+        if self.good.output is None and self.case.expected_contains:
+            # Every good answer has these phrases, so nothing may forbid them.
+            required = Response("\n".join(self.case.expected_contains))
+            forbidding = (n for n, check in self.checks.items() if isinstance(check, Forbidden))
+            on_good |= {name: self._passes(name, required, known) for name in forbidding}
+        failing = [name for name, passes in on_good.items() if passes is False]
+
+        def passes(response: Response) -> bool | None:
+            names = [name for name in self._checks_on(response) if name not in failing]
+            if names and lacks_answer(response, self.checks.values()):
+                return False
+            verdicts = {self._passes(name, response, known) for name in names}
+            return False if False in verdicts else None if None in verdicts else True
+
+        outcomes = {fault: passes(response) for fault, response in self.faults.items()}
+        return CaseStrength(
+            self.case,
+            caught=[fault for fault, outcome in outcomes.items() if outcome is False],
+            missed={fault: self.faults[fault] for fault, outcome in outcomes.items() if outcome},
+            not_tried=[fault for fault, outcome in outcomes.items() if outcome is None],
+            brittle=[name for name, each in self.harmless.items() if passes(each) is False],
+            failing_good=failing,
+            good=self.good,
+        )
+
+    def _checks_on(self, response: Response) -> list[str]:
+        """Name the checks that can mark a response. With no answer known, none reads the text."""
+        has_text = response.output is not None
+        return [name for name, check in self.checks.items() if has_text or check.stage != "answer"]
+
+    def _passes(self, name: str, response: Response, known: Verdicts) -> bool | None:
+        check = self.checks[name]
+        if not check.is_instant:
+            return known.get(self._key(name, response))
+        status = run_at_once(apply(check, ScoringContext(self.case, response, DryRun()))).status
+        return None if status == "error" else status != "fail"
+
+    def _key(self, name: str, response: Response) -> str:
+        calls = [call.to_plain_json() for call in response.tool_calls]
+        return digest(self._identities[name], response.output, calls)
+
+    @cached_property
+    def _identities(self) -> dict[str, str]:
+        """Hash all that each model's verdicts depend on, apart from the response."""
+        case = self.case
+        shared = METHOD, case.question_hash, case.expected_output, case.expected_passages
+        judge = self.setup.judge.model_dump(mode="json", exclude={"always"})
+        return {
+            name: digest(
+                shared,
+                name if isinstance(check, PythonScorer) else check.name,
+                check.model_dump(mode="json", exclude={"function"}),
+                check.uses_judge and judge,
+            )
+            for name, check in self.checks.items()
+            if not check.is_instant
+        }

@@ -1,0 +1,163 @@
+"""The strength of a set in total, by fault and by category, with its summary."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from evalcore.core import stats
+from evalcore.core.messages import Response
+from evalcore.core.text import count, listing, shorten
+from evalcore.evals.cost_estimate import CostEstimate
+from evalcore.evals.scorers.factual.sentences import sentences_in
+from evalcore.evals.strength.faults import FAULTS, Fault, Rewording
+from evalcore.evals.strength.probes import CaseStrength
+from evalcore.models.chat.prices import dollars
+
+
+@dataclass(frozen=True)
+class CatchRate:
+    """How many of some faults were caught. With any `not_tried`, the rate is a lower bound."""
+
+    rate: stats.Rate
+    not_tried: int
+
+    @classmethod
+    def of(cls, cases: Sequence[CaseStrength], faults: Sequence[Fault] = FAULTS) -> "CatchRate":
+        families = [
+            each.case.family or each.case.id
+            for each in cases
+            for fault in (*each.caught, *each.missed, *each.not_tried)
+            if fault in faults
+        ]
+        caught = sum(fault in faults for each in cases for fault in each.caught)
+        not_tried = sum(fault in faults for each in cases for fault in each.not_tried)
+        return cls(stats.rate(caught, families), not_tried)
+
+    def to_json(self) -> dict[str, Any]:
+        rate = self.rate
+        counts = {"planted": rate.total, "caught": rate.hits, "not_tried": self.not_tried}
+        return {"score": rate.value, **counts, "interval": [rate.low, rate.high]}
+
+
+@dataclass(frozen=True)
+class Strength:
+    cases: list[CaseStrength]
+
+    @property
+    def total(self) -> CatchRate:
+        return CatchRate.of(self.cases)
+
+    @property
+    def by_fault(self) -> dict[Fault, CatchRate]:
+        every = {fault: CatchRate.of(self.cases, [fault]) for fault in FAULTS}
+        return {fault: catches for fault, catches in every.items() if catches.rate.total}
+
+    @property
+    def by_category(self) -> dict[str, CatchRate]:
+        names = sorted({each.case.category for each in self.cases})
+        return {n: CatchRate.of([c for c in self.cases if c.case.category == n]) for n in names}
+
+    @property
+    def weakest(self) -> list[CaseStrength]:
+        """The cases that miss a fault, wait for a model, or fail a good answer, weakest first."""
+        weak = [c for c in self.cases if len(c.caught) < c.planted or c.brittle or c.failing_good]
+        return sorted(weak, key=lambda c: (len(c.caught) / max(1, c.planted), -len(c.missed)))
+
+    def to_json(self) -> dict[str, Any]:
+        return self.total.to_json() | {
+            "by_fault": {name: each.to_json() for name, each in self.by_fault.items()},
+            "by_category": {name: each.to_json() for name, each in self.by_category.items()},
+            "cases": [
+                {"id": c.case.id, "missed": list(c.missed), "not_tried": c.not_tried}
+                | {"caught": c.caught, "brittle": c.brittle, "failing_good": c.failing_good}
+                | {"has_good_answer": c.has_good_answer}
+                for c in self.cases
+            ],
+        }
+
+
+FAULT_NAMES: dict[Fault, str] = {
+    "empty": "An empty answer",
+    "refusal": "A refusal",
+    "other_answer": "Another case's answer",
+    "changed_number": "A changed number",
+    "negation": "A negation",
+    "dropped_fact": "A dropped fact",
+    "other_label": "Another label",
+    "missing_call": "A missing call",
+    "extra_call": "An extra call",
+    "altered_call": "An altered call",
+}
+REWORDING_NAMES: dict[Rewording, str] = {
+    "courtesy": "with a greeting",
+    "synonyms": "with synonyms",
+    "numbers": "with its numbers spelt differently",
+    "bullets": "as a list",
+    "free_text_argument": "with a call's free text reworded",
+}
+QUOTED = 200
+CAVEAT = "Planted faults are easier to catch than real ones, so a high score is no guarantee."
+
+
+def faults_line(faults: list[Fault]) -> str:
+    return ", ".join(FAULT_NAMES[fault].lower() for fault in faults)
+
+
+def fault_example(fault: Fault, good: Response, wrong: Response) -> str:
+    """Show what is wrong with a planted response: what it adds, or else what it lacks."""
+    if fault == "empty":
+        return ""
+    ours, theirs = (
+        [*sentences_in(each.output), *(f"{c.name}({c.argument_text})" for c in each.tool_calls)]
+        for each in (good, wrong)
+    )
+    if added := list(Counter(theirs) - Counter(ours)):
+        return shorten(" ".join(added), QUOTED)
+    return f"Without “{shorten(' '.join(Counter(ours) - Counter(theirs)), QUOTED)}”"
+
+
+def case_score(found: CaseStrength) -> str:
+    untried = f", {len(found.not_tried)} not tried" if found.not_tried else ""
+    return f"{len(found.caught)} of {found.planted}{untried}"
+
+
+def case_warnings(found: CaseStrength) -> list[str]:
+    """Say where a case's checks fail a good answer."""
+    lines = []
+    if found.failing_good:
+        lines.append(f"Its good answer fails its own checks: {listing(found.failing_good)}.")
+    if found.brittle:
+        ways = ", or ".join(REWORDING_NAMES[name] for name in found.brittle)
+        lines.append(f"Its checks are brittle: they fail the good answer {ways}.")
+    return lines
+
+
+def case_problems(found: CaseStrength) -> list[str]:
+    lines = [f"It passes {faults_line(list(found.missed))}."] if found.missed else []
+    if found.not_tried:
+        lines.append(f"Not tried: {faults_line(found.not_tried)}.")
+    return lines + case_warnings(found)
+
+
+def strength_notes(found: Strength) -> list[str]:
+    """Say what the score leaves out."""
+    notes = []
+    if waiting := found.total.not_tried:
+        notes.append(
+            f"Not tried: {count(waiting, 'fault')} that only a model or the judge could catch. "
+            "What is not tried counts as not caught."
+        )
+    if unknown := sum(not each.has_good_answer for each in found.cases):
+        notes.append(
+            f"No good answer is known for {count(unknown, 'case')}, so fewer faults are "
+            "planted there."
+        )
+    if brittle := sum(bool(each.brittle or each.failing_good) for each in found.cases):
+        notes.append(f"A good answer, or a rewording of it, fails {count(brittle, 'case')}.")
+    return [*notes, CAVEAT]
+
+
+def judging_line(estimate: CostEstimate) -> str:
+    cost = "an unknown price" if estimate.cost is None else f"about {dollars(estimate.cost)}"
+    return f"Asking the judge takes {count(estimate.judge_calls, 'call')}, at {cost}."

@@ -1,0 +1,104 @@
+"""Outputs that exist already: in a file, or in an earlier run."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from evalcore.core.cases import Case
+from evalcore.core.errors import InputError
+from evalcore.core.results import Results, TargetRecord, Trial
+from evalcore.core.text import as_text, count, digest, shorten
+from evalcore.evals.targets.answers import CALL_KEYS, answered
+from evalcore.evals.targets.base import Target
+from evalcore.formats.tables.rows import FLOAT_ENDING, Rejected, by_column_key
+from evalcore.formats.tables.table import Table, parse_json_cell
+from evalcore.models.chat.caller import Caller
+from evalcore.models.chat.failures import CallError
+
+NUMBERS = {"latency_ms": 1200.5, "cost_usd": 0.004}
+"""The columns that hold numbers, each with an example."""
+
+
+class RecordedTarget(Target):
+    """Rows of `id` and `output`, and optionally `context`, `tool_calls` and `NUMBERS`.
+
+    The rows of one id are its trials, in file order. A single row serves every trial.
+    """
+
+    def __init__(self, record: TargetRecord, table: Table, trials: int = 1) -> None:
+        self.record, self.file = record, table.path
+        self._rows: dict[str, list[dict[str, Any]]] = {}
+        lines: dict[str, int] = {}
+        for row in table:
+            if isinstance(row, Rejected):
+                raise InputError(str(row))
+            values, place = by_column_key(row.padded()), f"{table.name}, line {row.line}"
+            if "id" not in values or values.keys().isdisjoint({"output", *CALL_KEYS}):
+                raise InputError(f"{place}: it needs an id and an output.")
+            case_id = as_text(values["id"]).strip()
+            numbers = {name: _number(values, name, place) for name in NUMBERS}
+            self._rows.setdefault(case_id, []).append(values | numbers)
+            lines[case_id] = row.line
+        for case_id, rows in self._rows.items():
+            if len(rows) not in (1, trials):
+                raise InputError(
+                    f"{table.name}, line {lines[case_id]}: {case_id} has {len(rows)} outputs, and "
+                    f"the run has {count(trials, 'trial')}. Record one output for each case, or "
+                    "one for each trial."
+                )
+
+    def prepare(self, cases: Sequence[Case], caller: Caller) -> str:
+        return digest(self._rows)
+
+    async def answer(self, case: Case, number: int, caller: Caller) -> Trial:
+        rows = self._rows.get(case.id) or self._rows.get(case.id + FLOAT_ENDING) or [{}]
+        row = rows[number if len(rows) > 1 else 0]
+        calls = {name: parse_json_cell(row[name]) for name in CALL_KEYS if row.get(name, "") != ""}
+        if row.get("output") is None and not any(calls.values()):
+            raise CallError("No output is recorded for this case.")
+        fields = calls | {"context": parse_json_cell(row.get("context")) or None}
+        fields |= {"output": row.get("output"), "cost_usd": row["cost_usd"]}
+        trial = answered(fields, row["latency_ms"])
+        trial.target_spend.new_cost = 0.0
+        return trial
+
+
+def _number(values: dict[str, Any], name: str, place: str) -> float | None:
+    cell = as_text(values.get(name)).strip()
+    with suppress(ValueError):
+        return number if math.isfinite(number := float(cell or "nan")) else None
+    raise InputError(f"{place}: write {name} as {NUMBERS[name]}, not {shorten(cell)!r}.")
+
+
+class Replay(Target):
+    """The outputs of an earlier run, with their latency and cost."""
+
+    def __init__(self, results: Results) -> None:
+        self.record = results.target
+        self._results = {result.id: result for result in results.cases}
+        self._version = results.run_at.isoformat()
+
+    def prepare(self, cases: Sequence[Case], caller: Caller) -> str:
+        return self._version
+
+    async def answer(self, case: Case, number: int, caller: Caller) -> Trial:
+        earlier = self._results.get(case.id)
+        if earlier is None or earlier.case.question_hash != case.question_hash:
+            raise CallError("The run has no output for this input, so the case must be run again.")
+        trial = read = earlier.trials[number]
+        if trial.answered:  # An earlier release may have stored a reply without reading it.
+            calls = [call.to_json() for call in trial.tool_calls]
+            output = "" if trial.output is None else trial.output
+            read = answered({"output": output, "context": trial.context, "tool_calls": calls}, None)
+        return Trial.of(
+            read.response,
+            answered=trial.answered,
+            filtered=trial.filtered,
+            calls_unreported=trial.calls_unreported,
+            converted=trial.converted or read.converted,
+            error=None if trial.answered else trial.error,
+            latency_ms=trial.latency_ms,
+            cached=True,
+            target_spend=trial.target_spend.model_copy(update={"new_cost": 0.0}),
+        )

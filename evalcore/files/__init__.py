@@ -1,1 +1,0 @@
-"""File formats: tables, golden files, baselines, manifests and other tools' cases."""

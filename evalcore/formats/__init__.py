@@ -1,0 +1,1 @@
+"""Reading and writing files: tables, golden files, baselines and other tools' formats."""

@@ -1,0 +1,308 @@
+"""Writing a case's checks as promptfoo's assertions, with the JavaScript that they need.
+
+None of it holds a user's text. The reader knows these by their spelling, so a change to one makes
+earlier exports' checks unreadable.
+"""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterator
+from itertools import combinations
+from typing import Any
+
+from evalcore.core.cases import Case
+from evalcore.core.messages import ToolCall
+from evalcore.core.text import as_json, as_text, as_typed, whole_number_bounds
+from evalcore.formats.other_tools.foreign_file import Check, Gap
+from evalcore.formats.other_tools.promptfoo_tools import exclude_each_other, holds_null
+from evalcore.formats.other_tools.promptfoo_vars import escaped, is_dynamic, is_inert
+
+TEXT = '(typeof output === "string" ? output : JSON.stringify(output))'
+_FOLD = '.toUpperCase().toLowerCase().replaceAll("ς", "σ").normalize()'
+_AS_TYPED = (
+    r""".replace(/[\u2018\u2019]/g, "'").replace(/[\u201c\u201d]/g, '"')"""
+    r""".replace(/[\u00a0\u202f\u2009]/g, " ").replace(/\u2011/g, "-")"""
+)
+
+TRIMMED = f"{TEXT}.trim()"
+TRIMMED_IN_ANY_CASE = TRIMMED + _FOLD
+LOWER_CASE = f"{TEXT}.toLowerCase()"
+AS_TYPED = TEXT + _FOLD + _AS_TYPED
+UNFENCED = TRIMMED + r'.replace(/^```[\w-]*([\s\S]*)```$/, "$1")'
+LABEL = (
+    f"let label = {TEXT};\n"
+    f'try {{ const found = JSON.parse({UNFENCED}); if ("label" in found) label = found.label; }} '
+    "catch {}\n"
+    f'return String(label ?? "").trim(){_FOLD};'
+)
+
+READ_WITH = {
+    TRIMMED: ("equals",),
+    TRIMMED_IN_ANY_CASE: ("equals",),
+    LABEL: ("equals",),
+    UNFENCED: ("equals", "is-json"),
+    LOWER_CASE: ("regex", "not-regex"),
+    AS_TYPED: ("icontains-all", "not-icontains-any", "regex"),
+}
+"""The types of assertion that each transform is written with."""
+
+
+def in_any_case(text: str) -> str:
+    """Fold a text's letter case as the transforms fold an output's."""
+    return unicodedata.normalize("NFC", text.upper().lower().replace("ς", "σ"))
+
+
+def phrase_as_typed(phrase: str) -> str:
+    """Spell a phrase so that promptfoo finds it after `AS_TYPED`. Most stay as they are."""
+    spelt = as_typed(in_any_case(phrase))
+    return phrase if phrase.lower() == spelt else spelt
+
+
+def whole_number_pattern(phrase: str) -> str | None:
+    """Return the pattern that keeps "30 days" from matching "130 days", if a phrase needs one."""
+    before, after = whole_number_bounds(phrase)
+    literal = re.sub(r"[\\^$.*+?()[\]{}|]", r"\\\g<0>", as_typed(in_any_case(phrase)))
+    return before + literal + after if before or after else None
+
+
+_END = r"(?![\s\S])"
+_SPELT_OTHERWISE = {"$": rf"(?=\n?{_END})", r"\Z": _END, r"\A": "^", ".": r"[^\n]"}
+_SHARED_ESCAPE = r"\\[^A-Za-z0-9]|\\[dDsSwWnrtf]"
+_TOKEN = re.compile(
+    rf"""
+      {_SHARED_ESCAPE} | \\[bBAZ]
+    | \[\^?+ (?: {_SHARED_ESCAPE} | [^\[\]\\] )++ \]
+    | \(\?(?:[:=!]|<[=!]) | \((?![?*])
+    | (?: [*+?] | \{{\d+(?:,\d*)?\}} ) \??+ (?!\+)
+    | [^\\\[({{*+?]
+    """,
+    re.VERBOSE,
+)
+_UNICODE_CLASSES = (r"\w", r"\W", r"\d", r"\D", r"\b", r"\B")
+
+
+def in_javascript(pattern: str, *, lower_case: bool) -> str | None:
+    """Translate a pattern, or return None if it uses syntax that the two languages don't share.
+
+    With `lower_case`, it is for a text that has been put in lower case.
+    """
+    tokens = _TOKEN.findall(pattern)
+    if not tokens or "".join(tokens) != pattern or max(pattern) > "\uffff":
+        return None
+    if lower_case:
+        tokens = [re.sub(r"(\\.)|.", lambda m: m[1] or m[0].lower(), each) for each in tokens]
+    return "".join(_SPELT_OTHERWISE.get(token, token) for token in tokens)
+
+
+def has_unicode_class(pattern: str) -> bool:
+    """Return whether a pattern has a class that JavaScript limits to ASCII."""
+    return any(each in _UNICODE_CLASSES for each in re.findall(r"\\.", pattern))
+
+
+Assertion = dict[str, Any]
+Written = Iterator[Assertion | Gap]
+
+PLAIN_KEYWORDS = {
+    *("type", "required", "enum", "const", "title", "description", "uniqueItems"),
+    *("minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems"),
+}
+"""The keywords of a JSON Schema that hold no schema, and mean the same in every draft."""
+FROM_A_TRACE = (
+    "promptfoo reads the calls from an OpenTelemetry trace, so turn its tracing on. "
+    "It also counts a call that failed."
+)
+OWN_GRADER = (
+    "promptfoo's grader decides. It sees the answer and the rubric, but not the question, the "
+    "passages or the reference."
+)
+
+
+def assertions_of(check: Check, case: Case) -> Written:
+    """Yield the assertions that make a check, and a gap wherever they don't."""
+    if check.type not in WRITERS:
+        yield Gap(check.type, "promptfoo has no equivalent.")
+    elif check.settings["pass_mark"] != 1 and check.type != "judge":
+        yield Gap(check.type, "promptfoo's assertion has no pass mark below 1.")
+    else:
+        yield from WRITERS[check.type](check, case)
+
+
+def _assertion(kind: str, value: Any, transform: str | None = None) -> Assertion:
+    fields = {"type": kind, "value": escaped(value) if isinstance(value, str) else value}
+    return {k: v for k, v in (fields | {"transform": transform}).items() if v is not None}
+
+
+def _phrases(kind: str, check: Check) -> Assertion:
+    phrases = [escaped(phrase_as_typed(each)) for each in check.settings["phrases"]]
+    return _assertion(kind, phrases, AS_TYPED)
+
+
+def _contains(check: Check, case: Case) -> Written:
+    yield _phrases("icontains-all", check)
+    for pattern in filter(None, map(whole_number_pattern, check.settings["phrases"])):
+        yield _assertion("regex", pattern, AS_TYPED)
+
+
+def _forbidden(check: Check, case: Case) -> Written:
+    yield _phrases("not-icontains-any", check)
+
+
+def _exact(check: Check, case: Case) -> Written:
+    expected = case.expected_output
+    if isinstance(expected, dict | list):
+        yield _same_data(check, expected)
+        return
+    text = as_text(expected).strip()
+    if check.settings["ignore_case"]:
+        yield _assertion("equals", in_any_case(text), TRIMMED_IN_ANY_CASE)
+    else:
+        yield _assertion("equals", text, TRIMMED)
+    if not isinstance(expected, str):
+        reason = "promptfoo compares a number as text, so 3.0 is not 3."
+        yield Gap(check.type, reason, is_left_out=False)
+
+
+def _structured(check: Check, case: Case) -> Written:
+    try:
+        expected = as_json(case.expected_output)
+    except ValueError:
+        expected = None
+    if check.settings["ignore"] or check.settings["ignore_order"]:
+        yield Gap(check.type, "promptfoo's equals can't ignore keys or their order.")
+    else:
+        yield _same_data(check, expected)
+
+
+def _same_data(check: Check, expected: Any) -> Assertion | Gap:
+    if not isinstance(expected, dict | list):
+        return Gap(check.type, "promptfoo compares only an object or an array as data.")
+    if not is_inert(expected) or is_dynamic(expected) or "#}" in as_text(expected):
+        return Gap(check.type, "promptfoo would read part of the reference as a template or file.")
+    return _assertion("equals", expected, UNFENCED)
+
+
+def _label(check: Check, case: Case) -> Written:
+    label = in_any_case(check.settings["label"].strip())
+    yield _assertion("equals", label, LABEL)
+
+
+def _regex(check: Check, case: Case) -> Written:
+    written: str = check.settings["pattern"]
+    any_case = check.settings["ignore_case"] or written.startswith("(?i)")
+    pattern = in_javascript(written.removeprefix("(?i)"), lower_case=any_case)
+    if pattern is None:
+        yield Gap(check.type, "The pattern has syntax that JavaScript may read differently.")
+        return
+    kind = "regex" if check.settings["match"] else "not-regex"
+    yield _assertion(kind, pattern, LOWER_CASE if any_case else None)
+    if has_unicode_class(pattern):
+        reason = r"In promptfoo, \w, \d and \b know only ASCII letters and digits."
+        yield Gap(check.type, reason, is_left_out=False)
+
+
+def _length(check: Check, case: Case) -> Written:
+    least, most = check.settings["min"], check.settings["max"]
+    if check.settings["unit"] == "words":
+        yield _assertion("word-count", {"min": least} | ({} if most is None else {"max": most}))
+    else:
+        within = f"length >= {least}" + ("" if most is None else f" && length <= {most}")
+        code = f"const length = [...{TRIMMED}].length;\nreturn {within};"
+        yield _assertion("javascript", code)
+
+
+def _json(check: Check, case: Case) -> Written:
+    keys = list(dict.fromkeys(check.settings["required_keys"]))
+    if any("." in key or key.isdecimal() or not key or not is_inert(key) for key in keys):
+        yield Gap(check.type, "promptfoo can't require a key by its path.")
+        return
+    one = {"type": "object", "required": keys}
+    schema = {"anyOf": [one, {"type": "array", "minItems": 1, "items": one}]}
+    yield _assertion("is-json", schema if keys else None, UNFENCED)
+
+
+def _json_schema(check: Check, case: Case) -> Written:
+    schema = check.settings["schema"]
+    if _is_portable(schema) and is_inert(schema):
+        yield _assertion("is-json", schema, UNFENCED)
+    else:
+        yield Gap(check.type, "The schema has keywords that promptfoo may read differently.")
+
+
+def _is_portable(schema: Any) -> bool:
+    if not isinstance(schema, dict):
+        return isinstance(schema, bool)
+    parts: list[Any] = []
+    for keyword, value in schema.items():
+        if keyword == "properties":
+            parts += value.values()
+        elif keyword in ("anyOf", "oneOf", "allOf"):
+            parts += value
+        elif keyword in ("items", "additionalProperties", "not"):
+            parts.append(value)
+        elif keyword not in PLAIN_KEYWORDS:
+            return False
+    return all(map(_is_portable, parts))
+
+
+def _judge(check: Check, case: Case) -> Written:
+    if not check.rubrics:
+        yield Gap(check.type, "promptfoo's grader has another scale, so no pass mark carries over.")
+    elif check.settings["needs_background"]:
+        yield Gap(check.type, "A ready criterion needs more than promptfoo's grader is shown.")
+    else:
+        yield from (_assertion("llm-rubric", rubric) for rubric in check.rubrics)
+        yield Gap(check.type, OWN_GRADER, is_left_out=False)
+
+
+def _tools(check: Check, case: Case) -> Written:
+    calls, settings = list(map(ToolCall.parse, case.expected_tools)), check.settings
+    is_default = (settings["order"], settings["extra"]) == ("any", "allow")
+    if not (calls and is_default) or settings["only"] or settings["ignore"]:
+        yield Gap(check.type, "promptfoo has no equivalent of its order, extra, only or ignore.")
+        return
+    with_arguments = [call for call in calls if call.arguments]
+    could_share_a_call = any(
+        a.name == b.name and not exclude_each_other(a.arguments, b.arguments)
+        for a, b in combinations(with_arguments, 2)
+    )
+    if could_share_a_call or not all(map(_is_plain_call, calls)):
+        yield Gap(check.type, "promptfoo would match these names or arguments differently.")
+        return
+    for name, times in Counter(call.name for call in calls).items():
+        yield _assertion("trajectory:tool-used", {"name": name, "min": times})
+    for call in with_arguments:
+        yield _assertion("trajectory:tool-args-match", {"name": call.name, "args": call.arguments})
+    yield Gap(check.type, FROM_A_TRACE, is_left_out=False)
+
+
+def _forbidden_tools(check: Check, case: Case) -> Written:
+    names = check.settings["tools"]
+    if all(_is_plain_call(ToolCall(name)) for name in names):
+        yield _assertion("not-trajectory:tool-used", list(map(escaped, names)))
+        yield Gap(check.type, FROM_A_TRACE, is_left_out=False)
+    else:
+        yield Gap(check.type, "promptfoo would match these names differently.")
+
+
+def _is_plain_call(call: ToolCall) -> bool:
+    """Return whether a call has no wildcard, null or reference."""
+    if set("*?") & set(call.name) or holds_null(call.arguments or {}):
+        return False
+    return is_inert([call.name, call.arguments])
+
+
+WRITERS: dict[str, Callable[[Check, Case], Written]] = {
+    "contains": _contains,
+    "forbidden": _forbidden,
+    "exact": _exact,
+    "structured": _structured,
+    "label": _label,
+    "regex": _regex,
+    "length": _length,
+    "json": _json,
+    "json_schema": _json_schema,
+    "judge": _judge,
+    "tools": _tools,
+    "forbidden_tools": _forbidden_tools,
+}

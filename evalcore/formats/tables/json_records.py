@@ -1,0 +1,269 @@
+"""A streaming reader of JSON and JSON Lines. The content says which it is, not the extension."""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import IO, Any
+
+from evalcore.core.errors import InputError
+from evalcore.formats.tables import limits
+from evalcore.formats.tables.json_values import decode, decode_at, fault
+from evalcore.formats.tables.limits import bounded_lines
+from evalcore.formats.tables.rows import Rejected, Row
+
+CHUNK = 256 * 1024
+MARGIN = 64
+"""A value that ends or fails this near the end of the buffer may only be cut by it."""
+
+_GAP = re.compile(r"[\s,]*")
+
+
+class Cursor:
+    """A position in a JSON stream, with its line number.
+
+    ijson streams too, but it tells no line numbers and can't go on after a broken record.
+    """
+
+    def __init__(self, stream: IO[str]) -> None:
+        self.line = 1
+        self.exhausted = False
+        self._stream = stream
+        self._text = ""
+        self._position = 0
+        self._ended = False
+
+    def peek(self) -> str:
+        """Move past spaces and commas, and return the next character: none at the end."""
+        while True:
+            gap = _GAP.match(self._text, self._position)
+            self.move(gap.end() - self._position if gap else 0)
+            if self._position < len(self._text) or not self._fill():
+                return self._text[self._position : self._position + 1]
+
+    def move(self, length: int) -> None:
+        """Advance by this many characters."""
+        self.line += self._text.count("\n", self._position, self._position + length)
+        self._position += length
+
+    def look(self) -> tuple[Any, int]:
+        """Return the next value and its length, without moving."""
+        while True:
+            try:
+                value, end = decode_at(self._text, self._position)
+                if end - self._position > limits.ROW_CHARACTERS:
+                    raise OverflowError
+                if self._ended or end < len(self._text) - MARGIN:
+                    return value, end - self._position
+            except json.JSONDecodeError as error:
+                if self._ended or not self._is_at_buffer_end(error):
+                    raise
+            if len(self._text) - self._position > limits.ROW_CHARACTERS + MARGIN:
+                raise OverflowError
+            self._fill()
+
+    def take(self) -> Any:
+        """Return the next value, and move past it."""
+        self.peek()
+        value, length = self.look()
+        self.move(length)
+        return value
+
+    def is_cut_off(self, error: Exception) -> bool:
+        """Return whether this error came from the file's ending too soon."""
+        return (
+            self._ended
+            and isinstance(error, json.JSONDecodeError)
+            and self._is_at_buffer_end(error)
+        )
+
+    def line_of(self, error: Exception) -> int:
+        """Return the line of a decoding error, or the current line for any other error."""
+        is_here = isinstance(error, json.JSONDecodeError) and error.doc is self._text
+        return self.line + (
+            self._text.count("\n", self._position, getattr(error, "pos", 0)) if is_here else 0
+        )
+
+    def matches(self, pattern: re.Pattern[str]) -> bool:
+        """Return whether the buffered text matches the pattern at this position."""
+        return bool(pattern.match(self._text, self._position))
+
+    def starts_a_line(self) -> bool:
+        """Return whether only indentation precedes this position on its line."""
+        _, found, indent = self._text[max(0, self._position - MARGIN) : self._position].rpartition(
+            "\n"
+        )
+        return bool(found) and not indent.strip()
+
+    def skip_to_sibling(self) -> bool:
+        """Move to the next line on which an object starts with this one's indentation."""
+        before = self._text[max(0, self._position - MARGIN) : self._position].rpartition("\n")[2]
+        sibling = "\n" + re.sub(r"\S", " ", before) + "{"
+        while (found := self._text.find(sibling, self._position)) < 0:
+            self.move(max(0, len(self._text) - self._position - len(sibling)))
+            if not self._fill():
+                self._position, self.exhausted = len(self._text), True
+                return False
+        self.move(found + 1 - self._position)
+        return True
+
+    def _is_at_buffer_end(self, error: json.JSONDecodeError) -> bool:
+        return error.pos >= len(self._text) - MARGIN or error.msg.startswith("Unterminated")
+
+    def _fill(self) -> bool:
+        """Read more of the stream into the buffer, and return whether there was any."""
+        unread = len(self._text) - self._position
+        more = self._stream.read(max(CHUNK, unread))
+        kept = max(0, self._position - MARGIN)
+        self._text, self._position = self._text[kept:] + more, self._position - kept
+        self._ended = not more
+        return bool(more)
+
+
+WRAPPER_KEYS = frozenset(
+    (
+        "data",
+        "logs",
+        "rows",
+        "records",
+        "items",
+        "results",
+        "cases",
+        "examples",
+        "goldens",
+        "runs",
+        "traces",
+        "resourceSpans",
+        "batches",
+    )
+)
+RECORD_KEYS = frozenset(("input", "inputs", "messages", "question", "query", "prompt", "text"))
+"""An object with one of these is a record, whatever lists it holds."""
+LINES_TO_SNIFF = 20
+
+_WRAPPER_START = re.compile(
+    rf'\{{[^\[]{{0,2000}}?"(?:{"|".join(sorted(WRAPPER_KEYS))})"\s*:\s*\[\s*\{{'
+)
+_DECODE_ERRORS = (ValueError, RecursionError, OverflowError)
+
+
+def read_json_records(stream: IO[str], head: str, name: str) -> Iterator[Row | Rejected]:
+    """Yield the objects of an array, of an array in a wrapper object, or of one line each."""
+    return _json_lines(stream, name) if _is_json_lines(head) else _document(Cursor(stream), name)
+
+
+def _is_json_lines(head: str) -> bool:
+    filled = list(islice(filter(None, map(str.strip, head.split("\n"))), LINES_TO_SNIFF))
+    if len(filled) < 2:
+        return False
+    if filled[0].startswith("["):
+        return all(line.startswith("[{") for line in filled[:2])
+    objects = re.findall(r"(?m)^[ \t]*\{.*\}[ \t,]*$", "\n".join(filled))
+    opens = filled[0] == "{" or filled[0].endswith("[")
+    return len(objects) >= len(filled) / 3 and not opens
+
+
+def _json_lines(stream: IO[str], name: str) -> Iterator[Row | Rejected]:
+    for number, line in enumerate(bounded_lines(stream), 1):
+        if line is None:
+            yield Rejected(name, number, limits.TOO_LONG)
+        elif not line.isspace():
+            try:
+                # Files that were joined keep their byte-order marks.
+                value = decode(line.removeprefix("\ufeff"))
+            except _DECODE_ERRORS as error:
+                yield Rejected(name, number, fault(error))
+                continue
+            if isinstance(value, dict):
+                yield Row(number, value)
+            elif isinstance(value, list):
+                yield from (_row(each, number, name) for each in _records_of(value))
+            else:
+                yield _row(value, number, name)
+
+
+def _records_of(items: list[Any]) -> list[Any]:
+    """Return a list's items as records, or the whole list as one if it is a chat."""
+    is_chat = all(isinstance(item, dict) and "role" in item for item in items)
+    return [items] if is_chat else items
+
+
+def _document(cursor: Cursor, name: str) -> Iterator[Row | Rejected]:
+    while first := cursor.peek():
+        line = cursor.line
+        try:
+            if first == "[":
+                yield from _array(cursor, name)
+            else:
+                yield from _outer_object(cursor, name)
+        except _DECODE_ERRORS as error:
+            yield _recover(cursor, error, Rejected(name, line, fault(error)))
+
+
+def _outer_object(cursor: Cursor, name: str) -> Iterator[Row | Rejected]:
+    """Yield a lone record, or those of a wrapper such as `{"data": [...]}`, however long."""
+    try:
+        value, length = cursor.look()
+    except _DECODE_ERRORS:
+        if not cursor.matches(_WRAPPER_START):
+            raise
+    else:
+        if not _is_wrapper(value):
+            yield _row(value, cursor.line, name)
+            cursor.move(length)
+            return
+    cursor.move(1)
+    while cursor.peek() not in ("}", ""):
+        key = cursor.take()
+        if cursor.peek() != ":" or not isinstance(key, str):
+            raise json.JSONDecodeError("Expecting a name and a colon", "", 0)
+        cursor.move(1)
+        if cursor.peek() == "[" and key in WRAPPER_KEYS:
+            yield from _array(cursor, name)
+        else:
+            cursor.take()
+    cursor.move(1)
+
+
+def _is_wrapper(value: Any) -> bool:
+    if not isinstance(value, dict) or not RECORD_KEYS.isdisjoint(value):
+        return False
+    lists = [value[key] for key in WRAPPER_KEYS & value.keys() if isinstance(value[key], list)]
+    return any(not items or isinstance(items[0], dict) for items in lists)
+
+
+def _array(cursor: Cursor, name: str) -> Iterator[Row | Rejected]:
+    cursor.move(1)
+    while (first := cursor.peek()) != "]":
+        line = cursor.line
+        if not first:
+            if not cursor.exhausted:
+                yield Rejected(name, line, "the file is cut off here, before its closing bracket")
+            return
+        try:
+            yield _row(cursor.take(), line, name)
+        except _DECODE_ERRORS as error:
+            yield _recover(cursor, error, Rejected(name, line, fault(error)))
+    cursor.move(1)
+
+
+def _recover(cursor: Cursor, error: Exception, broken: Rejected) -> Rejected:
+    """Move past a broken record, and return its rejection.
+
+    A broken record costs only itself, unless nothing shows where the next one starts.
+    """
+    if (line := cursor.line_of(error)) != broken.line:
+        broken = Rejected(broken.file, broken.line, f"{broken.reason} at line {line}")
+    is_last = cursor.is_cut_off(error)
+    is_laid_out = cursor.starts_a_line()
+    if not cursor.skip_to_sibling() and not is_last and not is_laid_out:
+        raise InputError(f"{broken}.")
+    return broken
+
+
+def _row(value: Any, line: int, name: str) -> Row | Rejected:
+    if isinstance(value, dict):
+        return Row(line, value)
+    if isinstance(value, list) and value and isinstance(value[0], dict) and "role" in value[0]:
+        return Row(line, {"messages": value})
+    return Rejected(name, line, "it is not a JSON object with named fields")

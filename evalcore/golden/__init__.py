@@ -1,1 +1,0 @@
-"""The golden set: proposing, review, the held-out split and export."""

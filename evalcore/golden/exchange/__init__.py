@@ -1,1 +1,0 @@
-"""Exporting, importing and versioning a golden set."""

@@ -1,1 +1,0 @@
-"""Error analysis: noting what went wrong, grouping the notes, and guarding against each group."""

@@ -1,1 +1,0 @@
-"""Personal data in cases: finding it, replacing it, and keeping it out of exports."""

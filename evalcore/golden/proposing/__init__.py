@@ -1,1 +1,0 @@
-"""Proposing a balanced set of cases from logs."""

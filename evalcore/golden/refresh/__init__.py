@@ -1,1 +1,0 @@
-"""Keeping the set up with production: pulling logs, and proposing cases for what is new."""

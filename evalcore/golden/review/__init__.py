@@ -1,1 +1,0 @@
-"""Reviewing, editing and linting cases."""

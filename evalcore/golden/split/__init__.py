@@ -1,1 +1,0 @@
-"""Dividing cases between the dev and held-out splits."""

@@ -1,1 +1,0 @@
-"""Paraphrases and mutations of approved cases."""

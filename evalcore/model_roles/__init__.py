@@ -1,1 +1,0 @@
-"""The judge, the writer and the namer: choosing their models, and testing them."""

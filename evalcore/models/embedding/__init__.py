@@ -1,1 +1,0 @@
-"""Embedding models and vector arithmetic."""

@@ -1,0 +1,59 @@
+"""Filing the logs in the background, so that no page waits for a correction to spread."""
+
+from collections.abc import Callable
+from functools import partial
+
+import streamlit as st
+
+from evalcore.jobs import manager
+from evalcore.jobs.category_jobs import FilingJob
+from evalcore.ui import jobs, show
+from evalcore.ui.polling import refreshing
+from evalcore.ui.shell import PageContext
+from evalcore.workspace.topics.categories.classification import needs_filing
+
+FILING = "Filing the logs. You can go on meanwhile."
+
+
+def start_filing(app: PageContext, *, ask: bool = False) -> bool:
+    """Start filing if anything has changed, and say whether it is under way.
+
+    After a failure, nothing starts until someone has dismissed or resumed that job.
+    """
+    if found := manager.open_jobs(app.suite, [FilingJob.kind]):
+        return any(job.status == "running" for job in found)
+    if not app.can("reviewer") or not (ask or needs_filing(app.suite)):
+        return False
+    manager.start_job(app.suite, FilingJob(by=app.person, ask=ask))
+    return True
+
+
+def watch_filing(app: PageContext, *, ask: bool = False) -> bool:
+    """Say that the logs are being filed, if they are, and draw the page again once they are."""
+    if start_filing(app, ask=ask):
+        refreshing("until-filed", partial(_until_filed, app))
+        return True
+    jobs.watch(app, FilingJob.kind)
+    return False
+
+
+def while_filing(app: PageContext, draw: Callable[[], None]) -> None:
+    """Draw a part that follows the filing by itself, and leaves the rest of the page alone."""
+
+    def part() -> bool:
+        is_filing = start_filing(app)
+        draw()
+        if is_filing:
+            show.quiet(FILING)
+        else:
+            jobs.watch(app, FilingJob.kind)
+        return is_filing
+
+    refreshing("while-filing", part)
+
+
+def _until_filed(app: PageContext) -> bool:
+    if not start_filing(app):
+        st.rerun()
+    show.quiet(FILING)
+    return True

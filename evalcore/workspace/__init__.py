@@ -1,0 +1,1 @@
+"""The Suite API, and everything that needs a database."""

@@ -1,0 +1,1 @@
+"""Audits of the LLM judge, and the quarterly audit of the set."""

@@ -1,0 +1,270 @@
+"""One queue for every disagreement about a verdict, and the rulings that settle them."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+from sqlalchemy import or_, select
+from sqlalchemy.orm import Session
+
+from evalcore.core.errors import InputError
+from evalcore.workspace.audits.items import (
+    LABELS,
+    PAIRS,
+    VERDICTS,
+    JudgeInput,
+    Judgement,
+    Opinion,
+    audit_row,
+    awaits_label,
+    item_row,
+    item_rows,
+    judgement,
+    judgements,
+    majority_of,
+    parts_of,
+    single_audit_row,
+)
+from evalcore.workspace.cases import lifecycle
+from evalcore.workspace.cases.lifecycle import resubmit
+from evalcore.workspace.cases.records import REVIEW, content, queue_ends
+from evalcore.workspace.store.suites import SuiteStore, require_reviewer
+from evalcore.workspace.store.tables import (
+    LIVE,
+    AuditRow,
+    CaseRow,
+    ItemRow,
+    LabelRow,
+    OpinionRow,
+    RulingRow,
+    State,
+)
+from evalcore.workspace.store.work_queue import Draft, WorkQueue
+
+QUEUE = WorkQueue("disagreements", ItemRow)
+RULINGS = {
+    "judge-wrong": "The judge was wrong",
+    "label-wrong": "The label or check was wrong",
+    "rubric-unclear": "The rubric is unclear",
+    "expected-outdated": "The expected answer is out of date",
+}
+"""The last two send the case back for revision."""
+DISAGREEMENT_KINDS = {
+    "person": "The judge differs from a person",
+    "rules": "The judge differs from the rule checks",
+    "second judge": "The judge differs from a second judge",
+    "trial": "The judge differs from itself across trials",
+}
+
+
+@dataclass(frozen=True)
+class Disagreement:
+    """A disputed verdict, with every opinion of it.
+
+    The judge's view comes first. `rulings` counts them all, so that a stale one is noticed.
+    """
+
+    id: str
+    criterion: str | None
+    judge_input: JudgeInput
+    kinds: list[str]
+    views: list[Opinion]
+    rulings: int
+    ruling: Opinion | None
+    note: str
+    people_say: str
+    """The label that a ruling on the rubric or the reference keeps, unless it is given another."""
+
+    @classmethod
+    def of(cls, disputed: Judgement, judge: str) -> "Disagreement":
+        item, last = disputed.item, disputed.ruling
+        return cls(
+            item.id,
+            disputed.criterion,
+            JudgeInput(**item.judge_input | {"rubric": disputed.rubric}),
+            kinds_of(disputed),
+            views(disputed, judge),
+            len(item.rulings),
+            Opinion(RULINGS[last.ruling], last.by, last.label, last.note) if last else None,
+            QUEUE.note(item),
+            _people_say(disputed),
+        )
+
+
+def views(disputed: Judgement, judge: str) -> list[Opinion]:
+    """List every opinion, the judge's first. Other machines mark only the whole output."""
+    is_whole = disputed.criterion is None or len(disputed.item.criteria) == 1
+    machines = {
+        each.by: Opinion(each.source, each.by, each.verdict, each.reason)
+        for each in disputed.item.opinions
+        if is_whole
+    }
+    people = (Opinion("person", by, v.label, v.note, v.rating) for by, v in disputed.votes.items())
+    own = Opinion("judge", judge, disputed.verdict, disputed.reason, disputed.score)
+    return [own, *people, *machines.values()]
+
+
+def kinds_of(disputed: Judgement) -> list[str]:
+    decided = [view for view in views(disputed, "") if view.verdict in VERDICTS]
+    against = {view.source for view in decided if view.verdict != disputed.verdict}
+    kinds = [words for source, words in DISAGREEMENT_KINDS.items() if source in against]
+    if disputed.is_split:
+        kinds.append("Two people differ")
+    if {vote.label for vote in disputed.votes.values()} == {"unsure"}:
+        kinds.append("People are unsure")
+    return kinds
+
+
+def disagreements(suite: SuiteStore, name: str, *, settled: bool = False) -> list[Disagreement]:
+    with suite.reading() as session:
+        audit = single_audit_row(session, suite, name)
+        return [Disagreement.of(each, audit.judge) for each in _queue(session, audit, settled)]
+
+
+def outputs_named(
+    suite: SuiteStore, name: str, ids: Collection[str], criterion: str | None
+) -> list[Disagreement]:
+    """Return some outputs with every opinion of them, whether or not they are settled."""
+    with suite.reading() as session:
+        audit = single_audit_row(session, suite, name)
+        items = item_rows(session, audit, ItemRow.id.in_(ids))
+        return [Disagreement.of(judgement(item, criterion), audit.judge) for item in items]
+
+
+def take_next(
+    suite: SuiteStore, name: str, reviewer: str, skipped: Sequence[str] = ()
+) -> tuple[Disagreement | None, int]:
+    """Return one that nobody else holds, and how many are open. Skipped ones come last."""
+    with suite.writing() as session:
+        audit = single_audit_row(session, suite, name)
+        waiting = _queue(session, audit, settled=False)
+        keys = {each.item.id: each.item.key for each in waiting}
+        last = [keys[item_id] for item_id in skipped if item_id in keys]
+        item = QUEUE.take_next(
+            session, audit.key, require_reviewer(reviewer), [*keys.values()], last
+        )
+        first = next((each for each in waiting if each.item is item), None)
+        return Disagreement.of(first, audit.judge) if first else None, len(waiting)
+
+
+def save_note(suite: SuiteStore, name: str, item_id: str, reviewer: str, note: str) -> None:
+    with suite.writing() as session:
+        item = item_row(session, audit_row(session, suite, name), item_id)
+        QUEUE.save_draft(item, Draft(require_reviewer(reviewer), note))
+
+
+def undo(suite: SuiteStore, name: str, reviewer: str) -> str:
+    """Take back the reviewer's last ruling, and return its item's id."""
+
+    def revert(ruling: RulingRow) -> tuple[ItemRow, Draft]:
+        item = session.get_one(ItemRow, ruling.item_key)
+        sent_back = {"id": item.id, "state": State.CHANGE_PENDING, "why": _why(ruling)}
+        case = session.scalar(select(CaseRow).filter_by(suite_key=suite.key, **sent_back))
+        if case and case.revision == case.approved_revision and not REVIEW.draft(case):
+            lifecycle.cancel_resubmission(session, case, ruling.by)
+        return item, Draft(ruling.by, ruling.note)
+
+    with suite.writing() as session:
+        audit = audit_row(session, suite, name)
+        rulings = select(RulingRow).join(ItemRow).where(ItemRow.audit_key == audit.key)
+        return QUEUE.undo(session, require_reviewer(reviewer), rulings, revert).id
+
+
+def settle(
+    suite: SuiteStore,
+    name: str,
+    item_id: str,
+    ruling: str,
+    by: str,
+    note: str = "",
+    label: str | None = None,
+    seen: int | None = None,
+    criterion: str | None = None,
+) -> bool:
+    """Store a ruling, and say whether it opened a case for revision.
+
+    The first two rulings imply the right label. The others take `label`, or keep the people's.
+    With no `criterion`, it settles the first that is disputed.
+    """
+    if ruling not in RULINGS or label not in (*LABELS, None):
+        raise InputError(f"A ruling is one of {', '.join(RULINGS)}.")
+    with suite.writing() as session:
+        item = item_row(session, single_audit_row(session, suite, name), item_id)
+        if seen not in (None, len(item.rulings)):
+            raise InputError(f"{item.rulings[-1].by} settled this while you were reading it.")
+        disputed = judgements([item], criterion)[0] if criterion else _first_disputed(item)
+        opposite = "fail" if disputed.verdict == "pass" else "pass"
+        implied = {"judge-wrong": opposite, "label-wrong": disputed.verdict}
+        row = RulingRow(by=require_reviewer(by), ruling=ruling, note=note.strip(), undone=False)
+        row.label = implied.get(ruling) or label or _people_say(disputed)
+        row.criterion = disputed.criterion
+        item.rulings.append(row)
+        QUEUE.drop_draft_and_leases(item)
+        own = select(CaseRow).filter_by(suite_key=suite.key, id=item_id)
+        case = session.scalar(own.where(CaseRow.state.in_(LIVE)))
+        if case is None or ruling in ("judge-wrong", "label-wrong"):
+            return False
+        if content(case).input != item.judge_input["input"]:
+            return False  # Imported verdicts can have the ids of unrelated cases.
+        resubmit(
+            session,
+            case,
+            require_reviewer(by),
+            _why(item.rulings[-1]),
+            queue_ends(session, suite)[0],
+        )
+        return True
+
+
+def count_open(suite: SuiteStore) -> int:
+    with suite.reading() as session:
+        audits = session.scalars(select(AuditRow).filter_by(suite_key=suite.key)).all()
+        return sum(
+            len(_queue(session, audit, settled=False)) for audit in audits if audit.kind != PAIRS
+        )
+
+
+def _why(ruling: RulingRow) -> str:
+    finding = f"{RULINGS[ruling.ruling]}, {ruling.by} found in an audit of the judge."
+    return f"{finding} {ruling.note}".strip()
+
+
+def _people_say(disputed: Judgement) -> str:
+    majority = majority_of(disputed.votes) if disputed.votes else disputed.final
+    return majority if majority and majority in VERDICTS else "unsure"
+
+
+def _disputes(item: ItemRow) -> list[Judgement]:
+    """Return an item's criteria, and the whole too where it was labelled or disputed as a whole."""
+    is_labelled_whole = None in [e.criterion for e in item.labels] + [
+        e.criterion for e in item.rulings
+    ]
+    has_own = item.criteria and (is_labelled_whole or (item.opinions and len(item.criteria) > 1))
+    if not has_own:
+        return parts_of(item)
+    whole = judgement(item)
+    return [*parts_of(item), whole if is_labelled_whole else replace(whole, votes={})]
+
+
+def _first_disputed(item: ItemRow) -> Judgement:
+    parts = _disputes(item)
+    return min(parts, key=lambda each: (not kinds_of(each), bool(each.ruling)))
+
+
+def _queue(session: Session, audit: AuditRow, settled: bool) -> list[Judgement]:
+    """Return the open or the settled disagreements.
+
+    Those with a person come first. An item that awaits a blind label is kept back.
+    """
+    disputed = or_(
+        ItemRow.labels.any((LabelRow.label != ItemRow.verdict) | LabelRow.criterion.is_not(None)),
+        ItemRow.opinions.any(OpinionRow.verdict != ItemRow.verdict),
+        ItemRow.rulings.any(),
+    )
+    found = [
+        each
+        for item in item_rows(session, audit, disputed)
+        if not awaits_label(item)
+        for each in _disputes(item)
+        if bool(each.ruling) == settled and (settled or kinds_of(each))
+    ]
+    return sorted(found, key=lambda each: not each.votes)

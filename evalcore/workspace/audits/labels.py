@@ -1,0 +1,203 @@
+"""Labelling the sample blind. Nothing from here holds a verdict or another person's label."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session, selectinload
+
+from evalcore.core.errors import InputError
+from evalcore.core.text import digest
+from evalcore.workspace.audits.items import (
+    CHOICES,
+    LABELLING,
+    LABELS,
+    PAIRS,
+    JudgeInput,
+    ReviewerNames,
+    Vote,
+    audit_row,
+    criteria_of,
+    item_row,
+    judgement,
+    labellers,
+    parts_of,
+)
+from evalcore.workspace.audits.ratings import Marks, PassMark
+from evalcore.workspace.store.suites import SuiteStore, require_reviewer
+from evalcore.workspace.store.tables import AuditRow, ItemRow, LabelRow
+from evalcore.workspace.store.work_queue import Draft
+
+OTHER_SIDE = {"1": "2", "2": "1"}
+
+
+@dataclass(frozen=True)
+class Part:
+    """One criterion of an item, or the whole, with the reviewer's own vote so far."""
+
+    criterion: str | None
+    rubric: str | None
+    mark: PassMark | None
+    """Its scale, if it is rated."""
+    vote: Vote | None
+
+
+@dataclass(frozen=True)
+class Task:
+    """A reviewer's next item, with the note that they had begun. A pair's sides are shuffled."""
+
+    id: str
+    judge_input: JudgeInput
+    note: str
+    parts: list[Part]
+    is_pair: bool
+
+    @property
+    def next_part(self) -> Part:
+        return next(part for part in self.parts if part.vote is None)
+
+
+@dataclass(frozen=True)
+class QueueState:
+    """Where a reviewer stands in a sample. `left` counts the items still open to them."""
+
+    task: Task | None
+    sampled: int
+    labelled: int
+    left: int
+
+
+def take_next(suite: SuiteStore, name: str, reviewer: str) -> QueueState:
+    """Hand a reviewer an item that nobody else is handed, unless it is assigned to both."""
+    with suite.writing() as session:
+        audit, reviewer = _audit_and_reviewer(session, suite, name, reviewer)
+        sample = sampled_items(session, audit)
+        left = open_items(session, audit, sample, reviewer)
+        item = LABELLING.take_next(session, audit.key, reviewer, left)
+        labelled = sum(judgement(each).is_labelled for each in sample)
+        task = _task(audit, item, reviewer) if item else None
+        return QueueState(task, len(sample), labelled, len(left))
+
+
+def save_note(suite: SuiteStore, name: str, item_id: str, reviewer: str, note: str) -> None:
+    with suite.writing() as session:
+        audit, reviewer = _audit_and_reviewer(session, suite, name, reviewer)
+        LABELLING.save_draft(item_row(session, audit, item_id), Draft(reviewer, note))
+
+
+def label(
+    suite: SuiteStore,
+    name: str,
+    item_id: str,
+    reviewer: str,
+    given: str | float,
+    note: str = "",
+    criterion: str | None = None,
+) -> None:
+    """Store a label, or a rating on the criterion's scale. A pair's is by the sides as shown."""
+    with suite.writing() as session:
+        audit, reviewer = _audit_and_reviewer(session, suite, name, reviewer)
+        item, mark = item_row(session, audit, item_id), stored_marks(audit).get(criterion)
+        if not isinstance(given, str):
+            if mark is None:
+                raise InputError("This is no longer rated on a scale. Pass or fail it.")
+            vote = Vote(mark.label(given), given, note)
+        elif given in ((*CHOICES, "unsure") if audit.kind == PAIRS else LABELS):
+            is_swapped = _is_swapped(audit, item, reviewer)
+            vote = Vote(OTHER_SIDE.get(given, given) if is_swapped else given, None, note)
+        else:
+            raise InputError("A label is pass, fail or unsure.")
+        add_label(item, criterion, reviewer, vote)
+
+
+def undo(suite: SuiteStore, name: str, reviewer: str) -> None:
+    """Take back the reviewer's last label. Its item is their next again, with its note."""
+
+    def revert(last: LabelRow) -> tuple[ItemRow, Draft]:
+        item = session.get_one(ItemRow, last.item_key)
+        if ruling := next((each for each in item.rulings if not each.undone), None):
+            raise InputError(f"{ruling.by} has settled that output since, so your label stands.")
+        return item, Draft(last.by, last.note)
+
+    with suite.writing() as session:
+        audit, reviewer = _audit_and_reviewer(session, suite, name, reviewer)
+        labels = select(LabelRow).join(ItemRow).where(ItemRow.audit_key == audit.key)
+        LABELLING.undo(session, reviewer, labels, revert)
+
+
+def scales(suite: SuiteStore, name: str) -> dict[str | None, PassMark | None]:
+    """Map each criterion of an audit, or None if it has none, to its rating scale."""
+    with suite.reading() as session:
+        audit = audit_row(session, suite, name)
+        items = session.scalars(select(ItemRow).filter_by(audit_key=audit.key))
+        return {each: stored_marks(audit).get(each) for each in criteria_of(items) or (None,)}
+
+
+def stored_marks(audit: AuditRow) -> Marks:
+    """Return the scale and pass mark of each criterion that people rate."""
+    return {name or None: PassMark.from_json(mark) for name, mark in (audit.scales or {}).items()}
+
+
+def set_scale(
+    suite: SuiteStore, name: str, criterion: str | None, mark: PassMark | None, by: str
+) -> None:
+    """Have a criterion rated on a scale or, with none, passed or failed. Earlier labels stand."""
+    with suite.writing() as session:
+        audit = audit_row(session, suite, name)
+        others = {key: own for key, own in (audit.scales or {}).items() if key != (criterion or "")}
+        audit.scales = others | ({criterion or "": mark.to_json()} if mark else {})
+        suite.note(session, require_reviewer(by), "set an audit's scale", name, criterion or "")
+
+
+def add_label(item: ItemRow, criterion: str | None, reviewer: str, vote: Vote) -> bool:
+    """Store a vote unless it is the reviewer's already, and free the item once they are done."""
+    vote = Vote(vote.label, vote.rating, vote.note.strip())
+    if judgement(item, criterion).votes.get(reviewer) == vote:
+        return False
+    item.labels.append(LabelRow(by=reviewer, criterion=criterion, undone=False, **vars(vote)))
+    LABELLING.drop_draft(item, reviewer)
+    if reviewer in labellers(item):
+        LABELLING.end_item_leases(item)
+    return True
+
+
+def sampled_items(session: Session, audit: AuditRow) -> Sequence[ItemRow]:
+    drawn = select(ItemRow).filter_by(audit_key=audit.key).where(ItemRow.drawn.is_not(None))
+    related = map(selectinload, (ItemRow.labels, ItemRow.rulings, ItemRow.assignments))
+    return session.scalars(drawn.order_by(ItemRow.drawn).options(*related)).all()
+
+
+def open_items(
+    session: Session, audit: AuditRow, sample: Sequence[ItemRow], reviewer: str
+) -> list[int]:
+    """Return what a reviewer could label. One label will do, unless more are assigned."""
+
+    def needs_label(item: ItemRow) -> bool:
+        whole = judgement(item)
+        return reviewer not in whole.votes if LABELLING.assignees(item) else not whole.is_labelled
+
+    waiting = [item.key for item in sample if needs_label(item)]
+    return LABELLING.open_to(session, audit.key, reviewer, waiting)
+
+
+def _task(audit: AuditRow, item: ItemRow, reviewer: str) -> Task:
+    seen, marks = JudgeInput(**item.judge_input), stored_marks(audit)
+    if _is_swapped(audit, item, reviewer):
+        seen.output, seen.other_output = seen.other_output, seen.output
+    parts = [
+        Part(each.criterion, each.rubric, marks.get(each.criterion), each.votes.get(reviewer))
+        for each in parts_of(item)
+    ]
+    return Task(item.id, seen, LABELLING.note(item, reviewer), parts, audit.kind == PAIRS)
+
+
+def _audit_and_reviewer(
+    session: Session, suite: SuiteStore, name: str, reviewer: str
+) -> tuple[AuditRow, str]:
+    audit = audit_row(session, suite, name)
+    return audit, ReviewerNames(session, audit).resolve(reviewer)
+
+
+def _is_swapped(audit: AuditRow, item: ItemRow, reviewer: str) -> bool:
+    """Whether a reviewer sees a pair's second output first. It is a fixed toss of a coin."""
+    return audit.kind == PAIRS and int(digest(audit.key, item.key, reviewer), 16) % 2 == 1

@@ -1,0 +1,206 @@
+"""Reading labels or verdicts as pass or fail, from words or from each criterion's ratings."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from evalcore.core.errors import InputError
+from evalcore.core.text import as_text
+from evalcore.formats.tables.rows import Rejected, Row, by_column_key, require_columns
+from evalcore.workspace.audits.items import CHOICES, VERDICTS
+from evalcore.workspace.logs.readers.feedback import Scale, as_score
+
+_SPELLINGS = {"pass": "pass passed true yes", "fail": "fail failed false no", "unsure": "unsure"}
+_LABEL_OF = {word: label for label, words in _SPELLINGS.items() for word in words.split()}
+_BINARY = {0.0: "fail", 1.0: "pass"}
+
+
+@dataclass(frozen=True)
+class PassMark:
+    """The lowest rating that passes, and the scale that it is on if that is known."""
+
+    lowest: float
+    scale: Scale | None = None
+
+    def __post_init__(self) -> None:
+        if self.scale and not self.scale.low < self.lowest <= self.scale.high:
+            raise InputError(
+                f"The lowest rating that passes must be above the worst, {self.scale.low:g}, and "
+                f"no more than the best, {self.scale.high:g}."
+            )
+
+    def label(self, rating: float) -> str:
+        """Return pass or fail, or raise if the rating is not on the scale."""
+        if self.scale and not self.scale.low <= rating <= self.scale.high:
+            raise InputError(
+                f"the rating {rating:g} is not on the scale {self.scale.low:g} to "
+                f"{self.scale.high:g}"
+            )
+        return "pass" if rating >= self.lowest else "fail"
+
+    def __str__(self) -> str:
+        scale = f"{self.scale.low:g} to {self.scale.high:g}, " if self.scale else ""
+        return f"{scale}passing from {self.lowest:g}"
+
+    def to_json(self) -> list[float]:
+        return [self.lowest, *(self.scale or ())]
+
+    @classmethod
+    def from_json(cls, stored: Sequence[float]) -> "PassMark":
+        return cls(stored[0], Scale(*stored[1:]))
+
+
+Marks = Mapping[str | None, PassMark]
+"""The pass mark of each rated criterion. None stands for an output that has no criteria."""
+
+
+@dataclass(frozen=True)
+class LabelColumn:
+    """The column that holds a file's labels or verdicts of one criterion, and how it is read."""
+
+    name: str
+    numbers: frozenset[float] = frozenset()
+    """The distinct numbers in its cells."""
+    is_rated: bool = False
+    """Whether it holds ratings, which can't be read without a pass mark."""
+    mark: PassMark | None = None
+
+    @property
+    def is_doubtful(self) -> bool:
+        """Whether it is read as passes, though it could hold the worst rating of a scale."""
+        return self.numbers == {1} and not self.is_rated
+
+
+@dataclass(frozen=True)
+class LabelColumns:
+    """How each criterion of a file is read. `words` and `ratings` name the two possible columns."""
+
+    file: str
+    words: str
+    ratings: str
+    by_criterion: dict[str | None, LabelColumn]
+
+    @classmethod
+    def find(
+        cls,
+        file: str,
+        rows: Iterable[tuple[str | None, Row]],
+        names: tuple[str, str],
+        marks: Marks,
+        default: PassMark | None = None,
+    ) -> "LabelColumns":
+        """Choose each criterion's column and pass mark, given each row with its criterion.
+
+        `default` is for the rated criteria that `marks` lacks. If it lacks none, and gives them
+        all the same scale, `default` replaces that scale.
+        """
+        groups: dict[str | None, list[Row]] = {}
+        for criterion, row in rows:
+            groups.setdefault(criterion, []).append(row)
+        every_row = [row for group in groups.values() for row in group]
+        if not filled_cells(every_row, names[1]):
+            require_columns(file, every_row, names[0])
+        found = {
+            criterion: _column(group, *names, marks.get(criterion), default)
+            for criterion, group in groups.items()
+        }
+        if default:
+            rated = [column for column in found.values() if column.is_rated]
+            unmarked = [
+                criterion
+                for criterion, column in found.items()
+                if column.numbers and not column.mark and not _is_binary(column, rated, default)
+            ]
+            if not unmarked and len({column.mark for column in rated}) == 1:
+                unmarked = [criterion for criterion, column in found.items() if column.is_rated]
+            found |= {each: replace(found[each], is_rated=True, mark=default) for each in unmarked}
+        return cls(file, *names, found)
+
+    def require_marks(self, held: str, request: str) -> None:
+        """Raise InputError if a criterion has ratings and no pass mark."""
+        for criterion, column in self.by_criterion.items():
+            if column.is_rated and not column.mark:
+                subject = f"{column.name} holds {held}{of_criterion(criterion)}"
+                raise InputError(f"{self.file}: {subject}, and not pass or fail. {request}")
+
+    def warnings(self, default: PassMark | None) -> list[str]:
+        """Say how a column of nothing but 1s was read, and where `default` was not applied."""
+        warnings = [
+            f"{self.file}: every {column.name}{of_criterion(criterion)} is 1, which was read as a "
+            f"pass. If 1 is the worst of a scale, name the column {self.ratings}."
+            for criterion, column in self.by_criterion.items()
+            if column.is_doubtful
+        ]
+        if (
+            default
+            and len(self.by_criterion) > 1
+            and any(
+                column.mark != default or column.numbers == {1}
+                for column in self.by_criterion.values()
+                if column.numbers
+            )
+        ):
+            read_as = (
+                f"{criterion or 'the whole output'} as {column.mark or 'pass or fail'}"
+                for criterion, column in self.by_criterion.items()
+            )
+            warnings.append(f"{self.file} was read by criterion: {'; '.join(read_as)}.")
+        return warnings
+
+    def cell(self, criterion: str | None, cells: Mapping[str, Any]) -> Any:
+        """Return a row's label or rating. A word such as `pass` may stand in for a rating."""
+        cell, word = cells.get(self.by_criterion[criterion].name), cells.get(self.words)
+        return word if not as_text(cell).strip() and as_score(word) is None else cell
+
+
+def of_criterion(criterion: str | None) -> str:
+    """Return the words that name a criterion after a noun, or nothing for a whole output."""
+    return f" for “{criterion}”" if criterion else ""
+
+
+def _column(
+    rows: Sequence[Row], words: str, ratings: str, mark: PassMark | None, default: PassMark | None
+) -> LabelColumn:
+    """Choose between the column named for words and the one named for ratings.
+
+    The first holds ratings too if it has numbers other than 0 and 1. A stray one among words is
+    only that row's fault, since no other row could be misread.
+    """
+    worded, rated = filled_cells(rows, words), filled_cells(rows, ratings)
+    name, cells = (ratings, rated) if rated and (mark or default or not worded) else (words, worded)
+    numbers = frozenset(number for cell in cells if (number := as_score(cell)) is not None)
+    has_words = any(as_score(cell) is None and read_label(cell) in VERDICTS for cell in cells)
+    is_stray = has_words and numbers.isdisjoint(_BINARY)
+    is_rated = mark or name == ratings or not (numbers.issubset(_BINARY) or is_stray)
+    return LabelColumn(name, numbers, bool(is_rated and numbers), mark)
+
+
+def _is_binary(column: LabelColumn, rated: Sequence[LabelColumn], mark: PassMark) -> bool:
+    """Whether a criterion's 0s and 1s are fails and passes, in a file that also rates others.
+
+    They are if the ratings have a column of their own, or if 0 is not on their scale.
+    """
+    if column.is_rated or not rated or not column.numbers.issubset(_BINARY):
+        return False
+    is_off_scale = 0 in column.numbers and not (mark.scale and mark.scale.low <= 0)
+    return is_off_scale or all(other.name != column.name for other in rated)
+
+
+def filled_cells(rows: Sequence[Row | Rejected], column: str) -> list[Any]:
+    """Return the cells of a column that are not empty."""
+    cells = (by_column_key(row.values).get(column) for row in rows if isinstance(row, Row))
+    return [cell for cell in cells if as_text(cell).strip()]
+
+
+def read_label(cell: Any, mark: PassMark | None = None) -> str | None:
+    """Return pass, fail or unsure. Without a pass mark, the only numbers are 0 and 1."""
+    number = as_score(cell)
+    if number is None:
+        return _LABEL_OF.get(as_text(cell).strip().casefold())
+    return mark.label(number) if mark else _BINARY.get(number)
+
+
+def read_choice(cell: Any) -> str | None:
+    """Return which output of a pair is better: 1, 2, tie or unsure. A and B stand for 1 and 2."""
+    word = as_text(cell).strip().casefold().removesuffix(".0")
+    return word if word in (*CHOICES, "unsure") else {"a": "1", "b": "2"}.get(word)

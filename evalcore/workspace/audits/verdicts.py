@@ -1,0 +1,198 @@
+"""Getting a judge's verdicts ready for audit, from a stored run."""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Select, select
+
+from evalcore.core.errors import InputError
+from evalcore.core.results import CaseResult, CriterionScore, Results, Score, Trial
+from evalcore.evals.scorers.criteria import READY_CRITERIA, wording_of
+from evalcore.evals.scorers.judge import Judge
+from evalcore.evals.scorers.registry import checks_of
+from evalcore.evals.scorers.scorer import Scorer, context_of
+from evalcore.workspace.audits.items import OWN, PAIRS, JudgeInput
+from evalcore.workspace.runs.display import run_name
+from evalcore.workspace.runs.history import list_runs, load_run
+from evalcore.workspace.store.holdout_filter import held_out_ids
+from evalcore.workspace.store.suites import SuiteStore
+from evalcore.workspace.store.tables import AuditRow, ItemRow, LabelRow, OpinionRow
+
+OWN_RUBRIC, OWN_CRITERION = "Its own rubric", "Its own criterion"
+"""What a case's rubric, and a criterion that no other case has, are called among the others."""
+
+
+@dataclass(frozen=True)
+class Auditable:
+    """A stored run's `name` is its number."""
+
+    name: str
+    label: str
+    at: datetime
+    opened: bool
+    is_labelled: bool
+    is_pairs: bool = False
+
+
+def auditable(suite: SuiteStore) -> list[Auditable]:
+    """List imported verdicts and judged runs: those under audit first, then the newest."""
+    own = select(AuditRow).filter_by(suite_key=suite.key)
+    with suite.reading() as session:
+        rows = session.scalars(own).all()
+        has_label = select(ItemRow.key).filter_by(audit_key=AuditRow.key).join(LabelRow).exists()
+        labelled = set(session.scalars(own.where(has_label).with_only_columns(AuditRow.name)))
+    found = [
+        Auditable(row.name, row.name, row.at, True, row.name in labelled, row.kind == PAIRS)
+        for row in rows
+        if not row.run_key
+    ]
+    opened = {row.run_key for row in rows}
+    for run in list_runs(suite):
+        name, summary = str(run.number), run.summary
+        if summary.judge and summary.errors < summary.total:
+            state = run.number in opened, name in labelled
+            found.append(Auditable(name, run_name(run), summary.run_at, *state))
+    return sorted(found, key=lambda each: (each.opened, each.at), reverse=True)
+
+
+def open_audit(suite: SuiteStore, name: str, by: str) -> None:
+    """Copy a stored run's verdicts, the first time that its number is named."""
+    with suite.reading() as session:
+        if not name.isdecimal() or len(name) > 8 or session.scalar(audit_named(suite, name)):
+            return
+    keep_verdicts(suite, name, load_run(suite, int(name)), by)
+
+
+def keep_verdicts(suite: SuiteStore, name: str, run: Results, by: str) -> None:
+    """Store a run's verdicts for audit, except those of held-out cases."""
+    held_out = held_out_ids(suite)
+    results = [result for result in run.cases if result.id not in held_out]
+    named = _named_criteria(results)
+    items = [item for result in results if (item := _item(result, named))]
+    if all(list(item.criteria) == [OWN_RUBRIC] for item in items):
+        for item in items:
+            item.criteria = None
+    if not run.judge or not items:
+        raise InputError(f"The judge gave no verdict in run {name}, so there is nothing to audit.")
+    with suite.writing() as session:
+        if not session.scalar(audit_named(suite, name)):
+            audit = AuditRow(suite_key=suite.key, name=name, judge=run.judge.model, by=by)
+            audit.kind = OWN
+            audit.at, audit.run_key = run.run_at, int(name) if name.isdecimal() else None
+            session.add(audit)
+            session.flush()
+            for item in items:
+                item.audit_key = audit.key
+            session.add_all(items)
+
+
+def audit_named(suite: SuiteStore, name: str) -> Select[AuditRow]:
+    return select(AuditRow).filter_by(suite_key=suite.key, name=name)
+
+
+def _named_criteria(results: Iterable[CaseResult]) -> set[str]:
+    """Return the criteria that go by their own text: the ready ones, and those of several families.
+
+    Any other is a case's own text, which erasure must be able to remove from an item.
+    """
+    asked = {
+        (each.criterion, result.family)
+        for result in results
+        for trial in result.trials
+        for score in trial.scores.values()
+        for each in score.criteria
+    }
+    families = Counter(criterion for criterion, _ in asked)
+    return {*READY_CRITERIA, *(criterion for criterion, n in families.items() if n > 1)}
+
+
+def _item(result: CaseResult, named: set[str]) -> ItemRow | None:
+    """Make the item of a case's first judged trial. Other trials count only on the same output."""
+    case = result.case
+    checks = checks_of(case)
+    judges = {name: check for name, check in checks.items() if check.uses_judge}
+
+    def view(trial: Trial, *, judge: bool) -> tuple[str, str] | None:
+        return _combined([s for name, s in trial.scores.items() if (name in judges) == judge])
+
+    judged = [(n, t, v) for n, t in enumerate(result.trials, 1) if (v := view(t, judge=True))]
+    if not judged:
+        return None
+    (_, trial, (verdict, reason)), *others = judged
+    judge_input = JudgeInput(
+        input=case.input,
+        output=trial.output,
+        history=case.messages,
+        context=context_of(case, trial.response),
+        tool_calls=trial.tool_calls,
+        rubric="\n".join(judge.requirement for judge in judges.values()),
+        reference=case.expected_output,
+    )
+    opinions = [
+        ("trial", f"The judge, in trial {n}", v) for n, t, v in others if t.output == trial.output
+    ]
+    if rules := view(trial, judge=False):
+        opinions.append(("rules", "The rule checks", rules))
+    criteria = dict(_criteria(judges, trial, named))
+    scores = [each["score"] for each in criteria.values()]
+    return ItemRow(
+        id=case.id,
+        category=case.category,
+        family=result.family,
+        judge_input=judge_input.model_dump(),
+        verdict=verdict,
+        reason=reason,
+        score=scores[0] if len(scores) == 1 else None,
+        criteria=criteria,
+        opinions=[
+            OpinionRow(source=s, by=by, verdict=v, reason=why) for s, by, (v, why) in opinions
+        ],
+    )
+
+
+def _criteria(
+    judges: Mapping[str, Scorer], trial: Trial, named: set[str]
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Yield the judge's verdict on each criterion, or on each check that has only a rubric.
+
+    A pass or fail is no score.
+    """
+    unnamed = (f"{OWN_CRITERION} {number}" for number in itertools.count(1))
+    for name, check in judges.items():
+        score = trial.scores.get(name)
+        if score is None or score.status == "skipped":
+            continue
+        own: list[tuple[str, str, Score | CriterionScore]]
+        rubric = check.rubric if isinstance(check, Judge) else ""
+        own = [
+            (
+                each.criterion if each.criterion in named else next(unnamed),
+                "\n".join(filter(None, [rubric, wording_of(each.criterion)])),
+                each,
+            )
+            for each in score.criteria
+        ]
+        whole = OWN_RUBRIC if name == Judge.name else name, check.requirement, score
+        for title, wording, mark in own or [whole]:
+            is_binary = mark.score in (0, 1) and score.pass_mark == 1
+            marks = {"verdict": mark.status, "score": None if is_binary else mark.score}
+            yield title, marks | {"reason": mark.reason, "rubric": wording}
+
+
+def _combined(scores: list[Score]) -> tuple[str, str] | None:
+    """Give a verdict and a reason. It passes where every criterion does, as people's labels do."""
+    given = [score for score in scores if score.status != "skipped"]
+    if not given or any(score.status == "error" for score in given):
+        return None
+    failed = [s for s in given if "fail" in (s.status, *(each.status for each in s.criteria))]
+    return "fail" if failed else "pass", " ".join(score.reason for score in failed or given)
+
+
+def is_pair_audit(suite: SuiteStore, name: str) -> bool:
+    """Whether an audit of this name exists, and is of pairs."""
+    with suite.reading() as session:
+        return session.scalar(audit_named(suite, name).filter_by(kind=PAIRS)) is not None

@@ -1,0 +1,107 @@
+"""The differences between revisions of a case, and the three-way merge of two edits."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import date
+from difflib import SequenceMatcher
+from typing import Any
+
+from evalcore.core.cases import Case
+from evalcore.core.text import as_text, digest
+from evalcore.formats.outline import outline
+
+MOST_WORDS = 3000
+"""Matching is quadratic, so longer texts are shown as wholly changed."""
+
+Marked = list[tuple[str, bool]]
+"""A text in pieces, each with whether it changed."""
+
+
+@dataclass(frozen=True)
+class Change:
+    field: str
+    before: str
+    after: str
+
+
+def changed_fields(before: Case, after: Case) -> list[str]:
+    """Name the fields whose content differs. A case's side and family are not its content."""
+    if before is after:
+        return []
+    a, b = before.to_json(), after.to_json()
+    return [
+        name
+        for name in Case.model_fields
+        if name not in ("split", "family") and repr(a.get(name)) != repr(b.get(name))
+        if digest(a.get(name)) != digest(b.get(name))
+    ]
+
+
+def changes(before: Case, after: Case) -> list[Change]:
+    a, b = before.to_json(), after.to_json()
+    return [
+        Change(name, spelt(a.get(name), name), spelt(b.get(name), name))
+        for name in Case.model_fields
+        if repr(a.get(name)) != repr(b.get(name))
+    ]
+
+
+def marked_words(before: str, after: str) -> tuple[Marked, Marked]:
+    a, b = (re.findall(r"\w+|\s+|.", text, re.DOTALL) for text in (before, after))
+    if max(len(a), len(b)) > MOST_WORDS:
+        return [(before, before != after)], [(after, before != after)]
+    steps = SequenceMatcher(str.isspace, a, b, autojunk=False).get_opcodes()
+    return (
+        [("".join(a[start:end]), step != "equal") for step, start, end, _, _ in steps],
+        [("".join(b[start:end]), step != "equal") for step, _, _, start, end in steps],
+    )
+
+
+def spelt(value: Any, field: str = "") -> str:
+    """Write a field's value as text, with a list's items on lines."""
+    if value and field in ("expected_tools", "tool_results"):
+        return outline(value)
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return "\n".join(value)
+    if isinstance(value, dict) and all(isinstance(item, str) for item in value.values()):
+        return "\n".join(f"{name}: {item}" for name, item in value.items())
+    return as_text(value, indent=2)
+
+
+@dataclass(frozen=True)
+class FieldConflict:
+    """A field that both sides changed, to different values."""
+
+    field: str
+    base: Any
+    mine: Any
+    theirs: Any
+
+
+@dataclass(frozen=True)
+class Merge:
+    """Both sides' changes in one case, which holds their value of each field in conflict."""
+
+    case: Case
+    conflicts: list[FieldConflict]
+
+    def settled(self, keep_mine: Collection[str] | None = None) -> Case:
+        """Return the case with my value of these fields in conflict, or by default of all."""
+        kept = (c for c in self.conflicts if keep_mine is None or c.field in keep_mine)
+        return self.case.model_copy(update={each.field: each.mine for each in kept})
+
+
+def merge(base: Case, mine: Case, theirs: Case) -> Merge:
+    """Apply to `theirs` the changes that lead from `base` to `mine`."""
+    their_fields, differing = changed_fields(base, theirs), changed_fields(mine, theirs)
+    my_fields = [name for name in changed_fields(base, mine) if name in differing]
+    conflicts = [
+        FieldConflict(name, getattr(base, name), getattr(mine, name), getattr(theirs, name))
+        for name in my_fields
+        if name in their_fields
+    ]
+    applied = [name for name in my_fields if name not in their_fields]
+    return Merge(theirs.with_fields_of(mine, applied), conflicts)

@@ -1,0 +1,327 @@
+"""Reading the golden set. Held-out cases are counted here, but never listed."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import ColumnElement, func, select
+from sqlalchemy.orm import selectinload
+
+from evalcore.core.cases import Case, Split
+from evalcore.core.errors import InputError
+from evalcore.core.text import did_you_mean
+from evalcore.workspace.cases.criteria import current_criteria, with_criteria
+from evalcore.workspace.cases.records import (
+    REVIEW,
+    case_row,
+    content,
+    contents,
+    is_cut_from_log,
+    rows_named,
+    source_of,
+    suggestions_of,
+)
+from evalcore.workspace.privacy.findings import Scan
+from evalcore.workspace.privacy.replacement import replaced_suggestions
+from evalcore.workspace.proposals.suggestion import (
+    Suggestion,
+    applicable,
+    verdict_of,
+    with_suggestions,
+)
+from evalcore.workspace.store.holdout_filter import IN_SET
+from evalcore.workspace.store.suites import SuiteStore
+from evalcore.workspace.store.tables import (
+    CaseRow,
+    CategoryRow,
+    DecisionRow,
+    LinkRow,
+    LogRow,
+    State,
+    TopicRow,
+)
+from evalcore.workspace.store.work_queue import Draft
+from evalcore.workspace.topics.categories.catalogue import category_names, listed
+
+
+@dataclass(frozen=True)
+class StoredCase:
+    """A case's current revision, with where it came from and where it stands."""
+
+    case: Case
+    state: State
+    revision: int
+    approved: Case | None
+    why: str
+    traffic: float | None
+    log_key: int | None
+    log_id: str | None
+    draft: Draft | None
+    drafted_by: str | None
+    held_out: bool
+    suggestions: list[Suggestion]
+    scan: Scan
+
+    @classmethod
+    def of(cls, row: CaseRow, log_id: str | None = None) -> "StoredCase":
+        names = "state", "revision", "why", "traffic", "drafted_by", "held_out"
+        case = content(row)
+        approved = case if row.approved_revision == row.revision else None
+        if row.approved_revision and not approved:
+            approved = content(row, row.approved_revision)
+        columns = {name: getattr(row, name) for name in names}
+        is_cut = is_cut_from_log(row)
+        columns |= {
+            "log_key": row.log_key if is_cut else None,
+            "log_id": log_id if is_cut else None,
+        }
+        columns |= {"draft": REVIEW.draft(row), "suggestions": suggestions_of(row, case)}
+        return cls(case, approved=approved, scan=Scan.of(row), **columns)
+
+    @property
+    def status(self) -> str:
+        return self.state.status
+
+    @property
+    def offered(self) -> list[Suggestion]:
+        """Its suggestions, with the values that were invented for its personal data."""
+        return replaced_suggestions(self.suggestions, self.case, self.scan)
+
+    @property
+    def as_suggested(self) -> Case:
+        """The case as it would be if its logged answer were good and its suggestions accepted."""
+        return with_suggestions(self.case, self.unaccepted)
+
+    @property
+    def unaccepted(self) -> list[Suggestion]:
+        offered = applicable(self.offered, verdict_of(self.case))
+        return [each for each in offered if not each.is_in(self.case)]
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the case with its suggestions in its own fields. `suggested` lists them."""
+        marks = [each.model_dump(mode="json", exclude_defaults=True) for each in self.unaccepted]
+        return (
+            self.as_suggested.to_json()
+            | ({"suggested": marks} if marks else {})
+            | {
+                "status": self.status,
+                "split": self.case.split,
+                "log_id": self.log_id,
+                "revision": self.revision,
+                "why": self.why,
+                "traffic": self.traffic,
+            }
+        )
+
+
+@dataclass(frozen=True)
+class CaseQuery:
+    """A search of cases. A match holds each word of `text`, and `#name` finds a tag."""
+
+    text: str = ""
+    status: str | None = None
+    kind: str | None = None
+    category: str | None = None
+    in_set: bool = False
+    """Only the cases that have an approved revision, even if a change to one waits."""
+
+    def conditions(self, suite: SuiteStore) -> list[ColumnElement[bool]]:
+        words = self.text.casefold().split()[:50]
+        exact = {CaseRow.kind: self.kind, CaseRow.category: self.category}
+        states = [state for state in State if not self.status or self.status == state.status]
+        return [
+            *(CaseRow.suite_key == suite.key, ~CaseRow.held_out, CaseRow.state.in_(states)),
+            *(CaseRow.search_text.contains(word, autoescape=True) for word in words),
+            *(column == value for column, value in exact.items() if value),
+            *([IN_SET] if self.in_set else []),
+        ]
+
+
+EVERY_CASE = CaseQuery()
+
+
+@dataclass(frozen=True)
+class CaseEvent:
+    """A decision, or a new revision with the one that it was made from."""
+
+    at: datetime
+    by: str
+    what: str
+    why: str
+    revision: int
+    case: Case | None = None
+    earlier: Case | None = None
+    set_aside: bool = False
+
+
+@dataclass
+class CaseCounts:
+    """The numbers of a suite's cases.
+
+    `kinds` and `categories` count the approved cases, and `waiting` the proposed ones.
+    """
+
+    statuses: Counter[str] = field(default_factory=Counter)
+    sides: Counter[str | None] = field(default_factory=Counter)
+    kinds: Counter[str] = field(default_factory=Counter)
+    waiting: Counter[str] = field(default_factory=Counter)
+    categories: Counter[str] = field(default_factory=Counter)
+    synthetic: int = 0
+
+    @property
+    def pending(self) -> int:
+        return self.statuses["pending"]
+
+    @property
+    def dev(self) -> int:
+        return self.sides["dev"]
+
+    @property
+    def holdout(self) -> int:
+        return self.sides["holdout"]
+
+    @property
+    def approved(self) -> int:
+        return self.sides.total()
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.statuses
+
+
+def list_cases(
+    suite: SuiteStore, query: CaseQuery = EVERY_CASE, limit: int | None = None, offset: int = 0
+) -> list[StoredCase]:
+    found = select(CaseRow, LogRow.id).outerjoin(LogRow).where(*query.conditions(suite))
+    found = found.order_by(CaseRow.id).limit(limit).offset(offset)
+    with suite.reading() as session:
+        rows = session.execute(
+            found.options(*map(selectinload, (CaseRow.revisions, CaseRow.drafts)))
+        )
+        return sorted((StoredCase.of(*row) for row in rows), key=lambda entry: entry.case.id)
+
+
+def count_cases(suite: SuiteStore, query: CaseQuery) -> int:
+    with suite.reading() as session:
+        return session.scalars(select(func.count()).where(*query.conditions(suite))).one()
+
+
+def get_case(suite: SuiteStore, case_id: str) -> StoredCase:
+    with suite.reading() as session:
+        row = case_row(session, suite, case_id)
+        if row.held_out:
+            raise InputError(f"{case_id} is held out. Opening it takes a reason, which is logged.")
+        return StoredCase.of(row)
+
+
+def get_cases(suite: SuiteStore, ids: Sequence[str]) -> dict[str, StoredCase]:
+    """Return a few cases by their ids, without any that is held out."""
+    with suite.reading() as session:
+        rows = rows_named(session, suite, ids)
+        return {row.id: StoredCase.of(row) for row in rows if not row.held_out}
+
+
+def approved_cases(suite: SuiteStore, side: Split) -> list[Case]:
+    """Return the approved revisions of one split, as its golden file would hold them."""
+    with suite.reading() as session:
+        cases = contents(session, suite, CaseRow.approved_revision, IN_SET, CaseRow.split == side)
+        criteria = current_criteria(session, suite)
+    return [with_criteria(case, criteria) for case in cases]
+
+
+def dev_cases(suite: SuiteStore) -> list[Case]:
+    return approved_cases(suite, "dev")
+
+
+def originals(suite: SuiteStore) -> dict[str, str]:
+    """Map the id of each dev case that is no variation to its words."""
+    columns = select(CaseRow.id, CaseRow.words).filter_by(
+        suite_key=suite.key, split="dev", parent_id=None
+    )
+    with suite.reading() as session:
+        return dict(sorted(session.execute(columns.where(IN_SET)).all()))
+
+
+def categories(suite: SuiteStore) -> list[str]:
+    """List the suite's categories, those that cases use, and the themes that serve as one."""
+    used = select(CaseRow.category).filter_by(suite_key=suite.key)
+    themes = select(TopicRow.theme).where(suite.live_topics)
+    own = select(CategoryRow.name).where(listed(suite))
+    with suite.reading() as session:
+        return sorted(session.scalars(used.union(themes, own)), key=str.casefold)
+
+
+def require_categories(suite: SuiteStore, names: Iterable[str]) -> list[str]:
+    """Return the names, or raise InputError for one that is no category of the suite."""
+    known = categories(suite)
+    for name in set(names).difference(known):
+        raise InputError(f"There is no category “{name}”.{did_you_mean(name, known)}")
+    return list(names)
+
+
+def labels(suite: SuiteStore, without: str = "") -> list[str]:
+    """List the suite's labels: those of its logs, and of approved cases other than `without`.
+
+    Where no log has a label, the categories count too.
+    """
+    logged = select(LogRow.label).filter_by(suite_key=suite.key).where(LogRow.label.is_not(None))
+    approved = select(CaseRow.label).filter_by(suite_key=suite.key, state=State.APPROVED)
+    with suite.reading() as session:
+        found = {*session.scalars(logged.distinct())} or {*category_names(session, suite).values()}
+        found.update(session.scalars(approved.where(CaseRow.id != without).distinct()))
+    return sorted(filter(None, found), key=str.casefold)
+
+
+def relatives(suite: SuiteStore, case_id: str) -> dict[str, str]:
+    """Say why each case that is linked to this one is of its family."""
+    with suite.reading() as session:
+        key = case_row(session, suite, case_id).key
+        ends = (LinkRow.case_key, LinkRow.other_key), (LinkRow.other_key, LinkRow.case_key)
+        linked = (
+            select(CaseRow.id, LinkRow.reason)
+            .join(LinkRow, far == CaseRow.key)
+            .where(near == key, ~CaseRow.held_out)
+            for near, far in ends
+        )
+        return {name: why for found in linked for name, why in session.execute(found)}
+
+
+def history(suite: SuiteStore, case_id: str) -> list[CaseEvent]:
+    """List every revision of a case and every decision on it, oldest first."""
+    with suite.reading() as session:
+        row = case_row(session, suite, case_id)
+        events, previous = [], None
+        for r in row.revisions:
+            case, source = content(row, r.number), source_of(r)
+            earlier = content(row, source.base) if source.set_aside else previous
+            what = f"wrote revision {r.number}"
+            events.append(
+                CaseEvent(r.at, r.by, what, r.why, r.number, case, earlier, source.set_aside)
+            )
+            previous = previous if source.set_aside else case
+        decisions = select(DecisionRow).filter_by(case_key=row.key).order_by(DecisionRow.key)
+        events += [
+            CaseEvent(d.at, d.by, d.action, d.reason, d.revision)
+            for d in session.scalars(decisions)
+        ]
+    return sorted(events, key=lambda event: (event.at, event.revision))
+
+
+def case_counts(suite: SuiteStore) -> CaseCounts:
+    flags = IN_SET.label("in_set"), CaseRow.generator.is_not(None).label("synthetic")
+    groups = CaseRow.state, CaseRow.split, CaseRow.kind, CaseRow.category, *flags
+    counted = select(*groups, func.count()).filter_by(suite_key=suite.key).group_by(*groups)
+    found = CaseCounts()
+    with suite.reading() as session:
+        for state, side, kind, category, in_set, synthetic, number in session.execute(counted):
+            found.statuses[state.status] += number
+            if in_set:
+                found.sides[side] += number
+                found.kinds[kind] += number
+                found.categories[category] += number
+                found.synthetic += number * synthetic
+            elif state == State.PENDING:
+                found.waiting[kind] += number
+    return found

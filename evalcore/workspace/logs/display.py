@@ -1,0 +1,30 @@
+"""What is done to logs, in the words that pages and commands share."""
+
+import shlex
+from datetime import datetime, timedelta
+
+from evalcore.core.errors import remedy
+from evalcore.workspace.logs.undo import Undo
+
+
+def undo_details(undo: Undo) -> list[str]:
+    """Say what an undo does besides removing logs."""
+    details = {
+        "Logs that stay, because a later import held them too": undo.kept,
+        "Earlier logs that lose this import's updates": undo.reverted,
+        "Cases that were made from the removed logs, and stay": undo.cases,
+    }
+    lines = [f"{what}: {number:,}." for what, number in details.items() if number]
+    if pull := undo.pull:
+        again = how_to_pull_again(pull.source, pull.first, pull.last)
+        lines.append(f"Later pulls leave these logs out. {again}")
+    return lines
+
+
+def how_to_pull_again(source: str, first: datetime, last: datetime) -> str:
+    """Say how to bring back the traces of an undone pull."""
+    return "To bring them back, " + remedy(
+        terminal=f"run: evalcore logs pull {shlex.quote(source)} --since {first:%Y-%m-%d} "
+        f"--until {last + timedelta(days=1):%Y-%m-%d}",
+        app=f"pull with the period “Between two dates”, from {first:%Y-%m-%d} to {last:%Y-%m-%d}.",
+    )

@@ -1,0 +1,184 @@
+"""Reading files as logs, by their format or else by a column mapping."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
+
+from evalcore.core.errors import InputError, remedy
+from evalcore.core.text import count, listing
+from evalcore.formats.tables.rows import Rejected
+from evalcore.formats.tables.table import Table
+from evalcore.formats.tables.times import DateOrder
+from evalcore.workspace.logs.formats import spans
+from evalcore.workspace.logs.formats.base import Chats, Traces
+from evalcore.workspace.logs.log import Log
+from evalcore.workspace.logs.readers.feedback import Scale
+from evalcore.workspace.logs.readers.mapping import chosen_columns, guess_mapping
+from evalcore.workspace.logs.readers.rows import AmbiguousDatesError, MappedReader
+from evalcore.workspace.logs.readers.survey import Survey, survey
+from evalcore.workspace.logs.readers.traces import TraceReader
+
+__all__ = ["AmbiguousDatesError", "LogReader"]
+
+
+class LogReader:
+    """The logs of one file.
+
+    Making one surveys the file, and raises if its mapping, dates or scale are in doubt. The
+    scale of a trace's scores may show in another file, so `check_scales` raises for that.
+
+    `format` names the platform that wrote the file. Without one, `mapping` tells how it is read.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        mapping: Mapping[str, str] | None = None,
+        dates: DateOrder | None = None,
+        found: Survey | None = None,
+        scale: Scale | None = None,
+    ) -> None:
+        self.table = table
+        self.scale = scale
+        self.survey = found or survey(table)
+        self.format: str | None = None
+        self.mapping: dict[str, str] = {}
+        self.sequels: list[Table] = []
+        """Files that are read with this one, such as a batch's results."""
+        self._logs = self._open(chosen_columns(self.survey, mapping or {}), dates)
+
+    def __iter__(self) -> Iterator[Log | Rejected]:
+        return iter(self._logs)
+
+    @property
+    def total(self) -> int:
+        """About how many logs there are, for showing progress."""
+        if self.traces:
+            return len(self.traces.index.last_rows) + self.traces.index.alone
+        return self.survey.rows
+
+    @property
+    def warnings(self) -> list[str]:
+        format = self.traces and self.traces.format
+        if format and format.has_results_apart and not self.sequels and not self.is_sequel:
+            return [
+                f"{self.table.name} holds a batch's requests, so its logs have no answers. For "
+                "those, undo this import and import the requests and the results together."
+            ]
+        if self.traces and (truncated := self.traces.index.truncated):
+            return [
+                f"The tracing SDK's limits cut messages from {count(len(truncated), 'trace')}, so "
+                f"earlier turns or steps may be missing. {spans.ADVICE}."
+            ]
+        return []
+
+    @property
+    def traces(self) -> TraceReader | None:
+        return self._logs if isinstance(self._logs, TraceReader) else None
+
+    @property
+    def is_sequel(self) -> bool:
+        return bool(self.traces and self.traces.format.is_sequel(self.survey.telling_row))
+
+    def read_with(self, others: Sequence["LogReader"]) -> None:
+        """Take in the files that hold other parts of this one's traces."""
+        self.sequels = list(dict.fromkeys(each.table for each in others))
+        if self.traces and self.sequels:
+            scale = next((each.scale for each in (self, *others) if each.scale), None)
+            self._logs = TraceReader(self.traces.format, [self.table, *self.sequels], scale)
+
+    def check_scales(self) -> None:
+        """Raise if the scale of a trace's score is in doubt."""
+        if self.traces:
+            self.traces.scales()
+
+    def _open(self, given: dict[str, str], dates: DateOrder | None) -> TraceReader | MappedReader:
+        format = None if given.get("input") else self.survey.format
+        if isinstance(format, Traces):
+            if any(given.values()):
+                raise InputError(
+                    f"{self.table.name} is a {format.name} export, which needs no mapping. To read "
+                    f"it as a plain table, name its input too{_how_to_map()}."
+                )
+            self.format = format.name
+            return TraceReader(format, [self.table], self.scale)
+        mapping = guess_mapping(self.survey, given)
+        if isinstance(format, Chats) and (fixed := self._fixed_columns(format, mapping)):
+            self.format = format.name
+            mapping = guess_mapping(self.survey, fixed | given)
+        elif "input" in mapping:
+            self.mapping = mapping
+        if "input" not in mapping:
+            raise InputError(
+                f"Can't tell which column of {self.table.name} holds the person's message. Choose "
+                f"one{_how_to_map()} from {listing(self.survey.columns, 30)}."
+            )
+        return MappedReader(
+            self.table, self.survey, mapping, dates, self.scale, is_api=bool(self.format)
+        )
+
+    def _fixed_columns(self, format: Chats, guess: Mapping[str, str]) -> dict[str, str] | None:
+        """Return the columns that a format fixes, or None if the file is better read as a table.
+
+        Beside a message and its answer, a list of messages is only the history.
+        """
+        fixed = format.columns(self.survey.telling_row) or {}
+        is_history = guess.get("input") not in (None, fixed.get("input")) and (
+            "output" in guess or guess["input"] != "prompt"
+        )
+        return None if is_history and guess.get("history") == fixed.get("input") else fixed
+
+
+def _how_to_map() -> str:
+    return remedy(terminal=" (--map input=COLUMN)")
+
+
+Group = list[LogReader]
+
+
+def joined(readers: Sequence[LogReader]) -> list[LogReader]:
+    """Return the readers to import. Each reads the files that complete its own."""
+    groups: list[Group] = []
+    for reader in (each for each in readers if not each.is_sequel):
+        met = [group for group in groups if any(_are_parts(reader, each) for each in group)]
+        groups = [group for group in groups if group not in met] + [[*chain(*met), reader]]
+    for sequel in (each for each in readers if each.is_sequel):
+        if not (met := _completed_by(sequel, groups)):
+            groups.append([sequel])
+        for group in met:
+            group.append(sequel)
+    for first, *rest in groups:
+        first.read_with(rest)
+        first.check_scales()
+    return [group[0] for group in groups]
+
+
+def _shared_traces(a: LogReader, b: LogReader) -> set[str]:
+    if not (a.traces and b.traces and a.traces.format is b.traces.format):
+        return set()
+    return a.traces.index.last_rows.keys() & b.traces.index.last_rows.keys()
+
+
+def _are_parts(a: LogReader, b: LogReader) -> bool:
+    """Whether two files hold different steps of the same traces.
+
+    Files that have the same step of a trace overlap, or only use the same ids.
+    """
+    shared = _shared_traces(a, b)
+    if not (shared and a.traces and b.traces):
+        return False
+    return a.traces.steps_of(shared).isdisjoint(b.traces.steps_of(shared))
+
+
+def _completed_by(sequel: LogReader, groups: list[Group]) -> list[Group]:
+    met = [
+        group
+        for group in groups
+        if any(_shared_traces(sequel, each) for each in group if not each.is_sequel)
+    ]
+    if len(met) > 1 and sequel.traces and sequel.traces.format.has_results_apart:
+        names = listing(group[0].table.name for group in met)
+        raise InputError(
+            f"{sequel.table.name} could be the results of any of {names}, since they use the "
+            "same ids. Import one batch's files at a time."
+        )
+    return met

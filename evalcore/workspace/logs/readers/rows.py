@@ -1,0 +1,332 @@
+"""Reading a table whose rows are logs, by a column mapping.
+
+Earlier releases stored that reading, so importing a file again repairs its logs and adds none.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, fields, replace
+from itertools import islice
+from typing import Any, Self
+
+from evalcore.core.errors import InputError, remedy
+from evalcore.core.messages import Message, split_context, user_texts, write_messages
+from evalcore.core.text import as_text, digest
+from evalcore.formats.tables.rows import Rejected
+from evalcore.formats.tables.table import Table, parse_json_cell
+from evalcore.formats.tables.times import DateOrder, date_orders, is_numeric_date, read_time
+from evalcore.workspace.logs.formats import chats
+from evalcore.workspace.logs.formats.base import at, decoded, stated, without
+from evalcore.workspace.logs.formats.chats import Exchange, chat_in, last_exchange
+from evalcore.workspace.logs.formats.parts import BESIDE_THE_TEXT, is_parts
+from evalcore.workspace.logs.log import Log
+from evalcore.workspace.logs.readers.feedback import (
+    THUMBS,
+    Scale,
+    ScoreRange,
+    note_feedback,
+    read_feedback,
+    scales_of,
+)
+from evalcore.workspace.logs.readers.mapping import NEVER_GUESSED, holds_chats
+from evalcore.workspace.logs.readers.survey import EXAMPLES, Survey
+from evalcore.workspace.logs.search import class_name
+
+LOOKAHEAD = 1000
+"""For how many logs an unanswered tool call waits for the call that follows it up."""
+
+
+def without_system(log: Log) -> Log:
+    """Move the system prompt from the earlier turns to `extra`, since it is the product's."""
+    system = [turn.text for turn in log.history if turn.role == "system"]
+    if not system:
+        return log
+    history = [turn for turn in log.history if turn.role != "system"]
+    return replace(log, history=history, extra=log.extra | {"system": "\n\n".join(system)})
+
+
+def joined_calls(logs: Iterable[Log | Rejected]) -> Iterator[Log | Rejected]:
+    """Drop each model call that ends by asking for a tool, if a later one carries the result."""
+    waiting: dict[str, tuple[int, Log]] = {}
+    for number, log in enumerate(logs):
+        if isinstance(log, Rejected) or not log.steps:
+            yield log
+        else:
+            key = digest(log.user, log.conversation, write_messages(log.history), log.input)
+            _, earlier = waiting.pop(key, (0, None))
+            if earlier and len(earlier.steps) >= len(log.steps):
+                yield earlier
+            if log.output is None and log.error is None and log.steps[-1].tool_calls:
+                waiting[key] = number, log
+            else:
+                yield log
+        while waiting and waiting[oldest := next(iter(waiting))][0] < number - LOOKAHEAD:
+            yield waiting.pop(oldest)[1]
+    yield from (log for _, log in waiting.values())
+
+
+_BESIDE_THE_TEXT = re.compile(rf"\n?{re.escape(str(BESIDE_THE_TEXT))}")
+
+
+@dataclass(slots=True)
+class CorrectedLog(Log):
+    uncorrected: Log = field(kw_only=True)
+
+    @classmethod
+    def of(cls, log: Log, uncorrected: Log) -> Self:
+        return cls(**{f.name: getattr(log, f.name) for f in fields(Log)}, uncorrected=uncorrected)
+
+
+def ends_with_question(chat: list[Message], log: Log) -> bool:
+    """Whether the person's last message in a chat is the log's own, maybe within a template."""
+    if not user_texts(chat):
+        return False
+    asked, last = (" ".join(as_text(x.input).split()) for x in (_request(log), last_exchange(chat)))
+    return f" {asked} " in f" {last} "
+
+
+def without_echo(log: Log, history: list[Message], response: list[Message]) -> Log:
+    """Take a log's own exchange out of a history column, or a response, that repeats the chat.
+
+    `history` is what the column put at the start of the log's history, if it repeats the chat.
+    """
+    chats = [last_exchange(chat) for chat in (response, history) if ends_with_question(chat, log)]
+    if not chats:
+        return log
+    repeated = sum(turn.role != "system" for turn in history) * ends_with_question(history, log)
+    request = _request(log)
+    earlier = max(log.history[repeated:], *(each.history for each in (request, *chats)), key=len)
+    if ends_with_question(response, log):
+        steps, output = chats[0].steps, chats[0].output
+    else:
+        steps = log.steps or chats[0].steps
+        output = chats[0].output if log.output is None else log.output
+    fixed = without_system(
+        replace(log, input=request.input, history=earlier, steps=steps, output=output)
+    )
+    return CorrectedLog.of(fixed, log)
+
+
+def first_reading(log: Log, *, has_attachments: bool) -> Log | None:
+    """Return a log without its corrections, or None if it has none."""
+    first = log.uncorrected if isinstance(log, CorrectedLog) else log
+    if has_attachments:
+        history = [replace(turn, content=_own_text(turn.content)) for turn in first.history]
+        first = replace(first, input=_own_text(first.input), history=history)
+    return None if first is log or first == log else first
+
+
+def _request(log: Log) -> Exchange:
+    """Return a log's question, which a cell of JSON may hold as a framework's state."""
+    sent = chat_in(log.input)
+    return last_exchange(sent) if user_texts(sent) else Exchange([], log.input, [], None)
+
+
+def _own_text(content: Any) -> Any:
+    return _BESIDE_THE_TEXT.sub("", content) if isinstance(content, str) else content
+
+
+FACTS = ("timestamp", "error", "model", "user", "conversation")
+NESTED = (dict, list)
+FEW_ROWS = 3
+
+
+class AmbiguousDatesError(InputError):
+    """The file doesn't show whether its dates put the day or the month first."""
+
+
+class MappedReader:
+    """The logs of a table. `is_api` tells that its rows are a provider's requests and responses."""
+
+    def __init__(
+        self,
+        table: Table,
+        found: Survey,
+        mapping: Mapping[str, str],
+        dates: DateOrder | None,
+        scale: Scale | None,
+        *,
+        is_api: bool,
+    ) -> None:
+        self._table, self._survey, self._mapping = table, found, mapping
+        self._chats = is_api or holds_chats(found.column(mapping["input"]))
+        self._scale = self._feedback_scale(scale)
+        self._dates = dates or self._date_order()
+        # Feedback that says neither good nor bad is kept with the other columns.
+        self._used = {column for name, column in mapping.items() if name != "feedback"}
+        self._facts = [name for name in FACTS if name in mapping]
+        self._has_answer_key = not mapping.keys().isdisjoint(NEVER_GUESSED)
+        self._paths = [(name, column) for name, column in mapping.items() if "." in column]
+        responses = found.column(mapping["output"]).examples if "output" in mapping else []
+        self._response_echoes = any(user_texts(chats.chat_in(each)) for each in responses)
+        self._history_echoes = "history" in mapping and self._history_holds_the_exchange()
+
+    def __iter__(self) -> Iterator[Log | Rejected]:
+        return joined_calls(self._logs()) if self._chats else self._logs()
+
+    def _logs(self) -> Iterator[Log | Rejected]:
+        for row in self._table:
+            if isinstance(row, Rejected):
+                yield row
+                continue
+            try:
+                parts = self._parts(row.values)
+                log = self._first_reading(row.values, parts)
+                if self._history_echoes or self._response_echoes:
+                    history = _history(parts["history"]) if self._history_echoes else []
+                    log = without_echo(log, history, chats.chat_in(parts.get("output")))
+                yield log
+            except InputError as error:
+                yield Rejected(self._table.name, row.line, str(error))
+
+    def _history_holds_the_exchange(self) -> bool:
+        """Whether the history column mostly ends with its row's own question.
+
+        A person may repeat themselves, so a few rows can tell only if the answer is repeated too.
+        """
+        rows = [row for row in islice(self._table, EXAMPLES) if not isinstance(row, Rejected)]
+        echoes = 0
+        for row in rows:
+            with suppress(InputError):
+                parts = self._parts(row.values)
+                log, history = self._first_reading(row.values, parts), _history(parts["history"])
+                if ends_with_question(history, log):
+                    is_answer = chats.last_exchange(history).output in (None, log.output)
+                    is_answer |= ends_with_question(chats.chat_in(parts.get("output")), log)
+                    echoes += is_answer or (log.output is None and len(rows) > FEW_ROWS)
+        return echoes > len(rows) / 2
+
+    def _feedback_scale(self, stated: Scale | None) -> Scale:
+        column = self._mapping.get("feedback")
+        if column is None:
+            return THUMBS
+        examples = self._survey.column(column).examples
+        if len(examples) < EXAMPLES and column in self._survey.columns:
+            seen = ScoreRange()
+            for value in examples:
+                note_feedback(seen, value)
+        else:
+            seen = self._survey.spread(self._table, column).scores
+        return scales_of(self._table.name, {column: seen}, stated)[column]
+
+    def _date_order(self) -> DateOrder | None:
+        column = self._mapping.get("timestamp")
+        if not column or not any(map(is_numeric_date, self._survey.column(column).examples)):
+            return None
+        spread = self._survey.spread(self._table, column)
+        if len(spread.orders) == 1:
+            return next(iter(spread.orders))
+        if spread.doubtful:
+            line, value = spread.doubtful
+            raise AmbiguousDatesError(f"{self._table.name}, line {line}: {_either_way(value)}.")
+        return None
+
+    def _parts(self, values: dict[str, Any]) -> dict[str, Any]:
+        parts = {name: values.get(column) for name, column in self._mapping.items()}
+        for name, path in self._paths:
+            if path not in values:
+                parts[name] = at(values, path)
+        return parts
+
+    def _first_reading(self, values: dict[str, Any], parts: dict[str, Any]) -> Log:
+        given, output, history = parts["input"], parts.get("output"), parts.get("history")
+        if given is None:
+            raise InputError(f"it has no {self._mapping['input']!r}, which holds the message")
+        extra = {} if self._used.issuperset(values) else self._others(values)
+        feedback = read_feedback(parts["feedback"], self._scale) if "feedback" in parts else None
+        if feedback:
+            extra.pop(self._mapping["feedback"], None)
+        facts = {name: stated(parts[name]) for name in self._facts}
+        time, error = facts.get("timestamp"), facts.get("error")
+        if time and not self._dates and len(date_orders(time) or ()) > 1:
+            raise InputError(_either_way(time))
+        context = _context(parts["context"]) if "context" in parts else None
+        log = Log(
+            id=as_text(parts.get("id")).strip() or None,
+            input=given,
+            output=None if output == "" else output,
+            history=_history(history) if history else [],
+            timestamp=read_time(time, self._dates) if time else None,
+            feedback=feedback,
+            error=None if error and error.lower() in ("false", "0") else error,
+            model=facts.get("model"),
+            user=facts.get("user"),
+            conversation=facts.get("conversation"),
+            extra=extra,
+        )
+        if self._has_answer_key:
+            log.label, log.stated_category = map(class_name, map(parts.get, ("label", "category")))
+            log.expected_output = None if (ref := parts.get("expected_output")) == "" else ref
+        if context:
+            log.retrieved, log.steps = split_context(context)
+        if not self._chats and not history and type(given) is str and type(output) not in NESTED:
+            return log
+        return without_system(self._answered(self._unfolded(log)))
+
+    def _others(self, values: dict[str, Any]) -> dict[str, Any]:
+        extra = {k: v for k, v in values.items() if k not in self._used and v not in (None, "")}
+        for name, path in self._paths:
+            extra = extra if name == "feedback" else without(extra, path)
+        return extra
+
+    def _unfolded(self, log: Log) -> Log:
+        """Find the exchange in an input that is a whole chat."""
+        given: Any = decoded(log.input) if self._chats else log.input
+        if isinstance(given, dict) and len(given) == 1:
+            given = given.get("messages", given)
+        if self._chats and chats.is_chat([given]):
+            given = [given]
+        if given == []:
+            raise InputError("the conversation is empty")
+        if not chats.is_chat(given):
+            if is_parts(given):
+                return replace(log, input=chats.text_of(given))
+            if self._chats and isinstance(log.input, list):
+                raise InputError("the conversation has a message without a role")
+            return log
+        exchange = chats.last_exchange(chats.turns(given))
+        return replace(
+            log,
+            input=exchange.input,
+            output=exchange.output if log.output is None else log.output,
+            history=log.history + exchange.history,
+            steps=log.steps + exchange.steps,
+        )
+
+    def _answered(self, log: Log) -> Log:
+        """Take the answer out of an output that is a provider's whole response."""
+        response = decoded(log.output) if self._chats else log.output
+        is_object = self._chats and isinstance(response, dict)
+        is_response = chats.is_response(response)
+        if not (is_object or is_response):
+            return replace(log, output=chats.text_of(response)) if is_parts(response) else log
+        if error := chats.error_in(response):
+            return replace(log, output=None, error=error)
+        said = chats.chat_in(response)
+        if not (said or is_response):
+            return log
+        steps, output = chats.outcome(said)
+        retrieved = log.retrieved or chats.passages_of(response) or None
+        return replace(log, output=output, steps=log.steps + steps, retrieved=retrieved)
+
+
+def _context(cell: Any) -> Any:
+    """Read a cell of passages: text, JSON, or a list in Python's spelling."""
+    is_list = isinstance(cell, str) and cell.lstrip().startswith("[")
+    return (decoded(cell.strip()) if is_list else parse_json_cell(cell)) or None
+
+
+def _history(value: Any) -> list[Message]:
+    if stated(value) is None:
+        return []
+    if not chats.is_chat(chat := decoded(value)):
+        raise InputError("the history is not a JSON list of messages, each with a role")
+    return chats.turns(chat)
+
+
+def _either_way(date: str) -> str:
+    return f"the date {date} could put the day or the month first. " + remedy(
+        terminal="Say which (--dates day-first or --dates month-first)",
+        app="Write it with the year first, as in 2026-01-31",
+    )

@@ -1,0 +1,390 @@
+"""Reading files whose rows are the spans of traces, as one log for each trace."""
+
+from collections import defaultdict
+from collections.abc import Container, Iterator, Mapping, Sequence
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import dataclass, field, fields, replace
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Any
+
+from evalcore.core.errors import InputError
+from evalcore.core.messages import Message, ToolCall, paired_calls, user_texts
+from evalcore.core.text import listing
+from evalcore.formats.tables.rows import Rejected, column_key
+from evalcore.formats.tables.table import Table
+from evalcore.formats.tables.times import read_time
+from evalcore.workspace.logs.formats.base import Step, Traces, at, decoded, stated
+from evalcore.workspace.logs.formats.chats import (
+    Exchange,
+    chat_in,
+    error_in,
+    is_response,
+    last_exchange,
+    outcome,
+    passages_of,
+    stored_value,
+    text_of,
+    turns,
+)
+from evalcore.workspace.logs.formats.parts import is_failure, is_parts, without_attachments
+from evalcore.workspace.logs.log import Log
+from evalcore.workspace.logs.readers.feedback import (
+    Scale,
+    ScoreRange,
+    is_from_a_person,
+    note_feedback,
+    read_feedback,
+    scales_of,
+)
+from evalcore.workspace.logs.readers.mapping import USUAL_NAMES
+from evalcore.workspace.logs.readers.rows import CorrectedLog, joined_calls, without_system
+
+
+def tool_turns(spans: list[Step]) -> list[Message]:
+    """Return a call and its result for each tool span."""
+    turns = []
+    for span in spans:
+        call = ToolCall.parse({"name": span.name, "arguments": decoded(span.input)})
+        result = without_attachments(decoded(span.output))
+        if span.error and stated(result) is None:
+            result = span.error
+        turns.append(Message("assistant", tool_calls=(call,)))
+        turns.append(Message.tool_result(result, failed=_has_failed(span)))
+    return turns
+
+
+def with_failures(turns: list[Message], spans: list[Step]) -> list[Message]:
+    """Mark the results whose spans failed, which a model's own messages seldom show.
+
+    A tool's calls and spans are paired in order if they are as many, and else by their arguments.
+    """
+    marked, pairs = list(turns), paired_calls(turns)
+    for name in dict.fromkeys(span.name for span in spans if _has_failed(span)):
+        calls = [(call, place) for call, place in pairs if call.name == name]
+        runs = [span for span in spans if span.name == name]
+        for number, (call, place) in enumerate(calls):
+            alike = [span for span in runs if decoded(span.input) == call.arguments]
+            own = runs[number : number + 1] if len(runs) == len(calls) else alike[-1:]
+            if not any(map(_has_failed, own)):
+                continue
+            if place is None:  # The failure ended the trace, so no model saw a result.
+                marked.append(Message.tool_result(own[0].error, call.id, failed=True))
+            else:
+                result = turns[place]
+                marked[place] = Message.tool_result(
+                    result.content, result.tool_call_id, failed=True
+                )
+    return marked
+
+
+def _has_failed(span: Step) -> bool:
+    """Whether a span has an error, or returned a LangChain or MCP result that reports one."""
+    result = at(span.output, "output.kwargs", "output") or span.output
+    is_marked = at(result, "tool_call_id", "isError") is not None and is_failure(result)
+    return bool(span.error) or is_marked
+
+
+WITHHELD: tuple[Any, ...] = (
+    None,
+    "",
+    "null",
+    "redacted-by-litellm",
+    "__REDACTED__",
+    "<elided>",
+    {},
+    [],
+)
+QUESTION_KEYS = USUAL_NAMES["input"].split()
+ANSWER_KEYS = [*USUAL_NAMES["output"].split(), "final_output", "result", "text", "content"]
+DOCUMENT_KEYS = (*USUAL_NAMES["context"].split(), "docs", "passages", "nodes", "results", "output")
+PASSAGE_KEYS = (
+    "page_content",
+    "kwargs.page_content",
+    "pageContent",
+    "content",
+    "text",
+    "node.text",
+)
+NO_TIME = datetime.max.replace(tzinfo=UTC)
+
+
+class NoMessageError(InputError):
+    """Nothing in a trace is a person's message."""
+
+
+@dataclass(frozen=True)
+class Call:
+    step: Step
+    exchange: Exchange
+
+
+def log_of(steps: list[Step], scales: Mapping[str, Scale]) -> Log:
+    """Make one log of a trace's steps.
+
+    `scales` has the scale of each score that a person gave.
+    """
+    steps = sorted(_merged(steps), key=lambda step: _time(step) or NO_TIME)
+    by_id = {step.id: step for step in steps if step.id}
+    calls = [call for step in steps if step.kind == "model" and (call := _call(step))]
+    main = _main_call(calls)
+    roots = _roots(steps, by_id, calls[0].step if calls else None)
+    exchange = _exchange(roots, main, calls)
+    passages = [text for step in steps for text in _passages(step)]
+    ran = [step for step in steps if step.kind == "tool"]
+    tools = with_failures(exchange.steps, ran) if exchange.steps else tool_turns(ran)
+    leading = [*roots, *([main.step] if main else []), *steps]
+    # A tool or a first attempt may fail in a trace that ends well.
+    failing = roots if exchange.output is not None else [*roots, *reversed(steps)]
+    extra = {key: value for key, value in leading[0].extra.items() if value not in WITHHELD}
+    if main and main.step.system:
+        extra["system"] = text_of(main.step.system)
+    scores = ((name, value) for step in leading for name, value in step.scores.items())
+    verdicts = (read_feedback(value, scales[name]) for name, value in scores if name in scales)
+    log = Log(
+        id=_first(leading, "log_id") or steps[0].trace,
+        input=exchange.input,
+        output=exchange.output,
+        history=exchange.history,
+        retrieved=passages or None,
+        steps=tools,
+        timestamp=_time(steps[0]),
+        feedback=next(filter(None, verdicts), None),
+        error=_first(failing, "error")
+        or (error_in(main.step.output) if main and exchange.output is None else None),
+        model=_first([main.step, *steps] if main else steps, "model"),
+        user=_first(leading, "user"),
+        conversation=_first(leading, "conversation"),
+        extra=extra,
+    )
+    return without_system(log)
+
+
+def _merged(steps: list[Step]) -> list[Step]:
+    merged: dict[str | int, Step] = {}
+    for number, step in enumerate(steps):
+        known = merged.setdefault(step.id or number, step)
+        if known is not step:
+            known.said += step.said
+            step.said, step.scores = known.said, known.scores | step.scores
+            step.start = known.start or step.start
+            for each in fields(Step):
+                if getattr(step, each.name) not in WITHHELD:
+                    setattr(known, each.name, getattr(step, each.name))
+    return list(merged.values())
+
+
+def _time(step: Step) -> datetime | None:
+    with suppress(InputError):
+        return read_time(decoded(step.start)) if step.start else None
+    return None
+
+
+def _first(steps: list[Step], name: str) -> Any:
+    return next((value for step in steps if (value := getattr(step, name))), None)
+
+
+def _call(step: Step) -> Call | None:
+    """Return a step's exchange, where it has a person's message."""
+    asked, answered = decoded(step.input), decoded(step.output)
+    before = chat_in(asked) or turns(step.said)
+    if not before:
+        before = [Message("user", stored_value(_within(asked, QUESTION_KEYS)))]
+    if not user_texts(before):
+        return None
+    exchange = last_exchange(before)
+    if exchange.input in WITHHELD:
+        return None
+    after = chat_in(answered)
+    if user_texts(after):  # A framework's final state repeats the whole conversation.
+        ending = last_exchange(after)
+        steps, output = ending.steps, ending.output
+    elif after or is_response(answered):
+        asked_at = max(place for place, turn in enumerate(before) if turn.role == "user")
+        steps, output = outcome(before[asked_at + 1 :] + after)
+    else:
+        steps, output = exchange.steps, stored_value(_within(answered, ANSWER_KEYS))
+        output = exchange.output if output in WITHHELD else output
+    output = None if output in WITHHELD else output
+    return Call(step, Exchange(exchange.history, exchange.input, steps, output))
+
+
+def _within(value: Any, names: list[str]) -> Any:
+    """Take the text out of `{"question": ...}` or a function's arguments. Other values stay."""
+    while not is_parts(value):
+        if isinstance(value, dict):
+            filled = {column_key(key): item for key, item in value.items() if item not in WITHHELD}
+            inner = [filled[name] for name in names if name in filled][:1] or [*filled.values()]
+        else:
+            inner = value if isinstance(value, list) else []
+        if len(inner) != 1 or not isinstance(inner[0], str | dict | list):
+            return value
+        value = inner[0]
+    return value
+
+
+def _main_call(calls: list[Call]) -> Call | None:
+    """Return the last call of the conversation that the first began. Sub-agents hold others."""
+    if not calls:
+        return None
+    opening = calls[0].exchange.input
+    return next(
+        call
+        for call in reversed(calls)
+        if call.exchange.input == opening
+        or any(turn.content == opening for turn in call.exchange.history)
+    )
+
+
+def _roots(steps: list[Step], by_id: Mapping[str, Step], first_call: Step | None) -> list[Step]:
+    """Return the trace's own record, then the steps around its first call, outermost first."""
+    around: dict[int, Step] = {}
+    step = first_call
+    while step and (step := by_id.get(step.parent or "")) and id(step) not in around:
+        around[id(step)] = step
+    outer = [*reversed(around.values())] or [step for step in steps if step.parent not in by_id]
+    own = [step for step in steps if step.kind == "trace"]
+    return own + [step for step in outer if step.kind in ("other", None)]
+
+
+def _exchange(roots: list[Step], main: Call | None, calls: list[Call]) -> Exchange:
+    """Choose the question and the answer among a trace's steps.
+
+    The outermost step has the person's own words, where a model's prompt may be a template.
+    """
+    outer = [call.exchange for step in roots if (call := _call(step))]
+    worded = [exchange for exchange in outer if isinstance(exchange.input, str)]
+    inner = [main.exchange] if main else []
+    if not (candidates := worded + inner + outer):
+        raise NoMessageError
+    asked = candidates[0]
+    # In a chain of separate prompts, the last one gives the answer.
+    is_chain = bool(main and main is calls[0])
+    answers = [call.exchange.output for call in reversed(calls)] if is_chain else []
+    answers += [exchange.output for exchange in inner]
+    told = [exchange.output for exchange in outer]
+    answers = [answer for answer in told if isinstance(answer, str)] + answers + told
+    output = next((answer for answer in answers if answer is not None), None)
+    steps = next((exchange.steps for exchange in inner + outer if exchange.steps), [])
+    return Exchange(_history(asked, inner), asked.input, steps, output)
+
+
+def _history(asked: Exchange, inner: list[Exchange]) -> list[Message]:
+    """Return the earlier turns, from the outer step or the model's call.
+
+    An outer step often has only the new message, and never the system prompt.
+    """
+    sent = inner[0].history if inner else []
+    if any(turn.role == "assistant" for turn in sent) and not asked.history:
+        own = [n for n, turn in enumerate(sent) if turn.content == asked.input]
+        return sent[: own[-1]] if own and inner[0].input != asked.input else sent
+    system = [turn for turn in sent if turn.role == "system" and turn not in asked.history]
+    return system + asked.history
+
+
+def _passages(step: Step) -> list[Any]:
+    documents = step.retrieved
+    if step.kind == "model":
+        documents = documents or passages_of(decoded(step.output))
+    elif step.kind == "retrieval" and not documents:
+        found = decoded(at(step.output, *DOCUMENT_KEYS) or step.output)
+        documents = found if isinstance(found, list) else [found]
+    texts = (at(each, *PASSAGE_KEYS) or each for each in documents)
+    return [stored_value(text) for text in texts if text not in WITHHELD]
+
+
+@dataclass
+class Index:
+    """The number of each trace's last row, and the range of each score that a person gave."""
+
+    last_rows: dict[str, int] = field(default_factory=dict)
+    scores: dict[str, ScoreRange] = field(default_factory=lambda: defaultdict(ScoreRange))
+    alone: int = 0
+    truncated: set[str | None] = field(default_factory=set)
+
+
+class TraceReader:
+    """A first pass finds where each trace ends, so that the second holds only the open ones."""
+
+    def __init__(self, format: Traces, tables: Sequence[Table], scale: Scale | None) -> None:
+        self.format = format
+        self.tables = tables
+        self._scale = scale
+
+    @cached_property
+    def index(self) -> Index:
+        index = Index()
+        for number, (_, _, steps) in enumerate(self._rows()):
+            for step in steps if isinstance(steps, list) else ():
+                if step.trace:
+                    index.last_rows[step.trace] = number
+                if step.is_truncated:
+                    index.truncated.add(step.trace)
+                index.alone += not step.trace
+                for name in filter(is_from_a_person, step.scores):
+                    note_feedback(index.scores[name], step.scores[name])
+        return index
+
+    def scales(self) -> dict[str, Scale]:
+        """Return the scale of each score that a person gave, or raise if one is in doubt."""
+        names = listing(table.name for table in self.tables)
+        return scales_of(names, self.index.scores, self._scale)
+
+    def widen_scores(self, earlier: Mapping[str, float]) -> dict[str, float]:
+        """Take in the highest that each score was in earlier files, and return the highest now."""
+        for name in self.index.scores.keys() & earlier.keys():
+            self.index.scores[name].add(earlier[name])
+        seen = self.index.scores.items()
+        return {**earlier, **{name: each.highest for name, each in seen if each.highest > 1}}
+
+    def steps_of(self, traces: Container[str | None]) -> set[tuple[str | None, str | None]]:
+        rows = (steps for _, _, steps in self._rows() if isinstance(steps, list))
+        return {(step.trace, step.id) for steps in rows for step in steps if step.trace in traces}
+
+    def __iter__(self) -> Iterator[Log | Rejected]:
+        return joined_calls(self._logs())
+
+    def _logs(self) -> Iterator[Log | Rejected]:
+        held: dict[str | None, list[Step]] = defaultdict(list)
+        places: dict[str | None, tuple[str, int]] = {}
+        last_rows, scales = self.index.last_rows, self.scales()
+        for number, (file, line, steps) in enumerate(self._rows()):
+            if isinstance(steps, Rejected):
+                yield steps
+                continue
+            for step in steps:
+                held[step.trace].append(step)
+                places.setdefault(step.trace, (file, line))
+            for trace in dict.fromkeys(step.trace for step in steps):
+                if not trace or last_rows.get(trace, number) == number:
+                    yield self._log(held.pop(trace), scales, *places.pop(trace))
+        for trace in held:  # The file grew.
+            yield self._log(held[trace], scales, *places[trace])
+
+    def _log(
+        self, steps: list[Step], scales: dict[str, Scale], file: str, line: int
+    ) -> Log | Rejected:
+        try:
+            if not any(step.cut_input for step in steps):
+                return log_of(steps, scales)
+            cut = [replace(step, input=step.cut_input or step.input) for step in deepcopy(steps)]
+            log = log_of(steps, scales)
+            with suppress(NoMessageError):
+                log = CorrectedLog.of(log, log_of(cut, scales))
+            return log
+        except NoMessageError:
+            if any(step.is_truncated for step in steps):
+                return Rejected(file, line, "the tracing SDK's limits cut off the question")
+            return Rejected(file, line, f"it has no message from a person: {self.format.no_input}")
+
+    def _rows(self) -> Iterator[tuple[str, int, list[Step] | Rejected]]:
+        for table in self.tables:
+            for row in table:
+                if isinstance(row, Rejected):
+                    yield table.name, row.line, row
+                else:
+                    stray = Rejected(
+                        table.name, row.line, f"it doesn't fit the format, {self.format.name}"
+                    )
+                    yield table.name, row.line, list(self.format.steps(row.values)) or stray

@@ -1,0 +1,159 @@
+"""Telling greetings, thanks and goodbyes from what a person wants.
+
+Each clause is classified by kernel ridge regression on its vector, from the examples in
+`small_talk.toml`. A clause that is unlike every example of small talk counts as substance.
+"""
+
+import math
+import re
+import tomllib
+from functools import cache, lru_cache
+from importlib.resources import files
+from typing import NamedTuple
+
+SUBSTANCE = "substance"
+LONGEST_MESSAGE, LONGEST_CLAUSE = 1000, 120
+"""In characters. A longer message or clause is never small talk."""
+SMALL_TALK_FROM = 0.6
+"""The score from which a clause is small talk. Examples of it score 1, and of substance 0."""
+PARTING_FROM, PARTING_WORDS = 0.9, 5
+"""A parting remark's score and its cosine to an example of small talk add up to the first."""
+KERNEL_SHARPNESS, RIDGE = 3.0, 0.1
+
+_CLAUSE_END = re.compile(r"(?<=[.,;!?…])(?![\w.,;!?…])|(?<=[\n。，、！？؟،])|(?= but )")  # noqa: RUF001
+_NOT_A_LETTER = re.compile(r"[^\w'\u0900-\u0963]+")
+
+
+def is_small_talk(message: str) -> bool:
+    """Whether every clause of a message greets, thanks, agrees, remarks or says goodbye."""
+    return SUBSTANCE not in _kinds(message)
+
+
+def is_greeting_or_goodbye(message: str) -> bool:
+    """Whether a message has only a greeting, thanks or a goodbye. "Yes, thanks" is an answer."""
+    kinds = _kinds(message)
+    if SUBSTANCE in kinds or ("assent" in kinds and "goodbye" not in kinds):
+        return False
+    return not kinds.isdisjoint(("greeting", "thanks", "goodbye"))
+
+
+def is_sign_off(message: str) -> bool:
+    """Whether a message thanks or says goodbye, and has only small talk and parting remarks."""
+    if len(message) > LONGEST_MESSAGE or "?" in message:
+        return False
+    kinds = {clause: _kind(clause) for clause in _clauses(message)}
+    rest = (clause for clause, kind in kinds.items() if kind == SUBSTANCE)
+    is_closing = not {"thanks", "goodbye"}.isdisjoint(kinds.values())
+    return is_closing and all(map(_is_parting_remark, rest))
+
+
+def without_stock_phrases(message: str) -> str:
+    """Return a message without the clauses that are examples of small talk, word for word.
+
+    It loads no model, so an import can call it on every message.
+    """
+    if len(message) > LONGEST_MESSAGE:
+        return message.strip()
+    kinds = _examples()
+    clauses = _CLAUSE_END.split(message)
+    rest = "".join(c for c in clauses if kinds.get(_plain(c), SUBSTANCE) == SUBSTANCE).strip()
+    return rest if any(map(str.isalnum, rest)) else ""
+
+
+def _kinds(message: str) -> set[str]:
+    """Return the kinds of a message's clauses. Only a greeting can be a question in small talk."""
+    if len(message) > LONGEST_MESSAGE or any(map(_is_unfamiliar, clauses := _clauses(message))):
+        return {SUBSTANCE}
+    kinds = set(map(_kind, clauses))
+    return {SUBSTANCE} if kinds and "?" in message and "greeting" not in kinds else kinds
+
+
+def _kind(clause: str) -> str:
+    if clause in _examples() or _is_unfamiliar(clause):
+        return _examples().get(clause, SUBSTANCE)
+    found = _predict(clause)
+    return found.kind if found.score >= SMALL_TALK_FROM else SUBSTANCE
+
+
+def _is_unfamiliar(clause: str) -> bool:
+    """Whether a clause is long, or has two words or only one that no example of small talk has.
+
+    The encoder can overlook such words. Most messages are also decided here, without the encoder.
+    """
+    words = clause.split()
+    unfamiliar = sum(word not in _familiar_words() for word in words)
+    return len(clause) > LONGEST_CLAUSE or unfamiliar >= min(2, len(words))
+
+
+def _is_parting_remark(clause: str) -> bool:
+    """Whether a clause is like "I'll come back with the receipt"."""
+    if len(clause.split()) < PARTING_WORDS:
+        return False
+    found = _predict(clause)
+    return found.score + found.cosine >= PARTING_FROM
+
+
+class _Prediction(NamedTuple):
+    kind: str
+    """The likeliest kind of small talk."""
+    score: float
+    """The sum of the scores of those kinds."""
+    cosine: float
+    """To the nearest example of small talk."""
+
+
+@lru_cache(maxsize=1 << 14)
+def _predict(clause: str) -> _Prediction:
+    return _classifier().predict(clause)
+
+
+class _Classifier:
+    """Kernel ridge regression from the examples' vectors to their kinds of small talk."""
+
+    def __init__(self, examples: dict[str, str]) -> None:
+        import numpy as np
+
+        from evalcore.models.encoders import FAST, load_encoder
+
+        self._encode = load_encoder(FAST).encode
+        self._vectors = self._encode(list(examples))
+        self._kinds = sorted(set(examples.values()) - {SUBSTANCE})
+        self._targets = np.array([*examples.values()])[:, None] == np.array(self._kinds)
+        kernel = math.e ** (KERNEL_SHARPNESS * (self._vectors @ self._vectors.T - 1))
+        self._weights = np.linalg.solve(kernel + RIDGE * np.eye(len(kernel)), self._targets)
+
+    def predict(self, clause: str) -> _Prediction:
+        cosines = self._vectors @ self._encode([clause])[0]
+        scores = math.e ** (KERNEL_SHARPNESS * (cosines - 1)) @ self._weights
+        nearest = cosines[self._targets.any(axis=1)].max()
+        return _Prediction(self._kinds[scores.argmax()], float(scores.sum()), float(nearest))
+
+
+@cache
+def _classifier() -> _Classifier:
+    return _Classifier(_examples())
+
+
+@cache
+def _examples() -> dict[str, str]:
+    """Map each example to its kind."""
+    listed = tomllib.loads(files(__package__).joinpath("small_talk.toml").read_text("utf-8"))
+    return {
+        _plain(example): kind
+        for kind, examples in listed.items()
+        for example in re.split(r"[|\n]", examples.strip())
+    }
+
+
+@cache
+def _familiar_words() -> set[str]:
+    small_talk = (example for example, kind in _examples().items() if kind != SUBSTANCE)
+    return {word for example in small_talk for word in example.split()}
+
+
+def _clauses(message: str) -> list[str]:
+    return list(filter(None, map(_plain, _CLAUSE_END.split(message))))
+
+
+def _plain(clause: str) -> str:
+    return _NOT_A_LETTER.sub(" ", clause.lower().replace("’", "'")).strip()

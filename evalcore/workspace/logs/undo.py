@@ -1,0 +1,198 @@
+"""Undoing an import, as if its file had never been given."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, delete, func, select, update
+from sqlalchemy.orm import Session
+
+from evalcore.core.errors import InputError
+from evalcore.core.text import count
+from evalcore.workspace.logs.importer import discard_unfinished, import_lock
+from evalcore.workspace.logs.stored import Columns
+from evalcore.workspace.logs.updates import stored_logs, supplied, write_changes
+from evalcore.workspace.store.database import key_batches
+from evalcore.workspace.store.suites import SuiteStore
+from evalcore.workspace.store.tables import CaseRow, ImportRow, LogRow, RepeatRow, TopicRow
+from evalcore.workspace.store.tables.logs import TraceRow
+
+
+@dataclass(frozen=True)
+class UndonePull:
+    """The source of an undone pull, and the times of the first and last logs that it loses."""
+
+    source: str
+    first: datetime
+    last: datetime
+
+
+@dataclass(frozen=True)
+class Undo:
+    """What undoing an import does."""
+
+    removed: int
+    kept: int
+    """Its logs that a later import held too."""
+    reverted: int
+    """The earlier logs that it had updated."""
+    cases: int
+    """The cases that were made from the removed logs, and that stay."""
+    pull: UndonePull | None = None
+
+
+def preview_undo(suite: SuiteStore, key: int) -> Undo:
+    with suite.reading() as session:
+        return _plan(session, _import_row(session, suite, key))
+
+
+def undo_import(
+    suite: SuiteStore,
+    key: int,
+    by: str,
+    *,
+    on_commit: Callable[[Session], object] = lambda session: None,
+) -> Undo:
+    """Delete the logs that only this import held, and take back its updates.
+
+    `on_commit` runs at the end of the same transaction.
+    """
+    with import_lock(suite):
+        with suite.writing() as session:
+            record = _import_row(session, suite, key)
+            undo = _plan(session, record)
+            _take_back(session, key, _updates(session, key) | _own_values(session, key))
+            _pass_on_shared_logs(session, key)
+            _keep_out_of_pulls(session, record)
+            _detach(session, _own(key))
+            record.finished = False
+            reason = f"It had {count(undo.removed, 'log')}."
+            suite.note(session, by, "undid an import", record.file, reason)
+            on_commit(session)
+        discard_unfinished(suite)
+    return undo
+
+
+def _import_row(session: Session, suite: SuiteStore, key: int) -> ImportRow:
+    finished = select(ImportRow).filter_by(suite_key=suite.key, finished=True)
+    record = next((each for each in session.scalars(finished) if each.key == key), None)
+    if record is None:
+        raise InputError(f"There is no import {key}.")
+    return record
+
+
+def _own(key: int) -> ColumnElement[bool]:
+    return (LogRow.import_key == key) & ~LogRow.erased
+
+
+def _plan(session: Session, record: ImportRow) -> Undo:
+    key = record.key
+    shared = LogRow.key.in_(select(RepeatRow.log_key).join(ImportRow).where(ImportRow.finished))
+    logs = select(func.count().filter(~shared), func.count().filter(shared))
+    removed, kept = session.execute(logs.select_from(LogRow).where(_own(key))).one()
+    cases = select(func.count(CaseRow.key)).join(LogRow).where(_own(key), ~shared)
+    reverted, _ = _divided(session, key, _updates(session, key))
+    pull = None
+    if record.trace_url and removed:
+        times = select(func.min(LogRow.timestamp), func.max(LogRow.timestamp))
+        first, last = session.execute(times.where(_own(key), ~shared)).one()
+        pull = UndonePull(record.file.rpartition(", ")[0], first, last) if first and last else None
+    return Undo(removed, kept, len(reverted), session.scalars(cases).one(), pull)
+
+
+def _keep_out_of_pulls(session: Session, record: ImportRow) -> None:
+    """Mark the traces of the logs that an undone pull loses."""
+    traces = update(TraceRow).filter_by(suite_key=record.suite_key, trace_url=record.trace_url)
+    removed = TraceRow.id.in_(select(LogRow.id).where(_own(record.key)))
+    session.connection().execute(traces.where(removed).values(undone=True))
+
+
+def _updates(session: Session, key: int) -> dict[int, Columns]:
+    """Return the values that an import replaced in earlier logs, by the logs' keys."""
+    updates = select(RepeatRow.log_key, RepeatRow.before).filter_by(import_key=key)
+    return {log: was for log, was in session.execute(updates) if was}
+
+
+def _own_values(session: Session, key: int) -> dict[int, Columns]:
+    """Return a blank for each value of an import's logs that a later import held too.
+
+    Their users and conversations stay, since erasure finds logs by those.
+    """
+    shared = select(LogRow.key).where(_own(key), LogRow.key.in_(select(RepeatRow.log_key)))
+    return {
+        log["key"]: {
+            name: [] if name == "history" else None
+            for name in supplied(log, has_conversation=False)
+            if name != "user"
+        }
+        for keys in key_batches(session.scalars(shared))
+        for log in stored_logs(session, keys)
+    }
+
+
+def _divided(
+    session: Session, key: int, before: dict[int, Columns]
+) -> tuple[dict[int, Columns], dict[RepeatRow, Columns]]:
+    """Divide the values from before an import into those that come back and those passed on.
+
+    A value passes to the next import that supplied its column, whose undo then puts it back.
+    """
+    left = {log: dict(values) for log, values in before.items()}
+    passed: dict[RepeatRow, Columns] = {}
+    later = select(RepeatRow).join(ImportRow).where(ImportRow.finished, ImportRow.key > key)
+    for keys in key_batches(left):
+        some = later.where(RepeatRow.log_key.in_(keys)).order_by(RepeatRow.import_key)
+        for repeat in session.scalars(some):
+            values = left[repeat.log_key]
+            if taken := {name: values.pop(name) for name in repeat.supplied if name in values}:
+                passed[repeat] = taken
+    return {log: values for log, values in left.items() if values}, passed
+
+
+def _take_back(session: Session, key: int, before: dict[int, Columns]) -> None:
+    """Put back the values from before an import, except where a later one supplied the column."""
+    reverted, passed = _divided(session, key, before)
+    for repeat, values in passed.items():
+        repeat.before = (repeat.before or {}) | values
+    session.flush()
+    for keys in key_batches(log for log, values in reverted.items() if "user" in values):
+        _keep_users(session, LogRow.key.in_(keys))
+    write_changes(session, reverted)
+
+
+def _keep_users(session: Session, logs: ColumnElement[bool]) -> None:
+    """Copy some logs' users to their cases, so that an erasure can still find those."""
+    user = select(LogRow.user).where(LogRow.key == CaseRow.log_key).scalar_subquery()
+    known = select(LogRow.key).where(logs, LogRow.user.is_not(None))
+    cases = update(CaseRow).where(CaseRow.log_key.in_(known))
+    session.connection().execute(cases.values(former_user=user))
+
+
+def _pass_on_shared_logs(session: Session, key: int) -> None:
+    """Give each of an import's logs to the next import that held it, if one did."""
+    heir = select(func.min(RepeatRow.import_key)).where(RepeatRow.log_key == LogRow.key)
+    shared = LogRow.import_key == key, LogRow.key.in_(select(RepeatRow.log_key))
+    connection = session.connection()
+    connection.execute(update(LogRow).where(*shared).values(import_key=heir.scalar_subquery()))
+    is_owner = select(LogRow.key).filter_by(key=RepeatRow.log_key, import_key=RepeatRow.import_key)
+    connection.execute(delete(RepeatRow).where(is_owner.exists()))
+
+
+def _detach(session: Session, own: ColumnElement[bool]) -> None:
+    """Take some logs out of the cases and topics that refer to them."""
+    _keep_users(session, own)
+    cases = update(CaseRow).where(CaseRow.log_key.in_(select(LogRow.key).where(own)))
+    session.connection().execute(cases.values(log_key=None))
+    placed = own & LogRow.topic_key.is_not(None)
+    touched = set(session.scalars(select(LogRow.topic_key).where(placed).distinct()))
+    session.execute(update(LogRow).where(placed).values(topic_key=None))
+    for topic in session.scalars(select(TopicRow).where(TopicRow.key.in_(touched))).all():
+        topic.size = session.scalars(
+            select(func.count()).where(LogRow.topic_key == topic.key)
+        ).one()
+        if topic.size:
+            continue
+        if topic.renamed or topic.rethemed or topic.ignored:
+            topic.id = -topic.key  # It waits, unlisted, to pass its edits on to a new topic.
+        else:
+            session.delete(topic)

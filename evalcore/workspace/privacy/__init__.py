@@ -1,0 +1,1 @@
+"""Personal data: redaction in logs, the scan of cases, and erasure."""

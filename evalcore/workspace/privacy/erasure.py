@@ -1,0 +1,137 @@
+"""Erasing personal data: the one exception to "nothing is overwritten"."""
+
+import shutil
+from collections import Counter
+from pathlib import Path
+
+from sqlalchemy import delete, update
+from sqlalchemy.orm import Session
+
+from evalcore.core.errors import InputError
+from evalcore.core.messages import read_messages, user_texts
+from evalcore.core.text import as_text, strings_in
+from evalcore.evals.strength.measurement import CACHE as STRENGTH_CACHE
+from evalcore.models.cache import Cache
+from evalcore.workspace.cases import lifecycle
+from evalcore.workspace.cases.criteria import retire
+from evalcore.workspace.cases.records import content, linking_words
+from evalcore.workspace.cases.renames import replace_in_suite
+from evalcore.workspace.cases.similarity import forget_vectors
+from evalcore.workspace.logs.importer import import_lock
+from evalcore.workspace.logs.log import words_of
+from evalcore.workspace.privacy.display import erasure_lines
+from evalcore.workspace.privacy.erasure_plan import JOBS_THAT_GO_ON, Erasure, Plan, summarise
+from evalcore.workspace.privacy.erasure_scope import Reach, Subject, reach_of, tombstone_rows
+from evalcore.workspace.store.backups import clear_scratch
+from evalcore.workspace.store.personal_data import ERASED
+from evalcore.workspace.store.suites import SuiteStore, require_reviewer
+from evalcore.workspace.store.tables import FailureModeRow, JobRow, TryoutRow
+from evalcore.workspace.sync.overwrite_guard import scrub_kept_copies
+
+__all__ = ["Erasure", "Subject", "erase", "finish", "is_unfinished", "preview"]
+
+
+def preview(suite: SuiteStore, subject: Subject) -> Erasure:
+    """Say what erasing would remove."""
+    with suite.reading() as session:
+        return summarise(session, suite, _plan(session, suite, subject))
+
+
+def erase(
+    suite: SuiteStore, subject: Subject, by: str, reason: str = "", previewed: Erasure | None = None
+) -> Erasure:
+    """Erase logs and all that was made from them. Keyed hashes stay, to bar a new import.
+
+    Nothing is erased if that would differ from what was `previewed`. If an erasure was
+    interrupted, erasing its subject again finishes it.
+    """
+    by = require_reviewer(by)
+    with import_lock(suite), suite.writing() as session:
+        plan = _plan(session, suite, subject)
+        reach, erasure = plan.reach, summarise(session, suite, plan)
+        if previewed and (previewed.logs, previewed.effects) != (erasure.logs, erasure.effects):
+            raise InputError("Nothing was erased, since the list has changed. Read it again.")
+        _marker(suite).touch()
+        if reach.logs or reach.cases:
+            # Once the rows are blank, nothing says which vectors were theirs.
+            forget_vectors(suite, _embedded(reach))
+            _erase_rows(session, suite, plan, by)
+            suite.note(session, by, "erased personal data", erasure_lines(erasure)[0], reason)
+    finish(suite)
+    return erasure
+
+
+def is_unfinished(suite: SuiteStore) -> bool:
+    """Whether an erasure was interrupted, so that files may still hold what it erased."""
+    return _marker(suite).exists()
+
+
+def finish(suite: SuiteStore) -> None:
+    """Remove erased text from the caches, the kept copies and the database's free space."""
+    # Calls are cached under a hash of the whole prompt, so a reply can't be traced to its log.
+    for name in ("calls.sqlite", STRENGTH_CACHE):
+        with Cache(suite.folder / name) as cache:
+            cache.purge()
+    shutil.rmtree(suite.folder / "journal", ignore_errors=True)
+    scrub_kept_copies(suite)
+    clear_scratch(suite.folder)
+    suite.workspace.database.vacuum()
+    _marker(suite).unlink(missing_ok=True)
+
+
+def _marker(suite: SuiteStore) -> Path:
+    return suite.folder / f"erasure-{suite.key}.unfinished"
+
+
+def _plan(session: Session, suite: SuiteStore, subject: Subject) -> Plan:
+    reach = reach_of(session, suite, subject)
+    if not (reach.logs or reach.cases or is_unfinished(suite)):
+        raise InputError(subject.not_found)
+    return Plan.of(session, suite, reach)
+
+
+def _erase_rows(session: Session, suite: SuiteStore, plan: Plan, by: str) -> None:
+    reach = plan.reach
+    session.add_all(tombstone_rows(session, suite, reach, plan.mentions.in_suite.quotations))
+    lost = Counter(log.topic for log in reach.logs if log.topic)
+    _dismiss_jobs(session, suite)
+    session.execute(delete(TryoutRow).where(TryoutRow.key.in_(plan.tryouts)))
+    for name in plan.rewording.retired:
+        retire(session, suite, name, by, "Its wording was erased.")
+        modes = update(FailureModeRow).filter_by(suite_key=suite.key, criterion=name)
+        session.execute(modes.values(criterion=None))
+    for item in plan.judged:
+        item.reason = ERASED
+        for opinion in item.opinions:
+            opinion.reason = ERASED
+    replace_in_suite(session, suite, plan.mentions, by, reach.rows)
+    for topic, logs in lost.items():
+        topic.size -= logs
+        if not topic.size:
+            session.delete(topic)
+    for row in reach.cases:
+        lifecycle.mark_erased(session, row, by)
+
+
+def _dismiss_jobs(session: Session, suite: SuiteStore) -> None:
+    """End and empty the jobs, which may quote any text. A run goes on: storing it scrubs it."""
+    jobs, is_stopped = (
+        update(JobRow).filter_by(suite_key=suite.key),
+        JobRow.kind.not_in(JOBS_THAT_GO_ON),
+    )
+    session.execute(jobs.where(is_stopped).values(spec={}))
+    ended = jobs.where(is_stopped | JobRow.outcome.is_not(None))
+    session.execute(ended.values(status="dismissed", outcome=None))
+
+
+def _embedded(reach: Reach) -> set[str]:
+    cases = [content(row, revision.number) for row in reach.cases for revision in row.revisions]
+    asked = [(log.input, read_messages(log.history)) for log in reach.logs]
+    asked += [(case.input, case.messages) for case in cases]
+    return {
+        *(log.words for log in reach.logs),
+        *(words_of(*each) for each in asked),
+        *(text for said, history in asked for text in (as_text(said), *user_texts(history))),
+        *strings_in([row.linked_turns for row in reach.cases]),
+        *map(linking_words, cases),
+    }

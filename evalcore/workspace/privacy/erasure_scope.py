@@ -1,0 +1,344 @@
+"""Finding what an erasure would remove, and what it can't reach.
+
+An id alone proves nothing, since a run of another file can have a case `1` too.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from evalcore.core.cases import Case
+from evalcore.core.errors import InputError
+from evalcore.core.messages import read_messages, user_texts
+from evalcore.core.text import as_text, digest, strings_in, words_in
+from evalcore.models.vectors import blocks
+from evalcore.workspace.cases.generated_names import possible_names
+from evalcore.workspace.cases.records import STARTER, case_rows, content
+from evalcore.workspace.privacy.hashes import KeyedHash
+from evalcore.workspace.privacy.tombstones import SHORTEST_UNIQUE, Tombstones, main_text
+from evalcore.workspace.proposals.from_logs import TURN
+from evalcore.workspace.store.database import KEYS_AT_ONCE
+from evalcore.workspace.store.personal_data import Erased
+from evalcore.workspace.store.scrub import Rows, derived_rows
+from evalcore.workspace.store.scrubbers import judge_input
+from evalcore.workspace.store.suites import SuiteStore
+from evalcore.workspace.store.tables import (
+    AuditRow,
+    CaseRow,
+    ExampleRow,
+    ItemRow,
+    LogRow,
+    ResultRow,
+    RunRow,
+    State,
+    TombstoneRow,
+    TryoutRow,
+)
+from evalcore.workspace.store.tables.logs import HAS_HISTORY
+
+ROWS_AT_ONCE = 1000
+
+
+def copies_of(
+    session: Session, suite: SuiteStore, cases: Sequence[CaseRow], messages: set[str]
+) -> tuple[dict[int, str], list[ItemRow]]:
+    """Return the results, as case ids by key, and the audit items that copy cases or messages."""
+    asked = {digest(row.id, each.content["input"]) for row in cases for each in row.revisions}
+
+    def is_copy(case_id: str, question: dict[str, Any]) -> bool:
+        """Apply the rule of `Tombstones.has_case` to the text itself, which is still stored."""
+        said = strings_in([question["input"], question.get("history")])
+        return digest(case_id, question["input"]) in asked or not messages.isdisjoint(said)
+
+    results = {}
+    stored = select(ResultRow.key, ResultRow.result).join(RunRow).filter_by(suite_key=suite.key)
+    for key, result in session.execute(stored.execution_options(yield_per=ROWS_AT_ONCE)):
+        case = result["case"]
+        if is_copy(case["id"], case):
+            results[key] = case["id"]
+            asked.add(digest(case["id"], case["input"]))
+    items = session.scalars(select(ItemRow).join(AuditRow).filter_by(suite_key=suite.key))
+    return results, [item for item in items if is_copy(item.id, item.judge_input)]
+
+
+def tryouts_of(session: Session, suite: SuiteStore, items: Collection[ItemRow]) -> list[int]:
+    """Find the tryouts that judged these items, whose rubric and reasons may quote them."""
+    judged = {(session.get_one(AuditRow, item.audit_key).name, item.id) for item in items}
+    return [
+        row.key
+        for row in session.scalars(select(TryoutRow).filter_by(suite_key=suite.key))
+        if any((row.audit, verdict["id"]) in judged for verdict in row.outcomes)
+    ]
+
+
+def judged_by(session: Session, suite: SuiteStore, erased: Erased) -> list[ItemRow]:
+    """Find the audit items whose judge was given a rubric that is reworded."""
+    query = select(ItemRow).join(AuditRow).filter_by(suite_key=suite.key)
+    items = session.scalars(query) if erased.new_wordings else ()
+    return [item for item in items if judge_input(item.judge_input, erased) != item.judge_input]
+
+
+@dataclass(frozen=True)
+class Subject:
+    """Some logs, and the users whose logs and cases all go."""
+
+    log_keys: Collection[int] = ()
+    users: Collection[str] = ()
+    """As `LogRow.user` holds them."""
+    cases: Collection[str] = ()
+    """The names of cases with no log that go too, such as a copy that someone typed."""
+    not_found: str = "That log has been erased already."
+
+    @classmethod
+    def of_user(cls, suite: SuiteStore, user: str) -> Self:
+        """Name a user by the id that the log files had, or by its stored hash."""
+        keyed, user = KeyedHash.of_workspace(suite.workspace), user.strip()
+        hashes = {user, keyed.of_user(user), keyed.of_user_as_typed(user)}
+        return cls(users=hashes, not_found="No log has that user id.")
+
+    @classmethod
+    def of_ids(cls, suite: SuiteStore, ids: Collection[str]) -> Self:
+        """Name logs by their files' own ids."""
+        keys: list[int] = []
+        with suite.reading() as session:
+            for log_id in ids:
+                named = select(LogRow.key).filter_by(suite_key=suite.key, id=log_id)
+                found = session.scalars(named.where(suite.live_logs)).all()
+                if len(found) > 1:
+                    raise InputError(
+                        f"{len(found):,} logs have the id {log_id!r}. Choose one in the app."
+                    )
+                if not found and not session.scalar(named.where(LogRow.erased)):
+                    raise InputError(f"There is no log with the id {log_id!r}.")
+                keys += found
+        return cls(keys)
+
+
+NAMED = "It was chosen for erasure."
+UNDONE = "It was made from a log of this user, whose import was undone."
+SAME_CONVERSATION = "It was made from the same conversation."
+SOLE_SOURCE = "It was made from a log that is not recorded, and only these logs have its message."
+
+
+def orphans_of(
+    session: Session, suite: SuiteStore, subject: Subject, logs: Sequence[LogRow]
+) -> dict[int, str]:
+    """Return the keys of the subject's cases that have no log, each with why it is theirs."""
+    rows = case_rows(session, suite, CaseRow.log_key.is_(None), CaseRow.state != State.ERASED)
+    if unknown := set(subject.cases).difference(row.name for row in rows):
+        raise InputError(f"There is no case {min(unknown)!r} without a log. Erase a case's log.")
+    questions = [_Questions(log) for log in logs]
+
+    def reason(row: CaseRow) -> str | None:
+        if row.name in subject.cases:
+            return NAMED
+        if row.former_user in subject.users:
+            return UNDONE
+        cases = [content(row, revision.number) for revision in row.revisions]
+        asked = [digest(case.input, case.history) for case in cases]
+        sources = [each.log for each in questions if any(map(each.could_give, cases, asked))]
+        if any(log.user and log.user == row.former_user for log in sources):
+            return UNDONE
+        if any(
+            not _is_another_users(row, log) and log.conversation == row.conversation
+            for log in sources
+        ):
+            return SAME_CONVERSATION
+        unsettled = [log for log in sources if not _is_comparable(row, log)]
+        return SOLE_SOURCE if unsettled and _are_sole(session, suite, unsettled, logs) else None
+
+    return {row.key: why for row in rows if (why := reason(row))}
+
+
+class _Questions:
+    """The questions that a case could have taken from one log."""
+
+    def __init__(self, log: LogRow) -> None:
+        self.log, self._last = log, digest(log.input, log.history)
+        self._earlier = {
+            digest(turn["content"], log.history[:place])
+            for place, turn in enumerate(log.history)
+            if turn["role"] == "user"
+        }
+        said = map(str.strip, [as_text(log.input), *user_texts(read_messages(log.history))])
+        self._said = [text for text in said if len(text) >= SHORTEST_UNIQUE]
+
+    def could_give(self, case: Case, question: str) -> bool:
+        if case.origin == STARTER:
+            return any(text in as_text(case.input) for text in self._said)
+        if case.origin != "log":
+            return False
+        return question == self._last or (TURN in case.metadata and question in self._earlier)
+
+
+def _is_another_users(row: CaseRow, log: LogRow) -> bool:
+    return bool(row.former_user and log.user and row.former_user != log.user)
+
+
+def _is_comparable(row: CaseRow, log: LogRow) -> bool:
+    """Whether a case's record of its source can be compared with a log's user and conversation.
+
+    A case has a theme only if it was made in this workspace. Another workspace hashes users with
+    another key, and a conversation's hash depends on whether its user was mapped.
+    """
+    return row.theme is not None and bool(row.former_user) == bool(log.user)
+
+
+def _are_sole(
+    session: Session, suite: SuiteStore, sources: Sequence[LogRow], erased: Sequence[LogRow]
+) -> bool:
+    """Whether no log that stays has the words of these."""
+    keys = {log.key for log in erased}
+    saying = select(LogRow.key).where(
+        suite.live_logs, LogRow.words.in_({log.words for log in sources})
+    )
+    return keys.issuperset(session.scalars(saying))
+
+
+@dataclass(frozen=True)
+class Reach:
+    """The rows that an erasure changes."""
+
+    logs: Sequence[LogRow]
+    asked: set[int]
+    """The keys of the subject's own logs. The others quote them."""
+    cases: Sequence[CaseRow]
+    orphans: dict[int, str]
+    """Why each case that has no log is erased, by its key."""
+    kept: Sequence[CaseRow]
+    """The suite's other cases."""
+    items: Sequence[ItemRow]
+    tryouts: Sequence[int]
+    rows: Rows
+    ids: set[str]
+    """The ids of the cases, and of their copies in runs and audits."""
+    unique: set[str]
+    """The erased messages that nobody else has said."""
+
+
+def reach_of(session: Session, suite: SuiteStore, subject: Subject) -> Reach:
+    theirs = select(LogRow.key).where(suite.live_logs, LogRow.user.in_(subject.users))
+    asked = {*subject.log_keys, *session.scalars(theirs)}
+    logs = _with_later_turns(session, suite, asked)
+    orphans = orphans_of(session, suite, subject, logs)
+    rows = derived_rows(session, suite, {"logs": [log.key for log in logs], "cases": orphans})
+    every = case_rows(session, suite)
+    cases = [row for row in every if row.key in rows["cases"]]
+    kept = [row for row in every if row.key not in rows["cases"]]
+    unique = _unique_messages(session, suite, rows, kept, _messages(logs, cases))
+    unique -= _earlier_turns_of_others(session, suite, rows, unique - _messages(logs, ()))
+    results, items = copies_of(session, suite, cases, unique)
+    rows |= {"results": set(results), "audit_items": {item.key for item in items}}
+    rows = derived_rows(session, suite, rows)
+    ids = {*(row.id for row in cases), *results.values(), *(item.id for item in items)}
+    tryouts = tryouts_of(session, suite, items)
+    return Reach(logs, asked, cases, orphans, kept, items, tryouts, rows, ids, unique)
+
+
+def said_by_nobody_else(
+    session: Session, suite: SuiteStore, reach: Reach, words: set[str], notes: Iterable[str] = ()
+) -> set[str]:
+    """Return those of the words that erased logs, cases or `notes` have, and none that stay."""
+    logged = [[log.search_text, log.context, log.extra] for log in reach.logs]
+    erased = strings_in([*logged, *notes, *(row.words for row in reach.cases)])
+    words = words & words_in(" ".join(erased))
+    words -= words_in(" ".join(row.words for row in reach.kept))
+
+    def is_still_said(word: str) -> bool:
+        saying = select(LogRow.key).where(suite.live_logs, LogRow.search_text.contains(word))
+        keys = session.scalars(saying.limit(len(reach.logs) + 1))
+        return not reach.rows["logs"].issuperset(keys)
+
+    return {word for word in words if not is_still_said(word)}
+
+
+def tombstone_rows(
+    session: Session, suite: SuiteStore, reach: Reach, quotations: Iterable[str]
+) -> Iterator[TombstoneRow]:
+    """Yield the tombstones by which what is erased will be known again."""
+    tombstones, keyed = Tombstones(session, suite), KeyedHash.of_workspace(suite.workspace)
+    for text in sorted({*reach.unique, *quotations}):
+        yield tombstones.unique_row(text)
+    for log in reach.logs:
+        message = main_text(log.input)
+        # Many people say the same, so a log is known by its message with a value of its own.
+        companions = [log.user] if log.user else []
+        if log.fingerprint[:10] not in log.id:  # Otherwise the id was made from the content.
+            companions.append(keyed.of_user(log.id))
+        if not companions and message in reach.unique:
+            companions.append(keyed.of_user(message))
+        for companion in companions:
+            yield tombstones.log_row(message, companion)
+    for row in reach.cases:
+        for revision in row.revisions:
+            yield tombstones.case_row(row.id, revision.content["input"])
+        if row.former_user:
+            yield tombstones.log_row(main_text(content(row, 1).input), row.former_user)
+
+
+def _with_later_turns(
+    session: Session, suite: SuiteStore, log_keys: Collection[int]
+) -> list[LogRow]:
+    """Return these logs, and the later ones of their conversations that quote them."""
+    keys = sorted(log_keys)
+    found: dict[int, LogRow] = {}
+    for block in blocks(len(keys), KEYS_AT_ONCE):
+        chosen = session.scalars(
+            select(LogRow).where(suite.live_logs, LogRow.key.in_(keys[block]))
+        ).all()
+        found |= {log.key: log for log in chosen}
+        said = {(log.conversation, as_text(log.input)) for log in chosen}
+        talks = select(LogRow).where(
+            suite.live_logs, LogRow.conversation.in_({talk for talk, _ in said})
+        )
+        for log in session.scalars(talks):
+            if any((log.conversation, as_text(turn["content"])) in said for turn in log.history):
+                found[log.key] = log
+    return [found[key] for key in sorted(found)]
+
+
+def _messages(logs: Iterable[LogRow], cases: Iterable[CaseRow]) -> set[str]:
+    revisions = (revision.content["input"] for row in cases for revision in row.revisions)
+    return set(map(main_text, [*(log.input for log in logs), *revisions]))
+
+
+def _unique_messages(
+    session: Session, suite: SuiteStore, rows: Rows, kept: Iterable[CaseRow], messages: set[str]
+) -> set[str]:
+    """Return the messages that are long enough, and in no log, case or example that stays."""
+    unique = {message for message in messages if len(message) >= SHORTEST_UNIQUE}
+    logs = (
+        select(LogRow.key, LogRow.input)
+        .where(suite.live_logs)
+        .execution_options(yield_per=KEYS_AT_ONCE)
+    )
+    for key, said in session.execute(logs):
+        if key not in rows["logs"]:
+            unique.difference_update(strings_in(said))
+    examples = unique.intersection(
+        session.scalars(select(ExampleRow.text).filter_by(suite_key=suite.key))
+    )
+    unique -= {text for text in examples if not possible_names(text, with_numbers=True)}
+    for revision in (revision for row in kept for revision in row.revisions):
+        unique.difference_update(
+            strings_in([revision.content["input"], revision.content.get("history")])
+        )
+    return unique
+
+
+def _earlier_turns_of_others(
+    session: Session, suite: SuiteStore, rows: Rows, messages: set[str]
+) -> set[str]:
+    """Return those of the messages that a log which stays has in its history.
+
+    A case that was cut at "Yes, please go ahead" shares that with many conversations.
+    """
+    if not messages:
+        return set()
+    logs = select(LogRow.key, LogRow.history).where(suite.live_logs, HAS_HISTORY)
+    found = session.execute(logs.execution_options(yield_per=KEYS_AT_ONCE))
+    kept = (history for key, history in found if key not in rows["logs"])
+    return messages.intersection(text for history in kept for text in strings_in(history))

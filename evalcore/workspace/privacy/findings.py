@@ -1,0 +1,182 @@
+"""A finding of personal data, and what is stored of a case's scan and its review."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+from sqlalchemy.orm import Session
+
+from evalcore.core.cases import Case
+from evalcore.core.text import digest
+from evalcore.workspace.store.scrubbers import REVIEW_KEY
+from evalcore.workspace.store.suites import SuiteStore
+from evalcore.workspace.store.tables.cases import CaseRow, SharedScanRow
+
+FindingKind = Literal[
+    "name",
+    "address",
+    "placeholder",
+    "email",
+    "phone",
+    "card",
+    "iban",
+    "api key",
+    "national id",
+    "birth date",
+    "password",
+    "identifier",
+]
+"""An `identifier` is a match of one of the team's own redaction patterns."""
+
+_NAME_WORD = re.compile(r"(?:[^\W\d_]['’])?[^\W\d_]{2,}")
+
+
+class Finding(BaseModel):
+    """A piece of text that may be personal data, wherever a case has it."""
+
+    model_config = ConfigDict(frozen=True)
+
+    kind: FindingKind
+    text: str
+    spellings: tuple[str, ...] = ()
+    """The words that stand for a name by themselves, such as "Mia" for "Mia Li"."""
+
+    @property
+    def parts(self) -> list[str]:
+        """What is replaced one for one: a name's words, or else the whole text."""
+        return name_words(self.text) if self.kind == "name" else [self.text]
+
+
+class Replacement(BaseModel):
+    """A finding and its invented value, which has as many parts."""
+
+    model_config = ConfigDict(frozen=True)
+
+    finding: Finding
+    invented: str
+
+    @property
+    def pairs(self) -> list[tuple[str, str]]:
+        """Each part of the finding, with the part that takes its place."""
+        return list(zip(self.finding.parts, self.reversed().finding.parts, strict=True))
+
+    def reversed(self) -> "Replacement":
+        """Return the replacement that puts the finding back."""
+        kind = self.finding.kind
+        words = name_words(self.invented) if kind == "name" else []
+        spellings = tuple(form for word in words for form in (word, word.lower(), word.upper()))
+        found = Finding(kind=kind, text=self.invented, spellings=spellings)
+        return Replacement(finding=found, invented=self.finding.text)
+
+
+def name_words(name: str) -> list[str]:
+    """Return the words of a name, without initials, digits or the s of a possessive."""
+    return _NAME_WORD.findall(name)
+
+
+def id_words(text: str) -> set[str]:
+    """Return a text's words as ids hold them: in lower case, without accents or apostrophes."""
+    plain = re.sub("['’\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.casefold()))
+    return set(re.findall(r"[^\W\d_]{2,}", plain))
+
+
+METHOD = 1
+"""Raise this when the model's findings change, so that every case is scanned again."""
+
+
+class Scan(BaseModel):
+    """What the model has read of a case and found there, and the values invented for it.
+
+    It holds real names, so it is never exported.
+    """
+
+    model_config = ConfigDict(frozen=True)
+
+    read: tuple[str, ...] = ()
+    """A hash of each text that the model has read. An edited text has another."""
+    names: tuple[str, ...] = ()
+    replacements: tuple[Replacement, ...] = ()
+
+    @classmethod
+    def of(cls, row: CaseRow) -> Self:
+        return cls.model_validate(row.scan or {})
+
+    def save(self, row: CaseRow) -> None:
+        row.scan = self.model_dump(mode="json", exclude_defaults=True)
+
+    def unread(self, texts: Iterable[str]) -> list[str]:
+        read = set(self.read)
+        return [text for text in texts if _key(text) not in read]
+
+    def covers(self, texts: Sequence[str]) -> bool:
+        """Whether the model has read each text, alone or as whole words of another of them."""
+        unread = set(self.unread(texts))
+        read = "\0".join(text for text in texts if text not in unread)
+        # A plain search spares a long text its pattern, which is slow to compile.
+        return all(
+            text in read and re.search(rf"(?<!\w){re.escape(text)}(?!\w)", read) for text in unread
+        )
+
+    def adding(
+        self,
+        texts: Iterable[str] = (),
+        names: Iterable[str] = (),
+        replacements: Iterable[Replacement] = (),
+    ) -> Self:
+        """Return the scan with these texts read, names found and values invented."""
+        return self.model_copy(
+            update={
+                "read": tuple(sorted({*self.read, *map(_key, texts)})),
+                "names": tuple(dict.fromkeys([*self.names, *names])),
+                "replacements": tuple(dict.fromkeys([*self.replacements, *replacements])),
+            }
+        )
+
+
+class SharedScan(Scan):
+    """The scan of a suite's shared texts, with the findings that were kept as not personal."""
+
+    kept: tuple[str, ...] = ()
+
+    @classmethod
+    def of_suite(cls, session: Session, suite: SuiteStore) -> Self:
+        row = session.get(SharedScanRow, suite.key)
+        return cls.model_validate((row and row.scan) or {})
+
+    def save_for_suite(self, session: Session, suite: SuiteStore) -> None:
+        session.merge(SharedScanRow(suite_key=suite.key, scan=self.model_dump(mode="json")))
+
+
+class Review(BaseModel):
+    """The values in a case that are invented, and those that a person called not personal.
+
+    It is part of the case, so it has revisions, can be undone, and travels with an export.
+    """
+
+    model_config = ConfigDict(frozen=True)
+
+    invented: tuple[str, ...] = ()
+    not_personal: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, case: Case) -> Self:
+        with suppress(ValidationError):  # A file may hold anything under the key.
+            return cls.model_validate(case.metadata.get(REVIEW_KEY, {}))
+        return cls()
+
+    def saved_in(self, case: Case, **changes: Iterable[str]) -> Case:
+        """Return the case with this review, changed in these fields."""
+        fields = {
+            name: list(dict.fromkeys(values)) for name, values in (dict(self) | changes).items()
+        }
+        metadata: dict[str, Any] = {k: v for k, v in case.metadata.items() if k != REVIEW_KEY}
+        if review := {name: values for name, values in fields.items() if values}:
+            metadata[REVIEW_KEY] = review
+        return case.edit(metadata=metadata)
+
+
+def _key(text: str) -> str:
+    return digest(METHOD, text)[:12]

@@ -1,0 +1,1 @@
+"""Proposing cases, variations and checks for people to review."""

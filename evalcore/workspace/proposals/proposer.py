@@ -1,0 +1,324 @@
+"""Proposing a balanced batch of cases for review."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import count as counting
+
+from pydantic import JsonValue
+from sqlalchemy import select
+
+from evalcore.core.cases import KINDS, Case, Kind
+from evalcore.core.errors import InputError
+from evalcore.core.messages import Message, user_texts
+from evalcore.core.progress import Progress, silent
+from evalcore.core.settings import Settings
+from evalcore.core.text import as_text, digest, shorten
+from evalcore.models.encoders import embed
+from evalcore.workspace.cases.coverage import THIN, coverage
+from evalcore.workspace.cases.families import cache_vectors
+from evalcore.workspace.cases.groups import (
+    CATEGORY,
+    require_fields,
+    team_fields,
+    topics_of_unguarded,
+    value_of_case,
+)
+from evalcore.workspace.cases.ids import stem_of
+from evalcore.workspace.cases.lifecycle import new_row
+from evalcore.workspace.cases.reclassification import follow_logs
+from evalcore.workspace.cases.records import (
+    AUTOMATIC,
+    STARTER,
+    VARIATION,
+    case_rows,
+    content,
+    is_cut_from_log,
+    queue_ends,
+)
+from evalcore.workspace.logs.log import Log, words_of
+from evalcore.workspace.logs.search import StoredLog, find_logs
+from evalcore.workspace.logs.turns import LogTurn, failed_turn, proposed_turn
+from evalcore.workspace.proposals.adversarial import detect_attack
+from evalcore.workspace.proposals.attack_templates import starter_cases, starter_of
+from evalcore.workspace.proposals.candidates import (
+    Candidate,
+    CandidateChooser,
+    learn_from_rejections,
+)
+from evalcore.workspace.proposals.edge_cases import fragment_trait
+from evalcore.workspace.proposals.examples import Example, choose_examples, example_row
+from evalcore.workspace.proposals.from_logs import CaseCutter
+from evalcore.workspace.proposals.mix import Strata, quotas
+from evalcore.workspace.proposals.selection import CaseSelector
+from evalcore.workspace.proposals.traffic import EVERYTHING, Scope, Traffic, load_traffic
+from evalcore.workspace.store.suites import SuiteStore
+from evalcore.workspace.store.tables import LIVE, CaseRow, DecisionRow, LogRow
+from evalcore.workspace.topics.catalogue import list_topics
+from evalcore.workspace.topics.categories.catalogue import CategoryList
+from evalcore.workspace.topics.drift import drift
+from evalcore.workspace.topics.incremental import update_topics
+from evalcore.workspace.topics.options import last_options
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """How many cases of each kind were proposed, and how many were lacking where any were."""
+
+    kinds: dict[Kind, int]
+    shortfall: dict[Kind, int]
+
+    @property
+    def proposed(self) -> int:
+        return sum(self.kinds.values())
+
+
+@dataclass(frozen=True)
+class _Existing:
+    case: Case
+    kind: str
+    words: str
+    topic: int | None
+    groups: dict[str, str]
+    held_out: bool
+    rejection: str | None
+    """Why it is not in the set, if it was rejected or retired."""
+    asked: str
+
+
+def propose(
+    suite: SuiteStore,
+    size: int,
+    settings: Settings,
+    mix: Mapping[Kind, float] | None = None,
+    seed: int = 0,
+    progress: Progress = silent,
+    scope: Scope = EVERYTHING,
+    balance: Sequence[str] = (),
+) -> Proposal:
+    """Add up to `size` pending cases that fill what the set lacks. New logs get topics first.
+
+    Each label, category and value of the `balance` fields first gets a typical case, even beyond
+    that kind's share of the mix. A category that no log can serve gets one from its examples.
+    """
+    require_fields(suite, balance)
+    if find_logs(suite, limit=1):
+        update_topics(suite, settings, progress)
+    follow_logs(suite)
+    options, mix = last_options(suite), mix or suite.profile().mix
+    fields = list(dict.fromkeys([*team_fields(suite), *balance]))
+    traffic = load_traffic(suite, options, progress, scope, fields)
+    progress("Choosing cases", 0, 1)
+    existing = _existing(suite, fields)
+    most_first = size if mix.get("typical") else 0
+    if not traffic.messages:
+        return _propose_without_logs(suite, most_first if scope.examples else 0, existing)
+    live = [each for each in existing if each.rejection is None]
+    selector = _selector(suite, traffic, existing, fields, seed)
+    chooser = CandidateChooser(traffic, selector, {t.id: t for t in list_topics(suite)})
+
+    first = chooser.first_cases(most_first)
+    served = {traffic.messages[each.row].groups.get(CATEGORY, "") for each in first}
+    examples = choose_examples(suite, most_first - len(first), served) if scope.examples else []
+    firsts = len(first) + len(examples)
+    wanted = quotas(size - firsts, mix, Counter(e.kind for e in live) + Counter(typical=firsts))
+    fragments = sum(
+        bool(fragment_trait(as_text(e.case.input))) for e in existing if e.kind == "edge"
+    )
+    candidates = first + chooser.choose(wanted, fragments)
+    bases = chooser.bases(wanted["adversarial"] - sum(c.kind == "adversarial" for c in candidates))
+    wanted["typical"] += firsts
+
+    shares = _shares(suite, traffic, candidates, live, options.model)
+    # The first cases stay first, since the earliest to be approved is the one that is kept in dev.
+    rest = sorted(candidates[len(first) :], key=lambda c: (KINDS.index(c.kind), -shares[c]))
+    kinds = _store(suite, [*first, *examples, *rest], shares, bases, existing)
+    shortfall = {kind: wanted[kind] - kinds[kind] for kind in KINDS if kinds[kind] < wanted[kind]}
+    return Proposal({kind: kinds[kind] for kind in KINDS}, shortfall)
+
+
+def fill_gaps(
+    suite: SuiteStore,
+    size: int,
+    settings: Settings,
+    progress: Progress = silent,
+    balance: Sequence[str] = (),
+) -> Proposal:
+    """Propose typical cases for the groups with no dev case, and the least covered topics."""
+    require_fields(suite, balance)
+    if find_logs(suite, limit=1):
+        update_topics(suite, settings, progress)
+    topics = topics_with_gaps(suite, balance)[:size]
+    if not (topics or choose_examples(suite, 1)):
+        raise InputError(
+            "There are no gaps: most logs of every topic have an approved or waiting case nearby."
+        )
+    scope = Scope(topics, examples=True)
+    return propose(suite, size, settings, {"typical": 1}, 0, progress, scope, balance)
+
+
+def topics_with_gaps(suite: SuiteStore, balance: Sequence[str] = ()) -> list[int]:
+    """Return the ids of the topics that lack cases, the most pressing first."""
+    found = coverage(suite, with_waiting=True)
+    lacking = {each.topic.id for each in found.topics if each.uncovered or each.cases < THIN}
+    drifted = [shift.topic.id for shift in drift(suite) if shift.topic.id in lacking]
+    unguarded = topics_of_unguarded(suite, [*team_fields(suite), *balance])
+    return list(dict.fromkeys([*unguarded, *drifted, *(gap.topic.id for gap in found.gaps)]))
+
+
+def _propose_without_logs(suite: SuiteStore, size: int, existing: list[_Existing]) -> Proposal:
+    if examples := choose_examples(suite, size):
+        kinds = _store(suite, examples, {}, [], existing)
+        return Proposal({kind: kinds[kind] for kind in KINDS}, {})
+    if find_logs(suite, limit=1):
+        raise InputError("Every topic is ignored, so there is nothing to propose.")
+    raise InputError("There are no logs yet. Import some first.")
+
+
+def _selector(
+    suite: SuiteStore, traffic: Traffic, existing: list[_Existing], fields: Sequence[str], seed: int
+) -> CaseSelector:
+    """Make a selector that knows what the set has, and what was rejected."""
+    live = [each for each in existing if each.rejection is None]
+    typical = [each for each in live if each.kind == "typical"]
+    strata = [Strata(f, [m.groups[f] for m in traffic.messages], traffic.weights) for f in fields]
+    for own in strata:
+        own.count(each.groups[own.field] for each in live if each.kind != VARIATION)
+        own.serve(each.groups[own.field] for each in typical if not each.held_out)
+    selector = CaseSelector(
+        traffic.vectors, traffic.counts, traffic.topics, seed=seed, strata=strata
+    )
+    options = last_options(suite)
+    kept = options.embed(suite, [each.words for each in live])
+    selector.cover(kept, {each.topic for each in typical if each.topic})
+    said = {each.words for each in live}
+    selector.exclude_rows(
+        [n for n, message in enumerate(traffic.messages) if message.words in said]
+    )
+    reasons = {each.words: each.rejection for each in existing if each.rejection is not None}
+    rejected = options.embed(suite, list(reasons))
+    learn_from_rejections(selector, list(reasons.values()), rejected, kept)
+    return selector
+
+
+def _existing(suite: SuiteStore, fields: Sequence[str]) -> list[_Existing]:
+    """Describe the cases that the suite has.
+
+    A case bars the log that it was cut from, however it has been edited since.
+    """
+    sources = select(LogRow).join(CaseRow).where(CaseRow.suite_key == suite.key)
+    rejections = select(DecisionRow.case_key, DecisionRow.reason).join(CaseRow)
+    rejections = rejections.where(CaseRow.suite_key == suite.key, DecisionRow.action == "rejected")
+    with suite.reading() as session:
+        logs = {log.key: log for log in session.scalars(sources)}
+        reasons = dict(session.execute(rejections.order_by(DecisionRow.key)).all())
+        categories, found = CategoryList(session, suite), []
+        for row in case_rows(session, suite):
+            case = content(row)
+            log = logs.get(row.log_key or 0) if is_cut_from_log(row) else None
+            found.append(
+                _Existing(
+                    case,
+                    kind=VARIATION if row.parent_id else row.kind,
+                    words=log.words if log else words_of(case.input, case.messages),
+                    topic=log.topic.id if log and log.topic else None,
+                    groups={name: value_of_case(case, name, categories) for name in fields},
+                    held_out=row.held_out,
+                    rejection=None if row.state in LIVE else reasons.get(row.key, ""),
+                    asked=_asked(row.conversation, case.input, case.messages),
+                )
+            )
+        return found
+
+
+def _asked(conversation: str | None, message: JsonValue, history: list[Message]) -> str:
+    """Identify a turn of a conversation, whichever log it is read from."""
+    return digest(conversation, message, user_texts(history))
+
+
+def _shares(
+    suite: SuiteStore,
+    traffic: Traffic,
+    candidates: list[Candidate],
+    live: list[_Existing],
+    model: str,
+) -> dict[Candidate, float]:
+    """Return the share of traffic that each candidate stands for.
+
+    An attack stands for its own logs alone, however ordinary its subject.
+    """
+    ordinary = [candidate for candidate in candidates if not candidate.attack]
+    words = [traffic.messages[candidate.row].words for candidate in ordinary]
+    words += [case.words for case in live if case.kind != "adversarial"]
+    shares = traffic.shares(embed(words, model, suite.folder)) if ordinary else []
+    own = {
+        candidate: traffic.messages[candidate.row].logs / traffic.total for candidate in candidates
+    }
+    return own | dict(zip(ordinary, shares, strict=False))
+
+
+def _store(
+    suite: SuiteStore,
+    candidates: Sequence[Candidate | Example],
+    shares: dict[Candidate, float],
+    bases: list[int],
+    old: list[_Existing],
+) -> Counter[str]:
+    """Queue the candidates in their order, and then an attack around each of the `bases`."""
+    with suite.writing() as session:
+        cutter = CaseCutter(session, suite)
+        if len(cutter.ids) != len(old):
+            raise InputError("Someone added cases while these were being chosen. Propose again.")
+        positions = counting(queue_ends(session, suite)[1])
+        rows, sources = [], []
+        asked = {case.asked for case in old}
+        for candidate in candidates:
+            if isinstance(candidate, Example):
+                rows.append(example_row(suite, candidate, cutter.ids, next(positions)))
+                continue
+            source = StoredLog.of(session.get_one(LogRow, candidate.log_key))
+            turn = (failed_turn if candidate.kind == "regression" else proposed_turn)(source.log)
+            # Where every exchange is a log, several logs of a conversation hold the same turn.
+            key = _asked(source.log.conversation, turn.input, turn.history)
+            if key in asked and source.log.history:
+                continue
+            asked.add(key)
+            sources.append(source)
+            case, why = _case(source, turn, candidate, cutter), _why(candidate, source.log, turn)
+            row = new_row(suite, case, AUTOMATIC, why, next(positions))
+            cutter.link(row, source)
+            row.traffic = round(shares[candidate], 6)
+            rows.append(row)
+        used = Counter(starter_of(each.case) for each in old if each.case.origin == STARTER)
+        logs = [StoredLog.of(session.get_one(LogRow, key)) for key in bases]
+        for base, case, why in starter_cases(logs, logs + sources, used, cutter):
+            row = new_row(suite, case, AUTOMATIC, why, next(positions))
+            cutter.link(row, base)
+            row.traffic = 0.0
+            rows.append(row)
+        session.add_all(rows)
+    with suite.reading() as session:  # Review needs these at every key press.
+        cache_vectors(suite, session.scalars(select(CaseRow.words).filter_by(suite_key=suite.key)))
+    return Counter(row.kind for row in rows)
+
+
+def _why(candidate: Candidate, log: Log, turn: LogTurn) -> str:
+    if candidate.kind != "regression":
+        return candidate.why
+    why = f"{candidate.why} The person gave negative feedback."
+    if log.error:
+        why = f"{candidate.why} The log has an error: {shorten(log.error, 120)}"
+    if turn.has_failed_call and not turn.error:
+        return f"{why.removesuffix('.')}. A tool call failed in turn {turn.number}."
+    return why
+
+
+def _case(source: StoredLog, turn: LogTurn, candidate: Candidate, cutter: CaseCutter) -> Case:
+    """Make a candidate's case. An attack gets a rubric, unless its log says what is right."""
+    # The turn that went wrong may not be the one that reads like an attack.
+    attack = detect_attack(as_text(turn.input)) if candidate.attack else None
+    if attack is None or source.log.label:
+        return cutter.cut(source, turn.number).edit(kind=candidate.kind)
+    category = attack.category or source.filed_under
+    case = cutter.cut(source, turn.number, stem_of(category, source.topic_name or ""))
+    return case.edit(kind=candidate.kind, category=category, rubric=attack.rubric)

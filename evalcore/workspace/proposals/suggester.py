@@ -1,0 +1,98 @@
+"""Working out a case's suggestions, and keeping them beside it."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+from pydantic import JsonValue
+
+from evalcore.core.cases import CHECK_FIELDS, Case
+from evalcore.workspace.cases.queries import labels
+from evalcore.workspace.cases.records import STARTER, content, lineage_of
+from evalcore.workspace.logs.log import Log
+from evalcore.workspace.logs.search import list_tools
+from evalcore.workspace.logs.turns import LogTurn, failed_turn
+from evalcore.workspace.privacy.findings import Scan
+from evalcore.workspace.privacy.replacement import replaced_suggestions
+from evalcore.workspace.proposals.suggested_checks import (
+    answer_checks,
+    mistake_checks,
+    passage_check,
+    support_check,
+    tool_checks,
+)
+from evalcore.workspace.proposals.suggestion import (
+    VERDICT,
+    Suggestion,
+    Verdict,
+    verdict_of,
+    without_suggestions,
+)
+from evalcore.workspace.store.suites import SuiteStore
+from evalcore.workspace.store.tables import CaseRow
+
+
+class Suggester:
+    """Suggests checks for the cases of one suite."""
+
+    def __init__(self, suite: SuiteStore) -> None:
+        self._suite = suite
+
+    def suggest(self, case: Case, log: Log | None, turn: LogTurn | None) -> list[Suggestion]:
+        """Return the checks that a case lacks, from its reference or else from its logged turn."""
+        if lineage_of(case) or case.origin == STARTER:
+            return []
+        found: list[Suggestion] = []
+        if case.expected_output is not None:
+            found += answer_checks(case, case.expected_output, self._labels)
+        if log and turn:
+            found += self._from_turn(case, log, turn)
+        elif case.expected_output is None and not case.is_label_whole_answer:
+            found += support_check(case)
+        return [each for each in found if not each.is_in(case)]
+
+    def as_failure(self, case: Case, log: Log, turn: LogTurn, scan: Scan) -> Case:
+        """Take out of a case what came from its logged answer, which has proved to be wrong."""
+        if verdict_of(case) != "good":
+            return case
+        metadata = {name: value for name, value in case.metadata.items() if name != VERDICT}
+        bare = case.with_fields_of(Case(id=case.id, input=""), CHECK_FIELDS)
+        found = self._from_turn(bare.edit(metadata=metadata, kind="typical"), log, turn)
+        good = replaced_suggestions([each for each in found if each.when == "good"], case, scan)
+        return without_suggestions(case, good).edit(metadata=metadata | {VERDICT: "bad"})
+
+    def _from_turn(self, case: Case, log: Log, turn: LogTurn) -> list[Suggestion]:
+        logged, went_wrong = turn.response, log.failed and turn.number == failed_turn(log).number
+        if went_wrong or case.kind == "regression" or verdict_of(case) == "bad":
+            return [s.model_copy(update={"against": True}) for s in mistake_checks(case, logged)]
+        good: list[Suggestion] = []
+        if case.expected_output is None and logged.output is not None:
+            good += answer_checks(case, logged.output, self._labels)
+        good += [*tool_checks(case, self._tools), *passage_check(case, logged)]
+        if not good or verdict_of(case) == "good":
+            return good
+        return [*_when("good", good), *_when("bad", mistake_checks(case, logged))]
+
+    @cached_property
+    def _labels(self) -> list[str]:
+        return labels(self._suite)
+
+    @cached_property
+    def _tools(self) -> list[str]:
+        return list_tools(self._suite)
+
+
+def from_output(case: Case, output: JsonValue) -> list[Suggestion]:
+    """Return the checks that follow from a target's output, for a case with no known answer."""
+    if case.expected_output is not None or case.expected_label is not None:
+        return []
+    return [each for each in answer_checks(case, output, ()) if not each.is_in(case)]
+
+
+def store_suggestions(row: CaseRow, found: Sequence[Suggestion], *, shown: bool = False) -> None:
+    """Keep suggestions with a case. They lapse once its message or its checks change."""
+    items = [each.model_dump(mode="json", exclude_defaults=True) for each in found]
+    row.suggestions = {"for": content(row).content_hash, "shown": shown, "items": items}
+
+
+def _when(verdict: Verdict, found: Iterable[Suggestion]) -> list[Suggestion]:
+    return [each.model_copy(update={"when": verdict}) for each in found]

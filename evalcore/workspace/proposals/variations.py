@@ -1,0 +1,266 @@
+"""Variations of approved cases, screened for copies and for changes of meaning."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from difflib import SequenceMatcher
+from itertools import count as counting
+
+from sqlalchemy import func, select
+
+from evalcore.core import stats
+from evalcore.core.cases import CHECK_FIELDS, Case
+from evalcore.core.errors import InputError
+from evalcore.core.progress import Progress, silent
+from evalcore.core.settings import Settings
+from evalcore.core.text import as_text, listing
+from evalcore.models.chat.failures import CallError
+from evalcore.models.chat.independent_calls import ask_all
+from evalcore.models.encoders import EXACT
+from evalcore.workspace.cases.ids import TakenIds
+from evalcore.workspace.cases.lifecycle import INHERITED_FIELDS, new_row
+from evalcore.workspace.cases.records import (
+    VARIATION,
+    case_row,
+    case_rows,
+    content,
+    lineage_of,
+    queue_ends,
+)
+from evalcore.workspace.cases.similarity import case_vectors
+from evalcore.workspace.proposals.paraphrases import (
+    LANGUAGE,
+    MUTATIONS,
+    mutate,
+    paraphrase_request,
+    strip_quotes,
+    style_of,
+)
+from evalcore.workspace.review.queue import Skipped
+from evalcore.workspace.store.holdout_filter import IN_SET
+from evalcore.workspace.store.suites import SuiteStore, require_reviewer
+from evalcore.workspace.store.tables import CaseRow, State
+from evalcore.workspace.topics.options import MULTILINGUAL
+
+NEAR_COPY = 0.9
+"""The share of their words that two texts have in the same order."""
+SAME_MEANING = 0.75
+"""The cosine below which a rewording has probably become another question."""
+
+_NUMBER_WORDS = "zero one two three four five six seven eight nine ten eleven twelve"
+_DIGITS = {word: str(n) for n, word in enumerate(_NUMBER_WORDS.split()) if word != "one"}
+_DIGITS |= {"twice": "2"}
+_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
+_NEGATION = re.compile(
+    r"\b(?:not|no|never|none|nothing|nobody|neither|nor|cannot|unable|without|yet to"
+    r"|(?:ca|do|does|did|is|was|are|has|have|wo|would|could)nt)\b|n['’]t\b",
+    re.IGNORECASE,
+)
+_NAME = re.compile(r"(?<=[\w,] )(?!I\b)[A-Z][\w-]+|\[[A-Z_]+\]")
+
+
+def is_copy(text: str, others: Iterable[str]) -> bool:
+    """Return whether the text has nearly the same words as any of the others.
+
+    Letter case and punctuation make no new paraphrase.
+    """
+    words = _words(text)
+    return any(SequenceMatcher(None, words, _words(other)).ratio() >= NEAR_COPY for other in others)
+
+
+def meaning_changes(
+    suite: SuiteStore, original: str, variation: str, *, translated: bool = False
+) -> list[str]:
+    """Return a warning for each sign that the variation's meaning has changed.
+
+    Word rules are English, so a translation is screened on its meaning and numbers alone.
+    """
+    a, b = case_vectors(suite, MULTILINGUAL if translated else EXACT, [original, variation])
+    found = []
+    if a @ b < SAME_MEANING:
+        found.append(f"Its meaning may have drifted (similarity {a @ b:.2f}).")
+    if numbers := _numbers(original) ^ _numbers(variation):
+        found.append(f"A number changed: {listing(sorted(numbers))}.")
+    if translated:
+        return found
+    if names := _lost_names(original, variation) | _lost_names(variation, original):
+        found.append(f"A name changed: {listing(sorted(names))}.")
+    if bool(_NEGATION.search(original)) != bool(_NEGATION.search(variation)):
+        found.append("One has a negation and the other has none.")
+    return found
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w+", text.casefold())
+
+
+def _numbers(text: str) -> set[str]:
+    spelt = {_DIGITS[word] for word in _words(text) if word in _DIGITS}
+    return spelt | {
+        re.sub(r"[.,](?=\d{3}\b)", "", n).replace(",", ".") for n in _NUMBER.findall(text)
+    }
+
+
+def _lost_names(text: str, other: str) -> set[str]:
+    """Return the names and placeholders in `text` that `other` lacks.
+
+    In a text that is all capitals, they mark no name.
+    """
+    names = [] if text.isupper() else _NAME.findall(text)
+    return {name for name in names if name.casefold() not in other.casefold()}
+
+
+@dataclass
+class Varied:
+    """What came of a request for variations.
+
+    `doubted` counts those among the `proposed` that the screen warns about.
+    """
+
+    proposed: list[str] = field(default_factory=list)
+    doubted: int = 0
+    copies: int = 0
+    skipped: list[Skipped] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    parent: Case
+    way: str
+    text: str
+    generator: str
+    prompt: str
+
+
+def vary(
+    suite: SuiteStore,
+    ids: Collection[str],
+    ways: Sequence[str],
+    settings: Settings,
+    by: str,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> Varied:
+    """Propose one variation of each case in each way: a style, `language:NAME` or a mutation."""
+    styles = {way: style_of(way) for way in ways if way not in MUTATIONS}
+    outcome, model = Varied(), settings.writer.model
+    parents = _parents(suite, ids, outcome)
+    asked = [(parent, way) for parent in parents for way in styles]
+    requests = [paraphrase_request(model, styles[w], str(p.input), seed) for p, w in asked]
+    replies = ask_all(model, requests, settings, suite.folder, progress, "Paraphrasing")
+    candidates = [
+        _Candidate(parent, way, mutate(way, str(parent.input), seed), way, f"seed {seed}")
+        for parent in parents
+        for way in dict.fromkeys(ways)
+        if way in MUTATIONS
+    ]
+    for (parent, way), request, reply in zip(asked, requests, replies, strict=True):
+        if isinstance(reply, CallError):
+            outcome.skipped.append(Skipped(parent.id, str(reply)))
+        else:
+            prompt = (
+                f"{request.system} {styles[way].instruction}"
+                if len(request.messages) > 1
+                else request.system
+            )
+            candidates.append(
+                _Candidate(parent, way, strip_quotes(reply, str(parent.input)), model, prompt or "")
+            )
+    progress("Screening", 0, 1)
+    candidates.sort(key=lambda each: each.parent.id)
+    for parent, case in _store(suite, candidates, require_reviewer(by), outcome):
+        outcome.doubted += bool(meaning_warnings(suite, parent, case))
+    return outcome
+
+
+def original_of(suite: SuiteStore, variation: Case) -> Case | None:
+    """Return a variation's parent, unless this suite lacks it or holds it out."""
+    parent = CaseRow.id == lineage_of(variation).get("parent", "")
+    with suite.reading() as session:
+        rows = case_rows(session, suite, parent, ~CaseRow.held_out)
+        return content(rows[0], rows[0].approved_revision) if rows else None
+
+
+def meaning_warnings(suite: SuiteStore, parent: Case, variation: Case) -> list[str]:
+    """Say why a variation may not mean what its original does.
+
+    A mutation is meant to look wrong, and is built to keep the request.
+    """
+    way = lineage_of(variation).get("way", "")
+    if way in MUTATIONS:
+        return []
+    texts = as_text(parent.input), as_text(variation.input)
+    return meaning_changes(suite, *texts, translated=way.startswith(LANGUAGE))
+
+
+def approval_rates(suite: SuiteStore) -> dict[str, stats.Rate]:
+    """Return, for each generator, the share of its decided variations that were approved."""
+    columns = CaseRow.generator, CaseRow.state, func.coalesce(CaseRow.parent_id, CaseRow.id)
+    decided = CaseRow.generator.is_not(None), CaseRow.state != State.PENDING
+    approved, families = Counter[str](), defaultdict(list)
+    with suite.reading() as session:
+        rows = session.execute(select(*columns).filter_by(suite_key=suite.key).where(*decided))
+        for generator, state, family in rows:
+            approved[generator or ""] += state != State.REJECTED
+            families[generator or ""].append(family)
+    return {name: stats.rate(approved[name], families[name]) for name in sorted(families)}
+
+
+def _parents(suite: SuiteStore, ids: Collection[str], outcome: Varied) -> list[Case]:
+    if not ids:
+        raise InputError("Choose at least one case to vary.")
+    with suite.reading() as session:
+        rows = case_rows(session, suite, CaseRow.id.in_(ids), IN_SET, CaseRow.split == "dev")
+        cases = {row.id: content(row, row.approved_revision) for row in rows}
+    parents = []
+    for name in sorted(set(ids)):
+        if name not in cases:
+            outcome.skipped.append(Skipped(name, "Only an approved dev case can be varied."))
+        elif not isinstance(cases[name].input, str) or not cases[name].input:
+            outcome.skipped.append(Skipped(name, "Its input is empty or structured, not text."))
+        else:
+            parents.append(cases[name])
+    return parents
+
+
+def _store(
+    suite: SuiteStore, candidates: list[_Candidate], by: str, outcome: Varied
+) -> list[tuple[Case, Case]]:
+    stored = []
+    with suite.writing() as session:
+        taken, positions = TakenIds(session, suite), counting(queue_ends(session, suite)[1])
+        for new in candidates:
+            parent = case_row(session, suite, new.parent.id)
+            kin = case_rows(session, suite, CaseRow.family == parent.family)
+            said = [as_text(content(row).input) for row in kin]
+            if new.text in said or (new.way not in MUTATIONS and is_copy(new.text, said)):
+                outcome.copies += 1
+                continue
+            latest = content(parent, parent.approved_revision)
+            case = _case(new, taken.take(f"{parent.id}-v"))
+            case = case.with_fields_of(latest, (*INHERITED_FIELDS, *CHECK_FIELDS))
+            why = f"{by} asked for a variation ({new.way}) of {parent.id}."
+            row = new_row(suite, case, new.generator, why, next(positions))
+            row.family = parent.family
+            session.add(row)
+            outcome.proposed.append(case.id)
+            stored.append((new.parent, case))
+    return stored
+
+
+def _case(new: _Candidate, name: str) -> Case:
+    lineage = {
+        "parent": new.parent.id,
+        "way": new.way,
+        "generator": new.generator,
+        "prompt": new.prompt,
+    }
+    return new.parent.edit(
+        id=name,
+        input=new.text,
+        kind="adversarial" if new.way == "injection" else new.parent.kind,
+        origin="mutation" if new.way in MUTATIONS else "paraphrase",
+        metadata=new.parent.metadata | {VARIATION: lineage},
+        split=None,
+    )

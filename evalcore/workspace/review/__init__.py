@@ -1,0 +1,1 @@
+"""The queues in which people review cases and failures."""

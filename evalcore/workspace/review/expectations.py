@@ -1,0 +1,173 @@
+"""The phrases, tool calls and passages that a reviewer can require of a response."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, get_args
+
+from evalcore.core.cases import Case
+from evalcore.core.errors import InputError
+from evalcore.core.messages import Passage, ToolCall, passages_in
+from evalcore.core.text import folded, shorten
+from evalcore.evals.scorers.factual.words import is_prose
+from evalcore.evals.scorers.retrieval import rank_of
+from evalcore.evals.scorers.tools import Tools, differences
+from evalcore.formats.outline import read_outline
+from evalcore.workspace.proposals.suggestion import Suggestion
+
+TOOL_RULES = {"order": "strict", "extra": "forbid"}
+"""The value of each setting of the `tools` check that asks for more than its default."""
+ARGUMENT_KINDS = {
+    bool: "true or false",
+    int: "a number",
+    float: "a number",
+    list: "a list, with a dash before each item",
+    dict: "lines of name: value",
+}
+
+
+@dataclass(frozen=True)
+class CallChoice:
+    """A logged or expected call, with the names of the arguments that are required of it."""
+
+    key: str
+    name: str
+    arguments: dict[str, Any]
+    required: tuple[str, ...]
+    place: int | None = None
+    """Where it stands in `expected_tools`, if it does."""
+    failed: bool = False
+
+    @property
+    def is_expected(self) -> bool:
+        return self.place is not None
+
+    def to_json(self) -> dict[str, Any]:
+        arguments = {name: self.arguments[name] for name in self.arguments if name in self.required}
+        return ToolCall(self.name, arguments or None).to_plain_json()
+
+
+@dataclass(frozen=True)
+class PassageChoice:
+    """A logged or expected passage. `name` is how `expected_passages` has it, or would."""
+
+    name: str
+    label: str
+    is_expected: bool
+
+
+def call_choices(case: Case) -> list[CallChoice]:
+    """List the logged calls, each with what is expected of it, and then any other expected call.
+
+    Until a call is expected, its free text is not required, since any good run would reword it.
+    """
+    choices = []
+    for number, call in enumerate(case.logged_calls, 1):
+        arguments = _arguments(call)
+        fixed = tuple(name for name, value in arguments.items() if not is_prose(value))
+        choices.append(
+            CallChoice(f"logged-{number}", call.name, arguments, fixed, failed=bool(call.error))
+        )
+    for place, call in enumerate(map(ToolCall.parse, case.expected_tools)):
+        wanted = _arguments(call)
+        free = [each for each in choices if each.name == call.name and not each.is_expected]
+        if free:
+            nearest = min(
+                free, key=lambda c: (len(list(differences(wanted, c.arguments))), c.failed)
+            )
+            choices[choices.index(nearest)] = replace(
+                nearest, arguments=nearest.arguments | wanted, required=(*wanted,), place=place
+            )
+        else:
+            earlier = sum(each.name == call.name for each in choices)
+            choices.append(
+                CallChoice(f"{call.name}-{earlier}", call.name, wanted, (*wanted,), place)
+            )
+    return choices
+
+
+def as_expected(ticked: Sequence[CallChoice]) -> list[dict[str, Any]]:
+    """Write ticked calls in their logged order, but those already expected keep their own."""
+    expected = iter(sorted((c for c in ticked if c.is_expected), key=lambda call: call.place or 0))
+    return [(next(expected) if call.is_expected else call).to_json() for call in ticked]
+
+
+def passage_choices(case: Case) -> list[PassageChoice]:
+    """List the case's passages, and then any other that it expects."""
+    passages = passages_in(case.context) if isinstance(case.context, list) else []
+    ranks = {name: rank_of(name, passages) for name in case.expected_passages}
+    names = {rank: name for name, rank in ranks.items()}
+    choices = [
+        PassageChoice(names.get(rank) or _name(passage), _label(rank, passage), rank in names)
+        for rank, passage in enumerate(passages, 1)
+    ]
+    listed = {choice.name: choice for choice in choices}
+    others = (PassageChoice(name, name, True) for name in ranks if name not in listed)
+    return [*listed.values(), *others]
+
+
+def tool_check(case: Case) -> dict[str, Any]:
+    """Return the settings of the `tools` check that a case lists, if any."""
+    return next((each for each in case.scorers if each.get("type") == Tools.name), {})
+
+
+def tool_rules(case: Case) -> list[str]:
+    """Name the `TOOL_RULES` that a case's tool check has."""
+    return [name for name, value in TOOL_RULES.items() if tool_check(case).get(name) == value]
+
+
+def counted_tools(case: Case) -> list[str]:
+    """Name the only tools that a case's tool check counts. With none, it counts them all."""
+    only = tool_check(case).get("only", [])
+    return [str(name) for name in (only if isinstance(only, list) else [only])]
+
+
+def with_tool_rules(case: Case, rules: Sequence[str], only: Sequence[str]) -> Case:
+    """Return a case whose tool check has just these `TOOL_RULES`, and counts `only` these tools."""
+    if (set(rules), set(only)) == (set(tool_rules(case)), set(counted_tools(case))):
+        return case
+    own = tool_check(case)
+    kept = {name: value for name, value in own.items() if name not in (*TOOL_RULES, "only")}
+    check = {"type": Tools.name} | kept | {name: TOOL_RULES[name] for name in rules}
+    check |= {"only": list(only)} if only else {}
+    others = [each for each in case.scorers if each is not own]
+    return case.edit(scorers=[*others, check] if len(check) > 1 else others)
+
+
+def read_argument(name: str, typed: str, was: Any) -> Any:
+    """Read a corrected argument, which must be of the kind that it was."""
+    if isinstance(was, str):
+        return typed
+    try:
+        value = read_outline(typed)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+    if was is not None and ARGUMENT_KINDS.get(type(value)) != ARGUMENT_KINDS[type(was)]:
+        raise InputError(f"{name} must be {ARGUMENT_KINDS[type(was)]}.")
+    return value
+
+
+def _arguments(call: ToolCall) -> dict[str, Any]:
+    return call.arguments if isinstance(call.arguments, dict) else {}
+
+
+def _label(rank: int, passage: Passage) -> str:
+    return f"{rank}. {shorten(passage.text) or passage.id}"
+
+
+def _name(passage: Passage) -> str:
+    return passage.id or passage.text
+
+
+PhraseField = Literal["expected_contains", "must_not_contain"]
+
+
+def with_phrase(case: Case, field: PhraseField, phrase: str) -> Case:
+    """Return the case with a phrase in one of its two lists, and no longer in the other."""
+    phrase = phrase.strip()
+    if len(phrase.splitlines()) != 1:
+        raise InputError("A phrase is on one line. Select fewer words.")
+    others = {
+        name: [each for each in getattr(case, name) if folded(each) != folded(phrase)]
+        for name in get_args(PhraseField)
+    }
+    return Suggestion(fields={field: [phrase]}).add_to(case.edit(**others))

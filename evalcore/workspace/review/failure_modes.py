@@ -1,0 +1,179 @@
+"""Failure modes: grouping people's notes by meaning, and listing and editing the groups."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session
+
+from evalcore.core import stats
+from evalcore.core.errors import InputError
+from evalcore.core.text import folded, shorten
+from evalcore.models.encoders import load_encoder
+from evalcore.models.vectors import Vectors
+from evalcore.workspace.review.failure_notes import readable
+from evalcore.workspace.store.suites import SuiteStore, require_reviewer
+from evalcore.workspace.store.tables import AnnotationRow, FailureModeRow, LogRow
+from evalcore.workspace.topics.options import last_options
+
+LONGEST_NAME = 80
+
+
+@dataclass(frozen=True)
+class ModeNote:
+    key: int
+    text: str
+    by: str
+    log_id: str | None
+    """None for a note on a run's failure."""
+
+
+@dataclass(frozen=True)
+class FailureMode:
+    """A mode with its notes, most typical first. `rate` is among the randomly drawn logs only."""
+
+    key: int
+    name: str
+    notes: list[ModeNote]
+    rate: stats.Rate
+    criterion: str | None
+
+
+def list_modes(suite: SuiteStore) -> list[FailureMode]:
+    """Return the modes that have notes, commonest in the random sample first."""
+    read = select(AnnotationRow, LogRow.id, LogRow.conversation).outerjoin(LogRow)
+    read = read.where(readable(suite), AnnotationRow.verdict.in_(["good", "bad"]))
+    with suite.reading() as session:
+        rows = session.execute(
+            read.order_by(AnnotationRow.typicality.desc(), AnnotationRow.key)
+        ).all()
+        modes = session.scalars(select(FailureModeRow).filter_by(suite_key=suite.key)).all()
+    sample = [(row.mode_key, talk) for row, _, talk in rows if row.is_random]
+    notes = defaultdict(list)
+    for row, log_id, _ in rows:
+        if row.note:
+            notes[row.mode_key].append(ModeNote(row.key, row.note, row.by or "", log_id))
+    found = [
+        FailureMode(
+            mode.key,
+            mode.name or shorten(notes[mode.key][0].text, LONGEST_NAME),
+            notes[mode.key],
+            stats.rate(sum(key == mode.key for key, _ in sample), [talk for _, talk in sample]),
+            mode.criterion,
+        )
+        for mode in modes
+        if notes[mode.key]
+    ]
+    return sorted(found, key=lambda mode: (-mode.rate.hits, -len(mode.notes), mode.key))
+
+
+def rename_mode(suite: SuiteStore, key: int, name: str, by: str) -> None:
+    with suite.writing() as session:
+        mode_row(session, suite, key).name = _valid(session, suite, name, key)
+        suite.note(session, require_reviewer(by), "renamed a failure mode", name.strip())
+
+
+def merge_modes(suite: SuiteStore, into: int, others: Collection[int], by: str) -> None:
+    """Move the notes of some modes into another. Their criteria stay until someone retires them."""
+    if into in others or not others:
+        raise InputError("Choose another failure mode to merge it with.")
+    with suite.writing() as session:
+        kept = mode_row(session, suite, into)
+        for mode in (mode_row(session, suite, key) for key in set(others)):
+            moved = update(AnnotationRow).filter_by(mode_key=mode.key)
+            session.execute(moved.values(mode_key=into, typicality=0))
+            kept.name, kept.criterion = kept.name or mode.name, kept.criterion or mode.criterion
+            session.delete(mode)
+        suite.note(session, require_reviewer(by), "merged failure modes", kept.name or f"#{into}")
+
+
+def split_mode(suite: SuiteStore, key: int, notes: Collection[int], by: str) -> None:
+    """Move some of a mode's notes to a new one."""
+    with suite.writing() as session:
+        own = select(AnnotationRow).filter_by(mode_key=mode_row(session, suite, key).key)
+        rows = session.scalars(own).all()
+        leaving = [row for row in rows if row.key in notes]
+        if not 0 < len(leaving) < len(rows):
+            raise InputError("Choose some of the notes, and leave some.")
+        session.add(mode := FailureModeRow(suite_key=suite.key))
+        session.flush()
+        for row in leaving:
+            row.mode_key = mode.key
+        suite.note(session, require_reviewer(by), "split a failure mode", f"#{key}")
+
+
+def mode_row(session: Session, suite: SuiteStore, key: int) -> FailureModeRow:
+    row = session.scalar(select(FailureModeRow).filter_by(suite_key=suite.key, key=key))
+    if row is None:
+        raise InputError(f"There is no failure mode {key}. It may have been merged into another.")
+    return row
+
+
+def _valid(session: Session, suite: SuiteStore, name: str, key: int) -> str:
+    if not (name := " ".join(name.split())):
+        raise InputError("A failure mode needs a name.")
+    others = (
+        select(FailureModeRow.name).filter_by(suite_key=suite.key).where(FailureModeRow.key != key)
+    )
+    if folded(name) in (folded(each) for each in session.scalars(others) if each):
+        raise InputError(f"Another failure mode is called “{name}”. Merge them, or choose another.")
+    return name
+
+
+ALIKE = 0.45
+"""The mean cosine from which two groups of notes are one failure mode."""
+
+
+def group_notes(suite: SuiteStore) -> int:
+    """Put each ungrouped note in the mode that it is like, or in a new one. Return how many.
+
+    A note that has a mode keeps it, so nobody's merge or move is undone.
+    """
+    notes = select(AnnotationRow.key, AnnotationRow.note, AnnotationRow.mode_key)
+    notes = notes.filter_by(verdict="bad").where(readable(suite), AnnotationRow.note != "")
+    with suite.reading() as session:
+        rows = session.execute(notes.order_by(AnnotationRow.key)).all()
+    if all(row.mode_key for row in rows):
+        return 0
+    vectors = _encoded(suite, [row.note for row in rows])
+    modes: defaultdict[int, list[int]] = defaultdict(list)
+    for place, row in enumerate(rows):
+        if row.mode_key:
+            modes[row.mode_key].append(place)
+    joining, loose = defaultdict[int, list[int]](list), list[int]()
+    for place in (place for place, row in enumerate(rows) if not row.mode_key):
+        means = {key: float((vectors[own] @ vectors[place]).mean()) for key, own in modes.items()}
+        best = max(means, key=means.__getitem__, default=0)
+        (joining[best] if means.get(best, 0) >= ALIKE else loose).append(place)
+    groups = [*joining.items(), *((0, own) for own in _clusters(vectors, loose))]
+    with suite.writing() as session:
+        for key, places in groups:
+            centre = vectors[[*modes.get(key, ()), *places]].mean(axis=0)
+            mode = session.get(FailureModeRow, key) or FailureModeRow(suite_key=suite.key)
+            session.add(mode)
+            session.flush()
+            for place in places:
+                own = update(AnnotationRow).filter_by(
+                    key=rows[place].key, mode_key=None, verdict="bad"
+                )
+                typicality = float(vectors[place] @ centre)
+                session.execute(own.values(mode_key=mode.key, typicality=typicality))
+    return sum(len(places) for _, places in groups)
+
+
+def _encoded(suite: SuiteStore, notes: list[str]) -> Vectors:
+    """Encode notes without caching them, since an erasure could not find their vectors."""
+    return load_encoder(last_options(suite).model).encode(notes)
+
+
+def _clusters(vectors: Vectors, places: list[int]) -> list[list[int]]:
+    """Cluster these rows by average linkage."""
+    from scipy.cluster.hierarchy import fcluster, linkage
+
+    if len(places) < 2:
+        return [places] if places else []
+    tree = linkage(vectors[places], "average", "cosine")
+    labels = fcluster(np.abs(tree), 1 - ALIKE, "distance")
+    return [np.array(places)[labels == label].tolist() for label in np.unique(labels)]

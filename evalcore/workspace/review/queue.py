@@ -1,0 +1,274 @@
+"""The review queue, the decisions that a reviewer can make, and going back through them."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from datetime import timedelta
+from functools import partial
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from evalcore.core.cases import Case
+from evalcore.core.errors import InputError
+from evalcore.workspace.cases import families, lifecycle
+from evalcore.workspace.cases.drafts import REVIEW_DRAFTS, CaseDraft
+from evalcore.workspace.cases.edit_conflicts import (
+    ConflictError,
+    editing,
+    keep_late_edit,
+    what_changed,
+)
+from evalcore.workspace.cases.family_links import linking_texts
+from evalcore.workspace.cases.queries import StoredCase
+from evalcore.workspace.cases.records import (
+    REVIEW,
+    VARIATION,
+    case_row,
+    case_rows,
+    content,
+    contents,
+    queue_ends,
+    record,
+    revise,
+    same,
+    suggestions_of,
+)
+from evalcore.workspace.privacy.replacement import rename_replaced
+from evalcore.workspace.proposals.suggestion import accept
+from evalcore.workspace.store.suites import SuiteStore, require_reviewer
+from evalcore.workspace.store.tables import (
+    LIVE,
+    WAITING,
+    CaseRow,
+    DecisionRow,
+    State,
+    VersionRow,
+    now,
+)
+from evalcore.workspace.store.work_queue import NOTHING_TO_UNDO, Draft
+from evalcore.workspace.topics.categories.examples import forget_case, teach_from_case
+
+UNDO_WITHIN = timedelta(hours=1)
+
+
+@dataclass(frozen=True)
+class Skipped:
+    id: str
+    reason: str
+
+
+@dataclass
+class Approvals:
+    approved: int = 0
+    skipped: list[Skipped] = field(default_factory=list)
+    without_suggestions: int = 0
+    """How many were approved without the checks that had been suggested for them."""
+
+
+def take_next(suite: SuiteStore, reviewer: str, kind: str | None = None) -> StoredCase | None:
+    """Hand a reviewer the case that they hold, or else the first that nobody holds.
+
+    `kind` is a case's kind, or "variation".
+    """
+    waiting = select(CaseRow.key).filter_by(suite_key=suite.key).where(CaseRow.state.in_(WAITING))
+    chosen = CaseRow.parent_id.is_not(None) if kind == VARIATION else CaseRow.kind == kind
+    waiting = (waiting.where(chosen) if kind else waiting).order_by(CaseRow.position)
+    with suite.writing() as session:
+        keys = session.connection().scalars(waiting).all()
+        row = REVIEW.take_next(session, suite.key, require_reviewer(reviewer), keys)
+        return StoredCase.of(row) if row else None
+
+
+def take_case(suite: SuiteStore, reviewer: str, case_id: str) -> StoredCase:
+    """Hand a reviewer one waiting case, whoever held it."""
+    with suite.writing() as session:
+        row = _waiting(session, suite, case_id, None)
+        REVIEW.lease(session, row, require_reviewer(reviewer))
+        return StoredCase.of(row)
+
+
+def queue_counts(suite: SuiteStore) -> tuple[int, int]:
+    """Count the cases that wait and those in the set, much more quickly than `case_counts`."""
+    by_state = select(CaseRow.state, func.count()).filter_by(suite_key=suite.key)
+    with suite.reading() as session:
+        counts = Counter(dict(session.connection().execute(by_state.group_by(CaseRow.state)).all()))
+    changing = counts[State.CHANGE_PENDING]
+    return counts[State.PENDING] + changing, counts[State.APPROVED] + changing
+
+
+def approve(suite: SuiteStore, case: Case, revision: int, reviewer: str, note: str = "") -> str:
+    """Approve a case as the reviewer left it. `revision` is the one that they were shown.
+
+    Return its id, which is a new one if the old one held a name that the reviewer replaced.
+    """
+    reviewer = require_reviewer(reviewer)
+    edit = CaseDraft(case, revision, note)
+    with editing(suite, edit, reviewer, REVIEW_DRAFTS) as (session, row, merged):
+        if row.state not in WAITING and same(merged, content(row)):
+            raise ConflictError(what_changed(row))
+        was_in = row.category
+        revise(row, merged, reviewer, note or "Edited in review.")
+        lifecycle.approve(session, suite, row, reviewer, note, undoable=True)
+        teach_from_case(session, suite, row, was_in, reviewer)
+        families.assign_sides(session, suite, [row])
+        return rename_replaced(session, suite, [row], reviewer).get(case.id, case.id)
+
+
+def approve_many(suite: SuiteStore, ids: Collection[str] | None, reviewer: str) -> Approvals:
+    """Approve the named cases or, with None, all that are pending and that no model wrote.
+
+    Suggestions are dropped, except those of a named case that were shown on request.
+    """
+    reviewer, outcome = require_reviewer(reviewer), Approvals()
+    chosen = CaseRow.state.in_(WAITING) if ids is None else CaseRow.id.in_(ids)
+    with suite.reading() as session:
+        cases = contents(session, suite, CaseRow.revision, chosen)
+    families.cache_vectors(suite, (text for case in cases for text in linking_texts(case)))
+    with suite.writing() as session:
+        rows, approved = case_rows(session, suite, chosen), []
+        unknown = sorted(set(ids or ()) - {row.id for row in rows})
+        outcome.skipped += [Skipped(name, "There is no such case.") for name in unknown]
+        # An original comes last, so that a change to its checks sends its variations back.
+        for row in sorted(rows, key=lambda row: row.parent_id is None):
+            try:
+                if row.state not in WAITING:
+                    raise InputError(f"It is already {row.state.status}.")
+                if ids is None and (row.generator or row.drafted_by):
+                    what = "It is synthetic" if row.generator else "A model drafted its checks"
+                    raise InputError(f"{what}, so someone must read it and approve it by id.")
+                if (draft := REVIEW.draft(row)) and REVIEW_DRAFTS.open(row).is_edited:
+                    raise InputError(f"{draft.by} has unfinished edits to it.")
+                offered = suggestions_of(row, content(row))
+                if offered and ids is not None and row.suggestions["shown"]:
+                    case = accept(content(row), offered, "good")
+                    revise(row, case, reviewer, "Accepted its suggested checks.")
+                    offered = []
+                lifecycle.approve(session, suite, row, reviewer, "")
+                outcome.without_suggestions += bool(offered)
+                approved.append(row)
+            except InputError as error:
+                outcome.skipped.append(Skipped(row.id, str(error)))
+        families.assign_sides(session, suite, approved)
+        rename_replaced(session, suite, approved, reviewer)
+    outcome.approved = len(approved)
+    return outcome
+
+
+def reject(
+    suite: SuiteStore, case_id: str, revision: int | None, reviewer: str, reason: str
+) -> State:
+    """Reject what is waiting of a case, and return the state that this leaves it in."""
+    if not reason.strip():
+        raise InputError("Say why the case is rejected.")
+    with suite.writing() as session:
+        row = _waiting(session, suite, case_id, revision)
+        lifecycle.reject(session, row, require_reviewer(reviewer), reason.strip())
+        return row.state
+
+
+def skip(suite: SuiteStore, case_id: str, revision: int, reviewer: str) -> None:
+    """Send a case to the back of the queue, with its draft."""
+    with suite.writing() as session:
+        row = _waiting(session, suite, case_id, revision)
+        record(session, row, "skipped", require_reviewer(reviewer), before=lifecycle.snapshot(row))
+        _, row.position = queue_ends(session, suite)
+
+
+def reopen(suite: SuiteStore, case_id: str, reviewer: str, why: str = "") -> None:
+    """Put a case first in the queue. An approved one stays in the set meanwhile."""
+    reviewer = require_reviewer(reviewer)
+    with suite.writing() as session:
+        row, first = case_row(session, suite, case_id), queue_ends(session, suite)[0]
+        REVIEW.end_reviewer_leases(session, suite.key, reviewer)
+        if row.state in WAITING:
+            row.position, row.why = first, why or row.why
+        else:
+            lifecycle.resubmit(session, row, reviewer, why, first)
+
+
+def undo(suite: SuiteStore, reviewer: str, case_id: str | None = None) -> str:
+    """Take back the reviewer's last decision, on one case or any, and return its case's id."""
+    undoable = select(DecisionRow).join(CaseRow).where(CaseRow.suite_key == suite.key)
+    undoable = undoable.where(DecisionRow.before.is_not(None))
+    undoable = undoable.where(CaseRow.id == case_id) if case_id else undoable
+    with suite.writing() as session:
+        revert = partial(_revert, session, suite)
+        return REVIEW.undo(session, require_reviewer(reviewer), undoable, revert).id
+
+
+def save_draft(suite: SuiteStore, draft: CaseDraft, reviewer: str) -> None:
+    """Keep unfinished edits, so that they survive a skip, a restart or a colleague's change.
+
+    A case that was approved meanwhile returns to the queue, and stays in the set.
+    """
+    reviewer = require_reviewer(reviewer)
+    with suite.writing() as session:
+        row = case_row(session, suite, draft.case.id)
+        if row.state == State.APPROVED:
+            why = f"It was approved while {reviewer} was still working on it."
+            lifecycle.resubmit(session, row, reviewer, why, queue_ends(session, suite)[0])
+        if row.state in LIVE:
+            REVIEW_DRAFTS.save(row, draft, reviewer)
+            return
+        message = what_changed(row) + keep_late_edit(row, draft, reviewer)
+    raise ConflictError(message)
+
+
+def _waiting(session: Session, suite: SuiteStore, case_id: str, revision: int | None) -> CaseRow:
+    row = case_row(session, suite, case_id)
+    if revision is None and row.state not in WAITING:
+        raise InputError(f"{case_id} is already {row.state.status}.")
+    if row.state not in WAITING or revision not in (None, row.revision):
+        raise ConflictError(what_changed(row))
+    return row
+
+
+def _revert(
+    session: Session, suite: SuiteStore, decision: DecisionRow
+) -> tuple[CaseRow, Draft | None]:
+    """Undo a slip. An old decision, or one that was exported, takes an edit to change."""
+    exported = session.scalar(select(func.max(VersionRow.at)).filter_by(suite_key=suite.key))
+    if decision.at < now() - UNDO_WITHIN or (exported and decision.at < exported):
+        raise InputError(NOTHING_TO_UNDO)
+    row = session.get_one(CaseRow, decision.case_key)
+    later = select(DecisionRow.key).filter_by(case_key=row.key, undone=False)
+    later = later.where(
+        DecisionRow.key > decision.key, DecisionRow.action.not_in(["undid", "moved to dev"])
+    )
+    is_revised = row.revision not in (decision.revision, decision.before["approved_revision"])
+    if is_revised or session.scalar(later):
+        raise InputError("Someone has worked on that case since, so your decision stands.")
+    forget_case(session, suite, row, decision.by, decision.at)
+    draft = lifecycle.revert(session, suite, row, decision)
+    if row.suggestions and row.state == State.PENDING:  # They can be dropped or swapped again.
+        row.suggestions = row.suggestions | {"for": content(row).content_hash, "shown": False}
+    return row, draft
+
+
+@dataclass(frozen=True)
+class EarlierCase:
+    """A case as it is now, which is the reviewer's `number`th of `total`, counted from the last."""
+
+    entry: StoredCase
+    number: int
+    total: int
+
+
+def earlier_case(suite: SuiteStore, reviewer: str, steps: int) -> EarlierCase | None:
+    """Return the case that a reviewer decided on so many steps back, or else their first.
+
+    Cases that have since been held out or erased are passed over.
+    """
+    own = select(DecisionRow.case_key).join(CaseRow).group_by(DecisionRow.case_key)
+    own = own.where(
+        CaseRow.suite_key == suite.key, ~CaseRow.held_out, CaseRow.state != State.ERASED
+    )
+    own = own.where(DecisionRow.by == reviewer, ~DecisionRow.undone)
+    own = own.where(DecisionRow.action.in_(["approved", "rejected", "skipped"]))
+    with suite.reading() as session:
+        if not (keys := session.scalars(own.order_by(func.max(DecisionRow.key).desc())).all()):
+            return None
+        number = min(steps, len(keys))
+        entry = StoredCase.of(session.get_one(CaseRow, keys[number - 1]))
+        return EarlierCase(entry, number, len(keys))

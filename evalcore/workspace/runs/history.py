@@ -1,0 +1,202 @@
+"""The runs that a suite stores, with how each was started and which shared criteria it broke."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel
+from sqlalchemy import insert, select
+
+from evalcore.core import stats
+from evalcore.core.cases import FAILURE_MODE, Case
+from evalcore.core.disk import parse_json
+from evalcore.core.errors import InputError
+from evalcore.core.results import CaseResult, Results
+from evalcore.core.settings import GateSettings, RunSettings, Settings
+from evalcore.core.text import count, digest
+from evalcore.workspace.privacy.tombstones import Tombstones
+from evalcore.workspace.store import scrubbers
+from evalcore.workspace.store.holdout_filter import held_out_ids
+from evalcore.workspace.store.scrubbers import Document
+from evalcore.workspace.store.suites import SuiteStore
+from evalcore.workspace.store.tables import CaseRow, ResultRow, RevisionRow, RunRow
+
+
+class RunOptions(BaseModel):
+    """The settings that a command's or a page's options can change. None holds users' text."""
+
+    run: RunSettings
+    gate: GateSettings
+    judge: str | None
+    always_judge: bool
+    baseline_run: int | None = None
+    baseline_file: Path | None = None
+    resumes: int | None = None
+    """The number of the stopped run that this one went on from."""
+
+    @classmethod
+    def of(
+        cls, settings: Settings, *, baseline_file: Path | None, baseline_run: int | None = None
+    ) -> Self:
+        """Record the settings of a run. Its target is in its results."""
+        return cls(
+            run=settings.run.model_copy(update={"target": None}),
+            gate=settings.gate,
+            judge=settings.judge.model,
+            always_judge=settings.judge.always,
+            baseline_run=baseline_run,
+            baseline_file=baseline_file.resolve() if baseline_file else None,
+        )
+
+    def applied_to(self, settings: Settings) -> Settings:
+        judge = settings.judge.override(model=self.judge, always=self.always_judge)
+        return settings.model_copy(update={"run": self.run, "gate": self.gate, "judge": judge})
+
+
+def violations(results: Results) -> dict[str, stats.Rate]:
+    """Return each criterion's rate, among the cases in which it was decided."""
+    decided = defaultdict(list)
+    for result in results.cases:
+        for name, is_broken in _outcomes(result):
+            decided[name].append((is_broken, result.family))
+    return {
+        name: stats.rate(sum(hit for hit, _ in own), [family for _, family in own])
+        for name, own in sorted(decided.items())
+    }
+
+
+def _outcomes(result: CaseResult) -> Iterator[tuple[str, bool]]:
+    """Yield whether a case broke each criterion.
+
+    The judge is skipped once a check has failed. That leaves the criterion undecided, unless the
+    case was made to catch its failure mode.
+    """
+    for criterion in result.case.shared_criteria if result.status != "error" else ():
+        statuses = {result.scores[n].status for n in criterion.score_names if n in result.scores}
+        is_own = result.case.metadata.get(FAILURE_MODE) == criterion.name
+        if "fail" in statuses or (is_own and not result.passed):
+            yield criterion.name, True
+        elif statuses == {"pass"}:
+            yield criterion.name, False
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    """A run's number, with its totals and settings but none of its cases."""
+
+    number: int
+    summary: Results
+    violations: dict[str, stats.Rate]
+    """How many of its cases broke each shared criterion."""
+    options: RunOptions | None = None
+    """How it was started, unless it was imported or is from release 0.1.0."""
+
+
+def save_run(suite: SuiteStore, results: Results, options: RunOptions | None = None) -> int:
+    """Keep a run and return its number. The same results again return the same number.
+
+    Cases that have been erased, before or during the run, keep only their outcomes.
+    """
+    refuse_held_out(suite, (result.id for result in results.cases))
+    summary = results.model_dump(mode="json", exclude=set(Results.model_computed_fields))
+    cases = summary.pop("cases")
+    if options:
+        summary["options"] = options.model_dump(mode="json")
+    fingerprint = digest(summary["run_at"], cases)
+    with suite.writing() as session:
+        same = select(RunRow.key).filter_by(suite_key=suite.key, fingerprint=fingerprint)
+        if number := session.scalar(same):
+            return number
+        summary, cases, rates = _without_erased(Tombstones(session, suite), results, summary, cases)
+        run = RunRow(suite_key=suite.key, fingerprint=fingerprint, run_at=results.run_at)
+        run.summary, run.violations = summary, rates
+        session.add(run)
+        session.flush()
+        revisions = select(CaseRow.id, RevisionRow.number, RevisionRow.content).join(RevisionRow)
+        revisions = revisions.where(CaseRow.suite_key == suite.key).order_by(RevisionRow.number)
+        revision_of = {
+            (case_id, _own_hash(Case.model_validate(stored, extra="ignore"))): number
+            for case_id, number, stored in session.execute(revisions)
+        }
+        rows = [
+            {"run_key": run.key, "case_id": stored["id"], "result": stored}
+            | {"revision": revision_of.get((stored["id"], _own_hash(result.case)))}
+            for result, stored in zip(results.cases, cases, strict=True)
+        ]
+        session.execute(insert(ResultRow), rows)
+        return run.key
+
+
+def _own_hash(case: Case) -> str:
+    """Hash a case without its shared criteria, which have versions of their own."""
+    return case.model_copy(update={"shared_criteria": []}).content_hash
+
+
+def refuse_held_out(suite: SuiteStore, ids: Iterable[str]) -> None:
+    with suite.reading() as session:
+        ids = map(Tombstones(session, suite).current_id, ids)
+    if held := held_out_ids(suite).intersection(ids):
+        raise InputError(
+            f"This has {count(len(held), 'held-out case')}, which a stored run would show. "
+            "The held-out check runs them, and keeps only totals."
+        )
+
+
+def import_run(suite: SuiteStore, content: bytes, name: str, by: str) -> int:
+    """Keep an uploaded results file, and record who brought it."""
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeError:
+        raise InputError(f"{name} is not in the UTF-8 encoding. Save it as UTF-8.") from None
+    number = save_run(suite, Results.from_json(parse_json(text, name), name))
+    with suite.writing() as session:
+        suite.note(session, by, "imported results", f"Run #{number}")
+    return number
+
+
+def list_runs(suite: SuiteStore, limit: int | None = None) -> list[StoredRun]:
+    """Return the runs, newest first."""
+    runs = select(RunRow).filter_by(suite_key=suite.key).order_by(RunRow.run_at.desc())
+    with suite.reading() as session:
+        return [
+            StoredRun(
+                run.key,
+                Results.model_validate(run.summary | {"cases": []}),
+                {name: stats.Rate(**rate) for name, rate in (run.violations or {}).items()},
+                RunOptions(**run.summary["options"]) if "options" in run.summary else None,
+            )
+            for run in session.scalars(runs.limit(limit))
+        ]
+
+
+def load_run(suite: SuiteStore, number: int) -> Results:
+    with suite.reading() as session:
+        run = session.scalar(select(RunRow).filter_by(suite_key=suite.key, key=number))
+        if run is None:
+            raise InputError(f"The suite {suite.name} has no run {number}.")
+        cases = select(ResultRow.result).filter_by(run_key=number).order_by(ResultRow.key)
+        return Results.model_validate(run.summary | {"cases": session.scalars(cases).all()})
+
+
+def _without_erased(
+    tombstones: Tombstones, results: Results, summary: Document, cases: list[Document]
+) -> tuple[Document, list[Document], Document]:
+    """Blank what has been erased since a run's cases were read, and follow any renaming."""
+    gone = {stored["id"] for stored in cases if tombstones.has_case(stored["case"])}
+    examples = re.findall(r'\{"input": .*\}', results.judge.prompt if results.judge else "")
+    new_ids = {name: tombstones.new_id(name) or tombstones.id_of_copy(name) for name in gone}
+    erased = tombstones.replacements_in([stored["case"] for stored in cases])
+    erased = replace(
+        erased,
+        new_ids={**erased.new_ids, **new_ids},
+        quotations=list(filter(tombstones.has_message, examples)),
+    )
+    cases = [
+        (scrubbers.result if stored["id"] in gone else scrubbers.filing_of_result)(stored, erased)
+        for stored in cases
+    ]
+    rates = {name: asdict(rate) for name, rate in violations(results).items()}
+    return scrubbers.run_summary(summary, erased), cases, scrubbers.by_criterion(rates, erased)

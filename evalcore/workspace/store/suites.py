@@ -1,0 +1,143 @@
+"""A suite: one product's logs, topics, cases and runs."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, field_validator
+from sqlalchemy import ColumnElement, and_, delete, select
+from sqlalchemy.orm import Session
+
+from evalcore.core.cases import Kind
+from evalcore.core.errors import InputError
+from evalcore.core.settings import Section
+from evalcore.workspace.store.tables import Base, EventRow, ImportRow, LogRow, SuiteRow, TopicRow
+from evalcore.workspace.store.workspace import Workspace
+
+DEFAULT_SUITE = "default"
+GENERIC_RUBRIC = "The answer addresses what the person asked, and is accurate and helpful."
+
+
+class Profile(Section):
+    """What a team can set about a suite. It travels in the manifest."""
+
+    description: str = ""
+    default_rubric: str = GENERIC_RUBRIC
+    mix: dict[Kind, Annotated[float, Field(ge=0, allow_inf_nan=False)]] = Field(
+        default={"typical": 60.0, "edge": 20.0, "adversarial": 10.0, "regression": 10.0}
+    )
+    holdout_share: float = Field(0.2, ge=0, le=0.5)
+    link_encoder: str = "minilm"
+    link_threshold: float = Field(0.9, gt=0, le=1)
+
+    @field_validator("mix")
+    @classmethod
+    def _has_a_kind(cls, mix: dict[Kind, float]) -> dict[Kind, float]:
+        if not any(mix.values()):
+            raise ValueError("at least one kind needs a share above zero")
+        return mix
+
+
+@dataclass(frozen=True)
+class SuiteStore:
+    """The handle that every step takes. A viewer's is `read_only`, so no page can forget that."""
+
+    workspace: Workspace
+    key: int
+    name: str
+    read_only: bool = False
+    signed_in: str | None = None
+    """The person whom login verified. An upload may put nobody else's name on the record."""
+    check_access: Callable[[], None] = field(default=lambda: None, compare=False)
+    """Raises before a read or a write if the handle's holder has logged out or lost their role."""
+
+    @property
+    def folder(self) -> Path:
+        return self.workspace.folder
+
+    @property
+    def live_logs(self) -> ColumnElement[bool]:
+        """The condition that a log is this suite's, is not erased, and its import has finished."""
+        unfinished = select(ImportRow.key).where(~ImportRow.finished)
+        whole = LogRow.import_key.not_in(unfinished), ~LogRow.erased
+        return and_(LogRow.suite_key == self.key, *whole)
+
+    @property
+    def live_topics(self) -> ColumnElement[bool]:
+        """The condition that a topic is this suite's, and has logs."""
+        return and_(TopicRow.suite_key == self.key, TopicRow.size > 0)
+
+    def reading(self) -> AbstractContextManager[Session]:
+        self.check_access()
+        return self.workspace.reading()
+
+    def writing(self) -> AbstractContextManager[Session]:
+        self.check_access()
+        if self.read_only:
+            raise InputError("You are a viewer here, so you can look but not change anything.")
+        return self.workspace.writing()
+
+    def note(self, session: Session, by: str, action: str, subject: str, reason: str = "") -> None:
+        """Put on the record something that a person did."""
+        event = EventRow(suite_key=self.key, by=by, action=action, subject=subject, reason=reason)
+        session.add(event)
+
+    def row(self, session: Session) -> SuiteRow:
+        return session.get_one(SuiteRow, self.key)
+
+    def profile(self) -> Profile:
+        with self.reading() as session:
+            return Profile.model_validate(self.row(session).profile)
+
+    def configure(self, by: str, **changes: Any) -> Profile:
+        """Change the settings that are given and not None."""
+        with self.writing() as session:
+            row = self.row(session)
+            before = Profile.model_validate(row.profile)
+            profile = before.override(**changes)
+            if changed := [name for name, value in profile if value != getattr(before, name)]:
+                self.note(session, by, "changed the suite's settings", ", ".join(changed))
+            row.profile = profile.model_dump()
+        return profile
+
+
+def open_store(workspace: Workspace, name: str = DEFAULT_SUITE) -> SuiteStore:
+    """Return the suite with this name, which is created on first use."""
+    name = name.strip()
+    if not name:
+        raise InputError("A suite needs a name.")
+    named = select(SuiteRow.key).where(SuiteRow.name == name)
+    with workspace.reading() as session:
+        key = session.scalar(named)
+    if key is None:
+        with workspace.writing() as session:
+            if session.scalar(named) is None:
+                session.add(SuiteRow(name=name, profile=Profile().model_dump()))
+            key = session.scalars(named).one()
+    return SuiteStore(workspace, key, name)
+
+
+def remove_suite(workspace: Workspace, name: str) -> None:
+    """Delete a suite that holds no work, such as one whose name was mistyped."""
+    with workspace.writing() as session:
+        key = session.scalar(select(SuiteRow.key).filter_by(name=name))
+        if key is None:
+            raise InputError(f"There is no suite named {name!r}.")
+        for table in (each for each in Base.metadata.sorted_tables if "suite_key" in each.c):
+            if session.execute(select(table).filter_by(suite_key=key).limit(1)).first():
+                raise InputError(f"The suite {name} has {table.name}. Only an unused one can go.")
+        session.execute(delete(SuiteRow).filter_by(key=key))
+
+
+def suite_names(workspace: Workspace) -> list[str]:
+    with workspace.reading() as session:
+        return list(session.scalars(select(SuiteRow.name).order_by(SuiteRow.key)))
+
+
+def require_reviewer(person: str) -> str:
+    """Return the name that goes on the record."""
+    if not person.strip():
+        raise InputError("Every decision needs the reviewer's name.")
+    return person.strip()

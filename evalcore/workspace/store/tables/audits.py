@@ -1,0 +1,188 @@
+"""Audits of the judge, and of the set."""
+
+from datetime import datetime
+
+from sqlalchemy import ForeignKey, UniqueConstraint
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from evalcore.workspace.store import scrubbers
+from evalcore.workspace.store.personal_data import ERASED, erased_to, holds
+from evalcore.workspace.store.tables.base import (
+    Base,
+    CaseKey,
+    Explanation,
+    ItemKey,
+    Json,
+    Key,
+    Name,
+    Note,
+    Plain,
+    PlainJson,
+    Stamp,
+    SuiteKey,
+    Wording,
+)
+from evalcore.workspace.store.tables.suites import QueueItem
+
+
+class AuditRow(Base):
+    """One judge's verdicts, from a stored run or from another tool."""
+
+    __tablename__ = "audits"
+    __table_args__ = (UniqueConstraint("suite_key", "name"),)
+
+    key: Mapped[Key]
+    suite_key: Mapped[SuiteKey]
+    name: Mapped[Plain]
+    run_key: Mapped[int | None] = mapped_column(ForeignKey("runs.key"))
+    judge: Mapped[Plain]
+    at: Mapped[Stamp]
+    by: Mapped[Plain]
+    kind: Mapped[Plain] = mapped_column(default="imported", server_default="imported")
+    """`own` for the suite's judge, `imported` for another tool's, or `pairs`."""
+    scales: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.by_criterion))
+    """The rating scale and pass mark of each criterion that has one. The whole verdict's is ""."""
+
+
+class LabelRow(Base):
+    """A reviewer's latest label that is not undone is the one that counts."""
+
+    __tablename__ = "labels"
+
+    key: Mapped[Key]
+    item_key: Mapped[ItemKey]
+    by: Mapped[Plain]
+    at: Mapped[Stamp]
+    criterion: Mapped[Wording | None]
+    """None for a label of the whole output."""
+    label: Mapped[Plain]
+    rating: Mapped[float | None]
+    note: Mapped[Note]
+    undone: Mapped[bool] = mapped_column(default=False)
+
+
+class RulingRow(Base):
+    """How a disagreement was settled. It stands beside the verdict, which never changes."""
+
+    __tablename__ = "rulings"
+
+    key: Mapped[Key]
+    item_key: Mapped[ItemKey]
+    by: Mapped[Plain]
+    at: Mapped[Stamp]
+    criterion: Mapped[Wording | None]
+    ruling: Mapped[Plain]
+    label: Mapped[Plain]
+    note: Mapped[Note]
+    undone: Mapped[bool] = mapped_column(default=False)
+
+
+class OpinionRow(Base):
+    """Another machine's verdict on the same output: the rule checks', a trial's or a judge's.
+
+    For a pair of outputs, each judge has one for each order.
+    """
+
+    __tablename__ = "opinions"
+
+    key: Mapped[Key]
+    item_key: Mapped[ItemKey]
+    source: Mapped[Plain]
+    by: Mapped[Plain]
+    verdict: Mapped[Plain]
+    reason: Mapped[Explanation]
+
+
+class ItemRow(QueueItem, Base):
+    """One verdict under audit. It may be another tool's, so erasure matches it by its text."""
+
+    __tablename__ = "audit_items"
+    __table_args__ = (UniqueConstraint("audit_key", "id"),)
+
+    audit_key: Mapped[int] = mapped_column(ForeignKey("audits.key"))
+    id: Mapped[str] = mapped_column(info=holds(quoted=scrubbers.case_id))
+    category: Mapped[Name]
+    family: Mapped[str] = mapped_column(info=holds(quoted=scrubbers.case_id))
+    judge_input: Mapped[Json] = mapped_column(
+        info=erased_to({"input": ERASED, "output": ERASED}, quoted=scrubbers.judge_input)
+    )
+    """All that the judge saw."""
+    verdict: Mapped[Plain]
+    reason: Mapped[Explanation]
+    score: Mapped[float | None]
+    criteria: Mapped[Json] = mapped_column(
+        info=holds(scrubbers.criterion_verdicts, quoted=scrubbers.criterion_rubrics)
+    )
+    """The judge's verdict, score and reason on each criterion, with its rubric, by its name."""
+    drawn: Mapped[int | None]
+    """Its place in the sample."""
+    chance: Mapped[float | None]
+    """Its chance of being in the sample, at the sample's present size."""
+
+    labels: Mapped[list[LabelRow]] = relationship(order_by=LabelRow.key)
+    rulings: Mapped[list[RulingRow]] = relationship(order_by=RulingRow.key)
+    opinions: Mapped[list[OpinionRow]] = relationship(order_by=OpinionRow.key)
+
+    @property
+    def queue_scope(self) -> int:
+        return self.audit_key
+
+
+class TryoutRow(Base):
+    """Another judge's verdicts on the calibration set. Erasing one of its items deletes it."""
+
+    __tablename__ = "tryouts"
+
+    key: Mapped[Key]
+    suite_key: Mapped[SuiteKey]
+    at: Mapped[Stamp]
+    by: Mapped[Plain]
+    audit: Mapped[Plain]
+    candidate: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.sentences))
+    outcomes: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.sentences))
+
+
+class BlindSpotRow(Base):
+    """What a judge made of planted faults and harmless changes. Only counts are kept."""
+
+    __tablename__ = "blind_spots"
+
+    key: Mapped[Key]
+    suite_key: Mapped[SuiteKey]
+    at: Mapped[Stamp]
+    by: Mapped[Plain]
+    judge: Mapped[Plain]
+    rates: Mapped[PlainJson]
+
+
+class VerificationRow(Base):
+    """One case of a quarterly audit. It has no outcome until an auditor has checked it."""
+
+    __tablename__ = "verifications"
+
+    key: Mapped[Key]
+    quarterly_key: Mapped[int] = mapped_column(ForeignKey("quarterly_audits.key"), index=True)
+    case_key: Mapped[CaseKey]
+    why: Mapped[Plain]
+    revision: Mapped[int | None]
+    new_revision: Mapped[int | None]
+    outcome: Mapped[Plain | None]
+    faults: Mapped[PlainJson]
+    note: Mapped[Note] = mapped_column(default="")
+    by: Mapped[Plain | None]
+    at: Mapped[datetime | None]
+
+
+class QuarterlyRow(Base):
+    """An audit of the set."""
+
+    __tablename__ = "quarterly_audits"
+
+    key: Mapped[Key]
+    suite_key: Mapped[SuiteKey]
+    at: Mapped[Stamp]
+    by: Mapped[Plain]
+    record: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.signed_record))
+    """Written once, at sign-off. It names cases by their keys, so it outlasts a new id."""
+
+    verifications: Mapped[list[VerificationRow]] = relationship(order_by=VerificationRow.key)

@@ -1,0 +1,86 @@
+"""A workspace: a folder and a database, which is migrated when it is opened."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from filelock import FileLock
+from sqlalchemy.exc import DatabaseError
+from sqlalchemy.orm import Session
+
+from evalcore.core.errors import InputError
+from evalcore.core.settings import workspace_folder
+from evalcore.workspace.store import backups
+from evalcore.workspace.store.database import Database
+from evalcore.workspace.store.tables import now
+
+SCHEMA = max(path.name[:4] for path in Path(__file__).parent.glob("migrations/versions/0*.py"))
+"""The newest migration. Knowing it spares most commands the import of Alembic."""
+BACKUPS = "backups"
+
+
+class Workspace:
+    def __init__(
+        self, folder: str | Path | None = None, url: str | None = None, *, must_exist: bool = False
+    ) -> None:
+        """Open a workspace, creating or migrating its database.
+
+        `url` defaults to EVALCORE_DATABASE_URL. An empty one means the folder's SQLite file.
+        """
+        self.folder = workspace_folder(folder)
+        url = os.environ.get("EVALCORE_DATABASE_URL") if url is None else url
+        if must_exist and not url and not (self.folder / backups.DATABASE).exists():
+            raise InputError(f"{self.folder} has no {backups.DATABASE}. Check --workspace.")
+        self.database = Database(url or self.folder / backups.DATABASE)
+        try:
+            with FileLock(self.folder / "evalcore.lock"), self.database.reachable():
+                backups.clear_scratch(self.folder)
+                self._migrate()
+        except DatabaseError as error:
+            raise InputError(f"Can't open {self.database.label}: {error.orig}.") from None
+
+    @contextmanager
+    def reading(self) -> Iterator[Session]:
+        with self.database.reachable(), Session(self.database.reader) as session:
+            yield session
+
+    @contextmanager
+    def writing(self) -> Iterator[Session]:
+        """Begin a write. Writers take turns, so keep it short and call no model inside."""
+        session = Session(self.database.writer, expire_on_commit=False)
+        with self.database.reachable(), session, session.begin():
+            yield session
+
+    def back_up(self, path: Path) -> None:
+        backups.write_backup(self.database, self.folder, path)
+
+    def restore(self, path: Path) -> int:
+        """Fill this empty workspace from a backup, which may be from an older release."""
+        with (
+            backups.unpacked(path, self.folder) as folder,
+            closing(Workspace(folder, url="")) as saved,
+        ):
+            return self.fill_from(saved)
+
+    def fill_from(self, source: "Workspace") -> int:
+        """Copy everything into this empty workspace, and return the number of rows."""
+        with self.database.reachable():
+            rows = backups.copy_rows(source.database, self.database)
+        backups.copy_key(source.folder, self.folder)
+        return rows
+
+    def close(self) -> None:
+        self.database.close()
+
+    def _migrate(self) -> None:
+        found = self.database.schema()
+        if found is None:
+            self.database.create(SCHEMA)
+        elif found > SCHEMA:
+            raise InputError(
+                f"{self.database.label} was written by a newer evalcore. Upgrade to open it."
+            )
+        elif found < SCHEMA:
+            self.back_up(self.folder / BACKUPS / f"before-{SCHEMA}-{now():%Y%m%d-%H%M%S}.zip")
+            self.database.upgrade(SCHEMA)

@@ -1,0 +1,1 @@
+"""Moving the set and its logs in and out: exports, imports, versions and platforms."""

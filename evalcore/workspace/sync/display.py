@@ -1,0 +1,43 @@
+"""A refresh's digest in words."""
+
+from collections.abc import Mapping
+
+from evalcore.core.text import count, listing
+from evalcore.workspace.sync.refresh import Digest, Refresh
+
+TOPICS_NAMED = 5
+
+
+def headline(digest: Digest) -> str:
+    logs, cases = count(digest.logs, "new log"), count(digest.proposed.total, "case")
+    sentences = [f"{logs}, and {cases} proposed."] if digest.has_news else []
+    if digest.unpulled:
+        sentences.append(f"Could not pull from {listing(digest.unpulled)}.")
+    return " ".join(sentences) or "Nothing is new."
+
+
+def details(digest: Digest, topics: Mapping[int, str]) -> list[str]:
+    """Give a line for each thing that was found. `topics` has the topics' names by id."""
+    lines = []
+    if digest.updated:
+        lines.append(f"{count(digest.updated, 'earlier log')} gained feedback or other details.")
+    if digest.failures:
+        lines.append(f"{count(digest.failures, 'new failure')} in production.")
+    for title, ids in (("New", digest.new_topics), ("Growing", digest.growing_topics)):
+        if names := [f"“{topics[each]}”" for each in ids if each in topics]:
+            lines.append(f"{title} topics: {listing(names, TOPICS_NAMED)}.")
+    if (cases := digest.proposed).total:
+        lines.append(
+            f"Cases: {cases.failures:,} for failures, {cases.new_topics:,} for new topics and "
+            f"{cases.gaps:,} for gaps."
+        )
+    return lines
+
+
+def problems(done: Refresh) -> list[str]:
+    """Say why each source could not be pulled, and name the traces that could not be read."""
+    lines = [f"{name}: {error}" for name, error in done.errors.items()]
+    for name, report in done.pulled.items():
+        if rejected := report.rejected:
+            lines.append(f"{name}: {len(rejected):,} rejected, such as {rejected[0].reason}.")
+    return lines

@@ -1,0 +1,272 @@
+"""Importing a file of cases: seeing what it would change, and then changing it."""
+
+import itertools
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+from sqlalchemy.orm import Session
+
+from evalcore.core.cases import Case
+from evalcore.core.text import count, listing, shorten
+from evalcore.formats.other_tools.columns import ColumnMapping
+from evalcore.formats.tables.rows import ImportReport, Rejected
+from evalcore.formats.tables.table import Table
+from evalcore.workspace.cases import families
+from evalcore.workspace.cases.differences import Change, Merge, changed_fields, changes
+from evalcore.workspace.cases.lifecycle import new_row, resubmit
+from evalcore.workspace.cases.records import (
+    RevisionSource,
+    author_of,
+    case_rows,
+    content,
+    queue_ends,
+    revise,
+    revision_with,
+    same,
+    set_aside,
+)
+from evalcore.workspace.store.suites import SuiteStore, require_reviewer
+from evalcore.workspace.store.tables import LIVE, CaseRow
+from evalcore.workspace.sync.case_reader import CaseReader, FileContents
+from evalcore.workspace.sync.spreadsheets import (
+    SheetRow,
+    edits_left_standing,
+    is_alike,
+    match_added_rows,
+    merge_row,
+)
+
+KeptFields = Mapping[str, Collection[str]]
+"""How conflicts are settled: for each case, the fields in which the sheet's value wins."""
+
+
+@dataclass(frozen=True)
+class Edit:
+    name: str
+    case: Case
+    changes: list[Change]
+
+
+@dataclass(frozen=True)
+class Conflict(Edit):
+    """A spreadsheet's edit of a field that someone else changed too, or of a withdrawn case.
+
+    `merge` is what can be applied. It is None for a case that was rejected or retired. `fields`
+    are those that are not applied, and `notice` says so.
+    """
+
+    merge: Merge | None
+    held_out: bool
+    fields: list[str]
+    is_partly_applied: bool
+    notice: Rejected
+
+
+@dataclass
+class CaseImportReport(ImportReport):
+    """The outcome of importing cases. A row in conflict is imported if any of its edits is."""
+
+    conflicts: list[dict[str, str | list[str]]] = field(default_factory=list)
+    """The `id` of each case in conflict, with the `fields` that were not applied."""
+    renamed: dict[str, str] = field(default_factory=dict)
+    """The suite's id for each row whose own id is another case's."""
+
+
+@dataclass
+class Preview:
+    """What importing a file would change.
+
+    Every row of the file is in exactly one of the first five. Held-out changes aren't shown.
+    """
+
+    new: list[Case] = field(default_factory=list)
+    changed: list[Edit] = field(default_factory=list)
+    conflicts: list[Conflict] = field(default_factory=list)
+    unchanged: list[Case] = field(default_factory=list)
+    rejected: list[Rejected] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    sheet_rows: dict[str, SheetRow] = field(default_factory=dict)
+    renamed: dict[str, str] = field(default_factory=dict)
+
+    def report(self) -> CaseImportReport:
+        merged = [each.notice for each in self.conflicts if each.is_partly_applied]
+        refused = [each.notice for each in self.conflicts if not each.is_partly_applied]
+        return CaseImportReport(
+            imported=len(self.new) + len(self.changed) + len(merged),
+            already_present=len(self.unchanged),
+            rejected=self.rejected + refused,
+            warnings=[*map(str, merged), *self.warnings],
+            conflicts=[{"id": each.name, "fields": each.fields} for each in self.conflicts],
+            renamed=self.renamed,
+        )
+
+
+def preview_cases(
+    suite: SuiteStore, *tables: Table, by: str = "", mapping: ColumnMapping | None = None
+) -> Preview:
+    with suite.reading() as session:
+        rows = {row.id: row for row in case_rows(session, suite)}
+        contents = CaseReader.of(session, suite, rows).read(tables, mapping)
+        return _compare(contents, rows, by)
+
+
+def import_cases(
+    suite: SuiteStore,
+    table: Table,
+    by: str,
+    mapping: ColumnMapping | None = None,
+    keep_mine: KeptFields | None = None,
+) -> CaseImportReport:
+    """Import a file of cases. New and changed ones arrive pending."""
+    by, why = require_reviewer(by), f"Imported from {table.path.name}."
+    with suite.writing() as session:
+        return import_tables(session, suite, [table], by, why, mapping=mapping, keep_mine=keep_mine)
+
+
+def import_tables(
+    session: Session,
+    suite: SuiteStore,
+    tables: Iterable[Table],
+    by: str,
+    why: str,
+    *,
+    mapping: ColumnMapping | None = None,
+    keep_mine: KeptFields | None = None,
+) -> CaseImportReport:
+    rows = {row.id: row for row in case_rows(session, suite)}
+    contents = CaseReader.of(session, suite, rows).read(tables, mapping)
+    found = _compare(contents, rows, by, keep_mine)
+    positions = itertools.count(queue_ends(session, suite)[1])
+
+    def source(case: Case) -> RevisionSource | None:
+        return found.sheet_rows[case.id].source if case.id in found.sheet_rows else None
+
+    def propose(case: Case) -> None:
+        row = rows[case.id]
+        revise(row, case, by, why, source(case))
+        resubmit(session, row, by, why, next(positions))
+        row.family = row.family or case.family
+
+    for case in found.new:
+        rows[case.id] = new_row(suite, case, by, why, next(positions), source(case))
+        session.add(rows[case.id])
+    for edit in found.changed:
+        propose(edit.case)
+    for conflict in found.conflicts:
+        row, base = rows[conflict.case.id], found.sheet_rows[conflict.case.id].revision or 1
+        if conflict.merge and conflict.is_partly_applied:
+            propose(conflict.merge.case)
+        set_aside(row, conflict.case, base, by, f"{why} It came too late to apply.")
+    session.flush()
+    read = *found.new, *found.unchanged, *(edit.case for edit in found.changed)
+    families.keep_in_dev(session, suite, [rows[case.id] for case in read if case.split == "dev"])
+    return found.report()
+
+
+def _compare(
+    contents: FileContents,
+    rows: Mapping[str, CaseRow],
+    by: str,
+    keep_mine: KeptFields | None = None,
+) -> Preview:
+    """List each case that was read as new, changed, unchanged or in conflict."""
+    found = Preview(rejected=list(contents.rejected), renamed=contents.renamed)
+    sheet_rows = [each.sheet_row for each in contents.cases if each.sheet_row]
+    matches = match_added_rows(sheet_rows, rows, by)
+    seen, replaced = set(), []
+    for each in contents.cases:
+        case, sent, row = each.case, each.sheet_row, rows.get(each.id)
+        if sent and case.id in matches:
+            row = matches[case.id]
+            sent = replace(sent, case=case.edit(id=row.id))
+        if sent:
+            found.sheet_rows[sent.case.id] = sent
+        if case.id in seen:
+            found.unchanged.append(case)  # It repeats an earlier row.
+        elif row is None:
+            found.new.append(case)
+        elif sent:
+            _sort_sheet_row(found, row, sent, by, (keep_mine or {}).get(row.id))
+        elif revision_with(row, case):
+            found.unchanged.append(case)  # So that a second import reverses nobody's edits.
+        else:
+            found.changed.append(Edit(row.name, case, _visible(row, content(row), case)))
+            is_plain_edit = each.is_own_format and is_alike(content(row), case)
+            replaced += [] if is_plain_edit else [row.name]
+        seen.add(case.id)
+    if apart := [f"{old} as {new}" for old, new in found.renamed.items() if new not in rows]:
+        found.warnings.append(
+            "Added under a new id, since a case with another question has the row's own: "
+            f"{listing(apart, 5)}. The suite's cases stay as they are."
+        )
+    if replaced:
+        found.warnings.append(
+            f"The file changes {count(len(replaced), 'case')} that the suite has: "
+            f"{listing(replaced, 5)}. Each keeps its earlier content in its history."
+        )
+    found.warnings += contents.warnings
+    return found
+
+
+def _sort_sheet_row(
+    found: Preview, row: CaseRow, sent: SheetRow, by: str, keep_mine: Collection[str] | None
+) -> None:
+    """List a row as unchanged, changed or in conflict."""
+    current, status, merged = content(row), row.state.status, merge_row(row, sent, by)
+    case = merged.settled(keep_mine or ())
+    unsettled = [each for each in merged.conflicts if each.field not in (keep_mine or ())]
+    for name, sheet in sorted(edits_left_standing(row, sent, by).items()):
+        found.warnings.append(
+            f"{row.name} keeps the {name} that {sheet} gave it. To take that back, give this file "
+            "the same name, or edit the case."
+        )
+    if not unsettled and same(case, current):
+        found.unchanged.append(sent.case)
+        if sent.revision and sent.status.strip().lower() not in (status, "pending", "approved"):
+            found.warnings.append(f"The status of {row.id} is not read from a spreadsheet.")
+        return
+    if sent.revision is None:
+        found.warnings.append(_correction_warning(row, sent))
+    is_withdrawn = row.state not in LIVE and sent.status != status
+    if not (unsettled or is_withdrawn):
+        case = case.with_fields_of(sent.case, ["split", "family"])
+        found.changed.append(Edit(row.name, case, _visible(row, current, case)))
+        return
+    edited = content(row, sent.revision or 1)
+    applied = [] if is_withdrawn else changed_fields(current, case)
+    if is_withdrawn:
+        fields = changed_fields(edited, sent.case)
+        event, outcome = f"{row.id} was {status}", "That stands"
+    else:
+        fields = [each.field for each in unsettled]
+        event = f"{author_of(row, row.revision)} changed {row.id}"
+        outcome = f"Their {listing(fields)} stays"
+        outcome += f", this row's {listing(applied)} goes to review" if applied else ""
+    reason = (
+        f"conflict: {event} after the spreadsheet was downloaded. "
+        f"{outcome}, and the whole row is kept in the case's history"
+    )
+    conflict = Conflict(
+        row.name,
+        sent.case,
+        _visible(row, edited, sent.case),
+        merge=None if is_withdrawn else Merge(case, unsettled),
+        held_out=row.held_out,
+        fields=fields,
+        is_partly_applied=bool(applied),
+        notice=Rejected(sent.file, sent.line, reason),
+    )
+    found.conflicts.append(conflict)
+
+
+def _correction_warning(row: CaseRow, sent: SheetRow) -> str:
+    message = "" if row.held_out else f" (“{shorten(content(row).input)}”)"
+    return (
+        f"Line {sent.line} of {sent.sheet} has no id, and is taken as a correction of "
+        f"{row.name}{message}, which an earlier upload added. The case's history keeps both."
+    )
+
+
+def _visible(row: CaseRow, before: Case, after: Case) -> list[Change]:
+    listed = [] if row.held_out else changes(before, after)
+    return [change for change in listed if change.field not in ("split", "family")]

@@ -1,0 +1,75 @@
+"""Who approved each case, when it was last verified, and which audits were signed."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, select
+from sqlalchemy.orm import Session
+
+from evalcore.core.cases import Case
+from evalcore.core.text import digest
+from evalcore.formats.manifest import Approval, Ledger, SignOff
+from evalcore.workspace.cases.records import content, stored_form
+from evalcore.workspace.store.suites import SuiteStore
+from evalcore.workspace.store.tables import CaseRow, DecisionRow, QuarterlyRow
+
+
+def approval_hash(case: Case) -> str:
+    return digest(stored_form(case))[:16]
+
+
+def ledger(session: Session, suite: SuiteStore, rows: Sequence[CaseRow]) -> Ledger:
+    in_dev = session.scalars(select(CaseRow.id).filter_by(suite_key=suite.key, split="dev"))
+    return Ledger(
+        been_in_dev=sorted({*in_dev, *(suite.row(session).dev_elsewhere or ())}),
+        cases=approvals(session, rows, CaseRow.suite_key == suite.key),
+        audits=sign_offs(session, suite),
+    )
+
+
+def approvals(
+    session: Session, rows: Sequence[CaseRow], among: ColumnElement[bool]
+) -> dict[str, Approval]:
+    """Return who approved each case, and when it was last verified. `among` covers the `rows`.
+
+    A revision that only refiles a case changes neither its approver nor its verification.
+    """
+    decisions = (
+        select(DecisionRow)
+        .join(CaseRow, CaseRow.key == DecisionRow.case_key)
+        .where(among, ~DecisionRow.undone)
+        .where(DecisionRow.action.in_(["approved", "verified"]))
+        .order_by(DecisionRow.key)
+    )
+    by_key = {row.key: row for row in rows}
+    approved: dict[int, DecisionRow] = {}
+    verified: dict[int, datetime] = {}
+    for decision in session.scalars(decisions):
+        if row := by_key.get(decision.case_key):
+            last = approved.get(row.key)
+            if decision.action == "verified":
+                verified[row.key] = decision.at
+            elif not last or _differs(row, last, decision):
+                approved[row.key], verified[row.key] = decision, decision.at
+    return {
+        row.id: Approval(
+            approved_by=approved[row.key].by,
+            approved_at=approved[row.key].at,
+            verified_at=verified[row.key],
+            hash=approval_hash(content(row, row.approved_revision)),
+            conversation=row.conversation,
+        )
+        for row in rows
+    }
+
+
+def sign_offs(session: Session, suite: SuiteStore) -> list[SignOff]:
+    """List the signed audits, oldest first, with those that a restored export listed."""
+    records = select(QuarterlyRow.record).filter_by(suite_key=suite.key).order_by(QuarterlyRow.key)
+    own = [record["sign_off"] for record in session.scalars(records) if record]
+    listed = [SignOff(**each) for each in (*(suite.row(session).audits_elsewhere or ()), *own)]
+    return sorted({each.record_hash: each for each in listed}.values(), key=lambda s: s.signed_at)
+
+
+def _differs(row: CaseRow, earlier: DecisionRow, later: DecisionRow) -> bool:
+    return content(row, earlier.revision).content_hash != content(row, later.revision).content_hash

@@ -1,0 +1,98 @@
+"""Keeping a platform's data set equal to the dev split. No held-out case leaves this way."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from evalcore.core.cases import Case
+from evalcore.core.text import count, listing
+from evalcore.evals.scorers.registry import checks_of
+from evalcore.formats.other_tools.foreign_file import Gap, ids_by_gap
+from evalcore.workspace.privacy.report import PersonalDataGate
+from evalcore.workspace.store.suites import SuiteStore
+from evalcore.workspace.sync.other_tools import cases_to_hand_on
+from evalcore.workspace.sync.platforms.platform import DatasetChanges, Example, Platform
+
+INPUT_FIELDS = ("input", "history", "context", "tool_results")
+OUTPUT_FIELDS = ("expected_output", "expected_label", "expected_tools", "expected_passages")
+PROJECT, SUITE, CASE = "evalcore_project", "evalcore_suite", "evalcore_case"
+"""The keys of an example's metadata that say whose it is. Other examples are left alone."""
+NO_EQUIVALENT = "A data set runs no checks. The example has what an evaluator there would need."
+
+
+@dataclass(frozen=True)
+class Push:
+    """What a push did to a data set, with the ids of the cases that have each kind of check."""
+
+    dataset: str
+    added: int
+    changed: int
+    removed: int
+    unchanged: int
+    gaps: dict[Gap, list[str]]
+
+    @property
+    def warnings(self) -> list[str]:
+        if not self.gaps:
+            return []
+        kinds = listing((f"“{gap.name}”" for gap in self.gaps), len(self.gaps))
+        return [f"These checks need an evaluator there, since a data set runs none: {kinds}."]
+
+    def __str__(self) -> str:
+        cases = count(self.added + self.changed + self.unchanged, "dev case")
+        return (
+            f"The data set “{self.dataset}” has {cases}: {self.added:,} added, {self.changed:,} "
+            f"changed and {self.removed:,} removed."
+        )
+
+
+def push_cases(
+    suite: SuiteStore,
+    platform: Platform,
+    by: str,
+    version: str | None = None,
+    gate: PersonalDataGate | None = None,
+) -> Push:
+    """Add, change and remove this suite's examples. With nothing to change, only read."""
+    cases = cases_to_hand_on(suite, version, gate)
+    project = platform.source.project
+    dataset = platform.source.dataset or f"evalcore-{project}-{suite.name}"
+    owner = {PROJECT: project, SUITE: suite.name}
+    wanted = [platform.as_stored(_example(case, owner)) for case in cases]
+    changes = _changes(wanted, platform.examples(dataset), owner)
+    added, changed, removed = map(len, (changes.added, changes.changed, changes.removed))
+    gaps = ids_by_gap((case.id, _gaps(case)) for case in cases)
+    done = Push(dataset, added, changed, removed, len(cases) - added - changed, gaps)
+    if added or changed or removed:
+        platform.change_dataset(dataset, changes)
+        with suite.writing() as session:
+            suite.note(session, by, f"pushed cases to {type(platform).__name__}", str(done))
+    return done
+
+
+def _example(case: Case, owner: Mapping[str, str]) -> Example:
+    """Divide all of a case's fields among an example's input, output and metadata."""
+    fields = case.to_json()
+    asked = {name: fields.pop(name) for name in INPUT_FIELDS if name in fields}
+    expected = {name: fields.pop(name) for name in OUTPUT_FIELDS if name in fields}
+    return Example(asked, expected, {**owner, CASE: fields})
+
+
+def _gaps(case: Case) -> list[Gap]:
+    return [Gap(check.name, NO_EQUIVALENT) for check in checks_of(case).values()]
+
+
+def _changes(
+    wanted: Sequence[Example], stored: Sequence[Example], owner: Mapping[str, str]
+) -> DatasetChanges:
+    missing = {example.metadata[CASE]["id"]: example for example in wanted}
+    changed, removed, kept = [], [], []
+    for old in stored:
+        if not isinstance(old.metadata, dict) or not owner.items() <= old.metadata.items():
+            kept.append(old)
+        elif (new := missing.pop(old.metadata.get(CASE, {}).get("id"), None)) is None:
+            removed.append(old)
+        elif (new := replace(new, id=old.id, metadata=old.metadata | new.metadata)) == old:
+            kept.append(old)
+        else:
+            changed.append(new)
+    return DatasetChanges(list(missing.values()), changed, removed, kept)

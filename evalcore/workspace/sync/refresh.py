@@ -1,0 +1,202 @@
+"""A refresh: pull every source, classify the new logs, and propose cases for what is new."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+from datetime import datetime
+from functools import partial
+
+from sqlalchemy import func, or_, select, update
+from sqlalchemy.orm import Session
+
+from evalcore.core.cases import Kind
+from evalcore.core.errors import EvalcoreError
+from evalcore.core.progress import Progress, silent
+from evalcore.core.settings import Settings
+from evalcore.formats.tables.rows import ImportReport
+from evalcore.workspace.cases.families import relink
+from evalcore.workspace.cases.queries import case_counts
+from evalcore.workspace.cases.reclassification import file_again
+from evalcore.workspace.logs.search import FAILED, count_logs
+from evalcore.workspace.privacy.redaction import Redactor
+from evalcore.workspace.proposals.proposer import propose, topics_with_gaps
+from evalcore.workspace.proposals.traffic import Scope
+from evalcore.workspace.store.locks import suite_lock
+from evalcore.workspace.store.suites import SuiteStore
+from evalcore.workspace.store.tables import ImportRow, LogRow, RefreshRow, RepeatRow, TopicRow, now
+from evalcore.workspace.sync.platforms import connected
+from evalcore.workspace.sync.pull import Pull
+from evalcore.workspace.topics.catalogue import list_topics
+from evalcore.workspace.topics.drift import drift
+from evalcore.workspace.topics.incremental import update_topics
+
+
+@dataclass(frozen=True)
+class Proposed:
+    """How many cases were proposed for each reason."""
+
+    failures: int = 0
+    new_topics: int = 0
+    gaps: int = 0
+
+    @property
+    def total(self) -> int:
+        return self.failures + self.new_topics + self.gaps
+
+
+@dataclass(frozen=True)
+class Digest:
+    """What came since the refresh before. Topics are given by id, as their names can change."""
+
+    logs: int = 0
+    updated: int = 0
+    """Earlier logs that gained something, such as feedback."""
+    failures: int = 0
+    new_topics: list[int] = field(default_factory=list)
+    growing_topics: list[int] = field(default_factory=list)
+    proposed: Proposed = Proposed()
+    unpulled: list[str] = field(default_factory=list)
+    """The sources that could not be pulled."""
+    at: datetime = field(default_factory=now)
+
+    @property
+    def has_news(self) -> bool:
+        return bool(self.logs or self.updated)
+
+
+def record_digest(session: Session, suite: SuiteStore, digest: Digest, by: str) -> None:
+    found = asdict(digest)
+    session.add(RefreshRow(suite_key=suite.key, by=by, at=found.pop("at"), found=found))
+
+
+def latest_digest(suite: SuiteStore) -> Digest | None:
+    """Return the digest of the last refresh that found something, or a change in what fails."""
+    rows = select(RefreshRow).filter_by(suite_key=suite.key).order_by(RefreshRow.key.desc())
+    with suite.reading() as session:
+        if (row := session.scalar(rows.limit(1))) is None:
+            return None
+        return Digest(**row.found | {"proposed": Proposed(**row.found["proposed"])}, at=row.at)
+
+
+@dataclass(frozen=True)
+class NewLogs:
+    added: int
+    updated: int
+    failures: dict[int, int]
+    """The key of each log that came failed or has since been marked so, with its topic's id."""
+
+
+def new_imports(suite: SuiteStore) -> list[int]:
+    own = select(ImportRow.key).filter_by(suite_key=suite.key, finished=True, refreshed=None)
+    with suite.reading() as session:
+        return list(session.scalars(own.order_by(ImportRow.key)))
+
+
+def new_logs(suite: SuiteStore, imports: list[int]) -> NewLogs:
+    is_added = LogRow.import_key.in_(imports)
+    changes = (
+        select(RepeatRow.log_key, RepeatRow.before).join(LogRow).where(suite.live_logs, ~is_added)
+    )
+    changes = changes.where(RepeatRow.import_key.in_(imports), RepeatRow.before.is_not(None))
+    is_changed = LogRow.key.in_(changes.with_only_columns(RepeatRow.log_key).correlate(None))
+    failed = select(LogRow.key, TopicRow.id, is_added).join(LogRow.topic)
+    failed = failed.where(suite.live_logs, FAILED, or_(is_added, is_changed))
+    with suite.reading() as session:
+        added = session.scalars(
+            select(func.count(LogRow.key)).where(suite.live_logs, is_added)
+        ).one()
+        changed = session.execute(changes).all()
+        rated = {key for key, before in changed if before.keys() & {"feedback", "error"}}
+        failures = {
+            key: topic for key, topic, is_new in session.execute(failed) if is_new or key in rated
+        }
+    return NewLogs(added, len({key for key, _ in changed}), failures)
+
+
+def mark_refreshed(session: Session, imports: list[int]) -> None:
+    session.execute(update(ImportRow).where(ImportRow.key.in_(imports)).values(refreshed=True))
+
+
+SIZE = 20
+CASES_OF_A_NEW_TOPIC = 2
+
+
+@dataclass(frozen=True)
+class Refresh:
+    """A refresh's digest, and how each source's pull went."""
+
+    digest: Digest
+    pulled: dict[str, ImportReport] = field(default_factory=dict)
+    errors: dict[str, EvalcoreError] = field(default_factory=dict)
+
+
+def refresh(
+    suite: SuiteStore, settings: Settings, by: str, size: int = SIZE, progress: Progress = silent
+) -> Refresh:
+    """Pull, and propose up to `size` cases. With no new logs, from any import, change nothing.
+
+    A source that fails holds up neither the others nor the proposals.
+    """
+    pulled, errors = {}, {}
+    redactor = Redactor(settings.redaction.patterns)
+    with suite_lock(suite, "refresh", progress, "Waiting for another refresh"):
+        for name in settings.sources:
+            try:
+                with connected(name, settings) as platform:
+                    pull = Pull(
+                        suite, name, platform, by, redactor, partial(relink, suite), progress
+                    )
+                    pulled[name] = pull.run()
+            except EvalcoreError as error:
+                errors[name] = error
+        imports = new_imports(suite) if count_logs(suite) else []
+        found = _deal_with(suite, settings, imports, size, progress) if imports else Digest()
+        digest, last = replace(found, unpulled=list(errors)), latest_digest(suite) or Digest()
+        with suite.writing() as session:
+            mark_refreshed(session, imports)
+            if digest.has_news or digest.unpulled != last.unpulled:
+                record_digest(session, suite, digest, by)
+    return Refresh(digest, pulled, errors)
+
+
+def _deal_with(
+    suite: SuiteStore, settings: Settings, imports: list[int], size: int, progress: Progress
+) -> Digest:
+    update_topics(suite, settings, progress)
+    file_again(suite, settings, progress)
+    news = new_logs(suite, imports)
+    if not (news.added or news.updated):
+        return Digest()
+    # To a first refresh every log is new, so it takes the drift that the coverage page shows.
+    shifts = drift(suite, imports[0] if news.added < count_logs(suite) else None)
+    new, growing = ([s.topic.id for s in shifts if s.change == c] for c in ("new", "growing"))
+    proposed = _propose(suite, settings, news, new, size, progress)
+    return Digest(news.added, news.updated, len(news.failures), new, growing, proposed)
+
+
+def _propose(
+    suite: SuiteStore,
+    settings: Settings,
+    news: NewLogs,
+    new_topics: Sequence[int],
+    size: int,
+    progress: Progress,
+) -> Proposed:
+    """Give new topics up to half of the cases, and new failures the rest.
+
+    Gaps only fill the queue up to `size`, so one that nobody reviews doesn't grow for them.
+    """
+
+    def cases(most: int, kind: Kind, scope: Scope) -> int:
+        if most <= 0 or not scope.topics:
+            return 0
+        return propose(suite, most, settings, {kind: 1}, 0, progress, scope).proposed
+
+    failing = {t.id for t in list_topics(suite) if not t.ignored} & set(news.failures.values())
+    room = size - min(len(news.failures), (size + 1) // 2)
+    for_topics = cases(
+        min(CASES_OF_A_NEW_TOPIC * len(new_topics), room), "typical", Scope(new_topics)
+    )
+    for_failures = cases(size - for_topics, "regression", Scope(failing, news.failures))
+    left = size - case_counts(suite).pending
+    gaps = topics_with_gaps(suite)[:left] if left > 0 and news.added else []
+    return Proposed(for_failures, for_topics, cases(len(gaps), "typical", Scope(gaps)))

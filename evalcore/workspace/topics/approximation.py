@@ -1,0 +1,165 @@
+"""Vectors for very many messages: the encoder reads a sample, and a regression does the rest."""
+
+import heapq
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+from zlib import crc32
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evalcore.models.vectors import Vectors, blocks, unit
+from evalcore.workspace.topics.clustering import Indices
+from evalcore.workspace.topics.words import UNSPACED_SCRIPTS
+
+ALL_UP_TO = 30_000
+"""Up to this many distinct messages, the encoder reads every one."""
+SAMPLE_SHARE, SMALLEST_SAMPLE, LARGEST_SAMPLE = 0.02, 8000, 40_000
+CANDIDATES = 25
+"""For each unfamiliar message that is wanted, this many are compared."""
+
+
+def sample_size(messages: int) -> int:
+    """Return how many of so many distinct messages are sampled."""
+    if messages <= ALL_UP_TO:
+        return messages
+    return min(max(round(SAMPLE_SHARE * messages), SMALLEST_SAMPLE), LARGEST_SAMPLE)
+
+
+def sampling_order(texts: Sequence[str], logs: Indices, seed: int) -> Indices:
+    """Order the rows so that any first few are a sample, likelier to hold a text with more logs.
+
+    A text's place comes from its own hash, so samples of overlapping logs share their texts, and
+    the cached vectors of those.
+    """
+    hashes = np.fromiter((crc32(text.encode(), seed) for text in texts), np.float64, len(texts))
+    return np.argsort(hashes / logs, kind="stable")
+
+
+def unfamiliar_rows(words: Any, known: Indices, most: int) -> Indices:
+    """Choose the rows of word counts whose words the `known` rows have least.
+
+    Each choice makes its words more familiar, so the next goes to another subject.
+    """
+    uses = np.bincount(words[known].indices, minlength=words.shape[1]).astype(np.float32)
+    rarity = 1 / (1 + uses) ** 2
+    lengths = np.sqrt(np.diff(words.indptr).clip(1))
+    scores = np.concatenate([words[block] @ rarity for block in blocks(len(lengths))]) / lengths
+    scores[known] = 0
+    ranked = np.argsort(-scores, kind="stable")[: min(CANDIDATES * most, np.count_nonzero(scores))]
+    queue, chosen = [(-float(scores[row]), row) for row in ranked.tolist()], list[int]()
+    while queue and len(chosen) < most:
+        _, row = heapq.heappop(queue)
+        own = words.indices[words.indptr[row] : words.indptr[row + 1]]
+        score = float((1 / (1 + uses[own]) ** 2).sum() / lengths[row])
+        # Scores only fall, so a row that still beats the next one's old score is the best.
+        if queue and score < -queue[0][0]:
+            heapq.heappush(queue, (-score, row))
+        else:
+            chosen.append(row)
+            uses[own] += 1
+    return np.array(chosen, np.intp)
+
+
+CHARACTERS_READ = 1200  # About what an encoder reads of a long message.
+MOST_TERMS = 8000  # The regression's time grows with the cube of this.
+PAIR_WEIGHT = 0.5  # Of two adjacent words, against one word.
+RIDGE = 0.1
+UNFAMILIAR_SHARE = 0.5  # Of the sample's size: how many unfamiliar messages join it.
+_WORD = re.compile(rf"[^\W{UNSPACED_SCRIPTS}]+|\w")
+
+
+class WordRegression:
+    """A ridge regression from a text's words, and pairs of adjacent words, to its vector."""
+
+    def __init__(self, words: Any, rows: Indices, vectors: Vectors) -> None:
+        """Fit to the vectors of these rows of `count_terms`."""
+        from scipy.linalg import cho_factor, cho_solve
+        from sklearn.utils.extmath import safe_sparse_dot
+
+        self._words = words
+        terms, uses = np.unique(self._terms_in(words[rows])[1], return_counts=True)
+        # No text has the term -1, which keeps the list from being empty.
+        self._terms = np.union1d(terms[np.argsort(-uses, kind="stable")[:MOST_TERMS]], [-1])
+        self._mean = vectors.mean(axis=0)
+        features = self._features(words[rows])
+        gram = safe_sparse_dot(features.T, features, dense_output=True)
+        gram[np.diag_indices_from(gram)] += RIDGE
+        factor = cho_factor(gram.T, overwrite_a=True, check_finite=False)
+        self._weights = np.ascontiguousarray(cho_solve(factor, features.T @ (vectors - self._mean)))
+
+    def predict(self, rows: Indices) -> Vectors:
+        return unit(self._features(self._words[rows]) @ self._weights + self._mean)
+
+    def _features(self, words: Any) -> Any:
+        from scipy.sparse import csr_array
+        from sklearn.preprocessing import normalize
+
+        rows, terms = self._terms_in(words)
+        columns = np.searchsorted(self._terms, terms, side="right") - 1
+        is_known = self._terms[columns] == terms
+        entries = np.ones(is_known.sum(), np.float32), (rows[is_known], columns[is_known])
+        features = csr_array(entries, (words.shape[0], len(self._terms)))
+        features.data[:] = np.where(self._terms[features.indices] < words.shape[1], 1, PAIR_WEIGHT)
+        return normalize(features, copy=False)
+
+    @staticmethod
+    def _terms_in(words: Any) -> tuple[Indices, Indices]:
+        """Return the row and the number of each term. Pairs are numbered after the words."""
+        rows = np.repeat(np.arange(words.shape[0]), np.diff(words.indptr))
+        numbers, is_pair = words.indices.astype(np.intp), rows[1:] == rows[:-1]
+        pairs = (numbers[:-1] + 1) * words.shape[1] + numbers[1:]
+        return np.concatenate([rows, rows[1:][is_pair]]), np.concatenate([numbers, pairs[is_pair]])
+
+
+@dataclass(frozen=True)
+class SampledVectors:
+    """A vector for each of some texts. Those outside `rows` are predicted when they are asked for.
+
+    A million stored vectors would take 1.5 GB.
+    """
+
+    size: int
+    rows: Indices
+    """The rows that the encoder read, in order."""
+    encoded: Vectors
+    regression: WordRegression | None = None
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __getitem__(self, wanted: slice | NDArray[Any]) -> Vectors:
+        if self.regression is None:
+            return self.encoded[wanted]
+        rows = np.arange(self.size)[wanted]
+        vectors = np.empty((len(rows), self.encoded.shape[1]), np.float32)
+        for block in blocks(len(rows)):
+            vectors[block] = self.regression.predict(rows[block])
+        places = np.searchsorted(self.rows, rows).clip(max=len(self.rows) - 1)
+        is_encoded = self.rows[places] == rows
+        vectors[is_encoded] = self.encoded[places[is_encoded]]
+        return vectors
+
+
+def approximate(
+    texts: Sequence[str],
+    encode: Callable[[Sequence[str]], Vectors],
+    seed: int,
+    logs: Indices,
+    required: Sequence[int],
+) -> SampledVectors:
+    """Encode a sample, the `required` rows and the least familiar ones, and predict the rest.
+
+    `logs` is the number of logs that each text stands for.
+    """
+    from evalcore.workspace.topics.words import count_terms
+
+    words, _ = count_terms(_WORD.findall(text[:CHARACTERS_READ].lower()) for text in texts)
+    size = sample_size(len(texts))
+    order = sampling_order(texts, logs, seed)
+    rows = np.union1d(order[:size], np.array(required, np.intp))
+    rows = np.union1d(rows, unfamiliar_rows(words, rows, round(UNFAMILIAR_SHARE * size)))
+    encoded = encode([texts[row] for row in rows.tolist()])
+    return SampledVectors(len(texts), rows, encoded, WordRegression(words, rows, encoded))

@@ -1,0 +1,235 @@
+"""Building a suite's topics and themes, and carrying experts' edits over to them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import Select, bindparam, delete, func, select, update
+from sqlalchemy.orm import Session
+
+from evalcore.core.errors import InputError
+from evalcore.core.progress import Progress, silent
+from evalcore.core.settings import Settings
+from evalcore.models.vectors import Vectors, blocks, centres_by_label, paired_cosines
+from evalcore.workspace.logs.refreshing import refresh_words
+from evalcore.workspace.store.suites import SuiteStore
+from evalcore.workspace.store.tables import LogRow, TopicRow
+from evalcore.workspace.topics.approximation import SampledVectors
+from evalcore.workspace.topics.catalogue import centres_of, topic_rows
+from evalcore.workspace.topics.categories.catalogue import NO_CATEGORY, has_categories
+from evalcore.workspace.topics.categories.classification import file_logs
+from evalcore.workspace.topics.categories.topic_alignment import follow_categories
+from evalcore.workspace.topics.clustering import Indices, find_topics_within, map_coordinates
+from evalcore.workspace.topics.names import describe, themes_of
+from evalcore.workspace.topics.options import TOPICS_FORMAT, TopicOptions, topics_lock
+
+SAME_TOPIC = 0.85
+"""From this cosine up, two centres are those of one topic."""
+
+
+def parents(labels: Sequence[int], earlier: Sequence[int | None]) -> dict[int, int]:
+    """Map each new topic to the old one that held most of its logs that had a topic."""
+    origins: defaultdict[int, Counter[int]] = defaultdict(Counter)
+    for label, old in zip(labels, earlier, strict=True):
+        if old is not None:
+            origins[label][old] += 1
+    largest = {label: counts.most_common(1)[0] for label, counts in origins.items()}
+    return {label: old for label, (old, n) in largest.items() if n > origins[label].total() / 2}
+
+
+def merges(parent_of: Mapping[int, int], old: Mapping[int, TopicRow]) -> dict[int, int]:
+    """Map each child of a merged topic to the first of them, so that they stay one."""
+    first: dict[int, int] = {}
+    return {
+        label: first.setdefault(parent, label)
+        for label, parent in sorted(parent_of.items())
+        if old[parent].merged
+    }
+
+
+def inherit(
+    topics: Sequence[TopicRow],
+    labels: Sequence[int],
+    earlier: Sequence[int | None],
+    old: Mapping[int, TopicRow],
+) -> None:
+    """Copy experts' edits from the old topics to the new ones.
+
+    A child keeps its parent's chosen theme, and whether it is ignored or merged. A chosen name goes
+    to the topic that has most of the old one's logs.
+    """
+    for label, key in parents(labels, earlier).items():
+        topic, parent = topics[label], old[key]
+        topic.ignored, topic.merged, topic.rethemed = parent.ignored, parent.merged, parent.rethemed
+        if parent.rethemed:
+            topic.theme = parent.theme
+    overlaps = Counter((key, label) for key, label in zip(earlier, labels, strict=True) if key)
+    placed = set()
+    for (key, label), _ in overlaps.most_common():
+        if key not in placed and old[key].renamed and not topics[label].renamed:
+            topics[label].name, topics[label].renamed = old[key].name, True
+        placed.add(key)
+
+
+def from_emptied(session: Session, suite: SuiteStore, topics: Sequence[TopicRow]) -> None:
+    """Pass the edits of topics that an undone import emptied to the new topics nearest to them."""
+    emptied = select(TopicRow).filter_by(suite_key=suite.key, size=0).order_by(TopicRow.key)
+    for old in session.scalars(emptied).all():
+        heirs = [
+            each for each in topics if not each.renamed and len(each.centre) == len(old.centre)
+        ]
+        if not heirs:
+            continue
+        cosines = centres_of(heirs) @ centres_of([old])[0]
+        if cosines.max() >= SAME_TOPIC:
+            heir = heirs[cosines.argmax()]
+            heir.ignored = old.ignored
+            if old.renamed:
+                heir.name, heir.renamed = old.name, True
+            if old.rethemed:
+                heir.theme, heir.rethemed = old.theme, True
+            session.delete(old)
+
+
+ROWS_AT_ONCE = 20_000
+
+
+def build_topics(
+    suite: SuiteStore, options: TopicOptions, settings: Settings, progress: Progress = silent
+) -> None:
+    """Replace the suite's topics, keeping the names, merges and ignoring that experts chose.
+
+    Where the suite has categories, each one's logs are clustered apart.
+    """
+    with topics_lock(suite, progress):
+        refresh_words(suite)
+        file_logs(suite, settings, progress, options)
+        _build(suite, options, settings, progress)
+
+
+def _build(
+    suite: SuiteStore, options: TopicOptions, settings: Settings, progress: Progress
+) -> None:
+    old = {row.key: row for row in topic_rows(suite)}
+    with suite.reading() as session:
+        filed = func.coalesce(LogRow.category_key, NO_CATEGORY).label("category")
+        columns = select(LogRow.key, LogRow.words, filed, LogRow.topic_key).order_by(LogRow.key)
+        logs = session.connection().execute(columns.where(suite.live_logs)).all()
+    if not logs:
+        raise InputError("There are no logs yet. Import some first.")
+    log_keys, earlier = [log.key for log in logs], [log.topic_key for log in logs]
+    texts, categories, rows = _distinct([(log.words, log.category) for log in logs])
+    del logs  # A million rows take 300 MB.
+    one_of_each = np.unique(categories, return_index=True)[1].tolist()
+    vectors = options.embed_sample(suite, texts, progress, np.bincount(rows), one_of_each)
+
+    progress("Finding topics", 0, 3)
+    labels = _cluster(vectors, categories, options)
+    merged = merges(parents(labels[rows].tolist(), earlier), old)
+    labels = _by_size(np.array([merged.get(label, label) for label in labels.tolist()]), rows)
+
+    progress("Naming topics", 1, 3)
+    read = [texts[row] for row in vectors.rows.tolist()]
+    topics = describe(suite, read, vectors.encoded, labels[vectors.rows], options, settings)
+    centres = centres_of(topics)
+    if not has_categories(suite):
+        themes = themes_of(suite, topics, np.bincount(labels[rows]), settings)
+        for topic, theme in zip(topics, themes, strict=True):
+            topic.theme = theme
+
+    progress("Drawing the map", 2, 3)
+    places = map_coordinates(vectors, labels, centres, options.seed)
+    typicality = paired_cosines(vectors, centres, labels)
+    with suite.writing() as session:
+        latest = {row.key: row for row in unchanged(session, suite, list(old.values()))}
+        inherit(topics, labels[rows].tolist(), earlier, latest)
+        suite.row(session).clustering = asdict(options) | {"format": TOPICS_FORMAT}
+        if old:
+            record_newest_import(session, suite)
+        unplace = update(LogRow).where(LogRow.topic_key.in_(_keys(suite))).values(topic_key=None)
+        session.connection().execute(unplace)
+        session.execute(delete(TopicRow).where(TopicRow.key.in_(_keys(suite))))
+        session.flush()
+        session.expunge_all()
+        from_emptied(session, suite, topics)
+        store_places(session, topics, log_keys, labels[rows], typicality[rows], places[rows])
+        follow_categories(session, suite)
+
+
+def _distinct(logs: Sequence[tuple[str, int]]) -> tuple[list[str], Indices, Indices]:
+    """Return the distinct pairs of words and category, in order, and each log's row among them."""
+    row_of = {each: row for row, each in enumerate(sorted(set(logs)))}
+    rows = np.array([row_of[log] for log in logs])
+    return [text for text, _ in row_of], np.array([key for _, key in row_of]), rows
+
+
+def _cluster(vectors: SampledVectors, categories: Indices, options: TopicOptions) -> Indices:
+    """Cluster the encoded rows, and put each other row in the nearest topic of its category."""
+    sampled = categories[vectors.rows]
+    found = find_topics_within(vectors.encoded, sampled, count=options.count, seed=options.seed)
+    if len(found) == len(vectors):
+        return found
+    centres = centres_by_label(vectors.encoded, found)
+    of_topics = sampled[np.unique(found, return_index=True)[1]]
+    labels = np.empty(len(vectors), np.intp)
+    for block in blocks(len(vectors)):
+        is_own = categories[block, None] == of_topics
+        labels[block] = np.where(is_own, vectors[block] @ centres.T, -np.inf).argmax(axis=1)
+    labels[vectors.rows] = found
+    return labels
+
+
+def unchanged(
+    session: Session, suite: SuiteStore, topics: Sequence[TopicRow]
+) -> Sequence[TopicRow]:
+    """Read topics again before writing. Renaming them meanwhile is fine, but moving logs is not."""
+    latest = session.scalars(select(TopicRow).where(suite.live_topics).order_by(TopicRow.id)).all()
+    if [(row.key, row.size) for row in latest] != [(row.key, row.size) for row in topics]:
+        raise InputError("The topics changed while the logs were being read. Try again.")
+    return latest
+
+
+def record_newest_import(session: Session, suite: SuiteStore) -> None:
+    """Record which logs are about to get their first topic, since drift takes those as new."""
+    unplaced = select(func.min(LogRow.import_key)).where(
+        suite.live_logs, LogRow.topic_key.is_(None)
+    )
+    own = suite.row(session)
+    own.newest_from = session.scalar(unplaced) or own.newest_from
+
+
+def store_places(
+    session: Session,
+    topics: Sequence[TopicRow],
+    log_keys: Sequence[int],
+    labels: Indices,
+    typicality: Vectors,
+    places: NDArray[np.floating[Any]],
+) -> None:
+    """Save the topics, and put each log in the one at its label."""
+    for topic, logs in zip(topics, np.bincount(labels, minlength=len(topics)), strict=True):
+        topic.size += int(logs)
+    session.add_all(topics)
+    session.flush()
+    found = zip(log_keys, labels.tolist(), typicality.tolist(), *places.T.tolist(), strict=True)
+    statement = update(LogRow).where(LogRow.key == bindparam("log"))
+    while some := [
+        {"log": key, "topic_key": topics[label].key, "typicality": cosine, "x": x, "y": y}
+        for key, label, cosine, x, y in islice(found, ROWS_AT_ONCE)
+    ]:
+        session.connection().execute(statement, some)
+
+
+def _keys(suite: SuiteStore) -> Select[int]:
+    return select(TopicRow.key).where(suite.live_topics)
+
+
+def _by_size(labels: Indices, rows: Indices) -> Indices:
+    """Number the topics from the busiest down, with no gaps."""
+    busiest_first = np.argsort(-np.bincount(labels[rows]), kind="stable")
+    renumbered: Indices = np.argsort(busiest_first)[labels]
+    return renumbered

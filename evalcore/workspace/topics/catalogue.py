@@ -1,0 +1,83 @@
+"""A suite's topics: their list, their centres, and the points of their map."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+
+import numpy as np
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from evalcore.core.errors import InputError
+from evalcore.core.text import shorten
+from evalcore.models.vectors import Vectors
+from evalcore.workspace.store.holdout_filter import held_out_logs
+from evalcore.workspace.store.suites import SuiteStore
+from evalcore.workspace.store.tables import LogRow, TopicRow
+
+MAP_POINTS = 3000
+SHUFFLED = LogRow.key % 32_749 * 20_011 % 32_749
+"""An order that looks random, and that an index alone can give."""
+
+
+@dataclass(frozen=True)
+class Topic:
+    id: int
+    name: str
+    theme: str
+    size: int
+    keywords: list[str]
+    ignored: bool
+
+
+@dataclass(frozen=True)
+class MapPoint:
+    topic: int
+    x: float
+    y: float
+    message: str
+
+
+def list_topics(suite: SuiteStore) -> list[Topic]:
+    """Return the topics, busiest first."""
+    columns = select(*(getattr(TopicRow, field.name) for field in fields(Topic)))
+    ordered = columns.where(suite.live_topics).order_by(TopicRow.size.desc(), TopicRow.id)
+    with suite.reading() as session:
+        return [Topic(*row) for row in session.execute(ordered)]
+
+
+def topic_rows(suite: SuiteStore) -> list[TopicRow]:
+    with suite.reading() as session:
+        rows = select(TopicRow).where(suite.live_topics).order_by(TopicRow.id)
+        return list(session.scalars(rows))
+
+
+def centres_of(topics: Sequence[TopicRow]) -> Vectors:
+    return np.array([np.frombuffer(topic.centre, np.float32) for topic in topics])
+
+
+def logs_without_topic(suite: SuiteStore) -> int:
+    unplaced = select(func.count(LogRow.key)).where(suite.live_logs, LogRow.topic_key.is_(None))
+    with suite.reading() as session:
+        return session.scalars(unplaced).one()
+
+
+def map_points(suite: SuiteStore, most: int = MAP_POINTS) -> list[MapPoint]:
+    """Sample the logs by taking one from each topic in turn, so that rare topics stay whole."""
+    turn = func.row_number().over(partition_by=LogRow.topic_key, order_by=SHUFFLED)
+    own = LogRow.topic_key.in_(select(TopicRow.key).filter_by(suite_key=suite.key))
+    sample = select(LogRow.key).where(own).order_by(turn, LogRow.topic_key).limit(most)
+    points = (
+        select(TopicRow.id, LogRow.x, LogRow.y, func.substr(LogRow.words, 1, 200))
+        .join(LogRow.topic)
+        .where(LogRow.key.in_(sample.correlate(None)), ~held_out_logs(suite))
+    )
+    with suite.reading() as session:
+        rows = session.execute(points)
+        return [MapPoint(topic, x or 0, y or 0, shorten(words, 120)) for topic, x, y, words in rows]
+
+
+def topic_row(session: Session, suite: SuiteStore, topic_id: int) -> TopicRow:
+    topic = session.scalar(select(TopicRow).filter_by(suite_key=suite.key, id=topic_id))
+    if topic is None:
+        raise InputError(f"There is no topic {topic_id}.")
+    return topic

@@ -1,0 +1,245 @@
+"""The classifier of logs into categories: kernel ridge regression from a few labelled texts.
+
+The kernel adds three similarities: of meaning, of spelling, which catches typos and product names,
+and of neighbourhood in the traffic, which lets one example teach its whole cluster.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from statistics import median
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from evalcore.core.progress import Progress
+from evalcore.models.vectors import Vectors, blocks
+from evalcore.workspace.store.suites import SuiteStore
+from evalcore.workspace.topics.categories.catalogue import NO_CATEGORY
+from evalcore.workspace.topics.categories.training_data import FiledLog, Training, seed_examples
+from evalcore.workspace.topics.clustering import NEIGHBOURS, Indices, nearest, sketch
+from evalcore.workspace.topics.options import TopicOptions
+from evalcore.workspace.topics.words import CHARACTERS_READ, count_terms
+
+MEANING, SPELLING, NEIGHBOURHOOD = 0.4, 0.3, 0.3  # Their shares of the kernel.
+MEANING_DECAY, NEIGHBOURHOOD_DECAY = 3, 6  # A similarity is exp(decay * (cosine - 1)).
+RIDGE = 0.2
+SMOOTHING = 2
+LANDMARKS = 3000
+NGRAMS = (3, 4, 5)
+DOUBT_POWER = 3  # The higher, the more a question goes to what is new, and not to what is busy.
+BLOCK = 4096
+
+
+class Features:
+    """The vectors, character n-grams and neighbourhoods of some distinct texts."""
+
+    def __init__(self, texts: Sequence[str], vectors: Vectors, seed: int) -> None:
+        self.vectors = vectors
+        landmarks = sketch(vectors, seed=seed, size=LANDMARKS)
+        self.landmarks, self.cells = landmarks.rows, landmarks.cells
+        self.points = landmarks.smoothed(SMOOTHING)
+        # Splitting each distinct word once is several times as fast as splitting each text.
+        self._words, words = count_terms(text[:CHARACTERS_READ].lower().split() for text in texts)
+        ngrams, _ = count_terms(map(_ngrams, words))
+        having = (self._words[self.landmarks] @ ngrams > 0).sum(axis=0)
+        idf = 1 + np.log((1 + len(self.landmarks)) / (1 + having), dtype=np.float32)
+        self._ngrams_of_words = ngrams.multiply(idf).tocsr()
+
+    def ngrams(self, rows: Indices | slice) -> Any:
+        """Return the TF-IDF weights of these texts' character n-grams, as sparse unit rows."""
+        weights = self._words[rows] @ self._ngrams_of_words
+        squares = csr_array((weights.data**2, weights.indices, weights.indptr), weights.shape)
+        weights.data /= np.repeat(np.sqrt(squares.sum(axis=1)), np.diff(weights.indptr))
+        return weights
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """For each text: its likeliest classes, best first, and their scores. A sure one is about 1."""
+
+    classes: Indices
+    scores: Vectors
+
+    @property
+    def doubt(self) -> Vectors:
+        """How little is known of each text, from 0 to 1: by its best score, and by its lead."""
+        second = self.scores[:, 1].clip(0) if self.scores.shape[1] > 1 else 0
+        doubt: Vectors = (1 - self.scores[:, 0] + second / 2).clip(0, 1)
+        return doubt
+
+
+class Classifier:
+    """Learns the classes of some rows of `features`. A class is any integer."""
+
+    def __init__(self, features: Features, rows: Indices, classes: Indices) -> None:
+        self._features, self._vectors = features, features.vectors[rows]
+        self._classes, columns = np.unique(classes, return_inverse=True)
+        self._targets = np.eye(len(self._classes), dtype=np.float32)[columns]
+        ngrams, cells = features.ngrams(rows), features.cells[rows]
+        neighbourhoods = _similarity(features.points, features.points[cells], NEIGHBOURHOOD_DECAY)
+        kernel = MEANING * _similarity(self._vectors, self._vectors, MEANING_DECAY)
+        kernel += SPELLING * (ngrams @ ngrams.T).toarray() + NEIGHBOURHOOD * neighbourhoods[cells]
+        self._inverse = np.linalg.inv(kernel + RIDGE * np.eye(len(rows), dtype=np.float32))
+        self._weights = self._inverse @ self._targets
+        self._known_ngrams = np.unique(ngrams.indices)
+        self._by_ngram = ngrams[:, self._known_ngrams].T @ self._weights
+        self._by_landmark = neighbourhoods @ self._weights
+
+    def predict(self, most: int) -> Predictions:
+        """Return every text's likeliest classes, up to `most`."""
+        parts = [self._ranked(scores, most) for scores in self._scores()]
+        return Predictions(
+            np.concatenate([part.classes for part in parts]),
+            np.concatenate([part.scores for part in parts]),
+        )
+
+    def leave_one_out(self) -> Predictions:
+        """Return what each example would be predicted as without its own label (Allen, 1974)."""
+        residuals = (self._weights / self._inverse.diagonal()[:, None]).astype(np.float32)
+        return self._ranked(self._targets - residuals, 1)
+
+    def _scores(self) -> Iterator[Vectors]:
+        features = self._features
+        for block in blocks(len(features.vectors), BLOCK):
+            meaning = _similarity(features.vectors[block], self._vectors, MEANING_DECAY)
+            yield (
+                MEANING * (meaning @ self._weights)
+                + SPELLING * (features.ngrams(block)[:, self._known_ngrams] @ self._by_ngram)
+                + NEIGHBOURHOOD * self._by_landmark[features.cells[block]]
+            )
+
+    def _ranked(self, scores: Vectors, most: int) -> Predictions:
+        best = np.argsort(-scores, axis=1)[:, :most]
+        return Predictions(self._classes[best], np.take_along_axis(scores, best, 1))
+
+
+class QuestionPicker:
+    """Picks the texts whose labels would teach the most: doubtful ones among doubtful ones."""
+
+    def __init__(self, features: Features, doubt: Vectors) -> None:
+        self._features = features
+        self._need = doubt[features.landmarks].astype(np.float64) ** DOUBT_POWER
+        self._neighbours, cosines = nearest(features.points, features.points, NEIGHBOURS + 1)
+        self._weights = np.exp(NEIGHBOURHOOD_DECAY * (cosines - 1))
+
+    def ranked(self) -> list[int]:
+        """Return the candidate rows, best first."""
+        gains = self._need * (self._weights * self._need[self._neighbours]).sum(axis=1)
+        return list(self._features.landmarks[np.argsort(-gains, kind="stable")].tolist())
+
+    def ask(self, row: int) -> None:
+        """Count a row as asked about, so that the next question is about something else."""
+        points = self._features.points
+        asked = points[[self._features.cells[row]]]
+        self._need *= 1 - _similarity(points, asked, NEIGHBOURHOOD_DECAY)[:, 0].clip(max=1)
+
+
+def _similarity(rows: Vectors, others: Vectors, decay: float) -> Vectors:
+    similarity: Vectors = rows @ (decay * others.T)
+    similarity -= decay
+    return np.exp(similarity, out=similarity)
+
+
+def _ngrams(word: str) -> Iterator[str]:
+    padded = f" {word} "
+    return (padded[at : at + n] for n in NGRAMS for at in range(len(padded) - n + 1))
+
+
+Place = tuple[int | None, int | None]
+"""The keys of the category that a log fits, if any, and of the likeliest."""
+
+SHARE_OF_USUAL_SCORE, LOWEST_FITS_FROM = 0.5, 0.15
+"""A log fits a category if it scores this share of what the median example does when left out.
+
+Scores rise with the number of examples, so no fixed mark suits both a short list and a long one.
+"""
+LIKELIEST = 6
+
+
+class CategoryModel:
+    """A classifier that is fitted to a suite. If every log is labelled, nothing is embedded."""
+
+    def __init__(
+        self, suite: SuiteStore, training: Training, options: TopicOptions, progress: Progress
+    ) -> None:
+        self._training = training
+        self._features: Features | None = None
+        self._predictions: Predictions | None = None
+        self._left_out: dict[str, tuple[int, float]] = {}
+        self.texts: list[str] = []
+        self._row_of: dict[str, int] = {}
+        self._fitting: list[int] = []
+        self._nearest: list[int] = []
+        self._fits_from = LOWEST_FITS_FROM
+        if not all(training.labelled.get(log.key) for log in training.logs):
+            self._fit(suite, options, progress)
+
+    def filing_of(self, log: FiledLog) -> Place:
+        told = self._training.labelled.get(log.key, self._training.examples.get(log.words))
+        if told:
+            return told, told
+        if self._predictions is None:
+            return None, None
+        row = self._row_of[log.words]
+        fitting = self._fitting[row] if told is None else None
+        return fitting or None, self._nearest[row] or None
+
+    def likeliest(self, words: str) -> list[int]:
+        if self._predictions is None:
+            return []
+        return list(filter(None, self._predictions.classes[self._row_of[words]].tolist()))
+
+    def would_be_right(self, keys: Collection[int]) -> list[bool]:
+        """Say whether each of these labelled logs would be filed so without its label."""
+        labelled, outcomes = self._training.labelled, []
+        for log in self._training.logs:
+            if log.key in keys and log.words in self._left_out:
+                category, score = self._left_out[log.words]
+                filed = category if score >= self._fits_from else NO_CATEGORY
+                outcomes.append(filed == labelled[log.key])
+        return outcomes
+
+    def picker(self) -> QuestionPicker | None:
+        """Return a picker of rows of `texts`, or None if every log is labelled."""
+        if self._features is None:
+            return None
+        unknown = np.ones(len(self.texts), np.float32)
+        return QuestionPicker(
+            self._features, self._predictions.doubt if self._predictions else unknown
+        )
+
+    def row_of(self, words: str) -> int:
+        return self._row_of[words]
+
+    def _fit(self, suite: SuiteStore, options: TopicOptions, progress: Progress) -> None:
+        training = self._training
+        examples = training.sample()
+        examples = {training.descriptions[key]: key for key in training.lacking} | examples
+        self.texts = sorted({*examples, *(log.words for log in training.logs)})
+        self._row_of = {text: row for row, text in enumerate(self.texts)}
+        logs = Counter(chain(examples, (log.words for log in training.logs)))
+        counts = np.array([logs[text] for text in self.texts])
+        taught = [self._row_of[text] for text in examples]
+        vectors = options.embed_sample(suite, self.texts, progress, counts, taught)[:]
+        progress("Filing the logs", 0, 2)
+        self._features = Features(self.texts, vectors, options.seed)
+        if training.lacking:
+            described = options.embed(suite, list(training.descriptions.values()))
+            examples = seed_examples(training, described, self.texts, vectors) | examples
+        if not any(examples.values()):
+            return
+        rows = np.array([self._row_of[text] for text in examples])
+        classifier = Classifier(self._features, rows, np.array(list(examples.values())))
+        left_out = classifier.leave_one_out()
+        pairs = zip(left_out.classes[:, 0].tolist(), left_out.scores[:, 0].tolist(), strict=True)
+        self._left_out = dict(zip(examples, pairs, strict=True))
+        # Seeds were chosen for being alike, so their scores say nothing of a usual log's.
+        told = [score for text, (_, score) in self._left_out.items() if text in training.examples]
+        self._fits_from = max(LOWEST_FITS_FROM, SHARE_OF_USUAL_SCORE * median(told or [0]))
+        self._predictions = classifier.predict(LIKELIEST)
+        best, scores = self._predictions.classes, self._predictions.scores
+        self._fitting = np.where(scores[:, 0] >= self._fits_from, best[:, 0], NO_CATEGORY).tolist()
+        self._nearest = best[np.arange(len(best)), (best != NO_CATEGORY).argmax(axis=1)].tolist()

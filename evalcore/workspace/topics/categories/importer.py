@@ -1,0 +1,206 @@
+"""Reading a list of categories, and logs' categories, from files."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from evalcore.core.errors import InputError
+from evalcore.core.text import as_text, count, did_you_mean, listing, storable
+from evalcore.formats.tables.rows import (
+    FLOAT_ENDING,
+    ImportReport,
+    Rejected,
+    Row,
+    column_key,
+    normalize_id,
+)
+from evalcore.formats.tables.table import Table
+from evalcore.workspace.logs.search import class_name
+from evalcore.workspace.privacy.redaction import Redactor
+from evalcore.workspace.store.database import key_batches
+from evalcore.workspace.store.suites import SuiteStore, require_reviewer
+from evalcore.workspace.store.tables import ExampleRow, LogRow, QuestionRow
+from evalcore.workspace.store.tables.topics import TEACHES
+from evalcore.workspace.topics.categories.catalogue import CategoryList, means_none
+from evalcore.workspace.topics.categories.examples import teach
+
+CATEGORY_COLUMNS = "category intent label class name"
+LIST_COLUMNS = {
+    "category": CATEGORY_COLUMNS,
+    "example": "example examples sentence utterance text message input question query",
+    "description": "description definition meaning",
+}
+LABEL_COLUMNS = {"id": "id log_id", "category": CATEGORY_COLUMNS}
+"""Each field's usual column names, in order of preference."""
+MARKUP = re.compile(r"(```|~~~).*|[-=_*:| ]{3,}")
+"""A code fence or a rule, as a table that was copied from a chat has around it."""
+
+
+def columns_of(rows: Sequence[Row | Rejected]) -> list[str]:
+    return list(dict.fromkeys(n for row in rows if isinstance(row, Row) for n in row.padded()))
+
+
+def map_columns(
+    usual: Mapping[str, str], columns: Sequence[str], given: Mapping[str, str]
+) -> dict[str, str]:
+    """Find each field's column: the given one, or one with a usual name. Empty leaves it out."""
+    spelt = {column_key(name): name for name in reversed(columns)}
+    mapping = {}
+    for field, column in given.items():
+        if field not in usual:
+            raise InputError(f"{field!r} is not a field here. The fields are {listing(usual)}.")
+        if column and column not in columns and column_key(column) not in spelt:
+            raise InputError(f"There is no column {column!r}. The file has {listing(columns, 30)}.")
+        mapping[field] = column if column in columns else spelt.get(column_key(column), "")
+    for field, names in usual.items():
+        free = (spelt[n] for n in names.split() if n in spelt and spelt[n] not in mapping.values())
+        mapping.setdefault(field, next(free, ""))
+    return {field: column for field, column in mapping.items() if column}
+
+
+def import_categories(
+    suite: SuiteStore, table: Table, given: Mapping[str, str], by: str, redactor: Redactor
+) -> ImportReport:
+    """Add a file's categories, descriptions and examples. Each row may bring one example."""
+    by, report = require_reviewer(by), ImportReport()
+    rows = list(_rows(table, LIST_COLUMNS, ["category"], given, report))
+    with suite.writing() as session:
+        categories = CategoryList(session, suite)
+        before = categories.names
+        own = select(ExampleRow.text, ExampleRow.category_key).filter_by(suite_key=suite.key)
+        known = set(map(tuple, session.execute(own.where(ExampleRow.text.is_not(None)))))
+        categories_of: defaultdict[str, set[int | None]] = defaultdict(set)
+        for line, cells in rows:
+            try:
+                is_new = _add_category(categories, cells)
+                key = categories.key_for(class_name(cells["category"]) or "")
+            except InputError as error:
+                report.rejected.append(Rejected(table.name, line, str(error)))
+                continue
+            for text in map(redactor, _examples(cells.get("example"))):
+                categories_of[text].add(key)
+                if (text, key) not in known:
+                    known.add((text, key))
+                    example = ExampleRow(suite_key=suite.key, by=by, source="file")
+                    example.text, example.category_key, is_new = text, key, True
+                    session.add(example)
+            report.imported += is_new
+            report.already_present += not is_new
+        if doubled := [f"“{text}”" for text, keys in categories_of.items() if len(keys) > 1]:
+            report.warnings.append(
+                f"Of an example in two categories, the last row counts: {listing(doubled, 5)}."
+            )
+        report.warnings += _new_names(categories, before)
+        if report.imported:
+            suite.note(session, by, "imported categories", redactor(storable(table.path.name)))
+    report.rejected.sort(key=lambda row: row.line)
+    return report
+
+
+def import_labels(
+    suite: SuiteStore, table: Table, given: Mapping[str, str], by: str
+) -> ImportReport:
+    """File the logs that a file names. A new name starts a category."""
+    by, report = require_reviewer(by), ImportReport()
+    rows = list(_rows(table, LABEL_COLUMNS, ["id", "category"], given, report))
+    with suite.writing() as session:
+        categories, keys = CategoryList(session, suite), dict[int, int | None]()
+        before = categories.names
+        ids = [as_text(cells["id"]).strip() for _, cells in rows]
+        whole = set(map(normalize_id, ids))
+        logs = _logs_by_id(session, suite, {*ids, *whole, *(i + FLOAT_ENDING for i in whole)})
+        logs = {normalize_id(name): keys for name, keys in logs.items()} | logs
+        for (line, cells), name in zip(rows, ids, strict=True):
+            found = logs.get(name) or logs.get(normalize_id(name), [])
+            try:
+                if len(found) != 1:
+                    raise InputError(f"{len(found) or 'no'} logs have the id {name!r}")
+                keys[found[0]] = categories.key_for(class_name(cells["category"]) or "")
+                report.already_present += 1
+            except InputError as error:
+                report.rejected.append(Rejected(table.name, line, str(error)))
+        told = select(ExampleRow.log_key, ExampleRow.category_key).order_by(ExampleRow.key)
+        latest = dict(session.execute(told.filter_by(suite_key=suite.key).where(TEACHES)).all())
+        new = {log: key for log, key in keys.items() if log not in latest or latest[log] != key}
+        teach(session, suite, new, by, "person")
+        report.imported, report.already_present = len(new), report.already_present - len(new)
+        report.warnings += _new_names(categories, before)
+        if new:
+            suite.note(session, by, "labelled logs from a file", count(len(new), "log"))
+    report.rejected.sort(key=lambda row: row.line)
+    return report
+
+
+def _rows(
+    table: Table,
+    usual: Mapping[str, str],
+    needed: Sequence[str],
+    given: Mapping[str, str],
+    report: ImportReport,
+) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Yield each readable row's line and fields. The report gets the rest, and unused columns."""
+    rows = list(table)
+    columns = columns_of(rows)
+    mapping = map_columns(usual, columns, given) if columns else {}
+    for field in needed:
+        if columns and field not in mapping:
+            raise InputError(
+                f"Can't tell which column of {table.name} holds the {field}. Choose one from "
+                f"{listing(columns, 30)}."
+            )
+    unused = [name for name in columns if name not in mapping.values()]
+    if unused and len(mapping) < len(usual):
+        report.warnings.append(f"These columns were not read: {listing(unused)}.")
+    for row in rows:
+        if isinstance(row, Rejected):
+            report.rejected.append(row)
+            continue
+        cells = {field: row.values.get(column) for field, column in mapping.items()}
+        if MARKUP.fullmatch(as_text(cells["category"]).strip()):
+            reason = f"“{cells['category']}” is Markdown, and not a category"
+            report.rejected.append(Rejected(table.name, row.line, reason))
+        else:
+            yield row.line, cells
+
+
+def _add_category(categories: CategoryList, cells: Mapping[str, Any]) -> bool:
+    """Add a row's category with its description, and say whether either is new."""
+    name = class_name(cells["category"]) or ""
+    if means_none(name):
+        return False
+    is_new, row = not categories.find(name), categories.add(name)
+    description = as_text(cells.get("description")).strip() or row.description
+    is_new |= description != row.description
+    row.description = description
+    return is_new
+
+
+def _examples(cell: Any) -> list[str]:
+    texts = (as_text(each).strip() for each in (cell if isinstance(cell, list) else [cell]))
+    return [text for text in texts if text]
+
+
+def _new_names(categories: CategoryList, before: Sequence[str]) -> list[str]:
+    """Warn of each new category whose name is nearly that of one before it, old or new."""
+    earlier, warnings = list(before), []
+    for name in (name for name in categories.names if name not in before):
+        if hint := did_you_mean(name, before, 0.85) or did_you_mean(name, earlier, 0.92):
+            warnings.append(f"“{name}” is a new category.{hint}")
+        earlier.append(name)
+    return warnings
+
+
+def _logs_by_id(session: Session, suite: SuiteStore, ids: set[str]) -> dict[str, list[int]]:
+    """Find logs by their files' ids. Of several with one id, those that were asked about count."""
+    is_asked = LogRow.key.in_(select(QuestionRow.log_key))
+    asked: defaultdict[str, list[int]] = defaultdict(list)
+    every: defaultdict[str, list[int]] = defaultdict(list)
+    for batch in key_batches(ids):
+        logs = select(LogRow.id, LogRow.key, is_asked).where(LogRow.id.in_(batch), suite.live_logs)
+        for name, key, was_asked in session.execute(logs):
+            (asked if was_asked else every)[name].append(key)
+    return every | asked

@@ -1,0 +1,103 @@
+"""Sentences, statements and numbers, as the factual checks read them. A model wrote the texts."""
+
+import pytest
+
+from evalcore import Case
+from evalcore.core.messages import Response, ToolCall
+from evalcore.evals.scorers.factual.numbers import all_numbers_in, numbers_in
+from evalcore.evals.scorers.factual.sentences import sentences_in, statement_in
+from evalcore.evals.scorers.factual.support import Evidence
+from evalcore.evals.scorers.factual.words import content_words
+
+
+@pytest.mark.parametrize(
+    ("text", "sentences"),
+    [
+        (
+            "It costs $4.50. Ask Dr. Lee, e.g. today!",
+            ["It costs $4.50.", "Ask Dr. Lee, e.g. today!"],
+        ),
+        ("Steps:\n1. **Pack** it.[2]\n- Send it", ["Steps:", "**Pack** it.[2]", "Send it"]),
+        ("三十天内可退货。运费自理。", ["三十天内可退货。", "运费自理。"]),
+        ({"order": {"days": 3}, "tags": ["new"]}, ["days: 3", "tags: new"]),
+        ("Do this: 1. pack 2. send 3 boxes", ["Do this:", "pack", "send 3 boxes"]),
+        ("It is part 1. See part 4. Go", ["It is part 1.", "See part 4.", "Go"]),
+        (" \n--- ...", []),
+        (None, []),
+    ],
+)
+def test_sentences_are_kept_as_they_are_written(text, sentences):
+    assert sentences_in(text) == sentences
+
+
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        "I'm sorry, but I don't have that information.",
+        "I do not know.",
+        "The documents do not mention a fee.",
+        "Which order do you mean?",
+        "Hello!",
+        "You're welcome, have a great day!",
+        "Let me know if you need anything else.",
+    ],
+)
+def test_refusals_questions_and_small_talk_state_nothing(sentence):
+    assert statement_in(sentence) == ""
+
+
+@pytest.mark.parametrize(
+    ("sentence", "statement"),
+    [
+        ("I don't know the price, but it ships today.", "it ships today."),
+        ("Thanks, your refund is approved.", "Thanks, your refund is approved."),
+        ("It is free.", "It is free."),
+        ("We do not ship **abroad** [1].", "We do not ship abroad ."),
+    ],
+)
+def test_a_claim_beside_them_is_still_a_statement(sentence, statement):
+    assert statement_in(sentence) == statement
+
+
+@pytest.mark.parametrize(
+    ("stated", "source", "same"),
+    [
+        ("1,250", "1250", True),
+        ("1.234,5", "1,234.50", True),
+        ("21", "twenty-one", True),
+        ("2.5 million", "2,480,000", True),
+        ("3 pm", "15:00", True),
+        ("3", "in March", True),
+        ("30", "130", False),
+        ("4.5", "45", False),
+        ("31", "30.8", False),
+    ],
+)
+def test_a_number_matches_however_it_is_written(stated, source, same):
+    assert numbers_in(stated)[0].is_among(all_numbers_in(source)) == same
+
+
+def test_words_match_without_their_endings():
+    assert content_words("The parcels were returned") == content_words("a parcel, returning")
+
+
+@pytest.mark.parametrize(
+    ("response", "passages"),
+    [
+        (Response("", context=["Found"]), ("Found",)),
+        (Response(""), ("Ours",)),
+        (Response("", context=[]), ("Ours",)),
+        (Response("", context=[{"id": "p1"}]), ("Ours",)),
+        (Response("", context=[{"id": "p2"}]), ()),
+        (Response("", (ToolCall("a", {"n": 1}, {"days": 3}),)), ("Ours", '{"days": 3}')),
+        (Response("", (ToolCall("a", error="No such order"),)), ("Ours", "No such order")),
+    ],
+)
+def test_the_targets_passages_replace_the_cases_and_tool_results_add_to_them(response, passages):
+    case = Case(id="a", input="?", context=[{"id": "p1", "text": "Ours"}])
+    assert Evidence.of(case, response).passages == passages
+
+
+def test_earlier_tool_results_are_evidence_and_earlier_answers_are_not():
+    history = [{"role": "assistant", "content": "Guess"}, {"role": "tool", "content": "Fact"}]
+    assert Evidence.of(Case(id="a", input="?", history=history), Response("")).passages == ("Fact",)
