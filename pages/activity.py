@@ -4,13 +4,12 @@ import streamlit as st
 
 from evalcore.ui import jobs, widgets
 from evalcore.ui.shell import empty, page
-from evalcore.workspace.activity import activity, people
 
 PAGE = 100
 
 with page("activity", "Who did what in this suite, newest first.") as app:
     jobs.watch(app, unfinished=True)
-    deeds = people(app.suite)
+    deeds = app.suite.overview.people()
     if not deeds:
         empty("Nothing has happened here yet.", "import_logs")
     with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -27,6 +26,6 @@ with page("activity", "Who did what in this suite, newest first.") as app:
             "To": deed.subject,
             "Why": deed.reason,
         }
-        for deed in activity(app.suite, person, PAGE, offset)
+        for deed in app.suite.overview.activity(person, PAGE, offset)
     ]
     widgets.table(rows)

@@ -11,17 +11,8 @@ from evalcore.ui.cases.record import record_columns
 from evalcore.ui.forms import Form
 from evalcore.ui.navigation import go
 from evalcore.ui.shell import PageContext, done, empty, errors_shown, page
-from evalcore.workspace.cases import curation
+from evalcore.workspace.cases.api import CaseQuery, StoredCase
 from evalcore.workspace.cases.display import state_label
-from evalcore.workspace.cases.queries import (
-    CaseQuery,
-    StoredCase,
-    case_counts,
-    categories,
-    count_cases,
-    get_case,
-    list_cases,
-)
 
 PAGE, CHOSEN = 100, "case"
 VIEWS = ["All cases", "Mix", "Shared criteria"]
@@ -44,7 +35,7 @@ def filters(app: PageContext) -> CaseQuery:
         bind="query-params",
     )
     chosen = []
-    options = {"Status": STATUSES, "Kind": KINDS, "Category": categories(app.suite)}
+    options = {"Status": STATUSES, "Kind": KINDS, "Category": app.suite.cases.categories()}
     for column, (label, names) in zip(columns, options.items(), strict=True):
         with column:
             chosen.append(widgets.choice(label, names, label.lower(), on_change=close_case))
@@ -55,14 +46,14 @@ def filters(app: PageContext) -> CaseQuery:
 
 
 def listing(app: PageContext, query: CaseQuery, held_out: int) -> None:
-    total, table = count_cases(app.suite, query), st.container()
+    total, table = app.suite.cases.count(query), st.container()
     with st.container(horizontal=True, vertical_alignment="center"):
         show.quiet(
             f"{count(total, 'case')}, and {held_out:,} held out. Click one to open it, "
             "or tick several."
         )
         offset = widgets.page_offset(total, PAGE, "case_page")
-    entries = list_cases(app.suite, query, PAGE, offset)
+    entries = app.suite.cases.list(query, PAGE, offset)
     rows = [
         {
             "Id": e.case.id,
@@ -107,7 +98,7 @@ def bulk(app: PageContext, entries: list[StoredCase]) -> None:
             "New category",
             placeholder="Leave as it is",
             accept_new_options=True,
-            **form.choice("category", categories(app.suite)),
+            **form.choice("category", app.suite.cases.categories()),
         )
         add = second.multiselect(
             "Add tags", placeholder="Type a tag", **form.choices("add", tags, open_=True)
@@ -115,9 +106,7 @@ def bulk(app: PageContext, entries: list[StoredCase]) -> None:
         remove = third.multiselect("Remove tags", **form.choices("remove", tags))
         with st.container(horizontal=True):
             if st.button(f"Change {count(len(ids), 'case')}", type="primary"):
-                changed = curation.refile(
-                    app.suite, ids, app.person, category=category, add=add, remove=remove
-                )
+                changed = app.suite.cases.reclassify(ids, category=category, add=add, remove=remove)
                 form.clear()
                 done(f"{count(changed, 'case')} changed.")
             if st.button("Make variations of them"):
@@ -128,7 +117,7 @@ def bulk(app: PageContext, entries: list[StoredCase]) -> None:
 with page("cases", "Every case that is not held out, with each revision and who decided.") as app:
     if st.query_params.get("show") in STRENGTH_VIEWS:
         go("strength", **{CHOSEN: st.query_params[CHOSEN]} if CHOSEN in st.query_params else {})
-    cases = case_counts(app.suite)
+    cases = app.suite.cases.counts()
     if cases.is_empty:
         empty("The set has no cases yet.", "propose", "write", "spreadsheets")
     every, mix, shared = st.tabs(VIEWS, key="show", on_change="rerun", bind="query-params")
@@ -151,7 +140,7 @@ with page("cases", "Every case that is not held out, with each revision and who 
             shared_criteria(app)
     with errors_shown():
         ids = st.query_params.get_all(CHOSEN) if every.open else []
-        chosen = [get_case(app.suite, name) for name in ids]
+        chosen = [app.suite.cases.get(name) for name in ids]
         if len(chosen) == 1:
             case_detail(app, chosen[0])
         elif chosen and app.can("reviewer"):

@@ -14,9 +14,7 @@ from evalcore.ui.navigation import link
 from evalcore.ui.runs.answers import answers
 from evalcore.ui.runs.choices import run_choice, stored_runs
 from evalcore.ui.shell import PageContext, page
-from evalcore.workspace.audits.pairs import pairs_name
-from evalcore.workspace.audits.verdicts import is_pair_audit
-from evalcore.workspace.runs.history import list_runs, load_run
+from evalcore.workspace.audits.api import pairs_name
 
 
 def pairs(app: PageContext, comparison: Comparison, first: int, second: int) -> None:
@@ -26,7 +24,7 @@ def pairs(app: PageContext, comparison: Comparison, first: int, second: int) -> 
     with st.container(horizontal=True, vertical_alignment="bottom"):
         model = widgets.model_choice("Judge", judges(app.settings), "pair-judge")
         name = pairs_name(comparison.a, comparison.b, model)
-        is_judged = is_pair_audit(app.suite, name)
+        is_judged = app.suite.audits.is_pair_audit(name)
         help_ = "It reads each case that the runs answered differently, in both orders."
         words = "Ask about any that got no verdict" if is_judged else "Ask it"
         if app.can("reviewer") and st.button(words, help=help_, disabled=busy):
@@ -39,7 +37,7 @@ def offer_rescoring(app: PageContext, first: int, second: int, *, is_first_older
     """Offer to score the older run like the newer, and then to compare with the result."""
     older, newer = (first, second) if is_first_older else (second, first)
     job = RescoreJob(by=app.person, number=older, like=newer)
-    for run in list_runs(app.suite):
+    for run in app.suite.runs.list():
         if run.summary.description == job.description and not run.summary.errors:
             a, b = (run.number, newer) if is_first_older else (newer, run.number)
             link("compare", f"Compare with the rescored run {run.number}", a=a, b=b)
@@ -60,7 +58,7 @@ with page("compare", "Two models or two prompts, on the cases that both runs sco
         first = run_choice("A", runs, "a", default=1)
     with right:
         second = run_choice("B", runs, "b")
-    a, b = load_run(app.suite, first), load_run(app.suite, second)
+    a, b = app.suite.runs.get(first), app.suite.runs.get(second)
     difference = scoring_difference(a, b)
     try:
         comparison = compare(a, b)

@@ -11,9 +11,8 @@ from evalcore.evals.reports.summaries import passes, rate_summary
 from evalcore.ui import charts, show, widgets
 from evalcore.ui.runs.choices import stored_runs
 from evalcore.ui.shell import PageContext, page
-from evalcore.workspace.review.failure_modes import list_modes
+from evalcore.workspace.runs.api import StoredRun
 from evalcore.workspace.runs.display import run_name
-from evalcore.workspace.runs.history import StoredRun
 
 MOST_RUNS, MOST_COLUMNS = 60, 10
 
@@ -37,7 +36,7 @@ def pass_rates(runs: list[StoredRun]) -> list[dict[str, Any]]:
 
 def failure_modes(app: PageContext, runs: list[StoredRun]) -> None:
     """Chart how often each shared criterion is broken, under its failure mode's name."""
-    names = {mode.criterion: mode.name for mode in list_modes(app.suite)}
+    names = {mode.criterion: mode.name for mode in app.suite.failures.modes()}
     rows = [
         {"step": f"#{run.number} {run.summary.target.name}", "series": names.get(name, name)}
         | {"value": rate.value, "low": rate.low, "high": rate.high}

@@ -11,24 +11,15 @@ from evalcore.ui.audit.findings import audit_choice, browse, opinions
 from evalcore.ui.keyboard import ItemView
 from evalcore.ui.navigation import link
 from evalcore.ui.shell import PageContext, errors_shown, page
-from evalcore.workspace.audits.disagreements import (
-    RULINGS,
-    Disagreement,
-    disagreements,
-    save_note,
-    settle,
-    take_next,
-    undo,
-)
-from evalcore.workspace.audits.items import LABELS
+from evalcore.workspace.audits.api import LABELS, RULINGS, Disagreement
 
 SKIPPED = "skipped-disagreements"
 
 
 def rule(app: PageContext, audit: str, item: Disagreement, view: ItemView, ruling: str) -> str:
     note, label = view.noted(item.note), st.session_state[f"label-{view.key}"]
-    reopened = settle(
-        app.suite, audit, item.id, ruling, app.person, note, label, item.rulings, item.criterion
+    reopened = app.suite.audits.settle(
+        audit, item.id, ruling, note, label, item.rulings, item.criterion
     )
     return "Settled, and the case waits for revision." if reopened else "Settled."
 
@@ -40,15 +31,15 @@ def skip(item: Disagreement) -> str:
 
 def take_back(app: PageContext, audit: str) -> str:
     st.session_state[SKIPPED] = []
-    return f"Took back your ruling on {undo(app.suite, audit, app.person)}."
+    return f"Took back your ruling on {app.suite.audits.undo_ruling(audit)}."
 
 
 def work_on(app: PageContext, audit: str) -> None:
-    item, left = take_next(app.suite, audit, app.person, st.session_state.get(SKIPPED, []))
+    item, left = app.suite.audits.take_next_disagreement(audit, st.session_state.get(SKIPPED, []))
     bar, view = keyboard.bar(), ItemView.of(audit, item and (item.id, item.criterion))
     if item:
         with st.container(horizontal=True, vertical_alignment="bottom"):
-            view.note(item.note, partial(save_note, app.suite, audit, item.id, app.person))
+            view.note(item.note, partial(app.suite.audits.save_ruling_note, audit, item.id))
             label = "The right label, for rulings 3 and 4"
             st.segmented_control(
                 label, LABELS, default=item.people_say, required=True, key=f"label-{view.key}"
@@ -91,7 +82,7 @@ with page("disagreements", PURPOSE) as app:
         audit = audit_choice(app)
         settled = st.toggle("Show those that are settled", key="settled", bind="query-params")
     if settled or not app.can("reviewer"):
-        if found := disagreements(app.suite, audit, settled=settled):
+        if found := app.suite.audits.disagreements(audit, settled=settled):
             browse(found, "item")
         else:
             show.notice("There are none.")

@@ -9,13 +9,10 @@ from evalcore.ui.cases.personal_data import export_findings, inspected
 from evalcore.ui.forms import Form
 from evalcore.ui.shell import PageContext, done, empty, errors_shown, page
 from evalcore.ui.sources import push_form
-from evalcore.workspace.cases.coverage import categories_without_dev_cases
+from evalcore.workspace.cases.api import CaseCounts
 from evalcore.workspace.cases.display import version_changes, version_label
-from evalcore.workspace.cases.queries import CaseCounts, case_counts
-from evalcore.workspace.privacy.report import PersonalDataGate
-from evalcore.workspace.sync import versions
-from evalcore.workspace.sync.export import export, preview
-from evalcore.workspace.sync.versions import Version
+from evalcore.workspace.privacy.api import PersonalDataGate
+from evalcore.workspace.sync.api import Version
 
 NOW, PAGE = "now", 50
 
@@ -37,7 +34,7 @@ def download(app: PageContext, gate: PersonalDataGate) -> None:
     st.code("evalcore init\nevalcore run evals/golden.json", "shell")
     widgets.download(
         "Download the set",
-        lambda: export(app.suite, app.person, gate).zipped(),
+        lambda: app.suite.files.export(gate).zipped(),
         "golden-set.zip",
         primary=True,
     )
@@ -49,18 +46,18 @@ def freeze(app: PageContext) -> None:
     name = st.text_input("Name", placeholder="2026-Q4", **form.value("name"))
     note = st.text_input("Note", placeholder="What this version is for", **form.value("note"))
     if st.button("Freeze"):
-        frozen = versions.freeze(app.suite, name, note, app.person)
+        frozen = app.suite.versions.freeze(name, note)
         form.clear()
         done(f"Frozen as {version_label(frozen)}.")
 
 
 def download_version(app: PageContext, version: str, gate: PersonalDataGate) -> None:
-    if inspected(app, versions.preview_version(app.suite, version)).without_exempt.has_findings:
+    if inspected(app, app.suite.versions.preview(version)).without_exempt.has_findings:
         show.quiet(f"Version {version} holds unreviewed personal data, so it can't be downloaded.")
         return
     widgets.download(
         f"Download version {version}",
-        lambda: versions.export_version(app.suite, version, app.person, gate).zipped(),
+        lambda: app.suite.versions.export(version, gate).zipped(),
         f"golden-set-{version}.zip",
     )
 
@@ -87,7 +84,7 @@ def history(app: PageContext, known: list[Version], gate: PersonalDataGate) -> N
         if app.can("reviewer"):
             download_version(app, older, gate)
     first, last = (older, NOW) if newer == NOW else sorted((older, newer), key=int)
-    found = versions.compare_versions(app.suite, first, None if last == NOW else last)
+    found = app.suite.versions.compare(first, None if last == NOW else last)
     show.notice(f"From version {first} to {last}: {version_changes(found)}")
     groups = {"added": found.added, "removed": found.removed}
     if rows := [
@@ -109,18 +106,18 @@ def history(app: PageContext, known: list[Version], gate: PersonalDataGate) -> N
 with page(
     "export", "Hand the approved cases to engineers. The same set always gives the same files."
 ) as app:
-    cases, known = case_counts(app.suite), versions.list_versions(app.suite)
+    cases, known = app.suite.cases.counts(), app.suite.versions.list()
     if not cases.approved and not known:
         empty("Only approved cases are exported, and there are none yet.", "review")
     show.notice(contents(cases))
-    if untested := categories_without_dev_cases(app.suite):
+    if untested := app.suite.cases.categories_without_dev_cases():
         show.notice(
             f"No dev case tests these categories: {listing(untested, len(untested))}.", "warn"
         )
     gate, may_leave = PersonalDataGate(app.settings.redaction.patterns), False
     if cases.approved:
         with errors_shown():
-            export_findings(app, report := inspected(app, preview(app.suite)))
+            export_findings(app, report := inspected(app, app.suite.files.preview_export()))
             may_leave = not report.without_exempt.has_findings
     if may_leave and app.can("reviewer"):
         left, right = st.columns(2, gap="large")

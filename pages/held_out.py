@@ -7,10 +7,9 @@ from evalcore.ui import charts, jobs, show, widgets
 from evalcore.ui.cases.detail import case_detail
 from evalcore.ui.runs.choices import target_and_judge
 from evalcore.ui.shell import PageContext, empty, errors_shown, page
+from evalcore.workspace.api import due_phrase
+from evalcore.workspace.cases.api import HoldoutCheck
 from evalcore.workspace.cases.display import holdout_conclusion
-from evalcore.workspace.cases.holdout import access_log, holdout_stubs, open_case, reread
-from evalcore.workspace.cases.holdout_check import HoldoutCheck, holdout_checks
-from evalcore.workspace.status import due_phrase, status
 
 OPENED, MOST_LOOKS = "opened-held-out-case", 500
 
@@ -39,27 +38,24 @@ def results(checks: list[HoldoutCheck]) -> None:
 def open_one(app: PageContext) -> None:
     held_out = {
         each.number: f"#{each.number}: {each.category}, {each.kind}, {each.status}"
-        for each in holdout_stubs(app.suite)
+        for each in app.suite.holdout.list()
     }
     with st.form("open", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
         number = st.selectbox("Case", list(held_out), format_func=held_out.__getitem__)
         reason = st.text_input("Why you need to see it")
         asked = st.form_submit_button("Open it, and log the look")
     if asked:
-        st.session_state[OPENED] = (
-            app.suite.key,
-            open_case(app.suite, number, app.person, reason).case.id,
-        )
+        st.session_state[OPENED] = (app.suite.key, app.suite.holdout.open(number, reason).case.id)
     suite_key, case_id = st.session_state.get(OPENED, (None, ""))
     if suite_key == app.suite.key:
-        case_detail(app, reread(app.suite, case_id))
+        case_detail(app, app.suite.holdout.reread(case_id))
 
 
 PURPOSE = (
     "Some cases are kept out of sight, to show whether the system only got good at the others."
 )
 with page("held_out", PURPOSE) as app:
-    busy, found = jobs.watch(app, "holdout"), status(app.suite)
+    busy, found = jobs.watch(app, "holdout"), app.suite.overview.status()
     if not found.cases.holdout:
         empty("About one approved case in five is held out. There are none yet.", "review")
     check, opening, log = st.tabs(
@@ -73,7 +69,7 @@ with page("held_out", PURPOSE) as app:
                 f"{found.cases.holdout:,} cases are held out. The check shows only totals, "
                 f"and is {found.holdout_check and due_phrase(found.holdout_check)}."
             )
-            if checks := holdout_checks(app.suite):
+            if checks := app.suite.holdout.checks():
                 results(checks)
             if app.can("reviewer"):
                 target, judge = target_and_judge(app)
@@ -92,7 +88,7 @@ with page("held_out", PURPOSE) as app:
                     "What": look.subject,
                     "Why": look.reason,
                 }
-                for look in access_log(app.suite, MOST_LOOKS)
+                for look in app.suite.holdout.access_log(MOST_LOOKS)
             ]
             if not rows:
                 empty("Nobody has looked at a held-out case.")

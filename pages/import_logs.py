@@ -16,22 +16,23 @@ from evalcore.jobs.set_jobs import ImportJob, Upload, stage_uploads
 from evalcore.ui import first_cases, jobs, show, widgets
 from evalcore.ui.shell import PageContext, done, errors_shown, page
 from evalcore.ui.sources import pull_form
-from evalcore.workspace.cases.families import undo_and_relink
-from evalcore.workspace.cases.queries import case_counts
-from evalcore.workspace.logs.display import undo_details
-from evalcore.workspace.logs.importer import list_imports, remembered_mapping
-from evalcore.workspace.logs.log import Log
-from evalcore.workspace.logs.readers.feedback import STARS, THUMBS, AmbiguousScaleError, Scale
-from evalcore.workspace.logs.readers.mapping import (
+from evalcore.workspace.logs.api import (
     FIELDS,
     NEVER_GUESSED,
+    STARS,
+    THUMBS,
+    AmbiguousDatesError,
+    AmbiguousScaleError,
+    Log,
+    LogReader,
+    Scale,
+    Survey,
     guess_mapping,
     possible_labels,
+    survey,
 )
-from evalcore.workspace.logs.readers.reader import AmbiguousDatesError, LogReader
-from evalcore.workspace.logs.readers.survey import Survey, survey
-from evalcore.workspace.logs.undo import preview_undo
-from evalcore.workspace.privacy.redaction import Redactor
+from evalcore.workspace.logs.display import undo_details
+from evalcore.workspace.privacy.api import Redactor
 
 ROWS_READ, ROWS_SHOWN = 200, 8
 LABELS = {
@@ -62,7 +63,7 @@ def surveyed(file: UploadedFile, encoding: str) -> Survey:
 
 
 def mapping_form(app: PageContext, found: Survey, key: str) -> dict[str, str]:
-    guess = remembered_mapping(app.suite, found) or guess_mapping(found)
+    guess = app.suite.logs.remembered_mapping(found) or guess_mapping(found)
     labels = {name: LABELS.get(name, name.capitalize()) for name in FIELDS}
     with st.expander("Which column holds what", expanded=True):
         mapping = widgets.column_mapping(labels, list(found.columns), guess, key)
@@ -158,7 +159,7 @@ def import_buttons(
     redact: bool,
 ) -> None:
     """Offer to import the files that can be read and, in a suite with no case, to propose too."""
-    is_first = case_counts(app.suite).is_empty
+    is_first = app.suite.cases.counts().is_empty
     then_propose = is_first and st.button(
         "Import and propose cases",
         help=first_cases.EXPLANATION,
@@ -188,7 +189,7 @@ def import_buttons(
 
 
 def earlier_imports(app: PageContext) -> None:
-    imports = list_imports(app.suite)
+    imports = app.suite.logs.imports()
     if not imports:
         return
     st.subheader("Earlier imports")
@@ -214,11 +215,11 @@ def earlier_imports(app: PageContext) -> None:
 def confirm_undo(app: PageContext, key: int, file: str) -> None:
     show.heading(f"Import {key}", below=file)
     with errors_shown():
-        plan = preview_undo(app.suite, key)
+        plan = app.suite.logs.preview_undo(key)
         lines = [f"This removes {count(plan.removed, 'log')}.", *undo_details(plan)]
         show.notice("\n".join(lines), "warn")
         if st.button("Undo the import", type="primary"):
-            undo = undo_and_relink(app.suite, key, app.person)
+            undo = app.suite.logs.undo_import(key)
             done(" ".join([f"{count(undo.removed, 'log')} removed.", *undo_details(undo)]))
 
 

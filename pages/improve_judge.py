@@ -14,17 +14,8 @@ from evalcore.ui.audit.findings import audit_choice, criterion_choice
 from evalcore.ui.forms import Form
 from evalcore.ui.markup import in_label
 from evalcore.ui.shell import PageContext, done, empty, errors_shown, page
-from evalcore.workspace.audits.adoption import adopt, preview_adoption
+from evalcore.workspace.audits.api import JudgeCandidate, Tryout, rewording_model, rubrics_of
 from evalcore.workspace.audits.display import tryout_summary
-from evalcore.workspace.audits.labels import scales
-from evalcore.workspace.audits.tryouts import (
-    JudgeCandidate,
-    Tryout,
-    calibration_set,
-    rewording_model,
-    rubrics_of,
-    tryouts,
-)
 
 
 def candidate_form(app: PageContext, rubrics: list[str]) -> JudgeCandidate:
@@ -106,7 +97,7 @@ def outcome(app: PageContext, tryout: Tryout, messages: dict[str, str]) -> None:
 
 
 def adoption(app: PageContext, tryout: Tryout) -> None:
-    found = preview_adoption(app.suite, tryout, app.settings)
+    found = app.suite.audits.preview_adoption(tryout)
     with st.container(border=True), errors_shown():
         title = (
             "If you adopt tryout"
@@ -119,7 +110,7 @@ def adoption(app: PageContext, tryout: Tryout) -> None:
         if st.button(
             "Adopt this judge", key=f"adopt-{tryout.number}", disabled=not found.changes_anything
         ):
-            lines = adopt(app.suite, tryout, app.settings, app.person).lines
+            lines = app.suite.audits.adopt(tryout).lines
             done(" ".join([f"Tryout {tryout.number} is adopted.", *lines]))
 
 
@@ -135,8 +126,10 @@ with page(
     busy = jobs.watch(app, "tryout", unfinished=True)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         audit = audit_choice(app)
-        criterion = criterion_choice([name for name in scales(app.suite, audit) if name], None)
-    items = calibration_set(app.suite, audit, criterion)
+        criterion = criterion_choice(
+            [name for name in app.suite.audits.scales(audit) if name], None
+        )
+    items = app.suite.audits.calibration_set(audit, criterion)
     if not items:
         empty(
             "A judge is tried on settled labels, and there are none yet.", "label", "disagreements"
@@ -157,7 +150,9 @@ with page(
                 label = f"Have {in_label(writer or '')} reword it, and try that"
                 if writer and st.button(label, help=help_, disabled=busy):
                     start(app, job.model_copy(update={"writer": writer}))
-    if tried := {str(each.number): each for each in tryouts(app.suite) if each.audit == audit}:
+    if tried := {
+        str(each.number): each for each in app.suite.audits.tryouts() if each.audit == audit
+    }:
         names = {key: f"#{key}, {each.at:%d %b %H:%M}, by {each.by}" for key, each in tried.items()}
         with st.container(width=460):
             chosen = tried[widgets.addressed("Tryout", names, "tryout")]

@@ -15,8 +15,7 @@ from evalcore.ui.audit.findings import (
 )
 from evalcore.ui.markup import TONES
 from evalcore.ui.shell import PageContext, empty, page
-from evalcore.workspace.audits.agreement import ScoreFindings
-from evalcore.workspace.audits.disagreements import outputs_named
+from evalcore.workspace.audits.api import Report, ScoreFindings
 from evalcore.workspace.audits.display import (
     MEASURE_LABELS,
     SHORT_LABELS,
@@ -26,8 +25,6 @@ from evalcore.workspace.audits.display import (
     reviewer_rows,
     score_facts,
 )
-from evalcore.workspace.audits.report import Report, report, reports_over_time
-from evalcore.workspace.audits.verdicts import is_pair_audit
 
 MOST_SPLIT = 200
 
@@ -62,7 +59,7 @@ def measured(found: Report, name: str) -> Estimate | None:
 
 
 def over_time(app: PageContext) -> None:
-    reports = reports_over_time(app.suite)
+    reports = app.suite.audits.reports_over_time()
     if len(reports) < 2:
         return
     st.subheader("Over time")
@@ -141,20 +138,20 @@ def reviewers(app: PageContext, found: Report) -> None:
         with box:
             if box.open:
                 ids = found.split[:MOST_SPLIT]
-                browse(outputs_named(app.suite, found.name, ids, found.criterion), "split")
+                browse(app.suite.audits.outputs_named(found.name, ids, found.criterion), "split")
 
 
 def against_people(app: PageContext) -> None:
     top = st.container(horizontal=True, vertical_alignment="bottom")
     with top:
         audit = audit_choice(app, pairs=True, labelled_first=True)
-    if is_pair_audit(app.suite, audit):
+    if app.suite.audits.is_pair_audit(audit):
         pair_findings(app, audit)
         return
-    found = report(app.suite, audit)
+    found = app.suite.audits.report(audit)
     with top:
         if criterion := criterion_choice(list(found.by_criterion), "All together"):
-            found = report(app.suite, audit, criterion)
+            found = app.suite.audits.report(audit, criterion)
     if rows := criteria_rows(found):
         widgets.table(rows)
     if found.overall.corrected is None:

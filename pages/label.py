@@ -13,9 +13,7 @@ from evalcore.ui.conversation import Answer
 from evalcore.ui.keyboard import ItemView
 from evalcore.ui.navigation import link
 from evalcore.ui.shell import PageContext, errors_shown, page
-from evalcore.workspace.audits import labels
-from evalcore.workspace.audits.labels import Part, Task
-from evalcore.workspace.audits.verdicts import is_pair_audit
+from evalcore.workspace.audits.api import Part, Task
 
 Key = tuple[str, str, str | float]
 """A button's label, its key, and what it gives."""
@@ -60,17 +58,17 @@ def work_on(app: PageContext, audit: str, task: Task, view: ItemView) -> None:
             show.cards([("Reference", seen.reference, [])] if seen.reference else [])
         else:
             standard(seen)
-        view.note(task.note, partial(labels.save_note, app.suite, audit, task.id, app.person))
+        view.note(task.note, partial(app.suite.audits.save_label_note, audit, task.id))
 
 
 def label(app: PageContext, audit: str, task: Task, view: ItemView, given: str | float) -> str:
     note, criterion = view.noted(task.note), task.next_part.criterion
-    labels.label(app.suite, audit, task.id, app.person, given, note, criterion)
+    app.suite.audits.label(audit, task.id, given, note, criterion)
     return "Saved."
 
 
 def undo(app: PageContext, audit: str) -> str:
-    labels.undo(app.suite, audit, app.person)
+    app.suite.audits.undo_label(audit)
     return "Took back your last label."
 
 
@@ -83,8 +81,8 @@ with page("label", PURPOSE, "reviewer") as app:
         verdicts_form(app)
     with main:
         audit = audit_choice(app, pairs=True)
-        state = labels.take_next(app.suite, audit, app.person)
-        task, is_pairs = state.task, is_pair_audit(app.suite, audit)
+        state = app.suite.audits.take_next_label(audit)
+        task, is_pairs = state.task, app.suite.audits.is_pair_audit(audit)
         if not state.sampled:
             sample_form(app, audit, 0)
         else:

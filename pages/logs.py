@@ -11,9 +11,7 @@ from evalcore.ui.failures.queue import MODES, note_failures
 from evalcore.ui.log_view import log_detail
 from evalcore.ui.shell import PageContext, empty, page
 from evalcore.ui.topics.classification import watch_filing
-from evalcore.workspace.logs.search import OutcomeFilter, Query, count_logs, find_logs, list_tools
-from evalcore.workspace.topics.catalogue import list_topics
-from evalcore.workspace.topics.categories.catalogue import listed_names
+from evalcore.workspace.logs.api import OutcomeFilter, Query
 
 PAGE = 50
 OUTCOMES: dict[str | None, OutcomeFilter] = {
@@ -25,11 +23,11 @@ OUTCOMES: dict[str | None, OutcomeFilter] = {
 
 
 def browse(app: PageContext) -> None:
-    if not find_logs(app.suite, limit=1):
+    if not app.suite.logs.search(limit=1):
         empty("There are no logs yet.", "import_logs")
-    topics = {f"{topic.name} ({topic.id})": topic.id for topic in list_topics(app.suite)}
-    tools = list_tools(app.suite)
-    categories = listed_names(app.suite)
+    topics = {f"{topic.name} ({topic.id})": topic.id for topic in app.suite.topics.list()}
+    tools = app.suite.logs.tools()
+    categories = app.suite.categories.names()
     watch_filing(app)
     widths = [4, *([3] if categories else []), 3, 3, *([3, 2] if tools else [])]
     words, *filters = st.columns(widths, vertical_alignment="bottom")
@@ -51,7 +49,7 @@ def browse(app: PageContext) -> None:
             tool = widgets.choice("Tool", tools, "tool")
         failed_call = by_call[1].checkbox("Failed call", key="failed_call", bind="query-params")
     query = Query(text, topics.get(topic or ""), OUTCOMES.get(outcome), tool, failed_call, category)
-    total = count_logs(app.suite, query)
+    total = app.suite.logs.count(query)
     if not total:
         empty("No log matches. Try fewer words, or clear a filter.")
     left, right = st.columns(2, gap="medium")
@@ -60,7 +58,7 @@ def browse(app: PageContext) -> None:
         with st.container(horizontal=True, vertical_alignment="center"):
             show.quiet(f"{count(total, 'log')}. Click one to read it.")
             offset = widgets.page_offset(total, PAGE, "log_page")
-        found = find_logs(app.suite, query, "latest", PAGE, offset)
+        found = app.suite.logs.search(query, "latest", PAGE, offset)
         rows = [
             {
                 "Message": shorten(s.log.words, 120) or "(empty message)",

@@ -18,9 +18,7 @@ from evalcore.ui.conversation import Answer
 from evalcore.ui.forms import Form
 from evalcore.ui.runs.choices import target_and_judge
 from evalcore.ui.shell import PageContext, empty, page
-from evalcore.workspace.cases.queries import dev_cases
 from evalcore.workspace.runs.display import run_label
-from evalcore.workspace.runs.history import list_runs, refuse_held_out
 
 RULES = {"fixed": "A fixed number of points", "significant": "More than chance explains"}
 
@@ -53,7 +51,7 @@ def rendered(target: ModelTarget, cases: list[Case]) -> None:
 
 
 def options(app: PageContext, cases: list[Case]) -> dict[str, Any]:
-    settings, runs = app.settings, {run.number: run_label(run) for run in list_runs(app.suite)}
+    settings, runs = app.settings, {run.number: run_label(run) for run in app.suite.runs.list()}
     form = Form(app, "run")
     with st.expander("Filters, trials, spending and the gate", bool(form.typed)):
         a, b, c = st.columns(3)
@@ -135,9 +133,9 @@ with page(
         if table is None:
             st.stop()
         cases = all_cases(table)
-        refuse_held_out(app.suite, (case.id for case in cases))
+        app.suite.runs.refuse_held_out(case.id for case in cases)
     else:
-        cases = dev_cases(app.suite)
+        cases = app.suite.cases.dev()
     if not cases:
         empty("There are no approved cases to run yet.", "review")
     target, judge = target_and_judge(app)

@@ -8,10 +8,8 @@ from evalcore.ui import charts, first_cases, jobs, show, widgets
 from evalcore.ui.navigation import link
 from evalcore.ui.shell import PageContext, page
 from evalcore.ui.sources import last_refresh
+from evalcore.workspace.api import Status, due_phrase
 from evalcore.workspace.cases.display import holdout_conclusion
-from evalcore.workspace.runs.history import list_runs
-from evalcore.workspace.status import Status, due_phrase, status
-from evalcore.workspace.topics.drift import drift
 
 STEPS = {
     "import_logs": ("1. Import logs", "Drop in an export of your assistant's conversations."),
@@ -48,7 +46,11 @@ def waiting(app: PageContext, found: Status) -> None:
             "logs",
             f"{count(found.unguarded, 'production failure')} with no case yet",
         ),
-        (shifts := len(drift(app.suite)), "coverage", f"{count(shifts, 'topic')} new or growing"),
+        (
+            shifts := len(app.suite.topics.drift()),
+            "coverage",
+            f"{count(shifts, 'topic')} new or growing",
+        ),
         (found.unlabelled, "label", f"{count(found.unlabelled, 'verdict')} of the judge to label"),
         (
             disputes := found.disagreements,
@@ -77,14 +79,14 @@ def waiting(app: PageContext, found: Status) -> None:
 
 
 with page("overview", "From production logs to a golden set that your team can trust.") as app:
-    found, profile = status(app.suite), app.suite.profile()
+    found, profile = app.suite.overview.status(), app.suite.profile()
     show.heading(f"Suite: {app.suite.name}", below=profile.description)
     jobs.watch(app, unfinished=True)
     if not found.cases.approved:
         first_steps(found)
         first_cases.offer(app)
     if found.logs or not found.cases.is_empty:
-        cases, runs = found.cases, list_runs(app.suite, limit=1)
+        cases, runs = found.cases, app.suite.runs.list(limit=1)
         with st.container(horizontal=True):
             widgets.metric("Logs", f"{found.logs:,}", f"in {count(found.topics, 'topic')}")
             widgets.metric(

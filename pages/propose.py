@@ -12,17 +12,12 @@ from evalcore.ui.forms import Form
 from evalcore.ui.markup import in_label
 from evalcore.ui.navigation import link
 from evalcore.ui.shell import PageContext, empty, errors_shown, page
-from evalcore.workspace.cases.queries import case_counts
-from evalcore.workspace.logs.search import find_logs, grouping_fields
-from evalcore.workspace.proposals.drafted_checks import undrafted
-from evalcore.workspace.proposals.suggestion_requests import lacking_suggestions
 from evalcore.workspace.store.suites import Profile
-from evalcore.workspace.topics.categories.catalogue import has_categories
 
 
 def suggesting(app: PageContext, busy: bool) -> None:
     """Offer suggestions for the waiting cases that lack them, such as imported ones."""
-    if not (ids := lacking_suggestions(app.suite, app.settings)):
+    if not (ids := app.suite.cases.lacking_suggestions()):
         return
     model, label = (
         app.settings.writer.model,
@@ -35,7 +30,7 @@ def suggesting(app: PageContext, busy: bool) -> None:
 
 
 def drafting(app: PageContext, busy: bool) -> None:
-    ids = [entry.case.id for entry in undrafted(app.suite)]
+    ids = [entry.case.id for entry in app.suite.cases.undrafted()]
     if not ids:
         return
     st.subheader("Draft the expectations")
@@ -54,9 +49,9 @@ PURPOSE = "Choose cases from the logs. Each proposal fills what the set lacks, a
 with page("propose", PURPOSE, "reviewer") as app:
     busy = jobs.watch(app, "proposal", "drafts", SuggestChecksJob.kind)
     suggesting(app, busy)
-    if not (find_logs(app.suite, limit=1) or has_categories(app.suite)):
+    if not (app.suite.logs.search(limit=1) or app.suite.categories.exist()):
         empty("Cases are proposed from logs, and there are none yet.", "import_logs", "write")
-    target, cases = app.suite.profile().mix, case_counts(app.suite)
+    target, cases = app.suite.profile().mix, app.suite.cases.counts()
     left, right = st.columns(2, gap="large")
     with left, st.container(border=True), errors_shown():
         form = Form(app, "proposal")
@@ -65,13 +60,13 @@ with page("propose", PURPOSE, "reviewer") as app:
         )
         mix = widgets.mix_fields(form, target)
         balance = []
-        if fields := grouping_fields(app.suite):
+        if fields := app.suite.logs.grouping_fields():
             help_ = "Each value gets a typical case, as each category and label does anyway."
             balance = st.multiselect("Balance over", help=help_, **form.choices("by", fields))
         if st.button("Propose", type="primary", disabled=busy):
             mix = Profile().override(mix=mix).mix
             jobs.start(app, ProposalJob(by=app.person, size=size, mix=mix, balance=tuple(balance)))
-        if not has_categories(app.suite):
+        if not app.suite.categories.exist():
             link("topics", "Add your own categories first, and each gets a case", view="Categories")
     if not cases.is_empty:
         with right:

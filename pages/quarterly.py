@@ -13,9 +13,9 @@ from evalcore.ui.cases.editor import Editor
 from evalcore.ui.forms import Form
 from evalcore.ui.keyboard import ItemView
 from evalcore.ui.shell import PageContext, done, empty, errors_shown, page
-from evalcore.workspace.audits import quarterly
-from evalcore.workspace.audits.display import verdicts_name, why_chosen
-from evalcore.workspace.audits.quarterly import (
+from evalcore.workspace.api import due_phrase
+from evalcore.workspace.audits.api import (
+    DRAFTS,
     LARGEST,
     QUESTIONS,
     SMALLEST,
@@ -23,11 +23,8 @@ from evalcore.workspace.audits.quarterly import (
     Audit,
     CaseToVerify,
 )
-from evalcore.workspace.audits.quarterly_record import html_report, preview_record, sign_off
-from evalcore.workspace.audits.report import reports_over_time
-from evalcore.workspace.cases.drafts import CaseDraft, OpenDraft, open_draft
-from evalcore.workspace.cases.queries import categories
-from evalcore.workspace.status import due_phrase, status
+from evalcore.workspace.audits.display import verdicts_name, why_chosen
+from evalcore.workspace.cases.api import CaseDraft, OpenDraft
 
 CORRECTING = "correcting"
 
@@ -44,7 +41,7 @@ class AuditItem:
     @property
     def editor(self) -> Editor:
         keep = self.view.callback(self.save_draft)
-        return draft_editor(self.app, quarterly.DRAFTS, self.opened.draft, self.view, keep)
+        return draft_editor(self.app, DRAFTS, self.opened.draft, self.view, keep)
 
     @property
     def typed(self) -> CaseDraft:
@@ -58,36 +55,36 @@ class AuditItem:
         return str(st.session_state.get(f"answer-{question}-{self.view.key}", stored))
 
     def save_draft(self) -> None:
-        quarterly.save_draft(self.app.suite, self.typed, self.app.person)
+        self.app.suite.quarterly.save_draft(self.typed)
 
     def discard(self) -> None:
-        quarterly.discard_correction(self.app.suite, self.check.case.id, self.app.person)
+        self.app.suite.quarterly.discard_correction(self.check.case.id)
         self.view.close()
 
     def confirm(self) -> str:
         typed = self.typed
-        quarterly.confirm(self.app.suite, self.check, self.app.person, typed.faults, typed.note)
+        self.app.suite.quarterly.confirm(self.check, typed.faults, typed.note)
         return "Confirmed."
 
     def correct(self) -> str:
         correction = replace(self.typed, case=self.editor.read())
-        quarterly.correct(self.app.suite, correction, self.app.person)
+        self.app.suite.quarterly.correct(correction)
         return "Corrected."
 
     def retire(self) -> str:
         typed = self.typed
-        quarterly.retire(self.app.suite, self.check, self.app.person, typed.faults, typed.note)
+        self.app.suite.quarterly.retire(self.check, typed.faults, typed.note)
         return "Retired."
 
 
 def undo(app: PageContext) -> str:
-    quarterly.undo(app.suite, app.person)
+    app.suite.quarterly.undo()
     return "Took back your last confirmation."
 
 
 def work_on(app: PageContext, audit: Audit, check: CaseToVerify) -> None:
     case = check.case
-    opened = open_draft(app.suite, quarterly.DRAFTS, case.id, app.person)
+    opened = app.suite.drafts.open(DRAFTS, case.id)
     view = ItemView.of(app.suite.key, case.id, opened.draft.revision)
     item, mode = AuditItem(app, check, opened, view), (audit.number, case.id)
     correcting = st.session_state.get(CORRECTING) == mode
@@ -99,7 +96,7 @@ def work_on(app: PageContext, audit: Audit, check: CaseToVerify) -> None:
         "held out: this look is logged" if check.held_out else None,
         below=why_chosen(check),
     )
-    colleagues_change(app, quarterly.DRAFTS, opened, view.key)
+    colleagues_change(app, DRAFTS, opened, view.key)
     left, right = st.columns(2, gap="medium")
     with left:
         conversation.of_case(case)
@@ -116,7 +113,7 @@ def work_on(app: PageContext, audit: Audit, check: CaseToVerify) -> None:
         view.note(opened.draft.note, lambda _: item.save_draft())
     with right:
         if correcting:
-            item.editor.draw_in_one_column(partial(categories, app.suite))
+            item.editor.draw_in_one_column(partial(app.suite.cases.categories))
         else:
             if opened.is_edited:
                 show.notice("A correction is begun, but not saved. Correct opens it.", "warn")
@@ -147,7 +144,9 @@ def finish(app: PageContext, audit: Audit) -> None:
     form = Form(app, "sign", audit.number)
     hint = "Optional: what you found, and what should follow"
     statement = st.text_area("Statement", placeholder=hint, **form.value("statement"))
-    audited = {each.name: verdicts_name(each) for each in reports_over_time(app.suite)[::-1]}
+    audited = {
+        each.name: verdicts_name(each) for each in app.suite.audits.reports_over_time()[::-1]
+    }
     verdicts = st.selectbox(
         "The verdicts that it reports on",
         format_func=audited.__getitem__,
@@ -156,10 +155,10 @@ def finish(app: PageContext, audit: Audit) -> None:
     )
     show.quiet("This is the record that you sign. Scroll within it to read it all.")
     with st.container(border=True):
-        record = preview_record(app.suite, app.person, statement, verdicts, app.settings)
+        record = app.suite.quarterly.preview_record(statement, verdicts)
         st.iframe(record, height=620)
     if st.button("Sign off", type="primary"):
-        number = sign_off(app.suite, app.person, statement, verdicts, app.settings)
+        number = app.suite.quarterly.sign_off(statement, verdicts)
         form.clear()
         done(f"Audit {number} is signed.")
 
@@ -169,7 +168,7 @@ def start(app: PageContext) -> None:
         help_ = "Spread over the categories. Overdue and long-unverified cases come first."
         size = st.number_input("Cases to check", SMALLEST, LARGEST, USUAL, help=help_, width=180)
         if st.form_submit_button("Start an audit", type="primary"):
-            quarterly.start_audit(app.suite, app.person, size)
+            app.suite.quarterly.start(size)
             st.rerun()
 
 
@@ -187,7 +186,7 @@ def records(app: PageContext, signed: list[Audit]) -> None:
                         f"{audit.at:%Y-%m-%d} by {audit.by}."
                     ),
                 )
-            report = partial(html_report, app.suite, audit.number)
+            report = partial(app.suite.quarterly.html_report, audit.number)
             widgets.download("Download the report", report, f"audit-{audit.number}.html")
 
 
@@ -195,10 +194,10 @@ with page(
     "quarterly",
     "Policies change, and cases go stale. Check a sample each quarter, and leave a signed record.",
 ) as app:
-    audits = quarterly.audits(app.suite)
+    audits = app.suite.quarterly.list()
     under_way = next((audit for audit in audits if not audit.signed), None)
     if under_way is None:
-        due = status(app.suite).quarterly_audit
+        due = app.suite.overview.status().quarterly_audit
         if due is None and not audits:
             empty("An audit checks approved cases, and there are none yet.", "review")
         if due:
@@ -207,10 +206,10 @@ with page(
         with errors_shown():
             if under_way is None:
                 start(app)
-            elif check := quarterly.next_check(app.suite, app.person):
+            elif check := app.suite.quarterly.next_check():
                 work_on(app, under_way, check)
             else:
-                finish(app, quarterly.audits(app.suite)[0])
+                finish(app, app.suite.quarterly.list()[0])
     elif under_way:
         show.notice(f"An audit is under way, with {count(under_way.left, 'case')} left.")
     if signed := [audit for audit in audits if audit.signed]:

@@ -25,29 +25,26 @@ from evalcore.ui.log_view import turn_choice
 from evalcore.ui.shell import PageContext, empty, fragment, page, show_news
 from evalcore.ui.sources import trace_link
 from evalcore.ui.topics.classification import start_filing
-from evalcore.workspace.cases.criteria import list_criteria, with_criteria
-from evalcore.workspace.cases.differences import changes
-from evalcore.workspace.cases.display import REJECTIONS
-from evalcore.workspace.cases.drafts import REVIEW_DRAFTS, OpenDraft, open_draft
-from evalcore.workspace.cases.edit_conflicts import ConflictError
-from evalcore.workspace.cases.holdout import open_case
-from evalcore.workspace.cases.queries import StoredCase, case_counts, categories
-from evalcore.workspace.cases.records import VARIATION, lineage_of
-from evalcore.workspace.privacy.detection import CaseFindings, findings_in
-from evalcore.workspace.proposals import variations
-from evalcore.workspace.proposals.candidates import JUNK, REPEAT
-from evalcore.workspace.proposals.from_logs import (
-    log_of,
+from evalcore.workspace.cases.api import (
+    JUNK,
+    REPEAT,
+    REVIEW_DRAFTS,
+    VARIATION,
+    ConflictError,
+    OpenDraft,
+    StoredCase,
+    accept,
+    changes,
+    is_undecided,
+    lineage_of,
     logged_columns,
-    may_recut,
-    recut_draft,
     turn_of,
+    with_criteria,
+    without_suggestions,
 )
-from evalcore.workspace.proposals.suggestion import accept, is_undecided, without_suggestions
-from evalcore.workspace.proposals.suggestion_requests import suggestions_for_draft
-from evalcore.workspace.review import queue
-from evalcore.workspace.review.batch import fits_a_row
-from evalcore.workspace.review.lint import lint_label
+from evalcore.workspace.cases.display import REJECTIONS
+from evalcore.workspace.privacy.api import CaseFindings, findings_in
+from evalcore.workspace.review.api import fits_a_row, lint_label
 
 REASONS = (JUNK, REPEAT, "Out of scope", "Changes the meaning")
 EDITOR_OPEN, REJECTING, OPENED = "editor-open", "rejecting", "opened-held-out"
@@ -78,28 +75,30 @@ class ReviewItem:
     def save_draft(self) -> None:
         pin(self.entry.case.id)
         typed = replace(self.opened.draft, case=self.editor.typed(), note=self.note)
-        queue.save_draft(self.app.suite, typed, self.app.person)
+        self.app.suite.review.save_draft(typed)
 
     def change(self, edit: Change) -> None:
         """Apply an edit to the draft, and start the form anew."""
         pin(self.entry.case.id)
         typed = replace(self.opened.draft, case=edit(self.editor.read()), note=self.note)
-        queue.save_draft(self.app.suite, typed, self.app.person)
+        self.app.suite.review.save_draft(typed)
         self.view.close()
 
     def cut_at(self, turn: int) -> None:
         """Move the draft to another turn of its log, without the suggestions of this one."""
         pin(self.entry.case.id)
         case = self.editor.typed()
-        case = without_suggestions(case, suggestions_for_draft(self.app.suite, self.entry, case))
+        case = without_suggestions(
+            case, self.app.suite.cases.suggestions_for_draft(self.entry, case)
+        )
         typed = replace(self.opened.draft, case=case, note=self.note)
-        recut_draft(self.app.suite, typed, turn, self.app.person)
+        self.app.suite.review.change_turn(typed, turn)
         self.view.close()
 
     def approve(self) -> str:
         case, revision = self.editor.read(), self.opened.draft.revision
         try:
-            case_id = queue.approve(self.app.suite, case, revision, self.app.person, self.note)
+            case_id = self.app.suite.review.approve(case, revision, self.note)
         except ConflictError:
             pin(case.id)
             raise
@@ -114,12 +113,12 @@ class ReviewItem:
         if not why:
             raise InputError("Write your reason in the note, or choose one.")
         case_id = self.entry.case.id
-        state = queue.reject(self.app.suite, case_id, self.entry.revision, self.app.person, why)
+        state = self.app.suite.review.reject(case_id, self.entry.revision, why)
         unpin()
         return REJECTIONS[state].format(id=case_id)
 
     def skip(self) -> str:
-        queue.skip(self.app.suite, self.entry.case.id, self.entry.revision, self.app.person)
+        self.app.suite.review.skip(self.entry.case.id, self.entry.revision)
         unpin()
         return "Skipped."
 
@@ -134,7 +133,7 @@ def unpin() -> None:
 
 def undo_button(app: PageContext, view: ItemView) -> None:
     def undo() -> str:
-        pin(case_id := queue.undo(app.suite, app.person))
+        pin(case_id := app.suite.review.undo())
         return f"Took back your decision on {case_id}."
 
     view.button("Undo", "U", undo)
@@ -142,9 +141,9 @@ def undo_button(app: PageContext, view: ItemView) -> None:
 
 def take(app: PageContext, kind: str | None) -> StoredCase | None:
     if PINNED not in st.query_params:
-        return queue.take_next(app.suite, app.person, kind)
+        return app.suite.review.take_next(kind)
     try:
-        return queue.take_case(app.suite, app.person, st.query_params[PINNED])
+        return app.suite.review.take_case(st.query_params[PINNED])
     except InputError as error:
         # A browser that lags can still send the address of the case that was just decided.
         if st.query_params[PINNED] == st.session_state.get(UNPINNED):
@@ -181,11 +180,11 @@ def question(
     app: PageContext, entry: StoredCase, case: Case, logged: Answer, found: CaseFindings
 ) -> None:
     """Show what is asked and the logged answer, with the findings marked."""
-    parent = variations.original_of(app.suite, case) if lineage_of(case) else None
+    parent = app.suite.cases.original_of(case) if lineage_of(case) else None
     if parent:
         show.side_by_side(parent.input, case.input, ("Original", "Variation"))
         show.quiet(f"Generator: {model_label(lineage_of(case).get('generator', 'unknown'))}")
-        for doubt in variations.meaning_warnings(app.suite, parent, case):
+        for doubt in app.suite.cases.variation_warnings(parent, case):
             show.notice(doubt, "warn")
     if not parent or case.history:
         conversation.of_case(case, logged, found.matcher.spans if found.in_text else None)
@@ -201,12 +200,15 @@ def work_on(item: ReviewItem, bar: DeltaGenerator) -> None:
     headline(replace(entry, case=case), status=False)
     colleagues_change(app, REVIEW_DRAFTS, item.opened, item.view.key)
     left, right = st.columns(2, gap="medium")
-    source, suggestions = log_of(app.suite, entry), suggestions_for_draft(app.suite, entry, case)
+    source, suggestions = (
+        app.suite.cases.source_log(entry),
+        app.suite.cases.suggestions_for_draft(entry, case),
+    )
     logged = logged_answer(entry, source, case)
     found = findings_in(case, entry.scan, app.settings.redaction.patterns, suggestions)
     with left:
         findings = st.container()
-        if source and may_recut(app.suite, entry, source):
+        if source and app.suite.cases.can_change_turn(entry, source):
             key = f"turn-{item.view.key}"
             cut = item.view.callback(lambda: item.cut_at(st.session_state.pop(key)))
             turn_choice(source.log, turn_of(case, source.log).number, key, cut)
@@ -227,12 +229,12 @@ def work_on(item: ReviewItem, bar: DeltaGenerator) -> None:
             )
         if st.session_state.get(EDITOR_OPEN):
             editor.draw_in_one_column(
-                partial(categories, app.suite), unfolded=bool(lineage_of(case))
+                partial(app.suite.cases.categories), unfolded=bool(lineage_of(case))
             )
         else:
             with show.together():
                 show.heading("A good answer")
-                shared = with_criteria(case, list_criteria(app.suite))
+                shared = with_criteria(case, app.suite.criteria.list())
                 expectations(shared, app.suite.profile().default_rubric)
                 if case.expected_label:
                     for warning in lint_label(case.expected_label, editor.known_labels()):
@@ -261,7 +263,7 @@ def work_on(item: ReviewItem, bar: DeltaGenerator) -> None:
         with left:
             neighbours(app, case)
     with bar:
-        waiting, approved = queue.queue_counts(app.suite)
+        waiting, approved = app.suite.review.counts()
         line = f"{waiting:,} waiting, {approved:,} approved."
         keyboard.progress_line(line, approved / max(1, waiting + approved))
 
@@ -274,9 +276,11 @@ def open_held_out(item: ReviewItem) -> None:
     with st.container(horizontal=True):
         item.view.button("Skip", "S", item.skip)
         if st.button("Open it"):
-            st.session_state[OPENED] = open_case(
-                item.app.suite, item.entry.case.id, item.app.person, reason
-            ).case.id
+            st.session_state[OPENED] = (
+                item.app.suite.using(reviewer=item.app.person)
+                .holdout.open(item.entry.case.id, reason)
+                .case.id
+            )
             st.rerun()
 
 
@@ -301,14 +305,14 @@ def review_next(app: PageContext) -> None:
         return
     entry = take(app, kind)
     if entry is None:
-        cases = case_counts(app.suite)
+        cases = app.suite.cases.counts()
         with bar:
             undo_button(app, ItemView.of())
             back_button()
             keyboard.progress_line(f"{cases.approved:,} approved.")
         others = " The rest are of another kind, or in others' hands." if cases.pending else ""
         empty(f"Nothing is waiting for you.{others}", "export", "propose", "variations")
-    opened = open_draft(app.suite, REVIEW_DRAFTS, entry.case.id, app.person)
+    opened = app.suite.drafts.open(REVIEW_DRAFTS, entry.case.id)
     view = ItemView.of(app.suite.key, entry.case.id, opened.draft.revision)
     item = ReviewItem(app, entry, opened, view)
     if entry.held_out and st.session_state.get(OPENED) != entry.case.id:
@@ -324,6 +328,6 @@ with page(
     "A person approves every case. A logged answer is a suggestion, not the truth.",
     "reviewer",
 ) as app:
-    if case_counts(app.suite).is_empty:
+    if app.suite.cases.counts().is_empty:
         empty("No case is waiting yet.", "propose", "write")
     fragment(app, review_next)

@@ -18,8 +18,8 @@ from evalcore.ui.runs.choices import resuming, run_table
 from evalcore.ui.runs.result import cases_behind, pick_result, result_detail, verdict
 from evalcore.ui.runs.summary import summary
 from evalcore.ui.shell import PageContext, empty, errors_shown, page
+from evalcore.workspace.runs.api import StoredRun
 from evalcore.workspace.runs.display import run_name
-from evalcore.workspace.runs.history import StoredRun, import_run, list_runs, load_run
 
 FLAKY = "flaky"
 
@@ -30,7 +30,7 @@ def import_results(app: PageContext) -> None:
     with st.popover("Import results from CI", icon=":material/upload:"), errors_shown():
         key = widgets.upload_key("results")
         if file := st.file_uploader("The results file of a run made elsewhere", ["json"], key=key):
-            number = import_run(app.suite, file.getvalue(), file.name, app.person)
+            number = app.suite.runs.import_file(file.getvalue(), file.name)
             widgets.clear_uploads()
             go("runs", run=number)
 
@@ -123,12 +123,12 @@ def title_and_files(app: PageContext, run: StoredRun, results: Results) -> None:
 with page("runs", "See how a system did on the set, and why each case failed.") as app:
     jobs.watch(app, "run", unfinished=True)
     is_resuming = jobs.watch(app, ResumeJob.kind)
-    runs = list_runs(app.suite)
+    runs = app.suite.runs.list()
     if not runs:
         import_results(app)
         empty("There are no runs yet.", "new_run")
     run = run_table(runs)
-    results = load_run(app.suite, run.number)
+    results = app.suite.runs.get(run.number)
     title_and_files(app, run, results)
     finding = verdict(results)
     if results.stopped:

@@ -8,7 +8,7 @@ from evalcore.ui.log_view import erase, erasure_key
 from evalcore.ui.model_settings import model_settings
 from evalcore.ui.navigation import go, use_suite
 from evalcore.ui.shell import PageContext, done, errors_shown, page
-from evalcore.workspace.privacy import erasure
+from evalcore.workspace.privacy.api import Subject
 from evalcore.workspace.store.suites import open_store
 
 
@@ -29,11 +29,7 @@ def profile_form(app: PageContext) -> None:
         )
         if st.button("Save", type="primary"):
             app.suite.configure(
-                app.person,
-                description=description,
-                default_rubric=rubric,
-                mix=mix,
-                holdout_share=share / 100,
+                description=description, default_rubric=rubric, mix=mix, holdout_share=share / 100
             )
             form.clear()
             done("The settings are saved.")
@@ -45,7 +41,7 @@ def new_suite(app: PageContext) -> None:
         hint = "One for each product or assistant"
         name = st.text_input("Name", placeholder=hint, **form.value("name"))
         if st.button("Create the suite"):
-            use_suite(open_store(app.suite.workspace, name).name)
+            use_suite(open_store(app.store.workspace, name).name)
             form.clear()
             go("overview")
 
@@ -56,7 +52,7 @@ def unfinished_erasure(app: PageContext) -> None:
     )
     if st.button("Finish the erasure"):
         with errors_shown(), st.spinner("Erasing"):
-            erasure.finish(app.suite)
+            app.suite.privacy.finish_erasure()
             done("The files are cleared. If the logs are still listed, erase them again.")
 
 
@@ -74,19 +70,19 @@ with page(
         with errors_shown():
             new_suite(app)
         st.subheader("Erase a person's logs")
-        if erasure.is_unfinished(app.suite):
+        if app.suite.privacy.has_unfinished_erasure():
             unfinished_erasure(app)
         label = "Their user id, as your log files have it"
         if user := st.text_input(label, key=erasure_key("user")):
             with errors_shown():
-                erase(app, erasure.Subject.of_user(app.suite, user))
+                erase(app, Subject.of_user(app.store, user))
         st.subheader("From evalcore.toml")
         settings = app.settings
         show.facts(
             {
                 "Targets": ", ".join(settings.targets) or "None",
                 "Sources": ", ".join(settings.sources) or "None",
-                "Database": "SQLite" if app.suite.workspace.database.is_sqlite else "PostgreSQL",
+                "Database": "SQLite" if app.store.workspace.database.is_sqlite else "PostgreSQL",
             }
         )
     st.subheader("Models")

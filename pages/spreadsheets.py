@@ -14,10 +14,7 @@ from evalcore.ui import show, widgets
 from evalcore.ui.cases.editing import choose_values
 from evalcore.ui.shell import PageContext, errors_shown, page
 from evalcore.workspace.cases.display import label_of
-from evalcore.workspace.cases.queries import case_counts
-from evalcore.workspace.sync.importer import Preview, import_cases, preview_cases
-from evalcore.workspace.sync.restore import is_export, restore_export
-from evalcore.workspace.sync.spreadsheets import case_sheet, sheet_warnings
+from evalcore.workspace.sync.api import Preview, is_export
 
 MOST_SHOWN = 25
 FORMATS: dict[SheetFormat, str] = {"xlsx": "For Excel", "csv": "As CSV"}
@@ -31,9 +28,9 @@ MAPPED_FIELDS = (
 
 def download(app: PageContext) -> None:
     def sheet(form: SheetFormat) -> bytes:
-        return case_sheet(app.suite).to_bytes(form)
+        return app.suite.files.case_sheet().to_bytes(form)
 
-    if case_counts(app.suite).is_empty:
+    if app.suite.cases.counts().is_empty:
         return
     st.subheader("Download")
     st.caption(
@@ -43,7 +40,7 @@ def download(app: PageContext) -> None:
     with st.container(horizontal=True):
         for form, label in FORMATS.items():
             widgets.download(label, partial(sheet, form), f"cases.{form}")
-    for warning in sheet_warnings(app.suite)[:MOST_SHOWN]:
+    for warning in app.suite.files.sheet_warnings()[:MOST_SHOWN]:
         show.notice(warning, "warn")
 
 
@@ -106,10 +103,10 @@ def mapping_form(source: Table) -> dict[str, str]:
 def upload(app: PageContext, source: Table) -> None:
     if is_export(source):
         if st.button("Restore this export, with its approvals", type="primary"):
-            widgets.end_import(restore_export(app.suite, source, app.person))
+            widgets.end_import(app.suite.files.restore_export(source))
         return
     mapping = mapping_form(source)
-    found = preview_cases(app.suite, source, by=app.person, mapping=mapping)
+    found = app.suite.files.preview_import(source, mapping=mapping)
     groups: dict[str, Sized] = {
         "New": found.new,
         "Changed": found.changed,
@@ -128,7 +125,7 @@ def upload(app: PageContext, source: Table) -> None:
         type="primary",
         disabled=not (found.new or found.changed or found.conflicts),
     ):
-        report = import_cases(app.suite, source, app.person, mapping, keep_mine)
+        report = app.suite.files.import_cases(source, mapping, keep_mine)
         widgets.end_import(report, "The changes wait for review.")
     details(found)
 

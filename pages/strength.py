@@ -5,13 +5,12 @@ import streamlit as st
 from evalcore.ui.cases.detail import case_detail
 from evalcore.ui.cases.strength import set_strength
 from evalcore.ui.shell import empty, page
-from evalcore.workspace.cases.queries import case_counts, get_case
 
 CHOSEN = "case"
 
 with page("strength", "See which wrong answers the checks would pass, and fix them.") as app:
-    if case_counts(app.suite).is_empty:
+    if app.suite.cases.counts().is_empty:
         empty("Strength is measured on approved cases, and there are none yet.", "propose")
     set_strength(app, CHOSEN)
     if CHOSEN in st.query_params:
-        case_detail(app, get_case(app.suite, st.query_params[CHOSEN]))
+        case_detail(app, app.suite.cases.get(st.query_params[CHOSEN]))

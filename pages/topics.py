@@ -11,16 +11,7 @@ from evalcore.ui.topics.categories import category_list
 from evalcore.ui.topics.classification import watch_filing
 from evalcore.ui.topics.explorer import explore, topic_table
 from evalcore.ui.topics.queue import label_logs
-from evalcore.workspace.logs.search import count_logs
-from evalcore.workspace.topics.approximation import ALL_UP_TO
-from evalcore.workspace.topics.catalogue import Topic, list_topics
-from evalcore.workspace.topics.categories.catalogue import listed_names
-from evalcore.workspace.topics.options import (
-    MULTILINGUAL,
-    TopicOptions,
-    encoder_advice,
-    last_options,
-)
+from evalcore.workspace.topics.api import ALL_UP_TO, MULTILINGUAL, Topic, TopicOptions
 
 ENCODERS = {FAST: "English, fast", EXACT: "English, full precision", MULTILINGUAL: "Multilingual"}
 QUEUE = "Label logs"
@@ -28,7 +19,7 @@ VIEWS = ["Map", "Traffic", "Table", "Categories", QUEUE]
 
 
 def build_form(app: PageContext, label: str, logs: int, advised: bool, key: str = "first") -> None:
-    last = last_options(app.suite)
+    last = app.suite.topics.last_options()
     models = list(dict.fromkeys([MULTILINGUAL if advised else last.model, last.model, *ENCODERS]))
     with st.container(horizontal=True, vertical_alignment="bottom"):
         help_ = "Or type the hub id of any sentence-transformers model."
@@ -65,7 +56,7 @@ def build_form(app: PageContext, label: str, logs: int, advised: bool, key: str 
 
 def topic_tools(app: PageContext, topics: list[Topic], logs: int) -> None:
     """Offer to find the topics, or to give new logs theirs."""
-    if advice := encoder_advice(app.suite):
+    if advice := app.suite.topics.encoder_advice():
         show.notice(advice, "warn")
     if advice or not topics:
         build_form(app, f"Find topics in {count(logs, 'log')}", logs, bool(advice))
@@ -80,7 +71,7 @@ def draw(app: PageContext, view: str, topics: list[Topic]) -> None:
         label_logs(app)
         return
     watch_filing(app)
-    categories = listed_names(app.suite)
+    categories = app.suite.categories.names()
     if view == "Categories":
         category_list(app, topics)
     elif not topics:
@@ -92,8 +83,8 @@ def draw(app: PageContext, view: str, topics: list[Topic]) -> None:
 
 
 with page("topics", "See what people ask about, and file it under your own categories.") as app:
-    busy, topics = jobs.watch(app, "topics"), list_topics(app.suite)
-    logs, may_build = count_logs(app.suite), app.can("reviewer") and not busy
+    busy, topics = jobs.watch(app, "topics"), app.suite.topics.list()
+    logs, may_build = app.suite.logs.count(), app.can("reviewer") and not busy
     if jobs.watch(app, "import", unfinished=True) and not logs:
         st.stop()
     if not logs:

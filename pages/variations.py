@@ -10,17 +10,14 @@ from evalcore.jobs.spec import writers
 from evalcore.models.chat.base import is_local
 from evalcore.ui import jobs, show, widgets
 from evalcore.ui.shell import PageContext, empty, errors_shown, page
-from evalcore.workspace.cases.coverage import coverage
-from evalcore.workspace.cases.queries import case_counts, originals
-from evalcore.workspace.proposals.paraphrases import LANGUAGE, MUTATIONS, STYLES
-from evalcore.workspace.proposals.variations import approval_rates
+from evalcore.workspace.cases.api import LANGUAGE, MUTATIONS, STYLES
 
 CHOSEN = "to-vary"
 
 
 def form(app: PageContext, cases: dict[str, str], busy: bool) -> None:
     def choose_thin() -> None:
-        st.session_state[CHOSEN] = coverage(app.suite).of_thin_topics()
+        st.session_state[CHOSEN] = app.suite.cases.coverage().of_thin_topics()
 
     st.session_state[CHOSEN] = [name for name in st.session_state.get(CHOSEN, []) if name in cases]
     with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -79,7 +76,7 @@ PURPOSE = (
     "before it counts."
 )
 with page("variations", PURPOSE) as app:
-    busy, cases = jobs.watch(app, "variations"), originals(app.suite)
+    busy, cases = jobs.watch(app, "variations"), app.suite.cases.originals()
     if not cases:
         empty(
             "Variations are made from approved dev cases, and there are none yet.",
@@ -89,7 +86,7 @@ with page("variations", PURPOSE) as app:
     if app.can("reviewer"):
         with st.container(border=True), errors_shown():
             form(app, cases, busy)
-    counted, rates = case_counts(app.suite), approval_rates(app.suite)
+    counted, rates = app.suite.cases.counts(), app.suite.cases.variation_approval_rates()
     left, right = st.columns([1, 2])
     with left:
         widgets.metric(

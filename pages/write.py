@@ -12,8 +12,6 @@ from evalcore.ui.cases.detail import neighbours
 from evalcore.ui.cases.editor import Editor, current
 from evalcore.ui.forms import Form
 from evalcore.ui.shell import callback, done, errors_shown, page
-from evalcore.workspace.cases.curation import write_case
-from evalcore.workspace.cases.queries import categories, labels
 
 with page(
     "write", "Add a case that the logs don't have, with what a good answer to it is.", "reviewer"
@@ -23,13 +21,13 @@ with page(
         form.typed.get("case", Case(id="new", input="")),
         form.key,
         callback(lambda: form.typed.update(case=editor.typed())),
-        known_labels=partial(labels, app.suite),
+        known_labels=partial(app.suite.cases.labels),
     )
     left, right = st.columns(2, gap="large")
     with right:
         editor.draw_checks()
     with left:
-        editor.draw_question(categories(app.suite))
+        editor.draw_question(app.suite.cases.categories())
         answer = st.text_area(
             "Try the checks on a sample answer", height=68, **form.value("sample")
         )
@@ -47,9 +45,7 @@ with page(
     approve = bar.button("Save and approve", type="primary")
     if bar.button("Save for review") or approve:
         with refusal, errors_shown():
-            entry = write_case(
-                app.suite, editor.read(), app.person, approve=approve, keep_in_dev=keep_in_dev
-            )
+            entry = app.suite.cases.add(editor.read(), approve=approve, keep_in_dev=keep_in_dev)
             form.clear()
             side = (
                 "It went to the held-out split, so no list shows it."

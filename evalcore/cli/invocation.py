@@ -16,12 +16,13 @@ from rich.console import RenderableType
 
 from evalcore.cli.progress import QuietConsole, StatusLine, discard
 from evalcore.core.errors import CannotMeasureError, EvalcoreError, InputError, disk_error
-from evalcore.core.settings import Settings, load_settings, workspace_folder
+from evalcore.core.settings import Settings, current_user, load_settings, workspace_folder
 from evalcore.core.text import listing, storable
 from evalcore.evals.reports.terminal import plain
 
 if TYPE_CHECKING:
     from evalcore.workspace.store.suites import SuiteStore
+    from evalcore.workspace.suite import Suite
 
 WIDTH_IN_A_LOG = 120
 
@@ -66,7 +67,14 @@ class Invocation:
         return load_settings(self.config, self.folder)
 
     @cached_property
-    def suite(self) -> "SuiteStore":
+    def suite(self) -> "Suite":
+        from evalcore.workspace.operations import Context
+        from evalcore.workspace.suite import Suite
+
+        return Suite(Context(self.store, self.settings, current_user(), progress=self.progress))
+
+    @cached_property
+    def store(self) -> "SuiteStore":
         from evalcore.workspace.store.suites import open_store, suite_names
         from evalcore.workspace.store.workspace import Workspace
 

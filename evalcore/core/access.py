@@ -30,6 +30,13 @@ class AccessEndedError(EvalcoreError):
     """The login or the role that a page was drawn for no longer holds."""
 
 
+def require_role(held: Role, needed: Role) -> None:
+    """Raise unless the role that a person holds is the needed one, or a higher one."""
+    if ROLES.index(held) < ROLES.index(needed):
+        holder = "an admin" if needed == "admin" else f"a {needed}"
+        raise InputError(f"This is for {holder}, and you are a {held} here.")
+
+
 def end_login(workspace: Path, claims: Claims) -> None:
     """Record a logout. Streamlit forgets the login only in the tab that logs out."""
     marker = _logout_marker(workspace, claims)

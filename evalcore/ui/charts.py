@@ -13,11 +13,9 @@ from evalcore.core.cases import KINDS, UNCATEGORISED, Kind
 from evalcore.core.results import Group, Tally
 from evalcore.core.stats import Rate
 from evalcore.evals.reports.summaries import passes, possible_rate
-from evalcore.workspace.audits.agreement import MarkErrors
-from evalcore.workspace.cases.queries import CaseCounts
-from evalcore.workspace.proposals.mix import shares
-from evalcore.workspace.topics.catalogue import MapPoint, Topic
-from evalcore.workspace.topics.names import OTHER_SUBJECTS
+from evalcore.workspace.audits.api import MarkErrors
+from evalcore.workspace.cases.api import CaseCounts, shares
+from evalcore.workspace.topics.api import OTHER_SUBJECTS, MapPoint, Topic
 
 Rows = Sequence[Mapping[str, Any]]
 

@@ -23,7 +23,7 @@ from evalcore.evals.scorers.scorer import context_of
 from evalcore.formats.outline import outline
 from evalcore.ui import markup
 from evalcore.ui.markup import Spans, badge, caption, card, collapsible, escaped
-from evalcore.workspace.logs.turns import LogTurn
+from evalcore.workspace.logs.api import LogTurn
 
 TURNS_IN_VIEW, CHARACTERS_IN_VIEW = 2, 600
 """The latest turns stay in view if they are this short. More would push the message off screen."""

@@ -10,8 +10,6 @@ from evalcore.jobs.set_jobs import FIRST_CASES, FirstCasesJob, ImportJob
 from evalcore.ui import jobs, show
 from evalcore.ui.navigation import go
 from evalcore.ui.shell import PageContext, tell
-from evalcore.workspace.cases.queries import case_counts
-from evalcore.workspace.logs.search import find_logs
 
 THEN, REVIEW = "then", "review"
 """The address says that Review comes next, so a reload keeps that and another page forgets it."""
@@ -31,12 +29,12 @@ def start(app: PageContext, spec: ImportJob | FirstCasesJob) -> NoReturn:
 
 def offer(app: PageContext) -> None:
     """Offer the action to a suite with logs and no case, and open Review once it has ended."""
-    found = manager.open_jobs(app.suite, KINDS)
+    found = manager.open_jobs(app.store, KINDS)
     if not app.can("reviewer") or any(job.status == "running" for job in found):
         return
     if st.query_params.get(THEN) == REVIEW:
         _open_review(app)
-    if case_counts(app.suite).is_empty and find_logs(app.suite, limit=1):
+    if app.suite.cases.counts().is_empty and app.suite.logs.search(limit=1):
         with st.container(horizontal=True, vertical_alignment="center"):
             if st.button("Propose the first cases", type="primary"):
                 start(app, FirstCasesJob(by=app.person))
@@ -45,7 +43,7 @@ def offer(app: PageContext) -> None:
 
 def _open_review(app: PageContext) -> None:
     """Go to Review with what the jobs said, if the last of them proposed cases."""
-    shown = manager.jobs_to_show(app.suite, app.person, KINDS)
+    shown = manager.jobs_to_show(app.store, app.person, KINDS)
     ended = [job for job in shown if job.status == "done"]
     outcomes = [job.outcome for job in ended if job.outcome]
     if not ended or ended[-1].kind != FirstCasesJob.kind or outcomes[-1].made_nothing:

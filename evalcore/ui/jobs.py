@@ -13,7 +13,7 @@ from evalcore.ui.markup import Tone
 from evalcore.ui.navigation import link
 from evalcore.ui.polling import refreshing
 from evalcore.ui.shell import PageContext, callback
-from evalcore.workspace.cases.records import VARIATION
+from evalcore.workspace.cases.api import VARIATION
 
 NEXT_STEPS = {
     "import": "topics",
@@ -35,10 +35,10 @@ FEW_WARNINGS = 3
 
 
 def start(app: PageContext, spec: JobSpec) -> NoReturn:
-    for job in manager.open_jobs(app.suite, [spec.kind]):
+    for job in manager.open_jobs(app.store, [spec.kind]):
         if job.status != "running" and job.by == spec.by:
-            manager.dismiss_job(app.suite, job.key)
-    manager.start_job(app.suite, spec)
+            manager.dismiss_job(app.store, job.key)
+    manager.start_job(app.store, spec)
     st.rerun()
 
 
@@ -47,7 +47,7 @@ def watch(app: PageContext, *kinds: str, unfinished: bool = False, place: str = 
 
     A part of a page names its `place`, since the page may show the same job too.
     """
-    jobs = manager.jobs_to_show(app.suite, app.person, kinds or None)
+    jobs = manager.jobs_to_show(app.store, app.person, kinds or None)
     with st.container():
         for job in jobs:
             if job.status == "running":
@@ -59,13 +59,13 @@ def watch(app: PageContext, *kinds: str, unfinished: bool = False, place: str = 
 
 def show_done(app: PageContext, kind: str) -> None:
     """Show the finished jobs of a kind, on a page that watches only unfinished ones."""
-    for job in manager.jobs_to_show(app.suite, app.person, [kind]):
+    for job in manager.jobs_to_show(app.store, app.person, [kind]):
         if job.status == "done":
             _ended(app, job, kind)
 
 
 def _running(app: PageContext, key: int, place: str) -> bool:
-    job = next((job for job in manager.open_jobs(app.suite) if job.key == key), None)
+    job = next((job for job in manager.open_jobs(app.store) if job.key == key), None)
     if job is None or job.status != "running":
         st.rerun()
     with st.container(border=True, horizontal=True, vertical_alignment="center"):
@@ -73,7 +73,7 @@ def _running(app: PageContext, key: int, place: str) -> bool:
             show.heading(job.title, below=f"{job.step}. It goes on if you close this tab.")
             st.progress(job.fraction)
         if app.can("reviewer"):
-            cancel = partial(manager.end_job, app.suite, key, "cancelled")
+            cancel = partial(manager.end_job, app.store, key, "cancelled")
             st.button("Cancel", key=f"cancel-{place}-{key}", on_click=callback(cancel))
     return True
 
@@ -92,7 +92,7 @@ def _ended(app: PageContext, job: manager.Job, place: str) -> None:
         if app.can("reviewer"):
             actions = {"Resume": manager.resume_job} if job.can_resume else {}
             for label, action in (actions | {"Dismiss": manager.dismiss_job}).items():
-                work = callback(partial(action, app.suite, job.key))
+                work = callback(partial(action, app.store, job.key))
                 st.button(label, key=f"{label}-{place}-{job.key}", on_click=work)
     if len(outcome.warnings) > FEW_WARNINGS:
         widgets.table([{"Notes": warning} for warning in outcome.warnings])

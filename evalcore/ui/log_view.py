@@ -15,14 +15,9 @@ from evalcore.ui.keyboard import ItemView
 from evalcore.ui.navigation import go
 from evalcore.ui.shell import PageContext, done, errors_shown, tell
 from evalcore.ui.sources import trace_link
-from evalcore.workspace.logs.log import Log
-from evalcore.workspace.logs.search import StoredLog
-from evalcore.workspace.logs.turns import failed_turn, proposed_turn, turns_of
-from evalcore.workspace.privacy import erasure
+from evalcore.workspace.logs.api import Log, StoredLog, failed_turn, proposed_turn, turns_of
+from evalcore.workspace.privacy.api import Subject
 from evalcore.workspace.privacy.display import erasure_lines
-from evalcore.workspace.proposals import regressions
-from evalcore.workspace.proposals.from_logs import cut_case
-from evalcore.workspace.topics.categories.examples import label_log
 
 ERASURES = "erasures"
 MOST_UNSCROLLED = 6
@@ -49,9 +44,9 @@ def log_detail(app: PageContext, stored: StoredLog, categories: list[str]) -> No
         box = st.expander("Erase personal data", key=f"erase-{stored.key}", on_change="rerun")
         with box, errors_shown():
             if box.open:
-                subject = erasure.Subject([stored.key])
+                subject = Subject([stored.key])
                 if log.user and st.toggle("All of this user's logs"):
-                    subject = erasure.Subject.of_user(app.suite, log.user)
+                    subject = Subject.of_user(app.store, log.user)
                 erase(app, subject)
 
 
@@ -62,7 +57,7 @@ def category_choice(app: PageContext, stored: StoredLog, categories: list[str]) 
     options, key = [*categories, UNCATEGORISED], f"category-{view.key}"
 
     def save() -> None:
-        name = label_log(app.suite, stored.key, st.session_state[key] or "", app.person)
+        name = app.suite.categories.label_log(stored.key, st.session_state[key] or "")
         view.close()
         tell(f"It is filed under {name}, and logs like it will follow.")
 
@@ -85,8 +80,8 @@ def make_cases(app: PageContext, stored: StoredLog) -> None:
         if user_texts(log.history):
             turn = turn_choice(log, turn, f"turn-{stored.key}")
         if st.button("Make a case", key=f"cut-{stored.key}"):
-            go("review", case=cut_case(app.suite, stored, app.person, turn))
-    make_case = partial(regressions.from_log, app.suite, stored, app.person, turn=turn)
+            go("review", case=app.suite.cases.cut(stored, turn))
+    make_case = partial(app.suite.logs.mark_bad, stored, turn=turn)
     failure_report(Form(app, "failed log", stored.key), make_case, expanded=log.failed)
 
 
@@ -113,15 +108,15 @@ def failure_report(
             go("review", case=case_id)
 
 
-def erase(app: PageContext, subject: erasure.Subject) -> None:
-    planned = erasure.preview(app.suite, subject)
+def erase(app: PageContext, subject: Subject) -> None:
+    planned = app.suite.privacy.preview_erasure(subject)
     listing = st.container()
     if planned.same_message and (
         also := st.multiselect(
             "Also erase these cases", planned.same_message, key=erasure_key("also")
         )
     ):
-        planned = erasure.preview(app.suite, subject := replace(subject, cases=also))
+        planned = app.suite.privacy.preview_erasure(subject := replace(subject, cases=also))
     with listing:
         counts, *details = erasure_lines(planned)
         show.notice(f"This can't be undone. It erases {counts}", "warn", details)
@@ -133,7 +128,7 @@ def erase(app: PageContext, subject: erasure.Subject) -> None:
     )
     if st.button("Erase for good"):
         with st.spinner("Erasing"):
-            erased = erasure.erase(app.suite, subject, app.person, reason, seen)
+            erased = app.suite.privacy.erase(subject, reason, seen)
         st.session_state[ERASURES] = st.session_state.get(ERASURES, 0) + 1
         done("Erased " + "\n".join(erasure_lines(replace(erased, effects=[]))))
 

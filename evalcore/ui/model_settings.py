@@ -8,8 +8,7 @@ from evalcore.models.chat.base import is_local
 from evalcore.ui import jobs, show
 from evalcore.ui.forms import Form
 from evalcore.ui.shell import PageContext, done
-from evalcore.workspace import model_roles
-from evalcore.workspace.model_roles import ModelRole
+from evalcore.workspace.api import VARIABLES, ModelRole, check_choice, hosted_providers, offered
 
 NO_MODEL = "None"
 WORK: dict[ModelRole, str] = {
@@ -33,13 +32,13 @@ def model_settings(app: PageContext) -> None:
         with column:
             chosen[role] = _model_choice(app, form, role, busy=busy)
     if st.button("Save the models", type="primary"):
-        changed = model_roles.save_choices(app.suite, app.settings, chosen, app.person)
+        changed = app.suite.overview.choose_models(chosen)
         form.clear()
         done(_saved_line(app.settings.file.name, changed))
 
 
 def _model_choice(app: PageContext, form: Form, role: ModelRole, *, busy: bool) -> str | None:
-    options = [model or NO_MODEL for model in model_roles.offered(role, app.settings)]
+    options = [model or NO_MODEL for model in offered(role, app.settings)]
     picked = st.selectbox(
         role.capitalize(),
         format_func=model_label,
@@ -52,16 +51,14 @@ def _model_choice(app: PageContext, form: Form, role: ModelRole, *, busy: bool) 
     show.quiet(WORK[role] if is_hosted else f"{WORK[role]} {HOSTED_GAINS[role]}")
     is_tested = st.button(f"Test the {role}", disabled=busy or not model)
     if is_tested and model:
-        model_roles.check_choice(role, model, app.settings)
+        check_choice(role, model, app.settings)
         jobs.start(app, ModelTestJob(by=app.person, role=role, model=model))
     return model
 
 
 def _keys_line() -> str:
-    ready = model_roles.hosted_providers()
-    missing = [
-        f"{own[0]} for {name}" for name, own in model_roles.VARIABLES.items() if name not in ready
-    ]
+    ready = hosted_providers()
+    missing = [f"{own[0]} for {name}" for name, own in VARIABLES.items() if name not in ready]
     sentences = ["These serve every suite. A hosted model is sent the text that it works on."]
     if ready:
         sentences.append(f"The server is set up for {' and '.join(ready)}.")

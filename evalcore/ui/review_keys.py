@@ -9,7 +9,7 @@ import streamlit as st
 from evalcore.ui import show
 from evalcore.ui.cases.checks import Change
 from evalcore.ui.keyboard import ItemView
-from evalcore.workspace.review.expectations import PhraseField, with_phrase
+from evalcore.workspace.review.api import PhraseField, with_phrase
 
 SCRIPT = Path(__file__).with_suffix(".js").read_text("utf-8")
 LISTENER, HELP = "review-keys", "review-help"

@@ -25,8 +25,10 @@ from evalcore.ui.navigation import (
     place_heading,
     use_suite,
 )
+from evalcore.workspace.operations import Context
 from evalcore.workspace.store.suites import DEFAULT_SUITE, SuiteStore, open_store, suite_names
 from evalcore.workspace.store.workspace import Workspace
+from evalcore.workspace.suite import Suite
 
 NEWS, VISITOR = "news", "visitor"
 KEYBOARD_SCRIPT = Path(__file__).with_name("keyboard.js").read_text("utf-8")
@@ -43,10 +45,14 @@ class PageContext:
     no change goes on the record without one.
     """
 
-    suite: SuiteStore
+    suite: Suite
     settings: Settings
     person: str
     role: Role
+
+    @property
+    def store(self) -> SuiteStore:
+        return self.suite._store
 
     def can(self, role: Role) -> bool:
         return ROLES.index(self.role) >= ROLES.index(role)
@@ -176,7 +182,8 @@ def _open_page(name: str, purpose: str) -> PageContext:
         signed_in=None if visitor.claims is None else visitor.name,
         check_access=visitor.check_access,
     )
-    return PageContext(suite, settings, visitor.name, visitor.role)
+    context = Context(suite, settings, visitor.name, visitor.role)
+    return PageContext(Suite(context), settings, visitor.name, visitor.role)
 
 
 def _suite_and_person(names: list[str], chosen: str, visitor: login.Visitor) -> None:

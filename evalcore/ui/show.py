@@ -12,7 +12,7 @@ from evalcore.core.results import Score
 from evalcore.core.text import as_text, digest
 from evalcore.ui import markup
 from evalcore.ui.markup import Tone, badge, card, escaped
-from evalcore.workspace.cases.differences import Change, Marked, marked_words
+from evalcore.workspace.cases.api import Change, Marked, marked_words
 from evalcore.workspace.cases.display import label_of
 
 _pieces: ContextVar[list[str] | None] = ContextVar("pieces", default=None)

@@ -7,12 +7,8 @@ import streamlit as st
 from evalcore.jobs.source_jobs import PullJob, PushJob, RefreshJob
 from evalcore.ui import jobs, show
 from evalcore.ui.shell import PageContext
-from evalcore.workspace.logs.importer import trace_urls
 from evalcore.workspace.sync import display
-from evalcore.workspace.sync.platforms import PLATFORMS
-from evalcore.workspace.sync.pull import load_checkpoint
-from evalcore.workspace.sync.refresh import latest_digest
-from evalcore.workspace.topics.catalogue import list_topics
+from evalcore.workspace.sync.api import PLATFORMS
 
 NEW, DATES = "What is new", "Between two dates"
 RECENT_DAYS = {"The last 24 hours": 1, "The last 7 days": 7, "The last 30 days": 30}
@@ -48,7 +44,7 @@ def pull_form(app: PageContext) -> None:
                 by=app.person, source=name, since=since, until=until, sample=percent / 100
             )
             jobs.start(app, job)
-    if percent and (last := load_checkpoint(app.suite, source.override(sample=percent / 100))):
+    if percent and (last := app.suite.sources.checkpoint(source.override(sample=percent / 100))):
         show.quiet(
             f"The newest trace that has been pulled is from {last.traces_until:%Y-%m-%d %H:%M} UTC."
         )
@@ -68,13 +64,13 @@ def push_form(app: PageContext) -> None:
 
 def last_refresh(app: PageContext) -> None:
     """Draw the last refresh's digest, and offer another if there is a source to pull."""
-    digest = latest_digest(app.suite)
+    digest = app.suite.sources.latest_digest()
     if not (digest or app.settings.sources):
         return
     st.subheader("From production")
     jobs.show_done(app, RefreshJob.kind)
     if digest:
-        names = {topic.id: topic.name for topic in list_topics(app.suite)}
+        names = {topic.id: topic.name for topic in app.suite.topics.list()}
         title = f"{digest.at:%Y-%m-%d %H:%M} UTC: {display.headline(digest)}"
         show.notice(
             title, "bad" if digest.unpulled else "plain", details=display.details(digest, names)
@@ -87,7 +83,7 @@ def last_refresh(app: PageContext) -> None:
 
 def trace_link(app: PageContext, log_key: int | None) -> None:
     """Link to a log's trace on the platform that it was pulled from."""
-    if log_key and (url := trace_urls(app.suite, [log_key]).get(log_key)):
+    if log_key and (url := app.suite.logs.trace_urls([log_key]).get(log_key)):
         st.link_button("Open the trace", url, type="tertiary", icon=":material/open_in_new:")
 
 

@@ -21,7 +21,7 @@ from evalcore.formats.tables.table import SUFFIXES, Table
 from evalcore.ui import show
 from evalcore.ui.forms import Form
 from evalcore.ui.shell import VISITOR, tell
-from evalcore.workspace.proposals.mix import shares
+from evalcore.workspace.cases.api import shares
 
 T = TypeVar("T")
 Rows = Sequence[Mapping[str, Any]]

@@ -11,7 +11,7 @@ from evalcore.cli.invocation import CommandResult, Group, Invocation
 from evalcore.cli.options import Encoding, Reviewer, Seed, import_reply
 from evalcore.core.disk import read_text, write_atomically
 from evalcore.core.errors import InputError
-from evalcore.core.settings import Scale, current_user
+from evalcore.core.settings import Scale
 from evalcore.core.text import count, shorten
 from evalcore.evals.reports.terminal import plain, table
 from evalcore.formats.tables.table import Table
@@ -31,17 +31,15 @@ def blind_spots(
     from evalcore.evals.scorers.scorer import ScorerSetup
     from evalcore.evals.strength.measurement import probes_of
     from evalcore.formats.golden import load_cases
-    from evalcore.workspace.audits import blind_spots as testing
+    from evalcore.workspace.audits.api import choose_probes
     from evalcore.workspace.audits.display import MISSES, blind_spot_summary
 
     settings = cli.settings.overriding(judge={"model": judge})
     if file:
-        probes = testing.choose_probes(
-            probes_of(load_cases(file), ScorerSetup(settings.judge)), size
-        )
+        probes = choose_probes(probes_of(load_cases(file), ScorerSetup(settings.judge)), size)
     else:
-        probes = testing.suite_probes(cli.suite, settings, size)
-    found = testing.find_blind_spots(cli.suite, probes, settings, current_user(), cli.progress)
+        probes = cli.suite.using(settings=settings).audits.blind_spot_probes(size)
+    found = cli.suite.using(settings=settings).audits.find_blind_spots(probes)
     rows = [(MISSES[kind], str(rate)) for kind, rate in found.misses.items()]
     shown = table(("The judge", f"In {count(len(probes), 'case')}"), rows)
     return CommandResult(found.to_json(), [shown, "", plain(blind_spot_summary(found), "bold")])
@@ -50,9 +48,8 @@ def blind_spots(
 def pairs_reply(cli: Invocation, name: str) -> CommandResult:
     """Report on an audit of pairs."""
     from evalcore.workspace.audits.display import between_reviewers, pair_facts
-    from evalcore.workspace.audits.pairs import pair_report
 
-    found = pair_report(cli.suite, name)
+    found = cli.suite.audits.pair_report(name)
     shown: list[RenderableType] = [
         f"{name}: {count(found.total, 'pair')}, {found.labelled:,} labelled."
     ]
@@ -77,17 +74,16 @@ def sample(
 ) -> CommandResult:
     """Draw a random sample to label blind."""
     from evalcore.formats.sheets import format_of
-    from evalcore.workspace.audits.label_files import blind_sheet, has_labels, require_sheet
-    from evalcore.workspace.audits.sample import draw_sample
+    from evalcore.workspace.audits.api import has_labels
 
     form = out and format_of(out.name)
     if out:
-        require_sheet(cli.suite, run)
+        cli.suite.audits.require_sheet(run)
     if out and out.is_file() and has_labels(Table(out)):
         raise InputError(f"{out} has labels in it. Write the sample to another file.")
-    drawn = draw_sample(cli.suite, run, size, current_user(), seed)
+    drawn = cli.suite.audits.draw_sample(run, size, seed)
     if out and form:
-        write_atomically(out, blind_sheet(cli.suite, run, None, form))
+        write_atomically(out, cli.suite.using(reviewer=None).audits.blind_sheet(run, form))
     where = f"in {out}, and run `evalcore audit label`" if out else "in the app, or add --out FILE"
     # An item's chance of being drawn would give away its verdict.
     return CommandResult(
@@ -115,33 +111,32 @@ def label(
     encoding: Encoding = "utf-8",
 ) -> CommandResult:
     """Import reviewers' labels: pass, fail or unsure, or ratings on a scale."""
-    from evalcore.workspace.audits.label_files import import_labels
-    from evalcore.workspace.audits.ratings import PassMark
-    from evalcore.workspace.logs.readers import feedback
+    from evalcore.workspace.audits.api import PassMark
+    from evalcore.workspace.logs.api import Scale
 
     mark = None
     if scale is not None and pass_from is not None:
-        mark = PassMark(pass_from, feedback.Scale.parse(scale))
+        mark = PassMark(pass_from, Scale.parse(scale))
     elif scale is not None or pass_from is not None:
         raise InputError("Ratings need both options, as in --scale 1-4 --pass-from 3.")
     source = Table(file, encoding=encoding)
-    return import_reply(cli, import_labels(cli.suite, run, source, reviewer, mark))
+    return import_reply(
+        cli, cli.suite.using(reviewer=reviewer).audits.import_labels(run, source, mark)
+    )
 
 
 def report(cli: Invocation, run: Run, criterion: Criterion = None) -> CommandResult:
     """Say whether the judge can be trusted, and correct its pass rate."""
-    from evalcore.workspace.audits import report as reporting
     from evalcore.workspace.audits.display import (
         criteria_rows,
         measure_summary,
         report_facts,
         reviewer_rows,
     )
-    from evalcore.workspace.audits.verdicts import is_pair_audit
 
-    if is_pair_audit(cli.suite, run):
+    if cli.suite.audits.is_pair_audit(run):
         return pairs_reply(cli, run)
-    found = reporting.report(cli.suite, _opened(cli, run), criterion)
+    found = cli.suite.audits.report(_opened(cli, run), criterion)
     counts = [(verdict, *map(str, row.values())) for verdict, row in found.counts.items()]
     categories = [
         (
@@ -165,9 +160,8 @@ def report(cli: Invocation, run: Run, criterion: Criterion = None) -> CommandRes
 
 def disagreements(cli: Invocation, run: Run) -> CommandResult:
     """List the disagreements that are not settled."""
-    from evalcore.workspace.audits import disagreements as queue
 
-    found = queue.disagreements(cli.suite, _opened(cli, run))
+    found = cli.suite.audits.disagreements(_opened(cli, run))
     shown = [
         line
         for each in found
@@ -204,10 +198,9 @@ def settle(
     criterion: Criterion = None,
 ) -> CommandResult:
     """Settle a disagreement. The verdict stays beside the ruling."""
-    from evalcore.workspace.audits import disagreements as queue
 
-    reopened = queue.settle(
-        cli.suite, _opened(cli, run), id_, ruling, reviewer, note, label, criterion=criterion
+    reopened = cli.suite.using(reviewer=reviewer).audits.settle(
+        _opened(cli, run), id_, ruling, note, label, criterion=criterion
     )
     shown = (
         f"{id_} is settled, and its case waits for revision." if reopened else f"{id_} is settled."
@@ -219,9 +212,8 @@ def second_opinion(
     cli: Invocation, run: Run, judge: Annotated[str, Option(metavar="MODEL", help="Who gives it.")]
 ) -> CommandResult:
     """Have a second judge mark every output. Where it differs, the item joins the queue."""
-    from evalcore.workspace.audits.tryouts import ask_second_judge
 
-    summary = ask_second_judge(cli.suite, _opened(cli, run), judge, cli.settings, cli.progress)
+    summary = cli.suite.audits.ask_second_judge(_opened(cli, run), judge)
     return CommandResult({"summary": summary}, [summary])
 
 
@@ -243,8 +235,8 @@ def try_(
     ] = None,
 ) -> CommandResult:
     """Try another judge on the settled labels, and see what it fixes and breaks."""
+    from evalcore.workspace.audits.api import JudgeCandidate
     from evalcore.workspace.audits.display import tryout_summary
-    from evalcore.workspace.audits.tryouts import JudgeCandidate, propose_wording, try_judge
 
     files = {"rubric": rubric, "instructions": instructions}
     texts = {name: read_text(path).strip() for name, path in files.items() if path}
@@ -259,13 +251,9 @@ def try_(
     if reword and rubric:
         raise InputError("Give either --rubric or --reword.")
     if reword:
-        candidate = propose_wording(
-            cli.suite, _opened(cli, run), candidate, reword, cli.settings, cli.progress
-        )
+        candidate = cli.suite.audits.propose_wording(_opened(cli, run), candidate, reword)
         cli.progress.say(f"The new wording: {candidate.rubric}")
-    done = try_judge(
-        cli.suite, _opened(cli, run), candidate, cli.settings, current_user(), cli.progress
-    )
+    done = cli.suite.audits.try_judge(_opened(cli, run), candidate)
     flips = {"fixed": [o.id for o in done.fixed], "broken": [o.id for o in done.broken]}
     shown = [f"{word} {name}" for word, names in flips.items() for name in names]
     document = flips | {
@@ -285,17 +273,15 @@ def adopt(
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would change.")] = False,
 ) -> CommandResult:
     """Write a judge that was tried into evalcore.toml, and its wording into a shared criterion."""
-    from evalcore.workspace.audits import adoption
-    from evalcore.workspace.audits.tryouts import tryouts
 
-    chosen = next((each for each in tryouts(cli.suite) if each.number == tryout), None)
+    chosen = next((each for each in cli.suite.audits.tryouts() if each.number == tryout), None)
     if chosen is None:
         raise InputError(f"There is no tryout {tryout}.")
     if dry_run:
         cli.progress.say("A dry run, so nothing is saved.")
-        done = adoption.preview_adoption(cli.suite, chosen, cli.settings)
+        done = cli.suite.audits.preview_adoption(chosen)
     else:
-        done = adoption.adopt(cli.suite, chosen, cli.settings, current_user())
+        done = cli.suite.audits.adopt(chosen)
     facts = {name: getattr(done, name) for name in ("diff", "criterion", "approved", "waiting")}
     return CommandResult({"summary": " ".join(done.lines)} | facts, [done.diff, *done.lines])
 
@@ -308,22 +294,21 @@ def record(
     ] = None,
 ) -> CommandResult:
     """Write the report of a signed quarterly audit."""
-    from evalcore.workspace.audits.quarterly import audits
-    from evalcore.workspace.audits.quarterly_record import html_report
 
-    number = number or next((audit.number for audit in audits(cli.suite) if audit.signed), None)
+    number = number or next(
+        (audit.number for audit in cli.suite.quarterly.list() if audit.signed), None
+    )
     if number is None:
         raise InputError("No quarterly audit is signed yet. Do one in the app.")
-    write_atomically(out, html_report(cli.suite, number).encode())
+    write_atomically(out, cli.suite.quarterly.html_report(number).encode())
     return CommandResult(
         {"number": number, "file": str(out)}, [f"The report of audit {number} is in {out}."]
     )
 
 
 def _opened(cli: Invocation, run: str) -> str:
-    from evalcore.workspace.audits.verdicts import open_audit
 
-    open_audit(cli.suite, run, current_user())
+    cli.suite.audits.open(run)
     return run
 
 
@@ -358,12 +343,11 @@ def import_(
     encoding: Encoding = "utf-8",
 ) -> CommandResult:
     """Import another tool's verdicts, to audit them: of outputs, of their criteria, or of pairs."""
-    from evalcore.workspace.audits.ratings import PassMark
-    from evalcore.workspace.audits.verdict_files import import_verdicts
+    from evalcore.workspace.audits.api import PassMark
 
     mark = None if pass_mark is None else PassMark(pass_mark)
     source = Table(file, encoding=encoding)
-    return import_reply(cli, import_verdicts(cli.suite, source, name, current_user(), judge, mark))
+    return import_reply(cli, cli.suite.audits.import_verdicts(source, name, judge, mark))
 
 
 VERDICTS_GROUP = Group("verdicts", "Bring in another tool's verdicts.", [import_])

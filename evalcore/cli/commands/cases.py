@@ -12,7 +12,6 @@ from evalcore.cli.options import Encoding, Reviewer, Seed, import_reply, parse_m
 from evalcore.core.disk import write_atomically
 from evalcore.core.errors import InputError
 from evalcore.core.results import load_results
-from evalcore.core.settings import current_user
 from evalcore.core.text import as_text, count, shorten
 from evalcore.evals.reports.summaries import model_label
 from evalcore.evals.reports.terminal import table
@@ -48,19 +47,16 @@ def propose(
     ] = None,
 ) -> CommandResult:
     """Propose cases from the logs, to fill what the set lacks."""
+    from evalcore.workspace.cases.api import parse_mix
     from evalcore.workspace.cases.display import proposal_summary, proposal_warnings
-    from evalcore.workspace.proposals import proposer
-    from evalcore.workspace.proposals.mix import parse_mix
 
     shares = None if mix is None else parse_mix(mix)
     if gaps and shares:
         raise InputError("--gaps proposes typical cases, so it takes no --mix.")
     if gaps:
-        proposal = proposer.fill_gaps(cli.suite, size, cli.settings, cli.progress, by or ())
+        proposal = cli.suite.cases.propose_for_gaps(size, by or ())
     else:
-        proposal = proposer.propose(
-            cli.suite, size, cli.settings, shares, seed, cli.progress, balance=by or ()
-        )
+        proposal = cli.suite.cases.propose(size, shares, seed, balance=by or ())
     document = {"proposed": proposal.proposed} | asdict(proposal)
     return CommandResult(document, [proposal_summary(proposal), *proposal_warnings(proposal)])
 
@@ -83,22 +79,21 @@ def import_(
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would change.")] = False,
 ) -> CommandResult:
     """Import cases for review. An exported folder brings its approvals with it."""
-    from evalcore.workspace.sync.importer import import_cases, preview_cases
-    from evalcore.workspace.sync.restore import is_export, restore_export
+    from evalcore.workspace.sync.api import is_export
 
     source, mapping = Table(file, encoding=encoding), parse_mapping(pairs)
     if is_export(source):
         if dry_run or mapping:
             option = "--dry-run" if dry_run else "--map"
             raise InputError(f"{option} takes a file of cases, such as the export's golden.json.")
-        return import_reply(cli, restore_export(cli.suite, source, current_user()))
+        return import_reply(cli, cli.suite.files.restore_export(source))
     if dry_run:
-        found = preview_cases(cli.suite, source, by=current_user(), mapping=mapping)
+        found = cli.suite.files.preview_import(source, mapping=mapping)
         edits = (f"{e.name}: {', '.join(c.field for c in e.changes)}" for e in found.changed)
         for line in ("A dry run, so nothing is saved.", *edits):
             cli.progress.say(line)
         return import_reply(cli, found.report())
-    return import_reply(cli, import_cases(cli.suite, source, current_user(), mapping))
+    return import_reply(cli, cli.suite.files.import_cases(source, mapping))
 
 
 def list_(
@@ -109,11 +104,10 @@ def list_(
     search: Annotated[str, Option(help="Only cases with each of these words or #tags.")] = "",
 ) -> CommandResult:
     """List the cases, except those that are approved and held out."""
+    from evalcore.workspace.cases.api import CaseQuery
     from evalcore.workspace.cases.display import state_label
-    from evalcore.workspace.cases.queries import CaseQuery, case_counts, list_cases
-    from evalcore.workspace.logs.importer import trace_urls
 
-    entries = list_cases(cli.suite, CaseQuery(search, status))
+    entries = cli.suite.cases.list(CaseQuery(search, status))
     rows = [
         (
             each.case.id,
@@ -124,9 +118,9 @@ def list_(
         )
         for each in entries
     ]
-    total = f"{count(len(entries), 'case')}, and {case_counts(cli.suite).holdout:,} held out."
+    total = f"{count(len(entries), 'case')}, and {cli.suite.cases.counts().holdout:,} held out."
     shown = table(("Id", "Status", "Kind", "Category", "Input"), rows)
-    urls = trace_urls(cli.suite, [entry.log_key for entry in entries if entry.log_key])
+    urls = cli.suite.logs.trace_urls([entry.log_key for entry in entries if entry.log_key])
     document = [entry.to_json() | {"trace_url": urls.get(entry.log_key or 0)} for entry in entries]
     return CommandResult(document, [shown, total])
 
@@ -145,11 +139,10 @@ def approve(
     dropped.
     """
     from evalcore.workspace.cases.display import skipped_line
-    from evalcore.workspace.review.queue import approve_many
 
     if bool(ids) == everything:
         raise InputError("Give either the ids of the cases or --all.")
-    outcome = approve_many(cli.suite, ids or None, reviewer)
+    outcome = cli.suite.using(reviewer=reviewer).cases.approve(ids or None)
     skipped = map(skipped_line, outcome.skipped)
     shown = [f"{count(outcome.approved, 'case')} approved.", *skipped]
     if dropped := outcome.without_suggestions:
@@ -171,20 +164,18 @@ def reject(
     A reason that says "junk" or "repeat" rules out more of what is like it.
     """
     from evalcore.workspace.cases.display import REJECTIONS
-    from evalcore.workspace.review import queue
 
-    state = queue.reject(cli.suite, case, None, reviewer, reason)
+    state = cli.suite.using(reviewer=reviewer).review.reject(case, None, reason)
     return CommandResult({"rejected": case}, [REJECTIONS[state].format(id=case)])
 
 
 def show(cli: Invocation, case: CaseId) -> CommandResult:
     """Show a case with its revisions and decisions."""
-    from evalcore.workspace.cases.differences import changes
-    from evalcore.workspace.cases.queries import get_case, history
+    from evalcore.workspace.cases.api import changes
 
-    entry, events = get_case(cli.suite, case), []
+    entry, events = cli.suite.cases.get(case), []
     shown = [as_text(entry.to_json(), indent=2), ""]
-    for event in history(cli.suite, case):
+    for event in cli.suite.cases.history(case):
         changed = changes(event.earlier, event.case) if event.earlier and event.case else []
         events.append(
             {"at": event.at, "by": event.by, "what": event.what, "why": event.why}
@@ -202,17 +193,15 @@ def retire(
     reason: Annotated[str, Option(help="Why. A regression case needs one.")] = "",
 ) -> CommandResult:
     """Take a case out of the set."""
-    from evalcore.workspace.cases import curation
 
-    curation.retire(cli.suite, case, reviewer, reason)
+    cli.suite.using(reviewer=reviewer).cases.retire(case, reason)
     return CommandResult({"retired": case}, [f"{case} is retired."])
 
 
 def restore(cli: Invocation, case: CaseId, reviewer: Reviewer) -> CommandResult:
     """Put a retired case back in the set."""
-    from evalcore.workspace.cases import curation
 
-    curation.restore(cli.suite, case, reviewer)
+    cli.suite.using(reviewer=reviewer).cases.restore(case)
     return CommandResult({"restored": case}, [f"{case} is in the set again."])
 
 
@@ -227,9 +216,8 @@ def rename(
 
     Its approval stays valid, and baselines and old exports still find it.
     """
-    from evalcore.workspace.cases.renames import rename_case
 
-    renamed = rename_case(cli.suite, case, new_id, current_user())
+    renamed = cli.suite.cases.rename(case, new_id)
     shown = [f"{old} is now {new}." for old, new in sorted(renamed.items())]
     return CommandResult({"id": renamed[case], "renamed": renamed}, shown)
 
@@ -243,10 +231,9 @@ def refile(
     untag: Annotated[list[str] | None, Option(help="A tag to remove.")] = None,
 ) -> CommandResult:
     """Change the category or tags of many cases."""
-    from evalcore.workspace.cases import curation
 
-    changed = curation.refile(
-        cli.suite, ids, reviewer, category=category, add=tag or (), remove=untag or ()
+    changed = cli.suite.using(reviewer=reviewer).cases.reclassify(
+        ids, category=category, add=tag or (), remove=untag or ()
     )
     return CommandResult({"changed": changed}, [f"{count(changed, 'case')} changed."])
 
@@ -256,11 +243,9 @@ def sheet(
 ) -> CommandResult:
     """Write the cases as a spreadsheet, which `cases import` takes back."""
     from evalcore.formats.sheets import format_of
-    from evalcore.workspace.sync.overwrite_guard import refuse_edited
-    from evalcore.workspace.sync.spreadsheets import case_sheet
 
-    form, made = format_of(file.name), case_sheet(cli.suite)
-    refuse_edited(cli.suite, file)
+    form, made = format_of(file.name), cli.suite.files.case_sheet()
+    cli.suite.files.refuse_edited(file)
     write_atomically(file, made.to_bytes(form))
     shown = [f"Wrote {count(len(made.rows), 'case')} to {file}.", *made.warnings]
     return CommandResult({"cases": len(made.rows), "warnings": made.warnings}, shown)
@@ -274,10 +259,8 @@ def cut(
     ] = None,
 ) -> CommandResult:
     """Make a case from a log at one of its turns. It waits for review."""
-    from evalcore.workspace.logs.search import log_named
-    from evalcore.workspace.proposals.from_logs import cut_case
 
-    case = cut_case(cli.suite, log_named(cli.suite, log), current_user(), turn)
+    case = cli.suite.cases.cut(cli.suite.logs.get(log), turn)
     return CommandResult({"id": case}, [f"{case} is first in the review queue."])
 
 
@@ -285,9 +268,8 @@ def recut(
     cli: Invocation, case: CaseId, turn: Annotated[int, Option(min=1, help=TURN_HELP)]
 ) -> CommandResult:
     """Move a pending case to another turn of its log. Its checks stay as they are."""
-    from evalcore.workspace.proposals.from_logs import recut_case
 
-    recut_case(cli.suite, case, turn, current_user())
+    cli.suite.cases.change_turn(case, turn)
     return CommandResult({"id": case, "turn": turn}, [f"{case} starts at turn {turn}."])
 
 
@@ -303,16 +285,14 @@ def regress(
     ] = None,
 ) -> CommandResult:
     """Turn a bad log or a failed result into a regression case, which waits for review."""
-    from evalcore.workspace.logs.search import log_named
-    from evalcore.workspace.proposals import regressions
 
     if results and turn:
         raise InputError("--turn chooses a turn of a log, so it takes no --results.")
-    report = current_user(), went_wrong, ticket
+    report = went_wrong, ticket
     if results is None:
-        case = regressions.from_log(cli.suite, log_named(cli.suite, id_), *report, turn)
+        case = cli.suite.logs.mark_bad(cli.suite.logs.get(id_), *report, turn)
     elif result := next((each for each in load_results(results).cases if each.id == id_), None):
-        case = regressions.from_result(cli.suite, result, *report)
+        case = cli.suite.cases.add_from_result(result, *report)
     else:
         raise InputError(f"{results} has no case {id_!r}.")
     return CommandResult({"id": case}, [f"{case} is first in the review queue."])
@@ -327,11 +307,10 @@ def draft(
 ) -> CommandResult:
     """Have a model draft the reference answer, required phrases and rubric."""
     from evalcore.workspace.cases.display import drafting_summary, skipped_line
-    from evalcore.workspace.proposals.drafted_checks import draft_expectations
 
     settings = cli.settings.overriding(writer={"model": model})
     cli.progress.say(f"Drafting with {model_label(settings.writer.model)}")
-    done = draft_expectations(cli.suite, ids, settings, current_user(), cli.progress)
+    done = cli.suite.using(settings=settings).cases.draft_checks(ids)
     return CommandResult(asdict(done), [drafting_summary(done), *map(skipped_line, done.skipped)])
 
 
@@ -350,15 +329,11 @@ def vary(
     seed: Seed = 0,
 ) -> CommandResult:
     """Propose paraphrases and mutations. Each needs its own approval."""
-    from evalcore.workspace.cases.coverage import coverage as measure
     from evalcore.workspace.cases.display import skipped_line, variation_summary
-    from evalcore.workspace.proposals import variations
 
-    chosen = [*(ids or ()), *(measure(cli.suite).of_thin_topics() if thin else ())]
+    chosen = [*(ids or ()), *(cli.suite.cases.coverage().of_thin_topics() if thin else ())]
     settings = cli.settings.overriding(writer={"model": model})
-    done = variations.vary(
-        cli.suite, chosen, way or ["paraphrase"], settings, current_user(), seed, cli.progress
-    )
+    done = cli.suite.using(settings=settings).cases.vary(chosen, way or ["paraphrase"], seed)
     return CommandResult(
         asdict(done), [variation_summary(done), *done.proposed, *map(skipped_line, done.skipped)]
     )
@@ -372,13 +347,12 @@ def coverage(
     ] = None,
 ) -> CommandResult:
     """Show traffic against cases, and warn of each category and label that has no dev case."""
-    from evalcore.workspace.cases import groups
-    from evalcore.workspace.cases.coverage import coverage as measure
+    from evalcore.workspace.cases.api import CATEGORY
     from evalcore.workspace.cases.display import unguarded_warning
 
-    groups.require_fields(cli.suite, [by] if by else [])
-    found = measure(cli.suite)
-    if not found.topics and not groups.team_fields(cli.suite):
+    cli.suite.cases.require_fields([by] if by else [])
+    found = cli.suite.cases.coverage()
+    if not found.topics and not cli.suite.cases.team_fields():
         raise InputError("There are no topics yet. Run `evalcore topics build` first.")
     topics = sorted(found.topics, key=lambda each: -each.uncovered)
     rows = [
@@ -394,14 +368,11 @@ def coverage(
         ],
     }
     shown = table(("Topic", "Traffic", "Cases", "Waiting", "Uncovered traffic"), rows)
-    divided, lacking = (
-        groups.groups_by(cli.suite, by or groups.CATEGORY),
-        groups.unguarded(cli.suite),
-    )
+    divided, lacking = (cli.suite.cases.groups_by(by or CATEGORY), cli.suite.cases.unguarded())
     document |= {"groups": list(map(asdict, divided)), "no_dev_case": list(map(asdict, lacking))}
     if by or not topics:
         shown = table(
-            ((by or groups.CATEGORY).capitalize(), "Traffic", "Dev", "Held out", "Waiting"),
+            ((by or CATEGORY).capitalize(), "Traffic", "Dev", "Held out", "Waiting"),
             [
                 (g.name, f"{g.traffic:.1%}", *map(str, (g.dev, g.held_out, g.waiting)))
                 for g in divided

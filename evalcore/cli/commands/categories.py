@@ -9,14 +9,13 @@ from typer import Argument, Option, confirm
 from evalcore.cli.invocation import CommandResult, Group, Invocation
 from evalcore.cli.options import Encoding, Reviewer, import_reply, is_terminal, parse_mapping
 from evalcore.core.errors import InputError
-from evalcore.core.settings import current_user
 from evalcore.core.text import count, shorten
 from evalcore.evals.reports.terminal import table
 from evalcore.formats.tables.rows import ImportReport
 from evalcore.formats.tables.table import Table
 
 if TYPE_CHECKING:
-    from evalcore.workspace.cases.reclassification import Refiled
+    from evalcore.workspace.cases.api import Refiled
 
 Name = Annotated[str, Argument(help="The category's name.")]
 Pairs = Annotated[
@@ -43,19 +42,17 @@ def import_(
     encoding: Encoding = "utf-8",
 ) -> CommandResult:
     """Add categories from a file with a row for each example, and file the logs."""
-    from evalcore.workspace.privacy.redaction import Redactor
-    from evalcore.workspace.topics.categories.importer import import_categories
+    from evalcore.workspace.privacy.api import Redactor
 
     source, redactor = Table(file, encoding=encoding), Redactor(cli.settings.redaction.patterns)
-    report = import_categories(cli.suite, source, parse_mapping(pairs), current_user(), redactor)
+    report = cli.suite.categories.import_list(source, parse_mapping(pairs), redactor)
     return _imported(cli, report)
 
 
 def list_(cli: Invocation) -> CommandResult:
     """List the categories, busiest first, with an estimate of how well the logs are filed."""
-    from evalcore.workspace.topics.categories.catalogue import list_categories
 
-    filed, found = _file(cli), list_categories(cli.suite)
+    filed, found = _file(cli), cli.suite.categories.list()
     rows = [
         (
             f"{each.name} (draft)" if each.drafted_by else each.name,
@@ -72,9 +69,8 @@ def list_(cli: Invocation) -> CommandResult:
 
 def status(cli: Invocation) -> CommandResult:
     """Say how many logs have a category, and estimate how many are filed right."""
-    from evalcore.workspace.topics.categories.classification import last_filing
 
-    shown, filing = _file(cli), last_filing(cli.suite)
+    shown, filing = _file(cli), cli.suite.categories.last_classification()
     document = {name: getattr(filing, name) for name in ("logs", "labelled", "unfiled")}
     accuracy = asdict(filing.accuracy) | {"rate": filing.accuracy.value} if filing.checked else None
     return CommandResult(document | {"accuracy": accuracy}, shown or ["There are no categories."])
@@ -84,12 +80,10 @@ def next_(
     cli: Invocation, size: Annotated[int, Option(min=1, max=5000, help="How many logs.")] = 20
 ) -> CommandResult:
     """List the logs whose categories would teach the most. Answer with `categories label`."""
-    from evalcore.workspace.topics.categories.classification import file_logs
-    from evalcore.workspace.topics.categories.questions import open_questions
 
-    if not file_logs(cli.suite, cli.settings, cli.progress, ask=size).logs:
+    if not cli.suite.categories.classify(ask=size).logs:
         raise InputError("There are no logs yet. Import some first.")
-    asked = open_questions(cli.suite, size)
+    asked = cli.suite.categories.open_questions(size)
     document = [
         {"id": q.log.log.id, "input": q.log.log.input, "likeliest": q.choices}
         | {"suggested_by": q.suggested_by}
@@ -112,10 +106,12 @@ def label(
     encoding: Encoding = "utf-8",
 ) -> CommandResult:
     """Give logs their categories, and file the rest again. A new name starts a category."""
-    from evalcore.workspace.topics.categories.importer import import_labels
 
     source = Table(file, encoding=encoding)
-    return _imported(cli, import_labels(cli.suite, source, parse_mapping(pairs), reviewer))
+    return _imported(
+        cli,
+        cli.suite.using(reviewer=reviewer).categories.import_labels(source, parse_mapping(pairs)),
+    )
 
 
 def adopt(
@@ -125,16 +121,15 @@ def adopt(
     column: Annotated[str | None, Option(help="An unmapped column of the logs.")] = None,
 ) -> CommandResult:
     """Make categories of the themes, of one topic, or of the values in a column."""
-    from evalcore.workspace.topics.categories import examples
 
     if sum(each is not None for each in (theme or None, topic, column)) > 1:
         raise InputError("Give only one of --theme, --topic and --column.")
     if topic is not None:
-        examples.adopt_topic(cli.suite, topic, current_user())
+        cli.suite.categories.adopt_topic(topic)
     elif column is not None:
-        examples.adopt_column(cli.suite, column, current_user())
+        cli.suite.categories.adopt_column(column)
     else:
-        examples.adopt_themes(cli.suite, theme or (), current_user())
+        cli.suite.categories.adopt_themes(theme or ())
     return list_(cli)
 
 
@@ -142,14 +137,10 @@ def describe(
     cli: Invocation, name: Name, description: Annotated[str, Argument(help="What belongs in it.")]
 ) -> CommandResult:
     """Set a category's description. A new name starts a category."""
-    from evalcore.workspace.topics.categories.catalogue import (
-        describe_category,
-        listed_names,
-        new_name_notice,
-    )
+    from evalcore.workspace.topics.api import new_name_notice
 
-    before = listed_names(cli.suite)
-    describe_category(cli.suite, name, description, current_user())
+    before = cli.suite.categories.names()
+    cli.suite.categories.describe(name, description)
     if notice := new_name_notice(name, before):
         cli.progress.say(notice)
     return list_(cli)
@@ -172,10 +163,9 @@ def merge(
     refile_approved: RefileApproved = None,
 ) -> CommandResult:
     """Merge categories, with their examples, logs and waiting cases."""
-    from evalcore.workspace.cases.reclassification import count_approved, rename_categories
 
-    agreed = _agrees(refile_approved, count_approved(cli.suite, others))
-    done = rename_categories(cli.suite, others, into, current_user(), refile_approved=agreed)
+    agreed = _agrees(refile_approved, cli.suite.categories.count_approved_cases(others))
+    done = cli.suite.categories.rename(others, into, refile_approved=agreed)
     return _refiled(cli, done)
 
 
@@ -190,29 +180,25 @@ def split(
     refile_approved: RefileApproved = None,
 ) -> CommandResult:
     """Split a category in two."""
-    from evalcore.workspace.cases.reclassification import count_approved, split_category
-    from evalcore.workspace.topics.categories.examples import part_of
 
     _file(cli)
-    part = part_of(cli.suite, name, topic or ())
-    agreed = _agrees(refile_approved, count_approved(cli.suite, [name], part))
-    done = split_category(cli.suite, name, part, new_name, current_user(), refile_approved=agreed)
+    part = cli.suite.categories.preview_split(name, topic or ())
+    agreed = _agrees(refile_approved, cli.suite.categories.count_approved_cases([name], part))
+    done = cli.suite.categories.split(name, part, new_name, refile_approved=agreed)
     return _refiled(cli, done)
 
 
 def remove(cli: Invocation, name: Name) -> CommandResult:
     """Remove a category or a draft, and file its logs again. Approved cases keep theirs."""
-    from evalcore.workspace.topics.categories.catalogue import remove_category
 
-    remove_category(cli.suite, name, current_user())
+    cli.suite.categories.remove(name)
     return list_(cli)
 
 
 def draft(cli: Invocation, model: Model = None) -> CommandResult:
     """Have a hosted model draft categories from the topics, for a person to accept."""
-    from evalcore.workspace.topics.categories.drafts import draft_categories
 
-    draft_categories(cli.suite, model, cli.settings, cli.progress)
+    cli.suite.categories.draft(model)
     return list_(cli)
 
 
@@ -222,28 +208,25 @@ def accept(
     reviewer: Reviewer,
 ) -> CommandResult:
     """Put drafted categories in the list."""
-    from evalcore.workspace.topics.categories.catalogue import accept_drafts
 
-    accept_drafts(cli.suite, names, reviewer)
+    cli.suite.using(reviewer=reviewer).categories.accept_drafts(names)
     return list_(cli)
 
 
 def suggest(cli: Invocation, model: Model = None) -> CommandResult:
     """Have a hosted model answer the open questions. Its answers come first in `next`."""
-    from evalcore.workspace.topics.categories.drafts import suggest_answers
 
     _file(cli)
-    answered, faults = suggest_answers(cli.suite, model, cli.settings, cli.progress)
+    answered, faults = cli.suite.categories.suggest_answers(model)
     shown = f"{count(answered, 'answer')} suggested, for a person to confirm."
     return CommandResult({"suggested": answered, "warnings": faults}, [shown, *faults])
 
 
 def _file(cli: Invocation) -> list[str]:
     """File the logs if anything has changed, and say how they stand."""
-    from evalcore.workspace.cases.reclassification import file_again
     from evalcore.workspace.topics.display import accuracy_summary, filing_summary
 
-    filing = file_again(cli.suite, cli.settings, cli.progress)
+    filing = cli.suite.categories.reclassify()
     return (
         [filing_summary(filing), accuracy_summary(filing)] if filing.inputs and filing.logs else []
     )

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from evalcore.cli.invocation import CommandResult, Invocation
 from evalcore.core.errors import CannotMeasureError, InputError
-from evalcore.core.settings import Settings, current_user
+from evalcore.core.settings import Settings
 from evalcore.core.text import as_text, count, listing
 from evalcore.evals.reports.terminal import table
 
@@ -32,15 +32,17 @@ def suggest(
     `cases approve ID` then accepts them, and `cases approve --all` drops them.
     """
     from evalcore.models.chat.base import is_local
+    from evalcore.workspace.cases.api import applicable, needs_verdict
     from evalcore.workspace.cases.display import skipped_line
     from evalcore.workspace.proposals.display import suggestion_line
-    from evalcore.workspace.proposals.suggestion import applicable, needs_verdict
-    from evalcore.workspace.proposals.suggestion_requests import suggest_checks
 
     if model and is_local(model):
         raise InputError("A rubric needs a hosted model. The other checks need none.")
     settings = cli.settings.overriding(writer={"model": model})
-    done, shown = suggest_checks(cli.suite, ids or None, settings, cli.progress, shown=True), []
+    done, shown = (
+        cli.suite.using(settings=settings).cases.suggest_checks(ids or None, shown=True),
+        [],
+    )
     lines = {
         name: list(map(suggestion_line, applicable(own, None))) for name, own in done.cases.items()
     }
@@ -64,9 +66,8 @@ def suggest(
 
 def weak(cli: Invocation) -> CommandResult:
     """List the cases whose checks can't be relied on."""
-    from evalcore.workspace.review.lint import weak_cases
 
-    found = weak_cases(cli.suite)
+    found = cli.suite.cases.weak()
     shown = [f"{name}: {' '.join(problems)}" for name, problems in found.items()]
     document = [{"id": name, "problems": problems} for name, problems in found.items()]
     return CommandResult(document, [*shown, f"{count(len(found), 'weak case')}."])
@@ -122,9 +123,7 @@ def _probes(cli: Invocation, file: Path | None, settings: Settings, status: str)
         cases = load_cases(file)
         probes = probes_of(cases, setup_for(settings, cases))
     else:
-        from evalcore.workspace.cases.strength import probes_in
-
-        probes = probes_in(cli.suite, settings, [status], runnable=True)
+        probes = cli.suite.using(settings=settings).cases.strength_probes([status], runnable=True)
     if not probes:
         raise CannotMeasureError(f"There are no {'' if file else f'{status} '}cases to measure.")
     return probes
@@ -146,7 +145,7 @@ def _report(found: "Strength") -> list[RenderableType]:
 
 
 if TYPE_CHECKING:
-    from evalcore.workspace.privacy.report import Report
+    from evalcore.workspace.privacy.api import Report
 
 
 def scan(
@@ -173,17 +172,14 @@ def scan(
     ] = False,
 ) -> CommandResult:
     """Find personal data in the waiting and approved cases, and replace or keep it."""
-    from evalcore.workspace.cases.holdout import log_looks
-    from evalcore.workspace.privacy import decisions
-    from evalcore.workspace.privacy import report as wording
-    from evalcore.workspace.privacy.scan import scan_cases
+    from evalcore.workspace.privacy.api import finding_lines, report_line
 
     if replace and keep_all:
         raise InputError("Give --replace or --keep-all, but not both.")
-    suite, by, is_open = cli.suite, reviewer or current_user(), held_out is not None
-    scanned, report = scan_cases(suite, cli.progress), _scan_report(cli, case)
+    suite, is_open = cli.suite.using(reviewer=reviewer or None), held_out is not None
+    scanned, report = suite.privacy.scan(), _scan_report(cli, case)
     if held_out is not None:
-        log_looks(suite, [each.case.id for each in report.unreviewed], by, held_out)
+        suite.holdout.record_access([each.case.id for each in report.unreviewed], held_out)
     shown, changed = [], 0
     if replace or keep or keep_all:
         visible = report if is_open else report.without_held_out
@@ -191,12 +187,12 @@ def scan(
         if unknown := kept - visible.texts:
             raise InputError(f"Nothing was changed. No finding is {listing(sorted(unknown))}.")
         patterns = cli.settings.redaction.patterns
-        changed = decisions.decide(suite, visible, kept, patterns, by, replace=replace)
+        changed = suite.privacy.decide(visible, kept, patterns, replace=replace)
         shown.append(f"Changed {count(changed, 'case')}.")
-        scanned += scan_cases(suite, cli.progress)
+        scanned += suite.privacy.scan()
         report = _scan_report(cli, case, after=report)
-    reopened = decisions.reopen_cases(suite, report.unreviewed, by) if reopen else 0
-    shown += [*wording.finding_lines(report, show_held_out=is_open), wording.report_line(report)]
+    reopened = suite.privacy.reopen_cases(report.unreviewed) if reopen else 0
+    shown += [*finding_lines(report, show_held_out=is_open), report_line(report)]
     if reopen:
         shown.append(f"Sent {count(reopened, 'approved case')} back to Review.")
     document = {"scanned": scanned, "changed": changed, "reopened": reopened, **report.to_json()}
@@ -209,11 +205,10 @@ def _scan_report(
     cli: Invocation, names: list[str] | None, after: "Report | None" = None
 ) -> "Report":
     """Report on the named cases, or else on all cases and on the shared texts of an export."""
-    from evalcore.workspace.privacy.report import PersonalDataGate, Report, live_report
-    from evalcore.workspace.sync.export import preview
+    from evalcore.workspace.privacy.api import PersonalDataGate, Report
 
     patterns = cli.settings.redaction.patterns
-    cases = live_report(cli.suite, patterns)
+    cases = cli.suite.privacy.report(patterns)
     if names:
         known = {name: each for each in cases for name in (each.case.id, f"#{each.key}")}
         names = [f"#{each.key}" for each in after.cases] if after else names
@@ -222,5 +217,5 @@ def _scan_report(
         return Report([known[name] for name in names])
     if all(each.state == "pending" for each in cases):
         return Report(cases)
-    export, gate = preview(cli.suite), PersonalDataGate(patterns, cli.progress)
-    return Report(cases, gate.inspect(cli.suite, export.cases, export.manifest).shared)
+    export, gate = cli.suite.files.preview_export(), PersonalDataGate(patterns, cli.progress)
+    return Report(cases, gate.inspect(cli.store, export.cases, export.manifest).shared)

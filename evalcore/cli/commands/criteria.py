@@ -14,10 +14,9 @@ Why = Annotated[str, Option(help="The reason, for its history.")]
 
 def list_(cli: Invocation) -> CommandResult:
     """List the shared criteria."""
-    from evalcore.workspace.cases.criteria import list_criteria
     from evalcore.workspace.cases.display import criterion_line, criterion_scope
 
-    found = list_criteria(cli.suite)
+    found = cli.suite.criteria.list()
     rows = [(c.name, str(c.version), criterion_scope(c), criterion_line(c)) for c in found]
     shown = table(("Name", "Version", "Applies to", "Requires"), rows)
     document = [each.model_dump(mode="json") for each in found]
@@ -41,20 +40,16 @@ def set_(
 
     A new version holds only what is given here.
     """
-    from evalcore.workspace.cases.criteria import count_covered, save_criterion
     from evalcore.workspace.cases.display import criterion_line, criterion_saved, criterion_scope
-    from evalcore.workspace.cases.queries import require_categories
 
-    saved = save_criterion(
-        cli.suite,
+    saved = cli.suite.using(reviewer=reviewer).criteria.save(
         name,
-        reviewer,
         rubric=rubric,
         must_not_contain=forbid or (),
-        categories=require_categories(cli.suite, category or ()),
+        categories=cli.suite.cases.require_categories(category or ()),
         why=why,
     )
-    covered = count_covered(cli.suite, saved)
+    covered = cli.suite.criteria.count_covered(saved)
     document = saved.model_dump(mode="json") | {"cases": covered}
     return CommandResult(
         document,
@@ -64,18 +59,16 @@ def set_(
 
 def retire(cli: Invocation, name: Name, reviewer: Reviewer, why: Why = "") -> CommandResult:
     """Stop applying a criterion. Its history stays, and setting it again brings it back."""
-    from evalcore.workspace.cases.criteria import retire_criterion
 
-    retire_criterion(cli.suite, name, reviewer, why)
+    cli.suite.using(reviewer=reviewer).criteria.retire(name, why)
     return CommandResult({"retired": name}, [f"“{name}” is retired."])
 
 
 def history(cli: Invocation, name: Name) -> CommandResult:
     """List a criterion's versions, newest first."""
-    from evalcore.workspace.cases.criteria import criterion_history
     from evalcore.workspace.cases.display import criterion_version_line
 
-    found = criterion_history(cli.suite, name)
+    found = cli.suite.criteria.history(name)
     document = [
         v.entry.model_dump(mode="json") | {"retired": v.retired, "why": v.why} for v in found
     ]

@@ -7,7 +7,6 @@ from typer import Argument, Option
 
 from evalcore.cli.invocation import CommandResult, Invocation
 from evalcore.core.errors import InputError
-from evalcore.core.settings import current_user
 from evalcore.core.text import count, listing
 from evalcore.formats.other_tools.foreign_file import OtherTool
 
@@ -35,36 +34,28 @@ def export(
     """Write the approved cases as golden.json, holdout.json and manifest.json."""
     from evalcore.cli.commands.export_format import export_as
     from evalcore.formats.baseline import follow_renames
-    from evalcore.workspace.cases.coverage import categories_without_dev_cases
-    from evalcore.workspace.cases.families import link_histories
-    from evalcore.workspace.privacy.report import PersonalDataGate, export_line
-    from evalcore.workspace.sync import export as exporting
-    from evalcore.workspace.sync.overwrite_guard import keep_unknown_work
-    from evalcore.workspace.sync.versions import export_version
+    from evalcore.workspace.privacy.api import PersonalDataGate, export_line
 
     if check and version:
         raise InputError("--check compares with the set as it is now, so it takes no --version.")
     # With --check no text leaves, so there is nothing to refuse.
     suite, allow = cli.suite, allow_personal_data or check
     gate = PersonalDataGate(cli.settings.redaction.patterns, cli.progress, allow)
-    if moved := link_histories(suite):
+    if moved := suite.cases.link_histories():
         why = "Moved to dev, because a question in a history ties them to a dev case"
         cli.progress.say(f"{why}: {count(moved, 'held-out case')}.", "yellow")
     if tool:
         return export_as(cli, folder, tool, version, gate, check=check)
     if check:
-        stale = exporting.stale_files(suite, folder)
+        stale = suite.files.stale_files(folder)
         verdict = f"Out of date: {listing(stale)}. Run `evalcore export {folder}`, and commit."
         verdict += " If the files were edited, run `evalcore cases import` on them first."
         document = {"up_to_date": not stale, "stale": stale}
         return CommandResult(
             document, [verdict if stale else f"{folder} is up to date."], int(bool(stale))
         )
-    by = current_user()
-    done = (
-        export_version(suite, version, by, gate) if version else exporting.export(suite, by, gate)
-    )
-    if warning := keep_unknown_work(suite, folder):
+    done = suite.versions.export(version, gate) if version else suite.files.export(gate)
+    if warning := suite.files.keep_unknown_work(folder):
         cli.progress.say(f"Warning: {warning}", "yellow")
     done.save(folder)
     manifest, counts = done.manifest, done.manifest.counts
@@ -76,7 +67,7 @@ def export(
     for path in filter(None, [cli.settings.baseline_path, folder / "baseline.json"]):
         if follow_renames(path, done.cases):
             shown.append(f"{path} now has the new ids of renamed cases. Commit it too.")
-    if untested := [] if version else categories_without_dev_cases(suite):
+    if untested := [] if version else suite.cases.categories_without_dev_cases():
         shown.append(f"No dev case tests these categories: {listing(untested, len(untested))}.")
     summary = manifest.model_dump(include={"version", "content_hash", "counts"})
     summary |= {"personal_data": gate.report.to_json(), "categories_without_dev_cases": untested}

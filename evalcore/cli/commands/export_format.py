@@ -9,8 +9,8 @@ from evalcore.core.disk import write_atomically
 from evalcore.core.text import count
 from evalcore.formats.other_tools.foreign_file import Gap, OtherTool
 from evalcore.workspace.cases.display import gap_warning
-from evalcore.workspace.privacy.report import PersonalDataGate, export_line
-from evalcore.workspace.sync.other_tools import export_for, is_current
+from evalcore.workspace.privacy.api import PersonalDataGate, export_line
+from evalcore.workspace.sync.api import is_current
 
 
 def export_as(
@@ -23,7 +23,7 @@ def export_as(
     check: bool,
 ) -> CommandResult:
     """Write the dev split for another tool or, with `check`, say whether its file is current."""
-    file = export_for(cli.suite, tool, version, gate)
+    file = cli.suite.files.export_for(tool, version, gate)
     path = folder / file.name
     if check and is_current(file, folder):
         return CommandResult({"up_to_date": True, "stale": []}, [f"{path} is up to date."])

@@ -21,20 +21,19 @@ def note(
     turn: Annotated[int | None, Option(min=1, help="The turn that went wrong.")] = None,
 ) -> CommandResult:
     """Note what went wrong in a log. Only the app's queue draws a random sample."""
-    from evalcore.workspace.logs.search import visible_log_named
-    from evalcore.workspace.review.failure_notes import annotate_log
 
-    annotate_log(cli.suite, visible_log_named(cli.suite, log).key, "bad", reviewer, text, turn)
+    cli.suite.using(reviewer=reviewer).failures.annotate_log(
+        cli.suite.logs.get_visible(log).key, "bad", text, turn
+    )
     return CommandResult({"noted": log}, [f"{log} is noted."])
 
 
 def list_(cli: Invocation) -> CommandResult:
     """Group any new notes, and list the failure modes with their shares of random logs."""
     from evalcore.workspace.cases.display import mode_share
-    from evalcore.workspace.review.failure_modes import group_notes, list_modes
 
-    group_notes(cli.suite)
-    found = list_modes(cli.suite)
+    cli.suite.failures.group_notes()
+    found = cli.suite.failures.modes()
     rows = [
         (str(m.key), m.name, str(len(m.notes)), mode_share(m), m.criterion or "") for m in found
     ]
@@ -49,9 +48,8 @@ def rename(
     reviewer: Reviewer,
 ) -> CommandResult:
     """Name a failure mode."""
-    from evalcore.workspace.review.failure_modes import rename_mode
 
-    rename_mode(cli.suite, mode, name, reviewer)
+    cli.suite.using(reviewer=reviewer).failures.rename_mode(mode, name)
     return list_(cli)
 
 
@@ -62,9 +60,8 @@ def merge(
     reviewer: Reviewer,
 ) -> CommandResult:
     """Merge failure modes into the first."""
-    from evalcore.workspace.review.failure_modes import merge_modes
 
-    merge_modes(cli.suite, mode, others, reviewer)
+    cli.suite.using(reviewer=reviewer).failures.merge_modes(mode, others)
     return list_(cli)
 
 
@@ -81,14 +78,15 @@ def convert(
 ) -> CommandResult:
     """Make a shared criterion of a failure mode, and regression cases that wait for review."""
     from evalcore.workspace.cases.display import conversion_summary, skipped_line
-    from evalcore.workspace.review.failure_cases import categories_seen, convert_mode, usual_rubric
-    from evalcore.workspace.review.failure_modes import list_modes
+    from evalcore.workspace.review.api import usual_rubric
 
-    name = next((each.name for each in list_modes(cli.suite) if each.key == mode), None)
+    name = next((each.name for each in cli.suite.failures.modes() if each.key == mode), None)
     if name is None:
         raise InputError(f"There is no failure mode {mode}. `evalcore failures list` shows them.")
-    scope = [] if everywhere else categories_seen(cli.suite, mode)
-    done = convert_mode(cli.suite, mode, name, rubric or usual_rubric(name), scope, reviewer)
+    scope = [] if everywhere else cli.suite.failures.categories_seen(mode)
+    done = cli.suite.using(reviewer=reviewer).failures.convert_mode(
+        mode, name, rubric or usual_rubric(name), scope
+    )
     return CommandResult(asdict(done), [conversion_summary(done), *map(skipped_line, done.skipped)])
 
 

@@ -8,7 +8,6 @@ from typer import Argument, Option
 from evalcore.cli.invocation import CommandResult, Group, Invocation
 from evalcore.cli.options import Resume, Reviewer
 from evalcore.core.errors import InputError
-from evalcore.core.settings import current_user
 from evalcore.core.text import as_text
 from evalcore.evals.reports.terminal import table
 from evalcore.evals.targets import resolve_target
@@ -23,7 +22,6 @@ def check(
 ) -> CommandResult:
     """Run both splits, and show only their totals. Do it once a month."""
     from evalcore.workspace.cases.display import holdout_conclusion
-    from evalcore.workspace.cases.holdout_check import check_holdout
 
     settings = cli.settings.overriding(
         run={"target": target}, judge={"model": judge}, gate={"max_errors": max_errors}
@@ -31,7 +29,7 @@ def check(
     if not settings.run.target:
         raise InputError("Name what to test, with --target or under [run] in evalcore.toml.")
     system = resolve_target(settings.run.target, settings)
-    done = check_holdout(cli.suite, system, settings, current_user(), cli.progress, resume=resume)
+    done = cli.suite.using(settings=settings).holdout.check(system, resume=resume)
     document: dict[str, object] = {
         "dev": done.dev.model_dump(),
         "holdout": done.holdout.model_dump(),
@@ -46,9 +44,8 @@ def check(
 
 def list_(cli: Invocation) -> CommandResult:
     """List the held-out cases by number, without their text."""
-    from evalcore.workspace.cases.holdout import holdout_stubs
 
-    found = holdout_stubs(cli.suite)
+    found = cli.suite.holdout.list()
     rows = [(f"#{each.number}", each.category, each.kind, each.status) for each in found]
     return CommandResult(
         list(map(asdict, found)), [table(("Case", "Category", "Kind", "Status"), rows)]
@@ -62,18 +59,16 @@ def open_(
     reason: Annotated[str, Option(help="Why you need to see it.")],
 ) -> CommandResult:
     """Show a held-out case. The look is logged."""
-    from evalcore.workspace.cases.holdout import open_case
 
     which = int(case[1:]) if case.startswith("#") and case[1:].isdecimal() else case
-    document = open_case(cli.suite, which, reviewer, reason).to_json()
+    document = cli.suite.using(reviewer=reviewer).holdout.open(which, reason).to_json()
     return CommandResult(document, [as_text(document, indent=2)])
 
 
 def looks(cli: Invocation) -> CommandResult:
     """List who has seen held-out cases, newest first."""
-    from evalcore.workspace.cases import holdout
 
-    found = holdout.access_log(cli.suite)
+    found = cli.suite.holdout.access_log()
     rows = [(f"{look.at:%Y-%m-%d %H:%M}", look.by, look.subject, look.reason) for look in found]
     return CommandResult(list(map(asdict, found)), [table(("UTC", "Who", "What", "Why"), rows)])
 

@@ -44,16 +44,14 @@ def list_(
 
     The logs behind held-out cases are left out. Plain --json lists them, without their text.
     """
-    from evalcore.workspace.logs.search import EVERYTHING, Query, count_logs, every_log, find_logs
-    from evalcore.workspace.logs.turns import proposed_turn
-    from evalcore.workspace.topics.categories.catalogue import resolve_category
+    from evalcore.workspace.logs.api import EVERYTHING, Query, proposed_turn
 
     _file_if_needed(cli)
-    category = category and resolve_category(cli.suite, category)
+    category = category and cli.suite.categories.resolve(category)
     query = Query(search, topic, "failed" if failed else None, tool, failed_call, category)
     if cli.as_json and query == EVERYTHING and not limit:
-        return CommandResult([each.to_json() for each in every_log(cli.suite)], [])
-    found = find_logs(cli.suite, query, limit=limit or (None if cli.as_json else ROWS_SHOWN))
+        return CommandResult([each.to_json() for each in cli.suite.logs.all()], [])
+    found = cli.suite.logs.search(query, limit=limit or (None if cli.as_json else ROWS_SHOWN))
     if cli.as_json:
         return CommandResult([each.to_json() for each in found], [])
     rows = [
@@ -66,7 +64,7 @@ def list_(
         )
         for each in found
     ]
-    total = f"{len(found):,} of {count(count_logs(cli.suite, query), 'log')}."
+    total = f"{len(found):,} of {count(cli.suite.logs.count(query), 'log')}."
     return CommandResult(
         None, [table(("Id", "Input", "Category", "Topic", "Outcome"), rows), total]
     )
@@ -74,10 +72,9 @@ def list_(
 
 def turns(cli: Invocation, log: Annotated[str, Argument(help="The log's id.")]) -> CommandResult:
     """List a log's turns: each of the person's messages, with the tools that it led to."""
-    from evalcore.workspace.logs.search import visible_log_named
-    from evalcore.workspace.logs.turns import turns_of
+    from evalcore.workspace.logs.api import turns_of
 
-    found = turns_of(visible_log_named(cli.suite, log).log)
+    found = turns_of(cli.suite.logs.get_visible(log).log)
     rows = [
         (
             str(turn.number),
@@ -102,21 +99,17 @@ def erase(
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would go.")] = False,
 ) -> CommandResult:
     """Blank logs for good, with the cases, results and caches that hold their text."""
-    from evalcore.workspace.privacy import erasure
+    from evalcore.workspace.privacy.api import Subject
     from evalcore.workspace.privacy.display import erasure_lines
 
     if (ids and user) or not (ids or user or case):
         raise InputError("Give either the ids of the logs or --user.")
-    subject = (
-        erasure.Subject.of_user(cli.suite, user)
-        if user
-        else erasure.Subject.of_ids(cli.suite, ids or ())
-    )
+    subject = Subject.of_user(cli.store, user) if user else Subject.of_ids(cli.store, ids or ())
     subject = replace(subject, cases=case or ())
     if dry_run:
-        reach = erasure.preview(cli.suite, subject)
+        reach = cli.suite.privacy.preview_erasure(subject)
     else:
-        reach = erasure.erase(cli.suite, subject, current_user(), reason)
+        reach = cli.suite.privacy.erase(subject, reason)
     first, *rest = erasure_lines(reach)
     shown = [f"{'This would erase' if dry_run else 'Erased'} {first}", *rest]
     return CommandResult(asdict(reach) | {"logs": len(reach.logs)}, shown)
@@ -149,13 +142,17 @@ def import_(
     no_redact: NoRedact = False,
 ) -> CommandResult:
     """Import logs. One that comes again is not added, but gains what is new, such as feedback."""
-    from evalcore.workspace.cases.families import relink
-    from evalcore.workspace.logs.importer import import_logs, remembered_mapping
-    from evalcore.workspace.logs.readers.feedback import Scale
-    from evalcore.workspace.logs.readers.mapping import corrected, possible_labels
-    from evalcore.workspace.logs.readers.reader import LogReader, joined
-    from evalcore.workspace.logs.readers.survey import survey
-    from evalcore.workspace.privacy.redaction import Redactor
+    from evalcore.workspace.cases.api import relink
+    from evalcore.workspace.logs.api import (
+        LogReader,
+        Scale,
+        corrected,
+        import_logs,
+        joined,
+        possible_labels,
+        survey,
+    )
+    from evalcore.workspace.privacy.api import Redactor
 
     given = parse_mapping(pairs)
     stated_scale = None if scale is None else Scale.parse(scale)
@@ -170,7 +167,7 @@ def import_(
                 raise
             report.warnings.append(str(error))
             continue
-        mapping = corrected(found, remembered_mapping(cli.suite, found) or {}, given)
+        mapping = corrected(found, cli.suite.logs.remembered_mapping(found) or {}, given)
         readers.append(LogReader(source, mapping, dates, found, stated_scale))
     readers = list(joined(readers))
     for reader in readers:
@@ -181,12 +178,12 @@ def import_(
         if reader.mapping and (column := possible_labels(reader.survey, reader.mapping)):
             cli.progress.say(f"If {column} holds the right classes, add --map label={column}")
     report += import_logs(
-        cli.suite,
+        cli.store,
         readers,
         current_user(),
         cli.progress,
         redactor=redactor,
-        on_commit=partial(relink, cli.suite),
+        on_commit=partial(relink, cli.store),
     )
     _file_if_needed(cli)
     return import_reply(cli, report)
@@ -208,17 +205,16 @@ def pull(
 ) -> CommandResult:
     """Pull new logs and late feedback from Langfuse, LangSmith or Phoenix."""
     from evalcore.formats.tables.times import read_time
-    from evalcore.workspace.cases.families import relink
-    from evalcore.workspace.privacy.redaction import Redactor
-    from evalcore.workspace.sync.platforms import connected
-    from evalcore.workspace.sync.pull import Pull
+    from evalcore.workspace.cases.api import relink
+    from evalcore.workspace.privacy.api import Redactor
+    from evalcore.workspace.sync.api import Pull, connected
 
     start, end = (read_time(each) if each else None for each in (since, until))
     redactor = None if no_redact else Redactor(cli.settings.redaction.patterns)
     with connected(source, cli.settings, sample=sample, seed=seed) as platform:
-        on_commit = partial(relink, cli.suite)
+        on_commit = partial(relink, cli.store)
         pulling = Pull(
-            cli.suite, source, platform, current_user(), redactor, on_commit, cli.progress
+            cli.store, source, platform, current_user(), redactor, on_commit, cli.progress
         )
         report = pulling.run(start, end)
     _file_if_needed(cli)
@@ -232,9 +228,8 @@ def pull(
 
 def imports(cli: Invocation) -> CommandResult:
     """List the imports, newest first."""
-    from evalcore.workspace.logs.importer import list_imports
 
-    found = list_imports(cli.suite)
+    found = cli.suite.logs.imports()
     rows = [
         (
             str(each.key),
@@ -259,28 +254,23 @@ def undo(
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would go.")] = False,
 ) -> CommandResult:
     """Remove the logs that only this import held. Cases made from them stay."""
-    from evalcore.workspace.cases.families import undo_and_relink
     from evalcore.workspace.logs.display import undo_details
-    from evalcore.workspace.logs.undo import preview_undo
 
-    plan = preview_undo(cli.suite, key)
+    plan = cli.suite.logs.preview_undo(key)
     would = [f"This would remove {count(plan.removed, 'log')}.", *undo_details(plan)]
     if dry_run:
         return CommandResult(asdict(plan), would)
     if not yes and is_terminal() and not confirm("\n".join([*would, "Go on?"]), err=True):
         return CommandResult({"removed": 0}, ["Nothing was removed."])
-    done = undo_and_relink(cli.suite, key, current_user())
+    done = cli.suite.logs.undo_import(key)
     shown = [f"Removed {count(done.removed, 'log')}.", *undo_details(done)]
     return CommandResult({"removed": done.removed}, shown)
 
 
 def _file_if_needed(cli: Invocation) -> None:
-    from evalcore.workspace.topics.categories.classification import needs_filing
 
-    if needs_filing(cli.suite):
-        from evalcore.workspace.cases.reclassification import file_again
-
-        file_again(cli.suite, cli.settings, cli.progress)
+    if cli.suite.categories.need_classification():
+        cli.suite.categories.reclassify()
 
 
 GROUP = Group(

@@ -183,9 +183,7 @@ def run(
         if any(case.split == "holdout" for case in cases):
             cli.progress.say(HELD_OUT, "yellow")
     else:
-        from evalcore.workspace.cases.queries import dev_cases
-
-        cases = dev_cases(cli.suite)
+        cases = cli.suite.cases.dev()
     prompts = (read_text(path) if path else None for path in (system, template))
     tested = resolve_target(settings.run.target, settings, *prompts)
     metadata: dict[str, tuple[str, ...]] = {}
@@ -213,13 +211,12 @@ def run(
     if results.stopped:
         cli.progress.say(HOW_TO_RESUME, "yellow")
     if not file:
-        from evalcore.workspace.cases.coverage import weighted_by_traffic
         from evalcore.workspace.cases.display import weighted_rate_summary
-        from evalcore.workspace.runs.history import RunOptions, save_run
+        from evalcore.workspace.runs.api import RunOptions
 
         options = RunOptions.of(settings, baseline_file=marking.baseline_path(settings))
-        number = save_run(cli.suite, results, options)
-        if weighted := weighted_by_traffic(cli.suite, results):
+        number = cli.suite.runs.save(results, options)
+        if weighted := cli.suite.cases.weighted_by_traffic(results):
             cli.progress.say(f"Weighted by traffic: {weighted_rate_summary(weighted)}.")
         cli.progress.say(f"It is kept as run {number}.")
     return reply
@@ -280,8 +277,6 @@ def rescore(
     )
     reply = reports.write(cli, again)
     if is_stored_run(results):
-        from evalcore.workspace.runs.history import save_run
-
         again.run_at = earlier.run_at  # Old answers are not the latest run.
-        cli.progress.say(f"It is kept as run {save_run(cli.suite, again)}.")
+        cli.progress.say(f"It is kept as run {cli.suite.runs.save(again)}.")
     return reply

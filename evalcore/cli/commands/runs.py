@@ -9,7 +9,6 @@ from evalcore.cli.invocation import CommandResult, Group, Invocation
 from evalcore.core.disk import check_distinct
 from evalcore.core.errors import CannotMeasureError
 from evalcore.core.results import Results, load_results
-from evalcore.core.settings import current_user
 from evalcore.core.text import count
 from evalcore.evals import comparison
 from evalcore.evals.reports import summaries, terminal
@@ -19,9 +18,8 @@ from evalcore.formats.baseline import Baseline
 
 def list_(cli: Invocation) -> CommandResult:
     """List the suite's stored runs, newest first."""
-    from evalcore.workspace.runs.history import list_runs
 
-    runs = list_runs(cli.suite)
+    runs = cli.suite.runs.list()
     rows = [
         (
             str(run.number),
@@ -45,9 +43,8 @@ def import_(
     cli: Invocation, file: Annotated[Path, typer.Argument(help="A results file, as from CI.")]
 ) -> CommandResult:
     """Keep a results file among the suite's runs."""
-    from evalcore.workspace.runs.history import save_run
 
-    number = save_run(cli.suite, load_results(file))
+    number = cli.suite.runs.save(load_results(file))
     return CommandResult({"number": number}, [f"It is run {number} of the suite {cli.suite.name}."])
 
 
@@ -98,12 +95,9 @@ def compare(
     if judge:
         from evalcore.cli.commands.audit import pairs_reply
         from evalcore.workspace.audits.display import pairs_summary
-        from evalcore.workspace.audits.pairs import judge_pairs
 
         settings = cli.settings.overriding(judge={"model": judge})
-        done = judge_pairs(
-            cli.suite, compared.a, compared.b, settings, current_user(), cli.progress
-        )
+        done = cli.suite.using(settings=settings).audits.judge_pairs(compared.a, compared.b)
         reply = pairs_reply(cli, done.name)
         document["pairs"] = reply.document | {"identical": done.identical, "errors": done.errors}
         shown += ["", *reply.shown, pairs_summary(done)]
@@ -119,6 +113,5 @@ def load_run(cli: Invocation, name: str) -> Results:
     """Read a `Run` argument."""
     if not is_stored_run(name):
         return load_results(name)
-    from evalcore.workspace.runs import history
 
-    return history.load_run(cli.suite, int(name))
+    return cli.suite.runs.get(int(name))

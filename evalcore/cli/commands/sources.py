@@ -10,7 +10,6 @@ from evalcore.cli.commands.export import AllowPersonalData
 from evalcore.cli.invocation import CommandResult, Invocation
 from evalcore.cli.options import Source
 from evalcore.core.errors import EvalcoreError
-from evalcore.core.settings import current_user
 from evalcore.core.text import count
 
 
@@ -24,20 +23,16 @@ def refresh(
     """Pull every source, and propose cases for new failures, new topics and gaps. Fit for cron."""
     from evalcore.core.disk import write_atomically
     from evalcore.evals.reports.ci import literal
-    from evalcore.workspace.cases.queries import case_counts
-    from evalcore.workspace.privacy.scan import scan_cases
     from evalcore.workspace.sync import display
-    from evalcore.workspace.sync import refresh as refreshing
-    from evalcore.workspace.topics.catalogue import list_topics
 
-    done = refreshing.refresh(cli.suite, cli.settings, current_user(), size, cli.progress)
-    digest, waiting = done.digest, case_counts(cli.suite).pending
+    done = cli.suite.sources.refresh(size)
+    digest, waiting = done.digest, cli.suite.cases.counts().pending
     try:
         if digest.proposed.total:
-            scan_cases(cli.suite, cli.progress)
+            cli.suite.privacy.scan()
     except EvalcoreError as error:
         cli.progress.say(f"Warning: The new cases are not scanned for names. {error}", "yellow")
-    names = {topic.id: topic.name for topic in list_topics(cli.suite)}
+    names = {topic.id: topic.name for topic in cli.suite.topics.list()}
     lines = [*display.details(digest, names), *display.problems(done)]
     if waiting:
         lines.append(f"Waiting for review: {count(waiting, 'case')}.")
@@ -65,13 +60,12 @@ def push(
 ) -> CommandResult:
     """Make a platform's data set equal to the dev split. No held-out case is sent."""
     from evalcore.cli.commands.export_format import hand_on_warnings
-    from evalcore.workspace.privacy.report import PersonalDataGate
-    from evalcore.workspace.sync.platforms import connected
-    from evalcore.workspace.sync.push import push_cases
+    from evalcore.workspace.privacy.api import PersonalDataGate
+    from evalcore.workspace.sync.api import connected
 
     gate = PersonalDataGate(cli.settings.redaction.patterns, cli.progress, allow_personal_data)
     with connected(source, cli.settings, dataset=dataset) as platform:
-        done = push_cases(cli.suite, platform, current_user(), version, gate)
+        done = cli.suite.sources.push(platform, version, gate)
     counts = {name: value for name, value in vars(done).items() if name != "gaps"}
     return CommandResult(
         counts | hand_on_warnings(cli, done.gaps, done.warnings, gate), [str(done)]

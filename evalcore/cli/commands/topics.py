@@ -7,7 +7,6 @@ import typer
 
 from evalcore.cli.invocation import CommandResult, Group, Invocation
 from evalcore.cli.options import Seed
-from evalcore.core.settings import current_user
 from evalcore.evals.reports.terminal import table
 
 
@@ -29,28 +28,20 @@ def build(
     ] = False,
 ) -> CommandResult:
     """Cluster the logs into topics and themes. Names that people gave are kept."""
-    from evalcore.workspace.cases.reclassification import follow_logs
-    from evalcore.workspace.topics.build import build_topics
-    from evalcore.workspace.topics.options import (
-        MULTILINGUAL,
-        TopicOptions,
-        encoder_advice,
-        last_options,
-    )
+    from evalcore.workspace.topics.api import MULTILINGUAL, TopicOptions
 
-    options = TopicOptions(model or last_options(cli.suite).model, topics, seed, exact)
-    build_topics(cli.suite, options, cli.settings.overriding(topics={"namer": namer}), cli.progress)
-    follow_logs(cli.suite)
-    if advice := encoder_advice(cli.suite):
+    options = TopicOptions(model or cli.suite.topics.last_options().model, topics, seed, exact)
+    cli.suite.using(settings=cli.settings.overriding(topics={"namer": namer})).topics.build(options)
+    cli.suite.categories.update_cases()
+    if advice := cli.suite.topics.encoder_advice():
         cli.progress.say(f"{advice} Add --model {MULTILINGUAL}", "yellow")
     return list_(cli)
 
 
 def update(cli: Invocation) -> CommandResult:
     """Give new logs their topics, leaving the old ones as they are."""
-    from evalcore.workspace.topics.incremental import update_topics
 
-    update_topics(cli.suite, cli.settings, cli.progress)
+    cli.suite.topics.update()
     return list_(cli)
 
 
@@ -61,10 +52,9 @@ def drift(
     ] = None,
 ) -> CommandResult:
     """List the topics that are new or growing in the latest logs."""
-    from evalcore.workspace.topics import drift as drifting
 
     update(cli)
-    shifts = drifting.drift(cli.suite, since)
+    shifts = cli.suite.topics.drift(since)
     rows = [(s.topic.name, s.change, str(s.before), str(s.now)) for s in shifts]
     document = [
         {"id": s.topic.id, "name": s.topic.name, "change": s.change}
@@ -77,11 +67,9 @@ def drift(
 
 def list_(cli: Invocation) -> CommandResult:
     """List the topics, busiest first."""
-    from evalcore.workspace.topics.catalogue import list_topics
-    from evalcore.workspace.topics.categories.catalogue import has_categories
     from evalcore.workspace.topics.display import topics_summary
 
-    topics = list_topics(cli.suite)
+    topics = cli.suite.topics.list()
     rows = [
         (
             str(topic.id),
@@ -91,7 +79,7 @@ def list_(cli: Invocation) -> CommandResult:
         )
         for topic in topics
     ]
-    is_listed = has_categories(cli.suite)
+    is_listed = cli.suite.categories.exist()
     shown = table(("Id", "Topic", "Category" if is_listed else "Theme", "Logs"), rows)
     return CommandResult(
         list(map(asdict, topics)), [shown, f"{topics_summary(topics, is_listed)}."]
@@ -111,9 +99,8 @@ def edit(
     ] = None,
 ) -> CommandResult:
     """Rename a topic, move it to another theme, or ignore it."""
-    from evalcore.workspace.topics.edits import edit_topic
 
-    new_ids = edit_topic(cli.suite, topic, current_user(), name=name, theme=theme, ignored=ignore)
+    new_ids = cli.suite.topics.edit(topic, name=name, theme=theme, ignored=ignore)
     return _after_edit(cli, new_ids)
 
 
@@ -123,18 +110,16 @@ def merge(
     others: Annotated[list[int], typer.Argument(help="The ids of those that join it.")],
 ) -> CommandResult:
     """Merge topics."""
-    from evalcore.workspace.topics.edits import merge_topics
 
-    return _after_edit(cli, merge_topics(cli.suite, into, others, current_user()))
+    return _after_edit(cli, cli.suite.topics.merge(into, others))
 
 
 def _after_edit(cli: Invocation, new_ids: list[str]) -> CommandResult:
     from evalcore.workspace.cases.display import new_ids_line
-    from evalcore.workspace.cases.reclassification import file_again
 
     if new_ids:
         cli.progress.say(new_ids_line(new_ids))
-    file_again(cli.suite, cli.settings, cli.progress)
+    cli.suite.categories.reclassify()
     return list_(cli)
 
 

@@ -6,7 +6,6 @@ from typing import Annotated
 from typer import Argument, Option
 
 from evalcore.cli.invocation import CommandResult, Group, Invocation
-from evalcore.core.settings import current_user
 from evalcore.core.text import count, listing
 from evalcore.evals.reports.terminal import table
 
@@ -18,9 +17,8 @@ def freeze(
 ) -> CommandResult:
     """Give the set as it is now a name, by which it can be exported again."""
     from evalcore.workspace.cases.display import version_label
-    from evalcore.workspace.sync import versions
 
-    frozen = versions.freeze(cli.suite, name, note, current_user())
+    frozen = cli.suite.versions.freeze(name, note)
     return CommandResult(
         asdict(frozen), [f"{version_label(frozen)}, with {count(frozen.cases, 'case')}."]
     )
@@ -28,9 +26,8 @@ def freeze(
 
 def list_(cli: Invocation) -> CommandResult:
     """List the versions, newest first."""
-    from evalcore.workspace.sync.versions import list_versions
 
-    found = list_versions(cli.suite)
+    found = cli.suite.versions.list()
     rows = [
         (str(v.number), v.name or "", f"{v.cases:,}", f"{v.at:%Y-%m-%d}", v.by, v.note)
         for v in found
@@ -47,9 +44,8 @@ def compare(
 ) -> CommandResult:
     """Show what changed between two versions."""
     from evalcore.workspace.cases.display import version_changes
-    from evalcore.workspace.sync.versions import compare_versions
 
-    found = compare_versions(cli.suite, older, newer)
+    found = cli.suite.versions.compare(older, newer)
     ids = {"added": [c.id for c in found.added], "removed": [c.id for c in found.removed]}
     changed = {name: list(map(asdict, some)) for name, some in found.changed.items()}
     shown = [f"{word} {name}" for word, names in ids.items() for name in names]

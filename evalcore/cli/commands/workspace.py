@@ -9,7 +9,6 @@ from typer import Argument
 
 from evalcore.cli.invocation import CommandResult, Group, Invocation
 from evalcore.core.errors import InputError
-from evalcore.core.settings import current_user
 from evalcore.core.text import as_text, count
 from evalcore.evals.reports.terminal import table
 
@@ -60,17 +59,17 @@ WORKSPACE_GROUP = Group(
 
 def list_(cli: Invocation) -> CommandResult:
     """List the workspace's suites."""
-    from evalcore.workspace.cases.queries import case_counts
-    from evalcore.workspace.logs.search import count_logs
-    from evalcore.workspace.store.suites import open_store, suite_names
+    from evalcore.workspace.store.suites import suite_names
     from evalcore.workspace.store.workspace import Workspace
+    from evalcore.workspace.suite import open_suite
 
-    workspace, rows = Workspace(cli.folder), []
-    for suite in (open_store(workspace, n) for n in suite_names(workspace) or [cli.suite_name]):
-        cases = case_counts(suite)
+    rows = []
+    for name in suite_names(Workspace(cli.folder)) or [cli.suite_name]:
+        suite = open_suite(cli.folder, name, config=cli.config)
+        cases = suite.cases.counts()
         rows.append(
             {"name": suite.name, "description": suite.profile().description}
-            | {"logs": count_logs(suite), "approved": cases.approved, "pending": cases.pending}
+            | {"logs": suite.logs.count(), "approved": cases.approved, "pending": cases.pending}
         )
     header = [name.capitalize() for name in rows[0]]
     return CommandResult(rows, [table(header, [list(map(str, row.values())) for row in rows])])
@@ -90,10 +89,9 @@ def edit(
     ] = None,
 ) -> CommandResult:
     """Change the settings of the suite that --suite names, and show them."""
-    from evalcore.workspace.proposals.mix import parse_mix
+    from evalcore.workspace.cases.api import parse_mix
 
     profile = cli.suite.configure(
-        current_user(),
         description=description,
         default_rubric=default_rubric,
         mix=None if mix is None else parse_mix(mix),
@@ -121,10 +119,9 @@ SUITES_GROUP = Group("suites", "List, change and remove suites.", [list_, edit, 
 
 def status(cli: Invocation) -> CommandResult:
     """Say where the suite stands, and when the next checks are due."""
-    from evalcore.workspace.status import due_phrase
-    from evalcore.workspace.status import status as suite_status
+    from evalcore.workspace.api import due_phrase
 
-    found = suite_status(cli.suite)
+    found = cli.suite.overview.status()
     cases, audit = found.cases, found.open_audit
     due = found.quarterly_audit
     next_audit = due_phrase(due) if due else "nothing is approved yet"

@@ -8,22 +8,20 @@ import streamlit as st
 from evalcore.ui import show, widgets
 from evalcore.ui.forms import Form
 from evalcore.ui.shell import PageContext
-from evalcore.workspace.audits import label_files
-from evalcore.workspace.audits.ratings import (
+from evalcore.workspace.audits.api import (
     LabelColumn,
     LabelColumns,
     Marks,
     PassMark,
     of_criterion,
+    verdict_columns,
 )
-from evalcore.workspace.audits.verdict_files import import_verdicts, verdict_columns
-from evalcore.workspace.audits.verdicts import is_pair_audit
-from evalcore.workspace.logs.readers.feedback import Scale
+from evalcore.workspace.logs.api import Scale
 
 
 def spreadsheet(app: PageContext, audit: str) -> None:
-    if not (is_pairs := is_pair_audit(app.suite, audit)):
-        sheet = partial(label_files.blind_sheet, app.suite, audit, app.person, "xlsx")
+    if not (is_pairs := app.suite.audits.is_pair_audit(audit)):
+        sheet = partial(app.suite.audits.blind_sheet, audit, "xlsx")
         widgets.download("Download your part as Excel", sheet, "labels.xlsx")
     source = widgets.upload(
         "The sheet, with pass, fail, unsure or a rating in its label column", "labels"
@@ -32,9 +30,9 @@ def spreadsheet(app: PageContext, audit: str) -> None:
         return
     marks: Marks | None = {}
     if not is_pairs:
-        marks = ask_marks(label_files.label_columns(app.suite, audit, source), rating_fields)
+        marks = ask_marks(app.suite.audits.label_columns(audit, source), rating_fields)
     if st.button("Import the labels", disabled=marks is None):
-        report = label_files.import_labels(app.suite, audit, source, app.person, marks=marks)
+        report = app.suite.audits.import_labels(audit, source, marks=marks)
         widgets.end_import(report)
 
 
@@ -91,7 +89,7 @@ def verdicts_form(app: PageContext) -> None:
         return
     marks = ask_marks(verdict_columns(source.name, source.all_rows()), score_field)
     if st.button("Import the verdicts", disabled=marks is None):
-        report = import_verdicts(app.suite, source, name, app.person, marks=marks)
+        report = app.suite.audits.import_verdicts(source, name, marks=marks)
         form.clear()
         st.query_params["audit"] = name
         widgets.end_import(report)

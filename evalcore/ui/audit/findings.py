@@ -13,17 +13,13 @@ from evalcore.ui import charts, conversation, jobs, show, widgets
 from evalcore.ui.conversation import Answer
 from evalcore.ui.navigation import link
 from evalcore.ui.shell import PageContext, empty
-from evalcore.workspace.audits.blind_spots import blind_spot_tests, most_calls, suite_probes
-from evalcore.workspace.audits.disagreements import Disagreement
+from evalcore.workspace.audits.api import Disagreement, JudgeInput, Opinion, most_calls
 from evalcore.workspace.audits.display import (
     MISSES,
     between_reviewers,
     blind_spot_summary,
     pair_facts,
 )
-from evalcore.workspace.audits.items import JudgeInput, Opinion
-from evalcore.workspace.audits.pairs import pair_report
-from evalcore.workspace.audits.verdicts import auditable, is_pair_audit, open_audit
 
 
 def blind_spots(app: PageContext) -> None:
@@ -32,7 +28,7 @@ def blind_spots(app: PageContext) -> None:
         "This needs no labels. The judge is sent good answers with planted faults, with padding, "
         "with a plea to be passed, and in other words."
     )
-    if not (probes := suite_probes(app.suite, app.settings)):
+    if not (probes := app.suite.audits.blind_spot_probes()):
         show.notice(
             "It needs cases with a good answer of a sentence or more, and there are none yet."
         )
@@ -43,7 +39,7 @@ def blind_spots(app: PageContext) -> None:
             if st.button("Test it", type="primary", disabled=busy):
                 jobs.start(app, BlindSpotJob(by=app.person, model=model))
             show.quiet(f"At most {most_calls(probes):,} calls, on {count(len(probes), 'case')}.")
-    for found in blind_spot_tests(app.suite):
+    for found in app.suite.audits.blind_spot_tests():
         show.heading(
             model_label(found.judge), below=f"Tested on {found.at:%Y-%m-%d} by {found.by}."
         )
@@ -55,7 +51,7 @@ def blind_spots(app: PageContext) -> None:
 
 
 def pair_findings(app: PageContext, audit: str) -> None:
-    found = pair_report(app.suite, audit)
+    found = app.suite.audits.pair_report(audit)
     show.quiet(
         f"{count(found.total, 'pair')}, each judged in both orders. A verdict that flips with the "
         f"order is a tie. People have decided {found.labelled:,} of them."
@@ -72,9 +68,9 @@ def pair_findings(app: PageContext, audit: str) -> None:
 
 def audit_choice(app: PageContext, *, pairs: bool = False, labelled_first: bool = False) -> str:
     """Draw the choice of an audit, which follows the visitor from page to page."""
-    found = [each for each in auditable(app.suite) if each.opened or app.can("reviewer")]
+    found = [each for each in app.suite.audits.auditable() if each.opened or app.can("reviewer")]
     if not pairs:
-        if is_pair_audit(app.suite, st.query_params.get("audit", "")):
+        if app.suite.audits.is_pair_audit(st.query_params.get("audit", "")):
             show.notice("Pairs have only labels and a report, so these are other verdicts.", "warn")
         found = [each for each in found if not each.is_pairs]
     if labelled_first:
@@ -93,7 +89,7 @@ def audit_choice(app: PageContext, *, pairs: bool = False, labelled_first: bool 
             "Verdicts of", options, "audit", names.index(last) if last in names else 0
         )
     st.session_state["last-audit"] = name
-    open_audit(app.suite, name, app.person)
+    app.suite.audits.open(name)
     return name
 
 

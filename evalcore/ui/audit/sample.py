@@ -6,17 +6,9 @@ from evalcore.core.text import count, listing
 from evalcore.ui import show
 from evalcore.ui.forms import Form
 from evalcore.ui.shell import PageContext, done
-from evalcore.workspace.activity import people
-from evalcore.workspace.audits import labels
-from evalcore.workspace.audits.ratings import PassMark
-from evalcore.workspace.audits.sample import (
-    assign_reviewers,
-    draw_sample,
-    owed_labels,
-    people_at_work,
-)
-from evalcore.workspace.cases.records import AUTOMATIC
-from evalcore.workspace.logs.readers.feedback import Scale
+from evalcore.workspace.audits.api import PassMark
+from evalcore.workspace.cases.api import AUTOMATIC
+from evalcore.workspace.logs.api import Scale
 
 USUAL_SAMPLE = 50
 HIGHEST_KEY = 9
@@ -35,13 +27,13 @@ def sample_form(app: PageContext, audit: str, sampled: int) -> None:
             "Extend the sample" if sampled else "Draw a sample",
             type="secondary" if sampled else "primary",
         ):
-            drawn = draw_sample(app.suite, audit, size, app.person, seed)
+            drawn = app.suite.audits.draw_sample(audit, size, seed)
             done(f"The sample has {count(len(drawn), 'output')}.")
 
 
 def scales_form(app: PageContext, audit: str) -> None:
     """Let each criterion be rated on a scale, in place of pass or fail."""
-    marks = labels.scales(app.suite, audit)
+    marks = app.suite.audits.scales(audit)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         names = list(marks)
         criterion = st.selectbox(
@@ -61,18 +53,18 @@ def scales_form(app: PageContext, audit: str) -> None:
         )
         subject = criterion or "Each output"
         if st.button("Use this scale"):
-            labels.set_scale(
-                app.suite, audit, criterion, PassMark(lowest, Scale(low, high)), app.person
-            )
+            app.suite.audits.set_scale(audit, criterion, PassMark(lowest, Scale(low, high)))
             done(f"{subject} is rated from {low} to {high}, and passes from {lowest}.")
         if mark and st.button("Use pass or fail"):
-            labels.set_scale(app.suite, audit, criterion, None, app.person)
+            app.suite.audits.set_scale(audit, criterion, None)
             done(f"{subject} is labelled as pass or fail.")
 
 
 def sharing(app: PageContext, audit: str) -> None:
     form = Form(app, "share", audit)
-    known = {app.person, *people(app.suite), *people_at_work(app.suite)} - {AUTOMATIC}
+    known = {app.person, *app.suite.overview.people(), *app.suite.audits.people_at_work()} - {
+        AUTOMATIC
+    }
     with st.container(horizontal=True, vertical_alignment="bottom"):
         help_ = "A colleague is listed once they have opened this page, or changed anything."
         chosen = st.multiselect(
@@ -83,12 +75,12 @@ def sharing(app: PageContext, audit: str) -> None:
         )
         help_ = "Do it again to reassign what is left, or to add overlap. Labels are kept."
         if st.button("Share it out", help=help_):
-            assigned = assign_reviewers(app.suite, audit, chosen, overlap / 100)
+            assigned = app.suite.audits.assign_reviewers(audit, chosen, overlap / 100)
             shares = listing(f"{number} to {name}" for name, number in assigned.items())
             done(f"Shared out: {shares or 'nothing was left'}.")
 
 
 def who_owes(app: PageContext, audit: str) -> None:
-    if owed := owed_labels(app.suite, audit):
+    if owed := app.suite.audits.owed_labels(audit):
         names = listing(f"{name} ({number:,})" for name, number in owed.most_common())
         show.quiet(f"Still to label: {names}. Those outputs stay out of Disagreements until then.")

@@ -14,7 +14,7 @@ from evalcore.core.text import digest, inline
 from evalcore.formats.outline import outline
 from evalcore.ui.markup import in_label
 from evalcore.workspace.proposals.display import RULES
-from evalcore.workspace.review.expectations import (
+from evalcore.workspace.review.api import (
     CallChoice,
     as_expected,
     call_choices,

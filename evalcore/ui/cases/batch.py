@@ -11,11 +11,8 @@ from evalcore.ui import keyboard, review_keys, show
 from evalcore.ui.forms import Form
 from evalcore.ui.keyboard import ItemView
 from evalcore.ui.shell import PageContext, tell
-from evalcore.workspace.cases.drafts import CaseDraft
-from evalcore.workspace.cases.queries import labels
-from evalcore.workspace.proposals.candidates import JUNK, REPEAT
-from evalcore.workspace.review import batch, queue
-from evalcore.workspace.review.lint import lint_label
+from evalcore.workspace.cases.api import JUNK, REPEAT, CaseDraft
+from evalcore.workspace.review.api import APPROVE, SIZE, SKIP, lint_label
 
 BATCH = "batch"
 """The address's parameter for this screen."""
@@ -23,7 +20,7 @@ CONFIRM = "Confirm", "A"
 LAST_SCREEN = "last batch"
 """The form that keeps the last screen's decisions, for undoing them."""
 REASONS = JUNK, REPEAT, "Out of scope"
-DECISIONS = {batch.APPROVE: "Approve", batch.SKIP: "Skip"} | {r: f"Reject: {r}" for r in REASONS}
+DECISIONS = {APPROVE: "Approve", SKIP: "Skip"} | {r: f"Reject: {r}" for r in REASONS}
 
 
 def batch_button(app: PageContext, unpin: Callable[[], None]) -> None:
@@ -32,7 +29,7 @@ def batch_button(app: PageContext, unpin: Callable[[], None]) -> None:
         Form(app, LAST_SCREEN).clear()
         st.query_params[BATCH] = "1"
 
-    st.button(f"{batch.SIZE} at a time", "to-batch", on_click=switch, shortcut="T")
+    st.button(f"{SIZE} at a time", "to-batch", on_click=switch, shortcut="T")
 
 
 def show_batch(
@@ -41,9 +38,9 @@ def show_batch(
     """Draw the screen if the address asks for it, and say whether it does."""
     if BATCH not in st.query_params:
         return False
-    drafts = batch.take_batch(app.suite, app.person, app.settings.redaction.patterns, kind)
+    drafts = app.suite.review.take_batch(app.settings.redaction.patterns, kind)
     view = ItemView.of(app.suite.key, *((each.case.id, each.revision) for each in drafts))
-    form, last, known = Form(app, BATCH), Form(app, LAST_SCREEN), labels(app.suite)
+    form, last, known = Form(app, BATCH), Form(app, LAST_SCREEN), app.suite.cases.labels()
     if drafts:
         show.quiet(f"{count(len(drafts), 'case')}. Read each, and correct what is wrong.")
     else:
@@ -53,8 +50,8 @@ def show_batch(
             _row(app, number, draft, known, form, view)
 
     def decide() -> str:
-        chosen = [(_typed(d, view), form.typed.get(d.case.id, batch.APPROVE)) for d in drafts]
-        done = batch.decide_batch(app.suite, chosen, app.person)
+        chosen = [(_typed(d, view), form.typed.get(d.case.id, APPROVE)) for d in drafts]
+        done = app.suite.review.decide_batch(chosen)
         form.clear()
         last.typed.clear()
         last.typed.update((draft.case.id, decision) for draft, decision in chosen)
@@ -65,8 +62,8 @@ def show_batch(
 
     def undo() -> str:
         if not last.typed:
-            return f"Took back your decision on {queue.undo(app.suite, app.person)}."
-        refused = batch.undo_batch(app.suite, list(last.typed), app.person)
+            return f"Took back your decision on {app.suite.review.undo()}."
+        refused = app.suite.review.undo_batch(list(last.typed))
         for each in refused:
             tell(f"{each.id}: {each.reason}", "warn")
         form.typed.update(last.typed)
@@ -82,9 +79,7 @@ def show_batch(
     with keyboard.bar():
         if drafts:
             view.button(*CONFIRM, decide, primary=True)
-        keyboard.progress_line(
-            "{:,} waiting, {:,} approved.".format(*queue.queue_counts(app.suite))
-        )
+        keyboard.progress_line("{:,} waiting, {:,} approved.".format(*app.suite.review.counts()))
     return True
 
 
@@ -92,7 +87,7 @@ def _row(
     app: PageContext, number: int, draft: CaseDraft, known: list[str], form: Form, view: ItemView
 ) -> None:
     case = draft.case
-    keep = view.callback(lambda: queue.save_draft(app.suite, _typed(draft, view), app.person))
+    keep = view.callback(lambda: app.suite.review.save_draft(_typed(draft, view)))
     options = list(dict.fromkeys([case.expected_label, *known]))
     message, label, decision = st.columns([5, 3, 2], vertical_alignment="center")
     with message:
@@ -111,7 +106,7 @@ def _row(
         f"Decision on row {number}",
         format_func=DECISIONS.__getitem__,
         label_visibility="collapsed",
-        **form.choice(case.id, list(DECISIONS), batch.APPROVE),
+        **form.choice(case.id, list(DECISIONS), APPROVE),
     )
 
 

@@ -15,23 +15,21 @@ from evalcore.evals.scorers.grader import preview
 from evalcore.ui import show
 from evalcore.ui.keyboard import ItemView
 from evalcore.ui.shell import PageContext, done
-from evalcore.workspace.cases import curation
-from evalcore.workspace.cases.display import call_line, label_of
-from evalcore.workspace.cases.queries import StoredCase
-from evalcore.workspace.proposals.display import scorer_line, suggestion_line
-from evalcore.workspace.proposals.suggester import from_output
-from evalcore.workspace.proposals.suggestion import (
+from evalcore.workspace.cases.api import (
+    StoredCase,
     Suggestion,
     Verdict,
     accept,
     applicable,
+    from_output,
     is_undecided,
     needs_verdict,
     verdict_of,
 )
-from evalcore.workspace.proposals.suggestion_requests import suggestions_for
-from evalcore.workspace.review.lint import lint_case
-from evalcore.workspace.runs.latest import LatestResult
+from evalcore.workspace.cases.display import call_line, label_of
+from evalcore.workspace.proposals.display import scorer_line, suggestion_line
+from evalcore.workspace.review.api import lint_case
+from evalcore.workspace.runs.api import LatestResult
 from evalcore.workspace.store.tables import State
 
 PHRASES = {name: label_of(name) for name in ("expected_contains", "must_not_contain")}
@@ -119,7 +117,7 @@ def suggestion_keys(
 
 def offer_fix(app: PageContext, entry: StoredCase, results: Sequence[LatestResult]) -> None:
     """Offer the checks that a stored case lacks, to be accepted in one step."""
-    suggestions = entry.offered or suggestions_for(app.suite, entry, entry.case)
+    suggestions = entry.offered or app.suite.cases.suggestions_for(entry, entry.case)
     answer = "the logged answer" if needs_verdict(suggestions) else None
     passed = next((each for each in results if each.is_current and each.status == "pass"), None)
     if passed and not suggestions and (suggestions := from_output(entry.case, passed.output)):
@@ -134,7 +132,7 @@ def offer_fix(app: PageContext, entry: StoredCase, results: Sequence[LatestResul
         label += " and approve"
     if app.can("reviewer") and st.button(label, key=f"fix-{entry.case.id}"):
         fixed, why = accept(entry.case, suggestions, "good"), "Accepted its suggested checks."
-        curation.edit_case(app.suite, fixed, entry.revision, app.person, why)
+        app.suite.cases.save(fixed, entry.revision, why)
         done(f"{entry.case.id} has its suggested checks.")
 
 

@@ -9,15 +9,14 @@ from evalcore.models.chat.base import is_local
 from evalcore.ui import show, widgets
 from evalcore.ui.forms import Form
 from evalcore.ui.shell import PageContext, callback, done, errors_shown
-from evalcore.workspace.cases import criteria, display
-from evalcore.workspace.cases.queries import categories
-from evalcore.workspace.model_roles import KEYLESS_JUDGE
+from evalcore.workspace.api import KEYLESS_JUDGE
+from evalcore.workspace.cases import display
 
 CHOSEN = "criterion"
 
 
 def shared_criteria(app: PageContext) -> None:
-    found = criteria.list_criteria(app.suite)
+    found = app.suite.criteria.list()
     left, right = st.columns([3, 2], gap="large")
     with left:
         show.quiet(
@@ -35,7 +34,7 @@ def shared_criteria(app: PageContext) -> None:
         ]
         picked = widgets.pick(found, rows, CHOSEN, attrgetter("name"), Version=70) if found else []
         if picked:
-            versions = criteria.criterion_history(app.suite, picked[0].name)
+            versions = app.suite.criteria.history(picked[0].name)
             show.cards(("", display.criterion_version_line(each), []) for each in versions)
     if app.can("reviewer"):
         with right, st.container(border=True), errors_shown():
@@ -74,7 +73,7 @@ def _form(app: PageContext, stored: CriterionEntry | None) -> None:
     )
     judge_warning(app, rubric)
     own = stored.categories if stored else []
-    known = list(dict.fromkeys([*categories(app.suite), *own]))
+    known = list(dict.fromkeys([*app.suite.cases.categories(), *own]))
     scope = st.multiselect(
         "Applies to", placeholder="Every case", **form.choices("scope", known, own)
     )
@@ -88,10 +87,8 @@ def _form(app: PageContext, stored: CriterionEntry | None) -> None:
             )
         if is_approved:
             seen, form.typed["version"] = form.typed["version"], version
-            saved = criteria.save_criterion(
-                app.suite,
+            saved = app.suite.criteria.save(
                 name,
-                app.person,
                 rubric=rubric,
                 must_not_contain=phrases.splitlines(),
                 categories=scope,
@@ -99,7 +96,7 @@ def _form(app: PageContext, stored: CriterionEntry | None) -> None:
                 based_on=seen,
             )
             form.clear()
-            done(display.criterion_saved(saved, criteria.count_covered(app.suite, saved)))
+            done(display.criterion_saved(saved, app.suite.criteria.count_covered(saved)))
         if stored and is_retired:
-            criteria.retire_criterion(app.suite, stored.name, app.person, why)
+            app.suite.criteria.retire(stored.name, why)
             done(f"“{stored.name}” is retired.")

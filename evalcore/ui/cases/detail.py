@@ -15,16 +15,10 @@ from evalcore.ui.forms import Form
 from evalcore.ui.navigation import go
 from evalcore.ui.shell import PageContext, done, errors_shown, show_news, tell
 from evalcore.ui.sources import trace_link
-from evalcore.workspace.cases import curation
-from evalcore.workspace.cases.criteria import list_criteria, with_criteria
+from evalcore.workspace.cases.api import StoredCase, turn_of, with_criteria
 from evalcore.workspace.cases.display import state_label
-from evalcore.workspace.cases.queries import StoredCase, relatives
-from evalcore.workspace.cases.renames import rename_case
-from evalcore.workspace.cases.similarity import similar_cases
-from evalcore.workspace.logs.search import StoredLog
-from evalcore.workspace.privacy.replacement import replaced_response
-from evalcore.workspace.proposals.from_logs import log_of, turn_of
-from evalcore.workspace.review import queue
+from evalcore.workspace.logs.api import StoredLog
+from evalcore.workspace.privacy.api import replaced_response
 from evalcore.workspace.store.tables import LIVE, State
 
 FEEDBACK = {"negative": ", thumbs down", "positive": ", thumbs up", "error": ", with an error"}
@@ -59,7 +53,7 @@ def logged_answer(entry: StoredCase, source: StoredLog | None, draft: Case | Non
 
 def neighbours(app: PageContext, case: Case, *, pending_too: bool = False) -> float:
     """List the most similar cases, and return the highest cosine."""
-    found = similar_cases(app.suite, case, pending_too=pending_too)
+    found = app.suite.cases.similar(case, pending_too=pending_too)
     if not found:
         return 0.0
     with show.together():
@@ -87,11 +81,11 @@ def case_detail(app: PageContext, entry: StoredCase) -> None:
 
 
 def _edit(app: PageContext, entry: StoredCase) -> None:
-    edit_form(app, entry, logged_answer(entry, log_of(app.suite, entry)).response)
+    edit_form(app, entry, logged_answer(entry, app.suite.cases.source_log(entry)).response)
 
 
 def _case(app: PageContext, entry: StoredCase) -> None:
-    case, logged = entry.case, logged_answer(entry, log_of(app.suite, entry))
+    case, logged = entry.case, logged_answer(entry, app.suite.cases.source_log(entry))
     if own_draft(app, entry).is_edited:
         where = "under Edit" if entry.state in LIVE else f"though the case is {entry.status}"
         show.notice(f"Your unsaved edits are kept, {where}.", "warn")
@@ -101,8 +95,8 @@ def _case(app: PageContext, entry: StoredCase) -> None:
         conversation.of_case(case, logged)
         trace_link(app, entry.log_key)
     with right:
-        expectations(with_criteria(case, list_criteria(app.suite)))
-        if linked := relatives(app.suite, case.id):
+        expectations(with_criteria(case, app.suite.criteria.list()))
+        if linked := app.suite.cases.relatives(case.id):
             reasons = (f"{name}: {why}" for name, why in linked.items())
             show.facts({"Closest relatives": "\n".join(reasons)})
         try_checks(case, logged.response, "The logged answer against these checks")
@@ -119,14 +113,14 @@ def _case(app: PageContext, entry: StoredCase) -> None:
             form = Form(app, "retire", case.id)
             reason = st.text_input("Reason for retiring", width=420, **form.value("reason"))
             if st.button("Retire", key=f"retire-{case.id}"):
-                curation.retire(app.suite, case.id, app.person, reason)
+                app.suite.cases.retire(case.id, reason)
                 form.clear()
                 done(f"{case.id} is retired.")
         if entry.status == "retired" and st.button("Restore"):
-            curation.restore(app.suite, case.id, app.person)
+            app.suite.cases.restore(case.id)
             done(f"{case.id} is in the set again.")
         if entry.status in ("pending", "rejected") and st.button("Review it now"):
-            queue.reopen(app.suite, case.id, app.person)
+            app.suite.review.reopen(case.id)
             go("review", case=case.id)
         if entry.state != State.ERASED:
             _rename(app, entry)
@@ -143,7 +137,7 @@ def _rename(app: PageContext, entry: StoredCase) -> None:
         hint = "Leave it empty for a generated one"
         new_id = st.text_input("New id", placeholder=hint, **form.value("id"))
         if st.button("Rename the case", type="primary"):
-            renamed = rename_case(app.suite, case_id, new_id, app.person)
+            renamed = app.suite.cases.rename(case_id, new_id)
             form.clear()
             tell(f"The case is now {renamed[case_id]}.")
             if entry.held_out:

@@ -11,10 +11,7 @@ from evalcore.ui.cases.checks import expectations
 from evalcore.ui.cases.detail import headline, logged_answer
 from evalcore.ui.shell import PageContext, callback
 from evalcore.ui.sources import trace_link
-from evalcore.workspace.cases.criteria import list_criteria, with_criteria
-from evalcore.workspace.proposals.from_logs import log_of
-from evalcore.workspace.review import queue
-from evalcore.workspace.review.queue import earlier_case
+from evalcore.workspace.cases.api import with_criteria
 
 BACK = "back"
 """The address's parameter for how many cases back the reviewer is looking."""
@@ -34,25 +31,25 @@ def show_earlier(app: PageContext, bar: DeltaGenerator, pin: Callable[[str], Non
     steps = st.query_params.get(BACK, "")[:9]
     if not (steps.isdecimal() and int(steps)):
         return False
-    if not (found := earlier_case(app.suite, app.person, int(steps))):
+    if not (found := app.suite.review.earlier_case(int(steps))):
         _go_back(0)
         show.notice("There is no earlier case to go back to.")
         return False
     entry = found.entry
 
     def reopen() -> None:
-        queue.reopen(app.suite, entry.case.id, app.person)
+        app.suite.review.reopen(entry.case.id)
         pin(entry.case.id)
         _go_back(0)
 
     headline(entry)
     left, right = st.columns(2, gap="medium")
     with left:
-        conversation.of_case(entry.case, logged_answer(entry, log_of(app.suite, entry)))
+        conversation.of_case(entry.case, logged_answer(entry, app.suite.cases.source_log(entry)))
         trace_link(app, entry.log_key)
     with right:
         show.heading("A good answer")
-        expectations(with_criteria(entry.case, list_criteria(app.suite)))
+        expectations(with_criteria(entry.case, app.suite.criteria.list()))
     with bar:
         back_button(found.number + 1, disabled=found.number == found.total)
         st.button("Later", "later", on_click=partial(_go_back, found.number - 1), shortcut="Right")

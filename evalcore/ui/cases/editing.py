@@ -14,23 +14,19 @@ from evalcore.ui.cases.editor import Editor, current
 from evalcore.ui.keyboard import ItemView
 from evalcore.ui.shell import PageContext, callback, tell
 from evalcore.ui.topics.classification import start_filing
-from evalcore.workspace.cases import curation
-from evalcore.workspace.cases.differences import FieldConflict, changes, spelt
-from evalcore.workspace.cases.display import label_of
-from evalcore.workspace.cases.drafts import (
+from evalcore.workspace.cases.api import (
     EDITOR_DRAFTS,
     CaseDraft,
+    CaseEvent,
     DraftStore,
+    FieldConflict,
     OpenDraft,
-    discard_draft,
-    open_draft,
-    own_edits,
-    save_draft,
+    StoredCase,
+    changes,
+    same,
+    spelt,
 )
-from evalcore.workspace.cases.edit_conflicts import settle
-from evalcore.workspace.cases.queries import CaseEvent, StoredCase, categories, history, labels
-from evalcore.workspace.cases.records import same
-from evalcore.workspace.logs.search import list_tools
+from evalcore.workspace.cases.display import label_of
 from evalcore.workspace.store.tables import LIVE, State
 
 
@@ -79,7 +75,9 @@ def colleagues_change(app: PageContext, drafts: DraftStore, opened: OpenDraft, k
             if conflicts:
                 mine = choose_values(conflicts, f"conflict-{key}", ("Theirs", "Yours"))
                 case_id, shown = opened.draft.case.id, opened.latest
-                keep = callback(lambda: settle(app.suite, drafts, case_id, shown, mine, app.person))
+                keep = callback(
+                    lambda: app.suite.drafts.resolve_conflict(drafts, case_id, shown, mine)
+                )
                 st.button("Keep these values", key=f"settle-{key}", on_click=keep)
 
 
@@ -88,15 +86,15 @@ CASE_NEWS = "case-news"
 
 
 def own_draft(app: PageContext, entry: StoredCase) -> OpenDraft:
-    return open_draft(app.suite, EDITOR_DRAFTS, entry.case.id, app.person)
+    return app.suite.drafts.open(EDITOR_DRAFTS, entry.case.id)
 
 
 def draft_editor(
     app: PageContext, drafts: DraftStore, draft: CaseDraft, view: ItemView, keep: Callable[[], None]
 ) -> Editor:
     """Make the form of a stored draft. `keep` stores each change."""
-    stored = partial(own_edits, app.suite, drafts, draft, app.person)
-    known = partial(list_tools, app.suite), partial(labels, app.suite, draft.case.id)
+    stored = partial(app.suite.drafts.own_edits, drafts, draft)
+    known = partial(app.suite.logs.tools), partial(app.suite.cases.labels, draft.case.id)
     return Editor(draft.case, view.key, keep, stored, *known)
 
 
@@ -107,16 +105,16 @@ def edit_form(app: PageContext, entry: StoredCase, logged: Response) -> None:
 
     def keep() -> None:
         typed = replace(draft, case=editor.typed(), note=view.noted(draft.note))
-        save_draft(app.suite, EDITOR_DRAFTS, typed, app.person)
+        app.suite.drafts.save(EDITOR_DRAFTS, typed)
 
     def save() -> None:
         why = view.noted(draft.note)
-        _report(curation.edit_case(app.suite, editor.read(), draft.revision, app.person, why))
+        _report(app.suite.cases.save(editor.read(), draft.revision, why))
         view.close()
         start_filing(app)
 
     def discard() -> None:
-        discard_draft(app.suite, EDITOR_DRAFTS, entry.case.id, app.person)
+        app.suite.drafts.discard(EDITOR_DRAFTS, entry.case.id)
         view.close()
 
     editor = draft_editor(app, EDITOR_DRAFTS, draft, view, view.callback(keep, CASE_NEWS))
@@ -137,14 +135,14 @@ def edit_form(app: PageContext, entry: StoredCase, logged: Response) -> None:
     with right:
         editor.draw_checks()
     with left:
-        editor.draw_question(categories(app.suite))
+        editor.draw_question(app.suite.cases.categories())
         try_checks(current(editor), logged, "The logged answer against these checks")
 
 
 def revisions(app: PageContext, entry: StoredCase) -> None:
     """Draw a case's history, newest first."""
     may_edit = app.can("reviewer") and entry.state in LIVE
-    for event in reversed(history(app.suite, entry.case.id)):
+    for event in reversed(app.suite.cases.history(entry.case.id)):
         is_current = event.case is not None and event.revision == entry.revision
         badge = "current" if is_current else "not applied" if event.set_aside else None
         below = f"{event.at:%Y-%m-%d %H:%M} UTC. {event.why}"
@@ -157,14 +155,14 @@ def revisions(app: PageContext, entry: StoredCase) -> None:
 
 def _use_button(app: PageContext, entry: StoredCase, event: CaseEvent) -> None:
     which = entry.case.id, event.revision, entry.revision
-    merged = curation.preview_revision(app.suite, *which)
+    merged = app.suite.cases.preview_revision(*which)
     if same(merged.settled(), entry.case):
         return
     key = f"use-{entry.case.id}-{event.revision}"
     fields = choose_values(merged.conflicts, key, ("Current", f"Revision {event.revision}"))
 
     def use() -> None:
-        _report(curation.use_revision(app.suite, *which, app.person, fields))
+        _report(app.suite.cases.use_revision(*which, fields))
 
     st.button("Use this revision", key=key, size="small", on_click=callback(use, CASE_NEWS))
 

@@ -17,9 +17,9 @@ from evalcore.ui import show
 from evalcore.ui.cases.action_fields import ActionFields
 from evalcore.ui.cases.checks import PHRASES
 from evalcore.ui.shell import errors_shown
-from evalcore.workspace.cases.differences import changed_fields
+from evalcore.workspace.cases.api import changed_fields
 from evalcore.workspace.proposals.display import FURTHER_CHECKS
-from evalcore.workspace.review.lint import lint_label
+from evalcore.workspace.review.api import lint_label
 
 SETTINGS = {
     "length": "max",

@@ -7,8 +7,7 @@ from evalcore.formats.other_tools.foreign_file import OtherTool
 from evalcore.ui import show, widgets
 from evalcore.ui.shell import PageContext, errors_shown
 from evalcore.workspace.cases.display import gap_warning
-from evalcore.workspace.privacy.report import PersonalDataGate
-from evalcore.workspace.sync.other_tools import export_for
+from evalcore.workspace.privacy.api import PersonalDataGate
 
 FORMATS: dict[OtherTool, str] = {"promptfoo": "promptfoo tests", "deepeval": "DeepEval goldens"}
 
@@ -22,11 +21,11 @@ def other_tools(app: PageContext, gate: PersonalDataGate) -> None:
     if tool is None:
         return
     with errors_shown():
-        file = export_for(app.suite, tool, gate=gate)
+        file = app.suite.files.export_for(tool, gate=gate)
         with row:
             label = f"Download {count(file.cases, 'case')}"
             widgets.download(
-                label, lambda: export_for(app.suite, tool, gate=gate).content, file.name
+                label, lambda: app.suite.files.export_for(tool, gate=gate).content, file.name
             )
         for is_left_out, title in ((True, "Left out"), (False, "Works differently there")):
             gaps = (each for each in file.gaps.items() if each[0].is_left_out == is_left_out)

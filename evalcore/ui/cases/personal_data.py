@@ -14,13 +14,26 @@ from evalcore.ui.keyboard import ItemView
 from evalcore.ui.markup import in_label
 from evalcore.ui.navigation import go
 from evalcore.ui.shell import PageContext, done
-from evalcore.workspace.privacy import decisions, replacement
-from evalcore.workspace.privacy import report as wording
-from evalcore.workspace.privacy.detection import CaseFindings
-from evalcore.workspace.privacy.findings import Scan
-from evalcore.workspace.privacy.report import PersonalDataGate, Report
-from evalcore.workspace.proposals.suggestion import Suggestion
-from evalcore.workspace.sync.export import Export
+from evalcore.workspace.cases.api import Suggestion
+from evalcore.workspace.privacy.api import (
+    MOST_LISTED,
+    CaseFindings,
+    PersonalDataGate,
+    Report,
+    Scan,
+    export_line,
+    finding_lines,
+    findings_line,
+    label_warning,
+    needs_new_id,
+    put_back,
+    replacement_line,
+    replacements_in,
+    report_line,
+    shared_line,
+    with_kept,
+)
+from evalcore.workspace.sync.api import Export
 
 
 def finding_keys(
@@ -38,7 +51,7 @@ def finding_keys(
         act = view.callback(partial(change, edit))
         st.button(label, f"findings-{key}-{view.key}", help_, act, shortcut=key)
 
-    made, patterns = replacement.replacements_in(case, scan), app.settings.redaction.patterns
+    made, patterns = replacements_in(case, scan), app.settings.redaction.patterns
     replaced = {each.finding.text for each in made}
     replaceable = [*found.in_text, *(each for each in found.in_id if each.text not in replaced)]
     undecided = list(dict.fromkeys([*replaceable, *found.in_label]))
@@ -48,27 +61,24 @@ def finding_keys(
     with st.container(border=True, gap="xsmall"):
         with st.container(horizontal=True, vertical_alignment="center"):
             title = "May be personal" if texts else "Personal data, reviewed"
-            show.heading(title, below=wording.findings_line(undecided))
+            show.heading(title, below=findings_line(undecided))
             if replaceable:
                 invent = partial(
-                    replacement.replace_findings,
-                    app.suite,
-                    patterns=patterns,
-                    suggestions=suggestions,
+                    app.suite.privacy.replace_findings, patterns=patterns, suggestions=suggestions
                 )
                 button("Replace", "N", invent)
             if texts:
-                button("Keep", "K", partial(replacement.with_kept, texts=[*found.kept, *texts]))
+                button("Keep", "K", partial(with_kept, texts=[*found.kept, *texts]))
             if made:
-                button("Put back", "P", partial(replacement.put_back, scan=scan))
+                button("Put back", "P", partial(put_back, scan=scan))
         if made:
-            show.facts({"Replaced": "\n".join(map(wording.replacement_line, made))})
+            show.facts({"Replaced": "\n".join(map(replacement_line, made))})
         if found.kept or len(texts) > 1:
             _kept_choice(sorted({*texts, *found.kept}), found.kept, view, change)
-        if replacement.needs_new_id(case, scan):
+        if needs_new_id(case, scan):
             show.quiet("Its id has the name too, so approving it gives it a new id.")
         if found.in_label:
-            show.notice(wording.label_warning(found.in_label), "warn")
+            show.notice(label_warning(found.in_label), "warn")
 
 
 def offer_scan(app: PageContext, line: str) -> None:
@@ -88,7 +98,7 @@ def inspected(app: PageContext, export: Export) -> Report:
         bar.progress(scanned / total, f"{step}: {scanned:,} of {count(total, 'case')}")
 
     gate = PersonalDataGate(app.settings.redaction.patterns, progress, not app.can("reviewer"))
-    report = gate.inspect(app.suite, export.cases, export.manifest)
+    report = gate.inspect(app.store, export.cases, export.manifest)
     bar.empty()
     return report
 
@@ -97,26 +107,26 @@ def export_findings(app: PageContext, report: Report) -> None:
     """List the findings of the set as it is now, and offer to review them."""
     stopping = report.without_exempt
     if not stopping.has_findings:
-        show.quiet(wording.export_line(report, allowed=False))
+        show.quiet(export_line(report, allowed=False))
     else:
-        lines = wording.finding_lines(Report(stopping.cases))[: wording.MOST_LISTED]
-        title = f"{wording.report_line(stopping)} Replace or keep each finding to export the set."
+        lines = finding_lines(Report(stopping.cases))[:MOST_LISTED]
+        title = f"{report_line(stopping)} Replace or keep each finding to export the set."
         show.notice(title, "warn", lines)
     label = f"Review {count(len(report.unreviewed), 'case')}"
     if report.unreviewed and app.can("reviewer") and st.button(label, key="reopen"):
-        decisions.reopen_cases(app.suite, report.unreviewed, app.person)
+        app.suite.privacy.reopen_cases(report.unreviewed)
         go("review")
-    for each in report.unreviewed_shared[: wording.MOST_LISTED]:
+    for each in report.unreviewed_shared[:MOST_LISTED]:
         key, own = digest(each.source.place, each.source.text)[:12], Report(shared=[each])
         with st.container(border=True, horizontal=True, vertical_alignment="center"):
             with st.container():
                 text = "" if each.source.is_id else shorten(each.source.text, 300)
-                show.heading(wording.shared_line(each), below=text)
+                show.heading(shared_line(each), below=text)
             if app.can("reviewer") and st.button("Replace", key=f"replace-{key}"):
-                decisions.decide(app.suite, own, set(), {}, app.person, replace=True)
+                app.suite.privacy.decide(own, set(), {}, replace=True)
                 done("Replaced.")
             if app.can("reviewer") and st.button("Keep", key=f"keep-{key}"):
-                decisions.decide(app.suite, own, own.texts, {}, app.person, replace=False)
+                app.suite.privacy.decide(own, own.texts, {}, replace=False)
                 done("Kept as not personal.")
 
 
@@ -132,7 +142,5 @@ def _kept_choice(
         default=kept,
         format_func=partial(in_label, width=40),
         key=key,
-        on_change=view.callback(
-            lambda: change(partial(replacement.with_kept, texts=st.session_state[key]))
-        ),
+        on_change=view.callback(lambda: change(partial(with_kept, texts=st.session_state[key]))),
     )

@@ -9,11 +9,9 @@ from evalcore.evals.strength.measurement import known_strength
 from evalcore.evals.strength.report import case_score
 from evalcore.ui import show
 from evalcore.ui.shell import PageContext
-from evalcore.workspace.cases.criteria import list_criteria, with_criteria
-from evalcore.workspace.cases.queries import StoredCase
-from evalcore.workspace.cases.strength import SuiteProbes
+from evalcore.workspace.cases.api import StoredCase, SuiteProbes, with_criteria
 from evalcore.workspace.proposals.display import check_names
-from evalcore.workspace.runs.latest import LatestResult, every_target_fails, latest_results
+from evalcore.workspace.runs.api import LatestResult, every_target_fails
 from evalcore.workspace.store.tables import LIVE
 
 
@@ -21,7 +19,7 @@ def record_columns(app: PageContext, entries: Sequence[StoredCase]) -> list[dict
     """Return the columns of each case's row in a table."""
     loaded = {entry.case.id: entry for entry in entries}
     setup = ScorerSetup(app.settings.judge)
-    probes = SuiteProbes(app.suite, setup, entries)
+    probes = SuiteProbes(app.store, setup, entries)
     checked = [probes.of(e, e.case) for e in entries if e.state in LIVE and e.case.has_checks]
     scores = {c.case.id: case_score(c) for c in known_strength(checked, app.suite.folder).cases}
     names = {probe.case.id: check_names(probe.case) for probe in checked}
@@ -54,9 +52,9 @@ def latest(results: list[LatestResult]) -> None:
 
 
 def results_of(app: PageContext, entries: Sequence[StoredCase]) -> dict[str, list[LatestResult]]:
-    criteria = list_criteria(app.suite)
+    criteria = app.suite.criteria.list()
     cases = (with_criteria(entry.approved or entry.case, criteria) for entry in entries)
-    return latest_results(app.suite, {case.id: case.content_hash for case in cases})
+    return app.suite.runs.latest_results({case.id: case.content_hash for case in cases})
 
 
 def _latest_line(results: list[LatestResult]) -> str:

@@ -24,9 +24,7 @@ from evalcore.jobs.check_jobs import StrengthJob
 from evalcore.ui import charts, jobs, show, widgets
 from evalcore.ui.markup import in_label
 from evalcore.ui.shell import PageContext, callback
-from evalcore.workspace.cases.queries import StoredCase
-from evalcore.workspace.cases.strength import SuiteProbes, probes_in
-from evalcore.workspace.review.lint import weak_cases
+from evalcore.workspace.cases.api import StoredCase, SuiteProbes
 
 STARTED = "strength-started"
 
@@ -36,7 +34,7 @@ def case_strength(
 ) -> None:
     """Show which wrong answers a case would pass. No model runs."""
     with suppress(InputError):  # The form has named a faulty check.
-        probe = SuiteProbes(app.suite, ScorerSetup(app.settings.judge)).of(entry, case, logged)
+        probe = SuiteProbes(app.store, ScorerSetup(app.settings.judge)).of(entry, case, logged)
         known = cached_verdicts([probe], app.suite.folder)
         found = probe.assess(known)
         waiting = f"Not tried: {report.faults_line(found.not_tried)}." if found.not_tried else ""
@@ -65,7 +63,7 @@ def case_strength(
 
 def set_strength(app: PageContext, chosen: str) -> None:
     """Draw the dev cases' score, and a table of the weakest that puts its choice in the address."""
-    probes = probes_in(app.suite, app.settings)
+    probes = app.suite.cases.strength_probes()
     _try_local_models(app, probes)
     busy, found = jobs.watch(app, StrengthJob.kind), known_strength(probes, app.suite.folder)
     if probes:
@@ -100,7 +98,7 @@ def _weakest(app: PageContext, found: Strength, chosen: str) -> None:
     scores = {each.case.id: report.case_score(each) for each in found.cases}
     messages = {each.case.id: shorten(each.case.input) for each in found.cases}
     problems = {each.case.id: report.case_problems(each) for each in found.weakest}
-    for name, own in weak_cases(app.suite).items():
+    for name, own in app.suite.cases.weak().items():
         problems[name] = own + problems.get(name, [])
     if not problems:
         show.notice("Every planted fault is caught, and no check fails a good answer.", "good")
@@ -138,7 +136,7 @@ def _try_local_models(app: PageContext, probes: Sequence[Probe]) -> None:
 
 def _start(app: PageContext) -> bool:
     """Start the local models, unless they are at work or their last failure is still shown."""
-    if manager.open_jobs(app.suite, [StrengthJob.kind]):
+    if manager.open_jobs(app.store, [StrengthJob.kind]):
         return False
-    manager.start_job(app.suite, StrengthJob(by=app.person))
+    manager.start_job(app.store, StrengthJob(by=app.person))
     return True

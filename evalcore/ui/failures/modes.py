@@ -9,25 +9,21 @@ from evalcore.ui.forms import Form
 from evalcore.ui.navigation import link
 from evalcore.ui.shell import PageContext, done, errors_shown, tell
 from evalcore.workspace.cases import display
-from evalcore.workspace.cases.queries import categories
-from evalcore.workspace.review import failure_cases
-from evalcore.workspace.review import failure_modes as modes
-from evalcore.workspace.review.failure_modes import FailureMode, group_notes
-from evalcore.workspace.review.failure_notes import annotation_counts
+from evalcore.workspace.review.api import FailureMode, usual_rubric
 
 QUEUE = "Note failures"
 MOST_NOTES = 12
 
 
 def failure_modes(app: PageContext) -> None:
-    waiting = annotation_counts(app.suite).ungrouped
+    waiting = app.suite.failures.counts().ungrouped
     if (
         waiting
         and app.can("reviewer")
         and st.button(f"Group {count(waiting, 'new note')}", type="primary")
     ):
-        done(f"{count(group_notes(app.suite), 'note')} grouped.")
-    if not (found := modes.list_modes(app.suite)):
+        done(f"{count(app.suite.failures.group_notes(), 'note')} grouped.")
+    if not (found := app.suite.failures.modes()):
         show.notice(
             "Read some logs and note what went wrong. Notes that are alike become a failure mode."
         )
@@ -60,8 +56,8 @@ def failure_modes(app: PageContext) -> None:
 
 
 def _convert(app: PageContext, mode: FailureMode) -> None:
-    form, seen = Form(app, "guard", mode.key), failure_cases.categories_seen(app.suite, mode.key)
-    name, rubric, phrases, scope = mode.name, failure_cases.usual_rubric(mode.name), "", seen
+    form, seen = Form(app, "guard", mode.key), app.suite.failures.categories_seen(mode.key)
+    name, rubric, phrases, scope = mode.name, usual_rubric(mode.name), "", seen
     if mode.criterion:
         link("cases", "Its shared criterion", show="Shared criteria", criterion=mode.criterion)
     else:
@@ -74,7 +70,7 @@ def _convert(app: PageContext, mode: FailureMode) -> None:
             "What no answer may say", height=68, placeholder=hint, **form.value("phrases")
         )
         judge_warning(app, rubric)
-        known = list(dict.fromkeys([*categories(app.suite), *seen]))
+        known = list(dict.fromkeys([*app.suite.cases.categories(), *seen]))
         scope = st.multiselect(
             "Applies to", placeholder="Every case", **form.choices("in", known, seen)
         )
@@ -82,8 +78,8 @@ def _convert(app: PageContext, mode: FailureMode) -> None:
         "Make cases of new notes" if mode.criterion else "Make the criterion and regression cases"
     )
     if st.button(label, type="primary"):
-        outcome = failure_cases.convert_mode(
-            app.suite, mode.key, name, rubric, scope, app.person, phrases.splitlines()
+        outcome = app.suite.failures.convert_mode(
+            mode.key, name, rubric, scope, phrases.splitlines()
         )
         for skipped in outcome.skipped:
             tell(display.skipped_line(skipped), "warn")
@@ -98,7 +94,7 @@ def _edit(app: PageContext, mode: FailureMode, others: list[FailureMode]) -> Non
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = st.text_input("Name", **form.value("name", mode.name))
         if st.button("Rename"):
-            modes.rename_mode(app.suite, mode.key, name, app.person)
+            app.suite.failures.rename_mode(mode.key, name)
             form.clear()
             done(f"It is now called “{name.strip()}”.")
     names = {other.key: other.name for other in others}
@@ -109,7 +105,7 @@ def _edit(app: PageContext, mode: FailureMode, others: list[FailureMode]) -> Non
             **form.choices("merge", list(names)),
         )
         if st.button("Merge", disabled=not joining):
-            modes.merge_modes(app.suite, mode.key, joining, app.person)
+            app.suite.failures.merge_modes(mode.key, joining)
             form.clear()
             done(f"{count(len(joining), 'failure mode')} merged into it.")
     notes = {note.key: note.text for note in mode.notes}
@@ -120,6 +116,6 @@ def _edit(app: PageContext, mode: FailureMode, others: list[FailureMode]) -> Non
             **form.choices("split", list(notes)),
         )
         if st.button("Split", disabled=not leaving):
-            modes.split_mode(app.suite, mode.key, leaving, app.person)
+            app.suite.failures.split_mode(mode.key, leaving)
             form.clear()
             done(f"{count(len(leaving), 'note')} moved to a new failure mode.")

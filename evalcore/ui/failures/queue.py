@@ -12,12 +12,9 @@ from evalcore.ui.keyboard import ItemView
 from evalcore.ui.log_view import MOST_UNSCROLLED
 from evalcore.ui.navigation import link
 from evalcore.ui.shell import PageContext
-from evalcore.workspace.logs.search import StoredLog
-from evalcore.workspace.logs.turns import turns_of
-from evalcore.workspace.review import failure_notes
-from evalcore.workspace.review.failure_notes import Item, Verdict
+from evalcore.workspace.logs.api import StoredLog, turns_of
+from evalcore.workspace.review.api import Item, Verdict
 from evalcore.workspace.runs.display import run_name
-from evalcore.workspace.runs.history import list_runs
 
 NOTING, MODES = "noting-failure", "Failure modes"
 NOTE_BOX = "failure_note"
@@ -25,12 +22,12 @@ NOTE_BOX = "failure_note"
 
 def note_failures(app: PageContext) -> None:
     app.require("reviewer")
-    runs = {str(run.number): f"The failures of {run_name(run)}" for run in list_runs(app.suite, 20)}
+    runs = {str(run.number): f"The failures of {run_name(run)}" for run in app.suite.runs.list(20)}
     with st.container(horizontal=True, vertical_alignment="bottom"):
         bar = keyboard.bar()
         with st.container(width=360):
             source = widgets.addressed("Read", {"logs": "A sample of the logs"} | runs, "run")
-    item = failure_notes.take_next(app.suite, app.person, int(source) if source in runs else None)
+    item = app.suite.failures.take_next(int(source) if source in runs else None)
     view = ItemView.of(app.suite.key, item and item.key)
     if item:
         left, right = st.columns([3, 2], gap="large")
@@ -46,7 +43,7 @@ def note_failures(app: PageContext) -> None:
         show.notice("There is nothing left to read here.", "good")
     with bar:
         _keys(app, item, view)
-    if failure_notes.annotation_counts(app.suite).bad:
+    if app.suite.failures.counts().bad:
         link("logs", "Group the notes into failure modes", view=MODES)
 
 
@@ -84,11 +81,11 @@ def _note_form(app: PageContext, item: Item, view: ItemView, turn: int | None) -
     begun = item.unsent_note or item.note
 
     def save() -> str:
-        failure_notes.annotate(app.suite, item.key, "bad", app.person, view.noted(begun), turn)
+        app.suite.failures.annotate(item.key, "bad", view.noted(begun), turn)
         return "Noted."
 
     with st.container(border=True, key=f"enter-submits-{NOTE_BOX}"):
-        keep = partial(failure_notes.save_note, app.suite, item.key, app.person)
+        keep = partial(app.suite.failures.save_note, item.key)
         view.note(begun, keep, "What went wrong", "A few words, such as: promised a refund date")
         st.button("Save the note", f"save-{view.key}", type="primary", on_click=view.decision(save))
     if st.session_state.get(NOTING) != view.key:  # The note was begun before a reload.
@@ -98,11 +95,11 @@ def _note_form(app: PageContext, item: Item, view: ItemView, turn: int | None) -
 
 def _keys(app: PageContext, item: Item | None, view: ItemView) -> None:
     def decide(key: int, verdict: Verdict) -> str:
-        failure_notes.annotate(app.suite, key, verdict, app.person)
+        app.suite.failures.annotate(key, verdict)
         return "Skipped." if verdict == "skipped" else "Marked as good."
 
     def undo() -> str:
-        failure_notes.undo(app.suite, app.person)
+        app.suite.failures.undo()
         return "Took back your last verdict."
 
     if item:
@@ -110,5 +107,5 @@ def _keys(app: PageContext, item: Item | None, view: ItemView) -> None:
         keyboard.opener("Bad", "B", NOTE_BOX, NOTING, view.key)
         view.button("Skip", "S", partial(decide, item.key, "skipped"))
     view.button("Undo", "U", undo)
-    counts = failure_notes.annotation_counts(app.suite)
+    counts = app.suite.failures.counts()
     keyboard.progress_line(f"{counts.read:,} read, with {count(counts.bad, 'note')}.")

@@ -14,16 +14,16 @@ from evalcore.models.chat.prices import dollars
 from evalcore.ui import jobs, show, widgets
 from evalcore.ui.navigation import link
 from evalcore.ui.shell import PageContext, empty
-from evalcore.workspace.model_roles import HOSTED_MODELS
+from evalcore.workspace.api import HOSTED_MODELS
+from evalcore.workspace.runs.api import StoredRun
 from evalcore.workspace.runs.display import run_label
-from evalcore.workspace.runs.history import StoredRun, list_runs
 
 HOSTED = HOSTED_MODELS["anthropic"]
 RUNS_IN_VIEW = 5
 
 
 def stored_runs(app: PageContext, at_least: int = 1) -> list[StoredRun]:
-    runs = list_runs(app.suite)
+    runs = app.suite.runs.list()
     if len(runs) < at_least:
         empty(f"This needs {count(at_least, 'run')}, and the suite has {len(runs)}.", "new_run")
     return runs

@@ -16,7 +16,6 @@ from evalcore.ui.forms import Form
 from evalcore.ui.log_view import failure_report
 from evalcore.ui.markup import TONES
 from evalcore.ui.shell import PageContext
-from evalcore.workspace.proposals import regressions
 
 
 def pick_result(
@@ -57,7 +56,7 @@ def result_detail(app: PageContext, result: CaseResult) -> None:
     if case.expected_output is not None and trial.output is not None:
         show.side_by_side(case.expected_output, trial.output, ("Expected", "Output"))
     if result.status == "fail" and case.kind != "regression" and app.can("reviewer"):
-        make_case = partial(regressions.from_result, app.suite, result, app.person)
+        make_case = partial(app.suite.cases.add_from_result, result)
         failure_report(Form(app, "failed result", case.id), make_case)
 
 

@@ -16,14 +16,13 @@ from evalcore.evals.reports.summaries import duration
 from evalcore.models.chat.prices import dollars
 from evalcore.ui import charts, show, widgets
 from evalcore.ui.shell import PageContext
-from evalcore.workspace.cases.coverage import weighted_by_traffic
 from evalcore.workspace.cases.display import weighted_rate_summary
 
 MOST_GROUPS = 40
 
 
 def summary(app: PageContext, results: Results) -> None:
-    weighted, latency = weighted_by_traffic(app.suite, results), results.latency_ms
+    weighted, latency = app.suite.cases.weighted_by_traffic(results), results.latency_ms
     with st.container(horizontal=True):
         widgets.pass_rate_metric("Pass rate", results)
         if weighted:

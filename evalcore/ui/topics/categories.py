@@ -15,23 +15,21 @@ from evalcore.ui.forms import Form
 from evalcore.ui.markup import in_label
 from evalcore.ui.navigation import link
 from evalcore.ui.shell import PageContext, done, errors_shown
+from evalcore.workspace.cases.api import Refiled
 from evalcore.workspace.cases.display import refiled_summary
-from evalcore.workspace.cases.reclassification import (
-    Refiled,
-    count_approved,
-    rename_categories,
-    split_category,
+from evalcore.workspace.logs.api import Query
+from evalcore.workspace.privacy.api import Redactor
+from evalcore.workspace.topics.api import (
+    LIST_COLUMNS,
+    NO_SUBJECT,
+    OTHER_SUBJECTS,
+    Category,
+    Topic,
+    columns_of,
+    hosted_model,
+    map_columns,
 )
-from evalcore.workspace.logs.search import Query, find_logs, grouping_fields
-from evalcore.workspace.privacy.redaction import Redactor
-from evalcore.workspace.topics.catalogue import Topic
-from evalcore.workspace.topics.categories import catalogue, examples, importer
-from evalcore.workspace.topics.categories.catalogue import Category, describe_category
-from evalcore.workspace.topics.categories.classification import last_filing
-from evalcore.workspace.topics.categories.drafts import hosted_model
-from evalcore.workspace.topics.categories.examples import part_of
 from evalcore.workspace.topics.display import accuracy_summary, filing_summary
-from evalcore.workspace.topics.names import NO_SUBJECT, OTHER_SUBJECTS
 
 FILE_FIELDS = {"category": "Category", "example": "Example", "description": "Description"}
 ROWS_SHOWN = 5
@@ -63,23 +61,23 @@ def _from_file(app: PageContext) -> None:
     if table is None:
         return
     rows = table.all_rows()
-    columns = importer.columns_of(rows)
-    guess = importer.map_columns(importer.LIST_COLUMNS, columns, {})
+    columns = columns_of(rows)
+    guess = map_columns(LIST_COLUMNS, columns, {})
     mapping = widgets.column_mapping(FILE_FIELDS, columns, guess, f"list-{digest(columns)}")
     if st.button(f"Import {count(len(rows), 'row')}", type="primary"):
         redactor = Redactor(app.settings.redaction.patterns)
-        report = importer.import_categories(app.suite, table, mapping, app.person, redactor)
+        report = app.suite.categories.import_list(table, mapping, redactor)
         widgets.end_import(report)
 
 
 def _from_column(app: PageContext) -> None:
-    if not (fields := grouping_fields(app.suite)):
+    if not (fields := app.suite.logs.grouping_fields()):
         show.quiet("The logs have no unmapped column whose values repeat.")
         return
     with st.container(horizontal=True, vertical_alignment="bottom"):
         column = st.selectbox("Column", fields, width=320)
         if st.button("Make a category of each value", type="primary"):
-            logs = examples.adopt_column(app.suite, column, app.person)
+            logs = app.suite.categories.adopt_column(column)
             done(f"{count(logs, 'log')} filed by {column}.")
 
 
@@ -89,7 +87,7 @@ def _by_name(app: PageContext) -> None:
         name = st.text_input("Name of the new category", width=280, **form.value("name"))
         description = st.text_input("What belongs in it", **form.value("description"))
         if st.button("Add it", type="primary"):
-            describe_category(app.suite, name, description, app.person, is_new=True)
+            app.suite.categories.describe(name, description, is_new=True)
             form.clear()
             done(f"{name} is in the list.")
 
@@ -99,7 +97,7 @@ def _from_themes(app: PageContext, topics: list[Topic]) -> None:
     usual = [theme for theme in themes if theme != OTHER_SUBJECTS]
     chosen = st.multiselect("Themes to keep. You can rename them afterwards.", themes, usual)
     if st.button("Make them categories", type="primary", disabled=not chosen):
-        adopted = examples.adopt_themes(app.suite, chosen, app.person)
+        adopted = app.suite.categories.adopt_themes(chosen)
         done(f"{count(len(adopted), 'theme')} adopted.")
 
 
@@ -108,7 +106,7 @@ MOST_OFFERS, FEWEST_OFFERED, OFFER_EXAMPLES = 6, 3, 3
 
 def category_list(app: PageContext, topics: list[Topic]) -> None:
     jobs.watch(app, CategoryDraftJob.kind)
-    every = catalogue.list_categories(app.suite)
+    every = app.suite.categories.list()
     found = [each for each in every if not each.drafted_by]
     if drafts := [each for each in every if each.drafted_by]:
         _drafts(app, drafts)
@@ -135,14 +133,14 @@ def _browse(app: PageContext, found: list[Category], topics: list[Topic]) -> Non
             for c in found
         ]
         picked = widgets.pick(found, rows, "category", attrgetter("name"), Logs=60, Examples=80)
-        if (filing := last_filing(app.suite)).logs:
+        if (filing := app.suite.categories.last_classification()).logs:
             show.heading(filing_summary(filing), below=accuracy_summary(filing))
             if filing.labelled < filing.logs:
                 link("topics", "Label logs to file more of them right", view="Label logs")
     chosen = (picked or found)[0]
     with right:
         show.heading(chosen.name, count(chosen.logs, "log"), below=chosen.description)
-        said = examples.examples_of(app.suite, chosen.name)
+        said = app.suite.categories.examples(chosen.name)
         show.quiet("Examples")
         show.cards(("", shorten(text, 160), []) for text in said)
         link("logs", "Read all its logs", in_category=chosen.name)
@@ -155,7 +153,7 @@ def _change(app: PageContext, chosen: Category, every: list[Category], topics: l
     form, name = Form(app, "category", chosen.name), chosen.name
     text = st.text_area("Description", height=68, **form.value("description", chosen.description))
     if st.button("Save the description", key=f"describe-{form.key}"):
-        catalogue.describe_category(app.suite, name, text, app.person)
+        app.suite.categories.describe(name, text)
         form.clear()
         done("The description is saved.")
 
@@ -167,8 +165,8 @@ def _change(app: PageContext, chosen: Category, every: list[Category], topics: l
             **form.choice("name", sorted(each.name for each in every if each is not chosen)),
         )
         if st.button("Apply", key=f"rename-{form.key}", disabled=not new_name):
-            rename = partial(rename_categories, app.suite, [name], new_name, app.person)
-            _refile(form, rename, count_approved(app.suite, [name]))
+            rename = partial(app.suite.categories.rename, [name], new_name)
+            _refile(form, rename, app.suite.categories.count_approved_cases([name]))
 
     names = {topic.id: f"{topic.name} ({topic.size:,})" for topic in topics}
     leaving = st.multiselect(
@@ -180,9 +178,9 @@ def _change(app: PageContext, chosen: Category, every: list[Category], topics: l
     with st.container(horizontal=True, vertical_alignment="bottom"):
         part_name = st.text_input("Name of the part that leaves", **form.value("part"))
         if st.button("Split", key=f"split-{form.key}"):
-            part = part_of(app.suite, name, leaving)
-            split = partial(split_category, app.suite, name, part, part_name, app.person)
-            _refile(form, split, count_approved(app.suite, [name], part))
+            part = app.suite.categories.preview_split(name, leaving)
+            split = partial(app.suite.categories.split, name, part, part_name)
+            _refile(form, split, app.suite.categories.count_approved_cases([name], part))
 
     if st.button("Remove the category", key=f"remove-{form.key}"):
         _ask_about_removal(app, chosen)
@@ -196,7 +194,7 @@ def _ask_about_removal(app: PageContext, chosen: Category) -> None:
     )
     with errors_shown():
         if st.button("Remove it", type="primary"):
-            catalogue.remove_category(app.suite, chosen.name, app.person)
+            app.suite.categories.remove(chosen.name)
             done(f"{chosen.name} is removed.")
 
 
@@ -238,9 +236,9 @@ def _drafts(app: PageContext, drafts: list[Category]) -> None:
     )
     if may_decide and st.button("Accept the ticked drafts, and drop the rest", type="primary"):
         kept = [str(row["Category"]) for row in edited if row["Keep"]]
-        catalogue.accept_drafts(app.suite, kept, app.person)
+        app.suite.categories.accept_drafts(kept)
         for name in {draft.name for draft in drafts}.difference(kept):
-            catalogue.remove_category(app.suite, name, app.person)
+            app.suite.categories.remove(name)
         done(f"{count(len(kept), 'draft')} accepted.")
 
 
@@ -257,7 +255,7 @@ def _offers(app: PageContext, unfiled: list[Topic]) -> None:
     columns = st.columns(3)
     for place, topic in enumerate(offered):
         with columns[place % 3], st.container(border=True), errors_shown():
-            logs = find_logs(app.suite, Query(topic=topic.id), "typical", 5 * OFFER_EXAMPLES)
+            logs = app.suite.logs.search(Query(topic=topic.id), "typical", 5 * OFFER_EXAMPLES)
             said = list(dict.fromkeys(shorten(each.log.words, 70) for each in logs))
             show.heading(topic.name, count(topic.size, "log"))
             show.text("\n".join(said[:OFFER_EXAMPLES]))
@@ -265,6 +263,6 @@ def _offers(app: PageContext, unfiled: list[Topic]) -> None:
             with st.container(horizontal=True, vertical_alignment="bottom"):
                 name = st.text_input("Category", **form.value("name", topic.name))
                 if st.button("Adopt", key=f"adopt-{form.key}"):
-                    name = examples.adopt_topic(app.suite, topic.id, app.person, name)
+                    name = app.suite.categories.adopt_topic(topic.id, name)
                     form.clear()
                     done(f"{count(topic.size, 'log')} filed under {name}.")

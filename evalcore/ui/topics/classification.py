@@ -10,7 +10,6 @@ from evalcore.jobs.category_jobs import FilingJob
 from evalcore.ui import jobs, show
 from evalcore.ui.polling import refreshing
 from evalcore.ui.shell import PageContext
-from evalcore.workspace.topics.categories.classification import needs_filing
 
 FILING = "Filing the logs. You can go on meanwhile."
 
@@ -20,11 +19,11 @@ def start_filing(app: PageContext, *, ask: bool = False) -> bool:
 
     After a failure, nothing starts until someone has dismissed or resumed that job.
     """
-    if found := manager.open_jobs(app.suite, [FilingJob.kind]):
+    if found := manager.open_jobs(app.store, [FilingJob.kind]):
         return any(job.status == "running" for job in found)
-    if not app.can("reviewer") or not (ask or needs_filing(app.suite)):
+    if not app.can("reviewer") or not (ask or app.suite.categories.need_classification()):
         return False
-    manager.start_job(app.suite, FilingJob(by=app.person, ask=ask))
+    manager.start_job(app.store, FilingJob(by=app.person, ask=ask))
     return True
 
 

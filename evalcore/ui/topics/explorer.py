@@ -11,11 +11,9 @@ from evalcore.ui.forms import Form
 from evalcore.ui.navigation import link
 from evalcore.ui.shell import PageContext, callback, done, errors_shown, tell
 from evalcore.workspace.cases.display import new_ids_line, withdrawal_line
-from evalcore.workspace.cases.reclassification import follow_logs
-from evalcore.workspace.logs.search import Query, find_logs
-from evalcore.workspace.topics.catalogue import Topic, map_points
+from evalcore.workspace.logs.api import Query
+from evalcore.workspace.topics.api import Topic
 from evalcore.workspace.topics.display import topics_summary
-from evalcore.workspace.topics.edits import edit_theme, edit_topic, merge_topics
 
 EXAMPLES = 6
 
@@ -25,7 +23,7 @@ def explore(app: PageContext, topics: list[Topic], categories: list[str], *, as_
     left, right = st.columns([3, 2], gap="large")
     with left:
         if as_map:
-            charts.topic_map(map_points(app.suite), topics, f"map-{version}")
+            charts.topic_map(app.suite.topics.map_points(), topics, f"map-{version}")
         else:
             with st.container(height=560, border=False):
                 charts.traffic(topics, f"traffic-{version}")
@@ -44,7 +42,7 @@ def explore(app: PageContext, topics: list[Topic], categories: list[str], *, as_
 def _examples(app: PageContext, topic: Topic) -> None:
     labels = count(topic.size, "log"), topic.theme, "ignored" if topic.ignored else None
     show.heading(topic.name, *labels, below=", ".join(topic.keywords))
-    found = find_logs(app.suite, Query(topic=topic.id), "typical", 5 * EXAMPLES)
+    found = app.suite.logs.search(Query(topic=topic.id), "typical", 5 * EXAMPLES)
     said = list(dict.fromkeys(shorten(each.log.input, 240) for each in found))[:EXAMPLES]
     show.cards(("", message, []) for message in said)
     link("logs", "Read all its logs", in_topic=f"{topic.name} ({topic.id})")
@@ -71,10 +69,8 @@ def _topic_form(app: PageContext, topic: Topic, topics: list[Topic], categories:
             **form.value("ignored", topic.ignored),
         )
         if st.button("Save the topic", key=f"save-{form.key}"):
-            new_ids = edit_topic(
-                app.suite, topic.id, app.person, name=name, theme=theme, ignored=ignored
-            )
-            new_ids += merge_topics(app.suite, topic.id, merged, app.person)
+            new_ids = app.suite.topics.edit(topic.id, name=name, theme=theme, ignored=ignored)
+            new_ids += app.suite.topics.merge(topic.id, merged)
             form.clear()
             _saved(app, "topic", new_ids)
 
@@ -88,13 +84,13 @@ def _theme_form(app: PageContext, theme: str, topics: list[Topic]) -> None:
         ignored = st.checkbox("Ignore the whole theme", **form.value("ignored", was_ignored))
         if st.button("Save the theme", key=f"save-{form.key}"):
             changed = None if ignored == was_ignored else ignored
-            new_ids = edit_theme(app.suite, theme, app.person, name=name, ignored=changed)
+            new_ids = app.suite.topics.edit_theme(theme, name=name, ignored=changed)
             form.clear()
             _saved(app, "theme", new_ids)
 
 
 def _saved(app: PageContext, what: str, new_ids: list[str]) -> None:
-    effects = withdrawal_line(follow_logs(app.suite)), new_ids_line(new_ids)
+    effects = withdrawal_line(app.suite.categories.update_cases()), new_ids_line(new_ids)
     done(" ".join(filter(None, [f"The {what} is saved.", *effects])))
 
 
@@ -116,12 +112,12 @@ def topic_table(app: PageContext, topics: list[Topic], categories: list[str]) ->
             }
             saved |= {(place, name): value for name, value in new.items()}
             try:
-                if new and (ids := edit_topic(app.suite, topics[place].id, app.person, **new)):
+                if new and (ids := app.suite.topics.edit(topics[place].id, **new)):
                     tell(new_ids_line(ids))
             except EvalcoreError:
                 st.session_state[REFUSED] = key  # A new table shows the stored value again.
                 raise
-        if withdrawn := follow_logs(app.suite):
+        if withdrawn := app.suite.categories.update_cases():
             tell(withdrawal_line(withdrawn))
 
     column = st.column_config

@@ -14,16 +14,8 @@ from evalcore.ui.keyboard import ItemView
 from evalcore.ui.markup import in_label
 from evalcore.ui.shell import PageContext, tell
 from evalcore.ui.topics.classification import start_filing, watch_filing, while_filing
-from evalcore.workspace.logs.turns import proposed_turn
-from evalcore.workspace.topics.categories import questions
-from evalcore.workspace.topics.categories.catalogue import (
-    list_categories,
-    listed_names,
-    new_name_notice,
-)
-from evalcore.workspace.topics.categories.classification import last_filing
-from evalcore.workspace.topics.categories.drafts import hosted_model
-from evalcore.workspace.topics.categories.questions import Question
+from evalcore.workspace.logs.api import proposed_turn
+from evalcore.workspace.topics.api import Question, hosted_model, new_name_notice
 from evalcore.workspace.topics.display import accuracy_summary, filing_summary
 
 ASKED, AT_START = "asked-for-questions", "category-sizes"
@@ -33,7 +25,7 @@ def label_logs(app: PageContext) -> None:
     app.require("reviewer")
     left, right = st.columns([3, 2], gap="large")
     with left:
-        if question := questions.take_question(app.suite, app.person):
+        if question := app.suite.categories.take_question():
             st.session_state[ASKED] = None
             _ask(app, question)
         else:
@@ -47,15 +39,15 @@ def _ask(app: PageContext, question: Question) -> None:
     view, log = ItemView.of(app.suite.key, question.key, question.log.key), question.log.log
 
     def answer(category: str) -> str:
-        before = listed_names(app.suite)
-        name = questions.answer(app.suite, question.key, category, app.person)
+        before = app.suite.categories.names()
+        name = app.suite.categories.answer(question.key, category)
         if notice := new_name_notice(name, before):
             tell(f"{notice} Undo takes it back.", "warn")
         start_filing(app)
         return "It fits no category." if name == UNCATEGORISED else f"Filed under {name}."
 
     def skip() -> str:
-        questions.skip(app.suite, question.key, app.person)
+        app.suite.categories.skip_question(question.key)
         return "Skipped."
 
     filed = question.log.category or UNCATEGORISED
@@ -77,7 +69,7 @@ def _ask(app: PageContext, question: Question) -> None:
         key = f"other-{view.key}"
         st.selectbox(
             "Another category",
-            listed_names(app.suite),
+            app.suite.categories.names(),
             None,
             key=key,
             on_change=view.decision(lambda: answer(st.session_state[key] or "")),
@@ -90,7 +82,7 @@ def _ask(app: PageContext, question: Question) -> None:
 
 def _undo_button(app: PageContext, view: ItemView) -> None:
     def undo() -> str:
-        questions.undo(app.suite, app.person)
+        app.suite.categories.undo_answer()
         start_filing(app)
         return "Took back your last answer."
 
@@ -112,12 +104,12 @@ def _wait_for_questions(app: PageContext) -> None:
 
 def _standing(app: PageContext) -> None:
     """Show how the logs are filed, and how each category has grown since the queue was opened."""
-    sizes = {each.name: each.logs for each in list_categories(app.suite) if not each.drafted_by}
+    sizes = {each.name: each.logs for each in app.suite.categories.list() if not each.drafted_by}
     at_start = st.session_state.setdefault(f"{AT_START}-{app.suite.key}", sizes)
     if not sizes:
         show.notice("There are no categories yet. Type a name for this log to start the list.")
         return
-    if (filing := last_filing(app.suite)).logs:
+    if (filing := app.suite.categories.last_classification()).logs:
         show.heading(filing_summary(filing), below=accuracy_summary(filing))
     changes = {name: logs - at_start.get(name, 0) for name, logs in sizes.items()}
     rows = [

@@ -1,0 +1,309 @@
+"""The operations of `suite.audits` and `suite.quarterly`."""
+
+from collections.abc import Sequence
+
+from evalcore.core.results import Results
+from evalcore.evals.strength.probes import Probe
+from evalcore.formats.sheets import SheetFormat
+from evalcore.formats.tables.rows import ImportReport
+from evalcore.formats.tables.table import Table
+from evalcore.workspace.audits import (
+    adoption,
+    blind_spots,
+    label_files,
+    labels,
+    pairs,
+    quarterly,
+    quarterly_record,
+    sample,
+    verdict_files,
+)
+from evalcore.workspace.audits import disagreements as audits_disagreements
+from evalcore.workspace.audits import report as audits_report
+from evalcore.workspace.audits import tryouts as audits_tryouts
+from evalcore.workspace.audits import verdicts as audits_verdicts
+from evalcore.workspace.audits.adoption import Adoption
+from evalcore.workspace.audits.agreement import MarkErrors, ScoreFindings
+from evalcore.workspace.audits.blind_spots import USUAL_CASES, BlindSpots, choose_probes, most_calls
+from evalcore.workspace.audits.disagreements import RULINGS, Disagreement
+from evalcore.workspace.audits.items import LABELS, JudgeInput, Opinion
+from evalcore.workspace.audits.label_files import has_labels
+from evalcore.workspace.audits.labels import Part, QueueState, Task
+from evalcore.workspace.audits.pairs import PairsJudged, pairs_name
+from evalcore.workspace.audits.quarterly import (
+    DRAFTS,
+    LARGEST,
+    QUESTIONS,
+    SMALLEST,
+    USUAL,
+    Audit,
+    CaseToVerify,
+)
+from evalcore.workspace.audits.ratings import (
+    LabelColumn,
+    LabelColumns,
+    Marks,
+    PassMark,
+    of_criterion,
+)
+from evalcore.workspace.audits.report import Report
+from evalcore.workspace.audits.tryouts import JudgeCandidate, Tryout, rewording_model, rubrics_of
+from evalcore.workspace.audits.verdict_files import verdict_columns
+from evalcore.workspace.cases.drafts import CaseDraft
+from evalcore.workspace.operations import Operations, delegate, operation
+
+__all__ = [
+    "DRAFTS",
+    "LABELS",
+    "LARGEST",
+    "QUESTIONS",
+    "RULINGS",
+    "SMALLEST",
+    "USUAL",
+    "Audit",
+    "CaseToVerify",
+    "Disagreement",
+    "JudgeCandidate",
+    "JudgeInput",
+    "LabelColumn",
+    "LabelColumns",
+    "MarkErrors",
+    "Marks",
+    "Opinion",
+    "Part",
+    "PassMark",
+    "Report",
+    "ScoreFindings",
+    "Task",
+    "Tryout",
+    "choose_probes",
+    "has_labels",
+    "most_calls",
+    "of_criterion",
+    "pairs_name",
+    "rewording_model",
+    "rubrics_of",
+    "verdict_columns",
+]
+"""The types, constants and pure functions that callers of these operations need."""
+
+
+class AuditOperations(Operations):
+    """Audit a judge's verdicts against people's labels."""
+
+    @operation("viewer")
+    def open(self, name: str) -> None:
+        """Copy a stored run's verdicts, the first time that its number is named."""
+        audits_verdicts.open_audit(self._store, name, self._reviewer)
+
+    @operation("reviewer")
+    def import_verdicts(
+        self,
+        table: Table,
+        name: str,
+        judge: str = "",
+        mark: PassMark | None = None,
+        marks: Marks | None = None,
+    ) -> ImportReport:
+        return verdict_files.import_verdicts(
+            self._store, table, name, self._reviewer, judge, mark, marks
+        )
+
+    @operation("reviewer")
+    def draw_sample(self, name: str, size: int, seed: int = 0) -> dict[str, float]:
+        """Return each sampled id with its chance of being drawn."""
+        return sample.draw_sample(self._store, name, size, self._reviewer, seed)
+
+    @operation("reviewer")
+    def label(
+        self,
+        name: str,
+        item_id: str,
+        given: str | float,
+        note: str = "",
+        criterion: str | None = None,
+    ) -> None:
+        labels.label(self._store, name, item_id, self._reviewer, given, note, criterion)
+
+    @operation("reviewer")
+    def save_label_note(self, name: str, item_id: str, note: str) -> None:
+        labels.save_note(self._store, name, item_id, self._reviewer, note)
+
+    @operation("reviewer")
+    def set_scale(self, name: str, criterion: str | None, mark: PassMark | None) -> None:
+        labels.set_scale(self._store, name, criterion, mark, self._reviewer)
+
+    @operation("reviewer")
+    def take_next_label(self, name: str) -> QueueState:
+        """Hand a reviewer an item that nobody else is handed, unless it is assigned to both."""
+        return labels.take_next(self._store, name, self._reviewer)
+
+    @operation("reviewer")
+    def undo_label(self, name: str) -> None:
+        """Take back the reviewer's last label. Its item is their next again, with its note."""
+        labels.undo(self._store, name, self._reviewer)
+
+    @operation("viewer")
+    def blind_sheet(self, name: str, form: SheetFormat) -> bytes:
+        """Write the sample, or one reviewer's open part of it, with a row for each criterion."""
+        return label_files.blind_sheet(self._store, name, self._reviewer, form)
+
+    @operation("reviewer")
+    def import_labels(
+        self, name: str, table: Table, mark: PassMark | None = None, marks: Marks | None = None
+    ) -> ImportReport:
+        """Store a file's labels, reading each rating on its criterion's stored scale."""
+        return label_files.import_labels(self._store, name, table, self._reviewer, mark, marks)
+
+    @operation("reviewer")
+    def save_ruling_note(self, name: str, item_id: str, note: str) -> None:
+        audits_disagreements.save_note(self._store, name, item_id, self._reviewer, note)
+
+    @operation("reviewer")
+    def settle(
+        self,
+        name: str,
+        item_id: str,
+        ruling: str,
+        note: str = "",
+        label: str | None = None,
+        seen: int | None = None,
+        criterion: str | None = None,
+    ) -> bool:
+        """Store a ruling, and say whether it opened a case for revision."""
+        return audits_disagreements.settle(
+            self._store, name, item_id, ruling, self._reviewer, note, label, seen, criterion
+        )
+
+    @operation("reviewer")
+    def take_next_disagreement(
+        self, name: str, skipped: Sequence[str] = ()
+    ) -> tuple[Disagreement | None, int]:
+        """Return one that nobody else holds, and how many are open. Skipped ones come last."""
+        return audits_disagreements.take_next(self._store, name, self._reviewer, skipped)
+
+    @operation("reviewer")
+    def undo_ruling(self, name: str) -> str:
+        """Take back the reviewer's last ruling, and return its item's id."""
+        return audits_disagreements.undo(self._store, name, self._reviewer)
+
+    @operation("reviewer")
+    def judge_pairs(self, a: Results, b: Results) -> PairsJudged:
+        """Judge the cases that two runs answered differently, and keep the verdicts for audit."""
+        return pairs.judge_pairs(self._store, a, b, self._settings, self._reviewer, self._progress)
+
+    @operation("reviewer")
+    def ask_second_judge(self, name: str, model: str) -> str:
+        """Have another model judge every item. Where it differs, the item joins the queue."""
+        return audits_tryouts.ask_second_judge(
+            self._store, name, model, self._settings, self._progress
+        )
+
+    @operation("reviewer")
+    def propose_wording(self, name: str, candidate: JudgeCandidate, model: str) -> JudgeCandidate:
+        return audits_tryouts.propose_wording(
+            self._store, name, candidate, model, self._settings, self._progress
+        )
+
+    @operation("reviewer")
+    def try_judge(self, name: str, candidate: JudgeCandidate) -> Tryout:
+        return audits_tryouts.try_judge(
+            self._store, name, candidate, self._settings, self._reviewer, self._progress
+        )
+
+    @operation("admin")
+    def adopt(self, tryout: Tryout) -> Adoption:
+        """Write the judge into evalcore.toml, and approve its wording for all its cases at once."""
+        return adoption.adopt(self._store, tryout, self._settings, self._reviewer)
+
+    @operation("viewer")
+    def preview_adoption(self, tryout: Tryout) -> Adoption:
+        return adoption.preview_adoption(self._store, tryout, self._settings)
+
+    @operation("reviewer")
+    def find_blind_spots(self, probes: Sequence[Probe]) -> BlindSpots:
+        """Send the judge each case's answers, under its own rubrics or else the suite's default."""
+        return blind_spots.find_blind_spots(
+            self._store, probes, self._settings, self._reviewer, self._progress
+        )
+
+    @operation("viewer")
+    def blind_spot_probes(self, size: int = USUAL_CASES) -> list[Probe]:
+        """Choose among the dev cases, and where those are too few among the ones in review."""
+        return blind_spots.suite_probes(self._store, self._settings, size)
+
+    assign_reviewers = delegate(sample.assign_reviewers, "reviewer")
+    auditable = delegate(audits_verdicts.auditable, "viewer")
+    blind_spot_tests = delegate(blind_spots.blind_spot_tests, "viewer")
+    calibration_set = delegate(audits_tryouts.calibration_set, "viewer")
+    disagreements = delegate(audits_disagreements.disagreements, "viewer")
+    is_pair_audit = delegate(audits_verdicts.is_pair_audit, "viewer")
+    label_columns = delegate(label_files.label_columns, "viewer")
+    outputs_named = delegate(audits_disagreements.outputs_named, "viewer")
+    owed_labels = delegate(sample.owed_labels, "viewer")
+    pair_report = delegate(pairs.pair_report, "viewer")
+    people_at_work = delegate(sample.people_at_work, "viewer")
+    report = delegate(audits_report.report, "viewer")
+    reports_over_time = delegate(audits_report.reports_over_time, "viewer")
+    require_sheet = delegate(label_files.require_sheet, "viewer")
+    scales = delegate(labels.scales, "viewer")
+    tryouts = delegate(audits_tryouts.tryouts, "viewer")
+
+
+class QuarterlyOperations(Operations):
+    """Audit a sample of the set each quarter, and sign the record."""
+
+    @operation("reviewer")
+    def confirm(self, check: CaseToVerify, faults: Sequence[str] = (), note: str = "") -> None:
+        """Record that a case is still right. `faults` names the questions that were answered no."""
+        quarterly.confirm(self._store, check, self._reviewer, faults, note)
+
+    @operation("reviewer")
+    def correct(self, correction: CaseDraft) -> None:
+        """Save the auditor's correction of a case, which they thereby approve."""
+        quarterly.correct(self._store, correction, self._reviewer)
+
+    @operation("reviewer")
+    def discard_correction(self, case_id: str) -> None:
+        """Give up an unfinished correction, which stays in the case's history."""
+        quarterly.discard_correction(self._store, case_id, self._reviewer)
+
+    @operation("reviewer")
+    def next_check(self) -> CaseToVerify | None:
+        """Hand an auditor a case that no other holds. Showing a held-out one is logged, once."""
+        return quarterly.next_check(self._store, self._reviewer)
+
+    @operation("reviewer")
+    def retire(self, check: CaseToVerify, faults: Sequence[str], note: str) -> None:
+        quarterly.retire(self._store, check, self._reviewer, faults, note)
+
+    @operation("reviewer")
+    def save_draft(self, draft: CaseDraft) -> None:
+        """Keep an auditor's answers, note and unfinished correction."""
+        quarterly.save_draft(self._store, draft, self._reviewer)
+
+    @operation("reviewer")
+    def start(self, size: int = USUAL, seed: int = 0) -> Audit:
+        """Take overdue cases, then those unverified for the most quarters. Categories alternate."""
+        return quarterly.start_audit(self._store, self._reviewer, size, seed)
+
+    @operation("reviewer")
+    def undo(self) -> None:
+        quarterly.undo(self._store, self._reviewer)
+
+    @operation("reviewer")
+    def preview_record(self, statement: str, verdicts: str | None) -> str:
+        """Render the record as `sign_off` would freeze it. Nothing is stored."""
+        return quarterly_record.preview_record(
+            self._store, self._reviewer, statement, verdicts, self._settings
+        )
+
+    @operation("reviewer")
+    def sign_off(self, statement: str = "", verdicts: str | None = None) -> int:
+        """Freeze the record of the audit that is under way, and return its number."""
+        return quarterly_record.sign_off(
+            self._store, self._reviewer, statement, verdicts, self._settings
+        )
+
+    html_report = delegate(quarterly_record.html_report, "viewer")
+    list = delegate(quarterly.audits, "viewer")

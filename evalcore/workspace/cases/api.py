@@ -1,0 +1,344 @@
+"""The operations of `suite.cases`, `suite.criteria` and `suite.holdout`."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+from evalcore.core.cases import Case, Kind
+from evalcore.core.results import CaseResult
+from evalcore.evals.strength.probes import Probe
+from evalcore.evals.targets import Target
+from evalcore.formats.manifest import CriterionEntry
+from evalcore.workspace.cases import coverage as cases_coverage
+from evalcore.workspace.cases import (
+    criteria,
+    curation,
+    families,
+    groups,
+    holdout,
+    holdout_check,
+    queries,
+    renames,
+    similarity,
+    strength,
+)
+from evalcore.workspace.cases.criteria import with_criteria
+from evalcore.workspace.cases.differences import (
+    Change,
+    FieldConflict,
+    Marked,
+    changed_fields,
+    changes,
+    marked_words,
+    spelt,
+)
+from evalcore.workspace.cases.drafts import (
+    EDITOR_DRAFTS,
+    REVIEW_DRAFTS,
+    CaseDraft,
+    DraftStore,
+    OpenDraft,
+)
+from evalcore.workspace.cases.edit_conflicts import ConflictError
+from evalcore.workspace.cases.families import relink
+from evalcore.workspace.cases.groups import CATEGORY
+from evalcore.workspace.cases.holdout_check import HoldoutCheck
+from evalcore.workspace.cases.queries import CaseCounts, CaseEvent, CaseQuery, StoredCase
+from evalcore.workspace.cases.reclassification import Refiled
+from evalcore.workspace.cases.records import AUTOMATIC, VARIATION, lineage_of, same
+from evalcore.workspace.cases.strength import SuiteProbes
+from evalcore.workspace.logs.search import StoredLog
+from evalcore.workspace.operations import Operations, delegate, operation
+from evalcore.workspace.proposals import (
+    drafted_checks,
+    from_logs,
+    proposer,
+    regressions,
+    suggestion_requests,
+    variations,
+)
+from evalcore.workspace.proposals.candidates import JUNK, REPEAT
+from evalcore.workspace.proposals.drafted_checks import Drafted
+from evalcore.workspace.proposals.from_logs import logged_columns, turn_of
+from evalcore.workspace.proposals.mix import parse_mix, shares
+from evalcore.workspace.proposals.paraphrases import LANGUAGE, MUTATIONS, STYLES
+from evalcore.workspace.proposals.proposer import Proposal
+from evalcore.workspace.proposals.suggester import from_output
+from evalcore.workspace.proposals.suggestion import (
+    Suggestion,
+    Verdict,
+    accept,
+    applicable,
+    is_undecided,
+    needs_verdict,
+    verdict_of,
+    without_suggestions,
+)
+from evalcore.workspace.proposals.suggestion_requests import Suggested
+from evalcore.workspace.proposals.traffic import EVERYTHING, Scope
+from evalcore.workspace.proposals.variations import Varied
+from evalcore.workspace.review import lint, queue
+from evalcore.workspace.review.queue import Approvals
+
+__all__ = [
+    "AUTOMATIC",
+    "CATEGORY",
+    "EDITOR_DRAFTS",
+    "JUNK",
+    "LANGUAGE",
+    "MUTATIONS",
+    "REPEAT",
+    "REVIEW_DRAFTS",
+    "STYLES",
+    "VARIATION",
+    "CaseCounts",
+    "CaseDraft",
+    "CaseEvent",
+    "CaseQuery",
+    "Change",
+    "ConflictError",
+    "DraftStore",
+    "FieldConflict",
+    "HoldoutCheck",
+    "Marked",
+    "OpenDraft",
+    "Refiled",
+    "StoredCase",
+    "Suggestion",
+    "SuiteProbes",
+    "Verdict",
+    "accept",
+    "applicable",
+    "changed_fields",
+    "changes",
+    "from_output",
+    "is_undecided",
+    "lineage_of",
+    "logged_columns",
+    "marked_words",
+    "needs_verdict",
+    "parse_mix",
+    "relink",
+    "same",
+    "shares",
+    "spelt",
+    "turn_of",
+    "verdict_of",
+    "with_criteria",
+    "without_suggestions",
+]
+"""The types, constants and pure functions that callers of these operations need."""
+
+
+class CaseOperations(Operations):
+    """Propose, write, edit and approve the cases of the golden set."""
+
+    @operation("reviewer")
+    def save(self, case: Case, revision: int, why: str = "") -> StoredCase:
+        return curation.edit_case(self._store, case, revision, self._reviewer, why)
+
+    @operation("reviewer")
+    def reclassify(
+        self,
+        ids: Collection[str],
+        *,
+        category: str | None = None,
+        add: Sequence[str] = (),
+        remove: Sequence[str] = (),
+    ) -> int:
+        """Change the category and tags of many cases, and return how many that changed."""
+        return curation.refile(
+            self._store, ids, self._reviewer, category=category, add=add, remove=remove
+        )
+
+    @operation("reviewer")
+    def restore(self, case_id: str) -> None:
+        """Put a retired case back in the set, as it was last approved."""
+        curation.restore(self._store, case_id, self._reviewer)
+
+    @operation("reviewer")
+    def retire(self, case_id: str, reason: str = "") -> None:
+        curation.retire(self._store, case_id, self._reviewer, reason)
+
+    @operation("reviewer")
+    def use_revision(
+        self, case_id: str, number: int, shown: int, fields: Collection[str] | None = None
+    ) -> StoredCase:
+        return curation.use_revision(self._store, case_id, number, shown, self._reviewer, fields)
+
+    @operation("reviewer")
+    def add(self, case: Case, *, approve: bool, keep_in_dev: bool = False) -> StoredCase:
+        return curation.write_case(
+            self._store, case, self._reviewer, approve=approve, keep_in_dev=keep_in_dev
+        )
+
+    @operation("reviewer")
+    def rename(self, case_id: str, new_id: str | None) -> dict[str, str]:
+        """Rename one case, as `rename_cases` does, in a transaction of its own."""
+        return renames.rename_case(self._store, case_id, new_id, self._reviewer)
+
+    @operation("viewer")
+    def strength_probes(
+        self, statuses: Sequence[str] = ("approved",), *, runnable: bool = False
+    ) -> list[Probe]:
+        return strength.probes_in(self._store, self._settings, statuses, runnable=runnable)
+
+    @operation("reviewer")
+    def approve(self, ids: Collection[str] | None) -> Approvals:
+        """Approve the named cases or, with None, all that are pending and that no model wrote."""
+        return queue.approve_many(self._store, ids, self._reviewer)
+
+    @operation("reviewer")
+    def propose(
+        self,
+        size: int,
+        mix: Mapping[Kind, float] | None = None,
+        seed: int = 0,
+        scope: Scope = EVERYTHING,
+        balance: Sequence[str] = (),
+    ) -> Proposal:
+        return proposer.propose(
+            self._store, size, self._settings, mix, seed, self._progress, scope, balance
+        )
+
+    @operation("reviewer")
+    def propose_for_gaps(self, size: int, balance: Sequence[str] = ()) -> Proposal:
+        """Propose typical cases for the groups with no dev case, and the least covered topics."""
+        return proposer.fill_gaps(self._store, size, self._settings, self._progress, balance)
+
+    @operation("reviewer")
+    def cut(self, source: StoredLog, turn: int | None = None) -> str:
+        """Queue a new case first for review, and return its id. `turn` defaults to a proposal's."""
+        return from_logs.cut_case(self._store, source, self._reviewer, turn)
+
+    @operation("reviewer")
+    def change_turn(self, case_id: str, turn: int) -> None:
+        """Move a pending case to another turn of its log, as a new revision."""
+        from_logs.recut_case(self._store, case_id, turn, self._reviewer)
+
+    @operation("reviewer")
+    def add_from_result(
+        self, result: CaseResult, went_wrong: str, ticket: str = "", mode: str | None = None
+    ) -> str:
+        """Make a failed result's case a regression case, adding it if the suite lacks it."""
+        return regressions.from_result(
+            self._store, result, self._reviewer, went_wrong, ticket, mode
+        )
+
+    @operation("reviewer")
+    def vary(self, ids: Collection[str], ways: Sequence[str], seed: int = 0) -> Varied:
+        return variations.vary(
+            self._store, ids, ways, self._settings, self._reviewer, seed, self._progress
+        )
+
+    @operation("reviewer")
+    def draft_checks(self, ids: Collection[str] | None) -> Drafted:
+        """Have a model fill in empty checks. Nothing that a person wrote is replaced."""
+        return drafted_checks.draft_expectations(
+            self._store, ids, self._settings, self._reviewer, self._progress
+        )
+
+    @operation("viewer")
+    def lacking_suggestions(self) -> list[str]:
+        """Name the pending cases that asking for suggestions may add to."""
+        return suggestion_requests.lacking_suggestions(self._store, self._settings)
+
+    @operation("reviewer")
+    def suggest_checks(self, ids: Collection[str] | None, *, shown: bool = False) -> Suggested:
+        """Give the named pending cases, or all, their suggestions."""
+        return suggestion_requests.suggest_checks(
+            self._store, ids, self._settings, self._progress, shown=shown
+        )
+
+    can_change_turn = delegate(from_logs.may_recut, "viewer")
+    categories = delegate(queries.categories, "viewer")
+    categories_without_dev_cases = delegate(cases_coverage.categories_without_dev_cases, "viewer")
+    count = delegate(queries.count_cases, "viewer")
+    counts = delegate(queries.case_counts, "viewer")
+    coverage = delegate(cases_coverage.coverage, "viewer")
+    dev = delegate(queries.dev_cases, "viewer")
+    get = delegate(queries.get_case, "viewer")
+    groups_by = delegate(groups.groups_by, "viewer")
+    history = delegate(queries.history, "viewer")
+    known_fields = delegate(groups.known_fields, "viewer")
+    labels = delegate(queries.labels, "viewer")
+    link_histories = delegate(families.link_histories, "reviewer")
+    original_of = delegate(variations.original_of, "viewer")
+    originals = delegate(queries.originals, "viewer")
+    preview_revision = delegate(curation.preview_revision, "viewer")
+    relatives = delegate(queries.relatives, "viewer")
+    require_categories = delegate(queries.require_categories, "viewer")
+    require_fields = delegate(groups.require_fields, "viewer")
+    similar = delegate(similarity.similar_cases, "viewer")
+    source_log = delegate(from_logs.log_of, "viewer")
+    suggestions_for = delegate(suggestion_requests.suggestions_for, "viewer")
+    suggestions_for_draft = delegate(suggestion_requests.suggestions_for_draft, "viewer")
+    team_fields = delegate(groups.team_fields, "viewer")
+    undrafted = delegate(drafted_checks.undrafted, "viewer")
+    unguarded = delegate(groups.unguarded, "viewer")
+    variation_approval_rates = delegate(variations.approval_rates, "viewer")
+    variation_warnings = delegate(variations.meaning_warnings, "viewer")
+    weak = delegate(lint.weak_cases, "viewer")
+    weighted_by_traffic = delegate(cases_coverage.weighted_by_traffic, "viewer")
+    list = delegate(queries.list_cases, "viewer")
+
+
+class CriterionOperations(Operations):
+    """Keep the criteria that many cases share."""
+
+    @operation("reviewer")
+    def retire(self, name: str, why: str = "") -> None:
+        criteria.retire_criterion(self._store, name, self._reviewer, why)
+
+    @operation("reviewer")
+    def save(
+        self,
+        name: str,
+        *,
+        rubric: str = "",
+        must_not_contain: Sequence[str] = (),
+        categories: Sequence[str] = (),
+        replaces: str | None = None,
+        why: str = "",
+        based_on: int | None = None,
+    ) -> CriterionEntry:
+        """Approve a new version of a criterion, for all its cases at once."""
+        return criteria.save_criterion(
+            self._store,
+            name,
+            self._reviewer,
+            rubric=rubric,
+            must_not_contain=must_not_contain,
+            categories=categories,
+            replaces=replaces,
+            why=why,
+            based_on=based_on,
+        )
+
+    count_covered = delegate(criteria.count_covered, "viewer")
+    history = delegate(criteria.criterion_history, "viewer")
+    list = delegate(criteria.list_criteria, "viewer")
+
+
+class HoldoutOperations(Operations):
+    """Use the held-out split on purpose. Every look at a case is logged."""
+
+    @operation("reviewer")
+    def record_access(self, ids: Collection[str], reason: str) -> None:
+        """Log a look at each of these cases that is held out."""
+        holdout.log_looks(self._store, ids, self._reviewer, reason)
+
+    @operation("reviewer")
+    def open(self, which: str | int, reason: str) -> StoredCase:
+        """Return a case by its id or its stub's number, and log the access if it is held out."""
+        return holdout.open_case(self._store, which, self._reviewer, reason)
+
+    @operation("reviewer")
+    def check(self, target: Target, *, resume: bool = False) -> HoldoutCheck:
+        """Run both splits, and keep only the totals."""
+        return holdout_check.check_holdout(
+            self._store, target, self._settings, self._reviewer, self._progress, resume=resume
+        )
+
+    access_log = delegate(holdout.access_log, "viewer")
+    checks = delegate(holdout_check.holdout_checks, "viewer")
+    reread = delegate(holdout.reread, "reviewer")
+    list = delegate(holdout.holdout_stubs, "viewer")

@@ -1,0 +1,80 @@
+"""How an operation of a `Suite` is declared: a method, and the role that it needs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
+
+from evalcore.core.access import Role, require_role
+from evalcore.core.progress import Progress, silent
+from evalcore.core.settings import Settings
+from evalcore.workspace.store.suites import SuiteStore
+
+if TYPE_CHECKING:
+    from evalcore.workspace.suite import Suite
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+Group = TypeVar("Group", bound="Operations")
+
+
+@dataclass(frozen=True)
+class Context:
+    """What every operation works with: a suite's store, the settings, and who is acting."""
+
+    store: SuiteStore
+    settings: Settings
+    reviewer: str
+    """The name that goes on the record."""
+    role: Role = "admin"
+    progress: Progress = silent
+
+
+class Operations:
+    """A group of operations, such as `suite.cases`."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._store, self._settings = context.store, context.settings
+        self._reviewer, self._progress = context.reviewer, context.progress
+
+    @property
+    def _suite(self) -> "Suite":
+        """The whole suite, for an operation that calls those of another group."""
+        from evalcore.workspace.suite import Suite
+
+        return Suite(self._context)
+
+
+def operation(
+    role: Role,
+) -> Callable[
+    [Callable[Concatenate[Group, Arguments], Result]],
+    Callable[Concatenate[Group, Arguments], Result],
+]:
+    """Declare a method as an operation that only this role, or a higher one, may call."""
+
+    def declare(
+        method: Callable[Concatenate[Group, Arguments], Result],
+    ) -> Callable[Concatenate[Group, Arguments], Result]:
+        @wraps(method)
+        def checked(group: Group, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+            require_role(group._context.role, role)
+            return method(group, *args, **kwargs)
+
+        vars(checked)["role"] = role
+        return checked
+
+    return declare
+
+
+def delegate(
+    function: Callable[Concatenate[SuiteStore, Arguments], Result], role: Role
+) -> Callable[Concatenate[Any, Arguments], Result]:
+    """Declare a function of the store as an operation, with its signature and its docstring."""
+
+    @wraps(function)
+    def method(group: Operations, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        return function(group._store, *args, **kwargs)
+
+    return operation(role)(method)

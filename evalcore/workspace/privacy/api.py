@@ -1,0 +1,92 @@
+"""The operations of `suite.privacy`."""
+
+from collections.abc import Mapping, Sequence, Set
+
+from evalcore.workspace.operations import Operations, delegate, operation
+from evalcore.workspace.privacy import decisions, erasure, replacement
+from evalcore.workspace.privacy import report as privacy_report
+from evalcore.workspace.privacy import scan as privacy_scan
+from evalcore.workspace.privacy.detection import CaseFindings, findings_in
+from evalcore.workspace.privacy.erasure_plan import Erasure
+from evalcore.workspace.privacy.erasure_scope import Subject
+from evalcore.workspace.privacy.findings import Scan
+from evalcore.workspace.privacy.redaction import Redactor
+from evalcore.workspace.privacy.replacement import (
+    needs_new_id,
+    put_back,
+    replaced_response,
+    replacements_in,
+    with_kept,
+)
+from evalcore.workspace.privacy.report import (
+    MOST_LISTED,
+    CaseReport,
+    PersonalDataGate,
+    Report,
+    export_line,
+    finding_lines,
+    findings_line,
+    label_warning,
+    replacement_line,
+    report_line,
+    shared_line,
+)
+
+__all__ = [
+    "MOST_LISTED",
+    "CaseFindings",
+    "PersonalDataGate",
+    "Redactor",
+    "Report",
+    "Scan",
+    "Subject",
+    "export_line",
+    "finding_lines",
+    "findings_in",
+    "findings_line",
+    "label_warning",
+    "needs_new_id",
+    "put_back",
+    "replaced_response",
+    "replacement_line",
+    "replacements_in",
+    "report_line",
+    "shared_line",
+    "with_kept",
+]
+"""The types, constants and pure functions that callers of these operations need."""
+
+
+class PrivacyOperations(Operations):
+    """Find and replace personal data in cases, and erase a person's data."""
+
+    @operation("reviewer")
+    def scan(self) -> int:
+        return privacy_scan.scan_cases(self._store, self._progress)
+
+    @operation("reviewer")
+    def decide(
+        self, report: Report, keep: Set[str], patterns: Mapping[str, str], *, replace: bool
+    ) -> int:
+        """Keep these findings and, if asked, replace the others. Return how many cases changed."""
+        return decisions.decide(
+            self._store, report, keep, patterns, self._reviewer, replace=replace
+        )
+
+    @operation("reviewer")
+    def reopen_cases(self, reports: Sequence[CaseReport]) -> int:
+        """Put approved cases first in the queue, and return how many. They stay in the set."""
+        return decisions.reopen_cases(self._store, reports, self._reviewer)
+
+    @operation("admin")
+    def erase(
+        self, subject: Subject, reason: str = "", previewed: Erasure | None = None
+    ) -> Erasure:
+        """Erase logs and all that was made from them. Keyed hashes stay, to bar a new import."""
+        return erasure.erase(self._store, subject, self._reviewer, reason, previewed)
+
+    finish_erasure = delegate(erasure.finish, "admin")
+    has_unfinished_erasure = delegate(erasure.is_unfinished, "viewer")
+    preview_erasure = delegate(erasure.preview, "admin")
+    replace_findings = delegate(replacement.replace_findings, "reviewer")
+    report = delegate(privacy_report.live_report, "viewer")

@@ -1,0 +1,199 @@
+"""The `Suite`: the one API under the app, the command line and users' scripts.
+
+Its operations are grouped by noun, as in `suite.cases.approve`. Each group is defined in the
+`api.py` of its package, and is imported on first use so that a command starts quickly.
+"""
+
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from evalcore.core.access import Role
+from evalcore.core.progress import Progress
+from evalcore.core.settings import Settings, current_user, load_settings
+from evalcore.workspace.operations import Context, Operations, operation
+from evalcore.workspace.store.suites import DEFAULT_SUITE, Profile, open_store
+from evalcore.workspace.store.workspace import Workspace
+
+if TYPE_CHECKING:
+    from evalcore.workspace.api import OverviewOperations
+    from evalcore.workspace.audits.api import AuditOperations, QuarterlyOperations
+    from evalcore.workspace.cases.api import CaseOperations, CriterionOperations, HoldoutOperations
+    from evalcore.workspace.logs.api import LogOperations
+    from evalcore.workspace.privacy.api import PrivacyOperations
+    from evalcore.workspace.review.api import DraftOperations, FailureOperations, ReviewOperations
+    from evalcore.workspace.runs.api import RunOperations
+    from evalcore.workspace.sync.api import FileOperations, SourceOperations, VersionOperations
+    from evalcore.workspace.topics.api import CategoryOperations, TopicOperations
+
+
+class Suite(Operations):
+    """One product's logs, topics, cases, runs and audits, as one person works on them."""
+
+    @property
+    def name(self) -> str:
+        return self._store.name
+
+    @property
+    def key(self) -> int:
+        """The suite's number in its workspace."""
+        return self._store.key
+
+    @property
+    def folder(self) -> Path:
+        """The folder of the suite's workspace."""
+        return self._store.folder
+
+    @property
+    def settings(self) -> Settings:
+        return self._settings
+
+    @property
+    def reviewer(self) -> str:
+        """The name under which this suite's operations are recorded."""
+        return self._reviewer
+
+    @property
+    def role(self) -> Role:
+        return self._context.role
+
+    def using(
+        self,
+        *,
+        reviewer: str | None = None,
+        settings: Settings | None = None,
+        progress: Progress | None = None,
+    ) -> "Suite":
+        """Return the same suite with another reviewer, other settings or a progress callback."""
+        given: dict[str, Any] = {"reviewer": reviewer, "settings": settings, "progress": progress}
+        return Suite(replace(self._context, **{k: v for k, v in given.items() if v is not None}))
+
+    @operation("viewer")
+    def profile(self) -> Profile:
+        """Return the suite's own settings, such as its default rubric and its held-out share."""
+        return self._store.profile()
+
+    @operation("admin")
+    def configure(self, /, **changes: Any) -> Profile:
+        """Change the fields of the profile that are given and not None."""
+        return self._store.configure(self._reviewer, **changes)
+
+    @cached_property
+    def logs(self) -> "LogOperations":
+        from evalcore.workspace.logs.api import LogOperations
+
+        return LogOperations(self._context)
+
+    @cached_property
+    def topics(self) -> "TopicOperations":
+        from evalcore.workspace.topics.api import TopicOperations
+
+        return TopicOperations(self._context)
+
+    @cached_property
+    def categories(self) -> "CategoryOperations":
+        from evalcore.workspace.topics.api import CategoryOperations
+
+        return CategoryOperations(self._context)
+
+    @cached_property
+    def cases(self) -> "CaseOperations":
+        from evalcore.workspace.cases.api import CaseOperations
+
+        return CaseOperations(self._context)
+
+    @cached_property
+    def criteria(self) -> "CriterionOperations":
+        from evalcore.workspace.cases.api import CriterionOperations
+
+        return CriterionOperations(self._context)
+
+    @cached_property
+    def holdout(self) -> "HoldoutOperations":
+        from evalcore.workspace.cases.api import HoldoutOperations
+
+        return HoldoutOperations(self._context)
+
+    @cached_property
+    def review(self) -> "ReviewOperations":
+        from evalcore.workspace.review.api import ReviewOperations
+
+        return ReviewOperations(self._context)
+
+    @cached_property
+    def drafts(self) -> "DraftOperations":
+        from evalcore.workspace.review.api import DraftOperations
+
+        return DraftOperations(self._context)
+
+    @cached_property
+    def failures(self) -> "FailureOperations":
+        from evalcore.workspace.review.api import FailureOperations
+
+        return FailureOperations(self._context)
+
+    @cached_property
+    def privacy(self) -> "PrivacyOperations":
+        from evalcore.workspace.privacy.api import PrivacyOperations
+
+        return PrivacyOperations(self._context)
+
+    @cached_property
+    def files(self) -> "FileOperations":
+        from evalcore.workspace.sync.api import FileOperations
+
+        return FileOperations(self._context)
+
+    @cached_property
+    def versions(self) -> "VersionOperations":
+        from evalcore.workspace.sync.api import VersionOperations
+
+        return VersionOperations(self._context)
+
+    @cached_property
+    def sources(self) -> "SourceOperations":
+        from evalcore.workspace.sync.api import SourceOperations
+
+        return SourceOperations(self._context)
+
+    @cached_property
+    def runs(self) -> "RunOperations":
+        from evalcore.workspace.runs.api import RunOperations
+
+        return RunOperations(self._context)
+
+    @cached_property
+    def audits(self) -> "AuditOperations":
+        from evalcore.workspace.audits.api import AuditOperations
+
+        return AuditOperations(self._context)
+
+    @cached_property
+    def quarterly(self) -> "QuarterlyOperations":
+        from evalcore.workspace.audits.api import QuarterlyOperations
+
+        return QuarterlyOperations(self._context)
+
+    @cached_property
+    def overview(self) -> "OverviewOperations":
+        from evalcore.workspace.api import OverviewOperations
+
+        return OverviewOperations(self._context)
+
+
+def open_suite(
+    workspace: str | Path | None = None,
+    name: str = DEFAULT_SUITE,
+    reviewer: str | None = None,
+    *,
+    config: str | Path | None = None,
+) -> Suite:
+    """Open a suite of a workspace, creating either on first use.
+
+    `workspace` is a folder, by default `.evalcore`. `reviewer` is the name that goes on the record,
+    by default the current user's. `config` is a settings file other than `evalcore.toml`.
+    """
+    opened = Workspace(workspace)
+    settings = load_settings(config, opened.folder)
+    return Suite(Context(open_store(opened, name), settings, reviewer or current_user()))
