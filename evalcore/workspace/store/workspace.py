@@ -15,7 +15,7 @@ from evalcore.workspace.store import backups
 from evalcore.workspace.store.database import Database
 from evalcore.workspace.store.tables import now
 
-SCHEMA = max(path.name[:4] for path in Path(__file__).parent.glob("migrations/versions/0*.py"))
+SCHEMA = "0003"
 """The newest migration. Knowing it spares most commands the import of Alembic."""
 BACKUPS = "backups"
 
