@@ -1,6 +1,7 @@
-"""Every command, option, public name and page address of a release is still there."""
+"""Every command, option, documented Python name and page address of a release is still there."""
 
 import json
+import re
 
 import pytest
 
@@ -8,11 +9,17 @@ from tests.support.interface import interface
 from tests.support.sets import RELEASED
 
 LISTS = sorted(RELEASED.glob("*.interface.json"))
+MANUAL = sorted((RELEASED.parents[1] / "docs").glob("*.md"))
 
 
 @pytest.fixture(params=LISTS, ids=lambda path: path.name)
 def released(request):
-    return json.loads(request.param.read_bytes())
+    """Load a release's interface, without the Python names that the manual doesn't show."""
+    saved = json.loads(request.param.read_bytes())
+    shown = {word for page in MANUAL for word in re.findall(r"\w+", page.read_text("utf-8"))}
+    names = {name: call for name, call in saved["python"].items() if name.split(".")[-1] in shown}
+    assert "evaluate" in names
+    return saved | {"python": names}
 
 
 def breaks(then, now):

@@ -2,7 +2,7 @@
 
 import sqlite3
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
@@ -73,8 +73,8 @@ class Database:
                 )
                 connection.execute(text("INSERT INTO alembic_version VALUES (:n)"), {"n": schema})
 
-    def upgrade(self, schema: str) -> None:
-        """Run the migrations up to `schema`, in one transaction."""
+    def upgrade(self, schema: str, finish: Callable[[Connection], None] = lambda _: None) -> None:
+        """Run the migrations up to `schema`, and then `finish`, in one transaction."""
         from alembic import command
         from alembic.config import Config
 
@@ -83,6 +83,7 @@ class Database:
             config = Config(attributes={"connection": connection})
             config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
             command.upgrade(config, schema)
+            finish(connection)
 
     @contextmanager
     def _changing_tables(self) -> Iterator[Connection]:

@@ -6,14 +6,18 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from filelock import FileLock
+from sqlalchemy import Connection, bindparam, select, update
 from sqlalchemy.exc import DatabaseError
 from sqlalchemy.orm import Session
 
 from evalcore.core.errors import InputError
+from evalcore.core.messages import read_messages
 from evalcore.core.settings import workspace_folder
+from evalcore.workspace.logs.log import words_of
 from evalcore.workspace.store import backups
 from evalcore.workspace.store.database import Database
-from evalcore.workspace.store.tables import now
+from evalcore.workspace.store.tables import LogRow, now
+from evalcore.workspace.store.tables.logs import HAS_HISTORY
 
 SCHEMA = "0003"
 """The newest migration. Knowing it spares most commands the import of Alembic."""
@@ -83,4 +87,17 @@ class Workspace:
             )
         elif found < SCHEMA:
             self.back_up(self.folder / BACKUPS / f"before-{SCHEMA}-{now():%Y%m%d-%H%M%S}.zip")
-            self.database.upgrade(SCHEMA)
+            self.database.upgrade(SCHEMA, finish=_recompute_words)
+
+
+def _recompute_words(connection: Connection) -> None:
+    """Recompute `LogRow.words` for conversations, since each release has derived it differently.
+
+    This runs after the migrations, which must not import code that will change.
+    """
+    logs = select(LogRow.key, LogRow.input, LogRow.history).where(HAS_HISTORY)
+    logs, last = logs.order_by(LogRow.key).limit(backups.ROWS_AT_ONCE), 0
+    while batch := connection.execute(logs.where(LogRow.key > last)).all():
+        rows = [{"log": r.key, "words": words_of(r.input, read_messages(r.history))} for r in batch]
+        connection.execute(update(LogRow).where(LogRow.key == bindparam("log")), rows)
+        last = batch[-1].key

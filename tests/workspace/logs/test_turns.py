@@ -3,14 +3,13 @@
 from dataclasses import replace
 
 import pytest
-from sqlalchemy import select, update
+from sqlalchemy import select
 
 from evalcore.core.messages import Message
 from evalcore.models import encoders
 from evalcore.models.cache import Cache
 from evalcore.workspace.logs.formats.chats import last_exchange, turns
 from evalcore.workspace.logs.log import Log, words_of
-from evalcore.workspace.logs.refreshing import refresh_words
 from evalcore.workspace.logs.search import list_tools
 from evalcore.workspace.logs.small_talk import is_small_talk
 from evalcore.workspace.logs.turns import failed_turn, proposed_turn, turns_of
@@ -187,13 +186,3 @@ def test_a_log_that_gains_its_calls_later_is_found_by_them():
     import_chats(late=[said("Return it"), told("Done.")])
     import_chats(late=[said("Return it"), *called("start_return", "Ok"), told("Done.")])
     assert listed("--tool", "start_return") == ["late"]
-
-
-def test_stored_words_are_refreshed_and_the_log_is_still_known(either_database, suite):
-    import_chats(lamp=RETURN)
-    with suite.writing() as session:
-        session.execute(update(LogRow).values(words="Thanks for your help. Bye!"))
-    refresh_words(suite)
-    with suite.reading() as session:
-        assert session.scalar(select(LogRow.words)) == WORDS
-    assert import_chats(lamp=RETURN)["already_present"] == 1

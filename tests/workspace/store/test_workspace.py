@@ -15,6 +15,7 @@ from evalcore.workspace.review.queue import approve_many
 from evalcore.workspace.store import database, workspace
 from evalcore.workspace.store.tables import Base
 from evalcore.workspace.store.workspace import SCHEMA, Workspace
+from tests.support.conversations import RETURN, import_chats
 from tests.support.postgresql import PASSWORD
 from tests.support.sets import add_cases, in_dev, written
 from tests.support.shell import evalcore, ok
@@ -83,6 +84,21 @@ def test_a_migration_makes_a_backup_first_which_a_later_release_restores(
     monkeypatch.delenv("EVALCORE_DATABASE_URL", raising=False)
     ok("workspace", "restore", backup, "--workspace", "restored")
     assert ok("cases", "list", "--workspace", "restored")[0]["id"] == "c1"
+
+
+def test_a_migration_recomputes_a_logs_words_and_the_log_is_still_known(
+    either_database, suite, next_release
+):
+    import_chats(lamp=RETURN)
+    with suite.writing() as session:
+        session.execute(text("UPDATE logs SET words = 'Thanks for your help. Bye!'"))
+    next_release()
+    assert import_chats(lamp=RETURN)["already_present"] == 1
+    with suite.reading() as session:
+        assert session.scalar(text("SELECT words FROM logs")) == (
+            "Where is the lamp of order 7, for Quaxworth? It is broken. Please send it back. "
+            "Can you send me a voucher instead?"
+        )
 
 
 def test_a_migration_that_fails_changes_nothing(either_database, suite, next_release):
