@@ -7,6 +7,8 @@ import pytest
 
 from evalcore import CannotMeasureError, Case, compare, evaluate
 from evalcore.core.cases import id_digest
+from evalcore.core.results import CaseResult, Trial
+from evalcore.evals.scorers.versions import changed_checks
 from evalcore.formats.baseline import follow_renames
 from tests.evals.test_finished_answers import CALL, completion
 from tests.support.runs import echoes, run, write
@@ -117,6 +119,17 @@ def test_runs_of_two_scoring_versions_are_not_compared_on_a_changed_check():
     new = evaluate([{"id": "a", "input": "?"} | LABEL], lambda _: "billing")
     with pytest.raises(CannotMeasureError, match="decided the check label differently"):
         compare(new, new.model_copy(update={"scoring_version": 1}))
+
+
+@pytest.mark.parametrize(
+    ("scorer", "check"),
+    [({"type": "grounded"}, "grounded"), ({"type": "consistent", "name": "same"}, "same")],
+)
+def test_the_checks_that_stem_words_changed_in_version_2(scorer, check):
+    case = Case.parse({"id": "a", "input": "?", "rubric": "Kind", "scorers": [scorer]})
+    result = CaseResult.of(case, [Trial(status="pass")])
+    assert changed_checks(result, since=1) == {check}
+    assert changed_checks(result, since=2) == set()
 
 
 def test_a_run_from_before_a_check_changed_is_refused_with_the_cause_and_can_be_rescored():

@@ -9,6 +9,7 @@ from pydantic import Field, JsonValue, field_validator, model_validator
 
 from evalcore.core.cases import Case
 from evalcore.core.classification import label_field
+from evalcore.core.numbers import all_numbers_in, numbers_in
 from evalcore.core.text import (
     as_text,
     as_typed,
@@ -17,7 +18,6 @@ from evalcore.core.text import (
     whole_number_bounds,
     without_emphasis,
 )
-from evalcore.evals.scorers.factual.numbers import all_numbers_in, numbers_in
 from evalcore.evals.scorers.factual.sentences import plain, sentences_in
 from evalcore.evals.scorers.factual.words import is_prose
 from evalcore.evals.scorers.patterns import matches

@@ -21,8 +21,15 @@ def changed_checks(result: CaseResult, since: int) -> set[str]:
 
 
 def _changed_in_version_2(result: CaseResult) -> Iterator[str]:
-    """Version 1 skipped some labels and references, and read fewer forms of a response."""
+    """Yield the checks of a result that version 1 decided differently.
+
+    Version 1 skipped some labels and references, read fewer response formats, and had another
+    stemmer and stop list.
+    """
     case = result.case
+    for scorer in case.scorers:
+        if scorer.get("type") in ("grounded", "consistent"):
+            yield str(scorer.get("name", scorer["type"]))
     implies_label = case.expected_label is not None and LABEL_CHECK not in case.scorers
     is_bare = any(label_field(trial.output) is None for trial in result.trials)
     if implies_label and is_bare and not case.is_label_whole_answer:

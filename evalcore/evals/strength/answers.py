@@ -9,6 +9,7 @@ from pydantic import JsonValue
 
 from evalcore.core.cases import Case
 from evalcore.core.messages import Response, ToolCall, passages_in
+from evalcore.core.numbers import numbers_in
 from evalcore.core.text import as_json
 from evalcore.evals.scorers.factual.sentences import plain, statements_in
 from evalcore.evals.scorers.factual.words import content_words
@@ -80,12 +81,15 @@ def _retrieved(case: Case) -> JsonValue:
     return [*lacking, *listed]
 
 
-_NUMBER = re.compile(
-    r"(?<![\w.,/:#\[-])(?:[$£€¥₹] ?)?(?P<digits>[0-9]{1,20}(?:[.,][0-9]+)*)(?![\w/:\]]|[.,-]\d)"
+_BEFORE_QUANTITY = re.compile(r"(?<![\w.,/:#\[-])(?:[$£€¥₹] ?)?\Z")
+_AFTER_QUANTITY = re.compile(
+    r"(?<=[0-9])(?![\w/:\]]|[.,-]\d)"
     r"(?:%|[ -](?:(?:working|business|calendar) )?(?:(?:second|minute|hour|day|night|week"
     r"|month|year|dollar|euro|pound|cent|mile|metre|meter|kilo|gram|litre|liter|degree|time)s?"
     r"|percent|km/h|km|kg|cm|mm|mph|[KMGT]B)\b)?"
 )
+"""The currency and the unit around a number. Neither matches within a date, a time or an id."""
+MAX_DIGITS = 20
 _NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]+(?: (?:[>&] )?[A-Z][a-z]+)+\b")
 
 
@@ -108,8 +112,11 @@ def facts_in(answer: str) -> Iterator[Fact]:
     """Yield an answer's numbers and names, by sentence. Dates, times and ids are left out."""
     for sentence in statements_in(answer):
         text = plain(sentence)
-        for found in _NUMBER.finditer(text):
-            yield Fact(found[0], sentence, found["digits"])
+        for number in numbers_in(text):
+            currency = _BEFORE_QUANTITY.search(text, max(0, number.start - 2), number.start)
+            unit = _AFTER_QUANTITY.match(text, number.start + len(number.digits))
+            if currency and unit and len(number.digits) <= MAX_DIGITS:
+                yield Fact(currency[0] + number.digits + unit[0], sentence, number.digits)
         for name in _NAME.findall(text):
             if content_words(name):
                 yield Fact(name, sentence)

@@ -11,6 +11,7 @@ from pydantic import JsonValue
 from evalcore.core.cases import Case
 from evalcore.core.classification import label_field
 from evalcore.core.messages import Response, ToolCall
+from evalcore.core.numbers import NUMBER_WORDS
 from evalcore.core.text import as_text, folded
 from evalcore.evals.scorers.factual.sentences import (
     is_refusal,
@@ -185,7 +186,6 @@ def _altered(value: Any, chance: Random, *, numbers_only: bool = False) -> Any:
 
 Rewording = Literal["courtesy", "synonyms", "numbers", "bullets", "free_text_argument"]
 
-_SPELT = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 _SMALL_NUMBER = re.compile(r"(?<=[a-z] )(\d|1[0-2])(?= [a-z])")
 _SYNONYMS = [
     *(("you can", "you are able to"), ("do not", "don't"), ("does not", "doesn't")),
@@ -223,6 +223,6 @@ def reworded(answer: str) -> Iterator[tuple[Rewording, str]]:
 
 
 def _respell_numbers(text: str) -> str:
-    text = _SMALL_NUMBER.sub(lambda found: _SPELT[int(found[0])], text)
+    text = _SMALL_NUMBER.sub(lambda found: NUMBER_WORDS[int(found[0])], text)
     text = re.sub(r"(?<=\d),(?=\d{3}\b)", "", text)
     return re.sub(r"(?<=\d)%", " percent", text)

@@ -19,7 +19,7 @@ from evalcore.models.threads import run_at_once
 
 Verdicts = Mapping[str, bool]
 """Whether a check that needs a model passed a response, by the key of that attempt."""
-METHOD = 1
+METHOD = 2
 """Raise this when a model's check changes its verdicts, so that cached ones go out of use."""
 
 

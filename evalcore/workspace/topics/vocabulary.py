@@ -16,15 +16,10 @@ from typing import Any, NamedTuple
 
 import regex
 
+from evalcore.core.words import STOP_WORDS, UNSPACED_SCRIPTS
 from evalcore.models.hub import explain_load_errors, hub_file
 from evalcore.workspace.topics.languages import ENGLISH, language_of
-from evalcore.workspace.topics.words import (
-    CHARACTERS_READ,
-    GAP,
-    STOP_WORDS,
-    UNSPACED,
-    UNSPACED_SCRIPTS,
-)
+from evalcore.workspace.topics.words import CHARACTERS_READ, GAP, UNSPACED
 
 COMMON_NAME_LOCALES = 3
 """A first name, or a last name of this many locales, is taken for a name even where it is alone."""

@@ -4,7 +4,7 @@ import pytest
 
 from evalcore import Case
 from evalcore.core.messages import Response, ToolCall
-from evalcore.evals.scorers.factual.numbers import all_numbers_in, numbers_in
+from evalcore.core.numbers import all_numbers_in, changed_numbers, numbers_in
 from evalcore.evals.scorers.factual.sentences import sentences_in, statement_in
 from evalcore.evals.scorers.factual.support import Evidence
 from evalcore.evals.scorers.factual.words import content_words
@@ -79,6 +79,35 @@ def test_a_number_matches_however_it_is_written(stated, source, same):
 
 def test_words_match_without_their_endings():
     assert content_words("The parcels were returned") == content_words("a parcel, returning")
+
+
+def test_words_that_only_start_alike_do_not_match():
+    assert len(set(content_words("international internet interest"))) == 3
+
+
+@pytest.mark.parametrize("forms", ["посылка посылки", "πελάτης πελάτες", "الطلب طلب"])
+def test_words_in_other_scripts_match_without_their_endings(forms):
+    assert len(set(content_words(forms))) == 1
+
+
+def test_contractions_leave_no_content_word():
+    assert content_words("We’ll refund Don's order, but it won't and can’t ship") == [
+        *("refund", "don", "order", "ship")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "changed"),
+    [
+        ("2 lamps", "3 lamps", ["2", "3"]),
+        ("two lamps", "thirty lamps", ["2", "30"]),
+        ("1,200 euros, twice", "1.200 Euro, 2 Mal", []),
+        ("May I return one first?", "Can I return it?", []),
+        ("1 lamp", "one lamp", []),
+    ],
+)
+def test_changed_numbers(before, after, changed):
+    assert changed_numbers(before, after) == changed
 
 
 @pytest.mark.parametrize(

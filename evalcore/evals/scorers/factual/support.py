@@ -10,8 +10,8 @@ from typing import Self
 
 from evalcore.core.cases import Case
 from evalcore.core.messages import Response, passages_in, split_context, user_texts
+from evalcore.core.numbers import Number, all_numbers_in, numbers_in
 from evalcore.core.text import as_text, shorten
-from evalcore.evals.scorers.factual.numbers import all_numbers_in, numbers_in
 from evalcore.evals.scorers.factual.sentences import plain, sentences_in, statement_in
 from evalcore.evals.scorers.factual.words import content_words
 from evalcore.models.nli import infer
@@ -23,6 +23,8 @@ VERY_NEAR = 0.75
 SURE = 0.9
 FEWEST_WORDS = 2
 MOST_COMPARED = 3
+NEIGHBOUR_WINDOW = 40
+"""How many characters before and after a number are searched for its neighbouring words."""
 
 _NEGATION = re.compile(r"(?:\b(?:not|no|never|cannot|without|nor|neither|none)|n't) ", re.I)
 
@@ -63,8 +65,16 @@ def _negated(text: str) -> set[str]:
 def _swaps_a_number(statement: str, source: str) -> bool:
     """Whether each has a number that the other lacks, between the same two words."""
     ours, theirs = all_numbers_in(statement), all_numbers_in(source)
-    added = {n.neighbours for n in numbers_in(statement) if not n.is_among(theirs)}
-    return any(n.neighbours in added for n in theirs if not n.is_among(ours))
+    added = {_neighbours(n, statement) for n in numbers_in(statement) if not n.is_among(theirs)}
+    return any(_neighbours(n, source) in added for n in theirs if not n.is_among(ours))
+
+
+def _neighbours(number: Number, text: str) -> tuple[str, str]:
+    """Return the content words before and after a number, which show what it counts."""
+    start, end = number.start, number.start + len(number.text)
+    before = content_words(text[max(0, start - NEIGHBOUR_WINDOW) : start])
+    after = content_words(text[end : end + NEIGHBOUR_WINDOW])
+    return "".join(before[-1:]), "".join(after[:1])
 
 
 def _coverage(statement: str, source: str) -> float:

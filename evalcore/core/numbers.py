@@ -1,11 +1,9 @@
-"""Reading the numbers in a text, so that one value matches however it is written."""
+"""The number parser. A value matches whether it is written as 1,200, 1.200 or 1.2 thousand."""
 
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
-
-from evalcore.evals.scorers.factual.words import content_words
 
 _SCALES = {
     "hundred": 2,
@@ -21,7 +19,7 @@ _SCALES = {
     "億": 8,
     "亿": 8,
 }
-_DIGITS = re.compile(
+_IN_DIGITS = re.compile(
     r"(?P<digits>\d{1,3}(?:[ ']\d{3})+(?!\d)(?:[.,]\d+)?|\d+(?:[.,]\d+)*|(?<![\w.])\.\d+)"
     r"(?:[ -]?(?P<scale>(?:hundred|thousand|[mb]illion|trillion|bn|[kmb])\b|[万億亿]))?",
     re.I,
@@ -31,27 +29,28 @@ _NOTATIONS = tuple(
     (re.compile(rf"(?:{_GROUPED.format(groups)}|\d*)(?:[{point}]\d+)?"), point)
     for groups, point in ((", '", "."), (". '", ","))
 )
-"""1,234.5 and 1.234,5, each with its decimal point."""
+"""Patterns for 1,234.5 and for 1.234,5, each with its decimal separator."""
 _UP_TO_19 = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
     "fifteen sixteen seventeen eighteen nineteen"
 )
+NUMBER_WORDS = _UP_TO_19.split()
+"""The English words for 0 to 19, indexed by value."""
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth"
 _MONTHS = "january february march april may june july august september october november december"
-_WORDS = {
-    **{word: value for value, word in enumerate(_UP_TO_19.split())},
+_WORD_VALUES = {
+    **{word: value for value, word in enumerate(NUMBER_WORDS)},
     **{word: value * 10 for value, word in enumerate(_TENS.split(), 2)},
     **{word: value for value, word in enumerate(_ORDINALS.split(), 1)},
     **{word: value for value, word in enumerate(_MONTHS.split(), 1)},
 }
-_SPELT = re.compile(
-    rf"\b(?:(?P<tens>{_TENS.replace(' ', '|')})[ -])?(?P<word>{'|'.join(_WORDS)})\b"
+_AMBIGUOUS_WORDS = frozenset(f"one {_ORDINALS} {_MONTHS}".split())
+_IN_WORDS = re.compile(
+    rf"\b(?:(?P<tens>{_TENS.replace(' ', '|')})[ -])?(?P<word>{'|'.join(_WORD_VALUES)})\b"
     r"(?: (?P<scale>hundred|thousand|[mb]illion|trillion)\b)?"
 )
 _AFTERNOON = re.compile(r"(?::\d\d)? ?p\.?m\b", re.I)
-_NEARBY = 40
-"""How many characters on each side of a number are searched for its neighbouring words."""
 
 
 @dataclass(frozen=True)
@@ -59,40 +58,57 @@ class Number:
     """A number in a text. `1,250` has two `values`, since its comma may be a decimal point."""
 
     text: str
+    start: int
     values: frozenset[Decimal]
-    neighbours: tuple[str, str] = ("", "")
-    """The content words before and after it, which say what it is a number of."""
+    digits: str = ""
+    """The text without its scale, such as "million". Empty for a number in words."""
 
     def is_among(self, others: Iterable["Number"]) -> bool:
-        """Whether another number is this one, or rounds to it."""
+        """Whether any of the other numbers equals this one, or rounds to it."""
         return any(
-            _rounds_to(theirs, ours)
+            _rounds_to(exact, stated)
             for other in others
-            for theirs in other.values
-            for ours in self.values
+            for exact in other.values
+            for stated in self.values
         )
 
 
 def numbers_in(text: str) -> list[Number]:
     """Return the numbers that a text writes in digits."""
     return [
-        Number(found[0], frozenset(_values(found)), _neighbours(found))
-        for found in _DIGITS.finditer(text)
+        Number(match[0], match.start(), frozenset(_possible_values(match)), match["digits"])
+        for match in _IN_DIGITS.finditer(text)
     ]
 
 
 def all_numbers_in(text: str) -> list[Number]:
-    """Return a text's numbers in digits and in English words, with its months as numbers."""
-    spelt = []
-    for found in _SPELT.finditer(text.lower()):
-        value = Decimal(_WORDS[found["word"]] + _WORDS.get(found["tens"], 0))
-        scaled = value.scaleb(_SCALES.get(found["scale"], 0))
-        spelt.append(Number(found[0], frozenset({value, scaled}), _neighbours(found)))
-    return numbers_in(text) + spelt
+    """Return a text's numbers in digits and in English words. Ordinals and months count too."""
+    numbers = numbers_in(text)
+    for match in _IN_WORDS.finditer(text.lower()):
+        value = Decimal(_WORD_VALUES[match["word"]] + _WORD_VALUES.get(match["tens"], 0))
+        scaled = value.scaleb(_SCALES.get(match["scale"], 0))
+        numbers.append(Number(match[0], match.start(), frozenset({value, scaled})))
+    return numbers
 
 
-def _values(found: re.Match[str]) -> Iterator[Decimal]:
-    digits = "".join(str(int(c)) if c.isdecimal() else c for c in found["digits"])
+def changed_numbers(before: str, after: str) -> list[str]:
+    """List the numbers that only one of two texts states, however each text writes them.
+
+    Words that are often no quantity, such as "one", "second" and "may", are never listed.
+    """
+    old, new = (all_numbers_in(re.sub(r"(?i)\btwice\b", "2", text)) for text in (before, after))
+    changed = {
+        number.digits or str(int(max(number.values)))
+        for numbers, others in ((old, new), (new, old))
+        for number in numbers
+        if number.text not in _AMBIGUOUS_WORDS
+        and not any(number.values & other.values for other in others)
+    }
+    return sorted(changed)
+
+
+def _possible_values(match: re.Match[str]) -> Iterator[Decimal]:
+    digits = "".join(str(int(c)) if c.isdecimal() else c for c in match["digits"])
     values = [
         Decimal(re.sub(rf"[^\d{point}]", "", digits).replace(",", "."))
         for notation, point in _NOTATIONS
@@ -101,9 +117,9 @@ def _values(found: re.Match[str]) -> Iterator[Decimal]:
     if not values or " " in digits:  # A version, a date, or numbers in a row.
         values += map(Decimal, re.findall(r"\d+", digits))
     yield from values
-    if found["scale"]:
-        yield from (value.scaleb(_SCALES.get(found["scale"].lower(), 0)) for value in values)
-    if _AFTERNOON.match(found.string, found.end()):
+    if match["scale"]:
+        yield from (value.scaleb(_SCALES.get(match["scale"].lower(), 0)) for value in values)
+    if _AFTERNOON.match(match.string, match.end()):
         yield from (value + 12 for value in values if 0 < value < 12)
 
 
@@ -111,9 +127,3 @@ def _rounds_to(exact: Decimal, stated: Decimal) -> bool:
     """Whether a value is within half a unit of the last digit of a decimal or a scaled number."""
     exponent = int(stated.as_tuple().exponent)
     return exact == stated or (exponent != 0 and abs(exact - stated) * 2 <= Decimal(10) ** exponent)
-
-
-def _neighbours(found: re.Match[str]) -> tuple[str, str]:
-    before = content_words(found.string[max(0, found.start() - _NEARBY) : found.start()])
-    after = content_words(found.string[found.end() : found.end() + _NEARBY])
-    return "".join(before[-1:]), "".join(after[:1])
