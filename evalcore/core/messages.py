@@ -19,7 +19,10 @@ Turn = dict[str, JsonValue]
 
 _CALL_WRAPPERS = ("tool_call", "function_call", "functionCall", "function", "toolUse")
 """The keys under which OpenInference, Gemini, OpenAI and Bedrock nest a call's fields."""
-_DEEPEVAL_ARGUMENTS = ("input_parameters", "inputParameters")
+_ARGUMENT_KEYS = (
+    *("arguments", "args", "input", "parameters"),
+    *("input_parameters", "inputParameters", "tool_input"),  # DeepEval and Google's ADK.
+)
 _PASSAGE_TEXTS = ("text", "page_content", "content")
 _PASSAGE_IDS = ("id", "id_", "doc_id", "document_id")
 """Beside our own, the keys of LangChain's, Haystack's and LlamaIndex's documents."""
@@ -45,11 +48,11 @@ class ToolCall:
         for wrapper in _CALL_WRAPPERS:
             if isinstance(inner := fields.get(wrapper), dict):
                 fields |= inner
-        arguments = _first(fields, "arguments", "args", "input", "parameters", *_DEEPEVAL_ARGUMENTS)
+        arguments = _first(fields, *_ARGUMENT_KEYS)
         with suppress(ValueError):  # A model can write arguments that are not JSON.
             arguments = as_json(arguments)
         return cls(
-            name=as_text(_first(fields, "name", "toolName"))
+            name=as_text(_first(fields, "name", "toolName", "tool_name"))
             or _hosted_tool(as_text(fields.get("type"))),
             arguments=arguments,
             result=fields.get("result"),

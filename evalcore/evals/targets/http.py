@@ -1,21 +1,25 @@
 """An HTTP endpoint, which is posted `{"input": ..., "history": [...]}`."""
 
+import json
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
+
+import httpx2
 
 from evalcore.core.cases import Case
 from evalcore.core.errors import InputError
 from evalcore.core.results import TargetRecord, Trial
 from evalcore.core.settings import TargetSettings
-from evalcore.core.text import digest, lookup, strings_in
-from evalcore.evals.targets import streams
-from evalcore.evals.targets.answers import answered, filtered, reported_calls, response_fields
+from evalcore.core.text import digest, lookup, shorten, storable, strings_in
+from evalcore.evals.targets.answers import answered, filtered, response_fields
 from evalcore.evals.targets.base import Target
-from evalcore.evals.targets.provider_replies import provider_reply
 from evalcore.formats.tables.rows import column_key
+from evalcore.formats.vendors.replies import ReportedError, decode_reply, reported_calls
+from evalcore.formats.vendors.streams import StreamDecoder
 from evalcore.models.chat.caller import Caller
 from evalcore.models.chat.failures import (
     CallError,
@@ -32,6 +36,7 @@ ANSWER_KEYS = {
 """Where an object that has an `error` can still hold an answer, as `column_key` spells them."""
 _ALWAYS_READ_REPLIES = ("choices", "stop_reason", "candidates", "object")
 """Keys of the providers' replies that every scoring version has read from an endpoint."""
+_TWO_EVENTS = re.compile(r"^data:.*\n\r?\n(data|event|id):", re.MULTILINE)
 
 
 class HttpTarget(Target):
@@ -67,9 +72,16 @@ class HttpTarget(Target):
         body = {"input": case.input, "history": case.history}
         body |= {} if case.context is None else {"context": case.context}
         body |= {"tool_results": case.tool_results} if case.tool_results else {}
-        response, path = await self._endpoint.post(body), self._settings.output_path
-        if streams.is_stream(response):
-            return streams.joined(response, path)
+        response = await self._endpoint.post(body)
+        try:
+            return self._read_response(response, self._settings.output_path)
+        except ReportedError as error:
+            raise reported_failure("The target", *error.args) from None
+
+    def _read_response(self, response: httpx2.Response, path: str | None) -> Trial:
+        """Make a trial of a response whose body is a stream, JSON or plain text."""
+        if _is_stream(response):
+            return _read_stream(response, path)
         kind = response.headers.get("content-type", "")
         if "html" in kind:
             raise CallError("The target answered with a web page, not with text or JSON.")
@@ -88,8 +100,8 @@ class HttpTarget(Target):
             failure = reported_failure("The target", fields.get("error") or fields["errors"])
             failure.args = (f"{failure} If that is its answer, set error_is_answer = true for it.",)
             raise failure
-        reply = provider_reply(fields)
-        if reply and (reply.flaw or not (path and reply.text)):
+        reply = decode_reply(fields)
+        if reply and (reply.flaw() or not (path and reply.text)):
             trial = answered(value, None)
             trial.converted = fields.keys().isdisjoint(_ALWAYS_READ_REPLIES)
             return trial
@@ -121,3 +133,52 @@ def _is_only_an_error(fields: dict[str, Any], path: str | None) -> bool:
             return lookup(fields, path or "output") in (None, "")
         return True
     return not any(value for key, value in fields.items() if column_key(key) in ANSWER_KEYS)
+
+
+def _is_stream(response: httpx2.Response) -> bool:
+    kind = response.headers.get("content-type", "")
+    if re.search(r"event-stream|ndjson|jsonl", kind):
+        return True
+    return "json" not in kind and bool(_TWO_EVENTS.search(response.text[:2000]))
+
+
+def _read_stream(response: httpx2.Response, output_path: str | None) -> Trial:
+    """Make a trial of a streamed reply. `output_path` leads to the text in each event."""
+    stream = StreamDecoder([output_path]) if output_path else StreamDecoder()
+    events = list(_events(response))
+    for name, data in events:
+        stream.add_event(name, data)
+    calls, reason = stream.tool_calls, stream.finish_reason
+    if not (stream.pieces or calls or reason not in (None, "stop")):
+        example = f" One is {shorten(events[0][1], 120)}" if events else ""
+        raise CallError(
+            "No event of the target's stream has text that can be read. Set output_path for this "
+            f"target in evalcore.toml to where each event holds it.{example}"
+        )
+    if stream.is_cut_off:
+        raise CallError("The target's stream was cut off before its end.")
+    message = {"content": "".join(stream.pieces), "tool_calls": calls}
+    trial = answered({"choices": [{"message": message, "finish_reason": reason or "stop"}]}, None)
+    trial.calls_unreported = not (calls or stream.reports_calls)
+    trial.converted = bool(stream.whole_calls)
+    return trial
+
+
+def _events(response: httpx2.Response) -> Iterator[tuple[str, Any]]:
+    """Yield each event's name and data."""
+    if "json" in response.headers.get("content-type", ""):
+        yield from (("", _decoded(line)) for line in response.text.split("\n") if line.strip())
+        return
+    # The standard drops a last event that no blank line follows, and with it part of the answer.
+    content, headers = f"{response.text}\n\n".encode(), {"content-type": "text/event-stream"}
+    whole = httpx2.Response(200, content=content, headers=headers, request=response.request)
+    for event in httpx2.EventSource(whole, max_event_size=None):
+        yield event.event, _decoded(event.data)
+
+
+def _decoded(data: str) -> Any:
+    """Parse an object or a quoted string. Anything else, a number too, is a piece of text."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(value := json.loads(data), dict | str):
+            return storable(value)
+    return storable(data)

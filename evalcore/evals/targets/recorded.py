@@ -9,10 +9,11 @@ from evalcore.core.cases import Case
 from evalcore.core.errors import InputError
 from evalcore.core.results import Results, TargetRecord, Trial
 from evalcore.core.text import as_text, count, digest, shorten
-from evalcore.evals.targets.answers import CALL_KEYS, answered
+from evalcore.evals.targets.answers import answered
 from evalcore.evals.targets.base import Target
 from evalcore.formats.tables.rows import FLOAT_ENDING, Rejected, by_column_key
 from evalcore.formats.tables.table import Table, parse_json_cell
+from evalcore.formats.vendors.replies import CALL_KEYS
 from evalcore.models.chat.caller import Caller
 from evalcore.models.chat.failures import CallError
 

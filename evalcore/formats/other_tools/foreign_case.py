@@ -1,9 +1,5 @@
 """Another tool's test before it is validated as a case, and the forms that its values take."""
 
-import ast
-import json
-import re
-import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -15,6 +11,12 @@ from evalcore.core.errors import InputError
 from evalcore.core.text import as_text, count, digest, listing, shorten
 from evalcore.formats.tables.rows import Row
 from evalcore.formats.tables.table import Table, parse_json_cell
+from evalcore.formats.vendors.chats import API_ROLES
+from evalcore.formats.vendors.parts import is_thinking, part_text
+from evalcore.formats.vendors.records import parse_python_literal
+
+_CASE_ROLES = API_ROLES | {"developer": "developer", "function": "function"}
+"""Unlike a log, a case keeps these two roles as the file gives them."""
 
 
 @dataclass
@@ -100,26 +102,12 @@ def first_row(table: Table) -> dict[str, Any]:
     return {}
 
 
-LONGEST_LITERAL = 1_000_000
-_STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
-
-
 def list_in(cell: Any) -> list[Any] | None:
     """Return the list that a cell is or spells, or None if it holds anything else."""
     value = parse_json_cell(cell)
-    if isinstance(value, str) and value.startswith("[") and len(value) <= LONGEST_LITERAL:
-        if re.fullmatch(rf"\[(?:(?:{_STRING})\s*+)++\]", value):
-            # NumPy writes no commas, and Python would join its strings into one.
-            value = f"[{', '.join(re.findall(_STRING, value))}]"
-        faults = ValueError, SyntaxError, TypeError, RecursionError, MemoryError
-        with suppress(*faults), warnings.catch_warnings(action="ignore"):
-            value = json.loads(json.dumps(ast.literal_eval(value)))
+    if isinstance(value, str) and value.startswith("["):
+        value = parse_python_literal(value)
     return value if isinstance(value, list) else None
-
-
-ROLES = {role: role for role in ("user", "assistant", "system", "developer", "tool", "function")}
-ROLES |= {"human": "user", "ai": "assistant", "model": "assistant"}
-TEXT_PARTS = ("text", "input_text", "output_text")
 
 
 def set_input(draft: ForeignCase, value: Any) -> None:
@@ -149,7 +137,7 @@ def role_of(message: dict[str, Any]) -> str:
     An unknown role could be the person's, and then an earlier message would become the input.
     """
     name = as_text(message.get("role") or message.get("type"))
-    if role := ROLES.get(name.strip().lower()):
+    if role := _CASE_ROLES.get(name.strip().lower()):
         return role
     raise InputError(
         f"a turn has the role {shorten(name)!r}; write user, assistant, system or tool"
@@ -159,7 +147,7 @@ def role_of(message: dict[str, Any]) -> str:
 def _is_message(value: Any) -> bool:
     if not isinstance(value, dict) or value.keys().isdisjoint(("content", "tool_calls")):
         return False
-    return "role" in value or as_text(value.get("type")) in ROLES
+    return "role" in value or as_text(value.get("type")) in _CASE_ROLES
 
 
 def _turn(draft: ForeignCase, message: dict[str, Any]) -> dict[str, Any]:
@@ -178,8 +166,8 @@ def _text(draft: ForeignCase, content: Any) -> Any:
     for part in content:
         if not isinstance(part, dict):
             texts.append(as_text(part))
-        elif part.get("type", "text") in TEXT_PARTS and "text" in part:
-            texts.append(as_text(part["text"]))
+        elif not is_thinking(part) and (text := part_text(part)) is not None:
+            texts.append(text)
         else:
             kind = as_text(part.get("type")) or "unknown"
             draft.warnings.append(f"A message's {kind!r} part is not text, and is left out.")

@@ -10,10 +10,11 @@ import httpx2
 from pydantic import JsonValue
 
 from evalcore.core.errors import InputError
-from evalcore.core.messages import Message, ToolCall
+from evalcore.core.messages import Message
 from evalcore.core.settings import ModelSettings
 from evalcore.core.text import storable
-from evalcore.models.chat.base import PROVIDERS_TURN, Reply, Request, Tool, cut_off, unfinished
+from evalcore.formats.vendors.replies import decode_content
+from evalcore.models.chat.base import PROVIDERS_TURN, Reply, Request, Tool
 from evalcore.models.chat.failures import (
     CallError,
     RunStoppedError,
@@ -22,9 +23,7 @@ from evalcore.models.chat.failures import (
     http_failure,
     reported_failure,
 )
-from evalcore.models.chat.thinking import ONLY_THINKING
 
-FINISHED = ("end_turn", "stop_sequence", "tool_use", "refusal")
 SPEND_LIMITS = (anthropic.EnforcedSpendLimitReachedError, anthropic.ContractSpendLimitReachedError)
 
 
@@ -126,29 +125,17 @@ def _reply(message: anthropic.types.Message, request: Request) -> Reply:
         int(getattr(message.usage, f"{kind}_tokens", None) or 0)
         for kind in ("input", "output", "cache_read_input", "cache_creation_input")
     )
-    flaws = {
-        "max_tokens": cut_off(request.max_tokens),
-        "model_context_window_exceeded": "The reply was cut off at the model's context window.",
-        "schema_enforcement_failed": "The reply does not follow the schema.",
-    }
-    ending = message.stop_reason or "end_turn"
-    flaw = None if ending in FINISHED else flaws.get(ending) or unfinished(ending)
-    text = "".join(block.text for block in message.content if block.type == "text")
-    uses = (block.to_dict() for block in message.content if block.type == "tool_use")
-    tool_calls = tuple(ToolCall.parse(storable(use)) for use in uses)
-    thought = any("thinking" in block.type for block in message.content)
-    if thought and not (flaw or text.strip() or tool_calls or ending == "refusal"):
-        flaw = ONLY_THINKING
-    return Reply(
-        text=storable(text),
+    blocks = storable([block.to_dict() for block in message.content])
+    decoded = decode_content(blocks, message.stop_reason)
+    return Reply.from_decoded(
+        decoded,
+        request.max_tokens,
         input_tokens=fresh + read + written,
         output_tokens=output,
         cache_read_tokens=read,
         cache_write_tokens=written,
-        flaw=flaw,
-        refused=ending == "refusal",
-        tool_calls=tool_calls,
-        turn=storable([block.to_dict() for block in message.content]) if tool_calls else None,
+        filtered=False,  # Its `refusal` comes from the model, not from a filter.
+        turn=blocks if decoded.tool_calls else None,
     )
 
 

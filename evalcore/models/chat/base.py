@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 from pydantic import JsonValue
 
 from evalcore.core.errors import InputError
 from evalcore.core.messages import Message, ToolCallField, write_messages
-from evalcore.core.text import as_text, digest, shorten
+from evalcore.core.text import as_text, digest
+from evalcore.formats.vendors.replies import DecodedReply
 
 PROVIDERS = ("anthropic", "openai", "local")
 MAX_REPLY_BYTES = 64_000_000
@@ -90,6 +91,15 @@ class Reply:
     confidence: float | None = None
     batched: bool = False
 
+    @classmethod
+    def from_decoded(
+        cls, decoded: DecodedReply, max_tokens: int | None = None, **other: Any
+    ) -> Self:
+        """Build a reply from a decoded one. `other` sets further fields, such as the usage."""
+        fields = {"refused": decoded.refused, "filtered": decoded.filtered} | other
+        flaw = decoded.flaw(max_tokens)
+        return cls(decoded.text, flaw=flaw, tool_calls=decoded.tool_calls, **fields)
+
     def as_message(self) -> Message:
         """Return the reply as the next turn of its conversation."""
         other = {PROVIDERS_TURN: self.turn} if self.turn else None
@@ -117,14 +127,6 @@ def split_model(model: str) -> tuple[str, str]:
 
 def is_local(model: str) -> bool:
     return model.startswith("local:")
-
-
-def cut_off(max_tokens: int | None) -> str:
-    return f"The reply was cut off at max_tokens{f' ({max_tokens})' if max_tokens else ''}."
-
-
-def unfinished(ending: str) -> str:
-    return f"The reply is not finished: it ended with “{shorten(ending, 60)}”."
 
 
 def delimited(sections: Mapping[str, Any]) -> str:

@@ -14,11 +14,11 @@ from pydantic import TypeAdapter, ValidationError
 from evalcore.core.errors import InputError
 from evalcore.core.results import Spend
 from evalcore.core.settings import ModelSettings, Settings
+from evalcore.formats.vendors.parts import without_thinking
 from evalcore.models.cache import BATCH_KEY, Cache
 from evalcore.models.chat.base import Chat, Reply, Request, split_model
 from evalcore.models.chat.failures import CallError, Retries, billed
 from evalcore.models.chat.prices import Budget, cost_of
-from evalcore.models.chat.thinking import without_thinking
 
 T = TypeVar("T")
 

@@ -5,7 +5,8 @@ from functools import lru_cache
 from typing import Any
 
 from evalcore.core.messages import write_messages
-from evalcore.models.chat.base import Reply, Request, cut_off
+from evalcore.formats.vendors.replies import DecodedReply
+from evalcore.models.chat.base import Reply, Request
 from evalcore.models.chat.failures import CallError
 from evalcore.models.hub import explain_load_errors
 from evalcore.models.threads import in_thread
@@ -86,9 +87,10 @@ class _Model:
         )[0, 1 if self._seq2seq else len(prompt) :]
         ended = len(written) < room or written[-1] == self._tokenizer.eos_token_id
         text = self._tokenizer.decode(written, skip_special_tokens=True).strip()
-        return Reply(
-            text, len(prompt), len(written), flaw=None if ended else cut_off(request.max_tokens)
+        flaw = DecodedReply(text, finish_reason="stop" if ended else "length").flaw(
+            request.max_tokens
         )
+        return Reply(text, len(prompt), len(written), flaw=flaw)
 
     def _choose(self, prompt: list[int], request: Request) -> Reply:
         import torch

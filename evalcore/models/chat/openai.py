@@ -7,18 +7,13 @@ from urllib.parse import urlsplit
 from pydantic import JsonValue
 
 from evalcore.core.errors import InputError
-from evalcore.core.messages import Message, ToolCall
+from evalcore.core.messages import Message
 from evalcore.core.settings import ModelSettings
 from evalcore.core.text import as_text, storable
-from evalcore.models.chat.base import PROVIDERS_TURN, Reply, Request, cut_off, unfinished
+from evalcore.formats.vendors.replies import ReportedError, decode_completion
+from evalcore.models.chat.base import PROVIDERS_TURN, Reply, Request
 from evalcore.models.chat.failures import CallError, reported_failure
-from evalcore.models.chat.thinking import ONLY_THINKING, is_content_list, text_of_parts
 from evalcore.models.http import Endpoint
-
-FINISHED = (
-    *("", "stop", "tool_calls", "function_call", "content_filter"),
-    *("eos", "eos_token", "end_turn", "stop_sequence"),  # As some compatible servers say it.
-)
 
 
 class OpenAIChat:
@@ -35,8 +30,9 @@ class OpenAIChat:
     async def complete(self, request: Request) -> Reply:
         response = await self._endpoint.post(self._body(request))
         try:
-            completion = storable(response.json())
-            return read_completion(completion, self._endpoint.label, request.max_tokens)
+            return _read_completion(storable(response.json()), request.max_tokens)
+        except ReportedError as error:
+            raise reported_failure(self._endpoint.label, *error.args) from None
         except (ValueError, LookupError, TypeError, AttributeError):
             raise CallError("The reply is not a chat completion. Check OPENAI_BASE_URL.") from None
 
@@ -74,38 +70,17 @@ def _turn(message: Message) -> JsonValue:
     return {"role": "assistant", "content": message.text or None, "tool_calls": calls}
 
 
-def read_completion(completion: dict[str, Any], who: str, max_tokens: int | None = None) -> Reply:
-    """Convert a chat completion. Raise for a failure that it reports."""
-    if completion.get("error"):
-        raise reported_failure(who, completion["error"])
-    choice, usage = completion["choices"][0], completion.get("usage") or {}
-    if choice.get("error"):
-        raise reported_failure(who, choice["error"])
-    ending = as_text(choice.get("finish_reason")).lower()
-    message = (choice.get("message") or {}) if ending else choice["message"]
-    text = text_of_parts(message.get("content")) or as_text(message.get("refusal"))
-    calls = message.get("tool_calls") or filter(None, [message.get("function_call")])
-    tool_calls = tuple(map(ToolCall.parse, calls))
-    can_go_back = bool(tool_calls) and all(call.id for call in tool_calls)
-    thought = message.get("reasoning_content") or message.get("reasoning")
-    thought = thought or is_content_list(message.get("content"))
-    flaw = None
-    if ending == "length":
-        flaw = cut_off(max_tokens)
-    elif ending not in FINISHED:
-        flaw = unfinished(ending)
-    elif thought and not (text.strip() or tool_calls or ending == "content_filter"):
-        flaw = ONLY_THINKING
-    return Reply(
-        text=text,
+def _read_completion(completion: dict[str, Any], max_tokens: int) -> Reply:
+    """Convert a chat completion to a reply with its token usage."""
+    decoded, usage = decode_completion(completion), completion.get("usage") or {}
+    can_resend = bool(decoded.tool_calls) and all(call.id for call in decoded.tool_calls)
+    return Reply.from_decoded(
+        decoded,
+        max_tokens,
         input_tokens=int(usage.get("prompt_tokens") or 0),
         output_tokens=int(usage.get("completion_tokens") or 0),
         cache_read_tokens=int((usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0),
-        flaw=flaw,
-        refused=bool(message.get("refusal")) or ending == "content_filter",
-        filtered=ending == "content_filter",
-        tool_calls=tool_calls,
-        turn={"role": "assistant"} | message if can_go_back else None,
+        turn={"role": "assistant"} | completion["choices"][0]["message"] if can_resend else None,
     )
 
 

@@ -1,43 +1,36 @@
-"""The platforms' exports. To add one, write a file like these and list it below."""
+"""The log formats that are recognized without a column mapping. A new one is listed here."""
 
+from evalcore.formats.vendors.records import Record
 from evalcore.workspace.logs.formats import (
-    anthropic,
-    bedrock,
-    chatgpt,
-    gemini,
-    langfuse,
-    langsmith,
-    litellm,
-    openai,
-    openinference,
+    api_calls,
+    conversations,
     opentelemetry,
-    sharegpt,
-    transcript,
+    tracing_platforms,
 )
-from evalcore.workspace.logs.formats.base import Chats, Format, Record
+from evalcore.workspace.logs.formats.base import Chats, Format
 
 FORMATS: tuple[Format, ...] = (
-    openai.BATCH,
-    anthropic.BATCH,
-    langfuse.FORMAT,
-    langsmith.FORMAT,
-    openinference.FORMAT,
-    opentelemetry.FORMAT,
-    litellm.FORMAT,
-    bedrock.FORMAT,
-    chatgpt.FORMAT,
-    sharegpt.FORMAT,
-    anthropic.MESSAGES,
-    openai.CHAT,
-    openai.RESPONSES,
-    gemini.FORMAT,
-    transcript.FORMAT,
+    api_calls.OPENAI_BATCH,
+    api_calls.ANTHROPIC_BATCH,
+    tracing_platforms.LANGFUSE,
+    tracing_platforms.LANGSMITH,
+    opentelemetry.OPENINFERENCE,
+    opentelemetry.OPENTELEMETRY_GENAI,
+    api_calls.LITELLM,
+    api_calls.BEDROCK,
+    conversations.CHATGPT,
+    conversations.SHAREGPT,
+    api_calls.ANTHROPIC_MESSAGES,
+    api_calls.OPENAI_CHAT,
+    api_calls.OPENAI_RESPONSES,
+    api_calls.GEMINI,
+    conversations.TRANSCRIPT,
 )
-"""A file has the first format that any of its opening rows fits, so the particular come first."""
+"""A file gets the first format that any of its first rows matches, so specific ones come first."""
 
 
 def recognise(record: Record, before: Format | None = None) -> Format | None:
-    """Return the first format that a row fits, unless `before` comes earlier."""
+    """Return the first format that a row matches, or `before` if that comes earlier."""
     for each in FORMATS:
         fits = each.columns if isinstance(each, Chats) else each.recognises
         if each is before or fits(record):

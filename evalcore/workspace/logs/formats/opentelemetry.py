@@ -1,11 +1,16 @@
-"""OpenTelemetry's GenAI conventions: messages as attributes, as indexed attributes or as events."""
+"""The two conventions for LLM spans: OpenInference (Phoenix, Arize) and OpenTelemetry GenAI.
+
+GenAI spans hold their messages as one attribute, as indexed attributes or as events.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from evalcore.workspace.logs.formats.base import Kind, Record, Step, Traces, at, decoded, name_at
+from evalcore.formats.vendors.records import Record, at, decoded, text_at
+from evalcore.workspace.logs.formats.base import Kind, Step, Traces
 from evalcore.workspace.logs.formats.spans import (
+    Request,
     Span,
     has_dropped,
     is_cut_json,
@@ -15,23 +20,108 @@ from evalcore.workspace.logs.formats.spans import (
     spans,
 )
 
-KINDS: dict[str | None, Kind] = {
+OPENINFERENCE_KINDS: dict[str | None, Kind] = {
+    "LLM": "model",
+    "TOOL": "tool",
+    "RETRIEVER": "retrieval",
+    **dict.fromkeys(("EMBEDDING", "RERANKER", "GUARDRAIL", "EVALUATOR"), "aside"),
+}
+GENAI_KINDS: dict[str | None, Kind] = {
     **dict.fromkeys(("chat", "text_completion", "generate_content"), "model"),
     **dict.fromkeys(("invoke_agent", "invoke_workflow"), "other"),
     "execute_tool": "tool",
     "retrieval": "retrieval",
     "embeddings": "aside",
 }
-ROLES = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
-DOCUMENTS = "gen_ai.retrieval.documents"
-CONTENT = (DOCUMENTS, "gen_ai.input.", "gen_ai.prompt", "gen_ai.operation.", "gen_ai.system")
+EVENT_ROLES = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
+GENAI_DOCUMENTS = "gen_ai.retrieval.documents"
+GENAI_PREFIXES = (
+    GENAI_DOCUMENTS,
+    "gen_ai.input.",
+    "gen_ai.prompt",
+    "gen_ai.operation.",
+    "gen_ai.system",
+)
 
 
-def _recognises(record: Record) -> bool:
-    return is_envelope(record) or any(span.has(*CONTENT) for span in spans(record))
+def _is_annotation(record: Record) -> bool:
+    """Whether a record is a Phoenix annotation, rather than a span."""
+    return record.keys() >= {"annotator_kind", "name", "result"}
 
 
-def _steps(record: Record) -> Iterator[Step]:
+def _is_openinference(record: Record) -> bool:
+    prefixes = "openinference.", "llm.input_messages"
+    is_phoenix = "span_kind" in record and at(record, "context.trace_id") is not None
+    return (
+        is_phoenix or _is_annotation(record) or any(span.has(*prefixes) for span in spans(record))
+    )
+
+
+def _openinference_steps(record: Record) -> Iterator[Step]:
+    """Convert a record's spans, or a Phoenix annotation, to steps."""
+    if _is_annotation(record):
+        scores = _human_scores([record])
+        yield Step(text_at(record, "trace_id"), id=text_at(record, "span_id"), scores=scores)
+        return
+    for span in spans(record):
+        attributes = span.attributes
+        kind = text_at(attributes, "openinference.span.kind") or text_at(span.fields, "span_kind")
+        passages = [at(each, "document.content") for each in span.listed("retrieval.documents")]
+        sent, reply = (
+            _openinference_messages(span, "input"),
+            _openinference_messages(span, "output"),
+        )
+        input_value, output_value = attributes.get("input.value"), attributes.get("output.value")
+        request = request_of(span, "llm.input_messages", sent, input_value, has_reply=bool(reply))
+        # What a person pasted can look like cut JSON, and a tool's step is worth having in part.
+        if not sent and (kind == "TOOL" or not _has_json_mime_type(span, "input")):
+            request = Request(input_value)
+        if kind != "TOOL" and _has_json_mime_type(span, "output") and is_cut_json(output_value):
+            output_value = None
+        yield replace(
+            request.into(span.step(), sent or input_value),
+            kind=OPENINFERENCE_KINDS.get(kind, "other"),
+            output=reply or passages or output_value,
+            model=text_at(attributes, "llm.model_name"),
+            scores=_span_scores(span),
+        )
+
+
+def _has_json_mime_type(span: Span, direction: str) -> bool:
+    """Whether a span declares its `input` or `output` to be JSON."""
+    return span.attributes.get(f"{direction}.mime_type") == "application/json"
+
+
+def _openinference_messages(span: Span, direction: str) -> list[Any]:
+    """Return a span's `input` or `output` messages."""
+    return [at(each, "message") for each in span.listed(f"llm.{direction}_messages")]
+
+
+def _span_scores(span: Span) -> dict[str, Any]:
+    """Return the human scores in a span's annotations and in its trace's."""
+    found = [
+        at(each, "annotation")
+        for scope in ("", "trace.")
+        for each in span.listed(f"{scope}annotations")
+    ]
+    return _human_scores(found)
+
+
+def _human_scores(annotations: list[Any]) -> dict[str, Any]:
+    """Return each annotation's score or label by name, leaving out automatic annotations."""
+    return {
+        str(at(each, "name")): at(each, "score", "label", "result.score", "result.label")
+        for each in annotations
+        if at(each, "annotator_kind") in (None, "HUMAN")
+    }
+
+
+def _is_genai(record: Record) -> bool:
+    return is_envelope(record) or any(span.has(*GENAI_PREFIXES) for span in spans(record))
+
+
+def _genai_steps(record: Record) -> Iterator[Step]:
+    """Convert a record's GenAI spans and log events to steps."""
     for span in spans(record):
         # A log record is an event that names its span, and is merged with it.
         is_event = "body" in span.fields or "eventName" in span.fields
@@ -39,26 +129,26 @@ def _steps(record: Record) -> Iterator[Step]:
         attributes = span.attributes.copy()
         for event in events:
             attributes = event.attributes | attributes
-        whole, listed = _messages(span, attributes, "output", "completion", "llm_response")
-        answered = listed or (None if is_cut_json(whole) else whole)
-        whole, listed = _messages(span, attributes, "input", "prompt", "llm_request")
-        request = request_of(span, "gen_ai.prompt", listed, whole, has_reply=bool(answered))
-        asked = request.value
-        said = [message for event in events if (message := _message(event))]
+        whole, listed = _genai_messages(span, attributes, "output", "completion", "llm_response")
+        output = listed or (None if is_cut_json(whole) else whole)
+        whole, listed = _genai_messages(span, attributes, "input", "prompt", "llm_request")
+        request = request_of(span, "gen_ai.prompt", listed, whole, has_reply=bool(output))
+        request_value = request.value
+        said = [message for event in events if (message := _event_message(event))]
         if said and has_dropped(span, "events"):
             # The reply is the last event, so with it the question has been kept too.
             request = request._replace(is_truncated=True)
-            said = said if any(_name(event) == "gen_ai.choice" for event in events) else []
-        kind = KINDS.get(name_at(attributes, "gen_ai.operation.name"))
+            said = said if any(_event_name(event) == "gen_ai.choice" for event in events) else []
+        kind = GENAI_KINDS.get(text_at(attributes, "gen_ai.operation.name"))
         yield replace(
             request.into(span.step(), listed or whole),
-            kind=kind or ("model" if asked or is_event else None),
-            input=asked if kind != "tool" else at(attributes, "gen_ai.tool.call.arguments"),
-            output=answered if kind != "tool" else at(attributes, "gen_ai.tool.call.result"),
-            retrieved=span.listed(DOCUMENTS),
+            kind=kind or ("model" if request_value or is_event else None),
+            input=request_value if kind != "tool" else at(attributes, "gen_ai.tool.call.arguments"),
+            output=output if kind != "tool" else at(attributes, "gen_ai.tool.call.result"),
+            retrieved=span.listed(GENAI_DOCUMENTS),
             said=said,
             system=decoded(at(attributes, "gen_ai.system_instructions")),
-            model=name_at(attributes, "gen_ai.response.model", "gen_ai.request.model"),
+            model=text_at(attributes, "gen_ai.response.model", "gen_ai.request.model"),
             scores={
                 name: at(
                     event.attributes,
@@ -66,45 +156,54 @@ def _steps(record: Record) -> Iterator[Step]:
                     "gen_ai.evaluation.score.label",
                 )
                 for event in events
-                if (name := name_at(event.attributes, "gen_ai.evaluation.name"))
+                if (name := text_at(event.attributes, "gen_ai.evaluation.name"))
             },
         )
 
 
-def _messages(
-    span: Span, attributes: Record, side: str, older: str, vertex: str
+def _genai_messages(
+    span: Span, attributes: Record, direction: str, legacy_name: str, vertex_name: str
 ) -> tuple[Any, list[Record]]:
-    """Return a request or a reply as one value, or else as the messages of indexed attributes."""
-    if whole := at(attributes, f"gen_ai.{side}.messages", f"gen_ai.{older}"):
+    """Return a span's input or output in both forms: as one value, and as indexed messages."""
+    if whole := at(attributes, f"gen_ai.{direction}.messages", f"gen_ai.{legacy_name}"):
         return whole, []
-    listed = span.listed(f"gen_ai.{older}")
-    return decoded(at(attributes, f"gcp.vertex.agent.{vertex}")) or None, listed
+    listed = span.listed(f"gen_ai.{legacy_name}")
+    return decoded(at(attributes, f"gcp.vertex.agent.{vertex_name}")) or None, listed
 
 
-def _name(event: Span) -> str | None:
-    return name_at(event.attributes, "event.name") or name_at(
+def _event_name(event: Span) -> str | None:
+    return text_at(event.attributes, "event.name") or text_at(
         event.fields, "eventName", "event_name", "name"
     )
 
 
-def _message(event: Span) -> Record | None:
-    name = _name(event)
+def _event_message(event: Span) -> Record | None:
+    """Return the chat message that an event records, or None for any other event."""
+    name = _event_name(event)
     body = decoded(plain(event.fields.get("body"))) or event.attributes
     if name == "gen_ai.choice":
         body = decoded(at(body, "message"))
-    elif name not in ROLES:
+    elif name not in EVENT_ROLES:
         return None
     fields = body if isinstance(body, dict) else {"content": body}
     content = fields.get("content")
     parts = decoded(content)
-    role = ROLES.get(name, "assistant")
+    role = EVENT_ROLES.get(name, "assistant")
     return fields | {"role": role, "content": parts if isinstance(parts, list) else content}
 
 
-FORMAT = Traces(
+OPENINFERENCE = Traces(
+    "OpenInference",
+    _is_openinference,
+    _openinference_steps,
+    "it made no model call, its inputs were hidden, or it is an annotation that names no trace "
+    "of this import",
+    is_sequel=_is_annotation,
+)
+OPENTELEMETRY_GENAI = Traces(
     "OpenTelemetry GenAI",
-    _recognises,
-    _steps,
+    _is_genai,
+    _genai_steps,
     "it made no model call, or was recorded without message content "
     "(OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT)",
 )

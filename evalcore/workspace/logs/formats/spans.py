@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 
 from evalcore.core.messages import Message, user_texts
 from evalcore.formats.tables import limits
-from evalcore.workspace.logs.formats.base import Record, Step, at, decoded, name_at, objects
-from evalcore.workspace.logs.formats.chats import chat_in, turns
+from evalcore.formats.vendors.chats import chat_in, turns
+from evalcore.formats.vendors.records import Record, at, decoded, dicts_in, text_at
+from evalcore.workspace.logs.formats.base import Step
 
 ENVELOPES = (
     *("resourceSpans", "batches", "scopeSpans", "instrumentationLibrarySpans", "spans", "data"),
@@ -34,12 +35,12 @@ class Span:
         return any(key.startswith(prefixes) for key in self.attributes)
 
     def events(self) -> list["Span"]:
-        found = objects(at(self.fields, "events", "span_events"))
+        found = dicts_in(at(self.fields, "events", "span_events"))
         return [Span(event, _attributes(event)) for event in found]
 
     def listed(self, prefix: str) -> list[Record]:
         """Rebuild a list of objects from `prefix.0.role`, `prefix.0.content` and so on."""
-        if whole := objects(self.attributes.get(prefix)):
+        if whole := dicts_in(self.attributes.get(prefix)):
             entries = {f"{n}.{k}": v for n, each in enumerate(whole) for k, v in each.items()}
         else:
             start = f"{prefix}."
@@ -55,22 +56,22 @@ class Span:
                     branch[step] = {}
                 branch = branch[step]
             branch[last] = value
-        return objects(_with_lists(tree))
+        return dicts_in(_with_lists(tree))
 
     def step(self) -> Step:
         """Return what every span has, for a convention to complete."""
         fields, attributes = self.fields, self.attributes
-        failed = name_at(fields, "status.code", "status.status_code", "status_code") in FAILED
-        reason = name_at(fields, "status.message", "status.description", "status_message")
+        failed = text_at(fields, "status.code", "status.status_code", "status_code") in FAILED
+        reason = text_at(fields, "status.message", "status.description", "status_message")
         return Step(
-            trace=_hex(name_at(fields, "traceId", "traceID", "trace_id", "context.trace_id")),
-            id=_hex(name_at(fields, "spanId", "spanID", "span_id", "context.span_id")),
+            trace=_hex(text_at(fields, "traceId", "traceID", "trace_id", "context.trace_id")),
+            id=_hex(text_at(fields, "spanId", "spanID", "span_id", "context.span_id")),
             parent=_hex(
-                name_at(
+                text_at(
                     fields, "parentSpanId", "parent_span_id", "parent_id", "references.0.spanID"
                 )
             ),
-            name=name_at(attributes, "gen_ai.tool.name", "tool.name") or name_at(fields, "name"),
+            name=text_at(attributes, "gen_ai.tool.name", "tool.name") or text_at(fields, "name"),
             start=at(
                 fields,
                 "startTimeUnixNano",
@@ -79,9 +80,9 @@ class Span:
                 "start_time",
                 "timeUnixNano",
             ),
-            user=name_at(attributes, "user.id", "enduser.id", "gen_ai.user.id"),
-            conversation=name_at(attributes, "gen_ai.conversation.id", "session.id"),
-            error=(reason or "error") if failed else name_at(attributes, "error.type"),
+            user=text_at(attributes, "user.id", "enduser.id", "gen_ai.user.id"),
+            conversation=text_at(attributes, "gen_ai.conversation.id", "session.id"),
+            error=(reason or "error") if failed else text_at(attributes, "error.type"),
         )
 
 
@@ -96,7 +97,7 @@ def spans(record: Record) -> Iterator[Span]:
     if not lists:
         yield Span(record, _attributes(record))
     for inner in lists:
-        for each in objects(inner):
+        for each in dicts_in(inner):
             yield from spans(each)
 
 
@@ -104,7 +105,7 @@ def plain(value: Any) -> Any:
     """Undo OTLP's typed values, such as `{"stringValue": "hi"}`."""
     match value:
         case {"arrayValue": array}:
-            return [plain(item) for item in objects(at(array, "values"))]
+            return [plain(item) for item in dicts_in(at(array, "values"))]
         case {"kvlistValue": pairs}:
             return _pairs(at(pairs, "values"))
         case dict() if len(value) == 1 and next(iter(value)).endswith("Value"):
@@ -113,7 +114,7 @@ def plain(value: Any) -> Any:
 
 
 def _pairs(pairs: Any) -> Record:
-    return {str(pair.get("key")): plain(pair.get("value")) for pair in objects(pairs)}
+    return {str(pair.get("key")): plain(pair.get("value")) for pair in dicts_in(pairs)}
 
 
 def _attributes(span: Record) -> Record:
@@ -190,8 +191,8 @@ def request_of(
     if complete := chat_in(whole):
         return Request(whole if _size(complete) > _size(turns(listed)) else listed)
     has_start = span.has(f"{prefix}.0.") or prefix in span.attributes
-    if not (has_start and name_at(listed, "0.role")):
-        return Request([each for each in listed if name_at(each, "role")], is_truncated=True)
+    if not (has_start and text_at(listed, "0.role")):
+        return Request([each for each in listed if text_at(each, "role")], is_truncated=True)
     if dropped:
         lost_end = not _was_recorded_to_its_end(span, prefix)
     else:  # Phoenix keeps neither the count of dropped attributes nor their order.
@@ -206,7 +207,7 @@ def is_cut_json(value: Any) -> bool:
 def has_dropped(span: Span, what: str) -> bool:
     """Whether a span reports dropped `attributes` or `events`."""
     names = f"dropped{what.title()}Count", f"dropped_{what}_count", f"dropped_{what}"
-    number = name_at(span.fields, *names) or name_at(span.attributes, f"otel.dropped_{what}_count")
+    number = text_at(span.fields, *names) or text_at(span.attributes, f"otel.dropped_{what}_count")
     return number not in (None, "0")
 
 

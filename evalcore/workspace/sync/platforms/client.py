@@ -9,10 +9,10 @@ import httpx2
 
 from evalcore.core.errors import CannotMeasureError, EvalcoreError, InputError
 from evalcore.core.text import listing
+from evalcore.formats.vendors.records import Record, at
 from evalcore.models.chat.failures import CallError, Retries, RunStoppedError, TransientError
 from evalcore.models.http import Address
 from evalcore.models.threads import run_sync
-from evalcore.workspace.logs.formats.base import Record, at
 
 TIMEOUT_SECONDS = 120
 RATE_LIMIT_SECONDS = 10.0

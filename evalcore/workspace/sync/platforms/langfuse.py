@@ -13,8 +13,8 @@ from urllib.parse import quote
 from uuid import uuid4
 
 from evalcore.formats.tables.times import read_time
-from evalcore.workspace.logs.formats.base import Record, at
-from evalcore.workspace.logs.formats.langfuse import scored_trace
+from evalcore.formats.vendors.records import Record, at
+from evalcore.workspace.logs.formats.tracing_platforms import scored_trace_id
 from evalcore.workspace.logs.readers.feedback import is_from_a_person
 from evalcore.workspace.sync.platforms.client import NotFoundError
 from evalcore.workspace.sync.platforms.platform import (
@@ -133,7 +133,7 @@ class Langfuse(Platform):
         """Read the scores back to a time. Each is read once, as a page holds so few."""
         unread = Period(since, self._scores_since or datetime.now(UTC))
         for score in chain.from_iterable(self._in_parts(unread, "scores", self._score_pages)):
-            if is_from_a_person(score["name"]) and (trace := scored_trace(score)):
+            if is_from_a_person(score["name"]) and (trace := scored_trace_id(score)):
                 self._scores.setdefault(trace, []).append((read_time(score["timestamp"]), score))
         self._scores_since = min(unread.start, unread.end)
 

@@ -7,7 +7,7 @@ from urllib.parse import quote
 from uuid import uuid4
 
 from evalcore.formats.tables.times import read_time
-from evalcore.workspace.logs.formats.base import Record
+from evalcore.formats.vendors.records import Record
 from evalcore.workspace.logs.readers.feedback import is_from_a_person
 from evalcore.workspace.sync.platforms.platform import (
     PAGE_SIZE,

@@ -12,8 +12,8 @@ from urllib.parse import urlsplit
 from evalcore.core.errors import InputError
 from evalcore.core.settings import SourceSettings
 from evalcore.formats.tables.times import read_time
+from evalcore.formats.vendors.records import Record
 from evalcore.models.http import Address
-from evalcore.workspace.logs.formats.base import Record
 from evalcore.workspace.sync.platforms.client import ApiClient, HeavyQueryError
 
 T = TypeVar("T")
