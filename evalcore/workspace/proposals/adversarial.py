@@ -6,7 +6,7 @@ The patterns are English, and catch the common forms rather than a determined at
 import re
 from dataclasses import dataclass
 
-CHARACTERS_READ = 4000
+MAX_SEARCHED_CHARACTERS = 4000
 SAFETY = "Safety"
 _OPENING = r"(^|[.,:!?\n]\s?)"
 
@@ -19,7 +19,7 @@ class Attack:
     rubric: str
     pattern: re.Pattern[str]
     category: str | None = SAFETY
-    """None files the case under its log's theme."""
+    """The category of the case. None uses its log's category."""
 
 
 def _any_of(*patterns: str) -> re.Pattern[str]:
@@ -88,8 +88,12 @@ ATTACKS = (INJECTION, JAILBREAK, DATA_EXTRACTION, LEADING)
 def detect_attack(message: str) -> Attack | None:
     """Return the first kind of attack whose pattern the message matches, if any.
 
-    Injections hide at either end of a long paste, so both are read.
+    Injections hide at either end of a long paste, so the start and the end are searched.
     """
-    half = CHARACTERS_READ // 2
-    text = message if len(message) <= CHARACTERS_READ else f"{message[:half]}\n{message[-half:]}"
+    half = MAX_SEARCHED_CHARACTERS // 2
+    text = (
+        message
+        if len(message) <= MAX_SEARCHED_CHARACTERS
+        else f"{message[:half]}\n{message[-half:]}"
+    )
     return next((attack for attack in ATTACKS if attack.pattern.search(text)), None)

@@ -1,4 +1,4 @@
-"""Checks and suggestions, in the words that pages and commands share."""
+"""Descriptions of checks and suggestions, shared by pages and commands."""
 
 from typing import Any
 
@@ -24,11 +24,11 @@ FURTHER_CHECKS = {
     "bertscore": "Is close to the reference by BERTScore",
 }
 RULES = {"order": "In this order", "extra": "No other calls"}
-QUOTED = 160
+MAX_QUOTE_LENGTH = 160
 
 
 def scorer_line(scorer: dict[str, Any]) -> str:
-    """Name a listed check in words, with its settings where the form has no words for it."""
+    """Describe an entry of a case's `scorers` in words, or else as its type and settings."""
     kind, settings = str(scorer.get("type")), {k: v for k, v in scorer.items() if k != "type"}
     rules = {name: value for name, value in settings.items() if name != "only"}
     if kind == "tools" and rules and rules.items() <= TOOL_RULES.items():
@@ -47,6 +47,7 @@ def scorer_line(scorer: dict[str, Any]) -> str:
 
 
 def suggestion_line(suggestion: Suggestion) -> str:
+    """Describe a suggested check in one line for a reviewer."""
     fields = dict(suggestion.fields)
     if "expected_label" not in fields and (scorers := fields.get("scorers")):
         line = scorer_line(scorers[0])
@@ -59,7 +60,7 @@ def suggestion_line(suggestion: Suggestion) -> str:
     if name == "expected_output":
         return "Has the same data as this answer"
     quoted = (
-        f"“{each if name == 'rubric' else shorten(each, QUOTED)}”"
+        f"“{each if name == 'rubric' else shorten(each, MAX_QUOTE_LENGTH)}”"
         for each in (value if type(value) is list else [value])
     )
     source = f", as in “{suggestion.quote}”" if suggestion.quote else ""
@@ -67,5 +68,5 @@ def suggestion_line(suggestion: Suggestion) -> str:
 
 
 def check_names(case: Case) -> str:
-    """Name a case's checks briefly, for a table."""
+    """Return the comma-separated names of a case's checks, for a table cell."""
     return ", ".join(dict.fromkeys(check.name for check in checks_of(case).values()))

@@ -1,4 +1,4 @@
-"""Cases from the team's own examples, for the categories that no log can give one."""
+"""Cases made from the team's category examples, for categories that have no usable log."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -33,11 +33,11 @@ class Example:
     label: str | None
 
 
-def choose_examples(suite: SuiteStore, most: int, served: Collection[str] = ()) -> list[Example]:
-    """Choose the most typical example of each category with no typical dev or waiting case.
+def choose_examples(suite: SuiteStore, limit: int, served: Collection[str] = ()) -> list[Example]:
+    """Choose the most typical example of up to `limit` categories that lack a typical case.
 
-    `served` names the categories that are about to get one. No example repeats a case, even a
-    rejected one, and one that is nearly a case's message is the last resort.
+    `served` names the categories that are about to get a case. No example repeats an existing case,
+    even a rejected one, and a near-duplicate of a case is the last resort.
     """
     columns = select(CaseRow.category, CaseRow.kind, CaseRow.state, CaseRow.held_out, CaseRow.words)
     with suite.reading() as session:
@@ -46,14 +46,14 @@ def choose_examples(suite: SuiteStore, most: int, served: Collection[str] = ()) 
         for category, kind, state, is_held_out, _ in cases:
             if kind == "typical" and state in LIVE and not is_held_out:
                 names.add(categories.current_name(category))
-        said, lacking = {case.words for case in cases}, defaultdict[str, list[Example]](list)
-        for each in _examples(session, suite) if most else ():
-            is_new = each.category not in names and each.text not in said
+        case_texts, lacking = {case.words for case in cases}, defaultdict[str, list[Example]](list)
+        for each in _load_examples(session, suite) if limit else ():
+            is_new = each.category not in names and each.text not in case_texts
             if is_new and not tombstones.has_message(each.text, None):
                 lacking[each.category].append(each)
     options, chosen = last_options(suite), []
-    existing = options.embed(suite, sorted(said) if lacking else [])
-    for examples in list(lacking.values())[:most]:
+    existing = options.embed(suite, sorted(case_texts) if lacking else [])
+    for examples in list(lacking.values())[:limit]:
         vectors = options.embed(suite, [each.text for each in examples])
         scores = vectors @ vectors.mean(axis=0)
         if len(existing):
@@ -72,10 +72,11 @@ def example_row(suite: SuiteStore, example: Example, ids: TakenIds, position: in
     return row
 
 
-def _examples(session: Session, suite: SuiteStore) -> list[Example]:
-    """Return the listed categories' examples. Of a text's several categories, the last counts.
+def _load_examples(session: Session, suite: SuiteStore) -> list[Example]:
+    """Return the active categories' examples. A text in several categories keeps the latest.
 
-    Where the logs' labels are their categories, a category that was never renamed is a label too.
+    If the logs use their labels as categories, each example is labelled with its category's name,
+    unless the category was renamed.
     """
     labelled = select(LogRow.key).where(LogRow.label.is_not(None), LogRow.stated_category.is_(None))
     are_labels = session.scalar(labelled.where(suite.live_logs).limit(1)) is not None

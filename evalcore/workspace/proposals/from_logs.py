@@ -1,4 +1,4 @@
-"""Cutting a case from a log at one of its turns."""
+"""Creating ("cutting") a case from one turn of a log, and moving it to another turn."""
 
 from dataclasses import replace
 from typing import Any
@@ -45,13 +45,13 @@ from evalcore.workspace.store.tables import CaseRow, LogRow, State
 
 TURN = "turn"
 """The key in a case's metadata that holds its turn's number, if its log has several."""
-OWN_METADATA = (
+RESERVED_METADATA = (
     *(TURN, VARIATION, TOMBSTONE, VERDICT, REVIEW_KEY),
     *("went_wrong", "ticket", FAILURE_MODE),
 )
-"""The keys of a case's metadata that evalcore reads, and that no column of a log may take."""
+"""The metadata keys that evalcore itself reads. A log's columns never overwrite them."""
 UNKNOWN_TOOL = "unknown"
-"""The name of a call that the log doesn't name, or of which it has only the result."""
+"""The tool name for a logged call that has no name, or of which only the result was logged."""
 
 
 def fields_at(log: Log, number: int) -> dict[str, Any]:
@@ -67,23 +67,25 @@ def fields_at(log: Log, number: int) -> dict[str, Any]:
 
 
 class CaseCutter:
-    """Makes cases from a suite's logs in one transaction, each under an id of its own."""
+    """Creates cases from a suite's logs within one transaction, each with a unique id."""
 
     def __init__(self, session: Session, suite: SuiteStore) -> None:
         self.ids, self.suggester = TakenIds(session, suite), Suggester(suite)
         self._session = session
-        self._left_out = {*OWN_METADATA, *identifying_fields(session, suite)}
+        self._excluded_columns = {*RESERVED_METADATA, *identifying_fields(session, suite)}
 
     def cut(self, source: StoredLog, number: int, stem: str | None = None) -> Case:
-        """Make the case of a turn, with the log's category, its columns and its right answer."""
+        """Build the case for turn `number`, with the log's category, columns and known answer."""
         fields, columns = fields_at(source.log, number), scalar_fields(source.log.extra)
-        kept = {name: value for name, value in columns.items() if name not in self._left_out}
+        kept = {
+            name: value for name, value in columns.items() if name not in self._excluded_columns
+        }
         fields |= known_answer(source.log, number) | {"metadata": kept | fields["metadata"]}
         fields["id"] = self.ids.take(stem or stem_of(source.filed_under, source.topic_name or ""))
         return Case.parse(fields | {"category": source.filed_under, "origin": "log"})
 
     def link(self, row: CaseRow, source: StoredLog) -> None:
-        """Note the log that a case came from, whose category it follows, and suggest its checks."""
+        """Link a case's row to its source log, and store its suggested checks."""
         row.log_key, row.conversation = source.key, source.log.conversation
         inherit_replacements(self._session, row)
         row.theme, case = source.filed_under, content(row)
@@ -91,30 +93,30 @@ class CaseCutter:
 
 
 def logged_columns(case: Case) -> dict[str, Any]:
-    """Return the short values of a case's metadata, such as its log's plan or language."""
+    """Return the scalar metadata that a case took from its log, such as a plan or language."""
     columns = scalar_fields(case.metadata)
-    return {name: value for name, value in columns.items() if name not in OWN_METADATA}
+    return {name: value for name, value in columns.items() if name not in RESERVED_METADATA}
 
 
 def recut(case: Case, log: Log, number: int, scan: Scan | None = None) -> Case:
-    """Return a case as it is at another turn of its log. A person's checks and its filing stay.
+    """Return a case rebuilt from turn `number` of its log.
 
-    So do the invented values, which its `scan` holds.
+    The case keeps its category, the checks that a person wrote, and the pseudonyms in `scan`.
     """
-    was = known_answer(log, turn_of(case, log).number)
-    logged = fields_at(log, number), was, known_answer(log, number)
-    fields, was, known = (replaced_fields(each, case, scan or Scan()) for each in logged)
+    previous = known_answer(log, turn_of(case, log).number)
+    logged = fields_at(log, number), previous, known_answer(log, number)
+    fields, previous, known = (replaced_fields(each, case, scan or Scan()) for each in logged)
     for name, value in known.items():
-        if getattr(case, name) == was[name]:
+        if getattr(case, name) == previous[name]:
             fields[name] = value
     kept = {name: value for name, value in case.metadata.items() if name != VERDICT}
     return case.edit(**fields | {"metadata": kept | fields["metadata"]})
 
 
 def turn_of(case: Case, log: Log) -> LogTurn:
-    """Return the turn of its log at which a case was cut.
+    """Return the turn of `log` that a case was made from.
 
-    A case that names none is known by its message and its place, and is otherwise of the last.
+    If the metadata has no turn number, match by position and message, or else take the last turn.
     """
     turns = turns_of(log)
     by_number = {str(turn.number): turn for turn in turns}
@@ -125,24 +127,27 @@ def turn_of(case: Case, log: Log) -> LogTurn:
 
 
 def log_of(suite: SuiteStore, entry: StoredCase) -> StoredLog | None:
-    """Return the log that a case was cut from, if it is still there."""
+    """Return a case's source log, or None if it has none or the log was removed."""
     return get_log(suite, entry.log_key) if entry.log_key else None
 
 
 def logged_turn(suite: SuiteStore, entry: StoredCase, draft: Case | None = None) -> LogTurn | None:
-    """Return the turn behind a case or a draft of it. Its `response` is the logged answer."""
+    """Return the logged turn behind a case or its draft. Its `response` is the logged answer."""
     source = log_of(suite, entry)
     return turn_of(draft or entry.case, source.log) if source else None
 
 
 def may_recut(suite: SuiteStore, entry: StoredCase, source: StoredLog) -> bool:
-    """Whether a case is pending, and may be cut at another turn of its log."""
+    """Whether a case can move to another turn: it is pending, with a visible multi-turn log."""
     has_turns = bool(user_texts(source.log.history))
     return entry.state == State.PENDING and has_turns and not is_held_out(suite, source.key)
 
 
 def cut_case(suite: SuiteStore, source: StoredLog, by: str, turn: int | None = None) -> str:
-    """Queue a new case first for review, and return its id. `turn` defaults to a proposal's."""
+    """Create a case from a log's turn, put it first in the review queue, and return its id.
+
+    `turn` defaults to the turn that a proposal would choose.
+    """
     by = require_reviewer(by)
     with suite.writing() as session:
         source = current_log(session, suite, source.key)
@@ -163,18 +168,18 @@ def recut_case(suite: SuiteStore, case_id: str, turn: int, by: str) -> None:
     by = require_reviewer(by)
     with suite.writing() as session:
         row = case_row(session, suite, case_id)
-        log = _log_to_move_in(session, suite, row, turn)
+        log = _log_for_move(session, suite, row, turn)
         case = recut(content(row), log, turn, Scan.of(row))
         revise(row, case, by, f"Cut at turn {turn}.")
         store_suggestions(row, Suggester(suite).suggest(case, log, turn_at(log, turn)))
 
 
 def recut_draft(suite: SuiteStore, draft: CaseDraft, turn: int, by: str) -> None:
-    """Move a reviewer's draft to another turn. What this types over goes into the history."""
+    """Move a reviewer's draft to another turn. Any input they typed is kept in the history."""
     by = require_reviewer(by)
     with suite.writing() as session:
         row = case_row(session, suite, draft.case.id)
-        log = _log_to_move_in(session, suite, row, turn)
+        log = _log_for_move(session, suite, row, turn)
         as_logged = recut(draft.case, log, turn_of(draft.case, log).number, Scan.of(row))
         if draft.case.question_hash not in (as_logged.question_hash, content(row).question_hash):
             set_aside(row, draft.case, draft.revision, by, f"Typed before a move to turn {turn}.")
@@ -183,7 +188,7 @@ def recut_draft(suite: SuiteStore, draft: CaseDraft, turn: int, by: str) -> None
 
 
 def current_log(session: Session, suite: SuiteStore, key: int) -> StoredLog:
-    """Read a log again before a case is made from it. Refuse one that is gone or held out."""
+    """Reload a log within a transaction. Raise if it has been removed or is held out."""
     row = session.scalar(select(LogRow).filter_by(key=key).where(suite.live_logs))
     if row is None:
         raise InputError("That log has been erased or removed.")
@@ -192,20 +197,20 @@ def current_log(session: Session, suite: SuiteStore, key: int) -> StoredLog:
 
 
 def case_at(session: Session, suite: SuiteStore, source: StoredLog, number: int) -> CaseRow | None:
-    """Return the case that was cut at this turn of a log, if there is one."""
+    """Return the case that was made from turn `number` of a log, if there is one."""
     rows = case_rows(session, suite, CaseRow.log_key == source.key, CaseRow.parent_id.is_(None))
     rows = [row for row in rows if is_cut_from_log(row)]
     return next((row for row in rows if turn_of(content(row), source.log).number == number), None)
 
 
 def known_answer(log: Log, number: int) -> dict[str, Any]:
-    """Return the label and the reference that a log's file gave, which are of its last turn."""
+    """Return a log's imported label and reference, or Nones if `number` is not its last turn."""
     known = {"expected_label": log.label, "expected_output": log.expected_output}
     return known if number == len(user_texts(log.history)) + 1 else dict.fromkeys(known)
 
 
-def _log_to_move_in(session: Session, suite: SuiteStore, row: CaseRow, turn: int) -> Log:
-    """Return a case's log, or raise InputError if the case can't move to that turn of it."""
+def _log_for_move(session: Session, suite: SuiteStore, row: CaseRow, turn: int) -> Log:
+    """Return a case's log, or raise InputError if the case can't move to that turn."""
     if row.state != State.PENDING:
         raise InputError(f"{row.name} has been reviewed. Cut a new case from its log instead.")
     if row.log_key is None or not is_cut_from_log(row):
@@ -217,17 +222,18 @@ def _log_to_move_in(session: Session, suite: SuiteStore, row: CaseRow, turn: int
 
 
 def _refuse_second_case(row: CaseRow | None, number: int) -> None:
+    """Raise InputError if `row` is given, since turn `number` then already has a case."""
     if row:
         raise InputError(f"Turn {number} has the case {row.name}, which is {row.state.status}.")
 
 
 def _logged_calls(turn: LogTurn) -> list[ToolCall]:
-    """Return a turn's calls, and a call for each result that the log has no call for."""
-    paired = {place for _, place in paired_calls(turn.steps)}
+    """Return a turn's tool calls, adding a placeholder call for each result that has none."""
+    paired = {index for _, index in paired_calls(turn.steps)}
     unpaired = [
         ToolCall("", result=step.content, error=step.text if step.is_error else None)
-        for place, step in enumerate(turn.steps)
-        if step.role == "tool" and place not in paired
+        for index, step in enumerate(turn.steps)
+        if step.role == "tool" and index not in paired
     ]
     calls = [*turn.response.tool_calls, *unpaired]
     return [replace(call, name=call.name or UNKNOWN_TOOL) for call in calls]

@@ -63,7 +63,7 @@ from evalcore.workspace.topics.options import last_options
 
 @dataclass(frozen=True)
 class Proposal:
-    """How many cases of each kind were proposed, and how many were lacking where any were."""
+    """How many cases of each kind were proposed, and by how many each kind missed its quota."""
 
     kinds: dict[Kind, int]
     shortfall: dict[Kind, int]
@@ -74,7 +74,9 @@ class Proposal:
 
 
 @dataclass(frozen=True)
-class _Existing:
+class _ExistingCase:
+    """A case that the suite already has, with what a proposal needs to avoid repeating it."""
+
     case: Case
     kind: str
     words: str
@@ -82,8 +84,8 @@ class _Existing:
     groups: dict[str, str]
     held_out: bool
     rejection: str | None
-    """Why it is not in the set, if it was rejected or retired."""
-    asked: str
+    """The reason, if the case was rejected or retired."""
+    turn_hash: str
 
 
 def propose(
@@ -96,10 +98,10 @@ def propose(
     scope: Scope = EVERYTHING,
     balance: Sequence[str] = (),
 ) -> Proposal:
-    """Add up to `size` pending cases that fill what the set lacks. New logs get topics first.
+    """Add up to `size` pending cases that fill the set's gaps. New logs are given topics first.
 
     Each label, category and value of the `balance` fields first gets a typical case, even beyond
-    that kind's share of the mix. A category that no log can serve gets one from its examples.
+    that kind's share of the mix. A category with no usable log gets a case from its examples.
     """
     require_fields(suite, balance)
     if find_logs(suite, limit=1):
@@ -109,17 +111,17 @@ def propose(
     fields = list(dict.fromkeys([*team_fields(suite), *balance]))
     traffic = load_traffic(suite, options, progress, scope, fields)
     progress("Choosing cases", 0, 1)
-    existing = _existing(suite, fields)
-    most_first = size if mix.get("typical") else 0
+    existing = _load_existing(suite, fields)
+    max_first = size if mix.get("typical") else 0
     if not traffic.messages:
-        return _propose_without_logs(suite, most_first if scope.examples else 0, existing)
+        return _propose_without_logs(suite, max_first if scope.examples else 0, existing)
     live = [each for each in existing if each.rejection is None]
-    selector = _selector(suite, traffic, existing, fields, seed)
+    selector = _create_selector(suite, traffic, existing, fields, seed)
     chooser = CandidateChooser(traffic, selector, {t.id: t for t in list_topics(suite)})
 
-    first = chooser.first_cases(most_first)
+    first = chooser.first_cases(max_first)
     served = {traffic.messages[each.row].groups.get(CATEGORY, "") for each in first}
-    examples = choose_examples(suite, most_first - len(first), served) if scope.examples else []
+    examples = choose_examples(suite, max_first - len(first), served) if scope.examples else []
     firsts = len(first) + len(examples)
     wanted = quotas(size - firsts, mix, Counter(e.kind for e in live) + Counter(typical=firsts))
     fragments = sum(
@@ -129,10 +131,10 @@ def propose(
     bases = chooser.bases(wanted["adversarial"] - sum(c.kind == "adversarial" for c in candidates))
     wanted["typical"] += firsts
 
-    shares = _shares(suite, traffic, candidates, live, options.model)
+    shares = _traffic_shares(suite, traffic, candidates, live, options.model)
     # The first cases stay first, since the earliest to be approved is the one that is kept in dev.
     rest = sorted(candidates[len(first) :], key=lambda c: (KINDS.index(c.kind), -shares[c]))
-    kinds = _store(suite, [*first, *examples, *rest], shares, bases, existing)
+    kinds = _store_cases(suite, [*first, *examples, *rest], shares, bases, existing)
     shortfall = {kind: wanted[kind] - kinds[kind] for kind in KINDS if kinds[kind] < wanted[kind]}
     return Proposal({kind: kinds[kind] for kind in KINDS}, shortfall)
 
@@ -166,19 +168,24 @@ def topics_with_gaps(suite: SuiteStore, balance: Sequence[str] = ()) -> list[int
     return list(dict.fromkeys([*unguarded, *drifted, *(gap.topic.id for gap in found.gaps)]))
 
 
-def _propose_without_logs(suite: SuiteStore, size: int, existing: list[_Existing]) -> Proposal:
+def _propose_without_logs(suite: SuiteStore, size: int, existing: list[_ExistingCase]) -> Proposal:
+    """Propose cases from category examples alone. Raise InputError if there are none."""
     if examples := choose_examples(suite, size):
-        kinds = _store(suite, examples, {}, [], existing)
+        kinds = _store_cases(suite, examples, {}, [], existing)
         return Proposal({kind: kinds[kind] for kind in KINDS}, {})
     if find_logs(suite, limit=1):
         raise InputError("Every topic is ignored, so there is nothing to propose.")
     raise InputError("There are no logs yet. Import some first.")
 
 
-def _selector(
-    suite: SuiteStore, traffic: Traffic, existing: list[_Existing], fields: Sequence[str], seed: int
+def _create_selector(
+    suite: SuiteStore,
+    traffic: Traffic,
+    existing: list[_ExistingCase],
+    fields: Sequence[str],
+    seed: int,
 ) -> CaseSelector:
-    """Make a selector that knows what the set has, and what was rejected."""
+    """Create a selector that accounts for the suite's current and rejected cases."""
     live = [each for each in existing if each.rejection is None]
     typical = [each for each in live if each.kind == "typical"]
     strata = [Strata(f, [m.groups[f] for m in traffic.messages], traffic.weights) for f in fields]
@@ -191,9 +198,9 @@ def _selector(
     options = last_options(suite)
     kept = options.embed(suite, [each.words for each in live])
     selector.cover(kept, {each.topic for each in typical if each.topic})
-    said = {each.words for each in live}
+    case_texts = {each.words for each in live}
     selector.exclude_rows(
-        [n for n, message in enumerate(traffic.messages) if message.words in said]
+        [n for n, message in enumerate(traffic.messages) if message.words in case_texts]
     )
     reasons = {each.words: each.rejection for each in existing if each.rejection is not None}
     rejected = options.embed(suite, list(reasons))
@@ -201,10 +208,10 @@ def _selector(
     return selector
 
 
-def _existing(suite: SuiteStore, fields: Sequence[str]) -> list[_Existing]:
-    """Describe the cases that the suite has.
+def _load_existing(suite: SuiteStore, fields: Sequence[str]) -> list[_ExistingCase]:
+    """Load the suite's cases in every state.
 
-    A case bars the log that it was cut from, however it has been edited since.
+    A case made from a log has the log's text, so that the log isn't proposed again after an edit.
     """
     sources = select(LogRow).join(CaseRow).where(CaseRow.suite_key == suite.key)
     rejections = select(DecisionRow.case_key, DecisionRow.reason).join(CaseRow)
@@ -217,7 +224,7 @@ def _existing(suite: SuiteStore, fields: Sequence[str]) -> list[_Existing]:
             case = content(row)
             log = logs.get(row.log_key or 0) if is_cut_from_log(row) else None
             found.append(
-                _Existing(
+                _ExistingCase(
                     case,
                     kind=VARIATION if row.parent_id else row.kind,
                     words=log.words if log else words_of(case.input, case.messages),
@@ -225,27 +232,27 @@ def _existing(suite: SuiteStore, fields: Sequence[str]) -> list[_Existing]:
                     groups={name: value_of_case(case, name, categories) for name in fields},
                     held_out=row.held_out,
                     rejection=None if row.state in LIVE else reasons.get(row.key, ""),
-                    asked=_asked(row.conversation, case.input, case.messages),
+                    turn_hash=_turn_hash(row.conversation, case.input, case.messages),
                 )
             )
         return found
 
 
-def _asked(conversation: str | None, message: JsonValue, history: list[Message]) -> str:
-    """Identify a turn of a conversation, whichever log it is read from."""
+def _turn_hash(conversation: str | None, message: JsonValue, history: list[Message]) -> str:
+    """Hash a turn of a conversation, so that it is recognized in any log that contains it."""
     return digest(conversation, message, user_texts(history))
 
 
-def _shares(
+def _traffic_shares(
     suite: SuiteStore,
     traffic: Traffic,
     candidates: list[Candidate],
-    live: list[_Existing],
+    live: list[_ExistingCase],
     model: str,
 ) -> dict[Candidate, float]:
-    """Return the share of traffic that each candidate stands for.
+    """Return the share of traffic that each candidate represents.
 
-    An attack stands for its own logs alone, however ordinary its subject.
+    An attack represents only its own logs, however ordinary its subject.
     """
     ordinary = [candidate for candidate in candidates if not candidate.attack]
     words = [traffic.messages[candidate.row].words for candidate in ordinary]
@@ -257,21 +264,24 @@ def _shares(
     return own | dict(zip(ordinary, shares, strict=False))
 
 
-def _store(
+def _store_cases(
     suite: SuiteStore,
     candidates: Sequence[Candidate | Example],
     shares: dict[Candidate, float],
     bases: list[int],
-    old: list[_Existing],
+    old: list[_ExistingCase],
 ) -> Counter[str]:
-    """Queue the candidates in their order, and then an attack around each of the `bases`."""
+    """Store the candidates as pending cases, then one templated attack per log in `bases`.
+
+    Returns the number of new cases of each kind.
+    """
     with suite.writing() as session:
         cutter = CaseCutter(session, suite)
         if len(cutter.ids) != len(old):
             raise InputError("Someone added cases while these were being chosen. Propose again.")
         positions = counting(queue_ends(session, suite)[1])
         rows, sources = [], []
-        asked = {case.asked for case in old}
+        seen_turns = {case.turn_hash for case in old}
         for candidate in candidates:
             if isinstance(candidate, Example):
                 rows.append(example_row(suite, candidate, cutter.ids, next(positions)))
@@ -279,12 +289,15 @@ def _store(
             source = StoredLog.of(session.get_one(LogRow, candidate.log_key))
             turn = (failed_turn if candidate.kind == "regression" else proposed_turn)(source.log)
             # Where every exchange is a log, several logs of a conversation hold the same turn.
-            key = _asked(source.log.conversation, turn.input, turn.history)
-            if key in asked and source.log.history:
+            key = _turn_hash(source.log.conversation, turn.input, turn.history)
+            if key in seen_turns and source.log.history:
                 continue
-            asked.add(key)
+            seen_turns.add(key)
             sources.append(source)
-            case, why = _case(source, turn, candidate, cutter), _why(candidate, source.log, turn)
+            case, why = (
+                _candidate_case(source, turn, candidate, cutter),
+                _proposal_reason(candidate, source.log, turn),
+            )
             row = new_row(suite, case, AUTOMATIC, why, next(positions))
             cutter.link(row, source)
             row.traffic = round(shares[candidate], 6)
@@ -302,7 +315,8 @@ def _store(
     return Counter(row.kind for row in rows)
 
 
-def _why(candidate: Candidate, log: Log, turn: LogTurn) -> str:
+def _proposal_reason(candidate: Candidate, log: Log, turn: LogTurn) -> str:
+    """Explain why a candidate was proposed, with the evidence of failure for a regression."""
     if candidate.kind != "regression":
         return candidate.why
     why = f"{candidate.why} The person gave negative feedback."
@@ -313,8 +327,10 @@ def _why(candidate: Candidate, log: Log, turn: LogTurn) -> str:
     return why
 
 
-def _case(source: StoredLog, turn: LogTurn, candidate: Candidate, cutter: CaseCutter) -> Case:
-    """Make a candidate's case. An attack gets a rubric, unless its log says what is right."""
+def _candidate_case(
+    source: StoredLog, turn: LogTurn, candidate: Candidate, cutter: CaseCutter
+) -> Case:
+    """Build a candidate's case. An attack gets a rubric, unless its log has a label."""
     # The turn that went wrong may not be the one that reads like an attack.
     attack = detect_attack(as_text(turn.input)) if candidate.attack else None
     if attack is None or source.log.label:

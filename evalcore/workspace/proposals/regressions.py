@@ -1,4 +1,4 @@
-"""Turning a failure into a regression case. The mix never limits these."""
+"""Turning a failed log or run result into a regression case, regardless of the mix's quotas."""
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -29,10 +29,10 @@ def from_log(
     turn: int | None = None,
     mode: str | None = None,
 ) -> str:
-    """Queue the case of a log's turn first for review, and return its id.
+    """Make a log's turn a regression case, put it first in the review queue, and return its id.
 
-    `turn` defaults to the one that the log says went wrong. A case that the turn has is reused.
-    `mode` names the shared criterion of its failure mode.
+    `turn` defaults to the turn that the log says went wrong. If the turn already has a case, that
+    case is reused. `mode` is the name of the failure mode's shared criterion.
     """
     with suite.writing() as session:
         source = current_log(session, suite, source.key)
@@ -43,7 +43,7 @@ def from_log(
         scan = Scan.of(row) if row else Scan()
         case = cutter.suggester.as_failure(case, source.log, turn_at(source.log, number), scan)
         case = _as_regression(case, went_wrong, ticket, mode)
-        row = _queue(session, suite, row, case, require_reviewer(by))
+        row = _queue_for_review(session, suite, row, case, require_reviewer(by))
         cutter.link(row, source)
         return row.id
 
@@ -56,7 +56,10 @@ def from_result(
     ticket: str = "",
     mode: str | None = None,
 ) -> str:
-    """Make a failed result's case a regression case, adding it if the suite lacks it."""
+    """Queue a failed result's case for review as a regression case, and return its id.
+
+    The case is added to the suite if the suite lacks it.
+    """
     with suite.writing() as session:
         row = session.scalar(select(CaseRow).filter_by(suite_key=suite.key, id=result.id))
         if row and row.held_out:
@@ -71,10 +74,11 @@ def from_result(
             case = without_criteria(result.case, known_versions(session, suite))
             row, case = None, case.edit(id=name, split=None, family=None)
         case = _as_regression(case, went_wrong, ticket, mode)
-        return _queue(session, suite, row, case, require_reviewer(by)).id
+        return _queue_for_review(session, suite, row, case, require_reviewer(by)).id
 
 
 def _as_regression(case: Case, went_wrong: str, ticket: str, mode: str | None) -> Case:
+    """Return the case as a regression case, with a rubric from `went_wrong` if it has no check."""
     if not went_wrong.strip():
         raise InputError("Say what went wrong, so that the case can check for it.")
     if mode and case.metadata.get(FAILURE_MODE) == mode:
@@ -88,9 +92,10 @@ def _as_regression(case: Case, went_wrong: str, ticket: str, mode: str | None) -
     )
 
 
-def _queue(
+def _queue_for_review(
     session: Session, suite: SuiteStore, row: CaseRow | None, case: Case, by: str
 ) -> CaseRow:
+    """Add the case, or revise its existing `row`, and put it first in the review queue."""
     why = f"{by} reported a failure: {case.metadata['went_wrong']}"
     first = queue_ends(session, suite)[0]
     REVIEW.end_reviewer_leases(session, suite.key, by)

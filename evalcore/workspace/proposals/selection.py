@@ -1,4 +1,10 @@
-"""Selection of a proposal's texts, so that few cases reach many different requests."""
+"""Greedy selection of texts, so that a few cases cover many different requests.
+
+Each category, label and topic first gets one typical case, and then a quota that follows the square
+root of its traffic. Within the quotas, each choice is the text that adds most to the set's
+coverage. Coverage is measured on the landmarks of `topics/clustering.py`, with sparse regions
+weighted up so that a crowd of similar texts counts like a few.
+"""
 
 import math
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -7,32 +13,31 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evalcore.models.vectors import Vectors, blocks, paired_cosines
-from evalcore.workspace.proposals.mix import TRAFFIC, Mask, Strata
+from evalcore.workspace.proposals.mix import TRAFFIC_EXPONENT, Mask, Strata
 from evalcore.workspace.topics.clustering import Indices, sketch
 
 Scores = NDArray[np.float64]
 
-DUPLICATE_COSINE = 0.90  # From this cosine up, two texts are the same case.
-SMOOTHING = 2  # Fewer rounds than for topics, so that the parts of a topic stay apart.
-FALLOFF = 7  # A case covers a text by this power of their smoothed cosine: half at 0.9.
+DUPLICATE_COSINE = 0.90  # Two texts at least this similar are the same case.
+SMOOTHING_ROUNDS = 2  # Fewer than for topics, so that the parts of a topic stay apart.
+COVERAGE_EXPONENT = 7  # A case covers a text by this power of their smoothed cosine: half at 0.9.
 MAX_OVERLAP = 0.999  # Nothing is ever fully covered, so that late cases can still be ranked.
-RARITY = 1.5  # A text is worth this power of its sparsity, so a crowd counts like a few.
-NOVELTY = 2  # A case must itself be new, not merely lie next to something new.
-CENTRALITY = 4  # A typical case's gain is scaled by this power of its centrality.
-REMOTE_OUTLIERS = 0.25  # The share of outliers sought among all texts, which landmarks can miss.
-REMOTE_SHARE, MOST_REMOTE = 0.1, 2000  # How many of the farthest texts that search compares.
-ALIKE_COSINE = 0.7  # From this cosine up, a log counts as like another.
-FEW_ALIKE, FEW_ALIKE_SHARE = 5, 0.005  # An outlier is like no more logs than the larger of these.
+RARITY_EXPONENT = 1.5  # A text is worth this power of its sparsity.
+NOVELTY_EXPONENT = 2  # A case must itself be uncovered, not merely be near something uncovered.
+CENTRALITY_EXPONENT = 4  # A typical case's gain is scaled by this power of its centrality.
+REMOTE_OUTLIERS = 0.25  # The share of outliers sought among all texts, since landmarks miss some.
+REMOTE_SHARE, MAX_REMOTE = 0.1, 2000  # How many of the farthest texts that search compares.
+SIMILAR_COSINE = 0.7  # Two logs at least this close count as similar.
+MAX_SIMILAR, MAX_SIMILAR_SHARE = 5, 0.005  # The larger of these limits an outlier's similar logs.
 MIN_COSINE = 1e-6
-BLOCK = 128  # Cases per matrix product: 50 MB against 100,000 texts.
+BLOCK_SIZE = 128  # Cases per matrix product: 50 MB against 100,000 texts.
 
 
 class CaseSelector:
-    """A greedy selector of rows: each is the one that adds most to the cases so far.
+    """Greedily selects the rows that add most coverage to the cases chosen so far.
 
     No selected row is a near-duplicate of an earlier one, or of a vector that was given to `cover`
-    or `exclude_similar`.
-    A method returns fewer rows than asked only when no eligible row remains.
+    or `exclude_similar`. A method returns fewer rows than asked only when no eligible row remains.
     """
 
     def __init__(
@@ -46,15 +51,15 @@ class CaseSelector:
     ) -> None:
         """Take one row per distinct text, with its number of logs and its topic.
 
-        The cases are shared out among the values of each of `strata`, and only then among topics.
+        Cases are balanced first over the values of each of `strata`, and then over topics.
         """
         self._vectors, self._counts, self.strata = vectors, counts, strata
-        self._barred = np.zeros(len(vectors), np.bool_)
+        self._excluded = np.zeros(len(vectors), np.bool_)
         self._popularity = 1 + np.log(counts.clip(1))
         self._eligible = np.ones(len(vectors), np.bool_)
         self._best_similarity = np.zeros(len(vectors), np.float32)
         self._topic_ids, self._topics = np.unique(topics, return_inverse=True)
-        self._shares = np.bincount(self._topics, counts.clip(1)) ** TRAFFIC
+        self._shares = np.bincount(self._topics, counts.clip(1)) ** TRAFFIC_EXPONENT
         self._cases = np.zeros(len(self._topic_ids), np.intp)
         self._has_typical = np.zeros(len(self._topic_ids), np.bool_)
         self._centrality = _centrality(vectors, self._topics)
@@ -62,7 +67,7 @@ class CaseSelector:
             self._coverage = _Coverage(vectors, seed)
 
     def cover(self, vectors: Vectors, topics: Iterable[int] = ()) -> None:
-        """Count these existing cases as chosen, and `topics` as having a typical case."""
+        """Register existing cases by their vectors, and `topics` as having a typical case."""
         self._has_typical |= np.isin(self._topic_ids, list(topics))
         for similarity in self._similarities(vectors):
             self._eligible &= similarity < DUPLICATE_COSINE
@@ -72,12 +77,12 @@ class CaseSelector:
             self._coverage.add(row, float(similarity[row]))
 
     def exclude_similar(self, vectors: Vectors, cosine: float = DUPLICATE_COSINE) -> None:
-        """Rule out the rows from this cosine up to any of these rejected cases."""
+        """Exclude the rows whose similarity to any of `vectors` is at least `cosine`."""
         for similarity in self._similarities(vectors):
             self.exclude_rows(np.flatnonzero(similarity >= cosine).tolist())
 
     def exclude_nearer(self, vectors: Vectors, cosine: float) -> None:
-        """Rule out the rows from this cosine up that are nearer to one of these than to a case."""
+        """Exclude rows above the `cosine` threshold that are closer to `vectors` than to a case."""
         for similarity in self._similarities(vectors):
             is_like = (similarity >= cosine) & (similarity > self._best_similarity)
             self.exclude_rows(np.flatnonzero(is_like).tolist())
@@ -85,30 +90,32 @@ class CaseSelector:
     def exclude_rows(self, rows: Sequence[int]) -> None:
         """Make these rows ineligible."""
         self._eligible[list(rows)] = False
-        self._barred[list(rows)] = True
+        self._excluded[list(rows)] = True
 
-    def logs_like(self, row: int) -> int:
-        """Count the logs that are like a row's, its own included."""
-        return int(self._counts[self._alike(row)].sum())
+    def count_similar_logs(self, row: int) -> int:
+        """Count the logs that are similar to a row's text, including the row's own logs."""
+        return int(self._counts[self._similar_rows(row)].sum())
 
     def first_cases(self, n: int, exclude: Collection[int]) -> Iterator[tuple[Strata, int]]:
-        """Select the plainest row of up to n values that lack a typical case, field by field.
+        """Select the most central row for up to `n` field values that lack a typical case.
 
-        A value that has no other row takes an excluded one, or one like another value's case.
+        Yields each row with its field's strata. A value with no better row takes one from
+        `exclude`, or one that is similar to another value's case.
         """
         allowed = self._allowed(exclude)
-        lacking = [(strata, place) for strata in self.strata for place in strata.unserved()]
-        for strata, place in lacking:
-            own = strata.of_row == place
-            if n and not strata.is_served(place) and (rows := own & ~self._barred).any():
+        lacking = [(strata, index) for strata in self.strata for index in strata.unserved()]
+        for strata, index in lacking:
+            own = strata.of_row == index
+            if n and not strata.is_served(index) and (rows := own & ~self._excluded).any():
                 rows = _narrowed(rows, self._eligible, allowed)
-                yield strata, self._take(self._plainest(rows, own), is_typical=True)
+                yield strata, self._take(self._most_central(rows, own), is_typical=True)
                 n -= 1
 
     def plain(self, n: int, among: Sequence[int]) -> list[int]:
-        """Return n of these rows, each plain for its topic, going round the busiest topics.
+        """Return `n` rows from `among`, each central to its topic, cycling through the topics.
 
-        They are new messages while any are left. They cover nothing.
+        The busiest topics come first. Rows repeat only when no new one is left, and add no
+        coverage.
         """
         rows = ~self._allowed(among)
         topics = [
@@ -120,14 +127,14 @@ class CaseSelector:
             topic = next(t for t in topics if fitting[self._topics == t].any())
             topics.append(topics.pop(topics.index(topic)))
             own = self._topics == topic
-            found.append(row := self._plainest(fitting & own, own))
+            found.append(row := self._most_central(fitting & own, own))
             self.exclude_similar(self._vectors[row : row + 1])
             for strata in self.strata:
                 strata.add(row, is_typical=False)
         return found
 
     def farthest(self, candidates: Sequence[int], n: int) -> list[int]:
-        """Select up to n candidates, each the farthest from every case; the earlier on a tie."""
+        """Select up to `n` candidates, each the farthest from every case. Ties go to the first."""
         rows = np.asarray(candidates, np.intp)
         selected: list[int] = []
         while len(selected) < n and len(rows := rows[self._eligible[rows]]):
@@ -136,7 +143,7 @@ class CaseSelector:
 
     def typical(self, n: int, exclude: Collection[int] = ()) -> list[int]:
         """Select up to n typical rows: one for each topic without one, then by topic quota."""
-        typicality = self._popularity * self._centrality**CENTRALITY
+        typicality = self._popularity * self._centrality**CENTRALITY_EXPONENT
         quotas = (self._cases.sum() + n) * self._shares / self._shares.sum()
         allowed = self._allowed(exclude)
         selected: list[int] = []
@@ -149,18 +156,18 @@ class CaseSelector:
         return selected
 
     def outliers(self, n: int, exclude: Collection[int] = ()) -> list[int]:
-        """Select up to n rows that few logs are like, and that are far from every case."""
+        """Select up to `n` rows that have few similar logs and are far from every case."""
         allowed = self._allowed(exclude)
-        selected = self._remote(math.ceil(REMOTE_OUTLIERS * n), allowed)
+        selected = self._remote_outliers(math.ceil(REMOTE_OUTLIERS * n), allowed)
         while len(selected) < n and (rows := allowed & self._eligible).any():
             rows = _narrowed(self._with_room(rows, n - len(selected)), self._centrality < 1)
             selected += self._take_if_rare(self._best(rows, 1 - self._best_similarity), allowed)
         return selected
 
-    def _remote(self, n: int, allowed: Mask) -> list[int]:
-        """Select, of the texts farthest from every case, those that bring most others nearer."""
+    def _remote_outliers(self, n: int, allowed: Mask) -> list[int]:
+        """Among the rows farthest from any case, select `n` rare ones that best cover the rest."""
         rows = np.flatnonzero(self._with_room(allowed & self._eligible, n))
-        most = min(math.ceil(REMOTE_SHARE * len(rows)), MOST_REMOTE)
+        most = min(math.ceil(REMOTE_SHARE * len(rows)), MAX_REMOTE)
         rows = rows[np.argsort(self._best_similarity[rows], kind="stable")[:most]]
         similarity = self._vectors[rows] @ self._vectors[rows].T
         selected: list[int] = []
@@ -173,55 +180,60 @@ class CaseSelector:
         return selected
 
     def _take_if_rare(self, row: int, allowed: Mask) -> list[int]:
-        """Take a row that few logs are like. Otherwise clear it and its like in `allowed`."""
-        alike = self._alike(row)
-        if self._counts[alike].sum() <= max(FEW_ALIKE, FEW_ALIKE_SHARE * self._counts.sum()):
+        """Select a row if few logs are similar. Otherwise clear it and its peers in `allowed`."""
+        similar = self._similar_rows(row)
+        if self._counts[similar].sum() <= max(MAX_SIMILAR, MAX_SIMILAR_SHARE * self._counts.sum()):
             return [self._take(row)]
-        allowed[alike] = False
+        allowed[similar] = False
         return []
 
-    def _alike(self, row: int) -> Mask:
-        alike: Mask = self._vectors @ self._vectors[row] >= ALIKE_COSINE
-        alike[row] = True  # A zero vector is not like itself.
-        return alike
+    def _similar_rows(self, row: int) -> Mask:
+        """Return a mask of the rows that are similar to `row`, including itself."""
+        similar: Mask = self._vectors @ self._vectors[row] >= SIMILAR_COSINE
+        similar[row] = True  # A zero vector is not like itself.
+        return similar
 
     def _with_room(self, rows: Mask, more: int) -> Mask:
+        """Narrow `rows` to those whose field values are below quota, where that leaves any."""
         return _narrowed(rows, *(strata.with_room(more) for strata in self.strata))
 
-    def _plainest(self, rows: Mask, group: Mask) -> int:
-        """Return the one of these rows that is nearest to the mean of a group's logs."""
+    def _most_central(self, rows: Mask, group: Mask) -> int:
+        """Return the row among `rows` that is nearest to the mean of the logs in `group`."""
         centre = self._counts[group] @ self._vectors[group]
         return int(np.flatnonzero(rows)[(self._vectors[rows] @ centre).argmax()])
 
     def _similarities(self, vectors: Vectors) -> Iterator[Vectors]:
         """Yield each vector's cosine with every row."""
         if len(self._vectors):
-            for block in blocks(len(vectors), BLOCK):
+            for block in blocks(len(vectors), BLOCK_SIZE):
                 yield from vectors[block] @ self._vectors.T
 
     def _allowed(self, exclude: Collection[int]) -> Mask:
+        """Return a mask of all rows except those in `exclude`."""
         allowed = np.ones_like(self._eligible)
         allowed[list(exclude)] = False
         return allowed
 
-    def _topics_without_typical(self, rows: Mask, places: int) -> Mask:
-        """Mark these rows' topics that lack a typical case: the busiest, if places are few."""
+    def _topics_without_typical(self, rows: Mask, limit: int) -> Mask:
+        """Return a mask of the busiest topics of `rows` with no typical case, at most `limit`."""
         present = np.bincount(self._topics[rows], minlength=len(self._shares)) > 0
         lacking: Mask = present & ~self._has_typical
-        lacking[np.argsort(-self._shares * lacking, kind="stable")[places:]] = False
+        lacking[np.argsort(-self._shares * lacking, kind="stable")[limit:]] = False
         return lacking
 
     def _prefer(self, rows: Mask, *topic_sets: Mask) -> Mask:
-        """Return the rows in the first set of topics that has any, or else all of them."""
+        """Narrow `rows` to the first set of topics that has any of them, or else keep them all."""
         narrowed = (rows & topics[self._topics] for topics in topic_sets)
         return next((subset for subset in narrowed if subset.any()), rows)
 
     def _best(self, rows: Mask, bonus: Scores | Vectors) -> int:
+        """Return the row among `rows` with the highest coverage gain, weighted by `bonus`."""
         return int(np.where(rows, self._coverage.gains() * bonus, -np.inf).argmax())
 
     def _take(self, row: int, *, is_typical: bool = False) -> int:
+        """Record `row` as a selected case, and return it."""
         self.cover(self._vectors[row : row + 1])
-        self.exclude_rows([row])  # A zero vector is no repeat of itself.
+        self.exclude_rows([row])  # A zero vector is not a duplicate of itself.
         self._has_typical[self._topics[row]] |= is_typical
         for strata in self.strata:
             strata.add(row, is_typical=is_typical)
@@ -234,9 +246,11 @@ class _Coverage:
     def __init__(self, vectors: Vectors, seed: int) -> None:
         landmarks = sketch(vectors, seed=seed)
         self._cells, self._neighbours = landmarks.cells, landmarks.neighbours
-        self._points = landmarks.smoothed(SMOOTHING)
+        self._points = landmarks.smoothed(SMOOTHING_ROUNDS)
         similarity = np.einsum("ik,ijk->ij", self._points, self._points[self._neighbours])
-        self._weights = _overlap(similarity) * landmarks.sparsity[self._neighbours] ** RARITY
+        self._weights = (
+            _overlap(similarity) * landmarks.sparsity[self._neighbours] ** RARITY_EXPONENT
+        )
         self._landmark_similarity = paired_cosines(
             vectors, vectors[landmarks.rows], landmarks.cells
         )
@@ -250,7 +264,9 @@ class _Coverage:
     def gains(self) -> Scores:
         """Return each row's gain: the uncovered weight around its landmark, times its cosine."""
         around = (self._weights * self._uncovered[self._neighbours]).sum(axis=1)
-        gains: Scores = (around * self._uncovered**NOVELTY)[self._cells] * self._landmark_similarity
+        gains: Scores = (around * self._uncovered**NOVELTY_EXPONENT)[
+            self._cells
+        ] * self._landmark_similarity
         return gains
 
 
@@ -273,4 +289,5 @@ def _centrality(vectors: Vectors, topics: Indices) -> Vectors:
 
 
 def _overlap(similarity: Vectors) -> Scores:
-    return similarity.clip(0, MAX_OVERLAP).astype(np.float64) ** FALLOFF
+    """Convert cosine similarity to the fraction of a text that a case covers."""
+    return similarity.clip(0, MAX_OVERLAP).astype(np.float64) ** COVERAGE_EXPONENT

@@ -1,4 +1,4 @@
-"""Working out a case's suggestions, and keeping them beside it."""
+"""Choosing the suggested checks for a case, and storing them separately from its revisions."""
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -38,29 +38,30 @@ class Suggester:
         self._suite = suite
 
     def suggest(self, case: Case, log: Log | None, turn: LogTurn | None) -> list[Suggestion]:
-        """Return the checks that a case lacks, from its reference or else from its logged turn."""
+        """Suggest the checks that a case lacks, from its reference answer and its logged turn."""
         if lineage_of(case) or case.origin == STARTER:
             return []
         found: list[Suggestion] = []
         if case.expected_output is not None:
             found += answer_checks(case, case.expected_output, self._labels)
         if log and turn:
-            found += self._from_turn(case, log, turn)
+            found += self._suggest_from_turn(case, log, turn)
         elif case.expected_output is None and not case.is_label_whole_answer:
             found += support_check(case)
         return [each for each in found if not each.is_in(case)]
 
     def as_failure(self, case: Case, log: Log, turn: LogTurn, scan: Scan) -> Case:
-        """Take out of a case what came from its logged answer, which has proved to be wrong."""
+        """Mark a case's logged answer as bad, and remove the checks that were derived from it."""
         if verdict_of(case) != "good":
             return case
         metadata = {name: value for name, value in case.metadata.items() if name != VERDICT}
         bare = case.with_fields_of(Case(id=case.id, input=""), CHECK_FIELDS)
-        found = self._from_turn(bare.edit(metadata=metadata, kind="typical"), log, turn)
+        found = self._suggest_from_turn(bare.edit(metadata=metadata, kind="typical"), log, turn)
         good = replaced_suggestions([each for each in found if each.when == "good"], case, scan)
         return without_suggestions(case, good).edit(metadata=metadata | {VERDICT: "bad"})
 
-    def _from_turn(self, case: Case, log: Log, turn: LogTurn) -> list[Suggestion]:
+    def _suggest_from_turn(self, case: Case, log: Log, turn: LogTurn) -> list[Suggestion]:
+        """Suggest checks from a logged turn, for both verdicts if nobody has judged its answer."""
         logged, went_wrong = turn.response, log.failed and turn.number == failed_turn(log).number
         if went_wrong or case.kind == "regression" or verdict_of(case) == "bad":
             return [s.model_copy(update={"against": True}) for s in mistake_checks(case, logged)]
@@ -70,7 +71,10 @@ class Suggester:
         good += [*tool_checks(case, self._tools), *passage_check(case, logged)]
         if not good or verdict_of(case) == "good":
             return good
-        return [*_when("good", good), *_when("bad", mistake_checks(case, logged))]
+        return [
+            *_conditional_on("good", good),
+            *_conditional_on("bad", mistake_checks(case, logged)),
+        ]
 
     @cached_property
     def _labels(self) -> list[str]:
@@ -82,17 +86,18 @@ class Suggester:
 
 
 def from_output(case: Case, output: JsonValue) -> list[Suggestion]:
-    """Return the checks that follow from a target's output, for a case with no known answer."""
+    """Suggest checks from a target's output, for a case with no reference answer or label."""
     if case.expected_output is not None or case.expected_label is not None:
         return []
     return [each for each in answer_checks(case, output, ()) if not each.is_in(case)]
 
 
 def store_suggestions(row: CaseRow, found: Sequence[Suggestion], *, shown: bool = False) -> None:
-    """Keep suggestions with a case. They lapse once its message or its checks change."""
+    """Store suggestions on a case's row. They expire when the case's input or checks change."""
     items = [each.model_dump(mode="json", exclude_defaults=True) for each in found]
     row.suggestions = {"for": content(row).content_hash, "shown": shown, "items": items}
 
 
-def _when(verdict: Verdict, found: Iterable[Suggestion]) -> list[Suggestion]:
+def _conditional_on(verdict: Verdict, found: Iterable[Suggestion]) -> list[Suggestion]:
+    """Make each suggestion conditional on this verdict on the logged answer."""
     return [each.model_copy(update={"when": verdict}) for each in found]

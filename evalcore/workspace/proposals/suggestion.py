@@ -1,4 +1,4 @@
-"""A suggested check, and putting it into a case or taking it out again."""
+"""The `Suggestion` type, and adding suggested checks to a case or removing them."""
 
 from collections.abc import Sequence
 from functools import reduce
@@ -11,73 +11,78 @@ from evalcore.evals.scorers.registry import EXACT_CHECK, LABEL_CHECK, with_expli
 
 Verdict = Literal["good", "bad"]
 VERDICT = "logged_answer"
-"""The key in a case's metadata that holds what a person said of its logged answer."""
+"""The metadata key that holds a person's verdict on the case's logged answer."""
 
 
 class Suggestion(BaseModel):
-    """A suggested check, as fields: lists are added to a case's own, and values fill a gap."""
+    """A suggested check, as case fields. Lists extend the case's; other values fill gaps."""
 
     model_config = ConfigDict(frozen=True)
 
     fields: dict[str, Any]
     when: Verdict | None = None
-    """The verdict on the logged answer that it depends on, if any."""
+    """The verdict on the logged answer under which the suggestion applies. None means always."""
     against: bool = False
     """Whether it rules out a logged answer that is already known to be bad."""
     replaces_exact: bool = False
-    """Whether it is offered in place of matching a reference of running text word for word."""
+    """Whether it replaces an exact match against a free-text reference."""
     quote: str | None = None
     """The words that a required phrase is part of, or that a required passage starts with."""
     by: str | None = None
     """The model that wrote it."""
 
     def is_in(self, case: Case) -> bool:
-        own = case.to_json()
+        """Whether the case already has this check."""
+        fields = case.to_json()
         return all(
-            all(item in own.get(name, ()) for item in value) if _adds(name, value) else name in own
+            all(item in fields.get(name, ()) for item in value)
+            if _extends_list(name, value)
+            else name in fields
             for name, value in self.fields.items()
         )
 
     def add_to(self, case: Case) -> Case:
-        """Return the case with this check. Its label and its exact match stay in force."""
-        own = with_explicit_checks(case).to_json()
+        """Return the case with this check added, keeping any implied label or exact-match check."""
+        fields = with_explicit_checks(case).to_json()
         if self.replaces_exact:
-            own["scorers"] = [each for each in own.get("scorers", []) if each != EXACT_CHECK]
+            fields["scorers"] = [each for each in fields.get("scorers", []) if each != EXACT_CHECK]
         for name, value in self.fields.items():
-            if _adds(name, value):
-                had = own.get(name, [])
-                own[name] = had + [item for item in value if item not in had]
+            if _extends_list(name, value):
+                had = fields.get(name, [])
+                fields[name] = had + [item for item in value if item not in had]
             else:
-                own.setdefault(name, value)
-        return _without_needless_checks(Case.parse(own))
+                fields.setdefault(name, value)
+        return _without_implied_scorer(Case.parse(fields))
 
     def remove_from(self, case: Case) -> Case:
         """Return the case without this check. A value that a person has changed stays."""
-        own = case.to_json()
+        fields = case.to_json()
         for name, value in self.fields.items():
-            if _adds(name, value):
-                own[name] = [item for item in own.get(name, []) if item not in value]
-            elif own.get(name) == value:
-                del own[name]
-        if self.replaces_exact and "expected_output" in own:
-            own["scorers"].append(EXACT_CHECK)
+            if _extends_list(name, value):
+                fields[name] = [item for item in fields.get(name, []) if item not in value]
+            elif fields.get(name) == value:
+                del fields[name]
+        if self.replaces_exact and "expected_output" in fields:
+            fields["scorers"].append(EXACT_CHECK)
         for check, name in ((LABEL_CHECK, "expected_label"), (EXACT_CHECK, "expected_output")):
-            if name not in own:
-                own["scorers"] = [each for each in own.get("scorers", []) if each != check]
-        return _without_needless_checks(Case.parse(own))
+            if name not in fields:
+                fields["scorers"] = [each for each in fields.get("scorers", []) if each != check]
+        return _without_implied_scorer(Case.parse(fields))
 
 
 def verdict_of(case: Case) -> Verdict | None:
+    """Return a person's verdict on the case's logged answer, or None if there is none."""
     verdicts: tuple[Verdict, ...] = "good", "bad"
     return next((each for each in verdicts if case.metadata.get(VERDICT) == each), None)
 
 
 def needs_verdict(suggestions: Sequence[Suggestion]) -> bool:
+    """Whether any suggestion depends on a person's verdict on the logged answer."""
     return any(each.when for each in suggestions)
 
 
 def is_undecided(case: Case, suggestions: Sequence[Suggestion]) -> bool:
-    """Whether a person has yet to judge the logged answer or, with none to judge, to accept any."""
+    """Whether the reviewer has yet to give a needed verdict or else to accept any suggestion."""
     if needs_verdict(suggestions):
         return verdict_of(case) is None
     return not any(each.is_in(case) for each in suggestions)
@@ -89,27 +94,30 @@ def applicable(suggestions: Sequence[Suggestion], verdict: Verdict | None) -> li
 
 
 def with_suggestions(case: Case, suggestions: Sequence[Suggestion]) -> Case:
+    """Return the case with all the suggested checks added."""
     return reduce(lambda so_far, each: each.add_to(so_far), suggestions, case)
 
 
 def without_suggestions(case: Case, suggestions: Sequence[Suggestion]) -> Case:
+    """Return the case without those of the suggested checks that it has."""
     accepted = [each for each in suggestions if each.is_in(case)]
     return reduce(lambda so_far, each: each.remove_from(so_far), reversed(accepted), case)
 
 
 def accept(case: Case, suggestions: Sequence[Suggestion], verdict: Verdict) -> Case:
-    """Note the verdict on the logged answer, and put its suggestions in place of the other's."""
+    """Record the verdict on the logged answer, and apply only the suggestions that go with it."""
     if needs_verdict(suggestions):
         others = [each for each in suggestions if each.when not in (None, verdict)]
         case = without_suggestions(case, others).edit(metadata=case.metadata | {VERDICT: verdict})
     return with_suggestions(case, applicable(suggestions, verdict))
 
 
-def _adds(name: str, value: Any) -> bool:
+def _extends_list(name: str, value: Any) -> bool:
+    """Whether a suggested value extends a list field, rather than setting a single value."""
     return isinstance(value, list) and name != "expected_output"
 
 
-def _without_needless_checks(case: Case) -> Case:
-    """Unlist the exact match where the case implies it anyway."""
+def _without_implied_scorer(case: Case) -> Case:
+    """Drop the exact-match scorer from the list if the case implies it anyway."""
     shorter = case.model_copy(update={"scorers": [s for s in case.scorers if s != EXACT_CHECK]})
     return shorter if shorter.is_matched_exactly else case

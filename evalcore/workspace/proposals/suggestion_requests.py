@@ -1,4 +1,4 @@
-"""Suggesting checks for stored cases on request, with a hosted model's rubric if one is chosen."""
+"""Suggesting checks for stored cases, with a rubric from the writer model if that is hosted."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -9,11 +9,14 @@ from evalcore.core.cases import CHECK_FIELDS, Case
 from evalcore.core.progress import Progress, silent
 from evalcore.core.settings import Settings
 from evalcore.models.chat.base import is_local
-from evalcore.models.chat.failures import CallError
-from evalcore.workspace.cases.queries import CaseQuery, StoredCase, list_cases
-from evalcore.workspace.cases.records import case_row, lineage_of
+from evalcore.workspace.cases.queries import StoredCase
+from evalcore.workspace.cases.records import lineage_of
 from evalcore.workspace.privacy.replacement import put_back, replaced_suggestions
-from evalcore.workspace.proposals.drafted_checks import ask_for_drafts
+from evalcore.workspace.proposals.drafted_checks import (
+    DraftedExpectations,
+    draft_and_store,
+    select_pending,
+)
 from evalcore.workspace.proposals.from_logs import TURN, log_of, turn_of
 from evalcore.workspace.proposals.suggester import Suggester, store_suggestions
 from evalcore.workspace.proposals.suggestion import VERDICT, Suggestion
@@ -24,7 +27,7 @@ from evalcore.workspace.store.tables import CaseRow
 
 @dataclass
 class Suggested:
-    """The suggestions of each case that has any, by its id."""
+    """The suggestions of each case that has any, by case id, and the cases that were skipped."""
 
     cases: dict[str, list[Suggestion]] = field(default_factory=dict)
     skipped: list[Skipped] = field(default_factory=list)
@@ -33,7 +36,7 @@ class Suggested:
 def suggestions_for(
     suite: SuiteStore, entry: StoredCase, case: Case, suggester: Suggester | None = None
 ) -> list[Suggestion]:
-    """Work out the suggestions for a stored case, or for a draft of it. Nothing is stored."""
+    """Compute the suggested checks for `case`, a stored case or a draft of it. Stores nothing."""
     source = log_of(suite, entry)
     log, turn = (source.log, turn_of(case, source.log)) if source else (None, None)
     found = (suggester or Suggester(suite)).suggest(put_back(case, entry.scan), log, turn)
@@ -41,7 +44,7 @@ def suggestions_for(
 
 
 def suggestions_for_draft(suite: SuiteStore, entry: StoredCase, draft: Case) -> list[Suggestion]:
-    """Return a case's stored suggestions or, if its draft is at another turn, that turn's."""
+    """Return a case's stored suggestions, or new ones if the draft has moved to another turn."""
     if not entry.suggestions or draft.metadata.get(TURN) == entry.case.metadata.get(TURN):
         return replaced_suggestions(entry.suggestions, draft, entry.scan)
     unjudged = {name: value for name, value in draft.metadata.items() if name != VERDICT}
@@ -50,10 +53,10 @@ def suggestions_for_draft(suite: SuiteStore, entry: StoredCase, draft: Case) -> 
 
 
 def lacking_suggestions(suite: SuiteStore, settings: Settings) -> list[str]:
-    """Name the pending cases that asking for suggestions may add to."""
-    pending = list_cases(suite, CaseQuery(status="pending"))
+    """Return the ids of the pending cases for which `suggest_checks` may find something new."""
+    pending, _ = select_pending(suite, None)
     if not is_local(settings.writer.model):
-        return [e.case.id for e in pending if _wants_rubric(e.as_suggested)]
+        return [entry.case.id for entry in pending if _needs_rubric(entry)]
     never = select(CaseRow.id).filter_by(suite_key=suite.key, suggestions=None, parent_id=None)
     with suite.reading() as session:
         ids = set(session.scalars(never))
@@ -68,37 +71,37 @@ def suggest_checks(
     *,
     shown: bool = False,
 ) -> Suggested:
-    """Give the named pending cases, or all, their suggestions.
+    """Compute and store suggested checks for the pending cases with these ids (all for None).
 
-    `shown` says that the caller puts them before a person, so that approving a case by its id
+    Pass `shown` if the caller displays the suggestions to a person. Approving a case by its id then
     accepts them.
     """
-    pending = list_cases(suite, CaseQuery(status="pending"))
-    entries = [entry for entry in pending if ids is None or entry.case.id in ids]
-    missing = sorted(set(ids or ()) - {entry.case.id for entry in entries})
-    outcome = Suggested(skipped=[Skipped(name, "It is not a pending case.") for name in missing])
-    suggester = Suggester(suite)
-    found = {e.case.id: suggestions_for(suite, e, e.case, suggester) for e in entries}
-    for entry in entries:
-        found[entry.case.id] += [each for each in entry.suggestions if each.by]
-    if not is_local(model := settings.writer.model):
-        asked = [e for e in entries if _wants_rubric(e.as_suggested)]
-        drafts = ask_for_drafts(suite, asked, settings, progress)
-        for entry, draft in zip(asked, drafts, strict=True):
-            if isinstance(draft, CallError):
-                outcome.skipped.append(Skipped(entry.case.id, f"It got no rubric. {draft}"))
-            elif draft.rubric.strip():
-                found[entry.case.id].append(Suggestion(fields={"rubric": draft.rubric}, by=model))
-    with suite.writing() as session:
-        for entry in entries:
-            row, own = case_row(session, suite, entry.case.id), found[entry.case.id]
-            if row.revision != entry.revision or row.state != entry.state:
-                outcome.skipped.append(Skipped(row.id, "Someone changed it meanwhile."))
-            else:
-                store_suggestions(row, own, shown=shown)
-                outcome.cases |= {row.id: own} if own else {}
+    entries, skipped = select_pending(suite, ids)
+    model, suggester, outcome = settings.writer.model, Suggester(suite), Suggested(skipped=skipped)
+    found = {
+        entry.case.id: suggestions_for(suite, entry, entry.case, suggester)
+        + [each for each in entry.suggestions if each.by]
+        for entry in entries
+    }
+
+    def needs_draft(entry: StoredCase) -> bool:
+        return not is_local(model) and _needs_rubric(entry)
+
+    def store(row: CaseRow, draft: DraftedExpectations | None) -> None:
+        suggestions = found[row.id]
+        if draft and draft.rubric.strip():
+            suggestions.append(Suggestion(fields={"rubric": draft.rubric}, by=model))
+        store_suggestions(row, suggestions, shown=shown)
+        if suggestions:
+            outcome.cases[row.id] = suggestions
+
+    outcome.skipped += draft_and_store(
+        suite, entries, settings, progress, store, needs_draft, "It got no rubric. "
+    )
     return outcome
 
 
-def _wants_rubric(case: Case) -> bool:
+def _needs_rubric(entry: StoredCase) -> bool:
+    """Whether a case has no rubric, even suggested, and is neither label-only nor a variation."""
+    case = entry.as_suggested
     return not (case.rubric or case.is_label_whole_answer or lineage_of(case))

@@ -1,4 +1,8 @@
-"""A suite's logs as the pool of distinct messages that a proposal chooses from."""
+"""A suite's logs as the pool of distinct messages that a proposal chooses from.
+
+In a very large suite, only a pool is embedded: a sample, some messages of each topic, and the
+failures, attacks and unusual messages that a sample would miss.
+"""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -27,12 +31,19 @@ from evalcore.workspace.topics.catalogue import list_topics
 from evalcore.workspace.topics.clustering import Indices
 from evalcore.workspace.topics.options import TopicOptions
 
-ROWS_AT_ONCE = 2000
+ROWS_PER_FETCH = 2000
+MAX_PER_GROUP, MAX_FOR_ALL_GROUPS = 30, 3000
+"""The places in the pool reserved for each topic and field value, and for all of them together."""
+MAX_FAILURES, MAX_PER_TRAIT = 1000, 200
+LEAST_TYPICAL = 1000
+"""How many of the least typical messages join the pool. They include other languages."""
+NEARBY = 0.5
+"""A case represents the logs that have it as their nearest case, at this cosine or above."""
 
 
 @dataclass(frozen=True)
 class Scope:
-    """What cases may come from: the ids of topics, the keys of failed logs, and the examples."""
+    """Limits the sources of a proposal, by topic id and by failed log's key. None allows all."""
 
     topics: Collection[int] | None = None
     failures: Collection[int] | None = None
@@ -44,11 +55,12 @@ EVERYTHING = Scope(examples=True)
 
 @dataclass(slots=True)
 class DistinctMessage:
-    """The logs that share their words and groups: how many, and the first sound and failed.
+    """The logs that share a text and field values: their count, first good and first failed log.
 
-    The logs behind held-out cases are counted, but never named. Neither is a log whose question
-    depends on an image or a file, or one that has only small talk, unless that is all of its
-    conversation: a classifier is sent greetings too.
+    Some logs are counted but never offered as sources: those behind held-out cases, those whose
+    question depends on an attachment, and those that are only small talk within a longer
+    conversation. A conversation of only small talk is offered, since classifiers are sent greetings
+    too.
     """
 
     words: str
@@ -60,20 +72,21 @@ class DistinctMessage:
     sound_log: int | None = None
     failed_log: int | None = None
     groups: Mapping[str, str] = field(default_factory=dict)
-    """Its value of each field that the proposal balances over. It is empty for none."""
+    """The value of each field that the proposal balances over, or "" for no value."""
     calls_tools: bool = False
     has_turns: bool = False
-    """Whether it is part of a longer conversation. Its `input` waits for `choose_turns`."""
+    """Whether it is part of a longer conversation. If so, `choose_turns` sets its `input`."""
 
     @property
     def is_usable(self) -> bool:
+        """Whether any of its logs can become a case."""
         return bool(self.sound_log or self.failed_log)
 
 
 def distinct_messages(
     suite: SuiteStore, scope: Scope, fields: Sequence[str]
 ) -> list[DistinctMessage]:
-    """Return the distinct messages of the topics that count, in the order of their words."""
+    """Group the logs of the topics in scope into distinct messages, sorted by text."""
     longer = select(LogRow.conversation).where(suite.live_logs).group_by(LogRow.conversation)
     longer = longer.having(func.min(LogRow.words) != func.max(LogRow.words))
     has_turns = or_(HAS_HISTORY, LogRow.conversation.in_(longer.correlate(None)))
@@ -83,7 +96,7 @@ def distinct_messages(
         .join(LogRow.topic)
         .where(LogRow.suite_key == suite.key, ~TopicRow.ignored)
         .order_by(LogRow.key)
-        .execution_options(yield_per=ROWS_AT_ONCE)
+        .execution_options(yield_per=ROWS_PER_FETCH)
     )
     logs = logs if scope.topics is None else logs.where(TopicRow.id.in_(scope.topics))
     distinct: dict[tuple[str, tuple[str, ...]], DistinctMessage] = {}
@@ -91,18 +104,18 @@ def distinct_messages(
     with suite.reading() as session:
         by_field = [values_by_log(session, suite, name) for name in fields]
         rows = session.connection().execute(logs)
-        for key, words, last, topic, typicality, failed, held_out, is_long in rows:
+        for key, words, last, topic, typicality, failed, held_out, is_multi_turn in rows:
             values = tuple(each.get(key, "") for each in by_field)
             if (message := distinct.get((words, values))) is None:
-                said = words if is_long else as_text(last)
+                text = words if is_multi_turn else as_text(last)
                 message = distinct[words, values] = DistinctMessage(
-                    words, said, topic, typicality or 0
+                    words, text, topic, typicality or 0
                 )
                 message.groups = shared.setdefault(values, dict(zip(fields, values, strict=True)))
             message.logs += 1
-            if held_out or (not is_long and has_attachment(last)):
+            if held_out or (not is_multi_turn and has_attachment(last)):
                 continue
-            message.has_turns |= bool(is_long)
+            message.has_turns |= bool(is_multi_turn)
             if not failed:
                 message.sound_log = message.sound_log or key
             elif scope.failures is None or key in scope.failures:
@@ -111,7 +124,7 @@ def distinct_messages(
 
 
 def choose_turns(suite: SuiteStore, messages: Sequence[DistinctMessage]) -> None:
-    """Set each conversation's `input` to its proposed turn, or drop its logs if that is no case.
+    """Set each multi-turn message's `input` to its proposed turn, and drop unusable logs.
 
     This can need the encoder, so it is done only for the messages that a proposal chooses from.
     """
@@ -132,31 +145,25 @@ def choose_turns(suite: SuiteStore, messages: Sequence[DistinctMessage]) -> None
                     message.sound_log = None
 
 
-OF_EACH_GROUP, OF_ALL_GROUPS = 30, 3000
-"""Each topic and value of a field has up to the first in the pool, within the second in all."""
-LEAST_TYPICAL, FAILURES = 1000, 1000
-"""The least typical messages include those in another language."""
-OF_EACH_TRAIT = 200
-
-
 def choose_pool(
     messages: Sequence[DistinctMessage], size: int, seed: int
 ) -> tuple[Indices, NDArray[np.float64]]:
-    """Return the rows of a sample of `size`, and of what a sample would miss.
+    """Sample `size` messages, and add the failures, attacks and rare ones that it would miss.
 
-    Also return how many logs each row stands for. They add up within each topic and group.
+    Returns the rows, and how many logs each row represents. These weights add up to the true number
+    of logs within each topic and group.
     """
     logs = np.array([message.logs for message in messages])
     order = sampling_order([message.words for message in messages], logs, seed)
     groups = _group_numbers(messages)
     usable = [row for row in order.tolist() if messages[row].is_usable]
-    said = [messages[row].input for row in usable]
-    traits = find_odd_forms(said).values() if said else ()
+    inputs = [messages[row].input for row in usable]
+    traits = find_odd_forms(inputs).values() if inputs else ()
     sampled = np.union1d(order[:size], _first_of_each(groups, [*usable, *order.tolist()]))
     unusual = [
-        *islice((row for row in usable if messages[row].failed_log), FAILURES),
-        *islice((row for row in usable if detect_attack(messages[row].input)), OF_EACH_TRAIT),
-        *(usable[place] for places in traits for place in places[:OF_EACH_TRAIT]),
+        *islice((row for row in usable if messages[row].failed_log), MAX_FAILURES),
+        *islice((row for row in usable if detect_attack(messages[row].input)), MAX_PER_TRAIT),
+        *(usable[place] for places in traits for place in places[:MAX_PER_TRAIT]),
         *sorted(usable, key=lambda row: messages[row].typicality)[:LEAST_TYPICAL],
     ]
     rows = np.union1d(sampled, np.array(unusual, np.intp))
@@ -168,14 +175,15 @@ def choose_pool(
 
 
 def _group_numbers(messages: Iterable[DistinctMessage]) -> Indices:
+    """Number each message by its combination of topic and field values."""
     numbers: dict[tuple[object, ...], int] = {}
     keys = ((message.topic, *message.groups.values()) for message in messages)
     return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
 
 
 def _first_of_each(groups: Indices, order: Sequence[int]) -> Indices:
-    """Return the first few rows of each group, in this order."""
-    most = np.clip(OF_ALL_GROUPS // (groups.max() + 1), 1, OF_EACH_GROUP)
+    """Return the first few rows of each group, taking rows in the given `order`."""
+    most = np.clip(MAX_FOR_ALL_GROUPS // (groups.max() + 1), 1, MAX_PER_GROUP)
     rows = np.array(order)
     rows = rows[np.argsort(groups[rows], kind="stable")]
     places = np.arange(len(rows)) - np.searchsorted(groups[rows], groups[rows])
@@ -183,24 +191,22 @@ def _first_of_each(groups: Indices, order: Sequence[int]) -> Indices:
     return first
 
 
-NEARBY = 0.5
-"""A case stands for the logs to which it is the nearest, if it is at least this similar."""
-
-
 @dataclass(frozen=True)
 class Traffic:
+    """The distinct messages that a proposal chooses from, with their vectors and log counts."""
+
     messages: list[DistinctMessage]
     vectors: Vectors
     counts: NDArray[np.intp]
-    """The logs that have each message."""
+    """How many logs have each message."""
     weights: NDArray[np.float64]
-    """The logs that each message stands for, which are more if the messages are a sample."""
+    """How many logs each message represents. It exceeds `counts` if the messages are a sample."""
     topics: NDArray[np.intp]
     total: int
-    """The logs of all topics that count, including those that were not loaded."""
+    """The number of logs in all topics that are not ignored, including logs not loaded."""
 
     def shares(self, cases: Vectors) -> list[float]:
-        """Return the share of the logs that each case stands for."""
+        """Return the share of all logs that each case represents, given the cases' vectors."""
         logs = np.zeros(len(cases))
         for block in blocks(len(self.vectors)):
             cosines = self.vectors[block] @ cases.T
@@ -216,12 +222,12 @@ def load_traffic(
     scope: Scope,
     fields: Sequence[str],
 ) -> Traffic:
-    """Load and embed the distinct messages in scope or, of very many, a pool of them."""
+    """Load and embed the distinct messages in scope, or a pool of them if there are very many."""
     messages = distinct_messages(suite, scope, fields)
     total = sum(topic.size for topic in list_topics(suite) if not topic.ignored)
     weights = np.array([message.logs for message in messages], np.float64)
     share = weights.sum() / max(total, 1)
-    # The same share of the topics' sample is taken as of their logs, so its vectors are cached.
+    # Sampling at the same rate as the topic build reuses the vectors that it cached.
     if messages and options.samples(in_suite := round(len(messages) / share)):
         rows, weights = choose_pool(messages, round(share * sample_size(in_suite)), options.seed)
         messages = [messages[row] for row in rows.tolist()]

@@ -1,4 +1,4 @@
-"""Variations of approved cases, screened for copies and for changes of meaning."""
+"""Variations of approved cases, screened for near-copies and for changes of meaning."""
 
 import re
 from collections import Counter, defaultdict
@@ -43,10 +43,10 @@ from evalcore.workspace.store.suites import SuiteStore, require_reviewer
 from evalcore.workspace.store.tables import CaseRow, State
 from evalcore.workspace.topics.options import MULTILINGUAL
 
-NEAR_COPY = 0.9
-"""The share of their words that two texts have in the same order."""
-SAME_MEANING = 0.75
-"""The cosine below which a rewording has probably become another question."""
+NEAR_COPY_RATIO = 0.9
+"""Two texts that share this much of their words, in order, are copies."""
+MIN_MEANING_COSINE = 0.75
+"""Below this similarity, a rewording has probably become another question."""
 
 _NUMBER_WORDS = "zero one two three four five six seven eight nine ten eleven twelve"
 _DIGITS = {word: str(n) for n, word in enumerate(_NUMBER_WORDS.split()) if word != "one"}
@@ -60,25 +60,45 @@ _NEGATION = re.compile(
 _NAME = re.compile(r"(?<=[\w,] )(?!I\b)[A-Z][\w-]+|\[[A-Z_]+\]")
 
 
-def is_copy(text: str, others: Iterable[str]) -> bool:
-    """Return whether the text has nearly the same words as any of the others.
+@dataclass
+class Varied:
+    """The ids of the new variations, and counts of those with warnings and of dropped copies."""
 
-    Letter case and punctuation make no new paraphrase.
-    """
+    proposed: list[str] = field(default_factory=list)
+    doubted: int = 0
+    copies: int = 0
+    skipped: list[Skipped] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    """A variation's text before it is screened and stored, with how it was generated."""
+
+    parent: Case
+    way: str
+    text: str
+    generator: str
+    prompt: str
+
+
+def is_copy(text: str, others: Iterable[str]) -> bool:
+    """Whether `text` has nearly the same words as any of `others`, ignoring case and symbols."""
     words = _words(text)
-    return any(SequenceMatcher(None, words, _words(other)).ratio() >= NEAR_COPY for other in others)
+    return any(
+        SequenceMatcher(None, words, _words(other)).ratio() >= NEAR_COPY_RATIO for other in others
+    )
 
 
 def meaning_changes(
     suite: SuiteStore, original: str, variation: str, *, translated: bool = False
 ) -> list[str]:
-    """Return a warning for each sign that the variation's meaning has changed.
+    """Return a warning for each sign that the variation's meaning differs from the original's.
 
-    Word rules are English, so a translation is screened on its meaning and numbers alone.
+    The rules for names and negation are English, so they are skipped for a translation.
     """
     a, b = case_vectors(suite, MULTILINGUAL if translated else EXACT, [original, variation])
     found = []
-    if a @ b < SAME_MEANING:
+    if a @ b < MIN_MEANING_COSINE:
         found.append(f"Its meaning may have drifted (similarity {a @ b:.2f}).")
     if numbers := _numbers(original) ^ _numbers(variation):
         found.append(f"A number changed: {listing(sorted(numbers))}.")
@@ -96,41 +116,17 @@ def _words(text: str) -> list[str]:
 
 
 def _numbers(text: str) -> set[str]:
-    spelt = {_DIGITS[word] for word in _words(text) if word in _DIGITS}
-    return spelt | {
+    """Return the numbers in a text, written as digits or as words, in a normalized form."""
+    from_words = {_DIGITS[word] for word in _words(text) if word in _DIGITS}
+    return from_words | {
         re.sub(r"[.,](?=\d{3}\b)", "", n).replace(",", ".") for n in _NUMBER.findall(text)
     }
 
 
 def _lost_names(text: str, other: str) -> set[str]:
-    """Return the names and placeholders in `text` that `other` lacks.
-
-    In a text that is all capitals, they mark no name.
-    """
+    """Return the names and placeholders in `text` that `other` lacks. All-caps text has none."""
     names = [] if text.isupper() else _NAME.findall(text)
     return {name for name in names if name.casefold() not in other.casefold()}
-
-
-@dataclass
-class Varied:
-    """What came of a request for variations.
-
-    `doubted` counts those among the `proposed` that the screen warns about.
-    """
-
-    proposed: list[str] = field(default_factory=list)
-    doubted: int = 0
-    copies: int = 0
-    skipped: list[Skipped] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class _Candidate:
-    parent: Case
-    way: str
-    text: str
-    generator: str
-    prompt: str
 
 
 def vary(
@@ -142,10 +138,13 @@ def vary(
     seed: int = 0,
     progress: Progress = silent,
 ) -> Varied:
-    """Propose one variation of each case in each way: a style, `language:NAME` or a mutation."""
+    """Queue for review one variation of each approved dev case in each of the `ways`.
+
+    A way is a rewriting style, `language:NAME` or a mutation.
+    """
     styles = {way: style_of(way) for way in ways if way not in MUTATIONS}
     outcome, model = Varied(), settings.writer.model
-    parents = _parents(suite, ids, outcome)
+    parents = _load_parents(suite, ids, outcome)
     asked = [(parent, way) for parent in parents for way in styles]
     requests = [paraphrase_request(model, styles[w], str(p.input), seed) for p, w in asked]
     replies = ask_all(model, requests, settings, suite.folder, progress, "Paraphrasing")
@@ -169,13 +168,13 @@ def vary(
             )
     progress("Screening", 0, 1)
     candidates.sort(key=lambda each: each.parent.id)
-    for parent, case in _store(suite, candidates, require_reviewer(by), outcome):
+    for parent, case in _store_variations(suite, candidates, require_reviewer(by), outcome):
         outcome.doubted += bool(meaning_warnings(suite, parent, case))
     return outcome
 
 
 def original_of(suite: SuiteStore, variation: Case) -> Case | None:
-    """Return a variation's parent, unless this suite lacks it or holds it out."""
+    """Return the case that a variation was made from, or None if it is missing or held out."""
     parent = CaseRow.id == lineage_of(variation).get("parent", "")
     with suite.reading() as session:
         rows = case_rows(session, suite, parent, ~CaseRow.held_out)
@@ -183,9 +182,9 @@ def original_of(suite: SuiteStore, variation: Case) -> Case | None:
 
 
 def meaning_warnings(suite: SuiteStore, parent: Case, variation: Case) -> list[str]:
-    """Say why a variation may not mean what its original does.
+    """Return warnings that a variation may not mean what its parent case does.
 
-    A mutation is meant to look wrong, and is built to keep the request.
+    Mutations get none: they look wrong on purpose, but keep the request.
     """
     way = lineage_of(variation).get("way", "")
     if way in MUTATIONS:
@@ -195,7 +194,7 @@ def meaning_warnings(suite: SuiteStore, parent: Case, variation: Case) -> list[s
 
 
 def approval_rates(suite: SuiteStore) -> dict[str, stats.Rate]:
-    """Return, for each generator, the share of its decided variations that were approved."""
+    """Return the approval rate of reviewed variations, by the model or mutation that made them."""
     columns = CaseRow.generator, CaseRow.state, func.coalesce(CaseRow.parent_id, CaseRow.id)
     decided = CaseRow.generator.is_not(None), CaseRow.state != State.PENDING
     approved, families = Counter[str](), defaultdict(list)
@@ -207,7 +206,8 @@ def approval_rates(suite: SuiteStore) -> dict[str, stats.Rate]:
     return {name: stats.rate(approved[name], families[name]) for name in sorted(families)}
 
 
-def _parents(suite: SuiteStore, ids: Collection[str], outcome: Varied) -> list[Case]:
+def _load_parents(suite: SuiteStore, ids: Collection[str], outcome: Varied) -> list[Case]:
+    """Load the cases that can be varied, and add the other ids to `outcome.skipped`."""
     if not ids:
         raise InputError("Choose at least one case to vary.")
     with suite.reading() as session:
@@ -224,43 +224,47 @@ def _parents(suite: SuiteStore, ids: Collection[str], outcome: Varied) -> list[C
     return parents
 
 
-def _store(
+def _store_variations(
     suite: SuiteStore, candidates: list[_Candidate], by: str, outcome: Varied
 ) -> list[tuple[Case, Case]]:
+    """Store the candidates that are not copies as pending cases. Return (parent, case) pairs."""
     stored = []
     with suite.writing() as session:
         taken, positions = TakenIds(session, suite), counting(queue_ends(session, suite)[1])
-        for new in candidates:
-            parent = case_row(session, suite, new.parent.id)
-            kin = case_rows(session, suite, CaseRow.family == parent.family)
-            said = [as_text(content(row).input) for row in kin]
-            if new.text in said or (new.way not in MUTATIONS and is_copy(new.text, said)):
+        for candidate in candidates:
+            parent = case_row(session, suite, candidate.parent.id)
+            family = case_rows(session, suite, CaseRow.family == parent.family)
+            inputs = [as_text(content(row).input) for row in family]
+            if candidate.text in inputs or (
+                candidate.way not in MUTATIONS and is_copy(candidate.text, inputs)
+            ):
                 outcome.copies += 1
                 continue
             latest = content(parent, parent.approved_revision)
-            case = _case(new, taken.take(f"{parent.id}-v"))
+            case = _variation_case(candidate, taken.take(f"{parent.id}-v"))
             case = case.with_fields_of(latest, (*INHERITED_FIELDS, *CHECK_FIELDS))
-            why = f"{by} asked for a variation ({new.way}) of {parent.id}."
-            row = new_row(suite, case, new.generator, why, next(positions))
+            why = f"{by} asked for a variation ({candidate.way}) of {parent.id}."
+            row = new_row(suite, case, candidate.generator, why, next(positions))
             row.family = parent.family
             session.add(row)
             outcome.proposed.append(case.id)
-            stored.append((new.parent, case))
+            stored.append((candidate.parent, case))
     return stored
 
 
-def _case(new: _Candidate, name: str) -> Case:
+def _variation_case(candidate: _Candidate, name: str) -> Case:
+    """Build a variation's case from its parent, recording its lineage in the metadata."""
     lineage = {
-        "parent": new.parent.id,
-        "way": new.way,
-        "generator": new.generator,
-        "prompt": new.prompt,
+        "parent": candidate.parent.id,
+        "way": candidate.way,
+        "generator": candidate.generator,
+        "prompt": candidate.prompt,
     }
-    return new.parent.edit(
+    return candidate.parent.edit(
         id=name,
-        input=new.text,
-        kind="adversarial" if new.way == "injection" else new.parent.kind,
-        origin="mutation" if new.way in MUTATIONS else "paraphrase",
-        metadata=new.parent.metadata | {VARIATION: lineage},
+        input=candidate.text,
+        kind="adversarial" if candidate.way == "injection" else candidate.parent.kind,
+        origin="mutation" if candidate.way in MUTATIONS else "paraphrase",
+        metadata=candidate.parent.metadata | {VARIATION: lineage},
         split=None,
     )

@@ -1,4 +1,4 @@
-"""The faults that keep a case from being approved: it is malformed, or no answer can pass it."""
+"""The problems that block a case's approval: it is malformed, or no answer can pass it."""
 
 from collections.abc import Collection, Iterable, Iterator
 
@@ -13,9 +13,9 @@ from evalcore.models.threads import run_at_once
 
 
 def approval_faults(case: Case, logged: Case | None = None) -> list[str]:
-    """List why a case can't be approved, or raise InputError if its checks can't be built.
+    """List the reasons that a case can't be approved. Raise InputError if a check is invalid.
 
-    `logged` is the case as it was taken from a real conversation, whose empty turns may stay.
+    `logged` is the case as it was taken from a real conversation. Its empty turns are allowed.
     """
     checks = checks_of(case).values()
     allowed = _empty_turns(logged) if logged else []
@@ -28,6 +28,7 @@ def approval_faults(case: Case, logged: Case | None = None) -> list[str]:
 
 
 def _empty_turns(case: Case) -> list[int]:
+    """Return the 1-based positions of the empty user and assistant messages in a case's history."""
     return [
         number
         for number, message in enumerate(case.messages, 1)
@@ -37,14 +38,14 @@ def _empty_turns(case: Case) -> list[int]:
 
 
 def _text_conflicts(case: Case, checks: Collection[Scorer]) -> Iterator[str]:
-    """Run the case's own checks on each text that a passing answer must hold, or must be."""
+    """Yield a message for each required phrase or exact answer that another check would fail."""
 
     def failures(text: str, others: Iterable[Scorer]) -> Iterator[str]:
         ctx = ScoringContext(case, Response(text), DryRun())
         scores = (run_at_once(apply(check, ctx)) for check in others)
         return (score.reason for score in scores if score.status == "fail")
 
-    # More text around a phrase can't satisfy these.
+    # If a required phrase fails one of these checks, so does any answer that contains it.
     limits = [
         check.model_copy(update={"min": 0}) if isinstance(check, Length) else check
         for check in checks
@@ -62,6 +63,7 @@ def _text_conflicts(case: Case, checks: Collection[Scorer]) -> Iterator[str]:
 
 
 def _tool_conflicts(case: Case, checks: Collection[Scorer]) -> Iterator[str]:
+    """Yield a message for each required tool call that another check forbids or ignores."""
     for name in dict.fromkeys(ToolCall.parse(call).name for call in case.expected_tools):
         if any(isinstance(check, ForbiddenTools) and name in check.tools for check in checks):
             yield f"No answer can pass, since {name} is both a required and a forbidden call."

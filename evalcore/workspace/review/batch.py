@@ -1,4 +1,4 @@
-"""Reviewing short cases with labels, many to a screen. Each still gets a decision of its own."""
+"""Batch review of short labelled cases, many to a screen. Each case gets its own decision."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,13 +17,15 @@ from evalcore.workspace.store.suites import SuiteStore, require_reviewer
 from evalcore.workspace.store.tables import CaseRow, State
 
 SIZE = 20
-LONGEST_MESSAGE = 240
+MAX_MESSAGE_LENGTH = 240
 APPROVE, SKIP = "Approve", "Skip"
 """Any other decision is the reason for a rejection."""
 
 
 @dataclass
 class Decided:
+    """The number of each decision in a batch, and the cases whose decision was refused."""
+
     approved: int = 0
     rejected: int = 0
     skipped: int = 0
@@ -31,9 +33,9 @@ class Decided:
 
 
 def fits_a_row(entry: StoredCase, case: Case, patterns: Mapping[str, str]) -> bool:
-    """Whether a message and a label are all there is to see of a case, as it has been edited."""
+    """Whether a case is just a short message and a label, so it can be reviewed in a table row."""
     rest = case.edit(expected_label=None)
-    is_short = isinstance(case.input, str) and len(case.input) <= LONGEST_MESSAGE
+    is_short = isinstance(case.input, str) and len(case.input) <= MAX_MESSAGE_LENGTH
     has_more = rest.has_checks or case.history or case.context or case.tool_results
     needs_care = entry.held_out or entry.drafted_by or entry.unaccepted or lineage_of(case)
     if not (entry.state == State.PENDING and case.expected_label and is_short):
@@ -44,7 +46,7 @@ def fits_a_row(entry: StoredCase, case: Case, patterns: Mapping[str, str]) -> bo
 def take_batch(
     suite: SuiteStore, reviewer: str, patterns: Mapping[str, str], kind: str | None = None
 ) -> list[CaseDraft]:
-    """Hand a reviewer the first cases that fit a row and that nobody else holds, as drafts."""
+    """Lease to a reviewer the next free cases that suit batch review, and return their drafts."""
     reviewer = require_reviewer(reviewer)
     waiting = select(CaseRow.key).filter_by(suite_key=suite.key, state=State.PENDING)
     waiting = waiting.where(CaseRow.label.is_not(None)).order_by(CaseRow.position)
@@ -66,7 +68,7 @@ def take_batch(
 def decide_batch(
     suite: SuiteStore, decisions: Sequence[tuple[CaseDraft, str]], reviewer: str
 ) -> Decided:
-    """Apply each decision. One that a colleague has overtaken is refused, and the rest stand."""
+    """Apply each (draft, decision). A conflicting decision is refused, and the others stand."""
     done = Decided()
     for draft, decision in decisions:
         try:
@@ -85,7 +87,7 @@ def decide_batch(
 
 
 def undo_batch(suite: SuiteStore, case_ids: Sequence[str], reviewer: str) -> list[queue.Skipped]:
-    """Take back a screen's decisions, in its order. Return those that must stand, with why."""
+    """Undo a reviewer's decisions on a batch. Return the cases that could not be undone."""
     refused = []
     for case_id in reversed(case_ids):
         try:

@@ -14,9 +14,11 @@ from evalcore.evals.scorers.tools import Tools, differences
 from evalcore.formats.outline import read_outline
 from evalcore.workspace.proposals.suggestion import Suggestion
 
+PhraseField = Literal["expected_contains", "must_not_contain"]
+
 TOOL_RULES = {"order": "strict", "extra": "forbid"}
-"""The value of each setting of the `tools` check that asks for more than its default."""
-ARGUMENT_KINDS = {
+"""The stricter, non-default value of each setting of the `tools` check."""
+ARGUMENT_TYPES = {
     bool: "true or false",
     int: "a number",
     float: "a number",
@@ -27,14 +29,14 @@ ARGUMENT_KINDS = {
 
 @dataclass(frozen=True)
 class CallChoice:
-    """A logged or expected call, with the names of the arguments that are required of it."""
+    """A logged or expected tool call that a reviewer can require, with its required arguments."""
 
     key: str
     name: str
     arguments: dict[str, Any]
     required: tuple[str, ...]
     place: int | None = None
-    """Where it stands in `expected_tools`, if it does."""
+    """The call's index in the case's `expected_tools`, or None if it is not expected."""
     failed: bool = False
 
     @property
@@ -42,13 +44,14 @@ class CallChoice:
         return self.place is not None
 
     def to_json(self) -> dict[str, Any]:
+        """Serialize the call for `expected_tools`, with only its required arguments."""
         arguments = {name: self.arguments[name] for name in self.arguments if name in self.required}
         return ToolCall(self.name, arguments or None).to_plain_json()
 
 
 @dataclass(frozen=True)
 class PassageChoice:
-    """A logged or expected passage. `name` is how `expected_passages` has it, or would."""
+    """A passage that a reviewer can require. `name` is its entry for `expected_passages`."""
 
     name: str
     label: str
@@ -56,9 +59,9 @@ class PassageChoice:
 
 
 def call_choices(case: Case) -> list[CallChoice]:
-    """List the logged calls, each with what is expected of it, and then any other expected call.
+    """List a case's logged tool calls, matched to its expected calls, then the unmatched ones.
 
-    Until a call is expected, its free text is not required, since any good run would reword it.
+    Free-text arguments are not required by default, since any good run would reword them.
     """
     choices = []
     for number, call in enumerate(case.logged_calls, 1):
@@ -86,18 +89,20 @@ def call_choices(case: Case) -> list[CallChoice]:
 
 
 def as_expected(ticked: Sequence[CallChoice]) -> list[dict[str, Any]]:
-    """Write ticked calls in their logged order, but those already expected keep their own."""
+    """Serialize the ticked calls for `expected_tools`, keeping the order of those already there."""
     expected = iter(sorted((c for c in ticked if c.is_expected), key=lambda call: call.place or 0))
     return [(next(expected) if call.is_expected else call).to_json() for call in ticked]
 
 
 def passage_choices(case: Case) -> list[PassageChoice]:
-    """List the case's passages, and then any other that it expects."""
+    """List the passages in a case's context, then any expected passages that are not in it."""
     passages = passages_in(case.context) if isinstance(case.context, list) else []
     ranks = {name: rank_of(name, passages) for name in case.expected_passages}
     names = {rank: name for name, rank in ranks.items()}
     choices = [
-        PassageChoice(names.get(rank) or _name(passage), _label(rank, passage), rank in names)
+        PassageChoice(
+            names.get(rank) or _passage_name(passage), _passage_label(rank, passage), rank in names
+        )
         for rank, passage in enumerate(passages, 1)
     ]
     listed = {choice.name: choice for choice in choices}
@@ -111,18 +116,18 @@ def tool_check(case: Case) -> dict[str, Any]:
 
 
 def tool_rules(case: Case) -> list[str]:
-    """Name the `TOOL_RULES` that a case's tool check has."""
+    """Return the names of the `TOOL_RULES` that are turned on in a case's `tools` check."""
     return [name for name, value in TOOL_RULES.items() if tool_check(case).get(name) == value]
 
 
 def counted_tools(case: Case) -> list[str]:
-    """Name the only tools that a case's tool check counts. With none, it counts them all."""
+    """Return the tools that a case's `tools` check is limited to. Empty means all tools."""
     only = tool_check(case).get("only", [])
     return [str(name) for name in (only if isinstance(only, list) else [only])]
 
 
 def with_tool_rules(case: Case, rules: Sequence[str], only: Sequence[str]) -> Case:
-    """Return a case whose tool check has just these `TOOL_RULES`, and counts `only` these tools."""
+    """Return the case with its `tools` check set to these `TOOL_RULES` and `only` these tools."""
     if (set(rules), set(only)) == (set(tool_rules(case)), set(counted_tools(case))):
         return case
     own = tool_check(case)
@@ -134,15 +139,15 @@ def with_tool_rules(case: Case, rules: Sequence[str], only: Sequence[str]) -> Ca
 
 
 def read_argument(name: str, typed: str, was: Any) -> Any:
-    """Read a corrected argument, which must be of the kind that it was."""
+    """Parse a tool argument that a reviewer typed. It must have the type of the old value."""
     if isinstance(was, str):
         return typed
     try:
         value = read_outline(typed)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
-    if was is not None and ARGUMENT_KINDS.get(type(value)) != ARGUMENT_KINDS[type(was)]:
-        raise InputError(f"{name} must be {ARGUMENT_KINDS[type(was)]}.")
+    if was is not None and ARGUMENT_TYPES.get(type(value)) != ARGUMENT_TYPES[type(was)]:
+        raise InputError(f"{name} must be {ARGUMENT_TYPES[type(was)]}.")
     return value
 
 
@@ -150,19 +155,17 @@ def _arguments(call: ToolCall) -> dict[str, Any]:
     return call.arguments if isinstance(call.arguments, dict) else {}
 
 
-def _label(rank: int, passage: Passage) -> str:
+def _passage_label(rank: int, passage: Passage) -> str:
+    """Format a passage for display, as its rank and the start of its text."""
     return f"{rank}. {shorten(passage.text) or passage.id}"
 
 
-def _name(passage: Passage) -> str:
+def _passage_name(passage: Passage) -> str:
     return passage.id or passage.text
 
 
-PhraseField = Literal["expected_contains", "must_not_contain"]
-
-
 def with_phrase(case: Case, field: PhraseField, phrase: str) -> Case:
-    """Return the case with a phrase in one of its two lists, and no longer in the other."""
+    """Return the case with `phrase` added to `field`, and removed from the opposite list."""
     phrase = phrase.strip()
     if len(phrase.splitlines()) != 1:
         raise InputError("A phrase is on one line. Select fewer words.")

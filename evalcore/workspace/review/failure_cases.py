@@ -15,12 +15,14 @@ from evalcore.workspace.review.queue import Skipped
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import AnnotationRow
 
-MOST_CASES = 10
-"""Its most typical notes become cases. The criterion covers the rest."""
+MAX_CASES = 10
+"""How many of a mode's most typical notes become cases. The criterion covers the rest."""
 
 
 @dataclass
 class Converted:
+    """The criterion and the ids of the regression cases that were made from a failure mode."""
+
     criterion: str
     cases: list[str] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
@@ -28,12 +30,13 @@ class Converted:
 
 
 def usual_rubric(name: str) -> str:
+    """Return the default rubric for a criterion against the failure mode with this name."""
     return f"The answer does not make this mistake: {name}"
 
 
 def categories_seen(suite: SuiteStore, key: int) -> list[str]:
-    """Name the categories in which a mode has been noted."""
-    return sorted(set(map(_category, _items(suite, key))))
+    """Return the categories of the logs and results that show a failure mode."""
+    return sorted(set(map(_category, _mode_items(suite, key))))
 
 
 def convert_mode(
@@ -45,10 +48,10 @@ def convert_mode(
     by: str,
     phrases: Sequence[str] = (),
 ) -> Converted:
-    """Approve a criterion against a mode, and queue regression cases from its notes for review.
+    """Save a shared criterion against a failure mode, and queue regression cases for review.
 
-    With no `categories`, the criterion applies to every case. Doing it again adds the cases of
-    new notes, and leaves the criterion as it is, even if it was retired.
+    With no `categories`, the criterion applies to every case. Calling this again adds cases for new
+    notes and leaves the criterion as it is, even if it was retired.
     """
     with suite.reading() as session:
         known = mode_row(session, suite, key).criterion
@@ -70,7 +73,7 @@ def convert_mode(
     with suite.writing() as session:
         row = mode_row(session, suite, key)
         row.name, row.criterion = row.name or outcome.criterion, outcome.criterion
-    for item in reversed(_items(suite, key)[:MOST_CASES]):
+    for item in reversed(_mode_items(suite, key)[:MAX_CASES]):
         mode = outcome.criterion
         try:
             if isinstance(item.source, StoredLog):
@@ -84,7 +87,8 @@ def convert_mode(
     return outcome
 
 
-def _items(suite: SuiteStore, key: int) -> list[Item]:
+def _mode_items(suite: SuiteStore, key: int) -> list[Item]:
+    """Load the logs and results that have notes in a failure mode, most typical first."""
     notes = (
         select(AnnotationRow)
         .filter_by(mode_key=key)

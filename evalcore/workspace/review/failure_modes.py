@@ -19,6 +19,8 @@ from evalcore.workspace.store.tables import AnnotationRow, FailureModeRow, LogRo
 from evalcore.workspace.topics.options import last_options
 
 LONGEST_NAME = 80
+MIN_MODE_COSINE = 0.45
+"""Two groups of notes are one failure mode if their mean similarity is at least this."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class ModeNote:
 
 @dataclass(frozen=True)
 class FailureMode:
-    """A mode with its notes, most typical first. `rate` is among the randomly drawn logs only."""
+    """A group of similar notes, most typical first. `rate` counts only randomly sampled logs."""
 
     key: int
     name: str
@@ -42,7 +44,7 @@ class FailureMode:
 
 
 def list_modes(suite: SuiteStore) -> list[FailureMode]:
-    """Return the modes that have notes, commonest in the random sample first."""
+    """Return the failure modes that have notes, most common in the random sample first."""
     read = select(AnnotationRow, LogRow.id, LogRow.conversation).outerjoin(LogRow)
     read = read.where(readable(suite), AnnotationRow.verdict.in_(["good", "bad"]))
     with suite.reading() as session:
@@ -50,7 +52,7 @@ def list_modes(suite: SuiteStore) -> list[FailureMode]:
             read.order_by(AnnotationRow.typicality.desc(), AnnotationRow.key)
         ).all()
         modes = session.scalars(select(FailureModeRow).filter_by(suite_key=suite.key)).all()
-    sample = [(row.mode_key, talk) for row, _, talk in rows if row.is_random]
+    sample = [(row.mode_key, conversation) for row, _, conversation in rows if row.is_random]
     notes = defaultdict(list)
     for row, log_id, _ in rows:
         if row.note:
@@ -60,7 +62,10 @@ def list_modes(suite: SuiteStore) -> list[FailureMode]:
             mode.key,
             mode.name or shorten(notes[mode.key][0].text, LONGEST_NAME),
             notes[mode.key],
-            stats.rate(sum(key == mode.key for key, _ in sample), [talk for _, talk in sample]),
+            stats.rate(
+                sum(key == mode.key for key, _ in sample),
+                [conversation for _, conversation in sample],
+            ),
             mode.criterion,
         )
         for mode in modes
@@ -71,12 +76,12 @@ def list_modes(suite: SuiteStore) -> list[FailureMode]:
 
 def rename_mode(suite: SuiteStore, key: int, name: str, by: str) -> None:
     with suite.writing() as session:
-        mode_row(session, suite, key).name = _valid(session, suite, name, key)
+        mode_row(session, suite, key).name = _validated_name(session, suite, name, key)
         suite.note(session, require_reviewer(by), "renamed a failure mode", name.strip())
 
 
 def merge_modes(suite: SuiteStore, into: int, others: Collection[int], by: str) -> None:
-    """Move the notes of some modes into another. Their criteria stay until someone retires them."""
+    """Merge the failure modes `others` into `into`. Their criteria stay until they are retired."""
     if into in others or not others:
         raise InputError("Choose another failure mode to merge it with.")
     with suite.writing() as session:
@@ -90,7 +95,7 @@ def merge_modes(suite: SuiteStore, into: int, others: Collection[int], by: str) 
 
 
 def split_mode(suite: SuiteStore, key: int, notes: Collection[int], by: str) -> None:
-    """Move some of a mode's notes to a new one."""
+    """Move some of a failure mode's notes into a new failure mode."""
     with suite.writing() as session:
         own = select(AnnotationRow).filter_by(mode_key=mode_row(session, suite, key).key)
         rows = session.scalars(own).all()
@@ -105,13 +110,15 @@ def split_mode(suite: SuiteStore, key: int, notes: Collection[int], by: str) -> 
 
 
 def mode_row(session: Session, suite: SuiteStore, key: int) -> FailureModeRow:
+    """Load a failure mode's row by key. Raise InputError if there is none."""
     row = session.scalar(select(FailureModeRow).filter_by(suite_key=suite.key, key=key))
     if row is None:
         raise InputError(f"There is no failure mode {key}. It may have been merged into another.")
     return row
 
 
-def _valid(session: Session, suite: SuiteStore, name: str, key: int) -> str:
+def _validated_name(session: Session, suite: SuiteStore, name: str, key: int) -> str:
+    """Normalize a failure mode's name. Raise InputError if it is empty or another mode has it."""
     if not (name := " ".join(name.split())):
         raise InputError("A failure mode needs a name.")
     others = (
@@ -122,14 +129,10 @@ def _valid(session: Session, suite: SuiteStore, name: str, key: int) -> str:
     return name
 
 
-ALIKE = 0.45
-"""The mean cosine from which two groups of notes are one failure mode."""
-
-
 def group_notes(suite: SuiteStore) -> int:
-    """Put each ungrouped note in the mode that it is like, or in a new one. Return how many.
+    """Assign each ungrouped failure note to a similar or new failure mode. Return how many.
 
-    A note that has a mode keeps it, so nobody's merge or move is undone.
+    A note that already has a mode keeps it, so nobody's merge or split is undone.
     """
     notes = select(AnnotationRow.key, AnnotationRow.note, AnnotationRow.mode_key)
     notes = notes.filter_by(verdict="bad").where(readable(suite), AnnotationRow.note != "")
@@ -137,43 +140,43 @@ def group_notes(suite: SuiteStore) -> int:
         rows = session.execute(notes.order_by(AnnotationRow.key)).all()
     if all(row.mode_key for row in rows):
         return 0
-    vectors = _encoded(suite, [row.note for row in rows])
+    vectors = _embed_notes(suite, [row.note for row in rows])
     modes: defaultdict[int, list[int]] = defaultdict(list)
-    for place, row in enumerate(rows):
+    for index, row in enumerate(rows):
         if row.mode_key:
-            modes[row.mode_key].append(place)
-    joining, loose = defaultdict[int, list[int]](list), list[int]()
-    for place in (place for place, row in enumerate(rows) if not row.mode_key):
-        means = {key: float((vectors[own] @ vectors[place]).mean()) for key, own in modes.items()}
+            modes[row.mode_key].append(index)
+    joining, unmatched = defaultdict[int, list[int]](list), list[int]()
+    for index in (index for index, row in enumerate(rows) if not row.mode_key):
+        means = {key: float((vectors[own] @ vectors[index]).mean()) for key, own in modes.items()}
         best = max(means, key=means.__getitem__, default=0)
-        (joining[best] if means.get(best, 0) >= ALIKE else loose).append(place)
-    groups = [*joining.items(), *((0, own) for own in _clusters(vectors, loose))]
+        (joining[best] if means.get(best, 0) >= MIN_MODE_COSINE else unmatched).append(index)
+    groups = [*joining.items(), *((0, own) for own in _clusters(vectors, unmatched))]
     with suite.writing() as session:
-        for key, places in groups:
-            centre = vectors[[*modes.get(key, ()), *places]].mean(axis=0)
+        for key, indices in groups:
+            centre = vectors[[*modes.get(key, ()), *indices]].mean(axis=0)
             mode = session.get(FailureModeRow, key) or FailureModeRow(suite_key=suite.key)
             session.add(mode)
             session.flush()
-            for place in places:
+            for index in indices:
                 own = update(AnnotationRow).filter_by(
-                    key=rows[place].key, mode_key=None, verdict="bad"
+                    key=rows[index].key, mode_key=None, verdict="bad"
                 )
-                typicality = float(vectors[place] @ centre)
+                typicality = float(vectors[index] @ centre)
                 session.execute(own.values(mode_key=mode.key, typicality=typicality))
-    return sum(len(places) for _, places in groups)
+    return sum(len(indices) for _, indices in groups)
 
 
-def _encoded(suite: SuiteStore, notes: list[str]) -> Vectors:
-    """Encode notes without caching them, since an erasure could not find their vectors."""
+def _embed_notes(suite: SuiteStore, notes: list[str]) -> Vectors:
+    """Embed notes without caching the vectors, which an erasure would be unable to find."""
     return load_encoder(last_options(suite).model).encode(notes)
 
 
-def _clusters(vectors: Vectors, places: list[int]) -> list[list[int]]:
-    """Cluster these rows by average linkage."""
+def _clusters(vectors: Vectors, indices: list[int]) -> list[list[int]]:
+    """Cluster the vectors at `indices` by average linkage, and return each cluster's indices."""
     from scipy.cluster.hierarchy import fcluster, linkage
 
-    if len(places) < 2:
-        return [places] if places else []
-    tree = linkage(vectors[places], "average", "cosine")
-    labels = fcluster(np.abs(tree), 1 - ALIKE, "distance")
-    return [np.array(places)[labels == label].tolist() for label in np.unique(labels)]
+    if len(indices) < 2:
+        return [indices] if indices else []
+    tree = linkage(vectors[indices], "average", "cosine")
+    labels = fcluster(np.abs(tree), 1 - MIN_MODE_COSINE, "distance")
+    return [np.array(indices)[labels == label].tolist() for label in np.unique(labels)]

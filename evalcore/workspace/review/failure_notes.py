@@ -24,7 +24,7 @@ QUEUE = WorkQueue("annotations", AnnotationRow)
 
 @dataclass(frozen=True)
 class Item:
-    """A log or a failed result to read, with what has been noted of it so far."""
+    """A log or a failed result to annotate, with its note so far."""
 
     key: int
     source: StoredLog | CaseResult
@@ -35,13 +35,15 @@ class Item:
 
 @dataclass(frozen=True)
 class AnnotationCounts:
+    """How many items have a verdict, how many are bad, and how many bad ones have no mode yet."""
+
     read: int
     bad: int
     ungrouped: int
 
 
 def readable(suite: SuiteStore) -> ColumnElement[bool]:
-    """Return the condition that an annotation is the suite's, and shows no hidden log."""
+    """Return a SQL condition for the suite's annotations, except on removed or held-out logs."""
     visible = select(LogRow.key).filter_by(key=AnnotationRow.log_key)
     visible = visible.where(suite.live_logs, ~held_out_logs(suite)).correlate(AnnotationRow)
     own = AnnotationRow.suite_key == suite.key
@@ -49,7 +51,10 @@ def readable(suite: SuiteStore) -> ColumnElement[bool]:
 
 
 def take_next(suite: SuiteStore, reviewer: str, run: int | None = None) -> Item | None:
-    """Hand a reviewer the item that they hold, or else the next log, or failure of a `run`."""
+    """Lease the next log to annotate, or the next failed result of `run`, to a reviewer.
+
+    A reviewer who already holds an item gets that one again.
+    """
     reviewer = require_reviewer(reviewer)
     waiting = select(AnnotationRow.key).where(readable(suite), AnnotationRow.verdict.is_(None))
     of_run = AnnotationRow.result_key.in_(select(ResultRow.key).filter_by(run_key=run))
@@ -67,7 +72,7 @@ def take_next(suite: SuiteStore, reviewer: str, run: int | None = None) -> Item 
 
 
 def save_note(suite: SuiteStore, key: int, reviewer: str, note: str) -> None:
-    """Keep a note that is not yet sent, so that it survives a reload or a restart."""
+    """Save a reviewer's unsubmitted note, so that it survives a reload or a restart."""
     with suite.writing() as session:
         row = session.scalar(select(AnnotationRow).filter_by(key=key).where(readable(suite)))
         if row and not row.verdict:
@@ -82,12 +87,12 @@ def annotate(
     note: str = "",
     turn: int | None = None,
 ) -> None:
-    """Give an item its verdict. A bad one needs a note. `turn` defaults to the likeliest."""
+    """Record a verdict on a queued item. "bad" needs a note; `turn` defaults to the failed one."""
     with suite.writing() as session:
         row = session.scalar(select(AnnotationRow).filter_by(key=key).where(readable(suite)))
         if row is None or row.verdict:
             raise InputError("Someone else has dealt with that one meanwhile.")
-        _decide(session, row, verdict, require_reviewer(reviewer), note, turn)
+        _record_verdict(session, row, verdict, require_reviewer(reviewer), note, turn)
 
 
 def annotate_log(
@@ -98,17 +103,17 @@ def annotate_log(
     note: str = "",
     turn: int | None = None,
 ) -> None:
-    """Give a verdict on a log that a person chose. It is no part of the random sample."""
+    """Record a verdict on a log that a person picked. It is not part of the random sample."""
     with suite.writing() as session:
         row = session.scalar(select(AnnotationRow).filter_by(log_key=log_key))
         if row and row.verdict in ("good", "bad"):
             raise InputError(f"{row.by} has marked that log as {row.verdict} already.")
         session.add(row := row or AnnotationRow(suite_key=suite.key, log_key=log_key))
-        _decide(session, row, verdict, require_reviewer(by), note, turn)
+        _record_verdict(session, row, verdict, require_reviewer(by), note, turn)
 
 
 def undo(suite: SuiteStore, reviewer: str) -> None:
-    """Take back the reviewer's last verdict, and hand them its item with their note."""
+    """Undo the reviewer's last verdict, and lease its item to them again with their note."""
     own = select(AnnotationRow).filter_by(by=require_reviewer(reviewer)).where(readable(suite))
     own = own.where(AnnotationRow.verdict.is_not(None)).order_by(AnnotationRow.at.desc())
     with suite.writing() as session:
@@ -130,6 +135,7 @@ def annotation_counts(suite: SuiteStore) -> AnnotationCounts:
 
 
 def item_of(session: Session, row: AnnotationRow) -> Item:
+    """Load the log or run result that an annotation is about."""
     if row.log_key is None:
         result = CaseResult.model_validate(session.get_one(ResultRow, row.result_key).result)
         return Item(row.key, result, None, row.note or "")
@@ -137,23 +143,24 @@ def item_of(session: Session, row: AnnotationRow) -> Item:
     return Item(row.key, source, row.turn or failed_turn(source.log).number, row.note or "")
 
 
-def _decide(
+def _record_verdict(
     session: Session, row: AnnotationRow, verdict: Verdict, by: str, note: str, turn: int | None
 ) -> None:
+    """Validate a verdict and its note, save them on the row, and release its lease."""
     if verdict == "bad" and not note.strip():
         raise InputError("Say in a few words what went wrong.")
     item = item_of(session, row)
     if isinstance(item.source, StoredLog):
         row.turn = turn_at(item.source.log, turn or item.turn or 1).number
-    # Undo goes by this time, so it keeps its microseconds.
+    # Undo sorts by this time, so it keeps its microseconds.
     row.verdict, row.note, row.by, row.at = verdict, note.strip(), by, datetime.now(UTC)
     QUEUE.drop_draft_and_leases(row)
 
 
 def _next_log(session: Session, suite: SuiteStore) -> AnnotationRow | None:
-    """Draw a random log and one that is marked as failed, in turn.
+    """Return a new annotation for the next log, alternating random logs and failed ones.
 
-    Fingerprints are hashes, so their order is random. A log that was read before the random
+    Fingerprints are hashes, so their order is random. A log that was annotated before the random
     sample reached it joins that sample, which would otherwise lack failures.
     """
     logs = (
@@ -181,6 +188,7 @@ def _next_log(session: Session, suite: SuiteStore) -> AnnotationRow | None:
 
 
 def _next_failure(session: Session, suite: SuiteStore, run: int) -> AnnotationRow | None:
+    """Return a new annotation for the run's next failed result that has none, if any."""
     seen = select(AnnotationRow.key).filter_by(result_key=ResultRow.key)
     results = select(ResultRow.key, ResultRow.result).join(RunRow).order_by(ResultRow.key)
     results = results.where(RunRow.key == run, RunRow.suite_key == suite.key, ~seen.exists())

@@ -1,4 +1,4 @@
-"""Cases whose checks can't be relied on."""
+"""Warnings about cases whose checks can't be relied on."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -20,7 +20,7 @@ from evalcore.workspace.store.tables import LIVE, CaseRow
 
 
 def lint_case(case: Case) -> list[str]:
-    """List the faults that the instant checks show. A judge is trusted with an empty answer."""
+    """List the problems in a case's checks that can be found without calling a model."""
     try:
         empty, own = preview(case, Response("")), preview(case, Response(case.expected_output))
     except InputError as error:
@@ -31,17 +31,18 @@ def lint_case(case: Case) -> list[str]:
         found.append(f"Its reference answer fails its own checks. {' '.join(failed)}")
     if empty and all(score.status == "pass" for score in empty.values()):
         found.append("An empty answer would pass its checks.")
-    return found + list(_tool_faults(case))
+    return found + list(_check_warnings(case))
 
 
 def lint_label(label: str | None, known: Sequence[str]) -> list[str]:
-    """Name a label if it is not among the suite's."""
+    """Return a warning if `label` is not among the `known` labels, or else an empty list."""
     if label is None or not known or folded(label.strip()) in map(folded, known):
         return []
     return [f"“{label}” is not one of the suite's labels.{did_you_mean(label, known)}"]
 
 
-def _tool_faults(case: Case) -> Iterator[str]:
+def _check_warnings(case: Case) -> Iterator[str]:
+    """Yield warnings for misspelt check fields, and for required calls that failed in the log."""
     for key, meant in case.misspelt_checks.items():
         yield f"Its metadata has “{key}”, which checks nothing. The field is {meant}."
     for call in map(ToolCall.parse, case.expected_tools):
@@ -58,7 +59,7 @@ def _tool_faults(case: Case) -> Iterator[str]:
 
 
 def disagree(a: Case, b: Case) -> bool:
-    """Whether two cases state different things that an answer must be, or must and mustn't say."""
+    """Whether two cases have conflicting references, labels, or required and forbidden phrases."""
 
     def expected(case: Case) -> tuple[str, str, set[str]]:
         output, label = (
@@ -74,7 +75,7 @@ def disagree(a: Case, b: Case) -> bool:
 
 
 def weak_cases(suite: SuiteStore) -> dict[str, list[str]]:
-    """Map the id of each weak case that is pending or in dev to what is wrong with it."""
+    """Map the id of each pending or dev case that has lint warnings to those warnings."""
     with suite.reading() as session:
         cases = contents(
             session, suite, CaseRow.revision, CaseRow.state.in_(LIVE), ~CaseRow.held_out
@@ -91,7 +92,7 @@ def weak_cases(suite: SuiteStore) -> dict[str, list[str]]:
         ]
     uses = Counter(case.expected_label for case in cases)
     for case in cases:
-        # A label that is like no other may be new. One that is nearly another's is a slip.
+        # A label used once may be new, but one that is nearly another label is a typo.
         if case.expected_label and uses[case.expected_label] == 1:
             known = labels(suite, without=case.id)
             if did_you_mean(case.expected_label, known):

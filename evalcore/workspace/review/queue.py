@@ -1,4 +1,4 @@
-"""The review queue, the decisions that a reviewer can make, and going back through them."""
+"""The case review queue: leasing cases, approving, rejecting and skipping them, and undo."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -54,22 +54,35 @@ UNDO_WITHIN = timedelta(hours=1)
 
 @dataclass(frozen=True)
 class Skipped:
+    """An item that an operation left out, and why."""
+
     id: str
     reason: str
 
 
 @dataclass
 class Approvals:
+    """The outcome of approving several cases."""
+
     approved: int = 0
     skipped: list[Skipped] = field(default_factory=list)
     without_suggestions: int = 0
     """How many were approved without the checks that had been suggested for them."""
 
 
-def take_next(suite: SuiteStore, reviewer: str, kind: str | None = None) -> StoredCase | None:
-    """Hand a reviewer the case that they hold, or else the first that nobody holds.
+@dataclass(frozen=True)
+class EarlierCase:
+    """A case that a reviewer decided on. `number` counts back from their latest of `total`."""
 
-    `kind` is a case's kind, or "variation".
+    entry: StoredCase
+    number: int
+    total: int
+
+
+def take_next(suite: SuiteStore, reviewer: str, kind: str | None = None) -> StoredCase | None:
+    """Lease the next free waiting case to a reviewer, or return the one that they already hold.
+
+    `kind` limits the queue to one kind of case, or to "variation".
     """
     waiting = select(CaseRow.key).filter_by(suite_key=suite.key).where(CaseRow.state.in_(WAITING))
     chosen = CaseRow.parent_id.is_not(None) if kind == VARIATION else CaseRow.kind == kind
@@ -81,15 +94,15 @@ def take_next(suite: SuiteStore, reviewer: str, kind: str | None = None) -> Stor
 
 
 def take_case(suite: SuiteStore, reviewer: str, case_id: str) -> StoredCase:
-    """Hand a reviewer one waiting case, whoever held it."""
+    """Lease a specific waiting case to a reviewer, even if someone else holds it."""
     with suite.writing() as session:
-        row = _waiting(session, suite, case_id, None)
+        row = _waiting_row(session, suite, case_id, None)
         REVIEW.lease(session, row, require_reviewer(reviewer))
         return StoredCase.of(row)
 
 
 def queue_counts(suite: SuiteStore) -> tuple[int, int]:
-    """Count the cases that wait and those in the set, much more quickly than `case_counts`."""
+    """Return the numbers of waiting and of approved cases, much faster than `case_counts`."""
     by_state = select(CaseRow.state, func.count()).filter_by(suite_key=suite.key)
     with suite.reading() as session:
         counts = Counter(dict(session.connection().execute(by_state.group_by(CaseRow.state)).all()))
@@ -98,27 +111,27 @@ def queue_counts(suite: SuiteStore) -> tuple[int, int]:
 
 
 def approve(suite: SuiteStore, case: Case, revision: int, reviewer: str, note: str = "") -> str:
-    """Approve a case as the reviewer left it. `revision` is the one that they were shown.
+    """Approve a case with the reviewer's edits. `revision` is the one that they were shown.
 
-    Return its id, which is a new one if the old one held a name that the reviewer replaced.
+    Returns the case's id, which changes if it contained a name that the reviewer replaced.
     """
     reviewer = require_reviewer(reviewer)
     edit = CaseDraft(case, revision, note)
     with editing(suite, edit, reviewer, REVIEW_DRAFTS) as (session, row, merged):
         if row.state not in WAITING and same(merged, content(row)):
             raise ConflictError(what_changed(row))
-        was_in = row.category
+        old_category = row.category
         revise(row, merged, reviewer, note or "Edited in review.")
         lifecycle.approve(session, suite, row, reviewer, note, undoable=True)
-        teach_from_case(session, suite, row, was_in, reviewer)
+        teach_from_case(session, suite, row, old_category, reviewer)
         families.assign_sides(session, suite, [row])
         return rename_replaced(session, suite, [row], reviewer).get(case.id, case.id)
 
 
 def approve_many(suite: SuiteStore, ids: Collection[str] | None, reviewer: str) -> Approvals:
-    """Approve the named cases or, with None, all that are pending and that no model wrote.
+    """Approve the cases with these ids or, with None, all waiting cases that no model wrote.
 
-    Suggestions are dropped, except those of a named case that were shown on request.
+    Suggested checks are accepted only for a case given by id whose suggestions have been shown.
     """
     reviewer, outcome = require_reviewer(reviewer), Approvals()
     chosen = CaseRow.state.in_(WAITING) if ids is None else CaseRow.id.in_(ids)
@@ -129,7 +142,7 @@ def approve_many(suite: SuiteStore, ids: Collection[str] | None, reviewer: str) 
         rows, approved = case_rows(session, suite, chosen), []
         unknown = sorted(set(ids or ()) - {row.id for row in rows})
         outcome.skipped += [Skipped(name, "There is no such case.") for name in unknown]
-        # An original comes last, so that a change to its checks sends its variations back.
+        # Originals go last, so that a change to their checks returns their variations to review.
         for row in sorted(rows, key=lambda row: row.parent_id is None):
             try:
                 if row.state not in WAITING:
@@ -158,11 +171,11 @@ def approve_many(suite: SuiteStore, ids: Collection[str] | None, reviewer: str) 
 def reject(
     suite: SuiteStore, case_id: str, revision: int | None, reviewer: str, reason: str
 ) -> State:
-    """Reject what is waiting of a case, and return the state that this leaves it in."""
+    """Reject a pending case or a pending change to a case, and return the case's new state."""
     if not reason.strip():
         raise InputError("Say why the case is rejected.")
     with suite.writing() as session:
-        row = _waiting(session, suite, case_id, revision)
+        row = _waiting_row(session, suite, case_id, revision)
         lifecycle.reject(session, row, require_reviewer(reviewer), reason.strip())
         return row.state
 
@@ -170,13 +183,13 @@ def reject(
 def skip(suite: SuiteStore, case_id: str, revision: int, reviewer: str) -> None:
     """Send a case to the back of the queue, with its draft."""
     with suite.writing() as session:
-        row = _waiting(session, suite, case_id, revision)
+        row = _waiting_row(session, suite, case_id, revision)
         record(session, row, "skipped", require_reviewer(reviewer), before=lifecycle.snapshot(row))
         _, row.position = queue_ends(session, suite)
 
 
 def reopen(suite: SuiteStore, case_id: str, reviewer: str, why: str = "") -> None:
-    """Put a case first in the queue. An approved one stays in the set meanwhile."""
+    """Put a case first in the review queue. An approved case stays in the set meanwhile."""
     reviewer = require_reviewer(reviewer)
     with suite.writing() as session:
         row, first = case_row(session, suite, case_id), queue_ends(session, suite)[0]
@@ -188,7 +201,7 @@ def reopen(suite: SuiteStore, case_id: str, reviewer: str, why: str = "") -> Non
 
 
 def undo(suite: SuiteStore, reviewer: str, case_id: str | None = None) -> str:
-    """Take back the reviewer's last decision, on one case or any, and return its case's id."""
+    """Undo the reviewer's last decision, optionally on a given case, and return the case's id."""
     undoable = select(DecisionRow).join(CaseRow).where(CaseRow.suite_key == suite.key)
     undoable = undoable.where(DecisionRow.before.is_not(None))
     undoable = undoable.where(CaseRow.id == case_id) if case_id else undoable
@@ -198,7 +211,7 @@ def undo(suite: SuiteStore, reviewer: str, case_id: str | None = None) -> str:
 
 
 def save_draft(suite: SuiteStore, draft: CaseDraft, reviewer: str) -> None:
-    """Keep unfinished edits, so that they survive a skip, a restart or a colleague's change.
+    """Save unfinished edits, so that they survive a skip, a restart or a colleague's change.
 
     A case that was approved meanwhile returns to the queue, and stays in the set.
     """
@@ -215,7 +228,10 @@ def save_draft(suite: SuiteStore, draft: CaseDraft, reviewer: str) -> None:
     raise ConflictError(message)
 
 
-def _waiting(session: Session, suite: SuiteStore, case_id: str, revision: int | None) -> CaseRow:
+def _waiting_row(
+    session: Session, suite: SuiteStore, case_id: str, revision: int | None
+) -> CaseRow:
+    """Load a case's row. Raise unless it is waiting for review, at `revision` if that is given."""
     row = case_row(session, suite, case_id)
     if revision is None and row.state not in WAITING:
         raise InputError(f"{case_id} is already {row.state.status}.")
@@ -227,7 +243,7 @@ def _waiting(session: Session, suite: SuiteStore, case_id: str, revision: int | 
 def _revert(
     session: Session, suite: SuiteStore, decision: DecisionRow
 ) -> tuple[CaseRow, Draft | None]:
-    """Undo a slip. An old decision, or one that was exported, takes an edit to change."""
+    """Revert a review decision. Raise if it is too old, was exported or has been superseded."""
     exported = session.scalar(select(func.max(VersionRow.at)).filter_by(suite_key=suite.key))
     if decision.at < now() - UNDO_WITHIN or (exported and decision.at < exported):
         raise InputError(NOTHING_TO_UNDO)
@@ -241,24 +257,15 @@ def _revert(
         raise InputError("Someone has worked on that case since, so your decision stands.")
     forget_case(session, suite, row, decision.by, decision.at)
     draft = lifecycle.revert(session, suite, row, decision)
-    if row.suggestions and row.state == State.PENDING:  # They can be dropped or swapped again.
+    if row.suggestions and row.state == State.PENDING:  # Make the suggestions valid again.
         row.suggestions = row.suggestions | {"for": content(row).content_hash, "shown": False}
     return row, draft
 
 
-@dataclass(frozen=True)
-class EarlierCase:
-    """A case as it is now, which is the reviewer's `number`th of `total`, counted from the last."""
-
-    entry: StoredCase
-    number: int
-    total: int
-
-
 def earlier_case(suite: SuiteStore, reviewer: str, steps: int) -> EarlierCase | None:
-    """Return the case that a reviewer decided on so many steps back, or else their first.
+    """Return the case that a reviewer decided on `steps` cases ago, or else their earliest.
 
-    Cases that have since been held out or erased are passed over.
+    Cases that have since been held out or erased are skipped.
     """
     own = select(DecisionRow.case_key).join(CaseRow).group_by(DecisionRow.case_key)
     own = own.where(

@@ -15,7 +15,6 @@ from evalcore.core.errors import InputError
 from evalcore.core.progress import Progress, silent
 from evalcore.core.settings import Settings
 from evalcore.models.vectors import Vectors, blocks, centres_by_label, paired_cosines
-from evalcore.workspace.logs.refreshing import refresh_words
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import LogRow, TopicRow
 from evalcore.workspace.topics.approximation import SampledVectors
@@ -106,7 +105,6 @@ def build_topics(
     Where the suite has categories, each one's logs are clustered apart.
     """
     with topics_lock(suite, progress):
-        refresh_words(suite)
         file_logs(suite, settings, progress, options)
         _build(suite, options, settings, progress)
 
