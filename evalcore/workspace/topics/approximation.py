@@ -1,4 +1,10 @@
-"""Vectors for very many messages: the encoder reads a sample, and a regression does the rest."""
+"""Approximate embeddings for very large logs: encode a sample, and predict the other vectors.
+
+Above 30,000 distinct messages, the encoder reads a sample, plus half as many again of the messages
+whose words the sample lacks most. A ridge regression from words to vectors predicts the rest, which
+is good enough to assign each to its nearest topic. Predicted vectors are never cached or clustered,
+since mixing them with exact vectors makes poor topics.
+"""
 
 import heapq
 import re
@@ -16,39 +22,47 @@ from evalcore.workspace.topics.words import UNSPACED_SCRIPTS
 
 ALL_UP_TO = 30_000
 """Up to this many distinct messages, the encoder reads every one."""
-SAMPLE_SHARE, SMALLEST_SAMPLE, LARGEST_SAMPLE = 0.02, 8000, 40_000
-CANDIDATES = 25
-"""For each unfamiliar message that is wanted, this many are compared."""
+SAMPLE_SHARE, SMALLEST_SAMPLE, MAX_SAMPLE = 0.02, 8000, 40_000
+CANDIDATES_PER_CHOICE = 25
+"""How many messages are compared for each unfamiliar message that is chosen."""
+UNFAMILIAR_SHARE = 0.5  # How many unfamiliar messages join the sample, relative to its size.
+MAX_CHARACTERS = 1200  # About what an encoder reads of a long message.
+MAX_TERMS = 8000  # The regression's time grows with the cube of this.
+PAIR_WEIGHT = 0.5  # The weight of two adjacent words, relative to a single word.
+RIDGE = 0.1
+_WORD = re.compile(rf"[^\W{UNSPACED_SCRIPTS}]+|\w")
 
 
 def sample_size(messages: int) -> int:
-    """Return how many of so many distinct messages are sampled."""
+    """Return how many messages the encoder reads, given the number of distinct messages."""
     if messages <= ALL_UP_TO:
         return messages
-    return min(max(round(SAMPLE_SHARE * messages), SMALLEST_SAMPLE), LARGEST_SAMPLE)
+    return min(max(round(SAMPLE_SHARE * messages), SMALLEST_SAMPLE), MAX_SAMPLE)
 
 
 def sampling_order(texts: Sequence[str], logs: Indices, seed: int) -> Indices:
-    """Order the rows so that any first few are a sample, likelier to hold a text with more logs.
+    """Return a pseudo-random order of `texts` that favours those with more `logs`.
 
-    A text's place comes from its own hash, so samples of overlapping logs share their texts, and
-    the cached vectors of those.
+    Any prefix is a sample. A text's position depends on its own hash, so samples of overlapping
+    logs share texts, and reuse their cached vectors.
     """
     hashes = np.fromiter((crc32(text.encode(), seed) for text in texts), np.float64, len(texts))
     return np.argsort(hashes / logs, kind="stable")
 
 
 def unfamiliar_rows(words: Any, known: Indices, most: int) -> Indices:
-    """Choose the rows of word counts whose words the `known` rows have least.
+    """Choose up to `most` rows of a word-count matrix whose words are rarest in `known` rows.
 
-    Each choice makes its words more familiar, so the next goes to another subject.
+    Each choice makes its words more familiar, so the next choice is about another subject.
     """
     uses = np.bincount(words[known].indices, minlength=words.shape[1]).astype(np.float32)
     rarity = 1 / (1 + uses) ** 2
     lengths = np.sqrt(np.diff(words.indptr).clip(1))
     scores = np.concatenate([words[block] @ rarity for block in blocks(len(lengths))]) / lengths
     scores[known] = 0
-    ranked = np.argsort(-scores, kind="stable")[: min(CANDIDATES * most, np.count_nonzero(scores))]
+    ranked = np.argsort(-scores, kind="stable")[
+        : min(CANDIDATES_PER_CHOICE * most, np.count_nonzero(scores))
+    ]
     queue, chosen = [(-float(scores[row]), row) for row in ranked.tolist()], list[int]()
     while queue and len(chosen) < most:
         _, row = heapq.heappop(queue)
@@ -63,26 +77,18 @@ def unfamiliar_rows(words: Any, known: Indices, most: int) -> Indices:
     return np.array(chosen, np.intp)
 
 
-CHARACTERS_READ = 1200  # About what an encoder reads of a long message.
-MOST_TERMS = 8000  # The regression's time grows with the cube of this.
-PAIR_WEIGHT = 0.5  # Of two adjacent words, against one word.
-RIDGE = 0.1
-UNFAMILIAR_SHARE = 0.5  # Of the sample's size: how many unfamiliar messages join it.
-_WORD = re.compile(rf"[^\W{UNSPACED_SCRIPTS}]+|\w")
-
-
 class WordRegression:
     """A ridge regression from a text's words, and pairs of adjacent words, to its vector."""
 
     def __init__(self, words: Any, rows: Indices, vectors: Vectors) -> None:
-        """Fit to the vectors of these rows of `count_terms`."""
+        """Fit to `vectors`, the embeddings of these `rows` of the word-count matrix `words`."""
         from scipy.linalg import cho_factor, cho_solve
         from sklearn.utils.extmath import safe_sparse_dot
 
         self._words = words
         terms, uses = np.unique(self._terms_in(words[rows])[1], return_counts=True)
         # No text has the term -1, which keeps the list from being empty.
-        self._terms = np.union1d(terms[np.argsort(-uses, kind="stable")[:MOST_TERMS]], [-1])
+        self._terms = np.union1d(terms[np.argsort(-uses, kind="stable")[:MAX_TERMS]], [-1])
         self._mean = vectors.mean(axis=0)
         features = self._features(words[rows])
         gram = safe_sparse_dot(features.T, features, dense_output=True)
@@ -91,9 +97,11 @@ class WordRegression:
         self._weights = np.ascontiguousarray(cho_solve(factor, features.T @ (vectors - self._mean)))
 
     def predict(self, rows: Indices) -> Vectors:
+        """Return the predicted unit vectors for these rows of the word-count matrix."""
         return unit(self._features(self._words[rows]) @ self._weights + self._mean)
 
     def _features(self, words: Any) -> Any:
+        """Convert word counts to normalized sparse features of the known words and pairs."""
         from scipy.sparse import csr_array
         from sklearn.preprocessing import normalize
 
@@ -107,7 +115,7 @@ class WordRegression:
 
     @staticmethod
     def _terms_in(words: Any) -> tuple[Indices, Indices]:
-        """Return the row and the number of each term. Pairs are numbered after the words."""
+        """Return the row and the id of each word and adjacent pair. Pair ids follow word ids."""
         rows = np.repeat(np.arange(words.shape[0]), np.diff(words.indptr))
         numbers, is_pair = words.indices.astype(np.intp), rows[1:] == rows[:-1]
         pairs = (numbers[:-1] + 1) * words.shape[1] + numbers[1:]
@@ -116,9 +124,9 @@ class WordRegression:
 
 @dataclass(frozen=True)
 class SampledVectors:
-    """A vector for each of some texts. Those outside `rows` are predicted when they are asked for.
+    """Array-like embeddings of some texts. Those outside `rows` are predicted on demand.
 
-    A million stored vectors would take 1.5 GB.
+    Storing a million vectors would take 1.5 GB.
     """
 
     size: int
@@ -137,9 +145,9 @@ class SampledVectors:
         vectors = np.empty((len(rows), self.encoded.shape[1]), np.float32)
         for block in blocks(len(rows)):
             vectors[block] = self.regression.predict(rows[block])
-        places = np.searchsorted(self.rows, rows).clip(max=len(self.rows) - 1)
-        is_encoded = self.rows[places] == rows
-        vectors[is_encoded] = self.encoded[places[is_encoded]]
+        indices = np.searchsorted(self.rows, rows).clip(max=len(self.rows) - 1)
+        is_encoded = self.rows[indices] == rows
+        vectors[is_encoded] = self.encoded[indices[is_encoded]]
         return vectors
 
 
@@ -150,13 +158,13 @@ def approximate(
     logs: Indices,
     required: Sequence[int],
 ) -> SampledVectors:
-    """Encode a sample, the `required` rows and the least familiar ones, and predict the rest.
+    """Encode a sample of `texts`, plus `required` and unfamiliar rows, and predict the rest.
 
-    `logs` is the number of logs that each text stands for.
+    `logs` is the number of logs that have each text.
     """
     from evalcore.workspace.topics.words import count_terms
 
-    words, _ = count_terms(_WORD.findall(text[:CHARACTERS_READ].lower()) for text in texts)
+    words, _ = count_terms(_WORD.findall(text[:MAX_CHARACTERS].lower()) for text in texts)
     size = sample_size(len(texts))
     order = sampling_order(texts, logs, seed)
     rows = np.union1d(order[:size], np.array(required, np.intp))

@@ -1,4 +1,4 @@
-"""Building a suite's topics and themes, and carrying experts' edits over to them."""
+"""Building a suite's topics and themes, and carrying people's edits over to the new topics."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -26,12 +26,13 @@ from evalcore.workspace.topics.clustering import Indices, find_topics_within, ma
 from evalcore.workspace.topics.names import describe, themes_of
 from evalcore.workspace.topics.options import TOPICS_FORMAT, TopicOptions, topics_lock
 
-SAME_TOPIC = 0.85
-"""From this cosine up, two centres are those of one topic."""
+SAME_TOPIC_COSINE = 0.85
+"""Two centres at least this similar belong to the same topic."""
+ROWS_PER_UPDATE = 20_000
 
 
-def parents(labels: Sequence[int], earlier: Sequence[int | None]) -> dict[int, int]:
-    """Map each new topic to the old one that held most of its logs that had a topic."""
+def parent_topics(labels: Sequence[int], earlier: Sequence[int | None]) -> dict[int, int]:
+    """Map each new topic label to the old topic that held most of its previously assigned logs."""
     origins: defaultdict[int, Counter[int]] = defaultdict(Counter)
     for label, old in zip(labels, earlier, strict=True):
         if old is not None:
@@ -41,7 +42,7 @@ def parents(labels: Sequence[int], earlier: Sequence[int | None]) -> dict[int, i
 
 
 def merges(parent_of: Mapping[int, int], old: Mapping[int, TopicRow]) -> dict[int, int]:
-    """Map each child of a merged topic to the first of them, so that they stay one."""
+    """Map new topics that came from one manually merged topic to one label, to keep the merge."""
     first: dict[int, int] = {}
     return {
         label: first.setdefault(parent, label)
@@ -50,18 +51,18 @@ def merges(parent_of: Mapping[int, int], old: Mapping[int, TopicRow]) -> dict[in
     }
 
 
-def inherit(
+def inherit_edits(
     topics: Sequence[TopicRow],
     labels: Sequence[int],
     earlier: Sequence[int | None],
     old: Mapping[int, TopicRow],
 ) -> None:
-    """Copy experts' edits from the old topics to the new ones.
+    """Copy people's edits from the old topics to the new ones.
 
-    A child keeps its parent's chosen theme, and whether it is ignored or merged. A chosen name goes
-    to the topic that has most of the old one's logs.
+    A new topic keeps its parent's chosen theme, and whether it is ignored or merged. A chosen name
+    goes to the topic that has most of the old topic's logs.
     """
-    for label, key in parents(labels, earlier).items():
+    for label, key in parent_topics(labels, earlier).items():
         topic, parent = topics[label], old[key]
         topic.ignored, topic.merged, topic.rethemed = parent.ignored, parent.merged, parent.rethemed
         if parent.rethemed:
@@ -74,8 +75,8 @@ def inherit(
         placed.add(key)
 
 
-def from_emptied(session: Session, suite: SuiteStore, topics: Sequence[TopicRow]) -> None:
-    """Pass the edits of topics that an undone import emptied to the new topics nearest to them."""
+def inherit_from_emptied(session: Session, suite: SuiteStore, topics: Sequence[TopicRow]) -> None:
+    """Copy the edits of old topics that an undone import emptied to the matching new `topics`."""
     emptied = select(TopicRow).filter_by(suite_key=suite.key, size=0).order_by(TopicRow.key)
     for old in session.scalars(emptied).all():
         heirs = [
@@ -84,7 +85,7 @@ def from_emptied(session: Session, suite: SuiteStore, topics: Sequence[TopicRow]
         if not heirs:
             continue
         cosines = centres_of(heirs) @ centres_of([old])[0]
-        if cosines.max() >= SAME_TOPIC:
+        if cosines.max() >= SAME_TOPIC_COSINE:
             heir = heirs[cosines.argmax()]
             heir.ignored = old.ignored
             if old.renamed:
@@ -94,28 +95,28 @@ def from_emptied(session: Session, suite: SuiteStore, topics: Sequence[TopicRow]
             session.delete(old)
 
 
-ROWS_AT_ONCE = 20_000
-
-
 def build_topics(
     suite: SuiteStore, options: TopicOptions, settings: Settings, progress: Progress = silent
 ) -> None:
-    """Replace the suite's topics, keeping the names, merges and ignoring that experts chose.
+    """Cluster all logs into new topics, keeping the names, merges and ignores that people set.
 
-    Where the suite has categories, each one's logs are clustered apart.
+    If the suite has categories, the logs are classified first and each category is clustered alone.
     """
     with topics_lock(suite, progress):
         file_logs(suite, settings, progress, options)
-        _build(suite, options, settings, progress)
+        _rebuild_topics(suite, options, settings, progress)
 
 
-def _build(
+def _rebuild_topics(
     suite: SuiteStore, options: TopicOptions, settings: Settings, progress: Progress
 ) -> None:
+    """Embed, cluster, name and store the topics. The caller holds the topics lock."""
     old = {row.key: row for row in topic_rows(suite)}
     with suite.reading() as session:
-        filed = func.coalesce(LogRow.category_key, NO_CATEGORY).label("category")
-        columns = select(LogRow.key, LogRow.words, filed, LogRow.topic_key).order_by(LogRow.key)
+        category_key = func.coalesce(LogRow.category_key, NO_CATEGORY).label("category")
+        columns = select(LogRow.key, LogRow.words, category_key, LogRow.topic_key).order_by(
+            LogRow.key
+        )
         logs = session.connection().execute(columns.where(suite.live_logs)).all()
     if not logs:
         raise InputError("There are no logs yet. Import some first.")
@@ -127,8 +128,10 @@ def _build(
 
     progress("Finding topics", 0, 3)
     labels = _cluster(vectors, categories, options)
-    merged = merges(parents(labels[rows].tolist(), earlier), old)
-    labels = _by_size(np.array([merged.get(label, label) for label in labels.tolist()]), rows)
+    merged = merges(parent_topics(labels[rows].tolist(), earlier), old)
+    labels = _renumber_by_size(
+        np.array([merged.get(label, label) for label in labels.tolist()]), rows
+    )
 
     progress("Naming topics", 1, 3)
     read = [texts[row] for row in vectors.rows.tolist()]
@@ -140,33 +143,37 @@ def _build(
             topic.theme = theme
 
     progress("Drawing the map", 2, 3)
-    places = map_coordinates(vectors, labels, centres, options.seed)
+    coordinates = map_coordinates(vectors, labels, centres, options.seed)
     typicality = paired_cosines(vectors, centres, labels)
     with suite.writing() as session:
-        latest = {row.key: row for row in unchanged(session, suite, list(old.values()))}
-        inherit(topics, labels[rows].tolist(), earlier, latest)
+        latest = {row.key: row for row in reload_unchanged(session, suite, list(old.values()))}
+        inherit_edits(topics, labels[rows].tolist(), earlier, latest)
         suite.row(session).clustering = asdict(options) | {"format": TOPICS_FORMAT}
         if old:
             record_newest_import(session, suite)
-        unplace = update(LogRow).where(LogRow.topic_key.in_(_keys(suite))).values(topic_key=None)
-        session.connection().execute(unplace)
-        session.execute(delete(TopicRow).where(TopicRow.key.in_(_keys(suite))))
+        unassign = (
+            update(LogRow).where(LogRow.topic_key.in_(_topic_keys(suite))).values(topic_key=None)
+        )
+        session.connection().execute(unassign)
+        session.execute(delete(TopicRow).where(TopicRow.key.in_(_topic_keys(suite))))
         session.flush()
         session.expunge_all()
-        from_emptied(session, suite, topics)
-        store_places(session, topics, log_keys, labels[rows], typicality[rows], places[rows])
+        inherit_from_emptied(session, suite, topics)
+        store_assignments(
+            session, topics, log_keys, labels[rows], typicality[rows], coordinates[rows]
+        )
         follow_categories(session, suite)
 
 
 def _distinct(logs: Sequence[tuple[str, int]]) -> tuple[list[str], Indices, Indices]:
-    """Return the distinct pairs of words and category, in order, and each log's row among them."""
+    """Deduplicate (text, category) pairs. Return the texts, the categories and each log's row."""
     row_of = {each: row for row, each in enumerate(sorted(set(logs)))}
     rows = np.array([row_of[log] for log in logs])
     return [text for text, _ in row_of], np.array([key for _, key in row_of]), rows
 
 
 def _cluster(vectors: SampledVectors, categories: Indices, options: TopicOptions) -> Indices:
-    """Cluster the encoded rows, and put each other row in the nearest topic of its category."""
+    """Cluster the encoded rows, and assign every other row to its category's nearest topic."""
     sampled = categories[vectors.rows]
     found = find_topics_within(vectors.encoded, sampled, count=options.count, seed=options.seed)
     if len(found) == len(vectors):
@@ -181,10 +188,10 @@ def _cluster(vectors: SampledVectors, categories: Indices, options: TopicOptions
     return labels
 
 
-def unchanged(
+def reload_unchanged(
     session: Session, suite: SuiteStore, topics: Sequence[TopicRow]
 ) -> Sequence[TopicRow]:
-    """Read topics again before writing. Renaming them meanwhile is fine, but moving logs is not."""
+    """Reload the topics before a write. Raise InputError if their logs changed meanwhile."""
     latest = session.scalars(select(TopicRow).where(suite.live_topics).order_by(TopicRow.id)).all()
     if [(row.key, row.size) for row in latest] != [(row.key, row.size) for row in topics]:
         raise InputError("The topics changed while the logs were being read. Try again.")
@@ -192,42 +199,45 @@ def unchanged(
 
 
 def record_newest_import(session: Session, suite: SuiteStore) -> None:
-    """Record which logs are about to get their first topic, since drift takes those as new."""
-    unplaced = select(func.min(LogRow.import_key)).where(
+    """Record the earliest import with unassigned logs, from which `drift` counts logs as new."""
+    unassigned = select(func.min(LogRow.import_key)).where(
         suite.live_logs, LogRow.topic_key.is_(None)
     )
     own = suite.row(session)
-    own.newest_from = session.scalar(unplaced) or own.newest_from
+    own.newest_from = session.scalar(unassigned) or own.newest_from
 
 
-def store_places(
+def store_assignments(
     session: Session,
     topics: Sequence[TopicRow],
     log_keys: Sequence[int],
     labels: Indices,
     typicality: Vectors,
-    places: NDArray[np.floating[Any]],
+    coordinates: NDArray[np.floating[Any]],
 ) -> None:
-    """Save the topics, and put each log in the one at its label."""
+    """Save the topics, and store each log's topic, typicality and map coordinates."""
     for topic, logs in zip(topics, np.bincount(labels, minlength=len(topics)), strict=True):
         topic.size += int(logs)
     session.add_all(topics)
     session.flush()
-    found = zip(log_keys, labels.tolist(), typicality.tolist(), *places.T.tolist(), strict=True)
+    found = zip(
+        log_keys, labels.tolist(), typicality.tolist(), *coordinates.T.tolist(), strict=True
+    )
     statement = update(LogRow).where(LogRow.key == bindparam("log"))
     while some := [
         {"log": key, "topic_key": topics[label].key, "typicality": cosine, "x": x, "y": y}
-        for key, label, cosine, x, y in islice(found, ROWS_AT_ONCE)
+        for key, label, cosine, x, y in islice(found, ROWS_PER_UPDATE)
     ]:
         session.connection().execute(statement, some)
 
 
-def _keys(suite: SuiteStore) -> Select[int]:
+def _topic_keys(suite: SuiteStore) -> Select[int]:
+    """Return a query for the keys of the suite's current topics."""
     return select(TopicRow.key).where(suite.live_topics)
 
 
-def _by_size(labels: Indices, rows: Indices) -> Indices:
-    """Number the topics from the busiest down, with no gaps."""
+def _renumber_by_size(labels: Indices, rows: Indices) -> Indices:
+    """Renumber topic labels consecutively, in descending order of their number of logs."""
     busiest_first = np.argsort(-np.bincount(labels[rows]), kind="stable")
     renumbered: Indices = np.argsort(busiest_first)[labels]
     return renumbered

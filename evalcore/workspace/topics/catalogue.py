@@ -16,7 +16,7 @@ from evalcore.workspace.store.tables import LogRow, TopicRow
 
 MAP_POINTS = 3000
 SHUFFLED = LogRow.key % 32_749 * 20_011 % 32_749
-"""An order that looks random, and that an index alone can give."""
+"""A pseudo-random order of logs that can be computed from the primary key alone."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,8 @@ class Topic:
 
 @dataclass(frozen=True)
 class MapPoint:
+    """One log on the two-dimensional topic map."""
+
     topic: int
     x: float
     y: float
@@ -38,7 +40,7 @@ class MapPoint:
 
 
 def list_topics(suite: SuiteStore) -> list[Topic]:
-    """Return the topics, busiest first."""
+    """Return the suite's topics, those with most logs first."""
     columns = select(*(getattr(TopicRow, field.name) for field in fields(Topic)))
     ordered = columns.where(suite.live_topics).order_by(TopicRow.size.desc(), TopicRow.id)
     with suite.reading() as session:
@@ -46,23 +48,26 @@ def list_topics(suite: SuiteStore) -> list[Topic]:
 
 
 def topic_rows(suite: SuiteStore) -> list[TopicRow]:
+    """Load the database rows of the suite's current topics, ordered by id."""
     with suite.reading() as session:
         rows = select(TopicRow).where(suite.live_topics).order_by(TopicRow.id)
         return list(session.scalars(rows))
 
 
 def centres_of(topics: Sequence[TopicRow]) -> Vectors:
+    """Return the topics' centre vectors as a matrix, with one row per topic."""
     return np.array([np.frombuffer(topic.centre, np.float32) for topic in topics])
 
 
 def logs_without_topic(suite: SuiteStore) -> int:
-    unplaced = select(func.count(LogRow.key)).where(suite.live_logs, LogRow.topic_key.is_(None))
+    """Count the logs that have not been assigned to a topic yet."""
+    unassigned = select(func.count(LogRow.key)).where(suite.live_logs, LogRow.topic_key.is_(None))
     with suite.reading() as session:
-        return session.scalars(unplaced).one()
+        return session.scalars(unassigned).one()
 
 
 def map_points(suite: SuiteStore, most: int = MAP_POINTS) -> list[MapPoint]:
-    """Sample the logs by taking one from each topic in turn, so that rare topics stay whole."""
+    """Sample up to `most` logs for the map, evenly across topics so that rare topics show."""
     turn = func.row_number().over(partition_by=LogRow.topic_key, order_by=SHUFFLED)
     own = LogRow.topic_key.in_(select(TopicRow.key).filter_by(suite_key=suite.key))
     sample = select(LogRow.key).where(own).order_by(turn, LogRow.topic_key).limit(most)
@@ -77,6 +82,7 @@ def map_points(suite: SuiteStore, most: int = MAP_POINTS) -> list[MapPoint]:
 
 
 def topic_row(session: Session, suite: SuiteStore, topic_id: int) -> TopicRow:
+    """Load a topic's row by id. Raise InputError if there is none."""
     topic = session.scalar(select(TopicRow).filter_by(suite_key=suite.key, id=topic_id))
     if topic is None:
         raise InputError(f"There is no topic {topic_id}.")

@@ -1,6 +1,10 @@
-"""Clustering texts into topics and topics into themes, and their layout on a map.
+"""Clustering texts into topics and topics into themes, and laying topics out on a map.
 
-Only the topics' centres go through t-SNE, so it scales.
+At most 5,000 landmarks represent all texts: a uniform sample, plus the texts farthest from it,
+which preserves rare topics. Each landmark is averaged with its neighbours, crowded landmarks are
+thinned, and Ward's method merges the rest until a merge costs too much. Every text takes the topic
+of its nearest landmark. Themes are clusters of the topics' centres. Only those centres go through
+t-SNE, so the map scales.
 """
 
 from dataclasses import dataclass
@@ -13,25 +17,27 @@ from evalcore.models.vectors import VectorRows, Vectors, blocks, unit
 Indices = NDArray[np.intp]
 
 LANDMARKS = 5000  # Bounds every pairwise step, however many logs there are.
-FAR_SHARE = 0.2  # Landmarks spent on what a uniform sample misses: rare topics.
+FAR_SHARE = 0.2  # The share of landmarks for what a uniform sample misses: rare topics.
 DIMENSIONS = 128  # Further principal components hold mostly wording, and cost time.
-CENTRING = 0.85  # Removing the whole mean would blow a log of one topic up into many.
+CENTRING = 0.85  # The share of the mean to remove. All of it would split a lone topic into many.
 NEIGHBOURS = 7  # About the size of a rare topic.
 MIN_SPARSITY = 1e-3  # Identical vectors still need a weight.
-SMOOTHING = 5  # Rounds of averaging: enough to contract a topic, too few to join two.
-MERGE_COST = 0.24  # Times the cube root of the points: more logs support more topics, slowly.
+SMOOTHING_ROUNDS = 5  # Enough averaging to contract a topic, too little to join two.
+MERGE_COST = 0.24  # Scaled by the cube root of the point count, so topics grow slowly in number.
 MIN_THEMES, MAX_THEMES = 5, 12  # What a chart or a gate's report can show.
-THEME_GROWTH = 1.6  # Times the root of the topics: about 50 topics fill all the themes.
-TINY_SHARE = 0.03  # A topic with less of the traffic doesn't make a theme alone.
-TEXTS_PER_SUBTOPIC = 12  # On average, at the least.
-RELATED = 0.4  # From this cosine up, two topics' centres may be of one subject.
-UNRELATED = -1
-BLOCK = 1024  # Rows per matrix product: 20 MB against all landmarks.
+THEME_GROWTH = 1.6  # Scaled by the square root of the topic count: 50 topics fill all the themes.
+MIN_THEME_SHARE = 0.03  # A topic with less of the traffic doesn't make a theme alone.
+MIN_TEXTS_PER_SUBTOPIC = 12  # On average.
+RELATED_COSINE = 0.4  # Topics whose centres are at least this similar may share a theme.
+UNRELATED = -1  # The theme label of small topics that are related to no other.
+BLOCK_SIZE = 1024  # Rows per matrix product: 20 MB against all landmarks.
+TOPIC_RADIUS = 0.3  # On the map, relative to the usual distance between neighbouring topics.
+ROWS_FOR_AXES = 200  # The sample size from which a topic's axes on the map are computed.
 
 
 @dataclass(frozen=True)
 class Sketch:
-    """A bounded set of landmark texts that stands for all of them."""
+    """A bounded set of landmark texts that represents all the texts."""
 
     rows: Indices  # The row of each landmark.
     cells: Indices  # The nearest landmark of each row.
@@ -49,7 +55,7 @@ class Sketch:
 
 
 def sketch(vectors: Vectors, *, seed: int, size: int = LANDMARKS) -> Sketch:
-    """Summarise one or more vectors by at most `size` of them."""
+    """Summarize a non-empty set of vectors by at most `size` landmarks and their neighbours."""
     points = reduce_dimensions(vectors)
     rows = _landmarks(points, size, seed)
     neighbours, similarity = nearest(points[rows], points[rows], NEIGHBOURS + 1)
@@ -57,7 +63,7 @@ def sketch(vectors: Vectors, *, seed: int, size: int = LANDMARKS) -> Sketch:
     sparsity = 1 - np.einsum("ij,ij->i", vectors[rows], vectors[rows[neighbours[:, -1]]])
     return Sketch(
         rows=rows,
-        cells=_assign(points, rows),
+        cells=_nearest_landmarks(points, rows),
         points=points[rows],
         neighbours=neighbours,
         weights=weights.astype(np.float32),
@@ -66,19 +72,22 @@ def sketch(vectors: Vectors, *, seed: int, size: int = LANDMARKS) -> Sketch:
 
 
 def find_topics(vectors: Vectors, *, count: int | None = None, seed: int = 0) -> Indices:
-    """Label each row with a topic, 0 to k-1. The data decides k unless `count` does."""
+    """Cluster the vectors, and return each one's topic label. `count` fixes how many topics."""
     if len(vectors) < 2:
         return np.zeros(len(vectors), np.intp)
     landmarks = sketch(vectors, seed=seed, size=max(LANDMARKS, count or 0))
-    points = landmarks.smoothed(SMOOTHING)
+    points = landmarks.smoothed(SMOOTHING_ROUNDS)
     kept = _downsample(landmarks.sparsity, count or 1, seed)
-    return _ward(points[kept], count)[_assign(points, kept)][landmarks.cells]
+    return _ward(points[kept], count)[_nearest_landmarks(points, kept)][landmarks.cells]
 
 
 def find_topics_within(
     vectors: Vectors, groups: Indices, *, count: int | None = None, seed: int = 0
 ) -> Indices:
-    """Find the topics of each group of rows apart. A `count` is shared out, at least one each."""
+    """Cluster each group of rows separately, and return topic labels that are unique overall.
+
+    A given `count` is divided among the groups by size, with at least one topic each.
+    """
     names, sizes = np.unique(groups, return_counts=True)
     if len(names) == 1:  # Spares a copy of the vectors.
         return find_topics(vectors, count=count, seed=seed)
@@ -96,38 +105,41 @@ def find_topics_within(
 
 
 def subtopics(vectors: Vectors, seed: int) -> Indices:
-    """Find the topics of one category's rows. A few related texts would each make their own."""
-    labels, most = find_topics(vectors, seed=seed), max(1, len(vectors) // TEXTS_PER_SUBTOPIC)
-    return labels if labels.max() < most else find_topics(vectors, count=most, seed=seed)
+    """Cluster one category's vectors into topics, with a cap so that topics are not tiny."""
+    labels, limit = find_topics(vectors, seed=seed), max(1, len(vectors) // MIN_TEXTS_PER_SUBTOPIC)
+    return labels if labels.max() < limit else find_topics(vectors, count=limit, seed=seed)
 
 
 def find_themes(centres: Vectors, sizes: Indices) -> Indices:
     """Label each topic with a theme, given the topics' centres and numbers of logs.
 
-    Topics that are unrelated to the rest of their theme leave it: for one of their own or, with
-    little traffic, for `UNRELATED`.
+    A topic that is unrelated to the rest of its theme gets its own theme or, if it has little
+    traffic, the label `UNRELATED`.
     """
     from scipy.sparse.csgraph import connected_components
 
-    themes = _grouped(centres, sizes)
-    _, parts = connected_components((centres @ centres.T >= RELATED) & (themes[:, None] == themes))
+    themes = _cluster_centres(centres, sizes)
+    _, parts = connected_components(
+        (centres @ centres.T >= RELATED_COSINE) & (themes[:, None] == themes)
+    )
     traffic = np.bincount(parts, sizes)[parts]
     is_main = parts == [parts[np.where(themes == theme, traffic, -1).argmax()] for theme in themes]
-    return np.where(is_main | (traffic >= TINY_SHARE * sizes.sum()), parts, UNRELATED)
+    return np.where(is_main | (traffic >= MIN_THEME_SHARE * sizes.sum()), parts, UNRELATED)
 
 
-def _grouped(centres: Vectors, sizes: Indices) -> Indices:
+def _cluster_centres(centres: Vectors, sizes: Indices) -> Indices:
+    """Cluster topic centres into themes, without spending a theme on a single tiny topic."""
     if len(centres) <= MIN_THEMES:
         return np.arange(len(centres))
     count = int(np.clip(round(THEME_GROWTH * len(centres) ** 0.5), MIN_THEMES, MAX_THEMES))
     points = reduce_dimensions(centres)
-    tiny = sizes < TINY_SHARE * sizes.sum()
+    tiny = sizes < MIN_THEME_SHARE * sizes.sum()
     core = np.arange(len(centres))
     while True:
         themes = _ward(points[core], count)
         alone = np.flatnonzero(tiny[core] & (np.bincount(themes)[themes] == 1))
         if not len(alone) or len(core) == count:
-            return themes[_assign(points, core)]
+            return themes[_nearest_landmarks(points, core)]
         core = np.delete(core, alone[sizes[core[alone]].argmin()])
 
 
@@ -166,8 +178,8 @@ def _downsample(sparsity: Vectors, at_least: int, seed: int) -> Indices:
     return kept if len(kept) >= at_least else np.arange(len(chance))
 
 
-def _assign(points: Vectors, rows: Indices) -> Indices:
-    """Return, for each point, the position in `rows` of the nearest. Those rows keep their own."""
+def _nearest_landmarks(points: Vectors, rows: Indices) -> Indices:
+    """Return each point's nearest landmark, as an index into the landmark `rows`."""
     cells = nearest(points, points[rows])[0][:, 0]
     cells[rows] = np.arange(len(rows))
     return cells
@@ -178,7 +190,7 @@ def nearest(points: Vectors, among: Vectors, k: int = 1) -> tuple[Indices, Vecto
     k = min(k, len(among))
     rows = np.empty((len(points), k), np.intp)
     cosines = np.empty((len(points), k), np.float32)
-    for block in blocks(len(points), BLOCK):
+    for block in blocks(len(points), BLOCK_SIZE):
         similarity = points[block] @ among.T
         best = similarity.argmax(1)[:, None] if k == 1 else similarity.argpartition(-k)[:, -k:]
         rows[block], cosines[block] = best, np.take_along_axis(similarity, best, 1)
@@ -187,7 +199,7 @@ def nearest(points: Vectors, among: Vectors, k: int = 1) -> tuple[Indices, Vecto
 
 
 def _ward(points: Vectors, count: int | None) -> Indices:
-    """Merge into `count` clusters, or until a merge would add too much variance."""
+    """Cluster by Ward's method into `count` clusters, or until a merge adds too much variance."""
     from sklearn.cluster import AgglomerativeClustering
 
     if len(points) < 2:
@@ -198,11 +210,6 @@ def _ward(points: Vectors, count: int | None) -> Indices:
         limit = MERGE_COST * len(points) ** (1 / 3)
         model = AgglomerativeClustering(None, distance_threshold=(2 * limit) ** 0.5)
     return np.asarray(model.fit_predict(points), np.intp)
-
-
-TOPIC_RADIUS = 0.3
-"""An average topic's radius, as a share of the usual distance between neighbouring topics."""
-ROWS_FOR_AXES = 200
 
 
 def map_coordinates(

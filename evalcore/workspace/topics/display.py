@@ -1,4 +1,4 @@
-"""Topics and filing, in the words that pages and commands share."""
+"""Summaries of topics and of classification, shared by pages and commands."""
 
 from collections.abc import Sequence
 
@@ -7,10 +7,11 @@ from evalcore.core.text import count
 from evalcore.workspace.topics.catalogue import Topic
 from evalcore.workspace.topics.categories.classification import Filing
 
-FEWEST_CHECKED = 5
+MIN_CHECKED = 5
 
 
 def topics_summary(topics: Sequence[Topic], has_categories: bool) -> str:
+    """Summarize the topics, as in "12 topics in 5 themes"."""
     groups = {topic.theme for topic in topics}
     within = count(len(groups), "theme")
     if has_categories:
@@ -19,19 +20,20 @@ def topics_summary(topics: Sequence[Topic], has_categories: bool) -> str:
 
 
 def filing_summary(filing: Filing) -> str:
-    filed = f"{filing.logs - filing.unfiled:,} of {count(filing.logs, 'log')} have a category."
+    """Say how many logs have a category, and how many the last classification moved."""
+    summary = f"{filing.logs - filing.unfiled:,} of {count(filing.logs, 'log')} have a category."
     if not filing.moved:
-        return filed
-    return f"{filed} The last change moved {count(filing.moved, 'log')} that nobody labelled."
+        return summary
+    return f"{summary} The last change moved {count(filing.moved, 'log')} that nobody labelled."
 
 
 def accuracy_summary(filing: Filing) -> str:
-    """Say how many of the unlabelled logs are filed right, or why that is not known."""
+    """Report the estimated accuracy on unlabelled logs, or say why there is no estimate."""
     if filing.labelled == filing.logs:
         return "Every log has its category from a person or from its file."
-    if filing.checked < FEWEST_CHECKED:
+    if filing.checked < MIN_CHECKED:
         return (
-            "How many are filed right is not known yet. Every fifth question is about a random "
-            f"log, and the estimate starts from {FEWEST_CHECKED} of those: {filing.checked} so far."
+            "The accuracy is not known yet. Every fifth question is about a random "
+            f"log, and the estimate starts from {MIN_CHECKED} of those: {filing.checked} so far."
         )
-    return f"Filed right, of the logs that nobody labelled, by a random sample: {filing.accuracy}."
+    return f"Accuracy on the logs that nobody labelled, by a random sample: {filing.accuracy}."

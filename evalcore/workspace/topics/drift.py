@@ -10,11 +10,11 @@ from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import LogRow, TopicRow
 from evalcore.workspace.topics.catalogue import Topic, list_topics
 
-ALPHA = 0.01
-"""The chance of any false alarm, which is shared among the topics."""
-GROWING, NEW = 1.5, 5.0
-"""How many times its earlier share of traffic a topic must have."""
-FEWEST_LOGS = 5
+DRIFT_ALPHA = 0.01
+"""The chance of any false alarm of drift, which is divided among the topics."""
+GROWING_RATIO, NEW_RATIO = 1.5, 5.0
+"""How many times its earlier share of traffic a topic needs to count as growing, or as new."""
+MIN_DRIFT_LOGS = 5
 
 
 @dataclass(frozen=True)
@@ -28,24 +28,28 @@ class Shift:
 
 
 def change_of(old: int, all_old: int, new: int, all_new: int, topics: int) -> str | None:
-    """Name a rise in a topic's share that is both large and beyond chance (Fisher's exact test)."""
-    if new < FEWEST_LOGS or not all_old or new * all_old < GROWING * old * all_new:
+    """Return "new" or "growing" if a topic's share of logs rose a lot, and significantly.
+
+    `old` of `all_old` earlier logs and `new` of `all_new` recent logs are in the topic. This is
+    Fisher's exact test, corrected for the number of `topics`.
+    """
+    if new < MIN_DRIFT_LOGS or not all_old or new * all_old < GROWING_RATIO * old * all_new:
         return None
     from scipy.stats import hypergeom
 
-    if hypergeom.sf(new - 1, all_old + all_new, all_new, old + new) > ALPHA / topics:
+    if hypergeom.sf(new - 1, all_old + all_new, all_new, old + new) > DRIFT_ALPHA / topics:
         return None
-    return "new" if new * all_old >= NEW * old * all_new else "growing"
+    return "new" if new * all_old >= NEW_RATIO * old * all_new else "growing"
 
 
 def newest_from(suite: SuiteStore) -> int | None:
-    """Return the first import whose logs arrived after there were topics, the last time any did."""
+    """Return the key of the first import whose logs `drift` counts as new by default."""
     with suite.reading() as session:
         return suite.row(session).newest_from
 
 
 def drift(suite: SuiteStore, since: int | None = None) -> list[Shift]:
-    """Compare the import `since` and later ones, by default the newest, with those before."""
+    """Find the topics that are new or growing from import `since` on, by default the latest."""
     since = since or newest_from(suite)
     if since is None:
         return []

@@ -1,4 +1,4 @@
-"""Assigning new logs to topics, and detecting groups of them that are new topics."""
+"""Assigning new logs to topics, and detecting groups of new logs that form new topics."""
 
 from collections.abc import Sequence
 
@@ -11,12 +11,12 @@ from evalcore.core.settings import Settings
 from evalcore.models.vectors import Vectors, paired_cosines, unit
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import LogRow, TopicRow
-from evalcore.workspace.topics import build
 from evalcore.workspace.topics.build import (
     build_topics,
+    inherit_from_emptied,
     record_newest_import,
-    store_places,
-    unchanged,
+    reload_unchanged,
+    store_assignments,
 )
 from evalcore.workspace.topics.catalogue import centres_of, logs_without_topic, topic_rows
 from evalcore.workspace.topics.categories.classification import file_logs
@@ -28,15 +28,18 @@ from evalcore.workspace.topics.clustering import (
     nearest,
     reduce_dimensions,
 )
-from evalcore.workspace.topics.drift import ALPHA, FEWEST_LOGS, NEW, change_of
+from evalcore.workspace.topics.drift import DRIFT_ALPHA, MIN_DRIFT_LOGS, NEW_RATIO, change_of
 from evalcore.workspace.topics.names import describe
 from evalcore.workspace.topics.options import has_current_topics, last_options, topics_lock
 
-MOST_SCANNED = 5000  # New logs. With the sample of old ones, this bounds the pairwise step.
-MOST_NEIGHBOURS = 64  # Neighbours. A larger group is found as several that overlap.
-SMOOTHING = 2  # Rounds of averaging, which draw a subject together and leave its parts apart.
-SHUFFLES = 199
-OVERLAP = 0.25  # A neighbourhood that has this share of its logs in a group joins it.
+COMPARED_LOGS = 10_000  # The sample size of old logs, and of new logs if there are very many.
+MAX_SCANNED_LOGS = 5000  # With the sample of old logs, this many new ones bound the pairwise step.
+MAX_NEIGHBOURS = 64  # A larger group is found as several overlapping neighbourhoods.
+SMOOTHING_ROUNDS = 2  # Enough averaging to contract a subject, but leave its parts apart.
+SHUFFLES = 199  # Permutations for the scan statistic's threshold.
+MIN_OVERLAP = 0.25  # A neighbourhood that has this share of its logs in a group joins the group.
+SAME_THEME_COSINE = 0.5  # A new topic that is less similar to every other starts its own theme.
+MAP_JITTER = 0.01  # The scatter of new logs around their topic, as a share of the map's width.
 
 
 def novel_groups(texts: list[str], vectors: Vectors, new: int, seed: int) -> list[Indices]:
@@ -44,13 +47,13 @@ def novel_groups(texts: list[str], vectors: Vectors, new: int, seed: int) -> lis
     groups = _new_clusters(texts, vectors, new, seed)
     taken = np.concatenate([np.empty(0, np.intp), *groups])
     for rows in _new_neighbourhoods(texts, vectors, new, seed):
-        if len(rest := np.setdiff1d(rows, taken)) >= max(FEWEST_LOGS, len(rows) / 2):
+        if len(rest := np.setdiff1d(rows, taken)) >= max(MIN_DRIFT_LOGS, len(rows) / 2):
             groups.append(rest)
     return groups
 
 
 def _new_clusters(texts: list[str], vectors: Vectors, new: int, seed: int) -> list[Indices]:
-    """Cluster old and new logs together, and keep the clusters that are new."""
+    """Cluster old and new logs together, and return the clusters that are almost entirely new."""
     row_of = {text: row for row, text in enumerate(texts)}
     distinct_labels = find_topics(vectors[list(row_of.values())], seed=seed)
     label_of = dict(zip(row_of, distinct_labels.tolist(), strict=True))
@@ -64,24 +67,24 @@ def _new_clusters(texts: list[str], vectors: Vectors, new: int, seed: int) -> li
 
 
 def _new_neighbourhoods(texts: list[str], vectors: Vectors, new: int, seed: int) -> list[Indices]:
-    """Find new subjects that lie so near an old one that clustering would join the two."""
+    """Find new subjects that are so close to an old one that clustering would join the two."""
     random, old = np.random.default_rng(seed), np.arange(new, len(vectors))
-    scanned = random.permutation(new)[: min(MOST_SCANNED, len(old))]
+    scanned = random.permutation(new)[: min(MAX_SCANNED_LOGS, len(old))]
     # Shuffled, so that among equal texts the new ones don't come first.
     rows = random.permutation(np.concatenate([scanned, old]))
     points = reduce_dimensions(vectors[rows])
     # Copies of a text share one search, since selecting among their many ties is slow.
-    place_of = {texts[row]: place for place, row in enumerate(rows.tolist())}
-    distinct, copies = np.unique([place_of[texts[row]] for row in rows], return_inverse=True)
+    index_of = {texts[row]: index for index, row in enumerate(rows.tolist())}
+    distinct, copies = np.unique([index_of[texts[row]] for row in rows], return_inverse=True)
     close = nearest(points[distinct], points, NEIGHBOURS + 1)[0][copies]
-    for _ in range(SMOOTHING):
+    for _ in range(SMOOTHING_ROUNDS):
         points = unit(points[close].mean(axis=1))
     groups, count = np.full(len(rows), -1), 0
-    around = nearest(points[distinct], points, MOST_NEIGHBOURS)[0][copies]
-    for members in _scan(around, rows < new, random):
+    around = nearest(points[distinct], points, MAX_NEIGHBOURS)[0][copies]
+    for members in _significant_neighbourhoods(around, rows < new, random):
         known = groups[members][groups[members] >= 0]
         unassigned = members[groups[members] < 0]
-        if len(known) > OVERLAP * len(members):
+        if len(known) > MIN_OVERLAP * len(members):
             groups[unassigned] = np.bincount(known).argmax()
         else:
             groups[unassigned] = count
@@ -92,10 +95,10 @@ def _new_neighbourhoods(texts: list[str], vectors: Vectors, new: int, seed: int)
     return [np.flatnonzero(labels == group) for group in range(count)]
 
 
-def _scan(
+def _significant_neighbourhoods(
     neighbours: Indices, is_new: NDArray[np.bool_], random: np.random.Generator
 ) -> list[Indices]:
-    """Return the new logs of each neighbourhood that has more than chance gives, clearest first.
+    """Return the new logs of each neighbourhood with significantly many, most significant first.
 
     This is a scan statistic: the threshold is set by the best neighbourhood under shuffled labels.
     """
@@ -103,14 +106,14 @@ def _scan(
 
     sizes, share = np.arange(1, neighbours.shape[1] + 1), is_new.mean()
     hits = np.arange(len(sizes) + 1)[:, None]
-    is_large = hits * (1 - share) >= NEW * share * (sizes - hits)
+    is_large = hits * (1 - share) >= NEW_RATIO * share * (sizes - hits)
     tails = np.where(is_large, binom.sf(hits - 1, sizes, share), 1.0)
 
     def p_values(marked: NDArray[np.bool_]) -> NDArray[np.float64]:
         return np.asarray(tails[marked[neighbours[marked]].cumsum(axis=1), sizes - 1])
 
     by_chance = sorted(p_values(random.permutation(is_new)).min() for _ in range(SHUFFLES))
-    threshold = by_chance[round(ALPHA * (SHUFFLES + 1)) - 1]
+    threshold = by_chance[round(DRIFT_ALPHA * (SHUFFLES + 1)) - 1]
     found, around = p_values(is_new), neighbours[is_new]
     best = found.min(axis=1)
     order = np.argsort(best, kind="stable")[: np.count_nonzero(best < threshold)]
@@ -118,27 +121,22 @@ def _scan(
     return [rows[is_new[rows]] for rows in neighbourhoods]
 
 
-COMPARED_LOGS = 10_000
-"""A sample of this many old logs shows what is not new. Very many new logs are sampled too."""
-SAME_THEME = 0.5
-"""A new topic whose centre is less like every other starts a theme."""
-SCATTER = 0.01
-"""Of the map's width."""
-
-
 def update_topics(suite: SuiteStore, settings: Settings, progress: Progress = silent) -> None:
-    """File new logs, and put each in the nearest topic, or in a new one where old logs are rare."""
+    """Classify new logs, and assign each to its nearest topic or to a newly detected topic."""
     with topics_lock(suite, progress):
         file_logs(suite, settings, progress)
-        _place_new_logs(suite, settings, progress)
+        _assign_new_logs(suite, settings, progress)
 
 
-def _place_new_logs(suite: SuiteStore, settings: Settings, progress: Progress) -> None:
+def _assign_new_logs(suite: SuiteStore, settings: Settings, progress: Progress) -> None:
+    """Give topics to the logs that have none, rebuilding all topics if most logs are new."""
     topics, options = topic_rows(suite), last_options(suite)
-    unplaced = logs_without_topic(suite)
-    if not (topics and has_current_topics(suite)) or unplaced > 3 * sum(t.size for t in topics):
+    without_topic = logs_without_topic(suite)
+    if not (topics and has_current_topics(suite)) or without_topic > 3 * sum(
+        t.size for t in topics
+    ):
         return build_topics(suite, options, settings, progress)
-    if not unplaced:
+    if not without_topic:
         return None
     logs = select(LogRow.key, LogRow.words, LogRow.topic_key, LogRow.x, LogRow.y).where(
         suite.live_logs
@@ -160,8 +158,10 @@ def _place_new_logs(suite: SuiteStore, settings: Settings, progress: Progress) -
         labels[rows] = number
     if groups:
         rows = np.flatnonzero(labels >= known)
-        said = [texts[row] for row in rows]
-        novel = describe(suite, said, fresh[rows], labels[rows] - known, options, settings, topics)
+        novel_texts = [texts[row] for row in rows]
+        novel = describe(
+            suite, novel_texts, fresh[rows], labels[rows] - known, options, settings, topics
+        )
         for topic in novel:
             _join_related_theme(topic, topics)
             topics.append(topic)
@@ -171,33 +171,38 @@ def _place_new_logs(suite: SuiteStore, settings: Settings, progress: Progress) -
 
     position = {topic.key: number for number, topic in enumerate(topics[:known])}
     old_labels = np.array([position[log.topic_key] for log in old])
-    spots = np.array([(log.x, log.y) for log in old])
-    places = _places(labels, old_labels, spots, centres, options.seed)
+    old_coordinates = np.array([(log.x, log.y) for log in old])
+    coordinates = _new_coordinates(labels, old_labels, old_coordinates, centres, options.seed)
     with suite.writing() as session:
-        kept = unchanged(session, suite, topics[:known])
+        kept = reload_unchanged(session, suite, topics[:known])
         record_newest_import(session, suite)
-        build.from_emptied(session, suite, topics[known:])
+        inherit_from_emptied(session, suite, topics[known:])
         keys = [log.key for log in new]
-        store_places(session, [*kept, *topics[known:]], keys, labels, typicality, places)
+        store_assignments(session, [*kept, *topics[known:]], keys, labels, typicality, coordinates)
     return nest_topics(suite, options, settings)
 
 
 def _join_related_theme(topic: TopicRow, others: Sequence[TopicRow]) -> None:
+    """Give a new topic the theme of the most similar other topic, if that is close enough."""
     cosines = centres_of(others) @ centres_of([topic])[0]
-    if cosines.max() >= SAME_THEME:
+    if cosines.max() >= SAME_THEME_COSINE:
         topic.theme = others[cosines.argmax()].theme
 
 
-def _places(
-    labels: Indices, old_labels: Indices, spots: NDArray[np.float64], centres: Vectors, seed: int
+def _new_coordinates(
+    labels: Indices,
+    old_labels: Indices,
+    old_coordinates: NDArray[np.float64],
+    centres: Vectors,
+    seed: int,
 ) -> NDArray[np.float64]:
-    """Scatter logs over their topic's island. A topic with none settles beside its nearest."""
+    """Return map coordinates for new logs, near their topic or else near the most similar one."""
     random, drawn = np.random.default_rng(seed), np.unique(old_labels)
-    step = SCATTER * (np.ptp(spots) or 1)
-    places = random.normal(0, step, (len(labels), 2))
+    step = MAP_JITTER * (np.ptp(old_coordinates) or 1)
+    coordinates = random.normal(0, step, (len(labels), 2))
     for topic in np.unique(labels).tolist():
         neighbour = drawn[(centres[drawn] @ centres[topic]).argmax()]
-        places[labels == topic] += spots[old_labels == neighbour].mean(axis=0)
+        coordinates[labels == topic] += old_coordinates[old_labels == neighbour].mean(axis=0)
         if neighbour != topic:
-            places[labels == topic] += 4 * step * unit(random.normal(size=2))
-    return places
+            coordinates[labels == topic] += 4 * step * unit(random.normal(size=2))
+    return coordinates

@@ -14,10 +14,10 @@ from typing import Any, Literal
 
 ENGLISH, NO_LANGUAGE = "en", "zxx"
 CHARACTERS_READ = 400
-SHARE_ODDS = 10  # Enough to count a text towards a share, where a few mistakes don't matter.
-MESSAGE_ODDS = 1000  # To flag one message among thousands.
-PHRASE_ODDS = 30  # To flag a phrase, whose words must be unfamiliar in these logs as well.
-SHORTEST_OPENING, SHORTEST_PHRASE = 3, 5  # In words.
+SHARE_ODDS = 10  # The odds needed to count a text in a share, where a few mistakes don't matter.
+MESSAGE_ODDS = 1000  # The odds needed to flag one message among thousands.
+PHRASE_ODDS = 30  # The odds needed to flag a phrase, whose words must also be rare in these logs.
+MIN_OPENING_WORDS, MIN_PHRASE_WORDS = 3, 5
 VOCABULARY_SAMPLE = 2000
 MOST_CHECKED = 10_000  # The model takes 0.1 ms a message, too long for a million.
 
@@ -46,9 +46,9 @@ def non_english_share(texts: Sequence[str]) -> float:
 
 
 def language_outliers(messages: Sequence[str]) -> dict[int, Literal["mixed", "other"]]:
-    """Map the position of each message that departs from the commonest language to how it does.
+    """Map the index of each message not in the usual language to "mixed" or "other".
 
-    Of very many messages, only those with the largest share of unfamiliar words are checked.
+    If there are very many messages, only those with the most unfamiliar words are checked.
     """
     texts = [message[:CHARACTERS_READ] for message in messages]
     sample = texts[:: 1 + len(texts) // VOCABULARY_SAMPLE]
@@ -75,12 +75,13 @@ def language_outliers(messages: Sequence[str]) -> dict[int, Literal["mixed", "ot
 
 
 def _familiar_share(text: str, familiar: set[str]) -> float:
+    """Return the share of a text's words that are in `familiar`, or 1 if it has no words."""
     words = _WORD.findall(text.lower())
     return sum(map(familiar.__contains__, words)) / len(words) if words else 1.0
 
 
 def _is_mixed(text: str, usual: str, familiar: set[str]) -> bool:
-    """Return whether a phrase is in another language and the rest in the usual one."""
+    """Whether a text is in the `usual` language but contains a phrase in another."""
     for phrase in _unfamiliar_phrases(text, familiar):
         language, odds = _identify(phrase, usual)
         if odds >= PHRASE_ODDS:
@@ -101,8 +102,8 @@ def _unfamiliar_phrases(text: str, familiar: set[str]) -> Iterator[str]:
         words = list(run)
         start, end = words[0].start(), words[-1].end()
         opens_sentence = text[:start].rstrip(" ¿¡")[-1:] in ("", ".", "!", "?", "\n")
-        fewest = SHORTEST_OPENING if opens_sentence else SHORTEST_PHRASE
-        if len(words) >= fewest or _OTHER_SCRIPT.search(text, start, end):
+        min_words = MIN_OPENING_WORDS if opens_sentence else MIN_PHRASE_WORDS
+        if len(words) >= min_words or _OTHER_SCRIPT.search(text, start, end):
             yield text[start:end]
 
 
@@ -111,7 +112,7 @@ def _identify(text: str, expected: str) -> tuple[str, float]:
     """Return the likeliest language, and how many times likelier it is than the expected one."""
     if not _WORD.search(text):
         return NO_LANGUAGE, 1.0
-    ranked = _model().rank(text)
+    ranked = _language_identifier().rank(text)
     language, probability = ranked[0]
     if language == NO_LANGUAGE:
         return NO_LANGUAGE, 1.0
@@ -119,7 +120,7 @@ def _identify(text: str, expected: str) -> tuple[str, float]:
 
 
 @cache
-def _model() -> Any:
+def _language_identifier() -> Any:
     from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
     return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)

@@ -21,14 +21,19 @@ from evalcore.workspace.topics.clustering import Indices
 from evalcore.workspace.topics.languages import non_english_share
 
 TOPICS_FORMAT = 2
-"""Topics that were stored in an earlier format may be named after people, and are found again."""
+"""Topics stored in an earlier format may be named after people, so they are rebuilt."""
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+SAMPLE = 500
+SUGGEST_FROM = 0.2
+"""Above this share of logs in other languages, the multilingual encoder is recommended."""
 
 
 @dataclass(frozen=True)
 class TopicOptions:
-    """How topics are found. With no `count`, the logs decide how many there are.
+    """The settings of a topic build. With no `count`, the data decides the number of topics.
 
-    With `exact`, the encoder reads every message, however many there are.
+    The default `model` is all-MiniLM-L6-v2, with 8-bit weights on onnxruntime. With `exact`, the
+    encoder reads every message, however many there are.
     """
 
     model: str = FAST
@@ -39,6 +44,7 @@ class TopicOptions:
     def embed(
         self, suite: SuiteStore, texts: Sequence[str], progress: Progress = silent
     ) -> Vectors:
+        """Embed every text with this encoder, using the suite's cache."""
         return embed(texts, self.model, suite.folder, progress)
 
     def embed_sample(
@@ -49,9 +55,9 @@ class TopicOptions:
         logs: Indices,
         required: Sequence[int] = (),
     ) -> SampledVectors:
-        """Embed distinct texts: all of them or, of very many, a sample and the `required` rows.
+        """Embed distinct texts. Of very many, encode only a sample and the `required` rows.
 
-        `logs` is the number of logs that each text stands for.
+        `logs` is the number of logs that have each text.
         """
         encode = partial(self.embed, suite, progress=progress)
         if not self.samples(len(texts)):
@@ -61,42 +67,40 @@ class TopicOptions:
     def embed_logs(
         self, suite: SuiteStore, texts: Sequence[str], progress: Progress = silent
     ) -> Vectors:
-        """Return a vector for each log's words. Of very many distinct ones, most are predicted."""
+        """Return a vector for each text, repeats included. Of very many, most are predicted."""
         logs = Counter(texts)
         row_of = {text: row for row, text in enumerate(logs)}
         vectors = self.embed_sample(suite, list(logs), progress, np.array([*logs.values()]))
         return vectors[np.array([row_of[text] for text in texts], np.intp)]
 
     def samples(self, messages: int) -> bool:
-        """Whether the encoder reads only some of so many distinct messages."""
+        """Whether this many distinct messages would be sampled, rather than all encoded."""
         return not self.exact and sample_size(messages) < messages
 
 
 def last_options(suite: SuiteStore) -> TopicOptions:
+    """Return the options of the suite's last topic build, or the defaults if it had none."""
     return TopicOptions(**{name: v for name, v in _last_build(suite).items() if name != "format"})
 
 
 def has_current_topics(suite: SuiteStore) -> bool:
+    """Whether the suite's topics were built in the current storage format."""
     return _last_build(suite).get("format") == TOPICS_FORMAT
 
 
 def _last_build(suite: SuiteStore) -> dict[str, Any]:
+    """Return the stored options and format number of the last topic build."""
     with suite.reading() as session:
         return suite.row(session).clustering or {}
 
 
 def topics_lock(suite: SuiteStore, progress: Progress) -> AbstractContextManager[None]:
-    """Hold the lock under which logs move between topics and categories."""
+    """Return the lock to hold while moving logs between topics or categories."""
     return suite_lock(suite, "topics", progress, "Waiting for other work on the topics")
 
 
-MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-SAMPLE = 500
-SUGGEST_FROM = 0.2
-
-
 def encoder_advice(suite: SuiteStore) -> str | None:
-    """Suggest the multilingual encoder if many logs aren't English and the topics' encoder is."""
+    """Return advice to use the multilingual encoder if many logs aren't English, or else None."""
     if "multilingual" in last_options(suite).model:
         return None
     sample = select(LogRow.words).where(suite.live_logs).order_by(LogRow.fingerprint).limit(SAMPLE)

@@ -1,1 +1,1 @@
-"""The team's own categories: their list, what teaches them, and the filing of logs."""
+"""The team's own categories: their list, their labelled examples, and classifying logs."""

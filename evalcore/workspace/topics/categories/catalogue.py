@@ -15,16 +15,16 @@ from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import CategoryRow, ExampleRow, LogRow, QuestionRow, TopicRow
 
 NO_CATEGORY = 0
-"""Stands for "fits none" among categories' keys, which start at 1."""
-MOST_CATEGORIES, LONGEST_NAME = 1000, 200
-QUOTES, FINAL_STOPS = " \"'`\u201c\u201d\u2018\u2019", ".,;:!?\u3002\u3001"
+"""Stands for "fits no category" among category keys, which start at 1."""
+MAX_CATEGORIES, MAX_CATEGORY_NAME_LENGTH = 1000, 200
+QUOTES, FINAL_PUNCTUATION = " \"'`\u201c\u201d\u2018\u2019", ".,;:!?\u3002\u3001"
 STATED = func.coalesce(LogRow.stated_category, LogRow.label)
-"""The category that a log's file gave it. With none mapped, the label is the category."""
+"""The category that a log was imported with. If no category column was mapped, it is the label."""
 
 
 @dataclass(frozen=True)
 class Category:
-    """A category with its numbers of logs and examples. `drafted_by` marks one not yet accepted."""
+    """A category with its log and example counts. Only an unaccepted draft has `drafted_by`."""
 
     name: str
     description: str
@@ -34,7 +34,7 @@ class Category:
 
 
 def listed(suite: SuiteStore) -> ColumnElement[bool]:
-    """Return the condition that a category is in the suite's list."""
+    """Return a SQL condition for the suite's active categories: not removed, and not drafts."""
     own = CategoryRow.suite_key == suite.key
     return and_(own, ~CategoryRow.removed, CategoryRow.drafted_by.is_(None))
 
@@ -46,18 +46,19 @@ def category_names(session: Session, suite: SuiteStore) -> dict[int, str]:
 
 
 def listed_names(suite: SuiteStore) -> list[str]:
+    """Return the names of the suite's active categories, in alphabetical order."""
     with suite.reading() as session:
         return sorted(category_names(session, suite).values(), key=folded)
 
 
 def resolve_category(suite: SuiteStore, name: str) -> str:
-    """Return a category's name as the list spells it, or raise InputError."""
+    """Return the canonical name of the category that `name` matches, or raise InputError."""
     with suite.reading() as session:
         return UNCATEGORISED if means_none(name) else CategoryList(session, suite).get(name).name
 
 
 def new_name_notice(name: str, before: Sequence[str]) -> str:
-    """Say that a name started a category, with any that it is nearly, or the start of."""
+    """Return a notice if `name` is not among the categories `before`, with a did-you-mean hint."""
     if means_none(name) or spelling(name) in map(spelling, before):
         return ""
     longer = [each for each in before if spelling(each).startswith(spelling(name))]
@@ -71,14 +72,14 @@ def has_categories(suite: SuiteStore) -> bool:
 
 
 def list_categories(suite: SuiteStore) -> list[Category]:
-    """Return the categories and the drafts, busiest first."""
+    """Return the active and drafted categories, those with most logs first."""
     rows = select(CategoryRow).filter_by(suite_key=suite.key, removed=False)
-    filed = select(LogRow.category_key, func.count()).where(LogRow.category_key.is_not(None))
-    filed = filed.where(LogRow.category_key.in_(rows.with_only_columns(CategoryRow.key)))
-    taught = select(ExampleRow.category_key, func.count()).filter_by(undone=False)
+    log_counts = select(LogRow.category_key, func.count()).where(LogRow.category_key.is_not(None))
+    log_counts = log_counts.where(LogRow.category_key.in_(rows.with_only_columns(CategoryRow.key)))
+    example_query = select(ExampleRow.category_key, func.count()).filter_by(undone=False)
     with suite.reading() as session:
-        logs = dict(session.execute(filed.group_by(LogRow.category_key)).all())
-        examples = dict(session.execute(taught.group_by(ExampleRow.category_key)).all())
+        logs = dict(session.execute(log_counts.group_by(LogRow.category_key)).all())
+        examples = dict(session.execute(example_query.group_by(ExampleRow.category_key)).all())
         found = [
             Category(
                 row.name,
@@ -93,7 +94,7 @@ def list_categories(suite: SuiteStore) -> list[Category]:
 
 
 def stated_names(session: Session, suite: SuiteStore) -> list[str]:
-    """Return the categories that logs' files state. With none mapped, the label is the category."""
+    """Return the distinct category names that logs were imported with, or else their labels."""
     stated = select(LogRow.stated_category).where(LogRow.stated_category.is_not(None))
     labels = select(LogRow.label).where(LogRow.label.is_not(None), LogRow.stated_category.is_(None))
     names = (session.scalars(each.where(suite.live_logs).distinct()) for each in (stated, labels))
@@ -101,20 +102,21 @@ def stated_names(session: Session, suite: SuiteStore) -> list[str]:
 
 
 def spelling(name: str) -> str:
-    """Normalize a name: letter case, spacing, width, quotes and a final stop don't count."""
+    """Normalize a name's case, spacing, width, quotes and final punctuation, for comparison."""
     plain = folded(" ".join(unicodedata.normalize("NFKC", name).split()))
-    return plain.lstrip(QUOTES).rstrip(QUOTES + FINAL_STOPS) or plain
+    return plain.lstrip(QUOTES).rstrip(QUOTES + FINAL_PUNCTUATION) or plain
 
 
 def means_none(name: str) -> bool:
+    """Whether a name is "Uncategorised", which stands for no category."""
     return spelling(name) in (spelling(UNCATEGORISED), "uncategorized")
 
 
 class CategoryList:
-    """A suite's categories in one transaction.
+    """Looks up and edits a suite's categories within one transaction.
 
-    Logs, labels and cases find a category by any name that it has had. A change to the list needs
-    its current one.
+    Logs, labels and cases find a category by any name that it has had. Editing a category needs its
+    current name.
     """
 
     def __init__(self, session: Session, suite: SuiteStore) -> None:
@@ -122,107 +124,115 @@ class CategoryList:
         rows = session.scalars(select(CategoryRow).filter_by(suite_key=suite.key)).all()
         uses = Counter(spelling(row.name) for row in rows)
         self._lookalikes = {folded(row.name) for row in rows if uses[spelling(row.name)] > 1}
-        self._by_name = {self._key(name): row for row in rows for name in row.former_names or ()}
-        self._by_name |= {self._key(row.name): row for row in rows}
+        self._by_name = {
+            self._lookup_key(name): row for row in rows for name in row.former_names or ()
+        }
+        self._by_name |= {self._lookup_key(row.name): row for row in rows}
 
     @property
     def names(self) -> list[str]:
-        return list(dict.fromkeys(row.name for row in self._by_name.values() if _is_listed(row)))
+        """The current names of the active categories."""
+        return list(dict.fromkeys(row.name for row in self._by_name.values() if _is_active(row)))
 
     def knows(self, name: str) -> bool:
         """Whether any category has had this name, even a draft or a removed one."""
-        return self._key(name) in self._by_name
+        return self._lookup_key(name) in self._by_name
 
     def find(self, name: str) -> CategoryRow | None:
-        row = self._by_name.get(self._key(name))
-        return row if row and _is_listed(row) else None
+        """Return the active category with this current or former name, if there is one."""
+        row = self._by_name.get(self._lookup_key(name))
+        return row if row and _is_active(row) else None
 
     def current_name(self, name: str) -> str:
-        """Return what a category is called now. Any other name is returned as it is."""
+        """Return the current name of a category. An unknown name is returned unchanged."""
         row = self.find(name)
         return row.name if row else name
 
     def get(self, name: str) -> CategoryRow:
-        """Return a category or a draft, or raise InputError."""
-        row = self._by_name.get(self._key(name))
+        """Return the category or draft with this current name, or raise InputError."""
+        row = self._by_name.get(self._lookup_key(name))
         if row is None or row.removed:
             raise InputError(f"There is no category “{name}”.{did_you_mean(name, self.names, 0.6)}")
-        if self._key(row.name) != self._key(name):
+        if self._lookup_key(row.name) != self._lookup_key(name):
             raise InputError(f"“{name}” is now “{row.name}”.")
         return row
 
     def start(self, name: str) -> CategoryRow:
-        """Do as `add` does, but take a former name back from the category that had it."""
-        row = self._by_name.get(self._key(name))
-        if row and self._key(row.name) != self._key(name):
+        """Like `add`, but if `name` is a category's former name, create a new category for it."""
+        row = self._by_name.get(self._lookup_key(name))
+        if row and self._lookup_key(row.name) != self._lookup_key(name):
             row.former_names = [
-                old for old in row.former_names if self._key(old) != self._key(name)
+                old for old in row.former_names if self._lookup_key(old) != self._lookup_key(name)
             ]
-            del self._by_name[self._key(name)]
+            del self._by_name[self._lookup_key(name)]
         return self.add(name)
 
     def add(self, name: str, *, named_from_logs: bool = False) -> CategoryRow:
-        """Return the category with this name, which is started or brought back if need be."""
-        row = self._by_name.get(self._key(name))
+        """Return the category with this name, creating, restoring or accepting it as needed."""
+        row = self._by_name.get(self._lookup_key(name))
         if row is None:
-            if len(self._by_name) >= MOST_CATEGORIES and len(self.names) >= MOST_CATEGORIES:
-                raise InputError(f"A suite can have {MOST_CATEGORIES:,} categories, and no more.")
-            row = CategoryRow(suite_key=self._suite.key, name=_valid(name))
+            if len(self._by_name) >= MAX_CATEGORIES and len(self.names) >= MAX_CATEGORIES:
+                raise InputError(f"A suite can have {MAX_CATEGORIES:,} categories, and no more.")
+            row = CategoryRow(suite_key=self._suite.key, name=_validated_name(name))
             row.named_from_logs = named_from_logs
             self._session.add(row)
-            self._by_name[self._key(name)] = row
+            self._by_name[self._lookup_key(name)] = row
         row.removed, row.drafted_by = False, None
         self._session.flush()
         return row
 
     def key_for(self, name: str, *, named_from_logs: bool = False) -> int | None:
-        """Return the key of a category, which a new name starts, or None for `UNCATEGORISED`."""
+        """Return the key of a category, adding it if needed, or None for `UNCATEGORISED`."""
         return None if means_none(name) else self.add(name, named_from_logs=named_from_logs).key
 
     def rename(self, row: CategoryRow, name: str) -> CategoryRow:
-        """Rename a category, or merge it into the one that has the name. Return what it became."""
-        name, other = _valid(name), self._by_name.get(self._key(name))
-        if other and other is not row and self._key(other.name) == self._key(name):
+        """Rename a category, or merge it into the one that has that name. Return the result."""
+        name, other = _validated_name(name), self._by_name.get(self._lookup_key(name))
+        if other and other is not row and self._lookup_key(other.name) == self._lookup_key(name):
             return self._merge(row, self.add(name))
         if other and other is not row and self._is_stated(name):
             raise InputError(
-                f"Logs whose file says “{name}” are filed under “{other.name}”, and would move. "
-                "Choose another name."
+                f"Logs whose file says “{name}” are in the category “{other.name}”, and would "
+                "move. Choose another name."
             )
-        self._retheme(row.name, name)
+        self._rename_theme(row.name, name)
         row.former_names, row.name = [*(row.former_names or ()), row.name], name
-        self._by_name[self._key(name)] = row
+        self._by_name[self._lookup_key(name)] = row
         return row
 
     def remove(self, row: CategoryRow) -> None:
-        """Take a category out of the list. Its logs fit none until they are filed again."""
+        """Remove a category. Its logs have no category until they are reclassified."""
         row.removed = True
-        self._repoint([LogRow.category_key, LogRow.nearest_key], row, None)
-        self._retheme(row.name, UNCATEGORISED)
+        self._replace_references([LogRow.category_key, LogRow.nearest_key], row, None)
+        self._rename_theme(row.name, UNCATEGORISED)
 
     def drop_unstated(self, stated: Collection[str]) -> None:
-        """Delete the categories that logs started, if no log states them and nobody used them."""
-        kept = {self._by_name.get(self._key(name)) for name in stated}
+        """Delete unused categories that came from imported logs and are no longer in `stated`."""
+        kept = {self._by_name.get(self._lookup_key(name)) for name in stated}
         used = set(self._session.scalars(select(ExampleRow.category_key).distinct()))
         for row in set(self._by_name.values()) - kept:
             if row.stated_by_logs and not row.description and row.key not in used:
                 self.remove(row)
                 self._session.delete(row)
 
-    def _key(self, name: str) -> str:
-        """Normalize a name. Categories that an earlier release told apart stay apart."""
+    def _lookup_key(self, name: str) -> str:
+        """Return a name's lookup key. Similar names that an old release stored stay distinct."""
         exact = folded(" ".join(name.split()))
         return exact if exact in self._lookalikes else spelling(name)
 
     def _is_stated(self, name: str) -> bool:
-        return self._key(name) in map(self._key, stated_names(self._session, self._suite))
+        """Whether any log was imported with this category name."""
+        return self._lookup_key(name) in map(
+            self._lookup_key, stated_names(self._session, self._suite)
+        )
 
     def _merge(self, row: CategoryRow, into: CategoryRow) -> CategoryRow:
-        taught = update(ExampleRow).filter_by(category_key=row.key)
-        self._session.connection().execute(taught.values(started_category=False))
+        """Move a category's logs, examples and names to `into`, delete it, and return `into`."""
+        example_query = update(ExampleRow).filter_by(category_key=row.key)
+        self._session.connection().execute(example_query.values(started_category=False))
         columns = [LogRow.category_key, LogRow.nearest_key, ExampleRow.category_key]
-        self._repoint([*columns, QuestionRow.suggested], row, into.key)
-        self._retheme(row.name, into.name)
+        self._replace_references([*columns, QuestionRow.suggested], row, into.key)
+        self._rename_theme(row.name, into.name)
         into.former_names = [*(into.former_names or ()), *(row.former_names or ()), row.name]
         into.description = " ".join(filter(None, [into.description, row.description]))
         into.named_from_logs |= row.named_from_logs
@@ -230,17 +240,19 @@ class CategoryList:
         self._session.delete(row)
         return into
 
-    def _repoint(
+    def _replace_references(
         self,
         columns: Sequence[InstrumentedAttribute[int | None]],
         row: CategoryRow,
         key: int | None,
     ) -> None:
+        """Replace every reference to the category `row` in these columns with `key`."""
         for column in columns:
             moved = update(column.class_).where(column == row.key).values({column: key})
             self._session.connection().execute(moved)
 
-    def _retheme(self, old: str, new: str) -> None:
+    def _rename_theme(self, old: str, new: str) -> None:
+        """Change the theme of the topics that are under the category name `old` to `new`."""
         topics = update(TopicRow).filter_by(suite_key=self._suite.key, theme=old)
         self._session.execute(topics.values(theme=new))
 
@@ -248,7 +260,7 @@ class CategoryList:
 def describe_category(
     suite: SuiteStore, name: str, description: str, by: str, *, is_new: bool = False
 ) -> None:
-    """Set a category's description. A new name starts a category, and a draft is accepted."""
+    """Set a category's description, creating the category or accepting its draft if needed."""
     with suite.writing() as session:
         categories = CategoryList(session, suite)
         if is_new and (row := categories.find(name)) and spelling(row.name) == spelling(name):
@@ -259,7 +271,7 @@ def describe_category(
 
 
 def accept_drafts(suite: SuiteStore, names: Collection[str], by: str) -> None:
-    """Put categories that a model drafted in the list."""
+    """Accept categories that a model drafted, which makes them active."""
     with suite.writing() as session:
         categories = CategoryList(session, suite)
         for name in names:
@@ -268,7 +280,7 @@ def accept_drafts(suite: SuiteStore, names: Collection[str], by: str) -> None:
 
 
 def remove_category(suite: SuiteStore, name: str, by: str) -> None:
-    """Remove a category or a draft. Cases keep theirs, and using its name brings it back."""
+    """Remove a category or a draft. Cases keep it, and using its name again restores it."""
     with suite.writing() as session:
         categories = CategoryList(session, suite)
         row = categories.get(name)
@@ -276,16 +288,18 @@ def remove_category(suite: SuiteStore, name: str, by: str) -> None:
         suite.note(session, by, "removed a category", row.name)
 
 
-def _is_listed(row: CategoryRow) -> bool:
+def _is_active(row: CategoryRow) -> bool:
+    """Whether a category is active: not removed, and not an unaccepted draft."""
     return not row.removed and row.drafted_by is None
 
 
-def _valid(name: str) -> str:
+def _validated_name(name: str) -> str:
+    """Normalize a category name's whitespace. Raise if it is empty, reserved or too long."""
     name = " ".join(name.split())
     if not name:
         raise InputError("A category needs a name.")
     if means_none(name):
         raise InputError(f"“{UNCATEGORISED}” stands for the logs that fit no category.")
-    if len(name) > LONGEST_NAME:
+    if len(name) > MAX_CATEGORY_NAME_LENGTH:
         raise InputError(f"“{shorten(name, 40)}” is too long for a category's name.")
     return name

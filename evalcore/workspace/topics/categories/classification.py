@@ -1,4 +1,4 @@
-"""Classifying every log, and whether that has been done since the categories last changed."""
+"""Classifying every log into a category, and detecting when that must be done again."""
 
 import logging
 from collections.abc import Sequence
@@ -16,14 +16,14 @@ from evalcore.models.vectors import blocks
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import CategoryRow, ExampleRow, ImportRow, LogRow
 from evalcore.workspace.topics.categories.catalogue import (
-    MOST_CATEGORIES,
+    MAX_CATEGORIES,
     CategoryList,
     category_names,
     listed,
     means_none,
     stated_names,
 )
-from evalcore.workspace.topics.categories.classifier import CategoryModel, Place
+from evalcore.workspace.topics.categories.classifier import Assignment, CategoryModel
 from evalcore.workspace.topics.categories.questions import (
     OPEN_AT_ONCE,
     load_asked,
@@ -31,16 +31,20 @@ from evalcore.workspace.topics.categories.questions import (
     store_questions,
 )
 from evalcore.workspace.topics.categories.topic_alignment import nest_topics, restore_themes
-from evalcore.workspace.topics.categories.training_data import FiledLog, load_training
+from evalcore.workspace.topics.categories.training_data import TrainingLog, load_training
 from evalcore.workspace.topics.options import TopicOptions, last_options, topics_lock
+
+log = logging.getLogger("evalcore")
 
 
 @dataclass(frozen=True)
 class Filing:
-    """The outcome of filing the logs.
+    """The outcome of classifying a suite's logs. Its field names are stored keys.
 
-    `labelled` logs have their category from a person or their file. `moved` are the others whose
-    category changed. Of `checked` random logs, `right` would be filed right without their labels.
+    `inputs` is a hash of what the result depends on. `labelled` logs got their category from a
+    person or an import, `unfiled` logs have none, and `moved` counts the unlabelled logs whose
+    category changed. Of `checked` random logs, the classifier gets `right` right without their
+    labels.
     """
 
     inputs: str = ""
@@ -53,23 +57,24 @@ class Filing:
 
     @property
     def accuracy(self) -> stats.Rate:
-        """The estimated share of the unlabelled logs that are filed right."""
+        """The estimated accuracy of the classifier on the unlabelled logs."""
         return stats.share(self.right, self.checked)
 
 
 def last_filing(suite: SuiteStore) -> Filing:
+    """Return the stored outcome of the last classification, or an empty one."""
     with suite.reading() as session:
         return Filing(**suite.row(session).filing or {})
 
 
 def needs_filing(suite: SuiteStore) -> bool:
-    """Whether the categories, their examples or the logs have changed since the last filing."""
+    """Whether the categories, examples or logs have changed since the last classification."""
     with suite.reading() as session:
-        return filing_inputs(session, suite) != Filing(**suite.row(session).filing or {}).inputs
+        return _inputs_hash(session, suite) != Filing(**suite.row(session).filing or {}).inputs
 
 
-def filing_inputs(session: Session, suite: SuiteStore) -> str:
-    """Hash what filing depends on. It is empty while there is nothing to file under."""
+def _inputs_hash(session: Session, suite: SuiteStore) -> str:
+    """Hash the categories, examples and imports. Return "" if there are no categories."""
     described = select(CategoryRow.key, CategoryRow.name, CategoryRow.description)
     categories = session.execute(described.where(listed(suite)).order_by(CategoryRow.key)).all()
     if not categories and not stated_names(session, suite):
@@ -85,9 +90,6 @@ def filing_inputs(session: Session, suite: SuiteStore) -> str:
     )
 
 
-log = logging.getLogger("evalcore")
-
-
 def file_logs(
     suite: SuiteStore,
     settings: Settings,
@@ -95,10 +97,10 @@ def file_logs(
     options: TopicOptions | None = None,
     ask: int | None = None,
 ) -> Filing:
-    """File the logs, unless nothing has changed, and choose the next questions for people.
+    """Classify the logs if anything has changed, and choose the next logs for people to label.
 
-    With `ask`, that many questions are chosen, changed or not. `options` are those of topics that
-    are about to be built, and may name another encoder.
+    With `ask`, that many questions are chosen even if nothing changed. `options` are those of
+    topics that are about to be built, and may name another encoder.
     """
     with topics_lock(suite, progress):
         last, before = last_options(suite), last_filing(suite)
@@ -106,46 +108,46 @@ def file_logs(
         is_new_encoder = bool(before.inputs) and options.model != last.model
         if not (ask or is_new_encoder or needs_filing(suite)):
             return before
-        _list_stated_categories(suite)
+        _sync_stated_categories(suite)
         with suite.reading() as session:
-            inputs, training = filing_inputs(session, suite), load_training(session, suite)
+            inputs, training = _inputs_hash(session, suite), load_training(session, suite)
             asked = load_asked(session, suite)
         model = CategoryModel(suite, training, options, progress)
-        filed = {each.key: model.filing_of(each) for each in training.logs}
+        assigned = {each.key: model.classify(each) for each in training.logs}
         right = model.would_be_right(asked.sample(training.labelled))
         planned = plan_questions(training, model, asked, ask or OPEN_AT_ONCE)
         changed = [
-            each for each in training.logs if filed[each.key] != (each.category, each.nearest)
+            each for each in training.logs if assigned[each.key] != (each.category, each.nearest)
         ]
-        moved = [each for each in changed if filed[each.key][0] != each.category]
-        filing = Filing(
+        moved = [each for each in changed if assigned[each.key][0] != each.category]
+        outcome = Filing(
             inputs,
-            logs=len(filed),
+            logs=len(assigned),
             labelled=len(training.labelled),
-            unfiled=sum(category is None for category, _ in filed.values()),
+            unfiled=sum(category is None for category, _ in assigned.values()),
             moved=sum(each.key not in training.labelled for each in moved),
             checked=len(right),
             right=sum(right),
         )
-        progress("Filing the logs", 1, 2)
-        _store(suite, [(each, filed[each.key]) for each in changed])
+        progress("Classifying the logs", 1, 2)
+        _store_categories(suite, [(each, assigned[each.key]) for each in changed])
         if training.descriptions:
             nest_topics(suite, last, settings)
         elif before.unfiled < before.logs:
             restore_themes(suite, settings)
         with suite.writing() as session:
             store_questions(session, suite, planned)
-            suite.row(session).filing = asdict(filing)
-        return filing
+            suite.row(session).filing = asdict(outcome)
+        return outcome
 
 
-def _list_stated_categories(suite: SuiteStore) -> None:
-    """Make the list follow the categories that logs' files state."""
+def _sync_stated_categories(suite: SuiteStore) -> None:
+    """Add the categories that logs were imported with, and drop those that no log has any more."""
     with suite.writing() as session:
         categories, stated = CategoryList(session, suite), stated_names(session, suite)
         new = [name for name in stated if not categories.knows(name) and not means_none(name)]
-        if len(new) + len(categories.names) > MOST_CATEGORIES:
-            log.warning(f"The logs state over {MOST_CATEGORIES:,} categories, so none is added.")
+        if len(new) + len(categories.names) > MAX_CATEGORIES:
+            log.warning(f"The logs state over {MAX_CATEGORIES:,} categories, so none is added.")
             new = []
         for name in new:
             try:
@@ -155,8 +157,8 @@ def _list_stated_categories(suite: SuiteStore) -> None:
         categories.drop_unstated(stated)
 
 
-def _store(suite: SuiteStore, changes: Sequence[tuple[FiledLog, Place]]) -> None:
-    """Write logs' categories, except where a person has changed the log or the list meanwhile."""
+def _store_categories(suite: SuiteStore, changes: Sequence[tuple[TrainingLog, Assignment]]) -> None:
+    """Store logs' new categories, unless a person changed the log or the category meanwhile."""
     statement = update(LogRow).where(
         LogRow.key == bindparam("log"),
         LogRow.category_key.is_not_distinct_from(bindparam("was")),

@@ -1,7 +1,10 @@
 """The classifier of logs into categories: kernel ridge regression from a few labelled texts.
 
-The kernel adds three similarities: of meaning, of spelling, which catches typos and product names,
-and of neighbourhood in the traffic, which lets one example teach its whole cluster.
+The kernel adds three similarities: of embeddings, of character n-grams, which catches typos and
+product names, and of neighbourhood in the traffic, which lets one example label its whole cluster.
+At most 2,000 examples are used. A log fits a category if it scores at least half of the median
+example's leave-one-out score. People are asked to label the uncertain logs that have uncertain
+neighbours.
 """
 
 from collections import Counter
@@ -18,19 +21,28 @@ from evalcore.core.progress import Progress
 from evalcore.models.vectors import Vectors, blocks
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.topics.categories.catalogue import NO_CATEGORY
-from evalcore.workspace.topics.categories.training_data import FiledLog, Training, seed_examples
+from evalcore.workspace.topics.categories.training_data import Training, TrainingLog, seed_examples
 from evalcore.workspace.topics.clustering import NEIGHBOURS, Indices, nearest, sketch
 from evalcore.workspace.topics.options import TopicOptions
 from evalcore.workspace.topics.words import CHARACTERS_READ, count_terms
 
-MEANING, SPELLING, NEIGHBOURHOOD = 0.4, 0.3, 0.3  # Their shares of the kernel.
-MEANING_DECAY, NEIGHBOURHOOD_DECAY = 3, 6  # A similarity is exp(decay * (cosine - 1)).
+EMBEDDING_WEIGHT, NGRAM_WEIGHT, NEIGHBOURHOOD_WEIGHT = 0.4, 0.3, 0.3  # Shares of the kernel.
+EMBEDDING_DECAY, NEIGHBOURHOOD_DECAY = 3, 6  # A similarity is exp(decay * (cosine - 1)).
 RIDGE = 0.2
-SMOOTHING = 2
+SMOOTHING_ROUNDS = 2
 LANDMARKS = 3000
-NGRAMS = (3, 4, 5)
-DOUBT_POWER = 3  # The higher, the more a question goes to what is new, and not to what is busy.
-BLOCK = 4096
+NGRAM_SIZES = (3, 4, 5)
+UNCERTAINTY_EXPONENT = 3  # A higher one sends questions to unfamiliar logs rather than common ones.
+BLOCK_SIZE = 4096
+MAX_PREDICTIONS = 6
+THRESHOLD_SHARE, MIN_THRESHOLD = 0.5, 0.15
+"""The score threshold is this share of the median leave-one-out score, and at least the minimum.
+
+Scores rise with the number of examples, so no fixed threshold suits every suite.
+"""
+
+Assignment = tuple[int | None, int | None]
+"""The keys of the category that a log fits, if any, and of its likeliest category."""
 
 
 class Features:
@@ -40,7 +52,7 @@ class Features:
         self.vectors = vectors
         landmarks = sketch(vectors, seed=seed, size=LANDMARKS)
         self.landmarks, self.cells = landmarks.rows, landmarks.cells
-        self.points = landmarks.smoothed(SMOOTHING)
+        self.points = landmarks.smoothed(SMOOTHING_ROUNDS)
         # Splitting each distinct word once is several times as fast as splitting each text.
         self._words, words = count_terms(text[:CHARACTERS_READ].lower().split() for text in texts)
         ngrams, _ = count_terms(map(_ngrams, words))
@@ -58,21 +70,21 @@ class Features:
 
 @dataclass(frozen=True)
 class Predictions:
-    """For each text: its likeliest classes, best first, and their scores. A sure one is about 1."""
+    """Each text's likeliest classes, best first, and their scores. A sure score is about 1."""
 
     classes: Indices
     scores: Vectors
 
     @property
     def doubt(self) -> Vectors:
-        """How little is known of each text, from 0 to 1: by its best score, and by its lead."""
+        """Each text's uncertainty from 0 to 1, from its best score and its lead over the next."""
         second = self.scores[:, 1].clip(0) if self.scores.shape[1] > 1 else 0
         doubt: Vectors = (1 - self.scores[:, 0] + second / 2).clip(0, 1)
         return doubt
 
 
 class Classifier:
-    """Learns the classes of some rows of `features`. A class is any integer."""
+    """Kernel ridge regression, fitted to the integer `classes` of some `rows` of `features`."""
 
     def __init__(self, features: Features, rows: Indices, classes: Indices) -> None:
         self._features, self._vectors = features, features.vectors[rows]
@@ -80,8 +92,11 @@ class Classifier:
         self._targets = np.eye(len(self._classes), dtype=np.float32)[columns]
         ngrams, cells = features.ngrams(rows), features.cells[rows]
         neighbourhoods = _similarity(features.points, features.points[cells], NEIGHBOURHOOD_DECAY)
-        kernel = MEANING * _similarity(self._vectors, self._vectors, MEANING_DECAY)
-        kernel += SPELLING * (ngrams @ ngrams.T).toarray() + NEIGHBOURHOOD * neighbourhoods[cells]
+        kernel = EMBEDDING_WEIGHT * _similarity(self._vectors, self._vectors, EMBEDDING_DECAY)
+        kernel += (
+            NGRAM_WEIGHT * (ngrams @ ngrams.T).toarray()
+            + NEIGHBOURHOOD_WEIGHT * neighbourhoods[cells]
+        )
         self._inverse = np.linalg.inv(kernel + RIDGE * np.eye(len(rows), dtype=np.float32))
         self._weights = self._inverse @ self._targets
         self._known_ngrams = np.unique(ngrams.indices)
@@ -89,7 +104,7 @@ class Classifier:
         self._by_landmark = neighbourhoods @ self._weights
 
     def predict(self, most: int) -> Predictions:
-        """Return every text's likeliest classes, up to `most`."""
+        """Return up to `most` likeliest classes for every text in the features."""
         parts = [self._ranked(scores, most) for scores in self._scores()]
         return Predictions(
             np.concatenate([part.classes for part in parts]),
@@ -97,31 +112,33 @@ class Classifier:
         )
 
     def leave_one_out(self) -> Predictions:
-        """Return what each example would be predicted as without its own label (Allen, 1974)."""
+        """Predict each training example as if its own label were left out (Allen, 1974)."""
         residuals = (self._weights / self._inverse.diagonal()[:, None]).astype(np.float32)
         return self._ranked(self._targets - residuals, 1)
 
     def _scores(self) -> Iterator[Vectors]:
+        """Yield the matrix of class scores for each block of texts."""
         features = self._features
-        for block in blocks(len(features.vectors), BLOCK):
-            meaning = _similarity(features.vectors[block], self._vectors, MEANING_DECAY)
+        for block in blocks(len(features.vectors), BLOCK_SIZE):
+            meaning = _similarity(features.vectors[block], self._vectors, EMBEDDING_DECAY)
             yield (
-                MEANING * (meaning @ self._weights)
-                + SPELLING * (features.ngrams(block)[:, self._known_ngrams] @ self._by_ngram)
-                + NEIGHBOURHOOD * self._by_landmark[features.cells[block]]
+                EMBEDDING_WEIGHT * (meaning @ self._weights)
+                + NGRAM_WEIGHT * (features.ngrams(block)[:, self._known_ngrams] @ self._by_ngram)
+                + NEIGHBOURHOOD_WEIGHT * self._by_landmark[features.cells[block]]
             )
 
     def _ranked(self, scores: Vectors, most: int) -> Predictions:
+        """Keep the `most` best-scoring classes of each row of `scores`."""
         best = np.argsort(-scores, axis=1)[:, :most]
         return Predictions(self._classes[best], np.take_along_axis(scores, best, 1))
 
 
 class QuestionPicker:
-    """Picks the texts whose labels would teach the most: doubtful ones among doubtful ones."""
+    """Picks the texts that are most useful to label: uncertain ones with uncertain neighbours."""
 
     def __init__(self, features: Features, doubt: Vectors) -> None:
         self._features = features
-        self._need = doubt[features.landmarks].astype(np.float64) ** DOUBT_POWER
+        self._need = doubt[features.landmarks].astype(np.float64) ** UNCERTAINTY_EXPONENT
         self._neighbours, cosines = nearest(features.points, features.points, NEIGHBOURS + 1)
         self._weights = np.exp(NEIGHBOURHOOD_DECAY * (cosines - 1))
 
@@ -138,29 +155,20 @@ class QuestionPicker:
 
 
 def _similarity(rows: Vectors, others: Vectors, decay: float) -> Vectors:
+    """Return the kernel matrix exp(decay * (cosine - 1)) between two sets of unit vectors."""
     similarity: Vectors = rows @ (decay * others.T)
     similarity -= decay
     return np.exp(similarity, out=similarity)
 
 
 def _ngrams(word: str) -> Iterator[str]:
+    """Yield the character n-grams of a word that is padded with spaces."""
     padded = f" {word} "
-    return (padded[at : at + n] for n in NGRAMS for at in range(len(padded) - n + 1))
-
-
-Place = tuple[int | None, int | None]
-"""The keys of the category that a log fits, if any, and of the likeliest."""
-
-SHARE_OF_USUAL_SCORE, LOWEST_FITS_FROM = 0.5, 0.15
-"""A log fits a category if it scores this share of what the median example does when left out.
-
-Scores rise with the number of examples, so no fixed mark suits both a short list and a long one.
-"""
-LIKELIEST = 6
+    return (padded[at : at + n] for n in NGRAM_SIZES for at in range(len(padded) - n + 1))
 
 
 class CategoryModel:
-    """A classifier that is fitted to a suite. If every log is labelled, nothing is embedded."""
+    """A classifier fitted to a suite's logs. If every log is labelled, nothing is embedded."""
 
     def __init__(
         self, suite: SuiteStore, training: Training, options: TopicOptions, progress: Progress
@@ -173,33 +181,35 @@ class CategoryModel:
         self._row_of: dict[str, int] = {}
         self._fitting: list[int] = []
         self._nearest: list[int] = []
-        self._fits_from = LOWEST_FITS_FROM
+        self._threshold = MIN_THRESHOLD
         if not all(training.labelled.get(log.key) for log in training.logs):
             self._fit(suite, options, progress)
 
-    def filing_of(self, log: FiledLog) -> Place:
-        told = self._training.labelled.get(log.key, self._training.examples.get(log.words))
-        if told:
-            return told, told
+    def classify(self, log: TrainingLog) -> Assignment:
+        """Return a log's category and its likeliest one, from its label or else by prediction."""
+        label = self._training.labelled.get(log.key, self._training.examples.get(log.words))
+        if label:
+            return label, label
         if self._predictions is None:
             return None, None
         row = self._row_of[log.words]
-        fitting = self._fitting[row] if told is None else None
+        fitting = self._fitting[row] if label is None else None
         return fitting or None, self._nearest[row] or None
 
     def likeliest(self, words: str) -> list[int]:
+        """Return the keys of the likeliest categories for a log's text, best first."""
         if self._predictions is None:
             return []
         return list(filter(None, self._predictions.classes[self._row_of[words]].tolist()))
 
     def would_be_right(self, keys: Collection[int]) -> list[bool]:
-        """Say whether each of these labelled logs would be filed so without its label."""
+        """For each labelled log in `keys`, say whether its leave-one-out prediction is right."""
         labelled, outcomes = self._training.labelled, []
         for log in self._training.logs:
             if log.key in keys and log.words in self._left_out:
                 category, score = self._left_out[log.words]
-                filed = category if score >= self._fits_from else NO_CATEGORY
-                outcomes.append(filed == labelled[log.key])
+                predicted = category if score >= self._threshold else NO_CATEGORY
+                outcomes.append(predicted == labelled[log.key])
         return outcomes
 
     def picker(self) -> QuestionPicker | None:
@@ -212,9 +222,11 @@ class CategoryModel:
         )
 
     def row_of(self, words: str) -> int:
+        """Return the index of a log's text in `texts`."""
         return self._row_of[words]
 
     def _fit(self, suite: SuiteStore, options: TopicOptions, progress: Progress) -> None:
+        """Embed the texts, train the classifier, set the threshold and predict every log."""
         training = self._training
         examples = training.sample()
         examples = {training.descriptions[key]: key for key in training.lacking} | examples
@@ -222,9 +234,9 @@ class CategoryModel:
         self._row_of = {text: row for row, text in enumerate(self.texts)}
         logs = Counter(chain(examples, (log.words for log in training.logs)))
         counts = np.array([logs[text] for text in self.texts])
-        taught = [self._row_of[text] for text in examples]
-        vectors = options.embed_sample(suite, self.texts, progress, counts, taught)[:]
-        progress("Filing the logs", 0, 2)
+        example_rows = [self._row_of[text] for text in examples]
+        vectors = options.embed_sample(suite, self.texts, progress, counts, example_rows)[:]
+        progress("Classifying the logs", 0, 2)
         self._features = Features(self.texts, vectors, options.seed)
         if training.lacking:
             described = options.embed(suite, list(training.descriptions.values()))
@@ -236,10 +248,10 @@ class CategoryModel:
         left_out = classifier.leave_one_out()
         pairs = zip(left_out.classes[:, 0].tolist(), left_out.scores[:, 0].tolist(), strict=True)
         self._left_out = dict(zip(examples, pairs, strict=True))
-        # Seeds were chosen for being alike, so their scores say nothing of a usual log's.
-        told = [score for text, (_, score) in self._left_out.items() if text in training.examples]
-        self._fits_from = max(LOWEST_FITS_FROM, SHARE_OF_USUAL_SCORE * median(told or [0]))
-        self._predictions = classifier.predict(LIKELIEST)
+        # Seeds were chosen for their similarity, so their scores are not those of a typical log.
+        labelled = [s for text, (_, s) in self._left_out.items() if text in training.examples]
+        self._threshold = max(MIN_THRESHOLD, THRESHOLD_SHARE * median(labelled or [0]))
+        self._predictions = classifier.predict(MAX_PREDICTIONS)
         best, scores = self._predictions.classes, self._predictions.scores
-        self._fitting = np.where(scores[:, 0] >= self._fits_from, best[:, 0], NO_CATEGORY).tolist()
+        self._fitting = np.where(scores[:, 0] >= self._threshold, best[:, 0], NO_CATEGORY).tolist()
         self._nearest = best[np.arange(len(best)), (best != NO_CATEGORY).argmax(axis=1)].tolist()

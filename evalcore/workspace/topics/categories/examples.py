@@ -1,4 +1,4 @@
-"""Examples that teach the categories, and splitting a category in two."""
+"""The labelled examples that train the category classifier, and splitting a category in two."""
 
 import math
 from collections.abc import Collection, Mapping, Sequence
@@ -27,17 +27,17 @@ from evalcore.workspace.topics.names import OTHER_SUBJECTS
 from evalcore.workspace.topics.options import last_options
 
 Source = Literal["queue", "person", "skip", "file", "group"]
-"""An answer in the queue, another correction, a skip, a file's text, or one log of a group."""
+"""Where an example came from: the queue, a correction, a skip, an imported file or a bulk label."""
 
-PER_TOPIC = 8
-"""How many logs of each topic teach an adopted theme. The rest stay free to be corrected."""
-SHOWN = 8
+EXAMPLES_PER_TOPIC = 8
+"""How many logs of each topic become examples of an adopted theme. The classifier does the rest."""
+MAX_SHOWN = 8
 
 
 def teach(
     session: Session, suite: SuiteStore, keys: Mapping[int, int | None], by: str, source: Source
 ) -> None:
-    """File each log under a category or under none, by their keys. Others follow at the filing."""
+    """Label logs, given a map of log key to category key or None, and store them as examples."""
     if not keys:
         return
     common = {"suite_key": suite.key, "by": require_reviewer(by), "source": source}
@@ -45,19 +45,19 @@ def teach(
     session.connection().execute(insert(ExampleRow), rows)
     for category in set(keys.values()):
         for logs in key_batches(log for log, key in keys.items() if key == category):
-            filed = update(LogRow).where(LogRow.key.in_(logs)).values(category_key=category)
-            session.connection().execute(filed)
+            statement = update(LogRow).where(LogRow.key.in_(logs)).values(category_key=category)
+            session.connection().execute(statement)
 
 
 def add_example(session: Session, suite: SuiteStore, example: ExampleRow, category: str) -> str:
-    """Store one person's word on a log or a case, and return its category's name.
+    """Store a person's label for a log or a case, and return the category's name.
 
-    A new name starts a category.
+    An unknown name creates a category.
     """
     categories = CategoryList(session, suite)
     example.started_category = not (categories.find(category) or means_none(category))
     example.suite_key, example.category_key = suite.key, categories.key_for(category)
-    if not _repeats_the_latest(session, example):
+    if not _is_duplicate(session, example):
         session.add(example)
     if example.log_key:
         session.get_one(LogRow, example.log_key).category_key = example.category_key
@@ -65,7 +65,7 @@ def add_example(session: Session, suite: SuiteStore, example: ExampleRow, catego
 
 
 def take_back(session: Session, suite: SuiteStore, example: ExampleRow) -> None:
-    """Undo an example, with the category that it started if nothing else has gone into that."""
+    """Undo an example, and remove the category that it created if that is otherwise unused."""
     example.undone = True
     if example.log_key and example.category_key:
         session.get_one(LogRow, example.log_key).category_key = None
@@ -77,7 +77,7 @@ def take_back(session: Session, suite: SuiteStore, example: ExampleRow) -> None:
 
 
 def label_log(suite: SuiteStore, log_key: int, category: str, by: str) -> str:
-    """File one log, and return its category's name."""
+    """Assign one log to a category, as a labelled example, and return the category's name."""
     with suite.writing() as session:
         if session.scalar(select(LogRow.key).filter_by(key=log_key).where(suite.live_logs)) is None:
             raise InputError("That log has been erased or removed.")
@@ -86,10 +86,14 @@ def label_log(suite: SuiteStore, log_key: int, category: str, by: str) -> str:
 
 
 def teach_from_case(
-    session: Session, suite: SuiteStore, row: CaseRow, was_in: str, by: str
+    session: Session, suite: SuiteStore, row: CaseRow, old_category: str, by: str
 ) -> None:
-    """Learn from a person's change of a case's category, if the suite has a list."""
-    if row.category != was_in and row.kind != "adversarial" and category_names(session, suite):
+    """Store an example if a person changed a case's category and the suite has categories."""
+    if (
+        row.category != old_category
+        and row.kind != "adversarial"
+        and category_names(session, suite)
+    ):
         example = ExampleRow(case_key=row.key, log_key=row.log_key, by=by, source="person")
         add_example(session, suite, example, row.category)
 
@@ -97,7 +101,7 @@ def teach_from_case(
 def forget_case(
     session: Session, suite: SuiteStore, row: CaseRow, by: str, since: datetime
 ) -> None:
-    """Take back what a person's decision on a case taught."""
+    """Undo the examples that a person's decisions on a case have added since a given time."""
     own = select(ExampleRow).filter_by(case_key=row.key, by=by).where(ExampleRow.at >= since)
     for example in session.scalars(own).all():
         take_back(session, suite, example)
@@ -106,10 +110,10 @@ def forget_case(
 def file_topics(
     session: Session, suite: SuiteStore, topics: Sequence[TopicRow], category: str, by: str
 ) -> str:
-    """File every log of some topics under a category, and return its name."""
+    """Label every log of these topics with a category, and return the category's name."""
     categories = CategoryList(session, suite)
-    is_borrowed = any(words_in(topic.name) & words_in(category) for topic in topics)
-    key = categories.key_for(category, named_from_logs=is_borrowed)
+    uses_topic_words = any(words_in(topic.name) & words_in(category) for topic in topics)
+    key = categories.key_for(category, named_from_logs=uses_topic_words)
     name = UNCATEGORISED if key is None else categories.current_name(category)
     logs = select(LogRow.key).where(LogRow.topic_key.in_([topic.key for topic in topics]))
     teach(session, suite, dict.fromkeys(session.scalars(logs), key), by, "group")
@@ -119,7 +123,7 @@ def file_topics(
 
 
 def adopt_topic(suite: SuiteStore, topic_id: int, by: str, name: str | None = None) -> str:
-    """Make a category of a topic, under the topic's name or another, and return the name."""
+    """Turn a topic into a category, named `name` or like the topic, and return the name."""
     with suite.writing() as session:
         topic = topic_row(session, suite, topic_id)
         name = file_topics(session, suite, [topic], name or topic.name, by)
@@ -128,7 +132,7 @@ def adopt_topic(suite: SuiteStore, topic_id: int, by: str, name: str | None = No
 
 
 def adopt_themes(suite: SuiteStore, themes: Collection[str], by: str) -> list[str]:
-    """Start the list with these themes or, with none named, all. Return their names."""
+    """Create the first categories from these themes (all if empty), and return their names."""
     with suite.writing() as session:
         categories = CategoryList(session, suite)
         if categories.names:
@@ -145,13 +149,15 @@ def adopt_themes(suite: SuiteStore, themes: Collection[str], by: str) -> list[st
         for topic in topics:
             if topic.theme in adopted:
                 key = categories.key_for(topic.theme, named_from_logs=True)
-                teach(session, suite, dict.fromkeys(_spread(session, topic), key), by, "group")
+                teach(
+                    session, suite, dict.fromkeys(_spread_sample(session, topic), key), by, "group"
+                )
         suite.note(session, by, "adopted themes as categories", count(len(adopted), "theme"))
     return adopted
 
 
 def adopt_column(suite: SuiteStore, column: str, by: str) -> int:
-    """File the logs by one of their unmapped columns, and return how many were filed.
+    """Take logs' categories from an unmapped column, and return how many logs got one.
 
     A log that a person has labelled keeps its category.
     """
@@ -174,7 +180,7 @@ def adopt_column(suite: SuiteStore, column: str, by: str) -> int:
 
 
 def examples_of(suite: SuiteStore, category: str) -> list[str]:
-    """Return a category's latest examples, or else some of the logs that it holds."""
+    """Return a few texts that illustrate a category: its examples first, then its other logs."""
     key = select(CategoryRow.key).filter_by(suite_key=suite.key, name=category).scalar_subquery()
     own = select(ExampleRow).filter_by(category_key=key, undone=False).subquery()
     texts = select(own.c.text).where(own.c.text.is_not(None)).order_by(own.c.key)
@@ -182,36 +188,38 @@ def examples_of(suite: SuiteStore, category: str) -> list[str]:
     taught = logs.join(own, own.c.log_key == LogRow.key).order_by(own.c.key.desc())
     with suite.reading() as session:
         found = [
-            text for query in (taught, texts, logs) for text in session.scalars(query.limit(SHOWN))
+            text
+            for query in (taught, texts, logs)
+            for text in session.scalars(query.limit(MAX_SHOWN))
         ]
-    return list(dict.fromkeys(found))[:SHOWN]
+    return list(dict.fromkeys(found))[:MAX_SHOWN]
 
 
-def _repeats_the_latest(session: Session, example: ExampleRow) -> bool:
-    """Whether the same person said the same of this log last, as a second tab or click does."""
+def _is_duplicate(session: Session, example: ExampleRow) -> bool:
+    """Whether an example duplicates the log's latest one, as a double click would."""
     standing = select(ExampleRow).filter_by(log_key=example.log_key, undone=False)
     latest = example.log_key and session.scalar(standing.order_by(ExampleRow.key.desc()).limit(1))
     same = attrgetter("case_key", "category_key", "by", "source")
     return bool(latest) and same(latest) == same(example)
 
 
-def _spread(session: Session, topic: TopicRow) -> Sequence[int]:
-    """Return the keys of logs that reach from a topic's centre towards its edge."""
+def _spread_sample(session: Session, topic: TopicRow) -> Sequence[int]:
+    """Return the keys of a few logs, evenly spaced from a topic's centre to its edge."""
     logs = select(LogRow.key).filter_by(topic_key=topic.key)
     keys = session.scalars(logs.order_by(LogRow.typicality.desc(), LogRow.key)).all()
-    return keys[:: math.ceil(len(keys) / PER_TOPIC)]
+    return keys[:: math.ceil(len(keys) / EXAMPLES_PER_TOPIC)]
 
 
 @dataclass(frozen=True)
 class Part:
-    """The keys of the logs and of the written examples that leave a category."""
+    """The keys of the logs and the written examples that a split moves out of a category."""
 
     logs: list[int]
     examples: list[int]
 
 
 def part_of(suite: SuiteStore, category: str, topics: Collection[int]) -> Part:
-    """Return what belongs to these topics or, with none, the smaller of two clusters."""
+    """Choose what to split off a category: these topics, or else the smaller of two clusters."""
     with suite.reading() as session:
         row = CategoryList(session, suite).get(category)
         own = select(LogRow.key, LogRow.words, TopicRow.id).outerjoin(LogRow.topic)
@@ -229,8 +237,8 @@ def part_of(suite: SuiteStore, category: str, topics: Collection[int]) -> Part:
         leaves = halves == np.bincount(halves, minlength=2).argmin()
     if leaves.all() or not leaves.any():
         raise InputError("A split must leave some logs on each side.")
-    said = options.embed(suite, [example.text for example in examples])
-    follows = leaves[nearest(said, vectors)[0][:, 0]]
+    example_vectors = options.embed(suite, [example.text for example in examples])
+    follows = leaves[nearest(example_vectors, vectors)[0][:, 0]]
     return Part(
         [log.key for log, goes in zip(logs, leaves, strict=True) if goes],
         [example.key for example, goes in zip(examples, follows, strict=True) if goes],
@@ -238,7 +246,7 @@ def part_of(suite: SuiteStore, category: str, topics: Collection[int]) -> Part:
 
 
 def move_part(session: Session, suite: SuiteStore, part: Part, name: str, by: str) -> str:
-    """File a part under a category, which a new name starts, and return that one's name."""
+    """Move a split-off part to the category `name`, creating it if needed. Return its name."""
     row = CategoryList(session, suite).start(name)
     teach(session, suite, dict.fromkeys(part.logs, row.key), by, "group")
     moved = update(ExampleRow).where(ExampleRow.key.in_(part.examples))

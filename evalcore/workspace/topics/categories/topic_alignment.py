@@ -1,4 +1,4 @@
-"""Keeping each topic within one category as logs are filed again."""
+"""Keeping each topic within one category as logs are reclassified."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -21,37 +21,37 @@ from evalcore.workspace.topics.clustering import Indices, subtopics
 from evalcore.workspace.topics.names import describe, themes_of
 from evalcore.workspace.topics.options import TopicOptions
 
-JOINS_FROM = 0.45
-"""The cosine to a topic's centre from which a refiled log joins it."""
-FEWEST_LOGS = 8
-"""Fewer refiled logs than this join the nearest topic of their category, however far it is."""
-KEEPS_NAME = 0.7
-"""A topic that keeps less of its logs is named again."""
-NAMED_FROM = 200
-ERASED_MEANWHILE = "Logs were erased while they were being filed. Try again."
+MIN_JOIN_COSINE = 0.45
+"""A reclassified log joins a topic if it is at least this similar to the topic's centre."""
+MIN_NEW_TOPIC_LOGS = 8
+"""Fewer reclassified logs than this join their category's nearest topic, however far it is."""
+MIN_KEPT_SHARE = 0.7
+"""A topic that keeps a smaller share of its logs is renamed."""
+NAMING_SAMPLE_SIZE = 200
+ERASED_MEANWHILE = "Logs were erased while they were being classified. Try again."
 CATEGORY = func.coalesce(LogRow.category_key, NO_CATEGORY)
 
 
 def follow_categories(session: Session, suite: SuiteStore) -> dict[int, Counter[int]]:
-    """Put each topic under the category of most of its logs, if the suite has a list.
+    """Set each topic's theme to the category of most of its logs, if the suite has categories.
 
-    Return how many logs each topic has of each category.
+    Returns the number of logs in each category, by topic key.
     """
     if not (names := category_names(session, suite)):
         return {}
-    mixes = _mixes(session, suite)
+    mixes = _category_counts(session, suite)
     for topic in session.scalars(select(TopicRow).filter_by(suite_key=suite.key)):
         if topic.key in mixes:
-            topic.theme = names.get(_largest(mixes[topic.key]), UNCATEGORISED)
+            topic.theme = names.get(_most_common(mixes[topic.key]), UNCATEGORISED)
             topic.size = mixes[topic.key].total()
     return mixes
 
 
 def nest_topics(suite: SuiteStore, options: TopicOptions, settings: Settings) -> None:
-    """Move the logs that are not in their topic's category to a topic of their own category."""
+    """Move each log whose category differs from its topic's to a topic of its own category."""
     with suite.writing() as session:
         mixes = follow_categories(session, suite)
-    usual = {topic: _largest(mix) for topic, mix in mixes.items()}
+    usual = {topic: _most_common(mix) for topic, mix in mixes.items()}
     if not (mixed := [(t, key) for t, mix in mixes.items() for key in mix if key != usual[t]]):
         return
     logs = select(LogRow.key, LogRow.words, CATEGORY, TopicRow.ignored).join(LogRow.topic)
@@ -71,10 +71,10 @@ def nest_topics(suite: SuiteStore, options: TopicOptions, settings: Settings) ->
     groups = np.array([2 * log[2] + log.ignored for log in misplaced])
     of_topics = np.array([2 * usual[topic.key] + topic.ignored for topic in topics])
     vectors = options.embed_logs(suite, texts)
-    labels = _topics_for(vectors, groups, centres_of(topics), of_topics, options.seed)
+    labels = _assign_topics(vectors, groups, centres_of(topics), of_topics, options.seed)
     if len(rows := np.flatnonzero(labels >= known)):
-        said, own = [texts[row] for row in rows], labels[rows] - known
-        topics += describe(suite, said, vectors[rows], own, options, settings, topics)
+        new_texts, own = [texts[row] for row in rows], labels[rows] - known
+        topics += describe(suite, new_texts, vectors[rows], own, options, settings, topics)
         for row in rows:
             topics[labels[row]].ignored = misplaced[row].ignored
     typicality = paired_cosines(vectors, centres_of(topics), labels).tolist()
@@ -93,12 +93,12 @@ def nest_topics(suite: SuiteStore, options: TopicOptions, settings: Settings) ->
         if moves:
             session.connection().execute(placed, moves)
         follow_categories(session, suite)
-    thinned = {key for key, mix in mixes.items() if mix[usual[key]] < KEEPS_NAME * mix.total()}
-    _name_again(suite, thinned, options, settings)
+    thinned = {key for key, mix in mixes.items() if mix[usual[key]] < MIN_KEPT_SHARE * mix.total()}
+    _rename_topics(suite, thinned, options, settings)
 
 
 def restore_themes(suite: SuiteStore, settings: Settings) -> None:
-    """Group the topics in themes again, once the last category is removed."""
+    """Group the topics into themes again, after the last category has been removed."""
     if not (topics := topic_rows(suite)):
         return
     themes = themes_of(suite, topics, np.array([topic.size for topic in topics]), settings)
@@ -107,14 +107,14 @@ def restore_themes(suite: SuiteStore, settings: Settings) -> None:
             session.execute(update(TopicRow).filter_by(key=topic.key).values(theme=theme))
 
 
-def _name_again(
+def _rename_topics(
     suite: SuiteStore, keys: set[int], options: TopicOptions, settings: Settings
 ) -> None:
-    """Describe these topics by the logs that they have now, unless a person named them."""
+    """Recompute these topics' names, keywords and centres, unless a person named them."""
     topics = topic_rows(suite)
     if not (stale := [topic for topic in topics if topic.key in keys and not topic.renamed]):
         return
-    sample = select(LogRow.key, LogRow.words).order_by(LogRow.fingerprint).limit(NAMED_FROM)
+    sample = select(LogRow.key, LogRow.words).order_by(LogRow.fingerprint).limit(NAMING_SAMPLE_SIZE)
     with suite.reading() as session:
         groups = [session.execute(sample.filter_by(topic_key=topic.key)).all() for topic in stale]
     keys_read, texts = zip(*chain.from_iterable(groups), strict=True)
@@ -131,7 +131,8 @@ def _name_again(
             session.execute(unnamed.values(name=new.name, keywords=new.keywords, centre=new.centre))
 
 
-def _mixes(session: Session, suite: SuiteStore) -> dict[int, Counter[int]]:
+def _category_counts(session: Session, suite: SuiteStore) -> dict[int, Counter[int]]:
+    """Count each topic's logs by category key."""
     own = LogRow.topic_key.in_(select(TopicRow.key).filter_by(suite_key=suite.key))
     groups = LogRow.topic_key, LogRow.category_key
     mixes: defaultdict[int, Counter[int]] = defaultdict(Counter)
@@ -147,20 +148,21 @@ def _any_erased(session: Session, keys: Iterable[int]) -> bool:
     return any(session.scalar(erased.where(LogRow.key.in_(some))) for some in key_batches(keys))
 
 
-def _largest(mix: Counter[int]) -> int:
+def _most_common(mix: Counter[int]) -> int:
+    """Return the most common category key, or the lowest key on a tie."""
     return max(sorted(mix), key=mix.__getitem__)
 
 
-def _topics_for(
+def _assign_topics(
     vectors: Vectors, groups: Indices, centres: Vectors, of_centres: Indices, seed: int
 ) -> Indices:
-    """Return each log's topic: the nearest in its group, or a new one beyond the `centres`."""
+    """Return each log's topic label: the nearest centre in its group, or a new topic's label."""
     cosines = np.where(groups[:, None] == of_centres, vectors @ centres.T, -np.inf)
     labels: Indices = cosines.argmax(axis=1)
     count = len(centres)
     for group in np.unique(groups):
-        far = (groups == group) & (cosines.max(axis=1) < JOINS_FROM)
-        if group not in of_centres or far.sum() >= FEWEST_LOGS:
+        far = (groups == group) & (cosines.max(axis=1) < MIN_JOIN_COSINE)
+        if group not in of_centres or far.sum() >= MIN_NEW_TOPIC_LOGS:
             labels[far] = count + subtopics(vectors[far], seed)
             count = labels.max() + 1
     return labels

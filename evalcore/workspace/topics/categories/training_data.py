@@ -24,14 +24,16 @@ from evalcore.workspace.topics.categories.catalogue import (
 )
 from evalcore.workspace.topics.clustering import nearest
 
-MOST_EXAMPLES = 2000
+MAX_EXAMPLES = 2000
 """The classifier's time grows with this. Corrections are the last to be left out."""
-FEWEST_EXAMPLES = 3
-"""A category with fewer is topped up with the logs that are most like its name and description."""
-LIKE_DESCRIPTION = 0.5
+MIN_EXAMPLES = 3
+"""A category with fewer is topped up with the logs most similar to its name and description."""
+MIN_SEED_COSINE = 0.5
 
 
-class FiledLog(NamedTuple):
+class TrainingLog(NamedTuple):
+    """A log's text, with its current, likeliest and imported categories."""
+
     fingerprint: str
     key: int
     words: str
@@ -42,50 +44,57 @@ class FiledLog(NamedTuple):
 
 @dataclass(frozen=True)
 class Training:
-    """A suite's logs and labels. Categories are keys, and `NO_CATEGORY` is a label too."""
+    """A suite's logs and labels. Categories are given by key, and `NO_CATEGORY` is a label too."""
 
-    logs: list[FiledLog]
-    """In an order that is random, and alike in every workspace."""
+    logs: list[TrainingLog]
+    """In a pseudo-random order that is the same in every workspace."""
     labelled: dict[int, int]
-    """The category that a person or its file gave a log, by the log's key."""
+    """The category that a person or an import gave each log, by the log's key."""
     examples: dict[str, int]
     """The category of each labelled text, with the most trusted first."""
     descriptions: dict[int, str]
 
     def sample(self) -> dict[str, int]:
-        """Return as many examples as the classifier takes, from each category in turn."""
+        """Return up to `MAX_EXAMPLES` examples, taking one from each category in turn."""
         by_category = defaultdict(list)
         for text, category in self.examples.items():
             by_category[category].append((text, category))
         in_turn = filter(None, chain.from_iterable(zip_longest(*by_category.values())))
-        return dict(islice(in_turn, MOST_EXAMPLES))
+        return dict(islice(in_turn, MAX_EXAMPLES))
 
     @property
     def lacking(self) -> dict[int, int]:
-        """How many examples each category lacks that has too few, and no labelled log."""
+        """How many more examples each category needs, if it has too few and no labelled log."""
         have, seen = Counter(self.examples.values()), set(self.labelled.values())
         return {
-            key: FEWEST_EXAMPLES - have[key]
+            key: MIN_EXAMPLES - have[key]
             for key in self.descriptions
-            if have[key] < FEWEST_EXAMPLES and key not in seen
+            if have[key] < MIN_EXAMPLES and key not in seen
         }
 
 
 def load_training(session: Session, suite: SuiteStore) -> Training:
+    """Load the logs, labels, examples and category descriptions that the classifier needs."""
     categories = CategoryList(session, suite)
     rows = session.scalars(select(CategoryRow).where(listed(suite)).order_by(CategoryRow.key))
     descriptions = {row.key: _description(row) for row in rows}
-    places = LogRow.category_key, LogRow.nearest_key
-    columns = select(LogRow.fingerprint, LogRow.key, LogRow.words, *places, STATED)
-    logs = sorted(map(FiledLog._make, session.connection().execute(columns.where(suite.live_logs))))
+    assigned = LogRow.category_key, LogRow.nearest_key
+    columns = select(LogRow.fingerprint, LogRow.key, LogRow.words, *assigned, STATED)
+    logs = sorted(
+        map(TrainingLog._make, session.connection().execute(columns.where(suite.live_logs)))
+    )
     words = {log.key: log.words for log in logs}
 
-    said = func.coalesce(ExampleRow.text, CaseRow.words)
-    taught = select(ExampleRow.log_key, ExampleRow.category_key, ExampleRow.source, said)
-    taught = taught.outerjoin(CaseRow).where(ExampleRow.suite_key == suite.key, TEACHES)
+    example_text = func.coalesce(ExampleRow.text, CaseRow.words)
+    example_query = select(
+        ExampleRow.log_key, ExampleRow.category_key, ExampleRow.source, example_text
+    )
+    example_query = example_query.outerjoin(CaseRow).where(
+        ExampleRow.suite_key == suite.key, TEACHES
+    )
     labelled: dict[int, int] = {}
     examples: dict[str, int] = {}
-    for log, key, source, text in session.execute(taught.order_by(ExampleRow.key.desc())):
+    for log, key, source, text in session.execute(example_query.order_by(ExampleRow.key.desc())):
         if (key and key not in descriptions) or log in labelled or (log and log not in words):
             continue
         if log:
@@ -104,14 +113,14 @@ def load_training(session: Session, suite: SuiteStore) -> Training:
 def seed_examples(
     training: Training, described: Vectors, texts: Sequence[str], vectors: Vectors
 ) -> dict[str, int]:
-    """Return examples for the categories with too few: the texts most like their descriptions.
+    """Pick examples for categories with too few: the texts most similar to their descriptions.
 
     `described` has a vector for each of `training.descriptions`.
     """
     keys, lacking = list(training.descriptions), Counter(training.lacking)
     columns, cosines = (found[:, 0] for found in nearest(vectors, described))
     seeds = {}
-    for row in np.argsort(-cosines)[: np.count_nonzero(cosines >= LIKE_DESCRIPTION)].tolist():
+    for row in np.argsort(-cosines)[: np.count_nonzero(cosines >= MIN_SEED_COSINE)].tolist():
         key = keys[columns[row]]
         if lacking[key] and texts[row] not in training.examples:
             seeds[texts[row]] = key
@@ -120,6 +129,7 @@ def seed_examples(
 
 
 def _key_of(name: str, categories: CategoryList) -> int | None:
+    """Return the key of a category name, `NO_CATEGORY` for "Uncategorised", or None if unknown."""
     if means_none(name):
         return NO_CATEGORY
     row = categories.find(name)
