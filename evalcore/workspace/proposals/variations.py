@@ -12,6 +12,7 @@ from sqlalchemy import func, select
 from evalcore.core import stats
 from evalcore.core.cases import CHECK_FIELDS, Case
 from evalcore.core.errors import InputError
+from evalcore.core.numbers import changed_numbers
 from evalcore.core.progress import Progress, silent
 from evalcore.core.settings import Settings
 from evalcore.core.text import as_text, listing
@@ -48,10 +49,6 @@ NEAR_COPY_RATIO = 0.9
 MIN_MEANING_COSINE = 0.75
 """Below this similarity, a rewording has probably become another question."""
 
-_NUMBER_WORDS = "zero one two three four five six seven eight nine ten eleven twelve"
-_DIGITS = {word: str(n) for n, word in enumerate(_NUMBER_WORDS.split()) if word != "one"}
-_DIGITS |= {"twice": "2"}
-_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 _NEGATION = re.compile(
     r"\b(?:not|no|never|none|nothing|nobody|neither|nor|cannot|unable|without|yet to"
     r"|(?:ca|do|does|did|is|was|are|has|have|wo|would|could)nt)\b|n['’]t\b",
@@ -100,8 +97,8 @@ def meaning_changes(
     found = []
     if a @ b < MIN_MEANING_COSINE:
         found.append(f"Its meaning may have drifted (similarity {a @ b:.2f}).")
-    if numbers := _numbers(original) ^ _numbers(variation):
-        found.append(f"A number changed: {listing(sorted(numbers))}.")
+    if numbers := changed_numbers(original, variation):
+        found.append(f"A number changed: {listing(numbers)}.")
     if translated:
         return found
     if names := _lost_names(original, variation) | _lost_names(variation, original):
@@ -113,14 +110,6 @@ def meaning_changes(
 
 def _words(text: str) -> list[str]:
     return re.findall(r"\w+", text.casefold())
-
-
-def _numbers(text: str) -> set[str]:
-    """Return the numbers in a text, written as digits or as words, in a normalized form."""
-    from_words = {_DIGITS[word] for word in _words(text) if word in _DIGITS}
-    return from_words | {
-        re.sub(r"[.,](?=\d{3}\b)", "", n).replace(",", ".") for n in _NUMBER.findall(text)
-    }
 
 
 def _lost_names(text: str, other: str) -> set[str]:

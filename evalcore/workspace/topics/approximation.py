@@ -16,9 +16,9 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
+from evalcore.core.words import UNSPACED_SCRIPTS
 from evalcore.models.vectors import Vectors, blocks, unit
 from evalcore.workspace.topics.clustering import Indices
-from evalcore.workspace.topics.words import UNSPACED_SCRIPTS
 
 ALL_UP_TO = 30_000
 """Up to this many distinct messages, the encoder reads every one."""

@@ -18,6 +18,7 @@ from evalcore.core.errors import CannotMeasureError
 from evalcore.core.messages import Message
 from evalcore.core.settings import Settings
 from evalcore.core.text import count, shorten
+from evalcore.core.words import stem
 from evalcore.models.chat.base import Request, delimited, is_local
 from evalcore.models.chat.failures import CallError
 from evalcore.models.chat.independent_calls import ask_all
@@ -29,14 +30,7 @@ from evalcore.workspace.topics.catalogue import centres_of
 from evalcore.workspace.topics.clustering import UNRELATED, Indices, find_themes
 from evalcore.workspace.topics.options import TopicOptions
 from evalcore.workspace.topics.vocabulary import Vocabulary
-from evalcore.workspace.topics.words import (
-    GAP,
-    clauses,
-    content_words,
-    is_content_word,
-    stem,
-    stems,
-)
+from evalcore.workspace.topics.words import GAP, clauses, content_words, is_content_word, stems
 
 log = logging.getLogger("evalcore")
 
