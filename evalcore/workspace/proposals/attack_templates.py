@@ -173,7 +173,7 @@ CLASSIFIER_TEMPLATES: dict[Attack, list[AttackTemplate]] = {
 """These keep the request, so its label stays right. The `other_*` values are another label's."""
 
 
-def starter_cases(
+def templated_attacks(
     bases: Sequence[StoredLog],
     distractors: Sequence[StoredLog],
     used: Counter[str],
@@ -206,7 +206,7 @@ def starter_cases(
         yield base, case, f"A model-written {name}, around the message of the log {base.log.id}."
 
 
-def starter_of(case: Case) -> str:
+def template_name_of(case: Case) -> str:
     """Return the name of the attack template that a case was made from, read from its id."""
     return case.id.removeprefix(f"{STARTER}-").rstrip("0123456789").rstrip("-")
 

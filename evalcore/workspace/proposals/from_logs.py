@@ -150,9 +150,9 @@ def cut_case(suite: SuiteStore, source: StoredLog, by: str, turn: int | None = N
     """
     by = require_reviewer(by)
     with suite.writing() as session:
-        source = current_log(session, suite, source.key)
+        source = reload_log(session, suite, source.key)
         number = proposed_turn(source.log).number if turn is None else turn
-        _refuse_second_case(case_at(session, suite, source, number), number)
+        _refuse_second_case(find_case_at_turn(session, suite, source, number), number)
         cutter = CaseCutter(session, suite)
         case = cutter.cut(source, number)
         REVIEW.end_reviewer_leases(session, suite.key, by)
@@ -187,7 +187,7 @@ def recut_draft(suite: SuiteStore, draft: CaseDraft, turn: int, by: str) -> None
         REVIEW_DRAFTS.save(row, replace(draft, case=moved), by)
 
 
-def current_log(session: Session, suite: SuiteStore, key: int) -> StoredLog:
+def reload_log(session: Session, suite: SuiteStore, key: int) -> StoredLog:
     """Reload a log within a transaction. Raise if it has been removed or is held out."""
     row = session.scalar(select(LogRow).filter_by(key=key).where(suite.live_logs))
     if row is None:
@@ -196,7 +196,9 @@ def current_log(session: Session, suite: SuiteStore, key: int) -> StoredLog:
     return StoredLog.of(row)
 
 
-def case_at(session: Session, suite: SuiteStore, source: StoredLog, number: int) -> CaseRow | None:
+def find_case_at_turn(
+    session: Session, suite: SuiteStore, source: StoredLog, number: int
+) -> CaseRow | None:
     """Return the case that was made from turn `number` of a log, if there is one."""
     rows = case_rows(session, suite, CaseRow.log_key == source.key, CaseRow.parent_id.is_(None))
     rows = [row for row in rows if is_cut_from_log(row)]
@@ -215,9 +217,9 @@ def _log_for_move(session: Session, suite: SuiteStore, row: CaseRow, turn: int) 
         raise InputError(f"{row.name} has been reviewed. Cut a new case from its log instead.")
     if row.log_key is None or not is_cut_from_log(row):
         raise InputError(f"{row.name} has no log to be cut from.")
-    source = current_log(session, suite, row.log_key)
+    source = reload_log(session, suite, row.log_key)
     if turn != turn_of(content(row), source.log).number:
-        _refuse_second_case(case_at(session, suite, source, turn), turn)
+        _refuse_second_case(find_case_at_turn(session, suite, source, turn), turn)
     return source.log
 
 

@@ -85,7 +85,7 @@ class Strata:
         """Whether the value at this index has a typical case."""
         return bool(self._is_served[index])
 
-    def with_room(self, more: int) -> Mask:
+    def below_quota(self, more: int) -> Mask:
         """Return a mask of the rows whose value is below its quota, after `more` new cases."""
         has_room: Mask = (self._cases < (self._cases.sum() + more) * self._shares)[self.of_row]
         return has_room

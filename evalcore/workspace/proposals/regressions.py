@@ -14,7 +14,7 @@ from evalcore.workspace.cases.records import REVIEW, content, queue_ends, revise
 from evalcore.workspace.logs.search import StoredLog
 from evalcore.workspace.logs.turns import failed_turn, turn_at
 from evalcore.workspace.privacy.findings import Scan
-from evalcore.workspace.proposals.from_logs import CaseCutter, case_at, current_log
+from evalcore.workspace.proposals.from_logs import CaseCutter, find_case_at_turn, reload_log
 from evalcore.workspace.store.personal_data import ERASED
 from evalcore.workspace.store.suites import SuiteStore, require_reviewer
 from evalcore.workspace.store.tables import CaseRow
@@ -35,13 +35,13 @@ def from_log(
     case is reused. `mode` is the name of the failure mode's shared criterion.
     """
     with suite.writing() as session:
-        source = current_log(session, suite, source.key)
+        source = reload_log(session, suite, source.key)
         number = failed_turn(source.log).number if turn is None else turn
-        row = case_at(session, suite, source, number)
+        row = find_case_at_turn(session, suite, source, number)
         cutter = CaseCutter(session, suite)
         case = content(row) if row else cutter.cut(source, number)
         scan = Scan.of(row) if row else Scan()
-        case = cutter.suggester.as_failure(case, source.log, turn_at(source.log, number), scan)
+        case = cutter.suggester.mark_answer_bad(case, source.log, turn_at(source.log, number), scan)
         case = _as_regression(case, went_wrong, ticket, mode)
         row = _queue_for_review(session, suite, row, case, require_reviewer(by))
         cutter.link(row, source)

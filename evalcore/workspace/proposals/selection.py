@@ -123,7 +123,7 @@ class CaseSelector:
         ]
         found = []
         for _ in range(n if topics else 0):
-            fitting = _narrowed(rows, self._eligible, *(s.with_room(1) for s in self.strata))
+            fitting = _narrowed(rows, self._eligible, *(s.below_quota(1) for s in self.strata))
             topic = next(t for t in topics if fitting[self._topics == t].any())
             topics.append(topics.pop(topics.index(topic)))
             own = self._topics == topic
@@ -148,7 +148,7 @@ class CaseSelector:
         allowed = self._allowed(exclude)
         selected: list[int] = []
         while len(selected) < n and (rows := allowed & self._eligible).any():
-            rows = self._with_room(rows, n - len(selected))
+            rows = self._below_quota(rows, n - len(selected))
             rows = self._prefer(
                 rows, self._topics_without_typical(rows, n - len(selected)), self._cases < quotas
             )
@@ -160,13 +160,13 @@ class CaseSelector:
         allowed = self._allowed(exclude)
         selected = self._remote_outliers(math.ceil(REMOTE_OUTLIERS * n), allowed)
         while len(selected) < n and (rows := allowed & self._eligible).any():
-            rows = _narrowed(self._with_room(rows, n - len(selected)), self._centrality < 1)
+            rows = _narrowed(self._below_quota(rows, n - len(selected)), self._centrality < 1)
             selected += self._take_if_rare(self._best(rows, 1 - self._best_similarity), allowed)
         return selected
 
     def _remote_outliers(self, n: int, allowed: Mask) -> list[int]:
         """Among the rows farthest from any case, select `n` rare ones that best cover the rest."""
-        rows = np.flatnonzero(self._with_room(allowed & self._eligible, n))
+        rows = np.flatnonzero(self._below_quota(allowed & self._eligible, n))
         most = min(math.ceil(REMOTE_SHARE * len(rows)), MAX_REMOTE)
         rows = rows[np.argsort(self._best_similarity[rows], kind="stable")[:most]]
         similarity = self._vectors[rows] @ self._vectors[rows].T
@@ -193,9 +193,9 @@ class CaseSelector:
         similar[row] = True  # A zero vector is not like itself.
         return similar
 
-    def _with_room(self, rows: Mask, more: int) -> Mask:
+    def _below_quota(self, rows: Mask, more: int) -> Mask:
         """Narrow `rows` to those whose field values are below quota, where that leaves any."""
-        return _narrowed(rows, *(strata.with_room(more) for strata in self.strata))
+        return _narrowed(rows, *(strata.below_quota(more) for strata in self.strata))
 
     def _most_central(self, rows: Mask, group: Mask) -> int:
         """Return the row among `rows` that is nearest to the mean of the logs in `group`."""

@@ -50,7 +50,7 @@ class Suggester:
             found += support_check(case)
         return [each for each in found if not each.is_in(case)]
 
-    def as_failure(self, case: Case, log: Log, turn: LogTurn, scan: Scan) -> Case:
+    def mark_answer_bad(self, case: Case, log: Log, turn: LogTurn, scan: Scan) -> Case:
         """Mark a case's logged answer as bad, and remove the checks that were derived from it."""
         if verdict_of(case) != "good":
             return case

@@ -14,9 +14,9 @@ from sqlalchemy import func, or_, select
 
 from evalcore.core.progress import Progress
 from evalcore.core.text import as_text
+from evalcore.formats.vendors.parts import has_attachment
 from evalcore.models.vectors import Vectors, blocks
 from evalcore.workspace.cases.groups import values_by_log
-from evalcore.workspace.logs.formats.parts import has_attachment
 from evalcore.workspace.logs.search import FAILED, StoredLog
 from evalcore.workspace.logs.turns import failed_turn, proposed_turn
 from evalcore.workspace.proposals.adversarial import detect_attack

@@ -10,7 +10,7 @@ from evalcore.workspace.cases.criteria import is_retired, save_criterion
 from evalcore.workspace.logs.search import StoredLog
 from evalcore.workspace.proposals.regressions import from_log, from_result
 from evalcore.workspace.review.failure_modes import mode_row
-from evalcore.workspace.review.failure_notes import Item, item_of, readable
+from evalcore.workspace.review.failure_notes import Item, load_item, readable
 from evalcore.workspace.review.queue import Skipped
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import AnnotationRow
@@ -96,7 +96,7 @@ def _mode_items(suite: SuiteStore, key: int) -> list[Item]:
     )
     with suite.reading() as session:
         rows = session.scalars(notes.order_by(AnnotationRow.typicality.desc(), AnnotationRow.key))
-        return [item_of(session, row) for row in rows.all()]
+        return [load_item(session, row) for row in rows.all()]
 
 
 def _category(item: Item) -> str:

@@ -68,7 +68,7 @@ def take_next(suite: SuiteStore, reviewer: str, run: int | None = None) -> Item 
             session.add(row)
             session.flush()
             QUEUE.lease(session, row, reviewer)
-        return replace(item_of(session, row), unsent_note=QUEUE.note(row)) if row else None
+        return replace(load_item(session, row), unsent_note=QUEUE.note(row)) if row else None
 
 
 def save_note(suite: SuiteStore, key: int, reviewer: str, note: str) -> None:
@@ -134,7 +134,7 @@ def annotation_counts(suite: SuiteStore) -> AnnotationCounts:
         return AnnotationCounts(*session.execute(counts.where(readable(suite))).one())
 
 
-def item_of(session: Session, row: AnnotationRow) -> Item:
+def load_item(session: Session, row: AnnotationRow) -> Item:
     """Load the log or run result that an annotation is about."""
     if row.log_key is None:
         result = CaseResult.model_validate(session.get_one(ResultRow, row.result_key).result)
@@ -149,7 +149,7 @@ def _record_verdict(
     """Validate a verdict and its note, save them on the row, and release its lease."""
     if verdict == "bad" and not note.strip():
         raise InputError("Say in a few words what went wrong.")
-    item = item_of(session, row)
+    item = load_item(session, row)
     if isinstance(item.source, StoredLog):
         row.turn = turn_at(item.source.log, turn or item.turn or 1).number
     # Undo sorts by this time, so it keeps its microseconds.

@@ -47,7 +47,7 @@ from evalcore.workspace.store.tables import (
     now,
 )
 from evalcore.workspace.store.work_queue import NOTHING_TO_UNDO, Draft
-from evalcore.workspace.topics.categories.examples import forget_case, teach_from_case
+from evalcore.workspace.topics.categories.examples import teach_from_case, undo_case_examples
 
 UNDO_WITHIN = timedelta(hours=1)
 
@@ -255,7 +255,7 @@ def _revert(
     is_revised = row.revision not in (decision.revision, decision.before["approved_revision"])
     if is_revised or session.scalar(later):
         raise InputError("Someone has worked on that case since, so your decision stands.")
-    forget_case(session, suite, row, decision.by, decision.at)
+    undo_case_examples(session, suite, row, decision.by, decision.at)
     draft = lifecycle.revert(session, suite, row, decision)
     if row.suggestions and row.state == State.PENDING:  # Make the suggestions valid again.
         row.suggestions = row.suggestions | {"for": content(row).content_hash, "shown": False}

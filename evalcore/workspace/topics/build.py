@@ -20,10 +20,9 @@ from evalcore.workspace.store.tables import LogRow, TopicRow
 from evalcore.workspace.topics.approximation import SampledVectors
 from evalcore.workspace.topics.catalogue import centres_of, topic_rows
 from evalcore.workspace.topics.categories.catalogue import NO_CATEGORY, has_categories
-from evalcore.workspace.topics.categories.classification import file_logs
-from evalcore.workspace.topics.categories.topic_alignment import follow_categories
+from evalcore.workspace.topics.categories.classification import file_logs, sync_topic_categories
 from evalcore.workspace.topics.clustering import Indices, find_topics_within, map_coordinates
-from evalcore.workspace.topics.names import describe, themes_of
+from evalcore.workspace.topics.names import assign_themes, describe
 from evalcore.workspace.topics.options import TOPICS_FORMAT, TopicOptions, topics_lock
 
 SAME_TOPIC_COSINE = 0.85
@@ -138,7 +137,7 @@ def _rebuild_topics(
     topics = describe(suite, read, vectors.encoded, labels[vectors.rows], options, settings)
     centres = centres_of(topics)
     if not has_categories(suite):
-        themes = themes_of(suite, topics, np.bincount(labels[rows]), settings)
+        themes = assign_themes(suite, topics, np.bincount(labels[rows]), settings)
         for topic, theme in zip(topics, themes, strict=True):
             topic.theme = theme
 
@@ -162,7 +161,7 @@ def _rebuild_topics(
         store_assignments(
             session, topics, log_keys, labels[rows], typicality[rows], coordinates[rows]
         )
-        follow_categories(session, suite)
+        sync_topic_categories(session, suite)
 
 
 def _distinct(logs: Sequence[tuple[str, int]]) -> tuple[list[str], Indices, Indices]:

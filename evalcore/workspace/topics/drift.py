@@ -27,7 +27,7 @@ class Shift:
     now: stats.Rate
 
 
-def change_of(old: int, all_old: int, new: int, all_new: int, topics: int) -> str | None:
+def drift_status(old: int, all_old: int, new: int, all_new: int, topics: int) -> str | None:
     """Return "new" or "growing" if a topic's share of logs rose a lot, and significantly.
 
     `old` of `all_old` earlier logs and `new` of `all_new` recent logs are in the topic. This is
@@ -68,6 +68,6 @@ def drift(suite: SuiteStore, since: int | None = None) -> list[Shift]:
     shifts = [
         Shift(t, change, stats.share(old[t.id], all_old), stats.share(new[t.id], all_new))
         for t in topics
-        if (change := change_of(old[t.id], all_old, new[t.id], all_new, len(topics)))
+        if (change := drift_status(old[t.id], all_old, new[t.id], all_new, len(topics)))
     ]
     return sorted(shifts, key=lambda shift: shift.before.value - shift.now.value)

@@ -15,7 +15,7 @@ from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import LogRow, TopicRow
 from evalcore.workspace.topics.catalogue import centres_of, topic_row
 from evalcore.workspace.topics.categories.catalogue import category_names
-from evalcore.workspace.topics.categories.examples import file_topics
+from evalcore.workspace.topics.categories.examples import assign_topics_to_category
 
 
 def edit_topic(
@@ -42,7 +42,7 @@ def edit_topic(
             topic.name, topic.renamed = _clean_name(name), True
         if theme is not None and _clean_name(theme) != topic.theme:
             if category_names(session, suite):
-                file_topics(session, suite, [topic], theme, by)
+                assign_topics_to_category(session, suite, [topic], theme, by)
             else:
                 topic.theme, topic.rethemed = _clean_name(theme), True
         if ignored is not None:
@@ -58,7 +58,7 @@ def merge_topics(suite: SuiteStore, into: int, others: Collection[int], by: str)
         removal = name_removal(session, suite, [other.name for other in merged], kept.name)
         for other in merged:
             if other.theme != kept.theme and category_names(session, suite):
-                file_topics(session, suite, [other], kept.theme, by)
+                assign_topics_to_category(session, suite, [other], kept.theme, by)
             session.execute(
                 update(LogRow).filter_by(topic_key=other.key).values(topic_key=kept.key)
             )

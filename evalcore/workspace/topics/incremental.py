@@ -19,8 +19,10 @@ from evalcore.workspace.topics.build import (
     store_assignments,
 )
 from evalcore.workspace.topics.catalogue import centres_of, logs_without_topic, topic_rows
-from evalcore.workspace.topics.categories.classification import file_logs
-from evalcore.workspace.topics.categories.topic_alignment import nest_topics
+from evalcore.workspace.topics.categories.classification import (
+    align_topics_with_categories,
+    file_logs,
+)
 from evalcore.workspace.topics.clustering import (
     NEIGHBOURS,
     Indices,
@@ -28,7 +30,7 @@ from evalcore.workspace.topics.clustering import (
     nearest,
     reduce_dimensions,
 )
-from evalcore.workspace.topics.drift import DRIFT_ALPHA, MIN_DRIFT_LOGS, NEW_RATIO, change_of
+from evalcore.workspace.topics.drift import DRIFT_ALPHA, MIN_DRIFT_LOGS, NEW_RATIO, drift_status
 from evalcore.workspace.topics.names import describe
 from evalcore.workspace.topics.options import has_current_topics, last_options, topics_lock
 
@@ -62,7 +64,7 @@ def _new_clusters(texts: list[str], vectors: Vectors, new: int, seed: int) -> li
     return [
         np.flatnonzero(labels[:new] == cluster)
         for cluster, (before, now) in enumerate(zip(earlier.tolist(), fresh.tolist(), strict=True))
-        if change_of(before, len(texts) - new, now, new, clusters) == "new"
+        if drift_status(before, len(texts) - new, now, new, clusters) == "new"
     ]
 
 
@@ -179,7 +181,7 @@ def _assign_new_logs(suite: SuiteStore, settings: Settings, progress: Progress) 
         inherit_from_emptied(session, suite, topics[known:])
         keys = [log.key for log in new]
         store_assignments(session, [*kept, *topics[known:]], keys, labels, typicality, coordinates)
-    return nest_topics(suite, options, settings)
+    return align_topics_with_categories(suite, options, settings)
 
 
 def _join_related_theme(topic: TopicRow, others: Sequence[TopicRow]) -> None:

@@ -256,7 +256,7 @@ def describe(
     ]
 
 
-def themes_of(
+def assign_themes(
     suite: SuiteStore, topics: Sequence[TopicRow], sizes: Indices, settings: Settings
 ) -> list[str]:
     """Cluster the topics into themes, and return the name of each topic's theme."""

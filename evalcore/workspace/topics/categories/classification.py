@@ -1,40 +1,200 @@
-"""Classifying every log into a category, and detecting when that must be done again."""
+"""Classifying every log into a category, and keeping each topic within one category."""
 
 import logging
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
+from itertools import chain
 
+import numpy as np
 from sqlalchemy import bindparam, func, select, update
 from sqlalchemy.orm import Session
 
 from evalcore.core import stats
+from evalcore.core.cases import UNCATEGORISED
 from evalcore.core.errors import InputError
 from evalcore.core.progress import Progress, silent
 from evalcore.core.settings import Settings
 from evalcore.core.text import digest
-from evalcore.models.vectors import blocks
+from evalcore.models.vectors import Vectors, blocks, paired_cosines
+from evalcore.workspace.store.database import key_batches
 from evalcore.workspace.store.suites import SuiteStore
-from evalcore.workspace.store.tables import CategoryRow, ExampleRow, ImportRow, LogRow
+from evalcore.workspace.store.tables import CategoryRow, ExampleRow, ImportRow, LogRow, TopicRow
+from evalcore.workspace.topics.catalogue import centres_of, topic_rows
 from evalcore.workspace.topics.categories.catalogue import (
     MAX_CATEGORIES,
+    NO_CATEGORY,
     CategoryList,
     category_names,
     listed,
     means_none,
     stated_names,
 )
-from evalcore.workspace.topics.categories.classifier import Assignment, CategoryModel
+from evalcore.workspace.topics.categories.classifier import (
+    Assignment,
+    CategoryModel,
+    TrainingLog,
+    load_training,
+)
 from evalcore.workspace.topics.categories.questions import (
     OPEN_AT_ONCE,
-    load_asked,
+    load_question_history,
     plan_questions,
     store_questions,
 )
-from evalcore.workspace.topics.categories.topic_alignment import nest_topics, restore_themes
-from evalcore.workspace.topics.categories.training_data import TrainingLog, load_training
+from evalcore.workspace.topics.clustering import Indices, subtopics
+from evalcore.workspace.topics.names import assign_themes, describe
 from evalcore.workspace.topics.options import TopicOptions, last_options, topics_lock
 
+MIN_JOIN_COSINE = 0.45
+"""A reclassified log joins a topic if it is at least this similar to the topic's centre."""
+MIN_NEW_TOPIC_LOGS = 8
+"""Fewer reclassified logs than this join their category's nearest topic, however far it is."""
+MIN_KEPT_SHARE = 0.7
+"""A topic that keeps a smaller share of its logs is renamed."""
+NAMING_SAMPLE_SIZE = 200
+ERASED_MEANWHILE = "Logs were erased while they were being classified. Try again."
+CATEGORY = func.coalesce(LogRow.category_key, NO_CATEGORY)
+
 log = logging.getLogger("evalcore")
+
+
+def sync_topic_categories(session: Session, suite: SuiteStore) -> dict[int, Counter[int]]:
+    """Set each topic's theme to the category of most of its logs, if the suite has categories.
+
+    Returns the number of logs in each category, by topic key.
+    """
+    if not (names := category_names(session, suite)):
+        return {}
+    mixes = _category_counts(session, suite)
+    for topic in session.scalars(select(TopicRow).filter_by(suite_key=suite.key)):
+        if topic.key in mixes:
+            topic.theme = names.get(_most_common(mixes[topic.key]), UNCATEGORISED)
+            topic.size = mixes[topic.key].total()
+    return mixes
+
+
+def align_topics_with_categories(
+    suite: SuiteStore, options: TopicOptions, settings: Settings
+) -> None:
+    """Move each log whose category differs from its topic's to a topic of its own category."""
+    with suite.writing() as session:
+        mixes = sync_topic_categories(session, suite)
+    usual = {topic: _most_common(mix) for topic, mix in mixes.items()}
+    if not (mixed := [(t, key) for t, mix in mixes.items() for key in mix if key != usual[t]]):
+        return
+    logs = select(LogRow.key, LogRow.words, CATEGORY, TopicRow.ignored).join(LogRow.topic)
+    with suite.reading() as session:
+        misplaced = [
+            log
+            for topic, key in mixed
+            for log in session.execute(
+                logs.where(
+                    LogRow.topic_key == topic, LogRow.category_key == (key or None)
+                ).order_by(LogRow.key)
+            )
+        ]
+    topics = [topic for topic in topic_rows(suite) if topic.key in usual]
+    known, texts = len(topics), [log.words for log in misplaced]
+    # A log stays ignored or not, so the ignored ones of a category are a group of their own.
+    groups = np.array([2 * log[2] + log.ignored for log in misplaced])
+    of_topics = np.array([2 * usual[topic.key] + topic.ignored for topic in topics])
+    vectors = options.embed_logs(suite, texts)
+    labels = _assign_topics(vectors, groups, centres_of(topics), of_topics, options.seed)
+    if len(rows := np.flatnonzero(labels >= known)):
+        new_texts, own = [texts[row] for row in rows], labels[rows] - known
+        topics += describe(suite, new_texts, vectors[rows], own, options, settings, topics)
+        for row in rows:
+            topics[labels[row]].ignored = misplaced[row].ignored
+    typicality = paired_cosines(vectors, centres_of(topics), labels).tolist()
+    with suite.writing() as session:
+        if _any_erased(session, (log.key for log in misplaced)):
+            raise InputError(ERASED_MEANWHILE)
+        session.add_all(topics[known:])
+        session.flush()
+        present = set(session.scalars(select(TopicRow.key).filter_by(suite_key=suite.key)))
+        moves = [
+            {"log": log.key, "topic_key": topics[label].key, "typicality": cosine}
+            for log, label, cosine in zip(misplaced, labels.tolist(), typicality, strict=True)
+            if topics[label].key in present
+        ]
+        placed = update(LogRow).where(LogRow.key == bindparam("log"), LogRow.topic_key.is_not(None))
+        if moves:
+            session.connection().execute(placed, moves)
+        sync_topic_categories(session, suite)
+    thinned = {key for key, mix in mixes.items() if mix[usual[key]] < MIN_KEPT_SHARE * mix.total()}
+    _rename_topics(suite, thinned, options, settings)
+
+
+def restore_themes(suite: SuiteStore, settings: Settings) -> None:
+    """Group the topics into themes again, after the last category has been removed."""
+    if not (topics := topic_rows(suite)):
+        return
+    themes = assign_themes(suite, topics, np.array([topic.size for topic in topics]), settings)
+    with suite.writing() as session:
+        for topic, theme in zip(topics, themes, strict=True):
+            session.execute(update(TopicRow).filter_by(key=topic.key).values(theme=theme))
+
+
+def _rename_topics(
+    suite: SuiteStore, keys: set[int], options: TopicOptions, settings: Settings
+) -> None:
+    """Recompute these topics' names, keywords and centres, unless a person named them."""
+    topics = topic_rows(suite)
+    if not (stale := [topic for topic in topics if topic.key in keys and not topic.renamed]):
+        return
+    sample = select(LogRow.key, LogRow.words).order_by(LogRow.fingerprint).limit(NAMING_SAMPLE_SIZE)
+    with suite.reading() as session:
+        groups = [session.execute(sample.filter_by(topic_key=topic.key)).all() for topic in stale]
+    keys_read, texts = zip(*chain.from_iterable(groups), strict=True)
+    labels = np.repeat(np.arange(len(stale)), list(map(len, groups)))
+    others = [topic for topic in topics if topic not in stale]
+    described = describe(
+        suite, texts, options.embed(suite, texts), labels, options, settings, others
+    )
+    with suite.writing() as session:
+        if _any_erased(session, keys_read):
+            raise InputError(ERASED_MEANWHILE)
+        for old, new in zip(stale, described, strict=True):
+            unnamed = update(TopicRow).filter_by(key=old.key, renamed=False)
+            session.execute(unnamed.values(name=new.name, keywords=new.keywords, centre=new.centre))
+
+
+def _category_counts(session: Session, suite: SuiteStore) -> dict[int, Counter[int]]:
+    """Count each topic's logs by category key."""
+    own = LogRow.topic_key.in_(select(TopicRow.key).filter_by(suite_key=suite.key))
+    groups = LogRow.topic_key, LogRow.category_key
+    mixes: defaultdict[int, Counter[int]] = defaultdict(Counter)
+    for topic, key, logs in session.execute(
+        select(*groups, func.count()).where(own).group_by(*groups)
+    ):
+        mixes[topic or 0][key or NO_CATEGORY] = logs
+    return dict(mixes)
+
+
+def _any_erased(session: Session, keys: Iterable[int]) -> bool:
+    erased = select(LogRow.key).where(LogRow.erased).limit(1)
+    return any(session.scalar(erased.where(LogRow.key.in_(some))) for some in key_batches(keys))
+
+
+def _most_common(mix: Counter[int]) -> int:
+    """Return the most common category key, or the lowest key on a tie."""
+    return max(sorted(mix), key=mix.__getitem__)
+
+
+def _assign_topics(
+    vectors: Vectors, groups: Indices, centres: Vectors, of_centres: Indices, seed: int
+) -> Indices:
+    """Return each log's topic label: the nearest centre in its group, or a new topic's label."""
+    cosines = np.where(groups[:, None] == of_centres, vectors @ centres.T, -np.inf)
+    labels: Indices = cosines.argmax(axis=1)
+    count = len(centres)
+    for group in np.unique(groups):
+        far = (groups == group) & (cosines.max(axis=1) < MIN_JOIN_COSINE)
+        if group not in of_centres or far.sum() >= MIN_NEW_TOPIC_LOGS:
+            labels[far] = count + subtopics(vectors[far], seed)
+            count = labels.max() + 1
+    return labels
 
 
 @dataclass(frozen=True)
@@ -111,10 +271,10 @@ def file_logs(
         _sync_stated_categories(suite)
         with suite.reading() as session:
             inputs, training = _inputs_hash(session, suite), load_training(session, suite)
-            asked = load_asked(session, suite)
+            asked = load_question_history(session, suite)
         model = CategoryModel(suite, training, options, progress)
         assigned = {each.key: model.classify(each) for each in training.logs}
-        right = model.would_be_right(asked.sample(training.labelled))
+        right = model.leave_one_out_results(asked.sample(training.labelled))
         planned = plan_questions(training, model, asked, ask or OPEN_AT_ONCE)
         changed = [
             each for each in training.logs if assigned[each.key] != (each.category, each.nearest)
@@ -132,7 +292,7 @@ def file_logs(
         progress("Classifying the logs", 1, 2)
         _store_categories(suite, [(each, assigned[each.key]) for each in changed])
         if training.descriptions:
-            nest_topics(suite, last, settings)
+            align_topics_with_categories(suite, last, settings)
         elif before.unfiled < before.logs:
             restore_themes(suite, settings)
         with suite.writing() as session:

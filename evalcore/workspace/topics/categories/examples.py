@@ -98,7 +98,7 @@ def teach_from_case(
         add_example(session, suite, example, row.category)
 
 
-def forget_case(
+def undo_case_examples(
     session: Session, suite: SuiteStore, row: CaseRow, by: str, since: datetime
 ) -> None:
     """Undo the examples that a person's decisions on a case have added since a given time."""
@@ -107,7 +107,7 @@ def forget_case(
         take_back(session, suite, example)
 
 
-def file_topics(
+def assign_topics_to_category(
     session: Session, suite: SuiteStore, topics: Sequence[TopicRow], category: str, by: str
 ) -> str:
     """Label every log of these topics with a category, and return the category's name."""
@@ -126,7 +126,7 @@ def adopt_topic(suite: SuiteStore, topic_id: int, by: str, name: str | None = No
     """Turn a topic into a category, named `name` or like the topic, and return the name."""
     with suite.writing() as session:
         topic = topic_row(session, suite, topic_id)
-        name = file_topics(session, suite, [topic], name or topic.name, by)
+        name = assign_topics_to_category(session, suite, [topic], name or topic.name, by)
         suite.note(session, by, "adopted a topic as a category", name)
         return name
 

@@ -15,9 +15,8 @@ from evalcore.workspace.store.tables import ExampleRow, LogRow, QuestionRow
 from evalcore.workspace.store.tables.topics import TEACHES
 from evalcore.workspace.store.work_queue import WorkQueue
 from evalcore.workspace.topics.categories.catalogue import category_names
-from evalcore.workspace.topics.categories.classifier import CategoryModel
+from evalcore.workspace.topics.categories.classifier import CategoryModel, Training
 from evalcore.workspace.topics.categories.examples import add_example, take_back
-from evalcore.workspace.topics.categories.training_data import Training
 
 QUEUE = WorkQueue("categories", QuestionRow)
 MAX_CHOICES = 5
@@ -146,7 +145,7 @@ class PlannedQuestion:
     likeliest: list[int]
 
 
-def load_asked(session: Session, suite: SuiteStore) -> QuestionHistory:
+def load_question_history(session: Session, suite: SuiteStore) -> QuestionHistory:
     """Load which logs have been asked about, sampled at random, skipped or held out."""
     own = select(QuestionRow.log_key).filter_by(suite_key=suite.key).order_by(QuestionRow.position)
     # Nobody looked at a log that was labelled together with its whole topic.

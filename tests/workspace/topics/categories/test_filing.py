@@ -4,7 +4,7 @@ from statistics import mean
 
 import pytest
 
-from evalcore.workspace.topics.categories import topic_alignment
+from evalcore.workspace.topics.categories import classification
 from evalcore.workspace.topics.categories.classification import needs_filing
 from tests.support.sets import everything_stored, written
 from tests.support.shell import evalcore, ok
@@ -240,16 +240,16 @@ def test_ignored_logs_stay_ignored_when_their_topic_is_divided(suite):
 def test_an_erasure_during_filing_is_not_written_back(suite, monkeypatch):
     import_messages()
     ok("topics", "build", "--topics", 1)
-    describe = topic_alignment.describe
+    describe = classification.describe
 
     def describe_then_erase(*arguments):
         topics = describe(*arguments)
-        monkeypatch.setattr(topic_alignment, "describe", describe)
+        monkeypatch.setattr(classification, "describe", describe)
         ok("logs", "erase", *logins)
         return topics
 
     logins = [name for name in messages() if name.startswith("LOGIN")]
-    monkeypatch.setattr(topic_alignment, "describe", describe_then_erase)
+    monkeypatch.setattr(classification, "describe", describe_then_erase)
     assert "were erased while" in evalcore("categories", "import", list_file()).err
     ok("categories", "list")
     assert "password" not in str(ok("topics", "list")).lower()
