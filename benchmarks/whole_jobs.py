@@ -16,7 +16,6 @@ from playwright.sync_api import expect
 
 from benchmarks.datasets import FOLDER, print_table, scratch
 from evalcore.jobs.manager import end_job, open_jobs
-from evalcore.jobs.scan_job import ScanJob
 from evalcore.workspace.store.suites import SuiteStore, open_store
 from evalcore.workspace.store.workspace import Workspace
 from tests.support.browser import Tab, chromium, serving
@@ -56,7 +55,7 @@ class Job:
         tab.click("Import and propose cases")
         self.steps += 4 + len(COLUMNS[self.name])
         expect(tab.page.locator("h1")).to_have_text("Review", timeout=PATIENCE)
-        while any(job.status == "running" for job in open_jobs(self.suite, [ScanJob.kind])):
+        while any(job.status == "running" for job in open_jobs(self.suite, ["scan"])):
             time.sleep(1)  # A reviewer takes longer over the first cases than the scan for names.
         tab.settle()
 

@@ -53,7 +53,7 @@ def listing(app: PageContext, query: CaseQuery, held_out: int) -> None:
             "or tick several."
         )
         offset = widgets.page_offset(total, PAGE, "case_page")
-    entries = app.suite.cases.list(query, PAGE, offset)
+    entries = app.suite.cases.search(query, PAGE, offset)
     rows = [
         {
             "Id": e.case.id,

@@ -1,34 +1,37 @@
 """Two runs side by side."""
 
+from functools import partial
+
 import streamlit as st
 
 from evalcore.core.errors import CannotMeasureError
 from evalcore.evals.comparison import Comparison, compare, scoring_difference
 from evalcore.evals.reports import summaries
-from evalcore.jobs.audit_jobs import PairsJob
-from evalcore.jobs.run_jobs import RescoreJob
-from evalcore.jobs.spec import judges
 from evalcore.ui import jobs, show, widgets
 from evalcore.ui.audit.findings import pair_findings
 from evalcore.ui.navigation import link
 from evalcore.ui.runs.answers import answers
 from evalcore.ui.runs.choices import run_choice, stored_runs
 from evalcore.ui.shell import PageContext, page
+from evalcore.workspace.api import offered_judges
 from evalcore.workspace.audits.api import pairs_name
+from evalcore.workspace.runs.display import rescored_description
 
 
 def pairs(app: PageContext, comparison: Comparison, first: int, second: int) -> None:
     """Offer a judge's opinion of which answers are better, and show it once it is there."""
     st.subheader("Which answers are better")
-    busy = jobs.watch(app, PairsJob.kind)
+    busy = jobs.watch(app, "pairs")
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        model = widgets.model_choice("Judge", judges(app.settings), "pair-judge")
+        model = widgets.model_choice("Judge", offered_judges(app.settings), "pair-judge")
         name = pairs_name(comparison.a, comparison.b, model)
         is_judged = app.suite.audits.is_pair_audit(name)
         help_ = "It reads each case that the runs answered differently, in both orders."
         words = "Ask about any that got no verdict" if is_judged else "Ask it"
         if app.can("reviewer") and st.button(words, help=help_, disabled=busy):
-            jobs.start(app, PairsJob(by=app.person, model=model, a=first, b=second))
+            jobs.start(
+                app, partial(app.suite.audits.judge_stored_runs, model=model, a=first, b=second)
+            )
     if is_judged:
         pair_findings(app, name)
 
@@ -36,13 +39,13 @@ def pairs(app: PageContext, comparison: Comparison, first: int, second: int) -> 
 def offer_rescoring(app: PageContext, first: int, second: int, *, is_first_older: bool) -> None:
     """Offer to score the older run like the newer, and then to compare with the result."""
     older, newer = (first, second) if is_first_older else (second, first)
-    job = RescoreJob(by=app.person, number=older, like=newer)
+    job = partial(app.suite.runs.rescore, number=older, like=newer)
     for run in app.suite.runs.list():
-        if run.summary.description == job.description and not run.summary.errors:
+        if run.summary.description == rescored_description(older, newer) and not run.summary.errors:
             a, b = (run.number, newer) if is_first_older else (newer, run.number)
             link("compare", f"Compare with the rescored run {run.number}", a=a, b=b)
             return
-    busy = jobs.watch(app, RescoreJob.kind)
+    busy = jobs.watch(app, "rescored run")
     help_ = "Its stored answers are checked again. The judge is called, and the target is not."
     if app.can("reviewer") and st.button(
         f"Rescore run {older} like run {newer}", type="primary", help=help_, disabled=busy

@@ -1,9 +1,10 @@
 """Where the set is thin, and where the traffic has moved."""
 
+from functools import partial
+
 import streamlit as st
 
 from evalcore.core.text import count
-from evalcore.jobs.set_jobs import ProposalJob
 from evalcore.ui import charts, jobs, show, widgets
 from evalcore.ui.navigation import link
 from evalcore.ui.shell import PageContext, empty, page
@@ -80,7 +81,9 @@ with page("coverage", "See which traffic has no case nearby, and what has change
                 size = st.number_input("Cases", 1, 1000, 20, 5, width=140)
                 balance = () if by == TOPIC else (by,)
                 if st.button("Propose cases for the gaps", type="primary", disabled=busy):
-                    jobs.start(app, ProposalJob(by=app.person, size=size, balance=balance))
+                    jobs.start(
+                        app, partial(app.suite.cases.propose, size=size, balance=balance, gaps=True)
+                    )
         drifting(app)
         if not (cases := app.suite.cases.counts()).is_empty:
             st.subheader("The set against its target mix")

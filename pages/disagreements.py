@@ -4,13 +4,12 @@ from functools import partial
 
 import streamlit as st
 
-from evalcore.jobs.audit_jobs import SecondJudgeJob
-from evalcore.jobs.spec import judges
 from evalcore.ui import jobs, keyboard, show, widgets
 from evalcore.ui.audit.findings import audit_choice, browse, opinions
 from evalcore.ui.keyboard import ItemView
 from evalcore.ui.navigation import link
 from evalcore.ui.shell import PageContext, errors_shown, page
+from evalcore.workspace.api import offered_judges
 from evalcore.workspace.audits.api import LABELS, RULINGS, Disagreement
 
 SKIPPED = "skipped-disagreements"
@@ -67,10 +66,10 @@ def second_judge(app: PageContext, audit: str, busy: bool) -> None:
         st.container(horizontal=True, vertical_alignment="bottom"),
     ):
         model = widgets.model_choice(
-            "Model", ["anthropic:claude-haiku-5-5", *judges(app.settings)], "second"
+            "Model", ["anthropic:claude-haiku-5-5", *offered_judges(app.settings)], "second"
         )
         if st.button("Have it judge every output", disabled=busy):
-            jobs.start(app, SecondJudgeJob(by=app.person, audit=audit, model=model))
+            jobs.start(app, partial(app.suite.audits.ask_second_judge, audit=audit, model=model))
 
 
 PURPOSE = (

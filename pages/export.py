@@ -11,7 +11,6 @@ from evalcore.ui.shell import PageContext, done, empty, errors_shown, page
 from evalcore.ui.sources import push_form
 from evalcore.workspace.cases.api import CaseCounts
 from evalcore.workspace.cases.display import version_changes, version_label
-from evalcore.workspace.privacy.api import PersonalDataGate
 from evalcore.workspace.sync.api import Version
 
 NOW, PAGE = "now", 50
@@ -25,19 +24,14 @@ def contents(cases: CaseCounts) -> str:
     return f"{whole} Left out until reviewed: {left_out}." if left_out else whole
 
 
-def download(app: PageContext, gate: PersonalDataGate) -> None:
+def download(app: PageContext) -> None:
     st.subheader("Download")
     st.caption(
         "A zip of golden.json, holdout.json and manifest.json. It holds the held-out cases, so it "
         "goes into the access log. Engineers unpack it into their repository, and run:"
     )
     st.code("evalcore init\nevalcore run evals/golden.json", "shell")
-    widgets.download(
-        "Download the set",
-        lambda: app.suite.files.export(gate).zipped(),
-        "golden-set.zip",
-        primary=True,
-    )
+    widgets.download("Download the set", app.suite.files.export_zip, "golden-set.zip", primary=True)
 
 
 def freeze(app: PageContext) -> None:
@@ -51,18 +45,18 @@ def freeze(app: PageContext) -> None:
         done(f"Frozen as {version_label(frozen)}.")
 
 
-def download_version(app: PageContext, version: str, gate: PersonalDataGate) -> None:
+def download_version(app: PageContext, version: str) -> None:
     if inspected(app, app.suite.versions.preview(version)).without_exempt.has_findings:
         show.quiet(f"Version {version} holds unreviewed personal data, so it can't be downloaded.")
         return
     widgets.download(
         f"Download version {version}",
-        lambda: app.suite.versions.export(version, gate).zipped(),
+        lambda: app.suite.files.export_zip(version),
         f"golden-set-{version}.zip",
     )
 
 
-def history(app: PageContext, known: list[Version], gate: PersonalDataGate) -> None:
+def history(app: PageContext, known: list[Version]) -> None:
     st.subheader("Versions")
     widgets.table(
         [
@@ -82,7 +76,7 @@ def history(app: PageContext, known: list[Version], gate: PersonalDataGate) -> N
         older = widgets.addressed("Version", names, "older")
         newer = widgets.addressed("Compared with", {NOW: "The set as it is now"} | names, "newer")
         if app.can("reviewer"):
-            download_version(app, older, gate)
+            download_version(app, older)
     first, last = (older, NOW) if newer == NOW else sorted((older, newer), key=int)
     found = app.suite.versions.compare(first, None if last == NOW else last)
     show.notice(f"From version {first} to {last}: {version_changes(found)}")
@@ -114,7 +108,7 @@ with page(
         show.notice(
             f"No dev case tests these categories: {listing(untested, len(untested))}.", "warn"
         )
-    gate, may_leave = PersonalDataGate(app.settings.redaction.patterns), False
+    may_leave = False
     if cases.approved:
         with errors_shown():
             export_findings(app, report := inspected(app, app.suite.files.preview_export()))
@@ -122,10 +116,10 @@ with page(
     if may_leave and app.can("reviewer"):
         left, right = st.columns(2, gap="large")
         with left:
-            download(app, gate)
+            download(app)
         with right, errors_shown():
             freeze(app)
-        other_tools(app, gate)
+        other_tools(app)
         push_form(app)
     if known:
-        history(app, known, gate)
+        history(app, known)

@@ -1,8 +1,9 @@
 """The held-out split: its monthly check, and the log of who has looked."""
 
+from functools import partial
+
 import streamlit as st
 
-from evalcore.jobs.run_jobs import HoldoutJob
 from evalcore.ui import charts, jobs, show, widgets
 from evalcore.ui.cases.detail import case_detail
 from evalcore.ui.runs.choices import target_and_judge
@@ -74,7 +75,7 @@ with page("held_out", PURPOSE) as app:
             if app.can("reviewer"):
                 target, judge = target_and_judge(app)
                 if st.button("Run the check", type="primary", disabled=busy):
-                    jobs.start(app, HoldoutJob(by=app.person, target=target, judge=judge))
+                    jobs.start(app, partial(app.suite.holdout.check, target=target, judge=judge))
     if opening.open:
         with opening, errors_shown():
             app.require("reviewer")

@@ -1,6 +1,7 @@
 """Upload logs, check how they are read, and import them."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -12,7 +13,6 @@ from evalcore.core.text import count, shorten
 from evalcore.formats.tables.rows import ImportReport, Rejected
 from evalcore.formats.tables.table import SUFFIXES, Table
 from evalcore.formats.tables.times import DateOrder
-from evalcore.jobs.set_jobs import ImportJob, Upload, stage_uploads
 from evalcore.ui import first_cases, jobs, show, widgets
 from evalcore.ui.shell import PageContext, done, errors_shown, page
 from evalcore.ui.sources import pull_form
@@ -27,8 +27,10 @@ from evalcore.workspace.logs.api import (
     LogReader,
     Scale,
     Survey,
+    Upload,
     guess_mapping,
     possible_labels,
+    stage_uploads,
     survey,
 )
 from evalcore.workspace.logs.display import undo_details
@@ -174,18 +176,17 @@ def import_buttons(
     if not (then_propose or only_import):
         return
     uploads = list(readings.values())
-    spec = ImportJob(
-        by=app.person,
+    job = partial(
+        app.suite.logs.import_uploads,
         uploads=stage_uploads([files[place] for place in readings], uploads),
         files=uploads,
         encoding=encoding,
         redact=redact,
-        then_propose=then_propose,
     )
     widgets.clear_uploads()
     if then_propose:
-        first_cases.start(app, spec)
-    jobs.start(app, spec)
+        first_cases.start(app, job, ["first cases"])
+    jobs.start(app, job)
 
 
 def earlier_imports(app: PageContext) -> None:

@@ -1,5 +1,6 @@
 """Try another judge on the settled labels before adopting it."""
 
+from functools import partial
 from typing import get_args
 
 import streamlit as st
@@ -7,13 +8,12 @@ import streamlit as st
 from evalcore.core.settings import Scale
 from evalcore.core.text import count, shorten
 from evalcore.evals.reports.summaries import model_label
-from evalcore.jobs.audit_jobs import TryoutJob
-from evalcore.jobs.spec import judges
 from evalcore.ui import jobs, show, widgets
 from evalcore.ui.audit.findings import audit_choice, criterion_choice
 from evalcore.ui.forms import Form
 from evalcore.ui.markup import in_label
 from evalcore.ui.shell import PageContext, done, empty, errors_shown, page
+from evalcore.workspace.api import offered_judges
 from evalcore.workspace.audits.api import JudgeCandidate, Tryout, rewording_model, rubrics_of
 from evalcore.workspace.audits.display import tryout_summary
 
@@ -27,7 +27,7 @@ def candidate_form(app: PageContext, rubrics: list[str]) -> JudgeCandidate:
         )
         new = st.text_area("Its new wording", height=150, **form.value(f"rubric-{old}", old))
     with right:
-        model = widgets.model_choice("Model", judges(app.settings), "candidate")
+        model = widgets.model_choice("Model", offered_judges(app.settings), "candidate")
         instructions = st.text_area(
             "Further instructions, for every case",
             height=68,
@@ -114,7 +114,7 @@ def adoption(app: PageContext, tryout: Tryout) -> None:
             done(" ".join([f"Tryout {tryout.number} is adopted.", *lines]))
 
 
-def start(app: PageContext, job: TryoutJob) -> None:
+def start(app: PageContext, job: "partial[Tryout]") -> None:
     st.query_params.pop("tryout", None)  # The newest is then the one that is shown.
     jobs.start(app, job)
 
@@ -138,7 +138,7 @@ with page(
         with st.container(border=True), errors_shown():
             candidate = candidate_form(app, rubrics_of(items)).override(criterion=criterion)
             st.caption("A label that is unsure, tied or disputed counts once it has a ruling.")
-            job = TryoutJob(by=app.person, audit=audit, candidate=candidate)
+            job = partial(app.suite.audits.try_judge, audit=audit, candidate=candidate)
             with st.container(horizontal=True):
                 label = f"Try it on {count(len(items), 'settled label')}"
                 if st.button(label, type="primary", disabled=busy):
@@ -149,7 +149,7 @@ with page(
                 )
                 label = f"Have {in_label(writer or '')} reword it, and try that"
                 if writer and st.button(label, help=help_, disabled=busy):
-                    start(app, job.model_copy(update={"writer": writer}))
+                    start(app, partial(job, writer=writer))
     if tried := {
         str(each.number): each for each in app.suite.audits.tryouts() if each.audit == audit
     }:

@@ -1,5 +1,6 @@
 """Start a run, knowing what it will cost."""
 
+from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -12,12 +13,13 @@ from evalcore.evals.plan import Filter, slice_fields
 from evalcore.evals.reports.summaries import estimate_summary
 from evalcore.evals.targets import ModelTarget, is_model, resolve_target
 from evalcore.formats.golden import all_cases
-from evalcore.jobs.run_jobs import RunJob
 from evalcore.ui import conversation, jobs, show, widgets
 from evalcore.ui.conversation import Answer
 from evalcore.ui.forms import Form
 from evalcore.ui.runs.choices import target_and_judge
 from evalcore.ui.shell import PageContext, empty, page
+from evalcore.workspace.api import offered_judges, require_offered
+from evalcore.workspace.runs.api import RunRequest
 from evalcore.workspace.runs.display import run_label
 
 RULES = {"fixed": "A fixed number of points", "significant": "More than chance explains"}
@@ -139,8 +141,8 @@ with page(
     if not cases:
         empty("There are no approved cases to run yet.", "review")
     target, judge = target_and_judge(app)
-    spec = RunJob(by=app.person, cases=cases, target=target, judge=judge)
-    spec.check(app.settings)
+    require_offered(target, list(app.settings.targets))
+    require_offered(judge, offered_judges(app.settings))
     given = prompts(app, target) if is_model(target, app.settings) else {}
     preview = st.container()
     given |= options(app, cases) | {
@@ -150,15 +152,20 @@ with page(
             **Form(app, "run description").value("text"),
         )
     }
-    spec = spec.model_copy(update=given)
-    chosen = [case for case in cases if spec.only.admits(case)]
+    request = RunRequest(target=target, judge=judge, **given)
+    settings = request.applied_to(app.settings)
+    chosen = [case for case in cases if request.only.admits(case)]
     if not chosen:
         empty("No case matches these filters.")
     # Only a model target is loaded here: the others would run their code in the server.
-    model = spec.load_target(app.settings) if is_model(target, app.settings) else None
+    model = (
+        resolve_target(target, settings, request.system, request.template)
+        if is_model(target, settings)
+        else None
+    )
     if isinstance(model, ModelTarget):
         with preview:
             rendered(model, chosen)
-    show.notice(estimate_summary(estimate_cost(chosen, model, spec.applied_to(app.settings))))
+    show.notice(estimate_summary(estimate_cost(chosen, model, settings)))
     if st.button(f"Run {count(len(chosen), 'case')}", type="primary"):
-        jobs.start(app, spec)
+        jobs.start(app, partial(app.suite.runs.start, cases, request))

@@ -1,18 +1,18 @@
 """Ask for a balanced batch of cases, and for drafts of what they should expect."""
 
+from functools import partial
+
 import streamlit as st
 
 from evalcore.core.text import count
-from evalcore.jobs.check_jobs import SuggestChecksJob
-from evalcore.jobs.set_jobs import DraftJob, ProposalJob
-from evalcore.jobs.spec import writers
 from evalcore.models.chat.base import is_local
 from evalcore.ui import charts, jobs, widgets
 from evalcore.ui.forms import Form
 from evalcore.ui.markup import in_label
 from evalcore.ui.navigation import link
 from evalcore.ui.shell import PageContext, empty, errors_shown, page
-from evalcore.workspace.store.suites import Profile
+from evalcore.workspace.api import offered_writers
+from evalcore.workspace.suite import Profile
 
 
 def suggesting(app: PageContext, busy: bool) -> None:
@@ -26,7 +26,7 @@ def suggesting(app: PageContext, busy: bool) -> None:
     if not is_local(model):
         label += f", with rubrics by {in_label(model)}"
     if st.button(label, disabled=busy):
-        jobs.start(app, SuggestChecksJob(by=app.person, ids=ids))
+        jobs.start(app, partial(app.suite.cases.suggest_checks, ids=ids))
 
 
 def drafting(app: PageContext, busy: bool) -> None:
@@ -39,15 +39,15 @@ def drafting(app: PageContext, busy: bool) -> None:
         "answer, required phrases and a rubric. They are marked as drafts until someone approves."
     )
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        model = widgets.model_choice("Model", writers(app.settings), "drafter")
+        model = widgets.model_choice("Model", offered_writers(app.settings), "drafter")
         most = st.number_input("Cases", 1, len(ids), min(20, len(ids)), width=140)
         if st.button("Draft", disabled=busy):
-            jobs.start(app, DraftJob(by=app.person, ids=ids[:most], model=model))
+            jobs.start(app, partial(app.suite.cases.draft_checks, ids=ids[:most], model=model))
 
 
 PURPOSE = "Choose cases from the logs. Each proposal fills what the set lacks, and repeats nothing."
 with page("propose", PURPOSE, "reviewer") as app:
-    busy = jobs.watch(app, "proposal", "drafts", SuggestChecksJob.kind)
+    busy = jobs.watch(app, "proposal", "drafts", "suggested checks")
     suggesting(app, busy)
     if not (app.suite.logs.search(limit=1) or app.suite.categories.exist()):
         empty("Cases are proposed from logs, and there are none yet.", "import_logs", "write")
@@ -65,7 +65,9 @@ with page("propose", PURPOSE, "reviewer") as app:
             balance = st.multiselect("Balance over", help=help_, **form.choices("by", fields))
         if st.button("Propose", type="primary", disabled=busy):
             mix = Profile().override(mix=mix).mix
-            jobs.start(app, ProposalJob(by=app.person, size=size, mix=mix, balance=tuple(balance)))
+            jobs.start(
+                app, partial(app.suite.cases.propose, size=size, mix=mix, balance=tuple(balance))
+            )
         if not app.suite.categories.exist():
             link("topics", "Add your own categories first, and each gets a case", view="Categories")
     if not cases.is_empty:

@@ -9,7 +9,6 @@ from evalcore.core.results import NO_VALUE, CaseResult, Results, cause_rates, cl
 from evalcore.evals.plan import slice_fields
 from evalcore.evals.reports import summaries
 from evalcore.evals.reports.html import html
-from evalcore.jobs.run_jobs import ResumeJob
 from evalcore.ui import charts, jobs, show, widgets
 from evalcore.ui.failures.modes import QUEUE
 from evalcore.ui.navigation import go, link
@@ -122,7 +121,7 @@ def title_and_files(app: PageContext, run: StoredRun, results: Results) -> None:
 
 with page("runs", "See how a system did on the set, and why each case failed.") as app:
     jobs.watch(app, "run", unfinished=True)
-    is_resuming = jobs.watch(app, ResumeJob.kind)
+    is_resuming = jobs.watch(app, "resumed run")
     runs = app.suite.runs.list()
     if not runs:
         import_results(app)

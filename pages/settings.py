@@ -8,8 +8,6 @@ from evalcore.ui.log_view import erase, erasure_key
 from evalcore.ui.model_settings import model_settings
 from evalcore.ui.navigation import go, use_suite
 from evalcore.ui.shell import PageContext, done, errors_shown, page
-from evalcore.workspace.privacy.api import Subject
-from evalcore.workspace.store.suites import open_store
 
 
 def profile_form(app: PageContext) -> None:
@@ -41,7 +39,7 @@ def new_suite(app: PageContext) -> None:
         hint = "One for each product or assistant"
         name = st.text_input("Name", placeholder=hint, **form.value("name"))
         if st.button("Create the suite"):
-            use_suite(open_store(app.store.workspace, name).name)
+            use_suite(app.suite.create_sibling(name))
             form.clear()
             go("overview")
 
@@ -75,14 +73,14 @@ with page(
         label = "Their user id, as your log files have it"
         if user := st.text_input(label, key=erasure_key("user")):
             with errors_shown():
-                erase(app, Subject.of_user(app.store, user))
+                erase(app, app.suite.privacy.subject_of_user(user))
         st.subheader("From evalcore.toml")
         settings = app.settings
         show.facts(
             {
                 "Targets": ", ".join(settings.targets) or "None",
                 "Sources": ", ".join(settings.sources) or "None",
-                "Database": "SQLite" if app.store.workspace.database.is_sqlite else "PostgreSQL",
+                "Database": app.suite.database,
             }
         )
     st.subheader("Models")

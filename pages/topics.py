@@ -1,9 +1,10 @@
 """What people ask about: the topics, the team's categories, and the queue that teaches them."""
 
+from functools import partial
+
 import streamlit as st
 
 from evalcore.core.text import count
-from evalcore.jobs.set_jobs import TopicsJob
 from evalcore.models.encoders import EXACT, FAST
 from evalcore.ui import jobs, show
 from evalcore.ui.shell import PageContext, empty, page
@@ -51,7 +52,7 @@ def build_form(app: PageContext, label: str, logs: int, advised: bool, key: str 
         )
         if st.button(label, type="primary"):
             options = TopicOptions(model or FAST, number, exact=exact)
-            jobs.start(app, TopicsJob(by=app.person, options=options))
+            jobs.start(app, partial(app.suite.topics.build, options=options))
 
 
 def topic_tools(app: PageContext, topics: list[Topic], logs: int) -> None:
@@ -63,7 +64,7 @@ def topic_tools(app: PageContext, topics: list[Topic], logs: int) -> None:
     unplaced = logs - sum(topic.size for topic in topics)
     label = f"Give {count(unplaced, 'new log')} their topics"
     if topics and unplaced > 0 and st.button(label, type="primary"):
-        jobs.start(app, TopicsJob(by=app.person))
+        jobs.start(app, partial(app.suite.topics.update))
 
 
 def draw(app: PageContext, view: str, topics: list[Topic]) -> None:
@@ -83,7 +84,7 @@ def draw(app: PageContext, view: str, topics: list[Topic]) -> None:
 
 
 with page("topics", "See what people ask about, and file it under your own categories.") as app:
-    busy, topics = jobs.watch(app, "topics"), app.suite.topics.list()
+    busy, topics = jobs.watch(app, "topics", "topics update"), app.suite.topics.list()
     logs, may_build = app.suite.logs.count(), app.can("reviewer") and not busy
     if jobs.watch(app, "import", unfinished=True) and not logs:
         st.stop()

@@ -1,15 +1,16 @@
 """Generate paraphrases and mutations of approved cases."""
 
+from functools import partial
+
 import streamlit as st
 
 from evalcore.core.errors import InputError
 from evalcore.core.text import shorten
 from evalcore.evals.reports.summaries import model_label
-from evalcore.jobs.set_jobs import VariationJob
-from evalcore.jobs.spec import writers
 from evalcore.models.chat.base import is_local
 from evalcore.ui import jobs, show, widgets
 from evalcore.ui.shell import PageContext, empty, errors_shown, page
+from evalcore.workspace.api import offered_writers
 from evalcore.workspace.cases.api import LANGUAGE, MUTATIONS, STYLES
 
 CHOSEN = "to-vary"
@@ -51,7 +52,7 @@ def form(app: PageContext, cases: dict[str, str], busy: bool) -> None:
             key="languages",
             persist_state="session",
         )
-        model = widgets.model_choice("Model", writers(app.settings), "writer")
+        model = widgets.model_choice("Model", offered_writers(app.settings), "writer")
         if languages and is_local(model):
             show.notice("A small local model translates badly. Choose a hosted one.", "warn")
     with right:
@@ -68,7 +69,7 @@ def form(app: PageContext, cases: dict[str, str], busy: bool) -> None:
         ways = [*styles, *(LANGUAGE + name for name in languages), *mutations]
         if not ids or not ways:
             raise InputError("Choose at least one case, and one way to vary it.")
-        jobs.start(app, VariationJob(by=app.person, ids=ids, ways=ways, model=model, seed=seed))
+        jobs.start(app, partial(app.suite.cases.vary, ids=ids, ways=ways, model=model, seed=seed))
 
 
 PURPOSE = (

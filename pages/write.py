@@ -45,7 +45,7 @@ with page(
     approve = bar.button("Save and approve", type="primary")
     if bar.button("Save for review") or approve:
         with refusal, errors_shown():
-            entry = app.suite.cases.add(editor.read(), approve=approve, keep_in_dev=keep_in_dev)
+            entry = app.suite.cases.write(editor.read(), approve=approve, keep_in_dev=keep_in_dev)
             form.clear()
             side = (
                 "It went to the held-out split, so no list shows it."

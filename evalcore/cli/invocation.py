@@ -16,12 +16,11 @@ from rich.console import RenderableType
 
 from evalcore.cli.progress import QuietConsole, StatusLine, discard
 from evalcore.core.errors import CannotMeasureError, EvalcoreError, InputError, disk_error
-from evalcore.core.settings import Settings, current_user, load_settings, workspace_folder
+from evalcore.core.settings import Settings, load_settings, workspace_folder
 from evalcore.core.text import listing, storable
 from evalcore.evals.reports.terminal import plain
 
 if TYPE_CHECKING:
-    from evalcore.workspace.store.suites import SuiteStore
     from evalcore.workspace.suite import Suite
 
 WIDTH_IN_A_LOG = 120
@@ -68,23 +67,16 @@ class Invocation:
 
     @cached_property
     def suite(self) -> "Suite":
-        from evalcore.workspace.operations import Context
-        from evalcore.workspace.suite import Suite
-
-        return Suite(Context(self.store, self.settings, current_user(), progress=self.progress))
-
-    @cached_property
-    def store(self) -> "SuiteStore":
-        from evalcore.workspace.store.suites import open_store, suite_names
-        from evalcore.workspace.store.workspace import Workspace
+        from evalcore.workspace.suite import Workspace, open_suite, suite_names
 
         workspace = Workspace(self.folder)
-        others, suite = suite_names(workspace), open_store(workspace, self.suite_name)
+        others = suite_names(workspace)
+        suite = open_suite(workspace, self.suite_name, config=self.config)
         if others and suite.name not in others:
             self.progress.say(
                 f"Started the suite {suite.name}, beside {listing(others)}.", "yellow"
             )
-        return suite
+        return suite.using(progress=self.progress)
 
 
 Command = Callable[..., CommandResult]

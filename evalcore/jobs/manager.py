@@ -5,27 +5,48 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from datetime import datetime, timedelta
-from typing import Any
+from functools import partial
+from inspect import signature
+from typing import Any, Self
 
+from pydantic_core import to_jsonable_python
 from sqlalchemy import select
 from sqlalchemy.orm import defer
 
+from evalcore.core.access import require_role
 from evalcore.core.errors import EvalcoreError, InputError
-from evalcore.jobs.spec import JobResult, JobSpec
 from evalcore.workspace.activity import last_change
+from evalcore.workspace.logs.importer import discard_unfinished, import_lock
+from evalcore.workspace.operations import Operations, delegate, operation
 from evalcore.workspace.store.locks import holding, is_held
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import JobRow, now
+from evalcore.workspace.suite import Suite
 
 SILENCE = timedelta(seconds=15)
 """How long a heartbeat stands in for the job's lock, which a restart of PostgreSQL takes away."""
 STOPPING_SECONDS = 30
 """How long Resume waits for the job's earlier process to exit."""
 NOT_RESUMABLE = "This job can't be resumed. Start it again."
+FOLLOW_UPS = "follow_ups"
+"""The key in a job's stored arguments that lists further kinds of job to start after it."""
+STORING_LOGS = ("import", "pull", "refresh")
+
+
+@dataclass(frozen=True)
+class JobResult:
+    """What a job reports when it ends."""
+
+    message: str
+    warnings: list[str] = field(default_factory=list)
+    number: int | None = None
+    """The number of the run that it stored, if it stored one."""
+    made_nothing: bool = False
+    """Whether it ran to its end, but nothing that it was given could be used."""
 
 
 @dataclass(frozen=True)
@@ -49,11 +70,15 @@ class Job:
         return self.status == "interrupted" or (self.status != "done" and self.kind != "import")
 
 
-def start_job(suite: SuiteStore, spec: JobSpec) -> int:
+def start_job(suite: SuiteStore, kind: str, arguments: Mapping[str, Any], by: str) -> int:
+    """Store a job of this kind, launch its process, and return its key."""
+    from evalcore.jobs.kinds import kind_named  # Slow to import, and watching a job needs none.
+
+    title = kind_named(kind)[0].title_for(arguments)
     with ExitStack() as lock:
         with suite.writing() as session:
-            job = JobRow(suite_key=suite.key, kind=spec.kind, title=spec.title, by=spec.by)
-            job.spec, job.status = spec.model_dump(mode="json"), "running"
+            job = JobRow(suite_key=suite.key, kind=kind, title=title, by=by)
+            job.spec, job.status = to_jsonable_python(arguments), "running"
             session.add(job)
             session.flush()
             lock.enter_context(holding(suite.workspace, _launcher_lock(job.key)))
@@ -80,7 +105,7 @@ def resume_job(suite: SuiteStore, key: int) -> None:
             if not job.spec:
                 raise InputError(NOT_RESUMABLE)
             job.status, job.outcome, job.heartbeat = "running", None, now()
-            job.spec = job.spec | {"resumed": True}
+            job.spec = job.spec | {"resume": True}
         _launch(suite, key, job.kind, lock)
 
 
@@ -150,8 +175,6 @@ def _launcher_lock(key: int) -> str:
 
 def _launch(suite: SuiteStore, key: int, kind: str, lock: ExitStack) -> None:
     """Start a job's process, and take over the launcher's `lock`."""
-    from evalcore.jobs.kinds import JOB_KINDS
-
     command = [sys.executable, "-P", "-m", "evalcore.jobs", str(suite.folder), suite.name, str(key)]
     process = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True)
     held = lock.pop_all()
@@ -161,8 +184,9 @@ def _launch(suite: SuiteStore, key: int, kind: str, lock: ExitStack) -> None:
         with held:
             if process.wait():
                 end_job(own, key, "interrupted")
-        with suppress(EvalcoreError):
-            JOB_KINDS[kind].clean_up(own)
+        if kind in STORING_LOGS:  # A cancelled or killed import may have left hidden logs.
+            with suppress(EvalcoreError), import_lock(own):
+                discard_unfinished(own)
 
     threading.Thread(target=wait_for_exit, daemon=True).start()
 
@@ -170,7 +194,7 @@ def _launch(suite: SuiteStore, key: int, kind: str, lock: ExitStack) -> None:
 def _ending(job: JobRow, status: str, outcome: JobResult | None) -> dict[str, Any] | None:
     """Return what a job says as it ends, beginning with what it had committed by then."""
     if status == "done" or job.outcome is None:
-        return outcome.model_dump() if outcome else None
+        return asdict(outcome) if outcome else None
     then = outcome.message if outcome else f"That is kept, and the steps after it were {status}."
     return {**job.outcome, "message": f"{job.outcome['message']} {then}"}
 
@@ -189,3 +213,45 @@ def _status(suite: SuiteStore, row: JobRow) -> str:
         return "running"
     with suite.reading() as session:  # It may have ended since its row was read.
         return "interrupted" if session.get_one(JobRow, row.key).status == "running" else "running"
+
+
+class Jobs(Operations):
+    """Start, watch and stop the jobs of a suite, as its reviewer."""
+
+    @classmethod
+    def of(cls, suite: Suite) -> Self:
+        return cls(suite._context)
+
+    @operation("reviewer")
+    def start(self, call: "partial[Any]", follow_ups: Sequence[str] = ()) -> int:
+        """Run a call of a suite's operation in a subprocess, and return the job's key.
+
+        `call` is a partial of the operation, as in `partial(suite.cases.propose, size=50)`. The
+        reviewer's ended jobs of the same kind are dismissed.
+        """
+        from evalcore.jobs.kinds import kind_name
+
+        require_role(self._context.role, vars(call.func)["role"])
+        kind, arguments = (
+            kind_name(call.func),
+            signature(call.func).bind(*call.args, **call.keywords),
+        )
+        arguments.apply_defaults()
+        for job in self.list([kind]):
+            if job.status != "running" and job.by == self._reviewer:
+                self.dismiss(job.key)
+        stored = arguments.arguments | {FOLLOW_UPS: follow_ups}
+        return start_job(self._store, kind, stored, self._reviewer)
+
+    @operation("reviewer")
+    def cancel(self, key: int) -> None:
+        end_job(self._store, key, "cancelled")
+
+    @operation("viewer")
+    def to_show(self, kinds: Collection[str] | None = None) -> Sequence[Job]:
+        """Return the open jobs whose messages are still true for the suite's reviewer."""
+        return jobs_to_show(self._store, self._reviewer, kinds)
+
+    dismiss = delegate(dismiss_job, "reviewer")
+    resume = delegate(resume_job, "reviewer")
+    list = delegate(open_jobs, "viewer")

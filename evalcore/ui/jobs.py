@@ -1,13 +1,12 @@
 """Starting a job from a page, and showing how it goes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import streamlit as st
 
-from evalcore.jobs import manager
-from evalcore.jobs.spec import JobResult, JobSpec
+from evalcore.jobs.manager import Job, JobResult
 from evalcore.ui import show, widgets
 from evalcore.ui.markup import Tone
 from evalcore.ui.navigation import link
@@ -24,6 +23,7 @@ NEXT_STEPS = {
     "suggested checks": "review",
     "variations": "review",
     "topics": "propose",
+    "topics update": "propose",
     "second judge": "disagreements",
 }
 ENDINGS: Mapping[str, str] = {
@@ -34,11 +34,9 @@ TONES: Mapping[str, Tone] = {"done": "good", "failed": "bad"}
 FEW_WARNINGS = 3
 
 
-def start(app: PageContext, spec: JobSpec) -> NoReturn:
-    for job in manager.open_jobs(app.store, [spec.kind]):
-        if job.status != "running" and job.by == spec.by:
-            manager.dismiss_job(app.store, job.key)
-    manager.start_job(app.store, spec)
+def start(app: PageContext, call: "partial[Any]", follow_ups: Sequence[str] = ()) -> NoReturn:
+    """Run an operation as a job, and redraw the page to show it."""
+    app.jobs.start(call, follow_ups)
     st.rerun()
 
 
@@ -47,7 +45,7 @@ def watch(app: PageContext, *kinds: str, unfinished: bool = False, place: str = 
 
     A part of a page names its `place`, since the page may show the same job too.
     """
-    jobs = manager.jobs_to_show(app.store, app.person, kinds or None)
+    jobs = app.jobs.to_show(kinds or None)
     with st.container():
         for job in jobs:
             if job.status == "running":
@@ -59,13 +57,13 @@ def watch(app: PageContext, *kinds: str, unfinished: bool = False, place: str = 
 
 def show_done(app: PageContext, kind: str) -> None:
     """Show the finished jobs of a kind, on a page that watches only unfinished ones."""
-    for job in manager.jobs_to_show(app.store, app.person, [kind]):
+    for job in app.jobs.to_show([kind]):
         if job.status == "done":
             _ended(app, job, kind)
 
 
 def _running(app: PageContext, key: int, place: str) -> bool:
-    job = next((job for job in manager.open_jobs(app.store) if job.key == key), None)
+    job = next((job for job in app.jobs.list() if job.key == key), None)
     if job is None or job.status != "running":
         st.rerun()
     with st.container(border=True, horizontal=True, vertical_alignment="center"):
@@ -73,12 +71,12 @@ def _running(app: PageContext, key: int, place: str) -> bool:
             show.heading(job.title, below=f"{job.step}. It goes on if you close this tab.")
             st.progress(job.fraction)
         if app.can("reviewer"):
-            cancel = partial(manager.end_job, app.store, key, "cancelled")
+            cancel = partial(app.jobs.cancel, key)
             st.button("Cancel", key=f"cancel-{place}-{key}", on_click=callback(cancel))
     return True
 
 
-def _ended(app: PageContext, job: manager.Job, place: str) -> None:
+def _ended(app: PageContext, job: Job, place: str) -> None:
     outcome = job.outcome or JobResult(message=ENDINGS.get(job.status, ""))
     tone = "bad" if outcome.made_nothing else TONES.get(job.status, "warn")
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -90,9 +88,9 @@ def _ended(app: PageContext, job: manager.Job, place: str) -> None:
             queue = {"queue": VARIATION} if job.kind == "variations" else {}
             link(NEXT_STEPS[job.kind], None, **queue)
         if app.can("reviewer"):
-            actions = {"Resume": manager.resume_job} if job.can_resume else {}
-            for label, action in (actions | {"Dismiss": manager.dismiss_job}).items():
-                work = callback(partial(action, app.store, job.key))
+            actions = {"Resume": app.jobs.resume} if job.can_resume else {}
+            for label, action in (actions | {"Dismiss": app.jobs.dismiss}).items():
+                work = callback(partial(action, job.key))
                 st.button(label, key=f"{label}-{place}-{job.key}", on_click=work)
     if len(outcome.warnings) > FEW_WARNINGS:
         widgets.table([{"Notes": warning} for warning in outcome.warnings])

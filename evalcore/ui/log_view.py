@@ -46,7 +46,7 @@ def log_detail(app: PageContext, stored: StoredLog, categories: list[str]) -> No
             if box.open:
                 subject = Subject([stored.key])
                 if log.user and st.toggle("All of this user's logs"):
-                    subject = Subject.of_user(app.store, log.user)
+                    subject = app.suite.privacy.subject_of_user(log.user)
                 erase(app, subject)
 
 
@@ -81,7 +81,7 @@ def make_cases(app: PageContext, stored: StoredLog) -> None:
             turn = turn_choice(log, turn, f"turn-{stored.key}")
         if st.button("Make a case", key=f"cut-{stored.key}"):
             go("review", case=app.suite.cases.cut(stored, turn))
-    make_case = partial(app.suite.logs.mark_bad, stored, turn=turn)
+    make_case = partial(app.suite.cases.add_from_log, stored, turn=turn)
     failure_report(Form(app, "failed log", stored.key), make_case, expanded=log.failed)
 
 

@@ -1,9 +1,10 @@
 """The form in which an admin chooses and tests the judge, the writer and the namer."""
 
+from functools import partial
+
 import streamlit as st
 
 from evalcore.evals.reports.summaries import model_label
-from evalcore.jobs.model_jobs import ModelTestJob
 from evalcore.models.chat.base import is_local
 from evalcore.ui import jobs, show
 from evalcore.ui.forms import Form
@@ -26,7 +27,7 @@ HOSTED_GAINS: dict[ModelRole, str] = {
 def model_settings(app: PageContext) -> None:
     show.quiet(_keys_line())
     form, columns = Form(app, "models"), st.columns(len(WORK))
-    busy = jobs.watch(app, ModelTestJob.kind)
+    busy = jobs.watch(app, "model test")
     chosen: dict[ModelRole, str | None] = {}
     for role, column in zip(WORK, columns, strict=True):
         with column:
@@ -52,7 +53,7 @@ def _model_choice(app: PageContext, form: Form, role: ModelRole, *, busy: bool) 
     is_tested = st.button(f"Test the {role}", disabled=busy or not model)
     if is_tested and model:
         check_choice(role, model, app.settings)
-        jobs.start(app, ModelTestJob(by=app.person, role=role, model=model))
+        jobs.start(app, partial(app.suite.overview.test_model, role=role, model=model))
     return model
 
 

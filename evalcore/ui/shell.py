@@ -4,7 +4,7 @@ import gc
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
 
@@ -13,6 +13,7 @@ import streamlit as st
 from evalcore.core.access import ROLES, AccessEndedError, Role
 from evalcore.core.errors import EvalcoreError, InputError, disk_error, worded_for_app
 from evalcore.core.settings import Settings, load_settings, workspace_folder
+from evalcore.jobs.manager import Jobs
 from evalcore.ui import login, show
 from evalcore.ui.markup import Tone, in_label
 from evalcore.ui.navigation import (
@@ -25,10 +26,14 @@ from evalcore.ui.navigation import (
     place_heading,
     use_suite,
 )
-from evalcore.workspace.operations import Context
-from evalcore.workspace.store.suites import DEFAULT_SUITE, SuiteStore, open_store, suite_names
-from evalcore.workspace.store.workspace import Workspace
-from evalcore.workspace.suite import Suite
+from evalcore.workspace.suite import (
+    DEFAULT_SUITE,
+    Suite,
+    Workspace,
+    open_for_visitor,
+    open_suite,
+    suite_names,
+)
 
 NEWS, VISITOR = "news", "visitor"
 KEYBOARD_SCRIPT = Path(__file__).with_name("keyboard.js").read_text("utf-8")
@@ -51,8 +56,8 @@ class PageContext:
     role: Role
 
     @property
-    def store(self) -> SuiteStore:
-        return self.suite._store
+    def jobs(self) -> Jobs:
+        return Jobs.of(self.suite)
 
     def can(self, role: Role) -> bool:
         return ROLES.index(self.role) >= ROLES.index(role)
@@ -162,9 +167,10 @@ def _open_page(name: str, purpose: str) -> PageContext:
     settings = load_settings(workspace=folder)
     visitor = st.session_state[VISITOR] = login.identify(settings, folder)
     workspace = _workspace(folder, os.environ.get("EVALCORE_DATABASE_URL"))
-    usual = open_store(workspace, os.environ.get("EVALCORE_SUITE") or DEFAULT_SUITE)
-    names = suite_names(workspace)
-    chosen = st.query_params.get(SUITE) or usual.name
+    usual = (os.environ.get("EVALCORE_SUITE") or DEFAULT_SUITE).strip()
+    if usual not in (names := suite_names(workspace)):
+        names.append(open_suite(workspace, usual).name)
+    chosen = st.query_params.get(SUITE) or usual
     with st.container(gap="xxsmall"):
         with st.container(horizontal=True, vertical_alignment="center"):
             with st.container(horizontal=True, vertical_alignment="center", key="place"):
@@ -175,15 +181,16 @@ def _open_page(name: str, purpose: str) -> PageContext:
             login.ask_name()
     if chosen not in names:
         raise InputError(f"There is no suite named “{chosen}”. Choose one at the top right.")
-    suite = usual if chosen == usual.name else open_store(workspace, chosen)
-    suite = replace(
-        suite,
-        read_only=visitor.role == "viewer",
-        signed_in=None if visitor.claims is None else visitor.name,
+    suite = open_for_visitor(
+        workspace,
+        chosen,
+        settings,
+        reviewer=visitor.name,
+        role=visitor.role,
+        is_signed_in=visitor.claims is not None,
         check_access=visitor.check_access,
     )
-    context = Context(suite, settings, visitor.name, visitor.role)
-    return PageContext(Suite(context), settings, visitor.name, visitor.role)
+    return PageContext(suite, settings, visitor.name, visitor.role)
 
 
 def _suite_and_person(names: list[str], chosen: str, visitor: login.Visitor) -> None:

@@ -1,10 +1,10 @@
 """Pulling from a configured source, pushing to one, and the last refresh. No address is typed."""
 
 from datetime import UTC, datetime, time, timedelta
+from functools import partial
 
 import streamlit as st
 
-from evalcore.jobs.source_jobs import PullJob, PushJob, RefreshJob
 from evalcore.ui import jobs, show
 from evalcore.ui.shell import PageContext
 from evalcore.workspace.sync import display
@@ -22,7 +22,7 @@ def pull_form(app: PageContext) -> None:
             "you can pull its logs here."
         )
         return
-    is_busy = jobs.watch(app, PullJob.kind)
+    is_busy = jobs.watch(app, "pull")
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = _source_choice(app, "Source")
         source = app.settings.sources[name]
@@ -40,8 +40,13 @@ def pull_form(app: PageContext) -> None:
         )
         is_ready = percent > 0 and (period != DATES or until is not None)
         if st.button("Pull", type="primary", disabled=is_busy or not is_ready):
-            job = PullJob(
-                by=app.person, source=name, since=since, until=until, sample=percent / 100
+            job = partial(
+                app.suite.logs.pull,
+                source=name,
+                since=since,
+                until=until,
+                sample=percent / 100,
+                update_topics=True,
             )
             jobs.start(app, job)
     if percent and (last := app.suite.sources.checkpoint(source.override(sample=percent / 100))):
@@ -55,11 +60,11 @@ def pull_form(app: PageContext) -> None:
 def push_form(app: PageContext) -> None:
     if not app.settings.sources:
         return
-    is_busy = jobs.watch(app, PushJob.kind)
+    is_busy = jobs.watch(app, "push")
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = _source_choice(app, "As a data set in")
         if st.button("Push the dev split", disabled=is_busy):
-            jobs.start(app, PushJob(by=app.person, source=name))
+            jobs.start(app, partial(app.suite.sources.push, source=name))
 
 
 def last_refresh(app: PageContext) -> None:
@@ -68,7 +73,7 @@ def last_refresh(app: PageContext) -> None:
     if not (digest or app.settings.sources):
         return
     st.subheader("From production")
-    jobs.show_done(app, RefreshJob.kind)
+    jobs.show_done(app, "refresh")
     if digest:
         names = {topic.id: topic.name for topic in app.suite.topics.list()}
         title = f"{digest.at:%Y-%m-%d %H:%M} UTC: {display.headline(digest)}"
@@ -78,7 +83,7 @@ def last_refresh(app: PageContext) -> None:
     if app.settings.sources and app.can("reviewer"):
         help_ = "Pull new logs, and propose cases for new failures, new topics and gaps."
         if st.button("Refresh now", help=help_):
-            jobs.start(app, RefreshJob(by=app.person))
+            jobs.start(app, partial(app.suite.sources.refresh))
 
 
 def trace_link(app: PageContext, log_key: int | None) -> None:

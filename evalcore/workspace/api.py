@@ -5,10 +5,14 @@ from collections.abc import Mapping
 from evalcore.workspace import activity as workspace_activity
 from evalcore.workspace import model_roles
 from evalcore.workspace import status as workspace_status
-from evalcore.workspace.demo import seed
+from evalcore.workspace.allowed_models import (
+    KEYLESS_JUDGE,
+    offered_judges,
+    offered_writers,
+    require_offered,
+)
 from evalcore.workspace.model_roles import (
     HOSTED_MODELS,
-    KEYLESS_JUDGE,
     VARIABLES,
     ModelRole,
     check_choice,
@@ -28,13 +32,29 @@ __all__ = [
     "due_phrase",
     "hosted_providers",
     "offered",
-    "seed",
+    "offered_judges",
+    "offered_writers",
+    "require_offered",
 ]
 """The types, constants and pure functions that callers of these operations need."""
 
 
 class OverviewOperations(Operations):
     """See where the suite stands and who did what."""
+
+    @operation("admin")
+    def test_model(self, role: ModelRole, model: str) -> model_roles.ModelTest:
+        """Give a model one invented piece of its role's work, and report whether it did it."""
+        check_choice(role, model, self._settings)
+        self._progress("Asking the model", 0, 1)
+        return model_roles.try_model(role, model, self._settings, self._store.folder)
+
+    @operation("admin")
+    def fill_with_demo(self) -> None:
+        """Fill an empty suite with the sample logs, cases, runs and audit."""
+        from evalcore.workspace.demo import seed
+
+        seed(self._store, self._progress)
 
     @operation("admin")
     def choose_models(self, models: Mapping[ModelRole, str | None]) -> list[ModelRole]:

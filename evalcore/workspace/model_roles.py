@@ -23,6 +23,7 @@ from evalcore.formats.tables.table import Table
 from evalcore.models.chat.base import Request, is_local
 from evalcore.models.chat.failures import CallError
 from evalcore.models.chat.independent_calls import ask_all
+from evalcore.workspace.allowed_models import KEYLESS_JUDGE
 from evalcore.workspace.proposals.drafted_checks import draft_for
 from evalcore.workspace.store.suites import SuiteStore, require_reviewer
 
@@ -34,7 +35,6 @@ SETTING_OF: dict[ModelRole, tuple[str, str]] = {
     "namer": ("topics", "namer"),
 }
 """Each role's table and key in evalcore.toml."""
-KEYLESS_JUDGE = "local:google/flan-t5-base"
 KEYLESS: dict[ModelRole, list[str | None]] = {
     "judge": [None, KEYLESS_JUDGE],
     "writer": [WritingSettings().model],

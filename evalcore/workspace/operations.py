@@ -1,13 +1,17 @@
 """How an operation of a `Suite` is declared: a method, and the role that it needs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import wraps
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
+from sqlalchemy.orm import Session
+
 from evalcore.core.access import Role, require_role
 from evalcore.core.progress import Progress, silent
 from evalcore.core.settings import Settings
+from evalcore.formats.tables.rows import ImportReport
+from evalcore.workspace.allowed_models import offered_judges, offered_writers, require_offered
 from evalcore.workspace.store.suites import SuiteStore
 
 if TYPE_CHECKING:
@@ -28,6 +32,10 @@ class Context:
     """The name that goes on the record."""
     role: Role = "admin"
     progress: Progress = silent
+    from_browser: bool = False
+    """Whether arguments may have been typed in the app, and so can name only offered models."""
+    on_import: Callable[[Session, ImportReport], None] = lambda session, report: None
+    """Runs in the transaction that stores imported logs, and can raise to prevent that."""
 
 
 class Operations:
@@ -44,6 +52,20 @@ class Operations:
         from evalcore.workspace.suite import Suite
 
         return Suite(self._context)
+
+    def _require_offered(self, name: str | None, offered: Sequence[str]) -> None:
+        if self._context.from_browser:
+            require_offered(name, offered)
+
+    def _with_judge(self, model: str | None) -> Settings:
+        """Return the settings with another judge, if one is named and allowed."""
+        self._require_offered(model, offered_judges(self._settings))
+        return self._settings.overriding(judge={"model": model})
+
+    def _with_writer(self, model: str | None) -> Settings:
+        """Return the settings with another writer model, if one is named and allowed."""
+        self._require_offered(model, offered_writers(self._settings))
+        return self._settings.overriding(writer={"model": model})
 
 
 def operation(

@@ -4,6 +4,7 @@ Its operations are grouped by noun, as in `suite.cases.approve`. Each group is d
 `api.py` of its package, and is imported on first use so that a command starts quickly.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +14,13 @@ from evalcore.core.access import Role
 from evalcore.core.progress import Progress
 from evalcore.core.settings import Settings, current_user, load_settings
 from evalcore.workspace.operations import Context, Operations, operation
-from evalcore.workspace.store.suites import DEFAULT_SUITE, Profile, open_store
+from evalcore.workspace.store.suites import (
+    DEFAULT_SUITE,
+    Profile,
+    open_store,
+    remove_suite,
+    suite_names,
+)
 from evalcore.workspace.store.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -24,8 +31,24 @@ if TYPE_CHECKING:
     from evalcore.workspace.privacy.api import PrivacyOperations
     from evalcore.workspace.review.api import DraftOperations, FailureOperations, ReviewOperations
     from evalcore.workspace.runs.api import RunOperations
-    from evalcore.workspace.sync.api import FileOperations, SourceOperations, VersionOperations
+    from evalcore.workspace.sync.api import (
+        ExportReport,
+        FileOperations,
+        SourceOperations,
+        VersionOperations,
+    )
     from evalcore.workspace.topics.api import CategoryOperations, TopicOperations
+
+__all__ = [
+    "DEFAULT_SUITE",
+    "Profile",
+    "Suite",
+    "Workspace",
+    "open_for_visitor",
+    "open_suite",
+    "remove_suite",
+    "suite_names",
+]
 
 
 class Suite(Operations):
@@ -44,6 +67,11 @@ class Suite(Operations):
     def folder(self) -> Path:
         """The folder of the suite's workspace."""
         return self._store.folder
+
+    @property
+    def database(self) -> str:
+        """The kind of database that the workspace uses."""
+        return "SQLite" if self._store.workspace.database.is_sqlite else "PostgreSQL"
 
     @property
     def settings(self) -> Settings:
@@ -78,6 +106,21 @@ class Suite(Operations):
     def configure(self, /, **changes: Any) -> Profile:
         """Change the fields of the profile that are given and not None."""
         return self._store.configure(self._reviewer, **changes)
+
+    @operation("reviewer")
+    def export(
+        self, folder: str | Path, *, version: str | None = None, allow_personal_data: bool = False
+    ) -> "ExportReport":
+        """Write the approved cases to `golden.json`, `holdout.json` and `manifest.json`.
+
+        This raises InputError while a case holds unreviewed personal data, unless that is allowed.
+        """
+        return self.files.write_export(Path(folder), version, allow_personal_data)
+
+    @operation("admin")
+    def create_sibling(self, name: str) -> str:
+        """Start another suite in the same workspace, and return its name as it is stored."""
+        return open_store(self._store.workspace, name).name
 
     @cached_property
     def logs(self) -> "LogOperations":
@@ -183,7 +226,7 @@ class Suite(Operations):
 
 
 def open_suite(
-    workspace: str | Path | None = None,
+    workspace: str | Path | Workspace | None = None,
     name: str = DEFAULT_SUITE,
     reviewer: str | None = None,
     *,
@@ -194,6 +237,26 @@ def open_suite(
     `workspace` is a folder, by default `.evalcore`. `reviewer` is the name that goes on the record,
     by default the current user's. `config` is a settings file other than `evalcore.toml`.
     """
-    opened = Workspace(workspace)
+    opened = workspace if isinstance(workspace, Workspace) else Workspace(workspace)
     settings = load_settings(config, opened.folder)
     return Suite(Context(open_store(opened, name), settings, reviewer or current_user()))
+
+
+def open_for_visitor(
+    workspace: Workspace,
+    name: str,
+    settings: Settings,
+    *,
+    reviewer: str,
+    role: Role,
+    is_signed_in: bool,
+    check_access: Callable[[], None],
+) -> Suite:
+    """Open a suite for a visitor to the app. `check_access` runs before each read and write."""
+    store = replace(
+        open_store(workspace, name),
+        read_only=role == "viewer",
+        signed_in=reviewer if is_signed_in else None,
+        check_access=check_access,
+    )
+    return Suite(Context(store, settings, reviewer, role, from_browser=True))

@@ -1,4 +1,3 @@
-import io
 import os
 import signal
 import subprocess
@@ -7,24 +6,26 @@ import time
 from contextlib import closing
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
+from inspect import signature
 from pathlib import Path
 from types import SimpleNamespace
+from typing import get_type_hints
 
 import pytest
+from pydantic import TypeAdapter
 
 from evalcore.core.cases import Case
 from evalcore.core.errors import InputError
-from evalcore.core.progress import silent
-from evalcore.core.settings import Settings
 from evalcore.jobs import manager
-from evalcore.jobs.run_jobs import RunJob
-from evalcore.jobs.scan_job import ScanJob
-from evalcore.jobs.set_jobs import ImportJob, TopicsJob, Upload, stage_uploads
+from evalcore.jobs.kinds import KINDS
+from evalcore.workspace.runs.api import RunRequest
 from evalcore.workspace.runs.history import load_run
 from evalcore.workspace.store.locks import holding
 from evalcore.workspace.store.tables import ImportRow, JobRow
 from evalcore.workspace.store.workspace import Workspace
 from evalcore.workspace.topics.options import TopicOptions
+from tests.support.jobs import as_reviewer, importing, launch, perform
 from tests.support.shell import ok
 
 BOT = """
@@ -63,7 +64,7 @@ def stuck_run(suite):
         '[targets.bot]\nuse = "python:bot.py:answer"\n[run]\nconcurrency = 1'
     )
     cases = [Case(id=name, input=name, expected_output=name) for name in "abc"]
-    key = manager.start_job(suite, RunJob(by="r", cases=cases, target="bot"))
+    key = launch(suite, partial(as_reviewer(suite).runs.start, cases, RunRequest(target="bot")))
     until(Path("pid").exists)
     return key, int(Path("pid").read_text())
 
@@ -115,7 +116,7 @@ def test_a_job_that_is_slow_to_start_is_running(watcher, suite, monkeypatch):
     exits = threading.Semaphore(0)
     process = SimpleNamespace(wait=lambda: exits.acquire() and 0)
     monkeypatch.setattr(subprocess, "Popen", lambda *_, **__: process)
-    key = manager.start_job(suite, ScanJob(by="r"))
+    key = launch(suite, partial(as_reviewer(suite).privacy.scan))
     assert statuses(watcher) == ["running"]
     with pytest.raises(InputError, match="can't be resumed"):
         manager.resume_job(watcher, key)
@@ -134,9 +135,8 @@ def test_a_job_that_is_slow_to_start_is_running(watcher, suite, monkeypatch):
 @pytest.mark.model
 def test_a_job_that_another_starts_is_never_shown_as_interrupted(suite, monkeypatch):
     monkeypatch.setattr(manager, "SILENCE", timedelta(seconds=-1))
-    files, seen = [Upload(name="logs.csv")], set()
-    folder = stage_uploads([io.BytesIO(b"input\nHello there\n")], files)
-    manager.start_job(suite, ImportJob(by="r", uploads=folder, files=files, then_propose=True))
+    seen = set()
+    launch(suite, importing(suite, b"input\nHello there\n"), ["first cases"])
 
     def is_under_way():
         jobs = manager.open_jobs(suite)
@@ -154,10 +154,10 @@ def test_a_job_that_another_starts_is_never_shown_as_interrupted(suite, monkeypa
 def test_an_upload_waits_outside_the_workspace_and_is_deleted_when_its_import_ends(
     suite, content, status
 ):
-    files = [Upload(name="../logs.csv")]
-    folder = stage_uploads([io.BytesIO(content)], files)
+    call = importing(suite, content, name="../logs.csv")
+    folder = call.keywords["uploads"]
     assert suite.folder not in folder.parents
-    manager.start_job(suite, ImportJob(by="r", uploads=folder, files=files))
+    launch(suite, call)
     job = ended(suite)
     assert (job.status, folder.exists(), str(folder) in job.outcome.message) == (
         status,
@@ -175,35 +175,46 @@ def test_what_a_killed_import_left_is_deleted_when_its_process_exits(suite, monk
     with suite.writing() as session:
         session.add(ImportRow(suite_key=suite.key, file="logs.csv", by="r", finished=False))
     monkeypatch.setattr(subprocess, "Popen", lambda *_, **__: SimpleNamespace(wait=lambda: -9))
-    manager.start_job(suite, ImportJob(by="r", uploads=Path("uploads"), files=[]))
+    launch(suite, importing(suite))
     until(lambda: unfinished() is None)
 
 
+def run_of(target, judge=None):
+    return lambda api: partial(api.runs.start, [], RunRequest(target=target, judge=judge))
+
+
 @pytest.mark.parametrize(
-    "spec",
+    "call",
     [
-        *(
-            RunJob(by="r", cases=[], target=name)
-            for name in (
-                "python:string:capwords",
-                "http://127.0.0.1:9",
-                "recorded:x.csv",
-                "local:x",
-            )
-        ),
-        RunJob(by="r", cases=[], target="anthropic:any", judge="local:./folder"),
-        TopicsJob(by="r", recipe=TopicOptions("../folder")),
+        *map(run_of, ("python:string:capwords", "http://127.0.0.1:9", "recorded:x.csv", "local:x")),
+        run_of("anthropic:any", judge="local:./folder"),
+        lambda api: partial(api.holdout.check, "python:string:capwords"),
+        lambda api: partial(api.cases.draft_checks, [], "local:./folder"),
+        lambda api: partial(api.audits.test_judge, "local:./folder"),
+        lambda api: partial(api.topics.build, TopicOptions("../folder")),
     ],
 )
-def test_a_browser_can_name_no_code_address_or_path(suite, spec):
+def test_a_browser_can_name_no_code_address_or_path(suite, call):
     with pytest.raises(InputError, match=r"Choose from the list|hub"):
-        spec.run(suite, Settings(), silent)
+        perform(suite, call(as_reviewer(suite)))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_arguments_of_every_kind_of_job_can_be_read_back(kind):
+    operation = KINDS[kind].operation
+    types = {name: hint for name, hint in get_type_hints(operation).items() if name != "return"}
+    assert list(types) == list(signature(operation).parameters)[1:]
+    assert all(TypeAdapter(hint).core_schema for hint in types.values())
+
+
+def test_any_operation_can_be_a_job(suite):
+    api = as_reviewer(suite)
+    perform(suite, partial(api.criteria.save, "Polite", must_not_contain=["idiot"]), by="Ada")
+    assert [(each.name, each.approved_by) for each in api.criteria.list()] == [("Polite", "Ada")]
 
 
 def import_job(suite, content, by="r"):
-    files = [Upload(name="logs.csv")]
-    folder = stage_uploads([io.BytesIO(content)], files)
-    manager.start_job(suite, ImportJob(by=by, uploads=folder, files=files))
+    launch(suite, importing(suite, content), by=by)
     return ended(suite)
 
 

@@ -1,13 +1,14 @@
+from functools import partial
+
 import pytest
 
 from evalcore import load_results
 from evalcore.core.cases import Case
 from evalcore.core.errors import InputError
-from evalcore.core.progress import silent
-from evalcore.core.settings import load_settings
 from evalcore.evals.plan import Filter
-from evalcore.jobs.run_jobs import ResumeJob, RunJob
+from evalcore.workspace.runs.api import RunRequest
 from evalcore.workspace.runs.history import list_runs, load_run, save_run
+from tests.support.jobs import as_reviewer, perform
 from tests.support.runs import MODEL, echoes, run, write
 from tests.support.sets import add_cases
 from tests.support.shell import evalcore
@@ -31,20 +32,24 @@ def _priced(server):
     write("evalcore.toml", SETTINGS)
 
 
-def finish(suite, job):
-    return load_run(suite, job.run(suite, load_settings(), silent).number)
+def finish(suite, cases, **request):
+    call = partial(as_reviewer(suite).runs.start, cases, RunRequest(**request))
+    return load_run(suite, perform(suite, call).number)
+
+
+def resume(suite, by, **arguments):
+    call = partial(as_reviewer(suite).runs.resume, **arguments)
+    return load_run(suite, perform(suite, call, by=by).number)
 
 
 def test_a_stopped_run_goes_on_with_its_prompt_filter_and_gate(suite, server):
     cases = list(map(Case.parse, [*echoes(6, tags=["x"]), *echoes(1, "other")]))
-    finish(suite, RunJob(by="r", cases=cases, target="bot"))
+    finish(suite, cases=cases, target="bot")
     server.calls.clear()
     options = {"only": Filter(tags=("x",)), "baseline_run": 1, "threshold": 0.5, "system": "Echo."}
-    stopped = finish(
-        suite, RunJob(by="r", cases=cases, target="bot", max_cost=STOPS_EARLY, **options)
-    )
+    stopped = finish(suite, cases=cases, target="bot", max_cost=STOPS_EARLY, **options)
     assert 0 < stopped.passed < 6
-    whole = finish(suite, ResumeJob(by="other", number=2))
+    whole = resume(suite, by="other", number=2)
     assert sorted(call.prompt for call in server.calls) == [f"c{n}" for n in range(6)]
     assert (whole.passed, whole.target.system, whole.filtered_out) == (6, "Echo.", ["other0"])
     assert (whole.gate.outcome, whole.gate.threshold) == ("passed", 0.5)
@@ -55,26 +60,26 @@ def test_a_stopped_run_goes_on_with_its_prompt_filter_and_gate(suite, server):
 def test_a_run_that_a_command_stored_resumes_with_its_options(suite, server):
     add_cases(suite, echoes(4, split="dev"))
     assert evalcore("run", "--target", "bot", "--trials", 2, "--max-cost", STOPS_EARLY).code == 3
-    whole = finish(suite, ResumeJob(by="r", number=1))
+    whole = resume(suite, by="r", number=1)
     assert (whole.passed, len(server.calls)) == (4, 8)
 
 
 def test_resuming_cannot_raise_the_settings_limit(suite):
     write("evalcore.toml", SETTINGS.replace("[run]", f"[run]\nmax_cost = {STOPS_EARLY}"))
-    finish(suite, RunJob(by="r", cases=list(map(Case.parse, echoes(20))), target="bot"))
-    assert "$0.15" in finish(suite, ResumeJob(by="r", number=1, max_cost=100)).stopped
+    finish(suite, cases=list(map(Case.parse, echoes(20))), target="bot")
+    assert "$0.15" in resume(suite, by="r", number=1, max_cost=100).stopped
 
 
 def test_an_imported_run_is_not_resumed(suite):
     run(echoes(6), MODEL, "--max-cost", STOPS_EARLY, "--out", "results.json")
     save_run(suite, load_results("results.json"))
     with pytest.raises(InputError, match="not recorded here"):
-        finish(suite, ResumeJob(by="r", number=1))
+        resume(suite, by="r", number=1)
 
 
 def test_a_target_that_the_settings_no_longer_name_is_not_resumed(suite):
     cases = list(map(Case.parse, echoes(6)))
-    finish(suite, RunJob(by="r", cases=cases, target="bot", max_cost=STOPS_EARLY))
+    finish(suite, cases=cases, target="bot", max_cost=STOPS_EARLY)
     write("evalcore.toml", "")
     with pytest.raises(InputError, match="doesn't offer"):
-        finish(suite, ResumeJob(by="r", number=1))
+        resume(suite, by="r", number=1)

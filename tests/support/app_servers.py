@@ -16,7 +16,7 @@ from pathlib import Path
 
 import psutil
 
-LIBRARIES = ("altair", "pandas", "pyarrow", "streamlit.web.cli", "uvicorn", "evalcore.jobs.kinds")
+LIBRARIES = ("altair", "pandas", "pyarrow", "streamlit.web.cli", "uvicorn", "evalcore.jobs.worker")
 PACKAGES = ("evalcore.cli", "evalcore.ui")
 
 

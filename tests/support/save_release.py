@@ -15,10 +15,10 @@ import tempfile
 import time
 from contextlib import chdir, closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from evalcore.jobs.manager import open_jobs, start_job
-from evalcore.jobs.set_jobs import TopicsJob
+from evalcore.jobs.manager import open_jobs
 from evalcore.workspace.audits import quarterly
 from evalcore.workspace.audits.quarterly_record import sign_off
 from evalcore.workspace.audits.sample import assign_reviewers
@@ -29,6 +29,7 @@ from evalcore.workspace.store.suites import open_store
 from evalcore.workspace.store.tables import Base
 from evalcore.workspace.store.workspace import Workspace
 from tests.support.interface import interface
+from tests.support.jobs import as_reviewer, launch, queue
 from tests.support.loopback import Loopback
 from tests.support.platforms import FakeLangfuse, ago, configure
 from tests.support.sets import DATA, RELEASED, SAMPLE_CASES, SAMPLE_LOGS, add_cases, written
@@ -76,7 +77,7 @@ def ids(*command):
 def curate(suite):
     Path("logs.jsonl").write_bytes(b"".join(SAMPLE_LOGS.read_bytes().splitlines(True)[:60]))
     ok("logs", "import", "logs.jsonl")
-    start_job(suite, TopicsJob(by=NAME))
+    launch(suite, partial(as_reviewer(suite).topics.update), by=NAME)
     while open_jobs(suite)[0].status == "running":
         time.sleep(0.5)
     ok("topics", "edit", 1, "--name", "A name that was given")

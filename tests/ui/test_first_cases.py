@@ -5,14 +5,13 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from evalcore.core.progress import silent
-from evalcore.core.settings import Settings
-from evalcore.jobs import manager, set_jobs
-from evalcore.jobs.set_jobs import FirstCasesJob
+from evalcore.jobs import manager
 from evalcore.workspace.cases.queries import list_cases
+from evalcore.workspace.topics.api import TopicOperations
 from evalcore.workspace.topics.catalogue import list_topics
 from evalcore.workspace.topics.options import MULTILINGUAL
 from tests.support.browser import Tab, serving
+from tests.support.jobs import as_reviewer
 from tests.support.pages import named, opened
 from tests.support.sets import SAMPLE_LOGS, add_cases, in_dev, written
 from tests.support.shell import ok
@@ -61,6 +60,6 @@ def test_logs_in_another_language_get_the_multilingual_encoder(suite, monkeypatc
     said = ["Wo ist meine Bestellung und wann kommt sie an?", "Ich möchte das Rad nicht behalten"]
     ok("logs", "import", written("logs.json", [{"input": text} for text in said]))
     asked = []
-    monkeypatch.setattr(set_jobs, "build_topics", lambda _, options, *__: asked.append(options))
-    FirstCasesJob(by="Ada").run(suite, Settings(), silent)
+    monkeypatch.setattr(TopicOperations, "build", lambda _, options: asked.append(options))
+    as_reviewer(suite).cases.propose_first()
     assert [options.model for options in asked] == [MULTILINGUAL]

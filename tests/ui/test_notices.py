@@ -6,14 +6,12 @@ from pathlib import Path
 import pytest
 from sqlalchemy import select
 
-from evalcore.core.progress import silent
-from evalcore.core.settings import Settings
 from evalcore.jobs import manager
-from evalcore.jobs.kinds import JOB_KINDS
-from evalcore.jobs.set_jobs import ImportJob, Upload
+from evalcore.jobs.kinds import KINDS
 from evalcore.workspace.activity import ROUTINE_JOBS, activity
 from evalcore.workspace.cases.families import undo_and_relink
 from evalcore.workspace.store.tables import ImportRow, JobRow, now
+from tests.support.jobs import importing, perform
 from tests.support.pages import html, named, opened
 from tests.support.shell import ok
 
@@ -30,15 +28,11 @@ def test_a_file_in_another_encoding_is_told_of_the_control(suite):
     assert app.dataframe[0].value["Message"].tolist() == ["Un café"]
 
 
-def imported_a_moment_ago(suite, monkeypatch, content, **mapping):
+def imported_a_moment_ago(suite, content, **mapping):
     """Run an import's job in this process, and date it and its end two seconds back."""
-    upload = Upload(name="logs.jsonl", mapping=mapping)
-    upload.path(Path("uploads"), 0).parent.mkdir(parents=True)
-    upload.path(Path("uploads"), 0).write_text(content)
-    spec = ImportJob(by="tester", uploads=Path("uploads"), files=[upload])
-    monkeypatch.setattr(manager, "_launch", lambda *_: None)
-    key = manager.start_job(suite, spec)
-    manager.end_job(suite, key, "done", spec.run(suite, Settings(), silent))
+    call = importing(suite, content.encode(), name="logs.jsonl", mapping=mapping)
+    perform(suite, call, by="tester")
+    key = manager.open_jobs(suite)[-1].key
     with suite.writing() as session:
         for row in session.get_one(JobRow, key), *session.scalars(select(ImportRow)):
             row.at = now() - timedelta(seconds=2)
@@ -46,7 +40,7 @@ def imported_a_moment_ago(suite, monkeypatch, content, **mapping):
 
 
 def test_a_finished_job_is_shown_to_its_owner_until_they_change_something(suite, monkeypatch):
-    imported_a_moment_ago(suite, monkeypatch, '{"input": "Where is my parcel?"}')
+    imported_a_moment_ago(suite, '{"input": "Where is my parcel?"}')
     assert "1 imported" not in html(opened("import_logs", name="a colleague"))
     suite.configure("a colleague", description="Deliveries")
     assert 'ec-good" role="status">An import of 1 file. 1 imported' in html(opened("import_logs"))
@@ -55,13 +49,11 @@ def test_a_finished_job_is_shown_to_its_owner_until_they_change_something(suite,
 
 
 def test_no_routine_job_counts_as_a_change_by_its_owner():
-    assert {kind for kind, spec in JOB_KINDS.items() if spec.is_routine} == set(ROUTINE_JOBS)
+    assert {kind for kind, spec in KINDS.items() if not spec.report} == set(ROUTINE_JOBS)
 
 
 def test_an_import_of_logs_with_every_row_rejected_ends_in_red(suite, monkeypatch):
-    imported_a_moment_ago(
-        suite, monkeypatch, '{"input": "Hi", "history": "Not a list"}', history="history"
-    )
+    imported_a_moment_ago(suite, '{"input": "Hi", "history": "Not a list"}', history="history")
     app = opened("import_logs")
     assert 'role="alert">An import of 1 file. 0 imported, 0 already present, 1 rej' in html(app)
     assert not app.get("page_link")

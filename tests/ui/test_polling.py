@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from evalcore.core.settings import APP_FOLDER
 from evalcore.jobs import manager
-from evalcore.jobs.spec import JobResult
+from evalcore.jobs.manager import JobResult
 from evalcore.workspace.store.tables import JobRow, now
 from tests.support.browser import Tab, serving
 

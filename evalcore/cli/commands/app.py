@@ -37,7 +37,7 @@ def app(
     ] = False,
 ) -> CommandResult:
     """Open the app. By default it listens on this machine only."""
-    _ = cli.store, cli.settings  # A fault in either shows here, and not on every page.
+    _ = cli.suite  # A fault in either shows here, and not on every page.
     is_shared = bool(host) or not is_loopback(address)
     if is_shared and not (cli.settings.login or without_login):
         raise InputError(
@@ -72,12 +72,11 @@ def demo(
     no_app: Annotated[bool, typer.Option("--no-app", help="Only fill the workspace.")] = False,
 ) -> CommandResult:
     """Open the app on a sample workspace, by default ./.demo."""
-    from evalcore.workspace.api import seed
 
     cli.workspace = cli.workspace or DEMO_WORKSPACE
     cli.config = cli.folder / CONFIG_NAME
     cli.progress.say("Setting up the demo. The first time, this downloads a few small models.")
-    seed(cli.store, cli.progress)
+    cli.suite.overview.fill_with_demo()
     if no_app:
         return CommandResult({"workspace": str(cli.folder)}, [f"The demo is in {cli.workspace}."])
     return app(cli, port, no_browser)

@@ -160,7 +160,6 @@ def report(cli: Invocation, run: Run, criterion: Criterion = None) -> CommandRes
 
 def disagreements(cli: Invocation, run: Run) -> CommandResult:
     """List the disagreements that are not settled."""
-
     found = cli.suite.audits.disagreements(_opened(cli, run))
     shown = [
         line
@@ -198,7 +197,6 @@ def settle(
     criterion: Criterion = None,
 ) -> CommandResult:
     """Settle a disagreement. The verdict stays beside the ruling."""
-
     reopened = cli.suite.using(reviewer=reviewer).audits.settle(
         _opened(cli, run), id_, ruling, note, label, criterion=criterion
     )
@@ -212,7 +210,6 @@ def second_opinion(
     cli: Invocation, run: Run, judge: Annotated[str, Option(metavar="MODEL", help="Who gives it.")]
 ) -> CommandResult:
     """Have a second judge mark every output. Where it differs, the item joins the queue."""
-
     summary = cli.suite.audits.ask_second_judge(_opened(cli, run), judge)
     return CommandResult({"summary": summary}, [summary])
 
@@ -250,10 +247,9 @@ def try_(
     )
     if reword and rubric:
         raise InputError("Give either --rubric or --reword.")
+    done = cli.suite.audits.try_judge(_opened(cli, run), candidate, reword)
     if reword:
-        candidate = cli.suite.audits.propose_wording(_opened(cli, run), candidate, reword)
-        cli.progress.say(f"The new wording: {candidate.rubric}")
-    done = cli.suite.audits.try_judge(_opened(cli, run), candidate)
+        cli.progress.say(f"The new wording: {done.candidate.rubric}")
     flips = {"fixed": [o.id for o in done.fixed], "broken": [o.id for o in done.broken]}
     shown = [f"{word} {name}" for word, names in flips.items() for name in names]
     document = flips | {
@@ -273,7 +269,6 @@ def adopt(
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would change.")] = False,
 ) -> CommandResult:
     """Write a judge that was tried into evalcore.toml, and its wording into a shared criterion."""
-
     chosen = next((each for each in cli.suite.audits.tryouts() if each.number == tryout), None)
     if chosen is None:
         raise InputError(f"There is no tryout {tryout}.")
@@ -294,7 +289,6 @@ def record(
     ] = None,
 ) -> CommandResult:
     """Write the report of a signed quarterly audit."""
-
     number = number or next(
         (audit.number for audit in cli.suite.quarterly.list() if audit.signed), None
     )

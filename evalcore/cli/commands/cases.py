@@ -53,10 +53,7 @@ def propose(
     shares = None if mix is None else parse_mix(mix)
     if gaps and shares:
         raise InputError("--gaps proposes typical cases, so it takes no --mix.")
-    if gaps:
-        proposal = cli.suite.cases.propose_for_gaps(size, by or ())
-    else:
-        proposal = cli.suite.cases.propose(size, shares, seed, balance=by or ())
+    proposal = cli.suite.cases.propose(size, shares, seed, by or (), gaps=gaps)
     document = {"proposed": proposal.proposed} | asdict(proposal)
     return CommandResult(document, [proposal_summary(proposal), *proposal_warnings(proposal)])
 
@@ -104,10 +101,9 @@ def list_(
     search: Annotated[str, Option(help="Only cases with each of these words or #tags.")] = "",
 ) -> CommandResult:
     """List the cases, except those that are approved and held out."""
-    from evalcore.workspace.cases.api import CaseQuery
     from evalcore.workspace.cases.display import state_label
 
-    entries = cli.suite.cases.list(CaseQuery(search, status))
+    entries = cli.suite.cases.list(status, search)
     rows = [
         (
             each.case.id,
@@ -186,6 +182,46 @@ def show(cli: Invocation, case: CaseId) -> CommandResult:
     return CommandResult(entry.to_json() | {"events": events}, shown)
 
 
+def edit(
+    cli: Invocation,
+    case: CaseId,
+    reviewer: Reviewer,
+    changes: Annotated[
+        list[str],
+        Option(
+            "--set",
+            metavar="FIELD=VALUE",
+            help="A field's new value, as a spreadsheet's cell holds it: text, or JSON for a list. "
+            "An empty VALUE clears the field.",
+        ),
+    ],
+    reason: Annotated[str, Option(help="Why, for the record.")] = "",
+) -> CommandResult:
+    """Change fields of a case. An approved case stays approved, and a pending one pending."""
+    from evalcore.formats.case_cells import fields_of
+
+    if any("=" not in change for change in changes):
+        raise InputError("Write --set as FIELD=VALUE, such as --set rubric='It is polite.'")
+    cells = dict(change.split("=", 1) for change in changes)
+    if len(cells) < len(changes):
+        raise InputError("""Set each field once. Write a list as JSON, such as '["a", "b"]'.""")
+    cases = cli.suite.using(reviewer=reviewer).cases
+    stored = cases.edit(case, why=reason, **fields_of(cells))
+    return CommandResult(stored.to_json(), [f"{case} is at revision {stored.revision}."])
+
+
+def mark(
+    cli: Invocation,
+    case: CaseId,
+    verdict: Annotated[Literal["good", "bad"], Argument(help="What its logged answer was.")],
+    reviewer: Reviewer,
+) -> CommandResult:
+    """Mark a pending case's logged answer as good or bad, and accept the checks that follow."""
+    stored = cli.suite.using(reviewer=reviewer).cases.mark_answer(case, verdict)
+    shown = f"The logged answer of {case} is marked as {verdict}. The case waits for approval."
+    return CommandResult(stored.to_json(), [shown])
+
+
 def retire(
     cli: Invocation,
     case: CaseId,
@@ -193,14 +229,12 @@ def retire(
     reason: Annotated[str, Option(help="Why. A regression case needs one.")] = "",
 ) -> CommandResult:
     """Take a case out of the set."""
-
     cli.suite.using(reviewer=reviewer).cases.retire(case, reason)
     return CommandResult({"retired": case}, [f"{case} is retired."])
 
 
 def restore(cli: Invocation, case: CaseId, reviewer: Reviewer) -> CommandResult:
     """Put a retired case back in the set."""
-
     cli.suite.using(reviewer=reviewer).cases.restore(case)
     return CommandResult({"restored": case}, [f"{case} is in the set again."])
 
@@ -216,7 +250,6 @@ def rename(
 
     Its approval stays valid, and baselines and old exports still find it.
     """
-
     renamed = cli.suite.cases.rename(case, new_id)
     shown = [f"{old} is now {new}." for old, new in sorted(renamed.items())]
     return CommandResult({"id": renamed[case], "renamed": renamed}, shown)
@@ -231,7 +264,6 @@ def refile(
     untag: Annotated[list[str] | None, Option(help="A tag to remove.")] = None,
 ) -> CommandResult:
     """Change the category or tags of many cases."""
-
     changed = cli.suite.using(reviewer=reviewer).cases.reclassify(
         ids, category=category, add=tag or (), remove=untag or ()
     )
@@ -259,7 +291,6 @@ def cut(
     ] = None,
 ) -> CommandResult:
     """Make a case from a log at one of its turns. It waits for review."""
-
     case = cli.suite.cases.cut(cli.suite.logs.get(log), turn)
     return CommandResult({"id": case}, [f"{case} is first in the review queue."])
 
@@ -268,7 +299,6 @@ def recut(
     cli: Invocation, case: CaseId, turn: Annotated[int, Option(min=1, help=TURN_HELP)]
 ) -> CommandResult:
     """Move a pending case to another turn of its log. Its checks stay as they are."""
-
     cli.suite.cases.change_turn(case, turn)
     return CommandResult({"id": case, "turn": turn}, [f"{case} starts at turn {turn}."])
 
@@ -285,12 +315,11 @@ def regress(
     ] = None,
 ) -> CommandResult:
     """Turn a bad log or a failed result into a regression case, which waits for review."""
-
     if results and turn:
         raise InputError("--turn chooses a turn of a log, so it takes no --results.")
     report = went_wrong, ticket
     if results is None:
-        case = cli.suite.logs.mark_bad(cli.suite.logs.get(id_), *report, turn)
+        case = cli.suite.cases.add_from_log(cli.suite.logs.get(id_), *report, turn)
     elif result := next((each for each in load_results(results).cases if each.id == id_), None):
         case = cli.suite.cases.add_from_result(result, *report)
     else:
@@ -308,9 +337,8 @@ def draft(
     """Have a model draft the reference answer, required phrases and rubric."""
     from evalcore.workspace.cases.display import drafting_summary, skipped_line
 
-    settings = cli.settings.overriding(writer={"model": model})
-    cli.progress.say(f"Drafting with {model_label(settings.writer.model)}")
-    done = cli.suite.using(settings=settings).cases.draft_checks(ids)
+    cli.progress.say(f"Drafting with {model_label(model or cli.settings.writer.model)}")
+    done = cli.suite.cases.draft_checks(ids, model)
     return CommandResult(asdict(done), [drafting_summary(done), *map(skipped_line, done.skipped)])
 
 
@@ -332,8 +360,7 @@ def vary(
     from evalcore.workspace.cases.display import skipped_line, variation_summary
 
     chosen = [*(ids or ()), *(cli.suite.cases.coverage().of_thin_topics() if thin else ())]
-    settings = cli.settings.overriding(writer={"model": model})
-    done = cli.suite.using(settings=settings).cases.vary(chosen, way or ["paraphrase"], seed)
+    done = cli.suite.cases.vary(chosen, way or ["paraphrase"], seed, model)
     return CommandResult(
         asdict(done), [variation_summary(done), *done.proposed, *map(skipped_line, done.skipped)]
     )
@@ -387,7 +414,21 @@ GROUP = Group(
     "cases",
     "Propose, review and tend golden cases.",
     [
-        *(propose, import_, list_, approve, reject, show, retire, restore, rename, refile, sheet),
+        *(
+            propose,
+            import_,
+            list_,
+            approve,
+            reject,
+            show,
+            edit,
+            mark,
+            retire,
+            restore,
+            rename,
+            refile,
+            sheet,
+        ),
         *(cut, recut, regress, draft, suggest, scan, vary, weak, strength, coverage),
     ],
 )

@@ -51,7 +51,6 @@ def import_(
 
 def list_(cli: Invocation) -> CommandResult:
     """List the categories, busiest first, with an estimate of how well the logs are filed."""
-
     filed, found = _file(cli), cli.suite.categories.list()
     rows = [
         (
@@ -69,7 +68,6 @@ def list_(cli: Invocation) -> CommandResult:
 
 def status(cli: Invocation) -> CommandResult:
     """Say how many logs have a category, and estimate how many are filed right."""
-
     shown, filing = _file(cli), cli.suite.categories.last_classification()
     document = {name: getattr(filing, name) for name in ("logs", "labelled", "unfiled")}
     accuracy = asdict(filing.accuracy) | {"rate": filing.accuracy.value} if filing.checked else None
@@ -80,7 +78,6 @@ def next_(
     cli: Invocation, size: Annotated[int, Option(min=1, max=5000, help="How many logs.")] = 20
 ) -> CommandResult:
     """List the logs whose categories would teach the most. Answer with `categories label`."""
-
     if not cli.suite.categories.classify(ask=size).logs:
         raise InputError("There are no logs yet. Import some first.")
     asked = cli.suite.categories.open_questions(size)
@@ -106,7 +103,6 @@ def label(
     encoding: Encoding = "utf-8",
 ) -> CommandResult:
     """Give logs their categories, and file the rest again. A new name starts a category."""
-
     source = Table(file, encoding=encoding)
     return _imported(
         cli,
@@ -121,7 +117,6 @@ def adopt(
     column: Annotated[str | None, Option(help="An unmapped column of the logs.")] = None,
 ) -> CommandResult:
     """Make categories of the themes, of one topic, or of the values in a column."""
-
     if sum(each is not None for each in (theme or None, topic, column)) > 1:
         raise InputError("Give only one of --theme, --topic and --column.")
     if topic is not None:
@@ -163,7 +158,6 @@ def merge(
     refile_approved: RefileApproved = None,
 ) -> CommandResult:
     """Merge categories, with their examples, logs and waiting cases."""
-
     agreed = _agrees(refile_approved, cli.suite.categories.count_approved_cases(others))
     done = cli.suite.categories.rename(others, into, refile_approved=agreed)
     return _refiled(cli, done)
@@ -180,7 +174,6 @@ def split(
     refile_approved: RefileApproved = None,
 ) -> CommandResult:
     """Split a category in two."""
-
     _file(cli)
     part = cli.suite.categories.preview_split(name, topic or ())
     agreed = _agrees(refile_approved, cli.suite.categories.count_approved_cases([name], part))
@@ -190,14 +183,12 @@ def split(
 
 def remove(cli: Invocation, name: Name) -> CommandResult:
     """Remove a category or a draft, and file its logs again. Approved cases keep theirs."""
-
     cli.suite.categories.remove(name)
     return list_(cli)
 
 
 def draft(cli: Invocation, model: Model = None) -> CommandResult:
     """Have a hosted model draft categories from the topics, for a person to accept."""
-
     cli.suite.categories.draft(model)
     return list_(cli)
 
@@ -208,14 +199,12 @@ def accept(
     reviewer: Reviewer,
 ) -> CommandResult:
     """Put drafted categories in the list."""
-
     cli.suite.using(reviewer=reviewer).categories.accept_drafts(names)
     return list_(cli)
 
 
 def suggest(cli: Invocation, model: Model = None) -> CommandResult:
     """Have a hosted model answer the open questions. Its answers come first in `next`."""
-
     _file(cli)
     answered, faults = cli.suite.categories.suggest_answers(model)
     shown = f"{count(answered, 'answer')} suggested, for a person to confirm."

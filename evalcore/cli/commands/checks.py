@@ -38,11 +38,7 @@ def suggest(
 
     if model and is_local(model):
         raise InputError("A rubric needs a hosted model. The other checks need none.")
-    settings = cli.settings.overriding(writer={"model": model})
-    done, shown = (
-        cli.suite.using(settings=settings).cases.suggest_checks(ids or None, shown=True),
-        [],
-    )
+    done, shown = cli.suite.cases.suggest_checks(ids or None, model, shown=True), []
     lines = {
         name: list(map(suggestion_line, applicable(own, None))) for name, own in done.cases.items()
     }
@@ -66,7 +62,6 @@ def suggest(
 
 def weak(cli: Invocation) -> CommandResult:
     """List the cases whose checks can't be relied on."""
-
     found = cli.suite.cases.weak()
     shown = [f"{name}: {' '.join(problems)}" for name, problems in found.items()]
     document = [{"id": name, "problems": problems} for name, problems in found.items()]
@@ -186,8 +181,7 @@ def scan(
         kept = visible.texts if keep_all else {text.lower() for text in keep or ()}
         if unknown := kept - visible.texts:
             raise InputError(f"Nothing was changed. No finding is {listing(sorted(unknown))}.")
-        patterns = cli.settings.redaction.patterns
-        changed = suite.privacy.decide(visible, kept, patterns, replace=replace)
+        changed = suite.privacy.decide(visible, kept, replace=replace)
         shown.append(f"Changed {count(changed, 'case')}.")
         scanned += suite.privacy.scan()
         report = _scan_report(cli, case, after=report)
@@ -205,10 +199,9 @@ def _scan_report(
     cli: Invocation, names: list[str] | None, after: "Report | None" = None
 ) -> "Report":
     """Report on the named cases, or else on all cases and on the shared texts of an export."""
-    from evalcore.workspace.privacy.api import PersonalDataGate, Report
+    from evalcore.workspace.privacy.api import Report
 
-    patterns = cli.settings.redaction.patterns
-    cases = cli.suite.privacy.report(patterns)
+    cases = cli.suite.privacy.report()
     if names:
         known = {name: each for each in cases for name in (each.case.id, f"#{each.key}")}
         names = [f"#{each.key}" for each in after.cases] if after else names
@@ -217,5 +210,5 @@ def _scan_report(
         return Report([known[name] for name in names])
     if all(each.state == "pending" for each in cases):
         return Report(cases)
-    export, gate = cli.suite.files.preview_export(), PersonalDataGate(patterns, cli.progress)
-    return Report(cases, gate.inspect(cli.store, export.cases, export.manifest).shared)
+    export = cli.suite.files.preview_export()
+    return Report(cases, cli.suite.privacy.inspect_export(export.cases, export.manifest).shared)

@@ -59,7 +59,6 @@ def set_(
 
 def retire(cli: Invocation, name: Name, reviewer: Reviewer, why: Why = "") -> CommandResult:
     """Stop applying a criterion. Its history stays, and setting it again brings it back."""
-
     cli.suite.using(reviewer=reviewer).criteria.retire(name, why)
     return CommandResult({"retired": name}, [f"“{name}” is retired."])
 

@@ -1,14 +1,19 @@
 """`evalcore export`."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from evalcore.cli.invocation import CommandResult, Invocation
+from evalcore.core.disk import write_atomically
 from evalcore.core.errors import InputError
 from evalcore.core.text import count, listing
-from evalcore.formats.other_tools.foreign_file import OtherTool
+from evalcore.formats.other_tools.foreign_file import Gap, OtherTool
+
+if TYPE_CHECKING:
+    from evalcore.workspace.privacy.api import Report
 
 AllowPersonalData = Annotated[
     bool,
@@ -32,43 +37,89 @@ def export(
     allow_personal_data: AllowPersonalData = False,
 ) -> CommandResult:
     """Write the approved cases as golden.json, holdout.json and manifest.json."""
-    from evalcore.cli.commands.export_format import export_as
-    from evalcore.formats.baseline import follow_renames
-    from evalcore.workspace.privacy.api import PersonalDataGate, export_line
+    from evalcore.workspace.privacy.api import export_line
 
     if check and version:
         raise InputError("--check compares with the set as it is now, so it takes no --version.")
-    # With --check no text leaves, so there is nothing to refuse.
-    suite, allow = cli.suite, allow_personal_data or check
-    gate = PersonalDataGate(cli.settings.redaction.patterns, cli.progress, allow)
-    if moved := suite.cases.link_histories():
-        why = "Moved to dev, because a question in a history ties them to a dev case"
-        cli.progress.say(f"{why}: {count(moved, 'held-out case')}.", "yellow")
-    if tool:
-        return export_as(cli, folder, tool, version, gate, check=check)
+    if tool or check:
+        _announce_moves(cli, cli.suite.cases.link_histories())
     if check:
-        stale = suite.files.stale_files(folder)
-        verdict = f"Out of date: {listing(stale)}. Run `evalcore export {folder}`, and commit."
-        verdict += " If the files were edited, run `evalcore cases import` on them first."
-        document = {"up_to_date": not stale, "stale": stale}
+        return _check(cli, folder, tool)
+    if tool:
+        file, findings = cli.suite.files.export_for(tool, version, allow_personal_data)
+        write_atomically(path := folder / file.name, file.content)
         return CommandResult(
-            document, [verdict if stale else f"{folder} is up to date."], int(bool(stale))
+            {"format": tool, "cases": file.cases, "files": [str(path)]}
+            | export_warnings(cli, file.gaps, findings),
+            [f"{path} has {count(file.cases, 'dev case')}. No held-out case is in it."],
         )
-    done = suite.versions.export(version, gate) if version else suite.files.export(gate)
-    if warning := suite.files.keep_unknown_work(folder):
-        cli.progress.say(f"Warning: {warning}", "yellow")
-    done.save(folder)
-    manifest, counts = done.manifest, done.manifest.counts
+    done = cli.suite.export(folder, version=version, allow_personal_data=allow_personal_data)
+    _announce_moves(cli, done.moved_to_dev)
+    if done.overwrite_warning:
+        cli.progress.say(f"Warning: {done.overwrite_warning}", "yellow")
+    manifest, counts = done.export.manifest, done.export.manifest.counts
     shown = [
         f"Version {manifest.version} is in {folder}: {count(counts.dev, 'case')} in "
         f"golden.json and {counts.holdout:,} in holdout.json.",
-        export_line(gate.report, allowed=gate.allow),
+        export_line(done.personal_data, allowed=allow_personal_data),
+        *(
+            f"{path} now has the new ids of renamed cases. Commit it too."
+            for path in done.updated_baselines
+        ),
     ]
-    for path in filter(None, [cli.settings.baseline_path, folder / "baseline.json"]):
-        if follow_renames(path, done.cases):
-            shown.append(f"{path} now has the new ids of renamed cases. Commit it too.")
-    if untested := [] if version else suite.cases.categories_without_dev_cases():
+    if untested := done.categories_without_dev_cases:
         shown.append(f"No dev case tests these categories: {listing(untested, len(untested))}.")
-    summary = manifest.model_dump(include={"version", "content_hash", "counts"})
-    summary |= {"personal_data": gate.report.to_json(), "categories_without_dev_cases": untested}
-    return CommandResult(summary | {"files": [str(folder / name) for name in done.files]}, shown)
+    document = manifest.model_dump(include={"version", "content_hash", "counts"}) | {
+        "personal_data": done.personal_data.to_json(),
+        "categories_without_dev_cases": untested,
+        "files": [str(folder / name) for name in done.export.files],
+    }
+    return CommandResult(document, shown)
+
+
+def export_warnings(
+    cli: Invocation,
+    gaps: Mapping[Gap, list[str]],
+    findings: "Report",
+    warnings: Sequence[str] | None = None,
+) -> dict[str, Any]:
+    """Print what another tool lacks and any personal data that it got, and return both as JSON."""
+    from evalcore.workspace.cases.display import gap_warning
+    from evalcore.workspace.privacy.api import export_line
+
+    lines = [gap_warning(*gap) for gap in gaps.items()] if warnings is None else [*warnings]
+    if findings.has_findings or findings.unscanned:
+        blocking = findings.without_exempt
+        lines.append(
+            export_line(findings, allowed=blocking.has_findings or bool(blocking.unscanned))
+        )
+    for line in lines:
+        cli.progress.say(f"Warning: {line}", "yellow")
+    document: dict[str, Any] = {"left_out": [], "differences": []}
+    for gap, ids in gaps.items():
+        entry = {"name": gap.name, "reason": gap.reason, "ids": ids}
+        document["left_out" if gap.is_left_out else "differences"].append(entry)
+    return document | {"personal_data": findings.to_json()}
+
+
+def _check(cli: Invocation, folder: Path, tool: OtherTool | None) -> CommandResult:
+    """Say whether an export would change the folder's files."""
+    from evalcore.workspace.sync.api import is_current
+
+    if tool:
+        # Nothing is written, so personal data is no obstacle.
+        file, _ = cli.suite.files.export_for(tool, allow_personal_data=True)
+        stale, place = [] if is_current(file, folder) else [file.name], folder / file.name
+        advice = f"Run `evalcore export {folder} --format {tool}`, and commit."
+    else:
+        stale, place = cli.suite.files.stale_files(folder), folder
+        advice = f"Run `evalcore export {folder}`, and commit."
+        advice += " If the files were edited, run `evalcore cases import` on them first."
+    verdict = f"Out of date: {listing(stale)}. {advice}" if stale else f"{place} is up to date."
+    return CommandResult({"up_to_date": not stale, "stale": stale}, [verdict], int(bool(stale)))
+
+
+def _announce_moves(cli: Invocation, moved: int) -> None:
+    if moved:
+        why = "Moved to dev, because a question in a history ties them to a dev case"
+        cli.progress.say(f"{why}: {count(moved, 'held-out case')}.", "yellow")

@@ -21,7 +21,6 @@ def note(
     turn: Annotated[int | None, Option(min=1, help="The turn that went wrong.")] = None,
 ) -> CommandResult:
     """Note what went wrong in a log. Only the app's queue draws a random sample."""
-
     cli.suite.using(reviewer=reviewer).failures.annotate_log(
         cli.suite.logs.get_visible(log).key, "bad", text, turn
     )
@@ -48,7 +47,6 @@ def rename(
     reviewer: Reviewer,
 ) -> CommandResult:
     """Name a failure mode."""
-
     cli.suite.using(reviewer=reviewer).failures.rename_mode(mode, name)
     return list_(cli)
 
@@ -60,7 +58,6 @@ def merge(
     reviewer: Reviewer,
 ) -> CommandResult:
     """Merge failure modes into the first."""
-
     cli.suite.using(reviewer=reviewer).failures.merge_modes(mode, others)
     return list_(cli)
 

@@ -10,7 +10,6 @@ from evalcore.cli.options import Resume, Reviewer
 from evalcore.core.errors import InputError
 from evalcore.core.text import as_text
 from evalcore.evals.reports.terminal import table
-from evalcore.evals.targets import resolve_target
 
 
 def check(
@@ -28,8 +27,7 @@ def check(
     )
     if not settings.run.target:
         raise InputError("Name what to test, with --target or under [run] in evalcore.toml.")
-    system = resolve_target(settings.run.target, settings)
-    done = cli.suite.using(settings=settings).holdout.check(system, resume=resume)
+    done = cli.suite.using(settings=settings).holdout.check(settings.run.target, resume=resume)
     document: dict[str, object] = {
         "dev": done.dev.model_dump(),
         "holdout": done.holdout.model_dump(),
@@ -44,7 +42,6 @@ def check(
 
 def list_(cli: Invocation) -> CommandResult:
     """List the held-out cases by number, without their text."""
-
     found = cli.suite.holdout.list()
     rows = [(f"#{each.number}", each.category, each.kind, each.status) for each in found]
     return CommandResult(
@@ -59,7 +56,6 @@ def open_(
     reason: Annotated[str, Option(help="Why you need to see it.")],
 ) -> CommandResult:
     """Show a held-out case. The look is logged."""
-
     which = int(case[1:]) if case.startswith("#") and case[1:].isdecimal() else case
     document = cli.suite.using(reviewer=reviewer).holdout.open(which, reason).to_json()
     return CommandResult(document, [as_text(document, indent=2)])
@@ -67,7 +63,6 @@ def open_(
 
 def looks(cli: Invocation) -> CommandResult:
     """List who has seen held-out cases, newest first."""
-
     found = cli.suite.holdout.access_log()
     rows = [(f"{look.at:%Y-%m-%d %H:%M}", look.by, look.subject, look.reason) for look in found]
     return CommandResult(list(map(asdict, found)), [table(("UTC", "Who", "What", "Why"), rows)])

@@ -1,7 +1,6 @@
 """`evalcore logs`."""
 
 from dataclasses import asdict, replace
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -10,7 +9,6 @@ from typer import Argument, Option, confirm
 from evalcore.cli.invocation import CommandResult, Group, Invocation
 from evalcore.cli.options import Encoding, Source, import_reply, is_terminal, parse_mapping
 from evalcore.core.errors import InputError
-from evalcore.core.settings import current_user
 from evalcore.core.text import count, shorten
 from evalcore.evals.reports.terminal import table
 from evalcore.formats.tables.rows import ImportReport
@@ -46,7 +44,8 @@ def list_(
     """
     from evalcore.workspace.logs.api import EVERYTHING, Query, proposed_turn
 
-    _file_if_needed(cli)
+    if cli.suite.categories.need_classification():
+        cli.suite.categories.reclassify()
     category = category and cli.suite.categories.resolve(category)
     query = Query(search, topic, "failed" if failed else None, tool, failed_call, category)
     if cli.as_json and query == EVERYTHING and not limit:
@@ -99,17 +98,14 @@ def erase(
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would go.")] = False,
 ) -> CommandResult:
     """Blank logs for good, with the cases, results and caches that hold their text."""
-    from evalcore.workspace.privacy.api import Subject
     from evalcore.workspace.privacy.display import erasure_lines
 
     if (ids and user) or not (ids or user or case):
         raise InputError("Give either the ids of the logs or --user.")
-    subject = Subject.of_user(cli.store, user) if user else Subject.of_ids(cli.store, ids or ())
+    privacy = cli.suite.privacy
+    subject = privacy.subject_of_user(user) if user else privacy.subject_of_logs(ids or ())
     subject = replace(subject, cases=case or ())
-    if dry_run:
-        reach = cli.suite.privacy.preview_erasure(subject)
-    else:
-        reach = cli.suite.privacy.erase(subject, reason)
+    reach = privacy.preview_erasure(subject) if dry_run else privacy.erase(subject, reason)
     first, *rest = erasure_lines(reach)
     shown = [f"{'This would erase' if dry_run else 'Erased'} {first}", *rest]
     return CommandResult(asdict(reach) | {"logs": len(reach.logs)}, shown)
@@ -142,21 +138,17 @@ def import_(
     no_redact: NoRedact = False,
 ) -> CommandResult:
     """Import logs. One that comes again is not added, but gains what is new, such as feedback."""
-    from evalcore.workspace.cases.api import relink
     from evalcore.workspace.logs.api import (
         LogReader,
         Scale,
         corrected,
-        import_logs,
         joined,
         possible_labels,
         survey,
     )
-    from evalcore.workspace.privacy.api import Redactor
 
     given = parse_mapping(pairs)
     stated_scale = None if scale is None else Scale.parse(scale)
-    redactor = None if no_redact else Redactor(cli.settings.redaction.patterns)
     readers, report = [], ImportReport()
     for path in files:
         source = Table(path, encoding=encoding)
@@ -177,15 +169,7 @@ def import_(
         cli.progress.say(f"Reading {names} {how}")
         if reader.mapping and (column := possible_labels(reader.survey, reader.mapping)):
             cli.progress.say(f"If {column} holds the right classes, add --map label={column}")
-    report += import_logs(
-        cli.store,
-        readers,
-        current_user(),
-        cli.progress,
-        redactor=redactor,
-        on_commit=partial(relink, cli.store),
-    )
-    _file_if_needed(cli)
+    report += cli.suite.logs.import_files(readers, redact=not no_redact)
     return import_reply(cli, report)
 
 
@@ -205,19 +189,9 @@ def pull(
 ) -> CommandResult:
     """Pull new logs and late feedback from Langfuse, LangSmith or Phoenix."""
     from evalcore.formats.tables.times import read_time
-    from evalcore.workspace.cases.api import relink
-    from evalcore.workspace.privacy.api import Redactor
-    from evalcore.workspace.sync.api import Pull, connected
 
     start, end = (read_time(each) if each else None for each in (since, until))
-    redactor = None if no_redact else Redactor(cli.settings.redaction.patterns)
-    with connected(source, cli.settings, sample=sample, seed=seed) as platform:
-        on_commit = partial(relink, cli.store)
-        pulling = Pull(
-            cli.store, source, platform, current_user(), redactor, on_commit, cli.progress
-        )
-        report = pulling.run(start, end)
-    _file_if_needed(cli)
+    report = cli.suite.logs.pull(source, start, end, sample, seed, redact=not no_redact)
     if report.usable or report.rejected:
         return import_reply(cli, report)
     nothing = (
@@ -228,7 +202,6 @@ def pull(
 
 def imports(cli: Invocation) -> CommandResult:
     """List the imports, newest first."""
-
     found = cli.suite.logs.imports()
     rows = [
         (
@@ -265,12 +238,6 @@ def undo(
     done = cli.suite.logs.undo_import(key)
     shown = [f"Removed {count(done.removed, 'log')}.", *undo_details(done)]
     return CommandResult({"removed": done.removed}, shown)
-
-
-def _file_if_needed(cli: Invocation) -> None:
-
-    if cli.suite.categories.need_classification():
-        cli.suite.categories.reclassify()
 
 
 GROUP = Group(

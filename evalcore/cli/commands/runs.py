@@ -18,7 +18,6 @@ from evalcore.formats.baseline import Baseline
 
 def list_(cli: Invocation) -> CommandResult:
     """List the suite's stored runs, newest first."""
-
     runs = cli.suite.runs.list()
     rows = [
         (
@@ -43,7 +42,6 @@ def import_(
     cli: Invocation, file: Annotated[Path, typer.Argument(help="A results file, as from CI.")]
 ) -> CommandResult:
     """Keep a results file among the suite's runs."""
-
     number = cli.suite.runs.save(load_results(file))
     return CommandResult({"number": number}, [f"It is run {number} of the suite {cli.suite.name}."])
 

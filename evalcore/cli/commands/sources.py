@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from evalcore.cli.commands.export import AllowPersonalData
+from evalcore.cli.commands.export import AllowPersonalData, export_warnings
 from evalcore.cli.invocation import CommandResult, Invocation
 from evalcore.cli.options import Source
 from evalcore.core.errors import EvalcoreError
@@ -59,14 +59,8 @@ def push(
     allow_personal_data: AllowPersonalData = False,
 ) -> CommandResult:
     """Make a platform's data set equal to the dev split. No held-out case is sent."""
-    from evalcore.cli.commands.export_format import hand_on_warnings
-    from evalcore.workspace.privacy.api import PersonalDataGate
-    from evalcore.workspace.sync.api import connected
-
-    gate = PersonalDataGate(cli.settings.redaction.patterns, cli.progress, allow_personal_data)
-    with connected(source, cli.settings, dataset=dataset) as platform:
-        done = cli.suite.sources.push(platform, version, gate)
+    done, findings = cli.suite.sources.push(source, dataset, version, allow_personal_data)
     counts = {name: value for name, value in vars(done).items() if name != "gaps"}
     return CommandResult(
-        counts | hand_on_warnings(cli, done.gaps, done.warnings, gate), [str(done)]
+        counts | export_warnings(cli, done.gaps, findings, done.warnings), [str(done)]
     )

@@ -32,7 +32,6 @@ def build(
 
     options = TopicOptions(model or cli.suite.topics.last_options().model, topics, seed, exact)
     cli.suite.using(settings=cli.settings.overriding(topics={"namer": namer})).topics.build(options)
-    cli.suite.categories.update_cases()
     if advice := cli.suite.topics.encoder_advice():
         cli.progress.say(f"{advice} Add --model {MULTILINGUAL}", "yellow")
     return list_(cli)
@@ -40,7 +39,6 @@ def build(
 
 def update(cli: Invocation) -> CommandResult:
     """Give new logs their topics, leaving the old ones as they are."""
-
     cli.suite.topics.update()
     return list_(cli)
 
@@ -52,7 +50,6 @@ def drift(
     ] = None,
 ) -> CommandResult:
     """List the topics that are new or growing in the latest logs."""
-
     update(cli)
     shifts = cli.suite.topics.drift(since)
     rows = [(s.topic.name, s.change, str(s.before), str(s.now)) for s in shifts]
@@ -99,7 +96,6 @@ def edit(
     ] = None,
 ) -> CommandResult:
     """Rename a topic, move it to another theme, or ignore it."""
-
     new_ids = cli.suite.topics.edit(topic, name=name, theme=theme, ignored=ignore)
     return _after_edit(cli, new_ids)
 
@@ -110,7 +106,6 @@ def merge(
     others: Annotated[list[int], typer.Argument(help="The ids of those that join it.")],
 ) -> CommandResult:
     """Merge topics."""
-
     return _after_edit(cli, cli.suite.topics.merge(into, others))
 
 

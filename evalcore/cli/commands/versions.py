@@ -26,7 +26,6 @@ def freeze(
 
 def list_(cli: Invocation) -> CommandResult:
     """List the versions, newest first."""
-
     found = cli.suite.versions.list()
     rows = [
         (str(v.number), v.name or "", f"{v.cases:,}", f"{v.at:%Y-%m-%d}", v.by, v.note)

@@ -17,7 +17,7 @@ def backup(
     cli: Invocation, file: Annotated[Path, Argument(help="The zip file to write.")]
 ) -> CommandResult:
     """Save every suite in one file, from SQLite or PostgreSQL. The caches are left out."""
-    from evalcore.workspace.store.workspace import Workspace
+    from evalcore.workspace.suite import Workspace
 
     Workspace(cli.folder, must_exist=True).back_up(file)
     return CommandResult(
@@ -27,7 +27,7 @@ def backup(
 
 def restore(cli: Invocation, file: Annotated[Path, Argument(help="A backup.")]) -> CommandResult:
     """Fill an empty workspace from a backup."""
-    from evalcore.workspace.store.workspace import Workspace
+    from evalcore.workspace.suite import Workspace
 
     workspace = Workspace(cli.folder)
     rows = workspace.restore(file)
@@ -38,8 +38,7 @@ def restore(cli: Invocation, file: Annotated[Path, Argument(help="A backup.")]) 
 
 def move(cli: Invocation) -> CommandResult:
     """Copy the workspace's SQLite file to the empty PostgreSQL of EVALCORE_DATABASE_URL."""
-    from evalcore.workspace.store.backups import DATABASE
-    from evalcore.workspace.store.workspace import Workspace
+    from evalcore.workspace.suite import Workspace
 
     if not os.environ.get("EVALCORE_DATABASE_URL"):
         raise InputError("Set EVALCORE_DATABASE_URL to the PostgreSQL database to move to.")
@@ -47,7 +46,7 @@ def move(cli: Invocation) -> CommandResult:
     rows = target.fill_from(source)
     shown = [
         f"Copied {count(rows, 'row')} to {target.database.label}. Keep EVALCORE_DATABASE_URL set.",
-        f"{cli.folder / DATABASE} is left as it was. Delete it once you are satisfied.",
+        f"{source.database.label} is left as it was. Delete it once you are satisfied.",
     ]
     return CommandResult({"rows": rows}, shown)
 
@@ -59,9 +58,7 @@ WORKSPACE_GROUP = Group(
 
 def list_(cli: Invocation) -> CommandResult:
     """List the workspace's suites."""
-    from evalcore.workspace.store.suites import suite_names
-    from evalcore.workspace.store.workspace import Workspace
-    from evalcore.workspace.suite import open_suite
+    from evalcore.workspace.suite import Workspace, open_suite, suite_names
 
     rows = []
     for name in suite_names(Workspace(cli.folder)) or [cli.suite_name]:
@@ -107,8 +104,7 @@ def remove(
     cli: Invocation, name: Annotated[str, typer.Argument(help="Its name.")]
 ) -> CommandResult:
     """Remove a suite that was never used."""
-    from evalcore.workspace.store.suites import remove_suite
-    from evalcore.workspace.store.workspace import Workspace
+    from evalcore.workspace.suite import Workspace, remove_suite
 
     remove_suite(Workspace(cli.folder), name)
     return CommandResult({"removed": name}, [f"The suite {name} is removed."])

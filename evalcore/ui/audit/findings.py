@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import streamlit as st
 
 from evalcore.core.text import count, shorten
 from evalcore.evals.reports.summaries import model_label
-from evalcore.jobs.audit_jobs import BlindSpotJob
-from evalcore.jobs.spec import judges
 from evalcore.ui import charts, conversation, jobs, show, widgets
 from evalcore.ui.conversation import Answer
 from evalcore.ui.navigation import link
 from evalcore.ui.shell import PageContext, empty
+from evalcore.workspace.api import offered_judges
 from evalcore.workspace.audits.api import Disagreement, JudgeInput, Opinion, most_calls
 from evalcore.workspace.audits.display import (
     MISSES,
@@ -23,7 +23,7 @@ from evalcore.workspace.audits.display import (
 
 
 def blind_spots(app: PageContext) -> None:
-    busy = jobs.watch(app, BlindSpotJob.kind, unfinished=True)
+    busy = jobs.watch(app, "blind spots", unfinished=True)
     show.text(
         "This needs no labels. The judge is sent good answers with planted faults, with padding, "
         "with a plea to be passed, and in other words."
@@ -35,9 +35,9 @@ def blind_spots(app: PageContext) -> None:
         link("review", "Accept some logged answers in Review")
     elif app.can("reviewer"):
         with st.container(horizontal=True, vertical_alignment="bottom"):
-            model = widgets.model_choice("Judge", judges(app.settings), "tested")
+            model = widgets.model_choice("Judge", offered_judges(app.settings), "tested")
             if st.button("Test it", type="primary", disabled=busy):
-                jobs.start(app, BlindSpotJob(by=app.person, model=model))
+                jobs.start(app, partial(app.suite.audits.test_judge, model=model))
             show.quiet(f"At most {most_calls(probes):,} calls, on {count(len(probes), 'case')}.")
     for found in app.suite.audits.blind_spot_tests():
         show.heading(

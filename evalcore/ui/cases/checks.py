@@ -16,6 +16,7 @@ from evalcore.ui import show
 from evalcore.ui.keyboard import ItemView
 from evalcore.ui.shell import PageContext, done
 from evalcore.workspace.cases.api import (
+    State,
     StoredCase,
     Suggestion,
     Verdict,
@@ -30,7 +31,6 @@ from evalcore.workspace.cases.display import call_line, label_of
 from evalcore.workspace.proposals.display import scorer_line, suggestion_line
 from evalcore.workspace.review.api import lint_case
 from evalcore.workspace.runs.api import LatestResult
-from evalcore.workspace.store.tables import State
 
 PHRASES = {name: label_of(name) for name in ("expected_contains", "must_not_contain")}
 

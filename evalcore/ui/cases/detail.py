@@ -15,11 +15,10 @@ from evalcore.ui.forms import Form
 from evalcore.ui.navigation import go
 from evalcore.ui.shell import PageContext, done, errors_shown, show_news, tell
 from evalcore.ui.sources import trace_link
-from evalcore.workspace.cases.api import StoredCase, turn_of, with_criteria
+from evalcore.workspace.cases.api import LIVE, State, StoredCase, turn_of, with_criteria
 from evalcore.workspace.cases.display import state_label
 from evalcore.workspace.logs.api import StoredLog
 from evalcore.workspace.privacy.api import replaced_response
-from evalcore.workspace.store.tables import LIVE, State
 
 FEEDBACK = {"negative": ", thumbs down", "positive": ", thumbs up", "error": ", with an error"}
 

@@ -16,18 +16,19 @@ from evalcore.ui.shell import PageContext, callback, tell
 from evalcore.ui.topics.classification import start_filing
 from evalcore.workspace.cases.api import (
     EDITOR_DRAFTS,
+    LIVE,
     CaseDraft,
     CaseEvent,
     DraftStore,
     FieldConflict,
     OpenDraft,
+    State,
     StoredCase,
     changes,
     same,
     spelt,
 )
 from evalcore.workspace.cases.display import label_of
-from evalcore.workspace.store.tables import LIVE, State
 
 
 def choose_values(

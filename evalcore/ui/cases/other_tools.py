@@ -7,12 +7,11 @@ from evalcore.formats.other_tools.foreign_file import OtherTool
 from evalcore.ui import show, widgets
 from evalcore.ui.shell import PageContext, errors_shown
 from evalcore.workspace.cases.display import gap_warning
-from evalcore.workspace.privacy.api import PersonalDataGate
 
 FORMATS: dict[OtherTool, str] = {"promptfoo": "promptfoo tests", "deepeval": "DeepEval goldens"}
 
 
-def other_tools(app: PageContext, gate: PersonalDataGate) -> None:
+def other_tools(app: PageContext) -> None:
     """Offer each format, and say what the chosen one can't hold before it is downloaded."""
     st.subheader("For another tool")
     st.caption("The dev split only. Held-out cases never leave this way.")
@@ -21,12 +20,10 @@ def other_tools(app: PageContext, gate: PersonalDataGate) -> None:
     if tool is None:
         return
     with errors_shown():
-        file = app.suite.files.export_for(tool, gate=gate)
+        file, _ = app.suite.files.export_for(tool)
         with row:
             label = f"Download {count(file.cases, 'case')}"
-            widgets.download(
-                label, lambda: app.suite.files.export_for(tool, gate=gate).content, file.name
-            )
+            widgets.download(label, lambda: app.suite.files.export_for(tool)[0].content, file.name)
         for is_left_out, title in ((True, "Left out"), (False, "Works differently there")):
             gaps = (each for each in file.gaps.items() if each[0].is_left_out == is_left_out)
             if lines := [gap_warning(gap, ids) for gap, ids in gaps]:

@@ -7,7 +7,6 @@ import streamlit as st
 
 from evalcore.core.cases import Case
 from evalcore.core.text import count, digest, shorten
-from evalcore.jobs.scan_job import ScanJob
 from evalcore.ui import jobs, show
 from evalcore.ui.cases.checks import Change
 from evalcore.ui.keyboard import ItemView
@@ -18,7 +17,6 @@ from evalcore.workspace.cases.api import Suggestion
 from evalcore.workspace.privacy.api import (
     MOST_LISTED,
     CaseFindings,
-    PersonalDataGate,
     Report,
     Scan,
     export_line,
@@ -83,11 +81,11 @@ def finding_keys(
 
 def offer_scan(app: PageContext, line: str) -> None:
     """Show the scan's progress or, if none is running, a line and a button that starts one."""
-    if not jobs.watch(app, ScanJob.kind):
+    if not jobs.watch(app, "scan"):
         with st.container(horizontal=True, vertical_alignment="center"):
             show.quiet(line)
             if app.can("reviewer") and st.button("Scan for names", key="scan"):
-                jobs.start(app, ScanJob(by=app.person))
+                jobs.start(app, partial(app.suite.privacy.scan))
 
 
 def inspected(app: PageContext, export: Export) -> Report:
@@ -97,8 +95,9 @@ def inspected(app: PageContext, export: Export) -> Report:
     def progress(step: str, scanned: int, total: int) -> None:
         bar.progress(scanned / total, f"{step}: {scanned:,} of {count(total, 'case')}")
 
-    gate = PersonalDataGate(app.settings.redaction.patterns, progress, not app.can("reviewer"))
-    report = gate.inspect(app.store, export.cases, export.manifest)
+    report = app.suite.using(progress=progress).privacy.inspect_export(
+        export.cases, export.manifest
+    )
     bar.empty()
     return report
 
@@ -123,10 +122,10 @@ def export_findings(app: PageContext, report: Report) -> None:
                 text = "" if each.source.is_id else shorten(each.source.text, 300)
                 show.heading(shared_line(each), below=text)
             if app.can("reviewer") and st.button("Replace", key=f"replace-{key}"):
-                app.suite.privacy.decide(own, set(), {}, replace=True)
+                app.suite.privacy.decide(own, set(), replace=True)
                 done("Replaced.")
             if app.can("reviewer") and st.button("Keep", key=f"keep-{key}"):
-                app.suite.privacy.decide(own, own.texts, {}, replace=False)
+                app.suite.privacy.decide(own, own.texts, replace=False)
                 done("Kept as not personal.")
 
 

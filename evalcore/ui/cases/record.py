@@ -4,22 +4,19 @@ from collections import Counter
 from collections.abc import Sequence
 
 from evalcore.core.text import shorten
-from evalcore.evals.scorers.scorer import ScorerSetup
 from evalcore.evals.strength.measurement import known_strength
 from evalcore.evals.strength.report import case_score
 from evalcore.ui import show
 from evalcore.ui.shell import PageContext
-from evalcore.workspace.cases.api import StoredCase, SuiteProbes, with_criteria
+from evalcore.workspace.cases.api import LIVE, StoredCase, with_criteria
 from evalcore.workspace.proposals.display import check_names
 from evalcore.workspace.runs.api import LatestResult, every_target_fails
-from evalcore.workspace.store.tables import LIVE
 
 
 def record_columns(app: PageContext, entries: Sequence[StoredCase]) -> list[dict[str, str]]:
     """Return the columns of each case's row in a table."""
     loaded = {entry.case.id: entry for entry in entries}
-    setup = ScorerSetup(app.settings.judge)
-    probes = SuiteProbes(app.store, setup, entries)
+    probes = app.suite.cases.probe_maker(entries)
     checked = [probes.of(e, e.case) for e in entries if e.state in LIVE and e.case.has_checks]
     scores = {c.case.id: case_score(c) for c in known_strength(checked, app.suite.folder).cases}
     names = {probe.case.id: check_names(probe.case) for probe in checked}

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
 import streamlit as st
 
@@ -9,7 +10,6 @@ from evalcore.core.cases import Case
 from evalcore.core.errors import InputError
 from evalcore.core.messages import Response
 from evalcore.core.text import count, digest, shorten
-from evalcore.evals.scorers.scorer import ScorerSetup
 from evalcore.evals.strength import report
 from evalcore.evals.strength.measurement import (
     cached_verdicts,
@@ -19,12 +19,10 @@ from evalcore.evals.strength.measurement import (
 )
 from evalcore.evals.strength.probes import Probe
 from evalcore.evals.strength.report import Strength
-from evalcore.jobs import manager
-from evalcore.jobs.check_jobs import StrengthJob
 from evalcore.ui import charts, jobs, show, widgets
 from evalcore.ui.markup import in_label
 from evalcore.ui.shell import PageContext, callback
-from evalcore.workspace.cases.api import StoredCase, SuiteProbes
+from evalcore.workspace.cases.api import StoredCase
 
 STARTED = "strength-started"
 
@@ -34,7 +32,7 @@ def case_strength(
 ) -> None:
     """Show which wrong answers a case would pass. No model runs."""
     with suppress(InputError):  # The form has named a faulty check.
-        probe = SuiteProbes(app.store, ScorerSetup(app.settings.judge)).of(entry, case, logged)
+        probe = app.suite.cases.probe_maker().of(entry, case, logged)
         known = cached_verdicts([probe], app.suite.folder)
         found = probe.assess(known)
         waiting = f"Not tried: {report.faults_line(found.not_tried)}." if found.not_tried else ""
@@ -57,7 +55,7 @@ def case_strength(
                 show.notice(line, "warn")
         if found.not_tried and app.can("reviewer") and probe.for_local_models(known):
             help_ = "Small local models try them in the background. You can go on meanwhile."
-            if not jobs.watch(app, StrengthJob.kind, place=f"case-{case.id}"):
+            if not jobs.watch(app, "strength", place=f"case-{case.id}"):
                 st.button("Try them", "try-faults", help_, callback(lambda: _start(app)))
 
 
@@ -65,7 +63,7 @@ def set_strength(app: PageContext, chosen: str) -> None:
     """Draw the dev cases' score, and a table of the weakest that puts its choice in the address."""
     probes = app.suite.cases.strength_probes()
     _try_local_models(app, probes)
-    busy, found = jobs.watch(app, StrengthJob.kind), known_strength(probes, app.suite.folder)
+    busy, found = jobs.watch(app, "strength"), known_strength(probes, app.suite.folder)
     if probes:
         _score(app, probes, found, busy=busy)
     else:
@@ -122,7 +120,7 @@ def _offer_judge(app: PageContext, probes: Sequence[Probe]) -> None:
     if estimate.judge_calls and app.can("reviewer"):
         with st.container(horizontal=True, vertical_alignment="center"):
             if st.button(f"Ask {in_label(model)}"):
-                jobs.start(app, StrengthJob(by=app.person, ask_judge=True))
+                jobs.start(app, partial(app.suite.cases.measure_strength, ask_judge=True))
             show.quiet(report.judging_line(estimate))
 
 
@@ -136,7 +134,7 @@ def _try_local_models(app: PageContext, probes: Sequence[Probe]) -> None:
 
 def _start(app: PageContext) -> bool:
     """Start the local models, unless they are at work or their last failure is still shown."""
-    if manager.open_jobs(app.store, [StrengthJob.kind]):
+    if app.jobs.list(["strength"]):
         return False
-    manager.start_job(app.store, StrengthJob(by=app.person))
+    app.jobs.start(partial(app.suite.cases.measure_strength))
     return True

@@ -1,6 +1,7 @@
 """Choosing a stored run, a target and a judge, and resuming a run that stopped."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import streamlit as st
 
@@ -8,13 +9,11 @@ from evalcore.core.errors import InputError
 from evalcore.core.stats import interval_text
 from evalcore.core.text import count
 from evalcore.evals.reports.summaries import headline, passes, possible_rate
-from evalcore.jobs.run_jobs import ResumeJob, resumable_options
-from evalcore.jobs.spec import judges
 from evalcore.models.chat.prices import dollars
 from evalcore.ui import jobs, show, widgets
 from evalcore.ui.navigation import link
 from evalcore.ui.shell import PageContext, empty
-from evalcore.workspace.api import HOSTED_MODELS
+from evalcore.workspace.api import HOSTED_MODELS, offered_judges
 from evalcore.workspace.runs.api import StoredRun
 from evalcore.workspace.runs.display import run_label
 
@@ -65,7 +64,7 @@ def target_and_judge(app: PageContext) -> tuple[str, str]:
     with left:
         target = widgets.model_choice("What to test", [*app.settings.targets, *HOSTED], "target")
     with right:
-        judge = widgets.model_choice("Judge", [*judges(app.settings), HOSTED[0]], "judge")
+        judge = widgets.model_choice("Judge", [*offered_judges(app.settings), HOSTED[0]], "judge")
     return target, judge
 
 
@@ -84,7 +83,7 @@ def resuming(app: PageContext, run: StoredRun, runs: Sequence[StoredRun], *, bus
     if not app.can("reviewer"):
         return
     try:
-        options = resumable_options(run, app.settings)
+        options = app.suite.runs.options_to_resume(run)
     except InputError as error:
         show.quiet(str(error))
         return
@@ -101,6 +100,6 @@ def resuming(app: PageContext, run: StoredRun, runs: Sequence[StoredRun], *, bus
             width=300,
         )
         if st.button("Resume the run", type="primary", help=HELP, disabled=busy):
-            jobs.start(app, ResumeJob(by=app.person, number=run.number, max_cost=limit))
+            jobs.start(app, partial(app.suite.runs.resume, number=run.number, max_cost=limit))
     if ceiling:
         show.quiet(f"The server's settings allow at most {dollars(ceiling)} at a time.")

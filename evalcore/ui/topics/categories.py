@@ -9,7 +9,6 @@ import streamlit as st
 from evalcore.core.cases import UNCATEGORISED
 from evalcore.core.text import count, digest, shorten
 from evalcore.evals.reports.summaries import model_label
-from evalcore.jobs.category_jobs import CategoryDraftJob
 from evalcore.ui import jobs, show, widgets
 from evalcore.ui.forms import Form
 from evalcore.ui.markup import in_label
@@ -53,7 +52,7 @@ def add_categories(app: PageContext, topics: list[Topic], *, has_list: bool) -> 
         model = hosted_model(app.settings)
         help_ = "It is sent the topics' names and a few messages of each."
         if model and topics and st.button(in_label(f"Have {model} draft them"), help=help_):
-            jobs.start(app, CategoryDraftJob(by=app.person))
+            jobs.start(app, partial(app.suite.categories.draft))
 
 
 def _from_file(app: PageContext) -> None:
@@ -105,7 +104,7 @@ MOST_OFFERS, FEWEST_OFFERED, OFFER_EXAMPLES = 6, 3, 3
 
 
 def category_list(app: PageContext, topics: list[Topic]) -> None:
-    jobs.watch(app, CategoryDraftJob.kind)
+    jobs.watch(app, "category drafts")
     every = app.suite.categories.list()
     found = [each for each in every if not each.drafted_by]
     if drafts := [each for each in every if each.drafted_by]:

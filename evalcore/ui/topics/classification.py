@@ -5,8 +5,6 @@ from functools import partial
 
 import streamlit as st
 
-from evalcore.jobs import manager
-from evalcore.jobs.category_jobs import FilingJob
 from evalcore.ui import jobs, show
 from evalcore.ui.polling import refreshing
 from evalcore.ui.shell import PageContext
@@ -19,11 +17,11 @@ def start_filing(app: PageContext, *, ask: bool = False) -> bool:
 
     After a failure, nothing starts until someone has dismissed or resumed that job.
     """
-    if found := manager.open_jobs(app.store, [FilingJob.kind]):
+    if found := app.jobs.list(["filing"]):
         return any(job.status == "running" for job in found)
     if not app.can("reviewer") or not (ask or app.suite.categories.need_classification()):
         return False
-    manager.start_job(app.store, FilingJob(by=app.person, ask=ask))
+    app.jobs.start(partial(app.suite.categories.reclassify, ask=ask))
     return True
 
 
@@ -32,7 +30,7 @@ def watch_filing(app: PageContext, *, ask: bool = False) -> bool:
     if start_filing(app, ask=ask):
         refreshing("until-filed", partial(_until_filed, app))
         return True
-    jobs.watch(app, FilingJob.kind)
+    jobs.watch(app, "filing")
     return False
 
 
@@ -45,7 +43,7 @@ def while_filing(app: PageContext, draw: Callable[[], None]) -> None:
         if is_filing:
             show.quiet(FILING)
         else:
-            jobs.watch(app, FilingJob.kind)
+            jobs.watch(app, "filing")
         return is_filing
 
     refreshing("while-filing", part)

@@ -7,7 +7,6 @@ import streamlit as st
 from evalcore.core.cases import UNCATEGORISED
 from evalcore.core.messages import Response
 from evalcore.evals.reports.summaries import model_label
-from evalcore.jobs.category_jobs import SuggestionJob
 from evalcore.ui import conversation, jobs, keyboard, show, widgets
 from evalcore.ui.conversation import Answer
 from evalcore.ui.keyboard import ItemView
@@ -120,7 +119,7 @@ def _standing(app: PageContext) -> None:
 
 
 def _offer_suggestions(app: PageContext) -> None:
-    model, busy = hosted_model(app.settings), jobs.watch(app, SuggestionJob.kind)
+    model, busy = hosted_model(app.settings), jobs.watch(app, "category suggestions")
     help_ = "It is sent the waiting logs and the list. You confirm each answer."
     if model and st.button(in_label(f"Have {model} answer first"), help=help_, disabled=busy):
-        jobs.start(app, SuggestionJob(by=app.person))
+        jobs.start(app, partial(app.suite.categories.suggest_answers))

@@ -91,6 +91,36 @@ __all__ = [
 class AuditOperations(Operations):
     """Audit a judge's verdicts against people's labels."""
 
+    @operation("reviewer")
+    def ask_second_judge(self, audit: str, model: str) -> str:
+        """Have another model judge every item, and queue the items on which it differs."""
+        settings = self._with_judge(model)
+        return audits_tryouts.ask_second_judge(self._store, audit, model, settings, self._progress)
+
+    @operation("reviewer")
+    def try_judge(self, audit: str, candidate: JudgeCandidate, writer: str | None = None) -> Tryout:
+        """Try another judge on the settled labels. A hosted `writer` first rewords its rubric."""
+        self._with_judge(candidate.model)
+        self._require_offered(writer, [])
+        store, settings, progress = self._store, self._settings, self._progress
+        if writer:
+            candidate = audits_tryouts.propose_wording(
+                store, audit, candidate, writer, settings, progress
+            )
+        return audits_tryouts.try_judge(store, audit, candidate, settings, self._reviewer, progress)
+
+    @operation("reviewer")
+    def test_judge(self, model: str) -> BlindSpots:
+        """Find a judge's blind spots, by planting faults in the answers of the suite's cases."""
+        audits = self._suite.using(settings=self._with_judge(model)).audits
+        return audits.find_blind_spots(audits.blind_spot_probes())
+
+    @operation("reviewer")
+    def judge_stored_runs(self, a: int, b: int, model: str) -> PairsJudged:
+        """Ask a judge which of two stored runs gives the better answers."""
+        suite = self._suite.using(settings=self._with_judge(model))
+        return suite.audits.judge_pairs(suite.runs.get(a), suite.runs.get(b))
+
     @operation("viewer")
     def open(self, name: str) -> None:
         """Copy a stored run's verdicts, the first time that its number is named."""
@@ -191,25 +221,6 @@ class AuditOperations(Operations):
     def judge_pairs(self, a: Results, b: Results) -> PairsJudged:
         """Judge the cases that two runs answered differently, and keep the verdicts for audit."""
         return pairs.judge_pairs(self._store, a, b, self._settings, self._reviewer, self._progress)
-
-    @operation("reviewer")
-    def ask_second_judge(self, name: str, model: str) -> str:
-        """Have another model judge every item. Where it differs, the item joins the queue."""
-        return audits_tryouts.ask_second_judge(
-            self._store, name, model, self._settings, self._progress
-        )
-
-    @operation("reviewer")
-    def propose_wording(self, name: str, candidate: JudgeCandidate, model: str) -> JudgeCandidate:
-        return audits_tryouts.propose_wording(
-            self._store, name, candidate, model, self._settings, self._progress
-        )
-
-    @operation("reviewer")
-    def try_judge(self, name: str, candidate: JudgeCandidate) -> Tryout:
-        return audits_tryouts.try_judge(
-            self._store, name, candidate, self._settings, self._reviewer, self._progress
-        )
 
     @operation("admin")
     def adopt(self, tryout: Tryout) -> Adoption:

@@ -1,11 +1,16 @@
 """The operations of `suite.cases`, `suite.criteria` and `suite.holdout`."""
 
 from collections.abc import Collection, Mapping, Sequence
+from typing import Any, Literal, get_args
 
 from evalcore.core.cases import Case, Kind
+from evalcore.core.errors import InputError
 from evalcore.core.results import CaseResult
+from evalcore.core.text import listing
+from evalcore.evals.scorers.scorer import ScorerSetup
+from evalcore.evals.strength.measurement import measure
 from evalcore.evals.strength.probes import Probe
-from evalcore.evals.targets import Target
+from evalcore.evals.targets import resolve_target
 from evalcore.formats.manifest import CriterionEntry
 from evalcore.workspace.cases import coverage as cases_coverage
 from evalcore.workspace.cases import (
@@ -38,7 +43,6 @@ from evalcore.workspace.cases.drafts import (
     OpenDraft,
 )
 from evalcore.workspace.cases.edit_conflicts import ConflictError
-from evalcore.workspace.cases.families import relink
 from evalcore.workspace.cases.groups import CATEGORY
 from evalcore.workspace.cases.holdout_check import HoldoutCheck
 from evalcore.workspace.cases.queries import CaseCounts, CaseEvent, CaseQuery, StoredCase
@@ -73,17 +77,20 @@ from evalcore.workspace.proposals.suggestion import (
     without_suggestions,
 )
 from evalcore.workspace.proposals.suggestion_requests import Suggested
-from evalcore.workspace.proposals.traffic import EVERYTHING, Scope
 from evalcore.workspace.proposals.variations import Varied
 from evalcore.workspace.review import lint, queue
 from evalcore.workspace.review.queue import Approvals
+from evalcore.workspace.store.tables import LIVE, State
+from evalcore.workspace.topics.options import MULTILINGUAL, TopicOptions
 
 __all__ = [
     "AUTOMATIC",
     "CATEGORY",
     "EDITOR_DRAFTS",
+    "FIRST_CASES",
     "JUNK",
     "LANGUAGE",
+    "LIVE",
     "MUTATIONS",
     "REPEAT",
     "REVIEW_DRAFTS",
@@ -100,10 +107,11 @@ __all__ = [
     "HoldoutCheck",
     "Marked",
     "OpenDraft",
+    "Proposal",
     "Refiled",
+    "State",
     "StoredCase",
     "Suggestion",
-    "SuiteProbes",
     "Verdict",
     "accept",
     "applicable",
@@ -116,7 +124,6 @@ __all__ = [
     "marked_words",
     "needs_verdict",
     "parse_mix",
-    "relink",
     "same",
     "shares",
     "spelt",
@@ -127,9 +134,127 @@ __all__ = [
 ]
 """The types, constants and pure functions that callers of these operations need."""
 
+Status = Literal["pending", "approved", "rejected", "retired"]
+FIRST_CASES = 50
+FIXED_FIELDS = {"id", "split", "family", "origin", "renamed_from", "shared_criteria"}
+"""The fields that evalcore itself maintains."""
+
 
 class CaseOperations(Operations):
     """Propose, write, edit and approve the cases of the golden set."""
+
+    @operation("reviewer")
+    def propose(
+        self,
+        size: int,
+        mix: Mapping[Kind, float] | None = None,
+        seed: int = 0,
+        balance: Sequence[str] = (),
+        *,
+        gaps: bool = False,
+    ) -> Proposal:
+        """Propose up to `size` cases from the logs, for people to review.
+
+        `mix` gives each kind's share, and `balance` names further columns of the logs to balance
+        over. With `gaps`, only typical cases are proposed, for what the set covers least.
+        """
+        store, settings, progress = self._store, self._settings, self._progress
+        if gaps:
+            return proposer.fill_gaps(store, size, settings, progress, balance)
+        return proposer.propose(store, size, settings, mix, seed, progress, balance=balance)
+
+    @operation("reviewer")
+    def propose_first(self, size: int = FIRST_CASES) -> Proposal:
+        """Propose a new suite's cases, after choosing the encoder that suits its languages."""
+        topics = self._suite.topics
+        if not topics.list() and topics.encoder_advice():
+            topics.build(TopicOptions(MULTILINGUAL))
+        return self.propose(size)
+
+    @operation("reviewer")
+    def add(self, case: Case | Mapping[str, Any]) -> StoredCase:
+        """Add a case under its own id, which must be new. It waits for review."""
+        case = case if isinstance(case, Case) else Case.parse(case)
+        return curation.write_case(
+            self._store,
+            case,
+            self._reviewer,
+            approve=False,
+            keep_in_dev=case.split == "dev",
+            keep_id=True,
+        )
+
+    @operation("reviewer")
+    def write(self, case: Case, *, approve: bool, keep_in_dev: bool = False) -> StoredCase:
+        """Add an expert's case under a generated id, approved or else waiting for review."""
+        return curation.write_case(
+            self._store, case, self._reviewer, approve=approve, keep_in_dev=keep_in_dev
+        )
+
+    @operation("reviewer")
+    def edit(self, case_id: str, /, *, why: str = "", **fields: Any) -> StoredCase:
+        """Change fields of a case, as a new revision. None clears a field.
+
+        An edit of an approved case is approved with it, and a pending case stays pending.
+        """
+        if fixed := sorted(fields.keys() & FIXED_FIELDS):
+            raise InputError(f"An edit can't change a case's {listing(fixed)}.")
+        stored = self.get(case_id)
+        return self.save(stored.case.edit(**fields), stored.revision, why)
+
+    @operation("reviewer")
+    def mark_answer(self, case_id: str, verdict: Verdict) -> StoredCase:
+        """Record whether a pending case's logged answer was good, and accept its checks."""
+        stored = self.get(case_id)
+        if stored.status != "pending" or not needs_verdict(stored.offered):
+            raise InputError(f"{case_id} is not a pending case with a logged answer to mark.")
+        marked = accept(stored.case, stored.offered, verdict)
+        return self.save(marked, stored.revision, f"Marked its logged answer as {verdict}.")
+
+    @operation("reviewer")
+    def add_from_log(
+        self, source: StoredLog, went_wrong: str, ticket: str = "", turn: int | None = None
+    ) -> str:
+        """Make a regression case from a log's turn, first in the queue, and return its id."""
+        return regressions.from_log(self._store, source, self._reviewer, went_wrong, ticket, turn)
+
+    @operation("reviewer")
+    def vary(
+        self, ids: Sequence[str], ways: Sequence[str], seed: int = 0, model: str | None = None
+    ) -> Varied:
+        """Propose paraphrases and mutations of approved cases. Each needs its own approval."""
+        settings = self._with_writer(model)
+        return variations.vary(
+            self._store, ids, ways, settings, self._reviewer, seed, self._progress
+        )
+
+    @operation("reviewer")
+    def draft_checks(self, ids: Sequence[str] | None, model: str | None = None) -> Drafted:
+        """Have a model fill in empty checks. Nothing that a person wrote is replaced."""
+        return drafted_checks.draft_expectations(
+            self._store, ids, self._with_writer(model), self._reviewer, self._progress
+        )
+
+    @operation("reviewer")
+    def suggest_checks(
+        self, ids: Sequence[str] | None, model: str | None = None, *, shown: bool = False
+    ) -> Suggested:
+        """Suggest checks for the named pending cases, or for all of them."""
+        return suggestion_requests.suggest_checks(
+            self._store, ids, self._with_writer(model), self._progress, shown=shown
+        )
+
+    @operation("reviewer")
+    def measure_strength(self, ask_judge: bool = False) -> None:
+        """Run the checks' models on the planted faults, and cache their verdicts for pages."""
+        statuses = ["approved"] if ask_judge else ["pending", "approved"]
+        probes = self.strength_probes(statuses, runnable=True)
+        measure(probes, self._settings, self._store.folder, self._progress, ask_judge=ask_judge)
+
+    @operation("viewer")
+    def probe_maker(self, loaded: Sequence[StoredCase] = ()) -> SuiteProbes:
+        """Return an object that plants faults in cases. `loaded` spares it reading those again."""
+        return SuiteProbes(self._store, ScorerSetup(self._settings.judge), loaded)
 
     @operation("reviewer")
     def save(self, case: Case, revision: int, why: str = "") -> StoredCase:
@@ -165,12 +290,6 @@ class CaseOperations(Operations):
         return curation.use_revision(self._store, case_id, number, shown, self._reviewer, fields)
 
     @operation("reviewer")
-    def add(self, case: Case, *, approve: bool, keep_in_dev: bool = False) -> StoredCase:
-        return curation.write_case(
-            self._store, case, self._reviewer, approve=approve, keep_in_dev=keep_in_dev
-        )
-
-    @operation("reviewer")
     def rename(self, case_id: str, new_id: str | None) -> dict[str, str]:
         """Rename one case, as `rename_cases` does, in a transaction of its own."""
         return renames.rename_case(self._store, case_id, new_id, self._reviewer)
@@ -184,25 +303,8 @@ class CaseOperations(Operations):
     @operation("reviewer")
     def approve(self, ids: Collection[str] | None) -> Approvals:
         """Approve the named cases or, with None, all that are pending and that no model wrote."""
+        ids = [ids] if isinstance(ids, str) else ids
         return queue.approve_many(self._store, ids, self._reviewer)
-
-    @operation("reviewer")
-    def propose(
-        self,
-        size: int,
-        mix: Mapping[Kind, float] | None = None,
-        seed: int = 0,
-        scope: Scope = EVERYTHING,
-        balance: Sequence[str] = (),
-    ) -> Proposal:
-        return proposer.propose(
-            self._store, size, self._settings, mix, seed, self._progress, scope, balance
-        )
-
-    @operation("reviewer")
-    def propose_for_gaps(self, size: int, balance: Sequence[str] = ()) -> Proposal:
-        """Propose typical cases for the groups with no dev case, and the least covered topics."""
-        return proposer.fill_gaps(self._store, size, self._settings, self._progress, balance)
 
     @operation("reviewer")
     def cut(self, source: StoredLog, turn: int | None = None) -> str:
@@ -223,30 +325,10 @@ class CaseOperations(Operations):
             self._store, result, self._reviewer, went_wrong, ticket, mode
         )
 
-    @operation("reviewer")
-    def vary(self, ids: Collection[str], ways: Sequence[str], seed: int = 0) -> Varied:
-        return variations.vary(
-            self._store, ids, ways, self._settings, self._reviewer, seed, self._progress
-        )
-
-    @operation("reviewer")
-    def draft_checks(self, ids: Collection[str] | None) -> Drafted:
-        """Have a model fill in empty checks. Nothing that a person wrote is replaced."""
-        return drafted_checks.draft_expectations(
-            self._store, ids, self._settings, self._reviewer, self._progress
-        )
-
     @operation("viewer")
     def lacking_suggestions(self) -> list[str]:
         """Name the pending cases that asking for suggestions may add to."""
         return suggestion_requests.lacking_suggestions(self._store, self._settings)
-
-    @operation("reviewer")
-    def suggest_checks(self, ids: Collection[str] | None, *, shown: bool = False) -> Suggested:
-        """Give the named pending cases, or all, their suggestions."""
-        return suggestion_requests.suggest_checks(
-            self._store, ids, self._settings, self._progress, shown=shown
-        )
 
     can_change_turn = delegate(from_logs.may_recut, "viewer")
     categories = delegate(queries.categories, "viewer")
@@ -278,7 +360,15 @@ class CaseOperations(Operations):
     variation_warnings = delegate(variations.meaning_warnings, "viewer")
     weak = delegate(lint.weak_cases, "viewer")
     weighted_by_traffic = delegate(cases_coverage.weighted_by_traffic, "viewer")
-    list = delegate(queries.list_cases, "viewer")
+
+    search = delegate(queries.list_cases, "viewer")
+
+    @operation("viewer")
+    def list(self, status: Status | None = None, search: str = "") -> Sequence[StoredCase]:
+        """Return the cases that have this status and these words, apart from held-out ones."""
+        if status and status not in get_args(Status):
+            raise InputError(f"A case's status is one of {listing(get_args(Status))}.")
+        return self.search(CaseQuery(search, status))
 
 
 class CriterionOperations(Operations):
@@ -322,6 +412,16 @@ class HoldoutOperations(Operations):
     """Use the held-out split on purpose. Every look at a case is logged."""
 
     @operation("reviewer")
+    def check(self, target: str, judge: str | None = None, resume: bool = False) -> HoldoutCheck:
+        """Run both splits against a target, and keep only the totals."""
+        self._require_offered(target, [*self._settings.targets])
+        settings = self._with_judge(judge)
+        system = resolve_target(target, settings)
+        return holdout_check.check_holdout(
+            self._store, system, settings, self._reviewer, self._progress, resume=resume
+        )
+
+    @operation("reviewer")
     def record_access(self, ids: Collection[str], reason: str) -> None:
         """Log a look at each of these cases that is held out."""
         holdout.log_looks(self._store, ids, self._reviewer, reason)
@@ -330,13 +430,6 @@ class HoldoutOperations(Operations):
     def open(self, which: str | int, reason: str) -> StoredCase:
         """Return a case by its id or its stub's number, and log the access if it is held out."""
         return holdout.open_case(self._store, which, self._reviewer, reason)
-
-    @operation("reviewer")
-    def check(self, target: Target, *, resume: bool = False) -> HoldoutCheck:
-        """Run both splits, and keep only the totals."""
-        return holdout_check.check_holdout(
-            self._store, target, self._settings, self._reviewer, self._progress, resume=resume
-        )
 
     access_log = delegate(holdout.access_log, "viewer")
     checks = delegate(holdout_check.holdout_checks, "viewer")

@@ -33,9 +33,15 @@ from evalcore.workspace.topics.categories.examples import teach_from_case
 
 
 def write_case(
-    suite: SuiteStore, case: Case, by: str, *, approve: bool, keep_in_dev: bool = False
+    suite: SuiteStore,
+    case: Case,
+    by: str,
+    *,
+    approve: bool,
+    keep_in_dev: bool = False,
+    keep_id: bool = False,
 ) -> StoredCase:
-    """Add an expert's case under a new id. They approve it themselves, or leave it for review.
+    """Add an expert's case, approved or waiting for review. Its id is generated unless `keep_id`.
 
     Without `keep_in_dev`, it may be held out when it is approved, like any other case.
     """
@@ -43,7 +49,10 @@ def write_case(
     validate_checks(case)
     families.cache_vectors(suite, [linking_words(case)])
     with suite.writing() as session:
-        name = TakenIds(session, suite).take(stem_of(case.category))
+        taken = TakenIds(session, suite)
+        if keep_id and case.id in taken:
+            raise InputError(f"The id {case.id!r} is taken. Edit that case, or choose another id.")
+        name = case.id if keep_id else taken.take(stem_of(case.category))
         case = case.edit(
             id=name, origin="expert", split="dev" if keep_in_dev else None, family=None
         )

@@ -1,7 +1,9 @@
 """The operations of `suite.privacy`."""
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Sequence, Set
 
+from evalcore.core.cases import Case
+from evalcore.formats.manifest import Manifest
 from evalcore.workspace.operations import Operations, delegate, operation
 from evalcore.workspace.privacy import decisions, erasure, replacement
 from evalcore.workspace.privacy import report as privacy_report
@@ -35,7 +37,6 @@ from evalcore.workspace.privacy.report import (
 __all__ = [
     "MOST_LISTED",
     "CaseFindings",
-    "PersonalDataGate",
     "Redactor",
     "Report",
     "Scan",
@@ -60,18 +61,29 @@ __all__ = [
 class PrivacyOperations(Operations):
     """Find and replace personal data in cases, and erase a person's data."""
 
-    @operation("reviewer")
-    def scan(self) -> int:
-        return privacy_scan.scan_cases(self._store, self._progress)
+    @operation("viewer")
+    def report(self) -> list[CaseReport]:
+        """Return the findings of each waiting or approved case."""
+        return privacy_report.live_report(self._store, self._settings.redaction.patterns)
+
+    @operation("viewer")
+    def inspect_export(self, cases: Sequence[Case], manifest: Manifest) -> Report:
+        """Return the findings of an export. For a person who may export, scan what is unscanned."""
+        is_viewer = self._context.role == "viewer"
+        gate = PersonalDataGate(self._settings.redaction.patterns, self._progress, is_viewer)
+        return gate.inspect(self._store, cases, manifest)
 
     @operation("reviewer")
-    def decide(
-        self, report: Report, keep: Set[str], patterns: Mapping[str, str], *, replace: bool
-    ) -> int:
+    def decide(self, report: Report, keep: Set[str], *, replace: bool) -> int:
         """Keep these findings and, if asked, replace the others. Return how many cases changed."""
+        patterns = self._settings.redaction.patterns
         return decisions.decide(
             self._store, report, keep, patterns, self._reviewer, replace=replace
         )
+
+    @operation("reviewer")
+    def scan(self) -> int:
+        return privacy_scan.scan_cases(self._store, self._progress)
 
     @operation("reviewer")
     def reopen_cases(self, reports: Sequence[CaseReport]) -> int:
@@ -89,4 +101,6 @@ class PrivacyOperations(Operations):
     has_unfinished_erasure = delegate(erasure.is_unfinished, "viewer")
     preview_erasure = delegate(erasure.preview, "admin")
     replace_findings = delegate(replacement.replace_findings, "reviewer")
-    report = delegate(privacy_report.live_report, "viewer")
+
+    subject_of_logs = delegate(Subject.of_ids, "admin")
+    subject_of_user = delegate(Subject.of_user, "admin")

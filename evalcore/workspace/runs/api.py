@@ -1,16 +1,116 @@
 """The operations of `suite.runs`."""
 
+from collections.abc import Sequence
+
+from evalcore.core.cases import Case
+from evalcore.core.errors import InputError
+from evalcore.core.results import Results
+from evalcore.core.settings import JudgeSettings
+from evalcore.evals import rescoring, runner
+from evalcore.evals.gate import decide
+from evalcore.evals.plan import Plan
+from evalcore.evals.targets import resolve_target
+from evalcore.formats.baseline import Baseline, load_baseline
+from evalcore.workspace.allowed_models import offered_judges
 from evalcore.workspace.operations import Operations, delegate, operation
 from evalcore.workspace.runs import history, latest
+from evalcore.workspace.runs.display import rescored_description
 from evalcore.workspace.runs.history import RunOptions, StoredRun
 from evalcore.workspace.runs.latest import LatestResult, every_target_fails
+from evalcore.workspace.runs.run_request import RunRequest
+from evalcore.workspace.store.personal_data import ERASED
 
-__all__ = ["LatestResult", "RunOptions", "StoredRun", "every_target_fails"]
+__all__ = ["LatestResult", "RunOptions", "RunRequest", "StoredRun", "every_target_fails"]
 """The types, constants and pure functions that callers of these operations need."""
 
 
 class RunOperations(Operations):
     """Run the set against targets, and keep the results."""
+
+    @operation("reviewer")
+    def start(self, cases: Sequence[Case], request: RunRequest, resume: bool = False) -> int:
+        """Run cases against a target, store the results, and return the run's number."""
+        self._require_offered(request.target, [*self._settings.targets])
+        self._require_offered(request.judge, offered_judges(self._settings))
+        settings, path = request.applied_to(self._settings), self._settings.baseline_path
+        options = RunOptions.of(
+            settings,
+            baseline_run=request.baseline_run,
+            baseline_file=path if path and path.exists() else None,
+        )
+        plan = Plan(
+            cases,
+            resolve_target(request.target, settings, request.system, request.template),
+            settings,
+            self._store.folder,
+            only=request.only,
+            baseline=self._baseline(options),
+            description=request.description,
+            owner=self._reviewer,
+            resume=resume,
+        )
+        return self.save(runner.run(plan, self._progress), options)
+
+    @operation("reviewer")
+    def resume(self, number: int, max_cost: float | None = None) -> int:
+        """Finish a stored run that stopped early, and return the number of the whole, new run."""
+        stopped = self.get(number)
+        options = self.options_to_resume(next(run for run in self.list() if run.number == number))
+        limit = min(filter(None, [max_cost, self._settings.run.max_cost]), default=None)
+        run_settings = options.run.model_copy(update={"max_cost": limit})
+        options = options.model_copy(update={"run": run_settings, "resumes": number})
+        settings, record = options.applied_to(self._settings), stopped.target
+        baseline = self._baseline(options)
+        plan = Plan(
+            _unerased_cases(stopped),
+            resolve_target(record.name, settings, record.system, record.template),
+            settings,
+            self._store.folder,
+            description=stopped.description,
+            owner=self._reviewer,
+            resume=True,
+        )
+        results = runner.run(plan, self._progress)
+        results.filtered_out = stopped.filtered_out
+        results.gate = decide(results, settings.gate, baseline)
+        return self.save(results, options)
+
+    @operation("viewer")
+    def options_to_resume(self, run: StoredRun) -> RunOptions:
+        """Return the options that a stopped run had, or raise to say why it can't be resumed."""
+        elsewhere = "Whoever started it can resume it in the same way as they started it."
+        if not run.summary.stopped:
+            raise InputError(f"Run {run.number} did not stop early, so there is nothing to resume.")
+        if run.options is None:
+            raise InputError(f"How this run was started is not recorded here. {elsewhere}")
+        try:
+            self._require_offered(run.summary.target.name, [*self._settings.targets])
+            self._with_judge(run.options.judge if run.summary.judge else None)
+        except InputError:
+            message = f"The app doesn't offer this run's target or judge. {elsewhere}"
+            raise InputError(message) from None
+        return run.options
+
+    @operation("reviewer")
+    def rescore(self, number: int, like: int) -> int:
+        """Score a run's answers with another run's checks and judge, and store that as a run."""
+        earlier = rescoring.scored_like(self.get(number), self.get(like))
+        self._with_judge(earlier.judge.model if earlier.judge else None)
+        earlier.description = rescored_description(number, like)
+        again = rescoring.rescore(
+            earlier,
+            self._settings.model_copy(update={"judge": JudgeSettings()}),
+            self._store.folder,
+            golden=_unerased_cases(earlier),
+            progress=self._progress,
+        )
+        again.run_at, again.owner = earlier.run_at, self._reviewer  # Its answers are as old.
+        return self.save(again)
+
+    def _baseline(self, options: RunOptions) -> Baseline | None:
+        if options.baseline_run:
+            return Baseline.of(self.get(options.baseline_run))
+        return load_baseline(options.baseline_file) if options.baseline_file else None
 
     @operation("reviewer")
     def import_file(self, content: bytes, name: str) -> int:
@@ -22,3 +122,7 @@ class RunOperations(Operations):
     refuse_held_out = delegate(history.refuse_held_out, "viewer")
     save = delegate(history.save_run, "reviewer")
     list = delegate(history.list_runs, "viewer")
+
+
+def _unerased_cases(results: Results) -> list[Case]:
+    return [result.case for result in results.cases if result.case.input != ERASED]

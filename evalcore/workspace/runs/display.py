@@ -11,3 +11,8 @@ def run_name(run: StoredRun) -> str:
 def run_label(run: StoredRun) -> str:
     outcome = passes(run.summary) if run.summary.errors else f"{run.summary.score:.0%}"
     return f"{run_name(run)}, {outcome}"
+
+
+def rescored_description(number: int, like: int) -> str:
+    """Describe the run that rescoring run `number` with the checks of run `like` gives."""
+    return f"Run {number}, rescored like run {like}"

@@ -1,10 +1,15 @@
 """The operations of `suite.files`, `suite.versions` and `suite.sources`."""
 
+from dataclasses import dataclass
+from pathlib import Path
+
+from evalcore.formats.baseline import follow_renames
 from evalcore.formats.other_tools.columns import ColumnMapping
+from evalcore.formats.other_tools.foreign_file import ForeignFile, OtherTool
 from evalcore.formats.tables.rows import ImportReport
 from evalcore.formats.tables.table import Table
-from evalcore.workspace.operations import Operations, delegate, operation
-from evalcore.workspace.privacy.report import PersonalDataGate
+from evalcore.workspace.operations import Context, Operations, delegate, operation
+from evalcore.workspace.privacy.report import PersonalDataGate, Report
 from evalcore.workspace.sync import export as sync_export
 from evalcore.workspace.sync import (
     importer,
@@ -21,32 +26,67 @@ from evalcore.workspace.sync.export import Export
 from evalcore.workspace.sync.importer import CaseImportReport, KeptFields, Preview
 from evalcore.workspace.sync.other_tools import is_current
 from evalcore.workspace.sync.platforms import PLATFORMS, connected
-from evalcore.workspace.sync.platforms.platform import Platform
-from evalcore.workspace.sync.pull import Pull
 from evalcore.workspace.sync.push import Push
 from evalcore.workspace.sync.refresh import SIZE, Refresh
 from evalcore.workspace.sync.restore import is_export
 from evalcore.workspace.sync.versions import Version
 
-__all__ = [
-    "PLATFORMS",
-    "Export",
-    "Preview",
-    "Pull",
-    "Version",
-    "connected",
-    "is_current",
-    "is_export",
-]
+__all__ = ["PLATFORMS", "Export", "Preview", "Version", "is_current", "is_export"]
 """The types, constants and pure functions that callers of these operations need."""
+
+
+@dataclass(frozen=True)
+class ExportReport:
+    """What an export to a folder wrote, and what its user should know."""
+
+    export: Export
+    personal_data: Report
+    moved_to_dev: int
+    """How many held-out cases moved, because a dev case's history has their question."""
+    overwrite_warning: str | None
+    updated_baselines: list[Path]
+    categories_without_dev_cases: list[str]
+
+
+def _gate(context: Context, allow_personal_data: bool) -> PersonalDataGate:
+    patterns = context.settings.redaction.patterns
+    return PersonalDataGate(patterns, context.progress, allow_personal_data)
 
 
 class FileOperations(Operations):
     """Export and import the set as files: evalcore's own, spreadsheets and other tools'."""
 
     @operation("reviewer")
-    def export(self, gate: PersonalDataGate | None = None) -> Export:
-        """Export the set. The version goes up by one whenever the content has changed."""
+    def write_export(
+        self, folder: Path, version: str | None, allow_personal_data: bool
+    ) -> ExportReport:
+        """Write the set, or an earlier version, to a folder. `Suite.export` is the short form."""
+        cases, gate = self._suite.cases, _gate(self._context, allow_personal_data)
+        moved = cases.link_histories()
+        export = self._export(version, gate)
+        warning = overwrite_guard.keep_unknown_work(self._store, folder)
+        export.save(folder)
+        baselines = filter(None, [self._settings.baseline_path, folder / "baseline.json"])
+        updated = [path for path in baselines if follow_renames(path, export.cases)]
+        untested = [] if version else cases.categories_without_dev_cases()
+        return ExportReport(export, gate.report, moved, warning, updated, untested)
+
+    @operation("reviewer")
+    def export_zip(self, version: str | None = None) -> bytes:
+        """Return an export of the set, or of an earlier version, as a zip file."""
+        return self._export(version, _gate(self._context, False)).zipped()
+
+    @operation("reviewer")
+    def export_for(
+        self, tool: OtherTool, version: str | None = None, allow_personal_data: bool = False
+    ) -> tuple[ForeignFile, Report]:
+        """Return the dev split in another tool's format, with its findings of personal data."""
+        gate = _gate(self._context, allow_personal_data)
+        return other_tools.export_for(self._store, tool, version, gate), gate.report
+
+    def _export(self, version: str | None, gate: PersonalDataGate) -> Export:
+        if version:
+            return versions.export_version(self._store, version, self._reviewer, gate)
         return sync_export.export(self._store, self._reviewer, gate)
 
     @operation("reviewer")
@@ -69,8 +109,6 @@ class FileOperations(Operations):
         return restore.restore_export(self._store, source, self._reviewer)
 
     case_sheet = delegate(spreadsheets.case_sheet, "viewer")
-    export_for = delegate(other_tools.export_for, "viewer")
-    keep_unknown_work = delegate(overwrite_guard.keep_unknown_work, "viewer")
     preview_export = delegate(sync_export.preview, "viewer")
     refuse_edited = delegate(overwrite_guard.refuse_edited, "viewer")
     sheet_warnings = delegate(spreadsheets.sheet_warnings, "viewer")
@@ -79,11 +117,6 @@ class FileOperations(Operations):
 
 class VersionOperations(Operations):
     """Name, compare and export the versions of the set."""
-
-    @operation("reviewer")
-    def export(self, version: str, gate: PersonalDataGate | None = None) -> Export:
-        """Give the same bytes as at the time, unless personal data has been erased since."""
-        return versions.export_version(self._store, version, self._reviewer, gate)
 
     @operation("reviewer")
     def freeze(self, name: str, note: str) -> Version:
@@ -99,10 +132,18 @@ class SourceOperations(Operations):
 
     @operation("reviewer")
     def push(
-        self, platform: Platform, version: str | None = None, gate: PersonalDataGate | None = None
-    ) -> Push:
-        """Add, change and remove this suite's examples. With nothing to change, only read."""
-        return sync_push.push_cases(self._store, platform, self._reviewer, version, gate)
+        self,
+        source: str,
+        dataset: str | None = None,
+        version: str | None = None,
+        allow_personal_data: bool = False,
+    ) -> tuple[Push, Report]:
+        """Make a platform's data set equal to the dev split, and report on its personal data."""
+        gate = _gate(self._context, allow_personal_data)
+        self._progress("Sending the cases", 0, 1)
+        with connected(source, self._settings, dataset=dataset) as platform:
+            push = sync_push.push_cases(self._store, platform, self._reviewer, version, gate)
+        return push, gate.report
 
     @operation("reviewer")
     def refresh(self, size: int = SIZE) -> Refresh:

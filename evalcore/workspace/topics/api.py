@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from evalcore.formats.tables.rows import ImportReport
 from evalcore.formats.tables.table import Table
+from evalcore.models.hub import check_hub_id
 from evalcore.workspace.cases import reclassification
 from evalcore.workspace.cases.reclassification import Refiled
 from evalcore.workspace.operations import Operations, delegate, operation
@@ -49,13 +50,21 @@ class TopicOperations(Operations):
     """Cluster the logs into topics, and edit those."""
 
     @operation("reviewer")
-    def build(self, options: TopicOptions) -> None:
-        """Replace the suite's topics, keeping the names, merges and ignoring that experts chose."""
+    def build(self, options: TopicOptions | None = None) -> Sequence[Topic]:
+        """Cluster the logs into topics, and return them. People's edits to topics are kept."""
+        last_model = self.last_options().model
+        options = options or TopicOptions(last_model)
+        if self._context.from_browser and options.model != last_model:
+            check_hub_id(options.model)
         topics_build.build_topics(self._store, options, self._settings, self._progress)
+        self._suite.categories.reclassify()
+        return self.list()
 
     @operation("reviewer")
     def update(self) -> None:
+        """Give new logs their topics and categories, leaving the old logs' topics as they are."""
         incremental.update_topics(self._store, self._settings, self._progress)
+        self._suite.categories.reclassify()
 
     @operation("reviewer")
     def edit(
@@ -95,6 +104,13 @@ class CategoryOperations(Operations):
     """Keep the team's list of categories, and classify the logs into them."""
 
     @operation("reviewer")
+    def reclassify(self, ask: bool = False) -> Filing:
+        """Classify the logs and their proposals again. With `ask`, also choose new questions."""
+        if ask:
+            self.classify(ask=questions.OPEN_AT_ONCE)
+        return reclassification.file_again(self._store, self._settings, self._progress)
+
+    @operation("reviewer")
     def accept_drafts(self, names: Collection[str]) -> None:
         """Put categories that a model drafted in the list."""
         categories_catalogue.accept_drafts(self._store, names, self._reviewer)
@@ -117,12 +133,12 @@ class CategoryOperations(Operations):
         return classification.file_logs(self._store, self._settings, self._progress, options, ask)
 
     @operation("reviewer")
-    def draft(self, model: str | None) -> list[str]:
+    def draft(self, model: str | None = None) -> list[str]:
         """Add a model's categories as drafts, and return their names. No listed one is changed."""
         return drafts.draft_categories(self._store, model, self._settings, self._progress)
 
     @operation("reviewer")
-    def suggest_answers(self, model: str | None) -> tuple[int, list[str]]:
+    def suggest_answers(self, model: str | None = None) -> tuple[int, list[str]]:
         """Give the open questions a model's answers. Return how many, and why any got none."""
         return drafts.suggest_answers(self._store, model, self._settings, self._progress)
 
@@ -179,10 +195,6 @@ class CategoryOperations(Operations):
         questions.undo(self._store, self._reviewer)
 
     @operation("reviewer")
-    def reclassify(self) -> Filing:
-        return reclassification.file_again(self._store, self._settings, self._progress)
-
-    @operation("reviewer")
     def rename(self, names: Sequence[str], new_name: str, *, refile_approved: bool) -> Refiled:
         """Give categories one name. Several, or a name that another has, make this a merge."""
         return reclassification.rename_categories(
@@ -205,5 +217,6 @@ class CategoryOperations(Operations):
     open_questions = delegate(questions.open_questions, "viewer")
     preview_split = delegate(categories_examples.part_of, "viewer")
     resolve = delegate(categories_catalogue.resolve_category, "viewer")
-    update_cases = delegate(reclassification.follow_logs, "reviewer")
     list = delegate(categories_catalogue.list_categories, "viewer")
+
+    update_cases = delegate(reclassification.follow_logs, "reviewer")

@@ -3,11 +3,9 @@
 import pytest
 from sqlalchemy import select
 
-from evalcore.core.progress import silent
-from evalcore.core.settings import Settings
-from evalcore.jobs.set_jobs import ImportJob, Upload, stage_uploads
 from evalcore.workspace.cases.queries import history
 from evalcore.workspace.store.tables import CaseRow, LinkRow, LogRow
+from tests.support.jobs import importing, perform
 from tests.support.sets import add_cases, written
 from tests.support.shell import ok
 
@@ -70,10 +68,8 @@ def test_a_move_to_dev_is_reported_and_recorded_once(suite):
 def test_the_apps_import_joins_families_too(suite):
     ok("logs", "import", logs("xxy"))
     approve_on(suite, "holdout", "dev", "holdout")
-    files = [Upload(name="logs.json", mapping={"conversation": "zzz"})]
-    with logs("xxy").open("rb") as content:
-        folder = stage_uploads([content], files)
-    ImportJob(by="kim", uploads=folder, files=files).run(suite, Settings(), silent)
+    content = logs("xxy").read_bytes()
+    perform(suite, importing(suite, content, name="logs.json", mapping={"conversation": "zzz"}))
     assert placed(suite)[:2] == [("a", "dev"), ("a", "dev")]
 
 

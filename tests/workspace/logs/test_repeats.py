@@ -6,13 +6,11 @@ from pathlib import Path
 import pytest
 
 from evalcore.core.errors import InputError
-from evalcore.core.settings import Settings
-from evalcore.jobs import manager
-from evalcore.jobs.set_jobs import ImportJob, Upload
-from evalcore.jobs.spec import JobResult
+from evalcore.jobs import manager, worker
+from evalcore.jobs.manager import JobResult
 from evalcore.workspace.logs.search import count_logs, find_logs
 from evalcore.workspace.privacy.hashes import KeyedHash
-from evalcore.workspace.store.tables import JobRow
+from tests.support.jobs import importing, queue
 from tests.support.sets import written
 from tests.support.shell import evalcore, ok
 
@@ -283,34 +281,27 @@ def test_a_file_that_fails_takes_the_files_before_it_along(suite):
 
 
 def import_job(suite, *files):
-    for place, rows in enumerate(files):
-        Path("uploads", str(place)).mkdir(parents=True)
-        Path("uploads", str(place), "logs.json").write_text(json.dumps(rows))
-    with suite.writing() as session:
-        job = JobRow(suite_key=suite.key, kind="import", title="", by="kim", status="running")
-        job.spec = {}
-        session.add(job)
-    uploads = [Upload(name="logs.json")] * len(files)
-    return ImportJob(by="kim", job=job.key, uploads=Path("uploads"), files=uploads)
+    contents = (json.dumps(rows).encode() for rows in files)
+    return queue(suite, importing(suite, *contents, name="logs.json"))
 
 
 def test_a_cancelled_import_keeps_no_log_of_any_of_its_files(suite):
-    spec, batches = import_job(suite, [A], [B]), []
+    key, batches = import_job(suite, [A], [B]), []
 
     def cancel_in_the_second_file(*progress):
         batches.append(progress)
         if len(batches) == 2:
-            manager.end_job(suite, spec.job, "cancelled")
+            manager.end_job(suite, key, "cancelled")
 
     with pytest.raises(InputError, match="cancelled"):
-        spec.run(suite, Settings(), cancel_in_the_second_file)
+        worker.perform(suite, key, cancel_in_the_second_file)
     assert (count_logs(suite), ok("logs", "imports")) == (0, [])
 
 
 def test_a_cancel_that_comes_after_the_logs_were_stored_says_so(suite):
-    spec = import_job(suite, [A])
-    spec.run(suite, Settings(), lambda *progress: None)
-    manager.end_job(suite, spec.job, "cancelled")
+    key = import_job(suite, [A])
+    worker.perform(suite, key)
+    manager.end_job(suite, key, "cancelled")
     message = "1 imported, 0 already present, 0 rejected. That is kept, and the steps after it were"
     message += " cancelled."
     assert manager.open_jobs(suite)[0].outcome == JobResult(message=message)

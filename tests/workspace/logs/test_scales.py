@@ -4,11 +4,10 @@ import pytest
 import streamlit
 from streamlit.testing.v1 import AppTest
 
-from evalcore.core.progress import silent
-from evalcore.core.settings import APP_FOLDER, Settings
-from evalcore.jobs.set_jobs import ImportJob
+from evalcore.core.settings import APP_FOLDER
 from evalcore.ui import jobs
 from evalcore.workspace.logs.readers.feedback import STARS
+from tests.support.jobs import perform
 from tests.support.shell import evalcore, ok
 from tests.workspace.logs.exports import ISO
 from tests.workspace.logs.saving import as_csv, reader, saved
@@ -111,7 +110,7 @@ def test_a_boolean_score_needs_no_scale():
 )
 def test_the_import_page_asks_and_its_job_uses_the_answer(suite, monkeypatch, rows):
     started = []
-    monkeypatch.setattr(jobs, "start", lambda app, job: started.append(job.model_dump_json()))
+    monkeypatch.setattr(jobs, "start", lambda app, job: started.append(job))
     streamlit.config.set_option("server.address", "127.0.0.1")
     app = AppTest.from_file(APP_FOLDER / "app.py", default_timeout=120)
     app.session_state["name"] = "tester"
@@ -121,5 +120,5 @@ def test_the_import_page_asks_and_its_job_uses_the_answer(suite, monkeypatch, ro
     assert "best or the worst" in question.label
     question.set_value(STARS).run()
     next(button for button in app.button if button.label == "Import 1 file").click().run()
-    ImportJob.model_validate_json(started[0]).run(suite, Settings(), silent)
+    perform(suite, started[0])
     assert stored_feedback() == ["negative"]
