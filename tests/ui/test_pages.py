@@ -62,7 +62,8 @@ def test_runs_with_no_recorded_latency_are_shown_and_compared(suite):
 
 def test_a_case_whose_change_waits_is_shown_as_still_in_the_set(suite):
     add_cases(suite, in_dev("Where is my parcel?"))
-    add_cases(suite, in_dev("Where is my box?", "Reset my password"), approve=False)
+    changed = in_dev("Where is my parcel?", "Reset my password", expected_contains=["box"])
+    add_cases(suite, changed, approve=False)
     assert opened("cases").dataframe[0].value["Status"].tolist() == ["change pending", "pending"]
     assert "Left out until reviewed: 1 new case and 1 change." in html(opened("export"))
 
@@ -80,7 +81,7 @@ def test_the_open_editor_changes_nothing_that_was_not_edited(suite):
     ]
     fields = {"history": [{"role": "tool", "content": {"a": 1}}], "scorers": scorers, "tags": ["t"]}
     fields |= {
-        "expected_output": "a\r\nb",
+        "expected_output": "a\r\nhelp",
         "must_not_contain": [" x\ny "],
         "review_by": "2027-01-02",
     }
@@ -211,7 +212,8 @@ def test_the_dashboard_draws_no_point_for_a_run_with_errors(suite):
 )
 def test_a_case_whose_change_waits_is_both_approved_and_pending(suite, status, shown):
     add_cases(suite, in_dev("Where is my parcel?", "Reset my password"))
-    add_cases(suite, in_dev("Where is my box?") + in_dev("Hello", id="new"), approve=False)
+    changed = in_dev("Where is my parcel?", expected_contains=["box"])
+    add_cases(suite, changed + in_dev("Hello", id="new"), approve=False)
     assert opened("cases", status=status).dataframe[0].value["Id"].tolist() == shown
 
 
