@@ -57,12 +57,15 @@ def test_the_commands_run(page, provider, request, monkeypatch):
                 subprocess.run(line, shell=True, check=True)
 
 
+@pytest.mark.model
 @pages_with("python")
 def test_the_python_examples_run(page):
     names = {}
     for example in examples(page, "python"):
         exec(example, names)
     names["test_the_bot"]()
+    assert "hours" in [case.id for case in evalcore.load_cases("evals")]
+    assert names["report"].export.manifest.counts.total == 4
     assert evalcore.load_results("results.json").passed == names["results"].total == 2
 
 

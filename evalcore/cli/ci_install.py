@@ -16,7 +16,7 @@ from packaging.version import Version
 import evalcore
 
 DISTRIBUTION = "evalcore-studio"
-RUN_NEEDS = "anthropic filelock genai-prices httpx2 jsonschema pydantic regex rich typer"
+RUN_NEEDS = "anthropic filelock genai-prices httpx2 jsonschema pydantic pystemmer regex rich typer"
 """What running a golden file imports, unless it uses a model on the machine itself."""
 
 

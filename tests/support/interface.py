@@ -2,6 +2,8 @@
 
 import dataclasses
 import inspect
+import re
+from operator import attrgetter
 from typing import get_args
 
 import typer
@@ -9,7 +11,9 @@ from pydantic import BaseModel
 
 import evalcore
 from evalcore.cli import build
+from evalcore.core.settings import APP_FOLDER
 from evalcore.ui.navigation import PAGES
+from evalcore.workspace.operations import Context
 
 
 def interface():
@@ -51,9 +55,17 @@ def python_names():
     for name in evalcore.__all__:
         value = getattr(evalcore, name)
         found[name] = parameters(value)
-        if isinstance(value, type):
+        if isinstance(value, type) and name != "Suite":
             found |= attributes(name, value)
-    return found
+    return found | suite_operations()
+
+
+def suite_operations():
+    """Map the operations that the manual documents to their parameters. The rest are internal."""
+    manual = (APP_FOLDER / "docs" / "api.md").read_text("utf-8")
+    suite = evalcore.Suite(Context(None, None, ""))
+    names = re.findall(r"^\| `suite\.([\w.]+)\(", manual, re.MULTILINE)
+    return {f"Suite.{name}": parameters(attrgetter(name)(suite)) for name in names}
 
 
 def attributes(path, cls):

@@ -29,7 +29,7 @@ from evalcore.workspace.store.suites import open_store
 from evalcore.workspace.store.tables import Base
 from evalcore.workspace.store.workspace import Workspace
 from tests.support.interface import interface
-from tests.support.jobs import as_reviewer, launch, queue
+from tests.support.jobs import as_reviewer, launch
 from tests.support.loopback import Loopback
 from tests.support.platforms import FakeLangfuse, ago, configure
 from tests.support.sets import DATA, RELEASED, SAMPLE_CASES, SAMPLE_LOGS, add_cases, written
