@@ -19,13 +19,13 @@ from evalcore.models.encoders import FAST
 from evalcore.models.vectors import Vectors
 from evalcore.workspace.cases.records import linking_words
 from evalcore.workspace.cases.similarity import case_cosines, case_vectors, cosine_rows
+from evalcore.workspace.logs.small_talk import without_stock_phrases
 from evalcore.workspace.store.database import KEYS_AT_ONCE
 from evalcore.workspace.store.suites import Profile, SuiteStore
 from evalcore.workspace.store.tables import CaseRow
 
-SHORTEST_TURN, SHORTEST_FOLLOW_UP = 12, 30
-"""In UTF-8 bytes. "Hi there" is in too many unrelated conversations to tie them together, and
-"Yes, please go ahead" is the same question only after the same turns."""
+SHORTEST_FOLLOW_UP = 30
+"""In UTF-8 bytes. "Yes, please go ahead" is the same question only after the same turns."""
 ASKED, SHOWN = "asked", "shown"
 
 
@@ -41,7 +41,8 @@ def questions_of(
         turn if len(turn.encode()) >= SHORTEST_FOLLOW_UP else " ".join(turns[: place + 1])
         for place, turn in enumerate(turns)
     )
-    shown = [text for text in (*turns[:-1], *before) if len(text.encode()) >= SHORTEST_TURN]
+    # "Hi there" is in too many unrelated conversations to tie them together.
+    shown = [text for text in (*turns[:-1], *before) if without_stock_phrases(text)]
     own = {ASKED: [last] if before and last == turns[-1] else [], SHOWN: shown}
     merged = {name: sorted({*texts, *(earlier or {}).get(name, ())}) for name, texts in own.items()}
     return {name: texts for name, texts in merged.items() if texts}

@@ -42,8 +42,9 @@ def split_of(suite):
         (held(), showing("how long will a refund take to reach my card")),
         (held(QUESTION, "My lamp arrived broken"), showing("Is parking free?", QUESTION)),
         (held("How long?", "I want a refund"), showing("I want a refund", "How long?")),
+        (held("Any fees?"), showing("Any fees?")),
     ],
-    ids=["first turn", "later turn", "reworded", "other conversation", "short follow-up"],
+    ids=["first turn", "later turn", "reworded", "other conversation", "short follow-up", "short"],
 )
 def test_a_question_in_a_dev_history_is_not_held_out(suite, hidden, shown, order):
     batches = {"held-out first": [hidden, shown], "dev first": [shown, hidden]}
