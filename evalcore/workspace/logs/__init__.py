@@ -1,1 +1,1 @@
-"""Production logs: their shapes, import and search."""
+"""Production logs: their formats, import and search."""

@@ -1,4 +1,4 @@
-"""Writing many logs quickly, in transactions short enough to let others write."""
+"""Writing many logs quickly, in transactions that are short enough not to block other writers."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
@@ -9,15 +9,15 @@ from sqlalchemy import Connection, insert, select, update
 from sqlalchemy.orm import Session
 
 from evalcore.core.text import digest
-from evalcore.workspace.logs.stored import COLUMNS, Columns, Values, decoded
+from evalcore.workspace.logs.stored import COLUMNS, Columns, Values, decode_log
 from evalcore.workspace.logs.updates import (
-    changes,
     has_same_answer,
     has_same_history,
     has_same_user,
-    replacements,
+    reread_values,
     stored_logs,
-    supplied,
+    supplied_values,
+    updated_values,
     with_changes,
 )
 from evalcore.workspace.privacy.redaction import DEFAULT
@@ -27,7 +27,7 @@ from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import LogRow, RepeatRow
 
 ROWS_AT_ONCE = 10_000
-CHARACTERS_AT_ONCE = 16_000_000
+MAX_BATCH_CHARACTERS = 16_000_000
 CACHE_KILOBYTES = 64_000
 _IDENTITY, _ID, _SEARCH_TEXT, _CONTEXT, _EXTRA = map(
     COLUMNS.index, ("identity", "id", "search_text", "context", "extra")
@@ -41,36 +41,36 @@ class Incoming(NamedTuple):
     has_id: bool
     has_conversation: bool
     user_as_typed: str | None
-    """The hash that release 0.1.0 gave its user, where that may be another."""
+    """For an email address, its hash in the original letter case, as release 0.1.0 stored it."""
     attachments: int
     uncorrected: Values | None
-    """The log as an earlier release may have stored it. See `reading.corrections`."""
+    """The log as an earlier release may have read and stored it, if that differs."""
 
 
 @dataclass
 class LogWriter:
-    """Writes one file's logs under its import's key, and notes those that the suite has already.
+    """Inserts one file's new logs, and records which of its logs are repeats of stored ones.
 
-    A log is one that the suite has if it has the same content, or the same id and message, and
-    no other answer, history or user. A pulled log is known by its trace's id alone.
+    A log is a repeat if it has the same content as a stored log, or the same id and message with no
+    conflicting answer, history or user. A pulled log is matched by its trace id alone.
     """
 
     suite: SuiteStore
     import_key: int
     mapped: Collection[str]
     pending: dict[int, Columns]
-    """What all the files so far are to change in stored logs, by their keys."""
+    """The updates to stored logs from all files so far, by log key."""
     pulls: Collection[int] = ()
-    """For a pull: the keys of all imports from its project, with its own."""
+    """For a pull: the keys of all imports from the same project, including this one."""
     changed: dict[int, Columns] = field(default_factory=dict)
-    """What this file is to change, once the import is complete."""
+    """The updates from this file, which are applied when the import finishes."""
     added: int = 0
     present: int = 0
     erased: int = 0
     attachments: int = 0
-    """How many images and files the added logs came with."""
+    """The number of images and files in the added logs."""
     repeated: dict[int, frozenset[str]] = field(default_factory=dict)
-    """The keys of the logs that other imports added, and the columns that this file supplies."""
+    """The columns that this file supplies for logs that other imports added, by log key."""
     shared_ids: dict[str, None] = field(default_factory=dict)
     """The ids that new logs share with other logs."""
     _batch_repeats: defaultdict[int, set[str]] = field(default_factory=lambda: defaultdict(set))
@@ -85,16 +85,16 @@ class LogWriter:
             yield
 
     def _write_batch(self, session: Session, batch: list[Incoming]) -> None:
-        times = Counter(log.values[_ID] for log in batch)
+        id_counts = Counter(log.values[_ID] for log in batch)
         # An id differs from the stored one if it was made or redacted under other patterns.
         identities = [log.values[_IDENTITY] for log in batch]
-        keys = {*self._keys(session, "id", times), *self._keys(session, "identity", identities)}
+        keys = {*self._keys(session, "id", id_counts), *self._keys(session, "identity", identities)}
         stored = stored_logs(session, keys)
-        known = _Known(map(self._with_changes, stored))
+        known = _LogIndex(map(self._with_changes, stored))
         fresh: list[Values] = []
         self.attachments += sum(log.attachments for log in batch)
         for log in batch:
-            shares_id = log.values[_ID] in known.by_id or times[log.values[_ID]] > 1
+            shares_id = log.values[_ID] in known.by_id or id_counts[log.values[_ID]] > 1
             if shares_id or log.values[_IDENTITY] in known.by_identity:
                 self._add_or_repeat(session, known, log, fresh)
             else:
@@ -103,7 +103,7 @@ class LogWriter:
         self._write_repeats(session)
 
     def _write_repeats(self, session: Session) -> None:
-        """Record the batch's repeats, some of which an earlier batch may have held too."""
+        """Record the batch's repeats, merging them with the repeats of earlier batches."""
         first: list[Columns] = []
         again: list[Columns] = []
         for key, found in sorted(self._batch_repeats.items()):
@@ -118,14 +118,14 @@ class LogWriter:
             session.execute(update(RepeatRow), again)
 
     def _keys(self, session: Session, column: str, values: Iterable[str]) -> Iterator[int]:
-        """Ask the driver for the suite's logs with these values. SQLAlchemy would take longer."""
+        """Yield the keys of logs with these values in a column. It skips SQLAlchemy for speed."""
         connection = session.connection()
         for batch in key_batches(values):
             # The plus keeps SQLite from scanning the suite when the column has its own index.
             suite = "suite_key" if column == "identity" else "+suite_key"
             statement = (
                 f'SELECT "key" FROM {LogRow.__tablename__} WHERE {suite} = {self.suite.key:d} '
-                f"AND {column} IN ({_marks(connection, len(batch))})"
+                f"AND {column} IN ({_sql_placeholders(connection, len(batch))})"
             )
             yield from connection.exec_driver_sql(statement, tuple(batch)).scalars()
 
@@ -135,23 +135,23 @@ class LogWriter:
         return with_changes(log, changed) if changed else log
 
     def _add_or_repeat(
-        self, session: Session, known: "_Known", log: Incoming, fresh: list[Values]
+        self, session: Session, known: "_LogIndex", log: Incoming, fresh: list[Values]
     ) -> None:
-        """Note a log as a repeat, or else insert it after the `fresh` ones, in its file's order."""
-        new = decoded(log.values)
-        if self.pulls and (pulled := known.pulled_as(new, self.pulls)):
-            self._repeat(pulled, new, log)
+        """Record a log as a repeat, or else insert the `fresh` logs and then this one."""
+        new = decode_log(log.values)
+        if self.pulls and (pulled := known.find_pulled(new, self.pulls)):
+            self._record_repeat(pulled, new, log)
             return
         old = known.by_identity.get(new["identity"])
         if old and not has_same_user(old, new, log.user_as_typed):
-            # An identity leaves the user out, so another person's equal log needs its own.
+            # An identity excludes the user, so another user's identical log needs a new one.
             new["identity"] = digest(new["identity"], new["user"])
-            old = known.by_identity.get(new["identity"]) or self._stored(session, new["identity"])
-        old = old or known.same_as(new, log.user_as_typed)
+            old = known.by_identity.get(new["identity"]) or self._load(session, new["identity"])
+        old = old or known.find_same(new, log.user_as_typed)
         if not old and log.uncorrected:
-            old = known.same_as(decoded(log.uncorrected), log.user_as_typed)
+            old = known.find_same(decode_log(log.uncorrected), log.user_as_typed)
         if old:
-            self._repeat(old, new, log)
+            self._record_repeat(old, new, log)
             return
         if any(each["conversation"] != ERASED for each in known.by_id.get(new["id"], ())):
             self.shared_ids[new["id"]] = None
@@ -160,24 +160,26 @@ class LogWriter:
         own = select(LogRow.key).filter_by(suite_key=self.suite.key, identity=new["identity"])
         known.add(new | {"key": session.scalar(own), "import_key": self.import_key})
 
-    def _stored(self, session: Session, identity: str) -> Columns | None:
+    def _load(self, session: Session, identity: str) -> Columns | None:
+        """Return the stored log with this identity, with its pending updates applied."""
         keys = list(self._keys(session, "identity", [identity]))
         return next(map(self._with_changes, stored_logs(session, keys)), None)
 
-    def _repeat(self, old: Columns, new: Columns, log: Incoming) -> None:
+    def _record_repeat(self, old: Columns, new: Columns, log: Incoming) -> None:
+        """Count a log as a repeat of `old`, and queue the updates that it brings."""
         self.attachments -= log.attachments
         if old["conversation"] == ERASED:
             self.erased += 1
             return
         self.present += 1
-        values = supplied(new, self.mapped, has_conversation=log.has_conversation)
-        found = changes(old, values, has_id=log.has_id)
+        values = supplied_values(new, self.mapped, has_conversation=log.has_conversation)
+        found = updated_values(old, values, has_id=log.has_id)
         if self.pulls:
             values["input"] = new["input"]
-            found |= replacements(old, new)
+            found |= reread_values(old, new)
         elif log.uncorrected:
-            wrong = decoded(log.uncorrected)
-            found |= {n: v for n, v in replacements(old, new).items() if old[n] == wrong[n]}
+            wrong = decode_log(log.uncorrected)
+            found |= {n: v for n, v in reread_values(old, new).items() if old[n] == wrong[n]}
         if old["import_key"] != self.import_key:
             self._batch_repeats[old["key"]].update(values, found)
         if found:
@@ -186,7 +188,7 @@ class LogWriter:
             self.pending.setdefault(old["key"], {}).update(found)
 
     def _insert(self, session: Session, rows: list[Values]) -> None:
-        """Hand rows to the driver and empty the list. SQLAlchemy would double the time."""
+        """Insert the rows and empty the list. It skips SQLAlchemy, which would double the time."""
         if not rows:
             return
         connection = session.connection()
@@ -196,15 +198,15 @@ class LogWriter:
         names = ", ".join(f'"{name}"' for name in COLUMNS)
         statement = (
             f"INSERT INTO {LogRow.__tablename__} (suite_key, import_key, {names}) VALUES "
-            f"({self.suite.key:d}, {self.import_key:d}, {_marks(connection, len(COLUMNS))})"
+            f"({self.suite.key:d}, {self.import_key:d}, {_sql_placeholders(connection, len(COLUMNS))})"
         )
         connection.exec_driver_sql(statement, rows)
         self.added += len(rows)
         rows.clear()
 
 
-class _Known:
-    """The stored logs that a batch may repeat."""
+class _LogIndex:
+    """An index of the stored logs that a batch may repeat."""
 
     def __init__(self, logs: Iterable[Columns]) -> None:
         self.by_identity: dict[str, Columns] = {}
@@ -223,28 +225,28 @@ class _Known:
         elif log["conversation"] != ERASED:
             self._unindexed.append(log)
 
-    def pulled_as(self, new: Columns, pulls: Collection[int]) -> Columns | None:
-        """Return the log that one of these pulls made of a trace. Release 0.2.0 could make two."""
+    def find_pulled(self, new: Columns, pulls: Collection[int]) -> Columns | None:
+        """Return the log that these pulls stored for a trace. Release 0.2.0 could store two."""
         logs = (log for log in self.by_id.get(new["id"], ()) if log["import_key"] in pulls)
         return max(logs, key=lambda log: (log["conversation"] == ERASED, log["key"]), default=None)
 
-    def same_as(self, new: Columns, user_as_typed: str | None) -> Columns | None:
-        """Return the log with this id and message, and with no other answer, history or user.
+    def find_same(self, new: Columns, user_as_typed: str | None) -> Columns | None:
+        """Return the log with the same id and message, and no conflicting answer, history or user.
 
-        An erased log with no tombstone may have had any message.
+        An erased log with no tombstone matches by its id alone.
         """
         for log in self._unindexed:
             self._by_message[_message_key(log)].append(log)
         self._unindexed.clear()
         for old in self._by_message[_message_key(new)]:
-            is_theirs = has_same_user(old, new, user_as_typed)
-            if is_theirs and has_same_answer(old, new) and has_same_history(old, new):
+            same_user = has_same_user(old, new, user_as_typed)
+            if same_user and has_same_answer(old, new) and has_same_history(old, new):
                 return old
         return self._erased_by_id.get(new["id"])
 
 
-def _marks(connection: Connection, number: int) -> str:
-    """Return placeholders for so many parameters, as the driver spells them."""
+def _sql_placeholders(connection: Connection, number: int) -> str:
+    """Return a list of SQL parameter placeholders in the driver's syntax."""
     return ", ".join(["?" if connection.dialect.name == "sqlite" else "%s"] * number)
 
 
@@ -253,12 +255,13 @@ def _message_key(log: Columns) -> str:
 
 
 def _batches(logs: Iterable[Incoming]) -> Iterator[list[Incoming]]:
+    """Group logs into batches that are limited by both row count and text size."""
     batch, size = [], 0
     for log in logs:
         batch.append(log)
         row = log.values
         size += len(row[_SEARCH_TEXT]) + len(row[_CONTEXT] or "") + len(row[_EXTRA])
-        if len(batch) == ROWS_AT_ONCE or size > CHARACTERS_AT_ONCE:
+        if len(batch) == ROWS_AT_ONCE or size > MAX_BATCH_CHARACTERS:
             yield batch
             batch, size = [], 0
     if batch:

@@ -1,4 +1,4 @@
-"""What is done to logs, in the words that pages and commands share."""
+"""Messages about undoing an import, shared by pages and commands."""
 
 import shlex
 from datetime import datetime, timedelta
@@ -8,7 +8,7 @@ from evalcore.workspace.logs.undo import Undo
 
 
 def undo_details(undo: Undo) -> list[str]:
-    """Say what an undo does besides removing logs."""
+    """Describe the effects of undoing an import, other than removing logs, one on each line."""
     details = {
         "Logs that stay, because a later import held them too": undo.kept,
         "Earlier logs that lose this import's updates": undo.reverted,
@@ -22,7 +22,7 @@ def undo_details(undo: Undo) -> list[str]:
 
 
 def how_to_pull_again(source: str, first: datetime, last: datetime) -> str:
-    """Say how to bring back the traces of an undone pull."""
+    """Return instructions for restoring the traces of an undone pull."""
     return "To bring them back, " + remedy(
         terminal=f"run: evalcore logs pull {shlex.quote(source)} --since {first:%Y-%m-%d} "
         f"--until {last + timedelta(days=1):%Y-%m-%d}",

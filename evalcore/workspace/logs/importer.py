@@ -1,4 +1,8 @@
-"""Importing files of logs, all or none. Importing a file twice adds nothing."""
+"""Importing log files atomically. Importing a file a second time adds nothing.
+
+Each file's rows are read as logs, redacted and hashed by `LogEncoder`, and inserted in batches by
+`LogWriter`. The logs stay hidden until a last transaction marks the import as finished.
+"""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -20,7 +24,7 @@ from evalcore.workspace.logs.readers.mapping import FIELDS, guess_mapping, recal
 from evalcore.workspace.logs.readers.reader import LogReader
 from evalcore.workspace.logs.readers.rows import first_reading
 from evalcore.workspace.logs.readers.survey import Survey
-from evalcore.workspace.logs.stored import IDENTIFIERS, Columns, LogEncoder
+from evalcore.workspace.logs.stored import IDENTITY_COLUMNS, Columns, LogEncoder
 from evalcore.workspace.logs.updates import write_changes
 from evalcore.workspace.privacy.hashes import KeyedHash
 from evalcore.workspace.privacy.redaction import DEFAULT, Redactor, unchanged
@@ -30,41 +34,13 @@ from evalcore.workspace.store.locks import suite_lock
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import ImportRow, LogRow, RepeatRow
 
-
-@contextmanager
-def import_lock(suite: SuiteStore, progress: Progress = silent) -> Iterator[None]:
-    """Hold the suite's import lock, and delete what a killed import left.
-
-    While the lock is held, an unfinished import can only be one that was killed.
-    """
-    with suite_lock(suite, "import", progress, "Waiting for another import"):
-        discard_unfinished(suite)
-        yield
-
-
-def discard_unfinished(suite: SuiteStore) -> None:
-    """Delete the unfinished imports, under the lock. What is left of an erased log stays."""
-    unfinished = select(ImportRow.key).where(ImportRow.suite_key == suite.key, ~ImportRow.finished)
-    with suite.reading() as session:
-        if session.scalar(unfinished.limit(1)) is None:
-            return
-    logs = select(LogRow.key).where(LogRow.import_key.in_(unfinished), ~LogRow.erased)
-    with suite.writing() as session:
-        session.execute(delete(RepeatRow).where(RepeatRow.import_key.in_(unfinished)))
-    while True:
-        with suite.writing() as session:
-            some = LogRow.key.in_(logs.limit(bulk_insert.ROWS_AT_ONCE))
-            if not session.connection().execute(delete(LogRow).where(some)).rowcount:
-                is_empty = ~exists().where(LogRow.import_key == ImportRow.key)
-                session.execute(delete(ImportRow).where(ImportRow.key.in_(unfinished), is_empty))
-                return
-
-
-IMPORTS_RECALLED = 200
+MAX_REMEMBERED_IMPORTS = 200
 
 
 @dataclass(frozen=True)
 class Import:
+    """A finished import of one file, with its number of logs."""
+
     key: int
     file: str
     format: str | None
@@ -83,21 +59,20 @@ def import_logs(
     on_commit: Callable[[Session, ImportReport], None] = lambda session, report: None,
     trace_url: str | None = None,
 ) -> ImportReport:
-    """Store the files' logs, redacted, each file as an import of its own.
+    """Redact and store the files' logs, all or none, with one import record for each file.
 
-    Logs are written in batches, so that others can write, and stay hidden until the last file
-    ends. `on_commit` runs in the transaction that shows them, and can raise to prevent that.
-    `trace_url` shows a log on its platform, once the log's id is appended. It marks a pull,
-    whose logs replace those of the same traces.
+    `on_commit` runs in the transaction that makes the logs visible, and can raise to cancel the
+    import. `trace_url` is a platform's URL for a trace, without the id. It marks the import as a
+    pull, whose logs replace the stored logs of the same traces.
     """
     report, writers, pending = ImportReport(), [], dict[int, Columns]()
     with import_lock(suite, progress):
         try:
             for reader in readers:
-                key = _begin(suite, reader, by, redactor, trace_url)
+                key = _create_import(suite, reader, by, redactor, trace_url)
                 mapped, pulls = set(reader.mapping.values()), _pulls_from(suite, trace_url)
                 writers.append(LogWriter(suite, key, mapped, pending, pulls))
-                report += _write(writers[-1], reader, redactor, progress)
+                report += _write_file(writers[-1], reader, redactor, progress)
             with suite.writing() as session:
                 report.updated = _finish(session, writers, pending)
                 on_commit(session, report)
@@ -106,18 +81,44 @@ def import_logs(
     return report
 
 
+@contextmanager
+def import_lock(suite: SuiteStore, progress: Progress = silent) -> Iterator[None]:
+    """Hold the suite's import lock, and delete any unfinished import, which must have crashed."""
+    with suite_lock(suite, "import", progress, "Waiting for another import"):
+        discard_unfinished(suite)
+        yield
+
+
+def discard_unfinished(suite: SuiteStore) -> None:
+    """Delete unfinished imports and their logs, except erased logs. Hold `import_lock` first."""
+    unfinished = select(ImportRow.key).where(ImportRow.suite_key == suite.key, ~ImportRow.finished)
+    with suite.reading() as session:
+        if session.scalar(unfinished.limit(1)) is None:
+            return
+    logs = select(LogRow.key).where(LogRow.import_key.in_(unfinished), ~LogRow.erased)
+    with suite.writing() as session:
+        session.execute(delete(RepeatRow).where(RepeatRow.import_key.in_(unfinished)))
+    while True:
+        with suite.writing() as session:
+            in_batch = LogRow.key.in_(logs.limit(bulk_insert.ROWS_AT_ONCE))
+            if not session.connection().execute(delete(LogRow).where(in_batch)).rowcount:
+                is_empty = ~exists().where(LogRow.import_key == ImportRow.key)
+                session.execute(delete(ImportRow).where(ImportRow.key.in_(unfinished), is_empty))
+                return
+
+
 def list_imports(suite: SuiteStore) -> list[Import]:
     """List the finished imports, newest first."""
     logs = select(func.count()).where(LogRow.import_key == ImportRow.key).scalar_subquery()
     found = select(
         ImportRow.key, ImportRow.file, ImportRow.format, logs, ImportRow.by, ImportRow.at
-    ).where(_finished(suite))
+    ).where(_is_finished(suite))
     with suite.reading() as session:
         return [Import(*row) for row in session.execute(found.order_by(ImportRow.key.desc()))]
 
 
 def trace_urls(suite: SuiteStore, log_keys: Collection[int]) -> dict[int, str]:
-    """Return the address of each of these logs' traces, for those that were pulled."""
+    """Return the URL of each pulled log's trace on its platform, by log key."""
     pulled = select(LogRow.key, ImportRow.trace_url, LogRow.id).join(ImportRow)
     pulled = pulled.where(suite.live_logs, ImportRow.trace_url.is_not(None))
     with suite.reading() as session:
@@ -129,16 +130,18 @@ def trace_urls(suite: SuiteStore, log_keys: Collection[int]) -> dict[int, str]:
 
 
 def remembered_mapping(suite: SuiteStore, found: Survey) -> dict[str, str] | None:
-    """Return the mapping last used on a file of this shape. A field left out has an empty name."""
+    """Return the column mapping last used for a file of this shape. An unmapped field has ""."""
     earlier = select(ImportRow.shape, ImportRow.mapping).where(
-        _finished(suite), ImportRow.mapping.is_not(None)
+        _is_finished(suite), ImportRow.mapping.is_not(None)
     )
     with suite.reading() as session:
-        rows = session.execute(earlier.order_by(ImportRow.key.desc()).limit(IMPORTS_RECALLED)).all()
+        rows = session.execute(
+            earlier.order_by(ImportRow.key.desc()).limit(MAX_REMEMBERED_IMPORTS)
+        ).all()
     return next(filter(None, (recalled(found, shape, mapping) for shape, mapping in rows)), None)
 
 
-def _finished(suite: SuiteStore) -> ColumnElement[bool]:
+def _is_finished(suite: SuiteStore) -> ColumnElement[bool]:
     return (ImportRow.suite_key == suite.key) & ImportRow.finished
 
 
@@ -151,9 +154,10 @@ def _pulls_from(suite: SuiteStore, trace_url: str | None) -> set[int]:
         return set(session.scalars(pulls))
 
 
-def _begin(
+def _create_import(
     suite: SuiteStore, reader: LogReader, by: str, redactor: Redactor | None, trace_url: str | None
 ) -> int:
+    """Store an unfinished import record for a file, and return its key."""
     redact = redactor or unchanged
     record = ImportRow(suite_key=suite.key, format=reader.format, by=by, finished=False)
     record.trace_url = trace_url
@@ -170,9 +174,10 @@ def _begin(
         return record.key
 
 
-def _write(
+def _write_file(
     writer: LogWriter, reader: LogReader, redactor: Redactor | None, progress: Progress
 ) -> ImportReport:
+    """Encode and write one file's logs, skipping erased ones, and return the file's report."""
     suite, redact, rejected = writer.suite, redactor or unchanged, list[Rejected]()
     keyed = KeyedHash.of_workspace(suite.workspace)
     encode = LogEncoder(keyed, redactor, is_pull=bool(writer.pulls))
@@ -187,10 +192,10 @@ def _write(
                 writer.erased += 1
             else:
                 typed = keyed.of_user_as_typed(log.user) if log.user and "@" in log.user else None
-                values, attachments = encode(log), _attachments_in(log)
+                values, attachments = encode(log), _count_log_attachments(log)
                 first = first_reading(log, has_attachments=attachments > 0)
                 if uncorrected := encode(first) if first else None:
-                    values = uncorrected[:IDENTIFIERS] + values[IDENTIFIERS:]
+                    values = uncorrected[:IDENTITY_COLUMNS] + values[IDENTITY_COLUMNS:]
                 has_id, has_conversation = log.id is not None, log.conversation is not None
                 yield Incoming(values, has_id, has_conversation, typed, attachments, uncorrected)
 
@@ -208,7 +213,7 @@ def _write(
     )
 
 
-def _attachments_in(log: Log) -> int:
+def _count_log_attachments(log: Log) -> int:
     found = count_attachments(log.input) + count_attachments(log.output)
     if log.history or log.steps:
         found += sum(count_attachments(turn.content) for turn in (*log.history, *log.steps))
@@ -232,7 +237,7 @@ def _warnings(writer: LogWriter) -> Iterator[str]:
 
 
 def _finish(session: Session, writers: Sequence[LogWriter], pending: dict[int, Columns]) -> int:
-    """Show the new logs and apply each file's changes. Return how many earlier logs changed."""
+    """Make the new logs visible and apply the updates. Return how many stored logs changed."""
     originals: dict[int, Columns] = {}
     for writer in writers:
         before = write_changes(session, writer.changed)
@@ -248,13 +253,13 @@ def _finish(session: Session, writers: Sequence[LogWriter], pending: dict[int, C
                 for key, was in own.items()
             ]
             session.execute(update(RepeatRow), rows)
-        if writer.added or own or (writer.repeated and not _is_a_copy(session, writer)):
+        if writer.added or own or (writer.repeated and not _repeats_one_import(session, writer)):
             session.get_one(ImportRow, writer.import_key).finished = True
     return sum(pending[key] | was != pending[key] for key, was in originals.items())
 
 
-def _is_a_copy(session: Session, writer: LogWriter) -> bool:
-    """Whether an earlier import held just the same logs, so that this one needs no record."""
+def _repeats_one_import(session: Session, writer: LogWriter) -> bool:
+    """Whether an earlier import had exactly the same logs, so that this one needs no record."""
     held = union_all(
         select(LogRow.key, LogRow.import_key).where(writer.suite.live_logs),
         select(RepeatRow.log_key, RepeatRow.import_key).join(LogRow).where(writer.suite.live_logs),

@@ -1,4 +1,4 @@
-"""A log: what a person asked and what they were finally told."""
+"""The `Log` type: what a user asked, and what the product finally answered."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -20,7 +20,7 @@ from evalcore.workspace.logs.small_talk import without_stock_phrases
 Feedback = Literal["positive", "negative"]
 
 
-@dataclass(slots=True)  # Freezing would add a twentieth to an import's time.
+@dataclass(slots=True)  # Freezing it would make imports 5% slower.
 class Log:
     """One exchange from production."""
 
@@ -29,7 +29,7 @@ class Log:
     output: JsonValue = None
     history: list[Message] = field(default_factory=list)
     retrieved: JsonValue = None
-    """The passages that the answer was given, in the shape that the log file had."""
+    """The passages retrieved for the answer, in the shape that the log file had."""
     steps: list[Message] = field(default_factory=list)
     """The tool calls and results between `input` and `output`."""
     timestamp: datetime | None = None
@@ -40,9 +40,9 @@ class Log:
     conversation: str | None = None
     extra: dict[str, Any] = field(default_factory=dict)
     label: str | None = None
-    """The right class for the message."""
+    """The correct class of the message, for a classifier."""
     stated_category: str | None = None
-    """The team's own grouping, as the file has it."""
+    """The category that the log file gives."""
     expected_output: JsonValue = None
 
     @property
@@ -57,25 +57,29 @@ class Log:
 
     @property
     def failed(self) -> bool:
+        """Whether the log has negative feedback or an error."""
         return self.feedback == "negative" or self.error is not None
 
     @property
     def outcome(self) -> str:
-        """How it went, in a word, where that is known."""
+        """The word "error", "positive" or "negative", or an empty string if that is unknown."""
         return "error" if self.error else self.feedback or ""
 
     @property
     def words(self) -> str:
+        """The user's words, which are embedded to find the topic."""
         return words_of(self.input, self.history)
 
 
 def words_of(asked: JsonValue, history: list[Message]) -> str:
-    """Return the person's words, for finding the topic. A single message stays as it is.
+    """Return the user's words in a conversation, as the text to embed for finding its topic.
 
-    A conversation gives all of its messages without stock phrases such as "thanks". They keep
-    their order, since encoders cut the end and people start with what they came for.
+    A single message is unchanged. Several are joined without stock phrases such as "thanks". They
+    keep their order, since encoders truncate the end and users start with their request.
     """
     if not history or not (earlier := user_texts(history)):
         return as_text(asked).strip()
-    said = [*earlier, as_text(asked)]
-    return " ".join(filter(None, map(without_stock_phrases, said))) or " ".join(said).strip()
+    messages = [*earlier, as_text(asked)]
+    return (
+        " ".join(filter(None, map(without_stock_phrases, messages))) or " ".join(messages).strip()
+    )

@@ -14,11 +14,10 @@ from evalcore.core.messages import read_messages, split_context
 from evalcore.core.text import as_text
 from evalcore.formats.tables.rows import FLOAT_ENDING, column_key
 from evalcore.workspace.logs.log import Log
-from evalcore.workspace.logs.stored import USER_KEYS
+from evalcore.workspace.logs.stored import USER_KEYS, join_names, split_names
 from evalcore.workspace.store.holdout_filter import held_out_logs
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import CaseRow, CategoryRow, LogRow, TopicRow
-from evalcore.workspace.store.tool_names import joined_names, split_names
 
 OutcomeFilter = Literal["positive", "negative", "error", "failed", "unguarded"]
 """An unguarded log failed in production, and has no regression case yet."""
@@ -32,10 +31,17 @@ PLAIN_COLUMNS = (
 """The fields of a log that are stored as they are."""
 HELD_OUT = "[held out]"
 FAILED = or_(LogRow.feedback == "negative", LogRow.error.is_not(None))
+MAX_VALUE_LENGTH = 100
+SAMPLE_SIZE = 2000
+FEW_VALUES, MAX_GROUPS = 10, 200
+IGNORED_FIELDS = USER_KEYS | {"system"}
+"""A user's id is personal even as a hash, and the system prompt is the product's."""
 
 
 @dataclass(frozen=True)
 class StoredLog:
+    """A log with its database key, topic and category."""
+
     key: int
     log: Log
     topic_id: int | None
@@ -56,14 +62,13 @@ class StoredLog:
 
     @property
     def filed_under(self) -> str:
-        """The category that a case from it starts with. Themes serve until there is a list."""
+        """The initial category of a case made from this log: its category, or else its theme."""
         return self.category or self.theme or UNCATEGORISED
 
     def masked(self) -> "StoredLog":
-        log = self.log
-        return replace(
-            self, log=Log(HELD_OUT, log.id, timestamp=log.timestamp, feedback=log.feedback)
-        )
+        """Return a copy that hides everything in the log but its id, time and feedback."""
+        log = Log(HELD_OUT, self.log.id, timestamp=self.log.timestamp, feedback=self.log.feedback)
+        return replace(self, log=log)
 
     def to_json(self) -> dict[str, Any]:
         log = self.log
@@ -86,12 +91,10 @@ class StoredLog:
 
 @dataclass(frozen=True)
 class Query:
-    """A search of logs.
+    """The filters of a log search. Logs that would reveal a held-out case never match.
 
-    A log matches `text` when it holds each of its words, in any letter case. The names of
-    its tools count among them. With both `tool` and `failed_call`, a call of that tool failed.
-
-    The logs behind held-out cases never match.
+    A log matches `text` if its text or tool names contain every word, in any letter case. With both
+    `tool` and `failed_call`, a call of that tool must have failed.
     """
 
     text: str = ""
@@ -103,6 +106,7 @@ class Query:
     """A category's name, or `UNCATEGORISED` for the logs that fit none."""
 
     def conditions(self, suite: SuiteStore) -> list[ColumnElement[bool]]:
+        """Return the SQL conditions that a matching log meets."""
         found = [suite.live_logs, ~held_out_logs(suite)]
         found += [
             LogRow.search_text.contains(word, autoescape=True)
@@ -122,7 +126,7 @@ class Query:
             found.append(special.get(self.outcome, LogRow.feedback == self.outcome))
         tools = LogRow.failed_tools if self.failed_call else LogRow.tools
         if self.tool:  # LIKE would ignore letter case on SQLite alone.
-            found.append(func.replace(tools, joined_names([self.tool]), "") != tools)
+            found.append(func.replace(tools, join_names([self.tool]), "") != tools)
         elif self.failed_call:
             found.append(tools.is_not(None))
         return found
@@ -132,14 +136,14 @@ EVERYTHING = Query()
 
 
 def count_logs(suite: SuiteStore, query: Query | None = None) -> int:
-    """Count the logs that a query finds or, with none, all of them."""
+    """Count the logs that match a query. With no query, count all, including held-out logs."""
     conditions = query.conditions(suite) if query else [suite.live_logs]
     with suite.reading() as session:
         return session.scalars(select(func.count(LogRow.key)).where(*conditions)).one()
 
 
 def list_tools(suite: SuiteStore) -> list[str]:
-    """Name the tools that the logs called, in alphabetical order."""
+    """List the names of the tools that the logs called, in alphabetical order."""
     called = select(LogRow.tools).where(LogRow.tools.is_not(None), *EVERYTHING.conditions(suite))
     with suite.reading() as session:
         found = session.scalars(called.distinct())
@@ -147,7 +151,7 @@ def list_tools(suite: SuiteStore) -> list[str]:
 
 
 def every_log(suite: SuiteStore) -> list[StoredLog]:
-    """Return all logs. Those behind held-out cases keep their id and time, but not their text."""
+    """Return all logs, with the text masked in those that would reveal a held-out case."""
     rows = select(LogRow, held_out_logs(suite)).where(suite.live_logs).order_by(LogRow.key)
     with suite.reading() as session:
         return [
@@ -163,6 +167,7 @@ def find_logs(
     limit: int | None = None,
     offset: int = 0,
 ) -> list[StoredLog]:
+    """Return one page of the logs that match a query."""
     first: dict[Order, list[ColumnElement[Any]]] = {
         "imported": [],
         "latest": [LogRow.key.desc()],
@@ -174,13 +179,14 @@ def find_logs(
 
 
 def get_log(suite: SuiteStore, key: int) -> StoredLog | None:
+    """Return the log with this database key, or None if it is missing or erased."""
     with suite.reading() as session:
         row = session.scalar(select(LogRow).filter_by(key=key).where(suite.live_logs))
         return StoredLog.of(row) if row else None
 
 
 def log_named(suite: SuiteStore, log_id: str) -> StoredLog:
-    """Find a log by its file's own id."""
+    """Return the log with this id from its file. Raise InputError unless there is exactly one."""
     with suite.reading() as session:
         rows = session.scalars(select(LogRow).filter_by(id=log_id).where(suite.live_logs)).all()
         if not rows:
@@ -191,18 +197,19 @@ def log_named(suite: SuiteStore, log_id: str) -> StoredLog:
 
 
 def is_held_out(suite: SuiteStore, key: int) -> bool:
-    """Whether a log is hidden because it is behind a held-out case."""
+    """Whether a log is hidden because it would reveal a held-out case."""
     with suite.reading() as session:
         return _is_held_out(session, suite, key)
 
 
 def refuse_held_out(session: Session, suite: SuiteStore, key: int) -> None:
+    """Raise InputError if the log with this key would reveal a held-out case."""
     if _is_held_out(session, suite, key):
         raise InputError("That log belongs to a held-out case.")
 
 
 def visible_log_named(suite: SuiteStore, log_id: str) -> StoredLog:
-    """Find a log by its file's own id, and refuse one that is behind a held-out case."""
+    """Return the log with this id from its file. Raise InputError if it is missing or held out."""
     found = log_named(suite, log_id)
     with suite.reading() as session:
         refuse_held_out(session, suite, found.key)
@@ -215,26 +222,17 @@ def _is_held_out(session: Session, suite: SuiteStore, key: int) -> bool:
 
 
 def _has_regression_case(suite: SuiteStore) -> ColumnElement[bool]:
-    """Return the condition that a regression case was made from a log with these words.
+    """Return the SQL condition that a regression case was made from a log with the same words.
 
-    A case guards every log with its words. Rejecting or retiring it was a decision too.
+    A rejected or retired case counts, since a person has decided on it.
     """
     source = aliased(LogRow)
     guarded = select(source.words).join(CaseRow, CaseRow.log_key == source.key)
-    return LogRow.words.in_(
-        guarded.where(CaseRow.suite_key == suite.key, CaseRow.kind == "regression")
-    )
-
-
-LONGEST_VALUE = 100
-SAMPLE = 2000
-FEW, MOST_VALUES = 10, 200
-NO_FIELDS = USER_KEYS | {"system"}
-"""A user's id is personal even as a hash, and the system prompt is the product's."""
+    return LogRow.words.in_(guarded.filter_by(suite_key=suite.key, kind="regression"))
 
 
 def class_name(cell: Any) -> str | None:
-    """Read a label or a category. "None" and "N/A" are classes like any other."""
+    """Convert a cell to a label or category, or None if it is blank. "N/A" is a valid class."""
     if isinstance(cell, dict | list):
         raise InputError("a label or a category must be one value, not a list or an object")
     name = as_text(cell).strip()
@@ -248,30 +246,35 @@ def scalar_fields(extra: Mapping[str, Any]) -> dict[str, Any]:
     return {
         name: value
         for name, value in {**(nested if isinstance(nested, dict) else {}), **extra}.items()
-        if isinstance(value, str | int | float) and 0 < len(str(value)) <= LONGEST_VALUE
-        if column_key(name) not in NO_FIELDS
+        if isinstance(value, str | int | float) and 0 < len(str(value)) <= MAX_VALUE_LENGTH
+        if column_key(name) not in IGNORED_FIELDS
     }
 
 
 def grouping_fields(suite: SuiteStore) -> list[str]:
-    """Name the columns whose values repeat, so that logs can be grouped by them."""
+    """List the metadata fields whose values repeat enough for logs to be grouped by them."""
     with suite.reading() as session:
         values = _sampled_values(session, suite)
     return sorted(
         name
         for name, seen in values.items()
-        if 1 < len(set(seen)) <= min(MOST_VALUES, len(seen) / 2)
+        if 1 < len(set(seen)) <= min(MAX_GROUPS, len(seen) / 2)
     )
 
 
 def identifying_fields(session: Session, suite: SuiteStore) -> set[str]:
-    """Name the columns whose values mostly don't repeat, such as a name or an order's number."""
+    """Return the metadata fields whose values are mostly unique, such as an order number."""
     values = _sampled_values(session, suite)
-    return {name for name, seen in values.items() if len(set(seen)) > max(FEW, len(seen) / 2)}
+    return {
+        name for name, seen in values.items() if len(set(seen)) > max(FEW_VALUES, len(seen) / 2)
+    }
 
 
 def _sampled_values(session: Session, suite: SuiteStore) -> dict[str, list[str]]:
-    sample = select(LogRow.extra).where(suite.live_logs).order_by(LogRow.key.desc()).limit(SAMPLE)
+    """Return each metadata field's values in the most recent logs."""
+    sample = (
+        select(LogRow.extra).where(suite.live_logs).order_by(LogRow.key.desc()).limit(SAMPLE_SIZE)
+    )
     values: defaultdict[str, list[str]] = defaultdict(list)
     for extra in session.scalars(sample):
         for name, value in scalar_fields(extra).items():

@@ -1,6 +1,6 @@
-"""Telling greetings, thanks and goodbyes from what a person wants.
+"""Distinguishing small talk, such as greetings, thanks and goodbyes, from requests.
 
-Each clause is classified by kernel ridge regression on its vector, from the examples in
+Each clause is classified by kernel ridge regression on its embedding, trained on the examples in
 `small_talk.toml`. A clause that is unlike every example of small talk counts as substance.
 """
 
@@ -12,12 +12,12 @@ from importlib.resources import files
 from typing import NamedTuple
 
 SUBSTANCE = "substance"
-LONGEST_MESSAGE, LONGEST_CLAUSE = 1000, 120
+MAX_MESSAGE_LENGTH, LONGEST_CLAUSE = 1000, 120
 """In characters. A longer message or clause is never small talk."""
-SMALL_TALK_FROM = 0.6
-"""The score from which a clause is small talk. Examples of it score 1, and of substance 0."""
-PARTING_FROM, PARTING_WORDS = 0.9, 5
-"""A parting remark's score and its cosine to an example of small talk add up to the first."""
+SMALL_TALK_THRESHOLD = 0.6
+"""The minimum score of small talk. Its examples score 1, and examples of substance score 0."""
+PARTING_THRESHOLD, MIN_PARTING_WORDS = 0.9, 5
+"""The threshold applies to a clause's score plus its cosine to the nearest small talk."""
 KERNEL_SHARPNESS, RIDGE = 3.0, 0.1
 
 _CLAUSE_END = re.compile(r"(?<=[.,;!?…])(?![\w.,;!?…])|(?<=[\n。，、！？؟،])|(?= but )")  # noqa: RUF001
@@ -26,12 +26,12 @@ _NOT_A_LETTER = re.compile(r"[^\w'\u0900-\u0963]+")
 
 def is_small_talk(message: str) -> bool:
     """Whether every clause of a message greets, thanks, agrees, remarks or says goodbye."""
-    return SUBSTANCE not in _kinds(message)
+    return SUBSTANCE not in _clause_kinds(message)
 
 
 def is_greeting_or_goodbye(message: str) -> bool:
     """Whether a message has only a greeting, thanks or a goodbye. "Yes, thanks" is an answer."""
-    kinds = _kinds(message)
+    kinds = _clause_kinds(message)
     if SUBSTANCE in kinds or ("assent" in kinds and "goodbye" not in kinds):
         return False
     return not kinds.isdisjoint(("greeting", "thanks", "goodbye"))
@@ -39,9 +39,9 @@ def is_greeting_or_goodbye(message: str) -> bool:
 
 def is_sign_off(message: str) -> bool:
     """Whether a message thanks or says goodbye, and has only small talk and parting remarks."""
-    if len(message) > LONGEST_MESSAGE or "?" in message:
+    if len(message) > MAX_MESSAGE_LENGTH or "?" in message:
         return False
-    kinds = {clause: _kind(clause) for clause in _clauses(message)}
+    kinds = {clause: _classify(clause) for clause in _clauses(message)}
     rest = (clause for clause, kind in kinds.items() if kind == SUBSTANCE)
     is_closing = not {"thanks", "goodbye"}.isdisjoint(kinds.values())
     return is_closing and all(map(_is_parting_remark, rest))
@@ -52,33 +52,35 @@ def without_stock_phrases(message: str) -> str:
 
     It loads no model, so an import can call it on every message.
     """
-    if len(message) > LONGEST_MESSAGE:
+    if len(message) > MAX_MESSAGE_LENGTH:
         return message.strip()
     kinds = _examples()
     clauses = _CLAUSE_END.split(message)
-    rest = "".join(c for c in clauses if kinds.get(_plain(c), SUBSTANCE) == SUBSTANCE).strip()
+    rest = "".join(c for c in clauses if kinds.get(_normalize(c), SUBSTANCE) == SUBSTANCE).strip()
     return rest if any(map(str.isalnum, rest)) else ""
 
 
-def _kinds(message: str) -> set[str]:
+def _clause_kinds(message: str) -> set[str]:
     """Return the kinds of a message's clauses. Only a greeting can be a question in small talk."""
-    if len(message) > LONGEST_MESSAGE or any(map(_is_unfamiliar, clauses := _clauses(message))):
+    if len(message) > MAX_MESSAGE_LENGTH or any(map(_is_unfamiliar, clauses := _clauses(message))):
         return {SUBSTANCE}
-    kinds = set(map(_kind, clauses))
+    kinds = set(map(_classify, clauses))
     return {SUBSTANCE} if kinds and "?" in message and "greeting" not in kinds else kinds
 
 
-def _kind(clause: str) -> str:
+def _classify(clause: str) -> str:
+    """Return a normalized clause's kind of small talk, or `SUBSTANCE`."""
     if clause in _examples() or _is_unfamiliar(clause):
         return _examples().get(clause, SUBSTANCE)
     found = _predict(clause)
-    return found.kind if found.score >= SMALL_TALK_FROM else SUBSTANCE
+    return found.kind if found.score >= SMALL_TALK_THRESHOLD else SUBSTANCE
 
 
 def _is_unfamiliar(clause: str) -> bool:
-    """Whether a clause is long, or has two words or only one that no example of small talk has.
+    """Whether a clause is too long, or has too many unknown words, to be small talk.
 
-    The encoder can overlook such words. Most messages are also decided here, without the encoder.
+    Too many is two words, or the clause's only word, that no example of small talk has. The encoder
+    can overlook such words. This test also decides most messages without the encoder.
     """
     words = clause.split()
     unfamiliar = sum(word not in _familiar_words() for word in words)
@@ -87,19 +89,19 @@ def _is_unfamiliar(clause: str) -> bool:
 
 def _is_parting_remark(clause: str) -> bool:
     """Whether a clause is like "I'll come back with the receipt"."""
-    if len(clause.split()) < PARTING_WORDS:
+    if len(clause.split()) < MIN_PARTING_WORDS:
         return False
     found = _predict(clause)
-    return found.score + found.cosine >= PARTING_FROM
+    return found.score + found.cosine >= PARTING_THRESHOLD
 
 
 class _Prediction(NamedTuple):
     kind: str
     """The likeliest kind of small talk."""
     score: float
-    """The sum of the scores of those kinds."""
+    """The sum of the scores of all kinds of small talk."""
     cosine: float
-    """To the nearest example of small talk."""
+    """The cosine similarity to the nearest example of small talk."""
 
 
 @lru_cache(maxsize=1 << 14)
@@ -136,10 +138,10 @@ def _classifier() -> _Classifier:
 
 @cache
 def _examples() -> dict[str, str]:
-    """Map each example to its kind."""
+    """Load the normalized example clauses, each with its kind."""
     listed = tomllib.loads(files(__package__).joinpath("small_talk.toml").read_text("utf-8"))
     return {
-        _plain(example): kind
+        _normalize(example): kind
         for kind, examples in listed.items()
         for example in re.split(r"[|\n]", examples.strip())
     }
@@ -147,13 +149,15 @@ def _examples() -> dict[str, str]:
 
 @cache
 def _familiar_words() -> set[str]:
+    """Return every word that occurs in an example of small talk."""
     small_talk = (example for example, kind in _examples().items() if kind != SUBSTANCE)
     return {word for example in small_talk for word in example.split()}
 
 
 def _clauses(message: str) -> list[str]:
-    return list(filter(None, map(_plain, _CLAUSE_END.split(message))))
+    """Split a message into normalized clauses."""
+    return list(filter(None, map(_normalize, _CLAUSE_END.split(message))))
 
 
-def _plain(clause: str) -> str:
+def _normalize(clause: str) -> str:
     return _NOT_A_LETTER.sub(" ", clause.lower().replace("’", "'")).strip()

@@ -1,4 +1,4 @@
-"""A log's conversation turn by turn, and the turn at which a case should start."""
+"""Splitting a log's conversation into turns, and choosing the turn to make a case from."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -17,10 +17,10 @@ from evalcore.workspace.logs.log import Log
 
 @dataclass(frozen=True, slots=True)
 class LogTurn:
-    """One of the person's messages, with what came before it and what came of it."""
+    """One user message, with the history before it and the response to it."""
 
     number: int
-    """It counts the person's messages, from 1."""
+    """The position among the user's messages, starting at 1."""
     history: list[Message]
     input: JsonValue
     steps: list[Message]
@@ -44,7 +44,7 @@ class LogTurn:
 
     @property
     def is_request(self) -> bool:
-        """Whether it is more than small talk, or is an answer that led to a call or an error.
+        """Whether the message is more than small talk, or is a reply that led to a call or error.
 
         A statement counts, since "my parcel is late" asks for something too.
         """
@@ -55,7 +55,7 @@ class LogTurn:
 
     @property
     def depends_on_attachment(self) -> bool:
-        """Whether the person has sent an image or a file by this turn. No case can hold one."""
+        """Whether the user has sent an image or a file by this turn. A case can't include one."""
         earlier = [message.content for message in self.history if message.role == "user"]
         return any(map(has_attachment, [*earlier, self.input]))
 
@@ -71,13 +71,13 @@ class LogTurn:
 
 
 def turns_of(log: Log) -> list[LogTurn]:
-    """Split a log at each of the person's messages.
+    """Split a log into one turn for each user message.
 
-    A log has one set of passages and one error, which go to its last turn. Where that is a
-    goodbye that nothing followed, the passages go to the turn before.
+    A log has one set of passages and one error, which go to its last turn. If that turn is an
+    unanswered goodbye, the passages go to the turn before.
     """
     history = log.history
-    starts = [place for place, message in enumerate(history) if message.role == "user"]
+    starts = [index for index, message in enumerate(history) if message.role == "user"]
     ends = [*starts[1:], len(history)]
     turns = [
         LogTurn(number, history[:start], history[start].content, *outcome(history[start + 1 : end]))
@@ -91,6 +91,7 @@ def turns_of(log: Log) -> list[LogTurn]:
 
 
 def turn_at(log: Log, number: int) -> LogTurn:
+    """Return a log's turn by its number, starting at 1. Raise InputError if there is none."""
     turns = turns_of(log)
     if not 1 <= number <= len(turns):
         raise InputError(f"There is no turn {number}: the log has {count(len(turns), 'turn')}.")
@@ -98,22 +99,18 @@ def turn_at(log: Log, number: int) -> LogTurn:
 
 
 def proposed_turn(log: Log) -> LogTurn:
-    """Return the latest turn that asks for something or led to a tool call.
+    """Return the turn to make a case from: the latest that is a request or led to a tool call.
 
-    The latest is what a log's feedback and passages are about. Where every exchange is a log of
-    its own, it also gives each log a different case. A label or a reference is about the last
-    turn, whatever that says.
+    A log's feedback and passages are about that turn. Where each exchange is a separate log, this
+    also gives each log a different case. A log with a label or an expected output always gives its
+    last turn, since those values describe it.
     """
     turns = turns_of(log)
     return turns[-1] if log.label or log.expected_output is not None else _latest_request(turns)
 
 
 def failed_turn(log: Log) -> LogTurn:
-    """Return the turn that went wrong, as far as the log says.
-
-    That is the one with the log's error, or else the first with a failed call, or else the
-    proposed turn.
-    """
+    """Return the turn with the log's error, or the first failed call, or the latest request."""
     turns = turns_of(log)
     failed = [turn for turn in turns if turn.error]
     failed += [turn for turn in turns if turn.has_failed_call]
@@ -127,5 +124,7 @@ def _latest_request(turns: Sequence[LogTurn]) -> LogTurn:
     latest_first = turns[::-1]
     if request := next((turn for turn in latest_first if turn.is_request), None):
         return request
-    said = (turn for turn in latest_first if not small_talk.is_small_talk(as_text(turn.input)))
-    return next(said, turns[-1])
+    substantive = (
+        turn for turn in latest_first if not small_talk.is_small_talk(as_text(turn.input))
+    )
+    return next(substantive, turns[-1])

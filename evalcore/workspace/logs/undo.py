@@ -1,4 +1,4 @@
-"""Undoing an import, as if its file had never been given."""
+"""Undoing an import, as if its file had never been imported."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from evalcore.core.errors import InputError
 from evalcore.core.text import count
 from evalcore.workspace.logs.importer import discard_unfinished, import_lock
 from evalcore.workspace.logs.stored import Columns
-from evalcore.workspace.logs.updates import stored_logs, supplied, write_changes
+from evalcore.workspace.logs.updates import stored_logs, supplied_values, write_changes
 from evalcore.workspace.store.database import key_batches
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import CaseRow, ImportRow, LogRow, RepeatRow, TopicRow
@@ -20,7 +20,7 @@ from evalcore.workspace.store.tables.logs import TraceRow
 
 @dataclass(frozen=True)
 class UndonePull:
-    """The source of an undone pull, and the times of the first and last logs that it loses."""
+    """The source of an undone pull, and the times of the first and last logs that are removed."""
 
     source: str
     first: datetime
@@ -29,19 +29,20 @@ class UndonePull:
 
 @dataclass(frozen=True)
 class Undo:
-    """What undoing an import does."""
+    """The effects of undoing an import, as counts."""
 
     removed: int
     kept: int
-    """Its logs that a later import held too."""
+    """The import's logs that stay, because a later import also contained them."""
     reverted: int
-    """The earlier logs that it had updated."""
+    """The earlier logs that lose the import's updates."""
     cases: int
     """The cases that were made from the removed logs, and that stay."""
     pull: UndonePull | None = None
 
 
 def preview_undo(suite: SuiteStore, key: int) -> Undo:
+    """Count what undoing the import with this key would do, without changing anything."""
     with suite.reading() as session:
         return _plan(session, _import_row(session, suite, key))
 
@@ -53,7 +54,7 @@ def undo_import(
     *,
     on_commit: Callable[[Session], object] = lambda session: None,
 ) -> Undo:
-    """Delete the logs that only this import held, and take back its updates.
+    """Delete the logs that only this import contained, and revert its updates to other logs.
 
     `on_commit` runs at the end of the same transaction.
     """
@@ -61,10 +62,12 @@ def undo_import(
         with suite.writing() as session:
             record = _import_row(session, suite, key)
             undo = _plan(session, record)
-            _take_back(session, key, _updates(session, key) | _own_values(session, key))
-            _pass_on_shared_logs(session, key)
-            _keep_out_of_pulls(session, record)
-            _detach(session, _own(key))
+            _restore_values(
+                session, key, _replaced_values(session, key) | _blank_values(session, key)
+            )
+            _transfer_shared_logs(session, key)
+            _mark_traces_undone(session, record)
+            _detach(session, _in_import(key))
             record.finished = False
             reason = f"It had {count(undo.removed, 'log')}."
             suite.note(session, by, "undid an import", record.file, reason)
@@ -81,48 +84,50 @@ def _import_row(session: Session, suite: SuiteStore, key: int) -> ImportRow:
     return record
 
 
-def _own(key: int) -> ColumnElement[bool]:
+def _in_import(key: int) -> ColumnElement[bool]:
+    """Return the SQL condition that a log belongs to an import and is not erased."""
     return (LogRow.import_key == key) & ~LogRow.erased
 
 
 def _plan(session: Session, record: ImportRow) -> Undo:
+    """Count what undoing an import would remove, keep and revert."""
     key = record.key
     shared = LogRow.key.in_(select(RepeatRow.log_key).join(ImportRow).where(ImportRow.finished))
     logs = select(func.count().filter(~shared), func.count().filter(shared))
-    removed, kept = session.execute(logs.select_from(LogRow).where(_own(key))).one()
-    cases = select(func.count(CaseRow.key)).join(LogRow).where(_own(key), ~shared)
-    reverted, _ = _divided(session, key, _updates(session, key))
+    removed, kept = session.execute(logs.select_from(LogRow).where(_in_import(key))).one()
+    cases = select(func.count(CaseRow.key)).join(LogRow).where(_in_import(key), ~shared)
+    reverted, _ = _split_restorable(session, key, _replaced_values(session, key))
     pull = None
     if record.trace_url and removed:
         times = select(func.min(LogRow.timestamp), func.max(LogRow.timestamp))
-        first, last = session.execute(times.where(_own(key), ~shared)).one()
+        first, last = session.execute(times.where(_in_import(key), ~shared)).one()
         pull = UndonePull(record.file.rpartition(", ")[0], first, last) if first and last else None
     return Undo(removed, kept, len(reverted), session.scalars(cases).one(), pull)
 
 
-def _keep_out_of_pulls(session: Session, record: ImportRow) -> None:
-    """Mark the traces of the logs that an undone pull loses."""
+def _mark_traces_undone(session: Session, record: ImportRow) -> None:
+    """Mark the traces of an undone pull's logs, so that later pulls skip them."""
     traces = update(TraceRow).filter_by(suite_key=record.suite_key, trace_url=record.trace_url)
-    removed = TraceRow.id.in_(select(LogRow.id).where(_own(record.key)))
+    removed = TraceRow.id.in_(select(LogRow.id).where(_in_import(record.key)))
     session.connection().execute(traces.where(removed).values(undone=True))
 
 
-def _updates(session: Session, key: int) -> dict[int, Columns]:
+def _replaced_values(session: Session, key: int) -> dict[int, Columns]:
     """Return the values that an import replaced in earlier logs, by the logs' keys."""
     updates = select(RepeatRow.log_key, RepeatRow.before).filter_by(import_key=key)
     return {log: was for log, was in session.execute(updates) if was}
 
 
-def _own_values(session: Session, key: int) -> dict[int, Columns]:
-    """Return a blank for each value of an import's logs that a later import held too.
+def _blank_values(session: Session, key: int) -> dict[int, Columns]:
+    """Return empty values for the columns of an import's logs that later imports also contained.
 
-    Their users and conversations stay, since erasure finds logs by those.
+    The users and conversations are kept, since erasure finds logs by them.
     """
-    shared = select(LogRow.key).where(_own(key), LogRow.key.in_(select(RepeatRow.log_key)))
+    shared = select(LogRow.key).where(_in_import(key), LogRow.key.in_(select(RepeatRow.log_key)))
     return {
         log["key"]: {
             name: [] if name == "history" else None
-            for name in supplied(log, has_conversation=False)
+            for name in supplied_values(log, has_conversation=False)
             if name != "user"
         }
         for keys in key_batches(session.scalars(shared))
@@ -130,12 +135,12 @@ def _own_values(session: Session, key: int) -> dict[int, Columns]:
     }
 
 
-def _divided(
+def _split_restorable(
     session: Session, key: int, before: dict[int, Columns]
 ) -> tuple[dict[int, Columns], dict[RepeatRow, Columns]]:
-    """Divide the values from before an import into those that come back and those passed on.
+    """Split the values from before an import into those to restore and those to pass on.
 
-    A value passes to the next import that supplied its column, whose undo then puts it back.
+    A value passes to the next import that supplied its column. Undoing that import restores it.
     """
     left = {log: dict(values) for log, values in before.items()}
     passed: dict[RepeatRow, Columns] = {}
@@ -149,9 +154,9 @@ def _divided(
     return {log: values for log, values in left.items() if values}, passed
 
 
-def _take_back(session: Session, key: int, before: dict[int, Columns]) -> None:
-    """Put back the values from before an import, except where a later one supplied the column."""
-    reverted, passed = _divided(session, key, before)
+def _restore_values(session: Session, key: int, before: dict[int, Columns]) -> None:
+    """Restore the values from before an import, except where a later import supplied the column."""
+    reverted, passed = _split_restorable(session, key, before)
     for repeat, values in passed.items():
         repeat.before = (repeat.before or {}) | values
     session.flush()
@@ -161,38 +166,39 @@ def _take_back(session: Session, key: int, before: dict[int, Columns]) -> None:
 
 
 def _keep_users(session: Session, logs: ColumnElement[bool]) -> None:
-    """Copy some logs' users to their cases, so that an erasure can still find those."""
+    """Copy the logs' users to their cases, so that erasing a user still finds the cases."""
     user = select(LogRow.user).where(LogRow.key == CaseRow.log_key).scalar_subquery()
     known = select(LogRow.key).where(logs, LogRow.user.is_not(None))
     cases = update(CaseRow).where(CaseRow.log_key.in_(known))
     session.connection().execute(cases.values(former_user=user))
 
 
-def _pass_on_shared_logs(session: Session, key: int) -> None:
-    """Give each of an import's logs to the next import that held it, if one did."""
-    heir = select(func.min(RepeatRow.import_key)).where(RepeatRow.log_key == LogRow.key)
+def _transfer_shared_logs(session: Session, key: int) -> None:
+    """Move each of an import's logs to the next import that contained it, if there is one."""
+    next_import = select(func.min(RepeatRow.import_key)).where(RepeatRow.log_key == LogRow.key)
     shared = LogRow.import_key == key, LogRow.key.in_(select(RepeatRow.log_key))
     connection = session.connection()
-    connection.execute(update(LogRow).where(*shared).values(import_key=heir.scalar_subquery()))
+    connection.execute(
+        update(LogRow).where(*shared).values(import_key=next_import.scalar_subquery())
+    )
     is_owner = select(LogRow.key).filter_by(key=RepeatRow.log_key, import_key=RepeatRow.import_key)
     connection.execute(delete(RepeatRow).where(is_owner.exists()))
 
 
-def _detach(session: Session, own: ColumnElement[bool]) -> None:
-    """Take some logs out of the cases and topics that refer to them."""
-    _keep_users(session, own)
-    cases = update(CaseRow).where(CaseRow.log_key.in_(select(LogRow.key).where(own)))
+def _detach(session: Session, logs: ColumnElement[bool]) -> None:
+    """Unlink logs from their cases and topics, and remove the topics that become empty."""
+    _keep_users(session, logs)
+    cases = update(CaseRow).where(CaseRow.log_key.in_(select(LogRow.key).where(logs)))
     session.connection().execute(cases.values(log_key=None))
-    placed = own & LogRow.topic_key.is_not(None)
+    placed = logs & LogRow.topic_key.is_not(None)
     touched = set(session.scalars(select(LogRow.topic_key).where(placed).distinct()))
     session.execute(update(LogRow).where(placed).values(topic_key=None))
     for topic in session.scalars(select(TopicRow).where(TopicRow.key.in_(touched))).all():
-        topic.size = session.scalars(
-            select(func.count()).where(LogRow.topic_key == topic.key)
-        ).one()
+        size = select(func.count()).where(LogRow.topic_key == topic.key)
+        topic.size = session.scalars(size).one()
         if topic.size:
             continue
         if topic.renamed or topic.rethemed or topic.ignored:
-            topic.id = -topic.key  # It waits, unlisted, to pass its edits on to a new topic.
+            topic.id = -topic.key  # Hidden, until the next build passes its edits to a new topic.
         else:
             session.delete(topic)

@@ -1,1 +1,1 @@
-"""Personal data: redaction in logs, the scan of cases, and erasure."""
+"""Personal data: redacting logs, scanning cases, and erasure."""

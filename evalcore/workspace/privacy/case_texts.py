@@ -1,4 +1,4 @@
-"""The texts of a case, wherever they lie: reading them all, and rewriting them all."""
+"""Reading and rewriting all the texts of a case, including those in nested JSON."""
 
 import json
 import re
@@ -22,51 +22,55 @@ _NOT_REWRITTEN = {
 }
 """The fields that hold no free text, or that other cases share. All others are rewritten."""
 _FIXED_KEYS = ("role", "expected_label")
-"""Their values come from a fixed list, so an invented one would be wrong."""
+"""The keys whose values come from a fixed list, so that an invented value would be wrong."""
 _OWN_METADATA = (REVIEW_KEY, VARIATION, VERDICT, FAILURE_MODE)
 _JSON_LITERAL = re.compile(r'("(?:[^"\\]|\\.)*+"|(?<![\w.+-])\d++(?:\.0)?(?![\w.]))(\s*:)?')
-_SMALLEST_POSTCODE = 1000
+_MIN_POSTCODE = 1000
 _IDENTIFIER = re.compile(r"[a-z_]+")
 _CODE = re.compile(r"[a-z_]+|[A-Z\d_-]+|\S*[A-Za-z]\d+[A-Za-z]\S*|\[\w+\]")
 _TWO_LETTERS = re.compile(r"[^\W\d_]{2}")
 
 
 class CaseTexts:
-    """The distinct texts and the objects of a case and its suggestions.
+    """The distinct texts and the JSON objects in a case and its suggestions.
 
-    JSON that is held as a string, as tools' arguments and results often are, is read as data.
+    A string that contains JSON, as tool arguments and results often do, is parsed.
     """
 
     def __init__(self, case: Case, suggestions: Sequence[Suggestion] = ()) -> None:
         self.objects: list[tuple[str, dict[str, Any]]] = []
-        """Each object, with the key that it lies under."""
+        """Each JSON object, with the key that it is stored under."""
         offered = [[each.fields, each.quote] for each in suggestions]
         prompt = lineage_of(case).get("prompt")
-        self.texts = list(dict.fromkeys(self._walk([*_fields(case).values(), prompt, offered], "")))
+        self.texts = list(
+            dict.fromkeys(self._walk([*_text_fields(case).values(), prompt, offered], ""))
+        )
         messages, asked = case.messages, case.input if type(case.input) is str else ""
-        self._said = {*user_texts(messages), asked}
+        self._user_texts = {*user_texts(messages), asked}
         self._names = [id_as_text(case.id), case.expected_label or ""]
         turns = [*((each.role, each.text) for each in messages), ("user", asked)]
         self.replies = [(a[1], b[1]) for a, b in pairwise(turns) if b[0] == "user"]
-        """Each of the person's messages, after the message that it answers."""
+        """Pairs of a message and the user's reply to it."""
 
     @property
     def prose(self) -> list[str]:
-        """The texts that are worth a model's time: no codes, unless a person said only that."""
-        texts = [text for text in self.texts if text in self._said or not _CODE.fullmatch(text)]
+        """The texts for the model to read. Codes are left out, unless a user's message is one."""
+        texts = [
+            text for text in self.texts if text in self._user_texts or not _CODE.fullmatch(text)
+        ]
         return list(filter(_TWO_LETTERS.search, dict.fromkeys([*texts, *self._names])))
 
-    def _walk(self, value: Any, under: str) -> Iterator[str]:
+    def _walk(self, value: Any, parent_key: str) -> Iterator[str]:
         if isinstance(value, str):
             data = _embedded_json(value)
-            yield from [value] if data is None else self._walk(data, under)
+            yield from [value] if data is None else self._walk(data, parent_key)
         elif digits := digits_of(value):
             yield digits
         elif isinstance(value, list):
             for item in value:
-                yield from self._walk(item, under)
+                yield from self._walk(item, parent_key)
         elif isinstance(value, dict):
-            self.objects.append((under, value))
+            self.objects.append((parent_key, value))
             for key, item in value.items():
                 if not _IDENTIFIER.fullmatch(key):
                     yield key
@@ -75,18 +79,19 @@ class CaseTexts:
 
 
 def id_as_text(case_id: str) -> str:
-    """Return the words of an id, as the model reads them."""
+    """Return the words of an id, separated by spaces, for the model to read."""
     return " ".join(re.findall(r"[^\W\d_]{2,}", case_id))
 
 
 def digits_of(value: Any) -> str:
-    """Return a whole number as text if it could be a postcode or a longer number, or else ""."""
+    """Return a whole number as text if it is long enough to be a postcode, and otherwise ""."""
     is_whole = type(value) is int or (type(value) is float and value.is_integer())
-    return str(int(value)) if is_whole and value >= _SMALLEST_POSTCODE else ""
+    return str(int(value)) if is_whole and value >= _MIN_POSTCODE else ""
 
 
 def rewrite_case(case: Case, rewrite: Rewrite) -> Case:
-    fields = rewrite_value(_fields(case), rewrite)
+    """Return a case with `rewrite` applied to all its free text. Its id and category stay."""
+    fields = rewrite_value(_text_fields(case), rewrite)
     fields["expected_label"] = case.expected_label and rewrite_label(case.expected_label, rewrite)
     own: dict[str, Any] = {key: case.metadata[key] for key in _OWN_METADATA if key in case.metadata}
     if (lineage := lineage_of(case)).get("prompt"):
@@ -95,18 +100,18 @@ def rewrite_case(case: Case, rewrite: Rewrite) -> Case:
 
 
 def rewrite_label(label: str, rewrite: Rewrite) -> str:
-    """Rewrite a label only if all of it changes, as when it is a name and not one of a list."""
+    """Rewrite a label only if every word changes, which shows that it is a name and not a class."""
     new = rewrite(label)
     return new if words_in(label).isdisjoint(words_in(new)) else label
 
 
 def rewrite_value(value: Any, rewrite: Rewrite) -> Any:
-    """Rewrite every text in a JSON value. A key such as `role` is structure, and stays."""
+    """Apply `rewrite` to every text in a JSON value, except structural keys such as `role`."""
     if isinstance(value, list):
         return [rewrite_value(item, rewrite) for item in value]
     if isinstance(value, dict):
         return {
-            _key(key, rewrite): item if key in _FIXED_KEYS else rewrite_value(item, rewrite)
+            _rewrite_key(key, rewrite): item if key in _FIXED_KEYS else rewrite_value(item, rewrite)
             for key, item in value.items()
         }
     if (digits := digits_of(value)) and (new := rewrite(digits)) != digits:
@@ -119,23 +124,25 @@ def rewrite_value(value: Any, rewrite: Rewrite) -> Any:
 
 
 def _rewrite_literal(found: re.Match[str], rewrite: Rewrite) -> str:
-    """Rewrite one string or number of a JSON text, so that the text keeps its layout."""
+    """Rewrite one string or number in a JSON text, preserving the text's formatting."""
     literal, colon = found[1], found[2] or ""
     old = json.loads(literal)
-    new = _key(old, rewrite) if colon else rewrite_value(old, rewrite)
+    new = _rewrite_key(old, rewrite) if colon else rewrite_value(old, rewrite)
     return found[0] if new == old else json.dumps(new, ensure_ascii=literal.isascii()) + colon
 
 
-def _key(key: str, rewrite: Rewrite) -> str:
+def _rewrite_key(key: str, rewrite: Rewrite) -> str:
     return key if _IDENTIFIER.fullmatch(key) else rewrite(key)
 
 
-def _fields(case: Case) -> dict[str, Any]:
+def _text_fields(case: Case) -> dict[str, Any]:
+    """Return the fields of a case that may contain free text."""
     fields = {name: value for name, value in case.to_json().items() if name not in _NOT_REWRITTEN}
     return fields | {"metadata": {k: v for k, v in case.metadata.items() if k not in _OWN_METADATA}}
 
 
 def _embedded_json(text: str) -> Any:
+    """Parse a text that is a JSON object or array. Return None for any other text."""
     if text.lstrip().startswith(("{", "[")):
         with suppress(ValueError, RecursionError):
             return json.loads(text)

@@ -1,4 +1,4 @@
-"""Deciding on many findings at once: replacing them, keeping them, or sending cases to review."""
+"""Reviewing findings in bulk: replacing them, keeping them, or sending their cases to review."""
 
 import re
 from collections.abc import Mapping, Sequence, Set
@@ -25,7 +25,7 @@ from evalcore.workspace.cases.renames import rename_cases, replace_in_suite
 from evalcore.workspace.privacy.findings import Finding, SharedScan
 from evalcore.workspace.privacy.replacement import rename_replaced, replace_findings, with_kept
 from evalcore.workspace.privacy.report import WHY_REOPENED, CaseReport, Report
-from evalcore.workspace.privacy.shared_texts import SharedText
+from evalcore.workspace.privacy.scan import SharedText
 from evalcore.workspace.store.personal_data import Erased
 from evalcore.workspace.store.scrub import Mentions
 from evalcore.workspace.store.suites import SuiteStore, require_reviewer
@@ -35,14 +35,17 @@ WHY_CHANGED = "Its personal data was reviewed."
 
 
 def reopen_cases(suite: SuiteStore, reports: Sequence[CaseReport], by: str) -> int:
-    """Put approved cases first in the queue, and return how many. They stay in the set."""
+    """Put the reported approved cases first in the review queue, and return how many.
+
+    The cases stay in the golden set while they wait.
+    """
     by, ids = require_reviewer(by), {each.case.id for each in reports}
     with suite.writing() as session:
         approved = case_rows(session, suite, CaseRow.state == State.APPROVED)
         rows, first = [row for row in approved if row.id in ids], queue_ends(session, suite)[0]
         REVIEW.end_reviewer_leases(session, suite.key, by)
-        for place, row in enumerate(reversed(rows)):
-            lifecycle.resubmit(session, row, by, WHY_REOPENED, first - place)
+        for offset, row in enumerate(reversed(rows)):
+            lifecycle.resubmit(session, row, by, WHY_REOPENED, first - offset)
     return len(rows)
 
 
@@ -55,9 +58,9 @@ def decide(
     *,
     replace: bool,
 ) -> int:
-    """Keep these findings and, if asked, replace the others. Return how many cases changed.
+    """Mark the findings in `keep` as not personal and, if `replace` is set, replace the rest.
 
-    `keep` is in lower case. An approved case stays approved, and a waiting one goes on waiting.
+    `keep` is in lower case. No case's status changes. Return the number of cases that changed.
     """
     by = require_reviewer(by)
     changed = _decide_cases(suite, report.unreviewed, keep, patterns, by, replace=replace)
@@ -87,6 +90,7 @@ def _decide_cases(
     *,
     replace: bool,
 ) -> int:
+    """Keep or replace the findings of these cases, and return how many cases changed."""
     edits = []
     # A variation takes its original's invented values, so originals are replaced first.
     for report in sorted(reports, key=lambda each: bool(lineage_of(each.case))):
@@ -105,7 +109,7 @@ def _decide_cases(
 
 
 def _replace_shared(suite: SuiteStore, found: Mapping[SharedText, list[Finding]], by: str) -> None:
-    """Put a placeholder in place of each finding, wherever the suite has or had these texts."""
+    """Replace each finding in these shared texts with a placeholder, throughout the suite."""
     ids = {each.text for each in found if each.is_id}
     with suite.writing() as session:
         names = CategoryRow.name, CriterionRow.name, CaseRow.category
@@ -141,6 +145,7 @@ def _save(session: Session, suite: SuiteStore, old: Case, new: Case, by: str) ->
 
 
 def _masked(text: str, findings: Sequence[Finding]) -> str:
+    """Replace each finding in a text with a placeholder for its kind, such as [NAME]."""
     for each in sorted(findings, key=lambda each: -len(each.text)):
         placeholder = f"[{each.kind.upper().replace(' ', '_')}]"
         text = re.sub(rf"(?<![A-Za-z]){re.escape(each.text)}(?![A-Za-z])", placeholder, text)

@@ -1,4 +1,4 @@
-"""An erasure in words."""
+"""The description of an erasure, shared by pages and commands."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ from evalcore.workspace.privacy.erasure_plan import Erasure
 
 
 def erasure_lines(erasure: Erasure) -> list[str]:
-    """Return the counts, each effect with its reason, and each list that is not empty."""
+    """Describe an erasure: its counts, each effect with its reason, and what it can't reach."""
     lists: dict[str, Sequence[object]] = {
         "Cases that stay, with the same message but another source": erasure.same_message,
         "Exported versions that hold the text, whose files you must replace": erasure.versions,
@@ -17,5 +17,5 @@ def erasure_lines(erasure: Erasure) -> list[str]:
     return [
         f"{count(len(erasure.logs), 'log')} and {count(len(erasure.cases), 'case')}.",
         *(f"{effect.what}. {effect.why}" for effect in erasure.effects),
-        *(f"{name}: {', '.join(map(str, some))}." for name, some in lists.items() if some),
+        *(f"{name}: {', '.join(map(str, items))}." for name, items in lists.items() if items),
     ]

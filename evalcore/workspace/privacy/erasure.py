@@ -1,4 +1,8 @@
-"""Erasing personal data: the one exception to "nothing is overwritten"."""
+"""Erasing personal data. This is the only operation that destroys stored text.
+
+`erasure_scope` finds the rows to blank, `erasure_plan` works out what else must be renamed, and
+`store.scrub` applies both in one transaction. Caches and the database's free space are then purged.
+"""
 
 import shutil
 from collections import Counter
@@ -20,19 +24,22 @@ from evalcore.workspace.cases.similarity import forget_vectors
 from evalcore.workspace.logs.importer import import_lock
 from evalcore.workspace.logs.log import words_of
 from evalcore.workspace.privacy.display import erasure_lines
-from evalcore.workspace.privacy.erasure_plan import JOBS_THAT_GO_ON, Erasure, Plan, summarise
-from evalcore.workspace.privacy.erasure_scope import Reach, Subject, reach_of, tombstone_rows
+from evalcore.workspace.privacy.erasure_plan import UNINTERRUPTED_JOBS, Erasure, Plan, summarise
+from evalcore.workspace.privacy.erasure_scope import (
+    ErasureScope,
+    Subject,
+    find_scope,
+    tombstone_rows,
+)
 from evalcore.workspace.store.backups import clear_scratch
 from evalcore.workspace.store.personal_data import ERASED
 from evalcore.workspace.store.suites import SuiteStore, require_reviewer
 from evalcore.workspace.store.tables import FailureModeRow, JobRow, TryoutRow
 from evalcore.workspace.sync.overwrite_guard import scrub_kept_copies
 
-__all__ = ["Erasure", "Subject", "erase", "finish", "is_unfinished", "preview"]
-
 
 def preview(suite: SuiteStore, subject: Subject) -> Erasure:
-    """Say what erasing would remove."""
+    """Report what erasing a subject would change, without changing anything."""
     with suite.reading() as session:
         return summarise(session, suite, _plan(session, suite, subject))
 
@@ -40,21 +47,21 @@ def preview(suite: SuiteStore, subject: Subject) -> Erasure:
 def erase(
     suite: SuiteStore, subject: Subject, by: str, reason: str = "", previewed: Erasure | None = None
 ) -> Erasure:
-    """Erase logs and all that was made from them. Keyed hashes stay, to bar a new import.
+    """Erase a subject's logs and all derived text, keeping only hashes that block a re-import.
 
-    Nothing is erased if that would differ from what was `previewed`. If an erasure was
-    interrupted, erasing its subject again finishes it.
+    Raise InputError if the effects differ from `previewed`. Erasing a subject again finishes an
+    erasure that was interrupted.
     """
     by = require_reviewer(by)
     with import_lock(suite), suite.writing() as session:
         plan = _plan(session, suite, subject)
-        reach, erasure = plan.reach, summarise(session, suite, plan)
+        scope, erasure = plan.scope, summarise(session, suite, plan)
         if previewed and (previewed.logs, previewed.effects) != (erasure.logs, erasure.effects):
             raise InputError("Nothing was erased, since the list has changed. Read it again.")
-        _marker(suite).touch()
-        if reach.logs or reach.cases:
+        _unfinished_marker(suite).touch()
+        if scope.logs or scope.cases:
             # Once the rows are blank, nothing says which vectors were theirs.
-            forget_vectors(suite, _embedded(reach))
+            forget_vectors(suite, _embedded_texts(scope))
             _erase_rows(session, suite, plan, by)
             suite.note(session, by, "erased personal data", erasure_lines(erasure)[0], reason)
     finish(suite)
@@ -62,8 +69,8 @@ def erase(
 
 
 def is_unfinished(suite: SuiteStore) -> bool:
-    """Whether an erasure was interrupted, so that files may still hold what it erased."""
-    return _marker(suite).exists()
+    """Whether an erasure was interrupted, so that files may still contain erased text."""
+    return _unfinished_marker(suite).exists()
 
 
 def finish(suite: SuiteStore) -> None:
@@ -76,24 +83,26 @@ def finish(suite: SuiteStore) -> None:
     scrub_kept_copies(suite)
     clear_scratch(suite.folder)
     suite.workspace.database.vacuum()
-    _marker(suite).unlink(missing_ok=True)
+    _unfinished_marker(suite).unlink(missing_ok=True)
 
 
-def _marker(suite: SuiteStore) -> Path:
+def _unfinished_marker(suite: SuiteStore) -> Path:
     return suite.folder / f"erasure-{suite.key}.unfinished"
 
 
 def _plan(session: Session, suite: SuiteStore, subject: Subject) -> Plan:
-    reach = reach_of(session, suite, subject)
-    if not (reach.logs or reach.cases or is_unfinished(suite)):
+    """Plan a subject's erasure. Raise InputError if there is nothing to erase."""
+    scope = find_scope(session, suite, subject)
+    if not (scope.logs or scope.cases or is_unfinished(suite)):
         raise InputError(subject.not_found)
-    return Plan.of(session, suite, reach)
+    return Plan.of(session, suite, scope)
 
 
 def _erase_rows(session: Session, suite: SuiteStore, plan: Plan, by: str) -> None:
-    reach = plan.reach
-    session.add_all(tombstone_rows(session, suite, reach, plan.mentions.in_suite.quotations))
-    lost = Counter(log.topic for log in reach.logs if log.topic)
+    """Apply a plan to the database, and store tombstones for what it erases."""
+    scope = plan.scope
+    session.add_all(tombstone_rows(session, suite, scope, plan.mentions.in_suite.quotations))
+    lost = Counter(log.topic for log in scope.logs if log.topic)
     _dismiss_jobs(session, suite)
     session.execute(delete(TryoutRow).where(TryoutRow.key.in_(plan.tryouts)))
     for name in plan.rewording.retired:
@@ -104,34 +113,37 @@ def _erase_rows(session: Session, suite: SuiteStore, plan: Plan, by: str) -> Non
         item.reason = ERASED
         for opinion in item.opinions:
             opinion.reason = ERASED
-    replace_in_suite(session, suite, plan.mentions, by, reach.rows)
+    replace_in_suite(session, suite, plan.mentions, by, scope.rows)
     for topic, logs in lost.items():
         topic.size -= logs
         if not topic.size:
             session.delete(topic)
-    for row in reach.cases:
+    for row in scope.cases:
         lifecycle.mark_erased(session, row, by)
 
 
 def _dismiss_jobs(session: Session, suite: SuiteStore) -> None:
-    """End and empty the jobs, which may quote any text. A run goes on: storing it scrubs it."""
-    jobs, is_stopped = (
-        update(JobRow).filter_by(suite_key=suite.key),
-        JobRow.kind.not_in(JOBS_THAT_GO_ON),
-    )
+    """Stop and clear the jobs, which may quote any text. Imports and runs check tombstones."""
+    jobs = update(JobRow).filter_by(suite_key=suite.key)
+    is_stopped = JobRow.kind.not_in(UNINTERRUPTED_JOBS)
     session.execute(jobs.where(is_stopped).values(spec={}))
     ended = jobs.where(is_stopped | JobRow.outcome.is_not(None))
     session.execute(ended.values(status="dismissed", outcome=None))
 
 
-def _embedded(reach: Reach) -> set[str]:
-    cases = [content(row, revision.number) for row in reach.cases for revision in row.revisions]
-    asked = [(log.input, read_messages(log.history)) for log in reach.logs]
-    asked += [(case.input, case.messages) for case in cases]
+def _embedded_texts(scope: ErasureScope) -> set[str]:
+    """Return every text of the erased logs and cases that may have a cached embedding."""
+    cases = [content(row, revision.number) for row in scope.cases for revision in row.revisions]
+    questions = [(log.input, read_messages(log.history)) for log in scope.logs]
+    questions += [(case.input, case.messages) for case in cases]
     return {
-        *(log.words for log in reach.logs),
-        *(words_of(*each) for each in asked),
-        *(text for said, history in asked for text in (as_text(said), *user_texts(history))),
-        *strings_in([row.linked_turns for row in reach.cases]),
+        *(log.words for log in scope.logs),
+        *(words_of(*each) for each in questions),
+        *(
+            text
+            for message, history in questions
+            for text in (as_text(message), *user_texts(history))
+        ),
+        *strings_in([row.linked_turns for row in scope.cases]),
         *map(linking_words, cases),
     }

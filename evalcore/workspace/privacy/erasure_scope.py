@@ -1,6 +1,7 @@
-"""Finding what an erasure would remove, and what it can't reach.
+"""Finding the rows that an erasure blanks: the subject's logs, and everything made from them.
 
-An id alone proves nothing, since a run of another file can have a case `1` too.
+Results and audit items may come from any golden file, which can have a case `1` too. So they are
+matched by their text, never by id alone. So are orphans, the cases whose log is not recorded.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -14,13 +15,12 @@ from evalcore.core.cases import Case
 from evalcore.core.errors import InputError
 from evalcore.core.messages import read_messages, user_texts
 from evalcore.core.text import as_text, digest, strings_in, words_in
-from evalcore.models.vectors import blocks
 from evalcore.workspace.cases.generated_names import possible_names
 from evalcore.workspace.cases.records import STARTER, case_rows, content
 from evalcore.workspace.privacy.hashes import KeyedHash
-from evalcore.workspace.privacy.tombstones import SHORTEST_UNIQUE, Tombstones, main_text
+from evalcore.workspace.privacy.tombstones import MIN_UNIQUE_LENGTH, Tombstones, main_text
 from evalcore.workspace.proposals.from_logs import TURN
-from evalcore.workspace.store.database import KEYS_AT_ONCE
+from evalcore.workspace.store.database import KEYS_AT_ONCE, key_batches
 from evalcore.workspace.store.personal_data import Erased
 from evalcore.workspace.store.scrub import Rows, derived_rows
 from evalcore.workspace.store.scrubbers import judge_input
@@ -40,68 +40,33 @@ from evalcore.workspace.store.tables import (
 from evalcore.workspace.store.tables.logs import HAS_HISTORY
 
 ROWS_AT_ONCE = 1000
-
-
-def copies_of(
-    session: Session, suite: SuiteStore, cases: Sequence[CaseRow], messages: set[str]
-) -> tuple[dict[int, str], list[ItemRow]]:
-    """Return the results, as case ids by key, and the audit items that copy cases or messages."""
-    asked = {digest(row.id, each.content["input"]) for row in cases for each in row.revisions}
-
-    def is_copy(case_id: str, question: dict[str, Any]) -> bool:
-        """Apply the rule of `Tombstones.has_case` to the text itself, which is still stored."""
-        said = strings_in([question["input"], question.get("history")])
-        return digest(case_id, question["input"]) in asked or not messages.isdisjoint(said)
-
-    results = {}
-    stored = select(ResultRow.key, ResultRow.result).join(RunRow).filter_by(suite_key=suite.key)
-    for key, result in session.execute(stored.execution_options(yield_per=ROWS_AT_ONCE)):
-        case = result["case"]
-        if is_copy(case["id"], case):
-            results[key] = case["id"]
-            asked.add(digest(case["id"], case["input"]))
-    items = session.scalars(select(ItemRow).join(AuditRow).filter_by(suite_key=suite.key))
-    return results, [item for item in items if is_copy(item.id, item.judge_input)]
-
-
-def tryouts_of(session: Session, suite: SuiteStore, items: Collection[ItemRow]) -> list[int]:
-    """Find the tryouts that judged these items, whose rubric and reasons may quote them."""
-    judged = {(session.get_one(AuditRow, item.audit_key).name, item.id) for item in items}
-    return [
-        row.key
-        for row in session.scalars(select(TryoutRow).filter_by(suite_key=suite.key))
-        if any((row.audit, verdict["id"]) in judged for verdict in row.outcomes)
-    ]
-
-
-def judged_by(session: Session, suite: SuiteStore, erased: Erased) -> list[ItemRow]:
-    """Find the audit items whose judge was given a rubric that is reworded."""
-    query = select(ItemRow).join(AuditRow).filter_by(suite_key=suite.key)
-    items = session.scalars(query) if erased.new_wordings else ()
-    return [item for item in items if judge_input(item.judge_input, erased) != item.judge_input]
+NAMED = "It was chosen for erasure."
+UNDONE = "It was made from a log of this user, whose import was undone."
+SAME_CONVERSATION = "It was made from the same conversation."
+SOLE_SOURCE = "It was made from a log that is not recorded, and only these logs have its message."
 
 
 @dataclass(frozen=True)
 class Subject:
-    """Some logs, and the users whose logs and cases all go."""
+    """What to erase: particular logs, or all logs and cases of some users."""
 
     log_keys: Collection[int] = ()
     users: Collection[str] = ()
-    """As `LogRow.user` holds them."""
+    """User hashes, as `LogRow.user` stores them."""
     cases: Collection[str] = ()
-    """The names of cases with no log that go too, such as a copy that someone typed."""
+    """The names of cases with no log to erase as well, such as a copy that someone typed."""
     not_found: str = "That log has been erased already."
 
     @classmethod
     def of_user(cls, suite: SuiteStore, user: str) -> Self:
-        """Name a user by the id that the log files had, or by its stored hash."""
+        """Select a user for erasure, by their id in the log files or by its stored hash."""
         keyed, user = KeyedHash.of_workspace(suite.workspace), user.strip()
         hashes = {user, keyed.of_user(user), keyed.of_user_as_typed(user)}
         return cls(users=hashes, not_found="No log has that user id.")
 
     @classmethod
     def of_ids(cls, suite: SuiteStore, ids: Collection[str]) -> Self:
-        """Name logs by their files' own ids."""
+        """Select logs for erasure, by their ids in the log files."""
         keys: list[int] = []
         with suite.reading() as session:
             for log_id in ids:
@@ -117,16 +82,137 @@ class Subject:
         return cls(keys)
 
 
-NAMED = "It was chosen for erasure."
-UNDONE = "It was made from a log of this user, whose import was undone."
-SAME_CONVERSATION = "It was made from the same conversation."
-SOLE_SOURCE = "It was made from a log that is not recorded, and only these logs have its message."
+@dataclass(frozen=True)
+class ErasureScope:
+    """The rows that an erasure changes."""
+
+    logs: Sequence[LogRow]
+    asked: set[int]
+    """The keys of the subject's own logs. The other logs are later turns that quote them."""
+    cases: Sequence[CaseRow]
+    orphans: dict[int, str]
+    """Why each case that has no log is erased, by its key."""
+    kept: Sequence[CaseRow]
+    """The suite's other cases."""
+    items: Sequence[ItemRow]
+    tryouts: Sequence[int]
+    rows: Rows
+    ids: set[str]
+    """The ids of the cases, and of their copies in runs and audits."""
+    unique: set[str]
+    """The erased messages that nobody else has sent."""
 
 
-def orphans_of(
+def find_scope(session: Session, suite: SuiteStore, subject: Subject) -> ErasureScope:
+    """Find every log, case, result and audit item that erasing a subject blanks."""
+    of_users = select(LogRow.key).where(suite.live_logs, LogRow.user.in_(subject.users))
+    asked = {*subject.log_keys, *session.scalars(of_users)}
+    logs = _with_later_turns(session, suite, asked)
+    orphans = _find_orphans(session, suite, subject, logs)
+    rows = derived_rows(session, suite, {"logs": [log.key for log in logs], "cases": orphans})
+    every = case_rows(session, suite)
+    cases = [row for row in every if row.key in rows["cases"]]
+    kept = [row for row in every if row.key not in rows["cases"]]
+    unique = _unique_messages(session, suite, rows, kept, _messages(logs, cases))
+    unique -= _earlier_turns_of_others(session, suite, rows, unique - _messages(logs, ()))
+    results, items = _find_copies(session, suite, cases, unique)
+    rows |= {"results": set(results), "audit_items": {item.key for item in items}}
+    rows = derived_rows(session, suite, rows)
+    ids = {*(row.id for row in cases), *results.values(), *(item.id for item in items)}
+    tryouts = tryouts_of_items(session, suite, items)
+    return ErasureScope(logs, asked, cases, orphans, kept, items, tryouts, rows, ids, unique)
+
+
+def tryouts_of_items(session: Session, suite: SuiteStore, items: Collection[ItemRow]) -> list[int]:
+    """Return the keys of the judge tryouts that graded these items, and so may quote them."""
+    judged = {(session.get_one(AuditRow, item.audit_key).name, item.id) for item in items}
+    return [
+        row.key
+        for row in session.scalars(select(TryoutRow).filter_by(suite_key=suite.key))
+        if any((row.audit, verdict["id"]) in judged for verdict in row.outcomes)
+    ]
+
+
+def items_with_reworded_rubric(
+    session: Session, suite: SuiteStore, rewrites: Erased
+) -> list[ItemRow]:
+    """Find the audit items whose judge was given a rubric that the rewrites change."""
+    query = select(ItemRow).join(AuditRow).filter_by(suite_key=suite.key)
+    items = session.scalars(query) if rewrites.new_wordings else ()
+    return [item for item in items if judge_input(item.judge_input, rewrites) != item.judge_input]
+
+
+def private_words(
+    session: Session,
+    suite: SuiteStore,
+    scope: ErasureScope,
+    words: set[str],
+    notes: Iterable[str] = (),
+) -> set[str]:
+    """Return the `words` that occur in erased logs, cases or `notes`, and in nothing that stays."""
+    logged = [[log.search_text, log.context, log.extra] for log in scope.logs]
+    erased = strings_in([*logged, *notes, *(row.words for row in scope.cases)])
+    words = words & words_in(" ".join(erased))
+    words -= words_in(" ".join(row.words for row in scope.kept))
+
+    def is_still_used(word: str) -> bool:
+        matching = select(LogRow.key).where(suite.live_logs, LogRow.search_text.contains(word))
+        keys = session.scalars(matching.limit(len(scope.logs) + 1))
+        return not scope.rows["logs"].issuperset(keys)
+
+    return {word for word in words if not is_still_used(word)}
+
+
+def tombstone_rows(
+    session: Session, suite: SuiteStore, scope: ErasureScope, quotations: Iterable[str]
+) -> Iterator[TombstoneRow]:
+    """Yield the tombstones that recognise the erased logs and cases if they are imported again."""
+    tombstones, keyed = Tombstones(session, suite), KeyedHash.of_workspace(suite.workspace)
+    for text in sorted({*scope.unique, *quotations}):
+        yield tombstones.unique_row(text)
+    for log in scope.logs:
+        message = main_text(log.input)
+        # Many users send the same message, so pair it with the log's user or id.
+        companions = [log.user] if log.user else []
+        if log.fingerprint[:10] not in log.id:  # Otherwise the id was made from the content.
+            companions.append(keyed.of_user(log.id))
+        if not companions and message in scope.unique:
+            companions.append(keyed.of_user(message))
+        for companion in companions:
+            yield tombstones.log_row(message, companion)
+    for row in scope.cases:
+        for revision in row.revisions:
+            yield tombstones.case_row(row.id, revision.content["input"])
+        if row.former_user:
+            yield tombstones.log_row(main_text(content(row, 1).input), row.former_user)
+
+
+def _find_copies(
+    session: Session, suite: SuiteStore, cases: Sequence[CaseRow], messages: set[str]
+) -> tuple[dict[int, str], list[ItemRow]]:
+    """Find the results (as case ids by key) and audit items that copy these cases or messages."""
+    asked = {digest(row.id, each.content["input"]) for row in cases for each in row.revisions}
+
+    def is_copy(case_id: str, question: dict[str, Any]) -> bool:
+        """Apply the rule of `Tombstones.has_case` to the text itself, which is still stored."""
+        texts = strings_in([question["input"], question.get("history")])
+        return digest(case_id, question["input"]) in asked or not messages.isdisjoint(texts)
+
+    results = {}
+    stored = select(ResultRow.key, ResultRow.result).join(RunRow).filter_by(suite_key=suite.key)
+    for key, result in session.execute(stored.execution_options(yield_per=ROWS_AT_ONCE)):
+        case = result["case"]
+        if is_copy(case["id"], case):
+            results[key] = case["id"]
+            asked.add(digest(case["id"], case["input"]))
+    items = session.scalars(select(ItemRow).join(AuditRow).filter_by(suite_key=suite.key))
+    return results, [item for item in items if is_copy(item.id, item.judge_input)]
+
+
+def _find_orphans(
     session: Session, suite: SuiteStore, subject: Subject, logs: Sequence[LogRow]
 ) -> dict[int, str]:
-    """Return the keys of the subject's cases that have no log, each with why it is theirs."""
+    """Find the subject's cases that have no log. Return the reason for each, by case key."""
     rows = case_rows(session, suite, CaseRow.log_key.is_(None), CaseRow.state != State.ERASED)
     if unknown := set(subject.cases).difference(row.name for row in rows):
         raise InputError(f"There is no case {min(unknown)!r} without a log. Erase a case's log.")
@@ -139,16 +225,21 @@ def orphans_of(
             return UNDONE
         cases = [content(row, revision.number) for revision in row.revisions]
         asked = [digest(case.input, case.history) for case in cases]
-        sources = [each.log for each in questions if any(map(each.could_give, cases, asked))]
+        sources = [
+            each.log for each in questions if any(map(each.could_be_source_of, cases, asked))
+        ]
         if any(log.user and log.user == row.former_user for log in sources):
             return UNDONE
-        if any(
-            not _is_another_users(row, log) and log.conversation == row.conversation
-            for log in sources
-        ):
+        # Any source whose user can be compared with the case's now belongs to another user.
+        undecided = (log for log in sources if not (log.user and row.former_user))
+        if any(log.conversation == row.conversation for log in undecided):
             return SAME_CONVERSATION
         unsettled = [log for log in sources if not _is_comparable(row, log)]
-        return SOLE_SOURCE if unsettled and _are_sole(session, suite, unsettled, logs) else None
+        return (
+            SOLE_SOURCE
+            if unsettled and _are_only_sources(session, suite, unsettled, logs)
+            else None
+        )
 
     return {row.key: why for row in rows if (why := reason(row))}
 
@@ -163,19 +254,16 @@ class _Questions:
             for place, turn in enumerate(log.history)
             if turn["role"] == "user"
         }
-        said = map(str.strip, [as_text(log.input), *user_texts(read_messages(log.history))])
-        self._said = [text for text in said if len(text) >= SHORTEST_UNIQUE]
+        texts = map(str.strip, [as_text(log.input), *user_texts(read_messages(log.history))])
+        self._texts = [text for text in texts if len(text) >= MIN_UNIQUE_LENGTH]
 
-    def could_give(self, case: Case, question: str) -> bool:
+    def could_be_source_of(self, case: Case, question: str) -> bool:
+        """Whether a case, whose question has this digest, could have been made from the log."""
         if case.origin == STARTER:
-            return any(text in as_text(case.input) for text in self._said)
+            return any(text in as_text(case.input) for text in self._texts)
         if case.origin != "log":
             return False
         return question == self._last or (TURN in case.metadata and question in self._earlier)
-
-
-def _is_another_users(row: CaseRow, log: LogRow) -> bool:
-    return bool(row.former_user and log.user and row.former_user != log.user)
 
 
 def _is_comparable(row: CaseRow, log: LogRow) -> bool:
@@ -187,120 +275,34 @@ def _is_comparable(row: CaseRow, log: LogRow) -> bool:
     return row.theme is not None and bool(row.former_user) == bool(log.user)
 
 
-def _are_sole(
+def _are_only_sources(
     session: Session, suite: SuiteStore, sources: Sequence[LogRow], erased: Sequence[LogRow]
 ) -> bool:
-    """Whether no log that stays has the words of these."""
-    keys = {log.key for log in erased}
-    saying = select(LogRow.key).where(
-        suite.live_logs, LogRow.words.in_({log.words for log in sources})
-    )
-    return keys.issuperset(session.scalars(saying))
-
-
-@dataclass(frozen=True)
-class Reach:
-    """The rows that an erasure changes."""
-
-    logs: Sequence[LogRow]
-    asked: set[int]
-    """The keys of the subject's own logs. The others quote them."""
-    cases: Sequence[CaseRow]
-    orphans: dict[int, str]
-    """Why each case that has no log is erased, by its key."""
-    kept: Sequence[CaseRow]
-    """The suite's other cases."""
-    items: Sequence[ItemRow]
-    tryouts: Sequence[int]
-    rows: Rows
-    ids: set[str]
-    """The ids of the cases, and of their copies in runs and audits."""
-    unique: set[str]
-    """The erased messages that nobody else has said."""
-
-
-def reach_of(session: Session, suite: SuiteStore, subject: Subject) -> Reach:
-    theirs = select(LogRow.key).where(suite.live_logs, LogRow.user.in_(subject.users))
-    asked = {*subject.log_keys, *session.scalars(theirs)}
-    logs = _with_later_turns(session, suite, asked)
-    orphans = orphans_of(session, suite, subject, logs)
-    rows = derived_rows(session, suite, {"logs": [log.key for log in logs], "cases": orphans})
-    every = case_rows(session, suite)
-    cases = [row for row in every if row.key in rows["cases"]]
-    kept = [row for row in every if row.key not in rows["cases"]]
-    unique = _unique_messages(session, suite, rows, kept, _messages(logs, cases))
-    unique -= _earlier_turns_of_others(session, suite, rows, unique - _messages(logs, ()))
-    results, items = copies_of(session, suite, cases, unique)
-    rows |= {"results": set(results), "audit_items": {item.key for item in items}}
-    rows = derived_rows(session, suite, rows)
-    ids = {*(row.id for row in cases), *results.values(), *(item.id for item in items)}
-    tryouts = tryouts_of(session, suite, items)
-    return Reach(logs, asked, cases, orphans, kept, items, tryouts, rows, ids, unique)
-
-
-def said_by_nobody_else(
-    session: Session, suite: SuiteStore, reach: Reach, words: set[str], notes: Iterable[str] = ()
-) -> set[str]:
-    """Return those of the words that erased logs, cases or `notes` have, and none that stay."""
-    logged = [[log.search_text, log.context, log.extra] for log in reach.logs]
-    erased = strings_in([*logged, *notes, *(row.words for row in reach.cases)])
-    words = words & words_in(" ".join(erased))
-    words -= words_in(" ".join(row.words for row in reach.kept))
-
-    def is_still_said(word: str) -> bool:
-        saying = select(LogRow.key).where(suite.live_logs, LogRow.search_text.contains(word))
-        keys = session.scalars(saying.limit(len(reach.logs) + 1))
-        return not reach.rows["logs"].issuperset(keys)
-
-    return {word for word in words if not is_still_said(word)}
-
-
-def tombstone_rows(
-    session: Session, suite: SuiteStore, reach: Reach, quotations: Iterable[str]
-) -> Iterator[TombstoneRow]:
-    """Yield the tombstones by which what is erased will be known again."""
-    tombstones, keyed = Tombstones(session, suite), KeyedHash.of_workspace(suite.workspace)
-    for text in sorted({*reach.unique, *quotations}):
-        yield tombstones.unique_row(text)
-    for log in reach.logs:
-        message = main_text(log.input)
-        # Many people say the same, so a log is known by its message with a value of its own.
-        companions = [log.user] if log.user else []
-        if log.fingerprint[:10] not in log.id:  # Otherwise the id was made from the content.
-            companions.append(keyed.of_user(log.id))
-        if not companions and message in reach.unique:
-            companions.append(keyed.of_user(message))
-        for companion in companions:
-            yield tombstones.log_row(message, companion)
-    for row in reach.cases:
-        for revision in row.revisions:
-            yield tombstones.case_row(row.id, revision.content["input"])
-        if row.former_user:
-            yield tombstones.log_row(main_text(content(row, 1).input), row.former_user)
+    """Whether every log with the same words as `sources` is among the `erased` logs."""
+    keys, words = {log.key for log in erased}, {log.words for log in sources}
+    matching = select(LogRow.key).where(suite.live_logs, LogRow.words.in_(words))
+    return keys.issuperset(session.scalars(matching))
 
 
 def _with_later_turns(
     session: Session, suite: SuiteStore, log_keys: Collection[int]
 ) -> list[LogRow]:
     """Return these logs, and the later ones of their conversations that quote them."""
-    keys = sorted(log_keys)
+    live = select(LogRow).where(suite.live_logs)
     found: dict[int, LogRow] = {}
-    for block in blocks(len(keys), KEYS_AT_ONCE):
-        chosen = session.scalars(
-            select(LogRow).where(suite.live_logs, LogRow.key.in_(keys[block]))
-        ).all()
+    for keys in key_batches(log_keys):
+        chosen = session.scalars(live.where(LogRow.key.in_(keys))).all()
         found |= {log.key: log for log in chosen}
-        said = {(log.conversation, as_text(log.input)) for log in chosen}
-        talks = select(LogRow).where(
-            suite.live_logs, LogRow.conversation.in_({talk for talk, _ in said})
-        )
-        for log in session.scalars(talks):
-            if any((log.conversation, as_text(turn["content"])) in said for turn in log.history):
+        texts = {(log.conversation, as_text(log.input)) for log in chosen}
+        conversations = {log.conversation for log in chosen}
+        for log in session.scalars(live.where(LogRow.conversation.in_(conversations))):
+            if any((log.conversation, as_text(turn["content"])) in texts for turn in log.history):
                 found[log.key] = log
     return [found[key] for key in sorted(found)]
 
 
 def _messages(logs: Iterable[LogRow], cases: Iterable[CaseRow]) -> set[str]:
+    """Return the main input text of each log, and of each revision of the cases."""
     revisions = (revision.content["input"] for row in cases for revision in row.revisions)
     return set(map(main_text, [*(log.input for log in logs), *revisions]))
 
@@ -308,33 +310,26 @@ def _messages(logs: Iterable[LogRow], cases: Iterable[CaseRow]) -> set[str]:
 def _unique_messages(
     session: Session, suite: SuiteStore, rows: Rows, kept: Iterable[CaseRow], messages: set[str]
 ) -> set[str]:
-    """Return the messages that are long enough, and in no log, case or example that stays."""
-    unique = {message for message in messages if len(message) >= SHORTEST_UNIQUE}
-    logs = (
-        select(LogRow.key, LogRow.input)
-        .where(suite.live_logs)
-        .execution_options(yield_per=KEYS_AT_ONCE)
-    )
-    for key, said in session.execute(logs):
+    """Return the messages that are long enough and occur in no log, case or example that stays."""
+    unique = {message for message in messages if len(message) >= MIN_UNIQUE_LENGTH}
+    logs = select(LogRow.key, LogRow.input).where(suite.live_logs)
+    for key, message in session.execute(logs.execution_options(yield_per=KEYS_AT_ONCE)):
         if key not in rows["logs"]:
-            unique.difference_update(strings_in(said))
-    examples = unique.intersection(
-        session.scalars(select(ExampleRow.text).filter_by(suite_key=suite.key))
-    )
-    unique -= {text for text in examples if not possible_names(text, with_numbers=True)}
-    for revision in (revision for row in kept for revision in row.revisions):
-        unique.difference_update(
-            strings_in([revision.content["input"], revision.content.get("history")])
-        )
+            unique.difference_update(strings_in(message))
+    examples = session.scalars(select(ExampleRow.text).filter_by(suite_key=suite.key))
+    repeated = unique.intersection(examples)
+    unique -= {text for text in repeated if not possible_names(text, with_numbers=True)}
+    for case in (revision.content for row in kept for revision in row.revisions):
+        unique.difference_update(strings_in([case["input"], case.get("history")]))
     return unique
 
 
 def _earlier_turns_of_others(
     session: Session, suite: SuiteStore, rows: Rows, messages: set[str]
 ) -> set[str]:
-    """Return those of the messages that a log which stays has in its history.
+    """Return the `messages` that occur in the history of a log that stays.
 
-    A case that was cut at "Yes, please go ahead" shares that with many conversations.
+    A case whose input is "Yes, please go ahead" shares that message with many conversations.
     """
     if not messages:
         return set()

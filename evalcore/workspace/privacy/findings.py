@@ -1,4 +1,8 @@
-"""A finding of personal data, and what is stored of a case's scan and its review."""
+"""Findings of personal data, and the stored records of scanning and reviewing them.
+
+Scan results are stored separately from a case, and are never exported. The reviewer's decisions are
+in the case's metadata. `detection.findings_in` combines the two without loading a model.
+"""
 
 import re
 import unicodedata
@@ -32,26 +36,28 @@ FindingKind = Literal[
 """An `identifier` is a match of one of the team's own redaction patterns."""
 
 _NAME_WORD = re.compile(r"(?:[^\W\d_]['’])?[^\W\d_]{2,}")
+SCAN_VERSION = 1
+"""Increase this when the model's findings change, so that every case is scanned again."""
 
 
 class Finding(BaseModel):
-    """A piece of text that may be personal data, wherever a case has it."""
+    """A piece of text that may be personal data. It stands for all its occurrences in a case."""
 
     model_config = ConfigDict(frozen=True)
 
     kind: FindingKind
     text: str
     spellings: tuple[str, ...] = ()
-    """The words that stand for a name by themselves, such as "Mia" for "Mia Li"."""
+    """The words that refer to a name by themselves, such as "Mia" for "Mia Li"."""
 
     @property
     def parts(self) -> list[str]:
-        """What is replaced one for one: a name's words, or else the whole text."""
+        """The units that are replaced one for one: a name's words, or else the whole text."""
         return name_words(self.text) if self.kind == "name" else [self.text]
 
 
 class Replacement(BaseModel):
-    """A finding and its invented value, which has as many parts."""
+    """A finding and its invented value, which has the same number of parts."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -60,11 +66,11 @@ class Replacement(BaseModel):
 
     @property
     def pairs(self) -> list[tuple[str, str]]:
-        """Each part of the finding, with the part that takes its place."""
+        """Each part of the finding, paired with its invented part."""
         return list(zip(self.finding.parts, self.reversed().finding.parts, strict=True))
 
     def reversed(self) -> "Replacement":
-        """Return the replacement that puts the finding back."""
+        """Return the inverse replacement, which restores the original text."""
         kind = self.finding.kind
         words = name_words(self.invented) if kind == "name" else []
         spellings = tuple(form for word in words for form in (word, word.lower(), word.upper()))
@@ -78,44 +84,39 @@ def name_words(name: str) -> list[str]:
 
 
 def id_words(text: str) -> set[str]:
-    """Return a text's words as ids hold them: in lower case, without accents or apostrophes."""
+    """Return a text's words in the form used in ids: lower case, with no accents or apostrophes."""
     plain = re.sub("['’\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.casefold()))
     return set(re.findall(r"[^\W\d_]{2,}", plain))
 
 
-METHOD = 1
-"""Raise this when the model's findings change, so that every case is scanned again."""
-
-
 class Scan(BaseModel):
-    """What the model has read of a case and found there, and the values invented for it.
-
-    It holds real names, so it is never exported.
-    """
+    """Which of a case's texts the model has read, the names it found, and their invented values."""
 
     model_config = ConfigDict(frozen=True)
 
     read: tuple[str, ...] = ()
-    """A hash of each text that the model has read. An edited text has another."""
+    """A hash of each text that the model has read, so that an edited text is read again."""
     names: tuple[str, ...] = ()
     replacements: tuple[Replacement, ...] = ()
 
     @classmethod
     def of(cls, row: CaseRow) -> Self:
+        """Load a case's stored scan, which is empty if the case was never scanned."""
         return cls.model_validate(row.scan or {})
 
     def save(self, row: CaseRow) -> None:
         row.scan = self.model_dump(mode="json", exclude_defaults=True)
 
     def unread(self, texts: Iterable[str]) -> list[str]:
+        """Return the texts that the model has not read yet."""
         read = set(self.read)
-        return [text for text in texts if _key(text) not in read]
+        return [text for text in texts if _text_hash(text) not in read]
 
     def covers(self, texts: Sequence[str]) -> bool:
-        """Whether the model has read each text, alone or as whole words of another of them."""
+        """Whether the model has read each text, by itself or as whole words within another."""
         unread = set(self.unread(texts))
         read = "\0".join(text for text in texts if text not in unread)
-        # A plain search spares a long text its pattern, which is slow to compile.
+        # Try a substring search first, since a long text's pattern is slow to compile.
         return all(
             text in read and re.search(rf"(?<!\w){re.escape(text)}(?!\w)", read) for text in unread
         )
@@ -126,10 +127,10 @@ class Scan(BaseModel):
         names: Iterable[str] = (),
         replacements: Iterable[Replacement] = (),
     ) -> Self:
-        """Return the scan with these texts read, names found and values invented."""
+        """Return a copy that also records these read texts, names and replacements."""
         return self.model_copy(
             update={
-                "read": tuple(sorted({*self.read, *map(_key, texts)})),
+                "read": tuple(sorted({*self.read, *map(_text_hash, texts)})),
                 "names": tuple(dict.fromkeys([*self.names, *names])),
                 "replacements": tuple(dict.fromkeys([*self.replacements, *replacements])),
             }
@@ -151,9 +152,9 @@ class SharedScan(Scan):
 
 
 class Review(BaseModel):
-    """The values in a case that are invented, and those that a person called not personal.
+    """The values in a case that are invented, and those that a reviewer marked as not personal.
 
-    It is part of the case, so it has revisions, can be undone, and travels with an export.
+    The review is in the case's metadata, so it has revisions, can be undone, and is exported.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -163,12 +164,13 @@ class Review(BaseModel):
 
     @classmethod
     def of(cls, case: Case) -> Self:
+        """Read the review in a case's metadata. A missing or invalid review is empty."""
         with suppress(ValidationError):  # A file may hold anything under the key.
             return cls.model_validate(case.metadata.get(REVIEW_KEY, {}))
         return cls()
 
     def saved_in(self, case: Case, **changes: Iterable[str]) -> Case:
-        """Return the case with this review, changed in these fields."""
+        """Return the case with this review in its metadata, after applying `changes` to it."""
         fields = {
             name: list(dict.fromkeys(values)) for name, values in (dict(self) | changes).items()
         }
@@ -178,5 +180,5 @@ class Review(BaseModel):
         return case.edit(metadata=metadata)
 
 
-def _key(text: str) -> str:
-    return digest(METHOD, text)[:12]
+def _text_hash(text: str) -> str:
+    return digest(SCAN_VERSION, text)[:12]

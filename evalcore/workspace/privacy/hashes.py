@@ -1,4 +1,4 @@
-"""Hashes that are keyed with the workspace's secret, so that a guess can't be tried on them."""
+"""Keyed hashes. Without the workspace's secret key, nobody can test a guess against one."""
 
 import hashlib
 import os
@@ -18,12 +18,14 @@ KEY_BYTES = 32
 
 
 class KeyedHash:
+    """Hashes values with a secret key."""
+
     def __init__(self, secret: bytes) -> None:
         self._keyed = hashlib.blake2b(key=hashlib.sha256(secret).digest(), digest_size=12)
 
     @classmethod
     def of_workspace(cls, workspace: Workspace) -> Self:
-        """Read the workspace's key. One is made only while no log could have been hashed."""
+        """Load the workspace's key. Create it if it is missing and no log is stored yet."""
         path = workspace.folder / HASH_KEY
         try:
             with FileLock(path.with_suffix(".lock")):
@@ -36,20 +38,22 @@ class KeyedHash:
             raise InputError(f"Can't use {path}: {error.strerror}.") from None
 
     def of(self, content: bytes) -> str:
+        """Return the keyed hash of some bytes, in hexadecimal."""
         state = self._keyed.copy()
         state.update(content)
         return state.hexdigest()
 
     def of_user(self, user_id: str) -> str:
-        """Hash a user's id. An email address is the same in any letter case."""
+        """Hash a user's id, ignoring letter case if it is an email address."""
         return self.of_user_as_typed(user_id.lower() if "@" in user_id else user_id)
 
     def of_user_as_typed(self, user_id: str) -> str:
-        """Hash a user's id in its own letter case, as release 0.1.0 did with email addresses."""
+        """Hash a user's id in its original letter case, as release 0.1.0 did for every id."""
         return self.of(b"user " + user_id.strip().encode(errors="replace"))
 
 
 def _refuse_if_lost(workspace: Workspace, path: Path) -> None:
+    """Raise InputError about the missing key file if the workspace already has logs."""
     with workspace.reading() as session:
         if session.scalar(select(LogRow.key).limit(1)):
             raise InputError(

@@ -1,4 +1,4 @@
-"""Where findings occur in a text, in any of their spellings, and swapping them for other values."""
+"""Finding every form in which findings occur in a text, and substituting other values."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -6,22 +6,22 @@ from collections.abc import Iterable, Sequence
 from evalcore.workspace.privacy.findings import Finding, Replacement
 
 _START = r"(?:(?<![^\W_])|(?<=\\[bnrt]))"
-"""No letter or digit comes before, unless it ends an escape. An underscore may."""
+"""No letter or digit may come before, unless it ends an escape sequence. An underscore may."""
 _END = r"(?![^\W_])"
 _VALUE_START = r"(?:(?<![a-z\d])|(?<=\\[bnrt]))"
 """Scripts such as Chinese put no space before a number, so only Latin letters count."""
-_UNMISTAKABLE = ("placeholder", "email", "phone", "card", "iban", "api key", "identifier")
-"""The kinds that also match inside a longer word."""
+_DISTINCTIVE_KINDS = ("placeholder", "email", "phone", "card", "iban", "api key", "identifier")
+"""The kinds of finding that also match inside a longer word."""
 _NAME_END = rf"(?=\d*{_END})(?!['’]t\b)"
 _BETWEEN_WORDS = r"(?:, |[ _.+-])?"
 _MONTHS = ("april", "may", "june", "august", "jan")
 
 
 class Matcher:
-    """Finds the occurrences of some findings, except within the texts that are `kept`.
+    """Finds the occurrences of findings in a text, except inside the `kept` phrases.
 
-    A whole name matches in any letter case, also as a handle such as `mia_li_3668`. One word of it
-    matches only in its own `spellings`, so that "Mia" leaves the airport MIA alone.
+    A full name matches in any letter case, and as a handle such as `mia_li_3668`. One word of a
+    name matches only as listed in `spellings`, so that "Mia" doesn't match the airport MIA.
     """
 
     def __init__(self, findings: Sequence[Finding], kept: Sequence[str] = ()) -> None:
@@ -31,7 +31,9 @@ class Matcher:
         full = _any_of(_BETWEEN_WORDS.join(map(re.escape, words)) for words in orders)
         alone = _any_of(_word_pattern(word) for each in names for word in each.spellings)
         others = [each for each in findings if each.kind != "name"]
-        anywhere = _any_of(re.escape(each.text) for each in others if each.kind in _UNMISTAKABLE)
+        anywhere = _any_of(
+            re.escape(each.text) for each in others if each.kind in _DISTINCTIVE_KINDS
+        )
         as_words = _any_of(re.escape(each.text) for each in others)
         phrases = _any_of(re.escape(text) for text in kept if " " in text)
         self._words = re.compile(_any_of(re.escape(w) for n in names for w in n.parts), re.I)
@@ -42,6 +44,7 @@ class Matcher:
         )
 
     def spans(self, text: str) -> list[tuple[int, int]]:
+        """Return the start and end of each occurrence in a text."""
         return [found.span() for found in self.pattern.finditer(text) if not found["kept"]]
 
     def parts_in(self, texts: Iterable[str]) -> set[str]:
@@ -54,7 +57,7 @@ class Matcher:
 
 
 class Substitution(Matcher):
-    """A callable that puts invented values in place of findings. A name keeps its letter case."""
+    """A callable that replaces findings in a text with invented values, in the same letter case."""
 
     def __init__(self, replacements: Sequence[Replacement], kept: Sequence[str] = ()) -> None:
         super().__init__([each.finding for each in replacements], kept)
@@ -65,10 +68,10 @@ class Substitution(Matcher):
 
     def _replace(self, found: re.Match[str]) -> str:
         if found["name"]:
-            return self._words.sub(lambda word: self._in_case_of(word[0]), found[0])
+            return self._words.sub(lambda word: self._invented_word(word[0]), found[0])
         return found[0] if found["kept"] else self._new.get(found[0].lower(), found[0])
 
-    def _in_case_of(self, word: str) -> str:
+    def _invented_word(self, word: str) -> str:
         new = self._new.get(word.lower(), word)
         if word.islower():
             return new.lower()
@@ -78,7 +81,7 @@ class Substitution(Matcher):
 
 
 def _word_pattern(word: str) -> str:
-    """Match one word of a name, but not as a month in a date or within a name in code."""
+    """Return a pattern for one word of a name that skips dates and identifiers in code."""
     pattern = re.escape(word)
     if word.lower() in _MONTHS:
         return rf"(?<!\d )(?<!\d(?:st|nd|rd|th) ){pattern}(?! \d)"
@@ -88,6 +91,6 @@ def _word_pattern(word: str) -> str:
 
 
 def _any_of(patterns: Iterable[str]) -> str:
-    """Join patterns so that the longest is tried first. With none, match nothing."""
+    """Join patterns as alternatives, longest first. With no patterns, match nothing."""
     longest_first = sorted(set(patterns), key=lambda pattern: (-len(pattern), pattern))
     return f"(?:{'|'.join(longest_first) or '(?!)'})"

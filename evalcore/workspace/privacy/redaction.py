@@ -1,7 +1,8 @@
 """Redaction of personal data with typed placeholders, in time linear in the text.
 
-Every built-in pattern is bounded or possessive. Most text holds nothing, so each kind is looked for
-only where a far cheaper test says that it could be there.
+Redaction runs on every string of every import, and a log's identity is hashed from its result. So
+it uses patterns and not a model: it must be fast, and give the same result in every release. Every
+built-in pattern is bounded or possessive, and runs only after a much cheaper test passes.
 """
 
 import re
@@ -13,11 +14,11 @@ from typing import Any
 from evalcore.core.errors import InputError
 
 Span = tuple[int, int, str]
-"""Where something starts and ends, and its placeholder."""
+"""The start and end of a match, and its placeholder."""
 
 EMAIL, PHONE, CARD, IBAN, API_KEY = "[EMAIL]", "[PHONE]", "[CARD]", "[IBAN]", "[API_KEY]"
 PATTERN_SECONDS, PATTERN_SECONDS_PER_CHARACTER = 1.0, 2e-6
-FEWEST_DIGITS, SHORTEST_KEY = 7, 16
+MIN_PHONE_DIGITS, MIN_KEY_LENGTH = 7, 16
 LOOK_BACK = 40
 
 # Other scripts are left out because they put no spaces between words and an address.
@@ -27,7 +28,7 @@ _DOMAIN = re.compile(
 )
 _MAILBOX_BACKWARDS = re.compile(rf"[{_LETTERS}0-9_.%+'-]{{0,127}}[{_LETTERS}0-9_](?!\\)")
 
-# In JSON that is held as text, a line starts after the letter of its escape.
+# In JSON inside a string, an escape sequence such as \n also counts as a word boundary.
 _START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
 _END = r"(?![A-Za-z0-9])"
 _KEY = re.compile(
@@ -69,7 +70,7 @@ _INTERNATIONAL = re.compile(
     rf"(?:{_START}(?:\((?=\+\d{{1,3}}\)))?\+ ?|{_ALONE}00 ?)[1-9]\d*+(?:{_GAP}\d++){{0,7}}+",
     re.ASCII,
 )
-# Bare digits are as likely to be an order's, so these need their usual spelling.
+# Bare digits may as well be an order number, so national numbers need their usual format.
 _NATIONAL = re.compile(
     rf"(?=[\d(]){_ALONE}(?:"
     r"(?:1[ .-]?)?(?:\(\d{3}\)[ -]?\d{3}[ .-]?|\d{3}-\d{3}-|\d{3}\.\d{3}\."
@@ -101,7 +102,7 @@ _REFERENCE_CUE = re.compile(
     re.IGNORECASE,
 )
 
-# One character for one, so that positions hold.
+# Each character maps to one character, so that positions don't shift.
 _LOOKALIKES = str.maketrans(
     dict.fromkeys("\u00a0\u2007\u2009\u202f\u3000", " ")
     | dict.fromkeys("\u2010\u2011\u2012\u2013\u2212\uff0d", "-")
@@ -112,14 +113,15 @@ _LOOKALIKE = re.compile(f"[{''.join(map(chr, _LOOKALIKES))}]")
 _DIGITS_ALIKE = bytes.maketrans(string.digits.encode(), b"0" * 10)
 _KEY_CHARACTERS = (string.ascii_letters + string.digits + "_-+/").encode()
 _KEY_CHARACTERS_ALIKE = bytes(ord("k" if n in _KEY_CHARACTERS else " ") for n in range(256))
-# A search goes by its needle's last byte, so that should be a rare one.
-_DIGIT_RUN, _KEY_RUN = b"0" * FEWEST_DIGITS, b"k" * SHORTEST_KEY + b" "
+# Substring search is fastest when the last byte of the needle is rare.
+_DIGIT_RUN, _KEY_RUN = b"0" * MIN_PHONE_DIGITS, b"k" * MIN_KEY_LENGTH + b" "
 
 
 class Redactor:
-    """A callable that returns any JSON value with its personal data replaced.
+    """A callable that returns any JSON value with its personal data replaced by placeholders.
 
-    `patterns` names a team's own regular expressions.
+    `patterns` maps names to a team's own regular expressions, which apply besides the built-in
+    ones.
     """
 
     def __init__(self, patterns: Mapping[str, str] = {}) -> None:
@@ -132,7 +134,7 @@ class Redactor:
         return self._walk(value, [])
 
     def findings(self, value: Any) -> list[tuple[str, str]]:
-        """Return each placeholder with the text that it would replace."""
+        """Return each piece of personal data in a JSON value, as a placeholder and its text."""
         found: list[tuple[str, str]] = []
         self._walk(value, found)
         return found
@@ -179,11 +181,12 @@ class Redactor:
 
 
 def unchanged(value: Any) -> Any:
-    """Return the value as it is, in place of a redactor where text is to be stored as given."""
+    """Return the value unchanged. Use this in place of a redactor when redaction is off."""
     return value
 
 
 def _compiled(name: str, pattern: str) -> Any:
+    """Compile a team's pattern. Raise InputError if it is invalid or matches empty text."""
     import regex  # Unlike `re`, it can give up on a pattern that backtracks without end.
 
     try:
@@ -200,7 +203,7 @@ def _compiled(name: str, pattern: str) -> Any:
 def _replaced(text: str, spans: list[Span], found: list[tuple[str, str]]) -> str:
     """Replace each span with its placeholder, and append what was replaced to `found`.
 
-    Spans that overlap become one, named after the first.
+    Overlapping spans are merged, and take the first one's placeholder.
     """
     merged: list[Span] = []
     for start, end, placeholder in sorted(spans, key=lambda span: (span[0], -span[1])):
@@ -217,13 +220,14 @@ def _replaced(text: str, spans: list[Span], found: list[tuple[str, str]]) -> str
 
 
 def _built_in_spans(text: str) -> list[Span]:
+    """Find the email addresses, keys, IBANs, card numbers and phone numbers in a text."""
     spans: list[Span] = []
     if "@" in text or "\uff20" in text or (("%" in text or "\\" in text) and "40" in text):
         spans += _emails(text)
     if not text.isascii() and _LOOKALIKE.search(text):
         text = text.translate(_LOOKALIKES)
     raw = text.encode("ascii", "replace") + b" "
-    if len(raw) > SHORTEST_KEY and _KEY_RUN in raw.translate(_KEY_CHARACTERS_ALIKE):
+    if len(raw) > MIN_KEY_LENGTH and _KEY_RUN in raw.translate(_KEY_CHARACTERS_ALIKE):
         spans += _keys(text)
     if _DIGIT_RUN in raw.translate(_DIGITS_ALIKE, b" .-/()"):
         spans += _ibans(text)
@@ -233,7 +237,7 @@ def _built_in_spans(text: str) -> list[Span]:
 
 
 def _field_placeholder(key: str, item: Any) -> str | None:
-    """Return the placeholder for a bare value whose field's name tells what it is."""
+    """Return the placeholder for a phone number or secret that its field's name identifies."""
     placeholder = _kind_of_field(key[-LOOK_BACK:])
     if placeholder is None or type(item) not in (str, int):
         return None
@@ -250,10 +254,7 @@ def _kind_of_field(key: str) -> str | None:
 
 
 def _emails(text: str) -> Iterator[Span]:
-    """Yield the spans of email addresses.
-
-    It starts from each @ and looks back, since a search for the mailbox would try every word.
-    """
+    """Yield the spans of email addresses, searching backwards from each @ for speed."""
     for domain in _DOMAIN.finditer(text):
         at = domain.start()
         if mailbox := _MAILBOX_BACKWARDS.match(text[max(0, at - 130) : at][::-1]):
@@ -263,8 +264,7 @@ def _emails(text: str) -> Iterator[Span]:
 def _keys(text: str) -> Iterator[Span]:
     """Yield the spans of API keys and private keys.
 
-    A name in code, such as `sk_model_selection_helper`, is left: it has neither digits nor mixed
-    case.
+    An identifier such as `sk_model_selection_helper` is skipped: it has no digits or mixed case.
     """
     ranges = [found.span() for found in _KEY.finditer(text)]
     ranges += [found.span(1) for found in _NAMED_KEY.finditer(text)]
@@ -275,6 +275,7 @@ def _keys(text: str) -> Iterator[Span]:
 
 
 def _cards(text: str) -> Iterator[Span]:
+    """Yield the spans of payment card numbers that pass the Luhn check."""
     from stdnum import luhn
 
     for found in _CARD.finditer(text):
@@ -289,6 +290,7 @@ def _cards(text: str) -> Iterator[Span]:
 
 
 def _ibans(text: str) -> Iterator[Span]:
+    """Yield the spans of IBANs with valid check digits."""
     from stdnum import iban
 
     for start in _IBAN_START.finditer(text):
@@ -300,7 +302,7 @@ def _ibans(text: str) -> Iterator[Span]:
 
 @lru_cache(maxsize=26**2)
 def _iban_pattern(country: str) -> re.Pattern[str] | None:
-    """Return a pattern for what follows the check digits, whose length the country fixes."""
+    """Return a pattern for the part of a country's IBAN that follows the check digits."""
     from stdnum import numdb
 
     layout = numdb.get("iban").info(country)[0][1].get("bban", "")
@@ -309,6 +311,7 @@ def _iban_pattern(country: str) -> re.Pattern[str] | None:
 
 
 def _phones(text: str) -> Iterator[Span]:
+    """Yield the spans of phone numbers that have a known format or follow a cue such as "call"."""
     ranges = [found.span() for found in _NATIONAL.finditer(text)]
     if "+" in text or "00" in text:
         ranges += filter(None, map(_international, _INTERNATIONAL.finditer(text)))
@@ -339,13 +342,13 @@ def _international(found: re.Match[str]) -> tuple[int, int] | None:
 def _phone_candidates(run: str) -> list[str]:
     """Return the phone numbers that a run of digits could start with, longest first.
 
-    Another number may follow a phone's, so the run is tried whole and without each last one.
+    Another number may follow a phone number, so each shorter prefix of the run is tried too.
     """
     ends = [gap.start() for gap in re.finditer(r"(?<=\d)(?: |/\d{3}|$)", run)]
     return [
         number
         for end in reversed(ends)
-        if FEWEST_DIGITS <= sum(map(str.isdigit, (number := run[:end]).removeprefix("00"))) <= 15
+        if MIN_PHONE_DIGITS <= sum(map(str.isdigit, (number := run[:end]).removeprefix("00"))) <= 15
         and not _NOT_A_PHONE.fullmatch(number)
     ]
 
@@ -356,6 +359,7 @@ def _is_reference(text: str, position: int) -> bool:
 
 
 def _is_issued(number: str) -> bool:
+    """Whether an international phone number is valid in its country's numbering plan."""
     import phonenumbers
 
     try:

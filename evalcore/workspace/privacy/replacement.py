@@ -1,4 +1,4 @@
-"""A reviewer's edits of a case's findings: replacing them, putting them back, and keeping some."""
+"""Replacing a case's findings with invented values, restoring them, and keeping some."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -32,9 +32,9 @@ def replace_findings(
     patterns: Mapping[str, str],
     suggestions: Sequence[Suggestion] = (),
 ) -> Case:
-    """Return a case, or a draft of one, with an invented value in place of each finding.
+    """Return a case or draft with each finding replaced by an invented value.
 
-    Only the values are stored, beside the case. The caller saves the case.
+    The invented values are stored in the case's scan. The caller must save the returned case.
     """
     texts, review = CaseTexts(case, suggestions), Review.of(case)
     with suite.writing() as session:
@@ -49,39 +49,39 @@ def replace_findings(
         findings = findings_in(case, scan, patterns, suggestions)
         found = dict.fromkeys([*findings.in_text, *findings.in_id])
         inventor = Inventor(case.id, [*texts.texts, *review.invented], scan.replacements, patterns)
-        made = list(map(inventor.replacement, found))
-        substitute = Substitution(made, review.not_personal)
+        replacements = list(map(inventor.replacement, found))
+        substitute = Substitution(replacements, review.not_personal)
         prose = set(texts.prose)
         read = prose.difference(scan.unread(prose))
         was_placeholder = (text for text in texts.texts if text not in prose)
-        scan.adding(map(substitute, [*read, *was_placeholder]), replacements=made).save(row)
-    invented = [*review.invented, *(each.invented for each in made)]
+        scan.adding(map(substitute, [*read, *was_placeholder]), replacements=replacements).save(row)
+    invented = [*review.invented, *(each.invented for each in replacements)]
     return review.saved_in(rewrite_case(case, substitute), invented=invented)
 
 
 def put_back(case: Case, scan: Scan) -> Case:
-    """Return a case with what its invented values replaced. Its other edits stay."""
+    """Return a case with the original values in place of its invented ones. Other edits stay."""
     undone, review = replacements_in(case, scan), Review.of(case)
     if not undone:
         return case
     restored = rewrite_case(case, Substitution([each.reversed() for each in undone]))
-    gone = {each.invented for each in undone}
-    return review.saved_in(restored, invented=(v for v in review.invented if v not in gone))
+    removed = {each.invented for each in undone}
+    return review.saved_in(restored, invented=(v for v in review.invented if v not in removed))
 
 
 def with_kept(case: Case, texts: Iterable[str]) -> Case:
-    """Return a case in which these findings, and no others, are kept as not personal."""
+    """Return a case in which exactly these findings are marked as not personal."""
     return Review.of(case).saved_in(case, not_personal=texts)
 
 
 def replacements_in(case: Case, scan: Scan) -> list[Replacement]:
-    """Return the replacements that are in force in this revision or draft of a case."""
+    """Return the scan's replacements whose invented values this revision or draft uses."""
     invented = Review.of(case).invented if scan.replacements else ()
     return [each for each in scan.replacements if each.invented in invented]
 
 
 def needs_new_id(case: Case, scan: Scan) -> bool:
-    """Whether a case's id has a word of a name that the case has replaced."""
+    """Whether a case's id contains a word of a name that was replaced in the case."""
     names = (each.finding for each in replacements_in(case, scan) if each.finding.kind == "name")
     return not id_words(case.id).isdisjoint(id_words(" ".join(each.text for each in names)))
 
@@ -89,28 +89,31 @@ def needs_new_id(case: Case, scan: Scan) -> bool:
 def rename_replaced(
     session: Session, suite: SuiteStore, rows: Iterable[CaseRow], by: str
 ) -> dict[str, str]:
-    """Give a generated id to each of these cases that `needs_new_id`, and return the new ids."""
+    """Rename each case whose id contains a replaced name, and return the new ids by the old."""
     ids = [row.id for row in rows if row.scan and needs_new_id(content(row), Scan.of(row))]
     return rename_cases(session, suite, dict.fromkeys(ids), by) if ids else {}
 
 
 def inherit_replacements(session: Session, row: CaseRow) -> None:
-    """Give a case that was cut from a log the invented values of its conversation's other cases."""
+    """Apply to a new case the invented values of other cases from the same conversation."""
     related = [CaseRow.log_key == row.log_key]
     related += [CaseRow.conversation == row.conversation] if row.conversation else []
     others = select(CaseRow).filter_by(suite_key=row.suite_key).where(or_(*related))
     for other in session.scalars(others.where(CaseRow.scan.is_not(None), CaseRow.id != row.id)):
-        case, made = content(row), replacements_in(content(other), Scan.of(other))
+        case, replacements = content(row), replacements_in(content(other), Scan.of(other))
         review = Review.of(case)
-        if made and (new := rewrite_case(case, Substitution(made, review.not_personal))) != case:
-            Scan.of(row).adding(replacements=made).save(row)
-            invented = [*review.invented, *(each.invented for each in made)]
+        if (
+            replacements
+            and (new := rewrite_case(case, Substitution(replacements, review.not_personal))) != case
+        ):
+            Scan.of(row).adding(replacements=replacements).save(row)
+            invented = [*review.invented, *(each.invented for each in replacements)]
             why = "Given the invented values of another case of its conversation."
             revise(row, review.saved_in(new, invented=invented), AUTOMATIC, why)
 
 
 def replaced_fields(fields: dict[str, Any], case: Case, scan: Scan) -> dict[str, Any]:
-    """Give fields that are taken from a case's log the case's invented values."""
+    """Return fields taken from a case's log, with the case's invented values applied."""
     if not (substitute := _substitution(case, scan)):
         return fields
     replaced: dict[str, Any] = rewrite_value(fields, substitute)
@@ -120,7 +123,7 @@ def replaced_fields(fields: dict[str, Any], case: Case, scan: Scan) -> dict[str,
 
 
 def replaced_suggestions(found: list[Suggestion], case: Case, scan: Scan) -> list[Suggestion]:
-    """Give suggestions the case's invented values, so that accepting one brings no name back."""
+    """Apply a case's invented values to its suggestions, so that none restores a real name."""
     if not (substitute := _substitution(case, scan)):
         return found
     changes = (rewrite_value({"fields": s.fields, "quote": s.quote}, substitute) for s in found)
@@ -128,14 +131,13 @@ def replaced_suggestions(found: list[Suggestion], case: Case, scan: Scan) -> lis
 
 
 def replaced_response(logged: Response, case: Case, scan: Scan) -> Response:
-    """Give a logged response the case's invented values, which its checks now expect."""
+    """Apply a case's invented values to a logged response, since its checks now expect them."""
     if not (substitute := _substitution(case, scan)):
         return logged
     calls = (rewrite_value(call.to_plain_json(), substitute) for call in logged.tool_calls)
     output, context = rewrite_value([logged.output, logged.context], substitute)
-    return replace(
-        logged, output=output, context=context, tool_calls=(*map(ToolCall.parse, calls),)
-    )
+    tool_calls = tuple(map(ToolCall.parse, calls))
+    return replace(logged, output=output, context=context, tool_calls=tool_calls)
 
 
 def _substitution(case: Case, scan: Scan) -> Substitution | None:

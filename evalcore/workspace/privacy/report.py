@@ -1,4 +1,4 @@
-"""The findings of a whole suite, and the check that text passes before it is exported."""
+"""Reports of a suite's unreviewed personal data, and the gate that blocks exporting it."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -25,16 +25,18 @@ from evalcore.workspace.privacy.findings import (
     id_words,
 )
 from evalcore.workspace.privacy.replacement import replaced_suggestions, with_kept
-from evalcore.workspace.privacy.scan import scan_export
-from evalcore.workspace.privacy.shared_texts import SharedText, shared_findings, shared_texts
+from evalcore.workspace.privacy.scan import SharedText, scan_export, shared_findings, shared_texts
 from evalcore.workspace.proposals.suggestion import Suggestion
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import LIVE, CaseRow, State, VersionRow
 
+WHY_REOPENED = "It may hold personal data."
+MOST_LISTED = 50
+
 
 @dataclass(frozen=True)
 class CaseReport:
-    """One case's findings. `name` is its id or, if it is held out, its number."""
+    """One case's findings. `name` is the case's id or, if it is held out, its number."""
 
     case: Case
     key: int
@@ -44,10 +46,10 @@ class CaseReport:
     findings: CaseFindings
     suggestions: Sequence[Suggestion] = ()
     is_exempt: bool = False
-    """Whether the same content was exported before exports were checked."""
+    """Whether the same content was exported before exports were checked for personal data."""
 
     def to_json(self, *, show_held_out: bool = False) -> dict[str, Any]:
-        """Return its unreviewed findings. Those of a held-out case have only their kind."""
+        """Serialize the unreviewed findings, hiding a held-out case's text by default."""
         found, is_hidden = self.findings, self.held_out and not show_held_out
         return {
             "id": self.name,
@@ -77,6 +79,8 @@ class SharedReport:
 
 @dataclass(frozen=True)
 class Report:
+    """The findings in a set of cases and in their shared texts."""
+
     cases: list[CaseReport] = field(default_factory=list)
     shared: list[SharedReport] = field(default_factory=list)
 
@@ -103,7 +107,7 @@ class Report:
 
     @property
     def without_exempt(self) -> "Report":
-        """The part that can stop an export."""
+        """The part of the report that can block an export."""
         cases = [each for each in self.cases if not each.is_exempt]
         return Report(cases, [each for each in self.shared if not each.is_exempt])
 
@@ -119,163 +123,6 @@ class Report:
 
     def to_json(self) -> dict[str, int]:
         return {"unreviewed": len(self.unreviewed), "unscanned": len(self.unscanned)}
-
-
-def live_report(suite: SuiteStore, patterns: Mapping[str, str]) -> list[CaseReport]:
-    """Report on the waiting and approved cases as they are now, with their suggestions."""
-    reports = []
-    with suite.reading() as session:
-        for row in case_rows(session, suite, CaseRow.state.in_(LIVE)):
-            case, scan = content(row), Scan.of(row)
-            offered = replaced_suggestions(suggestions_of(row, case), case, scan)
-            found = findings_in(case, scan, patterns, offered)
-            reports.append(
-                CaseReport(case, row.key, row.name, row.state, row.held_out, found, offered)
-            )
-    return reports
-
-
-def export_report(
-    suite: SuiteStore, cases: Sequence[Case], manifest: Manifest | None, patterns: Mapping[str, str]
-) -> Report:
-    """Report on cases as they are exported, from any version, and on their manifest."""
-    with suite.reading() as session:
-        rows = {row.id: row for row in case_rows(session, suite)}
-        criteria, scan = known_versions(session, suite), SharedScan.of_suite(session, suite)
-        exempt_cases, exempt_texts = _exempt(session, suite, rows)
-        reports = [
-            _case_report(rows[case.id], without_criteria(case, criteria), patterns, exempt_cases)
-            for case in cases
-            if rows[case.id].state != State.ERASED
-        ]
-    names: defaultdict[str, set[Finding]] = defaultdict(set)
-    for name in (name for each in reports for name in each.findings.names):
-        for word in id_words(name.text):
-            names[word].add(name)
-    sources = shared_texts(cases, manifest)
-    unread = set(scan.unread(each.prose for each in sources))
-    return Report(
-        reports,
-        [
-            SharedReport(
-                each,
-                shared_findings(each, scan, patterns, names),
-                each.prose not in unread,
-                each.text in exempt_texts,
-            )
-            for each in sources
-        ],
-    )
-
-
-def _case_report(
-    row: CaseRow, case: Case, patterns: Mapping[str, str], exempt: Mapping[str, list[Case]]
-) -> CaseReport:
-    """Report on a revision. What is kept as not personal now is kept in earlier ones too."""
-    is_exempt = any(same(case, earlier) for earlier in exempt.get(row.id, ()))
-    kept = Review.of(case).not_personal
-    if newly_kept := set(Review.of(content(row, row.approved_revision)).not_personal) - set(kept):
-        case = with_kept(case, [*kept, *sorted(newly_kept)])
-    found = findings_in(case, Scan.of(row), patterns)
-    return CaseReport(case, row.key, row.name, row.state, row.held_out, found, is_exempt=is_exempt)
-
-
-def _exempt(
-    session: Session, suite: SuiteStore, rows: Mapping[str, CaseRow]
-) -> tuple[dict[str, list[Case]], set[str]]:
-    """Return the contents by id, and the shared texts, of the versions exported unchecked."""
-    versions = select(VersionRow).filter_by(suite_key=suite.key)
-    versions = versions.where(VersionRow.unchecked_manifest.is_not(None))
-    members: set[tuple[str, int]] = set()
-    texts: set[str] = set()
-    for version in session.scalars(versions):
-        members.update((name, revision) for name, (revision, _, _) in version.members.items())
-        texts.update(family for _, _, family in version.members.values())
-        texts.update(each.text for each in shared_texts([], Manifest(**version.unchecked_manifest)))
-    cases: defaultdict[str, list[Case]] = defaultdict(list)
-    for name, revision in members:
-        cases[name].append(content(rows[name], revision))
-    every = [case for revisions in cases.values() for case in revisions]
-    return cases, {*texts, *cases, *(each.text for each in shared_texts(every, None))}
-
-
-WHY_REOPENED = "It may hold personal data."
-MOST_LISTED = 50
-
-
-def report_line(report: Report) -> str:
-    """Say what holds unreviewed findings, and how many cases the model has not read."""
-    cases, shared = len(report.unreviewed), len(report.unreviewed_shared)
-    holders = [count(n, noun) for n, noun in ((cases, "case"), (shared, "shared text")) if n]
-    lines = []
-    if holders:
-        holds = "holds" if cases + shared == 1 else "hold"
-        lines.append(f"{' and '.join(holders)} {holds} unreviewed names or other personal data.")
-    if unscanned := len(report.unscanned):
-        lines.append(f"{count(unscanned, 'case')} {'is' if unscanned == 1 else 'are'} not scanned.")
-    return " ".join(lines) or "No case holds an unreviewed name or other personal data."
-
-
-def export_line(report: Report, *, allowed: bool) -> str:
-    """Give `report_line` for an export that went ahead, with why it did."""
-    if allowed or not (report.has_findings or report.unscanned):
-        return f"{'The check for personal data was skipped. ' * allowed}{report_line(report)}"
-    return f"{report_line(report)} An earlier export had the same content, so that stops nothing."
-
-
-def refusal(report: Report, version: str | None) -> str:
-    """Say why nothing was exported, and what to do about it."""
-    advice = remedy(
-        terminal="Replace the findings with `evalcore cases scan --replace`, adding"
-        " `--keep TEXT` for each that is not personal, and `--held-out REASON` for held-out cases."
-        " For public data, add --allow-personal-data to this command.",
-        app="Replace or keep each finding on the Export page.",
-    )
-    if any(each.state == State.CHANGE_PENDING for each in report.unreviewed):
-        advice += " A change that waits for review is exported only once it is approved."
-    if version:
-        advice += f" Version {version} can't change, so only a later one has the replacements."
-    lines = [f"  {line}" for line in finding_lines(report)]
-    if len(lines) > MOST_LISTED:
-        lines[MOST_LISTED:] = [f"  and {len(lines) - MOST_LISTED:,} more."]
-    return "\n".join([f"Nothing was exported. {report_line(report)}", *lines, advice])
-
-
-def finding_lines(report: Report, *, show_held_out: bool = False) -> list[str]:
-    """List the unreviewed findings, a line for each case and each shared text."""
-    cases = [case_line(each, show_held_out=show_held_out) for each in report.unreviewed]
-    return [*cases, *dict.fromkeys(map(shared_line, report.unreviewed_shared))]
-
-
-def case_line(case: CaseReport, *, show_held_out: bool = False) -> str:
-    found = case.findings
-    name = case.name + " (a change to it waits for review)" * (case.state == State.CHANGE_PENDING)
-    if case.held_out and not show_held_out:
-        return f"{name}: {count(len(found.unreviewed), 'finding')}"
-    notes = dict.fromkeys(found.in_id, ", in its id")
-    notes |= dict.fromkeys(found.in_label, ", in its label")
-    listed = (f"{each.text} ({each.kind}{notes.get(each, '')})" for each in found.unreviewed)
-    return f"{name}: {'; '.join(listed)}"
-
-
-def shared_line(shared: SharedReport) -> str:
-    listed = (f"{each.text} ({each.kind})" for each in shared.findings)
-    return f"{shared.source.place}: {'; '.join(listed)}"
-
-
-def findings_line(findings: Sequence[Finding]) -> str:
-    return listing(each.text for each in findings)
-
-
-def label_warning(words: Sequence[Finding]) -> str:
-    return (
-        f"Its label has {listing(f'“{each.text}”' for each in words)}, which is also in a name. "
-        "Edit the label if that word is the person's, and otherwise keep the word."
-    )
-
-
-def replacement_line(replacement: Replacement) -> str:
-    return f"{replacement.finding.text} → {replacement.invented}"
 
 
 @dataclass
@@ -309,7 +156,158 @@ class PersonalDataGate:
         manifest: Manifest | None = None,
         version: str | None = None,
     ) -> None:
-        """Raise InputError with the list of findings, if these cases may not leave."""
+        """Raise InputError, listing the findings, if these cases may not be exported."""
         checked = self.inspect(suite, cases, manifest).without_exempt
         if checked.has_findings and not self.allow:
-            raise InputError(refusal(checked, version))
+            raise InputError(refusal_message(checked, version))
+
+
+def live_report(suite: SuiteStore, patterns: Mapping[str, str]) -> list[CaseReport]:
+    """Report the findings in each waiting or approved case, including its suggestions."""
+    reports = []
+    with suite.reading() as session:
+        for row in case_rows(session, suite, CaseRow.state.in_(LIVE)):
+            case, scan = content(row), Scan.of(row)
+            offered = replaced_suggestions(suggestions_of(row, case), case, scan)
+            found = findings_in(case, scan, patterns, offered)
+            reports.append(
+                CaseReport(case, row.key, row.name, row.state, row.held_out, found, offered)
+            )
+    return reports
+
+
+def export_report(
+    suite: SuiteStore, cases: Sequence[Case], manifest: Manifest | None, patterns: Mapping[str, str]
+) -> Report:
+    """Report the findings in the cases and the manifest of an export, without scanning."""
+    with suite.reading() as session:
+        rows = {row.id: row for row in case_rows(session, suite)}
+        criteria, scan = known_versions(session, suite), SharedScan.of_suite(session, suite)
+        exempt_cases, exempt_texts = _exempt(session, suite, rows)
+        reports = [
+            _case_report(rows[case.id], without_criteria(case, criteria), patterns, exempt_cases)
+            for case in cases
+            if rows[case.id].state != State.ERASED
+        ]
+    names: defaultdict[str, set[Finding]] = defaultdict(set)
+    for name in (name for each in reports for name in each.findings.names):
+        for word in id_words(name.text):
+            names[word].add(name)
+    sources = shared_texts(cases, manifest)
+    unread, shared = set(scan.unread(each.prose for each in sources)), []
+    for source in sources:
+        found = shared_findings(source, scan, patterns, names)
+        is_scanned, is_exempt = source.prose not in unread, source.text in exempt_texts
+        shared.append(SharedReport(source, found, is_scanned, is_exempt))
+    return Report(reports, shared)
+
+
+def _case_report(
+    row: CaseRow, case: Case, patterns: Mapping[str, str], exempt: Mapping[str, list[Case]]
+) -> CaseReport:
+    """Report on one revision. Findings that are kept now count as kept in earlier revisions too."""
+    is_exempt = any(same(case, earlier) for earlier in exempt.get(row.id, ()))
+    kept = Review.of(case).not_personal
+    if newly_kept := set(Review.of(content(row, row.approved_revision)).not_personal) - set(kept):
+        case = with_kept(case, [*kept, *sorted(newly_kept)])
+    found = findings_in(case, Scan.of(row), patterns)
+    return CaseReport(case, row.key, row.name, row.state, row.held_out, found, is_exempt=is_exempt)
+
+
+def _exempt(
+    session: Session, suite: SuiteStore, rows: Mapping[str, CaseRow]
+) -> tuple[dict[str, list[Case]], set[str]]:
+    """Return the cases (by id) and shared texts of the versions that were exported unchecked."""
+    versions = select(VersionRow).filter_by(suite_key=suite.key)
+    versions = versions.where(VersionRow.unchecked_manifest.is_not(None))
+    members: set[tuple[str, int]] = set()
+    texts: set[str] = set()
+    for version in session.scalars(versions):
+        members.update((name, revision) for name, (revision, _, _) in version.members.items())
+        texts.update(family for _, _, family in version.members.values())
+        texts.update(each.text for each in shared_texts([], Manifest(**version.unchecked_manifest)))
+    cases: defaultdict[str, list[Case]] = defaultdict(list)
+    for name, revision in members:
+        cases[name].append(content(rows[name], revision))
+    every = [case for revisions in cases.values() for case in revisions]
+    return cases, {*texts, *cases, *(each.text for each in shared_texts(every, None))}
+
+
+def report_line(report: Report) -> str:
+    """Summarize how many cases and shared texts have unreviewed findings or are unscanned."""
+    cases, shared = len(report.unreviewed), len(report.unreviewed_shared)
+    holders = [count(n, noun) for n, noun in ((cases, "case"), (shared, "shared text")) if n]
+    lines = []
+    if holders:
+        holds = "holds" if cases + shared == 1 else "hold"
+        lines.append(f"{' and '.join(holders)} {holds} unreviewed names or other personal data.")
+    if unscanned := len(report.unscanned):
+        lines.append(f"{count(unscanned, 'case')} {'is' if unscanned == 1 else 'are'} not scanned.")
+    return " ".join(lines) or "No case holds an unreviewed name or other personal data."
+
+
+def export_line(report: Report, *, allowed: bool) -> str:
+    """Summarize the findings of a completed export, and say why they didn't block it."""
+    if allowed or not (report.has_findings or report.unscanned):
+        return f"{'The check for personal data was skipped. ' * allowed}{report_line(report)}"
+    return f"{report_line(report)} An earlier export had the same content, so that stops nothing."
+
+
+def refusal_message(report: Report, version: str | None) -> str:
+    """Return the error message for a blocked export, with its findings and how to fix them."""
+    advice = remedy(
+        terminal="Replace the findings with `evalcore cases scan --replace`, adding"
+        " `--keep TEXT` for each that is not personal, and `--held-out REASON` for held-out cases."
+        " For public data, add --allow-personal-data to this command.",
+        app="Replace or keep each finding on the Export page.",
+    )
+    if any(each.state == State.CHANGE_PENDING for each in report.unreviewed):
+        advice += " A change that waits for review is exported only once it is approved."
+    if version:
+        advice += f" Version {version} can't change, so only a later one has the replacements."
+    lines = [f"  {line}" for line in finding_lines(report)]
+    if len(lines) > MOST_LISTED:
+        lines[MOST_LISTED:] = [f"  and {len(lines) - MOST_LISTED:,} more."]
+    return "\n".join([f"Nothing was exported. {report_line(report)}", *lines, advice])
+
+
+def finding_lines(report: Report, *, show_held_out: bool = False) -> list[str]:
+    """Format the unreviewed findings, with one line for each case and each shared text."""
+    cases = [case_line(each, show_held_out=show_held_out) for each in report.unreviewed]
+    return [*cases, *dict.fromkeys(map(shared_line, report.unreviewed_shared))]
+
+
+def case_line(case: CaseReport, *, show_held_out: bool = False) -> str:
+    """Format one case's unreviewed findings. A held-out case shows only their number by default."""
+    found = case.findings
+    name = case.name + " (a change to it waits for review)" * (case.state == State.CHANGE_PENDING)
+    if case.held_out and not show_held_out:
+        return f"{name}: {count(len(found.unreviewed), 'finding')}"
+    notes = dict.fromkeys(found.in_id, ", in its id")
+    notes |= dict.fromkeys(found.in_label, ", in its label")
+    listed = (f"{each.text} ({each.kind}{notes.get(each, '')})" for each in found.unreviewed)
+    return f"{name}: {'; '.join(listed)}"
+
+
+def shared_line(shared: SharedReport) -> str:
+    """Format one shared text's findings, after the place where the text appears."""
+    listed = (f"{each.text} ({each.kind})" for each in shared.findings)
+    return f"{shared.source.place}: {'; '.join(listed)}"
+
+
+def findings_line(findings: Sequence[Finding]) -> str:
+    """List the findings' texts in one line."""
+    return listing(each.text for each in findings)
+
+
+def label_warning(words: Sequence[Finding]) -> str:
+    """Return the warning that a case's label contains words of a personal name."""
+    return (
+        f"Its label has {listing(f'“{each.text}”' for each in words)}, which is also in a name. "
+        "Edit the label if that word is the person's, and otherwise keep the word."
+    )
+
+
+def replacement_line(replacement: Replacement) -> str:
+    """Format a replacement as "original → invented"."""
+    return f"{replacement.finding.text} → {replacement.invented}"

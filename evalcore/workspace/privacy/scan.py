@@ -1,19 +1,26 @@
-"""Scanning cases for people's names with the local model, and storing the results."""
+"""Scanning cases and shared texts for personal names with the local model.
+
+A shared text is exported but belongs to no single case, such as a criterion or a topic's name. A
+finding in one is replaced with a placeholder such as [NAME], since no customer sends that text.
+"""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 
-from evalcore.core.cases import Case
+from evalcore.core.cases import FAILURE_MODE, Case
 from evalcore.core.progress import Progress, silent
+from evalcore.core.text import shorten, strings_in
+from evalcore.formats.manifest import Manifest
 from evalcore.models import ner
 from evalcore.workspace.cases.drafts import REVIEW_DRAFTS
 from evalcore.workspace.cases.queries import StoredCase
-from evalcore.workspace.cases.records import case_rows
-from evalcore.workspace.privacy.case_texts import CaseTexts
-from evalcore.workspace.privacy.detection import names_in_fields
-from evalcore.workspace.privacy.findings import Scan, SharedScan, name_words
-from evalcore.workspace.privacy.shared_texts import SharedText
+from evalcore.workspace.cases.records import case_rows, lineage_of
+from evalcore.workspace.privacy.case_texts import CaseTexts, id_as_text
+from evalcore.workspace.privacy.detection import findings_in, names_in_fields
+from evalcore.workspace.privacy.findings import Finding, Scan, SharedScan, id_words, name_words
+from evalcore.workspace.privacy.occurrences import Matcher
 from evalcore.workspace.proposals.suggestion_requests import suggestions_for_draft
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import LIVE, WAITING, CaseRow, State
@@ -28,16 +35,39 @@ _INTRODUCTION = re.compile(
     re.IGNORECASE,
 )
 _LOOK_BACK = 20
+BATCH_SIZE = 8
+"""Batches are small, so that the first findings appear soon and an interruption loses little."""
+STEP = "Looking for names"
+Unread = tuple[int, list[str], list[str]]
+"""A case's key, the texts that the model has yet to read, and the names in its fields."""
+OTHER_ID = "The id of a case that is not exported"
+
+
+@dataclass(frozen=True)
+class SharedText:
+    """A shared text, with a description of where it appears in an export."""
+
+    place: str
+    text: str
+
+    @property
+    def is_id(self) -> bool:
+        return self.place == OTHER_ID
+
+    @property
+    def prose(self) -> str:
+        """The text in the form that the model reads."""
+        return id_as_text(self.text) if self.is_id else self.text
 
 
 class NameReader:
-    """Reads texts with the model, each only once, since cases often share a system prompt."""
+    """Finds personal names with the model, caching by text, since cases often share a prompt."""
 
     def __init__(self) -> None:
         self._names: dict[str, list[str]] = {}
 
     def read(self, texts: Iterable[str]) -> None:
-        """Read new texts. A name needs a plausible word, so a text with none skips the model."""
+        """Run the model on the texts that are not cached and have a word that could be a name."""
         new = {text: _plausible_words(text) for text in set(texts).difference(self._names)}
         self._names |= {text: _handles(text) for text in new}
         worth_reading = [text for text, places in new.items() if places]
@@ -49,7 +79,7 @@ class NameReader:
             ]
 
     def names_in(self, texts: list[str], in_fields: Iterable[str] = ()) -> list[str]:
-        """Return the names in texts, and those words of any name that are safe in lower case."""
+        """Return the names in the texts, plus each uncommon word of any name in lower case."""
         self.read(texts)
         names = [name for text in texts for name in self._names[text]]
         words = (word for name in (*names, *in_fields) for word in name_words(name))
@@ -57,9 +87,9 @@ class NameReader:
 
 
 def _plausible_words(text: str) -> set[int]:
-    """Return where the words start that could be part of a name.
+    """Return the start positions of the words that could be part of a name.
 
-    The model takes most unknown words for names, typos and brands among them. So a word in lower
+    The model takes most unknown words for names, including typos and brands. So a word in lower
     case counts only if it is a listed name, or follows an introduction such as "my name is".
     """
     return {word.start() for word in _WORD.finditer(text) if _is_plausible(word, text)}
@@ -77,7 +107,7 @@ def _is_plausible(word: re.Match[str], text: str) -> bool:
 
 @lru_cache(maxsize=65_536)
 def _is_ordinary(word: str) -> bool:
-    """Whether a word is in the dictionary and is no usual name, as "billing" is."""
+    """Whether a word, such as "billing", is in the dictionary and is not a common name."""
     return Vocabulary().masked(word) == word
 
 
@@ -90,30 +120,22 @@ def _handles(text: str) -> list[str]:
     ]
 
 
-CASES_AT_ONCE = 8
-"""So few that a reviewer soon has the first case's findings, and a kill loses little."""
-STEP = "Looking for names"
-
-Unread = tuple[int, list[str], list[str]]
-"""A case's key, the texts that the model has yet to read, and the names in its fields."""
-
-
 def scan_cases(suite: SuiteStore, progress: Progress = silent) -> int:
-    """Scan what is new in the waiting and approved cases, and return how many cases that was.
+    """Scan the unread texts of waiting and approved cases, and return how many cases had any.
 
-    Waiting cases come first, in the queue's order. With nothing new, no model is loaded.
+    Waiting cases come first, in queue order. If nothing is unread, no model is loaded.
     """
     with suite.reading() as session:
         rows = case_rows(session, suite, CaseRow.state.in_(LIVE))
         rows = sorted(rows, key=lambda row: row.state not in WAITING)
-        unread = [_unread(row, _versions(suite, row)) for row in rows]
+        unread = [_unread(row, _revision_texts(suite, row)) for row in rows]
     return _scan(suite, unread, progress)
 
 
 def scan_export(
     suite: SuiteStore, cases: Sequence[Case], shared: Sequence[SharedText], progress: Progress
 ) -> None:
-    """Scan these revisions of the suite's cases, and these shared texts."""
+    """Scan the case revisions and shared texts of an export, and store the names found."""
     with suite.reading() as session:
         rows = {row.id: row for row in case_rows(session, suite)}
         unread = [_unread(rows[case.id], [CaseTexts(case)]) for case in cases]
@@ -125,10 +147,11 @@ def scan_export(
 
 
 def _scan(suite: SuiteStore, unread: Iterable[Unread], progress: Progress) -> int:
+    """Run the model on the unread texts, store each case's scan, and return the number of cases."""
     waiting, reader = [(key, texts, names) for key, texts, names in unread if texts], NameReader()
-    for start in range(0, len(waiting), CASES_AT_ONCE):
+    for start in range(0, len(waiting), BATCH_SIZE):
         progress(STEP, start, len(waiting))
-        batch = waiting[start : start + CASES_AT_ONCE]
+        batch = waiting[start : start + BATCH_SIZE]
         reader.read(text for _, texts, _ in batch for text in texts)
         names = {key: reader.names_in(texts, in_fields) for key, texts, in_fields in batch}
         with suite.writing() as session:
@@ -139,8 +162,8 @@ def _scan(suite: SuiteStore, unread: Iterable[Unread], progress: Progress) -> in
     return len(waiting)
 
 
-def _versions(suite: SuiteStore, row: CaseRow) -> list[CaseTexts]:
-    """Return the texts of a case as it is now, as it was approved, and as it is being edited."""
+def _revision_texts(suite: SuiteStore, row: CaseRow) -> list[CaseTexts]:
+    """Return the texts of a case's latest revision, its approved revision and its draft."""
     entry = StoredCase.of(row)
     versions = [CaseTexts(entry.case, entry.offered)]
     if entry.approved and row.approved_revision != row.revision:
@@ -154,3 +177,68 @@ def _versions(suite: SuiteStore, row: CaseRow) -> list[CaseTexts]:
 def _unread(row: CaseRow, versions: Sequence[CaseTexts]) -> Unread:
     unread = Scan.of(row).unread(text for each in versions for text in each.prose)
     return row.key, unread, [name for each in versions for name in names_in_fields(each) if unread]
+
+
+def shared_texts(cases: Sequence[Case], manifest: Manifest | None) -> list[SharedText]:
+    """List the distinct shared texts in these cases and their manifest."""
+    places = [*_texts_in_cases(cases), *(_texts_in_manifest(manifest) if manifest else ())]
+    own_ids = {(OTHER_ID, case.id) for case in cases}
+    distinct: dict[tuple[bool, str], SharedText] = {}
+    for place, values in places:
+        for text in strings_in(values):
+            if text.strip() and (place, text) not in own_ids:
+                distinct.setdefault((place == OTHER_ID, text), SharedText(place, text))
+    return list(distinct.values())
+
+
+def shared_findings(
+    source: SharedText,
+    scan: SharedScan,
+    patterns: Mapping[str, str],
+    names_by_word: Mapping[str, Collection[Finding]],
+) -> list[Finding]:
+    """Return a shared text's unreviewed findings. `names_by_word` indexes the names in cases."""
+    text, words = source.prose, id_words(source.prose)
+    own = Scan(names=tuple(name for name in scan.names if words & id_words(name)))
+    candidates = {
+        *findings_in(Case(id="0", input=text), own, patterns).in_text,
+        *(name for word in words for name in names_by_word.get(word, ())),
+    }
+    found = {
+        Finding(kind=each.kind, text=text[start:end])
+        for each in candidates
+        if each.kind != "placeholder"
+        for start, end in Matcher([each], scan.kept).spans(text)
+    }
+    kept = set(map(str.lower, scan.kept))
+    unreviewed = (each for each in found if each.text.lower() not in kept)
+    return sorted(unreviewed, key=lambda each: (each.text, each.kind))
+
+
+def _texts_in_cases(cases: Sequence[Case]) -> Iterator[tuple[str, object]]:
+    for case in cases:
+        yield _describe("category", case.category), case.category
+        yield OTHER_ID, [case.family, lineage_of(case).get("parent")]
+        for each in case.shared_criteria:
+            texts = [each.name, each.rubric, each.must_not_contain, each.replaces]
+            yield _describe("shared criterion", each.name), texts
+        yield "The name of a failure mode", case.metadata.get(FAILURE_MODE)
+
+
+def _texts_in_manifest(manifest: Manifest) -> Iterator[tuple[str, object]]:
+    for each in manifest.criteria or ():
+        texts = [each.name, each.rubric, each.must_not_contain, each.replaces, each.categories]
+        yield _describe("shared criterion", each.name), texts
+    for category in manifest.categories or ():
+        yield _describe("category", category.name), [category.name, category.description]
+    for topic in manifest.topics:
+        yield _describe("topic", topic.name), topic.name
+        yield _describe("theme", topic.theme), topic.theme
+    yield "The suite's description", manifest.settings.get("description")
+    yield "The suite's default rubric", manifest.settings.get("default_rubric")
+    yield "The name of the suite or its version", [manifest.suite, manifest.version_name]
+    yield OTHER_ID, manifest.ledger.been_in_dev
+
+
+def _describe(noun: str, name: str) -> str:
+    return f"The {noun} “{shorten(name, 60)}”"

@@ -1,1 +1,1 @@
-"""Tables, migrations and the workspace."""
+"""The workspace's database: tables, migrations, backups, locks and work queues."""

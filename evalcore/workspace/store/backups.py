@@ -1,4 +1,4 @@
-"""A backup is a zip of one SQLite file and the key of the user hashes, whatever the database."""
+"""Backups. For either database, a backup is a zip of one SQLite file and the hash key."""
 
 import shutil
 import zipfile
@@ -20,12 +20,13 @@ ROWS_AT_ONCE = 2000
 
 
 def write_backup(database: Database, folder: Path, path: Path) -> None:
-    """Write a backup from a snapshot, so that people can go on working meanwhile."""
+    """Back up a database, and the hash key in `folder`, to `path`, without blocking writers."""
     check_writable(path)
-    if path.is_file() and path.stat().st_size and not _is_backup(path):
+    has_content = path.is_file() and path.stat().st_size
+    if has_content and not (zipfile.is_zipfile(path) and zipfile.Path(path, DATABASE).exists()):
         raise InputError(f"{path} exists, and is no backup. Write to another file.")
     path.parent.mkdir(parents=True, exist_ok=True)
-    with _explaining_faults(path), _scratch(folder) as scratch:
+    with _write_errors(path), _scratch_folder(folder) as scratch:
         draft = scratch / "backup.zip"
         with closing(Database(scratch / DATABASE)) as copy:
             copy.upgrade(database.schema() or "base")
@@ -35,7 +36,7 @@ def write_backup(database: Database, folder: Path, path: Path) -> None:
             if (folder / HASH_KEY).exists():
                 archive.write(folder / HASH_KEY, HASH_KEY)
         draft.chmod(0o600)
-        # From another disk this copies, so the backup that it replaces must stay until then.
+        # A move between disks is a copy, so keep the old backup until the copy is complete.
         partial = path.with_name(f"{path.name}.partial")
         try:
             Path(shutil.move(draft, partial)).replace(path)
@@ -44,8 +45,8 @@ def write_backup(database: Database, folder: Path, path: Path) -> None:
 
 
 @contextmanager
-def _explaining_faults(path: Path) -> Iterator[None]:
-    """Name a full disk or the like, whether the database's copy or the zip file met it."""
+def _write_errors(path: Path) -> Iterator[None]:
+    """Turn a fault such as a full disk into an `InputError` that says what the backup needs."""
     try:
         yield
     except (OSError, OperationalError) as error:
@@ -58,8 +59,8 @@ def _explaining_faults(path: Path) -> Iterator[None]:
 
 @contextmanager
 def unpacked(path: Path, folder: Path) -> Iterator[Path]:
-    """Yield a backup as a workspace's folder, inside the given workspace's."""
-    with _scratch(folder) as scratch:
+    """Extract a backup into a temporary folder inside `folder`, and yield the new path."""
+    with _scratch_folder(folder) as scratch:
         try:
             with zipfile.ZipFile(path) as archive:
                 archive.extractall(scratch, {DATABASE} | {HASH_KEY} & set(archive.namelist()))
@@ -78,8 +79,8 @@ def clear_scratch(folder: Path) -> None:
 
 
 @contextmanager
-def _scratch(folder: Path) -> Iterator[Path]:
-    """Yield an empty, private folder in a workspace, where `clear_scratch` can find it."""
+def _scratch_folder(folder: Path) -> Iterator[Path]:
+    """Yield an empty, private temporary folder inside a workspace's folder."""
     scratch = folder / SCRATCH
     with FileLock(folder / f"{SCRATCH}.lock"):
         shutil.rmtree(scratch, ignore_errors=True)
@@ -91,41 +92,37 @@ def _scratch(folder: Path) -> Iterator[Path]:
 
 
 def copy_key(source: Path, target: Path) -> None:
+    """Copy the secret hash key from one workspace's folder to another's."""
     if (source / HASH_KEY).exists() and source != target:
         (target / HASH_KEY).touch(0o600)
         shutil.copyfile(source / HASH_KEY, target / HASH_KEY)
 
 
 def copy_rows(source: Database, target: Database) -> int:
-    """Fill an empty database from one with the same schema, in one transaction. Count the rows.
+    """Copy all rows into an empty database with the same schema, and return how many.
 
-    The tables are read from the databases, so this also works on the schema of an old release.
+    The tables are reflected from the databases, so this also works on an old release's schema.
     """
     copied = 0
     with source.reader.connect() as reader, target.writer.begin() as writer:
-        originals, copies = _tables(reader), _tables(writer)
+        originals, copies = _reflect_tables(reader), _reflect_tables(writer)
         used = (t for t in copies.values() if writer.execute(select(t).limit(1)).first())
         if {table.name for table in used} - {"suites"}:
             raise InputError(f"{target.label} already holds work. Use a new, empty one.")
         writer.execute(delete(copies["suites"]))
         for name, table in copies.items():
             rows = reader.execute(select(originals[name]).execution_options(yield_per=ROWS_AT_ONCE))
-            for some in rows.partitions():
-                writer.execute(insert(table), [row._asdict() for row in some])
-                copied += len(some)
+            for batch in rows.partitions():
+                writer.execute(insert(table), [row._asdict() for row in batch])
+                copied += len(batch)
             if "key" in table.c and not target.is_sqlite:
                 sequence = func.pg_get_serial_sequence(name, "key")
                 writer.execute(select(func.setval(sequence, func.max(table.c.key))))
     return copied
 
 
-def _is_backup(path: Path) -> bool:
-    """Whether a file is a backup, and not another zip such as a workbook."""
-    return zipfile.is_zipfile(path) and zipfile.Path(path, DATABASE).exists()
-
-
-def _tables(connection: Connection) -> dict[str, Table]:
-    """Read a database's tables, each after those that it refers to."""
+def _reflect_tables(connection: Connection) -> dict[str, Table]:
+    """Reflect a database's tables by name, in an order that satisfies their foreign keys."""
     metadata = MetaData()
     metadata.reflect(connection)
     return {t.name: t for t in metadata.sorted_tables if t.name != "alembic_version"}

@@ -18,23 +18,22 @@ from evalcore.workspace.store.tables import Base
 MIGRATIONS = Path(__file__).with_name("migrations")
 RELEASED_IMPORTS = {
     "evalcore.messages": "evalcore.core.messages",
-    "evalcore.store.tool_names": "evalcore.workspace.store.tool_names",
+    "evalcore.store.tool_names": "evalcore.workspace.logs.stored",
 }
-"""The modules that a released migration imports by an earlier name. It is never edited."""
+"""The current names of modules that released migrations, which are never edited, import."""
 BUSY_SECONDS = 600
 PAGE_BYTES = 16_384
-"""For a new file. The usual page holds only two logs, and each page costs a write."""
+"""The page size of a new SQLite file. The default holds only two logs, which slows imports."""
 CACHE_KIB = 16_384
-"""Enough for the pages of some thousands of cases, which each key press in review reads."""
+"""Enough for a few thousand cases, which the review page reads on every key press."""
 WRITERS_LOCK = int.from_bytes(b"evalcore")
-"""The number of PostgreSQL's advisory lock."""
+"""The id of the PostgreSQL advisory lock that every writer takes."""
+KEYS_AT_ONCE = 5000
+Key = TypeVar("Key", int, str)
 
 
 class Database:
-    """The engines of one database.
-
-    `label` is its address without the parts that may hold a secret.
-    """
+    """The read and write engines of one database. `label` is its address without secrets."""
 
     def __init__(self, address: Path | str) -> None:
         self.is_sqlite = isinstance(address, Path)
@@ -44,7 +43,7 @@ class Database:
 
     @contextmanager
     def reachable(self) -> Iterator[None]:
-        """Name a server that is down, a full disk or a damaged file, in place of a traceback."""
+        """Turn faults such as an unreachable server or a full disk into an `InputError`."""
         try:
             yield
         except (OverflowError, DataError):
@@ -56,7 +55,7 @@ class Database:
             raise InputError(f"The database {self.label} can't be used: {cause}") from None
 
     def schema(self) -> str | None:
-        """Return the last migration that it has had."""
+        """Return the number of the last migration applied, or None if there are no tables."""
         with self.reader.connect() as connection:
             if not inspect(connection).has_table("alembic_version"):
                 return None
@@ -64,7 +63,7 @@ class Database:
             return found
 
     def create(self, schema: str) -> None:
-        """Make the newest tables at once. A test holds them equal to what the migrations make."""
+        """Create the current tables directly. A test checks that migrations give the same."""
         with self.writer.begin() as connection:
             if not inspect(connection).has_table("alembic_version"):
                 Base.metadata.create_all(connection)
@@ -79,14 +78,14 @@ class Database:
         from alembic.config import Config
 
         sys.modules.update({old: import_module(new) for old, new in RELEASED_IMPORTS.items()})
-        with self._changing_tables() as connection:
+        with self._migration_transaction() as connection:
             config = Config(attributes={"connection": connection})
             config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
             command.upgrade(config, schema)
             finish(connection)
 
     @contextmanager
-    def _changing_tables(self) -> Iterator[Connection]:
+    def _migration_transaction(self) -> Iterator[Connection]:
         """Begin a transaction in which tables can be altered.
 
         SQLite alters a table by replacing it, so its foreign keys are checked at the end.
@@ -104,9 +103,9 @@ class Database:
                     raise InputError(f"Can't migrate {self.label}: {broken[0]} has a broken key.")
 
     def vacuum(self) -> None:
-        """Rewrite the files, so that what was deleted no longer lies in their free space.
+        """Rewrite the database's files, so that no deleted text remains in their free space.
 
-        PostgreSQL also keeps sample values in its statistics, so those are taken again first.
+        PostgreSQL also keeps sample values in its statistics, so the statistics are rebuilt first.
         """
         sqlite = ["VACUUM", "PRAGMA wal_checkpoint(TRUNCATE)"]
         with self.reader.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
@@ -118,6 +117,7 @@ class Database:
 
 
 def _sqlite(path: Path) -> Engine:
+    """Create the engine of a SQLite file."""
     url = URL.create("sqlite", database=str(path))
     engine = create_engine(
         url,
@@ -141,6 +141,7 @@ def _sqlite(path: Path) -> Engine:
 
 
 def _postgresql(address: str) -> Engine:
+    """Create the engine of a PostgreSQL database, after validating its URL."""
     try:
         url = make_url(address.strip())
         if url.get_backend_name() not in ("postgres", "postgresql"):
@@ -166,6 +167,8 @@ def _postgresql(address: str) -> Engine:
 
 
 def _on_begin(engine: Engine, *, reading: str, writing: str) -> None:
+    """Run the `reading` or the `writing` statement at the start of each transaction."""
+
     @event.listens_for(engine, "begin")
     def begin(connection: Connection) -> None:
         options = connection.get_execution_options()
@@ -173,13 +176,8 @@ def _on_begin(engine: Engine, *, reading: str, writing: str) -> None:
             connection.exec_driver_sql(writing if options.get("writing") else reading)
 
 
-KEYS_AT_ONCE = 5000
-
-Key = TypeVar("Key", int, str)
-
-
 def key_batches(keys: Iterable[Key]) -> Iterator[list[Key]]:
-    """Yield the keys in order, in lists that are short enough for one `IN`."""
+    """Yield the keys in sorted batches that are each short enough for one SQL `IN` clause."""
     ordered = sorted(keys)
     for start in range(0, len(ordered), KEYS_AT_ONCE):
         yield ordered[start : start + KEYS_AT_ONCE]

@@ -16,10 +16,14 @@ from evalcore.core.text import digest
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.workspace import Workspace
 
+LOCK_NOT_AVAILABLE = "55P03"
+KEEPALIVE = {"tcp_keepalives_idle": 10, "tcp_keepalives_interval": 5, "tcp_keepalives_count": 3}
+"""These settings make PostgreSQL free a disconnected machine's locks within 30 seconds."""
+
 
 @contextmanager
 def suite_lock(suite: SuiteStore, name: str, progress: Progress, waiting: str) -> Iterator[None]:
-    """Hold a lock, reporting `waiting` while another has it. Its holder may take it again."""
+    """Hold a suite's re-entrant file lock, reporting the message `waiting` until it is free."""
     lock = FileLock(suite.folder / f"{name}-{suite.key}.lock", is_singleton=True)
     while True:
         try:
@@ -33,14 +37,9 @@ def suite_lock(suite: SuiteStore, name: str, progress: Progress, waiting: str) -
         lock.release()
 
 
-LOCK_NOT_AVAILABLE = "55P03"
-KEEPALIVE = {"tcp_keepalives_idle": 10, "tcp_keepalives_interval": 5, "tcp_keepalives_count": 3}
-"""With these, PostgreSQL frees the locks of a machine that has vanished within half a minute."""
-
-
 @contextmanager
 def holding(workspace: Workspace, name: str, timeout: float | None = None) -> Iterator[None]:
-    """Hold a lock, or raise TimeoutError after `timeout` seconds. Any thread may release it."""
+    """Hold a workspace-wide lock. Raise TimeoutError if it is not free in `timeout` seconds."""
     database = workspace.database
     if database.is_sqlite:
         with _file_lock(workspace, name).acquire(timeout):
@@ -52,7 +51,7 @@ def holding(workspace: Workspace, name: str, timeout: float | None = None) -> It
         for setting, value in (KEEPALIVE | {"lock_timeout": int(1000 * (timeout or 0))}).items():
             connection.exec_driver_sql(f"SET {setting} = {value}")
         try:
-            connection.execute(select(func.pg_advisory_lock(_number(name))))
+            connection.execute(select(func.pg_advisory_lock(_advisory_lock_id(name))))
         except OperationalError as error:
             if getattr(error.orig, "sqlstate", None) == LOCK_NOT_AVAILABLE:
                 raise TimeoutError(name) from None
@@ -61,9 +60,12 @@ def holding(workspace: Workspace, name: str, timeout: float | None = None) -> It
 
 
 def is_held(workspace: Workspace, name: str) -> bool:
+    """Whether any process holds the workspace-wide lock with this name."""
     if not workspace.database.is_sqlite:
         with workspace.reading() as session:
-            return not session.scalar(select(func.pg_try_advisory_xact_lock_shared(_number(name))))
+            return not session.scalar(
+                select(func.pg_try_advisory_xact_lock_shared(_advisory_lock_id(name)))
+            )
     try:
         with _file_lock(workspace, name).acquire(blocking=False):
             return False
@@ -75,5 +77,5 @@ def _file_lock(workspace: Workspace, name: str) -> FileLock:
     return FileLock(workspace.folder / f"{name}.lock", thread_local=False)
 
 
-def _number(name: str) -> BindParameter[int]:
+def _advisory_lock_id(name: str) -> BindParameter[int]:
     return literal(int(digest(name)[:15], 16), BigInteger)

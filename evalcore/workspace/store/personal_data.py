@@ -1,7 +1,8 @@
-"""How a column declares the personal data in it. Erasure follows these declarations.
+"""Declarations of the personal data in each column. Erasure follows these declarations.
 
-Every text column says one of three things: that it holds no text of the product's users, that it
-holds text of the log or case that its row derives from, or that it may quote any log or case.
+Every text column declares that it holds no text of the product's users, that it holds text of the
+log or case that its row derives from, or that it may quote any log or case. A key column declares
+which row its own row derives from. A test fails for a text column that declares nothing.
 """
 
 import re
@@ -18,39 +19,42 @@ _DECLARATION, _SOURCE = "personal_data", "derives_from"
 
 @dataclass(frozen=True)
 class Erased:
-    """What an erasure or a renaming replaces, in the forms in which rows may quote it."""
+    """The ids, names and texts that an erasure or a renaming rewrites throughout a suite."""
 
     new_ids: Mapping[str, str] = field(default_factory=dict)
-    """Each case id that may hold a person's words, and its replacement."""
+    """New case ids, by the old ids."""
     renamed_from: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The digests of a renamed case's earlier ids, by its new id."""
     tombstones: Mapping[str, str] = field(default_factory=dict)
-    """A keyed hash of the id of each case that is erased."""
+    """A keyed hash of each erased case's id, by that id."""
     quotations: Collection[str] = ()
-    """The erased outputs, as a judge's examples spell them."""
+    """The erased outputs, formatted as the examples in a judge's prompt quote them."""
     words: Set[str] = frozenset()
-    """The words that only the erased logs used, of those in names, keywords and ids."""
+    """The words in names, keywords and ids that only the erased logs used."""
     new_names: Mapping[str, str] = field(default_factory=dict)
-    """Each name of a topic, theme or category that has such a word, and its replacement."""
+    """New names of topics, themes and categories, by the old names."""
     new_wordings: Mapping[str, str] = field(default_factory=dict)
-    """The same for the names, rubrics and phrases of shared criteria and failure modes."""
+    """New names, rubrics and phrases of shared criteria and failure modes, by the old ones."""
 
     def id(self, case_id: str) -> str:
+        """Return a case id's replacement, or the same id if it has none."""
         return self.new_ids.get(case_id, case_id)
 
     def name(self, name: str) -> str:
+        """Return the replacement of a topic's, theme's or category's name, or the same name."""
         return self.new_names.get(name, name)
 
     def wording(self, wording: str) -> str:
+        """Return the replacement of a criterion's or failure mode's text, or the same text."""
         return self.new_wordings.get(wording, wording)
 
     def text(self, text: str) -> str:
-        """Replace the quotations, ids, names and wordings in a sentence."""
+        """Replace every quotation, id, name and wording that occurs in a free text."""
         for quotation in self.quotations:
             text = text.replace(quotation, ERASED)
-        if self._mention is None:
+        if self._pattern is None:
             return text
-        return self._mention.sub(lambda found: self.wording(self.name(self.id(found[0]))), text)
+        return self._pattern.sub(lambda found: self.wording(self.name(self.id(found[0]))), text)
 
     @cached_property
     def only_wordings(self) -> "Erased":
@@ -61,10 +65,11 @@ class Erased:
         return replace(self, new_names={})
 
     @cached_property
-    def _mention(self) -> re.Pattern[str] | None:
-        """Match the names and ids, except an id that a sentence could hold as a number or word.
+    def _pattern(self) -> re.Pattern[str] | None:
+        """A pattern for the old ids, names and wordings, or None if there are none.
 
-        A part of a longer id, such as `q1` in `q1.2` or `faq/q1`, is no match.
+        It skips an id that could be an ordinary number or word, and a part of a longer id, such as
+        `q1` in `q1.2` or `faq/q1`.
         """
         ids = (
             each
@@ -78,11 +83,13 @@ class Erased:
 
 
 Scrubber = Callable[[Any, Erased], Any]
-"""Takes a column's value, which is never null, and returns it without the erased text."""
+"""Takes a column's value, which is never null, and returns the value to store in its place."""
 
 
 @dataclass(frozen=True)
 class Declaration:
+    """The scrubbers of one column."""
+
     own: Scrubber | None = None
     """Applies in the rows that derive from an erased log or case."""
     quoted: Scrubber | None = None
@@ -94,25 +101,27 @@ NO_USER_TEXT: Info = {_DECLARATION: Declaration()}
 
 
 def holds(own: Scrubber | None = None, *, quoted: Scrubber | None = None) -> Info:
-    """Declare a column's personal data, as the `info` of its `mapped_column`."""
+    """Declare a column's scrubbers. Pass the result as the `info` of `mapped_column`."""
     return {_DECLARATION: Declaration(own, quoted)}
 
 
 def erased_to(blank: Any, *, quoted: Scrubber | None = None) -> Info:
-    """Declare a column whose whole value is replaced."""
-    return holds(lambda value, erased: blank, quoted=quoted)
+    """Declare that a column is set to `blank` when its row's log or case is erased."""
+    return holds(lambda value, rewrites: blank, quoted=quoted)
 
 
 def derives_from(source: str) -> Info:
-    """Declare that a row is made from the row of its suite whose `table.column` has this value."""
+    """Declare that a key column refers to the `table.column` that its row was derived from."""
     return {_SOURCE: source}
 
 
 def declaration_of(column: Column[Any]) -> Declaration | None:
+    """Return a column's declaration of personal data, if it has one."""
     return column.info.get(_DECLARATION)
 
 
 def source_of(column: Column[Any]) -> Column[Any] | None:
+    """Return the column that `derives_from` declared as this column's source, if any."""
     if _SOURCE not in column.info:
         return None
     table, _, name = column.info[_SOURCE].partition(".")

@@ -1,4 +1,4 @@
-"""Following the tables' declarations: to the rows that derive from a log, and to their text."""
+"""Applying an erasure or a renaming to every table, by following the columns' declarations."""
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -14,25 +14,26 @@ from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import Base
 
 Rows = dict[str, set[int]]
-"""The keys of some rows, by the name of their table."""
+"""Row keys, by table name."""
 Scope = tuple[str, int]
-"""A run or an audit, by its table and key. Its ids may come from any file."""
+"""A run or an audit, as its table name and key. Its case ids may come from any golden file."""
 _SCOPES = {
     "runs": ("runs", "key"),
     "results": ("runs", "run_key"),
     "audit_items": ("audits", "audit_key"),
 }
-"""For the tables whose rows lie in a scope: the scope's table, and the column with its key."""
+"""For each table whose rows belong to a scope: the scope's table, and the column with its key."""
 
 
 @dataclass(frozen=True)
 class Mentions:
-    """What to replace in the suite, and in each run or audit that uses an id for another case."""
+    """What to rewrite in a suite, with exceptions for runs and audits that reuse its case ids."""
 
     in_suite: Erased
     in_scope: Mapping[Scope, Erased] = field(default_factory=dict)
 
     def for_row(self, table: Table, row: RowMapping) -> Erased:
+        """Return the rewrites that apply to one row of a table."""
         if table.name not in _SCOPES:
             return self.in_suite
         owner, column = _SCOPES[table.name]
@@ -40,9 +41,9 @@ class Mentions:
 
 
 def derived_rows(session: Session, suite: SuiteStore, roots: Mapping[str, Collection[int]]) -> Rows:
-    """Return the given rows with all that derive from them, directly or through others.
+    """Return the `roots` and all rows derived from them, directly or indirectly.
 
-    Only the tables that others derive from are listed.
+    The result lists only the tables that other tables derive from.
     """
     sources = {source.table.name for _, source in _derivations()}
     found: Rows = {name: set(roots.get(name, ())) for name in sources}
@@ -59,7 +60,7 @@ def derived_rows(session: Session, suite: SuiteStore, roots: Mapping[str, Collec
 
 
 def scrub(session: Session, suite: SuiteStore, rows: Rows, mentions: Mentions) -> None:
-    """Erase the own text of `derived_rows` and of what derives from them, then all quotations."""
+    """Blank the text of `rows` and their derived rows, then apply `mentions` to the whole suite."""
     session.flush()
     connection, tables = session.connection(), Base.metadata.tables
     own: list[tuple[Table, ColumnElement[bool]]]
@@ -83,7 +84,7 @@ def scrub(session: Session, suite: SuiteStore, rows: Rows, mentions: Mentions) -
 
 
 def _derivations() -> list[tuple[Column[Any], Column[Any]]]:
-    """Return each column that names a row's source, with the column that it matches there."""
+    """Return each column that has a `derives_from` declaration, paired with its source column."""
     columns = (column for table in Base.metadata.sorted_tables for column in table.columns)
     return [(column, source) for column in columns if (source := source_of(column)) is not None]
 
@@ -91,7 +92,7 @@ def _derivations() -> list[tuple[Column[Any], Column[Any]]]:
 def _deriving_from(
     suite: SuiteStore, rows: Rows
 ) -> Iterator[tuple[Column[Any], ColumnElement[bool]]]:
-    """Yield conditions for the rows that derive directly from these, each with its column."""
+    """Yield each deriving column, with a condition for its rows that derive from `rows`."""
     for column, source in _derivations():
         for keys in key_batches(rows[source.table.name]):
             sources = source.table.alias()
@@ -100,7 +101,7 @@ def _deriving_from(
 
 
 def _in_suite(table: Table, suite: SuiteStore) -> ColumnElement[bool]:
-    """Return the condition that a row is a suite's, through the rows that it belongs to."""
+    """Return the SQL condition that a row belongs to a suite, following foreign keys if needed."""
     if table.name == "suites":
         return table.c["key"] == suite.key
     if "suite_key" in table.c:
@@ -113,6 +114,7 @@ def _in_suite(table: Table, suite: SuiteStore) -> ColumnElement[bool]:
 
 
 def _scrubbers(table: Table, which: str) -> dict[str, Scrubber]:
+    """Return a table's `own` or `quoted` scrubbers, by column name."""
     declared = {column.name: getattr(declaration_of(column), which, None) for column in table.c}
     return {name: scrubber for name, scrubber in declared.items() if scrubber}
 
@@ -124,7 +126,7 @@ def _updates(
     scrubbers: Mapping[str, Scrubber],
     mentions: Mentions,
 ) -> Iterator[Update]:
-    """Yield a statement for each row that its columns' scrubbers change."""
+    """Yield an UPDATE statement for each matching row that the scrubbers change."""
     if not scrubbers:
         return
     identity = table.primary_key.columns.keys()
@@ -132,7 +134,7 @@ def _updates(
     names = dict.fromkeys((*identity, *scope, *scrubbers))
     columns = select(*(table.c[name] for name in names)).where(condition)
     for row in connection.execute(columns.execution_options(yield_per=KEYS_AT_ONCE)).mappings():
-        erased = mentions.for_row(table, row)
-        values = {n: f(row[n], erased) for n, f in scrubbers.items() if row[n] is not None}
+        rewrites = mentions.for_row(table, row)
+        values = {n: f(row[n], rewrites) for n, f in scrubbers.items() if row[n] is not None}
         if changed := {name: value for name, value in values.items() if value != row[name]}:
             yield update(table).filter_by(**{name: row[name] for name in identity}).values(changed)

@@ -1,4 +1,4 @@
-"""A suite: one product's logs, topics, cases and runs."""
+"""Suites. A suite holds one product's logs, topics, cases and runs."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -21,7 +21,7 @@ GENERIC_RUBRIC = "The answer addresses what the person asked, and is accurate an
 
 
 class Profile(Section):
-    """What a team can set about a suite. It travels in the manifest."""
+    """A suite's settings. They are exported in the manifest."""
 
     description: str = ""
     default_rubric: str = GENERIC_RUBRIC
@@ -34,7 +34,7 @@ class Profile(Section):
 
     @field_validator("mix")
     @classmethod
-    def _has_a_kind(cls, mix: dict[Kind, float]) -> dict[Kind, float]:
+    def _require_positive_share(cls, mix: dict[Kind, float]) -> dict[Kind, float]:
         if not any(mix.values()):
             raise ValueError("at least one kind needs a share above zero")
         return mix
@@ -42,16 +42,16 @@ class Profile(Section):
 
 @dataclass(frozen=True)
 class SuiteStore:
-    """The handle that every step takes. A viewer's is `read_only`, so no page can forget that."""
+    """Database access to one suite. A viewer's is `read_only`, and refuses every write."""
 
     workspace: Workspace
     key: int
     name: str
     read_only: bool = False
     signed_in: str | None = None
-    """The person whom login verified. An upload may put nobody else's name on the record."""
+    """The logged-in user. An uploaded file may not attribute its decisions to anyone else."""
     check_access: Callable[[], None] = field(default=lambda: None, compare=False)
-    """Raises before a read or a write if the handle's holder has logged out or lost their role."""
+    """Called before each read or write. It raises if the user logged out or lost their role."""
 
     @property
     def folder(self) -> Path:
@@ -59,40 +59,44 @@ class SuiteStore:
 
     @property
     def live_logs(self) -> ColumnElement[bool]:
-        """The condition that a log is this suite's, is not erased, and its import has finished."""
+        """The SQL condition that a log is in this suite, not erased, and fully imported."""
         unfinished = select(ImportRow.key).where(~ImportRow.finished)
         whole = LogRow.import_key.not_in(unfinished), ~LogRow.erased
         return and_(LogRow.suite_key == self.key, *whole)
 
     @property
     def live_topics(self) -> ColumnElement[bool]:
-        """The condition that a topic is this suite's, and has logs."""
+        """The SQL condition that a topic is in this suite and has logs."""
         return and_(TopicRow.suite_key == self.key, TopicRow.size > 0)
 
     def reading(self) -> AbstractContextManager[Session]:
+        """Check access, and open a session that sees one consistent snapshot."""
         self.check_access()
         return self.workspace.reading()
 
     def writing(self) -> AbstractContextManager[Session]:
+        """Check access, and open a transaction that holds the write lock."""
         self.check_access()
         if self.read_only:
             raise InputError("You are a viewer here, so you can look but not change anything.")
         return self.workspace.writing()
 
     def note(self, session: Session, by: str, action: str, subject: str, reason: str = "") -> None:
-        """Put on the record something that a person did."""
+        """Add an event to the suite's activity log."""
         event = EventRow(suite_key=self.key, by=by, action=action, subject=subject, reason=reason)
         session.add(event)
 
     def row(self, session: Session) -> SuiteRow:
+        """Load the suite's own database row."""
         return session.get_one(SuiteRow, self.key)
 
     def profile(self) -> Profile:
+        """Load the suite's settings."""
         with self.reading() as session:
             return Profile.model_validate(self.row(session).profile)
 
     def configure(self, by: str, **changes: Any) -> Profile:
-        """Change the settings that are given and not None."""
+        """Save changes to the suite's settings, ignoring None, and return the new settings."""
         with self.writing() as session:
             row = self.row(session)
             before = Profile.model_validate(row.profile)
@@ -137,7 +141,7 @@ def suite_names(workspace: Workspace) -> list[str]:
 
 
 def require_reviewer(person: str) -> str:
-    """Return the name that goes on the record."""
+    """Return a reviewer's name without surrounding spaces. Raise InputError if it is blank."""
     if not person.strip():
         raise InputError("Every decision needs the reviewer's name.")
     return person.strip()

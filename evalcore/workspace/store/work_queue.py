@@ -1,7 +1,7 @@
-"""One mechanism for every queue that people work through: leases, drafts, undo and assignment.
+"""Leases, assignment, drafts and undo, shared by every queue that people work through.
 
-A queue's own module says which items are waiting, and what a decision is. This one says who gets
-which item, and keeps what they have typed.
+A queue's own module defines which items are waiting and what a decision does. This module decides
+which reviewer gets which item, and saves what they have typed.
 """
 
 from collections.abc import Callable, Collection, Sequence
@@ -28,7 +28,7 @@ Item = TypeVar("Item", bound=QueueItem)
 Decision = TypeVar("Decision", DecisionRow, ExampleRow, LabelRow, RulingRow)
 
 LEASE = timedelta(minutes=10)
-"""How long an item stays with a reviewer who has walked away."""
+"""How long an item stays reserved for an inactive reviewer."""
 NOTHING_TO_UNDO = "There is nothing to undo."
 
 
@@ -43,29 +43,31 @@ class Draft:
 
 @dataclass(frozen=True)
 class WorkQueue(Generic[Item]):
-    """Hands each reviewer one item at a time. A scope is the suite or audit that an item is in.
+    """Gives each reviewer one item at a time. A `scope` is the key of a suite or an audit.
 
-    An item that is assigned goes only to its assignees, to each of them. Any other goes to one
-    reviewer at a time, whose lease lasts until they decide, move on or walk away.
+    An assigned item goes to each of its assignees and to nobody else. Any other item is leased to
+    one reviewer at a time, until they decide, take another item or let the lease expire.
     """
 
     name: str
     table: type[Item]
     private_drafts: bool = False
-    """Whether each reviewer has a draft of their own. Otherwise one passes on with its item."""
+    """Whether each reviewer has a separate draft. Otherwise an item has one shared draft."""
 
     def open_to(
         self, session: Session, scope: int, reviewer: str, waiting: Sequence[int]
     ) -> list[int]:
-        """Return the keys among `waiting` that are open to a reviewer, those they hold first."""
-        rows, time = self._rows(session, scope), now()
-        assigned = {_key(row) for row in rows if row.assigned}
-        leased = {_key(row) for row in rows if row.leased_until and row.leased_until >= time}
+        """Return the keys in `waiting` that a reviewer may take, with their leased items first."""
+        rows, time = self._scope_assignments(session, scope), now()
+        assigned = {_item_key(row) for row in rows if row.assigned}
+        leased = {_item_key(row) for row in rows if row.leased_until and row.leased_until >= time}
         own = [row for row in rows if row.reviewer == reviewer]
-        theirs = assigned.difference(_key(row) for row in own if row.assigned)
-        theirs |= leased.difference(assigned, map(_key, own))
-        held = {_key(row) for row in own if row.leased_until}
-        return sorted((key for key in waiting if key not in theirs), key=lambda k: k not in held)
+        unavailable = assigned.difference(_item_key(row) for row in own if row.assigned)
+        unavailable |= leased.difference(assigned, map(_item_key, own))
+        held = {_item_key(row) for row in own if row.leased_until}
+        return sorted(
+            (key for key in waiting if key not in unavailable), key=lambda k: k not in held
+        )
 
     def take_next(
         self,
@@ -75,64 +77,68 @@ class WorkQueue(Generic[Item]):
         waiting: Sequence[int],
         skipped: Sequence[int] = (),
     ) -> Item | None:
-        """Lease a reviewer the first item that is open to them. Those they skipped come last."""
-        places = {key: place for place, key in enumerate(skipped)}
+        """Lease and return the first item that a reviewer may take. `skipped` items come last."""
+        skip_order = {key: index for index, key in enumerate(skipped)}
         keys = self.open_to(session, scope, reviewer, waiting)
         if not keys:
             self.end_reviewer_leases(session, scope, reviewer)
             return None
-        item = session.get_one(self.table, min(keys, key=lambda key: places.get(key, -1)))
+        item = session.get_one(self.table, min(keys, key=lambda key: skip_order.get(key, -1)))
         self.lease(session, item, reviewer)
         return item
 
     def lease(self, session: Session, item: Item, reviewer: str) -> None:
-        """Make this the one item that a reviewer holds."""
+        """Lease an item to a reviewer, and end that reviewer's other leases."""
         self.lease_all(session, item.queue_scope, [item], reviewer)
 
     def lease_all(self, session: Session, scope: int, items: Sequence[Item], reviewer: str) -> None:
-        """Make these the items that a reviewer holds, in place of whoever walked away from them."""
+        """Lease exactly these items to a reviewer, taking over other reviewers' leases."""
         self.end_reviewer_leases(session, scope, reviewer, keep=items)
         for item in items:
-            for row in self._rows_of(item):
+            for row in self._item_assignments(item):
                 if row.reviewer != reviewer and not row.assigned:
                     item.assignments.remove(row)
-            self._row_for(item, reviewer).leased_until = now() + LEASE
+            self._assignment(item, reviewer).leased_until = now() + LEASE
 
     def end_reviewer_leases(
         self, session: Session, scope: int, reviewer: str, keep: Sequence[Item] = ()
     ) -> None:
-        """End one reviewer's leases, on every item of a scope but those to `keep`."""
-        for row in self._rows(session, scope):
+        """End a reviewer's leases in a scope, except on the items in `keep`."""
+        for row in self._scope_assignments(session, scope):
             if row.reviewer == reviewer and row.leased_until:
-                item = session.get_one(self.table, _key(row))
+                item = session.get_one(self.table, _item_key(row))
                 if item not in keep:
                     _end_lease(item, row)
 
     def end_item_leases(self, item: Item) -> None:
         """End every reviewer's lease on one item."""
-        for row in self._rows_of(item):
+        for row in self._item_assignments(item):
             _end_lease(item, row)
 
     def assign(self, item: Item, reviewers: Collection[str]) -> None:
-        """Give an item to these reviewers, in place of any who had it. Drafts are kept."""
-        for row in self._rows_of(item):
+        """Replace an item's assignees with these reviewers. Drafts are kept."""
+        for row in self._item_assignments(item):
             if row.reviewer not in reviewers:
                 item.assignments.remove(row)
         for reviewer in reviewers:
-            self._row_for(item, reviewer).assigned = True
+            self._assignment(item, reviewer).assigned = True
 
     def assignees(self, item: Item) -> set[str]:
-        return {row.reviewer for row in self._rows_of(item) if row.assigned}
+        return {row.reviewer for row in self._item_assignments(item) if row.assigned}
 
     def is_taken(self, item: Item) -> bool:
-        """Whether anyone has been given an item, or has begun work on it."""
-        return any(row.queue == self.name for row in item.drafts) or bool(self._rows_of(item))
+        """Whether an item is assigned or leased to anyone, or has a draft."""
+        return any(row.queue == self.name for row in item.drafts) or bool(
+            self._item_assignments(item)
+        )
 
     def draft(self, item: Item, reviewer: str = "") -> Draft | None:
+        """Return an item's saved draft. `reviewer` matters only where drafts are private."""
         row = self._draft_row(item, reviewer)
         return Draft(row.by, row.note, row.content) if row else None
 
     def note(self, item: Item, reviewer: str = "") -> str:
+        """Return the note of an item's saved draft, or an empty string."""
         draft = self.draft(item, reviewer)
         return draft.note if draft else ""
 
@@ -158,9 +164,9 @@ class WorkQueue(Generic[Item]):
         decisions: Select[Decision],
         revert: Callable[[Decision], tuple[Item, Draft | None]],
     ) -> Item:
-        """Take back a reviewer's last decision, and hand them its item with what they had typed.
+        """Undo a reviewer's last decision, restore its draft, and lease its item to them again.
 
-        `revert` undoes the decision's effects, or raises if it must stand.
+        `revert` undoes the decision's effects and returns the item and draft, or raises to refuse.
         """
         columns = decisions.selected_columns
         own = decisions.where(columns.by == reviewer, ~columns.undone)
@@ -175,14 +181,15 @@ class WorkQueue(Generic[Item]):
         self.lease(session, item, reviewer)
         return item
 
-    def _rows(self, session: Session, scope: int) -> Sequence[AssignmentRow]:
+    def _scope_assignments(self, session: Session, scope: int) -> Sequence[AssignmentRow]:
         return session.scalars(select(AssignmentRow).filter_by(queue=self.name, scope=scope)).all()
 
-    def _rows_of(self, item: Item) -> list[AssignmentRow]:
+    def _item_assignments(self, item: Item) -> list[AssignmentRow]:
         return [row for row in item.assignments if row.queue == self.name]
 
-    def _row_for(self, item: Item, reviewer: str) -> AssignmentRow:
-        row = next((row for row in self._rows_of(item) if row.reviewer == reviewer), None)
+    def _assignment(self, item: Item, reviewer: str) -> AssignmentRow:
+        """Return a reviewer's assignment row for an item, creating it if there is none."""
+        row = next((row for row in self._item_assignments(item) if row.reviewer == reviewer), None)
         if row is None:
             row = AssignmentRow(queue=self.name, scope=item.queue_scope, reviewer=reviewer)
             row.assigned = False
@@ -194,7 +201,7 @@ class WorkQueue(Generic[Item]):
         return next((row for row in rows if not self.private_drafts or row.by == reviewer), None)
 
 
-def _key(row: AssignmentRow) -> int:
+def _item_key(row: AssignmentRow) -> int:
     return row.case_key or row.item_key or row.question_key or row.annotation_key or 0
 
 

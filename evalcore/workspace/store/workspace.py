@@ -20,11 +20,13 @@ from evalcore.workspace.store.tables import LogRow, now
 from evalcore.workspace.store.tables.logs import HAS_HISTORY
 
 SCHEMA = "0003"
-"""The newest migration. Knowing it spares most commands the import of Alembic."""
+"""The newest migration. With it, a workspace that is up to date never imports Alembic."""
 BACKUPS = "backups"
 
 
 class Workspace:
+    """The folder and the database that hold one or more suites."""
+
     def __init__(
         self, folder: str | Path | None = None, url: str | None = None, *, must_exist: bool = False
     ) -> None:
@@ -46,21 +48,23 @@ class Workspace:
 
     @contextmanager
     def reading(self) -> Iterator[Session]:
+        """Open a session that sees one consistent snapshot."""
         with self.database.reachable(), Session(self.database.reader) as session:
             yield session
 
     @contextmanager
     def writing(self) -> Iterator[Session]:
-        """Begin a write. Writers take turns, so keep it short and call no model inside."""
+        """Open a transaction that holds the write lock. Keep it short, and call no model in it."""
         session = Session(self.database.writer, expire_on_commit=False)
         with self.database.reachable(), session, session.begin():
             yield session
 
     def back_up(self, path: Path) -> None:
+        """Write a backup of the whole workspace to a zip file."""
         backups.write_backup(self.database, self.folder, path)
 
     def restore(self, path: Path) -> int:
-        """Fill this empty workspace from a backup, which may be from an older release."""
+        """Fill this empty workspace from a backup of any release, and return the number of rows."""
         with (
             backups.unpacked(path, self.folder) as folder,
             closing(Workspace(folder, url="")) as saved,
@@ -78,6 +82,7 @@ class Workspace:
         self.database.close()
 
     def _migrate(self) -> None:
+        """Create the tables, or back up an older database and upgrade it. Refuse a newer one."""
         found = self.database.schema()
         if found is None:
             self.database.create(SCHEMA)

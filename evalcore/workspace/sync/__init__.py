@@ -1,1 +1,1 @@
-"""Moving the set and its logs in and out: exports, imports, versions and platforms."""
+"""Moving data in and out of a suite: exports, case imports, versions and tracing platforms."""

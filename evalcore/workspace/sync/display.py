@@ -1,14 +1,15 @@
-"""A refresh's digest in words."""
+"""Descriptions of a refresh, shared by pages and commands."""
 
 from collections.abc import Mapping
 
 from evalcore.core.text import count, listing
 from evalcore.workspace.sync.refresh import Digest, Refresh
 
-TOPICS_NAMED = 5
+MAX_TOPICS_LISTED = 5
 
 
 def headline(digest: Digest) -> str:
+    """Summarize a refresh in one line: new logs, proposed cases and failed sources."""
     logs, cases = count(digest.logs, "new log"), count(digest.proposed.total, "case")
     sentences = [f"{logs}, and {cases} proposed."] if digest.has_news else []
     if digest.unpulled:
@@ -17,7 +18,7 @@ def headline(digest: Digest) -> str:
 
 
 def details(digest: Digest, topics: Mapping[int, str]) -> list[str]:
-    """Give a line for each thing that was found. `topics` has the topics' names by id."""
+    """Describe what a refresh found, one item on each line. `topics` maps ids to names."""
     lines = []
     if digest.updated:
         lines.append(f"{count(digest.updated, 'earlier log')} gained feedback or other details.")
@@ -25,7 +26,7 @@ def details(digest: Digest, topics: Mapping[int, str]) -> list[str]:
         lines.append(f"{count(digest.failures, 'new failure')} in production.")
     for title, ids in (("New", digest.new_topics), ("Growing", digest.growing_topics)):
         if names := [f"“{topics[each]}”" for each in ids if each in topics]:
-            lines.append(f"{title} topics: {listing(names, TOPICS_NAMED)}.")
+            lines.append(f"{title} topics: {listing(names, MAX_TOPICS_LISTED)}.")
     if (cases := digest.proposed).total:
         lines.append(
             f"Cases: {cases.failures:,} for failures, {cases.new_topics:,} for new topics and "
@@ -35,7 +36,7 @@ def details(digest: Digest, topics: Mapping[int, str]) -> list[str]:
 
 
 def problems(done: Refresh) -> list[str]:
-    """Say why each source could not be pulled, and name the traces that could not be read."""
+    """Describe the sources that a refresh could not pull, and the traces it could not read."""
     lines = [f"{name}: {error}" for name, error in done.errors.items()]
     for name, report in done.pulled.items():
         if rejected := report.rejected:

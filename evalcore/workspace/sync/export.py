@@ -32,21 +32,26 @@ from evalcore.workspace.topics.categories.catalogue import listed
 
 @dataclass(frozen=True)
 class Export:
+    """The contents of an export. `splits` has the bytes of each split's file, by file name."""
+
     manifest: Manifest
     splits: dict[str, bytes]
     cases: list[Case]
 
     @classmethod
     def of(cls, cases: Iterable[Case], manifest: Manifest) -> Self:
-        """Make the files of these cases, with a manifest that has their hash."""
-        sides = {GOLDEN: "dev", HOLDOUT: "holdout"}
+        """Serialize cases into their splits' files, and put the files' hash in the manifest."""
+        split_by_file = {GOLDEN: "dev", HOLDOUT: "holdout"}
         every = list(cases)
-        splits = {n: golden_bytes(c for c in every if c.split == s) for n, s in sides.items()}
+        splits = {
+            n: golden_bytes(c for c in every if c.split == s) for n, s in split_by_file.items()
+        }
         content_hash = hashlib.sha256(splits[GOLDEN] + splits[HOLDOUT]).hexdigest()
         return cls(manifest.model_copy(update={"content_hash": content_hash}), splits, every)
 
     @property
     def document(self) -> dict[str, object]:
+        """The manifest as JSON."""
         return self.manifest.model_dump(mode="json", exclude_none=True)
 
     @property
@@ -54,6 +59,7 @@ class Export:
         return self.splits | {MANIFEST: json_bytes(self.document)}
 
     def save(self, folder: Path) -> None:
+        """Write the export's files to a folder, all or none."""
         write_together({folder / name: data for name, data in self.files.items()})
 
     def zipped(self) -> bytes:
@@ -61,33 +67,34 @@ class Export:
 
 
 def export(suite: SuiteStore, by: str, gate: PersonalDataGate | None = None) -> Export:
-    """Export the set. The version goes up by one whenever the content has changed."""
+    """Check the golden set for personal data and export it, as a new version if it has changed."""
     checked = preview(suite)
     (gate or PersonalDataGate()).check(suite, checked.cases, checked.manifest)
     with suite.writing() as session:
-        done, _ = record_version(session, suite, require_reviewer(by))
-        if (done.splits, done.document) != (checked.splits, checked.document):
+        exported, _ = record_version(session, suite, require_reviewer(by))
+        if (exported.splits, exported.document) != (checked.splits, checked.document):
             raise InputError("The set changed while it was being checked. Export it again.")
-        log_export(session, suite, done, by)
-    return done
+        log_export(session, suite, exported, by)
+    return exported
 
 
 def preview(suite: SuiteStore) -> Export:
-    """Return what an export would hold now, and record no version. It has passed no gate."""
+    """Build an export of the current set, without checking it or recording a version."""
     link_histories(suite)
     with suite.reading() as session:
         return _snapshot(session, suite)[0]
 
 
-def log_export(session: Session, suite: SuiteStore, done: Export, by: str) -> None:
-    held = count(done.manifest.counts.holdout, "held-out case")
-    log_access(session, suite, by, f"Version {done.manifest.version}, with {held}", "An export")
+def log_export(session: Session, suite: SuiteStore, exported: Export, by: str) -> None:
+    """Record in the held-out access log that someone exported a version."""
+    held = count(exported.manifest.counts.holdout, "held-out case")
+    log_access(session, suite, by, f"Version {exported.manifest.version}, with {held}", "An export")
 
 
 def stale_files(suite: SuiteStore, folder: Path) -> list[str]:
-    """Name the files that an export would change. New traffic alone outdates no manifest."""
+    """List the files in a folder that an export would change, ignoring traffic statistics."""
 
-    def essence(name: str, text: str) -> object:
+    def comparable(name: str, text: str) -> object:
         document = parse_json(text, name)
         if name != MANIFEST or not isinstance(document, dict):
             return json_bytes(document)
@@ -95,7 +102,7 @@ def stale_files(suite: SuiteStore, folder: Path) -> list[str]:
 
     def is_current(name: str, data: bytes) -> bool:
         try:
-            return essence(name, read_text(folder / name)) == essence(name, data.decode())
+            return comparable(name, read_text(folder / name)) == comparable(name, data.decode())
         except InputError:
             return False
 
@@ -105,23 +112,25 @@ def stale_files(suite: SuiteStore, folder: Path) -> list[str]:
 def record_version(
     session: Session, suite: SuiteStore, by: str, at_least: int = 1
 ) -> tuple[Export, VersionRow]:
+    """Return the current set's export and version, creating the version if the set has changed."""
     join_histories(session, suite)
-    done, rows, last = _snapshot(session, suite, at_least)
+    exported, rows, last = _snapshot(session, suite, at_least)
     if last is None:
         last = VersionRow(
             suite_key=suite.key,
-            number=done.manifest.version,
-            content_hash=done.manifest.content_hash,
+            number=exported.manifest.version,
+            content_hash=exported.manifest.content_hash,
             members={row.id: [row.approved_revision, row.split, row.family] for row in rows},
             by=by,
         )
         session.add(last)
     if not last.name:
-        last.manifest = done.document
-    return done, last
+        last.manifest = exported.document
+    return exported, last
 
 
 def zipped(files: dict[str, bytes]) -> bytes:
+    """Return a zip archive of these files, with the same bytes for the same input."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, data in files.items():
@@ -134,7 +143,7 @@ def zipped(files: dict[str, bytes]) -> bytes:
 def _snapshot(
     session: Session, suite: SuiteStore, at_least: int = 1
 ) -> tuple[Export, list[CaseRow], VersionRow | None]:
-    """Return the set as it is now, with its rows, and its version if it has one already."""
+    """Return the current set's export, its case rows, and its version if one is recorded."""
     rows = sorted(case_rows(session, suite, IN_SET), key=lambda row: row.id)
     if not rows:
         raise CannotMeasureError("No case is approved yet, so there is nothing to export.")
@@ -151,23 +160,27 @@ def _snapshot(
         criteria=criteria or None,
         ledger=ledger(session, suite, rows),
     )
-    done, versions = Export.of(cases, manifest), select(VersionRow).filter_by(suite_key=suite.key)
+    exported, versions = (
+        Export.of(cases, manifest),
+        select(VersionRow).filter_by(suite_key=suite.key),
+    )
     last = session.scalar(versions.order_by(VersionRow.number.desc()).limit(1))
-    if not last or last.content_hash != done.manifest.content_hash:
-        done.manifest.version = max(at_least, last.number + 1 if last else 1)
-        return done, rows, None
+    if not last or last.content_hash != exported.manifest.content_hash:
+        exported.manifest.version = max(at_least, last.number + 1 if last else 1)
+        return exported, rows, None
     if not manifest.topics:  # A suite that was rebuilt from an export has no logs.
-        done.manifest.topics = Manifest.model_validate(last.manifest).topics
-    done.manifest.version, done.manifest.version_name = last.number, last.name
-    return done, rows, last
+        exported.manifest.topics = Manifest.model_validate(last.manifest).topics
+    exported.manifest.version, exported.manifest.version_name = last.number, last.name
+    return exported, rows, last
 
 
 def counts_of(cases: list[Case]) -> Counts:
-    sides = Counter(case.split for case in cases)
+    """Count cases in total, and by split, kind and category."""
+    splits = Counter(case.split for case in cases)
     return Counts(
         total=len(cases),
-        dev=sides["dev"],
-        holdout=sides["holdout"],
+        dev=splits["dev"],
+        holdout=splits["holdout"],
         by_kind=Counter(sorted(case.kind for case in cases)),
         by_category=Counter(sorted(case.category for case in cases)),
     )
@@ -180,6 +193,7 @@ def _categories(session: Session, suite: SuiteStore) -> list[CategoryEntry]:
 
 
 def _coverage(session: Session, suite: SuiteStore) -> list[TopicCoverage]:
+    """Return each topic's share of traffic and number of approved cases."""
     covered = select(LogRow.topic_key, func.count()).join(CaseRow).group_by(LogRow.topic_key)
     cases = dict(session.execute(covered.where(CaseRow.suite_key == suite.key, IN_SET)).all())
     wanted = select(TopicRow).where(suite.live_topics, ~TopicRow.ignored).order_by(TopicRow.id)

@@ -1,4 +1,4 @@
-"""Who approved each case, when it was last verified, and which audits were signed."""
+"""The manifest's ledger: who approved and verified each case, and which audits were signed."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -15,10 +15,12 @@ from evalcore.workspace.store.tables import CaseRow, DecisionRow, QuarterlyRow
 
 
 def approval_hash(case: Case) -> str:
+    """Hash a case as it is stored, so that an import can tell if it changed since its approval."""
     return digest(stored_form(case))[:16]
 
 
 def ledger(session: Session, suite: SuiteStore, rows: Sequence[CaseRow]) -> Ledger:
+    """Build the manifest's ledger for these approved cases."""
     in_dev = session.scalars(select(CaseRow.id).filter_by(suite_key=suite.key, split="dev"))
     return Ledger(
         been_in_dev=sorted({*in_dev, *(suite.row(session).dev_elsewhere or ())}),
@@ -30,9 +32,10 @@ def ledger(session: Session, suite: SuiteStore, rows: Sequence[CaseRow]) -> Ledg
 def approvals(
     session: Session, rows: Sequence[CaseRow], among: ColumnElement[bool]
 ) -> dict[str, Approval]:
-    """Return who approved each case, and when it was last verified. `among` covers the `rows`.
+    """Return each case's approver and last verification time, by case id.
 
-    A revision that only refiles a case changes neither its approver nor its verification.
+    `among` is a SQL condition that all the `rows` meet. A revision that only reclassifies a case
+    changes neither its approver nor its verification.
     """
     decisions = (
         select(DecisionRow)
@@ -49,7 +52,7 @@ def approvals(
             last = approved.get(row.key)
             if decision.action == "verified":
                 verified[row.key] = decision.at
-            elif not last or _differs(row, last, decision):
+            elif not last or _content_differs(row, last, decision):
                 approved[row.key], verified[row.key] = decision, decision.at
     return {
         row.id: Approval(
@@ -64,12 +67,12 @@ def approvals(
 
 
 def sign_offs(session: Session, suite: SuiteStore) -> list[SignOff]:
-    """List the signed audits, oldest first, with those that a restored export listed."""
+    """List the signed quarterly audits, oldest first, including those of a restored export."""
     records = select(QuarterlyRow.record).filter_by(suite_key=suite.key).order_by(QuarterlyRow.key)
     own = [record["sign_off"] for record in session.scalars(records) if record]
     listed = [SignOff(**each) for each in (*(suite.row(session).audits_elsewhere or ()), *own)]
     return sorted({each.record_hash: each for each in listed}.values(), key=lambda s: s.signed_at)
 
 
-def _differs(row: CaseRow, earlier: DecisionRow, later: DecisionRow) -> bool:
+def _content_differs(row: CaseRow, earlier: DecisionRow, later: DecisionRow) -> bool:
     return content(row, earlier.revision).content_hash != content(row, later.revision).content_hash

@@ -1,4 +1,4 @@
-"""The dev split as promptfoo's tests or DeepEval's goldens. No held-out case leaves this way."""
+"""Exporting the dev split as promptfoo tests or DeepEval goldens. Held-out cases never go."""
 
 from pathlib import Path
 
@@ -24,14 +24,14 @@ def export_for(
     version: str | None = None,
     gate: PersonalDataGate | None = None,
 ) -> ForeignFile:
-    """Write the dev split of a version, or of the set as it is now. This records no version."""
-    return WRITERS[tool](list(map(with_checks, cases_to_hand_on(suite, version, gate))))
+    """Convert the dev split of a version, or of the current set, to another tool's file format."""
+    return WRITERS[tool](list(map(with_checks, exportable_dev_cases(suite, version, gate))))
 
 
-def cases_to_hand_on(
+def exportable_dev_cases(
     suite: SuiteStore, version: str | None, gate: PersonalDataGate | None
 ) -> list[Case]:
-    """Return the dev split. Raise if it is empty, or holds unreviewed findings."""
+    """Return the dev cases to export. Raise if there are none, or any has unreviewed findings."""
     if not (cases := dev_split(suite, version)):
         raise CannotMeasureError("No dev case is approved, so there is nothing to hand on.")
     (gate or PersonalDataGate()).check(suite, cases, version=version)
@@ -39,7 +39,7 @@ def cases_to_hand_on(
 
 
 def is_current(file: ForeignFile, folder: Path) -> bool:
-    """Return whether a folder has this file, however its JSON is laid out."""
+    """Whether a folder already contains this file, ignoring JSON formatting."""
     try:
         saved = parse_json(read_text(folder / file.name), file.name)
     except InputError:
@@ -48,7 +48,7 @@ def is_current(file: ForeignFile, folder: Path) -> bool:
 
 
 def with_checks(case: Case) -> tuple[Case, list[Check]]:
-    """Pair a case with the checks that a run would make of it."""
+    """Pair a case with the checks that a run would apply to it."""
     checks = []
     for scorer in checks_of(case).values():
         settings = scorer.model_dump(by_alias=True)

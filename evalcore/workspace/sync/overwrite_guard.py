@@ -1,4 +1,4 @@
-"""Noticing that a file which is about to be replaced holds work that the suite lacks."""
+"""Protecting exported files that contain work which the suite lacks from being overwritten."""
 
 import json
 import zipfile
@@ -24,11 +24,11 @@ from evalcore.workspace.sync.importer import preview_cases
 from evalcore.workspace.sync.ledger import sign_offs
 
 KEPT_COPY = "replaced-"
-"""How the name of a kept copy starts."""
+"""The prefix of the backups that are made before an exported folder is overwritten."""
 
 
 def keep_unknown_work(suite: SuiteStore, folder: Path) -> str | None:
-    """Copy an exported folder if it holds anything that the suite lacks, and return a warning."""
+    """Back up an export folder if it contains work that the suite lacks, and return a warning."""
     files = [folder / name for name in (GOLDEN, HOLDOUT, MANIFEST) if (folder / name).is_file()]
     lacking = _unknown_cases(suite, [f for f in files if f.name != MANIFEST])
     with suppress(InputError):  # Every export makes the manifest afresh.
@@ -44,6 +44,7 @@ def keep_unknown_work(suite: SuiteStore, folder: Path) -> str | None:
 
 
 def refuse_edited(suite: SuiteStore, sheet: Path) -> None:
+    """Raise InputError if an existing spreadsheet has edits that the suite has not imported."""
     if sheet.is_file() and (lacking := _unknown_cases(suite, [sheet])):
         raise InputError(
             f"{sheet} has work that this suite lacks: {listing(lacking)}. Import it or delete it "
@@ -52,7 +53,7 @@ def refuse_edited(suite: SuiteStore, sheet: Path) -> None:
 
 
 def scrub_kept_copies(suite: SuiteStore) -> None:
-    """Remove the cases that have been erased from the copies that earlier exports kept."""
+    """Remove erased cases from the backups that `keep_unknown_work` made."""
     for path in (suite.folder / BACKUPS).glob(f"{KEPT_COPY}*.zip"):
         with zipfile.ZipFile(path) as archive:
             files = {name: archive.read(name) for name in archive.namelist()}
@@ -60,15 +61,15 @@ def scrub_kept_copies(suite: SuiteStore) -> None:
 
 
 def _write_copy(suite: SuiteStore, path: Path, files: dict[str, bytes]) -> None:
+    """Write the files to a zip archive, without any erased cases."""
     with suite.reading() as session:
         tombstones = Tombstones(session, suite)
-    write_atomically(
-        path, zipped({n: _without_erased(data, tombstones) for n, data in files.items()})
-    )
+    scrubbed = {name: _without_erased(data, tombstones) for name, data in files.items()}
+    write_atomically(path, zipped(scrubbed))
 
 
 def _without_erased(file: bytes, tombstones: Tombstones) -> bytes:
-    """Drop a file's erased cases, and rename them where it mentions them. Its faults are kept."""
+    """Return an exported file without erased cases and names. Invalid JSON is returned as is."""
     try:
         document = json.loads(file)
     except ValueError:
@@ -85,8 +86,8 @@ def _without_erased(file: bytes, tombstones: Tombstones) -> bytes:
 
 def _kept_cases(entries: list[Any], tombstones: Tombstones) -> list[Any]:
     kept = [each for each in entries if not (isinstance(each, dict) and tombstones.has_case(each))]
-    erased = tombstones.replacements_in([each for each in kept if isinstance(each, dict)])
-    return [filing(each, erased) if isinstance(each, dict) else each for each in kept]
+    rewrites = tombstones.replacements_in([each for each in kept if isinstance(each, dict)])
+    return [filing(each, rewrites) if isinstance(each, dict) else each for each in kept]
 
 
 def _with_replacements(value: Any, tombstones: Tombstones) -> Any:
@@ -102,7 +103,7 @@ def _with_replacements(value: Any, tombstones: Tombstones) -> Any:
 
 
 def _unknown_cases(suite: SuiteStore, files: list[Path]) -> list[str]:
-    """Name what the suite has never had."""
+    """Describe each case, edit or unreadable row in these files that the suite lacks."""
     try:
         found = preview_cases(suite, *map(Table, files))
     except InputError:
@@ -115,6 +116,7 @@ def _unknown_cases(suite: SuiteStore, files: list[Path]) -> list[str]:
 
 
 def _unknown_records(suite: SuiteStore, path: Path) -> list[str]:
+    """Describe each audit or split record in a manifest that the suite lacks."""
     document = parse_json(read_text(path), MANIFEST)
     ledger = read_versioned(Manifest, document, MANIFEST, "a manifest").ledger
     with suite.reading() as session:

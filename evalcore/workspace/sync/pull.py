@@ -35,11 +35,16 @@ from evalcore.workspace.store.tables.logs import CheckpointRow, TraceRow
 from evalcore.workspace.sync.platforms import PLATFORMS
 from evalcore.workspace.sync.platforms.platform import Period, Platform, Query, Span, in_batches
 
-SHORTEST_WINDOW, LONGEST_WINDOW = timedelta(hours=2), timedelta(days=366)
-MOST_SPANS = 10_000
-"""A window that has more is given up for a shorter one, so a kill costs little."""
+MIN_WINDOW, MAX_WINDOW = timedelta(hours=2), timedelta(days=366)
+MAX_WINDOW_SPANS = 10_000
+"""A window with more spans is retried as a shorter one, so that an interruption loses little."""
 SEARCH_MARGIN = timedelta(days=30)
-"""A query by trace id needs a period too. It reaches this far beyond a trace's known spans."""
+"""A query by trace id also needs a period. It extends this far beyond the trace's known spans."""
+FIRST_PULL = timedelta(days=365)
+OVERLAP = timedelta(hours=2)
+"""An unfinished trace is held back this long after its last span, so pulls overlap by this much."""
+SPANS_RECHECKED = 5000
+"""The search for late spans stops after this many known spans in a row."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +56,7 @@ class Trace:
 
     @cached_property
     def span_hashes(self) -> frozenset[str]:
-        """Short hashes of the ids of its finished spans."""
+        """Short hashes of the ids of the trace's finished spans."""
         return frozenset(digest(span.id)[:10] for span in self.spans if span.end)
 
     @property
@@ -64,38 +69,39 @@ class Trace:
 
     @property
     def is_traffic(self) -> bool:
+        """Whether the trace comes from production use, and not from an experiment or evaluator."""
         return self.spans[0].is_traffic
 
 
 def windows(
     platform: Platform, period: Period, progress: Progress
 ) -> Iterator[tuple[Period, list[Trace]]]:
-    """Divide a period into windows, and yield each with the spans that started in it.
+    """Divide a period into windows, and yield each with its spans, grouped by trace.
 
-    The platforms list the newest span first, so only a whole window can be stored.
+    Platforms list the newest span first, so only a complete window can be stored.
     """
-    start, length, read = period.start, LONGEST_WINDOW, 0
+    start, length, read = period.start, MAX_WINDOW, 0
     while start < period.end:
         window = Period(start, min(start + length, period.end))
         length, spans = window.end - start, list[Span]()
         for page in platform.spans(Query(window)):
             spans += page
             progress(f"Pulling from {start:%Y-%m-%d}", read + len(spans), read + len(spans) + 1)
-            if len(spans) > MOST_SPANS and length > SHORTEST_WINDOW:
+            if len(spans) > MAX_WINDOW_SPANS and length > MIN_WINDOW:
                 times = [span.start for span in spans]
-                length = max(min(max(times) - min(times), length) / 2, SHORTEST_WINDOW)
+                length = max(min(max(times) - min(times), length) / 2, MIN_WINDOW)
                 break
         else:
             yield window, by_trace(spans)
             start, read = window.end, read + len(spans)
-            if len(spans) < MOST_SPANS / 3:
-                length = min(2 * length, LONGEST_WINDOW)
+            if len(spans) < MAX_WINDOW_SPANS / 3:
+                length = min(2 * length, MAX_WINDOW)
 
 
 def whole_traces(
     platform: Platform, periods: Mapping[str, Period], progress: Progress
 ) -> list[Trace]:
-    """Fetch traces by their ids. `periods` has the times of the spans that each is known by."""
+    """Fetch all spans of some traces. `periods` maps each trace id to its known spans' period."""
     spans: list[Span] = []
     for ids in in_batches(sorted(periods, key=lambda trace: periods[trace].start)):
         start = periods[ids[0]].start - SEARCH_MARGIN
@@ -107,7 +113,7 @@ def whole_traces(
 
 
 def by_trace(spans: Iterable[Span]) -> list[Trace]:
-    """Group spans into traces, in the order of their start. A repeated span counts once."""
+    """Group spans into traces, sorted by start time, dropping duplicate spans."""
     traces = defaultdict[str, dict[str, Span]](dict)
     for span in sorted(spans, key=lambda span: (span.start, span.trace, not span.is_root, span.id)):
         traces[span.trace][span.id] = span
@@ -115,7 +121,7 @@ def by_trace(spans: Iterable[Span]) -> list[Trace]:
 
 
 def is_sampled(trace: str, source: SourceSettings) -> bool:
-    """Whether a trace is in the sample. Its id and the seed decide, so every pull agrees."""
+    """Whether a trace id is in the source's sample. Every pull gives the same answer."""
     return int(digest(source.seed, trace)[:8], 16) < source.sample * 16**8
 
 
@@ -124,11 +130,11 @@ class Checkpoint:
     """The times up to which a source's traces, and its feedback, have been pulled with no gap."""
 
     traces_from: datetime
-    """Where the first pull began. No pull takes an earlier trace unless it is asked to."""
+    """The start of the first pull. Earlier traces are pulled only on request."""
     traces_until: datetime
     feedback_until: datetime
     highest_scores: dict[str, float] = field(default_factory=dict)
-    """The highest that each score has been, which shows its scale to a pull of only a few."""
+    """The highest value seen of each score, so that a small pull can still infer its scale."""
 
 
 @dataclass(frozen=True)
@@ -140,21 +146,24 @@ class PulledTrace:
     undone: bool
 
     def lacks_spans_of(self, trace: Trace) -> bool:
+        """Whether `trace` may have spans that earlier pulls did not read."""
         return self.span_hashes is None or not trace.span_hashes <= self.span_hashes
 
     def is_within(self, trace: Trace) -> bool:
+        """Whether `trace` has every span that earlier pulls read."""
         return self.span_hashes is not None and self.span_hashes <= trace.span_hashes
 
 
 @dataclass(frozen=True)
 class PulledTraces:
-    """The traces that a suite has read from one project. `log_id` redacts a trace's id."""
+    """The traces that a suite has pulled from one project. `log_id` maps a trace id to a log id."""
 
     suite: SuiteStore
     trace_url: str
     log_id: Callable[[str], str]
 
     def among(self, traces: Iterable[str]) -> dict[str, PulledTrace]:
+        """Return what earlier pulls read of each of these trace ids, omitting new traces."""
         with self.suite.reading() as session:
             return {
                 trace: PulledTrace(
@@ -166,7 +175,7 @@ class PulledTraces:
             }
 
     def undone(self) -> tuple[int, datetime, datetime]:
-        """Count the traces whose pull was undone, with the starts of the first and the last."""
+        """Return the number of traces whose pull was undone, and the first and last start times."""
         start = TraceRow.first_span_at
         found = select(func.count(start), func.min(start), func.max(start))
         found = found.filter_by(suite_key=self.suite.key, trace_url=self.trace_url, undone=True)
@@ -175,6 +184,7 @@ class PulledTraces:
         return number, first, last
 
     def record(self, session: Session, traces: Sequence[Trace]) -> None:
+        """Record that these traces and their spans have been read."""
         rows = self._rows(session, (trace.id for trace in traces))
         for trace in traces:
             row = rows.get(trace.id) or TraceRow(
@@ -195,47 +205,46 @@ class PulledTraces:
 
 
 def load_checkpoint(suite: SuiteStore, source: SourceSettings) -> Checkpoint | None:
+    """Load how far a source has been pulled, or None if it never was."""
     with suite.reading() as session:
-        if (row := _row(session, suite, source)) is None:
+        if (row := _checkpoint_row(session, suite, source)) is None:
             return None
         return Checkpoint(row.traces_from, row.traces_until, row.feedback_until, row.highest_scores)
 
 
 def save_checkpoint(suite: SuiteStore, source: SourceSettings, checkpoint: Checkpoint) -> None:
     with suite.writing() as session:
-        row = _row(session, suite, source) or CheckpointRow(suite_key=suite.key, source=_id(source))
+        row = _checkpoint_row(session, suite, source) or CheckpointRow(
+            suite_key=suite.key, source=_source_hash(source)
+        )
         row.traces_until, row.feedback_until = checkpoint.traces_until, checkpoint.feedback_until
         row.traces_from, row.highest_scores = checkpoint.traces_from, checkpoint.highest_scores
         session.add(row)
 
 
-def _row(session: Session, suite: SuiteStore, source: SourceSettings) -> CheckpointRow | None:
-    return session.scalar(select(CheckpointRow).filter_by(suite_key=suite.key, source=_id(source)))
+def _checkpoint_row(
+    session: Session, suite: SuiteStore, source: SourceSettings
+) -> CheckpointRow | None:
+    return session.scalar(
+        select(CheckpointRow).filter_by(suite_key=suite.key, source=_source_hash(source))
+    )
 
 
-def _id(source: SourceSettings) -> str:
-    """Identify a source by the traces that it takes, so that a renamed one resumes.
+def _source_hash(source: SourceSettings) -> str:
+    """Hash the settings that select a source's traces, so that a renamed source resumes.
 
-    Another sample or environment has a checkpoint of its own, since it passes over other traces.
+    A different sample or environment selects other traces, so it gets its own checkpoint.
     """
     sample = (source.sample, source.seed) if source.sample < 1 else None
     platform = PLATFORMS[source.platform]
-    url = source.url or (
-        None if (named := platform.url_of(source)) == platform.usual_url else named
-    )
+    resolved = source.url or platform.url_of(source)
+    url = source.url or (None if resolved == platform.usual_url else resolved)
     environment = [source.environment] if source.environment else []
     return digest(source.platform, url, source.project, source.env_prefix, sample, *environment)
 
 
-FIRST_PULL = timedelta(days=365)
-OVERLAP = timedelta(hours=2)
-"""An unfinished trace waits this long after its last span, so a pull starts this much earlier."""
-SPANS_RECHECKED = 5000
-"""The search for late spans stops after so many in a row that are not new."""
-
-
 class _NothingNewError(Exception):
-    """Stops an import that would only record that its logs were seen again."""
+    """Cancels an import that would only record that its logs were seen again."""
 
 
 @dataclass
@@ -250,19 +259,19 @@ class Pull:
     on_commit: Callable[[Session, ImportReport], None]
     progress: Progress = silent
     report: ImportReport = field(default_factory=ImportReport, init=False)
-    """What has been stored so far, which stays if the pull then fails."""
+    """What has been stored so far. It stays stored if the pull then fails."""
     checkpoint: Checkpoint = field(init=False)
     _stored: set[str] = field(default_factory=set, init=False)
     """The ids of the traces that this pull has stored."""
-    _met_undone: bool = field(default=False, init=False)
+    _skipped_undone: bool = field(default=False, init=False)
     _scale_changed: bool = field(default=False, init=False)
-    """Whether a score has been higher than any before, so that earlier ones may be misread."""
+    """Whether a score is higher than any before, so that earlier scores may have been misread."""
 
     def run(self, since: datetime | None = None, until: datetime | None = None) -> ImportReport:
-        """Pull a period, by default from the last pull until now, and what came late.
+        """Import a period's traces, by default since the last pull, plus late spans and feedback.
 
-        Only `since` brings back the traces of an undone pull. Each batch is stored before the
-        checkpoint passes it, so a kill loses nothing.
+        Only an explicit `since` restores the traces of an undone pull. Each batch is stored before
+        the checkpoint moves past it, so an interruption loses nothing.
         """
         now = datetime.now(UTC)
         if since and since >= (until or now):
@@ -277,9 +286,9 @@ class Pull:
             for window, parts in windows(self.platform, period, self.progress):
                 if not parts:
                     continue
-                if not last:  # A kill must not forget where the first pull began.
+                if not last:  # Keep the first pull's start even if it is interrupted.
                     self._save(self.checkpoint)
-                traces = self._completed(parts, window, with_undone=since is not None)
+                traces = self._complete_traces(parts, window, with_undone=since is not None)
                 self._store(traces, late_since, f"{window.start:%Y-%m-%d} to {window.end:%Y-%m-%d}")
                 newest = max(part.spans[-1].start for part in parts)
                 if leaves_no_gap and newest > self.checkpoint.traces_until:
@@ -288,12 +297,12 @@ class Pull:
                 late = self._with_late_feedback(late_since, min(period.start, last.traces_until))
                 if not since:
                     late |= self._with_late_spans(late_since, period.start)
-                self._store(self._fetched(late), late_since, "late arrivals")
+                self._store(self._fetch(late), late_since, "late arrivals")
                 if self.report.imported or self.report.updated:
                     self._save(replace(self.checkpoint, feedback_until=now))
             if self._scale_changed:
                 self._read_feedback_again(now)
-        if self._met_undone:
+        if self._skipped_undone:
             number, first, latest = self._pulled.undone()
             self.report.warnings.append(
                 f"Left out, because their pull was undone: {count(number, 'trace')}. "
@@ -310,19 +319,21 @@ class Pull:
         save_checkpoint(self.suite, self.platform.source, checkpoint)
         self.checkpoint = checkpoint
 
-    def _wanted(self, parts: Sequence[Trace]) -> list[tuple[Trace, PulledTrace | None]]:
-        """Return the sampled traffic, each trace with what earlier pulls read of it."""
+    def _sampled(self, parts: Sequence[Trace]) -> list[tuple[Trace, PulledTrace | None]]:
+        """Return the sampled production traces, each with what earlier pulls read of it."""
         source = self.platform.source
         wanted = [part for part in parts if part.is_traffic and is_sampled(part.id, source)]
         pulled = self._pulled.among(part.id for part in wanted)
         return [(part, pulled.get(part.id)) for part in wanted]
 
-    def _completed(self, parts: list[Trace], window: Period, *, with_undone: bool) -> list[Trace]:
+    def _complete_traces(
+        self, parts: list[Trace], window: Period, *, with_undone: bool
+    ) -> list[Trace]:
         """Return a window's traces, fetching by id those that may have spans outside it."""
         whole, partial = [], {}
-        for part, known in self._wanted(parts):
+        for part, known in self._sampled(parts):
             if known and known.undone and not with_undone:
-                self._met_undone = True
+                self._skipped_undone = True
             elif known and part.id in self._stored and not known.lacks_spans_of(part):
                 continue
             elif (
@@ -333,12 +344,12 @@ class Pull:
                 whole.append(part)
             else:
                 partial[part.id] = _known_period(part, known)
-        return sorted(whole + self._fetched(partial), key=lambda trace: trace.spans[0].start)
+        return sorted(whole + self._fetch(partial), key=lambda trace: trace.spans[0].start)
 
-    def _fetched(self, periods: Mapping[str, Period]) -> list[Trace]:
-        """Fetch whole traces. Leave out those still running, and those that have only lost spans.
+    def _fetch(self, periods: Mapping[str, Period]) -> list[Trace]:
+        """Fetch whole traces, except those still running and those that have only lost spans.
 
-        A platform deletes old spans, and that must not cut a stored log.
+        A platform deletes old spans, and that must not truncate a stored log.
         """
         traces = whole_traces(self.platform, periods, self.progress)
         pulled, idle_since = self._pulled.among(periods), datetime.now(UTC) - OVERLAP
@@ -361,28 +372,29 @@ class Pull:
         """Read the traces that have feedback again, on the scale that the scores now show."""
         since = self.checkpoint.traces_from
         self._stored.clear()
-        self._store(self._fetched(self._with_late_feedback(since, now)), since, "rescaled feedback")
+        self._store(self._fetch(self._with_late_feedback(since, now)), since, "rescaled feedback")
 
     def _with_late_spans(self, since: datetime, before: datetime) -> dict[str, Period]:
-        """Find the traces with spans that started before a time and that no pull has read.
+        """Find the traces with spans that started before `before` and that no pull has read.
 
-        Where there are too many spans to list, those that ended since the last pull are listed.
+        If there are too many spans to list, only those that ended after `since` are checked.
         """
         self.progress("Looking for late spans", 0, 1)
         days = timedelta(days=self.platform.source.feedback_days)
         query = Query(Period(before - days, before), with_content=False)
         found, unchanged = dict[str, Period](), 0
         for page in self.platform.spans(query):
-            unread = dict(self._unread(page))
+            unread = dict(self._with_unread_spans(page))
             found, unchanged = found | unread, 0 if unread else unchanged + len(page)
             if unchanged >= SPANS_RECHECKED:
                 for ended in self.platform.spans(replace(query, ended_after=since)):
-                    found.update(self._unread(ended))
+                    found.update(self._with_unread_spans(ended))
                 break
         return found
 
-    def _unread(self, spans: list[Span]) -> Iterator[tuple[str, Period]]:
-        for part, known in self._wanted(by_trace(spans)):
+    def _with_unread_spans(self, spans: list[Span]) -> Iterator[tuple[str, Period]]:
+        """Yield the id and known period of each trace that has an unread span among these."""
+        for part, known in self._sampled(by_trace(spans)):
             if known:
                 is_unread = not known.undone and known.lacks_spans_of(part)
             else:
@@ -391,7 +403,7 @@ class Pull:
                 yield part.id, _known_period(part, known)
 
     def _store(self, traces: Sequence[Trace], rated_since: datetime, what: str) -> None:
-        """Import traces and their feedback. They never touch the disk before they are redacted."""
+        """Import traces and their feedback. Nothing is written to disk before it is redacted."""
         if not traces:
             return
         self._stored.update(trace.id for trace in traces)
@@ -416,6 +428,8 @@ class Pull:
             self._pulled.record(session, traces)
 
     def _import(self, table: Table, traces: Sequence[Trace]) -> ImportReport:
+        """Import a table of spans and feedback, and record its traces as pulled."""
+
         def on_commit(session: Session, report: ImportReport) -> None:
             if not (report.imported or report.updated):
                 raise _NothingNewError(report)
@@ -450,6 +464,6 @@ class Pull:
 
 
 def _known_period(part: Trace, known: PulledTrace | None) -> Period:
-    """Return the period that covers a trace's spans at hand and those that were read before."""
+    """Return the period that covers a trace's new spans and those that were read before."""
     periods = [part.period, known.period] if known else [part.period]
     return Period(min(each.start for each in periods), max(each.end for each in periods))

@@ -1,4 +1,4 @@
-"""Keeping a platform's data set equal to the dev split. No held-out case leaves this way."""
+"""Syncing a platform's data set with the dev split. Held-out cases are never pushed."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,19 +9,19 @@ from evalcore.evals.scorers.registry import checks_of
 from evalcore.formats.other_tools.foreign_file import Gap, ids_by_gap
 from evalcore.workspace.privacy.report import PersonalDataGate
 from evalcore.workspace.store.suites import SuiteStore
-from evalcore.workspace.sync.other_tools import cases_to_hand_on
+from evalcore.workspace.sync.other_tools import exportable_dev_cases
 from evalcore.workspace.sync.platforms.platform import DatasetChanges, Example, Platform
 
 INPUT_FIELDS = ("input", "history", "context", "tool_results")
 OUTPUT_FIELDS = ("expected_output", "expected_label", "expected_tools", "expected_passages")
 PROJECT, SUITE, CASE = "evalcore_project", "evalcore_suite", "evalcore_case"
-"""The keys of an example's metadata that say whose it is. Other examples are left alone."""
+"""The metadata keys that mark an example as this suite's. Other examples are left alone."""
 NO_EQUIVALENT = "A data set runs no checks. The example has what an evaluator there would need."
 
 
 @dataclass(frozen=True)
 class Push:
-    """What a push did to a data set, with the ids of the cases that have each kind of check."""
+    """What a push changed in a data set. `gaps` lists the case ids for each unsupported check."""
 
     dataset: str
     added: int
@@ -52,8 +52,8 @@ def push_cases(
     version: str | None = None,
     gate: PersonalDataGate | None = None,
 ) -> Push:
-    """Add, change and remove this suite's examples. With nothing to change, only read."""
-    cases = cases_to_hand_on(suite, version, gate)
+    """Add, change and remove a platform's examples so that they match the suite's dev cases."""
+    cases = exportable_dev_cases(suite, version, gate)
     project = platform.source.project
     dataset = platform.source.dataset or f"evalcore-{project}-{suite.name}"
     owner = {PROJECT: project, SUITE: suite.name}
@@ -70,7 +70,7 @@ def push_cases(
 
 
 def _example(case: Case, owner: Mapping[str, str]) -> Example:
-    """Divide all of a case's fields among an example's input, output and metadata."""
+    """Convert a case to a platform's example, keeping every field."""
     fields = case.to_json()
     asked = {name: fields.pop(name) for name in INPUT_FIELDS if name in fields}
     expected = {name: fields.pop(name) for name in OUTPUT_FIELDS if name in fields}
@@ -84,6 +84,7 @@ def _gaps(case: Case) -> list[Gap]:
 def _changes(
     wanted: Sequence[Example], stored: Sequence[Example], owner: Mapping[str, str]
 ) -> DatasetChanges:
+    """Compare the `wanted` examples with the `stored` ones that have the `owner` metadata."""
     missing = {example.metadata[CASE]["id"]: example for example in wanted}
     changed, removed, kept = [], [], []
     for old in stored:

@@ -6,7 +6,6 @@ from datetime import datetime
 from functools import partial
 
 from sqlalchemy import func, or_, select, update
-from sqlalchemy.orm import Session
 
 from evalcore.core.cases import Kind
 from evalcore.core.errors import EvalcoreError
@@ -29,6 +28,9 @@ from evalcore.workspace.topics.catalogue import list_topics
 from evalcore.workspace.topics.drift import drift
 from evalcore.workspace.topics.incremental import update_topics
 
+SIZE = 20
+CASES_PER_NEW_TOPIC = 2
+
 
 @dataclass(frozen=True)
 class Proposed:
@@ -45,11 +47,11 @@ class Proposed:
 
 @dataclass(frozen=True)
 class Digest:
-    """What came since the refresh before. Topics are given by id, as their names can change."""
+    """A summary of what is new since the last refresh. Topics are ids, since names can change."""
 
     logs: int = 0
     updated: int = 0
-    """Earlier logs that gained something, such as feedback."""
+    """The number of earlier logs that were updated, for example with feedback."""
     failures: int = 0
     new_topics: list[int] = field(default_factory=list)
     growing_topics: list[int] = field(default_factory=list)
@@ -63,61 +65,14 @@ class Digest:
         return bool(self.logs or self.updated)
 
 
-def record_digest(session: Session, suite: SuiteStore, digest: Digest, by: str) -> None:
-    found = asdict(digest)
-    session.add(RefreshRow(suite_key=suite.key, by=by, at=found.pop("at"), found=found))
-
-
-def latest_digest(suite: SuiteStore) -> Digest | None:
-    """Return the digest of the last refresh that found something, or a change in what fails."""
-    rows = select(RefreshRow).filter_by(suite_key=suite.key).order_by(RefreshRow.key.desc())
-    with suite.reading() as session:
-        if (row := session.scalar(rows.limit(1))) is None:
-            return None
-        return Digest(**row.found | {"proposed": Proposed(**row.found["proposed"])}, at=row.at)
-
-
 @dataclass(frozen=True)
 class NewLogs:
+    """What some imports added and updated."""
+
     added: int
     updated: int
     failures: dict[int, int]
-    """The key of each log that came failed or has since been marked so, with its topic's id."""
-
-
-def new_imports(suite: SuiteStore) -> list[int]:
-    own = select(ImportRow.key).filter_by(suite_key=suite.key, finished=True, refreshed=None)
-    with suite.reading() as session:
-        return list(session.scalars(own.order_by(ImportRow.key)))
-
-
-def new_logs(suite: SuiteStore, imports: list[int]) -> NewLogs:
-    is_added = LogRow.import_key.in_(imports)
-    changes = (
-        select(RepeatRow.log_key, RepeatRow.before).join(LogRow).where(suite.live_logs, ~is_added)
-    )
-    changes = changes.where(RepeatRow.import_key.in_(imports), RepeatRow.before.is_not(None))
-    is_changed = LogRow.key.in_(changes.with_only_columns(RepeatRow.log_key).correlate(None))
-    failed = select(LogRow.key, TopicRow.id, is_added).join(LogRow.topic)
-    failed = failed.where(suite.live_logs, FAILED, or_(is_added, is_changed))
-    with suite.reading() as session:
-        added = session.scalars(
-            select(func.count(LogRow.key)).where(suite.live_logs, is_added)
-        ).one()
-        changed = session.execute(changes).all()
-        rated = {key for key, before in changed if before.keys() & {"feedback", "error"}}
-        failures = {
-            key: topic for key, topic, is_new in session.execute(failed) if is_new or key in rated
-        }
-    return NewLogs(added, len({key for key, _ in changed}), failures)
-
-
-def mark_refreshed(session: Session, imports: list[int]) -> None:
-    session.execute(update(ImportRow).where(ImportRow.key.in_(imports)).values(refreshed=True))
-
-
-SIZE = 20
-CASES_OF_A_NEW_TOPIC = 2
+    """The topic id of each log that arrived failed or was newly marked failed, by log key."""
 
 
 @dataclass(frozen=True)
@@ -132,41 +87,78 @@ class Refresh:
 def refresh(
     suite: SuiteStore, settings: Settings, by: str, size: int = SIZE, progress: Progress = silent
 ) -> Refresh:
-    """Pull, and propose up to `size` cases. With no new logs, from any import, change nothing.
+    """Pull every source, classify the new logs, and propose up to `size` cases from them.
 
-    A source that fails holds up neither the others nor the proposals.
+    Logs from file imports count as new too. A source that fails doesn't stop the rest.
     """
     pulled, errors = {}, {}
-    redactor = Redactor(settings.redaction.patterns)
+    redactor, on_commit = Redactor(settings.redaction.patterns), partial(relink, suite)
     with suite_lock(suite, "refresh", progress, "Waiting for another refresh"):
         for name in settings.sources:
             try:
                 with connected(name, settings) as platform:
-                    pull = Pull(
-                        suite, name, platform, by, redactor, partial(relink, suite), progress
-                    )
+                    pull = Pull(suite, name, platform, by, redactor, on_commit, progress)
                     pulled[name] = pull.run()
             except EvalcoreError as error:
                 errors[name] = error
         imports = new_imports(suite) if count_logs(suite) else []
-        found = _deal_with(suite, settings, imports, size, progress) if imports else Digest()
+        found = _process_new_logs(suite, settings, imports, size, progress) if imports else Digest()
         digest, last = replace(found, unpulled=list(errors)), latest_digest(suite) or Digest()
         with suite.writing() as session:
-            mark_refreshed(session, imports)
+            processed = update(ImportRow).where(ImportRow.key.in_(imports))
+            session.execute(processed.values(refreshed=True))
             if digest.has_news or digest.unpulled != last.unpulled:
-                record_digest(session, suite, digest, by)
+                summary = asdict(digest)
+                at = summary.pop("at")
+                session.add(RefreshRow(suite_key=suite.key, by=by, at=at, found=summary))
     return Refresh(digest, pulled, errors)
 
 
-def _deal_with(
+def latest_digest(suite: SuiteStore) -> Digest | None:
+    """Return the summary of the last refresh that found new logs or a change in failing sources."""
+    rows = select(RefreshRow).filter_by(suite_key=suite.key).order_by(RefreshRow.key.desc())
+    with suite.reading() as session:
+        if (row := session.scalar(rows.limit(1))) is None:
+            return None
+        return Digest(**row.found | {"proposed": Proposed(**row.found["proposed"])}, at=row.at)
+
+
+def new_imports(suite: SuiteStore) -> list[int]:
+    """Return the keys of the finished imports that no refresh has processed yet."""
+    own = select(ImportRow.key).filter_by(suite_key=suite.key, finished=True, refreshed=None)
+    with suite.reading() as session:
+        return list(session.scalars(own.order_by(ImportRow.key)))
+
+
+def new_logs(suite: SuiteStore, imports: list[int]) -> NewLogs:
+    """Count the logs that these imports added and updated, and find the new failures among them."""
+    is_added = LogRow.import_key.in_(imports)
+    changes = select(RepeatRow.log_key, RepeatRow.before).join(LogRow)
+    changes = changes.where(suite.live_logs, ~is_added)
+    changes = changes.where(RepeatRow.import_key.in_(imports), RepeatRow.before.is_not(None))
+    is_changed = LogRow.key.in_(changes.with_only_columns(RepeatRow.log_key).correlate(None))
+    failed = select(LogRow.key, TopicRow.id, is_added).join(LogRow.topic)
+    failed = failed.where(suite.live_logs, FAILED, or_(is_added, is_changed))
+    with suite.reading() as session:
+        added = session.scalars(select(func.count()).where(suite.live_logs, is_added)).one()
+        changed = session.execute(changes).all()
+        rated = {key for key, before in changed if before.keys() & {"feedback", "error"}}
+        failures = {
+            key: topic for key, topic, is_new in session.execute(failed) if is_new or key in rated
+        }
+    return NewLogs(added, len({key for key, _ in changed}), failures)
+
+
+def _process_new_logs(
     suite: SuiteStore, settings: Settings, imports: list[int], size: int, progress: Progress
 ) -> Digest:
+    """Give the imports' logs topics and categories, propose cases, and summarize what is new."""
     update_topics(suite, settings, progress)
     file_again(suite, settings, progress)
     news = new_logs(suite, imports)
     if not (news.added or news.updated):
         return Digest()
-    # To a first refresh every log is new, so it takes the drift that the coverage page shows.
+    # In a first refresh every log is new, so use the drift that the coverage page shows.
     shifts = drift(suite, imports[0] if news.added < count_logs(suite) else None)
     new, growing = ([s.topic.id for s in shifts if s.change == c] for c in ("new", "growing"))
     proposed = _propose(suite, settings, news, new, size, progress)
@@ -181,22 +173,22 @@ def _propose(
     size: int,
     progress: Progress,
 ) -> Proposed:
-    """Give new topics up to half of the cases, and new failures the rest.
+    """Propose up to `size` cases for new topics, new failures and gaps in coverage.
 
-    Gaps only fill the queue up to `size`, so one that nobody reviews doesn't grow for them.
+    Failures get at least half if there are enough. Gaps only fill the review queue up to `size`, so
+    that a queue that nobody reviews doesn't keep growing.
     """
 
-    def cases(most: int, kind: Kind, scope: Scope) -> int:
-        if most <= 0 or not scope.topics:
+    def propose_up_to(limit: int, kind: Kind, scope: Scope) -> int:
+        if limit <= 0 or not scope.topics:
             return 0
-        return propose(suite, most, settings, {kind: 1}, 0, progress, scope).proposed
+        return propose(suite, limit, settings, {kind: 1}, 0, progress, scope).proposed
 
     failing = {t.id for t in list_topics(suite) if not t.ignored} & set(news.failures.values())
     room = size - min(len(news.failures), (size + 1) // 2)
-    for_topics = cases(
-        min(CASES_OF_A_NEW_TOPIC * len(new_topics), room), "typical", Scope(new_topics)
-    )
-    for_failures = cases(size - for_topics, "regression", Scope(failing, news.failures))
+    wanted = min(CASES_PER_NEW_TOPIC * len(new_topics), room)
+    for_topics = propose_up_to(wanted, "typical", Scope(new_topics))
+    for_failures = propose_up_to(size - for_topics, "regression", Scope(failing, news.failures))
     left = size - case_counts(suite).pending
     gaps = topics_with_gaps(suite)[:left] if left > 0 and news.added else []
-    return Proposed(for_failures, for_topics, cases(len(gaps), "typical", Scope(gaps)))
+    return Proposed(for_failures, for_topics, propose_up_to(len(gaps), "typical", Scope(gaps)))

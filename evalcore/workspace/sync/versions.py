@@ -1,4 +1,4 @@
-"""Versions of the set: freezing one under a name, comparing two, and exporting one again."""
+"""Versions of the golden set: freezing one under a name, comparing two, and re-exporting one."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -49,18 +49,19 @@ class VersionDifference:
 
 
 def freeze(suite: SuiteStore, name: str, note: str, by: str) -> Version:
+    """Record the current golden set as a named version."""
     name = " ".join(name.split())
     if not name or name.isdecimal():
         raise InputError("A version needs a name that is not just a number, such as 2026-Q4.")
     with suite.writing() as session:
         if session.scalar(select(VersionRow.key).filter_by(suite_key=suite.key, name=name)):
             raise InputError(f"There is already a version named {name!r}.")
-        done, row = record_version(session, suite, require_reviewer(by))
+        exported, row = record_version(session, suite, require_reviewer(by))
         if row.name:
             raise InputError(f"The set has not changed since it was frozen as {row.name!r}.")
         row.name, row.note, row.by, row.at = name, note.strip(), require_reviewer(by), now()
-        done.manifest.version_name = name
-        row.manifest = done.document
+        exported.manifest.version_name = name
+        row.manifest = exported.document
         suite.note(session, row.by, "froze a version", name, row.note)
         return Version.of(row)
 
@@ -69,31 +70,29 @@ def list_versions(suite: SuiteStore) -> list[Version]:
     """List the versions, newest first."""
     rows = select(VersionRow).filter_by(suite_key=suite.key).order_by(VersionRow.number.desc())
     with suite.reading() as session:
-        return [
-            Version.of(row) for row in session.scalars(rows.options(defer(VersionRow.manifest)))
-        ]
+        return list(map(Version.of, session.scalars(rows.options(defer(VersionRow.manifest)))))
 
 
 def export_version(
     suite: SuiteStore, version: str, by: str, gate: PersonalDataGate | None = None
 ) -> Export:
-    """Give the same bytes as at the time, unless personal data has been erased since."""
-    done = preview_version(suite, version)
-    (gate or PersonalDataGate()).check(suite, done.cases, done.manifest, version)
+    """Export a version again, with the same bytes unless personal data has since been erased."""
+    exported = preview_version(suite, version)
+    (gate or PersonalDataGate()).check(suite, exported.cases, exported.manifest, version)
     with suite.writing() as session:
-        log_export(session, suite, done, by)
-    return done
+        log_export(session, suite, exported, by)
+    return exported
 
 
 def preview_version(suite: SuiteStore, version: str) -> Export:
-    """Return what an export of a version would hold. It has passed no gate.
+    """Build the export of a version, without checking it for personal data.
 
-    If an earlier release let its dev cases show a held-out question, it has today's splits.
+    If an earlier release let a dev case reveal a held-out question, the current splits are used.
     """
     link_histories(suite)
     with suite.reading() as session:
         manifest = Manifest.model_validate(_version(session, suite, version).manifest)
-        cases = list(_members(session, suite, version).values())
+        cases = list(_version_cases(session, suite, version).values())
         if shows_held_out_question(cases):
             rows = {row.id: row for row in case_rows(session, suite)}
             splits = ({"split": rows[c.id].split, "family": rows[c.id].family} for c in cases)
@@ -103,19 +102,21 @@ def preview_version(suite: SuiteStore, version: str) -> Export:
 
 
 def dev_split(suite: SuiteStore, version: str | None = None) -> list[Case]:
-    """Return a version's dev cases by id, as its golden file has them, without erased ones."""
+    """Return the dev cases of a version or of the current set, sorted by id, except erased ones."""
     link_histories(suite)
     with suite.reading() as session:
-        members = _members(session, suite, version)
+        members = _version_cases(session, suite, version)
     cases = (members[name] for name in sorted(members.keys() - held_out_ids(suite)))
     return [case for case in cases if case.split == "dev" and case.input != ERASED]
 
 
 def compare_versions(suite: SuiteStore, older: str, newer: str | None = None) -> VersionDifference:
-    """Compare two versions, by name or number. With no `newer`, use the set as it is now."""
+    """Compare two versions, by name or number. With no `newer`, compare with the current set."""
     with suite.reading() as session:
-        a, b = _members(session, suite, older), _members(session, suite, newer)
-    differing = {name for name in a.keys() | b.keys() if _body(a.get(name)) != _body(b.get(name))}
+        a, b = _version_cases(session, suite, older), _version_cases(session, suite, newer)
+    differing = {
+        name for name in a.keys() | b.keys() if _serialized(a.get(name)) != _serialized(b.get(name))
+    }
     hidden = differing & held_out_ids(suite)
     shown = sorted(differing - hidden)
     return VersionDifference(
@@ -126,11 +127,12 @@ def compare_versions(suite: SuiteStore, older: str, newer: str | None = None) ->
     )
 
 
-def _body(case: Case | None) -> str | None:
+def _serialized(case: Case | None) -> str | None:
     return case.model_dump_json() if case else None
 
 
 def _version(session: Session, suite: SuiteStore, version: str) -> VersionRow:
+    """Load a version by its name or number. Raise InputError if there is none."""
     by_number = version.isdecimal() and len(version) < 9
     which = VersionRow.number == int(version) if by_number else VersionRow.name == version
     row = session.scalar(select(VersionRow).filter_by(suite_key=suite.key).where(which))
@@ -140,18 +142,17 @@ def _version(session: Session, suite: SuiteStore, version: str) -> VersionRow:
     return row
 
 
-def _members(session: Session, suite: SuiteStore, version: str | None) -> dict[str, Case]:
+def _version_cases(session: Session, suite: SuiteStore, version: str | None) -> dict[str, Case]:
+    """Return the cases of a version, or of the current set if it is None, by id."""
     if version is None:
         criteria = current_criteria(session, suite)
         cases = [content(r, r.approved_revision) for r in case_rows(session, suite, IN_SET)]
     else:
-        stored, rows = (
-            _version(session, suite, version),
-            {r.id: r for r in case_rows(session, suite)},
-        )
+        stored = _version(session, suite, version)
+        rows = {row.id: row for row in case_rows(session, suite)}
         criteria = Manifest.model_validate(stored.manifest).criteria or []
         cases = [
-            content(rows[name], revision).model_copy(update={"split": side, "family": family})
-            for name, (revision, side, family) in stored.members.items()
+            content(rows[name], revision).model_copy(update={"split": split, "family": family})
+            for name, (revision, split, family) in stored.members.items()
         ]
     return {case.id: with_criteria(case, criteria) for case in cases}

@@ -1,4 +1,4 @@
-"""Audits of the judge, and of the set."""
+"""Tables of judge audits and of quarterly audits of the golden set."""
 
 from datetime import datetime
 
@@ -8,6 +8,7 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 from evalcore.workspace.store import scrubbers
 from evalcore.workspace.store.personal_data import ERASED, erased_to, holds
 from evalcore.workspace.store.tables.base import (
+    Attributed,
     Base,
     CaseKey,
     Explanation,
@@ -18,41 +19,34 @@ from evalcore.workspace.store.tables.base import (
     Note,
     Plain,
     PlainJson,
-    Stamp,
-    SuiteKey,
+    SuiteTable,
     Wording,
 )
 from evalcore.workspace.store.tables.suites import QueueItem
 
 
-class AuditRow(Base):
+class AuditRow(Attributed, SuiteTable):
     """One judge's verdicts, from a stored run or from another tool."""
 
     __tablename__ = "audits"
     __table_args__ = (UniqueConstraint("suite_key", "name"),)
 
-    key: Mapped[Key]
-    suite_key: Mapped[SuiteKey]
     name: Mapped[Plain]
     run_key: Mapped[int | None] = mapped_column(ForeignKey("runs.key"))
     judge: Mapped[Plain]
-    at: Mapped[Stamp]
-    by: Mapped[Plain]
     kind: Mapped[Plain] = mapped_column(default="imported", server_default="imported")
     """`own` for the suite's judge, `imported` for another tool's, or `pairs`."""
     scales: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.by_criterion))
-    """The rating scale and pass mark of each criterion that has one. The whole verdict's is ""."""
+    """Each criterion's rating scale and pass threshold. The key "" is for the overall verdict."""
 
 
-class LabelRow(Base):
+class LabelRow(Attributed, Base):
     """A reviewer's latest label that is not undone is the one that counts."""
 
     __tablename__ = "labels"
 
     key: Mapped[Key]
     item_key: Mapped[ItemKey]
-    by: Mapped[Plain]
-    at: Mapped[Stamp]
     criterion: Mapped[Wording | None]
     """None for a label of the whole output."""
     label: Mapped[Plain]
@@ -61,15 +55,13 @@ class LabelRow(Base):
     undone: Mapped[bool] = mapped_column(default=False)
 
 
-class RulingRow(Base):
-    """How a disagreement was settled. It stands beside the verdict, which never changes."""
+class RulingRow(Attributed, Base):
+    """How a disagreement was settled. The judge's verdict itself never changes."""
 
     __tablename__ = "rulings"
 
     key: Mapped[Key]
     item_key: Mapped[ItemKey]
-    by: Mapped[Plain]
-    at: Mapped[Stamp]
     criterion: Mapped[Wording | None]
     ruling: Mapped[Plain]
     label: Mapped[Plain]
@@ -78,9 +70,9 @@ class RulingRow(Base):
 
 
 class OpinionRow(Base):
-    """Another machine's verdict on the same output: the rule checks', a trial's or a judge's.
+    """Another automatic verdict on an output, from the rule checks, a trial or another judge.
 
-    For a pair of outputs, each judge has one for each order.
+    For a pair of outputs, each judge has one opinion for each order.
     """
 
     __tablename__ = "opinions"
@@ -94,7 +86,7 @@ class OpinionRow(Base):
 
 
 class ItemRow(QueueItem, Base):
-    """One verdict under audit. It may be another tool's, so erasure matches it by its text."""
+    """One verdict under audit. It may come from another tool, so erasure matches it by text."""
 
     __tablename__ = "audit_items"
     __table_args__ = (UniqueConstraint("audit_key", "id"),)
@@ -106,18 +98,18 @@ class ItemRow(QueueItem, Base):
     judge_input: Mapped[Json] = mapped_column(
         info=erased_to({"input": ERASED, "output": ERASED}, quoted=scrubbers.judge_input)
     )
-    """All that the judge saw."""
+    """Everything that the judge was shown."""
     verdict: Mapped[Plain]
     reason: Mapped[Explanation]
     score: Mapped[float | None]
     criteria: Mapped[Json] = mapped_column(
         info=holds(scrubbers.criterion_verdicts, quoted=scrubbers.criterion_rubrics)
     )
-    """The judge's verdict, score and reason on each criterion, with its rubric, by its name."""
+    """The rubric and the judge's verdict, score and reason, by criterion name."""
     drawn: Mapped[int | None]
-    """Its place in the sample."""
+    """The item's position in the sample."""
     chance: Mapped[float | None]
-    """Its chance of being in the sample, at the sample's present size."""
+    """The item's inclusion probability at the current sample size."""
 
     labels: Mapped[list[LabelRow]] = relationship(order_by=LabelRow.key)
     rulings: Mapped[list[RulingRow]] = relationship(order_by=RulingRow.key)
@@ -128,29 +120,21 @@ class ItemRow(QueueItem, Base):
         return self.audit_key
 
 
-class TryoutRow(Base):
+class TryoutRow(Attributed, SuiteTable):
     """Another judge's verdicts on the calibration set. Erasing one of its items deletes it."""
 
     __tablename__ = "tryouts"
 
-    key: Mapped[Key]
-    suite_key: Mapped[SuiteKey]
-    at: Mapped[Stamp]
-    by: Mapped[Plain]
     audit: Mapped[Plain]
     candidate: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.sentences))
     outcomes: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.sentences))
 
 
-class BlindSpotRow(Base):
-    """What a judge made of planted faults and harmless changes. Only counts are kept."""
+class BlindSpotRow(Attributed, SuiteTable):
+    """Counts of a judge's verdicts on planted faults and on harmless changes."""
 
     __tablename__ = "blind_spots"
 
-    key: Mapped[Key]
-    suite_key: Mapped[SuiteKey]
-    at: Mapped[Stamp]
-    by: Mapped[Plain]
     judge: Mapped[Plain]
     rates: Mapped[PlainJson]
 
@@ -173,16 +157,12 @@ class VerificationRow(Base):
     at: Mapped[datetime | None]
 
 
-class QuarterlyRow(Base):
-    """An audit of the set."""
+class QuarterlyRow(Attributed, SuiteTable):
+    """A quarterly audit of the golden set."""
 
     __tablename__ = "quarterly_audits"
 
-    key: Mapped[Key]
-    suite_key: Mapped[SuiteKey]
-    at: Mapped[Stamp]
-    by: Mapped[Plain]
     record: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.signed_record))
-    """Written once, at sign-off. It names cases by their keys, so it outlasts a new id."""
+    """Written once, at sign-off. It refers to cases by key, so renaming a case can't change it."""
 
     verifications: Mapped[list[VerificationRow]] = relationship(order_by=VerificationRow.key)

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from sqlalchemy import DateTime, Dialect, ForeignKey, MetaData, Text, TypeDecorator
-from sqlalchemy.orm import DeclarativeBase, mapped_column
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 from evalcore.workspace.store import scrubbers
 from evalcore.workspace.store.personal_data import (
@@ -18,7 +18,7 @@ from evalcore.workspace.store.personal_data import (
 
 
 class Instant(TypeDecorator[datetime]):
-    """A time, stored as UTC without a zone, since SQLite drops a zone without converting."""
+    """A time, stored as UTC without a zone, because SQLite drops a zone without converting it."""
 
     impl = DateTime
     cache_ok = True
@@ -44,6 +44,7 @@ class JsonText(TypeDecorator[Any]):
 
 
 def now() -> datetime:
+    """Return the current time in UTC, in whole seconds."""
     return datetime.now(UTC).replace(microsecond=0)
 
 
@@ -72,16 +73,16 @@ Json = Annotated[Any, mapped_column(JsonText, nullable=True)]
 
 Plain = Annotated[str, mapped_column(info=NO_USER_TEXT)]
 PlainJson = Annotated[Any, mapped_column(JsonText, nullable=True, info=NO_USER_TEXT)]
-"""What evalcore or the team wrote, with none of the words of the product's users."""
+"""`Plain` and `PlainJson` columns hold no text from the product's users."""
 Prose = Annotated[str, mapped_column(info=holds(quoted=scrubbers.prose))]
-"""A sentence that may name any case."""
+"""Free text that may mention any case."""
 Name = Annotated[str, mapped_column(info=holds(quoted=scrubbers.name))]
 """The name of a topic, a theme or a category, which may be made of users' words."""
 Wording = Annotated[str, mapped_column(info=holds(quoted=scrubbers.wording))]
 """What the team wrote, such as a criterion's name or rubric, which may quote a note or a log."""
 Note = Annotated[str, mapped_column(info=erased_to("", quoted=scrubbers.note))]
 Explanation = Annotated[str, mapped_column(info=erased_to(ERASED, quoted=scrubbers.prose))]
-"""Sentences about the row's own case. An erased note is empty; an explanation says "erased"."""
+"""Free text about the row's own case. Erasure empties a `Note`, and marks this as erased."""
 
 
 class Base(DeclarativeBase):
@@ -94,3 +95,19 @@ class Base(DeclarativeBase):
         }
     )
     type_annotation_map = {str: Text, datetime: Instant}  # noqa: RUF012
+
+
+class SuiteTable(Base):
+    """A table whose rows each belong to one suite."""
+
+    __abstract__ = True
+
+    key: Mapped[Key] = mapped_column(sort_order=-1)
+    suite_key: Mapped[SuiteKey] = mapped_column(sort_order=-1)
+
+
+class Attributed:
+    """The columns that record who created a row, and when."""
+
+    by: Mapped[Plain]
+    at: Mapped[Stamp]

@@ -16,6 +16,7 @@ from evalcore.workspace.store.personal_data import (
     holds,
 )
 from evalcore.workspace.store.tables.base import (
+    Attributed,
     Base,
     CaseKey,
     Explanation,
@@ -26,14 +27,14 @@ from evalcore.workspace.store.tables.base import (
     Plain,
     Prose,
     Stamp,
-    SuiteKey,
+    SuiteTable,
     Wording,
 )
-from evalcore.workspace.store.tables.suites import QueueItem
+from evalcore.workspace.store.tables.suites import SuiteQueueItem
 
 
 class State(StrEnum):
-    """Where a case stands. `cases/lifecycle.py` makes every transition."""
+    """A case's lifecycle state. Only `cases/lifecycle.py` changes it."""
 
     PENDING = "pending"
     APPROVED = "approved"
@@ -45,16 +46,15 @@ class State(StrEnum):
 
     @property
     def status(self) -> str:
-        """The word that commands, filters and spreadsheets use, which know only four."""
-        return {State.CHANGE_PENDING: State.PENDING, State.ERASED: State.RETIRED}.get(
-            self, self
-        ).value
+        """The status shown by commands, filters and spreadsheets, which have only four."""
+        shown_as = {State.CHANGE_PENDING: State.PENDING, State.ERASED: State.RETIRED}
+        return shown_as.get(self, self).value
 
 
 WAITING = (State.PENDING, State.CHANGE_PENDING)
 """The states of the cases in the review queue."""
 LIVE = (*WAITING, State.APPROVED)
-"""The states of the cases that are in the set or may yet be."""
+"""The states of the cases that are in the golden set or waiting for review."""
 
 
 class StateText(TypeDecorator[State]):
@@ -67,7 +67,7 @@ class StateText(TypeDecorator[State]):
         return State(value) if value else None
 
 
-class RevisionRow(Base):
+class RevisionRow(Attributed, Base):
     """One version of a case's content. Only erasure changes it."""
 
     __tablename__ = "revisions"
@@ -77,15 +77,13 @@ class RevisionRow(Base):
     )
     number: Mapped[int] = mapped_column(primary_key=True)
     content: Mapped[Json] = mapped_column(info=holds(scrubbers.revision, quoted=scrubbers.filing))
-    by: Mapped[Plain]
-    at: Mapped[Stamp]
     why: Mapped[Explanation]
 
 
-class CaseRow(QueueItem, Base):
+class CaseRow(SuiteQueueItem):
     """A case's identity and state. Its content is in its revisions.
 
-    `revision` is the current one, and the set holds `approved_revision`.
+    `revision` is the latest revision, and `approved_revision` is the one in the golden set.
     """
 
     __tablename__ = "cases"
@@ -94,7 +92,6 @@ class CaseRow(QueueItem, Base):
         Index(None, "suite_key", "state", "position"),
     )
 
-    suite_key: Mapped[SuiteKey]
     id: Mapped[str] = mapped_column(info=holds(quoted=scrubbers.case_id))
     state: Mapped[State] = mapped_column(StateText, info=NO_USER_TEXT)
     revision: Mapped[int]
@@ -105,18 +102,18 @@ class CaseRow(QueueItem, Base):
     kind: Mapped[Plain]
     label: Mapped[str | None] = mapped_column(info=erased_to(None))
     words: Mapped[str] = mapped_column(info=erased_to(""))
-    """The person's words in `revision`, with their earlier turns."""
+    """The user's words in the latest revision, including earlier turns."""
     search_text: Mapped[str] = mapped_column(info=erased_to(""))
     """Made from its id and its current revision, and made again when an erasure renames it."""
     review_by: Mapped[date | None]
     position: Mapped[int]
-    """Its place in the review queue."""
+    """The case's position in the review queue."""
     drafted_by: Mapped[Plain | None]
     """The model that wrote its checks, until a person approves them."""
     suggestions: Mapped[Json] = mapped_column(info=erased_to(None))
     """Checks that nobody has accepted, with the hash of the content that they were made for."""
     scan: Mapped[Json] = mapped_column(info=erased_to(None))
-    """The names that a model found in it, with a hash of each text that the model read."""
+    """The personal names that a model found, with a hash of each text that the model read."""
 
     parent_id: Mapped[str | None] = mapped_column(
         info=derives_from("cases.id") | erased_to(None, quoted=scrubbers.case_id)
@@ -126,9 +123,9 @@ class CaseRow(QueueItem, Base):
     family: Mapped[str | None] = mapped_column(info=holds(quoted=scrubbers.case_id))
     conversation: Mapped[str | None] = mapped_column(info=erased_to(None))
     linked_words: Mapped[str | None] = mapped_column(info=erased_to(None))
-    """`words` when it was last approved. New cases are linked by these, even once it is retired."""
+    """`words` at the latest approval. New cases join its family by these, even after it retires."""
     former_words: Mapped[Json] = mapped_column(info=erased_to(None))
-    """The words of its earlier approved revisions, which link new cases too."""
+    """`words` at earlier approvals. New cases join its family by these too."""
     linked_turns: Mapped[Json] = mapped_column(info=erased_to(None))
     """The questions that its approved revisions ask, and those that their histories show."""
 
@@ -136,29 +133,26 @@ class CaseRow(QueueItem, Base):
         ForeignKey("logs.key"), index=True, info=derives_from("logs.key")
     )
     former_user: Mapped[str | None] = mapped_column(info=erased_to(None))
-    """The user of its log, once an undo has removed that log or its user."""
+    """The user of the case's log, kept when undoing an import removes the log or its user."""
     why: Mapped[Explanation]
     traffic: Mapped[float | None]
     theme: Mapped[Name | None]
-    """Its log's category or theme. Its own category follows that until someone sets one."""
+    """The category or theme of the case's log. `category` follows it until a person sets one."""
 
     revisions: Mapped[list[RevisionRow]] = relationship(order_by=RevisionRow.number)
 
     @hybrid_property
     def held_out(self) -> bool:
+        """Whether the case is, or was before it retired, an approved case of the held-out split."""
         return (self.split == "holdout") & self.was_approved
 
     @property
-    def queue_scope(self) -> int:
-        return self.suite_key
-
-    @property
     def name(self) -> str:
-        """Its id or, since an id may hold its case's words, a held-out case's number."""
+        """The display name: the id, or a number if held out, since an id can reveal a case."""
         return f"held-out #{self.key}" if self.held_out else self.id
 
 
-class DecisionRow(Base):
+class DecisionRow(Attributed, Base):
     """What someone decided about a revision."""
 
     __tablename__ = "decisions"
@@ -168,16 +162,14 @@ class DecisionRow(Base):
     case_key: Mapped[CaseKey]
     revision: Mapped[int]
     action: Mapped[Plain]
-    by: Mapped[Plain]
-    at: Mapped[Stamp]
     reason: Mapped[Note]
-    before: Mapped[Json] = mapped_column(info=erased_to(None, quoted=scrubbers.state_before))
-    """What undoing it restores, where it can be undone."""
+    before: Mapped[Json] = mapped_column(info=erased_to(None, quoted=scrubbers.undo_state))
+    """The state that undoing the decision restores, if it can be undone."""
     undone: Mapped[bool] = mapped_column(default=False)
 
 
 class LinkRow(Base):
-    """Why two cases are one family."""
+    """The reason that two cases belong to one family."""
 
     __tablename__ = "links"
 
@@ -187,33 +179,30 @@ class LinkRow(Base):
     reason: Mapped[Plain]
 
 
-class VersionRow(Base):
+class VersionRow(Attributed, SuiteTable):
     """The set as it was exported or frozen. Only a frozen one has a name."""
 
     __tablename__ = "versions"
     __table_args__ = (UniqueConstraint("suite_key", "number"),)
 
-    key: Mapped[Key]
-    suite_key: Mapped[SuiteKey]
     number: Mapped[int]
     content_hash: Mapped[Plain]
     members: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.version_members))
     """Each case's revision, split and family, by its id."""
     manifest: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.manifest))
-    at: Mapped[Stamp]
-    by: Mapped[Plain]
     name: Mapped[Prose | None]
     note: Mapped[Prose] = mapped_column(default="")
     unchecked_manifest: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.manifest))
-    """Its manifest, if it left before exports were checked, or was restored from an export."""
+    """The manifest, if the version was restored, or exported before the personal data check."""
 
 
-def _only_kept(scan: scrubbers.Document, erased: Erased) -> scrubbers.Document:
-    return {"kept": scrubbers.keywords(scan["kept"], erased)}
+def _only_kept(scan: scrubbers.Document, rewrites: Erased) -> scrubbers.Document:
+    """Reset a shared scan, except for the findings that reviewers kept."""
+    return {"kept": scrubbers.keywords(scan["kept"], rewrites)}
 
 
 class SharedScanRow(Base):
-    """The names that a model found in a suite's shared texts. Any erasure has them read again."""
+    """The names that a model found in a suite's shared texts. Any erasure resets the scan."""
 
     __tablename__ = "shared_scans"
 
@@ -221,45 +210,40 @@ class SharedScanRow(Base):
     scan: Mapped[Json] = mapped_column(info=holds(quoted=_only_kept))
 
 
-class CriterionRow(Base):
-    """One version of a shared criterion. Saving it was its approval, and the latest stands."""
+class CriterionRow(SuiteTable):
+    """One version of a shared criterion. Saving a version approves it, and the latest applies."""
 
     __tablename__ = "criteria"
     __table_args__ = (UniqueConstraint("suite_key", "name", "version"),)
 
-    key: Mapped[Key]
-    suite_key: Mapped[SuiteKey]
     name: Mapped[Wording]
     version: Mapped[int]
     rubric: Mapped[Wording]
     must_not_contain: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.wordings))
     categories: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.names))
     replaces: Mapped[Wording | None]
-    """The cases' own rubric that it stands in for. It then applies to those cases alone."""
+    """A rubric that this criterion replaces. It then applies only to cases with that rubric."""
     retired: Mapped[bool] = mapped_column(default=False)
     approved_by: Mapped[Plain]
     approved_at: Mapped[Stamp]
     why: Mapped[Prose] = mapped_column(default="")
 
 
-class FailureModeRow(Base):
-    """A way in which answers go wrong. Until a person names it, one of its notes does."""
+class FailureModeRow(SuiteTable):
+    """A way in which answers go wrong. Until a person names it, one of its notes is its name."""
 
     __tablename__ = "failure_modes"
 
-    key: Mapped[Key]
-    suite_key: Mapped[SuiteKey]
     name: Mapped[Wording | None]
     criterion: Mapped[Wording | None]
     """The name of the shared criterion that was made from it."""
 
 
-class AnnotationRow(QueueItem, Base):
-    """A log or a failed result that is read for what went wrong. With no verdict, it waits."""
+class AnnotationRow(SuiteQueueItem):
+    """A reviewer's verdict on a log or a failed result. It is in the queue until it has one."""
 
     __tablename__ = "annotations"
 
-    suite_key: Mapped[SuiteKey]
     log_key: Mapped[int | None] = mapped_column(
         ForeignKey("logs.key", ondelete="CASCADE"), index=True, info=derives_from("logs.key")
     )
@@ -275,8 +259,4 @@ class AnnotationRow(QueueItem, Base):
     at: Mapped[datetime | None]
     mode_key: Mapped[int | None] = mapped_column(ForeignKey("failure_modes.key"))
     typicality: Mapped[float] = mapped_column(default=0)
-    """How alike its note and the rest of its mode's were, when it joined."""
-
-    @property
-    def queue_scope(self) -> int:
-        return self.suite_key
+    """The similarity of the note to its failure mode's other notes, when it was added."""

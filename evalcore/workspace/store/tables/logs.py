@@ -8,48 +8,43 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from evalcore.workspace.store.personal_data import ERASED, derives_from, erased_to
 from evalcore.workspace.store.tables.base import (
+    Attributed,
     Base,
     Json,
-    Key,
     Plain,
     PlainJson,
     Prose,
-    Stamp,
-    SuiteKey,
+    SuiteTable,
 )
 from evalcore.workspace.store.tables.topics import CategoryRow, TopicRow
 
 
-class ImportRow(Base):
+class ImportRow(Attributed, SuiteTable):
     """One file of logs, and how it was read."""
 
     __tablename__ = "imports"
 
-    key: Mapped[Key]
-    suite_key: Mapped[SuiteKey]
     file: Mapped[Plain]
     format: Mapped[Plain | None]
     mapping: Mapped[PlainJson]
     shape: Mapped[PlainJson]
-    """The columns of a plain table, by which its mapping is found for the next."""
-    by: Mapped[Plain]
-    at: Mapped[Stamp]
+    """The columns of a plain table, so that its mapping can be reused for a similar file."""
     finished: Mapped[bool] = mapped_column(default=True)
-    """Until it is, its logs are hidden."""
+    """An import's logs are hidden until it has finished."""
     trace_url: Mapped[Plain | None]
-    """For a pull: the address that shows a trace, once its id is appended."""
+    """For a pull: the URL of a trace on its platform, without the trace's id at the end."""
     refreshed: Mapped[bool | None]
-    """Whether a refresh has proposed cases for what it brought."""
+    """Whether a refresh has proposed cases from this import's logs."""
 
 
-class LogRow(Base):
-    """One redacted log. An erased one keeps its identity, which bars it from a new import."""
+class LogRow(SuiteTable):
+    """One redacted log. An erased log keeps its identity, so that it is not imported again."""
 
     __tablename__ = "logs"
     __table_args__ = (
         UniqueConstraint("suite_key", "identity"),
-        # New logs have no topic, so leaving them out spares an import this index. Without the
-        # suite in it, SQLite would find a topic's logs by reading all of the suite's.
+        # New logs have no topic, so a partial index keeps imports fast. Without the
+        # suite's key, SQLite would find a topic's logs by reading all of the suite's.
         Index(
             None,
             "topic_key",
@@ -65,13 +60,11 @@ class LogRow(Base):
         Index(None, "category_key", sqlite_where=text("category_key IS NOT NULL")),
     )
 
-    key: Mapped[Key]
-    suite_key: Mapped[SuiteKey]
     import_key: Mapped[int] = mapped_column(ForeignKey("imports.key"), index=True)
     identity: Mapped[Plain | None]
-    """Its day and a keyed hash, by which it is known again under any redaction, or once erased."""
+    """The log's date and a keyed hash, which match it under any redaction and after erasure."""
     fingerprint: Mapped[str] = mapped_column(info=erased_to(""))
-    """A hash of the redacted log. It is alike in every workspace, so it can order a sample."""
+    """A hash of the redacted log. It is the same in every workspace, so it can order a sample."""
     id: Mapped[Plain]
     input: Mapped[Json] = mapped_column(info=erased_to(ERASED))
     output: Mapped[Json] = mapped_column(info=erased_to(None))
@@ -86,30 +79,30 @@ class LogRow(Base):
     conversation: Mapped[str] = mapped_column(info=erased_to(ERASED))
     extra: Mapped[Json] = mapped_column(info=erased_to({}))
     words: Mapped[str] = mapped_column(info=erased_to(""))
-    """What is embedded."""
+    """The user's words, which are embedded to find the topic."""
     search_text: Mapped[str] = mapped_column(info=erased_to(""))
     tools: Mapped[str | None] = mapped_column(info=erased_to(None))
-    """The tools that any of its turns called. See `store.tool_names`."""
+    """The names of the tools that any turn called, each between line breaks."""
     failed_tools: Mapped[str | None] = mapped_column(info=erased_to(None))
-    """Those of them that had a call fail."""
+    """The names of the tools that had a failed call, in the same format."""
     label: Mapped[str | None] = mapped_column(info=erased_to(None))
     stated_category: Mapped[str | None] = mapped_column(info=erased_to(None))
     expected_output: Mapped[Json] = mapped_column(info=erased_to(None))
     category_key: Mapped[int | None] = mapped_column(
         ForeignKey("categories.key"), info=erased_to(None)
     )
-    """The category that it is filed under, if any fits."""
+    """The category that the log was classified into, if any fits."""
     nearest_key: Mapped[int | None] = mapped_column(
         ForeignKey("categories.key"), info=erased_to(None)
     )
     """The likeliest category, whether it fits or not."""
     topic_key: Mapped[int | None] = mapped_column(ForeignKey("topics.key"), info=erased_to(None))
     typicality: Mapped[float | None] = mapped_column(info=erased_to(None))
-    """The cosine to its topic's centre."""
+    """The cosine similarity to the centre of the log's topic."""
     x: Mapped[float | None] = mapped_column(info=erased_to(None))
     y: Mapped[float | None] = mapped_column(info=erased_to(None))
     lacks_tombstone: Mapped[bool | None]
-    """Release 0.1.0 erased it. Its message is unknown, so its id alone bars a row."""
+    """Release 0.1.0 erased this log and kept no hash, so any row with its id is refused."""
 
     topic: Mapped[TopicRow | None] = relationship(lazy="joined")
     category: Mapped[CategoryRow | None] = relationship(lazy="joined", foreign_keys=category_key)
@@ -124,7 +117,7 @@ HAS_HISTORY = type_coerce(LogRow.history, Text) != "[]"
 
 
 class RepeatRow(Base):
-    """A log that a later import held too, so that undoing the first one leaves it."""
+    """Records that a later import also contained a log, so that undoing the first one keeps it."""
 
     __tablename__ = "repeats"
 
@@ -135,45 +128,39 @@ class RepeatRow(Base):
     supplied: Mapped[Json] = mapped_column(info=erased_to(None))
     """The names of the columns that the import had a value for, changed or not."""
     before: Mapped[Json] = mapped_column(info=erased_to(None))
-    """The columns that the import changed, as they were."""
+    """The previous values of the columns that the import changed."""
 
 
-class TombstoneRow(Base):
+class TombstoneRow(SuiteTable):
     """Keyed hashes of an erased message. See `privacy/tombstones.py`."""
 
     __tablename__ = "tombstones"
 
-    key: Mapped[Key]
-    suite_key: Mapped[SuiteKey]
     message: Mapped[Plain]
     companion: Mapped[Plain | None]
-    """The message together with its log's id or user. With none, nobody else had said it.
+    """A hash of the message with its log's id or user, or None if nobody else sent the message.
 
-    For a case, `message` is the hash of its id, and this is the id together with its message.
+    For a case, `message` is the hash of its id, and this is a hash of the id with the message.
     """
 
 
-class ReplacementRow(Base):
-    """What took the place of a name or a criterion's wording that held personal data."""
+class ReplacementRow(SuiteTable):
+    """The replacement of a name or a criterion's wording that contained personal data."""
 
     __tablename__ = "replacements"
 
-    key: Mapped[Key]
-    suite_key: Mapped[SuiteKey]
     former: Mapped[Plain]
-    """A keyed hash of the text that was replaced, by which an old file's copy is recognised."""
+    """A keyed hash of the replaced text, which recognises that text in an old file."""
     current: Mapped[Prose]
 
 
-class CheckpointRow(Base):
+class CheckpointRow(SuiteTable):
     """How far a source has been pulled."""
 
     __tablename__ = "checkpoints"
 
-    key: Mapped[Key]
-    suite_key: Mapped[SuiteKey]
     source: Mapped[Plain]
-    """A hash of what the source points to."""
+    """A hash of the source's platform, project and filters."""
     traces_from: Mapped[datetime] = mapped_column(nullable=True)
     traces_until: Mapped[datetime]
     feedback_until: Mapped[datetime]
@@ -187,25 +174,21 @@ class TraceRow(Base):
 
     suite_key: Mapped[int] = mapped_column(ForeignKey("suites.key"), primary_key=True)
     trace_url: Mapped[Plain] = mapped_column(primary_key=True)
-    """As its import has it. It stands for the platform's project."""
+    """The same as `ImportRow.trace_url`. It identifies the platform's project."""
     id: Mapped[Plain] = mapped_column(primary_key=True)
-    """As its log has it."""
+    """The same as `LogRow.id`."""
     span_hashes: Mapped[PlainJson]
-    """Of the spans that were read. They are unknown for what release 0.2.0 pulled."""
+    """Hashes of the ids of the spans that were read, or None if release 0.2.0 pulled them."""
     first_span_at: Mapped[datetime]
     last_span_at: Mapped[datetime]
     undone: Mapped[bool] = mapped_column(default=False)
     """A person removed its log by undoing the pull."""
 
 
-class RefreshRow(Base):
+class RefreshRow(Attributed, SuiteTable):
     """A refresh that found something new, or a change in which sources fail."""
 
     __tablename__ = "refreshes"
 
-    key: Mapped[Key]
-    suite_key: Mapped[SuiteKey]
-    by: Mapped[Plain]
-    at: Mapped[Stamp]
     found: Mapped[PlainJson]
     """Counts, and the ids of topics."""

@@ -9,6 +9,7 @@ from evalcore.workspace.store import scrubbers
 from evalcore.workspace.store.personal_data import erased_to, holds
 from evalcore.workspace.store.tables.base import (
     AnnotationKey,
+    Attributed,
     Base,
     CaseKey,
     ItemKey,
@@ -20,7 +21,7 @@ from evalcore.workspace.store.tables.base import (
     Prose,
     QuestionKey,
     Stamp,
-    SuiteKey,
+    SuiteTable,
 )
 
 
@@ -35,41 +36,33 @@ class SuiteRow(Base):
     clustering: Mapped[PlainJson]
     """The model, count and seed that the topics were built with."""
     newest_from: Mapped[int | None]
-    """The first of the imports whose logs were the last to be given topics."""
+    """The key of the first import in the latest batch of logs that were given topics."""
     filing: Mapped[PlainJson]
-    """What the logs were last filed from, and how that went."""
+    """The inputs and the outcome of the latest classification of logs into categories."""
     dev_elsewhere: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.case_ids))
-    """Ids that a restored export had seen in dev."""
+    """The case ids that a restored export listed as having been in the dev split."""
     audits_elsewhere: Mapped[PlainJson]
     """The sign-offs that a restored export listed."""
 
 
-class EventRow(Base):
+class EventRow(Attributed, SuiteTable):
     """Something that a person did and that no other table records, such as an export."""
 
     __tablename__ = "events"
 
-    key: Mapped[Key]
-    suite_key: Mapped[SuiteKey]
-    at: Mapped[Stamp]
-    by: Mapped[Plain]
     action: Mapped[Plain]
     subject: Mapped[Prose]
     reason: Mapped[Prose]
 
 
-class JobRow(Base):
-    """Long work that a page started, and how far it is."""
+class JobRow(Attributed, SuiteTable):
+    """A background job and its progress."""
 
     __tablename__ = "jobs"
 
-    key: Mapped[Key]
-    suite_key: Mapped[SuiteKey]
     kind: Mapped[Plain]
     title: Mapped[Plain]
     spec: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.job_spec))
-    by: Mapped[Plain]
-    at: Mapped[Stamp]
     status: Mapped[Plain]
     step: Mapped[Plain] = mapped_column(default="Starting")
     done: Mapped[int] = mapped_column(default=0)
@@ -79,7 +72,7 @@ class JobRow(Base):
 
 
 class AssignmentRow(Base):
-    """An item in a reviewer's hands: leased until a time, assigned for good, or both."""
+    """A queue item that is leased to a reviewer until a time, assigned permanently, or both."""
 
     __tablename__ = "assignments"
     __table_args__ = (Index(None, "queue", "scope"),)
@@ -87,7 +80,7 @@ class AssignmentRow(Base):
     key: Mapped[Key]
     queue: Mapped[Plain]
     scope: Mapped[int]
-    """The key of the suite or the audit whose queue it is."""
+    """The key of the suite or the audit that the queue belongs to."""
     case_key: Mapped[CaseKey | None]
     item_key: Mapped[ItemKey | None]
     question_key: Mapped[QuestionKey | None]
@@ -111,11 +104,11 @@ class DraftRow(Base):
     by: Mapped[Plain]
     note: Mapped[Note]
     content: Mapped[Json] = mapped_column(info=erased_to(None, quoted=scrubbers.filing))
-    """A case as far as it has been edited."""
+    """The edited case."""
 
 
 class QueueItem:
-    """A row that work queues hand out. Its table needs a key column in the two tables above."""
+    """A row that a work queue hands out. `assignments` and `drafts` need a key column for it."""
 
     key: Mapped[int] = mapped_column(primary_key=True, sort_order=-1)
 
@@ -131,28 +124,34 @@ class QueueItem:
 
     @property
     def queue_scope(self) -> int:
-        """The key of the suite or the audit that it belongs to."""
+        """The key of the suite or the audit that the item belongs to."""
         raise NotImplementedError
 
 
-class RunRow(Base):
+class SuiteQueueItem(QueueItem, SuiteTable):
+    __abstract__ = True
+
+    @property
+    def queue_scope(self) -> int:
+        return self.suite_key
+
+
+class RunRow(SuiteTable):
     """A stored run."""
 
     __tablename__ = "runs"
     __table_args__ = (UniqueConstraint("suite_key", "fingerprint"),)
 
-    key: Mapped[Key]
-    suite_key: Mapped[SuiteKey]
     fingerprint: Mapped[Plain]
     run_at: Mapped[datetime]
     summary: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.run_summary))
     """The results file without its cases."""
     violations: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.by_criterion))
-    """The rate at which its cases broke each shared criterion. Release 0.1.0 had none."""
+    """The rate at which the run's cases broke each shared criterion. None before release 0.2.0."""
 
 
 class ResultRow(Base):
-    """One case of a stored run. The suite need not have it, so erasure matches it by its text."""
+    """One case's result in a run. The case may not be in the suite, so erasure matches by text."""
 
     __tablename__ = "results"
 
@@ -166,17 +165,13 @@ class ResultRow(Base):
     )
 
 
-class HoldoutCheckRow(Base):
+class HoldoutCheckRow(Attributed, SuiteTable):
     """A run of both splits. Only its totals are kept."""
 
     __tablename__ = "holdout_checks"
 
-    key: Mapped[Key]
-    suite_key: Mapped[SuiteKey]
-    at: Mapped[Stamp]
-    by: Mapped[Plain]
     target: Mapped[Plain]
     dev: Mapped[PlainJson]
     holdout: Mapped[PlainJson]
     matched_dev: Mapped[PlainJson]
-    """Dev's pass rate, weighted to the held-out cases' categories. Release 0.1.0 kept none."""
+    """The dev pass rate, weighted by the held-out cases' categories. None before release 0.2.0."""

@@ -6,35 +6,31 @@ from sqlalchemy.orm import Mapped, mapped_column
 from evalcore.workspace.store import scrubbers
 from evalcore.workspace.store.personal_data import NO_USER_TEXT, derives_from, holds
 from evalcore.workspace.store.tables.base import (
-    Base,
+    Attributed,
     Json,
-    Key,
     Name,
     Plain,
     PlainJson,
     Prose,
-    Stamp,
-    SuiteKey,
+    SuiteTable,
     Wording,
 )
-from evalcore.workspace.store.tables.suites import QueueItem
+from evalcore.workspace.store.tables.suites import SuiteQueueItem
 
 
-class TopicRow(Base):
+class TopicRow(SuiteTable):
     """A cluster of logs, named from their words."""
 
     __tablename__ = "topics"
     __table_args__ = (UniqueConstraint("suite_key", "id"),)
 
-    key: Mapped[Key]
-    suite_key: Mapped[SuiteKey]
     id: Mapped[int]
     name: Mapped[Name]
     theme: Mapped[Name]
-    """Once the suite has categories, this is the name of the one that its logs are in."""
+    """The topic's theme or, once the suite has categories, the name of its logs' category."""
     keywords: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.keywords))
     size: Mapped[int]
-    """It is 0 where an undone import emptied a topic that an expert had edited."""
+    """The number of logs. It is 0 if undoing an import emptied a topic that a person edited."""
     centre: Mapped[bytes] = mapped_column(info=NO_USER_TEXT)
     """The mean of its logs' vectors, as 32-bit floats."""
     ignored: Mapped[bool] = mapped_column(default=False)
@@ -44,37 +40,33 @@ class TopicRow(Base):
     merged: Mapped[bool] = mapped_column(default=False)
 
 
-class CategoryRow(Base):
+class CategoryRow(SuiteTable):
     """One entry of a suite's list of categories."""
 
     __tablename__ = "categories"
 
-    key: Mapped[Key]
-    suite_key: Mapped[SuiteKey]
     name: Mapped[Name]
     description: Mapped[Prose] = mapped_column(default="")
     former_names: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.names))
-    """Its earlier names and those of the categories merged into it, which logs may still state."""
+    """Earlier names, including those of merged categories. Logs may still state them."""
     named_from_logs: Mapped[bool] = mapped_column(default=False)
     """Whether its name may be made of users' words, as a topic's is."""
     stated_by_logs: Mapped[bool] = mapped_column(default=False)
-    """Whether a column of the logs started it, so that it goes when no log states it."""
+    """Whether it was created from a column of the logs. It is removed when no log states it."""
     drafted_by: Mapped[Plain | None]
     """The model that drafted it. It is not in the list until a person accepts it."""
     removed: Mapped[bool] = mapped_column(default=False)
-    """Its row stays, so that logs which state its name don't start it again."""
+    """A removed category keeps its row, so that logs that state its name don't recreate it."""
 
 
-class ExampleRow(Base):
-    """A person's word that a log, a case or a text belongs in a category, or in none.
+class ExampleRow(Attributed, SuiteTable):
+    """A training example: a person's decision that a log, case or text is in a category, or none.
 
-    Of several for one log or case, the latest stands.
+    If a log or case has several examples, the latest applies.
     """
 
     __tablename__ = "examples"
 
-    key: Mapped[Key]
-    suite_key: Mapped[SuiteKey]
     category_key: Mapped[int | None] = mapped_column(ForeignKey("categories.key"))
     log_key: Mapped[int | None] = mapped_column(
         ForeignKey("logs.key", ondelete="CASCADE"), index=True, info=derives_from("logs.key")
@@ -87,34 +79,27 @@ class ExampleRow(Base):
     source: Mapped[Plain]
     """See `Source` in `topics/categories/examples.py`."""
     started_category: Mapped[bool] = mapped_column(default=False)
-    by: Mapped[Plain]
-    at: Mapped[Stamp]
     undone: Mapped[bool] = mapped_column(default=False)
 
 
 TEACHES = ~ExampleRow.undone & (ExampleRow.source != "skip")
-"""The condition that an example counts. A skip is stored as one, so that it can be undone."""
+"""The SQL condition that an example is used for training. Skips are stored only for undo."""
 
 
-class QuestionRow(QueueItem, Base):
+class QuestionRow(SuiteQueueItem):
     """A log whose category a person is asked for. It is open until the log has an example."""
 
     __tablename__ = "questions"
 
-    suite_key: Mapped[SuiteKey]
     log_key: Mapped[int] = mapped_column(
         ForeignKey("logs.key", ondelete="CASCADE"), index=True, info=derives_from("logs.key")
     )
     position: Mapped[int]
     is_random: Mapped[bool]
-    """Only the answers to random questions go into the estimate of how well logs are filed."""
+    """Only the answers to random questions are used to estimate classification accuracy."""
     likeliest: Mapped[PlainJson]
     """The keys of the likeliest categories, best first."""
     suggested_by: Mapped[Plain | None]
     """The model that suggested an answer."""
     suggested: Mapped[int | None]
     """The key of the category that it suggested, or None for no category."""
-
-    @property
-    def queue_scope(self) -> int:
-        return self.suite_key

@@ -20,6 +20,9 @@ ALREADY_EXPORTED = """
         AND events.subject LIKE 'Version ' || CAST(versions.number AS TEXT) || ',%'
     )
 """
+TOPICS_JOBS = """
+    UPDATE jobs SET spec = REPLACE(spec, '"recipe":', '"options":') WHERE kind = 'topics'
+"""
 
 
 def upgrade() -> None:
@@ -30,6 +33,7 @@ def upgrade() -> None:
     op.execute(PULLED_TRACES)
     op.execute("UPDATE checkpoints SET traces_from = traces_until")
     op.execute(ALREADY_EXPORTED)
+    op.execute(TOPICS_JOBS)
 
 
 def _create_tables() -> None:
