@@ -11,12 +11,12 @@ from sqlalchemy.orm import Session
 from evalcore.core.text import digest
 from evalcore.workspace.logs.stored import COLUMNS, Columns, Values, decode_log
 from evalcore.workspace.logs.updates import (
+    given_values,
     has_same_answer,
     has_same_history,
     has_same_user,
     reread_values,
     stored_logs,
-    supplied_values,
     updated_values,
     with_changes,
 )
@@ -125,7 +125,7 @@ class LogWriter:
             suite = "suite_key" if column == "identity" else "+suite_key"
             statement = (
                 f'SELECT "key" FROM {LogRow.__tablename__} WHERE {suite} = {self.suite.key:d} '
-                f"AND {column} IN ({_sql_placeholders(connection, len(batch))})"
+                f"AND {column} IN ({_placeholders(connection, len(batch))})"
             )
             yield from connection.exec_driver_sql(statement, tuple(batch)).scalars()
 
@@ -172,7 +172,7 @@ class LogWriter:
             self.erased += 1
             return
         self.present += 1
-        values = supplied_values(new, self.mapped, has_conversation=log.has_conversation)
+        values = given_values(new, self.mapped, has_conversation=log.has_conversation)
         found = updated_values(old, values, has_id=log.has_id)
         if self.pulls:
             values["input"] = new["input"]
@@ -198,7 +198,7 @@ class LogWriter:
         names = ", ".join(f'"{name}"' for name in COLUMNS)
         statement = (
             f"INSERT INTO {LogRow.__tablename__} (suite_key, import_key, {names}) VALUES "
-            f"({self.suite.key:d}, {self.import_key:d}, {_sql_placeholders(connection, len(COLUMNS))})"
+            f"({self.suite.key:d}, {self.import_key:d}, {_placeholders(connection, len(COLUMNS))})"
         )
         connection.exec_driver_sql(statement, rows)
         self.added += len(rows)
@@ -245,7 +245,7 @@ class _LogIndex:
         return self._erased_by_id.get(new["id"])
 
 
-def _sql_placeholders(connection: Connection, number: int) -> str:
+def _placeholders(connection: Connection, number: int) -> str:
     """Return a list of SQL parameter placeholders in the driver's syntax."""
     return ", ".join(["?" if connection.dialect.name == "sqlite" else "%s"] * number)
 

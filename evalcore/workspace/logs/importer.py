@@ -16,9 +16,9 @@ from sqlalchemy.orm import Session
 from evalcore.core.progress import Progress, silent
 from evalcore.core.text import count, listing, storable
 from evalcore.formats.tables.rows import ImportReport, Rejected
+from evalcore.formats.vendors.parts import count_attachments
 from evalcore.workspace.logs import bulk_insert
 from evalcore.workspace.logs.bulk_insert import Incoming, LogWriter
-from evalcore.workspace.logs.formats.parts import count_attachments
 from evalcore.workspace.logs.log import Log
 from evalcore.workspace.logs.readers.mapping import FIELDS, guess_mapping, recalled, shape_of
 from evalcore.workspace.logs.readers.reader import LogReader

@@ -228,7 +228,8 @@ def _has_regression_case(suite: SuiteStore) -> ColumnElement[bool]:
     """
     source = aliased(LogRow)
     guarded = select(source.words).join(CaseRow, CaseRow.log_key == source.key)
-    return LogRow.words.in_(guarded.filter_by(suite_key=suite.key, kind="regression"))
+    is_regression = CaseRow.suite_key == suite.key, CaseRow.kind == "regression"
+    return LogRow.words.in_(guarded.where(*is_regression))
 
 
 def class_name(cell: Any) -> str | None:

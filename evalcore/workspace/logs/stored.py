@@ -172,11 +172,8 @@ def tool_columns(history: list[Message], context: JsonValue) -> tuple[str | None
     """Return a log's `tools` and `failed_tools`, from its stored history and context."""
     if not history and not isinstance(context, list):
         return None, None
-    calls = [
-        call
-        for turn in _group_by_turn(history, split_context(context)[1])
-        for call in calls_in(turn)
-    ]
+    turns = _group_by_turn(history, split_context(context)[1])
+    calls = [call for turn in turns for call in calls_in(turn)]
     failed = (call.name for call in calls if call.error)
     return join_names(call.name for call in calls), join_names(failed)
 

@@ -9,9 +9,9 @@ from pydantic import JsonValue
 from evalcore.core.errors import InputError
 from evalcore.core.messages import Message, Response, calls_in
 from evalcore.core.text import as_text, count
+from evalcore.formats.vendors.chats import outcome
+from evalcore.formats.vendors.parts import has_attachment
 from evalcore.workspace.logs import small_talk
-from evalcore.workspace.logs.formats.chats import outcome
-from evalcore.workspace.logs.formats.parts import has_attachment
 from evalcore.workspace.logs.log import Log
 
 

@@ -11,7 +11,7 @@ from evalcore.core.errors import InputError
 from evalcore.core.text import count
 from evalcore.workspace.logs.importer import discard_unfinished, import_lock
 from evalcore.workspace.logs.stored import Columns
-from evalcore.workspace.logs.updates import stored_logs, supplied_values, write_changes
+from evalcore.workspace.logs.updates import given_values, stored_logs, write_changes
 from evalcore.workspace.store.database import key_batches
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import CaseRow, ImportRow, LogRow, RepeatRow, TopicRow
@@ -127,7 +127,7 @@ def _blank_values(session: Session, key: int) -> dict[int, Columns]:
     return {
         log["key"]: {
             name: [] if name == "history" else None
-            for name in supplied_values(log, has_conversation=False)
+            for name in given_values(log, has_conversation=False)
             if name != "user"
         }
         for keys in key_batches(session.scalars(shared))

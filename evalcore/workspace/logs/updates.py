@@ -44,9 +44,7 @@ def stored_logs(session: Session, keys: Collection[int]) -> list[Columns]:
     return found
 
 
-def supplied_values(
-    log: Columns, mapped: Collection[str] = (), *, has_conversation: bool
-) -> Columns:
+def given_values(log: Columns, mapped: Collection[str] = (), *, has_conversation: bool) -> Columns:
     """Return the non-empty values that an imported log supplies, by column name.
 
     `mapped` names the file's columns that are mapped to a field, and so must leave `extra`.
@@ -130,10 +128,8 @@ def _update_parameters(log: Columns) -> Columns:
     searched = log["id"], log["input"], log["output"], log["error"], log["history"]
     history = read_messages(log["history"])
     tools, failed_tools = tool_columns(history, log["context"])
-    return {
-        name: log[name]
-        for name in ("input", *FILLED_COLUMNS, *OVERWRITTEN_COLUMNS, "conversation", "extra")
-    } | {
+    names = ("input", *FILLED_COLUMNS, *OVERWRITTEN_COLUMNS, "conversation", "extra")
+    return {name: log[name] for name in names} | {
         "log": log["key"],
         "timestamp": time,
         "words": words_of(log["input"], history),

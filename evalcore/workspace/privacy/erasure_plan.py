@@ -29,8 +29,8 @@ from evalcore.workspace.cases.records import content
 from evalcore.workspace.cases.renames import generated_ids, renaming
 from evalcore.workspace.privacy.erasure_scope import (
     ErasureScope,
-    items_with_reworded_rubric,
     private_words,
+    reworded_audit_items,
     tryouts_of_items,
 )
 from evalcore.workspace.privacy.redaction import Redactor
@@ -117,7 +117,7 @@ class Plan:
         """Work out the renamings and deletions that erasing the rows in `scope` requires."""
         rewording = _plan_rewording(session, suite, scope)
         mentions = _plan_rewrites(session, suite, scope, rewording)
-        judged = items_with_reworded_rubric(session, suite, mentions.in_suite)
+        judged = reworded_audit_items(session, suite, mentions.in_suite)
         judged = [item for item in judged if item.key not in scope.rows["audit_items"]]
         tryouts = sorted({*scope.tryouts, *tryouts_of_items(session, suite, judged)})
         return cls(scope, rewording, mentions, judged, tryouts)
@@ -157,7 +157,7 @@ def _blanking_effects(session: Session, plan: Plan) -> Iterator[Effect]:
     scope = plan.scope
     log_ids, names = {log.key: log.id for log in scope.logs}, {r.id: r.name for r in scope.cases}
     for log in scope.logs:
-        if log.key not in scope.asked:
+        if log.key not in scope.own_logs:
             yield Effect(f"The log {log.id}", "It is a later turn that quotes an erased log.")
     for row in scope.cases:
         if row.log_key in log_ids:

@@ -87,7 +87,7 @@ class ErasureScope:
     """The rows that an erasure changes."""
 
     logs: Sequence[LogRow]
-    asked: set[int]
+    own_logs: set[int]
     """The keys of the subject's own logs. The other logs are later turns that quote them."""
     cases: Sequence[CaseRow]
     orphans: dict[int, str]
@@ -133,9 +133,7 @@ def tryouts_of_items(session: Session, suite: SuiteStore, items: Collection[Item
     ]
 
 
-def items_with_reworded_rubric(
-    session: Session, suite: SuiteStore, rewrites: Erased
-) -> list[ItemRow]:
+def reworded_audit_items(session: Session, suite: SuiteStore, rewrites: Erased) -> list[ItemRow]:
     """Find the audit items whose judge was given a rubric that the rewrites change."""
     query = select(ItemRow).join(AuditRow).filter_by(suite_key=suite.key)
     items = session.scalars(query) if rewrites.new_wordings else ()
@@ -225,21 +223,16 @@ def _find_orphans(
             return UNDONE
         cases = [content(row, revision.number) for revision in row.revisions]
         asked = [digest(case.input, case.history) for case in cases]
-        sources = [
-            each.log for each in questions if any(map(each.could_be_source_of, cases, asked))
-        ]
+        sources = [each.log for each in questions if any(map(each.could_be_source, cases, asked))]
         if any(log.user and log.user == row.former_user for log in sources):
             return UNDONE
-        # Any source whose user can be compared with the case's now belongs to another user.
+        # By now, where the log and the case both have a user, the two users differ.
         undecided = (log for log in sources if not (log.user and row.former_user))
         if any(log.conversation == row.conversation for log in undecided):
             return SAME_CONVERSATION
         unsettled = [log for log in sources if not _is_comparable(row, log)]
-        return (
-            SOLE_SOURCE
-            if unsettled and _are_only_sources(session, suite, unsettled, logs)
-            else None
-        )
+        is_sole = unsettled and _are_only_sources(session, suite, unsettled, logs)
+        return SOLE_SOURCE if is_sole else None
 
     return {row.key: why for row in rows if (why := reason(row))}
 
@@ -257,7 +250,7 @@ class _Questions:
         texts = map(str.strip, [as_text(log.input), *user_texts(read_messages(log.history))])
         self._texts = [text for text in texts if len(text) >= MIN_UNIQUE_LENGTH]
 
-    def could_be_source_of(self, case: Case, question: str) -> bool:
+    def could_be_source(self, case: Case, question: str) -> bool:
         """Whether a case, whose question has this digest, could have been made from the log."""
         if case.origin == STARTER:
             return any(text in as_text(case.input) for text in self._texts)

@@ -6,11 +6,12 @@ from collections.abc import Iterator, Sequence
 
 from sqlalchemy import func, select
 
+from evalcore.core.words import UNSPACED_SCRIPTS
 from evalcore.workspace.store.holdout_filter import held_out_logs
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import LogRow
 from evalcore.workspace.topics.vocabulary import Vocabulary
-from evalcore.workspace.topics.words import CHARACTERS_READ, GAP, UNSPACED_SCRIPTS
+from evalcore.workspace.topics.words import CHARACTERS_READ, GAP
 
 _RUN = re.compile(rf"(?P<unspaced>[{UNSPACED_SCRIPTS}]+)|[^\W{UNSPACED_SCRIPTS}]+")
 """A word, or a run of a script without spaces, in which each bigram counts as a word."""

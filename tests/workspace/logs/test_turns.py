@@ -6,9 +6,9 @@ import pytest
 from sqlalchemy import select
 
 from evalcore.core.messages import Message
+from evalcore.formats.vendors.chats import last_exchange, turns
 from evalcore.models import encoders
 from evalcore.models.cache import Cache
-from evalcore.workspace.logs.formats.chats import last_exchange, turns
 from evalcore.workspace.logs.log import Log, words_of
 from evalcore.workspace.logs.search import list_tools
 from evalcore.workspace.logs.small_talk import is_small_talk

@@ -1,5 +1,8 @@
 """The workspace's tables. Every change to them needs a migration in `migrations/versions`."""
 
+# mypy: implicit-reexport
+# ruff: noqa: F401
+
 from evalcore.workspace.store.tables.audits import (
     AuditRow,
     BlindSpotRow,
@@ -46,48 +49,3 @@ from evalcore.workspace.store.tables.suites import (
     SuiteRow,
 )
 from evalcore.workspace.store.tables.topics import CategoryRow, ExampleRow, QuestionRow, TopicRow
-
-__all__ = [
-    "LIVE",
-    "WAITING",
-    "AnnotationRow",
-    "AssignmentRow",
-    "AuditRow",
-    "Base",
-    "BlindSpotRow",
-    "CaseRow",
-    "CategoryRow",
-    "CheckpointRow",
-    "CriterionRow",
-    "DecisionRow",
-    "DraftRow",
-    "EventRow",
-    "ExampleRow",
-    "FailureModeRow",
-    "HoldoutCheckRow",
-    "ImportRow",
-    "ItemRow",
-    "JobRow",
-    "LabelRow",
-    "LinkRow",
-    "LogRow",
-    "OpinionRow",
-    "QuarterlyRow",
-    "QuestionRow",
-    "RefreshRow",
-    "RepeatRow",
-    "ReplacementRow",
-    "ResultRow",
-    "RevisionRow",
-    "RulingRow",
-    "RunRow",
-    "SharedScanRow",
-    "State",
-    "SuiteRow",
-    "TombstoneRow",
-    "TopicRow",
-    "TryoutRow",
-    "VerificationRow",
-    "VersionRow",
-    "now",
-]
