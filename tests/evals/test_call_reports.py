@@ -29,6 +29,11 @@ GEMINI = {
 }
 OLLAMA = {"model": "m", "done": True, "done_reason": "stop"}
 BEDROCK = {"message": {"content": [{"toolUse": {"name": "refund", "input": {}}}]}}
+NAMED = [{"name": "refund"}]
+STEPS = [{"toolCalls": [{"toolName": "refund"}]}]
+ASKS = {"role": "user", "content": "Do it"}
+USES = {"role": "assistant", "content": [USE]}
+RESULT = {"role": "user", "content": [{"type": "tool_result", "content": "ok"}]}
 
 REPLIES = [
     ({"output": "Done.", "tool_calls": [CALL]}, CALLED),
@@ -52,6 +57,21 @@ REPLIES = [
     (OLLAMA | {"message": {"content": "", "tool_calls": [CALL]}}, CALLED),
     ([ITEM], CALLED),
     ([TEXT, USE], CALLED),
+    (anthropic_body("end_turn", TEXT) | {"tool_calls": NAMED}, CALLED),
+    (completion() | {"tool_calls": NAMED}, CALLED),
+    ([{"type": "message", "content": [USE]}], CALLED),
+    ({"text": "Done.", "toolCalls": [], "steps": STEPS}, CALLED),
+    ({"text": "Done.", "toolCalls": [], "steps": [CALL]}, CALLED),
+    ({"output": {"steps": STEPS}, "tool_calls": []}, CALLED),
+    (
+        {"role": "assistant", "tool_calls": None, "additional_kwargs": {"function_call": FUNCTION}},
+        CALLED,
+    ),
+    ({"tool_calls": [], "text": "Done.", "messages": [ASKS, USES, RESULT]}, CALLED),
+    ({"tool_calls": [], "text": "No.", "messages": [ASKS, USES, RESULT, ASKS]}, NOT_CALLED),
+    ({"tool_calls": [], "text": "No.", "history": [ASKS, USES, RESULT]}, NOT_CALLED),
+    (completion() | {"tools": [{"type": "function", "function": NAMED[0]}]}, NOT_CALLED),
+    ({"output": {"log": [{"type": "phone_call", "name": "refund"}]}, "tool_calls": []}, NOT_CALLED),
     ({"output": "No.", "tool_calls": []}, NOT_CALLED),
     ({"answer": "No.", "toolCalls": []}, NOT_CALLED),
     ({"role": "assistant", "content": "No.", "tool_calls": None}, NOT_CALLED),
@@ -87,6 +107,8 @@ def test_a_recorded_outputs_calls(reply, expected):
         *REPLIES[:-1],
         (events(delta("function_call", function_call=FUNCTION)), CALLED),
         (events(GEMINI), CALLED),
+        ({"output": "Done.", "tool_calls": [], "steps": STEPS}, CALLED),
+        (events({"token": "Done.", "steps": STEPS}, {"done": True, "tool_calls": []}), CALLED),
         (events({"token": "Done."}, {"type": "tool-call", "toolName": "refund"}), CALLED),
         (
             events(
@@ -105,6 +127,13 @@ def test_a_recorded_outputs_calls(reply, expected):
 def test_an_endpoints_calls(server, reply, expected):
     server.script = lambda call: reply
     assert statuses(run(CASES, f"{server.url}/bot")) == expected
+
+
+def test_a_call_that_is_reported_twice_counts_once():
+    again = CALL | {"id": "another"}
+    reply = {"text": "Done.", "toolCalls": [CALL], "steps": [{"toolCalls": [CALL, again]}]}
+    (trial,) = evaluate(CASES[:1], lambda _: reply).cases[0].trials
+    assert [call.id for call in trial.tool_calls] == [CALL["id"], "another"]
 
 
 def test_a_providers_calls_are_read_beside_output_path(server):

@@ -1,6 +1,5 @@
 """From what a target returned to a trial. Only a finished answer is scored."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from evalcore.core.messages import Response
@@ -19,6 +18,7 @@ from evalcore.formats.vendors.replies import (
     call_lists,
     decode_reply,
     reported_calls,
+    with_nested_calls,
 )
 from evalcore.models.chat.base import Reply
 from evalcore.models.chat.failures import CallError, reported_failure
@@ -62,15 +62,24 @@ def filtered() -> Trial:
     return Trial.of(Response(REFUSAL), filtered=True)
 
 
-def response_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the keys of an object that `answered` reads beside the output."""
-    wanted = {k: v for k, v in fields.items() if k in RESPONSE_KEYS or column_key(k) in CALL_KEYS}
-    return {"output": None, "cost_usd": None} | wanted
+def response_fields(fields: dict[str, Any]) -> dict[str, Any]:
+    """Reduce an object to its output, context, cost and tool calls, including nested calls."""
+    kept = {key: value for key, value in fields.items() if _is_response_key(key)}
+    if reports := call_lists(kept):
+        listed = sum(reports, ())
+        if len(calls := with_nested_calls(listed, fields)) > len(listed):
+            kept = {key: value for key, value in kept.items() if key in RESPONSE_KEYS}
+            kept["tool_calls"] = [call.to_json() for call in calls]
+    return {"output": None, "cost_usd": None} | kept
+
+
+def _is_response_key(key: str) -> bool:
+    return key in RESPONSE_KEYS or column_key(key) in CALL_KEYS
 
 
 def _is_response(value: Any) -> bool:
     """Whether a value holds an output with facts about it, rather than being the output."""
-    if not isinstance(value, dict) or not value.keys() <= response_fields(value).keys():
+    if not isinstance(value, dict) or not all(map(_is_response_key, value)):
         return False
     return "tool_calls" in value or value.keys() > {"output"}
 
@@ -81,6 +90,8 @@ def _trial_of(fields: dict[str, Any]) -> Trial:
     if not all(call.name for call in listed):
         raise CallError("The target's tool_calls must be a list of objects, each with a name.")
     calls = (*listed, *(call for call in embedded or () if call not in listed))
+    if reports:
+        calls = with_nested_calls(calls, output)
     if output is None and not calls:  # It would pass any check that only forbids.
         raise CallError("The target returned no output.")
     has_plain_calls = fields.get("tool_calls") or (

@@ -1,13 +1,16 @@
 """Decoding one reply of OpenAI, Anthropic, Gemini, Bedrock or Ollama, and its finish reason."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from evalcore.core.messages import ToolCall
+from evalcore.core.messages import ToolCall, user_texts
 from evalcore.core.text import as_text, lookup, shorten, storable
 from evalcore.formats.tables.rows import column_key
+from evalcore.formats.vendors.chats import turns
 from evalcore.formats.vendors.parts import (
+    CALL_TYPES,
     ONLY_THINKING,
     answer_text,
     calls_in_content,
@@ -35,6 +38,8 @@ _UNFINISHED = {
     "model_context_window_exceeded": "The reply was cut off at the model's context window.",
     "schema_enforcement_failed": "The reply does not follow the schema.",
 }
+_REQUEST_KEYS = ("input", "history", "context")
+"""What a target is sent. Tool calls that it echoes under these keys are not its own."""
 _GEMINI_FILTERS = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII")
 
 Calls = tuple[ToolCall, ...]
@@ -138,10 +143,60 @@ def error_in(response: Any) -> str | None:
 
 
 def reported_calls(value: Any) -> Calls | None:
-    """Return the tool calls in a reply, message or list of parts.
+    """Return all the tool calls in a value that reports its calls, including nested ones.
 
     An empty tuple means that no call was made. None means that the value doesn't say.
     """
+    calls = top_level_calls(value)
+    return None if calls is None else with_nested_calls(calls, value)
+
+
+def with_nested_calls(calls: Calls, value: Any) -> Calls:
+    """Return `calls` followed by the other tool calls at any depth of a value.
+
+    A report can be partial: Vercel's AI SDK, for one, lists only its last step's calls at the top.
+    """
+    found = list(calls)
+    for call in _nested_calls(value):
+        if not any(_is_same_call(call, known) for known in found):
+            found.append(call)
+    return tuple(found)
+
+
+def _nested_calls(value: Any) -> Iterator[ToolCall]:
+    """Yield the tool calls within a value. In a chat, those of earlier exchanges are skipped."""
+    if isinstance(value, list):
+        after_user = (n + 1 for n, item in enumerate(value) if user_texts(turns([item])))
+        for item in value[max(after_user, default=0) :]:
+            yield from _nested_calls(item)
+    elif isinstance(value, dict):
+        listed = sum(call_lists(value), ())
+        if not listed and _is_certainly_a_call(value):
+            yield ToolCall.parse(value)
+            return
+        yield from (call for call in listed if call.name)
+        for key, item in value.items():
+            if key not in _REQUEST_KEYS and column_key(key) not in CALL_KEYS:
+                yield from _nested_calls(item)
+
+
+def _is_certainly_a_call(value: Record) -> bool:
+    """Whether an object is a tool call, and not a tool's definition or data like a `phone_call`."""
+    if not (is_call(value) or at(value, "function.arguments") is not None):
+        return False
+    call, kind = ToolCall.parse(value), column_key(as_text(value.get("type")))
+    return bool(call.name) and (call.arguments is not None or kind in CALL_TYPES)
+
+
+def _is_same_call(a: ToolCall, b: ToolCall) -> bool:
+    """Whether two reports are of one call. Either may lack the id or the arguments."""
+    if a.id and b.id and a.id != b.id:
+        return False
+    return a.name == b.name and (a.arguments == b.arguments or not (a.arguments and b.arguments))
+
+
+def top_level_calls(value: Any) -> Calls | None:
+    """Return the tool calls that a reply, message or list of parts states, or None if unstated."""
     if reply := decode_reply(value):
         return reply.tool_calls
     if not isinstance(value, dict):

@@ -10,7 +10,12 @@ from evalcore.core.messages import ToolCall
 from evalcore.core.text import as_text, lookup
 from evalcore.formats.vendors.parts import THINKING_TYPE, answer_text
 from evalcore.formats.vendors.records import Record, at, dicts_in
-from evalcore.formats.vendors.replies import ReportedError, normalize_finish_reason, reported_calls
+from evalcore.formats.vendors.replies import (
+    ReportedError,
+    normalize_finish_reason,
+    top_level_calls,
+    with_nested_calls,
+)
 
 TEXT_PATHS = (
     *("choices.0.delta.content", "choices.0.text", "delta.text", "delta.content"),
@@ -47,6 +52,8 @@ class StreamDecoder:
     partial_calls: dict[Any, Record] = field(default_factory=dict)
     """The tool calls that arrive in pieces, by their index."""
     whole_calls: list[ToolCall] = field(default_factory=list)
+    nested_calls: tuple[ToolCall, ...] = ()
+    """Every call at any depth of an event, which includes unfinished copies of the others."""
     reports_calls: bool = False
     """Whether the stream would show a tool call: it is a vendor's own, or an event lists calls."""
     finish_reason: str | None = None
@@ -59,7 +66,12 @@ class StreamDecoder:
 
     @property
     def tool_calls(self) -> list[Any]:
-        return [*self.partial_calls.values(), *(call.to_json() for call in self.whole_calls)]
+        """The stream's tool calls as JSON. Nested calls only complete a report, and make none."""
+        calls = [*self.partial_calls.values(), *(call.to_json() for call in self.whole_calls)]
+        if not (calls or self.reports_calls):
+            return []
+        names = {ToolCall.parse(call).name for call in calls}
+        return calls + [call.to_json() for call in self.nested_calls if call.name not in names]
 
     def add_event(self, name: str, data: Any) -> None:
         """Read the stream's next event. Raise ReportedError if the event is an error."""
@@ -76,6 +88,7 @@ class StreamDecoder:
             self.finish_reason = normalize_finish_reason(reason)
         self._add_partial_calls(fields)
         self._add_whole_calls(kind, fields)
+        self.nested_calls = with_nested_calls(self.nested_calls, fields)
         piece = _first_leaf(fields, self.text_paths) if fields else data
         if data == _DONE or _NON_ANSWER_EVENT.search(kind) or not isinstance(piece, str | list):
             return
@@ -89,7 +102,7 @@ class StreamDecoder:
         item = [fields.get("item")] if kind == "response.output_item.done" else None
         parts = _first_leaf(fields, ["candidates.0.content.parts"])
         for value in (fields, fields.get("message"), item, parts, [fields | {"type": kind}]):
-            calls = reported_calls(value)
+            calls = top_level_calls(value)
             self.reports_calls |= calls is not None and isinstance(value, dict)
             self.whole_calls += [call for call in calls or () if call not in self.whole_calls]
 

@@ -1,6 +1,6 @@
 import pytest
 
-from evalcore.workspace.logs.formats.parts import has_attachment
+from evalcore.formats.vendors.parts import has_attachment
 from tests.support.shell import ok
 from tests.workspace.logs.saving import saved
 
