@@ -23,9 +23,9 @@ _ARGUMENT_KEYS = (
     *("arguments", "args", "input", "parameters"),
     *("input_parameters", "inputParameters", "tool_input"),  # DeepEval and Google's ADK.
 )
-_PASSAGE_TEXTS = ("text", "page_content", "content")
-_PASSAGE_IDS = ("id", "id_", "doc_id", "document_id")
-"""Beside our own, the keys of LangChain's, Haystack's and LlamaIndex's documents."""
+_PASSAGE_TEXT_KEYS = ("text", "page_content", "content")
+_PASSAGE_ID_KEYS = ("id", "id_", "doc_id", "document_id")
+"""Our own keys, and those of LangChain's, Haystack's and LlamaIndex's documents."""
 _ERROR_TEXT = re.compile(r"\s*(Error\b|ERROR\b|error:)")
 
 
@@ -39,25 +39,25 @@ class ToolCall:
     error: str | None = None
     id: str | None = None
     raw: JsonValue = field(default=None, compare=False, repr=False)
-    """The call in the shape that its vendor gave it, if it was read from one."""
+    """The JSON that the call was parsed from, if any."""
 
     @classmethod
     def parse(cls, raw: JsonValue) -> Self:
-        """Read a call in any vendor's shape. One in an unknown shape has an empty name."""
+        """Parse a tool call in any vendor's format. An unknown format gives an empty name."""
         fields = dict(raw) if isinstance(raw, dict) else {}
         for wrapper in _CALL_WRAPPERS:
             if isinstance(inner := fields.get(wrapper), dict):
                 fields |= inner
-        arguments = _first(fields, *_ARGUMENT_KEYS)
+        arguments = _first_present(fields, *_ARGUMENT_KEYS)
         with suppress(ValueError):  # A model can write arguments that are not JSON.
             arguments = as_json(arguments)
         return cls(
-            name=as_text(_first(fields, "name", "toolName", "tool_name"))
-            or _hosted_tool(as_text(fields.get("type"))),
+            name=as_text(_first_present(fields, "name", "toolName", "tool_name"))
+            or _hosted_tool_name(as_text(fields.get("type"))),
             arguments=arguments,
             result=fields.get("result"),
             error=as_text(fields.get("error") or None) or None,
-            id=as_text(_first(fields, "call_id", "id", "toolUseId", "toolCallId")) or None,
+            id=as_text(_first_present(fields, "call_id", "id", "toolUseId", "toolCallId")) or None,
             raw=raw,
         )
 
@@ -69,11 +69,11 @@ class ToolCall:
         return ", ".join(f"{name}={inline(value)}" for name, value in self.arguments.items())
 
     def to_json(self) -> JsonValue:
-        """Return the call as it was read, or else in the plain form."""
+        """Return the JSON that the call was parsed from, or else `to_plain_json()`."""
         return self.to_plain_json() if self.raw is None else self.raw
 
     def to_plain_json(self) -> Turn:
-        """Return the call as `{name, arguments, result, error}`, without what it lacks."""
+        """Return the call as `{name, arguments, result, error}`, omitting null fields."""
         optional: Turn = {"arguments": self.arguments, "result": self.result, "error": self.error}
         return {"name": self.name, **{k: v for k, v in optional.items() if v is not None}}
 
@@ -86,32 +86,33 @@ class Message:
     content: JsonValue = ""
     tool_calls: tuple[ToolCall, ...] = ()
     tool_call_id: JsonValue = None
-    """The id of the call that this is the result of."""
+    """For a tool's result, the id of the call that it answers."""
     other: Mapping[str, JsonValue] | None = None
-    """The turn's further keys, which are kept as they came."""
+    """The message's remaining keys, unchanged."""
 
     @classmethod
     def parse(cls, turn: Mapping[str, Any]) -> Self:
+        """Parse a JSON message that has a `role`, keeping any unknown keys."""
         other = dict(turn)
         role, content = as_text(other.pop("role")), other.pop("content", None)
         given = other.get("tool_calls") or []
         calls = tuple(map(ToolCall.parse, given if isinstance(given, list) else [given]))
-        if calls and isinstance(given, list):  # Any other spelling stays, to be written back.
+        if calls and isinstance(given, list):  # Any other form stays in `other`, unchanged.
             del other["tool_calls"]
         call_id = other.pop("tool_call_id") if other.get("tool_call_id") else None
         return cls(role, content, calls, call_id, other or None)
 
     @classmethod
     def tool_result(cls, content: JsonValue, call_id: JsonValue = None, *, failed: bool) -> Self:
-        """Make a tool's result. Only a failed one has the key `is_error`."""
+        """Build the message that holds a tool's result, with `is_error` only if the call failed."""
         return cls("tool", content, (), call_id or None, {"is_error": True} if failed else None)
 
     @property
     def is_error(self) -> bool:
-        """Whether this is the result of a call that failed.
+        """Whether this message is the result of a failed tool call.
 
-        Many formats can't mark that, so an unmarked result that starts with "Error" counts too.
-        It is not marked when it is read, since that would change its log's identity.
+        Many formats have no flag for this, so a result that starts with "Error" also counts.
+        Parsing doesn't set the flag for such a result, since that would change a log's identity.
         """
         if self.other and "is_error" in self.other:
             return self.other["is_error"] is True
@@ -140,11 +141,14 @@ class Passage:
 
     @classmethod
     def parse(cls, raw: JsonValue) -> Self:
-        """Read a string, `{id, text}` or a framework's document. Any other value is its JSON."""
+        """Parse a string, `{id, text}` or a framework's document. Other values become JSON text."""
         if not isinstance(raw, dict):
             return cls(as_text(raw))
-        text, name = _first(raw, *_PASSAGE_TEXTS), as_text(_first(raw, *_PASSAGE_IDS)) or None
-        if text is None and raw.keys() <= {*_PASSAGE_TEXTS, *_PASSAGE_IDS, "score"}:
+        text, name = (
+            _first_present(raw, *_PASSAGE_TEXT_KEYS),
+            as_text(_first_present(raw, *_PASSAGE_ID_KEYS)) or None,
+        )
+        if text is None and raw.keys() <= {*_PASSAGE_TEXT_KEYS, *_PASSAGE_ID_KEYS, "score"}:
             return cls("", name)
         return cls(as_text(raw if text is None else text), name)
 
@@ -156,7 +160,7 @@ class Response:
     output: JsonValue
     tool_calls: tuple[ToolCall, ...] = ()
     context: JsonValue = None
-    """What it retrieved, in the shape that it gave. None means that it did not say."""
+    """What the system retrieved, in its own format. None means that it was not reported."""
 
     @property
     def passages(self) -> list[Passage]:
@@ -164,15 +168,17 @@ class Response:
 
 
 def read_messages(turns: Iterable[Mapping[str, Any]]) -> list[Message]:
+    """Parse JSON messages."""
     return [Message.parse(turn) for turn in turns]
 
 
 def write_messages(messages: Iterable[Message]) -> list[Turn]:
+    """Serialize messages to JSON."""
     return [message.to_json() for message in messages]
 
 
 def user_texts(messages: Iterable[Message]) -> list[str]:
-    """Return what the person said in a conversation."""
+    """Return the text of each user message."""
     return [message.text for message in messages if message.role == "user"]
 
 
@@ -180,27 +186,27 @@ def calls_in(messages: Iterable[Message]) -> tuple[ToolCall, ...]:
     """Return the tool calls of a conversation, each with its result and any error."""
     turns = list(messages)
     return tuple(
-        call if place is None else _with_result(call, turns[place])
-        for call, place in paired_calls(turns)
+        call if index is None else _with_result(call, turns[index])
+        for call, index in paired_calls(turns)
     )
 
 
 def paired_calls(messages: Iterable[Message]) -> list[tuple[ToolCall, int | None]]:
-    """Return each tool call with the position of the message that holds its result, if any.
+    """Return each tool call with the index of the message that holds its result, if any.
 
-    A result goes to the unanswered call with its id, or else to the oldest unanswered one.
+    A result belongs to the unanswered call with the same id, or else to the oldest unanswered one.
     """
     calls: list[ToolCall] = []
     unanswered: list[int] = []
     results: dict[int, int] = {}
-    for place, message in enumerate(messages):
+    for index, message in enumerate(messages):
         unanswered += range(len(calls), len(calls) + len(message.tool_calls))
         calls += message.tool_calls
         if message.role == "tool" and unanswered:
             same_id = (n for n in unanswered if calls[n].id == message.tool_call_id)
             number = next(same_id, unanswered[0])
             unanswered.remove(number)
-            results[number] = place
+            results[number] = index
     return [(call, results.get(number)) for number, call in enumerate(calls)]
 
 
@@ -220,7 +226,7 @@ def join_context(retrieved: JsonValue, steps: Sequence[Message]) -> JsonValue:
 
 
 def split_context(context: JsonValue) -> tuple[JsonValue, list[Message]]:
-    """Separate what `join_context` joined."""
+    """Split a stored `context` into what was retrieved and the tool steps that follow it."""
     retrieved: list[Any] = list(context) if isinstance(context, list) else []
     steps: list[Message] = []
     while retrieved and is_turn(retrieved[-1]):
@@ -229,25 +235,29 @@ def split_context(context: JsonValue) -> tuple[JsonValue, list[Message]]:
 
 
 def is_turn(value: Any) -> bool:
+    """Whether a value is a JSON message, with a `role` and a `content`."""
     return isinstance(value, dict) and isinstance(value.get("role"), str) and "content" in value
 
 
 def _with_result(call: ToolCall, result: Message) -> ToolCall:
+    """Return a copy of a call with the result, and any error, from a tool message."""
     error = (result.text or "failed") if result.is_error else call.error
     return replace(call, result=result.content, error=error, raw=None)
 
 
-def _hosted_tool(kind: str) -> str:
-    """Name a tool that OpenAI runs itself, whose call has only a type such as `web_search_call`."""
+def _hosted_tool_name(kind: str) -> str:
+    """Return the name of an OpenAI-hosted tool from a type such as `web_search_call`, or ""."""
     is_hosted = kind.endswith("_call") and kind not in _CALL_WRAPPERS
     return kind.removesuffix("_call") if is_hosted else ""
 
 
-def _first(fields: Mapping[str, JsonValue], *keys: str) -> JsonValue:
+def _first_present(fields: Mapping[str, JsonValue], *keys: str) -> JsonValue:
+    """Return the value of the first of these keys that is not null."""
     return next((fields[key] for key in keys if fields.get(key) is not None), None)
 
 
 def _as_message(value: Any) -> Message:
+    """Validate a pydantic field's value as a `Message`."""
     if isinstance(value, Message):
         return value
     if not isinstance(value, dict) or not value.keys() >= {"role", "content"}:
@@ -256,9 +266,10 @@ def _as_message(value: Any) -> Message:
 
 
 def _as_call(value: Any) -> ToolCall:
+    """Validate a pydantic field's value as a `ToolCall`."""
     return value if isinstance(value, ToolCall) else ToolCall.parse(value)
 
 
 MessageField = Annotated[Message, PlainValidator(_as_message), PlainSerializer(Message.to_json)]
 ToolCallField = Annotated[ToolCall, PlainValidator(_as_call), PlainSerializer(ToolCall.to_json)]
-"""The types as fields of a pydantic model, which reads and writes them in their JSON form."""
+"""`Message` and `ToolCall` as pydantic fields, which are parsed from and serialized to JSON."""

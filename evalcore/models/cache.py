@@ -1,7 +1,4 @@
-"""The cache of model calls and vectors.
-
-Deleting it loses only time and money.
-"""
+"""The cache of model calls and vectors. Deleting it costs only time and money."""
 
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,7 +12,7 @@ from evalcore.core.errors import InputError
 
 KEYS_PER_QUERY = 500
 BATCH_KEY = "batch:"
-"""Before a request's key, this gives the entry with the id of the batch that it was sent in."""
+"""The prefix of the entries that map a request's key to the id of its batch."""
 
 
 class Cache:
@@ -27,13 +24,13 @@ class Cache:
     def __init__(self, path: Path) -> None:
         self._path = path
         # Switching to WAL ignores the busy timeout, so first openers take turns.
-        with self._explaining_faults(), FileLock(path.with_suffix(".lock")):
+        with self._explain_errors(), FileLock(path.with_suffix(".lock")):
             self._db = sqlite3.connect(path, timeout=60, isolation_level="IMMEDIATE")
             self._db.executescript(
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
                 "CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value BLOB NOT NULL)"
             )
-            self._opened_at = self._times_emptied()
+            self._opened_generation = self._generation()
 
     def __enter__(self) -> Self:
         return self
@@ -51,50 +48,54 @@ class Cache:
     def keys(self, prefix: str) -> list[str]:
         """Return the keys that start with a prefix."""
         query = "SELECT key FROM entries WHERE key >= ? AND key < ?"
-        with self._explaining_faults():
+        with self._explain_errors():
             return [key for (key,) in self._db.execute(query, [prefix, f"{prefix}\U0010ffff"])]
 
     def missing(self, keys: Sequence[str]) -> set[str]:
+        """Return those of the keys that are not cached."""
         return set(keys).difference(key for (key,) in self._select("key", keys))
 
     def put(self, entries: Mapping[str, bytes]) -> None:
         """Store entries, unless an erasure emptied the cache since it was opened."""
-        with self._explaining_faults(), self._db:
+        with self._explain_errors(), self._db:
             self._db.execute("BEGIN IMMEDIATE")
-            if self._times_emptied() == self._opened_at:
+            if self._generation() == self._opened_generation:
                 self._db.executemany(
                     "INSERT OR REPLACE INTO entries VALUES (?, ?)", entries.items()
                 )
 
     def forget(self, keys: Sequence[str]) -> None:
         """Remove entries. Unlike `purge`, this can leave their bytes in the file."""
-        with self._explaining_faults(), self._db:
+        with self._explain_errors(), self._db:
             self._db.executemany("DELETE FROM entries WHERE key = ?", zip(keys))
 
     def purge(self, keys: Sequence[str] | None = None) -> None:
         """Remove these entries, or all, and leave no trace of them in the file."""
-        with self._explaining_faults(), self._db:
+        with self._explain_errors(), self._db:
             if keys is None:
                 self._db.execute("DELETE FROM entries")
-                self._opened_at = self._times_emptied() + 1
-                self._db.execute(f"PRAGMA user_version = {self._opened_at}")
+                self._opened_generation = self._generation() + 1
+                self._db.execute(f"PRAGMA user_version = {self._opened_generation}")
             self._db.executemany("DELETE FROM entries WHERE key = ?", zip(keys or ()))
-        with self._explaining_faults():
+        with self._explain_errors():
             self._db.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
 
-    def _times_emptied(self) -> int:
+    def _generation(self) -> int:
+        """Return how many times the whole cache has been purged."""
         return int(self._db.execute("PRAGMA user_version").fetchone()[0])
 
     def _select(self, columns: str, keys: Sequence[str]) -> Iterator[Any]:
+        """Yield these columns of the entries with these keys, querying in batches."""
         for start in range(0, len(keys), KEYS_PER_QUERY):
             batch = keys[start : start + KEYS_PER_QUERY]
             query = f"SELECT {columns} FROM entries WHERE key IN ({','.join('?' * len(batch))})"
-            with self._explaining_faults():
+            with self._explain_errors():
                 rows = self._db.execute(query, batch).fetchall()
             yield from rows
 
     @contextmanager
-    def _explaining_faults(self) -> Iterator[None]:
+    def _explain_errors(self) -> Iterator[None]:
+        """Translate SQLite's errors to an InputError that names the remedy."""
         try:
             yield
         except sqlite3.OperationalError as error:

@@ -1,4 +1,4 @@
-"""Calling a server that the user configured."""
+"""HTTP calls to a server that the user configured."""
 
 from contextlib import suppress
 from typing import Any
@@ -8,14 +8,11 @@ import httpx2
 from evalcore.core.errors import InputError
 from evalcore.core.text import storable
 from evalcore.models.chat.base import MAX_REPLY_BYTES
-from evalcore.models.chat.failures import Failure, TransientError, billed, http_failure
+from evalcore.models.chat.failures import Failure, TransientError, http_failure, mark_billable
 
 
 class Address:
-    """A server's address and the headers to send it, both checked.
-
-    `label` is the address without the parts that may hold a secret.
-    """
+    """A server's validated URL and headers. `label` is the URL without any possible secrets."""
 
     def __init__(self, url: str, headers: dict[str, str]) -> None:
         try:
@@ -27,17 +24,17 @@ class Address:
         self.label = str(self.url.copy_with(userinfo=b"", query=None, fragment=None))
         self.headers = {name: value.strip() for name, value in headers.items()}
         for name, value in self.headers.items():
-            # The HTTP library's own complaint would put the secret in a log.
+            # The HTTP library's own error message would reveal the secret.
             if not (value.isascii() and value.isprintable()):
                 raise InputError(f"The {name} header for {self.label} is not one line of ASCII.")
 
-    def unreachable(self, error: httpx2.RequestError) -> Failure:
-        """Return the failure of a request that got no response."""
+    def connection_failure(self, error: httpx2.RequestError) -> Failure:
+        """Build the exception for a request that got no response."""
         failure = TransientError(f"Can't reach {self.label}: {type(error).__name__}")
-        return failure if isinstance(error, httpx2.ConnectError) else billed(failure)
+        return failure if isinstance(error, httpx2.ConnectError) else mark_billable(failure)
 
-    def refusal(self, response: httpx2.Response) -> Failure:
-        """Return the failure that a response with an error status stands for."""
+    def status_failure(self, response: httpx2.Response) -> Failure:
+        """Build the exception for a response with an error status."""
         detail: Any = response.text or response.reason_phrase
         with suppress(ValueError, RecursionError):
             detail = response.json()
@@ -56,15 +53,15 @@ class Endpoint(Address):
             self._client = httpx2.AsyncClient(headers=self.headers, timeout=None, limits=limits)
         try:
             async with self._client.stream("POST", self.url, json=body) as streamed:
-                response = await self._read(streamed)
+                response = await self._read_body(streamed)
         except httpx2.RequestError as error:
-            raise self.unreachable(error) from None
+            raise self.connection_failure(error) from None
         if not response.is_success:
-            raise self.refusal(response)
+            raise self.status_failure(response)
         return response
 
-    async def _read(self, streamed: httpx2.Response) -> httpx2.Response:
-        """Return a response with its whole body, unless that is over the limit."""
+    async def _read_body(self, streamed: httpx2.Response) -> httpx2.Response:
+        """Read a streamed response to its end. Raise InputError if it is over the size limit."""
         content = bytearray()
         async for chunk in streamed.aiter_bytes():
             content += chunk

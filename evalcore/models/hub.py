@@ -12,7 +12,7 @@ from evalcore.core.text import shorten
 
 @contextmanager
 def explain_load_errors(model: str) -> Iterator[None]:
-    """Turn the many ways in which loading a model fails into one message."""
+    """Silence the hub's logging, and translate any error in loading a model to an InputError."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
@@ -36,7 +36,7 @@ def explain_load_errors(model: str) -> Iterator[None]:
 
 
 def hub_file(repository: str, name: str) -> str:
-    """Return the path of a model's file, asking the network only the first time."""
+    """Return the local path of a file in a hub repository, downloading it on first use."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     cached = try_to_load_from_cache(repository, name)
@@ -44,10 +44,9 @@ def hub_file(repository: str, name: str) -> str:
 
 
 def check_hub_id(model: str) -> None:
-    """Refuse a model name that is not a hub id, or that is also a local path.
+    """Raise InputError unless a model's name is a hub id, and is not also a local path.
 
-    This is for a name from a browser or an upload: libraries take a folder wherever they take a
-    name.
+    Libraries accept a folder as a name, so names from a browser or an upload must be checked.
     """
     if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", model) or Path(model).exists():
         raise InputError("Name an encoder by its id on the Hugging Face hub, such as OWNER/MODEL.")

@@ -17,27 +17,27 @@ from evalcore.models.hub import explain_load_errors, hub_file
 MODEL = "dslim/bert-base-NER"
 _WINDOW_TOKENS, _OVERLAP_TOKENS = 256, 32
 _LOWER_CASE_WORD = re.compile(r"(?<![\w'’])[a-z]{2,}(?![^\W\d]|['’]t\b)")
-_JOINERS = ("", " ", "-", "'", "’")
+_NAME_SEPARATORS = ("", " ", "-", "'", "’")
 
 Span = tuple[int, int]
 
 
 def find_people(texts: Sequence[str]) -> list[list[Span]]:
-    """Return where each text has the names of people."""
+    """Return the (start, end) character spans of people's names in each text."""
     if not texts:
         return []
-    network = _network()
+    tagger = _tagger()
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return list(pool.map(network.people_in, texts))
+        return list(pool.map(tagger.people_in, texts))
 
 
 def is_common_word(word: str) -> bool:
-    """Whether a word is usual in lower case, as "mark" is and "mia" is not."""
+    """Whether the model's vocabulary has a word in lower case, as it has "mark" but not "mia"."""
     return _tokenizer().token_to_id(word.lower()) is not None
 
 
-class _Network:
-    """The model with 8-bit weights, on onnxruntime.
+class _Tagger:
+    """The NER model with 8-bit weights, on onnxruntime.
 
     It reads one window at a time, since in a batch the rounding would depend on the other texts.
     """
@@ -46,34 +46,44 @@ class _Network:
         import onnxruntime
 
         labels = json.loads(Path(hub_file(MODEL, "config.json")).read_bytes())["id2label"]
-        self._person = {int(number) for number, name in labels.items() if name.endswith("PER")}
+        self._person_labels = {
+            int(number) for number, name in labels.items() if name.endswith("PER")
+        }
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         self._session = onnxruntime.InferenceSession(_quantized_file(), options)
 
     def people_in(self, text: str) -> list[Span]:
+        """Return the character spans of people's names in a text."""
         spaced = text.replace("_", " ")  # This splits a handle such as `mia_li_3668`.
-        first = _tokenizer().encode(_recased(spaced))
+        first = _tokenizer().encode(_capitalize_rare_words(spaced))
         windows = first, *first.overflowing
-        return _joined([span for each in windows for span in self._person_words(each)], spaced)
+        return _merge_spans([span for each in windows for span in self._person_words(each)], spaced)
 
     def _person_words(self, window: Any) -> Iterator[Span]:
+        """Yield the span of each word in a window of tokens that the model labels as a person."""
         labels = self._session.run(None, {"ids": [window.ids]})[0][0].argmax(-1)
         words = window.word_ids
-        for place, word in enumerate(words):
+        for index, word in enumerate(words):
             # Only the first token of a word was trained to carry its label.
-            if word is not None and word != words[place - 1] and labels[place] in self._person:
+            if (
+                word is not None
+                and word != words[index - 1]
+                and labels[index] in self._person_labels
+            ):
                 yield window.word_to_chars(word)
 
 
 @cache
-def _network() -> _Network:
+def _tagger() -> _Tagger:
+    """Load the model, and keep it for later calls."""
     with explain_load_errors(MODEL):
-        return _Network()
+        return _Tagger()
 
 
 @cache
 def _tokenizer() -> Any:
+    """Load the tokenizer, which splits a long text into overlapping windows."""
     from tokenizers import BertWordPieceTokenizer
 
     with explain_load_errors(MODEL):
@@ -83,7 +93,7 @@ def _tokenizer() -> Any:
 
 
 def _quantized_file() -> Path:
-    """Return the model's 8-bit copy in the hub's cache. The first use makes the copy."""
+    """Return the path of the model's 8-bit copy in the hub's cache, creating it on first use."""
     from filelock import FileLock
     from huggingface_hub import cached_assets_path
 
@@ -91,11 +101,12 @@ def _quantized_file() -> Path:
     if not path.exists():
         with FileLock(path.with_suffix(".lock")), TemporaryDirectory(dir=path.parent) as folder:
             if not path.exists():
-                _convert(Path(folder)).replace(path)
+                _export_quantized(Path(folder)).replace(path)
     return path
 
 
-def _convert(folder: Path) -> Path:
+def _export_quantized(folder: Path) -> Path:
+    """Export the model to ONNX with 8-bit weights in a folder, and return the file's path."""
     import torch
     from onnxruntime.quantization import quantize_dynamic
     from transformers import AutoModelForTokenClassification
@@ -117,21 +128,18 @@ def _convert(folder: Path) -> Path:
     return quantized
 
 
-def _recased(text: str) -> str:
-    """Capitalise the uncommon words. Positions hold.
-
-    The model learnt from edited news, and knows a name mostly by its capital.
-    """
+def _capitalize_rare_words(text: str) -> str:
+    """Capitalize uncommon words, since the model recognizes names mostly by their capitals."""
     return _LOWER_CASE_WORD.sub(
         lambda word: word[0] if is_common_word(word[0]) else word[0].capitalize(), text
     )
 
 
-def _joined(words: list[Span], text: str) -> list[Span]:
-    """Join the words that overlap or follow each other into whole names."""
+def _merge_spans(words: list[Span], text: str) -> list[Span]:
+    """Merge the spans of overlapping or adjacent words into spans of whole names."""
     names: list[Span] = []
     for start, end in sorted(words):
-        if names and text[names[-1][1] : start] in _JOINERS:
+        if names and text[names[-1][1] : start] in _NAME_SEPARATORS:
             names[-1] = names[-1][0], max(end, names[-1][1])
         else:
             names.append((start, end))

@@ -12,7 +12,7 @@ from evalcore.models.hub import explain_load_errors
 MODEL = "cross-encoder/nli-deberta-v3-xsmall"
 PACKAGES = ("torch", "transformers")
 _MAX_TOKENS = 256
-_one_at_a_time = threading.Lock()
+_lock = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -24,11 +24,11 @@ class Inference:
     contradiction: float
 
 
-def prepare_nli(user: str) -> None:
-    """Load the model, or say what to install for `user`, the thing that needs it."""
+def prepare_nli(needed_by: str) -> None:
+    """Load the entailment model, or raise an InputError that says what `needed_by` lacks."""
     if missing := [name for name in PACKAGES if not find_spec(name)]:
         raise InputError(
-            f"{user} runs the model {MODEL}, which needs packages that are not installed. "
+            f"{needed_by} runs the model {MODEL}, which needs packages that are not installed. "
             f"Install them with: pip install {' '.join(missing)}"
         )
     _load()
@@ -36,24 +36,24 @@ def prepare_nli(user: str) -> None:
 
 @cache
 def _load() -> tuple[Any, Any]:
-    """Load the tokenizer and the network, and keep them for later calls."""
+    """Load the tokenizer and the model, and keep them for later calls."""
     with explain_load_errors(MODEL):
         import torch
         from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-        network = AutoModelForSequenceClassification.from_pretrained(MODEL, dtype=torch.float32)
-        return AutoTokenizer.from_pretrained(MODEL), network.eval()
+        model = AutoModelForSequenceClassification.from_pretrained(MODEL, dtype=torch.float32)
+        return AutoTokenizer.from_pretrained(MODEL), model.eval()
 
 
 @lru_cache(maxsize=8192)
 def infer(premise: str, hypothesis: str) -> Inference:
-    """Say how a premise bears on a hypothesis."""
+    """Return the probabilities that a premise entails or contradicts a hypothesis, or neither."""
     import torch
 
-    with _one_at_a_time, torch.inference_mode():
-        tokenizer, network = _load()
+    with _lock, torch.inference_mode():
+        tokenizer, model = _load()
         tokens = tokenizer(
             premise, hypothesis, truncation=True, max_length=_MAX_TOKENS, return_tensors="pt"
         )
-        chances = network(**tokens).logits[0].softmax(0).tolist()
-    return Inference(**{network.config.id2label[n]: chance for n, chance in enumerate(chances)})
+        probabilities = model(**tokens).logits[0].softmax(0).tolist()
+    return Inference(**{model.config.id2label[n]: p for n, p in enumerate(probabilities)})

@@ -1,4 +1,4 @@
-"""Running blocking code beside the event loop."""
+"""Running blocking code from async code, and async code from blocking code."""
 
 import asyncio
 import contextvars
@@ -11,14 +11,15 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 
-def _start(work: Callable[[], T]) -> Future[T]:
+def _start_daemon_thread(work: Callable[[], T]) -> Future[T]:
+    """Run `work` in a new daemon thread, and return the future of its result."""
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()
 
     def run() -> None:
         try:
             future.set_result(work())
-        except StopIteration as error:  # asyncio can't carry this one.
+        except StopIteration as error:  # An asyncio future can't hold this exception.
             future.set_exception(RuntimeError(repr(error)))
         except BaseException as error:
             future.set_exception(error)
@@ -31,33 +32,34 @@ class _DaemonExecutor(ThreadPoolExecutor):
     """Runs `asyncio.to_thread` work in threads that the end of a run doesn't wait for."""
 
     def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
-        return _start(partial(fn, *args, **kwargs))
+        return _start_daemon_thread(partial(fn, *args, **kwargs))
 
 
-def _run(coroutine: Coroutine[Any, Any, T]) -> T:
+def _run_in_new_loop(coroutine: Coroutine[Any, Any, T]) -> T:
+    """Run a coroutine in a new event loop whose worker threads are daemons."""
     with asyncio.Runner() as runner:
         runner.get_loop().set_default_executor(_DaemonExecutor())
         return runner.run(coroutine)
 
 
 async def in_thread(work: Callable[[], T]) -> T:
-    """Run work in a daemon thread, so that a hang past its time-out can't block the exit."""
-    return await asyncio.wrap_future(_start(work))
+    """Await `work` in a daemon thread, so that work which hangs can't block the process's exit."""
+    return await asyncio.wrap_future(_start_daemon_thread(work))
 
 
 def run_sync(coroutine: Coroutine[Any, Any, T]) -> T:
-    """Run a coroutine to its end, even where a loop is running, as in a notebook."""
+    """Run a coroutine to completion, even if an event loop is running, as in a notebook."""
     try:
         asyncio.get_running_loop()
     except RuntimeError:
         pass
     else:
         return _run_in_other_thread(coroutine)
-    return _run(coroutine)
+    return _run_in_new_loop(coroutine)
 
 
 def run_at_once(coroutine: Coroutine[Any, Any, T]) -> T:
-    """Run a coroutine that waits for nothing, without the cost of an event loop."""
+    """Run a coroutine that never suspends, without the cost of an event loop."""
     try:
         coroutine.send(None)
     except StopIteration as end:
@@ -68,6 +70,7 @@ def run_at_once(coroutine: Coroutine[Any, Any, T]) -> T:
 
 
 def _run_in_other_thread(coroutine: Coroutine[Any, Any, T]) -> T:
+    """Run a coroutine in another thread's event loop, and cancel it on Ctrl-C."""
     running: Future[asyncio.Task[T]] = Future()
 
     async def main() -> T:
@@ -75,7 +78,7 @@ def _run_in_other_thread(coroutine: Coroutine[Any, Any, T]) -> T:
         running.set_result(task)
         return await task
 
-    outcome = _start(lambda: _run(main()))
+    outcome = _start_daemon_thread(lambda: _run_in_new_loop(main()))
     try:
         return outcome.result()
     except KeyboardInterrupt:

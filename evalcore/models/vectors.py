@@ -1,4 +1,4 @@
-"""Rows of unit vectors, and the little arithmetic that several layers need on them."""
+"""Matrices of unit vectors, and the arithmetic on them that several layers need."""
 
 from collections.abc import Iterator
 from typing import Any, Protocol
@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 Vectors = NDArray[np.float32]
 
-ROWS_AT_ONCE = 8192
+BLOCK_ROWS = 8192
 
 
 class VectorRows(Protocol):
-    """Vectors that are read some rows at a time, and so need not all be in memory."""
+    """Vectors that can be read in slices, and so need not all be in memory."""
 
     def __len__(self) -> int: ...
 
@@ -26,21 +26,18 @@ def unit(rows: NDArray[np.floating[Any]]) -> Vectors:
     return scaled
 
 
-def blocks(rows: int, size: int = ROWS_AT_ONCE) -> Iterator[slice]:
-    """Return slices that cover `rows` rows, `size` at a time.
-
-    Work is done in parts because a copy of a million vectors takes 1.5 GB.
-    """
+def blocks(rows: int, size: int = BLOCK_ROWS) -> Iterator[slice]:
+    """Yield slices that cover `rows` rows, `size` at a time, to limit the memory used."""
     return (slice(start, start + size) for start in range(0, rows, size))
 
 
 def centres_by_label(vectors: Vectors, labels: NDArray[np.intp]) -> Vectors:
-    """Return the unit mean of the rows of each label, 0 to k-1."""
+    """Return the normalized mean vector of each label, for labels from 0 to k-1."""
     return unit(np.stack([vectors[labels == n].mean(axis=0) for n in range(labels.max() + 1)]))
 
 
 def paired_cosines(vectors: VectorRows, others: Vectors, partners: NDArray[np.intp]) -> Vectors:
-    """Return the cosine of each vector with its partner, which is a row of `others`."""
+    """Return the cosine of each `vectors[i]` with `others[partners[i]]`."""
     cosines = np.empty(len(vectors), np.float32)
     for block in blocks(len(vectors)):
         cosines[block] = np.einsum("ij,ij->i", vectors[block], others[partners[block]])

@@ -1,4 +1,4 @@
-"""The systems that a golden set can be run against, and how a name leads to one."""
+"""The systems that a golden set can be run against, and their lookup by name or address."""
 
 from pathlib import Path
 
@@ -11,9 +11,8 @@ from evalcore.evals.scorers.scorer import Function
 from evalcore.evals.scorers.user_code import load_function
 from evalcore.evals.targets.base import Target
 from evalcore.evals.targets.function import FunctionTarget
-from evalcore.evals.targets.model import ModelTarget
+from evalcore.evals.targets.model import ModelTarget, load_tools
 from evalcore.evals.targets.recorded import RecordedTarget
-from evalcore.evals.targets.tools import load_tools
 from evalcore.formats.tables.table import Table
 from evalcore.models.chat.base import PROVIDERS, split_model
 
@@ -21,7 +20,7 @@ __all__ = ["ModelTarget", "Target", "is_model", "resolve_target"]
 
 
 def is_model(target: str, settings: Settings) -> bool:
-    """Whether a target takes a system prompt and a template."""
+    """Whether a target's name or address refers to a chat model."""
     named = settings.targets.get(target)
     return (named.use if named else target).partition(":")[0] in PROVIDERS
 
@@ -32,22 +31,27 @@ def resolve_target(
     system: str | None = None,
     template: str | None = None,
 ) -> Target:
-    """Find a target by its name in the settings or its address. Given prompts replace its own."""
+    """Build the target for a function, an address, or a name in the settings.
+
+    `system` and `template` override a model target's configured prompts.
+    """
     if (system or template) and not (isinstance(target, str) and is_model(target, settings)):
         raise InputError("Only a model target takes a system prompt or a template.")
     if not isinstance(target, str):
         name = f"python:{getattr(target, '__qualname__', type(target).__name__)}"
         return FunctionTarget(TargetRecord(name=name, model=name), target, settings.root)
     named = settings.targets.get(target)
-    own, root = (named, settings.root) if named else (TargetSettings(use=target), Path.cwd())
-    record = TargetRecord(name=target, model=own.use)
-    scheme, _, rest = own.use.partition(":")
+    config, root = (named, settings.root) if named else (TargetSettings(use=target), Path.cwd())
+    record = TargetRecord(name=target, model=config.use)
+    scheme, _, rest = config.use.partition(":")
     if scheme in PROVIDERS:
-        split_model(own.use)
-        record.system = (_prompt(root, own.system) if system is None else system) or None
-        record.template = (_prompt(root, own.template) if template is None else template) or None
-        return ModelTarget(record, own, load_tools(own.tools, root))
-    if unused := sorted(own.model_fields_set & {"tools", "parameters", "max_steps"}):
+        split_model(config.use)
+        record.system = (_read_prompt(root, config.system) if system is None else system) or None
+        record.template = (
+            _read_prompt(root, config.template) if template is None else template
+        ) or None
+        return ModelTarget(record, config, load_tools(config.tools, root))
+    if unused := sorted(config.model_fields_set & {"tools", "parameters", "max_steps"}):
         raise InputError(f"Only a model target takes {listing(unused)}, and {target} is not one.")
     if scheme == "python":
         return FunctionTarget(record, load_function(rest, root), root)
@@ -56,13 +60,14 @@ def resolve_target(
     if scheme in ("http", "https"):
         from evalcore.evals.targets.http import HttpTarget
 
-        return HttpTarget(target if named else None, own)
+        return HttpTarget(target if named else None, config)
     names = f" ({listing(settings.targets)})" if settings.targets else ""
     raise InputError(
-        f"{own.use!r} is not a target. Write anthropic:NAME, openai:NAME, local:HUB_ID, "
+        f"{config.use!r} is not a target. Write anthropic:NAME, openai:NAME, local:HUB_ID, "
         f"python:FILE:FUNCTION, recorded:FILE, a URL, or a name from evalcore.toml{names}."
     )
 
 
-def _prompt(root: Path, path: str | None) -> str | None:
+def _read_prompt(root: Path, path: str | None) -> str | None:
+    """Read a prompt's file, or return None if no path is set."""
     return read_text(root / path) if path else None

@@ -1,4 +1,4 @@
-"""A Python function: plain, async, or a generator of either kind."""
+"""A Python function as a target: plain, async, or a generator of either kind."""
 
 import copy
 import inspect
@@ -14,8 +14,7 @@ from evalcore.core.errors import InputError
 from evalcore.core.results import TargetRecord, Trial
 from evalcore.evals.scorers.scorer import Function
 from evalcore.evals.scorers.user_code import code_version, describe, is_interruption
-from evalcore.evals.targets.answers import answered
-from evalcore.evals.targets.base import Target
+from evalcore.evals.targets.base import Target, trial_from_output
 from evalcore.models.chat.base import MAX_REPLY_BYTES
 from evalcore.models.chat.caller import Caller
 from evalcore.models.chat.failures import CallError
@@ -26,20 +25,20 @@ MAX_PARTS = 1_000_000
 
 
 class FunctionTarget(Target):
-    """A function of the input, and of those `OPTIONAL_ARGUMENTS` that it has as parameters."""
+    """Calls a function with a case's input, and any `OPTIONAL_ARGUMENTS` that it accepts."""
 
     def __init__(self, record: TargetRecord, function: Function, root: Path = Path()) -> None:
         self.record = record
         self._function, self._root = function, root
         try:
             signature = inspect.signature(function)
-        except ValueError:  # Some built-ins have none.
+        except ValueError:  # Some built-ins have no signature.
             signature = inspect.signature(lambda text: text)
-        self._wants = [
+        self._extra_arguments = [
             name for name in list(signature.parameters)[1:] if name in OPTIONAL_ARGUMENTS
         ]
         try:
-            signature.bind(None, **dict.fromkeys(self._wants))
+            signature.bind(None, **dict.fromkeys(self._extra_arguments))
         except TypeError as error:
             raise InputError(
                 f"{record.name} can't be called with a case's input: {error}."
@@ -51,14 +50,17 @@ class FunctionTarget(Target):
     async def answer(self, case: Case, number: int, caller: Caller) -> Trial:
         value, latency_ms = await caller.attempt("the target", lambda: self._call(case))
         try:
-            return answered(json.loads(json.dumps(to_jsonable_python(value))), latency_ms)
+            return trial_from_output(json.loads(json.dumps(to_jsonable_python(value))), latency_ms)
         except (ValueError, TypeError, RecursionError) as error:
             raise CallError(f"The target's output is not JSON data: {error}") from None
 
     async def _call(self, case: Case) -> Any:
-        parts = _Yielded(case)
+        """Call the function on a case and return its result, with a generator's parts joined."""
+        parts = _GeneratorOutput(case)
         # Chat code often appends to the history that it is given.
-        message, extras = copy.deepcopy((case.input, {n: getattr(case, n) for n in self._wants}))
+        message, extras = copy.deepcopy(
+            (case.input, {n: getattr(case, n) for n in self._extra_arguments})
+        )
 
         def start() -> Any:
             value = self._function(message, **extras)
@@ -83,8 +85,8 @@ class FunctionTarget(Target):
         return value
 
 
-class _Yielded:
-    """What a generator has yielded for one case, up to the limits on an answer's size."""
+class _GeneratorOutput:
+    """Collects what a generator yields for one case, up to the limits on an answer's size."""
 
     def __init__(self, case: Case) -> None:
         self._case = case
@@ -96,6 +98,7 @@ class _Yielded:
         return len(self._parts) > MAX_PARTS or self._characters > MAX_REPLY_BYTES
 
     def add(self, part: Any) -> None:
+        """Append a yielded part. Raise InputError once the output is too large."""
         self._parts.append(part)
         self._characters += len(str(part))
         if self.is_over_limit:
@@ -105,7 +108,10 @@ class _Yielded:
             )
 
     def joined(self) -> Any:
-        """Return the parts as text or a list. Where there are none, the case says which."""
+        """Return the parts as one text if all are strings, or else as a list.
+
+        With no parts, the result has the type of the case's expected output.
+        """
         if not self._parts and isinstance(self._case.expected_output, list):
             return []
         is_text = all(isinstance(part, str) for part in self._parts)

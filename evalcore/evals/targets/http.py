@@ -1,4 +1,4 @@
-"""An HTTP endpoint, which is posted `{"input": ..., "history": [...]}`."""
+"""An HTTP endpoint as a target. Each case is posted as `{"input": ..., "history": [...]}`."""
 
 import json
 import os
@@ -15,8 +15,7 @@ from evalcore.core.errors import InputError
 from evalcore.core.results import TargetRecord, Trial
 from evalcore.core.settings import TargetSettings
 from evalcore.core.text import digest, lookup, shorten, storable, strings_in
-from evalcore.evals.targets.answers import answered, filtered, response_fields
-from evalcore.evals.targets.base import Target
+from evalcore.evals.targets.base import Target, filtered_trial, response_fields, trial_from_output
 from evalcore.formats.tables.rows import column_key
 from evalcore.formats.vendors.replies import ReportedError, decode_reply, reported_calls
 from evalcore.formats.vendors.streams import StreamDecoder
@@ -33,9 +32,9 @@ ANSWER_KEYS = {
     *("output", "answer", "response", "reply", "result", "text", "content", "completion"),
     *("label", "data", "choices", "tool_calls"),
 }
-"""Where an object that has an `error` can still hold an answer, as `column_key` spells them."""
-_ALWAYS_READ_REPLIES = ("choices", "stop_reason", "candidates", "object")
-"""Keys of the providers' replies that every scoring version has read from an endpoint."""
+"""The normalized keys under which an object with an `error` can still hold an answer."""
+_VERSION_1_REPLY_KEYS = ("choices", "stop_reason", "candidates", "object")
+"""Keys of the vendor replies that scoring version 1 already read, so they aren't `converted`."""
 _TWO_EVENTS = re.compile(r"^data:.*\n\r?\n(data|event|id):", re.MULTILINE)
 
 
@@ -59,7 +58,7 @@ class HttpTarget(Target):
         try:
             trial, latency_ms = await caller.attempt("the target", partial(self._call, case))
         except FilteredError:
-            return filtered()
+            return filtered_trial()
         except RunStoppedError as error:  # An app may answer 403 or 404 to one input alone.
             raise CallError(str(error)) from None
         trial.latency_ms = latency_ms
@@ -69,6 +68,7 @@ class HttpTarget(Target):
         await self._endpoint.close()
 
     async def _call(self, case: Case) -> Trial:
+        """Post a case to the endpoint once, and return its unscored trial."""
         body = {"input": case.input, "history": case.history}
         body |= {} if case.context is None else {"context": case.context}
         body |= {"tool_results": case.tool_results} if case.tool_results else {}
@@ -79,7 +79,7 @@ class HttpTarget(Target):
             raise reported_failure("The target", *error.args) from None
 
     def _read_response(self, response: httpx2.Response, path: str | None) -> Trial:
-        """Make a trial of a response whose body is a stream, JSON or plain text."""
+        """Build a trial from a response whose body is a stream, JSON or plain text."""
         if _is_stream(response):
             return _read_stream(response, path)
         kind = response.headers.get("content-type", "")
@@ -89,43 +89,44 @@ class HttpTarget(Target):
             value = response.json() if "json" in kind else response.text
         except (ValueError, RecursionError):
             raise CallError("The target's reply is not valid JSON.") from None
-        return self._read(value, path)
+        return self._read_body(value, path)
 
-    def _read(self, value: Any, path: str | None) -> Trial:
-        """Find the answer in a reply, which may be a model's own that the app passed on."""
+    def _read_body(self, value: Any, path: str | None) -> Trial:
+        """Build a trial from a parsed body, which may be a vendor's reply passed through."""
         fields = value if isinstance(value, dict) else {}
         if _is_only_an_error(fields, path):
             if self._settings.error_is_answer:
-                return answered(value, None)
+                return trial_from_output(value, None)
             failure = reported_failure("The target", fields.get("error") or fields["errors"])
             failure.args = (f"{failure} If that is its answer, set error_is_answer = true for it.",)
             raise failure
         reply = decode_reply(fields)
         if reply and (reply.flaw() or not (path and reply.text)):
-            trial = answered(value, None)
-            trial.converted = fields.keys().isdisjoint(_ALWAYS_READ_REPLIES)
+            trial = trial_from_output(value, None)
+            trial.converted = fields.keys().isdisjoint(_VERSION_1_REPLY_KEYS)
             return trial
         if path:
-            return _answer_at(path, value)
+            return _read_at_path(path, value)
         is_response = "output" in fields or fields.get("tool_calls")
-        return answered(response_fields(fields) if is_response else value, None)
+        return trial_from_output(response_fields(fields) if is_response else value, None)
 
 
-def _answer_at(path: str, reply: Any) -> Trial:
-    """Read the answer at a path of a reply, with the calls and passages that the reply reports."""
+def _read_at_path(path: str, reply: Any) -> Trial:
+    """Build a trial from the answer at a dotted path, with the reply's tool calls and context."""
     try:
         answer = lookup(reply, path)
     except LookupError:
         raise CallError(f"The target's reply has nothing at {path}.") from None
     fields, calls = reply if isinstance(reply, dict) else {}, reported_calls(reply)
-    beside = {"context": fields["context"]} if any(strings_in(fields.get("context"))) else {}
-    beside |= {} if calls is None else {"tool_calls": [call.to_json() for call in calls]}
-    trial = answered({"output": answer} | beside if beside else answer, None)
+    extras = {"context": fields["context"]} if any(strings_in(fields.get("context"))) else {}
+    extras |= {} if calls is None else {"tool_calls": [call.to_json() for call in calls]}
+    trial = trial_from_output({"output": answer} | extras if extras else answer, None)
     trial.converted |= bool(calls) and not fields.get("tool_calls")
     return trial
 
 
 def _is_only_an_error(fields: dict[str, Any], path: str | None) -> bool:
+    """Whether a JSON reply has an error and no answer."""
     if not (fields.get("error") or fields.get("errors")):
         return False
     if path or "output" in fields:
@@ -136,6 +137,7 @@ def _is_only_an_error(fields: dict[str, Any], path: str | None) -> bool:
 
 
 def _is_stream(response: httpx2.Response) -> bool:
+    """Whether a response's body is server-sent events or JSON lines."""
     kind = response.headers.get("content-type", "")
     if re.search(r"event-stream|ndjson|jsonl", kind):
         return True
@@ -143,7 +145,7 @@ def _is_stream(response: httpx2.Response) -> bool:
 
 
 def _read_stream(response: httpx2.Response, output_path: str | None) -> Trial:
-    """Make a trial of a streamed reply. `output_path` leads to the text in each event."""
+    """Build a trial from a streamed reply. `output_path` locates the text in each event."""
     stream = StreamDecoder([output_path]) if output_path else StreamDecoder()
     events = list(_events(response))
     for name, data in events:
@@ -158,26 +160,30 @@ def _read_stream(response: httpx2.Response, output_path: str | None) -> Trial:
     if stream.is_cut_off:
         raise CallError("The target's stream was cut off before its end.")
     message = {"content": "".join(stream.pieces), "tool_calls": calls}
-    trial = answered({"choices": [{"message": message, "finish_reason": reason or "stop"}]}, None)
+    trial = trial_from_output(
+        {"choices": [{"message": message, "finish_reason": reason or "stop"}]}, None
+    )
     trial.calls_unreported = not (calls or stream.reports_calls)
     trial.converted = bool(stream.whole_calls)
     return trial
 
 
 def _events(response: httpx2.Response) -> Iterator[tuple[str, Any]]:
-    """Yield each event's name and data."""
+    """Yield the name and parsed data of each event in a streamed response."""
     if "json" in response.headers.get("content-type", ""):
-        yield from (("", _decoded(line)) for line in response.text.split("\n") if line.strip())
+        yield from (
+            ("", _parse_event_data(line)) for line in response.text.split("\n") if line.strip()
+        )
         return
-    # The standard drops a last event that no blank line follows, and with it part of the answer.
+    # The SSE standard drops a last event with no blank line after it, so add one.
     content, headers = f"{response.text}\n\n".encode(), {"content-type": "text/event-stream"}
     whole = httpx2.Response(200, content=content, headers=headers, request=response.request)
     for event in httpx2.EventSource(whole, max_event_size=None):
-        yield event.event, _decoded(event.data)
+        yield event.event, _parse_event_data(event.data)
 
 
-def _decoded(data: str) -> Any:
-    """Parse an object or a quoted string. Anything else, a number too, is a piece of text."""
+def _parse_event_data(data: str) -> Any:
+    """Parse a JSON object or quoted string. Anything else, even a number, is a piece of text."""
     with suppress(ValueError, RecursionError):
         if isinstance(value := json.loads(data), dict | str):
             return storable(value)

@@ -1,4 +1,4 @@
-"""Outputs that exist already: in a file, or in an earlier run."""
+"""Targets whose outputs already exist, in a file or in an earlier run."""
 
 import math
 from collections.abc import Sequence
@@ -9,22 +9,21 @@ from evalcore.core.cases import Case
 from evalcore.core.errors import InputError
 from evalcore.core.results import Results, TargetRecord, Trial
 from evalcore.core.text import as_text, count, digest, shorten
-from evalcore.evals.targets.answers import answered
-from evalcore.evals.targets.base import Target
+from evalcore.evals.targets.base import Target, trial_from_output
 from evalcore.formats.tables.rows import FLOAT_ENDING, Rejected, by_column_key
 from evalcore.formats.tables.table import Table, parse_json_cell
 from evalcore.formats.vendors.replies import CALL_KEYS
 from evalcore.models.chat.caller import Caller
 from evalcore.models.chat.failures import CallError
 
-NUMBERS = {"latency_ms": 1200.5, "cost_usd": 0.004}
+NUMERIC_COLUMNS = {"latency_ms": 1200.5, "cost_usd": 0.004}
 """The columns that hold numbers, each with an example."""
 
 
 class RecordedTarget(Target):
-    """Rows of `id` and `output`, and optionally `context`, `tool_calls` and `NUMBERS`.
+    """Reads rows of `id` and `output`, with optional `context`, `tool_calls`, latency and cost.
 
-    The rows of one id are its trials, in file order. A single row serves every trial.
+    The rows with one id are that case's trials, in file order. A single row serves every trial.
     """
 
     def __init__(self, record: TargetRecord, table: Table, trials: int = 1) -> None:
@@ -34,11 +33,11 @@ class RecordedTarget(Target):
         for row in table:
             if isinstance(row, Rejected):
                 raise InputError(str(row))
-            values, place = by_column_key(row.padded()), f"{table.name}, line {row.line}"
+            values, location = by_column_key(row.padded()), f"{table.name}, line {row.line}"
             if "id" not in values or values.keys().isdisjoint({"output", *CALL_KEYS}):
-                raise InputError(f"{place}: it needs an id and an output.")
+                raise InputError(f"{location}: it needs an id and an output.")
             case_id = as_text(values["id"]).strip()
-            numbers = {name: _number(values, name, place) for name in NUMBERS}
+            numbers = {name: _parse_number(values, name, location) for name in NUMERIC_COLUMNS}
             self._rows.setdefault(case_id, []).append(values | numbers)
             lines[case_id] = row.line
         for case_id, rows in self._rows.items():
@@ -60,20 +59,21 @@ class RecordedTarget(Target):
             raise CallError("No output is recorded for this case.")
         fields = calls | {"context": parse_json_cell(row.get("context")) or None}
         fields |= {"output": row.get("output"), "cost_usd": row["cost_usd"]}
-        trial = answered(fields, row["latency_ms"])
+        trial = trial_from_output(fields, row["latency_ms"])
         trial.target_spend.new_cost = 0.0
         return trial
 
 
-def _number(values: dict[str, Any], name: str, place: str) -> float | None:
+def _parse_number(values: dict[str, Any], name: str, location: str) -> float | None:
+    """Return a column's number, or None if it is blank. Raise InputError if it is not a number."""
     cell = as_text(values.get(name)).strip()
     with suppress(ValueError):
         return number if math.isfinite(number := float(cell or "nan")) else None
-    raise InputError(f"{place}: write {name} as {NUMBERS[name]}, not {shorten(cell)!r}.")
+    raise InputError(f"{location}: write {name} as {NUMERIC_COLUMNS[name]}, not {shorten(cell)!r}.")
 
 
 class Replay(Target):
-    """The outputs of an earlier run, with their latency and cost."""
+    """Returns the outputs of an earlier run, with their latency and cost, for rescoring."""
 
     def __init__(self, results: Results) -> None:
         self.record = results.target
@@ -87,17 +87,19 @@ class Replay(Target):
         earlier = self._results.get(case.id)
         if earlier is None or earlier.case.question_hash != case.question_hash:
             raise CallError("The run has no output for this input, so the case must be run again.")
-        trial = read = earlier.trials[number]
-        if trial.answered:  # An earlier release may have stored a reply without reading it.
+        trial = decoded = earlier.trials[number]
+        if trial.answered:  # An earlier release may have stored a vendor's reply undecoded.
             calls = [call.to_json() for call in trial.tool_calls]
             output = "" if trial.output is None else trial.output
-            read = answered({"output": output, "context": trial.context, "tool_calls": calls}, None)
+            decoded = trial_from_output(
+                {"output": output, "context": trial.context, "tool_calls": calls}, None
+            )
         return Trial.of(
-            read.response,
+            decoded.response,
             answered=trial.answered,
             filtered=trial.filtered,
             calls_unreported=trial.calls_unreported,
-            converted=trial.converted or read.converted,
+            converted=trial.converted or decoded.converted,
             error=None if trial.answered else trial.error,
             latency_ms=trial.latency_ms,
             cached=True,

@@ -1,4 +1,4 @@
-"""Another tool's test before it is validated as a case, and the forms that its values take."""
+"""Another tool's test before it is validated as a case, and helpers for converting its values."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -29,27 +29,27 @@ class ForeignCase:
     """The test's values by their names in the file, for a mapping to choose from."""
     fields: dict[str, Any] = field(default_factory=dict)
     identity: tuple[Any, Any] | None = None
-    """The input and history that the file gives, whatever the mapping makes of them.
+    """The input and history as the file gives them, regardless of any mapping.
 
     Ids are made from these values, so a reader must never change what it puts here.
     """
     warnings: list[str] = field(default_factory=list)
     input_warnings: list[str] = field(default_factory=list)
-    """Warnings on how the input was chosen, which lapse if a mapping chooses it."""
+    """Warnings about how the input was guessed. They are dropped if a mapping names the input."""
 
     def add(self, name: str, *items: Any) -> None:
         """Append items to a list field."""
         self.fields.setdefault(name, []).extend(items)
 
     def add_rubric(self, rubric: str) -> None:
-        """Set the rubric or, if there is one, add a judge's check beside it."""
+        """Set the rubric. If the case already has one, add this one as a separate judge check."""
         if self.fields.get("rubric"):
             self.add("scorers", {"type": "judge", "rubric": rubric})
         else:
             self.fields["rubric"] = rubric
 
     def keep(self, name: str, value: Any) -> None:
-        """Put a value in the metadata."""
+        """Store a value in the case's metadata."""
         self.fields.setdefault("metadata", {})[name] = value
 
     def leave_out(self, what: str, check: Any) -> None:
@@ -60,7 +60,7 @@ class ForeignCase:
 
 @dataclass(frozen=True)
 class FileCase:
-    """A case as a file gives it, with its place there and what there is to say about it."""
+    """A case that was read from a file, with its location and any warnings."""
 
     case: Case
     file: str
@@ -75,12 +75,12 @@ class FileCase:
 
 
 def made_id(stem: str, *content: Any) -> str:
-    """Make an id that holds none of a case's words, since they could be a person's name."""
+    """Generate an id from a hash of the content. The text itself could hold personal data."""
     return f"{stem}-{digest(*content)[:12]}"
 
 
 def grouped_warnings(cases: Iterable[FileCase]) -> list[str]:
-    """Give each of the cases' warnings once, with the cases that it concerns."""
+    """Return each distinct warning once, followed by the ids of the cases that have it."""
     ids: dict[str, dict[str, None]] = defaultdict(dict)
     for each in cases:
         for warning in each.warnings:
@@ -92,10 +92,7 @@ def grouped_warnings(cases: Iterable[FileCase]) -> list[str]:
 
 
 def first_row(table: Table) -> dict[str, Any]:
-    """Return the values of the table's first row, or an empty dict.
-
-    A file that can't be read has none, and its own reader will say why.
-    """
+    """Return the values of the table's first row, or an empty dict if it can't be read."""
     with suppress(InputError):
         rows: Iterator[Row] = (row for row in table if isinstance(row, Row))
         return next(rows, Row(0, {})).values
@@ -103,7 +100,7 @@ def first_row(table: Table) -> dict[str, Any]:
 
 
 def list_in(cell: Any) -> list[Any] | None:
-    """Return the list that a cell is or spells, or None if it holds anything else."""
+    """Parse a cell as a list, written as JSON or Python. Return None for any other value."""
     value = parse_json_cell(cell)
     if isinstance(value, str) and value.startswith("["):
         value = parse_python_literal(value)
@@ -111,13 +108,13 @@ def list_in(cell: Any) -> list[Any] | None:
 
 
 def set_input(draft: ForeignCase, value: Any) -> None:
-    """Set the draft's input. Of a chat, it is the person's last message, after a history."""
+    """Set the draft's input. For a chat, use the last user message, and the rest as history."""
     messages = list_in(value)
     if not messages or not all(map(_is_message, messages)):
         draft.fields["input"] = value
         return
-    turns = [_turn(draft, message) for message in messages]
-    user_turns = [place for place, turn in enumerate(turns) if turn["role"] == "user"]
+    turns = [_convert_message(draft, message) for message in messages]
+    user_turns = [index for index, turn in enumerate(turns) if turn["role"] == "user"]
     if not user_turns:
         raise InputError("its input is a chat with no message from a person")
     last = user_turns[-1]
@@ -132,9 +129,9 @@ def set_input(draft: ForeignCase, value: Any) -> None:
 
 
 def role_of(message: dict[str, Any]) -> str:
-    """Return a message's role, which Ragas calls its `type`, or raise InputError.
+    """Return a message's normalized role, which Ragas calls its `type`.
 
-    An unknown role could be the person's, and then an earlier message would become the input.
+    An unknown role raises InputError: if it were the user's, the wrong message would be the input.
     """
     name = as_text(message.get("role") or message.get("type"))
     if role := _CASE_ROLES.get(name.strip().lower()):
@@ -150,16 +147,17 @@ def _is_message(value: Any) -> bool:
     return "role" in value or as_text(value.get("type")) in _CASE_ROLES
 
 
-def _turn(draft: ForeignCase, message: dict[str, Any]) -> dict[str, Any]:
-    turn = {"role": role_of(message), "content": _text(draft, message.get("content"))}
+def _convert_message(draft: ForeignCase, message: dict[str, Any]) -> dict[str, Any]:
+    """Convert a message to a turn of a case's history, with its content as text."""
+    turn = {"role": role_of(message), "content": _content_text(draft, message.get("content"))}
     turn |= {key: message[key] for key in ("name", "tool_call_id") if message.get(key)}
     if calls := list_in(message.get("tool_calls")):
-        turn["tool_calls"] = [_call(call) for call in calls]
+        turn["tool_calls"] = [_convert_call(call) for call in calls]
     return turn
 
 
-def _text(draft: ForeignCase, content: Any) -> Any:
-    """Join the text parts of a message, and warn of any other part."""
+def _content_text(draft: ForeignCase, content: Any) -> Any:
+    """Join the text parts of a message's content, and warn about any other part."""
     if not isinstance(content, list):
         return "" if content is None else content
     texts = []
@@ -174,7 +172,7 @@ def _text(draft: ForeignCase, content: Any) -> Any:
     return "\n".join(texts)
 
 
-def _call(call: Any) -> Any:
+def _convert_call(call: Any) -> Any:
     """Return a call in a shape that `ToolCall` reads. Inspect puts the name under `function`."""
     if isinstance(call, dict) and isinstance(call.get("function"), str):
         return {("name" if key == "function" else key): value for key, value in call.items()}

@@ -14,17 +14,20 @@ from evalcore.core.messages import Message
 from evalcore.core.settings import ModelSettings
 from evalcore.core.text import storable
 from evalcore.formats.vendors.replies import decode_content
-from evalcore.models.chat.base import PROVIDERS_TURN, Reply, Request, Tool
+from evalcore.models.chat.base import RAW_TURN_KEY, Reply, Request, Tool
 from evalcore.models.chat.failures import (
     CallError,
     RunStoppedError,
     TransientError,
-    billed,
     http_failure,
+    mark_billable,
     reported_failure,
 )
 
-SPEND_LIMITS = (anthropic.EnforcedSpendLimitReachedError, anthropic.ContractSpendLimitReachedError)
+SPEND_LIMIT_ERRORS = (
+    anthropic.EnforcedSpendLimitReachedError,
+    anthropic.ContractSpendLimitReachedError,
+)
 
 
 class AnthropicChat:
@@ -43,23 +46,24 @@ class AnthropicChat:
         with sdk_errors():
             # The SDK has no argument for some fields that a server may take, such as temperature.
             message = await self.client.messages.create(
-                **self._own_parameters(request), extra_body=dict(request.parameters)
+                **self._sdk_arguments(request), extra_body=dict(request.parameters)
             )
         return read_message(message, request)
 
     async def close(self) -> None:
         await self.client.close()
 
-    def parameters(self, request: Request) -> dict[str, Any]:
-        """Return a request's whole body."""
-        return self._own_parameters(request) | dict(request.parameters)
+    def request_body(self, request: Request) -> dict[str, Any]:
+        """Return a request's JSON body, including its extra parameters."""
+        return self._sdk_arguments(request) | dict(request.parameters)
 
-    def _own_parameters(self, request: Request) -> dict[str, Any]:
+    def _sdk_arguments(self, request: Request) -> dict[str, Any]:
+        """Return the arguments of `messages.create` for a request, without extra parameters."""
         parameters: dict[str, Any] = {
             "model": self._name,
             "max_tokens": request.max_tokens,
-            "messages": _turns(request.messages),
-            **_tools(request),
+            "messages": _serialize_messages(request.messages),
+            **_tool_parameters(request),
         }
         if request.system:
             parameters["system"] = request.system
@@ -69,20 +73,21 @@ class AnthropicChat:
         return parameters
 
 
-def _turns(messages: Sequence[Message]) -> list[dict[str, Any]]:
-    """Write calls as `tool_use` blocks, and the results that follow them as one user's turn."""
+def _serialize_messages(messages: Sequence[Message]) -> list[dict[str, Any]]:
+    """Convert messages to Anthropic's format, where tool results form one user turn."""
     turns: list[dict[str, Any]] = []
     for is_result, group in groupby(messages, lambda message: message.role == "tool"):
         if is_result:
             turns.append({"role": "user", "content": [_result_block(each) for each in group]})
         else:
-            turns += [{"role": each.role, "content": _content(each)} for each in group]
+            turns += [{"role": each.role, "content": _serialize_content(each)} for each in group]
     return turns
 
 
-def _content(message: Message) -> JsonValue:
-    if message.other and PROVIDERS_TURN in message.other:
-        return message.other[PROVIDERS_TURN]
+def _serialize_content(message: Message) -> JsonValue:
+    """Return a message's content in Anthropic's format, with calls as `tool_use` blocks."""
+    if message.other and RAW_TURN_KEY in message.other:
+        return message.other[RAW_TURN_KEY]
     if not message.tool_calls:
         return message.content
     blocks: list[Any] = [{"type": "text", "text": message.text}] if message.text.strip() else []
@@ -94,12 +99,13 @@ def _content(message: Message) -> JsonValue:
 
 
 def _result_block(message: Message) -> dict[str, Any]:
+    """Convert a tool message to a `tool_result` block."""
     block = {"type": "tool_result", "tool_use_id": message.tool_call_id, "content": message.text}
     return block | {"is_error": True} if message.is_error else block
 
 
-def _tools(request: Request) -> dict[str, Any]:
-    """Declare the request's tools or, if it has none, those in its history as not to be called."""
+def _tool_parameters(request: Request) -> dict[str, Any]:
+    """Return the request's tool definitions. Without any, declare the history's tools as off."""
     if request.tools:
         return {"tools": [tool.to_json("input_schema") for tool in request.tools]}
     names = dict.fromkeys(call.name for each in request.messages for call in each.tool_calls)
@@ -108,19 +114,19 @@ def _tools(request: Request) -> dict[str, Any]:
 
 
 def read_message(message: object, request: Request) -> Reply:
-    """Convert a Messages API reply, or raise if it is none.
+    """Convert a Messages API response to a reply. Raise CallError if it is anything else.
 
-    The SDK hands over whatever came with a 200 unchecked, a proxy's HTML page included.
+    The SDK doesn't validate a response with status 200, which may even be a proxy's HTML page.
     """
     if error := getattr(message, "error", None):
         raise reported_failure("Anthropic", storable(error))
     with suppress(AttributeError, TypeError, ValueError):
         if isinstance(message, anthropic.types.Message):
-            return _reply(message, request)
+            return _to_reply(message, request)
     raise CallError("The server's reply is not a Messages API reply. Check ANTHROPIC_BASE_URL.")
 
 
-def _reply(message: anthropic.types.Message, request: Request) -> Reply:
+def _to_reply(message: anthropic.types.Message, request: Request) -> Reply:
     fresh, output, read, written = (
         int(getattr(message.usage, f"{kind}_tokens", None) or 0)
         for kind in ("input", "output", "cache_read_input", "cache_creation_input")
@@ -141,21 +147,26 @@ def _reply(message: anthropic.types.Message, request: Request) -> Reply:
 
 @contextmanager
 def sdk_errors() -> Iterator[None]:
-    """Sort the SDK's errors into those that end a call, deserve a retry, or stop the run."""
+    """Translate the SDK's errors to ones that fail a call, allow a retry, or stop the run."""
     try:
         yield
-    except SPEND_LIMITS as error:
-        raise RunStoppedError(f"Anthropic's spending limit is reached. {_failure(error)}") from None
+    except SPEND_LIMIT_ERRORS as error:
+        raise RunStoppedError(
+            f"Anthropic's spending limit is reached. {_status_failure(error)}"
+        ) from None
     except anthropic.APIStatusError as error:
-        raise _failure(error) from None
+        raise _status_failure(error) from None
     except (anthropic.APIConnectionError, httpx2.TransportError) as error:
         cause = error.__cause__ or error
         failure = TransientError(f"Can't reach Anthropic: {cause}")
-        raise failure if isinstance(cause, httpx2.ConnectError) else billed(failure) from None
+        raise (
+            failure if isinstance(cause, httpx2.ConnectError) else mark_billable(failure)
+        ) from None
     except (anthropic.AnthropicError, ValueError) as error:
         raise CallError(f"Anthropic's reply can't be read: {error}") from None
 
 
-def _failure(error: anthropic.APIStatusError) -> Exception:
+def _status_failure(error: anthropic.APIStatusError) -> Exception:
+    """Classify the SDK's error for an HTTP status."""
     body = storable(error.body or error.message)
     return http_failure("Anthropic", error.status_code, body, error.response.headers)

@@ -27,9 +27,10 @@ from evalcore.models.chat.failures import (
 log = logging.getLogger("evalcore")
 
 QUIET_SECONDS = 1.0
-LONGEST_POLL_SECONDS = 60
-MOST_REQUESTS = 10_000
-MOST_BYTES = 100_000_000  # Both are well inside the API's 100,000 requests and 256 MB.
+"""A batch is sent once no request has joined it for this long."""
+MAX_POLL_SECONDS = 60
+MAX_REQUESTS = 10_000
+MAX_BYTES = 100_000_000  # Both are well inside the API's 100,000 requests and 256 MB.
 
 
 class AnthropicBatches:
@@ -37,13 +38,14 @@ class AnthropicBatches:
         self._chat = AnthropicChat(name, settings)
         self.service = self._chat.service
         self._cache = cache
-        self._gathering: dict[str, Request] = {}
-        self._gathered_bytes = 0
+        self._pending: dict[str, Request] = {}
+        self._pending_bytes = 0
         self._submission: asyncio.Task[str] | None = None
         self._collections: dict[str, asyncio.Task[dict[str, MessageBatchResult]]] = {}
         self._delivered: set[str] = set()
 
     async def complete(self, request: Request) -> Reply:
+        """Send a request in a batch, or find the batch it was sent in, and wait for the reply."""
         key = request.key(self.service)
         sent = None if key in self._delivered else self._cache.get(BATCH_KEY + key)
         batch = sent.decode() if sent else await self._join_batch(key, request)
@@ -68,23 +70,25 @@ class AnthropicBatches:
         await self._chat.close()
 
     def _join_batch(self, key: str, request: Request) -> asyncio.Task[str]:
-        full = len(self._gathering) >= MOST_REQUESTS or self._gathered_bytes >= MOST_BYTES
+        """Add a request to the pending batch, and return the task that gives the batch's id."""
+        full = len(self._pending) >= MAX_REQUESTS or self._pending_bytes >= MAX_BYTES
         if self._submission is None or full:
-            self._gathering, self._gathered_bytes = {}, 0
-            self._submission = asyncio.create_task(self._submit(self._gathering))
-        self._gathering[key] = request
-        self._gathered_bytes += request.length
+            self._pending, self._pending_bytes = {}, 0
+            self._submission = asyncio.create_task(self._submit(self._pending))
+        self._pending[key] = request
+        self._pending_bytes += request.length
         return self._submission
 
     async def _submit(self, requests: dict[str, Request]) -> str:
+        """Wait until no more requests arrive, send them as a batch, and return its id."""
         seen = 0
         while seen != len(requests):
             seen = len(requests)
             await asyncio.sleep(QUIET_SECONDS)
-        if requests is self._gathering:
+        if requests is self._pending:
             self._submission = None
         entries: list[Any] = [
-            {"custom_id": key, "params": self._chat.parameters(request)}
+            {"custom_id": key, "params": self._chat.request_body(request)}
             for key, request in requests.items()
         ]
         with sdk_errors():
@@ -97,13 +101,14 @@ class AnthropicBatches:
         return batch.id
 
     async def _collect(self, batch: str) -> dict[str, MessageBatchResult]:
+        """Poll a batch until it ends, and return its results by request key."""
         batches = self._chat.client.with_options(max_retries=5, timeout=600).messages.batches
         pause = QUIET_SECONDS
         try:
             with sdk_errors():
                 while (await batches.retrieve(batch)).processing_status != "ended":
                     await asyncio.sleep(pause)
-                    pause = min(2 * pause, LONGEST_POLL_SECONDS)
+                    pause = min(2 * pause, MAX_POLL_SECONDS)
                 return {row.custom_id: row.result async for row in await batches.results(batch)}
         except RunStoppedError as error:
             if error.status == 404:  # Results are kept for 29 days.

@@ -13,14 +13,14 @@ from evalcore.formats.vendors.replies import DecodedReply
 
 PROVIDERS = ("anthropic", "openai", "local")
 MAX_REPLY_BYTES = 64_000_000
-"""The limit on one answer, so that an endless one can't fill the memory."""
-PROVIDERS_TURN = "as_sent"
+"""The size limit for one answer, so that an endless answer can't exhaust memory."""
+RAW_TURN_KEY = "as_sent"
 """The key in `Message.other` that holds `Reply.turn`."""
 
 
 @dataclass(frozen=True)
 class Tool:
-    """A tool that a model may ask for. `parameters` is the JSON Schema of its arguments."""
+    """A tool that a model may call. `parameters` is the JSON Schema of its arguments."""
 
     name: str
     description: str = ""
@@ -28,7 +28,7 @@ class Tool:
     strict: bool = False
 
     def to_json(self, schema_key: str = "parameters") -> dict[str, Any]:
-        """Write the definition, with its schema under the key that a provider reads."""
+        """Serialize the definition, with its schema under the provider's `schema_key`."""
         optional = {"description": self.description, "strict": self.strict}
         given = {name: value for name, value in optional.items() if value}
         return {"name": self.name, **given, schema_key: self.parameters}
@@ -36,9 +36,9 @@ class Tool:
 
 @dataclass(frozen=True)
 class Request:
-    """One call. `trial` tells repeats apart, so that the cache doesn't answer them alike.
+    """One call to a chat model. `trial` gives each repeat of a request its own cache entry.
 
-    With `options`, a local model says which of them is the likeliest reply instead of writing one.
+    With `options`, a local model picks the most likely option instead of generating text.
     """
 
     messages: list[Message]
@@ -49,7 +49,7 @@ class Request:
     trial: int = 0
     tools: tuple[Tool, ...] = ()
     parameters: Mapping[str, JsonValue] = field(default_factory=dict)
-    """Further fields of the request's body, which are sent as they are."""
+    """Extra fields of the request's body, which are sent unchanged."""
 
     @property
     def length(self) -> int:
@@ -60,7 +60,7 @@ class Request:
         return sum(len(text.encode()) for text in texts)
 
     def key(self, service: str) -> str:
-        """Return the key under which its reply is cached. An unused field changes no old key."""
+        """Return the request's cache key. Empty `tools` and `parameters` don't affect it."""
         fields = vars(self) | {"messages": write_messages(self.messages)}
         fields["tools"] = [tool.to_json() for tool in self.tools]
         unused = [name for name in ("tools", "parameters") if not fields[name]]
@@ -81,13 +81,13 @@ class Reply:
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
     flaw: str | None = None
-    """Why the text is not a whole answer."""
+    """Why the reply is incomplete, or None if it is complete."""
     refused: bool = False
     filtered: bool = False
-    """Whether it was the provider's content filter that refused."""
+    """Whether the refusal came from the provider's content filter."""
     tool_calls: tuple[ToolCallField, ...] = ()
     turn: JsonValue = None
-    """A reply with tool calls as the provider sent it. It must go back whole, with its thinking."""
+    """For a reply with tool calls, the raw message, which must be sent back with its thinking."""
     confidence: float | None = None
     batched: bool = False
 
@@ -102,13 +102,15 @@ class Reply:
 
     def as_message(self) -> Message:
         """Return the reply as the next turn of its conversation."""
-        other = {PROVIDERS_TURN: self.turn} if self.turn else None
+        other = {RAW_TURN_KEY: self.turn} if self.turn else None
         return Message("assistant", self.text, self.tool_calls, other=other)
 
 
 class Chat(Protocol):
+    """A connection to one chat model."""
+
     service: str
-    """The model and the server that runs it."""
+    """Names the model and its server, as part of every cache key."""
 
     async def complete(self, request: Request) -> Reply: ...
 
@@ -126,11 +128,12 @@ def split_model(model: str) -> tuple[str, str]:
 
 
 def is_local(model: str) -> bool:
+    """Whether a model's name refers to a model that runs on this machine."""
     return model.startswith("local:")
 
 
 def delimited(sections: Mapping[str, Any]) -> str:
-    """Wrap each section in tags that end with a hash of them all, which no section can contain."""
+    """Wrap each section of a prompt in tags with a hash suffix, which its text can't forge."""
     suffix = digest(dict(sections))[:12]
     return "\n\n".join(
         f"<{name}-{suffix}>\n{as_text(value, indent=2)}\n</{name}-{suffix}>"

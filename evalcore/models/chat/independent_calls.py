@@ -21,7 +21,10 @@ def ask_all(
     progress: Progress = silent,
     step: str = "Writing",
 ) -> list[str | CallError]:
-    """Return each reply's text, or why there is none. Replies are cached, so a rerun resumes."""
+    """Send independent requests to a model, and return each reply's text or its error.
+
+    This is for work outside a run. Replies are cached, so calling it again resumes.
+    """
     done = 0
 
     async def ask(caller: Caller, request: Request) -> str | CallError:

@@ -11,7 +11,7 @@ from evalcore.core.messages import Message
 from evalcore.core.settings import ModelSettings
 from evalcore.core.text import as_text, storable
 from evalcore.formats.vendors.replies import ReportedError, decode_completion
-from evalcore.models.chat.base import PROVIDERS_TURN, Reply, Request
+from evalcore.models.chat.base import RAW_TURN_KEY, Reply, Request
 from evalcore.models.chat.failures import CallError, reported_failure
 from evalcore.models.http import Endpoint
 
@@ -24,11 +24,11 @@ class OpenAIChat:
         url = _completions_url(base or "https://api.openai.com/v1")
         self._endpoint = Endpoint(url, {"Authorization": f"Bearer {key}"} if key else {})
         self._name, self._settings = name, settings
-        # Replies that were cached without this number may be failures that came inside a 200.
+        # The version invalidates older cached replies, which may be errors sent with status 200.
         self.service = f"openai:{name} at {self._endpoint.label}, read by version 2"
 
     async def complete(self, request: Request) -> Reply:
-        response = await self._endpoint.post(self._body(request))
+        response = await self._endpoint.post(self._request_body(request))
         try:
             return _read_completion(storable(response.json()), request.max_tokens)
         except ReportedError as error:
@@ -39,10 +39,10 @@ class OpenAIChat:
     async def close(self) -> None:
         await self._endpoint.close()
 
-    def _body(self, request: Request) -> dict[str, Any]:
+    def _request_body(self, request: Request) -> dict[str, Any]:
         body: dict[str, Any] = {
             "model": self._name,
-            "messages": [_turn(message) for message in request.with_system_message()],
+            "messages": [_serialize_message(message) for message in request.with_system_message()],
             self._settings.token_limit: request.max_tokens,
         }
         if request.tools:
@@ -55,9 +55,10 @@ class OpenAIChat:
         return body | dict(request.parameters)
 
 
-def _turn(message: Message) -> JsonValue:
-    if message.other and PROVIDERS_TURN in message.other:
-        return message.other[PROVIDERS_TURN]
+def _serialize_message(message: Message) -> JsonValue:
+    """Convert a message to the Chat Completions format."""
+    if message.other and RAW_TURN_KEY in message.other:
+        return message.other[RAW_TURN_KEY]
     if message.role == "tool":
         return {"role": "tool", "tool_call_id": message.tool_call_id, "content": message.text}
     if not message.tool_calls:
@@ -85,7 +86,7 @@ def _read_completion(completion: dict[str, Any], max_tokens: int) -> Reply:
 
 
 def _completions_url(base: str) -> str:
-    """Add the route to a base URL's path, which a query such as Azure's may follow."""
+    """Append `/chat/completions` to a base URL's path, keeping any query, such as Azure's."""
     try:
         parts = urlsplit(base.strip())
     except ValueError as error:

@@ -12,12 +12,12 @@ BATCH_DISCOUNT = 0.5
 
 
 def cost_of(model: str, reply: Reply, prices: Mapping[str, Price]) -> float | None:
-    """Return US dollars, by the user's own price for the model or else by `genai-prices`."""
+    """Return a reply's cost in US dollars, from `prices` or `genai-prices`, or None if unknown."""
     provider, name = split_model(model)
     if provider == "local":
         return 0.0
-    if own := prices.get(model) or prices.get(name):
-        cost = (reply.input_tokens * own.input + reply.output_tokens * own.output) / 1e6
+    if price := prices.get(model) or prices.get(name):
+        cost = (reply.input_tokens * price.input + reply.output_tokens * price.output) / 1e6
     else:
         import genai_prices
 
@@ -35,7 +35,7 @@ def cost_of(model: str, reply: Reply, prices: Mapping[str, Price]) -> float | No
 
 
 def dollars(amount: float | None) -> str:
-    """Write a cost for people, with enough digits to tell small runs apart."""
+    """Format a cost in dollars, with four decimals for small amounts."""
     if amount is None:
         return "unknown"
     digits = 2 if amount == 0 or abs(amount) >= 0.1 else 4
@@ -43,40 +43,41 @@ def dollars(amount: float | None) -> str:
 
 
 class Budget:
-    """A spending limit. Each call first sets aside the most that it could cost."""
+    """A spending limit. Each call first reserves its maximum cost."""
 
     def __init__(self, limit: float) -> None:
         self._limit = limit
         self._spent = self._written_off = 0.0
-        self._held: list[float] = []
+        self._reserved: list[float] = []
         self._released = asyncio.Event()
 
     @asynccontextmanager
-    async def holding(self, most: float) -> AsyncIterator[None]:
-        while self._spent + sum(self._held) + most > self._limit:
-            if not self._held:
-                raise RunStoppedError(self._reached(most))
+    async def reserve(self, max_cost: float) -> AsyncIterator[None]:
+        """Reserve an amount during a call, waiting for room. Stop the run if none can be freed."""
+        while self._spent + sum(self._reserved) + max_cost > self._limit:
+            if not self._reserved:
+                raise RunStoppedError(self._limit_message(max_cost))
             self._released.clear()
             await self._released.wait()
-        self._held.append(most)
+        self._reserved.append(max_cost)
         try:
             yield
         finally:
-            self._held.remove(most)
+            self._reserved.remove(max_cost)
             self._released.set()
 
     def spend(self, cost: float) -> None:
         self._spent += cost
 
-    def write_off(self, most: float) -> None:
-        """Count a call that gave no answer, but that the provider may bill."""
-        self._spent += most
-        self._written_off += most
+    def write_off(self, max_cost: float) -> None:
+        """Charge for a call that gave no answer, but that the provider may bill."""
+        self._spent += max_cost
+        self._written_off += max_cost
 
-    def _reached(self, most: float) -> str:
+    def _limit_message(self, max_cost: float) -> str:
         message = (
             f"The spending limit of {dollars(self._limit)} is reached: "
-            f"{dollars(self._spent)} is spent, and the next call may cost {dollars(most)}."
+            f"{dollars(self._spent)} is spent, and the next call may cost {dollars(max_cost)}."
         )
         if self._written_off:
             message += f" That counts {dollars(self._written_off)} for calls that gave no answer."

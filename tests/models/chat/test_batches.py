@@ -53,7 +53,7 @@ def test_a_judges_unreadable_reply_is_asked_for_in_a_new_batch(server):
 
 
 def test_a_large_run_is_split(server, monkeypatch):
-    monkeypatch.setattr(anthropic_batches, "MOST_REQUESTS", 4)
+    monkeypatch.setattr(anthropic_batches, "MAX_REQUESTS", 4)
     assert run(echoes(5), MODEL, "--batch", "--trials", 2).code == 0
     assert sorted(sizes(server)) == [2, 4, 4]
 

@@ -7,7 +7,7 @@ import pytest
 from evalcore.core.errors import InputError
 from evalcore.core.settings import SourceSettings, load_settings
 from evalcore.workspace.sync import pull as traces
-from evalcore.workspace.sync.platforms import PLATFORMS, client
+from evalcore.workspace.sync.platforms import PLATFORMS
 from evalcore.workspace.sync.pull import load_checkpoint
 from tests.support.platforms import FakeLangfuse, FakeLangSmith, ago, configure
 from tests.support.sets import everything_stored
@@ -143,7 +143,7 @@ def test_a_period_has_an_end_and_may_be_longer_than_one_query(platform):
 
 @pytest.mark.parametrize("headers", [{"Retry-After": "0.3"}, {}])
 def test_a_rate_limit_is_waited_out(platform, monkeypatch, headers):
-    monkeypatch.setattr(client, "RATE_LIMIT_SECONDS", 0.3)
+    monkeypatch.setattr("evalcore.workspace.sync.platforms.platform.RATE_LIMIT_SECONDS", 0.3)
     add_hourly(platform, 3)
     asked = []
 

@@ -32,7 +32,7 @@ FORMATS: tuple[Format, ...] = (
 def recognise(record: Record, before: Format | None = None) -> Format | None:
     """Return the first format that a row matches, or `before` if that comes earlier."""
     for each in FORMATS:
-        fits = each.columns if isinstance(each, Chats) else each.recognises
-        if each is before or fits(record):
+        matches = each.columns if isinstance(each, Chats) else each.matches
+        if each is before or matches(record):
             return each
     return None

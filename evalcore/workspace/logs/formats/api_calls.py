@@ -163,7 +163,7 @@ def _bedrock_steps(record: Record) -> Iterator[Step]:
 
 def _bedrock_input(request: Any) -> Any:
     """Return the messages or the prompt in a request body."""
-    if message := at(request, "message"):  # Cohere keeps the last message apart.
+    if message := at(request, "message"):  # Cohere sends the last message separately.
         return [*dicts_in(at(request, "chat_history")), {"role": "user", "content": message}]
     return at(request, "messages", "prompt", "inputText")
 

@@ -1,4 +1,4 @@
-"""The two kinds of log format, and safe access to records of unknown shape."""
+"""The two kinds of log format, `Chats` and `Traces`, and the steps that make up a trace."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -9,16 +9,15 @@ from evalcore.formats.vendors.records import Record, at, decoded, stated, withou
 __all__ = ["Record", "at", "decoded", "stated", "without"]
 
 Kind = Literal["trace", "model", "tool", "retrieval", "aside", "other"]
-"""An aside, such as a guardrail or an embedding, is no part of the conversation."""
+"""The kind of a step. An `aside`, such as a guardrail, is not part of the conversation."""
 
 
 @dataclass(frozen=True)
 class Chats:
     """A format with one conversation in each row.
 
-    `columns` maps the fields that the format fixes, or returns None for another format's row.
-
-    Teams add columns of their own to such files, so the other fields are guessed as in any table.
+    `columns` returns the paths of the fields that the format defines, or None for a row in another
+    format. Teams add their own columns to such files, so other fields are guessed as in any table.
     """
 
     name: str
@@ -27,7 +26,7 @@ class Chats:
 
 @dataclass
 class Step:
-    """A span, run or call. Those of one `trace` make one log, and those of one `id` are merged."""
+    """A span, run or call. Steps with the same `trace` form one log; the same `id` merges them."""
 
     trace: str | None
     id: str | None = None
@@ -49,24 +48,24 @@ class Step:
     scores: dict[str, Any] = field(default_factory=dict)
     extra: dict[str, Any] = field(default_factory=dict)
     log_id: str | None = None
-    """The log's id, where that is not the trace's."""
+    """The log's id, if it differs from the trace id."""
     is_truncated: bool = False
-    """The tracing SDK's limits cut some of its messages."""
+    """Whether the tracing SDK's limits dropped some of the step's messages."""
     cut_input: Any = None
-    """What was left of its messages, where `input` is a better reading or they are unusable."""
+    """The truncated messages as recorded, if `input` replaces or omits them."""
 
 
 @dataclass(frozen=True)
 class Traces:
     """A format whose rows are the steps of traces.
 
-    `no_input` tells why a trace of this format may lack the person's message, and the remedy.
-
-    `is_sequel` marks the rows of a file that only completes another, such as a batch's results.
+    `no_input` explains why a trace may lack the user's message, and how to fix that. `is_sequel`
+    identifies the rows of a file that only supplements another, such as a batch's results.
+    `has_results_apart` means that the answers always come in such a file.
     """
 
     name: str
-    recognises: Callable[[Record], bool]
+    matches: Callable[[Record], bool]
     steps: Callable[[Record], Iterable[Step]]
     no_input: str
     is_sequel: Callable[[Record], bool] = lambda record: False

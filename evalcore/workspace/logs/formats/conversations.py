@@ -104,7 +104,7 @@ def _sharegpt_columns(record: Record) -> dict[str, str] | None:
     """Return the columns of a ShareGPT row, or None for another format's row."""
     if at(record, "conversations.0.from") is None:
         return None
-    # In preference data the conversation ends with the person, and the better answer is apart.
+    # In preference data, the conversation ends with the user, and `chosen` holds the answer.
     answer = {"output": "chosen"} if "chosen" in record else {}
     label = {"feedback": "kto_tag"} if "kto_tag" in record else {}
     return {"input": "conversations"} | answer | label

@@ -10,14 +10,14 @@ from typing import Any
 from evalcore.formats.vendors.records import Record, at, decoded, text_at
 from evalcore.workspace.logs.formats.base import Kind, Step, Traces
 from evalcore.workspace.logs.formats.spans import (
-    Request,
+    RecoveredRequest,
     Span,
     has_dropped,
-    is_cut_json,
     is_envelope,
-    plain,
-    request_of,
+    is_truncated_json,
+    recover_request,
     spans,
+    unwrap_otlp_value,
 )
 
 OPENINFERENCE_KINDS: dict[str | None, Kind] = {
@@ -53,7 +53,9 @@ def _is_openinference(record: Record) -> bool:
     prefixes = "openinference.", "llm.input_messages"
     is_phoenix = "span_kind" in record and at(record, "context.trace_id") is not None
     return (
-        is_phoenix or _is_annotation(record) or any(span.has(*prefixes) for span in spans(record))
+        is_phoenix
+        or _is_annotation(record)
+        or any(span.has_prefix(*prefixes) for span in spans(record))
     )
 
 
@@ -66,20 +68,28 @@ def _openinference_steps(record: Record) -> Iterator[Step]:
     for span in spans(record):
         attributes = span.attributes
         kind = text_at(attributes, "openinference.span.kind") or text_at(span.fields, "span_kind")
-        passages = [at(each, "document.content") for each in span.listed("retrieval.documents")]
+        passages = [
+            at(each, "document.content") for each in span.indexed_list("retrieval.documents")
+        ]
         sent, reply = (
             _openinference_messages(span, "input"),
             _openinference_messages(span, "output"),
         )
         input_value, output_value = attributes.get("input.value"), attributes.get("output.value")
-        request = request_of(span, "llm.input_messages", sent, input_value, has_reply=bool(reply))
-        # What a person pasted can look like cut JSON, and a tool's step is worth having in part.
+        request = recover_request(
+            span, "llm.input_messages", sent, input_value, has_reply=bool(reply)
+        )
+        # Pasted text can look like truncated JSON, and a tool's partial input is still useful.
         if not sent and (kind == "TOOL" or not _has_json_mime_type(span, "input")):
-            request = Request(input_value)
-        if kind != "TOOL" and _has_json_mime_type(span, "output") and is_cut_json(output_value):
+            request = RecoveredRequest(input_value)
+        if (
+            kind != "TOOL"
+            and _has_json_mime_type(span, "output")
+            and is_truncated_json(output_value)
+        ):
             output_value = None
         yield replace(
-            request.into(span.step(), sent or input_value),
+            request.apply_to(span.to_step(), sent or input_value),
             kind=OPENINFERENCE_KINDS.get(kind, "other"),
             output=reply or passages or output_value,
             model=text_at(attributes, "llm.model_name"),
@@ -94,7 +104,7 @@ def _has_json_mime_type(span: Span, direction: str) -> bool:
 
 def _openinference_messages(span: Span, direction: str) -> list[Any]:
     """Return a span's `input` or `output` messages."""
-    return [at(each, "message") for each in span.listed(f"llm.{direction}_messages")]
+    return [at(each, "message") for each in span.indexed_list(f"llm.{direction}_messages")]
 
 
 def _span_scores(span: Span) -> dict[str, Any]:
@@ -102,7 +112,7 @@ def _span_scores(span: Span) -> dict[str, Any]:
     found = [
         at(each, "annotation")
         for scope in ("", "trace.")
-        for each in span.listed(f"{scope}annotations")
+        for each in span.indexed_list(f"{scope}annotations")
     ]
     return _human_scores(found)
 
@@ -117,7 +127,7 @@ def _human_scores(annotations: list[Any]) -> dict[str, Any]:
 
 
 def _is_genai(record: Record) -> bool:
-    return is_envelope(record) or any(span.has(*GENAI_PREFIXES) for span in spans(record))
+    return is_envelope(record) or any(span.has_prefix(*GENAI_PREFIXES) for span in spans(record))
 
 
 def _genai_steps(record: Record) -> Iterator[Step]:
@@ -130,22 +140,22 @@ def _genai_steps(record: Record) -> Iterator[Step]:
         for event in events:
             attributes = event.attributes | attributes
         whole, listed = _genai_messages(span, attributes, "output", "completion", "llm_response")
-        output = listed or (None if is_cut_json(whole) else whole)
+        output = listed or (None if is_truncated_json(whole) else whole)
         whole, listed = _genai_messages(span, attributes, "input", "prompt", "llm_request")
-        request = request_of(span, "gen_ai.prompt", listed, whole, has_reply=bool(output))
+        request = recover_request(span, "gen_ai.prompt", listed, whole, has_reply=bool(output))
         request_value = request.value
         said = [message for event in events if (message := _event_message(event))]
         if said and has_dropped(span, "events"):
-            # The reply is the last event, so with it the question has been kept too.
+            # The reply is the last event, so if it was kept, the question was too.
             request = request._replace(is_truncated=True)
             said = said if any(_event_name(event) == "gen_ai.choice" for event in events) else []
         kind = GENAI_KINDS.get(text_at(attributes, "gen_ai.operation.name"))
         yield replace(
-            request.into(span.step(), listed or whole),
+            request.apply_to(span.to_step(), listed or whole),
             kind=kind or ("model" if request_value or is_event else None),
             input=request_value if kind != "tool" else at(attributes, "gen_ai.tool.call.arguments"),
             output=output if kind != "tool" else at(attributes, "gen_ai.tool.call.result"),
-            retrieved=span.listed(GENAI_DOCUMENTS),
+            retrieved=span.indexed_list(GENAI_DOCUMENTS),
             said=said,
             system=decoded(at(attributes, "gen_ai.system_instructions")),
             model=text_at(attributes, "gen_ai.response.model", "gen_ai.request.model"),
@@ -167,7 +177,7 @@ def _genai_messages(
     """Return a span's input or output in both forms: as one value, and as indexed messages."""
     if whole := at(attributes, f"gen_ai.{direction}.messages", f"gen_ai.{legacy_name}"):
         return whole, []
-    listed = span.listed(f"gen_ai.{legacy_name}")
+    listed = span.indexed_list(f"gen_ai.{legacy_name}")
     return decoded(at(attributes, f"gcp.vertex.agent.{vertex_name}")) or None, listed
 
 
@@ -180,7 +190,7 @@ def _event_name(event: Span) -> str | None:
 def _event_message(event: Span) -> Record | None:
     """Return the chat message that an event records, or None for any other event."""
     name = _event_name(event)
-    body = decoded(plain(event.fields.get("body"))) or event.attributes
+    body = decoded(unwrap_otlp_value(event.fields.get("body"))) or event.attributes
     if name == "gen_ai.choice":
         body = decoded(at(body, "message"))
     elif name not in EVENT_ROLES:

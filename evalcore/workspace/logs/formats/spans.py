@@ -1,7 +1,7 @@
-"""OpenTelemetry spans: reading their envelopes, and recovering messages that a limit cut off.
+"""OpenTelemetry spans: reading their envelopes, and recovering messages that a limit truncated.
 
-An SDK keeps 128 attributes and 128 events a span. Some SDKs drop the oldest and others the newest,
-and with the newest goes the question. A limit on length cuts a JSON value in the middle.
+An SDK keeps at most 128 attributes and 128 events in a span. Some SDKs drop the oldest, and others
+the newest, which include the user's question. A length limit can also cut a JSON value short.
 """
 
 import base64
@@ -16,12 +16,20 @@ from evalcore.formats.vendors.chats import chat_in, turns
 from evalcore.formats.vendors.records import Record, at, decoded, dicts_in, text_at
 from evalcore.workspace.logs.formats.base import Step
 
-ENVELOPES = (
+ENVELOPE_KEYS = (
     *("resourceSpans", "batches", "scopeSpans", "instrumentationLibrarySpans", "spans", "data"),
     *("resource_spans", "scope_spans", "resourceLogs", "scopeLogs", "logRecords"),
 )
-FAILED = ("2", "ERROR", "STATUS_CODE_ERROR", "StatusCode.ERROR")
-GROUPS_IN_DEPTH = 4
+ERROR_CODES = ("2", "ERROR", "STATUS_CODE_ERROR", "StatusCode.ERROR")
+MAX_ATTRIBUTE_DEPTH = 4
+ATTRIBUTE_LIMITS = (127, 128)
+"""A span's number of attributes at the default limit. Phoenix stores one of them elsewhere."""
+CONVENTION_PREFIXES = ("llm.", "gen_ai.")
+ADVICE = (
+    "Raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT, OTEL_SPAN_EVENT_COUNT_LIMIT and "
+    "OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT where the traces are recorded"
+)
+_JSON_START = re.compile(r'\s*(\[\s*)*\{\s*"')
 
 
 @dataclass(frozen=True)
@@ -31,14 +39,15 @@ class Span:
     fields: Record
     attributes: Record
 
-    def has(self, *prefixes: str) -> bool:
+    def has_prefix(self, *prefixes: str) -> bool:
+        """Whether any attribute's name starts with one of these prefixes."""
         return any(key.startswith(prefixes) for key in self.attributes)
 
     def events(self) -> list["Span"]:
         found = dicts_in(at(self.fields, "events", "span_events"))
         return [Span(event, _attributes(event)) for event in found]
 
-    def listed(self, prefix: str) -> list[Record]:
+    def indexed_list(self, prefix: str) -> list[Record]:
         """Rebuild a list of objects from `prefix.0.role`, `prefix.0.content` and so on."""
         if whole := dicts_in(self.attributes.get(prefix)):
             entries = {f"{n}.{k}": v for n, each in enumerate(whole) for k, v in each.items()}
@@ -56,17 +65,17 @@ class Span:
                     branch[step] = {}
                 branch = branch[step]
             branch[last] = value
-        return dicts_in(_with_lists(tree))
+        return dicts_in(_indexes_to_lists(tree))
 
-    def step(self) -> Step:
-        """Return what every span has, for a convention to complete."""
+    def to_step(self) -> Step:
+        """Build a step from the ids, time, user and error that spans of every convention have."""
         fields, attributes = self.fields, self.attributes
-        failed = text_at(fields, "status.code", "status.status_code", "status_code") in FAILED
+        failed = text_at(fields, "status.code", "status.status_code", "status_code") in ERROR_CODES
         reason = text_at(fields, "status.message", "status.description", "status_message")
         return Step(
-            trace=_hex(text_at(fields, "traceId", "traceID", "trace_id", "context.trace_id")),
-            id=_hex(text_at(fields, "spanId", "spanID", "span_id", "context.span_id")),
-            parent=_hex(
+            trace=_hex_id(text_at(fields, "traceId", "traceID", "trace_id", "context.trace_id")),
+            id=_hex_id(text_at(fields, "spanId", "spanID", "span_id", "context.span_id")),
+            parent=_hex_id(
                 text_at(
                     fields, "parentSpanId", "parent_span_id", "parent_id", "references.0.spanID"
                 )
@@ -87,13 +96,14 @@ class Span:
 
 
 def is_envelope(record: Record) -> bool:
-    """Whether it has a key that only OpenTelemetry uses, or Jaeger's."""
-    telling = (key for key in ENVELOPES if key not in ("spans", "data", "batches"))
-    return any(key in record for key in telling) or record.keys() >= {"traceID", "spans"}
+    """Whether a record is an OTLP or Jaeger container of spans."""
+    distinctive = (key for key in ENVELOPE_KEYS if key not in ("spans", "data", "batches"))
+    return any(key in record for key in distinctive) or record.keys() >= {"traceID", "spans"}
 
 
 def spans(record: Record) -> Iterator[Span]:
-    lists = [record[key] for key in ENVELOPES if isinstance(record.get(key), list)]
+    """Yield the spans in an envelope, or the record itself if it is a single span."""
+    lists = [record[key] for key in ENVELOPE_KEYS if isinstance(record.get(key), list)]
     if not lists:
         yield Span(record, _attributes(record))
     for inner in lists:
@@ -101,106 +111,111 @@ def spans(record: Record) -> Iterator[Span]:
             yield from spans(each)
 
 
-def plain(value: Any) -> Any:
-    """Undo OTLP's typed values, such as `{"stringValue": "hi"}`."""
+def unwrap_otlp_value(value: Any) -> Any:
+    """Unwrap an OTLP typed value, such as `{"stringValue": "hi"}`."""
     match value:
         case {"arrayValue": array}:
-            return [plain(item) for item in dicts_in(at(array, "values"))]
+            return [unwrap_otlp_value(item) for item in dicts_in(at(array, "values"))]
         case {"kvlistValue": pairs}:
-            return _pairs(at(pairs, "values"))
+            return _pairs_to_dict(at(pairs, "values"))
         case dict() if len(value) == 1 and next(iter(value)).endswith("Value"):
             return next(iter(value.values()))
     return value
 
 
-def _pairs(pairs: Any) -> Record:
-    return {str(pair.get("key")): plain(pair.get("value")) for pair in dicts_in(pairs)}
+def _pairs_to_dict(pairs: Any) -> Record:
+    """Convert OTLP's list of `{key, value}` objects to a dict."""
+    return {str(pair.get("key")): unwrap_otlp_value(pair.get("value")) for pair in dicts_in(pairs)}
 
 
 def _attributes(span: Record) -> Record:
+    """Return a span's attributes as a flat dict with dotted names, from any export's layout."""
     given = decoded(at(span, "attributes", "tags"))
     if isinstance(given, list):
-        return _pairs(given)
+        return _pairs_to_dict(given)
     if isinstance(given, dict):
-        return dict(_flattened(given, "", GROUPS_IN_DEPTH))
+        return dict(_flattened(given, "", MAX_ATTRIBUTE_DEPTH))
     # A table has a column for each attribute, and some dumps hold nothing but the attributes.
     columns = {key: value for key, value in span.items() if "." in key and value not in ("", None)}
     return {key.removeprefix("attributes."): value for key, value in columns.items()}
 
 
 def _flattened(group: Record, prefix: str, depth: int) -> Iterator[tuple[str, Any]]:
+    """Yield every value in nested dicts with its dotted name, down to `depth` levels."""
     for key, value in group.items():
         yield prefix + key, value
         if isinstance(value, dict) and depth:
             yield from _flattened(value, f"{prefix}{key}.", depth - 1)
 
 
-def _with_lists(tree: Any) -> Any:
+def _indexes_to_lists(tree: Any) -> Any:
+    """Recursively convert each dict with numeric keys to a list."""
     if not isinstance(tree, dict):
         return tree
-    places = [key for key in tree if re.fullmatch(r"[0-9]{1,6}", key)]
-    if places:
-        return [_with_lists(tree[place]) for place in sorted(places, key=int)]
-    return {key: _with_lists(value) for key, value in tree.items()}
+    indexes = [key for key in tree if re.fullmatch(r"[0-9]{1,6}", key)]
+    if indexes:
+        return [_indexes_to_lists(tree[index]) for index in sorted(indexes, key=int)]
+    return {key: _indexes_to_lists(value) for key, value in tree.items()}
 
 
-def _hex(identifier: str | None) -> str | None:
-    """Spell a trace's or a span's id in hexadecimal.
-
-    Protobuf's JSON has ids in base64, where every tracing tool shows hexadecimal.
-    """
+def _hex_id(identifier: str | None) -> str | None:
+    """Normalize a trace or span id to hexadecimal. Protobuf's JSON writes ids in base64."""
     if identifier and re.fullmatch(r"[A-Za-z0-9+/]{22}==|[A-Za-z0-9+/]{11}=", identifier):
         return base64.b64decode(identifier).hex()
     return identifier and identifier.removeprefix("0x")
 
 
-FULL_SPAN = (127, 128)
-"""The numbers of attributes at the default limit. Phoenix moves one of them out."""
-CONVENTIONS = ("llm.", "gen_ai.")
-ADVICE = (
-    "Raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT, OTEL_SPAN_EVENT_COUNT_LIMIT and "
-    "OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT where the traces are recorded"
-)
-_JSON_START = re.compile(r'\s*(\[\s*)*\{\s*"')
+class RecoveredRequest(NamedTuple):
+    """The input of a model call, as well as it could be recovered from a span."""
 
-
-class Request(NamedTuple):
     value: Any
-    """None where the question itself may be lost."""
+    """None if the user's question may be lost."""
     is_truncated: bool = False
 
-    def into(self, step: Step, recorded: Any) -> Step:
-        """Give a step this request in place of the one that its span `recorded`."""
+    def apply_to(self, step: Step, recorded: Any) -> Step:
+        """Return the step with this input, keeping the `recorded` input if that differs."""
         cut = None if self.value is recorded else recorded
         return replace(step, input=self.value, is_truncated=self.is_truncated, cut_input=cut)
 
 
-def request_of(
+def recover_request(
     span: Span, prefix: str, listed: list[Any], whole: Any, *, has_reply: bool
-) -> Request:
-    """Choose between the messages `listed` under a prefix, and the `whole` request as JSON."""
+) -> RecoveredRequest:
+    """Choose a span's most complete input: its `listed` messages, or the `whole` JSON request.
+
+    The result has no value if truncation may have removed the user's last message.
+    """
     if not listed:
-        return Request(None, is_truncated=True) if is_cut_json(whole) else Request(whole)
+        return (
+            RecoveredRequest(None, is_truncated=True)
+            if is_truncated_json(whole)
+            else RecoveredRequest(whole)
+        )
     dropped = has_dropped(span, "attributes")
-    if is_cut_json(whole) and any(
+    if is_truncated_json(whole) and any(
         len(text) == len(whole) for text in user_texts(turns(listed))[-1:]
     ):
-        return Request(None, is_truncated=True)
-    if not dropped and len(span.attributes) < min(FULL_SPAN):
-        return Request(listed)
+        return RecoveredRequest(None, is_truncated=True)
+    if not dropped and len(span.attributes) < min(ATTRIBUTE_LIMITS):
+        return RecoveredRequest(listed)
     if complete := chat_in(whole):
-        return Request(whole if _size(complete) > _size(turns(listed)) else listed)
-    has_start = span.has(f"{prefix}.0.") or prefix in span.attributes
+        return RecoveredRequest(
+            whole if _message_count(complete) > _message_count(turns(listed)) else listed
+        )
+    has_start = span.has_prefix(f"{prefix}.0.") or prefix in span.attributes
     if not (has_start and text_at(listed, "0.role")):
-        return Request([each for each in listed if text_at(each, "role")], is_truncated=True)
+        return RecoveredRequest(
+            [each for each in listed if text_at(each, "role")], is_truncated=True
+        )
     if dropped:
-        lost_end = not _was_recorded_to_its_end(span, prefix)
+        lost_end = not _has_last_message(span, prefix)
     else:  # Phoenix keeps neither the count of dropped attributes nor their order.
-        lost_end = len(span.attributes) in FULL_SPAN and not has_reply
-    return Request(None, is_truncated=True) if lost_end else Request(listed)
+        lost_end = len(span.attributes) in ATTRIBUTE_LIMITS and not has_reply
+    return RecoveredRequest(None, is_truncated=True) if lost_end else RecoveredRequest(listed)
 
 
-def is_cut_json(value: Any) -> bool:
+def is_truncated_json(value: Any) -> bool:
+    """Whether a value is text that starts like a JSON object but can't be parsed."""
     return isinstance(value, str) and bool(_JSON_START.match(value)) and decoded(value) is value
 
 
@@ -211,13 +226,14 @@ def has_dropped(span: Span, what: str) -> bool:
     return number not in (None, "0")
 
 
-def _size(messages: list[Message]) -> int:
+def _message_count(messages: list[Message]) -> int:
+    """Count the non-empty messages, apart from system messages."""
     return sum(bool(turn.text or turn.tool_calls) for turn in messages if turn.role != "system")
 
 
-def _was_recorded_to_its_end(span: Span, prefix: str) -> bool:
-    """Whether the messages came in order, and the span still took attributes after the last."""
-    keys = [key for key in span.attributes if key.startswith(CONVENTIONS)]
+def _has_last_message(span: Span, prefix: str) -> bool:
+    """Whether the indexed messages are in order, and another attribute follows the last one."""
+    keys = [key for key in span.attributes if key.startswith(CONVENTION_PREFIXES)]
     numbered = (re.match(rf"{re.escape(prefix)}\.(\d{{1,6}})\.", key) for key in keys)
     numbers = [int(found[1]) for found in numbered if found]
     return numbers == sorted(numbers) and not "".join(keys[-1:]).startswith(prefix)

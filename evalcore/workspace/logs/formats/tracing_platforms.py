@@ -156,7 +156,7 @@ def _langsmith_steps(record: Record) -> Iterator[Step]:
             start=at(run, "start_time"),
             model=text_at(metadata, "ls_model_name") or text_at(run, "inputs.model"),
             user=text_at(metadata, "user_id"),
-            # A run's own `session_id` is its project.
+            # A run's own `session_id` names its project, not a conversation.
             conversation=text_at(run, "thread_id")
             or text_at(metadata, "thread_id", "conversation_id", "session_id"),
             error=text_at(run, "error", "error_preview") or ("error" if failed else None),

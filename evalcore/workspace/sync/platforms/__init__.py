@@ -20,7 +20,7 @@ PLATFORMS: dict[str, type[Platform]] = {
 
 @contextmanager
 def connected(name: str, settings: Settings, **overrides: object) -> Iterator[Platform]:
-    """Open a source. Each of the `overrides` that isn't None replaces one of its settings."""
+    """Connect to the platform of a configured source. `overrides` replace its settings."""
     if name not in settings.sources:
         known = f"It has {listing(settings.sources)}." if settings.sources else "Add one."
         raise InputError(f"{CONFIG_NAME} has no [sources.{name}]. {known}")

@@ -16,23 +16,23 @@ from evalcore.formats.tables.times import read_time
 from evalcore.formats.vendors.records import Record, at
 from evalcore.workspace.logs.formats.tracing_platforms import scored_trace_id
 from evalcore.workspace.logs.readers.feedback import is_from_a_person
-from evalcore.workspace.sync.platforms.client import NotFoundError
 from evalcore.workspace.sync.platforms.platform import (
-    AT_ONCE,
+    BATCH_SIZE,
     PAGE_SIZE,
     DatasetChanges,
     Example,
+    NotFoundError,
     Period,
     Platform,
     Query,
     Span,
-    latest_of_each,
+    latest_feedback,
     optional_time,
 )
 
 FIELDS = "core,basic,io,model,metadata,trace_context"
-ITEMS = "/api/public/dataset-items"
-OWN_ENVIRONMENT = re.compile(r"langfuse-.*|sdk-experiment")
+ITEMS_PATH = "/api/public/dataset-items"
+INTERNAL_ENVIRONMENT = re.compile(r"langfuse-.*|sdk-experiment")
 """Where Langfuse puts the traces of its own judges and experiments."""
 STRIPPED_CHARACTERS = re.compile(r"[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f]")
 """Langfuse removes these control characters from the text of a data set's items."""
@@ -47,13 +47,15 @@ class Langfuse(Platform):
     def feedback(self, spans: Sequence[Span], since: datetime) -> list[Record]:
         self._read_scores(since)
         traces = dict.fromkeys(span.trace for span in spans)
-        return latest_of_each(
+        return latest_feedback(
             (trace, time, score) for trace in traces for time, score in self._scores.get(trace, ())
         )
 
     def rated_traces(self, since: datetime, started_before: datetime) -> set[str]:
         self._read_scores(since)
-        return {trace for trace, own in self._scores.items() if any(t >= since for t, _ in own)}
+        return {
+            trace for trace, scores in self._scores.items() if any(t >= since for t, _ in scores)
+        }
 
     def trace_url(self) -> str:
         return f"{self.api.label}/project/{quote(self._project_id)}/traces/"
@@ -63,7 +65,7 @@ class Langfuse(Platform):
             return []
         items: list[Record] = []
         for page in count(1):
-            reply = self.api.get(ITEMS, datasetName=dataset, page=page, limit=AT_ONCE)
+            reply = self.api.get(ITEMS_PATH, datasetName=dataset, page=page, limit=BATCH_SIZE)
             items += self.api.records(reply, "data")
             if page >= (at(reply, "meta.totalPages") or 0):
                 break
@@ -74,13 +76,13 @@ class Langfuse(Platform):
         ]
 
     def change_dataset(self, dataset: str, changes: DatasetChanges) -> None:
-        """Archive what is removed, blanked. Deleting an item would delete its experiments too."""
+        """Apply the changes. Removed items are blanked and archived, to keep their experiments."""
         if not self._has_dataset(dataset):
             self.api.request("POST", "/api/public/v2/datasets", json={"name": dataset})
         for example in (*changes.added, *changes.changed):
-            self._store(dataset, example, "ACTIVE")
+            self._upsert_item(dataset, example, "ACTIVE")
         for example in changes.removed:
-            self._store(dataset, Example({}, {}, {}, example.id), "ARCHIVED")
+            self._upsert_item(dataset, Example({}, {}, {}, example.id), "ARCHIVED")
 
     def as_stored(self, example: Example) -> Example:
         fields = {name: getattr(example, name) for name in ("input", "output", "metadata")}
@@ -110,9 +112,10 @@ class Langfuse(Platform):
             params["filter"] = json.dumps(filters)
         path = "/api/public/v2/observations"
         for page in self.api.pages("GET", path, params, items="data", cursor="meta.cursor"):
-            yield [self._span(row) for row in page if row.get("traceId")]
+            yield [self._to_span(row) for row in page if row.get("traceId")]
 
-    def _span(self, row: Record) -> Span:
+    def _to_span(self, row: Record) -> Span:
+        """Convert an observation to a span, which is traffic if its environment is wanted."""
         environment, chosen = row.get("environment") or "default", self.source.environment
         return Span(
             row["traceId"],
@@ -121,24 +124,27 @@ class Langfuse(Platform):
             optional_time(row.get("endTime")),
             bool(row.get("isRootObservation") or not row.get("parentObservationId")),
             row,
-            environment == chosen if chosen else not OWN_ENVIRONMENT.fullmatch(environment),
+            environment == chosen if chosen else not INTERNAL_ENVIRONMENT.fullmatch(environment),
         )
 
     @cached_property
     def _scores(self) -> dict[str, list[tuple[datetime, Record]]]:
-        """People's scores since `_scores_since`, by trace, each with its time."""
+        """Human scores since `_scores_since`, by trace, each with its time."""
         return {}
 
     def _read_scores(self, since: datetime) -> None:
-        """Read the scores back to a time. Each is read once, as a page holds so few."""
+        """Extend `_scores` back to `since`, fetching only the period that is not yet loaded."""
         unread = Period(since, self._scores_since or datetime.now(UTC))
-        for score in chain.from_iterable(self._in_parts(unread, "scores", self._score_pages)):
+        for score in chain.from_iterable(
+            self._query_in_subperiods(unread, "scores", self._score_pages)
+        ):
             if is_from_a_person(score["name"]) and (trace := scored_trace_id(score)):
                 self._scores.setdefault(trace, []).append((read_time(score["timestamp"]), score))
         self._scores_since = min(unread.start, unread.end)
 
     def _score_pages(self, period: Period) -> Iterator[list[Record]]:
-        params = {"fields": "subject", "source": "API,ANNOTATION", "limit": AT_ONCE}
+        """Yield pages of the API and annotation scores that were given in a period."""
+        params = {"fields": "subject", "source": "API,ANNOTATION", "limit": BATCH_SIZE}
         params |= {"fromTimestamp": period.start.isoformat(), "toTimestamp": period.end.isoformat()}
         path = "/api/public/v3/scores"
         return self.api.pages("GET", path, params, items="data", cursor="meta.cursor")
@@ -150,14 +156,15 @@ class Langfuse(Platform):
             return False
         return True
 
-    def _store(self, dataset: str, example: Example, status: str) -> None:
-        # With its id chosen here, a request that is tried again adds no second item.
+    def _upsert_item(self, dataset: str, example: Example, status: str) -> None:
+        # Choosing the id here makes a retry idempotent.
         item: Record = {"id": example.id or str(uuid4()), "datasetName": dataset, "status": status}
         item |= {"input": example.input, "expectedOutput": example.output}
-        self.api.request("POST", ITEMS, json=item | {"metadata": example.metadata})
+        self.api.request("POST", ITEMS_PATH, json=item | {"metadata": example.metadata})
 
 
 def _filter(kind: str, column: str, operator: str, value: object) -> Record:
+    """Build one condition of a Langfuse query's `filter`."""
     return {"type": kind, "column": column, "operator": operator, "value": value}
 
 

@@ -11,12 +11,12 @@ from evalcore.core.errors import InputError
 from evalcore.formats.tables.times import read_time
 from evalcore.formats.vendors.records import Record
 from evalcore.workspace.logs.readers.feedback import is_from_a_person
-from evalcore.workspace.sync.platforms.client import NotFoundError
 from evalcore.workspace.sync.platforms.platform import (
-    AT_ONCE,
+    BATCH_SIZE,
     PAGE_SIZE,
     DatasetChanges,
     Example,
+    NotFoundError,
     Platform,
     Query,
     Span,
@@ -25,7 +25,7 @@ from evalcore.workspace.sync.platforms.platform import (
 )
 
 IDS_AND_TIMES = ("ID", "TRACE_ID", "START_TIME", "END_TIME")
-SELECTS = (
+RUN_FIELDS = (
     *(*IDS_AND_TIMES, "NAME", "RUN_TYPE", "STATUS", "ERROR", "EXTRA", "METADATA"),
     *("INPUTS", "OUTPUTS", "PARENT_RUN_IDS", "THREAD_ID", "TAGS", "FEEDBACK_STATS"),
 )
@@ -42,7 +42,7 @@ class LangSmith(Platform):
 
     def rated_traces(self, since: datetime, started_before: datetime) -> set[str]:
         query = {"session": self._project["id"], "min_created_at": since.isoformat()}
-        given = self.api.by_offset("/api/v1/feedback", AT_ONCE, **query)
+        given = self.api.by_offset("/api/v1/feedback", BATCH_SIZE, **query)
         traces = (f.get("trace_id") or f.get("run_id") for f in given if is_from_a_person(f["key"]))
         return set(filter(None, traces))
 
@@ -51,21 +51,21 @@ class LangSmith(Platform):
         return f"{site}/o/{self._project['tenant_id']}/projects/p/{self._project['id']}/r/"
 
     def examples(self, dataset: str) -> list[Example]:
-        if (found := self._dataset(dataset)) is None:
+        if (found := self._find_dataset(dataset)) is None:
             return []
         return [
             Example(row["inputs"], row.get("outputs") or {}, row.get("metadata") or {}, row["id"])
-            for row in self.api.by_offset("/api/v1/examples", AT_ONCE, dataset=found["id"])
+            for row in self.api.by_offset("/api/v1/examples", BATCH_SIZE, dataset=found["id"])
         ]
 
     def change_dataset(self, dataset: str, changes: DatasetChanges) -> None:
-        found = self._dataset(dataset) or self.api.request(
+        found = self._find_dataset(dataset) or self.api.request(
             "POST", "/api/v1/datasets", json={"name": dataset, "data_type": "kv"}
         )
         path = f"/api/v1/platform/datasets/{found['id']}/examples"
         for method, examples in (("POST", changes.added), ("PATCH", changes.changed)):
             for batch in in_batches(examples):
-                parts = [part for example in batch for part in _parts(example)]
+                parts = [part for example in batch for part in _multipart_fields(example)]
                 self.api.request(method, path, files=parts)
         for batch in in_batches(changes.removed):
             ids = [example.id for example in batch]
@@ -78,6 +78,7 @@ class LangSmith(Platform):
 
     @cached_property
     def _project(self) -> Record:
+        """The record of the source's project. Raises InputError if there is no such project."""
         query = {"name": self.source.project, "page_size": 1}
         try:
             found = self.api.records(self.api.get("/api/v2/sessions", **query), "items")
@@ -87,13 +88,13 @@ class LangSmith(Platform):
             raise InputError(f"{self.api.label} has no project “{self.source.project}”.")
         return found[0]
 
-    def _dataset(self, name: str) -> Record | None:
+    def _find_dataset(self, name: str) -> Record | None:
         found = self.api.records(self.api.get("/api/v1/datasets", name=name, limit=1))
         return next(iter(found), None)
 
     def _spans(self, query: Query) -> Iterator[list[Span]]:
         body = {"project_ids": [self._project["id"]], "page_size": PAGE_SIZE}
-        body["selects"] = SELECTS if query.with_content else IDS_AND_TIMES
+        body["selects"] = RUN_FIELDS if query.with_content else IDS_AND_TIMES
         body["min_start_time"] = query.period.start.isoformat()
         body["max_start_time"] = query.period.end.isoformat()
         if query.traces:
@@ -102,16 +103,19 @@ class LangSmith(Platform):
             body["filter"] = f'gt(end_time, "{query.ended_after.isoformat()}")'
         path = "/api/v2/runs/query"
         for page in self.api.pages("POST", path, body, items="items", cursor="next_cursor"):
-            yield list(map(_span, page))
+            yield list(map(_to_span, page))
 
 
-def _span(run: Record) -> Span:
+def _to_span(run: Record) -> Span:
+    """Convert a LangSmith run to a span."""
     start, end = read_time(run["start_time"]), optional_time(run.get("end_time"))
     return Span(run["trace_id"], run["id"], start, end, run["id"] == run["trace_id"], run)
 
 
-def _parts(example: Example) -> Iterator[tuple[str, tuple[None, bytes, str, dict[str, str]]]]:
-    """Yield an example as the parts of a multipart request. Each must state its length."""
+def _multipart_fields(
+    example: Example,
+) -> Iterator[tuple[str, tuple[None, bytes, str, dict[str, str]]]]:
+    """Yield an example as the fields of a multipart request. Each must state its length."""
     name = example.id or str(uuid4())
     values = {
         name: {"metadata": example.metadata},

@@ -18,7 +18,7 @@ from evalcore.workspace.sync.platforms.platform import (
     Query,
     Span,
     in_batches,
-    latest_of_each,
+    latest_feedback,
 )
 
 
@@ -28,14 +28,14 @@ class Phoenix(Platform):
     url_variables = ("PHOENIX_ENDPOINT", "PHOENIX_COLLECTOR_ENDPOINT", "PHOENIX_BASE_URL")
 
     def feedback(self, spans: Sequence[Span], since: datetime) -> list[Record]:
-        """Return people's annotations of these spans and their traces, each naming its trace."""
+        """Return the human annotations of these spans and their traces, each with a trace id."""
         trace_of = {span.id: span.trace for span in spans}
         of_spans = self._annotations("span", list(trace_of))
         found = chain(
             (each | {"trace_id": trace_of[each["span_id"]]} for each in of_spans),
             self._annotations("trace", list(dict.fromkeys(trace_of.values()))),
         )
-        return latest_of_each((a["trace_id"], read_time(a["updated_at"]), a) for a in found)
+        return latest_feedback((a["trace_id"], read_time(a["updated_at"]), a) for a in found)
 
     def rated_traces(self, since: datetime, started_before: datetime) -> set[str]:
         earliest = started_before - timedelta(days=self.source.feedback_days)
@@ -60,7 +60,7 @@ class Phoenix(Platform):
         ]
 
     def change_dataset(self, dataset: str, changes: DatasetChanges) -> None:
-        """Upload all that stays, as one new version. An update deletes what it leaves out."""
+        """Upload the remaining examples as a new version, which deletes all others."""
         examples = [*changes.kept, *changes.changed, *changes.added]
         upload = {
             "action": "update",
@@ -77,27 +77,31 @@ class Phoenix(Platform):
         return {"Authorization": f"Bearer {key}"} if key else {}
 
     def _spans(self, query: Query) -> Iterator[list[Span]]:
-        """Phoenix lists spans by their arrival, so it needs no query for those that ended late."""
+        """Yield pages of spans. Phoenix lists spans by arrival, so `ended_after` needs no query."""
         if query.ended_after:
             return
         period = query.period
         times = {"start_time": period.start.isoformat(), "end_time": period.end.isoformat()}
         for page in self._pages("spans", times | {"trace_id": query.traces}):
-            yield list(map(_span, page))
+            yield list(map(_to_span, page))
 
-    def _annotations(self, of: str, ids: Sequence[str]) -> Iterator[Record]:
+    def _annotations(self, subject: str, ids: Sequence[str]) -> Iterator[Record]:
+        """Yield the human annotations of these ids, whose `subject` is `span` or `trace`."""
         for batch in in_batches(ids):
-            found = chain.from_iterable(self._pages(f"{of}_annotations", {f"{of}_ids": batch}))
-            people = (each for each in found if each["annotator_kind"] == "HUMAN")
-            yield from (each for each in people if is_from_a_person(each["name"]))
+            found = chain.from_iterable(
+                self._pages(f"{subject}_annotations", {f"{subject}_ids": batch})
+            )
+            human = (each for each in found if each["annotator_kind"] == "HUMAN")
+            yield from (each for each in human if is_from_a_person(each["name"]))
 
     def _pages(self, kind: str, query: Record) -> Iterator[list[Record]]:
+        """Yield pages of one of the project's collections, such as `spans`."""
         path = f"/v1/projects/{quote(self.source.project, safe='')}/{kind}"
         query = query | {"limit": PAGE_SIZE}
         return self.api.pages("GET", path, query, items="data", cursor="next_cursor")
 
 
-def _span(row: Record) -> Span:
-    """Describe a span. Phoenix is sent one only when it has ended."""
+def _to_span(row: Record) -> Span:
+    """Convert a Phoenix row to a span. Phoenix only receives spans that have ended."""
     ids, start, end = row["context"], read_time(row["start_time"]), read_time(row["end_time"])
     return Span(ids["trace_id"], ids["span_id"], start, end, not row.get("parent_id"), row)
