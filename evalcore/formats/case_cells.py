@@ -3,17 +3,18 @@
 import ast
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import date
 from typing import Any
 
 from evalcore.core.cases import Case
-from evalcore.core.errors import InputError
+from evalcore.core.errors import InputError, remedy
 from evalcore.core.text import as_json, as_text, shorten
 from evalcore.formats.sheets import MARKER, unescape_formula
-from evalcore.formats.tables.rows import Row, column_key
+from evalcore.formats.tables.rows import Rejected, Row, by_column_key, column_key
 from evalcore.formats.tables.table import parse_json_cell
+from evalcore.formats.tables.times import DateOrder, date_orders, read_time, shown_date_order
 
 LIST_FIELDS = (
     "expected_contains",
@@ -36,6 +37,10 @@ FREE_FIELDS = ("input", "expected_output", "context")
 LISTING_FIELDS = {"status", "log_id", "revision", "why", "traffic"}
 """What `cases list` adds to a case. Its output can be imported again."""
 SHEET_FIELDS = {"status", "revision", "json_columns"}
+SPLITS = dict.fromkeys(("holdout", "held_out", "heldout", "hold_out", "test", "testing"), "holdout")
+SPLITS |= dict.fromkeys(("dev", "development", "train", "training"), "dev")
+SPLITS |= dict.fromkeys(("validation", "valid", "val"), "dev")
+"""The split that each of the usual names in data sets stands for."""
 
 COLUMNS = {
     "id": 30,
@@ -98,14 +103,20 @@ def is_sheet_row(cells: Mapping[str, Any]) -> bool:
     return "revision" in cells and "status" in cells and not cells.keys() >= LISTING_FIELDS
 
 
-def fields_of(cells: Mapping[str, Any], base: Case | None = None) -> dict[str, Any]:
+def fields_of(
+    cells: Mapping[str, Any], base: Case | None = None, order: DateOrder | None = None
+) -> dict[str, Any]:
     """Return a case's fields from a row of any table.
 
     In a spreadsheet, a cell as `base` wrote it keeps its value.
     """
     if not is_sheet_row(cells):
         added = {*LISTING_FIELDS, "suggested"} if cells.keys() >= LISTING_FIELDS else set()
-        return {name: _field_value(name, cell) for name, cell in cells.items() if name not in added}
+        return {
+            name: _field_value(name, cell, order)
+            for name, cell in cells.items()
+            if name not in added
+        }
     fields, written = (base.to_json(), cells_of(base)) if base else ({}, {})
     structured = re.findall(r"\w+", as_text(cells.get("json_columns", written.get("json_columns"))))
     for name in cells.keys() - SHEET_FIELDS:
@@ -123,9 +134,22 @@ def fields_of(cells: Mapping[str, Any], base: Case | None = None) -> dict[str, A
         fields[name] = (
             _parse_json_cell(name, cell)
             if name in structured and cell
-            else _field_value(name, cell)
+            else _field_value(name, cell, order)
         )
     return fields
+
+
+def review_date_order(rows: Iterable[Row | Rejected]) -> DateOrder | None:
+    """Return whether a file's `review_by` dates put the day or the month first, if any shows it."""
+    readable = (row for row in rows if isinstance(row, Row))
+    return shown_date_order(by_column_key(row.values).get("review_by") for row in readable)
+
+
+def split_warnings(cell: Any) -> list[str]:
+    """Say how a split is read if it has another data set's name, such as `train`."""
+    name = column_key(as_text(cell))
+    split = SPLITS.get(name, name)
+    return [f"The split {name!r} is read as {split}."] if name.replace("_", "") != split else []
 
 
 def _normalise_newlines(text: str) -> str:
@@ -144,15 +168,25 @@ def _parse_json_cell(name: str, cell: str) -> Any:
         raise InputError(f"{name} is in json_columns, but is not valid JSON ({cause})") from None
 
 
-def _field_value(name: str, cell: Any) -> Any:
+def _field_value(name: str, cell: Any, order: DateOrder | None) -> Any:
     """Convert a cell to the value that its field takes."""
-    if name not in ("review_by", "must_pass") or not isinstance(cell, str):
+    if name not in ("review_by", "must_pass", "split") or not isinstance(cell, str):
         return _nested_value(name, cell)
     if name == "must_pass" or not cell.strip():
         return cell.strip()
-    if len(dates := _possible_dates(cell)) != 1:
-        fault = "could put the day or the month first" if dates else "is not a date"
-        raise InputError(f"review_by {shorten(cell)!r} {fault}; write it as 2027-06-30")
+    if name == "split":
+        if split := SPLITS.get(column_key(cell)):
+            return split
+        how = remedy(terminal="--map split=", app="Map columns to fields")
+        raise InputError(
+            f"split {shorten(cell)!r} is neither dev nor holdout; to import the column as "
+            f"metadata, use {how}"
+        )
+    if len(dates := _possible_dates(cell)) > 1 and order:
+        dates = {read_time(cell, order).date()}
+    if len(dates) != 1:
+        problem = "could put the day or the month first" if dates else "is not a date"
+        raise InputError(f"review_by {shorten(cell)!r} {problem}; write it as 2027-06-30")
     return dates.pop().isoformat()
 
 
@@ -160,8 +194,6 @@ def _possible_dates(cell: str) -> set[date]:
     """Return each day that a cell can mean."""
     with suppress(ValueError):
         return {date.fromisoformat(cell.strip())}
-    from evalcore.formats.tables.times import date_orders, read_time
-
     with suppress(InputError):
         return {read_time(cell, order).date() for order in date_orders(cell) or [None]}
     return set()

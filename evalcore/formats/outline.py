@@ -1,11 +1,15 @@
 """Structured values as `name: value` lines, for people who would rather not type JSON."""
 
+import io
 import json
 from contextlib import suppress
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
-import yaml
+from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
+from ruamel.yaml.representer import SafeRepresenter
 
 from evalcore.core.errors import InputError
 from evalcore.core.text import as_json
@@ -13,22 +17,24 @@ from evalcore.core.text import as_json
 HOW = "Write one name: value on each line, and put quotes around a value that has a colon."
 
 
-class _Dumper(yaml.SafeDumper):
-    """A YAML dumper that quotes any text that `read_outline` would take for a number, like 1e3."""
+class _Representer(SafeRepresenter):
+    """Quotes any text that `read_outline` would take for a number, such as 1e3."""
 
-    def represent_str(self, data: str) -> yaml.ScalarNode:
+    def represent_str(self, data: str) -> ScalarNode:
         style = None if _scalar(data) == data else '"'
         return self.represent_scalar("tag:yaml.org,2002:str", data, style)
 
 
-_Dumper.add_representer(str, _Dumper.represent_str)
+_Representer.add_representer(str, _Representer.represent_str)
 
 
 def outline(value: Any) -> str:
     """Write a JSON value as `name: value` lines."""
-    copy = json.loads(json.dumps(value))  # Shared parts would become anchors.
-    written = yaml.dump(copy, Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=1 << 20)
-    return written.removesuffix("...\n").strip()
+    writer, stream = YAML(typ="safe", pure=True), io.StringIO()
+    writer.Representer, writer.default_flow_style, writer.width = _Representer, False, 1 << 20
+    writer.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
+    writer.dump(json.loads(json.dumps(value)), stream)  # In a copy, no shared part gets an anchor.
+    return stream.getvalue().removesuffix("...\n").strip()
 
 
 def read_outline(text: str) -> Any:
@@ -36,28 +42,28 @@ def read_outline(text: str) -> Any:
 
     It is YAML with JSON's scalars, so `no`, `0042` and `2026-01-31` stay text.
     """
+    parser = partial(YAML, typ="base", pure=True)
     try:
-        if any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(text, yaml.BaseLoader)):
-            raise InputError("Put quotes around a value that starts with *.")
-        tokens = pairwise(yaml.scan(text, yaml.BaseLoader))
+        if any(getattr(event, "anchor", None) for event in parser().parse(text)):
+            raise InputError("Put quotes around a value that starts with * or &.")
+        tokens = pairwise(parser().scan(text))
         if any("#" in text[a.end_mark.index : b.start_mark.index] for a, b in tokens):
             raise InputError("Put quotes around a value that has a # in it.")
-        node = yaml.compose(text, yaml.BaseLoader)
+        node = parser().compose(text)
         return None if node is None else _value(node)
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"Line {line} of the fields can't be read. {HOW}") from None
-    except (yaml.YAMLError, RecursionError):
-        raise InputError(f"The fields can't be read. {HOW}") from None
+    except (YAMLError, RecursionError, AssertionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f"Line {mark.line + 1} of the fields" if mark else "The fields"
+        raise InputError(f"{place} can't be read. {HOW}") from None
 
 
-def _value(node: yaml.Node) -> Any:
-    if isinstance(node, yaml.MappingNode):
+def _value(node: Node) -> Any:
+    if isinstance(node, MappingNode):
         fields = {str(key.value): _value(value) for key, value in node.value}
         if len(fields) < len(node.value):
             raise InputError("Two fields have the same name.")
         return fields
-    if isinstance(node, yaml.ScalarNode):
+    if isinstance(node, ScalarNode):
         return node.value if node.style else _scalar(node.value)
     return [_value(item) for item in node.value]
 

@@ -7,7 +7,7 @@ import venv
 from pathlib import Path
 
 import pytest
-import yaml
+from ruamel.yaml import YAML
 
 from tests.support.loopback import Loopback
 from tests.support.runs import JUDGE, echoes, judging, verdict, write
@@ -43,7 +43,7 @@ def test_the_workflow_passes_actionlint(golden):
 
 def generated_workflow():
     ok("init")
-    return yaml.load(WORKFLOW.read_text(), yaml.BaseLoader)
+    return YAML(typ="base").load(WORKFLOW.read_text())
 
 
 def test_the_workflow_runs_on_every_pull_request():
@@ -70,7 +70,7 @@ def test_the_workflow_passes_a_base_url_only_where_one_is_set(name, given, seen)
 @pytest.mark.parametrize("provider", ["ANTHROPIC", "OPENAI"])
 @pytest.mark.parametrize("setting", ["API_KEY", "BASE_URL"])
 def test_compose_passes_on_the_providers_settings(provider, setting):
-    services = yaml.safe_load((PROJECT / "compose.yaml").read_text())["services"]
+    services = YAML(typ="safe").load((PROJECT / "compose.yaml").read_text())["services"]
     assert services["app"]["environment"][f"{provider}_{setting}"] is None
 
 
@@ -126,7 +126,7 @@ def test_the_workflows_own_steps_install_a_light_evalcore_and_gate_a_run(tmp_pat
         "ci/bin/pip",
         f'#!/bin/sh\nexec "{sys.executable}" -m pip --python ci/bin/python "$@" -q --no-compile',
     ).chmod(0o755)
-    workflow = yaml.load(WORKFLOW.read_text(), yaml.BaseLoader)
+    workflow = YAML(typ="base").load(WORKFLOW.read_text())
     environment = os.environ | workflow["env"] | {"GITHUB_STEP_SUMMARY": "summary.md"}
     environment["PATH"] = f"{tmp_path / 'ci/bin'}{os.pathsep}{environment['PATH']}"
     environment.pop("PYTHONPATH", None)

@@ -8,7 +8,7 @@ from typing import Any
 
 from evalcore.core.errors import InputError
 from evalcore.core.text import as_text, listing, lookup
-from evalcore.formats.other_tools.columns import USUAL_NAMES
+from evalcore.formats.columns import QUESTION_NAMES, REFERENCE_NAMES
 from evalcore.formats.other_tools.foreign_case import ForeignCase
 from evalcore.formats.tables.grid import is_unnamed
 from evalcore.formats.tables.rows import column_key
@@ -54,8 +54,7 @@ def is_inert(value: Any) -> bool:
 
 LONGEST_RENDERING = 1_000_000
 REFERENCE_DEPTH = 5
-INPUT_NAMES = {"input", *USUAL_NAMES["input"]}
-ANSWER_NAMES = {"answer", "expected_output", *USUAL_NAMES["expected_output"]}
+ANSWER_NAMES = {"answer", *REFERENCE_NAMES}
 
 _REFERENCE = re.compile(r"\{\{\s*+(\w++(?:\.\w++)*+)\s*+\}\}")
 _TAG_START = re.compile(r"\{[{%#]")
@@ -167,7 +166,7 @@ def as_input(variables: dict[str, Any]) -> Any:
 
 def _could_be_the_answer(name: str, checked: set[str]) -> bool:
     key = column_key(name)
-    return key in ANSWER_NAMES or (name in checked and key not in INPUT_NAMES)
+    return key in ANSWER_NAMES or (name in checked and key not in QUESTION_NAMES)
 
 
 def _strings(value: Any) -> Iterator[str]:

@@ -2,30 +2,63 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import chain
 from typing import Any, Literal
 
-from evalcore.core.cases import Case
-from evalcore.core.errors import InputError
+from evalcore.core.cases import CHECK_FIELDS, Case
+from evalcore.core.errors import InputError, remedy
+from evalcore.core.field_names import check_meant_by
 from evalcore.core.text import as_text, digest, listing
-from evalcore.formats.case_cells import LISTING_FIELDS, by_field, is_sheet_row
+from evalcore.formats.case_cells import (
+    LISTING_FIELDS,
+    by_field,
+    fields_of,
+    is_sheet_row,
+    split_warnings,
+)
+from evalcore.formats.columns import (
+    INPUT,
+    REFERENCE_NAMES,
+    ColumnMapping,
+    Columns,
+    Field,
+    Schema,
+    field_values,
+)
 from evalcore.formats.golden import RESULT_FIELDS
 from evalcore.formats.other_tools import deepeval, promptfoo
-from evalcore.formats.other_tools.columns import (
-    ColumnMapping,
-    apply_mapping,
-    checked,
-    guess,
-    guess_warnings,
-    refuse_unread_checks,
+from evalcore.formats.other_tools.foreign_case import (
+    FileCase,
+    ForeignCase,
+    list_in,
+    made_id,
+    set_input,
 )
-from evalcore.formats.other_tools.foreign_case import FileCase, ForeignCase, made_id
 from evalcore.formats.tables.rows import Rejected, Row, by_column_key, column_key
 from evalcore.formats.tables.table import Table
+from evalcore.formats.tables.times import DateOrder, shown_date_order
+from evalcore.formats.vendors.records import without
 
+PASSAGE_NAMES = (
+    "context",
+    "reference_contexts",
+    "retrieval_context",
+    "retrieved_contexts",
+    "contexts",
+)
+USUAL_NAMES = {"expected_output": REFERENCE_NAMES, "context": PASSAGE_NAMES}
+CASE_SCHEMA = Schema(
+    "a case",
+    *(
+        INPUT if name == "input" else Field(name, USUAL_NAMES.get(name))
+        for name in Case.model_fields
+    ),
+)
+ANY_OF_COLUMNS = ("target", "ideal", "ground_truths")
+"""A list in these columns holds several right answers. Elsewhere, the list is the answer."""
 WORDS_IN_AN_ID = 6
 MATCHED_EXACTLY = "With no rubric or scorer to compare it, the expected output is matched exactly."
 KEPT_AS_METADATA = (
@@ -47,15 +80,12 @@ def foreign_cases(
         return None
     if source.is_own_output:
         raise InputError(f"evalcore wrote {table.name}, so its columns can't be mapped.")
-    given = checked(mapping or {}, source.columns, table.name) if source.drafts else {}
+    given = CASE_SCHEMA.resolve(source.columns, mapping or {}) if source.drafts else {}
     chosen = source.mapping(given)
-    if source.format == "table" and source.drafts and "input" not in chosen:
-        raise InputError(
-            f"{table.name} has no column for the input, the person's message. Map one to it, or "
-            f"rename that column to input. It has {listing(source.columns, 20)}."
-        )
-    warnings = list(guess_warnings(source.guessable_columns, chosen, given))
-    return chain(warnings, _cases(source, chosen, given, table.name))
+    if source.format == "table":
+        CASE_SCHEMA.require(source.columns, chosen)
+    warnings = CASE_SCHEMA.warnings(source.guessable_columns, chosen, given)
+    return chain(warnings, _cases(source, chosen, given))
 
 
 def mappable_columns(table: Table) -> tuple[list[str], dict[str, str]]:
@@ -65,13 +95,14 @@ def mappable_columns(table: Table) -> tuple[list[str], dict[str, str]]:
     not in the guess. A spreadsheet that evalcore wrote has no such columns.
     """
     source = _read(table)
-    return ([], {}) if source.is_own_output else (source.columns, source.mapping({}))
+    return ([], {}) if source.is_own_output else (list(source.columns), source.mapping({}))
 
 
 @dataclass(frozen=True)
 class _Source:
     """A file's tests, before any mapping."""
 
+    file: str
     format: Literal["promptfoo", "deepeval", "table"]
     entries: list[ForeignCase | Rejected]
 
@@ -80,31 +111,35 @@ class _Source:
         return [entry for entry in self.entries if isinstance(entry, ForeignCase)]
 
     @cached_property
-    def columns(self) -> list[str]:
-        return list(dict.fromkeys(name for draft in self.drafts for name in draft.columns))
+    def columns(self) -> Columns:
+        return Columns.of(self.file, (Row(draft.line, draft.columns) for draft in self.drafts))
 
     @cached_property
-    def guessable_columns(self) -> list[str]:
+    def guessable_columns(self) -> Columns:
         """The columns whose names say which field they hold."""
-        if self.format == "promptfoo":
-            return []
+        names = set(self.columns) if self.format == "table" else set()
         if self.format == "deepeval":
-            ours = deepeval.EVALCORE_FIELDS | deepeval.FIELDS_BESIDE_TOOLS
-            return [name for name in self.columns if column_key(name) in ours]
+            fields = deepeval.EVALCORE_FIELDS | deepeval.FIELDS_BESIDE_TOOLS
+            names = {name for name in self.columns if column_key(name) in fields}
         # Braintrust's `origin` is an object that points to a log, where a case's is a word.
-        is_pointer = any(isinstance(draft.columns.get("origin"), dict) for draft in self.drafts)
-        return [name for name in self.columns if not (name == "origin" and is_pointer)]
+        if any(isinstance(draft.columns.get("origin"), dict) for draft in self.drafts):
+            names.discard("origin")
+        guessable = Columns(self.file)
+        guessable.update({name: each for name, each in self.columns.items() if name in names})
+        return guessable
 
     def mapping(self, given: ColumnMapping) -> dict[str, str]:
-        return guess(self.guessable_columns, given)
+        return CASE_SCHEMA.guess(self.guessable_columns, given)
 
     def unmapped(self, draft: ForeignCase, mapping: ColumnMapping) -> dict[str, Any]:
         """Return a row's filled cells that neither a field nor the file's format reads."""
+        if self.format == "promptfoo":
+            return {}
         known = deepeval.KNOWN_COLUMNS if self.format == "deepeval" else ()
+        rest = reduce(without, mapping.values(), draft.columns).items()
         return {
             name: cell
-            for name, cell in draft.columns.items()
-            if self.format != "promptfoo" and name not in mapping.values()
+            for name, cell in rest
             if column_key(name) not in known and as_text(cell).strip()
         }
 
@@ -135,10 +170,12 @@ class _Source:
 
 def _read(table: Table) -> _Source:
     if tests := promptfoo.read_cases(table):
-        return _Source("promptfoo", list(tests))
+        return _Source(table.name, "promptfoo", list(tests))
     if goldens := deepeval.read_cases(table):
-        return _Source("deepeval", list(goldens))
-    return _Source("table", [_unconverted(row) if isinstance(row, Row) else row for row in table])
+        return _Source(table.name, "deepeval", list(goldens))
+    return _Source(
+        table.name, "table", [_unconverted(row) if isinstance(row, Row) else row for row in table]
+    )
 
 
 def _unconverted(row: Row) -> ForeignCase:
@@ -146,21 +183,23 @@ def _unconverted(row: Row) -> ForeignCase:
 
 
 def _cases(
-    source: _Source, mapping: ColumnMapping, given: ColumnMapping, file: str
+    source: _Source, mapping: ColumnMapping, given: ColumnMapping
 ) -> Iterator[FileCase | Rejected | str]:
     released: Counter[str] = Counter()
     kept: dict[str, Any] = {}
     line_by_id: dict[str, int] = {}
+    dated = source.drafts if "review_by" in mapping else []
+    order = shown_date_order(field_values(each.columns, mapping)["review_by"] for each in dated)
     for draft in source.entries:
         if isinstance(draft, Rejected):
             yield draft
             continue
         released_id = None
         try:
-            refuse_unread_checks(unmapped := source.unmapped(draft, mapping), given)
+            _refuse_unread_checks(unmapped := source.unmapped(draft, mapping), given)
             for name in unmapped if source.format == "table" else ():
                 draft.keep(name, unmapped[name])
-            apply_mapping(draft, mapping)
+            _apply_mapping(draft, mapping, order)
             if "id" not in draft.fields:
                 released[base := _released_id(draft)] += 1
                 released_id = base if released[base] == 1 else f"{base}-{released[base]}"
@@ -170,7 +209,7 @@ def _cases(
                     f"the id {case.id!r} is already used on line {line_by_id[case.id]}"
                 )
         except InputError as error:
-            yield Rejected(file, draft.line, str(error))
+            yield Rejected(source.file, draft.line, str(error))
             continue
         if released_id:
             question = draft.identity if source.format == "promptfoo" else case.question_hash
@@ -179,7 +218,7 @@ def _cases(
             line_by_id[case.id] = draft.line
         exact = [MATCHED_EXACTLY] if case.is_matched_exactly else []
         warnings = (*draft.input_warnings, *draft.warnings, *exact)
-        yield FileCase(case, file, draft.line, warnings, released_id)
+        yield FileCase(case, source.file, draft.line, warnings, released_id)
         kept |= unmapped
     if kept:
         yield KEPT_AS_METADATA.format(listing(kept))
@@ -193,3 +232,74 @@ def _released_id(draft: ForeignCase) -> str:
         r"[^\W_]{1,20}", (draft.title or " ".join(map(as_text, parts)))[:200].lower()
     )
     return "-".join([*words[:WORDS_IN_AN_ID], digest(case_input, history)[:6]])
+
+
+def _refuse_unread_checks(unmapped: Iterable[str], given: ColumnMapping) -> None:
+    """Raise for a column that reads like an expectation, since as metadata it would check nothing.
+
+    A person who has mapped that field, to another column or to none, has decided otherwise.
+    """
+    for column in unmapped:
+        field = check_meant_by(column, CHECK_FIELDS)
+        if (
+            field
+            and field not in given
+            and column_key(column) not in CASE_SCHEMA.fields[field].names
+        ):
+            advice = remedy(
+                terminal=f"Add --map {field}={column}, or --map {field}= to keep it as metadata",
+                app="Map it under Map columns to fields, or rename it if it is only data",
+            )
+            raise InputError(
+                f"the column {column!r} looks like an expectation, and nothing would check it. "
+                f"Did you mean {field!r}? {advice}"
+            )
+
+
+def _apply_mapping(draft: ForeignCase, mapping: ColumnMapping, order: DateOrder | None) -> None:
+    """Fill the draft's fields from the mapped columns that have a value."""
+    cells = field_values(draft.columns, mapping)
+    filled = {
+        field: cell
+        for field, cell in cells.items()
+        if cell is not None and (field == "input" or as_text(cell).strip())
+    }
+    values = fields_of(filled, order=order)
+    draft.warnings += split_warnings(filled.get("split"))
+    if not isinstance(metadata := values.pop("metadata", {}), dict):
+        raise InputError("metadata must be an object")
+    for name, value in metadata.items():
+        draft.keep(name, value)
+    case_input = values.pop("input", None)
+    for field, value in values.items():
+        if draft.fields.get(field) not in (None, value):
+            draft.warnings.append(f"The column {mapping[field]!r} replaces the test's own {field}.")
+        draft.fields[field] = value
+    if (passages := list_in(values.get("context"))) is not None:
+        draft.fields["context"] = passages or None
+    if column_key(mapping.get("expected_output", "").rpartition(".")[2]) in ANY_OF_COLUMNS:
+        _accept_any(draft, list_in(values.get("expected_output")))
+    if "input" in mapping:
+        if not as_text(case_input).strip() and "id" not in values:
+            raise InputError(f"it has nothing in {mapping['input']!r} to use as the input")
+        if draft.fields.get("input", case_input) != case_input:
+            draft.keep("replaced_input", draft.fields["input"])
+        draft.input_warnings.clear()
+        set_input(draft, case_input)
+
+
+def _accept_any(draft: ForeignCase, answers: list[Any] | None) -> None:
+    """Make the first answer the expected output, and let any of them pass."""
+    if answers is None:
+        return
+    texts = [text for answer in answers if (text := as_text(answer).strip())]
+    draft.fields["expected_output"] = texts[0] if texts else None
+    if len(texts) < 2:
+        return
+    draft.keep("accepted_answers", texts)
+    if draft.fields.get("rubric") or draft.fields.get("scorers"):
+        draft.warnings.append("Of several right answers, only the first is the expected output.")
+    else:
+        pattern = rf"^\s*(?:{'|'.join(map(re.escape, texts))})\s*\Z"
+        draft.fields["scorers"] = [{"type": "regex", "pattern": pattern, "ignore_case": True}]
+        draft.warnings.append("Of several right answers, the output must be exactly one.")

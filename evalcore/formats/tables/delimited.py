@@ -23,6 +23,9 @@ MOST_REREAD = 5_000_000
 """Each open quote has the lines after it read again, which must not go on for ever."""
 BROKEN_QUOTE = "a quote is left open, or text follows a closing quote"
 
+NumberedLine = tuple[int, str | None]
+"""A line's number and its text, which is None if the line is too long."""
+
 csv.field_size_limit(2**31 - 1)
 
 
@@ -79,14 +82,14 @@ def _separator_score(head: str, separator: str) -> float:
 
 
 def _records(
-    lines: Iterator[tuple[int, str | None]], separator: str, is_spaced: bool, name: str
+    lines: Iterator[NumberedLine], separator: str, is_spaced: bool, name: str
 ) -> Iterator[Record]:
     """Yield each record's line with its cells, or with the reason why it can't be read.
 
     A broken record costs its first line and no more.
     """
-    retry: deque[tuple[int, str | None]] = deque()
-    taken: list[tuple[int, str | None]] = []
+    retry: deque[NumberedLine] = deque()
+    taken: list[NumberedLine] = []
     length = reread = 0
 
     def next_line() -> str | None:
@@ -117,6 +120,10 @@ def _records(
             if text and separator == "\t" and text.count("\t") and len(taken) == 1:
                 # Tab-separated files often quote nothing, so their quotes are only text.
                 yield first, text.rstrip("\r\n").split("\t")
+            elif isinstance(error, csv.Error) and (trimmed := _trimmed(taken, separator)):
+                retry.extendleft(reversed(trimmed))
+                reader = start_reading()
+                continue
             else:
                 yield first, BROKEN_QUOTE if isinstance(error, csv.Error) else limits.TOO_LONG
             reread += len(taken) - 1
@@ -128,3 +135,12 @@ def _records(
             reader = start_reading()
         else:
             yield taken[0][0], cells
+
+
+def _trimmed(lines: list[NumberedLine], separator: str) -> list[NumberedLine] | None:
+    """Remove the spaces after closing quotes from a record's last line. None if it has none."""
+    *earlier, (number, last) = lines
+    before, delimiter = "".join(text or "" for _, text in earlier), re.escape(separator)
+    quoted_cell = rf'((?:^|{delimiter}) *+"(?:[^"]|"")*+") *(?={delimiter}|[\r\n]|\Z)'
+    trimmed = re.sub(quoted_cell, r"\1", before + (last or ""))[len(before) :]
+    return [*earlier, (number, trimmed)] if trimmed != last else None

@@ -10,12 +10,27 @@ from evalcore.core.errors import InputError
 from evalcore.formats.tables import limits
 from evalcore.formats.tables.json_values import decode, decode_at, fault
 from evalcore.formats.tables.limits import bounded_lines
-from evalcore.formats.tables.rows import Rejected, Row
+from evalcore.formats.tables.rows import Rejected, Row, column_key
 
 CHUNK = 256 * 1024
 MARGIN = 64
 """A value that ends or fails this near the end of the buffer may only be cut by it."""
 
+WRAPPER_KEYS = frozenset(
+    ("data", "logs", "rows", "records", "items", "results", "cases", "examples", "goldens")
+) | {"runs", "traces", "resourceSpans", "batches"}
+RECORD_KEYS = frozenset(("input", "inputs", "messages", "question", "query", "prompt", "text"))
+"""An object with one of these is a record, whatever lists it holds."""
+QUESTION_KEYS = RECORD_KEYS - {"text"} | {"user_input", "user_message", "instruction", "utterance"}
+CHAT_KEYS = frozenset(
+    ("conversation", "conversations", "turns", "role", "from", "speaker", "sender", "author")
+)
+LINES_TO_SNIFF = 20
+
+_WRAPPER_START = re.compile(
+    rf'\{{[^\[]{{0,2000}}?"(?:{"|".join(sorted(WRAPPER_KEYS))})"\s*:\s*\[\s*\{{'
+)
+_DECODE_ERRORS = (ValueError, RecursionError, OverflowError)
 _GAP = re.compile(r"[\s,]*")
 
 
@@ -120,33 +135,6 @@ class Cursor:
         return bool(more)
 
 
-WRAPPER_KEYS = frozenset(
-    (
-        "data",
-        "logs",
-        "rows",
-        "records",
-        "items",
-        "results",
-        "cases",
-        "examples",
-        "goldens",
-        "runs",
-        "traces",
-        "resourceSpans",
-        "batches",
-    )
-)
-RECORD_KEYS = frozenset(("input", "inputs", "messages", "question", "query", "prompt", "text"))
-"""An object with one of these is a record, whatever lists it holds."""
-LINES_TO_SNIFF = 20
-
-_WRAPPER_START = re.compile(
-    rf'\{{[^\[]{{0,2000}}?"(?:{"|".join(sorted(WRAPPER_KEYS))})"\s*:\s*\[\s*\{{'
-)
-_DECODE_ERRORS = (ValueError, RecursionError, OverflowError)
-
-
 def read_json_records(stream: IO[str], head: str, name: str) -> Iterator[Row | Rejected]:
     """Yield the objects of an array, of an array in a wrapper object, or of one line each."""
     return _json_lines(stream, name) if _is_json_lines(head) else _document(Cursor(stream), name)
@@ -207,8 +195,9 @@ def _outer_object(cursor: Cursor, name: str) -> Iterator[Row | Rejected]:
     except _DECODE_ERRORS:
         if not cursor.matches(_WRAPPER_START):
             raise
+        keys = set(WRAPPER_KEYS)
     else:
-        if not _is_wrapper(value):
+        if not (keys := _list_keys(value)):
             yield _row(value, cursor.line, name)
             cursor.move(length)
             return
@@ -218,18 +207,31 @@ def _outer_object(cursor: Cursor, name: str) -> Iterator[Row | Rejected]:
         if cursor.peek() != ":" or not isinstance(key, str):
             raise json.JSONDecodeError("Expecting a name and a colon", "", 0)
         cursor.move(1)
-        if cursor.peek() == "[" and key in WRAPPER_KEYS:
+        if cursor.peek() == "[" and key in keys:
             yield from _array(cursor, name)
         else:
             cursor.take()
     cursor.move(1)
 
 
-def _is_wrapper(value: Any) -> bool:
+def _list_keys(value: Any) -> set[str]:
+    """Return the keys under which an object holds its records. A record itself has none."""
     if not isinstance(value, dict) or not RECORD_KEYS.isdisjoint(value):
-        return False
-    lists = [value[key] for key in WRAPPER_KEYS & value.keys() if isinstance(value[key], list)]
-    return any(not items or isinstance(items[0], dict) for items in lists)
+        return set()
+    lists = {key: items for key, items in value.items() if isinstance(items, list)}
+    if any(
+        not lists[key] or isinstance(lists[key][0], dict) for key in WRAPPER_KEYS & lists.keys()
+    ):
+        return set(WRAPPER_KEYS)
+    if len(value) > 1:
+        return set()
+    return {key for key, items in lists.items() if _holds_questions(key, items)}
+
+
+def _holds_questions(key: str, items: list[Any]) -> bool:
+    """Whether a list holds separate records that each have a question, and not one chat's turns."""
+    names = set(map(column_key, items[0])) if items and isinstance(items[0], dict) else set()
+    return not names.isdisjoint(QUESTION_KEYS) and CHAT_KEYS.isdisjoint({column_key(key), *names})
 
 
 def _array(cursor: Cursor, name: str) -> Iterator[Row | Rejected]:

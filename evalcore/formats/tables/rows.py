@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
-from evalcore.core.errors import InputError
-from evalcore.core.text import as_text, listing
+from evalcore.core.text import as_text
 
 FLOAT_ENDING = ".0"
 """pandas adds this to whole numbers, ids too, once their column has an empty cell."""
@@ -96,13 +95,3 @@ def normalize_id(cell: Any) -> str:
     text = as_text(cell).strip()
     whole = text.removesuffix(FLOAT_ENDING)
     return whole if whole.isdecimal() else text
-
-
-def require_columns(file: str, rows: Sequence[Row | Rejected], *needed: str) -> None:
-    """Raise InputError if a needed column is in none of the rows.
-
-    This refuses the wrong file once, and not row by row.
-    """
-    found = dict.fromkeys(name for row in rows if isinstance(row, Row) for name in row.padded())
-    if found and (missing := [name for name in needed if name not in map(column_key, found)]):
-        raise InputError(f"{file} has no column {listing(missing)}. It has {listing(found, 20)}.")

@@ -1,6 +1,7 @@
 """Times as exports spell them. One with no zone is taken as UTC."""
 
 import re
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
@@ -34,6 +35,15 @@ def date_orders(value: Any) -> set[DateOrder] | None:
     if int(found[1]) > 12 or found[2] == ".":  # Nobody who writes dots puts the month first.
         return {"day-first"}
     return {"month-first"} if int(found[3]) > 12 else {"day-first", "month-first"}
+
+
+def shown_date_order(values: Iterable[Any]) -> DateOrder | None:
+    """Return the order of day and month that a column's dates show, or None if they show none."""
+    orders: set[DateOrder] = {"day-first", "month-first"}
+    for value in values:
+        if is_numeric_date(value) and "." not in value[:3]:  # Dots tell nothing about slashes.
+            orders &= date_orders(value) or orders
+    return orders.pop() if len(orders) == 1 else None
 
 
 def read_time(value: Any, order: DateOrder | None = None) -> datetime:

@@ -1,6 +1,6 @@
 """Labels in files: the blind sheet that goes out, and the labels and ratings that come back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -8,15 +8,9 @@ from sqlalchemy.orm import Session
 
 from evalcore.core.errors import InputError, remedy
 from evalcore.core.text import as_text, count, listing
+from evalcore.formats.columns import ID_NAMES, ColumnMapping, Field, MappedTable, Schema
 from evalcore.formats.sheets import SheetFormat, fit_to_cell, sheet_bytes, unescape_formula
-from evalcore.formats.tables.rows import (
-    ImportReport,
-    Rejected,
-    Row,
-    by_column_key,
-    normalize_id,
-    require_columns,
-)
+from evalcore.formats.tables.rows import ImportReport, Rejected, Row, column_key, normalize_id
 from evalcore.formats.tables.table import Table
 from evalcore.workspace.audits.items import (
     LABELLING,
@@ -45,6 +39,13 @@ from evalcore.workspace.privacy.tombstones import Tombstones
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import AuditRow, ItemRow
 
+LABEL_SCHEMA = Schema(
+    "a label",
+    Field("id", ID_NAMES, required=True),
+    Field("label", ("label", "human_label", "human_verdict")),
+    Field("rating", ("rating", "human_rating")),
+    *map(Field, ("criterion", "reviewer", "note")),
+)
 SHEET_COLUMNS = {"id": 24, "label": 10, "note": 30, "history": 30, "input": 50, "output": 60}
 SHEET_COLUMNS |= {"rubric": 50, "reference": 40, "context": 40, "tool_calls": 40}
 
@@ -97,28 +98,29 @@ def import_labels(
     reviewer: str = "",
     mark: PassMark | None = None,
     marks: Marks | None = None,
+    mapping: ColumnMapping | None = None,
 ) -> ImportReport:
     """Store a file's labels, reading each rating on its criterion's stored scale.
 
     `marks` gives criteria a scale by name, and `mark` is for those that still lack one. `reviewer`
     stands in for a row's own. With login on, a row of anyone but the signed-in person is rejected.
     """
-    reviewer, rows = suite.signed_in or reviewer.strip(), list(table)
-    if not (reviewer or filled_cells(rows, "reviewer")):
+    reviewer, mapped = suite.signed_in or reviewer.strip(), map_labels(suite, name, table, mapping)
+    if not (reviewer or filled_cells(mapped.rows, "reviewer")):
         raise InputError("Every label needs its reviewer: give a name, or a column reviewer.")
     open_audit(suite, name, reviewer or "a file of labels")
     with suite.writing() as session:
         audit = audit_row(session, suite, name)
         reader = _LabelReader(session, suite, audit, reviewer)
-        columns = reader.columns(table.name, rows, marks or {}, mark)
-        report, unsampled = ImportReport(), 0
+        columns = reader.columns(mapped, marks or {}, mark)
+        report, unsampled = ImportReport(warnings=mapped.warnings), 0
         if audit.kind != PAIRS:
             options = remedy(terminal=", as in --scale 1-4 --pass-from 3.", app=".")
             columns.require_marks(
                 "ratings", f"Give their scale and the lowest that passes{options}"
             )
-            report.warnings = columns.warnings(mark)
-        for row in rows:
+            report.warnings += columns.warnings(mark)
+        for row in mapped.rows:
             if isinstance(read := reader.read(row, columns), Rejected):
                 report.rejected.append(read)
                 continue
@@ -138,15 +140,28 @@ def import_labels(
     return report
 
 
-def label_columns(suite: SuiteStore, name: str, table: Table) -> LabelColumns:
+def map_labels(
+    suite: SuiteStore, name: str, table: Table, given: ColumnMapping | None = None
+) -> MappedTable:
+    """Map a file's columns to the fields of a label. In a file of pairs, `human_label` is best."""
+    rows, given = list(table), given or {}
+    if "label" not in map(column_key, given):
+        human = MappedTable.of(table.name, rows, Schema("a label", Field("human_label")), None)
+        if filled_cells(human.rows, "human_label") and is_pair_audit(suite, name):
+            given = {"label": human.mapping["human_label"], **given}
+    return MappedTable.of(table.name, rows, LABEL_SCHEMA, given)
+
+
+def label_columns(suite: SuiteStore, name: str, mapped: MappedTable) -> LabelColumns:
     """Return how a file's labels would be read, which shows the criteria that need a scale."""
     with suite.reading() as session:
         reader = _LabelReader(session, suite, audit_row(session, suite, name))
-        return reader.columns(table.name, table.all_rows(), {}, None)
+        return reader.columns(mapped, {}, None)
 
 
 def has_labels(table: Table) -> bool:
-    rows = list(table)
+    """Return whether a file has any label or rating filled in."""
+    rows = MappedTable.of(table.name, list(table), LABEL_SCHEMA, None).rows
     return bool(filled_cells(rows, "label") or filled_cells(rows, "rating"))
 
 
@@ -162,18 +177,17 @@ class _LabelReader:
         self._own_only = bool(suite.signed_in)
         self._seen: dict[tuple[str, str | None, str], tuple[str, float | None]] = {}
 
-    def columns(
-        self, file: str, rows: Sequence[Row | Rejected], marks: Marks, default: PassMark | None
-    ) -> LabelColumns:
+    def columns(self, mapped: MappedTable, marks: Marks, default: PassMark | None) -> LabelColumns:
         """Find each criterion's column and scale, or raise if a needed column is missing."""
-        require_columns(file, rows, "id")
+        is_pairs, file = self._audit.kind == PAIRS, mapped.columns.file
+        label = "rating" if filled_cells(mapped.rows, "rating") and not is_pairs else "label"
+        LABEL_SCHEMA.require(mapped.columns, mapped.mapping, "id", label)
         known = []
-        for row in (row for row in rows if isinstance(row, Row)):
+        for row in (row for row in mapped.rows if isinstance(row, Row)):
             with suppress(InputError):  # `read` rejects the row.
                 known.append((self._subject(_cells(row))[1], row))
-        if self._audit.kind == PAIRS:
-            name = "human_label" if filled_cells(rows, "human_label") else "label"
-            return LabelColumns.find(file, known, (name, name), {})
+        if is_pairs:
+            return LabelColumns.find(file, known, ("label", "label"), {})
         marks = {**stored_marks(self._audit), **marks}
         return LabelColumns.find(file, known, ("label", "rating"), marks, default)
 
@@ -231,7 +245,7 @@ class _LabelReader:
 
 
 def _cells(row: Row) -> dict[str, str]:
-    cells = by_column_key(row.padded())
+    cells = row.padded()
     return {name: unescape_formula(as_text(cell)).strip() for name, cell in cells.items()}
 
 

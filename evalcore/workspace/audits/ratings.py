@@ -6,7 +6,7 @@ from typing import Any
 
 from evalcore.core.errors import InputError
 from evalcore.core.text import as_text
-from evalcore.formats.tables.rows import Rejected, Row, by_column_key, require_columns
+from evalcore.formats.tables.rows import Rejected, Row
 from evalcore.workspace.audits.items import CHOICES, VERDICTS
 from evalcore.workspace.logs.readers.feedback import Scale, as_score
 
@@ -97,9 +97,6 @@ class LabelColumns:
         groups: dict[str | None, list[Row]] = {}
         for criterion, row in rows:
             groups.setdefault(criterion, []).append(row)
-        every_row = [row for group in groups.values() for row in group]
-        if not filled_cells(every_row, names[1]):
-            require_columns(file, every_row, names[0])
         found = {
             criterion: _column(group, *names, marks.get(criterion), default)
             for criterion, group in groups.items()
@@ -188,7 +185,7 @@ def _is_binary(column: LabelColumn, rated: Sequence[LabelColumn], mark: PassMark
 
 def filled_cells(rows: Sequence[Row | Rejected], column: str) -> list[Any]:
     """Return the cells of a column that are not empty."""
-    cells = (by_column_key(row.values).get(column) for row in rows if isinstance(row, Row))
+    cells = (row.values.get(column) for row in rows if isinstance(row, Row))
     return [cell for cell in cells if as_text(cell).strip()]
 
 

@@ -12,14 +12,21 @@ from sqlalchemy.orm import selectinload
 from evalcore.core.cases import UNCATEGORISED
 from evalcore.core.errors import InputError, explain, remedy
 from evalcore.core.text import as_text, count, digest, listing
-from evalcore.formats.tables.rows import (
-    ImportReport,
-    Rejected,
-    Row,
-    by_column_key,
-    normalize_id,
-    require_columns,
+from evalcore.formats.columns import (
+    CONTEXT_NAMES,
+    HISTORY_NAMES,
+    ID_NAMES,
+    INPUT,
+    OUTPUT_NAMES,
+    REFERENCE_NAMES,
+    ColumnMapping,
+    Field,
+    MappedTable,
+    Schema,
+    holds_answers,
 )
+from evalcore.formats.other_tools.foreign_case import made_id
+from evalcore.formats.tables.rows import ImportReport, Rejected, Row, column_key, normalize_id
 from evalcore.formats.tables.table import Table, parse_json_cell
 from evalcore.workspace.audits.items import (
     CHOICES,
@@ -50,8 +57,23 @@ from evalcore.workspace.store.tables import AuditRow, ItemRow, OpinionRow
 
 Cells = dict[str, Any]
 
-NEEDED = ("id", "input", "output")
-NEEDED_FOR_PAIRS = ("id", "input", "output_1", "output_2", "judge_verdict", "judge_verdict_swapped")
+VERDICT_SCHEMA = Schema(
+    "a verdict",
+    INPUT,
+    Field("output", OUTPUT_NAMES, holds_answers, required=True),
+    Field("judge_verdict", ("judge_verdict", "verdict", "judge_label", "passed", "success")),
+    Field("judge_score", ("judge_score", "score")),
+    Field("judge_reason", ("judge_reason", "reason", "explanation", "rationale")),
+    Field("judge_name", ("judge_name", "judge")),
+    Field("id", ID_NAMES),
+    Field("history", HISTORY_NAMES),
+    Field("context", CONTEXT_NAMES),
+    Field("reference", ("reference", *REFERENCE_NAMES)),
+    *map(Field, ("criterion", "rubric", "category", "family")),
+    *map(Field, ("output_1", "output_2", "judge_verdict_swapped")),
+)
+NEEDED = ("input", "output")
+NEEDED_FOR_PAIRS = ("input", "output_1", "output_2", "judge_verdict", "judge_verdict_swapped")
 OPTIONAL_COLUMNS = ("history", "context", "rubric", "reference")
 """What a file of verdicts may say of the judge's input, beside the input and the output."""
 
@@ -73,22 +95,24 @@ def import_verdicts(
     judge: str = "",
     mark: PassMark | None = None,
     marks: Marks | None = None,
+    mapping: ColumnMapping | None = None,
 ) -> ImportReport:
     """Store another tool's verdicts. None is replaced, since people's labels may refer to it.
 
     The rows of one id give an output's criteria or judges. `marks` gives criteria a pass mark by
     name, and `mark` is for the other criteria that have scores.
     """
-    name, judge, report, rows = " ".join(name.split()), judge.strip(), ImportReport(), list(table)
+    name, judge, report = " ".join(name.split()), judge.strip(), ImportReport()
     if not name or name.isdecimal():
         raise InputError("Give the verdicts a name that is not just a number: those name runs.")
-    kind = PAIRS if holds_pairs(rows) else IMPORTED
-    columns = verdict_columns(table.name, rows, marks, mark)
+    mapped = map_verdicts(table.name, list(table), mapping)
+    kind = PAIRS if _holds_pairs(mapped) else IMPORTED
+    columns = verdict_columns(mapped, marks, mark)
     option = remedy(terminal=" (--pass-mark X)")
     columns.require_marks("scores", f"Say which is the lowest that passes{option}.")
-    report.warnings = columns.warnings(mark)
+    report.warnings = mapped.warnings + columns.warnings(mark)
     read = partial(_pair, judge or name) if kind == PAIRS else partial(_single, columns)
-    if not (verdicts := list(_read_rows(table.name, rows, read, report))):
+    if not (verdicts := list(_read_rows(mapped, read, report))):
         return report
     named = list(dict.fromkeys(each.judge for each in verdicts if each.judge))
     if kind != PAIRS and judge and len(named) > 1 and judge not in named:
@@ -134,22 +158,42 @@ def import_verdicts(
     return report
 
 
-def holds_pairs(rows: Sequence[Row | Rejected]) -> bool:
-    return bool(filled_cells(rows, "output_1")) and not filled_cells(rows, "output")
+def map_verdicts(
+    file: str, rows: Sequence[Row | Rejected], given: ColumnMapping | None = None
+) -> MappedTable:
+    """Map a file's columns to the fields of a verdict.
+
+    A file that has the essential fields under their own names is in evalcore's format, so no other
+    name is guessed in it: its `score` or `reason` may be a person's.
+    """
+    mapped = MappedTable.of(file, rows, VERDICT_SCHEMA, given)
+    own = {name for name, column in mapped.mapping.items() if column_key(column) == name}
+    guessed = mapped.mapping.keys() - own - set(map(column_key, given or ()))
+    has_verdicts = own & {"judge_verdict", "judge_score"} and own & {"output", "output_1"}
+    if guessed and has_verdicts and own >= {"id", "input"}:
+        return MappedTable.of(
+            file, rows, VERDICT_SCHEMA, {**dict.fromkeys(guessed, ""), **(given or {})}
+        )
+    return mapped
 
 
 def verdict_columns(
-    file: str,
-    rows: Sequence[Row | Rejected],
-    marks: Marks | None = None,
-    default: PassMark | None = None,
+    mapped: MappedTable, marks: Marks | None = None, default: PassMark | None = None
 ) -> LabelColumns:
     """Find the column of each criterion's verdicts, or raise if a needed column is missing."""
-    is_pairs = holds_pairs(rows)
-    require_columns(file, rows, *(NEEDED_FOR_PAIRS if is_pairs else NEEDED))
-    singles = (row for row in rows if isinstance(row, Row) and not is_pairs)
-    named = ((_criterion(by_column_key(row.values)), row) for row in singles)
-    return LabelColumns.find(file, named, ("judge_verdict", "judge_score"), marks or {}, default)
+    is_pairs = _holds_pairs(mapped)
+    verdict = "judge_score" if filled_cells(mapped.rows, "judge_score") else "judge_verdict"
+    needed = NEEDED_FOR_PAIRS if is_pairs else (*NEEDED, verdict)
+    VERDICT_SCHEMA.require(mapped.columns, mapped.mapping, *needed)
+    singles = (row for row in mapped.rows if isinstance(row, Row) and not is_pairs)
+    named = ((_criterion(row.values), row) for row in singles)
+    fields = "judge_verdict", "judge_score"
+    return LabelColumns.find(mapped.columns.file, named, fields, marks or {}, default)
+
+
+def _holds_pairs(mapped: MappedTable) -> bool:
+    """Whether each row compares two outputs."""
+    return bool(filled_cells(mapped.rows, "output_1")) and not filled_cells(mapped.rows, "output")
 
 
 class _VerdictStore:
@@ -215,22 +259,22 @@ class _VerdictStore:
 
 
 def _read_rows(
-    file: str,
-    rows: Sequence[Row | Rejected],
-    read: Callable[[Cells], ItemRow],
-    report: ImportReport,
+    mapped: MappedTable, read: Callable[[Cells], ItemRow], report: ImportReport
 ) -> Iterator[_Verdict]:
-    for row in rows:
+    for row in mapped.rows:
         if isinstance(row, Rejected):
             report.rejected.append(row)
             continue
-        cells = by_column_key(row.values)
+        cells = row.values
         try:
+            if "id" in mapped.mapping and not normalize_id(cells.get("id")):
+                raise InputError("it has no id")
             item = read(cells)
         except InputError as error:
-            report.rejected.append(Rejected(file, row.line, str(error)))
+            report.rejected.append(Rejected(mapped.columns.file, row.line, str(error)))
             continue
-        item.id = normalize_id(cells["id"])
+        shown = item.judge_input | ({"rubric": None} if item.criteria else {})
+        item.id = normalize_id(cells.get("id")) or made_id("verdict", shown)
         item.category = as_text(cells.get("category")).strip() or UNCATEGORISED
         item.family = normalize_id(cells.get("family")) or item.id
         yield _Verdict(row.line, as_text(cells.get("judge_name")).strip(), item)
@@ -269,9 +313,8 @@ def _pair(judge: str, cells: Cells) -> ItemRow:
 
 
 def _require(cells: Cells, *columns: str) -> None:
-    missing = [column for column in columns if cells.get(column) is None]
-    if missing or not as_text(cells["id"]).strip():
-        raise InputError(f"it has no {listing(missing or ['id'])}")
+    if missing := [column for column in columns if cells.get(column) is None]:
+        raise InputError(f"it has no {listing(missing)}")
 
 
 def _judge_input(cells: Cells, **outputs: Any) -> JudgeInput:

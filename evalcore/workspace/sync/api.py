@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evalcore.formats.baseline import follow_renames
-from evalcore.formats.other_tools.columns import ColumnMapping
+from evalcore.formats.columns import ColumnMapping
 from evalcore.formats.other_tools.foreign_file import ForeignFile, OtherTool
 from evalcore.formats.tables.rows import ImportReport
 from evalcore.formats.tables.table import Table

@@ -12,14 +12,22 @@ from evalcore.core.cases import Case, SharedCriterion, with_extra_as_metadata
 from evalcore.core.errors import InputError
 from evalcore.core.text import as_text, listing
 from evalcore.evals.scorers.registry import validate_checks
-from evalcore.formats.case_cells import LISTING_FIELDS, by_field, fields_of, is_sheet_row
+from evalcore.formats.case_cells import (
+    LISTING_FIELDS,
+    by_field,
+    fields_of,
+    is_sheet_row,
+    review_date_order,
+    split_warnings,
+)
+from evalcore.formats.columns import ColumnMapping
 from evalcore.formats.golden import read_rows
-from evalcore.formats.other_tools.columns import ColumnMapping
 from evalcore.formats.other_tools.foreign_case import FileCase, grouped_warnings
 from evalcore.formats.other_tools.reader import KEPT_AS_METADATA, foreign_cases
 from evalcore.formats.sheets import unescape_formula
 from evalcore.formats.tables.rows import Rejected, Row, normalize_id
 from evalcore.formats.tables.table import Table
+from evalcore.formats.tables.times import DateOrder
 from evalcore.workspace.cases.criteria import known_versions, without_criteria
 from evalcore.workspace.cases.records import content, require_message
 from evalcore.workspace.privacy.tombstones import Tombstones
@@ -80,16 +88,16 @@ class CaseReader:
     ) -> Iterable[ReadCase | Rejected | str]:
         if foreign := foreign_cases(table, mapping):
             return (self._current(each) if isinstance(each, FileCase) else each for each in foreign)
-        return read_rows(table, partial(self._parse, table))
+        return read_rows(table, partial(self._parse, table, review_date_order(table)))
 
     def _current(self, read: FileCase) -> ReadCase:
         return replace(ReadCase(**vars(read)), case=self.tombstones.current(read.case))
 
-    def _parse(self, table: Table, row: Row) -> ReadCase:
+    def _parse(self, table: Table, order: DateOrder | None, row: Row) -> ReadCase:
         cells = by_field(row)
         suggested = _suggested(cells)
         base, revision = self._base(cells)
-        fields = fields_of(cells, base)
+        fields = fields_of(cells, base, order)
         is_added = is_sheet_row(cells) and not as_text(fields.get("id")).strip()
         is_listed = is_sheet_row(cells) or cells.keys() >= LISTING_FIELDS
         is_golden_file = table.suffix == ".json" and not is_listed
@@ -97,7 +105,8 @@ class CaseReader:
         case = self.tombstones.current(added_case(own) if is_added else Case.parse(own))
         case = without_suggestions(without_criteria(case, self.criteria), suggested)
         extra = sorted((fields.keys() - Case.model_fields.keys()) & case.metadata.keys())
-        warnings = (KEPT_AS_METADATA.format(listing(extra)),) if extra else ()
+        kept = [KEPT_AS_METADATA.format(listing(extra))] if extra else []
+        warnings = (*kept, *split_warnings(cells.get("split")))
         sent = None
         if base or is_added:
             sent = SheetRow(case, table.name, row.line, as_text(cells["status"]), revision)

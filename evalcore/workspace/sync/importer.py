@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from evalcore.core.cases import Case
 from evalcore.core.text import count, listing, shorten
-from evalcore.formats.other_tools.columns import ColumnMapping
+from evalcore.formats.columns import ColumnMapping
 from evalcore.formats.tables.rows import ImportReport, Rejected
 from evalcore.formats.tables.table import Table
 from evalcore.workspace.cases import families

@@ -120,7 +120,7 @@ def test_a_mapping_chooses_columns_and_can_stop_a_guess():
 @pytest.mark.parametrize(
     ("mapping", "message"),
     [
-        ({}, "no column for the input.* It has a, b"),
+        ({}, "which column .* holds the input.* It has a, b"),
         ({"input": "c"}, "no column 'c'. It has a, b"),
         ({"answer": "a"}, "'answer' is not a field"),
     ],

@@ -30,7 +30,14 @@ def test_a_date_that_a_spreadsheet_respelt_is_no_change(exported_golden):
     assert ok("cases", "import", "cases.csv")["already_present"] == 2
 
 
-@pytest.mark.parametrize("cell", ["6/30/2027", "30.06.2027", "2027/06/30", " 30 June 2027"])
+def test_a_review_date_that_shows_the_month_first_settles_the_others(suite):
+    Path("cases.csv").write_text("id,input,review_by\na,Hi,6/30/2027\nb,Ho,6/3/2027\n")
+    ok("cases", "import", "cases.csv")
+    assert str(get_case(suite, "a").case.review_by) == "2027-06-30"
+    assert str(get_case(suite, "b").case.review_by) == "2027-06-03"
+
+
+@pytest.mark.parametrize("cell", ["30.06.2027", "2027/06/30", " 30 June 2027"])
 def test_a_review_date_is_read_as_people_spell_it(suite, cell):
     Path("cases.csv").write_text(f"id,input,review_by\na,Hi,{cell}\nb,Ho,6/3/2027\n")
     (refusal,) = ok("cases", "import", "cases.csv")["rejected"]

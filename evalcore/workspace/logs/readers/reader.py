@@ -12,7 +12,7 @@ from evalcore.workspace.logs.formats import spans
 from evalcore.workspace.logs.formats.base import Chats, Traces
 from evalcore.workspace.logs.log import Log
 from evalcore.workspace.logs.readers.feedback import Scale
-from evalcore.workspace.logs.readers.mapping import chosen_columns, guess_mapping
+from evalcore.workspace.logs.readers.mapping import LOG_SCHEMA, guess_mapping
 from evalcore.workspace.logs.readers.rows import AmbiguousDatesError, MappedReader
 from evalcore.workspace.logs.readers.survey import Survey, survey
 from evalcore.workspace.logs.readers.traces import TraceReader
@@ -44,7 +44,7 @@ class LogReader:
         self.mapping: dict[str, str] = {}
         self.sequels: list[Table] = []
         """Files that are read with this one, such as a batch's results."""
-        self._logs = self._open(chosen_columns(self.survey, mapping or {}), dates)
+        self._logs = self._open(LOG_SCHEMA.resolve(self.survey.columns, mapping or {}), dates)
 
     def __iter__(self) -> Iterator[Log | Rejected]:
         return iter(self._logs)
@@ -97,7 +97,8 @@ class LogReader:
             if any(given.values()):
                 raise InputError(
                     f"{self.table.name} is a {format.name} export, which needs no mapping. To read "
-                    f"it as a plain table, name its input too{_how_to_map()}."
+                    f"it as a plain table, name its input too"
+                    + remedy(terminal=" (--map input=COLUMN).", app=".")
                 )
             self.format = format.name
             return TraceReader(format, [self.table], self.scale)
@@ -107,11 +108,7 @@ class LogReader:
             mapping = guess_mapping(self.survey, fixed | given)
         elif "input" in mapping:
             self.mapping = mapping
-        if "input" not in mapping:
-            raise InputError(
-                f"Can't tell which column of {self.table.name} holds the person's message. Choose "
-                f"one{_how_to_map()} from {listing(self.survey.columns, 30)}."
-            )
+        LOG_SCHEMA.require(self.survey.columns, mapping)
         return MappedReader(
             self.table, self.survey, mapping, dates, self.scale, is_api=bool(self.format)
         )
@@ -126,10 +123,6 @@ class LogReader:
             "output" in guess or guess["input"] != "prompt"
         )
         return None if is_history and guess.get("history") == fixed.get("input") else fixed
-
-
-def _how_to_map() -> str:
-    return remedy(terminal=" (--map input=COLUMN)")
 
 
 Group = list[LogReader]

@@ -13,11 +13,13 @@ from typing import Any, Self
 from evalcore.core.errors import InputError, remedy
 from evalcore.core.messages import Message, split_context, user_texts, write_messages
 from evalcore.core.text import as_text, digest
+from evalcore.formats.columns import MAX_EXAMPLES, field_values
 from evalcore.formats.tables.rows import Rejected
 from evalcore.formats.tables.table import Table, parse_json_cell
 from evalcore.formats.tables.times import DateOrder, date_orders, is_numeric_date, read_time
+from evalcore.formats.vendors.records import decoded, without
 from evalcore.workspace.logs.formats import chats
-from evalcore.workspace.logs.formats.base import at, decoded, stated, without
+from evalcore.workspace.logs.formats.base import stated
 from evalcore.workspace.logs.formats.chats import Exchange, chat_in, last_exchange
 from evalcore.workspace.logs.formats.parts import BESIDE_THE_TEXT, is_parts
 from evalcore.workspace.logs.log import Log
@@ -30,7 +32,7 @@ from evalcore.workspace.logs.readers.feedback import (
     scales_of,
 )
 from evalcore.workspace.logs.readers.mapping import NEVER_GUESSED, holds_chats
-from evalcore.workspace.logs.readers.survey import EXAMPLES, Survey
+from evalcore.workspace.logs.readers.survey import Survey
 from evalcore.workspace.logs.search import class_name
 
 LOOKAHEAD = 1000
@@ -150,7 +152,7 @@ class MappedReader:
         is_api: bool,
     ) -> None:
         self._table, self._survey, self._mapping = table, found, mapping
-        self._chats = is_api or holds_chats(found.column(mapping["input"]))
+        self._chats = is_api or holds_chats(found.columns.at(mapping["input"]))
         self._scale = self._feedback_scale(scale)
         self._dates = dates or self._date_order()
         # Feedback that says neither good nor bad is kept with the other columns.
@@ -158,7 +160,7 @@ class MappedReader:
         self._facts = [name for name in FACTS if name in mapping]
         self._has_answer_key = not mapping.keys().isdisjoint(NEVER_GUESSED)
         self._paths = [(name, column) for name, column in mapping.items() if "." in column]
-        responses = found.column(mapping["output"]).examples if "output" in mapping else []
+        responses = found.columns.at(mapping["output"]).examples if "output" in mapping else []
         self._response_echoes = any(user_texts(chats.chat_in(each)) for each in responses)
         self._history_echoes = "history" in mapping and self._history_holds_the_exchange()
 
@@ -171,7 +173,7 @@ class MappedReader:
                 yield row
                 continue
             try:
-                parts = self._parts(row.values)
+                parts = field_values(row.values, self._mapping)
                 log = self._first_reading(row.values, parts)
                 if self._history_echoes or self._response_echoes:
                     history = _history(parts["history"]) if self._history_echoes else []
@@ -185,11 +187,11 @@ class MappedReader:
 
         A person may repeat themselves, so a few rows can tell only if the answer is repeated too.
         """
-        rows = [row for row in islice(self._table, EXAMPLES) if not isinstance(row, Rejected)]
+        rows = [row for row in islice(self._table, MAX_EXAMPLES) if not isinstance(row, Rejected)]
         echoes = 0
         for row in rows:
             with suppress(InputError):
-                parts = self._parts(row.values)
+                parts = field_values(row.values, self._mapping)
                 log, history = self._first_reading(row.values, parts), _history(parts["history"])
                 if ends_with_question(history, log):
                     is_answer = chats.last_exchange(history).output in (None, log.output)
@@ -201,8 +203,8 @@ class MappedReader:
         column = self._mapping.get("feedback")
         if column is None:
             return THUMBS
-        examples = self._survey.column(column).examples
-        if len(examples) < EXAMPLES and column in self._survey.columns:
+        examples = self._survey.columns.at(column).examples
+        if len(examples) < MAX_EXAMPLES and column in self._survey.columns:
             seen = ScoreRange()
             for value in examples:
                 note_feedback(seen, value)
@@ -212,7 +214,7 @@ class MappedReader:
 
     def _date_order(self) -> DateOrder | None:
         column = self._mapping.get("timestamp")
-        if not column or not any(map(is_numeric_date, self._survey.column(column).examples)):
+        if not column or not any(map(is_numeric_date, self._survey.columns.at(column).examples)):
             return None
         spread = self._survey.spread(self._table, column)
         if len(spread.orders) == 1:
@@ -221,13 +223,6 @@ class MappedReader:
             line, value = spread.doubtful
             raise AmbiguousDatesError(f"{self._table.name}, line {line}: {_either_way(value)}.")
         return None
-
-    def _parts(self, values: dict[str, Any]) -> dict[str, Any]:
-        parts = {name: values.get(column) for name, column in self._mapping.items()}
-        for name, path in self._paths:
-            if path not in values:
-                parts[name] = at(values, path)
-        return parts
 
     def _first_reading(self, values: dict[str, Any], parts: dict[str, Any]) -> Log:
         given, output, history = parts["input"], parts.get("output"), parts.get("history")

@@ -12,10 +12,12 @@ from typing import Any
 from evalcore.core.errors import InputError
 from evalcore.core.messages import Message, ToolCall, paired_calls, user_texts
 from evalcore.core.text import listing
+from evalcore.formats.columns import CONTEXT_NAMES, MESSAGE_NAMES, OUTPUT_NAMES
 from evalcore.formats.tables.rows import Rejected, column_key
 from evalcore.formats.tables.table import Table
 from evalcore.formats.tables.times import read_time
-from evalcore.workspace.logs.formats.base import Step, Traces, at, decoded, stated
+from evalcore.formats.vendors.records import at, decoded
+from evalcore.workspace.logs.formats.base import Step, Traces, stated
 from evalcore.workspace.logs.formats.chats import (
     Exchange,
     chat_in,
@@ -38,7 +40,6 @@ from evalcore.workspace.logs.readers.feedback import (
     read_feedback,
     scales_of,
 )
-from evalcore.workspace.logs.readers.mapping import USUAL_NAMES
 from evalcore.workspace.logs.readers.rows import CorrectedLog, joined_calls, without_system
 
 
@@ -96,9 +97,8 @@ WITHHELD: tuple[Any, ...] = (
     {},
     [],
 )
-QUESTION_KEYS = USUAL_NAMES["input"].split()
-ANSWER_KEYS = [*USUAL_NAMES["output"].split(), "final_output", "result", "text", "content"]
-DOCUMENT_KEYS = (*USUAL_NAMES["context"].split(), "docs", "passages", "nodes", "results", "output")
+ANSWER_KEYS = [*OUTPUT_NAMES, "final_output", "result", "text", "content"]
+DOCUMENT_KEYS = (*CONTEXT_NAMES, "docs", "passages", "nodes", "results", "output")
 PASSAGE_KEYS = (
     "page_content",
     "kwargs.page_content",
@@ -190,7 +190,7 @@ def _call(step: Step) -> Call | None:
     asked, answered = decoded(step.input), decoded(step.output)
     before = chat_in(asked) or turns(step.said)
     if not before:
-        before = [Message("user", stored_value(_within(asked, QUESTION_KEYS)))]
+        before = [Message("user", stored_value(_within(asked, MESSAGE_NAMES)))]
     if not user_texts(before):
         return None
     exchange = last_exchange(before)
@@ -210,7 +210,7 @@ def _call(step: Step) -> Call | None:
     return Call(step, Exchange(exchange.history, exchange.input, steps, output))
 
 
-def _within(value: Any, names: list[str]) -> Any:
+def _within(value: Any, names: Sequence[str]) -> Any:
     """Take the text out of `{"question": ...}` or a function's arguments. Other values stay."""
     while not is_parts(value):
         if isinstance(value, dict):

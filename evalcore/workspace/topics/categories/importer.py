@@ -10,14 +10,8 @@ from sqlalchemy.orm import Session
 
 from evalcore.core.errors import InputError
 from evalcore.core.text import as_text, count, did_you_mean, listing, storable
-from evalcore.formats.tables.rows import (
-    FLOAT_ENDING,
-    ImportReport,
-    Rejected,
-    Row,
-    column_key,
-    normalize_id,
-)
+from evalcore.formats.columns import ID_NAMES, INPUT, ColumnMapping, Field, MappedTable, Schema
+from evalcore.formats.tables.rows import FLOAT_ENDING, ImportReport, Rejected, normalize_id
 from evalcore.formats.tables.table import Table
 from evalcore.workspace.logs.search import class_name
 from evalcore.workspace.privacy.redaction import Redactor
@@ -28,46 +22,25 @@ from evalcore.workspace.store.tables.topics import TEACHES
 from evalcore.workspace.topics.categories.catalogue import CategoryList, means_none
 from evalcore.workspace.topics.categories.examples import teach
 
-CATEGORY_COLUMNS = "category intent label class name"
-LIST_COLUMNS = {
-    "category": CATEGORY_COLUMNS,
-    "example": "example examples sentence utterance text message input question query",
-    "description": "description definition meaning",
-}
-LABEL_COLUMNS = {"id": "id log_id", "category": CATEGORY_COLUMNS}
-"""Each field's usual column names, in order of preference."""
+CATEGORY = Field("category", ("category", "intent", "label", "class", "name"), required=True)
+EXAMPLE_NAMES = ("example", "examples", "sentence", "utterance", "text", "message", *INPUT.names)
+CATEGORY_SCHEMA = Schema(
+    "a list of categories",
+    CATEGORY,
+    Field("example", EXAMPLE_NAMES, INPUT.accepts),
+    Field("description", ("description", "definition", "meaning")),
+)
+LOG_CATEGORY_SCHEMA = Schema("a log's category", Field("id", ID_NAMES, required=True), CATEGORY)
 MARKUP = re.compile(r"(```|~~~).*|[-=_*:| ]{3,}")
 """A code fence or a rule, as a table that was copied from a chat has around it."""
 
 
-def columns_of(rows: Sequence[Row | Rejected]) -> list[str]:
-    return list(dict.fromkeys(n for row in rows if isinstance(row, Row) for n in row.padded()))
-
-
-def map_columns(
-    usual: Mapping[str, str], columns: Sequence[str], given: Mapping[str, str]
-) -> dict[str, str]:
-    """Find each field's column: the given one, or one with a usual name. Empty leaves it out."""
-    spelt = {column_key(name): name for name in reversed(columns)}
-    mapping = {}
-    for field, column in given.items():
-        if field not in usual:
-            raise InputError(f"{field!r} is not a field here. The fields are {listing(usual)}.")
-        if column and column not in columns and column_key(column) not in spelt:
-            raise InputError(f"There is no column {column!r}. The file has {listing(columns, 30)}.")
-        mapping[field] = column if column in columns else spelt.get(column_key(column), "")
-    for field, names in usual.items():
-        free = (spelt[n] for n in names.split() if n in spelt and spelt[n] not in mapping.values())
-        mapping.setdefault(field, next(free, ""))
-    return {field: column for field, column in mapping.items() if column}
-
-
 def import_categories(
-    suite: SuiteStore, table: Table, given: Mapping[str, str], by: str, redactor: Redactor
+    suite: SuiteStore, table: Table, given: ColumnMapping, by: str, redactor: Redactor
 ) -> ImportReport:
     """Add a file's categories, descriptions and examples. Each row may bring one example."""
     by, report = require_reviewer(by), ImportReport()
-    rows = list(_rows(table, LIST_COLUMNS, ["category"], given, report))
+    rows = list(_rows(table, CATEGORY_SCHEMA, given, report))
     with suite.writing() as session:
         categories = CategoryList(session, suite)
         before = categories.names
@@ -101,12 +74,10 @@ def import_categories(
     return report
 
 
-def import_labels(
-    suite: SuiteStore, table: Table, given: Mapping[str, str], by: str
-) -> ImportReport:
+def import_labels(suite: SuiteStore, table: Table, given: ColumnMapping, by: str) -> ImportReport:
     """File the logs that a file names. A new name starts a category."""
     by, report = require_reviewer(by), ImportReport()
-    rows = list(_rows(table, LABEL_COLUMNS, ["id", "category"], given, report))
+    rows = list(_rows(table, LOG_CATEGORY_SCHEMA, given, report))
     with suite.writing() as session:
         categories, keys = CategoryList(session, suite), dict[int, int | None]()
         before = categories.names
@@ -136,30 +107,20 @@ def import_labels(
 
 
 def _rows(
-    table: Table,
-    usual: Mapping[str, str],
-    needed: Sequence[str],
-    given: Mapping[str, str],
-    report: ImportReport,
+    table: Table, schema: Schema, given: ColumnMapping, report: ImportReport
 ) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Yield each readable row's line and fields. The report gets the rest, and unused columns."""
-    rows = list(table)
-    columns = columns_of(rows)
-    mapping = map_columns(usual, columns, given) if columns else {}
-    for field in needed:
-        if columns and field not in mapping:
-            raise InputError(
-                f"Can't tell which column of {table.name} holds the {field}. Choose one from "
-                f"{listing(columns, 30)}."
-            )
-    unused = [name for name in columns if name not in mapping.values()]
-    if unused and len(mapping) < len(usual):
+    """Yield each usable row's line and fields. Add rejected rows and unused columns to `report`."""
+    mapped = MappedTable.of(table.name, list(table), schema, given)
+    schema.require(mapped.columns, mapped.mapping)
+    used = {*mapped.mapping.values(), *(path.partition(".")[0] for path in mapped.mapping.values())}
+    unused = [name for name, each in mapped.columns.items() if not (each.is_nested or name in used)]
+    if unused and len(mapped.mapping) < len(schema.fields):
         report.warnings.append(f"These columns were not read: {listing(unused)}.")
-    for row in rows:
+    for row in mapped.rows:
         if isinstance(row, Rejected):
             report.rejected.append(row)
             continue
-        cells = {field: row.values.get(column) for field, column in mapping.items()}
+        cells = dict.fromkeys(mapped.mapping) | row.values
         if MARKUP.fullmatch(as_text(cells["category"]).strip()):
             reason = f"“{cells['category']}” is Markdown, and not a category"
             report.rejected.append(Rejected(table.name, row.line, reason))
