@@ -1,7 +1,4 @@
-"""The baseline file: a run's outcomes without its outputs or times.
-
-Leaving those out keeps its diffs short.
-"""
+"""The baseline file: a run's outcomes, without outputs or times, so that its diffs are short."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -23,10 +20,11 @@ class BaselineCase(BaseModel):
     status: Status
     passes: int | None = Field(None, exclude_if=lambda passes: passes is None)
     trials: int | None = Field(None, exclude_if=lambda trials: trials is None)
-    """With `passes`, left out where there was one trial. Releases up to 0.2.0 kept neither."""
+    """`passes` and `trials` are omitted for a single trial, and in files up to release 0.2.0."""
 
     @classmethod
     def of(cls, result: CaseResult) -> Self:
+        """Summarize one case's result."""
         outcome = cls(id=result.id, content=result.case.content_hash, status=result.status)
         if len(result.trials) > 1:
             outcome.passes, outcome.trials = result.passes, len(result.trials)
@@ -48,6 +46,7 @@ class Baseline(BaseModel):
 
     @classmethod
     def of(cls, results: Results) -> Self:
+        """Make a baseline from a run's results."""
         return cls(
             scoring_version=results.scoring_version,
             target=results.target.name,

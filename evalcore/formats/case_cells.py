@@ -33,7 +33,7 @@ NESTED_FIELDS = (
     *LIST_FIELDS,
 )
 FREE_FIELDS = ("input", "expected_output", "context")
-"""These hold text or JSON. The column `json_columns` says which, since text can look like JSON."""
+"""The column `json_columns` lists those that hold JSON, since text can look like JSON."""
 LISTING_FIELDS = {"status", "log_id", "revision", "why", "traffic"}
 """What `cases list` adds to a case. Its output can be imported again."""
 SHEET_FIELDS = {"status", "revision", "json_columns"}
@@ -88,7 +88,7 @@ def cells_of(case: Case) -> dict[str, str]:
 
 
 def by_field(row: Row) -> dict[str, Any]:
-    """Return a row's cells, with known columns named as fields, in any case and spacing."""
+    """Return a row's cells, renaming columns such as `Expected Output` to their field names."""
     known = Case.model_fields.keys() | SHEET_FIELDS
 
     def renamed(cells: dict[str, Any]) -> dict[str, Any]:
@@ -106,9 +106,10 @@ def is_sheet_row(cells: Mapping[str, Any]) -> bool:
 def fields_of(
     cells: Mapping[str, Any], base: Case | None = None, order: DateOrder | None = None
 ) -> dict[str, Any]:
-    """Return a case's fields from a row of any table.
+    """Parse a table row into a case's fields.
 
-    In a spreadsheet, a cell as `base` wrote it keeps its value.
+    `base` is the case that a row of evalcore's spreadsheet was downloaded from: an unchanged cell
+    keeps its value in `base`. `order` settles dates that could put the day or the month first.
     """
     if not is_sheet_row(cells):
         added = {*LISTING_FIELDS, "suggested"} if cells.keys() >= LISTING_FIELDS else set()
@@ -123,14 +124,14 @@ def fields_of(
         cell = unescape_formula(as_text(cells[name]))
         if cell == MARKER and not base:
             raise InputError(f"{name} holds a marker for a value that this workspace doesn't have")
-        same_form = (name in structured) == (name in written.get("json_columns", ""))
+        same_type = (name in structured) == (name in written.get("json_columns", ""))
         if cell == MARKER or (
-            same_form
+            same_type
             and _normalise_newlines(cell) == _normalise_newlines(written.get(name, MARKER))
         ):
             continue
         if name == "review_by" and base and base.review_by in _possible_dates(cell):
-            continue  # The spreadsheet respelt it.
+            continue  # The spreadsheet program only reformatted the date.
         fields[name] = (
             _parse_json_cell(name, cell)
             if name in structured and cell
@@ -153,10 +154,7 @@ def split_warnings(cell: Any) -> list[str]:
 
 
 def _normalise_newlines(text: str) -> str:
-    """Turn every line break into a line feed.
-
-    Spreadsheets save line breaks in their own way.
-    """
+    """Turn every line break into a line feed, since spreadsheet programs differ in them."""
     return re.sub(r"\r\n?", "\n", text)
 
 
@@ -191,7 +189,7 @@ def _field_value(name: str, cell: Any, order: DateOrder | None) -> Any:
 
 
 def _possible_dates(cell: str) -> set[date]:
-    """Return each day that a cell can mean."""
+    """Return each date that a cell can mean: two if the order of day and month is unclear."""
     with suppress(ValueError):
         return {date.fromisoformat(cell.strip())}
     with suppress(InputError):

@@ -30,7 +30,7 @@ def read_cases(table: Table) -> Iterator[Case | Rejected]:
 
 
 def read_rows(table: Table, parse: Callable[[Row], Parsed]) -> Iterator[Parsed | Rejected]:
-    """Yield what `parse` makes of each row. One that it refuses, or a repeated id, is rejected."""
+    """Yield `parse(row)` for each row, or a rejection if it raises or the id is repeated."""
     first_seen: dict[str, int] = {}
     for row in table:
         if isinstance(row, Rejected):
@@ -63,10 +63,10 @@ def all_cases(table: Table) -> list[Case]:
     A run must not go ahead without some of its cases.
     """
     entries = list(read_cases(table))
-    faults = [entry for entry in entries if isinstance(entry, Rejected)]
-    if faults:
-        lines = "".join(f"\n  {fault}" for fault in faults[:10])
-        raise InputError(f"{count(len(faults), 'case')} can't be read:{lines}")
+    rejected = [entry for entry in entries if isinstance(entry, Rejected)]
+    if rejected:
+        lines = "".join(f"\n  {row}" for row in rejected[:10])
+        raise InputError(f"{count(len(rejected), 'case')} can't be read:{lines}")
     return [entry for entry in entries if isinstance(entry, Case)]
 
 
@@ -77,5 +77,5 @@ def load_cases(path: str | Path) -> list[Case]:
 
 
 def golden_bytes(cases: Iterable[Case]) -> bytes:
-    """Return a golden file. The same cases always give the same bytes."""
+    """Serialize cases as a golden file. The same cases always give the same bytes."""
     return json_bytes([case.to_json() for case in sorted(cases, key=lambda case: case.id)])

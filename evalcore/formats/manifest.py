@@ -12,7 +12,7 @@ from evalcore.core.cases import SharedCriterion
 class Approval(BaseModel):
     """The record of who approved a case, and when.
 
-    `hash` is that of the case as approved, so a later edit to the file doesn't inherit this.
+    `hash` is the case's hash when it was approved, so a later edit doesn't inherit the approval.
     """
 
     approved_by: str
@@ -23,10 +23,7 @@ class Approval(BaseModel):
 
 
 class SignOff(BaseModel):
-    """The signed result of a quarterly audit.
-
-    `record_hash` is printed on its report too.
-    """
+    """The signed result of a quarterly audit. `record_hash` is also printed on its report."""
 
     signed_by: str
     signed_at: datetime

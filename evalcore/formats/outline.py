@@ -14,7 +14,7 @@ from ruamel.yaml.representer import SafeRepresenter
 from evalcore.core.errors import InputError
 from evalcore.core.text import as_json
 
-HOW = "Write one name: value on each line, and put quotes around a value that has a colon."
+SYNTAX_HINT = "Write one name: value on each line, and put quotes around a value that has a colon."
 
 
 class _Representer(SafeRepresenter):
@@ -50,25 +50,27 @@ def read_outline(text: str) -> Any:
         if any("#" in text[a.end_mark.index : b.start_mark.index] for a, b in tokens):
             raise InputError("Put quotes around a value that has a # in it.")
         node = parser().compose(text)
-        return None if node is None else _value(node)
+        return None if node is None else _json_value(node)
     except (YAMLError, RecursionError, AssertionError) as error:
         mark = getattr(error, "problem_mark", None)
         place = f"Line {mark.line + 1} of the fields" if mark else "The fields"
-        raise InputError(f"{place} can't be read. {HOW}") from None
+        raise InputError(f"{place} can't be read. {SYNTAX_HINT}") from None
 
 
-def _value(node: Node) -> Any:
+def _json_value(node: Node) -> Any:
+    """Convert a YAML node to a JSON value. Quoted scalars stay text."""
     if isinstance(node, MappingNode):
-        fields = {str(key.value): _value(value) for key, value in node.value}
+        fields = {str(key.value): _json_value(value) for key, value in node.value}
         if len(fields) < len(node.value):
             raise InputError("Two fields have the same name.")
         return fields
     if isinstance(node, ScalarNode):
         return node.value if node.style else _scalar(node.value)
-    return [_value(item) for item in node.value]
+    return [_json_value(item) for item in node.value]
 
 
 def _scalar(text: str) -> Any:
+    """Parse text as a JSON number, boolean or null if it is one, and otherwise keep it."""
     with suppress(ValueError):
         return as_json(text)
     return text

@@ -27,7 +27,8 @@ def format_of(name: str) -> SheetFormat:
 def fits(text: str) -> bool:
     """Return whether a spreadsheet cell can hold this text unchanged.
 
-    Excel counts UTF-16 units, and reads `_x0041_` as an escape. One is for an apostrophe.
+    Excel counts UTF-16 units, and reads `_x0041_` as an escape. One unit is reserved for the
+    apostrophe that escapes a formula.
     """
     return len(text.encode("utf-16-le")) // 2 < LONGEST_CELL and not _ILLEGAL_IN_CELL.search(text)
 
@@ -35,7 +36,7 @@ def fits(text: str) -> bool:
 def fit_to_cell(text: str) -> str:
     """Make text fit a cell, replacing what it can't hold and saying if it is cut short.
 
-    This loses text, so it is for a cell that is only read.
+    This loses text, so use it only for cells that are never imported again.
     """
     text = _ILLEGAL_IN_CELL.sub("\ufffd", text)
     return (
@@ -68,10 +69,11 @@ def sheet_bytes(
         return _workbook(table, list(columns.values()))
     stream = io.StringIO()
     csv.writer(stream).writerows(map(escape_formula, row) for row in table)
-    return stream.getvalue().encode("utf-8-sig")  # Without the mark, Excel guesses the encoding.
+    return stream.getvalue().encode("utf-8-sig")  # Without a BOM, Excel guesses the encoding.
 
 
 def _workbook(table: list[list[str]], widths: list[int]) -> bytes:
+    """Serialize rows as an XLSX file in which every cell is text."""
     from openpyxl import Workbook
     from openpyxl.styles import Alignment, Font
     from openpyxl.utils import get_column_letter

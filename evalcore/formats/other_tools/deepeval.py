@@ -18,8 +18,29 @@ EVERY_CALL = (
     "The settings of its metric, which by default compares only names, are not in the file."
 )
 
+DEEPEVAL_FIELDS = {
+    "actual_output",
+    "retrieval_context",
+    "expected_tools",
+    "tools_called",
+    "source_file",
+}
+KNOWN_COLUMNS = DEEPEVAL_FIELDS | {
+    *("input", "expected_output", "context", "expectations", "additional_metadata", "name"),
+    *("scenario", "turns", "expected_outcome", "user_description", "comments"),
+}
+EVALCORE_FIELDS = {"id", "category", "kind", *FORMAT_1_CHECKS} - {"expected_output"}
+FIELDS_BESIDE_TOOLS = {"forbidden_tools", "tool_results", "expected_passages"}
+"""evalcore fields that are still read when `expected_tools` makes a table look like DeepEval's."""
+CARRIED_UNDER = "evalcore"
+CARRIED_FIELDS = (
+    *("id", "category", "kind", "tags", "history", "tool_results", "expected_label"),
+    *("expected_contains", "must_not_contain", "forbidden_tools", "expected_passages"),
+)
+"""The fields that a golden has no index for, which an export puts in its `additional_metadata`."""
 
-def add_expected_tools(draft: ForeignCase, cell: Any) -> None:
+
+def _add_expected_tools(draft: ForeignCase, cell: Any) -> None:
     """Add the calls that must be made, or record that they can't be read."""
     calls, written = _calls_in(cell), {"expected_tools": parse_json_cell(cell)}
     if not calls or not all(c.name and isinstance(c.arguments, dict | None) for c in calls):
@@ -31,8 +52,8 @@ def add_expected_tools(draft: ForeignCase, cell: Any) -> None:
         draft.leave_out("The output of one of DeepEval's expected_tools", written)
 
 
-def add_tool_results(draft: ForeignCase, cell: Any) -> None:
-    """Keep the outputs of `tools_called` to replay. What was called is not what must be."""
+def _add_tool_results(draft: ForeignCase, cell: Any) -> None:
+    """Store the outputs of `tools_called` for replay, without making them expected calls."""
     answered = [call for call in _calls_in(cell) if call.name and call.result is not None]
     if answered:
         draft.add("tool_results", *(call.to_plain_json() for call in answered))
@@ -56,40 +77,19 @@ def _call(item: Any) -> ToolCall:
     return replace(call, result=item.get("output", call.result)) if isinstance(item, dict) else call
 
 
-DEEPEVAL_FIELDS = {
-    "actual_output",
-    "retrieval_context",
-    "expected_tools",
-    "tools_called",
-    "source_file",
-}
-KNOWN_COLUMNS = DEEPEVAL_FIELDS | {
-    *("input", "expected_output", "context", "expectations", "additional_metadata", "name"),
-    *("scenario", "turns", "expected_outcome", "user_description", "comments"),
-}
-EVALCORE_FIELDS = {"id", "category", "kind", *FORMAT_1_CHECKS} - {"expected_output"}
-FIELDS_BESIDE_TOOLS = {"forbidden_tools", "tool_results", "expected_passages"}
-"""Our fields that a table can have whose `expected_tools` makes it look like DeepEval's."""
-CARRIED_UNDER = "evalcore"
-CARRIED_FIELDS = (
-    *("id", "category", "kind", "tags", "history", "tool_results", "expected_label"),
-    *("expected_contains", "must_not_contain", "forbidden_tools", "expected_passages"),
-)
-"""The fields that a golden has no place for, which an export puts in its `additional_metadata`."""
-
-
 def read_cases(table: Table) -> Iterator[ForeignCase | Rejected] | None:
     """Return the table's goldens as cases, or None if it is not in DeepEval's format."""
     keys = set(map(column_key, first_row(table)))
     is_golden = "input" in keys and keys & DEEPEVAL_FIELDS
     is_conversation = "scenario" in keys and keys & {"turns", "expected_outcome"}
-    could_be_ours = "input" in keys and keys & EVALCORE_FIELDS
-    if could_be_ours or not (is_golden or is_conversation):
+    could_be_evalcore = "input" in keys and keys & EVALCORE_FIELDS
+    if could_be_evalcore or not (is_golden or is_conversation):
         return None
     return (_draft(row, table.name) if isinstance(row, Row) else row for row in table)
 
 
 def _draft(row: Row, file: str) -> ForeignCase | Rejected:
+    """Convert one golden to a draft case, or reject it."""
     rest = {column_key(k): v for k, v in row.values.items() if v not in (None, "", [], "[]")}
     context = [*_as_list(rest.pop("context", [])), *_as_list(rest.pop("retrieval_context", []))]
     fields = {"source": rest.pop("source_file", None), "metadata": rest}
@@ -110,8 +110,8 @@ def _draft(row: Row, file: str) -> ForeignCase | Rejected:
         if name in rest:
             rest[name] = parse_json_cell(rest[name])
     if tools := rest.pop("expected_tools", None):
-        add_expected_tools(draft, tools)
-    add_tool_results(draft, rest.get("tools_called"))
+        _add_expected_tools(draft, tools)
+    _add_tool_results(draft, rest.get("tools_called"))
     for name in FIELDS_BESIDE_TOOLS:
         rest.pop(name, None)
     if expectations := rest.pop("expectations", None):
@@ -124,7 +124,7 @@ def _draft(row: Row, file: str) -> ForeignCase | Rejected:
 
 
 def _add_expectations(draft: ForeignCase, expectations: Any) -> None:
-    """Give the judge each thing that an answer must or must not do, and name anything else."""
+    """Add a rubric for each `must` and `must_not`, and report any other key as left out."""
     given = by_column_key(expectations) if isinstance(expectations, dict) else {"": expectations}
     for condition in _as_list(given.pop("must", None)):
         draft.add_rubric(as_text(condition))
@@ -137,17 +137,17 @@ def _add_expectations(draft: ForeignCase, expectations: Any) -> None:
 def _read_turns(draft: ForeignCase, turns: list[dict[str, Any]]) -> None:
     """Make the person's last turn the input, and the turns before it the history.
 
-    What was answered to it is only a suggestion, and goes in the metadata.
+    The answer to the last turn is only a suggestion, and goes in the metadata.
     """
     roles = list(map(role_of, turns))
     if "user" not in roles:
         raise InputError(
             "it has no input and no turn from a person; a scenario alone needs a simulator"
         )
-    last = max(place for place, role in enumerate(roles) if role == "user")
+    last = max(index for index, role in enumerate(roles) if role == "user")
     earlier, question, later = turns[:last], turns[last].get("content"), turns[last + 1 :]
-    spoken = [{"role": turn.get("role"), "content": turn.get("content")} for turn in earlier]
-    draft.identity = question, spoken
+    earlier_texts = [{"role": turn.get("role"), "content": turn.get("content")} for turn in earlier]
+    draft.identity = question, earlier_texts
     history = write_messages(message for turn in earlier for message in _messages(turn))
     draft.fields |= {"input": question, "history": history}
     if later and roles[-1] == "assistant":

@@ -42,6 +42,7 @@ def write_goldens(cases: CheckedCases) -> ForeignFile:
 
 
 def _golden(case: Case, checks: Sequence[Check]) -> dict[str, Any]:
+    """Convert a case and its checks to one DeepEval golden."""
     fields = case.to_json()
     reference = case.expected_label if case.is_label_whole_answer else case.expected_output
     rubrics = [rubric for check in checks if check.type == "judge" for rubric in check.rubrics]
@@ -65,7 +66,7 @@ def _golden(case: Case, checks: Sequence[Check]) -> dict[str, Any]:
 
 
 def _gap(check: Check, case: Case) -> Gap:
-    """Say what becomes of a check. None is made just as it is here: a golden holds no metric."""
+    """Describe how a check changes in DeepEval. All do, since a golden holds no metric."""
     is_label = check.type == "label" and case.is_label_whole_answer
     if check.type == "judge" and check.rubrics:
         reason = "Its rubric is under expectations, and DeepEval's own judge decides."
@@ -79,6 +80,7 @@ def _gap(check: Check, case: Case) -> Gap:
 
 
 def _field_gaps(case: Case) -> Iterator[Gap]:
+    """Yield a gap for each field of a case that DeepEval stores differently."""
     if not isinstance(case.input, str):
         yield Gap("input", "DeepEval takes only text, so it is JSON text.", is_left_out=False)
     texts = [each.text for each in passages_in(case.context)]

@@ -1,4 +1,4 @@
-"""What a writer of another tool's format takes and returns."""
+"""The inputs and outputs of the writers that export cases for other tools."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,7 +14,7 @@ OtherTool = Literal["promptfoo", "deepeval"]
 class Check:
     """A check that a run would make, listed or implied, with every setting filled in.
 
-    A judge's ready criteria are in their full wording, and set `needs_background`.
+    A judge's built-in criteria are expanded to their full text, and set `needs_background`.
     """
 
     type: str
@@ -22,7 +22,7 @@ class Check:
 
     @property
     def rubrics(self) -> list[str]:
-        """What a judge must find true, each by itself. Empty if its verdict is on a scale."""
+        """The statements that a judge must each find true. Empty if it grades on a scale."""
         rubric, criteria = self.settings["rubric"], self.settings["criteria"]
         is_pass_fail = self.settings["scale"] == "pass-fail" and self.settings["pass_mark"] == 1
         stated = [f"{rubric}\n{each}" for each in criteria] or [rubric]
@@ -52,7 +52,7 @@ class ForeignFile:
 
 
 def ids_by_gap(found: Iterable[tuple[str, Iterable[Gap]]]) -> dict[Gap, list[str]]:
-    """Group cases' gaps, with what is left out first."""
+    """Group case ids by gap, listing first the gaps that leave something out."""
     ids = defaultdict(list)
     for case_id, gaps in found:
         for gap in set(gaps):

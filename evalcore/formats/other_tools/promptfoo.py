@@ -9,8 +9,12 @@ from typing import Any
 from evalcore.core.errors import InputError
 from evalcore.core.text import as_text
 from evalcore.formats.other_tools.foreign_case import ForeignCase, first_row
-from evalcore.formats.other_tools.promptfoo_checks import add_checks
-from evalcore.formats.other_tools.promptfoo_csv import SPECIAL_COLUMNS, cell_warnings, from_row
+from evalcore.formats.other_tools.promptfoo_checks import (
+    SPECIAL_COLUMNS,
+    add_checks,
+    cell_warnings,
+    from_row,
+)
 from evalcore.formats.other_tools.promptfoo_vars import (
     as_input,
     choose_input,
@@ -22,15 +26,15 @@ from evalcore.formats.other_tools.promptfoo_vars import (
 from evalcore.formats.tables.rows import Rejected
 from evalcore.formats.tables.table import YAML_SUFFIXES, Table
 
-HONOURED = {
+SUPPORTED_SETTINGS = {
     *("description", "vars", "assert", "metadata", "options"),
     *("options.disableVarExpansion", "options.disableDefaultAsserts", "options.runSerially"),
 }
-"""A test's settings that are applied, or that change no outcome. Any other is named."""
+"""A test's settings that are applied, or that change no outcome. Any other gets a warning."""
 HOOKS = ("extensions", "nunjucksFilters", "redteam")
 """A configuration's settings that can add tests or change them."""
-MOST_EXPANDED = 50_000
-"""The cases that lists of variables may add to one file."""
+MAX_EXPANDED = 50_000
+"""How many cases the expansion of variable lists may add to one file."""
 
 _PROMPT_ELSEWHERE = re.compile(r"(?:\w+://|exec:).*|[^\s{]+\.\w{1,5}(?::\w+)?|[^\s{]*\*[^\s{]*")
 _BARE_VARIABLE = re.compile(r"\s*\{\{\s*\w+\s*\}\}\s*")
@@ -58,7 +62,7 @@ def read_cases(table: Table) -> Iterator[ForeignCase | Rejected] | None:
 
 @dataclass
 class _Config:
-    """What a file says for all of its tests."""
+    """The settings that a file's tests share."""
 
     settings: dict[str, Any]
     file: str
@@ -66,11 +70,11 @@ class _Config:
 
     def expand(self, variables: dict[str, Any]) -> list[dict[str, Any]]:
         """Return the combinations of a test's variables, within the file's limit."""
-        found = combinations(variables, MOST_EXPANDED - self.expanded + 1)
+        found = combinations(variables, MAX_EXPANDED - self.expanded + 1)
         self.expanded += len(found) - 1
         return found
 
-    def follow(self, value: Any) -> Any:
+    def resolve_ref(self, value: Any) -> Any:
         """Follow a reference within the file, such as `#/assertionTemplates/name`."""
         target = _as_dict(value).get("$ref")
         if not isinstance(target, str) or not target.startswith("#/"):
@@ -82,25 +86,25 @@ class _Config:
 
     def assertions(self, owner: dict[str, Any]) -> list[Any]:
         """Return the assertions of a test or a set, with their references followed."""
-        listed = _as_list(self.follow(owner.get("assert")))
+        listed = _as_list(self.resolve_ref(owner.get("assert")))
         return [
-            each | {"value": self.follow(each["value"])} if "value" in _as_dict(each) else each
+            each | {"value": self.resolve_ref(each["value"])} if "value" in _as_dict(each) else each
             for entry in listed
-            for each in _as_list(self.follow(entry))
+            for each in _as_list(self.resolve_ref(entry))
         ]
 
     @cached_property
     def default_test(self) -> Any:
-        return self.follow(self.settings.get("defaultTest"))
+        return self.resolve_ref(self.settings.get("defaultTest"))
 
     @cached_property
     def prompts(self) -> list[str]:
         """Each prompt's template, or the name of the file that holds it."""
-        listed = self.follow(self.settings.get("prompts"))
+        listed = self.resolve_ref(self.settings.get("prompts"))
         prompts = list(listed) if isinstance(listed, dict) else _as_list(listed)
         return [
             as_text(_as_dict(each).get("raw") or _as_dict(each).get("id") or each)
-            for each in map(self.follow, prompts)
+            for each in map(self.resolve_ref, prompts)
         ]
 
     @cached_property
@@ -108,14 +112,15 @@ class _Config:
         return _as_list(self.settings.get("providers") or self.settings.get("targets"))
 
     @cached_property
-    def prompted(self) -> set[str]:
-        """The names that reach the model, or none if a prompt is not in the file."""
+    def prompt_variables(self) -> set[str]:
+        """The variables that the prompts use. Empty if any prompt is in another file."""
         if not self.prompts or any(map(_PROMPT_ELSEWHERE.fullmatch, self.prompts)):
             return set()
         return names_in([self.prompts, self.providers])
 
     @cached_property
     def warnings(self) -> list[str]:
+        """The warnings about settings that affect every test."""
         warnings = [
             f"promptfoo's setting {name!r} is not applied."
             for name in HOOKS
@@ -131,6 +136,7 @@ class _Config:
 
 
 def _from_config(config: _Config) -> Iterator[ForeignCase | Rejected]:
+    """Yield the draft cases of a promptfoo configuration's tests."""
     for test in _as_list(config.settings["tests"]):
         yield from _read_test(test, getattr(test, "line", 1), config)
     if config.settings.get("scenarios"):
@@ -138,6 +144,7 @@ def _from_config(config: _Config) -> Iterator[ForeignCase | Rejected]:
 
 
 def _from_rows(table: Table, *, as_cells: bool) -> Iterator[ForeignCase | Rejected]:
+    """Yield the draft cases of a table of tests. `as_cells` means promptfoo's CSV layout."""
     config = _Config({}, table.name)
     for row in table:
         if isinstance(row, Rejected):
@@ -151,8 +158,9 @@ def _from_rows(table: Table, *, as_cells: bool) -> Iterator[ForeignCase | Reject
 def _read_test(
     test: Any, line: int, config: _Config, warnings: Sequence[str] = ()
 ) -> Sequence[ForeignCase | Rejected]:
+    """Return the draft cases of one test, or its rejection."""
     try:
-        drafts = list(_drafts(config.follow(test), line, config))
+        drafts = list(_drafts(config.resolve_ref(test), line, config))
     except InputError as error:
         return [Rejected(config.file, line, str(error))]
     for draft in drafts:
@@ -170,7 +178,9 @@ def _drafts(test: Any, line: int, config: _Config) -> Iterator[ForeignCase]:
         raise InputError("it has no vars of its own to use as the input")
     options = _merged("options", default, test, config)
     settings = default | test | {f"options.{name}": value for name, value in options.items()}
-    inherits = not _is_on(_as_dict(config.follow(test.get("options"))).get("disableDefaultAsserts"))
+    inherits = not _is_on(
+        _as_dict(config.resolve_ref(test.get("options"))).get("disableDefaultAsserts")
+    )
     assertions = [
         each | {"assert": config.assertions(each)} if "assert" in _as_dict(each) else each
         for each in config.assertions(default if inherits else {}) + config.assertions(test)
@@ -183,18 +193,22 @@ def _drafts(test: Any, line: int, config: _Config) -> Iterator[ForeignCase]:
     expanded = (
         [variables] if _is_on(options.get("disableVarExpansion")) else config.expand(variables)
     )
-    for place, combination in enumerate(expanded):
+    for index, combination in enumerate(expanded):
         values = resolved(combination)
         columns = metadata | {name: unescaped(value) for name, value in values.items()}
         draft = ForeignCase(line, title, columns, {"metadata": dict(metadata)})
         # The first combination has the test's id. The others can't take that of a later test.
-        draft.identity = (as_input(combination), as_written) if place else (as_written, None)
-        choose_input(draft, values, config.prompted, names_in(assertions))
+        draft.identity = (as_input(combination), as_written) if index else (as_written, None)
+        choose_input(draft, values, config.prompt_variables, names_in(assertions))
         if isinstance(config.default_test, str) or "$ref" in default:
             draft.leave_out("A defaultTest in another file", config.default_test)
         add_checks(draft, assertions, values)
         for name, value in settings.items():
-            if name not in HONOURED and name != "$ref" and value not in (None, "", [], {}):
+            if (
+                name not in SUPPORTED_SETTINGS
+                and name != "$ref"
+                and value not in (None, "", [], {})
+            ):
                 draft.leave_out(f"promptfoo's setting {name!r}", {name: value})
         yield draft
 
@@ -202,10 +216,14 @@ def _drafts(test: Any, line: int, config: _Config) -> Iterator[ForeignCase]:
 def _merged(
     name: str, default: dict[str, Any], test: dict[str, Any], config: _Config
 ) -> dict[str, Any]:
-    return _as_dict(config.follow(default.get(name))) | _as_dict(config.follow(test.get(name)))
+    """Merge the default test's object under `name` with the test's own, which wins."""
+    return _as_dict(config.resolve_ref(default.get(name))) | _as_dict(
+        config.resolve_ref(test.get(name))
+    )
 
 
 def _is_on(value: Any) -> bool:
+    """Whether a setting is true, as a boolean or as text."""
     return as_text(value).lower() == "true"
 
 

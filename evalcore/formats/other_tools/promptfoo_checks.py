@@ -1,12 +1,11 @@
-"""promptfoo's assertions as a case's checks."""
+"""Reading promptfoo's assertions, from a configuration or from CSV cells, as a case's checks."""
 
 import re
 from typing import Any
 
 from evalcore.core.text import as_text
-from evalcore.formats.other_tools import promptfoo_assertions
+from evalcore.formats.other_tools import promptfoo_writer
 from evalcore.formats.other_tools.foreign_case import ForeignCase
-from evalcore.formats.other_tools.promptfoo_csv import split_phrases
 from evalcore.formats.other_tools.promptfoo_tools import READERS, ToolAssertion, add_tool_checks
 from evalcore.formats.other_tools.promptfoo_vars import is_dynamic, render, unescaped
 from evalcore.formats.tables.table import parse_json_cell
@@ -14,20 +13,39 @@ from evalcore.formats.tables.table import parse_json_cell
 SIMILARITY = 0.75
 SIMILAR = ("similar", "similar:cosine")
 WITH_THRESHOLD = (*SIMILAR, "tool-call-f1")
-HONOURED = {"type", "value", "metric", "weight"}
-"""An assertion's settings that are applied, or that change no outcome. Any other is named.
+SUPPORTED_SETTINGS = {"type", "value", "metric", "weight"}
+"""An assertion's settings that are applied, or that change no outcome. Any other gets a warning.
 
-A weight above 0 counts only towards a threshold, which is named itself.
+A weight above 0 counts only towards a threshold, which gets its own warning.
 """
+
+SPECIAL_COLUMNS = ("__expected", "__description", "__metadata")
+CELL_SIMILARITY = 0.8
+"""The threshold of `similar` in a cell. A configuration has another default."""
+ALIASES = {"grade": "llm-rubric", "fn": "javascript", "eval": "javascript"}
+
+_TYPES = (
+    r"(?:is|i?contains|context|model-graded|rouge|trace|perplexity)-[a-z-]+|trajectory:[a-z-]+"
+    r"|similar(?::(?:cosine|dot|euclidean))?|i?contains|equals|regex|starts-with|llm-rubric|g-eval"
+    r"|factuality|javascript|python|ruby|webhook|levenshtein|latency|cost|perplexity|bleu|gleu|pi"
+    r"|meteor|classifier|moderation|guardrails|answer-relevance|conversation-relevance|select-best"
+    r"|max-score|finish-reason|word-count|tool-call-f1|skill-used|search-rubric|agent-rubric"
+)
+_NEEDING_A_VALUE = rf"(?:{'|'.join(ALIASES)}|promptfoo|[a-z][a-z0-9]*(?:-[a-z0-9]+)+)(?=[:(])"
+"""Any hyphenated name before a colon counts, since each promptfoo release adds types."""
+_TYPED_CELL = re.compile(
+    rf"((?:not-)?(?:{_TYPES}|{_NEEDING_A_VALUE}))(?:\((\d+(?:\.\d+)?)\))?(?::(.*))?", re.DOTALL
+)
+_ITEM = re.compile(r'[\s,]*+(?:"((?:[^"\\]|\\.|"")*+)"\s*+(?=,|\Z)|([^",][^,]*+)|\Z)', re.DOTALL)
 
 
 def add_checks(draft: ForeignCase, checks: list[Any], variables: dict[str, Any]) -> None:
     """Add a test's assertions to the draft as checks, and record those with no equivalent."""
-    on_tools: list[ToolAssertion] = []
+    tool_assertions: list[ToolAssertion] = []
     for check in checks:
-        _add_check(draft, check, variables, on_tools)
-    left_out = add_tool_checks(draft, on_tools)
-    for each in on_tools:
+        _add_check(draft, check, variables, tool_assertions)
+    left_out = add_tool_checks(draft, tool_assertions)
+    for each in tool_assertions:
         if each in left_out:
             what = f"promptfoo's check {each.kind!r}, as this test uses it,"
             draft.leave_out(what, each.written)
@@ -36,18 +54,18 @@ def add_checks(draft: ForeignCase, checks: list[Any], variables: dict[str, Any])
 
 
 def _add_check(
-    draft: ForeignCase, check: Any, variables: dict[str, Any], on_tools: list[ToolAssertion]
+    draft: ForeignCase, check: Any, variables: dict[str, Any], tool_assertions: list[ToolAssertion]
 ) -> None:
-    """Add one assertion. Those on tool calls go to `on_tools`, since they are read together."""
+    """Add one assertion to the draft. Those on tool calls are collected, to be merged later."""
     settings = check if isinstance(check, dict) else {"type": check}
     kind = as_text(settings.get("type") or settings.get("$ref"))
     value = _rendered(settings.get("value"), variables)
     what = f"promptfoo's check {kind!r}"
     transform = as_text(settings.get("transform"))
-    is_ours = kind in promptfoo_assertions.READ_WITH.get(transform, ())
+    is_exported = kind in promptfoo_writer.READ_WITH.get(transform, ())
     if re.fullmatch(r"0(\.0*)?", as_text(settings.get("weight"))):
         draft.leave_out(f"{what} with a weight of 0, which never fails,", check)
-    elif is_dynamic(value) or (settings.get("transform") and not is_ours):
+    elif is_dynamic(value) or (settings.get("transform") and not is_exported):
         draft.leave_out(f"{what} with a file, template or transform", check)
     elif (
         kind == "assert-set"
@@ -55,12 +73,12 @@ def _add_check(
         and isinstance(settings.get("assert"), list)
     ):
         for member in settings["assert"]:
-            _add_check(draft, member, variables, on_tools)
+            _add_check(draft, member, variables, tool_assertions)
     elif kind in READERS:
-        on_tools.append(ToolAssertion(kind, value, settings))
-    elif is_ours and _add_exported(draft, kind, unescaped(value), transform):
+        tool_assertions.append(ToolAssertion(kind, value, settings))
+    elif is_exported and _add_exported(draft, kind, unescaped(value), transform):
         _warn_of_settings(draft, kind, {k: v for k, v in settings.items() if k != "transform"})
-    elif not is_ours and (
+    elif not is_exported and (
         _add_phrases(draft, kind, unescaped(value))
         or _add_other(draft, kind, unescaped(value), settings)
     ):
@@ -70,14 +88,16 @@ def _add_check(
 
 
 def _warn_of_settings(draft: ForeignCase, kind: str, settings: dict[str, Any]) -> None:
+    """Warn about each setting of an assertion that is not applied."""
     draft.warnings += [
         f"The {name} of promptfoo's check {kind!r} is not applied."
         for name in settings
-        if name not in HONOURED and not (name == "threshold" and kind in WITH_THRESHOLD)
+        if name not in SUPPORTED_SETTINGS and not (name == "threshold" and kind in WITH_THRESHOLD)
     ]
 
 
 def _rendered(value: Any, variables: dict[str, Any]) -> Any:
+    """Fill in the variables in a string, or in the strings of a list."""
     if isinstance(value, list):
         return [render(item, variables) if isinstance(item, str) else item for item in value]
     return render(value, variables) if isinstance(value, str) else value
@@ -85,13 +105,13 @@ def _rendered(value: Any, variables: dict[str, Any]) -> Any:
 
 def _add_exported(draft: ForeignCase, kind: str, value: Any, transform: str) -> bool:
     """Add an assertion that has one of evalcore's own transforms, as the check that it was."""
-    if transform == promptfoo_assertions.LABEL:
+    if transform == promptfoo_writer.LABEL:
         draft.add("scorers", {"type": "label", "label": value})
     elif kind == "equals":
         if draft.fields.setdefault("expected_output", value) != value:
             return False
         draft.add(
-            "scorers", {"type": "exact", "ignore_case": transform != promptfoo_assertions.TRIMMED}
+            "scorers", {"type": "exact", "ignore_case": transform != promptfoo_writer.TRIMMED}
         )
     elif kind == "is-json":
         draft.add(
@@ -99,7 +119,7 @@ def _add_exported(draft: ForeignCase, kind: str, value: Any, transform: str) -> 
         )
     elif kind.endswith("regex"):
         phrases = draft.fields.get("expected_contains", [])
-        if value not in map(promptfoo_assertions.whole_number_pattern, phrases):
+        if value not in map(promptfoo_writer.whole_number_pattern, phrases):
             scorer = {"type": "regex", "pattern": value, "match": kind == "regex"}
             draft.add("scorers", scorer | {"ignore_case": True})
     else:
@@ -112,7 +132,7 @@ def _add_phrases(draft: ForeignCase, kind: str, value: Any) -> bool:
     found = re.fullmatch(r"(not-)?(?:(i)?contains(-all|-any)?|(starts-with|regex))", kind)
     if not found:
         return False
-    negated, any_case, quantity, special = found.groups()
+    negated, ignore_case, quantity, special = found.groups()
     if quantity and isinstance(value, str):
         value = split_phrases(value)
     phrases = [as_text(item) for item in (value if isinstance(value, list) else [value])]
@@ -126,23 +146,25 @@ def _add_phrases(draft: ForeignCase, kind: str, value: Any) -> bool:
         pattern = "|".join(map(re.escape, phrases))
     else:
         draft.add("must_not_contain" if negated else "expected_contains", *phrases)
-        if not any_case:
+        if not ignore_case:
             draft.warnings.append(f"promptfoo's check {kind!r} ignores letter case here.")
         return True
     scorer = {"type": "regex", "pattern": pattern, "match": not negated}
-    draft.add("scorers", scorer | {"ignore_case": bool(any_case)})
+    draft.add("scorers", scorer | {"ignore_case": bool(ignore_case)})
     return True
 
 
 def _add_other(draft: ForeignCase, kind: str, value: Any, settings: dict[str, Any]) -> bool:
     """Add any other assertion that has an equivalent, and return whether it had one."""
     # A case has one expected output, so a second check can use only the same one.
-    can_refer = as_text(value).strip() and draft.fields.get("expected_output", value) == value
+    fits_expected_output = (
+        as_text(value).strip() and draft.fields.get("expected_output", value) == value
+    )
     match kind, value:
-        case "equals", _ if can_refer:
+        case "equals", _ if fits_expected_output:
             draft.fields["expected_output"] = value
             draft.add("scorers", {"type": "exact", "ignore_case": False})
-        case _, str() if kind in SIMILAR and can_refer:
+        case _, str() if kind in SIMILAR and fits_expected_output:
             draft.fields["expected_output"] = value
             draft.add(
                 "scorers", {"type": "embedding", "pass_mark": settings.get("threshold", SIMILARITY)}
@@ -167,3 +189,79 @@ def _add_other(draft: ForeignCase, kind: str, value: Any, settings: dict[str, An
         case _:
             return False
     return True
+
+
+def from_row(cells: dict[str, Any]) -> dict[str, Any]:
+    """Convert a row of promptfoo's CSV layout to the test that a configuration would hold."""
+    test: dict[str, Any] = {"vars": {}, "assert": [], "metadata": {}, "options": {}}
+    thresholds = {}
+    for column, value in cells.items():
+        text, name = as_text(value), column.removeprefix("__").lower()
+        if not column.startswith("__"):
+            test["vars"][column] = value
+        elif not text.strip():
+            continue
+        elif name.startswith("expected"):
+            test["assert"].append(_cell_assertion(text.strip()))
+        elif name.startswith("metadata:"):
+            items = [item.strip().replace("\\,", ",") for item in re.split(r"(?<!\\),", text)]
+            key = column.partition(":")[2]
+            test["metadata"][key.removesuffix("[]")] = items if key.endswith("[]") else text
+        elif target := re.fullmatch(r"config:__expected(\d{0,4}):threshold", name):
+            thresholds[int(target[1] or 1)] = _number_or_text(text.strip())
+        elif name in ("prefix", "suffix"):
+            test["options"][name] = text
+        elif name == "metric":
+            test["metadata"][name] = text
+        else:
+            test[name if name in ("description", "threshold") else column] = text
+    for number, assertion in enumerate(test["assert"], 1):
+        if number in thresholds:
+            assertion["threshold"] = thresholds[number]
+    return test
+
+
+def cell_warnings(cells: dict[str, Any]) -> list[str]:
+    """Warn of each exact answer that starts like a type of check, as `status: ok` does."""
+    texts = [as_text(v).strip() for k, v in cells.items() if k.lower().startswith("__expected")]
+    return [
+        f"{start[0]!r} is not a type of check, so the whole cell is the exact answer."
+        for text in texts
+        if not _TYPED_CELL.fullmatch(text) and (start := re.match(r"[a-z]\w*(?=:(?!//))", text))
+    ]
+
+
+def split_phrases(text: str) -> list[str] | None:
+    """Split a list of phrases at its commas, or return None if its quotes are broken.
+
+    Double quotes keep a comma in a phrase, and stray commas make no empty phrase.
+    """
+    phrases, position = [], 0
+    while position < len(text):
+        if not (item := _ITEM.match(text, position)):
+            return None
+        quoted, bare = item.groups()
+        if quoted is not None:
+            phrases.append(re.sub(r'\\["\\]|""', lambda escape: escape[0][1], quoted))
+        elif bare:
+            phrases.append(bare.strip())
+        position = item.end()
+    return phrases
+
+
+def _cell_assertion(cell: str) -> dict[str, Any]:
+    """Read `type:value` or `type(threshold):value`. Anything else is an exact match."""
+    typed = _TYPED_CELL.fullmatch(cell)
+    if not typed:
+        return {"type": "equals", "value": cell}
+    kind, value = ALIASES.get(typed[1], typed[1]), (typed[3] or "").strip()
+    assertion: dict[str, Any] = {"type": kind, "value": value}
+    if kind.endswith(("contains-all", "contains-any")):
+        assertion["value"] = split_phrases(value) or value
+    if typed[2] or kind.startswith("similar"):
+        assertion["threshold"] = float(typed[2] or CELL_SIMILARITY)
+    return assertion
+
+
+def _number_or_text(text: str) -> float | str:
+    return float(text) if re.fullmatch(r"\d*\.?\d+", text) else text

@@ -13,7 +13,7 @@ from evalcore.core.text import strings_in
 from evalcore.formats.other_tools.foreign_case import ForeignCase
 from evalcore.formats.other_tools.promptfoo_vars import is_dynamic
 
-MOST_CALLS = 100
+MAX_CALLS = 100
 FAILED_CALLS = "A tool call that fails does not count as made here, as it does in promptfoo."
 REPEATS = "promptfoo's check 'tool-call-f1' also fails a second call of an expected tool here."
 SAME_CALL = "The call that is in promptfoo's 'trajectory:tool-sequence' must have the arguments."
@@ -79,80 +79,89 @@ def add_tool_checks(draft: ForeignCase, assertions: Sequence[ToolAssertion]) -> 
     return left_out
 
 
-def _sequence(so_far: _Expectation, assertion: ToolAssertion) -> _Expectation | None:
+def _add_sequence(expected: _Expectation, assertion: ToolAssertion) -> _Expectation | None:
+    """Add the ordered calls of a `tool-sequence` assertion, or return None if they don't fit."""
     value = assertion.value if isinstance(assertion.value, dict) else {"steps": assertion.value}
     steps, mode = value.get("steps"), value.get("mode") or "in_order"
-    if so_far.calls or value.keys() - {"steps", "mode"} or mode not in ("in_order", "exact"):
+    if expected.calls or value.keys() - {"steps", "mode"} or mode not in ("in_order", "exact"):
         return None
     if not isinstance(steps, list) or not (names := _names(steps)):
         return None
     return _Expectation(tuple(map(ToolCall, names)), names, allows_extra=mode == "in_order")
 
 
-def _f1(so_far: _Expectation, assertion: ToolAssertion) -> _Expectation | None:
-    """Read an F1 that must be 1. A lower one lets any of several sets of tools pass."""
+def _add_f1(expected: _Expectation, assertion: ToolAssertion) -> _Expectation | None:
+    """Add a `tool-call-f1` assertion. Only a threshold of 1 has an equivalent."""
     listed = assertion.value.split(",") if isinstance(assertion.value, str) else assertion.value
     if assertion.written.get("threshold") not in (None, 1) or not isinstance(listed, list):
         return None
     names = _names([name for name in listed if str(name).strip()])
-    calls = so_far.calls or tuple(map(ToolCall, dict.fromkeys(names)))
+    calls = expected.calls or tuple(map(ToolCall, dict.fromkeys(names)))
     if not names or set(names) != {call.name for call in calls}:
         return None
-    return replace(so_far, calls=calls, allows_extra=False, warnings=(REPEATS,))
+    return replace(expected, calls=calls, allows_extra=False, warnings=(REPEATS,))
 
 
-def _arguments(so_far: _Expectation, assertion: ToolAssertion) -> _Expectation | None:
+def _add_arguments(expected: _Expectation, assertion: ToolAssertion) -> _Expectation | None:
+    """Add the call of a `tool-args-match` assertion, or return None if it doesn't fit."""
     value = assertion.value
     name = _name(value, "args", "arguments", "mode")
     if not name or not isinstance(value, dict) or value.get("mode", "partial") != "partial":
         return None
     arguments = value.get("args", value.get("arguments"))
-    if not isinstance(arguments, dict) or holds_null(arguments) or so_far.ordered.count(name) > 1:
+    if not isinstance(arguments, dict) or holds_null(arguments) or expected.ordered.count(name) > 1:
         return None
-    call, same_tool = ToolCall(name, arguments), so_far.calls_to(name)
+    call, same_tool = ToolCall(name, arguments), expected.calls_to(name)
     if call in same_tool:
-        return so_far
+        return expected
     if same_tool == [ToolCall(name)]:
-        calls = tuple(call if each.name == name else each for each in so_far.calls)
-        differs = name in so_far.ordered and so_far.allows_extra
-        warnings = (*so_far.warnings, SAME_CALL) if differs else so_far.warnings
-        return replace(so_far, calls=calls, warnings=warnings)
+        calls = tuple(call if each.name == name else each for each in expected.calls)
+        differs = name in expected.ordered and expected.allows_extra
+        warnings = (*expected.warnings, SAME_CALL) if differs else expected.warnings
+        return replace(expected, calls=calls, warnings=warnings)
     is_another_call = all(exclude_each_other(arguments, each.arguments) for each in same_tool)
-    return so_far.plus(call) if is_another_call else None
+    return expected.plus(call) if is_another_call else None
 
 
-def _used(so_far: _Expectation, assertion: ToolAssertion) -> _Expectation | None:
-    names, least, most = _counted(assertion.value)
-    if names and least == most == 0:
-        return replace(so_far, forbidden=so_far.forbidden + names)
-    if not names or most is not None or type(least) is not int or not 1 <= least <= MOST_CALLS:
+def _add_used(expected: _Expectation, assertion: ToolAssertion) -> _Expectation | None:
+    """Add the required or forbidden calls of a `tool-used` assertion, or return None."""
+    names, minimum, maximum = _call_limits(assertion.value)
+    if names and minimum == maximum == 0:
+        return replace(expected, forbidden=expected.forbidden + names)
+    if (
+        not names
+        or maximum is not None
+        or type(minimum) is not int
+        or not 1 <= minimum <= MAX_CALLS
+    ):
         return None
     for name in names:
-        if (missing := least - len(so_far.calls_to(name))) > 0:
-            if not (more := so_far.plus(ToolCall(name), missing)):
+        if (missing := minimum - len(expected.calls_to(name))) > 0:
+            if not (more := expected.plus(ToolCall(name), missing)):
                 return None
-            so_far = more
-    return so_far
+            expected = more
+    return expected
 
 
-def _not_used(so_far: _Expectation, assertion: ToolAssertion) -> _Expectation | None:
-    names, least, most = _counted(assertion.value)
-    if not names or least != 1 or most is not None:
+def _add_not_used(expected: _Expectation, assertion: ToolAssertion) -> _Expectation | None:
+    """Forbid the tools of a negated `tool-used` assertion, or return None."""
+    names, minimum, maximum = _call_limits(assertion.value)
+    if not names or minimum != 1 or maximum is not None:
         return None
-    return replace(so_far, forbidden=so_far.forbidden + names)
+    return replace(expected, forbidden=expected.forbidden + names)
 
 
 READERS: dict[str, Callable[[_Expectation, ToolAssertion], _Expectation | None]] = {
-    "trajectory:tool-sequence": _sequence,
-    "tool-call-f1": _f1,
-    "trajectory:tool-args-match": _arguments,
-    "trajectory:tool-used": _used,
-    "not-trajectory:tool-used": _not_used,
+    "trajectory:tool-sequence": _add_sequence,
+    "tool-call-f1": _add_f1,
+    "trajectory:tool-args-match": _add_arguments,
+    "trajectory:tool-used": _add_used,
+    "not-trajectory:tool-used": _add_not_used,
 }
 """Each type's reader, which returns None where there is no equivalent. They apply in this order."""
 
 
-def _counted(value: Any) -> tuple[tuple[str, ...], Any, Any]:
+def _call_limits(value: Any) -> tuple[tuple[str, ...], Any, Any]:
     """Return the tools of a `tool-used` value, with the least and the most calls of each."""
     if isinstance(value, dict):
         name = _name(value, "min", "max")
@@ -177,16 +186,16 @@ def _name(matcher: Any, *other_keys: str) -> str:
 
 
 def holds_null(value: Any) -> bool:
-    """Whether an argument is null, which here also matches one that is missing."""
+    """Whether any nested argument is null, which in evalcore also matches a missing one."""
     if isinstance(value, dict | list):
         return any(map(holds_null, value.values() if isinstance(value, dict) else value))
     return value is None
 
 
-def exclude_each_other(ours: Any, theirs: Any) -> bool:
+def exclude_each_other(first: Any, second: Any) -> bool:
     """Whether no one call could have both sets of arguments."""
-    if isinstance(ours, dict) and isinstance(theirs, dict):
-        return any(exclude_each_other(ours[key], theirs[key]) for key in ours.keys() & theirs)
-    if isinstance(ours, list) and isinstance(theirs, list) and len(ours) == len(theirs):
-        return any(map(exclude_each_other, ours, theirs))
-    return bool(ours != theirs)
+    if isinstance(first, dict) and isinstance(second, dict):
+        return any(exclude_each_other(first[key], second[key]) for key in first.keys() & second)
+    if isinstance(first, list) and isinstance(second, list) and len(first) == len(second):
+        return any(map(exclude_each_other, first, second))
+    return bool(first != second)

@@ -20,6 +20,15 @@ LITERAL = re.compile(r'\{\{ "([{#]?)" \}\}')
 _MARKUP = re.compile(r"\{(?=[{%#])|#(?=\})")
 _ENVIRONMENT = re.compile(r"\benv[.\[]")
 
+MAX_RENDERED_LENGTH = 1_000_000
+MAX_REFERENCE_DEPTH = 5
+ANSWER_NAMES = {"answer", *REFERENCE_NAMES}
+
+_REFERENCE = re.compile(r"\{\{\s*+(\w++(?:\.\w++)*+)\s*+\}\}")
+_TAG_START = re.compile(r"\{[{%#]")
+_TAG = re.compile(r"\{[{%]((?:(?!\{[{%]).)*?)[%}]\}", re.DOTALL)
+_IN_CODE = re.compile(r"""\bvars['"]?\]?(?:\.get\(|\??\.|\[)['"]?(\w+)""")
+
 
 def escaped(text: str) -> str:
     """Write a Nunjucks template that gives this text, and that names no file or package.
@@ -52,23 +61,13 @@ def is_inert(value: Any) -> bool:
     return not (value.startswith(EXTERNAL) or any(map(_ENVIRONMENT.search, tags)))
 
 
-LONGEST_RENDERING = 1_000_000
-REFERENCE_DEPTH = 5
-ANSWER_NAMES = {"answer", *REFERENCE_NAMES}
-
-_REFERENCE = re.compile(r"\{\{\s*+(\w++(?:\.\w++)*+)\s*+\}\}")
-_TAG_START = re.compile(r"\{[{%#]")
-_TAG = re.compile(r"\{[{%]((?:(?!\{[{%]).)*?)[%}]\}", re.DOTALL)
-_IN_CODE = re.compile(r"""\bvars['"]?\]?(?:\.get\(|\??\.|\[)['"]?(\w+)""")
-
-
-def combinations(variables: dict[str, Any], most: int) -> list[dict[str, Any]]:
+def combinations(variables: dict[str, Any], limit: int) -> list[dict[str, Any]]:
     """Return the variables of each test that promptfoo makes, one for each string of a list."""
     choices = [
         value if isinstance(value, list) and value and isinstance(value[0], str) else [value]
         for value in variables.values()
     ]
-    if math.prod(map(len, choices)) > most:
+    if math.prod(map(len, choices)) > limit:
         raise InputError("its lists of variables make more tests than one file may. Split it up")
     return [dict(zip(variables, values, strict=True)) for values in product(*choices)]
 
@@ -76,7 +75,7 @@ def combinations(variables: dict[str, Any], most: int) -> list[dict[str, Any]]:
 def resolved(variables: dict[str, Any]) -> dict[str, Any]:
     """Return the variables as a prompt gets them: without a last line break, and filled in."""
     values = {k: v.removesuffix("\n") if isinstance(v, str) else v for k, v in variables.items()}
-    for _ in range(REFERENCE_DEPTH):
+    for _ in range(MAX_REFERENCE_DEPTH):
         values = {k: render(v, values) if isinstance(v, str) else v for k, v in values.items()}
     return values
 
@@ -96,8 +95,10 @@ def render(template: str, variables: dict[str, Any]) -> str:
             return reference[0]
         text = ",".join(map(as_text, items))
         added += len(text)
-        if added > LONGEST_RENDERING:
-            raise InputError(f"a template grows past the limit of {LONGEST_RENDERING:,} characters")
+        if added > MAX_RENDERED_LENGTH:
+            raise InputError(
+                f"a template grows past the limit of {MAX_RENDERED_LENGTH:,} characters"
+            )
         return text
 
     return _REFERENCE.sub(replacement, template)
@@ -124,12 +125,11 @@ def names_in(value: Any) -> set[str]:
 
 
 def choose_input(
-    draft: ForeignCase, variables: dict[str, Any], prompted: set[str], checked: set[str]
+    draft: ForeignCase, variables: dict[str, Any], in_prompts: set[str], in_assertions: set[str]
 ) -> None:
     """Make the input of the variables that reach the model, and keep the others as metadata.
 
-    `prompted` has the names that the prompts use, where the prompts are in the file. `checked` has
-    those that the assertions use.
+    `in_prompts` and `in_assertions` are the variable names that those use.
     """
     if all(map(is_unnamed, variables)):
         raise InputError("it has no variable with a name to use as the input")
@@ -138,10 +138,10 @@ def choose_input(
             draft.keep(name, variables[name])
             draft.warnings.append(f"The header has no name for {name}, so it is kept as metadata.")
     variables = {name: value for name, value in variables.items() if not is_unnamed(name)}
-    sent = [name for name in variables if name in prompted]
+    sent = [name for name in variables if name in in_prompts]
     reason = "No prompt uses these variables, so they are not sent to the target: {}."
     if not sent:
-        sent = [name for name in variables if not _could_be_the_answer(name, checked)]
+        sent = [name for name in variables if not _could_be_the_answer(name, in_assertions)]
         reason = (
             "These variables could give the answer away, so they are not sent to the target: {}. "
             "If a prompt needs them, write it out under prompts in the file."
@@ -164,12 +164,14 @@ def as_input(variables: dict[str, Any]) -> Any:
     return next(iter(variables.values())) if len(variables) == 1 else variables
 
 
-def _could_be_the_answer(name: str, checked: set[str]) -> bool:
+def _could_be_the_answer(name: str, in_assertions: set[str]) -> bool:
+    """Whether a variable is named like a reference, or is used by an assertion."""
     key = column_key(name)
-    return key in ANSWER_NAMES or (name in checked and key not in QUESTION_NAMES)
+    return key in ANSWER_NAMES or (name in in_assertions and key not in QUESTION_NAMES)
 
 
 def _strings(value: Any) -> Iterator[str]:
+    """Yield every string value nested in a value."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list):

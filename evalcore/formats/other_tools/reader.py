@@ -1,4 +1,4 @@
-"""Cases that were written for another tool, or in a table with columns of its own."""
+"""Reading cases that were written for another tool, or in a table with its own column names."""
 
 import re
 from collections import Counter
@@ -70,10 +70,10 @@ KEPT_AS_METADATA = (
 def foreign_cases(
     table: Table, mapping: ColumnMapping | None = None
 ) -> Iterator[FileCase | Rejected | str] | None:
-    """Return the cases of a file, or None for one of evalcore's own that has no mapping.
+    """Return the cases of a file, or None for a file in evalcore's format with no `mapping`.
 
-    Fields that are not in `mapping` are guessed. Strings are warnings about the whole file. Rows
-    with no id get one from their question, which they may share.
+    Fields that are not in `mapping` are guessed. Strings are warnings about the whole file. A row
+    with no id gets one made from its question, so several rows may get the same id.
     """
     source = _read(table)
     if not mapping and source.is_native:
@@ -89,10 +89,10 @@ def foreign_cases(
 
 
 def mappable_columns(table: Table) -> tuple[list[str], dict[str, str]]:
-    """Return the columns that a mapping can name, and the mapping that is guessed without one.
+    """Return the columns that a mapping can name, and the guessed mapping.
 
-    promptfoo's columns are its variables and metadata. What its own rules or DeepEval's decide is
-    not in the guess. A spreadsheet that evalcore wrote has no such columns.
+    promptfoo's columns are its variables and metadata. Fields that the promptfoo or DeepEval format
+    decides are not in the guess. A spreadsheet that evalcore wrote has no mappable columns.
     """
     source = _read(table)
     return ([], {}) if source.is_own_output else (list(source.columns), source.mapping({}))
@@ -169,6 +169,7 @@ class _Source:
 
 
 def _read(table: Table) -> _Source:
+    """Read a file as promptfoo tests, DeepEval goldens or a plain table, whichever it is."""
     if tests := promptfoo.read_cases(table):
         return _Source(table.name, "promptfoo", list(tests))
     if goldens := deepeval.read_cases(table):
@@ -179,12 +180,14 @@ def _read(table: Table) -> _Source:
 
 
 def _unconverted(row: Row) -> ForeignCase:
+    """Wrap a plain table's row as a draft with no fields yet."""
     return ForeignCase(row.line, as_text(by_column_key(row.values).get("name")), row.padded())
 
 
 def _cases(
     source: _Source, mapping: ColumnMapping, given: ColumnMapping
 ) -> Iterator[FileCase | Rejected | str]:
+    """Apply the mapping to each draft and yield the validated case, or the row's rejection."""
     released: Counter[str] = Counter()
     kept: dict[str, Any] = {}
     line_by_id: dict[str, int] = {}
@@ -225,7 +228,7 @@ def _cases(
 
 
 def _released_id(draft: ForeignCase) -> str:
-    """Make the id that release 0.2.0 did: a test's first words and a hash of its input."""
+    """Return the id that release 0.2.0 gave a test, by which erased cases are recognized."""
     case_input, history = draft.identity or (draft.fields.get("input"), draft.fields.get("history"))
     parts = list(case_input.values()) if isinstance(case_input, dict) else [case_input]
     words = re.findall(
@@ -235,9 +238,9 @@ def _released_id(draft: ForeignCase) -> str:
 
 
 def _refuse_unread_checks(unmapped: Iterable[str], given: ColumnMapping) -> None:
-    """Raise for a column that reads like an expectation, since as metadata it would check nothing.
+    """Raise for an unmapped column that is named like a check, since it would check nothing.
 
-    A person who has mapped that field, to another column or to none, has decided otherwise.
+    The column is allowed if the user has mapped that check's field to another column or to none.
     """
     for column in unmapped:
         field = check_meant_by(column, CHECK_FIELDS)

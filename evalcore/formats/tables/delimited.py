@@ -19,8 +19,8 @@ NO_SEPARATOR = "\x1f"
 """A control character that text lacks, so that each line of a one-column file is one cell."""
 TEXT_COLUMNS = frozenset(("input", "message", "prompt", "query", "question", "text", "utterance"))
 RECORDS_TO_SNIFF = 200
-MOST_REREAD = 5_000_000
-"""Each open quote has the lines after it read again, which must not go on for ever."""
+MAX_REREAD_LINES = 5_000_000
+"""After an unclosed quote, the following lines are read again. This limits the total."""
 BROKEN_QUOTE = "a quote is left open, or text follows a closing quote"
 
 NumberedLine = tuple[int, str | None]
@@ -30,7 +30,7 @@ csv.field_size_limit(2**31 - 1)
 
 
 def read_delimited(stream: IO[str], head: str, name: str) -> Iterator[Row | Rejected]:
-    """Yield the rows of a delimited file, whose separator is detected from its `head`."""
+    """Yield the rows of a delimited file. The separator is detected from `head`, its first text."""
     lines = enumerate(bounded_lines(stream), 1)
     if hint := re.match(r'sep=([^\r\n"])[\r\n]', head):
         separator = hint[1]
@@ -44,9 +44,9 @@ def read_delimited(stream: IO[str], head: str, name: str) -> Iterator[Row | Reje
 
 
 def _is_one_column(head: str) -> bool:
-    """Whether the first line is the header of a lone column of text, and not a table's title.
+    """Whether the first line is the header of a single text column, and not a table's title.
 
-    It is if it has a usual name for such a column, or is one word above a sentence.
+    A header has a usual name for such a column, or is one word above a sentence.
     """
     lines = filter(None, (line.strip().strip('"') for line in io.StringIO(head, None)))
     first, second = next(lines, ""), next(lines, "")
@@ -71,7 +71,7 @@ def _is_spaced(head: str, separator: str) -> bool:
 
 
 def _separator_score(head: str, separator: str) -> float:
-    """Score a separator by the share of records that it cuts to the width of one near the top."""
+    """Score a separator by the share of records that it splits into the same number of cells."""
     records = csv.reader(io.StringIO(head, None), delimiter=separator)
     widths = [len(cells) for cells in islice(filter(None, records), RECORDS_TO_SNIFF)]
     agreeing = Counter(widths)
@@ -84,12 +84,12 @@ def _separator_score(head: str, separator: str) -> float:
 def _records(
     lines: Iterator[NumberedLine], separator: str, is_spaced: bool, name: str
 ) -> Iterator[Record]:
-    """Yield each record's line with its cells, or with the reason why it can't be read.
+    """Yield each record's line number with its cells, or with the reason why it is unreadable.
 
-    A broken record costs its first line and no more.
+    After a broken record, reading resumes on the line after its first line.
     """
     retry: deque[NumberedLine] = deque()
-    taken: list[NumberedLine] = []
+    record_lines: list[NumberedLine] = []
     length = reread = 0
 
     def next_line() -> str | None:
@@ -97,7 +97,7 @@ def _records(
         entry = retry.popleft() if retry else next(lines, None)
         if entry is None:
             return None
-        taken.append(entry)
+        record_lines.append(entry)
         length += len(entry[1] or "")
         if entry[1] is None or length > limits.ROW_CHARACTERS:
             raise OverflowError
@@ -109,32 +109,32 @@ def _records(
 
     reader = start_reading()
     while True:
-        taken.clear()
+        record_lines.clear()
         length = 0
         try:
             cells = next(reader)
         except StopIteration:
             return
         except (csv.Error, OverflowError) as error:
-            first, text = taken[0]
-            if text and separator == "\t" and text.count("\t") and len(taken) == 1:
+            first, text = record_lines[0]
+            if text and separator == "\t" and text.count("\t") and len(record_lines) == 1:
                 # Tab-separated files often quote nothing, so their quotes are only text.
                 yield first, text.rstrip("\r\n").split("\t")
-            elif isinstance(error, csv.Error) and (trimmed := _trimmed(taken, separator)):
+            elif isinstance(error, csv.Error) and (trimmed := _trimmed(record_lines, separator)):
                 retry.extendleft(reversed(trimmed))
                 reader = start_reading()
                 continue
             else:
                 yield first, BROKEN_QUOTE if isinstance(error, csv.Error) else limits.TOO_LONG
-            reread += len(taken) - 1
-            if reread > MOST_REREAD:
+            reread += len(record_lines) - 1
+            if reread > MAX_REREAD_LINES:
                 raise InputError(
                     f"{name}, line {first}: too many quotes are left open. Export it again."
                 ) from None
-            retry.extendleft(reversed(taken[1:]))
+            retry.extendleft(reversed(record_lines[1:]))
             reader = start_reading()
         else:
-            yield taken[0][0], cells
+            yield record_lines[0][0], cells
 
 
 def _trimmed(lines: list[NumberedLine], separator: str) -> list[NumberedLine] | None:

@@ -26,7 +26,10 @@ Record = tuple[int, list[str] | str]
 
 
 def read_grid(records: Iterator[Record], name: str, remedy: str) -> Iterator[Row | Rejected]:
-    """Yield the rows below the header. `remedy` is for a row with more cells than that."""
+    """Find the header among the records, and yield the rows below it.
+
+    `remedy` is the advice given for a row that has more cells than the header.
+    """
     records = (
         (line, cells if isinstance(cells, str) or len(cells) <= limits.COLUMNS else TOO_WIDE)
         for line, cells in records
@@ -58,6 +61,7 @@ def is_unnamed(column: str) -> bool:
 
 
 def _only_sums(cells: list[str]) -> bool:
+    """Whether the cells look like a row of totals: some numbers, some blanks and no letters."""
     text = "".join(cells)
     return "" in cells and any(map(str.isdigit, text)) and not any(map(str.isalpha, text))
 
@@ -68,8 +72,8 @@ def _starts_with_units(records: list[Record]) -> bool:
         return False
     rows = [cells for _, cells in records[1:] if not isinstance(cells, str)]
     has_unit = False
-    for place, cell in enumerate(map(str.strip, first)):
-        column = [text for row in rows if place < len(row) and (text := row[place].strip())]
+    for index, cell in enumerate(map(str.strip, first)):
+        column = [text for row in rows if index < len(row) and (text := row[index].strip())]
         is_numeric = bool(column) and all(map(_NUMBER.fullmatch, column))
         if is_numeric and _UNIT.fullmatch(cell) and not _NUMBER.fullmatch(cell):
             has_unit = True
@@ -79,14 +83,14 @@ def _starts_with_units(records: list[Record]) -> bool:
 
 
 def _header_position(top: list[Record]) -> int:
-    """Return the header's position, skipping titles and notes.
+    """Return the header's index, skipping titles and notes above it.
 
-    Those are lines that fill at most half as many cells as the table's rows.
+    A title or a note fills at most half as many cells as the table's rows.
     """
     rows = [[] if isinstance(cells, str) else cells for _, cells in top]
     filled = [sum(bool(cell.strip()) for cell in cells) for cells in rows]
     usual = sorted(filled)[len(filled) * 3 // 4]
-    wide = (place for place, cells in enumerate(filled) if cells > max(1, usual / 2))
+    wide = (index for index, cells in enumerate(filled) if cells > max(1, usual / 2))
     start = next(wide, 0)
     below = [len(cells) > 1 for cells in rows[start:] if cells]
     is_table = len(below) > 1 and sum(below) > 0.8 * len(below)
@@ -94,11 +98,12 @@ def _header_position(top: list[Record]) -> int:
 
 
 def _column_names(record: Record, name: str) -> list[str]:
+    """Return the header's column names, numbering the empty ones. Raise for a repeated name."""
     line, cells = record
     if isinstance(cells, str):
         raise InputError(f"{name}: the header on line {line} can't be read: {cells}.")
     header = [storable(cell).strip() or f"column {number}" for number, cell in enumerate(cells, 1)]
-    twice = [column for column, times in Counter(header).items() if times > 1]
-    if twice:
-        raise InputError(f"{name} has two columns named {shorten(twice[0])!r}. Rename one.")
+    duplicates = [column for column, times in Counter(header).items() if times > 1]
+    if duplicates:
+        raise InputError(f"{name} has two columns named {shorten(duplicates[0])!r}. Rename one.")
     return header

@@ -1,4 +1,8 @@
-"""A streaming reader of JSON and JSON Lines. The content says which it is, not the extension."""
+"""A streaming reader of JSON and JSON Lines. The content says which it is, not the extension.
+
+Exports are often cut off, concatenated, or damaged in one row, and streaming parsers such as ijson
+stop at the first error. This reader finds each record, reports the line of a bad one, and goes on.
+"""
 
 import json
 import re
@@ -14,7 +18,7 @@ from evalcore.formats.tables.rows import Rejected, Row, column_key
 
 CHUNK = 256 * 1024
 MARGIN = 64
-"""A value that ends or fails this near the end of the buffer may only be cut by it."""
+"""A value that ends or fails this close to the end of the buffer may continue in the next chunk."""
 
 WRAPPER_KEYS = frozenset(
     ("data", "logs", "rows", "records", "items", "results", "cases", "examples", "goldens")
@@ -35,10 +39,7 @@ _GAP = re.compile(r"[\s,]*")
 
 
 class Cursor:
-    """A position in a JSON stream, with its line number.
-
-    ijson streams too, but it tells no line numbers and can't go on after a broken record.
-    """
+    """A position in a JSON stream, with its line number."""
 
     def __init__(self, stream: IO[str]) -> None:
         self.line = 1
@@ -61,7 +62,7 @@ class Cursor:
         self.line += self._text.count("\n", self._position, self._position + length)
         self._position += length
 
-    def look(self) -> tuple[Any, int]:
+    def peek_value(self) -> tuple[Any, int]:
         """Return the next value and its length, without moving."""
         while True:
             try:
@@ -80,12 +81,12 @@ class Cursor:
     def take(self) -> Any:
         """Return the next value, and move past it."""
         self.peek()
-        value, length = self.look()
+        value, length = self.peek_value()
         self.move(length)
         return value
 
     def is_cut_off(self, error: Exception) -> bool:
-        """Return whether this error came from the file's ending too soon."""
+        """Return whether this error was caused by the file ending too soon."""
         return (
             self._ended
             and isinstance(error, json.JSONDecodeError)
@@ -137,10 +138,13 @@ class Cursor:
 
 def read_json_records(stream: IO[str], head: str, name: str) -> Iterator[Row | Rejected]:
     """Yield the objects of an array, of an array in a wrapper object, or of one line each."""
-    return _json_lines(stream, name) if _is_json_lines(head) else _document(Cursor(stream), name)
+    return (
+        _json_lines(stream, name) if _is_json_lines(head) else _document_rows(Cursor(stream), name)
+    )
 
 
 def _is_json_lines(head: str) -> bool:
+    """Whether the start of a file looks like one JSON record on each line."""
     filled = list(islice(filter(None, map(str.strip, head.split("\n"))), LINES_TO_SNIFF))
     if len(filled) < 2:
         return False
@@ -176,22 +180,23 @@ def _records_of(items: list[Any]) -> list[Any]:
     return [items] if is_chat else items
 
 
-def _document(cursor: Cursor, name: str) -> Iterator[Row | Rejected]:
+def _document_rows(cursor: Cursor, name: str) -> Iterator[Row | Rejected]:
+    """Yield the rows of each top-level array or object, since files may be concatenated."""
     while first := cursor.peek():
         line = cursor.line
         try:
             if first == "[":
-                yield from _array(cursor, name)
+                yield from _array_rows(cursor, name)
             else:
-                yield from _outer_object(cursor, name)
+                yield from _object_rows(cursor, name)
         except _DECODE_ERRORS as error:
             yield _recover(cursor, error, Rejected(name, line, fault(error)))
 
 
-def _outer_object(cursor: Cursor, name: str) -> Iterator[Row | Rejected]:
+def _object_rows(cursor: Cursor, name: str) -> Iterator[Row | Rejected]:
     """Yield a lone record, or those of a wrapper such as `{"data": [...]}`, however long."""
     try:
-        value, length = cursor.look()
+        value, length = cursor.peek_value()
     except _DECODE_ERRORS:
         if not cursor.matches(_WRAPPER_START):
             raise
@@ -208,7 +213,7 @@ def _outer_object(cursor: Cursor, name: str) -> Iterator[Row | Rejected]:
             raise json.JSONDecodeError("Expecting a name and a colon", "", 0)
         cursor.move(1)
         if cursor.peek() == "[" and key in keys:
-            yield from _array(cursor, name)
+            yield from _array_rows(cursor, name)
         else:
             cursor.take()
     cursor.move(1)
@@ -234,7 +239,8 @@ def _holds_questions(key: str, items: list[Any]) -> bool:
     return not names.isdisjoint(QUESTION_KEYS) and CHAT_KEYS.isdisjoint({column_key(key), *names})
 
 
-def _array(cursor: Cursor, name: str) -> Iterator[Row | Rejected]:
+def _array_rows(cursor: Cursor, name: str) -> Iterator[Row | Rejected]:
+    """Yield a row for each element of the array at the cursor."""
     cursor.move(1)
     while (first := cursor.peek()) != "]":
         line = cursor.line
@@ -252,18 +258,19 @@ def _array(cursor: Cursor, name: str) -> Iterator[Row | Rejected]:
 def _recover(cursor: Cursor, error: Exception, broken: Rejected) -> Rejected:
     """Move past a broken record, and return its rejection.
 
-    A broken record costs only itself, unless nothing shows where the next one starts.
+    Raises InputError if nothing shows where the next record starts.
     """
     if (line := cursor.line_of(error)) != broken.line:
         broken = Rejected(broken.file, broken.line, f"{broken.reason} at line {line}")
     is_last = cursor.is_cut_off(error)
-    is_laid_out = cursor.starts_a_line()
-    if not cursor.skip_to_sibling() and not is_last and not is_laid_out:
+    starts_a_line = cursor.starts_a_line()
+    if not cursor.skip_to_sibling() and not is_last and not starts_a_line:
         raise InputError(f"{broken}.")
     return broken
 
 
 def _row(value: Any, line: int, name: str) -> Row | Rejected:
+    """Make a row of a JSON object or of a list of chat messages, and reject any other value."""
     if isinstance(value, dict):
         return Row(line, value)
     if isinstance(value, list) and value and isinstance(value[0], dict) and "role" in value[0]:

@@ -1,4 +1,4 @@
-"""Parsing of one JSON value into something that can be stored."""
+"""Parsing one JSON value into something that the database can store."""
 
 import json
 import math
@@ -12,6 +12,7 @@ _UNSTORABLE_ESCAPE = re.compile(r"\\u(?:0000|[dD][89a-fA-F])")
 
 
 def _finite(text: str) -> float | None:
+    """Parse a float, and return None for NaN or infinity."""
     number = float(text)
     return number if math.isfinite(number) else None
 
@@ -20,7 +21,10 @@ _decoder = json.JSONDecoder(parse_float=_finite, parse_constant=_finite)
 
 
 def decode_at(text: str, start: int) -> tuple[Any, int]:
-    """Return a value and its end. Raise ValueError or RecursionError, which `fault` explains."""
+    """Parse the JSON value at `start`, and return it with the index at which it ends.
+
+    Raises ValueError or RecursionError.
+    """
     value, end = _decoder.raw_decode(text, start)
     is_flat = text.find("{", start + 1, end) < 0 and text.find("[", start, end) < 0
     if not is_flat and text.count("{", start, end) + text.count("[", start, end) > limits.NESTING:
@@ -52,7 +56,7 @@ def check_nesting(value: Any) -> None:
 
 
 def fault(error: Exception) -> str:
-    """Word a decoding error as the reason for rejecting a row."""
+    """Describe a decoding error, as the reason for rejecting a row."""
     if isinstance(error, RecursionError):
         return limits.TOO_DEEP
     if isinstance(error, OverflowError):

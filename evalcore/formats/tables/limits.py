@@ -11,13 +11,13 @@ from evalcore.core.errors import InputError
 MEGABYTE = 1024**2
 
 UPLOAD_BYTES = 1024 * MEGABYTE
-"""Of an upload, and of what can't be streamed: a pipe, or a workbook once unpacked."""
+"""The size of an upload, and of input that can't be streamed: a pipe, or an unpacked workbook."""
 ROW_CHARACTERS = 32_000_000
 COLUMNS = 20_000
 NESTING = 100
 UNPACKED_BYTES = 8192 * MEGABYTE
 EXPANSION = 100
-"""Logs shrink less than this, even with a long system prompt in each. Filler shrinks more."""
+"""The highest compression ratio. Real logs stay below it, even with long system prompts."""
 ANY_EXPANSION_BYTES = 64 * MEGABYTE
 PARQUET_ROWS = 50_000_000
 YAML_BYTES = 16 * MEGABYTE
@@ -26,11 +26,11 @@ TOO_LONG = f"it is longer than the limit of {ROW_CHARACTERS:,} characters for a 
 TOO_DEEP = f"it is nested more deeply than the limit of {NESTING} levels"
 
 
-def check_expansion(name: str, packed: int, unpacked: int, most: int = UNPACKED_BYTES) -> None:
+def check_expansion(name: str, packed: int, unpacked: int, limit: int = UNPACKED_BYTES) -> None:
     """Refuse a compressed file that unpacks to too many bytes, or too many times its size."""
-    if unpacked > most:
+    if unpacked > limit:
         raise InputError(
-            f"{name} unpacks to more than the limit of {most // MEGABYTE:,} MB. Split it up."
+            f"{name} unpacks to more than the limit of {limit // MEGABYTE:,} MB. Split it up."
         )
     if unpacked > max(ANY_EXPANSION_BYTES, EXPANSION * packed):
         raise InputError(

@@ -12,7 +12,7 @@ from evalcore.core.text import storable
 from evalcore.formats.tables import limits
 from evalcore.formats.tables.rows import Rejected, Row
 
-ROWS_AT_ONCE = 256
+BATCH_SIZE = 256
 
 
 def read_parquet(source: IO[bytes], name: str) -> Iterator[Row | Rejected]:
@@ -21,11 +21,11 @@ def read_parquet(source: IO[bytes], name: str) -> Iterator[Row | Rejected]:
         file = pyarrow.parquet.ParquetFile(source, buffer_size=limits.MEGABYTE, pre_buffer=False)
         _check_size(file.metadata, source.seek(0, 2), name)
         number = 0
-        for batch in file.iter_batches(ROWS_AT_ONCE, use_threads=False):
-            for place, values in enumerate(batch.to_pylist(maps_as_pydicts="strict")):
+        for batch in file.iter_batches(BATCH_SIZE, use_threads=False):
+            for index, values in enumerate(batch.to_pylist(maps_as_pydicts="strict")):
                 number += 1
                 limit = limits.ROW_CHARACTERS
-                if batch.nbytes > limit and batch.slice(place, 1).nbytes > limit:
+                if batch.nbytes > limit and batch.slice(index, 1).nbytes > limit:
                     yield Rejected(name, number, limits.TOO_LONG)
                 else:
                     yield Row(number, _as_json(values))
@@ -34,6 +34,7 @@ def read_parquet(source: IO[bytes], name: str) -> Iterator[Row | Rejected]:
 
 
 def _check_size(metadata: Any, packed: int, name: str) -> None:
+    """Refuse a Parquet file that has too many rows or unpacks to too many bytes."""
     groups = map(metadata.row_group, range(metadata.num_row_groups))
     limits.check_expansion(name, packed, sum(group.total_byte_size for group in groups))
     if metadata.num_rows > limits.PARQUET_ROWS:
@@ -41,6 +42,7 @@ def _check_size(metadata: Any, packed: int, name: str) -> None:
 
 
 def _as_json(value: Any) -> Any:
+    """Convert a value from Arrow to JSON's types."""
     match value:
         case None | int() | float() | str():
             return storable(value)

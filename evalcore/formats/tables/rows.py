@@ -9,7 +9,7 @@ from typing import Any
 from evalcore.core.text import as_text
 
 FLOAT_ENDING = ".0"
-"""pandas adds this to whole numbers, ids too, once their column has an empty cell."""
+"""pandas appends this to whole numbers, including ids, in a column that has an empty cell."""
 
 
 @dataclass(slots=True)
@@ -49,7 +49,7 @@ class ImportReport:
     rejected: list[Rejected] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     updated: int = 0
-    """How many of those already present the import changed."""
+    """How many of the rows that were already present changed a stored record."""
     erased: int = 0
     """How many logs were left out because they had been erased."""
     attachments: int = 0
@@ -57,6 +57,7 @@ class ImportReport:
 
     @property
     def usable(self) -> int:
+        """The number of rows that were not rejected."""
         return self.imported + self.already_present + self.erased
 
     def __add__(self, other: "ImportReport") -> "ImportReport":

@@ -61,6 +61,7 @@ class Table:
 
     @property
     def suffix(self) -> str:
+        """The file's extension in lower case, ignoring a final `.gz`."""
         return Path(self.path.name.lower().removesuffix(".gz")).suffix
 
     def __iter__(self) -> Iterator[Row | Rejected]:
@@ -89,7 +90,7 @@ class Table:
         raise self.no_rows()
 
     def no_rows(self) -> NoRowsError:
-        """Return the error for a file with no rows, which says so if its name is misleading."""
+        """Return the error for a file with no rows. It points out a misleading extension."""
         with self._unpacked() as source:
             is_text = not source.read(16).startswith((ZIP, PARQUET))
         if is_text and self.suffix in BINARY_FORMATS:
@@ -98,12 +99,13 @@ class Table:
             )
         return NoRowsError(f"{self.name} has no rows.")
 
-    def text(self, most: int) -> str:
-        """Return up to `most` characters from the start."""
+    def text(self, limit: int) -> str:
+        """Return up to `limit` characters from the start."""
         with self._unpacked() as source:
-            return self._decoded(source, None).read(most)
+            return self._decoded(source, None).read(limit)
 
     def _text_rows(self, source: IO[bytes]) -> Iterator[Row | Rejected]:
+        """Read a text file as JSON or as CSV, whichever its content looks like."""
         head = self.text(HEAD_CHARACTERS)
         if head[:1000].count("\0") > len(head[:1000]) / 4:
             raise UnicodeError
@@ -119,6 +121,7 @@ class Table:
         return read_delimited(self._decoded(source, ""), head, self.name)
 
     def _decoded(self, source: IO[bytes], newline: str | None) -> IO[str]:
+        """Wrap the bytes in a text stream with the table's encoding, skipping a byte-order mark."""
         try:
             codecs.encode("", self.encoding).decode(self.encoding)
         except (LookupError, TypeError, AttributeError, ValueError):
@@ -130,6 +133,7 @@ class Table:
 
     @contextmanager
     def _unpacked(self) -> Iterator[IO[bytes]]:
+        """Open the file, unpacking gzip, and turn read errors into InputError."""
         try:
             with self._open() as source:
                 is_packed = self._unpacked_size is not None
@@ -155,10 +159,7 @@ class Table:
 
     @cached_property
     def _piped(self) -> bytes:
-        """Read all of a pipe, and keep it.
-
-        A pipe can be read only once.
-        """
+        """The whole content of a pipe, which is cached because a pipe can be read only once."""
         with self.path.open("rb") as pipe:
             content = io.BytesIO()
             while chunk := pipe.read(limits.MEGABYTE):
@@ -171,7 +172,7 @@ class Table:
     def _unpacked_size(self) -> int | None:
         """Return a gzip file's unpacked size, checked against the limits, or None if not gzip.
 
-        Unpacking is far quicker than parsing, so a dry run refuses a bomb in a moment.
+        Unpacking is far quicker than parsing, so this trial run refuses a zip bomb at once.
         """
         with self._open() as source:
             if source.read(len(GZIP)) != GZIP:

@@ -1,4 +1,4 @@
-"""Times as exports spell them. One with no zone is taken as UTC."""
+"""Parsing the dates and times in exported files. A time with no zone is taken as UTC."""
 
 import re
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ from evalcore.core.text import as_text
 
 DateOrder = Literal["day-first", "month-first"]
 
-LONGEST = 80
+MAX_LENGTH = 80
 
 _DAY_AND_MONTH = re.compile(r"(\d{1,2})([/.-])(\d{1,2})\2\d{2,4}\b")
 _NUMBER = re.compile(r"\d+([.,]\d+)?")
@@ -54,11 +54,12 @@ def read_time(value: Any, order: DateOrder | None = None) -> datetime:
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     except (ValueError, ArithmeticError):
         # Quoting only the start of a value could leave half an address, which redaction misses.
-        quoted = f" {text!r}" if len(text) <= LONGEST else ""
+        quoted = f" {text!r}" if len(text) <= MAX_LENGTH else ""
         raise InputError(f"the time{quoted} can't be read; write it as 2026-01-31 14:00Z") from None
 
 
 def _from_number(text: str) -> datetime | None:
+    """Parse a Unix time or a spreadsheet's day number. Return None for other text."""
     if not _NUMBER.fullmatch(text) or (len(text) in (8, 14) and text.startswith("20")):
         return None
     number = float(text.replace(",", "."))
@@ -71,10 +72,11 @@ def _from_number(text: str) -> datetime | None:
 
 
 def _from_text(text: str, order: DateOrder | None) -> datetime:
+    """Parse an ISO time, or another written date that includes its year."""
     try:
         return datetime.fromisoformat(text)
     except ValueError:
-        if len(text) > LONGEST:
+        if len(text) > MAX_LENGTH:
             raise
     day_first = bool(_DAY_AND_MONTH.match(text)) and (
         order == "day-first" or date_orders(text) == {"day-first"}

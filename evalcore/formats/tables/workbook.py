@@ -15,22 +15,22 @@ from evalcore.formats.tables import limits
 from evalcore.formats.tables.grid import Record, read_grid
 from evalcore.formats.tables.rows import Rejected, Row
 
-MOST_NOTE_LINES = 5
-LAST_ROW = 1_048_576
+MAX_NOTE_LINES = 5
+MAX_ROWS = 1_048_576
 _ESCAPED_CONTROL = re.compile(r"_x(00[01][0-9A-Fa-f])_")
 
 
 def read_workbook(source: IO[bytes], name: str) -> Iterator[Row | Rejected]:
-    """Yield the first visible sheet that has rows, unless it is a few notes before a table."""
+    """Yield the rows of the first visible sheet that holds a table, skipping sheets of notes."""
     try:
         _check_archive(source, name)
         notes: list[Row | Rejected] = []
-        for place, sheet in enumerate(_sheets(source, results=False)):
+        for sheet_index, sheet in enumerate(_sheets(source, results=False)):
             if sheet.sheet_state == "visible":
-                rows = read_grid(_records(source, sheet, place), name, "name every column")
-                top = list(islice(rows, MOST_NOTE_LINES + 1))
+                rows = read_grid(_records(source, sheet, sheet_index), name, "name every column")
+                top = list(islice(rows, MAX_NOTE_LINES + 1))
                 is_wide = any(isinstance(row, Row) and len(row.values) > 1 for row in top)
-                if is_wide or len(top) > MOST_NOTE_LINES:
+                if is_wide or len(top) > MAX_NOTE_LINES:
                     yield from chain(top, rows)
                     return
                 notes = notes or top
@@ -44,6 +44,7 @@ def read_workbook(source: IO[bytes], name: str) -> Iterator[Row | Rejected]:
 
 
 def _check_archive(source: IO[bytes], name: str) -> None:
+    """Refuse a zip archive that is not a workbook, or that unpacks to too many bytes."""
     entries = zipfile.ZipFile(source).infolist()
     if not any(entry.filename.startswith("xl/") for entry in entries):
         raise InputError(
@@ -54,6 +55,7 @@ def _check_archive(source: IO[bytes], name: str) -> None:
 
 
 def _sheets(source: IO[bytes], *, results: bool) -> list[Any]:
+    """Open the worksheets. With `results`, formula cells hold their last computed values."""
     with warnings.catch_warnings(action="ignore"):  # They are about styles and extensions.
         book = openpyxl.load_workbook(source, read_only=True, data_only=results, keep_links=False)
     sheets: list[Any] = book.worksheets
@@ -62,15 +64,15 @@ def _sheets(source: IO[bytes], *, results: bool) -> list[Any]:
     return sheets
 
 
-def _records(source: IO[bytes], sheet: Any, place: int) -> Iterator[Record]:
+def _records(source: IO[bytes], sheet: Any, sheet_index: int) -> Iterator[Record]:
     """Yield each row's number with its cells as text.
 
     A formula gives its last result or, if it was never calculated, the text that was typed.
     """
     results, reached = None, 0
-    for number, row in enumerate(islice(sheet.iter_rows(), LAST_ROW), 1):
+    for number, row in enumerate(islice(sheet.iter_rows(), MAX_ROWS), 1):
         if any(cell.data_type == "f" for cell in row):
-            results = results or _sheets(source, results=True)[place].iter_rows()
+            results = results or _sheets(source, results=True)[sheet_index].iter_rows()
             computed = next(islice(results, number - reached - 1, None))
             reached = number
             row = [
@@ -81,6 +83,7 @@ def _records(source: IO[bytes], sheet: Any, place: int) -> Iterator[Record]:
 
 
 def _text(cell: Any) -> str:
+    """Format a cell as the text that a CSV export of it would hold."""
     match value := cell.value:
         case None:
             return ""

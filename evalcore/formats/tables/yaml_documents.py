@@ -14,7 +14,7 @@ from evalcore.core.text import storable
 from evalcore.formats.tables import limits
 from evalcore.formats.tables.table import Table
 
-MOST_VALUES = 2_000_000
+MAX_VALUES = 2_000_000
 SCALARS = {
     "null": r"~|null|",
     "bool": r"true|false",
@@ -22,7 +22,9 @@ SCALARS = {
     "float": r"-?(0|[1-9][0-9]*)\.[0-9]*[1-9]",
     "merge": r"<<",
 }
-_TAGS = [(f"tag:yaml.org,2002:{tag}", re.compile(rf"({form})\Z")) for tag, form in SCALARS.items()]
+_TAGS = [
+    (f"tag:yaml.org,2002:{tag}", re.compile(rf"({pattern})\Z")) for tag, pattern in SCALARS.items()
+]
 
 
 class Located(dict[str, Any]):
@@ -32,7 +34,7 @@ class Located(dict[str, Any]):
 
 
 class _Resolver(VersionedResolver):
-    """Reads a plain scalar as text unless `SCALARS` has its form."""
+    """Reads a plain scalar as text unless `SCALARS` has a pattern for it."""
 
     @property
     def versioned_resolver(self) -> Any:
@@ -81,7 +83,7 @@ def _check_size(document: Any, name: str) -> None:
     A few aliases can stand for billions of values.
     """
     stack = [(document, 0)]
-    for _ in range(MOST_VALUES):
+    for _ in range(MAX_VALUES):
         if not stack:
             return
         value, depth = stack.pop()
@@ -93,4 +95,4 @@ def _check_size(document: Any, name: str) -> None:
             ]
         elif not isinstance(value, str | int | float | None):
             raise ValueError(value)
-    raise InputError(f"{name} expands to more than the limit of {MOST_VALUES:,} values.")
+    raise InputError(f"{name} expands to more than the limit of {MAX_VALUES:,} values.")

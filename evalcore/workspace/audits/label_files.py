@@ -1,4 +1,4 @@
-"""Labels in files: the blind sheet that goes out, and the labels and ratings that come back."""
+"""Exporting a blind labelling sheet, and importing labels and ratings from files."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -65,7 +65,10 @@ def require_sheet(suite: SuiteStore, name: str) -> None:
 
 
 def blind_sheet(suite: SuiteStore, name: str, reviewer: str | None, form: SheetFormat) -> bytes:
-    """Write the sample, or one reviewer's open part of it, with a row for each criterion."""
+    """Serialize the sample without the judge's verdicts, with a row for each criterion.
+
+    With a `reviewer`, only the items that they still have to label are included.
+    """
     require_sheet(suite, name)
     with suite.reading() as session:
         audit = audit_row(session, suite, name)
@@ -102,8 +105,8 @@ def import_labels(
 ) -> ImportReport:
     """Store a file's labels, reading each rating on its criterion's stored scale.
 
-    `marks` gives criteria a scale by name, and `mark` is for those that still lack one. `reviewer`
-    stands in for a row's own. With login on, a row of anyone but the signed-in person is rejected.
+    `marks` gives a scale for each named criterion, and `mark` applies to the rest. `reviewer` is
+    for rows that name none. With login on, other people's rows are rejected.
     """
     reviewer, mapped = suite.signed_in or reviewer.strip(), map_labels(suite, name, table, mapping)
     if not (reviewer or filled_cells(mapped.rows, "reviewer")):
@@ -192,6 +195,7 @@ class _LabelReader:
         return LabelColumns.find(file, known, ("label", "rating"), marks, default)
 
     def read(self, row: Row | Rejected, columns: LabelColumns) -> _Label | Rejected:
+        """Parse a row as a label, or return its rejection."""
         if isinstance(row, Rejected):
             return row
         try:
@@ -203,14 +207,14 @@ class _LabelReader:
         item, criterion = self._subject(cells)
         reviewer = self._reviewer_of(cells)
         word = columns.cell(criterion, cells) or ""
-        said = self._given(word, columns.by_criterion[criterion].mark)
-        if self._seen.setdefault((item.id, criterion, reviewer), said) != said:
+        label = self._parse_label(word, columns.by_criterion[criterion].mark)
+        if self._seen.setdefault((item.id, criterion, reviewer), label) != label:
             raise InputError(f"an earlier row by {reviewer} gives {item.id!r} another label")
         note = cells.get("note") or LABELLING.note(item, reviewer)
         earlier = judgement(item, criterion).votes.get(reviewer)
         if earlier and not note and "note" not in cells:  # Such a file says nothing about notes.
             note = earlier.note
-        return _Label(item, criterion, reviewer, Vote(*said, note))
+        return _Label(item, criterion, reviewer, Vote(*label, note))
 
     def _subject(self, cells: Mapping[str, str]) -> tuple[ItemRow, str | None]:
         """Return the item and the criterion that a row labels."""
@@ -221,6 +225,7 @@ class _LabelReader:
         return item, _criterion(item, cells.get("criterion", ""))
 
     def _reviewer_of(self, cells: Mapping[str, str]) -> str:
+        """Return a row's reviewer. Raise if it has none, or is not the signed-in person."""
         if not (name := cells.get("reviewer") or self._reviewer):
             raise InputError("it has no reviewer")
         reviewer = self._names.resolve(name)
@@ -231,7 +236,7 @@ class _LabelReader:
             )
         return reviewer
 
-    def _given(self, word: str, mark: PassMark | None) -> tuple[str, float | None]:
+    def _parse_label(self, word: str, mark: PassMark | None) -> tuple[str, float | None]:
         """Return a cell's label, and the rating that the label comes from, if any."""
         if self._audit.kind == PAIRS:
             given, kind, wanted = read_choice(word), "label", "1, 2, tie"
@@ -245,6 +250,7 @@ class _LabelReader:
 
 
 def _cells(row: Row) -> dict[str, str]:
+    """Return a row's cells as trimmed text, without formula escapes."""
     cells = row.padded()
     return {name: unescape_formula(as_text(cell)).strip() for name, cell in cells.items()}
 
@@ -256,4 +262,4 @@ def _criterion(item: ItemRow, cell: str) -> str | None:
         return names[0] if len(names) == 1 else None
     if found := next((name for name in names if name_key(name) == name_key(cell)), None):
         return found
-    raise InputError(f"the judge marked {item.id!r} on {listing(names)}, and not on {cell!r}")
+    raise InputError(f"the judge graded {item.id!r} on {listing(names)}, and not on {cell!r}")

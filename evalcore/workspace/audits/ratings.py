@@ -10,8 +10,8 @@ from evalcore.formats.tables.rows import Rejected, Row
 from evalcore.workspace.audits.items import CHOICES, VERDICTS
 from evalcore.workspace.logs.readers.feedback import Scale, as_score
 
-_SPELLINGS = {"pass": "pass passed true yes", "fail": "fail failed false no", "unsure": "unsure"}
-_LABEL_OF = {word: label for label, words in _SPELLINGS.items() for word in words.split()}
+_WORDS = {"pass": "pass passed true yes", "fail": "fail failed false no", "unsure": "unsure"}
+_LABEL_OF = {word: label for label, words in _WORDS.items() for word in words.split()}
 _BINARY = {0.0: "fail", 1.0: "pass"}
 
 
@@ -30,7 +30,7 @@ class PassMark:
             )
 
     def label(self, rating: float) -> str:
-        """Return pass or fail, or raise if the rating is not on the scale."""
+        """Grade a rating as pass or fail, or raise if the rating is not on the scale."""
         if self.scale and not self.scale.low <= rating <= self.scale.high:
             raise InputError(
                 f"the rating {rating:g} is not on the scale {self.scale.low:g} to "
@@ -51,7 +51,7 @@ class PassMark:
 
 
 Marks = Mapping[str | None, PassMark]
-"""The pass mark of each rated criterion. None stands for an output that has no criteria."""
+"""The pass threshold of each rated criterion. None stands for an output that has no criteria."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class LabelColumn:
     numbers: frozenset[float] = frozenset()
     """The distinct numbers in its cells."""
     is_rated: bool = False
-    """Whether it holds ratings, which can't be read without a pass mark."""
+    """Whether it holds ratings, which can't be read without a pass threshold."""
     mark: PassMark | None = None
 
     @property
@@ -89,39 +89,44 @@ class LabelColumns:
         marks: Marks,
         default: PassMark | None = None,
     ) -> "LabelColumns":
-        """Choose each criterion's column and pass mark, given each row with its criterion.
+        """Choose each criterion's column and pass threshold, given each row with its criterion.
 
-        `default` is for the rated criteria that `marks` lacks. If it lacks none, and gives them
-        all the same scale, `default` replaces that scale.
+        `default` applies to the rated criteria that are not in `marks`. If all are in `marks` with
+        the same threshold, `default` replaces that threshold.
         """
         groups: dict[str | None, list[Row]] = {}
         for criterion, row in rows:
             groups.setdefault(criterion, []).append(row)
         found = {
-            criterion: _column(group, *names, marks.get(criterion), default)
+            criterion: _choose_column(group, *names, marks.get(criterion), default)
             for criterion, group in groups.items()
         }
         if default:
             rated = [column for column in found.values() if column.is_rated]
-            unmarked = [
+            without_threshold = [
                 criterion
                 for criterion, column in found.items()
                 if column.numbers and not column.mark and not _is_binary(column, rated, default)
             ]
-            if not unmarked and len({column.mark for column in rated}) == 1:
-                unmarked = [criterion for criterion, column in found.items() if column.is_rated]
-            found |= {each: replace(found[each], is_rated=True, mark=default) for each in unmarked}
+            if not without_threshold and len({column.mark for column in rated}) == 1:
+                without_threshold = [
+                    criterion for criterion, column in found.items() if column.is_rated
+                ]
+            found |= {
+                each: replace(found[each], is_rated=True, mark=default)
+                for each in without_threshold
+            }
         return cls(file, *names, found)
 
-    def require_marks(self, held: str, request: str) -> None:
-        """Raise InputError if a criterion has ratings and no pass mark."""
+    def require_marks(self, contents: str, request: str) -> None:
+        """Raise InputError if a criterion has ratings and no pass threshold."""
         for criterion, column in self.by_criterion.items():
             if column.is_rated and not column.mark:
-                subject = f"{column.name} holds {held}{of_criterion(criterion)}"
+                subject = f"{column.name} holds {contents}{of_criterion(criterion)}"
                 raise InputError(f"{self.file}: {subject}, and not pass or fail. {request}")
 
     def warnings(self, default: PassMark | None) -> list[str]:
-        """Say how a column of nothing but 1s was read, and where `default` was not applied."""
+        """Warn about a column that holds only 1s, and about criteria that `default` missed."""
         warnings = [
             f"{self.file}: every {column.name}{of_criterion(criterion)} is 1, which was read as a "
             f"pass. If 1 is the worst of a scale, name the column {self.ratings}."
@@ -151,17 +156,17 @@ class LabelColumns:
 
 
 def of_criterion(criterion: str | None) -> str:
-    """Return the words that name a criterion after a noun, or nothing for a whole output."""
+    """Return ` for “NAME”` to append to a message, or nothing if there is no criterion."""
     return f" for “{criterion}”" if criterion else ""
 
 
-def _column(
+def _choose_column(
     rows: Sequence[Row], words: str, ratings: str, mark: PassMark | None, default: PassMark | None
 ) -> LabelColumn:
-    """Choose between the column named for words and the one named for ratings.
+    """Choose whether to read a criterion from the column of words or the column of ratings.
 
-    The first holds ratings too if it has numbers other than 0 and 1. A stray one among words is
-    only that row's fault, since no other row could be misread.
+    The words column holds ratings too if it has numbers other than 0 and 1. A stray number among
+    words only rejects its own row, since no other row could be misread.
     """
     worded, rated = filled_cells(rows, words), filled_cells(rows, ratings)
     name, cells = (ratings, rated) if rated and (mark or default or not worded) else (words, worded)
@@ -190,7 +195,7 @@ def filled_cells(rows: Sequence[Row | Rejected], column: str) -> list[Any]:
 
 
 def read_label(cell: Any, mark: PassMark | None = None) -> str | None:
-    """Return pass, fail or unsure. Without a pass mark, the only numbers are 0 and 1."""
+    """Parse a cell as pass, fail or unsure, or return None. With no `mark`, only 0 and 1 count."""
     number = as_score(cell)
     if number is None:
         return _LABEL_OF.get(as_text(cell).strip().casefold())

@@ -72,10 +72,10 @@ VERDICT_SCHEMA = Schema(
     *map(Field, ("criterion", "rubric", "category", "family")),
     *map(Field, ("output_1", "output_2", "judge_verdict_swapped")),
 )
-NEEDED = ("input", "output")
-NEEDED_FOR_PAIRS = ("input", "output_1", "output_2", "judge_verdict", "judge_verdict_swapped")
+REQUIRED = ("input", "output")
+REQUIRED_FOR_PAIRS = ("input", "output_1", "output_2", "judge_verdict", "judge_verdict_swapped")
 OPTIONAL_COLUMNS = ("history", "context", "rubric", "reference")
-"""What a file of verdicts may say of the judge's input, beside the input and the output."""
+"""What else the judge may have been shown, besides the input and the output."""
 
 
 @dataclass(frozen=True)
@@ -97,10 +97,10 @@ def import_verdicts(
     marks: Marks | None = None,
     mapping: ColumnMapping | None = None,
 ) -> ImportReport:
-    """Store another tool's verdicts. None is replaced, since people's labels may refer to it.
+    """Store another tool's verdicts. A stored verdict is never replaced: labels refer to it.
 
-    The rows of one id give an output's criteria or judges. `marks` gives criteria a pass mark by
-    name, and `mark` is for the other criteria that have scores.
+    The rows of one id give an output's criteria or judges. `marks` gives a pass threshold for
+    each named criterion, and `mark` applies to the other criteria that have scores.
     """
     name, judge, report = " ".join(name.split()), judge.strip(), ImportReport()
     if not name or name.isdecimal():
@@ -111,7 +111,7 @@ def import_verdicts(
     option = remedy(terminal=" (--pass-mark X)")
     columns.require_marks("scores", f"Say which is the lowest that passes{option}.")
     report.warnings = mapped.warnings + columns.warnings(mark)
-    read = partial(_pair, judge or name) if kind == PAIRS else partial(_single, columns)
+    read = partial(_pair_item, judge or name) if kind == PAIRS else partial(_single_item, columns)
     if not (verdicts := list(_read_rows(mapped, read, report))):
         return report
     named = list(dict.fromkeys(each.judge for each in verdicts if each.judge))
@@ -132,7 +132,7 @@ def import_verdicts(
         store = _VerdictStore(audit, by_id(items), Tombstones(session, suite))
 
         def other_judge(verdict: _Verdict) -> str:
-            """Name a row's judge unless it is the audited one. `judge` names a file's only one."""
+            """Return a row's judge, or an empty string if that is the audited judge."""
             given = (verdict.judge if len(named) > 1 else "") or judge or verdict.judge
             return "" if kind == PAIRS or given == audit.judge else given
 
@@ -183,7 +183,7 @@ def verdict_columns(
     """Find the column of each criterion's verdicts, or raise if a needed column is missing."""
     is_pairs = _holds_pairs(mapped)
     verdict = "judge_score" if filled_cells(mapped.rows, "judge_score") else "judge_verdict"
-    needed = NEEDED_FOR_PAIRS if is_pairs else (*NEEDED, verdict)
+    needed = REQUIRED_FOR_PAIRS if is_pairs else (*REQUIRED, verdict)
     VERDICT_SCHEMA.require(mapped.columns, mapped.mapping, *needed)
     singles = (row for row in mapped.rows if isinstance(row, Row) and not is_pairs)
     named = ((_criterion(row.values), row) for row in singles)
@@ -216,22 +216,23 @@ class _VerdictStore:
         if self._was_erased(item):
             raise InputError("its message was erased from the suite, and is not taken back")
         if earlier and not _is_same_output(earlier, item):
-            raise _changed(item, "verdict, on another input, rubric or output")
+            raise _conflict_error(item, "verdict, on another input, rubric or output")
         if second_judge:
             return self._add_opinion(earlier, item, second_judge)
-        if earlier and _holds(earlier, item):
+        if earlier and _already_has(earlier, item):
             return False
         if self._is_sampled:
             raise InputError(
                 f"a sample of {self._audit.name} is drawn already; import it under another name"
             )
         if earlier:
-            _join(earlier, item)
+            _merge_into(earlier, item)
         else:
             item.audit_key, self.items[item.id] = self._audit.key, item
         return True
 
     def _was_erased(self, item: ItemRow) -> bool:
+        """Whether an item's message or id was erased from the suite."""
         tombstones, shown = self._tombstones, item.judge_input
         if tombstones.has_message(shown) or tombstones.has_case(shown | {"id": item.id}):
             return True
@@ -251,7 +252,7 @@ class _VerdictStore:
         given = item.verdict, f"{item.reason} {score}".strip()
         own = [(each.verdict, each.reason) for each in earlier.opinions if each.by == judge]
         if own and given not in own:
-            raise _changed(item, f"verdict, score or reason by {judge}")
+            raise _conflict_error(item, f"verdict, score or reason by {judge}")
         if not own:
             opinion = OpinionRow(source="second judge", by=judge, verdict=given[0], reason=given[1])
             earlier.opinions.append(opinion)
@@ -261,6 +262,7 @@ class _VerdictStore:
 def _read_rows(
     mapped: MappedTable, read: Callable[[Cells], ItemRow], report: ImportReport
 ) -> Iterator[_Verdict]:
+    """Yield each row's verdict, and add unreadable rows to `report`."""
     for row in mapped.rows:
         if isinstance(row, Rejected):
             report.rejected.append(row)
@@ -284,10 +286,11 @@ def _criterion(cells: Cells) -> str | None:
     return as_text(cells.get("criterion")).strip() or None
 
 
-def _single(columns: LabelColumns, cells: Cells) -> ItemRow:
+def _single_item(columns: LabelColumns, cells: Cells) -> ItemRow:
+    """Build an audit item from a row that judges one output."""
     criterion = _criterion(cells)
     column, cell = columns.by_criterion[criterion], columns.cell(criterion, cells)
-    _require(cells | {column.name: cell}, *NEEDED, column.name)
+    _require(cells | {column.name: cell}, *REQUIRED, column.name)
     if (verdict := read_label(cell, column.mark)) not in VERDICTS:
         wanted = "a score" if column.mark else "pass or fail"
         raise InputError(f"{column.name} is {cell!r}, not {wanted}")
@@ -295,15 +298,16 @@ def _single(columns: LabelColumns, cells: Cells) -> ItemRow:
     score = as_score(cell if column.mark else cells.get("judge_score"))
     item = ItemRow(verdict=verdict, score=score, reason=as_text(cells.get("judge_reason")))
     if criterion:
-        marks = {"verdict": verdict, "score": score, "reason": item.reason, "rubric": seen.rubric}
-        item.criteria = {criterion: marks}
+        grade = {"verdict": verdict, "score": score, "reason": item.reason, "rubric": seen.rubric}
+        item.criteria = {criterion: grade}
     item.judge_input = seen.model_dump()
     return item
 
 
-def _pair(judge: str, cells: Cells) -> ItemRow:
-    _require(cells, *NEEDED_FOR_PAIRS)
-    first, swapped = choices = [read_choice(cells[column]) for column in NEEDED_FOR_PAIRS[-2:]]
+def _pair_item(judge: str, cells: Cells) -> ItemRow:
+    """Build an audit item from a row that compares two outputs in both orders."""
+    _require(cells, *REQUIRED_FOR_PAIRS)
+    first, swapped = choices = [read_choice(cells[column]) for column in REQUIRED_FOR_PAIRS[-2:]]
     if first not in CHOICES or swapped not in CHOICES:
         raise InputError("a pair's verdicts are 1, 2 or tie, by the outputs' own numbers")
     seen = _judge_input(cells, output=cells["output_1"], other_output=cells["output_2"])
@@ -313,11 +317,13 @@ def _pair(judge: str, cells: Cells) -> ItemRow:
 
 
 def _require(cells: Cells, *columns: str) -> None:
+    """Raise InputError if the row lacks any of these cells."""
     if missing := [column for column in columns if cells.get(column) is None]:
         raise InputError(f"it has no {listing(missing)}")
 
 
 def _judge_input(cells: Cells, **outputs: Any) -> JudgeInput:
+    """Collect what the judge was shown from a row's cells."""
     given = {key: cells[key] for key in OPTIONAL_COLUMNS if cells.get(key) not in (None, "")}
     given["history"] = parse_json_cell(given.get("history", []))
     given["rubric"] = as_text(cells.get("rubric")) or None
@@ -328,9 +334,9 @@ def _judge_input(cells: Cells, **outputs: Any) -> JudgeInput:
 
 
 def _verdicts(item: ItemRow) -> dict[str, dict[str, Any]]:
-    """Return each of an item's verdicts with its details, under words that say what it is of.
+    """Return an item's verdicts, keyed by a phrase that names their criterion or judge.
 
-    That is a pair's judge and order, or a criterion. A whole output's verdict is under "".
+    The verdict on a whole output has the key "".
     """
     if "other_output" in item.judge_input:
         return {
@@ -342,31 +348,31 @@ def _verdicts(item: ItemRow) -> dict[str, dict[str, Any]]:
 
 
 def _is_same_output(a: ItemRow, b: ItemRow) -> bool:
-    """Whether two rows show the judge the same. Each criterion may have a rubric of its own."""
+    """Whether the judge saw the same in two rows, ignoring a criterion's own rubric."""
     ignored = {"rubric": None} if a.criteria else {}
     return digest(a.judge_input | ignored) == digest(b.judge_input | ignored)
 
 
-def _holds(earlier: ItemRow, item: ItemRow) -> bool:
-    """Whether an item has all that a row says. Raise InputError if the row contradicts it."""
+def _already_has(earlier: ItemRow, item: ItemRow) -> bool:
+    """Whether a stored item has every verdict of a row. Raise InputError if they conflict."""
     stored, given = _verdicts(earlier), _verdicts(item)
     if ("" in stored) != ("" in given):
         raise InputError(f"{item.id!r} can't have verdicts both by criterion and as a whole")
     for subject in sorted(stored.keys() & given.keys()):
         for detail, value in given[subject].items():
             if value not in (None, "", stored[subject].get(detail)):
-                raise _changed(item, detail + subject)
+                raise _conflict_error(item, detail + subject)
     return given.keys() <= stored.keys()
 
 
-def _changed(item: ItemRow, what: str) -> InputError:
+def _conflict_error(item: ItemRow, what: str) -> InputError:
     return InputError(
         f"the id {item.id!r} already has another {what}, which is never replaced. Import changed "
         "verdicts under another name"
     )
 
 
-def _join(earlier: ItemRow, item: ItemRow) -> None:
+def _merge_into(earlier: ItemRow, item: ItemRow) -> None:
     """Add a row's criterion or judge to its item. An output passes if all its criteria do."""
     earlier.opinions += list(item.opinions)
     if item.criteria:

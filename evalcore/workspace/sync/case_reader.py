@@ -59,13 +59,14 @@ class CaseReader:
     rows: Mapping[str, CaseRow]
     tombstones: Tombstones
     criteria: Sequence[SharedCriterion]
-    """The suite's own, which an export expanded and which are no part of a stored case."""
+    """The suite's shared criteria. An export adds them to cases, so an import removes them."""
 
     @classmethod
     def of(cls, session: Session, suite: SuiteStore, rows: Mapping[str, CaseRow]) -> "CaseReader":
         return cls(rows, Tombstones(session, suite), known_versions(session, suite))
 
     def read(self, tables: Iterable[Table], mapping: ColumnMapping | None) -> FileContents:
+        """Parse and validate the files' cases, and match each to its id in the suite."""
         entries = [entry for table in tables for entry in self._entries(table, mapping)]
         given = [entry for entry in entries if isinstance(entry, ReadCase)]
         rejected = [entry for entry in entries if isinstance(entry, Rejected)]
@@ -86,14 +87,17 @@ class CaseReader:
     def _entries(
         self, table: Table, mapping: ColumnMapping | None
     ) -> Iterable[ReadCase | Rejected | str]:
+        """Yield one file's cases, rejected rows and warnings."""
         if foreign := foreign_cases(table, mapping):
             return (self._current(each) if isinstance(each, FileCase) else each for each in foreign)
         return read_rows(table, partial(self._parse, table, review_date_order(table)))
 
     def _current(self, read: FileCase) -> ReadCase:
+        """Update the ids in a case that erasure has renamed."""
         return replace(ReadCase(**vars(read)), case=self.tombstones.current(read.case))
 
     def _parse(self, table: Table, order: DateOrder | None, row: Row) -> ReadCase:
+        """Parse a row in evalcore's own format."""
         cells = by_field(row)
         suggested = _suggested(cells)
         base, revision = self._base(cells)
@@ -142,7 +146,7 @@ class CaseReader:
 
 
 def _suggested(cells: dict[str, Any]) -> list[Suggestion]:
-    """Take out the suggestions that `cases list` put in a case's fields, which nobody accepted."""
+    """Remove and return the unaccepted suggestions that `cases list` added to a row."""
     try:
         found = TypeAdapter(list[Suggestion]).validate_python(cells.get("suggested"))
     except ValidationError:

@@ -1,4 +1,4 @@
-"""Importing a file of cases: seeing what it would change, and then changing it."""
+"""Previewing and importing files of cases."""
 
 import itertools
 from collections.abc import Collection, Iterable, Mapping
@@ -42,6 +42,8 @@ KeptFields = Mapping[str, Collection[str]]
 
 @dataclass(frozen=True)
 class Edit:
+    """A change that a file makes to an existing case."""
+
     name: str
     case: Case
     changes: list[Change]
@@ -52,7 +54,7 @@ class Conflict(Edit):
     """A spreadsheet's edit of a field that someone else changed too, or of a withdrawn case.
 
     `merge` is what can be applied. It is None for a case that was rejected or retired. `fields`
-    are those that are not applied, and `notice` says so.
+    are the fields that are not applied, and `notice` tells the user so.
     """
 
     merge: Merge | None
@@ -76,7 +78,7 @@ class CaseImportReport(ImportReport):
 class Preview:
     """What importing a file would change.
 
-    Every row of the file is in exactly one of the first five. Held-out changes aren't shown.
+    Every row of the file is in exactly one of the first five lists. Held-out changes aren't shown.
     """
 
     new: list[Case] = field(default_factory=list)
@@ -89,6 +91,7 @@ class Preview:
     renamed: dict[str, str] = field(default_factory=dict)
 
     def report(self) -> CaseImportReport:
+        """Summarize the preview as the report of an import."""
         merged = [each.notice for each in self.conflicts if each.is_partly_applied]
         refused = [each.notice for each in self.conflicts if not each.is_partly_applied]
         return CaseImportReport(
@@ -104,6 +107,7 @@ class Preview:
 def preview_cases(
     suite: SuiteStore, *tables: Table, by: str = "", mapping: ColumnMapping | None = None
 ) -> Preview:
+    """Return what importing these files would change, without changing anything."""
     with suite.reading() as session:
         rows = {row.id: row for row in case_rows(session, suite)}
         contents = CaseReader.of(session, suite, rows).read(tables, mapping)
@@ -133,13 +137,14 @@ def import_tables(
     mapping: ColumnMapping | None = None,
     keep_mine: KeptFields | None = None,
 ) -> CaseImportReport:
+    """Import files of cases in the caller's transaction, recording `why` on each revision."""
     rows = {row.id: row for row in case_rows(session, suite)}
     contents = CaseReader.of(session, suite, rows).read(tables, mapping)
-    found = _compare(contents, rows, by, keep_mine)
+    preview = _compare(contents, rows, by, keep_mine)
     positions = itertools.count(queue_ends(session, suite)[1])
 
     def source(case: Case) -> RevisionSource | None:
-        return found.sheet_rows[case.id].source if case.id in found.sheet_rows else None
+        return preview.sheet_rows[case.id].source if case.id in preview.sheet_rows else None
 
     def propose(case: Case) -> None:
         row = rows[case.id]
@@ -147,20 +152,20 @@ def import_tables(
         resubmit(session, row, by, why, next(positions))
         row.family = row.family or case.family
 
-    for case in found.new:
+    for case in preview.new:
         rows[case.id] = new_row(suite, case, by, why, next(positions), source(case))
         session.add(rows[case.id])
-    for edit in found.changed:
+    for edit in preview.changed:
         propose(edit.case)
-    for conflict in found.conflicts:
-        row, base = rows[conflict.case.id], found.sheet_rows[conflict.case.id].revision or 1
+    for conflict in preview.conflicts:
+        row, base = rows[conflict.case.id], preview.sheet_rows[conflict.case.id].revision or 1
         if conflict.merge and conflict.is_partly_applied:
             propose(conflict.merge.case)
         set_aside(row, conflict.case, base, by, f"{why} It came too late to apply.")
     session.flush()
-    read = *found.new, *found.unchanged, *(edit.case for edit in found.changed)
+    read = *preview.new, *preview.unchanged, *(edit.case for edit in preview.changed)
     families.keep_in_dev(session, suite, [rows[case.id] for case in read if case.split == "dev"])
-    return found.report()
+    return preview.report()
 
 
 def _compare(
@@ -170,7 +175,7 @@ def _compare(
     keep_mine: KeptFields | None = None,
 ) -> Preview:
     """List each case that was read as new, changed, unchanged or in conflict."""
-    found = Preview(rejected=list(contents.rejected), renamed=contents.renamed)
+    preview = Preview(rejected=list(contents.rejected), renamed=contents.renamed)
     sheet_rows = [each.sheet_row for each in contents.cases if each.sheet_row]
     matches = match_added_rows(sheet_rows, rows, by)
     seen, replaced = set(), []
@@ -180,57 +185,57 @@ def _compare(
             row = matches[case.id]
             sent = replace(sent, case=case.edit(id=row.id))
         if sent:
-            found.sheet_rows[sent.case.id] = sent
+            preview.sheet_rows[sent.case.id] = sent
         if case.id in seen:
-            found.unchanged.append(case)  # It repeats an earlier row.
+            preview.unchanged.append(case)  # It repeats an earlier row.
         elif row is None:
-            found.new.append(case)
+            preview.new.append(case)
         elif sent:
-            _sort_sheet_row(found, row, sent, by, (keep_mine or {}).get(row.id))
+            _classify_sheet_row(preview, row, sent, by, (keep_mine or {}).get(row.id))
         elif revision_with(row, case):
-            found.unchanged.append(case)  # So that a second import reverses nobody's edits.
+            preview.unchanged.append(case)  # So that a second import reverses nobody's edits.
         else:
-            found.changed.append(Edit(row.name, case, _visible(row, content(row), case)))
+            preview.changed.append(Edit(row.name, case, _visible_changes(row, content(row), case)))
             is_plain_edit = each.is_own_format and is_alike(content(row), case)
             replaced += [] if is_plain_edit else [row.name]
         seen.add(case.id)
-    if apart := [f"{old} as {new}" for old, new in found.renamed.items() if new not in rows]:
-        found.warnings.append(
+    if renames := [f"{old} as {new}" for old, new in preview.renamed.items() if new not in rows]:
+        preview.warnings.append(
             "Added under a new id, since a case with another question has the row's own: "
-            f"{listing(apart, 5)}. The suite's cases stay as they are."
+            f"{listing(renames, 5)}. The suite's cases stay as they are."
         )
     if replaced:
-        found.warnings.append(
+        preview.warnings.append(
             f"The file changes {count(len(replaced), 'case')} that the suite has: "
             f"{listing(replaced, 5)}. Each keeps its earlier content in its history."
         )
-    found.warnings += contents.warnings
-    return found
+    preview.warnings += contents.warnings
+    return preview
 
 
-def _sort_sheet_row(
-    found: Preview, row: CaseRow, sent: SheetRow, by: str, keep_mine: Collection[str] | None
+def _classify_sheet_row(
+    preview: Preview, row: CaseRow, sent: SheetRow, by: str, keep_mine: Collection[str] | None
 ) -> None:
-    """List a row as unchanged, changed or in conflict."""
+    """Add a spreadsheet's row to the preview as unchanged, changed or in conflict."""
     current, status, merged = content(row), row.state.status, merge_row(row, sent, by)
     case = merged.settled(keep_mine or ())
     unsettled = [each for each in merged.conflicts if each.field not in (keep_mine or ())]
     for name, sheet in sorted(edits_left_standing(row, sent, by).items()):
-        found.warnings.append(
+        preview.warnings.append(
             f"{row.name} keeps the {name} that {sheet} gave it. To take that back, give this file "
             "the same name, or edit the case."
         )
     if not unsettled and same(case, current):
-        found.unchanged.append(sent.case)
+        preview.unchanged.append(sent.case)
         if sent.revision and sent.status.strip().lower() not in (status, "pending", "approved"):
-            found.warnings.append(f"The status of {row.id} is not read from a spreadsheet.")
+            preview.warnings.append(f"The status of {row.id} is not read from a spreadsheet.")
         return
     if sent.revision is None:
-        found.warnings.append(_correction_warning(row, sent))
+        preview.warnings.append(_correction_warning(row, sent))
     is_withdrawn = row.state not in LIVE and sent.status != status
     if not (unsettled or is_withdrawn):
         case = case.with_fields_of(sent.case, ["split", "family"])
-        found.changed.append(Edit(row.name, case, _visible(row, current, case)))
+        preview.changed.append(Edit(row.name, case, _visible_changes(row, current, case)))
         return
     edited = content(row, sent.revision or 1)
     applied = [] if is_withdrawn else changed_fields(current, case)
@@ -249,17 +254,18 @@ def _sort_sheet_row(
     conflict = Conflict(
         row.name,
         sent.case,
-        _visible(row, edited, sent.case),
+        _visible_changes(row, edited, sent.case),
         merge=None if is_withdrawn else Merge(case, unsettled),
         held_out=row.held_out,
         fields=fields,
         is_partly_applied=bool(applied),
         notice=Rejected(sent.file, sent.line, reason),
     )
-    found.conflicts.append(conflict)
+    preview.conflicts.append(conflict)
 
 
 def _correction_warning(row: CaseRow, sent: SheetRow) -> str:
+    """Say that a row with no id is treated as a correction of an earlier upload's case."""
     message = "" if row.held_out else f" (“{shorten(content(row).input)}”)"
     return (
         f"Line {sent.line} of {sent.sheet} has no id, and is taken as a correction of "
@@ -267,6 +273,7 @@ def _correction_warning(row: CaseRow, sent: SheetRow) -> str:
     )
 
 
-def _visible(row: CaseRow, before: Case, after: Case) -> list[Change]:
+def _visible_changes(row: CaseRow, before: Case, after: Case) -> list[Change]:
+    """Return the changes to show: none for a held-out case, and never the split or family."""
     listed = [] if row.held_out else changes(before, after)
     return [change for change in listed if change.field not in ("split", "family")]

@@ -31,13 +31,13 @@ class ReadCase(FileCase):
 
 
 def match_cases(read: Sequence[ReadCase], rows: Mapping[str, CaseRow]) -> list[ReadCase]:
-    """Give each row the id of the case that it is, or an id that no case has."""
+    """Give each row the id of the existing case that it matches, or else an unused id."""
     ids: dict[int, str] = {}
     clashing: dict[int, CaseRow] = {}
     for index, each in enumerate(read):
         if each.released_id:
             continue
-        row = rows.get(each.id) or rows.get(_clash_id(each.case))
+        row = rows.get(each.id) or rows.get(_id_after_clash(each.case))
         is_added = each.sheet_row and not each.sheet_row.revision
         if row is None or is_added or row.state == State.ERASED or has_asked(row, each.case):
             ids[index] = row.id if row else each.id
@@ -62,11 +62,11 @@ def match_cases(read: Sequence[ReadCase], rows: Mapping[str, CaseRow]) -> list[R
 
 def has_asked(row: CaseRow, case: Case) -> bool:
     """Whether any revision of a case has this question."""
-    return any(_asks(revision, case) for revision in _revisions(row))
+    return any(_has_same_question(revision, case) for revision in _revisions(row))
 
 
-def _asks(stored: Case, case: Case) -> bool:
-    """Whether two cases ask the same, counting a column that an earlier import kept as metadata."""
+def _has_same_question(stored: Case, case: Case) -> bool:
+    """Whether two cases have the same question, even if one stores part of it as metadata."""
     if stored.question_hash == case.question_hash:
         return True
     kept = list(strings_in(stored.metadata))
@@ -85,15 +85,15 @@ def _is_from_this_suite(
     """Whether an export or a spreadsheet is this suite's, and not another's with the same ids.
 
     It is if half of the questions under those ids are still recognizable, or all of their
-    expectations are. A file of one case can't show either, and is taken to be this suite's.
+    expectations are.
     """
     own = [(index, each) for index, each in enumerate(read) if each.is_own_format]
     edited = [(content(clashing[index]), each.case) for index, each in own if index in clashing]
-    if any(_clash_id(case) in rows for _, case in edited):
+    if any(_id_after_clash(case) in rows for _, case in edited):
         return False  # An earlier import found that it is another's.
     known = sum(each.id in rows for _, each in own)
     unlike = [(stored, case) for stored, case in edited if not is_alike(stored, case)]
-    if len(own) == 1 or len(unlike) <= known / 2:
+    if len(unlike) <= known / 2:
         return True
     return len(own) == known and all(_expects_the_same(*pair) for pair in unlike)
 
@@ -150,7 +150,7 @@ def _match_by_question(
 def _new_ids(new: Mapping[int, ReadCase], taken: set[str]) -> dict[int, str]:
     """Make ids from the rows' questions or, where those don't tell them apart, their content."""
     preferred = {
-        i: each.id if each.released_id else _clash_id(each.case) for i, each in new.items()
+        i: each.id if each.released_id else _id_after_clash(each.case) for i, each in new.items()
     }
     uses, ids = Counter(preferred.values()), {}
     for index, name in preferred.items():
@@ -162,14 +162,15 @@ def _new_ids(new: Mapping[int, ReadCase], taken: set[str]) -> dict[int, str]:
     return ids
 
 
-def _clash_id(case: Case) -> str:
+def _id_after_clash(case: Case) -> str:
+    """Return the id that a row gets when its own id belongs to a different case."""
     return f"{case.id}-{case.question_hash[:8]}"
 
 
 def _with_id(
     each: ReadCase, name: str, renamed: Mapping[str, str], row: CaseRow | None
 ) -> ReadCase:
-    """Give a row its id, and follow the new ids of its family and of its original."""
+    """Give a row its id, and update its references to a renamed family or original case."""
     case, lineage = each.case, lineage_of(each.case)
     changes: dict[str, object] = {"family": renamed.get(case.family or "", case.family)}
     if parent := renamed.get(lineage.get("parent", "")):
@@ -185,4 +186,5 @@ def _revisions(row: CaseRow) -> Iterable[Case]:
 
 
 def _content_key(case: Case) -> str:
+    """Hash a case's content, ignoring its id."""
     return digest(stored_form(case) | {"id": None, "renamed_from": None})

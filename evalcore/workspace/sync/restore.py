@@ -30,10 +30,11 @@ from evalcore.workspace.sync.importer import import_tables
 from evalcore.workspace.sync.ledger import approval_hash
 from evalcore.workspace.topics.categories.catalogue import CategoryList
 
-LARGEST_ZIPPED_FILE = 500_000_000
+MAX_ZIPPED_FILE_BYTES = 500_000_000
 
 
 def is_export(source: Table) -> bool:
+    """Return whether the source is a folder or a zip file, and so an exported set."""
     return source.path.suffix.lower() == ".zip" or (source.content is None and source.path.is_dir())
 
 
@@ -106,6 +107,7 @@ def restore_export(suite: SuiteStore, source: Table, by: str) -> ImportReport:
 def _restore_approvals(
     session: Session, suite: SuiteStore, manifest: Manifest, why: str
 ) -> list[CaseRow]:
+    """Approve the pending cases whose content the manifest approved, and return them."""
     restored = []
     for row in case_rows(session, suite, CaseRow.state.in_(WAITING)):
         if row.approved_revision == row.revision:
@@ -124,13 +126,14 @@ def _restore_approvals(
 
 
 def _read(table: Table, name: str) -> str:
+    """Return the text of one file in an exported folder or zip."""
     if table.content is None and table.path.is_dir():
         return read_text(table.path / name)
     source = table.path if table.content is None else io.BytesIO(table.content)
     try:
         with zipfile.ZipFile(source) as archive:
             entry = next(e for e in archive.infolist() if PurePosixPath(e.filename).name == name)
-            if entry.file_size > LARGEST_ZIPPED_FILE:
+            if entry.file_size > MAX_ZIPPED_FILE_BYTES:
                 raise InputError(f"{name} in {table.name} is larger than 500 MB.")
             return archive.read(entry).decode("utf-8-sig")
     except (OSError, RuntimeError, StopIteration, UnicodeError, zipfile.BadZipFile):

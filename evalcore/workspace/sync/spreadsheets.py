@@ -1,4 +1,4 @@
-"""The cases as a spreadsheet, and merging its edited rows back into them."""
+"""Exporting the cases as a spreadsheet, and merging its edited rows back into the cases."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -29,9 +29,9 @@ from evalcore.workspace.cases.records import (
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import LIVE, CaseRow, RevisionRow
 
-SAME_MESSAGE, COMPARED_CHARACTERS = 0.8, 2000
+MIN_SIMILARITY, COMPARED_CHARACTERS = 0.8, 2000
 """How alike a corrected message is to the one that it corrects, by difflib's ratio."""
-_MARK_OF_A_COPY = re.compile(r"^copy of |( ?\(\d{1,3}\)|( -)? copy( \d+)?)+$")
+_COPY_AFFIX = re.compile(r"^copy of |( ?\(\d{1,3}\)|( -)? copy( \d+)?)+$")
 
 
 @dataclass(frozen=True)
@@ -57,15 +57,15 @@ class SheetRow:
 
 
 def match_added_rows(
-    sent: Collection[SheetRow], rows: Mapping[str, CaseRow], by: str
+    uploaded: Collection[SheetRow], rows: Mapping[str, CaseRow], by: str
 ) -> dict[str, CaseRow]:
     """Map the id made for each added row to the case that an earlier upload of it became.
 
     That case has the row's question. Or it has nearly its message, and the same person sent it on
     the same line of the same sheet. A case that the sheet lists by its id is never a match.
     """
-    added = [each for each in sent if each.revision is None]
-    listed = {each.case.id for each in sent if each.revision}
+    added = [each for each in uploaded if each.revision is None]
+    listed = {each.case.id for each in uploaded if each.revision}
     by_question: dict[str, CaseRow] = {}
     by_line: dict[int | None, list[tuple[CaseRow, Case, RevisionSource]]] = {}
     for row in rows.values():
@@ -90,40 +90,43 @@ def match_added_rows(
     return found
 
 
-def merge_row(row: CaseRow, sent: SheetRow, by: str) -> Merge:
-    """Merge a row into its case. It replaces what its sender's earlier uploads of it changed.
+def merge_row(row: CaseRow, uploaded: SheetRow, by: str) -> Merge:
+    """Merge an uploaded row into its case, replacing the same person's earlier uploads of it.
 
     A cell that is back at its downloaded value reverts an earlier upload only in a file of the
-    same name, since one person may send in several colleagues' sheets.
+    same name, since one person may upload several colleagues' sheets.
     """
-    if sent.revision or author_of(row, 1) == by:
-        downloaded = content(row, sent.revision or 1)
+    if uploaded.revision or author_of(row, 1) == by:
+        downloaded = content(row, uploaded.revision or 1)
     else:
-        downloaded = Case(id=row.id, input=sent.case.input)
+        downloaded = Case(id=row.id, input=uploaded.case.input)
     base = downloaded
     for revision in row.revisions:
         source = source_of(revision)
-        if revision.by == by and source.sheet and source.base == sent.revision:
+        if revision.by == by and source.sheet and source.base == uploaded.revision:
             own = set(source.fields).intersection(changed_fields(downloaded, content(row)))
-            if not _is_same_sheet(source, sent):
-                own.intersection_update(changed_fields(downloaded, sent.case))
+            if not _is_same_sheet(source, uploaded):
+                own.intersection_update(changed_fields(downloaded, uploaded.case))
             base = base.with_fields_of(content(row, revision.number), own)
-    return merge_into(row, sent.case, base, row.revision)
+    return merge_into(row, uploaded.case, base, row.revision)
 
 
-def edits_left_standing(row: CaseRow, sent: SheetRow, by: str) -> dict[str, str]:
-    """Map each field that the row has as downloaded to the sender's other sheet that changed it."""
-    if not sent.revision:
+def edits_left_standing(row: CaseRow, uploaded: SheetRow, by: str) -> dict[str, str]:
+    """Find the edits from this person's other sheets that this row does not revert.
+
+    Returns the name of the sheet that changed each such field.
+    """
+    if not uploaded.revision:
         return {}
-    downloaded, found = content(row, sent.revision), dict[str, str]()
-    standing = set(changed_fields(downloaded, content(row))) - set(
-        changed_fields(downloaded, sent.case)
+    downloaded, found = content(row, uploaded.revision), dict[str, str]()
+    remaining = set(changed_fields(downloaded, content(row))) - set(
+        changed_fields(downloaded, uploaded.case)
     )
     for revision in row.revisions:
         source = source_of(revision)
-        is_own = revision.by == by and source.base == sent.revision
-        if is_own and source.sheet and not _is_same_sheet(source, sent):
-            found |= dict.fromkeys(standing.intersection(source.fields), source.sheet)
+        is_own = revision.by == by and source.base == uploaded.revision
+        if is_own and source.sheet and not _is_same_sheet(source, uploaded):
+            found |= dict.fromkeys(remaining.intersection(source.fields), source.sheet)
     return found
 
 
@@ -137,27 +140,31 @@ def added_case(fields: dict[str, Any]) -> Case:
     return case.edit(id=made_id(case.id, case.question_hash, case.category))
 
 
-def _is_same_sheet(earlier: RevisionSource, sent: SheetRow) -> bool:
-    return _original_name(earlier.sheet or "") == _original_name(sent.sheet)
+def _is_same_sheet(earlier: RevisionSource, uploaded: SheetRow) -> bool:
+    """Whether a revision came from the same file as a row, or from a copy of that file."""
+    return _original_name(earlier.sheet or "") == _original_name(uploaded.sheet)
 
 
 def _original_name(sheet: str) -> str:
-    """Return a file's name without its ending, and without the marks of a copy, such as `(1)`."""
-    return _MARK_OF_A_COPY.sub("", Path(sheet).stem.casefold())
+    """Return a file's name without its extension or a copy's affix, such as `(1)`."""
+    return _COPY_AFFIX.sub("", Path(sheet).stem.casefold())
 
 
 def is_alike(a: Case, b: Case) -> bool:
     """Whether one case's message could be a correction of the other's."""
     first, second = (as_text(case.input)[:COMPARED_CHARACTERS] for case in (a, b))
-    return SequenceMatcher(None, first, second, autojunk=False).ratio() >= SAME_MESSAGE
+    return SequenceMatcher(None, first, second, autojunk=False).ratio() >= MIN_SIMILARITY
 
 
 @dataclass(frozen=True)
 class CaseSheet:
+    """The rows of a spreadsheet of cases."""
+
     rows: list[dict[str, str]]
 
     @property
     def warnings(self) -> list[str]:
+        """A warning for each value that doesn't fit in a cell."""
         return [
             f"The {name} of {row['id']} doesn't fit in a cell, so a marker stands for it. "
             "Leave the marker, and the value is kept."
@@ -182,11 +189,11 @@ def case_sheet(suite: SuiteStore) -> CaseSheet:
 
 
 def sheet_warnings(suite: SuiteStore) -> list[str]:
-    """Find what won't fit in a cell, reading only the cases that could have such a value."""
+    """Warn about the values that won't fit in a spreadsheet cell, without building the sheet."""
     stored = type_coerce(RevisionRow.content, Text)
-    escapes = (stored.contains(mark, autoescape=True) for mark in ("\\u00", "\\b", "\\f", "_x"))
-    odd = or_(func.length(stored) > LONGEST_CELL // 4, *escapes)
-    suspects = select(RevisionRow.case_key).where(odd)
+    escapes = (stored.contains(escape, autoescape=True) for escape in ("\\u00", "\\b", "\\f", "_x"))
+    may_not_fit = or_(func.length(stored) > LONGEST_CELL // 4, *escapes)
+    suspects = select(RevisionRow.case_key).where(may_not_fit)
     listed = CaseRow.state.in_(LIVE), ~CaseRow.held_out, CaseRow.key.in_(suspects)
     with suite.reading() as session:
         rows = case_rows(session, suite, *listed)

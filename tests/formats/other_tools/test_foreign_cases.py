@@ -149,7 +149,7 @@ def test_our_own_files_are_not_foreign():
 
 
 def test_yaml_that_expands_without_end_or_names_code_is_refused(monkeypatch):
-    monkeypatch.setattr("evalcore.formats.tables.yaml_documents.MOST_VALUES", 1000)
+    monkeypatch.setattr("evalcore.formats.tables.yaml_documents.MAX_VALUES", 1000)
     levels = [f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]" for n in range(1, 12)]
     with pytest.raises(InputError, match="expands"):
         foreign_cases(table("\n".join(["a0: &a0 x", *levels]), "a.yaml"))

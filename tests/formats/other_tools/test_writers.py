@@ -10,8 +10,8 @@ from evalcore.core.cases import Case
 from evalcore.core.messages import Response
 from evalcore.evals.scorers.grader import preview
 from evalcore.evals.scorers.registry import SCORERS
-from evalcore.formats.other_tools.promptfoo_assertions import in_javascript
 from evalcore.formats.other_tools.promptfoo_vars import EXTERNAL, escaped, is_inert, unescaped
+from evalcore.formats.other_tools.promptfoo_writer import in_javascript
 from evalcore.formats.tables.table import Table
 from evalcore.workspace.sync.other_tools import WRITERS, with_checks
 from tests.formats.other_tools.handing_on import ECHOED, TEMPLATES

@@ -206,6 +206,13 @@ def test_another_suites_export_or_sheet_rewrites_no_case(suite, file):
     assert families[renamed["1"]] != families["1"]
 
 
+def test_another_suites_export_of_one_case_rewrites_no_case(suite):
+    load(suite, rows(HOURS[0]))
+    exported = [row | {"family": "1"} for row in numbered(ACCOUNT[:1])]
+    assert list(load(suite, exported, "golden.json").renamed) == ["1"]
+    assert answers(suite) == sorted([HOURS[0][1:], ACCOUNT[0][1:]])
+
+
 @pytest.mark.parametrize("column", ["not_contains", "must_not_call", "Should Include"])
 @pytest.mark.parametrize(
     ("row", "options"),

@@ -13,6 +13,24 @@ from evalcore.formats.tables.rows import column_key
 from evalcore.formats.tables.table import parse_json_cell
 from evalcore.workspace.logs.log import Feedback
 
+_NAMES_THUMBS = re.compile(r"thumb|vote|(^|_)(liked?|helpful|useful|positive|satisfied)(_|$)")
+_PLATFORM_THUMBS = re.compile(r"(^|_)user_feedback$")
+"""The name under which tracing platforms record a thumbs-up as 1."""
+_NAMES_STARS = re.compile(r"(^|_)stars?(_|$)")
+
+_POSITIVE = "positive up thumbs_up thumbsup upvote like liked good helpful yes true 👍"
+_NEGATIVE = (
+    "negative down thumbs_down thumbsdown downvote dislike disliked bad unhelpful not_helpful "
+    "no false 👎"
+)
+FEEDBACK_WORDS: dict[str, Feedback] = {}
+FEEDBACK_WORDS |= dict.fromkeys(_POSITIVE.split(), "positive")
+FEEDBACK_WORDS |= dict.fromkeys(_NEGATIVE.split(), "negative")
+
+_FROM_A_PERSON = re.compile(
+    r"feedback|thumb|vote|csat|satisf|stars|(^|_)like|^rating$|^(user|human|customer)_(score|rating)"
+)
+
 
 class AmbiguousScaleError(InputError):
     """The file doesn't show whether a score of 1 is the best or the worst."""
@@ -34,17 +52,12 @@ class Scale(NamedTuple):
 
 
 THUMBS, STARS = Scale(0, 1), Scale(1, 5)
-USUAL = (THUMBS, STARS, Scale(0, 10), Scale(0, 100))
-
-_NAMES_THUMBS = re.compile(r"thumb|vote|(^|_)(liked?|helpful|useful|positive|satisfied)(_|$)")
-_PLATFORM_THUMBS = re.compile(r"(^|_)user_feedback$")
-"""The name under which tracing platforms record a thumbs-up as 1."""
-_NAMES_STARS = re.compile(r"(^|_)stars?(_|$)")
+USUAL_SCALES = (THUMBS, STARS, Scale(0, 10), Scale(0, 100))
 
 
 @dataclass
 class ScoreRange:
-    """The extremes of the scores that a file holds under one name."""
+    """The lowest and highest of the scores that a file holds under one name."""
 
     lowest: float = math.inf
     highest: float = -math.inf
@@ -53,29 +66,30 @@ class ScoreRange:
     """Some values are words such as "down", beside which a 1 is a thumbs-up."""
 
     def add(self, score: float) -> None:
+        """Widen the range to include this score."""
         self.lowest, self.highest = min(self.lowest, score), max(self.highest, score)
         self.has_fractions |= not score.is_integer()
 
 
-def scales_of(
+def feedback_scales(
     file: str, ranges: Mapping[str, ScoreRange], stated: Scale | None
 ) -> dict[str, Scale]:
-    """Return the scale of each named score, or raise if one is in doubt and none is stated.
+    """Return the scale of each named score. Raise if one is ambiguous and none is `stated`.
 
-    A stated scale is for the scores in doubt or, where none is, for all but thumbs.
+    The stated scale applies to the ambiguous scores or, if there are none, to all but thumbs.
     """
-    shown = {name: _shown_scale(name, seen) for name, seen in ranges.items()}
-    scales = {name: scale for name, scale in shown.items() if scale}
-    doubtful = [name for name in ranges if name not in scales]
+    inferred = {name: _inferred_scale(name, seen) for name, seen in ranges.items()}
+    scales = {name: scale for name, scale in inferred.items() if scale}
+    ambiguous = [name for name in ranges if name not in scales]
     if stated is None:
-        if doubtful:
+        if ambiguous:
             raise AmbiguousScaleError(
-                f"{file}: every score in {doubtful[0]!r} is 1, which could be the best or the "
+                f"{file}: every score in {ambiguous[0]!r} is 1, which could be the best or the "
                 "worst. Say which scale it is on"
                 + remedy(terminal=" (--scale 0-1 or --scale 1-5).", app=".")
             )
         return scales
-    for name in doubtful or [name for name in ranges if not _is_thumbs(name, ranges[name])]:
+    for name in ambiguous or [name for name in ranges if not _is_thumbs(name, ranges[name])]:
         seen = ranges[name]
         if seen.lowest < stated.low or seen.highest > stated.high:
             raise InputError(
@@ -86,10 +100,12 @@ def scales_of(
     return scales
 
 
-def _shown_scale(name: str, seen: ScoreRange) -> Scale | None:
-    """Return the scale that a score's values show or, where none is above 1, its name."""
+def _inferred_scale(name: str, seen: ScoreRange) -> Scale | None:
+    """Infer a score's scale from its values or, if none is above 1, from its name."""
     if seen.highest > 1:
-        return next((each for each in USUAL if seen.highest <= each.high), Scale(0, seen.highest))
+        return next(
+            (each for each in USUAL_SCALES if seen.highest <= each.high), Scale(0, seen.highest)
+        )
     key = column_key(name)
     if _NAMES_STARS.search(key) and not seen.has_fractions:
         return STARS
@@ -100,21 +116,8 @@ def _shown_scale(name: str, seen: ScoreRange) -> Scale | None:
 
 
 def _is_thumbs(name: str, seen: ScoreRange) -> bool:
+    """Whether a score is named like a thumbs-up and has no value above 1."""
     return seen.highest <= 1 and bool(_NAMES_THUMBS.search(column_key(name)))
-
-
-_POSITIVE = "positive up thumbs_up thumbsup upvote like liked good helpful yes true 👍"
-_NEGATIVE = (
-    "negative down thumbs_down thumbsdown downvote dislike disliked bad unhelpful not_helpful "
-    "no false 👎"
-)
-WORDS: dict[str, Feedback] = {}
-WORDS |= dict.fromkeys(_POSITIVE.split(), "positive")
-WORDS |= dict.fromkeys(_NEGATIVE.split(), "negative")
-
-_FROM_A_PERSON = re.compile(
-    r"feedback|thumb|vote|csat|satisf|stars|(^|_)like|^rating$|^(user|human|customer)_(score|rating)"
-)
 
 
 def is_from_a_person(score_name: str) -> bool:
@@ -126,6 +129,7 @@ def is_from_a_person(score_name: str) -> bool:
 
 
 def as_score(value: Any) -> float | None:
+    """Parse a number from a cell or from an object such as `{"score": 4}`, or return None."""
     value = _unwrapped(value)
     with suppress(ValueError):
         score = float(as_text(value).replace(",", "."))
@@ -144,13 +148,13 @@ def read_feedback(value: Any, scale: Scale) -> Feedback | None:
     score = as_score(value)
     if score is None:
         text = as_text(value).strip()
-        return WORDS.get(column_key(text) or text[:1])
+        return FEEDBACK_WORDS.get(column_key(text) or text[:1])
     middle = (scale.low + scale.high) / 2
     return None if score == middle else "positive" if score > middle else "negative"
 
 
-def note_feedback(seen: ScoreRange, value: Any) -> None:
-    """Add a score or a word to what is known of its column."""
+def observe_feedback(seen: ScoreRange, value: Any) -> None:
+    """Record a score or a word such as "down" in the range of its column."""
     if (score := as_score(value)) is not None:
         seen.add(score)
     elif not seen.has_words:
@@ -158,6 +162,7 @@ def note_feedback(seen: ScoreRange, value: Any) -> None:
 
 
 def _unwrapped(value: Any) -> Any:
+    """Return the `score`, `rating` or `value` of a JSON object. Other values stay."""
     if isinstance(fields := parse_json_cell(value), dict):
         return next((fields[key] for key in ("score", "rating", "value") if key in fields), None)
     return value

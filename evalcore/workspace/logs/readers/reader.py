@@ -21,12 +21,11 @@ __all__ = ["AmbiguousDatesError", "LogReader"]
 
 
 class LogReader:
-    """The logs of one file.
+    """Iterates over the logs of one file.
 
-    Making one surveys the file, and raises if its mapping, dates or scale are in doubt. The
-    scale of a trace's scores may show in another file, so `check_scales` raises for that.
-
-    `format` names the platform that wrote the file. Without one, `mapping` tells how it is read.
+    The constructor surveys the file, and raises if its mapping, dates or scale are ambiguous. The
+    scale of a trace's scores may show in another file, so `check_scales` raises for that instead.
+    `format` names the platform that wrote the file. If it is None, `mapping` says how it is read.
     """
 
     def __init__(
@@ -53,11 +52,12 @@ class LogReader:
     def total(self) -> int:
         """About how many logs there are, for showing progress."""
         if self.traces:
-            return len(self.traces.index.last_rows) + self.traces.index.alone
+            return len(self.traces.index.last_rows) + self.traces.index.untraced_steps
         return self.survey.rows
 
     @property
     def warnings(self) -> list[str]:
+        """Warnings about answers or turns that the file is missing."""
         format = self.traces and self.traces.format
         if format and format.has_results_apart and not self.sequels and not self.is_sequel:
             return [
@@ -73,14 +73,16 @@ class LogReader:
 
     @property
     def traces(self) -> TraceReader | None:
+        """The underlying reader, if the file's rows are the spans of traces."""
         return self._logs if isinstance(self._logs, TraceReader) else None
 
     @property
     def is_sequel(self) -> bool:
-        return bool(self.traces and self.traces.format.is_sequel(self.survey.telling_row))
+        """Whether the file only completes another, as a batch's results complete its requests."""
+        return bool(self.traces and self.traces.format.is_sequel(self.survey.format_row))
 
     def read_with(self, others: Sequence["LogReader"]) -> None:
-        """Take in the files that hold other parts of this one's traces."""
+        """Also read the files of `others`, which hold other parts of this file's traces."""
         self.sequels = list(dict.fromkeys(each.table for each in others))
         if self.traces and self.sequels:
             scale = next((each.scale for each in (self, *others) if each.scale), None)
@@ -92,6 +94,7 @@ class LogReader:
             self.traces.scales()
 
     def _open(self, given: dict[str, str], dates: DateOrder | None) -> TraceReader | MappedReader:
+        """Choose the reader for the file's format or column mapping."""
         format = None if given.get("input") else self.survey.format
         if isinstance(format, Traces):
             if any(given.values()):
@@ -118,7 +121,7 @@ class LogReader:
 
         Beside a message and its answer, a list of messages is only the history.
         """
-        fixed = format.columns(self.survey.telling_row) or {}
+        fixed = format.columns(self.survey.format_row) or {}
         is_history = guess.get("input") not in (None, fixed.get("input")) and (
             "output" in guess or guess["input"] != "prompt"
         )
@@ -129,15 +132,19 @@ Group = list[LogReader]
 
 
 def joined(readers: Sequence[LogReader]) -> list[LogReader]:
-    """Return the readers to import. Each reads the files that complete its own."""
+    """Group the files that hold parts of the same traces, and return one reader for each group."""
     groups: list[Group] = []
     for reader in (each for each in readers if not each.is_sequel):
-        met = [group for group in groups if any(_are_parts(reader, each) for each in group)]
-        groups = [group for group in groups if group not in met] + [[*chain(*met), reader]]
+        matching = [
+            group for group in groups if any(_complete_each_other(reader, each) for each in group)
+        ]
+        groups = [group for group in groups if group not in matching] + [
+            [*chain(*matching), reader]
+        ]
     for sequel in (each for each in readers if each.is_sequel):
-        if not (met := _completed_by(sequel, groups)):
+        if not (matching := _groups_completed_by(sequel, groups)):
             groups.append([sequel])
-        for group in met:
+        for group in matching:
             group.append(sequel)
     for first, *rest in groups:
         first.read_with(rest)
@@ -146,12 +153,13 @@ def joined(readers: Sequence[LogReader]) -> list[LogReader]:
 
 
 def _shared_traces(a: LogReader, b: LogReader) -> set[str]:
+    """Return the trace ids that two files of the same format have in common."""
     if not (a.traces and b.traces and a.traces.format is b.traces.format):
         return set()
     return a.traces.index.last_rows.keys() & b.traces.index.last_rows.keys()
 
 
-def _are_parts(a: LogReader, b: LogReader) -> bool:
+def _complete_each_other(a: LogReader, b: LogReader) -> bool:
     """Whether two files hold different steps of the same traces.
 
     Files that have the same step of a trace overlap, or only use the same ids.
@@ -162,16 +170,17 @@ def _are_parts(a: LogReader, b: LogReader) -> bool:
     return a.traces.steps_of(shared).isdisjoint(b.traces.steps_of(shared))
 
 
-def _completed_by(sequel: LogReader, groups: list[Group]) -> list[Group]:
-    met = [
+def _groups_completed_by(sequel: LogReader, groups: list[Group]) -> list[Group]:
+    """Return the groups that share traces with a file of results. Raise if that is ambiguous."""
+    matching = [
         group
         for group in groups
         if any(_shared_traces(sequel, each) for each in group if not each.is_sequel)
     ]
-    if len(met) > 1 and sequel.traces and sequel.traces.format.has_results_apart:
-        names = listing(group[0].table.name for group in met)
+    if len(matching) > 1 and sequel.traces and sequel.traces.format.has_results_apart:
+        names = listing(group[0].table.name for group in matching)
         raise InputError(
             f"{sequel.table.name} could be the results of any of {names}, since they use the "
             "same ids. Import one batch's files at a time."
         )
-    return met
+    return matching

@@ -1,6 +1,8 @@
 """Reading a table whose rows are logs, by a column mapping.
 
-Earlier releases stored that reading, so importing a file again repairs its logs and adds none.
+Some rows need a correction, such as removing the question from their history. Earlier releases
+stored them uncorrected, so that reading is kept too: importing such a file again then repairs its
+logs and adds none.
 """
 
 import re
@@ -27,20 +29,26 @@ from evalcore.workspace.logs.readers.feedback import (
     THUMBS,
     Scale,
     ScoreRange,
-    note_feedback,
+    feedback_scales,
+    observe_feedback,
     read_feedback,
-    scales_of,
 )
 from evalcore.workspace.logs.readers.mapping import NEVER_GUESSED, holds_chats
 from evalcore.workspace.logs.readers.survey import Survey
 from evalcore.workspace.logs.search import class_name
 
-LOOKAHEAD = 1000
-"""For how many logs an unanswered tool call waits for the call that follows it up."""
+MAX_LOOKAHEAD = 1000
+"""How many later logs are searched for the model call that carries a tool call's result."""
+
+_BESIDE_THE_TEXT = re.compile(rf"\n?{re.escape(str(BESIDE_THE_TEXT))}")
+
+TEXT_FIELDS = ("timestamp", "error", "model", "user", "conversation")
+NESTED = (dict, list)
+FEW_ROWS = 3
 
 
 def without_system(log: Log) -> Log:
-    """Move the system prompt from the earlier turns to `extra`, since it is the product's."""
+    """Move the system prompt from a log's history to its `extra`."""
     system = [turn.text for turn in log.history if turn.role == "system"]
     if not system:
         return log
@@ -49,7 +57,7 @@ def without_system(log: Log) -> Log:
 
 
 def joined_calls(logs: Iterable[Log | Rejected]) -> Iterator[Log | Rejected]:
-    """Drop each model call that ends by asking for a tool, if a later one carries the result."""
+    """Drop each log that ends in a tool call if a later log continues it with the result."""
     waiting: dict[str, tuple[int, Log]] = {}
     for number, log in enumerate(logs):
         if isinstance(log, Rejected) or not log.steps:
@@ -63,24 +71,24 @@ def joined_calls(logs: Iterable[Log | Rejected]) -> Iterator[Log | Rejected]:
                 waiting[key] = number, log
             else:
                 yield log
-        while waiting and waiting[oldest := next(iter(waiting))][0] < number - LOOKAHEAD:
+        while waiting and waiting[oldest := next(iter(waiting))][0] < number - MAX_LOOKAHEAD:
             yield waiting.pop(oldest)[1]
     yield from (log for _, log in waiting.values())
 
 
-_BESIDE_THE_TEXT = re.compile(rf"\n?{re.escape(str(BESIDE_THE_TEXT))}")
-
-
 @dataclass(slots=True)
 class CorrectedLog(Log):
+    """A corrected log, with the uncorrected reading that an earlier release would have stored."""
+
     uncorrected: Log = field(kw_only=True)
 
     @classmethod
     def of(cls, log: Log, uncorrected: Log) -> Self:
+        """Attach an uncorrected reading to a log."""
         return cls(**{f.name: getattr(log, f.name) for f in fields(Log)}, uncorrected=uncorrected)
 
 
-def ends_with_question(chat: list[Message], log: Log) -> bool:
+def _ends_with_question(chat: list[Message], log: Log) -> bool:
     """Whether the person's last message in a chat is the log's own, maybe within a template."""
     if not user_texts(chat):
         return False
@@ -89,17 +97,17 @@ def ends_with_question(chat: list[Message], log: Log) -> bool:
 
 
 def without_echo(log: Log, history: list[Message], response: list[Message]) -> Log:
-    """Take a log's own exchange out of a history column, or a response, that repeats the chat.
+    """Remove a log's own question and answer from a history or response that repeats the chat.
 
-    `history` is what the column put at the start of the log's history, if it repeats the chat.
+    `history` is the history column's messages if they repeat the chat, and otherwise empty.
     """
-    chats = [last_exchange(chat) for chat in (response, history) if ends_with_question(chat, log)]
+    chats = [last_exchange(chat) for chat in (response, history) if _ends_with_question(chat, log)]
     if not chats:
         return log
-    repeated = sum(turn.role != "system" for turn in history) * ends_with_question(history, log)
+    repeated = sum(turn.role != "system" for turn in history) * _ends_with_question(history, log)
     request = _request(log)
     earlier = max(log.history[repeated:], *(each.history for each in (request, *chats)), key=len)
-    if ends_with_question(response, log):
+    if _ends_with_question(response, log):
         steps, output = chats[0].steps, chats[0].output
     else:
         steps = log.steps or chats[0].steps
@@ -111,27 +119,25 @@ def without_echo(log: Log, history: list[Message], response: list[Message]) -> L
 
 
 def first_reading(log: Log, *, has_attachments: bool) -> Log | None:
-    """Return a log without its corrections, or None if it has none."""
+    """Return a log as an earlier release would have read it, or None if that is the same."""
     first = log.uncorrected if isinstance(log, CorrectedLog) else log
     if has_attachments:
-        history = [replace(turn, content=_own_text(turn.content)) for turn in first.history]
-        first = replace(first, input=_own_text(first.input), history=history)
+        history = [
+            replace(turn, content=_without_attachments(turn.content)) for turn in first.history
+        ]
+        first = replace(first, input=_without_attachments(first.input), history=history)
     return None if first is log or first == log else first
 
 
 def _request(log: Log) -> Exchange:
-    """Return a log's question, which a cell of JSON may hold as a framework's state."""
+    """Return a log's question, unpacking an input that holds a framework's JSON state."""
     sent = chat_in(log.input)
     return last_exchange(sent) if user_texts(sent) else Exchange([], log.input, [], None)
 
 
-def _own_text(content: Any) -> Any:
+def _without_attachments(content: Any) -> Any:
+    """Remove attachment placeholders from a message's text."""
     return _BESIDE_THE_TEXT.sub("", content) if isinstance(content, str) else content
-
-
-FACTS = ("timestamp", "error", "model", "user", "conversation")
-NESTED = (dict, list)
-FEW_ROWS = 3
 
 
 class AmbiguousDatesError(InputError):
@@ -139,7 +145,7 @@ class AmbiguousDatesError(InputError):
 
 
 class MappedReader:
-    """The logs of a table. `is_api` tells that its rows are a provider's requests and responses."""
+    """Iterates over the logs of a table. `is_api` means that rows are a provider's API calls."""
 
     def __init__(
         self,
@@ -157,8 +163,8 @@ class MappedReader:
         self._dates = dates or self._date_order()
         # Feedback that says neither good nor bad is kept with the other columns.
         self._used = {column for name, column in mapping.items() if name != "feedback"}
-        self._facts = [name for name in FACTS if name in mapping]
-        self._has_answer_key = not mapping.keys().isdisjoint(NEVER_GUESSED)
+        self._text_fields = [name for name in TEXT_FIELDS if name in mapping]
+        self._has_expectations = not mapping.keys().isdisjoint(NEVER_GUESSED)
         self._paths = [(name, column) for name, column in mapping.items() if "." in column]
         responses = found.columns.at(mapping["output"]).examples if "output" in mapping else []
         self._response_echoes = any(user_texts(chats.chat_in(each)) for each in responses)
@@ -174,9 +180,9 @@ class MappedReader:
                 continue
             try:
                 parts = field_values(row.values, self._mapping)
-                log = self._first_reading(row.values, parts)
+                log = self._uncorrected_log(row.values, parts)
                 if self._history_echoes or self._response_echoes:
-                    history = _history(parts["history"]) if self._history_echoes else []
+                    history = _parse_history(parts["history"]) if self._history_echoes else []
                     log = without_echo(log, history, chats.chat_in(parts.get("output")))
                 yield log
             except InputError as error:
@@ -192,14 +198,18 @@ class MappedReader:
         for row in rows:
             with suppress(InputError):
                 parts = field_values(row.values, self._mapping)
-                log, history = self._first_reading(row.values, parts), _history(parts["history"])
-                if ends_with_question(history, log):
+                log, history = (
+                    self._uncorrected_log(row.values, parts),
+                    _parse_history(parts["history"]),
+                )
+                if _ends_with_question(history, log):
                     is_answer = chats.last_exchange(history).output in (None, log.output)
-                    is_answer |= ends_with_question(chats.chat_in(parts.get("output")), log)
+                    is_answer |= _ends_with_question(chats.chat_in(parts.get("output")), log)
                     echoes += is_answer or (log.output is None and len(rows) > FEW_ROWS)
         return echoes > len(rows) / 2
 
     def _feedback_scale(self, stated: Scale | None) -> Scale:
+        """Return the scale of the feedback column, or raise if it is ambiguous."""
         column = self._mapping.get("feedback")
         if column is None:
             return THUMBS
@@ -207,66 +217,70 @@ class MappedReader:
         if len(examples) < MAX_EXAMPLES and column in self._survey.columns:
             seen = ScoreRange()
             for value in examples:
-                note_feedback(seen, value)
+                observe_feedback(seen, value)
         else:
-            seen = self._survey.spread(self._table, column).scores
-        return scales_of(self._table.name, {column: seen}, stated)[column]
+            seen = self._survey.summary(self._table, column).scores
+        return feedback_scales(self._table.name, {column: seen}, stated)[column]
 
     def _date_order(self) -> DateOrder | None:
+        """Return whether the dates put the day or the month first, or raise if it is ambiguous."""
         column = self._mapping.get("timestamp")
         if not column or not any(map(is_numeric_date, self._survey.columns.at(column).examples)):
             return None
-        spread = self._survey.spread(self._table, column)
-        if len(spread.orders) == 1:
-            return next(iter(spread.orders))
-        if spread.doubtful:
-            line, value = spread.doubtful
-            raise AmbiguousDatesError(f"{self._table.name}, line {line}: {_either_way(value)}.")
+        summary = self._survey.summary(self._table, column)
+        if len(summary.orders) == 1:
+            return next(iter(summary.orders))
+        if summary.ambiguous_date:
+            line, value = summary.ambiguous_date
+            raise AmbiguousDatesError(
+                f"{self._table.name}, line {line}: {_ambiguous_date_message(value)}."
+            )
         return None
 
-    def _first_reading(self, values: dict[str, Any], parts: dict[str, Any]) -> Log:
+    def _uncorrected_log(self, values: dict[str, Any], parts: dict[str, Any]) -> Log:
+        """Build a log from a row's `values` and its mapped `parts`."""
         given, output, history = parts["input"], parts.get("output"), parts.get("history")
         if given is None:
             raise InputError(f"it has no {self._mapping['input']!r}, which holds the message")
-        extra = {} if self._used.issuperset(values) else self._others(values)
+        extra = {} if self._used.issuperset(values) else self._unmapped_values(values)
         feedback = read_feedback(parts["feedback"], self._scale) if "feedback" in parts else None
         if feedback:
             extra.pop(self._mapping["feedback"], None)
-        facts = {name: stated(parts[name]) for name in self._facts}
-        time, error = facts.get("timestamp"), facts.get("error")
+        texts = {name: stated(parts[name]) for name in self._text_fields}
+        time, error = texts.get("timestamp"), texts.get("error")
         if time and not self._dates and len(date_orders(time) or ()) > 1:
-            raise InputError(_either_way(time))
-        context = _context(parts["context"]) if "context" in parts else None
+            raise InputError(_ambiguous_date_message(time))
+        context = _parse_context(parts["context"]) if "context" in parts else None
         log = Log(
             id=as_text(parts.get("id")).strip() or None,
             input=given,
             output=None if output == "" else output,
-            history=_history(history) if history else [],
+            history=_parse_history(history) if history else [],
             timestamp=read_time(time, self._dates) if time else None,
             feedback=feedback,
             error=None if error and error.lower() in ("false", "0") else error,
-            model=facts.get("model"),
-            user=facts.get("user"),
-            conversation=facts.get("conversation"),
+            model=texts.get("model"),
+            user=texts.get("user"),
+            conversation=texts.get("conversation"),
             extra=extra,
         )
-        if self._has_answer_key:
+        if self._has_expectations:
             log.label, log.stated_category = map(class_name, map(parts.get, ("label", "category")))
             log.expected_output = None if (ref := parts.get("expected_output")) == "" else ref
         if context:
             log.retrieved, log.steps = split_context(context)
         if not self._chats and not history and type(given) is str and type(output) not in NESTED:
             return log
-        return without_system(self._answered(self._unfolded(log)))
+        return without_system(self._extract_answer(self._split_chat(log)))
 
-    def _others(self, values: dict[str, Any]) -> dict[str, Any]:
+    def _unmapped_values(self, values: dict[str, Any]) -> dict[str, Any]:
         extra = {k: v for k, v in values.items() if k not in self._used and v not in (None, "")}
         for name, path in self._paths:
             extra = extra if name == "feedback" else without(extra, path)
         return extra
 
-    def _unfolded(self, log: Log) -> Log:
-        """Find the exchange in an input that is a whole chat."""
+    def _split_chat(self, log: Log) -> Log:
+        """Split an input that is a whole chat into history, question, steps and answer."""
         given: Any = decoded(log.input) if self._chats else log.input
         if isinstance(given, dict) and len(given) == 1:
             given = given.get("messages", given)
@@ -289,7 +303,7 @@ class MappedReader:
             steps=log.steps + exchange.steps,
         )
 
-    def _answered(self, log: Log) -> Log:
+    def _extract_answer(self, log: Log) -> Log:
         """Take the answer out of an output that is a provider's whole response."""
         response = decoded(log.output) if self._chats else log.output
         is_object = self._chats and isinstance(response, dict)
@@ -298,21 +312,22 @@ class MappedReader:
             return replace(log, output=chats.text_of(response)) if is_parts(response) else log
         if error := chats.error_in(response):
             return replace(log, output=None, error=error)
-        said = chats.chat_in(response)
-        if not (said or is_response):
+        replies = chats.chat_in(response)
+        if not (replies or is_response):
             return log
-        steps, output = chats.outcome(said)
+        steps, output = chats.outcome(replies)
         retrieved = log.retrieved or chats.passages_of(response) or None
         return replace(log, output=output, steps=log.steps + steps, retrieved=retrieved)
 
 
-def _context(cell: Any) -> Any:
-    """Read a cell of passages: text, JSON, or a list in Python's spelling."""
+def _parse_context(cell: Any) -> Any:
+    """Read a cell of passages: text, JSON, or a Python list literal."""
     is_list = isinstance(cell, str) and cell.lstrip().startswith("[")
     return (decoded(cell.strip()) if is_list else parse_json_cell(cell)) or None
 
 
-def _history(value: Any) -> list[Message]:
+def _parse_history(value: Any) -> list[Message]:
+    """Parse a cell as a list of chat messages, or raise InputError."""
     if stated(value) is None:
         return []
     if not chats.is_chat(chat := decoded(value)):
@@ -320,7 +335,7 @@ def _history(value: Any) -> list[Message]:
     return chats.turns(chat)
 
 
-def _either_way(date: str) -> str:
+def _ambiguous_date_message(date: str) -> str:
     return f"the date {date} could put the day or the month first. " + remedy(
         terminal="Say which (--dates day-first or --dates month-first)",
         app="Write it with the year first, as in 2026-01-31",

@@ -10,68 +10,65 @@ from evalcore.formats.tables.times import DateOrder, date_orders
 from evalcore.formats.vendors.records import at
 from evalcore.workspace.logs.formats import recognise
 from evalcore.workspace.logs.formats.base import Format, Record
-from evalcore.workspace.logs.readers.feedback import ScoreRange, note_feedback
+from evalcore.workspace.logs.readers.feedback import ScoreRange, observe_feedback
 
 ROWS_TO_RECOGNISE = 200
 
 
 @dataclass
-class Spread:
-    """What only the whole of a column can tell."""
+class ColumnSummary:
+    """The score range and date order of a whole column."""
 
     scores: ScoreRange = field(default_factory=ScoreRange)
     orders: set[DateOrder] = field(default_factory=lambda: {"day-first", "month-first"})
     """The date orders that every value allows."""
-    doubtful: tuple[int, str] | None = None
+    ambiguous_date: tuple[int, str] | None = None
     """The first date that could be read either way, with its line."""
 
 
 @dataclass
 class Survey:
-    """Nested fields are columns too, named by their dotted paths."""
+    """A log file's columns, number of rows and vendor format, if it has one."""
 
     columns: Columns
     rows: int = 0
     format: Format | None = None
-    telling_row: Record = field(default_factory=dict)
+    format_row: Record = field(default_factory=dict)
     """The row that showed the format."""
-    spreads: dict[str, Spread] = field(default_factory=dict)
+    summaries: dict[str, ColumnSummary] = field(default_factory=dict)
 
-    def spread(self, table: Table, path: str) -> Spread:
-        """Read a whole column for the range of its scores and its date orders.
-
-        This takes a pass of its own, so it is made only for the columns that need one.
-        """
-        if path not in self.spreads:
-            self.spreads[path] = _spread(table, path)
-        return self.spreads[path]
+    def summary(self, table: Table, path: str) -> ColumnSummary:
+        """Summarize a whole column. This reads the file again, so the result is cached."""
+        if path not in self.summaries:
+            self.summaries[path] = _summarize(table, path)
+        return self.summaries[path]
 
 
 def survey(table: Table) -> Survey:
-    """Read a file once through. One in which no row can be read is refused."""
-    found, first_fault = Survey(Columns(table.name)), None
+    """Read a file to learn its columns and format. Raise InputError if no row is readable."""
+    found, first_rejected = Survey(Columns(table.name)), None
     for row in table:
         found.rows += 1
         if isinstance(row, Rejected):
-            first_fault = first_fault or row
+            first_rejected = first_rejected or row
             continue
         if found.rows <= ROWS_TO_RECOGNISE:
             format = recognise(row.values, before=found.format)
             if format is not found.format:
-                found.format, found.telling_row = format, row.values
+                found.format, found.format_row = format, row.values
         found.columns.observe(row.values)
     if not found.columns:
-        raise InputError(f"{first_fault}.") if first_fault else table.no_rows()
+        raise InputError(f"{first_rejected}.") if first_rejected else table.no_rows()
     return found
 
 
-def _spread(table: Table, path: str) -> Spread:
-    spread = Spread()
+def _summarize(table: Table, path: str) -> ColumnSummary:
+    summary = ColumnSummary()
     for row in table:
         if isinstance(row, Row) and (value := at(row.values, path)) is not None:
-            note_feedback(spread.scores, value)
+            observe_feedback(summary.scores, value)
             if (orders := date_orders(value)) is not None:
-                spread.orders &= orders
+                summary.orders &= orders
                 if len(orders) > 1:
-                    spread.doubtful = spread.doubtful or (row.line, str(value))
-    return spread
+                    summary.ambiguous_date = summary.ambiguous_date or (row.line, str(value))
+    return summary

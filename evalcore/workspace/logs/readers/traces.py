@@ -1,4 +1,8 @@
-"""Reading files whose rows are the spans of traces, as one log for each trace."""
+"""Reading files whose rows are the spans of traces, as one log for each trace.
+
+The outermost span gives the question, since a model's prompt may be a template. The last model
+call of that conversation gives the history, the tool steps and, failing the outer span, the answer.
+"""
 
 from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
@@ -35,59 +39,14 @@ from evalcore.workspace.logs.log import Log
 from evalcore.workspace.logs.readers.feedback import (
     Scale,
     ScoreRange,
+    feedback_scales,
     is_from_a_person,
-    note_feedback,
+    observe_feedback,
     read_feedback,
-    scales_of,
 )
 from evalcore.workspace.logs.readers.rows import CorrectedLog, joined_calls, without_system
 
-
-def tool_turns(spans: list[Step]) -> list[Message]:
-    """Return a call and its result for each tool span."""
-    turns = []
-    for span in spans:
-        call = ToolCall.parse({"name": span.name, "arguments": decoded(span.input)})
-        result = without_attachments(decoded(span.output))
-        if span.error and stated(result) is None:
-            result = span.error
-        turns.append(Message("assistant", tool_calls=(call,)))
-        turns.append(Message.tool_result(result, failed=_has_failed(span)))
-    return turns
-
-
-def with_failures(turns: list[Message], spans: list[Step]) -> list[Message]:
-    """Mark the results whose spans failed, which a model's own messages seldom show.
-
-    A tool's calls and spans are paired in order if they are as many, and else by their arguments.
-    """
-    marked, pairs = list(turns), paired_calls(turns)
-    for name in dict.fromkeys(span.name for span in spans if _has_failed(span)):
-        calls = [(call, place) for call, place in pairs if call.name == name]
-        runs = [span for span in spans if span.name == name]
-        for number, (call, place) in enumerate(calls):
-            alike = [span for span in runs if decoded(span.input) == call.arguments]
-            own = runs[number : number + 1] if len(runs) == len(calls) else alike[-1:]
-            if not any(map(_has_failed, own)):
-                continue
-            if place is None:  # The failure ended the trace, so no model saw a result.
-                marked.append(Message.tool_result(own[0].error, call.id, failed=True))
-            else:
-                result = turns[place]
-                marked[place] = Message.tool_result(
-                    result.content, result.tool_call_id, failed=True
-                )
-    return marked
-
-
-def _has_failed(span: Step) -> bool:
-    """Whether a span has an error, or returned a LangChain or MCP result that reports one."""
-    result = at(span.output, "output.kwargs", "output") or span.output
-    is_marked = at(result, "tool_call_id", "isError") is not None and is_failure(result)
-    return bool(span.error) or is_marked
-
-
-WITHHELD: tuple[Any, ...] = (
+EMPTY_OR_REDACTED: tuple[Any, ...] = (
     None,
     "",
     "null",
@@ -110,12 +69,58 @@ PASSAGE_KEYS = (
 NO_TIME = datetime.max.replace(tzinfo=UTC)
 
 
+def _tool_turns(spans: list[Step]) -> list[Message]:
+    """Return a call and its result for each tool span."""
+    turns = []
+    for span in spans:
+        call = ToolCall.parse({"name": span.name, "arguments": decoded(span.input)})
+        result = without_attachments(decoded(span.output))
+        if span.error and stated(result) is None:
+            result = span.error
+        turns.append(Message("assistant", tool_calls=(call,)))
+        turns.append(Message.tool_result(result, failed=_has_failed(span)))
+    return turns
+
+
+def _with_failures(turns: list[Message], spans: list[Step]) -> list[Message]:
+    """Mark the results whose spans failed, which a model's own messages seldom show.
+
+    A tool's calls and spans are paired in order if they are as many, and else by their arguments.
+    """
+    marked, pairs = list(turns), paired_calls(turns)
+    for name in dict.fromkeys(span.name for span in spans if _has_failed(span)):
+        calls = [(call, index) for call, index in pairs if call.name == name]
+        runs = [span for span in spans if span.name == name]
+        for number, (call, index) in enumerate(calls):
+            alike = [span for span in runs if decoded(span.input) == call.arguments]
+            own = runs[number : number + 1] if len(runs) == len(calls) else alike[-1:]
+            if not any(map(_has_failed, own)):
+                continue
+            if index is None:  # The failure ended the trace, so no model saw a result.
+                marked.append(Message.tool_result(own[0].error, call.id, failed=True))
+            else:
+                result = turns[index]
+                marked[index] = Message.tool_result(
+                    result.content, result.tool_call_id, failed=True
+                )
+    return marked
+
+
+def _has_failed(span: Step) -> bool:
+    """Whether a span has an error, or returned a LangChain or MCP result that reports one."""
+    result = at(span.output, "output.kwargs", "output") or span.output
+    is_marked = at(result, "tool_call_id", "isError") is not None and is_failure(result)
+    return bool(span.error) or is_marked
+
+
 class NoMessageError(InputError):
     """Nothing in a trace is a person's message."""
 
 
 @dataclass(frozen=True)
 class Call:
+    """A step, with the question and answer that it holds."""
+
     step: Step
     exchange: Exchange
 
@@ -125,43 +130,48 @@ def log_of(steps: list[Step], scales: Mapping[str, Scale]) -> Log:
 
     `scales` has the scale of each score that a person gave.
     """
-    steps = sorted(_merged(steps), key=lambda step: _time(step) or NO_TIME)
+    steps = sorted(_merged(steps), key=lambda step: _start_time(step) or NO_TIME)
     by_id = {step.id: step for step in steps if step.id}
     calls = [call for step in steps if step.kind == "model" and (call := _call(step))]
     main = _main_call(calls)
     roots = _roots(steps, by_id, calls[0].step if calls else None)
     exchange = _exchange(roots, main, calls)
     passages = [text for step in steps for text in _passages(step)]
-    ran = [step for step in steps if step.kind == "tool"]
-    tools = with_failures(exchange.steps, ran) if exchange.steps else tool_turns(ran)
-    leading = [*roots, *([main.step] if main else []), *steps]
+    tool_spans = [step for step in steps if step.kind == "tool"]
+    tools = (
+        _with_failures(exchange.steps, tool_spans) if exchange.steps else _tool_turns(tool_spans)
+    )
+    by_priority = [*roots, *([main.step] if main else []), *steps]
     # A tool or a first attempt may fail in a trace that ends well.
     failing = roots if exchange.output is not None else [*roots, *reversed(steps)]
-    extra = {key: value for key, value in leading[0].extra.items() if value not in WITHHELD}
+    extra = {
+        key: value for key, value in by_priority[0].extra.items() if value not in EMPTY_OR_REDACTED
+    }
     if main and main.step.system:
         extra["system"] = text_of(main.step.system)
-    scores = ((name, value) for step in leading for name, value in step.scores.items())
-    verdicts = (read_feedback(value, scales[name]) for name, value in scores if name in scales)
+    scores = ((name, value) for step in by_priority for name, value in step.scores.items())
+    feedback = (read_feedback(value, scales[name]) for name, value in scores if name in scales)
     log = Log(
-        id=_first(leading, "log_id") or steps[0].trace,
+        id=_first_value(by_priority, "log_id") or steps[0].trace,
         input=exchange.input,
         output=exchange.output,
         history=exchange.history,
         retrieved=passages or None,
         steps=tools,
-        timestamp=_time(steps[0]),
-        feedback=next(filter(None, verdicts), None),
-        error=_first(failing, "error")
+        timestamp=_start_time(steps[0]),
+        feedback=next(filter(None, feedback), None),
+        error=_first_value(failing, "error")
         or (error_in(main.step.output) if main and exchange.output is None else None),
-        model=_first([main.step, *steps] if main else steps, "model"),
-        user=_first(leading, "user"),
-        conversation=_first(leading, "conversation"),
+        model=_first_value([main.step, *steps] if main else steps, "model"),
+        user=_first_value(by_priority, "user"),
+        conversation=_first_value(by_priority, "conversation"),
         extra=extra,
     )
     return without_system(log)
 
 
 def _merged(steps: list[Step]) -> list[Step]:
+    """Merge the steps that share an id. A later non-empty value replaces an earlier one."""
     merged: dict[str | int, Step] = {}
     for number, step in enumerate(steps):
         known = merged.setdefault(step.id or number, step)
@@ -170,51 +180,56 @@ def _merged(steps: list[Step]) -> list[Step]:
             step.said, step.scores = known.said, known.scores | step.scores
             step.start = known.start or step.start
             for each in fields(Step):
-                if getattr(step, each.name) not in WITHHELD:
+                if getattr(step, each.name) not in EMPTY_OR_REDACTED:
                     setattr(known, each.name, getattr(step, each.name))
     return list(merged.values())
 
 
-def _time(step: Step) -> datetime | None:
+def _start_time(step: Step) -> datetime | None:
     with suppress(InputError):
         return read_time(decoded(step.start)) if step.start else None
     return None
 
 
-def _first(steps: list[Step], name: str) -> Any:
+def _first_value(steps: list[Step], name: str) -> Any:
+    """Return the first non-empty value of an attribute among the steps."""
     return next((value for step in steps if (value := getattr(step, name))), None)
 
 
 def _call(step: Step) -> Call | None:
-    """Return a step's exchange, where it has a person's message."""
+    """Extract a step's question and answer, or return None if it has no message from a person."""
     asked, answered = decoded(step.input), decoded(step.output)
     before = chat_in(asked) or turns(step.said)
     if not before:
-        before = [Message("user", stored_value(_within(asked, MESSAGE_NAMES)))]
+        before = [Message("user", stored_value(_unwrap(asked, MESSAGE_NAMES)))]
     if not user_texts(before):
         return None
     exchange = last_exchange(before)
-    if exchange.input in WITHHELD:
+    if exchange.input in EMPTY_OR_REDACTED:
         return None
     after = chat_in(answered)
     if user_texts(after):  # A framework's final state repeats the whole conversation.
         ending = last_exchange(after)
         steps, output = ending.steps, ending.output
     elif after or is_response(answered):
-        asked_at = max(place for place, turn in enumerate(before) if turn.role == "user")
+        asked_at = max(index for index, turn in enumerate(before) if turn.role == "user")
         steps, output = outcome(before[asked_at + 1 :] + after)
     else:
-        steps, output = exchange.steps, stored_value(_within(answered, ANSWER_KEYS))
-        output = exchange.output if output in WITHHELD else output
-    output = None if output in WITHHELD else output
+        steps, output = exchange.steps, stored_value(_unwrap(answered, ANSWER_KEYS))
+        output = exchange.output if output in EMPTY_OR_REDACTED else output
+    output = None if output in EMPTY_OR_REDACTED else output
     return Call(step, Exchange(exchange.history, exchange.input, steps, output))
 
 
-def _within(value: Any, names: Sequence[str]) -> Any:
+def _unwrap(value: Any, names: Sequence[str]) -> Any:
     """Take the text out of `{"question": ...}` or a function's arguments. Other values stay."""
     while not is_parts(value):
         if isinstance(value, dict):
-            filled = {column_key(key): item for key, item in value.items() if item not in WITHHELD}
+            filled = {
+                column_key(key): item
+                for key, item in value.items()
+                if item not in EMPTY_OR_REDACTED
+            }
             inner = [filled[name] for name in names if name in filled][:1] or [*filled.values()]
         else:
             inner = value if isinstance(value, list) else []
@@ -225,7 +240,7 @@ def _within(value: Any, names: Sequence[str]) -> Any:
 
 
 def _main_call(calls: list[Call]) -> Call | None:
-    """Return the last call of the conversation that the first began. Sub-agents hold others."""
+    """Return the last call in the first call's conversation, ignoring those of sub-agents."""
     if not calls:
         return None
     opening = calls[0].exchange.input
@@ -238,12 +253,12 @@ def _main_call(calls: list[Call]) -> Call | None:
 
 
 def _roots(steps: list[Step], by_id: Mapping[str, Step], first_call: Step | None) -> list[Step]:
-    """Return the trace's own record, then the steps around its first call, outermost first."""
-    around: dict[int, Step] = {}
+    """Return the trace's own record, then the first call's ancestor spans, outermost first."""
+    ancestors: dict[int, Step] = {}
     step = first_call
-    while step and (step := by_id.get(step.parent or "")) and id(step) not in around:
-        around[id(step)] = step
-    outer = [*reversed(around.values())] or [step for step in steps if step.parent not in by_id]
+    while step and (step := by_id.get(step.parent or "")) and id(step) not in ancestors:
+        ancestors[id(step)] = step
+    outer = [*reversed(ancestors.values())] or [step for step in steps if step.parent not in by_id]
     own = [step for step in steps if step.kind == "trace"]
     return own + [step for step in outer if step.kind in ("other", None)]
 
@@ -254,17 +269,19 @@ def _exchange(roots: list[Step], main: Call | None, calls: list[Call]) -> Exchan
     The outermost step has the person's own words, where a model's prompt may be a template.
     """
     outer = [call.exchange for step in roots if (call := _call(step))]
-    worded = [exchange for exchange in outer if isinstance(exchange.input, str)]
+    with_text = [exchange for exchange in outer if isinstance(exchange.input, str)]
     inner = [main.exchange] if main else []
-    if not (candidates := worded + inner + outer):
+    if not (candidates := with_text + inner + outer):
         raise NoMessageError
     asked = candidates[0]
     # In a chain of separate prompts, the last one gives the answer.
     is_chain = bool(main and main is calls[0])
     answers = [call.exchange.output for call in reversed(calls)] if is_chain else []
     answers += [exchange.output for exchange in inner]
-    told = [exchange.output for exchange in outer]
-    answers = [answer for answer in told if isinstance(answer, str)] + answers + told
+    outer_answers = [exchange.output for exchange in outer]
+    answers = (
+        [answer for answer in outer_answers if isinstance(answer, str)] + answers + outer_answers
+    )
     output = next((answer for answer in answers if answer is not None), None)
     steps = next((exchange.steps for exchange in inner + outer if exchange.steps), [])
     return Exchange(_history(asked, inner), asked.input, steps, output)
@@ -284,6 +301,7 @@ def _history(asked: Exchange, inner: list[Exchange]) -> list[Message]:
 
 
 def _passages(step: Step) -> list[Any]:
+    """Return the texts of the documents that a step retrieved."""
     documents = step.retrieved
     if step.kind == "model":
         documents = documents or passages_of(decoded(step.output))
@@ -291,7 +309,7 @@ def _passages(step: Step) -> list[Any]:
         found = decoded(at(step.output, *DOCUMENT_KEYS) or step.output)
         documents = found if isinstance(found, list) else [found]
     texts = (at(each, *PASSAGE_KEYS) or each for each in documents)
-    return [stored_value(text) for text in texts if text not in WITHHELD]
+    return [stored_value(text) for text in texts if text not in EMPTY_OR_REDACTED]
 
 
 @dataclass
@@ -300,12 +318,15 @@ class Index:
 
     last_rows: dict[str, int] = field(default_factory=dict)
     scores: dict[str, ScoreRange] = field(default_factory=lambda: defaultdict(ScoreRange))
-    alone: int = 0
+    untraced_steps: int = 0
     truncated: set[str | None] = field(default_factory=set)
 
 
 class TraceReader:
-    """A first pass finds where each trace ends, so that the second holds only the open ones."""
+    """Iterates over the logs of trace files.
+
+    A first pass finds where each trace ends, so that the second keeps only open traces in memory.
+    """
 
     def __init__(self, format: Traces, tables: Sequence[Table], scale: Scale | None) -> None:
         self.format = format
@@ -314,6 +335,7 @@ class TraceReader:
 
     @cached_property
     def index(self) -> Index:
+        """Read the files once to index their traces and scores."""
         index = Index()
         for number, (_, _, steps) in enumerate(self._rows()):
             for step in steps if isinstance(steps, list) else ():
@@ -321,24 +343,25 @@ class TraceReader:
                     index.last_rows[step.trace] = number
                 if step.is_truncated:
                     index.truncated.add(step.trace)
-                index.alone += not step.trace
+                index.untraced_steps += not step.trace
                 for name in filter(is_from_a_person, step.scores):
-                    note_feedback(index.scores[name], step.scores[name])
+                    observe_feedback(index.scores[name], step.scores[name])
         return index
 
     def scales(self) -> dict[str, Scale]:
         """Return the scale of each score that a person gave, or raise if one is in doubt."""
         names = listing(table.name for table in self.tables)
-        return scales_of(names, self.index.scores, self._scale)
+        return feedback_scales(names, self.index.scores, self._scale)
 
     def widen_scores(self, earlier: Mapping[str, float]) -> dict[str, float]:
-        """Take in the highest that each score was in earlier files, and return the highest now."""
+        """Widen each score's range by its maximum in earlier files, and return the new maxima."""
         for name in self.index.scores.keys() & earlier.keys():
             self.index.scores[name].add(earlier[name])
         seen = self.index.scores.items()
         return {**earlier, **{name: each.highest for name, each in seen if each.highest > 1}}
 
     def steps_of(self, traces: Container[str | None]) -> set[tuple[str | None, str | None]]:
+        """Return the trace id and step id of every step of these traces."""
         rows = (steps for _, _, steps in self._rows() if isinstance(steps, list))
         return {(step.trace, step.id) for steps in rows for step in steps if step.trace in traces}
 
@@ -346,25 +369,26 @@ class TraceReader:
         return joined_calls(self._logs())
 
     def _logs(self) -> Iterator[Log | Rejected]:
-        held: dict[str | None, list[Step]] = defaultdict(list)
-        places: dict[str | None, tuple[str, int]] = {}
+        open_traces: dict[str | None, list[Step]] = defaultdict(list)
+        locations: dict[str | None, tuple[str, int]] = {}
         last_rows, scales = self.index.last_rows, self.scales()
         for number, (file, line, steps) in enumerate(self._rows()):
             if isinstance(steps, Rejected):
                 yield steps
                 continue
             for step in steps:
-                held[step.trace].append(step)
-                places.setdefault(step.trace, (file, line))
+                open_traces[step.trace].append(step)
+                locations.setdefault(step.trace, (file, line))
             for trace in dict.fromkeys(step.trace for step in steps):
                 if not trace or last_rows.get(trace, number) == number:
-                    yield self._log(held.pop(trace), scales, *places.pop(trace))
-        for trace in held:  # The file grew.
-            yield self._log(held[trace], scales, *places[trace])
+                    yield self._log(open_traces.pop(trace), scales, *locations.pop(trace))
+        for trace in open_traces:  # The file grew.
+            yield self._log(open_traces[trace], scales, *locations[trace])
 
     def _log(
         self, steps: list[Step], scales: dict[str, Scale], file: str, line: int
     ) -> Log | Rejected:
+        """Build one trace's log, or its rejection if it has no message from a person."""
         try:
             if not any(step.cut_input for step in steps):
                 return log_of(steps, scales)
@@ -379,12 +403,13 @@ class TraceReader:
             return Rejected(file, line, f"it has no message from a person: {self.format.no_input}")
 
     def _rows(self) -> Iterator[tuple[str, int, list[Step] | Rejected]]:
+        """Yield each row's file, line and steps, or its rejection in place of the steps."""
         for table in self.tables:
             for row in table:
                 if isinstance(row, Rejected):
                     yield table.name, row.line, row
                 else:
-                    stray = Rejected(
+                    mismatch = Rejected(
                         table.name, row.line, f"it doesn't fit the format, {self.format.name}"
                     )
-                    yield table.name, row.line, list(self.format.steps(row.values)) or stray
+                    yield table.name, row.line, list(self.format.steps(row.values)) or mismatch

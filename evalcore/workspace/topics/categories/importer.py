@@ -32,7 +32,7 @@ CATEGORY_SCHEMA = Schema(
 )
 LOG_CATEGORY_SCHEMA = Schema("a log's category", Field("id", ID_NAMES, required=True), CATEGORY)
 MARKUP = re.compile(r"(```|~~~).*|[-=_*:| ]{3,}")
-"""A code fence or a rule, as a table that was copied from a chat has around it."""
+"""A Markdown code fence or horizontal rule, as found around a table copied from a chat."""
 
 
 def import_categories(
@@ -63,11 +63,11 @@ def import_categories(
                     session.add(example)
             report.imported += is_new
             report.already_present += not is_new
-        if doubled := [f"“{text}”" for text, keys in categories_of.items() if len(keys) > 1]:
+        if duplicates := [f"“{text}”" for text, keys in categories_of.items() if len(keys) > 1]:
             report.warnings.append(
-                f"Of an example in two categories, the last row counts: {listing(doubled, 5)}."
+                f"Of an example in two categories, the last row counts: {listing(duplicates, 5)}."
             )
-        report.warnings += _new_names(categories, before)
+        report.warnings += _similar_name_warnings(categories, before)
         if report.imported:
             suite.note(session, by, "imported categories", redactor(storable(table.path.name)))
     report.rejected.sort(key=lambda row: row.line)
@@ -75,7 +75,7 @@ def import_categories(
 
 
 def import_labels(suite: SuiteStore, table: Table, given: ColumnMapping, by: str) -> ImportReport:
-    """File the logs that a file names. A new name starts a category."""
+    """Assign categories to logs from a file of log ids. An unknown name creates a category."""
     by, report = require_reviewer(by), ImportReport()
     rows = list(_rows(table, LOG_CATEGORY_SCHEMA, given, report))
     with suite.writing() as session:
@@ -94,12 +94,12 @@ def import_labels(suite: SuiteStore, table: Table, given: ColumnMapping, by: str
                 report.already_present += 1
             except InputError as error:
                 report.rejected.append(Rejected(table.name, line, str(error)))
-        told = select(ExampleRow.log_key, ExampleRow.category_key).order_by(ExampleRow.key)
-        latest = dict(session.execute(told.filter_by(suite_key=suite.key).where(TEACHES)).all())
+        examples = select(ExampleRow.log_key, ExampleRow.category_key).order_by(ExampleRow.key)
+        latest = dict(session.execute(examples.filter_by(suite_key=suite.key).where(TEACHES)).all())
         new = {log: key for log, key in keys.items() if log not in latest or latest[log] != key}
         teach(session, suite, new, by, "person")
         report.imported, report.already_present = len(new), report.already_present - len(new)
-        report.warnings += _new_names(categories, before)
+        report.warnings += _similar_name_warnings(categories, before)
         if new:
             suite.note(session, by, "labelled logs from a file", count(len(new), "log"))
     report.rejected.sort(key=lambda row: row.line)
@@ -141,12 +141,13 @@ def _add_category(categories: CategoryList, cells: Mapping[str, Any]) -> bool:
 
 
 def _examples(cell: Any) -> list[str]:
+    """Return the non-empty texts of a cell, which may hold one or a list."""
     texts = (as_text(each).strip() for each in (cell if isinstance(cell, list) else [cell]))
     return [text for text in texts if text]
 
 
-def _new_names(categories: CategoryList, before: Sequence[str]) -> list[str]:
-    """Warn of each new category whose name is nearly that of one before it, old or new."""
+def _similar_name_warnings(categories: CategoryList, before: Sequence[str]) -> list[str]:
+    """Warn about each new category whose name nearly matches another category's."""
     earlier, warnings = list(before), []
     for name in (name for name in categories.names if name not in before):
         if hint := did_you_mean(name, before, 0.85) or did_you_mean(name, earlier, 0.92):
@@ -156,7 +157,7 @@ def _new_names(categories: CategoryList, before: Sequence[str]) -> list[str]:
 
 
 def _logs_by_id(session: Session, suite: SuiteStore, ids: set[str]) -> dict[str, list[int]]:
-    """Find logs by their files' ids. Of several with one id, those that were asked about count."""
+    """Map log ids to log keys. Where logs share an id, prefer those in the category queue."""
     is_asked = LogRow.key.in_(select(QuestionRow.log_key))
     asked: defaultdict[str, list[int]] = defaultdict(list)
     every: defaultdict[str, list[int]] = defaultdict(list)
