@@ -18,8 +18,8 @@ from evalcore.formats.columns import (
 )
 from evalcore.formats.tables.rows import column_key
 from evalcore.formats.tables.times import read_time
+from evalcore.formats.vendors.chats import is_chat
 from evalcore.formats.vendors.records import decoded
-from evalcore.workspace.logs.formats.chats import is_chat
 from evalcore.workspace.logs.readers.survey import Survey
 
 TIME_NAMES = (

@@ -19,11 +19,11 @@ from evalcore.formats.columns import MAX_EXAMPLES, field_values
 from evalcore.formats.tables.rows import Rejected
 from evalcore.formats.tables.table import Table, parse_json_cell
 from evalcore.formats.tables.times import DateOrder, date_orders, is_numeric_date, read_time
-from evalcore.formats.vendors.records import decoded, without
-from evalcore.workspace.logs.formats import chats
-from evalcore.workspace.logs.formats.base import stated
-from evalcore.workspace.logs.formats.chats import Exchange, chat_in, last_exchange
-from evalcore.workspace.logs.formats.parts import BESIDE_THE_TEXT, is_parts
+from evalcore.formats.vendors import chats
+from evalcore.formats.vendors.chats import Exchange, chat_in, last_exchange
+from evalcore.formats.vendors.parts import BESIDE_THE_TEXT, is_parts
+from evalcore.formats.vendors.records import decoded, stated, without
+from evalcore.formats.vendors.replies import error_in
 from evalcore.workspace.logs.log import Log
 from evalcore.workspace.logs.readers.feedback import (
     THUMBS,
@@ -310,7 +310,7 @@ class MappedReader:
         is_response = chats.is_response(response)
         if not (is_object or is_response):
             return replace(log, output=chats.text_of(response)) if is_parts(response) else log
-        if error := chats.error_in(response):
+        if error := error_in(response):
             return replace(log, output=None, error=error)
         replies = chats.chat_in(response)
         if not (replies or is_response):

@@ -7,9 +7,9 @@ from evalcore.formats.columns import Columns
 from evalcore.formats.tables.rows import Rejected, Row
 from evalcore.formats.tables.table import Table
 from evalcore.formats.tables.times import DateOrder, date_orders
-from evalcore.formats.vendors.records import at
+from evalcore.formats.vendors.records import Record, at
 from evalcore.workspace.logs.formats import recognise
-from evalcore.workspace.logs.formats.base import Format, Record
+from evalcore.workspace.logs.formats.base import Format
 from evalcore.workspace.logs.readers.feedback import ScoreRange, observe_feedback
 
 ROWS_TO_RECOGNISE = 200

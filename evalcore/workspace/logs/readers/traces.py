@@ -20,12 +20,9 @@ from evalcore.formats.columns import CONTEXT_NAMES, MESSAGE_NAMES, OUTPUT_NAMES
 from evalcore.formats.tables.rows import Rejected, column_key
 from evalcore.formats.tables.table import Table
 from evalcore.formats.tables.times import read_time
-from evalcore.formats.vendors.records import at, decoded
-from evalcore.workspace.logs.formats.base import Step, Traces, stated
-from evalcore.workspace.logs.formats.chats import (
+from evalcore.formats.vendors.chats import (
     Exchange,
     chat_in,
-    error_in,
     is_response,
     last_exchange,
     outcome,
@@ -34,7 +31,10 @@ from evalcore.workspace.logs.formats.chats import (
     text_of,
     turns,
 )
-from evalcore.workspace.logs.formats.parts import is_failure, is_parts, without_attachments
+from evalcore.formats.vendors.parts import is_failure, is_parts, without_attachments
+from evalcore.formats.vendors.records import at, decoded, stated
+from evalcore.formats.vendors.replies import error_in
+from evalcore.workspace.logs.formats.base import Step, Traces
 from evalcore.workspace.logs.log import Log
 from evalcore.workspace.logs.readers.feedback import (
     Scale,
