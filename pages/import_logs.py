@@ -66,14 +66,12 @@ def surveyed(file: UploadedFile, encoding: str) -> Survey:
 
 def mapping_form(app: PageContext, found: Survey, key: str) -> dict[str, str]:
     guess = app.suite.logs.remembered_mapping(found) or guess_mapping(found)
-    labels = {name: LABELS.get(name, name.capitalize()) for name in FIELDS}
-    with st.expander("Which column holds what", expanded=True):
-        mapping = widgets.column_mapping(labels, list(found.columns), guess, key)
-        if column := possible_labels(found, mapping):
-            show.notice(
-                f"If the column “{column}” holds each message's right class, choose it under “The "
-                "right label”. Each case then comes with a check, and each label gets a case."
-            )
+    mapping = widgets.column_mapping(FIELDS, found.columns, guess, key, LABELS)
+    if column := possible_labels(found, mapping):
+        show.notice(
+            f"If the column “{column}” holds each message's right class, choose it under “The "
+            "right label”. Each case then comes with a check, and each label gets a case."
+        )
     return mapping
 
 

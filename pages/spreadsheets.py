@@ -5,7 +5,7 @@ from functools import partial
 
 import streamlit as st
 
-from evalcore.core.text import digest, shorten
+from evalcore.core.text import shorten
 from evalcore.formats.other_tools.reader import mappable_columns
 from evalcore.formats.sheets import SheetFormat
 from evalcore.formats.tables.rows import ImportReport
@@ -13,7 +13,6 @@ from evalcore.formats.tables.table import SUFFIXES, YAML_SUFFIXES, Table
 from evalcore.ui import show, widgets
 from evalcore.ui.cases.editing import choose_values
 from evalcore.ui.shell import PageContext, errors_shown, page
-from evalcore.workspace.cases.display import label_of
 from evalcore.workspace.sync.api import Preview, is_export
 
 MOST_SHOWN = 25
@@ -92,10 +91,7 @@ def mapping_form(source: Table) -> dict[str, str]:
     columns, guess = mappable_columns(source)
     if not columns:
         return {}
-    labels = {field: label_of(field) for field in [*MAPPED_FIELDS, *guess]}
-    with st.expander("Map columns to fields", expanded=True):
-        key = f"map-{digest(source.name, columns)}"
-        mapping = widgets.column_mapping(labels, columns, guess, key)
+    mapping = widgets.column_mapping([*MAPPED_FIELDS, *guess], columns, guess, source.name)
     is_guess = all(column == guess.get(field, "") for field, column in mapping.items())
     return {} if is_guess else {f: column for f, column in mapping.items() if column or f in guess}
 

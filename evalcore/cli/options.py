@@ -19,6 +19,15 @@ Resume = Annotated[
     bool, typer.Option("--resume/--fresh", help="Continue a stopped run, or call the target anew.")
 ]
 Encoding = Annotated[str, typer.Option(help="The file's encoding, such as cp1252 or utf-16.")]
+Pairs = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--map",
+        metavar="FIELD=COLUMN",
+        help="Choose a field's column. Dots reach into nested values. "
+        "An empty COLUMN stops a guess.",
+    ),
+]
 
 
 def parse_mapping(pairs: list[str] | None) -> dict[str, str]:

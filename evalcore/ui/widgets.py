@@ -2,7 +2,7 @@
 
 import math
 import mimetypes
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
@@ -22,6 +22,7 @@ from evalcore.ui import show
 from evalcore.ui.forms import Form
 from evalcore.ui.shell import VISITOR, tell
 from evalcore.workspace.cases.api import shares
+from evalcore.workspace.cases.display import label_of
 
 T = TypeVar("T")
 Rows = Sequence[Mapping[str, Any]]
@@ -178,19 +179,27 @@ def mix_fields(form: Form, mix: Mapping[Kind, float]) -> dict[Kind, float]:
 
 
 def column_mapping(
-    labels: Mapping[str, str], columns: Sequence[str], guess: Mapping[str, str], key: str
+    fields: Iterable[str],
+    columns: Iterable[str],
+    guess: Mapping[str, str],
+    key: str,
+    labels: Mapping[str, str] | None = None,
 ) -> dict[str, str]:
-    """Let a person choose a file's column for each field, or none, starting from a guess."""
-    options, cells = ["", *columns], st.columns(MAPPING_WIDTH)
+    """Let a person choose a file's column for each field, or none, starting from a guess.
+
+    A field that `labels` lacks is labelled as in the case editor.
+    """
+    options = list(dict.fromkeys(["", *columns, *guess.values()]))
+    cells = st.expander("Map columns to fields", expanded=True).columns(MAPPING_WIDTH)
     return {
         field: cells[place % MAPPING_WIDTH].selectbox(
-            label,
+            (labels or {}).get(field) or label_of(field),
             options,
-            options.index(guess[field]) if guess.get(field) in options else 0,
+            options.index(guess.get(field, "")),
             lambda column: column or "(none)",
-            key=f"{key}-{field}",
+            key=f"map-{digest(key, options)}-{field}",
         )
-        for place, (field, label) in enumerate(labels.items())
+        for place, field in enumerate(dict.fromkeys(fields))
     }
 
 

@@ -8,7 +8,7 @@ from rich.console import RenderableType
 from typer import Argument, Option
 
 from evalcore.cli.invocation import CommandResult, Group, Invocation
-from evalcore.cli.options import Encoding, Reviewer, Seed, import_reply
+from evalcore.cli.options import Encoding, Pairs, Reviewer, Seed, import_reply, parse_mapping
 from evalcore.core.disk import read_text, write_atomically
 from evalcore.core.errors import InputError
 from evalcore.core.settings import Scale
@@ -108,6 +108,7 @@ def label(
     pass_from: Annotated[
         float | None, Option(metavar="N", help="The lowest rating that passes.")
     ] = None,
+    pairs: Pairs = None,
     encoding: Encoding = "utf-8",
 ) -> CommandResult:
     """Import reviewers' labels: pass, fail or unsure, or ratings on a scale."""
@@ -121,7 +122,10 @@ def label(
         raise InputError("Ratings need both options, as in --scale 1-4 --pass-from 3.")
     source = Table(file, encoding=encoding)
     return import_reply(
-        cli, cli.suite.using(reviewer=reviewer).audits.import_labels(run, source, mark)
+        cli,
+        cli.suite.using(reviewer=reviewer).audits.import_labels(
+            run, source, mark, mapping=parse_mapping(pairs)
+        ),
     )
 
 
@@ -327,13 +331,14 @@ GROUP = Group(
 def import_(
     cli: Invocation,
     file: Annotated[
-        Path, Argument(help="A table of id, input, output, and judge_verdict or judge_score.")
+        Path, Argument(help="A table of input, output, and judge_verdict or judge_score.")
     ],
     name: Annotated[str, Option(metavar="RUN", help="What to call these verdicts.")],
     judge: Annotated[str, Option(help="Their judge [default: the column judge_name].")] = "",
     pass_mark: Annotated[
         float | None, Option(metavar="X", help="The lowest score that passes, on the file's scale.")
     ] = None,
+    pairs: Pairs = None,
     encoding: Encoding = "utf-8",
 ) -> CommandResult:
     """Import another tool's verdicts, to audit them: of outputs, of their criteria, or of pairs."""
@@ -341,7 +346,10 @@ def import_(
 
     mark = None if pass_mark is None else PassMark(pass_mark)
     source = Table(file, encoding=encoding)
-    return import_reply(cli, cli.suite.audits.import_verdicts(source, name, judge, mark))
+    report = cli.suite.audits.import_verdicts(
+        source, name, judge, mark, mapping=parse_mapping(pairs)
+    )
+    return import_reply(cli, report)
 
 
 VERDICTS_GROUP = Group("verdicts", "Bring in another tool's verdicts.", [import_])

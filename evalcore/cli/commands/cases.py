@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from evalcore.cli.commands.checks import scan, strength, suggest, weak
 from evalcore.cli.invocation import CommandResult, Group, Invocation
-from evalcore.cli.options import Encoding, Reviewer, Seed, import_reply, parse_mapping
+from evalcore.cli.options import Encoding, Pairs, Reviewer, Seed, import_reply, parse_mapping
 from evalcore.core.disk import write_atomically
 from evalcore.core.errors import InputError
 from evalcore.core.results import load_results
@@ -63,15 +63,7 @@ def import_(
     file: Annotated[
         Path, Argument(help="A table of cases, promptfoo tests, DeepEval goldens, or an export.")
     ],
-    pairs: Annotated[
-        list[str] | None,
-        Option(
-            "--map",
-            metavar="FIELD=COLUMN",
-            help="Choose the column for a case's field, such as input, expected_output, context "
-            "or category. An empty COLUMN stops a guess.",
-        ),
-    ] = None,
+    pairs: Pairs = None,
     encoding: Encoding = "utf-8",
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would change.")] = False,
 ) -> CommandResult:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, confirm
 
 from evalcore.cli.invocation import CommandResult, Group, Invocation
-from evalcore.cli.options import Encoding, Reviewer, import_reply, is_terminal, parse_mapping
+from evalcore.cli.options import Encoding, Pairs, Reviewer, import_reply, is_terminal, parse_mapping
 from evalcore.core.errors import InputError
 from evalcore.core.text import count, shorten
 from evalcore.evals.reports.terminal import table
@@ -18,9 +18,6 @@ if TYPE_CHECKING:
     from evalcore.workspace.cases.api import Refiled
 
 Name = Annotated[str, Argument(help="The category's name.")]
-Pairs = Annotated[
-    list[str] | None, Option("--map", metavar="FIELD=COLUMN", help="Choose a field's column.")
-]
 RefileApproved = Annotated[
     bool | None,
     Option(

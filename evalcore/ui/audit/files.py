@@ -9,14 +9,24 @@ from evalcore.ui import show, widgets
 from evalcore.ui.forms import Form
 from evalcore.ui.shell import PageContext
 from evalcore.workspace.audits.api import (
+    LABEL_SCHEMA,
+    VERDICT_SCHEMA,
     LabelColumn,
     LabelColumns,
     Marks,
     PassMark,
+    map_verdicts,
     of_criterion,
     verdict_columns,
 )
 from evalcore.workspace.logs.api import Scale
+
+VERDICT_LABELS = {
+    "output": "Answer",
+    "output_1": "A pair's first answer",
+    "output_2": "A pair's second answer",
+    "judge_verdict_swapped": "A pair's swapped verdict",
+}
 
 
 def spreadsheet(app: PageContext, audit: str) -> None:
@@ -28,11 +38,16 @@ def spreadsheet(app: PageContext, audit: str) -> None:
     )
     if not source:
         return
+    guess = app.suite.audits.map_labels(audit, source)
+    if not guess.rows:
+        raise source.no_rows()
+    mapping = widgets.column_mapping(LABEL_SCHEMA.fields, guess.columns, guess.mapping, "labels")
     marks: Marks | None = {}
     if not is_pairs:
-        marks = ask_marks(app.suite.audits.label_columns(audit, source), rating_fields)
+        mapped = app.suite.audits.map_labels(audit, source, mapping)
+        marks = ask_marks(app.suite.audits.label_columns(audit, mapped), rating_fields)
     if st.button("Import the labels", disabled=marks is None):
-        report = app.suite.audits.import_labels(audit, source, marks=marks)
+        report = app.suite.audits.import_labels(audit, source, marks=marks, mapping=mapping)
         widgets.end_import(report)
 
 
@@ -80,16 +95,20 @@ def number(label: str, criterion: str | None) -> float | None:
 
 def verdicts_form(app: PageContext) -> None:
     source = widgets.upload(
-        "A table with id, input, output, and judge_verdict or judge_score", "verdicts"
+        "A table with each input, its output, and the judge's verdict or score", "verdicts"
     )
     form = Form(app, "verdicts")
     suggested = source.path.stem if source else ""
     name = st.text_input("A name for these verdicts", **form.value("name", suggested))
     if not source:
         return
-    marks = ask_marks(verdict_columns(source.name, source.all_rows()), score_field)
+    guess = map_verdicts(source.name, rows := source.all_rows())
+    mapping = widgets.column_mapping(
+        VERDICT_SCHEMA.fields, guess.columns, guess.mapping, "verdicts", VERDICT_LABELS
+    )
+    marks = ask_marks(verdict_columns(map_verdicts(source.name, rows, mapping)), score_field)
     if st.button("Import the verdicts", disabled=marks is None):
-        report = app.suite.audits.import_verdicts(source, name, marks=marks)
+        report = app.suite.audits.import_verdicts(source, name, marks=marks, mapping=mapping)
         form.clear()
         st.query_params["audit"] = name
         widgets.end_import(report)

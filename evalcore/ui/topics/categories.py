@@ -9,6 +9,7 @@ import streamlit as st
 from evalcore.core.cases import UNCATEGORISED
 from evalcore.core.text import count, digest, shorten
 from evalcore.evals.reports.summaries import model_label
+from evalcore.formats.columns import Columns
 from evalcore.ui import jobs, show, widgets
 from evalcore.ui.forms import Form
 from evalcore.ui.markup import in_label
@@ -19,18 +20,15 @@ from evalcore.workspace.cases.display import refiled_summary
 from evalcore.workspace.logs.api import Query
 from evalcore.workspace.privacy.api import Redactor
 from evalcore.workspace.topics.api import (
-    LIST_COLUMNS,
+    CATEGORY_SCHEMA,
     NO_SUBJECT,
     OTHER_SUBJECTS,
     Category,
     Topic,
-    columns_of,
     hosted_model,
-    map_columns,
 )
 from evalcore.workspace.topics.display import accuracy_summary, filing_summary
 
-FILE_FIELDS = {"category": "Category", "example": "Example", "description": "Description"}
 ROWS_SHOWN = 5
 
 
@@ -59,10 +57,9 @@ def _from_file(app: PageContext) -> None:
     table = widgets.upload("A row for each example, with its category", "categories")
     if table is None:
         return
-    rows = table.all_rows()
-    columns = columns_of(rows)
-    guess = map_columns(LIST_COLUMNS, columns, {})
-    mapping = widgets.column_mapping(FILE_FIELDS, columns, guess, f"list-{digest(columns)}")
+    columns = Columns.of(table.name, rows := table.all_rows())
+    guess = CATEGORY_SCHEMA.guess(columns)
+    mapping = widgets.column_mapping(CATEGORY_SCHEMA.fields, columns, guess, "categories")
     if st.button(f"Import {count(len(rows), 'row')}", type="primary"):
         redactor = Redactor(app.settings.redaction.patterns)
         report = app.suite.categories.import_list(table, mapping, redactor)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from evalcore.core.results import Results
 from evalcore.evals.strength.probes import Probe
+from evalcore.formats.columns import ColumnMapping
 from evalcore.formats.sheets import SheetFormat
 from evalcore.formats.tables.rows import ImportReport
 from evalcore.formats.tables.table import Table
@@ -27,7 +28,7 @@ from evalcore.workspace.audits.agreement import MarkErrors, ScoreFindings
 from evalcore.workspace.audits.blind_spots import USUAL_CASES, BlindSpots, choose_probes, most_calls
 from evalcore.workspace.audits.disagreements import RULINGS, Disagreement
 from evalcore.workspace.audits.items import LABELS, JudgeInput, Opinion
-from evalcore.workspace.audits.label_files import has_labels
+from evalcore.workspace.audits.label_files import LABEL_SCHEMA, has_labels
 from evalcore.workspace.audits.labels import Part, QueueState, Task
 from evalcore.workspace.audits.pairs import PairsJudged, pairs_name
 from evalcore.workspace.audits.quarterly import (
@@ -48,18 +49,20 @@ from evalcore.workspace.audits.ratings import (
 )
 from evalcore.workspace.audits.report import Report
 from evalcore.workspace.audits.tryouts import JudgeCandidate, Tryout, rewording_model, rubrics_of
-from evalcore.workspace.audits.verdict_files import verdict_columns
+from evalcore.workspace.audits.verdict_files import VERDICT_SCHEMA, map_verdicts, verdict_columns
 from evalcore.workspace.cases.drafts import CaseDraft
 from evalcore.workspace.operations import Operations, delegate, operation
 
 __all__ = [
     "DRAFTS",
     "LABELS",
+    "LABEL_SCHEMA",
     "LARGEST",
     "QUESTIONS",
     "RULINGS",
     "SMALLEST",
     "USUAL",
+    "VERDICT_SCHEMA",
     "Audit",
     "CaseToVerify",
     "Disagreement",
@@ -78,6 +81,7 @@ __all__ = [
     "Tryout",
     "choose_probes",
     "has_labels",
+    "map_verdicts",
     "most_calls",
     "of_criterion",
     "pairs_name",
@@ -134,9 +138,10 @@ class AuditOperations(Operations):
         judge: str = "",
         mark: PassMark | None = None,
         marks: Marks | None = None,
+        mapping: ColumnMapping | None = None,
     ) -> ImportReport:
         return verdict_files.import_verdicts(
-            self._store, table, name, self._reviewer, judge, mark, marks
+            self._store, table, name, self._reviewer, judge, mark, marks, mapping
         )
 
     @operation("reviewer")
@@ -180,10 +185,17 @@ class AuditOperations(Operations):
 
     @operation("reviewer")
     def import_labels(
-        self, name: str, table: Table, mark: PassMark | None = None, marks: Marks | None = None
+        self,
+        name: str,
+        table: Table,
+        mark: PassMark | None = None,
+        marks: Marks | None = None,
+        mapping: ColumnMapping | None = None,
     ) -> ImportReport:
         """Store a file's labels, reading each rating on its criterion's stored scale."""
-        return label_files.import_labels(self._store, name, table, self._reviewer, mark, marks)
+        return label_files.import_labels(
+            self._store, name, table, self._reviewer, mark, marks, mapping
+        )
 
     @operation("reviewer")
     def save_ruling_note(self, name: str, item_id: str, note: str) -> None:
@@ -250,6 +262,7 @@ class AuditOperations(Operations):
     disagreements = delegate(audits_disagreements.disagreements, "viewer")
     is_pair_audit = delegate(audits_verdicts.is_pair_audit, "viewer")
     label_columns = delegate(label_files.label_columns, "viewer")
+    map_labels = delegate(label_files.map_labels, "viewer")
     outputs_named = delegate(audits_disagreements.outputs_named, "viewer")
     owed_labels = delegate(sample.owed_labels, "viewer")
     pair_report = delegate(pairs.pair_report, "viewer")

@@ -22,14 +22,14 @@ from evalcore.workspace.topics.categories.catalogue import Category, new_name_no
 from evalcore.workspace.topics.categories.classification import Filing
 from evalcore.workspace.topics.categories.drafts import hosted_model
 from evalcore.workspace.topics.categories.examples import Part
-from evalcore.workspace.topics.categories.importer import LIST_COLUMNS, columns_of, map_columns
+from evalcore.workspace.topics.categories.importer import CATEGORY_SCHEMA
 from evalcore.workspace.topics.categories.questions import Question
 from evalcore.workspace.topics.names import NO_SUBJECT, OTHER_SUBJECTS
 from evalcore.workspace.topics.options import MULTILINGUAL, TopicOptions
 
 __all__ = [
     "ALL_UP_TO",
-    "LIST_COLUMNS",
+    "CATEGORY_SCHEMA",
     "MULTILINGUAL",
     "NO_SUBJECT",
     "OTHER_SUBJECTS",
@@ -38,9 +38,7 @@ __all__ = [
     "Question",
     "Topic",
     "TopicOptions",
-    "columns_of",
     "hosted_model",
-    "map_columns",
     "new_name_notice",
 ]
 """The types, constants and pure functions that callers of these operations need."""
