@@ -10,6 +10,7 @@ Logs and cases are identified by their content, so a changed guess would import 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import Any, Self
 
 from evalcore.core.errors import InputError, remedy
@@ -179,12 +180,13 @@ def holds_answers(path: str, _name: str, columns: Mapping[str, Column]) -> bool:
 
 
 def _holds_questions(path: str, name: str, columns: Mapping[str, Column]) -> bool:
-    """Whether a column named like a message holds messages, and not ids or token counts."""
+    """Whether a column named like a message holds messages, and not ids, counts or envelopes."""
     if name in QUESTION_NAMES and "." not in path:
         return True
     if name in ("user", "conversation", "turns"):
         return columns[path].holds_sentences
-    return not columns[path].holds_numbers
+    is_object = columns[path].mostly(lambda value: isinstance(parse_json_cell(value), dict))
+    return not (is_object or columns[path].holds_numbers)
 
 
 INPUT = Field("input", (*QUESTION_NAMES, *MESSAGE_NAMES), _holds_questions, required=True)
@@ -275,7 +277,8 @@ class Schema:
                 for name in names
                 if name in wanted.names and wanted.accepts(path, name, columns)
             ]
-        paths = [path for *_, path in sorted(ranked)]
+        ranked.sort(key=None if nested else itemgetter(1))  # Top-level ties keep the file's order.
+        paths = [path for *_, path in ranked]
         # `request.prompt` is a better input than the `request` object that holds it.
         return [
             path

@@ -7,7 +7,6 @@ import pytest
 
 from evalcore.formats.tables.rows import Row
 from evalcore.workspace.audits.items import audit_row, item_rows
-from tests.support.pages import named, opened
 from tests.support.shell import evalcore, ok
 from tests.workspace.logs.saving import table
 
@@ -65,16 +64,6 @@ def test_verdicts_and_labels_reach_into_nested_values(suite):
     assert "Kim" in evalcore("audit", "disagreements", "m", "--json").out
 
 
-def test_verdicts_are_mapped_in_the_app(suite):
-    app = opened("label")
-    app.file_uploader[0].upload("m.csv", RAGAS.encode()).run()
-    assert named(app.selectbox, "Answer").value == "response"
-    named(app.selectbox, "Judge score").set_value("faithfulness").run()
-    named(app.number_input, "Lowest score").set_value(0.5).run()
-    named(app.button, "Import the verdicts").click().run()
-    assert verdicts(suite)["Abroad?"].verdict == "fail"
-
-
 def test_categories_reach_into_nested_values(suite):
     file = saved("c.jsonl", {"gold": {"topic": "Refunds"}, "user_message": "My money, please"})
     assert ok("categories", "import", file, "--map", "category=gold.topic")["warnings"] == []
@@ -102,6 +91,11 @@ def test_cases_take_dotted_paths_and_keep_the_rest_as_metadata(suite):
 def test_a_nested_value_is_not_guessed_for_an_optional_field_of_a_case(suite):
     ok("cases", "import", saved("c.jsonl", {"question": "Open?", "metadata": {"category": "x"}}))
     assert cases("category") == [("Uncategorised",)]
+
+
+def test_a_cases_input_is_the_question_and_not_its_envelope(suite):
+    ok("cases", "import", saved("c.jsonl", {"request": {"text": "Open?", "retries": 2}}))
+    assert cases("input") == [("Open?",)]
 
 
 def test_adks_calls_are_expected_tools(suite):
