@@ -22,7 +22,7 @@ from evalcore.workspace.topics.clustering import Indices
 
 ALL_UP_TO = 30_000
 """Up to this many distinct messages, the encoder reads every one."""
-SAMPLE_SHARE, SMALLEST_SAMPLE, MAX_SAMPLE = 0.02, 8000, 40_000
+SAMPLE_SHARE, MIN_SAMPLE, MAX_SAMPLE = 0.02, 8000, 40_000
 CANDIDATES_PER_CHOICE = 25
 """How many messages are compared for each unfamiliar message that is chosen."""
 UNFAMILIAR_SHARE = 0.5  # How many unfamiliar messages join the sample, relative to its size.
@@ -37,7 +37,7 @@ def sample_size(messages: int) -> int:
     """Return how many messages the encoder reads, given the number of distinct messages."""
     if messages <= ALL_UP_TO:
         return messages
-    return min(max(round(SAMPLE_SHARE * messages), SMALLEST_SAMPLE), MAX_SAMPLE)
+    return min(max(round(SAMPLE_SHARE * messages), MIN_SAMPLE), MAX_SAMPLE)
 
 
 def sampling_order(texts: Sequence[str], logs: Indices, seed: int) -> Indices:

@@ -22,7 +22,7 @@ from evalcore.workspace.topics.catalogue import centres_of, topic_rows
 from evalcore.workspace.topics.categories.catalogue import NO_CATEGORY, has_categories
 from evalcore.workspace.topics.categories.classification import file_logs, sync_topic_categories
 from evalcore.workspace.topics.clustering import Indices, find_topics_within, map_coordinates
-from evalcore.workspace.topics.names import assign_themes, describe
+from evalcore.workspace.topics.names import assign_themes, create_topics
 from evalcore.workspace.topics.options import TOPICS_FORMAT, TopicOptions, topics_lock
 
 SAME_TOPIC_COSINE = 0.85
@@ -134,7 +134,7 @@ def _rebuild_topics(
 
     progress("Naming topics", 1, 3)
     read = [texts[row] for row in vectors.rows.tolist()]
-    topics = describe(suite, read, vectors.encoded, labels[vectors.rows], options, settings)
+    topics = create_topics(suite, read, vectors.encoded, labels[vectors.rows], options, settings)
     centres = centres_of(topics)
     if not has_categories(suite):
         themes = assign_themes(suite, topics, np.bincount(labels[rows]), settings)

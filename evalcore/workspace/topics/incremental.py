@@ -31,7 +31,7 @@ from evalcore.workspace.topics.clustering import (
     reduce_dimensions,
 )
 from evalcore.workspace.topics.drift import DRIFT_ALPHA, MIN_DRIFT_LOGS, NEW_RATIO, drift_status
-from evalcore.workspace.topics.names import describe
+from evalcore.workspace.topics.names import create_topics
 from evalcore.workspace.topics.options import has_current_topics, last_options, topics_lock
 
 COMPARED_LOGS = 10_000  # The sample size of old logs, and of new logs if there are very many.
@@ -161,7 +161,7 @@ def _assign_new_logs(suite: SuiteStore, settings: Settings, progress: Progress) 
     if groups:
         rows = np.flatnonzero(labels >= known)
         novel_texts = [texts[row] for row in rows]
-        novel = describe(
+        novel = create_topics(
             suite, novel_texts, fresh[rows], labels[rows] - known, options, settings, topics
         )
         for topic in novel:

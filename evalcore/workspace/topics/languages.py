@@ -19,7 +19,7 @@ MESSAGE_ODDS = 1000  # The odds needed to flag one message among thousands.
 PHRASE_ODDS = 30  # The odds needed to flag a phrase, whose words must also be rare in these logs.
 MIN_OPENING_WORDS, MIN_PHRASE_WORDS = 3, 5
 VOCABULARY_SAMPLE = 2000
-MOST_CHECKED = 10_000  # The model takes 0.1 ms a message, too long for a million.
+MAX_CHECKED = 10_000  # The model takes 0.1 ms a message, too long for a million.
 
 _WORD = re.compile(r"[^\W\d_]+")
 _OTHER_SCRIPT = re.compile(r"[^\W\d_\x00-\u024f]{2}")
@@ -66,7 +66,7 @@ def language_outliers(messages: Sequence[str]) -> dict[int, Literal["mixed", "ot
     familiar = {word for word, times in uses.items() if times > 1}
     suspects = sorted(range(len(texts)), key=lambda row: _familiar_share(texts[row], familiar))
     outliers: dict[int, Literal["mixed", "other"]] = {}
-    for row in sorted(suspects[:MOST_CHECKED]):
+    for row in sorted(suspects[:MAX_CHECKED]):
         if _is_mixed(texts[row], usual, familiar):
             outliers[row] = "mixed"
         elif _identify(texts[row], usual)[1] >= MESSAGE_ODDS:

@@ -218,7 +218,7 @@ def _parse_name(reply: str | CallError, texts: Sequence[str]) -> str | CallError
     return Vocabulary(texts).name_free(title) or CallError("Its reply may be a person's name.")
 
 
-def describe(
+def create_topics(
     suite: SuiteStore,
     texts: Sequence[str],
     vectors: Vectors,

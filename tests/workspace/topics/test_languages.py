@@ -75,7 +75,7 @@ def test_logs_without_words_have_no_outliers():
 
 
 def test_a_rare_language_is_found_among_more_messages_than_are_checked(monkeypatch):
-    monkeypatch.setattr(languages, "MOST_CHECKED", 5)
+    monkeypatch.setattr(languages, "MAX_CHECKED", 5)
     assert language_outliers([*ENGLISH, TURKISH]) == {len(ENGLISH): "other"}
 
 

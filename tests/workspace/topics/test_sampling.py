@@ -20,7 +20,7 @@ RARE = [f"How often should I water my {each}?" for each in ("fern", "cactus", "o
 @pytest.fixture
 def _few_are_many(monkeypatch):
     monkeypatch.setattr(sampling, "ALL_UP_TO", 100)
-    monkeypatch.setattr(sampling, "SMALLEST_SAMPLE", 150)
+    monkeypatch.setattr(sampling, "MIN_SAMPLE", 150)
 
 
 @pytest.fixture

@@ -43,7 +43,7 @@ from evalcore.workspace.topics.categories.questions import (
     store_questions,
 )
 from evalcore.workspace.topics.clustering import Indices, subtopics
-from evalcore.workspace.topics.names import assign_themes, describe
+from evalcore.workspace.topics.names import assign_themes, create_topics
 from evalcore.workspace.topics.options import TopicOptions, last_options, topics_lock
 
 MIN_JOIN_COSINE = 0.45
@@ -103,7 +103,7 @@ def align_topics_with_categories(
     labels = _assign_topics(vectors, groups, centres_of(topics), of_topics, options.seed)
     if len(rows := np.flatnonzero(labels >= known)):
         new_texts, own = [texts[row] for row in rows], labels[rows] - known
-        topics += describe(suite, new_texts, vectors[rows], own, options, settings, topics)
+        topics += create_topics(suite, new_texts, vectors[rows], own, options, settings, topics)
         for row in rows:
             topics[labels[row]].ignored = misplaced[row].ignored
     typicality = paired_cosines(vectors, centres_of(topics), labels).tolist()
@@ -149,7 +149,7 @@ def _rename_topics(
     keys_read, texts = zip(*chain.from_iterable(groups), strict=True)
     labels = np.repeat(np.arange(len(stale)), list(map(len, groups)))
     others = [topic for topic in topics if topic not in stale]
-    described = describe(
+    described = create_topics(
         suite, texts, options.embed(suite, texts), labels, options, settings, others
     )
     with suite.writing() as session:

@@ -64,7 +64,7 @@ def add_example(session: Session, suite: SuiteStore, example: ExampleRow, catego
     return categories.current_name(category)
 
 
-def take_back(session: Session, suite: SuiteStore, example: ExampleRow) -> None:
+def undo_example(session: Session, suite: SuiteStore, example: ExampleRow) -> None:
     """Undo an example, and remove the category that it created if that is otherwise unused."""
     example.undone = True
     if example.log_key and example.category_key:
@@ -104,7 +104,7 @@ def undo_case_examples(
     """Undo the examples that a person's decisions on a case have added since a given time."""
     own = select(ExampleRow).filter_by(case_key=row.key, by=by).where(ExampleRow.at >= since)
     for example in session.scalars(own).all():
-        take_back(session, suite, example)
+        undo_example(session, suite, example)
 
 
 def assign_topics_to_category(

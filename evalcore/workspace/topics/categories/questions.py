@@ -16,7 +16,7 @@ from evalcore.workspace.store.tables.topics import TEACHES
 from evalcore.workspace.store.work_queue import WorkQueue
 from evalcore.workspace.topics.categories.catalogue import category_names
 from evalcore.workspace.topics.categories.classifier import CategoryModel, Training
-from evalcore.workspace.topics.categories.examples import add_example, take_back
+from evalcore.workspace.topics.categories.examples import add_example, undo_example
 
 QUEUE = WorkQueue("categories", QuestionRow)
 MAX_CHOICES = 5
@@ -88,7 +88,7 @@ def undo(suite: SuiteStore, reviewer: str) -> None:
 
         def revert(example: ExampleRow) -> tuple[QuestionRow, None]:
             asked = select(QuestionRow).filter_by(log_key=example.log_key)
-            take_back(session, suite, example)
+            undo_example(session, suite, example)
             return session.scalars(asked).one(), None
 
         QUEUE.undo(session, require_reviewer(reviewer), answers, revert)

@@ -240,16 +240,16 @@ def test_ignored_logs_stay_ignored_when_their_topic_is_divided(suite):
 def test_an_erasure_during_filing_is_not_written_back(suite, monkeypatch):
     import_messages()
     ok("topics", "build", "--topics", 1)
-    describe = classification.describe
+    create_topics = classification.create_topics
 
     def describe_then_erase(*arguments):
-        topics = describe(*arguments)
-        monkeypatch.setattr(classification, "describe", describe)
+        topics = create_topics(*arguments)
+        monkeypatch.setattr(classification, "create_topics", create_topics)
         ok("logs", "erase", *logins)
         return topics
 
     logins = [name for name in messages() if name.startswith("LOGIN")]
-    monkeypatch.setattr(classification, "describe", describe_then_erase)
+    monkeypatch.setattr(classification, "create_topics", describe_then_erase)
     assert "were erased while" in evalcore("categories", "import", list_file()).err
     ok("categories", "list")
     assert "password" not in str(ok("topics", "list")).lower()
