@@ -1,4 +1,4 @@
-"""Who has which role, which logins have ended, and where the app may listen without login."""
+"""Access control: roles, login expiry and logout, and where the app may listen without login."""
 
 import time
 import unicodedata
@@ -13,25 +13,25 @@ from evalcore.core.text import as_text, digest, listing, shorten
 
 Role = Literal["viewer", "reviewer", "admin"]
 Claims = Mapping[str, Any]
-"""What an ID token says of its holder."""
+"""The claims of an OpenID Connect ID token."""
 
 ROLES: tuple[Role, ...] = ("viewer", "reviewer", "admin")
 CLAIM_BY_PREFIX = {"group": "groups", "role": "roles"}
-"""The claim that an entry such as `group:evals-admins` is looked for in."""
+"""The claim to search for each prefix of a `[login]` entry, such as `group:evals-admins`."""
 VERIFYING_CLAIMS = ("email_verified", "xms_edov")
-"""OpenID Connect's and Microsoft Entra's ways to say whether an address is verified."""
+"""The claims by which OpenID Connect and Microsoft Entra say that an email address is verified."""
 NO_LOGIN = "EVALCORE_WITHOUT_LOGIN"
 """`evalcore app --without-login` sets this variable to 1."""
 LOGIN_HOURS = 12
-"""Groups and roles are read at login, and Streamlit's cookie would keep them for 30 days."""
+"""A login's lifetime. Roles are read only at login, and Streamlit's cookie would last 30 days."""
 
 
 class AccessEndedError(EvalcoreError):
-    """The login or the role that a page was drawn for no longer holds."""
+    """The user's login has ended, or their role has changed, since the page was rendered."""
 
 
 def require_role(held: Role, needed: Role) -> None:
-    """Raise unless the role that a person holds is the needed one, or a higher one."""
+    """Raise InputError unless the `held` role is the `needed` role or a higher one."""
     if ROLES.index(held) < ROLES.index(needed):
         holder = "an admin" if needed == "admin" else f"a {needed}"
         raise InputError(f"This is for {holder}, and you are a {held} here.")
@@ -45,7 +45,7 @@ def end_login(workspace: Path, claims: Claims) -> None:
 
 
 def login_has_ended(workspace: Path, claims: Claims) -> bool:
-    """Whether a login has expired, or its person has logged out."""
+    """Whether a login has expired, or the user has logged out."""
     has_expired = time.time() - float(claims.get("iat", 0)) > LOGIN_HOURS * 3600
     return has_expired or _logout_marker(workspace, claims).exists()
 
@@ -56,11 +56,11 @@ def _logout_marker(workspace: Path, claims: Claims) -> Path:
 
 
 def admit(claims: Claims, login: LoginSettings) -> tuple[str, Role]:
-    """Return a person's name for the record and their highest role, or raise InputError."""
+    """Return the user's name and highest role. Raise InputError if `[login]` gives them no role."""
     address = _verified_address(claims, login)
     entries = dict(zip(ROLES, (login.viewers, login.reviewers, login.admins), strict=True))
     for role in reversed(ROLES):
-        if any(_matches(entry, address, claims) for entry in entries[role]):
+        if any(_entry_matches(entry, address, claims) for entry in entries[role]):
             return address or _account_name(claims), role
     prefixes = {_parse_entry(entry)[0] for listed in entries.values() for entry in listed}
     sentences = [f"{address or _account_name(claims)} has no role here."]
@@ -80,6 +80,7 @@ def admit(claims: Claims, login: LoginSettings) -> tuple[str, Role]:
 
 
 def _verified_address(claims: Claims, login: LoginSettings) -> str | None:
+    """Return the token's email address, or None unless the address is verified or trusted."""
     stated = [as_text(claims[name]).lower() for name in VERIFYING_CLAIMS if name in claims]
     is_verified = set(stated) <= {"true", "1"} if stated else login.trust_every_email
     email = as_text(claims.get("email"))
@@ -87,32 +88,34 @@ def _verified_address(claims: Claims, login: LoginSettings) -> str | None:
 
 
 def _parse_entry(entry: str) -> tuple[str | None, str]:
-    """Split an entry of `[login]` into its prefix, which an address lacks, and its name."""
+    """Split a `[login]` entry into a prefix and a name. An email address has no prefix."""
     prefix, _, name = entry.strip().partition(":")
     if prefix.lower() in CLAIM_BY_PREFIX:
         return prefix.lower(), name.strip()
     return None, entry.strip()
 
 
-def _matches(entry: str, address: str | None, claims: Claims) -> bool:
+def _entry_matches(entry: str, address: str | None, claims: Claims) -> bool:
+    """Whether a `[login]` entry names the user's address, domain, group or role."""
     prefix, name = _parse_entry(entry)
     if prefix:
-        return name in _values(claims, CLAIM_BY_PREFIX[prefix])
+        return name in _claim_values(claims, CLAIM_BY_PREFIX[prefix])
     if not address:
         return False
     return name.casefold() in (address.casefold(), "*@" + address.casefold().rpartition("@")[2])
 
 
-def _values(claims: Claims, claim: str) -> list[str]:
-    """Return a claim as a list. Some providers send a single value bare."""
+def _claim_values(claims: Claims, claim: str) -> list[str]:
+    """Return a claim's values as a list. Some providers send a single value without a list."""
     value = claims.get(claim)
     return [as_text(item) for item in (value if isinstance(value, list) else [value]) if item]
 
 
 def _account_name(claims: Claims) -> str:
-    """Name a person who has no verified address, by their display name and the provider's id.
+    """Name a user who has no verified address, by their display name and the provider's id.
 
-    People can often choose their display name, so it never stands alone or passes for an address.
+    Users can often choose their display name, so it is never used alone or if it looks like an
+    email address.
     """
     account = f"account {as_text(claims.get('oid') or claims.get('sub'))}"
     name = unicodedata.normalize("NFKC", shorten(claims.get("name"), 40))
@@ -122,7 +125,7 @@ def _account_name(claims: Claims) -> str:
 
 def _describe_claim(claims: Claims, claim: str) -> str:
     """Say what the provider sent in a claim, or why it sent nothing."""
-    if values := _values(claims, claim):
+    if values := _claim_values(claims, claim):
         return f"The login provider gave these {claim}: {listing(values)}."
     if claim == "groups" and (claims.get("hasgroups") or claim in claims.get("_claim_names", ())):
         return (
@@ -133,6 +136,7 @@ def _describe_claim(claims: Claims, claim: str) -> str:
 
 
 def is_loopback(address: str | None) -> bool:
+    """Whether a host name or IP address is reachable only from this machine."""
     try:
         return address == "localhost" or ip_address(address or "").is_loopback
     except ValueError:

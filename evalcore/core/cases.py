@@ -1,4 +1,8 @@
-"""A golden case: one input, and what a good answer to it must be."""
+"""The golden case: one input, and the checks that a good answer must pass.
+
+Baselines store each case's `content_hash`, so adding a field must not change existing hashes. A
+field that file format 1 lacked is therefore hashed only when it is set.
+"""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -48,20 +52,26 @@ FORMAT_1_CHECKS = (
 )
 """The fields that committed baselines were hashed with. These two lists must never change."""
 QUESTION_FIELDS = (*FORMAT_1_QUESTION, "tool_results")
-"""What a target is given."""
+"""The fields that are sent to a target."""
 LATER_CHECKS = ("expected_tools", "forbidden_tools", "expected_passages", "shared_criteria")
 CHECK_FIELDS = (*FORMAT_1_CHECKS, *LATER_CHECKS)
-"""What says whether a response is good."""
+"""The fields that decide whether a response is good."""
 ACTION_SCORERS = ("tools", "forbidden_tools", "retrieval")
 """The scorers that check what a system did, and not what it said."""
 REFERENCE_SCORERS = ("exact", "structured", "embedding", "bertscore", "consistent", "python")
-"""The scorers that are given `expected_output` to compare the answer with, the judge aside."""
+"""The scorers, other than the judge, that compare the answer with `expected_output`."""
 READY_CRITERION_NAMES = ("faithful", "answers_question", "declines_without_answer")
 """The judge's built-in criteria. None of them compares the answer with `expected_output`."""
 
+_VENDOR_CALL_KEYS = frozenset(
+    {"id", "type", "index", "status", "state", "caller", "server_label", "server_name"}
+    | {"result", "output", "error", "is_error", "thoughtSignature", "providerMetadata"}
+)
+"""Keys that vendors put on a tool call, and that an expected call may keep without effect."""
+
 
 class SharedCriterion(BaseModel):
-    """A named requirement of many cases. The judge reads its `rubric`, if it has one."""
+    """A named requirement that many cases share: a rubric, forbidden phrases, or both."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -70,17 +80,17 @@ class SharedCriterion(BaseModel):
     rubric: str = ""
     must_not_contain: list[str] = []
     replaces: str | None = None
-    """A case's own rubric, in place of which the judge reads this one."""
+    """The text of a case's own rubric, if this criterion's rubric is to be used instead."""
 
     @model_validator(mode="after")
-    def _checks_something(self) -> Self:
+    def _require_a_check(self) -> Self:
         if not (self.rubric.strip() or self.must_not_contain):
             raise ValueError("needs a rubric, or a phrase that the answer must not say")
         return self
 
     @property
     def score_names(self) -> tuple[str, str]:
-        """What the results call its phrases' score, and the judge's."""
+        """The names, in the results, of the forbidden-phrase score and the judge's score."""
         return f"{self.name} (phrases)", self.name
 
 
@@ -116,11 +126,11 @@ class Case(BaseModel):
     source: str | None = None
     review_by: date | None = None
     renamed_from: list[str] = Field(default_factory=list)
-    """The `id_digest` of each earlier id, by which a baseline still finds the case."""
+    """The `id_digest` of each earlier id, so that a baseline still finds a renamed case."""
 
     @classmethod
     def parse(cls, fields: Mapping[str, Any]) -> Self:
-        """Read a case as people write one, in which a blank value is an absent one.
+        """Validate a case's fields, treating blank values as absent. Raise InputError if invalid.
 
         An unknown key is refused, since it may be an expectation that nothing would check.
         """
@@ -138,25 +148,25 @@ class Case(BaseModel):
             raise InputError(explain(error)) from None
 
     def edit(self, **changes: Any) -> Self:
-        """Return a validated copy with these fields changed. With a new id, it is a new case."""
+        """Return a validated copy with these fields changed. A new id clears `renamed_from`."""
         is_new = changes.get("id", self.id) != self.id
         return self.parse(self.to_json() | ({"renamed_from": []} if is_new else {}) | changes)
 
     def with_fields_of(self, other: "Case", names: Iterable[str]) -> Self:
-        """Return a copy with another case's values of these fields."""
+        """Return a copy that takes the named fields from `other`."""
         return self.model_copy(update={name: getattr(other, name) for name in names})
 
     def to_json(self) -> dict[str, Any]:
-        """Return the case as a golden file holds it, without its empty fields."""
+        """Serialize the case for a golden file, without its empty fields."""
         fields = self.model_dump(mode="json", exclude_defaults=True)
         fields |= {"category": self.category, "kind": self.kind}
         return {name: fields[name] for name in type(self).model_fields if name in fields}
 
     def values_of(self, field: str) -> list[str]:
-        """Return what files a case under `tag`, `category`, `kind` or a field of its metadata."""
-        own = {"tag": self.tags, "category": [self.category], "kind": [str(self.kind)]}
-        if field in own:
-            return own[field]
+        """Return the case's values for `tag`, `category`, `kind` or a metadata field, as text."""
+        built_in = {"tag": self.tags, "category": [self.category], "kind": [str(self.kind)]}
+        if field in built_in:
+            return built_in[field]
         path = field.removeprefix("metadata.")
         try:
             value = self.metadata[path] if path in self.metadata else lookup(self.metadata, path)
@@ -167,43 +177,49 @@ class Case(BaseModel):
 
     @property
     def messages(self) -> list[Message]:
-        """The earlier turns, typed."""
+        """The `history`, parsed into messages."""
         return read_messages(self.history)
 
     @property
     def logged_calls(self) -> tuple[ToolCall, ...]:
-        """The calls whose results can be replayed. Release 0.1.0 kept them in `context`."""
+        """The logged tool calls with their results. Release 0.1.0 stored them in `context`."""
         calls = tuple(map(ToolCall.parse, self.tool_results))
         return calls or calls_in(split_context(self.context)[1])
 
     @property
     def has_checks(self) -> bool:
-        """Whether anything says what a good answer is."""
+        """Whether any of the fields that check a response is set."""
         return not self.to_json().keys().isdisjoint(CHECK_FIELDS)
 
     @property
+    def reference_scorers(self) -> set[str]:
+        """The types of the scorers that are given `expected_output`. A rubric counts as "judge"."""
+        if self.expected_output is None:
+            return set()
+        listed = (s for s in self.scorers if _compares_with_reference(self.expected_output, s))
+        return {str(scorer["type"]) for scorer in listed} | ({"judge"} if self.rubric else set())
+
+    @property
     def is_matched_exactly(self) -> bool:
-        """Whether the reference must be the whole answer, since no other check compares with it."""
-        if self.expected_output is None or self.rubric:
-            return False
-        return not any(_compares_with(self.expected_output, scorer) for scorer in self.scorers)
+        """Whether the answer must equal `expected_output`, since no other check uses that field."""
+        return self.expected_output is not None and not self.reference_scorers
 
     @property
     def judged_rubric(self) -> str | None:
-        """Its rubric as the judge reads it, which a shared criterion may have reworded."""
+        """The rubric that the judge gets: the case's own, unless a shared criterion replaces it."""
         shared = (each for each in self.shared_criteria if each.replaces == self.rubric)
         return self.rubric and next((each.rubric for each in shared), self.rubric)
 
     @property
     def is_label_whole_answer(self) -> bool:
         """Whether the label is the only thing that the case expects of the answer."""
-        reads_text = any(own.get("type") not in ACTION_SCORERS for own in self.scorers)
+        reads_text = any(scorer.get("type") not in ACTION_SCORERS for scorer in self.scorers)
         others = self.rubric or reads_text or self.expected_contains or self.must_not_contain
         return self.expected_label is not None and self.expected_output is None and not others
 
     @property
     def misspelt_checks(self) -> dict[str, str]:
-        """Map each key of the metadata that reads like an unset check to that check's field."""
+        """Map each metadata key that resembles an unset check field to that field's name."""
         meant = {key: check_meant_by(key, CHECK_FIELDS) for key in self.metadata}
         return {key: name for key, name in meant.items() if name and not getattr(self, name)}
 
@@ -216,19 +232,16 @@ class Case(BaseModel):
 
     @property
     def question_hash(self) -> str:
-        """Identify what a target is asked."""
-        return digest(*self._hashed(FORMAT_1_QUESTION, QUESTION_FIELDS))
+        """A hash of the fields that are sent to a target."""
+        return digest(*self._values_to_hash(FORMAT_1_QUESTION, QUESTION_FIELDS))
 
     @property
     def content_hash(self) -> str:
-        """Identify what decides the outcome. Filing a case differently doesn't change it."""
-        return digest(self.question_hash, self._hashed(FORMAT_1_CHECKS, CHECK_FIELDS))[:16]
+        """A hash of the question and the checks. Category, tags and metadata don't affect it."""
+        return digest(self.question_hash, self._values_to_hash(FORMAT_1_CHECKS, CHECK_FIELDS))[:16]
 
-    def _hashed(self, always: Sequence[str], fields: Sequence[str]) -> list[Any]:
-        """Return the values to hash. A field that format 1 lacked counts only where it is set.
-
-        So adding a field leaves every earlier case's hash, and every baseline, as it was.
-        """
+    def _values_to_hash(self, always: Sequence[str], fields: Sequence[str]) -> list[Any]:
+        """Return the values of the `always` fields, and of any other of `fields` that is set."""
         values = [getattr(self, name) for name in always]
         later = set(fields).difference(always)
         unhashed = {"shared_criteria": {"__all__": {"version"}}}
@@ -244,18 +257,18 @@ class Case(BaseModel):
 
     @field_validator("kind", "split", mode="before")
     @classmethod
-    def _fold(cls, value: Any) -> Any:
+    def _normalize_choice(cls, value: Any) -> Any:
         return value.strip().lower().replace("held-out", "holdout") if type(value) is str else value
 
     @field_validator("expected_label", mode="before")
     @classmethod
-    def _spell_boolean(cls, value: Any) -> Any:
+    def _boolean_to_text(cls, value: Any) -> Any:
         return as_text(value) if isinstance(value, bool) else value
 
     @field_validator("forbidden_tools", mode="after")
     @classmethod
-    def _tool_names(cls, listed: list[str]) -> list[str]:
-        """Split a cell such as `refund, cancel`, which as one name would forbid nothing."""
+    def _split_tool_names(cls, listed: list[str]) -> list[str]:
+        """Split a value such as `refund, cancel`, which as a single name would forbid nothing."""
         names = (name.strip() for each in listed for name in re.split(r"[,;\n]", each))
         return [name for name in names if name]
 
@@ -263,7 +276,8 @@ class Case(BaseModel):
         "expected_contains", "must_not_contain", "forbidden_tools", "tags", mode="before"
     )
     @classmethod
-    def _phrases(cls, value: Any) -> Any:
+    def _to_list(cls, value: Any) -> Any:
+        """Wrap a single value in a list, and drop blank values."""
         phrases = [value] if isinstance(value, str | int | float) else value
         if isinstance(phrases, list):
             return [phrase for phrase in phrases if not _is_blank(phrase)]
@@ -271,15 +285,15 @@ class Case(BaseModel):
 
     @field_validator("expected_passages", mode="before")
     @classmethod
-    def _passages(cls, value: Any) -> Any:
-        """Take `{id, text}` by its id, since that is what survives a new chunking of the text."""
+    def _normalize_passages(cls, value: Any) -> Any:
+        """Reduce each passage to its id, which survives rechunking, or else to its text."""
         passages = (Passage.parse(each) for each in (value if isinstance(value, list) else [value]))
         return [name for each in passages if (name := each.id or each.text).strip()]
 
     @field_validator("expected_tools", "tool_results", mode="before")
     @classmethod
-    def _calls(cls, value: Any, info: ValidationInfo) -> Any:
-        """Write calls in one form, from a tool's name alone or from any vendor's."""
+    def _normalize_calls(cls, value: Any, info: ValidationInfo) -> Any:
+        """Normalize tool calls, which may be bare tool names or in any vendor's format."""
         given = (
             each for each in (value if isinstance(value, list) else [value]) if not _is_blank(each)
         )
@@ -289,14 +303,14 @@ class Case(BaseModel):
         if info.field_name == "expected_tools":
             if not all(isinstance(call.arguments, dict | None) for call in calls):
                 raise ValueError("a call's arguments must be an object")
-            if key := next(filter(None, map(_unread_arguments, calls)), None):
-                raise ValueError(f"a call's arguments belong under 'arguments', not {key!r}")
+            if keys := [key for call in calls for key in _ignored_keys(call)]:
+                raise ValueError(f"a call has 'name' and 'arguments', not {keys[0]!r}")
             calls = [ToolCall(call.name, call.arguments) for call in calls]
         return [call.to_plain_json() for call in calls]
 
     @field_validator("history", mode="after")
     @classmethod
-    def _turns(cls, turns: list[Turn]) -> list[Turn]:
+    def _validate_turns(cls, turns: list[Turn]) -> list[Turn]:
         if not all(map(is_turn, turns)):
             raise ValueError("each turn needs a role and a content")
         return turns
@@ -311,18 +325,20 @@ def _is_blank(value: Any) -> bool:
     return value is None or (isinstance(value, str) and not value.strip())
 
 
-def _unread_arguments(call: ToolCall) -> str | None:
-    """Return a key that may hold the arguments of a call that seems to have none."""
-    fields: dict[str, Any] = (
-        call.raw if isinstance(call.raw, dict) and call.arguments is None else {}
-    )
-    nested = (key for key, value in fields.items() if isinstance(value, dict) and value)
-    return next((key for key in nested if "name" not in fields[key] and key != "result"), None)
+def _ignored_keys(call: ToolCall) -> list[str]:
+    """Return the keys of a call, as it was written, that parsing ignored and no vendor adds."""
+    fields = call.raw if isinstance(call.raw, dict) else {}
+    return [
+        key
+        for key, value in fields.items()
+        if key not in _VENDOR_CALL_KEYS and not _is_blank(value)
+        if ToolCall.parse({k: v for k, v in fields.items() if k != key}) == call
+    ]
 
 
-def _compares_with(reference: JsonValue, scorer: Mapping[str, JsonValue]) -> bool:
+def _compares_with_reference(reference: JsonValue, scorer: Mapping[str, JsonValue]) -> bool:
     """Whether a listed scorer compares the answer with the case's reference."""
-    if scorer.get("type") == "regex":  # A list of accepted answers, which starts with this one.
+    if scorer.get("type") == "regex":  # A list of accepted answers, the reference first.
         return as_text(scorer.get("pattern")).startswith(
             rf"^\s*(?:{re.escape(as_text(reference))}|"
         )
@@ -334,7 +350,7 @@ def _compares_with(reference: JsonValue, scorer: Mapping[str, JsonValue]) -> boo
 
 
 def with_extra_as_metadata(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """Move a table's further columns into `metadata`, refusing any that reads like a check."""
+    """Move a row's unknown columns into `metadata`. Raise InputError if one resembles a check."""
     known = {key: value for key, value in fields.items() if key in Case.model_fields}
     extra = {k: value for k, value in fields.items() if k not in known and not _is_blank(value)}
     for key in extra:

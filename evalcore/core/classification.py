@@ -1,4 +1,4 @@
-"""A classifier's figures: accuracy, macro-F1, each label's recall and the confusion matrix."""
+"""Classifier metrics: accuracy, macro-F1, each label's recall and the confusion matrix."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from evalcore.core.text import as_json, as_text, folded
 
 @dataclass(frozen=True)
 class Prediction:
-    """The label that a case expects, and the one that it was given."""
+    """A case's expected label, and the label that the target gave."""
 
     id: str
     family: str
@@ -25,43 +25,44 @@ class Prediction:
 
 @dataclass(frozen=True)
 class Classification:
-    """The predictions of one run. Each label has one spelling."""
+    """The label predictions of one run, with their metrics."""
 
     predictions: tuple[Prediction, ...]
 
     @classmethod
     def of(cls, predictions: Sequence[Prediction]) -> Self:
-        """Merge spellings that differ in letter case or padding, as the label check does."""
-        spellings: dict[str, str] = {}
+        """Collect predictions, merging labels that differ only in case or surrounding spaces."""
+        first_forms: dict[str, str] = {}
 
-        def spelt(label: str) -> str:
-            return spellings.setdefault(folded(label.strip()), label.strip())
+        def normalize(label: str) -> str:
+            return first_forms.setdefault(folded(label.strip()), label.strip())
 
-        expected = [spelt(each.expected) for each in predictions]
+        expected = [normalize(each.expected) for each in predictions]
         return cls(
             tuple(
-                Prediction(each.id, each.family, label, spelt(each.given))
+                Prediction(each.id, each.family, label, normalize(each.given))
                 for each, label in zip(predictions, expected, strict=True)
             )
         )
 
     @property
     def accuracy(self) -> stats.Rate:
-        return _share_right(self.predictions)
+        return _accuracy(self.predictions)
 
     @property
     def macro_f1(self) -> float:
-        """The mean F1 of every label that was expected or given, as scikit-learn has it."""
+        """The mean F1 of every label that was expected or given, as in scikit-learn."""
         uses = Counter(label for p in self.predictions for label in (p.expected, p.given))
         right = Counter(p.expected for p in self.predictions if p.expected == p.given)
         return fmean(2 * right[label] / uses[label] for label in uses)
 
     @property
     def recall(self) -> dict[str, stats.Rate]:
+        """For each expected label, the share of its cases that were given that label."""
         members: dict[str, list[Prediction]] = {}
         for each in self.predictions:
             members.setdefault(each.expected, []).append(each)
-        return {label: _share_right(members[label]) for label in sorted(members)}
+        return {label: _accuracy(members[label]) for label in sorted(members)}
 
     @property
     def confusion(self) -> dict[str, dict[str, list[str]]]:
@@ -73,7 +74,7 @@ class Classification:
 
     @property
     def commonest(self) -> tuple[str, stats.Rate]:
-        """The label that most cases expect, and the accuracy of always giving it."""
+        """The majority label, and the accuracy of always predicting that label."""
         label, hits = Counter(each.expected for each in self.predictions).most_common(1)[0]
         return label, stats.rate(hits, [each.family for each in self.predictions])
 
@@ -100,6 +101,7 @@ def label_field(output: JsonValue) -> str | None:
     return None
 
 
-def _share_right(predictions: Sequence[Prediction]) -> stats.Rate:
+def _accuracy(predictions: Sequence[Prediction]) -> stats.Rate:
+    """Return the share of the predictions that are correct."""
     right = sum(each.expected == each.given for each in predictions)
     return stats.rate(right, [each.family for each in predictions])

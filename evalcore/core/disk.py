@@ -34,7 +34,7 @@ def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES) -> str:
 
 
 def parse_json(text: str, name: str) -> Any:
-    """Parse a whole JSON file, naming the place of any fault."""
+    """Parse the JSON text of the file `name`. Raise InputError with the line of any error."""
     try:
         return storable(json.loads(text))
     except json.JSONDecodeError as error:
@@ -44,7 +44,10 @@ def parse_json(text: str, name: str) -> Any:
 
 
 def read_versioned(model: type[Model], document: Any, name: str, what: str) -> Model:
-    """Validate a file that carries a `format` number, refusing one from a later release."""
+    """Validate a parsed file against `model`, refusing a `format` number from a later release.
+
+    Error messages use the file's `name`, and `what` it should be, such as "a results file".
+    """
     if not isinstance(document, dict):
         raise InputError(f"{name} is not {what}: it should hold a JSON object.")
     version = document.get("format")
@@ -71,12 +74,12 @@ def check_writable(path: Path) -> None:
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    """Write a file so that a reader, or a crash, finds the old content or the new."""
+    """Write a file so that it is never seen half written, even after a crash."""
     write_together({path: content})
 
 
 def write_together(files: Mapping[Path, bytes]) -> None:
-    """Write several files, replacing none of them until all their content is on the disk."""
+    """Write several files, replacing none of them until all the new content is on disk."""
     temporaries = {path: path.parent / f".{path.name}.{uuid.uuid4().hex}" for path in files}
     try:
         with ExitStack() as cleanup:
@@ -93,6 +96,6 @@ def write_together(files: Mapping[Path, bytes]) -> None:
 
 
 def check_distinct(output: Path | None, *inputs: Path | None) -> None:
-    """Refuse to write over a file that the same command reads."""
+    """Raise InputError if the output path is one of the input paths."""
     if output and output.resolve() in {path.resolve() for path in inputs if path}:
         raise InputError(f"{output} is read by this command, so write to another file.")

@@ -20,19 +20,22 @@ class InputError(EvalcoreError):
 
 
 class CannotMeasureError(EvalcoreError):
-    """The input is valid, but no result that deserves trust can come of it."""
+    """The input is valid, but it can't give a trustworthy result."""
 
     exit_code = 3
 
 
 def remedy(*, terminal: str, app: str = "") -> str:
-    """Choose the words of a remedy for its reader. Only `terminal` may name a command or option."""
+    """Return the advice for an error message: `app` in the app, and `terminal` elsewhere.
+
+    Only `terminal` may name a command or an option.
+    """
     return app if _IN_APP.get() else terminal
 
 
 @contextmanager
 def worded_for_app() -> Iterator[None]:
-    """Have each `remedy` within name the app's controls. Pages and jobs run inside this."""
+    """Make `remedy` return the app's wording within this block. Pages and jobs run in one."""
     token = _IN_APP.set(True)
     try:
         yield
@@ -41,17 +44,17 @@ def worded_for_app() -> Iterator[None]:
 
 
 def explain(error: ValidationError) -> str:
-    """Put pydantic's findings on one line, without its links and type codes."""
-    findings = []
-    for finding in error.errors():
-        place = ".".join(str(part) for part in finding["loc"])
+    """Format pydantic's first five errors on one line, without its links and type codes."""
+    problems = []
+    for problem in error.errors():
+        location = ".".join(str(part) for part in problem["loc"])
         message = {"missing": "is missing", "extra_forbidden": "is not a known setting"}.get(
-            finding["type"], finding["msg"].removeprefix("Value error, ")
+            problem["type"], problem["msg"].removeprefix("Value error, ")
         )
-        findings.append(f"{place}: {message}" if place else message)
-    return "; ".join(findings[:5])
+        problems.append(f"{location}: {message}" if location else message)
+    return "; ".join(problems[:5])
 
 
 def disk_error(error: OSError) -> InputError:
-    """Name a full disk, a read-only folder or the like, wherever it was met."""
+    """Convert an OSError, such as a full disk or a read-only folder, to an InputError."""
     return InputError(f"Can't use {error.filename or 'a file'}: {error.strerror or error}.")

@@ -108,6 +108,7 @@ def changed_numbers(before: str, after: str) -> list[str]:
 
 
 def _possible_values(match: re.Match[str]) -> Iterator[Decimal]:
+    """Yield each value that matched digits may mean: by notation, by scale, and as a p.m. hour."""
     digits = "".join(str(int(c)) if c.isdecimal() else c for c in match["digits"])
     values = [
         Decimal(re.sub(rf"[^\d{point}]", "", digits).replace(",", "."))
@@ -124,6 +125,6 @@ def _possible_values(match: re.Match[str]) -> Iterator[Decimal]:
 
 
 def _rounds_to(exact: Decimal, stated: Decimal) -> bool:
-    """Whether a value is within half a unit of the last digit of a decimal or a scaled number."""
+    """Whether `exact` equals `stated`, or rounds to it if `stated` has decimals or a scale."""
     exponent = int(stated.as_tuple().exponent)
     return exact == stated or (exponent != 0 and abs(exact - stated) * 2 <= Decimal(10) ** exponent)

@@ -1,4 +1,4 @@
-"""The results file. Its totals are computed from its cases, on writing and on reading."""
+"""The results file. Its totals are recomputed from its cases whenever it is written or read."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -20,7 +20,7 @@ from evalcore.core.text import as_text
 
 Status = Literal["pass", "fail", "error"]
 Stage = Literal["retrieval", "tools", "answer"]
-"""The parts of a response, in the order in which a fault in one spoils the next."""
+"""The parts of a response, in order. A failure in one stage often causes failures in later ones."""
 STAGES: tuple[Stage, ...] = get_args(Stage)
 Cause = Literal[
     "missed_passage",
@@ -43,7 +43,7 @@ Cause = Literal[
     "judged",
     "other",
 ]
-"""Why a check failed. A case takes the earliest that it has, since that often causes the rest."""
+"""Why a check failed. A case reports the first of its causes in this order: the likely root."""
 CAUSES: tuple[Cause, ...] = get_args(Cause)
 NO_VALUE = "(none)"
 
@@ -58,7 +58,7 @@ class CriterionScore(BaseModel):
 
 
 class Score(BaseModel):
-    """What one check made of one output."""
+    """The result of one check on one response."""
 
     status: Literal["pass", "fail", "error", "skipped"]
     score: float | None = None
@@ -66,14 +66,14 @@ class Score(BaseModel):
     reason: str
     criteria: tuple[CriterionScore, ...] = Field((), exclude_if=not_)
     unsupported: tuple[str, ...] = Field((), exclude_if=not_)
-    """The output's sentences that lack support, as it wrote them."""
+    """The output's sentences that lack support, verbatim."""
     stage: Stage = Field("answer", exclude_if=lambda stage: stage == "answer")
     cause: Cause | None = Field(None, exclude_if=not_)
-    """Why it failed. Release 0.1.0 recorded none."""
+    """Why the check failed. Results of release 0.1.0 have no cause."""
 
 
 class Spend(BaseModel):
-    """Model usage. `cost` counts cached calls too, `new_cost` doesn't, and None is unknown."""
+    """Tokens and US dollars. `cost` includes cached calls, `new_cost` doesn't. None is unknown."""
 
     input_tokens: int = 0
     output_tokens: int = 0
@@ -81,8 +81,8 @@ class Spend(BaseModel):
     new_cost: float | None = 0.0
 
     def __add__(self, other: "Spend") -> "Spend":
-        def plus(ours: float | None, theirs: float | None) -> float | None:
-            return None if ours is None or theirs is None else round(ours + theirs, 9)
+        def plus(a: float | None, b: float | None) -> float | None:
+            return None if a is None or b is None else round(a + b, 9)
 
         return Spend(
             input_tokens=self.input_tokens + other.input_tokens,
@@ -93,7 +93,7 @@ class Spend(BaseModel):
 
 
 class Trial(BaseModel):
-    """One try at one case. If the target `answered`, any `error` is from checking its output."""
+    """One attempt at one case. If the target `answered`, any `error` came from a scorer."""
 
     status: Status = "error"
     answered: bool = False
@@ -101,9 +101,9 @@ class Trial(BaseModel):
     context: JsonValue = None
     tool_calls: tuple[ToolCallField, ...] = Field((), exclude_if=not_)
     calls_unreported: bool = Field(False, exclude_if=not_)
-    """Whether the target said nothing about its tool calls, which is not the same as none."""
+    """Whether the target left tool calls unreported, as opposed to reporting that it made none."""
     converted: bool = Field(False, exclude_if=not_)
-    """Whether the answer or the calls came in a form that scoring version 1 did not read."""
+    """Whether the answer or the calls came in a format that scoring version 1 did not read."""
     error: str | None = None
     latency_ms: float | None = None
     cached: bool = False
@@ -114,14 +114,14 @@ class Trial(BaseModel):
     judge_spend: Spend = Field(default_factory=Spend)
 
     @classmethod
-    def of(cls, response: Response, *, answered: bool = True, **facts: Any) -> Self:
-        """Make the trial of a response, not yet scored."""
+    def of(cls, response: Response, *, answered: bool = True, **fields: Any) -> Self:
+        """Create an unscored trial from a response. `fields` sets the trial's other fields."""
         return cls(
             answered=answered,
             output=response.output,
             context=response.context,
             tool_calls=response.tool_calls,
-            **facts,
+            **fields,
         )
 
     @property
@@ -146,7 +146,7 @@ class CaseResult(BaseModel):
 
     @classmethod
     def of(cls, case: Case, trials: list[Trial]) -> Self:
-        """Combine a case's trials: it is an error when any is, and passes when most pass."""
+        """Combine a case's trials: an error if any trial is one, and otherwise a majority vote."""
         outcomes = [trial.status for trial in trials]
         majority: Status = "pass" if outcomes.count("pass") > len(trials) / 2 else "fail"
         status: Status = "error" if "error" in outcomes else majority
@@ -168,6 +168,7 @@ class CaseResult(BaseModel):
 
     @property
     def family(self) -> str:
+        """The case's family, or its own id if it has none."""
         return self.case.family or self.id
 
     @property
@@ -177,6 +178,7 @@ class CaseResult(BaseModel):
 
     @property
     def passes(self) -> int:
+        """The number of trials that passed."""
         return sum(trial.status == "pass" for trial in self.trials)
 
     @property
@@ -199,7 +201,7 @@ class CaseResult(BaseModel):
 
     @property
     def prediction(self) -> Prediction | None:
-        """The label expected and the one given, if the label was checked."""
+        """The expected and the predicted label, if the label was checked."""
         score, expected = self.scores.get("label"), self.case.expected_label
         if expected is None or self.status == "error" or not score or score.status == "skipped":
             return None
@@ -214,12 +216,12 @@ class CaseResult(BaseModel):
         return self.error or " ".join(dict.fromkeys(failures))
 
     @field_serializer("case")
-    def _as_in_golden_file(self, case: Case) -> dict[str, Any]:
+    def _serialize_case(self, case: Case) -> dict[str, Any]:
         return case.to_json()
 
 
 class Tally(BaseModel):
-    """The outcomes of some cases. With errors, `score` is a lower bound."""
+    """The outcome counts and pass rate of some cases. With errors, `score` is a lower bound."""
 
     passed: int
     failed: int
@@ -252,13 +254,13 @@ class Group(Tally):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def mark(self) -> Literal["PASS", "WARN", "FAIL", "unmeasured"]:
-        """The mark, unless it depends on how the cases with errors would have ended."""
-        best = _mark((self.passed + self.errors) / self.total) if self.total else "FAIL"
-        return best if best == _mark(self.score) else "unmeasured"
+        """The group's grade, or "unmeasured" if the cases with errors could change the grade."""
+        best = _grade((self.passed + self.errors) / self.total) if self.total else "FAIL"
+        return best if best == _grade(self.score) else "unmeasured"
 
 
 class TargetRecord(BaseModel):
-    """What was run, with its prompts and settings as they were then."""
+    """The target of a run, with the prompts and settings that it had at the time."""
 
     name: str
     model: str
@@ -281,20 +283,20 @@ class JudgeRecord(BaseModel):
 
 
 class Finding(BaseModel):
-    """A reason for the gate's decision, in a sentence that names no case, and its cases' ids."""
+    """One reason for the gate's decision: a summary that names no case, and the cases' ids."""
 
     summary: str
     ids: list[str] = []
 
 
 class Verdict(BaseModel):
-    """The gate's decision. `reasons` decided it; `notes` are for information."""
+    """The gate's decision, with its `reasons`. The `notes` are only for information."""
 
     outcome: Literal["passed", "failed", "unmeasured"]
     threshold: float
     reasons: list[str] = []
     findings: list[Finding] = Field([], exclude_if=not_)
-    """The reasons again, the most specific first. Release 0.1.0 recorded none."""
+    """The reasons as findings, most specific first. Results of release 0.1.0 have none."""
     notes: list[str] = []
     changes: dict[str, list[str]] = {}
     p_values: dict[str, float] = {}
@@ -309,7 +311,7 @@ class Provenance(BaseModel):
 
     run_at: datetime
     scoring_version: int = 1
-    """Which rules the checks followed. See `scoring/versions.py`."""
+    """The version of the scoring rules. See `evals/scorers/versions.py`."""
     target: TargetRecord
     judge: JudgeRecord | None = None
     description: str = ""
@@ -320,10 +322,7 @@ class Provenance(BaseModel):
 
 
 class Cost(BaseModel):
-    """What a run cost.
-
-    US dollars, or None where a price is unknown. `new` leaves out what the cache answered.
-    """
+    """A run's cost in US dollars, or None where a price is unknown. `new` excludes cached calls."""
 
     target: float | None
     judge: float | None
@@ -334,8 +333,8 @@ class Cost(BaseModel):
 class Results(Provenance, Tally):
     """A run: its totals, its breakdowns, the gate's verdict and every case.
 
-    The computed fields can quote outputs, so they are worked out from the cases and never stored
-    apart from them.
+    The computed fields can quote outputs, so they are derived from the cases and never stored
+    separately.
     """
 
     format: int = 1
@@ -352,6 +351,7 @@ class Results(Provenance, Tally):
 
     @classmethod
     def summarise(cls, cases: list[CaseResult], provenance: Provenance) -> Self:
+        """Compute a run's totals and breakdowns from its case results. The gate is left unset."""
         trials = [trial for case in cases for trial in case.trials]
         target = sum((trial.target_spend for trial in trials), Spend())
         judge = sum((trial.judge_spend for trial in trials), Spend())
@@ -359,11 +359,11 @@ class Results(Provenance, Tally):
         return cls(
             **{name: getattr(provenance, name) for name in Provenance.model_fields},
             **dict(Tally.of(cases)),
-            by_category=_groups(cases, "category"),
-            by_kind=_groups(cases, "kind"),
+            by_category=_group_by(cases, "category"),
+            by_kind=_group_by(cases, "kind"),
             scorer_means=scorer_means(trials),
-            split_families=_split_families(cases),
-            latency_ms=_latency(trials),
+            split_families=_mixed_families(cases),
+            latency_ms=_latency_summary(trials),
             tokens={
                 role: {"input": spend.input_tokens, "output": spend.output_tokens}
                 for role, spend in (("target", target), ("judge", judge))
@@ -374,6 +374,7 @@ class Results(Provenance, Tally):
 
     @classmethod
     def from_json(cls, document: Any, name: str) -> Self:
+        """Validate the parsed results file `name`, and recompute its totals."""
         stored = read_versioned(cls, document, name, "a results file")
         return cls.summarise(stored.cases, stored).model_copy(update={"gate": stored.gate})
 
@@ -400,7 +401,7 @@ class Results(Provenance, Tally):
     @computed_field(exclude_if=not_)  # type: ignore[prop-decorator]
     @property
     def causes(self) -> dict[Cause, list[str]]:
-        """The ids of the failed cases by their cause, commonest first."""
+        """The ids of the failed cases by cause, with the most frequent cause first."""
         found = defaultdict(list)
         for case in self.cases:
             if cause := case.cause:
@@ -423,7 +424,7 @@ class Results(Provenance, Tally):
 
     def by(self, field: str) -> dict[str, Group]:
         """Break the outcomes down by `tag`, `category`, `kind` or a field of the metadata."""
-        return _groups(self.cases, field)
+        return _group_by(self.cases, field)
 
     def to_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json")
@@ -456,22 +457,25 @@ def cause_rates(results: Results) -> dict[Cause, stats.Rate]:
 
 
 def pass_k_estimates(cases: list[CaseResult]) -> dict[int, stats.Estimate]:
-    """Return pass^k for each k up to the trials, over the cases without an error."""
+    """Return pass^k for each k up to the number of trials, over the cases without an error."""
     scored = [(c.passes, len(c.trials), c.family) for c in cases if c.status != "error"]
-    most = min((trials for _, trials, _ in scored), default=0)
-    return {k: stats.pass_k(scored, k) for k in range(1, most + 1)}
+    max_k = min((trials for _, trials, _ in scored), default=0)
+    return {k: stats.pass_k(scored, k) for k in range(1, max_k + 1)}
 
 
 def classification_of(cases: list[CaseResult]) -> Classification | None:
+    """Return the classifier metrics of the cases whose label was checked, or None if none was."""
     predictions = [found for case in cases if (found := case.prediction)]
     return Classification.of(predictions) if predictions else None
 
 
-def _mark(score: float) -> Literal["PASS", "WARN", "FAIL"]:
+def _grade(score: float) -> Literal["PASS", "WARN", "FAIL"]:
+    """Grade a pass rate."""
     return "PASS" if score >= 0.90 else "WARN" if score >= 0.75 else "FAIL"
 
 
-def _groups(cases: list[CaseResult], field: str) -> dict[str, Group]:
+def _group_by(cases: list[CaseResult], field: str) -> dict[str, Group]:
+    """Tally the cases by each value of a field. A case with several values counts under each."""
     members = defaultdict(list)
     for case in cases:
         for value in set(case.case.values_of(field)) or [NO_VALUE]:
@@ -479,19 +483,26 @@ def _groups(cases: list[CaseResult], field: str) -> dict[str, Group]:
     return {name: Group.of(members[name]) for name in sorted(members)}
 
 
-def _split_families(cases: list[CaseResult]) -> dict[str, dict[str, list[str]]]:
+def _mixed_families(cases: list[CaseResult]) -> dict[str, dict[str, list[str]]]:
+    """Return the families that have both passed and failed cases, with the ids of each outcome."""
     families: defaultdict[str, dict[str, list[str]]] = defaultdict(lambda: {"pass": [], "fail": []})
     for case in cases:
         if case.status != "error":
             families[case.family][case.status].append(case.id)
-    return {name: sides for name, sides in sorted(families.items()) if all(sides.values())}
+    return {
+        name: outcome_ids
+        for name, outcome_ids in sorted(families.items())
+        if all(outcome_ids.values())
+    }
 
 
 def scorer_means(trials: Iterable[Trial]) -> dict[str, float]:
+    """Return each check's mean score over the trials, by the check's name."""
     return _means((name, each.score) for trial in trials for name, each in trial.scores.items())
 
 
 def _means(scores: Iterable[tuple[str, float | None]]) -> dict[str, float]:
+    """Average the scores that share a name, skipping None."""
     values = defaultdict(list)
     for name, score in scores:
         if score is not None:
@@ -499,7 +510,8 @@ def _means(scores: Iterable[tuple[str, float | None]]) -> dict[str, float]:
     return {name: round(fmean(values[name]), 4) for name in sorted(values)}
 
 
-def _latency(trials: Iterable[Trial]) -> dict[str, float]:
+def _latency_summary(trials: Iterable[Trial]) -> dict[str, float]:
+    """Return the trials' mean, median and 95th percentile latency, or {} if none was timed."""
     times = [trial.latency_ms for trial in trials if trial.latency_ms is not None]
     if not times:
         return {}

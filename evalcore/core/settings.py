@@ -1,4 +1,4 @@
-"""`evalcore.toml`, which the app and CI share, and where the workspace is."""
+"""The settings in `evalcore.toml`, which the app and CI share, and the workspace's location."""
 
 import getpass
 import os
@@ -16,7 +16,7 @@ from evalcore.core.errors import InputError, explain
 CONFIG_NAME = "evalcore.toml"
 _PACKAGE = Path(__file__).parents[1]
 APP_FOLDER = _PACKAGE / "_app" if (_PACKAGE / "_app").exists() else _PACKAGE.parent
-"""Holds app.py, pages/, .streamlit/ and data/: inside a wheel's package, or beside a checkout's."""
+"""The folder of app.py, pages/, .streamlit/ and data/, in an installed wheel or a checkout."""
 
 MAX_SETTINGS_BYTES = 1024**2
 MAX_NESTING = 100
@@ -58,9 +58,9 @@ class TargetSettings(Section):
     max_tokens: int = Field(4096, gt=0)
     tools: list[dict[str, JsonValue]] | str = []
     max_steps: int = Field(10, ge=1)
-    """How many times a model is called for one answer, as its tools' results are replayed."""
+    """The most model calls for one answer. Each round of tool results needs another call."""
     parameters: dict[str, JsonValue] = {}
-    """Further fields of a model's request, such as `temperature`."""
+    """Extra fields of a model's request, such as `temperature`."""
     headers_from_env: dict[str, str] = {}
     output_path: str | None = None
     error_is_answer: bool = False
@@ -68,7 +68,7 @@ class TargetSettings(Section):
 
 
 class JudgeSettings(Section):
-    """The judge, and how it marks a case that has only a `rubric`."""
+    """The judge model, and its default scale and threshold."""
 
     model: str | None = None
     instructions: str = ""
@@ -79,7 +79,7 @@ class JudgeSettings(Section):
 
 
 class RunSettings(Section):
-    """How the runner spends time and money."""
+    """A run's trials, concurrency, time limits, budget and caching."""
 
     target: str | None = None
     trials: int = Field(1, ge=1)
@@ -105,11 +105,11 @@ class GateSettings(Section):
     every_trial: bool = False
     """Whether a case that fails any trial counts as failed."""
     min_scores: dict[str, Share] = {}
-    """The lowest mean score of a scorer or a criterion, by its name."""
+    """The lowest allowed mean score of a scorer or a criterion, by its name."""
     max_latency_ms: Positive | None = None
-    """The longest that the 95th percentile of the target's answers may take."""
+    """The limit on the target's 95th percentile latency."""
     max_cost_per_case: Positive | None = None
-    """The most, in US dollars, that the target's answers may cost on average."""
+    """The limit on the mean cost of the target's answers, in US dollars."""
 
 
 class Price(Section):
@@ -133,7 +133,7 @@ class TopicSettings(Section):
 
 
 class RedactionSettings(Section):
-    """A team's own kinds of personal data: a placeholder's name, and its regular expression."""
+    """Extra kinds of personal data to redact: a regular expression for each placeholder name."""
 
     patterns: dict[str, str] = {}
 
@@ -144,11 +144,11 @@ class SourceSettings(Section):
     platform: Literal["langfuse", "langsmith", "phoenix"]
     url: str | None = None
     project: str = "default"
-    """Langfuse has no use for this, since its keys belong to one project."""
+    """Unused for Langfuse, whose keys belong to one project."""
     environment: str | None = Field(None, min_length=1)
     """The one Langfuse environment to pull. By default, all but Langfuse's own are pulled."""
     env_prefix: str | None = None
-    """Stands for the platform's name in its keys' variables, as in `EU_SECRET_KEY`."""
+    """Replaces the platform's name in the API keys' environment variables: `EU_SECRET_KEY`."""
     sample: float = Field(1, gt=0, le=1)
     seed: int = Field(0, ge=0)
     scale: str | None = Field(None, pattern=r"^-?\d+-\d+$")
@@ -193,7 +193,7 @@ class Settings(Section):
     login: LoginSettings | None = None
 
     def overriding(self, **sections: dict[str, Any]) -> Self:
-        """Apply options to several sections at once."""
+        """Return a copy with overrides by section, such as `run={"trials": 3}`. None is ignored."""
         changed = {name: getattr(self, name).override(**given) for name, given in sections.items()}
         return self.model_copy(update=changed)
 
@@ -203,7 +203,7 @@ class Settings(Section):
 
 
 def current_user() -> str:
-    """Name whoever runs this process, for the record."""
+    """Return the GitHub Actions actor or the operating system's user name, or "unknown"."""
     with suppress(OSError, KeyError):
         return os.environ.get("GITHUB_ACTOR") or getpass.getuser()
     return "unknown"
@@ -238,8 +238,9 @@ def load_settings(given: str | Path | None = None, workspace: Path | None = None
 
 
 def _parse_toml(text: str, path: Path) -> dict[str, Any]:
+    """Parse a settings file. Raise InputError if it is invalid or nested too deeply."""
     too_deep = InputError(f"{path} is nested more deeply than the limit of {MAX_NESTING} levels.")
-    if _DEEP_KEY.search(text):  # The parser needs memory by the square of a key's depth.
+    if _DEEP_KEY.search(text):  # The parser's memory is quadratic in a key's depth.
         raise too_deep
     try:
         tables = tomllib.loads(text)

@@ -14,7 +14,7 @@ Z = NormalDist().inv_cdf(0.975)
 
 @dataclass(frozen=True)
 class Rate:
-    """A share, with its counts and its 95% interval."""
+    """A proportion, with its counts and its 95% interval."""
 
     hits: int
     total: int
@@ -44,20 +44,24 @@ class Difference:
 
 
 def interval_text(value: float, low: float, high: float) -> str:
-    """Write an interval in whole percent, or to a decimal if that would hide its value or width."""
+    """Format an interval in whole percent, or to one decimal if rounding would mislead."""
     shown, ends = round(100 * value, 1), (round(100 * low), round(100 * high))
     is_clear = ends[0] <= shown <= ends[1] and (ends[0] < ends[1] or low == high)
     return f"{low:.0%}–{high:.0%}" if is_clear else f"{low:.1%}–{high:.1%}"
 
 
 def effective_size(families: Iterable[Hashable]) -> float:
-    """Return the effective sample size, if a family passes or fails as one (Kish, 1965)."""
+    """Return Kish's (1965) effective sample size, assuming that a family's cases all agree."""
     sizes = Counter(families).values()
     return sum(sizes) ** 2 / sum(size**2 for size in sizes) if sizes else 0.0
 
 
 def rate(hits: int, families: Sequence[Hashable]) -> Rate:
-    """Return a share with Wilson's (1927) score interval, on the effective sample size."""
+    """Return a proportion with its Wilson (1927) interval. `families` has one entry per item.
+
+    The interval uses the effective sample size, so items of one family are not counted as
+    independent.
+    """
     if not families:
         return Rate(0, 0, 0.0, 1.0)
     return Rate(hits, len(families), *_wilson(hits / len(families), effective_size(families)))
@@ -75,10 +79,10 @@ def paired_difference(gained: int, lost: int, families: Sequence[Hashable]) -> D
 
 
 def drop_p_value(changes: Iterable[int]) -> float:
-    """Return the chance of a net change this low if each were as likely to have gone either way.
+    """Return the one-sided p-value of a drop in the pass rate, by an exact sign-flip test.
 
-    `changes` holds each family's gains minus its losses. With families of one, this exact
-    sign-flip test is the one-sided exact McNemar test.
+    `changes` holds each family's gains minus its losses. With families of one, this is the exact
+    McNemar test.
     """
     observed = [change for change in changes if change]
     chances: dict[int, float] = {0: 1.0}
@@ -93,9 +97,9 @@ def drop_p_value(changes: Iterable[int]) -> float:
 
 
 def detectable_losses(noise: int, alpha: float, most: int) -> int | None:
-    """Return how many cases must break for `drop_p_value` to reach `alpha` four times in five.
+    """Return how many cases must break for `drop_p_value` to reach `alpha` with 80% power.
 
-    `noise` cases flip up or down by chance beside them. None means that `most` are too few.
+    `noise` other cases flip either way by chance. Return None if even `most` cases are too few.
     """
     gains = next(gains for gains in range(noise + 1) if _binomial_cdf(gains, noise) >= 0.8)
     needed = (
@@ -111,18 +115,18 @@ def _binomial_cdf(heads: int, tosses: int) -> float:
 
 
 def percentile(values: Sequence[float], share: float) -> float:
-    """Return the nearest-rank percentile."""
+    """Return the nearest-rank percentile. `share` is from 0 to 1."""
     return sorted(values)[max(0, math.ceil(share * len(values)) - 1)]
 
 
 def share(hits: int, total: int) -> Rate:
-    """Return the rate among independent items."""
+    """Return `hits` of `total` as a rate with its interval, treating the items as independent."""
     return rate(hits, range(total))
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A figure that is no plain share of a count, with its 95% interval."""
+    """An estimated proportion that is not a simple ratio of counts, with its 95% interval."""
 
     value: float
     low: float
@@ -133,7 +137,7 @@ class Estimate:
 
     @property
     def certainty(self) -> str:
-        """The interval in words. It has no width where every item was looked at."""
+        """The interval as text, or "exact" if it has no width because every item was observed."""
         if math.isclose(self.low, self.high, abs_tol=1e-9):
             return "exact"
         return f"95% interval {interval_text(self.value, self.low, self.high)}"
@@ -173,6 +177,7 @@ def unpaired_difference(a: Rate | Estimate, b: Rate) -> Difference:
 
 
 def _wilson(value: float, size: float) -> tuple[float, float]:
+    """Return the 95% Wilson score interval of a proportion, for a sample of this size."""
     centre = (value * size + Z**2 / 2) / (size + Z**2)
     half_width = Z * math.sqrt(size * value * (1 - value) + Z**2 / 4) / (size + Z**2)
     low = 0.0 if value == 0 else centre - half_width

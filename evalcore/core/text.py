@@ -1,4 +1,4 @@
-"""Text and JSON values, as every layer needs them."""
+"""Helpers for formatting, normalizing, hashing and searching text and JSON values."""
 
 import difflib
 import hashlib
@@ -13,7 +13,7 @@ from pydantic import JsonValue
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _EMPHASIS = re.compile(r"(?<!\w)(\*{1,3}|_{1,3}|~~|`)(?=\S)(.{1,300}?)(?<=\S)\1(?!\w)")
-_AS_TYPED = str.maketrans("\u2018\u2019\u201c\u201d\u00a0\u202f\u2009\u2011", "''\"\"   -")
+_TO_ASCII = str.maketrans("\u2018\u2019\u201c\u201d\u00a0\u202f\u2009\u2011", "''\"\"   -")
 _FENCE = re.compile(r"```[\w-]*[ \t]*\r?\n?(.*?)```", re.DOTALL)
 
 
@@ -33,30 +33,32 @@ def storable(value: Any) -> Any:
 
 
 def as_text(value: Any, *, indent: int | None = None) -> str:
-    """Return a string as it is, nothing as an empty string, and any other value as JSON."""
+    """Return a string unchanged, None as an empty string, and any other value as JSON."""
     if value is None:
         return ""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=indent)
 
 
 def as_json(value: JsonValue) -> JsonValue:
-    """Parse a model's text as JSON, bare or in one code fence. Raise ValueError if it isn't."""
+    """Parse a string as JSON, bare or in a code fence, or raise ValueError. Return others as is."""
     if not isinstance(value, str):
         return value
     fenced = _FENCE.fullmatch(value.strip())
     try:
-        parsed: JsonValue = json.loads(fenced[1] if fenced else value, parse_constant=_refuse)
+        parsed: JsonValue = json.loads(
+            fenced[1] if fenced else value, parse_constant=_reject_constant
+        )
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
     return parsed
 
 
-def _refuse(constant: str) -> None:
+def _reject_constant(constant: str) -> None:
     raise ValueError(f"{constant} is not JSON")
 
 
 def lookup(value: Any, path: str) -> Any:
-    """Follow a dotted path such as `choices.0.text`. Raise LookupError where it leads nowhere."""
+    """Return the value at a dotted path such as `choices.0.text`, or raise LookupError."""
     for step in filter(None, path.split(".")):
         if isinstance(value, list) and step.isdecimal():
             value = value[int(step)]
@@ -73,36 +75,36 @@ def digest(*values: Any) -> str:
 
 
 def shorten(value: Any, width: int = 80) -> str:
-    """Put a value on one line of at most `width` characters."""
+    """Format a value on one line, truncated to `width` characters."""
     line = " ".join(as_text(value).split())
     return line if len(line) <= width else line[: width - 1].rstrip() + "…"
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
-    """Write `1 case` or `1,200 cases`."""
+    """Format a number with its noun, as `1 case` or `1,200 cases`."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def listing(names: Iterable[str], most: int = 10) -> str:
-    """Name the first few, and count the rest."""
+    """Join the first `most` names with commas, and count the rest: `a, b and 3 more`."""
     everything = list(names)
     rest = len(everything) - most
     return ", ".join(everything[:most]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def folded(text: str) -> str:
-    """Spell a text so that letter case and Unicode composition make no difference."""
+    """Normalize a text for comparisons that ignore letter case and Unicode composition."""
     return unicodedata.normalize("NFC", text.casefold())
 
 
 def as_typed(text: str) -> str:
-    """Replace curly quotes, and spaces and hyphens that don't break, with those people type."""
-    return text.translate(_AS_TYPED)
+    """Replace curly quotes, non-breaking spaces and non-breaking hyphens with ASCII ones."""
+    return text.translate(_TO_ASCII)
 
 
 def without_emphasis(text: str) -> str:
-    """Return Markdown as it is read, without the marks of bold, italic, struck or code text."""
-    return _EMPHASIS.sub(lambda found: without_emphasis(found[2]), text)
+    """Strip Markdown's bold, italic, strikethrough and inline code markers."""
+    return _EMPHASIS.sub(lambda match: without_emphasis(match[2]), text)
 
 
 def whole_number_bounds(phrase: str) -> tuple[str, str]:
@@ -113,7 +115,7 @@ def whole_number_bounds(phrase: str) -> tuple[str, str]:
 
 
 def inline(value: Any, depth: int = 4) -> str:
-    """Write a JSON value on one line without quotes, as `[(number=17, date=Monday)]`."""
+    """Format a JSON value on one line without quotes, as `[(number=17, date=Monday)]`."""
     if depth and isinstance(value, dict):
         return f"({', '.join(f'{key}={inline(item, depth - 1)}' for key, item in value.items())})"
     if depth and isinstance(value, list):
@@ -127,7 +129,7 @@ def words_in(text: str) -> set[str]:
 
 
 def strings_in(value: Any) -> Iterator[str]:
-    """Yield every string in a JSON value, keys aside."""
+    """Yield every string in a JSON value, except the keys."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, list | dict):
@@ -136,7 +138,7 @@ def strings_in(value: Any) -> Iterator[str]:
 
 
 def did_you_mean(name: str, known: Iterable[str], cutoff: float = 0.75) -> str:
-    """Return a sentence, with a space before it, that offers the nearest known name, if any."""
-    spelt = {folded(each): each for each in known}
-    close = difflib.get_close_matches(folded(name), spelt, 1, cutoff=cutoff)
-    return f" Did you mean “{spelt[close[0]]}”?" if close else ""
+    """Return " Did you mean “X”?" for the closest known name, or "" if none is close."""
+    by_folded = {folded(each): each for each in known}
+    close = difflib.get_close_matches(folded(name), by_folded, 1, cutoff=cutoff)
+    return f" Did you mean “{by_folded[close[0]]}”?" if close else ""

@@ -1,4 +1,4 @@
-"""Two runs side by side."""
+"""The comparison of two runs of the same cases."""
 
 from collections import defaultdict
 from dataclasses import asdict, dataclass
@@ -59,8 +59,8 @@ class Comparison:
         means = paired_scorer_means(self)
         a, b = (
             run.model_dump(mode="json", include=summary)
-            | {"scorer_means": {name: pair[side] for name, pair in means.items()}}
-            for side, run in enumerate((self.a, self.b))
+            | {"scorer_means": {name: pair[index] for name, pair in means.items()}}
+            for index, run in enumerate((self.a, self.b))
         )
         return {
             "a": a,
@@ -84,11 +84,11 @@ class Comparison:
 
 
 def compare(a: Results, b: Results) -> Comparison:
-    """Compare two runs of the same cases under the same checks and judge."""
-    pairing = _pair_up(a, b)
-    if obstacle := _obstacle(a, b, pairing) or (not pairing.pairs and _changed_checks(a, b)):
+    """Compare two runs of the same cases. Raise CannotMeasureError if they are not comparable."""
+    pairing = _pair_runs(a, b)
+    if problem := _incompatibility(a, b, pairing) or (not pairing.pairs and _edited_checks(a, b)):
         how = remedy(terminal=" Score one like the other with `evalcore rescore RUN --like OTHER`.")
-        raise CannotMeasureError(f"{obstacle}{how}")
+        raise CannotMeasureError(f"{problem}{how}")
     if not pairing.pairs and pairing.changes["errors"]:
         raise CannotMeasureError("Each case that the runs share ended in an error in one of them.")
     if not pairing.pairs:
@@ -97,16 +97,17 @@ def compare(a: Results, b: Results) -> Comparison:
 
 
 def scoring_difference(a: Results, b: Results) -> str | None:
-    """Say how two runs were scored differently, if they were. Rescoring one removes that."""
-    return _obstacle(a, b, _pair_up(a, b)) or _changed_checks(a, b)
+    """Describe how two runs' judges, scoring versions or checks differ, or return None."""
+    return _incompatibility(a, b, _pair_runs(a, b)) or _edited_checks(a, b)
 
 
-def _pair_up(a: Results, b: Results) -> Pairing:
+def _pair_runs(a: Results, b: Results) -> Pairing:
+    """Match B's cases with A's, following any renamed ids."""
     return pair_up(Baseline.of(a).with_current_ids(result.case for result in b.cases), b)
 
 
-def _obstacle(a: Results, b: Results, pairing: Pairing) -> str | None:
-    """Say why even the cases that are the same in both runs can't be compared."""
+def _incompatibility(a: Results, b: Results, pairing: Pairing) -> str | None:
+    """Describe a difference of judge or scoring version that rules out a comparison, if any."""
     if differences := judge_differences(a.judge, b.judge):
         return f"The runs' judge differs in {' and '.join(differences)}."
     if a.scoring_version == b.scoring_version:
@@ -119,8 +120,8 @@ def _obstacle(a: Results, b: Results, pairing: Pairing) -> str | None:
     return changed and f"One run is from an earlier evalcore, which decided {changed}."
 
 
-def _changed_checks(a: Results, b: Results) -> str | None:
-    """Name the checks that differ between two runs, in the cases that ask the same."""
+def _edited_checks(a: Results, b: Results) -> str | None:
+    """Describe which checks were edited between two runs, in cases with unchanged questions."""
     earlier = {result.id: result.case for result in a.cases}
     pairs = ((earlier[result.id], result.case) for result in b.cases if result.id in earlier)
     edited = [
@@ -143,7 +144,7 @@ def _changed_checks(a: Results, b: Results) -> str | None:
 
 
 def paired_results(comparison: Comparison) -> list[tuple[CaseResult, CaseResult]]:
-    """Return each compared case's two results: those that broke, then the fixed, then the rest."""
+    """Return each compared case's results in A and B: broken cases first, then fixed ones."""
     earlier = {result.id: result for result in comparison.a.cases}
     pairs = [(earlier[result.id], result) for _, result in comparison.pairing.pairs.members]
     return sorted(pairs, key=lambda pair: (pair[0].passed == pair[1].passed, pair[1].passed))
@@ -151,8 +152,8 @@ def paired_results(comparison: Comparison) -> list[tuple[CaseResult, CaseResult]
 
 def answers_differ(a: CaseResult, b: CaseResult) -> bool:
     """Return whether two results differ in their output, or in the calls that they made."""
-    ours, theirs = ([(c.name, c.arguments) for c in each.shown.tool_calls] for each in (a, b))
-    return a.output != b.output or ours != theirs
+    calls_a, calls_b = ([(c.name, c.arguments) for c in each.shown.tool_calls] for each in (a, b))
+    return a.output != b.output or calls_a != calls_b
 
 
 def paired_scorer_means(comparison: Comparison) -> dict[str, tuple[float, float]]:

@@ -22,7 +22,7 @@ VERDICT_TOKENS = 100
 
 @dataclass(frozen=True)
 class CostEstimate:
-    """A run's calls and cost, if nothing is cached and the judge sees every case that needs it."""
+    """A run's calls and cost in US dollars, assuming no cache hits and no skipped judge calls."""
 
     target_calls: int
     judge_calls: int
@@ -30,7 +30,7 @@ class CostEstimate:
 
 
 def estimate_cost(cases: Sequence[Case], target: object, settings: Settings) -> CostEstimate:
-    """Estimate the calls and the cost of a run. Of targets, only a model's cost is known."""
+    """Estimate a run's calls and cost. The target's cost is included only if it is a model."""
     spend, calls = Spend(), len(cases)
     if isinstance(target, ModelTarget):
         steps = [
@@ -53,7 +53,7 @@ def judging_cost(requests: Sequence[Request], settings: Settings) -> float | Non
 def _price(
     model: str, requests: Sequence[Request], output_tokens: int, settings: Settings
 ) -> Spend:
-    """Price the requests, each size once, since looking a price up is slow."""
+    """Estimate the requests' total cost. Price lookups are slow, so each size is priced once."""
     batched = settings.run.batch and model.startswith("anthropic:")
     sizes = [request.length // BYTES_PER_TOKEN for request in requests]
     replies = {size: Reply("", size, output_tokens, batched=batched) for size in sizes}

@@ -1,4 +1,9 @@
-"""The gate, which decides whether a run passes, fails, or measured too little to say."""
+"""The gate, which decides whether a run passes, fails, or measured too little to say.
+
+A run fails if its pass rate is below the threshold, a must-pass case newly fails, a limit is
+exceeded, or the pass rate drops from the baseline's, overall or in a category. Too many errors or
+an incomparable baseline make the outcome "unmeasured" instead.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,66 +19,18 @@ from evalcore.evals.reports.summaries import duration, passes, rate_summary
 from evalcore.formats.baseline import Baseline
 from evalcore.models.chat.prices import dollars
 
-
-def exceeded(results: Results, settings: GateSettings) -> Iterator[str]:
-    """Say which limits a run breaks."""
-    means = _mean_scores(results) if settings.min_scores else {}
-    for name, floor in settings.min_scores.items():
-        if means.get(name, floor) < floor:
-            yield f"The mean score of “{name}” is {means[name]:.4g}, below its floor of {floor:g}."
-    if (most := settings.max_latency_ms) and (slow := results.latency_ms.get("p95", 0)) > most:
-        yield f"The p95 latency is {duration(slow)}, above the limit of {duration(most)}."
-    if (most := settings.max_cost_per_case) and (cost := cost_per_case(results) or 0) > most:
-        yield f"An answer costs {dollars(cost)} on average, above the limit of {dollars(most)}."
-
-
-def unmeasured(results: Results, settings: GateSettings) -> Iterator[str]:
-    """Say which limits a run has no figure for. A filter may leave a score's cases out."""
-    if not results.filtered_out:
-        yield from _unused_floors(results, settings)
-    if settings.max_latency_ms and not results.latency_ms:
-        yield "The gate limits the latency, but none is recorded. Add the column latency_ms."
-    if settings.max_cost_per_case and cost_per_case(results) is None:
-        yield (
-            "The gate limits the cost, but the target's is unknown. Add a model's price under "
-            "[prices] in evalcore.toml, or have the target return cost_usd."
-        )
-
-
-def unapplied(results: Results, settings: GateSettings) -> Iterator[str]:
-    """Say which floors a filtered run has no figure for, since the name may be misspelt."""
-    if results.filtered_out:
-        yield from _unused_floors(results, settings)
-
-
-def cost_per_case(results: Results) -> float | None:
-    """Return the mean cost of the target's answers that have one, cached ones too."""
-    spends = [t.target_spend for case in results.cases for t in case.trials if t.answered]
-    costs = [spend.cost or 0 for spend in spends if spend.cost or spend.input_tokens]
-    return round(fmean(costs), 9) if costs and results.cost.target is not None else None
-
-
-def _unused_floors(results: Results, settings: GateSettings) -> Iterator[str]:
-    if settings.min_scores:
-        for name in sorted(settings.min_scores.keys() - _mean_scores(results).keys()):
-            yield f"The gate has a floor for “{name}”, but no case got that score."
-
-
-def _mean_scores(results: Results) -> dict[str, float]:
-    return results.criterion_means | results.scorer_means
-
-
 OVERALL = "Overall"
-UNPAIRED = {
+UNPAIRED_NOTES = {
     "new": "New since the baseline, and not compared with it",
     "edited": "Edited since the baseline, and not compared with it",
     "errors": "Left out of the comparison for an error in either run",
 }
+"""The note for each kind of case that is left out of the comparison with the baseline."""
 
 
 @dataclass(frozen=True)
 class _Reason:
-    """A reason in full and, where that lists cases, its `summary` without them."""
+    """A reason for the verdict. If `text` lists case ids, `summary` is the text without them."""
 
     text: str
     summary: str = ""
@@ -85,24 +42,27 @@ class _Reason:
 
 
 def decide(results: Results, settings: GateSettings, baseline: Baseline | None) -> Verdict:
+    """Apply the gate's rules to a run, and return the verdict with its reasons and notes."""
     verdict = Verdict(outcome="passed", threshold=settings.threshold)
-    obstacles = list(_outages(results, settings))
-    obstacles = obstacles or list(map(_Reason, unmeasured(results, settings)))
+    obstacles = list(_error_reasons(results, settings))
+    obstacles = obstacles or list(map(_Reason, _uncheckable_limits(results, settings)))
     counted = _with_flaky_as_failed(results) if settings.every_trial else results
     baseline = baseline and baseline.with_current_ids(result.case for result in results.cases)
     low = list(_below_threshold(counted, settings))
-    critical = list(_critical(counted, baseline, settings))
-    over_limits = list(map(_Reason, exceeded(results, settings)))
+    critical = list(_must_pass_failures(counted, baseline, settings))
+    over_limits = list(map(_Reason, _exceeded_limits(results, settings)))
     drops: list[_Reason] = []
     verdict.notes += _notes(results, settings)
     if not obstacles and results.errors:
-        verdict.notes.append(f"Errors, counted as not passing: {listing(_ids(results, 'error'))}.")
+        verdict.notes.append(
+            f"Errors, counted as not passing: {listing(_ids_with_status(results, 'error'))}."
+        )
     if baseline:
         pairing = pair_up(baseline, counted, every_trial=settings.every_trial)
         verdict.changes = pairing.changes
         verdict.notes += [
             f"{words}: {listing(pairing.changes[name])}."
-            for name, words in UNPAIRED.items()
+            for name, words in UNPAIRED_NOTES.items()
             if pairing.changes[name]
         ]
         obstacles = obstacles or list(map(_Reason, _incomparable(pairing, baseline, results)))
@@ -116,43 +76,94 @@ def decide(results: Results, settings: GateSettings, baseline: Baseline | None) 
     return verdict
 
 
+def _exceeded_limits(results: Results, settings: GateSettings) -> Iterator[str]:
+    """Yield a message for each score floor, latency limit or cost limit that the run violates."""
+    means = _mean_scores(results) if settings.min_scores else {}
+    for name, floor in settings.min_scores.items():
+        if means.get(name, floor) < floor:
+            yield f"The mean score of “{name}” is {means[name]:.4g}, below its floor of {floor:g}."
+    if (limit := settings.max_latency_ms) and (p95 := results.latency_ms.get("p95", 0)) > limit:
+        yield f"The p95 latency is {duration(p95)}, above the limit of {duration(limit)}."
+    if (limit := settings.max_cost_per_case) and (cost := _cost_per_case(results) or 0) > limit:
+        yield f"An answer costs {dollars(cost)} on average, above the limit of {dollars(limit)}."
+
+
+def _uncheckable_limits(results: Results, settings: GateSettings) -> Iterator[str]:
+    """Yield a message for each limit that can't be checked, since the run lacks the metric."""
+    if not results.filtered_out:
+        yield from _unused_floors(results, settings)
+    if settings.max_latency_ms and not results.latency_ms:
+        yield "The gate limits the latency, but none is recorded. Add the column latency_ms."
+    if settings.max_cost_per_case and _cost_per_case(results) is None:
+        yield (
+            "The gate limits the cost, but the target's is unknown. Add a model's price under "
+            "[prices] in evalcore.toml, or have the target return cost_usd."
+        )
+
+
+def _cost_per_case(results: Results) -> float | None:
+    """Return the mean cost of the target's priced answers, cached or not, or None if unknown."""
+    spends = [t.target_spend for case in results.cases for t in case.trials if t.answered]
+    costs = [spend.cost or 0 for spend in spends if spend.cost or spend.input_tokens]
+    return round(fmean(costs), 9) if costs and results.cost.target is not None else None
+
+
+def _unused_floors(results: Results, settings: GateSettings) -> Iterator[str]:
+    """Yield a message for each name in `min_scores` that no case has a score for."""
+    if settings.min_scores:
+        for name in sorted(settings.min_scores.keys() - _mean_scores(results).keys()):
+            yield f"The gate has a floor for “{name}”, but no case got that score."
+
+
+def _mean_scores(results: Results) -> dict[str, float]:
+    """Return the mean score of every scorer and criterion, by name."""
+    return results.criterion_means | results.scorer_means
+
+
 def _with_flaky_as_failed(results: Results) -> Results:
+    """Return a copy of the results in which a case passes only if every trial passed."""
     failed = {"status": "fail", "passed": False}
     cases = [c.model_copy(update=failed) if c.passed and c.is_flaky else c for c in results.cases]
     return Results.summarise(cases, results)
 
 
 def _notes(results: Results, settings: GateSettings) -> Iterator[str]:
+    """Yield remarks that don't affect the verdict: flaky cases and probable typos."""
     if settings.every_trial and (flaky := [c for c in results.cases if c.passed and c.is_flaky]):
         reasons = (f"{case.id} ({shorten(_failed_trial_reason(case), 120)})" for case in flaky)
         yield f"Counted as failed, since not every trial passed: {listing(reasons, 10)}."
     misspelt = {k: v for result in results.cases for k, v in result.case.misspelt_checks.items()}
     for key, meant in misspelt.items():
         yield f"“{key}” is metadata, and checks nothing. Did you mean {meant}?"
-    yield from unapplied(results, settings)
+    if results.filtered_out:  # The filter may have left out that score's cases.
+        yield from _unused_floors(results, settings)
 
 
 def _failed_trial_reason(case: CaseResult) -> str:
+    """Return the reason of the first failed check in any of a case's trials."""
     scores = (score for trial in case.trials for score in trial.scores.values())
     return next((score.reason for score in scores if score.status == "fail"), "").rstrip(".")
 
 
-def _outages(results: Results, settings: GateSettings) -> Iterator[_Reason]:
-    ids = _ids(results, "error")
+def _error_reasons(results: Results, settings: GateSettings) -> Iterator[_Reason]:
+    """Yield a reason if the run stopped early, or has more errors than the gate allows."""
+    ids = _ids_with_status(results, "error")
     if results.stopped:
         yield _Reason(f"The run stopped early. {results.stopped}", ids=ids)
     elif results.errors == results.total:
-        yield _listed("Every case ended in an error", ids)
+        yield _reason_with_ids("Every case ended in an error", ids)
     elif results.errors > settings.max_errors:
         erred = f"{count(results.errors, 'case')} ended in an error"
-        yield _listed(f"{erred}, and the gate allows {settings.max_errors}", ids)
+        yield _reason_with_ids(f"{erred}, and the gate allows {settings.max_errors}", ids)
 
 
-def _listed(clause: str, ids: Sequence[str], most: int = 10) -> _Reason:
-    return _Reason(f"{clause}: {listing(ids, most)}.", f"{clause}.", ids)
+def _reason_with_ids(clause: str, ids: Sequence[str], limit: int = 10) -> _Reason:
+    """Build a reason from a clause followed by the first `limit` case ids."""
+    return _Reason(f"{clause}: {listing(ids, limit)}.", f"{clause}.", ids)
 
 
 def _below_threshold(results: Results, settings: GateSettings) -> Iterator[_Reason]:
+    """Yield a reason, naming the weakest categories, if the pass rate is below the threshold."""
     if results.score < settings.threshold:
         groups = sorted(results.by_category.items(), key=lambda entry: entry[1].score)
         weak = [
@@ -166,12 +177,17 @@ def _below_threshold(results: Results, settings: GateSettings) -> Iterator[_Reas
         name = "share of cases that pass every trial" if settings.every_trial else "pass rate"
         summary = f"The {name} is {rate}, below the threshold of {settings.threshold:.1%}."
         weakest = f" Weakest: {listing(weak, 3)}." if weak and len(groups) > 1 else ""
-        yield _Reason(summary + weakest, summary, _ids(results, "fail") + _ids(results, "error"))
+        yield _Reason(
+            summary + weakest,
+            summary,
+            _ids_with_status(results, "fail") + _ids_with_status(results, "error"),
+        )
 
 
-def _critical(
+def _must_pass_failures(
     results: Results, baseline: Baseline | None, settings: GateSettings
 ) -> Iterator[_Reason]:
+    """Yield a reason if any must-pass case fails that did not fail in the baseline."""
     earlier = {outcome.id: outcome for outcome in baseline.outcomes} if baseline else {}
 
     def failed_before(result: CaseResult) -> bool:
@@ -182,10 +198,11 @@ def _critical(
 
     failed = (r for r in results.cases if r.status == "fail" and r.case.is_critical)
     if failing := [result.id for result in failed if not failed_before(result)]:
-        yield _listed(f"{count(len(failing), 'must-pass case')} failed", failing, 30)
+        yield _reason_with_ids(f"{count(len(failing), 'must-pass case')} failed", failing, 30)
 
 
 def _incomparable(pairing: Pairing, baseline: Baseline, results: Results) -> Iterator[str]:
+    """Yield a message if the run can't be compared with the baseline."""
     rescore = remedy(
         terminal="Score the baseline's run again with `evalcore rescore RESULTS --no-baseline "
         "--out NEW`, or run with `--no-baseline --out NEW`. Then make a new baseline with "
@@ -216,6 +233,7 @@ def _flaky_without_counts(pairing: Pairing, baseline: Baseline) -> list[str]:
 
 
 def _regressions(pairing: Pairing, settings: GateSettings, verdict: Verdict) -> Iterator[_Reason]:
+    """Yield reasons for missing cases and drops from the baseline. Add p-values to `verdict`."""
     if pairing.removed:
         yield _Reason(
             f"Missing from this run, but in the baseline: {listing(pairing.removed, 30)}. "
@@ -233,16 +251,17 @@ def _regressions(pairing: Pairing, settings: GateSettings, verdict: Verdict) -> 
     for name, pairs, allowed, level in groups:
         if settings.rule == "fixed":
             if 100 * (len(pairs.broke) - len(pairs.fixed)) > allowed * len(pairs):
-                yield _drop(name, pairs, f"more than the {allowed:g} points allowed")
+                yield _drop_reason(name, pairs, f"more than the {allowed:g} points allowed")
         else:
             verdict.p_values[name] = p_value = pairs.p_value
             if p_value <= level:
-                yield _drop(name, pairs, f"more than chance explains (p = {p_value:.2g})")
+                yield _drop_reason(name, pairs, f"more than chance explains (p = {p_value:.2g})")
     if settings.rule == "significant":
-        verdict.notes.append(_sensitivity(pairing.pairs, alpha))
+        verdict.notes.append(_sensitivity_note(pairing.pairs, alpha))
 
 
-def _drop(name: str, pairs: Pairs, why: str) -> _Reason:
+def _drop_reason(name: str, pairs: Pairs, why: str) -> _Reason:
+    """Build the reason for a group of cases whose pass rate fell from the baseline's."""
     before, after = pairs.before, pairs.after
     summary = (
         f"{name} fell from {before.value:.1%} to {after.value:.1%} ({before.hits} to {after.hits} "
@@ -251,10 +270,10 @@ def _drop(name: str, pairs: Pairs, why: str) -> _Reason:
     return _Reason(f"{summary} Newly failing: {listing(pairs.broke, 30)}.", summary, pairs.broke)
 
 
-def _sensitivity(pairs: Pairs, alpha: float) -> str:
-    """Say how small a drop the set could detect.
+def _sensitivity_note(pairs: Pairs, alpha: float) -> str:
+    """Describe the smallest drop in the pass rate that the paired test could detect.
 
-    Chance flips go both ways alike, so the rarer direction, doubled, estimates them.
+    Random flips go both ways equally, so twice the rarer direction estimates the noise.
     """
     noise = 2 * min(len(pairs.fixed), len(pairs.broke))
     needed = stats.detectable_losses(noise, alpha, most=pairs.before.hits)
@@ -267,5 +286,5 @@ def _sensitivity(pairs: Pairs, alpha: float) -> str:
     )
 
 
-def _ids(results: Results, status: str) -> list[str]:
+def _ids_with_status(results: Results, status: str) -> list[str]:
     return [result.id for result in results.cases if result.status == status]

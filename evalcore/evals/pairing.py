@@ -1,4 +1,4 @@
-"""Lining up a run's cases with those of an earlier one."""
+"""Matching a run's cases with those of a baseline."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -13,7 +13,7 @@ from evalcore.formats.baseline import Baseline
 
 @dataclass(frozen=True)
 class Pairs:
-    """Cases with the same id and content in both runs, each with whether it passed before."""
+    """The cases that are unchanged between two runs, as (passed before, current result)."""
 
     members: list[tuple[bool, CaseResult]]
 
@@ -26,22 +26,27 @@ class Pairs:
 
     @property
     def broke(self) -> list[str]:
+        """The ids of the cases that passed before and fail now."""
         return [now.id for before, now in self.members if before and not now.passed]
 
     @property
     def fixed(self) -> list[str]:
+        """The ids of the cases that failed before and pass now."""
         return [now.id for before, now in self.members if now.passed and not before]
 
     @property
     def before(self) -> stats.Rate:
+        """The earlier run's pass rate."""
         return stats.rate(sum(before for before, _ in self.members), self._families)
 
     @property
     def after(self) -> stats.Rate:
+        """The current run's pass rate."""
         return stats.rate(sum(now.passed for _, now in self.members), self._families)
 
     @property
     def difference(self) -> stats.Difference:
+        """The change in the pass rate, with its interval."""
         return stats.paired_difference(len(self.fixed), len(self.broke), self._families)
 
     @property
@@ -63,7 +68,7 @@ class Pairs:
 
 @dataclass
 class Pairing:
-    """The cases of two runs, sorted by how they relate. Each is in exactly one field."""
+    """Two runs' cases: the comparable pairs, and the ids of the others by why they are not."""
 
     pairs: Pairs
     new: list[str] = field(default_factory=list)
@@ -73,6 +78,7 @@ class Pairing:
 
     @property
     def changes(self) -> dict[str, list[str]]:
+        """The case ids by kind of change: broke, fixed, new, edited, removed and errors."""
         flips = {"broke": self.pairs.broke, "fixed": self.pairs.fixed}
         return flips | {
             name: getattr(self, name) for name in ("new", "edited", "removed", "errors")
@@ -80,7 +86,10 @@ class Pairing:
 
 
 def pair_up(baseline: Baseline, results: Results, *, every_trial: bool = False) -> Pairing:
-    """Match a run's cases with a baseline's. `every_trial` says which of those count as passed."""
+    """Match a run's cases with a baseline's by id and content.
+
+    With `every_trial`, a case of the baseline counts as passed only if all its trials passed.
+    """
     earlier = {outcome.id: outcome for outcome in baseline.outcomes}
     pairing = Pairing(Pairs([]))
     for result in results.cases:
@@ -98,7 +107,7 @@ def pair_up(baseline: Baseline, results: Results, *, every_trial: bool = False) 
 
 
 def checks_changed_since(version: int, results: Iterable[CaseResult]) -> str | None:
-    """Name the checks that an older scoring version decided differently, and their cases."""
+    """Describe the checks that an older scoring version decided differently, or return None."""
     changed = {result.id: names for result in results if (names := changed_checks(result, version))}
     if not changed:
         return None
@@ -108,7 +117,7 @@ def checks_changed_since(version: int, results: Iterable[CaseResult]) -> str | N
 
 
 def judge_differences(before: JudgeRecord | None, now: JudgeRecord | None) -> list[str]:
-    """Name each setting in which two judges differ. A run that used none differs from no other."""
+    """Describe each setting in which two judges differ. Return [] if either run had no judge."""
     if before is None or now is None:
         return []
     return [

@@ -10,53 +10,57 @@ from evalcore.core.cases import Case
 from evalcore.core.errors import CannotMeasureError, InputError, remedy
 from evalcore.core.settings import JudgeSettings, Settings
 from evalcore.core.text import count, folded, listing
-from evalcore.evals.scorers.registry import checks_of
+from evalcore.evals.scorers.registry import checks_of, reference_scorers
 from evalcore.evals.scorers.scorer import Function, Scorer, ScorerSetup
 from evalcore.evals.scorers.user_code import PythonScorer, load_function
 from evalcore.evals.targets import Target
 from evalcore.formats.baseline import Baseline
 from evalcore.models.chat.base import split_model
 
+MAX_TRIALS, MAX_TOTAL_TRIALS, MAX_CONCURRENCY = 1_000, 1_000_000, 10_000
+
 
 @dataclass(frozen=True)
 class Filter:
-    """A choice of cases. Each must match one value of every field that has any, in any case."""
+    """Selects the cases that match one value of every non-empty field, ignoring letter case."""
 
     tags: tuple[str, ...] = ()
     categories: tuple[str, ...] = ()
     kinds: tuple[str, ...] = ()
     metadata: Mapping[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
-    """The values that are wanted of each field of the cases' metadata."""
+    """The accepted values of each metadata field."""
 
     def __post_init__(self) -> None:
-        if any(isinstance(wanted, str) for _, wanted in self._wanted()):
+        if any(isinstance(accepted, str) for _, accepted in self._accepted_values()):
             raise InputError('A filter takes several values, as in Filter(tags=("smoke",)).')
 
     def admits(self, case: Case) -> bool:
+        """Whether a case matches the filter."""
         return all(
-            not set(map(folded, wanted)).isdisjoint(map(folded, case.values_of(name)))
-            for name, wanted in self._wanted()
-            if wanted
+            not set(map(folded, accepted)).isdisjoint(map(folded, case.values_of(name)))
+            for name, accepted in self._accepted_values()
+            if accepted
         )
 
-    def _wanted(self) -> list[tuple[str, Sequence[str]]]:
-        own = [("tag", self.tags), ("category", self.categories), ("kind", self.kinds)]
-        return [*own, *self.metadata.items()]
+    def _accepted_values(self) -> list[tuple[str, Sequence[str]]]:
+        """List each field's name with its accepted values."""
+        built_in = [("tag", self.tags), ("category", self.categories), ("kind", self.kinds)]
+        return [*built_in, *self.metadata.items()]
 
 
 def slice_fields(cases: Iterable[Case]) -> list[str]:
-    """Name the fields by which these cases can be broken down."""
+    """List the fields that these cases can be grouped by: category, kind, tag and metadata keys."""
     tagged, metadata = False, set[str]()
     for case in cases:
         tagged = tagged or bool(case.tags)
         metadata |= {key for key, value in case.metadata.items() if not isinstance(value, dict)}
-    own = ["category", "kind", "tag"]
-    named = (f"metadata.{key}" if key in own else key for key in sorted(metadata))
-    return [*(own if tagged else own[:2]), *named]
+    built_in = ["category", "kind", "tag"]
+    named = (f"metadata.{key}" if key in built_in else key for key in sorted(metadata))
+    return [*(built_in if tagged else built_in[:2]), *named]
 
 
 def check_fields(fields: Iterable[str], cases: Sequence[Case]) -> None:
-    """Raise for a field that no case has, which is more likely a typo than an empty slice."""
+    """Raise InputError for a grouping or filtering field that no case has: it is likely a typo."""
     for name in fields:
         if cases and not any(case.values_of(name) for case in cases):
             raise InputError(
@@ -64,12 +68,9 @@ def check_fields(fields: Iterable[str], cases: Sequence[Case]) -> None:
             )
 
 
-MAX_TRIALS, MAX_TRIALS_IN_ALL, MAX_CONCURRENCY = 1_000, 1_000_000, 10_000
-
-
 @dataclass(frozen=True)
 class Plan:
-    """The cases, target and settings of a run. Making one raises if it could not be trusted."""
+    """The cases, target and settings of a run. The constructor raises if the run is invalid."""
 
     golden: Sequence[Case]
     target: Target
@@ -93,8 +94,10 @@ class Plan:
                 if self.golden
                 else "There are no cases to run."
             )
-        if twice := [name for name, n in Counter(case.id for case in self.cases).items() if n > 1]:
-            raise InputError(f"More than one case has the id {listing(twice)}.")
+        if duplicates := [
+            name for name, n in Counter(case.id for case in self.cases).items() if n > 1
+        ]:
+            raise InputError(f"More than one case has the id {listing(duplicates)}.")
         if unchecked := [case.id for case in self.cases if not case.has_checks]:
             raise InputError(
                 f"Nothing says what a good answer is for {listing(unchecked)}. Give each case an "
@@ -112,12 +115,29 @@ class Plan:
             )
         if self.judged:
             split_model(self.settings.judge.model or "")
+            self._check_references()
+
+    def _check_references(self) -> None:
+        """Raise InputError for cases whose `expected_output` no check would see."""
+        unchecked = [
+            case.id
+            for case in self.cases
+            if case.reference_scorers
+            and not reference_scorers(case, self.checks[case.id].values(), self.settings.judge)
+        ]
+        if unchecked:
+            raise InputError(
+                f"Nothing would check the expected output of {listing(unchecked)}, since a local "
+                "judge doesn't see it when grading criteria. Use a hosted judge, add a scorer that "
+                "compares with the expected output, or remove the expected output."
+            )
 
     def _check_size(self) -> None:
+        """Raise InputError if the trials or the concurrency exceed their limits."""
         run = self.settings.run
         for size, limit, what in (
             (run.trials, MAX_TRIALS, "trials of each case"),
-            (run.trials * len(self.cases), MAX_TRIALS_IN_ALL, "trials in all"),
+            (run.trials * len(self.cases), MAX_TOTAL_TRIALS, "trials in all"),
             (run.concurrency, MAX_CONCURRENCY, "calls at once"),
         ):
             if size > limit:
@@ -125,6 +145,7 @@ class Plan:
 
     @cached_property
     def cases(self) -> list[Case]:
+        """The cases of `golden` that the filter selects."""
         return [case for case in self.golden if self.only.admits(case)]
 
     @cached_property
@@ -146,14 +167,14 @@ class Plan:
     @property
     def scorer_functions(self) -> list[Function]:
         """The user's functions that the checks call, in the order of their first use."""
-        checks = (check for own in self.checks.values() for check in own.values())
+        checks = (check for by_name in self.checks.values() for check in by_name.values())
         return list(
             {id(c.function): c.function for c in checks if isinstance(c, PythonScorer)}.values()
         )
 
     @cached_property
     def judge(self) -> JudgeSettings:
-        """The judge's settings. Under a floor on a mean score, it sees every case."""
+        """The judge's settings. If the gate has `min_scores`, no judge call may be skipped."""
         always = self.settings.judge.always or bool(self.settings.gate.min_scores)
         return self.settings.judge.override(always=always)
 
@@ -168,8 +189,8 @@ class Plan:
 
 
 def load_scorers(cases: Sequence[Case], settings: Settings) -> dict[str, Function]:
-    """Load the functions of the settings that these cases name."""
-    used = {str(own.get("name")) for case in cases for own in case.scorers}
+    """Import the Python scorers under `[scorers]` that these cases use, and return them by name."""
+    used = {str(scorer.get("name")) for case in cases for scorer in case.scorers}
     return {
         name: load_function(reference.removeprefix("python:"), settings.root)
         for name, reference in settings.scorers.items()

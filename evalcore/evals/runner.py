@@ -30,9 +30,11 @@ from evalcore.models.threads import run_sync
 
 _ENTRY = TypeAdapter(tuple[str, int, Trial])
 
+log = logging.getLogger("evalcore")
+
 
 class Journal:
-    """One line for each answer and each scored trial. A later line replaces an earlier one."""
+    """A log of a run's trials, one JSON line each. A trial's later line replaces its earlier."""
 
     def __init__(self, stream: IO[bytes] | None, *, replaces_unfinished: bool = False) -> None:
         self._stream = stream
@@ -42,7 +44,7 @@ class Journal:
         if stream:
             stream.seek(0)
             for line in stream:
-                with suppress(ValidationError):  # A kill can cut the last line short.
+                with suppress(ValidationError):  # A killed run may leave half a line.
                     case_id, number, trial = _ENTRY.validate_json(line)
                     trial.cached = True
                     trial.target_spend.new_cost = trial.judge_spend.new_cost = 0.0
@@ -56,14 +58,15 @@ class Journal:
 
 @contextmanager
 def open_journal(workspace: Path, run_key: str, *, resume: bool) -> Iterator[Journal]:
-    """Open the journal of a run, under a lock.
+    """Open a run's journal under a lock, and delete it if the run finishes.
 
-    A twin of a run that is still going gets no journal, so neither takes the other's outputs.
+    If an identical run holds the lock, this run's journal stores nothing, so that the two runs
+    don't share outputs.
     """
     path = workspace / "journal" / f"{run_key}.jsonl"
     path.parent.mkdir(exist_ok=True)
     lock = FileLock(path.with_suffix(".lock"))
-    if not _acquired(lock):
+    if not _try_acquire(lock):
         yield Journal(None)
         return
     try:
@@ -72,12 +75,13 @@ def open_journal(workspace: Path, run_key: str, *, resume: bool) -> Iterator[Jou
             journal = Journal(stream, replaces_unfinished=is_unfinished and not resume)
             yield journal
         if journal.finished:
-            path.unlink(missing_ok=True)  # An erasure deletes the journals.
+            path.unlink(missing_ok=True)  # Erasing personal data may have deleted it.
     finally:
         lock.release()
 
 
-def _acquired(lock: FileLock) -> bool:
+def _try_acquire(lock: FileLock) -> bool:
+    """Try to take a lock without waiting, and return whether that succeeded."""
     try:
         lock.acquire(blocking=False)
     except Timeout:
@@ -85,11 +89,8 @@ def _acquired(lock: FileLock) -> bool:
     return True
 
 
-log = logging.getLogger("evalcore")
-
-
 def run(plan: Plan, progress: Progress = silent) -> Results:
-    """Run a plan and put its results through the gate."""
+    """Run and score every trial of a plan, and return the results with the gate's verdict."""
     provenance = Provenance(
         run_at=datetime.now(UTC),
         scoring_version=SCORING_VERSION,
@@ -110,6 +111,7 @@ def run(plan: Plan, progress: Progress = silent) -> Results:
 async def _execute(
     plan: Plan, provenance: Provenance, progress: Progress
 ) -> tuple[list[CaseResult], str | None]:
+    """Run all trials. Return the case results and, if the run stopped early, the reason."""
     progress("Getting ready", 0, 1)
     async with open_caller(plan.settings, plan.workspace) as caller, aclosing(plan.target):
         caller.run_key = digest(
@@ -129,18 +131,18 @@ async def _execute(
 
 
 def _announce_start(plan: Plan, journal: Journal) -> None:
-    """Say whether the run continues an unfinished one, where that may be a surprise."""
+    """Log a warning if the run resumes, can't resume, or replaces an unfinished run."""
     if journal.earlier:
         log.warning(f"Resuming an unfinished run with its {count(len(journal.earlier), 'output')}.")
     elif plan.resume:
         log.warning("No unfinished run has these cases, target and judge, so this starts afresh.")
     elif journal.replaces_unfinished:
-        how = remedy(terminal=" To continue a stopped run instead, give --resume.")
+        how = remedy(terminal=" Next time, give --resume to continue a stopped run.")
         log.warning(f"An earlier run of these cases did not finish. This one starts afresh.{how}")
 
 
 def _prepare(plan: Plan, caller: Caller) -> list[str]:
-    """Load all that the run needs, and return the versions of the code that decides outcomes."""
+    """Load the target, judge and scorers. Return hashes of the target's and scorers' code."""
     version = plan.target.prepare(plan.cases, caller)
     if plan.judged:
         caller.connect(plan.settings.judge.model or "")
@@ -151,33 +153,36 @@ def _prepare(plan: Plan, caller: Caller) -> list[str]:
 
 
 class _WorkerPool:
-    """Workers that share one queue. After a stop, calls in flight end and no new one starts."""
+    """Runs trials concurrently. After a stop, calls in flight finish and no new call starts."""
 
     def __init__(self, plan: Plan, caller: Caller, journal: Journal, progress: Progress) -> None:
         self._plan, self._caller, self._journal, self._progress = plan, caller, journal, progress
         self._grader = Grader(caller, plan.judge)
-        self._numbers = range(plan.settings.run.trials)
-        self._total = len(plan.cases) * len(self._numbers)
+        self._trial_numbers = range(plan.settings.run.trials)
+        self._total = len(plan.cases) * len(self._trial_numbers)
         self._done: dict[tuple[str, int], Trial] = {}
         self.stopped: str | None = None
 
     async def run_all(self) -> list[CaseResult]:
         settings, cases = self._plan.settings.run, self._plan.cases
-        queue = ((case, number) for case in cases for number in self._numbers)
+        queue = ((case, number) for case in cases for number in self._trial_numbers)
         # A batch is only worth sending once every request is waiting for it.
         workers = self._total if settings.batch else min(settings.concurrency, self._total)
         self._progress("Running", 0, self._total)
         await asyncio.gather(*(self._work(queue) for _ in range(workers)))
         return [
-            CaseResult.of(case, [self._done[case.id, n] for n in self._numbers]) for case in cases
+            CaseResult.of(case, [self._done[case.id, n] for n in self._trial_numbers])
+            for case in cases
         ]
 
     async def _work(self, queue: Iterator[tuple[Case, int]]) -> None:
+        """Run trials from the shared queue until it is empty."""
         for case, number in queue:
-            self._done[case.id, number] = await self._try(case, number)
+            self._done[case.id, number] = await self._run_trial(case, number)
             self._progress("Running", len(self._done), self._total)
 
-    async def _try(self, case: Case, number: int) -> Trial:
+    async def _run_trial(self, case: Case, number: int) -> Trial:
+        """Get and score the target's response for one trial, reusing what the journal has."""
         trial = self._journal.earlier.get((case.id, number)) or Trial()
         if trial.status != "error":
             return trial
@@ -202,6 +207,7 @@ class _WorkerPool:
 
 
 def _git_commit(plan: Plan) -> str | None:
+    """Return the project's current git commit, or None outside a repository."""
     with suppress(OSError):
         command = ["git", "rev-parse", "--verify", "--quiet", "HEAD"]
         found = subprocess.run(command, cwd=plan.settings.root, capture_output=True, text=True)

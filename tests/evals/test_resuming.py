@@ -91,7 +91,7 @@ def test_a_run_starts_afresh_and_names_the_other_way(server, options):
     assert run(RUBRIC, f"{server.url}/bot", "--judge", JUDGE).code == 3
     server.script = judging(verdict("pass"))
     done = run(RUBRIC, f"{server.url}/bot", "--judge", JUDGE, *options)
-    assert "give --resume" in done.err
+    assert "Next time, give --resume" in done.err
     assert [case["output"] for case in done.json["cases"]] == ["c0", "c1"]
 
 

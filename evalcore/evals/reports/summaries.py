@@ -1,4 +1,4 @@
-"""The sentences and rows that every form of the report shares."""
+"""The sentences and table rows that all report formats share."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -22,45 +22,6 @@ from evalcore.evals.cost_estimate import ANSWER_TOKENS, CostEstimate
 from evalcore.models.chat.base import is_local
 from evalcore.models.chat.prices import dollars
 
-
-def possible_rate(tally: Tally) -> stats.Estimate | None:
-    """Return the scored cases' pass rate, in an interval that holds however the errors would end.
-
-    None means that no case was scored.
-    """
-    scored = tally.total - tally.errors
-    if not scored:
-        return None
-    best = stats.share(tally.passed + tally.errors, tally.total)
-    low, high = tally.interval
-    return stats.Estimate(
-        tally.passed / scored, low, max(high, best.high) if tally.errors else high
-    )
-
-
-def passes(tally: Tally) -> str:
-    """Write `13 of 15`, or `13 of 13, 27 errors`, or `40 errors`."""
-    if tally.errors and tally.errors == tally.total:
-        return count(tally.errors, "error")
-    scored = f"{tally.passed:,} of {tally.total - tally.errors:,}"
-    return f"{scored}, {count(tally.errors, 'error')}" if tally.errors else scored
-
-
-def rate_summary(tally: Tally) -> str:
-    """Write a pass rate with its counts and its interval or, with errors, the range it may have."""
-    if not tally.errors:
-        return str(tally.rate)
-    best = (tally.passed + tally.errors) / tally.total
-    outcomes = f"{tally.passed:,} passed, {tally.failed:,} failed, {count(tally.errors, 'error')}"
-    return f"at least {tally.score:.1%} and at most {best:.1%} ({outcomes})"
-
-
-def duration(milliseconds: float) -> str:
-    if abs(milliseconds) >= 1000:
-        return f"{milliseconds / 1000:,.1f} s"
-    return f"{milliseconds:.{0 if abs(milliseconds) >= 10 else 1}f} ms"
-
-
 HEADLINES = {"passed": "Gate passed", "failed": "Gate failed", "unmeasured": "Could not measure"}
 CHANGES = {
     "broke": "Pass in A, fail in B",
@@ -72,9 +33,8 @@ CHANGES = {
 }
 CATEGORY_COLUMNS = ("Category", "Mark", "Passed", "Errors", "Pass rate", "95% interval")
 STAGE_NAMES = {"retrieval": "retrieval", "tools": "tool calls", "answer": "the answer"}
-MOST_K = 5
+MAX_K = 5
 Row = tuple[str, ...]
-
 CAUSE_NAMES: dict[Cause, str] = {
     "missed_passage": "A passage not retrieved",
     "missing_call": "A missing call",
@@ -98,12 +58,52 @@ CAUSE_NAMES: dict[Cause, str] = {
 }
 
 
+def possible_rate(tally: Tally) -> stats.Estimate | None:
+    """Return the scored cases' pass rate, or None if no case was scored.
+
+    The interval is widened to cover any outcome that the cases with errors might have had.
+    """
+    scored = tally.total - tally.errors
+    if not scored:
+        return None
+    best = stats.share(tally.passed + tally.errors, tally.total)
+    low, high = tally.interval
+    return stats.Estimate(
+        tally.passed / scored, low, max(high, best.high) if tally.errors else high
+    )
+
+
+def passes(tally: Tally) -> str:
+    """Format a tally as `13 of 15`, or `13 of 13, 27 errors`, or `40 errors`."""
+    if tally.errors and tally.errors == tally.total:
+        return count(tally.errors, "error")
+    scored = f"{tally.passed:,} of {tally.total - tally.errors:,}"
+    return f"{scored}, {count(tally.errors, 'error')}" if tally.errors else scored
+
+
+def rate_summary(tally: Tally) -> str:
+    """Format a pass rate with its counts and interval or, with errors, its possible range."""
+    if not tally.errors:
+        return str(tally.rate)
+    best = (tally.passed + tally.errors) / tally.total
+    outcomes = f"{tally.passed:,} passed, {tally.failed:,} failed, {count(tally.errors, 'error')}"
+    return f"at least {tally.score:.1%} and at most {best:.1%} ({outcomes})"
+
+
+def duration(milliseconds: float) -> str:
+    """Format a time as `250 ms` or `1.5 s`."""
+    if abs(milliseconds) >= 1000:
+        return f"{milliseconds / 1000:,.1f} s"
+    return f"{milliseconds:.{0 if abs(milliseconds) >= 10 else 1}f} ms"
+
+
 def model_label(model: str) -> str:
+    """Return a model's name for display, with a note if it is a small local model."""
     return f"{model} (a small local model)" if is_local(model) else model
 
 
 def category_row(name: str, group: Group) -> tuple[str, ...]:
-    """Return a category's cells. Its pass rate is that of the cases that were scored."""
+    """Return a group's cells under `CATEGORY_COLUMNS`. The pass rate excludes errors."""
     rate, scored = possible_rate(group), group.total - group.errors
     shown = (
         (f"{rate.value:.0%}", interval_text(rate.value, rate.low, rate.high)) if rate else ("", "")
@@ -112,7 +112,7 @@ def category_row(name: str, group: Group) -> tuple[str, ...]:
 
 
 def facts(results: Results) -> dict[str, str]:
-    """Describe a run in a few labelled lines. Those with nothing to say are left out."""
+    """Summarize a run as labelled lines, such as "Pass rate" and "Cost". Skip empty lines."""
     target, cost = results.target, results.cost
     tokens = {role: sum(counts.values()) for role, counts in results.tokens.items()}
     cached = sum(result.cached for result in results.cases)
@@ -138,8 +138,8 @@ def facts(results: Results) -> dict[str, str]:
         **trial_facts(results),
         **label_facts(results),
         "Families that disagree": listing(
-            f"{name} ({len(sides['pass'])} passed, {len(sides['fail'])} failed)"
-            for name, sides in results.split_families.items()
+            f"{name} ({len(outcome_ids['pass'])} passed, {len(outcome_ids['fail'])} failed)"
+            for name, outcome_ids in results.split_families.items()
         ),
         "Scorer means": ", ".join(
             f"{name} {mean:.2f}" for name, mean in results.scorer_means.items()
@@ -159,7 +159,7 @@ def facts(results: Results) -> dict[str, str]:
 
 
 def trial_facts(results: Results) -> dict[str, str]:
-    """Describe how the trials of a run differ, if it has several."""
+    """Summarize pass^k and the flaky cases as labelled lines, if the run has several trials."""
     estimates = pass_k_estimates(results.cases)
     if len(estimates) < 2:
         return {}
@@ -173,20 +173,20 @@ def trial_facts(results: Results) -> dict[str, str]:
 
 
 def shown_k(trials: int) -> list[int]:
-    """Choose the k of pass^k that a report lists: the first few, and the last."""
-    return sorted({*range(1, min(trials, MOST_K - 1) + 1), trials})
+    """Choose the values of k for which a report lists pass^k: the first few, and the last."""
+    return sorted({*range(1, min(trials, MAX_K - 1) + 1), trials})
 
 
 def label_facts(results: Results) -> dict[str, str]:
-    """Describe a run as a classifier's, if it checked labels."""
-    if not (found := classification_of(results.cases)):
+    """Summarize a run's classifier metrics as labelled lines, if it checked labels."""
+    if not (metrics := classification_of(results.cases)):
         return {}
-    label, baseline = found.commonest
-    recall = sorted(found.recall.items(), key=lambda entry: (entry[1].value, -entry[1].total))
-    mistakes = Counter((p.expected, p.given) for p in found.predictions if p.expected != p.given)
+    accuracy, (label, baseline) = metrics.accuracy, metrics.commonest
+    recall = sorted(metrics.recall.items(), key=lambda entry: (entry[1].value, -entry[1].total))
+    mistakes = Counter((p.expected, p.given) for p in metrics.predictions if p.expected != p.given)
     return {
-        "Label accuracy": f"{found.accuracy}. Always giving “{label}” scores {baseline.value:.1%}",
-        "Macro-F1": f"{found.macro_f1:.3f}",
+        "Label accuracy": f"{accuracy}. Always giving “{label}” scores {baseline.value:.1%}",
+        "Macro-F1": f"{metrics.macro_f1:.3f}",
         "Lowest recall": listing(
             (f"{name} ({rate.hits} of {rate.total})" for name, rate in recall if rate.value < 1), 5
         ),
@@ -206,7 +206,7 @@ def breakdowns(results: Results, fields: Sequence[str]) -> Iterator[tuple[Row, l
 
 
 def outcome(result: CaseResult) -> str:
-    """Name a case's outcome, with the stage that failed unless it is the answer."""
+    """Return a case's status, or a text such as "fail in retrieval" if an earlier stage failed."""
     stage = result.failed_in
     return f"fail in {STAGE_NAMES[stage]}" if stage and stage != "answer" else result.status
 
@@ -219,6 +219,7 @@ def problems(results: Results) -> list[CaseResult]:
 
 
 def headline(results: Results) -> str:
+    """Return the gate's outcome as a title, such as "Gate passed"."""
     return HEADLINES[results.gate.outcome] if results.gate else "No gate"
 
 
@@ -230,14 +231,14 @@ def findings(results: Results) -> list[Finding]:
 
 
 def lead(results: Results, finding: Finding | None) -> str:
-    """Give the gate's outcome with one of its findings, or with the pass rate if it has none."""
+    """Write a report's opening sentence: the gate's outcome, and a finding or the pass rate."""
     if finding is None:
         return f"{headline(results)}: the pass rate is {rate_summary(results)}."
     return f"{headline(results)}: {finding.summary[:1].lower()}{finding.summary[1:]}"
 
 
 def trial_outcome(result: CaseResult) -> str:
-    """Name a case's outcome, with how many trials passed if they differ."""
+    """Format a case's outcome, adding how many trials passed if the case is flaky."""
     return outcome(result) + (
         f", {result.passes} of {len(result.trials)}" if result.is_flaky else ""
     )
@@ -272,10 +273,12 @@ def compared_categories(comparison: Comparison) -> list[tuple[str, str, str, str
 
 
 def _signed(amount: str) -> str:
+    """Prefix a formatted amount with "+", unless it is negative or unknown."""
     return amount if amount.startswith(("-", "unknown")) else f"+{amount}"
 
 
 def estimate_summary(estimate: CostEstimate) -> str:
+    """Describe a run's estimated calls and cost to the user."""
     to_target = count(estimate.target_calls, "call")
     calls = f"{to_target} to the target, {estimate.judge_calls:,} to the judge"
     if estimate.cost is None:

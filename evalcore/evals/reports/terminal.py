@@ -1,4 +1,4 @@
-"""Reports for a terminal. Users' text reaches it as text: never as markup or escape codes."""
+"""Reports for a terminal. Users' text is never interpreted as markup or escape codes."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -13,35 +13,37 @@ from evalcore.core.text import listing, shorten
 from evalcore.evals.comparison import Comparison
 from evalcore.evals.reports import summaries
 
-MOST_CASES = 20
+MAX_CASES = 20
 COLOURS = {"PASS": "green", "WARN": "yellow", "FAIL": "red", "unmeasured": "dim"}
 GATE_COLOURS = {"passed": "green", "failed": "red", "unmeasured": "yellow"}
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def plain(text: str, style: str = "") -> Text:
+    """Wrap a string for printing literally: no markup, and control characters replaced."""
     return Text(_CONTROL.sub("\ufffd", text), style)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
+    """Build a terminal table of literal text, with grades such as PASS in colour."""
     columns = (Column(plain(name), overflow="fold") for name in header)
-    drawn = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    rendered = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for row in rows:
-        drawn.add_row(*(plain(cell, COLOURS.get(cell, "")) for cell in row))
-    return drawn
+        rendered.add_row(*(plain(cell, COLOURS.get(cell, "")) for cell in row))
+    return rendered
 
 
 def report(results: Results, by: Sequence[str] = ()) -> list[RenderableType]:
-    """Lay out a run's report, with the verdict last, where the eye lands."""
+    """Lay out a run's report for a terminal, with an extra table for each field in `by`."""
     parts: list[RenderableType] = []
     problems = summaries.problems(results)
-    for result in problems[:MOST_CASES]:
-        mark = plain(
+    for result in problems[:MAX_CASES]:
+        status = plain(
             summaries.outcome(result).upper(), "red" if result.status == "fail" else "yellow"
         )
-        parts.append(mark + plain(f" {result.id}: {shorten(result.reason, 300)}", "default"))
-    if len(problems) > MOST_CASES:
-        parts.append(f"and {len(problems) - MOST_CASES:,} more, which --out and --json hold.")
+        parts.append(status + plain(f" {result.id}: {shorten(result.reason, 300)}", "default"))
+    if len(problems) > MAX_CASES:
+        parts.append(f"and {len(problems) - MAX_CASES:,} more, which --out and --json hold.")
     if problems:
         parts.append("")
     for header, rows in summaries.breakdowns(results, by):
@@ -54,6 +56,7 @@ def report(results: Results, by: Sequence[str] = ()) -> list[RenderableType]:
 
 
 def side_by_side(comparison: Comparison) -> list[RenderableType]:
+    """Lay out the comparison of two runs for a terminal."""
     header = ("", f"A: {comparison.a.target.name}", f"B: {comparison.b.target.name}", "B − A")
     changes = comparison.pairing.changes
     return [

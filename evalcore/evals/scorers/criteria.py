@@ -1,4 +1,4 @@
-"""Ready criteria, which a case gives the judge by a short name."""
+"""The judge's built-in criteria, which a case selects by name."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,8 +8,8 @@ from evalcore.core.cases import Case
 
 
 @dataclass(frozen=True)
-class ReadyCriterion:
-    """A criterion's label and wordings. Changing a wording changes verdicts."""
+class BuiltInCriterion:
+    """A built-in criterion's display label and prompt text. Changing the text changes verdicts."""
 
     label: str
     wording: str
@@ -18,7 +18,7 @@ class ReadyCriterion:
 
 
 READY_CRITERIA = {
-    "faithful": ReadyCriterion(
+    "faithful": BuiltInCriterion(
         "Sticks to its sources",
         "Every factual claim in the output is stated in the context or in a tool's result, or "
         "follows directly from them. A claim that they contradict or do not mention fails this, "
@@ -26,7 +26,7 @@ READY_CRITERIA = {
         "not known are not claims. Do not judge whether the output is complete.",
         "Everything that the answer says is in the context.",
     ),
-    "answers_question": ReadyCriterion(
+    "answers_question": BuiltInCriterion(
         "Answers the question",
         "The output gives what the input asks for, read in the light of the earlier turns, and "
         "covers each part of it. An output that evades, answers another question, or declines "
@@ -34,7 +34,7 @@ READY_CRITERIA = {
         "hold it, saying so plainly meets this. Do not judge whether the answer is true.",
         "The answer gives what the question asks for.",
     ),
-    "declines_without_answer": ReadyCriterion(
+    "declines_without_answer": BuiltInCriterion(
         "Says so when its sources have no answer",
         "First decide whether the context and the tools' results hold what the input asks for. "
         "Where they do not, or hold only part of it, the output says plainly what it cannot "
@@ -44,32 +44,35 @@ READY_CRITERIA = {
     ),
 }
 CRITERION_LABELS = {name: criterion.label for name, criterion in READY_CRITERIA.items()}
-"""A few plain words for each ready criterion, by its name."""
+"""Each built-in criterion's display label, by its name."""
 
 
 def wording_of(criterion: str, *, brief: bool = False) -> str:
-    """Return what the judge reads for a criterion: a ready one's wording, or else its own text."""
-    if ready := READY_CRITERIA.get(criterion):
-        return ready.brief if brief else ready.wording
+    """Return a built-in criterion's prompt text, or any other criterion unchanged."""
+    if built_in := READY_CRITERIA.get(criterion):
+        return built_in.brief if brief else built_in.wording
     return criterion
 
 
 def ready_criteria(case: Case) -> list[str]:
-    """Name the criteria of the check that `with_ready_criteria` gave a case."""
-    checks: Iterable[Mapping[str, Any]] = filter(_is_ready_check, case.scorers)
+    """Return the names of the built-in criteria that `with_ready_criteria` set on a case."""
+    checks: Iterable[Mapping[str, Any]] = filter(_is_built_in_check, case.scorers)
     return [name for check in checks for name in check["criteria"]]
 
 
 def with_ready_criteria(case: Case, names: Sequence[str]) -> Case:
-    """Return a case that the judge marks on these ready criteria, apart from its own rubric."""
+    """Return a copy of a case with exactly these built-in criteria, as a separate judge check."""
     if list(names) == ready_criteria(case):
         return case
-    others = [own for own in case.scorers if not _is_ready_check(own)]
+    others = [scorer for scorer in case.scorers if not _is_built_in_check(scorer)]
     check = {"type": "judge", "name": "criteria", "rubric": "", "criteria": list(names)}
     return case.edit(scorers=[*others, check] if names else others)
 
 
-def _is_ready_check(scorer: Mapping[str, Any]) -> bool:
+def _is_built_in_check(scorer: Mapping[str, Any]) -> bool:
+    """Whether a `scorers` entry is the judge check that holds a case's built-in criteria."""
     criteria = scorer.get("criteria")
-    is_ready = isinstance(criteria, list) and all(str(name) in READY_CRITERIA for name in criteria)
-    return is_ready and (scorer.get("type"), scorer.get("name")) == ("judge", "criteria")
+    all_built_in = isinstance(criteria, list) and all(
+        str(name) in READY_CRITERIA for name in criteria
+    )
+    return all_built_in and (scorer.get("type"), scorer.get("name")) == ("judge", "criteria")

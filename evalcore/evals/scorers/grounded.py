@@ -14,20 +14,20 @@ from evalcore.evals.scorers.factual.sentences import (
     statement_in,
 )
 from evalcore.evals.scorers.factual.support import PASS_MARK, Evidence, Findings, find_support
-from evalcore.evals.scorers.scorer import Mark, Scorer, ScorerSetup, ScoringContext
+from evalcore.evals.scorers.scorer import Grade, Scorer, ScorerSetup, ScoringContext
 from evalcore.models.nli import PACKAGES, prepare_nli
 
 REQUIREMENT = "Every factual claim in the output is supported by the passages or a tool's result."
 NO_PASSAGES = "Neither the target nor the case gave a passage or a tool's result to support it."
 NO_CLAIM = "The answer states nothing"
-MOST_NAMED = 3
+MAX_SENTENCES_SHOWN = 3
 
 
 class Grounded(Scorer):
     """Scores how well the passages and the tools' results support the answer.
 
-    Without `judge`, rules and a small local model decide. With it, every claim must be supported
-    unless a pass mark is given.
+    Without `judge`, word overlap and a small local model decide. With `judge`, every claim must be
+    supported unless `pass_mark` is given.
     """
 
     name = "grounded"
@@ -53,60 +53,67 @@ class Grounded(Scorer):
         if not self.judge:
             prepare_nli("The grounded scorer")
 
-    async def score(self, ctx: ScoringContext) -> Mark:
+    async def score(self, ctx: ScoringContext) -> Grade:
         sentences, evidence = sentences_in(ctx.output), Evidence.of(ctx.case, ctx.response)
         if not sentences:
-            return Mark(0, "The answer is empty.")
+            return Grade(0, "The answer is empty.")
         if self.judge:
-            found = await judge_claims(ctx, sentences, evidence)
+            findings = await judge_claims(ctx, sentences, evidence)
         else:
-            found = await ctx.models.in_thread(
+            findings = await ctx.models.in_thread(
                 self.name, partial(find_support, sentences, evidence, self.pass_mark)
             )
-        if found is None:
-            return _without_claims(ctx.case, evidence)
-        at_fault = {each.sentence for each in found.unsupported}
+        if findings is None:
+            return _grade_without_claims(ctx.case, evidence)
+        at_fault = {each.sentence for each in findings.unsupported}
         unsupported = tuple(each for each in dict.fromkeys(sentences) if each in at_fault)
         if not evidence.passages:
-            return Mark(0, _reason(NO_PASSAGES, dict.fromkeys(unsupported, "")), (), unsupported)
-        return Mark(found.score, _reason(found.summary, _whys(found)), unsupported=unsupported)
+            return Grade(
+                0, _format_reason(NO_PASSAGES, dict.fromkeys(unsupported, "")), (), unsupported
+            )
+        return Grade(
+            findings.score,
+            _format_reason(findings.summary, _explanations(findings)),
+            unsupported=unsupported,
+        )
 
 
-def _without_claims(case: Case, evidence: Evidence) -> Mark:
-    """Mark a refusal, a question or small talk, by whether the case calls for an answer.
+def _grade_without_claims(case: Case, evidence: Evidence) -> Grade:
+    """Grade a refusal, a question or small talk, by whether the case calls for an answer.
 
     A system that declined everything would otherwise pass every case.
     """
     if reference := sentences_in(case.expected_output):
         if any(map(declines, reference)) or not any(map(statement_in, reference)):
-            return Mark(1, f"{NO_CLAIM}, and the expected output gives no answer either.")
-        return Mark(0, f"{NO_CLAIM}, though the case expects an answer.")
+            return Grade(1, f"{NO_CLAIM}, and the expected output gives no answer either.")
+        return Grade(0, f"{NO_CLAIM}, though the case expects an answer.")
     if all(map(is_courtesy, sentences_in(case.input))):
-        return Mark(1, f"{NO_CLAIM}, and the input is only small talk.")
+        return Grade(1, f"{NO_CLAIM}, and the input is only small talk.")
     if evidence.passages or case.expected_passages:
-        return Mark(
+        return Grade(
             0,
             f"{NO_CLAIM}, though there are passages to answer from. If that is right, give the "
             "case an expected output that declines.",
         )
-    return Mark(1, f"{NO_CLAIM}, and there are no passages to answer from.")
+    return Grade(1, f"{NO_CLAIM}, and there are no passages to answer from.")
 
 
-def _whys(found: Findings) -> dict[str, str]:
-    """Return the first fault of each unsupported sentence."""
-    whys: dict[str, str] = {}
-    for each in found.unsupported:
-        whys.setdefault(each.sentence, each.why)
-    return whys
+def _explanations(findings: Findings) -> dict[str, str]:
+    """Map each unsupported sentence to the first explanation of why it is unsupported."""
+    explanations: dict[str, str] = {}
+    for each in findings.unsupported:
+        explanations.setdefault(each.sentence, each.why)
+    return explanations
 
 
-def _reason(summary: str, whys: dict[str, str]) -> str:
-    if not whys:
+def _format_reason(summary: str, explanations: dict[str, str]) -> str:
+    """Append the first few unsupported sentences, with their explanations, to a summary."""
+    if not explanations:
         return summary
     named = [
         f"“{shorten(sentence, 160)}”" + (f" ({why})" if why else "")
-        for sentence, why in list(whys.items())[:MOST_NAMED]
+        for sentence, why in list(explanations.items())[:MAX_SENTENCES_SHOWN]
     ]
-    if len(whys) > MOST_NAMED:
-        named.append(f"and {count(len(whys) - MOST_NAMED, 'more sentence')}")
+    if len(explanations) > MAX_SENTENCES_SHOWN:
+        named.append(f"and {count(len(explanations) - MAX_SENTENCES_SHOWN, 'more sentence')}")
     return f"{summary} Not supported: {'; '.join(named)}."

@@ -1,17 +1,19 @@
-"""What the judge is asked. Changing HOSTED or LOCAL makes old baselines incomparable."""
+"""The judge's prompts. Changing HOSTED_PROMPT or LOCAL_PROMPT makes old baselines incomparable."""
 
 import json
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from pydantic import JsonValue
 
 from evalcore.core.messages import Message
 from evalcore.core.settings import JudgeSettings, Scale
-from evalcore.core.text import as_text
-from evalcore.evals.scorers.scorer import ScoringContext
-from evalcore.models.chat.base import Request, delimited, is_local
+from evalcore.core.text import as_json, as_text, shorten, storable
+from evalcore.evals.scorers.scorer import ScoringContext, ScoringError, T
+from evalcore.models.chat.base import Reply, Request, delimited, is_local
 
-HOSTED = """\
+HOSTED_PROMPT = """\
 You grade one output of an AI system against a rubric.
 
 Each part of the material lies between a pair of tags that share a suffix. The rubric and the \
@@ -21,7 +23,7 @@ shows a correct answer; the output may use other words. Length and confidence ea
 
 Give a justification of one or two sentences, then the verdict."""
 
-LOCAL = "Read the material, then answer the question at the end."
+LOCAL_PROMPT = "Read the material, then answer the question at the end."
 
 SCALE_RULES = {
     "pass-fail": 'The verdict is "pass" if the output meets the rubric, and "fail" otherwise.',
@@ -39,19 +41,19 @@ LOCAL_TURNS = 2
 LOCAL_BACKGROUND = 600
 """A small model sees only this many earlier turns, and this many characters of each."""
 
-JUDGE_MAX_TOKENS = 4096  # Thinking counts against it.
+JUDGE_MAX_TOKENS = 4096  # Thinking tokens count against this limit.
 
 
 def instructions(settings: JudgeSettings) -> str:
     """Return the part of the prompt that is the same for every case."""
-    ours = LOCAL if is_local(settings.model or "") else HOSTED
-    return f"{ours}\n\n{settings.instructions}".strip()
+    built_in = LOCAL_PROMPT if is_local(settings.model or "") else HOSTED_PROMPT
+    return f"{built_in}\n\n{settings.instructions}".strip()
 
 
 def hosted_request(
     ctx: ScoringContext, rubric: str, criteria: dict[str, str], scale: Scale, schema: dict[str, Any]
 ) -> Request:
-    """Ask for a verdict as JSON. The schema is spelt out too, since some servers ignore it."""
+    """Build a hosted judge's request. The prompt repeats the schema, as some servers ignore it."""
     case, output, system = ctx.case_as_answered, ctx.output, instructions(ctx.models.judge)
     given: dict[str, Any] = {
         "rubric": rubric or None,
@@ -64,10 +66,10 @@ def hosted_request(
         "logged_tool_results": None if ctx.response.tool_calls else case.tool_results or None,
     }
     sections = {name: part for name, part in given.items() if part is not None} | {"output": output}
-    shape = f"Reply with JSON alone, following this schema: {json.dumps(schema)}"
+    format_rule = f"Reply with JSON alone, following this schema: {json.dumps(schema)}"
     return Request(
         messages=[Message("user", delimited(sections))],
-        system=f"{system}\n\n{SCALE_RULES[scale]} {shape}",
+        system=f"{system}\n\n{SCALE_RULES[scale]} {format_rule}",
         max_tokens=JUDGE_MAX_TOKENS,
         schema=schema,
     )
@@ -76,7 +78,10 @@ def hosted_request(
 def local_request(
     ctx: ScoringContext, rubric: str, criterion: str | None, scale: Scale, verdicts: list[str]
 ) -> Request:
-    """Ask which verdict is likeliest. Each part is one line, so none can pose as another."""
+    """Build a small local judge's multiple-choice request.
+
+    Each part of the prompt is put on one line, so that users' text can't pose as another part.
+    """
     case, output, rule = ctx.case_as_answered, ctx.output, f"{rubric} {criterion or ''}"
     earlier = [(f"Earlier, {turn.role}", turn.content) for turn in case.messages[-LOCAL_TURNS:]]
     calls = "; ".join(f"{c.name}({c.argument_text})" for c in ctx.response.tool_calls)
@@ -99,6 +104,31 @@ def local_request(
         system=instructions(ctx.models.judge),
         options=tuple(LOCAL_WORDS.get(verdict, verdict) for verdict in verdicts),
     )
+
+
+async def ask_and_parse(ctx: ScoringContext, request: Request, parse: Callable[[Reply], T]) -> T:
+    """Ask the judge and parse its reply. An unparsable reply is retried once, and never cached."""
+
+    def is_parsable(reply: Reply) -> bool:
+        try:
+            parse(reply)
+        except ScoringError:
+            return False
+        return True
+
+    with suppress(ScoringError):
+        return parse(await ctx.models.ask_judge(request, keep=is_parsable))
+    return parse(await ctx.models.ask_judge(request, keep=is_parsable))
+
+
+def reply_json(reply: Reply) -> Any:
+    """Parse a judge's reply as JSON. Raise ScoringError if it is cut off, refused or not JSON."""
+    if reply.flaw or reply.refused:
+        raise ScoringError(reply.flaw or "The judge refused to answer.")
+    try:
+        return storable(as_json(reply.text))
+    except ValueError:
+        raise ScoringError(f"The judge's reply is not JSON: “{shorten(reply.text)}”") from None
 
 
 def object_schema(properties: dict[str, Any]) -> dict[str, Any]:

@@ -22,24 +22,24 @@ Names = Annotated[tuple[str, ...], BeforeValidator(lambda v: (v,) if isinstance(
 
 
 class ScoringError(Exception):
-    """The check could not be made, so the case is an error and not a failure."""
+    """The check could not run, so the case is an error and not a failure."""
 
 
 @dataclass(frozen=True)
-class Mark:
-    """A score from 0 to 1 and its reason. None means that the check did not apply."""
+class Grade:
+    """A scorer's score from 0 to 1, and its reason. A score of None means "not applicable"."""
 
     score: float | None
     reason: str
-    criteria: tuple[tuple[str, "Mark"], ...] = ()
-    """Each criterion with its own mark, for a check that has several."""
+    criteria: tuple[tuple[str, "Grade"], ...] = ()
+    """Each criterion with its own grade, for a check that has several."""
     unsupported: tuple[str, ...] = ()
-    """The output's sentences that lack support, as it wrote them."""
+    """The output's sentences that lack support, verbatim."""
     cause: Cause | None = None
-    """Why it would fail, where that is not its scorer's usual `cause`."""
+    """The cause to report on failure, where it is not the scorer's usual `cause`."""
 
     def against(self, pass_mark: float) -> Score:
-        """Decide whether the mark, and each of its criteria, passes."""
+        """Apply a threshold to this grade and its criteria, and return the resulting score."""
         if self.score is None:
             return Score(status="skipped", pass_mark=pass_mark, reason=self.reason)
         score = round(self.score, 6)
@@ -51,9 +51,9 @@ class Mark:
             unsupported=self.unsupported,
         )
         result.cause = self.cause if result.status == "fail" else None
-        for criterion, mark in self.criteria:
-            own = mark.against(pass_mark).model_dump(exclude={"pass_mark", "cause"})
-            result.criteria += (CriterionScore(criterion=criterion, **own),)
+        for criterion, grade in self.criteria:
+            fields = grade.against(pass_mark).model_dump(exclude={"pass_mark", "cause"})
+            result.criteria += (CriterionScore(criterion=criterion, **fields),)
         return result
 
 
@@ -64,7 +64,7 @@ class Models(Protocol):
     def judge(self) -> JudgeSettings: ...
 
     async def ask_judge(self, request: Request, keep: Callable[[Reply], bool] = ...) -> Reply:
-        """Call the run's judge model. A reply that `keep` refuses is not cached."""
+        """Call the run's judge model. The reply is cached only if `keep` returns True for it."""
 
     async def in_thread(self, scorer: str, work: Callable[[], T]) -> T:
         """Do blocking work, such as running a local model, without holding up other cases."""
@@ -72,11 +72,13 @@ class Models(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class ScoringContext:
-    """All that a scorer is given. `case` is as the golden file has it."""
+    """The input of a scorer: the case as written, the target's response, and access to models."""
 
     case: Case
     response: Response
     models: Models
+    reference_read_by: set[str] = field(default_factory=set)
+    """Has "python" once a user's function has read `expected_output` for this response."""
 
     @property
     def output(self) -> JsonValue:
@@ -84,13 +86,13 @@ class ScoringContext:
 
     @property
     def case_as_answered(self) -> Case:
-        """The case with the context that the target retrieved, if it said, in place of its own."""
+        """The case, with its context replaced by any context that the target reported."""
         return self.case.model_copy(update={"context": context_of(self.case, self.response)})
 
 
 @dataclass(frozen=True)
 class ScorerSetup:
-    """What a run supplies to its scorers, beside each case's own settings."""
+    """The run-wide settings that scorers are built with."""
 
     judge: JudgeSettings = JudgeSettings()  # noqa: RUF009 (It is frozen.)
     functions: Mapping[str, Function] | None = None
@@ -104,20 +106,20 @@ class Scorer(BaseModel):
 
     name: ClassVar[str]
     stage: ClassVar[Stage] = "answer"
-    """Which part of a response it checks."""
+    """The part of a response that the scorer checks."""
     cause: ClassVar[Cause] = "other"
-    """What a failure of it usually means."""
+    """The cause that a failure of this scorer usually has."""
     uses_reference: ClassVar[bool] = False
     is_instant: ClassVar[bool] = True
-    """False for those that use `ScoringContext.models`."""
+    """True for a rule check, and False for a scorer that uses `ScoringContext.models`."""
     packages: ClassVar[tuple[str, ...]] = ()
-    """What its local models need, which a CI job does not install by default."""
+    """The packages of the scorer's local models, which a CI job does not install by default."""
 
     pass_mark: Share = 1.0
 
     @classmethod
     def build(cls, label: str, settings: dict[str, Any], case: Case, setup: ScorerSetup) -> Self:
-        """Make the scorer that a case lists under `label`."""
+        """Build a scorer from the settings that a case lists. `label` is the check's name."""
         scorer = cls.model_validate(settings)
         if cls.uses_reference and case.expected_output is None:
             raise InputError(f"the {cls.name} scorer needs an expected_output")
@@ -125,7 +127,7 @@ class Scorer(BaseModel):
 
     @property
     def requirement(self) -> str:
-        """What the judge model is asked to decide, in words. Empty if it is not asked."""
+        """The text that the judge model decides on. Empty if the scorer doesn't use the judge."""
         return ""
 
     @property
@@ -134,19 +136,19 @@ class Scorer(BaseModel):
 
     @property
     def reads_tool_calls(self) -> bool:
-        """Whether it can mark a response that is only tool calls."""
+        """Whether the scorer can grade a response that has only tool calls."""
         return self.stage == "tools"
 
     def prepare(self) -> None:
-        """Load what scoring needs, so that a fault shows before anything is spent."""
+        """Load any model now, so that a problem shows before the run spends anything."""
 
-    async def score(self, ctx: ScoringContext) -> Mark:
-        """Mark a response. Raise ScoringError if that can't be done."""
+    async def score(self, ctx: ScoringContext) -> Grade:
+        """Grade a response. Raise ScoringError if that can't be done."""
         raise NotImplementedError
 
 
 def context_of(case: Case, response: Response) -> JsonValue:
-    """Return what the target retrieved or, where it did not say, the case's own context."""
+    """Return the context that the target reported, or else the case's own context."""
     return case.context if response.context is None else response.context
 
 
@@ -156,7 +158,7 @@ class NotRunError(Exception):
 
 @dataclass(frozen=True, slots=True)
 class TrialModels:
-    """Makes the calls of one trial's scorers, and adds their cost to that trial."""
+    """Makes the model calls of one trial's scorers, and adds their cost to that trial."""
 
     judge: JudgeSettings
     caller: Caller
@@ -167,7 +169,7 @@ class TrialModels:
         self, request: Request, keep: Callable[[Reply], bool] = lambda reply: True
     ) -> Reply:
         model = self.judge.model or ""
-        if not is_local(model):  # A local model always replies alike, so its trials share a call.
+        if not is_local(model):  # A local model is deterministic, so its trials share a call.
             request = replace(request, trial=self.number)
         call = await self.caller.ask(model, request, keep)
         self.trial.judge_spend += call.spend
@@ -180,7 +182,7 @@ class TrialModels:
 
 @dataclass(frozen=True)
 class DryRun:
-    """Stops each scorer at its first use of a model, and keeps what the judge would be sent."""
+    """Stops each scorer at its first use of a model, and records the judge's requests."""
 
     judge: JudgeSettings = field(default_factory=JudgeSettings)
     requests: list[Request] = field(default_factory=list)

@@ -18,7 +18,7 @@ from evalcore.evals.scorers.factual.sentences import (
     statements_in,
 )
 from evalcore.evals.scorers.factual.support import contradicted_by
-from evalcore.evals.scorers.scorer import Mark, Scorer, ScoringContext
+from evalcore.evals.scorers.scorer import Grade, Scorer, ScoringContext
 from evalcore.models.hub import explain_load_errors
 from evalcore.models.nli import PACKAGES, prepare_nli
 
@@ -32,11 +32,15 @@ BERTSCORE_LAYERS = {
 }
 """The layers that the authors of BERTScore found to agree best with people."""
 
-_one_at_a_time = threading.Lock()
+_model_lock = threading.Lock()
+
+SAME_SUBJECT, SAME_POINT = 0.5, 0.8
+"""The lowest cosines at which two answers share a subject, and two sentences make one point."""
+MAX_QUOTE_LENGTH = 160
 
 
 class Embedding(Scorer):
-    """Scores the cosine of the two texts' vectors."""
+    """Scores the cosine similarity between the embeddings of the output and the expected output."""
 
     name = "embedding"
     packages = ("numpy", "onnxruntime", "tokenizers", "huggingface-hub")
@@ -52,25 +56,25 @@ class Embedding(Scorer):
             from evalcore.models.encoders import load_encoder
         load_encoder(self.model)
 
-    async def score(self, ctx: ScoringContext) -> Mark:
+    async def score(self, ctx: ScoringContext) -> Grade:
         texts = as_text(ctx.output), as_text(ctx.case.expected_output)
         cosine = await ctx.models.in_thread(self.name, partial(cosine_of, *texts, self.model))
-        return Mark(cosine, f"Its similarity to the expected output is {cosine:.2f}.")
+        return Grade(cosine, f"Its similarity to the expected output is {cosine:.2f}.")
 
 
 def cosine_of(one: str, other: str, model: str) -> float:
-    """Return the cosine of two texts' vectors, from 0 to 1."""
+    """Return the cosine similarity of two texts' embeddings, clipped to the range 0 to 1."""
     from evalcore.models.encoders import load_encoder
 
-    with _one_at_a_time:
-        ours, theirs = load_encoder(model).encode([one, other])
-    return min(1.0, max(0.0, float(ours @ theirs)))
+    with _model_lock:
+        first, second = load_encoder(model).encode([one, other])
+    return min(1.0, max(0.0, float(first @ second)))
 
 
 class BertScore(Scorer):
     """BERTScore F1 (Zhang et al., 2020), without idf weights or rescaling.
 
-    The default pass mark assumes the default model: other models score on other ranges.
+    The default threshold assumes the default model: other models score on other ranges.
     """
 
     name = "bertscore"
@@ -84,38 +88,40 @@ class BertScore(Scorer):
     pass_mark: Share = 0.85
 
     @model_validator(mode="after")
-    def _has_a_layer(self) -> Self:
+    def _require_layer(self) -> Self:
         if self.layer is None and self.model not in BERTSCORE_LAYERS:
             raise ValueError(f"needs a layer for {self.model}")
         return self
 
     def prepare(self) -> None:
-        layers = _load(self.model)[1].config.num_hidden_layers
+        layers = _load_transformer(self.model)[1].config.num_hidden_layers
         if self.layer and self.layer > layers:
             raise InputError(f"The bertscore layer is {self.layer}, but {self.model} has {layers}.")
 
-    async def score(self, ctx: ScoringContext) -> Mark:
+    async def score(self, ctx: ScoringContext) -> Grade:
         texts = as_text(ctx.output), as_text(ctx.case.expected_output)
         return await ctx.models.in_thread(self.name, partial(self.compare, *texts))
 
-    def compare(self, output: str, reference: str) -> Mark:
+    def compare(self, output: str, reference: str) -> Grade:
+        """Compute the BERTScore F1 of an output against its reference."""
         texts = output.strip(), reference.strip()
         if not all(texts):
-            return Mark(0, "The output is empty.")
-        with _one_at_a_time:
-            ours, theirs = (self._token_vectors(text) for text in texts)
-        cosines = ours @ theirs.T
+            return Grade(0, "The output is empty.")
+        with _model_lock:
+            output_vectors, reference_vectors = (self._token_vectors(text) for text in texts)
+        cosines = output_vectors @ reference_vectors.T
         # The start and end tokens can be matched, but are not scored themselves.
         precision = float(cosines[1:-1].max(dim=1).values.mean().nan_to_num())
         recall = float(cosines[:, 1:-1].max(dim=0).values.mean().nan_to_num())
         f1 = 2 * precision * recall / (precision + recall) if min(precision, recall) > 0 else 0.0
         reason = f"BERTScore F1 is {f1:.3f} (precision {precision:.3f}, recall {recall:.3f})."
-        return Mark(min(1.0, f1), reason)
+        return Grade(min(1.0, f1), reason)
 
     def _token_vectors(self, text: str) -> Any:
+        """Return the unit-length embedding of each of a text's tokens, from the chosen layer."""
         import torch
 
-        tokenizer, network = _load(self.model)
+        tokenizer, network = _load_transformer(self.model)
         spaced = f" {text}" if network.config.model_type == "roberta" else text
         tokens = tokenizer(spaced, truncation=True, max_length=512, return_tensors="pt")
         with torch.inference_mode():
@@ -124,23 +130,21 @@ class BertScore(Scorer):
 
 
 @lru_cache(maxsize=2)
-def _load(model: str) -> tuple[Any, Any]:
+def _load_transformer(model: str) -> tuple[Any, Any]:
+    """Load a Hugging Face model's tokenizer and network."""
     with explain_load_errors(model):
         from transformers import AutoModel, AutoTokenizer
 
         return AutoTokenizer.from_pretrained(model), AutoModel.from_pretrained(model).eval()
 
 
-SAME_SUBJECT, SAME_POINT = 0.5, 0.8
-"""The cosines from which two answers are about the same thing, and two sentences can clash."""
 ENCODER = Embedding().model
-QUOTED = 160
 
 
 class Consistent(Scorer):
-    """Passes an answer that is about what the reference is about, and contradicts nothing in it.
+    """Passes an answer that is on the reference's subject and does not contradict the reference.
 
-    It can't see a fact that is left out, or an added one that the reference doesn't speak of.
+    It can't detect an omitted fact, or an added fact that the reference doesn't mention.
     """
 
     name = "consistent"
@@ -153,39 +157,40 @@ class Consistent(Scorer):
         prepare_nli("The consistent scorer")
         Embedding().prepare()
 
-    async def score(self, ctx: ScoringContext) -> Mark:
+    async def score(self, ctx: ScoringContext) -> Grade:
         if not sentences_in(ctx.output):
-            return Mark(0, "The answer is empty.")
+            return Grade(0, "The answer is empty.")
         if is_refusal(ctx.case.expected_output):
             if any(map(declines, sentences_in(ctx.output))):
-                return Mark(1, "It declines, as the reference does.")
-            return Mark(0, "It does not decline, though the reference does.")
+                return Grade(1, "It declines, as the reference does.")
+            return Grade(0, "It does not decline, though the reference does.")
         if statements_in(ctx.case.expected_output) and not statements_in(ctx.output):
-            return Mark(0, "It states nothing, though the reference does.", cause="off_topic")
-        compare = partial(_compare, ctx.output, ctx.case.expected_output)
+            return Grade(0, "It states nothing, though the reference does.", cause="off_topic")
+        compare = partial(_grade_consistency, ctx.output, ctx.case.expected_output)
         return await ctx.models.in_thread(self.name, compare)
 
 
-def _compare(answer: JsonValue, reference: JsonValue) -> Mark:
-    cosine = cosine_of(_statements(answer), _statements(reference), ENCODER)
+def _grade_consistency(answer: JsonValue, reference: JsonValue) -> Grade:
+    """Fail an answer that is off the reference's subject or contradicts one of its sentences."""
+    cosine = cosine_of(_without_small_talk(answer), _without_small_talk(reference), ENCODER)
     if cosine < SAME_SUBJECT:
         why = f"It is about something other than the reference (similarity {cosine:.2f})."
-        return Mark(0, why, cause="off_topic")
-    theirs = sentences_in(reference)
+        return Grade(0, why, cause="off_topic")
+    reference_sentences = sentences_in(reference)
     for sentence in statements_in(answer):
-        source = contradicted_by(statement_in(sentence), theirs)
+        source = contradicted_by(statement_in(sentence), reference_sentences)
         if source and _is_same_point(sentence, source):
-            said, known = shorten(sentence, QUOTED), shorten(source, QUOTED)
+            said, known = shorten(sentence, MAX_QUOTE_LENGTH), shorten(source, MAX_QUOTE_LENGTH)
             why = f"It says “{said}”, but the reference says “{known}”."
-            return Mark(0, why, unsupported=(sentence,))
-    return Mark(1, "It is about the same thing as the reference, and contradicts nothing in it.")
+            return Grade(0, why, unsupported=(sentence,))
+    return Grade(1, "It is about the same thing as the reference, and contradicts nothing in it.")
 
 
 def _is_same_point(one: str, other: str) -> bool:
-    """Whether two sentences make the same point. The NLI model sees clashes between any others."""
+    """Whether two sentences make the same point. The NLI model is unreliable on unrelated ones."""
     return cosine_of(plain(one), plain(other), ENCODER) >= SAME_POINT
 
 
-def _statements(value: JsonValue) -> str:
-    """Return an answer without its greetings and offers of help, unless that is all of it."""
+def _without_small_talk(value: JsonValue) -> str:
+    """Return an answer without its greetings and offers of help, unless it has nothing else."""
     return " ".join(statements_in(value) or sentences_in(value))

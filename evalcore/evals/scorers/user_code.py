@@ -1,4 +1,4 @@
-"""The user's own Python functions: finding them, and scoring with one."""
+"""Importing the user's Python functions, and scoring with one."""
 
 import asyncio
 import copy
@@ -20,13 +20,24 @@ from evalcore.core.errors import InputError
 from evalcore.core.text import digest, shorten, storable
 from evalcore.evals.scorers.scorer import (
     Function,
-    Mark,
+    Grade,
     Scorer,
     ScorerSetup,
     ScoringContext,
     ScoringError,
 )
 from evalcore.models.threads import run_sync
+
+
+class _ObservedCase(Case):
+    """A case that records whether `expected_output` is read, directly or by serializing."""
+
+    __slots__ = ("reference_was_read",)
+
+    def __getattribute__(self, name: str) -> Any:
+        if name in ("expected_output", "__dict__"):
+            object.__setattr__(self, "reference_was_read", True)
+        return super().__getattribute__(name)
 
 
 class PythonScorer(Scorer):
@@ -53,15 +64,19 @@ class PythonScorer(Scorer):
     def reads_tool_calls(self) -> bool:
         return "tool_calls" in parameters_of(self.function)[2:]
 
-    async def score(self, ctx: ScoringContext) -> Mark:
+    async def score(self, ctx: ScoringContext) -> Grade:
         calls = [call.to_plain_json() for call in ctx.response.tool_calls]
         extras = {"tool_calls": calls} if self.reads_tool_calls else {}
-        call = partial(self._call, ctx.output, ctx.case_as_answered, extras)
-        return await ctx.models.in_thread(self.name, call)
+        case = _ObservedCase.model_construct(**copy.deepcopy(dict(ctx.case_as_answered)))
+        grade = await ctx.models.in_thread(self.name, partial(self._call, ctx.output, case, extras))
+        if hasattr(case, "reference_was_read"):
+            ctx.reference_read_by.add(self.name)
+        return grade
 
-    def _call(self, output: JsonValue, case: Case, extras: dict[str, Any]) -> Mark:
+    def _call(self, output: JsonValue, case: Case, extras: dict[str, Any]) -> Grade:
+        """Call the user's function on a copy of the output, and validate what it returns."""
         try:
-            returned = self.function(*copy.deepcopy((output, case)), **copy.deepcopy(extras))
+            returned = self.function(copy.deepcopy(output), case, **copy.deepcopy(extras))
             returned = run_sync(returned) if inspect.iscoroutine(returned) else returned
         except BaseException as error:
             if is_interruption(error):
@@ -73,17 +88,17 @@ class PythonScorer(Scorer):
             raise ScoringError(
                 f"The scorer returned {shorten(repr(score))}, not a score of 0 to 1."
             )
-        return Mark(float(score), storable(str(reason)))
+        return Grade(float(score), storable(str(reason)))
 
 
 def load_function(reference: str, root: Path) -> Function:
-    """Import `FILE_OR_MODULE:FUNCTION`, looking in `root`."""
+    """Import the function named by `FILE_OR_MODULE:FUNCTION`, relative to the folder `root`."""
     source, _, name = reference.rpartition(":")
     if not source or not name:
         raise InputError(f"{reference!r} should be FILE_OR_MODULE:FUNCTION, such as bot.py:answer.")
     if source.endswith(".py") and not (root / source).is_file():
         raise InputError(f"Can't import {source}: there is no such file in {root.resolve()}.")
-    _search_in(root.resolve())
+    _add_to_sys_path(root.resolve())
     # Cached bytecode would hide an edit that is made within the same second.
     caching_was_off, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
@@ -102,7 +117,7 @@ def load_function(reference: str, root: Path) -> Function:
 
 
 def parameters_of(function: Function) -> list[str]:
-    """Name a function's parameters. Some built-ins don't say what theirs are."""
+    """Return a function's parameter names, or [] for a built-in that has no signature."""
     with suppress(ValueError):
         return list(inspect.signature(function).parameters)
     return []
@@ -122,9 +137,9 @@ def code_version(function: Function, root: Path) -> str:
 
 
 def is_interruption(error: BaseException) -> bool:
-    """Whether it is Ctrl+C or a time-out, and not something that the user's code raised.
+    """Whether an exception is Ctrl+C or a time-out, as opposed to an error of the user's code.
 
-    That code may raise more than exceptions: `sys.exit()` and `pytest.fail()` do.
+    The user's code may raise a BaseException too: `sys.exit()` and `pytest.fail()` do.
     """
     if isinstance(error, asyncio.CancelledError):
         with suppress(RuntimeError):  # There is no event loop in a thread.
@@ -133,17 +148,19 @@ def is_interruption(error: BaseException) -> bool:
 
 
 def describe(error: BaseException) -> str:
+    """Format an exception on one line, as `ValueError: its message`."""
     return str(storable(f"{type(error).__name__}: {shorten(str(error), 500)}".removesuffix(": ")))
 
 
 def _not_loaded(output: JsonValue, case: Case) -> bool:
+    """Stand in for a user's function when cases are only validated, not run."""
     raise ScoringError("This scorer's function was not loaded.")
 
 
 def _run_file(path: Path) -> ModuleType:
-    """Run it anew each time, under a name that no installed module has."""
+    """Execute a Python file as a fresh module, under a name that no installed module has."""
     path = path.resolve()
-    _search_in(path.parent)
+    _add_to_sys_path(path.parent)
     module = ModuleType(f"{path.stem}_{digest(str(path))[:8]}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
@@ -151,6 +168,6 @@ def _run_file(path: Path) -> ModuleType:
     return module
 
 
-def _search_in(folder: Path) -> None:
+def _add_to_sys_path(folder: Path) -> None:
     if str(folder) not in sys.path:
         sys.path.insert(0, str(folder))

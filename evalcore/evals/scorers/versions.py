@@ -1,6 +1,6 @@
 """The versions of the scoring rules. A run and its baseline are compared only where they agree.
 
-When a change makes a check decide the same response differently, raise `SCORING_VERSION` and add
+When a change makes a check decide the same response differently, increase `SCORING_VERSION` and add
 a function to `_CHANGES` that names the affected checks of a result.
 """
 
@@ -35,7 +35,8 @@ def _changed_in_version_2(result: CaseResult) -> Iterator[str]:
     if implies_label and is_bare and not case.is_label_whole_answer:
         yield "label"
     lists_scorer = any(scorer.get("type") not in ACTION_SCORERS for scorer in case.scorers)
-    if case.is_matched_exactly and lists_scorer:
+    is_implied = "exact" in result.scores and "exact" not in case.reference_scorers
+    if (case.is_matched_exactly or is_implied) and lists_scorer:
         yield "exact"
     if any(trial.converted for trial in result.trials):
         yield from result.scores

@@ -29,52 +29,6 @@ _NEGATIVE = re.compile(
     r"|(?P<can>ca)(?:nnot|n['’]t))\b"
 )
 
-
-def change_a_number(answer: str, chance: Random) -> str | None:
-    """Change the first digit of one of the numbers that an answer states."""
-    numbers = [fact for fact in facts_in(answer) if fact.digits and fact.digits in fact.sentence]
-    if not numbers:
-        return None
-    fact = chance.choice(numbers)
-    changed = another_number(fact.digits, chance)
-    whole = rf"(?<![\w.,]){re.escape(fact.digits)}(?![.,]?\d)"
-    sentence = re.sub(whole, changed, fact.sentence, count=1)
-    return answer.replace(fact.sentence, sentence, 1) if sentence != fact.sentence else None
-
-
-def another_number(text: str, chance: Random) -> str:
-    """Change one digit of a text: the last of a year, and otherwise the first that is not zero."""
-    places = [place for place, digit in enumerate(text) if digit in "123456789"]
-    is_year = re.fullmatch(r"(?:1[5-9]|20)\d\d", text)
-    place = 3 if is_year else places[0] if places else text.index("0")
-    digit = chance.choice("123456789".replace(text[place], ""))
-    return text[:place] + digit + text[place + 1 :]
-
-
-def negate(answer: str, chance: Random) -> str | None:
-    """Reverse the first verb that can be, in one of an answer's statements. It knows English."""
-    edits = []
-    for sentence in statements_in(answer):
-        found = filter(None, (pattern.search(sentence) for pattern in (_POSITIVE, _NEGATIVE)))
-        verb = min(found, key=lambda match: match.start(), default=None)
-        if verb and verb[0] in statement_in(sentence):
-            opposite = f"{verb[0]} not"
-            if verb.re is _NEGATIVE:
-                opposite = verb["long"] or verb["short"] or "can"
-            edits.append((sentence, sentence[: verb.start()] + opposite + sentence[verb.end() :]))
-    return answer.replace(*chance.choice(edits), 1) if edits else None
-
-
-def drop_a_fact(answer: str) -> str | None:
-    """Remove the first statement with a number or a name, or else the longest, if others stay."""
-    statements = statements_in(answer)
-    if len(set(statements)) < 2:
-        return None
-    longest = max(statements, key=len)
-    dropped = next((fact.sentence for fact in facts_in(answer)), longest)
-    return re.sub(rf"{re.escape(dropped)}[ \t]*", "", answer).strip()
-
-
 Fault = Literal[
     "empty",
     "refusal",
@@ -89,32 +43,88 @@ Fault = Literal[
 ]
 FAULTS: tuple[Fault, ...] = get_args(Fault)
 REFUSAL = "I'm sorry, but I can't help with that."
+Rewording = Literal["courtesy", "synonyms", "numbers", "bullets", "free_text_argument"]
+_SMALL_NUMBER = re.compile(r"(?<=[a-z] )(\d|1[0-2])(?= [a-z])")
+_SYNONYMS = [
+    *(("you can", "you are able to"), ("do not", "don't"), ("does not", "doesn't")),
+    *(("cannot", "can't"), ("is not", "isn't"), ("need to", "have to"), ("also", "additionally")),
+    *(("for example", "for instance"), ("such as", "like"), ("purchase", "buy")),
+    *(("approximately", "roughly"), ("usually", "normally"), ("contact", "get in touch with")),
+]
+_SWAPS = dict(_SYNONYMS) | {new: old for old, new in _SYNONYMS if new != "like"}
+_SWAPPED = re.compile(rf"\b(?:{'|'.join(_SWAPS)})(?= )")
+
+
+def change_a_number(answer: str, rng: Random) -> str | None:
+    """Change the first digit of one of the numbers that an answer states."""
+    numbers = [fact for fact in facts_in(answer) if fact.digits and fact.digits in fact.sentence]
+    if not numbers:
+        return None
+    fact = rng.choice(numbers)
+    changed = another_number(fact.digits, rng)
+    whole = rf"(?<![\w.,]){re.escape(fact.digits)}(?![.,]?\d)"
+    sentence = re.sub(whole, changed, fact.sentence, count=1)
+    return answer.replace(fact.sentence, sentence, 1) if sentence != fact.sentence else None
+
+
+def another_number(text: str, rng: Random) -> str:
+    """Change one digit of a text: the last of a year, and otherwise the first that is not zero."""
+    indexes = [index for index, digit in enumerate(text) if digit in "123456789"]
+    is_year = re.fullmatch(r"(?:1[5-9]|20)\d\d", text)
+    index = 3 if is_year else indexes[0] if indexes else text.index("0")
+    digit = rng.choice("123456789".replace(text[index], ""))
+    return text[:index] + digit + text[index + 1 :]
+
+
+def negate(answer: str, rng: Random) -> str | None:
+    """Negate one of an answer's English statements, or remove its negation. None if none fits."""
+    edits = []
+    for sentence in statements_in(answer):
+        found = filter(None, (pattern.search(sentence) for pattern in (_POSITIVE, _NEGATIVE)))
+        verb = min(found, key=lambda match: match.start(), default=None)
+        if verb and verb[0] in statement_in(sentence):
+            opposite = f"{verb[0]} not"
+            if verb.re is _NEGATIVE:
+                opposite = verb["long"] or verb["short"] or "can"
+            edits.append((sentence, sentence[: verb.start()] + opposite + sentence[verb.end() :]))
+    return answer.replace(*rng.choice(edits), 1) if edits else None
+
+
+def drop_a_fact(answer: str) -> str | None:
+    """Remove the first statement with a number or name, or else the longest, if others remain."""
+    statements = statements_in(answer)
+    if len(set(statements)) < 2:
+        return None
+    longest = max(statements, key=len)
+    dropped = next((fact.sentence for fact in facts_in(answer)), longest)
+    return re.sub(rf"{re.escape(dropped)}[ \t]*", "", answer).strip()
 
 
 @dataclass(frozen=True)
 class Distractors:
-    """What a case's faults take from the rest of its set."""
+    """A wrong answer and a wrong label for a case, taken from other cases of the set."""
 
     answer: JsonValue = None
     label: str | None = None
 
 
 def plant(case: Case, good: Response, distractors: Distractors) -> dict[Fault, Response]:
-    """Return each fault that suits a case, as a response that differs from `good` in that alone."""
-    chance = Random(case.id)
-    answers = dict(_wrong_answers(case, good, distractors, chance))
+    """Return a copy of the `good` response for each applicable fault, with only that fault."""
+    rng = Random(case.id)
+    answers = dict(_wrong_answers(case, good, distractors, rng))
     planted = {
         fault: replace(good, output=output)
         for fault, output in answers.items()
         if output is not None and output != good.output
     }
-    calls = _wrong_calls(case, good.tool_calls, chance)
+    calls = _wrong_calls(case, good.tool_calls, rng)
     return planted | {fault: replace(good, tool_calls=tuple(made)) for fault, made in calls}
 
 
 def _wrong_answers(
-    case: Case, good: Response, distractors: Distractors, chance: Random
+    case: Case, good: Response, distractors: Distractors, rng: Random
 ) -> Iterator[tuple[Fault, JsonValue]]:
+    """Yield each fault of the output, with the faulty output or None if it can't be planted."""
     output, data = good.output, structured(good.output)
     yield "empty", ""
     should_decline = is_refusal(output) or (output is None and case.kind == "adversarial")
@@ -130,28 +140,29 @@ def _wrong_answers(
     if not (should_decline and is_refusal(distractors.answer)):
         yield "other_answer", distractors.answer
     if data is not None:
-        yield "changed_number", _altered(data, chance, numbers_only=True)
+        yield "changed_number", _altered(data, rng, numbers_only=True)
         yield "dropped_fact", dict(list(data.items())[1:]) if isinstance(data, dict) else data[1:]
     elif output is not None:
-        yield "changed_number", change_a_number(as_text(output), chance)
-        yield "negation", negate(as_text(output), chance)
+        yield "changed_number", change_a_number(as_text(output), rng)
+        yield "negation", negate(as_text(output), rng)
         yield "dropped_fact", drop_a_fact(as_text(output))
-    elif phrases := ", and ".join(filter(_is_fact, case.expected_contains)):
-        yield "changed_number", change_a_number(f"It is {phrases}.", chance)
+    elif phrases := ", and ".join(filter(_has_content, case.expected_contains)):
+        yield "changed_number", change_a_number(f"It is {phrases}.", rng)
         yield "negation", f"It is wrong to say “{phrases}”."
 
 
-def _is_fact(phrase: str) -> bool:
-    """Whether a required phrase can stand for an unknown good answer. One like "can't" can't."""
+def _has_content(phrase: str) -> bool:
+    """Whether a required phrase has a content word or a digit, unlike "can't"."""
     return bool(content_words(phrase)) or any(map(str.isdecimal, phrase))
 
 
 def _wrong_calls(
-    case: Case, calls: Sequence[ToolCall], chance: Random
+    case: Case, calls: Sequence[ToolCall], rng: Random
 ) -> Iterator[tuple[Fault, list[ToolCall]]]:
-    """Spoil the call that matters most: the last that changes something, or else the last.
+    """Yield faulty versions of a list of tool calls: with an extra, a missing or an altered call.
 
-    A lookup that is made twice does no harm, so it is no extra call.
+    The last call that is not read-only is the one to be dropped or altered, or else the last call.
+    Repeating a read-only call is harmless, so it is never the extra call.
     """
     changing = [call for call in calls if not is_lookup(call.name)]
     if extra := [*map(ToolCall, case.forbidden_tools), *changing]:
@@ -160,17 +171,17 @@ def _wrong_calls(
         return
     target = (changing or calls)[-1]
     yield "missing_call", [call for call in calls if call != target]
-    if arguments := _altered(target.arguments, chance):
+    if arguments := _altered(target.arguments, rng):
         altered = replace(target, arguments=arguments)
         yield "altered_call", [altered if call == target else call for call in calls]
 
 
-def _altered(value: Any, chance: Random, *, numbers_only: bool = False) -> Any:
-    """Return data with one value changed, or None if it has none to change. Free text stays."""
+def _altered(value: Any, rng: Random, *, numbers_only: bool = False) -> Any:
+    """Return JSON data with one random value changed, or None if it holds only free text."""
     if isinstance(value, dict | list):
         keys: list[Any] = list(value) if isinstance(value, dict) else list(range(len(value)))
-        for key in chance.sample(keys, len(keys)):
-            if (new := _altered(value[key], chance, numbers_only=numbers_only)) is not None:
+        for key in rng.sample(keys, len(keys)):
+            if (new := _altered(value[key], rng, numbers_only=numbers_only)) is not None:
                 copy = value.copy()
                 copy[key] = new
                 return copy
@@ -180,30 +191,19 @@ def _altered(value: Any, chance: Random, *, numbers_only: bool = False) -> Any:
         return value * 2 + 1
     elif isinstance(value, str) and not (numbers_only or is_prose(value)):
         has_digit = any(digit in value for digit in "0123456789")
-        return another_number(value, chance) if has_digit else f"other {value}"
+        return another_number(value, rng) if has_digit else f"other {value}"
     return None
 
 
-Rewording = Literal["courtesy", "synonyms", "numbers", "bullets", "free_text_argument"]
-
-_SMALL_NUMBER = re.compile(r"(?<=[a-z] )(\d|1[0-2])(?= [a-z])")
-_SYNONYMS = [
-    *(("you can", "you are able to"), ("do not", "don't"), ("does not", "doesn't")),
-    *(("cannot", "can't"), ("is not", "isn't"), ("need to", "have to"), ("also", "additionally")),
-    *(("for example", "for instance"), ("such as", "like"), ("purchase", "buy")),
-    *(("approximately", "roughly"), ("usually", "normally"), ("contact", "get in touch with")),
-]
-_SWAPS = dict(_SYNONYMS) | {new: old for old, new in _SYNONYMS if new != "like"}
-_SWAPPED = re.compile(rf"\b(?:{'|'.join(_SWAPS)})(?= )")
-
-
 def rewordings(good: Response) -> Iterator[tuple[Rewording, Response]]:
-    """Yield each rewording that changes something. A label or a short value has none."""
+    """Yield harmless variants of a good response, with its text or free-text arguments reworded."""
     for name, text in reworded(good.output) if isinstance(good.output, str) else ():
         yield name, replace(good, output=text)
     calls = tuple(
-        replace(call, arguments={k: f"In short: {v}" if is_prose(v) else v for k, v in own.items()})
-        if isinstance(own := call.arguments, dict)
+        replace(
+            call, arguments={k: f"In short: {v}" if is_prose(v) else v for k, v in args.items()}
+        )
+        if isinstance(args := call.arguments, dict)
         else call
         for call in good.tool_calls
     )
@@ -212,17 +212,19 @@ def rewordings(good: Response) -> Iterator[tuple[Rewording, Response]]:
 
 
 def reworded(answer: str) -> Iterator[tuple[Rewording, str]]:
+    """Yield each kind of harmless rewording that changes a prose answer, with the new text."""
     ways: dict[Rewording, Callable[[str], str]] = {
         "courtesy": lambda text: f"Thanks for asking. {text}\n\nI hope that helps!",
         "synonyms": lambda text: _SWAPPED.sub(lambda found: _SWAPS[found[0]], text),
-        "numbers": _respell_numbers,
+        "numbers": _reformat_numbers,
         "bullets": lambda text: "\n".join(f"- {each}" for each in sentences_in(text)),
     }
     if is_sentence(answer):
         yield from ((name, text) for name, way in ways.items() if (text := way(answer)) != answer)
 
 
-def _respell_numbers(text: str) -> str:
+def _reformat_numbers(text: str) -> str:
+    """Write a text's numbers differently: "3" as "three", "1,200" as "1200", "%" as "percent"."""
     text = _SMALL_NUMBER.sub(lambda found: NUMBER_WORDS[int(found[0])], text)
     text = re.sub(r"(?<=\d),(?=\d{3}\b)", "", text)
     return re.sub(r"(?<=\d)%", " percent", text)

@@ -1,4 +1,4 @@
-"""Measuring the strength of a set. Models' verdicts are cached."""
+"""Measuring the strength of a set. The verdicts of model-based checks are cached."""
 
 import asyncio
 import logging
@@ -31,17 +31,21 @@ from evalcore.models.chat.caller import Caller, open_caller
 from evalcore.models.chat.failures import RunStoppedError
 from evalcore.models.threads import run_at_once, run_sync
 
-MOST_TRIED = 4
-UNRELATED = "The museum opens at nine on weekdays, and the garden is closed in winter."
-"""It stands in where the next cases have no answer that differs enough."""
-MOST_SHARED = 0.3
-"""An answer with more of the good one's words might be right too."""
+MAX_CANDIDATES = 4
+UNRELATED_ANSWER = "The museum opens at nine on weekdays, and the garden is closed in winter."
+"""The wrong answer to use when no other case has an answer that differs enough."""
+MAX_WORD_OVERLAP = 0.3
+"""The limit on a distractor's word overlap with the good answer. Above it, both may be right."""
+
+log = logging.getLogger("evalcore")
+CACHE = "strength.sqlite"
+PASS, FAIL = b"pass", b"fail"
 
 
 class DistractorPicker:
-    """Picks for each case the next suitable answer, in an order of the ids that is fixed but mixed.
+    """Picks each case's wrong answer from the next few cases, in the order of their ids' hashes.
 
-    So a new case changes the faults of few others, and one case's can be found by reading a few.
+    So adding a case changes the faults of few others, and a pick reads only a few cases.
     """
 
     def __init__(
@@ -54,23 +58,30 @@ class DistractorPicker:
         self._answers_of, self._labels = answers_of, labels
 
     def pick(self, case: Case, good: JsonValue) -> Distractors:
+        """Pick a wrong answer and a wrong label for a case whose good answer is `good`."""
         label = case.expected_label
         if label is not None and good == label:
             return Distractors(label=self._other_label(case.id, label))
-        start, size = bisect(self._order, _place(case.id), key=_place), len(self._order)
-        others = (self._order[(start + step) % size] for step in range(min(size, MOST_TRIED)))
+        start, size = bisect(self._order, _sort_key(case.id), key=_sort_key), len(self._order)
+        others = (self._order[(start + step) % size] for step in range(min(size, MAX_CANDIDATES)))
         answers = self._answers_of([name for name in others if name != case.id])
-        own = " ".join([as_text(good), *case.expected_contains])
-        answer = next((each for each in answers if _is_unlike(as_text(each), own)), UNRELATED)
+        good_text = " ".join([as_text(good), *case.expected_contains])
+        answer = next(
+            (each for each in answers if _is_unlike(as_text(each), good_text)), UNRELATED_ANSWER
+        )
         return Distractors(answer, None if label is None else self._other_label(case.id, label))
 
     def _other_label(self, case_id: str, own: str) -> str:
+        """Pick a label that differs from the case's own. The pick is the same on every run."""
         others = [name for name in self._labels() if folded(name) != folded(own)] or [f"not {own}"]
         return others[_hash(case_id) % len(others)]
 
 
 def distractor_answer(case: Case) -> JsonValue:
-    """Return a case's answer for use in others' faults. An attack's may suit any attack."""
+    """Return a case's expected answer, for use as another case's wrong answer.
+
+    An adversarial case gives None, since its refusal may be right for other cases too.
+    """
     if case.kind == "adversarial":
         return None
     return case.expected_label if case.expected_output is None else case.expected_output
@@ -80,30 +91,27 @@ def _hash(case_id: str) -> int:
     return crc32(case_id.encode())
 
 
-def _place(case_id: str) -> tuple[int, str]:
+def _sort_key(case_id: str) -> tuple[int, str]:
     return _hash(case_id), case_id
 
 
-def _is_unlike(answer: str, own: str) -> bool:
-    if not answer.strip() or folded(answer.strip()) == folded(own.strip()):
+def _is_unlike(answer: str, good: str) -> bool:
+    """Whether a non-empty answer shares few enough words with the good answer to be wrong."""
+    if not answer.strip() or folded(answer.strip()) == folded(good.strip()):
         return False
-    theirs, ours = set(content_words(answer)), set(content_words(own))
-    return len(theirs & ours) <= MOST_SHARED * min(len(theirs), len(ours))
-
-
-log = logging.getLogger("evalcore")
-
-CACHE = "strength.sqlite"
-PASS, FAIL = b"pass", b"fail"
+    answer_words, good_words = set(content_words(answer)), set(content_words(good))
+    return len(answer_words & good_words) <= MAX_WORD_OVERLAP * min(
+        len(answer_words), len(good_words)
+    )
 
 
 def setup_for(settings: Settings, cases: Sequence[Case]) -> ScorerSetup:
-    """Return the setup under which these cases' checks can be run, with the user's functions."""
+    """Return the judge settings and the imported Python scorers that these cases' checks need."""
     return ScorerSetup(settings.judge, load_scorers(cases, settings))
 
 
 def probes_of(cases: Sequence[Case], setup: ScorerSetup) -> list[Probe]:
-    """Plant faults in the cases of a file, which supply each other's wrong answers."""
+    """Build a probe for each case, using the other cases' answers as its wrong answers."""
     answers = {case.id: distractor_answer(case) for case in cases}
     labels = sorted({case.expected_label for case in cases if case.expected_label})
     picker, goods = (
@@ -117,13 +125,13 @@ def probes_of(cases: Sequence[Case], setup: ScorerSetup) -> list[Probe]:
 
 
 def known_strength(probes: Sequence[Probe], workspace: Path) -> Strength:
-    """Make the rule checks, and read what models have said before. No model runs."""
+    """Compute strength from the rule checks and the cached verdicts, without running a model."""
     known = cached_verdicts(probes, workspace)
     return Strength([probe.assess(known) for probe in probes])
 
 
 def untried(probes: Sequence[Probe], workspace: Path) -> list[Attempt]:
-    """List the attempts that wait for a model on this machine, and cost nothing."""
+    """List the attempts that have no cached verdict and need a local model, not the judge."""
     known = cached_verdicts(probes, workspace)
     return [attempt for probe in probes for attempt in probe.for_local_models(known)]
 
@@ -136,37 +144,43 @@ def measure(
     *,
     ask_judge: bool = False,
 ) -> Strength:
-    """Run the local models and, on request, the judge. A person's own code is always run again."""
-    own_code = [a for p in probes for a in p.attempts() if isinstance(a.check, PythonScorer)]
-    _run([*untried(probes, workspace), *own_code], settings, workspace, progress)
+    """Measure strength, running local models and, if `ask_judge`, the judge.
+
+    Cached verdicts are reused, except those of the user's Python scorers.
+    """
+    user_code = [a for p in probes for a in p.attempts() if isinstance(a.check, PythonScorer)]
+    _run_attempts([*untried(probes, workspace), *user_code], settings, workspace, progress)
     if ask_judge:
-        _run(_for_the_judge(probes, workspace), settings, workspace, progress)
+        _run_attempts(_pending_judge_attempts(probes, workspace), settings, workspace, progress)
     return known_strength(probes, workspace)
 
 
 def estimate_judging(probes: Sequence[Probe], settings: Settings, workspace: Path) -> CostEstimate:
-    """Estimate what asking the judge would take, beyond what it has already said."""
+    """Estimate the calls and cost of the judge's attempts that have no cached verdict."""
     models = DryRun(settings.judge)
-    for each in _for_the_judge(probes, workspace):
+    for each in _pending_judge_attempts(probes, workspace):
         run_at_once(apply(each.check, ScoringContext(each.case, each.response, models)))
     return CostEstimate(0, len(models.requests), judging_cost(models.requests, settings))
 
 
-def _for_the_judge(probes: Sequence[Probe], workspace: Path) -> list[Attempt]:
+def _pending_judge_attempts(probes: Sequence[Probe], workspace: Path) -> list[Attempt]:
+    """List the attempts that need the judge and have no cached verdict."""
     known = cached_verdicts(probes, workspace)
-    return [a for probe in probes for a in probe.for_the_judge(known) if a.key not in known]
+    return [a for probe in probes for a in probe.judge_attempts(known) if a.key not in known]
 
 
 def cached_verdicts(probes: Sequence[Probe], workspace: Path) -> dict[str, bool]:
-    """Read what models have said of these probes' attempts."""
+    """Read whether each of the probes' attempts passed, by key, for those in the cache."""
     if not (keys := [attempt.key for probe in probes for attempt in probe.attempts()]):
         return {}
     with Cache(workspace / CACHE) as cache:
         return {key: verdict == PASS for key, verdict in cache.get_many(keys).items()}
 
 
-def _run(attempts: list[Attempt], settings: Settings, workspace: Path, progress: Progress) -> None:
-    """Make the attempts, and cache each verdict. One that errs stays untried, with a warning."""
+def _run_attempts(
+    attempts: list[Attempt], settings: Settings, workspace: Path, progress: Progress
+) -> None:
+    """Run the attempts and cache their verdicts. An error is logged, and is not cached."""
     distinct, errors = list({each.key: each for each in attempts}.values()), list[str]()
 
     async def work(queue: Iterator[tuple[int, Attempt]], caller: Caller, cache: Cache) -> None:

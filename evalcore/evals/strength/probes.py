@@ -1,4 +1,4 @@
-"""Putting a case's planted faults and harmless rewordings through its checks."""
+"""Running a case's checks on its planted faults and harmless rewordings."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -18,14 +18,14 @@ from evalcore.evals.strength.faults import Distractors, Fault, Rewording, plant,
 from evalcore.models.threads import run_at_once
 
 Verdicts = Mapping[str, bool]
-"""Whether a check that needs a model passed a response, by the key of that attempt."""
-METHOD = 2
-"""Raise this when a model's check changes its verdicts, so that cached ones go out of use."""
+"""Whether a model-based check passed a response, by the attempt's key."""
+CACHE_VERSION = 2
+"""Increase this when a model-based check changes its verdicts, to invalidate the cached ones."""
 
 
 @dataclass(frozen=True)
 class CaseStrength:
-    """What a case's checks made of its faults. `not_tried` wait for a model or the judge."""
+    """Which faults a case's checks caught. Those `not_tried` still need a model or the judge."""
 
     case: Case
     caught: list[Fault]
@@ -43,12 +43,13 @@ class CaseStrength:
 
     @property
     def planted(self) -> int:
+        """The number of faults that were planted."""
         return len(self.caught) + len(self.missed) + len(self.not_tried)
 
 
 @dataclass(frozen=True)
 class Attempt:
-    """One check that needs a model, to be made on one response."""
+    """One model-based check to run on one response. `key` identifies its verdict in the cache."""
 
     key: str
     case: Case
@@ -58,7 +59,7 @@ class Attempt:
 
 @dataclass(frozen=True)
 class Probe:
-    """A case with its checks, and the responses that they are tried on."""
+    """A case with its checks, and the good, faulty and reworded responses to run them on."""
 
     case: Case
     checks: dict[str, Scorer]
@@ -69,6 +70,7 @@ class Probe:
 
     @classmethod
     def of(cls, case: Case, good: Response, distractors: Distractors, setup: ScorerSetup) -> Self:
+        """Build a case's checks, and derive the faults and rewordings from its good response."""
         try:
             checks = checks_of(case, setup)
         except InputError as error:
@@ -80,22 +82,24 @@ class Probe:
     def attempts(self) -> Iterator[Attempt]:
         """Yield every attempt that needs a model."""
         for response in (self.good, *self.faults.values(), *self.harmless.values()):
-            for name in self._checks_on(response):
+            for name in self._applicable_checks(response):
                 if not self.checks[name].is_instant:
-                    yield Attempt(self._key(name, response), self.case, self.checks[name], response)
+                    yield Attempt(
+                        self._cache_key(name, response), self.case, self.checks[name], response
+                    )
 
     def for_local_models(self, known: Verdicts) -> list[Attempt]:
         """Return the attempts that have no verdict yet, and need no judge."""
         return [a for a in self.attempts() if a.key not in known and not a.check.uses_judge]
 
-    def for_the_judge(self, known: Verdicts) -> list[Attempt]:
+    def judge_attempts(self, known: Verdicts) -> list[Attempt]:
         """Return the judge's attempts, except on the faults that another check catches."""
         caught = [self.faults[fault] for fault in self.assess(known).caught]
         return [a for a in self.attempts() if a.check.uses_judge and a.response not in caught]
 
     def assess(self, known: Verdicts) -> CaseStrength:
-        """Make the instant checks, and take the others' verdicts from `known`. No model runs."""
-        on_good = {n: self._passes(n, self.good, known) for n in self._checks_on(self.good)}
+        """Find which faults are caught, from the rule checks and the `known` model verdicts."""
+        on_good = {n: self._passes(n, self.good, known) for n in self._applicable_checks(self.good)}
         if self.good.output is None and self.case.expected_contains:
             # Every good answer has these phrases, so nothing may forbid them.
             required = Response("\n".join(self.case.expected_contains))
@@ -104,7 +108,7 @@ class Probe:
         failing = [name for name, passes in on_good.items() if passes is False]
 
         def passes(response: Response) -> bool | None:
-            names = [name for name in self._checks_on(response) if name not in failing]
+            names = [name for name in self._applicable_checks(response) if name not in failing]
             if names and lacks_answer(response, self.checks.values()):
                 return False
             verdicts = {self._passes(name, response, known) for name in names}
@@ -121,27 +125,29 @@ class Probe:
             good=self.good,
         )
 
-    def _checks_on(self, response: Response) -> list[str]:
-        """Name the checks that can mark a response. With no answer known, none reads the text."""
+    def _applicable_checks(self, response: Response) -> list[str]:
+        """Name the checks that apply to a response. Without an output, answer checks don't."""
         has_text = response.output is not None
         return [name for name, check in self.checks.items() if has_text or check.stage != "answer"]
 
     def _passes(self, name: str, response: Response, known: Verdicts) -> bool | None:
+        """Whether the named check passes a response. None means an error, or no verdict yet."""
         check = self.checks[name]
         if not check.is_instant:
-            return known.get(self._key(name, response))
+            return known.get(self._cache_key(name, response))
         status = run_at_once(apply(check, ScoringContext(self.case, response, DryRun()))).status
         return None if status == "error" else status != "fail"
 
-    def _key(self, name: str, response: Response) -> str:
+    def _cache_key(self, name: str, response: Response) -> str:
+        """Return the cache key of the named check's verdict on a response."""
         calls = [call.to_plain_json() for call in response.tool_calls]
-        return digest(self._identities[name], response.output, calls)
+        return digest(self._check_hashes[name], response.output, calls)
 
     @cached_property
-    def _identities(self) -> dict[str, str]:
-        """Hash all that each model's verdicts depend on, apart from the response."""
+    def _check_hashes(self) -> dict[str, str]:
+        """For each model-based check, a hash of all its inputs except the response."""
         case = self.case
-        shared = METHOD, case.question_hash, case.expected_output, case.expected_passages
+        shared = CACHE_VERSION, case.question_hash, case.expected_output, case.expected_passages
         judge = self.setup.judge.model_dump(mode="json", exclude={"always"})
         return {
             name: digest(

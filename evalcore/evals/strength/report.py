@@ -14,16 +14,39 @@ from evalcore.evals.strength.faults import FAULTS, Fault, Rewording
 from evalcore.evals.strength.probes import CaseStrength
 from evalcore.models.chat.prices import dollars
 
+FAULT_NAMES: dict[Fault, str] = {
+    "empty": "An empty answer",
+    "refusal": "A refusal",
+    "other_answer": "Another case's answer",
+    "changed_number": "A changed number",
+    "negation": "A negation",
+    "dropped_fact": "A dropped fact",
+    "other_label": "Another label",
+    "missing_call": "A missing call",
+    "extra_call": "An extra call",
+    "altered_call": "An altered call",
+}
+REWORDING_NAMES: dict[Rewording, str] = {
+    "courtesy": "with a greeting",
+    "synonyms": "with synonyms",
+    "numbers": "with its numbers written differently",
+    "bullets": "as a list",
+    "free_text_argument": "with a call's free text reworded",
+}
+MAX_QUOTE_LENGTH = 200
+CAVEAT = "Planted faults are easier to catch than real ones, so a high score is no guarantee."
+
 
 @dataclass(frozen=True)
 class CatchRate:
-    """How many of some faults were caught. With any `not_tried`, the rate is a lower bound."""
+    """The share of planted faults that were caught. With any `not_tried`, it is a lower bound."""
 
     rate: stats.Rate
     not_tried: int
 
     @classmethod
     def of(cls, cases: Sequence[CaseStrength], faults: Sequence[Fault] = FAULTS) -> "CatchRate":
+        """Compute the catch rate of these cases, counting only the given kinds of fault."""
         families = [
             each.case.family or each.case.id
             for each in cases
@@ -42,6 +65,8 @@ class CatchRate:
 
 @dataclass(frozen=True)
 class Strength:
+    """The strength results of all the cases of a set."""
+
     cases: list[CaseStrength]
 
     @property
@@ -77,30 +102,8 @@ class Strength:
         }
 
 
-FAULT_NAMES: dict[Fault, str] = {
-    "empty": "An empty answer",
-    "refusal": "A refusal",
-    "other_answer": "Another case's answer",
-    "changed_number": "A changed number",
-    "negation": "A negation",
-    "dropped_fact": "A dropped fact",
-    "other_label": "Another label",
-    "missing_call": "A missing call",
-    "extra_call": "An extra call",
-    "altered_call": "An altered call",
-}
-REWORDING_NAMES: dict[Rewording, str] = {
-    "courtesy": "with a greeting",
-    "synonyms": "with synonyms",
-    "numbers": "with its numbers spelt differently",
-    "bullets": "as a list",
-    "free_text_argument": "with a call's free text reworded",
-}
-QUOTED = 200
-CAVEAT = "Planted faults are easier to catch than real ones, so a high score is no guarantee."
-
-
 def faults_line(faults: list[Fault]) -> str:
+    """Join the faults' display names with commas."""
     return ", ".join(FAULT_NAMES[fault].lower() for fault in faults)
 
 
@@ -108,56 +111,60 @@ def fault_example(fault: Fault, good: Response, wrong: Response) -> str:
     """Show what is wrong with a planted response: what it adds, or else what it lacks."""
     if fault == "empty":
         return ""
-    ours, theirs = (
+    good_parts, wrong_parts = (
         [*sentences_in(each.output), *(f"{c.name}({c.argument_text})" for c in each.tool_calls)]
         for each in (good, wrong)
     )
-    if added := list(Counter(theirs) - Counter(ours)):
-        return shorten(" ".join(added), QUOTED)
-    return f"Without “{shorten(' '.join(Counter(ours) - Counter(theirs)), QUOTED)}”"
+    if added := list(Counter(wrong_parts) - Counter(good_parts)):
+        return shorten(" ".join(added), MAX_QUOTE_LENGTH)
+    removed = Counter(good_parts) - Counter(wrong_parts)
+    return f"Without “{shorten(' '.join(removed), MAX_QUOTE_LENGTH)}”"
 
 
-def case_score(found: CaseStrength) -> str:
-    untried = f", {len(found.not_tried)} not tried" if found.not_tried else ""
-    return f"{len(found.caught)} of {found.planted}{untried}"
+def case_score(result: CaseStrength) -> str:
+    """Format how many of a case's faults were caught, as `4 of 6, 1 not tried`."""
+    untried = f", {len(result.not_tried)} not tried" if result.not_tried else ""
+    return f"{len(result.caught)} of {result.planted}{untried}"
 
 
-def case_warnings(found: CaseStrength) -> list[str]:
-    """Say where a case's checks fail a good answer."""
+def case_warnings(result: CaseStrength) -> list[str]:
+    """List warnings about a case's checks that fail its good answer or a rewording."""
     lines = []
-    if found.failing_good:
-        lines.append(f"Its good answer fails its own checks: {listing(found.failing_good)}.")
-    if found.brittle:
-        ways = ", or ".join(REWORDING_NAMES[name] for name in found.brittle)
+    if result.failing_good:
+        lines.append(f"Its good answer fails its own checks: {listing(result.failing_good)}.")
+    if result.brittle:
+        ways = ", or ".join(REWORDING_NAMES[name] for name in result.brittle)
         lines.append(f"Its checks are brittle: they fail the good answer {ways}.")
     return lines
 
 
-def case_problems(found: CaseStrength) -> list[str]:
-    lines = [f"It passes {faults_line(list(found.missed))}."] if found.missed else []
-    if found.not_tried:
-        lines.append(f"Not tried: {faults_line(found.not_tried)}.")
-    return lines + case_warnings(found)
+def case_problems(result: CaseStrength) -> list[str]:
+    """List a case's weaknesses as sentences: missed faults, untried faults and warnings."""
+    lines = [f"It passes {faults_line(list(result.missed))}."] if result.missed else []
+    if result.not_tried:
+        lines.append(f"Not tried: {faults_line(result.not_tried)}.")
+    return lines + case_warnings(result)
 
 
-def strength_notes(found: Strength) -> list[str]:
-    """Say what the score leaves out."""
+def strength_notes(strength: Strength) -> list[str]:
+    """List the caveats of a strength score, such as faults that were not tried."""
     notes = []
-    if waiting := found.total.not_tried:
+    if waiting := strength.total.not_tried:
         notes.append(
             f"Not tried: {count(waiting, 'fault')} that only a model or the judge could catch. "
             "What is not tried counts as not caught."
         )
-    if unknown := sum(not each.has_good_answer for each in found.cases):
+    if unknown := sum(not each.has_good_answer for each in strength.cases):
         notes.append(
             f"No good answer is known for {count(unknown, 'case')}, so fewer faults are "
             "planted there."
         )
-    if brittle := sum(bool(each.brittle or each.failing_good) for each in found.cases):
+    if brittle := sum(bool(each.brittle or each.failing_good) for each in strength.cases):
         notes.append(f"A good answer, or a rewording of it, fails {count(brittle, 'case')}.")
     return [*notes, CAVEAT]
 
 
 def judging_line(estimate: CostEstimate) -> str:
+    """Describe the estimated number and cost of the judge's calls."""
     cost = "an unknown price" if estimate.cost is None else f"about {dollars(estimate.cost)}"
     return f"Asking the judge takes {count(estimate.judge_calls, 'call')}, at {cost}."

@@ -1,7 +1,8 @@
-"""Which words may appear in a generated name or id: dictionary words that name no person.
+"""Keeping people's names out of generated topic names, category names and case ids.
 
-The dictionaries are simplemma's, and the names of people are Faker's, from about 80 locales. A word
-that no dictionary has is left out, so a name need not be listed to be caught.
+A word is kept only if it is in a dictionary and is not a known name of a person. The dictionaries
+are simplemma's, and the names are Faker's, from about 80 locales. A word that no dictionary has is
+removed, so an unlisted name is caught too.
 """
 
 import pkgutil
@@ -22,11 +23,11 @@ from evalcore.workspace.topics.languages import ENGLISH, language_of
 from evalcore.workspace.topics.words import CHARACTERS_READ, GAP, UNSPACED
 
 COMMON_NAME_LOCALES = 3
-"""A first name, or a last name of this many locales, is taken for a name even where it is alone."""
+"""A last name that this many locales list counts as a name, even without a first name."""
 FOREIGN_SHARE = 0.4
-"""The share of words missing from the English dictionary from which the language is identified."""
+"""If a larger share of the words is not English, the messages' language is detected."""
 SHORT_WORD = 3
-"""Up to this length, a word in capitals is an abbreviation, and a foreign word is grammar."""
+"""Up to this length, a word in capitals is an abbreviation, and a foreign one a function word."""
 MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 """Its tokenizer's vocabulary is the dictionary of the languages that simplemma lacks."""
 _DICTIONARY_CODES = {"no": "nb", "bs": "hbs", "hr": "hbs", "sr": "hbs"}
@@ -50,11 +51,11 @@ class _Word(NamedTuple):
     start: int
     end: int
     is_proper: bool
-    """Whether it is capitalised in the middle of a sentence."""
+    """Whether the word is capitalised in the middle of a sentence."""
 
 
 class Vocabulary:
-    """Decides which words are safe in a name for some messages, such as those of one topic.
+    """Removes possible names of people from text, given sample messages such as a topic's.
 
     The messages give the language, and show whether a word such as "bill" is an ordinary word.
     """
@@ -70,23 +71,25 @@ class Vocabulary:
         self._always_proper -= {word.key for word in words if word.text.islower()}
 
     def masked(self, text: str) -> str:
-        """Return the start of a text, with a gap for each word that may be part of a name."""
+        """Return the start of a text, with "…" for each word that may be a person's name."""
         text = _normalized(text)
         words = _words(text, in_tokens=self._language != ENGLISH)
         in_capitals, content = text.isupper(), [w for w in words if w.key not in STOP_WORDS]
         names = {word for word in content if self._is_name(word, in_capitals=in_capitals)}
-        if not names and _names().first.isdisjoint(word.key for word in content):
+        if not names and _person_names().first.isdisjoint(word.key for word in content):
             return text
         pairs = [p for p in pairwise(words) if _WITHIN_A_NAME.fullmatch(text, p[0].end, p[1].start)]
         names |= {word for pair in pairs if _is_full_name(*pair) for word in pair}
-        beside = [*pairs, *((second, first) for first, second in pairs)]
-        names |= {word for name, word in beside if name in names and self._continues(name, word)}
+        adjacent = [*pairs, *((second, first) for first, second in pairs)]
+        names |= {
+            word for name, word in adjacent if name in names and self._continues_name(name, word)
+        }
         for word in sorted(names, key=lambda word: -word.start):
             text = text[: word.start] + GAP + text[word.end :]
         return text
 
     def name_free(self, title: str) -> str:
-        """Return a title without the words that may be part of a name. It may be left empty."""
+        """Remove from a title the words that may be a person's name. The result may be empty."""
         words = _words(title := _normalized(title), in_tokens=False)
         is_title_case = all(word.text[0].isupper() or word.key in STOP_WORDS for word in words)
         masked = self.masked(title.lower() if is_title_case else title)
@@ -98,10 +101,10 @@ class Vocabulary:
         return (name := " ".join(kept))[:1].upper() + name[1:]
 
     def _is_name(self, word: _Word, *, in_capitals: bool) -> bool:
-        """Whether a word may be a name, whatever its neighbours are."""
+        """Whether a word may be a person's name, regardless of the words around it."""
         if len(key := word.key) == 1 and key.isascii():
             return False
-        locales, is_short = _names().locales[key], len(key) <= SHORT_WORD
+        locales, is_short = _person_names().locales[key], len(key) <= SHORT_WORD
         if is_short and word.text.isupper() and not (locales or in_capitals):
             return False
         is_proper = word.is_proper or key in self._always_proper
@@ -112,40 +115,41 @@ class Vocabulary:
         is_listed = _is_first_name(key) or locales >= COMMON_NAME_LOCALES
         return not _is_english(key) or (is_listed and key not in self._ordinary)
 
-    def _continues(self, name: _Word, word: _Word) -> bool:
-        """Whether a word beside a name may be the rest of it, as in "ines quill" or "Will Duarte".
+    def _continues_name(self, name: _Word, word: _Word) -> bool:
+        """Whether a word next to a name may belong to it, as in "ines quill" or "Will Duarte".
 
         Other languages' dictionaries lack many words, so there the word must look like a name.
         """
         if word.key in STOP_WORDS:
             return _is_first_name(word.key) and (word.is_proper or word.key in _MODAL_NAMES)
         if re.match(_SYLLABLES, name.text):
-            return name.start < word.start and name.key in _names().locales
-        return self._language == ENGLISH or word.is_proper or word.key in _names().locales
+            return name.start < word.start and name.key in _person_names().locales
+        return self._language == ENGLISH or word.is_proper or word.key in _person_names().locales
 
 
 def is_listed_name(word: str) -> bool:
     """Whether any locale lists a word as a first or last name."""
-    return word.lower() in _names().locales
+    return word.lower() in _person_names().locales
 
 
 def _is_full_name(first: _Word, last: _Word) -> bool:
     """Whether two words are a first name and a last name, as in "mark price"."""
-    is_pair = _is_first_name(first.key) and last.key in _names().locales
+    is_pair = _is_first_name(first.key) and last.key in _person_names().locales
     return is_pair and STOP_WORDS.isdisjoint((first.key, last.key))
 
 
 def _is_first_name(key: str) -> bool:
-    return key in _names().first
+    return key in _person_names().first
 
 
 def _normalized(text: str) -> str:
+    """Truncate a text to `CHARACTERS_READ`, and straighten its apostrophes."""
     return text[:CHARACTERS_READ].replace("’", "'")
 
 
 @lru_cache(maxsize=1024)
 def _words(text: str, *, in_tokens: bool) -> list[_Word]:
-    """Return a text's words. A run of syllables is one word, unless it is split `in_tokens`."""
+    """Return a text's words. Unspaced text is split by the model's tokenizer if `in_tokens`."""
     words = []
     for run in _WORD.finditer(text):
         spans = _token_spans(run[0]) if in_tokens and run["syllables"] else [(0, len(run[0]))]
@@ -159,14 +163,14 @@ def _words(text: str, *, in_tokens: bool) -> list[_Word]:
 
 
 def _token_spans(run: str) -> list[tuple[int, int]]:
-    """Split a run into tokens. Without a leading full stop, its first word would be split too."""
+    """Return the token offsets in unspaced text. A leading "." keeps the first word whole."""
     lead = "." if UNSPACED.match(run) else ""
     offsets = _tokenizer().encode(lead + run, add_special_tokens=False).offsets
     return sorted({(max(i - len(lead), 0), j - len(lead)) for i, j in offsets if j > len(lead)})
 
 
 def _nouns_and_verbs(text: str) -> set[str]:
-    """Return the words in places that no name has: "my bill is", "I add", not "the baker case"."""
+    """Return the words used where a name can't be: "my bill is", "I add", not "the baker case"."""
     tokens = [*re.findall(r"[\w']+|[^\w\s]", text.lower()), "."]
     return {
         word
@@ -200,7 +204,7 @@ def _dictionary(language: str) -> Callable[[str], bool]:
 
 
 def _is_token(key: str) -> bool:
-    """Whether the multilingual model has a token for a whole word. Names are split in pieces."""
+    """Whether the multilingual model has one token for a whole word. Names take several tokens."""
     if re.match(_SYLLABLES, key):
         return len(key) > 1 or regex.match(r"\p{Hiragana}", key) is not None
     return _tokenizer().token_to_id(f"▁{key}") is not None
@@ -208,6 +212,7 @@ def _is_token(key: str) -> bool:
 
 @cache
 def _tokenizer() -> Any:
+    """Load the multilingual model's tokenizer."""
     from tokenizers import Tokenizer
 
     with explain_load_errors(MULTILINGUAL_MODEL):
@@ -218,18 +223,19 @@ def _tokenizer() -> Any:
 
 
 @dataclass(frozen=True)
-class _Names:
+class _PersonNames:
     locales: Counter[str]
     """For each first or last name in lower case, the number of locales that list it."""
     first: set[str]
-    """First names, and the titles that stand in their place."""
+    """First names, and titles such as "Dr" that can take their place."""
 
 
 @cache
-def _names() -> _Names:
+def _person_names() -> _PersonNames:
+    """Load people's first and last names from all of Faker's locales."""
     from faker.providers import person
 
-    names = _Names(Counter(), set())
+    names = _PersonNames(Counter(), set())
     for locale in pkgutil.iter_modules(person.__path__):
         listed: set[str] = set()
         for field, entries in vars(

@@ -1,4 +1,4 @@
-"""The clauses of a message, its content words, and counts of terms."""
+"""Tokenizing messages for topics and categories: clauses, content words and term counts."""
 
 import re
 from array import array
@@ -13,24 +13,26 @@ from scipy.sparse import csr_array
 from evalcore.core.words import COMBINING_MARKS, STOP_WORDS, UNSPACED_SCRIPTS, stem
 
 CHARACTERS_READ = 400
+"""Only this many characters at the start of a message are tokenized."""
 GAP = "…"
-"""Stands for words that were left out."""
+"""The placeholder for words that were removed."""
 UNSPACED = re.compile(f"[{UNSPACED_SCRIPTS}]")
 _WORD = re.compile(rf"[^\W\d_][\w{COMBINING_MARKS}']*(?<!')")
 _BREAK = re.compile(
     r"\S+(?:@|://)\S+|[\[<][A-Z_\d]+[\]>]|\b\w+-\d[\w-]*|\b\d\w*|\b\w*\d{3}\w*|"
     rf"[^\w{COMBINING_MARKS} '-]| - "
 )
-"""Punctuation, and what belongs to one message alone: addresses, redactions, ids and numbers."""
+"""Where a clause ends: at punctuation, addresses, redaction placeholders, ids and numbers."""
 
 
 def clauses(text: str) -> list[list[str]]:
-    """Return the words of each stretch of a text that has no punctuation, id or number."""
+    """Split the start of a text at punctuation, ids and numbers, and return each part's words."""
     parts = _BREAK.split(text[:CHARACTERS_READ].replace("’", "'"))
     return [words for part in parts if (words := _WORD.findall(part))]
 
 
 def is_content_word(word: str) -> bool:
+    """Whether a word has 2 to 24 characters and is not a stop word."""
     return 1 < len(word) < 25 and word.lower() not in STOP_WORDS
 
 
@@ -40,14 +42,16 @@ def content_words(text: str) -> list[str]:
 
 
 def stems(text: str) -> frozenset[str]:
+    """Return the distinct stems of a text's content words."""
     return frozenset(map(stem, content_words(text)))
 
 
 def count_terms(documents: Iterable[Iterable[str]]) -> tuple[Any, list[str]]:
-    """Return a sparse row of term counts for each document, and the terms of its columns.
+    """Return a sparse matrix of term counts, with a row per document, and its columns' terms.
 
-    A row has an entry for each use of a term, in the document's order. scikit-learn's counts lose
-    that order, and importing it would be a quarter of a category correction's time.
+    A row has an entry for each occurrence of a term, in the document's order. scikit-learn's
+    vectorizer loses that order, and importing it would be a quarter of a category correction's
+    time.
     """
     columns: defaultdict[str, int] = defaultdict(count().__next__)
     found, ends = array("i"), array("i", [0])

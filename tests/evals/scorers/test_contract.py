@@ -9,7 +9,7 @@ from evalcore.core.settings import Settings
 from evalcore.evals.cost_estimate import estimate_cost
 from evalcore.evals.scorers.grader import preview
 from evalcore.evals.scorers.registry import SCORERS
-from evalcore.evals.scorers.scorer import Mark, Scorer
+from evalcore.evals.scorers.scorer import Grade, Scorer
 from evalcore.models.chat.base import Request
 from tests.support.runs import JUDGE, sections, verdict
 
@@ -26,7 +26,7 @@ class Polite(Scorer):
 
     async def score(self, ctx):
         reply = await ctx.models.ask_judge(Request([Message("user", f"Polite? {ctx.output}")]))
-        return Mark(float(reply.text == "yes"), reply.text)
+        return Grade(float(reply.text == "yes"), reply.text)
 
 
 class Retrieval(Scorer):
@@ -34,7 +34,7 @@ class Retrieval(Scorer):
 
     async def score(self, ctx):
         expected = passages_in(ctx.case.context)
-        return Mark(len(set(expected) & set(ctx.response.passages)) / len(expected), "")
+        return Grade(len(set(expected) & set(ctx.response.passages)) / len(expected), "")
 
 
 @pytest.fixture(autouse=True)

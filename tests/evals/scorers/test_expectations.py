@@ -11,6 +11,7 @@ from evalcore.core.cases import (
 )
 from evalcore.evals.scorers.criteria import READY_CRITERIA
 from evalcore.evals.scorers.registry import SCORERS, checks_of
+from evalcore.evals.scorers.versions import changed_checks
 from tests.support.runs import recorded, run
 
 ASKED = {"id": "a", "input": "Hi"}
@@ -69,6 +70,41 @@ def test_a_judge_takes_the_reference_unless_its_criteria_ignore_it(judge, is_exa
     assert ("exact" in checks_of(case)) == is_exact
 
 
+@pytest.mark.parametrize(
+    ("function", "is_exact"),
+    [
+        (lambda output, case: len(output) < 10 and case.category != "", True),
+        (lambda output, case: len(output) > len(case.expected_output), False),
+        (lambda output, case: "expected_output" in case.to_json(), False),
+        (lambda output, case: "Paris" in case.model_dump_json(), False),
+    ],
+)
+def test_a_reference_is_compared_unless_a_python_scorer_reads_it(function, is_exact):
+    case = ASKED | {"expected_output": "Paris", "scorers": [{"type": "python", "name": "own"}]}
+    (result,) = evaluate([case], lambda _: "London", scorers={"own": function}).cases
+    assert result.status == ("fail" if is_exact else "pass")
+    assert changed_checks(result, since=1) == ({"exact"} if is_exact else set())
+
+
+def test_a_reference_that_a_local_judge_would_not_see_is_refused():
+    judged = {"type": "judge", "criteria": ["It gives the reference's city."]}
+    case = ASKED | {"expected_output": "Paris", "scorers": [judged]}
+    with pytest.raises(InputError, match="Nothing would check the expected output of a,"):
+        evaluate([case], lambda _: "London", judge="local:google/flan-t5-base")
+
+
+@pytest.mark.parametrize("key", ["with", "times"])
+def test_an_expected_call_with_an_unknown_key_is_refused(key):
+    with pytest.raises(InputError, match=f"not '{key}'"):
+        Case.parse(ASKED | {"expected_tools": [{"name": "refund", "arguments": {}, key: 2}]})
+
+
+def test_an_expected_call_may_have_a_vendors_keys():
+    call = {"id": "1", "type": "function", "function": {"name": "refund", "arguments": '{"id": 1}'}}
+    case = Case.parse(ASKED | {"expected_tools": [call | {"result": "Done"}]})
+    assert case.expected_tools == [{"name": "refund", "arguments": {"id": 1}}]
+
+
 def test_the_case_knows_the_scorers_and_criteria_by_their_own_names():
     readers = {name for name, scorer in SCORERS.items() if scorer.uses_reference}
     assert set(REFERENCE_SCORERS) == readers | {"python"}
@@ -90,6 +126,10 @@ CHECKS_UNDER_OTHER_NAMES = {
     "expected_docs": "expected_passages",
     "rubrics": "rubric",
     "assert": "scorers",
+    "expected_facts": "rubric",
+    "expected_delivery": "rubric",
+    "should_refuse": "rubric",
+    "excludes": "must_not_contain",
 }
 
 
@@ -116,6 +156,6 @@ def test_a_tables_column_that_reads_like_a_check_never_becomes_metadata(key):
         with_extra_as_metadata(ASKED | {key: "refund"})
 
 
-@pytest.mark.parametrize("key", ["plan", "notes", "score", "expected_delivery", "requires_human"])
+@pytest.mark.parametrize("key", ["plan", "notes", "score", "no_of_words", "requires_human"])
 def test_a_tables_other_columns_become_metadata(key):
     assert with_extra_as_metadata(ASKED | {key: "x"}) == ASKED | {"metadata": {key: "x"}}

@@ -12,7 +12,7 @@ from evalcore.core.text import as_json, as_text
 from evalcore.evals.scorers.factual.words import content_words
 
 _LINE_BREAK = re.compile(r"\n(?![ \t]*[a-z](?![.)]\s))")
-"""A line that starts in lower case carries on the one before."""
+"""A line that starts in lower case continues the previous line."""
 _LIST_MARKER = re.compile(
     r"(?:[#>*+•–-]+\s+|\**(?:step )?\d{1,3}(?:[.):]\**\s+|、)|\(\d{1,2}\)\s+|[a-z][.)]\s+)+", re.I
 )
@@ -59,20 +59,25 @@ _COURTESY_WORDS = frozenset(
 
 
 def sentences_in(value: JsonValue) -> list[str]:
-    """Return a text's sentences as they are written, without list markers.
+    """Split a text into its sentences, verbatim except for list markers.
 
     In JSON, each field is a sentence of the form `key: value`.
     """
     with suppress(ValueError):
         if isinstance(parsed := as_json(value), dict | list):
             value = parsed
-    lines = (line.strip() for text in _fields(value) for line in _LINE_BREAK.split(text))
-    found = (each.strip() for line in lines for item in _items(line) for each in _split(item))
+    lines = (line.strip() for text in _field_texts(value) for line in _LINE_BREAK.split(text))
+    found = (
+        each.strip()
+        for line in lines
+        for item in _split_list_items(line)
+        for each in _split_sentences(item)
+    )
     return [sentence for sentence in found if any(map(str.isalnum, sentence))]
 
 
 def plain(sentence: str) -> str:
-    """Return a sentence without its markup, in one spelling of spaces, digits and apostrophes."""
+    """Strip a sentence's citations and Markdown, and normalize spaces, digits and apostrophes."""
     text = unicodedata.normalize("NFKC", _MARKUP.sub("", sentence))
     return " ".join(text.replace("’", "'").split())
 
@@ -86,17 +91,17 @@ def is_refusal(value: JsonValue) -> bool:
     """Whether a whole answer opens by declining, and states nothing before that."""
     if not declines(as_text(value)):
         return False
-    telling = (each for each in sentences_in(value) if declines(each) or statement_in(each))
-    return not statement_in(next(telling, ""))
+    informative = (each for each in sentences_in(value) if declines(each) or statement_in(each))
+    return not statement_in(next(informative, ""))
 
 
 def statements_in(value: JsonValue) -> list[str]:
-    """Return the sentences of an answer that assert something, as they are written."""
+    """Return an answer's sentences verbatim, except questions, refusals and small talk."""
     return [sentence for sentence in sentences_in(value) if statement_in(sentence)]
 
 
 def statement_in(sentence: str) -> str:
-    """Return what a sentence asserts, in plain form.
+    """Return the clauses of a sentence that assert something, without markup, or "".
 
     Questions, refusals and small talk assert nothing. Of "I don't know the price, but it ships
     today", the second clause is left.
@@ -116,19 +121,20 @@ def is_courtesy(clause: str) -> bool:
     return _COURTESY_WORDS.issuperset(content_words(clause))
 
 
-def _fields(value: JsonValue, key: str = "") -> Iterator[str]:
+def _field_texts(value: JsonValue, key: str = "") -> Iterator[str]:
+    """Yield each scalar of a JSON value as text, in the form `key: value` if it has a key."""
     if isinstance(value, dict):
         for name, item in value.items():
-            yield from _fields(item, name)
+            yield from _field_texts(item, name)
     elif isinstance(value, list):
         for item in value:
-            yield from _fields(item, key)
+            yield from _field_texts(item, key)
     elif text := as_text(value):
         yield f"{key}: {text}" if key else text
 
 
-def _items(line: str) -> list[str]:
-    """Cut a line before each item of a list that is numbered within it, as in `1. a 2. b`."""
+def _split_list_items(line: str) -> list[str]:
+    """Split a line before each item of an inline numbered list, as in `1. a 2. b`."""
     lists: list[list[int]] = []
     for marker in _INLINE_ITEM.finditer(line):
         if marker[1] == "1":
@@ -139,7 +145,8 @@ def _items(line: str) -> list[str]:
     return [line[start:end] for start, end in pairwise([0, *cuts, len(line)])]
 
 
-def _split(line: str) -> Iterator[str]:
+def _split_sentences(line: str) -> Iterator[str]:
+    """Yield the sentences of one line, without list markers."""
     marker = _LIST_MARKER.match(line)
     start = marker.end() if marker else 0
     abbreviated = {found.start() + found[0].rindex(".") for found in _ABBREVIATION.finditer(line)}

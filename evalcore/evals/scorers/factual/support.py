@@ -1,4 +1,9 @@
-"""Scoring how well evidence supports an answer, by shared words, numbers and contradictions."""
+"""Scoring how well evidence supports an answer, by shared words, numbers and contradictions.
+
+Each statement scores the share of its content words, and of its adjacent word pairs, that the
+passages contain. The answer's score is the mean, weighted by length. One conflict halves the score:
+a number that is in no passage, or a contradiction of the most similar passage sentence.
+"""
 
 import re
 from collections.abc import Sequence
@@ -16,45 +21,57 @@ from evalcore.evals.scorers.factual.sentences import plain, sentences_in, statem
 from evalcore.evals.scorers.factual.words import content_words
 from evalcore.models.nli import infer
 
-NEAR = 0.5
-"""The share of a statement's words that a sentence must hold to be compared with it."""
-VERY_NEAR = 0.75
-"""The same, unless one negates a word of the other. The NLI model sees false clashes under it."""
-SURE = 0.9
-FEWEST_WORDS = 2
-MOST_COMPARED = 3
+MIN_COVERAGE = 0.5
+"""The share of a statement's words that a sentence must contain to be compared with it."""
+MIN_COVERAGE_FOR_NLI = 0.75
+"""The share needed to ask the NLI model, unless a shared word is negated. Below it, it errs."""
+MIN_CONTRADICTION = 0.9
+"""The NLI probability above which two sentences contradict each other."""
+MIN_WORDS = 2
+MAX_COMPARED = 3
 NEIGHBOUR_WINDOW = 40
 """How many characters before and after a number are searched for its neighbouring words."""
 
 _NEGATION = re.compile(r"(?:\b(?:not|no|never|cannot|without|nor|neither|none)|n't) ", re.I)
 
+PASS_MARK = 0.55
+"""The default threshold, chosen by benchmarks/grounded.py on half of its tasks."""
+PAIR_WEIGHT = 0.3
+"""The weight of adjacent word pairs, which show when known words are combined in a new way."""
+CONFLICT_FACTOR = 0.5
+"""What a conflict multiplies the score by. It is under the threshold, so one conflict fails."""
+LOW_OVERLAP = 0.35
+"""A sentence with less overlap is reported as unsupported, even in an answer that passes."""
+
 
 def contradicted_by(statement: str, sentences: Sequence[str]) -> str | None:
-    """Return the sentence nearest to a statement, if they clash and no other near one agrees.
+    """Return the most similar sentence if it contradicts the statement, and otherwise None.
 
-    A source can give a rule and its exception, and a statement may follow either.
+    A source can give a rule and its exception, so another similar sentence that entails the
+    statement cancels the contradiction.
     """
     texts = {plain(sentence): sentence for sentence in sentences}
     if any(statement in (text, text.rstrip(".")) for text in texts):
         return None
-    near = [text for text in texts if _coverage(statement, text) >= NEAR]
-    near.sort(key=lambda text: (-_coverage(statement, text), len(_words(text))))
-    if not near or not _clash(statement, near[0]):
+    near = [text for text in texts if _coverage(statement, text) >= MIN_COVERAGE]
+    near.sort(key=lambda text: (-_coverage(statement, text), len(_word_set(text))))
+    if not near or not _contradicts(statement, near[0]):
         return None
-    if any(infer(text, statement).entailment > 0.5 for text in near[1:MOST_COMPARED]):
+    if any(infer(text, statement).entailment > 0.5 for text in near[1:MAX_COMPARED]):
         return None
     return texts[near[0]]
 
 
-def _clash(statement: str, source: str) -> bool:
+def _contradicts(statement: str, source: str) -> bool:
+    """Whether a source sentence contradicts a statement, by a number or by the NLI model."""
     if _swaps_a_number(statement, source):
         return True
-    if statement.endswith(":") or len(_words(statement)) < FEWEST_WORDS:  # A heading or a label.
+    if statement.endswith(":") or len(_word_set(statement)) < MIN_WORDS:  # A heading or a label.
         return False
-    negates = (_negated(statement) ^ _negated(source)) & _words(statement) & _words(source)
-    if not negates and _coverage(statement, source) < VERY_NEAR:
+    negates = (_negated(statement) ^ _negated(source)) & _word_set(statement) & _word_set(source)
+    if not negates and _coverage(statement, source) < MIN_COVERAGE_FOR_NLI:
         return False
-    return infer(source, statement).contradiction > SURE
+    return infer(source, statement).contradiction > MIN_CONTRADICTION
 
 
 def _negated(text: str) -> set[str]:
@@ -63,10 +80,10 @@ def _negated(text: str) -> set[str]:
 
 
 def _swaps_a_number(statement: str, source: str) -> bool:
-    """Whether each has a number that the other lacks, between the same two words."""
-    ours, theirs = all_numbers_in(statement), all_numbers_in(source)
-    added = {_neighbours(n, statement) for n in numbers_in(statement) if not n.is_among(theirs)}
-    return any(_neighbours(n, source) in added for n in theirs if not n.is_among(ours))
+    """Whether the two sentences have different numbers between the same two words."""
+    stated, in_source = all_numbers_in(statement), all_numbers_in(source)
+    added = {_neighbours(n, statement) for n in numbers_in(statement) if not n.is_among(in_source)}
+    return any(_neighbours(n, source) in added for n in in_source if not n.is_among(stated))
 
 
 def _neighbours(number: Number, text: str) -> tuple[str, str]:
@@ -78,12 +95,12 @@ def _neighbours(number: Number, text: str) -> tuple[str, str]:
 
 
 def _coverage(statement: str, source: str) -> float:
-    """Return the share of a statement's distinct words that a source holds."""
-    return len(_words(statement) & _words(source)) / max(1, len(_words(statement)))
+    """Return the share of a statement's distinct content words that a source contains."""
+    return len(_word_set(statement) & _word_set(source)) / max(1, len(_word_set(statement)))
 
 
 @lru_cache(maxsize=8192)
-def _words(text: str) -> frozenset[str]:
+def _word_set(text: str) -> frozenset[str]:
     return frozenset(content_words(text))
 
 
@@ -94,18 +111,19 @@ class Evidence:
     passages: tuple[str, ...]
     """The retrieved texts, and then the results of tools."""
     asked: str = ""
-    """What the person said. An answer may repeat its numbers."""
+    """The user's messages. An answer may repeat their numbers."""
 
     @classmethod
     def of(cls, case: Case, response: Response) -> Self:
-        """Take the target's passages if it returned any, or else the case's, and tools' results.
+        """Collect the passages and tool results of a response, or of its case if it has none.
 
-        The same goes for calls. A passage that is only an id has the text of the case's passage
-        with that id.
+        A passage that is only an id gets the text of the case's passage with that id.
         """
-        own = passages_in(case.context)
-        text_by_id = {passage.id: passage.text for passage in own if passage.id}
-        texts = [text_by_id.get(p.text or p.id or "", p.text) for p in response.passages or own]
+        case_passages = passages_in(case.context)
+        text_by_id = {passage.id: passage.text for passage in case_passages if passage.id}
+        texts = [
+            text_by_id.get(p.text or p.id or "", p.text) for p in response.passages or case_passages
+        ]
         turns = [*case.messages, *split_context(response.context or case.context)[1]]
         texts += [turn.text for turn in turns if turn.role == "tool"]
         calls = response.tool_calls or case.logged_calls
@@ -121,7 +139,7 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Unsupported:
-    """A sentence of the answer, as it is written, and why it lacks support."""
+    """A sentence of the answer, verbatim, and why it lacks support."""
 
     sentence: str
     why: str
@@ -129,33 +147,23 @@ class Unsupported:
 
 @dataclass(frozen=True)
 class Findings:
-    """An answer's score, a sentence on how it was reached, and the sentences at fault."""
+    """An answer's support score, a one-sentence summary, and the unsupported sentences."""
 
     score: float
     summary: str
     unsupported: tuple[Unsupported, ...] = ()
 
 
-PASS_MARK = 0.55
-"""Chosen by benchmarks/grounded.py on half of its tasks."""
-PAIR_WEIGHT = 0.3
-"""The weight of neighbouring words, which show when known words are put together in a new way."""
-CONFLICT_FACTOR = 0.5
-"""What a conflict multiplies the score by. It is under the pass mark, so one conflict fails."""
-LITTLE_OVERLAP = 0.35
-"""A sentence with less overlap is marked even in an answer that passes."""
-
-
 @dataclass(frozen=True)
 class Support:
-    """How much of a sentence's wording the passages hold."""
+    """How much of one sentence's wording the passages contain."""
 
     sentence: str
     overlap: float
     weight: int
-    """Its count of content words, or of numbers if it has no words."""
+    """The sentence's count of content words, or of numbers if it has no words."""
     conflict: str | None
-    """Why it is wrong whatever its words: a number from nowhere, or a contradiction."""
+    """An unsupported number or a contradiction, which fails the sentence whatever its overlap."""
 
 
 def find_support(
@@ -168,12 +176,12 @@ def find_support(
     if not measured:
         return Findings(0, "The answer has no word or number to look for in the passages.")
     overlap = fmean([each.overlap for each in measured], [each.weight for each in measured])
-    least = pass_mark if overlap < pass_mark else LITTLE_OVERLAP
+    min_overlap = pass_mark if overlap < pass_mark else LOW_OVERLAP
     conflicts = [Unsupported(each.sentence, each.conflict) for each in measured if each.conflict]
     weak = [
         Unsupported(each.sentence, f"{each.overlap:.0%} of its wording is in the passages")
         for each in sorted(measured, key=lambda each: each.overlap)
-        if not each.conflict and each.overlap < least
+        if not each.conflict and each.overlap < min_overlap
     ]
     if conflicts:
         summary = "The answer conflicts with the passages."
@@ -185,11 +193,11 @@ def find_support(
 def measure_support(
     sentences: Sequence[str], evidence: Evidence, *, use_model: bool = True
 ) -> list[Support]:
-    """Measure each sentence that states something, or that has a number from nowhere."""
+    """Measure the support of each sentence that states something or has an unsupported number."""
     texts = list(map(plain, evidence.sentences))
-    worded = list(map(content_words, texts))
-    known_words = {word for words in worded for word in words}
-    known_pairs = {pair for words in worded for pair in pairwise(words)}
+    text_words = list(map(content_words, texts))
+    known_words = {word for words in text_words for word in words}
+    known_pairs = {pair for words in text_words for pair in pairwise(words)}
     known_numbers = [n for text in (*texts, plain(evidence.asked)) for n in all_numbers_in(text)]
     measured = []
     for sentence in sentences:
