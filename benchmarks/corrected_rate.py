@@ -9,8 +9,8 @@ from statistics import fmean
 from benchmarks.datasets import FOLDER, print_table
 from evalcore.core import stats
 from evalcore.workspace.audits.estimates import Sample, Stratum
+from evalcore.workspace.audits.labels import strata_in_turn
 from evalcore.workspace.audits.report import trust
-from evalcore.workspace.audits.sample import strata_in_turn
 
 LABELS, SAMPLES = 50, 2000
 

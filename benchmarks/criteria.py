@@ -15,7 +15,7 @@ from benchmarks.datasets import FOLDER, print_table
 from evalcore.core.text import words_in
 from evalcore.workspace.audits.estimates import Labelled, sample_of
 from evalcore.workspace.audits.items import Judgement
-from evalcore.workspace.audits.sample import strata_in_turn
+from evalcore.workspace.audits.labels import strata_in_turn
 from evalcore.workspace.store.tables import ItemRow
 
 LABELS, SAMPLES, PASS_FROM = 50, 1000, 3

@@ -232,10 +232,8 @@ class Jobs(Operations):
         from evalcore.jobs.kinds import kind_name
 
         require_role(self._context.role, vars(call.func)["role"])
-        kind, arguments = (
-            kind_name(call.func),
-            signature(call.func).bind(*call.args, **call.keywords),
-        )
+        kind = kind_name(call.func)
+        arguments = signature(call.func).bind(*call.args, **call.keywords)
         arguments.apply_defaults()
         for job in self.list([kind]):
             if job.status != "running" and job.by == self._reviewer:

@@ -5,12 +5,6 @@ from collections.abc import Mapping
 from evalcore.workspace import activity as workspace_activity
 from evalcore.workspace import model_roles
 from evalcore.workspace import status as workspace_status
-from evalcore.workspace.allowed_models import (
-    KEYLESS_JUDGE,
-    offered_judges,
-    offered_writers,
-    require_offered,
-)
 from evalcore.workspace.model_roles import (
     HOSTED_MODELS,
     VARIABLES,
@@ -19,7 +13,15 @@ from evalcore.workspace.model_roles import (
     hosted_providers,
     offered,
 )
-from evalcore.workspace.operations import Operations, delegate, operation
+from evalcore.workspace.operations import (
+    KEYLESS_JUDGE,
+    Operations,
+    delegate,
+    offered_judges,
+    offered_writers,
+    operation,
+    require_offered,
+)
 from evalcore.workspace.status import Status, due_phrase
 
 __all__ = [

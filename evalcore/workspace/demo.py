@@ -19,7 +19,7 @@ from evalcore.formats.golden import load_cases
 from evalcore.formats.tables.rows import Row
 from evalcore.formats.tables.table import Table
 from evalcore.workspace.audits.label_files import import_labels
-from evalcore.workspace.audits.sample import draw_sample
+from evalcore.workspace.audits.labels import draw_sample
 from evalcore.workspace.audits.verdicts import auditable, keep_verdicts
 from evalcore.workspace.cases.queries import case_counts, dev_cases
 from evalcore.workspace.cases.strength import probes_in

@@ -23,7 +23,7 @@ from evalcore.formats.tables.table import Table
 from evalcore.models.chat.base import Request, is_local
 from evalcore.models.chat.failures import CallError
 from evalcore.models.chat.independent_calls import ask_all
-from evalcore.workspace.allowed_models import KEYLESS_JUDGE
+from evalcore.workspace.operations import KEYLESS_JUDGE
 from evalcore.workspace.proposals.drafted_checks import draft_for
 from evalcore.workspace.store.suites import SuiteStore, require_reviewer
 

@@ -1,5 +1,6 @@
 """How an operation of a `Suite` is declared: a method, and the role that it needs."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import wraps
@@ -8,10 +9,10 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 from sqlalchemy.orm import Session
 
 from evalcore.core.access import Role, require_role
+from evalcore.core.errors import InputError
 from evalcore.core.progress import Progress, silent
-from evalcore.core.settings import Settings
+from evalcore.core.settings import Settings, WritingSettings
 from evalcore.formats.tables.rows import ImportReport
-from evalcore.workspace.allowed_models import offered_judges, offered_writers, require_offered
 from evalcore.workspace.store.suites import SuiteStore
 
 if TYPE_CHECKING:
@@ -20,6 +21,9 @@ if TYPE_CHECKING:
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 Group = TypeVar("Group", bound="Operations")
+
+KEYLESS_JUDGE = "local:google/flan-t5-base"
+_HOSTED_MODEL = re.compile(r"(anthropic|openai):\S+")
 
 
 @dataclass(frozen=True)
@@ -100,3 +104,21 @@ def delegate(
         return function(group._store, *args, **kwargs)
 
     return operation(role)(method)
+
+
+def offered_judges(settings: Settings) -> list[str]:
+    """Return the configured judge, and the local one that needs no key."""
+    return list(dict.fromkeys(filter(None, [settings.judge.model, KEYLESS_JUDGE])))
+
+
+def offered_writers(settings: Settings) -> list[str]:
+    """Return the configured writer model, and the local one that needs no key."""
+    return list(dict.fromkeys([settings.writer.model, WritingSettings().model]))
+
+
+def require_offered(name: str | None, offered: Sequence[str]) -> None:
+    """Raise unless a model or target is one of those offered, or is a hosted model."""
+    if not (name is None or name in offered or _HOSTED_MODEL.fullmatch(name)):
+        raise InputError(
+            "Choose from the list, or name a hosted model as anthropic:NAME or openai:NAME."
+        )

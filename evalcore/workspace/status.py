@@ -60,12 +60,10 @@ class Status:
 
     def to_json(self) -> dict[str, Any]:
         dates = {"holdout_check": self.holdout_check, "quarterly_audit": self.quarterly_audit}
+        counts = "pending", "dev", "holdout", "synthetic"
         return {
             **{name: value for name, value in vars(self).items() if isinstance(value, int)},
-            **{
-                name: getattr(self.cases, name)
-                for name in ("pending", "dev", "holdout", "synthetic")
-            },
+            **{name: getattr(self.cases, name) for name in counts},
             **{
                 name: due and {"on": str(due.on), "is_due": due.is_due}
                 for name, due in dates.items()

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from evalcore.core.access import Role
@@ -49,6 +50,11 @@ __all__ = [
     "remove_suite",
     "suite_names",
 ]
+
+
+def _lazy_group(path: str) -> Any:
+    """Return a property that imports a group of operations from `module:Class` on first use."""
+    return cached_property(lambda suite: resolve_name(f"evalcore.workspace.{path}")(suite._context))
 
 
 class Suite(Operations):
@@ -122,107 +128,23 @@ class Suite(Operations):
         """Start another suite in the same workspace, and return its name as it is stored."""
         return open_store(self._store.workspace, name).name
 
-    @cached_property
-    def logs(self) -> "LogOperations":
-        from evalcore.workspace.logs.api import LogOperations
-
-        return LogOperations(self._context)
-
-    @cached_property
-    def topics(self) -> "TopicOperations":
-        from evalcore.workspace.topics.api import TopicOperations
-
-        return TopicOperations(self._context)
-
-    @cached_property
-    def categories(self) -> "CategoryOperations":
-        from evalcore.workspace.topics.api import CategoryOperations
-
-        return CategoryOperations(self._context)
-
-    @cached_property
-    def cases(self) -> "CaseOperations":
-        from evalcore.workspace.cases.api import CaseOperations
-
-        return CaseOperations(self._context)
-
-    @cached_property
-    def criteria(self) -> "CriterionOperations":
-        from evalcore.workspace.cases.api import CriterionOperations
-
-        return CriterionOperations(self._context)
-
-    @cached_property
-    def holdout(self) -> "HoldoutOperations":
-        from evalcore.workspace.cases.api import HoldoutOperations
-
-        return HoldoutOperations(self._context)
-
-    @cached_property
-    def review(self) -> "ReviewOperations":
-        from evalcore.workspace.review.api import ReviewOperations
-
-        return ReviewOperations(self._context)
-
-    @cached_property
-    def drafts(self) -> "DraftOperations":
-        from evalcore.workspace.review.api import DraftOperations
-
-        return DraftOperations(self._context)
-
-    @cached_property
-    def failures(self) -> "FailureOperations":
-        from evalcore.workspace.review.api import FailureOperations
-
-        return FailureOperations(self._context)
-
-    @cached_property
-    def privacy(self) -> "PrivacyOperations":
-        from evalcore.workspace.privacy.api import PrivacyOperations
-
-        return PrivacyOperations(self._context)
-
-    @cached_property
-    def files(self) -> "FileOperations":
-        from evalcore.workspace.sync.api import FileOperations
-
-        return FileOperations(self._context)
-
-    @cached_property
-    def versions(self) -> "VersionOperations":
-        from evalcore.workspace.sync.api import VersionOperations
-
-        return VersionOperations(self._context)
-
-    @cached_property
-    def sources(self) -> "SourceOperations":
-        from evalcore.workspace.sync.api import SourceOperations
-
-        return SourceOperations(self._context)
-
-    @cached_property
-    def runs(self) -> "RunOperations":
-        from evalcore.workspace.runs.api import RunOperations
-
-        return RunOperations(self._context)
-
-    @cached_property
-    def audits(self) -> "AuditOperations":
-        from evalcore.workspace.audits.api import AuditOperations
-
-        return AuditOperations(self._context)
-
-    @cached_property
-    def quarterly(self) -> "QuarterlyOperations":
-        from evalcore.workspace.audits.api import QuarterlyOperations
-
-        return QuarterlyOperations(self._context)
-
-    @cached_property
-    def overview(self) -> "OverviewOperations":
-        from evalcore.workspace.api import OverviewOperations
-
-        return OverviewOperations(self._context)
+    logs: "LogOperations" = _lazy_group("logs.api:LogOperations")
+    topics: "TopicOperations" = _lazy_group("topics.api:TopicOperations")
+    categories: "CategoryOperations" = _lazy_group("topics.api:CategoryOperations")
+    cases: "CaseOperations" = _lazy_group("cases.api:CaseOperations")
+    criteria: "CriterionOperations" = _lazy_group("cases.api:CriterionOperations")
+    holdout: "HoldoutOperations" = _lazy_group("cases.api:HoldoutOperations")
+    review: "ReviewOperations" = _lazy_group("review.api:ReviewOperations")
+    drafts: "DraftOperations" = _lazy_group("review.api:DraftOperations")
+    failures: "FailureOperations" = _lazy_group("review.api:FailureOperations")
+    privacy: "PrivacyOperations" = _lazy_group("privacy.api:PrivacyOperations")
+    files: "FileOperations" = _lazy_group("sync.api:FileOperations")
+    versions: "VersionOperations" = _lazy_group("sync.api:VersionOperations")
+    sources: "SourceOperations" = _lazy_group("sync.api:SourceOperations")
+    runs: "RunOperations" = _lazy_group("runs.api:RunOperations")
+    audits: "AuditOperations" = _lazy_group("audits.api:AuditOperations")
+    quarterly: "QuarterlyOperations" = _lazy_group("audits.api:QuarterlyOperations")
+    overview: "OverviewOperations" = _lazy_group("api:OverviewOperations")
 
 
 def open_suite(

@@ -20,8 +20,8 @@ from pathlib import Path
 
 from evalcore.jobs.manager import open_jobs
 from evalcore.workspace.audits import quarterly
+from evalcore.workspace.audits.labels import assign_reviewers
 from evalcore.workspace.audits.quarterly_record import sign_off
-from evalcore.workspace.audits.sample import assign_reviewers
 from evalcore.workspace.cases.drafts import REVIEW_DRAFTS, open_draft
 from evalcore.workspace.cases.queries import approved_cases
 from evalcore.workspace.review import queue

@@ -9,24 +9,22 @@ from evalcore.formats.sheets import SheetFormat
 from evalcore.formats.tables.rows import ImportReport
 from evalcore.formats.tables.table import Table
 from evalcore.workspace.audits import (
-    adoption,
     blind_spots,
     label_files,
     labels,
     pairs,
     quarterly,
     quarterly_record,
-    sample,
     verdict_files,
 )
 from evalcore.workspace.audits import disagreements as audits_disagreements
 from evalcore.workspace.audits import report as audits_report
 from evalcore.workspace.audits import tryouts as audits_tryouts
 from evalcore.workspace.audits import verdicts as audits_verdicts
-from evalcore.workspace.audits.adoption import Adoption
-from evalcore.workspace.audits.agreement import MarkErrors, ScoreFindings
 from evalcore.workspace.audits.blind_spots import USUAL_CASES, BlindSpots, choose_probes, most_calls
 from evalcore.workspace.audits.disagreements import RULINGS, Disagreement
+from evalcore.workspace.audits.display import tryout_summary
+from evalcore.workspace.audits.estimates import MarkErrors, ScoreFindings
 from evalcore.workspace.audits.items import LABELS, JudgeInput, Opinion
 from evalcore.workspace.audits.label_files import LABEL_SCHEMA, has_labels
 from evalcore.workspace.audits.labels import Part, QueueState, Task
@@ -48,7 +46,13 @@ from evalcore.workspace.audits.ratings import (
     of_criterion,
 )
 from evalcore.workspace.audits.report import Report
-from evalcore.workspace.audits.tryouts import JudgeCandidate, Tryout, rewording_model, rubrics_of
+from evalcore.workspace.audits.tryouts import (
+    Adoption,
+    JudgeCandidate,
+    Tryout,
+    rewording_model,
+    rubrics_of,
+)
 from evalcore.workspace.audits.verdict_files import VERDICT_SCHEMA, map_verdicts, verdict_columns
 from evalcore.workspace.cases.drafts import CaseDraft
 from evalcore.workspace.operations import Operations, delegate, operation
@@ -147,7 +151,7 @@ class AuditOperations(Operations):
     @operation("reviewer")
     def draw_sample(self, name: str, size: int, seed: int = 0) -> dict[str, float]:
         """Return each sampled id with its chance of being drawn."""
-        return sample.draw_sample(self._store, name, size, self._reviewer, seed)
+        return labels.draw_sample(self._store, name, size, self._reviewer, seed)
 
     @operation("reviewer")
     def label(
@@ -237,11 +241,12 @@ class AuditOperations(Operations):
     @operation("admin")
     def adopt(self, tryout: Tryout) -> Adoption:
         """Write the judge into evalcore.toml, and approve its wording for all its cases at once."""
-        return adoption.adopt(self._store, tryout, self._settings, self._reviewer)
+        summary = tryout_summary(tryout)
+        return audits_tryouts.adopt(self._store, tryout, self._settings, self._reviewer, summary)
 
     @operation("viewer")
     def preview_adoption(self, tryout: Tryout) -> Adoption:
-        return adoption.preview_adoption(self._store, tryout, self._settings)
+        return audits_tryouts.preview_adoption(self._store, tryout, self._settings)
 
     @operation("reviewer")
     def find_blind_spots(self, probes: Sequence[Probe]) -> BlindSpots:
@@ -255,7 +260,7 @@ class AuditOperations(Operations):
         """Choose among the dev cases, and where those are too few among the ones in review."""
         return blind_spots.suite_probes(self._store, self._settings, size)
 
-    assign_reviewers = delegate(sample.assign_reviewers, "reviewer")
+    assign_reviewers = delegate(labels.assign_reviewers, "reviewer")
     auditable = delegate(audits_verdicts.auditable, "viewer")
     blind_spot_tests = delegate(blind_spots.blind_spot_tests, "viewer")
     calibration_set = delegate(audits_tryouts.calibration_set, "viewer")
@@ -264,9 +269,9 @@ class AuditOperations(Operations):
     label_columns = delegate(label_files.label_columns, "viewer")
     map_labels = delegate(label_files.map_labels, "viewer")
     outputs_named = delegate(audits_disagreements.outputs_named, "viewer")
-    owed_labels = delegate(sample.owed_labels, "viewer")
+    owed_labels = delegate(labels.owed_labels, "viewer")
     pair_report = delegate(pairs.pair_report, "viewer")
-    people_at_work = delegate(sample.people_at_work, "viewer")
+    people_at_work = delegate(labels.people_at_work, "viewer")
     report = delegate(audits_report.report, "viewer")
     reports_over_time = delegate(audits_report.reports_over_time, "viewer")
     require_sheet = delegate(label_files.require_sheet, "viewer")

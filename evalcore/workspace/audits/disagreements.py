@@ -25,7 +25,6 @@ from evalcore.workspace.audits.items import (
     single_audit_row,
 )
 from evalcore.workspace.cases import lifecycle
-from evalcore.workspace.cases.lifecycle import resubmit
 from evalcore.workspace.cases.records import REVIEW, content, queue_ends
 from evalcore.workspace.store.suites import SuiteStore, require_reviewer
 from evalcore.workspace.store.tables import (
@@ -205,13 +204,7 @@ def settle(
             return False
         if content(case).input != item.judge_input["input"]:
             return False  # Imported verdicts can have the ids of unrelated cases.
-        resubmit(
-            session,
-            case,
-            require_reviewer(by),
-            _why(item.rulings[-1]),
-            queue_ends(session, suite)[0],
-        )
+        lifecycle.resubmit(session, case, row.by, _why(row), queue_ends(session, suite)[0])
         return True
 
 
@@ -235,9 +228,8 @@ def _people_say(disputed: Judgement) -> str:
 
 def _disputes(item: ItemRow) -> list[Judgement]:
     """Return an item's criteria, and the whole too where it was labelled or disputed as a whole."""
-    is_labelled_whole = None in [e.criterion for e in item.labels] + [
-        e.criterion for e in item.rulings
-    ]
+    criteria = [each.criterion for each in item.labels] + [each.criterion for each in item.rulings]
+    is_labelled_whole = None in criteria
     has_own = item.criteria and (is_labelled_whole or (item.opinions and len(item.criteria) > 1))
     if not has_own:
         return parts_of(item)

@@ -8,7 +8,7 @@ from evalcore.core.stats import Estimate
 from evalcore.core.text import count, listing
 from evalcore.evals.strength.report import FAULT_NAMES
 from evalcore.workspace.audits import blind_spots
-from evalcore.workspace.audits.agreement import Reviewers, ScoreFindings
+from evalcore.workspace.audits.estimates import Reviewers, ScoreFindings
 from evalcore.workspace.audits.items import OWN
 from evalcore.workspace.audits.pairs import PairJudge, PairsJudged
 from evalcore.workspace.audits.quarterly import CaseToVerify

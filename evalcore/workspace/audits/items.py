@@ -8,7 +8,7 @@ from statistics import median
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field, JsonValue
-from sqlalchemy import select
+from sqlalchemy import Select, select
 from sqlalchemy.orm import Session, selectinload
 
 from evalcore.core.errors import InputError
@@ -93,6 +93,10 @@ def audit_row(session: Session, suite: SuiteStore, name: str) -> AuditRow:
         known = f" There are {listing(audits)}." if audits else ""
         raise InputError(f"There is no stored run and no imported verdicts named {name!r}.{known}")
     return audits[name]
+
+
+def audit_named(suite: SuiteStore, name: str) -> Select[AuditRow]:
+    return select(AuditRow).filter_by(suite_key=suite.key, name=name)
 
 
 def item_rows(session: Session, audit: AuditRow, *conditions: Any) -> list[ItemRow]:

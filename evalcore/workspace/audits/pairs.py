@@ -20,19 +20,18 @@ from evalcore.evals.scorers.judge_prompts import LOCAL_BACKGROUND, object_schema
 from evalcore.models.chat.base import Request, delimited, is_local
 from evalcore.models.chat.failures import CallError
 from evalcore.models.chat.independent_calls import ask_all
-from evalcore.workspace.audits.agreement import Reviewers
-from evalcore.workspace.audits.estimates import Labelled, random_labels
+from evalcore.workspace.audits.estimates import Labelled, Reviewers, random_labels
 from evalcore.workspace.audits.items import (
     CHOICES,
     PAIRS,
     JudgeInput,
+    audit_named,
     audit_row,
     item_rows,
     judgements,
 )
 from evalcore.workspace.audits.labels import OTHER_SIDE
 from evalcore.workspace.audits.ratings import read_choice
-from evalcore.workspace.audits.verdicts import audit_named
 from evalcore.workspace.privacy.tombstones import Tombstones
 from evalcore.workspace.runs.history import refuse_held_out
 from evalcore.workspace.store.personal_data import ERASED
@@ -113,11 +112,11 @@ def judge_pairs(
     items, faults = [], []
     for (result, seen), first, second in zip(differing, replies[::2], replies[1::2], strict=True):
         try:
-            (verdict, reason), marks = _read(second), [_read(first)]
+            (verdict, reason), in_order = _read(second), _read(first)
         except CallError as error:
             faults.append(str(error))
             continue
-        item = pair_item(seen, model, [*marks, (OTHER_SIDE.get(verdict, verdict), reason)])
+        item = pair_item(seen, model, [in_order, (OTHER_SIDE.get(verdict, verdict), reason)])
         item.id, item.category, item.family = result.id, result.category, result.family
         items.append(item)
     if not items:

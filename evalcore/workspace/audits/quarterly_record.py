@@ -14,11 +14,11 @@ from evalcore.core.text import count, digest, shorten
 from evalcore.evals.strength.measurement import known_strength
 from evalcore.evals.strength.report import Strength, strength_notes
 from evalcore.formats.manifest import SignOff
-from evalcore.workspace.audits.adoption import adopted_at
 from evalcore.workspace.audits.display import report_facts, verdicts_name
 from evalcore.workspace.audits.items import OWN
 from evalcore.workspace.audits.quarterly import LEFT, QUARTER, QUESTIONS, open_row
 from evalcore.workspace.audits.report import Report, reports_over_time
+from evalcore.workspace.audits.tryouts import adopted_at
 from evalcore.workspace.cases.coverage import Coverage, coverage
 from evalcore.workspace.cases.criteria import list_criteria
 from evalcore.workspace.cases.differences import changes

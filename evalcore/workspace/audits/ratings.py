@@ -133,15 +133,9 @@ class LabelColumns:
             for criterion, column in self.by_criterion.items()
             if column.is_doubtful
         ]
-        if (
-            default
-            and len(self.by_criterion) > 1
-            and any(
-                column.mark != default or column.numbers == {1}
-                for column in self.by_criterion.values()
-                if column.numbers
-            )
-        ):
+        numeric = [column for column in self.by_criterion.values() if column.numbers]
+        is_mixed = any(column.mark != default or column.numbers == {1} for column in numeric)
+        if default and len(self.by_criterion) > 1 and is_mixed:
             read_as = (
                 f"{criterion or 'the whole output'} as {column.mark or 'pass or fail'}"
                 for criterion, column in self.by_criterion.items()

@@ -11,8 +11,14 @@ from sqlalchemy import select
 from evalcore.core import stats
 from evalcore.core.stats import Estimate
 from evalcore.core.text import count
-from evalcore.workspace.audits.agreement import Reviewers, ScoreFindings
-from evalcore.workspace.audits.estimates import Confusion, Sample, random_labels, sample_of
+from evalcore.workspace.audits.estimates import (
+    Confusion,
+    Reviewers,
+    Sample,
+    ScoreFindings,
+    random_labels,
+    sample_of,
+)
 from evalcore.workspace.audits.items import (
     PAIRS,
     VERDICTS,

@@ -34,6 +34,7 @@ from evalcore.workspace.audits.items import (
     PAIRS,
     VERDICTS,
     JudgeInput,
+    audit_named,
     by_id,
     criteria_of,
     name_key,
@@ -48,7 +49,6 @@ from evalcore.workspace.audits.ratings import (
     read_choice,
     read_label,
 )
-from evalcore.workspace.audits.verdicts import audit_named
 from evalcore.workspace.logs.readers.feedback import as_score
 from evalcore.workspace.privacy.tombstones import Tombstones
 from evalcore.workspace.store.personal_data import ERASED

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Select, select
+from sqlalchemy import select
 
 from evalcore.core.errors import InputError
 from evalcore.core.results import CaseResult, CriterionScore, Results, Score, Trial
@@ -15,7 +15,7 @@ from evalcore.evals.scorers.criteria import READY_CRITERIA, wording_of
 from evalcore.evals.scorers.judge import Judge
 from evalcore.evals.scorers.registry import checks_of
 from evalcore.evals.scorers.scorer import Scorer, context_of
-from evalcore.workspace.audits.items import OWN, PAIRS, JudgeInput
+from evalcore.workspace.audits.items import OWN, PAIRS, JudgeInput, audit_named
 from evalcore.workspace.runs.display import run_name
 from evalcore.workspace.runs.history import list_runs, load_run
 from evalcore.workspace.store.holdout_filter import held_out_ids
@@ -88,10 +88,6 @@ def keep_verdicts(suite: SuiteStore, name: str, run: Results, by: str) -> None:
             for item in items:
                 item.audit_key = audit.key
             session.add_all(items)
-
-
-def audit_named(suite: SuiteStore, name: str) -> Select[AuditRow]:
-    return select(AuditRow).filter_by(suite_key=suite.key, name=name)
 
 
 def _named_criteria(results: Iterable[CaseResult]) -> set[str]:

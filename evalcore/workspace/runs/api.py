@@ -2,26 +2,52 @@
 
 from collections.abc import Sequence
 
+from pydantic import BaseModel
+
 from evalcore.core.cases import Case
 from evalcore.core.errors import InputError
 from evalcore.core.results import Results
-from evalcore.core.settings import JudgeSettings
+from evalcore.core.settings import GateRule, JudgeSettings, Settings
 from evalcore.evals import rescoring, runner
 from evalcore.evals.gate import decide
-from evalcore.evals.plan import Plan
+from evalcore.evals.plan import Filter, Plan
 from evalcore.evals.targets import resolve_target
 from evalcore.formats.baseline import Baseline, load_baseline
-from evalcore.workspace.allowed_models import offered_judges
-from evalcore.workspace.operations import Operations, delegate, operation
-from evalcore.workspace.runs import history, latest
+from evalcore.workspace.operations import Operations, delegate, offered_judges, operation
+from evalcore.workspace.runs import history
 from evalcore.workspace.runs.display import rescored_description
-from evalcore.workspace.runs.history import RunOptions, StoredRun
-from evalcore.workspace.runs.latest import LatestResult, every_target_fails
-from evalcore.workspace.runs.run_request import RunRequest
+from evalcore.workspace.runs.history import LatestResult, RunOptions, StoredRun, every_target_fails
 from evalcore.workspace.store.personal_data import ERASED
 
 __all__ = ["LatestResult", "RunOptions", "RunRequest", "StoredRun", "every_target_fails"]
 """The types, constants and pure functions that callers of these operations need."""
+
+
+class RunRequest(BaseModel):
+    """The target and options of a run. An option that is None comes from the settings."""
+
+    target: str
+    system: str | None = None
+    template: str | None = None
+    judge: str | None = None
+    only: Filter = Filter()
+    trials: int | None = None
+    max_cost: float | None = None
+    batch: bool | None = None
+    baseline_run: int | None = None
+    rule: GateRule | None = None
+    threshold: float | None = None
+    every_trial: bool | None = None
+    description: str = ""
+
+    def applied_to(self, settings: Settings) -> Settings:
+        """Apply the options. They can lower the settings' spending limit, but not raise it."""
+        limit = min(filter(None, [self.max_cost, settings.run.max_cost]), default=None)
+        return settings.overriding(
+            judge={"model": self.judge},
+            run={"trials": self.trials, "max_cost": limit, "batch": self.batch},
+            gate={"rule": self.rule, "threshold": self.threshold, "every_trial": self.every_trial},
+        )
 
 
 class RunOperations(Operations):
@@ -118,7 +144,7 @@ class RunOperations(Operations):
         return history.import_run(self._store, content, name, self._reviewer)
 
     get = delegate(history.load_run, "viewer")
-    latest_results = delegate(latest.latest_results, "viewer")
+    latest_results = delegate(history.latest_results, "viewer")
     refuse_held_out = delegate(history.refuse_held_out, "viewer")
     save = delegate(history.save_run, "reviewer")
     list = delegate(history.list_runs, "viewer")

@@ -2,27 +2,30 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, JsonValue
 from sqlalchemy import insert, select
 
 from evalcore.core import stats
 from evalcore.core.cases import FAILURE_MODE, Case
 from evalcore.core.disk import parse_json
 from evalcore.core.errors import InputError
-from evalcore.core.results import CaseResult, Results
+from evalcore.core.results import CaseResult, Results, Status
 from evalcore.core.settings import GateSettings, RunSettings, Settings
 from evalcore.core.text import count, digest
 from evalcore.workspace.privacy.tombstones import Tombstones
 from evalcore.workspace.store import scrubbers
+from evalcore.workspace.store.database import key_batches
 from evalcore.workspace.store.holdout_filter import held_out_ids
 from evalcore.workspace.store.scrubbers import Document
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import CaseRow, ResultRow, RevisionRow, RunRow
+
+RUNS_READ, FEWEST_TARGETS = 50, 2
 
 
 class RunOptions(BaseModel):
@@ -200,3 +203,41 @@ def _without_erased(
     ]
     rates = {name: asdict(rate) for name, rate in violations(results).items()}
     return scrubbers.run_summary(summary, erased), cases, scrubbers.by_criterion(rates, erased)
+
+
+@dataclass(frozen=True)
+class LatestResult:
+    """A case's outcome in a run. It `is_current` if the run had the case as it is approved."""
+
+    run: int
+    target: str
+    status: Status
+    reason: str
+    output: JsonValue
+    is_current: bool
+
+
+def latest_results(suite: SuiteStore, hashes: Mapping[str, str]) -> dict[str, list[LatestResult]]:
+    """Return the results of the cases whose ids and content hashes are given, newest run first."""
+    targets: dict[str, int] = {}
+    for run in list_runs(suite, RUNS_READ):
+        targets.setdefault(run.summary.target.name, run.number)
+    found = defaultdict(list)
+    with suite.reading() as session:
+        for target, number in targets.items():
+            own = select(ResultRow.result).filter_by(run_key=number)
+            for ids in key_batches(hashes):
+                for stored in session.scalars(own.where(ResultRow.case_id.in_(ids))):
+                    result = CaseResult.model_validate(stored)
+                    is_current = result.case.content_hash == hashes[result.id]
+                    latest = LatestResult(
+                        number, target, result.status, result.reason, result.output, is_current
+                    )
+                    found[result.id].append(latest)
+    return dict(found)
+
+
+def every_target_fails(results: list[LatestResult]) -> bool:
+    """Whether several targets have run a case as it is, and all failed. It may expect wrongly."""
+    current = [each.status for each in results if each.is_current]
+    return len(current) >= FEWEST_TARGETS and set(current) == {"fail"}

@@ -10,9 +10,9 @@ from evalcore import evaluate
 from evalcore.core.errors import InputError
 from evalcore.workspace.audits import disagreements
 from evalcore.workspace.audits import labels as labelling
-from evalcore.workspace.audits.agreement import krippendorff_alpha
+from evalcore.workspace.audits.estimates import krippendorff_alpha
+from evalcore.workspace.audits.labels import assign_reviewers, draw_sample, owed_labels
 from evalcore.workspace.audits.ratings import PassMark
-from evalcore.workspace.audits.sample import assign_reviewers, draw_sample, owed_labels
 from evalcore.workspace.audits.verdicts import keep_verdicts
 from evalcore.workspace.logs.readers.feedback import Scale
 from tests.support.judges import section, verdict

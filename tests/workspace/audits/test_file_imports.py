@@ -9,8 +9,8 @@ from evalcore.formats.tables.table import Table
 from evalcore.workspace.audits import labels as labelling
 from evalcore.workspace.audits.items import audit_row, item_rows, parts_of
 from evalcore.workspace.audits.label_files import import_labels
+from evalcore.workspace.audits.labels import assign_reviewers, draw_sample, owed_labels
 from evalcore.workspace.audits.ratings import PassMark
-from evalcore.workspace.audits.sample import assign_reviewers, draw_sample, owed_labels
 from evalcore.workspace.logs.readers.feedback import Scale
 from tests.support.sets import everything_stored, rewrite_csv, written
 from tests.support.shell import evalcore, ok

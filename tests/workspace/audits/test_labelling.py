@@ -7,8 +7,8 @@ from evalcore.core.errors import InputError
 from evalcore.core.settings import load_settings
 from evalcore.workspace.audits import disagreements
 from evalcore.workspace.audits import labels as labelling
+from evalcore.workspace.audits.labels import assign_reviewers, draw_sample
 from evalcore.workspace.audits.report import report
-from evalcore.workspace.audits.sample import assign_reviewers, draw_sample
 from evalcore.workspace.cases.queries import dev_cases, get_case
 from tests.support.sets import add_cases, in_dev, written
 from tests.support.shell import evalcore, ok

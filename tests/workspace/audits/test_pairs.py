@@ -7,7 +7,7 @@ import pytest
 
 from evalcore import evaluate
 from evalcore.workspace.audits import labels as labelling
-from evalcore.workspace.audits.sample import draw_sample
+from evalcore.workspace.audits.labels import draw_sample
 from tests.support.judges import section
 from tests.support.sets import everything_stored, written
 from tests.support.shell import evalcore, ok

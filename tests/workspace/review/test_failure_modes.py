@@ -6,8 +6,7 @@ from evalcore.workspace.cases.criteria import retire_criterion, save_criterion
 from evalcore.workspace.cases.queries import dev_cases
 from evalcore.workspace.review import failure_modes, failure_notes
 from evalcore.workspace.review.failure_modes import group_notes
-from evalcore.workspace.runs.history import list_runs, save_run
-from evalcore.workspace.runs.latest import every_target_fails, latest_results
+from evalcore.workspace.runs.history import every_target_fails, latest_results, list_runs, save_run
 from tests.support.sets import add_cases, everything_stored, exported, in_dev, written
 from tests.support.shell import evalcore, ok
 
