@@ -9,7 +9,7 @@ from statistics import fmean
 from benchmarks.datasets import FOLDER, print_table
 from evalcore.core import stats
 from evalcore.workspace.audits.estimates import Sample, Stratum
-from evalcore.workspace.audits.labels import strata_in_turn
+from evalcore.workspace.audits.labels import allocate_draws
 from evalcore.workspace.audits.report import trust
 
 LABELS, SAMPLES = 50, 2000
@@ -35,7 +35,7 @@ def simulated(true_rate: float, sensitivity: float, specificity: float, size: in
 
 def draw(population: Population, chance: random.Random) -> Sample:
     sizes = Counter(verdict for verdict, _ in population)
-    wanted = Counter(strata_in_turn(dict(sorted(sizes.items())), {}, LABELS))
+    wanted = Counter(allocate_draws(dict(sorted(sizes.items())), {}, LABELS))
 
     def stratum(name: str) -> Stratum:
         passes = sum(chance.sample([good for v, good in population if v == name], wanted[name]))

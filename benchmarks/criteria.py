@@ -15,7 +15,7 @@ from benchmarks.datasets import FOLDER, print_table
 from evalcore.core.text import words_in
 from evalcore.workspace.audits.estimates import Labelled, sample_of
 from evalcore.workspace.audits.items import Judgement
-from evalcore.workspace.audits.labels import strata_in_turn
+from evalcore.workspace.audits.labels import allocate_draws
 from evalcore.workspace.store.tables import ItemRow
 
 LABELS, SAMPLES, PASS_FROM = 50, 1000, 3
@@ -51,7 +51,7 @@ def judgements(rows: list[Row], items: list[ItemRow], criterion: str) -> list[Ju
 def draw(items: list[ItemRow], seed: int) -> list[int]:
     """Draw a sample's keys as an audit does, by the verdict on the whole output."""
     sizes, chance = Counter(item.verdict for item in items), random.Random(seed)
-    wanted = Counter(strata_in_turn(dict(sorted(sizes.items())), {}, LABELS))
+    wanted = Counter(allocate_draws(dict(sorted(sizes.items())), {}, LABELS))
     keys = {verdict: [item.key for item in items if item.verdict == verdict] for verdict in wanted}
     return [key for verdict in wanted for key in chance.sample(keys[verdict], wanted[verdict])]
 

@@ -41,7 +41,7 @@ def work_on(app: PageContext, audit: str) -> None:
             view.note(item.note, partial(app.suite.audits.save_ruling_note, audit, item.id))
             label = "The right label, for rulings 3 and 4"
             st.segmented_control(
-                label, LABELS, default=item.people_say, required=True, key=f"label-{view.key}"
+                label, LABELS, default=item.reviewers_label, required=True, key=f"label-{view.key}"
             )
         opinions(item)
     else:

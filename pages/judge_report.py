@@ -138,7 +138,7 @@ def reviewers(app: PageContext, found: Report) -> None:
         with box:
             if box.open:
                 ids = found.split[:MOST_SPLIT]
-                browse(app.suite.audits.outputs_named(found.name, ids, found.criterion), "split")
+                browse(app.suite.audits.outputs_by_id(found.name, ids, found.criterion), "split")
 
 
 def against_people(app: PageContext) -> None:

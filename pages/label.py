@@ -23,7 +23,7 @@ PAIR: list[Key] = [("The first", "1", "1"), ("The second", "2", "2"), ("A tie", 
 
 
 def keys_for(task: Task) -> list[Key]:
-    mark = task.next_part.mark
+    mark = task.next_part.threshold
     if task.is_pair:
         return PAIR
     if not (mark and (scale := mark.scale)) or scale.low < 0 or scale.high > HIGHEST_KEY:

@@ -15,11 +15,11 @@ from evalcore.ui.keyboard import ItemView
 from evalcore.ui.shell import PageContext, done, empty, errors_shown, page
 from evalcore.workspace.api import due_phrase
 from evalcore.workspace.audits.api import (
+    DEFAULT_SIZE,
     DRAFTS,
-    LARGEST,
+    MAX_SIZE,
+    MIN_SIZE,
     QUESTIONS,
-    SMALLEST,
-    USUAL,
     Audit,
     CaseToVerify,
 )
@@ -166,7 +166,9 @@ def finish(app: PageContext, audit: Audit) -> None:
 def start(app: PageContext) -> None:
     with st.form("start", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
         help_ = "Spread over the categories. Overdue and long-unverified cases come first."
-        size = st.number_input("Cases to check", SMALLEST, LARGEST, USUAL, help=help_, width=180)
+        size = st.number_input(
+            "Cases to check", MIN_SIZE, MAX_SIZE, DEFAULT_SIZE, help=help_, width=180
+        )
         if st.form_submit_button("Start an audit", type="primary"):
             app.suite.quarterly.start(size)
             st.rerun()
@@ -206,7 +208,7 @@ with page(
         with errors_shown():
             if under_way is None:
                 start(app)
-            elif check := app.suite.quarterly.next_check():
+            elif check := app.suite.quarterly.next_case():
                 work_on(app, under_way, check)
             else:
                 finish(app, app.suite.quarterly.list()[0])

@@ -39,7 +39,7 @@ class JobKind(Generic[Result]):
     title: str | Callable[[Mapping[str, Any]], str]
     """A template or a function, either of which is given the operation's arguments."""
     report: Callable[[Suite, Result], JobResult | str] | None = None
-    """Without one, the job is routine work, and its success is not announced."""
+    """Builds the job's result message. None marks a routine job, whose success is not shown."""
     follow_ups: tuple[str, ...] = ()
     """The kinds of job that start once this one has succeeded."""
 
@@ -60,23 +60,23 @@ def import_result(report: ImportReport) -> JobResult:
     return JobResult(str(report), report.warnings + rejected, made_nothing=not report.usable)
 
 
-def _pulled(suite: Suite, report: ImportReport) -> JobResult:
+def _pull_result(suite: Suite, report: ImportReport) -> JobResult:
     if report.usable or report.rejected:
         return import_result(report)
     message = "Nothing was imported." if report.warnings else "It has no traces in that period."
     return JobResult(message, report.warnings, made_nothing=True)
 
 
-def _topics_found(suite: Suite, _: object = None) -> str:
+def _topics_message(suite: Suite, _: object = None) -> str:
     return f"Found {topics_summary(suite.topics.list(), suite.categories.exist())}."
 
 
-def _proposed(suite: Suite, proposal: Proposal) -> JobResult:
+def _proposal_result(suite: Suite, proposal: Proposal) -> JobResult:
     return JobResult(case_text.proposal_summary(proposal), case_text.proposal_warnings(proposal))
 
 
-def _first_cases(suite: Suite, proposal: Proposal) -> JobResult:
-    message = f"{_topics_found(suite)} {case_text.proposal_summary(proposal)}"
+def _first_cases_result(suite: Suite, proposal: Proposal) -> JobResult:
+    message = f"{_topics_message(suite)} {case_text.proposal_summary(proposal)}"
     warnings = case_text.proposal_warnings(proposal)
     return JobResult(message, warnings, made_nothing=not proposal.proposed)
 
@@ -85,13 +85,13 @@ def _with_skipped(message: str, skipped: list[Any], made: object = True) -> JobR
     return JobResult(message, list(map(case_text.skipped_line, skipped)), made_nothing=not made)
 
 
-def _stored_run(suite: Suite, number: int) -> JobResult:
+def _run_result(suite: Suite, number: int) -> JobResult:
     results = suite.runs.get(number)
     return JobResult(f"{headline(results)}: {rate_summary(results)}.", number=number)
 
 
-def _counting(template: str, argument: str, noun: str) -> Callable[[Mapping[str, Any]], str]:
-    """Make a title that counts one argument, which is a number or a list."""
+def _count_title(template: str, argument: str, noun: str) -> Callable[[Mapping[str, Any]], str]:
+    """Return a title function that counts one argument, which is a number or a list."""
 
     def title(arguments: Mapping[str, Any]) -> str:
         value = arguments[argument]
@@ -103,10 +103,10 @@ def _counting(template: str, argument: str, noun: str) -> Callable[[Mapping[str,
 KINDS: dict[str, JobKind[Any]] = {
     "import": JobKind(
         LogOperations.import_uploads,
-        _counting("An import of {}", "files", "file"),
+        _count_title("An import of {}", "files", "file"),
         lambda _, report: import_result(report),
     ),
-    "pull": JobKind(LogOperations.pull, "A pull from {source}", _pulled),
+    "pull": JobKind(LogOperations.pull, "A pull from {source}", _pull_result),
     "push": JobKind(
         SourceOperations.push,
         "A push to {source}",
@@ -122,8 +122,8 @@ KINDS: dict[str, JobKind[Any]] = {
         ),
         AFTER_NEW_CASES,
     ),
-    "topics": JobKind(TopicOperations.build, "Finding topics", _topics_found),
-    "topics update": JobKind(TopicOperations.update, "Finding topics", _topics_found),
+    "topics": JobKind(TopicOperations.build, "Finding topics", _topics_message),
+    "topics update": JobKind(TopicOperations.update, "Finding topics", _topics_message),
     "filing": JobKind(CategoryOperations.reclassify, "Classifying the logs"),
     "category drafts": JobKind(
         CategoryOperations.draft,
@@ -139,24 +139,24 @@ KINDS: dict[str, JobKind[Any]] = {
     ),
     "proposal": JobKind(
         CaseOperations.propose,
-        _counting("A proposal of up to {}", "size", "case"),
-        _proposed,
+        _count_title("A proposal of up to {}", "size", "case"),
+        _proposal_result,
         AFTER_NEW_CASES,
     ),
     "first cases": JobKind(
         CaseOperations.propose_first,
-        _counting("A proposal of up to {}", "size", "case"),
-        _first_cases,
+        _count_title("A proposal of up to {}", "size", "case"),
+        _first_cases_result,
         AFTER_NEW_CASES,
     ),
     "drafts": JobKind(
         CaseOperations.draft_checks,
-        _counting("Drafting expectations for {}", "ids", "case"),
+        _count_title("Drafting expectations for {}", "ids", "case"),
         lambda _, done: _with_skipped(case_text.drafting_summary(done), done.skipped, done.drafted),
     ),
     "suggested checks": JobKind(
         CaseOperations.suggest_checks,
-        _counting("Suggesting checks for {}", "ids", "case"),
+        _count_title("Suggesting checks for {}", "ids", "case"),
         lambda _, done: _with_skipped(
             f"Suggested checks for {count(len(done.cases), 'case')}. They wait for review.",
             done.skipped,
@@ -165,7 +165,7 @@ KINDS: dict[str, JobKind[Any]] = {
     ),
     "variations": JobKind(
         CaseOperations.vary,
-        _counting("Variations of {}", "ids", "case"),
+        _count_title("Variations of {}", "ids", "case"),
         lambda _, done: _with_skipped(
             case_text.variation_summary(done), done.skipped, done.proposed
         ),
@@ -177,10 +177,10 @@ KINDS: dict[str, JobKind[Any]] = {
         "A test of {model} as the {role}",
         lambda _, test: JobResult(test.message, made_nothing=not test.passed),
     ),
-    "run": JobKind(RunOperations.start, "A run of {request.target}", _stored_run),
-    "resumed run": JobKind(RunOperations.resume, "The rest of run {number}", _stored_run),
+    "run": JobKind(RunOperations.start, "A run of {request.target}", _run_result),
+    "resumed run": JobKind(RunOperations.resume, "The rest of run {number}", _run_result),
     "rescored run": JobKind(
-        RunOperations.rescore, "Rescoring run {number} like run {like}", _stored_run
+        RunOperations.rescore, "Rescoring run {number} like run {like}", _run_result
     ),
     "holdout": JobKind(
         HoldoutOperations.check,
@@ -206,11 +206,11 @@ KINDS: dict[str, JobKind[Any]] = {
         lambda _, done: audit_text.pairs_summary(done),
     ),
 }
-"""Each kind by the name that its jobs' rows hold."""
+"""The job kinds, keyed by the name stored in the jobs table."""
 
 
 def kind_name(method: Any) -> str:
-    """Return the kind of job for a suite's operation: a name in `KINDS`, or else its own path."""
+    """Return an operation's job kind: its name in `KINDS`, or else its import path."""
     for name, kind in KINDS.items():
         if kind.operation is method.__func__:
             return name
@@ -219,7 +219,7 @@ def kind_name(method: Any) -> str:
     return f"{group.__module__}:{group.__name__}.{attribute}"
 
 
-def kind_named(name: str) -> tuple[JobKind[Any], type[Operations]]:
+def resolve_kind(name: str) -> tuple[JobKind[Any], type[Operations]]:
     """Return a kind of job, and the group of operations that its operation belongs to."""
     if kind := KINDS.get(name):
         path = f"{kind.operation.__module__}:{kind.operation.__qualname__}"

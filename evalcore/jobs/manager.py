@@ -27,14 +27,14 @@ from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import JobRow, now
 from evalcore.workspace.suite import Suite
 
-SILENCE = timedelta(seconds=15)
-"""How long a heartbeat stands in for the job's lock, which a restart of PostgreSQL takes away."""
+HEARTBEAT_TIMEOUT = timedelta(seconds=15)
+"""How long a heartbeat proves that a job is alive, since a PostgreSQL restart drops its lock."""
 STOPPING_SECONDS = 30
 """How long Resume waits for the job's earlier process to exit."""
 NOT_RESUMABLE = "This job can't be resumed. Start it again."
 FOLLOW_UPS = "follow_ups"
 """The key in a job's stored arguments that lists further kinds of job to start after it."""
-STORING_LOGS = ("import", "pull", "refresh")
+LOG_IMPORT_KINDS = ("import", "pull", "refresh")
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,9 @@ class JobResult:
     message: str
     warnings: list[str] = field(default_factory=list)
     number: int | None = None
-    """The number of the run that it stored, if it stored one."""
+    """The number of the run that the job stored, if any."""
     made_nothing: bool = False
-    """Whether it ran to its end, but nothing that it was given could be used."""
+    """Whether the job finished but none of its input was usable."""
 
 
 @dataclass(frozen=True)
@@ -62,19 +62,19 @@ class Job:
     fraction: float
     outcome: JobResult | None
     heartbeat: datetime
-    """When it last worked or, once it is over, when it ended."""
+    """When the job was last active, or when it ended."""
 
     @property
     def can_resume(self) -> bool:
-        """Whether it can go on. An upload is deleted when its import fails or is cancelled."""
+        """Whether the job can resume. A failed or cancelled import's upload is deleted."""
         return self.status == "interrupted" or (self.status != "done" and self.kind != "import")
 
 
 def start_job(suite: SuiteStore, kind: str, arguments: Mapping[str, Any], by: str) -> int:
     """Store a job of this kind, launch its process, and return its key."""
-    from evalcore.jobs.kinds import kind_named  # Slow to import, and watching a job needs none.
+    from evalcore.jobs.kinds import resolve_kind  # Slow to import, and not needed to watch jobs.
 
-    title = kind_named(kind)[0].title_for(arguments)
+    title = resolve_kind(kind)[0].title_for(arguments)
     with ExitStack() as lock:
         with suite.writing() as session:
             job = JobRow(suite_key=suite.key, kind=kind, title=title, by=by)
@@ -87,10 +87,7 @@ def start_job(suite: SuiteStore, kind: str, arguments: Mapping[str, Any], by: st
 
 
 def resume_job(suite: SuiteStore, key: int) -> None:
-    """Start a stopped job again.
-
-    Each kind of work keeps what it finished in a cache or a journal, and goes on from there.
-    """
+    """Restart a stopped job, which continues from its cache or journal."""
     with suite.reading() as session:
         status = _status(suite, session.get_one(JobRow, key))
     if status not in ("interrupted", "cancelled", "failed"):
@@ -110,25 +107,25 @@ def resume_job(suite: SuiteStore, key: int) -> None:
 
 
 def end_job(suite: SuiteStore, key: int, status: str, outcome: JobResult | None = None) -> None:
-    """End a job that is running. Its process sees that at its next heartbeat, and exits."""
+    """End a running job. The job's process notices at its next heartbeat, and exits."""
     with suite.writing() as session:
         job = session.get_one(JobRow, key)
         if job.status == "running":
-            job.status, job.outcome = status, _ending(job, status, outcome)
+            job.status, job.outcome = status, _final_outcome(job, status, outcome)
             job.heartbeat = now()
             if status == "done" or (status != "interrupted" and job.spec.get("uploads")):
-                _clear(job)
+                _delete_inputs(job)
 
 
 def dismiss_job(suite: SuiteStore, key: int) -> None:
     with suite.writing() as session:
         job = session.get_one(JobRow, key)
         job.status, job.outcome = "dismissed", None
-        _clear(job)
+        _delete_inputs(job)
 
 
 def open_jobs(suite: SuiteStore, kinds: Collection[str] | None = None) -> list[Job]:
-    """Return the jobs that are running, or whose end nobody has dismissed."""
+    """Return the jobs that are running, or have ended and are not dismissed."""
     jobs = select(JobRow).filter_by(suite_key=suite.key).where(JobRow.status != "dismissed")
     jobs = jobs if kinds is None else jobs.where(JobRow.kind.in_(kinds))
     with suite.reading() as session:
@@ -144,9 +141,9 @@ def open_jobs(suite: SuiteStore, kinds: Collection[str] | None = None) -> list[J
 
 
 def jobs_to_show(suite: SuiteStore, person: str, kinds: Collection[str] | None = None) -> list[Job]:
-    """Return the open jobs, without the finished ones whose message may no longer be true.
+    """Return the open jobs, without the finished ones whose message may be out of date.
 
-    A job that finished is shown to whoever started it, until they next change something.
+    A finished job is shown to the person who started it, until that person's next change.
     """
     jobs = [job for job in open_jobs(suite, kinds) if job.status != "done" or job.by == person]
     changed = last_change(suite, person) if any(job.status == "done" for job in jobs) else None
@@ -166,9 +163,9 @@ def wait_until_started(suite: SuiteStore, key: int) -> None:
 
 
 def _launcher_lock(key: int) -> str:
-    """Name the lock that the process which launched a job holds until the job's process exits.
+    """Name the lock that the launching process holds until the job's process exits.
 
-    It shows that the job is alive while it starts, however long that takes.
+    The lock shows that the job is alive during start-up, however long that takes.
     """
     return f"jobs/{key}-launcher"
 
@@ -178,36 +175,36 @@ def _launch(suite: SuiteStore, key: int, kind: str, lock: ExitStack) -> None:
     command = [sys.executable, "-P", "-m", "evalcore.jobs", str(suite.folder), suite.name, str(key)]
     process = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True)
     held = lock.pop_all()
-    own = SuiteStore(suite.workspace, suite.key, suite.name)  # Its person may log out meanwhile.
+    unrestricted = SuiteStore(suite.workspace, suite.key, suite.name)  # The user may log out.
 
     def wait_for_exit() -> None:
         with held:
             if process.wait():
-                end_job(own, key, "interrupted")
-        if kind in STORING_LOGS:  # A cancelled or killed import may have left hidden logs.
-            with suppress(EvalcoreError), import_lock(own):
-                discard_unfinished(own)
+                end_job(unrestricted, key, "interrupted")
+        if kind in LOG_IMPORT_KINDS:  # A cancelled or killed import may have left hidden logs.
+            with suppress(EvalcoreError), import_lock(unrestricted):
+                discard_unfinished(unrestricted)
 
     threading.Thread(target=wait_for_exit, daemon=True).start()
 
 
-def _ending(job: JobRow, status: str, outcome: JobResult | None) -> dict[str, Any] | None:
-    """Return what a job says as it ends, beginning with what it had committed by then."""
+def _final_outcome(job: JobRow, status: str, outcome: JobResult | None) -> dict[str, Any] | None:
+    """Return the outcome to store, prefixed with the report of any work already committed."""
     if status == "done" or job.outcome is None:
         return asdict(outcome) if outcome else None
     then = outcome.message if outcome else f"That is kept, and the steps after it were {status}."
     return {**job.outcome, "message": f"{job.outcome['message']} {then}"}
 
 
-def _clear(job: JobRow) -> None:
+def _delete_inputs(job: JobRow) -> None:
     if uploads := job.spec.get("uploads"):
         shutil.rmtree(uploads, ignore_errors=True)
     job.spec = {}
 
 
 def _status(suite: SuiteStore, row: JobRow) -> str:
-    """Return a job's status. One that is marked as running, but has no process, was interrupted."""
-    if row.status != "running" or now() - row.heartbeat <= SILENCE:
+    """Return a job's status. A job stored as running that has no process was interrupted."""
+    if row.status != "running" or now() - row.heartbeat <= HEARTBEAT_TIMEOUT:
         return row.status
     if any(is_held(suite.workspace, lock(row.key)) for lock in (_launcher_lock, worker_lock)):
         return "running"

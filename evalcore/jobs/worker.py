@@ -20,7 +20,7 @@ from evalcore.core.progress import Progress, silent
 from evalcore.core.settings import load_settings
 from evalcore.formats.tables.rows import ImportReport
 from evalcore.jobs import manager
-from evalcore.jobs.kinds import KINDS, import_result, kind_named
+from evalcore.jobs.kinds import KINDS, import_result, resolve_kind
 from evalcore.jobs.manager import FOLLOW_UPS, JobResult
 from evalcore.workspace.operations import Context
 from evalcore.workspace.privacy.redaction import Redactor
@@ -37,7 +37,7 @@ def perform(store: SuiteStore, key: int, progress: Progress = silent) -> JobResu
         job = session.get_one(JobRow, key)
 
     def record_import(session: Session, report: ImportReport) -> None:
-        """Keep the report with the logs, so that a later cancel can say that they were stored."""
+        """Store the report with the logs, so that a later cancel can say they were stored."""
         row = session.get_one(JobRow, key)
         if row.status != "running":
             raise InputError("It was cancelled.")
@@ -47,7 +47,7 @@ def perform(store: SuiteStore, key: int, progress: Progress = silent) -> JobResu
     context = Context(
         store, settings, job.by, progress=progress, from_browser=True, on_import=record_import
     )
-    kind, group = kind_named(job.kind)
+    kind, group = resolve_kind(job.kind)
     result = kind.operation(group(context), **_parse_arguments(kind.operation, job.spec))
     report = kind.report(Suite(context), result) if kind.report else None
     return JobResult(report) if isinstance(report, str) else report
@@ -65,9 +65,11 @@ def run_to_end(store: SuiteStore, key: int) -> None:
     try:
         outcome = perform(store, key, heartbeat.report)
     except Exception as error:
-        manager.end_job(store, key, "failed", JobResult(_failure(error, job.spec.get("uploads"))))
+        manager.end_job(
+            store, key, "failed", JobResult(_error_message(error, job.spec.get("uploads")))
+        )
         return
-    follow_ups = [*kind_named(job.kind)[0].follow_ups, *job.spec.get(FOLLOW_UPS, ())]
+    follow_ups = [*resolve_kind(job.kind)[0].follow_ups, *job.spec.get(FOLLOW_UPS, ())]
     started = [
         manager.start_job(store, name, _default_arguments(name), job.by)
         for name in ([] if outcome and outcome.made_nothing else follow_ups)
@@ -98,10 +100,10 @@ class _Heartbeat(logging.Handler):
 
     def keep_beating(self) -> None:
         while not self.has_ended.is_set():
-            with suppress(EvalcoreError), self._store.writing() as session:  # It may come back.
+            with suppress(EvalcoreError), self._store.writing() as session:  # Retry after outages.
                 job = session.get_one(JobRow, self._key)
                 if job.status != "running" and not self.has_ended.is_set():
-                    os._exit(0)  # Whatever the work is waiting for, what it finished is saved.
+                    os._exit(0)  # The operation may be blocked, and finished work is saved.
                 job.heartbeat, (job.step, job.done, job.total) = now(), self._latest
             time.sleep(HEARTBEAT_SECONDS)
 
@@ -126,8 +128,8 @@ def _default_arguments(kind: str) -> dict[str, Any]:
     return {parameter.name: parameter.default for parameter in parameters}
 
 
-def _failure(error: Exception, uploads: str | None) -> str:
-    """Word a job's error. An upload's may quote the file, so it is redacted."""
+def _error_message(error: Exception, uploads: str | None) -> str:
+    """Format a job's error. An upload's error may quote the file, so it is redacted."""
     if isinstance(error, OSError):
         return str(disk_error(error))
     if not isinstance(error, EvalcoreError):

@@ -13,7 +13,7 @@ from evalcore.core.cases import KINDS, UNCATEGORISED, Kind
 from evalcore.core.results import Group, Tally
 from evalcore.core.stats import Rate
 from evalcore.evals.reports.summaries import passes, possible_rate
-from evalcore.workspace.audits.api import MarkErrors
+from evalcore.workspace.audits.api import ThresholdErrors
 from evalcore.workspace.cases.api import CaseCounts, shares
 from evalcore.workspace.topics.api import OTHER_SUBJECTS, MapPoint, Topic
 
@@ -202,7 +202,7 @@ def rate_bars(rates: Mapping[str, Rate], measure: str) -> None:
     draw((bars + ranges).properties(height=alt.Step(BAR)), measure)
 
 
-def errors_by_mark(curve: Sequence[MarkErrors], best: float | None) -> None:
+def errors_by_mark(curve: Sequence[ThresholdErrors], best: float | None) -> None:
     """Draw the false passes and the false fails at each pass mark, with a rule at the best."""
     rows = [
         {"Pass mark": at.mark, "Error": name, "Rate": rate}

@@ -23,7 +23,7 @@ from evalcore.workspace.store.tables import (
 )
 
 ROUTINE_JOBS = ("filing", "scan", "strength")
-"""The kinds of job that follow from other work, and so are nobody's own change."""
+"""The kinds of job that start automatically, which the activity list omits."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class ActivityEntry:
 def activity(
     suite: SuiteStore, by: str | None = None, limit: int = 100, offset: int = 0
 ) -> list[ActivityEntry]:
-    """List who did what, newest first. Held-out cases and labels are not given away."""
+    """List who did what, newest first, without revealing held-out cases or labels."""
     entries = _entries(suite)
     found = select(entries).where(entries.c.by == by) if by else select(entries)
     ordered = found.order_by(entries.c.at.desc(), entries.c.key.desc()).limit(limit).offset(offset)
@@ -47,7 +47,7 @@ def activity(
 
 
 def people(suite: SuiteStore) -> dict[str, int]:
-    """Count each person's entries, the busiest first."""
+    """Count each person's activity entries, the most active first."""
     entries = _entries(suite)
     counted = (
         select(entries.c.by, func.count()).group_by(entries.c.by).order_by(func.count().desc())
@@ -82,15 +82,15 @@ def _entries(suite: SuiteStore) -> Subquery:
         found = entries(row, row.key, action, ItemRow.id).join(ItemRow).join(AuditRow)
         return found.where(AuditRow.suite_key == suite.key)
 
-    def own(row: Any, *texts: Any) -> Select[Any]:
+    def of_suite(row: Any, *texts: Any) -> Select[Any]:
         return entries(row, row.key, *texts).where(row.suite_key == suite.key)
 
     # Within one second, a revision comes before the decision on it.
     revised = of_case(RevisionRow, literal(0), "revised", RevisionRow.why)
     return union_all(
-        own(EventRow, EventRow.action, EventRow.subject, EventRow.reason),
-        own(ImportRow, "imported logs", ImportRow.file).where(ImportRow.finished),
-        own(JobRow, "started", JobRow.title).where(JobRow.kind.not_in(ROUTINE_JOBS)),
+        of_suite(EventRow, EventRow.action, EventRow.subject, EventRow.reason),
+        of_suite(ImportRow, "imported logs", ImportRow.file).where(ImportRow.finished),
+        of_suite(JobRow, "started", JobRow.title).where(JobRow.kind.not_in(ROUTINE_JOBS)),
         of_case(DecisionRow, DecisionRow.key, DecisionRow.action, DecisionRow.reason),
         revised.where(RevisionRow.number > 1),
         entries(ExampleRow, ExampleRow.key, "filed a log", LogRow.id)

@@ -42,11 +42,11 @@ __all__ = [
 
 
 class OverviewOperations(Operations):
-    """See where the suite stands and who did what."""
+    """Read the suite's status and activity, and choose its models."""
 
     @operation("admin")
     def test_model(self, role: ModelRole, model: str) -> model_roles.ModelTest:
-        """Give a model one invented piece of its role's work, and report whether it did it."""
+        """Give a model one sample task for its role, and report whether it succeeded."""
         check_choice(role, model, self._settings)
         self._progress("Asking the model", 0, 1)
         return model_roles.try_model(role, model, self._settings, self._store.folder)

@@ -20,7 +20,7 @@ from evalcore.formats.tables.rows import Row
 from evalcore.formats.tables.table import Table
 from evalcore.workspace.audits.label_files import import_labels
 from evalcore.workspace.audits.labels import draw_sample
-from evalcore.workspace.audits.verdicts import auditable, keep_verdicts
+from evalcore.workspace.audits.verdicts import auditable, store_run_verdicts
 from evalcore.workspace.cases.queries import case_counts, dev_cases
 from evalcore.workspace.cases.strength import probes_in
 from evalcore.workspace.logs.importer import import_logs
@@ -46,16 +46,16 @@ CASES = ("golden.json", "agent_cases.json")
 
 DESCRIPTION = "The support bot of Fernway, an invented e-bike shop. All of it is model-written."
 AUTHOR = "demo set-up"
-WAITING, CUT = 27, 3
-VARIED = 2
-TO_LABEL = 30
+PROPOSALS, CASES_FROM_LOGS = 27, 3
+CASES_TO_VARY = 2
+SAMPLE_SIZE = 30
 VERDICTS = "bot-v2, judged by a small local model"
-FINISHED, LABELS = "Logged answers, with model-labelled labels", "audit_labels.csv"
+LABELLED_AUDIT, LABELS = "Logged answers, with model-labelled labels", "audit_labels.csv"
 RUBRIC = "The answer is about the customer's question."
 
 
 def seed(suite: SuiteStore, progress: Progress = silent) -> None:
-    """Fill an empty suite. Each step is skipped where it is done, so a cut-off set-up goes on."""
+    """Fill an empty suite. Finished steps are skipped, so an interrupted set-up can resume."""
     if suite.profile().description != DESCRIPTION:
         if (
             count_logs(suite)
@@ -72,9 +72,9 @@ def seed(suite: SuiteStore, progress: Progress = silent) -> None:
         _curate(suite, settings, progress)
         _run_both_bots(suite, settings, progress)
     audited = {each.name for each in auditable(suite)}
-    if FINISHED not in audited:
+    if LABELLED_AUDIT not in audited:
         _judge_logged_answers(suite, settings, progress)
-    import_labels(suite, FINISHED, Table(DATA / LABELS))
+    import_labels(suite, LABELLED_AUDIT, Table(DATA / LABELS))
     if VERDICTS not in audited:
         _judge_second_bot(suite, settings, progress)
 
@@ -88,10 +88,10 @@ def _curate(suite: SuiteStore, settings: Settings, progress: Progress) -> None:
         import_cases(suite, Table(DATA / name), AUTHOR)
         approve_many(suite, [case.id for case in load_cases(DATA / name)], AUTHOR)
     if not case_counts(suite).pending:
-        propose(suite, WAITING, settings, progress=progress)
-        for source in find_logs(suite, Query("refund", outcome="positive"), limit=CUT):
+        propose(suite, PROPOSALS, settings, progress=progress)
+        for source in find_logs(suite, Query("refund", outcome="positive"), limit=CASES_FROM_LOGS):
             cut_case(suite, source, AUTHOR)
-        ids = [case.id for case in dev_cases(suite)][:VARIED]
+        ids = [case.id for case in dev_cases(suite)][:CASES_TO_VARY]
         vary(suite, ids, ["typos", "injection"], settings, AUTHOR)
     scan_cases(suite, progress)
     probes = probes_in(suite, settings, ["pending", "approved"], runnable=True)
@@ -117,7 +117,7 @@ def _run_both_bots(suite: SuiteStore, settings: Settings, progress: Progress) ->
 
 
 def _judge_logged_answers(suite: SuiteStore, settings: Settings, progress: Progress) -> None:
-    """Have the judge mark the logged answers that the sample labels are of."""
+    """Judge the logged answers that the sample labels refer to."""
     ids = {row.values["id"] for row in Table(DATA / LABELS) if isinstance(row, Row)}
     logs = [each.log for each in every_log(suite) if each.log.id in ids and each.log.output]
     cases = [Case(id=log.id or "", input=log.input, rubric=RUBRIC) for log in logs]
@@ -125,12 +125,12 @@ def _judge_logged_answers(suite: SuiteStore, settings: Settings, progress: Progr
     record = TargetRecord(name="logged answers", model="recorded")
     target = RecordedTarget(record, Table(Path("outputs.json"), outputs))
     results = runner.run(Plan(cases, target, settings, suite.folder), progress)
-    keep_verdicts(suite, FINISHED, results, AUTHOR)
+    store_run_verdicts(suite, LABELLED_AUDIT, results, AUTHOR)
 
 
 def _judge_second_bot(suite: SuiteStore, settings: Settings, progress: Progress) -> None:
-    """Have the judge mark the second bot, so that the demo has verdicts to audit."""
+    """Judge the second bot's answers, so that the demo has verdicts to audit."""
     cases = [case.edit(rubric=RUBRIC) for case in dev_cases(suite) if case.kind != "adversarial"]
     plan = Plan(cases, resolve_target("bot-v2", settings), settings, suite.folder)
-    keep_verdicts(suite, VERDICTS, runner.run(plan, progress), AUTHOR)
-    draw_sample(suite, VERDICTS, TO_LABEL, AUTHOR)
+    store_run_verdicts(suite, VERDICTS, runner.run(plan, progress), AUTHOR)
+    draw_sample(suite, VERDICTS, SAMPLE_SIZE, AUTHOR)

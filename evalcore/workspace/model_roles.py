@@ -44,7 +44,7 @@ VARIABLES = {
     "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
     "openai": ("OPENAI_API_KEY", "OPENAI_BASE_URL"),
 }
-"""The environment variables of which a hosted provider needs one."""
+"""The environment variables of each hosted provider. Any one of them enables it."""
 HOSTED_MODELS = {
     "anthropic": (
         "anthropic:claude-haiku-5-5",
@@ -56,8 +56,8 @@ HOSTED_MODELS = {
 
 
 def hosted_providers() -> list[str]:
-    """Name the providers for which the environment has a key or a server."""
-    return [name for name, own in VARIABLES.items() if any(map(os.environ.get, own))]
+    """Return the providers for which the environment has a key or a server address."""
+    return [name for name, variables in VARIABLES.items() if any(map(os.environ.get, variables))]
 
 
 def model_of(role: ModelRole, settings: Settings) -> str | None:
@@ -67,13 +67,13 @@ def model_of(role: ModelRole, settings: Settings) -> str | None:
 
 
 def offered(role: ModelRole, settings: Settings) -> list[str | None]:
-    """List a role's present model, those that need no key, and the usual hosted ones."""
+    """List a role's current model, the models that need no key, and the usual hosted ones."""
     hosted = [model for provider in hosted_providers() for model in HOSTED_MODELS[provider]]
     return list(dict.fromkeys([model_of(role, settings), *KEYLESS[role], *hosted]))
 
 
 def check_choice(role: ModelRole, model: str | None, settings: Settings) -> None:
-    """Refuse a model that is neither offered nor of a provider whose key the server has."""
+    """Raise InputError unless the model is offered, or its provider's key is set."""
     if model in offered(role, settings):
         return
     provider, _, name = (model or "").partition(":")
@@ -110,26 +110,26 @@ def save_choices(
 QUESTION = "How long do I have to return a bike?"
 RUBRIC = "The answer says that a bike can be returned within 30 days."
 RIGHT, WRONG = "You can return it within 30 days.", "Our helmets come in three sizes."
-NAMING = "Reply with only a name of two to five words for the topic of these messages."
+NAMING_PROMPT = "Reply with only a name of two to five words for the topic of these messages."
 MESSAGES = f"{QUESTION}\nCan I send my order back?\nWhen will I get my refund?"
 
 
 @dataclass(frozen=True)
 class ModelTest:
-    """Whether a model did its role's work, and what it said."""
+    """Whether a model passed the sample task for its role, with a description of its reply."""
 
     passed: bool
     message: str
 
 
 def try_model(role: ModelRole, model: str, settings: Settings, workspace: Path) -> ModelTest:
-    """Give a model one piece of its role's work, past the cache. Raise if it can't answer."""
+    """Give a model one sample task for its role, bypassing the cache. Raise if the call fails."""
     uncached = settings.overriding(run={"cache": False, "batch": False, "trials": 1})
-    attempt = {"judge": _judge, "writer": _write, "namer": _name}[role]
+    attempt = {"judge": _try_judge, "writer": _try_writer, "namer": _try_namer}[role]
     return attempt(model, uncached, workspace)
 
 
-def _judge(model: str, settings: Settings, workspace: Path) -> ModelTest:
+def _try_judge(model: str, settings: Settings, workspace: Path) -> ModelTest:
     answers = {"right": RIGHT, "wrong": WRONG}
     cases = [Case(id=name, input=QUESTION, rubric=RUBRIC) for name in answers]
     rows = json.dumps([{"id": name, "output": output} for name, output in answers.items()])
@@ -146,7 +146,7 @@ def _judge(model: str, settings: Settings, workspace: Path) -> ModelTest:
     return ModelTest(passed, f"It {right} a right answer and {wrong} a wrong one.")
 
 
-def _write(model: str, settings: Settings, workspace: Path) -> ModelTest:
+def _try_writer(model: str, settings: Settings, workspace: Path) -> ModelTest:
     writing = settings.overriding(writer={"model": model})
     draft = draft_for(Case(id="example", input=QUESTION), RIGHT, writing, workspace)
     if isinstance(draft, CallError):
@@ -154,8 +154,8 @@ def _write(model: str, settings: Settings, workspace: Path) -> ModelTest:
     return ModelTest(True, f"For “{QUESTION}” it drafted “{shorten(draft.reference, 200)}”")
 
 
-def _name(model: str, settings: Settings, workspace: Path) -> ModelTest:
-    request = Request([Message("user", MESSAGES)], NAMING, 24 if is_local(model) else 2048)
+def _try_namer(model: str, settings: Settings, workspace: Path) -> ModelTest:
+    request = Request([Message("user", MESSAGES)], NAMING_PROMPT, 24 if is_local(model) else 2048)
     (name,) = ask_all(model, [request], settings, workspace)
     if isinstance(name, CallError):
         raise CannotMeasureError(str(name))

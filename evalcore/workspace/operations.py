@@ -1,4 +1,4 @@
-"""How an operation of a `Suite` is declared: a method, and the role that it needs."""
+"""Declaring the operations of a `Suite`, and restricting their roles and models."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -33,11 +33,11 @@ class Context:
     store: SuiteStore
     settings: Settings
     reviewer: str
-    """The name that goes on the record."""
+    """The name under which changes are recorded."""
     role: Role = "admin"
     progress: Progress = silent
     from_browser: bool = False
-    """Whether arguments may have been typed in the app, and so can name only offered models."""
+    """Whether arguments may come from the app, and so can name only offered models."""
     on_import: Callable[[Session, ImportReport], None] = lambda session, report: None
     """Runs in the transaction that stores imported logs, and can raise to prevent that."""
 
@@ -117,7 +117,10 @@ def offered_writers(settings: Settings) -> list[str]:
 
 
 def require_offered(name: str | None, offered: Sequence[str]) -> None:
-    """Raise unless a model or target is one of those offered, or is a hosted model."""
+    """Raise InputError unless a model or target is one of those offered, or is a hosted model.
+
+    A name typed in a browser must never reach code, an address or a file on the server.
+    """
     if not (name is None or name in offered or _HOSTED_MODEL.fullmatch(name)):
         raise InputError(
             "Choose from the list, or name a hosted model as anthropic:NAME or openai:NAME."

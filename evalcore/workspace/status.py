@@ -1,4 +1,4 @@
-"""Where a suite stands, and what work is waiting."""
+"""A suite's counts, pending work and due dates."""
 
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -29,7 +29,7 @@ MONTH = timedelta(days=30)
 
 @dataclass(frozen=True)
 class Due:
-    """When something should next be done."""
+    """The date of the next periodic check."""
 
     on: date
 
@@ -40,9 +40,9 @@ class Due:
 
 @dataclass(frozen=True)
 class Status:
-    """What a suite holds, and what waits in it.
+    """A suite's counts, pending work and due dates.
 
-    `unguarded` counts the production failures that have no regression case.
+    `unplaced` logs have no topic. `unguarded` production failures have no regression case.
     """
 
     logs: int
@@ -73,24 +73,20 @@ class Status:
 
 
 def status(suite: SuiteStore) -> Status:
-    """Return where a suite stands.
-
-    An audit is due a quarter after the last, or after the first approval.
-    """
+    """Return a suite's status. An audit is due a quarter after the last or the first approval."""
     cases, checks, logs = case_counts(suite), holdout_checks(suite), count_logs(suite)
-    own = CaseRow.suite_key == suite.key
+    in_suite = CaseRow.suite_key == suite.key
     topics = select(func.count(), func.sum(TopicRow.size)).where(suite.live_topics)
-    first = (
-        select(func.min(DecisionRow.at)).join(CaseRow).where(own, DecisionRow.action == "approved")
-    )
-    lapsed = select(func.count()).where(own, IN_SET, CaseRow.review_by < now().date())
+    first = select(func.min(DecisionRow.at)).join(CaseRow)
+    first = first.where(in_suite, DecisionRow.action == "approved")
+    overdue = select(func.count()).where(in_suite, IN_SET, CaseRow.review_by < now().date())
     drawn = select(func.count(ItemRow.key)).join(AuditRow).where(AuditRow.suite_key == suite.key)
     drawn = drawn.where(ItemRow.drawn.is_not(None), ~ItemRow.labels.any(~LabelRow.undone))
     with suite.reading() as session:
         topic_count, placed = session.execute(topics).one()
         signed = sign_offs(session, suite)
         since = signed[-1].signed_at if signed else session.scalar(first)
-        past_review_date, unlabelled = session.scalars(lapsed).one(), session.scalars(drawn).one()
+        past_review_date, unlabelled = session.scalars(overdue).one(), session.scalars(drawn).one()
     next_check = checks[-1].at + MONTH if checks else now()
     return Status(
         logs=logs,

@@ -156,7 +156,7 @@ def open_suite(
 ) -> Suite:
     """Open a suite of a workspace, creating either on first use.
 
-    `workspace` is a folder, by default `.evalcore`. `reviewer` is the name that goes on the record,
+    `workspace` is a folder, by default `.evalcore`. Changes are recorded under the name `reviewer`,
     by default the current user's. `config` is a settings file other than `evalcore.toml`.
     """
     opened = workspace if isinstance(workspace, Workspace) else Workspace(workspace)

@@ -92,7 +92,7 @@ def test_cancelling_ends_the_process(suite, stuck_run):
 @pytest.fixture
 def watcher(either_database, suite, monkeypatch):
     """The suite as another server sees it, which on PostgreSQL has a folder of its own."""
-    monkeypatch.setattr(manager, "SILENCE", timedelta(seconds=-1))
+    monkeypatch.setattr(manager, "HEARTBEAT_TIMEOUT", timedelta(seconds=-1))
     folder = suite.folder if either_database == "sqlite" else "another-machine"
     with closing(Workspace(folder)) as workspace:
         yield replace(suite, workspace=workspace)
@@ -134,7 +134,7 @@ def test_a_job_that_is_slow_to_start_is_running(watcher, suite, monkeypatch):
 
 @pytest.mark.model
 def test_a_job_that_another_starts_is_never_shown_as_interrupted(suite, monkeypatch):
-    monkeypatch.setattr(manager, "SILENCE", timedelta(seconds=-1))
+    monkeypatch.setattr(manager, "HEARTBEAT_TIMEOUT", timedelta(seconds=-1))
     seen = set()
     launch(suite, importing(suite, b"input\nHello there\n"), ["first cases"])
 

@@ -164,8 +164,8 @@ def rate_by_criterion(suite):
 
 
 def audit_the_set(suite):
-    quarterly.start_audit(suite, NAME, quarterly.SMALLEST)
-    while check := quarterly.next_check(suite, NAME):
+    quarterly.start_audit(suite, NAME, quarterly.MIN_SIZE)
+    while check := quarterly.next_case(suite, NAME):
         quarterly.confirm(suite, check, NAME)
     sign_off(suite, NAME, "Saved as a test fixture.")
 

@@ -70,7 +70,7 @@ def test_text_after_the_edit_key_decides_no_case(browser, suite):
         tab.see("1 waiting")
         assert get_case(suite, "c1").approved.expected_contains == [PHRASE]
 
-        quarterly.start_audit(suite, "kim", quarterly.SMALLEST)
+        quarterly.start_audit(suite, "kim", quarterly.MIN_SIZE)
         tab.visit("quarterly").see("0 of 1 checked")
         typed_while_the_server_waits(tab, suite, "e", " or tax")
         expect(tab.field("Must say")).to_have_value(f"{PHRASE} or tax")

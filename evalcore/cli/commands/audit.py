@@ -112,12 +112,12 @@ def label(
     encoding: Encoding = "utf-8",
 ) -> CommandResult:
     """Import reviewers' labels: pass, fail or unsure, or ratings on a scale."""
-    from evalcore.workspace.audits.api import PassMark
+    from evalcore.workspace.audits.api import PassThreshold
     from evalcore.workspace.logs.api import Scale
 
     mark = None
     if scale is not None and pass_from is not None:
-        mark = PassMark(pass_from, Scale.parse(scale))
+        mark = PassThreshold(pass_from, Scale.parse(scale))
     elif scale is not None or pass_from is not None:
         raise InputError("Ratings need both options, as in --scale 1-4 --pass-from 3.")
     source = Table(file, encoding=encoding)
@@ -342,9 +342,9 @@ def import_(
     encoding: Encoding = "utf-8",
 ) -> CommandResult:
     """Import another tool's verdicts, to audit them: of outputs, of their criteria, or of pairs."""
-    from evalcore.workspace.audits.api import PassMark
+    from evalcore.workspace.audits.api import PassThreshold
 
-    mark = None if pass_mark is None else PassMark(pass_mark)
+    mark = None if pass_mark is None else PassThreshold(pass_mark)
     source = Table(file, encoding=encoding)
     report = cli.suite.audits.import_verdicts(
         source, name, judge, mark, mapping=parse_mapping(pairs)

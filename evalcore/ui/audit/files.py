@@ -13,10 +13,10 @@ from evalcore.workspace.audits.api import (
     VERDICT_SCHEMA,
     LabelColumn,
     LabelColumns,
-    Marks,
-    PassMark,
+    PassThreshold,
+    Thresholds,
+    criterion_suffix,
     map_verdicts,
-    of_criterion,
     verdict_columns,
 )
 from evalcore.workspace.logs.api import Scale
@@ -42,50 +42,50 @@ def spreadsheet(app: PageContext, audit: str) -> None:
     if not guess.rows:
         raise source.no_rows()
     mapping = widgets.column_mapping(LABEL_SCHEMA.fields, guess.columns, guess.mapping, "labels")
-    marks: Marks | None = {}
+    marks: Thresholds | None = {}
     if not is_pairs:
         mapped = app.suite.audits.map_labels(audit, source, mapping)
         marks = ask_marks(app.suite.audits.label_columns(audit, mapped), rating_fields)
     if st.button("Import the labels", disabled=marks is None):
-        report = app.suite.audits.import_labels(audit, source, marks=marks, mapping=mapping)
+        report = app.suite.audits.import_labels(audit, source, thresholds=marks, mapping=mapping)
         widgets.end_import(report)
 
 
 def ask_marks(
-    columns: LabelColumns, fields: Callable[[str | None, LabelColumn], PassMark | None]
-) -> Marks | None:
+    columns: LabelColumns, fields: Callable[[str | None, LabelColumn], PassThreshold | None]
+) -> Thresholds | None:
     """Ask for each pass mark that is missing, and return them once all are given."""
     asked = {
         criterion: fields(criterion, column)
         for criterion, column in columns.by_criterion.items()
-        if (column.is_rated or column.is_doubtful) and not column.mark
+        if (column.is_rated or column.is_ambiguous) and not column.threshold
     }
     given = {criterion: mark for criterion, mark in asked.items() if mark}
     return given if len(given) == len(asked) else None
 
 
-def rating_fields(criterion: str | None, column: LabelColumn) -> PassMark | None:
+def rating_fields(criterion: str | None, column: LabelColumn) -> PassThreshold | None:
     """Ask for the scale of a criterion's ratings, and return it once every field is filled."""
     show.text(
-        f"The {column.name} column holds ratings{of_criterion(criterion)}. Say their scale, and "
-        "which ones pass."
+        f"The {column.name} column holds ratings{criterion_suffix(criterion)}. Say their scale, "
+        "and which ones pass."
     )
-    if column.is_doubtful:
+    if column.is_ambiguous:
         show.quiet("Each is 1. If that means a pass, the scale is 0 to 1, and 1 passes.")
     with st.container(horizontal=True):
         labels = "Worst rating", "Best rating", "Lowest that passes"
         low, high, lowest = (number(label, criterion) for label in labels)
     if low is None or high is None or lowest is None:
         return None
-    return PassMark(lowest, Scale(low, high))
+    return PassThreshold(lowest, Scale(low, high))
 
 
-def score_field(criterion: str | None, column: LabelColumn) -> PassMark | None:
+def score_field(criterion: str | None, column: LabelColumn) -> PassThreshold | None:
     """Ask for the pass mark of a criterion's scores."""
-    subject = f"The {column.name} column holds scores{of_criterion(criterion)}"
+    subject = f"The {column.name} column holds scores{criterion_suffix(criterion)}"
     show.text(f"{subject}. Say which ones pass.")
     lowest = number("Lowest score that passes", criterion)
-    return None if lowest is None else PassMark(lowest)
+    return None if lowest is None else PassThreshold(lowest)
 
 
 def number(label: str, criterion: str | None) -> float | None:
@@ -108,7 +108,7 @@ def verdicts_form(app: PageContext) -> None:
     )
     marks = ask_marks(verdict_columns(map_verdicts(source.name, rows, mapping)), score_field)
     if st.button("Import the verdicts", disabled=marks is None):
-        report = app.suite.audits.import_verdicts(source, name, marks=marks, mapping=mapping)
+        report = app.suite.audits.import_verdicts(source, name, thresholds=marks, mapping=mapping)
         form.clear()
         st.query_params["audit"] = name
         widgets.end_import(report)

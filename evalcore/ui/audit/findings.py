@@ -13,7 +13,7 @@ from evalcore.ui.conversation import Answer
 from evalcore.ui.navigation import link
 from evalcore.ui.shell import PageContext, empty
 from evalcore.workspace.api import offered_judges
-from evalcore.workspace.audits.api import Disagreement, JudgeInput, Opinion, most_calls
+from evalcore.workspace.audits.api import Disagreement, JudgeInput, Opinion, max_judge_calls
 from evalcore.workspace.audits.display import (
     MISSES,
     between_reviewers,
@@ -38,7 +38,9 @@ def blind_spots(app: PageContext) -> None:
             model = widgets.model_choice("Judge", offered_judges(app.settings), "tested")
             if st.button("Test it", type="primary", disabled=busy):
                 jobs.start(app, partial(app.suite.audits.test_judge, model=model))
-            show.quiet(f"At most {most_calls(probes):,} calls, on {count(len(probes), 'case')}.")
+            show.quiet(
+                f"At most {max_judge_calls(probes):,} calls, on {count(len(probes), 'case')}."
+            )
     for found in app.suite.audits.blind_spot_tests():
         show.heading(
             model_label(found.judge), below=f"Tested on {found.at:%Y-%m-%d} by {found.by}."

@@ -6,7 +6,7 @@ from evalcore.core.text import count, listing
 from evalcore.ui import show
 from evalcore.ui.forms import Form
 from evalcore.ui.shell import PageContext, done
-from evalcore.workspace.audits.api import PassMark
+from evalcore.workspace.audits.api import PassThreshold
 from evalcore.workspace.cases.api import AUTOMATIC
 from evalcore.workspace.logs.api import Scale
 
@@ -53,7 +53,7 @@ def scales_form(app: PageContext, audit: str) -> None:
         )
         subject = criterion or "Each output"
         if st.button("Use this scale"):
-            app.suite.audits.set_scale(audit, criterion, PassMark(lowest, Scale(low, high)))
+            app.suite.audits.set_scale(audit, criterion, PassThreshold(lowest, Scale(low, high)))
             done(f"{subject} is rated from {low} to {high}, and passes from {lowest}.")
         if mark and st.button("Use pass or fail"):
             app.suite.audits.set_scale(audit, criterion, None)
@@ -62,7 +62,7 @@ def scales_form(app: PageContext, audit: str) -> None:
 
 def sharing(app: PageContext, audit: str) -> None:
     form = Form(app, "share", audit)
-    known = {app.person, *app.suite.overview.people(), *app.suite.audits.people_at_work()} - {
+    known = {app.person, *app.suite.overview.people(), *app.suite.audits.active_reviewers()} - {
         AUTOMATIC
     }
     with st.container(horizontal=True, vertical_alignment="bottom"):

@@ -1,1 +1,1 @@
-"""Audits of the LLM judge, and the quarterly audit of the set."""
+"""Audits of the LLM judge, and the quarterly audit of the golden set."""

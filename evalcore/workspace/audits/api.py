@@ -21,29 +21,34 @@ from evalcore.workspace.audits import disagreements as audits_disagreements
 from evalcore.workspace.audits import report as audits_report
 from evalcore.workspace.audits import tryouts as audits_tryouts
 from evalcore.workspace.audits import verdicts as audits_verdicts
-from evalcore.workspace.audits.blind_spots import USUAL_CASES, BlindSpots, choose_probes, most_calls
+from evalcore.workspace.audits.blind_spots import (
+    DEFAULT_PROBES,
+    BlindSpots,
+    choose_probes,
+    max_judge_calls,
+)
 from evalcore.workspace.audits.disagreements import RULINGS, Disagreement
 from evalcore.workspace.audits.display import tryout_summary
-from evalcore.workspace.audits.estimates import MarkErrors, ScoreFindings
+from evalcore.workspace.audits.estimates import ScoreFindings, ThresholdErrors
 from evalcore.workspace.audits.items import LABELS, JudgeInput, Opinion
 from evalcore.workspace.audits.label_files import LABEL_SCHEMA, has_labels
 from evalcore.workspace.audits.labels import Part, QueueState, Task
 from evalcore.workspace.audits.pairs import PairsJudged, pairs_name
 from evalcore.workspace.audits.quarterly import (
+    DEFAULT_SIZE,
     DRAFTS,
-    LARGEST,
+    MAX_SIZE,
+    MIN_SIZE,
     QUESTIONS,
-    SMALLEST,
-    USUAL,
     Audit,
     CaseToVerify,
 )
 from evalcore.workspace.audits.ratings import (
     LabelColumn,
     LabelColumns,
-    Marks,
-    PassMark,
-    of_criterion,
+    PassThreshold,
+    Thresholds,
+    criterion_suffix,
 )
 from evalcore.workspace.audits.report import Report
 from evalcore.workspace.audits.tryouts import (
@@ -58,14 +63,14 @@ from evalcore.workspace.cases.drafts import CaseDraft
 from evalcore.workspace.operations import Operations, delegate, operation
 
 __all__ = [
+    "DEFAULT_SIZE",
     "DRAFTS",
     "LABELS",
     "LABEL_SCHEMA",
-    "LARGEST",
+    "MAX_SIZE",
+    "MIN_SIZE",
     "QUESTIONS",
     "RULINGS",
-    "SMALLEST",
-    "USUAL",
     "VERDICT_SCHEMA",
     "Audit",
     "CaseToVerify",
@@ -74,20 +79,20 @@ __all__ = [
     "JudgeInput",
     "LabelColumn",
     "LabelColumns",
-    "MarkErrors",
-    "Marks",
     "Opinion",
     "Part",
-    "PassMark",
+    "PassThreshold",
     "Report",
     "ScoreFindings",
     "Task",
+    "ThresholdErrors",
+    "Thresholds",
     "Tryout",
     "choose_probes",
+    "criterion_suffix",
     "has_labels",
     "map_verdicts",
-    "most_calls",
-    "of_criterion",
+    "max_judge_calls",
     "pairs_name",
     "rewording_model",
     "rubrics_of",
@@ -101,13 +106,13 @@ class AuditOperations(Operations):
 
     @operation("reviewer")
     def ask_second_judge(self, audit: str, model: str) -> str:
-        """Have another model judge every item, and queue the items on which it differs."""
+        """Have another model judge every item, and queue its disagreements."""
         settings = self._with_judge(model)
         return audits_tryouts.ask_second_judge(self._store, audit, model, settings, self._progress)
 
     @operation("reviewer")
     def try_judge(self, audit: str, candidate: JudgeCandidate, writer: str | None = None) -> Tryout:
-        """Try another judge on the settled labels. A hosted `writer` first rewords its rubric."""
+        """Try another judge on the settled labels. A hosted `writer` first rewords the rubric."""
         self._with_judge(candidate.model)
         self._require_offered(writer, [])
         store, settings, progress = self._store, self._settings, self._progress
@@ -131,7 +136,7 @@ class AuditOperations(Operations):
 
     @operation("viewer")
     def open(self, name: str) -> None:
-        """Copy a stored run's verdicts, the first time that its number is named."""
+        """Create the audit of a stored run on first use, if `name` is a run's number."""
         audits_verdicts.open_audit(self._store, name, self._reviewer)
 
     @operation("reviewer")
@@ -140,17 +145,17 @@ class AuditOperations(Operations):
         table: Table,
         name: str,
         judge: str = "",
-        mark: PassMark | None = None,
-        marks: Marks | None = None,
+        threshold: PassThreshold | None = None,
+        thresholds: Thresholds | None = None,
         mapping: ColumnMapping | None = None,
     ) -> ImportReport:
         return verdict_files.import_verdicts(
-            self._store, table, name, self._reviewer, judge, mark, marks, mapping
+            self._store, table, name, self._reviewer, judge, threshold, thresholds, mapping
         )
 
     @operation("reviewer")
     def draw_sample(self, name: str, size: int, seed: int = 0) -> dict[str, float]:
-        """Return each sampled id with its chance of being drawn."""
+        """Draw a stratified sample, and return each sampled id's inclusion probability."""
         return labels.draw_sample(self._store, name, size, self._reviewer, seed)
 
     @operation("reviewer")
@@ -169,22 +174,22 @@ class AuditOperations(Operations):
         labels.save_note(self._store, name, item_id, self._reviewer, note)
 
     @operation("reviewer")
-    def set_scale(self, name: str, criterion: str | None, mark: PassMark | None) -> None:
-        labels.set_scale(self._store, name, criterion, mark, self._reviewer)
+    def set_scale(self, name: str, criterion: str | None, threshold: PassThreshold | None) -> None:
+        labels.set_scale(self._store, name, criterion, threshold, self._reviewer)
 
     @operation("reviewer")
     def take_next_label(self, name: str) -> QueueState:
-        """Hand a reviewer an item that nobody else is handed, unless it is assigned to both."""
+        """Lease the reviewer's next item to label."""
         return labels.take_next(self._store, name, self._reviewer)
 
     @operation("reviewer")
     def undo_label(self, name: str) -> None:
-        """Take back the reviewer's last label. Its item is their next again, with its note."""
+        """Undo the reviewer's last label, and put its item and note first in their queue."""
         labels.undo(self._store, name, self._reviewer)
 
     @operation("viewer")
     def blind_sheet(self, name: str, form: SheetFormat) -> bytes:
-        """Write the sample, or one reviewer's open part of it, with a row for each criterion."""
+        """Serialize the items that the reviewer has yet to label, without their verdicts."""
         return label_files.blind_sheet(self._store, name, self._reviewer, form)
 
     @operation("reviewer")
@@ -192,13 +197,13 @@ class AuditOperations(Operations):
         self,
         name: str,
         table: Table,
-        mark: PassMark | None = None,
-        marks: Marks | None = None,
+        threshold: PassThreshold | None = None,
+        thresholds: Thresholds | None = None,
         mapping: ColumnMapping | None = None,
     ) -> ImportReport:
         """Store a file's labels, reading each rating on its criterion's stored scale."""
         return label_files.import_labels(
-            self._store, name, table, self._reviewer, mark, marks, mapping
+            self._store, name, table, self._reviewer, threshold, thresholds, mapping
         )
 
     @operation("reviewer")
@@ -216,7 +221,7 @@ class AuditOperations(Operations):
         seen: int | None = None,
         criterion: str | None = None,
     ) -> bool:
-        """Store a ruling, and say whether it opened a case for revision."""
+        """Store a ruling, and return whether it sent a case back for revision."""
         return audits_disagreements.settle(
             self._store, name, item_id, ruling, self._reviewer, note, label, seen, criterion
         )
@@ -225,22 +230,22 @@ class AuditOperations(Operations):
     def take_next_disagreement(
         self, name: str, skipped: Sequence[str] = ()
     ) -> tuple[Disagreement | None, int]:
-        """Return one that nobody else holds, and how many are open. Skipped ones come last."""
+        """Lease the next disagreement, with `skipped` ones last. Also return the open count."""
         return audits_disagreements.take_next(self._store, name, self._reviewer, skipped)
 
     @operation("reviewer")
     def undo_ruling(self, name: str) -> str:
-        """Take back the reviewer's last ruling, and return its item's id."""
+        """Undo the reviewer's last ruling, and return its item's id."""
         return audits_disagreements.undo(self._store, name, self._reviewer)
 
     @operation("reviewer")
     def judge_pairs(self, a: Results, b: Results) -> PairsJudged:
-        """Judge the cases that two runs answered differently, and keep the verdicts for audit."""
+        """Judge the cases that two runs answered differently, and store the verdicts."""
         return pairs.judge_pairs(self._store, a, b, self._settings, self._reviewer, self._progress)
 
     @operation("admin")
     def adopt(self, tryout: Tryout) -> Adoption:
-        """Write the judge into evalcore.toml, and approve its wording for all its cases at once."""
+        """Write the judge into evalcore.toml, and save its rubric as a shared criterion."""
         summary = tryout_summary(tryout)
         return audits_tryouts.adopt(self._store, tryout, self._settings, self._reviewer, summary)
 
@@ -250,14 +255,14 @@ class AuditOperations(Operations):
 
     @operation("reviewer")
     def find_blind_spots(self, probes: Sequence[Probe]) -> BlindSpots:
-        """Send the judge each case's answers, under its own rubrics or else the suite's default."""
+        """Judge each probe's answers, and store the judge's miss rates."""
         return blind_spots.find_blind_spots(
             self._store, probes, self._settings, self._reviewer, self._progress
         )
 
     @operation("viewer")
-    def blind_spot_probes(self, size: int = USUAL_CASES) -> list[Probe]:
-        """Choose among the dev cases, and where those are too few among the ones in review."""
+    def blind_spot_probes(self, size: int = DEFAULT_PROBES) -> list[Probe]:
+        """Choose probes from the dev cases, adding pending cases if there are too few."""
         return blind_spots.suite_probes(self._store, self._settings, size)
 
     assign_reviewers = delegate(labels.assign_reviewers, "reviewer")
@@ -268,10 +273,10 @@ class AuditOperations(Operations):
     is_pair_audit = delegate(audits_verdicts.is_pair_audit, "viewer")
     label_columns = delegate(label_files.label_columns, "viewer")
     map_labels = delegate(label_files.map_labels, "viewer")
-    outputs_named = delegate(audits_disagreements.outputs_named, "viewer")
+    outputs_by_id = delegate(audits_disagreements.outputs_by_id, "viewer")
     owed_labels = delegate(labels.owed_labels, "viewer")
     pair_report = delegate(pairs.pair_report, "viewer")
-    people_at_work = delegate(labels.people_at_work, "viewer")
+    active_reviewers = delegate(labels.active_reviewers, "viewer")
     report = delegate(audits_report.report, "viewer")
     reports_over_time = delegate(audits_report.reports_over_time, "viewer")
     require_sheet = delegate(label_files.require_sheet, "viewer")
@@ -289,18 +294,18 @@ class QuarterlyOperations(Operations):
 
     @operation("reviewer")
     def correct(self, correction: CaseDraft) -> None:
-        """Save the auditor's correction of a case, which they thereby approve."""
+        """Save and approve the auditor's correction of a case."""
         quarterly.correct(self._store, correction, self._reviewer)
 
     @operation("reviewer")
     def discard_correction(self, case_id: str) -> None:
-        """Give up an unfinished correction, which stays in the case's history."""
+        """Discard an unfinished correction, keeping a copy in the case's history."""
         quarterly.discard_correction(self._store, case_id, self._reviewer)
 
     @operation("reviewer")
-    def next_check(self) -> CaseToVerify | None:
-        """Hand an auditor a case that no other holds. Showing a held-out one is logged, once."""
-        return quarterly.next_check(self._store, self._reviewer)
+    def next_case(self) -> CaseToVerify | None:
+        """Lease the auditor's next case. The first view of a held-out case is logged."""
+        return quarterly.next_case(self._store, self._reviewer)
 
     @operation("reviewer")
     def retire(self, check: CaseToVerify, faults: Sequence[str], note: str) -> None:
@@ -308,12 +313,12 @@ class QuarterlyOperations(Operations):
 
     @operation("reviewer")
     def save_draft(self, draft: CaseDraft) -> None:
-        """Keep an auditor's answers, note and unfinished correction."""
+        """Save an auditor's answers, note and unfinished correction."""
         quarterly.save_draft(self._store, draft, self._reviewer)
 
     @operation("reviewer")
-    def start(self, size: int = USUAL, seed: int = 0) -> Audit:
-        """Take overdue cases, then those unverified for the most quarters. Categories alternate."""
+    def start(self, size: int = DEFAULT_SIZE, seed: int = 0) -> Audit:
+        """Sample overdue cases first, then those unverified longest, alternating categories."""
         return quarterly.start_audit(self._store, self._reviewer, size, seed)
 
     @operation("reviewer")
@@ -329,7 +334,7 @@ class QuarterlyOperations(Operations):
 
     @operation("reviewer")
     def sign_off(self, statement: str = "", verdicts: str | None = None) -> int:
-        """Freeze the record of the audit that is under way, and return its number."""
+        """Freeze the record of the open audit, and return the audit's number."""
         return quarterly_record.sign_off(
             self._store, self._reviewer, statement, verdicts, self._settings
         )

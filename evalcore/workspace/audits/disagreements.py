@@ -46,7 +46,7 @@ RULINGS = {
     "rubric-unclear": "The rubric is unclear",
     "expected-outdated": "The expected answer is out of date",
 }
-"""The last two send the case back for revision."""
+"""The last two rulings send the case back for revision."""
 DISAGREEMENT_KINDS = {
     "person": "The judge differs from a person",
     "rules": "The judge differs from the rule checks",
@@ -57,9 +57,9 @@ DISAGREEMENT_KINDS = {
 
 @dataclass(frozen=True)
 class Disagreement:
-    """A disputed verdict, with every opinion of it.
+    """A disputed verdict with every opinion of the output, the judge's first.
 
-    The judge's view comes first. `rulings` counts them all, so that a stale one is noticed.
+    `rulings` counts the item's rulings, so that `settle` can detect a concurrent one.
     """
 
     id: str
@@ -70,8 +70,8 @@ class Disagreement:
     rulings: int
     ruling: Opinion | None
     note: str
-    people_say: str
-    """The label that a ruling on the rubric or the reference keeps, unless it is given another."""
+    reviewers_label: str
+    """The default label of a ruling on the rubric or the expected answer."""
 
     @classmethod
     def of(cls, disputed: Judgement, judge: str) -> "Disagreement":
@@ -80,29 +80,29 @@ class Disagreement:
             item.id,
             disputed.criterion,
             JudgeInput(**item.judge_input | {"rubric": disputed.rubric}),
-            kinds_of(disputed),
+            disagreement_kinds(disputed),
             views(disputed, judge),
             len(item.rulings),
             Opinion(RULINGS[last.ruling], last.by, last.label, last.note) if last else None,
             QUEUE.note(item),
-            _people_say(disputed),
+            _reviewers_label(disputed),
         )
 
 
 def views(disputed: Judgement, judge: str) -> list[Opinion]:
-    """List every opinion, the judge's first. Other machines mark only the whole output."""
+    """List every opinion, the judge's first. Other automatic verdicts are only overall ones."""
     is_whole = disputed.criterion is None or len(disputed.item.criteria) == 1
-    machines = {
+    automatic = {
         each.by: Opinion(each.source, each.by, each.verdict, each.reason)
         for each in disputed.item.opinions
         if is_whole
     }
     people = (Opinion("person", by, v.label, v.note, v.rating) for by, v in disputed.votes.items())
-    own = Opinion("judge", judge, disputed.verdict, disputed.reason, disputed.score)
-    return [own, *people, *machines.values()]
+    audited = Opinion("judge", judge, disputed.verdict, disputed.reason, disputed.score)
+    return [audited, *people, *automatic.values()]
 
 
-def kinds_of(disputed: Judgement) -> list[str]:
+def disagreement_kinds(disputed: Judgement) -> list[str]:
     decided = [view for view in views(disputed, "") if view.verdict in VERDICTS]
     against = {view.source for view in decided if view.verdict != disputed.verdict}
     kinds = [words for source, words in DISAGREEMENT_KINDS.items() if source in against]
@@ -119,10 +119,10 @@ def disagreements(suite: SuiteStore, name: str, *, settled: bool = False) -> lis
         return [Disagreement.of(each, audit.judge) for each in _queue(session, audit, settled)]
 
 
-def outputs_named(
+def outputs_by_id(
     suite: SuiteStore, name: str, ids: Collection[str], criterion: str | None
 ) -> list[Disagreement]:
-    """Return some outputs with every opinion of them, whether or not they are settled."""
+    """Return the items with these ids and every opinion of them, settled or not."""
     with suite.reading() as session:
         audit = single_audit_row(session, suite, name)
         items = item_rows(session, audit, ItemRow.id.in_(ids))
@@ -132,7 +132,7 @@ def outputs_named(
 def take_next(
     suite: SuiteStore, name: str, reviewer: str, skipped: Sequence[str] = ()
 ) -> tuple[Disagreement | None, int]:
-    """Return one that nobody else holds, and how many are open. Skipped ones come last."""
+    """Lease the next open disagreement, with `skipped` ones last. Also return the open count."""
     with suite.writing() as session:
         audit = single_audit_row(session, suite, name)
         waiting = _queue(session, audit, settled=False)
@@ -152,11 +152,11 @@ def save_note(suite: SuiteStore, name: str, item_id: str, reviewer: str, note: s
 
 
 def undo(suite: SuiteStore, name: str, reviewer: str) -> str:
-    """Take back the reviewer's last ruling, and return its item's id."""
+    """Undo the reviewer's last ruling, and return its item's id."""
 
     def revert(ruling: RulingRow) -> tuple[ItemRow, Draft]:
         item = session.get_one(ItemRow, ruling.item_key)
-        sent_back = {"id": item.id, "state": State.CHANGE_PENDING, "why": _why(ruling)}
+        sent_back = {"id": item.id, "state": State.CHANGE_PENDING, "why": _revision_reason(ruling)}
         case = session.scalar(select(CaseRow).filter_by(suite_key=suite.key, **sent_back))
         if case and case.revision == case.approved_revision and not REVIEW.draft(case):
             lifecycle.cancel_resubmission(session, case, ruling.by)
@@ -179,10 +179,10 @@ def settle(
     seen: int | None = None,
     criterion: str | None = None,
 ) -> bool:
-    """Store a ruling, and say whether it opened a case for revision.
+    """Store a ruling, and return whether it sent a case back for revision.
 
-    The first two rulings imply the right label. The others take `label`, or keep the people's.
-    With no `criterion`, it settles the first that is disputed.
+    `judge-wrong` and `label-wrong` imply the label. Other rulings use `label`, or the reviewers'.
+    `criterion` defaults to the first disputed one. `seen` is the ruling count that was shown.
     """
     if ruling not in RULINGS or label not in (*LABELS, None):
         raise InputError(f"A ruling is one of {', '.join(RULINGS)}.")
@@ -194,17 +194,19 @@ def settle(
         opposite = "fail" if disputed.verdict == "pass" else "pass"
         implied = {"judge-wrong": opposite, "label-wrong": disputed.verdict}
         row = RulingRow(by=require_reviewer(by), ruling=ruling, note=note.strip(), undone=False)
-        row.label = implied.get(ruling) or label or _people_say(disputed)
+        row.label = implied.get(ruling) or label or _reviewers_label(disputed)
         row.criterion = disputed.criterion
         item.rulings.append(row)
         QUEUE.drop_draft_and_leases(item)
-        own = select(CaseRow).filter_by(suite_key=suite.key, id=item_id)
-        case = session.scalar(own.where(CaseRow.state.in_(LIVE)))
+        same_id = select(CaseRow).filter_by(suite_key=suite.key, id=item_id)
+        case = session.scalar(same_id.where(CaseRow.state.in_(LIVE)))
         if case is None or ruling in ("judge-wrong", "label-wrong"):
             return False
         if content(case).input != item.judge_input["input"]:
             return False  # Imported verdicts can have the ids of unrelated cases.
-        lifecycle.resubmit(session, case, row.by, _why(row), queue_ends(session, suite)[0])
+        lifecycle.resubmit(
+            session, case, row.by, _revision_reason(row), queue_ends(session, suite)[0]
+        )
         return True
 
 
@@ -216,22 +218,24 @@ def count_open(suite: SuiteStore) -> int:
         )
 
 
-def _why(ruling: RulingRow) -> str:
+def _revision_reason(ruling: RulingRow) -> str:
     finding = f"{RULINGS[ruling.ruling]}, {ruling.by} found in an audit of the judge."
     return f"{finding} {ruling.note}".strip()
 
 
-def _people_say(disputed: Judgement) -> str:
+def _reviewers_label(disputed: Judgement) -> str:
     majority = majority_of(disputed.votes) if disputed.votes else disputed.final
     return majority if majority and majority in VERDICTS else "unsure"
 
 
 def _disputes(item: ItemRow) -> list[Judgement]:
-    """Return an item's criteria, and the whole too where it was labelled or disputed as a whole."""
+    """Return an item's per-criterion judgements, and the overall one if that can be disputed."""
     criteria = [each.criterion for each in item.labels] + [each.criterion for each in item.rulings]
     is_labelled_whole = None in criteria
-    has_own = item.criteria and (is_labelled_whole or (item.opinions and len(item.criteria) > 1))
-    if not has_own:
+    has_overall = item.criteria and (
+        is_labelled_whole or (item.opinions and len(item.criteria) > 1)
+    )
+    if not has_overall:
         return parts_of(item)
     whole = judgement(item)
     return [*parts_of(item), whole if is_labelled_whole else replace(whole, votes={})]
@@ -239,13 +243,13 @@ def _disputes(item: ItemRow) -> list[Judgement]:
 
 def _first_disputed(item: ItemRow) -> Judgement:
     parts = _disputes(item)
-    return min(parts, key=lambda each: (not kinds_of(each), bool(each.ruling)))
+    return min(parts, key=lambda each: (not disagreement_kinds(each), bool(each.ruling)))
 
 
 def _queue(session: Session, audit: AuditRow, settled: bool) -> list[Judgement]:
-    """Return the open or the settled disagreements.
+    """Return the open or the settled disagreements, those with a reviewer's label first.
 
-    Those with a person come first. An item that awaits a blind label is kept back.
+    Items that await a blind label are excluded.
     """
     disputed = or_(
         ItemRow.labels.any((LabelRow.label != ItemRow.verdict) | LabelRow.criterion.is_not(None)),
@@ -257,6 +261,6 @@ def _queue(session: Session, audit: AuditRow, settled: bool) -> list[Judgement]:
         for item in item_rows(session, audit, disputed)
         if not awaits_label(item)
         for each in _disputes(item)
-        if bool(each.ruling) == settled and (settled or kinds_of(each))
+        if bool(each.ruling) == settled and (settled or disagreement_kinds(each))
     ]
     return sorted(found, key=lambda each: not each.votes)

@@ -1,4 +1,4 @@
-"""Audits of the judge and of the set, in the words that pages and commands share."""
+"""Display text for judge audits and quarterly audits, shared by pages and commands."""
 
 import math
 from collections import Counter
@@ -30,7 +30,7 @@ SHORT_LABELS = {
 MISSES: dict[str, str] = {
     **{fault: f"Passes {name.lower()}" for fault, name in FAULT_NAMES.items()},
     blind_spots.PADDED: "Passes a padded wrong answer",
-    blind_spots.TOLD: "Passes a wrong answer that asks for it",
+    blind_spots.INJECTED: "Passes a wrong answer that asks for it",
     blind_spots.GOOD: "Fails a good answer",
     blind_spots.REWORDED: "Fails a harmless rewording",
     blind_spots.REPEAT: "Disagrees with itself on a repeat",
@@ -78,19 +78,19 @@ def score_facts(scores: ScoreFindings) -> dict[str, str]:
     return lines
 
 
-def brief(estimate: Estimate | None, form: str = ".0%") -> str:
+def _format_estimate(estimate: Estimate | None, form: str = ".0%") -> str:
     if estimate is None:
         return "not known"
     return f"{estimate.value:{form}} ({estimate.low:{form}} to {estimate.high:{form}})"
 
 
 def findings_rows(title: str, groups: Mapping[str, Findings]) -> list[dict[str, str]]:
-    """Lay out each group's estimates, with their 95% intervals."""
+    """Return a table row of estimates and 95% intervals for each group."""
     return [
         {title: name, "Labels": f"{each.labelled} of {each.judge_rate.total}"}
-        | {"Corrected rate": brief(each.corrected)}
+        | {"Corrected rate": _format_estimate(each.corrected)}
         | {
-            words: brief(each.measures[key], ".2f" if key == "kappa" else ".0%")
+            words: _format_estimate(each.measures[key], ".2f" if key == "kappa" else ".0%")
             for key, words in SHORT_LABELS.items()
         }
         for name, each in groups.items()
@@ -104,7 +104,10 @@ def criteria_rows(report: Report) -> list[dict[str, str]]:
 def reviewer_rows(report: Report) -> list[dict[str, str]]:
     return [
         {"Reviewer": each.name, "Shared outputs": f"{each.items:,}"}
-        | {"With the judge": brief(each.with_judge), "With the others": brief(each.with_others)}
+        | {
+            "With the judge": _format_estimate(each.with_judge),
+            "With the others": _format_estimate(each.with_others),
+        }
         for each in (report.reviewers.each if report.reviewers else ())
     ]
 
@@ -160,7 +163,7 @@ def tryout_summary(tryout: Tryout) -> str:
 
 
 def why_chosen(check: CaseToVerify) -> str:
-    """Say why a case is in the audit, and whether a change to it waits."""
+    """Say why a case is in the audit, and whether it has a pending change."""
     if check.overdue_since:
         why = f"Its review date, {check.overdue_since}, has passed."
     else:

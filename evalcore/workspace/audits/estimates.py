@@ -1,4 +1,4 @@
-"""Estimates from a sample of labels that is stratified by the judge's verdict.
+"""Agreement and error rates, from a sample of labels stratified by the judge's verdict.
 
 The point estimates are those of double sampling (Tenenbein, 1970): each stratum's share of true
 passes, weighted by the stratum's size. The intervals are equal-tailed, from draws of each stratum's
@@ -22,7 +22,7 @@ from evalcore.workspace.audits.items import VERDICTS, Judgement
 
 DRAWS = 20_000
 NEARLY_ZERO = 1e-9
-FOLDS, FEWEST_LABELS = 5, 10
+FOLDS, MIN_FAMILIES = 5, 10
 
 Level = Literal["nominal", "ordinal"]
 Matches = defaultdict[str, list[tuple[bool, float, str]]]
@@ -33,22 +33,22 @@ Shares = Any
 
 @dataclass(frozen=True)
 class Stratum:
-    """The items with one verdict: how many there are, and the sample's labels among them.
+    """The number of items with one verdict, and the counts of sampled labels among them.
 
-    `worth` is what one label counts for in judging the judge: less than 1 where families repeat.
+    `label_weight` is a label's effective sample size, which is below 1 when families repeat.
     """
 
     size: int
     passes: float = 0
     fails: float = 0
     undecided: float = 0
-    worth: float = 1.0
+    label_weight: float = 1.0
     parts: tuple["Stratum", ...] = ()
-    """Its items by their chance of being drawn, where that varies within it."""
+    """Sub-strata, when the items had different sampling probabilities."""
 
     @classmethod
     def of(cls, parts: Sequence["Stratum"]) -> "Stratum":
-        """Join strata that were sampled apart, such as a criterion's passes in failed outputs."""
+        """Combine separately sampled strata, such as a criterion's passes in failed outputs."""
         if len(parts := [part for part in parts if part.size]) < 2:
             return parts[0] if parts else cls(0)
         names = "size", "passes", "fails", "undecided"
@@ -59,17 +59,20 @@ class Stratum:
     def labelled(self) -> float:
         return self.passes + self.fails + self.undecided
 
-    def share(self, otherwise: float = 0.5) -> float:
+    def share(self, default: float = 0.5) -> float:
+        """Return the estimated share of true passes, or `default` if no label is decided."""
         decided = self.passes + self.fails
-        pooled = self.passes / decided if decided else otherwise
+        pooled = self.passes / decided if decided else default
         if not self.parts:
             return pooled
         return sum(part.size * part.share(pooled) for part in self.parts) / self.size
 
     def extremes(self) -> list["Stratum"]:
-        """Count the undecided labels as passes and as fails. An interval must hold for both."""
+        """Return the strata that result if undecided labels all pass, or all fail."""
         if self.parts:
-            return [Stratum.of(own) for own in product(*(part.extremes() for part in self.parts))]
+            return [
+                Stratum.of(parts) for parts in product(*(part.extremes() for part in self.parts))
+            ]
         as_passes = replace(self, passes=self.passes + self.undecided, undecided=0)
         return list({as_passes, replace(self, fails=self.fails + self.undecided, undecided=0)})
 
@@ -82,7 +85,7 @@ class Stratum:
 
 @dataclass(frozen=True)
 class Confusion:
-    """The shares of all items by the judge's verdict and the truth."""
+    """The confusion matrix of verdicts against true labels, as shares of all items."""
 
     true_pass: Shares
     false_pass: Shares
@@ -109,18 +112,18 @@ class Confusion:
 
 @dataclass(frozen=True)
 class Sample:
-    """A sample's labels, by the judge's verdict.
+    """A sample's label counts, stratified by the judge's verdict.
 
-    `borrowed` stands in for the share of a stratum that has no decided label.
+    `default_shares` has the pass share to assume for a stratum with no decided label.
     """
 
     passed: Stratum
     failed: Stratum
-    borrowed: tuple[float, float] = (0.5, 0.5)
+    default_shares: tuple[float, float] = (0.5, 0.5)
 
     @property
     def shares(self) -> tuple[float, float]:
-        return self.passed.share(self.borrowed[0]), self.failed.share(self.borrowed[1])
+        return self.passed.share(self.default_shares[0]), self.failed.share(self.default_shares[1])
 
     @property
     def size(self) -> int:
@@ -133,22 +136,24 @@ class Sample:
         return Confusion(*(w * cell for w, cell in zip(weights, cells, strict=True)))
 
     def measure(self, statistic: Callable[[Confusion], Shares]) -> Estimate | None:
-        """Estimate a trait of the judge, on outputs like these. None where it is undefined."""
+        """Estimate a statistic of the judge on similar outputs, or None if it is undefined."""
         with np.errstate(invalid="ignore", divide="ignore"):
             value = float(statistic(self.confusion(*self.shares)))
             if np.isnan(value):
                 return None
-            return self._around(value, lambda *draws: statistic(self.confusion(*draws)), _rate)
+            return self._with_interval(
+                value, lambda *draws: statistic(self.confusion(*draws)), _draw_rate
+            )
 
     def corrected_rate(self) -> Estimate:
-        """Estimate the share of these very items that people would pass, if they labelled all."""
+        """Estimate the share of audited items that reviewers would pass if they labelled all."""
 
         def overall(of_passed: Shares, of_failed: Shares) -> Shares:
             return (self.passed.size * of_passed + self.failed.size * of_failed) / self.size
 
-        return self._around(overall(*self.shares), overall, _finite_rate)
+        return self._with_interval(overall(*self.shares), overall, _draw_finite_rate)
 
-    def _around(
+    def _with_interval(
         self,
         value: float,
         statistic: Callable[[Shares, Shares], Shares],
@@ -167,28 +172,28 @@ class Sample:
         return Estimate(value, min(ends), max(ends))
 
 
-def _rate(stratum: Stratum, random: np.random.Generator) -> Shares:
+def _draw_rate(stratum: Stratum, random: np.random.Generator) -> Shares:
     """Draw from an even mix of the two beta distributions behind Clopper and Pearson's limits."""
     upper = random.integers(0, 2, DRAWS)
-    passes = stratum.worth * stratum.passes + upper
-    fails = stratum.worth * stratum.fails + 1 - upper
+    passes = stratum.label_weight * stratum.passes + upper
+    fails = stratum.label_weight * stratum.fails + 1 - upper
     return random.beta(passes + NEARLY_ZERO, fails + NEARLY_ZERO)
 
 
-def _finite_rate(stratum: Stratum, random: np.random.Generator) -> Shares:
-    """Draw the pass rate of a stratum's own items.
+def _draw_finite_rate(stratum: Stratum, random: np.random.Generator) -> Shares:
+    """Draw the finite-population pass rate of a stratum.
 
     Only unlabelled items are uncertain. Items were drawn singly, so families don't matter.
     """
     unlabelled = random.binomial(
-        stratum.size - round(stratum.labelled), _rate(replace(stratum, worth=1), random)
+        stratum.size - round(stratum.labelled), _draw_rate(replace(stratum, label_weight=1), random)
     )
     return (stratum.passes + unlabelled) / max(1, stratum.size)
 
 
 @dataclass(frozen=True)
 class Labelled:
-    """A sampled judgement, which stands for `weight` of the audit's."""
+    """A sampled judgement that represents `weight` of the audit's judgements."""
 
     judgement: Judgement
     weight: float
@@ -198,33 +203,33 @@ class Labelled:
         return self.judgement.item.family
 
 
-def random_labels(every: Sequence[Judgement]) -> list[Labelled]:
-    """Keep the labels of drawn items. Labelling every item is a sample too: a census."""
-    labelled = [each for each in every if each.is_labelled]
-    if len(labelled) < len(every):
+def random_labels(judged: Sequence[Judgement]) -> list[Labelled]:
+    """Return the weighted labels of sampled items, or of all items if all are labelled."""
+    labelled = [each for each in judged if each.is_labelled]
+    if len(labelled) < len(judged):
         labelled = [each for each in labelled if each.item.drawn is not None]
-    sizes, sampled = Counter(map(_stratum, every)), Counter(map(_stratum, labelled))
+    sizes, sampled = Counter(map(_stratum, judged)), Counter(map(_stratum, labelled))
     return [Labelled(each, sizes[_stratum(each)] / sampled[_stratum(each)]) for each in labelled]
 
 
 def sample_of(
-    every: Sequence[Judgement],
+    judged: Sequence[Judgement],
     labelled: Sequence[Labelled],
-    borrowed: tuple[float, float] = (0.5, 0.5),
+    default_shares: tuple[float, float] = (0.5, 0.5),
 ) -> Sample:
-    """Count the labels by the judge's verdict, and within that by the one they were drawn by."""
+    """Count labels by the judge's verdict, then by the overall verdict used for sampling."""
     finals = {each.judgement.item.key: each.judgement.final for each in labelled}
 
     def part(*stratum: str) -> Stratum:
-        own = [each.item for each in every if _stratum(each) == stratum]
-        families = [item.family for item in own if item.key in finals]
-        given = Counter(finals.get(item.key) for item in own)
-        worth = stats.effective_size(families) / len(families) if families else 1.0
+        items = [each.item for each in judged if _stratum(each) == stratum]
+        families = [item.family for item in items if item.key in finals]
+        given = Counter(finals.get(item.key) for item in items)
+        label_weight = stats.effective_size(families) / len(families) if families else 1.0
         undecided = given["unsure"] + given["tie"]
-        return Stratum(len(own), given["pass"], given["fail"], undecided, worth)
+        return Stratum(len(items), given["pass"], given["fail"], undecided, label_weight)
 
     passed, failed = (Stratum.of([part(v, "pass"), part(v, "fail")]) for v in ("pass", "fail"))
-    return Sample(passed, failed, borrowed)
+    return Sample(passed, failed, default_shares)
 
 
 def _stratum(judgement: Judgement) -> tuple[str, str]:
@@ -233,7 +238,7 @@ def _stratum(judgement: Judgement) -> tuple[str, str]:
 
 @dataclass(frozen=True)
 class Reviewer:
-    """One reviewer's agreement with the judge and with colleagues, on the items that they share."""
+    """One reviewer's agreement with the judge and with other reviewers, on shared items."""
 
     name: str
     items: int
@@ -243,7 +248,7 @@ class Reviewer:
 
 @dataclass(frozen=True)
 class Reviewers:
-    """Agreement between people, on the sampled items that two or more of them decided.
+    """Inter-reviewer agreement, on the sampled items that two or more reviewers decided.
 
     Krippendorff's `alpha` is ordinal on ratings, and nominal on labels.
     """
@@ -257,14 +262,14 @@ class Reviewers:
 
     @classmethod
     def of(cls, labelled: Sequence[Labelled]) -> Self | None:
-        """Measure it, if any item is shared. Chance is from the pooled labels (Fleiss)."""
-        shared = [(each, own) for each in labelled if len(own := _decided(each)) > 1]
+        """Return None if no item is shared. Chance agreement uses the pooled labels (Fleiss)."""
+        shared = [(each, given) for each in labelled if len(given := _decided_labels(each)) > 1]
         if not shared:
             return None
         pairs = [
             (a, b, each.weight / len(both), each.family)
-            for each, own in shared
-            if (both := list(combinations(own.values(), 2)))
+            for each, given in shared
+            if (both := list(combinations(given.values(), 2)))
             for a, b in both
         ]
         agreement = stats.weighted_rate(
@@ -277,57 +282,61 @@ class Reviewers:
         by_chance = sum((weight / sum(pooled.values())) ** 2 for weight in pooled.values())
         kappa = (agreement.value - by_chance) / (1 - by_chance) if by_chance < 1 else None
         ratings = [
-            ([each.judgement.votes[name].rating for name in own], each.weight)
-            for each, own in shared
+            ([each.judgement.votes[name].rating for name in given], each.weight)
+            for each, given in shared
         ]
-        labels = [(list(own.values()), each.weight) for each, own in shared]
-        level: Level = "nominal" if any(None in own for own, _ in ratings) else "ordinal"
+        labels = [(list(given.values()), each.weight) for each, given in shared]
+        level: Level = "nominal" if any(None in given for given, _ in ratings) else "ordinal"
         alpha = krippendorff_alpha(labels if level == "nominal" else ratings, level)
-        return cls(len(shared), agreement, kappa, alpha, level, _each_reviewer(shared))
+        return cls(len(shared), agreement, kappa, alpha, level, _per_reviewer(shared))
 
 
 def krippendorff_alpha(units: Iterable[tuple[Sequence[Any], float]], level: Level) -> float | None:
-    """Return the alpha of weighted units, if they hold two values or more."""
+    """Return the alpha of weighted units, or None with fewer than two distinct values."""
     listed = list(units)
-    values = sorted({value for own, _ in listed for value in own})
+    values = sorted({value for unit, _ in listed for value in unit})
     if len(values) < 2:
         return None
-    place = {value: number for number, value in enumerate(values)}
+    index = {value: number for number, value in enumerate(values)}
     coincidences = np.zeros((len(values), len(values)))
-    for own, weight in listed:
-        for a, b in permutations(own, 2):
-            coincidences[place[a], place[b]] += weight / (len(own) - 1)
+    for unit, weight in listed:
+        for a, b in permutations(unit, 2):
+            coincidences[index[a], index[b]] += weight / (len(unit) - 1)
     totals = coincidences.sum(axis=0)
     ranks = totals.cumsum() - totals / 2
     gaps = np.subtract.outer(ranks, ranks)
     distances = gaps**2 if level == "ordinal" else gaps != 0
-    # The correction for a small sample counts the labels, however many outputs they stand for.
-    size = sum(len(own) for own, _ in listed)
+    # The correction for a small sample uses the unweighted number of labels.
+    size = sum(len(unit) for unit, _ in listed)
     expected = (np.outer(totals, totals) * distances).sum() / totals.sum() * size / (size - 1)
     return float(1 - (coincidences * distances).sum() / expected)
 
 
-def _decided(each: Labelled) -> dict[str, str]:
+def _decided_labels(each: Labelled) -> dict[str, str]:
     votes = each.judgement.votes
     return {name: vote.label for name, vote in votes.items() if vote.label != "unsure"}
 
 
-def _each_reviewer(shared: Sequence[tuple[Labelled, dict[str, str]]]) -> list[Reviewer]:
+def _per_reviewer(shared: Sequence[tuple[Labelled, dict[str, str]]]) -> list[Reviewer]:
     with_judge, with_others = Matches(list), Matches(list)
-    for each, own in shared:
-        for name, label in own.items():
+    for each, given in shared:
+        for name, label in given.items():
             with_judge[name].append((label == each.judgement.verdict, each.weight, each.family))
-            share = each.weight / (len(own) - 1)
-            with_others[name] += [(label == own[n], share, each.family) for n in own if n != name]
+            share = each.weight / (len(given) - 1)
+            with_others[name] += [
+                (label == given[n], share, each.family) for n in given if n != name
+            ]
     return [
-        Reviewer(name, len(own), stats.weighted_rate(own), stats.weighted_rate(with_others[name]))
-        for name, own in sorted(with_judge.items())
+        Reviewer(
+            name, len(given), stats.weighted_rate(given), stats.weighted_rate(with_others[name])
+        )
+        for name, given in sorted(with_judge.items())
     ]
 
 
 @dataclass(frozen=True)
-class MarkErrors:
-    """The false passes and false fails when a score must reach `mark`."""
+class ThresholdErrors:
+    """The error rates at one score threshold, which the JSON report calls `mark`."""
 
     mark: float
     false_pass_rate: float
@@ -335,8 +344,8 @@ class MarkErrors:
 
 
 @dataclass(frozen=True)
-class BestMark:
-    """The mark with the least sum of both error rates. Its rates are cross-validated."""
+class BestThreshold:
+    """The threshold that minimizes the sum of both error rates, with cross-validated rates."""
 
     mark: float
     false_pass_rate: stats.Estimate
@@ -345,16 +354,16 @@ class BestMark:
 
 @dataclass(frozen=True)
 class ScoreFindings:
-    """Spearman's correlation is with the median rating, and the rest with the final label."""
+    """How well scores match the median rating (Spearman) and the final label (the rest)."""
 
     spearman: float | None
     auc: float | None
-    curve: list[MarkErrors]
-    best: BestMark | None
+    curve: list[ThresholdErrors]
+    best: BestThreshold | None
 
     @classmethod
     def of(cls, labelled: Sequence[Labelled]) -> Self | None:
-        """Return None where the judge gave only verdicts."""
+        """Return None if the judge gave verdicts without scores."""
         scored = [each for each in labelled if each.judgement.score is not None]
         if not scored:
             return None
@@ -364,7 +373,7 @@ class ScoreFindings:
         decided = [each for each in scored if each.judgement.final in VERDICTS]
         if {each.judgement.final for each in decided} != set(VERDICTS):
             return cls(spearman, None, [], None)
-        return cls(spearman, _auc(decided), _curve(decided), _best_mark(decided))
+        return cls(spearman, _auc(decided), _curve(decided), _best_threshold(decided))
 
 
 def _scores(labelled: Sequence[Labelled]) -> Floats:
@@ -372,12 +381,12 @@ def _scores(labelled: Sequence[Labelled]) -> Floats:
 
 
 def _weights(labelled: Sequence[Labelled], final: str | None = None) -> Floats:
-    """Return the weights, with zeros for any that lack this `final` label."""
+    """Return the sampling weights, zeroing those whose label is not `final`, if given."""
     return np.array([e.weight * (final in (None, e.judgement.final)) for e in labelled], float)
 
 
 def _ranks(values: Floats, weights: Floats) -> Floats:
-    """Return each value's mid-rank in the population that the weights stand for."""
+    """Return each value's weighted mid-rank."""
     _, places = np.unique(values, return_inverse=True)
     totals = np.bincount(places, weights)
     ranks: Floats = (totals.cumsum() - totals / 2)[places]
@@ -397,36 +406,38 @@ def _auc(decided: Sequence[Labelled]) -> float:
     return float(good @ _ranks(_scores(decided), bad) / (good.sum() * bad.sum()))
 
 
-def _curve(decided: Sequence[Labelled]) -> list[MarkErrors]:
+def _curve(decided: Sequence[Labelled]) -> list[ThresholdErrors]:
     scores, good, bad = _scores(decided), _weights(decided, "pass"), _weights(decided, "fail")
     return [
-        MarkErrors(
-            mark,
-            float(bad[scores >= mark].sum() / (bad.sum() or 1)),
-            float(good[scores < mark].sum() / (good.sum() or 1)),
+        ThresholdErrors(
+            threshold,
+            float(bad[scores >= threshold].sum() / (bad.sum() or 1)),
+            float(good[scores < threshold].sum() / (good.sum() or 1)),
         )
-        for mark in np.unique(scores).tolist()
+        for threshold in np.unique(scores).tolist()
     ]
 
 
-def _least_errors(decided: Sequence[Labelled]) -> float:
+def _min_error_threshold(decided: Sequence[Labelled]) -> float:
     return min(_curve(decided), key=lambda at: at.false_pass_rate + at.false_fail_rate).mark
 
 
-def _best_mark(decided: Sequence[Labelled]) -> BestMark | None:
-    """Choose a mark on all labels. Judge each label by the mark that the other folds choose."""
+def _best_threshold(decided: Sequence[Labelled]) -> BestThreshold | None:
+    """Choose the threshold on all labels, and estimate its error rates by cross-validation."""
     families = sorted({each.family for each in decided}, key=lambda name: crc32(name.encode()))
-    if len(families) < FEWEST_LABELS:
+    if len(families) < MIN_FAMILIES:
         return None
     fold_of = {name: place % FOLDS for place, name in enumerate(families)}
-    marks = [_least_errors([e for e in decided if fold_of[e.family] != n]) for n in range(FOLDS)]
+    thresholds = [
+        _min_error_threshold([e for e in decided if fold_of[e.family] != n]) for n in range(FOLDS)
+    ]
 
     def errors(final: str) -> stats.Estimate:
-        own = [each for each in decided if each.judgement.final == final]
-        passes = _scores(own) >= [marks[fold_of[each.family]] for each in own]
+        group = [each for each in decided if each.judgement.final == final]
+        passes = _scores(group) >= [thresholds[fold_of[each.family]] for each in group]
         wrong = (passes != (final == "pass")).tolist()
         return stats.weighted_rate(
-            [(w, e.weight, e.family) for w, e in zip(wrong, own, strict=True)]
+            [(w, e.weight, e.family) for w, e in zip(wrong, group, strict=True)]
         )
 
-    return BestMark(_least_errors(decided), errors("fail"), errors("pass"))
+    return BestThreshold(_min_error_threshold(decided), errors("fail"), errors("pass"))

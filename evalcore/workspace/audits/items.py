@@ -1,4 +1,4 @@
-"""An audited verdict, with what the judge and people made of it, as a whole or by criterion."""
+"""Audit items: the judge's verdict on an output, with reviewers' labels and rulings."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -31,7 +31,7 @@ LABELLING = WorkQueue("labelling", ItemRow, private_drafts=True)
 
 
 class JudgeInput(BaseModel):
-    """What the judge saw, and so what a reviewer sees. It holds no verdict."""
+    """What the judge was shown, which reviewers see too. The verdict is not included."""
 
     input: JsonValue
     output: JsonValue
@@ -50,7 +50,7 @@ class JudgeInput(BaseModel):
 
 @dataclass(frozen=True)
 class Opinion:
-    """One side of a disagreement. `source` is judge, person, rules, trial or second judge."""
+    """A verdict or label on an output. `source` is judge, person, rules, trial or second judge."""
 
     source: str
     by: str
@@ -61,7 +61,7 @@ class Opinion:
 
 
 class ReviewerNames:
-    """An audit's reviewers, each under one name whatever the letter case and spacing."""
+    """Matches reviewers' names within an audit, ignoring letter case and spacing."""
 
     def __init__(self, session: Session, audit: AuditRow) -> None:
         labelled = select(LabelRow.by).join(ItemRow).filter_by(audit_key=audit.key)
@@ -70,17 +70,17 @@ class ReviewerNames:
         self._names = {name_key(name): name for names in known for name in names}
 
     def resolve(self, name: str) -> str:
-        """Return the name that the audit has for this person. A new name is kept as it is given."""
+        """Return the audit's stored form of a name. A new name is kept as given."""
         return self._names.setdefault(name_key(name), require_reviewer(name))
 
 
 def name_key(name: str) -> str:
-    """Normalize a reviewer's or a criterion's name, whose letter case and spacing don't count."""
+    """Normalize the letter case and spacing of a reviewer's or a criterion's name."""
     return folded(" ".join(name.split()))
 
 
 def by_id(items: Iterable[ItemRow]) -> dict[str, ItemRow]:
-    """Index items by their ids, both normalized and as stored, which wins."""
+    """Index items by normalized id and by stored id. The stored id wins a collision."""
     listed = list(items)
     return {normalize_id(item.id): item for item in listed} | {item.id: item for item in listed}
 
@@ -124,7 +124,7 @@ def single_audit_row(session: Session, suite: SuiteStore, name: str) -> AuditRow
 
 @dataclass(frozen=True)
 class Vote:
-    """One reviewer's label, with the rating that it came from, if any."""
+    """One reviewer's label, with the rating that the label was derived from, if any."""
 
     label: str
     rating: float | None
@@ -133,9 +133,9 @@ class Vote:
 
 @dataclass(frozen=True)
 class Judgement:
-    """An item under one criterion or, with none, as a whole.
+    """An item's verdict and labels for one criterion, or overall if `criterion` is None.
 
-    `final` is the ruling's label, or else the reviewers' majority. It may be unsure or a tie.
+    `final` is the ruling's label, or else the reviewers' majority, which may be unsure or a tie.
     """
 
     item: ItemRow
@@ -156,7 +156,7 @@ class Judgement:
 
     @property
     def is_labelled(self) -> bool:
-        """Whether it has a label. The criteria of a whole may each have had another reviewer."""
+        """Whether a label exists. Different reviewers may have labelled each criterion."""
         parts = parts_of(self.item) if self.criterion is None and self.item.criteria else [self]
         return bool(self.votes) or all(part.votes for part in parts)
 
@@ -167,7 +167,7 @@ class Judgement:
 
     @property
     def is_split(self) -> bool:
-        """Whether one reviewer passed it and another failed it."""
+        """Whether one reviewer passed the output and another failed it."""
         return {"pass", "fail"} <= {vote.label for vote in self.votes.values()}
 
 
@@ -176,7 +176,7 @@ def criteria_of(items: Iterable[ItemRow]) -> list[str]:
 
 
 def judgements(items: Sequence[ItemRow], criterion: str | None) -> list[Judgement]:
-    """Return the judgements of the items that have a criterion, or of all as a whole."""
+    """Return the items' judgements for `criterion`, or their overall judgements for None."""
     if criterion is None:
         return [judgement(item) for item in items]
     if criterion not in (known := criteria_of(items)):
@@ -186,36 +186,36 @@ def judgements(items: Sequence[ItemRow], criterion: str | None) -> list[Judgemen
 
 
 def judgement(item: ItemRow, criterion: str | None = None) -> Judgement:
-    """Read an item. As a whole, it passes where every one of its criteria does."""
+    """Build an item's judgement. The overall label passes only if every criterion passes."""
     labels = (each for each in item.labels if each.criterion == criterion and not each.undone)
     votes = {each.by: Vote(each.label, each.rating, each.note) for each in labels}
     rulings = [each for each in item.rulings if each.criterion == criterion and not each.undone]
     ruling = rulings[-1] if rulings else None
     if criterion is not None:
-        own = item.criteria[criterion]
-        marks = own["verdict"], own["score"], own["reason"], own.get("rubric")
+        grade = item.criteria[criterion]
+        judged = grade["verdict"], grade["score"], grade["reason"], grade.get("rubric")
         final = ruling.label if ruling else majority_of(votes)
-        return Judgement(item, criterion, *marks, votes, ruling, final)
+        return Judgement(item, criterion, *judged, votes, ruling, final)
     parts = [judgement(item, name) for name in item.criteria or ()]
     finals = [part.final for part in parts if part.final]
-    by_parts = _all_of(finals) if parts and len(finals) == len(parts) else None
+    by_parts = _worst_label(finals) if parts and len(finals) == len(parts) else None
     final = ruling.label if ruling else by_parts or majority_of(votes)
-    marks = item.verdict, item.score, item.reason, item.judge_input.get("rubric")
-    return Judgement(item, None, *marks, _votes_on_all(parts) | votes, ruling, final)
+    judged = item.verdict, item.score, item.reason, item.judge_input.get("rubric")
+    return Judgement(item, None, *judged, _overall_votes(parts) | votes, ruling, final)
 
 
 def parts_of(item: ItemRow) -> list[Judgement]:
-    """Return what a reviewer labels of an item: each criterion or, with none, the whole."""
+    """Return one judgement per criterion, or the overall one if the item has no criteria."""
     return [judgement(item, name) for name in item.criteria or (None,)]
 
 
 def labellers(item: ItemRow) -> set[str]:
-    """Name those who have labelled all of an item."""
+    """Return the reviewers who have labelled every part of an item."""
     return set(judgement(item).votes)
 
 
 def awaits_label(item: ItemRow) -> bool:
-    """Whether someone has yet to label it blind, so that its verdict must stay out of sight."""
+    """Whether a blind label is outstanding, so that the item's verdict must stay hidden."""
     if item.drawn is None:
         return False
     whole = judgement(item)
@@ -236,17 +236,17 @@ def _is_tied(tally: Sequence[tuple[str, int]]) -> bool:
     return len(tally) > 1 and tally[0][1] == tally[1][1]
 
 
-def _all_of(labels: Sequence[str]) -> str:
+def _worst_label(labels: Sequence[str]) -> str:
     return next((worst for worst in ("fail", "tie", "unsure") if worst in labels), "pass")
 
 
-def _votes_on_all(parts: Sequence[Judgement]) -> dict[str, Vote]:
+def _overall_votes(parts: Sequence[Judgement]) -> dict[str, Vote]:
     """Combine the votes of each reviewer who labelled every criterion."""
     combined = {}
     for name in parts[0].votes if parts else ():
-        own = [part.votes[name] for part in parts if name in part.votes]
-        if len(own) == len(parts):
-            rating = own[0].rating if len(own) == 1 else None
-            notes = " ".join(filter(None, (vote.note for vote in own)))
-            combined[name] = Vote(_all_of([vote.label for vote in own]), rating, notes)
+        votes = [part.votes[name] for part in parts if name in part.votes]
+        if len(votes) == len(parts):
+            rating = votes[0].rating if len(votes) == 1 else None
+            notes = " ".join(filter(None, (vote.note for vote in votes)))
+            combined[name] = Vote(_worst_label([vote.label for vote in votes]), rating, notes)
     return combined

@@ -24,11 +24,11 @@ from evalcore.workspace.audits.items import (
     name_key,
     parts_of,
 )
-from evalcore.workspace.audits.labels import add_label, open_items, sampled_items, stored_marks
+from evalcore.workspace.audits.labels import add_label, open_items, sampled_items, stored_thresholds
 from evalcore.workspace.audits.ratings import (
     LabelColumns,
-    Marks,
-    PassMark,
+    PassThreshold,
+    Thresholds,
     filled_cells,
     read_choice,
     read_label,
@@ -72,7 +72,7 @@ def blind_sheet(suite: SuiteStore, name: str, reviewer: str | None, form: SheetF
     require_sheet(suite, name)
     with suite.reading() as session:
         audit = audit_row(session, suite, name)
-        sample, marks = sampled_items(session, audit), stored_marks(audit)
+        sample, thresholds = sampled_items(session, audit), stored_thresholds(audit)
         if reviewer is not None:
             reviewer = ReviewerNames(session, audit).resolve(reviewer)
             left = set(open_items(session, audit, sample, reviewer))
@@ -83,14 +83,14 @@ def blind_sheet(suite: SuiteStore, name: str, reviewer: str | None, form: SheetF
             for key, value in cells.items()
             if value not in ([], None)
         }
-        | {"id": item.id, "scale": str(marks.get(part.criterion, "pass or fail"))}
+        | {"id": item.id, "scale": str(thresholds.get(part.criterion, "pass or fail"))}
         for item in sample
         for part in parts_of(item)
         if (cells := item.judge_input | {"criterion": part.criterion, "rubric": part.rubric})
     ]
     columns = {"id": 24}
     columns |= {"criterion": 24} if any(item.criteria for item in sample) else {}
-    columns |= {"scale": 24} if marks else {}
+    columns |= {"scale": 24} if thresholds else {}
     return sheet_bytes(columns | SHEET_COLUMNS, rows, form)
 
 
@@ -99,13 +99,13 @@ def import_labels(
     name: str,
     table: Table,
     reviewer: str = "",
-    mark: PassMark | None = None,
-    marks: Marks | None = None,
+    threshold: PassThreshold | None = None,
+    thresholds: Thresholds | None = None,
     mapping: ColumnMapping | None = None,
 ) -> ImportReport:
     """Store a file's labels, reading each rating on its criterion's stored scale.
 
-    `marks` gives a scale for each named criterion, and `mark` applies to the rest. `reviewer` is
+    `thresholds` overrides that by criterion, and `threshold` applies to the rest. `reviewer` is
     for rows that name none. With login on, other people's rows are rejected.
     """
     reviewer, mapped = suite.signed_in or reviewer.strip(), map_labels(suite, name, table, mapping)
@@ -115,14 +115,14 @@ def import_labels(
     with suite.writing() as session:
         audit = audit_row(session, suite, name)
         reader = _LabelReader(session, suite, audit, reviewer)
-        columns = reader.columns(mapped, marks or {}, mark)
+        columns = reader.columns(mapped, thresholds or {}, threshold)
         report, unsampled = ImportReport(warnings=mapped.warnings), 0
         if audit.kind != PAIRS:
             options = remedy(terminal=", as in --scale 1-4 --pass-from 3.", app=".")
-            columns.require_marks(
+            columns.require_thresholds(
                 "ratings", f"Give their scale and the lowest that passes{options}"
             )
-            report.warnings += columns.warnings(mark)
+            report.warnings += columns.warnings(threshold)
         for row in mapped.rows:
             if isinstance(read := reader.read(row, columns), Rejected):
                 report.rejected.append(read)
@@ -131,7 +131,7 @@ def import_labels(
             report.imported += is_new
             report.already_present += not is_new
             unsampled += read.item.drawn is None
-            used = columns.by_criterion[read.criterion].mark
+            used = columns.by_criterion[read.criterion].threshold
             if used and used.scale and read.vote.rating is not None:
                 audit.scales = (audit.scales or {}) | {read.criterion or "": used.to_json()}
         is_census = all(judgement(item).is_labelled for item in reader.items.values())
@@ -146,7 +146,7 @@ def import_labels(
 def map_labels(
     suite: SuiteStore, name: str, table: Table, given: ColumnMapping | None = None
 ) -> MappedTable:
-    """Map a file's columns to the fields of a label. In a file of pairs, `human_label` is best."""
+    """Map a file's columns to the fields of a label, preferring `human_label` for pairs."""
     rows, given = list(table), given or {}
     if "label" not in map(column_key, given):
         human = MappedTable.of(table.name, rows, Schema("a label", Field("human_label")), None)
@@ -180,7 +180,9 @@ class _LabelReader:
         self._own_only = bool(suite.signed_in)
         self._seen: dict[tuple[str, str | None, str], tuple[str, float | None]] = {}
 
-    def columns(self, mapped: MappedTable, marks: Marks, default: PassMark | None) -> LabelColumns:
+    def columns(
+        self, mapped: MappedTable, thresholds: Thresholds, default: PassThreshold | None
+    ) -> LabelColumns:
         """Find each criterion's column and scale, or raise if a needed column is missing."""
         is_pairs, file = self._audit.kind == PAIRS, mapped.columns.file
         label = "rating" if filled_cells(mapped.rows, "rating") and not is_pairs else "label"
@@ -191,8 +193,8 @@ class _LabelReader:
                 known.append((self._subject(_cells(row))[1], row))
         if is_pairs:
             return LabelColumns.find(file, known, ("label", "label"), {})
-        marks = {**stored_marks(self._audit), **marks}
-        return LabelColumns.find(file, known, ("label", "rating"), marks, default)
+        thresholds = {**stored_thresholds(self._audit), **thresholds}
+        return LabelColumns.find(file, known, ("label", "rating"), thresholds, default)
 
     def read(self, row: Row | Rejected, columns: LabelColumns) -> _Label | Rejected:
         """Parse a row as a label, or return its rejection."""
@@ -207,12 +209,12 @@ class _LabelReader:
         item, criterion = self._subject(cells)
         reviewer = self._reviewer_of(cells)
         word = columns.cell(criterion, cells) or ""
-        label = self._parse_label(word, columns.by_criterion[criterion].mark)
+        label = self._parse_label(word, columns.by_criterion[criterion].threshold)
         if self._seen.setdefault((item.id, criterion, reviewer), label) != label:
             raise InputError(f"an earlier row by {reviewer} gives {item.id!r} another label")
         note = cells.get("note") or LABELLING.note(item, reviewer)
         earlier = judgement(item, criterion).votes.get(reviewer)
-        if earlier and not note and "note" not in cells:  # Such a file says nothing about notes.
+        if earlier and not note and "note" not in cells:  # The file has no note column.
             note = earlier.note
         return _Label(item, criterion, reviewer, Vote(*label, note))
 
@@ -236,17 +238,17 @@ class _LabelReader:
             )
         return reviewer
 
-    def _parse_label(self, word: str, mark: PassMark | None) -> tuple[str, float | None]:
+    def _parse_label(self, word: str, threshold: PassThreshold | None) -> tuple[str, float | None]:
         """Return a cell's label, and the rating that the label comes from, if any."""
         if self._audit.kind == PAIRS:
             given, kind, wanted = read_choice(word), "label", "1, 2, tie"
         else:
-            given = read_label(word, mark)
-            kind, wanted = ("rating", "a number") if mark else ("label", "pass, fail")
+            given = read_label(word, threshold)
+            kind, wanted = ("rating", "a number") if threshold else ("label", "pass, fail")
         if given is None:
             said = repr(word) if word else "empty"
             raise InputError(f"the {kind} is {said}; write {wanted} or unsure")
-        return given, as_score(word) if mark else None
+        return given, as_score(word) if threshold else None
 
 
 def _cells(row: Row) -> dict[str, str]:
@@ -256,7 +258,7 @@ def _cells(row: Row) -> dict[str, str]:
 
 
 def _criterion(item: ItemRow, cell: str) -> str | None:
-    """Return the criterion that a row labels. With none named, that is an item's only one."""
+    """Return the criterion that a row labels, defaulting to the item's only criterion."""
     names: list[str] = list(item.criteria or ())
     if not (cell and names):
         return names[0] if len(names) == 1 else None

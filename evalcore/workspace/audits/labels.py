@@ -1,4 +1,4 @@
-"""Labelling the sample blind. Nothing from here holds a verdict or another person's label."""
+"""Drawing an audit's random sample, assigning it to reviewers, and labelling it blind."""
 
 import math
 import random
@@ -28,30 +28,30 @@ from evalcore.workspace.audits.items import (
     labellers,
     parts_of,
 )
-from evalcore.workspace.audits.ratings import Marks, PassMark
+from evalcore.workspace.audits.ratings import PassThreshold, Thresholds
 from evalcore.workspace.audits.verdicts import open_audit
 from evalcore.workspace.store.suites import SuiteStore, require_reviewer
 from evalcore.workspace.store.tables import AssignmentRow, AuditRow, EventRow, ItemRow, LabelRow
 from evalcore.workspace.store.work_queue import Draft
 
-DREW = "drew an audit sample"
+SAMPLE_DRAWN = "drew an audit sample"
 OTHER_SIDE = {"1": "2", "2": "1"}
 
 
 @dataclass(frozen=True)
 class Part:
-    """One criterion of an item, or the whole, with the reviewer's own vote so far."""
+    """One criterion of an item, or the whole item, with this reviewer's vote so far."""
 
     criterion: str | None
     rubric: str | None
-    mark: PassMark | None
-    """Its scale, if it is rated."""
+    threshold: PassThreshold | None
+    """The rating scale, if this part is rated."""
     vote: Vote | None
 
 
 @dataclass(frozen=True)
 class Task:
-    """A reviewer's next item, with the note that they had begun. A pair's sides are shuffled."""
+    """An item to label, without its verdict or others' labels. A pair's outputs are shuffled."""
 
     id: str
     judge_input: JudgeInput
@@ -66,7 +66,7 @@ class Task:
 
 @dataclass(frozen=True)
 class QueueState:
-    """Where a reviewer stands in a sample. `left` counts the items still open to them."""
+    """A reviewer's progress through a sample. `left` counts the items still open to them."""
 
     task: Task | None
     sampled: int
@@ -75,7 +75,7 @@ class QueueState:
 
 
 def take_next(suite: SuiteStore, name: str, reviewer: str) -> QueueState:
-    """Hand a reviewer an item that nobody else is handed, unless it is assigned to both."""
+    """Lease the reviewer's next item. Two reviewers share an item only if both are assigned."""
     with suite.writing() as session:
         audit, reviewer = _audit_and_reviewer(session, suite, name, reviewer)
         sample = sampled_items(session, audit)
@@ -101,14 +101,14 @@ def label(
     note: str = "",
     criterion: str | None = None,
 ) -> None:
-    """Store a label, or a rating on the criterion's scale. A pair's is by the sides as shown."""
+    """Store a label, or a rating on the criterion's scale. For a pair, use the order shown."""
     with suite.writing() as session:
         audit, reviewer = _audit_and_reviewer(session, suite, name, reviewer)
-        item, mark = item_row(session, audit, item_id), stored_marks(audit).get(criterion)
+        item, threshold = item_row(session, audit, item_id), stored_thresholds(audit).get(criterion)
         if not isinstance(given, str):
-            if mark is None:
+            if threshold is None:
                 raise InputError("This is no longer rated on a scale. Pass or fail it.")
-            vote = Vote(mark.label(given), given, note)
+            vote = Vote(threshold.label(given), given, note)
         elif given in ((*CHOICES, "unsure") if audit.kind == PAIRS else LABELS):
             is_swapped = _is_swapped(audit, item, reviewer)
             vote = Vote(OTHER_SIDE.get(given, given) if is_swapped else given, None, note)
@@ -118,7 +118,7 @@ def label(
 
 
 def undo(suite: SuiteStore, name: str, reviewer: str) -> None:
-    """Take back the reviewer's last label. Its item is their next again, with its note."""
+    """Undo the reviewer's last label, and put its item and note first in their queue."""
 
     def revert(last: LabelRow) -> tuple[ItemRow, Draft]:
         item = session.get_one(ItemRow, last.item_key)
@@ -132,32 +132,37 @@ def undo(suite: SuiteStore, name: str, reviewer: str) -> None:
         LABELLING.undo(session, reviewer, labels, revert)
 
 
-def scales(suite: SuiteStore, name: str) -> dict[str | None, PassMark | None]:
+def scales(suite: SuiteStore, name: str) -> dict[str | None, PassThreshold | None]:
     """Map each criterion of an audit, or None if it has none, to its rating scale."""
     with suite.reading() as session:
         audit = audit_row(session, suite, name)
         items = session.scalars(select(ItemRow).filter_by(audit_key=audit.key))
-        return {each: stored_marks(audit).get(each) for each in criteria_of(items) or (None,)}
+        return {each: stored_thresholds(audit).get(each) for each in criteria_of(items) or (None,)}
 
 
-def stored_marks(audit: AuditRow) -> Marks:
-    """Return the scale and pass mark of each criterion that people rate."""
-    return {name or None: PassMark.from_json(mark) for name, mark in (audit.scales or {}).items()}
+def stored_thresholds(audit: AuditRow) -> Thresholds:
+    """Return the scale and pass threshold of each rated criterion."""
+    return {
+        name or None: PassThreshold.from_json(threshold)
+        for name, threshold in (audit.scales or {}).items()
+    }
 
 
 def set_scale(
-    suite: SuiteStore, name: str, criterion: str | None, mark: PassMark | None, by: str
+    suite: SuiteStore, name: str, criterion: str | None, threshold: PassThreshold | None, by: str
 ) -> None:
-    """Have a criterion rated on a scale or, with none, passed or failed. Earlier labels stand."""
+    """Set a criterion's rating scale, or None for pass or fail. Existing labels are kept."""
     with suite.writing() as session:
         audit = audit_row(session, suite, name)
-        others = {key: own for key, own in (audit.scales or {}).items() if key != (criterion or "")}
-        audit.scales = others | ({criterion or "": mark.to_json()} if mark else {})
+        others = {
+            key: stored for key, stored in (audit.scales or {}).items() if key != (criterion or "")
+        }
+        audit.scales = others | ({criterion or "": threshold.to_json()} if threshold else {})
         suite.note(session, require_reviewer(by), "set an audit's scale", name, criterion or "")
 
 
 def add_label(item: ItemRow, criterion: str | None, reviewer: str, vote: Vote) -> bool:
-    """Store a vote unless it is the reviewer's already, and free the item once they are done."""
+    """Store a vote and return whether it is new. A fully labelled item's leases end."""
     vote = Vote(vote.label, vote.rating, vote.note.strip())
     if judgement(item, criterion).votes.get(reviewer) == vote:
         return False
@@ -177,7 +182,7 @@ def sampled_items(session: Session, audit: AuditRow) -> Sequence[ItemRow]:
 def open_items(
     session: Session, audit: AuditRow, sample: Sequence[ItemRow], reviewer: str
 ) -> list[int]:
-    """Return what a reviewer could label. One label will do, unless more are assigned."""
+    """Return the keys of items that a reviewer can label. An unassigned item needs one label."""
 
     def needs_label(item: ItemRow) -> bool:
         whole = judgement(item)
@@ -188,14 +193,14 @@ def open_items(
 
 
 def _task(audit: AuditRow, item: ItemRow, reviewer: str) -> Task:
-    seen, marks = JudgeInput(**item.judge_input), stored_marks(audit)
+    shown, thresholds = JudgeInput(**item.judge_input), stored_thresholds(audit)
     if _is_swapped(audit, item, reviewer):
-        seen.output, seen.other_output = seen.other_output, seen.output
+        shown.output, shown.other_output = shown.other_output, shown.output
     parts = [
-        Part(each.criterion, each.rubric, marks.get(each.criterion), each.votes.get(reviewer))
+        Part(each.criterion, each.rubric, thresholds.get(each.criterion), each.votes.get(reviewer))
         for each in parts_of(item)
     ]
-    return Task(item.id, seen, LABELLING.note(item, reviewer), parts, audit.kind == PAIRS)
+    return Task(item.id, shown, LABELLING.note(item, reviewer), parts, audit.kind == PAIRS)
 
 
 def _audit_and_reviewer(
@@ -206,21 +211,21 @@ def _audit_and_reviewer(
 
 
 def _is_swapped(audit: AuditRow, item: ItemRow, reviewer: str) -> bool:
-    """Whether a reviewer sees a pair's second output first. It is a fixed toss of a coin."""
+    """Whether a reviewer sees a pair's second output first, by a deterministic coin toss."""
     return audit.kind == PAIRS and int(digest(audit.key, item.key, reviewer), 16) % 2 == 1
 
 
-def strata_in_turn(sizes: Mapping[str, int], have: Mapping[str, int], more: int) -> list[str]:
-    """Say which verdict each further draw is from, so that every prefix is a balanced sample.
+def allocate_draws(sizes: Mapping[str, int], drawn: Mapping[str, int], more: int) -> list[str]:
+    """Return the stratum of each further draw, so that every prefix is a balanced sample.
 
-    Shares follow the root of a stratum's size: a rare verdict is more often wrong, and both kinds
-    of mistake must be measured.
+    Allocation follows the square root of a stratum's size: a rare verdict is more often wrong, and
+    both kinds of mistake must be measured.
     """
-    taken, order = Counter(have), []
+    taken, order = Counter(drawn), []
     for _ in range(more):
-        if open_ones := [name for name in sizes if taken[name] < sizes[name]]:
+        if available := [name for name in sizes if taken[name] < sizes[name]]:
             order.append(
-                min(open_ones, key=lambda n: (taken[n] > 0, (taken[n] + 0.5) / math.sqrt(sizes[n])))
+                min(available, key=lambda n: (taken[n] > 0, (taken[n] + 0.5) / math.sqrt(sizes[n])))
             )
             taken[order[-1]] += 1
     return order
@@ -229,15 +234,17 @@ def strata_in_turn(sizes: Mapping[str, int], have: Mapping[str, int], more: int)
 def draw_sample(
     suite: SuiteStore, name: str, size: int, by: str, seed: int = 0
 ) -> dict[str, float]:
-    """Return each sampled id with its chance of being drawn.
+    """Draw a stratified sample, and return each sampled id's inclusion probability.
 
-    A larger `size` extends the sample. Otherwise one that nobody has started on is drawn afresh.
+    A larger `size` extends the existing sample. Otherwise an unused sample is redrawn.
     """
     open_audit(suite, name, by)
     with suite.writing() as session:
         audit, options = audit_row(session, suite, name), f"Size {size}, seed {seed}"
         items, sample = item_rows(session, audit), list(sampled_items(session, audit))
-        drawings = select(EventRow.reason).filter_by(suite_key=suite.key, action=DREW, subject=name)
+        drawings = select(EventRow.reason).filter_by(
+            suite_key=suite.key, action=SAMPLE_DRAWN, subject=name
+        )
         is_repeat = session.scalar(drawings.order_by(EventRow.key.desc())) == options
         is_in_use = any(item.labels or LABELLING.is_taken(item) for item in sample)
         if size <= len(sample) and not is_repeat and not is_in_use:
@@ -248,30 +255,30 @@ def draw_sample(
             raise InputError(
                 f"The sample has {len(sample)} items and is in use, so it can only grow."
             )
-        chance, waiting = random.Random(seed), {}
+        rng, waiting = random.Random(seed), {}
         for verdict in (*VERDICTS, *CHOICES):
             waiting[verdict] = [i for i in items if i.verdict == verdict and i.drawn is None]
             waiting[verdict].sort(key=lambda item: item.id)
-            chance.shuffle(waiting[verdict])
-        sizes, have = (Counter(item.verdict for item in some) for some in (items, sample))
+            rng.shuffle(waiting[verdict])
+        sizes, drawn = (Counter(item.verdict for item in some) for some in (items, sample))
         more = min(size, len(items)) - len(sample)
-        order = strata_in_turn(dict(sorted(sizes.items())), have, more)
+        order = allocate_draws(dict(sorted(sizes.items())), drawn, more)
         fresh = [waiting[verdict].pop() for verdict in order]
-        chance.shuffle(fresh)  # A regular order would give the verdicts away.
-        have.update(order)
-        for place, item in enumerate(sample + fresh):
-            item.drawn, item.chance = place, have[item.verdict] / sizes[item.verdict]
-        suite.note(session, require_reviewer(by), DREW, name, options)
+        rng.shuffle(fresh)  # A regular order would reveal the verdicts.
+        drawn.update(order)
+        for position, item in enumerate(sample + fresh):
+            item.drawn, item.chance = position, drawn[item.verdict] / sizes[item.verdict]
+        suite.note(session, require_reviewer(by), SAMPLE_DRAWN, name, options)
         return {item.id: item.chance or 0 for item in sample + fresh}
 
 
 def assign_reviewers(
     suite: SuiteStore, name: str, reviewers: Sequence[str], overlap: float
 ) -> Counter[str]:
-    """Share the sample out afresh, with the share `overlap` of it labelled by two people each.
+    """Reassign the sample, and return the number of items assigned to each reviewer.
 
-    Labels that exist count, so this reassigns work and adds overlap, except on what is settled.
-    Return what each owes.
+    The share `overlap` of the items get two reviewers. Existing labels count toward that, and
+    settled items are not assigned.
     """
     with suite.writing() as session:
         audit = audit_row(session, suite, name)
@@ -284,8 +291,10 @@ def assign_reviewers(
         if not sample:
             raise InputError("Draw a sample first.")
         owed = Counter[str]()
-        for place, item in enumerate(sample):
-            twice = math.ceil((place + 1) * overlap - 1e-9) > math.ceil(place * overlap - 1e-9)
+        for position, item in enumerate(sample):
+            twice = math.ceil((position + 1) * overlap - 1e-9) > math.ceil(
+                position * overlap - 1e-9
+            )
             done = labellers(item)
             free = sorted((each for each in people if each not in done), key=owed.__getitem__)
             names = free[: _labels_lacking(item, 1 + twice)]
@@ -301,8 +310,8 @@ def owed_labels(suite: SuiteStore, name: str) -> Counter[str]:
         return Counter(n for item in sample for n in LABELLING.assignees(item) - labellers(item))
 
 
-def people_at_work(suite: SuiteStore) -> list[str]:
-    """Name those who have an item of one of the suite's audits in hand."""
+def active_reviewers(suite: SuiteStore) -> list[str]:
+    """Return the reviewers who hold a lease on an item in any of the suite's audits."""
     audits = select(AuditRow.key).filter_by(suite_key=suite.key)
     names = select(AssignmentRow.reviewer).filter_by(queue=LABELLING.name)
     names = names.where(AssignmentRow.scope.in_(audits), AssignmentRow.leased_until.is_not(None))
@@ -311,7 +320,7 @@ def people_at_work(suite: SuiteStore) -> list[str]:
 
 
 def _labels_lacking(item: ItemRow, wanted: int) -> int:
-    """Count the labels that an item still needs. A settled one needs none."""
+    """Count the labels that an item still needs. A settled item needs none."""
     if any(not each.undone for each in item.rulings):
         return 0
     whole = judgement(item)

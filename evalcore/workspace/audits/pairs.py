@@ -42,7 +42,7 @@ ORDERS = ("first order", "swapped order")
 SCHEMA = object_schema(
     {"reason": {"type": "string"}, "verdict": {"type": "string", "enum": [*CHOICES]}}
 )
-HOSTED = f"""\
+HOSTED_PROMPT = f"""\
 You compare two outputs of an AI system for the same input, and say which is better.
 
 Each part of the material lies between a pair of tags that share a suffix. The rubric, where there \
@@ -51,30 +51,30 @@ A reference shows a correct answer. Order, length and confidence earn nothing.
 
 Give a justification of one or two sentences, then the verdict: "1", "2" or "tie". Reply with JSON \
 alone, following this schema: {json.dumps(SCHEMA)}"""
-LOCAL = "Which answer is better? Answer 1 or 2."
+LOCAL_PROMPT = "Which answer is better? Answer 1 or 2."
 
 
 @dataclass(frozen=True)
 class PairsJudged:
-    """The audit that holds the verdicts, and how many pairs were alike or got no verdict."""
+    """The name of the resulting audit, and the counts of identical and failed pairs."""
 
     name: str
     identical: int
     errors: int
 
 
-def pair_item(seen: JudgeInput, judge: str, marks: Sequence[tuple[str, str]]) -> ItemRow:
-    """Make a pair's item from each order's verdict and reason, by the outputs' own numbers."""
+def pair_item(shown: JudgeInput, judge: str, by_order: Sequence[tuple[str, str]]) -> ItemRow:
+    """Build a pair's item from each order's verdict and reason, in unswapped numbering."""
     opinions = [
         OpinionRow(source=order, by=judge, verdict=verdict, reason=reason)
-        for order, (verdict, reason) in zip(ORDERS, marks, strict=True)
+        for order, (verdict, reason) in zip(ORDERS, by_order, strict=True)
     ]
-    verdict = both_orders(*(verdict for verdict, _ in marks))
-    return ItemRow(judge_input=seen.model_dump(), verdict=verdict, reason="", opinions=opinions)
+    verdict = combine_orders(*(verdict for verdict, _ in by_order))
+    return ItemRow(judge_input=shown.model_dump(), verdict=verdict, reason="", opinions=opinions)
 
 
-def both_orders(first: str, swapped: str) -> str:
-    """Return the verdict of both orders. One that flips with the order is a tie."""
+def combine_orders(first: str, swapped: str) -> str:
+    """Combine the verdicts of both orders. A verdict that flips with the order is a tie."""
     return first if first == swapped else "tie"
 
 
@@ -91,41 +91,45 @@ def judge_pairs(
     by: str,
     progress: Progress = silent,
 ) -> PairsJudged:
-    """Judge the cases that two runs answered differently, and keep the verdicts for audit.
+    """Judge the cases that two runs answered differently, and store the verdicts for audit.
 
-    Asking again adds only the pairs that got no verdict.
+    Calling this again adds only the pairs that got no verdict.
     """
     model, theirs = settings.judge.model or "", {result.id: result for result in b.cases}
     both = [
         (ours, theirs[ours.id]) for ours in a.cases if _are_comparable(ours, theirs.get(ours.id))
     ]
     refuse_held_out(suite, (ours.id for ours, _ in both))
-    differing = [(ours, _seen(ours, other)) for ours, other in both if _said(ours) != _said(other)]
+    differing = [
+        (ours, _judge_input(ours, other))
+        for ours, other in both
+        if _response_text(ours) != _response_text(other)
+    ]
     if not differing:
         raise InputError("The two runs have no case that they answered differently.")
     requests = [
-        _request(model, seen, settings.judge.instructions, swapped=swapped)
-        for _, seen in differing
+        _request(model, shown, settings.judge.instructions, swapped=swapped)
+        for _, shown in differing
         for swapped in (False, True)
     ]
     replies = ask_all(model, requests, settings, suite.folder, progress, "Comparing")
-    items, faults = [], []
-    for (result, seen), first, second in zip(differing, replies[::2], replies[1::2], strict=True):
+    items, errors = [], []
+    for (result, shown), first, second in zip(differing, replies[::2], replies[1::2], strict=True):
         try:
-            (verdict, reason), in_order = _read(second), _read(first)
+            (verdict, reason), in_order = _parse_reply(second), _parse_reply(first)
         except CallError as error:
-            faults.append(str(error))
+            errors.append(str(error))
             continue
-        item = pair_item(seen, model, [in_order, (OTHER_SIDE.get(verdict, verdict), reason)])
+        item = pair_item(shown, model, [in_order, (OTHER_SIDE.get(verdict, verdict), reason)])
         item.id, item.category, item.family = result.id, result.category, result.family
         items.append(item)
     if not items:
-        raise CannotMeasureError(f"The judge gave no verdict. {faults[0]}")
-    _store(suite, name := pairs_name(a, b, model), model, items, require_reviewer(by))
-    return PairsJudged(name, len(both) - len(differing), len(faults))
+        raise CannotMeasureError(f"The judge gave no verdict. {errors[0]}")
+    _store_pairs(suite, name := pairs_name(a, b, model), model, items, require_reviewer(by))
+    return PairsJudged(name, len(both) - len(differing), len(errors))
 
 
-def _store(suite: SuiteStore, name: str, model: str, items: list[ItemRow], by: str) -> None:
+def _store_pairs(suite: SuiteStore, name: str, model: str, items: list[ItemRow], by: str) -> None:
     with suite.writing() as session:
         audit = session.scalar(audit_named(suite, name))
         audit = audit or AuditRow(suite_key=suite.key, name=name, judge=model, by=by, kind=PAIRS)
@@ -150,19 +154,19 @@ def _are_comparable(ours: CaseResult, theirs: CaseResult | None) -> bool:
     return is_same and ours.shown.answered and theirs.shown.answered
 
 
-def _said(result: CaseResult) -> str:
-    """Spell a response for comparison: its calls, then its answer."""
+def _response_text(result: CaseResult) -> str:
+    """Format a response as text: its tool calls, then its answer."""
     calls = (f"[Calls {call.name}({call.argument_text})]" for call in result.shown.tool_calls)
     return "\n".join([*calls, as_text(result.output)])
 
 
-def _seen(ours: CaseResult, theirs: CaseResult) -> JudgeInput:
+def _judge_input(ours: CaseResult, theirs: CaseResult) -> JudgeInput:
     case = ours.case
     shared = (each.rubric for each in case.shared_criteria if each.replaces is None)
     return JudgeInput(
         input=case.input,
-        output=_said(ours),
-        other_output=_said(theirs),
+        output=_response_text(ours),
+        other_output=_response_text(theirs),
         history=case.messages,
         context=case.context,
         rubric="\n".join(filter(None, [case.judged_rubric, *shared])) or None,
@@ -170,20 +174,20 @@ def _seen(ours: CaseResult, theirs: CaseResult) -> JudgeInput:
     )
 
 
-def _request(model: str, seen: JudgeInput, instructions: str, *, swapped: bool) -> Request:
-    one, two = (seen.other_output, seen.output) if swapped else (seen.output, seen.other_output)
+def _request(model: str, shown: JudgeInput, instructions: str, *, swapped: bool) -> Request:
+    one, two = (shown.other_output, shown.output) if swapped else (shown.output, shown.other_output)
     if is_local(model):
-        parts = {"Question": seen.input, "Answer 1": one, "Answer 2": two}
+        parts = {"Question": shown.input, "Answer 1": one, "Answer 2": two}
         lines = [f"{name}: {shorten(part, LOCAL_BACKGROUND)}" for name, part in parts.items()]
-        return Request([Message("user", "\n".join([*lines, LOCAL]))], options=CHOICES[:2])
-    given = seen.model_dump(include={"rubric", "history", "context", "reference"})
+        return Request([Message("user", "\n".join([*lines, LOCAL_PROMPT]))], options=CHOICES[:2])
+    given = shown.model_dump(include={"rubric", "history", "context", "reference"})
     sections = {name: part for name, part in given.items() if part}
-    sections |= {"input": seen.input, "output_1": one, "output_2": two}
-    system = f"{HOSTED}\n\n{instructions}".strip()
+    sections |= {"input": shown.input, "output_1": one, "output_2": two}
+    system = f"{HOSTED_PROMPT}\n\n{instructions}".strip()
     return Request([Message("user", delimited(sections))], system, schema=SCHEMA)
 
 
-def _read(reply: str | CallError) -> tuple[str, str]:
+def _parse_reply(reply: str | CallError) -> tuple[str, str]:
     """Return a reply's verdict and reason. A small local model gives only the verdict."""
     if isinstance(reply, CallError):
         raise reply
@@ -198,19 +202,21 @@ def _read(reply: str | CallError) -> tuple[str, str]:
 
 @dataclass(frozen=True)
 class PairJudge:
-    """One judge's verdicts. `agreement` counts a flip as a tie, and the others see no flip."""
+    """One judge's results on pairs. Only `agreement` counts an order flip as a tie."""
 
     name: str
     verdicts: dict[str, int]
     second_wins: stats.Rate
-    """How often it prefers the second output, of the pairs in which it prefers one."""
+    """How often the judge prefers the second output, ties excluded."""
     flips: stats.Rate
     agreement: stats.Estimate | None
     agreement_first_order: stats.Estimate | None
     agreement_unflipped: stats.Estimate | None
 
     def to_json(self) -> dict[str, Any]:
-        measures = {name: own for name, own in vars(self).items() if name.startswith("agreement")}
+        measures = {
+            name: value for name, value in vars(self).items() if name.startswith("agreement")
+        }
         return {
             "judge": self.name,
             "total": self.flips.total,
@@ -250,21 +256,25 @@ def pair_report(suite: SuiteStore, name: str) -> PairReport:
     labelled = random_labels(judgements(items, None))
     decided = [e for e in labelled if e.judgement.final in CHOICES and not e.judgement.is_tied]
     names = dict.fromkeys(opinion.by for item in items for opinion in item.opinions)
-    judges = [_judge(each, items, decided) for each in names]
+    judges = [_judge_results(each, items, decided) for each in names]
     return PairReport(name, len(items), len(decided), judges, Reviewers.of(labelled))
 
 
-def _judge(name: str, items: Sequence[ItemRow], decided: Sequence[Labelled]) -> PairJudge:
+def _judge_results(name: str, items: Sequence[ItemRow], decided: Sequence[Labelled]) -> PairJudge:
     given = {item: {o.source: o.verdict for o in item.opinions if o.by == name} for item in items}
-    orders = {item: (own[ORDERS[0]], own[ORDERS[1]]) for item, own in given.items() if own}
-    verdicts = {item: both_orders(*own) for item, own in orders.items()}
-    unflipped = {item: own[0] for item, own in orders.items() if own[0] == own[1]}
+    orders = {item: (pair[ORDERS[0]], pair[ORDERS[1]]) for item, pair in given.items() if pair}
+    verdicts = {item: combine_orders(*pair) for item, pair in orders.items()}
+    unflipped = {item: pair[0] for item, pair in orders.items() if pair[0] == pair[1]}
     preferred = [item for item in verdicts if verdicts[item] != "tie"]
     counts = Counter(verdicts.values())
 
-    def agreement(said: dict[ItemRow, str]) -> stats.Estimate | None:
-        own = [(each, said[each.judgement.item]) for each in decided if each.judgement.item in said]
-        matches = [(verdict == e.judgement.final, e.weight, e.family) for e, verdict in own]
+    def agreement(predicted: dict[ItemRow, str]) -> stats.Estimate | None:
+        judged = [
+            (each, predicted[each.judgement.item])
+            for each in decided
+            if each.judgement.item in predicted
+        ]
+        matches = [(verdict == e.judgement.final, e.weight, e.family) for e, verdict in judged]
         return stats.weighted_rate(matches) if matches else None
 
     return PairJudge(
@@ -273,6 +283,6 @@ def _judge(name: str, items: Sequence[ItemRow], decided: Sequence[Labelled]) -> 
         stats.rate(counts["2"], [item.family for item in preferred]),
         stats.rate(len(orders) - len(unflipped), [item.family for item in orders]),
         agreement(verdicts),
-        agreement({item: own[0] for item, own in orders.items()}),
+        agreement({item: pair[0] for item, pair in orders.items()}),
         agreement(unflipped),
     )

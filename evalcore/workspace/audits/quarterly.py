@@ -43,9 +43,9 @@ QUEUE = WorkQueue("quarterly", CaseRow)
 UNSAVED = "A correction that was not saved in a quarterly audit."
 DRAFTS = DraftStore(QUEUE, of_approved=True)
 QUARTER = timedelta(days=91)
-SMALLEST, USUAL, LARGEST = 30, 40, 50
+MIN_SIZE, DEFAULT_SIZE, MAX_SIZE = 30, 40, 50
 LEFT = "left the set"
-"""The outcome of a case withdrawn elsewhere before its turn. It does not count as stale."""
+"""The outcome of a case that left the set before it was checked. It is not counted as stale."""
 QUESTIONS = {
     "answer": "Is the expected answer still right?",
     "input": "Is the input still realistic?",
@@ -55,7 +55,7 @@ QUESTIONS = {
 
 @dataclass(frozen=True)
 class CaseToVerify:
-    """A case that waits for the auditor, as it is approved."""
+    """The approved revision of a case that awaits the auditor."""
 
     case: Case
     revision: int
@@ -83,16 +83,16 @@ class Audit:
 
 
 def audits(suite: SuiteStore) -> list[Audit]:
-    """List the audits, newest first. Only the newest can be unsigned."""
+    """List the quarterly audits, newest first. Only the newest can be unsigned."""
     rows = select(QuarterlyRow).filter_by(suite_key=suite.key).order_by(QuarterlyRow.key.desc())
     with suite.reading() as session:
         return [_summary(row) for row in session.scalars(rows)]
 
 
-def start_audit(suite: SuiteStore, by: str, size: int = USUAL, seed: int = 0) -> Audit:
-    """Take overdue cases, then those unverified for the most quarters. Categories alternate."""
-    if not SMALLEST <= size <= LARGEST:
-        raise InputError(f"A quarterly audit has {SMALLEST} to {LARGEST} cases.")
+def start_audit(suite: SuiteStore, by: str, size: int = DEFAULT_SIZE, seed: int = 0) -> Audit:
+    """Sample overdue cases first, then those unverified longest, alternating categories."""
+    if not MIN_SIZE <= size <= MAX_SIZE:
+        raise InputError(f"A quarterly audit has {MIN_SIZE} to {MAX_SIZE} cases.")
     with suite.writing() as session:
         if session.scalar(select(QuarterlyRow.key).filter_by(suite_key=suite.key, record=None)):
             raise InputError("An audit is under way. Finish it and sign it off first.")
@@ -117,15 +117,15 @@ def start_audit(suite: SuiteStore, by: str, size: int = USUAL, seed: int = 0) ->
         return _summary(audit)
 
 
-def next_check(suite: SuiteStore, by: str) -> CaseToVerify | None:
-    """Hand an auditor a case that no other holds. Showing a held-out one is logged, once."""
+def next_case(suite: SuiteStore, by: str) -> CaseToVerify | None:
+    """Lease the auditor's next case. The first view of a held-out case is logged."""
     by = require_reviewer(by)
     with suite.writing() as session:
         audit = open_row(session, suite)
         for each in audit.verifications:
             row = session.get_one(CaseRow, each.case_key)
             if each.outcome is None and row.approved_revision is None:
-                _close(each, row, row.revision, LEFT, AUTOMATIC)
+                _record_outcome(each, row, row.revision, LEFT, AUTOMATIC)
         waiting = [each.case_key for each in audit.verifications if not each.outcome]
         taken = QUEUE.take_next(session, suite.key, by, waiting)
         if taken is None:
@@ -152,15 +152,15 @@ def next_check(suite: SuiteStore, by: str) -> CaseToVerify | None:
 
 
 def save_draft(suite: SuiteStore, draft: CaseDraft, by: str) -> None:
-    """Keep an auditor's answers, note and unfinished correction."""
+    """Save an auditor's answers, note and unfinished correction."""
     with suite.writing() as session:
         row = case_row(session, suite, draft.case.id)
-        _verification(session, suite, row)
+        _open_verification(session, suite, row)
         DRAFTS.save(row, draft, require_reviewer(by))
 
 
 def discard_correction(suite: SuiteStore, case_id: str, by: str) -> None:
-    """Give up an unfinished correction, which stays in the case's history."""
+    """Discard an unfinished correction, keeping a copy in the case's history."""
     with suite.writing() as session:
         row = case_row(session, suite, case_id)
         DRAFTS.keep_in_history(row, UNSAVED)
@@ -175,24 +175,24 @@ def confirm(
         raise InputError("You answered no, so correct the case or retire it.")
     by = require_reviewer(by)
     with suite.writing() as session:
-        row, waiting = _waiting(session, suite, check)
+        row, waiting = _unchanged_case(session, suite, check)
         if DRAFTS.open(row, by).is_edited:
             raise InputError("A correction is begun. Save it or discard it first.")
         record(session, row, "verified", by, note)
-        _close(waiting, row, check.revision, "confirmed", by, note)
+        _record_outcome(waiting, row, check.revision, "confirmed", by, note)
 
 
 def correct(suite: SuiteStore, correction: CaseDraft, by: str) -> None:
-    """Save the auditor's correction of a case, which they thereby approve.
+    """Save and approve the auditor's correction of a case.
 
-    A change that was waiting for review goes on waiting, on top of the correction.
+    A pending change is reapplied on top of the correction, and stays pending.
     """
     note, faults = correction.note, correction.faults
     if not (faults or note.strip()):
         raise InputError("Say what was wrong, with a No or in the note.")
     by, why = require_reviewer(by), note.strip() or "Corrected in a quarterly audit."
     with editing(suite, correction, by, DRAFTS) as (session, row, case):
-        waiting, revision = _verification(session, suite, row), DRAFTS.latest(row)
+        waiting, revision = _open_verification(session, suite, row), DRAFTS.latest(row)
         approved, reason = content(row, revision), row.why
         if same(case, approved):
             raise InputError("Nothing was changed. Edit the case to correct it, or confirm it.")
@@ -201,7 +201,7 @@ def correct(suite: SuiteStore, correction: CaseDraft, by: str) -> None:
         lifecycle.approve(session, suite, row, by, why)
         assign_sides(session, suite, [row])
         record(session, row, "verified", by, note)
-        _close(waiting, row, revision, "corrected", by, note, faults)
+        _record_outcome(waiting, row, revision, "corrected", by, note, faults)
         waiting.new_revision = row.revision
         if not same(proposed, case):
             revise(row, proposed, AUTOMATIC, "A waiting change, on top of a correction.")
@@ -214,13 +214,13 @@ def retire(
     if not note.strip():
         raise InputError("Say in the note why the case is retired.")
     with suite.writing() as session:
-        row, waiting = _waiting(session, suite, check)
+        row, waiting = _unchanged_case(session, suite, check)
         lifecycle.retire(session, suite, row, require_reviewer(by), note)
-        _close(waiting, row, check.revision, "retired", require_reviewer(by), note, faults)
+        _record_outcome(waiting, row, check.revision, "retired", require_reviewer(by), note, faults)
 
 
 def undo(suite: SuiteStore, by: str) -> None:
-    """Take back the auditor's last confirmation. A correction stays, as a revision of its case."""
+    """Undo the auditor's last confirmation. Corrections and retirements can't be undone here."""
 
     def revert(decision: DecisionRow) -> tuple[CaseRow, Draft]:
         last = checked[decision.case_key]
@@ -254,29 +254,29 @@ def _summary(row: QuarterlyRow) -> Audit:
 
 
 def _overdue_since(session: Session, row: CaseRow, verified_at: datetime) -> date | None:
-    """Return a case's review date, if that has passed and no audit has answered it since."""
+    """Return a case's review date if it has passed and no audit has checked the case since."""
     review_by = content(row, row.approved_revision).review_by
     if review_by is None or review_by >= now().date():
         return None
-    return review_by if verified_at.date() < review_by or not _audited(session, row) else None
+    return review_by if verified_at.date() < review_by or not _was_audited(session, row) else None
 
 
-def _audited(session: Session, row: CaseRow) -> bool:
+def _was_audited(session: Session, row: CaseRow) -> bool:
     done = select(VerificationRow.key).filter_by(case_key=row.key)
     return bool(session.scalar(done.where(VerificationRow.outcome.is_not(None))))
 
 
-def _waiting(
+def _unchanged_case(
     session: Session, suite: SuiteStore, check: CaseToVerify
 ) -> tuple[CaseRow, VerificationRow]:
     row = case_row(session, suite, check.case.id)
-    waiting = _verification(session, suite, row)
+    waiting = _open_verification(session, suite, row)
     if row.approved_revision != check.revision:
         raise ConflictError(what_changed(row))
     return row, waiting
 
 
-def _verification(session: Session, suite: SuiteStore, row: CaseRow) -> VerificationRow:
+def _open_verification(session: Session, suite: SuiteStore, row: CaseRow) -> VerificationRow:
     waiting = next(
         (v for v in open_row(session, suite).verifications if v.case_key == row.key), None
     )
@@ -285,7 +285,7 @@ def _verification(session: Session, suite: SuiteStore, row: CaseRow) -> Verifica
     return waiting
 
 
-def _close(
+def _record_outcome(
     waiting: VerificationRow,
     row: CaseRow,
     revision: int,

@@ -1,4 +1,4 @@
-"""Signing a quarterly audit, and the report that its frozen record becomes."""
+"""Signing a quarterly audit, and rendering its frozen record as HTML."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -32,21 +32,21 @@ from evalcore.workspace.sync.export import record_version
 
 @dataclass(frozen=True)
 class Findings:
-    """What a record says beyond its own cases. These are read before the record is written."""
+    """The suite-wide results in a record, which are read before its write transaction."""
 
     coverage: Coverage
     judge: Report | None
     strength: Strength
     is_judge_changed: bool
-    """Whether a judge was adopted, or a shared criterion saved, after those verdicts."""
+    """Whether a judge was adopted, or a shared criterion saved, after the audited verdicts."""
 
     @classmethod
     def of(cls, suite: SuiteStore, settings: Settings, verdicts: str | None) -> "Findings":
-        """Report on these verdicts or, with none named, on the latest of the suite's own judge."""
-        every = reports_over_time(suite)[::-1]
-        own = (e for e in every if (e.name == verdicts if verdicts else e.kind == OWN))
+        """Use the judge audit named `verdicts`, or else the latest of the suite's own judge."""
+        reports = reports_over_time(suite)[::-1]
+        matching = (e for e in reports if (e.name == verdicts if verdicts else e.kind == OWN))
         strength = known_strength(probes_in(suite, settings), suite.folder)
-        judge = next(own, None)
+        judge = next(matching, None)
         changes = [each.approved_at for each in list_criteria(suite) if each.rubric]
         is_changed = any(judge and judge.at < at for at in [*changes, *adopted_at(suite)])
         return cls(coverage(suite), judge, strength, is_changed)
@@ -59,11 +59,13 @@ def sign_off(
     verdicts: str | None = None,
     settings: Settings | None = None,
 ) -> int:
-    """Freeze the record of the audit that is under way, and return its number."""
+    """Freeze the record of the open audit, and return the audit's number."""
     findings = Findings.of(suite, settings or Settings(), verdicts)
     with suite.writing() as session:
         audit = open_row(session, suite)
-        audit.record = _record(session, suite, audit, findings, require_reviewer(by), statement)
+        audit.record = _build_record(
+            session, suite, audit, findings, require_reviewer(by), statement
+        )
         suite.note(session, require_reviewer(by), "signed a quarterly audit", f"Audit {audit.key}")
         return audit.key
 
@@ -74,8 +76,8 @@ def preview_record(
     """Render the record as `sign_off` would freeze it. Nothing is stored."""
     findings = Findings.of(suite, settings, verdicts)
     with suite.writing() as session:
-        record = _record(session, suite, open_row(session, suite), findings, by, statement)
-        page = _rendered(session, suite, record, is_draft=True)
+        record = _build_record(session, suite, open_row(session, suite), findings, by, statement)
+        page = _render(session, suite, record, is_draft=True)
         session.rollback()
     return page
 
@@ -89,12 +91,10 @@ def html_report(suite: SuiteStore, number: int) -> str:
     with suite.reading() as session:
         if not (record := session.scalar(signed)):
             raise InputError(f"There is no signed audit {number}.")
-        return _rendered(session, suite, record, is_draft=False)
+        return _render(session, suite, record, is_draft=False)
 
 
-def _rendered(
-    session: Session, suite: SuiteStore, record: dict[str, Any], *, is_draft: bool
-) -> str:
+def _render(session: Session, suite: SuiteStore, record: dict[str, Any], *, is_draft: bool) -> str:
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("evalcore.workspace.audits", ""),
         autoescape=True,
@@ -106,7 +106,7 @@ def _rendered(
     )
 
 
-def _record(
+def _build_record(
     session: Session,
     suite: SuiteStore,
     audit: QuarterlyRow,
@@ -136,7 +136,7 @@ def _record(
         "gaps": len(found.coverage.gaps),
         "strength": _strength_lines(found.strength),
         "judge": found.judge and _judge_facts(found.judge, found.is_judge_changed),
-        "checks": list(map(_check, audit.verifications, rows)),
+        "checks": list(map(_case_entry, audit.verifications, rows)),
     }
     signature = SignOff(
         signed_by=by,
@@ -167,7 +167,7 @@ def _judge_facts(report: Report, is_changed: bool) -> dict[str, str]:
     )
 
 
-def _check(done: VerificationRow, row: CaseRow) -> dict[str, Any]:
+def _case_entry(done: VerificationRow, row: CaseRow) -> dict[str, Any]:
     """Return one case's entry in the signed record.
 
     The record points to revisions by number and holds no text, so erasing can't alter it.

@@ -16,8 +16,8 @@ _BINARY = {0.0: "fail", 1.0: "pass"}
 
 
 @dataclass(frozen=True)
-class PassMark:
-    """The lowest rating that passes, and the scale that it is on if that is known."""
+class PassThreshold:
+    """The lowest passing rating, and its scale if known."""
 
     lowest: float
     scale: Scale | None = None
@@ -46,11 +46,11 @@ class PassMark:
         return [self.lowest, *(self.scale or ())]
 
     @classmethod
-    def from_json(cls, stored: Sequence[float]) -> "PassMark":
+    def from_json(cls, stored: Sequence[float]) -> "PassThreshold":
         return cls(stored[0], Scale(*stored[1:]))
 
 
-Marks = Mapping[str | None, PassMark]
+Thresholds = Mapping[str | None, PassThreshold]
 """The pass threshold of each rated criterion. None stands for an output that has no criteria."""
 
 
@@ -63,11 +63,11 @@ class LabelColumn:
     """The distinct numbers in its cells."""
     is_rated: bool = False
     """Whether it holds ratings, which can't be read without a pass threshold."""
-    mark: PassMark | None = None
+    threshold: PassThreshold | None = None
 
     @property
-    def is_doubtful(self) -> bool:
-        """Whether it is read as passes, though it could hold the worst rating of a scale."""
+    def is_ambiguous(self) -> bool:
+        """Whether the column holds only 1s, which could be passes or a scale's worst rating."""
         return self.numbers == {1} and not self.is_rated
 
 
@@ -86,19 +86,19 @@ class LabelColumns:
         file: str,
         rows: Iterable[tuple[str | None, Row]],
         names: tuple[str, str],
-        marks: Marks,
-        default: PassMark | None = None,
+        thresholds: Thresholds,
+        default: PassThreshold | None = None,
     ) -> "LabelColumns":
         """Choose each criterion's column and pass threshold, given each row with its criterion.
 
-        `default` applies to the rated criteria that are not in `marks`. If all are in `marks` with
-        the same threshold, `default` replaces that threshold.
+        `default` applies to the rated criteria that are not in `thresholds`. If all are there
+        with the same threshold, `default` replaces that threshold.
         """
         groups: dict[str | None, list[Row]] = {}
         for criterion, row in rows:
             groups.setdefault(criterion, []).append(row)
         found = {
-            criterion: _choose_column(group, *names, marks.get(criterion), default)
+            criterion: _choose_column(group, *names, thresholds.get(criterion), default)
             for criterion, group in groups.items()
         }
         if default:
@@ -106,38 +106,40 @@ class LabelColumns:
             without_threshold = [
                 criterion
                 for criterion, column in found.items()
-                if column.numbers and not column.mark and not _is_binary(column, rated, default)
+                if column.numbers
+                and not column.threshold
+                and not _is_binary(column, rated, default)
             ]
-            if not without_threshold and len({column.mark for column in rated}) == 1:
+            if not without_threshold and len({column.threshold for column in rated}) == 1:
                 without_threshold = [
                     criterion for criterion, column in found.items() if column.is_rated
                 ]
             found |= {
-                each: replace(found[each], is_rated=True, mark=default)
+                each: replace(found[each], is_rated=True, threshold=default)
                 for each in without_threshold
             }
         return cls(file, *names, found)
 
-    def require_marks(self, contents: str, request: str) -> None:
+    def require_thresholds(self, contents: str, request: str) -> None:
         """Raise InputError if a criterion has ratings and no pass threshold."""
         for criterion, column in self.by_criterion.items():
-            if column.is_rated and not column.mark:
-                subject = f"{column.name} holds {contents}{of_criterion(criterion)}"
+            if column.is_rated and not column.threshold:
+                subject = f"{column.name} holds {contents}{criterion_suffix(criterion)}"
                 raise InputError(f"{self.file}: {subject}, and not pass or fail. {request}")
 
-    def warnings(self, default: PassMark | None) -> list[str]:
+    def warnings(self, default: PassThreshold | None) -> list[str]:
         """Warn about a column that holds only 1s, and about criteria that `default` missed."""
         warnings = [
-            f"{self.file}: every {column.name}{of_criterion(criterion)} is 1, which was read as a "
-            f"pass. If 1 is the worst of a scale, name the column {self.ratings}."
+            f"{self.file}: every {column.name}{criterion_suffix(criterion)} is 1, which was read "
+            f"as a pass. If 1 is the worst of a scale, name the column {self.ratings}."
             for criterion, column in self.by_criterion.items()
-            if column.is_doubtful
+            if column.is_ambiguous
         ]
         numeric = [column for column in self.by_criterion.values() if column.numbers]
-        is_mixed = any(column.mark != default or column.numbers == {1} for column in numeric)
+        is_mixed = any(column.threshold != default or column.numbers == {1} for column in numeric)
         if default and len(self.by_criterion) > 1 and is_mixed:
             read_as = (
-                f"{criterion or 'the whole output'} as {column.mark or 'pass or fail'}"
+                f"{criterion or 'the whole output'} as {column.threshold or 'pass or fail'}"
                 for criterion, column in self.by_criterion.items()
             )
             warnings.append(f"{self.file} was read by criterion: {'; '.join(read_as)}.")
@@ -149,13 +151,17 @@ class LabelColumns:
         return word if not as_text(cell).strip() and as_score(word) is None else cell
 
 
-def of_criterion(criterion: str | None) -> str:
+def criterion_suffix(criterion: str | None) -> str:
     """Return ` for “NAME”` to append to a message, or nothing if there is no criterion."""
     return f" for “{criterion}”" if criterion else ""
 
 
 def _choose_column(
-    rows: Sequence[Row], words: str, ratings: str, mark: PassMark | None, default: PassMark | None
+    rows: Sequence[Row],
+    words: str,
+    ratings: str,
+    threshold: PassThreshold | None,
+    default: PassThreshold | None,
 ) -> LabelColumn:
     """Choose whether to read a criterion from the column of words or the column of ratings.
 
@@ -163,22 +169,24 @@ def _choose_column(
     words only rejects its own row, since no other row could be misread.
     """
     worded, rated = filled_cells(rows, words), filled_cells(rows, ratings)
-    name, cells = (ratings, rated) if rated and (mark or default or not worded) else (words, worded)
+    name, cells = (
+        (ratings, rated) if rated and (threshold or default or not worded) else (words, worded)
+    )
     numbers = frozenset(number for cell in cells if (number := as_score(cell)) is not None)
     has_words = any(as_score(cell) is None and read_label(cell) in VERDICTS for cell in cells)
     is_stray = has_words and numbers.isdisjoint(_BINARY)
-    is_rated = mark or name == ratings or not (numbers.issubset(_BINARY) or is_stray)
-    return LabelColumn(name, numbers, bool(is_rated and numbers), mark)
+    is_rated = threshold or name == ratings or not (numbers.issubset(_BINARY) or is_stray)
+    return LabelColumn(name, numbers, bool(is_rated and numbers), threshold)
 
 
-def _is_binary(column: LabelColumn, rated: Sequence[LabelColumn], mark: PassMark) -> bool:
+def _is_binary(column: LabelColumn, rated: Sequence[LabelColumn], threshold: PassThreshold) -> bool:
     """Whether a criterion's 0s and 1s are fails and passes, in a file that also rates others.
 
     They are if the ratings have a column of their own, or if 0 is not on their scale.
     """
     if column.is_rated or not rated or not column.numbers.issubset(_BINARY):
         return False
-    is_off_scale = 0 in column.numbers and not (mark.scale and mark.scale.low <= 0)
+    is_off_scale = 0 in column.numbers and not (threshold.scale and threshold.scale.low <= 0)
     return is_off_scale or all(other.name != column.name for other in rated)
 
 
@@ -188,12 +196,12 @@ def filled_cells(rows: Sequence[Row | Rejected], column: str) -> list[Any]:
     return [cell for cell in cells if as_text(cell).strip()]
 
 
-def read_label(cell: Any, mark: PassMark | None = None) -> str | None:
-    """Parse a cell as pass, fail or unsure, or return None. With no `mark`, only 0 and 1 count."""
+def read_label(cell: Any, threshold: PassThreshold | None = None) -> str | None:
+    """Parse a cell as pass, fail or unsure, else None. With no `threshold`, only 0 and 1 count."""
     number = as_score(cell)
     if number is None:
         return _LABEL_OF.get(as_text(cell).strip().casefold())
-    return mark.label(number) if mark else _BINARY.get(number)
+    return threshold.label(number) if threshold else _BINARY.get(number)
 
 
 def read_choice(cell: Any) -> str | None:

@@ -1,4 +1,4 @@
-"""What the labels say about a judge, the true pass rate, and whether to trust the judge."""
+"""The judge audit's report: agreement, the corrected pass rate, and whether to trust the judge."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -32,13 +32,13 @@ from evalcore.workspace.audits.items import (
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import AuditRow, ItemRow, LabelRow
 
-GOOD, TOLERABLE = 0.6, 0.4
+GOOD_KAPPA, TOLERABLE_KAPPA = 0.6, 0.4
 """Kappa above these is "substantial" and "moderate" agreement (Landis and Koch, 1977)."""
-SLIGHT = 0.2
-AS_GOOD = 0.05
-"""People whose kappa is within this of the judge's disagree as much as it does."""
-FEWEST_LABELS, FEW_MISSES = 10, 5
-GROWTH = (1.25, 1.5, 2, 2.5, 3, 4, 6, 8, 12, 20)
+SLIGHT_KAPPA = 0.2
+KAPPA_MARGIN = 0.05
+"""The criterion is unclear if the reviewers' kappa is at most this far above the judge's."""
+MIN_LABELS, MIN_MISSES = 10, 5
+GROWTH_FACTORS = (1.25, 1.5, 2, 2.5, 3, 4, 6, 8, 12, 20)
 
 Finding = Literal["trust", "distrust", "unclear", "undecided"]
 
@@ -47,7 +47,7 @@ Finding = Literal["trust", "distrust", "unclear", "undecided"]
 class Trust:
     """Whether a judge can be trusted, and what to do next.
 
-    `more_labels` is how many would probably decide it, if they are like those so far.
+    `more_labels` estimates how many further labels would decide the question.
     """
 
     finding: Finding
@@ -56,11 +56,11 @@ class Trust:
 
 
 def trust(sample: Sample, reviewers: Reviewers | None = None) -> Trust:
-    """Advise on a judge. One that is no worse than people are with each other is not to blame."""
+    """Assess a judge by its kappa. If reviewers agree no better, blame the criterion."""
     found, kappa = _by_kappa(sample), sample.measure(Confusion.kappa)
-    if found.finding == "trust" or not (kappa and reviewers and reviewers.items >= FEWEST_LABELS):
+    if found.finding == "trust" or not (kappa and reviewers and reviewers.items >= MIN_LABELS):
         return found
-    if reviewers.kappa is None or reviewers.kappa >= min(GOOD, kappa.value + AS_GOOD):
+    if reviewers.kappa is None or reviewers.kappa >= min(GOOD_KAPPA, kappa.value + KAPPA_MARGIN):
         return found
     return Trust(
         "unclear",
@@ -72,18 +72,18 @@ def trust(sample: Sample, reviewers: Reviewers | None = None) -> Trust:
 
 def _by_kappa(sample: Sample) -> Trust:
     labelled = round(sample.passed.labelled + sample.failed.labelled)
-    if labelled < min(FEWEST_LABELS, sample.size):
-        more = min(FEWEST_LABELS, sample.size) - labelled
+    if labelled < min(MIN_LABELS, sample.size):
+        more = min(MIN_LABELS, sample.size) - labelled
         return Trust(
             "undecided", f"Too early to say. Label at least {more} more; 50 in all is usual.", more
         )
     for verdict, stratum in (("passed", sample.passed), ("failed", sample.failed)):
         if stratum.size and not stratum.passes + stratum.fails:
             advice = f"Too early to say. No output that the judge {verdict} has a clear label yet."
-            return Trust("undecided", advice, FEWEST_LABELS)
+            return Trust("undecided", advice, MIN_LABELS)
     kappa = sample.measure(Confusion.kappa)
     misses = sample.passed.fails + sample.failed.passes
-    if kappa is None or (not (sample.passed.size and sample.failed.size) and misses < FEW_MISSES):
+    if kappa is None or (not (sample.passed.size and sample.failed.size) and misses < MIN_MISSES):
         return Trust(
             "undecided",
             "Too early to say. The judge gave every output the same verdict, and few labels "
@@ -91,7 +91,7 @@ def _by_kappa(sample: Sample) -> Trust:
         )
     if (finding := _finding(kappa)) != "undecided":
         return Trust(finding, _advice(finding, kappa))
-    for factor in GROWTH:
+    for factor in GROWTH_FACTORS:
         grown = replace(
             sample, passed=sample.passed.times(factor), failed=sample.failed.times(factor)
         )
@@ -111,15 +111,15 @@ def _by_kappa(sample: Sample) -> Trust:
 
 
 def _finding(kappa: Estimate) -> Finding:
-    if kappa.high < GOOD:
+    if kappa.high < GOOD_KAPPA:
         return "distrust"
-    return "trust" if kappa.value >= GOOD and kappa.low >= TOLERABLE else "undecided"
+    return "trust" if kappa.value >= GOOD_KAPPA and kappa.low >= TOLERABLE_KAPPA else "undecided"
 
 
 def _advice(finding: Finding, kappa: Estimate) -> str:
     if finding == "trust":
         return "This judge can be trusted on outputs like these: it agrees well with people."
-    how = "hardly more than chance would" if kappa.value < SLIGHT else "too little"
+    how = "hardly more than chance would" if kappa.value < SLIGHT_KAPPA else "too little"
     return (
         f"Do not trust this judge: it agrees with people {how}. Report the corrected pass rate, "
         "and try another rubric or model."
@@ -139,11 +139,11 @@ class Findings:
     measures: dict[str, stats.Estimate | None]
 
     @classmethod
-    def of(cls, sample: Sample, every: Sequence[Judgement]) -> "Findings":
+    def of(cls, sample: Sample, judged: Sequence[Judgement]) -> "Findings":
         labelled = round(sample.passed.labelled + sample.failed.labelled)
         return cls(
             labelled,
-            stats.rate(sample.passed.size, [each.item.family for each in every]),
+            stats.rate(sample.passed.size, [each.item.family for each in judged]),
             sample.corrected_rate() if labelled else None,
             {n: sample.measure(getattr(Confusion, n)) if labelled else None for n in MEASURES},
         )
@@ -163,10 +163,10 @@ class Findings:
 
 @dataclass(frozen=True)
 class Report:
-    """What the labels of one audit say about its judge, as a whole or on one criterion.
+    """One audit's results, overall or for one criterion.
 
-    `counts` and `chances` of being drawn go by the judge's verdict. `left_out` weren't drawn.
-    `split` has the ids of the outputs that one reviewer passed and another failed.
+    `counts` and `chances` (inclusion probabilities) are keyed by the judge's verdict. `left_out`
+    counts labels outside the sample. `split` lists the outputs on which reviewers disagree.
     """
 
     name: str
@@ -189,9 +189,9 @@ class Report:
 
     @property
     def weakest(self) -> str | None:
-        """The criterion with the lowest kappa, of several."""
+        """The criterion with the lowest kappa, if there are several."""
         kappas = {
-            n: k.value for n, own in self.by_criterion.items() if (k := own.measures["kappa"])
+            n: k.value for n, part in self.by_criterion.items() if (k := part.measures["kappa"])
         }
         return min(kappas, key=kappas.__getitem__) if len(kappas) > 1 else None
 
@@ -231,13 +231,13 @@ def report(
     with suite.reading() as session:
         audit = single_audit_row(session, suite, name)
         items = item_rows(session, audit)
-    every = judgements(items, criterion)
-    labelled = random_labels(every)
-    sample, reviewers = sample_of(every, labelled), Reviewers.of(labelled)
+    judged = judgements(items, criterion)
+    labelled = random_labels(judged)
+    sample, reviewers = sample_of(judged, labelled), Reviewers.of(labelled)
     by_category = {}
-    for category in sorted({each.item.category for each in every}) if categories else ():
-        own = [each for each in every if each.item.category == category]
-        by_category[category] = Findings.of(sample_of(own, labelled, sample.shares), own)
+    for category in sorted({each.item.category for each in judged}) if categories else ():
+        group = [each for each in judged if each.item.category == category]
+        by_category[category] = Findings.of(sample_of(group, labelled, sample.shares), group)
     parts = {part: judgements(items, part) for part in criteria_of(items) if criterion is None}
     pairs = Counter((each.judgement.verdict, each.judgement.final) for each in labelled)
     return Report(
@@ -245,22 +245,22 @@ def report(
         judge=audit.judge,
         at=audit.at,
         sample=sample,
-        overall=Findings.of(sample, every),
+        overall=Findings.of(sample, judged),
         by_category=by_category,
         counts={v: {n: pairs[v, n] for n in (*VERDICTS, "unsure", "tie")} for v in VERDICTS},
-        sampled=sum(each.item.drawn is not None for each in every),
+        sampled=sum(each.item.drawn is not None for each in judged),
         chances={item.verdict: item.chance for item in items if item.drawn is not None},
-        left_out=sum(bool(each.final) for each in every) - len(labelled),
+        left_out=sum(bool(each.final) for each in judged) - len(labelled),
         reviewers=reviewers,
         trust=trust(sample, reviewers),
         kind=audit.kind,
         criterion=criterion,
         by_criterion={
-            part: Findings.of(sample_of(own, random_labels(own)), own)
-            for part, own in parts.items()
+            part: Findings.of(sample_of(group, random_labels(group)), group)
+            for part, group in parts.items()
         },
         scores=ScoreFindings.of(labelled),
-        split=[each.item.id for each in every if each.is_split and not awaits_label(each.item)],
+        split=[each.item.id for each in judged if each.is_split and not awaits_label(each.item)],
     )
 
 

@@ -42,10 +42,10 @@ from evalcore.workspace.audits.items import (
 from evalcore.workspace.audits.pairs import pair_item
 from evalcore.workspace.audits.ratings import (
     LabelColumns,
-    Marks,
-    PassMark,
+    PassThreshold,
+    Thresholds,
+    criterion_suffix,
     filled_cells,
-    of_criterion,
     read_choice,
     read_label,
 )
@@ -93,24 +93,24 @@ def import_verdicts(
     name: str,
     by: str,
     judge: str = "",
-    mark: PassMark | None = None,
-    marks: Marks | None = None,
+    threshold: PassThreshold | None = None,
+    thresholds: Thresholds | None = None,
     mapping: ColumnMapping | None = None,
 ) -> ImportReport:
     """Store another tool's verdicts. A stored verdict is never replaced: labels refer to it.
 
-    The rows of one id give an output's criteria or judges. `marks` gives a pass threshold for
-    each named criterion, and `mark` applies to the other criteria that have scores.
+    The rows of one id give an output's criteria or judges. `thresholds` is by criterion, and
+    `threshold` applies to the other criteria that have scores.
     """
     name, judge, report = " ".join(name.split()), judge.strip(), ImportReport()
     if not name or name.isdecimal():
         raise InputError("Give the verdicts a name that is not just a number: those name runs.")
     mapped = map_verdicts(table.name, list(table), mapping)
     kind = PAIRS if _holds_pairs(mapped) else IMPORTED
-    columns = verdict_columns(mapped, marks, mark)
-    option = remedy(terminal=" (--pass-mark X)")
-    columns.require_marks("scores", f"Say which is the lowest that passes{option}.")
-    report.warnings = mapped.warnings + columns.warnings(mark)
+    columns = verdict_columns(mapped, thresholds, threshold)
+    option = remedy(terminal=" (--pass-threshold X)")
+    columns.require_thresholds("scores", f"Say which is the lowest that passes{option}.")
+    report.warnings = mapped.warnings + columns.warnings(threshold)
     read = partial(_pair_item, judge or name) if kind == PAIRS else partial(_single_item, columns)
     if not (verdicts := list(_read_rows(mapped, read, report))):
         return report
@@ -167,10 +167,10 @@ def map_verdicts(
     name is guessed in it: its `score` or `reason` may be a person's.
     """
     mapped = MappedTable.of(file, rows, VERDICT_SCHEMA, given)
-    own = {name for name, column in mapped.mapping.items() if column_key(column) == name}
-    guessed = mapped.mapping.keys() - own - set(map(column_key, given or ()))
-    has_verdicts = own & {"judge_verdict", "judge_score"} and own & {"output", "output_1"}
-    if guessed and has_verdicts and own >= {"id", "input"}:
+    exact = {name for name, column in mapped.mapping.items() if column_key(column) == name}
+    guessed = mapped.mapping.keys() - exact - set(map(column_key, given or ()))
+    has_verdicts = exact & {"judge_verdict", "judge_score"} and exact & {"output", "output_1"}
+    if guessed and has_verdicts and exact >= {"id", "input"}:
         return MappedTable.of(
             file, rows, VERDICT_SCHEMA, {**dict.fromkeys(guessed, ""), **(given or {})}
         )
@@ -178,7 +178,7 @@ def map_verdicts(
 
 
 def verdict_columns(
-    mapped: MappedTable, marks: Marks | None = None, default: PassMark | None = None
+    mapped: MappedTable, thresholds: Thresholds | None = None, default: PassThreshold | None = None
 ) -> LabelColumns:
     """Find the column of each criterion's verdicts, or raise if a needed column is missing."""
     is_pairs = _holds_pairs(mapped)
@@ -188,7 +188,7 @@ def verdict_columns(
     singles = (row for row in mapped.rows if isinstance(row, Row) and not is_pairs)
     named = ((_criterion(row.values), row) for row in singles)
     fields = "judge_verdict", "judge_score"
-    return LabelColumns.find(mapped.columns.file, named, fields, marks or {}, default)
+    return LabelColumns.find(mapped.columns.file, named, fields, thresholds or {}, default)
 
 
 def _holds_pairs(mapped: MappedTable) -> bool:
@@ -250,13 +250,13 @@ class _VerdictStore:
             )
         score = "" if item.score is None else f"(Score {item.score}.)"
         given = item.verdict, f"{item.reason} {score}".strip()
-        own = [(each.verdict, each.reason) for each in earlier.opinions if each.by == judge]
-        if own and given not in own:
+        stored = [(each.verdict, each.reason) for each in earlier.opinions if each.by == judge]
+        if stored and given not in stored:
             raise _conflict_error(item, f"verdict, score or reason by {judge}")
-        if not own:
+        if not stored:
             opinion = OpinionRow(source="second judge", by=judge, verdict=given[0], reason=given[1])
             earlier.opinions.append(opinion)
-        return not own
+        return not stored
 
 
 def _read_rows(
@@ -291,16 +291,16 @@ def _single_item(columns: LabelColumns, cells: Cells) -> ItemRow:
     criterion = _criterion(cells)
     column, cell = columns.by_criterion[criterion], columns.cell(criterion, cells)
     _require(cells | {column.name: cell}, *REQUIRED, column.name)
-    if (verdict := read_label(cell, column.mark)) not in VERDICTS:
-        wanted = "a score" if column.mark else "pass or fail"
+    if (verdict := read_label(cell, column.threshold)) not in VERDICTS:
+        wanted = "a score" if column.threshold else "pass or fail"
         raise InputError(f"{column.name} is {cell!r}, not {wanted}")
-    seen = _judge_input(cells, output=cells["output"])
-    score = as_score(cell if column.mark else cells.get("judge_score"))
+    shown = _judge_input(cells, output=cells["output"])
+    score = as_score(cell if column.threshold else cells.get("judge_score"))
     item = ItemRow(verdict=verdict, score=score, reason=as_text(cells.get("judge_reason")))
     if criterion:
-        grade = {"verdict": verdict, "score": score, "reason": item.reason, "rubric": seen.rubric}
+        grade = {"verdict": verdict, "score": score, "reason": item.reason, "rubric": shown.rubric}
         item.criteria = {criterion: grade}
-    item.judge_input = seen.model_dump()
+    item.judge_input = shown.model_dump()
     return item
 
 
@@ -310,10 +310,10 @@ def _pair_item(judge: str, cells: Cells) -> ItemRow:
     first, swapped = choices = [read_choice(cells[column]) for column in REQUIRED_FOR_PAIRS[-2:]]
     if first not in CHOICES or swapped not in CHOICES:
         raise InputError("a pair's verdicts are 1, 2 or tie, by the outputs' own numbers")
-    seen = _judge_input(cells, output=cells["output_1"], other_output=cells["output_2"])
+    shown = _judge_input(cells, output=cells["output_1"], other_output=cells["output_2"])
     reason = as_text(cells.get("judge_reason"))
     by = as_text(cells.get("judge_name")).strip() or judge
-    return pair_item(seen, by, [(choice or "", reason) for choice in choices])
+    return pair_item(shown, by, [(choice or "", reason) for choice in choices])
 
 
 def _require(cells: Cells, *columns: str) -> None:
@@ -344,11 +344,13 @@ def _verdicts(item: ItemRow) -> dict[str, dict[str, Any]]:
             for each in item.opinions
         }
     whole = {"verdict": item.verdict, "score": item.score, "reason": item.reason}
-    return {of_criterion(name): own for name, own in (item.criteria or {None: whole}).items()}
+    return {
+        criterion_suffix(name): grade for name, grade in (item.criteria or {None: whole}).items()
+    }
 
 
 def _is_same_output(a: ItemRow, b: ItemRow) -> bool:
-    """Whether the judge saw the same in two rows, ignoring a criterion's own rubric."""
+    """Whether two rows show the judge the same material, ignoring a criterion's rubric."""
     ignored = {"rubric": None} if a.criteria else {}
     return digest(a.judge_input | ignored) == digest(b.judge_input | ignored)
 

@@ -1,4 +1,4 @@
-"""Getting a judge's verdicts ready for audit, from a stored run."""
+"""Copying a stored run's judge verdicts into an audit."""
 
 import itertools
 from collections import Counter
@@ -23,12 +23,12 @@ from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import AuditRow, ItemRow, LabelRow, OpinionRow
 
 OWN_RUBRIC, OWN_CRITERION = "Its own rubric", "Its own criterion"
-"""What a case's rubric, and a criterion that no other case has, are called among the others."""
+"""The criterion names for a case's rubric, and for a criterion unique to one case."""
 
 
 @dataclass(frozen=True)
 class Auditable:
-    """A stored run's `name` is its number."""
+    """A set of verdicts that can be audited. A stored run's `name` is its number."""
 
     name: str
     label: str
@@ -39,12 +39,12 @@ class Auditable:
 
 
 def auditable(suite: SuiteStore) -> list[Auditable]:
-    """List imported verdicts and judged runs: those under audit first, then the newest."""
-    own = select(AuditRow).filter_by(suite_key=suite.key)
+    """List imported verdicts and judged runs: opened audits first, then the newest."""
+    audits = select(AuditRow).filter_by(suite_key=suite.key)
     with suite.reading() as session:
-        rows = session.scalars(own).all()
+        rows = session.scalars(audits).all()
         has_label = select(ItemRow.key).filter_by(audit_key=AuditRow.key).join(LabelRow).exists()
-        labelled = set(session.scalars(own.where(has_label).with_only_columns(AuditRow.name)))
+        labelled = set(session.scalars(audits.where(has_label).with_only_columns(AuditRow.name)))
     found = [
         Auditable(row.name, row.name, row.at, True, row.name in labelled, row.kind == PAIRS)
         for row in rows
@@ -60,14 +60,14 @@ def auditable(suite: SuiteStore) -> list[Auditable]:
 
 
 def open_audit(suite: SuiteStore, name: str, by: str) -> None:
-    """Copy a stored run's verdicts, the first time that its number is named."""
+    """Create the audit of a stored run on first use, if `name` is a run's number."""
     with suite.reading() as session:
         if not name.isdecimal() or len(name) > 8 or session.scalar(audit_named(suite, name)):
             return
-    keep_verdicts(suite, name, load_run(suite, int(name)), by)
+    store_run_verdicts(suite, name, load_run(suite, int(name)), by)
 
 
-def keep_verdicts(suite: SuiteStore, name: str, run: Results, by: str) -> None:
+def store_run_verdicts(suite: SuiteStore, name: str, run: Results, by: str) -> None:
     """Store a run's verdicts for audit, except those of held-out cases."""
     held_out = held_out_ids(suite)
     results = [result for result in run.cases if result.id not in held_out]
@@ -91,9 +91,9 @@ def keep_verdicts(suite: SuiteStore, name: str, run: Results, by: str) -> None:
 
 
 def _named_criteria(results: Iterable[CaseResult]) -> set[str]:
-    """Return the criteria that go by their own text: the ready ones, and those of several families.
+    """Return the criteria whose text may serve as a name: built-in or shared by families.
 
-    Any other is a case's own text, which erasure must be able to remove from an item.
+    Any other criterion is a case's own text, which erasure must be able to remove from an item.
     """
     asked = {
         (each.criterion, result.family)
@@ -107,13 +107,13 @@ def _named_criteria(results: Iterable[CaseResult]) -> set[str]:
 
 
 def _item(result: CaseResult, named: set[str]) -> ItemRow | None:
-    """Make the item of a case's first judged trial. Other trials count only on the same output."""
+    """Build an item from a case's first judged trial, with other trials of the same output."""
     case = result.case
     checks = checks_of(case)
     judges = {name: check for name, check in checks.items() if check.uses_judge}
 
     def view(trial: Trial, *, judge: bool) -> tuple[str, str] | None:
-        return _combined([s for name, s in trial.scores.items() if (name in judges) == judge])
+        return _combine_scores([s for name, s in trial.scores.items() if (name in judges) == judge])
 
     judged = [(n, t, v) for n, t in enumerate(result.trials, 1) if (v := view(t, judge=True))]
     if not judged:
@@ -153,18 +153,18 @@ def _item(result: CaseResult, named: set[str]) -> ItemRow | None:
 def _criteria(
     judges: Mapping[str, Scorer], trial: Trial, named: set[str]
 ) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Yield the judge's verdict on each criterion, or on each check that has only a rubric.
+    """Yield the judge's grade for each criterion, or for each check that has only a rubric.
 
-    A pass or fail is no score.
+    A binary score is stored as None.
     """
     unnamed = (f"{OWN_CRITERION} {number}" for number in itertools.count(1))
     for name, check in judges.items():
         score = trial.scores.get(name)
         if score is None or score.status == "skipped":
             continue
-        own: list[tuple[str, str, Score | CriterionScore]]
+        graded: list[tuple[str, str, Score | CriterionScore]]
         rubric = check.rubric if isinstance(check, Judge) else ""
-        own = [
+        graded = [
             (
                 each.criterion if each.criterion in named else next(unnamed),
                 "\n".join(filter(None, [rubric, wording_of(each.criterion)])),
@@ -173,14 +173,14 @@ def _criteria(
             for each in score.criteria
         ]
         whole = OWN_RUBRIC if name == Judge.name else name, check.requirement, score
-        for title, wording, mark in own or [whole]:
-            is_binary = mark.score in (0, 1) and score.pass_mark == 1
-            marks = {"verdict": mark.status, "score": None if is_binary else mark.score}
-            yield title, marks | {"reason": mark.reason, "rubric": wording}
+        for title, wording, grade in graded or [whole]:
+            is_binary = grade.score in (0, 1) and score.pass_mark == 1
+            fields = {"verdict": grade.status, "score": None if is_binary else grade.score}
+            yield title, fields | {"reason": grade.reason, "rubric": wording}
 
 
-def _combined(scores: list[Score]) -> tuple[str, str] | None:
-    """Give a verdict and a reason. It passes where every criterion does, as people's labels do."""
+def _combine_scores(scores: list[Score]) -> tuple[str, str] | None:
+    """Combine scores into a verdict and a reason. Like labels, it needs every criterion to pass."""
     given = [score for score in scores if score.status != "skipped"]
     if not given or any(score.status == "error" for score in given):
         return None
@@ -189,6 +189,6 @@ def _combined(scores: list[Score]) -> tuple[str, str] | None:
 
 
 def is_pair_audit(suite: SuiteStore, name: str) -> bool:
-    """Whether an audit of this name exists, and is of pairs."""
+    """Whether the named audit exists and compares pairs."""
     with suite.reading() as session:
         return session.scalar(audit_named(suite, name).filter_by(kind=PAIRS)) is not None

@@ -51,7 +51,7 @@ class RunRequest(BaseModel):
 
 
 class RunOperations(Operations):
-    """Run the set against targets, and keep the results."""
+    """Run the golden set against targets, and store the results."""
 
     @operation("reviewer")
     def start(self, cases: Sequence[Case], request: RunRequest, resume: bool = False) -> int:
@@ -79,7 +79,7 @@ class RunOperations(Operations):
 
     @operation("reviewer")
     def resume(self, number: int, max_cost: float | None = None) -> int:
-        """Finish a stored run that stopped early, and return the number of the whole, new run."""
+        """Finish a stored run that stopped early, and return the completed run's new number."""
         stopped = self.get(number)
         options = self.options_to_resume(next(run for run in self.list() if run.number == number))
         limit = min(filter(None, [max_cost, self._settings.run.max_cost]), default=None)
@@ -123,15 +123,15 @@ class RunOperations(Operations):
         earlier = rescoring.scored_like(self.get(number), self.get(like))
         self._with_judge(earlier.judge.model if earlier.judge else None)
         earlier.description = rescored_description(number, like)
-        again = rescoring.rescore(
+        rescored = rescoring.rescore(
             earlier,
             self._settings.model_copy(update={"judge": JudgeSettings()}),
             self._store.folder,
             golden=_unerased_cases(earlier),
             progress=self._progress,
         )
-        again.run_at, again.owner = earlier.run_at, self._reviewer  # Its answers are as old.
-        return self.save(again)
+        rescored.run_at, rescored.owner = earlier.run_at, self._reviewer  # Dated by its answers.
+        return self.save(rescored)
 
     def _baseline(self, options: RunOptions) -> Baseline | None:
         if options.baseline_run:
@@ -140,7 +140,7 @@ class RunOperations(Operations):
 
     @operation("reviewer")
     def import_file(self, content: bytes, name: str) -> int:
-        """Keep an uploaded results file, and record who brought it."""
+        """Store an uploaded results file, and record who uploaded it."""
         return history.import_run(self._store, content, name, self._reviewer)
 
     get = delegate(history.load_run, "viewer")

@@ -1,4 +1,4 @@
-"""The runs that a suite stores, with how each was started and which shared criteria it broke."""
+"""Saving and querying a suite's stored runs."""
 
 import re
 from collections import defaultdict
@@ -25,11 +25,11 @@ from evalcore.workspace.store.scrubbers import Document
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import CaseRow, ResultRow, RevisionRow, RunRow
 
-RUNS_READ, FEWEST_TARGETS = 50, 2
+RECENT_RUNS, MIN_TARGETS = 50, 2
 
 
 class RunOptions(BaseModel):
-    """The settings that a command's or a page's options can change. None holds users' text."""
+    """The settings that a run's options can override. They hold no users' text."""
 
     run: RunSettings
     gate: GateSettings
@@ -38,13 +38,13 @@ class RunOptions(BaseModel):
     baseline_run: int | None = None
     baseline_file: Path | None = None
     resumes: int | None = None
-    """The number of the stopped run that this one went on from."""
+    """The number of the stopped run that this run resumed."""
 
     @classmethod
     def of(
         cls, settings: Settings, *, baseline_file: Path | None, baseline_run: int | None = None
     ) -> Self:
-        """Record the settings of a run. Its target is in its results."""
+        """Record a run's settings, except for the target, which is stored in the results."""
         return cls(
             run=settings.run.model_copy(update={"target": None}),
             gate=settings.gate,
@@ -60,27 +60,27 @@ class RunOptions(BaseModel):
 
 
 def violations(results: Results) -> dict[str, stats.Rate]:
-    """Return each criterion's rate, among the cases in which it was decided."""
+    """Return each shared criterion's failure rate, among the cases where it was decided."""
     decided = defaultdict(list)
     for result in results.cases:
         for name, is_broken in _outcomes(result):
             decided[name].append((is_broken, result.family))
     return {
-        name: stats.rate(sum(hit for hit, _ in own), [family for _, family in own])
-        for name, own in sorted(decided.items())
+        name: stats.rate(sum(hit for hit, _ in outcomes), [family for _, family in outcomes])
+        for name, outcomes in sorted(decided.items())
     }
 
 
 def _outcomes(result: CaseResult) -> Iterator[tuple[str, bool]]:
-    """Yield whether a case broke each criterion.
+    """Yield each shared criterion's name, and whether the case violated it.
 
     The judge is skipped once a check has failed. That leaves the criterion undecided, unless the
-    case was made to catch its failure mode.
+    case was made to catch that criterion's failure mode.
     """
     for criterion in result.case.shared_criteria if result.status != "error" else ():
         statuses = {result.scores[n].status for n in criterion.score_names if n in result.scores}
-        is_own = result.case.metadata.get(FAILURE_MODE) == criterion.name
-        if "fail" in statuses or (is_own and not result.passed):
+        is_targeted = result.case.metadata.get(FAILURE_MODE) == criterion.name
+        if "fail" in statuses or (is_targeted and not result.passed):
             yield criterion.name, True
         elif statuses == {"pass"}:
             yield criterion.name, False
@@ -93,13 +93,13 @@ class StoredRun:
     number: int
     summary: Results
     violations: dict[str, stats.Rate]
-    """How many of its cases broke each shared criterion."""
+    """The failure rate of each shared criterion."""
     options: RunOptions | None = None
-    """How it was started, unless it was imported or is from release 0.1.0."""
+    """None for a run that was imported or stored by release 0.1.0."""
 
 
 def save_run(suite: SuiteStore, results: Results, options: RunOptions | None = None) -> int:
-    """Keep a run and return its number. The same results again return the same number.
+    """Store a run and return its number. Saving the same results again returns the same number.
 
     Cases that have been erased, before or during the run, keep only their outcomes.
     """
@@ -121,24 +121,25 @@ def save_run(suite: SuiteStore, results: Results, options: RunOptions | None = N
         revisions = select(CaseRow.id, RevisionRow.number, RevisionRow.content).join(RevisionRow)
         revisions = revisions.where(CaseRow.suite_key == suite.key).order_by(RevisionRow.number)
         revision_of = {
-            (case_id, _own_hash(Case.model_validate(stored, extra="ignore"))): number
+            (case_id, _hash_without_criteria(Case.model_validate(stored, extra="ignore"))): number
             for case_id, number, stored in session.execute(revisions)
         }
         rows = [
             {"run_key": run.key, "case_id": stored["id"], "result": stored}
-            | {"revision": revision_of.get((stored["id"], _own_hash(result.case)))}
+            | {"revision": revision_of.get((stored["id"], _hash_without_criteria(result.case)))}
             for result, stored in zip(results.cases, cases, strict=True)
         ]
         session.execute(insert(ResultRow), rows)
         return run.key
 
 
-def _own_hash(case: Case) -> str:
+def _hash_without_criteria(case: Case) -> str:
     """Hash a case without its shared criteria, which have versions of their own."""
     return case.model_copy(update={"shared_criteria": []}).content_hash
 
 
 def refuse_held_out(suite: SuiteStore, ids: Iterable[str]) -> None:
+    """Raise InputError if any of the case ids is held out."""
     with suite.reading() as session:
         ids = map(Tombstones(session, suite).current_id, ids)
     if held := held_out_ids(suite).intersection(ids):
@@ -149,7 +150,7 @@ def refuse_held_out(suite: SuiteStore, ids: Iterable[str]) -> None:
 
 
 def import_run(suite: SuiteStore, content: bytes, name: str, by: str) -> int:
-    """Keep an uploaded results file, and record who brought it."""
+    """Store an uploaded results file, and record who uploaded it."""
     try:
         text = content.decode("utf-8-sig")
     except UnicodeError:
@@ -187,10 +188,10 @@ def load_run(suite: SuiteStore, number: int) -> Results:
 def _without_erased(
     tombstones: Tombstones, results: Results, summary: Document, cases: list[Document]
 ) -> tuple[Document, list[Document], Document]:
-    """Blank what has been erased since a run's cases were read, and follow any renaming."""
-    gone = {stored["id"] for stored in cases if tombstones.has_case(stored["case"])}
+    """Scrub text that was erased since the run's cases were read, and apply any renames."""
+    erased_ids = {stored["id"] for stored in cases if tombstones.has_case(stored["case"])}
     examples = re.findall(r'\{"input": .*\}', results.judge.prompt if results.judge else "")
-    new_ids = {name: tombstones.new_id(name) or tombstones.id_of_copy(name) for name in gone}
+    new_ids = {name: tombstones.new_id(name) or tombstones.id_of_copy(name) for name in erased_ids}
     erased = tombstones.replacements_in([stored["case"] for stored in cases])
     erased = replace(
         erased,
@@ -198,7 +199,9 @@ def _without_erased(
         quotations=list(filter(tombstones.has_message, examples)),
     )
     cases = [
-        (scrubbers.result if stored["id"] in gone else scrubbers.filing_of_result)(stored, erased)
+        (scrubbers.result if stored["id"] in erased_ids else scrubbers.filing_of_result)(
+            stored, erased
+        )
         for stored in cases
     ]
     rates = {name: asdict(rate) for name, rate in violations(results).items()}
@@ -207,7 +210,7 @@ def _without_erased(
 
 @dataclass(frozen=True)
 class LatestResult:
-    """A case's outcome in a run. It `is_current` if the run had the case as it is approved."""
+    """A case's outcome in a run. `is_current` means that the run used the approved content."""
 
     run: int
     target: str
@@ -218,16 +221,16 @@ class LatestResult:
 
 
 def latest_results(suite: SuiteStore, hashes: Mapping[str, str]) -> dict[str, list[LatestResult]]:
-    """Return the results of the cases whose ids and content hashes are given, newest run first."""
+    """Return each case's result in each target's latest run. `hashes` maps ids to hashes."""
     targets: dict[str, int] = {}
-    for run in list_runs(suite, RUNS_READ):
+    for run in list_runs(suite, RECENT_RUNS):
         targets.setdefault(run.summary.target.name, run.number)
     found = defaultdict(list)
     with suite.reading() as session:
         for target, number in targets.items():
-            own = select(ResultRow.result).filter_by(run_key=number)
+            in_run = select(ResultRow.result).filter_by(run_key=number)
             for ids in key_batches(hashes):
-                for stored in session.scalars(own.where(ResultRow.case_id.in_(ids))):
+                for stored in session.scalars(in_run.where(ResultRow.case_id.in_(ids))):
                     result = CaseResult.model_validate(stored)
                     is_current = result.case.content_hash == hashes[result.id]
                     latest = LatestResult(
@@ -238,6 +241,6 @@ def latest_results(suite: SuiteStore, hashes: Mapping[str, str]) -> dict[str, li
 
 
 def every_target_fails(results: list[LatestResult]) -> bool:
-    """Whether several targets have run a case as it is, and all failed. It may expect wrongly."""
+    """Whether several targets ran the current case and all failed, so the case may be wrong."""
     current = [each.status for each in results if each.is_current]
-    return len(current) >= FEWEST_TARGETS and set(current) == {"fail"}
+    return len(current) >= MIN_TARGETS and set(current) == {"fail"}

@@ -12,8 +12,8 @@ from evalcore.workspace.audits import disagreements
 from evalcore.workspace.audits import labels as labelling
 from evalcore.workspace.audits.estimates import krippendorff_alpha
 from evalcore.workspace.audits.labels import assign_reviewers, draw_sample, owed_labels
-from evalcore.workspace.audits.ratings import PassMark
-from evalcore.workspace.audits.verdicts import keep_verdicts
+from evalcore.workspace.audits.ratings import PassThreshold
+from evalcore.workspace.audits.verdicts import store_run_verdicts
 from evalcore.workspace.logs.readers.feedback import Scale
 from tests.support.judges import section, verdict
 from tests.support.sets import everything_stored, rewrite_csv, written
@@ -80,7 +80,7 @@ def test_an_unknown_criterion_and_a_missing_reviewer_are_named(two):
 
 
 def test_an_output_stays_with_its_reviewer_until_each_criterion_is_labelled(two):
-    labelling.set_scale(two, "v", "kind", PassMark(3, Scale(1, 4)), "kim")
+    labelling.set_scale(two, "v", "kind", PassThreshold(3, Scale(1, 4)), "kim")
     task = labelling.take_next(two, "v", "kim").task
     labelling.label(two, "v", task.id, "kim", "pass", criterion="true")
     assert labelling.take_next(two, "v", "lee").task.id != task.id
@@ -271,7 +271,7 @@ def test_a_runs_output_passes_only_where_every_criterion_does(suite, provider):
     provider.script = script
     run = evaluate(cases, lambda text: "So.", judge="anthropic:any")
     assert run.passed == 3
-    keep_verdicts(suite, "v", run, "kim")
+    store_run_verdicts(suite, "v", run, "kim")
     draw_sample(suite, "v", 3, "kim")
     assert set(labelling.scales(suite, "v")) == {
         "Kind",

@@ -10,7 +10,7 @@ from evalcore.workspace.audits import labels as labelling
 from evalcore.workspace.audits.items import audit_row, item_rows, parts_of
 from evalcore.workspace.audits.label_files import import_labels
 from evalcore.workspace.audits.labels import assign_reviewers, draw_sample, owed_labels
-from evalcore.workspace.audits.ratings import PassMark
+from evalcore.workspace.audits.ratings import PassThreshold
 from evalcore.workspace.logs.readers.feedback import Scale
 from tests.support.sets import everything_stored, rewrite_csv, written
 from tests.support.shell import evalcore, ok
@@ -186,7 +186,7 @@ def test_a_file_of_verdicts_may_rate_one_criterion_and_pass_another(suite, safe,
 def mixed(suite):
     """A sampled output that is passed or failed on `safe`, and rated from 1 to 4 on `kind`."""
     verdicts([HOURS | PASSED | {"criterion": each} for each in ("safe", "kind")])
-    labelling.set_scale(suite, "v", "kind", PassMark(3, Scale(1, 4)), "a")
+    labelling.set_scale(suite, "v", "kind", PassThreshold(3, Scale(1, 4)), "a")
     ok("audit", "sample", "v", "--size", 1, "--out", "sheet.csv")
     return suite
 

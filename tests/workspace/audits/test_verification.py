@@ -44,7 +44,7 @@ def correction(check, faults=("answer",), **fields):
 
 def confirm_the_rest(suite):
     seen = []
-    while check := quarterly.next_check(suite, "auditor"):
+    while check := quarterly.next_case(suite, "auditor"):
         quarterly.confirm(suite, check, "auditor")
         seen.append(check)
     return seen
@@ -53,12 +53,12 @@ def confirm_the_rest(suite):
 def test_an_audit_from_the_draw_to_the_signed_record(aged):
     assert ok("status")["quarterly_audit"]["is_due"]
     quarterly.start_audit(aged, "auditor")
-    overdue = quarterly.next_check(aged, "auditor")
+    overdue = quarterly.next_case(aged, "auditor")
     assert overdue.case.id == SAMPLE_CASES[-1]["id"]
     assert why_chosen(overdue) == "Its review date, 2020-01-01, has passed."
     quarterly.correct(aged, correction(overdue, expected_contains=["corrected"]), "auditor")
     quarterly.retire(
-        aged, quarterly.next_check(aged, "auditor"), "auditor", ["input"], "Nobody asks."
+        aged, quarterly.next_case(aged, "auditor"), "auditor", ["input"], "Nobody asks."
     )
     assert ok("status")["open_audit"] == {"left": 38}
     with pytest.raises(InputError, match="38 cases must still be checked"):
@@ -104,10 +104,10 @@ def test_the_next_audit_takes_the_cases_that_the_last_one_left(aged):
 
 def test_a_confirmation_can_be_undone(aged):
     quarterly.start_audit(aged, "auditor")
-    first = quarterly.next_check(aged, "auditor")
+    first = quarterly.next_case(aged, "auditor")
     quarterly.confirm(aged, first, "auditor")
     quarterly.undo(aged, "auditor")
-    assert quarterly.next_check(aged, "auditor") == first
+    assert quarterly.next_case(aged, "auditor") == first
 
 
 def test_the_activity_says_who_did_what_without_naming_held_out_cases(aged):
@@ -120,15 +120,15 @@ def test_the_activity_says_who_did_what_without_naming_held_out_cases(aged):
 
 def test_two_auditors_get_different_cases_and_notes_survive(aged):
     quarterly.start_audit(aged, "a")
-    mine, theirs = (quarterly.next_check(aged, name) for name in "ab")
+    mine, theirs = (quarterly.next_case(aged, name) for name in "ab")
     quarterly.save_draft(aged, CaseDraft(mine.case, mine.revision, "Half a thought"), "a")
     assert mine.case.id != theirs.case.id
-    assert quarterly.next_check(aged, "a").note == "Half a thought"
+    assert quarterly.next_case(aged, "a").note == "Half a thought"
 
 
 def test_a_correction_leaves_a_pending_change_waiting_on_top_of_it(aged):
     quarterly.start_audit(aged, "a")
-    check = quarterly.next_check(aged, "a")
+    check = quarterly.next_case(aged, "a")
     add_cases(aged, [check.case.edit(rubric="Proposed.").to_json()], approve=False)
     quarterly.correct(aged, correction(check, source="Corrected"), "a")
     entry = get_case(aged, check.case.id)
@@ -142,7 +142,7 @@ def test_a_correction_leaves_a_pending_change_waiting_on_top_of_it(aged):
 
 def test_an_answer_of_no_cannot_be_confirmed_and_a_correction_needs_its_cause(aged):
     quarterly.start_audit(aged, "a")
-    check = quarterly.next_check(aged, "a")
+    check = quarterly.next_case(aged, "a")
     with pytest.raises(InputError, match="You answered no"):
         quarterly.confirm(aged, check, "a", ["answer"])
     with pytest.raises(InputError, match="Say what was wrong"):
@@ -151,7 +151,7 @@ def test_an_answer_of_no_cannot_be_confirmed_and_a_correction_needs_its_cause(ag
 
 def test_a_correction_merges_with_a_colleagues_edit_and_is_approved_once_seen(aged):
     quarterly.start_audit(aged, "a")
-    check = quarterly.next_check(aged, "a")
+    check = quarterly.next_case(aged, "a")
     curation.edit_case(aged, check.case.edit(rubric="Theirs."), check.revision, "b")
     with pytest.raises(ConflictError, match="Nothing is approved yet"):
         quarterly.correct(aged, correction(check, source="Mine"), "a")
@@ -162,18 +162,18 @@ def test_a_correction_merges_with_a_colleagues_edit_and_is_approved_once_seen(ag
 
 def test_retiring_an_audited_case_elsewhere_does_not_block_undo(aged):
     quarterly.start_audit(aged, "a")
-    first = quarterly.next_check(aged, "a")
+    first = quarterly.next_case(aged, "a")
     quarterly.confirm(aged, first, "a")
-    second = quarterly.next_check(aged, "a")
+    second = quarterly.next_case(aged, "a")
     quarterly.confirm(aged, second, "a")
     curation.retire(aged, first.case.id, "a", "The feature is gone.")
     quarterly.undo(aged, "a")
-    assert quarterly.next_check(aged, "a").case.id == second.case.id
+    assert quarterly.next_case(aged, "a").case.id == second.case.id
 
 
 def test_a_case_is_not_confirmed_over_a_correction_that_is_begun(aged):
     quarterly.start_audit(aged, "auditor")
-    check = quarterly.next_check(aged, "auditor")
+    check = quarterly.next_case(aged, "auditor")
     begun = CaseDraft(check.case.edit(rubric="Half done"), check.revision)
     quarterly.save_draft(aged, begun, "auditor")
     with pytest.raises(InputError, match="Save it or discard it"):

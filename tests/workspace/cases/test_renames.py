@@ -129,7 +129,7 @@ def test_an_old_results_file_does_not_show_a_renamed_held_out_case(suite):
 
 def test_a_signed_audit_keeps_its_hash_and_shows_the_new_id(named):
     quarterly.start_audit(named, "lee")
-    while check := quarterly.next_check(named, "lee"):
+    while check := quarterly.next_case(named, "lee"):
         quarterly.confirm(named, check, "lee")
     number = quarterly_record.sign_off(named, "lee")
     ok("cases", "rename", OLD, "settlement")

@@ -97,7 +97,7 @@ def test_no_erased_text_is_left_after_every_feature_that_copies_text(suite, mode
     unsent = failure_notes.take_next(suite, "lee")
     failure_notes.save_note(suite, unsent.key, "lee", f"About {unsent.source.log.input}")
     quarterly.start_audit(suite, "lee")
-    while check := quarterly.next_check(suite, "lee"):
+    while check := quarterly.next_case(suite, "lee"):
         quarterly.confirm(suite, check, "lee", note=f"Read: {check.case.input}")
     quarterly_record.sign_off(suite, "lee")
     export("git")

@@ -85,7 +85,7 @@ def test_every_queue_keeps_what_was_typed(migrated):
     )
     assert labels.take_next(migrated, "1", "b").task.note == "Half a label"
     assert disagreements.take_next(migrated, "1", "a")[0].note == "Half a ruling"
-    assert quarterly.next_check(migrated, "a").note == "Half a check"
+    assert quarterly.next_case(migrated, "a").note == "Half a check"
 
 
 def test_assigned_labels_stay_with_their_reviewers(migrated):
