@@ -8,7 +8,7 @@ from evalcore.core.text import count
 from evalcore.ui import charts, jobs, show, widgets
 from evalcore.ui.navigation import link
 from evalcore.ui.shell import PageContext, empty, page
-from evalcore.workspace.cases.display import unguarded_warning
+from evalcore.workspace.cases.display import no_dev_case_warning
 
 TOPIC = "topic"
 
@@ -35,8 +35,8 @@ def drifting(app: PageContext) -> None:
 
 with page("coverage", "See which traffic has no case nearby, and what has changed lately.") as app:
     busy, found = jobs.watch(app, "proposal"), app.suite.cases.coverage()
-    if lacking := app.suite.cases.unguarded():
-        show.notice(unguarded_warning(lacking), "warn")
+    if lacking := app.suite.cases.groups_without_dev_cases():
+        show.notice(no_dev_case_warning(lacking), "warn")
     if not found.topics:
         empty("Coverage is measured by topic, and there are none yet.", "topics")
     with st.container(horizontal=True):

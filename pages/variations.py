@@ -18,7 +18,7 @@ CHOSEN = "to-vary"
 
 def form(app: PageContext, cases: dict[str, str], busy: bool) -> None:
     def choose_thin() -> None:
-        st.session_state[CHOSEN] = app.suite.cases.coverage().of_thin_topics()
+        st.session_state[CHOSEN] = app.suite.cases.coverage().case_ids_of_thin_topics()
 
     st.session_state[CHOSEN] = [name for name in st.session_state.get(CHOSEN, []) if name in cases]
     with st.container(horizontal=True, vertical_alignment="bottom"):

@@ -16,40 +16,26 @@ from evalcore.cli.commands import (
     cases,
     categories,
     criteria,
-    export,
     failures,
     holdout,
     init,
     logs,
-    run,
     runs,
-    sources,
+    sync,
     topics,
-    versions,
     workspace,
 )
-from evalcore.cli.commands import audit as verdicts
-from evalcore.cli.commands import runs as results
-from evalcore.cli.commands import workspace as status
-from evalcore.cli.commands import workspace as suites
 from evalcore.cli.invocation import Command, command
 
 EXIT_SECONDS = 5
 COMMANDS: list[Command] = [
-    *(app.demo, app.app, status.status, export.export, init.init),
-    *(sources.refresh, sources.push),
-    *(run.run, results.baseline, results.compare, run.rescore),
+    *(app.demo, app.app, workspace.status, sync.export, init.init, sync.refresh, sync.push),
+    *(runs.run, runs.baseline, runs.compare, runs.rescore),
 ]
 GROUPS = [
     *(logs.GROUP, topics.GROUP, categories.GROUP, cases.GROUP, criteria.GROUP, failures.GROUP),
-    *(versions.GROUP, holdout.GROUP),
-    *(
-        runs.GROUP,
-        verdicts.VERDICTS_GROUP,
-        audit.GROUP,
-        suites.SUITES_GROUP,
-        workspace.WORKSPACE_GROUP,
-    ),
+    *(sync.VERSIONS_GROUP, holdout.GROUP, runs.GROUP, audit.VERDICTS_GROUP, audit.GROUP),
+    *(workspace.SUITES_GROUP, workspace.WORKSPACE_GROUP),
 ]
 
 
@@ -72,7 +58,7 @@ def top(
 
 class Root(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
-        """Run a command. With --json, print a fault in its options as a document too."""
+        """Run a command. With --json, also print usage errors as JSON."""
         as_json = "--json" in ctx.args
         try:
             return super().invoke(ctx)
@@ -108,7 +94,7 @@ def main() -> None:
 
 
 def _exit_even_if_threads_hang(code: int) -> None:
-    """Set a deadline for the exit, which would wait for a target that is stuck in a thread pool."""
+    """Force an exit after a deadline, since Python would wait for a target's stuck thread."""
     if threading.active_count() > 1:
         deadline = threading.Timer(EXIT_SECONDS, os._exit, [code])
         deadline.daemon = True

@@ -12,7 +12,7 @@ from evalcore.core.results import Score
 from evalcore.core.text import as_text, digest
 from evalcore.ui import markup
 from evalcore.ui.markup import Tone, badge, card, escaped
-from evalcore.workspace.cases.api import Change, Marked, marked_words
+from evalcore.workspace.cases.api import Change, DiffPieces, word_diff
 from evalcore.workspace.cases.display import label_of
 
 _pieces: ContextVar[list[str] | None] = ContextVar("pieces", default=None)
@@ -122,11 +122,11 @@ def _stack(parts: Iterable[str]) -> None:
 
 
 def _pair(before: str, after: str, labels: tuple[str, str]) -> str:
-    def side(label: str, pieces: Marked, tag: str) -> str:
+    def side(label: str, pieces: DiffPieces, tag: str) -> str:
         marked = (f"<{tag}>{escaped(p)}</{tag}>" if new and p else escaped(p) for p, new in pieces)
         return card(label, f'<div class="ec-text">{"".join(marked)}</div>')
 
-    left, right = marked_words(before, after)
+    left, right = word_diff(before, after)
     return (
         f'<div class="ec-pair">{side(labels[0], left, "del")}{side(labels[1], right, "ins")}</div>'
     )

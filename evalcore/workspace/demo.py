@@ -22,7 +22,7 @@ from evalcore.workspace.audits.label_files import import_labels
 from evalcore.workspace.audits.labels import draw_sample
 from evalcore.workspace.audits.verdicts import auditable, store_run_verdicts
 from evalcore.workspace.cases.queries import case_counts, dev_cases
-from evalcore.workspace.cases.strength import probes_in
+from evalcore.workspace.cases.strength import build_probes
 from evalcore.workspace.logs.importer import import_logs
 from evalcore.workspace.logs.readers.reader import LogReader
 from evalcore.workspace.logs.search import Query, count_logs, every_log, find_logs
@@ -94,7 +94,7 @@ def _curate(suite: SuiteStore, settings: Settings, progress: Progress) -> None:
         ids = [case.id for case in dev_cases(suite)][:CASES_TO_VARY]
         vary(suite, ids, ["typos", "injection"], settings, AUTHOR)
     scan_cases(suite, progress)
-    probes = probes_in(suite, settings, ["pending", "approved"], runnable=True)
+    probes = build_probes(suite, settings, ["pending", "approved"], runnable=True)
     measure(probes, settings, suite.folder, progress)
 
 

@@ -8,7 +8,7 @@ from sqlalchemy import func, select
 
 from evalcore.workspace.audits.disagreements import count_open
 from evalcore.workspace.audits.quarterly import QUARTER, Audit, audits
-from evalcore.workspace.cases.holdout_check import HoldoutCheck, holdout_checks
+from evalcore.workspace.cases.holdout import HoldoutCheck, holdout_checks
 from evalcore.workspace.cases.queries import CaseCounts, case_counts
 from evalcore.workspace.logs.search import Query, count_logs
 from evalcore.workspace.store.holdout_filter import IN_SET

@@ -12,7 +12,7 @@ from evalcore.core.errors import InputError
 from evalcore.core.settings import APP_FOLDER
 from evalcore.formats.outline import outline, read_outline
 from evalcore.ui.navigation import PAGES, PLACE_OF
-from evalcore.workspace.cases.curation import refile, retire
+from evalcore.workspace.cases.curation import reclassify_cases, retire
 from evalcore.workspace.cases.display import label_of
 from evalcore.workspace.cases.queries import case_counts, get_case, list_cases
 from evalcore.workspace.review import queue
@@ -230,7 +230,7 @@ def test_every_change_between_versions_can_be_reached(suite):
     cases = in_dev(*(f"Question {n}" for n in range(52)))
     add_cases(suite, cases)
     freeze(suite, "First", "", "tester")
-    refile(suite, [case["id"] for case in cases], "tester", add=["checked"])
+    reclassify_cases(suite, [case["id"] for case in cases], "tester", add=["checked"])
     first, second = (html(opened("export", change_page=page)) for page in (1, 2))
     assert "52 cases changed. Each page shows 50." in first
     assert (first.count(">changed<"), second.count(">changed<")) == (50, 2)
@@ -245,4 +245,4 @@ def test_a_written_case_is_held_out_only_if_its_writer_allows_it(suite, keep, si
     if keep is not None:
         named(app.checkbox, "Keep it in the dev split").set_value(keep).run()
     named(app.button, "Save and approve").click().run()
-    assert case_counts(suite).sides == Counter(["dev", "dev", "dev", side])
+    assert case_counts(suite).splits == Counter(["dev", "dev", "dev", side])

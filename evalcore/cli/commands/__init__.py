@@ -1,1 +1,1 @@
-"""The commands, with one module for each group."""
+"""The commands, in one module for each group or for a few related commands."""

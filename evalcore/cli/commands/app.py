@@ -37,7 +37,7 @@ def app(
     ] = False,
 ) -> CommandResult:
     """Open the app. By default it listens on this machine only."""
-    _ = cli.suite  # A fault in either shows here, and not on every page.
+    _ = cli.suite  # Report a bad workspace or bad settings here, rather than on every page.
     is_shared = bool(host) or not is_loopback(address)
     if is_shared and not (cli.settings.login or without_login):
         raise InputError(
@@ -72,7 +72,6 @@ def demo(
     no_app: Annotated[bool, typer.Option("--no-app", help="Only fill the workspace.")] = False,
 ) -> CommandResult:
     """Open the app on a sample workspace, by default ./.demo."""
-
     cli.workspace = cli.workspace or DEMO_WORKSPACE
     cli.config = cli.folder / CONFIG_NAME
     cli.progress.say("Setting up the demo. The first time, this downloads a few small models.")
@@ -83,10 +82,10 @@ def demo(
 
 
 def _serve(options: list[str], environment: dict[str, str]) -> None:
-    """Run Streamlit's own command in this process, until a signal stops it.
+    """Run Streamlit's command line in this process, until a signal stops it.
 
-    With no second process, signals and exit codes need no passing on, and a kill leaves no server.
-    Unlike `st.App`, the command reads the `.streamlit/` folder beside the script.
+    Without a child process, signals and exit codes need no forwarding, and a kill leaves no server
+    running. Unlike `st.App`, the command reads the `.streamlit/` folder next to the script.
     """
     os.environ.update(environment)
     if not sys.flags.safe_path:

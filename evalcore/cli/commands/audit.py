@@ -7,8 +7,18 @@ from typing import Annotated, Literal
 from rich.console import RenderableType
 from typer import Argument, Option
 
-from evalcore.cli.invocation import CommandResult, Group, Invocation
-from evalcore.cli.options import Encoding, Pairs, Reviewer, Seed, import_reply, parse_mapping
+from evalcore.cli.invocation import (
+    CommandResult,
+    DryRun,
+    Encoding,
+    Group,
+    Invocation,
+    Pairs,
+    Reviewer,
+    Seed,
+    import_reply,
+    parse_mapping,
+)
 from evalcore.core.disk import read_text, write_atomically
 from evalcore.core.errors import InputError
 from evalcore.core.settings import Scale
@@ -45,8 +55,8 @@ def blind_spots(
     return CommandResult(found.to_json(), [shown, "", plain(blind_spot_summary(found), "bold")])
 
 
-def pairs_reply(cli: Invocation, name: str) -> CommandResult:
-    """Report on an audit of pairs."""
+def pairs_result(cli: Invocation, name: str) -> CommandResult:
+    """Report on a pairwise audit."""
     from evalcore.workspace.audits.display import between_reviewers, pair_facts
 
     found = cli.suite.audits.pair_report(name)
@@ -121,12 +131,8 @@ def label(
     elif scale is not None or pass_from is not None:
         raise InputError("Ratings need both options, as in --scale 1-4 --pass-from 3.")
     source = Table(file, encoding=encoding)
-    return import_reply(
-        cli,
-        cli.suite.using(reviewer=reviewer).audits.import_labels(
-            run, source, mark, mapping=parse_mapping(pairs)
-        ),
-    )
+    audits = cli.suite.using(reviewer=reviewer).audits
+    return import_reply(cli, audits.import_labels(run, source, mark, mapping=parse_mapping(pairs)))
 
 
 def report(cli: Invocation, run: Run, criterion: Criterion = None) -> CommandResult:
@@ -139,8 +145,8 @@ def report(cli: Invocation, run: Run, criterion: Criterion = None) -> CommandRes
     )
 
     if cli.suite.audits.is_pair_audit(run):
-        return pairs_reply(cli, run)
-    found = cli.suite.audits.report(_opened(cli, run), criterion)
+        return pairs_result(cli, run)
+    found = cli.suite.audits.report(_open_audit(cli, run), criterion)
     counts = [(verdict, *map(str, row.values())) for verdict, row in found.counts.items()]
     categories = [
         (
@@ -164,7 +170,7 @@ def report(cli: Invocation, run: Run, criterion: Criterion = None) -> CommandRes
 
 def disagreements(cli: Invocation, run: Run) -> CommandResult:
     """List the disagreements that are not settled."""
-    found = cli.suite.audits.disagreements(_opened(cli, run))
+    found = cli.suite.audits.disagreements(_open_audit(cli, run))
     shown = [
         line
         for each in found
@@ -200,21 +206,19 @@ def settle(
     ] = None,
     criterion: Criterion = None,
 ) -> CommandResult:
-    """Settle a disagreement. The verdict stays beside the ruling."""
+    """Settle a disagreement. The judge's verdict is kept with the ruling."""
     reopened = cli.suite.using(reviewer=reviewer).audits.settle(
-        _opened(cli, run), id_, ruling, note, label, criterion=criterion
+        _open_audit(cli, run), id_, ruling, note, label, criterion=criterion
     )
-    shown = (
-        f"{id_} is settled, and its case waits for revision." if reopened else f"{id_} is settled."
-    )
+    shown = f"{id_} is settled{', and its case waits for revision' if reopened else ''}."
     return CommandResult({"settled": id_, "reopened": reopened}, [shown])
 
 
 def second_opinion(
     cli: Invocation, run: Run, judge: Annotated[str, Option(metavar="MODEL", help="Who gives it.")]
 ) -> CommandResult:
-    """Have a second judge mark every output. Where it differs, the item joins the queue."""
-    summary = cli.suite.audits.ask_second_judge(_opened(cli, run), judge)
+    """Have a second judge grade every output. Items on which the judges differ join the queue."""
+    summary = cli.suite.audits.ask_second_judge(_open_audit(cli, run), judge)
     return CommandResult({"summary": summary}, [summary])
 
 
@@ -251,7 +255,7 @@ def try_(
     )
     if reword and rubric:
         raise InputError("Give either --rubric or --reword.")
-    done = cli.suite.audits.try_judge(_opened(cli, run), candidate, reword)
+    done = cli.suite.audits.try_judge(_open_audit(cli, run), candidate, reword)
     if reword:
         cli.progress.say(f"The new wording: {done.candidate.rubric}")
     flips = {"fixed": [o.id for o in done.fixed], "broken": [o.id for o in done.broken]}
@@ -270,7 +274,7 @@ def try_(
 def adopt(
     cli: Invocation,
     tryout: Annotated[int, Argument(help="The tryout's number.")],
-    dry_run: Annotated[bool, Option("--dry-run", help="Only say what would change.")] = False,
+    dry_run: DryRun = False,
 ) -> CommandResult:
     """Write a judge that was tried into evalcore.toml, and its wording into a shared criterion."""
     chosen = next((each for each in cli.suite.audits.tryouts() if each.number == tryout), None)
@@ -304,8 +308,8 @@ def record(
     )
 
 
-def _opened(cli: Invocation, run: str) -> str:
-
+def _open_audit(cli: Invocation, run: str) -> str:
+    """Open the run's audit, and return the run's name."""
     cli.suite.audits.open(run)
     return run
 
@@ -314,16 +318,8 @@ GROUP = Group(
     "audit",
     "Audit the judge, and fetch the quarterly record.",
     [
-        sample,
-        label,
-        report,
-        disagreements,
-        settle,
-        second_opinion,
-        try_,
-        adopt,
-        blind_spots,
-        record,
+        *(sample, label, report, disagreements, settle, second_opinion),
+        *(try_, adopt, blind_spots, record),
     ],
 )
 

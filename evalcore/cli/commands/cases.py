@@ -7,8 +7,18 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from evalcore.cli.commands.checks import scan, strength, suggest, weak
-from evalcore.cli.invocation import CommandResult, Group, Invocation
-from evalcore.cli.options import Encoding, Pairs, Reviewer, Seed, import_reply, parse_mapping
+from evalcore.cli.invocation import (
+    CommandResult,
+    DryRun,
+    Encoding,
+    Group,
+    Invocation,
+    Pairs,
+    Reviewer,
+    Seed,
+    import_reply,
+    parse_mapping,
+)
 from evalcore.core.disk import write_atomically
 from evalcore.core.errors import InputError
 from evalcore.core.results import load_results
@@ -19,8 +29,6 @@ from evalcore.formats.tables.table import Table
 
 CaseId = Annotated[str, Argument(help="The case's id.")]
 TURN_HELP = "Which of the person's messages, from 1, as `logs turns` lists them."
-
-
 Writer = Annotated[
     str | None,
     Option("--model", help="[default: the writer of evalcore.toml, or a small local model]"),
@@ -65,7 +73,7 @@ def import_(
     ],
     pairs: Pairs = None,
     encoding: Encoding = "utf-8",
-    dry_run: Annotated[bool, Option("--dry-run", help="Only say what would change.")] = False,
+    dry_run: DryRun = False,
 ) -> CommandResult:
     """Import cases for review. An exported folder brings its approvals with it."""
     from evalcore.workspace.sync.api import is_export
@@ -97,14 +105,8 @@ def list_(
 
     entries = cli.suite.cases.list(status, search)
     rows = [
-        (
-            each.case.id,
-            state_label(each),
-            each.case.kind,
-            each.case.category,
-            shorten(each.case.input, 50),
-        )
-        for each in entries
+        (e.case.id, state_label(e), e.case.kind, e.case.category, shorten(e.case.input, 50))
+        for e in entries
     ]
     total = f"{count(len(entries), 'case')}, and {cli.suite.cases.counts().holdout:,} held out."
     shown = table(("Id", "Status", "Kind", "Category", "Input"), rows)
@@ -143,13 +145,13 @@ def approve(
 
 def reject(
     cli: Invocation,
-    case: Annotated[str, Argument(help="The case's id.")],
+    case: CaseId,
     reviewer: Reviewer,
     reason: Annotated[str, Option(help="Why it doesn't belong in the set.")],
 ) -> CommandResult:
-    """Reject a pending case, so that neither it nor a repeat is proposed again.
+    """Reject a pending case, so that neither it nor a duplicate is proposed again.
 
-    A reason that says "junk" or "repeat" rules out more of what is like it.
+    A reason that says "junk" or "repeat" also excludes more of the similar logs.
     """
     from evalcore.workspace.cases.display import REJECTIONS
 
@@ -265,7 +267,7 @@ def refile(
 def sheet(
     cli: Invocation, file: Annotated[Path, Argument(help="A .csv or .xlsx file.")]
 ) -> CommandResult:
-    """Write the cases as a spreadsheet, which `cases import` takes back."""
+    """Write the cases as a spreadsheet, which `cases import` can read back."""
     from evalcore.formats.sheets import format_of
 
     form, made = format_of(file.name), cli.suite.files.case_sheet()
@@ -351,7 +353,7 @@ def vary(
     """Propose paraphrases and mutations. Each needs its own approval."""
     from evalcore.workspace.cases.display import skipped_line, variation_summary
 
-    chosen = [*(ids or ()), *(cli.suite.cases.coverage().of_thin_topics() if thin else ())]
+    chosen = [*(ids or ()), *(cli.suite.cases.coverage().case_ids_of_thin_topics() if thin else ())]
     done = cli.suite.cases.vary(chosen, way or ["paraphrase"], seed, model)
     return CommandResult(
         asdict(done), [variation_summary(done), *done.proposed, *map(skipped_line, done.skipped)]
@@ -367,7 +369,7 @@ def coverage(
 ) -> CommandResult:
     """Show traffic against cases, and warn of each category and label that has no dev case."""
     from evalcore.workspace.cases.api import CATEGORY
-    from evalcore.workspace.cases.display import unguarded_warning
+    from evalcore.workspace.cases.display import no_dev_case_warning
 
     cli.suite.cases.require_fields([by] if by else [])
     found = cli.suite.cases.coverage()
@@ -387,7 +389,8 @@ def coverage(
         ],
     }
     shown = table(("Topic", "Traffic", "Cases", "Waiting", "Uncovered traffic"), rows)
-    divided, lacking = (cli.suite.cases.groups_by(by or CATEGORY), cli.suite.cases.unguarded())
+    divided = cli.suite.cases.groups_by(by or CATEGORY)
+    lacking = cli.suite.cases.groups_without_dev_cases()
     document |= {"groups": list(map(asdict, divided)), "no_dev_case": list(map(asdict, lacking))}
     if by or not topics:
         shown = table(
@@ -398,29 +401,16 @@ def coverage(
             ],
         )
     notes = [f"Logs with a case nearby: {found.nearby}."] if topics else []
-    notes += [f"Warning: {unguarded_warning(lacking)}"] if lacking else []
+    notes += [f"Warning: {no_dev_case_warning(lacking)}"] if lacking else []
     return CommandResult(document, [shown, *notes])
 
 
 GROUP = Group(
     "cases",
-    "Propose, review and tend golden cases.",
+    "Propose, review and maintain golden cases.",
     [
-        *(
-            propose,
-            import_,
-            list_,
-            approve,
-            reject,
-            show,
-            edit,
-            mark,
-            retire,
-            restore,
-            rename,
-            refile,
-            sheet,
-        ),
+        *(propose, import_, list_, approve, reject, show, edit, mark),
+        *(retire, restore, rename, refile, sheet),
         *(cut, recut, regress, draft, suggest, scan, vary, weak, strength, coverage),
     ],
 )

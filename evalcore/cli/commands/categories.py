@@ -6,8 +6,17 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, confirm
 
-from evalcore.cli.invocation import CommandResult, Group, Invocation
-from evalcore.cli.options import Encoding, Pairs, Reviewer, import_reply, is_terminal, parse_mapping
+from evalcore.cli.invocation import (
+    CommandResult,
+    Encoding,
+    Group,
+    Invocation,
+    Pairs,
+    Reviewer,
+    import_reply,
+    is_terminal,
+    parse_mapping,
+)
 from evalcore.core.errors import InputError
 from evalcore.core.text import count, shorten
 from evalcore.evals.reports.terminal import table
@@ -15,7 +24,7 @@ from evalcore.formats.tables.rows import ImportReport
 from evalcore.formats.tables.table import Table
 
 if TYPE_CHECKING:
-    from evalcore.workspace.cases.api import Refiled
+    from evalcore.workspace.cases.api import Reclassified
 
 Name = Annotated[str, Argument(help="The category's name.")]
 RefileApproved = Annotated[
@@ -38,17 +47,17 @@ def import_(
     pairs: Pairs = None,
     encoding: Encoding = "utf-8",
 ) -> CommandResult:
-    """Add categories from a file with a row for each example, and file the logs."""
+    """Add categories from a file with a row for each example, and classify the logs."""
     from evalcore.workspace.privacy.api import Redactor
 
     source, redactor = Table(file, encoding=encoding), Redactor(cli.settings.redaction.patterns)
     report = cli.suite.categories.import_list(source, parse_mapping(pairs), redactor)
-    return _imported(cli, report)
+    return _import_result(cli, report)
 
 
 def list_(cli: Invocation) -> CommandResult:
-    """List the categories, busiest first, with an estimate of how well the logs are filed."""
-    filed, found = _file(cli), cli.suite.categories.list()
+    """List the categories, busiest first, with an estimate of the classification's accuracy."""
+    summary, found = _reclassify(cli), cli.suite.categories.list()
     rows = [
         (
             f"{each.name} (draft)" if each.drafted_by else each.name,
@@ -60,21 +69,25 @@ def list_(cli: Invocation) -> CommandResult:
     ]
     shown = table(("Category", "Logs", "Examples", "Description"), rows)
     empty = "There are no categories yet, so themes serve as them."
-    return CommandResult(list(map(asdict, found)), [shown, *filed] if found else [empty])
+    return CommandResult(list(map(asdict, found)), [shown, *summary] if found else [empty])
 
 
 def status(cli: Invocation) -> CommandResult:
-    """Say how many logs have a category, and estimate how many are filed right."""
-    shown, filing = _file(cli), cli.suite.categories.last_classification()
-    document = {name: getattr(filing, name) for name in ("logs", "labelled", "unfiled")}
-    accuracy = asdict(filing.accuracy) | {"rate": filing.accuracy.value} if filing.checked else None
+    """Say how many logs have a category, and estimate how many are classified correctly."""
+    shown, classification = _reclassify(cli), cli.suite.categories.last_classification()
+    document = {name: getattr(classification, name) for name in ("logs", "labelled", "unfiled")}
+    accuracy = (
+        asdict(classification.accuracy) | {"rate": classification.accuracy.value}
+        if classification.checked
+        else None
+    )
     return CommandResult(document | {"accuracy": accuracy}, shown or ["There are no categories."])
 
 
 def next_(
     cli: Invocation, size: Annotated[int, Option(min=1, max=5000, help="How many logs.")] = 20
 ) -> CommandResult:
-    """List the logs whose categories would teach the most. Answer with `categories label`."""
+    """List the logs that are most useful to label. Answer with `categories label`."""
     if not cli.suite.categories.classify(ask=size).logs:
         raise InputError("There are no logs yet. Import some first.")
     asked = cli.suite.categories.open_questions(size)
@@ -99,12 +112,10 @@ def label(
     pairs: Pairs = None,
     encoding: Encoding = "utf-8",
 ) -> CommandResult:
-    """Give logs their categories, and file the rest again. A new name starts a category."""
+    """Give logs their categories, and reclassify the rest. A new name starts a category."""
     source = Table(file, encoding=encoding)
-    return _imported(
-        cli,
-        cli.suite.using(reviewer=reviewer).categories.import_labels(source, parse_mapping(pairs)),
-    )
+    categories = cli.suite.using(reviewer=reviewer).categories
+    return _import_result(cli, categories.import_labels(source, parse_mapping(pairs)))
 
 
 def adopt(
@@ -144,7 +155,7 @@ def rename(
     new_name: Annotated[str, Argument(help="Another category's name merges the two.")],
     refile_approved: RefileApproved = None,
 ) -> CommandResult:
-    """Rename a category. Logs that state the old name are still filed under it."""
+    """Rename a category. Logs that state the old name still belong to it."""
     return merge(cli, new_name, [name], refile_approved)
 
 
@@ -155,9 +166,9 @@ def merge(
     refile_approved: RefileApproved = None,
 ) -> CommandResult:
     """Merge categories, with their examples, logs and waiting cases."""
-    agreed = _agrees(refile_approved, cli.suite.categories.count_approved_cases(others))
+    agreed = _confirm_move(refile_approved, cli.suite.categories.count_approved_cases(others))
     done = cli.suite.categories.rename(others, into, refile_approved=agreed)
-    return _refiled(cli, done)
+    return _move_result(cli, done)
 
 
 def split(
@@ -171,15 +182,15 @@ def split(
     refile_approved: RefileApproved = None,
 ) -> CommandResult:
     """Split a category in two."""
-    _file(cli)
+    _reclassify(cli)
     part = cli.suite.categories.preview_split(name, topic or ())
-    agreed = _agrees(refile_approved, cli.suite.categories.count_approved_cases([name], part))
+    agreed = _confirm_move(refile_approved, cli.suite.categories.count_approved_cases([name], part))
     done = cli.suite.categories.split(name, part, new_name, refile_approved=agreed)
-    return _refiled(cli, done)
+    return _move_result(cli, done)
 
 
 def remove(cli: Invocation, name: Name) -> CommandResult:
-    """Remove a category or a draft, and file its logs again. Approved cases keep theirs."""
+    """Remove a category or a draft, and reclassify its logs. Approved cases keep their category."""
     cli.suite.categories.remove(name)
     return list_(cli)
 
@@ -202,42 +213,44 @@ def accept(
 
 def suggest(cli: Invocation, model: Model = None) -> CommandResult:
     """Have a hosted model answer the open questions. Its answers come first in `next`."""
-    _file(cli)
+    _reclassify(cli)
     answered, faults = cli.suite.categories.suggest_answers(model)
     shown = f"{count(answered, 'answer')} suggested, for a person to confirm."
     return CommandResult({"suggested": answered, "warnings": faults}, [shown, *faults])
 
 
-def _file(cli: Invocation) -> list[str]:
-    """File the logs if anything has changed, and say how they stand."""
+def _reclassify(cli: Invocation) -> list[str]:
+    """Reclassify the logs if anything has changed, and return summary lines."""
     from evalcore.workspace.topics.display import accuracy_summary, filing_summary
 
-    filing = cli.suite.categories.reclassify()
+    classification = cli.suite.categories.reclassify()
     return (
-        [filing_summary(filing), accuracy_summary(filing)] if filing.inputs and filing.logs else []
+        [filing_summary(classification), accuracy_summary(classification)]
+        if classification.inputs and classification.logs
+        else []
     )
 
 
-def _imported(cli: Invocation, report: ImportReport) -> CommandResult:
+def _import_result(cli: Invocation, report: ImportReport) -> CommandResult:
     reply = import_reply(cli, report)
-    return replace(reply, shown=[*reply.shown, *_file(cli)])
+    return replace(reply, shown=[*reply.shown, *_reclassify(cli)])
 
 
-def _agrees(given: bool | None, approved: int) -> bool:
+def _confirm_move(given: bool | None, approved: int) -> bool:
     if given is not None or not approved:
         return bool(given)
     return is_terminal() and confirm(f"Refile {count(approved, 'approved case')} too?", err=True)
 
 
-def _refiled(cli: Invocation, done: "Refiled") -> CommandResult:
-    from evalcore.workspace.cases.display import refiled_summary
+def _move_result(cli: Invocation, done: "Reclassified") -> CommandResult:
+    from evalcore.workspace.cases.display import reclassification_summary
 
-    return CommandResult(asdict(done), [refiled_summary(done), *_file(cli)])
+    return CommandResult(asdict(done), [reclassification_summary(done), *_reclassify(cli)])
 
 
 GROUP = Group(
     "categories",
-    "Keep the team's own categories, and file the logs under them.",
+    "Keep the team's own categories, and classify the logs into them.",
     [
         *(import_, list_, status, next_, label, adopt, describe),
         *(rename, merge, split, remove, draft, accept, suggest),

@@ -16,8 +16,9 @@ from evalcore.evals.reports.terminal import table
 if TYPE_CHECKING:
     from evalcore.evals.strength.probes import Probe
     from evalcore.evals.strength.report import Strength
+    from evalcore.workspace.privacy.api import Report
 
-MOST_CASES = 10
+MAX_CASES_SHOWN = 10
 
 
 def suggest(
@@ -128,19 +129,15 @@ def _report(found: "Strength") -> list[RenderableType]:
     from evalcore.evals.strength import report as wording
 
     shown: list[RenderableType] = []
-    for each in found.weakest[:MOST_CASES]:
+    for each in found.weakest[:MAX_CASES_SHOWN]:
         shown.append(f"{each.case.id}: {' '.join(wording.case_problems(each))}")
-    if (more := len(found.weakest) - MOST_CASES) > 0:
+    if (more := len(found.weakest) - MAX_CASES_SHOWN) > 0:
         shown.append(f"and {more:,} more, which --json holds.")
     by_fault = {wording.FAULT_NAMES[name]: each for name, each in found.by_fault.items()}
     for title, groups in (("Category", found.by_category), ("Fault", by_fault)):
         rows = [(name, str(each.rate), f"{each.not_tried:,}") for name, each in groups.items()]
         shown += ["", table((title, "Caught", "Not tried"), rows)]
     return [*shown, "", f"Strength: {found.total.rate}.", *wording.strength_notes(found)]
-
-
-if TYPE_CHECKING:
-    from evalcore.workspace.privacy.api import Report
 
 
 def scan(
@@ -157,7 +154,7 @@ def scan(
     ] = None,
     held_out: Annotated[
         str | None,
-        Option(metavar="REASON", help="Also show and decide held-out cases. The look is logged."),
+        Option(metavar="REASON", help="Also show and decide held-out cases. Access is logged."),
     ] = None,
     reviewer: Annotated[
         str | None, Option(help="Who decides. It goes on the record [default: your login].")
@@ -198,7 +195,7 @@ def scan(
 def _scan_report(
     cli: Invocation, names: list[str] | None, after: "Report | None" = None
 ) -> "Report":
-    """Report on the named cases, or else on all cases and on the shared texts of an export."""
+    """Report on the named cases, or else on all cases and on an export's shared texts."""
     from evalcore.workspace.privacy.api import Report
 
     cases = cli.suite.privacy.report()

@@ -4,8 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from evalcore.cli.invocation import CommandResult, Group, Invocation
-from evalcore.cli.options import Reviewer
+from evalcore.cli.invocation import CommandResult, Group, Invocation, Reviewer
 from evalcore.evals.reports.terminal import table
 
 Name = Annotated[str, Argument(help="The criterion's name.")]

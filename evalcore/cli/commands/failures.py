@@ -5,8 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from evalcore.cli.invocation import CommandResult, Group, Invocation
-from evalcore.cli.options import Reviewer
+from evalcore.cli.invocation import CommandResult, Group, Invocation, Reviewer
 from evalcore.core.errors import InputError
 from evalcore.evals.reports.terminal import table
 

@@ -5,9 +5,14 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from evalcore.cli.invocation import CommandResult, Group, Invocation
-from evalcore.cli.options import Resume, Reviewer
-from evalcore.core.errors import InputError
+from evalcore.cli.invocation import (
+    CommandResult,
+    Group,
+    Invocation,
+    Resume,
+    Reviewer,
+    require_target,
+)
 from evalcore.core.text import as_text
 from evalcore.evals.reports.terminal import table
 
@@ -25,15 +30,14 @@ def check(
     settings = cli.settings.overriding(
         run={"target": target}, judge={"model": judge}, gate={"max_errors": max_errors}
     )
-    if not settings.run.target:
-        raise InputError("Name what to test, with --target or under [run] in evalcore.toml.")
-    done = cli.suite.using(settings=settings).holdout.check(settings.run.target, resume=resume)
-    document: dict[str, object] = {
+    target = require_target(settings)
+    done = cli.suite.using(settings=settings).holdout.check(target, resume=resume)
+    document = {
         "dev": done.dev.model_dump(),
         "holdout": done.holdout.model_dump(),
+        "matched_dev": done.matched_dev and asdict(done.matched_dev),
+        "gap": asdict(done.gap) | {"beyond_noise": done.beyond_noise},
     }
-    document |= {"matched_dev": done.matched_dev and asdict(done.matched_dev)}
-    document |= {"gap": asdict(done.gap) | {"beyond_noise": done.beyond_noise}}
     return CommandResult(
         document,
         [f"Dev: {done.dev.rate}", f"Held-out: {done.holdout.rate}", holdout_conclusion(done)],
@@ -55,7 +59,7 @@ def open_(
     reviewer: Reviewer,
     reason: Annotated[str, Option(help="Why you need to see it.")],
 ) -> CommandResult:
-    """Show a held-out case. The look is logged."""
+    """Show a held-out case. The access is logged."""
     which = int(case[1:]) if case.startswith("#") and case[1:].isdecimal() else case
     document = cli.suite.using(reviewer=reviewer).holdout.open(which, reason).to_json()
     return CommandResult(document, [as_text(document, indent=2)])

@@ -1,14 +1,20 @@
-"""`evalcore init`: the files that put a golden set in CI."""
+"""`evalcore init`: the settings, workflow, wheel and requirements that run a golden set in CI."""
 
+import base64
+import hashlib
+import io
 import json
 import sys
-from importlib import resources
+import zipfile
+from collections.abc import Iterable
+from importlib import metadata, resources
 from pathlib import Path
 from string import Template
 from typing import Annotated
 
 import typer
 
+import evalcore
 from evalcore.cli.invocation import CommandResult, Invocation
 from evalcore.core.disk import write_together
 from evalcore.core.settings import CONFIG_NAME, Settings, load_settings
@@ -27,9 +33,14 @@ CACHE_MODELS = f"""
           path: ~/.cache/huggingface
           key: models-${{{{ hashFiles('{REQUIREMENTS}', env.GOLDEN) }}}}
           restore-keys: models-"""
+DISTRIBUTION = "evalcore-studio"
+RUN_REQUIREMENTS = (
+    "anthropic filelock genai-prices httpx2 jsonschema pydantic pystemmer regex rich typer"
+)
+"""The packages that running a golden file imports, unless it uses a local model."""
 
 
-class _Form(Template):
+class _Template(Template):
     delimiter = "@@"  # Workflows are full of dollar signs.
 
 
@@ -48,10 +59,8 @@ def init(
     force: Annotated[bool, typer.Option("--force", help="Replace files that exist.")] = False,
 ) -> CommandResult:
     """Write evalcore.toml, a GitHub Actions workflow and what that installs."""
-    from evalcore.cli import ci_install
-
     split_model(judge)
-    source, wheel = package or ci_install.git_source(), f".github/{ci_install.wheel_name()}"
+    source, wheel = package or git_source(), f".github/{wheel_name()}"
     models = [judge, target]
     if (folder / CONFIG_NAME).exists() and not force:
         models = _models_in(load_settings(folder / CONFIG_NAME))
@@ -69,10 +78,10 @@ def init(
         "cache_models": CACHE_MODELS if packages else "",
     }
     files = {
-        CONFIG_NAME: _filled(CONFIG_NAME, values),
-        WORKFLOW: _filled("evals.yml", values, **steps),
-        REQUIREMENTS: ci_install.requirements(packages).encode(),
-    } | ({} if source else {wheel: ci_install.wheel()})
+        CONFIG_NAME: _render(CONFIG_NAME, values),
+        WORKFLOW: _render("evals.yml", values, **steps),
+        REQUIREMENTS: pinned_requirements(packages).encode(),
+    } | ({} if source else {wheel: build_wheel()})
     kept = [name for name in files if (folder / name).exists() and not force]
     written = [name for name in files if name not in kept]
     write_together({folder / name: files[name] for name in written})
@@ -91,7 +100,7 @@ def _models_in(settings: Settings) -> list[str]:
 
 
 def _model_packages(golden: Path, models: list[str]) -> set[str]:
-    """Name the packages that run local models: the judge, the target, and those of the checks."""
+    """Return the packages that the local models of the judge, the target and the checks need."""
     from evalcore.evals.scorers.registry import checks_of
     from evalcore.formats.golden import load_cases
 
@@ -100,8 +109,77 @@ def _model_packages(golden: Path, models: list[str]) -> set[str]:
     return needed | ({"torch", "transformers"} if any(map(is_local, models)) else set())
 
 
-def _filled(name: str, values: dict[str, str], **steps: str) -> bytes:
-    """Fill in a template. Values go in as JSON strings, which TOML and YAML read too."""
-    form = _Form((resources.files("evalcore.cli") / "templates" / name).read_text("utf-8"))
+def _render(name: str, values: dict[str, str], **steps: str) -> bytes:
+    """Render a template. Values are quoted as JSON strings, which are valid in TOML and YAML."""
+    template = _Template((resources.files("evalcore.cli") / "templates" / name).read_text("utf-8"))
     quoted = {key: json.dumps(text, ensure_ascii=False) for key, text in values.items()}
-    return form.substitute(quoted | steps).encode()
+    return template.substitute(quoted | steps).encode()
+
+
+def git_source() -> str | None:
+    """Return the VCS URL that pip installed this package from (PEP 610), if CI can reach it."""
+    origin = json.loads(metadata.distribution(DISTRIBUTION).read_text("direct_url.json") or "{}")
+    if "vcs_info" not in origin or origin["url"].startswith("file:"):
+        return None
+    return "{vcs}+{url}@{commit_id}".format(url=origin["url"], **origin["vcs_info"])
+
+
+def wheel_name() -> str:
+    return f"{_name_and_version()}-py3-none-any.whl"
+
+
+def build_wheel() -> bytes:
+    """Pack the installed package as a wheel. The same code always gives the same bytes.
+
+    A build backend can't do this, since the source tree may be gone after the install.
+    """
+    package, info = Path(evalcore.__file__).parent, f"{_name_and_version()}.dist-info"
+    files = {
+        path.relative_to(package.parent).as_posix(): path.read_bytes()
+        for path in sorted(package.rglob("*"))
+        if path.is_file() and {"__pycache__", "_app"}.isdisjoint(path.relative_to(package).parts)
+    }
+    for name in ("METADATA", "WHEEL", "entry_points.txt"):
+        files[f"{info}/{name}"] = (
+            metadata.distribution(DISTRIBUTION).read_text(name) or ""
+        ).encode()
+    record = "".join(f"{name},sha256={_digest(data)},{len(data)}\n" for name, data in files.items())
+    files[f"{info}/RECORD"] = f"{record}{info}/RECORD,,\n".encode()
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, data in files.items():
+            archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
+    return buffer.getvalue()
+
+
+def pinned_requirements(extra: Iterable[str]) -> str:
+    """Pin the packages that a run needs, and their dependencies, to the installed versions.
+
+    The dependencies of torch vary with its build, so they are left to the installer.
+    """
+    from packaging.requirements import Requirement
+    from packaging.utils import canonicalize_name
+    from packaging.version import Version
+
+    pins, waiting = {}, [Requirement(name) for name in (*RUN_REQUIREMENTS.split(), *extra)]
+    while waiting:
+        wanted = waiting.pop()
+        installed = metadata.distribution(wanted.name)
+        pins[canonicalize_name(wanted.name)] = Version(installed.version).public
+        waiting += [
+            need
+            for need in map(Requirement, installed.requires or ())
+            if wanted.name != "torch" and canonicalize_name(need.name) not in pins
+            if not need.marker
+            or any(need.marker.evaluate({"extra": e}) for e in {"", *wanted.extras})
+        ]
+    lines = "".join(f"{name}=={version}\n" for name, version in sorted(pins.items()))
+    return f"# What evalcore {metadata.version(DISTRIBUTION)} needs to run a golden file.\n{lines}"
+
+
+def _name_and_version() -> str:
+    return f"{DISTRIBUTION.replace('-', '_')}-{metadata.version(DISTRIBUTION)}"
+
+
+def _digest(data: bytes) -> str:
+    return base64.urlsafe_b64encode(hashlib.sha256(data).digest()).decode().rstrip("=")

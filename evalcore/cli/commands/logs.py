@@ -6,8 +6,17 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option, confirm
 
-from evalcore.cli.invocation import CommandResult, Group, Invocation
-from evalcore.cli.options import Encoding, Source, import_reply, is_terminal, parse_mapping
+from evalcore.cli.invocation import (
+    CommandResult,
+    DryRun,
+    Encoding,
+    Group,
+    Invocation,
+    Source,
+    import_reply,
+    is_terminal,
+    parse_mapping,
+)
 from evalcore.core.errors import InputError
 from evalcore.core.text import count, shorten
 from evalcore.evals.reports.terminal import table
@@ -95,9 +104,9 @@ def erase(
         list[str] | None, Option(help="Also a case with no log, such as a copy that was typed.")
     ] = None,
     reason: Annotated[str, Option(help="Why, for the record. Name nobody in it.")] = "",
-    dry_run: Annotated[bool, Option("--dry-run", help="Only say what would go.")] = False,
+    dry_run: DryRun = False,
 ) -> CommandResult:
-    """Blank logs for good, with the cases, results and caches that hold their text."""
+    """Erase logs permanently, with the cases, results and caches that contain their text."""
     from evalcore.workspace.privacy.display import erasure_lines
 
     if (ids and user) or not (ids or user or case):
@@ -137,7 +146,7 @@ def import_(
     encoding: Encoding = "utf-8",
     no_redact: NoRedact = False,
 ) -> CommandResult:
-    """Import logs. One that comes again is not added, but gains what is new, such as feedback."""
+    """Import logs. A duplicate is not added, but can bring new data, such as feedback."""
     from evalcore.workspace.logs.api import (
         LogReader,
         Scale,
@@ -204,15 +213,8 @@ def imports(cli: Invocation) -> CommandResult:
     """List the imports, newest first."""
     found = cli.suite.logs.imports()
     rows = [
-        (
-            str(each.key),
-            each.file,
-            each.format or "Table",
-            f"{each.logs:,}",
-            each.by,
-            f"{each.at:%Y-%m-%d %H:%M}",
-        )
-        for each in found
+        (str(i.key), i.file, i.format or "Table", f"{i.logs:,}", i.by, f"{i.at:%Y-%m-%d %H:%M}")
+        for i in found
     ]
     shown = table(("Key", "File", "Format", "Logs", "By", "At (UTC)"), rows)
     return CommandResult(list(map(asdict, found)), [shown])
@@ -224,7 +226,7 @@ def undo(
     yes: Annotated[
         bool, Option("--yes", help="Don't ask first. Only a terminal is asked.")
     ] = False,
-    dry_run: Annotated[bool, Option("--dry-run", help="Only say what would go.")] = False,
+    dry_run: DryRun = False,
 ) -> CommandResult:
     """Remove the logs that only this import held. Cases made from them stay."""
     from evalcore.workspace.logs.display import undo_details

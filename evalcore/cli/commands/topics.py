@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from evalcore.cli.invocation import CommandResult, Group, Invocation
-from evalcore.cli.options import Seed
+from evalcore.cli.invocation import CommandResult, Group, Invocation, Seed
 from evalcore.evals.reports.terminal import table
 
 
@@ -68,13 +67,8 @@ def list_(cli: Invocation) -> CommandResult:
 
     topics = cli.suite.topics.list()
     rows = [
-        (
-            str(topic.id),
-            f"{topic.name} (ignored)" if topic.ignored else topic.name,
-            topic.theme,
-            f"{topic.size:,}",
-        )
-        for topic in topics
+        (str(t.id), f"{t.name} (ignored)" if t.ignored else t.name, t.theme, f"{t.size:,}")
+        for t in topics
     ]
     is_listed = cli.suite.categories.exist()
     shown = table(("Id", "Topic", "Category" if is_listed else "Theme", "Logs"), rows)

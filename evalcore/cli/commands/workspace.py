@@ -121,6 +121,9 @@ def status(cli: Invocation) -> CommandResult:
     cases, audit = found.cases, found.open_audit
     due = found.quarterly_audit
     next_audit = due_phrase(due) if due else "nothing is approved yet"
+    if audit:
+        next_audit = f"under way, with {count(audit.left, 'case')} left"
+    check_due = found.holdout_check
     lines = {
         "Logs": f"{found.logs:,}, in {count(found.topics, 'topic')}",
         "Approved cases": f"{cases.dev:,} dev and {cases.holdout:,} held out",
@@ -129,11 +132,7 @@ def status(cli: Invocation) -> CommandResult:
         "Production failures with no case": f"{found.unguarded:,}",
         "Verdicts to label": f"{found.unlabelled:,}",
         "Disagreements to settle": f"{found.disagreements:,}",
-        "Held-out check": due_phrase(found.holdout_check)
-        if found.holdout_check
-        else "nothing is held out yet",
-        "Quarterly audit": f"under way, with {count(audit.left, 'case')} left"
-        if audit
-        else next_audit,
+        "Held-out check": due_phrase(check_due) if check_due else "nothing is held out yet",
+        "Quarterly audit": next_audit,
     }
     return CommandResult(found.to_json(), [f"{name}: {line}" for name, line in lines.items()])

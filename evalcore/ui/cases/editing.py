@@ -25,8 +25,8 @@ from evalcore.workspace.cases.api import (
     State,
     StoredCase,
     changes,
+    format_value,
     same,
-    spelt,
 )
 from evalcore.workspace.cases.display import label_of
 
@@ -41,7 +41,10 @@ def choose_values(
     chosen = []
     for conflict in conflicts:
         name = label_of(conflict.field)
-        values = spelt(conflict.theirs, conflict.field), spelt(conflict.mine, conflict.field)
+        values = (
+            format_value(conflict.theirs, conflict.field),
+            format_value(conflict.mine, conflict.field),
+        )
         show.side_by_side(*values, (f"{name}: {sides[0]}", f"{name}: {sides[1]}"))
         side = st.segmented_control(
             f"{name}: keep",
@@ -157,7 +160,7 @@ def revisions(app: PageContext, entry: StoredCase) -> None:
 def _use_button(app: PageContext, entry: StoredCase, event: CaseEvent) -> None:
     which = entry.case.id, event.revision, entry.revision
     merged = app.suite.cases.preview_revision(*which)
-    if same(merged.settled(), entry.case):
+    if same(merged.resolved(), entry.case):
         return
     key = f"use-{entry.case.id}-{event.revision}"
     fields = choose_values(merged.conflicts, key, ("Current", f"Revision {event.revision}"))

@@ -15,8 +15,8 @@ from evalcore.ui.forms import Form
 from evalcore.ui.markup import in_label
 from evalcore.ui.navigation import link
 from evalcore.ui.shell import PageContext, done, errors_shown
-from evalcore.workspace.cases.api import Refiled
-from evalcore.workspace.cases.display import refiled_summary
+from evalcore.workspace.cases.api import Reclassified
+from evalcore.workspace.cases.display import reclassification_summary
 from evalcore.workspace.logs.api import Query
 from evalcore.workspace.privacy.api import Redactor
 from evalcore.workspace.topics.api import (
@@ -194,14 +194,14 @@ def _ask_about_removal(app: PageContext, chosen: Category) -> None:
             done(f"{chosen.name} is removed.")
 
 
-def _refile(form: Form, change: Callable[..., Refiled], approved: int) -> None:
+def _refile(form: Form, change: Callable[..., Reclassified], approved: int) -> None:
     """Make a change to the categories, first asking about the approved cases that it touches."""
 
     def apply(refile_approved: bool) -> None:
         outcome = change(refile_approved=refile_approved)
         form.clear()
         st.query_params["category"] = outcome.category
-        done(refiled_summary(outcome))
+        done(reclassification_summary(outcome))
 
     if approved:
         _ask_about_approved(approved, apply)

@@ -25,7 +25,7 @@ from evalcore.evals.strength.probes import Probe
 from evalcore.models.chat.caller import Caller, open_caller
 from evalcore.models.chat.failures import RunStoppedError
 from evalcore.models.threads import run_sync
-from evalcore.workspace.cases.strength import probes_in
+from evalcore.workspace.cases.strength import build_probes
 from evalcore.workspace.store.suites import GENERIC_RUBRIC, SuiteStore, require_reviewer
 from evalcore.workspace.store.tables import BlindSpotRow
 
@@ -77,9 +77,9 @@ def choose_probes(probes: Sequence[Probe], size: int) -> list[Probe]:
 
 def suite_probes(suite: SuiteStore, settings: Settings, size: int = DEFAULT_PROBES) -> list[Probe]:
     """Choose probes from the dev cases, adding pending cases if there are too few."""
-    found = choose_probes(probes_in(suite, settings), size)
+    found = choose_probes(build_probes(suite, settings), size)
     ids = {probe.case.id for probe in found}
-    waiting = probes_in(suite, settings, ["pending"]) if len(found) < size else []
+    waiting = build_probes(suite, settings, ["pending"]) if len(found) < size else []
     return found + choose_probes([p for p in waiting if p.case.id not in ids], size - len(found))
 
 

@@ -13,9 +13,14 @@ from evalcore.core.cases import Case
 from evalcore.core.errors import InputError
 from evalcore.workspace.cases import lifecycle
 from evalcore.workspace.cases.differences import merge
-from evalcore.workspace.cases.drafts import CaseDraft, DraftStore
-from evalcore.workspace.cases.edit_conflicts import ConflictError, editing, what_changed
-from evalcore.workspace.cases.families import assign_sides
+from evalcore.workspace.cases.drafts import (
+    CaseDraft,
+    ConflictError,
+    DraftStore,
+    conflict_message,
+    editing,
+)
+from evalcore.workspace.cases.families import assign_splits
 from evalcore.workspace.cases.holdout import log_access
 from evalcore.workspace.cases.records import (
     AUTOMATIC,
@@ -196,10 +201,10 @@ def correct(suite: SuiteStore, correction: CaseDraft, by: str) -> None:
         approved, reason = content(row, revision), row.why
         if same(case, approved):
             raise InputError("Nothing was changed. Edit the case to correct it, or confirm it.")
-        proposed = merge(approved, content(row), case).settled()
+        proposed = merge(approved, content(row), case).resolved()
         revise(row, case, by, why)
         lifecycle.approve(session, suite, row, by, why)
-        assign_sides(session, suite, [row])
+        assign_splits(session, suite, [row])
         record(session, row, "verified", by, note)
         _record_outcome(waiting, row, revision, "corrected", by, note, faults)
         waiting.new_revision = row.revision
@@ -272,7 +277,7 @@ def _unchanged_case(
     row = case_row(session, suite, check.case.id)
     waiting = _open_verification(session, suite, row)
     if row.approved_revision != check.revision:
-        raise ConflictError(what_changed(row))
+        raise ConflictError(conflict_message(row))
     return row, waiting
 
 

@@ -24,7 +24,7 @@ from evalcore.workspace.cases.criteria import list_criteria
 from evalcore.workspace.cases.differences import changes
 from evalcore.workspace.cases.display import label_of
 from evalcore.workspace.cases.records import case_rows, content
-from evalcore.workspace.cases.strength import probes_in
+from evalcore.workspace.cases.strength import build_probes
 from evalcore.workspace.store.suites import SuiteStore, require_reviewer
 from evalcore.workspace.store.tables import CaseRow, QuarterlyRow, VerificationRow, now
 from evalcore.workspace.sync.export import record_version
@@ -45,7 +45,7 @@ class Findings:
         """Use the judge audit named `verdicts`, or else the latest of the suite's own judge."""
         reports = reports_over_time(suite)[::-1]
         matching = (e for e in reports if (e.name == verdicts if verdicts else e.kind == OWN))
-        strength = known_strength(probes_in(suite, settings), suite.folder)
+        strength = known_strength(build_probes(suite, settings), suite.folder)
         judge = next(matching, None)
         changes = [each.approved_at for each in list_criteria(suite) if each.rubric]
         is_changed = any(judge and judge.at < at for at in [*changes, *adopted_at(suite)])

@@ -12,41 +12,39 @@ from evalcore.evals.strength.measurement import measure
 from evalcore.evals.strength.probes import Probe
 from evalcore.evals.targets import resolve_target
 from evalcore.formats.manifest import CriterionEntry
-from evalcore.workspace.cases import coverage as cases_coverage
+from evalcore.workspace.cases import coverage as case_coverage
 from evalcore.workspace.cases import (
     criteria,
     curation,
     families,
-    groups,
     holdout,
-    holdout_check,
     queries,
     renames,
     similarity,
     strength,
 )
+from evalcore.workspace.cases.coverage import CATEGORY
 from evalcore.workspace.cases.criteria import with_criteria
 from evalcore.workspace.cases.differences import (
     Change,
+    DiffPieces,
     FieldConflict,
-    Marked,
     changed_fields,
     changes,
-    marked_words,
-    spelt,
+    format_value,
+    word_diff,
 )
 from evalcore.workspace.cases.drafts import (
     EDITOR_DRAFTS,
     REVIEW_DRAFTS,
     CaseDraft,
+    ConflictError,
     DraftStore,
     OpenDraft,
 )
-from evalcore.workspace.cases.edit_conflicts import ConflictError
-from evalcore.workspace.cases.groups import CATEGORY
-from evalcore.workspace.cases.holdout_check import HoldoutCheck
+from evalcore.workspace.cases.holdout import HoldoutCheck
 from evalcore.workspace.cases.queries import CaseCounts, CaseEvent, CaseQuery, StoredCase
-from evalcore.workspace.cases.reclassification import Refiled
+from evalcore.workspace.cases.reclassification import Reclassified
 from evalcore.workspace.cases.records import AUTOMATIC, VARIATION, lineage_of, same
 from evalcore.workspace.cases.strength import SuiteProbes
 from evalcore.workspace.logs.search import StoredLog
@@ -102,13 +100,13 @@ __all__ = [
     "CaseQuery",
     "Change",
     "ConflictError",
+    "DiffPieces",
     "DraftStore",
     "FieldConflict",
     "HoldoutCheck",
-    "Marked",
     "OpenDraft",
     "Proposal",
-    "Refiled",
+    "Reclassified",
     "State",
     "StoredCase",
     "Suggestion",
@@ -117,27 +115,26 @@ __all__ = [
     "applicable",
     "changed_fields",
     "changes",
+    "format_value",
     "from_output",
     "is_undecided",
     "lineage_of",
     "logged_columns",
-    "marked_words",
     "needs_verdict",
     "parse_mix",
     "same",
     "shares",
-    "spelt",
     "turn_of",
     "verdict_of",
     "with_criteria",
     "without_suggestions",
+    "word_diff",
 ]
-"""The types, constants and pure functions that callers of these operations need."""
 
 Status = Literal["pending", "approved", "rejected", "retired"]
 FIRST_CASES = 50
 FIXED_FIELDS = {"id", "split", "family", "origin", "renamed_from", "shared_criteria"}
-"""The fields that evalcore itself maintains."""
+"""The fields that evalcore maintains, and that an edit can't change."""
 
 
 class CaseOperations(Operations):
@@ -155,8 +152,8 @@ class CaseOperations(Operations):
     ) -> Proposal:
         """Propose up to `size` cases from the logs, for people to review.
 
-        `mix` gives each kind's share, and `balance` names further columns of the logs to balance
-        over. With `gaps`, only typical cases are proposed, for what the set covers least.
+        `mix` gives each kind's share, and `balance` names further log columns to stratify by. With
+        `gaps`, only typical cases are proposed, for the least covered topics.
         """
         store, settings, progress = self._store, self._settings, self._progress
         if gaps:
@@ -173,7 +170,7 @@ class CaseOperations(Operations):
 
     @operation("reviewer")
     def add(self, case: Case | Mapping[str, Any]) -> StoredCase:
-        """Add a case under its own id, which must be new. It waits for review."""
+        """Add a pending case under its own id, which must be unused."""
         case = case if isinstance(case, Case) else Case.parse(case)
         return curation.write_case(
             self._store,
@@ -186,7 +183,7 @@ class CaseOperations(Operations):
 
     @operation("reviewer")
     def write(self, case: Case, *, approve: bool, keep_in_dev: bool = False) -> StoredCase:
-        """Add an expert's case under a generated id, approved or else waiting for review."""
+        """Add an expert's case under a generated id, either approved or pending."""
         return curation.write_case(
             self._store, case, self._reviewer, approve=approve, keep_in_dev=keep_in_dev
         )
@@ -195,7 +192,7 @@ class CaseOperations(Operations):
     def edit(self, case_id: str, /, *, why: str = "", **fields: Any) -> StoredCase:
         """Change fields of a case, as a new revision. None clears a field.
 
-        An edit of an approved case is approved with it, and a pending case stays pending.
+        An approved case stays approved, and a pending case stays pending.
         """
         if fixed := sorted(fields.keys() & FIXED_FIELDS):
             raise InputError(f"An edit can't change a case's {listing(fixed)}.")
@@ -246,14 +243,14 @@ class CaseOperations(Operations):
 
     @operation("reviewer")
     def measure_strength(self, ask_judge: bool = False) -> None:
-        """Run the checks' models on the planted faults, and cache their verdicts for pages."""
+        """Run the model-based checks on the planted faults, and cache the verdicts for pages."""
         statuses = ["approved"] if ask_judge else ["pending", "approved"]
         probes = self.strength_probes(statuses, runnable=True)
         measure(probes, self._settings, self._store.folder, self._progress, ask_judge=ask_judge)
 
     @operation("viewer")
     def probe_maker(self, loaded: Sequence[StoredCase] = ()) -> SuiteProbes:
-        """Return an object that plants faults in cases. `loaded` spares it reading those again."""
+        """Return a factory of strength probes. Cases in `loaded` are not read again."""
         return SuiteProbes(self._store, ScorerSetup(self._settings.judge), loaded)
 
     @operation("reviewer")
@@ -269,8 +266,8 @@ class CaseOperations(Operations):
         add: Sequence[str] = (),
         remove: Sequence[str] = (),
     ) -> int:
-        """Change the category and tags of many cases, and return how many that changed."""
-        return curation.refile(
+        """Change the category and tags of several cases, and return how many changed."""
+        return curation.reclassify_cases(
             self._store, ids, self._reviewer, category=category, add=add, remove=remove
         )
 
@@ -291,24 +288,24 @@ class CaseOperations(Operations):
 
     @operation("reviewer")
     def rename(self, case_id: str, new_id: str | None) -> dict[str, str]:
-        """Rename one case, as `rename_cases` does, in a transaction of its own."""
+        """Rename a case and its variations, and return a map from old ids to new ids."""
         return renames.rename_case(self._store, case_id, new_id, self._reviewer)
 
     @operation("viewer")
     def strength_probes(
         self, statuses: Sequence[str] = ("approved",), *, runnable: bool = False
     ) -> list[Probe]:
-        return strength.probes_in(self._store, self._settings, statuses, runnable=runnable)
+        return strength.build_probes(self._store, self._settings, statuses, runnable=runnable)
 
     @operation("reviewer")
     def approve(self, ids: Collection[str] | None) -> Approvals:
-        """Approve the named cases or, with None, all that are pending and that no model wrote."""
+        """Approve the given cases or, with None, every pending case that no model wrote."""
         ids = [ids] if isinstance(ids, str) else ids
         return queue.approve_many(self._store, ids, self._reviewer)
 
     @operation("reviewer")
     def cut(self, source: StoredLog, turn: int | None = None) -> str:
-        """Queue a new case first for review, and return its id. `turn` defaults to a proposal's."""
+        """Make a case from a log's turn, put it first in the review queue, and return its id."""
         return from_logs.cut_case(self._store, source, self._reviewer, turn)
 
     @operation("reviewer")
@@ -327,20 +324,21 @@ class CaseOperations(Operations):
 
     @operation("viewer")
     def lacking_suggestions(self) -> list[str]:
-        """Name the pending cases that asking for suggestions may add to."""
+        """Return the ids of the pending cases that could get more suggested checks."""
         return suggestion_requests.lacking_suggestions(self._store, self._settings)
 
     can_change_turn = delegate(from_logs.may_recut, "viewer")
     categories = delegate(queries.categories, "viewer")
-    categories_without_dev_cases = delegate(cases_coverage.categories_without_dev_cases, "viewer")
+    categories_without_dev_cases = delegate(case_coverage.categories_without_dev_cases, "viewer")
     count = delegate(queries.count_cases, "viewer")
     counts = delegate(queries.case_counts, "viewer")
-    coverage = delegate(cases_coverage.coverage, "viewer")
+    coverage = delegate(case_coverage.coverage, "viewer")
     dev = delegate(queries.dev_cases, "viewer")
     get = delegate(queries.get_case, "viewer")
-    groups_by = delegate(groups.groups_by, "viewer")
+    groups_by = delegate(case_coverage.groups_by, "viewer")
+    groups_without_dev_cases = delegate(case_coverage.groups_without_dev_cases, "viewer")
     history = delegate(queries.history, "viewer")
-    known_fields = delegate(groups.known_fields, "viewer")
+    known_fields = delegate(case_coverage.known_fields, "viewer")
     labels = delegate(queries.labels, "viewer")
     link_histories = delegate(families.link_histories, "reviewer")
     original_of = delegate(variations.original_of, "viewer")
@@ -348,31 +346,29 @@ class CaseOperations(Operations):
     preview_revision = delegate(curation.preview_revision, "viewer")
     relatives = delegate(queries.relatives, "viewer")
     require_categories = delegate(queries.require_categories, "viewer")
-    require_fields = delegate(groups.require_fields, "viewer")
+    require_fields = delegate(case_coverage.require_fields, "viewer")
+    search = delegate(queries.list_cases, "viewer")
     similar = delegate(similarity.similar_cases, "viewer")
     source_log = delegate(from_logs.log_of, "viewer")
     suggestions_for = delegate(suggestion_requests.suggestions_for, "viewer")
     suggestions_for_draft = delegate(suggestion_requests.suggestions_for_draft, "viewer")
-    team_fields = delegate(groups.team_fields, "viewer")
+    team_fields = delegate(case_coverage.team_fields, "viewer")
     undrafted = delegate(drafted_checks.undrafted, "viewer")
-    unguarded = delegate(groups.unguarded, "viewer")
     variation_approval_rates = delegate(variations.approval_rates, "viewer")
     variation_warnings = delegate(variations.meaning_warnings, "viewer")
     weak = delegate(lint.weak_cases, "viewer")
-    weighted_by_traffic = delegate(cases_coverage.weighted_by_traffic, "viewer")
-
-    search = delegate(queries.list_cases, "viewer")
+    weighted_by_traffic = delegate(case_coverage.weighted_by_traffic, "viewer")
 
     @operation("viewer")
     def list(self, status: Status | None = None, search: str = "") -> Sequence[StoredCase]:
-        """Return the cases that have this status and these words, apart from held-out ones."""
+        """Return the cases that match a status and search words, except held-out cases."""
         if status and status not in get_args(Status):
             raise InputError(f"A case's status is one of {listing(get_args(Status))}.")
         return self.search(CaseQuery(search, status))
 
 
 class CriterionOperations(Operations):
-    """Keep the criteria that many cases share."""
+    """Manage the criteria that many cases share."""
 
     @operation("reviewer")
     def retire(self, name: str, why: str = "") -> None:
@@ -409,7 +405,7 @@ class CriterionOperations(Operations):
 
 
 class HoldoutOperations(Operations):
-    """Use the held-out split on purpose. Every look at a case is logged."""
+    """Run and open held-out cases. Every access to a case is logged."""
 
     @operation("reviewer")
     def check(self, target: str, judge: str | None = None, resume: bool = False) -> HoldoutCheck:
@@ -417,14 +413,14 @@ class HoldoutOperations(Operations):
         self._require_offered(target, [*self._settings.targets])
         settings = self._with_judge(judge)
         system = resolve_target(target, settings)
-        return holdout_check.check_holdout(
+        return holdout.check_holdout(
             self._store, system, settings, self._reviewer, self._progress, resume=resume
         )
 
     @operation("reviewer")
     def record_access(self, ids: Collection[str], reason: str) -> None:
-        """Log a look at each of these cases that is held out."""
-        holdout.log_looks(self._store, ids, self._reviewer, reason)
+        """Log an access to each of the given cases that is held out."""
+        holdout.log_case_access(self._store, ids, self._reviewer, reason)
 
     @operation("reviewer")
     def open(self, which: str | int, reason: str) -> StoredCase:
@@ -432,6 +428,6 @@ class HoldoutOperations(Operations):
         return holdout.open_case(self._store, which, self._reviewer, reason)
 
     access_log = delegate(holdout.access_log, "viewer")
-    checks = delegate(holdout_check.holdout_checks, "viewer")
+    checks = delegate(holdout.holdout_checks, "viewer")
     reread = delegate(holdout.reread, "reviewer")
     list = delegate(holdout.holdout_stubs, "viewer")

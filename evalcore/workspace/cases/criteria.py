@@ -1,6 +1,6 @@
 """Shared criteria: requirements of a whole suite or category, approved once and versioned.
 
-A case's revisions don't hold them. They are spelt out in it as it is exported or run.
+Criteria are stored separately from cases, and are added to a case when it is exported or run.
 """
 
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ from evalcore.workspace.store.holdout_filter import IN_SET
 from evalcore.workspace.store.suites import SuiteStore, require_reviewer
 from evalcore.workspace.store.tables import CriterionRow, now
 
-CONTENT = {"rubric", "must_not_contain", "categories"}
+CONTENT_FIELDS = {"rubric", "must_not_contain", "categories"}
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class CriterionVersion:
 
 
 def current_criteria(session: Session, suite: SuiteStore) -> list[CriterionEntry]:
-    """Return the latest version of each criterion that is not retired, by name."""
+    """Return the latest version of each criterion that is not retired, sorted by name."""
     return [_entry(row) for _, row in sorted(_latest(session, suite).items()) if not row.retired]
 
 
@@ -58,21 +58,21 @@ def count_covered(suite: SuiteStore, criterion: CriterionEntry) -> int:
 
 
 def with_criteria(case: Case, criteria: Sequence[CriterionEntry]) -> Case:
-    """Spell out in a case the criteria that apply to it."""
-    if not (shared := [_in_case(each) for each in criteria if applies(each, case)]):
+    """Return the case with the applicable criteria added to its `shared_criteria`."""
+    if not (shared := [_as_shared_criterion(each) for each in criteria if applies(each, case)]):
         return case
     own = [each for each in case.shared_criteria if each.name not in {s.name for s in shared}]
     return case.model_copy(update={"shared_criteria": own + shared})
 
 
 def known_versions(session: Session, suite: SuiteStore) -> list[SharedCriterion]:
-    """Return every version of the suite's criteria, as cases spell them out."""
+    """Return every version of the suite's criteria, in the form that cases carry."""
     rows = session.scalars(select(CriterionRow).filter_by(suite_key=suite.key))
-    return [_in_case(_entry(row)) for row in rows]
+    return [_as_shared_criterion(_entry(row)) for row in rows]
 
 
 def without_criteria(case: Case, known: Sequence[SharedCriterion]) -> Case:
-    """Take the suite's own criteria out of a case that comes back from a file or a run."""
+    """Remove the `known` criteria from a case that was read from a file or a run."""
     own = [each for each in case.shared_criteria if each not in known]
     return case if own == case.shared_criteria else case.model_copy(update={"shared_criteria": own})
 
@@ -91,8 +91,8 @@ def save_criterion(
 ) -> CriterionEntry:
     """Approve a new version of a criterion, for all its cases at once.
 
-    `based_on` is the version that the person saw, or 0 for a new criterion. A new one that
-    `replaces` a rubric rewords it in every case that has it.
+    `based_on` is the version that the editor saw, or 0 for a new criterion. A new criterion that
+    `replaces` a rubric takes that rubric's place in every case that has it.
     """
     with suite.writing() as session:
         last = _latest(session, suite).get(folded(" ".join(name.split())))
@@ -128,7 +128,7 @@ def retire(session: Session, suite: SuiteStore, name: str, by: str, why: str) ->
     row = _get(session, suite, name)
     if row.retired:
         raise InputError(f"“{row.name}” is retired already.")
-    add_version(session, suite, _next(_entry(row), by), why).retired = True
+    add_version(session, suite, _next_version(_entry(row), by), why).retired = True
     suite.note(session, by, "retired a shared criterion", row.name, why)
 
 
@@ -138,10 +138,10 @@ def is_retired(session: Session, suite: SuiteStore, name: str) -> bool:
 
 
 def extend_criteria(session: Session, suite: SuiteStore, old: str, new: str, by: str) -> None:
-    """Apply a category's criteria to the one that its cases are moving to, as well."""
+    """Make the criteria of the category `old` also apply to the category `new`."""
     for each in current_criteria(session, suite):
         if old in each.categories and new not in each.categories:
-            wider = _next(each, by, categories=sorted([*each.categories, new]))
+            wider = _next_version(each, by, categories=sorted([*each.categories, new]))
             add_version(session, suite, wider, "Its category was renamed, merged or split.")
 
 
@@ -186,14 +186,14 @@ def _entry(row: CriterionRow) -> CriterionEntry:
     return CriterionEntry.model_validate(row, from_attributes=True)
 
 
-def _next(entry: CriterionEntry, by: str, **changes: object) -> CriterionEntry:
+def _next_version(entry: CriterionEntry, by: str, **changes: object) -> CriterionEntry:
     approval = {"approved_by": require_reviewer(by), "approved_at": now()}
     return entry.model_copy(update={"version": entry.version + 1, **approval, **changes})
 
 
 def _content(entry: CriterionEntry) -> dict[str, object]:
-    return entry.model_dump(include=CONTENT)
+    return entry.model_dump(include=CONTENT_FIELDS)
 
 
-def _in_case(entry: CriterionEntry) -> SharedCriterion:
+def _as_shared_criterion(entry: CriterionEntry) -> SharedCriterion:
     return SharedCriterion(**entry.model_dump(include=set(SharedCriterion.model_fields)))

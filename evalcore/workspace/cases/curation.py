@@ -1,4 +1,4 @@
-"""Tending the set outside the queue: writing, editing, refiling, retiring and restoring cases."""
+"""Changing cases outside the review queue: writing, editing, retiring and restoring."""
 
 from collections.abc import Collection, Sequence
 
@@ -9,10 +9,8 @@ from evalcore.core.errors import InputError
 from evalcore.evals.scorers.registry import validate_checks
 from evalcore.workspace.cases import families, lifecycle
 from evalcore.workspace.cases.differences import Merge
-from evalcore.workspace.cases.drafts import EDITOR_DRAFTS, CaseDraft, DraftStore
-from evalcore.workspace.cases.edit_conflicts import editing
+from evalcore.workspace.cases.drafts import EDITOR_DRAFTS, CaseDraft, DraftStore, editing
 from evalcore.workspace.cases.ids import TakenIds, stem_of
-from evalcore.workspace.cases.lifecycle import new_row
 from evalcore.workspace.cases.queries import StoredCase
 from evalcore.workspace.cases.records import (
     case_row,
@@ -41,9 +39,9 @@ def write_case(
     keep_in_dev: bool = False,
     keep_id: bool = False,
 ) -> StoredCase:
-    """Add an expert's case, approved or waiting for review. Its id is generated unless `keep_id`.
+    """Add an expert's case, approved or pending. Its id is generated unless `keep_id` is set.
 
-    Without `keep_in_dev`, it may be held out when it is approved, like any other case.
+    Without `keep_in_dev`, approval may assign the case to the held-out split.
     """
     require_message(case)
     validate_checks(case)
@@ -56,28 +54,28 @@ def write_case(
         case = case.edit(
             id=name, origin="expert", split="dev" if keep_in_dev else None, family=None
         )
-        why = f"Written by {require_reviewer(by)}."
-        row = new_row(suite, case, require_reviewer(by), why, queue_ends(session, suite)[1])
+        by = require_reviewer(by)
+        row = lifecycle.new_row(suite, case, by, f"Written by {by}.", queue_ends(session, suite)[1])
         session.add(row)
         session.flush()
         if approve:
-            lifecycle.approve(session, suite, row, require_reviewer(by), "")
-            families.assign_sides(session, suite, [row])
+            lifecycle.approve(session, suite, row, by, "")
+            families.assign_splits(session, suite, [row])
         return StoredCase.of(row)
 
 
 def edit_case(suite: SuiteStore, case: Case, revision: int, by: str, why: str = "") -> StoredCase:
-    """Save an edit of `revision`, merged with any later change, in place of the editor's draft.
+    """Save an edit of `revision`, merged with any later change, and delete the editor's draft.
 
-    Editing an approved case approves the edit; a pending one stays so.
+    An approved case stays approved, and a pending case stays pending.
     """
     return _save(suite, CaseDraft(case, revision, why), require_reviewer(by), EDITOR_DRAFTS)
 
 
 def preview_revision(suite: SuiteStore, case_id: str, number: int, shown: int) -> Merge:
-    """Return what using revision `number` would make of a case that is at revision `shown`.
+    """Preview the merge of revision `number` into a case that is at revision `shown`.
 
-    An edit that was set aside brings only its own changes. Any other revision is taken whole.
+    A set-aside edit contributes only its own changes. Any other revision replaces the whole case.
     """
     with suite.reading() as session:
         row = case_row(session, suite, case_id)
@@ -94,8 +92,8 @@ def use_revision(
     by: str,
     fields: Collection[str] | None = None,
 ) -> StoredCase:
-    """Save `preview_revision`, with the revision's value of these `fields` in conflict, or all."""
-    case = preview_revision(suite, case_id, number, shown).settled(fields)
+    """Save the previewed merge. Revision `number` wins conflicts in `fields`, by default in all."""
+    case = preview_revision(suite, case_id, number, shown).resolved(fields)
     edit, by = CaseDraft(case, shown, f"Taken from revision {number}."), require_reviewer(by)
     saved = _save(suite, edit, by, None)
     with suite.writing() as session:
@@ -111,9 +109,9 @@ def _save(suite: SuiteStore, edit: CaseDraft, by: str, drafts: DraftStore | None
         if same(case, content(row)):
             raise InputError("Nothing was changed.")
         validate_checks(case)
-        was_in = row.category
+        old_category = row.category
         amend(session, suite, row, case, by, edit.note.strip() or "Edited.")
-        teach_from_case(session, suite, row, was_in, by)
+        teach_from_case(session, suite, row, old_category, by)
         if drafts:
             drafts.queue.drop_draft(row, by)
         return StoredCase.of(row)
@@ -124,10 +122,10 @@ def amend(session: Session, suite: SuiteStore, row: CaseRow, case: Case, by: str
     revise(row, case, by, why)
     if row.state == State.APPROVED:
         lifecycle.approve(session, suite, row, by, why)
-        families.assign_sides(session, suite, [row])
+        families.assign_splits(session, suite, [row])
 
 
-def refile(
+def reclassify_cases(
     suite: SuiteStore,
     ids: Collection[str],
     by: str,
@@ -136,7 +134,7 @@ def refile(
     add: Sequence[str] = (),
     remove: Sequence[str] = (),
 ) -> int:
-    """Change the category and tags of many cases, and return how many that changed."""
+    """Change the category and tags of several cases, and return how many changed."""
     changed = 0
     with suite.writing() as session:
         rows = case_rows(session, suite, CaseRow.id.in_(ids))
@@ -145,9 +143,9 @@ def refile(
         for row in rows:
             case = content(row)
             tags = [tag for tag in dict.fromkeys([*case.tags, *add]) if tag not in remove]
-            refiled = case.edit(category=category or case.category, tags=tags)
-            if not same(refiled, case):
-                amend(session, suite, row, refiled, require_reviewer(by), "Refiled with others.")
+            edited = case.edit(category=category or case.category, tags=tags)
+            if not same(edited, case):
+                amend(session, suite, row, edited, require_reviewer(by), "Refiled with others.")
                 teach_from_case(session, suite, row, case.category, by)
                 changed += 1
     return changed
@@ -167,4 +165,4 @@ def restore(suite: SuiteStore, case_id: str, by: str) -> None:
             state = "erased" if row.state == State.ERASED else row.state.status
             raise InputError(f"{case_id} is {state}, not retired.")
         lifecycle.approve(session, suite, row, require_reviewer(by), "Restored.")
-        families.assign_sides(session, suite, [row])
+        families.assign_splits(session, suite, [row])

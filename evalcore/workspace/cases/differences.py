@@ -11,11 +11,11 @@ from evalcore.core.cases import Case
 from evalcore.core.text import as_text, digest
 from evalcore.formats.outline import outline
 
-MOST_WORDS = 3000
-"""Matching is quadratic, so longer texts are shown as wholly changed."""
+MAX_DIFF_TOKENS = 3000
+"""Diffing is quadratic, so longer texts are shown as wholly changed."""
 
-Marked = list[tuple[str, bool]]
-"""A text in pieces, each with whether it changed."""
+DiffPieces = list[tuple[str, bool]]
+"""Consecutive pieces of a text, each with whether it changed."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Change:
 
 
 def changed_fields(before: Case, after: Case) -> list[str]:
-    """Name the fields whose content differs. A case's side and family are not its content."""
+    """Return the names of the fields that differ, ignoring split and family."""
     if before is after:
         return []
     a, b = before.to_json(), after.to_json()
@@ -41,15 +41,15 @@ def changed_fields(before: Case, after: Case) -> list[str]:
 def changes(before: Case, after: Case) -> list[Change]:
     a, b = before.to_json(), after.to_json()
     return [
-        Change(name, spelt(a.get(name), name), spelt(b.get(name), name))
+        Change(name, format_value(a.get(name), name), format_value(b.get(name), name))
         for name in Case.model_fields
         if repr(a.get(name)) != repr(b.get(name))
     ]
 
 
-def marked_words(before: str, after: str) -> tuple[Marked, Marked]:
+def word_diff(before: str, after: str) -> tuple[DiffPieces, DiffPieces]:
     a, b = (re.findall(r"\w+|\s+|.", text, re.DOTALL) for text in (before, after))
-    if max(len(a), len(b)) > MOST_WORDS:
+    if max(len(a), len(b)) > MAX_DIFF_TOKENS:
         return [(before, before != after)], [(after, before != after)]
     steps = SequenceMatcher(str.isspace, a, b, autojunk=False).get_opcodes()
     return (
@@ -58,8 +58,8 @@ def marked_words(before: str, after: str) -> tuple[Marked, Marked]:
     )
 
 
-def spelt(value: Any, field: str = "") -> str:
-    """Write a field's value as text, with a list's items on lines."""
+def format_value(value: Any, field: str = "") -> str:
+    """Format a field's value as text, with one list item on each line."""
     if value and field in ("expected_tools", "tool_results"):
         return outline(value)
     if isinstance(value, date):
@@ -73,7 +73,7 @@ def spelt(value: Any, field: str = "") -> str:
 
 @dataclass(frozen=True)
 class FieldConflict:
-    """A field that both sides changed, to different values."""
+    """A field that two edits changed to different values."""
 
     field: str
     base: Any
@@ -83,13 +83,13 @@ class FieldConflict:
 
 @dataclass(frozen=True)
 class Merge:
-    """Both sides' changes in one case, which holds their value of each field in conflict."""
+    """The result of a three-way merge. In `case`, each conflicting field has the value `theirs`."""
 
     case: Case
     conflicts: list[FieldConflict]
 
-    def settled(self, keep_mine: Collection[str] | None = None) -> Case:
-        """Return the case with my value of these fields in conflict, or by default of all."""
+    def resolved(self, keep_mine: Collection[str] | None = None) -> Case:
+        """Return the case with the value `mine` in the named conflicting fields, by default all."""
         kept = (c for c in self.conflicts if keep_mine is None or c.field in keep_mine)
         return self.case.model_copy(update={each.field: each.mine for each in kept})
 

@@ -1,4 +1,4 @@
-"""Cases, and what was done to them, in the words that pages and commands share."""
+"""The text about cases that pages and commands share."""
 
 from collections.abc import Sequence
 
@@ -7,12 +7,11 @@ from evalcore.core.messages import ToolCall
 from evalcore.core.text import count, listing, shorten
 from evalcore.formats.manifest import CriterionEntry
 from evalcore.formats.other_tools.foreign_file import Gap
-from evalcore.workspace.cases.coverage import WeightedRate
+from evalcore.workspace.cases.coverage import Group, WeightedRate
 from evalcore.workspace.cases.criteria import CriterionVersion
-from evalcore.workspace.cases.groups import Group
-from evalcore.workspace.cases.holdout_check import HoldoutCheck
+from evalcore.workspace.cases.holdout import HoldoutCheck
 from evalcore.workspace.cases.queries import StoredCase
-from evalcore.workspace.cases.reclassification import Refiled
+from evalcore.workspace.cases.reclassification import Reclassified
 from evalcore.workspace.proposals.drafted_checks import Drafted
 from evalcore.workspace.proposals.proposer import Proposal
 from evalcore.workspace.proposals.variations import Varied
@@ -45,11 +44,11 @@ REJECTIONS = {
     State.APPROVED: "The change to {id} is rejected. The case stays in the set until retired.",
     State.RETIRED: "{id} is rejected, and leaves the set.",
 }
-"""What a rejection did, by the state that it left the case in."""
+"""The message for a rejection, by the case's resulting state."""
 
 
 def label_of(field: str) -> str:
-    """Name a field as the editor does."""
+    """Return the label that the editor shows for a field."""
     return FIELD_LABELS.get(field) or field.replace("_", " ").capitalize()
 
 
@@ -73,14 +72,14 @@ def proposal_warnings(proposal: Proposal) -> list[str]:
     ]
 
 
-def unguarded_warning(groups: Sequence[Group]) -> str:
+def no_dev_case_warning(groups: Sequence[Group]) -> str:
     names = ", ".join(f"{g.name} ({count(g.logs, 'log')})" for g in groups)
     waiting = sum(bool(group.waiting) for group in groups)
     remedy = f" A case is waiting in Review for {waiting:,} of them." if waiting else ""
     return f"These have no dev case, so CI can't see them break: {names}.{remedy}"
 
 
-def refiled_summary(done: Refiled) -> str:
+def reclassification_summary(done: Reclassified) -> str:
     moved = f"The logs are now under “{done.category}”, with {count(done.cases, 'case')}."
     if not done.approved_left:
         return f"{moved} {new_ids_line(done.new_ids)}".strip()
@@ -88,7 +87,7 @@ def refiled_summary(done: Refiled) -> str:
 
 
 def new_ids_line(new_ids: Sequence[str]) -> str:
-    """Say that a renaming changed ids, if it did. Some may be held out, so none is shown."""
+    """Report how many ids a rename changed. No id is shown, since some cases may be held out."""
     renamed = f"The old name may be a person's, so {count(len(new_ids), 'case')} got a new id."
     return renamed if new_ids else ""
 
@@ -98,7 +97,7 @@ def skipped_line(skipped: Skipped) -> str:
 
 
 def withdrawal_line(cases: int) -> str:
-    """Say how many proposals an ignored topic took out of the queue, if any."""
+    """Report how many proposals left the queue because their topic is ignored, if any."""
     if not cases:
         return ""
     return f"{count(cases, 'waiting case')} left the review queue, until the topic counts again."
@@ -178,6 +177,6 @@ def version_changes(found: VersionDifference) -> str:
 
 
 def gap_warning(gap: Gap, ids: Sequence[str]) -> str:
-    """Say what another tool lacks or does differently, and in which cases."""
+    """Describe a feature that another tool lacks or treats differently, and the affected cases."""
     what = "is left out of" if gap.is_left_out else "differs in"
     return f"“{gap.name}” {what} {count(len(ids), 'case')} ({listing(ids, 3)}). {gap.reason}"

@@ -1,29 +1,37 @@
-"""Unfinished edits of a case, kept in the store with the revision that they were made from."""
+"""Unfinished edits of a case, and their conflicts with other people's changes."""
 
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from sqlalchemy.orm import Session
 
 from evalcore.core.cases import Case
+from evalcore.core.errors import InputError
+from evalcore.workspace.cases import families
 from evalcore.workspace.cases.differences import Change, Merge, changes
+from evalcore.workspace.cases.family_links import linking_texts
 from evalcore.workspace.cases.records import (
     REVIEW,
     author_of,
     case_row,
     content,
     merge_into,
+    require_message,
     same,
     set_aside,
 )
 from evalcore.workspace.store.suites import SuiteStore, require_reviewer
-from evalcore.workspace.store.tables import CaseRow, State
+from evalcore.workspace.store.tables import LIVE, WAITING, CaseRow, State
 from evalcore.workspace.store.work_queue import Draft, WorkQueue
 
 
 @dataclass(frozen=True)
 class CaseDraft:
-    """What a form holds: a case as edited from `revision`, with a note.
+    """A form's content: a case as edited from `revision`, with a note.
 
-    `faults` names the questions that an auditor answered no. `merged_from` is the revision that
-    the edit was made from, before a colleague's change was merged into it.
+    `faults` lists the audit questions that were answered no. `merged_from` is the revision that the
+    edit started from, before a colleague's change was merged in.
     """
 
     case: Case
@@ -35,9 +43,9 @@ class CaseDraft:
 
 @dataclass(frozen=True)
 class OpenDraft:
-    """A draft, set against its case's `latest` revision, which `author` wrote.
+    """A draft compared with its case's `latest` revision, which `author` wrote.
 
-    `incoming` is what changed in the case after the draft was begun.
+    `incoming` lists the changes that were made to the case after the draft was started.
     """
 
     draft: CaseDraft
@@ -51,7 +59,7 @@ class OpenDraft:
 
 @dataclass(frozen=True)
 class DraftStore:
-    """The drafts of one kind of form, which edits the current revision or the approved one."""
+    """The drafts of one kind of form, which edits either the current or the approved revision."""
 
     queue: WorkQueue[CaseRow]
     of_approved: bool = False
@@ -74,7 +82,7 @@ class DraftStore:
         )
 
     def save(self, row: CaseRow, draft: CaseDraft, by: str) -> None:
-        """Store a draft. One that it replaces, by someone else, goes into the case's history."""
+        """Store a draft. If it replaces another person's draft, keep that one in the history."""
         if row.state == State.ERASED:
             return
         if (stored := self.queue.draft(row, by)) and stored.by != by:
@@ -86,7 +94,7 @@ class DraftStore:
         self.queue.save_draft(row, Draft(by, draft.note, None if follows_case else typed))
 
     def clear_edits(self, row: CaseRow, by: str) -> None:
-        """Empty a draft of all but its note, once its edits are saved or given up."""
+        """Reset a draft but keep its note, after its edits are saved or discarded."""
         if stored := self.queue.draft(row, by):
             self.save(row, self._unedited(row, stored.note), by)
 
@@ -121,7 +129,7 @@ def open_draft(suite: SuiteStore, drafts: DraftStore, case_id: str, by: str) -> 
 
 
 def own_edits(suite: SuiteStore, drafts: DraftStore, shown: CaseDraft, by: str) -> Case:
-    """Return a form's case with what the same person has since typed into it in another tab."""
+    """Return a form's case, with any edits that the same person has since made in another tab."""
     with suite.reading() as session:
         row = case_row(session, suite, shown.case.id)
         if not (stored := drafts.queue.draft(row, by)) or stored.by != by:
@@ -146,3 +154,80 @@ def merged_draft(row: CaseRow, draft: CaseDraft, revision: int) -> Merge:
 
 def _is_edited(row: CaseRow, draft: CaseDraft) -> bool:
     return not same(draft.case, content(row, draft.revision))
+
+
+class ConflictError(InputError):
+    """Someone else changed a case, or decided on it, after it was shown."""
+
+
+@contextmanager
+def editing(
+    suite: SuiteStore,
+    edit: CaseDraft,
+    by: str,
+    drafts: DraftStore | None,
+    approves_in: Collection[State] = LIVE,
+) -> Iterator[tuple[Session, CaseRow, Case]]:
+    """Yield an edit merged with its case's latest revision, for the caller to save.
+
+    Raises ConflictError if both changed the same field, if the case was withdrawn, or if the case's
+    state is in `approves_in` and saving would approve content that the editor has not seen. The
+    edit then stays in `drafts`. An edit that could not be merged is also kept in the history.
+    """
+    families.cache_vectors(suite, linking_texts(edit.case))
+    with suite.writing() as session:
+        row = case_row(session, suite, edit.case.id)
+        latest = drafts.latest(row) if drafts else row.revision
+        merged = merged_draft(row, edit, latest)
+        changed = f"{author_of(row, latest)} changed {row.id} while you were working on it."
+        if row.state not in LIVE:
+            message = conflict_message(row) + set_aside_edit(row, edit, by)
+        elif merged.conflicts:
+            message = f"{changed} Nothing is saved until you choose between the values."
+            message += set_aside_edit(row, edit, by)
+        elif row.state in approves_in and not same(merged.case, edit.case):
+            message = f"{changed} Nothing is approved yet: read their change, and press again."
+            edit = replace(edit, case=merged.case, revision=latest, merged_from=edit.revision)
+        else:
+            require_message(merged.case, content(row, latest))
+            if drafts:
+                drafts.clear_edits(row, by)
+            yield session, row, merged.case
+            return
+        if drafts:
+            drafts.save(row, edit, by)
+    raise ConflictError(message)
+
+
+def resolve_conflicts(
+    suite: SuiteStore,
+    drafts: DraftStore,
+    case_id: str,
+    shown: int,
+    keep_mine: Collection[str],
+    by: str,
+) -> None:
+    """Merge revision `shown` into a draft, whose values win conflicts in the fields `keep_mine`.
+
+    The unmerged draft is kept in the case's history.
+    """
+    with suite.writing() as session:
+        row = case_row(session, suite, case_id)
+        edit = drafts.open(row, by).draft
+        case = merged_draft(row, edit, shown).resolved(keep_mine)
+        set_aside_edit(row, edit, by)
+        drafts.save(row, replace(edit, case=case, revision=shown, merged_from=edit.revision), by)
+
+
+def set_aside_edit(row: CaseRow, edit: CaseDraft, by: str) -> str:
+    """Keep an edit that can't be applied in the case's history, and return a message saying so."""
+    if row.state == State.ERASED or same(edit.case, content(row, edit.revision)):
+        return ""
+    why = f"An edit of revision {edit.revision} that came too late. {edit.note}".strip()
+    return f" Your edit is kept as revision {set_aside(row, edit.case, edit.revision, by, why)}."
+
+
+def conflict_message(row: CaseRow) -> str:
+    if row.state in WAITING:
+        return f"{author_of(row, row.revision)} changed {row.id} while you were reading it."
+    return f"{row.id} was {row.state.status} while you were reading it, at revision {row.revision}."

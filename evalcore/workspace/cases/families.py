@@ -15,7 +15,7 @@ from evalcore.workspace.cases.family_links import (
     conversation_links,
     find_links,
     history_links,
-    questions_of,
+    linked_turns_of,
 )
 from evalcore.workspace.cases.records import AUTOMATIC, case_rows, content, record
 from evalcore.workspace.cases.similarity import case_vectors
@@ -28,10 +28,10 @@ Member = tuple[str, str]
 """A case's category and kind."""
 
 
-class Balance:
-    """Sends each family to the side that leaves the smaller squared gap from the wanted shares.
+class SplitBalancer:
+    """Assigns each family to the split that minimizes the squared error from the target shares.
 
-    The gaps are those of the whole set, of each category and of each kind: the minimisation
+    The error is summed over the whole set, each category and each kind. This is the minimisation
     method of clinical trials (Pocock and Simon, 1975).
     """
 
@@ -40,10 +40,10 @@ class Balance:
         self._total: Counter[str] = Counter()
         self._held: Counter[str] = Counter()
 
-    def add(self, members: Sequence[Member], side: Split, times: int = 1) -> None:
+    def add(self, members: Sequence[Member], split: Split, times: int = 1) -> None:
         strata = Counter({name: times * number for name, number in _strata(members).items()})
         self._total += strata
-        if side == "holdout":
+        if split == "holdout":
             self._held += strata
 
     def choose(self, members: Sequence[Member]) -> Split:
@@ -68,13 +68,13 @@ def _strata(members: Sequence[Member]) -> Counter[str]:
     return strata
 
 
-FEW_FAMILIES = 500
+MAX_FAMILIES_IN_QUERY = 500
 _LACKS_TURNS = CaseRow.linked_words.is_not(None), CaseRow.linked_turns.is_(None)
-"""The conditions that a case was given its split by a release that ignored histories."""
+"""The conditions that match a case whose split was assigned by a release that ignored histories."""
 
 
 def cache_vectors(suite: SuiteStore, words: Iterable[str]) -> None:
-    """Encode new cases now, so that `assign_sides` holds the write lock only briefly."""
+    """Embed texts in advance, so that `assign_splits` holds the write lock only briefly."""
     encoder = suite.profile().link_encoder
     _cache_earlier_vectors(suite, encoder)
     case_vectors(suite, encoder, list(words))
@@ -82,7 +82,7 @@ def cache_vectors(suite: SuiteStore, words: Iterable[str]) -> None:
 
 @lru_cache(maxsize=8)
 def _cache_earlier_vectors(suite: SuiteStore, encoder: str) -> None:
-    """Encode the cases that already have sides, since a restored workspace has no vectors."""
+    """Embed the cases that already have a split, since a restored workspace has no vectors."""
     link_histories(suite)
     placed = select(CaseRow.linked_words, CaseRow.linked_turns).filter_by(suite_key=suite.key)
     with suite.reading() as session:
@@ -90,18 +90,18 @@ def _cache_earlier_vectors(suite: SuiteStore, encoder: str) -> None:
     case_vectors(suite, encoder, list(strings_in(texts)))
 
 
-def assign_sides(session: Session, suite: SuiteStore, approved: Sequence[CaseRow]) -> None:
-    """Link newly approved cases to their relatives, and give each family one side."""
+def assign_splits(session: Session, suite: SuiteStore, approved: Sequence[CaseRow]) -> None:
+    """Link newly approved cases to their relatives, and assign each family to one split."""
     if not approved:
         return
     join_histories(session, suite)
-    own = suite.row(session)
-    profile = Profile.model_validate(own.profile)
-    seen_in_dev = {*_shown_in_runs(session, suite, approved), *(own.dev_elsewhere or ())}
+    suite_row = suite.row(session)
+    profile = Profile.model_validate(suite_row.profile)
+    seen_in_dev = {*_shown_in_runs(session, suite, approved), *(suite_row.dev_elsewhere or ())}
     _keep_first_cases_in_dev(session, suite, approved)
     changed = []
     for row in approved:
-        turns = questions_of(content(row), row.linked_turns)
+        turns = linked_turns_of(content(row), row.linked_turns)
         if (row.linked_words, row.linked_turns) != (row.words, turns) or row.parent_id:
             changed.append(row)
         row.linked_turns = turns
@@ -111,36 +111,38 @@ def assign_sides(session: Session, suite: SuiteStore, approved: Sequence[CaseRow
         if row.id in seen_in_dev:
             row.split = "dev"
     links = list(find_links(session, suite, profile, changed))
-    _store(session, links)
+    _insert_links(session, links)
 
     names = {row.family for row in approved} | {link.other_family for link in links}
-    touched = CaseRow.family.in_(names) if len(names) <= FEW_FAMILIES else CaseRow.family != ""
+    touched = (
+        CaseRow.family.in_(names) if len(names) <= MAX_FAMILIES_IN_QUERY else CaseRow.family != ""
+    )
     found = select(CaseRow).filter_by(suite_key=suite.key).where(touched).order_by(CaseRow.key)
     rows = {row.key: row for row in session.scalars(found)}
     pairs = [(rows[link.case_key], rows[link.other_key]) for link in links]
     new, free = set(approved), []
-    for family in _joined(rows.values(), pairs):
-        if side := _fixed_side(family):
-            _settle(session, family, side, _approval_reason(family, new))
+    for family in _merge_families(rows.values(), pairs):
+        if split := _required_split(family):
+            _set_split(session, family, split, _approval_reason(family, new))
         elif _members(family):
             free.append(family)
     if not free:
         return
-    balance = _balance(session, suite, profile)
+    balancer = _load_balancer(session, suite, profile)
     # Large families go first, so that small ones can even out the shares.
     for family in sorted(free, key=lambda family: (-len(family), digest(family[0].family))):
-        side = balance.choose(_members(family))
-        _settle(session, family, side, _approval_reason(family, new))
-        balance.add(_members(family), side)
+        split = balancer.choose(_members(family))
+        _set_split(session, family, split, _approval_reason(family, new))
+        balancer.add(_members(family), split)
 
 
 def join_conversations(session: Session, suite: SuiteStore) -> int:
     """Merge the families that share a conversation, and return how many cases moved to dev.
 
-    An import of logs, or its undo, can change the conversation of a case that has a family.
+    Importing logs, or undoing an import, can change the conversation of an approved case.
     """
     why = "Its logs' conversations tied its family to a dev or regression case."
-    return _join(session, suite, list(conversation_links(session, suite)), why)
+    return _apply_links(session, suite, list(conversation_links(session, suite)), why)
 
 
 def link_histories(suite: SuiteStore) -> int:
@@ -154,37 +156,34 @@ def link_histories(suite: SuiteStore) -> int:
 
 
 def join_histories(session: Session, suite: SuiteStore) -> int:
-    """Link the cases that an earlier release approved by their histories too, once.
-
-    Return how many cases moved to dev.
-    """
+    """Add history links to cases that an earlier release approved. Return how many moved to dev."""
     if not (rows := case_rows(session, suite, *_LACKS_TURNS)):
         return 0
     for row in rows:
-        row.linked_turns = questions_of(content(row, row.approved_revision))
+        row.linked_turns = linked_turns_of(content(row, row.approved_revision))
     session.flush()
     why = "A question in a history tied its family to a dev or regression case."
-    return _join(session, suite, list(history_links(session, suite)), why)
+    return _apply_links(session, suite, list(history_links(session, suite)), why)
 
 
-def _join(session: Session, suite: SuiteStore, links: Sequence[Link], why: str) -> int:
+def _apply_links(session: Session, suite: SuiteStore, links: Sequence[Link], why: str) -> int:
     """Merge the families of cases that have splits, and return how many cases moved to dev."""
     if not links:
         return 0
-    _store(session, links)
+    _insert_links(session, links)
     found = select(CaseRow).filter_by(suite_key=suite.key).where(CaseRow.family != "")
     rows = {row.key: row for row in session.scalars(found.order_by(CaseRow.key))}
     held = [row for row in rows.values() if row.held_out]
     pairs = [(rows[link.case_key], rows[link.other_key]) for link in links]
     names = {row.family for pair in pairs for row in pair}
-    for family in _joined((row for row in rows.values() if row.family in names), pairs):
-        if side := _fixed_side(family):
-            _settle(session, family, side, why)
+    for family in _merge_families((row for row in rows.values() if row.family in names), pairs):
+        if split := _required_split(family):
+            _set_split(session, family, split, why)
     return sum(not row.held_out for row in held)
 
 
 def keep_in_dev(session: Session, suite: SuiteStore, rows: Sequence[CaseRow]) -> None:
-    """Put cases that an imported file has in dev, and their families, in dev here."""
+    """Assign imported dev cases and their families to the dev split."""
     keys, families = {row.key for row in rows}, {row.family for row in rows if row.family}
     held = select(CaseRow).filter_by(suite_key=suite.key, split="holdout")
     for row in session.scalars(held).all():
@@ -198,9 +197,9 @@ def keep_in_dev(session: Session, suite: SuiteStore, rows: Sequence[CaseRow]) ->
 def _keep_first_cases_in_dev(
     session: Session, suite: SuiteStore, approved: Sequence[CaseRow]
 ) -> None:
-    """Put in dev the first case, and the first typical one, of each category and label.
+    """Assign the first case, and the first typical case, of each category and label to dev.
 
-    Otherwise all of a rare one's cases could be held out, and CI would not see it break.
+    Otherwise every case of a rare category could be held out, and CI would not see it break.
     """
     if not (new := [row for row in approved if row.split is None and not row.parent_id]):
         return
@@ -214,19 +213,19 @@ def _keep_first_cases_in_dev(
 
 
 def _groups(category: str, label: str | None, kind: str) -> list[tuple[str, str, str]]:
-    own = [("category", category), *([("label", label)] if label else [])]
+    fields = [("category", category), *([("label", label)] if label else [])]
     kinds = ["any", "typical"] if kind == "typical" else ["any"]
-    return [(field, name, each) for field, name in own for each in kinds]
+    return [(field, name, each) for field, name in fields for each in kinds]
 
 
 def _shown_in_runs(session: Session, suite: SuiteStore, rows: Sequence[CaseRow]) -> set[str]:
-    """Return the ids that stored runs show, which count as having been in dev."""
+    """Return the case ids that appear in stored runs. Those cases count as having been in dev."""
     shown = select(ResultRow.case_id).join(RunRow).where(RunRow.suite_key == suite.key).distinct()
     shown = shown.where(ResultRow.case_id == rows[0].id) if len(rows) == 1 else shown
     return set(session.scalars(shown))
 
 
-def _store(session: Session, links: Sequence[Link]) -> None:
+def _insert_links(session: Session, links: Sequence[Link]) -> None:
     """Insert links in one statement, which is far quicker than adding a row for each."""
     values = [
         {"case_key": link.case_key, "other_key": link.other_key, "reason": link.reason}
@@ -236,18 +235,20 @@ def _store(session: Session, links: Sequence[Link]) -> None:
         session.execute(insert(LinkRow), values)
 
 
-def _balance(session: Session, suite: SuiteStore, profile: Profile) -> Balance:
+def _load_balancer(session: Session, suite: SuiteStore, profile: Profile) -> SplitBalancer:
     groups = CaseRow.category, CaseRow.kind, CaseRow.split
-    sided = select(*groups, func.count()).filter_by(suite_key=suite.key).group_by(*groups)
-    balance = Balance(profile.holdout_share)
-    for category, kind, side, number in session.execute(sided.where(IN_SET)):
-        if side:
-            balance.add([(category, kind)], "dev" if side == "dev" else "holdout", number)
-    return balance
+    counted = select(*groups, func.count()).filter_by(suite_key=suite.key).group_by(*groups)
+    balancer = SplitBalancer(profile.holdout_share)
+    for category, kind, split, number in session.execute(counted.where(IN_SET)):
+        if split:
+            balancer.add([(category, kind)], "dev" if split == "dev" else "holdout", number)
+    return balancer
 
 
-def _joined(rows: Iterable[CaseRow], links: list[tuple[CaseRow, CaseRow]]) -> list[list[CaseRow]]:
-    """Merge linked families. The merged one keeps the name of the one that had a side first."""
+def _merge_families(
+    rows: Iterable[CaseRow], links: list[tuple[CaseRow, CaseRow]]
+) -> list[list[CaseRow]]:
+    """Merge linked families. The result keeps the name of the oldest family that has a split."""
     families: defaultdict[str | None, list[CaseRow]] = defaultdict(list)
     for row in rows:
         families[row.family].append(row)
@@ -270,7 +271,8 @@ def _seniority(family: list[CaseRow]) -> tuple[bool, int]:
     return not any(row.split for row in family), min(row.key for row in family)
 
 
-def _fixed_side(family: list[CaseRow]) -> Split | None:
+def _required_split(family: list[CaseRow]) -> Split | None:
+    """Return the split that a family must be in, or None if it is free to go in either."""
     in_set = (row for row in family if row.state == State.APPROVED)
     if any(row.split == "dev" for row in family) or any(row.kind == "regression" for row in in_set):
         return "dev"
@@ -282,12 +284,12 @@ def _approval_reason(family: list[CaseRow], new: Collection[CaseRow]) -> str:
     return f"Approving {causes} tied its family to a dev or regression case."
 
 
-def _settle(session: Session, family: list[CaseRow], side: Split, why: str) -> None:
+def _set_split(session: Session, family: list[CaseRow], split: Split, why: str) -> None:
     for row in family:
-        if row.split == "holdout" and side == "dev":
+        if row.split == "holdout" and split == "dev":
             record(session, row, "moved to dev", AUTOMATIC, why)
         if row.split or row.linked_words is not None:
-            row.split = side
+            row.split = split
 
 
 def _members(family: list[CaseRow]) -> list[Member]:
@@ -295,8 +297,8 @@ def _members(family: list[CaseRow]) -> list[Member]:
 
 
 def relink(suite: SuiteStore, session: Session, report: ImportReport) -> None:
-    """Join the families that an import ties together, as the `on_commit` of `import_logs`."""
-    if report.updated and (moved := _join_families(session, suite)):
+    """Merge the families that a log import connects. This is the `on_commit` of `import_logs`."""
+    if report.updated and (moved := join_conversations(session, suite)):
         report.warnings.append(
             "Moved to dev, because a conversation now ties them to a dev case: "
             f"{count(moved, 'held-out case')}."
@@ -304,11 +306,5 @@ def relink(suite: SuiteStore, session: Session, report: ImportReport) -> None:
 
 
 def undo_and_relink(suite: SuiteStore, key: int, by: str) -> Undo:
-    """Undo an import, and join the families whose earlier conversations that brings back."""
-    return undo_import(suite, key, by, on_commit=lambda session: _join_families(session, suite))
-
-
-def _join_families(session: Session, suite: SuiteStore) -> int:
-    # This loads NumPy, which an import of new logs doesn't need.
-
-    return join_conversations(session, suite)
+    """Undo an import, and merge the families that share a restored conversation."""
+    return undo_import(suite, key, by, on_commit=lambda session: join_conversations(session, suite))

@@ -29,23 +29,23 @@ class TakenIds:
         return len(self._ids)
 
     def take(self, stem: str) -> str:
-        """Return the first free id with this stem, which is taken from then on."""
+        """Reserve and return the first unused id with this stem."""
         name = next(name for number in count(1) if (name := f"{stem}-{number:02}") not in self)
         self._ids.add(name)
         return name
 
 
 def stem_of(category: str, topic: str = "") -> str:
-    """Make the stem of an id from the words of a category and a topic that name no person.
+    """Build an id's stem from the words of a category and a topic, without people's names.
 
-    Ids go into git and never change, so they take no word from a message.
+    Ids are committed to git and never change, so they use no word from a message.
     """
     words = _slugs("" if category == UNCATEGORISED else category)[:1] + _slugs(topic)
     return "-".join(list(dict.fromkeys(words))[:4]) or "case"
 
 
-def is_made_id(case_id: str) -> bool:
-    """Whether an id has the form that evalcore makes: a stem, and a number or a hash."""
+def is_generated_id(case_id: str) -> bool:
+    """Whether an id has the generated form: a stem, then a number or a hash."""
     return re.fullmatch(r"([a-z]+-){1,4}(\d{2,}|[0-9a-f]{4,8})", case_id) is not None
 
 

@@ -1,4 +1,4 @@
-"""A case's life: every change of its state, and the decision that each puts on the record.
+"""The state transitions of a case, and the decision that each one records.
 
 No other module assigns `state` or `approved_revision`.
 """
@@ -39,9 +39,9 @@ TRANSITIONS: dict[State, set[State]] = {
     State.RETIRED: {State.PENDING, State.APPROVED},
     State.ERASED: set(),
 }
-"""Where each state can lead, apart from erasure and undo."""
+"""The allowed next states of each state, apart from erasure and undo."""
 INHERITED_FIELDS = ("history", "context", "tool_results")
-"""What a variation takes from its original, besides its checks."""
+"""The fields that a variation inherits from its original, besides its checks."""
 
 
 def new_row(
@@ -62,17 +62,17 @@ def new_row(
 def approve(
     session: Session, suite: SuiteStore, row: CaseRow, by: str, note: str, *, undoable: bool = False
 ) -> None:
-    """Put a case's current revision in the set. `assign_sides` must follow, in this transaction."""
-    _require(row, State.APPROVED)
+    """Approve a case's current revision. Call `assign_splits` afterwards, in this transaction."""
+    _require_transition(row, State.APPROVED)
     case, before = content(row), snapshot(row)
-    _require_sound(session, suite, row, case)
+    _require_approvable(session, suite, row, case)
     if not case.has_checks:
         rubric = Profile.model_validate(suite.row(session).profile).default_rubric
         if not rubric.strip():
             raise InputError("It has no check, and the suite has no default rubric. Add either.")
         revise(row, case.edit(rubric=rubric), by, DEFAULT_RUBRIC_GIVEN)
     earlier = content(row, row.approved_revision) if row.approved_revision else None
-    _enter(row, State.APPROVED, row.revision)
+    _set_state(row, State.APPROVED, row.revision)
     _end_review(row)
     record(session, row, "approved", by, note, before=before if undoable else None)
     if earlier:
@@ -80,51 +80,51 @@ def approve(
 
 
 def restore_approval(session: Session, row: CaseRow, by: str, why: str, at: datetime) -> None:
-    """Approve a case again as an export's ledger says that it was."""
-    _enter(row, State.APPROVED, row.revision)
+    """Restore an approval that is recorded in an export's ledger."""
+    _set_state(row, State.APPROVED, row.revision)
     record(session, row, "approved", by, why, at=at)
 
 
 def reject(session: Session, row: CaseRow, by: str, reason: str) -> None:
-    """Reject what is waiting. Rejecting a change leaves its case as it was approved.
+    """Reject a pending case or change. Rejecting a change restores the approved revision.
 
-    A variation that waits unchanged was asked whether it still belongs, so it is retired.
+    An unchanged variation is in review to decide whether it still belongs, so it is retired.
     """
     record(session, row, "rejected", by, reason, before=snapshot(row))
     if row.parent_id and row.approved_revision == row.revision:
-        _enter(row, State.RETIRED, None)
+        _set_state(row, State.RETIRED, None)
         _end_review(row)
     elif row.approved_revision:
-        _enter(row, State.APPROVED, row.approved_revision)
+        _set_state(row, State.APPROVED, row.approved_revision)
         set_current_revision(row, row.approved_revision)
         _end_review(row)
     else:
-        _enter(row, State.REJECTED, None)
+        _set_state(row, State.REJECTED, None)
         _close_review(row)
 
 
 def resubmit(session: Session, row: CaseRow, by: str, why: str, position: int) -> None:
     """Queue the current revision for review. An approved one stays in the set meanwhile."""
-    _enter(row, _waiting_state(row), row.approved_revision)
+    _set_state(row, _waiting_state(row), row.approved_revision)
     row.position, row.why = position, why or row.why
     record(session, row, "reopened", by, why)
 
 
 def cancel_resubmission(session: Session, row: CaseRow, by: str) -> None:
-    """Take an approved case, which nobody has changed, out of the queue again."""
-    _enter(row, State.APPROVED, row.approved_revision)
+    """Take an unchanged, approved case back out of the review queue."""
+    _set_state(row, State.APPROVED, row.approved_revision)
     row.why = ""
     record(session, row, "undid", by, "It had been sent back for revision.")
 
 
 def retire(session: Session, suite: SuiteStore, row: CaseRow, by: str, reason: str) -> None:
-    """Take a case out of the set. It keeps its side and links, and its variations are reviewed."""
+    """Remove a case from the set, keeping its split and links. Send its variations to review."""
     if row.approved_revision is None:
         raise InputError(f"{row.id} is {row.state.status}, so it is not in the set.")
     if content(row, row.approved_revision).kind == "regression" and not reason.strip():
         raise InputError(f"{row.id} guards against a real failure. Say why it can be retired.")
     set_current_revision(row, row.approved_revision)
-    _enter(row, State.RETIRED, None)
+    _set_state(row, State.RETIRED, None)
     _end_review(row)
     record(session, row, "retired", by, reason.strip())
     why = f"Its original, {row.id}, was retired. Approve it only if it should stay."
@@ -133,7 +133,7 @@ def retire(session: Session, suite: SuiteStore, row: CaseRow, by: str, reason: s
 
 
 def mark_erased(session: Session, row: CaseRow, by: str) -> None:
-    """End the life of a case whose text has been scrubbed."""
+    """Set the state of a case whose text has been scrubbed to erased."""
     row.state, row.approved_revision, row.was_approved = State.ERASED, None, False
     set_current_revision(row, row.revision)
     _end_review(row)
@@ -151,9 +151,9 @@ def snapshot(row: CaseRow) -> dict[str, Any]:
 def revert(
     session: Session, suite: SuiteStore, row: CaseRow, decision: DecisionRow
 ) -> Draft | None:
-    """Put a case back in the queue as it was before a decision, and return the draft that it had.
+    """Undo a decision: requeue the case as it was before, and return the draft that it had.
 
-    It keeps its side and its links: once it has been in dev, it may have been seen there.
+    The case keeps its split and links, since a case that has been in dev may have been seen there.
     """
     before = decision.before
     record(session, row, "undid", decision.by, f"It had been {decision.action}.")
@@ -168,17 +168,17 @@ def revert(
     return Draft(typed["by"], typed["note"], typed["case"]) if typed else None
 
 
-def _require(row: CaseRow, state: State) -> None:
+def _require_transition(row: CaseRow, state: State) -> None:
     if row.state == State.ERASED:
         raise InputError("Its text was erased.")
     if state not in TRANSITIONS[row.state]:
         raise InputError(f"{row.id} is {row.state.status}, so it can't become {state.status}.")
 
 
-def _require_sound(session: Session, suite: SuiteStore, row: CaseRow, case: Case) -> None:
-    """Refuse a malformed case, or one that no answer can pass.
+def _require_approvable(session: Session, suite: SuiteStore, row: CaseRow, case: Case) -> None:
+    """Reject a malformed case, or a case that no answer can pass.
 
-    A case that is in the set can still get another category or tag, whatever its faults.
+    An approved case can still get another category or tag, even if it has such problems.
     """
     approved = content(row, row.approved_revision) if row.state == State.APPROVED else None
     if approved and approved.content_hash == case.content_hash:
@@ -188,8 +188,8 @@ def _require_sound(session: Session, suite: SuiteStore, row: CaseRow, case: Case
         raise InputError(" ".join(faults))
 
 
-def _enter(row: CaseRow, state: State, approved_revision: int | None) -> None:
-    _require(row, state)
+def _set_state(row: CaseRow, state: State, approved_revision: int | None) -> None:
+    _require_transition(row, state)
     row.state, row.approved_revision = state, approved_revision
     row.was_approved = row.was_approved or state == State.APPROVED
 
@@ -199,7 +199,7 @@ def _waiting_state(row: CaseRow) -> State:
 
 
 def _end_review(row: CaseRow) -> None:
-    """End a case's review, and forget that a model drafted its checks."""
+    """Close a case's review, and clear the record that a model drafted its checks."""
     _close_review(row)
     row.drafted_by = None
 
@@ -214,7 +214,7 @@ def _variations(session: Session, suite: SuiteStore, parent_id: str) -> Sequence
 
 
 def _update_variations(session: Session, suite: SuiteStore, earlier: Case, case: Case) -> None:
-    """Pass a change of an original on to its variations, and send them back to review."""
+    """Propagate an original's changes to its variations, and send them back to review."""
     changed = set(changed_fields(earlier, case))
     inherited = changed.intersection(INHERITED_FIELDS)
     if not changed.isdisjoint(CHECK_FIELDS):

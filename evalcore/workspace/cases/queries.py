@@ -19,7 +19,7 @@ from evalcore.workspace.cases.records import (
     content,
     contents,
     is_cut_from_log,
-    rows_named,
+    rows_by_ids,
     source_of,
     suggestions_of,
 )
@@ -48,7 +48,7 @@ from evalcore.workspace.topics.categories.catalogue import category_names, liste
 
 @dataclass(frozen=True)
 class StoredCase:
-    """A case's current revision, with where it came from and where it stands."""
+    """A case's current revision, with its source and its review state."""
 
     case: Case
     state: State
@@ -72,11 +72,9 @@ class StoredCase:
         if row.approved_revision and not approved:
             approved = content(row, row.approved_revision)
         columns = {name: getattr(row, name) for name in names}
-        is_cut = is_cut_from_log(row)
-        columns |= {
-            "log_key": row.log_key if is_cut else None,
-            "log_id": log_id if is_cut else None,
-        }
+        columns |= {"log_key": None, "log_id": None}
+        if is_cut_from_log(row):
+            columns |= {"log_key": row.log_key, "log_id": log_id}
         columns |= {"draft": REVIEW.draft(row), "suggestions": suggestions_of(row, case)}
         return cls(case, approved=approved, scan=Scan.of(row), **columns)
 
@@ -86,7 +84,7 @@ class StoredCase:
 
     @property
     def offered(self) -> list[Suggestion]:
-        """Its suggestions, with the values that were invented for its personal data."""
+        """The suggestions, with personal data replaced by the case's pseudonyms."""
         return replaced_suggestions(self.suggestions, self.case, self.scan)
 
     @property
@@ -100,11 +98,13 @@ class StoredCase:
         return [each for each in offered if not each.is_in(self.case)]
 
     def to_json(self) -> dict[str, Any]:
-        """Return the case with its suggestions in its own fields. `suggested` lists them."""
-        marks = [each.model_dump(mode="json", exclude_defaults=True) for each in self.unaccepted]
+        """Serialize the case with its suggestions applied. The key `suggested` lists them."""
+        suggested = [
+            each.model_dump(mode="json", exclude_defaults=True) for each in self.unaccepted
+        ]
         return (
             self.as_suggested.to_json()
-            | ({"suggested": marks} if marks else {})
+            | ({"suggested": suggested} if suggested else {})
             | {
                 "status": self.status,
                 "split": self.case.split,
@@ -118,14 +118,14 @@ class StoredCase:
 
 @dataclass(frozen=True)
 class CaseQuery:
-    """A search of cases. A match holds each word of `text`, and `#name` finds a tag."""
+    """A filter on cases. A match contains every word of `text`, and `#name` matches a tag."""
 
     text: str = ""
     status: str | None = None
     kind: str | None = None
     category: str | None = None
     in_set: bool = False
-    """Only the cases that have an approved revision, even if a change to one waits."""
+    """Only the cases that have an approved revision, even if a change is pending."""
 
     def conditions(self, suite: SuiteStore) -> list[ColumnElement[bool]]:
         words = self.text.casefold().split()[:50]
@@ -144,7 +144,7 @@ EVERY_CASE = CaseQuery()
 
 @dataclass(frozen=True)
 class CaseEvent:
-    """A decision, or a new revision with the one that it was made from."""
+    """An entry in a case's history: a decision, or a new revision with its predecessor."""
 
     at: datetime
     by: str
@@ -158,13 +158,10 @@ class CaseEvent:
 
 @dataclass
 class CaseCounts:
-    """The numbers of a suite's cases.
-
-    `kinds` and `categories` count the approved cases, and `waiting` the proposed ones.
-    """
+    """A suite's case counts. `kinds` and `categories` count approved cases, `waiting` pending."""
 
     statuses: Counter[str] = field(default_factory=Counter)
-    sides: Counter[str | None] = field(default_factory=Counter)
+    splits: Counter[str | None] = field(default_factory=Counter)
     kinds: Counter[str] = field(default_factory=Counter)
     waiting: Counter[str] = field(default_factory=Counter)
     categories: Counter[str] = field(default_factory=Counter)
@@ -176,15 +173,15 @@ class CaseCounts:
 
     @property
     def dev(self) -> int:
-        return self.sides["dev"]
+        return self.splits["dev"]
 
     @property
     def holdout(self) -> int:
-        return self.sides["holdout"]
+        return self.splits["holdout"]
 
     @property
     def approved(self) -> int:
-        return self.sides.total()
+        return self.splits.total()
 
     @property
     def is_empty(self) -> bool:
@@ -219,14 +216,14 @@ def get_case(suite: SuiteStore, case_id: str) -> StoredCase:
 def get_cases(suite: SuiteStore, ids: Sequence[str]) -> dict[str, StoredCase]:
     """Return a few cases by their ids, without any that is held out."""
     with suite.reading() as session:
-        rows = rows_named(session, suite, ids)
+        rows = rows_by_ids(session, suite, ids)
         return {row.id: StoredCase.of(row) for row in rows if not row.held_out}
 
 
-def approved_cases(suite: SuiteStore, side: Split) -> list[Case]:
+def approved_cases(suite: SuiteStore, split: Split) -> list[Case]:
     """Return the approved revisions of one split, as its golden file would hold them."""
     with suite.reading() as session:
-        cases = contents(session, suite, CaseRow.approved_revision, IN_SET, CaseRow.split == side)
+        cases = contents(session, suite, CaseRow.approved_revision, IN_SET, CaseRow.split == split)
         criteria = current_criteria(session, suite)
     return [with_criteria(case, criteria) for case in cases]
 
@@ -236,7 +233,7 @@ def dev_cases(suite: SuiteStore) -> list[Case]:
 
 
 def originals(suite: SuiteStore) -> dict[str, str]:
-    """Map the id of each dev case that is no variation to its words."""
+    """Map the id of each dev case that is not a variation to its text."""
     columns = select(CaseRow.id, CaseRow.words).filter_by(
         suite_key=suite.key, split="dev", parent_id=None
     )
@@ -245,7 +242,7 @@ def originals(suite: SuiteStore) -> dict[str, str]:
 
 
 def categories(suite: SuiteStore) -> list[str]:
-    """List the suite's categories, those that cases use, and the themes that serve as one."""
+    """List the defined categories, the categories that cases use, and the topics' themes."""
     used = select(CaseRow.category).filter_by(suite_key=suite.key)
     themes = select(TopicRow.theme).where(suite.live_topics)
     own = select(CategoryRow.name).where(listed(suite))
@@ -254,7 +251,7 @@ def categories(suite: SuiteStore) -> list[str]:
 
 
 def require_categories(suite: SuiteStore, names: Iterable[str]) -> list[str]:
-    """Return the names, or raise InputError for one that is no category of the suite."""
+    """Return the names, or raise InputError if any is not a category of the suite."""
     known = categories(suite)
     for name in set(names).difference(known):
         raise InputError(f"There is no category “{name}”.{did_you_mean(name, known)}")
@@ -262,9 +259,9 @@ def require_categories(suite: SuiteStore, names: Iterable[str]) -> list[str]:
 
 
 def labels(suite: SuiteStore, without: str = "") -> list[str]:
-    """List the suite's labels: those of its logs, and of approved cases other than `without`.
+    """List the labels of the logs and of the approved cases, except the case `without`.
 
-    Where no log has a label, the categories count too.
+    If no log has a label, the categories count as labels too.
     """
     logged = select(LogRow.label).filter_by(suite_key=suite.key).where(LogRow.label.is_not(None))
     approved = select(CaseRow.label).filter_by(suite_key=suite.key, state=State.APPROVED)
@@ -275,7 +272,7 @@ def labels(suite: SuiteStore, without: str = "") -> list[str]:
 
 
 def relatives(suite: SuiteStore, case_id: str) -> dict[str, str]:
-    """Say why each case that is linked to this one is of its family."""
+    """Map the id of each case that is linked to this case to the reason for the link."""
     with suite.reading() as session:
         key = case_row(session, suite, case_id).key
         ends = (LinkRow.case_key, LinkRow.other_key), (LinkRow.other_key, LinkRow.case_key)
@@ -315,10 +312,10 @@ def case_counts(suite: SuiteStore) -> CaseCounts:
     counted = select(*groups, func.count()).filter_by(suite_key=suite.key).group_by(*groups)
     found = CaseCounts()
     with suite.reading() as session:
-        for state, side, kind, category, in_set, synthetic, number in session.execute(counted):
+        for state, split, kind, category, in_set, synthetic, number in session.execute(counted):
             found.statuses[state.status] += number
             if in_set:
-                found.sides[side] += number
+                found.splits[split] += number
                 found.kinds[kind] += number
                 found.categories[category] += number
                 found.synthetic += number * synthetic

@@ -1,4 +1,4 @@
-"""Keeping cases in step as logs are reclassified, and as categories and topics change."""
+"""Updating cases when logs are reclassified, or when categories and topics change."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +12,6 @@ from evalcore.core.settings import Settings
 from evalcore.workspace.cases import lifecycle
 from evalcore.workspace.cases.criteria import extend_criteria
 from evalcore.workspace.cases.curation import amend
-from evalcore.workspace.cases.generated_names import name_removal, remove_name
 from evalcore.workspace.cases.records import (
     AUTOMATIC,
     REVIEW,
@@ -21,6 +20,7 @@ from evalcore.workspace.cases.records import (
     is_cut_from_log,
     revise,
 )
+from evalcore.workspace.cases.renames import plan_name_removal, remove_name
 from evalcore.workspace.logs.search import StoredLog
 from evalcore.workspace.proposals.from_logs import known_answer, turn_of
 from evalcore.workspace.proposals.suggester import Suggester, store_suggestions
@@ -40,11 +40,11 @@ from evalcore.workspace.topics.categories.catalogue import CategoryList, spellin
 from evalcore.workspace.topics.categories.classification import Filing, file_logs, needs_filing
 from evalcore.workspace.topics.categories.examples import Part, move_part
 
-IGNORED = "Its topic is ignored."
+IGNORED_REASON = "Its topic is ignored."
 
 
-def follow_ignored_topics(session: Session, suite: SuiteStore) -> int:
-    """Reject the proposals of ignored topics, and return how many. Undo that for other topics.
+def sync_ignored_topics(session: Session, suite: SuiteStore) -> int:
+    """Reject proposals from ignored topics and return their count. Requeue those no longer ignored.
 
     A case that a person made, edited or sent to review stays in the queue.
     """
@@ -63,34 +63,34 @@ def follow_ignored_topics(session: Session, suite: SuiteStore) -> int:
         lifecycle.resubmit(session, row, AUTOMATIC, "", row.position)
     withdrawn = case_rows(session, suite, pending, of_ignored_topic, *untouched)
     for row in withdrawn:
-        lifecycle.reject(session, row, AUTOMATIC, IGNORED)
+        lifecycle.reject(session, row, AUTOMATIC, IGNORED_REASON)
     return len(withdrawn)
 
 
 @dataclass(frozen=True)
-class Refiled:
-    """The category that cases went to, how many went, and how many approved ones stayed."""
+class Reclassified:
+    """The new category, how many cases moved to it, and how many approved cases did not move."""
 
     category: str
     cases: int
     approved_left: int
     new_ids: Sequence[str] = ()
-    """Of the cases whose ids were made from a person's name that the category had."""
+    """The new ids of cases whose old ids contained a person's name from the category."""
 
 
-def file_again(suite: SuiteStore, settings: Settings, progress: Progress = silent) -> Filing:
-    """File the logs until nothing new has been taught meanwhile, and the proposals with them."""
+def reclassify(suite: SuiteStore, settings: Settings, progress: Progress = silent) -> Filing:
+    """Classify the logs and update the proposals, repeating while new examples arrive."""
     while True:
-        filing = file_logs(suite, settings, progress)
-        follow_logs(suite)
+        classification = file_logs(suite, settings, progress)
+        sync_proposals_with_logs(suite)
         if not needs_filing(suite):
-            return filing
+            return classification
 
 
-def follow_logs(suite: SuiteStore) -> int:
-    """Give proposals their logs' categories and labels, unless a person has worked on them.
+def sync_proposals_with_logs(suite: SuiteStore) -> int:
+    """Copy each log's category and label to its proposal, unless a person has worked on it.
 
-    Return how many left the queue because their logs' topic is ignored.
+    Return how many proposals left the queue because their topic is ignored.
     """
     untouched = (
         CaseRow.state == State.PENDING,
@@ -101,7 +101,7 @@ def follow_logs(suite: SuiteStore) -> int:
     logs = select(LogRow).join(CaseRow).where(CaseRow.suite_key == suite.key, *untouched)
     suggester = Suggester(suite)
     with suite.writing() as session:
-        withdrawn = follow_ignored_topics(session, suite)
+        withdrawn = sync_ignored_topics(session, suite)
         sources = {
             log.key: StoredLog.of(log) for log in session.scalars(logs.where(suite.live_logs))
         }
@@ -120,17 +120,17 @@ def follow_logs(suite: SuiteStore) -> int:
 
 
 def count_approved(suite: SuiteStore, names: Collection[str], part: Part | None = None) -> int:
-    """Count the approved cases that a change of these categories, or of a part, would refile."""
+    """Count the approved cases in the named categories, or in `part` of them."""
     with suite.reading() as session:
         return sum(bool(row.approved_revision) for row in _cases_in(session, suite, names, part))
 
 
 def rename_categories(
     suite: SuiteStore, names: Sequence[str], new_name: str, by: str, *, refile_approved: bool
-) -> Refiled:
-    """Give categories one name. Several, or a name that another has, make this a merge.
+) -> Reclassified:
+    """Rename a category. Giving several names, or an existing `new_name`, merges the categories.
 
-    A person's name that this drops is taken out of every case, approved or not.
+    If the rename drops a person's name, that name is removed from every case, approved or not.
     """
     by = require_reviewer(by)
     if set(names) == {new_name}:
@@ -138,19 +138,19 @@ def rename_categories(
     with suite.writing() as session:
         cases, categories = _cases_in(session, suite, names), CategoryList(session, suite)
         old_names = [categories.get(name).name for name in names]
-        removal = name_removal(session, suite, old_names, " ".join(new_name.split()))
+        removal = plan_name_removal(session, suite, old_names, " ".join(new_name.split()))
         for name in names:
             row = categories.get(name)
             old, new_name = row.name, categories.rename(row, new_name).name
             extend_criteria(session, suite, old, new_name, by)
             suite.note(session, by, "renamed or merged a category", f"{old} to {new_name}")
-        done = _refile(session, suite, cases, new_name, by, refile_approved or bool(removal))
+        done = _move_cases(session, suite, cases, new_name, by, refile_approved or bool(removal))
         return replace(done, new_ids=remove_name(session, suite, removal, by))
 
 
 def split_category(
     suite: SuiteStore, name: str, part: Part, new_name: str, by: str, *, refile_approved: bool
-) -> Refiled:
+) -> Reclassified:
     """Move a part of a category to another, with the cases that came from its logs."""
     by = require_reviewer(by)
     with suite.writing() as session:
@@ -160,13 +160,13 @@ def split_category(
         new_name = move_part(session, suite, part, new_name, by)
         extend_criteria(session, suite, CategoryList(session, suite).get(name).name, new_name, by)
         suite.note(session, by, "split a category", f"{new_name} from {name}")
-        return _refile(session, suite, cases, new_name, by, refile_approved)
+        return _move_cases(session, suite, cases, new_name, by, refile_approved)
 
 
 def _cases_in(
     session: Session, suite: SuiteStore, names: Collection[str], part: Part | None = None
 ) -> list[CaseRow]:
-    """Return the cases under any name that these categories have had, with their variations."""
+    """Return the cases under a current or former name of the categories, with their variations."""
     categories = CategoryList(session, suite)
     wanted = {categories.get(name).name for name in names}
     rows = case_rows(session, suite, CaseRow.state.in_(LIVE))
@@ -178,12 +178,12 @@ def _cases_in(
     return [row for row in rows if row.id in ids or row.parent_id in ids]
 
 
-def _refile(
+def _move_cases(
     session: Session, suite: SuiteStore, rows: list[CaseRow], name: str, by: str, approved_too: bool
-) -> Refiled:
+) -> Reclassified:
     rows = [row for row in rows if row.category != name]
     moved = [row for row in rows if approved_too or not row.approved_revision]
     for row in moved:
         row.theme = name if row.theme == row.category else row.theme
         amend(session, suite, row, content(row).edit(category=name), by, "Its category changed.")
-    return Refiled(name, len(moved), len(rows) - len(moved))
+    return Reclassified(name, len(moved), len(rows) - len(moved))

@@ -1,4 +1,4 @@
-"""Cases in the store: loading one, revising it, and noting what was decided."""
+"""Cases in the store: loading them, adding revisions and recording decisions."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
@@ -28,7 +28,7 @@ Action = Literal[
 REVIEW = WorkQueue("review", CaseRow)
 
 AUTOMATIC = "evalcore"
-"""The author of what no person did."""
+"""The author name of changes that no person made."""
 SYNTHETIC = ("synthetic", "paraphrase", "mutation", "generated")
 """The origins of cases that a machine wrote."""
 STARTER = "starter"
@@ -37,15 +37,15 @@ VARIATION = "variation"
 """The key in a variation's metadata that holds its parent, generator and prompt."""
 DEFAULT_RUBRIC_GIVEN = "Given the suite's default rubric."
 PROVENANCE = "provenance"
-"""The key, beside a case's fields in a stored revision, that holds its `RevisionSource`."""
+"""The key in a stored revision that holds its `RevisionSource`."""
 
 
 @dataclass(frozen=True)
 class RevisionSource:
     """Where a revision came from, for later merges.
 
-    It was edited from revision `base`, and changed `fields`. It was `set_aside` if it never became
-    current. `sheet` and `line` name the spreadsheet's row that it was read from.
+    The revision was edited from revision `base`, and changed `fields`. `set_aside` means that it
+    never became current. `sheet` and `line` locate the spreadsheet row that it was read from.
     """
 
     base: int | None = None
@@ -65,7 +65,7 @@ def case_rows(session: Session, suite: SuiteStore, *conditions: Any) -> Sequence
 def contents(
     session: Session, suite: SuiteStore, revision: SQLColumnExpression[Any], *conditions: Any
 ) -> list[Case]:
-    """Read one revision of many cases, by id. It is several times as quick as their rows."""
+    """Read one revision of each matching case, sorted by id. This is faster than loading rows."""
     chosen = select(RevisionRow.content, CaseRow.split, CaseRow.family).join(CaseRow.revisions)
     chosen = chosen.where(CaseRow.suite_key == suite.key, RevisionRow.number == revision)
     cases = starmap(_case, session.execute(chosen.where(*conditions)))
@@ -73,7 +73,7 @@ def contents(
 
 
 def approved_and_new(session: Session, suite: SuiteStore) -> tuple[list[Case], list[Case]]:
-    """Return the set's cases as they were approved, and those that wait to enter it."""
+    """Return the approved revisions of the set's cases, and the pending new cases."""
     is_new = CaseRow.state == State.PENDING
     return (
         contents(session, suite, CaseRow.approved_revision, IN_SET),
@@ -82,13 +82,13 @@ def approved_and_new(session: Session, suite: SuiteStore) -> tuple[list[Case], l
 
 
 def case_row(session: Session, suite: SuiteStore, case_id: str) -> CaseRow:
-    if not (rows := rows_named(session, suite, [case_id])):
+    if not (rows := rows_by_ids(session, suite, [case_id])):
         raise InputError(f"There is no case {case_id!r}.")
     return rows[0]
 
 
-def rows_named(session: Session, suite: SuiteStore, ids: Sequence[str]) -> Sequence[CaseRow]:
-    """Load a few cases in one query, with their revisions, drafts and leases, in no order."""
+def rows_by_ids(session: Session, suite: SuiteStore, ids: Sequence[str]) -> Sequence[CaseRow]:
+    """Load a few cases in one query, with their revisions, drafts and leases, in any order."""
     return session.scalars(_by_ids(), {"suite": suite.key, "ids": ids}).unique().all()
 
 
@@ -104,7 +104,7 @@ def _by_ids() -> Select[CaseRow]:
 
 
 def content(row: CaseRow, revision: int | None = None) -> Case:
-    """Return a revision, by default the current one, with the case's side and family."""
+    """Return a revision, by default the current one, with the case's split and family."""
     return _case(revision_row(row, revision or row.revision).content, row.split, row.family)
 
 
@@ -126,26 +126,26 @@ def source_of(revision: RevisionRow) -> RevisionSource:
 
 
 def revision_with(row: CaseRow, case: Case) -> int | None:
-    """Return the number of a revision that has this content, if one has."""
+    """Return the number of a revision with the same content as `case`, or None."""
     return next((r.number for r in row.revisions if same(content(row, r.number), case)), None)
 
 
 def stored_form(case: Case) -> dict[str, Any]:
-    """Return a case as a revision holds it: without its side and family, which can change."""
+    """Serialize a case for a revision: without its split and family, which can change."""
     return {
         name: value for name, value in case.to_json().items() if name not in ("split", "family")
     }
 
 
 def same(a: Case, b: Case) -> bool:
-    """Whether two cases have the same content. Hashes decide, since to Python True equals 1."""
+    """Whether two cases have the same content. It compares hashes, since in Python True == 1."""
     return digest(stored_form(a)) == digest(stored_form(b))
 
 
 def merge_into(row: CaseRow, mine: Case, base: Case, revision: int) -> Merge:
     """Merge an edit of `base` with a revision.
 
-    The default rubric that an approval gave is nobody's edit, so it yields to a written one.
+    A default rubric that was added on approval is nobody's edit, so a written rubric overrides it.
     """
     theirs = content(row, revision)
     given = (content(row, r.number).rubric for r in row.revisions if r.why == DEFAULT_RUBRIC_GIVEN)
@@ -155,18 +155,14 @@ def merge_into(row: CaseRow, mine: Case, base: Case, revision: int) -> Merge:
 
 
 def suggestions_of(row: CaseRow, case: Case) -> list[Suggestion]:
-    """Return a waiting case's suggestions, if they were made for its current content, `case`."""
-    if (
-        row.state not in WAITING
-        or not row.suggestions
-        or row.suggestions["for"] != case.content_hash
-    ):
-        return []
-    return list(map(Suggestion.model_validate, row.suggestions["items"]))
+    """Return a pending case's suggestions, if they were made for its current content, `case`."""
+    if row.state in WAITING and row.suggestions and row.suggestions["for"] == case.content_hash:
+        return list(map(Suggestion.model_validate, row.suggestions["items"]))
+    return []
 
 
 def require_message(case: Case, before: Case | None = None) -> None:
-    """Refuse a case with no message, unless it is an edge case or was like that `before`."""
+    """Reject a case with no message, unless it is an edge case or `before` had none either."""
 
     def lacks_one(each: Case) -> bool:
         return not as_text(each.input).strip() and each.kind != "edge"
@@ -199,7 +195,7 @@ def queue_ends(session: Session, suite: SuiteStore) -> tuple[int, int]:
 def revise(
     row: CaseRow, case: Case, by: str, why: str, source: RevisionSource | None = None
 ) -> None:
-    """Make this the current content, as a new revision unless it is that already."""
+    """Add `case` as the current revision, unless its content is unchanged."""
     if case.id != row.id:
         raise InputError("A case's id can't change.")
     if row.revisions:
@@ -249,9 +245,9 @@ def record(
     before: dict[str, Any] | None = None,
     at: datetime | None = None,
 ) -> None:
-    """Put a decision on the record. With `before`, it can be undone."""
+    """Record a decision. `before` is the snapshot that lets it be undone."""
     decision = DecisionRow(case_key=row.key, revision=row.revision, action=action, by=by)
     decision.reason, decision.before, decision.at = reason, before, at or now()
     session.add(decision)
-    if action not in ("reopened", "moved to dev"):  # Whoever is reviewing it goes on.
+    if action not in ("reopened", "moved to dev"):  # The current reviewer keeps the lease.
         REVIEW.end_item_leases(row)

@@ -1,4 +1,4 @@
-"""How alike cases are, under the suite's own encoder."""
+"""Cosine similarity between cases, with the suite's encoder."""
 
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -12,13 +12,13 @@ from evalcore.core.cases import Case
 from evalcore.models.encoders import embed, forget
 from evalcore.models.vectors import Vectors, blocks
 from evalcore.workspace.cases.queries import StoredCase
-from evalcore.workspace.cases.records import linking_words, rows_named
+from evalcore.workspace.cases.records import linking_words, rows_by_ids
 from evalcore.workspace.store.suites import Profile, SuiteStore
 from evalcore.workspace.store.tables import WAITING, CaseRow
 
-SIMILAR_FROM = 0.55
-MOST_REMEMBERED = 50_000
-COMPARED_AT_ONCE = 256
+MIN_SIMILARITY = 0.55
+MAX_CACHED_VECTORS = 50_000
+BLOCK_SIZE = 256
 
 Encode = Callable[[list[str]], Vectors]
 
@@ -39,10 +39,10 @@ class EmbeddingCache:
             rows = self._rows_of(words, encode)
             return self._matrix[rows]
 
-    def cosines(self, own: str, words: Sequence[str], encode: Encode) -> Vectors:
-        """Return each text's cosine with `own`. Comparing all rows is quicker than copying some."""
+    def cosines(self, query: str, words: Sequence[str], encode: Encode) -> Vectors:
+        """Return each text's cosine with `query`. Scoring all rows is faster than copying some."""
         with self._lock:
-            rows = self._rows_of([own, *words], encode)
+            rows = self._rows_of([query, *words], encode)
             return cosines_to(self._matrix[: len(self)], self._matrix[rows[0]])[rows[1:]]
 
     def _rows_of(self, words: Sequence[str], encode: Encode) -> NDArray[np.intp]:
@@ -62,36 +62,33 @@ def case_vectors(suite: SuiteStore, encoder: str, words: Sequence[str]) -> Vecto
     return _cache_of(encoder).find(words, lambda new: embed(new, encoder, suite.folder))
 
 
-def case_cosines(suite: SuiteStore, encoder: str, own: str, words: Sequence[str]) -> Vectors:
-    """Return the cosine of each case's words with one case's `own`."""
-    return _cache_of(encoder).cosines(own, words, lambda new: embed(new, encoder, suite.folder))
+def case_cosines(suite: SuiteStore, encoder: str, query: str, words: Sequence[str]) -> Vectors:
+    """Return the cosine of each text in `words` with `query`."""
+    return _cache_of(encoder).cosines(query, words, lambda new: embed(new, encoder, suite.folder))
 
 
 def _cache_of(encoder: str) -> EmbeddingCache:
     cache = _caches.get(encoder)
-    if cache is None or len(cache) > MOST_REMEMBERED:
+    if cache is None or len(cache) > MAX_CACHED_VECTORS:
         cache = _caches[encoder] = EmbeddingCache()
     return cache
 
 
 def cosines_to(vectors: Vectors, vector: Vectors) -> Vectors:
-    """Return each case's cosine with a vector.
-
-    For so little work, BLAS's threads cost more than they save.
-    """
+    """Return each row's cosine with a vector. At this size, einsum is faster than threaded BLAS."""
     cosines: Vectors = np.einsum("ij,j->i", vectors, vector)
     return cosines
 
 
-def cosine_rows(vectors: Vectors, places: Sequence[int]) -> Iterator[Vectors]:
-    """Yield every case's cosine with each of the cases at `places`, in turn."""
-    for block in blocks(len(places), COMPARED_AT_ONCE):
-        chosen = vectors[places[block]]
+def cosine_rows(vectors: Vectors, indices: Sequence[int]) -> Iterator[Vectors]:
+    """For each index, yield the cosines of that row with all rows."""
+    for block in blocks(len(indices), BLOCK_SIZE):
+        chosen = vectors[indices[block]]
         yield from chosen @ vectors.T if len(chosen) > 1 else [cosines_to(vectors, chosen[0])]
 
 
 def forget_vectors(suite: SuiteStore, texts: Collection[str]) -> None:
-    """Delete the cached vectors of erased texts, since a vector says much about its text."""
+    """Delete the cached vectors of erased texts, since a vector reveals much about its text."""
     _caches.clear()
     forget(texts, suite.folder)
 
@@ -109,6 +106,6 @@ def similar_cases(
             return []
         encoder = Profile.model_validate(suite.row(session).profile).link_encoder
         cosines = case_cosines(suite, encoder, linking_words(case), words)
-        nearest = [n for n in np.argsort(-cosines)[:most].tolist() if cosines[n] >= SIMILAR_FROM]
-        rows = {row.id: row for row in rows_named(session, suite, [ids[n] for n in nearest])}
+        nearest = [n for n in np.argsort(-cosines)[:most].tolist() if cosines[n] >= MIN_SIMILARITY]
+        rows = {row.id: row for row in rows_by_ids(session, suite, [ids[n] for n in nearest])}
         return [(float(cosines[n]), StoredCase.of(rows[ids[n]])) for n in nearest]

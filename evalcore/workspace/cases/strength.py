@@ -1,4 +1,4 @@
-"""The strength of a suite's cases, whose good answers may be in their logs."""
+"""Strength probes for a suite's cases, which may take their good answers from their logs."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
@@ -23,7 +23,7 @@ from evalcore.workspace.store.tables import LIVE, CaseRow
 
 
 class SuiteProbes:
-    """Plants faults in a suite's cases. Held-out cases get none, and give no answer to any."""
+    """Builds probes for a suite's cases. Held-out cases get no probe and supply no distractor."""
 
     def __init__(
         self, suite: SuiteStore, setup: ScorerSetup, loaded: Iterable[StoredCase] = ()
@@ -39,9 +39,9 @@ class SuiteProbes:
         self._picker = DistractorPicker(live, self._answers_of, cache(lambda: labels(suite)))
 
     def of(self, entry: StoredCase, case: Case, logged: Response | None = None) -> Probe:
-        """Make the probe of `case`, which is a revision or a draft of a stored one.
+        """Build the probe of `case`, which is a revision or a draft of `entry`.
 
-        Its logged answer is read from its log, unless the caller has it.
+        The logged answer is read from the case's log, unless it is passed as `logged`.
         """
         if verdict_of(case) != "good" or not entry.log_key:
             logged = None
@@ -60,16 +60,16 @@ class SuiteProbes:
             yield self._answers[name]
 
 
-def probes_in(
+def build_probes(
     suite: SuiteStore,
     settings: Settings,
     statuses: Sequence[str] = ("approved",),
     *,
     runnable: bool = False,
 ) -> list[Probe]:
-    """Make the probes of the approved dev cases, or of the pending ones as they are suggested.
+    """Build probes for the approved dev cases, or for pending cases with suggestions accepted.
 
-    Only `runnable` ones have the user's own scorers loaded.
+    The user's custom scorers are loaded only if `runnable` is set.
     """
     entries = [entry for entry in list_cases(suite) if entry.state in LIVE]
     chosen = [(e, e.approved) for e in entries if e.approved and "approved" in statuses]

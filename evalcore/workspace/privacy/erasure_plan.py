@@ -19,14 +19,15 @@ from evalcore.core.settings import load_settings
 from evalcore.core.text import count, shorten, strings_in, words_in
 from evalcore.workspace.audits.tryouts import quotations
 from evalcore.workspace.cases.criteria import current_criteria
-from evalcore.workspace.cases.generated_names import (
-    named_after,
+from evalcore.workspace.cases.records import content
+from evalcore.workspace.cases.renames import (
+    cases_named_after,
+    generated_ids,
+    id_replacements,
     names_from_logs,
     placeholders,
     possible_names,
 )
-from evalcore.workspace.cases.records import content
-from evalcore.workspace.cases.renames import generated_ids, renaming
 from evalcore.workspace.privacy.erasure_scope import (
     ErasureScope,
     private_words,
@@ -241,8 +242,8 @@ def _plan_rewrites(
     gone = scope.ids - {row.id for row in kept}
     new_ids = {name: tombstones.id_of_copy(name) for name in gone}
     new_ids |= {row.id: f"erased-{row.key}" for row in scope.cases}
-    named = named_after(kept, words & words_in(" ".join(names)))
-    renamed = renaming(generated_ids(session, suite, named))
+    named = cases_named_after(kept, words & words_in(" ".join(names)))
+    renamed = id_replacements(generated_ids(session, suite, named))
     rewrites = Erased(
         new_ids={**new_ids, **renamed.new_ids},
         renamed_from=renamed.renamed_from,

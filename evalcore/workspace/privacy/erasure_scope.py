@@ -15,8 +15,8 @@ from evalcore.core.cases import Case
 from evalcore.core.errors import InputError
 from evalcore.core.messages import read_messages, user_texts
 from evalcore.core.text import as_text, digest, strings_in, words_in
-from evalcore.workspace.cases.generated_names import possible_names
 from evalcore.workspace.cases.records import STARTER, case_rows, content
+from evalcore.workspace.cases.renames import possible_names
 from evalcore.workspace.privacy.hashes import KeyedHash
 from evalcore.workspace.privacy.tombstones import MIN_UNIQUE_LENGTH, Tombstones, main_text
 from evalcore.workspace.proposals.from_logs import TURN

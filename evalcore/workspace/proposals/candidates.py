@@ -12,7 +12,7 @@ import numpy as np
 from evalcore.core.cases import Kind
 from evalcore.core.text import count
 from evalcore.models.vectors import Vectors
-from evalcore.workspace.cases.groups import LABEL
+from evalcore.workspace.cases.coverage import LABEL
 from evalcore.workspace.proposals.adversarial import ATTACKS, Attack, detect_attack
 from evalcore.workspace.proposals.edge_cases import find_borderline, find_edge_cases, find_fragments
 from evalcore.workspace.proposals.selection import DUPLICATE_COSINE, CaseSelector

@@ -17,18 +17,19 @@ from evalcore.core.progress import Progress, silent
 from evalcore.core.settings import Settings
 from evalcore.core.text import as_text, digest, shorten
 from evalcore.models.encoders import embed
-from evalcore.workspace.cases.coverage import THIN, coverage
-from evalcore.workspace.cases.families import cache_vectors
-from evalcore.workspace.cases.groups import (
+from evalcore.workspace.cases.coverage import (
     CATEGORY,
+    THIN_TOPIC_CASES,
+    coverage,
     require_fields,
     team_fields,
-    topics_of_unguarded,
+    topics_lacking_dev_cases,
     value_of_case,
 )
+from evalcore.workspace.cases.families import cache_vectors
 from evalcore.workspace.cases.ids import TakenIds, stem_of
 from evalcore.workspace.cases.lifecycle import new_row
-from evalcore.workspace.cases.reclassification import follow_logs
+from evalcore.workspace.cases.reclassification import sync_proposals_with_logs
 from evalcore.workspace.cases.records import (
     AUTOMATIC,
     STARTER,
@@ -185,7 +186,7 @@ def propose(
     require_fields(suite, balance)
     if find_logs(suite, limit=1):
         update_topics(suite, settings, progress)
-    follow_logs(suite)
+    sync_proposals_with_logs(suite)
     options, mix = last_options(suite), mix or suite.profile().mix
     fields = list(dict.fromkeys([*team_fields(suite), *balance]))
     traffic = load_traffic(suite, options, progress, scope, fields)
@@ -241,9 +242,11 @@ def fill_gaps(
 def topics_with_gaps(suite: SuiteStore, balance: Sequence[str] = ()) -> list[int]:
     """Return the ids of the topics that lack cases, the most pressing first."""
     found = coverage(suite, with_waiting=True)
-    lacking = {each.topic.id for each in found.topics if each.uncovered or each.cases < THIN}
+    lacking = {
+        each.topic.id for each in found.topics if each.uncovered or each.cases < THIN_TOPIC_CASES
+    }
     drifted = [shift.topic.id for shift in drift(suite) if shift.topic.id in lacking]
-    unguarded = topics_of_unguarded(suite, [*team_fields(suite), *balance])
+    unguarded = topics_lacking_dev_cases(suite, [*team_fields(suite), *balance])
     return list(dict.fromkeys([*unguarded, *drifted, *(gap.topic.id for gap in found.gaps)]))
 
 

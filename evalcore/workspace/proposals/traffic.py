@@ -16,7 +16,7 @@ from evalcore.core.progress import Progress
 from evalcore.core.text import as_text
 from evalcore.formats.vendors.parts import has_attachment
 from evalcore.models.vectors import Vectors, blocks
-from evalcore.workspace.cases.groups import values_by_log
+from evalcore.workspace.cases.coverage import NEARBY, values_by_log
 from evalcore.workspace.logs.search import FAILED, StoredLog
 from evalcore.workspace.logs.turns import failed_turn, proposed_turn
 from evalcore.workspace.proposals.adversarial import detect_attack
@@ -37,8 +37,6 @@ MAX_PER_GROUP, MAX_FOR_ALL_GROUPS = 30, 3000
 MAX_FAILURES, MAX_PER_TRAIT = 1000, 200
 LEAST_TYPICAL = 1000
 """How many of the least typical messages join the pool. They include other languages."""
-NEARBY = 0.5
-"""A case represents the logs that have it as their nearest case, at this cosine or above."""
 
 
 @dataclass(frozen=True)

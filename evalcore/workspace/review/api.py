@@ -4,7 +4,6 @@ from collections.abc import Collection, Mapping, Sequence
 
 from evalcore.core.cases import Case
 from evalcore.workspace.cases import drafts as cases_drafts
-from evalcore.workspace.cases import edit_conflicts
 from evalcore.workspace.cases.drafts import CaseDraft, DraftStore, OpenDraft
 from evalcore.workspace.cases.queries import StoredCase
 from evalcore.workspace.operations import Operations, delegate, operation
@@ -149,7 +148,9 @@ class DraftOperations(Operations):
     def resolve_conflict(
         self, drafts: DraftStore, case_id: str, shown: int, keep_mine: Collection[str]
     ) -> None:
-        edit_conflicts.settle(self._store, drafts, case_id, shown, keep_mine, self._reviewer)
+        cases_drafts.resolve_conflicts(
+            self._store, drafts, case_id, shown, keep_mine, self._reviewer
+        )
 
 
 class FailureOperations(Operations):

@@ -12,12 +12,13 @@ from sqlalchemy.orm import Session
 from evalcore.core.cases import Case
 from evalcore.core.errors import InputError
 from evalcore.workspace.cases import families, lifecycle
-from evalcore.workspace.cases.drafts import REVIEW_DRAFTS, CaseDraft
-from evalcore.workspace.cases.edit_conflicts import (
+from evalcore.workspace.cases.drafts import (
+    REVIEW_DRAFTS,
+    CaseDraft,
     ConflictError,
+    conflict_message,
     editing,
-    keep_late_edit,
-    what_changed,
+    set_aside_edit,
 )
 from evalcore.workspace.cases.family_links import linking_texts
 from evalcore.workspace.cases.queries import StoredCase
@@ -119,12 +120,12 @@ def approve(suite: SuiteStore, case: Case, revision: int, reviewer: str, note: s
     edit = CaseDraft(case, revision, note)
     with editing(suite, edit, reviewer, REVIEW_DRAFTS) as (session, row, merged):
         if row.state not in WAITING and same(merged, content(row)):
-            raise ConflictError(what_changed(row))
+            raise ConflictError(conflict_message(row))
         old_category = row.category
         revise(row, merged, reviewer, note or "Edited in review.")
         lifecycle.approve(session, suite, row, reviewer, note, undoable=True)
         teach_from_case(session, suite, row, old_category, reviewer)
-        families.assign_sides(session, suite, [row])
+        families.assign_splits(session, suite, [row])
         return rename_replaced(session, suite, [row], reviewer).get(case.id, case.id)
 
 
@@ -162,7 +163,7 @@ def approve_many(suite: SuiteStore, ids: Collection[str] | None, reviewer: str) 
                 approved.append(row)
             except InputError as error:
                 outcome.skipped.append(Skipped(row.id, str(error)))
-        families.assign_sides(session, suite, approved)
+        families.assign_splits(session, suite, approved)
         rename_replaced(session, suite, approved, reviewer)
     outcome.approved = len(approved)
     return outcome
@@ -224,7 +225,7 @@ def save_draft(suite: SuiteStore, draft: CaseDraft, reviewer: str) -> None:
         if row.state in LIVE:
             REVIEW_DRAFTS.save(row, draft, reviewer)
             return
-        message = what_changed(row) + keep_late_edit(row, draft, reviewer)
+        message = conflict_message(row) + set_aside_edit(row, draft, reviewer)
     raise ConflictError(message)
 
 
@@ -236,7 +237,7 @@ def _waiting_row(
     if revision is None and row.state not in WAITING:
         raise InputError(f"{case_id} is already {row.state.status}.")
     if row.state not in WAITING or revision not in (None, row.revision):
-        raise ConflictError(what_changed(row))
+        raise ConflictError(conflict_message(row))
     return row
 
 

@@ -218,7 +218,7 @@ def _classify_sheet_row(
 ) -> None:
     """Add a spreadsheet's row to the preview as unchanged, changed or in conflict."""
     current, status, merged = content(row), row.state.status, merge_row(row, sent, by)
-    case = merged.settled(keep_mine or ())
+    case = merged.resolved(keep_mine or ())
     unsettled = [each for each in merged.conflicts if each.field not in (keep_mine or ())]
     for name, sheet in sorted(edits_left_standing(row, sent, by).items()):
         preview.warnings.append(

@@ -14,7 +14,7 @@ from evalcore.core.settings import Settings
 from evalcore.formats.tables.rows import ImportReport
 from evalcore.workspace.cases.families import relink
 from evalcore.workspace.cases.queries import case_counts
-from evalcore.workspace.cases.reclassification import file_again
+from evalcore.workspace.cases.reclassification import reclassify
 from evalcore.workspace.logs.search import FAILED, count_logs
 from evalcore.workspace.privacy.redaction import Redactor
 from evalcore.workspace.proposals.proposer import propose, topics_with_gaps
@@ -154,7 +154,7 @@ def _process_new_logs(
 ) -> Digest:
     """Give the imports' logs topics and categories, propose cases, and summarize what is new."""
     update_topics(suite, settings, progress)
-    file_again(suite, settings, progress)
+    reclassify(suite, settings, progress)
     news = new_logs(suite, imports)
     if not (news.added or news.updated):
         return Digest()

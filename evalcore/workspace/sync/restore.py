@@ -80,7 +80,7 @@ def restore_export(suite: SuiteStore, source: Table, by: str) -> ImportReport:
             signed = [audit.model_dump(mode="json") for audit in manifest.ledger.audits]
             own.audits_elsewhere = [*(own.audits_elsewhere or ()), *signed]
         restored = _restore_approvals(session, suite, manifest, why)
-        families.assign_sides(session, suite, restored)
+        families.assign_splits(session, suite, restored)
         waiting = case_rows(session, suite, CaseRow.state.in_(WAITING))
         approved = own_ids(manifest.ledger.cases)
         if edited := [row.id for row in waiting if row.id in approved]:

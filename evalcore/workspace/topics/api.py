@@ -6,7 +6,7 @@ from evalcore.formats.tables.rows import ImportReport
 from evalcore.formats.tables.table import Table
 from evalcore.models.hub import check_hub_id
 from evalcore.workspace.cases import reclassification
-from evalcore.workspace.cases.reclassification import Refiled
+from evalcore.workspace.cases.reclassification import Reclassified
 from evalcore.workspace.operations import Operations, delegate, operation
 from evalcore.workspace.privacy.redaction import Redactor
 from evalcore.workspace.topics import build as topics_build
@@ -106,7 +106,7 @@ class CategoryOperations(Operations):
         """Classify the logs and their proposals again. With `ask`, also choose new questions."""
         if ask:
             self.classify(ask=questions.OPEN_AT_ONCE)
-        return reclassification.file_again(self._store, self._settings, self._progress)
+        return reclassification.reclassify(self._store, self._settings, self._progress)
 
     @operation("reviewer")
     def accept_drafts(self, names: Collection[str]) -> None:
@@ -193,14 +193,14 @@ class CategoryOperations(Operations):
         questions.undo(self._store, self._reviewer)
 
     @operation("reviewer")
-    def rename(self, names: Sequence[str], new_name: str, *, refile_approved: bool) -> Refiled:
+    def rename(self, names: Sequence[str], new_name: str, *, refile_approved: bool) -> Reclassified:
         """Give categories one name. Several, or a name that another has, make this a merge."""
         return reclassification.rename_categories(
             self._store, names, new_name, self._reviewer, refile_approved=refile_approved
         )
 
     @operation("reviewer")
-    def split(self, name: str, part: Part, new_name: str, *, refile_approved: bool) -> Refiled:
+    def split(self, name: str, part: Part, new_name: str, *, refile_approved: bool) -> Reclassified:
         """Move a part of a category to another, with the cases that came from its logs."""
         return reclassification.split_category(
             self._store, name, part, new_name, self._reviewer, refile_approved=refile_approved
@@ -217,4 +217,4 @@ class CategoryOperations(Operations):
     resolve = delegate(categories_catalogue.resolve_category, "viewer")
     list = delegate(categories_catalogue.list_categories, "viewer")
 
-    update_cases = delegate(reclassification.follow_logs, "reviewer")
+    update_cases = delegate(reclassification.sync_proposals_with_logs, "reviewer")

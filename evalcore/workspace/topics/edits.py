@@ -10,7 +10,7 @@ from sqlalchemy import select, update
 
 from evalcore.core.errors import InputError
 from evalcore.models.vectors import unit
-from evalcore.workspace.cases.generated_names import name_removal, remove_name
+from evalcore.workspace.cases.renames import plan_name_removal, remove_name
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import LogRow, TopicRow
 from evalcore.workspace.topics.catalogue import centres_of, topic_row
@@ -34,7 +34,7 @@ def edit_topic(
     """
     with suite.writing() as session:
         topic = topic_row(session, suite, topic_id)
-        removal = name_removal(
+        removal = plan_name_removal(
             session, suite, [topic.name], _clean_name(topic.name if name is None else name)
         )
         suite.note(session, by, "edited a topic", topic.name)
@@ -55,7 +55,7 @@ def merge_topics(suite: SuiteStore, into: int, others: Collection[int], by: str)
     with suite.writing() as session:
         kept = topic_row(session, suite, into)
         merged = [topic_row(session, suite, topic_id) for topic_id in sorted(set(others) - {into})]
-        removal = name_removal(session, suite, [other.name for other in merged], kept.name)
+        removal = plan_name_removal(session, suite, [other.name for other in merged], kept.name)
         for other in merged:
             if other.theme != kept.theme and category_names(session, suite):
                 assign_topics_to_category(session, suite, [other], kept.theme, by)
@@ -79,7 +79,7 @@ def edit_theme(
         members = [topic for topic in topics if topic.theme == theme]
         if not members:
             raise InputError(f"There is no theme named {theme!r}.")
-        removal = name_removal(
+        removal = plan_name_removal(
             session, suite, [theme], _clean_name(theme if name is None else name)
         )
         suite.note(session, by, "edited a theme", theme)

@@ -12,8 +12,7 @@ from evalcore.workspace.audits import quarterly
 from evalcore.workspace.audits.display import why_chosen
 from evalcore.workspace.audits.quarterly_record import html_report, preview_record, sign_off
 from evalcore.workspace.cases import curation, records
-from evalcore.workspace.cases.drafts import CaseDraft, open_draft
-from evalcore.workspace.cases.edit_conflicts import ConflictError
+from evalcore.workspace.cases.drafts import CaseDraft, ConflictError, open_draft
 from evalcore.workspace.cases.queries import approved_cases, get_case, history
 from evalcore.workspace.store.tables import AuditRow
 from tests.support.sets import SAMPLE_CASES, add_cases, written

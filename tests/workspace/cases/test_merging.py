@@ -10,10 +10,11 @@ from evalcore.workspace.cases.drafts import (
     EDITOR_DRAFTS,
     REVIEW_DRAFTS,
     CaseDraft,
+    ConflictError,
     open_draft,
+    resolve_conflicts,
     save_draft,
 )
-from evalcore.workspace.cases.edit_conflicts import ConflictError, settle
 from evalcore.workspace.cases.queries import get_case, history
 from evalcore.workspace.review import queue
 from tests.support.sets import add_cases, everything_stored, in_dev, written
@@ -52,7 +53,7 @@ def test_the_same_change_on_both_sides_is_no_conflict():
 def test_a_conflict_holds_all_three_values_and_is_settled_by_field():
     merged = merge(BASE, BASE.edit(rubric="A", source="A"), BASE.edit(rubric="B", source="B"))
     assert merged.conflicts[0] == FieldConflict("rubric", "Old.", "A", "B")
-    assert merged.settled(["source"]) == BASE.edit(rubric="B", source="A")
+    assert merged.resolved(["source"]) == BASE.edit(rubric="B", source="A")
 
 
 def test_true_is_not_taken_for_one():
@@ -66,7 +67,7 @@ def test_an_edit_merges_at_once_where_saving_approves_nothing(suite, approved):
 
 
 def test_an_edit_that_would_approve_an_unseen_change_waits_as_a_merged_draft(suite, approved):
-    curation.refile(suite, ["c1"], "b", add=["new"])
+    curation.reclassify_cases(suite, ["c1"], "b", add=["new"])
     with pytest.raises(ConflictError, match="Nothing is approved yet"):
         curation.edit_case(suite, approved.edit(rubric="Mine."), 1, "a")
     opened = open_draft(suite, EDITOR_DRAFTS, "c1", "a")
@@ -101,7 +102,7 @@ def test_a_conflict_is_settled_field_by_field(suite, pending):
     curation.edit_case(suite, pending.edit(rubric="Theirs.", source="Theirs"), 1, "b")
     with pytest.raises(ConflictError, match="kept as revision 3"):
         curation.edit_case(suite, pending.edit(rubric="Mine.", source="Mine"), 1, "a")
-    settle(suite, EDITOR_DRAFTS, "c1", 2, ["source"], "a")
+    resolve_conflicts(suite, EDITOR_DRAFTS, "c1", 2, ["source"], "a")
     draft = open_draft(suite, EDITOR_DRAFTS, "c1", "a").draft
     saved = curation.edit_case(suite, draft.case, draft.revision, "a")
     assert (saved.case.rubric, saved.case.source) == ("Theirs.", "Mine")

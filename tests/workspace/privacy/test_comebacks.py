@@ -10,7 +10,7 @@ import psycopg
 import pytest
 from sqlalchemy import delete, update
 
-from evalcore.workspace.cases.curation import refile
+from evalcore.workspace.cases.curation import reclassify_cases
 from evalcore.workspace.cases.queries import get_case
 from evalcore.workspace.cases.records import case_row
 from evalcore.workspace.privacy import erasure
@@ -227,7 +227,7 @@ def test_the_copy_that_an_export_keeps_has_only_the_unknown_work(suite, case, or
 def test_a_category_that_was_named_from_their_words_is_renamed(suite, case):
     with suite.writing() as session:
         session.execute(update(CaseRow).values(theme="Quaxworth and parcels"))
-    refile(suite, [case, "case-02"], "r", category="Quaxworth and parcels")
+    reclassify_cases(suite, [case, "case-02"], "r", category="Quaxworth and parcels")
     ok("export", "set")
     ok("runs", "import", written("results.json", echo_run()))
     erase()

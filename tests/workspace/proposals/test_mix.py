@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 
 from evalcore.core.errors import InputError
-from evalcore.workspace.cases.families import Balance
+from evalcore.workspace.cases.families import SplitBalancer
 from evalcore.workspace.proposals.mix import parse_mix, quotas
 
 MIX = {"typical": 60, "edge": 20, "adversarial": 10, "regression": 10}
@@ -33,7 +33,7 @@ def test_quotas_fill_what_the_set_lacks():
 
 
 def test_each_category_is_held_out_evenly_and_makes_up_for_regression_cases():
-    balance, held = Balance(0.2), Counter()
+    balance, held = SplitBalancer(0.2), Counter()
     balance.add([("a", "regression")] * 50, "dev")
     for category in "aabc" * 50:
         members = [(category, "typical")]

@@ -5,7 +5,7 @@ from sqlalchemy import update
 
 from evalcore.models.encoders import FAST, embed
 from evalcore.workspace.cases.coverage import coverage
-from evalcore.workspace.cases.curation import refile
+from evalcore.workspace.cases.curation import reclassify_cases
 from evalcore.workspace.cases.queries import history, list_cases
 from evalcore.workspace.review.queue import reject
 from evalcore.workspace.store.tables import CaseRow
@@ -140,7 +140,7 @@ def test_ignoring_a_topic_withdraws_its_untouched_proposals_until_it_is_included
     before = waiting_by_topic()
     topic = max(before, key=lambda each: len(before[each]))
     edited, refused, untouched, *_ = before[topic]
-    refile(logged, [edited], "r", add=["mine"])
+    reclassify_cases(logged, [edited], "r", add=["mine"])
     reject(logged, refused, None, "r", "Too vague")
     ok("topics", "edit", topic, "--ignore")
     assert waiting_by_topic() == before | {topic: [edited]}

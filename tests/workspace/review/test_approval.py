@@ -133,6 +133,6 @@ def test_a_case_that_a_release_approved_is_still_reclassified_and_exported(suite
     with monkeypatch.context() as release:
         release.setattr(lifecycle, "approval_faults", lambda *_: [])
         add_cases(suite, in_dev("Refund me", history=turns("", ""), **BOTH))
-    assert curation.refile(suite, ["c1"], "kim", category="Refunds") == 1
+    assert curation.reclassify_cases(suite, ["c1"], "kim", category="Refunds") == 1
     ok("export", "evals")
     assert exported("evals")["c1"]["category"] == "Refunds"

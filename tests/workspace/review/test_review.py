@@ -4,8 +4,7 @@ import pytest
 
 from evalcore.core.errors import InputError
 from evalcore.workspace.cases import curation
-from evalcore.workspace.cases.drafts import CaseDraft
-from evalcore.workspace.cases.edit_conflicts import ConflictError
+from evalcore.workspace.cases.drafts import CaseDraft, ConflictError
 from evalcore.workspace.cases.queries import case_counts, dev_cases, get_case, history
 from evalcore.workspace.review import queue
 from evalcore.workspace.store import work_queue
@@ -173,7 +172,7 @@ def test_undo_reaches_no_bulk_approval_and_reverts_nobodys_later_work(suite):
 
 def test_tagging_makes_nobody_the_approver_and_restoring_an_export_closes_no_request(suite):
     add_cases(suite, in_dev(SAID[0]))
-    curation.refile(suite, ["c1"], "tagger", add=["new"])
+    curation.reclassify_cases(suite, ["c1"], "tagger", add=["new"])
     ok("export", "out")
     assert "tagger" not in Path("out/manifest.json").read_text()
     queue.reopen(suite, "c1", "r", "It is out of date.")

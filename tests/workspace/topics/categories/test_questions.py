@@ -5,7 +5,7 @@ import pytest
 
 from evalcore.core.errors import InputError
 from evalcore.core.settings import Settings
-from evalcore.workspace.cases.reclassification import file_again
+from evalcore.workspace.cases.reclassification import reclassify
 from evalcore.workspace.topics.categories import questions
 from tests.support.shell import evalcore, ok
 from tests.support.shop import filed, import_messages, label, messages
@@ -49,7 +49,7 @@ def test_two_reviewers_get_different_logs_and_each_undoes_their_own(either_datab
     questions.answer(shop, first.key, "Signing in", "kim")
     with pytest.raises(InputError, match="Someone else"):
         questions.answer(shop, first.key, "TRACK", "lee")
-    file_again(shop, Settings())
+    reclassify(shop, Settings())
     assert questions.take_question(shop, "lee").log.key == second.log.key
     with pytest.raises(InputError, match="nothing to undo"):
         questions.undo(shop, "lee")

@@ -1,15 +1,17 @@
-"""`evalcore export`."""
+"""`evalcore export`, `evalcore push`, `evalcore refresh` and `evalcore versions`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from evalcore.cli.invocation import CommandResult, Invocation
+from evalcore.cli.invocation import CommandResult, Group, Invocation, Source
 from evalcore.core.disk import write_atomically
-from evalcore.core.errors import InputError
+from evalcore.core.errors import EvalcoreError, InputError
 from evalcore.core.text import count, listing
+from evalcore.evals.reports.terminal import table
 from evalcore.formats.other_tools.foreign_file import Gap, OtherTool
 
 if TYPE_CHECKING:
@@ -83,7 +85,7 @@ def export_warnings(
     findings: "Report",
     warnings: Sequence[str] | None = None,
 ) -> dict[str, Any]:
-    """Print what another tool lacks and any personal data that it got, and return both as JSON."""
+    """Print another tool's unsupported features and any personal data, and return both as JSON."""
     from evalcore.workspace.cases.display import gap_warning
     from evalcore.workspace.privacy.api import export_line
 
@@ -103,7 +105,7 @@ def export_warnings(
 
 
 def _check(cli: Invocation, folder: Path, tool: OtherTool | None) -> CommandResult:
-    """Say whether an export would change the folder's files."""
+    """Report whether an export would change the folder's files."""
     from evalcore.workspace.sync.api import is_current
 
     if tool:
@@ -123,3 +125,104 @@ def _announce_moves(cli: Invocation, moved: int) -> None:
     if moved:
         why = "Moved to dev, because a question in a history ties them to a dev case"
         cli.progress.say(f"{why}: {count(moved, 'held-out case')}.", "yellow")
+
+
+def refresh(
+    cli: Invocation,
+    size: Annotated[int, Option(min=0, help="The most cases to propose.")] = 20,
+    markdown: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write the digest here, as Markdown.")
+    ] = None,
+) -> CommandResult:
+    """Pull every source, and propose cases for new failures, new topics and gaps. Suits cron."""
+    from evalcore.evals.reports.ci import literal
+    from evalcore.workspace.sync import display
+
+    done = cli.suite.sources.refresh(size)
+    digest, waiting = done.digest, cli.suite.cases.counts().pending
+    try:
+        if digest.proposed.total:
+            cli.suite.privacy.scan()
+    except EvalcoreError as error:
+        cli.progress.say(f"Warning: The new cases are not scanned for names. {error}", "yellow")
+    names = {topic.id: topic.name for topic in cli.suite.topics.list()}
+    lines = [*display.details(digest, names), *display.problems(done)]
+    if waiting:
+        lines.append(f"Waiting for review: {count(waiting, 'case')}.")
+    if markdown:
+        bullets = "".join(f"- {literal(line)}\n" for line in lines)
+        title = literal(display.headline(digest))
+        write_atomically(markdown, f"## evalcore: {title}\n\n{bullets}".encode())
+    document: dict[str, Any] = asdict(digest) | {"waiting": waiting}
+    for field in ("new_topics", "growing_topics"):
+        document[field] = [{"id": each, "name": names.get(each)} for each in document[field]]
+    document["sources"] = {name: asdict(report) for name, report in done.pulled.items()}
+    document["sources"] |= {name: {"error": str(error)} for name, error in done.errors.items()}
+    code = max((error.exit_code for error in done.errors.values()), default=0)
+    return CommandResult(document, [display.headline(digest), *lines], code)
+
+
+def push(
+    cli: Invocation,
+    source: Source,
+    dataset: Annotated[
+        str | None, Option(help="Its name [default: evalcore-PROJECT-SUITE].")
+    ] = None,
+    version: Annotated[str | None, Option(help="An earlier version's name or number.")] = None,
+    allow_personal_data: AllowPersonalData = False,
+) -> CommandResult:
+    """Make a platform's data set equal to the dev split. No held-out case is sent."""
+    done, findings = cli.suite.sources.push(source, dataset, version, allow_personal_data)
+    counts = {name: value for name, value in vars(done).items() if name != "gaps"}
+    return CommandResult(
+        counts | export_warnings(cli, done.gaps, findings, done.warnings), [str(done)]
+    )
+
+
+def freeze(
+    cli: Invocation,
+    name: Annotated[str, Argument(help="Such as 2026-Q4.")],
+    note: Annotated[str, Option(help="What this version is for.")] = "",
+) -> CommandResult:
+    """Name the current version of the set, so that it can be exported again later."""
+    from evalcore.workspace.cases.display import version_label
+
+    frozen = cli.suite.versions.freeze(name, note)
+    return CommandResult(
+        asdict(frozen), [f"{version_label(frozen)}, with {count(frozen.cases, 'case')}."]
+    )
+
+
+def list_(cli: Invocation) -> CommandResult:
+    """List the versions, newest first."""
+    found = cli.suite.versions.list()
+    rows = [
+        (str(v.number), v.name or "", f"{v.cases:,}", f"{v.at:%Y-%m-%d}", v.by, v.note)
+        for v in found
+    ]
+    return CommandResult(
+        list(map(asdict, found)), [table(("Version", "Name", "Cases", "Date", "By", "Note"), rows)]
+    )
+
+
+def compare(
+    cli: Invocation,
+    older: Annotated[str, Argument(help="A version's name or number.")],
+    newer: Annotated[str | None, Argument(help="[default: the set as it is now]")] = None,
+) -> CommandResult:
+    """Show what changed between two versions."""
+    from evalcore.workspace.cases.display import version_changes
+
+    found = cli.suite.versions.compare(older, newer)
+    ids = {"added": [c.id for c in found.added], "removed": [c.id for c in found.removed]}
+    changed = {name: list(map(asdict, some)) for name, some in found.changed.items()}
+    shown = [f"{word} {name}" for word, names in ids.items() for name in names]
+    shown += [f"changed {n}: {listing(c.field for c in some)}" for n, some in found.changed.items()]
+    return CommandResult(
+        ids | {"changed": changed, "held_out": found.held_out}, [*shown, version_changes(found)]
+    )
+
+
+VERSIONS_GROUP = Group(
+    "versions", "Freeze and compare versions of the set.", [freeze, list_, compare]
+)
