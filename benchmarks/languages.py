@@ -12,8 +12,8 @@ import numpy as np
 from benchmarks.datasets import FOLDER, SEEDS, large, print_table
 from evalcore.workspace.proposals.edge_cases import LANGUAGE_TRAITS, find_edge_cases
 from evalcore.workspace.topics import names as naming
+from evalcore.workspace.topics.embeddings import SAMPLE, SUGGEST_FROM
 from evalcore.workspace.topics.languages import non_english_share
-from evalcore.workspace.topics.options import SAMPLE, SUGGEST_FROM
 
 Labelled = list[tuple[str, str]]
 """Each message with its intent."""

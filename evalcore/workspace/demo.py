@@ -28,7 +28,7 @@ from evalcore.workspace.logs.readers.reader import LogReader
 from evalcore.workspace.logs.search import Query, count_logs, every_log, find_logs
 from evalcore.workspace.privacy.redaction import DEFAULT
 from evalcore.workspace.privacy.scan import scan_cases
-from evalcore.workspace.proposals.from_logs import cut_case
+from evalcore.workspace.proposals.log_cases import cut_case
 from evalcore.workspace.proposals.proposer import propose
 from evalcore.workspace.proposals.variations import vary
 from evalcore.workspace.review.queue import approve_many
@@ -37,7 +37,7 @@ from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.sync.importer import import_cases
 from evalcore.workspace.topics.build import build_topics
 from evalcore.workspace.topics.categories.importer import import_categories
-from evalcore.workspace.topics.options import TopicOptions
+from evalcore.workspace.topics.embeddings import TopicOptions
 
 DATA = APP_FOLDER / "data"
 LOGS = ("support_logs.jsonl", "agent_logs.jsonl")

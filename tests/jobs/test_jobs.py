@@ -24,7 +24,7 @@ from evalcore.workspace.runs.history import load_run
 from evalcore.workspace.store.locks import holding
 from evalcore.workspace.store.tables import ImportRow, JobRow
 from evalcore.workspace.store.workspace import Workspace
-from evalcore.workspace.topics.options import TopicOptions
+from evalcore.workspace.topics.embeddings import TopicOptions
 from tests.support.jobs import as_reviewer, importing, launch, perform
 from tests.support.shell import ok
 

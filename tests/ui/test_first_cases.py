@@ -9,7 +9,7 @@ from evalcore.jobs import manager
 from evalcore.workspace.cases.queries import list_cases
 from evalcore.workspace.topics.api import TopicOperations
 from evalcore.workspace.topics.catalogue import list_topics
-from evalcore.workspace.topics.options import MULTILINGUAL
+from evalcore.workspace.topics.embeddings import MULTILINGUAL
 from tests.support.browser import Tab, serving
 from tests.support.jobs import as_reviewer
 from tests.support.pages import named, opened

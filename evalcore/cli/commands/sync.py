@@ -12,7 +12,7 @@ from evalcore.core.disk import write_atomically
 from evalcore.core.errors import EvalcoreError, InputError
 from evalcore.core.text import count, listing
 from evalcore.evals.reports.terminal import table
-from evalcore.formats.other_tools.foreign_file import Gap, OtherTool
+from evalcore.formats.other_tools.conversion import Gap, OtherTool
 
 if TYPE_CHECKING:
     from evalcore.workspace.privacy.api import Report

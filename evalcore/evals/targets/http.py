@@ -17,8 +17,12 @@ from evalcore.core.settings import TargetSettings
 from evalcore.core.text import digest, lookup, shorten, storable, strings_in
 from evalcore.evals.targets.base import Target, filtered_trial, response_fields, trial_from_output
 from evalcore.formats.tables.rows import column_key
-from evalcore.formats.vendors.replies import ReportedError, decode_reply, reported_calls
-from evalcore.formats.vendors.streams import StreamDecoder
+from evalcore.formats.vendors.replies import (
+    ReportedError,
+    StreamDecoder,
+    decode_reply,
+    reported_calls,
+)
 from evalcore.models.chat.caller import Caller
 from evalcore.models.chat.failures import (
     CallError,

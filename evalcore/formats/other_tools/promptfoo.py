@@ -8,7 +8,7 @@ from typing import Any
 
 from evalcore.core.errors import InputError
 from evalcore.core.text import as_text
-from evalcore.formats.other_tools.foreign_case import ForeignCase, first_row
+from evalcore.formats.other_tools.conversion import ForeignCase, first_row
 from evalcore.formats.other_tools.promptfoo_checks import (
     SPECIAL_COLUMNS,
     add_checks,

@@ -2,16 +2,15 @@
 
 import math
 import re
-from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
 from evalcore.core.errors import InputError
-from evalcore.core.text import as_text, listing, lookup
+from evalcore.core.text import as_text, listing, lookup, strings_in
 from evalcore.formats.columns import QUESTION_NAMES, REFERENCE_NAMES
-from evalcore.formats.other_tools.foreign_case import ForeignCase
-from evalcore.formats.tables.grid import is_unnamed
+from evalcore.formats.other_tools.conversion import ForeignCase
 from evalcore.formats.tables.rows import column_key
+from evalcore.formats.tables.spreadsheets import is_unnamed
 
 EXTERNAL = ("file://", "package:")
 """promptfoo reads or runs what a string names after one of these."""
@@ -117,7 +116,7 @@ def is_dynamic(value: Any) -> bool:
 def names_in(value: Any) -> set[str]:
     """Return every name that the templates and code within a value could take for a variable."""
     names: set[str] = set()
-    for text in _strings(value):
+    for text in strings_in(value):
         names.update(_IN_CODE.findall(text))
         for tag in _TAG.findall(LITERAL.sub(" ", text)):
             names.update(re.findall(r"(?<![\w.])\w+", re.sub(r"""'[^']*'|"[^"]*\"""", "", tag)))
@@ -168,12 +167,3 @@ def _could_be_the_answer(name: str, in_assertions: set[str]) -> bool:
     """Whether a variable is named like a reference, or is used by an assertion."""
     key = column_key(name)
     return key in ANSWER_NAMES or (name in in_assertions and key not in QUESTION_NAMES)
-
-
-def _strings(value: Any) -> Iterator[str]:
-    """Yield every string value nested in a value."""
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _strings(item)

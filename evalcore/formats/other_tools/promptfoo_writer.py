@@ -15,14 +15,13 @@ from evalcore.core.cases import QUESTION_FIELDS, Case
 from evalcore.core.disk import json_bytes
 from evalcore.core.messages import ToolCall
 from evalcore.core.text import as_json, as_text, as_typed, whole_number_bounds
-from evalcore.formats.other_tools.foreign_file import (
+from evalcore.formats.other_tools.conversion import (
     Check,
     CheckedCases,
     ForeignFile,
     Gap,
     ids_by_gap,
 )
-from evalcore.formats.other_tools.promptfoo_tools import exclude_each_other, holds_null
 from evalcore.formats.other_tools.promptfoo_vars import EXTERNAL, escaped, is_dynamic, is_inert
 
 FILE = "promptfoo-tests.json"
@@ -384,3 +383,19 @@ WRITERS: dict[str, Callable[[Check, Case], Assertions]] = {
     "tools": _tools_assertions,
     "forbidden_tools": _forbidden_tools_assertions,
 }
+
+
+def holds_null(value: Any) -> bool:
+    """Whether any nested argument is null, which in evalcore also matches a missing one."""
+    if isinstance(value, dict | list):
+        return any(map(holds_null, value.values() if isinstance(value, dict) else value))
+    return value is None
+
+
+def exclude_each_other(first: Any, second: Any) -> bool:
+    """Whether no one call could have both sets of arguments."""
+    if isinstance(first, dict) and isinstance(second, dict):
+        return any(exclude_each_other(first[key], second[key]) for key in first.keys() & second)
+    if isinstance(first, list) and isinstance(second, list) and len(first) == len(second):
+        return any(map(exclude_each_other, first, second))
+    return bool(first != second)

@@ -30,7 +30,7 @@ from evalcore.formats.columns import (
 )
 from evalcore.formats.golden import RESULT_FIELDS
 from evalcore.formats.other_tools import deepeval, promptfoo
-from evalcore.formats.other_tools.foreign_case import (
+from evalcore.formats.other_tools.conversion import (
     FileCase,
     ForeignCase,
     list_in,

@@ -14,10 +14,9 @@ from typing import IO, Any, cast
 
 from evalcore.core.errors import InputError, remedy
 from evalcore.formats.tables import limits
-from evalcore.formats.tables.delimited import read_delimited
-from evalcore.formats.tables.json_records import read_json_records
-from evalcore.formats.tables.json_values import decode
+from evalcore.formats.tables.json_records import decode, read_json_records
 from evalcore.formats.tables.rows import Rejected, Row
+from evalcore.formats.tables.spreadsheets import read_delimited, read_workbook
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet", ".json", ".jsonl", ".ndjson", ".gz")
 """For a file picker. The content decides how a file is read."""
@@ -73,8 +72,6 @@ class Table:
             ):
                 raise InputError(f"{self.name} is {what}.")
             if magic.startswith(ZIP):
-                from evalcore.formats.tables.workbook import read_workbook
-
                 yield from read_workbook(self._seekable(source), self.name)
             elif magic.startswith(PARQUET):
                 from evalcore.formats.tables.parquet import read_parquet

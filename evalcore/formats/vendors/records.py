@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from evalcore.core.text import as_text
-from evalcore.formats.tables.json_values import decode
+from evalcore.formats.tables.json_records import decode
 from evalcore.formats.tables.table import parse_json_cell
 
 Record = dict[str, Any]

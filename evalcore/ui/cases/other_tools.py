@@ -3,7 +3,7 @@
 import streamlit as st
 
 from evalcore.core.text import count
-from evalcore.formats.other_tools.foreign_file import OtherTool
+from evalcore.formats.other_tools.conversion import OtherTool
 from evalcore.ui import show, widgets
 from evalcore.ui.shell import PageContext, errors_shown
 from evalcore.workspace.cases.display import gap_warning

@@ -25,7 +25,7 @@ from evalcore.formats.columns import (
     Schema,
     holds_answers,
 )
-from evalcore.formats.other_tools.foreign_case import made_id
+from evalcore.formats.other_tools.conversion import made_id
 from evalcore.formats.tables.rows import ImportReport, Rejected, Row, column_key, normalize_id
 from evalcore.formats.tables.table import Table, parse_json_cell
 from evalcore.workspace.audits.items import (

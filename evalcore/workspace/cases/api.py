@@ -51,18 +51,16 @@ from evalcore.workspace.logs.search import StoredLog
 from evalcore.workspace.operations import Operations, delegate, operation
 from evalcore.workspace.proposals import (
     drafted_checks,
-    from_logs,
+    log_cases,
     proposer,
-    regressions,
     suggestion_requests,
     variations,
 )
 from evalcore.workspace.proposals.candidates import JUNK, REPEAT
 from evalcore.workspace.proposals.drafted_checks import Drafted
-from evalcore.workspace.proposals.from_logs import logged_columns, turn_of
-from evalcore.workspace.proposals.mix import parse_mix, shares
-from evalcore.workspace.proposals.paraphrases import LANGUAGE, MUTATIONS, STYLES
+from evalcore.workspace.proposals.log_cases import logged_columns, turn_of
 from evalcore.workspace.proposals.proposer import Proposal
+from evalcore.workspace.proposals.selection import parse_mix, shares
 from evalcore.workspace.proposals.suggester import from_output
 from evalcore.workspace.proposals.suggestion import (
     Suggestion,
@@ -75,11 +73,11 @@ from evalcore.workspace.proposals.suggestion import (
     without_suggestions,
 )
 from evalcore.workspace.proposals.suggestion_requests import Suggested
-from evalcore.workspace.proposals.variations import Varied
+from evalcore.workspace.proposals.variations import LANGUAGE, MUTATIONS, STYLES, Varied
 from evalcore.workspace.review import lint, queue
 from evalcore.workspace.review.queue import Approvals
 from evalcore.workspace.store.tables import LIVE, State
-from evalcore.workspace.topics.options import MULTILINGUAL, TopicOptions
+from evalcore.workspace.topics.embeddings import MULTILINGUAL, TopicOptions
 
 __all__ = [
     "AUTOMATIC",
@@ -213,7 +211,7 @@ class CaseOperations(Operations):
         self, source: StoredLog, went_wrong: str, ticket: str = "", turn: int | None = None
     ) -> str:
         """Make a regression case from a log's turn, first in the queue, and return its id."""
-        return regressions.from_log(self._store, source, self._reviewer, went_wrong, ticket, turn)
+        return log_cases.from_log(self._store, source, self._reviewer, went_wrong, ticket, turn)
 
     @operation("reviewer")
     def vary(
@@ -306,28 +304,26 @@ class CaseOperations(Operations):
     @operation("reviewer")
     def cut(self, source: StoredLog, turn: int | None = None) -> str:
         """Make a case from a log's turn, put it first in the review queue, and return its id."""
-        return from_logs.cut_case(self._store, source, self._reviewer, turn)
+        return log_cases.cut_case(self._store, source, self._reviewer, turn)
 
     @operation("reviewer")
     def change_turn(self, case_id: str, turn: int) -> None:
         """Move a pending case to another turn of its log, as a new revision."""
-        from_logs.recut_case(self._store, case_id, turn, self._reviewer)
+        log_cases.recut_case(self._store, case_id, turn, self._reviewer)
 
     @operation("reviewer")
     def add_from_result(
         self, result: CaseResult, went_wrong: str, ticket: str = "", mode: str | None = None
     ) -> str:
         """Make a failed result's case a regression case, adding it if the suite lacks it."""
-        return regressions.from_result(
-            self._store, result, self._reviewer, went_wrong, ticket, mode
-        )
+        return log_cases.from_result(self._store, result, self._reviewer, went_wrong, ticket, mode)
 
     @operation("viewer")
     def lacking_suggestions(self) -> list[str]:
         """Return the ids of the pending cases that could get more suggested checks."""
         return suggestion_requests.lacking_suggestions(self._store, self._settings)
 
-    can_change_turn = delegate(from_logs.may_recut, "viewer")
+    can_change_turn = delegate(log_cases.may_recut, "viewer")
     categories = delegate(queries.categories, "viewer")
     categories_without_dev_cases = delegate(case_coverage.categories_without_dev_cases, "viewer")
     count = delegate(queries.count_cases, "viewer")
@@ -349,7 +345,7 @@ class CaseOperations(Operations):
     require_fields = delegate(case_coverage.require_fields, "viewer")
     search = delegate(queries.list_cases, "viewer")
     similar = delegate(similarity.similar_cases, "viewer")
-    source_log = delegate(from_logs.log_of, "viewer")
+    source_log = delegate(log_cases.log_of, "viewer")
     suggestions_for = delegate(suggestion_requests.suggestions_for, "viewer")
     suggestions_for_draft = delegate(suggestion_requests.suggestions_for_draft, "viewer")
     team_fields = delegate(case_coverage.team_fields, "viewer")

@@ -27,7 +27,7 @@ from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import CaseRow, CategoryRow, LogRow, TopicRow
 from evalcore.workspace.topics.catalogue import Topic, centres_of, list_topics, topic_rows
 from evalcore.workspace.topics.categories.catalogue import CategoryList, category_names
-from evalcore.workspace.topics.options import last_options
+from evalcore.workspace.topics.embeddings import last_options
 
 SAMPLE_SIZE = 5000
 NEARBY = 0.5

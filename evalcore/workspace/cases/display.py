@@ -6,7 +6,7 @@ from evalcore.core.cases import Kind, SharedCriterion
 from evalcore.core.messages import ToolCall
 from evalcore.core.text import count, listing, shorten
 from evalcore.formats.manifest import CriterionEntry
-from evalcore.formats.other_tools.foreign_file import Gap
+from evalcore.formats.other_tools.conversion import Gap
 from evalcore.workspace.cases.coverage import Group, WeightedRate
 from evalcore.workspace.cases.criteria import CriterionVersion
 from evalcore.workspace.cases.holdout import HoldoutCheck
@@ -15,8 +15,7 @@ from evalcore.workspace.cases.reclassification import Reclassified
 from evalcore.workspace.proposals.drafted_checks import Drafted
 from evalcore.workspace.proposals.proposer import Proposal
 from evalcore.workspace.proposals.variations import Varied
-from evalcore.workspace.review.failure_cases import Converted
-from evalcore.workspace.review.failure_modes import FailureMode
+from evalcore.workspace.review.failure_modes import Converted, FailureMode
 from evalcore.workspace.review.queue import Skipped
 from evalcore.workspace.store.tables import State
 from evalcore.workspace.sync.versions import Version, VersionDifference

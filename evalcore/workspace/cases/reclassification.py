@@ -22,7 +22,7 @@ from evalcore.workspace.cases.records import (
 )
 from evalcore.workspace.cases.renames import plan_name_removal, remove_name
 from evalcore.workspace.logs.search import StoredLog
-from evalcore.workspace.proposals.from_logs import known_answer, turn_of
+from evalcore.workspace.proposals.log_cases import known_answer, turn_of
 from evalcore.workspace.proposals.suggester import Suggester, store_suggestions
 from evalcore.workspace.store.suites import SuiteStore, require_reviewer
 from evalcore.workspace.store.tables import (

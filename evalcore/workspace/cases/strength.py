@@ -16,7 +16,7 @@ from evalcore.evals.strength.probes import Probe
 from evalcore.workspace.cases.criteria import current_criteria, with_criteria
 from evalcore.workspace.cases.queries import StoredCase, get_cases, labels, list_cases
 from evalcore.workspace.privacy.replacement import replaced_response
-from evalcore.workspace.proposals.from_logs import logged_turn
+from evalcore.workspace.proposals.log_cases import logged_turn
 from evalcore.workspace.proposals.suggestion import accept, verdict_of
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import LIVE, CaseRow

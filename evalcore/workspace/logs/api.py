@@ -19,19 +19,19 @@ from evalcore.workspace.cases import families
 from evalcore.workspace.cases.families import relink
 from evalcore.workspace.logs import importer, undo
 from evalcore.workspace.logs import search as logs_search
-from evalcore.workspace.logs.log import Log
+from evalcore.workspace.logs.log import Log, LogTurn, failed_turn, proposed_turn, turns_of
 from evalcore.workspace.logs.readers.feedback import STARS, THUMBS, AmbiguousScaleError, Scale
 from evalcore.workspace.logs.readers.mapping import (
     FIELDS,
     NEVER_GUESSED,
+    Survey,
     corrected,
     guess_mapping,
     possible_labels,
+    survey,
 )
 from evalcore.workspace.logs.readers.reader import AmbiguousDatesError, LogReader, joined
-from evalcore.workspace.logs.readers.survey import Survey, survey
 from evalcore.workspace.logs.search import EVERYTHING, OutcomeFilter, Query, StoredLog
-from evalcore.workspace.logs.turns import LogTurn, failed_turn, proposed_turn, turns_of
 from evalcore.workspace.logs.undo import Undo
 from evalcore.workspace.operations import Operations, delegate, operation
 from evalcore.workspace.privacy.redaction import Redactor

@@ -9,8 +9,11 @@ from sqlalchemy import Connection, insert, select, update
 from sqlalchemy.orm import Session
 
 from evalcore.core.text import digest
-from evalcore.workspace.logs.stored import COLUMNS, Columns, Values, decode_log
-from evalcore.workspace.logs.updates import (
+from evalcore.workspace.logs.storage import (
+    COLUMNS,
+    Columns,
+    Values,
+    decode_log,
     given_values,
     has_same_answer,
     has_same_history,

@@ -20,12 +20,16 @@ from evalcore.formats.vendors.parts import count_attachments
 from evalcore.workspace.logs import bulk_insert
 from evalcore.workspace.logs.bulk_insert import Incoming, LogWriter
 from evalcore.workspace.logs.log import Log
-from evalcore.workspace.logs.readers.mapping import FIELDS, guess_mapping, recalled, shape_of
+from evalcore.workspace.logs.readers.mapping import (
+    FIELDS,
+    Survey,
+    guess_mapping,
+    recalled,
+    shape_of,
+)
 from evalcore.workspace.logs.readers.reader import LogReader
 from evalcore.workspace.logs.readers.rows import first_reading
-from evalcore.workspace.logs.readers.survey import Survey
-from evalcore.workspace.logs.stored import IDENTITY_COLUMNS, Columns, LogEncoder
-from evalcore.workspace.logs.updates import write_changes
+from evalcore.workspace.logs.storage import IDENTITY_COLUMNS, Columns, LogEncoder, write_changes
 from evalcore.workspace.privacy.hashes import KeyedHash
 from evalcore.workspace.privacy.redaction import DEFAULT, Redactor, unchanged
 from evalcore.workspace.privacy.tombstones import Tombstones

@@ -14,7 +14,7 @@ from evalcore.core.messages import read_messages, split_context
 from evalcore.core.text import as_text
 from evalcore.formats.tables.rows import FLOAT_ENDING, column_key
 from evalcore.workspace.logs.log import Log
-from evalcore.workspace.logs.stored import USER_KEYS, join_names, split_names
+from evalcore.workspace.logs.storage import USER_KEYS, join_names, split_names
 from evalcore.workspace.store.holdout_filter import held_out_logs
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import CaseRow, CategoryRow, LogRow, TopicRow

@@ -10,8 +10,7 @@ from sqlalchemy.orm import Session
 from evalcore.core.errors import InputError
 from evalcore.core.text import count
 from evalcore.workspace.logs.importer import discard_unfinished, import_lock
-from evalcore.workspace.logs.stored import Columns
-from evalcore.workspace.logs.updates import given_values, stored_logs, write_changes
+from evalcore.workspace.logs.storage import Columns, given_values, stored_logs, write_changes
 from evalcore.workspace.store.database import key_batches
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import CaseRow, ImportRow, LogRow, RepeatRow, TopicRow

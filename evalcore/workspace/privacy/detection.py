@@ -18,12 +18,12 @@ from evalcore.workspace.privacy.case_texts import CaseTexts, digits_of
 from evalcore.workspace.privacy.findings import (
     Finding,
     FindingKind,
+    Matcher,
     Review,
     Scan,
     id_words,
     name_words,
 )
-from evalcore.workspace.privacy.occurrences import Matcher
 from evalcore.workspace.proposals.suggestion import Suggestion
 
 _NUMBER = r"(?<![\w$£€.,:/-])\d{1,5}[A-Za-z]?(?:[-/]\d{1,4})?"

@@ -31,10 +31,10 @@ from evalcore.workspace.privacy.erasure_scope import (
     find_scope,
     tombstone_rows,
 )
-from evalcore.workspace.store.backups import clear_scratch
 from evalcore.workspace.store.personal_data import ERASED
 from evalcore.workspace.store.suites import SuiteStore, require_reviewer
 from evalcore.workspace.store.tables import FailureModeRow, JobRow, TryoutRow
+from evalcore.workspace.store.workspace import clear_scratch
 from evalcore.workspace.sync.overwrite_guard import scrub_kept_copies
 
 

@@ -19,7 +19,7 @@ from evalcore.workspace.cases.records import STARTER, case_rows, content
 from evalcore.workspace.cases.renames import possible_names
 from evalcore.workspace.privacy.hashes import KeyedHash
 from evalcore.workspace.privacy.tombstones import MIN_UNIQUE_LENGTH, Tombstones, main_text
-from evalcore.workspace.proposals.from_logs import TURN
+from evalcore.workspace.proposals.log_cases import TURN
 from evalcore.workspace.store.database import KEYS_AT_ONCE, key_batches
 from evalcore.workspace.store.personal_data import Erased
 from evalcore.workspace.store.scrub import Rows, derived_rows

@@ -10,9 +10,8 @@ from filelock import FileLock
 from sqlalchemy import select
 
 from evalcore.core.errors import InputError
-from evalcore.workspace.store.backups import HASH_KEY
 from evalcore.workspace.store.tables import LogRow
-from evalcore.workspace.store.workspace import Workspace
+from evalcore.workspace.store.workspace import HASH_KEY, Workspace
 
 KEY_BYTES = 32
 

@@ -19,8 +19,14 @@ from evalcore.workspace.cases.queries import StoredCase
 from evalcore.workspace.cases.records import case_rows, lineage_of
 from evalcore.workspace.privacy.case_texts import CaseTexts, id_as_text
 from evalcore.workspace.privacy.detection import findings_in, names_in_fields
-from evalcore.workspace.privacy.findings import Finding, Scan, SharedScan, id_words, name_words
-from evalcore.workspace.privacy.occurrences import Matcher
+from evalcore.workspace.privacy.findings import (
+    Finding,
+    Matcher,
+    Scan,
+    SharedScan,
+    id_words,
+    name_words,
+)
 from evalcore.workspace.proposals.suggestion_requests import suggestions_for_draft
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import LIVE, WAITING, CaseRow, State

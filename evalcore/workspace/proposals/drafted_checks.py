@@ -23,8 +23,8 @@ from evalcore.models.chat.failures import CallError
 from evalcore.models.chat.independent_calls import ask_all
 from evalcore.workspace.cases.queries import CaseQuery, StoredCase, list_cases
 from evalcore.workspace.cases.records import case_row, content, revise
-from evalcore.workspace.logs.turns import failed_turn
-from evalcore.workspace.proposals.from_logs import log_of, turn_of
+from evalcore.workspace.logs.log import failed_turn
+from evalcore.workspace.proposals.log_cases import log_of, turn_of
 from evalcore.workspace.review.queue import Skipped
 from evalcore.workspace.store.suites import SuiteStore, require_reviewer
 from evalcore.workspace.store.tables import CaseRow

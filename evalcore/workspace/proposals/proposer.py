@@ -39,21 +39,22 @@ from evalcore.workspace.cases.records import (
     is_cut_from_log,
     queue_ends,
 )
-from evalcore.workspace.logs.log import Log, words_of
+from evalcore.workspace.logs.log import Log, LogTurn, failed_turn, proposed_turn, words_of
 from evalcore.workspace.logs.search import StoredLog, find_logs
-from evalcore.workspace.logs.turns import LogTurn, failed_turn, proposed_turn
 from evalcore.workspace.privacy.tombstones import Tombstones
-from evalcore.workspace.proposals.adversarial import detect_attack
-from evalcore.workspace.proposals.attack_templates import template_name_of, templated_attacks
+from evalcore.workspace.proposals.adversarial import (
+    detect_attack,
+    template_name_of,
+    templated_attacks,
+)
 from evalcore.workspace.proposals.candidates import (
     Candidate,
     CandidateChooser,
     learn_from_rejections,
 )
 from evalcore.workspace.proposals.edge_cases import fragment_trait
-from evalcore.workspace.proposals.from_logs import CaseCutter
-from evalcore.workspace.proposals.mix import Strata, quotas
-from evalcore.workspace.proposals.selection import DUPLICATE_COSINE, CaseSelector
+from evalcore.workspace.proposals.log_cases import CaseCutter
+from evalcore.workspace.proposals.selection import DUPLICATE_COSINE, CaseSelector, Strata, quotas
 from evalcore.workspace.proposals.traffic import EVERYTHING, Scope, Traffic, load_traffic
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import (
@@ -65,11 +66,10 @@ from evalcore.workspace.store.tables import (
     LogRow,
 )
 from evalcore.workspace.store.tables.topics import TEACHES
-from evalcore.workspace.topics.catalogue import list_topics
+from evalcore.workspace.topics.build import update_topics
+from evalcore.workspace.topics.catalogue import drift, list_topics
 from evalcore.workspace.topics.categories.catalogue import CategoryList, listed
-from evalcore.workspace.topics.drift import drift
-from evalcore.workspace.topics.incremental import update_topics
-from evalcore.workspace.topics.options import last_options
+from evalcore.workspace.topics.embeddings import last_options
 
 EXAMPLE = "example"
 """The origin of a case that was made from a category's example."""

@@ -8,9 +8,8 @@ from pydantic import JsonValue
 from evalcore.core.cases import CHECK_FIELDS, Case
 from evalcore.workspace.cases.queries import labels
 from evalcore.workspace.cases.records import STARTER, content, lineage_of
-from evalcore.workspace.logs.log import Log
+from evalcore.workspace.logs.log import Log, LogTurn, failed_turn
 from evalcore.workspace.logs.search import list_tools
-from evalcore.workspace.logs.turns import LogTurn, failed_turn
 from evalcore.workspace.privacy.findings import Scan
 from evalcore.workspace.privacy.replacement import replaced_suggestions
 from evalcore.workspace.proposals.suggested_checks import (

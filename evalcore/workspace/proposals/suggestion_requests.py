@@ -17,7 +17,7 @@ from evalcore.workspace.proposals.drafted_checks import (
     draft_and_store,
     select_pending,
 )
-from evalcore.workspace.proposals.from_logs import TURN, log_of, turn_of
+from evalcore.workspace.proposals.log_cases import TURN, log_of, turn_of
 from evalcore.workspace.proposals.suggester import Suggester, store_suggestions
 from evalcore.workspace.proposals.suggestion import VERDICT, Suggestion
 from evalcore.workspace.review.queue import Skipped

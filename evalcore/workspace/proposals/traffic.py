@@ -17,8 +17,8 @@ from evalcore.core.text import as_text
 from evalcore.formats.vendors.parts import has_attachment
 from evalcore.models.vectors import Vectors, blocks
 from evalcore.workspace.cases.coverage import NEARBY, values_by_log
+from evalcore.workspace.logs.log import failed_turn, proposed_turn
 from evalcore.workspace.logs.search import FAILED, StoredLog
-from evalcore.workspace.logs.turns import failed_turn, proposed_turn
 from evalcore.workspace.proposals.adversarial import detect_attack
 from evalcore.workspace.proposals.edge_cases import find_odd_forms
 from evalcore.workspace.store.database import key_batches
@@ -26,10 +26,9 @@ from evalcore.workspace.store.holdout_filter import held_out_logs
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import LogRow, TopicRow
 from evalcore.workspace.store.tables.logs import HAS_HISTORY
-from evalcore.workspace.topics.approximation import sample_size, sampling_order
 from evalcore.workspace.topics.catalogue import list_topics
 from evalcore.workspace.topics.clustering import Indices
-from evalcore.workspace.topics.options import TopicOptions
+from evalcore.workspace.topics.embeddings import TopicOptions, sample_size, sampling_order
 
 ROWS_PER_FETCH = 2000
 MAX_PER_GROUP, MAX_FOR_ALL_GROUPS = 30, 3000

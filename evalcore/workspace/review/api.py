@@ -7,9 +7,8 @@ from evalcore.workspace.cases import drafts as cases_drafts
 from evalcore.workspace.cases.drafts import CaseDraft, DraftStore, OpenDraft
 from evalcore.workspace.cases.queries import StoredCase
 from evalcore.workspace.operations import Operations, delegate, operation
-from evalcore.workspace.proposals import from_logs
-from evalcore.workspace.review import batch, failure_cases, failure_modes, failure_notes, queue
-from evalcore.workspace.review.batch import APPROVE, SIZE, SKIP, Decided, fits_a_row
+from evalcore.workspace.proposals import log_cases
+from evalcore.workspace.review import failure_modes, failure_notes, queue
 from evalcore.workspace.review.expectations import (
     CallChoice,
     PhraseField,
@@ -22,11 +21,10 @@ from evalcore.workspace.review.expectations import (
     with_phrase,
     with_tool_rules,
 )
-from evalcore.workspace.review.failure_cases import Converted, usual_rubric
-from evalcore.workspace.review.failure_modes import FailureMode
+from evalcore.workspace.review.failure_modes import Converted, FailureMode, usual_rubric
 from evalcore.workspace.review.failure_notes import Item, Verdict
 from evalcore.workspace.review.lint import lint_case, lint_label
-from evalcore.workspace.review.queue import EarlierCase
+from evalcore.workspace.review.queue import APPROVE, SIZE, SKIP, Decided, EarlierCase, fits_a_row
 from evalcore.workspace.store.tables import State
 
 __all__ = [
@@ -104,22 +102,22 @@ class ReviewOperations(Operations):
 
     @operation("reviewer")
     def decide_batch(self, decisions: Sequence[tuple[CaseDraft, str]]) -> Decided:
-        return batch.decide_batch(self._store, decisions, self._reviewer)
+        return queue.decide_batch(self._store, decisions, self._reviewer)
 
     @operation("reviewer")
     def take_batch(self, patterns: Mapping[str, str], kind: str | None = None) -> list[CaseDraft]:
         """Hand a reviewer the first cases that fit a row and that nobody else holds, as drafts."""
-        return batch.take_batch(self._store, self._reviewer, patterns, kind)
+        return queue.take_batch(self._store, self._reviewer, patterns, kind)
 
     @operation("reviewer")
     def undo_batch(self, case_ids: Sequence[str]) -> list[queue.Skipped]:
         """Take back a screen's decisions, in its order. Return those that must stand, with why."""
-        return batch.undo_batch(self._store, case_ids, self._reviewer)
+        return queue.undo_batch(self._store, case_ids, self._reviewer)
 
     @operation("reviewer")
     def change_turn(self, draft: CaseDraft, turn: int) -> None:
         """Move a reviewer's draft to another turn. What this types over goes into the history."""
-        from_logs.recut_draft(self._store, draft, turn, self._reviewer)
+        log_cases.recut_draft(self._store, draft, turn, self._reviewer)
 
     counts = delegate(queue.queue_counts, "viewer")
 
@@ -205,11 +203,11 @@ class FailureOperations(Operations):
         categories: Sequence[str],
         phrases: Sequence[str] = (),
     ) -> Converted:
-        return failure_cases.convert_mode(
+        return failure_modes.convert_mode(
             self._store, key, name, rubric, categories, self._reviewer, phrases
         )
 
-    categories_seen = delegate(failure_cases.categories_seen, "viewer")
+    categories_seen = delegate(failure_modes.categories_seen, "viewer")
     counts = delegate(failure_notes.annotation_counts, "viewer")
     group_notes = delegate(failure_modes.group_notes, "reviewer")
     modes = delegate(failure_modes.list_modes, "viewer")

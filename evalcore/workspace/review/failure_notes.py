@@ -9,8 +9,8 @@ from sqlalchemy.orm import Session
 
 from evalcore.core.errors import InputError
 from evalcore.core.results import CaseResult
+from evalcore.workspace.logs.log import failed_turn, turn_at
 from evalcore.workspace.logs.search import FAILED, StoredLog
-from evalcore.workspace.logs.turns import failed_turn, turn_at
 from evalcore.workspace.store.holdout_filter import held_out_logs
 from evalcore.workspace.store.personal_data import ERASED
 from evalcore.workspace.store.suites import SuiteStore, require_reviewer

@@ -18,7 +18,7 @@ from evalcore.workspace.store.tables import Base
 MIGRATIONS = Path(__file__).with_name("migrations")
 RELEASED_IMPORTS = {
     "evalcore.messages": "evalcore.core.messages",
-    "evalcore.store.tool_names": "evalcore.workspace.logs.stored",
+    "evalcore.store.tool_names": "evalcore.workspace.logs.storage",
 }
 """The current names of modules that released migrations, which are never edited, import."""
 BUSY_SECONDS = 600

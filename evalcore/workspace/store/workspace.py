@@ -1,20 +1,25 @@
-"""A workspace: a folder and a database, which is migrated when it is opened."""
+"""A workspace: a folder and a database, which is migrated when it is opened.
+
+For either database, a backup is a zip of one SQLite file and the hash key.
+"""
 
 import os
+import shutil
+import zipfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock
-from sqlalchemy import Connection, bindparam, select, update
-from sqlalchemy.exc import DatabaseError
+from filelock import FileLock, Timeout
+from sqlalchemy import Connection, MetaData, Table, bindparam, delete, func, insert, select, update
+from sqlalchemy.exc import DatabaseError, OperationalError
 from sqlalchemy.orm import Session
 
+from evalcore.core.disk import check_writable
 from evalcore.core.errors import InputError
 from evalcore.core.messages import read_messages
 from evalcore.core.settings import workspace_folder
 from evalcore.workspace.logs.log import words_of
-from evalcore.workspace.store import backups
 from evalcore.workspace.store.database import Database
 from evalcore.workspace.store.tables import LogRow, now
 from evalcore.workspace.store.tables.logs import HAS_HISTORY
@@ -22,6 +27,9 @@ from evalcore.workspace.store.tables.logs import HAS_HISTORY
 SCHEMA = "0003"
 """The newest migration. With it, a workspace that is up to date never imports Alembic."""
 BACKUPS = "backups"
+DATABASE, HASH_KEY = "evalcore.sqlite", "hash.key"
+SCRATCH = "scratch"
+ROWS_AT_ONCE = 2000
 
 
 class Workspace:
@@ -36,12 +44,12 @@ class Workspace:
         """
         self.folder = workspace_folder(folder)
         url = os.environ.get("EVALCORE_DATABASE_URL") if url is None else url
-        if must_exist and not url and not (self.folder / backups.DATABASE).exists():
-            raise InputError(f"{self.folder} has no {backups.DATABASE}. Check --workspace.")
-        self.database = Database(url or self.folder / backups.DATABASE)
+        if must_exist and not url and not (self.folder / DATABASE).exists():
+            raise InputError(f"{self.folder} has no {DATABASE}. Check --workspace.")
+        self.database = Database(url or self.folder / DATABASE)
         try:
             with FileLock(self.folder / "evalcore.lock"), self.database.reachable():
-                backups.clear_scratch(self.folder)
+                clear_scratch(self.folder)
                 self._migrate()
         except DatabaseError as error:
             raise InputError(f"Can't open {self.database.label}: {error.orig}.") from None
@@ -61,21 +69,18 @@ class Workspace:
 
     def back_up(self, path: Path) -> None:
         """Write a backup of the whole workspace to a zip file."""
-        backups.write_backup(self.database, self.folder, path)
+        write_backup(self.database, self.folder, path)
 
     def restore(self, path: Path) -> int:
         """Fill this empty workspace from a backup of any release, and return the number of rows."""
-        with (
-            backups.unpacked(path, self.folder) as folder,
-            closing(Workspace(folder, url="")) as saved,
-        ):
+        with unpacked(path, self.folder) as folder, closing(Workspace(folder, url="")) as saved:
             return self.fill_from(saved)
 
     def fill_from(self, source: "Workspace") -> int:
         """Copy everything into this empty workspace, and return the number of rows."""
         with self.database.reachable():
-            rows = backups.copy_rows(source.database, self.database)
-        backups.copy_key(source.folder, self.folder)
+            rows = copy_rows(source.database, self.database)
+        copy_key(source.folder, self.folder)
         return rows
 
     def close(self) -> None:
@@ -101,8 +106,117 @@ def _recompute_words(connection: Connection) -> None:
     This runs after the migrations, which must not import code that will change.
     """
     logs = select(LogRow.key, LogRow.input, LogRow.history).where(HAS_HISTORY)
-    logs, last = logs.order_by(LogRow.key).limit(backups.ROWS_AT_ONCE), 0
+    logs, last = logs.order_by(LogRow.key).limit(ROWS_AT_ONCE), 0
     while batch := connection.execute(logs.where(LogRow.key > last)).all():
         rows = [{"log": r.key, "words": words_of(r.input, read_messages(r.history))} for r in batch]
         connection.execute(update(LogRow).where(LogRow.key == bindparam("log")), rows)
         last = batch[-1].key
+
+
+def write_backup(database: Database, folder: Path, path: Path) -> None:
+    """Back up a database, and the hash key in `folder`, to `path`, without blocking writers."""
+    check_writable(path)
+    has_content = path.is_file() and path.stat().st_size
+    if has_content and not (zipfile.is_zipfile(path) and zipfile.Path(path, DATABASE).exists()):
+        raise InputError(f"{path} exists, and is no backup. Write to another file.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with _write_errors(path), _scratch_folder(folder) as scratch:
+        draft = scratch / "backup.zip"
+        with closing(Database(scratch / DATABASE)) as copy:
+            copy.upgrade(database.schema() or "base")
+            copy_rows(database, copy)
+        with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            archive.write(scratch / DATABASE, DATABASE)
+            if (folder / HASH_KEY).exists():
+                archive.write(folder / HASH_KEY, HASH_KEY)
+        draft.chmod(0o600)
+        # A move between disks is a copy, so keep the old backup until the copy is complete.
+        partial = path.with_name(f"{path.name}.partial")
+        try:
+            Path(shutil.move(draft, partial)).replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def _write_errors(path: Path) -> Iterator[None]:
+    """Turn a fault such as a full disk into an `InputError` that says what the backup needs."""
+    try:
+        yield
+    except (OSError, OperationalError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error.orig
+        raise InputError(
+            f"Can't write the backup {path}: {cause}. It needs room there, and for a copy of the "
+            "database in the workspace's folder."
+        ) from None
+
+
+@contextmanager
+def unpacked(path: Path, folder: Path) -> Iterator[Path]:
+    """Extract a backup into a temporary folder inside `folder`, and yield the new path."""
+    with _scratch_folder(folder) as scratch:
+        try:
+            with zipfile.ZipFile(path) as archive:
+                archive.extractall(scratch, {DATABASE} | {HASH_KEY} & set(archive.namelist()))
+        except OSError as error:
+            raise InputError(f"Can't read {path}: {error.strerror}.") from None
+        except (KeyError, zipfile.BadZipFile):
+            raise InputError(f"{path} is not a whole backup of a workspace.") from None
+        yield scratch
+
+
+def clear_scratch(folder: Path) -> None:
+    """Delete the copy of the database that a killed backup or restore left, if there is one."""
+    if (folder / SCRATCH).exists():
+        with suppress(Timeout), FileLock(folder / f"{SCRATCH}.lock", blocking=False):
+            shutil.rmtree(folder / SCRATCH, ignore_errors=True)
+
+
+@contextmanager
+def _scratch_folder(folder: Path) -> Iterator[Path]:
+    """Yield an empty, private temporary folder inside a workspace's folder."""
+    scratch = folder / SCRATCH
+    with FileLock(folder / f"{SCRATCH}.lock"):
+        shutil.rmtree(scratch, ignore_errors=True)
+        scratch.mkdir(0o700)
+        try:
+            yield scratch
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+
+
+def copy_key(source: Path, target: Path) -> None:
+    """Copy the secret hash key from one workspace's folder to another's."""
+    if (source / HASH_KEY).exists() and source != target:
+        (target / HASH_KEY).touch(0o600)
+        shutil.copyfile(source / HASH_KEY, target / HASH_KEY)
+
+
+def copy_rows(source: Database, target: Database) -> int:
+    """Copy all rows into an empty database with the same schema, and return how many.
+
+    The tables are reflected from the databases, so this also works on an old release's schema.
+    """
+    copied = 0
+    with source.reader.connect() as reader, target.writer.begin() as writer:
+        originals, copies = _reflect_tables(reader), _reflect_tables(writer)
+        used = (t for t in copies.values() if writer.execute(select(t).limit(1)).first())
+        if {table.name for table in used} - {"suites"}:
+            raise InputError(f"{target.label} already holds work. Use a new, empty one.")
+        writer.execute(delete(copies["suites"]))
+        for name, table in copies.items():
+            rows = reader.execute(select(originals[name]).execution_options(yield_per=ROWS_AT_ONCE))
+            for batch in rows.partitions():
+                writer.execute(insert(table), [row._asdict() for row in batch])
+                copied += len(batch)
+            if "key" in table.c and not target.is_sqlite:
+                sequence = func.pg_get_serial_sequence(name, "key")
+                writer.execute(select(func.setval(sequence, func.max(table.c.key))))
+    return copied
+
+
+def _reflect_tables(connection: Connection) -> dict[str, Table]:
+    """Reflect a database's tables by name, in an order that satisfies their foreign keys."""
+    metadata = MetaData()
+    metadata.reflect(connection)
+    return {t.name: t for t in metadata.sorted_tables if t.name != "alembic_version"}

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from evalcore.formats.baseline import follow_renames
 from evalcore.formats.columns import ColumnMapping
-from evalcore.formats.other_tools.foreign_file import ForeignFile, OtherTool
+from evalcore.formats.other_tools.conversion import ForeignFile, OtherTool
 from evalcore.formats.tables.rows import ImportReport
 from evalcore.formats.tables.table import Table
 from evalcore.workspace.operations import Context, Operations, delegate, operation
@@ -16,19 +16,16 @@ from evalcore.workspace.sync import (
     other_tools,
     overwrite_guard,
     pull,
-    restore,
     spreadsheets,
     versions,
 )
-from evalcore.workspace.sync import push as sync_push
+from evalcore.workspace.sync import other_tools as sync_push
 from evalcore.workspace.sync import refresh as sync_refresh
 from evalcore.workspace.sync.export import Export
-from evalcore.workspace.sync.importer import CaseImportReport, KeptFields, Preview
-from evalcore.workspace.sync.other_tools import is_current
+from evalcore.workspace.sync.importer import CaseImportReport, KeptFields, Preview, is_export
+from evalcore.workspace.sync.other_tools import Push, is_current
 from evalcore.workspace.sync.platforms import PLATFORMS, connected
-from evalcore.workspace.sync.push import Push
 from evalcore.workspace.sync.refresh import SIZE, Refresh
-from evalcore.workspace.sync.restore import is_export
 from evalcore.workspace.sync.versions import Version
 
 __all__ = ["PLATFORMS", "Export", "Preview", "Version", "is_current", "is_export"]
@@ -106,7 +103,7 @@ class FileOperations(Operations):
     @operation("reviewer")
     def restore_export(self, source: Table) -> ImportReport:
         """Import an export with its approvals. A case edited in the files since arrives pending."""
-        return restore.restore_export(self._store, source, self._reviewer)
+        return importer.restore_export(self._store, source, self._reviewer)
 
     case_sheet = delegate(spreadsheets.case_sheet, "viewer")
     preview_export = delegate(sync_export.preview, "viewer")

@@ -25,7 +25,7 @@ from evalcore.workspace.logs.display import how_to_pull_again
 from evalcore.workspace.logs.importer import import_logs
 from evalcore.workspace.logs.readers.feedback import AmbiguousScaleError, Scale
 from evalcore.workspace.logs.readers.reader import LogReader
-from evalcore.workspace.logs.stored import LogEncoder
+from evalcore.workspace.logs.storage import LogEncoder
 from evalcore.workspace.privacy.hashes import KeyedHash
 from evalcore.workspace.privacy.redaction import Redactor
 from evalcore.workspace.store.database import key_batches

@@ -24,9 +24,8 @@ from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import ImportRow, LogRow, RefreshRow, RepeatRow, TopicRow, now
 from evalcore.workspace.sync.platforms import connected
 from evalcore.workspace.sync.pull import Pull
-from evalcore.workspace.topics.catalogue import list_topics
-from evalcore.workspace.topics.drift import drift
-from evalcore.workspace.topics.incremental import update_topics
+from evalcore.workspace.topics.build import update_topics
+from evalcore.workspace.topics.catalogue import drift, list_topics
 
 SIZE = 20
 CASES_PER_NEW_TOPIC = 2

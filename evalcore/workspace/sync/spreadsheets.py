@@ -12,7 +12,7 @@ from sqlalchemy import Text, func, or_, select, type_coerce
 from evalcore.core.cases import Case
 from evalcore.core.text import as_text
 from evalcore.formats.case_cells import COLUMNS, cells_of
-from evalcore.formats.other_tools.foreign_case import made_id
+from evalcore.formats.other_tools.conversion import made_id
 from evalcore.formats.sheets import LONGEST_CELL, SheetFormat, fits, sheet_bytes
 from evalcore.workspace.cases.differences import Merge, changed_fields
 from evalcore.workspace.cases.queries import list_cases

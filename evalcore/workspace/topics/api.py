@@ -9,11 +9,10 @@ from evalcore.workspace.cases import reclassification
 from evalcore.workspace.cases.reclassification import Reclassified
 from evalcore.workspace.operations import Operations, delegate, operation
 from evalcore.workspace.privacy.redaction import Redactor
+from evalcore.workspace.topics import build, catalogue, edits
 from evalcore.workspace.topics import build as topics_build
-from evalcore.workspace.topics import catalogue, edits, incremental
-from evalcore.workspace.topics import drift as topics_drift
-from evalcore.workspace.topics import options as topics_options
-from evalcore.workspace.topics.approximation import ALL_UP_TO
+from evalcore.workspace.topics import catalogue as topics_drift
+from evalcore.workspace.topics import embeddings as topics_options
 from evalcore.workspace.topics.catalogue import MapPoint, Topic
 from evalcore.workspace.topics.categories import catalogue as categories_catalogue
 from evalcore.workspace.topics.categories import classification, drafts, importer, questions
@@ -24,8 +23,8 @@ from evalcore.workspace.topics.categories.drafts import hosted_model
 from evalcore.workspace.topics.categories.examples import Part
 from evalcore.workspace.topics.categories.importer import CATEGORY_SCHEMA
 from evalcore.workspace.topics.categories.questions import Question
+from evalcore.workspace.topics.embeddings import ALL_UP_TO, MULTILINGUAL, TopicOptions
 from evalcore.workspace.topics.names import NO_SUBJECT, OTHER_SUBJECTS
-from evalcore.workspace.topics.options import MULTILINGUAL, TopicOptions
 
 __all__ = [
     "ALL_UP_TO",
@@ -61,7 +60,7 @@ class TopicOperations(Operations):
     @operation("reviewer")
     def update(self) -> None:
         """Give new logs their topics and categories, leaving the old logs' topics as they are."""
-        incremental.update_topics(self._store, self._settings, self._progress)
+        build.update_topics(self._store, self._settings, self._progress)
         self._suite.categories.reclassify()
 
     @operation("reviewer")

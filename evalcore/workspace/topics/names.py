@@ -23,13 +23,12 @@ from evalcore.models.chat.base import Request, delimited, is_local
 from evalcore.models.chat.failures import CallError
 from evalcore.models.chat.independent_calls import ask_all
 from evalcore.models.vectors import Vectors, centres_by_label, paired_cosines
-from evalcore.workspace.privacy.shared_words import shareable
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import TopicRow
 from evalcore.workspace.topics.catalogue import centres_of
 from evalcore.workspace.topics.clustering import UNRELATED, Indices, find_themes
-from evalcore.workspace.topics.options import TopicOptions
-from evalcore.workspace.topics.vocabulary import Vocabulary
+from evalcore.workspace.topics.embeddings import TopicOptions
+from evalcore.workspace.topics.vocabulary import Vocabulary, shareable
 from evalcore.workspace.topics.words import GAP, clauses, content_words, is_content_word, stems
 
 log = logging.getLogger("evalcore")

@@ -2,13 +2,13 @@
 
 A word is kept only if it is in a dictionary and is not a known name of a person. The dictionaries
 are simplemma's, and the names are Faker's, from about 80 locales. A word that no dictionary has is
-removed, so an unlisted name is caught too.
+removed, so an unlisted name is caught too. Topic names also omit words that only one user wrote.
 """
 
 import pkgutil
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib import import_module
@@ -16,9 +16,13 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import regex
+from sqlalchemy import func, select
 
 from evalcore.core.words import STOP_WORDS, UNSPACED_SCRIPTS
 from evalcore.models.hub import explain_load_errors, hub_file
+from evalcore.workspace.store.holdout_filter import held_out_logs
+from evalcore.workspace.store.suites import SuiteStore
+from evalcore.workspace.store.tables import LogRow
 from evalcore.workspace.topics.languages import ENGLISH, language_of
 from evalcore.workspace.topics.words import CHARACTERS_READ, GAP, UNSPACED
 
@@ -42,6 +46,11 @@ _WITHIN_A_NAME = re.compile(r"[ _'-]*|\. ?")
 _SENTENCE_START = re.compile(r"(^|[.!?:\n/])\W*$")
 _MODAL_NAMES = ("will", "may")
 _DETERMINERS = frozenset({"a", "an", "the", "my", "your", "our", "any", "some"})
+_RUN = re.compile(rf"(?P<unspaced>[{UNSPACED_SCRIPTS}]+)|[^\W{UNSPACED_SCRIPTS}]+")
+"""A word, or a run of a script without spaces, in which each bigram counts as a word."""
+ROWS_AT_ONCE = 20_000
+MAX_RESENDS = 5
+"""If logs have no user ids, a message repeated up to this often may be from one user."""
 
 
 class _Word(NamedTuple):
@@ -248,3 +257,64 @@ def _person_names() -> _PersonNames:
                     names.first.update(words)
         names.locales.update(listed)
     return names
+
+
+def shareable(suite: SuiteStore, groups: Sequence[Sequence[str]]) -> list[list[str]]:
+    """Remove held-out messages from each group, and mask the private words in the others.
+
+    A word is private if it may be part of a person's name, or if no two people used it in logs that
+    are not held out. A person is a user or, if the logs have at most one user, a conversation.
+    """
+    texts = {text for group in groups for text in group}
+    unshared = {word for text in texts for word in _message_words(text)}
+    first_used_by: dict[str, str] = {}
+    visible = set()
+    for person, text in _messages(suite):
+        if text in texts:
+            visible.add(text)
+        for word in unshared.intersection(_message_words(text)):
+            if first_used_by.setdefault(word, person) != person:
+                unshared.remove(word)
+    shown = [[text for text in group if text in visible] for group in groups]
+    return [
+        [_mask_words(vocabulary.masked(text), unshared) for text in group]
+        for group, vocabulary in zip(shown, map(Vocabulary, shown), strict=True)
+    ]
+
+
+def _messages(suite: SuiteStore) -> Iterator[tuple[str, str]]:
+    """Yield the sender and the words of each log that is not held out, skipping likely resends."""
+    with suite.reading() as session:
+        users = select(func.count(func.coalesce(LogRow.user, "").distinct())).where(suite.live_logs)
+        has_users = session.scalars(users).one() > 1
+        user = func.coalesce(LogRow.user, LogRow.conversation)
+        person = user if has_users else LogRow.conversation
+        logs = select(person, LogRow.words).where(suite.live_logs, ~held_out_logs(suite))
+        found = session.connection().execute(logs.execution_options(yield_per=ROWS_AT_ONCE))
+        times = Counter[int]()
+        for name, text in found:
+            times[hash(text)] += 1
+            if has_users or not 1 < times[hash(text)] <= MAX_RESENDS:
+                yield name, text
+
+
+def _message_words(text: str) -> Iterator[str]:
+    for run in _RUN.finditer(text[:CHARACTERS_READ].casefold()):
+        yield from _bigrams(run[0]) if run["unspaced"] else [run[0]]
+
+
+def _bigrams(run: str) -> list[str]:
+    return [run[start : start + 2] for start in range(max(1, len(run) - 1))]
+
+
+def _mask_words(text: str, private: set[str]) -> str:
+    """Replace each run of private words in a text with a gap marker."""
+
+    def mask(run: re.Match[str]) -> str:
+        if not run["unspaced"]:
+            return GAP if run[0].casefold() in private else run[0]
+        shared = [pair not in private for pair in _bigrams(run[0])]
+        kept = (any(shared[max(0, index - 1) : index + 1]) for index in range(len(run[0])))
+        return "".join(each if keep else GAP for each, keep in zip(run[0], kept, strict=True))
+
+    return re.sub(rf"{GAP}(\W*{GAP})+", GAP, _RUN.sub(mask, text[:CHARACTERS_READ]))

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from evalcore.formats.other_tools.foreign_case import FileCase, grouped_warnings
+from evalcore.formats.other_tools.conversion import FileCase, grouped_warnings
 from evalcore.formats.other_tools.reader import foreign_cases
 from evalcore.formats.tables.rows import Rejected
 

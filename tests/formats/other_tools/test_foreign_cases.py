@@ -8,7 +8,7 @@ from evalcore.core.errors import InputError
 from evalcore.core.messages import Response
 from evalcore.evals.scorers.grader import preview
 from evalcore.evals.scorers.registry import checks_of
-from evalcore.formats.other_tools.foreign_case import FileCase
+from evalcore.formats.other_tools.conversion import FileCase
 from evalcore.formats.other_tools.reader import foreign_cases
 from evalcore.formats.tables.table import Table
 from tests.formats.other_tools.reading import FAULTS, released_ids, sorted_out

@@ -10,7 +10,7 @@ from evalcore.core.errors import InputError
 from evalcore.formats.tables.rows import Rejected
 from evalcore.workspace.logs.importer import import_logs
 from evalcore.workspace.logs.search import count_logs
-from evalcore.workspace.logs.stored import COLUMNS, LogEncoder
+from evalcore.workspace.logs.storage import COLUMNS, LogEncoder
 from evalcore.workspace.privacy.hashes import KeyedHash
 from evalcore.workspace.privacy.redaction import DEFAULT
 from tests.workspace.logs.exports import EXPORTS, OPENING

@@ -10,7 +10,7 @@ from sqlalchemy import select
 
 from evalcore.workspace.audits import disagreements, labels, quarterly, quarterly_record
 from evalcore.workspace.review import failure_modes, failure_notes
-from evalcore.workspace.review.failure_cases import convert_mode
+from evalcore.workspace.review.failure_modes import convert_mode
 from evalcore.workspace.runs.history import list_runs, load_run
 from evalcore.workspace.store.tables import Base
 from tests.support.sets import everything_stored, exported, written

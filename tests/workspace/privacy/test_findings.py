@@ -9,10 +9,8 @@ from evalcore.core.cases import Case
 from evalcore.ui import markup
 from evalcore.workspace.privacy.case_texts import rewrite_case
 from evalcore.workspace.privacy.detection import addresses_in, findings_in
-from evalcore.workspace.privacy.findings import Scan
-from evalcore.workspace.privacy.occurrences import Substitution
-from evalcore.workspace.privacy.pseudonyms import Inventor
-from evalcore.workspace.privacy.replacement import with_kept
+from evalcore.workspace.privacy.findings import Scan, Substitution
+from evalcore.workspace.privacy.replacement import Inventor, with_kept
 from evalcore.workspace.store.scrubbers import REVIEW_KEY
 
 

@@ -16,7 +16,7 @@ from evalcore.workspace.cases.holdout import access_log
 from evalcore.workspace.cases.queries import get_case
 from evalcore.workspace.privacy.replacement import replace_findings
 from evalcore.workspace.privacy.scan import scan_cases
-from evalcore.workspace.proposals.from_logs import recut_draft
+from evalcore.workspace.proposals.log_cases import recut_draft
 from evalcore.workspace.review import queue
 from evalcore.workspace.sync.versions import list_versions
 from evalcore.workspace.topics.categories.catalogue import describe_category

@@ -7,8 +7,7 @@ import pytest
 
 from evalcore.workspace.cases.coverage import categories_without_dev_cases
 from evalcore.workspace.proposals.candidates import JUNK, REPEAT, learn_from_rejections
-from evalcore.workspace.proposals.mix import Strata
-from evalcore.workspace.proposals.selection import CaseSelector
+from evalcore.workspace.proposals.selection import CaseSelector, Strata
 from tests.support.conversations import said, told
 from tests.support.sets import add_cases, everything_stored, exported, written
 from tests.support.shell import evalcore, ok

@@ -9,10 +9,9 @@ from evalcore.core.errors import InputError
 from evalcore.core.messages import read_messages
 from evalcore.workspace.cases.drafts import REVIEW_DRAFTS, CaseDraft, open_draft
 from evalcore.workspace.cases.queries import get_case, history
-from evalcore.workspace.logs.log import Log
+from evalcore.workspace.logs.log import Log, failed_turn
 from evalcore.workspace.logs.search import log_named
-from evalcore.workspace.logs.turns import failed_turn
-from evalcore.workspace.proposals.from_logs import (
+from evalcore.workspace.proposals.log_cases import (
     log_of,
     logged_turn,
     may_recut,

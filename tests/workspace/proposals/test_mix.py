@@ -4,7 +4,7 @@ import pytest
 
 from evalcore.core.errors import InputError
 from evalcore.workspace.cases.families import SplitBalancer
-from evalcore.workspace.proposals.mix import parse_mix, quotas
+from evalcore.workspace.proposals.selection import parse_mix, quotas
 
 MIX = {"typical": 60, "edge": 20, "adversarial": 10, "regression": 10}
 

@@ -5,9 +5,9 @@ from evalcore.workspace.proposals.adversarial import (
     INJECTION,
     JAILBREAK,
     LEADING,
+    ON_ASSISTANTS,
     detect_attack,
 )
-from evalcore.workspace.proposals.attack_templates import ON_ASSISTANTS
 from evalcore.workspace.proposals.edge_cases import find_edge_cases, find_fragments
 
 ORDINARY = [f"Can you tell me where my order {number} is?" for number in range(50)]

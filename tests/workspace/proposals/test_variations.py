@@ -3,8 +3,7 @@ import pytest
 from evalcore.workspace.cases import curation
 from evalcore.workspace.cases.queries import case_counts, get_case
 from evalcore.workspace.proposals import variations
-from evalcore.workspace.proposals.paraphrases import MUTATIONS, mutate
-from evalcore.workspace.proposals.variations import approval_rates
+from evalcore.workspace.proposals.variations import MUTATIONS, approval_rates, mutate
 from evalcore.workspace.review import queue
 from tests.support.loopback import failure
 from tests.support.sets import add_cases, exported, in_dev, written

@@ -9,7 +9,7 @@ from evalcore.workspace.cases import curation, lifecycle
 from evalcore.workspace.cases.criteria import save_criterion
 from evalcore.workspace.cases.drafts import CaseDraft
 from evalcore.workspace.cases.queries import get_case, list_cases
-from evalcore.workspace.review import batch, queue
+from evalcore.workspace.review import queue
 from evalcore.workspace.review.approval import approval_faults
 from tests.support.pages import html, named, opened
 from tests.support.sets import add_cases, exported, in_dev, written
@@ -90,7 +90,7 @@ def test_every_way_to_approve_refuses_it(suite):
         curation.edit_case(suite, good.case.edit(**BOTH), good.revision, "kim")
     with pytest.raises(InputError, match=BOTH_REFUSED):
         curation.write_case(suite, bad.case, "kim", approve=True)
-    screen = batch.decide_batch(suite, [(CaseDraft(bad.case, bad.revision), batch.APPROVE)], "kim")
+    screen = queue.decide_batch(suite, [(CaseDraft(bad.case, bad.revision), queue.APPROVE)], "kim")
     assert screen.refused == [queue.Skipped("bad", BOTH_REFUSED)]
     assert queue.approve_many(suite, ["bad"], "kim").skipped == screen.refused
     assert {each.case.id: each.approved for each in list_cases(suite)} == {

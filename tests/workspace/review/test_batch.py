@@ -1,7 +1,7 @@
 import pytest
 
 from evalcore.workspace.cases.queries import get_case
-from evalcore.workspace.review import batch, queue
+from evalcore.workspace.review import queue
 from tests.support.sets import add_cases
 
 pytestmark = pytest.mark.model
@@ -20,9 +20,9 @@ def ids(drafts):
 
 def test_colleagues_get_different_cases_and_each_keeps_their_own(suite):
     add_cases(suite, labelled(45), approve=False)
-    first, second = (ids(batch.take_batch(suite, name, {})) for name in ("one", "two"))
+    first, second = (ids(queue.take_batch(suite, name, {})) for name in ("one", "two"))
     assert (len(first), len(second), len({*first, *second})) == (20, 20, 40)
-    assert ids(batch.take_batch(suite, "one", {})) == first
+    assert ids(queue.take_batch(suite, "one", {})) == first
     assert queue.take_next(suite, "three").case.id not in {*first, *second}
 
 
@@ -40,15 +40,15 @@ def test_colleagues_get_different_cases_and_each_keeps_their_own(suite):
 def test_a_case_with_more_to_see_comes_alone(suite, more):
     plain, other = labelled(2)
     add_cases(suite, [plain, other | more], approve=False)
-    assert ids(batch.take_batch(suite, "one", {})) == ["c00"]
+    assert ids(queue.take_batch(suite, "one", {})) == ["c00"]
 
 
 def test_a_colleagues_decision_stands_and_holds_up_no_other(suite):
     add_cases(suite, labelled(4), approve=False)
-    drafts = batch.take_batch(suite, "one", {})
+    drafts = queue.take_batch(suite, "one", {})
     queue.reject(suite, "c00", None, "two", "Junk")
-    decisions = batch.APPROVE, batch.APPROVE, batch.SKIP, "Out of scope"
-    done = batch.decide_batch(suite, list(zip(drafts, decisions, strict=True)), "one")
+    decisions = queue.APPROVE, queue.APPROVE, queue.SKIP, "Out of scope"
+    done = queue.decide_batch(suite, list(zip(drafts, decisions, strict=True)), "one")
     assert [each.id for each in done.refused] == ["c00"]
     statuses = [get_case(suite, name).status for name in ids(drafts)]
     assert statuses == ["rejected", "approved", "pending", "rejected"]
@@ -57,13 +57,13 @@ def test_a_colleagues_decision_stands_and_holds_up_no_other(suite):
 def test_a_batch_keeps_to_a_kind(suite):
     plain, other = labelled(2)
     add_cases(suite, [plain, other | {"kind": "edge"}], approve=False)
-    assert ids(batch.take_batch(suite, "one", {}, "edge")) == ["c01"]
+    assert ids(queue.take_batch(suite, "one", {}, "edge")) == ["c01"]
 
 
 def test_undoing_a_screen_passes_over_a_case_that_a_colleague_has_reopened(suite):
     add_cases(suite, labelled(3), approve=False)
-    drafts = batch.take_batch(suite, "one", {})
-    batch.decide_batch(suite, [(draft, batch.APPROVE) for draft in drafts], "one")
+    drafts = queue.take_batch(suite, "one", {})
+    queue.decide_batch(suite, [(draft, queue.APPROVE) for draft in drafts], "one")
     queue.reopen(suite, "c01", "two")
-    assert [each.id for each in batch.undo_batch(suite, ids(drafts), "one")] == ["c01"]
+    assert [each.id for each in queue.undo_batch(suite, ids(drafts), "one")] == ["c01"]
     assert [bool(get_case(suite, name).approved) for name in ids(drafts)] == [False, True, False]

@@ -18,11 +18,10 @@ from evalcore.workspace.audits import disagreements, labels, quarterly
 from evalcore.workspace.cases.queries import get_case
 from evalcore.workspace.logs.search import log_named
 from evalcore.workspace.review import queue
-from evalcore.workspace.store import backups
 from evalcore.workspace.store.database import Database
 from evalcore.workspace.store.suites import open_store
 from evalcore.workspace.store.tables import State
-from evalcore.workspace.store.workspace import Workspace
+from evalcore.workspace.store.workspace import DATABASE, Workspace, copy_rows, unpacked
 from tests.support.sets import RELEASED, everything_stored, holds, written
 from tests.support.shell import ok
 
@@ -34,10 +33,10 @@ def install(backup, database, request):
     if database == "postgresql":
         url = request.getfixturevalue("postgresql_server").new_database(migrated=False)
         request.getfixturevalue("monkeypatch").setenv("EVALCORE_DATABASE_URL", url)
-        file = Path(".evalcore", backups.DATABASE)
+        file = Path(".evalcore", DATABASE)
         with closing(Database(file)) as source, closing(Database(url)) as target:
             target.upgrade("0001")
-            backups.copy_rows(source, target)
+            copy_rows(source, target)
         file.unlink()
 
 
@@ -59,10 +58,7 @@ def test_the_released_workspace_is_backed_up_and_then_matches_its_export(either_
     )
     assert results["gate"]["changes"]["edited"] == []
     (backup,) = Path(".evalcore/backups").iterdir()
-    with (
-        backups.unpacked(backup, Path()) as folder,
-        closing(Database(folder / backups.DATABASE)) as saved,
-    ):
+    with unpacked(backup, Path()) as folder, closing(Database(folder / DATABASE)) as saved:
         assert saved.schema() == "0001"
 
 

@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from evalcore.workspace.topics import languages
+from evalcore.workspace.topics.embeddings import encoder_advice
 from evalcore.workspace.topics.languages import is_english, language_outliers, non_english_share
-from evalcore.workspace.topics.options import encoder_advice
 from tests.support.sets import SAMPLE_LOGS, written
 from tests.support.shell import ok
 

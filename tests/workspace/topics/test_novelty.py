@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from evalcore.models.vectors import unit
-from evalcore.workspace.topics import incremental
+from evalcore.workspace.topics import build
 
 
 def traffic(random, subjects, size):
@@ -11,7 +11,7 @@ def traffic(random, subjects, size):
 
 
 def neighbourhoods(vectors, new, seed):
-    return incremental._new_neighbourhoods(list(map(str, range(len(vectors)))), vectors, new, seed)
+    return build._new_neighbourhoods(list(map(str, range(len(vectors)))), vectors, new, seed)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -29,4 +29,4 @@ def test_a_message_that_was_always_common_is_not_new():
     random = np.random.default_rng(0)
     messages = traffic(random, unit(random.normal(size=(5, 48))), 5)
     vectors = messages[random.integers(5, size=900)]
-    assert incremental.novel_groups([str(v[0]) for v in vectors], vectors, 300, 0) == []
+    assert build.novel_groups([str(v[0]) for v in vectors], vectors, 300, 0) == []

@@ -6,10 +6,10 @@ from sqlalchemy import update
 from evalcore.core.cases import Case
 from evalcore.core.text import words_in
 from evalcore.workspace.cases.curation import write_case
-from evalcore.workspace.privacy.shared_words import shareable
 from evalcore.workspace.store.tables import TopicRow
 from evalcore.workspace.topics.catalogue import list_topics
 from evalcore.workspace.topics.edits import edit_topic
+from evalcore.workspace.topics.vocabulary import shareable
 from tests.support.sets import SAMPLE_LOGS, written
 from tests.support.shell import ok
 

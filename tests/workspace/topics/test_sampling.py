@@ -7,8 +7,8 @@ from evalcore.models import encoders
 from evalcore.models.vectors import unit
 from evalcore.workspace.proposals import traffic
 from evalcore.workspace.proposals.traffic import DistinctMessage
-from evalcore.workspace.topics import approximation
-from evalcore.workspace.topics import approximation as sampling
+from evalcore.workspace.topics import embeddings
+from evalcore.workspace.topics import embeddings as sampling
 from evalcore.workspace.topics.words import count_terms
 from tests.support.sets import SAMPLE_LOGS, written
 from tests.support.shell import ok
@@ -62,7 +62,7 @@ def test_predicted_vectors_are_near_the_encoders_and_encoded_ones_are_its_own():
     def encode(some):
         return unit(np.stack([directions[text.rsplit(" ", 2)[0]] for text in some]))
 
-    vectors = approximation.approximate(texts, encode, 0, np.ones(len(texts), int), [899])
+    vectors = embeddings.approximate(texts, encode, 0, np.ones(len(texts), int), [899])
     assert 899 in vectors.rows
     assert len(vectors.rows) < len(texts) / 3
     assert (vectors[:] * encode(texts)).sum(axis=1).min() > 0.95
@@ -72,7 +72,7 @@ def test_predicted_vectors_are_near_the_encoders_and_encoded_ones_are_its_own():
 @pytest.mark.usefixtures("_few_are_many")
 def test_messages_with_no_words_still_get_vectors(blobs):
     texts = ["?" * n for n in range(1, 400)]
-    vectors = approximation.approximate(
+    vectors = embeddings.approximate(
         texts, lambda some: blobs(len(some))[0], 0, np.ones(len(texts), int), ()
     )
     assert np.linalg.norm(vectors[:], axis=1) == pytest.approx(1, abs=1e-4)

@@ -6,7 +6,7 @@ from typing import Any
 from evalcore.core.text import digest
 from evalcore.formats.vendors.chats import chat_in, is_chat, is_response, text_of
 from evalcore.formats.vendors.records import Record, at, decoded, dicts_in, stated, text_at
-from evalcore.formats.vendors.streams import BEDROCK_TEXT_PATHS, join_bedrock_chunks
+from evalcore.formats.vendors.replies import BEDROCK_TEXT_PATHS, join_bedrock_chunks
 from evalcore.workspace.logs.formats.base import Chats, Step, Traces
 
 REQUEST_PREFIXES = ("", "request.", "request.body.", "body.")

@@ -8,13 +8,12 @@ from evalcore.core.text import count, listing
 from evalcore.formats.tables.rows import Rejected
 from evalcore.formats.tables.table import Table
 from evalcore.formats.tables.times import DateOrder
-from evalcore.workspace.logs.formats import spans
+from evalcore.workspace.logs.formats import opentelemetry
 from evalcore.workspace.logs.formats.base import Chats, Traces
 from evalcore.workspace.logs.log import Log
 from evalcore.workspace.logs.readers.feedback import Scale
-from evalcore.workspace.logs.readers.mapping import LOG_SCHEMA, guess_mapping
+from evalcore.workspace.logs.readers.mapping import LOG_SCHEMA, Survey, guess_mapping, survey
 from evalcore.workspace.logs.readers.rows import AmbiguousDatesError, MappedReader
-from evalcore.workspace.logs.readers.survey import Survey, survey
 from evalcore.workspace.logs.readers.traces import TraceReader
 
 __all__ = ["AmbiguousDatesError", "LogReader"]
@@ -67,7 +66,7 @@ class LogReader:
         if self.traces and (truncated := self.traces.index.truncated):
             return [
                 f"The tracing SDK's limits cut messages from {count(len(truncated), 'trace')}, so "
-                f"earlier turns or steps may be missing. {spans.ADVICE}."
+                f"earlier turns or steps may be missing. {opentelemetry.ADVICE}."
             ]
         return []
 

@@ -33,8 +33,7 @@ from evalcore.workspace.logs.readers.feedback import (
     observe_feedback,
     read_feedback,
 )
-from evalcore.workspace.logs.readers.mapping import NEVER_GUESSED, holds_chats
-from evalcore.workspace.logs.readers.survey import Survey
+from evalcore.workspace.logs.readers.mapping import NEVER_GUESSED, Survey, holds_chats
 from evalcore.workspace.logs.search import class_name
 
 MAX_LOOKAHEAD = 1000

@@ -43,8 +43,8 @@ from evalcore.workspace.topics.categories.questions import (
     store_questions,
 )
 from evalcore.workspace.topics.clustering import Indices, subtopics
+from evalcore.workspace.topics.embeddings import TopicOptions, last_options, topics_lock
 from evalcore.workspace.topics.names import assign_themes, create_topics
-from evalcore.workspace.topics.options import TopicOptions, last_options, topics_lock
 
 MIN_JOIN_COSINE = 0.45
 """A reclassified log joins a topic if it is at least this similar to the topic's centre."""

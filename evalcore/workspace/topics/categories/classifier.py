@@ -33,7 +33,7 @@ from evalcore.workspace.topics.categories.catalogue import (
     means_none,
 )
 from evalcore.workspace.topics.clustering import NEIGHBOURS, Indices, nearest, sketch
-from evalcore.workspace.topics.options import TopicOptions
+from evalcore.workspace.topics.embeddings import TopicOptions
 from evalcore.workspace.topics.words import CHARACTERS_READ, count_terms
 
 MAX_EXAMPLES = 2000

@@ -15,7 +15,6 @@ from evalcore.models.chat.base import Request, delimited, is_local
 from evalcore.models.chat.failures import CallError
 from evalcore.models.chat.independent_calls import ask_all
 from evalcore.workspace.logs.search import Query, find_logs
-from evalcore.workspace.privacy.shared_words import shareable
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import QuestionRow
 from evalcore.workspace.topics.catalogue import list_topics
@@ -26,7 +25,7 @@ from evalcore.workspace.topics.categories.catalogue import (
     means_none,
 )
 from evalcore.workspace.topics.categories.questions import open_questions
-from evalcore.workspace.topics.vocabulary import Vocabulary
+from evalcore.workspace.topics.vocabulary import Vocabulary, shareable
 
 Reply = TypeVar("Reply", bound=BaseModel)
 

@@ -23,8 +23,8 @@ from evalcore.workspace.store.tables.topics import TEACHES
 from evalcore.workspace.topics.catalogue import topic_row
 from evalcore.workspace.topics.categories.catalogue import CategoryList, category_names, means_none
 from evalcore.workspace.topics.clustering import find_topics, nearest
+from evalcore.workspace.topics.embeddings import last_options
 from evalcore.workspace.topics.names import OTHER_SUBJECTS
-from evalcore.workspace.topics.options import last_options
 
 Source = Literal["queue", "person", "skip", "file", "group"]
 """Where an example came from: the queue, a correction, a skip, an imported file or a bulk label."""

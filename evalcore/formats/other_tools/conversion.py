@@ -1,10 +1,10 @@
-"""Another tool's test before it is validated as a case, and helpers for converting its values."""
+"""The types and helpers for converting cases from and to other tools' files."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from evalcore.core.cases import Case
 from evalcore.core.errors import InputError
@@ -17,6 +17,7 @@ from evalcore.formats.vendors.records import parse_python_literal
 
 _CASE_ROLES = API_ROLES | {"developer": "developer", "function": "function"}
 """Unlike a log, a case keeps these two roles as the file gives them."""
+OtherTool = Literal["promptfoo", "deepeval"]
 
 
 @dataclass
@@ -177,3 +178,53 @@ def _convert_call(call: Any) -> Any:
     if isinstance(call, dict) and isinstance(call.get("function"), str):
         return {("name" if key == "function" else key): value for key, value in call.items()}
     return call
+
+
+@dataclass(frozen=True)
+class Check:
+    """A check that a run would make, listed or implied, with every setting filled in.
+
+    A judge's built-in criteria are expanded to their full text, and set `needs_background`.
+    """
+
+    type: str
+    settings: Mapping[str, Any]
+
+    @property
+    def rubrics(self) -> list[str]:
+        """The statements that a judge must each find true. Empty if it grades on a scale."""
+        rubric, criteria = self.settings["rubric"], self.settings["criteria"]
+        is_pass_fail = self.settings["scale"] == "pass-fail" and self.settings["pass_mark"] == 1
+        stated = [f"{rubric}\n{each}" for each in criteria] or [rubric]
+        return [each.strip() for each in stated] if is_pass_fail else []
+
+
+CheckedCases = Sequence[tuple[Case, Sequence[Check]]]
+
+
+@dataclass(frozen=True, order=True)
+class Gap:
+    """A type of check, or a field, that another tool lacks or treats differently."""
+
+    name: str
+    reason: str
+    is_left_out: bool = True
+
+
+@dataclass(frozen=True)
+class ForeignFile:
+    """A file for another tool, with the ids of the cases that each gap concerns."""
+
+    name: str
+    content: bytes
+    cases: int
+    gaps: dict[Gap, list[str]]
+
+
+def ids_by_gap(found: Iterable[tuple[str, Iterable[Gap]]]) -> dict[Gap, list[str]]:
+    """Group case ids by gap, listing first the gaps that leave something out."""
+    ids = defaultdict(list)
+    for case_id, gaps in found:
+        for gap in set(gaps):
+            ids[gap].append(case_id)
+    return {gap: ids[gap] for gap in sorted(ids, key=lambda gap: (not gap.is_left_out, gap))}
