@@ -5,14 +5,14 @@ import sys
 
 from evalcore.core.errors import worded_for_app
 from evalcore.jobs.manager import worker_lock
-from evalcore.workspace.store.locks import holding
+from evalcore.workspace.store.locks import hold_lock
 from evalcore.workspace.store.suites import open_store
 from evalcore.workspace.store.workspace import Workspace
 
 
 def main(folder: str, suite: str, key: int) -> None:
     store = open_store(Workspace(folder), suite)
-    with holding(store.workspace, worker_lock(key)), worded_for_app():
+    with hold_lock(store.workspace, worker_lock(key)), worded_for_app():
         from evalcore.jobs.worker import run_to_end  # Slow to import, so the lock is taken first.
 
         run_to_end(store, key)

@@ -22,7 +22,7 @@ from evalcore.core.errors import EvalcoreError, InputError
 from evalcore.workspace.activity import last_change
 from evalcore.workspace.logs.importer import discard_unfinished, import_lock
 from evalcore.workspace.operations import Operations, delegate, operation
-from evalcore.workspace.store.locks import holding, is_held
+from evalcore.workspace.store.locks import hold_lock, is_held
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import JobRow, now
 from evalcore.workspace.suite import Suite
@@ -81,7 +81,7 @@ def start_job(suite: SuiteStore, kind: str, arguments: Mapping[str, Any], by: st
             job.spec, job.status = to_jsonable_python(arguments), "running"
             session.add(job)
             session.flush()
-            lock.enter_context(holding(suite.workspace, _launcher_lock(job.key)))
+            lock.enter_context(hold_lock(suite.workspace, _launcher_lock(job.key)))
         _launch(suite, job.key, job.kind, lock)
     return job.key
 
@@ -94,7 +94,7 @@ def resume_job(suite: SuiteStore, key: int) -> None:
         raise InputError(NOT_RESUMABLE)
     with ExitStack() as lock:
         try:
-            lock.enter_context(holding(suite.workspace, _launcher_lock(key), STOPPING_SECONDS))
+            lock.enter_context(hold_lock(suite.workspace, _launcher_lock(key), STOPPING_SECONDS))
         except TimeoutError:
             raise InputError("The job's process has not exited yet. Try again shortly.") from None
         with suite.writing() as session:

@@ -8,7 +8,7 @@ import pytest
 from evalcore.formats.tables.rows import Row
 from evalcore.workspace.audits.items import audit_row, item_rows
 from tests.support.shell import evalcore, ok
-from tests.workspace.logs.saving import table
+from tests.workspace.logs.table_files import table
 
 RAGAS = "user_input,response,faithfulness\nWhen do you open?,At nine.,1.0\nAbroad?,Never.,0.0\n"
 NESTED = {"inputs": {"question": "When do you open?"}, "outputs": {"answer": "At nine"}}

@@ -21,7 +21,7 @@ from evalcore.jobs import manager
 from evalcore.jobs.kinds import KINDS
 from evalcore.workspace.runs.api import RunRequest
 from evalcore.workspace.runs.history import load_run
-from evalcore.workspace.store.locks import holding
+from evalcore.workspace.store.locks import hold_lock
 from evalcore.workspace.store.tables import ImportRow, JobRow
 from evalcore.workspace.store.workspace import Workspace
 from evalcore.workspace.topics.embeddings import TopicOptions
@@ -85,7 +85,7 @@ def test_a_job_that_crashes_is_interrupted_and_resumes_where_it_was(
 def test_cancelling_ends_the_process(suite, stuck_run):
     key, _ = stuck_run
     manager.end_job(suite, key, "cancelled")
-    with holding(suite.workspace, manager.worker_lock(key), timeout=60):
+    with hold_lock(suite.workspace, manager.worker_lock(key), timeout=60):
         assert ended(suite).status == "cancelled"
 
 
@@ -107,7 +107,7 @@ def test_a_job_that_died_with_its_server_is_interrupted(watcher, suite):
         session.add(
             JobRow(suite_key=suite.key, kind="run", title="A run", by="r", status="running")
         )
-    with holding(suite.workspace, manager.worker_lock(1)):
+    with hold_lock(suite.workspace, manager.worker_lock(1)):
         assert statuses(watcher) == ["running"]
     until(lambda: statuses(watcher) == ["interrupted"])
 

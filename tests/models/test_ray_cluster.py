@@ -18,7 +18,7 @@ SCRIPT = """
 import os, pathlib, sys
 import numpy, ray
 from ray.cluster_utils import Cluster
-from evalcore.models.embedding import encoders
+from evalcore.models import encoders
 
 small = {"object_store_memory": 80_000_000, "include_dashboard": False}
 cluster = Cluster(initialize_head=True, head_node_args=small | {"num_cpus": 0})

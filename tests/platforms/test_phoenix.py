@@ -17,7 +17,7 @@ from evalcore.cli import main
 from evalcore.workspace.logs import importer
 from evalcore.workspace.sync import pull
 
-pull.MOST_SPANS, finish, batches = 1500, importer._finish, []
+pull.MAX_WINDOW_SPANS, finish, batches = 1500, importer._finish, []
 
 def die_in_the_second_batch(*arguments):
     batches.append(finish(*arguments))

@@ -221,11 +221,11 @@ def suggest(cli: Invocation, model: Model = None) -> CommandResult:
 
 def _reclassify(cli: Invocation) -> list[str]:
     """Reclassify the logs if anything has changed, and return summary lines."""
-    from evalcore.workspace.topics.display import accuracy_summary, filing_summary
+    from evalcore.workspace.topics.display import accuracy_summary, classification_summary
 
     classification = cli.suite.categories.reclassify()
     return (
-        [filing_summary(classification), accuracy_summary(classification)]
+        [classification_summary(classification), accuracy_summary(classification)]
         if classification.inputs and classification.logs
         else []
     )

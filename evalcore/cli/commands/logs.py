@@ -150,8 +150,8 @@ def import_(
     from evalcore.workspace.logs.api import (
         LogReader,
         Scale,
-        corrected,
-        joined,
+        group_readers,
+        override_mapping,
         possible_labels,
         survey,
     )
@@ -168,9 +168,9 @@ def import_(
                 raise
             report.warnings.append(str(error))
             continue
-        mapping = corrected(found, cli.suite.logs.remembered_mapping(found) or {}, given)
+        mapping = override_mapping(found, cli.suite.logs.remembered_mapping(found) or {}, given)
         readers.append(LogReader(source, mapping, dates, found, stated_scale))
-    readers = list(joined(readers))
+    readers = list(group_readers(readers))
     for reader in readers:
         columns = ", ".join(f"{name}={column}" for name, column in reader.mapping.items())
         names = " and ".join(each.name for each in (reader.table, *reader.sequels))

@@ -75,7 +75,7 @@ class FileCase:
         return self.case.id
 
 
-def made_id(stem: str, *content: Any) -> str:
+def generate_id(stem: str, *content: Any) -> str:
     """Generate an id from a hash of the content. The text itself could hold personal data."""
     return f"{stem}-{digest(*content)[:12]}"
 

@@ -20,8 +20,8 @@ from evalcore.formats.other_tools.promptfoo_vars import (
     choose_input,
     combinations,
     names_in,
-    resolved,
-    unescaped,
+    resolve_variables,
+    unescape_template,
 )
 from evalcore.formats.tables.rows import Rejected
 from evalcore.formats.tables.table import YAML_SUFFIXES, Table
@@ -194,8 +194,8 @@ def _drafts(test: Any, line: int, config: _Config) -> Iterator[ForeignCase]:
         [variables] if _is_on(options.get("disableVarExpansion")) else config.expand(variables)
     )
     for index, combination in enumerate(expanded):
-        values = resolved(combination)
-        columns = metadata | {name: unescaped(value) for name, value in values.items()}
+        values = resolve_variables(combination)
+        columns = metadata | {name: unescape_template(value) for name, value in values.items()}
         draft = ForeignCase(line, title, columns, {"metadata": dict(metadata)})
         # The first combination has the test's id. The others can't take that of a later test.
         draft.identity = (as_input(combination), as_written) if index else (as_written, None)

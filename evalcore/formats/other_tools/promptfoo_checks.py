@@ -14,7 +14,7 @@ from evalcore.core.messages import ToolCall
 from evalcore.core.text import as_text, strings_in
 from evalcore.formats.other_tools import promptfoo_writer
 from evalcore.formats.other_tools.conversion import ForeignCase
-from evalcore.formats.other_tools.promptfoo_vars import is_dynamic, render, unescaped
+from evalcore.formats.other_tools.promptfoo_vars import is_dynamic, render, unescape_template
 from evalcore.formats.other_tools.promptfoo_writer import exclude_each_other, holds_null
 from evalcore.formats.tables.table import parse_json_cell
 
@@ -97,11 +97,11 @@ def _add_check(
             _add_check(draft, member, variables, tool_assertions)
     elif kind in READERS:
         tool_assertions.append(ToolAssertion(kind, value, settings))
-    elif is_exported and _add_exported(draft, kind, unescaped(value), transform):
+    elif is_exported and _add_exported(draft, kind, unescape_template(value), transform):
         _warn_of_settings(draft, kind, {k: v for k, v in settings.items() if k != "transform"})
     elif not is_exported and (
-        _add_phrases(draft, kind, unescaped(value))
-        or _add_other(draft, kind, unescaped(value), settings)
+        _add_phrases(draft, kind, unescape_template(value))
+        or _add_other(draft, kind, unescape_template(value), settings)
     ):
         _warn_of_settings(draft, kind, settings)
     else:

@@ -29,7 +29,7 @@ _TAG = re.compile(r"\{[{%]((?:(?!\{[{%]).)*?)[%}]\}", re.DOTALL)
 _IN_CODE = re.compile(r"""\bvars['"]?\]?(?:\.get\(|\??\.|\[)['"]?(\w+)""")
 
 
-def escaped(text: str) -> str:
+def escape_template(text: str) -> str:
     """Write a Nunjucks template that gives this text, and that names no file or package.
 
     `{% raw %}` won't do: promptfoo fills in `{{name}}` within it.
@@ -38,8 +38,8 @@ def escaped(text: str) -> str:
     return '{{ "" }}' + template if template.startswith(EXTERNAL) else template
 
 
-def unescaped(value: Any) -> Any:
-    """Undo `escaped` in a string, or in the strings of a list."""
+def unescape_template(value: Any) -> Any:
+    """Undo `escape_template` in a string, or in the strings of a list."""
     if isinstance(value, list):
         return [LITERAL.sub(r"\1", item) if isinstance(item, str) else item for item in value]
     return LITERAL.sub(r"\1", value) if isinstance(value, str) else value
@@ -71,7 +71,7 @@ def combinations(variables: dict[str, Any], limit: int) -> list[dict[str, Any]]:
     return [dict(zip(variables, values, strict=True)) for values in product(*choices)]
 
 
-def resolved(variables: dict[str, Any]) -> dict[str, Any]:
+def resolve_variables(variables: dict[str, Any]) -> dict[str, Any]:
     """Return the variables as a prompt gets them: without a last line break, and filled in."""
     values = {k: v.removesuffix("\n") if isinstance(v, str) else v for k, v in variables.items()}
     for _ in range(MAX_REFERENCE_DEPTH):
@@ -155,7 +155,7 @@ def choose_input(
         draft.input_warnings.append(reason.format(listing(withheld)))
     if any(is_dynamic(variables[name]) for name in sent):
         draft.input_warnings.append("A variable's file or template is not read, and stays as text.")
-    draft.fields["input"] = as_input({name: unescaped(variables[name]) for name in sent})
+    draft.fields["input"] = as_input({name: unescape_template(variables[name]) for name in sent})
 
 
 def as_input(variables: dict[str, Any]) -> Any:

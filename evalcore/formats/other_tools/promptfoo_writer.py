@@ -22,7 +22,12 @@ from evalcore.formats.other_tools.conversion import (
     Gap,
     ids_by_gap,
 )
-from evalcore.formats.other_tools.promptfoo_vars import EXTERNAL, escaped, is_dynamic, is_inert
+from evalcore.formats.other_tools.promptfoo_vars import (
+    EXTERNAL,
+    escape_template,
+    is_dynamic,
+    is_inert,
+)
 
 FILE = "promptfoo-tests.json"
 UNCHECKED = Gap("every check", "These tests have no assertion, so they pass until you add one.")
@@ -132,9 +137,9 @@ def _test(case: Case, checks: Sequence[Check]) -> tuple[dict[str, Any], list[Gap
 def _variable_value(value: Any) -> Any:
     """Escape a field's value so that promptfoo passes it on unchanged."""
     if not isinstance(value, str):
-        return value if is_inert(value) else escaped(as_text(value))
+        return value if is_inert(value) else escape_template(as_text(value))
     last_line_break = "\n" if value.endswith("\n") else ""  # promptfoo takes one off.
-    return escaped(value) + last_line_break
+    return escape_template(value) + last_line_break
 
 
 def _variable_gaps(name: str, value: Any) -> Iterator[Gap]:
@@ -144,7 +149,7 @@ def _variable_gaps(name: str, value: Any) -> Iterator[Gap]:
         yield Gap(name, reason, is_left_out=False)
     if not isinstance(value, str) and not is_inert(value):
         yield Gap(name, AS_JSON_TEXT, is_left_out=False)
-    elif isinstance(value, str) and escaped(value) != value:
+    elif isinstance(value, str) and escape_template(value) != value:
         yield Gap(name, ESCAPED, is_left_out=False)
 
 
@@ -203,13 +208,13 @@ def _assertions_of(check: Check, case: Case) -> Assertions:
 
 def _assertion(kind: str, value: Any, transform: str | None = None) -> Assertion:
     """Build an assertion, escaping a text value and omitting empty settings."""
-    fields = {"type": kind, "value": escaped(value) if isinstance(value, str) else value}
+    fields = {"type": kind, "value": escape_template(value) if isinstance(value, str) else value}
     return {k: v for k, v in (fields | {"transform": transform}).items() if v is not None}
 
 
 def _phrases(kind: str, check: Check) -> Assertion:
     """Build an assertion of this type on the check's phrases, ignoring case and quote style."""
-    phrases = [escaped(_normalized_phrase(each)) for each in check.settings["phrases"]]
+    phrases = [escape_template(_normalized_phrase(each)) for each in check.settings["phrases"]]
     return _assertion(kind, phrases, AS_TYPED)
 
 
@@ -356,7 +361,7 @@ def _tools_assertions(check: Check, case: Case) -> Assertions:
 def _forbidden_tools_assertions(check: Check, case: Case) -> Assertions:
     names = check.settings["tools"]
     if all(_is_plain_call(ToolCall(name)) for name in names):
-        yield _assertion("not-trajectory:tool-used", list(map(escaped, names)))
+        yield _assertion("not-trajectory:tool-used", list(map(escape_template, names)))
         yield Gap(check.type, FROM_A_TRACE, is_left_out=False)
     else:
         yield Gap(check.type, "promptfoo would match these names differently.")

@@ -33,8 +33,8 @@ from evalcore.formats.other_tools import deepeval, promptfoo
 from evalcore.formats.other_tools.conversion import (
     FileCase,
     ForeignCase,
+    generate_id,
     list_in,
-    made_id,
     set_input,
 )
 from evalcore.formats.tables.rows import Rejected, Row, by_column_key, column_key
@@ -216,7 +216,7 @@ def _cases(
             continue
         if released_id:
             question = draft.identity if source.format == "promptfoo" else case.question_hash
-            case = case.model_copy(update={"id": made_id("case", question)})
+            case = case.model_copy(update={"id": generate_id("case", question)})
         else:
             line_by_id[case.id] = draft.line
         exact = [MATCHED_EXACTLY] if case.is_matched_exactly else []

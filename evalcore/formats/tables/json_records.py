@@ -166,7 +166,7 @@ def _json_lines(stream: IO[str], name: str) -> Iterator[Row | Rejected]:
                 # Files that were joined keep their byte-order marks.
                 value = decode(line.removeprefix("\ufeff"))
             except _DECODE_ERRORS as error:
-                yield Rejected(name, number, fault(error))
+                yield Rejected(name, number, describe_error(error))
                 continue
             if isinstance(value, dict):
                 yield Row(number, value)
@@ -192,7 +192,7 @@ def _document_rows(cursor: Cursor, name: str) -> Iterator[Row | Rejected]:
             else:
                 yield from _object_rows(cursor, name)
         except _DECODE_ERRORS as error:
-            yield _recover(cursor, error, Rejected(name, line, fault(error)))
+            yield _recover(cursor, error, Rejected(name, line, describe_error(error)))
 
 
 def _object_rows(cursor: Cursor, name: str) -> Iterator[Row | Rejected]:
@@ -253,7 +253,7 @@ def _array_rows(cursor: Cursor, name: str) -> Iterator[Row | Rejected]:
         try:
             yield _row(cursor.take(), line, name)
         except _DECODE_ERRORS as error:
-            yield _recover(cursor, error, Rejected(name, line, fault(error)))
+            yield _recover(cursor, error, Rejected(name, line, describe_error(error)))
     cursor.move(1)
 
 
@@ -324,7 +324,7 @@ def check_nesting(value: Any) -> None:
     raise RecursionError
 
 
-def fault(error: Exception) -> str:
+def describe_error(error: Exception) -> str:
     """Describe a decoding error, as the reason for rejecting a row."""
     if isinstance(error, RecursionError):
         return limits.TOO_DEEP

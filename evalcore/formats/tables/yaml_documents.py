@@ -27,7 +27,7 @@ _TAGS = [
 ]
 
 
-class Located(dict[str, Any]):
+class LocatedMapping(dict[str, Any]):
     """A mapping that knows the line on which it starts."""
 
     line = 1
@@ -42,10 +42,12 @@ class _Resolver(VersionedResolver):
 
 
 class _Constructor(SafeConstructor):
-    """Builds each mapping as a `Located`."""
+    """Builds each mapping as a `LocatedMapping`."""
 
-    def construct_located(self, node: MappingNode) -> Located:
-        mapping = Located({str(k): v for k, v in self.construct_mapping(node, deep=True).items()})
+    def construct_located(self, node: MappingNode) -> LocatedMapping:
+        mapping = LocatedMapping(
+            {str(k): v for k, v in self.construct_mapping(node, deep=True).items()}
+        )
         mapping.line = node.start_mark.line + 1
         return mapping
 
@@ -54,7 +56,7 @@ _Constructor.add_constructor("tag:yaml.org,2002:map", _Constructor.construct_loc
 
 
 def read_yaml(table: Table) -> Any:
-    """Parse a YAML file into JSON's types, with each mapping as a `Located`."""
+    """Parse a YAML file into JSON's types, with each mapping as a `LocatedMapping`."""
     text = table.text(limits.YAML_BYTES + 1)
     if len(text) > limits.YAML_BYTES:
         megabytes = limits.YAML_BYTES // limits.MEGABYTE

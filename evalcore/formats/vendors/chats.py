@@ -17,7 +17,7 @@ from evalcore.formats.vendors.parts import (
     read_parts,
     without_attachments,
 )
-from evalcore.formats.vendors.records import at, decoded, dicts_in
+from evalcore.formats.vendors.records import at, dicts_in, parse_embedded
 
 API_ROLES = {
     **dict.fromkeys(("user", "human"), "user"),
@@ -96,7 +96,7 @@ def turns(messages: list[Any]) -> list[Message]:
 
 def chat_in(value: Any, depth: int = MAX_CONTAINER_DEPTH) -> list[Message]:
     """Find and decode the messages in a chat, request or response. Other values have none."""
-    value = decoded(value)
+    value = parse_embedded(value)
     if is_chat(value):
         return turns(value)
     if not depth or not value:
@@ -218,7 +218,7 @@ def _decode_message(message: dict[str, Any]) -> Iterator[Message]:
 def _decode_call_item(item: dict[str, Any], content: Any) -> Iterator[Message]:
     """Decode a standalone tool call, followed by its result if the vendor ran the tool."""
     if not str(item.get("type")).endswith("_call"):  # ShareGPT has the call as the turn's text.
-        yield Message("assistant", tool_calls=(ToolCall.parse(decoded(content) or item),))
+        yield Message("assistant", tool_calls=(ToolCall.parse(parse_embedded(content) or item),))
         return
     if item.get("type") == "image_generation_call" and item.get("result"):
         item = item | {"result": str(Placeholder("image"))}

@@ -13,7 +13,7 @@ from typing import Any
 from evalcore.core.messages import Message, ToolCall
 from evalcore.core.text import as_text, strings_in
 from evalcore.formats.tables.rows import column_key
-from evalcore.formats.vendors.records import at, decoded, stated
+from evalcore.formats.vendors.records import at, parse_embedded, text_or_none
 
 CALL_TYPES = frozenset(
     ("tool_use", "tool_call", "server_tool_use", "mcp_tool_use", "function_call")
@@ -204,11 +204,11 @@ def count_attachments(value: Any) -> int:
 
 def listed_files(message: dict[str, Any]) -> list[Placeholder]:
     """Return a placeholder for each file that a message lists outside its content."""
-    if message.keys().isdisjoint(FILE_LIST_KEYS) or not stated(
+    if message.keys().isdisjoint(FILE_LIST_KEYS) or not text_or_none(
         files := at(message, *FILE_LIST_KEYS)
     ):
         return []
-    files = decoded(files)
+    files = parse_embedded(files)
     return [BESIDE_THE_TEXT] * (len(files) if isinstance(files, list) else files not in (0, "0"))
 
 

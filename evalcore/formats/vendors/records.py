@@ -22,7 +22,7 @@ _STRING = re.compile(r"""(?s)((['"])(?:\\.?|(?!\2).)*+\2?)(\s+(?=['"]))?""")
 """A Python string literal, and any space before another literal that follows without a comma."""
 
 
-def decoded(value: Any) -> Any:
+def parse_embedded(value: Any) -> Any:
     """Parse a string that holds JSON or a Python list or dict. Other values are unchanged.
 
     A number stays a string, since a user may have typed it.
@@ -63,7 +63,7 @@ def at(value: Any, *paths: str) -> Any:
 def _follow_path(value: Any, path: str) -> Any:
     """Return the value at one dotted path, or None if there is none."""
     while path:
-        value = decoded(value)
+        value = parse_embedded(value)
         if isinstance(value, dict) and path in value:
             return value[path]
         step, _, path = path.partition(".")
@@ -91,11 +91,11 @@ def without(fields: Record, path: str) -> Record:
 
 def dicts_in(value: Any) -> list[Record]:
     """Return the dicts in a list, which may be JSON text. Any other value has none."""
-    value = decoded(value)
+    value = parse_embedded(value)
     return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
 
 
-def stated(value: Any) -> str | None:
+def text_or_none(value: Any) -> str | None:
     """Return a value as stripped text, or None if it is blank or a marker such as `null`."""
     if value is None:
         return None
@@ -105,4 +105,6 @@ def stated(value: Any) -> str | None:
 
 def text_at(value: Any, *paths: str) -> str | None:
     """Return the first non-null text at these dotted paths, without any extra JSON quoting."""
-    return next(filter(None, (stated(decoded(at(value, path))) for path in paths)), None)
+    return next(
+        filter(None, (text_or_none(parse_embedded(at(value, path))) for path in paths)), None
+    )

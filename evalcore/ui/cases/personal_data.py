@@ -24,10 +24,10 @@ from evalcore.workspace.privacy.api import (
     findings_line,
     label_warning,
     needs_new_id,
-    put_back,
     replacement_line,
     replacements_in,
     report_line,
+    restore_originals,
     shared_line,
     with_kept,
 )
@@ -68,7 +68,7 @@ def finding_keys(
             if texts:
                 button("Keep", "K", partial(with_kept, texts=[*found.kept, *texts]))
             if made:
-                button("Put back", "P", partial(put_back, scan=scan))
+                button("Put back", "P", partial(restore_originals, scan=scan))
         if made:
             show.facts({"Replaced": "\n".join(map(replacement_line, made))})
         if found.kept or len(texts) > 1:

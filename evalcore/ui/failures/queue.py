@@ -53,7 +53,7 @@ def _draw(source: StoredLog | CaseResult) -> None:
         conversation.of_case(source.case, Answer(source.shown.response, "Output"))
         return
     log = source.log
-    show.heading(log.id or "", log.outcome, source.filed_under)
+    show.heading(log.id or "", log.outcome, source.default_category)
     with st.container(height=520 if len(log.history) > MOST_UNSCROLLED else "content"):
         answer = Answer(log.response, error=log.error)
         conversation.draw(log.history, log.input, answer, unfolded=True)

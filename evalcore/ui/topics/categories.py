@@ -27,7 +27,7 @@ from evalcore.workspace.topics.api import (
     Topic,
     hosted_model,
 )
-from evalcore.workspace.topics.display import accuracy_summary, filing_summary
+from evalcore.workspace.topics.display import accuracy_summary, classification_summary
 
 ROWS_SHOWN = 5
 
@@ -130,7 +130,7 @@ def _browse(app: PageContext, found: list[Category], topics: list[Topic]) -> Non
         ]
         picked = widgets.pick(found, rows, "category", attrgetter("name"), Logs=60, Examples=80)
         if (filing := app.suite.categories.last_classification()).logs:
-            show.heading(filing_summary(filing), below=accuracy_summary(filing))
+            show.heading(classification_summary(filing), below=accuracy_summary(filing))
             if filing.labelled < filing.logs:
                 link("topics", "Label logs to file more of them right", view="Label logs")
     chosen = (picked or found)[0]

@@ -15,7 +15,7 @@ from evalcore.ui.shell import PageContext, tell
 from evalcore.ui.topics.classification import start_filing, watch_filing, while_filing
 from evalcore.workspace.logs.api import proposed_turn
 from evalcore.workspace.topics.api import Question, hosted_model, new_name_notice
-from evalcore.workspace.topics.display import accuracy_summary, filing_summary
+from evalcore.workspace.topics.display import accuracy_summary, classification_summary
 
 ASKED, AT_START = "asked-for-questions", "category-sizes"
 
@@ -109,7 +109,7 @@ def _standing(app: PageContext) -> None:
         show.notice("There are no categories yet. Type a name for this log to start the list.")
         return
     if (filing := app.suite.categories.last_classification()).logs:
-        show.heading(filing_summary(filing), below=accuracy_summary(filing))
+        show.heading(classification_summary(filing), below=accuracy_summary(filing))
     changes = {name: logs - at_start.get(name, 0) for name, logs in sizes.items()}
     rows = [
         {"Category": name, "Logs": sizes[name], "Since you began": f"{change:+,}" if change else ""}

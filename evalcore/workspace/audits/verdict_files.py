@@ -25,7 +25,7 @@ from evalcore.formats.columns import (
     Schema,
     holds_answers,
 )
-from evalcore.formats.other_tools.conversion import made_id
+from evalcore.formats.other_tools.conversion import generate_id
 from evalcore.formats.tables.rows import ImportReport, Rejected, Row, column_key, normalize_id
 from evalcore.formats.tables.table import Table, parse_json_cell
 from evalcore.workspace.audits.items import (
@@ -276,7 +276,7 @@ def _read_rows(
             report.rejected.append(Rejected(mapped.columns.file, row.line, str(error)))
             continue
         shown = item.judge_input | ({"rubric": None} if item.criteria else {})
-        item.id = normalize_id(cells.get("id")) or made_id("verdict", shown)
+        item.id = normalize_id(cells.get("id")) or generate_id("verdict", shown)
         item.category = as_text(cells.get("category")).strip() or UNCATEGORISED
         item.family = normalize_id(cells.get("family")) or item.id
         yield _Verdict(row.line, as_text(cells.get("judge_name")).strip(), item)

@@ -73,7 +73,7 @@ from evalcore.workspace.proposals.suggestion import (
     without_suggestions,
 )
 from evalcore.workspace.proposals.suggestion_requests import Suggested
-from evalcore.workspace.proposals.variations import LANGUAGE, MUTATIONS, STYLES, Varied
+from evalcore.workspace.proposals.variations import LANGUAGE, MUTATIONS, STYLES, VariationResult
 from evalcore.workspace.review import lint, queue
 from evalcore.workspace.review.queue import Approvals
 from evalcore.workspace.store.tables import LIVE, State
@@ -211,12 +211,14 @@ class CaseOperations(Operations):
         self, source: StoredLog, went_wrong: str, ticket: str = "", turn: int | None = None
     ) -> str:
         """Make a regression case from a log's turn, first in the queue, and return its id."""
-        return log_cases.from_log(self._store, source, self._reviewer, went_wrong, ticket, turn)
+        return log_cases.regression_from_log(
+            self._store, source, self._reviewer, went_wrong, ticket, turn
+        )
 
     @operation("reviewer")
     def vary(
         self, ids: Sequence[str], ways: Sequence[str], seed: int = 0, model: str | None = None
-    ) -> Varied:
+    ) -> VariationResult:
         """Propose paraphrases and mutations of approved cases. Each needs its own approval."""
         settings = self._with_writer(model)
         return variations.vary(
@@ -316,7 +318,9 @@ class CaseOperations(Operations):
         self, result: CaseResult, went_wrong: str, ticket: str = "", mode: str | None = None
     ) -> str:
         """Make a failed result's case a regression case, adding it if the suite lacks it."""
-        return log_cases.from_result(self._store, result, self._reviewer, went_wrong, ticket, mode)
+        return log_cases.regression_from_result(
+            self._store, result, self._reviewer, went_wrong, ticket, mode
+        )
 
     @operation("viewer")
     def lacking_suggestions(self) -> list[str]:

@@ -27,7 +27,7 @@ from evalcore.workspace.cases.records import (
 )
 from evalcore.workspace.store.suites import SuiteStore, require_reviewer
 from evalcore.workspace.store.tables import CaseRow, State
-from evalcore.workspace.topics.categories.examples import teach_from_case
+from evalcore.workspace.topics.categories.examples import add_case_example
 
 
 def write_case(
@@ -111,7 +111,7 @@ def _save(suite: SuiteStore, edit: CaseDraft, by: str, drafts: DraftStore | None
         validate_checks(case)
         old_category = row.category
         amend(session, suite, row, case, by, edit.note.strip() or "Edited.")
-        teach_from_case(session, suite, row, old_category, by)
+        add_case_example(session, suite, row, old_category, by)
         if drafts:
             drafts.queue.drop_draft(row, by)
         return StoredCase.of(row)
@@ -146,7 +146,7 @@ def reclassify_cases(
             edited = case.edit(category=category or case.category, tags=tags)
             if not same(edited, case):
                 amend(session, suite, row, edited, require_reviewer(by), "Refiled with others.")
-                teach_from_case(session, suite, row, case.category, by)
+                add_case_example(session, suite, row, case.category, by)
                 changed += 1
     return changed
 

@@ -14,9 +14,9 @@ from evalcore.workspace.cases.queries import StoredCase
 from evalcore.workspace.cases.reclassification import Reclassified
 from evalcore.workspace.proposals.drafted_checks import Drafted
 from evalcore.workspace.proposals.proposer import Proposal
-from evalcore.workspace.proposals.variations import Varied
-from evalcore.workspace.review.failure_modes import Converted, FailureMode
-from evalcore.workspace.review.queue import Skipped
+from evalcore.workspace.proposals.variations import VariationResult
+from evalcore.workspace.review.failure_modes import FailureMode, ModeConversion
+from evalcore.workspace.review.queue import SkippedItem
 from evalcore.workspace.store.tables import State
 from evalcore.workspace.sync.versions import Version, VersionDifference
 
@@ -91,7 +91,7 @@ def new_ids_line(new_ids: Sequence[str]) -> str:
     return renamed if new_ids else ""
 
 
-def skipped_line(skipped: Skipped) -> str:
+def skipped_line(skipped: SkippedItem) -> str:
     return f"Skipped {skipped.id}: {skipped.reason}"
 
 
@@ -106,7 +106,7 @@ def drafting_summary(done: Drafted) -> str:
     return f"Drafted the expectations of {count(done.drafted, 'case')}. They wait for review."
 
 
-def variation_summary(done: Varied) -> str:
+def variation_summary(done: VariationResult) -> str:
     return (
         f"{count(len(done.proposed), 'variation')} proposed for review, {done.doubted:,} with "
         f"a warning. {done.copies:,} screened out as copies."
@@ -143,7 +143,7 @@ def mode_share(mode: FailureMode) -> str:
     return str(mode.rate) if mode.rate.total else "No random log is read yet"
 
 
-def conversion_summary(done: Converted) -> str:
+def conversion_summary(done: ModeConversion) -> str:
     waiting = count(len(done.cases), "new regression case")
     state = "stays retired" if done.is_retired else "is in force"
     return f"The criterion “{done.criterion}” {state}, with {waiting} waiting for review."

@@ -43,7 +43,7 @@ from evalcore.workspace.store.tables import (
     TopicRow,
 )
 from evalcore.workspace.store.work_queue import Draft
-from evalcore.workspace.topics.categories.catalogue import category_names, listed
+from evalcore.workspace.topics.categories.catalogue import active_categories, category_names
 
 
 @dataclass(frozen=True)
@@ -245,7 +245,7 @@ def categories(suite: SuiteStore) -> list[str]:
     """List the defined categories, the categories that cases use, and the topics' themes."""
     used = select(CaseRow.category).filter_by(suite_key=suite.key)
     themes = select(TopicRow.theme).where(suite.live_topics)
-    own = select(CategoryRow.name).where(listed(suite))
+    own = select(CategoryRow.name).where(active_categories(suite))
     with suite.reading() as session:
         return sorted(session.scalars(used.union(themes, own)), key=str.casefold)
 

@@ -36,8 +36,12 @@ from evalcore.workspace.store.tables import (
     TopicRow,
     now,
 )
-from evalcore.workspace.topics.categories.catalogue import CategoryList, spelling
-from evalcore.workspace.topics.categories.classification import Filing, file_logs, needs_filing
+from evalcore.workspace.topics.categories.catalogue import CategoryList, normalize_name
+from evalcore.workspace.topics.categories.classification import (
+    ClassificationResult,
+    classify_logs,
+    needs_classification,
+)
 from evalcore.workspace.topics.categories.examples import Part, move_part
 
 IGNORED_REASON = "Its topic is ignored."
@@ -78,12 +82,14 @@ class Reclassified:
     """The new ids of cases whose old ids contained a person's name from the category."""
 
 
-def reclassify(suite: SuiteStore, settings: Settings, progress: Progress = silent) -> Filing:
+def reclassify(
+    suite: SuiteStore, settings: Settings, progress: Progress = silent
+) -> ClassificationResult:
     """Classify the logs and update the proposals, repeating while new examples arrive."""
     while True:
-        classification = file_logs(suite, settings, progress)
+        classification = classify_logs(suite, settings, progress)
         sync_proposals_with_logs(suite)
-        if not needs_filing(suite):
+        if not needs_classification(suite):
             return classification
 
 
@@ -108,7 +114,7 @@ def sync_proposals_with_logs(suite: SuiteStore) -> int:
         for row in case_rows(session, suite, *untouched, CaseRow.log_key.in_(sources)):
             case, source = content(row), sources[row.log_key or 0]
             if row.category == row.theme:
-                row.theme = source.filed_under
+                row.theme = source.default_category
                 case = case.edit(category=row.theme)
             if is_cut_from_log(row) and not case.has_checks:
                 case = case.edit(**known_answer(source.log, turn_of(case, source.log).number))
@@ -154,7 +160,7 @@ def split_category(
     """Move a part of a category to another, with the cases that came from its logs."""
     by = require_reviewer(by)
     with suite.writing() as session:
-        if spelling(new_name) == spelling(name):
+        if normalize_name(new_name) == normalize_name(name):
             raise InputError("The new category needs a name of its own.")
         cases = _cases_in(session, suite, [name], part)
         new_name = move_part(session, suite, part, new_name, by)

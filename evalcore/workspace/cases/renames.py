@@ -20,7 +20,7 @@ from evalcore.core.text import folded, storable, strings_in, words_in
 from evalcore.workspace.cases.ids import TakenIds, is_generated_id, original_id
 from evalcore.workspace.cases.records import case_rows, content, set_current_revision
 from evalcore.workspace.privacy.tombstones import Tombstones
-from evalcore.workspace.store.personal_data import Erased
+from evalcore.workspace.store.personal_data import Rewrites
 from evalcore.workspace.store.scrub import Mentions, Rows, derived_rows, scrub
 from evalcore.workspace.store.scrubbers import without_words
 from evalcore.workspace.store.suites import SuiteStore, require_reviewer
@@ -90,12 +90,12 @@ def follow_renames(session: Session, suite: SuiteStore, cases: Iterable[Case], b
     }.values()
     if new_ids := {old: case.id for case, old in renamed}:
         earlier_ids = {case.id: case.renamed_from for case, _ in renamed}
-        replace_in_suite(session, suite, Mentions(Erased(new_ids, earlier_ids)), by)
+        replace_in_suite(session, suite, Mentions(Rewrites(new_ids, earlier_ids)), by)
 
 
-def id_replacements(new_ids: Mapping[str, str]) -> Erased:
+def id_replacements(new_ids: Mapping[str, str]) -> Rewrites:
     """Return the replacements that rename cases and record digests of their old ids."""
-    return Erased(new_ids, renamed_from={new: [id_digest(old)] for old, new in new_ids.items()})
+    return Rewrites(new_ids, renamed_from={new: [id_digest(old)] for old, new in new_ids.items()})
 
 
 def replace_in_suite(
@@ -182,7 +182,7 @@ def _rehash_approvals(session: Session, suite: SuiteStore, rows: Mapping[str, Ca
 
 def plan_name_removal(
     session: Session, suite: SuiteStore, old_names: Collection[str], new_name: str
-) -> Erased | None:
+) -> Rewrites | None:
     """Plan the replacements that are needed if a rename drops a person's name, or return None.
 
     They cover the old name throughout the suite's history, other generated names that contain the
@@ -223,7 +223,9 @@ def plan_name_removal(
     return replace(renamed, new_ids=new_ids, words=words, new_names=new_names)
 
 
-def remove_name(session: Session, suite: SuiteStore, removal: Erased | None, by: str) -> list[str]:
+def remove_name(
+    session: Session, suite: SuiteStore, removal: Rewrites | None, by: str
+) -> list[str]:
     """Apply a `plan_name_removal` after the rename, and return the new case ids."""
     if removal is None:
         return []

@@ -25,12 +25,12 @@ from evalcore.workspace.logs.readers.mapping import (
     FIELDS,
     NEVER_GUESSED,
     Survey,
-    corrected,
     guess_mapping,
+    override_mapping,
     possible_labels,
     survey,
 )
-from evalcore.workspace.logs.readers.reader import AmbiguousDatesError, LogReader, joined
+from evalcore.workspace.logs.readers.reader import AmbiguousDatesError, LogReader, group_readers
 from evalcore.workspace.logs.search import EVERYTHING, OutcomeFilter, Query, StoredLog
 from evalcore.workspace.logs.undo import Undo
 from evalcore.workspace.operations import Operations, delegate, operation
@@ -52,10 +52,10 @@ __all__ = [
     "Scale",
     "StoredLog",
     "Survey",
-    "corrected",
     "failed_turn",
+    "group_readers",
     "guess_mapping",
-    "joined",
+    "override_mapping",
     "possible_labels",
     "proposed_turn",
     "survey",
@@ -136,7 +136,7 @@ class LogOperations(Operations):
             LogReader(table, file.mapping, file.dates, scale=file.scale)
             for table, file in zip(tables, files, strict=True)
         ]
-        return self.import_files(list(joined(readers)), redact=redact, update_topics=True)
+        return self.import_files(list(group_readers(readers)), redact=redact, update_topics=True)
 
     @operation("reviewer")
     def pull(
@@ -151,11 +151,11 @@ class LogOperations(Operations):
         update_topics: bool = False,
     ) -> ImportReport:
         """Import new logs and late feedback from a source that the settings name."""
-        from evalcore.workspace.sync.platforms import connected
+        from evalcore.workspace.sync.platforms import connect
         from evalcore.workspace.sync.pull import Pull
 
         store, redactor = self._store, self._redactor(redact)
-        with connected(source, self._settings, sample=sample, seed=seed) as platform:
+        with connect(source, self._settings, sample=sample, seed=seed) as platform:
             on_commit = partial(relink, store)
             pull = Pull(
                 store, source, platform, self._reviewer, redactor, on_commit, self._progress
@@ -182,8 +182,8 @@ class LogOperations(Operations):
 
     all = delegate(logs_search.every_log, "viewer")
     count = delegate(logs_search.count_logs, "viewer")
-    get = delegate(logs_search.log_named, "viewer")
-    get_visible = delegate(logs_search.visible_log_named, "viewer")
+    get = delegate(logs_search.log_by_id, "viewer")
+    get_visible = delegate(logs_search.visible_log_by_id, "viewer")
     grouping_fields = delegate(logs_search.grouping_fields, "viewer")
     imports = delegate(importer.list_imports, "viewer")
     preview_undo = delegate(undo.preview_undo, "admin")

@@ -37,7 +37,7 @@ _IDENTITY, _ID, _SEARCH_TEXT, _CONTEXT, _EXTRA = map(
 )
 
 
-class Incoming(NamedTuple):
+class IncomingLog(NamedTuple):
     """An encoded log, and whether its file gave it an id and a conversation."""
 
     values: Values
@@ -80,14 +80,14 @@ class LogWriter:
     _name_sets: dict[frozenset[str], frozenset[str]] = field(default_factory=dict)
     """One copy of each set in `repeated`, to save memory."""
 
-    def write(self, logs: Iterable[Incoming]) -> Iterator[None]:
+    def write(self, logs: Iterable[IncomingLog]) -> Iterator[None]:
         """Write the logs, yielding after each batch."""
         for batch in _batches(logs):
             with self.suite.writing() as session:
                 self._write_batch(session, batch)
             yield
 
-    def _write_batch(self, session: Session, batch: list[Incoming]) -> None:
+    def _write_batch(self, session: Session, batch: list[IncomingLog]) -> None:
         id_counts = Counter(log.values[_ID] for log in batch)
         # An id differs from the stored one if it was made or redacted under other patterns.
         identities = [log.values[_IDENTITY] for log in batch]
@@ -138,7 +138,7 @@ class LogWriter:
         return with_changes(log, changed) if changed else log
 
     def _add_or_repeat(
-        self, session: Session, known: "_LogIndex", log: Incoming, fresh: list[Values]
+        self, session: Session, known: "_LogIndex", log: IncomingLog, fresh: list[Values]
     ) -> None:
         """Record a log as a repeat, or else insert the `fresh` logs and then this one."""
         new = decode_log(log.values)
@@ -168,7 +168,7 @@ class LogWriter:
         keys = list(self._keys(session, "identity", [identity]))
         return next(map(self._with_changes, stored_logs(session, keys)), None)
 
-    def _record_repeat(self, old: Columns, new: Columns, log: Incoming) -> None:
+    def _record_repeat(self, old: Columns, new: Columns, log: IncomingLog) -> None:
         """Count a log as a repeat of `old`, and queue the updates that it brings."""
         self.attachments -= log.attachments
         if old["conversation"] == ERASED:
@@ -257,7 +257,7 @@ def _message_key(log: Columns) -> str:
     return digest(log["id"], DEFAULT(log["input"]))
 
 
-def _batches(logs: Iterable[Incoming]) -> Iterator[list[Incoming]]:
+def _batches(logs: Iterable[IncomingLog]) -> Iterator[list[IncomingLog]]:
     """Group logs into batches that are limited by both row count and text size."""
     batch, size = [], 0
     for log in logs:

@@ -18,13 +18,13 @@ from evalcore.core.text import count, listing, storable
 from evalcore.formats.tables.rows import ImportReport, Rejected
 from evalcore.formats.vendors.parts import count_attachments
 from evalcore.workspace.logs import bulk_insert
-from evalcore.workspace.logs.bulk_insert import Incoming, LogWriter
+from evalcore.workspace.logs.bulk_insert import IncomingLog, LogWriter
 from evalcore.workspace.logs.log import Log
 from evalcore.workspace.logs.readers.mapping import (
     FIELDS,
     Survey,
     guess_mapping,
-    recalled,
+    reuse_mapping,
     shape_of,
 )
 from evalcore.workspace.logs.readers.reader import LogReader
@@ -142,7 +142,9 @@ def remembered_mapping(suite: SuiteStore, found: Survey) -> dict[str, str] | Non
         rows = session.execute(
             earlier.order_by(ImportRow.key.desc()).limit(MAX_REMEMBERED_IMPORTS)
         ).all()
-    return next(filter(None, (recalled(found, shape, mapping) for shape, mapping in rows)), None)
+    return next(
+        filter(None, (reuse_mapping(found, shape, mapping) for shape, mapping in rows)), None
+    )
 
 
 def _is_finished(suite: SuiteStore) -> ColumnElement[bool]:
@@ -188,7 +190,7 @@ def _write_file(
     with suite.reading() as session:
         tombstones = Tombstones(session, suite)
 
-    def usable() -> Iterator[Incoming]:
+    def usable() -> Iterator[IncomingLog]:
         for log in reader:
             if isinstance(log, Rejected):
                 rejected.append(log)
@@ -201,7 +203,7 @@ def _write_file(
                 if uncorrected := encode(first) if first else None:
                     values = uncorrected[:IDENTITY_COLUMNS] + values[IDENTITY_COLUMNS:]
                 has_id, has_conversation = log.id is not None, log.conversation is not None
-                yield Incoming(values, has_id, has_conversation, typed, attachments, uncorrected)
+                yield IncomingLog(values, has_id, has_conversation, typed, attachments, uncorrected)
 
     for _ in writer.write(usable()):
         done = writer.added + writer.present + writer.erased + len(rejected)

@@ -61,7 +61,7 @@ class StoredLog:
         return cls(row.key, log, number, name, theme, category, nearest)
 
     @property
-    def filed_under(self) -> str:
+    def default_category(self) -> str:
         """The initial category of a case made from this log: its category, or else its theme."""
         return self.category or self.theme or UNCATEGORISED
 
@@ -185,7 +185,7 @@ def get_log(suite: SuiteStore, key: int) -> StoredLog | None:
         return StoredLog.of(row) if row else None
 
 
-def log_named(suite: SuiteStore, log_id: str) -> StoredLog:
+def log_by_id(suite: SuiteStore, log_id: str) -> StoredLog:
     """Return the log with this id from its file. Raise InputError unless there is exactly one."""
     with suite.reading() as session:
         rows = session.scalars(select(LogRow).filter_by(id=log_id).where(suite.live_logs)).all()
@@ -208,9 +208,9 @@ def refuse_held_out(session: Session, suite: SuiteStore, key: int) -> None:
         raise InputError("That log belongs to a held-out case.")
 
 
-def visible_log_named(suite: SuiteStore, log_id: str) -> StoredLog:
+def visible_log_by_id(suite: SuiteStore, log_id: str) -> StoredLog:
     """Return the log with this id from its file. Raise InputError if it is missing or held out."""
-    found = log_named(suite, log_id)
+    found = log_by_id(suite, log_id)
     with suite.reading() as session:
         refuse_held_out(session, suite, found.key)
     return found

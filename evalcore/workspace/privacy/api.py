@@ -15,9 +15,9 @@ from evalcore.workspace.privacy.findings import Scan
 from evalcore.workspace.privacy.redaction import Redactor
 from evalcore.workspace.privacy.replacement import (
     needs_new_id,
-    put_back,
     replaced_response,
     replacements_in,
+    restore_originals,
     with_kept,
 )
 from evalcore.workspace.privacy.report import (
@@ -47,11 +47,11 @@ __all__ = [
     "findings_line",
     "label_warning",
     "needs_new_id",
-    "put_back",
     "replaced_response",
     "replacement_line",
     "replacements_in",
     "report_line",
+    "restore_originals",
     "shared_line",
     "with_kept",
 ]

@@ -26,7 +26,7 @@ from evalcore.workspace.privacy.findings import Finding, SharedScan
 from evalcore.workspace.privacy.replacement import rename_replaced, replace_findings, with_kept
 from evalcore.workspace.privacy.report import WHY_REOPENED, CaseReport, Report
 from evalcore.workspace.privacy.scan import SharedText
-from evalcore.workspace.store.personal_data import Erased
+from evalcore.workspace.store.personal_data import Rewrites
 from evalcore.workspace.store.scrub import Mentions
 from evalcore.workspace.store.suites import SuiteStore, require_reviewer
 from evalcore.workspace.store.tables import LIVE, CaseRow, CategoryRow, CriterionRow, State
@@ -126,7 +126,7 @@ def _replace_shared(suite: SuiteStore, found: Mapping[SharedText, list[Finding]]
         own_ids = ids & set(session.scalars(cases.where(CaseRow.state != State.ERASED)))
         # An id that no case has came from a file, as a family's name or in its ledger.
         others = {name: f"case-{id_digest(name)[:8]}" for name in ids - own_ids}
-        replacements = Erased(others, new_names=texts, new_wordings=texts)
+        replacements = Rewrites(others, new_names=texts, new_wordings=texts)
         replace_in_suite(session, suite, Mentions(replacements), by)
         if own_ids:
             rename_cases(session, suite, dict.fromkeys(sorted(own_ids)), by)

@@ -37,7 +37,7 @@ from evalcore.workspace.privacy.erasure_scope import (
 from evalcore.workspace.privacy.redaction import Redactor
 from evalcore.workspace.privacy.tombstones import MIN_UNIQUE_LENGTH, Tombstones, main_text
 from evalcore.workspace.review.failure_modes import LONGEST_NAME
-from evalcore.workspace.store.personal_data import ERASED, Erased
+from evalcore.workspace.store.personal_data import ERASED, Rewrites
 from evalcore.workspace.store.scrub import Mentions, Scope
 from evalcore.workspace.store.scrubbers import keywords
 from evalcore.workspace.store.suites import Profile, SuiteStore
@@ -244,7 +244,7 @@ def _plan_rewrites(
     new_ids |= {row.id: f"erased-{row.key}" for row in scope.cases}
     named = cases_named_after(kept, words & words_in(" ".join(names)))
     renamed = id_replacements(generated_ids(session, suite, named))
-    rewrites = Erased(
+    rewrites = Rewrites(
         new_ids={**new_ids, **renamed.new_ids},
         renamed_from=renamed.renamed_from,
         tombstones={name: tombstones.of_id(name) for name in gone},
@@ -260,9 +260,9 @@ def _rewrites_by_scope(
     session: Session,
     suite: SuiteStore,
     scope: ErasureScope,
-    rewrites: Erased,
+    rewrites: Rewrites,
     tombstones: Tombstones,
-) -> dict[Scope, Erased]:
+) -> dict[Scope, Rewrites]:
     """Return the rewrites for the runs and audits in which a case id means a different case.
 
     A copy of erased text is renamed even if the suite keeps a case with its id. An unrelated case

@@ -21,7 +21,7 @@ from evalcore.workspace.privacy.hashes import KeyedHash
 from evalcore.workspace.privacy.tombstones import MIN_UNIQUE_LENGTH, Tombstones, main_text
 from evalcore.workspace.proposals.log_cases import TURN
 from evalcore.workspace.store.database import KEYS_AT_ONCE, key_batches
-from evalcore.workspace.store.personal_data import Erased
+from evalcore.workspace.store.personal_data import Rewrites
 from evalcore.workspace.store.scrub import Rows, derived_rows
 from evalcore.workspace.store.scrubbers import judge_input
 from evalcore.workspace.store.suites import SuiteStore
@@ -133,7 +133,7 @@ def tryouts_of_items(session: Session, suite: SuiteStore, items: Collection[Item
     ]
 
 
-def reworded_audit_items(session: Session, suite: SuiteStore, rewrites: Erased) -> list[ItemRow]:
+def reworded_audit_items(session: Session, suite: SuiteStore, rewrites: Rewrites) -> list[ItemRow]:
     """Find the audit items whose judge was given a rubric that the rewrites change."""
     query = select(ItemRow).join(AuditRow).filter_by(suite_key=suite.key)
     items = session.scalars(query) if rewrites.new_wordings else ()

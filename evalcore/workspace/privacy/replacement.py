@@ -95,7 +95,9 @@ def replace_findings(
             scan = scan.adding(replacements=next(inherited, ()))
         findings = findings_in(case, scan, patterns, suggestions)
         found = dict.fromkeys([*findings.in_text, *findings.in_id])
-        inventor = Inventor(case.id, [*texts.texts, *review.invented], scan.replacements, patterns)
+        inventor = PseudonymGenerator(
+            case.id, [*texts.texts, *review.invented], scan.replacements, patterns
+        )
         replacements = list(map(inventor.replacement, found))
         substitute = Substitution(replacements, review.not_personal)
         prose = set(texts.prose)
@@ -106,7 +108,7 @@ def replace_findings(
     return review.saved_in(rewrite_case(case, substitute), invented=invented)
 
 
-def put_back(case: Case, scan: Scan) -> Case:
+def restore_originals(case: Case, scan: Scan) -> Case:
     """Return a case with the original values in place of its invented ones. Other edits stay."""
     undone, review = replacements_in(case, scan), Review.of(case)
     if not undone:
@@ -192,7 +194,7 @@ def _substitution(case: Case, scan: Scan) -> Substitution | None:
     return Substitution(active, Review.of(case).not_personal) if active else None
 
 
-class Inventor:
+class PseudonymGenerator:
     """Invents the replacement values for one case, avoiding any that its `texts` contain.
 
     A value depends on the seed and the order of findings, never on the finding's text, so it

@@ -13,8 +13,8 @@ from evalcore.formats.tables.table import parse_json_cell
 from evalcore.workspace.logs.log import Log
 from evalcore.workspace.privacy.hashes import KeyedHash
 from evalcore.workspace.privacy.redaction import DEFAULT, Redactor, unchanged
-from evalcore.workspace.store.personal_data import Erased
-from evalcore.workspace.store.scrubbers import TOMBSTONE, filing
+from evalcore.workspace.store.personal_data import Rewrites
+from evalcore.workspace.store.scrubbers import TOMBSTONE, case_references
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import (
     CaseRow,
@@ -112,9 +112,9 @@ class Tombstones:
         if not (self._renamed or self._replaced or self._new_ids):
             return case
         fields = case.to_json()
-        return Case.model_validate(filing(fields, self.replacements_in([fields])))
+        return Case.model_validate(case_references(fields, self.replacements_in([fields])))
 
-    def replacements_in(self, cases: Sequence[Mapping[str, Any]]) -> Erased:
+    def replacements_in(self, cases: Sequence[Mapping[str, Any]]) -> Rewrites:
         """Return the rewrites that bring these cases from a file up to date.
 
         A case with an erased case's id keeps the id, since only `has_case` can tell if it is a
@@ -127,14 +127,14 @@ class Tombstones:
         criteria = [[case.get("shared_criteria"), _failure_mode(case)] for case in cases]
         own = (c for c in cases if self.current_id(as_text(c.get("id"))) in self._categories)
         categories = {as_text(case.get("category")) for case in own}
-        return Erased(
+        return Rewrites(
             new_ids={old: new for old, new in new_ids.items() if new},
             renamed_from=self._renamed_from,
             new_names=self._replacements_of("name", categories - self._category_names),
             new_wordings=self._replacements_of("wording", strings_in(criteria)),
         )
 
-    def replacement_rows(self, rewrites: Erased) -> Iterator[ReplacementRow]:
+    def replacement_rows(self, rewrites: Rewrites) -> Iterator[ReplacementRow]:
         """Yield the rows that record replaced names and wordings, for `replacements_in`."""
         for kind, texts in (("name", rewrites.new_names), ("wording", rewrites.new_wordings)):
             for old, new in texts.items():

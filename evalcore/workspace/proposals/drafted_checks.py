@@ -25,7 +25,7 @@ from evalcore.workspace.cases.queries import CaseQuery, StoredCase, list_cases
 from evalcore.workspace.cases.records import case_row, content, revise
 from evalcore.workspace.logs.log import failed_turn
 from evalcore.workspace.proposals.log_cases import log_of, turn_of
-from evalcore.workspace.review.queue import Skipped
+from evalcore.workspace.review.queue import SkippedItem
 from evalcore.workspace.store.suites import SuiteStore, require_reviewer
 from evalcore.workspace.store.tables import CaseRow
 from evalcore.workspace.topics.words import content_words
@@ -59,17 +59,17 @@ class Drafted:
     """How many cases were given drafted checks, and which cases were skipped."""
 
     drafted: int = 0
-    skipped: list[Skipped] = field(default_factory=list)
+    skipped: list[SkippedItem] = field(default_factory=list)
 
 
 def select_pending(
     suite: SuiteStore, ids: Collection[str] | None
-) -> tuple[list[StoredCase], list[Skipped]]:
+) -> tuple[list[StoredCase], list[SkippedItem]]:
     """Return the pending cases with these ids (all for None), and the ids that are not pending."""
     pending = list_cases(suite, CaseQuery(status="pending"))
     entries = [entry for entry in pending if ids is None or entry.case.id in ids]
     missing = sorted(set(ids or ()) - {entry.case.id for entry in entries})
-    return entries, [Skipped(case_id, "It is not a pending case.") for case_id in missing]
+    return entries, [SkippedItem(case_id, "It is not a pending case.") for case_id in missing]
 
 
 def draft_and_store(
@@ -80,7 +80,7 @@ def draft_and_store(
     store: Callable[[CaseRow, DraftedExpectations | None], None],
     needs_draft: Callable[[StoredCase], bool] = lambda _: True,
     error_prefix: str = "",
-) -> list[Skipped]:
+) -> list[SkippedItem]:
     """Ask the writer model for drafts, then call `store` for each case in one transaction.
 
     `store` gets None if the case needed no draft or the model failed, and is not called for a case
@@ -99,10 +99,10 @@ def draft_and_store(
         for entry in entries:
             row, draft = case_row(session, suite, entry.case.id), drafts.get(entry.case.id)
             if row.revision != entry.revision or row.state != entry.state or row.held_out:
-                skipped.append(Skipped(row.id, "Someone changed it meanwhile."))
+                skipped.append(SkippedItem(row.id, "Someone changed it meanwhile."))
                 continue
             if isinstance(draft, CallError):
-                skipped.append(Skipped(row.id, f"{error_prefix}{draft}"))
+                skipped.append(SkippedItem(row.id, f"{error_prefix}{draft}"))
                 draft = None
             store(row, draft)
     return skipped

@@ -87,14 +87,16 @@ class CaseCutter:
             name: value for name, value in columns.items() if name not in self._excluded_columns
         }
         fields |= known_answer(source.log, number) | {"metadata": kept | fields["metadata"]}
-        fields["id"] = self.ids.take(stem or stem_of(source.filed_under, source.topic_name or ""))
-        return Case.parse(fields | {"category": source.filed_under, "origin": "log"})
+        fields["id"] = self.ids.take(
+            stem or stem_of(source.default_category, source.topic_name or "")
+        )
+        return Case.parse(fields | {"category": source.default_category, "origin": "log"})
 
     def link(self, row: CaseRow, source: StoredLog) -> None:
         """Link a case's row to its source log, and store its suggested checks."""
         row.log_key, row.conversation = source.key, source.log.conversation
         inherit_replacements(self._session, row)
-        row.theme, case = source.filed_under, content(row)
+        row.theme, case = source.default_category, content(row)
         store_suggestions(row, self.suggester.suggest(case, source.log, turn_of(case, source.log)))
 
 
@@ -247,7 +249,7 @@ def _logged_calls(turn: LogTurn) -> list[ToolCall]:
     return [replace(call, name=call.name or UNKNOWN_TOOL) for call in calls]
 
 
-def from_log(
+def regression_from_log(
     suite: SuiteStore,
     source: StoredLog,
     by: str,
@@ -275,7 +277,7 @@ def from_log(
         return row.id
 
 
-def from_result(
+def regression_from_result(
     suite: SuiteStore,
     result: CaseResult,
     by: str,

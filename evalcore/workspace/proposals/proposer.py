@@ -65,10 +65,10 @@ from evalcore.workspace.store.tables import (
     ExampleRow,
     LogRow,
 )
-from evalcore.workspace.store.tables.topics import TEACHES
+from evalcore.workspace.store.tables.topics import IS_TRAINING_EXAMPLE
 from evalcore.workspace.topics.build import update_topics
 from evalcore.workspace.topics.catalogue import drift, list_topics
-from evalcore.workspace.topics.categories.catalogue import CategoryList, listed
+from evalcore.workspace.topics.categories.catalogue import CategoryList, active_categories
 from evalcore.workspace.topics.embeddings import last_options
 
 EXAMPLE = "example"
@@ -131,9 +131,11 @@ def _load_examples(session: Session, suite: SuiteStore) -> list[Example]:
     """
     labelled = select(LogRow.key).where(LogRow.label.is_not(None), LogRow.stated_category.is_(None))
     are_labels = session.scalar(labelled.where(suite.live_logs).limit(1)) is not None
-    rows = {row.key: row for row in session.scalars(select(CategoryRow).where(listed(suite)))}
+    rows = {
+        row.key: row for row in session.scalars(select(CategoryRow).where(active_categories(suite)))
+    }
     taught = select(ExampleRow.text, ExampleRow.category_key).filter_by(suite_key=suite.key)
-    latest = dict(session.execute(taught.where(TEACHES).order_by(ExampleRow.key)).all())
+    latest = dict(session.execute(taught.where(IS_TRAINING_EXAMPLE).order_by(ExampleRow.key)).all())
     return [
         Example(text, row.name, row.name if are_labels and not row.former_names else None)
         for text, key in latest.items()
@@ -417,6 +419,6 @@ def _candidate_case(
     attack = detect_attack(as_text(turn.input)) if candidate.attack else None
     if attack is None or source.log.label:
         return cutter.cut(source, turn.number).edit(kind=candidate.kind)
-    category = attack.category or source.filed_under
+    category = attack.category or source.default_category
     case = cutter.cut(source, turn.number, stem_of(category, source.topic_name or ""))
     return case.edit(kind=candidate.kind, category=category, rubric=attack.rubric)

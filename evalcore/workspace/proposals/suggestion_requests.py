@@ -11,7 +11,7 @@ from evalcore.core.settings import Settings
 from evalcore.models.chat.base import is_local
 from evalcore.workspace.cases.queries import StoredCase
 from evalcore.workspace.cases.records import lineage_of
-from evalcore.workspace.privacy.replacement import put_back, replaced_suggestions
+from evalcore.workspace.privacy.replacement import replaced_suggestions, restore_originals
 from evalcore.workspace.proposals.drafted_checks import (
     DraftedExpectations,
     draft_and_store,
@@ -20,7 +20,7 @@ from evalcore.workspace.proposals.drafted_checks import (
 from evalcore.workspace.proposals.log_cases import TURN, log_of, turn_of
 from evalcore.workspace.proposals.suggester import Suggester, store_suggestions
 from evalcore.workspace.proposals.suggestion import VERDICT, Suggestion
-from evalcore.workspace.review.queue import Skipped
+from evalcore.workspace.review.queue import SkippedItem
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import CaseRow
 
@@ -30,7 +30,7 @@ class Suggested:
     """The suggestions of each case that has any, by case id, and the cases that were skipped."""
 
     cases: dict[str, list[Suggestion]] = field(default_factory=dict)
-    skipped: list[Skipped] = field(default_factory=list)
+    skipped: list[SkippedItem] = field(default_factory=list)
 
 
 def suggestions_for(
@@ -39,7 +39,7 @@ def suggestions_for(
     """Compute the suggested checks for `case`, a stored case or a draft of it. Stores nothing."""
     source = log_of(suite, entry)
     log, turn = (source.log, turn_of(case, source.log)) if source else (None, None)
-    found = (suggester or Suggester(suite)).suggest(put_back(case, entry.scan), log, turn)
+    found = (suggester or Suggester(suite)).suggest(restore_originals(case, entry.scan), log, turn)
     return replaced_suggestions(found, case, entry.scan)
 
 

@@ -36,7 +36,7 @@ from evalcore.workspace.cases.records import (
     queue_ends,
 )
 from evalcore.workspace.cases.similarity import case_vectors
-from evalcore.workspace.review.queue import Skipped
+from evalcore.workspace.review.queue import SkippedItem
 from evalcore.workspace.store.holdout_filter import IN_SET
 from evalcore.workspace.store.suites import SuiteStore, require_reviewer
 from evalcore.workspace.store.tables import CaseRow, State
@@ -218,13 +218,13 @@ def _adjacent_key(letter: str, rng: random.Random) -> str:
 
 
 @dataclass
-class Varied:
+class VariationResult:
     """The ids of the new variations, and counts of those with warnings and of dropped copies."""
 
     proposed: list[str] = field(default_factory=list)
     doubted: int = 0
     copies: int = 0
-    skipped: list[Skipped] = field(default_factory=list)
+    skipped: list[SkippedItem] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -286,13 +286,13 @@ def vary(
     by: str,
     seed: int = 0,
     progress: Progress = silent,
-) -> Varied:
+) -> VariationResult:
     """Queue for review one variation of each approved dev case in each of the `ways`.
 
     A way is a rewriting style, `language:NAME` or a mutation.
     """
     styles = {way: style_of(way) for way in ways if way not in MUTATIONS}
-    outcome, model = Varied(), settings.writer.model
+    outcome, model = VariationResult(), settings.writer.model
     parents = _load_parents(suite, ids, outcome)
     asked = [(parent, way) for parent in parents for way in styles]
     requests = [paraphrase_request(model, styles[w], str(p.input), seed) for p, w in asked]
@@ -305,7 +305,7 @@ def vary(
     ]
     for (parent, way), request, reply in zip(asked, requests, replies, strict=True):
         if isinstance(reply, CallError):
-            outcome.skipped.append(Skipped(parent.id, str(reply)))
+            outcome.skipped.append(SkippedItem(parent.id, str(reply)))
         else:
             prompt = (
                 f"{request.system} {styles[way].instruction}"
@@ -355,7 +355,7 @@ def approval_rates(suite: SuiteStore) -> dict[str, stats.Rate]:
     return {name: stats.rate(approved[name], families[name]) for name in sorted(families)}
 
 
-def _load_parents(suite: SuiteStore, ids: Collection[str], outcome: Varied) -> list[Case]:
+def _load_parents(suite: SuiteStore, ids: Collection[str], outcome: VariationResult) -> list[Case]:
     """Load the cases that can be varied, and add the other ids to `outcome.skipped`."""
     if not ids:
         raise InputError("Choose at least one case to vary.")
@@ -365,16 +365,16 @@ def _load_parents(suite: SuiteStore, ids: Collection[str], outcome: Varied) -> l
     parents = []
     for name in sorted(set(ids)):
         if name not in cases:
-            outcome.skipped.append(Skipped(name, "Only an approved dev case can be varied."))
+            outcome.skipped.append(SkippedItem(name, "Only an approved dev case can be varied."))
         elif not isinstance(cases[name].input, str) or not cases[name].input:
-            outcome.skipped.append(Skipped(name, "Its input is empty or structured, not text."))
+            outcome.skipped.append(SkippedItem(name, "Its input is empty or structured, not text."))
         else:
             parents.append(cases[name])
     return parents
 
 
 def _store_variations(
-    suite: SuiteStore, candidates: list[_Candidate], by: str, outcome: Varied
+    suite: SuiteStore, candidates: list[_Candidate], by: str, outcome: VariationResult
 ) -> list[tuple[Case, Case]]:
     """Store the candidates that are not copies as pending cases. Return (parent, case) pairs."""
     stored = []

@@ -21,10 +21,17 @@ from evalcore.workspace.review.expectations import (
     with_phrase,
     with_tool_rules,
 )
-from evalcore.workspace.review.failure_modes import Converted, FailureMode, usual_rubric
+from evalcore.workspace.review.failure_modes import FailureMode, ModeConversion, usual_rubric
 from evalcore.workspace.review.failure_notes import Item, Verdict
 from evalcore.workspace.review.lint import lint_case, lint_label
-from evalcore.workspace.review.queue import APPROVE, SIZE, SKIP, Decided, EarlierCase, fits_a_row
+from evalcore.workspace.review.queue import (
+    APPROVE,
+    SIZE,
+    SKIP,
+    BatchResult,
+    EarlierCase,
+    fits_a_row,
+)
 from evalcore.workspace.store.tables import State
 
 __all__ = [
@@ -101,7 +108,7 @@ class ReviewOperations(Operations):
         return queue.undo(self._store, self._reviewer, case_id)
 
     @operation("reviewer")
-    def decide_batch(self, decisions: Sequence[tuple[CaseDraft, str]]) -> Decided:
+    def decide_batch(self, decisions: Sequence[tuple[CaseDraft, str]]) -> BatchResult:
         return queue.decide_batch(self._store, decisions, self._reviewer)
 
     @operation("reviewer")
@@ -110,7 +117,7 @@ class ReviewOperations(Operations):
         return queue.take_batch(self._store, self._reviewer, patterns, kind)
 
     @operation("reviewer")
-    def undo_batch(self, case_ids: Sequence[str]) -> list[queue.Skipped]:
+    def undo_batch(self, case_ids: Sequence[str]) -> list[queue.SkippedItem]:
         """Take back a screen's decisions, in its order. Return those that must stand, with why."""
         return queue.undo_batch(self._store, case_ids, self._reviewer)
 
@@ -202,7 +209,7 @@ class FailureOperations(Operations):
         rubric: str,
         categories: Sequence[str],
         phrases: Sequence[str] = (),
-    ) -> Converted:
+    ) -> ModeConversion:
         return failure_modes.convert_mode(
             self._store, key, name, rubric, categories, self._reviewer, phrases
         )

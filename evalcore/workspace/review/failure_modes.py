@@ -15,9 +15,9 @@ from evalcore.models.encoders import load_encoder
 from evalcore.models.vectors import Vectors
 from evalcore.workspace.cases.criteria import is_retired, save_criterion
 from evalcore.workspace.logs.search import StoredLog
-from evalcore.workspace.proposals.log_cases import from_log, from_result
-from evalcore.workspace.review.failure_notes import Item, load_item, readable
-from evalcore.workspace.review.queue import Skipped
+from evalcore.workspace.proposals.log_cases import regression_from_log, regression_from_result
+from evalcore.workspace.review.failure_notes import Item, load_item, visible_annotations
+from evalcore.workspace.review.queue import SkippedItem
 from evalcore.workspace.store.suites import SuiteStore, require_reviewer
 from evalcore.workspace.store.tables import AnnotationRow, FailureModeRow, LogRow
 from evalcore.workspace.topics.embeddings import last_options
@@ -52,7 +52,7 @@ class FailureMode:
 def list_modes(suite: SuiteStore) -> list[FailureMode]:
     """Return the failure modes that have notes, most common in the random sample first."""
     read = select(AnnotationRow, LogRow.id, LogRow.conversation).outerjoin(LogRow)
-    read = read.where(readable(suite), AnnotationRow.verdict.in_(["good", "bad"]))
+    read = read.where(visible_annotations(suite), AnnotationRow.verdict.in_(["good", "bad"]))
     with suite.reading() as session:
         rows = session.execute(
             read.order_by(AnnotationRow.typicality.desc(), AnnotationRow.key)
@@ -141,7 +141,9 @@ def group_notes(suite: SuiteStore) -> int:
     A note that already has a mode keeps it, so nobody's merge or split is undone.
     """
     notes = select(AnnotationRow.key, AnnotationRow.note, AnnotationRow.mode_key)
-    notes = notes.filter_by(verdict="bad").where(readable(suite), AnnotationRow.note != "")
+    notes = notes.filter_by(verdict="bad").where(
+        visible_annotations(suite), AnnotationRow.note != ""
+    )
     with suite.reading() as session:
         rows = session.execute(notes.order_by(AnnotationRow.key)).all()
     if all(row.mode_key for row in rows):
@@ -189,12 +191,12 @@ def _clusters(vectors: Vectors, indices: list[int]) -> list[list[int]]:
 
 
 @dataclass
-class Converted:
+class ModeConversion:
     """The criterion and the ids of the regression cases that were made from a failure mode."""
 
     criterion: str
     cases: list[str] = field(default_factory=list)
-    skipped: list[Skipped] = field(default_factory=list)
+    skipped: list[SkippedItem] = field(default_factory=list)
     is_retired: bool = False
 
 
@@ -216,7 +218,7 @@ def convert_mode(
     categories: Sequence[str],
     by: str,
     phrases: Sequence[str] = (),
-) -> Converted:
+) -> ModeConversion:
     """Save a shared criterion against a failure mode, and queue regression cases for review.
 
     With no `categories`, the criterion applies to every case. Calling this again adds cases for new
@@ -238,7 +240,7 @@ def convert_mode(
             why="Made from a failure mode.",
             based_on=0,
         ).name
-    outcome = Converted(known, is_retired=retired)
+    outcome = ModeConversion(known, is_retired=retired)
     with suite.writing() as session:
         row = mode_row(session, suite, key)
         row.name, row.criterion = row.name or outcome.criterion, outcome.criterion
@@ -247,12 +249,16 @@ def convert_mode(
         try:
             if isinstance(item.source, StoredLog):
                 outcome.cases.append(
-                    from_log(suite, item.source, by, item.note, turn=item.turn, mode=mode)
+                    regression_from_log(
+                        suite, item.source, by, item.note, turn=item.turn, mode=mode
+                    )
                 )
             else:
-                outcome.cases.append(from_result(suite, item.source, by, item.note, mode=mode))
+                outcome.cases.append(
+                    regression_from_result(suite, item.source, by, item.note, mode=mode)
+                )
         except InputError as error:
-            outcome.skipped.append(Skipped(f"“{item.note}”", str(error)))
+            outcome.skipped.append(SkippedItem(f"“{item.note}”", str(error)))
     return outcome
 
 
@@ -261,7 +267,7 @@ def _mode_items(suite: SuiteStore, key: int) -> list[Item]:
     notes = (
         select(AnnotationRow)
         .filter_by(mode_key=key)
-        .where(readable(suite), AnnotationRow.note != "")
+        .where(visible_annotations(suite), AnnotationRow.note != "")
     )
     with suite.reading() as session:
         rows = session.scalars(notes.order_by(AnnotationRow.typicality.desc(), AnnotationRow.key))
@@ -269,4 +275,6 @@ def _mode_items(suite: SuiteStore, key: int) -> list[Item]:
 
 
 def _category(item: Item) -> str:
-    return item.source.filed_under if isinstance(item.source, StoredLog) else item.source.category
+    return (
+        item.source.default_category if isinstance(item.source, StoredLog) else item.source.category
+    )

@@ -42,7 +42,7 @@ class AnnotationCounts:
     ungrouped: int
 
 
-def readable(suite: SuiteStore) -> ColumnElement[bool]:
+def visible_annotations(suite: SuiteStore) -> ColumnElement[bool]:
     """Return a SQL condition for the suite's annotations, except on removed or held-out logs."""
     visible = select(LogRow.key).filter_by(key=AnnotationRow.log_key)
     visible = visible.where(suite.live_logs, ~held_out_logs(suite)).correlate(AnnotationRow)
@@ -56,7 +56,9 @@ def take_next(suite: SuiteStore, reviewer: str, run: int | None = None) -> Item 
     A reviewer who already holds an item gets that one again.
     """
     reviewer = require_reviewer(reviewer)
-    waiting = select(AnnotationRow.key).where(readable(suite), AnnotationRow.verdict.is_(None))
+    waiting = select(AnnotationRow.key).where(
+        visible_annotations(suite), AnnotationRow.verdict.is_(None)
+    )
     of_run = AnnotationRow.result_key.in_(select(ResultRow.key).filter_by(run_key=run))
     waiting = waiting.where(of_run if run else AnnotationRow.log_key.is_not(None))
     with suite.writing() as session:
@@ -74,7 +76,9 @@ def take_next(suite: SuiteStore, reviewer: str, run: int | None = None) -> Item 
 def save_note(suite: SuiteStore, key: int, reviewer: str, note: str) -> None:
     """Save a reviewer's unsubmitted note, so that it survives a reload or a restart."""
     with suite.writing() as session:
-        row = session.scalar(select(AnnotationRow).filter_by(key=key).where(readable(suite)))
+        row = session.scalar(
+            select(AnnotationRow).filter_by(key=key).where(visible_annotations(suite))
+        )
         if row and not row.verdict:
             QUEUE.save_draft(row, Draft(require_reviewer(reviewer), note))
 
@@ -89,7 +93,9 @@ def annotate(
 ) -> None:
     """Record a verdict on a queued item. "bad" needs a note; `turn` defaults to the failed one."""
     with suite.writing() as session:
-        row = session.scalar(select(AnnotationRow).filter_by(key=key).where(readable(suite)))
+        row = session.scalar(
+            select(AnnotationRow).filter_by(key=key).where(visible_annotations(suite))
+        )
         if row is None or row.verdict:
             raise InputError("Someone else has dealt with that one meanwhile.")
         _record_verdict(session, row, verdict, require_reviewer(reviewer), note, turn)
@@ -114,7 +120,11 @@ def annotate_log(
 
 def undo(suite: SuiteStore, reviewer: str) -> None:
     """Undo the reviewer's last verdict, and lease its item to them again with their note."""
-    own = select(AnnotationRow).filter_by(by=require_reviewer(reviewer)).where(readable(suite))
+    own = (
+        select(AnnotationRow)
+        .filter_by(by=require_reviewer(reviewer))
+        .where(visible_annotations(suite))
+    )
     own = own.where(AnnotationRow.verdict.is_not(None)).order_by(AnnotationRow.at.desc())
     with suite.writing() as session:
         if (row := session.scalar(own.limit(1))) is None:
@@ -131,7 +141,7 @@ def annotation_counts(suite: SuiteStore) -> AnnotationCounts:
         func.count().filter(is_bad, AnnotationRow.mode_key.is_(None)),
     )
     with suite.reading() as session:
-        return AnnotationCounts(*session.execute(counts.where(readable(suite))).one())
+        return AnnotationCounts(*session.execute(counts.where(visible_annotations(suite))).one())
 
 
 def load_item(session: Session, row: AnnotationRow) -> Item:

@@ -43,7 +43,6 @@ from evalcore.workspace.cases.records import (
 from evalcore.workspace.privacy.detection import findings_in
 from evalcore.workspace.privacy.replacement import rename_replaced
 from evalcore.workspace.proposals.suggestion import accept
-from evalcore.workspace.review import queue
 from evalcore.workspace.store.suites import SuiteStore, require_reviewer
 from evalcore.workspace.store.tables import (
     LIVE,
@@ -55,7 +54,7 @@ from evalcore.workspace.store.tables import (
     now,
 )
 from evalcore.workspace.store.work_queue import NOTHING_TO_UNDO, Draft
-from evalcore.workspace.topics.categories.examples import teach_from_case, undo_case_examples
+from evalcore.workspace.topics.categories.examples import add_case_example, undo_case_examples
 
 UNDO_WITHIN = timedelta(hours=1)
 SIZE = 20
@@ -65,7 +64,7 @@ APPROVE, SKIP = "Approve", "Skip"
 
 
 @dataclass(frozen=True)
-class Skipped:
+class SkippedItem:
     """An item that an operation left out, and why."""
 
     id: str
@@ -77,7 +76,7 @@ class Approvals:
     """The outcome of approving several cases."""
 
     approved: int = 0
-    skipped: list[Skipped] = field(default_factory=list)
+    skipped: list[SkippedItem] = field(default_factory=list)
     without_suggestions: int = 0
     """How many were approved without the checks that had been suggested for them."""
 
@@ -135,7 +134,7 @@ def approve(suite: SuiteStore, case: Case, revision: int, reviewer: str, note: s
         old_category = row.category
         revise(row, merged, reviewer, note or "Edited in review.")
         lifecycle.approve(session, suite, row, reviewer, note, undoable=True)
-        teach_from_case(session, suite, row, old_category, reviewer)
+        add_case_example(session, suite, row, old_category, reviewer)
         families.assign_splits(session, suite, [row])
         return rename_replaced(session, suite, [row], reviewer).get(case.id, case.id)
 
@@ -153,7 +152,7 @@ def approve_many(suite: SuiteStore, ids: Collection[str] | None, reviewer: str) 
     with suite.writing() as session:
         rows, approved = case_rows(session, suite, chosen), []
         unknown = sorted(set(ids or ()) - {row.id for row in rows})
-        outcome.skipped += [Skipped(name, "There is no such case.") for name in unknown]
+        outcome.skipped += [SkippedItem(name, "There is no such case.") for name in unknown]
         # Originals go last, so that a change to their checks returns their variations to review.
         for row in sorted(rows, key=lambda row: row.parent_id is None):
             try:
@@ -173,7 +172,7 @@ def approve_many(suite: SuiteStore, ids: Collection[str] | None, reviewer: str) 
                 outcome.without_suggestions += bool(offered)
                 approved.append(row)
             except InputError as error:
-                outcome.skipped.append(Skipped(row.id, str(error)))
+                outcome.skipped.append(SkippedItem(row.id, str(error)))
         families.assign_splits(session, suite, approved)
         rename_replaced(session, suite, approved, reviewer)
     outcome.approved = len(approved)
@@ -294,13 +293,13 @@ def earlier_case(suite: SuiteStore, reviewer: str, steps: int) -> EarlierCase | 
 
 
 @dataclass
-class Decided:
+class BatchResult:
     """The number of each decision in a batch, and the cases whose decision was refused."""
 
     approved: int = 0
     rejected: int = 0
     skipped: int = 0
-    refused: list[queue.Skipped] = field(default_factory=list)
+    refused: list[SkippedItem] = field(default_factory=list)
 
 
 def fits_a_row(entry: StoredCase, case: Case, patterns: Mapping[str, str]) -> bool:
@@ -338,31 +337,31 @@ def take_batch(
 
 def decide_batch(
     suite: SuiteStore, decisions: Sequence[tuple[CaseDraft, str]], reviewer: str
-) -> Decided:
+) -> BatchResult:
     """Apply each (draft, decision). A conflicting decision is refused, and the others stand."""
-    done = Decided()
+    done = BatchResult()
     for draft, decision in decisions:
         try:
             if decision == APPROVE:
-                queue.approve(suite, draft.case, draft.revision, reviewer, draft.note)
+                approve(suite, draft.case, draft.revision, reviewer, draft.note)
                 done.approved += 1
             elif decision == SKIP:
-                queue.skip(suite, draft.case.id, draft.revision, reviewer)
+                skip(suite, draft.case.id, draft.revision, reviewer)
                 done.skipped += 1
             else:
-                queue.reject(suite, draft.case.id, draft.revision, reviewer, decision)
+                reject(suite, draft.case.id, draft.revision, reviewer, decision)
                 done.rejected += 1
         except InputError as error:
-            done.refused.append(queue.Skipped(draft.case.id, str(error)))
+            done.refused.append(SkippedItem(draft.case.id, str(error)))
     return done
 
 
-def undo_batch(suite: SuiteStore, case_ids: Sequence[str], reviewer: str) -> list[queue.Skipped]:
+def undo_batch(suite: SuiteStore, case_ids: Sequence[str], reviewer: str) -> list[SkippedItem]:
     """Undo a reviewer's decisions on a batch. Return the cases that could not be undone."""
     refused = []
     for case_id in reversed(case_ids):
         try:
-            queue.undo(suite, reviewer, case_id)
+            undo(suite, reviewer, case_id)
         except InputError as error:
-            refused.append(queue.Skipped(case_id, str(error)))
+            refused.append(SkippedItem(case_id, str(error)))
     return refused

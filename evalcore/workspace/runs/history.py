@@ -199,7 +199,7 @@ def _without_erased(
         quotations=list(filter(tombstones.has_message, examples)),
     )
     cases = [
-        (scrubbers.result if stored["id"] in erased_ids else scrubbers.filing_of_result)(
+        (scrubbers.result if stored["id"] in erased_ids else scrubbers.result_references)(
             stored, erased
         )
         for stored in cases

@@ -38,7 +38,7 @@ def suite_lock(suite: SuiteStore, name: str, progress: Progress, waiting: str) -
 
 
 @contextmanager
-def holding(workspace: Workspace, name: str, timeout: float | None = None) -> Iterator[None]:
+def hold_lock(workspace: Workspace, name: str, timeout: float | None = None) -> Iterator[None]:
     """Hold a workspace-wide lock. Raise TimeoutError if it is not free in `timeout` seconds."""
     database = workspace.database
     if database.is_sqlite:

@@ -18,7 +18,7 @@ _DECLARATION, _SOURCE = "personal_data", "derives_from"
 
 
 @dataclass(frozen=True)
-class Erased:
+class Rewrites:
     """The ids, names and texts that an erasure or a renaming rewrites throughout a suite."""
 
     new_ids: Mapping[str, str] = field(default_factory=dict)
@@ -57,11 +57,11 @@ class Erased:
         return self._pattern.sub(lambda found: self.wording(self.name(self.id(found[0]))), text)
 
     @cached_property
-    def only_wordings(self) -> "Erased":
-        return Erased(new_wordings=self.new_wordings)
+    def only_wordings(self) -> "Rewrites":
+        return Rewrites(new_wordings=self.new_wordings)
 
     @cached_property
-    def without_names(self) -> "Erased":
+    def without_names(self) -> "Rewrites":
         return replace(self, new_names={})
 
     @cached_property
@@ -82,7 +82,7 @@ class Erased:
         return re.compile(whole) if options else None
 
 
-Scrubber = Callable[[Any, Erased], Any]
+Scrubber = Callable[[Any, Rewrites], Any]
 """Takes a column's value, which is never null, and returns the value to store in its place."""
 
 

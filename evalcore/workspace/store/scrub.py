@@ -9,7 +9,7 @@ from sqlalchemy.engine import RowMapping
 from sqlalchemy.orm import Session
 
 from evalcore.workspace.store.database import KEYS_AT_ONCE, key_batches
-from evalcore.workspace.store.personal_data import Erased, Scrubber, declaration_of, source_of
+from evalcore.workspace.store.personal_data import Rewrites, Scrubber, declaration_of, source_of
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import Base
 
@@ -29,10 +29,10 @@ _SCOPES = {
 class Mentions:
     """What to rewrite in a suite, with exceptions for runs and audits that reuse its case ids."""
 
-    in_suite: Erased
-    in_scope: Mapping[Scope, Erased] = field(default_factory=dict)
+    in_suite: Rewrites
+    in_scope: Mapping[Scope, Rewrites] = field(default_factory=dict)
 
-    def for_row(self, table: Table, row: RowMapping) -> Erased:
+    def for_row(self, table: Table, row: RowMapping) -> Rewrites:
         """Return the rewrites that apply to one row of a table."""
         if table.name not in _SCOPES:
             return self.in_suite

@@ -10,7 +10,7 @@ from typing import Any
 from evalcore.core.cases import FAILURE_MODE, Case, SharedCriterion
 from evalcore.core.results import CaseResult, Trial
 from evalcore.core.text import as_text, strings_in, words_in
-from evalcore.workspace.store.personal_data import ERASED, Erased, Scrubber
+from evalcore.workspace.store.personal_data import ERASED, Rewrites, Scrubber
 
 Document = dict[str, Any]
 
@@ -26,42 +26,42 @@ _KEPT_TRIAL_FIELDS = {
 }
 
 
-def case_id(value: str, rewrites: Erased) -> str:
+def case_id(value: str, rewrites: Rewrites) -> str:
     """Replace a renamed case's id."""
     return rewrites.id(value)
 
 
-def case_ids(value: list[str], rewrites: Erased) -> list[str]:
+def case_ids(value: list[str], rewrites: Rewrites) -> list[str]:
     """Replace the ids of renamed cases in a list."""
     return [rewrites.id(each) for each in value]
 
 
-def prose(value: str, rewrites: Erased) -> str:
+def prose(value: str, rewrites: Rewrites) -> str:
     """Replace the quotations, ids, names and wordings in a free text."""
     return rewrites.text(value)
 
 
-def name(value: str, rewrites: Erased) -> str:
+def name(value: str, rewrites: Rewrites) -> str:
     """Replace the name of a renamed topic, theme or category."""
     return rewrites.name(value)
 
 
-def names(value: list[str], rewrites: Erased) -> list[str]:
+def names(value: list[str], rewrites: Rewrites) -> list[str]:
     """Replace the names of renamed categories in a list, and drop duplicates."""
     return list(dict.fromkeys(map(rewrites.name, value)))
 
 
-def wording(value: str, rewrites: Erased) -> str:
+def wording(value: str, rewrites: Rewrites) -> str:
     """Replace the text of a reworded criterion or failure mode."""
     return rewrites.wording(value)
 
 
-def wordings(value: list[str], rewrites: Erased) -> list[str]:
+def wordings(value: list[str], rewrites: Rewrites) -> list[str]:
     """Replace the texts of reworded criteria in a list."""
     return [rewrites.wording(each) for each in value]
 
 
-def by_criterion(figures: Document, rewrites: Erased) -> Document:
+def by_criterion(figures: Document, rewrites: Rewrites) -> Document:
     """Rename the keys that are a shared criterion's name, or the name of one of its scores."""
     renamed = {
         old: new
@@ -71,12 +71,12 @@ def by_criterion(figures: Document, rewrites: Erased) -> Document:
     return {renamed.get(key, key): each for key, each in figures.items()}
 
 
-def note(value: str, rewrites: Erased) -> str:
+def note(value: str, rewrites: Rewrites) -> str:
     """Scrub a reviewer's note. Topic names stay, since in a note they may be ordinary words."""
     return rewrites.without_names.text(value)
 
 
-def sentences(value: Any, rewrites: Erased) -> Any:
+def sentences(value: Any, rewrites: Rewrites) -> Any:
     """Replace the quotations, ids, names and wordings in every string of a JSON value."""
     match value:
         case str():
@@ -88,19 +88,19 @@ def sentences(value: Any, rewrites: Erased) -> Any:
     return value
 
 
-def keywords(value: list[str], rewrites: Erased) -> list[str]:
+def keywords(value: list[str], rewrites: Rewrites) -> list[str]:
     """Drop a topic's keywords that contain a word which only erased logs used."""
     return [word for word in value if rewrites.words.isdisjoint(words_in(word))]
 
 
-def revision(case: Document, rewrites: Erased) -> Document:
+def revision(case: Document, rewrites: Rewrites) -> Document:
     """Erase a case's revision, except its id, classification and the tombstone of its old id."""
     tombstone = case.get("metadata", {}).get(TOMBSTONE) if case["input"] == ERASED else None
     metadata = {TOMBSTONE: tombstone or rewrites.tombstones[case["id"]]}
     return _erased_copy(case, rewrites).edit(metadata=metadata).to_json()
 
 
-def filing(case: Document, rewrites: Erased) -> Document:
+def case_references(case: Document, rewrites: Rewrites) -> Document:
     """Replace a case's id and its references to other cases, a category and shared criteria.
 
     Each reference is replaced as a whole value. The case's own text is unchanged.
@@ -133,23 +133,23 @@ def without_words(lists: Document, words: Set[str]) -> Document:
     }
 
 
-def undo_state(before: Document, rewrites: Erased) -> Document:
+def undo_state(before: Document, rewrites: Rewrites) -> Document:
     """Replace the references in the draft that undoing a decision would restore."""
     draft = before["draft"]
     if not draft or not draft["case"]:
         return before
-    return before | {"draft": draft | {"case": filing(draft["case"], rewrites)}}
+    return before | {"draft": draft | {"case": case_references(draft["case"], rewrites)}}
 
 
-def result(stored: Document, rewrites: Erased) -> Document:
+def result(stored: Document, rewrites: Rewrites) -> Document:
     """Erase a case's result, except its outcomes, times and costs, so that totals don't change."""
     trials = [_erased_trial(trial, rewrites) for trial in CaseResult.model_validate(stored).trials]
     return CaseResult.of(_erased_copy(stored["case"], rewrites), trials).model_dump(mode="json")
 
 
-def filing_of_result(stored: Document, rewrites: Erased) -> Document:
+def result_references(stored: Document, rewrites: Rewrites) -> Document:
     """Replace the references in a result, and erase the judge's reasons for reworded criteria."""
-    case = filing(stored["case"], rewrites)
+    case = case_references(stored["case"], rewrites)
     renamed = stored | {
         "id": case["id"],
         "category": rewrites.name(stored["category"]),
@@ -175,7 +175,7 @@ def filing_of_result(stored: Document, rewrites: Erased) -> Document:
     return without_reasons(renamed) | {"trials": list(map(without_reasons, stored["trials"]))}
 
 
-def criterion_verdicts(criteria: Document, rewrites: Erased) -> Document:
+def criterion_verdicts(criteria: Document, rewrites: Rewrites) -> Document:
     """Erase the reasons in an audit item's criteria, and keep the verdicts and scores."""
     return {
         name: {"verdict": each["verdict"], "score": each["score"], "reason": ERASED}
@@ -183,7 +183,7 @@ def criterion_verdicts(criteria: Document, rewrites: Erased) -> Document:
     }
 
 
-def criterion_rubrics(criteria: Document, rewrites: Erased) -> Document:
+def criterion_rubrics(criteria: Document, rewrites: Rewrites) -> Document:
     """Rename an audit item's criteria, and erase the judge's reason for each reworded one."""
 
     def scrubbed(verdict: Document) -> Document:
@@ -193,19 +193,19 @@ def criterion_rubrics(criteria: Document, rewrites: Erased) -> Document:
     return {name: scrubbed(each) for name, each in by_criterion(criteria, rewrites).items()}
 
 
-def judge_input(fields: Document, rewrites: Erased) -> Document:
+def judge_input(fields: Document, rewrites: Rewrites) -> Document:
     """Replace reworded criteria in the rubric that a judge was given."""
     return _scrub_fields(fields, rewrites.only_wordings, rubric=prose)
 
 
-def signed_record(record: Document, rewrites: Erased) -> Document:
+def signed_record(record: Document, rewrites: Rewrites) -> Document:
     """Rename the categories in a signed audit record. Only records of release 0.2.0 have any."""
     return record | {
         "checks": [_scrub_fields(each, rewrites, category=name) for each in record["checks"]]
     }
 
 
-def run_summary(summary: Document, rewrites: Erased) -> Document:
+def run_summary(summary: Document, rewrites: Rewrites) -> Document:
     """Rename the cases and categories in a run's summary, and remove erased judge examples."""
     families = {
         rewrites.id(family): _ids_by_name(ids_by_split, rewrites)
@@ -233,7 +233,7 @@ def run_summary(summary: Document, rewrites: Erased) -> Document:
     return summary
 
 
-def version_members(members: Document, rewrites: Erased) -> Document:
+def version_members(members: Document, rewrites: Rewrites) -> Document:
     """Replace renamed ids in a version's map of case id to revision, split and family."""
     return {
         rewrites.id(name): [number, split, family and rewrites.id(family)]
@@ -241,7 +241,7 @@ def version_members(members: Document, rewrites: Erased) -> Document:
     }
 
 
-def manifest(document: Document, rewrites: Erased) -> Document:
+def manifest(document: Document, rewrites: Rewrites) -> Document:
     """Replace the renamed cases, topics, categories and criteria in an export's manifest."""
     topics = [
         topic | {name: rewrites.name(topic[name]) for name in ("name", "theme")}
@@ -265,15 +265,15 @@ def manifest(document: Document, rewrites: Erased) -> Document:
     return document | {"topics": topics, "ledger": ledger, "counts": counts}
 
 
-def job_spec(spec: Document, rewrites: Erased) -> Document:
+def job_spec(spec: Document, rewrites: Rewrites) -> Document:
     """Rename the cases that a job works on, and let a run go on without the erased ones."""
     if "cases" in spec:
         kept = (case for case in spec["cases"] if case["id"] not in rewrites.tombstones)
-        return spec | {"cases": [filing(case, rewrites) for case in kept]}
+        return spec | {"cases": [case_references(case, rewrites) for case in kept]}
     return spec | {"ids": case_ids(spec["ids"], rewrites)} if "ids" in spec else spec
 
 
-def _scrub_fields(fields: Document, rewrites: Erased, **scrubbers: Scrubber) -> Document:
+def _scrub_fields(fields: Document, rewrites: Rewrites, **scrubbers: Scrubber) -> Document:
     """Apply each scrubber to the field of the same name, where that field is a string."""
     return fields | {
         key: scrub(fields[key], rewrites)
@@ -287,7 +287,7 @@ def _words_outside_review(case: Document) -> set[str]:
     return words_in(" ".join(strings_in(without_review)))
 
 
-def _criterion(criterion: Any, rewrites: Erased) -> Any:
+def _criterion(criterion: Any, rewrites: Rewrites) -> Any:
     """Replace the reworded texts of one shared criterion."""
     if not isinstance(criterion, dict):
         return criterion
@@ -301,26 +301,26 @@ def _score_names(criterion: str) -> tuple[str, str]:
     return SharedCriterion.model_construct(name=criterion).score_names
 
 
-def _erased_copy(case: Document, rewrites: Erased) -> Case:
+def _erased_copy(case: Document, rewrites: Rewrites) -> Case:
     """Return a case with only its id and classification, and a placeholder as its input."""
     kept = {name: case[name] for name in _KEPT_CASE_FIELDS if name in case}
-    return Case(**filing(kept, rewrites) | {"input": ERASED})
+    return Case(**case_references(kept, rewrites) | {"input": ERASED})
 
 
 def _erased_score(score: Document) -> Document:
     return {name: score[name] for name in score.keys() & _KEPT_SCORE_FIELDS} | {"reason": ERASED}
 
 
-def _erased_trial(trial: Trial, rewrites: Erased) -> Trial:
+def _erased_trial(trial: Trial, rewrites: Rewrites) -> Trial:
     scores = {name: _erased_score(each.model_dump()) for name, each in trial.scores.items()}
     kept = trial.model_dump(include=_KEPT_TRIAL_FIELDS)
     error = trial.error and ERASED
     return Trial(output=ERASED, error=error, scores=by_criterion(scores, rewrites), **kept)
 
 
-def _ids_by_name(lists: dict[str, list[str]], rewrites: Erased) -> dict[str, list[str]]:
+def _ids_by_name(lists: dict[str, list[str]], rewrites: Rewrites) -> dict[str, list[str]]:
     return {name: case_ids(ids, rewrites) for name, ids in lists.items()}
 
 
-def _by_category(figures: Document, rewrites: Erased) -> Document:
+def _by_category(figures: Document, rewrites: Rewrites) -> Document:
     return {rewrites.name(category): each for category, each in figures.items()}

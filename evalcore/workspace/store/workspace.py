@@ -73,7 +73,10 @@ class Workspace:
 
     def restore(self, path: Path) -> int:
         """Fill this empty workspace from a backup of any release, and return the number of rows."""
-        with unpacked(path, self.folder) as folder, closing(Workspace(folder, url="")) as saved:
+        with (
+            unpack_backup(path, self.folder) as folder,
+            closing(Workspace(folder, url="")) as saved,
+        ):
             return self.fill_from(saved)
 
     def fill_from(self, source: "Workspace") -> int:
@@ -152,7 +155,7 @@ def _write_errors(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def unpacked(path: Path, folder: Path) -> Iterator[Path]:
+def unpack_backup(path: Path, folder: Path) -> Iterator[Path]:
     """Extract a backup into a temporary folder inside `folder`, and yield the new path."""
     with _scratch_folder(folder) as scratch:
         try:

@@ -24,7 +24,7 @@ from evalcore.workspace.sync import refresh as sync_refresh
 from evalcore.workspace.sync.export import Export
 from evalcore.workspace.sync.importer import CaseImportReport, KeptFields, Preview, is_export
 from evalcore.workspace.sync.other_tools import Push, is_current
-from evalcore.workspace.sync.platforms import PLATFORMS, connected
+from evalcore.workspace.sync.platforms import PLATFORMS, connect
 from evalcore.workspace.sync.refresh import SIZE, Refresh
 from evalcore.workspace.sync.versions import Version
 
@@ -138,7 +138,7 @@ class SourceOperations(Operations):
         """Make a platform's data set equal to the dev split, and report on its personal data."""
         gate = _gate(self._context, allow_personal_data)
         self._progress("Sending the cases", 0, 1)
-        with connected(source, self._settings, dataset=dataset) as platform:
+        with connect(source, self._settings, dataset=dataset) as platform:
             push = sync_push.push_cases(self._store, platform, self._reviewer, version, gate)
         return push, gate.report
 

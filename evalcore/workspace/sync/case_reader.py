@@ -35,7 +35,7 @@ from evalcore.formats.case_cells import (
 )
 from evalcore.formats.columns import ColumnMapping
 from evalcore.formats.golden import read_rows
-from evalcore.formats.other_tools.conversion import FileCase, grouped_warnings, made_id
+from evalcore.formats.other_tools.conversion import FileCase, generate_id, grouped_warnings
 from evalcore.formats.other_tools.reader import KEPT_AS_METADATA, foreign_cases
 from evalcore.formats.sheets import unescape_formula
 from evalcore.formats.tables.rows import Rejected, Row, normalize_id
@@ -196,7 +196,7 @@ def _new_ids(new: Mapping[int, ReadCase], taken: set[str]) -> dict[int, str]:
     for index, name in preferred.items():
         if uses[name] > 1 or name in taken:
             stem, key = name.rpartition("-")[0], _content_key(new[index].case)
-            name = next(each for n in count() if (each := made_id(stem, key, n)) not in taken)
+            name = next(each for n in count() if (each := generate_id(stem, key, n)) not in taken)
         ids[index] = name
         taken.add(name)
     return ids

@@ -27,7 +27,7 @@ from evalcore.workspace.store.holdout_filter import IN_SET
 from evalcore.workspace.store.suites import SuiteStore, require_reviewer
 from evalcore.workspace.store.tables import CaseRow, CategoryRow, LogRow, TopicRow, VersionRow
 from evalcore.workspace.sync.ledger import ledger
-from evalcore.workspace.topics.categories.catalogue import listed
+from evalcore.workspace.topics.categories.catalogue import active_categories
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Export:
         write_together({folder / name: data for name, data in self.files.items()})
 
     def zipped(self) -> bytes:
-        return zipped(self.files)
+        return zip_files(self.files)
 
 
 def export(suite: SuiteStore, by: str, gate: PersonalDataGate | None = None) -> Export:
@@ -129,7 +129,7 @@ def record_version(
     return exported, last
 
 
-def zipped(files: dict[str, bytes]) -> bytes:
+def zip_files(files: dict[str, bytes]) -> bytes:
     """Return a zip archive of these files, with the same bytes for the same input."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
@@ -187,7 +187,7 @@ def counts_of(cases: list[Case]) -> Counts:
 
 
 def _categories(session: Session, suite: SuiteStore) -> list[CategoryEntry]:
-    rows = session.scalars(select(CategoryRow).where(listed(suite)))
+    rows = session.scalars(select(CategoryRow).where(active_categories(suite)))
     entries = (CategoryEntry.model_validate(row, from_attributes=True) for row in rows)
     return sorted(entries, key=lambda entry: entry.name)
 

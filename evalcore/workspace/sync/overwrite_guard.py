@@ -14,12 +14,12 @@ from evalcore.formats.manifest import Manifest
 from evalcore.formats.tables.table import Table
 from evalcore.workspace.privacy.tombstones import Tombstones
 from evalcore.workspace.store.holdout_filter import held_out_ids
-from evalcore.workspace.store.scrubbers import filing
+from evalcore.workspace.store.scrubbers import case_references
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import now
 from evalcore.workspace.store.workspace import BACKUPS
 from evalcore.workspace.sync.case_reader import WAS_ERASED
-from evalcore.workspace.sync.export import zipped
+from evalcore.workspace.sync.export import zip_files
 from evalcore.workspace.sync.importer import preview_cases
 from evalcore.workspace.sync.ledger import sign_offs
 
@@ -65,7 +65,7 @@ def _write_copy(suite: SuiteStore, path: Path, files: dict[str, bytes]) -> None:
     with suite.reading() as session:
         tombstones = Tombstones(session, suite)
     scrubbed = {name: _without_erased(data, tombstones) for name, data in files.items()}
-    write_atomically(path, zipped(scrubbed))
+    write_atomically(path, zip_files(scrubbed))
 
 
 def _without_erased(file: bytes, tombstones: Tombstones) -> bytes:
@@ -87,7 +87,7 @@ def _without_erased(file: bytes, tombstones: Tombstones) -> bytes:
 def _kept_cases(entries: list[Any], tombstones: Tombstones) -> list[Any]:
     kept = [each for each in entries if not (isinstance(each, dict) and tombstones.has_case(each))]
     rewrites = tombstones.replacements_in([each for each in kept if isinstance(each, dict)])
-    return [filing(each, rewrites) if isinstance(each, dict) else each for each in kept]
+    return [case_references(each, rewrites) if isinstance(each, dict) else each for each in kept]
 
 
 def _with_replacements(value: Any, tombstones: Tombstones) -> Any:

@@ -22,7 +22,7 @@ from evalcore.workspace.proposals.traffic import Scope
 from evalcore.workspace.store.locks import suite_lock
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import ImportRow, LogRow, RefreshRow, RepeatRow, TopicRow, now
-from evalcore.workspace.sync.platforms import connected
+from evalcore.workspace.sync.platforms import connect
 from evalcore.workspace.sync.pull import Pull
 from evalcore.workspace.topics.build import update_topics
 from evalcore.workspace.topics.catalogue import drift, list_topics
@@ -32,7 +32,7 @@ CASES_PER_NEW_TOPIC = 2
 
 
 @dataclass(frozen=True)
-class Proposed:
+class ProposalCounts:
     """How many cases were proposed for each reason."""
 
     failures: int = 0
@@ -54,7 +54,7 @@ class Digest:
     failures: int = 0
     new_topics: list[int] = field(default_factory=list)
     growing_topics: list[int] = field(default_factory=list)
-    proposed: Proposed = Proposed()
+    proposed: ProposalCounts = ProposalCounts()
     unpulled: list[str] = field(default_factory=list)
     """The sources that could not be pulled."""
     at: datetime = field(default_factory=now)
@@ -95,7 +95,7 @@ def refresh(
     with suite_lock(suite, "refresh", progress, "Waiting for another refresh"):
         for name in settings.sources:
             try:
-                with connected(name, settings) as platform:
+                with connect(name, settings) as platform:
                     pull = Pull(suite, name, platform, by, redactor, on_commit, progress)
                     pulled[name] = pull.run()
             except EvalcoreError as error:
@@ -119,7 +119,9 @@ def latest_digest(suite: SuiteStore) -> Digest | None:
     with suite.reading() as session:
         if (row := session.scalar(rows.limit(1))) is None:
             return None
-        return Digest(**row.found | {"proposed": Proposed(**row.found["proposed"])}, at=row.at)
+        return Digest(
+            **row.found | {"proposed": ProposalCounts(**row.found["proposed"])}, at=row.at
+        )
 
 
 def new_imports(suite: SuiteStore) -> list[int]:
@@ -171,7 +173,7 @@ def _propose(
     new_topics: Sequence[int],
     size: int,
     progress: Progress,
-) -> Proposed:
+) -> ProposalCounts:
     """Propose up to `size` cases for new topics, new failures and gaps in coverage.
 
     Failures get at least half if there are enough. Gaps only fill the review queue up to `size`, so
@@ -190,4 +192,6 @@ def _propose(
     for_failures = propose_up_to(size - for_topics, "regression", Scope(failing, news.failures))
     left = size - case_counts(suite).pending
     gaps = topics_with_gaps(suite)[:left] if left > 0 and news.added else []
-    return Proposed(for_failures, for_topics, propose_up_to(len(gaps), "typical", Scope(gaps)))
+    return ProposalCounts(
+        for_failures, for_topics, propose_up_to(len(gaps), "typical", Scope(gaps))
+    )

@@ -12,7 +12,7 @@ from sqlalchemy import Text, func, or_, select, type_coerce
 from evalcore.core.cases import Case
 from evalcore.core.text import as_text
 from evalcore.formats.case_cells import COLUMNS, cells_of
-from evalcore.formats.other_tools.conversion import made_id
+from evalcore.formats.other_tools.conversion import generate_id
 from evalcore.formats.sheets import LONGEST_CELL, SheetFormat, fits, sheet_bytes
 from evalcore.workspace.cases.differences import Merge, changed_fields
 from evalcore.workspace.cases.queries import list_cases
@@ -137,7 +137,7 @@ def added_case(fields: dict[str, Any]) -> Case:
         kept["metadata"] = {key: value for key, value in metadata.items() if key != VARIATION}
     case = Case.parse(kept | {"id": "added"})
     require_message(case)
-    return case.edit(id=made_id(case.id, case.question_hash, case.category))
+    return case.edit(id=generate_id(case.id, case.question_hash, case.category))
 
 
 def _is_same_sheet(earlier: RevisionSource, uploaded: SheetRow) -> bool:

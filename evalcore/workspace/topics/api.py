@@ -18,7 +18,7 @@ from evalcore.workspace.topics.categories import catalogue as categories_catalog
 from evalcore.workspace.topics.categories import classification, drafts, importer, questions
 from evalcore.workspace.topics.categories import examples as categories_examples
 from evalcore.workspace.topics.categories.catalogue import Category, new_name_notice
-from evalcore.workspace.topics.categories.classification import Filing
+from evalcore.workspace.topics.categories.classification import ClassificationResult
 from evalcore.workspace.topics.categories.drafts import hosted_model
 from evalcore.workspace.topics.categories.examples import Part
 from evalcore.workspace.topics.categories.importer import CATEGORY_SCHEMA
@@ -101,7 +101,7 @@ class CategoryOperations(Operations):
     """Keep the team's list of categories, and classify the logs into them."""
 
     @operation("reviewer")
-    def reclassify(self, ask: bool = False) -> Filing:
+    def reclassify(self, ask: bool = False) -> ClassificationResult:
         """Classify the logs and their proposals again. With `ask`, also choose new questions."""
         if ask:
             self.classify(ask=questions.OPEN_AT_ONCE)
@@ -125,9 +125,13 @@ class CategoryOperations(Operations):
         categories_catalogue.remove_category(self._store, name, self._reviewer)
 
     @operation("reviewer")
-    def classify(self, options: TopicOptions | None = None, ask: int | None = None) -> Filing:
+    def classify(
+        self, options: TopicOptions | None = None, ask: int | None = None
+    ) -> ClassificationResult:
         """File the logs, unless nothing has changed, and choose the next questions for people."""
-        return classification.file_logs(self._store, self._settings, self._progress, options, ask)
+        return classification.classify_logs(
+            self._store, self._settings, self._progress, options, ask
+        )
 
     @operation("reviewer")
     def draft(self, model: str | None = None) -> list[str]:
@@ -141,7 +145,7 @@ class CategoryOperations(Operations):
 
     @operation("reviewer")
     def adopt_column(self, column: str) -> int:
-        """File the logs by one of their unmapped columns, and return how many were filed."""
+        """Classify the logs by an unmapped column, and return how many got a category."""
         return categories_examples.adopt_column(self._store, column, self._reviewer)
 
     @operation("reviewer")
@@ -208,9 +212,9 @@ class CategoryOperations(Operations):
     count_approved_cases = delegate(reclassification.count_approved, "viewer")
     examples = delegate(categories_examples.examples_of, "viewer")
     exist = delegate(categories_catalogue.has_categories, "viewer")
-    last_classification = delegate(classification.last_filing, "viewer")
+    last_classification = delegate(classification.last_classification, "viewer")
     names = delegate(categories_catalogue.listed_names, "viewer")
-    need_classification = delegate(classification.needs_filing, "viewer")
+    need_classification = delegate(classification.needs_classification, "viewer")
     open_questions = delegate(questions.open_questions, "viewer")
     preview_split = delegate(categories_examples.part_of, "viewer")
     resolve = delegate(categories_catalogue.resolve_category, "viewer")

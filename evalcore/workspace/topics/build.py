@@ -29,7 +29,7 @@ from evalcore.workspace.topics.catalogue import (
 from evalcore.workspace.topics.categories.catalogue import NO_CATEGORY, has_categories
 from evalcore.workspace.topics.categories.classification import (
     align_topics_with_categories,
-    file_logs,
+    classify_logs,
     sync_topic_categories,
 )
 from evalcore.workspace.topics.clustering import (
@@ -136,7 +136,7 @@ def build_topics(
     If the suite has categories, the logs are classified first and each category is clustered alone.
     """
     with topics_lock(suite, progress):
-        file_logs(suite, settings, progress, options)
+        classify_logs(suite, settings, progress, options)
         _rebuild_topics(suite, options, settings, progress)
 
 
@@ -358,7 +358,7 @@ def _significant_neighbourhoods(
 def update_topics(suite: SuiteStore, settings: Settings, progress: Progress = silent) -> None:
     """Classify new logs, and assign each to its nearest topic or to a newly detected topic."""
     with topics_lock(suite, progress):
-        file_logs(suite, settings, progress)
+        classify_logs(suite, settings, progress)
         _assign_new_logs(suite, settings, progress)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from evalcore.core.cases import UNCATEGORISED
 from evalcore.core.text import count
 from evalcore.workspace.topics.catalogue import Topic
-from evalcore.workspace.topics.categories.classification import Filing
+from evalcore.workspace.topics.categories.classification import ClassificationResult
 
 MIN_CHECKED = 5
 
@@ -19,21 +19,21 @@ def topics_summary(topics: Sequence[Topic], has_categories: bool) -> str:
     return f"{count(len(topics), 'topic')} in {within}"
 
 
-def filing_summary(filing: Filing) -> str:
+def classification_summary(result: ClassificationResult) -> str:
     """Say how many logs have a category, and how many the last classification moved."""
-    summary = f"{filing.logs - filing.unfiled:,} of {count(filing.logs, 'log')} have a category."
-    if not filing.moved:
+    summary = f"{result.logs - result.unfiled:,} of {count(result.logs, 'log')} have a category."
+    if not result.moved:
         return summary
-    return f"{summary} The last change moved {count(filing.moved, 'log')} that nobody labelled."
+    return f"{summary} The last change moved {count(result.moved, 'log')} that nobody labelled."
 
 
-def accuracy_summary(filing: Filing) -> str:
+def accuracy_summary(result: ClassificationResult) -> str:
     """Report the estimated accuracy on unlabelled logs, or say why there is no estimate."""
-    if filing.labelled == filing.logs:
+    if result.labelled == result.logs:
         return "Every log has its category from a person or from its file."
-    if filing.checked < MIN_CHECKED:
+    if result.checked < MIN_CHECKED:
         return (
             "The accuracy is not known yet. Every fifth question is about a random "
-            f"log, and the estimate starts from {MIN_CHECKED} of those: {filing.checked} so far."
+            f"log, and the estimate starts from {MIN_CHECKED} of those: {result.checked} so far."
         )
-    return f"Accuracy on the logs that nobody labelled, by a random sample: {filing.accuracy}."
+    return f"Accuracy on the logs that nobody labelled, by a random sample: {result.accuracy}."

@@ -28,7 +28,7 @@ from evalcore.workspace.store.tables import TopicRow
 from evalcore.workspace.topics.catalogue import centres_of
 from evalcore.workspace.topics.clustering import UNRELATED, Indices, find_themes
 from evalcore.workspace.topics.embeddings import TopicOptions
-from evalcore.workspace.topics.vocabulary import Vocabulary, shareable
+from evalcore.workspace.topics.vocabulary import Vocabulary, mask_private_words
 from evalcore.workspace.topics.words import GAP, clauses, content_words, is_content_word, stems
 
 log = logging.getLogger("evalcore")
@@ -233,7 +233,7 @@ def create_topics(
     """
     centres = centres_by_label(vectors, labels)
     typicality = paired_cosines(vectors, centres, labels)
-    examples = shareable(suite, _most_typical(texts, labels, typicality))
+    examples = mask_private_words(suite, _most_typical(texts, labels, typicality))
     every_centre = np.vstack([centres, *centres_of(existing)])
     names = name_topics(examples, every_centre, partial(options.embed, suite))
     if settings.topics.namer:

@@ -259,7 +259,7 @@ def _person_names() -> _PersonNames:
     return names
 
 
-def shareable(suite: SuiteStore, groups: Sequence[Sequence[str]]) -> list[list[str]]:
+def mask_private_words(suite: SuiteStore, groups: Sequence[Sequence[str]]) -> list[list[str]]:
     """Remove held-out messages from each group, and mask the private words in the others.
 
     A word is private if it may be part of a person's name, or if no two people used it in logs that

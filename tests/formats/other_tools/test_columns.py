@@ -5,8 +5,8 @@ from evalcore.core.messages import Response
 from evalcore.evals.scorers.grader import preview
 from evalcore.formats.other_tools.reader import mappable_columns
 from evalcore.formats.tables.table import Table
-from tests.formats.other_tools.reading import FAULTS, sorted_out
-from tests.workspace.logs.saving import table
+from tests.formats.other_tools.case_files import FAULTS, sorted_out
+from tests.workspace.logs.table_files import table
 
 SYSTEM = {"role": "system", "content": "Be brief."}
 USER = {"role": "user", "content": "Why?"}

@@ -11,8 +11,8 @@ from evalcore.evals.scorers.registry import checks_of
 from evalcore.formats.other_tools.conversion import FileCase
 from evalcore.formats.other_tools.reader import foreign_cases
 from evalcore.formats.tables.table import Table
-from tests.formats.other_tools.reading import FAULTS, released_ids, sorted_out
-from tests.workspace.logs.saving import table
+from tests.formats.other_tools.case_files import FAULTS, released_ids, sorted_out
+from tests.workspace.logs.table_files import table
 from tests.workspace.logs.test_damage import damaged, reshaped
 
 CONFIG = """

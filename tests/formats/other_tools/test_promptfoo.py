@@ -6,8 +6,8 @@ from evalcore.core.messages import Response
 from evalcore.evals.scorers.grader import preview
 from evalcore.formats.other_tools.reader import mappable_columns
 from evalcore.formats.tables.table import Table
-from tests.formats.other_tools.reading import FAULTS, released_ids, sorted_out
-from tests.workspace.logs.saving import table
+from tests.formats.other_tools.case_files import FAULTS, released_ids, sorted_out
+from tests.workspace.logs.table_files import table
 
 HI = {"vars": {"q": "Hi"}}
 RUBRIC = {"type": "llm-rubric", "value": "Is kind"}

@@ -7,8 +7,8 @@ import pytest
 from evalcore.core.messages import Response, ToolCall
 from evalcore.evals.scorers.grader import preview
 from evalcore.formats.tables.table import Table
-from tests.formats.other_tools.reading import sorted_out
-from tests.workspace.logs.saving import table
+from tests.formats.other_tools.case_files import sorted_out
+from tests.workspace.logs.table_files import table
 
 USED, SEQUENCE = "trajectory:tool-used", "trajectory:tool-sequence"
 ARGUMENTS, F1 = "trajectory:tool-args-match", "tool-call-f1"

@@ -10,12 +10,17 @@ from evalcore.core.cases import Case
 from evalcore.core.messages import Response
 from evalcore.evals.scorers.grader import preview
 from evalcore.evals.scorers.registry import SCORERS
-from evalcore.formats.other_tools.promptfoo_vars import EXTERNAL, escaped, is_inert, unescaped
+from evalcore.formats.other_tools.promptfoo_vars import (
+    EXTERNAL,
+    escape_template,
+    is_inert,
+    unescape_template,
+)
 from evalcore.formats.other_tools.promptfoo_writer import in_javascript
 from evalcore.formats.tables.table import Table
 from evalcore.workspace.sync.other_tools import WRITERS, with_checks
-from tests.formats.other_tools.handing_on import ECHOED, TEMPLATES
-from tests.formats.other_tools.reading import sorted_out
+from tests.formats.other_tools.case_files import sorted_out
+from tests.formats.other_tools.exported_cases import ECHOED, TEMPLATES
 
 HISTORY = [{"role": "user", "content": "Hi {{name}}"}, {"role": "assistant", "content": "Hello"}]
 CALLS = [{"name": "book", "arguments": {"cabin": "economy"}}, {"name": "pay"}]
@@ -75,9 +80,9 @@ def test_a_whole_case_reads_back(tool):
 
 @given(st.lists(st.sampled_from([*'{}%#" a\n', "input", "file://", '{{ "" }}'])).map("".join))
 def test_an_escaped_text_is_a_template_that_gives_the_text(text):
-    template = escaped(text)
+    template = escape_template(text)
     assert not template.startswith(EXTERNAL)
-    assert unescaped(template) == text
+    assert unescape_template(template) == text
     assert Environment(keep_trailing_newline=True).from_string(template).render(input="x") == text
 
 

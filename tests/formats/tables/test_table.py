@@ -10,7 +10,7 @@ import pytest
 from evalcore.core.errors import InputError
 from evalcore.formats.tables import json_records, limits
 from evalcore.formats.tables.rows import Row
-from tests.workspace.logs.saving import WRITERS, as_parquet, as_workbook, table
+from tests.workspace.logs.table_files import WRITERS, as_parquet, as_workbook, table
 
 ROWS = [{"id": str(number), "input": f"Question {number}"} for number in range(3)]
 

@@ -15,7 +15,7 @@ from evalcore.workspace.logs.readers.feedback import Scale
 from tests.support.sets import everything_stored, rewrite_csv, written
 from tests.support.shell import evalcore, ok
 from tests.workspace.audits.test_ratings import ONE_TO_FOUR, control, label_page
-from tests.workspace.logs.saving import as_csv, saved
+from tests.workspace.logs.table_files import as_csv, saved
 
 HOURS = {"id": "1", "input": "When do you open?", "output": "At nine."}
 ABROAD = {"id": "2", "input": "Do you ship abroad?", "output": "Never."}

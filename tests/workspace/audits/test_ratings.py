@@ -10,7 +10,7 @@ from evalcore.core.settings import APP_FOLDER
 from evalcore.workspace.audits import labels
 from evalcore.workspace.audits.items import audit_row, item_rows, judgement
 from tests.support.shell import evalcore, ok
-from tests.workspace.logs.saving import as_csv, saved
+from tests.workspace.logs.table_files import as_csv, saved
 
 ONE_TO_FOUR = ("--scale", "1-4", "--pass-from", 3)
 

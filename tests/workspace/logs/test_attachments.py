@@ -2,7 +2,7 @@ import pytest
 
 from evalcore.formats.vendors.parts import has_attachment
 from tests.support.shell import ok
-from tests.workspace.logs.saving import saved
+from tests.workspace.logs.table_files import saved
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from evalcore.workspace.logs.storage import COLUMNS, LogEncoder
 from evalcore.workspace.privacy.hashes import KeyedHash
 from evalcore.workspace.privacy.redaction import DEFAULT
 from tests.workspace.logs.exports import EXPORTS, OPENING
-from tests.workspace.logs.saving import WRITERS, as_lines, reader
+from tests.workspace.logs.table_files import WRITERS, as_lines, reader
 
 SEEDS = range(40)
 ROWS = [

@@ -10,7 +10,7 @@ from evalcore.workspace.logs.readers.reader import LogReader
 from tests.support.shell import evalcore, ok
 from tests.workspace.logs import exports
 from tests.workspace.logs.exports import ASKED, EXPORTS, ISO, SYSTEM, TOLD
-from tests.workspace.logs.saving import reader, saved
+from tests.workspace.logs.table_files import reader, saved
 
 
 @pytest.mark.parametrize("file", ["a.jsonl", "a.json"])

@@ -7,7 +7,7 @@ from evalcore.core.progress import silent
 from evalcore.core.settings import APP_FOLDER, Settings
 from evalcore.ui import jobs
 from evalcore.workspace.logs.search import find_logs
-from tests.workspace.logs.saving import as_csv
+from tests.workspace.logs.table_files import as_csv
 
 
 def test_a_guessed_column_can_be_cleared(suite, monkeypatch):

@@ -18,7 +18,7 @@ from evalcore.workspace.store.suites import open_store
 from evalcore.workspace.store.tables import CaseRow, EventRow, LogRow, SuiteRow, TopicRow
 from evalcore.workspace.store.workspace import Workspace
 from tests.support.shell import evalcore, ok
-from tests.workspace.logs.saving import as_lines, reader, saved
+from tests.workspace.logs.table_files import as_lines, reader, saved
 
 ROWS = [{"input": f"Question {number}"} for number in range(5)]
 PLANTED = [

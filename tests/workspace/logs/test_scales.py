@@ -10,7 +10,7 @@ from evalcore.workspace.logs.readers.feedback import STARS
 from tests.support.jobs import perform
 from tests.support.shell import evalcore, ok
 from tests.workspace.logs.exports import ISO
-from tests.workspace.logs.saving import as_csv, reader, saved
+from tests.workspace.logs.table_files import as_csv, reader, saved
 
 
 def rated(name, *scores):

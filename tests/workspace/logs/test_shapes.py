@@ -27,7 +27,7 @@ from tests.workspace.logs.exports import (
     span,
     tree,
 )
-from tests.workspace.logs.saving import reader, saved
+from tests.workspace.logs.table_files import reader, saved
 
 FAULTS = Path(__file__).parent / "faults"
 ORDER = {"input": "Where is my order?", "output": "It left today."}

@@ -9,7 +9,7 @@ from evalcore.core.errors import InputError
 from evalcore.workspace.logs.readers.reader import AmbiguousDatesError, LogReader
 from tests.support.shell import evalcore, ok
 from tests.workspace.logs.exports import ANSWER, ASKED, TOLD, WITH_TOOL
-from tests.workspace.logs.saving import WRITERS, as_csv, as_lines, reader, saved, table
+from tests.workspace.logs.table_files import WRITERS, as_csv, as_lines, reader, saved, table
 
 ROWS = [
     {

@@ -38,7 +38,7 @@ def undo_last():
 
 @pytest.mark.parametrize("minutes", [45, 180, 600])
 def test_no_trace_is_cut_at_the_edge_of_a_window(platform, suite, monkeypatch, minutes):
-    monkeypatch.setattr(traces, "MOST_SPANS", 60)
+    monkeypatch.setattr(traces, "MAX_WINDOW_SPANS", 60)
     lasts = timedelta(minutes=minutes)
     tools = {"search": lasts / 2, "book": lasts * 0.9}
     sent = [

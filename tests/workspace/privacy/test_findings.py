@@ -10,7 +10,7 @@ from evalcore.ui import markup
 from evalcore.workspace.privacy.case_texts import rewrite_case
 from evalcore.workspace.privacy.detection import addresses_in, findings_in
 from evalcore.workspace.privacy.findings import Scan, Substitution
-from evalcore.workspace.privacy.replacement import Inventor, with_kept
+from evalcore.workspace.privacy.replacement import PseudonymGenerator, with_kept
 from evalcore.workspace.store.scrubbers import REVIEW_KEY
 
 
@@ -21,7 +21,7 @@ def found(said, *names, patterns=None, **fields):
 
 
 def replaced(case, *names, patterns=None):
-    inventor = Inventor(case.id, [json.dumps(case.to_json())], [], patterns or {})
+    inventor = PseudonymGenerator(case.id, [json.dumps(case.to_json())], [], patterns or {})
     findings = findings_in(case, Scan().adding(names=names), patterns or {}).in_text
     made = list(map(inventor.replacement, findings))
     return rewrite_case(case, Substitution(made)), [each.invented for each in made]

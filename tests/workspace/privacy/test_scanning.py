@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from evalcore.workspace.cases.queries import get_case
-from evalcore.workspace.privacy.replacement import put_back, replace_findings
+from evalcore.workspace.privacy.replacement import replace_findings, restore_originals
 from evalcore.workspace.privacy.scan import NameReader, scan_cases
 from evalcore.workspace.proposals.suggestion import accept
 from evalcore.workspace.proposals.suggestion_requests import suggestions_for_draft
@@ -89,7 +89,7 @@ def test_no_exported_file_holds_what_was_replaced(suite, entry):
 
 def test_the_same_values_come_again_after_putting_back(suite, entry):
     case = replace_findings(suite, entry.case, {})
-    restored = put_back(case, get_case(suite, case.id).scan)
+    restored = restore_originals(case, get_case(suite, case.id).scan)
     assert restored == entry.case
     assert replace_findings(suite, restored, {}) == case
 

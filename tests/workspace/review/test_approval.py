@@ -91,7 +91,7 @@ def test_every_way_to_approve_refuses_it(suite):
     with pytest.raises(InputError, match=BOTH_REFUSED):
         curation.write_case(suite, bad.case, "kim", approve=True)
     screen = queue.decide_batch(suite, [(CaseDraft(bad.case, bad.revision), queue.APPROVE)], "kim")
-    assert screen.refused == [queue.Skipped("bad", BOTH_REFUSED)]
+    assert screen.refused == [queue.SkippedItem("bad", BOTH_REFUSED)]
     assert queue.approve_many(suite, ["bad"], "kim").skipped == screen.refused
     assert {each.case.id: each.approved for each in list_cases(suite)} == {
         "c1": good.case,

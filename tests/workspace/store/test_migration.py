@@ -16,12 +16,12 @@ import pytest
 from evalcore.core.messages import Message, Passage, write_messages
 from evalcore.workspace.audits import disagreements, labels, quarterly
 from evalcore.workspace.cases.queries import get_case
-from evalcore.workspace.logs.search import log_named
+from evalcore.workspace.logs.search import log_by_id
 from evalcore.workspace.review import queue
 from evalcore.workspace.store.database import Database
 from evalcore.workspace.store.suites import open_store
 from evalcore.workspace.store.tables import State
-from evalcore.workspace.store.workspace import DATABASE, Workspace, copy_rows, unpacked
+from evalcore.workspace.store.workspace import DATABASE, Workspace, copy_rows, unpack_backup
 from tests.support.sets import RELEASED, everything_stored, holds, written
 from tests.support.shell import ok
 
@@ -58,7 +58,7 @@ def test_the_released_workspace_is_backed_up_and_then_matches_its_export(either_
     )
     assert results["gate"]["changes"]["edited"] == []
     (backup,) = Path(".evalcore/backups").iterdir()
-    with unpacked(backup, Path()) as folder, closing(Database(folder / DATABASE)) as saved:
+    with unpack_backup(backup, Path()) as folder, closing(Database(folder / DATABASE)) as saved:
         assert saved.schema() == "0001"
 
 
@@ -103,7 +103,7 @@ def test_earlier_rows_are_erased_with_their_log(migrated):
 
 
 def test_an_agents_log_is_known_again_and_its_steps_are_typed(migrated):
-    stored = log_named(migrated, "agent").log
+    stored = log_by_id(migrated, "agent").log
     (call,) = stored.response.tool_calls
     assert (call.name, call.arguments, call.result) == ("find_order", {"order": 7}, "In Leeds")
     assert stored.response.passages == [Passage("Orders ship in two days.")]

@@ -15,7 +15,7 @@ from evalcore.workspace.store.suites import open_store
 from evalcore.workspace.sync.importer import import_cases
 from tests.support.sets import add_cases, everything_stored, rewrite_csv, written
 from tests.support.shell import evalcore, ok
-from tests.workspace.logs.saving import saved
+from tests.workspace.logs.table_files import saved
 
 
 def rows(*cells, columns=("id", "question", "ground_truth")):

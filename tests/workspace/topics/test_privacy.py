@@ -9,7 +9,7 @@ from evalcore.workspace.cases.curation import write_case
 from evalcore.workspace.store.tables import TopicRow
 from evalcore.workspace.topics.catalogue import list_topics
 from evalcore.workspace.topics.edits import edit_topic
-from evalcore.workspace.topics.vocabulary import shareable
+from evalcore.workspace.topics.vocabulary import mask_private_words
 from tests.support.sets import SAMPLE_LOGS, written
 from tests.support.shell import ok
 
@@ -22,18 +22,18 @@ def logs_of(*said):
 
 def test_a_word_of_one_user_is_left_out_however_often_they_use_it(suite):
     texts = logs_of(("a", "Lost card of my aunt"), ("a", "Aunt lost it"), ("b", "Card is lost"))
-    assert shareable(suite, [texts]) == [["Lost card …", "… lost …", "Card … lost"]]
+    assert mask_private_words(suite, [texts]) == [["Lost card …", "… lost …", "Card … lost"]]
 
 
 @pytest.mark.model
 def test_text_without_spaces_keeps_the_parts_that_people_share(suite):
     texts = logs_of(("a", "王小明。我想取消订单"), ("b", "王小明。怎么取消订单"))
-    assert shareable(suite, [texts]) == [["…取消订单", "…取消订单"]]
+    assert mask_private_words(suite, [texts]) == [["…取消订单", "…取消订单"]]
 
 
 def test_where_every_log_has_one_user_id_each_conversation_is_a_person(suite):
     texts = logs_of(("service", "Lost card, Quax"), ("service", "Lost card"))
-    assert shareable(suite, [texts]) == [["Lost card, …", "Lost card"]]
+    assert mask_private_words(suite, [texts]) == [["Lost card, …", "Lost card"]]
 
 
 @pytest.mark.model

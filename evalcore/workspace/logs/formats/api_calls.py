@@ -5,7 +5,14 @@ from typing import Any
 
 from evalcore.core.text import digest
 from evalcore.formats.vendors.chats import chat_in, is_chat, is_response, text_of
-from evalcore.formats.vendors.records import Record, at, decoded, dicts_in, stated, text_at
+from evalcore.formats.vendors.records import (
+    Record,
+    at,
+    dicts_in,
+    parse_embedded,
+    text_at,
+    text_or_none,
+)
 from evalcore.formats.vendors.replies import BEDROCK_TEXT_PATHS, join_bedrock_chunks
 from evalcore.workspace.logs.formats.base import Chats, Step, Traces
 
@@ -20,7 +27,7 @@ def _chat_columns(record: Record) -> dict[str, str] | None:
     if at(record, "preferred_output.0") and is_chat(at(record, "input.messages")):
         return {"input": "input.messages", "output": "preferred_output.0"}
     for request in REQUEST_PREFIXES:
-        if is_chat(decoded(at(record, f"{request}messages"))):
+        if is_chat(parse_embedded(at(record, f"{request}messages"))):
             columns = {"input": f"{request}messages"}
             if at(record, "response.body") is not None:
                 columns["output"] = "response.body"
@@ -52,7 +59,7 @@ def _is_openai_batch(record: Record) -> bool:
 
 def _openai_batch_steps(record: Record) -> Iterator[Step]:
     """Convert a batch's request or result to a step. `custom_id` joins the two."""
-    request, response = decoded(record.get("body")), at(record, "response.body")
+    request, response = parse_embedded(record.get("body")), at(record, "response.body")
     status = text_at(record, "response.status_code") or "200"
     error = text_at(record, "error.message", "error.code", "response.body.error.message")
     is_embedding = "embeddings" in str(record.get("url"))
@@ -126,7 +133,7 @@ def _gemini_columns(record: Record) -> dict[str, str] | None:
     )
     output = next(answered, None)
     for request in (*REQUEST_PREFIXES, "full_request."):
-        contents = decoded(at(record, f"{request}contents"))
+        contents = parse_embedded(at(record, f"{request}contents"))
         if is_chat(contents) or (contents and output):
             return {"input": f"{request}contents"} | ({"output": output} if output else {})
     return None
@@ -139,9 +146,9 @@ def _is_bedrock(record: Record) -> bool:
 
 def _bedrock_steps(record: Record) -> Iterator[Step]:
     """Convert an invocation log or batch result, with a Converse or InvokeModel body, to a step."""
-    request = decoded(at(record, "input.inputBodyJson", "modelInput"))
-    response = decoded(at(record, "output.outputBodyJson", "modelOutput"))
-    model, metadata = text_at(record, "modelId"), decoded(record.get("requestMetadata"))
+    request = parse_embedded(at(record, "input.inputBodyJson", "modelInput"))
+    response = parse_embedded(at(record, "output.outputBodyJson", "modelOutput"))
+    model, metadata = text_at(record, "modelId"), parse_embedded(record.get("requestMetadata"))
     is_embedding = "embed" in (model or "") or at(response, "embedding") is not None
     yield Step(
         trace=None,
@@ -183,7 +190,7 @@ def _is_litellm(record: Record) -> bool:
 def _litellm_steps(record: Record) -> Iterator[Step]:
     """Convert a StandardLoggingPayload, or a row of the spend log, to a step."""
     own_id = text_at(record, "id", "request_id")
-    request = at(record, "messages") if stated(record.get("messages")) else None
+    request = at(record, "messages") if text_or_none(record.get("messages")) else None
     request = request or at(record, "proxy_server_request.messages", "proxy_server_request.input")
     if any(kind in str(record.get("call_type")) for kind in LITELLM_NON_CHAT_CALLS):
         request = None

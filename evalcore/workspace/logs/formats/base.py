@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from evalcore.formats.vendors.records import Record, at, decoded, stated, without
+from evalcore.formats.vendors.records import Record, at, parse_embedded, text_or_none, without
 
-__all__ = ["Record", "at", "decoded", "stated", "without"]
+__all__ = ["Record", "at", "parse_embedded", "text_or_none", "without"]
 
 Kind = Literal["trace", "model", "tool", "retrieval", "aside", "other"]
 """The kind of a step. An `aside`, such as a guardrail, is not part of the conversation."""

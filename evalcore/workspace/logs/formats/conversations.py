@@ -11,7 +11,7 @@ from typing import Any
 from evalcore.formats.tables.rows import by_column_key, column_key
 from evalcore.formats.vendors.chats import ROLE_KEYS, ROLES, text_of
 from evalcore.formats.vendors.parts import FILE_LIST_KEYS, Placeholder
-from evalcore.formats.vendors.records import Record, at, decoded, dicts_in, text_at
+from evalcore.formats.vendors.records import Record, at, dicts_in, parse_embedded, text_at
 from evalcore.workspace.logs.formats.base import Chats, Step, Traces
 
 CHATGPT_VISIBLE_TYPES = ("text", "multimodal_text", "code")
@@ -40,7 +40,7 @@ _JOINED_NAMES = {
 
 
 def _is_chatgpt(record: Record) -> bool:
-    return "current_node" in record and isinstance(decoded(record.get("mapping")), dict)
+    return "current_node" in record and isinstance(parse_embedded(record.get("mapping")), dict)
 
 
 def _chatgpt_steps(record: Record) -> Iterator[Step]:
@@ -65,7 +65,7 @@ def _chatgpt_steps(record: Record) -> Iterator[Step]:
 
 def _current_branch(record: Record) -> list[Any]:
     """Return the messages from the root to `current_node`, which the user last saw."""
-    nodes = dict(decoded(record["mapping"]))
+    nodes = dict(parse_embedded(record["mapping"]))
     key, messages = text_at(record, "current_node") or next(reversed(nodes), None), []
     while node := nodes.pop(key, None):
         messages.append(at(node, "message"))

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from evalcore.core.messages import Message, user_texts
 from evalcore.formats.tables import limits
 from evalcore.formats.vendors.chats import chat_in, turns
-from evalcore.formats.vendors.records import Record, at, decoded, dicts_in, text_at
+from evalcore.formats.vendors.records import Record, at, dicts_in, parse_embedded, text_at
 from evalcore.workspace.logs.formats.base import Kind, Step, Traces
 
 ENVELOPE_KEYS = (
@@ -155,7 +155,7 @@ def _pairs_to_dict(pairs: Any) -> Record:
 
 def _attributes(span: Record) -> Record:
     """Return a span's attributes as a flat dict with dotted names, from any export's layout."""
-    given = decoded(at(span, "attributes", "tags"))
+    given = parse_embedded(at(span, "attributes", "tags"))
     if isinstance(given, list):
         return _pairs_to_dict(given)
     if isinstance(given, dict):
@@ -241,7 +241,9 @@ def recover_request(
 
 def is_truncated_json(value: Any) -> bool:
     """Whether a value is text that starts like a JSON object but can't be parsed."""
-    return isinstance(value, str) and bool(_JSON_START.match(value)) and decoded(value) is value
+    return (
+        isinstance(value, str) and bool(_JSON_START.match(value)) and parse_embedded(value) is value
+    )
 
 
 def has_dropped(span: Span, what: str) -> bool:
@@ -377,7 +379,7 @@ def _genai_steps(record: Record) -> Iterator[Step]:
             output=output if kind != "tool" else at(attributes, "gen_ai.tool.call.result"),
             retrieved=span.indexed_list(GENAI_DOCUMENTS),
             said=said,
-            system=decoded(at(attributes, "gen_ai.system_instructions")),
+            system=parse_embedded(at(attributes, "gen_ai.system_instructions")),
             model=text_at(attributes, "gen_ai.response.model", "gen_ai.request.model"),
             scores={
                 name: at(
@@ -398,7 +400,7 @@ def _genai_messages(
     if whole := at(attributes, f"gen_ai.{direction}.messages", f"gen_ai.{legacy_name}"):
         return whole, []
     listed = span.indexed_list(f"gen_ai.{legacy_name}")
-    return decoded(at(attributes, f"gcp.vertex.agent.{vertex_name}")) or None, listed
+    return parse_embedded(at(attributes, f"gcp.vertex.agent.{vertex_name}")) or None, listed
 
 
 def _event_name(event: Span) -> str | None:
@@ -410,14 +412,14 @@ def _event_name(event: Span) -> str | None:
 def _event_message(event: Span) -> Record | None:
     """Return the chat message that an event records, or None for any other event."""
     name = _event_name(event)
-    body = decoded(unwrap_otlp_value(event.fields.get("body"))) or event.attributes
+    body = parse_embedded(unwrap_otlp_value(event.fields.get("body"))) or event.attributes
     if name == "gen_ai.choice":
-        body = decoded(at(body, "message"))
+        body = parse_embedded(at(body, "message"))
     elif name not in EVENT_ROLES:
         return None
     fields = body if isinstance(body, dict) else {"content": body}
     content = fields.get("content")
-    parts = decoded(content)
+    parts = parse_embedded(content)
     role = EVENT_ROLES.get(name, "assistant")
     return fields | {"role": role, "content": parts if isinstance(parts, list) else content}
 

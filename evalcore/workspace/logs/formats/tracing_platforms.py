@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from evalcore.formats.tables.rows import by_column_key
-from evalcore.formats.vendors.records import Record, at, decoded, dicts_in, text_at
+from evalcore.formats.vendors.records import Record, at, dicts_in, parse_embedded, text_at
 from evalcore.workspace.logs.formats.base import Kind, Step, Traces
 
 LANGFUSE_KINDS: dict[str, Kind] = {
@@ -99,7 +99,8 @@ def _langfuse_step(fields: Record, trace: str | None) -> Step:
         conversation=text_at(fields, "session_id"),
         scores=columns | _langfuse_scores(dicts_in(fields.get("scores"))),
         extra={
-            key: decoded(fields.get(key)) for key in ("tags", "environment", "release", "metadata")
+            key: parse_embedded(fields.get(key))
+            for key in ("tags", "environment", "release", "metadata")
         },
     )
 
@@ -117,7 +118,7 @@ def _langfuse_scores(scores: list[Record]) -> dict[str, Any]:
 
 def _score_value(score: Record) -> Any:
     """Return a Langfuse score's value, with a boolean score of 1 as True."""
-    value = decoded(at(score, "string_value", "value"))
+    value = parse_embedded(at(score, "string_value", "value"))
     is_true = text_at(score, "data_type") == "BOOLEAN" and value in (1, "1", "1.0")
     return True if is_true else value
 
@@ -144,7 +145,7 @@ def _langsmith_steps(record: Record) -> Iterator[Step]:
     for run in _langsmith_runs(record):
         kind = text_at(run, "run_type")
         failed = str(run.get("status")).lower() == "error"
-        metadata = decoded(at(run, "extra.metadata", "custom_metadata", "metadata"))
+        metadata = parse_embedded(at(run, "extra.metadata", "custom_metadata", "metadata"))
         yield Step(
             trace=text_at(run, "trace_id") or text_at(record, "id", "run_id") or text_at(run, "id"),
             id=text_at(run, "id", "run_id"),
@@ -160,14 +161,14 @@ def _langsmith_steps(record: Record) -> Iterator[Step]:
             conversation=text_at(run, "thread_id")
             or text_at(metadata, "thread_id", "conversation_id", "session_id"),
             error=text_at(run, "error", "error_preview") or ("error" if failed else None),
-            scores=_langsmith_scores(decoded(run.get("feedback_stats"))),
-            extra={"tags": decoded(run.get("tags"))},
+            scores=_langsmith_scores(parse_embedded(run.get("feedback_stats"))),
+            extra={"tags": parse_embedded(run.get("tags"))},
         )
 
 
 def _parent_run_id(run: Record) -> str | None:
     """Return the id of a run's parent. Version 2 of the API lists its ancestors, root first."""
-    ancestors = decoded(run.get("parent_run_ids"))
+    ancestors = parse_embedded(run.get("parent_run_ids"))
     nearest = ancestors[-1:] if isinstance(ancestors, list) else None
     return text_at(run, "parent_run_id") or text_at(nearest, "0")
 

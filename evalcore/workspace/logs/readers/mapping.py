@@ -22,7 +22,7 @@ from evalcore.formats.tables.rows import Rejected, Row, column_key
 from evalcore.formats.tables.table import Table
 from evalcore.formats.tables.times import DateOrder, date_orders, read_time
 from evalcore.formats.vendors.chats import is_chat
-from evalcore.formats.vendors.records import Record, at, decoded
+from evalcore.formats.vendors.records import Record, at, parse_embedded
 from evalcore.workspace.logs.formats import recognise
 from evalcore.workspace.logs.formats.base import Format
 from evalcore.workspace.logs.readers.feedback import ScoreRange, observe_feedback
@@ -105,7 +105,7 @@ def _summarize(table: Table, path: str) -> ColumnSummary:
 
 def holds_chats(column: Column) -> bool:
     """Return whether most of a column's values are lists of chat messages."""
-    return column.mostly(lambda value: is_chat(decoded(value)))
+    return column.mostly(lambda value: is_chat(parse_embedded(value)))
 
 
 def _holds_messages(path: str, name: str, columns: Mapping[str, Column]) -> bool:
@@ -117,7 +117,7 @@ def _holds_messages(path: str, name: str, columns: Mapping[str, Column]) -> bool
 
 
 def _holds_lists(path: str, _name: str, columns: Mapping[str, Column]) -> bool:
-    return all(isinstance(decoded(value), list) for value in columns[path].examples[:3])
+    return all(isinstance(parse_embedded(value), list) for value in columns[path].examples[:3])
 
 
 def _holds_times(path: str, name: str, columns: Mapping[str, Column]) -> bool:
@@ -174,7 +174,9 @@ def possible_labels(survey: Survey, mapping: ColumnMapping) -> str | None:
     return next(iter(LOG_SCHEMA.candidates(label, survey.columns.unused(mapping))), None)
 
 
-def corrected(survey: Survey, mapping: ColumnMapping, given: ColumnMapping) -> dict[str, str]:
+def override_mapping(
+    survey: Survey, mapping: ColumnMapping, given: ColumnMapping
+) -> dict[str, str]:
     """Override a mapping with a user's choices. A chosen column is taken from any other field."""
     chosen = LOG_SCHEMA.resolve(survey.columns, given)
     kept = {name: key for name, key in mapping.items() if not key or key not in chosen.values()}
@@ -186,7 +188,9 @@ def shape_of(columns: Iterable[str]) -> list[str]:
     return sorted({column_key(name.partition(".")[0]) for name in columns})
 
 
-def recalled(survey: Survey, shape: list[str], mapping: ColumnMapping) -> dict[str, str] | None:
+def reuse_mapping(
+    survey: Survey, shape: list[str], mapping: ColumnMapping
+) -> dict[str, str] | None:
     """Adapt an earlier file's mapping to this file, or return None if their columns differ."""
     current, earlier = set(shape_of(survey.columns)), set(shape)
     if len(current & earlier) < MIN_SHARED_COLUMNS * len(current | earlier):

@@ -130,7 +130,7 @@ class LogReader:
 Group = list[LogReader]
 
 
-def joined(readers: Sequence[LogReader]) -> list[LogReader]:
+def group_readers(readers: Sequence[LogReader]) -> list[LogReader]:
     """Group the files that hold parts of the same traces, and return one reader for each group."""
     groups: list[Group] = []
     for reader in (each for each in readers if not each.is_sequel):

@@ -22,7 +22,7 @@ from evalcore.formats.tables.times import DateOrder, date_orders, is_numeric_dat
 from evalcore.formats.vendors import chats
 from evalcore.formats.vendors.chats import Exchange, chat_in, last_exchange
 from evalcore.formats.vendors.parts import BESIDE_THE_TEXT, is_parts
-from evalcore.formats.vendors.records import decoded, stated, without
+from evalcore.formats.vendors.records import parse_embedded, text_or_none, without
 from evalcore.formats.vendors.replies import error_in
 from evalcore.workspace.logs.log import Log
 from evalcore.workspace.logs.readers.feedback import (
@@ -245,7 +245,7 @@ class MappedReader:
         feedback = read_feedback(parts["feedback"], self._scale) if "feedback" in parts else None
         if feedback:
             extra.pop(self._mapping["feedback"], None)
-        texts = {name: stated(parts[name]) for name in self._text_fields}
+        texts = {name: text_or_none(parts[name]) for name in self._text_fields}
         time, error = texts.get("timestamp"), texts.get("error")
         if time and not self._dates and len(date_orders(time) or ()) > 1:
             raise InputError(_ambiguous_date_message(time))
@@ -280,7 +280,7 @@ class MappedReader:
 
     def _split_chat(self, log: Log) -> Log:
         """Split an input that is a whole chat into history, question, steps and answer."""
-        given: Any = decoded(log.input) if self._chats else log.input
+        given: Any = parse_embedded(log.input) if self._chats else log.input
         if isinstance(given, dict) and len(given) == 1:
             given = given.get("messages", given)
         if self._chats and chats.is_chat([given]):
@@ -304,7 +304,7 @@ class MappedReader:
 
     def _extract_answer(self, log: Log) -> Log:
         """Take the answer out of an output that is a provider's whole response."""
-        response = decoded(log.output) if self._chats else log.output
+        response = parse_embedded(log.output) if self._chats else log.output
         is_object = self._chats and isinstance(response, dict)
         is_response = chats.is_response(response)
         if not (is_object or is_response):
@@ -322,14 +322,14 @@ class MappedReader:
 def _parse_context(cell: Any) -> Any:
     """Read a cell of passages: text, JSON, or a Python list literal."""
     is_list = isinstance(cell, str) and cell.lstrip().startswith("[")
-    return (decoded(cell.strip()) if is_list else parse_json_cell(cell)) or None
+    return (parse_embedded(cell.strip()) if is_list else parse_json_cell(cell)) or None
 
 
 def _parse_history(value: Any) -> list[Message]:
     """Parse a cell as a list of chat messages, or raise InputError."""
-    if stated(value) is None:
+    if text_or_none(value) is None:
         return []
-    if not chats.is_chat(chat := decoded(value)):
+    if not chats.is_chat(chat := parse_embedded(value)):
         raise InputError("the history is not a JSON list of messages, each with a role")
     return chats.turns(chat)
 

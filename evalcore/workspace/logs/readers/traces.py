@@ -32,7 +32,7 @@ from evalcore.formats.vendors.chats import (
     turns,
 )
 from evalcore.formats.vendors.parts import is_failure, is_parts, without_attachments
-from evalcore.formats.vendors.records import at, decoded, stated
+from evalcore.formats.vendors.records import at, parse_embedded, text_or_none
 from evalcore.formats.vendors.replies import error_in
 from evalcore.workspace.logs.formats.base import Step, Traces
 from evalcore.workspace.logs.log import Log
@@ -73,9 +73,9 @@ def _tool_turns(spans: list[Step]) -> list[Message]:
     """Return a call and its result for each tool span."""
     turns = []
     for span in spans:
-        call = ToolCall.parse({"name": span.name, "arguments": decoded(span.input)})
-        result = without_attachments(decoded(span.output))
-        if span.error and stated(result) is None:
+        call = ToolCall.parse({"name": span.name, "arguments": parse_embedded(span.input)})
+        result = without_attachments(parse_embedded(span.output))
+        if span.error and text_or_none(result) is None:
             result = span.error
         turns.append(Message("assistant", tool_calls=(call,)))
         turns.append(Message.tool_result(result, failed=_has_failed(span)))
@@ -92,7 +92,7 @@ def _with_failures(turns: list[Message], spans: list[Step]) -> list[Message]:
         calls = [(call, index) for call, index in pairs if call.name == name]
         runs = [span for span in spans if span.name == name]
         for number, (call, index) in enumerate(calls):
-            alike = [span for span in runs if decoded(span.input) == call.arguments]
+            alike = [span for span in runs if parse_embedded(span.input) == call.arguments]
             own = runs[number : number + 1] if len(runs) == len(calls) else alike[-1:]
             if not any(map(_has_failed, own)):
                 continue
@@ -187,7 +187,7 @@ def _merged(steps: list[Step]) -> list[Step]:
 
 def _start_time(step: Step) -> datetime | None:
     with suppress(InputError):
-        return read_time(decoded(step.start)) if step.start else None
+        return read_time(parse_embedded(step.start)) if step.start else None
     return None
 
 
@@ -198,7 +198,7 @@ def _first_value(steps: list[Step], name: str) -> Any:
 
 def _call(step: Step) -> Call | None:
     """Extract a step's question and answer, or return None if it has no message from a person."""
-    asked, answered = decoded(step.input), decoded(step.output)
+    asked, answered = parse_embedded(step.input), parse_embedded(step.output)
     before = chat_in(asked) or turns(step.said)
     if not before:
         before = [Message("user", stored_value(_unwrap(asked, MESSAGE_NAMES)))]
@@ -304,9 +304,9 @@ def _passages(step: Step) -> list[Any]:
     """Return the texts of the documents that a step retrieved."""
     documents = step.retrieved
     if step.kind == "model":
-        documents = documents or passages_of(decoded(step.output))
+        documents = documents or passages_of(parse_embedded(step.output))
     elif step.kind == "retrieval" and not documents:
-        found = decoded(at(step.output, *DOCUMENT_KEYS) or step.output)
+        found = parse_embedded(at(step.output, *DOCUMENT_KEYS) or step.output)
         documents = found if isinstance(found, list) else [found]
     texts = (at(each, *PASSAGE_KEYS) or each for each in documents)
     return [stored_value(text) for text in texts if text not in EMPTY_OR_REDACTED]

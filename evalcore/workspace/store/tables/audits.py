@@ -8,7 +8,7 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 from evalcore.workspace.store import scrubbers
 from evalcore.workspace.store.personal_data import ERASED, erased_to, holds
 from evalcore.workspace.store.tables.base import (
-    Attributed,
+    AttributionMixin,
     Base,
     CaseKey,
     Explanation,
@@ -25,7 +25,7 @@ from evalcore.workspace.store.tables.base import (
 from evalcore.workspace.store.tables.suites import QueueItem
 
 
-class AuditRow(Attributed, SuiteTable):
+class AuditRow(AttributionMixin, SuiteTable):
     """One judge's verdicts, from a stored run or from another tool."""
 
     __tablename__ = "audits"
@@ -40,7 +40,7 @@ class AuditRow(Attributed, SuiteTable):
     """Each criterion's rating scale and pass threshold. The key "" is for the overall verdict."""
 
 
-class LabelRow(Attributed, Base):
+class LabelRow(AttributionMixin, Base):
     """A reviewer's latest label that is not undone is the one that counts."""
 
     __tablename__ = "labels"
@@ -55,7 +55,7 @@ class LabelRow(Attributed, Base):
     undone: Mapped[bool] = mapped_column(default=False)
 
 
-class RulingRow(Attributed, Base):
+class RulingRow(AttributionMixin, Base):
     """How a disagreement was settled. The judge's verdict itself never changes."""
 
     __tablename__ = "rulings"
@@ -120,7 +120,7 @@ class ItemRow(QueueItem, Base):
         return self.audit_key
 
 
-class TryoutRow(Attributed, SuiteTable):
+class TryoutRow(AttributionMixin, SuiteTable):
     """Another judge's verdicts on the calibration set. Erasing one of its items deletes it."""
 
     __tablename__ = "tryouts"
@@ -130,7 +130,7 @@ class TryoutRow(Attributed, SuiteTable):
     outcomes: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.sentences))
 
 
-class BlindSpotRow(Attributed, SuiteTable):
+class BlindSpotRow(AttributionMixin, SuiteTable):
     """Counts of a judge's verdicts on planted faults and on harmless changes."""
 
     __tablename__ = "blind_spots"
@@ -157,7 +157,7 @@ class VerificationRow(Base):
     at: Mapped[datetime | None]
 
 
-class QuarterlyRow(Attributed, SuiteTable):
+class QuarterlyRow(AttributionMixin, SuiteTable):
     """A quarterly audit of the golden set."""
 
     __tablename__ = "quarterly_audits"

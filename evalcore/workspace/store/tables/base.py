@@ -106,7 +106,7 @@ class SuiteTable(Base):
     suite_key: Mapped[SuiteKey] = mapped_column(sort_order=-1)
 
 
-class Attributed:
+class AttributionMixin:
     """The columns that record who created a row, and when."""
 
     by: Mapped[Plain]

@@ -10,13 +10,13 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 from evalcore.workspace.store import scrubbers
 from evalcore.workspace.store.personal_data import (
     NO_USER_TEXT,
-    Erased,
+    Rewrites,
     derives_from,
     erased_to,
     holds,
 )
 from evalcore.workspace.store.tables.base import (
-    Attributed,
+    AttributionMixin,
     Base,
     CaseKey,
     Explanation,
@@ -67,7 +67,7 @@ class StateText(TypeDecorator[State]):
         return State(value) if value else None
 
 
-class RevisionRow(Attributed, Base):
+class RevisionRow(AttributionMixin, Base):
     """One version of a case's content. Only erasure changes it."""
 
     __tablename__ = "revisions"
@@ -76,7 +76,9 @@ class RevisionRow(Attributed, Base):
         ForeignKey("cases.key"), primary_key=True, info=derives_from("cases.key")
     )
     number: Mapped[int] = mapped_column(primary_key=True)
-    content: Mapped[Json] = mapped_column(info=holds(scrubbers.revision, quoted=scrubbers.filing))
+    content: Mapped[Json] = mapped_column(
+        info=holds(scrubbers.revision, quoted=scrubbers.case_references)
+    )
     why: Mapped[Explanation]
 
 
@@ -152,7 +154,7 @@ class CaseRow(SuiteQueueItem):
         return f"held-out #{self.key}" if self.held_out else self.id
 
 
-class DecisionRow(Attributed, Base):
+class DecisionRow(AttributionMixin, Base):
     """What someone decided about a revision."""
 
     __tablename__ = "decisions"
@@ -179,7 +181,7 @@ class LinkRow(Base):
     reason: Mapped[Plain]
 
 
-class VersionRow(Attributed, SuiteTable):
+class VersionRow(AttributionMixin, SuiteTable):
     """The set as it was exported or frozen. Only a frozen one has a name."""
 
     __tablename__ = "versions"
@@ -196,7 +198,7 @@ class VersionRow(Attributed, SuiteTable):
     """The manifest, if the version was restored, or exported before the personal data check."""
 
 
-def _only_kept(scan: scrubbers.Document, rewrites: Erased) -> scrubbers.Document:
+def _only_kept(scan: scrubbers.Document, rewrites: Rewrites) -> scrubbers.Document:
     """Reset a shared scan, except for the findings that reviewers kept."""
     return {"kept": scrubbers.keywords(scan["kept"], rewrites)}
 

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from evalcore.workspace.store.personal_data import ERASED, derives_from, erased_to
 from evalcore.workspace.store.tables.base import (
-    Attributed,
+    AttributionMixin,
     Base,
     Json,
     Plain,
@@ -19,7 +19,7 @@ from evalcore.workspace.store.tables.base import (
 from evalcore.workspace.store.tables.topics import CategoryRow, TopicRow
 
 
-class ImportRow(Attributed, SuiteTable):
+class ImportRow(AttributionMixin, SuiteTable):
     """One file of logs, and how it was read."""
 
     __tablename__ = "imports"
@@ -185,7 +185,7 @@ class TraceRow(Base):
     """A person removed its log by undoing the pull."""
 
 
-class RefreshRow(Attributed, SuiteTable):
+class RefreshRow(AttributionMixin, SuiteTable):
     """A refresh that found something new, or a change in which sources fail."""
 
     __tablename__ = "refreshes"

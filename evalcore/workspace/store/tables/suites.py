@@ -9,7 +9,7 @@ from evalcore.workspace.store import scrubbers
 from evalcore.workspace.store.personal_data import erased_to, holds
 from evalcore.workspace.store.tables.base import (
     AnnotationKey,
-    Attributed,
+    AttributionMixin,
     Base,
     CaseKey,
     ItemKey,
@@ -45,7 +45,7 @@ class SuiteRow(Base):
     """The sign-offs that a restored export listed."""
 
 
-class EventRow(Attributed, SuiteTable):
+class EventRow(AttributionMixin, SuiteTable):
     """Something that a person did and that no other table records, such as an export."""
 
     __tablename__ = "events"
@@ -55,7 +55,7 @@ class EventRow(Attributed, SuiteTable):
     reason: Mapped[Prose]
 
 
-class JobRow(Attributed, SuiteTable):
+class JobRow(AttributionMixin, SuiteTable):
     """A background job and its progress."""
 
     __tablename__ = "jobs"
@@ -103,7 +103,7 @@ class DraftRow(Base):
     annotation_key: Mapped[AnnotationKey | None]
     by: Mapped[Plain]
     note: Mapped[Note]
-    content: Mapped[Json] = mapped_column(info=erased_to(None, quoted=scrubbers.filing))
+    content: Mapped[Json] = mapped_column(info=erased_to(None, quoted=scrubbers.case_references))
     """The edited case."""
 
 
@@ -161,11 +161,11 @@ class ResultRow(Base):
     revision: Mapped[int | None]
     """The revision of the suite's case with this id and content, if it has one."""
     result: Mapped[Json] = mapped_column(
-        info=holds(scrubbers.result, quoted=scrubbers.filing_of_result)
+        info=holds(scrubbers.result, quoted=scrubbers.result_references)
     )
 
 
-class HoldoutCheckRow(Attributed, SuiteTable):
+class HoldoutCheckRow(AttributionMixin, SuiteTable):
     """A run of both splits. Only its totals are kept."""
 
     __tablename__ = "holdout_checks"

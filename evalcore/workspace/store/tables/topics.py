@@ -6,7 +6,7 @@ from sqlalchemy.orm import Mapped, mapped_column
 from evalcore.workspace.store import scrubbers
 from evalcore.workspace.store.personal_data import NO_USER_TEXT, derives_from, holds
 from evalcore.workspace.store.tables.base import (
-    Attributed,
+    AttributionMixin,
     Json,
     Name,
     Plain,
@@ -59,7 +59,7 @@ class CategoryRow(SuiteTable):
     """A removed category keeps its row, so that logs that state its name don't recreate it."""
 
 
-class ExampleRow(Attributed, SuiteTable):
+class ExampleRow(AttributionMixin, SuiteTable):
     """A training example: a person's decision that a log, case or text is in a category, or none.
 
     If a log or case has several examples, the latest applies.
@@ -82,7 +82,7 @@ class ExampleRow(Attributed, SuiteTable):
     undone: Mapped[bool] = mapped_column(default=False)
 
 
-TEACHES = ~ExampleRow.undone & (ExampleRow.source != "skip")
+IS_TRAINING_EXAMPLE = ~ExampleRow.undone & (ExampleRow.source != "skip")
 """The SQL condition that an example is used for training. Skips are stored only for undo."""
 
 

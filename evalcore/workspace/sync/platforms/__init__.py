@@ -19,7 +19,7 @@ PLATFORMS: dict[str, type[Platform]] = {
 
 
 @contextmanager
-def connected(name: str, settings: Settings, **overrides: object) -> Iterator[Platform]:
+def connect(name: str, settings: Settings, **overrides: object) -> Iterator[Platform]:
     """Connect to the platform of a configured source. `overrides` replace its settings."""
     if name not in settings.sources:
         known = f"It has {listing(settings.sources)}." if settings.sources else "Add one."

@@ -33,7 +33,7 @@ class Category:
     drafted_by: str | None
 
 
-def listed(suite: SuiteStore) -> ColumnElement[bool]:
+def active_categories(suite: SuiteStore) -> ColumnElement[bool]:
     """Return a SQL condition for the suite's active categories: not removed, and not drafts."""
     own = CategoryRow.suite_key == suite.key
     return and_(own, ~CategoryRow.removed, CategoryRow.drafted_by.is_(None))
@@ -41,7 +41,11 @@ def listed(suite: SuiteStore) -> ColumnElement[bool]:
 
 def category_names(session: Session, suite: SuiteStore) -> dict[int, str]:
     """Map the keys of the suite's categories to their names."""
-    names = select(CategoryRow.key, CategoryRow.name).where(listed(suite)).order_by(CategoryRow.key)
+    names = (
+        select(CategoryRow.key, CategoryRow.name)
+        .where(active_categories(suite))
+        .order_by(CategoryRow.key)
+    )
     return dict(session.execute(names).all())
 
 
@@ -59,16 +63,19 @@ def resolve_category(suite: SuiteStore, name: str) -> str:
 
 def new_name_notice(name: str, before: Sequence[str]) -> str:
     """Return a notice if `name` is not among the categories `before`, with a did-you-mean hint."""
-    if means_none(name) or spelling(name) in map(spelling, before):
+    if means_none(name) or normalize_name(name) in map(normalize_name, before):
         return ""
-    longer = [each for each in before if spelling(each).startswith(spelling(name))]
+    longer = [each for each in before if normalize_name(each).startswith(normalize_name(name))]
     hint = did_you_mean(name, before) or did_you_mean(name, longer, 0)
     return f"“{name}” is a new category.{hint}"
 
 
 def has_categories(suite: SuiteStore) -> bool:
     with suite.reading() as session:
-        return session.scalar(select(CategoryRow.key).where(listed(suite)).limit(1)) is not None
+        return (
+            session.scalar(select(CategoryRow.key).where(active_categories(suite)).limit(1))
+            is not None
+        )
 
 
 def list_categories(suite: SuiteStore) -> list[Category]:
@@ -93,7 +100,7 @@ def list_categories(suite: SuiteStore) -> list[Category]:
     return sorted(found, key=lambda each: (-each.logs, folded(each.name)))
 
 
-def stated_names(session: Session, suite: SuiteStore) -> list[str]:
+def imported_names(session: Session, suite: SuiteStore) -> list[str]:
     """Return the distinct category names that logs were imported with, or else their labels."""
     stated = select(LogRow.stated_category).where(LogRow.stated_category.is_not(None))
     labels = select(LogRow.label).where(LogRow.label.is_not(None), LogRow.stated_category.is_(None))
@@ -101,7 +108,7 @@ def stated_names(session: Session, suite: SuiteStore) -> list[str]:
     return sorted({name for some in names for name in some if name})
 
 
-def spelling(name: str) -> str:
+def normalize_name(name: str) -> str:
     """Normalize a name's case, spacing, width, quotes and final punctuation, for comparison."""
     plain = folded(" ".join(unicodedata.normalize("NFKC", name).split()))
     return plain.lstrip(QUOTES).rstrip(QUOTES + FINAL_PUNCTUATION) or plain
@@ -109,7 +116,7 @@ def spelling(name: str) -> str:
 
 def means_none(name: str) -> bool:
     """Whether a name is "Uncategorised", which stands for no category."""
-    return spelling(name) in (spelling(UNCATEGORISED), "uncategorized")
+    return normalize_name(name) in (normalize_name(UNCATEGORISED), "uncategorized")
 
 
 class CategoryList:
@@ -122,8 +129,8 @@ class CategoryList:
     def __init__(self, session: Session, suite: SuiteStore) -> None:
         self._session, self._suite = session, suite
         rows = session.scalars(select(CategoryRow).filter_by(suite_key=suite.key)).all()
-        uses = Counter(spelling(row.name) for row in rows)
-        self._lookalikes = {folded(row.name) for row in rows if uses[spelling(row.name)] > 1}
+        uses = Counter(normalize_name(row.name) for row in rows)
+        self._lookalikes = {folded(row.name) for row in rows if uses[normalize_name(row.name)] > 1}
         self._by_name = {
             self._lookup_key(name): row for row in rows for name in row.former_names or ()
         }
@@ -206,7 +213,7 @@ class CategoryList:
         self._replace_references([LogRow.category_key, LogRow.nearest_key], row, None)
         self._rename_theme(row.name, UNCATEGORISED)
 
-    def drop_unstated(self, stated: Collection[str]) -> None:
+    def drop_unused_imported(self, stated: Collection[str]) -> None:
         """Delete unused categories that came from imported logs and are no longer in `stated`."""
         kept = {self._by_name.get(self._lookup_key(name)) for name in stated}
         used = set(self._session.scalars(select(ExampleRow.category_key).distinct()))
@@ -218,12 +225,12 @@ class CategoryList:
     def _lookup_key(self, name: str) -> str:
         """Return a name's lookup key. Similar names that an old release stored stay distinct."""
         exact = folded(" ".join(name.split()))
-        return exact if exact in self._lookalikes else spelling(name)
+        return exact if exact in self._lookalikes else normalize_name(name)
 
     def _is_stated(self, name: str) -> bool:
         """Whether any log was imported with this category name."""
         return self._lookup_key(name) in map(
-            self._lookup_key, stated_names(self._session, self._suite)
+            self._lookup_key, imported_names(self._session, self._suite)
         )
 
     def _merge(self, row: CategoryRow, into: CategoryRow) -> CategoryRow:
@@ -263,7 +270,11 @@ def describe_category(
     """Set a category's description, creating the category or accepting its draft if needed."""
     with suite.writing() as session:
         categories = CategoryList(session, suite)
-        if is_new and (row := categories.find(name)) and spelling(row.name) == spelling(name):
+        if (
+            is_new
+            and (row := categories.find(name))
+            and normalize_name(row.name) == normalize_name(name)
+        ):
             raise InputError(f"“{row.name}” is in the list already.")
         row = categories.start(name)
         row.description = description.strip()

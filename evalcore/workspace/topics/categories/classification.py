@@ -25,10 +25,10 @@ from evalcore.workspace.topics.categories.catalogue import (
     MAX_CATEGORIES,
     NO_CATEGORY,
     CategoryList,
+    active_categories,
     category_names,
-    listed,
+    imported_names,
     means_none,
-    stated_names,
 )
 from evalcore.workspace.topics.categories.classifier import (
     Assignment,
@@ -198,7 +198,7 @@ def _assign_topics(
 
 
 @dataclass(frozen=True)
-class Filing:
+class ClassificationResult:
     """The outcome of classifying a suite's logs. Its field names are stored keys.
 
     `inputs` is a hash of what the result depends on. `labelled` logs got their category from a
@@ -221,23 +221,28 @@ class Filing:
         return stats.share(self.right, self.checked)
 
 
-def last_filing(suite: SuiteStore) -> Filing:
+def last_classification(suite: SuiteStore) -> ClassificationResult:
     """Return the stored outcome of the last classification, or an empty one."""
     with suite.reading() as session:
-        return Filing(**suite.row(session).filing or {})
+        return ClassificationResult(**suite.row(session).filing or {})
 
 
-def needs_filing(suite: SuiteStore) -> bool:
+def needs_classification(suite: SuiteStore) -> bool:
     """Whether the categories, examples or logs have changed since the last classification."""
     with suite.reading() as session:
-        return _inputs_hash(session, suite) != Filing(**suite.row(session).filing or {}).inputs
+        return (
+            _inputs_hash(session, suite)
+            != ClassificationResult(**suite.row(session).filing or {}).inputs
+        )
 
 
 def _inputs_hash(session: Session, suite: SuiteStore) -> str:
     """Hash the categories, examples and imports. Return "" if there are no categories."""
     described = select(CategoryRow.key, CategoryRow.name, CategoryRow.description)
-    categories = session.execute(described.where(listed(suite)).order_by(CategoryRow.key)).all()
-    if not categories and not stated_names(session, suite):
+    categories = session.execute(
+        described.where(active_categories(suite)).order_by(CategoryRow.key)
+    ).all()
+    if not categories and not imported_names(session, suite):
         return ""
     examples = select(
         func.count(), func.count().filter(ExampleRow.undone), func.max(ExampleRow.key)
@@ -250,23 +255,23 @@ def _inputs_hash(session: Session, suite: SuiteStore) -> str:
     )
 
 
-def file_logs(
+def classify_logs(
     suite: SuiteStore,
     settings: Settings,
     progress: Progress = silent,
     options: TopicOptions | None = None,
     ask: int | None = None,
-) -> Filing:
+) -> ClassificationResult:
     """Classify the logs if anything has changed, and choose the next logs for people to label.
 
     With `ask`, that many questions are chosen even if nothing changed. `options` are those of
     topics that are about to be built, and may name another encoder.
     """
     with topics_lock(suite, progress):
-        last, before = last_options(suite), last_filing(suite)
+        last, before = last_options(suite), last_classification(suite)
         options = options or last
         is_new_encoder = bool(before.inputs) and options.model != last.model
-        if not (ask or is_new_encoder or needs_filing(suite)):
+        if not (ask or is_new_encoder or needs_classification(suite)):
             return before
         _sync_stated_categories(suite)
         with suite.reading() as session:
@@ -280,7 +285,7 @@ def file_logs(
             each for each in training.logs if assigned[each.key] != (each.category, each.nearest)
         ]
         moved = [each for each in changed if assigned[each.key][0] != each.category]
-        outcome = Filing(
+        outcome = ClassificationResult(
             inputs,
             logs=len(assigned),
             labelled=len(training.labelled),
@@ -304,7 +309,7 @@ def file_logs(
 def _sync_stated_categories(suite: SuiteStore) -> None:
     """Add the categories that logs were imported with, and drop those that no log has any more."""
     with suite.writing() as session:
-        categories, stated = CategoryList(session, suite), stated_names(session, suite)
+        categories, stated = CategoryList(session, suite), imported_names(session, suite)
         new = [name for name in stated if not categories.knows(name) and not means_none(name)]
         if len(new) + len(categories.names) > MAX_CATEGORIES:
             log.warning(f"The logs state over {MAX_CATEGORIES:,} categories, so none is added.")
@@ -314,7 +319,7 @@ def _sync_stated_categories(suite: SuiteStore) -> None:
                 categories.add(name).stated_by_logs = True
             except InputError as error:
                 log.warning(f"A log's label or category is not added to the list. {error}")
-        categories.drop_unstated(stated)
+        categories.drop_unused_imported(stated)
 
 
 def _store_categories(suite: SuiteStore, changes: Sequence[tuple[TrainingLog, Assignment]]) -> None:

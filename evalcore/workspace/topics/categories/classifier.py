@@ -24,12 +24,12 @@ from evalcore.formats.tables.rows import column_key
 from evalcore.models.vectors import Vectors, blocks
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import CaseRow, CategoryRow, ExampleRow, LogRow
-from evalcore.workspace.store.tables.topics import TEACHES
+from evalcore.workspace.store.tables.topics import IS_TRAINING_EXAMPLE
 from evalcore.workspace.topics.categories.catalogue import (
     NO_CATEGORY,
     STATED,
     CategoryList,
-    listed,
+    active_categories,
     means_none,
 )
 from evalcore.workspace.topics.clustering import NEIGHBOURS, Indices, nearest, sketch
@@ -105,7 +105,9 @@ class Training:
 def load_training(session: Session, suite: SuiteStore) -> Training:
     """Load the logs, labels, examples and category descriptions that the classifier needs."""
     categories = CategoryList(session, suite)
-    rows = session.scalars(select(CategoryRow).where(listed(suite)).order_by(CategoryRow.key))
+    rows = session.scalars(
+        select(CategoryRow).where(active_categories(suite)).order_by(CategoryRow.key)
+    )
     descriptions = {row.key: _description(row) for row in rows}
     assigned = LogRow.category_key, LogRow.nearest_key
     columns = select(LogRow.fingerprint, LogRow.key, LogRow.words, *assigned, STATED)
@@ -119,7 +121,7 @@ def load_training(session: Session, suite: SuiteStore) -> Training:
         ExampleRow.log_key, ExampleRow.category_key, ExampleRow.source, example_text
     )
     example_query = example_query.outerjoin(CaseRow).where(
-        ExampleRow.suite_key == suite.key, TEACHES
+        ExampleRow.suite_key == suite.key, IS_TRAINING_EXAMPLE
     )
     labelled: dict[int, int] = {}
     examples: dict[str, int] = {}

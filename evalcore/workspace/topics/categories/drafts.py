@@ -25,7 +25,7 @@ from evalcore.workspace.topics.categories.catalogue import (
     means_none,
 )
 from evalcore.workspace.topics.categories.questions import open_questions
-from evalcore.workspace.topics.vocabulary import Vocabulary, shareable
+from evalcore.workspace.topics.vocabulary import Vocabulary, mask_private_words
 
 Reply = TypeVar("Reply", bound=BaseModel)
 
@@ -79,7 +79,7 @@ def draft_categories(
     typical = (
         find_logs(suite, Query(topic=topic.id), "typical", EXAMPLES_PER_TOPIC) for topic in topics
     )
-    examples = shareable(suite, [[each.log.words for each in logs] for logs in typical])
+    examples = mask_private_words(suite, [[each.log.words for each in logs] for logs in typical])
     material = [
         {"topic": topic.name, "logs": topic.size, "examples": [shorten(t, 200) for t in texts]}
         for topic, texts in zip(topics, examples, strict=True)

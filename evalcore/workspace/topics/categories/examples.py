@@ -19,7 +19,7 @@ from evalcore.workspace.store.database import key_batches
 from evalcore.workspace.store.holdout_filter import held_out_logs
 from evalcore.workspace.store.suites import SuiteStore, require_reviewer
 from evalcore.workspace.store.tables import CaseRow, CategoryRow, ExampleRow, LogRow, TopicRow
-from evalcore.workspace.store.tables.topics import TEACHES
+from evalcore.workspace.store.tables.topics import IS_TRAINING_EXAMPLE
 from evalcore.workspace.topics.catalogue import topic_row
 from evalcore.workspace.topics.categories.catalogue import CategoryList, category_names, means_none
 from evalcore.workspace.topics.clustering import find_topics, nearest
@@ -34,7 +34,7 @@ EXAMPLES_PER_TOPIC = 8
 MAX_SHOWN = 8
 
 
-def teach(
+def store_labels(
     session: Session, suite: SuiteStore, keys: Mapping[int, int | None], by: str, source: Source
 ) -> None:
     """Label logs, given a map of log key to category key or None, and store them as examples."""
@@ -85,7 +85,7 @@ def label_log(suite: SuiteStore, log_key: int, category: str, by: str) -> str:
         return add_example(session, suite, example, category)
 
 
-def teach_from_case(
+def add_case_example(
     session: Session, suite: SuiteStore, row: CaseRow, old_category: str, by: str
 ) -> None:
     """Store an example if a person changed a case's category and the suite has categories."""
@@ -116,7 +116,7 @@ def assign_topics_to_category(
     key = categories.key_for(category, named_from_logs=uses_topic_words)
     name = UNCATEGORISED if key is None else categories.current_name(category)
     logs = select(LogRow.key).where(LogRow.topic_key.in_([topic.key for topic in topics]))
-    teach(session, suite, dict.fromkeys(session.scalars(logs), key), by, "group")
+    store_labels(session, suite, dict.fromkeys(session.scalars(logs), key), by, "group")
     for topic in topics:
         topic.theme = name
     return name
@@ -149,7 +149,7 @@ def adopt_themes(suite: SuiteStore, themes: Collection[str], by: str) -> list[st
         for topic in topics:
             if topic.theme in adopted:
                 key = categories.key_for(topic.theme, named_from_logs=True)
-                teach(
+                store_labels(
                     session, suite, dict.fromkeys(_spread_sample(session, topic), key), by, "group"
                 )
         suite.note(session, by, "adopted themes as categories", count(len(adopted), "theme"))
@@ -162,7 +162,7 @@ def adopt_column(suite: SuiteStore, column: str, by: str) -> int:
     A log that a person has labelled keeps its category.
     """
     labelled = select(ExampleRow.key).filter_by(log_key=LogRow.key)
-    labelled = labelled.where(TEACHES, ExampleRow.source != "group")
+    labelled = labelled.where(IS_TRAINING_EXAMPLE, ExampleRow.source != "group")
     with suite.reading() as session:
         logs = select(LogRow.key, LogRow.extra).where(suite.live_logs, ~labelled.exists())
         values = {
@@ -174,7 +174,7 @@ def adopt_column(suite: SuiteStore, column: str, by: str) -> int:
     with suite.writing() as session:
         categories = CategoryList(session, suite)
         keys = {name: categories.key_for(name) for name in dict.fromkeys(values.values())}
-        teach(session, suite, {log: keys[name] for log, name in values.items()}, by, "group")
+        store_labels(session, suite, {log: keys[name] for log, name in values.items()}, by, "group")
         suite.note(session, by, "took categories from a column of the logs", column)
     return len(values)
 
@@ -248,7 +248,7 @@ def part_of(suite: SuiteStore, category: str, topics: Collection[int]) -> Part:
 def move_part(session: Session, suite: SuiteStore, part: Part, name: str, by: str) -> str:
     """Move a split-off part to the category `name`, creating it if needed. Return its name."""
     row = CategoryList(session, suite).start(name)
-    teach(session, suite, dict.fromkeys(part.logs, row.key), by, "group")
+    store_labels(session, suite, dict.fromkeys(part.logs, row.key), by, "group")
     moved = update(ExampleRow).where(ExampleRow.key.in_(part.examples))
     session.execute(moved.values(category_key=row.key))
     return row.name

@@ -18,9 +18,9 @@ from evalcore.workspace.privacy.redaction import Redactor
 from evalcore.workspace.store.database import key_batches
 from evalcore.workspace.store.suites import SuiteStore, require_reviewer
 from evalcore.workspace.store.tables import ExampleRow, LogRow, QuestionRow
-from evalcore.workspace.store.tables.topics import TEACHES
+from evalcore.workspace.store.tables.topics import IS_TRAINING_EXAMPLE
 from evalcore.workspace.topics.categories.catalogue import CategoryList, means_none
-from evalcore.workspace.topics.categories.examples import teach
+from evalcore.workspace.topics.categories.examples import store_labels
 
 CATEGORY = Field("category", ("category", "intent", "label", "class", "name"), required=True)
 EXAMPLE_NAMES = ("example", "examples", "sentence", "utterance", "text", "message", *INPUT.names)
@@ -95,9 +95,13 @@ def import_labels(suite: SuiteStore, table: Table, given: ColumnMapping, by: str
             except InputError as error:
                 report.rejected.append(Rejected(table.name, line, str(error)))
         examples = select(ExampleRow.log_key, ExampleRow.category_key).order_by(ExampleRow.key)
-        latest = dict(session.execute(examples.filter_by(suite_key=suite.key).where(TEACHES)).all())
+        latest = dict(
+            session.execute(
+                examples.filter_by(suite_key=suite.key).where(IS_TRAINING_EXAMPLE)
+            ).all()
+        )
         new = {log: key for log, key in keys.items() if log not in latest or latest[log] != key}
-        teach(session, suite, new, by, "person")
+        store_labels(session, suite, new, by, "person")
         report.imported, report.already_present = len(new), report.already_present - len(new)
         report.warnings += _similar_name_warnings(categories, before)
         if new:

@@ -12,7 +12,7 @@ from evalcore.workspace.logs.search import StoredLog
 from evalcore.workspace.store.holdout_filter import held_out_logs
 from evalcore.workspace.store.suites import SuiteStore, require_reviewer
 from evalcore.workspace.store.tables import ExampleRow, LogRow, QuestionRow
-from evalcore.workspace.store.tables.topics import TEACHES
+from evalcore.workspace.store.tables.topics import IS_TRAINING_EXAMPLE
 from evalcore.workspace.store.work_queue import WorkQueue
 from evalcore.workspace.topics.categories.catalogue import category_names
 from evalcore.workspace.topics.categories.classifier import CategoryModel, Training
@@ -150,7 +150,7 @@ def load_question_history(session: Session, suite: SuiteStore) -> QuestionHistor
     own = select(QuestionRow.log_key).filter_by(suite_key=suite.key).order_by(QuestionRow.position)
     # Nobody looked at a log that was labelled together with its whole topic.
     seen = select(ExampleRow.key).filter_by(log_key=QuestionRow.log_key)
-    seen = seen.where(TEACHES, ExampleRow.source != "group")
+    seen = seen.where(IS_TRAINING_EXAMPLE, ExampleRow.source != "group")
     random = own.filter_by(is_random=True).where(seen.exists()).order_by(None)
     skipped = select(ExampleRow.log_key).filter_by(suite_key=suite.key, source="skip", undone=False)
     held_out = select(LogRow.key).where(suite.live_logs, held_out_logs(suite))

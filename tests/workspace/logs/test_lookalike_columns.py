@@ -9,7 +9,7 @@ from evalcore.core.messages import write_messages
 from evalcore.formats.tables.rows import Rejected
 from evalcore.workspace.logs.readers import rows as mapped
 from tests.support.shell import ok
-from tests.workspace.logs.saving import reader, saved
+from tests.workspace.logs.table_files import reader, saved
 
 SYSTEM = {"role": "system", "content": "Be brief."}
 EARLIER = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]

@@ -5,7 +5,7 @@ from statistics import mean
 import pytest
 
 from evalcore.workspace.topics.categories import classification
-from evalcore.workspace.topics.categories.classification import needs_filing
+from evalcore.workspace.topics.categories.classification import needs_classification
 from tests.support.sets import everything_stored, written
 from tests.support.shell import evalcore, ok
 from tests.support.shop import filed, import_messages, label, list_file, messages, sheet
@@ -134,7 +134,7 @@ def test_moving_a_topic_files_its_logs(shop):
     topic = next(t for t in ok("topics", "list") if t["theme"] == "Uncategorised")
     ok("topics", "edit", topic["id"], "--category", "Accounts")
     assert set(filed("LOGIN").values()) == {"Accounts"}
-    assert not needs_filing(shop)
+    assert not needs_classification(shop)
 
 
 def test_removing_every_category_brings_the_themes_back(shop):

@@ -115,7 +115,7 @@ def test_a_rating_that_was_taken_for_a_thumbs_up_is_corrected_once_the_scale_sho
 
 
 def test_an_outage_keeps_what_was_stored_and_the_next_pull_goes_on(platform, monkeypatch):
-    monkeypatch.setattr(traces, "MOST_SPANS", 60)
+    monkeypatch.setattr(traces, "MAX_WINDOW_SPANS", 60)
     add_hourly(platform, 150)
     platform.interfere = lambda _: len(platform.requests) > 9 and (503, {}, "Down")
     done = evalcore("logs", "pull", "prod", "--since", ago(hours=151).isoformat())

@@ -10,7 +10,7 @@ from evalcore.core.messages import read_messages
 from evalcore.workspace.cases.drafts import REVIEW_DRAFTS, CaseDraft, open_draft
 from evalcore.workspace.cases.queries import get_case, history
 from evalcore.workspace.logs.log import Log, failed_turn
-from evalcore.workspace.logs.search import log_named
+from evalcore.workspace.logs.search import log_by_id
 from evalcore.workspace.proposals.log_cases import (
     log_of,
     logged_turn,
@@ -31,7 +31,7 @@ pytestmark = pytest.mark.model
 @pytest.fixture
 def lamp(suite):
     import_chats(lamp=RETURN)
-    return log_named(suite, "lamp").log
+    return log_by_id(suite, "lamp").log
 
 
 def cut(suite, *options, log="lamp"):

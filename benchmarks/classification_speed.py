@@ -44,7 +44,7 @@ def main() -> None:
             written(folder / "label.csv", [("id", "category"), (row.id, row.label)])
             for row in log[:CORRECTIONS]
         )
-        times["Filing again after a correction"] = median(
+        times["Reclassifying after a correction"] = median(
             seconds(bench, "categories", "label", path, "--reviewer", "r") for path in corrections
         )
     builds = times["Building the topics"], times["Building them with --exact"]
