@@ -3,29 +3,29 @@
 import streamlit as st
 
 from evalcore.ui import jobs, widgets
-from evalcore.ui.shell import empty, page
+from evalcore.ui.shell import empty_state, page
 
-PAGE = 100
+PAGE_SIZE = 100
 
 with page("activity", "Who did what in this suite, newest first.") as app:
-    jobs.watch(app, unfinished=True)
-    deeds = app.suite.overview.people()
-    if not deeds:
-        empty("Nothing has happened here yet.", "import_logs")
+    jobs.watch(app, hide_done=True)
+    counts = app.suite.overview.people()
+    if not counts:
+        empty_state("Nothing has happened here yet.", "import_logs")
     with st.container(horizontal=True, vertical_alignment="bottom"):
         with st.container(width=360):
-            person = widgets.choice("Person", list(deeds), "person", "Everyone")
+            person = widgets.url_filter("Person", list(counts), "person", "Everyone")
         offset = widgets.page_offset(
-            deeds.get(person or "", sum(deeds.values())), PAGE, "deed_page"
+            counts.get(person or "", sum(counts.values())), PAGE_SIZE, "deed_page"
         )
     rows = [
         {
-            "UTC": f"{deed.at:%Y-%m-%d %H:%M:%S}",
-            "Who": deed.by,
-            "Did": deed.action,
-            "To": deed.subject,
-            "Why": deed.reason,
+            "UTC": f"{event.at:%Y-%m-%d %H:%M:%S}",
+            "Who": event.by,
+            "Did": event.action,
+            "To": event.subject,
+            "Why": event.reason,
         }
-        for deed in app.suite.overview.activity(person, PAGE, offset)
+        for event in app.suite.overview.activity(person, PAGE_SIZE, offset)
     ]
     widgets.table(rows)

@@ -1,4 +1,4 @@
-"""The whole set: filter it, open a case, or refile many."""
+"""Browse the set: filter it, open a case, or edit many cases at once."""
 
 import streamlit as st
 
@@ -7,17 +7,17 @@ from evalcore.core.text import count, shorten
 from evalcore.ui import charts, show, widgets
 from evalcore.ui.cases.criteria import shared_criteria
 from evalcore.ui.cases.detail import case_detail
-from evalcore.ui.cases.record import record_columns
+from evalcore.ui.cases.record import check_columns
 from evalcore.ui.forms import Form
-from evalcore.ui.navigation import go
-from evalcore.ui.shell import PageContext, done, empty, errors_shown, page
+from evalcore.ui.navigation import switch_page
+from evalcore.ui.shell import PageContext, empty_state, errors_shown, notify_and_rerun, page
 from evalcore.workspace.cases.api import CaseQuery, StoredCase
 from evalcore.workspace.cases.display import state_label
 
-PAGE, CHOSEN = 100, "case"
+PAGE_SIZE, CHOSEN = 100, "case"
 VIEWS = ["All cases", "Mix", "Shared criteria"]
 STRENGTH_VIEWS = ("Weak cases", "Strength")
-"""Views that are now a page of their own, and whose addresses lead there."""
+"""Former tabs, whose URLs redirect to the Strength page."""
 STATUSES = ("approved", "pending", "rejected", "retired")
 
 
@@ -26,8 +26,8 @@ def close_case() -> None:
 
 
 def filters(app: PageContext) -> CaseQuery:
-    words, *columns = st.columns([2, 1, 1, 1])
-    text = words.text_input(
+    search, *columns = st.columns([2, 1, 1, 1])
+    text = search.text_input(
         "Search",
         key="search",
         on_change=close_case,
@@ -38,22 +38,22 @@ def filters(app: PageContext) -> CaseQuery:
     options = {"Status": STATUSES, "Kind": KINDS, "Category": app.suite.cases.categories()}
     for column, (label, names) in zip(columns, options.items(), strict=True):
         with column:
-            chosen.append(widgets.choice(label, names, label.lower(), on_change=close_case))
+            chosen.append(widgets.url_filter(label, names, label.lower(), on_change=close_case))
     status, kind, category = chosen
     if status == "approved":
         return CaseQuery(text, None, kind, category, in_set=True)
     return CaseQuery(text, status, kind, category)
 
 
-def listing(app: PageContext, query: CaseQuery, held_out: int) -> None:
+def case_table(app: PageContext, query: CaseQuery, held_out: int) -> None:
     total, table = app.suite.cases.count(query), st.container()
     with st.container(horizontal=True, vertical_alignment="center"):
         show.quiet(
             f"{count(total, 'case')}, and {held_out:,} held out. Click one to open it, "
             "or tick several."
         )
-        offset = widgets.page_offset(total, PAGE, "case_page")
-    entries = app.suite.cases.search(query, PAGE, offset)
+        offset = widgets.page_offset(total, PAGE_SIZE, "case_page")
+    entries = app.suite.cases.search(query, PAGE_SIZE, offset)
     rows = [
         {
             "Id": e.case.id,
@@ -63,16 +63,16 @@ def listing(app: PageContext, query: CaseQuery, held_out: int) -> None:
         | {
             "Kind": e.case.kind,
             "Category": e.case.category,
-            **record,
+            **cells,
             "Tags": ", ".join(e.case.tags),
         }
-        for e, record in zip(entries, record_columns(app, entries), strict=True)
+        for e, cells in zip(entries, check_columns(app, entries), strict=True)
     ]
     if total == 1 and entries and not st.query_params.get_all(CHOSEN):
         st.query_params[CHOSEN] = entries[0].case.id
     if rows:
         with table:
-            widgets.pick(
+            widgets.select_rows(
                 entries,
                 rows,
                 CHOSEN,
@@ -89,7 +89,7 @@ def listing(app: PageContext, query: CaseQuery, held_out: int) -> None:
             )
 
 
-def bulk(app: PageContext, entries: list[StoredCase]) -> None:
+def bulk_edit_form(app: PageContext, entries: list[StoredCase]) -> None:
     ids, tags = [e.case.id for e in entries], sorted({tag for e in entries for tag in e.case.tags})
     form = Form(app, "refile")
     with st.container(border=True):
@@ -101,33 +101,35 @@ def bulk(app: PageContext, entries: list[StoredCase]) -> None:
             **form.choice("category", app.suite.cases.categories()),
         )
         add = second.multiselect(
-            "Add tags", placeholder="Type a tag", **form.choices("add", tags, open_=True)
+            "Add tags", placeholder="Type a tag", **form.choices("add", tags, allow_new=True)
         )
         remove = third.multiselect("Remove tags", **form.choices("remove", tags))
         with st.container(horizontal=True):
             if st.button(f"Change {count(len(ids), 'case')}", type="primary"):
                 changed = app.suite.cases.reclassify(ids, category=category, add=add, remove=remove)
                 form.clear()
-                done(f"{count(changed, 'case')} changed.")
+                notify_and_rerun(f"{count(changed, 'case')} changed.")
             if st.button("Make variations of them"):
                 st.session_state["to-vary"] = ids
-                go("variations")
+                switch_page("variations")
 
 
 with page("cases", "Every case that is not held out, with each revision and who decided.") as app:
     if st.query_params.get("show") in STRENGTH_VIEWS:
-        go("strength", **{CHOSEN: st.query_params[CHOSEN]} if CHOSEN in st.query_params else {})
+        switch_page(
+            "strength", **{CHOSEN: st.query_params[CHOSEN]} if CHOSEN in st.query_params else {}
+        )
     cases = app.suite.cases.counts()
     if cases.is_empty:
-        empty("The set has no cases yet.", "propose", "write", "spreadsheets")
-    every, mix, shared = st.tabs(VIEWS, key="show", on_change="rerun", bind="query-params")
-    if every.open:
-        with every:
-            listing(app, filters(app), cases.holdout)
+        empty_state("The set has no cases yet.", "propose", "write", "spreadsheets")
+    all_cases, mix, shared = st.tabs(VIEWS, key="show", on_change="rerun", bind="query-params")
+    if all_cases.open:
+        with all_cases:
+            case_table(app, filters(app), cases.holdout)
     if mix.open:
         left, right = mix.columns(2, gap="large")
         with left:
-            charts.mix(cases, app.suite.profile().mix)
+            charts.kind_mix(cases, app.suite.profile().mix)
         with right:
             widgets.table(
                 [
@@ -139,9 +141,9 @@ with page("cases", "Every case that is not held out, with each revision and who 
         with shared:
             shared_criteria(app)
     with errors_shown():
-        ids = st.query_params.get_all(CHOSEN) if every.open else []
+        ids = st.query_params.get_all(CHOSEN) if all_cases.open else []
         chosen = [app.suite.cases.get(name) for name in ids]
         if len(chosen) == 1:
             case_detail(app, chosen[0])
         elif chosen and app.can("reviewer"):
-            bulk(app, chosen)
+            bulk_edit_form(app, chosen)

@@ -8,9 +8,9 @@ from evalcore.core.errors import CannotMeasureError
 from evalcore.evals.comparison import Comparison, compare, scoring_difference
 from evalcore.evals.reports import summaries
 from evalcore.ui import jobs, show, widgets
-from evalcore.ui.audit.findings import pair_findings
+from evalcore.ui.audit.findings import pair_report
 from evalcore.ui.navigation import link
-from evalcore.ui.runs.answers import answers
+from evalcore.ui.runs.answers import compared_answers
 from evalcore.ui.runs.choices import run_choice, stored_runs
 from evalcore.ui.shell import PageContext, page
 from evalcore.workspace.api import offered_judges
@@ -18,8 +18,8 @@ from evalcore.workspace.audits.api import pairs_name
 from evalcore.workspace.runs.display import rescored_description
 
 
-def pairs(app: PageContext, comparison: Comparison, first: int, second: int) -> None:
-    """Offer a judge's opinion of which answers are better, and show it once it is there."""
+def pairwise_judging(app: PageContext, comparison: Comparison, first: int, second: int) -> None:
+    """Offer to have a judge compare the runs' answers, and show its report."""
     st.subheader("Which answers are better")
     busy = jobs.watch(app, "pairs")
     with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -27,17 +27,17 @@ def pairs(app: PageContext, comparison: Comparison, first: int, second: int) -> 
         name = pairs_name(comparison.a, comparison.b, model)
         is_judged = app.suite.audits.is_pair_audit(name)
         help_ = "It reads each case that the runs answered differently, in both orders."
-        words = "Ask about any that got no verdict" if is_judged else "Ask it"
-        if app.can("reviewer") and st.button(words, help=help_, disabled=busy):
+        label = "Ask about any that got no verdict" if is_judged else "Ask it"
+        if app.can("reviewer") and st.button(label, help=help_, disabled=busy):
             jobs.start(
                 app, partial(app.suite.audits.judge_stored_runs, model=model, a=first, b=second)
             )
     if is_judged:
-        pair_findings(app, name)
+        pair_report(app, name)
 
 
 def offer_rescoring(app: PageContext, first: int, second: int, *, is_first_older: bool) -> None:
-    """Offer to score the older run like the newer, and then to compare with the result."""
+    """Offer to rescore the older run with the newer run's scorers, or link to that result."""
     older, newer = (first, second) if is_first_older else (second, first)
     job = partial(app.suite.runs.rescore, number=older, like=newer)
     for run in app.suite.runs.list():
@@ -74,7 +74,7 @@ with page("compare", "Two models or two prompts, on the cases that both runs sco
         show.notice(difference, "warn")
         offer_rescoring(app, first, second, is_first_older=a.run_at <= b.run_at)
     show.notice(comparison.conclusion, "good" if comparison.winner else "plain")
-    answers(comparison)
+    compared_answers(comparison)
     st.subheader("Totals")
     widgets.table(
         [
@@ -83,13 +83,13 @@ with page("compare", "Two models or two prompts, on the cases that both runs sco
         ]
     )
     targets = comparison.a.target, comparison.b.target
-    for label, (ours, theirs) in {
+    for label, (text_a, text_b) in {
         "system prompt": [t.system for t in targets],
         "template": [t.template for t in targets],
     }.items():
-        if ours != theirs:
-            show.side_by_side(ours, theirs, (f"A's {label}", f"B's {label}"))
-    pairs(app, comparison, first, second)
+        if text_a != text_b:
+            show.side_by_side(text_a, text_b, (f"A's {label}", f"B's {label}"))
+    pairwise_judging(app, comparison, first, second)
     st.subheader("By category, the largest drop first")
     widgets.table(
         [

@@ -1,4 +1,4 @@
-"""Where the set is thin, and where the traffic has moved."""
+"""The set's coverage of production traffic, and drift in that traffic."""
 
 from functools import partial
 
@@ -7,13 +7,13 @@ import streamlit as st
 from evalcore.core.text import count
 from evalcore.ui import charts, jobs, show, widgets
 from evalcore.ui.navigation import link
-from evalcore.ui.shell import PageContext, empty, page
+from evalcore.ui.shell import PageContext, empty_state, page
 from evalcore.workspace.cases.display import no_dev_case_warning
 
 TOPIC = "topic"
 
 
-def drifting(app: PageContext) -> None:
+def topic_drift(app: PageContext) -> None:
     st.subheader("New and growing topics")
     later = app.suite.logs.imports()[:-1]
     if not later:
@@ -22,7 +22,7 @@ def drifting(app: PageContext) -> None:
     names = {str(each.key): f"{each.file}, {each.at:%d %b %Y}" for each in later}
     newest = str(app.suite.topics.newest_from())
     default = list(names).index(newest) if newest in names else 0
-    since = widgets.addressed(
+    since = widgets.url_select(
         "Counting as new the logs from this import on", names, "since", default
     )
     if unplaced := app.suite.topics.logs_without_topic():
@@ -34,35 +34,37 @@ def drifting(app: PageContext) -> None:
 
 
 with page("coverage", "See which traffic has no case nearby, and what has changed lately.") as app:
-    busy, found = jobs.watch(app, "proposal"), app.suite.cases.coverage()
+    busy, coverage = jobs.watch(app, "proposal"), app.suite.cases.coverage()
     if lacking := app.suite.cases.groups_without_dev_cases():
         show.notice(no_dev_case_warning(lacking), "warn")
-    if not found.topics:
-        empty("Coverage is measured by topic, and there are none yet.", "topics")
+    if not coverage.topics:
+        empty_state("Coverage is measured by topic, and there are none yet.", "topics")
     with st.container(horizontal=True):
         help_ = (
             "Logs that are similar to an approved case, held out or not, in a sample "
             "of up to 5,000."
         )
-        widgets.rate_metric("Traffic with a case nearby", found.nearby, help_)
+        widgets.rate_metric("Traffic with a case nearby", coverage.nearby, help_)
         widgets.metric(
             "Topics with a case",
-            f"{sum(bool(t.cases) for t in found.topics):,}",
-            f"of {len(found.topics):,}",
+            f"{sum(bool(t.cases) for t in coverage.topics):,}",
+            f"of {len(coverage.topics):,}",
         )
-        widgets.metric("Gaps", f"{len(found.gaps):,}", "topics where most logs have no case nearby")
+        widgets.metric(
+            "Gaps", f"{len(coverage.gaps):,}", "topics where most logs have no case nearby"
+        )
     left, right = st.columns(2, gap="large")
     with left:
         st.subheader("Traffic against cases")
         fields = [*app.suite.cases.team_fields()[::-1], TOPIC, *app.suite.cases.known_fields()]
-        by = widgets.addressed("By", {name: name for name in fields}, "by")
-        entries = [(t.topic.name, t.topic.size, t.cases) for t in found.topics]
+        by = widgets.url_select("By", {name: name for name in fields}, "by")
+        entries = [(t.topic.name, t.topic.size, t.cases) for t in coverage.topics]
         if by != TOPIC:
             entries = [(g.name, g.logs, g.dev + g.held_out) for g in app.suite.cases.groups_by(by)]
         with st.container(height=540, border=False):
             charts.traffic_against_cases(entries)
     with right:
-        if found.gaps:
+        if coverage.gaps:
             st.subheader("The largest gaps")
             widgets.table(
                 [
@@ -73,7 +75,7 @@ with page("coverage", "See which traffic has no case nearby, and what has change
                         "Traffic": f"{t.traffic:.1%}",
                         "Uncovered": f"{t.uncovered:.1%}",
                     }
-                    for t in found.gaps[:6]
+                    for t in coverage.gaps[:6]
                 ]
             )
         if app.can("reviewer"):
@@ -84,7 +86,7 @@ with page("coverage", "See which traffic has no case nearby, and what has change
                     jobs.start(
                         app, partial(app.suite.cases.propose, size=size, balance=balance, gaps=True)
                     )
-        drifting(app)
+        topic_drift(app)
         if not (cases := app.suite.cases.counts()).is_empty:
             st.subheader("The set against its target mix")
-            charts.mix(cases, app.suite.profile().mix)
+            charts.kind_mix(cases, app.suite.profile().mix)

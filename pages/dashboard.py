@@ -14,7 +14,7 @@ from evalcore.ui.shell import PageContext, page
 from evalcore.workspace.runs.api import StoredRun
 from evalcore.workspace.runs.display import run_name
 
-MOST_RUNS, MOST_COLUMNS = 60, 10
+MAX_RUNS, MAX_COLUMNS = 60, 10
 
 
 def series(runs: list[StoredRun], value: Callable[[Results], float | None]) -> list[dict[str, Any]]:
@@ -29,13 +29,13 @@ def series(runs: list[StoredRun], value: Callable[[Results], float | None]) -> l
 
 
 def pass_rates(runs: list[StoredRun]) -> list[dict[str, Any]]:
-    """Return each run's rate and interval. One with errors has only the interval."""
+    """Return each run's pass rate and interval. A run with errors has only the interval."""
     rows = series(runs, lambda run: None if run.errors else run.score)
     return [charts.rate_point(run.summary) | row for run, row in zip(runs, rows, strict=True)]
 
 
 def failure_modes(app: PageContext, runs: list[StoredRun]) -> None:
-    """Chart how often each shared criterion is broken, under its failure mode's name."""
+    """Chart each shared criterion's violation rate, named after its failure mode if it has one."""
     names = {mode.criterion: mode.name for mode in app.suite.failures.modes()}
     rows = [
         {"step": f"#{run.number} {run.summary.target.name}", "series": names.get(name, name)}
@@ -51,10 +51,10 @@ def failure_modes(app: PageContext, runs: list[StoredRun]) -> None:
 with page("dashboard", "How each model and prompt has done, run after run.") as app:
     runs = stored_runs(app)
     with st.container(width=360):
-        target = widgets.choice(
+        target = widgets.url_filter(
             "Target", sorted({run.summary.target.name for run in runs}), "of_target"
         )
-    runs = [run for run in runs if target in (None, run.summary.target.name)][:MOST_RUNS][::-1]
+    runs = [run for run in runs if target in (None, run.summary.target.name)][:MAX_RUNS][::-1]
     rates, latencies, costs = st.columns(3, gap="medium")
     with rates:
         st.subheader("Pass rate")
@@ -82,7 +82,7 @@ with page("dashboard", "How each model and prompt has done, run after run.") as 
                 "Mark": group.mark,
             }
             | {"Passed": passes(group), "Interval": rate_summary(group)}
-            for run in runs[-MOST_COLUMNS:]
+            for run in runs[-MAX_COLUMNS:]
             for name, group in run.summary.by_category.items()
         ]
     )

@@ -5,7 +5,7 @@ from functools import partial
 import streamlit as st
 
 from evalcore.ui import jobs, keyboard, show, widgets
-from evalcore.ui.audit.findings import audit_choice, browse, opinions
+from evalcore.ui.audit.findings import audit_choice, browse_outputs, draw_opinions
 from evalcore.ui.keyboard import ItemView
 from evalcore.ui.navigation import link
 from evalcore.ui.shell import PageContext, errors_shown, page
@@ -15,8 +15,8 @@ from evalcore.workspace.audits.api import LABELS, RULINGS, Disagreement
 SKIPPED = "skipped-disagreements"
 
 
-def rule(app: PageContext, audit: str, item: Disagreement, view: ItemView, ruling: str) -> str:
-    note, label = view.noted(item.note), st.session_state[f"label-{view.key}"]
+def settle(app: PageContext, audit: str, item: Disagreement, view: ItemView, ruling: str) -> str:
+    note, label = view.note_text(item.note), st.session_state[f"label-{view.key}"]
     reopened = app.suite.audits.settle(
         audit, item.id, ruling, note, label, item.rulings, item.criterion
     )
@@ -28,22 +28,24 @@ def skip(item: Disagreement) -> str:
     return "Skipped."
 
 
-def take_back(app: PageContext, audit: str) -> str:
+def undo(app: PageContext, audit: str) -> str:
     st.session_state[SKIPPED] = []
     return f"Took back your ruling on {app.suite.audits.undo_ruling(audit)}."
 
 
-def work_on(app: PageContext, audit: str) -> None:
-    item, left = app.suite.audits.take_next_disagreement(audit, st.session_state.get(SKIPPED, []))
-    bar, view = keyboard.bar(), ItemView.of(audit, item and (item.id, item.criterion))
+def draw_queue(app: PageContext, audit: str) -> None:
+    item, remaining = app.suite.audits.take_next_disagreement(
+        audit, st.session_state.get(SKIPPED, [])
+    )
+    bar, view = keyboard.button_bar(), ItemView.of(audit, item and (item.id, item.criterion))
     if item:
         with st.container(horizontal=True, vertical_alignment="bottom"):
-            view.note(item.note, partial(app.suite.audits.save_ruling_note, audit, item.id))
+            view.note_field(item.note, partial(app.suite.audits.save_ruling_note, audit, item.id))
             label = "The right label, for rulings 3 and 4"
             st.segmented_control(
                 label, LABELS, default=item.reviewers_label, required=True, key=f"label-{view.key}"
             )
-        opinions(item)
+        draw_opinions(item)
     else:
         show.notice(
             "No disagreement is open for you. Sampled outputs show here once they are labelled."
@@ -53,11 +55,11 @@ def work_on(app: PageContext, audit: str) -> None:
             link("judge_report", audit=audit)
     with bar:
         if item:
-            for number, (ruling, words) in enumerate(RULINGS.items(), 1):
-                view.button(words, str(number), partial(rule, app, audit, item, view, ruling))
+            for number, (ruling, text) in enumerate(RULINGS.items(), 1):
+                view.button(text, str(number), partial(settle, app, audit, item, view, ruling))
             view.button("Skip", "S", partial(skip, item))
-        view.button("Undo", "U", partial(take_back, app, audit))
-        keyboard.progress_line(f"{left:,} open.")
+        view.button("Undo", "U", partial(undo, app, audit))
+        keyboard.progress_line(f"{remaining:,} open.")
 
 
 def second_judge(app: PageContext, audit: str, busy: bool) -> None:
@@ -81,12 +83,12 @@ with page("disagreements", PURPOSE) as app:
         audit = audit_choice(app)
         settled = st.toggle("Show those that are settled", key="settled", bind="query-params")
     if settled or not app.can("reviewer"):
-        if found := app.suite.audits.disagreements(audit, settled=settled):
-            browse(found, "item")
+        if items := app.suite.audits.disagreements(audit, settled=settled):
+            browse_outputs(items, "item")
         else:
             show.notice("There are none.")
     else:
-        work_on(app, audit)
+        draw_queue(app, audit)
     if app.can("reviewer"):
         with errors_shown():
             second_judge(app, audit, busy)

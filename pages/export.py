@@ -4,19 +4,19 @@ import streamlit as st
 
 from evalcore.core.text import count, listing, shorten
 from evalcore.ui import show, widgets
-from evalcore.ui.cases.other_tools import other_tools
-from evalcore.ui.cases.personal_data import export_findings, inspected
+from evalcore.ui.cases.other_tools import download_for_other_tool
+from evalcore.ui.cases.personal_data import export_findings, inspect_export
 from evalcore.ui.forms import Form
-from evalcore.ui.shell import PageContext, done, empty, errors_shown, page
+from evalcore.ui.shell import PageContext, empty_state, errors_shown, notify_and_rerun, page
 from evalcore.ui.sources import push_form
 from evalcore.workspace.cases.api import CaseCounts
 from evalcore.workspace.cases.display import version_changes, version_label
 from evalcore.workspace.sync.api import Version
 
-NOW, PAGE = "now", 50
+NOW, PAGE_SIZE = "now", 50
 
 
-def contents(cases: CaseCounts) -> str:
+def contents_summary(cases: CaseCounts) -> str:
     new = cases.waiting.total()
     waiting = {"new case": new, "change": cases.pending - new}
     left_out = " and ".join(count(number, noun) for noun, number in waiting.items() if number)
@@ -24,7 +24,7 @@ def contents(cases: CaseCounts) -> str:
     return f"{whole} Left out until reviewed: {left_out}." if left_out else whole
 
 
-def download(app: PageContext) -> None:
+def download_set(app: PageContext) -> None:
     st.subheader("Download")
     st.caption(
         "A zip of golden.json, holdout.json and manifest.json. It holds the held-out cases, so it "
@@ -34,7 +34,7 @@ def download(app: PageContext) -> None:
     widgets.download("Download the set", app.suite.files.export_zip, "golden-set.zip", primary=True)
 
 
-def freeze(app: PageContext) -> None:
+def freeze_form(app: PageContext) -> None:
     st.subheader("Freeze a version")
     form = Form(app, "freeze")
     name = st.text_input("Name", placeholder="2026-Q4", **form.value("name"))
@@ -42,11 +42,11 @@ def freeze(app: PageContext) -> None:
     if st.button("Freeze"):
         frozen = app.suite.versions.freeze(name, note)
         form.clear()
-        done(f"Frozen as {version_label(frozen)}.")
+        notify_and_rerun(f"Frozen as {version_label(frozen)}.")
 
 
 def download_version(app: PageContext, version: str) -> None:
-    if inspected(app, app.suite.versions.preview(version)).without_exempt.has_findings:
+    if inspect_export(app, app.suite.versions.preview(version)).without_exempt.has_findings:
         show.quiet(f"Version {version} holds unreviewed personal data, so it can't be downloaded.")
         return
     widgets.download(
@@ -56,7 +56,7 @@ def download_version(app: PageContext, version: str) -> None:
     )
 
 
-def history(app: PageContext, known: list[Version]) -> None:
+def version_history(app: PageContext, versions: list[Version]) -> None:
     st.subheader("Versions")
     widgets.table(
         [
@@ -68,31 +68,31 @@ def history(app: PageContext, known: list[Version]) -> None:
                 "UTC": f"{v.at:%Y-%m-%d %H:%M}",
                 "Note": v.note,
             }
-            for v in known
+            for v in versions
         ]
     )
-    names = {str(version.number): version_label(version) for version in known}
+    names = {str(version.number): version_label(version) for version in versions}
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        older = widgets.addressed("Version", names, "older")
-        newer = widgets.addressed("Compared with", {NOW: "The set as it is now"} | names, "newer")
+        older = widgets.url_select("Version", names, "older")
+        newer = widgets.url_select("Compared with", {NOW: "The set as it is now"} | names, "newer")
         if app.can("reviewer"):
             download_version(app, older)
     first, last = (older, NOW) if newer == NOW else sorted((older, newer), key=int)
-    found = app.suite.versions.compare(first, None if last == NOW else last)
-    show.notice(f"From version {first} to {last}: {version_changes(found)}")
-    groups = {"added": found.added, "removed": found.removed}
+    diff = app.suite.versions.compare(first, None if last == NOW else last)
+    show.notice(f"From version {first} to {last}: {version_changes(diff)}")
+    groups = {"added": diff.added, "removed": diff.removed}
     if rows := [
         {"Change": word, "Id": c.id, "Message": shorten(c.input, 160)}
         for word, cases in groups.items()
         for c in cases
     ]:
         widgets.table(rows, Change=90)
-    changed, offset = list(found.changed.items()), 0
-    if len(changed) > PAGE:
+    changed, offset = list(diff.changed.items()), 0
+    if len(changed) > PAGE_SIZE:
         with st.container(horizontal=True, vertical_alignment="center"):
-            show.quiet(f"{count(len(changed), 'case')} changed. Each page shows {PAGE}.")
-            offset = widgets.page_offset(len(changed), PAGE, "change_page")
-    for name, changes in changed[offset : offset + PAGE]:
+            show.quiet(f"{count(len(changed), 'case')} changed. Each page shows {PAGE_SIZE}.")
+            offset = widgets.page_offset(len(changed), PAGE_SIZE, "change_page")
+    for name, changes in changed[offset : offset + PAGE_SIZE]:
         show.heading(name, "changed")
         show.changes(changes)
 
@@ -100,26 +100,26 @@ def history(app: PageContext, known: list[Version]) -> None:
 with page(
     "export", "Hand the approved cases to engineers. The same set always gives the same files."
 ) as app:
-    cases, known = app.suite.cases.counts(), app.suite.versions.list()
-    if not cases.approved and not known:
-        empty("Only approved cases are exported, and there are none yet.", "review")
-    show.notice(contents(cases))
+    cases, versions = app.suite.cases.counts(), app.suite.versions.list()
+    if not cases.approved and not versions:
+        empty_state("Only approved cases are exported, and there are none yet.", "review")
+    show.notice(contents_summary(cases))
     if untested := app.suite.cases.categories_without_dev_cases():
         show.notice(
             f"No dev case tests these categories: {listing(untested, len(untested))}.", "warn"
         )
-    may_leave = False
+    can_export = False
     if cases.approved:
         with errors_shown():
-            export_findings(app, report := inspected(app, app.suite.files.preview_export()))
-            may_leave = not report.without_exempt.has_findings
-    if may_leave and app.can("reviewer"):
+            export_findings(app, report := inspect_export(app, app.suite.files.preview_export()))
+            can_export = not report.without_exempt.has_findings
+    if can_export and app.can("reviewer"):
         left, right = st.columns(2, gap="large")
         with left:
-            download(app)
+            download_set(app)
         with right, errors_shown():
-            freeze(app)
-        other_tools(app)
+            freeze_form(app)
+        download_for_other_tool(app)
         push_form(app)
-    if known:
-        history(app, known)
+    if versions:
+        version_history(app, versions)

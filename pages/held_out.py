@@ -1,4 +1,4 @@
-"""The held-out split: its monthly check, and the log of who has looked."""
+"""The held-out split: its monthly check and its access log."""
 
 from functools import partial
 
@@ -7,15 +7,15 @@ import streamlit as st
 from evalcore.ui import charts, jobs, show, widgets
 from evalcore.ui.cases.detail import case_detail
 from evalcore.ui.runs.choices import target_and_judge
-from evalcore.ui.shell import PageContext, empty, errors_shown, page
+from evalcore.ui.shell import PageContext, empty_state, errors_shown, page
 from evalcore.workspace.api import due_phrase
 from evalcore.workspace.cases.api import HoldoutCheck
 from evalcore.workspace.cases.display import holdout_conclusion
 
-OPENED, MOST_LOOKS = "opened-held-out-case", 500
+OPENED, MAX_LOG_ROWS = "opened-held-out-case", 500
 
 
-def results(checks: list[HoldoutCheck]) -> None:
+def check_results(checks: list[HoldoutCheck]) -> None:
     last = checks[-1]
     show.notice(
         f"{last.target}: {holdout_conclusion(last)}", "warn" if last.beyond_noise else "plain"
@@ -28,15 +28,19 @@ def results(checks: list[HoldoutCheck]) -> None:
         widgets.rate_metric("Held-out", last.holdout.rate)
     with right:
         rows = [
-            {"step": f"{n}. {check.at:%d %b}, {check.target}", "series": side, "value": tally.score}
+            {
+                "step": f"{n}. {check.at:%d %b}, {check.target}",
+                "series": split,
+                "value": tally.score,
+            }
             | {"low": tally.interval[0], "high": tally.interval[1]}
             for n, check in enumerate(checks, 1)
-            for side, tally in (("Dev", check.dev), ("Held-out", check.holdout))
+            for split, tally in (("Dev", check.dev), ("Held-out", check.holdout))
         ]
-        charts.over_time(rows, "Pass rate", is_share=True, steps="Check")
+        charts.over_time(rows, "Pass rate", is_share=True, x_title="Check")
 
 
-def open_one(app: PageContext) -> None:
+def open_case_form(app: PageContext) -> None:
     held_out = {
         each.number: f"#{each.number}: {each.category}, {each.kind}, {each.status}"
         for each in app.suite.holdout.list()
@@ -56,9 +60,9 @@ PURPOSE = (
     "Some cases are kept out of sight, to show whether the system only got good at the others."
 )
 with page("held_out", PURPOSE) as app:
-    busy, found = jobs.watch(app, "holdout"), app.suite.overview.status()
-    if not found.cases.holdout:
-        empty("About one approved case in five is held out. There are none yet.", "review")
+    busy, status = jobs.watch(app, "holdout"), app.suite.overview.status()
+    if not status.cases.holdout:
+        empty_state("About one approved case in five is held out. There are none yet.", "review")
     check, opening, log = st.tabs(
         ["Monthly check", "Open a case", "Access log"], key="part", on_change="rerun"
     )
@@ -67,11 +71,11 @@ with page("held_out", PURPOSE) as app:
     if check.open:
         with check, errors_shown():
             show.quiet(
-                f"{found.cases.holdout:,} cases are held out. The check shows only totals, "
-                f"and is {found.holdout_check and due_phrase(found.holdout_check)}."
+                f"{status.cases.holdout:,} cases are held out. The check shows only totals, "
+                f"and is {status.holdout_check and due_phrase(status.holdout_check)}."
             )
             if checks := app.suite.holdout.checks():
-                results(checks)
+                check_results(checks)
             if app.can("reviewer"):
                 target, judge = target_and_judge(app)
                 if st.button("Run the check", type="primary", disabled=busy):
@@ -79,18 +83,18 @@ with page("held_out", PURPOSE) as app:
     if opening.open:
         with opening, errors_shown():
             app.require("reviewer")
-            open_one(app)
+            open_case_form(app)
     if log.open:
         with log:
             rows = [
                 {
-                    "UTC": f"{look.at:%Y-%m-%d %H:%M}",
-                    "Who": look.by,
-                    "What": look.subject,
-                    "Why": look.reason,
+                    "UTC": f"{access.at:%Y-%m-%d %H:%M}",
+                    "Who": access.by,
+                    "What": access.subject,
+                    "Why": access.reason,
                 }
-                for look in app.suite.holdout.access_log(MOST_LOOKS)
+                for access in app.suite.holdout.access_log(MAX_LOG_ROWS)
             ]
             if not rows:
-                empty("Nobody has looked at a held-out case.")
+                empty_state("Nobody has looked at a held-out case.")
             widgets.table(rows)

@@ -14,7 +14,7 @@ from evalcore.formats.tables.rows import ImportReport, Rejected
 from evalcore.formats.tables.table import SUFFIXES, Table
 from evalcore.formats.tables.times import DateOrder
 from evalcore.ui import first_cases, jobs, show, widgets
-from evalcore.ui.shell import PageContext, done, errors_shown, page
+from evalcore.ui.shell import PageContext, errors_shown, notify_and_rerun, page
 from evalcore.ui.sources import pull_form
 from evalcore.workspace.logs.api import (
     FIELDS,
@@ -54,20 +54,20 @@ SCALE_QUESTION = "Every feedback score in this file is 1. Is that the best or th
 Choice = TypeVar("Choice")
 
 
-def surveyed(file: UploadedFile, encoding: str) -> Survey:
-    """Survey an upload once, and not at every change of the form."""
+def cached_survey(file: UploadedFile, encoding: str) -> Survey:
+    """Survey an upload's format and columns once per session."""
     key = f"survey-{file.file_id}-{encoding}"
     if key not in st.session_state:
         with st.spinner("Reading the file"):
-            st.session_state[key] = survey(widgets.uploaded(file, encoding))
-    found: Survey = st.session_state[key]
-    return found
+            st.session_state[key] = survey(widgets.uploaded_table(file, encoding))
+    result: Survey = st.session_state[key]
+    return result
 
 
-def mapping_form(app: PageContext, found: Survey, key: str) -> dict[str, str]:
-    guess = app.suite.logs.remembered_mapping(found) or guess_mapping(found)
-    mapping = widgets.column_mapping(FIELDS, found.columns, guess, key, LABELS)
-    if column := possible_labels(found, mapping):
+def mapping_form(app: PageContext, surveyed: Survey, key: str) -> dict[str, str]:
+    guess = app.suite.logs.remembered_mapping(surveyed) or guess_mapping(surveyed)
+    mapping = widgets.column_mapping(FIELDS, surveyed.columns, guess, key, LABELS)
+    if column := possible_labels(surveyed, mapping):
         show.notice(
             f"If the column “{column}” holds each message's right class, choose it under “The "
             "right label”. Each case then comes with a check, and each label gets a case."
@@ -75,33 +75,35 @@ def mapping_form(app: PageContext, found: Survey, key: str) -> dict[str, str]:
     return mapping
 
 
-def answer(question: str, choices: dict[Choice, str], key: str) -> Choice:
-    """Ask a question, and draw no more of the page until it is answered."""
+def ask(question: str, choices: dict[Choice, str], key: str) -> Choice:
+    """Ask a question, and stop the page until the user answers."""
     chosen = st.radio(question, list(choices), None, choices.__getitem__, key, horizontal=True)
     if chosen is None:
         st.stop()
     return chosen
 
 
-def opened(table: Table, found: Survey, upload: Upload, key: str) -> LogReader:
-    """Open a file, asking about what it leaves in doubt. The answers go into `upload`."""
+def open_reader(table: Table, surveyed: Survey, upload: Upload, key: str) -> LogReader:
+    """Open a file, asking about ambiguous dates or scales. The answers are stored in `upload`."""
     while True:
         try:
-            reader = LogReader(table, upload.mapping, upload.dates, found, upload.scale)
+            reader = LogReader(table, upload.mapping, upload.dates, surveyed, upload.scale)
             reader.check_scales()
             return reader
         except AmbiguousDatesError:
-            upload.dates = answer(DATES_QUESTION, DATE_ORDERS, f"{key}-dates")
+            upload.dates = ask(DATES_QUESTION, DATE_ORDERS, f"{key}-dates")
         except AmbiguousScaleError:
-            upload.scale = answer(SCALE_QUESTION, SCALES, f"{key}-scale")
+            upload.scale = ask(SCALE_QUESTION, SCALES, f"{key}-scale")
 
 
-def reader_of(app: PageContext, file: UploadedFile, encoding: str) -> tuple[LogReader, Upload]:
-    """Return a file's reader, and the choices with which the import will read it again."""
-    table, upload = widgets.uploaded(file, encoding), Upload(name=file.name)
-    found = surveyed(file, encoding)
-    heading = st.container()  # It stands above any question.
-    if found.format and (reader := opened(table, found, upload, file.file_id)).format:
+def configure_reader(
+    app: PageContext, file: UploadedFile, encoding: str
+) -> tuple[LogReader, Upload]:
+    """Draw a file's import options. Return its reader, and the options for the import job."""
+    table, upload = widgets.uploaded_table(file, encoding), Upload(name=file.name)
+    found = cached_survey(file, encoding)
+    heading = st.container()  # Reserved above any question.
+    if found.format and (reader := open_reader(table, found, upload, file.file_id)).format:
         with heading:
             show.heading(file.name, reader.format, f"about {count(reader.total, 'log')}")
         return reader, upload
@@ -110,7 +112,7 @@ def reader_of(app: PageContext, file: UploadedFile, encoding: str) -> tuple[LogR
     upload.mapping = mapping_form(app, found, file.file_id)
     if not upload.mapping["input"]:
         raise InputError("Choose the column that holds the person's message.")
-    return opened(table, found, upload, file.file_id), upload
+    return open_reader(table, found, upload, file.file_id), upload
 
 
 def preview(reader: LogReader, redactor: Redactor | None) -> None:
@@ -127,7 +129,7 @@ def preview(reader: LogReader, redactor: Redactor | None) -> None:
             {"Message": shorten(stored(log.input), 200), "Answer": shorten(stored(log.output), 200)}
             | {"Earlier turns": len(log.history), "Outcome": log.outcome}
             | {"Time, UTC": f"{log.timestamp:%Y-%m-%d %H:%M}" if log.timestamp else ""}
-            | {name: shorten(stored(value)) for name, value in _answer_key(reader, log).items()}
+            | {name: shorten(stored(value)) for name, value in label_columns(reader, log).items()}
             for log in logs[:ROWS_SHOWN]
         ],
         Message=400,
@@ -145,7 +147,8 @@ def preview(reader: LogReader, redactor: Redactor | None) -> None:
             )
 
 
-def _answer_key(reader: LogReader, log: Log) -> dict[str, Any]:
+def label_columns(reader: LogReader, log: Log) -> dict[str, Any]:
+    """Return the log's label, category and reference answer, where a column is mapped to them."""
     values = log.label, log.stated_category, log.expected_output
     return {LABELS[n]: v for n, v in zip(NEVER_GUESSED, values, strict=True) if n in reader.mapping}
 
@@ -158,7 +161,7 @@ def import_buttons(
     *,
     redact: bool,
 ) -> None:
-    """Offer to import the files that can be read and, in a suite with no case, to propose too."""
+    """Draw the Import button and, if the suite has no cases, one that also proposes cases."""
     is_first = app.suite.cases.counts().is_empty
     then_propose = is_first and st.button(
         "Import and propose cases",
@@ -176,7 +179,7 @@ def import_buttons(
     uploads = list(readings.values())
     job = partial(
         app.suite.logs.import_uploads,
-        uploads=stage_uploads([files[place] for place in readings], uploads),
+        uploads=stage_uploads([files[index] for index in readings], uploads),
         files=uploads,
         encoding=encoding,
         redact=redact,
@@ -203,7 +206,7 @@ def earlier_imports(app: PageContext) -> None:
         }
         for i in imports
     ]
-    for chosen in widgets.pick(imports, rows, "imports"):
+    for chosen in widgets.select_rows(imports, rows, "imports"):
         if not app.can("admin"):
             show.quiet("Only an admin can undo an import.")
         elif st.button(f"Undo import {chosen.key}"):
@@ -219,7 +222,9 @@ def confirm_undo(app: PageContext, key: int, file: str) -> None:
         show.notice("\n".join(lines), "warn")
         if st.button("Undo the import", type="primary"):
             undo = app.suite.logs.undo_import(key)
-            done(" ".join([f"{count(undo.removed, 'log')} removed.", *undo_details(undo)]))
+            notify_and_rerun(
+                " ".join([f"{count(undo.removed, 'log')} removed.", *undo_details(undo)])
+            )
 
 
 PURPOSE = (
@@ -228,7 +233,7 @@ PURPOSE = (
     "before adds only what is new."
 )
 with page("import_logs", PURPOSE, "reviewer") as app:
-    jobs.watch(app, *first_cases.KINDS)
+    jobs.watch(app, *first_cases.JOB_KINDS)
     left, right = st.columns([4, 1])
     key = widgets.upload_key("logs")
     files = left.file_uploader("Log files", SUFFIXES, accept_multiple_files=True, key=key)
@@ -239,11 +244,11 @@ with page("import_logs", PURPOSE, "reviewer") as app:
         label = "Replace emails, phone numbers, card numbers, IBANs and API keys"
         redact = st.toggle(label, True, help="Names and addresses are not found.")
         readings = {}
-        for place, file in enumerate(files):
+        for index, file in enumerate(files):
             with st.container(border=True), errors_shown():
-                reader, upload = reader_of(app, file, encoding)
+                reader, upload = configure_reader(app, file, encoding)
                 preview(reader, Redactor(app.settings.redaction.patterns) if redact else None)
-                readings[place] = upload
+                readings[index] = upload
         with bar:
             import_buttons(app, files, readings, encoding, redact=redact)
     else:

@@ -12,7 +12,7 @@ from evalcore.ui import jobs, show, widgets
 from evalcore.ui.audit.findings import audit_choice, criterion_choice
 from evalcore.ui.forms import Form
 from evalcore.ui.markup import in_label
-from evalcore.ui.shell import PageContext, done, empty, errors_shown, page
+from evalcore.ui.shell import PageContext, empty_state, errors_shown, notify_and_rerun, page
 from evalcore.workspace.api import offered_judges
 from evalcore.workspace.audits.api import JudgeCandidate, Tryout, rewording_model, rubrics_of
 from evalcore.workspace.audits.display import tryout_summary
@@ -36,7 +36,7 @@ def candidate_form(app: PageContext, rubrics: list[str]) -> JudgeCandidate:
         a, b, c = st.columns(3)
         scales: list[Scale] = [s for s in get_args(Scale) if s != "choices" or judge.choices]
         scale = a.selectbox("Scale", **form.choice("scale", scales, judge.scale))
-        mark = b.number_input(
+        threshold = b.number_input(
             "Pass mark",
             0.0,
             1.0,
@@ -56,14 +56,14 @@ def candidate_form(app: PageContext, rubrics: list[str]) -> JudgeCandidate:
         model=model,
         instructions=instructions,
         scale=scale,
-        pass_mark=mark,
+        pass_mark=threshold,
         rubric=rubric,
         replaces=old,
         examples=examples,
     )
 
 
-def outcome(app: PageContext, tryout: Tryout, messages: dict[str, str]) -> None:
+def tryout_result(app: PageContext, tryout: Tryout, messages: dict[str, str]) -> None:
     candidate, change = tryout.candidate, tryout.difference
     show.notice(
         tryout_summary(tryout), "good" if change.low > 0 else "bad" if change.high < 0 else "plain"
@@ -87,35 +87,35 @@ def outcome(app: PageContext, tryout: Tryout, messages: dict[str, str]) -> None:
             "Now": o.after,
             "Its reason": o.reason,
         }
-        for word, some in flips.items()
-        for o in some
+        for word, outputs in flips.items()
+        for o in outputs
     ]
     if rows:
         widgets.table(rows, Message=360)
     if app.can("admin"):
-        adoption(app, tryout)
+        adoption_form(app, tryout)
 
 
-def adoption(app: PageContext, tryout: Tryout) -> None:
-    found = app.suite.audits.preview_adoption(tryout)
+def adoption_form(app: PageContext, tryout: Tryout) -> None:
+    preview = app.suite.audits.preview_adoption(tryout)
     with st.container(border=True), errors_shown():
         title = (
             "If you adopt tryout"
-            if found.changes_anything
+            if preview.changes_anything
             else "Nothing is left to adopt of tryout"
         )
-        show.notice(f"{title} {tryout.number}", details=found.lines)
-        if found.diff:
-            st.code(found.diff, "diff", wrap_lines=True)
+        show.notice(f"{title} {tryout.number}", details=preview.lines)
+        if preview.diff:
+            st.code(preview.diff, "diff", wrap_lines=True)
         if st.button(
-            "Adopt this judge", key=f"adopt-{tryout.number}", disabled=not found.changes_anything
+            "Adopt this judge", key=f"adopt-{tryout.number}", disabled=not preview.changes_anything
         ):
             lines = app.suite.audits.adopt(tryout).lines
-            done(" ".join([f"Tryout {tryout.number} is adopted.", *lines]))
+            notify_and_rerun(" ".join([f"Tryout {tryout.number} is adopted.", *lines]))
 
 
-def start(app: PageContext, job: "partial[Tryout]") -> None:
-    st.query_params.pop("tryout", None)  # The newest is then the one that is shown.
+def start_tryout(app: PageContext, job: "partial[Tryout]") -> None:
+    st.query_params.pop("tryout", None)  # Default to the newest tryout.
     jobs.start(app, job)
 
 
@@ -123,7 +123,7 @@ with page(
     "improve_judge",
     "See which verdicts another rubric, model or pass mark would fix, and which it would break.",
 ) as app:
-    busy = jobs.watch(app, "tryout", unfinished=True)
+    busy = jobs.watch(app, "tryout", hide_done=True)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         audit = audit_choice(app)
         criterion = criterion_choice(
@@ -131,7 +131,7 @@ with page(
         )
     items = app.suite.audits.calibration_set(audit, criterion)
     if not items:
-        empty(
+        empty_state(
             "A judge is tried on settled labels, and there are none yet.", "label", "disagreements"
         )
     if app.can("reviewer"):
@@ -142,18 +142,20 @@ with page(
             with st.container(horizontal=True):
                 label = f"Try it on {count(len(items), 'settled label')}"
                 if st.button(label, type="primary", disabled=busy):
-                    start(app, job)
+                    start_tryout(app, job)
                 writer = rewording_model(app.settings)
                 help_ = (
                     "It reads half of the settled mistakes, and is measured on the other labels."
                 )
                 label = f"Have {in_label(writer or '')} reword it, and try that"
                 if writer and st.button(label, help=help_, disabled=busy):
-                    start(app, partial(job, writer=writer))
+                    start_tryout(app, partial(job, writer=writer))
     if tried := {
         str(each.number): each for each in app.suite.audits.tryouts() if each.audit == audit
     }:
         names = {key: f"#{key}, {each.at:%d %b %H:%M}, by {each.by}" for key, each in tried.items()}
         with st.container(width=460):
-            chosen = tried[widgets.addressed("Tryout", names, "tryout")]
-        outcome(app, chosen, {e.item.id: shorten(e.item.judge_input["input"], 120) for e in items})
+            chosen = tried[widgets.url_select("Tryout", names, "tryout")]
+        tryout_result(
+            app, chosen, {e.item.id: shorten(e.item.judge_input["input"], 120) for e in items}
+        )

@@ -9,12 +9,12 @@ from evalcore.ui import charts, show, widgets
 from evalcore.ui.audit.findings import (
     audit_choice,
     blind_spots,
-    browse,
+    browse_outputs,
     criterion_choice,
-    pair_findings,
+    pair_report,
 )
 from evalcore.ui.markup import TONES
-from evalcore.ui.shell import PageContext, empty, page
+from evalcore.ui.shell import PageContext, empty_state, page
 from evalcore.workspace.audits.api import Report, ScoreFindings
 from evalcore.workspace.audits.display import (
     MEASURE_LABELS,
@@ -26,11 +26,11 @@ from evalcore.workspace.audits.display import (
     score_facts,
 )
 
-MOST_SPLIT = 200
+MAX_DISPUTED = 200
 
 
-def confusion(found: Report) -> None:
-    shares = found.sample.confusion(*found.sample.shares)
+def confusion_table(report: Report) -> None:
+    shares = report.sample.confusion(*report.sample.shares)
     cells = {
         "pass": (shares.true_pass, shares.false_pass),
         "fail": (shares.false_fail, shares.true_fail),
@@ -43,7 +43,7 @@ def confusion(found: Report) -> None:
                 for name, share in zip(cells, cells[verdict], strict=True)
             }
             | {"Unsure": counts["unsure"], "Tied": counts["tie"]}
-            for verdict, counts in found.counts.items()
+            for verdict, counts in report.counts.items()
         ]
     )
     st.caption(
@@ -52,10 +52,10 @@ def confusion(found: Report) -> None:
     )
 
 
-def measured(found: Report, name: str) -> Estimate | None:
+def estimate_of(report: Report, name: str) -> Estimate | None:
     if name in SHORT_LABELS:
-        return found.overall.measures[name]
-    return found.reviewers.agreement if found.reviewers else None
+        return report.overall.measures[name]
+    return report.reviewers.agreement if report.reviewers else None
 
 
 def over_time(app: PageContext) -> None:
@@ -75,15 +75,15 @@ def over_time(app: PageContext) -> None:
     rows = [
         {"step": f"{each.name}, {each.at:%d %b}", "series": each.judge} | vars(estimate)
         for each in reports
-        if (estimate := measured(each, name))
+        if (estimate := estimate_of(each, name))
     ]
     if rows:
-        charts.over_time(rows, measures[name], is_share=name != "kappa", steps="Verdicts of")
+        charts.over_time(rows, measures[name], is_share=name != "kappa", x_title="Verdicts of")
 
 
-def headline(found: Report, corrected: Estimate) -> None:
-    overall = found.overall
-    show.notice(found.trust.advice, TONES[found.trust.finding])
+def headline_metrics(report: Report, corrected: Estimate) -> None:
+    overall = report.overall
+    show.notice(report.trust.advice, TONES[report.trust.finding])
     with st.container(horizontal=True):
         widgets.rate_metric("The judge's pass rate", overall.judge_rate)
         widgets.rate_metric(
@@ -103,7 +103,7 @@ def headline(found: Report, corrected: Estimate) -> None:
     left, right = st.columns(2, gap="large")
     with left:
         st.subheader("Where it goes wrong")
-        confusion(found)
+        confusion_table(report)
     with right:
         st.subheader("In detail")
         shown = (
@@ -113,61 +113,69 @@ def headline(found: Report, corrected: Estimate) -> None:
             "Weakest criterion",
         )
         show.facts(
-            {"Judge": model_label(found.judge)}
-            | {name: report_facts(found).get(name) for name in shown}
+            {"Judge": model_label(report.judge)}
+            | {name: report_facts(report).get(name) for name in shown}
         )
 
 
-def scores(found: ScoreFindings) -> None:
+def score_analysis(findings: ScoreFindings) -> None:
     st.subheader("Its scores")
     left, right = st.columns(2, gap="large")
     with left:
-        if found.curve:
-            charts.errors_by_mark(found.curve, found.best.mark if found.best else None)
+        if findings.curve:
+            charts.errors_by_threshold(
+                findings.curve, findings.best.mark if findings.best else None
+            )
     with right:
-        show.facts(score_facts(found))
+        show.facts(score_facts(findings))
 
 
-def reviewers(app: PageContext, found: Report) -> None:
+def reviewer_agreement(app: PageContext, report: Report) -> None:
     st.subheader("How well people agree")
-    show.facts({"Between reviewers": report_facts(found)["Between reviewers"]})
-    widgets.table(reviewer_rows(found))
-    if found.split:
-        label = f"The {count(len(found.split), 'output')} that one person passed and another failed"
-        box = st.expander(label, found.trust.finding == "unclear", key="split", on_change="rerun")
+    show.facts({"Between reviewers": report_facts(report)["Between reviewers"]})
+    widgets.table(reviewer_rows(report))
+    if report.split:
+        label = (
+            f"The {count(len(report.split), 'output')} that one person passed and another failed"
+        )
+        box = st.expander(label, report.trust.finding == "unclear", key="split", on_change="rerun")
         with box:
             if box.open:
-                ids = found.split[:MOST_SPLIT]
-                browse(app.suite.audits.outputs_by_id(found.name, ids, found.criterion), "split")
+                ids = report.split[:MAX_DISPUTED]
+                browse_outputs(
+                    app.suite.audits.outputs_by_id(report.name, ids, report.criterion), "split"
+                )
 
 
-def against_people(app: PageContext) -> None:
+def agreement_report(app: PageContext) -> None:
     top = st.container(horizontal=True, vertical_alignment="bottom")
     with top:
         audit = audit_choice(app, pairs=True, labelled_first=True)
     if app.suite.audits.is_pair_audit(audit):
-        pair_findings(app, audit)
+        pair_report(app, audit)
         return
-    found = app.suite.audits.report(audit)
+    report = app.suite.audits.report(audit)
     with top:
-        if criterion := criterion_choice(list(found.by_criterion), "All together"):
-            found = app.suite.audits.report(audit, criterion)
-    if rows := criteria_rows(found):
+        if criterion := criterion_choice(list(report.by_criterion), "All together"):
+            report = app.suite.audits.report(audit, criterion)
+    if rows := criteria_rows(report):
         widgets.table(rows)
-    if found.overall.corrected is None:
-        empty("No sampled verdict has a label yet. About 50 labels make a useful report.", "label")
-    headline(found, found.overall.corrected)
-    if found.scores:
-        scores(found.scores)
-    if found.reviewers:
-        reviewers(app, found)
-    if len(found.by_category) > 1:
+    if report.overall.corrected is None:
+        empty_state(
+            "No sampled verdict has a label yet. About 50 labels make a useful report.", "label"
+        )
+    headline_metrics(report, report.overall.corrected)
+    if report.scores:
+        score_analysis(report.scores)
+    if report.reviewers:
+        reviewer_agreement(app, report)
+    if len(report.by_category) > 1:
         st.subheader("By category, with 95% intervals")
-        widgets.table(findings_rows("Category", found.by_category))
+        widgets.table(findings_rows("Category", report.by_category))
     over_time(app)
 
 
-VIEWS = {"Against people": against_people, "Blind spots": blind_spots}
+VIEWS = {"Against people": agreement_report, "Blind spots": blind_spots}
 with page(
     "judge_report", "Whether the judge can be trusted, and what the true pass rate is."
 ) as app:

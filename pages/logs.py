@@ -6,14 +6,14 @@ from evalcore.core.cases import UNCATEGORISED
 from evalcore.core.messages import user_texts
 from evalcore.core.text import count, shorten
 from evalcore.ui import show, widgets
-from evalcore.ui.failures.modes import QUEUE, failure_modes
-from evalcore.ui.failures.queue import MODES, note_failures
+from evalcore.ui.failures.modes import QUEUE_TAB, failure_modes
+from evalcore.ui.failures.queue import MODES_TAB, annotation_queue
 from evalcore.ui.log_view import log_detail
-from evalcore.ui.shell import PageContext, empty, page
-from evalcore.ui.topics.classification import watch_filing
+from evalcore.ui.shell import PageContext, empty_state, page
+from evalcore.ui.topics.classification import watch_classification
 from evalcore.workspace.logs.api import OutcomeFilter, Query
 
-PAGE = 50
+PAGE_SIZE = 50
 OUTCOMES: dict[str | None, OutcomeFilter] = {
     "Thumbs up": "positive",
     "Thumbs down": "negative",
@@ -22,43 +22,43 @@ OUTCOMES: dict[str | None, OutcomeFilter] = {
 }
 
 
-def browse(app: PageContext) -> None:
+def search_logs(app: PageContext) -> None:
     if not app.suite.logs.search(limit=1):
-        empty("There are no logs yet.", "import_logs")
+        empty_state("There are no logs yet.", "import_logs")
     topics = {f"{topic.name} ({topic.id})": topic.id for topic in app.suite.topics.list()}
     tools = app.suite.logs.tools()
     categories = app.suite.categories.names()
-    watch_filing(app)
+    watch_classification(app)
     widths = [4, *([3] if categories else []), 3, 3, *([3, 2] if tools else [])]
-    words, *filters = st.columns(widths, vertical_alignment="bottom")
+    search, *filters = st.columns(widths, vertical_alignment="bottom")
     category = None
     if categories:
         with filters.pop(0):
-            category = widgets.choice("Category", [*categories, UNCATEGORISED], "in_category")
+            category = widgets.url_filter("Category", [*categories, UNCATEGORISED], "in_category")
     by_topic, by_outcome, *by_call = filters
-    text = words.text_input(
+    text = search.text_input(
         "Search", key="words", placeholder="Words in the conversation", bind="query-params"
     )
     with by_topic:
-        topic = widgets.choice("Topic", list(topics), "in_topic")
+        topic = widgets.url_filter("Topic", list(topics), "in_topic")
     with by_outcome:
-        outcome = widgets.choice("Outcome", list(filter(None, OUTCOMES)), "outcome")
+        outcome = widgets.url_filter("Outcome", list(filter(None, OUTCOMES)), "outcome")
     tool, failed_call = None, False
     if tools:
         with by_call[0]:
-            tool = widgets.choice("Tool", tools, "tool")
+            tool = widgets.url_filter("Tool", tools, "tool")
         failed_call = by_call[1].checkbox("Failed call", key="failed_call", bind="query-params")
     query = Query(text, topics.get(topic or ""), OUTCOMES.get(outcome), tool, failed_call, category)
     total = app.suite.logs.count(query)
     if not total:
-        empty("No log matches. Try fewer words, or clear a filter.")
+        empty_state("No log matches. Try fewer words, or clear a filter.")
     left, right = st.columns(2, gap="medium")
     with left:
         listing = st.container()
         with st.container(horizontal=True, vertical_alignment="center"):
             show.quiet(f"{count(total, 'log')}. Click one to read it.")
-            offset = widgets.page_offset(total, PAGE, "log_page")
-        found = app.suite.logs.search(query, "latest", PAGE, offset)
+            offset = widgets.page_offset(total, PAGE_SIZE, "log_page")
+        logs = app.suite.logs.search(query, "latest", PAGE_SIZE, offset)
         rows = [
             {
                 "Message": shorten(s.log.words, 120) or "(empty message)",
@@ -66,20 +66,20 @@ def browse(app: PageContext) -> None:
                 "Outcome": s.log.outcome,
                 "Turns": len(user_texts(s.log.history)) + 1,
             }
-            for s in found
+            for s in logs
         ]
         with listing:
             chosen = (
-                widgets.pick(
-                    found, rows, "logs", Message=280, Topic=130, Category=130, Outcome=80, Turns=55
+                widgets.select_rows(
+                    logs, rows, "logs", Message=280, Topic=130, Category=130, Outcome=80, Turns=55
                 )
-                or found
+                or logs
             )
     with right:
         log_detail(app, chosen[0], categories)
 
 
-VIEWS = {"Search": browse, QUEUE: note_failures, MODES: failure_modes}
+VIEWS = {"Search": search_logs, QUEUE_TAB: annotation_queue, MODES_TAB: failure_modes}
 PURPOSE = "Read the conversations, and note what goes wrong. Held-out cases' logs are left out."
 with page("logs", PURPOSE) as app:
     tabs = st.tabs(list(VIEWS), key="view", on_change="rerun", bind="query-params")

@@ -17,7 +17,7 @@ from evalcore.ui import conversation, jobs, show, widgets
 from evalcore.ui.conversation import Answer
 from evalcore.ui.forms import Form
 from evalcore.ui.runs.choices import target_and_judge
-from evalcore.ui.shell import PageContext, empty, page
+from evalcore.ui.shell import PageContext, empty_state, page
 from evalcore.workspace.api import offered_judges, require_offered
 from evalcore.workspace.runs.api import RunRequest
 from evalcore.workspace.runs.display import run_label
@@ -25,20 +25,20 @@ from evalcore.workspace.runs.display import run_label
 RULES = {"fixed": "A fixed number of points", "significant": "More than chance explains"}
 
 
-def prompts(app: PageContext, target: str) -> dict[str, Any]:
-    own, form = resolve_target(target, app.settings).record, Form(app, "prompts", target)
+def prompt_fields(app: PageContext, target: str) -> dict[str, Any]:
+    record, form = resolve_target(target, app.settings).record, Form(app, "prompts", target)
     left, right = st.columns(2)
     return {
-        "system": left.text_area("System prompt", **form.value("system", own.system or "")),
+        "system": left.text_area("System prompt", **form.value("system", record.system or "")),
         "template": right.text_area(
             "Prompt template",
             placeholder="Optional. {{input}} stands for the message.",
-            **form.value("template", own.template or ""),
+            **form.value("template", record.template or ""),
         ),
     }
 
 
-def rendered(target: ModelTarget, cases: list[Case]) -> None:
+def prompt_preview(target: ModelTarget, cases: list[Case]) -> None:
     with st.expander("Preview the prompt"):
         by_id = {case.id: case for case in cases}
         chosen = st.selectbox(
@@ -52,7 +52,7 @@ def rendered(target: ModelTarget, cases: list[Case]) -> None:
         conversation.draw(history, last.content, Answer(Response(None)))
 
 
-def options(app: PageContext, cases: list[Case]) -> dict[str, Any]:
+def run_options(app: PageContext, cases: list[Case]) -> dict[str, Any]:
     settings, runs = app.settings, {run.number: run_label(run) for run in app.suite.runs.list()}
     form = Form(app, "run")
     with st.expander("Filters, trials, spending and the gate", bool(form.typed)):
@@ -139,13 +139,13 @@ with page(
     else:
         cases = app.suite.cases.dev()
     if not cases:
-        empty("There are no approved cases to run yet.", "review")
+        empty_state("There are no approved cases to run yet.", "review")
     target, judge = target_and_judge(app)
     require_offered(target, list(app.settings.targets))
     require_offered(judge, offered_judges(app.settings))
-    given = prompts(app, target) if is_model(target, app.settings) else {}
+    given = prompt_fields(app, target) if is_model(target, app.settings) else {}
     preview = st.container()
-    given |= options(app, cases) | {
+    given |= run_options(app, cases) | {
         "description": st.text_input(
             "Description",
             placeholder="What this run tries",
@@ -156,7 +156,7 @@ with page(
     settings = request.applied_to(app.settings)
     chosen = [case for case in cases if request.only.admits(case)]
     if not chosen:
-        empty("No case matches these filters.")
+        empty_state("No case matches these filters.")
     # Only a model target is loaded here: the others would run their code in the server.
     model = (
         resolve_target(target, settings, request.system, request.template)
@@ -165,7 +165,7 @@ with page(
     )
     if isinstance(model, ModelTarget):
         with preview:
-            rendered(model, chosen)
+            prompt_preview(model, chosen)
     show.notice(estimate_summary(estimate_cost(chosen, model, settings)))
     if st.button(f"Run {count(len(chosen), 'case')}", type="primary"):
         jobs.start(app, partial(app.suite.runs.start, cases, request))

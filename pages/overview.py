@@ -1,4 +1,4 @@
-"""Where the suite stands, and what is waiting."""
+"""The suite's status and pending tasks."""
 
 import streamlit as st
 
@@ -20,75 +20,79 @@ STEPS = {
 }
 
 
-def first_steps(found: Status) -> None:
-    reached = [found.logs, found.topics, not found.cases.is_empty, found.cases.approved, False]
-    now = next(place for place, done in enumerate(reached) if not any(reached[place:]))
-    for place, (column, (name, (title, words))) in enumerate(
+def first_steps(status: Status) -> None:
+    reached = [status.logs, status.topics, not status.cases.is_empty, status.cases.approved, False]
+    current = next(index for index, done in enumerate(reached) if not any(reached[index:]))
+    for index, (column, (name, (title, text))) in enumerate(
         zip(st.columns(5), STEPS.items(), strict=True)
     ):
         with column.container(border=True, height="stretch"):
             link(name, title)
             show.heading(
                 "",
-                "next" if place == now else None,
-                "done" if reached[place] else None,
-                below=words,
+                "next" if index == current else None,
+                "done" if reached[index] else None,
+                below=text,
             )
 
 
-def waiting(app: PageContext, found: Status) -> None:
-    check, audit = found.holdout_check, found.quarterly_audit
+def pending_tasks(app: PageContext, status: Status) -> None:
+    check, audit = status.holdout_check, status.quarterly_audit
     tasks = [
-        (found.cases.pending, "review", f"{count(found.cases.pending, 'case')} to review"),
-        (found.unplaced, "topics", f"{count(found.unplaced, 'log')} with no topic"),
+        (status.cases.pending, "review", f"{count(status.cases.pending, 'case')} to review"),
+        (status.unplaced, "topics", f"{count(status.unplaced, 'log')} with no topic"),
         (
-            found.unguarded,
+            status.unguarded,
             "logs",
-            f"{count(found.unguarded, 'production failure')} with no case yet",
+            f"{count(status.unguarded, 'production failure')} with no case yet",
         ),
         (
             shifts := len(app.suite.topics.drift()),
             "coverage",
             f"{count(shifts, 'topic')} new or growing",
         ),
-        (found.unlabelled, "label", f"{count(found.unlabelled, 'verdict')} of the judge to label"),
         (
-            disputes := found.disagreements,
+            status.unlabelled,
+            "label",
+            f"{count(status.unlabelled, 'verdict')} of the judge to label",
+        ),
+        (
+            disputes := status.disagreements,
             "disagreements",
             f"{count(disputes, 'disagreement')} to settle",
         ),
         (
-            found.past_review_date,
+            status.past_review_date,
             "quarterly",
-            f"{count(found.past_review_date, 'case')} past the review date",
+            f"{count(status.past_review_date, 'case')} past the review date",
         ),
         (check, "held_out", f"The monthly held-out check is {check and due_phrase(check)}"),
         (
             audit,
             "quarterly",
             "A quarterly audit is under way"
-            if found.open_audit
+            if status.open_audit
             else f"The quarterly audit is {audit and due_phrase(audit)}",
         ),
     ]
     with st.container(border=True, gap="xsmall"):
-        for _, name, words in (task for task in tasks if task[0]):
-            link(name, words, **({"outcome": "Failed, with no case yet"} if name == "logs" else {}))
-    if found.last_check and found.last_check.beyond_noise:
-        show.notice(holdout_conclusion(found.last_check), "warn")
+        for _, name, text in (task for task in tasks if task[0]):
+            link(name, text, **({"outcome": "Failed, with no case yet"} if name == "logs" else {}))
+    if status.last_check and status.last_check.beyond_noise:
+        show.notice(holdout_conclusion(status.last_check), "warn")
 
 
 with page("overview", "From production logs to a golden set that your team can trust.") as app:
-    found, profile = app.suite.overview.status(), app.suite.profile()
+    status, profile = app.suite.overview.status(), app.suite.profile()
     show.heading(f"Suite: {app.suite.name}", below=profile.description)
-    jobs.watch(app, unfinished=True)
-    if not found.cases.approved:
-        first_steps(found)
+    jobs.watch(app, hide_done=True)
+    if not status.cases.approved:
+        first_steps(status)
         first_cases.offer(app)
-    if found.logs or not found.cases.is_empty:
-        cases, runs = found.cases, app.suite.runs.list(limit=1)
+    if status.logs or not status.cases.is_empty:
+        cases, runs = status.cases, app.suite.runs.list(limit=1)
         with st.container(horizontal=True):
-            widgets.metric("Logs", f"{found.logs:,}", f"in {count(found.topics, 'topic')}")
+            widgets.metric("Logs", f"{status.logs:,}", f"in {count(status.topics, 'topic')}")
             widgets.metric(
                 "Approved cases",
                 f"{cases.approved:,}",
@@ -103,12 +107,12 @@ with page("overview", "From production logs to a golden set that your team can t
                 widgets.pass_rate_metric(
                     f"Last run: {headline(runs[0].summary).lower()}", runs[0].summary
                 )
-    if not found.cases.is_empty:
+    if not status.cases.is_empty:
         left, right = st.columns(2, gap="large")
         with left:
             st.subheader("Waiting")
-            waiting(app, found)
+            pending_tasks(app, status)
         with right:
             st.subheader("The set against its target mix")
-            charts.mix(found.cases, profile.mix)
+            charts.kind_mix(status.cases, profile.mix)
     last_refresh(app)

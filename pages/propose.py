@@ -10,13 +10,13 @@ from evalcore.ui import charts, jobs, widgets
 from evalcore.ui.forms import Form
 from evalcore.ui.markup import in_label
 from evalcore.ui.navigation import link
-from evalcore.ui.shell import PageContext, empty, errors_shown, page
+from evalcore.ui.shell import PageContext, empty_state, errors_shown, page
 from evalcore.workspace.api import offered_writers
 from evalcore.workspace.suite import Profile
 
 
-def suggesting(app: PageContext, busy: bool) -> None:
-    """Offer suggestions for the waiting cases that lack them, such as imported ones."""
+def offer_suggestions(app: PageContext, busy: bool) -> None:
+    """Offer to suggest checks for pending cases that have no suggestions, such as imported ones."""
     if not (ids := app.suite.cases.lacking_suggestions()):
         return
     model, label = (
@@ -29,7 +29,7 @@ def suggesting(app: PageContext, busy: bool) -> None:
         jobs.start(app, partial(app.suite.cases.suggest_checks, ids=ids))
 
 
-def drafting(app: PageContext, busy: bool) -> None:
+def offer_drafts(app: PageContext, busy: bool) -> None:
     ids = [entry.case.id for entry in app.suite.cases.undrafted()]
     if not ids:
         return
@@ -40,17 +40,17 @@ def drafting(app: PageContext, busy: bool) -> None:
     )
     with st.container(horizontal=True, vertical_alignment="bottom"):
         model = widgets.model_choice("Model", offered_writers(app.settings), "drafter")
-        most = st.number_input("Cases", 1, len(ids), min(20, len(ids)), width=140)
+        limit = st.number_input("Cases", 1, len(ids), min(20, len(ids)), width=140)
         if st.button("Draft", disabled=busy):
-            jobs.start(app, partial(app.suite.cases.draft_checks, ids=ids[:most], model=model))
+            jobs.start(app, partial(app.suite.cases.draft_checks, ids=ids[:limit], model=model))
 
 
 PURPOSE = "Choose cases from the logs. Each proposal fills what the set lacks, and repeats nothing."
 with page("propose", PURPOSE, "reviewer") as app:
     busy = jobs.watch(app, "proposal", "drafts", "suggested checks")
-    suggesting(app, busy)
+    offer_suggestions(app, busy)
     if not (app.suite.logs.search(limit=1) or app.suite.categories.exist()):
-        empty("Cases are proposed from logs, and there are none yet.", "import_logs", "write")
+        empty_state("Cases are proposed from logs, and there are none yet.", "import_logs", "write")
     target, cases = app.suite.profile().mix, app.suite.cases.counts()
     left, right = st.columns(2, gap="large")
     with left, st.container(border=True), errors_shown():
@@ -73,5 +73,5 @@ with page("propose", PURPOSE, "reviewer") as app:
     if not cases.is_empty:
         with right:
             st.subheader("The set against its target mix")
-            charts.mix(cases, target)
-    drafting(app, busy)
+            charts.kind_mix(cases, target)
+    offer_drafts(app, busy)

@@ -8,11 +8,11 @@ import streamlit as st
 from evalcore.core.text import count
 from evalcore.ui import conversation, keyboard, show, widgets
 from evalcore.ui.cases.checks import expectations
-from evalcore.ui.cases.editing import colleagues_change, draft_editor
+from evalcore.ui.cases.editing import concurrent_changes, draft_editor
 from evalcore.ui.cases.editor import Editor
 from evalcore.ui.forms import Form
 from evalcore.ui.keyboard import ItemView
-from evalcore.ui.shell import PageContext, done, empty, errors_shown, page
+from evalcore.ui.shell import PageContext, empty_state, errors_shown, notify_and_rerun, page
 from evalcore.workspace.api import due_phrase
 from evalcore.workspace.audits.api import (
     DEFAULT_SIZE,
@@ -31,7 +31,7 @@ CORRECTING = "correcting"
 
 @dataclass(frozen=True)
 class AuditItem:
-    """The case in hand, with what each key does to it."""
+    """The case being audited, with the actions of its buttons."""
 
     app: PageContext
     check: CaseToVerify
@@ -40,39 +40,39 @@ class AuditItem:
 
     @property
     def editor(self) -> Editor:
-        keep = self.view.callback(self.save_draft)
-        return draft_editor(self.app, DRAFTS, self.opened.draft, self.view, keep)
+        autosave = self.view.callback(self.save_draft)
+        return draft_editor(self.app, DRAFTS, self.opened.draft, self.view, autosave)
 
     @property
-    def typed(self) -> CaseDraft:
+    def edited_draft(self) -> CaseDraft:
         draft = self.opened.draft
         faults = tuple(name for name in QUESTIONS if self.answer(name) == "No")
-        note = self.view.noted(draft.note)
-        return replace(draft, case=self.editor.typed(), faults=faults, note=note)
+        note = self.view.note_text(draft.note)
+        return replace(draft, case=self.editor.read_draft(), faults=faults, note=note)
 
     def answer(self, question: str) -> str:
         stored = "No" if question in self.opened.draft.faults else "Yes"
         return str(st.session_state.get(f"answer-{question}-{self.view.key}", stored))
 
     def save_draft(self) -> None:
-        self.app.suite.quarterly.save_draft(self.typed)
+        self.app.suite.quarterly.save_draft(self.edited_draft)
 
     def discard(self) -> None:
         self.app.suite.quarterly.discard_correction(self.check.case.id)
         self.view.close()
 
     def confirm(self) -> str:
-        typed = self.typed
+        typed = self.edited_draft
         self.app.suite.quarterly.confirm(self.check, typed.faults, typed.note)
         return "Confirmed."
 
     def correct(self) -> str:
-        correction = replace(self.typed, case=self.editor.read())
+        correction = replace(self.edited_draft, case=self.editor.read())
         self.app.suite.quarterly.correct(correction)
         return "Corrected."
 
     def retire(self) -> str:
-        typed = self.typed
+        typed = self.edited_draft
         self.app.suite.quarterly.retire(self.check, typed.faults, typed.note)
         return "Retired."
 
@@ -82,13 +82,13 @@ def undo(app: PageContext) -> str:
     return "Took back your last confirmation."
 
 
-def work_on(app: PageContext, audit: Audit, check: CaseToVerify) -> None:
+def draw_case(app: PageContext, audit: Audit, check: CaseToVerify) -> None:
     case = check.case
     opened = app.suite.drafts.open(DRAFTS, case.id)
     view = ItemView.of(app.suite.key, case.id, opened.draft.revision)
     item, mode = AuditItem(app, check, opened, view), (audit.number, case.id)
     correcting = st.session_state.get(CORRECTING) == mode
-    bar = keyboard.bar()
+    bar = keyboard.button_bar()
     show.heading(
         case.id,
         case.kind,
@@ -96,12 +96,12 @@ def work_on(app: PageContext, audit: Audit, check: CaseToVerify) -> None:
         "held out: this look is logged" if check.held_out else None,
         below=why_chosen(check),
     )
-    colleagues_change(app, DRAFTS, opened, view.key)
+    concurrent_changes(app, DRAFTS, opened, view.key)
     left, right = st.columns(2, gap="medium")
     with left:
-        conversation.of_case(case)
+        conversation.draw_case(case)
         for name, question in QUESTIONS.items():
-            # Radio buttons would keep the focus, and with it the keys.
+            # Radio buttons would keep the focus and swallow the shortcuts.
             st.segmented_control(
                 question,
                 ["Yes", "No"],
@@ -110,7 +110,7 @@ def work_on(app: PageContext, audit: Audit, check: CaseToVerify) -> None:
                 key=f"answer-{name}-{view.key}",
                 on_change=view.callback(item.save_draft),
             )
-        view.note(opened.draft.note, lambda _: item.save_draft())
+        view.note_field(opened.draft.note, lambda _: item.save_draft())
     with right:
         if correcting:
             item.editor.draw_in_one_column(partial(app.suite.cases.categories))
@@ -120,7 +120,7 @@ def work_on(app: PageContext, audit: Audit, check: CaseToVerify) -> None:
                 st.button("Discard the correction", on_click=view.callback(item.discard))
             show.heading("A good answer")
             expectations(case)
-    # These two decide on the revision that is shown, which may be newer than the draft's.
+    # Confirm and Retire apply to the displayed revision, which may be newer than the draft.
     shown = ItemView.of(app.suite.key, case.id, check.revision)
     with bar:
         if correcting:
@@ -135,10 +135,10 @@ def work_on(app: PageContext, audit: Audit, check: CaseToVerify) -> None:
         )
 
 
-def finish(app: PageContext, audit: Audit) -> None:
+def sign_off_form(app: PageContext, audit: Audit) -> None:
     ItemView.of().button("Undo", "U", partial(undo, app))
     if audit.left:
-        empty(f"Other auditors hold the last {count(audit.left, 'case')}.")
+        empty_state(f"Other auditors hold the last {count(audit.left, 'case')}.")
     outcomes = ", ".join(f"{number} {name}" for name, number in audit.outcomes.items())
     show.notice(f"Every case is checked: {outcomes}. Signing freezes the record.", "good")
     form = Form(app, "sign", audit.number)
@@ -160,10 +160,10 @@ def finish(app: PageContext, audit: Audit) -> None:
     if st.button("Sign off", type="primary"):
         number = app.suite.quarterly.sign_off(statement, verdicts)
         form.clear()
-        done(f"Audit {number} is signed.")
+        notify_and_rerun(f"Audit {number} is signed.")
 
 
-def start(app: PageContext) -> None:
+def start_form(app: PageContext) -> None:
     with st.form("start", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
         help_ = "Spread over the categories. Overdue and long-unverified cases come first."
         size = st.number_input(
@@ -174,7 +174,7 @@ def start(app: PageContext) -> None:
             st.rerun()
 
 
-def records(app: PageContext, signed: list[Audit]) -> None:
+def signed_audits(app: PageContext, signed: list[Audit]) -> None:
     st.subheader("Signed audits")
     for audit in signed:
         with st.container(border=True, horizontal=True, vertical_alignment="center"):
@@ -201,18 +201,18 @@ with page(
     if under_way is None:
         due = app.suite.overview.status().quarterly_audit
         if due is None and not audits:
-            empty("An audit checks approved cases, and there are none yet.", "review")
+            empty_state("An audit checks approved cases, and there are none yet.", "review")
         if due:
             show.notice(f"The next audit is {due_phrase(due)}.", "warn" if due.is_due else "plain")
     if app.can("reviewer"):
         with errors_shown():
             if under_way is None:
-                start(app)
+                start_form(app)
             elif check := app.suite.quarterly.next_case():
-                work_on(app, under_way, check)
+                draw_case(app, under_way, check)
             else:
-                finish(app, app.suite.quarterly.list()[0])
+                sign_off_form(app, app.suite.quarterly.list()[0])
     elif under_way:
         show.notice(f"An audit is under way, with {count(under_way.left, 'case')} left.")
     if signed := [audit for audit in audits if audit.signed]:
-        records(app, signed)
+        signed_audits(app, signed)

@@ -12,19 +12,19 @@ from evalcore.core.text import shorten
 from evalcore.evals.reports.summaries import model_label
 from evalcore.ui import conversation, first_cases, keyboard, review_keys, show
 from evalcore.ui.cases.batch import batch_button, show_batch
-from evalcore.ui.cases.checks import Change, expectations, suggestion_keys, try_checks
-from evalcore.ui.cases.detail import headline, logged_answer, neighbours
+from evalcore.ui.cases.checks import CaseEdit, expectations, preview_checks, suggestion_panel
+from evalcore.ui.cases.detail import case_heading, logged_answer, similar_cases
 from evalcore.ui.cases.earlier import back_button, show_earlier
-from evalcore.ui.cases.editing import colleagues_change, draft_editor
-from evalcore.ui.cases.editor import Editor, current
-from evalcore.ui.cases.personal_data import finding_keys, offer_scan
+from evalcore.ui.cases.editing import concurrent_changes, draft_editor
+from evalcore.ui.cases.editor import Editor, edited_case
+from evalcore.ui.cases.personal_data import findings_panel, offer_scan
 from evalcore.ui.cases.strength import case_strength
 from evalcore.ui.conversation import Answer
 from evalcore.ui.keyboard import ItemView, toggle
 from evalcore.ui.log_view import turn_choice
-from evalcore.ui.shell import PageContext, empty, fragment, page, show_news
+from evalcore.ui.shell import PageContext, empty_state, fragment, page, show_notifications
 from evalcore.ui.sources import trace_link
-from evalcore.ui.topics.classification import start_filing
+from evalcore.ui.topics.classification import start_classification
 from evalcore.workspace.cases.api import (
     JUNK,
     REPEAT,
@@ -51,12 +51,12 @@ EDITOR_OPEN, REJECTING, OPENED = "editor-open", "rejecting", "opened-held-out"
 UNPINNED = "last-unpinned"
 APPROVE = "Approve", "A"
 PINNED = "case"
-"""The address's parameter for a case that is shown whatever the filter, until it is decided."""
+"""The URL parameter for a case that is shown regardless of the filter, until it is decided."""
 
 
 @dataclass(frozen=True)
 class ReviewItem:
-    """The case in hand, with what each key does to it."""
+    """The case being reviewed, with the actions of its buttons."""
 
     app: PageContext
     entry: StoredCase
@@ -65,29 +65,29 @@ class ReviewItem:
 
     @property
     def editor(self) -> Editor:
-        keep = self.view.callback(self.save_draft)
-        return draft_editor(self.app, REVIEW_DRAFTS, self.opened.draft, self.view, keep)
+        autosave = self.view.callback(self.save_draft)
+        return draft_editor(self.app, REVIEW_DRAFTS, self.opened.draft, self.view, autosave)
 
     @property
     def note(self) -> str:
-        return self.view.noted(self.opened.draft.note)
+        return self.view.note_text(self.opened.draft.note)
 
     def save_draft(self) -> None:
         pin(self.entry.case.id)
-        typed = replace(self.opened.draft, case=self.editor.typed(), note=self.note)
+        typed = replace(self.opened.draft, case=self.editor.read_draft(), note=self.note)
         self.app.suite.review.save_draft(typed)
 
-    def change(self, edit: Change) -> None:
-        """Apply an edit to the draft, and start the form anew."""
+    def apply_edit(self, edit: CaseEdit) -> None:
+        """Apply an edit to the draft, and reset the form's widgets."""
         pin(self.entry.case.id)
         typed = replace(self.opened.draft, case=edit(self.editor.read()), note=self.note)
         self.app.suite.review.save_draft(typed)
         self.view.close()
 
-    def cut_at(self, turn: int) -> None:
-        """Move the draft to another turn of its log, without the suggestions of this one."""
+    def change_turn(self, turn: int) -> None:
+        """Move the draft to another turn of its log, dropping the current turn's suggestions."""
         pin(self.entry.case.id)
-        case = self.editor.typed()
+        case = self.editor.read_draft()
         case = without_suggestions(
             case, self.app.suite.cases.suggestions_for_draft(self.entry, case)
         )
@@ -104,7 +104,7 @@ class ReviewItem:
             raise
         unpin()
         approved = "Approved." if case_id == case.id else "Approved, under a new id."
-        if case.category != self.entry.case.category and start_filing(self.app):
+        if case.category != self.entry.case.category and start_classification(self.app):
             return f"{approved} Logs like it are being refiled."
         return approved
 
@@ -139,22 +139,23 @@ def undo_button(app: PageContext, view: ItemView) -> None:
     view.button("Undo", "U", undo)
 
 
-def take(app: PageContext, kind: str | None) -> StoredCase | None:
+def take_case(app: PageContext, kind: str | None) -> StoredCase | None:
+    """Lease the pinned case, or else the next case in the queue."""
     if PINNED not in st.query_params:
         return app.suite.review.take_next(kind)
     try:
         return app.suite.review.take_case(st.query_params[PINNED])
     except InputError as error:
-        # A browser that lags can still send the address of the case that was just decided.
+        # A lagging browser can still send the URL of the case that was just decided.
         if st.query_params[PINNED] == st.session_state.get(UNPINNED):
             unpin()
-            return take(app, kind)
+            return take_case(app, kind)
         show.notice(str(error), "warn")
         st.button("Next case", type="primary", on_click=unpin)
         st.stop()
 
 
-def keys(item: ReviewItem) -> None:
+def decision_buttons(item: ReviewItem) -> None:
     view = item.view
     if st.session_state.get(REJECTING) == view.key:
         for number, reason in enumerate(REASONS, 1):
@@ -176,50 +177,52 @@ def keys(item: ReviewItem) -> None:
     back_button()
 
 
-def question(
-    app: PageContext, entry: StoredCase, case: Case, logged: Answer, found: CaseFindings
+def draw_question(
+    app: PageContext, entry: StoredCase, case: Case, logged: Answer, findings: CaseFindings
 ) -> None:
-    """Show what is asked and the logged answer, with the findings marked."""
+    """Draw the case's question and logged answer, highlighting personal data findings."""
     parent = app.suite.cases.original_of(case) if lineage_of(case) else None
     if parent:
         show.side_by_side(parent.input, case.input, ("Original", "Variation"))
         show.quiet(f"Generator: {model_label(lineage_of(case).get('generator', 'unknown'))}")
-        for doubt in app.suite.cases.variation_warnings(parent, case):
-            show.notice(doubt, "warn")
+        for warning in app.suite.cases.variation_warnings(parent, case):
+            show.notice(warning, "warn")
     if not parent or case.history:
-        conversation.of_case(case, logged, found.matcher.spans if found.in_text else None)
+        conversation.draw_case(case, logged, findings.matcher.spans if findings.in_text else None)
     trace_link(app, entry.log_key)
     if entry.approved and (changed := changes(entry.approved, case)):
         show.heading("Changed since it was approved")
         show.changes(changed)
 
 
-def work_on(item: ReviewItem, bar: DeltaGenerator) -> None:
+def draw_case(item: ReviewItem, bar: DeltaGenerator) -> None:
     app, entry, editor = item.app, item.entry, item.editor
-    case = current(replace(editor, stored=lambda: item.opened.draft.case))  # It was just read.
-    headline(replace(entry, case=case), status=False)
-    colleagues_change(app, REVIEW_DRAFTS, item.opened, item.view.key)
+    case = edited_case(
+        replace(editor, load_draft=lambda: item.opened.draft.case)
+    )  # Already loaded.
+    case_heading(replace(entry, case=case), status=False)
+    concurrent_changes(app, REVIEW_DRAFTS, item.opened, item.view.key)
     left, right = st.columns(2, gap="medium")
     source, suggestions = (
         app.suite.cases.source_log(entry),
         app.suite.cases.suggestions_for_draft(entry, case),
     )
     logged = logged_answer(entry, source, case)
-    found = findings_in(case, entry.scan, app.settings.redaction.patterns, suggestions)
+    findings = findings_in(case, entry.scan, app.settings.redaction.patterns, suggestions)
     with left:
-        findings = st.container()
+        privacy_panel = st.container()
         if source and app.suite.cases.can_change_turn(entry, source):
             key = f"turn-{item.view.key}"
-            cut = item.view.callback(lambda: item.cut_at(st.session_state.pop(key)))
+            cut = item.view.callback(lambda: item.change_turn(st.session_state.pop(key)))
             turn_choice(source.log, turn_of(case, source.log).number, key, cut)
-        question(app, entry, case, logged, found)
+        draw_question(app, entry, case, logged, findings)
         if columns := logged_columns(case):
             show.quiet(
                 " · ".join(f"{name}: {shorten(value, 40)}" for name, value in columns.items())
             )
-        with show.together():
-            try_checks(case, logged.response, "The logged answer against these checks")
-        if not found.is_scanned:
+        with show.single_element():
+            preview_checks(case, logged.response, "The logged answer against these checks")
+        if not findings.is_scanned:
             offer_scan(app, "Some of its text is not yet scanned for names.")
     with right:
         offers = st.container()
@@ -229,29 +232,31 @@ def work_on(item: ReviewItem, bar: DeltaGenerator) -> None:
             )
         if st.session_state.get(EDITOR_OPEN):
             editor.draw_in_one_column(
-                partial(app.suite.cases.categories), unfolded=bool(lineage_of(case))
+                partial(app.suite.cases.categories), expanded=bool(lineage_of(case))
             )
         else:
-            with show.together():
+            with show.single_element():
                 show.heading("A good answer")
                 shared = with_criteria(case, app.suite.criteria.list())
                 expectations(shared, app.suite.profile().default_rubric)
                 if case.expected_label:
                     for warning in lint_label(case.expected_label, editor.known_labels()):
                         show.notice(warning, "warn")
-            editor.draw_ticks()
-        item.view.note(item.note, lambda _: item.save_draft())
+            editor.draw_required_actions()
+        item.view.note_field(item.note, lambda _: item.save_draft())
     with bar:
-        keys(item)
+        decision_buttons(item)
         if fits_a_row(entry, case, app.settings.redaction.patterns):
             batch_button(app, unpin)
-    with findings:
-        finding_keys(app, case, entry.scan, found, suggestions, item.view, item.change)
+    with privacy_panel:
+        findings_panel(app, case, entry.scan, findings, suggestions, item.view, item.apply_edit)
     if suggestions:
         with offers:
             is_rejecting = st.session_state.get(REJECTING) == item.view.key
-            suggestion_keys(case, suggestions, item.view, item.change, numbered=not is_rejecting)
-    # These read every case, so they come last, while the browser draws the rest.
+            suggestion_panel(
+                case, suggestions, item.view, item.apply_edit, numbered=not is_rejecting
+            )
+    # Strength and similar cases read every case, so compute them while the browser renders.
     with right:
         if suggestions and is_undecided(case, suggestions):
             case_strength(
@@ -261,7 +266,7 @@ def work_on(item: ReviewItem, bar: DeltaGenerator) -> None:
             case_strength(app, entry, case, logged.response)
     if not lineage_of(case):
         with left:
-            neighbours(app, case)
+            similar_cases(app, case)
     with bar:
         waiting, approved = app.suite.review.counts()
         line = f"{waiting:,} waiting, {approved:,} approved."
@@ -285,9 +290,9 @@ def open_held_out(item: ReviewItem) -> None:
 
 
 def review_next(app: PageContext) -> None:
-    show_news(first_cases.NEWS)
+    show_notifications(first_cases.NOTIFICATIONS)
     with st.container(horizontal=True, vertical_alignment="center"):
-        bar = keyboard.bar()
+        bar = keyboard.button_bar()
         kind = st.selectbox(
             "Kind",
             [*KINDS, VARIATION],
@@ -299,11 +304,11 @@ def review_next(app: PageContext) -> None:
             label_visibility="collapsed",
             width=150,
         )
-        review_keys.key_list()
+        review_keys.help_popover()
     listener = st.container(key="unseen-listener")
     if show_earlier(app, bar, pin) or show_batch(app, kind, bar, listener):
         return
-    entry = take(app, kind)
+    entry = take_case(app, kind)
     if entry is None:
         cases = app.suite.cases.counts()
         with bar:
@@ -311,16 +316,16 @@ def review_next(app: PageContext) -> None:
             back_button()
             keyboard.progress_line(f"{cases.approved:,} approved.")
         others = " The rest are of another kind, or in others' hands." if cases.pending else ""
-        empty(f"Nothing is waiting for you.{others}", "export", "propose", "variations")
+        empty_state(f"Nothing is waiting for you.{others}", "export", "propose", "variations")
     opened = app.suite.drafts.open(REVIEW_DRAFTS, entry.case.id)
     view = ItemView.of(app.suite.key, entry.case.id, opened.draft.revision)
     item = ReviewItem(app, entry, opened, view)
     if entry.held_out and st.session_state.get(OPENED) != entry.case.id:
         open_held_out(item)
         st.stop()
-    work_on(item, bar)
+    draw_case(item, bar)
     with listener:
-        review_keys.listen(view, view.button_key(*APPROVE), item.change)
+        review_keys.listen(view, view.button_key(*APPROVE), item.apply_edit)
 
 
 with page(
@@ -329,5 +334,5 @@ with page(
     "reviewer",
 ) as app:
     if app.suite.cases.counts().is_empty:
-        empty("No case is waiting yet.", "propose", "write")
+        empty_state("No case is waiting yet.", "propose", "write")
     fragment(app, review_next)

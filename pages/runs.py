@@ -10,13 +10,13 @@ from evalcore.evals.plan import slice_fields
 from evalcore.evals.reports import summaries
 from evalcore.evals.reports.html import html
 from evalcore.ui import charts, jobs, show, widgets
-from evalcore.ui.failures.modes import QUEUE
-from evalcore.ui.navigation import go, link
+from evalcore.ui.failures.modes import QUEUE_TAB
+from evalcore.ui.navigation import link, switch_page
 from evalcore.ui.runs import summary as labels
-from evalcore.ui.runs.choices import resuming, run_table
-from evalcore.ui.runs.result import cases_behind, pick_result, result_detail, verdict
-from evalcore.ui.runs.summary import summary
-from evalcore.ui.shell import PageContext, empty, errors_shown, page
+from evalcore.ui.runs.choices import offer_resume, run_table
+from evalcore.ui.runs.result import finding_cases, gate_verdict, result_detail, select_result
+from evalcore.ui.runs.summary import run_summary
+from evalcore.ui.shell import PageContext, empty_state, errors_shown, page
 from evalcore.workspace.runs.api import StoredRun
 from evalcore.workspace.runs.display import run_name
 
@@ -31,23 +31,23 @@ def import_results(app: PageContext) -> None:
         if file := st.file_uploader("The results file of a run made elsewhere", ["json"], key=key):
             number = app.suite.runs.import_file(file.getvalue(), file.name)
             widgets.clear_uploads()
-            go("runs", run=number)
+            switch_page("runs", run=number)
 
 
-def filtered(results: Results) -> list[CaseResult]:
-    """Draw the filters, and return the cases that they admit, with the problems first."""
+def filter_results(results: Results) -> list[CaseResult]:
+    """Draw the filters, and return the matching results, with failures and errors first."""
     problems = summaries.problems(results)
     fields = slice_fields(result.case for result in results.cases)[1:]
     kinds = {stage: f"Failed in {summaries.STAGE_NAMES[stage]}" for stage in results.failed_in}
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        wanted = {"category": slice_choice("Category", list(results.by_category), "of_category")}
-        if field := slice_choice("Field", fields, "field", "None"):
-            wanted[field] = slice_choice("Value", list(results.by(field)), "value")
-        only = slice_choice("Only", kinds | ({FLAKY: "Flaky"} if results.flaky else {}), "only")
+        wanted = {"category": optional_filter("Category", list(results.by_category), "of_category")}
+        if field := optional_filter("Field", fields, "field", "None"):
+            wanted[field] = optional_filter("Value", list(results.by(field)), "value")
+        only = optional_filter("Only", kinds | ({FLAKY: "Flaky"} if results.flaky else {}), "only")
         causes: dict[str, str] = {
             c: f"{summaries.CAUSE_NAMES[c]} ({len(ids):,})" for c, ids in results.causes.items()
         }
-        cause = slice_choice("Cause", causes, "cause")
+        cause = optional_filter("Cause", causes, "cause")
         everything = st.toggle(
             "Also those that passed", not problems, key="passed_too", bind="query-params"
         )
@@ -66,13 +66,13 @@ def filtered(results: Results) -> list[CaseResult]:
     return shown
 
 
-def slice_choice(
+def optional_filter(
     label: str, options: Mapping[str, str] | Sequence[str], key: str, placeholder: str = "All"
 ) -> str | None:
     if not options:
         return None
     with st.container(width=230):
-        return widgets.choice(label, options, key, placeholder)
+        return widgets.url_filter(label, options, key, placeholder)
 
 
 def failure_causes(app: PageContext, results: Results, number: int) -> None:
@@ -81,10 +81,10 @@ def failure_causes(app: PageContext, results: Results, number: int) -> None:
     with st.container(width=760):
         charts.rate_bars(rates, "Share of the failures")
     if app.can("reviewer"):
-        link("logs", "Read the failures, and note what went wrong", view=QUEUE, run=number)
+        link("logs", "Read the failures, and note what went wrong", view=QUEUE_TAB, run=number)
 
 
-def cases(
+def case_results(
     app: PageContext,
     results: Results,
     cell: tuple[str, list[str]] | None,
@@ -96,11 +96,13 @@ def cases(
             show.notice(f"{cell[0]}.")
             st.button("Show all cases", on_click=labels.clear_cell)
     listed = (
-        [result for result in results.cases if result.id in cell[1]] if cell else filtered(results)
+        [result for result in results.cases if result.id in cell[1]]
+        if cell
+        else filter_results(results)
     )
     if not listed:
         return
-    chosen = pick_result(listed, "result") or listed[0]
+    chosen = select_result(listed, "result") or listed[0]
     if chosen is open_above:
         show.quiet(f"{chosen.id} is open above, under the gate's verdict.")
         return
@@ -108,7 +110,7 @@ def cases(
         result_detail(app, chosen)
 
 
-def title_and_files(app: PageContext, run: StoredRun, results: Results) -> None:
+def run_heading(app: PageContext, run: StoredRun, results: Results) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         with st.container():
             show.heading(run_name(run), below=results.description)
@@ -120,22 +122,24 @@ def title_and_files(app: PageContext, run: StoredRun, results: Results) -> None:
 
 
 with page("runs", "See how a system did on the set, and why each case failed.") as app:
-    jobs.watch(app, "run", unfinished=True)
+    jobs.watch(app, "run", hide_done=True)
     is_resuming = jobs.watch(app, "resumed run")
     runs = app.suite.runs.list()
     if not runs:
         import_results(app)
-        empty("There are no runs yet.", "new_run")
+        empty_state("There are no runs yet.", "new_run")
     run = run_table(runs)
     results = app.suite.runs.get(run.number)
-    title_and_files(app, run, results)
-    finding = verdict(results)
+    run_heading(app, run, results)
+    finding = gate_verdict(results)
     if results.stopped:
-        resuming(app, run, runs, busy=is_resuming)
-    opened = cases_behind(app, results, finding) if finding else None
-    summary(app, results)
+        offer_resume(app, run, runs, busy=is_resuming)
+    opened = finding_cases(app, results, finding) if finding else None
+    run_summary(app, results)
     if results.causes:
         failure_causes(app, results, run.number)
     if classification := classification_of(results.cases):
         labels.classifier_report(classification, results.cases)
-    cases(app, results, labels.chosen_cell(classification) if classification else None, opened)
+    case_results(
+        app, results, labels.selected_cell(classification) if classification else None, opened
+    )

@@ -4,10 +4,10 @@ import streamlit as st
 
 from evalcore.ui import show, widgets
 from evalcore.ui.forms import Form
-from evalcore.ui.log_view import erase, erasure_key
-from evalcore.ui.model_settings import model_settings
-from evalcore.ui.navigation import go, use_suite
-from evalcore.ui.shell import PageContext, done, errors_shown, page
+from evalcore.ui.log_view import erasure_form, erasure_key
+from evalcore.ui.model_settings import models_form
+from evalcore.ui.navigation import switch_page, switch_suite
+from evalcore.ui.shell import PageContext, errors_shown, notify_and_rerun, page
 
 
 def profile_form(app: PageContext) -> None:
@@ -30,7 +30,7 @@ def profile_form(app: PageContext) -> None:
                 description=description, default_rubric=rubric, mix=mix, holdout_share=share / 100
             )
             form.clear()
-            done("The settings are saved.")
+            notify_and_rerun("The settings are saved.")
 
 
 def new_suite(app: PageContext) -> None:
@@ -39,9 +39,9 @@ def new_suite(app: PageContext) -> None:
         hint = "One for each product or assistant"
         name = st.text_input("Name", placeholder=hint, **form.value("name"))
         if st.button("Create the suite"):
-            use_suite(app.suite.create_sibling(name))
+            switch_suite(app.suite.create_sibling(name))
             form.clear()
-            go("overview")
+            switch_page("overview")
 
 
 def unfinished_erasure(app: PageContext) -> None:
@@ -51,7 +51,9 @@ def unfinished_erasure(app: PageContext) -> None:
     if st.button("Finish the erasure"):
         with errors_shown(), st.spinner("Erasing"):
             app.suite.privacy.finish_erasure()
-            done("The files are cleared. If the logs are still listed, erase them again.")
+            notify_and_rerun(
+                "The files are cleared. If the logs are still listed, erase them again."
+            )
 
 
 with page(
@@ -73,7 +75,7 @@ with page(
         label = "Their user id, as your log files have it"
         if user := st.text_input(label, key=erasure_key("user")):
             with errors_shown():
-                erase(app, app.suite.privacy.subject_of_user(user))
+                erasure_form(app, app.suite.privacy.subject_of_user(user))
         st.subheader("From evalcore.toml")
         settings = app.settings
         show.facts(
@@ -84,4 +86,4 @@ with page(
             }
         )
     st.subheader("Models")
-    model_settings(app)
+    models_form(app)

@@ -1,4 +1,4 @@
-"""What people ask about: the topics, the team's categories, and the queue that teaches them."""
+"""The topics in the logs, the team's categories, and the labelling queue."""
 
 from functools import partial
 
@@ -7,16 +7,16 @@ import streamlit as st
 from evalcore.core.text import count
 from evalcore.models.encoders import EXACT, FAST
 from evalcore.ui import jobs, show
-from evalcore.ui.shell import PageContext, empty, page
+from evalcore.ui.shell import PageContext, empty_state, page
 from evalcore.ui.topics.categories import category_list
-from evalcore.ui.topics.classification import watch_filing
-from evalcore.ui.topics.explorer import explore, topic_table
-from evalcore.ui.topics.queue import label_logs
+from evalcore.ui.topics.classification import watch_classification
+from evalcore.ui.topics.explorer import explore_topics, topic_table
+from evalcore.ui.topics.queue import labelling_queue
 from evalcore.workspace.topics.api import ALL_UP_TO, MULTILINGUAL, Topic, TopicOptions
 
 ENCODERS = {FAST: "English, fast", EXACT: "English, full precision", MULTILINGUAL: "Multilingual"}
-QUEUE = "Label logs"
-VIEWS = ["Map", "Traffic", "Table", "Categories", QUEUE]
+QUEUE_TAB = "Label logs"
+VIEWS = ["Map", "Traffic", "Table", "Categories", QUEUE_TAB]
 
 
 def build_form(app: PageContext, label: str, logs: int, advised: bool, key: str = "first") -> None:
@@ -55,8 +55,8 @@ def build_form(app: PageContext, label: str, logs: int, advised: bool, key: str 
             jobs.start(app, partial(app.suite.topics.build, options=options))
 
 
-def topic_tools(app: PageContext, topics: list[Topic], logs: int) -> None:
-    """Offer to find the topics, or to give new logs theirs."""
+def build_buttons(app: PageContext, topics: list[Topic], logs: int) -> None:
+    """Offer to build the topics, or to assign new logs to the existing topics."""
     if advice := app.suite.topics.encoder_advice():
         show.notice(advice, "warn")
     if advice or not topics:
@@ -67,11 +67,11 @@ def topic_tools(app: PageContext, topics: list[Topic], logs: int) -> None:
         jobs.start(app, partial(app.suite.topics.update))
 
 
-def draw(app: PageContext, view: str, topics: list[Topic]) -> None:
-    if view == QUEUE:
-        label_logs(app)
+def draw_view(app: PageContext, view: str, topics: list[Topic]) -> None:
+    if view == QUEUE_TAB:
+        labelling_queue(app)
         return
-    watch_filing(app)
+    watch_classification(app)
     categories = app.suite.categories.names()
     if view == "Categories":
         category_list(app, topics)
@@ -80,23 +80,23 @@ def draw(app: PageContext, view: str, topics: list[Topic]) -> None:
     elif view == "Table":
         topic_table(app, topics, categories)
     else:
-        explore(app, topics, categories, as_map=view == "Map")
+        explore_topics(app, topics, categories, as_map=view == "Map")
 
 
 with page("topics", "See what people ask about, and file it under your own categories.") as app:
     busy, topics = jobs.watch(app, "topics", "topics update"), app.suite.topics.list()
     logs, may_build = app.suite.logs.count(), app.can("reviewer") and not busy
-    if jobs.watch(app, "import", unfinished=True) and not logs:
+    if jobs.watch(app, "import", hide_done=True) and not logs:
         st.stop()
     if not logs:
-        empty("There are no logs yet.", "import_logs")
+        empty_state("There are no logs yet.", "import_logs")
     with st.container():
-        if may_build and st.query_params.get("view") != QUEUE:
-            topic_tools(app, topics, logs)
+        if may_build and st.query_params.get("view") != QUEUE_TAB:
+            build_buttons(app, topics, logs)
     tabs = st.tabs(VIEWS, key="view", on_change="rerun", bind="query-params")
     view, tab = next((view, tab) for view, tab in zip(VIEWS, tabs, strict=True) if tab.open)
     with tab:
-        draw(app, view, topics)
+        draw_view(app, view, topics)
     if may_build and topics and view in VIEWS[:3]:
         again = st.expander("Find the topics again. Names that people gave are kept.")
         with again:

@@ -9,14 +9,14 @@ from evalcore.core.text import shorten
 from evalcore.evals.reports.summaries import model_label
 from evalcore.models.chat.base import is_local
 from evalcore.ui import jobs, show, widgets
-from evalcore.ui.shell import PageContext, empty, errors_shown, page
+from evalcore.ui.shell import PageContext, empty_state, errors_shown, page
 from evalcore.workspace.api import offered_writers
 from evalcore.workspace.cases.api import LANGUAGE, MUTATIONS, STYLES
 
 CHOSEN = "to-vary"
 
 
-def form(app: PageContext, cases: dict[str, str], busy: bool) -> None:
+def variations_form(app: PageContext, cases: dict[str, str], busy: bool) -> None:
     def choose_thin() -> None:
         st.session_state[CHOSEN] = app.suite.cases.coverage().case_ids_of_thin_topics()
 
@@ -79,14 +79,14 @@ PURPOSE = (
 with page("variations", PURPOSE) as app:
     busy, cases = jobs.watch(app, "variations"), app.suite.cases.originals()
     if not cases:
-        empty(
+        empty_state(
             "Variations are made from approved dev cases, and there are none yet.",
             "review",
             "write",
         )
     if app.can("reviewer"):
         with st.container(border=True), errors_shown():
-            form(app, cases, busy)
+            variations_form(app, cases, busy)
     counted, rates = app.suite.cases.counts(), app.suite.cases.variation_approval_rates()
     left, right = st.columns([1, 2])
     with left:

@@ -7,11 +7,11 @@ import streamlit as st
 from evalcore.core.cases import Case
 from evalcore.core.messages import Response
 from evalcore.ui import show
-from evalcore.ui.cases.checks import try_checks
-from evalcore.ui.cases.detail import neighbours
-from evalcore.ui.cases.editor import Editor, current
+from evalcore.ui.cases.checks import preview_checks
+from evalcore.ui.cases.detail import similar_cases
+from evalcore.ui.cases.editor import Editor, edited_case
 from evalcore.ui.forms import Form
-from evalcore.ui.shell import callback, done, errors_shown, page
+from evalcore.ui.shell import callback, errors_shown, notify_and_rerun, page
 
 with page(
     "write", "Add a case that the logs don't have, with what a good answer to it is.", "reviewer"
@@ -20,7 +20,7 @@ with page(
     editor: Editor = Editor(
         form.typed.get("case", Case(id="new", input="")),
         form.key,
-        callback(lambda: form.typed.update(case=editor.typed())),
+        callback(lambda: form.typed.update(case=editor.read_draft())),
         known_labels=partial(app.suite.cases.labels),
     )
     left, right = st.columns(2, gap="large")
@@ -31,14 +31,14 @@ with page(
         answer = st.text_area(
             "Try the checks on a sample answer", height=68, **form.value("sample")
         )
-        case = current(editor)
-        try_checks(case, Response(answer or None), "The sample answer against these checks")
+        case = edited_case(editor)
+        preview_checks(case, Response(answer or None), "The sample answer against these checks")
         help_ = "Otherwise it may be held out on approval, and then no list or search shows it."
         keep_in_dev = st.checkbox("Keep it in the dev split", help=help_, **form.value("dev", True))
         refusal, bar, warning = st.container(), st.container(horizontal=True), st.container()
         if (
             case.input
-            and neighbours(app, case, pending_too=True) >= app.suite.profile().link_threshold
+            and similar_cases(app, case, pending_too=True) >= app.suite.profile().link_threshold
         ):
             with warning:
                 show.notice("This is nearly the same as a case that the set has.", "warn")
@@ -47,9 +47,11 @@ with page(
         with refusal, errors_shown():
             entry = app.suite.cases.write(editor.read(), approve=approve, keep_in_dev=keep_in_dev)
             form.clear()
-            side = (
+            split_note = (
                 "It went to the held-out split, so no list shows it."
                 if entry.held_out
                 else "It is in the dev split."
             )
-            done(f"Saved {entry.case.id}. {side if approve else 'It waits for review.'}")
+            notify_and_rerun(
+                f"Saved {entry.case.id}. {split_note if approve else 'It waits for review.'}"
+            )

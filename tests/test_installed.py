@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from evalcore.core.settings import APP_FOLDER
-from evalcore.ui.navigation import PLACE_OF
+from evalcore.ui.navigation import SECTION_OF
 from tests.support.browser import Tab, chromium, serving
 
 pytestmark = pytest.mark.server
@@ -103,5 +103,5 @@ def test_the_commands_do_the_main_job_and_the_app_serves_every_page(provider):
     assert json.loads(call(evalcore, *run, "--json"))["passed"] == 8
     with serving(command=[evalcore, "app"]) as url, chromium() as browser:
         tab = Tab(browser, url, "test").open("topics").see("topics in")
-        for name, place in PLACE_OF.items():
+        for name, place in SECTION_OF.items():
             assert tab.visit(name).page.locator("h1").inner_text() == place

@@ -1,4 +1,4 @@
-"""Charts. Users' text is only ever their data."""
+"""Altair charts. Users' text appears only as chart data."""
 
 from collections.abc import Mapping, Sequence
 from itertools import cycle
@@ -25,43 +25,44 @@ PALETTE = (
     *(BLUE, ORANGE, "#35a37a", "#d9566b", "#9467bd", "#17becf", "#bcbd22", "#e377c2"),
     *("#a0694b", "#8fb4f5", "#f2c14e", "#8fd1a8"),
 )
-MARKS = {"PASS": "#35a37a", "WARN": "#e0a015", "FAIL": "#d9566b", "unmeasured": GREY}
-BAR = 26
-LABEL_ROOM, MOST_MAP_LABELS = {"x": 0.21, "y": 0.06}, 24
-"""The share of the map that one label needs, each way, and how many labels it gets."""
-SHARE = alt.Axis(format="%", tickCount=5)
-WHOLE = alt.Scale(domain=[0, 1])
-NAMES = alt.Axis(labelLimit=230, title=None, labelOverlap=False)
-BELOW = alt.Legend(orient="bottom", title=None, labelLimit=220)
-STACKED = alt.Legend(orient="bottom", title=None, labelLimit=220, columns=1, symbolOpacity=1)
+GRADE_COLOURS = {"PASS": "#35a37a", "WARN": "#e0a015", "FAIL": "#d9566b", "unmeasured": GREY}
+BAR_HEIGHT = 26
+LABEL_SIZE, MAX_MAP_LABELS = {"x": 0.21, "y": 0.06}, 24
+"""The fraction of the map that one label needs on each axis, and the limit on labels."""
+PERCENT_AXIS = alt.Axis(format="%", tickCount=5)
+UNIT_SCALE = alt.Scale(domain=[0, 1])
+NAME_AXIS = alt.Axis(labelLimit=230, title=None, labelOverlap=False)
+BOTTOM_LEGEND = alt.Legend(orient="bottom", title=None, labelLimit=220)
+COLUMN_LEGEND = alt.Legend(orient="bottom", title=None, labelLimit=220, columns=1, symbolOpacity=1)
 
 
 def draw(chart: Any, alt_text: str) -> None:
     st.altair_chart(chart, alt=alt_text)
 
 
-def mix(cases: CaseCounts, target: Mapping[Kind, float]) -> None:
-    """Draw each kind's cases, with a tick where the target mix would put it."""
+def kind_mix(cases: CaseCounts, target: Mapping[Kind, float]) -> None:
+    """Chart the number of cases of each kind, with a tick at the target mix."""
     total, wanted = cases.kinds.total() + cases.waiting.total(), shares(target)
     parts = {"Approved": cases.kinds, "Waiting": cases.waiting}
     rows = [{"Kind": k, "Status": s, "Cases": part[k]} for k in KINDS for s, part in parts.items()]
     goals = [{"Kind": k, "Status": "Target", "Cases": round(wanted[k] * total, 1)} for k in KINDS]
     colours = alt.Scale(domain=[*parts, "Target"], range=[BLUE, "#a9c1ee", ORANGE])
-    shape: dict[str, Any] = {
-        "y": alt.Y("Kind:N", sort=list(KINDS), axis=NAMES),
+    encoding: dict[str, Any] = {
+        "y": alt.Y("Kind:N", sort=list(KINDS), axis=NAME_AXIS),
         "x": alt.X("Cases:Q", axis=alt.Axis(tickMinStep=1, tickCount=6)),
-        "color": alt.Color("Status:N", scale=colours, legend=BELOW),
+        "color": alt.Color("Status:N", scale=colours, legend=BOTTOM_LEGEND),
         "tooltip": ["Kind", "Status", "Cases"],
     }
-    bars = _chart(rows).mark_bar().encode(**shape, order="Status:N")
-    ticks = _chart(goals).mark_tick(thickness=3, size=BAR, opacity=1).encode(**shape)
+    bars = _chart(rows).mark_bar().encode(**encoding, order="Status:N")
+    ticks = _chart(goals).mark_tick(thickness=3, size=BAR_HEIGHT, opacity=1).encode(**encoding)
     draw(
-        (bars + ticks).properties(height=alt.Step(BAR + 4)),
+        (bars + ticks).properties(height=alt.Step(BAR_HEIGHT + 4)),
         "Cases of each kind against the target mix",
     )
 
 
 def topic_map(points: Sequence[MapPoint], topics: Sequence[Topic], key: str) -> None:
+    """Draw a scatter plot of the logs. Clicking a point selects its topic."""
     by_id = {topic.id: topic for topic in topics}
     rows = [
         {"id": p.topic, "x": p.x, "y": p.y, "Message": p.message}
@@ -69,7 +70,7 @@ def topic_map(points: Sequence[MapPoint], topics: Sequence[Topic], key: str) -> 
         for p in points
         if p.topic in by_id
     ]
-    free = alt.Scale(zero=False, padding=30, nice=False)
+    scale = alt.Scale(zero=False, padding=30, nice=False)
     legend = alt.Legend(
         orient="bottom",
         title=None,
@@ -80,9 +81,9 @@ def topic_map(points: Sequence[MapPoint], topics: Sequence[Topic], key: str) -> 
     )
     chart = _chart(rows).mark_circle(size=42 if len(rows) < 1000 else 20, cursor="pointer")
     chart = chart.encode(
-        x=alt.X("x:Q", axis=None, scale=free),
-        y=alt.Y("y:Q", axis=None, scale=free),
-        color=_by_theme(topics, legend),
+        x=alt.X("x:Q", axis=None, scale=scale),
+        y=alt.Y("y:Q", axis=None, scale=scale),
+        color=_theme_colour(topics, legend),
         tooltip=["Message", "Topic", "Theme"],
     )
     names = _chart(_map_labels(points, topics)).encode(x="x:Q", y="y:Q", text="Topic:N")
@@ -92,7 +93,7 @@ def topic_map(points: Sequence[MapPoint], topics: Sequence[Topic], key: str) -> 
         stroke=halo, strokeWidth=3, strokeOpacity=0.85, strokeJoin="round", **style
     )
     labels += names.mark_text(color="currentColor", **style)
-    _clickable(
+    _draw_selectable(
         chart.properties(height=520),
         key,
         "A map of the logs, with the largest topics named",
@@ -101,48 +102,49 @@ def topic_map(points: Sequence[MapPoint], topics: Sequence[Topic], key: str) -> 
 
 
 def _map_labels(points: Sequence[MapPoint], topics: Sequence[Topic]) -> Rows:
-    """Name the topics at their centres, busiest first, leaving out those that would overlap."""
+    """Place topic names at their cluster centres, busiest first, skipping any that overlap."""
     if not points:
         return [{"Topic": "", "x": 0, "y": 0}]
     frame = pd.DataFrame(map(vars, points))
     centres = frame.groupby("topic")[["x", "y"]].median()
-    room_x, room_y = (LABEL_ROOM[axis] * np.ptp(frame[axis]) for axis in "xy")
+    width, height = (LABEL_SIZE[axis] * np.ptp(frame[axis]) for axis in "xy")
     labels: list[dict[str, Any]] = []
     for topic in (topic for topic in topics if topic.id in centres.index):
         x, y = centres.loc[topic.id]
-        if all(abs(x - each["x"]) > room_x or abs(y - each["y"]) > room_y for each in labels):
+        if all(abs(x - each["x"]) > width or abs(y - each["y"]) > height for each in labels):
             labels.append({"Topic": topic.name, "x": x, "y": y})
-    return labels[:MOST_MAP_LABELS]
+    return labels[:MAX_MAP_LABELS]
 
 
 def traffic(topics: Sequence[Topic], key: str) -> None:
+    """Chart the number of logs in each topic. Clicking a bar selects its topic."""
     rows = [{"id": t.id, "Topic": t.name, "Theme": t.theme, "Logs": t.size} for t in topics]
     chart = (
         _chart(rows)
         .mark_bar(cursor="pointer")
         .encode(
-            y=alt.Y("Topic:N", sort=None, axis=NAMES),
+            y=alt.Y("Topic:N", sort=None, axis=NAME_AXIS),
             x=alt.X("Logs:Q", axis=alt.Axis(orient="top", tickMinStep=1, tickCount=5)),
-            color=_by_theme(topics, None),
+            color=_theme_colour(topics, None),
             tooltip=["Topic", "Theme", "Logs"],
         )
     )
-    _clickable(chart.properties(height=alt.Step(22)), key, "Logs by topic")
+    _draw_selectable(chart.properties(height=alt.Step(22)), key, "Logs by topic")
 
 
 def traffic_against_cases(entries: Sequence[tuple[str, int, int]]) -> None:
-    """Draw each name's share of the logs beside its share of the cases, given both as counts."""
+    """Chart each group's share of logs and of cases, from (name, logs, cases) entries."""
     logs, cases = sum(entry[1] for entry in entries) or 1, sum(entry[2] for entry in entries) or 1
     rows = [
-        {"Name": name, "Of": of, "Share": share, "Logs": own_logs, "Cases": own_cases}
-        for name, own_logs, own_cases in entries
-        for of, share in (("Traffic", own_logs / logs), ("Cases", own_cases / cases))
+        {"Name": name, "Of": of, "Share": share, "Logs": log_count, "Cases": case_count}
+        for name, log_count, case_count in entries
+        for of, share in (("Traffic", log_count / logs), ("Cases", case_count / cases))
     ]
     chart = (
         _chart(rows)
         .mark_bar()
         .encode(
-            y=alt.Y("Name:N", sort=None, axis=NAMES),
+            y=alt.Y("Name:N", sort=None, axis=NAME_AXIS),
             yOffset=alt.YOffset("Of:N", sort=None),
             x=alt.X("Share:Q", axis=alt.Axis(format="%", orient="top", title=None, tickCount=5)),
             color=alt.Color(
@@ -158,7 +160,7 @@ def traffic_against_cases(entries: Sequence[tuple[str, int, int]]) -> None:
 
 
 def rate_point(tally: Tally) -> dict[str, float | None]:
-    """Return a chart's `value`, `low` and `high`. Errors widen the interval, and lower no rate."""
+    """Return a tally's `value`, `low` and `high`. Errors only widen the interval."""
     rate = possible_rate(tally)
     return dict(vars(rate)) if rate else {"value": None, "low": 0, "high": 1}
 
@@ -168,18 +170,20 @@ def pass_rates(groups: Mapping[str, Group]) -> None:
         {"Category": f"{name} ({passes(g)})", "Mark": g.mark} | rate_point(g)
         for name, g in groups.items()
     ]
-    base = _chart(rows).encode(y=alt.Y("Category:N", sort=None, axis=NAMES))
-    colours = alt.Scale(domain=list(MARKS), range=list(MARKS.values()))
+    base = _chart(rows).encode(y=alt.Y("Category:N", sort=None, axis=NAME_AXIS))
+    colours = alt.Scale(domain=list(GRADE_COLOURS), range=list(GRADE_COLOURS.values()))
     ranges = base.mark_rule(color=GREY, strokeWidth=2).encode(
-        x=alt.X("low:Q", scale=WHOLE, axis=SHARE, title="Pass rate, with its 95% interval"),
+        x=alt.X(
+            "low:Q", scale=UNIT_SCALE, axis=PERCENT_AXIS, title="Pass rate, with its 95% interval"
+        ),
         x2="high",
     )
     dots = base.mark_circle(size=170, opacity=1).encode(
         x="value:Q",
-        color=alt.Color("Mark:N", scale=colours, legend=BELOW),
+        color=alt.Color("Mark:N", scale=colours, legend=BOTTOM_LEGEND),
         tooltip=["Category", "Mark", alt.Tooltip("value:Q", title="Pass rate", format=".0%")],
     )
-    draw((ranges + dots).properties(height=alt.Step(BAR)), "Pass rate by category")
+    draw((ranges + dots).properties(height=alt.Step(BAR_HEIGHT)), "Pass rate by category")
 
 
 def rate_bars(rates: Mapping[str, Rate], measure: str) -> None:
@@ -189,27 +193,27 @@ def rate_bars(rates: Mapping[str, Rate], measure: str) -> None:
         for name, rate in rates.items()
     ]
     base = _chart(rows).encode(
-        y=alt.Y("Name:N", sort=[str(row["Name"]) for row in rows], axis=NAMES)
+        y=alt.Y("Name:N", sort=[str(row["Name"]) for row in rows], axis=NAME_AXIS)
     )
     title = f"{measure}, with its 95% interval"
     bars = base.mark_bar(color=PALETTE[0], opacity=0.45).encode(
-        x=alt.X("value:Q", scale=WHOLE, axis=SHARE, title=title),
+        x=alt.X("value:Q", scale=UNIT_SCALE, axis=PERCENT_AXIS, title=title),
         tooltip=["Name", alt.Tooltip("value:Q", title=measure, format=".0%")],
     )
     ranges = base.mark_rule(color=GREY, strokeWidth=2).encode(
         x=alt.X("low:Q", title=title), x2="high"
     )
-    draw((bars + ranges).properties(height=alt.Step(BAR)), measure)
+    draw((bars + ranges).properties(height=alt.Step(BAR_HEIGHT)), measure)
 
 
-def errors_by_mark(curve: Sequence[ThresholdErrors], best: float | None) -> None:
-    """Draw the false passes and the false fails at each pass mark, with a rule at the best."""
+def errors_by_threshold(curve: Sequence[ThresholdErrors], best: float | None) -> None:
+    """Chart false passes and false fails by threshold, with a line at the best threshold."""
     rows = [
-        {"Pass mark": at.mark, "Error": name, "Rate": rate}
-        for at in curve
+        {"Pass mark": point.mark, "Error": name, "Rate": rate}
+        for point in curve
         for name, rate in (
-            ("False passes", at.false_pass_rate),
-            ("False fails", at.false_fail_rate),
+            ("False passes", point.false_pass_rate),
+            ("False fails", point.false_fail_rate),
         )
     ]
     lines = (
@@ -217,25 +221,25 @@ def errors_by_mark(curve: Sequence[ThresholdErrors], best: float | None) -> None
         .mark_line(interpolate="step-before")
         .encode(
             x=alt.X("Pass mark:Q", scale=alt.Scale(zero=False)),
-            y=alt.Y("Rate:Q", scale=WHOLE, axis=SHARE, title=None),
-            color=alt.Color("Error:N", legend=BELOW),
+            y=alt.Y("Rate:Q", scale=UNIT_SCALE, axis=PERCENT_AXIS, title=None),
+            color=alt.Color("Error:N", legend=BOTTOM_LEGEND),
             tooltip=["Pass mark", "Error", alt.Tooltip("Rate:Q", format=".0%")],
         )
     )
-    marks = _chart([{"Pass mark": best}]).mark_rule(color=GREY, strokeDash=[4, 4])
-    chart = lines if best is None else lines + marks.encode(x="Pass mark:Q")
+    rule = _chart([{"Pass mark": best}]).mark_rule(color=GREY, strokeDash=[4, 4])
+    chart = lines if best is None else lines + rule.encode(x="Pass mark:Q")
     draw(chart.properties(height=300), "False passes and false fails by pass mark")
 
 
-def over_time(rows: Rows, measure: str, *, is_share: bool = False, steps: str = "Run") -> None:
+def over_time(rows: Rows, measure: str, *, is_share: bool = False, x_title: str = "Run") -> None:
     """Draw rates as lines over time.
 
     Rows have `step`, `series` and `value`, oldest first, and `low` and `high` if known.
     """
-    scale, axis = (WHOLE, SHARE) if is_share else (alt.Scale(), alt.Axis(tickCount=5))
+    scale, axis = (UNIT_SCALE, PERCENT_AXIS) if is_share else (alt.Scale(), alt.Axis(tickCount=5))
     base = _chart(rows).encode(
-        x=alt.X("step:N", sort=None, title=steps, axis=alt.Axis(labelAngle=0, labelOverlap=True)),
-        color=alt.Color("series:N", legend=STACKED),
+        x=alt.X("step:N", sort=None, title=x_title, axis=alt.Axis(labelAngle=0, labelOverlap=True)),
+        color=alt.Color("series:N", legend=COLUMN_LEGEND),
         xOffset="series:N" if len({row["step"] for row in rows}) < len(rows) else alt.Undefined,
     )
     value = alt.Tooltip("value:Q", title=measure, format=".1%" if is_share else ".4~f")
@@ -261,17 +265,17 @@ def heat_map(rows: Rows) -> None:
             sort=None,
             axis=alt.Axis(labelAngle=0, orient="top", title=None, labelLimit=140),
         ),
-        y=alt.Y("Category:N", axis=NAMES),
+        y=alt.Y("Category:N", axis=NAME_AXIS),
         tooltip=["Run", "Category", "Passed", "Interval"],
     )
-    colours = alt.Scale(domain=list(MARKS), range=list(MARKS.values()))
+    colours = alt.Scale(domain=list(GRADE_COLOURS), range=list(GRADE_COLOURS.values()))
     cells = base.mark_rect(opacity=0.55, cornerRadius=3).encode(
         color=alt.Color("Mark:N", scale=colours, legend=None)
     )
     words = base.mark_text(color="currentColor").encode(text="Passed:N")
     chart = (
         (cells + words)
-        .properties(height=alt.Step(BAR + 6))
+        .properties(height=alt.Step(BAR_HEIGHT + 6))
         .configure_scale(bandPaddingInner=0.06, rectBandPaddingInner=0.06)
     )
     draw(chart, "Pass rate by category and run")
@@ -281,22 +285,24 @@ def _chart(rows: Rows) -> alt.Chart:
     return alt.Chart(pd.DataFrame(rows))
 
 
-def _by_theme(topics: Sequence[Topic], legend: alt.Legend | None) -> alt.Color:
+def _theme_colour(topics: Sequence[Topic], legend: alt.Legend | None) -> alt.Color:
     themes = list(dict.fromkeys(topic.theme for topic in topics))
     colours = cycle(PALETTE)
     range_ = [GREY if name in (UNCATEGORISED, OTHER_SUBJECTS) else next(colours) for name in themes]
     return alt.Color("Theme:N", scale=alt.Scale(domain=themes, range=range_), legend=legend)
 
 
-def _clickable(chart: alt.Chart, key: str, alt_text: str, above: Any = None) -> None:
-    """Draw a chart in which a click puts its topic in the address."""
+def _draw_selectable(chart: alt.Chart, key: str, alt_text: str, overlay: Any = None) -> None:
+    """Draw a chart that puts the clicked topic's id in the URL."""
     click = alt.selection_point("topic", fields=["id"], toggle=False)
     chart = chart.add_params(click).encode(
         opacity=alt.condition(click, alt.value(0.85), alt.value(0.2))
     )
 
-    def keep() -> None:
+    def store_selection() -> None:
         for point in st.session_state[key]["selection"]["topic"]:
             st.query_params["topic"] = str(point["id"])
 
-    st.altair_chart(chart + above if above else chart, key=key, on_select=keep, alt=alt_text)
+    st.altair_chart(
+        chart + overlay if overlay else chart, key=key, on_select=store_selection, alt=alt_text
+    )

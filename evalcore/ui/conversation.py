@@ -1,4 +1,4 @@
-"""The one view of a conversation: its turns, tool calls and passages."""
+"""Renders a conversation: its turns, tool calls and retrieved passages."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -26,15 +26,15 @@ from evalcore.ui.markup import Spans, badge, caption, card, collapsible, escaped
 from evalcore.workspace.logs.api import LogTurn
 
 TURNS_IN_VIEW, CHARACTERS_IN_VIEW = 2, 600
-"""The latest turns stay in view if they are this short. More would push the message off screen."""
+"""The latest earlier turns stay expanded if they are this short."""
 PASSAGES_IN_VIEW = 5
-MOST_OUTLINED = 20_000
+MAX_OUTLINE_LENGTH = 20_000
 ROLES = {"tool": "Tool result", "system": "System prompt", "developer": "System prompt"}
 
 
 @dataclass(frozen=True)
 class Answer:
-    """A response to draw under a label, with the sentences of it that no passage supports."""
+    """A response to display. `unsupported` lists its sentences that no passage supports."""
 
     response: Response
     label: str = "Assistant"
@@ -46,43 +46,49 @@ def draw(
     history: Sequence[Message],
     message: Any,
     answer: Answer,
-    expected: Sequence[str] = (),
+    expected_passages: Sequence[str] = (),
     *,
-    unfolded: bool = False,
-    marks: Spans | None = None,
+    expanded: bool = False,
+    highlights: Spans | None = None,
 ) -> None:
-    """Draw the earlier turns, the message and what came of it. `expected` names passages."""
+    """Draw the earlier turns, the user's message, and the answer with its calls and passages."""
     response = answer.response
     turn = len(user_texts(history)) + 1
     parts = [
-        *(_turns(history, numbered=True) if unfolded else _history(history)),
+        *(_turns(history, numbered=True) if expanded else _history(history)),
         card(f"Person, turn {turn}" if turn > 1 else "Person", markup.text(message), "ec-person"),
     ]
-    parts += [*_context(response.context, expected), *map(_call, response.tool_calls)]
+    parts += [*_context(response.context, expected_passages), *map(_call, response.tool_calls)]
     if response.output is not None and (response.output != "" or not response.tool_calls):
-        marked = answer.unsupported
-        body = markup.text(response.output, marked) if marked else markup.formatted(response.output)
+        unsupported = answer.unsupported
+        body = (
+            markup.text(response.output, unsupported)
+            if unsupported
+            else markup.formatted(response.output)
+        )
         parts.append(card(answer.label, body, "ec-answer"))
     if answer.error:
         parts.append(card("Error", markup.text(answer.error), "ec-warn"))
-    st.html(markup.with_marks(markup.stack(parts), marks) if marks else markup.stack(parts))
+    st.html(
+        markup.highlight(markup.stack(parts), highlights) if highlights else markup.stack(parts)
+    )
 
 
-def of_case(case: Case, answer: Answer | None = None, marks: Spans | None = None) -> None:
-    """Draw a case with an answer to it or, with none, with the calls that were logged for it."""
+def draw_case(case: Case, answer: Answer | None = None, highlights: Spans | None = None) -> None:
+    """Draw a case with an answer, which defaults to the case's logged tool calls."""
     answer = answer or Answer(Response(None, case.logged_calls))
     response = replace(answer.response, context=context_of(case, answer.response))
     answer = replace(answer, response=response)
-    draw(case.messages, case.input, answer, case.expected_passages, marks=marks)
+    draw(case.messages, case.input, answer, case.expected_passages, highlights=highlights)
 
 
-def calls(made: Sequence[ToolCall]) -> None:
-    if made:
-        st.html(markup.stack(map(_call, made)))
+def draw_calls(calls: Sequence[ToolCall]) -> None:
+    if calls:
+        st.html(markup.stack(map(_call, calls)))
 
 
 def turn_line(turn: LogTurn) -> str:
-    """Describe a turn on one line, for a list of them."""
+    """Summarize a turn on one line."""
     tools = listing(dict.fromkeys(turn.tools), 3) + (
         " (a call failed)" if turn.has_failed_call else ""
     )
@@ -90,28 +96,30 @@ def turn_line(turn: LogTurn) -> str:
 
 
 def _history(messages: Sequence[Message]) -> list[str]:
-    """Return the earlier turns, with all but the latest few folded."""
+    """Return the HTML of the earlier turns, with all but the latest collapsed."""
     latest = messages[-TURNS_IN_VIEW:]
     is_talk = all(m.role in ("user", "assistant") and not m.tool_calls for m in latest)
     is_short = sum(len(message.text) for message in latest) <= CHARACTERS_IN_VIEW
     in_view = latest if is_talk and is_short else []
-    rest = messages[: len(messages) - len(in_view)]
-    if not rest:
+    collapsed = messages[: len(messages) - len(in_view)]
+    if not collapsed:
         return list(_turns(in_view))
-    spoken = sum(bool(m.text.strip()) and m.role in ("user", "assistant") for m in rest)
-    called = sum(len(message.tool_calls) for message in rest)
-    counts = {"earlier message": spoken, "tool call": called}
+    message_count = sum(bool(m.text.strip()) and m.role in ("user", "assistant") for m in collapsed)
+    call_count = sum(len(message.tool_calls) for message in collapsed)
+    counts = {"earlier message": message_count, "tool call": call_count}
     label = ", ".join(count(number, noun) for noun, number in counts.items() if number)
     earlier = (
-        collapsible(caption(label), markup.stack(_turns(rest))) if label else "".join(_turns(rest))
+        collapsible(caption(label), markup.stack(_turns(collapsed)))
+        if label
+        else "".join(_turns(collapsed))
     )
     return [earlier, *_turns(in_view)]
 
 
 def _turns(messages: Sequence[Message], *, numbered: bool = False) -> Iterator[str]:
-    results, made = {place for _, place in paired_calls(messages)}, iter(calls_in(messages))
+    results, calls = {index for _, index in paired_calls(messages)}, iter(calls_in(messages))
     turn = 0
-    for place, message in enumerate(messages):
+    for index, message in enumerate(messages):
         if message.role == "user":
             turn += 1
             label = f"Person, turn {turn}" if numbered else "Person"
@@ -119,27 +127,29 @@ def _turns(messages: Sequence[Message], *, numbered: bool = False) -> Iterator[s
         elif message.role == "assistant":
             if message.text.strip() or not message.tool_calls:
                 yield card("Assistant", markup.formatted(message.content), "ec-earlier")
-        elif place not in results:
+        elif index not in results:
             label = ROLES.get(message.role, message.role)
             yield collapsible(
-                caption(label) + _preview(message.text), _data(message.content), "ec-row"
+                caption(label) + _preview(message.text), _data_html(message.content), "ec-row"
             )
-        yield from (_call(next(made)) for _ in message.tool_calls)
+        yield from (_call(next(calls)) for _ in message.tool_calls)
 
 
 def _call(call: ToolCall) -> str:
     result = call.error or call.result
     summary = f"{caption('Tool')}<b>{escaped(call.name)}</b>{badge('failed') if call.error else ''}"
-    summary += _preview(call.argument_text) + (_preview(f"→ {_line(result)}") if result else "")
+    summary += _preview(call.argument_text) + (_preview(f"→ {_inline(result)}") if result else "")
     parts = {"Arguments": call.arguments, "Error" if call.error else "Result": result}
-    details = (caption(name) + _data(value) for name, value in parts.items() if value is not None)
+    details = (
+        caption(name) + _data_html(value) for name, value in parts.items() if value is not None
+    )
     return collapsible(summary, "".join(details), "ec-row")
 
 
 def _context(context: Any, expected: Sequence[str]) -> list[str]:
-    """Return a card for each passage. A context that is data, and not passages, stays whole."""
+    """Return a card for each passage, or a single card if the context is structured data."""
     if isinstance(context, dict) and "text" not in context:
-        return [collapsible(caption("Context"), _data(context))]
+        return [collapsible(caption("Context"), _data_html(context))]
     passages = passages_in(context)
     wanted = {rank_of(name, passages) for name in expected}
     cards = [
@@ -162,16 +172,16 @@ def _preview(line: str) -> str:
     return f'<span class="ec-preview">{escaped(shorten(line, 200))}</span>' if line else ""
 
 
-def _line(value: Any) -> str:
-    """Put a result on one line, without the quotes and braces of JSON."""
+def _inline(value: Any) -> str:
+    """Format a tool result on one line, without JSON's quotes and braces."""
     data = _parsed(value)
     return ToolCall("", data).argument_text if isinstance(data, dict) else as_text(data)
 
 
-def _data(value: Any) -> str:
-    """Write structured data as `name: value` lines, even where it came as a string of JSON."""
+def _data_html(value: Any) -> str:
+    """Render structured data, or a JSON string, as `name: value` lines."""
     data = _parsed(value)
-    is_outlined = isinstance(data, dict | list) and len(as_text(data)) <= MOST_OUTLINED
+    is_outlined = isinstance(data, dict | list) and len(as_text(data)) <= MAX_OUTLINE_LENGTH
     return markup.text(outline(data) if is_outlined else data)
 
 

@@ -1,4 +1,4 @@
-"""The one action that takes a suite from its first logs to Review."""
+"""The one-click action that proposes a new suite's first cases and opens Review."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -8,15 +8,15 @@ import streamlit as st
 
 from evalcore.core.text import count
 from evalcore.ui import jobs, show
-from evalcore.ui.navigation import go
-from evalcore.ui.shell import PageContext, tell
+from evalcore.ui.navigation import switch_page
+from evalcore.ui.shell import PageContext, notify
 from evalcore.workspace.cases.api import FIRST_CASES
 
 THEN, REVIEW = "then", "review"
-"""The address says that Review comes next, so a reload keeps that and another page forgets it."""
-NEWS = "news of the first cases"
-"""Review shows it among the case's own parts, so that the first key press takes it away."""
-KINDS = "import", "first cases"
+"""The redirect to Review is kept in the URL, so it survives a reload but not a page change."""
+NOTIFICATIONS = "news of the first cases"
+"""A notification slot inside Review's fragment, which the first key press clears."""
+JOB_KINDS = "import", "first cases"
 EXPLANATION = (
     f"This finds the topics, proposes up to {FIRST_CASES} cases with suggested checks, and opens "
     "Review."
@@ -24,15 +24,15 @@ EXPLANATION = (
 
 
 def start(app: PageContext, call: "partial[Any]", follow_ups: Sequence[str] = ()) -> NoReturn:
-    """Start a job after which Review opens."""
+    """Start a job, and open Review when the job ends."""
     st.query_params[THEN] = REVIEW
     jobs.start(app, call, follow_ups)
 
 
 def offer(app: PageContext) -> None:
-    """Offer the action to a suite with logs and no case, and open Review once it has ended."""
-    found = app.jobs.list(KINDS)
-    if not app.can("reviewer") or any(job.status == "running" for job in found):
+    """Offer the action if the suite has logs but no cases. Open Review once it has run."""
+    recent = app.jobs.list(JOB_KINDS)
+    if not app.can("reviewer") or any(job.status == "running" for job in recent):
         return
     if st.query_params.get(THEN) == REVIEW:
         _open_review(app)
@@ -44,17 +44,21 @@ def offer(app: PageContext) -> None:
 
 
 def _open_review(app: PageContext) -> None:
-    """Go to Review with what the jobs said, if the last of them proposed cases."""
-    shown = app.jobs.to_show(KINDS)
+    """Open Review with the jobs' messages, if the last job proposed cases."""
+    shown = app.jobs.to_show(JOB_KINDS)
     ended = [job for job in shown if job.status == "done"]
     outcomes = [job.outcome for job in ended if job.outcome]
     if not ended or ended[-1].kind != "first cases" or outcomes[-1].made_nothing:
         return
-    tell(" ".join(outcome.message for outcome in outcomes), place=NEWS)
+    notify(" ".join(outcome.message for outcome in outcomes), slot=NOTIFICATIONS)
     warnings = [warning for outcome in outcomes for warning in outcome.warnings]
-    if len(warnings) > jobs.FEW_WARNINGS:
-        tell(f"Import has {count(len(warnings), 'note')} on this. Read them first.", "warn", NEWS)
+    if len(warnings) > jobs.MAX_INLINE_WARNINGS:
+        notify(
+            f"Import has {count(len(warnings), 'note')} on this. Read them first.",
+            "warn",
+            NOTIFICATIONS,
+        )
     elif warnings:
-        tell("\n".join(warnings), "warn", NEWS)
+        notify("\n".join(warnings), "warn", NOTIFICATIONS)
     del st.query_params[THEN]
-    go(REVIEW)
+    switch_page(REVIEW)

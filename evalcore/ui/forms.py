@@ -1,7 +1,4 @@
-"""Drafts of the forms that edit no stored case.
-
-They are kept in the server's memory, by person and item, so they survive a reload.
-"""
+"""Drafts of forms other than the case editor, kept in server memory to survive a reload."""
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
@@ -15,56 +12,61 @@ from evalcore.ui.shell import PageContext
 
 
 @dataclass
-class _Typed:
-    """What a person has typed into a form, and the prefix of its widgets' keys."""
+class _Draft:
+    """The values entered in a form, and the prefix of its widget keys."""
 
     values: dict[str, Any] = field(default_factory=dict)
     key: str = field(default_factory=lambda: uuid4().hex)
 
 
 class Form:
-    """One person's draft of the form for one item.
+    """One user's draft of the form for one item.
 
-    `value`, `choice` and `choices` return a widget's arguments. A field that was not touched
-    follows its stored value, so saving the form reverts nobody's change.
+    `value`, `choice` and `choices` return keyword arguments for a widget. `typed` holds the edited
+    fields. The others follow their stored values, so saving doesn't revert a colleague's change.
     """
 
     def __init__(self, app: PageContext, *item: Hashable) -> None:
         self._owner = app.suite.folder.resolve(), app.suite.key, app.person, *item
-        typed = _drafts().setdefault(self._owner, _Typed())
+        typed = _drafts().setdefault(self._owner, _Draft())
         self.typed, self.key = typed.values, typed.key
 
     def value(self, name: str, stored: Any = "") -> dict[str, Any]:
-        return {"value": self.typed.get(name, stored), **self._wired(name, stored)}
+        return {"value": self.typed.get(name, stored), **self._widget_args(name, stored)}
 
     def choice(self, name: str, options: Sequence[Any], stored: Any = None) -> dict[str, Any]:
         chosen = self.typed.get(name, stored)
         listed = list(options) if chosen is None or chosen in options else [*options, chosen]
         index = None if chosen is None else listed.index(chosen)
-        return {"options": listed, "index": index, **self._wired(name, stored)}
+        return {"options": listed, "index": index, **self._widget_args(name, stored)}
 
     def choices(
-        self, name: str, options: Sequence[Any], stored: Sequence[Any] = (), *, open_: bool = False
+        self,
+        name: str,
+        options: Sequence[Any],
+        stored: Sequence[Any] = (),
+        *,
+        allow_new: bool = False,
     ) -> dict[str, Any]:
-        """Return a multiselect's arguments. An `open_` one takes options that are not listed."""
-        chosen = [each for each in self.typed.get(name, stored) if open_ or each in options]
+        """Return a multiselect's arguments."""
+        chosen = [each for each in self.typed.get(name, stored) if allow_new or each in options]
         listed = list(dict.fromkeys([*options, *chosen]))
-        wired = self._wired(name, list(stored))
-        return {"options": listed, "default": chosen, "accept_new_options": open_, **wired}
+        args = self._widget_args(name, list(stored))
+        return {"options": listed, "default": chosen, "accept_new_options": allow_new, **args}
 
     def clear(self) -> None:
-        """Forget the draft, once the form is saved."""
+        """Discard the draft."""
         _drafts().pop(self._owner, None)
 
-    def _wired(self, name: str, stored: Any) -> dict[str, str | Callable[[], None]]:
+    def _widget_args(self, name: str, stored: Any) -> dict[str, str | Callable[[], None]]:
         key = f"{self.key}-{name}-{digest(stored)[:8]}"
 
-        def keep() -> None:
+        def save() -> None:
             self.typed[name] = st.session_state[key]
 
-        return {"key": key, "on_change": keep}
+        return {"key": key, "on_change": save}
 
 
 @st.cache_resource(show_spinner=False)
-def _drafts() -> dict[Hashable, _Typed]:
+def _drafts() -> dict[Hashable, _Draft]:
     return {}

@@ -1,4 +1,4 @@
-"""Starting a job from a page, and showing how it goes."""
+"""Starts background jobs from a page, and shows their progress and results."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -10,7 +10,7 @@ from evalcore.jobs.manager import Job, JobResult
 from evalcore.ui import show, widgets
 from evalcore.ui.markup import Tone
 from evalcore.ui.navigation import link
-from evalcore.ui.polling import refreshing
+from evalcore.ui.polling import poll
 from evalcore.ui.shell import PageContext, callback
 from evalcore.workspace.cases.api import VARIATION
 
@@ -26,12 +26,12 @@ NEXT_STEPS = {
     "topics update": "propose",
     "second judge": "disagreements",
 }
-ENDINGS: Mapping[str, str] = {
+STATUS_MESSAGES: Mapping[str, str] = {
     "cancelled": "It was cancelled.",
     "interrupted": "It was interrupted. What it had finished is kept.",
 }
 TONES: Mapping[str, Tone] = {"done": "good", "failed": "bad"}
-FEW_WARNINGS = 3
+MAX_INLINE_WARNINGS = 3
 
 
 def start(app: PageContext, call: "partial[Any]", follow_ups: Sequence[str] = ()) -> NoReturn:
@@ -40,29 +40,29 @@ def start(app: PageContext, call: "partial[Any]", follow_ups: Sequence[str] = ()
     st.rerun()
 
 
-def watch(app: PageContext, *kinds: str, unfinished: bool = False, place: str = "page") -> bool:
-    """Show the jobs of these kinds, or of all, and say whether one is running.
+def watch(app: PageContext, *kinds: str, hide_done: bool = False, key_prefix: str = "page") -> bool:
+    """Show the jobs of the given kinds (default: all), and return whether one is running.
 
-    A part of a page names its `place`, since the page may show the same job too.
+    `key_prefix` keeps widget keys unique where a page shows the same job twice.
     """
     jobs = app.jobs.to_show(kinds or None)
     with st.container():
         for job in jobs:
             if job.status == "running":
-                refreshing(f"{place}-{job.key}", partial(_running, app, job.key, place))
-            elif job.status != "done" or not unfinished:
-                _ended(app, job, place)
+                poll(f"{key_prefix}-{job.key}", partial(_draw_progress, app, job.key, key_prefix))
+            elif job.status != "done" or not hide_done:
+                _draw_outcome(app, job, key_prefix)
     return any(job.status == "running" for job in jobs)
 
 
 def show_done(app: PageContext, kind: str) -> None:
-    """Show the finished jobs of a kind, on a page that watches only unfinished ones."""
+    """Show the successful jobs of one kind, on a page that calls `watch` with `hide_done`."""
     for job in app.jobs.to_show([kind]):
         if job.status == "done":
-            _ended(app, job, kind)
+            _draw_outcome(app, job, kind)
 
 
-def _running(app: PageContext, key: int, place: str) -> bool:
+def _draw_progress(app: PageContext, key: int, key_prefix: str) -> bool:
     job = next((job for job in app.jobs.list() if job.key == key), None)
     if job is None or job.status != "running":
         st.rerun()
@@ -72,12 +72,12 @@ def _running(app: PageContext, key: int, place: str) -> bool:
             st.progress(job.fraction)
         if app.can("reviewer"):
             cancel = partial(app.jobs.cancel, key)
-            st.button("Cancel", key=f"cancel-{place}-{key}", on_click=callback(cancel))
+            st.button("Cancel", key=f"cancel-{key_prefix}-{key}", on_click=callback(cancel))
     return True
 
 
-def _ended(app: PageContext, job: Job, place: str) -> None:
-    outcome = job.outcome or JobResult(message=ENDINGS.get(job.status, ""))
+def _draw_outcome(app: PageContext, job: Job, key_prefix: str) -> None:
+    outcome = job.outcome or JobResult(message=STATUS_MESSAGES.get(job.status, ""))
     tone = "bad" if outcome.made_nothing else TONES.get(job.status, "warn")
     with st.container(horizontal=True, vertical_alignment="center"):
         with st.container():
@@ -91,8 +91,8 @@ def _ended(app: PageContext, job: Job, place: str) -> None:
             actions = {"Resume": app.jobs.resume} if job.can_resume else {}
             for label, action in (actions | {"Dismiss": app.jobs.dismiss}).items():
                 work = callback(partial(action, job.key))
-                st.button(label, key=f"{label}-{place}-{job.key}", on_click=work)
-    if len(outcome.warnings) > FEW_WARNINGS:
+                st.button(label, key=f"{label}-{key_prefix}-{job.key}", on_click=work)
+    if len(outcome.warnings) > MAX_INLINE_WARNINGS:
         widgets.table([{"Notes": warning} for warning in outcome.warnings])
     else:
         for warning in outcome.warnings:

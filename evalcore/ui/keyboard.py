@@ -1,4 +1,4 @@
-"""Deciding on one item at a time, by keyboard."""
+"""Keyboard-driven queues, in which the user decides on one item at a time."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,58 +10,65 @@ from streamlit.delta_generator import DeltaGenerator
 from evalcore.core.errors import EvalcoreError
 from evalcore.core.text import digest
 from evalcore.ui import show
-from evalcore.ui.shell import NEWS, callback
+from evalcore.ui.shell import NOTIFICATIONS, callback
 
-DECIDED, LAST = "decided", "last-decision"
+GENERATION, LAST_DECISION = "decided", "last-decision"
 
 
 @dataclass(frozen=True)
 class ItemView:
-    """One appearance of one item. Its buttons act once, however often their key is pressed.
+    """One display of a queue item. Its buttons act only once, even if a key press repeats.
 
-    Draw them after the item, so that no key can reach an item that is not yet on the screen.
+    Draw the buttons after the item, so that a key can't act on an item that isn't yet visible.
     """
 
     key: str
-    turn: int
+    generation: int
 
     @classmethod
     def of(cls, *item: object) -> "ItemView":
-        turn = st.session_state.get(DECIDED, 0)
-        return cls(digest(item, turn)[:12], turn)
+        """Return the current view of the item that the arguments identify."""
+        generation = st.session_state.get(GENERATION, 0)
+        return cls(digest(item, generation)[:12], generation)
 
-    def callback(self, work: Callable[[], object], place: str = NEWS) -> Callable[[], None]:
-        """Wrap work so that it does nothing once the item is decided.
+    def callback(self, work: Callable[[], object], slot: str = NOTIFICATIONS) -> Callable[[], None]:
+        """Wrap `work` as a callback that does nothing once this view is closed.
 
-        A browser that lags still reports the fields of a decided item, as if they changed.
+        A lagging browser still sends change events for the fields of a decided item.
         """
-        return callback(lambda: st.session_state.get(DECIDED, 0) == self.turn and work(), place)
-
-    def close(self) -> None:
-        """End this appearance, so that the next one gets new widgets."""
-        st.session_state[DECIDED] = self.turn + 1
-
-    def note(
-        self, begun: str, save: Callable[[str], None], label: str = "Note", hint: str | None = None
-    ) -> None:
-        """Draw a note that is saved at each pause in the typing."""
-        keep = self.callback(lambda: save(self.noted(begun)))
-        st.text_input(
-            label, begun, key=f"note-{self.key}", on_change=keep, placeholder=hint, live=True
+        return callback(
+            lambda: st.session_state.get(GENERATION, 0) == self.generation and work(), slot
         )
 
-    def noted(self, begun: str) -> str:
-        return str(st.session_state.get(f"note-{self.key}", begun))
+    def close(self) -> None:
+        """Close this view, so that the next one gets new widgets."""
+        st.session_state[GENERATION] = self.generation + 1
+
+    def note_field(
+        self,
+        initial: str,
+        save: Callable[[str], None],
+        label: str = "Note",
+        hint: str | None = None,
+    ) -> None:
+        """Draw a note field that calls `save` whenever the typing pauses."""
+        autosave = self.callback(lambda: save(self.note_text(initial)))
+        st.text_input(
+            label, initial, key=f"note-{self.key}", on_change=autosave, placeholder=hint, live=True
+        )
+
+    def note_text(self, initial: str) -> str:
+        return str(st.session_state.get(f"note-{self.key}", initial))
 
     def decision(self, decide: Callable[[], str]) -> Callable[[], None]:
-        """Wrap what decides the item as a callback. `decide` says what it did, briefly."""
+        """Return a callback that closes the view and runs `decide`, which returns a message."""
 
         def act() -> None:
             self.close()
             try:
-                st.session_state[LAST] = decide()
+                st.session_state[LAST_DECISION] = decide()
             except EvalcoreError:
-                st.session_state[DECIDED] = self.turn  # The form keeps what was typed.
+                st.session_state[GENERATION] = self.generation  # The form keeps what was typed.
                 raise
 
         return self.callback(act)
@@ -82,41 +89,41 @@ class ItemView:
         )
 
 
-def bar() -> DeltaGenerator:
-    """Keep a place above the item for its buttons."""
+def button_bar() -> DeltaGenerator:
+    """Reserve a row for an item's buttons, to be filled after the item is drawn."""
     return st.container(horizontal=True, vertical_alignment="center")
 
 
 def toggle(key: str, value: object) -> None:
-    """Switch a mode on or off, as a button's callback."""
+    """Set a session state key to `value`, or clear the key if it already has that value."""
     st.session_state[key] = None if st.session_state.get(key) == value else value
 
 
-def opener(label: str, shortcut: str, box: str, mode: str, value: object) -> None:
-    """Draw a button that opens a text box by setting `mode` in the session's state to `value`.
+def open_box_button(label: str, shortcut: str, box_key: str, mode: str, value: object) -> None:
+    """Draw a button that opens a text box by setting the session state key `mode` to `value`.
 
-    `box` is a word that only that box's key holds. Whatever is typed after the shortcut goes into
-    the box, even before it is drawn: see keyboard.js.
+    `box_key` is a unique substring of the box's key. keyboard.js buffers any text that is typed
+    before the box appears.
     """
     open_box = partial(st.session_state.__setitem__, mode, value)
-    key = f"opens-{shortcut}-{box}-{digest(value)[:12]}"
+    key = f"opens-{shortcut}-{box_key}-{digest(value)[:12]}"
     st.button(label, key=key, shortcut=shortcut, on_click=open_box)
 
 
-def editor_button(labels: tuple[str, str], box: str, mode: str, value: object) -> None:
-    """Draw the button that opens an editor with the cursor in `box`, or the one that closes it."""
+def editor_button(labels: tuple[str, str], box_key: str, mode: str, value: object) -> None:
+    """Draw a button that opens the editor with the cursor in `box_key`, or closes the editor."""
     if st.session_state.get(mode) == value:
         close = partial(st.session_state.pop, mode, None)
         st.button(labels[1], key=f"close-{mode}", shortcut="E", on_click=close)
     else:
-        opener(labels[0], "E", box, mode, value)
+        open_box_button(labels[0], "E", box_key, mode, value)
 
 
-def focus(box: str) -> None:
-    """Put the cursor in the text box whose key holds this word."""
-    show.script(f"evalcoreKeyboard.typeInto('{box}')")
+def focus(box_key: str) -> None:
+    """Focus the text box whose key contains `box_key`."""
+    show.script(f"evalcoreKeyboard.typeInto('{box_key}')")
 
 
-def progress_line(line: str, done: float | None = None) -> None:
-    """Say how much is left, after what the last key did. `done` is a share, drawn as a bar."""
-    show.quiet(f"{st.session_state.pop(LAST, '')} {line}".strip(), done)
+def progress_line(line: str, fraction: float | None = None) -> None:
+    """Show the last decision's message and `line`, with a progress bar if `fraction` is given."""
+    show.quiet(f"{st.session_state.pop(LAST_DECISION, '')} {line}".strip(), fraction)

@@ -1,4 +1,4 @@
-"""One log in full, with what can be done about it."""
+"""The detail view of a log, with its actions: categorize, make a case, and erase."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,16 +12,16 @@ from evalcore.ui import conversation, show
 from evalcore.ui.conversation import Answer, turn_line
 from evalcore.ui.forms import Form
 from evalcore.ui.keyboard import ItemView
-from evalcore.ui.navigation import go
-from evalcore.ui.shell import PageContext, done, errors_shown, tell
+from evalcore.ui.navigation import switch_page
+from evalcore.ui.shell import PageContext, errors_shown, notify, notify_and_rerun
 from evalcore.ui.sources import trace_link
 from evalcore.workspace.logs.api import Log, StoredLog, failed_turn, proposed_turn, turns_of
 from evalcore.workspace.privacy.api import Subject
 from evalcore.workspace.privacy.display import erasure_lines
 
 ERASURES = "erasures"
-MOST_UNSCROLLED = 6
-"""A conversation with more messages scrolls, so that what can be done about it stays in view."""
+MAX_UNSCROLLED_MESSAGES = 6
+"""A longer conversation scrolls, so that the actions below it stay visible."""
 
 
 def log_detail(app: PageContext, stored: StoredLog, categories: list[str]) -> None:
@@ -29,17 +29,17 @@ def log_detail(app: PageContext, stored: StoredLog, categories: list[str]) -> No
     when = f"{log.timestamp:%Y-%m-%d %H:%M} UTC" if log.timestamp else ""
     show.heading(log.id or "", log.outcome, stored.topic_name, log.model, below=when)
     answer = Answer(log.response, error=log.error)
-    with st.container(height=480 if len(log.history) > MOST_UNSCROLLED else "content"):
-        conversation.draw(log.history, log.input, answer, unfolded=True)
+    with st.container(height=480 if len(log.history) > MAX_UNSCROLLED_MESSAGES else "content"):
+        conversation.draw(log.history, log.input, answer, expanded=True)
     trace_link(app, stored.key)
     show.facts({"Label": log.label, "Reference": log.expected_output})
     if categories and app.can("reviewer"):
-        category_choice(app, stored, categories)
+        _category_choice(app, stored, categories)
     if log.extra:
         with st.expander("Other fields"):
             show.facts(log.extra)
     if app.can("reviewer"):
-        make_cases(app, stored)
+        _case_buttons(app, stored)
     if app.can("admin"):
         box = st.expander("Erase personal data", key=f"erase-{stored.key}", on_change="rerun")
         with box, errors_shown():
@@ -47,11 +47,11 @@ def log_detail(app: PageContext, stored: StoredLog, categories: list[str]) -> No
                 subject = Subject([stored.key])
                 if log.user and st.toggle("All of this user's logs"):
                     subject = app.suite.privacy.subject_of_user(log.user)
-                erase(app, subject)
+                erasure_form(app, subject)
 
 
-def category_choice(app: PageContext, stored: StoredLog, categories: list[str]) -> None:
-    """Draw a log's category. Changing it refiles the logs that are like it."""
+def _category_choice(app: PageContext, stored: StoredLog, categories: list[str]) -> None:
+    """Draw a log's category selector. A change also reclassifies similar logs."""
     current = stored.category or UNCATEGORISED
     view = ItemView.of(app.suite.key, stored.key, current)
     options, key = [*categories, UNCATEGORISED], f"category-{view.key}"
@@ -59,7 +59,7 @@ def category_choice(app: PageContext, stored: StoredLog, categories: list[str]) 
     def save() -> None:
         name = app.suite.categories.label_log(stored.key, st.session_state[key] or "")
         view.close()
-        tell(f"It is filed under {name}, and logs like it will follow.")
+        notify(f"It is filed under {name}, and logs like it will follow.")
 
     index = options.index(current) if current in options else None
     st.selectbox(
@@ -72,7 +72,7 @@ def category_choice(app: PageContext, stored: StoredLog, categories: list[str]) 
     )
 
 
-def make_cases(app: PageContext, stored: StoredLog) -> None:
+def _case_buttons(app: PageContext, stored: StoredLog) -> None:
     """Offer to make a case, or a regression case, at a turn of the log."""
     log = stored.log
     turn = (failed_turn if log.failed else proposed_turn)(log).number
@@ -80,59 +80,60 @@ def make_cases(app: PageContext, stored: StoredLog) -> None:
         if user_texts(log.history):
             turn = turn_choice(log, turn, f"turn-{stored.key}")
         if st.button("Make a case", key=f"cut-{stored.key}"):
-            go("review", case=app.suite.cases.cut(stored, turn))
+            switch_page("review", case=app.suite.cases.cut(stored, turn))
     make_case = partial(app.suite.cases.add_from_log, stored, turn=turn)
-    failure_report(Form(app, "failed log", stored.key), make_case, expanded=log.failed)
+    regression_case_form(Form(app, "failed log", stored.key), make_case, expanded=log.failed)
 
 
 def turn_choice(
     log: Log, number: int, key: str, on_change: Callable[[], None] | None = None
 ) -> int:
-    """Draw the choice of the turn at which a case starts."""
+    """Draw a selector for the turn at which a case starts, and return the turn's number."""
     lines = {turn.number: turn_line(turn) for turn in turns_of(log)}
     return st.selectbox(
         "The case starts at", list(lines), number - 1, lines.__getitem__, key, on_change=on_change
     )
 
 
-def failure_report(
+def regression_case_form(
     form: Form, make_case: Callable[[str, str], str], *, expanded: bool = False
 ) -> None:
-    """Ask what went wrong and for a ticket, make a case of them, and open it in Review."""
+    """Ask what went wrong and for a ticket, create a regression case, and open it in Review."""
     with st.expander("Make it a regression case", expanded or bool(form.typed)), errors_shown():
         went_wrong = st.text_input("What went wrong", **form.value("went_wrong"))
         ticket = st.text_input("Ticket link", placeholder="Optional", **form.value("ticket"))
         if st.button("Make a regression case", key=f"regress-{form.key}"):
             case_id = make_case(went_wrong, ticket)
             form.clear()
-            go("review", case=case_id)
+            switch_page("review", case=case_id)
 
 
-def erase(app: PageContext, subject: Subject) -> None:
+def erasure_form(app: PageContext, subject: Subject) -> None:
+    """Preview what would be erased for `subject`, and erase it on confirmation."""
     planned = app.suite.privacy.preview_erasure(subject)
-    listing = st.container()
+    preview = st.container()
     if planned.same_message and (
         also := st.multiselect(
             "Also erase these cases", planned.same_message, key=erasure_key("also")
         )
     ):
         planned = app.suite.privacy.preview_erasure(subject := replace(subject, cases=also))
-    with listing:
+    with preview:
         counts, *details = erasure_lines(planned)
         show.notice(f"This can't be undone. It erases {counts}", "warn", details)
-    # A click answers the list of the run before this one.
-    seen = st.session_state.get(erasure_key("seen"), planned)
+    # A click confirms the preview that the previous rerun displayed.
+    shown = st.session_state.get(erasure_key("seen"), planned)
     st.session_state[erasure_key("seen")] = planned
     reason = st.text_input(
         "Reason, for the record", placeholder="Name nobody in it", key=erasure_key("reason")
     )
     if st.button("Erase for good"):
         with st.spinner("Erasing"):
-            erased = app.suite.privacy.erase(subject, reason, seen)
+            erased = app.suite.privacy.erase(subject, reason, shown)
         st.session_state[ERASURES] = st.session_state.get(ERASURES, 0) + 1
-        done("Erased " + "\n".join(erasure_lines(replace(erased, effects=[]))))
+        notify_and_rerun("Erased " + "\n".join(erasure_lines(replace(erased, effects=[]))))
 
 
 def erasure_key(name: str) -> str:
-    """Return the key of a field that each erasure empties."""
+    """Return a widget key that changes after each erasure, which resets the widget."""
     return f"erasure-{name}-{st.session_state.get(ERASURES, 0)}"

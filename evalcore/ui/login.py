@@ -1,4 +1,4 @@
-"""Who is visiting. With login on, nothing is shown until the provider has vouched for them."""
+"""Identifies the visitor. With login enabled, nothing is shown before authentication."""
 
 import json
 import os
@@ -25,15 +25,15 @@ from evalcore.core.text import shorten
 from evalcore.ui import show
 
 NAME, COOKIE = "name", "evalcore_name"
-A_YEAR = 365 * 24 * 3600
-WHY_A_NAME = "It goes on the record with each change, and this browser remembers it."
-OTHER_TABS = "(window.evalcoreTabs ??= new BroadcastChannel('evalcore'))"
-"""The login screen tells the browser's other tabs to reload, which clears what they show."""
+YEAR_SECONDS = 365 * 24 * 3600
+NAME_HELP = "It goes on the record with each change, and this browser remembers it."
+TAB_CHANNEL = "(window.evalcoreTabs ??= new BroadcastChannel('evalcore'))"
+"""On logout, this channel tells the browser's other tabs to reload, which clears their content."""
 
 
 @dataclass(frozen=True)
 class Visitor:
-    """The person whom a page is drawn for. `claims` is None without login."""
+    """The current user. `claims` is None if login is disabled."""
 
     name: str
     role: Role
@@ -41,10 +41,10 @@ class Visitor:
     workspace: Path
 
     def check_access(self) -> None:
-        """Raise if the person has since lost this login or this role.
+        """Raise AccessEndedError if the user has since lost the login or the role.
 
-        Callbacks, fragments, dialogs and downloads run long after their page was drawn, and a
-        download runs outside its session, so this uses no session state.
+        Callbacks, fragments, dialogs and downloads run long after their page was drawn. Downloads
+        also run outside the session, so this method uses no session state.
         """
         if self.claims is None:
             return
@@ -64,9 +64,9 @@ class Visitor:
 
 
 def identify(settings: Settings, workspace: Path) -> Visitor:
-    """Return the visitor. Without login, they are a viewer until they give a name.
+    """Return the visitor. With login disabled, a visitor is a viewer until they enter a name.
 
-    Half a set-up lets nobody in: login needs both a provider and roles.
+    Login needs both a provider and roles. If only one is configured, nobody is admitted.
     """
     if not (st.secrets.load_if_toml_exists() and "auth" in st.secrets):
         if settings.login:
@@ -78,15 +78,15 @@ def identify(settings: Settings, workspace: Path) -> Visitor:
                 "This server listens beyond its own machine, and has no login. Set up login, or "
                 "start it with `evalcore app --without-login`."
             )
-        name = _typed_name()
+        name = _current_name()
         return Visitor(name, "admin" if name else "viewer", None, workspace)
     claims = st.user.to_dict()
     if not claims.get("is_logged_in") or login_has_ended(workspace, claims):
         st.title("evalcore")
         st.button("Log in", type="primary", on_click=st.login)
-        show.script(f"{OTHER_TABS}.onmessage = null; {OTHER_TABS}.postMessage('logged out')")
+        show.script(f"{TAB_CHANNEL}.onmessage = null; {TAB_CHANNEL}.postMessage('logged out')")
         st.stop()
-    show.script(f"{OTHER_TABS}.onmessage = () => location.reload()")
+    show.script(f"{TAB_CHANNEL}.onmessage = () => location.reload()")
     try:
         return Visitor(*admit(claims, settings.login or LoginSettings()), claims, workspace)
     except InputError:
@@ -97,29 +97,30 @@ def identify(settings: Settings, workspace: Path) -> Visitor:
 def ask_name() -> None:
     with st.container(horizontal=True, vertical_alignment="center", key="ask-name"):
         name_field("asked-name", labelled=False)
-        show.text(f"Type your name before you change anything. {WHY_A_NAME}")
+        show.text(f"Type your name before you change anything. {NAME_HELP}")
 
 
 def name_field(key: str, *, labelled: bool = True) -> None:
-    def keep() -> None:
+    def save() -> None:
         st.session_state[NAME] = shorten(st.session_state[key], 80)
 
     st.text_input(
         "Your name",
         st.session_state[NAME],
         key=key,
-        on_change=keep,
-        help=WHY_A_NAME,
+        on_change=save,
+        help=NAME_HELP,
         placeholder="Your name",
         label_visibility="visible" if labelled else "collapsed",
         width=260,
     )
 
 
-def _typed_name() -> str:
+def _current_name() -> str:
+    """Return the name from the session or the cookie, and keep the cookie up to date."""
     remembered = shorten(unquote(str(st.context.cookies.get(COOKIE, ""))), 80)
     name: str = st.session_state.setdefault(NAME, remembered)
     if name != remembered:
-        cookie = f"{COOKIE}={quote(name, safe='')}; path=/; max-age={A_YEAR}; samesite=strict"
+        cookie = f"{COOKIE}={quote(name, safe='')}; path=/; max-age={YEAR_SECONDS}; samesite=strict"
         show.script(f"document.cookie = {json.dumps(cookie)}")
     return name

@@ -1,4 +1,4 @@
-"""The app's menu, the pages of each place in it, and links between them."""
+"""The app's menu, its sections and pages, and links between pages."""
 
 from pathlib import Path
 
@@ -46,16 +46,17 @@ MENU = {
     "Quarterly audit": {"quarterly": ("Quarterly audit", "fact_check")},
     "Settings": {"settings": ("Settings", "settings")},
 }
-"""Each place's pages, with their titles and icons. Its entry in the menu opens the first.
+"""Each section's pages, with their titles and icons. A section's menu entry opens its first page.
 
-A page's name is that of its file in `pages/`, and also its address.
+A page's name is both its file name in `pages/` and its URL path.
 """
 PAGES = {name: page for pages in MENU.values() for name, page in pages.items()}
-PLACE_OF = {name: place for place, pages in MENU.items() for name in pages}
-FIRST_PAGES = {place: next(iter(pages)) for place, pages in MENU.items()}
+SECTION_OF = {name: section for section, pages in MENU.items() for name in pages}
+FIRST_PAGES = {section: next(iter(pages)) for section, pages in MENU.items()}
 
 
 def navigate() -> StreamlitPage:
+    """Register the pages with Streamlit, and return the current one."""
     st.set_page_config(page_icon=ICON.read_text(), layout="wide")
     st.session_state[ROUTED] = True
     chosen = st.navigation(list(map(_page, PAGES)), position="top")
@@ -63,33 +64,33 @@ def navigate() -> StreamlitPage:
     return chosen
 
 
-def place_heading(name: str) -> None:
-    """Draw the title of a page's place, and the row of links to that place's pages."""
-    place = PLACE_OF[name]
-    st.title(place, anchor=False, width="content")
-    if len(MENU[place]) == 1:
+def section_heading(name: str) -> None:
+    """Draw the title of a page's section, with links to the section's pages."""
+    section = SECTION_OF[name]
+    st.title(section, anchor=False, width="content")
+    if len(MENU[section]) == 1:
         return
     with st.container(horizontal=True, gap="xsmall", key="place-links"):
-        for each in MENU[place]:
+        for each in MENU[section]:
             with st.container(width="content", key="current-page" if each == name else None):
                 link(each)
-    if name != FIRST_PAGES[place]:
-        _mark_in_menu(FIRST_PAGES[place])
+    if name != FIRST_PAGES[section]:
+        _highlight_menu_entry(FIRST_PAGES[section])
 
 
-def _mark_in_menu(name: str) -> None:
-    """Mark a page's entry in the menu. Streamlit marks none while a hidden page is open."""
+def _highlight_menu_entry(name: str) -> None:
+    """Highlight a menu entry. Streamlit highlights none while a hidden page is open."""
     path = "/" if name == HOME else f"/{name}"
     entries = ":is([data-testid=stTopNavLink], [data-testid=stSidebarNavLink])"
     selector = f'{entries}:is([href$="{path}"], [href*="{path}?"])'
     st.html(f"<style>{selector} {{ background: #97a6c340; * {{ font-weight: 600; }} }}</style>")
 
 
-def keep_suite_in_address() -> None:
+def keep_suite_in_url() -> None:
     """Draw the hidden field that holds `?suite=`. Only `app.py` may call this.
 
-    Streamlit keeps a parameter from page to page only if a widget of the main script is bound to
-    it. A text field takes any name, where a selectbox would drop an unknown one in silence.
+    Streamlit keeps a query parameter across pages only if a widget of the main script is bound to
+    it. A text field accepts any name, whereas a selectbox would silently drop an unknown one.
     """
     if NEXT_SUITE in st.session_state:
         st.session_state[SUITE] = st.session_state.pop(NEXT_SUITE)
@@ -97,8 +98,8 @@ def keep_suite_in_address() -> None:
         st.text_input("Suite in the address", key=SUITE, bind="query-params")
 
 
-def use_suite(name: str) -> None:
-    """Switch to a suite from the next run on, and forget what was selected in this one."""
+def switch_suite(name: str) -> None:
+    """Switch suites on the next rerun, and clear the other query parameters."""
     st.session_state[NEXT_SUITE] = name
     st.query_params.from_dict({})
 
@@ -114,7 +115,7 @@ def link(name: str, label: str | None = None, **query: object) -> None:
     )
 
 
-def go(name: str, **query: object) -> None:
+def switch_page(name: str, **query: object) -> None:
     st.switch_page(_page(name), query_params=_as_text(query))
 
 
@@ -123,11 +124,11 @@ def _as_text(query: dict[str, object]) -> dict[str, str]:
 
 
 def _page(name: str) -> StreamlitPage:
-    place = PLACE_OF[name]
-    is_first = name == FIRST_PAGES[place]
+    section = SECTION_OF[name]
+    is_first = name == FIRST_PAGES[section]
     return st.Page(
         APP_FOLDER / "pages" / f"{name}.py",
-        title=place if is_first else PAGES[name][0],
+        title=section if is_first else PAGES[name][0],
         default=name == HOME,
         visibility="visible" if is_first else "hidden",
     )

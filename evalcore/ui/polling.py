@@ -1,8 +1,8 @@
 """Parts of a page that refresh themselves, such as a job's progress.
 
-Never use Streamlit's `run_every`. Its timer also fires while the server redraws the page or opens
-another one. That late request names a page and a position that are gone, and blanks the tab.
-`polling.js` sends a request only while no other is under way.
+Never use Streamlit's `run_every`. Its timer also fires during a rerun or a page change, and that
+late request refers to a fragment that no longer exists, which blanks the tab. `polling.js` sends
+a request only while no other is in flight.
 """
 
 from collections.abc import Callable
@@ -17,12 +17,12 @@ SCRIPT = Path(__file__).with_suffix(".js").read_text("utf-8")
 
 
 @st.fragment
-def refreshing(name: str, draw: Callable[[], bool]) -> None:
+def poll(name: str, draw: Callable[[], bool]) -> None:
     """Call `draw` about once a second, until it returns False. `name` is unique on the page."""
-    goes_on = True
+    is_active = True
     with errors_shown():
-        goes_on = draw()
-    if goes_on:
+        is_active = draw()
+    if is_active:
         with st.container(key=f"unseen-timer-{name}"):
             timer = st.components.v2.component("polling", js=SCRIPT)
             # New data tells the script that its request was answered.

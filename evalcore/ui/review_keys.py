@@ -1,4 +1,4 @@
-"""The keys of Review that Streamlit's buttons can't take, and the list of all its keys."""
+"""Review's keyboard help, and the shortcuts that Streamlit's buttons can't handle."""
 
 from collections.abc import Callable
 from functools import partial
@@ -7,7 +7,7 @@ from pathlib import Path
 import streamlit as st
 
 from evalcore.ui import show
-from evalcore.ui.cases.checks import Change
+from evalcore.ui.cases.checks import CaseEdit
 from evalcore.ui.keyboard import ItemView
 from evalcore.workspace.review.api import PhraseField, with_phrase
 
@@ -32,19 +32,19 @@ KEYS = {
 }
 
 
-def key_list() -> None:
+def help_popover() -> None:
     with st.popover("Keys", icon=":material/keyboard:", key=HELP):
         show.facts(KEYS)
 
 
-def listen(view: ItemView, approve: str, change: Callable[[Change], None]) -> None:
-    """Listen for the keys. `approve` is that button's key, and `change` edits the draft."""
+def listen(view: ItemView, approve_key: str, apply_edit: Callable[[CaseEdit], None]) -> None:
+    """Mount the shortcut listener. `approve_key` is the Approve button's widget key."""
 
     def add_phrase() -> None:
         chosen = st.session_state[LISTENER].get("phrase")
-        if chosen and chosen["view"] == view.key:  # A late key belongs to an earlier case.
-            change(partial(with_phrase, field=chosen["field"], phrase=chosen["text"]))
+        if chosen and chosen["view"] == view.key:  # Ignore late events from an earlier case.
+            apply_edit(partial(with_phrase, field=chosen["field"], phrase=chosen["text"]))
 
-    data = {"view": view.key, "approve": approve, "help": HELP, "fields": PHRASE_KEYS}
+    data = {"view": view.key, "approve": approve_key, "help": HELP, "fields": PHRASE_KEYS}
     mount = st.components.v2.component("review_keys", js=SCRIPT)
     mount(key=LISTENER, data=data, on_phrase_change=view.callback(add_phrase))

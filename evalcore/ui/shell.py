@@ -1,4 +1,4 @@
-"""What every page starts with: login, the workspace, the suite, and a place for errors."""
+"""The setup that every page shares: login, the suite, notifications and error handling."""
 
 import gc
 import os
@@ -23,8 +23,8 @@ from evalcore.ui.navigation import (
     SUITE,
     link,
     navigate,
-    place_heading,
-    use_suite,
+    section_heading,
+    switch_suite,
 )
 from evalcore.workspace.suite import (
     DEFAULT_SUITE,
@@ -35,19 +35,19 @@ from evalcore.workspace.suite import (
     suite_names,
 )
 
-NEWS, VISITOR = "news", "visitor"
+NOTIFICATIONS, VISITOR = "news", "visitor"
 KEYBOARD_SCRIPT = Path(__file__).with_name("keyboard.js").read_text("utf-8")
 
-# A key press reads thousands of short-lived rows, which are not worth a collection.
+# Collect garbage less often: each key press allocates thousands of short-lived rows.
 gc.set_threshold(50_000)
 
 
 @dataclass(frozen=True)
 class PageContext:
-    """The suite, the settings and the person that a page works with.
+    """The suite, settings and user that a page works with.
 
-    On a laptop, `person` is empty and `role` is viewer until the visitor gives a name, so that
-    no change goes on the record without one.
+    With login disabled, `person` is empty and `role` is viewer until the visitor enters a name, so
+    that no change is anonymous.
     """
 
     suite: Suite
@@ -63,17 +63,18 @@ class PageContext:
         return ROLES.index(self.role) >= ROLES.index(role)
 
     def require(self, role: Role) -> None:
-        """End the page, with the reason, unless the person has this role."""
+        """Stop the page with an explanation unless the user has at least this role."""
         if self.can(role):
             return
         if not self.person:
-            empty("Type your name above and press Enter, and this opens.")
+            empty_state("Type your name above and press Enter, and this opens.")
         holder = "an admin" if role == "admin" else f"a {role}"
-        empty(f"This is for {holder}, and you are a {self.role} here.", "overview")
+        empty_state(f"This is for {holder}, and you are a {self.role} here.", "overview")
 
 
 @contextmanager
 def page(name: str, purpose: str, needs: Role = "viewer") -> Iterator[PageContext]:
+    """Draw a page's header, require the role `needs`, and show errors raised in the block."""
     if ROUTED not in st.session_state:
         # On a fresh server, Streamlit runs a deep link's page without app.py.
         navigate()
@@ -86,7 +87,7 @@ def page(name: str, purpose: str, needs: Role = "viewer") -> Iterator[PageContex
         show.notice(_message(error), "bad")
         st.stop()
     show.script(KEYBOARD_SCRIPT)
-    show_news()
+    show_notifications()
     with errors_shown():
         ctx.require(needs)
         yield ctx
@@ -94,50 +95,51 @@ def page(name: str, purpose: str, needs: Role = "viewer") -> Iterator[PageContex
 
 @st.fragment
 def fragment(app: PageContext, draw: Callable[[PageContext], None]) -> None:
-    """Draw a part whose widgets redraw it alone, which a browser does much faster than a page."""
-    show_news()
+    """Run `draw` as a Streamlit fragment, which reruns much faster than a whole page."""
+    show_notifications()
     with errors_shown():
         draw(app)
 
 
 @contextmanager
 def errors_shown() -> Iterator[None]:
+    """Show expected errors from the block as notices instead of tracebacks."""
     try:
         with worded_for_app():
             yield
     except AccessEndedError as error:
-        tell(str(error), "bad")
-        st.rerun()  # The page starts again from the login and the role as they are now.
+        notify(str(error), "bad")
+        st.rerun()  # Recheck the login and the role.
     except (EvalcoreError, OSError) as error:
         show.notice(_message(error), "bad")
 
 
-def tell(message: str, tone: Tone = "good", place: str = NEWS) -> None:
-    """Show a message when a `place` is next drawn: by default, the top of the page."""
-    if (message, tone) not in (waiting := st.session_state.setdefault(place, [])):
+def notify(message: str, tone: Tone = "good", slot: str = NOTIFICATIONS) -> None:
+    """Queue a message for the next `show_notifications(slot)`, by default at the page's top."""
+    if (message, tone) not in (waiting := st.session_state.setdefault(slot, [])):
         waiting.append((message, tone))
 
 
-def done(message: str) -> NoReturn:
-    tell(message)
+def notify_and_rerun(message: str) -> NoReturn:
+    notify(message)
     st.rerun()
 
 
-def callback(work: Callable[[], object], place: str = NEWS) -> Callable[[], None]:
-    """Wrap a widget's callback, which runs before the page, so that its errors are shown."""
+def callback(work: Callable[[], object], slot: str = NOTIFICATIONS) -> Callable[[], None]:
+    """Wrap a widget callback, which runs before the page, to report errors as notifications."""
 
     def run() -> None:
         try:
             with worded_for_app():
                 work()
         except (EvalcoreError, OSError) as error:
-            tell(_message(error), "bad", place)
+            notify(_message(error), "bad", slot)
 
     return run
 
 
-def empty(message: str, *next_pages: str) -> NoReturn:
-    """End a page that has nothing to show, naming the next step."""
+def empty_state(message: str, *next_pages: str) -> NoReturn:
+    """Stop the page with a message and links to the next steps."""
     with st.container(border=True):
         show.text(message)
         with st.container(horizontal=True):
@@ -150,9 +152,9 @@ def _message(error: EvalcoreError | OSError) -> str:
     return str(disk_error(error) if isinstance(error, OSError) else error)
 
 
-def show_news(place: str = NEWS) -> None:
+def show_notifications(slot: str = NOTIFICATIONS) -> None:
     with st.container():
-        for message, tone in st.session_state.pop(place, []):
+        for message, tone in st.session_state.pop(slot, []):
             show.notice(message, tone)
 
 
@@ -162,20 +164,20 @@ def _workspace(folder: Path, url: str | None) -> Workspace:
 
 
 def _open_page(name: str, purpose: str) -> PageContext:
-    """Draw the page's header, and find its person and suite."""
+    """Draw the page's header, identify the user and open the suite."""
     folder = workspace_folder()
     settings = load_settings(workspace=folder)
     visitor = st.session_state[VISITOR] = login.identify(settings, folder)
     workspace = _workspace(folder, os.environ.get("EVALCORE_DATABASE_URL"))
-    usual = (os.environ.get("EVALCORE_SUITE") or DEFAULT_SUITE).strip()
-    if usual not in (names := suite_names(workspace)):
-        names.append(open_suite(workspace, usual).name)
-    chosen = st.query_params.get(SUITE) or usual
+    default = (os.environ.get("EVALCORE_SUITE") or DEFAULT_SUITE).strip()
+    if default not in (names := suite_names(workspace)):
+        names.append(open_suite(workspace, default).name)
+    chosen = st.query_params.get(SUITE) or default
     with st.container(gap="xxsmall"):
         with st.container(horizontal=True, vertical_alignment="center"):
             with st.container(horizontal=True, vertical_alignment="center", key="place"):
-                place_heading(name)
-            _suite_and_person(names, chosen, visitor)
+                section_heading(name)
+            _account_menu(names, chosen, visitor)
         st.caption(purpose)
         if not visitor.name:
             login.ask_name()
@@ -193,15 +195,15 @@ def _open_page(name: str, purpose: str) -> PageContext:
     return PageContext(suite, settings, visitor.name, visitor.role)
 
 
-def _suite_and_person(names: list[str], chosen: str, visitor: login.Visitor) -> None:
-    """Draw a button that shows the suite and the person, and opens the controls to change them."""
+def _account_menu(names: list[str], chosen: str, visitor: login.Visitor) -> None:
+    """Draw the popover that shows and changes the suite and the user."""
     person, label = visitor.name, f":material/folder: {in_label(chosen, 24)}"
     if person:
         label += f" &nbsp; :material/account_circle: {in_label(person, 24)}"
     with st.popover(label, key="suite-and-person"):
         key, index = f"suite-{chosen}", names.index(chosen) if chosen in names else None
         st.selectbox(
-            "Suite", names, index, key=key, on_change=lambda: use_suite(st.session_state[key])
+            "Suite", names, index, key=key, on_change=lambda: switch_suite(st.session_state[key])
         )
         if visitor.claims is not None:
             show.quiet(f"{person}, {visitor.role}")

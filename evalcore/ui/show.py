@@ -1,4 +1,4 @@
-"""Drawing users' text. It is escaped into HTML here, and is never read as Markdown."""
+"""Displays users' text as escaped HTML, never as Markdown."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -19,10 +19,10 @@ _pieces: ContextVar[list[str] | None] = ContextVar("pieces", default=None)
 
 
 @contextmanager
-def together() -> Iterator[None]:
-    """Draw what this module is given meanwhile as one element. Draw no widget inside.
+def single_element() -> Iterator[None]:
+    """Combine this module's output in the block into one element. Draw no widgets inside.
 
-    A browser goes through every element several times for each key press.
+    Fewer elements are faster: the browser visits each one several times per key press.
     """
     pieces: list[str] = []
     token = _pieces.set(pieces)
@@ -38,9 +38,13 @@ def text(value: Any) -> None:
     _draw(markup.text(value))
 
 
-def quiet(line: str, done: float | None = None) -> None:
-    """Draw a line in grey, over a bar if a share is `done`."""
-    bar = "" if done is None else f'<progress aria-label="Progress" value="{done:.3f}"></progress>'
+def quiet(line: str, fraction: float | None = None) -> None:
+    """Draw a grey line of text, with a progress bar if `fraction` is given."""
+    bar = (
+        ""
+        if fraction is None
+        else f'<progress aria-label="Progress" value="{fraction:.3f}"></progress>'
+    )
     _draw(f'<div class="ec-quiet">{escape(line)}{bar}</div>')
 
 
@@ -52,18 +56,18 @@ def notice(message: str, tone: Tone = "plain", details: Sequence[str] = ()) -> N
 
 
 def heading(title: str, *labels: str | None, below: str = "") -> None:
-    """Draw a name in bold with its badges, and a quiet line below."""
+    """Draw a bold title with badges, and a grey line below."""
     top = f"<b>{escape(title)}</b>&ensp;" if title else ""
     top += "".join(map(badge, filter(None, labels)))
     _draw(f'<div class="ec-heading">{top}</div><div class="ec-quiet">{escape(below)}</div>')
 
 
-def labelled(line: str, label: str) -> None:
+def badged_line(line: str, label: str) -> None:
     _draw(f"<div>{badge(label)}{escape(line)}</div>")
 
 
 def facts(lines: Mapping[str, Any]) -> None:
-    """Draw labelled values. Those with nothing to say are left out."""
+    """Draw a list of labels and values, skipping empty values."""
     rows = "".join(
         f"<dt>{escape(name)}</dt><dd>{escaped(value)}</dd>"
         for name, value in lines.items()
@@ -74,38 +78,42 @@ def facts(lines: Mapping[str, Any]) -> None:
 
 
 def cards(entries: Iterable[tuple[str, Any, Sequence[str]]]) -> None:
-    """Draw a card for each entry of a label, a text and some badges."""
+    """Draw a card for each (label, text, badges) entry."""
     _stack(
         card(label, markup.text(body) if body else "", badges=badges)
         for label, body, badges in entries
     )
 
 
-def scores(marks: Mapping[str, Score]) -> None:
+def scores(by_scorer: Mapping[str, Score]) -> None:
     _stack(
-        f"<div>{badge(mark.status)}<b>{escape(name)}</b> {escaped(mark.reason)}</div>"
-        for name, mark in marks.items()
+        f"<div>{badge(score.status)}<b>{escape(name)}</b> {escaped(score.reason)}</div>"
+        for name, score in by_scorer.items()
     )
 
 
-def side_by_side(before: Any, after: Any, labels: tuple[str, str], *, marked: bool = True) -> None:
-    """Draw two texts, with the words that differ `marked`."""
-    if marked:
-        _draw(_pair(as_text(before, indent=2), as_text(after, indent=2), labels))
+def side_by_side(before: Any, after: Any, labels: tuple[str, str], *, diff: bool = True) -> None:
+    """Draw two texts side by side. With `diff`, highlight the words that differ."""
+    if diff:
+        _draw(_diff_html(as_text(before, indent=2), as_text(after, indent=2), labels))
     else:
-        sides = (
-            card(name, markup.text(own)) for name, own in zip(labels, (before, after), strict=True)
+        pair = (
+            card(name, markup.text(value))
+            for name, value in zip(labels, (before, after), strict=True)
         )
-        _draw(f'<div class="ec-pair">{"".join(sides)}</div>')
+        _draw(f'<div class="ec-pair">{"".join(pair)}</div>')
 
 
-def changes(found: Sequence[Change]) -> None:
-    labelled = ((label_of(change.field), change) for change in found)
-    _stack(_pair(c.before, c.after, (f"{name}, before", f"{name}, after")) for name, c in labelled)
+def changes(field_changes: Sequence[Change]) -> None:
+    """Draw each changed field before and after the change."""
+    labelled = ((label_of(change.field), change) for change in field_changes)
+    _stack(
+        _diff_html(c.before, c.after, (f"{name}, before", f"{name}, after")) for name, c in labelled
+    )
 
 
 def script(code: str) -> None:
-    """Run the app's own JavaScript in the browser. It must hold no users' text."""
+    """Run JavaScript in the browser. `code` must not contain users' text."""
     with st.container(key=f"unseen-{digest(code)}"):
         st.html(f"<script>{code}</script>", unsafe_allow_javascript=True)
 
@@ -121,12 +129,10 @@ def _stack(parts: Iterable[str]) -> None:
     _draw(markup.stack(parts))
 
 
-def _pair(before: str, after: str, labels: tuple[str, str]) -> str:
-    def side(label: str, pieces: DiffPieces, tag: str) -> str:
+def _diff_html(before: str, after: str, labels: tuple[str, str]) -> str:
+    def column(label: str, pieces: DiffPieces, tag: str) -> str:
         marked = (f"<{tag}>{escaped(p)}</{tag}>" if new and p else escaped(p) for p, new in pieces)
         return card(label, f'<div class="ec-text">{"".join(marked)}</div>')
 
     left, right = word_diff(before, after)
-    return (
-        f'<div class="ec-pair">{side(labels[0], left, "del")}{side(labels[1], right, "ins")}</div>'
-    )
+    return f'<div class="ec-pair">{column(labels[0], left, "del")}{column(labels[1], right, "ins")}</div>'

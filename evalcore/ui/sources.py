@@ -1,4 +1,4 @@
-"""Pulling from a configured source, pushing to one, and the last refresh. No address is typed."""
+"""Forms that pull from and push to the platforms configured in evalcore.toml."""
 
 from datetime import UTC, datetime, time, timedelta
 from functools import partial
@@ -27,7 +27,7 @@ def pull_form(app: PageContext) -> None:
         name = _source_choice(app, "Source")
         source = app.settings.sources[name]
         period = st.selectbox("Period", [NEW, *RECENT_DAYS, DATES], key="pull-period", width=200)
-        since, until = _times(period)
+        since, until = _period_bounds(period)
         percent = st.number_input(
             "Traces to take, %",
             0.0,
@@ -68,7 +68,7 @@ def push_form(app: PageContext) -> None:
 
 
 def last_refresh(app: PageContext) -> None:
-    """Draw the last refresh's digest, and offer another if there is a source to pull."""
+    """Show the last refresh's digest, and a Refresh button if a source is configured."""
     digest = app.suite.sources.latest_digest()
     if not (digest or app.settings.sources):
         return
@@ -98,8 +98,8 @@ def _source_choice(app: PageContext, label: str) -> str:
     return st.selectbox(label, list(names), 0, names.__getitem__, "source", width=240)
 
 
-def _times(period: str) -> tuple[datetime | None, datetime | None]:
-    """Return a period's start and end, asking for its dates if it needs them."""
+def _period_bounds(period: str) -> tuple[datetime | None, datetime | None]:
+    """Return a period's start and end, drawing a date picker for a custom period."""
     if period in RECENT_DAYS:
         return datetime.now(UTC) - timedelta(days=RECENT_DAYS[period]), None
     if period == DATES:

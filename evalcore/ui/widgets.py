@@ -20,16 +20,16 @@ from evalcore.formats.tables.rows import ImportReport
 from evalcore.formats.tables.table import SUFFIXES, Table
 from evalcore.ui import show
 from evalcore.ui.forms import Form
-from evalcore.ui.shell import VISITOR, tell
+from evalcore.ui.shell import VISITOR, notify
 from evalcore.workspace.cases.api import shares
 from evalcore.workspace.cases.display import label_of
 
 T = TypeVar("T")
 Rows = Sequence[Mapping[str, Any]]
 
-ROW_HEIGHT, MOST_ROWS_HIGH = 35, 10
-MAPPING_WIDTH = 6
-MOST_TOLD = 10
+ROW_HEIGHT, MAX_VISIBLE_ROWS = 35, 10
+MAPPING_COLUMNS = 6
+MAX_REJECTED_SHOWN = 10
 ENCODINGS = ("utf-8", "cp1252", "utf-16", "latin-1", "shift_jis", "gb18030")
 KIND_HELP = {
     "typical": "Ordinary messages of every category and topic. Rare ones get extra.",
@@ -42,48 +42,49 @@ KIND_HELP = {
 
 
 def table(rows: Rows, **widths: int) -> None:
+    """Draw a table. `widths` gives column widths in pixels."""
     st.dataframe(pd.DataFrame(rows), **_table_options(rows, widths))
 
 
-def pick(
+def select_rows(
     items: Sequence[T],
     rows: Rows,
-    name: str,
+    param: str,
     id_of: Callable[[T], object] = attrgetter("key"),
     *,
     many: bool = False,
-    rows_high: int = MOST_ROWS_HIGH,
+    visible_rows: int = MAX_VISIBLE_ROWS,
     **widths: int,
 ) -> list[T]:
-    """Draw a table, and return the items whose ids the address holds under `name`.
+    """Draw a selectable table, and return the selected items, whose ids are in the URL's `param`.
 
-    A table's own selection is a position, so new rows get a new table.
+    Streamlit tracks a selection by position, so the widget key changes when the rows do.
     """
     ids = [str(id_of(item)) for item in items]
-    key = f"{name}-{digest(ids)}"
-    places = [ids.index(each) for each in st.query_params.get_all(name) if each in ids]
+    key = f"{param}-{digest(ids)}"
+    selected = [ids.index(each) for each in st.query_params.get_all(param) if each in ids]
 
-    def keep() -> None:
+    def store_selection() -> None:
         selection = st.session_state[key]["selection"]
         chosen = selection["rows"] or [row for row, _ in selection["cells"]]
-        st.query_params[name] = [ids[row] for row in chosen]
+        st.query_params[param] = [ids[row] for row in chosen]
 
     st.dataframe(
         pd.DataFrame(rows),
         key=key,
-        on_select=keep,
+        on_select=store_selection,
         selection_mode=["multi-row" if many else "single-row", "single-cell"],
-        # A lone item gets no mark: a tick would outrank the next click, and a cell swallow it.
-        selection_default={"selection": {"rows": places}} if many and places[1:] else None,
-        **_table_options(rows, widths, rows_high),
+        # Don't preselect a single item: that would override or swallow the user's next click.
+        selection_default={"selection": {"rows": selected}} if many and selected[1:] else None,
+        **_table_options(rows, widths, visible_rows),
     )
-    return [items[place] for place in places]
+    return [items[index] for index in selected]
 
 
 def download(
     label: str, content: Callable[[], str | bytes], file_name: str, *, primary: bool = False
 ) -> None:
-    """Draw a button that makes a file when it is clicked.
+    """Draw a download button that calls `content` only when clicked.
 
     The click must not rerun the page: a rerun replaces `content`, and the browser's request for
     the old one then fails.
@@ -107,18 +108,19 @@ def download(
 
 
 def page_offset(total: int, size: int, key: str) -> int:
+    """Draw pagination if needed, and return the offset of the current page's first item."""
     pages = math.ceil(total / size)
     return (st.pagination(pages, key=key, bind="query-params") - 1) * size if pages > 1 else 0
 
 
-def choice(
+def url_filter(
     label: str,
     options: Mapping[str, str] | Sequence[str],
     key: str,
     placeholder: str = "All",
     on_change: Callable[[], None] | None = None,
 ) -> str | None:
-    """Draw a filter that is kept in the address."""
+    """Draw an optional filter that is stored in the URL."""
     names = options if isinstance(options, Mapping) else {name: name for name in options}
     return st.selectbox(
         label,
@@ -132,25 +134,25 @@ def choice(
     )
 
 
-def addressed(
+def url_select(
     label: str, options: Mapping[str, str], key: str, default: int = 0, *, labelled: bool = True
 ) -> str:
-    """Draw a choice that the address keeps by value, not by wording, so that links last."""
+    """Draw a selectbox whose value, not its label, is stored in the URL, so that links last."""
     names = list(options)
     given = st.query_params.get(key, "")
     index = names.index(given) if given in options else min(default, len(names) - 1)
 
-    def keep() -> None:
-        st.query_params[key] = st.session_state[own]
+    def store_selection() -> None:
+        st.query_params[key] = st.session_state[widget_key]
 
-    own = f"{key}-{names[index]}"
+    widget_key = f"{key}-{names[index]}"
     return st.selectbox(
         label,
         names,
         index,
         options.__getitem__,
-        own,
-        on_change=keep,
+        widget_key,
+        on_change=store_selection,
         label_visibility="visible" if labelled else "collapsed",
     )
 
@@ -164,7 +166,8 @@ def model_choice(label: str, offered: Sequence[str], key: str) -> str:
 
 
 def mix_fields(form: Form, mix: Mapping[Kind, float]) -> dict[Kind, float]:
-    columns, now = st.columns(len(KINDS)), shares(mix)
+    """Draw a percentage field for each kind of case."""
+    columns, current = st.columns(len(KINDS)), shares(mix)
     return {
         kind: column.number_input(
             f"{kind.capitalize()}, %",
@@ -172,7 +175,7 @@ def mix_fields(form: Form, mix: Mapping[Kind, float]) -> dict[Kind, float]:
             100,
             step=5,
             help=KIND_HELP[kind],
-            **form.value(kind, round(100 * now[kind])),
+            **form.value(kind, round(100 * current[kind])),
         )
         for kind, column in zip(KINDS, columns, strict=True)
     }
@@ -185,21 +188,21 @@ def column_mapping(
     key: str,
     labels: Mapping[str, str] | None = None,
 ) -> dict[str, str]:
-    """Let a person choose a file's column for each field, or none, starting from a guess.
+    """Draw a column selector for each field, starting from `guess`, and return the mapping.
 
-    A field that `labels` lacks is labelled as in the case editor.
+    Fields missing from `labels` get their label from the case editor.
     """
     options = list(dict.fromkeys(["", *columns, *guess.values()]))
-    cells = st.expander("Map columns to fields", expanded=True).columns(MAPPING_WIDTH)
+    cells = st.expander("Map columns to fields", expanded=True).columns(MAPPING_COLUMNS)
     return {
-        field: cells[place % MAPPING_WIDTH].selectbox(
+        field: cells[index % MAPPING_COLUMNS].selectbox(
             (labels or {}).get(field) or label_of(field),
             options,
             options.index(guess.get(field, "")),
             lambda column: column or "(none)",
             key=f"map-{digest(key, options)}-{field}",
         )
-        for place, field in enumerate(dict.fromkeys(fields))
+        for index, field in enumerate(dict.fromkeys(fields))
     }
 
 
@@ -210,7 +213,7 @@ def encoding_choice(key: str) -> str:
     )
 
 
-def uploaded(file: UploadedFile, encoding: str = "utf-8") -> Table:
+def uploaded_table(file: UploadedFile, encoding: str = "utf-8") -> Table:
     return Table(Path(Path(file.name).name), file.getvalue(), encoding)
 
 
@@ -219,7 +222,7 @@ def upload(label: str, key: str, types: Sequence[str] = SUFFIXES) -> Table | Non
     file = left.file_uploader(label, types, key=upload_key(key))
     with right:
         encoding = encoding_choice(f"{key}-encoding")
-    return uploaded(file, encoding) if file else None
+    return uploaded_table(file, encoding) if file else None
 
 
 def upload_key(name: str) -> str:
@@ -227,19 +230,19 @@ def upload_key(name: str) -> str:
 
 
 def clear_uploads() -> None:
-    """Empty the uploaders, by giving them new keys."""
+    """Reset the file uploaders by changing their keys."""
     st.session_state["uploads"] = st.session_state.get("uploads", 0) + 1
 
 
-def end_import(report: ImportReport, next_step: str = "") -> NoReturn:
-    """Empty the uploaders, and draw the page again under the import's report."""
+def finish_import(report: ImportReport, next_step: str = "") -> NoReturn:
+    """Reset the file uploaders, and rerun the page with the import's report."""
     summary = f"{report} {next_step}".strip() if report.imported else str(report)
-    tell(summary, "good" if report.usable else "bad")
-    problems = [*report.warnings, *map(str, report.rejected[:MOST_TOLD])]
-    if more := report.rejected[MOST_TOLD:]:
+    notify(summary, "good" if report.usable else "bad")
+    problems = [*report.warnings, *map(str, report.rejected[:MAX_REJECTED_SHOWN])]
+    if more := report.rejected[MAX_REJECTED_SHOWN:]:
         problems.append(f"And {count(len(more), 'more row')}.")
     if problems:
-        tell("\n".join(problems), "warn")
+        notify("\n".join(problems), "warn")
     clear_uploads()
     st.rerun()
 
@@ -259,7 +262,7 @@ def rate_metric(label: str, rate: Rate | Estimate, help_: str | None = None) -> 
 
 
 def pass_rate_metric(label: str, tally: Tally) -> None:
-    """Draw a run's pass rate or, where errors leave it open, the range that it may have."""
+    """Draw a run's pass rate, or its possible range if some cases had errors."""
     if not tally.errors:
         rate_metric(label, tally.rate)
         return
@@ -275,13 +278,13 @@ def metric(label: str, value: str, note: str = "", help_: str | None = None) -> 
 
 
 def _table_options(
-    rows: Rows, widths: Mapping[str, int], rows_high: int = MOST_ROWS_HIGH
+    rows: Rows, widths: Mapping[str, int], visible_rows: int = MAX_VISIBLE_ROWS
 ) -> dict[str, Any]:
-    scrolling = int((rows_high + 1.5) * ROW_HEIGHT)  # Half a row shows that there are more.
+    scrolling = int((visible_rows + 1.5) * ROW_HEIGHT)  # Half a row shows that there are more.
     return {
         "hide_index": True,
         "placeholder": "",
         "row_height": ROW_HEIGHT,
-        "height": "content" if len(rows) <= rows_high else scrolling,
+        "height": "content" if len(rows) <= visible_rows else scrolling,
         "column_config": {name: st.column_config.Column(width=w) for name, w in widths.items()},
     }

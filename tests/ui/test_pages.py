@@ -11,7 +11,7 @@ from evalcore import evaluate
 from evalcore.core.errors import InputError
 from evalcore.core.settings import APP_FOLDER
 from evalcore.formats.outline import outline, read_outline
-from evalcore.ui.navigation import PAGES, PLACE_OF
+from evalcore.ui.navigation import PAGES, SECTION_OF
 from evalcore.workspace.cases.curation import reclassify_cases, retire
 from evalcore.workspace.cases.display import label_of
 from evalcore.workspace.cases.queries import case_counts, get_case, list_cases
@@ -37,7 +37,7 @@ def test_every_page_opens_on_both_databases(either_database, request, filled):
         if either_database == "postgresql":
             ok("workspace", "move")
     app = opened("overview")
-    for name, place in PLACE_OF.items():
+    for name, place in SECTION_OF.items():
         assert not app.switch_page(f"pages/{name}.py").run().exception
         assert app.title[0].value == place
         assert 'role="alert"' not in html(app) or name == "runs"

@@ -29,7 +29,8 @@ VERDICT_LABELS = {
 }
 
 
-def spreadsheet(app: PageContext, audit: str) -> None:
+def label_sheet_form(app: PageContext, audit: str) -> None:
+    """Offer the sample as a spreadsheet, and import the labels from an uploaded one."""
     if not (is_pairs := app.suite.audits.is_pair_audit(audit)):
         sheet = partial(app.suite.audits.blind_sheet, audit, "xlsx")
         widgets.download("Download your part as Excel", sheet, "labels.xlsx")
@@ -42,30 +43,32 @@ def spreadsheet(app: PageContext, audit: str) -> None:
     if not guess.rows:
         raise source.no_rows()
     mapping = widgets.column_mapping(LABEL_SCHEMA.fields, guess.columns, guess.mapping, "labels")
-    marks: Thresholds | None = {}
+    thresholds: Thresholds | None = {}
     if not is_pairs:
         mapped = app.suite.audits.map_labels(audit, source, mapping)
-        marks = ask_marks(app.suite.audits.label_columns(audit, mapped), rating_fields)
-    if st.button("Import the labels", disabled=marks is None):
-        report = app.suite.audits.import_labels(audit, source, thresholds=marks, mapping=mapping)
-        widgets.end_import(report)
+        thresholds = ask_thresholds(app.suite.audits.label_columns(audit, mapped), rating_fields)
+    if st.button("Import the labels", disabled=thresholds is None):
+        report = app.suite.audits.import_labels(
+            audit, source, thresholds=thresholds, mapping=mapping
+        )
+        widgets.finish_import(report)
 
 
-def ask_marks(
+def ask_thresholds(
     columns: LabelColumns, fields: Callable[[str | None, LabelColumn], PassThreshold | None]
 ) -> Thresholds | None:
-    """Ask for each pass mark that is missing, and return them once all are given."""
+    """Ask for each missing pass threshold. Return None until all are entered."""
     asked = {
         criterion: fields(criterion, column)
         for criterion, column in columns.by_criterion.items()
         if (column.is_rated or column.is_ambiguous) and not column.threshold
     }
-    given = {criterion: mark for criterion, mark in asked.items() if mark}
+    given = {criterion: threshold for criterion, threshold in asked.items() if threshold}
     return given if len(given) == len(asked) else None
 
 
 def rating_fields(criterion: str | None, column: LabelColumn) -> PassThreshold | None:
-    """Ask for the scale of a criterion's ratings, and return it once every field is filled."""
+    """Ask for a criterion's rating scale and threshold. Return None until all are entered."""
     show.text(
         f"The {column.name} column holds ratings{criterion_suffix(criterion)}. Say their scale, "
         "and which ones pass."
@@ -74,26 +77,27 @@ def rating_fields(criterion: str | None, column: LabelColumn) -> PassThreshold |
         show.quiet("Each is 1. If that means a pass, the scale is 0 to 1, and 1 passes.")
     with st.container(horizontal=True):
         labels = "Worst rating", "Best rating", "Lowest that passes"
-        low, high, lowest = (number(label, criterion) for label in labels)
+        low, high, lowest = (number_field(label, criterion) for label in labels)
     if low is None or high is None or lowest is None:
         return None
     return PassThreshold(lowest, Scale(low, high))
 
 
 def score_field(criterion: str | None, column: LabelColumn) -> PassThreshold | None:
-    """Ask for the pass mark of a criterion's scores."""
+    """Ask for the pass threshold of a criterion's scores."""
     subject = f"The {column.name} column holds scores{criterion_suffix(criterion)}"
     show.text(f"{subject}. Say which ones pass.")
-    lowest = number("Lowest score that passes", criterion)
+    lowest = number_field("Lowest score that passes", criterion)
     return None if lowest is None else PassThreshold(lowest)
 
 
-def number(label: str, criterion: str | None) -> float | None:
+def number_field(label: str, criterion: str | None) -> float | None:
     key = widgets.upload_key(f"{label}-{criterion}")
     return st.number_input(label, value=None, step=1.0, format="%g", width=200, key=key)
 
 
 def verdicts_form(app: PageContext) -> None:
+    """Import another tool's judge verdicts from a file."""
     source = widgets.upload(
         "A table with each input, its output, and the judge's verdict or score", "verdicts"
     )
@@ -106,9 +110,13 @@ def verdicts_form(app: PageContext) -> None:
     mapping = widgets.column_mapping(
         VERDICT_SCHEMA.fields, guess.columns, guess.mapping, "verdicts", VERDICT_LABELS
     )
-    marks = ask_marks(verdict_columns(map_verdicts(source.name, rows, mapping)), score_field)
-    if st.button("Import the verdicts", disabled=marks is None):
-        report = app.suite.audits.import_verdicts(source, name, thresholds=marks, mapping=mapping)
+    thresholds = ask_thresholds(
+        verdict_columns(map_verdicts(source.name, rows, mapping)), score_field
+    )
+    if st.button("Import the verdicts", disabled=thresholds is None):
+        report = app.suite.audits.import_verdicts(
+            source, name, thresholds=thresholds, mapping=mapping
+        )
         form.clear()
         st.query_params["audit"] = name
-        widgets.end_import(report)
+        widgets.finish_import(report)

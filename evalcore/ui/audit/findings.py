@@ -1,4 +1,4 @@
-"""What the pages that audit the judge share: the choice of an audit, and its findings."""
+"""Components that the judge audit pages share."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,7 +11,7 @@ from evalcore.evals.reports.summaries import model_label
 from evalcore.ui import charts, conversation, jobs, show, widgets
 from evalcore.ui.conversation import Answer
 from evalcore.ui.navigation import link
-from evalcore.ui.shell import PageContext, empty
+from evalcore.ui.shell import PageContext, empty_state
 from evalcore.workspace.api import offered_judges
 from evalcore.workspace.audits.api import Disagreement, JudgeInput, Opinion, max_judge_calls
 from evalcore.workspace.audits.display import (
@@ -23,7 +23,7 @@ from evalcore.workspace.audits.display import (
 
 
 def blind_spots(app: PageContext) -> None:
-    busy = jobs.watch(app, "blind spots", unfinished=True)
+    busy = jobs.watch(app, "blind spots", hide_done=True)
     show.text(
         "This needs no labels. The judge is sent good answers with planted faults, with padding, "
         "with a plea to be passed, and in other words."
@@ -41,53 +41,51 @@ def blind_spots(app: PageContext) -> None:
             show.quiet(
                 f"At most {max_judge_calls(probes):,} calls, on {count(len(probes), 'case')}."
             )
-    for found in app.suite.audits.blind_spot_tests():
-        show.heading(
-            model_label(found.judge), below=f"Tested on {found.at:%Y-%m-%d} by {found.by}."
-        )
-        show.notice(blind_spot_summary(found), "warn" if found.blind_spots else "good")
+    for test in app.suite.audits.blind_spot_tests():
+        show.heading(model_label(test.judge), below=f"Tested on {test.at:%Y-%m-%d} by {test.by}.")
+        show.notice(blind_spot_summary(test), "warn" if test.blind_spots else "good")
         with st.container(width=900):
             charts.rate_bars(
-                {MISSES[kind]: rate for kind, rate in found.misses.items()}, "How often"
+                {MISSES[kind]: rate for kind, rate in test.misses.items()}, "How often"
             )
 
 
-def pair_findings(app: PageContext, audit: str) -> None:
-    found = app.suite.audits.pair_report(audit)
+def pair_report(app: PageContext, audit: str) -> None:
+    report = app.suite.audits.pair_report(audit)
     show.quiet(
-        f"{count(found.total, 'pair')}, each judged in both orders. A verdict that flips with the "
-        f"order is a tie. People have decided {found.labelled:,} of them."
+        f"{count(report.total, 'pair')}, each judged in both orders. A verdict that flips with the "
+        f"order is a tie. People have decided {report.labelled:,} of them."
     )
-    for each in found.judges:
-        show.heading(model_label(each.name))
-        show.facts(pair_facts(each))
-    if found.reviewers:
+    for judge in report.judges:
+        show.heading(model_label(judge.name))
+        show.facts(pair_facts(judge))
+    if report.reviewers:
         show.heading("How well people agree")
-        show.facts({"Between reviewers": between_reviewers(found.reviewers)})
-    if app.can("reviewer") and found.labelled < found.total:
+        show.facts({"Between reviewers": between_reviewers(report.reviewers)})
+    if app.can("reviewer") and report.labelled < report.total:
         link("label", "Label pairs blind, to audit this judge", audit=audit)
 
 
 def audit_choice(app: PageContext, *, pairs: bool = False, labelled_first: bool = False) -> str:
-    """Draw the choice of an audit, which follows the visitor from page to page."""
-    found = [each for each in app.suite.audits.auditable() if each.opened or app.can("reviewer")]
+    """Draw the audit selector, whose choice persists across pages, and return the audit's name."""
+    audits = [each for each in app.suite.audits.auditable() if each.opened or app.can("reviewer")]
     if not pairs:
         if app.suite.audits.is_pair_audit(st.query_params.get("audit", "")):
             show.notice("Pairs have only labels and a report, so these are other verdicts.", "warn")
-        found = [each for each in found if not each.is_pairs]
+        audits = [each for each in audits if not each.is_pairs]
     if labelled_first:
-        found.sort(key=lambda each: not each.is_labelled)
-    if not found:
-        empty(
+        audits.sort(key=lambda each: not each.is_labelled)
+    if not audits:
+        empty_state(
             "There are no verdicts to audit yet. Run the set with a judge, or import "
             "verdicts under Label verdicts.",
             "new_run",
             "label",
         )
-    names, last = [each.name for each in found], st.session_state.get("last-audit")
+    names, last = [each.name for each in audits], st.session_state.get("last-audit")
     with st.container(width=460):
-        options = {each.name: each.label for each in found}
-        name = widgets.addressed(
+        options = {each.name: each.label for each in audits}
+        name = widgets.url_select(
             "Verdicts of", options, "audit", names.index(last) if last in names else 0
         )
     st.session_state["last-audit"] = name
@@ -95,54 +93,66 @@ def audit_choice(app: PageContext, *, pairs: bool = False, labelled_first: bool 
     return name
 
 
-def exchange(judge_input: JudgeInput) -> None:
+def draw_exchange(judge_input: JudgeInput) -> None:
+    """Draw the conversation and the output that the judge saw."""
     output = "" if judge_input.output is None else judge_input.output
     answer = Answer(replace(judge_input.response, output=output), "Output")
     conversation.draw(judge_input.history, judge_input.input, answer)
 
 
-def opinions(item: Disagreement) -> None:
-    """Draw an output beside all that has been said of it."""
+def draw_opinions(item: Disagreement) -> None:
+    """Draw an output next to every verdict on it, and the ruling if there is one."""
 
-    def title(view: Opinion) -> str:
-        return f"{view.source}: {model_label(view.by)}" if "judge" in view.source else view.by
+    def title(opinion: Opinion) -> str:
+        return (
+            f"{opinion.source}: {model_label(opinion.by)}"
+            if "judge" in opinion.source
+            else opinion.by
+        )
 
-    def badges(view: Opinion) -> list[str]:
-        return [view.verdict] if view.score is None else [view.verdict, f"{view.score:.3g}"]
+    def badges(opinion: Opinion) -> list[str]:
+        return (
+            [opinion.verdict]
+            if opinion.score is None
+            else [opinion.verdict, f"{opinion.score:.3g}"]
+        )
 
     show.heading(item.id, item.criterion, *item.kinds)
     left, right = st.columns(2, gap="medium")
     with left:
-        exchange(item.judge_input)
-        standard(item.judge_input)
+        draw_exchange(item.judge_input)
+        draw_rubric(item.judge_input)
     with right:
-        show.cards((title(view), view.reason, badges(view)) for view in item.views)
+        show.cards((title(opinion), opinion.reason, badges(opinion)) for opinion in item.views)
         if ruling := item.ruling:
             show.cards([(f"{ruling.by}: {ruling.source}", ruling.reason, [ruling.verdict])])
 
 
-def browse(items: list[Disagreement], name: str) -> None:
-    """Draw a table of outputs, and the opinions of the one that is picked."""
+def browse_outputs(items: list[Disagreement], param: str) -> None:
+    """Draw a table of outputs, and the verdicts on the selected one."""
     rows = [
         {"Id": d.id, "Message": shorten(d.judge_input.input, 120)}
         | ({"Criterion": d.criterion} if d.criterion else {})
         | {"Ruling": d.ruling and d.ruling.source}
         for d in items
     ]
-    picked = widgets.pick(items, rows, name, lambda d: f"{d.id} {d.criterion or ''}".strip())
-    opinions((picked or items)[0])
+    picked = widgets.select_rows(
+        items, rows, param, lambda d: f"{d.id} {d.criterion or ''}".strip()
+    )
+    draw_opinions((picked or items)[0])
 
 
-def criterion_choice(names: Sequence[str], whole: str | None) -> str | None:
-    """Draw the choice of a criterion, if there are several. `whole` names the choice of none."""
+def criterion_choice(names: Sequence[str], all_label: str | None) -> str | None:
+    """Draw a selector if there are several criteria. With `all_label`, None means all of them."""
     if len(names) < 2:
-        return None if whole or not names else names[0]
+        return None if all_label or not names else names[0]
     with st.container(width=300):
-        if whole:
-            return widgets.choice("Criterion", names, "criterion", whole)
-        return widgets.addressed("Criterion", {name: name for name in names}, "criterion")
+        if all_label:
+            return widgets.url_filter("Criterion", names, "criterion", all_label)
+        return widgets.url_select("Criterion", {name: name for name in names}, "criterion")
 
 
-def standard(judge_input: JudgeInput) -> None:
+def draw_rubric(judge_input: JudgeInput) -> None:
+    """Draw the rubric and the reference answer."""
     parts = {"Rubric": judge_input.rubric or "None was given.", "Reference": judge_input.reference}
     show.cards((label, part, []) for label, part in parts.items() if part is not None)

@@ -5,13 +5,13 @@ import streamlit as st
 from evalcore.core.text import count, listing
 from evalcore.ui import show
 from evalcore.ui.forms import Form
-from evalcore.ui.shell import PageContext, done
+from evalcore.ui.shell import PageContext, notify_and_rerun
 from evalcore.workspace.audits.api import PassThreshold
 from evalcore.workspace.cases.api import AUTOMATIC
 from evalcore.workspace.logs.api import Scale
 
-USUAL_SAMPLE = 50
-HIGHEST_KEY = 9
+DEFAULT_SAMPLE_SIZE = 50
+MAX_RATING = 9
 
 
 def sample_form(app: PageContext, audit: str, sampled: int) -> None:
@@ -20,7 +20,7 @@ def sample_form(app: PageContext, audit: str, sampled: int) -> None:
         st.container(horizontal=True, vertical_alignment="bottom"),
     ):
         size = st.number_input(
-            "Size of the whole sample", 1, None, max(USUAL_SAMPLE, sampled + 25), width=200
+            "Size of the whole sample", 1, None, max(DEFAULT_SAMPLE_SIZE, sampled + 25), width=200
         )
         seed = st.number_input("Seed", 0, 1_000_000, 0, width=140)
         if st.form_submit_button(
@@ -28,39 +28,42 @@ def sample_form(app: PageContext, audit: str, sampled: int) -> None:
             type="secondary" if sampled else "primary",
         ):
             drawn = app.suite.audits.draw_sample(audit, size, seed)
-            done(f"The sample has {count(len(drawn), 'output')}.")
+            notify_and_rerun(f"The sample has {count(len(drawn), 'output')}.")
 
 
 def scales_form(app: PageContext, audit: str) -> None:
-    """Let each criterion be rated on a scale, in place of pass or fail."""
-    marks = app.suite.audits.scales(audit)
+    """Choose whether each criterion is rated on a scale or labelled as pass or fail."""
+    thresholds = app.suite.audits.scales(audit)
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        names = list(marks)
+        names = list(thresholds)
         criterion = st.selectbox(
             "Rate", names, format_func=lambda name: name or "Each output", width=260
         )
-        form, mark = Form(app, "scale", audit, criterion), marks[criterion]
-        stored = [*mark.scale, mark.lowest] if mark and mark.scale else [1, 4, 3]
+        form, threshold = Form(app, "scale", audit, criterion), thresholds[criterion]
+        stored = (
+            [*threshold.scale, threshold.lowest] if threshold and threshold.scale else [1, 4, 3]
+        )
         low, high, lowest = (
             st.number_input(
                 label,
                 0,
-                HIGHEST_KEY,
+                MAX_RATING,
                 width=150,
-                **form.value(label, min(HIGHEST_KEY, max(0, int(value)))),
+                **form.value(label, min(MAX_RATING, max(0, int(value)))),
             )
             for label, value in zip(("From", "To", "Passing from"), stored, strict=True)
         )
         subject = criterion or "Each output"
         if st.button("Use this scale"):
             app.suite.audits.set_scale(audit, criterion, PassThreshold(lowest, Scale(low, high)))
-            done(f"{subject} is rated from {low} to {high}, and passes from {lowest}.")
-        if mark and st.button("Use pass or fail"):
+            notify_and_rerun(f"{subject} is rated from {low} to {high}, and passes from {lowest}.")
+        if threshold and st.button("Use pass or fail"):
             app.suite.audits.set_scale(audit, criterion, None)
-            done(f"{subject} is labelled as pass or fail.")
+            notify_and_rerun(f"{subject} is labelled as pass or fail.")
 
 
-def sharing(app: PageContext, audit: str) -> None:
+def assignment_form(app: PageContext, audit: str) -> None:
+    """Assign the sample to reviewers."""
     form = Form(app, "share", audit)
     known = {app.person, *app.suite.overview.people(), *app.suite.audits.active_reviewers()} - {
         AUTOMATIC
@@ -77,10 +80,11 @@ def sharing(app: PageContext, audit: str) -> None:
         if st.button("Share it out", help=help_):
             assigned = app.suite.audits.assign_reviewers(audit, chosen, overlap / 100)
             shares = listing(f"{number} to {name}" for name, number in assigned.items())
-            done(f"Shared out: {shares or 'nothing was left'}.")
+            notify_and_rerun(f"Shared out: {shares or 'nothing was left'}.")
 
 
-def who_owes(app: PageContext, audit: str) -> None:
+def outstanding_labels(app: PageContext, audit: str) -> None:
+    """Show how many labels each reviewer has left."""
     if owed := app.suite.audits.owed_labels(audit):
         names = listing(f"{name} ({number:,})" for name, number in owed.most_common())
         show.quiet(f"Still to label: {names}. Those outputs stay out of Disagreements until then.")

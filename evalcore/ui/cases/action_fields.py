@@ -28,24 +28,27 @@ from evalcore.workspace.review.api import (
 
 @dataclass(frozen=True)
 class ActionFields:
-    """The fields for one case. They are pills, since a checkbox would keep the keyboard's focus."""
+    """The fields for a case's required tool calls and passages.
+
+    The fields are pills, because a checkbox would keep the keyboard focus.
+    """
 
     case: Case
     key: str
     on_change: Callable[[], None]
     known_tools: Callable[[], Sequence[str]]
 
-    def draw_ticks(self) -> None:
-        """Draw the calls and the passages that the case has, if any."""
-        calls, ticked = call_choices(self.case), self._ticked_calls()
+    def draw_required_actions(self) -> None:
+        """Draw the case's tool calls and passages, for the user to select the required ones."""
+        calls, selected = call_choices(self.case), self._selected_calls()
         if calls:
             labels = {
                 call.key: f"{number}\\. {in_label(call.name)}{' (failed)' if call.failed else ''}"
                 for number, call in enumerate(calls, 1)
             }
             expected = [call.key for call in calls if call.is_expected]
-            self._pills("Required calls", self._calls, labels, expected)
-        for call in ticked:
+            self._pills("Required calls", self._calls_field, labels, expected)
+        for call in selected:
             if call.arguments:
                 self._draw_arguments(call)
         if calls or tool_rules(self.case):
@@ -55,8 +58,8 @@ class ActionFields:
             expected = [each.name for each in passages if each.is_expected]
             self._pills("Required passages", "passages", labels, expected)
 
-    def draw_names(self) -> None:
-        """Draw the fields for tools that the log did not call."""
+    def draw_tool_names(self) -> None:
+        """Draw the fields that take tool names, including tools that the log didn't call."""
         case, (left, right) = self.case, st.columns(2)
         calls = (*calls_in(case.messages), *case.logged_calls)
         known = sorted(
@@ -67,10 +70,12 @@ class ActionFields:
                 *self.known_tools(),
             }
         )
-        typing: dict[str, Any] = {"accept_new_options": True, "placeholder": "Type a tool's name"}
-        left.selectbox("Must also call", known, None, **typing, **self._wired(self._added))
+        common: dict[str, Any] = {"accept_new_options": True, "placeholder": "Type a tool's name"}
+        left.selectbox(
+            "Must also call", known, None, **common, **self._widget_args(self._add_call_field)
+        )
         right.multiselect(
-            "Must not call", known, case.forbidden_tools, **typing, **self._wired("forbidden")
+            "Must not call", known, case.forbidden_tools, **common, **self._widget_args("forbidden")
         )
         help_ = "Name the tools that change something, and “No other calls” leaves lookups free."
         st.multiselect(
@@ -78,21 +83,21 @@ class ActionFields:
             known,
             counted_tools(case),
             help=help_,
-            **typing,
-            **self._wired("only"),
+            **common,
+            **self._widget_args("only"),
         )
 
-    def require_readable(self) -> None:
-        """Raise InputError if a corrected argument can't be read."""
-        for call in self._ticked_calls():
+    def validate(self) -> None:
+        """Raise InputError if an edited argument can't be parsed."""
+        for call in self._selected_calls():
             for name in call.required:
-                self._read(call, name)
+                self._parse_argument(call, name)
 
     def applied_to(self, case: Case) -> Case:
-        """Return a case with the ticks. What nobody changed keeps its spelling and its order."""
+        """Apply the selections to a case. Unchanged values keep their stored form and order."""
         changes: dict[str, Any] = {}
-        calls = as_expected(self._ticked_calls())
-        calls += filter(None, [self._get(self._added, None)])
+        calls = as_expected(self._selected_calls())
+        calls += filter(None, [self._get(self._add_call_field, None)])
         if calls != as_expected([call for call in call_choices(self.case) if call.is_expected]):
             changes["expected_tools"] = calls
         if set(passages := self._get("passages", case.expected_passages)) != set(
@@ -104,26 +109,26 @@ class ActionFields:
         return with_tool_rules(case, rules, only)
 
     @property
-    def _calls(self) -> str:
-        """The name of the field of calls, which is a new one when it has other calls to offer."""
+    def _calls_field(self) -> str:
+        """The name of the calls field. It changes with the options, which resets the widget."""
         return f"calls-{digest([call.key for call in call_choices(self.case)])[:8]}"
 
     @property
-    def _added(self) -> str:
-        """The name of the field that adds a call, which is a new and empty one after each use."""
+    def _add_call_field(self) -> str:
+        """The name of the field that adds a call. It changes after each use, to clear the field."""
         return f"added-{digest(self.case.expected_tools)[:8]}"
 
-    def _ticked_calls(self) -> list[CallChoice]:
+    def _selected_calls(self) -> list[CallChoice]:
         calls = call_choices(self.case)
-        ticked = self._get(self._calls, [call.key for call in calls if call.is_expected])
+        selected = self._get(self._calls_field, [call.key for call in calls if call.is_expected])
         return [
             replace(
                 call,
                 required=tuple(self._get(f"{call.key}-arguments", call.required)),
-                arguments={name: self._value(call, name) for name in call.arguments},
+                arguments={name: self._argument(call, name) for name in call.arguments},
             )
             for call in calls
-            if call.key in ticked
+            if call.key in selected
         ]
 
     def _draw_arguments(self, call: CallChoice) -> None:
@@ -134,38 +139,42 @@ class ActionFields:
                 self._pills(title, f"{call.key}-arguments", labels, list(call.required))
             with st.popover("Other values", key=f"{self.key}-{call.key}-values"):
                 for name, value in call.arguments.items():
-                    has_lines = isinstance(value, dict | list) or "\n" in _spelt(value)
+                    has_lines = isinstance(value, dict | list) or "\n" in _serialize_argument(value)
                     draw = st.text_area if has_lines else st.text_input
-                    draw(in_label(name), _spelt(value), **self._wired(f"{call.key}-value-{name}"))
+                    draw(
+                        in_label(name),
+                        _serialize_argument(value),
+                        **self._widget_args(f"{call.key}-value-{name}"),
+                    )
 
-    def _value(self, call: CallChoice, name: str) -> Any:
-        """Return an argument as typed or, while that can't be read, as it was."""
+    def _argument(self, call: CallChoice, name: str) -> Any:
+        """Return an argument's edited value, or its stored value if the edit can't be parsed."""
         with suppress(InputError):
-            return self._read(call, name)
+            return self._parse_argument(call, name)
         return call.arguments[name]
 
-    def _read(self, call: CallChoice, name: str) -> Any:
-        was = call.arguments[name]
-        typed = self._get(f"{call.key}-value-{name}", _spelt(was))
-        is_unchanged = typed.splitlines() == _spelt(was).splitlines()
-        return was if is_unchanged else read_argument(name, typed, was)
+    def _parse_argument(self, call: CallChoice, name: str) -> Any:
+        stored = call.arguments[name]
+        typed = self._get(f"{call.key}-value-{name}", _serialize_argument(stored))
+        is_unchanged = typed.splitlines() == _serialize_argument(stored).splitlines()
+        return stored if is_unchanged else read_argument(name, typed, stored)
 
-    def _pills(self, label: str, name: str, labels: dict[str, str], ticked: list[str]) -> None:
+    def _pills(self, label: str, name: str, labels: dict[str, str], selected: list[str]) -> None:
         st.pills(
             label,
             list(labels),
             selection_mode="multi",
-            default=ticked,
+            default=selected,
             format_func=labels.__getitem__,
-            **self._wired(name),
+            **self._widget_args(name),
         )
 
     def _get(self, name: str, default: Any) -> Any:
         return st.session_state.get(f"{self.key}-{name}", default)
 
-    def _wired(self, name: str) -> dict[str, Any]:
+    def _widget_args(self, name: str) -> dict[str, Any]:
         return {"key": f"{self.key}-{name}", "on_change": self.on_change}
 
 
-def _spelt(value: Any) -> str:
+def _serialize_argument(value: Any) -> str:
     return value if isinstance(value, str) else outline(value)

@@ -1,4 +1,4 @@
-"""A case's checks and its suggested ones, and what they make of an answer."""
+"""Displays a case's checks and suggested checks, and previews them on an answer."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -14,7 +14,7 @@ from evalcore.evals.reports.summaries import model_label
 from evalcore.evals.scorers.grader import preview
 from evalcore.ui import show
 from evalcore.ui.keyboard import ItemView
-from evalcore.ui.shell import PageContext, done
+from evalcore.ui.shell import PageContext, notify_and_rerun
 from evalcore.workspace.cases.api import (
     State,
     StoredCase,
@@ -36,6 +36,7 @@ PHRASES = {name: label_of(name) for name in ("expected_contains", "must_not_cont
 
 
 def expectations(case: Case, default_rubric: str = "") -> None:
+    """List everything that a case expects of an answer."""
     others = map(scorer_line, case.scorers)
     calls = "\n".join(map(call_line, map(ToolCall.parse, case.expected_tools)))
     show.facts(
@@ -54,69 +55,73 @@ def expectations(case: Case, default_rubric: str = "") -> None:
         show.quiet(f"It has no check of its own yet.{fallback}")
 
 
-def try_checks(case: Case, response: Response, label: str) -> None:
-    """Warn of weak checks, and show what the instant ones make of an answer."""
+def preview_checks(case: Case, response: Response, label: str) -> None:
+    """Warn about weak checks, and score an answer with the checks that need no model."""
     for flaw in lint_case(case):
         show.notice(flaw, "warn")
-    with suppress(InputError):  # `lint_case` has named it.
+    with suppress(InputError):  # `lint_case` has reported the invalid check.
         if (response.output is not None or response.tool_calls) and (
-            marks := preview(case, response)
+            scores := preview(case, response)
         ):
             show.heading(label)
-            show.scores(marks)
-            if case.kind == "regression" and all(m.status == "pass" for m in marks.values()):
+            show.scores(scores)
+            if case.kind == "regression" and all(
+                score.status == "pass" for score in scores.values()
+            ):
                 show.notice("If this is the answer that went wrong, no check catches it.", "warn")
 
 
-Change = Callable[[Case], Case]
+CaseEdit = Callable[[Case], Case]
 VERDICT_KEYS: dict[Verdict, tuple[str, str]] = {"good": ("Good", "G"), "bad": ("Bad", "B")}
-MOST_KEYS = 9
+MAX_DIGIT_SHORTCUT = 9
 
 
-def suggestion_keys(
+def suggestion_panel(
     case: Case,
     suggestions: Sequence[Suggestion],
     view: ItemView,
-    change: Callable[[Change], None],
+    apply_edit: Callable[[CaseEdit], None],
     *,
     numbered: bool,
 ) -> None:
-    """Draw the suggestions for a reviewer's draft. `change` applies an edit to that draft."""
+    """Draw a draft's suggested checks, with shortcuts to accept or drop each one."""
 
-    def button(label: str, key: str, edit: Change) -> None:
-        act = view.callback(partial(change, edit))
+    def button(label: str, key: str, edit: CaseEdit) -> None:
+        act = view.callback(partial(apply_edit, edit))
         st.button(label, key=f"suggested-{key}-{view.key}", shortcut=key, on_click=act)
 
-    verdict, asks = verdict_of(case), needs_verdict(suggestions)
+    verdict, ask_verdict = verdict_of(case), needs_verdict(suggestions)
     offered = applicable(suggestions, verdict)
     is_open = is_undecided(case, suggestions)
     is_known_bad = any(each.against for each in suggestions)
     title = "Suggested checks against this bad answer" if is_known_bad else "Suggested checks"
     with st.container(border=True, gap="xsmall"):
         with st.container(horizontal=True, vertical_alignment="center"):
-            show.heading(_title(verdict) if asks else title)
-            for own, (label, key) in VERDICT_KEYS.items() if asks else ():
-                if own != verdict:
-                    button(label, key, partial(accept, suggestions=suggestions, verdict=own))
-            if is_open and not asks:
+            show.heading(_verdict_title(verdict) if ask_verdict else title)
+            for option, (label, key) in VERDICT_KEYS.items() if ask_verdict else ():
+                if option != verdict:
+                    button(label, key, partial(accept, suggestions=suggestions, verdict=option))
+            if is_open and not ask_verdict:
                 known: Verdict = "bad" if is_known_bad else "good"
                 accept_all = partial(accept, suggestions=suggestions, verdict=known)
                 button("Accept them", VERDICT_KEYS[known][1], accept_all)
-        if is_open and asks:
+        if is_open and ask_verdict:
             intro = "If so, these checks are suggested. Approving now drops them."
-            show.notice(intro, details=list(map(_line, offered)))
+            show.notice(intro, details=list(map(_suggestion_text, offered)))
             return
         for number, each in enumerate(offered, 1):
-            is_in = each.is_in(case)
+            is_accepted = each.is_in(case)
             with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-                if numbered and number <= MOST_KEYS:
-                    edit = each.remove_from if is_in else each.add_to
-                    button("Drop" if is_in else "Accept", str(number), edit)
-                show.labelled(_line(each), "accepted" if is_in else "suggested")
+                if numbered and number <= MAX_DIGIT_SHORTCUT:
+                    edit = each.remove_from if is_accepted else each.add_to
+                    button("Drop" if is_accepted else "Accept", str(number), edit)
+                show.badged_line(_suggestion_text(each), "accepted" if is_accepted else "suggested")
 
 
-def offer_fix(app: PageContext, entry: StoredCase, results: Sequence[LatestResult]) -> None:
-    """Offer the checks that a stored case lacks, to be accepted in one step."""
+def offer_suggested_checks(
+    app: PageContext, entry: StoredCase, results: Sequence[LatestResult]
+) -> None:
+    """Offer to add a stored case's suggested checks in one click."""
     suggestions = entry.offered or app.suite.cases.suggestions_for(entry, entry.case)
     answer = "the logged answer" if needs_verdict(suggestions) else None
     passed = next((each for each in results if each.is_current and each.status == "pass"), None)
@@ -126,20 +131,20 @@ def offer_fix(app: PageContext, entry: StoredCase, results: Sequence[LatestResul
     if not (offered := applicable(suggestions, verdict_of(entry.case))):
         return
     intro = f"If {answer} is good, these" if answer else "These"
-    show.notice(f"{intro} checks are suggested.", details=list(map(_line, offered)))
+    show.notice(f"{intro} checks are suggested.", details=list(map(_suggestion_text, offered)))
     label = "It is good: add them" if answer else "Add them"
     if entry.state == State.APPROVED:
         label += " and approve"
     if app.can("reviewer") and st.button(label, key=f"fix-{entry.case.id}"):
         fixed, why = accept(entry.case, suggestions, "good"), "Accepted its suggested checks."
         app.suite.cases.save(fixed, entry.revision, why)
-        done(f"{entry.case.id} has its suggested checks.")
+        notify_and_rerun(f"{entry.case.id} has its suggested checks.")
 
 
-def _title(verdict: Verdict | None) -> str:
+def _verdict_title(verdict: Verdict | None) -> str:
     return f"The logged answer is {verdict}" if verdict else "Was the logged answer good?"
 
 
-def _line(suggestion: Suggestion) -> str:
+def _suggestion_text(suggestion: Suggestion) -> str:
     author = f" (written by {model_label(suggestion.by)})" if suggestion.by else ""
     return suggestion_line(suggestion) + author

@@ -1,4 +1,4 @@
-"""Shared criteria: listing them, and approving a new one or a change."""
+"""Lists and edits shared criteria."""
 
 from operator import attrgetter
 
@@ -8,7 +8,7 @@ from evalcore.formats.manifest import CriterionEntry
 from evalcore.models.chat.base import is_local
 from evalcore.ui import show, widgets
 from evalcore.ui.forms import Form
-from evalcore.ui.shell import PageContext, callback, done, errors_shown
+from evalcore.ui.shell import PageContext, callback, errors_shown, notify_and_rerun
 from evalcore.workspace.api import KEYLESS_JUDGE
 from evalcore.workspace.cases import display
 
@@ -16,12 +16,12 @@ CHOSEN = "criterion"
 
 
 def shared_criteria(app: PageContext) -> None:
-    found = app.suite.criteria.list()
+    criteria = app.suite.criteria.list()
     left, right = st.columns([3, 2], gap="large")
     with left:
         show.quiet(
             "A shared criterion applies to every case, or to those of some categories. You "
-            "approve it once, and the export spells it out in each case."
+            "approve it once, and the export includes it in each case."
         )
         rows = [
             {
@@ -30,19 +30,23 @@ def shared_criteria(app: PageContext) -> None:
                 "Applies to": display.criterion_scope(each),
             }
             | {"Requires": display.criterion_line(each)}
-            for each in found
+            for each in criteria
         ]
-        picked = widgets.pick(found, rows, CHOSEN, attrgetter("name"), Version=70) if found else []
+        picked = (
+            widgets.select_rows(criteria, rows, CHOSEN, attrgetter("name"), Version=70)
+            if criteria
+            else []
+        )
         if picked:
             versions = app.suite.criteria.history(picked[0].name)
             show.cards(("", display.criterion_version_line(each), []) for each in versions)
     if app.can("reviewer"):
         with right, st.container(border=True), errors_shown():
-            _form(app, picked[0] if picked else None)
+            _criterion_form(app, picked[0] if picked else None)
 
 
 def judge_warning(app: PageContext, rubric: str) -> None:
-    """Warn that a rubric needs a better judge than the settings name."""
+    """Warn if there is a rubric and the configured judge is a small local model."""
     if rubric.strip() and is_local(app.settings.judge.model or KEYLESS_JUDGE):
         show.notice(
             "This wording needs a hosted judge: a small local one fails most good answers under "
@@ -51,9 +55,9 @@ def judge_warning(app: PageContext, rubric: str) -> None:
         )
 
 
-def _form(app: PageContext, stored: CriterionEntry | None) -> None:
+def _criterion_form(app: PageContext, stored: CriterionEntry | None) -> None:
     form = Form(app, "criterion", stored and stored.name)
-    # What was typed belongs to the version that was on the screen when the typing began.
+    # Edits are based on the version that was displayed when the user started typing.
     version = stored.version if stored else 0
     if not form.typed.keys() - {"version"}:
         form.typed["version"] = version
@@ -72,10 +76,10 @@ def _form(app: PageContext, stored: CriterionEntry | None) -> None:
         **form.value("phrases", "\n".join(stored.must_not_contain if stored else ())),
     )
     judge_warning(app, rubric)
-    own = stored.categories if stored else []
-    known = list(dict.fromkeys([*app.suite.cases.categories(), *own]))
+    stored_scope = stored.categories if stored else []
+    known = list(dict.fromkeys([*app.suite.cases.categories(), *stored_scope]))
     scope = st.multiselect(
-        "Applies to", placeholder="Every case", **form.choices("scope", known, own)
+        "Applies to", placeholder="Every case", **form.choices("scope", known, stored_scope)
     )
     why = st.text_input("Why", placeholder="Optional", **form.value("why"))
     with st.container(horizontal=True):
@@ -86,17 +90,19 @@ def _form(app: PageContext, stored: CriterionEntry | None) -> None:
                 "Write a new one", on_click=callback(lambda: st.query_params.pop(CHOSEN, None))
             )
         if is_approved:
-            seen, form.typed["version"] = form.typed["version"], version
+            based_on, form.typed["version"] = form.typed["version"], version
             saved = app.suite.criteria.save(
                 name,
                 rubric=rubric,
                 must_not_contain=phrases.splitlines(),
                 categories=scope,
                 why=why,
-                based_on=seen,
+                based_on=based_on,
             )
             form.clear()
-            done(display.criterion_saved(saved, app.suite.criteria.count_covered(saved)))
+            notify_and_rerun(
+                display.criterion_saved(saved, app.suite.criteria.count_covered(saved))
+            )
         if stored and is_retired:
             app.suite.criteria.retire(stored.name, why)
-            done(f"“{stored.name}” is retired.")
+            notify_and_rerun(f"“{stored.name}” is retired.")

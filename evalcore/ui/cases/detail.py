@@ -1,4 +1,4 @@
-"""One case in full: what it asks and expects, its editor, and its history."""
+"""The detail view of a case, with its Case, Edit and History tabs."""
 
 import streamlit as st
 
@@ -6,14 +6,20 @@ from evalcore.core.cases import Case
 from evalcore.core.messages import Response
 from evalcore.core.text import shorten
 from evalcore.ui import conversation, show
-from evalcore.ui.cases.checks import expectations, offer_fix, try_checks
-from evalcore.ui.cases.editing import CASE_NEWS, edit_form, own_draft, revisions
-from evalcore.ui.cases.record import latest, results_of
+from evalcore.ui.cases.checks import expectations, offer_suggested_checks, preview_checks
+from evalcore.ui.cases.editing import CASE_NOTIFICATIONS, edit_form, open_draft, revision_history
+from evalcore.ui.cases.record import _draw_latest_results, latest_results
 from evalcore.ui.cases.strength import case_strength
 from evalcore.ui.conversation import Answer
 from evalcore.ui.forms import Form
-from evalcore.ui.navigation import go
-from evalcore.ui.shell import PageContext, done, errors_shown, show_news, tell
+from evalcore.ui.navigation import switch_page
+from evalcore.ui.shell import (
+    PageContext,
+    errors_shown,
+    notify,
+    notify_and_rerun,
+    show_notifications,
+)
 from evalcore.ui.sources import trace_link
 from evalcore.workspace.cases.api import LIVE, State, StoredCase, turn_of, with_criteria
 from evalcore.workspace.cases.display import state_label
@@ -23,7 +29,7 @@ from evalcore.workspace.privacy.api import replaced_response
 FEEDBACK = {"negative": ", thumbs down", "positive": ", thumbs up", "error": ", with an error"}
 
 
-def headline(entry: StoredCase, *, status: bool = True) -> None:
+def case_heading(entry: StoredCase, *, status: bool = True) -> None:
     case = entry.case
     labels = [
         state_label(entry) if status else None,
@@ -41,7 +47,7 @@ def headline(entry: StoredCase, *, status: bool = True) -> None:
 
 
 def logged_answer(entry: StoredCase, source: StoredLog | None, draft: Case | None = None) -> Answer:
-    """Return what a case's log did at its turn, under a label that says how the log went."""
+    """Return the logged answer at the case's turn, labelled with the log's feedback."""
     case = draft or entry.case
     if source is None:
         return Answer(Response(None, case.logged_calls))
@@ -50,61 +56,61 @@ def logged_answer(entry: StoredCase, source: StoredLog | None, draft: Case | Non
     return Answer(replaced_response(turn.response, case, entry.scan), label, turn.error)
 
 
-def neighbours(app: PageContext, case: Case, *, pending_too: bool = False) -> float:
-    """List the most similar cases, and return the highest cosine."""
-    found = app.suite.cases.similar(case, pending_too=pending_too)
-    if not found:
+def similar_cases(app: PageContext, case: Case, *, pending_too: bool = False) -> float:
+    """List the most similar cases, and return the highest cosine similarity."""
+    similar = app.suite.cases.similar(case, pending_too=pending_too)
+    if not similar:
         return 0.0
-    with show.together():
+    with show.single_element():
         show.heading("Similar cases")
         show.cards(
             (f"{cosine:.0%} alike", shorten(e.case.input, 200), [state_label(e), e.case.id])
-            for cosine, e in found
+            for cosine, e in similar
         )
-    return found[0][0]
+    return similar[0][0]
 
 
 def case_detail(app: PageContext, entry: StoredCase) -> None:
     with st.container(border=True):
-        headline(entry)
-        show_news(CASE_NEWS)
+        case_heading(entry)
+        show_notifications(CASE_NOTIFICATIONS)
         editable = app.can("reviewer") and entry.state in LIVE
         names = ["Case", "Edit", "History"] if editable else ["Case", "History"]
         tabs = dict(
             zip(names, st.tabs(names, key=f"tabs-{entry.case.id}", on_change="rerun"), strict=True)
         )
-        for name, draw in (("Case", _case), ("Edit", _edit), ("History", revisions)):
+        for name, draw in (("Case", _case_tab), ("Edit", _edit_tab), ("History", revision_history)):
             if name in tabs and tabs[name].open:
                 with tabs[name], errors_shown():
                     draw(app, entry)
 
 
-def _edit(app: PageContext, entry: StoredCase) -> None:
+def _edit_tab(app: PageContext, entry: StoredCase) -> None:
     edit_form(app, entry, logged_answer(entry, app.suite.cases.source_log(entry)).response)
 
 
-def _case(app: PageContext, entry: StoredCase) -> None:
+def _case_tab(app: PageContext, entry: StoredCase) -> None:
     case, logged = entry.case, logged_answer(entry, app.suite.cases.source_log(entry))
-    if own_draft(app, entry).is_edited:
+    if open_draft(app, entry).is_edited:
         where = "under Edit" if entry.state in LIVE else f"though the case is {entry.status}"
         show.notice(f"Your unsaved edits are kept, {where}.", "warn")
-    results = results_of(app, [entry]).get(case.id, [])
+    results = latest_results(app, [entry]).get(case.id, [])
     left, right = st.columns(2, gap="medium")
     with left:
-        conversation.of_case(case, logged)
+        conversation.draw_case(case, logged)
         trace_link(app, entry.log_key)
     with right:
         expectations(with_criteria(case, app.suite.criteria.list()))
         if linked := app.suite.cases.relatives(case.id):
             reasons = (f"{name}: {why}" for name, why in linked.items())
             show.facts({"Closest relatives": "\n".join(reasons)})
-        try_checks(case, logged.response, "The logged answer against these checks")
+        preview_checks(case, logged.response, "The logged answer against these checks")
         if entry.state in LIVE:
             if case.has_checks:
                 case_strength(app, entry, case, logged.response)
-            offer_fix(app, entry, results)
+            offer_suggested_checks(app, entry, results)
     with left:
-        latest(results)
+        _draw_latest_results(results)
     if not app.can("reviewer"):
         return
     with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -114,18 +120,18 @@ def _case(app: PageContext, entry: StoredCase) -> None:
             if st.button("Retire", key=f"retire-{case.id}"):
                 app.suite.cases.retire(case.id, reason)
                 form.clear()
-                done(f"{case.id} is retired.")
+                notify_and_rerun(f"{case.id} is retired.")
         if entry.status == "retired" and st.button("Restore"):
             app.suite.cases.restore(case.id)
-            done(f"{case.id} is in the set again.")
+            notify_and_rerun(f"{case.id} is in the set again.")
         if entry.status in ("pending", "rejected") and st.button("Review it now"):
             app.suite.review.reopen(case.id)
-            go("review", case=case.id)
+            switch_page("review", case=case.id)
         if entry.state != State.ERASED:
-            _rename(app, entry)
+            _rename_form(app, entry)
 
 
-def _rename(app: PageContext, entry: StoredCase) -> None:
+def _rename_form(app: PageContext, entry: StoredCase) -> None:
     case_id = entry.case.id
     form = Form(app, "rename", case_id)
     with st.popover("Rename", key=f"rename-{case_id}"), errors_shown():
@@ -138,7 +144,7 @@ def _rename(app: PageContext, entry: StoredCase) -> None:
         if st.button("Rename the case", type="primary"):
             renamed = app.suite.cases.rename(case_id, new_id)
             form.clear()
-            tell(f"The case is now {renamed[case_id]}.")
+            notify(f"The case is now {renamed[case_id]}.")
             if entry.held_out:
                 st.rerun()
-            go("cases", case=renamed[case_id])
+            switch_page("cases", case=renamed[case_id])

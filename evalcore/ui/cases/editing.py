@@ -1,4 +1,4 @@
-"""Changing a stored case in its editor or from its history, and merging a colleague's change."""
+"""Edits a stored case, restores its revisions, and resolves conflicting edits."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -9,11 +9,11 @@ import streamlit as st
 from evalcore.core.messages import Response
 from evalcore.core.text import digest
 from evalcore.ui import show
-from evalcore.ui.cases.checks import try_checks
-from evalcore.ui.cases.editor import Editor, current
+from evalcore.ui.cases.checks import preview_checks
+from evalcore.ui.cases.editor import Editor, edited_case
 from evalcore.ui.keyboard import ItemView
-from evalcore.ui.shell import PageContext, callback, tell
-from evalcore.ui.topics.classification import start_filing
+from evalcore.ui.shell import PageContext, callback, notify
+from evalcore.ui.topics.classification import start_classification
 from evalcore.workspace.cases.api import (
     EDITOR_DRAFTS,
     LIVE,
@@ -31,12 +31,16 @@ from evalcore.workspace.cases.api import (
 from evalcore.workspace.cases.display import label_of
 
 
-def choose_values(
-    conflicts: Sequence[FieldConflict], key: str, sides: tuple[str, str], *, mine: bool = True
+def conflict_choices(
+    conflicts: Sequence[FieldConflict],
+    key: str,
+    labels: tuple[str, str],
+    *,
+    default_to_mine: bool = True,
 ) -> list[str]:
-    """Draw both values of each field with a choice, and return the fields where mine is chosen.
+    """Ask which value of each conflicting field to keep. Return the fields where mine is kept.
 
-    `sides` names theirs and mine. With `mine`, each choice starts there.
+    `labels` names their value and mine, in that order.
     """
     chosen = []
     for conflict in conflicts:
@@ -45,22 +49,22 @@ def choose_values(
             format_value(conflict.theirs, conflict.field),
             format_value(conflict.mine, conflict.field),
         )
-        show.side_by_side(*values, (f"{name}: {sides[0]}", f"{name}: {sides[1]}"))
-        side = st.segmented_control(
+        show.side_by_side(*values, (f"{name}: {labels[0]}", f"{name}: {labels[1]}"))
+        selected = st.segmented_control(
             f"{name}: keep",
-            sides,
-            default=sides[1] if mine else sides[0],
+            labels,
+            default=labels[1] if default_to_mine else labels[0],
             required=True,
             key=f"{key}-{conflict.field}-{digest(values)[:8]}",
         )
-        if side == sides[1]:
+        if selected == labels[1]:
             chosen.append(conflict.field)
     return chosen
 
 
-def colleagues_change(app: PageContext, drafts: DraftStore, opened: OpenDraft, key: str) -> None:
-    """Say what changed in a case after its draft was begun, and ask about any conflict."""
-    with st.container():  # Always drawn, so that the form below keeps its place and its focus.
+def concurrent_changes(app: PageContext, drafts: DraftStore, opened: OpenDraft, key: str) -> None:
+    """Show colleagues' changes since the draft was started, and ask how to resolve conflicts."""
+    with st.container():  # Always drawn, so that the form below keeps its position and focus.
         if opened.is_edited and opened.typed_by not in (None, "", app.person):
             show.notice(f"The form holds edits that {opened.typed_by} had not finished.", "warn")
         if not opened.incoming:
@@ -77,73 +81,79 @@ def colleagues_change(app: PageContext, drafts: DraftStore, opened: OpenDraft, k
             in_conflict = {conflict.field for conflict in conflicts}
             show.changes([each for each in opened.incoming if each.field not in in_conflict])
             if conflicts:
-                mine = choose_values(conflicts, f"conflict-{key}", ("Theirs", "Yours"))
+                mine = conflict_choices(conflicts, f"conflict-{key}", ("Theirs", "Yours"))
                 case_id, shown = opened.draft.case.id, opened.latest
-                keep = callback(
+                resolve = callback(
                     lambda: app.suite.drafts.resolve_conflict(drafts, case_id, shown, mine)
                 )
-                st.button("Keep these values", key=f"settle-{key}", on_click=keep)
+                st.button("Keep these values", key=f"settle-{key}", on_click=resolve)
 
 
-CASE_NEWS = "case-news"
-"""The place for messages about the open case, which may be far below the page's top."""
+CASE_NOTIFICATIONS = "case-news"
+"""The notification slot of the open case, which may be far below the top of the page."""
 
 
-def own_draft(app: PageContext, entry: StoredCase) -> OpenDraft:
+def open_draft(app: PageContext, entry: StoredCase) -> OpenDraft:
     return app.suite.drafts.open(EDITOR_DRAFTS, entry.case.id)
 
 
 def draft_editor(
-    app: PageContext, drafts: DraftStore, draft: CaseDraft, view: ItemView, keep: Callable[[], None]
+    app: PageContext,
+    drafts: DraftStore,
+    draft: CaseDraft,
+    view: ItemView,
+    on_change: Callable[[], None],
 ) -> Editor:
-    """Make the form of a stored draft. `keep` stores each change."""
+    """Return the editor for a stored draft."""
     stored = partial(app.suite.drafts.own_edits, drafts, draft)
     known = partial(app.suite.logs.tools), partial(app.suite.cases.labels, draft.case.id)
-    return Editor(draft.case, view.key, keep, stored, *known)
+    return Editor(draft.case, view.key, on_change, stored, *known)
 
 
 def edit_form(app: PageContext, entry: StoredCase, logged: Response) -> None:
-    """Draw a case's editor, which stores its draft at each change."""
-    opened = own_draft(app, entry)
+    """Draw a case's editor, which saves a draft on every change."""
+    opened = open_draft(app, entry)
     draft, view = opened.draft, ItemView.of(app.suite.key, entry.case.id, opened.draft.revision)
 
-    def keep() -> None:
-        typed = replace(draft, case=editor.typed(), note=view.noted(draft.note))
+    def autosave() -> None:
+        typed = replace(draft, case=editor.read_draft(), note=view.note_text(draft.note))
         app.suite.drafts.save(EDITOR_DRAFTS, typed)
 
     def save() -> None:
-        why = view.noted(draft.note)
-        _report(app.suite.cases.save(editor.read(), draft.revision, why))
+        why = view.note_text(draft.note)
+        _notify_saved(app.suite.cases.save(editor.read(), draft.revision, why))
         view.close()
-        start_filing(app)
+        start_classification(app)
 
     def discard() -> None:
         app.suite.drafts.discard(EDITOR_DRAFTS, entry.case.id)
         view.close()
 
-    editor = draft_editor(app, EDITOR_DRAFTS, draft, view, view.callback(keep, CASE_NEWS))
+    editor = draft_editor(
+        app, EDITOR_DRAFTS, draft, view, view.callback(autosave, CASE_NOTIFICATIONS)
+    )
     with st.container(horizontal=True, vertical_alignment="bottom"):
         with st.container(width=420):
-            view.note(draft.note, lambda _: keep(), "Why")
+            view.note_field(draft.note, lambda _: autosave(), "Why")
         st.button(
             "Save and approve" if entry.state == State.APPROVED else "Save",
             key=f"save-{view.key}",
             type="primary",
-            on_click=view.callback(save, CASE_NEWS),
+            on_click=view.callback(save, CASE_NOTIFICATIONS),
         )
         if opened.is_edited:
-            drop = view.callback(discard, CASE_NEWS)
+            drop = view.callback(discard, CASE_NOTIFICATIONS)
             st.button("Discard my edits", key=f"discard-{view.key}", on_click=drop)
-    colleagues_change(app, EDITOR_DRAFTS, opened, view.key)
+    concurrent_changes(app, EDITOR_DRAFTS, opened, view.key)
     left, right = st.columns(2, gap="medium")
     with right:
         editor.draw_checks()
     with left:
         editor.draw_question(app.suite.cases.categories())
-        try_checks(current(editor), logged, "The logged answer against these checks")
+        preview_checks(edited_case(editor), logged, "The logged answer against these checks")
 
 
-def revisions(app: PageContext, entry: StoredCase) -> None:
+def revision_history(app: PageContext, entry: StoredCase) -> None:
     """Draw a case's history, newest first."""
     may_edit = app.can("reviewer") and entry.state in LIVE
     for event in reversed(app.suite.cases.history(entry.case.id)):
@@ -154,23 +164,28 @@ def revisions(app: PageContext, entry: StoredCase) -> None:
         if event.case and event.earlier:
             show.changes(changes(event.earlier, event.case))
         if event.case and may_edit:
-            _use_button(app, entry, event)
+            _restore_button(app, entry, event)
 
 
-def _use_button(app: PageContext, entry: StoredCase, event: CaseEvent) -> None:
-    which = entry.case.id, event.revision, entry.revision
-    merged = app.suite.cases.preview_revision(*which)
+def _restore_button(app: PageContext, entry: StoredCase, event: CaseEvent) -> None:
+    revision_args = entry.case.id, event.revision, entry.revision
+    merged = app.suite.cases.preview_revision(*revision_args)
     if same(merged.resolved(), entry.case):
         return
     key = f"use-{entry.case.id}-{event.revision}"
-    fields = choose_values(merged.conflicts, key, ("Current", f"Revision {event.revision}"))
+    fields = conflict_choices(merged.conflicts, key, ("Current", f"Revision {event.revision}"))
 
     def use() -> None:
-        _report(app.suite.cases.use_revision(*which, fields))
+        _notify_saved(app.suite.cases.use_revision(*revision_args, fields))
 
-    st.button("Use this revision", key=key, size="small", on_click=callback(use, CASE_NEWS))
+    st.button(
+        "Use this revision", key=key, size="small", on_click=callback(use, CASE_NOTIFICATIONS)
+    )
 
 
-def _report(saved: StoredCase) -> None:
+def _notify_saved(saved: StoredCase) -> None:
     outcome = "and approved" if saved.state == State.APPROVED else "and waits for review"
-    tell(f"{saved.case.id} is saved as revision {saved.revision}, {outcome}.", place=CASE_NEWS)
+    notify(
+        f"{saved.case.id} is saved as revision {saved.revision}, {outcome}.",
+        slot=CASE_NOTIFICATIONS,
+    )

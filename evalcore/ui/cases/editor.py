@@ -1,4 +1,4 @@
-"""The form for a case. It needs no JSON, and leaves alone whatever it has no field for."""
+"""The case editor. It needs no JSON, and preserves any data that it has no field for."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -21,139 +21,142 @@ from evalcore.workspace.cases.api import changed_fields
 from evalcore.workspace.proposals.display import FURTHER_CHECKS
 from evalcore.workspace.review.api import lint_label
 
-SETTINGS = {
+SCORER_OPTIONS = {
     "length": "max",
     "regex": "pattern",
     "number": "value",
     "json": "required_keys",
     "structured": "ignore",
 }
-"""The one setting that the form has a field for, of each check that has any."""
-NAME_LISTS = {
+"""The one option of each scorer that the editor has a field for."""
+LIST_OPTION_LABELS = {
     "json": "Keys that the JSON must have, one on each line",
     "structured": "Fields to ignore, such as timestamps, one on each line",
 }
 PLAIN_FIELDS = ("category", "kind", "rubric", "expected_label", "tags", "source", "review_by")
-MOST_TURNS = 200
+MAX_TURNS = 200
 
 
 @dataclass(frozen=True)
 class Editor:
-    """The form for one case.
-
-    `read` works from the session's state, so a button's callback sees the latest keystroke.
-    """
+    """The form for one case. It reads session state, so callbacks see the latest keystroke."""
 
     case: Case
     key: str
     on_change: Callable[[], None]
-    stored: Callable[[], Case] | None = None
-    """Reads the case's draft as it is now, since another tab may have changed it."""
+    load_draft: Callable[[], Case] | None = None
+    """Loads the latest stored draft, which another browser tab may have changed."""
     known_tools: Callable[[], Sequence[str]] = tuple
     known_labels: Callable[[], Sequence[str]] = tuple
 
     def draw_question(self, categories: Sequence[str]) -> None:
         left, right = st.columns(2)
         known = list(dict.fromkeys([self.case.category, *categories]))
-        left.selectbox("Category", known, accept_new_options=True, **self._wired("category"))
-        right.selectbox("Kind", KINDS, KINDS.index(self.case.kind), **self._wired("kind"))
-        for place in range(self._get("turns", len(self.case.history))):
-            turn = self._turn(place)
-            label = f"Earlier turn {place + 1}: " + (
+        left.selectbox("Category", known, accept_new_options=True, **self._widget_args("category"))
+        right.selectbox("Kind", KINDS, KINDS.index(self.case.kind), **self._widget_args("kind"))
+        for index in range(self._get("turns", len(self.case.history))):
+            turn = self._turn(index)
+            label = f"Earlier turn {index + 1}: " + (
                 "the person" if turn["role"] == "user" else "the reply"
             )
-            st.text_area(label, as_text(turn["content"]), height=68, **self._wired(f"turn-{place}"))
+            st.text_area(
+                label, as_text(turn["content"]), height=68, **self._widget_args(f"turn-{index}")
+            )
         self._text_or_fields("input", "The person's message")
         help_ = "For a conversation: how many messages came before this one."
-        most = max(MOST_TURNS, len(self.case.history))
+        max_turns = max(MAX_TURNS, len(self.case.history))
         st.number_input(
             "Earlier turns",
             0,
-            most,
+            max_turns,
             len(self.case.history),
             help=help_,
             width=160,
-            **self._wired("turns"),
+            **self._widget_args("turns"),
         )
 
     def draw_label(self) -> None:
-        """Draw the expected label, with completion, and a warning if it is a new one."""
-        known, own = self.known_labels(), self.case.expected_label
-        options = list(dict.fromkeys(filter(None, [own, *known])))
-        wired = self._wired("expected_label")
-        st.session_state.setdefault(wired["key"], own)  # With no default, it can be cleared.
+        """Draw the expected label with autocompletion, and warn if the label is new."""
+        known, stored = self.known_labels(), self.case.expected_label
+        options = list(dict.fromkeys(filter(None, [stored, *known])))
+        args = self._widget_args("expected_label")
+        st.session_state.setdefault(args["key"], stored)  # A default would prevent clearing.
         label = st.selectbox(
-            "Expected label", options, None, placeholder="None", accept_new_options=True, **wired
+            "Expected label", options, None, placeholder="None", accept_new_options=True, **args
         )
         for warning in lint_label(label, known):
             show.notice(warning, "warn")
 
     def draw_in_one_column(
-        self, categories: Callable[[], Sequence[str]], *, unfolded: bool = False
+        self, categories: Callable[[], Sequence[str]], *, expanded: bool = False
     ) -> None:
-        """Draw the checks, which reviewers mostly write, with the rest folded away."""
-        self._fold(
+        """Draw the checks, with the question's fields in an expander above them."""
+        self._expander(
             "Message, category and kind",
             lambda: self.draw_question(categories()),
-            expanded=unfolded,
+            expanded=expanded,
         )
         self.draw_checks()
 
-    def draw_ticks(self) -> None:
-        """Draw the logged calls and passages, for those that are required to be ticked."""
+    def draw_required_actions(self) -> None:
+        """Draw the case's tool calls and passages, for the user to select the required ones."""
         st.session_state.setdefault(f"{self.key}-first-shown", self.case)
-        self._actions.draw_ticks()
+        self._actions.draw_required_actions()
 
     def draw_checks(self) -> None:
         case = self.case
-        self.draw_ticks()
+        self.draw_required_actions()
         if self._is_labelled:
             self.draw_label()
         for column, (name, label) in zip(st.columns(2), PHRASES.items(), strict=True):
             phrases = "\n".join(getattr(case, name))
             column.text_area(
-                label, phrases, 68, placeholder="One phrase on each line", **self._wired(name)
+                label, phrases, 68, placeholder="One phrase on each line", **self._widget_args(name)
             )
         hint = "What a good answer does. With no check at all, the suite's default rubric is used."
         st.text_area(
-            "Rubric for the judge", case.rubric or "", 80, placeholder=hint, **self._wired("rubric")
+            "Rubric for the judge",
+            case.rubric or "",
+            80,
+            placeholder=hint,
+            **self._widget_args("rubric"),
         )
         self._text_or_fields("expected_output", "Reference answer")
-        self._fold("More checks, tags and source", self._draw_more)
+        self._expander("More checks, tags and source", self._draw_more)
 
     def read(self) -> Case:
-        """Return the case as edited, or raise InputError if a structured field can't be read."""
+        """Return the edited case. Raise InputError if a structured field can't be parsed."""
         values = {name: self._value(name) for name in FREE_FIELDS}
-        self._actions.require_readable()
-        return self._over_stored(self._in_widgets().edit(**values))
+        self._actions.validate()
+        return self._merge_into_draft(self._from_widgets().edit(**values))
 
-    def typed(self) -> Case:
-        """Return the case for a draft, in which a structured field that can't be read is text."""
-        return self._over_stored(self._in_widgets())
+    def read_draft(self) -> Case:
+        """Return the edited case for saving as a draft, keeping unparsable fields as text."""
+        return self._merge_into_draft(self._from_widgets())
 
-    def _over_stored(self, typed: Case) -> Case:
-        """Apply only the fields that were edited in this tab, so that it reverts no other."""
-        if self.stored is None:
+    def _merge_into_draft(self, typed: Case) -> Case:
+        """Apply only the fields edited in this browser tab, to preserve other tabs' edits."""
+        if self.load_draft is None:
             return typed
         edited = st.session_state.setdefault(f"{self.key}-edited", set())
         edited.update(changed_fields(self._get("first-shown", self.case), typed))
-        return self.stored().with_fields_of(typed, edited)
+        return self.load_draft().with_fields_of(typed, edited)
 
-    def _in_widgets(self) -> Case:
+    def _from_widgets(self) -> Case:
         case = self.case
         fields = {name: self._get(name, getattr(case, name)) for name in PLAIN_FIELDS}
         for name in PHRASES:
             lines = self._get(name, None)
             if lines not in (None, "\n".join(getattr(case, name))):
                 fields[name] = _lines(lines)
-        key, critical = self._criticality()
+        key, critical = self._must_pass_field()
         if self._get(key, critical) != critical:
             fields["must_pass"] = not critical
         for name in FREE_FIELDS:
             try:
                 fields[name] = self._value(name)
             except InputError:
-                fields[name] = self._get(name, self._spelt(name))
+                fields[name] = self._get(name, self._serialized(name))
         edited = case.edit(
             **fields,
             history=[self._read_turn(n) for n in range(self._get("turns", len(case.history)))],
@@ -169,15 +172,15 @@ class Editor:
 
     @property
     def _is_labelled(self) -> bool:
-        """Whether the case came with a label, which is then the first thing to check."""
+        """Whether the case had an expected label when it was first shown."""
         return bool(self._get("first-shown", self.case).expected_label)
 
     @property
     def _actions(self) -> ActionFields:
         return ActionFields(self.case, f"{self.key}-actions", self.on_change, self.known_tools)
 
-    def _fold(self, label: str, draw: Callable[[], None], *, expanded: bool = False) -> None:
-        """Draw an expander. Each change is saved as it is made, so closed fields are not drawn."""
+    def _expander(self, label: str, draw: Callable[[], None], *, expanded: bool = False) -> None:
+        """Draw an expander, and its fields only while it is open. Edits are already autosaved."""
         box = st.expander(label, expanded, key=f"fold-{label}-{expanded}", on_change="rerun")
         if box.open:
             with box:
@@ -188,31 +191,36 @@ class Editor:
         chosen = st.multiselect(
             "The answer also",
             list(FURTHER_CHECKS),
-            list(self._own_scorers()),
+            list(self._editable_scorers()),
             FURTHER_CHECKS.__getitem__,
             placeholder="Choose further checks",
-            **self._wired("scorers"),
+            **self._widget_args("scorers"),
         )
         for kind in chosen:
-            own, wired = self._scorer(kind), self._wired(f"scorer-{kind}")
+            scorer, args = self._scorer(kind), self._widget_args(f"scorer-{kind}")
             if kind == "length":
-                unit = "words" if own.get("unit") == "words" else "characters"
-                st.number_input(f"Most {unit}", 0, value=own.get("max"), **wired)
+                unit = "words" if scorer.get("unit") == "words" else "characters"
+                st.number_input(f"Most {unit}", 0, value=scorer.get("max"), **args)
             elif kind == "regex":
-                st.text_input("The pattern, as a regular expression", own["pattern"], **wired)
+                st.text_input("The pattern, as a regular expression", scorer["pattern"], **args)
             elif kind == "number":
-                st.text_input("The number, such as 5 days", str(own["value"]), **wired)
-            elif kind in NAME_LISTS:
-                st.text_area(NAME_LISTS[kind], "\n".join(own.get(SETTINGS[kind], [])), 68, **wired)
+                st.text_input("The number, such as 5 days", str(scorer["value"]), **args)
+            elif kind in LIST_OPTION_LABELS:
+                st.text_area(
+                    LIST_OPTION_LABELS[kind],
+                    "\n".join(scorer.get(SCORER_OPTIONS[kind], [])),
+                    68,
+                    **args,
+                )
         st.multiselect(
             "The judge also checks that it",
             list(CRITERION_LABELS),
             ready_criteria(case),
             CRITERION_LABELS.__getitem__,
             placeholder="Choose ready criteria",
-            **self._wired("criteria"),
+            **self._widget_args("criteria"),
         )
-        self._actions.draw_names()
+        self._actions.draw_tool_names()
         left, right = st.columns(2)
         if not self._is_labelled:
             with left:
@@ -223,92 +231,94 @@ class Editor:
             case.tags,
             accept_new_options=True,
             placeholder="Type a tag",
-            **self._wired("tags"),
+            **self._widget_args("tags"),
         )
         left.text_input(
             "Source",
             case.source or "",
             placeholder="The policy behind the answer",
-            **self._wired("source"),
+            **self._widget_args("source"),
         )
         right.date_input(
-            "Review by", case.review_by, format="YYYY-MM-DD", **self._wired("review_by")
+            "Review by", case.review_by, format="YYYY-MM-DD", **self._widget_args("review_by")
         )
-        key, critical = self._criticality()
+        key, critical = self._must_pass_field()
         st.checkbox(
-            "Must pass: a new failure of this case alone fails CI", critical, **self._wired(key)
+            "Must pass: a new failure of this case alone fails CI",
+            critical,
+            **self._widget_args(key),
         )
         self._text_or_fields("context", "Context for the judge, such as a policy's text")
 
-    def _criticality(self) -> tuple[str, bool]:
-        """Return the key and the default of the must-pass checkbox.
-
-        The default follows the kind, so each kind has a checkbox of its own.
-        """
+    def _must_pass_field(self) -> tuple[str, bool]:
+        """Return the must-pass checkbox's name and default, both of which depend on the kind."""
         kind = self._get("kind", self.case.kind)
         return f"must-pass-{kind}", self.case.edit(kind=kind).is_critical
 
     def _text_or_fields(self, name: str, label: str) -> None:
         with st.container(gap="xsmall"):
-            st.text_area(label, self._spelt(name), 90, **self._wired(name))
+            st.text_area(label, self._serialized(name), 90, **self._widget_args(name))
             help_ = "For a structured task. Write one name: value on each line, and indent to nest."
             st.toggle(
-                "As fields", self._is_structured(name), help=help_, **self._wired(f"{name}-fields")
+                "As fields",
+                self._is_structured(name),
+                help=help_,
+                **self._widget_args(f"{name}-fields"),
             )
 
     def _is_structured(self, name: str) -> bool:
         return not isinstance(getattr(self.case, name), str | None)
 
-    def _spelt(self, name: str) -> str:
+    def _serialized(self, name: str) -> str:
         value = getattr(self.case, name)
         return outline(value) if self._is_structured(name) else value or ""
 
     def _value(self, name: str) -> Any:
         """Read a field that holds text or structured data.
 
-        A browser changes line breaks, so text that was not edited keeps its stored form.
+        Browsers normalize line breaks, so unedited text keeps its stored form.
         """
-        was = self._spelt(name), self._is_structured(name)
-        text, structured = self._get(name, was[0]), self._get(f"{name}-fields", was[1])
-        if (text.splitlines(), structured) == (was[0].splitlines(), was[1]):
+        stored = self._serialized(name), self._is_structured(name)
+        text, structured = self._get(name, stored[0]), self._get(f"{name}-fields", stored[1])
+        if (text.splitlines(), structured) == (stored[0].splitlines(), stored[1]):
             return getattr(self.case, name)
         return read_outline(text) if structured and text.strip() else text
 
-    def _turn(self, place: int) -> Turn:
-        if place < len(self.case.history):
-            return self.case.history[place]
-        return {"role": "assistant" if place % 2 else "user", "content": ""}
+    def _turn(self, index: int) -> Turn:
+        if index < len(self.case.history):
+            return self.case.history[index]
+        return {"role": "assistant" if index % 2 else "user", "content": ""}
 
-    def _read_turn(self, place: int) -> Turn:
-        turn = self._turn(place)
-        text = self._get(f"turn-{place}", as_text(turn["content"]))
+    def _read_turn(self, index: int) -> Turn:
+        turn = self._turn(index)
+        text = self._get(f"turn-{index}", as_text(turn["content"]))
         return turn if text == as_text(turn["content"]) else turn | {"content": text}
 
-    def _own_scorers(self) -> dict[str, dict[str, Any]]:
-        """Return the first scorer of each kind that has a field here."""
-        found: dict[str, dict[str, Any]] = {}
+    def _editable_scorers(self) -> dict[str, dict[str, Any]]:
+        """Return the case's first scorer of each type that the editor supports."""
+        scorers: dict[str, dict[str, Any]] = {}
         for scorer in self.case.scorers:
             if str(scorer.get("type")) in FURTHER_CHECKS:
-                found.setdefault(str(scorer["type"]), scorer)
-        return found
+                scorers.setdefault(str(scorer["type"]), scorer)
+        return scorers
 
     def _scorer(self, kind: str) -> dict[str, Any]:
-        starts: dict[str, dict[str, Any]] = {
+        defaults: dict[str, dict[str, Any]] = {
             "length": {"max": 100, "unit": "words"},
             "regex": {"pattern": ""},
             "number": {"value": ""},
         }
-        return self._own_scorers().get(kind) or {"type": kind} | starts.get(kind, {})
+        return self._editable_scorers().get(kind) or {"type": kind} | defaults.get(kind, {})
 
     def _scorers(self) -> list[dict[str, Any]]:
-        own, edited = self._own_scorers(), {}
-        for kind in self._get("scorers", list(own)):
+        editable, edited = self._editable_scorers(), {}
+        for kind in self._get("scorers", list(editable)):
             scorer, given = self._scorer(kind), self._get(f"scorer-{kind}", None)
-            given = _lines(given) if kind in NAME_LISTS and given is not None else given
-            unchanged = given is None or given == scorer.get(SETTINGS[kind], [])
-            edited[kind] = scorer if unchanged else scorer | {SETTINGS[kind]: given}
+            given = _lines(given) if kind in LIST_OPTION_LABELS and given is not None else given
+            unchanged = given is None or given == scorer.get(SCORER_OPTIONS[kind], [])
+            edited[kind] = scorer if unchanged else scorer | {SCORER_OPTIONS[kind]: given}
         kept = [
-            edited.pop(str(s["type"]), None) if s is own.get(str(s.get("type"))) else s
+            edited.pop(str(s["type"]), None) if s is editable.get(str(s.get("type"))) else s
             for s in self.case.scorers
         ]
         return [*filter(None, kept), *edited.values()]
@@ -316,12 +326,12 @@ class Editor:
     def _get(self, name: str, default: Any) -> Any:
         return st.session_state.get(f"{self.key}-{name}", default)
 
-    def _wired(self, name: str) -> dict[str, Any]:
+    def _widget_args(self, name: str) -> dict[str, Any]:
         return {"key": f"{self.key}-{name}", "on_change": self.on_change}
 
 
-def current(editor: Editor) -> Case:
-    """Return the case as edited or, with a message, as it was if the form can't be read."""
+def edited_case(editor: Editor) -> Case:
+    """Return the edited case. If the form is invalid, show the error and return the original."""
     with errors_shown():
         return editor.read()
     return editor.case

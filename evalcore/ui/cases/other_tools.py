@@ -11,8 +11,8 @@ from evalcore.workspace.cases.display import gap_warning
 FORMATS: dict[OtherTool, str] = {"promptfoo": "promptfoo tests", "deepeval": "DeepEval goldens"}
 
 
-def other_tools(app: PageContext) -> None:
-    """Offer each format, and say what the chosen one can't hold before it is downloaded."""
+def download_for_other_tool(app: PageContext) -> None:
+    """Offer the dev split for promptfoo or DeepEval, and list what the format can't represent."""
     st.subheader("For another tool")
     st.caption("The dev split only. Held-out cases never leave this way.")
     row = st.container(horizontal=True, vertical_alignment="bottom")

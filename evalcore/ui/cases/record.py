@@ -13,26 +13,26 @@ from evalcore.workspace.proposals.display import check_names
 from evalcore.workspace.runs.api import LatestResult, every_target_fails
 
 
-def record_columns(app: PageContext, entries: Sequence[StoredCase]) -> list[dict[str, str]]:
-    """Return the columns of each case's row in a table."""
+def check_columns(app: PageContext, entries: Sequence[StoredCase]) -> list[dict[str, str]]:
+    """Return the Checks, Catches and Latest cells of each case's table row."""
     loaded = {entry.case.id: entry for entry in entries}
     probes = app.suite.cases.probe_maker(entries)
     checked = [probes.of(e, e.case) for e in entries if e.state in LIVE and e.case.has_checks]
     scores = {c.case.id: case_score(c) for c in known_strength(checked, app.suite.folder).cases}
     names = {probe.case.id: check_names(probe.case) for probe in checked}
-    results = results_of(app, entries)
+    results = latest_results(app, entries)
     return [
         {
             "Checks": names.get(name) or ("suggested" if entry.suggestions else ""),
             "Catches": scores.get(name, ""),
-            "Latest": _latest_line(results.get(name, [])),
+            "Latest": results_summary(results.get(name, [])),
         }
         for name, entry in loaded.items()
     ]
 
 
-def latest(results: list[LatestResult]) -> None:
-    """Draw how a case did in each target's latest run."""
+def _draw_latest_results(results: list[LatestResult]) -> None:
+    """Draw a case's result in each target's latest run."""
     if not results:
         return
     show.heading("Latest results")
@@ -48,13 +48,16 @@ def latest(results: list[LatestResult]) -> None:
     )
 
 
-def results_of(app: PageContext, entries: Sequence[StoredCase]) -> dict[str, list[LatestResult]]:
+def latest_results(
+    app: PageContext, entries: Sequence[StoredCase]
+) -> dict[str, list[LatestResult]]:
+    """Return each case's result in each target's latest run, by case id."""
     criteria = app.suite.criteria.list()
     cases = (with_criteria(entry.approved or entry.case, criteria) for entry in entries)
     return app.suite.runs.latest_results({case.id: case.content_hash for case in cases})
 
 
-def _latest_line(results: list[LatestResult]) -> str:
+def results_summary(results: list[LatestResult]) -> str:
     if every_target_fails(results):
         return "⚠ all fail"
     tally = Counter(each.status for each in results)

@@ -1,4 +1,4 @@
-"""Strength: which wrong answers one case would pass, and the score of the whole set."""
+"""Shows a case's strength: which wrong answers its checks would pass."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -30,87 +30,95 @@ STARTED = "strength-started"
 def case_strength(
     app: PageContext, entry: StoredCase, case: Case, logged: Response, suffix: str = ""
 ) -> None:
-    """Show which wrong answers a case would pass. No model runs."""
-    with suppress(InputError):  # The form has named a faulty check.
+    """Show which wrong answers a case would pass, using only cached model verdicts."""
+    with suppress(InputError):  # The form has reported the invalid check.
         probe = app.suite.cases.probe_maker().of(entry, case, logged)
-        known = cached_verdicts([probe], app.suite.folder)
-        found = probe.assess(known)
-        waiting = f"Not tried: {report.faults_line(found.not_tried)}." if found.not_tried else ""
-        tried = count(found.planted - len(found.not_tried), "wrong answer")
-        title = f"Catches {len(found.caught)} of {tried}{suffix}"
-        if len(found.not_tried) == found.planted:
+        verdicts = cached_verdicts([probe], app.suite.folder)
+        assessment = probe.assess(verdicts)
+        waiting = (
+            f"Not tried: {report.faults_line(assessment.not_tried)}."
+            if assessment.not_tried
+            else ""
+        )
+        tried = count(assessment.planted - len(assessment.not_tried), "wrong answer")
+        title = f"Catches {len(assessment.caught)} of {tried}{suffix}"
+        if len(assessment.not_tried) == assessment.planted:
             title = "No wrong answer is tried yet"
-        with show.together():
+        with show.single_element():
             show.heading(title, below=waiting)
-            if found.missed:
+            if assessment.missed:
                 show.cards(
                     (
                         report.FAULT_NAMES[fault],
-                        report.fault_example(fault, found.good, wrong),
+                        report.fault_example(fault, assessment.good, wrong),
                         ["passes"],
                     )
-                    for fault, wrong in found.missed.items()
+                    for fault, wrong in assessment.missed.items()
                 )
-            for line in report.case_warnings(found):
+            for line in report.case_warnings(assessment):
                 show.notice(line, "warn")
-        if found.not_tried and app.can("reviewer") and probe.for_local_models(known):
+        if assessment.not_tried and app.can("reviewer") and probe.for_local_models(verdicts):
             help_ = "Small local models try them in the background. You can go on meanwhile."
-            if not jobs.watch(app, "strength", place=f"case-{case.id}"):
-                st.button("Try them", "try-faults", help_, callback(lambda: _start(app)))
+            if not jobs.watch(app, "strength", key_prefix=f"case-{case.id}"):
+                st.button(
+                    "Try them", "try-faults", help_, callback(lambda: start_strength_job(app))
+                )
 
 
 def set_strength(app: PageContext, chosen: str) -> None:
     """Draw the dev cases' score, and a table of the weakest that puts its choice in the address."""
     probes = app.suite.cases.strength_probes()
-    _try_local_models(app, probes)
+    measure_untried(app, probes)
     busy, found = jobs.watch(app, "strength"), known_strength(probes, app.suite.folder)
     if probes:
-        _score(app, probes, found, busy=busy)
+        draw_score(app, probes, found, busy=busy)
     else:
         show.notice("Strength is measured on the approved dev cases, and there are none yet.")
-    _weakest(app, found, chosen)
+    weakest_cases(app, found, chosen)
 
 
-def _score(app: PageContext, probes: Sequence[Probe], found: Strength, *, busy: bool) -> None:
+def draw_score(
+    app: PageContext, probes: Sequence[Probe], strength: Strength, *, busy: bool
+) -> None:
     score, notes = st.columns([1, 3], gap="large")
     with score:
         help_ = "The share of planted faults that the dev cases' checks catch."
-        widgets.rate_metric("Strength", found.total.rate, help_)
+        widgets.rate_metric("Strength", strength.total.rate, help_)
     with notes:
-        show.text("\n".join(report.strength_notes(found)))
+        show.text("\n".join(report.strength_notes(strength)))
         if not busy:
-            _offer_judge(app, probes)
+            offer_judge(app, probes)
     left, right = st.columns(2, gap="large")
     with left:
         st.subheader("By fault")
         charts.rate_bars(
-            {report.FAULT_NAMES[f]: c.rate for f, c in found.by_fault.items()}, "Caught"
+            {report.FAULT_NAMES[f]: c.rate for f, c in strength.by_fault.items()}, "Caught"
         )
     with right:
         st.subheader("By category")
-        charts.rate_bars({name: each.rate for name, each in found.by_category.items()}, "Caught")
+        charts.rate_bars({name: each.rate for name, each in strength.by_category.items()}, "Caught")
 
 
-def _weakest(app: PageContext, found: Strength, chosen: str) -> None:
+def weakest_cases(app: PageContext, strength: Strength, chosen: str) -> None:
     st.subheader("The weakest cases")
-    scores = {each.case.id: report.case_score(each) for each in found.cases}
-    messages = {each.case.id: shorten(each.case.input) for each in found.cases}
-    problems = {each.case.id: report.case_problems(each) for each in found.weakest}
-    for name, own in app.suite.cases.weak().items():
-        problems[name] = own + problems.get(name, [])
+    scores = {each.case.id: report.case_score(each) for each in strength.cases}
+    messages = {each.case.id: shorten(each.case.input) for each in strength.cases}
+    problems = {each.case.id: report.case_problems(each) for each in strength.weakest}
+    for name, reasons in app.suite.cases.weak().items():
+        problems[name] = reasons + problems.get(name, [])
     if not problems:
         show.notice("Every planted fault is caught, and no check fails a good answer.", "good")
         return
     rows = [
         {"Id": name, "Message": messages.get(name, ""), "Catches": scores.get(name, "")}
-        | {"Why it is weak": " ".join(own)}
-        for name, own in problems.items()
+        | {"Why it is weak": " ".join(reasons)}
+        for name, reasons in problems.items()
     ]
     show.quiet("Click one, and it opens below with any suggested checks. Write others under Edit.")
-    widgets.pick(list(problems), rows, chosen, str, Id=220, Message=320, Catches=90)
+    widgets.select_rows(list(problems), rows, chosen, str, Id=220, Message=320, Catches=90)
 
 
-def _offer_judge(app: PageContext, probes: Sequence[Probe]) -> None:
+def offer_judge(app: PageContext, probes: Sequence[Probe]) -> None:
     if not any(check.uses_judge for probe in probes for check in probe.checks.values()):
         return
     if not (model := app.settings.judge.model):
@@ -124,16 +132,16 @@ def _offer_judge(app: PageContext, probes: Sequence[Probe]) -> None:
             show.quiet(report.judging_line(estimate))
 
 
-def _try_local_models(app: PageContext, probes: Sequence[Probe]) -> None:
-    """Start on what waits for a local model, once for each state of the set."""
+def measure_untried(app: PageContext, probes: Sequence[Probe]) -> None:
+    """Start measuring the untried probes with local models, once per set of probes."""
     waiting = [each.key for each in untried(probes, app.suite.folder)]
     is_new = waiting and st.session_state.get(STARTED) != digest(waiting)
-    if is_new and app.can("reviewer") and _start(app):
+    if is_new and app.can("reviewer") and start_strength_job(app):
         st.session_state[STARTED] = digest(waiting)
 
 
-def _start(app: PageContext) -> bool:
-    """Start the local models, unless they are at work or their last failure is still shown."""
+def start_strength_job(app: PageContext) -> bool:
+    """Start the job unless one is running or has an undismissed failure. Return whether it did."""
     if app.jobs.list(["strength"]):
         return False
     app.jobs.start(partial(app.suite.cases.measure_strength))

@@ -1,4 +1,4 @@
-"""Failure modes: how common each is, editing them, and turning one into checks."""
+"""Error analysis: a queue for annotating failures, and the failure modes that group the notes."""
 
 import streamlit as st
 
@@ -7,38 +7,39 @@ from evalcore.ui import charts, show, widgets
 from evalcore.ui.cases.criteria import judge_warning
 from evalcore.ui.forms import Form
 from evalcore.ui.navigation import link
-from evalcore.ui.shell import PageContext, done, errors_shown, tell
+from evalcore.ui.shell import PageContext, errors_shown, notify, notify_and_rerun
 from evalcore.workspace.cases import display
 from evalcore.workspace.review.api import FailureMode, usual_rubric
 
-QUEUE = "Note failures"
-MOST_NOTES = 12
+QUEUE_TAB = "Note failures"
+MAX_NOTES = 12
 
 
 def failure_modes(app: PageContext) -> None:
+    """Draw the failure modes with their frequencies, and the forms for the selected mode."""
     waiting = app.suite.failures.counts().ungrouped
     if (
         waiting
         and app.can("reviewer")
         and st.button(f"Group {count(waiting, 'new note')}", type="primary")
     ):
-        done(f"{count(app.suite.failures.group_notes(), 'note')} grouped.")
-    if not (found := app.suite.failures.modes()):
+        notify_and_rerun(f"{count(app.suite.failures.group_notes(), 'note')} grouped.")
+    if not (modes := app.suite.failures.modes()):
         show.notice(
             "Read some logs and note what went wrong. Notes that are alike become a failure mode."
         )
-        link("logs", "Note failures", view=QUEUE)
+        link("logs", "Note failures", view=QUEUE_TAB)
         return
     left, right = st.columns([3, 2], gap="large")
     with left:
         rows = [
             {"Failure mode": mode.name, "Notes": len(mode.notes)}
             | {"Of random logs": display.mode_share(mode), "Has a criterion": bool(mode.criterion)}
-            for mode in found
+            for mode in modes
         ]
-        chosen = (widgets.pick(found, rows, "mode", Notes=60) or found)[0]
+        chosen = (widgets.select_rows(modes, rows, "mode", Notes=60) or modes)[0]
         if chosen.rate.total:
-            charts.rate_bars({mode.name: mode.rate for mode in found}, "Share of random logs")
+            charts.rate_bars({mode.name: mode.rate for mode in modes}, "Share of random logs")
         show.quiet(
             "Shares count only the logs that were drawn at random, so they speak for traffic."
         )
@@ -46,16 +47,17 @@ def failure_modes(app: PageContext) -> None:
         show.heading(chosen.name, count(len(chosen.notes), "note"))
         show.cards(
             (f"{note.by}, on {note.log_id or 'a run'}", note.text, [])
-            for note in chosen.notes[:MOST_NOTES]
+            for note in chosen.notes[:MAX_NOTES]
         )
         if app.can("reviewer"):
             with st.container(border=True), errors_shown():
-                _convert(app, chosen)
+                _conversion_form(app, chosen)
             with st.expander("Rename, merge or split"), errors_shown():
-                _edit(app, chosen, [mode for mode in found if mode is not chosen])
+                _edit_form(app, chosen, [mode for mode in modes if mode is not chosen])
 
 
-def _convert(app: PageContext, mode: FailureMode) -> None:
+def _conversion_form(app: PageContext, mode: FailureMode) -> None:
+    """Draw the form that turns a failure mode into a shared criterion and regression cases."""
     form, seen = Form(app, "guard", mode.key), app.suite.failures.categories_seen(mode.key)
     name, rubric, phrases, scope = mode.name, usual_rubric(mode.name), "", seen
     if mode.criterion:
@@ -82,40 +84,40 @@ def _convert(app: PageContext, mode: FailureMode) -> None:
             mode.key, name, rubric, scope, phrases.splitlines()
         )
         for skipped in outcome.skipped:
-            tell(display.skipped_line(skipped), "warn")
+            notify(display.skipped_line(skipped), "warn")
         form.clear()
-        done(display.conversion_summary(outcome))
+        notify_and_rerun(display.conversion_summary(outcome))
     if mode.criterion:
         link("review", "Review its cases", queue="regression")
 
 
-def _edit(app: PageContext, mode: FailureMode, others: list[FailureMode]) -> None:
+def _edit_form(app: PageContext, mode: FailureMode, others: list[FailureMode]) -> None:
     form = Form(app, "failure mode", mode.key)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = st.text_input("Name", **form.value("name", mode.name))
         if st.button("Rename"):
             app.suite.failures.rename_mode(mode.key, name)
             form.clear()
-            done(f"It is now called “{name.strip()}”.")
+            notify_and_rerun(f"It is now called “{name.strip()}”.")
     names = {other.key: other.name for other in others}
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        joining = st.multiselect(
+        to_merge = st.multiselect(
             "Merge these into it",
             format_func=names.__getitem__,
             **form.choices("merge", list(names)),
         )
-        if st.button("Merge", disabled=not joining):
-            app.suite.failures.merge_modes(mode.key, joining)
+        if st.button("Merge", disabled=not to_merge):
+            app.suite.failures.merge_modes(mode.key, to_merge)
             form.clear()
-            done(f"{count(len(joining), 'failure mode')} merged into it.")
+            notify_and_rerun(f"{count(len(to_merge), 'failure mode')} merged into it.")
     notes = {note.key: note.text for note in mode.notes}
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        leaving = st.multiselect(
+        to_split = st.multiselect(
             "Split off these notes",
             format_func=notes.__getitem__,
             **form.choices("split", list(notes)),
         )
-        if st.button("Split", disabled=not leaving):
-            app.suite.failures.split_mode(mode.key, leaving)
+        if st.button("Split", disabled=not to_split):
+            app.suite.failures.split_mode(mode.key, to_split)
             form.clear()
-            done(f"{count(len(leaving), 'note')} moved to a new failure mode.")
+            notify_and_rerun(f"{count(len(to_split), 'note')} moved to a new failure mode.")

@@ -9,30 +9,31 @@ from evalcore.core.text import count
 from evalcore.ui import conversation, keyboard, show, widgets
 from evalcore.ui.conversation import Answer, turn_line
 from evalcore.ui.keyboard import ItemView
-from evalcore.ui.log_view import MOST_UNSCROLLED
+from evalcore.ui.log_view import MAX_UNSCROLLED_MESSAGES
 from evalcore.ui.navigation import link
 from evalcore.ui.shell import PageContext
 from evalcore.workspace.logs.api import StoredLog, turns_of
 from evalcore.workspace.review.api import Item, Verdict
 from evalcore.workspace.runs.display import run_name
 
-NOTING, MODES = "noting-failure", "Failure modes"
+NOTING, MODES_TAB = "noting-failure", "Failure modes"
 NOTE_BOX = "failure_note"
 
 
-def note_failures(app: PageContext) -> None:
+def annotation_queue(app: PageContext) -> None:
+    """Show one log or failed result at a time, for the user to note what went wrong."""
     app.require("reviewer")
     runs = {str(run.number): f"The failures of {run_name(run)}" for run in app.suite.runs.list(20)}
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        bar = keyboard.bar()
+        bar = keyboard.button_bar()
         with st.container(width=360):
-            source = widgets.addressed("Read", {"logs": "A sample of the logs"} | runs, "run")
+            source = widgets.url_select("Read", {"logs": "A sample of the logs"} | runs, "run")
     item = app.suite.failures.take_next(int(source) if source in runs else None)
     view = ItemView.of(app.suite.key, item and item.key)
     if item:
         left, right = st.columns([3, 2], gap="large")
         with left:
-            _draw(item.source)
+            _draw_item(item.source)
         with right:
             turn = _turn_choice(item, view)
             if st.session_state.get(NOTING) == view.key or item.unsent_note:
@@ -42,25 +43,25 @@ def note_failures(app: PageContext) -> None:
     else:
         show.notice("There is nothing left to read here.", "good")
     with bar:
-        _keys(app, item, view)
+        _buttons(app, item, view)
     if app.suite.failures.counts().bad:
-        link("logs", "Group the notes into failure modes", view=MODES)
+        link("logs", "Group the notes into failure modes", view=MODES_TAB)
 
 
-def _draw(source: StoredLog | CaseResult) -> None:
+def _draw_item(source: StoredLog | CaseResult) -> None:
     if isinstance(source, CaseResult):
         show.heading(source.id, source.category)
-        conversation.of_case(source.case, Answer(source.shown.response, "Output"))
+        conversation.draw_case(source.case, Answer(source.shown.response, "Output"))
         return
     log = source.log
     show.heading(log.id or "", log.outcome, source.default_category)
-    with st.container(height=520 if len(log.history) > MOST_UNSCROLLED else "content"):
+    with st.container(height=520 if len(log.history) > MAX_UNSCROLLED_MESSAGES else "content"):
         answer = Answer(log.response, error=log.error)
-        conversation.draw(log.history, log.input, answer, unfolded=True)
+        conversation.draw(log.history, log.input, answer, expanded=True)
 
 
 def _turn_choice(item: Item, view: ItemView) -> int | None:
-    """Let the arrow keys choose the turn that went wrong, if a log has several."""
+    """Select the turn that went wrong with the arrow keys. Return None for a single turn."""
     turns = turns_of(item.source.log) if isinstance(item.source, StoredLog) else []
     if len(turns) < 2:
         return None
@@ -78,22 +79,24 @@ def _turn_choice(item: Item, view: ItemView) -> int | None:
 
 
 def _note_form(app: PageContext, item: Item, view: ItemView, turn: int | None) -> None:
-    begun = item.unsent_note or item.note
+    initial = item.unsent_note or item.note
 
     def save() -> str:
-        app.suite.failures.annotate(item.key, "bad", view.noted(begun), turn)
+        app.suite.failures.annotate(item.key, "bad", view.note_text(initial), turn)
         return "Noted."
 
     with st.container(border=True, key=f"enter-submits-{NOTE_BOX}"):
-        keep = partial(app.suite.failures.save_note, item.key)
-        view.note(begun, keep, "What went wrong", "A few words, such as: promised a refund date")
+        autosave = partial(app.suite.failures.save_note, item.key)
+        view.note_field(
+            initial, autosave, "What went wrong", "A few words, such as: promised a refund date"
+        )
         st.button("Save the note", f"save-{view.key}", type="primary", on_click=view.decision(save))
-    if st.session_state.get(NOTING) != view.key:  # The note was begun before a reload.
+    if st.session_state.get(NOTING) != view.key:  # The note was started before a reload.
         st.session_state[NOTING] = view.key
         keyboard.focus(NOTE_BOX)
 
 
-def _keys(app: PageContext, item: Item | None, view: ItemView) -> None:
+def _buttons(app: PageContext, item: Item | None, view: ItemView) -> None:
     def decide(key: int, verdict: Verdict) -> str:
         app.suite.failures.annotate(key, verdict)
         return "Skipped." if verdict == "skipped" else "Marked as good."
@@ -104,7 +107,7 @@ def _keys(app: PageContext, item: Item | None, view: ItemView) -> None:
 
     if item:
         view.button("Good", "G", partial(decide, item.key, "good"))
-        keyboard.opener("Bad", "B", NOTE_BOX, NOTING, view.key)
+        keyboard.open_box_button("Bad", "B", NOTE_BOX, NOTING, view.key)
         view.button("Skip", "S", partial(decide, item.key, "skipped"))
     view.button("Undo", "U", undo)
     counts = app.suite.failures.counts()

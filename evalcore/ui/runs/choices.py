@@ -1,4 +1,4 @@
-"""Choosing a stored run, a target and a judge, and resuming a run that stopped."""
+"""Selectors for runs, targets and judges."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -12,7 +12,7 @@ from evalcore.evals.reports.summaries import headline, passes, possible_rate
 from evalcore.models.chat.prices import dollars
 from evalcore.ui import jobs, show, widgets
 from evalcore.ui.navigation import link
-from evalcore.ui.shell import PageContext, empty
+from evalcore.ui.shell import PageContext, empty_state
 from evalcore.workspace.api import HOSTED_MODELS, offered_judges
 from evalcore.workspace.runs.api import StoredRun
 from evalcore.workspace.runs.display import run_label
@@ -22,24 +22,29 @@ RUNS_IN_VIEW = 5
 
 
 def stored_runs(app: PageContext, at_least: int = 1) -> list[StoredRun]:
+    """Return the suite's runs, or stop the page if there are too few."""
     runs = app.suite.runs.list()
     if len(runs) < at_least:
-        empty(f"This needs {count(at_least, 'run')}, and the suite has {len(runs)}.", "new_run")
+        empty_state(
+            f"This needs {count(at_least, 'run')}, and the suite has {len(runs)}.", "new_run"
+        )
     return runs
 
 
 def run_choice(label: str, runs: Sequence[StoredRun], key: str, default: int = 0) -> int:
-    return int(widgets.addressed(label, {str(r.number): run_label(r) for r in runs}, key, default))
+    return int(widgets.url_select(label, {str(r.number): run_label(r) for r in runs}, key, default))
 
 
 def run_table(runs: Sequence[StoredRun]) -> StoredRun:
-    """Draw a table of the runs, and return the one that the address holds, or else the newest."""
-    rows = list(map(_row, runs))
-    chosen = widgets.pick(runs, rows, "run", lambda run: run.number, rows_high=RUNS_IN_VIEW, Run=55)
+    """Draw a table of runs, and return the selected run or else the newest."""
+    rows = list(map(run_row, runs))
+    chosen = widgets.select_rows(
+        runs, rows, "run", lambda run: run.number, visible_rows=RUNS_IN_VIEW, Run=55
+    )
     return (chosen or runs)[0]
 
 
-def _row(run: StoredRun) -> dict[str, object]:
+def run_row(run: StoredRun) -> dict[str, object]:
     summary, rate = run.summary, possible_rate(run.summary)
     return {
         "Run": run.number,
@@ -56,9 +61,9 @@ def _row(run: StoredRun) -> dict[str, object]:
 
 
 def target_and_judge(app: PageContext) -> tuple[str, str]:
-    """Draw the choices of a target and a judge.
+    """Draw the target and judge selectors.
 
-    Code and addresses can be reached only by the names that evalcore.toml gives them.
+    Code and HTTP targets can be chosen only by their names in evalcore.toml.
     """
     left, right = st.columns(2)
     with left:
@@ -68,14 +73,16 @@ def target_and_judge(app: PageContext) -> tuple[str, str]:
     return target, judge
 
 
-HELP = (
+RESUME_HELP = (
     "Answers that it had are reused, unless the target or the judge has changed since. "
     "The whole is kept as a new run."
 )
 
 
-def resuming(app: PageContext, run: StoredRun, runs: Sequence[StoredRun], *, busy: bool) -> None:
-    """Offer to finish a stopped run, or link to the run that went on from it."""
+def offer_resume(
+    app: PageContext, run: StoredRun, runs: Sequence[StoredRun], *, busy: bool
+) -> None:
+    """Offer to resume a stopped run, or link to the run that resumed it."""
     for later in runs:
         if later.options and later.options.resumes == run.number:
             link("runs", f"It was resumed as run {later.number}", run=later.number)
@@ -99,7 +106,7 @@ def resuming(app: PageContext, run: StoredRun, runs: Sequence[StoredRun], *, bus
             key=f"resume-limit-{run.number}",
             width=300,
         )
-        if st.button("Resume the run", type="primary", help=HELP, disabled=busy):
+        if st.button("Resume the run", type="primary", help=RESUME_HELP, disabled=busy):
             jobs.start(app, partial(app.suite.runs.resume, number=run.number, max_cost=limit))
     if ceiling:
         show.quiet(f"The server's settings allow at most {dollars(ceiling)} at a time.")

@@ -1,4 +1,4 @@
-"""The gate's verdict, a table of cases' results, and one result with its trials."""
+"""Displays a run's results: the gate's verdict, summary figures and each case's trials."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -13,15 +13,15 @@ from evalcore.ui import conversation, show, widgets
 from evalcore.ui.cases.checks import expectations
 from evalcore.ui.conversation import Answer
 from evalcore.ui.forms import Form
-from evalcore.ui.log_view import failure_report
+from evalcore.ui.log_view import regression_case_form
 from evalcore.ui.markup import TONES
 from evalcore.ui.shell import PageContext
 
 
-def pick_result(
-    listed: Sequence[CaseResult], name: str, rows_high: int = widgets.MOST_ROWS_HIGH
+def select_result(
+    listed: Sequence[CaseResult], param: str, visible_rows: int = widgets.MAX_VISIBLE_ROWS
 ) -> CaseResult | None:
-    """Draw a table of results, and return the one whose id the address holds under `name`."""
+    """Draw a table of results, and return the one whose id is in the URL's `param`."""
     rows = [
         {
             "Id": r.id,
@@ -33,8 +33,15 @@ def pick_result(
         }
         for r in listed
     ]
-    chosen = widgets.pick(
-        listed, rows, name, lambda r: r.id, rows_high=rows_high, Outcome=130, Message=300, Why=380
+    chosen = widgets.select_rows(
+        listed,
+        rows,
+        param,
+        lambda r: r.id,
+        visible_rows=visible_rows,
+        Outcome=130,
+        Message=300,
+        Why=380,
     )
     return chosen[0] if chosen else None
 
@@ -49,7 +56,7 @@ def result_detail(app: PageContext, result: CaseResult) -> None:
     left, right = st.columns(2, gap="medium")
     with left:
         unsupported = [each for score in trial.scores.values() for each in score.unsupported]
-        conversation.of_case(case, Answer(trial.response, "Output", trial.error, unsupported))
+        conversation.draw_case(case, Answer(trial.response, "Output", trial.error, unsupported))
     with right:
         show.scores(trial.scores)
         expectations(case)
@@ -57,11 +64,11 @@ def result_detail(app: PageContext, result: CaseResult) -> None:
         show.side_by_side(case.expected_output, trial.output, ("Expected", "Output"))
     if result.status == "fail" and case.kind != "regression" and app.can("reviewer"):
         make_case = partial(app.suite.cases.add_from_result, result)
-        failure_report(Form(app, "failed result", case.id), make_case)
+        regression_case_form(Form(app, "failed result", case.id), make_case)
 
 
 def _trial_choice(result: CaseResult) -> Trial:
-    """Let a person look at any trial, starting from the one that gave the case its outcome."""
+    """Draw a trial selector, which defaults to the trial that decided the case's outcome."""
     trials = result.trials
     if len(trials) == 1:
         return trials[0]
@@ -76,11 +83,11 @@ def _trial_choice(result: CaseResult) -> Trial:
     return trials[number]
 
 
-CASES_IN_VIEW, MOST_MISSING = 6, 100
+CASES_IN_VIEW, MAX_MISSING_SHOWN = 6, 100
 
 
-def verdict(results: Results) -> Finding | None:
-    """Draw the outcome with the first finding, and return the finding whose cases are wanted."""
+def gate_verdict(results: Results) -> Finding | None:
+    """Draw the gate's outcome, and return the finding that the user selected."""
     if not results.gate:
         return None
     findings = summaries.findings(results)
@@ -90,19 +97,19 @@ def verdict(results: Results) -> Finding | None:
         return first
     label = f"The gate has {len(findings)} reasons. Show the cases behind"
     options = {str(number): each.summary for number, each in enumerate(findings, 1)}
-    return findings[int(widgets.addressed(label, options, "reason")) - 1]
+    return findings[int(widgets.url_select(label, options, "reason")) - 1]
 
 
-def cases_behind(app: PageContext, results: Results, finding: Finding) -> CaseResult | None:
-    """List a finding's cases, and return the one that a click has opened."""
+def finding_cases(app: PageContext, results: Results, finding: Finding) -> CaseResult | None:
+    """List the cases of a gate finding, and return the selected one."""
     by_id = {result.id: result for result in results.cases}
     if missing := [name for name in finding.ids if name not in by_id]:
-        show.quiet(f"Not in this run: {listing(missing, MOST_MISSING)}.")
+        show.quiet(f"Not in this run: {listing(missing, MAX_MISSING_SHOWN)}.")
     listed = [by_id[name] for name in finding.ids if name in by_id]
     if not listed:
         return None
     with st.container(gap="xsmall"):
-        chosen = pick_result(listed, "behind", CASES_IN_VIEW)
+        chosen = select_result(listed, "behind", CASES_IN_VIEW)
         show.quiet(f"{count(len(listed), 'case')}. Click one to read it.")
     if chosen:
         with st.container(border=True):

@@ -18,10 +18,10 @@ from evalcore.ui import charts, show, widgets
 from evalcore.ui.shell import PageContext
 from evalcore.workspace.cases.display import weighted_rate_summary
 
-MOST_GROUPS = 40
+MAX_GROUPS = 40
 
 
-def summary(app: PageContext, results: Results) -> None:
+def run_summary(app: PageContext, results: Results) -> None:
     weighted, latency = app.suite.cases.weighted_by_traffic(results), results.latency_ms
     with st.container(horizontal=True):
         widgets.pass_rate_metric("Pass rate", results)
@@ -38,7 +38,7 @@ def summary(app: PageContext, results: Results) -> None:
         widgets.metric("Cost", dollars(cost.total).replace("$", "\\$"), parts)
     left, right = st.columns(2, gap="large")
     with left:
-        breakdown(results)
+        _breakdown(results)
     with right:
         st.subheader("About this run")
         target, when = results.target, f"{results.run_at:%Y-%m-%d %H:%M} UTC, by {results.owner}"
@@ -54,42 +54,42 @@ def summary(app: PageContext, results: Results) -> None:
         )
 
 
-def breakdown(results: Results) -> None:
-    """Chart the pass rate by the field that is chosen. Of many groups, the weakest are drawn."""
+def _breakdown(results: Results) -> None:
+    """Chart the pass rate by a chosen field. With many groups, show only the weakest."""
     top = st.container(horizontal=True, vertical_alignment="center")
     top.subheader("Pass rate by", width="content")
     fields = slice_fields(result.case for result in results.cases)
     with top.container(width=220):
-        field = widgets.addressed("Pass rate by", {f: f for f in fields}, "by", labelled=False)
+        field = widgets.url_select("Pass rate by", {f: f for f in fields}, "by", labelled=False)
     groups = results.by(field)
-    if len(groups) > MOST_GROUPS:
-        show.quiet(f"These are the weakest {MOST_GROUPS} of {len(groups):,}.")
-        groups = dict(sorted(groups.items(), key=lambda entry: entry[1].score)[:MOST_GROUPS])
+    if len(groups) > MAX_GROUPS:
+        show.quiet(f"These are the weakest {MAX_GROUPS} of {len(groups):,}.")
+        groups = dict(sorted(groups.items(), key=lambda entry: entry[1].score)[:MAX_GROUPS])
     charts.pass_rates(groups)
 
 
 CELL = "cell"
-"""The address's parameter for the chosen cell, which holds the id of its first case."""
-MOST_LABELS = 25
+"""The URL parameter for the selected confusion matrix cell. It holds the cell's first case id."""
+MAX_LABELS = 25
 
 
-def classifier_report(found: Classification, cases: list[CaseResult]) -> None:
+def classifier_report(classification: Classification, cases: list[CaseResult]) -> None:
     st.subheader("Labels")
-    label, baseline = found.commonest
+    label, baseline = classification.commonest
     with st.container(horizontal=True):
-        widgets.rate_metric("Accuracy", found.accuracy)
+        widgets.rate_metric("Accuracy", classification.accuracy)
         widgets.metric(
-            "Macro-F1", f"{found.macro_f1:.3f}", "Each label counts alike, rare or common"
+            "Macro-F1", f"{classification.macro_f1:.3f}", "Each label counts alike, rare or common"
         )
         widgets.metric("With no classifier", f"{baseline.value:.1%}", f"By always giving {label}")
     left, right = st.columns([3, 2], gap="large")
     with left:
-        _matrix(found)
+        _confusion_matrix(classification)
     with right:
-        if cell := chosen_cell(found):
+        if cell := selected_cell(classification):
             show.notice(f"{cell[0]}. They are listed in full below.")
             widgets.table([{"Message": shorten(c.case.input)} for c in cases if c.id in cell[1]])
-        recall = sorted(found.recall.items(), key=lambda entry: entry[1].value)
+        recall = sorted(classification.recall.items(), key=lambda entry: entry[1].value)
         widgets.table(
             [
                 {"Label": name, "Right": f"{r.hits} of {r.total}", "Recall": f"{r.value:.0%}"}
@@ -99,12 +99,12 @@ def classifier_report(found: Classification, cases: list[CaseResult]) -> None:
         )
 
 
-def chosen_cell(found: Classification) -> tuple[str, list[str]] | None:
-    """Return the words for the cell that the address holds, and the ids of its cases."""
-    for expected, row in found.confusion.items():
+def selected_cell(classification: Classification) -> tuple[str, list[str]] | None:
+    """Return the description and case ids of the selected confusion matrix cell."""
+    for expected, row in classification.confusion.items():
         for given, ids in row.items():
             if ids[0] == st.query_params.get(CELL):
-                return f"Cases that expect {expected} and were given {_short(given)}", ids
+                return f"Cases that expect {expected} and were given {_short_label(given)}", ids
     return None
 
 
@@ -112,20 +112,20 @@ def clear_cell() -> None:
     st.query_params.pop(CELL, None)
 
 
-def _matrix(found: Classification) -> None:
-    """Draw the labels in the most mistakes, if there are too many to draw them all."""
-    mistakes = Counter(dict.fromkeys(found.recall, 0))
-    for each in found.predictions:
+def _confusion_matrix(classification: Classification) -> None:
+    """Draw the confusion matrix, limited to the labels with the most mistakes."""
+    mistakes = Counter(dict.fromkeys(classification.recall, 0))
+    for each in classification.predictions:
         mistakes.update({each.expected, each.given} if each.expected != each.given else ())
-    drawn = {label for label, _ in mistakes.most_common(MOST_LABELS)}
+    drawn = {label for label, _ in mistakes.most_common(MAX_LABELS)}
     rows = [
-        {"Expected": expected, "Given": _short(given), "Cases": len(ids), "first": ids[0]}
+        {"Expected": expected, "Given": _short_label(given), "Cases": len(ids), "first": ids[0]}
         | {"Outcome": "PASS" if expected == given else "FAIL"}
-        for expected, row in found.confusion.items()
+        for expected, row in classification.confusion.items()
         for given, ids in row.items()
         if {expected, given} <= drawn
     ]
-    order = sorted(map(_short, drawn))
+    order = sorted(map(_short_label, drawn))
     click = alt.selection_point(CELL, fields=["first"], toggle=False)
     base = alt.Chart(pd.DataFrame(rows)).encode(
         x=alt.X(
@@ -134,7 +134,9 @@ def _matrix(found: Classification) -> None:
         y=alt.Y("Expected:N", sort=order, axis=alt.Axis(labelLimit=190, labelOverlap=False)),
         tooltip=["Expected", "Given", "Cases"],
     )
-    colours = alt.Scale(domain=list(charts.MARKS), range=list(charts.MARKS.values()))
+    colours = alt.Scale(
+        domain=list(charts.GRADE_COLOURS), range=list(charts.GRADE_COLOURS.values())
+    )
     cells = base.mark_rect(cursor="pointer").encode(
         color=alt.Color("Outcome:N", scale=colours, legend=None),
         opacity=alt.Opacity("Cases:Q", scale=alt.Scale(type="log", range=[0.3, 0.85]), legend=None),
@@ -143,19 +145,19 @@ def _matrix(found: Classification) -> None:
         text="Cases:Q"
     )
 
-    def keep() -> None:
+    def store_selection() -> None:
         for point in st.session_state["confusion"]["selection"][CELL]:
             st.query_params[CELL] = point["first"]
 
     chart = (cells.add_params(click) + counts).properties(height=alt.Step(24))
-    some = (
-        f" These are the {MOST_LABELS} labels with the most mistakes."
-        if len(mistakes) > MOST_LABELS
+    truncation = (
+        f" These are the {MAX_LABELS} labels with the most mistakes."
+        if len(mistakes) > MAX_LABELS
         else ""
     )
-    show.quiet(f"Click a cell to list its cases.{some}")
-    st.altair_chart(chart, key="confusion", on_select=keep, alt="The confusion matrix")
+    show.quiet(f"Click a cell to list its cases.{truncation}")
+    st.altair_chart(chart, key="confusion", on_select=store_selection, alt="The confusion matrix")
 
 
-def _short(label: str) -> str:
+def _short_label(label: str) -> str:
     return shorten(label, 60) or NO_VALUE

@@ -1,4 +1,4 @@
-"""The list of categories: reading it, editing it and filling it."""
+"""The category list with its forms, and the queue in which users label logs."""
 
 from collections.abc import Callable
 from functools import partial
@@ -14,7 +14,7 @@ from evalcore.ui import jobs, show, widgets
 from evalcore.ui.forms import Form
 from evalcore.ui.markup import in_label
 from evalcore.ui.navigation import link
-from evalcore.ui.shell import PageContext, done, errors_shown
+from evalcore.ui.shell import PageContext, errors_shown, notify_and_rerun
 from evalcore.workspace.cases.api import Reclassified
 from evalcore.workspace.cases.display import reclassification_summary
 from evalcore.workspace.logs.api import Query
@@ -32,17 +32,17 @@ from evalcore.workspace.topics.display import accuracy_summary, classification_s
 ROWS_SHOWN = 5
 
 
-def add_categories(app: PageContext, topics: list[Topic], *, has_list: bool) -> None:
-    ways = {
+def _add_categories(app: PageContext, topics: list[Topic], *, has_list: bool) -> None:
+    methods = {
         "From a file": _from_file,
         "From a column of the logs": _from_column,
         "By name": _by_name,
     }
-    names = [*ways, *([] if has_list or not topics else ["From the themes"])]
-    way = st.segmented_control("Add categories", names, default=names[0], required=True)
+    names = [*methods, *([] if has_list or not topics else ["From the themes"])]
+    method = st.segmented_control("Add categories", names, default=names[0], required=True)
     with errors_shown():
-        if way in ways:
-            ways[way](app)
+        if method in methods:
+            methods[method](app)
         else:
             _from_themes(app, topics)
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -63,7 +63,7 @@ def _from_file(app: PageContext) -> None:
     if st.button(f"Import {count(len(rows), 'row')}", type="primary"):
         redactor = Redactor(app.settings.redaction.patterns)
         report = app.suite.categories.import_list(table, mapping, redactor)
-        widgets.end_import(report)
+        widgets.finish_import(report)
 
 
 def _from_column(app: PageContext) -> None:
@@ -74,7 +74,7 @@ def _from_column(app: PageContext) -> None:
         column = st.selectbox("Column", fields, width=320)
         if st.button("Make a category of each value", type="primary"):
             logs = app.suite.categories.adopt_column(column)
-            done(f"{count(logs, 'log')} filed by {column}.")
+            notify_and_rerun(f"{count(logs, 'log')} filed by {column}.")
 
 
 def _by_name(app: PageContext) -> None:
@@ -85,87 +85,93 @@ def _by_name(app: PageContext) -> None:
         if st.button("Add it", type="primary"):
             app.suite.categories.describe(name, description, is_new=True)
             form.clear()
-            done(f"{name} is in the list.")
+            notify_and_rerun(f"{name} is in the list.")
 
 
 def _from_themes(app: PageContext, topics: list[Topic]) -> None:
     themes = list(dict.fromkeys(topic.theme for topic in topics))
-    usual = [theme for theme in themes if theme != OTHER_SUBJECTS]
-    chosen = st.multiselect("Themes to keep. You can rename them afterwards.", themes, usual)
+    default = [theme for theme in themes if theme != OTHER_SUBJECTS]
+    chosen = st.multiselect("Themes to keep. You can rename them afterwards.", themes, default)
     if st.button("Make them categories", type="primary", disabled=not chosen):
         adopted = app.suite.categories.adopt_themes(chosen)
-        done(f"{count(len(adopted), 'theme')} adopted.")
+        notify_and_rerun(f"{count(len(adopted), 'theme')} adopted.")
 
 
-MOST_OFFERS, FEWEST_OFFERED, OFFER_EXAMPLES = 6, 3, 3
+MAX_CANDIDATES, MIN_CANDIDATE_SIZE, CANDIDATE_EXAMPLES = 6, 3, 3
 
 
 def category_list(app: PageContext, topics: list[Topic]) -> None:
     jobs.watch(app, "category drafts")
-    every = app.suite.categories.list()
-    found = [each for each in every if not each.drafted_by]
-    if drafts := [each for each in every if each.drafted_by]:
-        _drafts(app, drafts)
-    if not found:
+    listed = app.suite.categories.list()
+    categories = [each for each in listed if not each.drafted_by]
+    if drafts := [each for each in listed if each.drafted_by]:
+        _review_drafts(app, drafts)
+    if not categories:
         show.notice(
             "This suite has no categories yet, so the themes serve as them. With your own, every "
             "log is filed under one, each gets a case, and the gate watches each."
         )
     else:
-        _browse(app, found, topics)
+        _browse(app, categories, topics)
     if app.can("reviewer"):
         with st.container(border=True):
-            add_categories(app, topics, has_list=bool(found))
-        if found:
-            _offers(app, [topic for topic in topics if topic.theme == UNCATEGORISED])
+            _add_categories(app, topics, has_list=bool(categories))
+        if categories:
+            _candidate_categories(app, [topic for topic in topics if topic.theme == UNCATEGORISED])
 
 
-def _browse(app: PageContext, found: list[Category], topics: list[Topic]) -> None:
+def _browse(app: PageContext, categories: list[Category], topics: list[Topic]) -> None:
     left, right = st.columns([3, 2], gap="large")
     with left:
         rows = [
             {"Category": c.name, "Logs": c.logs, "Examples": c.examples}
             | {"Description": c.description}
-            for c in found
+            for c in categories
         ]
-        picked = widgets.pick(found, rows, "category", attrgetter("name"), Logs=60, Examples=80)
-        if (filing := app.suite.categories.last_classification()).logs:
-            show.heading(classification_summary(filing), below=accuracy_summary(filing))
-            if filing.labelled < filing.logs:
+        picked = widgets.select_rows(
+            categories, rows, "category", attrgetter("name"), Logs=60, Examples=80
+        )
+        if (classification := app.suite.categories.last_classification()).logs:
+            show.heading(
+                classification_summary(classification), below=accuracy_summary(classification)
+            )
+            if classification.labelled < classification.logs:
                 link("topics", "Label logs to file more of them right", view="Label logs")
-    chosen = (picked or found)[0]
+    chosen = (picked or categories)[0]
     with right:
         show.heading(chosen.name, count(chosen.logs, "log"), below=chosen.description)
-        said = app.suite.categories.examples(chosen.name)
+        examples = app.suite.categories.examples(chosen.name)
         show.quiet("Examples")
-        show.cards(("", shorten(text, 160), []) for text in said)
+        show.cards(("", shorten(text, 160), []) for text in examples)
         link("logs", "Read all its logs", in_category=chosen.name)
         if app.can("reviewer"):
             with st.expander("Describe, rename, merge, split or remove"), errors_shown():
-                _change(app, chosen, found, [t for t in topics if t.theme == chosen.name])
+                _edit_form(app, chosen, categories, [t for t in topics if t.theme == chosen.name])
 
 
-def _change(app: PageContext, chosen: Category, every: list[Category], topics: list[Topic]) -> None:
+def _edit_form(
+    app: PageContext, chosen: Category, categories: list[Category], topics: list[Topic]
+) -> None:
     form, name = Form(app, "category", chosen.name), chosen.name
     text = st.text_area("Description", height=68, **form.value("description", chosen.description))
     if st.button("Save the description", key=f"describe-{form.key}"):
         app.suite.categories.describe(name, text)
         form.clear()
-        done("The description is saved.")
+        notify_and_rerun("The description is saved.")
 
     with st.container(horizontal=True, vertical_alignment="bottom"):
         new_name = st.selectbox(
             "Rename it, or merge it into",
             accept_new_options=True,
             placeholder="Type a name, or choose one",
-            **form.choice("name", sorted(each.name for each in every if each is not chosen)),
+            **form.choice("name", sorted(each.name for each in categories if each is not chosen)),
         )
         if st.button("Apply", key=f"rename-{form.key}", disabled=not new_name):
             rename = partial(app.suite.categories.rename, [name], new_name)
-            _refile(form, rename, app.suite.categories.count_approved_cases([name]))
+            _apply_change(form, rename, app.suite.categories.count_approved_cases([name]))
 
     names = {topic.id: f"{topic.name} ({topic.size:,})" for topic in topics}
-    leaving = st.multiselect(
+    to_split = st.multiselect(
         "Split off these topics",
         format_func=names.__getitem__,
         placeholder="Or let the logs divide in two",
@@ -174,16 +180,16 @@ def _change(app: PageContext, chosen: Category, every: list[Category], topics: l
     with st.container(horizontal=True, vertical_alignment="bottom"):
         part_name = st.text_input("Name of the part that leaves", **form.value("part"))
         if st.button("Split", key=f"split-{form.key}"):
-            part = app.suite.categories.preview_split(name, leaving)
+            part = app.suite.categories.preview_split(name, to_split)
             split = partial(app.suite.categories.split, name, part, part_name)
-            _refile(form, split, app.suite.categories.count_approved_cases([name], part))
+            _apply_change(form, split, app.suite.categories.count_approved_cases([name], part))
 
     if st.button("Remove the category", key=f"remove-{form.key}"):
-        _ask_about_removal(app, chosen)
+        _confirm_removal(app, chosen)
 
 
 @st.dialog("Remove the category?")
-def _ask_about_removal(app: PageContext, chosen: Category) -> None:
+def _confirm_removal(app: PageContext, chosen: Category) -> None:
     show.text(
         f"{chosen.name} has {count(chosen.logs, 'log')}, which will be filed under the others, or "
         "under none. Adding its name again brings it back, with its examples."
@@ -191,26 +197,26 @@ def _ask_about_removal(app: PageContext, chosen: Category) -> None:
     with errors_shown():
         if st.button("Remove it", type="primary"):
             app.suite.categories.remove(chosen.name)
-            done(f"{chosen.name} is removed.")
+            notify_and_rerun(f"{chosen.name} is removed.")
 
 
-def _refile(form: Form, change: Callable[..., Reclassified], approved: int) -> None:
-    """Make a change to the categories, first asking about the approved cases that it touches."""
+def _apply_change(form: Form, change: Callable[..., Reclassified], approved: int) -> None:
+    """Apply a category change, first asking whether to reclassify the affected approved cases."""
 
     def apply(refile_approved: bool) -> None:
         outcome = change(refile_approved=refile_approved)
         form.clear()
         st.query_params["category"] = outcome.category
-        done(reclassification_summary(outcome))
+        notify_and_rerun(reclassification_summary(outcome))
 
     if approved:
-        _ask_about_approved(approved, apply)
+        _confirm_reclassification(approved, apply)
     else:
         apply(False)
 
 
 @st.dialog("Refile the approved cases too?")
-def _ask_about_approved(approved: int, apply: Callable[[bool], None]) -> None:
+def _confirm_reclassification(approved: int, apply: Callable[[bool], None]) -> None:
     show.text(
         f"This touches {count(approved, 'approved case')}. Refiling them changes the next export, "
         "and the categories that the gate reports. Their checks and their baseline stay valid."
@@ -222,7 +228,7 @@ def _ask_about_approved(approved: int, apply: Callable[[bool], None]) -> None:
             apply(False)
 
 
-def _drafts(app: PageContext, drafts: list[Category]) -> None:
+def _review_drafts(app: PageContext, drafts: list[Category]) -> None:
     by = model_label(drafts[0].drafted_by or "")
     show.notice(f"{by} drafted these. Untick those that you don't want.", "warn")
     rows = [{"Keep": True, "Category": d.name, "Description": d.description} for d in drafts]
@@ -235,30 +241,31 @@ def _drafts(app: PageContext, drafts: list[Category]) -> None:
         app.suite.categories.accept_drafts(kept)
         for name in {draft.name for draft in drafts}.difference(kept):
             app.suite.categories.remove(name)
-        done(f"{count(len(kept), 'draft')} accepted.")
+        notify_and_rerun(f"{count(len(kept), 'draft')} accepted.")
 
 
-def _offers(app: PageContext, unfiled: list[Topic]) -> None:
-    """Offer the largest clusters of the logs that fit no category as new ones."""
+def _candidate_categories(app: PageContext, uncategorised: list[Topic]) -> None:
+    """Offer the largest topics of uncategorised logs as new categories."""
     offered = [
         topic
-        for topic in unfiled
-        if topic.size >= FEWEST_OFFERED and not (topic.ignored or topic.name.startswith(NO_SUBJECT))
-    ][:MOST_OFFERS]
+        for topic in uncategorised
+        if topic.size >= MIN_CANDIDATE_SIZE
+        and not (topic.ignored or topic.name.startswith(NO_SUBJECT))
+    ][:MAX_CANDIDATES]
     if not offered:
         return
     st.subheader("What fits no category")
     columns = st.columns(3)
-    for place, topic in enumerate(offered):
-        with columns[place % 3], st.container(border=True), errors_shown():
-            logs = app.suite.logs.search(Query(topic=topic.id), "typical", 5 * OFFER_EXAMPLES)
-            said = list(dict.fromkeys(shorten(each.log.words, 70) for each in logs))
+    for index, topic in enumerate(offered):
+        with columns[index % 3], st.container(border=True), errors_shown():
+            logs = app.suite.logs.search(Query(topic=topic.id), "typical", 5 * CANDIDATE_EXAMPLES)
+            examples = list(dict.fromkeys(shorten(each.log.words, 70) for each in logs))
             show.heading(topic.name, count(topic.size, "log"))
-            show.text("\n".join(said[:OFFER_EXAMPLES]))
+            show.text("\n".join(examples[:CANDIDATE_EXAMPLES]))
             form = Form(app, "offer", topic.id, topic.name)
             with st.container(horizontal=True, vertical_alignment="bottom"):
                 name = st.text_input("Category", **form.value("name", topic.name))
                 if st.button("Adopt", key=f"adopt-{form.key}"):
                     name = app.suite.categories.adopt_topic(topic.id, name)
                     form.clear()
-                    done(f"{count(topic.size, 'log')} filed under {name}.")
+                    notify_and_rerun(f"{count(topic.size, 'log')} filed under {name}.")

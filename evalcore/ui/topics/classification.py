@@ -1,4 +1,4 @@
-"""Filing the logs in the background, so that no page waits for a correction to spread."""
+"""Classifies logs in a background job, so that no page waits after a correction."""
 
 from collections.abc import Callable
 from functools import partial
@@ -6,51 +6,51 @@ from functools import partial
 import streamlit as st
 
 from evalcore.ui import jobs, show
-from evalcore.ui.polling import refreshing
+from evalcore.ui.polling import poll
 from evalcore.ui.shell import PageContext
 
-FILING = "Filing the logs. You can go on meanwhile."
+IN_PROGRESS = "Filing the logs. You can go on meanwhile."
 
 
-def start_filing(app: PageContext, *, ask: bool = False) -> bool:
-    """Start filing if anything has changed, and say whether it is under way.
+def start_classification(app: PageContext, *, ask: bool = False) -> bool:
+    """Start classifying if anything has changed, and return whether the job is running.
 
-    After a failure, nothing starts until someone has dismissed or resumed that job.
+    `ask` also refills the labelling queue. A failed job blocks new ones until it is dismissed.
     """
-    if found := app.jobs.list(["filing"]):
-        return any(job.status == "running" for job in found)
+    if recent := app.jobs.list(["filing"]):
+        return any(job.status == "running" for job in recent)
     if not app.can("reviewer") or not (ask or app.suite.categories.need_classification()):
         return False
     app.jobs.start(partial(app.suite.categories.reclassify, ask=ask))
     return True
 
 
-def watch_filing(app: PageContext, *, ask: bool = False) -> bool:
-    """Say that the logs are being filed, if they are, and draw the page again once they are."""
-    if start_filing(app, ask=ask):
-        refreshing("until-filed", partial(_until_filed, app))
+def watch_classification(app: PageContext, *, ask: bool = False) -> bool:
+    """Start classifying if needed, and rerun the page when done. Return whether the job runs."""
+    if start_classification(app, ask=ask):
+        poll("until-filed", partial(_rerun_when_done, app))
         return True
     jobs.watch(app, "filing")
     return False
 
 
-def while_filing(app: PageContext, draw: Callable[[], None]) -> None:
-    """Draw a part that follows the filing by itself, and leaves the rest of the page alone."""
+def poll_classification(app: PageContext, draw: Callable[[], None]) -> None:
+    """Call `draw` repeatedly while the job runs, without rerunning the rest of the page."""
 
     def part() -> bool:
-        is_filing = start_filing(app)
+        is_running = start_classification(app)
         draw()
-        if is_filing:
-            show.quiet(FILING)
+        if is_running:
+            show.quiet(IN_PROGRESS)
         else:
             jobs.watch(app, "filing")
-        return is_filing
+        return is_running
 
-    refreshing("while-filing", part)
+    poll("while-filing", part)
 
 
-def _until_filed(app: PageContext) -> bool:
-    if not start_filing(app):
+def _rerun_when_done(app: PageContext) -> bool:
+    if not start_classification(app):
         st.rerun()
-    show.quiet(FILING)
+    show.quiet(IN_PROGRESS)
     return True

@@ -9,7 +9,7 @@ from evalcore.core.text import count, digest, shorten
 from evalcore.ui import charts, show, widgets
 from evalcore.ui.forms import Form
 from evalcore.ui.navigation import link
-from evalcore.ui.shell import PageContext, callback, done, errors_shown, tell
+from evalcore.ui.shell import PageContext, callback, errors_shown, notify, notify_and_rerun
 from evalcore.workspace.cases.display import new_ids_line, withdrawal_line
 from evalcore.workspace.logs.api import Query
 from evalcore.workspace.topics.api import Topic
@@ -18,7 +18,10 @@ from evalcore.workspace.topics.display import topics_summary
 EXAMPLES = 6
 
 
-def explore(app: PageContext, topics: list[Topic], categories: list[str], *, as_map: bool) -> None:
+def explore_topics(
+    app: PageContext, topics: list[Topic], categories: list[str], *, as_map: bool
+) -> None:
+    """Draw the topics as a map or as bars, next to the selected topic's details."""
     version = digest([vars(topic) for topic in topics])
     left, right = st.columns([3, 2], gap="large")
     with left:
@@ -29,26 +32,26 @@ def explore(app: PageContext, topics: list[Topic], categories: list[str], *, as_
                 charts.traffic(topics, f"traffic-{version}")
     with right:
         names = {str(topic.id): f"{topic.name} ({topic.size:,})" for topic in topics}
-        number = widgets.addressed(topics_summary(topics, bool(categories)), names, "topic")
+        number = widgets.url_select(topics_summary(topics, bool(categories)), names, "topic")
         chosen = next(topic for topic in topics if str(topic.id) == number)
-        _examples(app, chosen)
+        topic_examples(app, chosen)
         if app.can("reviewer"):
             with st.expander("Rename, merge or ignore"), errors_shown():
-                _topic_form(app, chosen, topics, categories)
+                topic_form(app, chosen, topics, categories)
                 if not categories:
-                    _theme_form(app, chosen.theme, topics)
+                    theme_form(app, chosen.theme, topics)
 
 
-def _examples(app: PageContext, topic: Topic) -> None:
+def topic_examples(app: PageContext, topic: Topic) -> None:
     labels = count(topic.size, "log"), topic.theme, "ignored" if topic.ignored else None
     show.heading(topic.name, *labels, below=", ".join(topic.keywords))
-    found = app.suite.logs.search(Query(topic=topic.id), "typical", 5 * EXAMPLES)
-    said = list(dict.fromkeys(shorten(each.log.input, 240) for each in found))[:EXAMPLES]
-    show.cards(("", message, []) for message in said)
+    logs = app.suite.logs.search(Query(topic=topic.id), "typical", 5 * EXAMPLES)
+    messages = list(dict.fromkeys(shorten(each.log.input, 240) for each in logs))[:EXAMPLES]
+    show.cards(("", message, []) for message in messages)
     link("logs", "Read all its logs", in_topic=f"{topic.name} ({topic.id})")
 
 
-def _topic_form(app: PageContext, topic: Topic, topics: list[Topic], categories: list[str]) -> None:
+def topic_form(app: PageContext, topic: Topic, topics: list[Topic], categories: list[str]) -> None:
     themes = list(dict.fromkeys([topic.theme, *categories, *(each.theme for each in topics)]))
     others = {each.id: each.name for each in topics if each.id != topic.id}
     form = Form(app, "topic", topic.id)
@@ -72,10 +75,10 @@ def _topic_form(app: PageContext, topic: Topic, topics: list[Topic], categories:
             new_ids = app.suite.topics.edit(topic.id, name=name, theme=theme, ignored=ignored)
             new_ids += app.suite.topics.merge(topic.id, merged)
             form.clear()
-            _saved(app, "topic", new_ids)
+            finish_edit(app, "topic", new_ids)
 
 
-def _theme_form(app: PageContext, theme: str, topics: list[Topic]) -> None:
+def theme_form(app: PageContext, theme: str, topics: list[Topic]) -> None:
     was_ignored = all(each.ignored for each in topics if each.theme == theme)
     form = Form(app, "theme", theme)
     with st.container(border=True):
@@ -86,19 +89,19 @@ def _theme_form(app: PageContext, theme: str, topics: list[Topic]) -> None:
             changed = None if ignored == was_ignored else ignored
             new_ids = app.suite.topics.edit_theme(theme, name=name, ignored=changed)
             form.clear()
-            _saved(app, "theme", new_ids)
+            finish_edit(app, "theme", new_ids)
 
 
-def _saved(app: PageContext, what: str, new_ids: list[str]) -> None:
+def finish_edit(app: PageContext, noun: str, new_ids: list[str]) -> None:
     effects = withdrawal_line(app.suite.categories.update_cases()), new_ids_line(new_ids)
-    done(" ".join(filter(None, [f"The {what} is saved.", *effects])))
+    notify_and_rerun(" ".join(filter(None, [f"The {noun} is saved.", *effects])))
 
 
 REFUSED = "refused-topic-edits"
 
 
 def topic_table(app: PageContext, topics: list[Topic], categories: list[str]) -> None:
-    """Draw the table, busiest first. A change is saved as it is made, and moves no row."""
+    """Draw an editable table of topics. Edits are saved at once, and don't reorder the rows."""
     ids = [topic.id for topic in topics]
     order = st.session_state.setdefault(f"topic-order-{digest(sorted(ids), app.suite.key)}", ids)
     topics = sorted(topics, key=lambda topic: order.index(topic.id))
@@ -106,19 +109,19 @@ def topic_table(app: PageContext, topics: list[Topic], categories: list[str]) ->
 
     def save() -> None:
         saved = st.session_state.setdefault(f"{key}-saved", {})
-        for place, cells in st.session_state[key]["edited_rows"].items():
+        for index, cells in st.session_state[key]["edited_rows"].items():
             new = {
-                name: value for name, value in cells.items() if saved.get((place, name)) != value
+                name: value for name, value in cells.items() if saved.get((index, name)) != value
             }
-            saved |= {(place, name): value for name, value in new.items()}
+            saved |= {(index, name): value for name, value in new.items()}
             try:
-                if new and (ids := app.suite.topics.edit(topics[place].id, **new)):
-                    tell(new_ids_line(ids))
+                if new and (ids := app.suite.topics.edit(topics[index].id, **new)):
+                    notify(new_ids_line(ids))
             except EvalcoreError:
                 st.session_state[REFUSED] = key  # A new table shows the stored value again.
                 raise
         if withdrawn := app.suite.categories.update_cases():
-            tell(withdrawal_line(withdrawn))
+            notify(withdrawal_line(withdrawn))
 
     column = st.column_config
     theme = column.TextColumn("Theme", required=True, width=280)

@@ -11,47 +11,52 @@ from evalcore.ui import conversation, jobs, keyboard, show, widgets
 from evalcore.ui.conversation import Answer
 from evalcore.ui.keyboard import ItemView
 from evalcore.ui.markup import in_label
-from evalcore.ui.shell import PageContext, tell
-from evalcore.ui.topics.classification import start_filing, watch_filing, while_filing
+from evalcore.ui.shell import PageContext, notify
+from evalcore.ui.topics.classification import (
+    poll_classification,
+    start_classification,
+    watch_classification,
+)
 from evalcore.workspace.logs.api import proposed_turn
 from evalcore.workspace.topics.api import Question, hosted_model, new_name_notice
 from evalcore.workspace.topics.display import accuracy_summary, classification_summary
 
-ASKED, AT_START = "asked-for-questions", "category-sizes"
+QUESTIONS_REQUESTED, INITIAL_SIZES = "asked-for-questions", "category-sizes"
 
 
-def label_logs(app: PageContext) -> None:
+def labelling_queue(app: PageContext) -> None:
+    """Show one log at a time, for the user to choose its category."""
     app.require("reviewer")
     left, right = st.columns([3, 2], gap="large")
     with left:
         if question := app.suite.categories.take_question():
-            st.session_state[ASKED] = None
-            _ask(app, question)
+            st.session_state[QUESTIONS_REQUESTED] = None
+            _draw_question(app, question)
         else:
             _wait_for_questions(app)
     with right:
-        while_filing(app, partial(_standing, app))
+        poll_classification(app, partial(_category_sizes, app))
         _offer_suggestions(app)
 
 
-def _ask(app: PageContext, question: Question) -> None:
+def _draw_question(app: PageContext, question: Question) -> None:
     view, log = ItemView.of(app.suite.key, question.key, question.log.key), question.log.log
 
     def answer(category: str) -> str:
         before = app.suite.categories.names()
         name = app.suite.categories.answer(question.key, category)
         if notice := new_name_notice(name, before):
-            tell(f"{notice} Undo takes it back.", "warn")
-        start_filing(app)
+            notify(f"{notice} Undo takes it back.", "warn")
+        start_classification(app)
         return "It fits no category." if name == UNCATEGORISED else f"Filed under {name}."
 
     def skip() -> str:
         app.suite.categories.skip_question(question.key)
         return "Skipped."
 
-    filed = question.log.category or UNCATEGORISED
+    current = question.log.category or UNCATEGORISED
     show.heading(
-        "Which category is this?", below=f"It is under {filed} now. Similar logs will follow."
+        "Which category is this?", below=f"It is under {current} now. Similar logs will follow."
     )
     turn = proposed_turn(log)
     with st.container(height=360 if turn.history else "content", border=False):
@@ -61,7 +66,7 @@ def _ask(app: PageContext, question: Question) -> None:
     with st.container(horizontal=True, key="category-choices"):
         for number, name in enumerate(question.choices, 1):
             view.button(in_label(name), str(number), partial(answer, name))
-    with keyboard.bar():
+    with keyboard.button_bar():
         view.button("None fits", "0", partial(answer, UNCATEGORISED))
         view.button("Skip", "S", skip)
         _undo_button(app, view)
@@ -82,34 +87,34 @@ def _ask(app: PageContext, question: Question) -> None:
 def _undo_button(app: PageContext, view: ItemView) -> None:
     def undo() -> str:
         app.suite.categories.undo_answer()
-        start_filing(app)
+        start_classification(app)
         return "Took back your last answer."
 
     view.button("Undo", "U", undo)
 
 
 def _wait_for_questions(app: PageContext) -> None:
-    """Ask for more questions, once. If that brings none, there are none."""
-    is_first_try = st.session_state.get(ASKED) != app.suite.key
-    st.session_state[ASKED] = app.suite.key
-    if watch_filing(app, ask=is_first_try):
+    """Request more questions once. If none arrive, show that the queue is empty."""
+    is_first_try = st.session_state.get(QUESTIONS_REQUESTED) != app.suite.key
+    st.session_state[QUESTIONS_REQUESTED] = app.suite.key
+    if watch_classification(app, ask=is_first_try):
         show.notice("Choosing the logs that would teach the most.")
         return
     show.notice("No log is waiting for a category.", "good")
-    with keyboard.bar():
+    with keyboard.button_bar():
         _undo_button(app, ItemView.of())
         keyboard.progress_line("")
 
 
-def _standing(app: PageContext) -> None:
-    """Show how the logs are filed, and how each category has grown since the queue was opened."""
+def _category_sizes(app: PageContext) -> None:
+    """Show the classifier's accuracy, and each category's growth since the queue was opened."""
     sizes = {each.name: each.logs for each in app.suite.categories.list() if not each.drafted_by}
-    at_start = st.session_state.setdefault(f"{AT_START}-{app.suite.key}", sizes)
+    at_start = st.session_state.setdefault(f"{INITIAL_SIZES}-{app.suite.key}", sizes)
     if not sizes:
         show.notice("There are no categories yet. Type a name for this log to start the list.")
         return
-    if (filing := app.suite.categories.last_classification()).logs:
-        show.heading(classification_summary(filing), below=accuracy_summary(filing))
+    if (classification := app.suite.categories.last_classification()).logs:
+        show.heading(classification_summary(classification), below=accuracy_summary(classification))
     changes = {name: logs - at_start.get(name, 0) for name, logs in sizes.items()}
     rows = [
         {"Category": name, "Logs": sizes[name], "Since you began": f"{change:+,}" if change else ""}

@@ -194,7 +194,7 @@ def test_a_file_may_hold_anything_under_the_key_of_the_review():
 
 def test_marks_leave_tags_and_escapes_alone():
     said = "<b>Sean O'Neil</b> & Div\nauto"
-    html = markup.with_marks(markup.text(said), found(said, "Sean O'Neil", "auto").matcher.spans)
+    html = markup.highlight(markup.text(said), found(said, "Sean O'Neil", "auto").matcher.spans)
     marked = re.findall('<mark class="ec-finding">(.*?)</mark>', html)
     assert marked == ["Sean O&#x27;Neil", "auto"]
     assert re.sub("</?mark.*?>", "", html) == markup.text(said)
