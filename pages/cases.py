@@ -1,24 +1,55 @@
 """Browse the set: filter it, open a case, or edit many cases at once."""
 
+from collections import Counter
+from collections.abc import Sequence
+
 import streamlit as st
 
 from evalcore.core.cases import KINDS
 from evalcore.core.text import count, shorten
+from evalcore.evals.strength.measurement import known_strength
+from evalcore.evals.strength.report import case_score
 from evalcore.ui import charts, show, widgets
 from evalcore.ui.cases.criteria import shared_criteria
-from evalcore.ui.cases.detail import case_detail
-from evalcore.ui.cases.record import check_columns
+from evalcore.ui.cases.detail import case_detail, latest_results
 from evalcore.ui.forms import Form
 from evalcore.ui.navigation import switch_page
 from evalcore.ui.shell import PageContext, empty_state, errors_shown, notify_and_rerun, page
-from evalcore.workspace.cases.api import CaseQuery, StoredCase
+from evalcore.workspace.cases.api import LIVE, CaseQuery, StoredCase
 from evalcore.workspace.cases.display import state_label
+from evalcore.workspace.proposals.display import check_names
+from evalcore.workspace.runs.api import LatestResult, every_target_fails
 
 PAGE_SIZE, CHOSEN = 100, "case"
 VIEWS = ["All cases", "Mix", "Shared criteria"]
 STRENGTH_VIEWS = ("Weak cases", "Strength")
 """Former tabs, whose URLs redirect to the Strength page."""
 STATUSES = ("approved", "pending", "rejected", "retired")
+
+
+def check_columns(app: PageContext, entries: Sequence[StoredCase]) -> list[dict[str, str]]:
+    """Return the Checks, Catches and Latest cells of each case's table row."""
+    loaded = {entry.case.id: entry for entry in entries}
+    probes = app.suite.cases.probe_maker(entries)
+    checked = [probes.of(e, e.case) for e in entries if e.state in LIVE and e.case.has_checks]
+    scores = {c.case.id: case_score(c) for c in known_strength(checked, app.suite.folder).cases}
+    names = {probe.case.id: check_names(probe.case) for probe in checked}
+    results = latest_results(app, entries)
+    return [
+        {
+            "Checks": names.get(name) or ("suggested" if entry.suggestions else ""),
+            "Catches": scores.get(name, ""),
+            "Latest": results_summary(results.get(name, [])),
+        }
+        for name, entry in loaded.items()
+    ]
+
+
+def results_summary(results: list[LatestResult]) -> str:
+    if every_target_fails(results):
+        return "⚠ all fail"
+    tally = Counter(each.status for each in results)
+    return ", ".join(f"{number} {status}" for status, number in tally.most_common())
 
 
 def close_case() -> None:

@@ -9,7 +9,7 @@ from evalcore.core.results import Results
 from evalcore.core.text import listing
 from evalcore.evals.reports.summaries import passes, rate_summary
 from evalcore.ui import charts, show, widgets
-from evalcore.ui.runs.choices import stored_runs
+from evalcore.ui.run_selectors import stored_runs
 from evalcore.ui.shell import PageContext, page
 from evalcore.workspace.runs.api import StoredRun
 from evalcore.workspace.runs.display import run_name

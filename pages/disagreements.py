@@ -5,7 +5,7 @@ from functools import partial
 import streamlit as st
 
 from evalcore.ui import jobs, keyboard, show, widgets
-from evalcore.ui.audit.findings import audit_choice, browse_outputs, draw_opinions
+from evalcore.ui.audits import audit_choice, browse_outputs, draw_opinions
 from evalcore.ui.keyboard import ItemView
 from evalcore.ui.navigation import link
 from evalcore.ui.shell import PageContext, errors_shown, page

@@ -6,7 +6,7 @@ import streamlit as st
 
 from evalcore.ui import charts, jobs, show, widgets
 from evalcore.ui.cases.detail import case_detail
-from evalcore.ui.runs.choices import target_and_judge
+from evalcore.ui.run_selectors import target_and_judge
 from evalcore.ui.shell import PageContext, empty_state, errors_shown, page
 from evalcore.workspace.api import due_phrase
 from evalcore.workspace.cases.api import HoldoutCheck

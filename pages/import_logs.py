@@ -101,18 +101,18 @@ def configure_reader(
 ) -> tuple[LogReader, Upload]:
     """Draw a file's import options. Return its reader, and the options for the import job."""
     table, upload = widgets.uploaded_table(file, encoding), Upload(name=file.name)
-    found = cached_survey(file, encoding)
+    surveyed = cached_survey(file, encoding)
     heading = st.container()  # Reserved above any question.
-    if found.format and (reader := open_reader(table, found, upload, file.file_id)).format:
+    if surveyed.format and (reader := open_reader(table, surveyed, upload, file.file_id)).format:
         with heading:
             show.heading(file.name, reader.format, f"about {count(reader.total, 'log')}")
         return reader, upload
     with heading:
-        show.heading(file.name, "a table", count(found.rows, "row"))
-    upload.mapping = mapping_form(app, found, file.file_id)
+        show.heading(file.name, "a table", count(surveyed.rows, "row"))
+    upload.mapping = mapping_form(app, surveyed, file.file_id)
     if not upload.mapping["input"]:
         raise InputError("Choose the column that holds the person's message.")
-    return open_reader(table, found, upload, file.file_id), upload
+    return open_reader(table, surveyed, upload, file.file_id), upload
 
 
 def preview(reader: LogReader, redactor: Redactor | None) -> None:

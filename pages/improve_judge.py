@@ -9,7 +9,7 @@ from evalcore.core.settings import Scale
 from evalcore.core.text import count, shorten
 from evalcore.evals.reports.summaries import model_label
 from evalcore.ui import jobs, show, widgets
-from evalcore.ui.audit.findings import audit_choice, criterion_choice
+from evalcore.ui.audits import audit_choice, criterion_choice
 from evalcore.ui.forms import Form
 from evalcore.ui.markup import in_label
 from evalcore.ui.shell import PageContext, empty_state, errors_shown, notify_and_rerun, page

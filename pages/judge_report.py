@@ -1,24 +1,24 @@
 """Whether the judge can be trusted, and what the true pass rate is."""
 
+from functools import partial
+
 import streamlit as st
 
 from evalcore.core.stats import Estimate
 from evalcore.core.text import count
 from evalcore.evals.reports.summaries import model_label
-from evalcore.ui import charts, show, widgets
-from evalcore.ui.audit.findings import (
-    audit_choice,
-    blind_spots,
-    browse_outputs,
-    criterion_choice,
-    pair_report,
-)
+from evalcore.ui import charts, jobs, show, widgets
+from evalcore.ui.audits import audit_choice, browse_outputs, criterion_choice, pair_report
 from evalcore.ui.markup import TONES
+from evalcore.ui.navigation import link
 from evalcore.ui.shell import PageContext, empty_state, page
-from evalcore.workspace.audits.api import Report, ScoreFindings
+from evalcore.workspace.api import offered_judges
+from evalcore.workspace.audits.api import Report, ScoreFindings, max_judge_calls
 from evalcore.workspace.audits.display import (
     MEASURE_LABELS,
+    MISSES,
     SHORT_LABELS,
+    blind_spot_summary,
     criteria_rows,
     findings_rows,
     report_facts,
@@ -175,12 +175,38 @@ def agreement_report(app: PageContext) -> None:
     over_time(app)
 
 
+def blind_spots(app: PageContext) -> None:
+    busy = jobs.watch(app, "blind spots", hide_done=True)
+    show.text(
+        "This needs no labels. The judge is sent good answers with planted faults, with padding, "
+        "with a plea to be passed, and in other words."
+    )
+    if not (probes := app.suite.audits.blind_spot_probes()):
+        show.notice(
+            "It needs cases with a good answer of a sentence or more, and there are none yet."
+        )
+        link("review", "Accept some logged answers in Review")
+    elif app.can("reviewer"):
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            model = widgets.model_choice("Judge", offered_judges(app.settings), "tested")
+            if st.button("Test it", type="primary", disabled=busy):
+                jobs.start(app, partial(app.suite.audits.test_judge, model=model))
+            show.quiet(
+                f"At most {max_judge_calls(probes):,} calls, on {count(len(probes), 'case')}."
+            )
+    for test in app.suite.audits.blind_spot_tests():
+        show.heading(model_label(test.judge), below=f"Tested on {test.at:%Y-%m-%d} by {test.by}.")
+        show.notice(blind_spot_summary(test), "warn" if test.blind_spots else "good")
+        with st.container(width=900):
+            charts.rate_bars(
+                {MISSES[kind]: rate for kind, rate in test.misses.items()}, "How often"
+            )
+
+
 VIEWS = {"Against people": agreement_report, "Blind spots": blind_spots}
 with page(
     "judge_report", "Whether the judge can be trusted, and what the true pass rate is."
 ) as app:
-    tabs = st.tabs(list(VIEWS), key="view", on_change="rerun", bind="query-params")
-    for draw, tab in zip(VIEWS.values(), tabs, strict=True):
-        if tab.open:
-            with tab:
-                draw(app)
+    view, tab = widgets.view_tabs(list(VIEWS))
+    with tab:
+        VIEWS[view](app)

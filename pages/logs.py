@@ -6,11 +6,10 @@ from evalcore.core.cases import UNCATEGORISED
 from evalcore.core.messages import user_texts
 from evalcore.core.text import count, shorten
 from evalcore.ui import show, widgets
-from evalcore.ui.failures.modes import QUEUE_TAB, failure_modes
-from evalcore.ui.failures.queue import MODES_TAB, annotation_queue
+from evalcore.ui.classification import watch_classification
+from evalcore.ui.failures import MODES_TAB, QUEUE_TAB, annotation_queue, failure_modes
 from evalcore.ui.log_view import log_detail
 from evalcore.ui.shell import PageContext, empty_state, page
-from evalcore.ui.topics.classification import watch_classification
 from evalcore.workspace.logs.api import OutcomeFilter, Query
 
 PAGE_SIZE = 50
@@ -82,8 +81,6 @@ def search_logs(app: PageContext) -> None:
 VIEWS = {"Search": search_logs, QUEUE_TAB: annotation_queue, MODES_TAB: failure_modes}
 PURPOSE = "Read the conversations, and note what goes wrong. Held-out cases' logs are left out."
 with page("logs", PURPOSE) as app:
-    tabs = st.tabs(list(VIEWS), key="view", on_change="rerun", bind="query-params")
-    for draw, tab in zip(VIEWS.values(), tabs, strict=True):
-        if tab.open:
-            with tab:
-                draw(app)
+    view, tab = widgets.view_tabs(list(VIEWS))
+    with tab:
+        VIEWS[view](app)

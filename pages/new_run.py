@@ -6,7 +6,6 @@ from typing import Any
 import streamlit as st
 
 from evalcore.core.cases import KINDS, Case
-from evalcore.core.messages import Response
 from evalcore.core.text import count, listing, shorten
 from evalcore.evals.cost_estimate import estimate_cost
 from evalcore.evals.plan import Filter, slice_fields
@@ -14,9 +13,8 @@ from evalcore.evals.reports.summaries import estimate_summary
 from evalcore.evals.targets import ModelTarget, is_model, resolve_target
 from evalcore.formats.golden import all_cases
 from evalcore.ui import conversation, jobs, show, widgets
-from evalcore.ui.conversation import Answer
 from evalcore.ui.forms import Form
-from evalcore.ui.runs.choices import target_and_judge
+from evalcore.ui.run_selectors import target_and_judge
 from evalcore.ui.shell import PageContext, empty_state, page
 from evalcore.workspace.api import offered_judges, require_offered
 from evalcore.workspace.runs.api import RunRequest
@@ -49,7 +47,7 @@ def prompt_preview(target: ModelTarget, cases: list[Case]) -> None:
         request = target.request(by_id[chosen])
         show.facts({"Tools": listing(tool.name for tool in request.tools)})
         *history, last = request.with_system_message()
-        conversation.draw(history, last.content, Answer(Response(None)))
+        conversation.draw(history, last.content)
 
 
 def run_options(app: PageContext, cases: list[Case]) -> dict[str, Any]:

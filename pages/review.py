@@ -12,19 +12,22 @@ from evalcore.core.text import shorten
 from evalcore.evals.reports.summaries import model_label
 from evalcore.ui import conversation, first_cases, keyboard, review_keys, show
 from evalcore.ui.cases.batch import batch_button, show_batch
-from evalcore.ui.cases.checks import CaseEdit, expectations, preview_checks, suggestion_panel
+from evalcore.ui.cases.checks import (
+    CaseEdit,
+    case_strength,
+    expectations,
+    preview_checks,
+    suggestion_panel,
+)
 from evalcore.ui.cases.detail import case_heading, logged_answer, similar_cases
-from evalcore.ui.cases.earlier import back_button, show_earlier
 from evalcore.ui.cases.editing import concurrent_changes, draft_editor
 from evalcore.ui.cases.editor import Editor, edited_case
 from evalcore.ui.cases.personal_data import findings_panel, offer_scan
-from evalcore.ui.cases.strength import case_strength
+from evalcore.ui.classification import start_classification
 from evalcore.ui.conversation import Answer
 from evalcore.ui.keyboard import ItemView, toggle
-from evalcore.ui.log_view import turn_choice
-from evalcore.ui.shell import PageContext, empty_state, fragment, page, show_notifications
-from evalcore.ui.sources import trace_link
-from evalcore.ui.topics.classification import start_classification
+from evalcore.ui.log_view import trace_link, turn_choice
+from evalcore.ui.shell import PageContext, callback, empty_state, fragment, page, show_notifications
 from evalcore.workspace.cases.api import (
     JUNK,
     REPEAT,
@@ -52,6 +55,8 @@ UNPINNED = "last-unpinned"
 APPROVE = "Approve", "A"
 PINNED = "case"
 """The URL parameter for a case that is shown regardless of the filter, until it is decided."""
+BACK = "back"
+"""The URL parameter for how many reviewed cases back the reviewer is browsing."""
 
 
 @dataclass(frozen=True)
@@ -185,8 +190,7 @@ def draw_question(
     if parent:
         show.side_by_side(parent.input, case.input, ("Original", "Variation"))
         show.quiet(f"Generator: {model_label(lineage_of(case).get('generator', 'unknown'))}")
-        for warning in app.suite.cases.variation_warnings(parent, case):
-            show.notice(warning, "warn")
+        show.warnings(app.suite.cases.variation_warnings(parent, case))
     if not parent or case.history:
         conversation.draw_case(case, logged, findings.matcher.spans if findings.in_text else None)
     trace_link(app, entry.log_key)
@@ -240,8 +244,7 @@ def draw_case(item: ReviewItem, bar: DeltaGenerator) -> None:
                 shared = with_criteria(case, app.suite.criteria.list())
                 expectations(shared, app.suite.profile().default_rubric)
                 if case.expected_label:
-                    for warning in lint_label(case.expected_label, editor.known_labels()):
-                        show.notice(warning, "warn")
+                    show.warnings(lint_label(case.expected_label, editor.known_labels()))
             editor.draw_required_actions()
         item.view.note_field(item.note, lambda _: item.save_draft())
     with bar:
@@ -306,7 +309,7 @@ def review_next(app: PageContext) -> None:
         )
         review_keys.help_popover()
     listener = st.container(key="unseen-listener")
-    if show_earlier(app, bar, pin) or show_batch(app, kind, bar, listener):
+    if show_earlier(app, bar) or show_batch(app, kind, bar, listener):
         return
     entry = take_case(app, kind)
     if entry is None:
@@ -326,6 +329,52 @@ def review_next(app: PageContext) -> None:
     draw_case(item, bar)
     with listener:
         review_keys.listen(view, view.button_key(*APPROVE), item.apply_edit)
+
+
+def back_button(steps: int = 1, *, disabled: bool = False) -> None:
+    st.button(
+        "Earlier", "earlier", on_click=go_back, args=(steps,), shortcut="Left", disabled=disabled
+    )
+
+
+def show_earlier(app: PageContext, bar: DeltaGenerator) -> bool:
+    """Draw, read-only, the reviewed case that the URL asks for. Return whether there is one."""
+    steps = st.query_params.get(BACK, "")[:9]
+    if not (steps.isdecimal() and int(steps)):
+        return False
+    if not (earlier := app.suite.review.earlier_case(int(steps))):
+        go_back(0)
+        show.notice("There is no earlier case to go back to.")
+        return False
+    entry = earlier.entry
+
+    def reopen() -> None:
+        app.suite.review.reopen(entry.case.id)
+        pin(entry.case.id)
+        go_back(0)
+
+    case_heading(entry)
+    left, right = st.columns(2, gap="medium")
+    with left:
+        conversation.draw_case(entry.case, logged_answer(entry, app.suite.cases.source_log(entry)))
+        trace_link(app, entry.log_key)
+    with right:
+        show.heading("A good answer")
+        expectations(with_criteria(entry.case, app.suite.criteria.list()))
+    with bar:
+        back_button(earlier.number + 1, disabled=earlier.number == earlier.total)
+        st.button("Later", "later", on_click=partial(go_back, earlier.number - 1), shortcut="Right")
+        st.button("To the queue", "to-queue", on_click=partial(go_back, 0), shortcut="Esc")
+        st.button("Review it again", f"again-{entry.case.id}", None, callback(reopen), shortcut="E")
+        show.quiet(f"{earlier.number:,} back, of the {earlier.total:,} that you have reviewed.")
+    return True
+
+
+def go_back(steps: int) -> None:
+    if steps:
+        st.query_params[BACK] = str(steps)
+    else:
+        st.query_params.pop(BACK, None)
 
 
 with page(

@@ -1,26 +1,100 @@
 """The stored runs, and one of them: its verdict, its pass rate by category, and every case."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import streamlit as st
 
 from evalcore.core.disk import json_bytes
+from evalcore.core.errors import InputError
 from evalcore.core.results import NO_VALUE, CaseResult, Results, cause_rates, classification_of
+from evalcore.core.stats import interval_text
 from evalcore.evals.plan import slice_fields
 from evalcore.evals.reports import summaries
 from evalcore.evals.reports.html import html
+from evalcore.evals.reports.summaries import headline, passes, possible_rate
+from evalcore.models.chat.prices import dollars
 from evalcore.ui import charts, jobs, show, widgets
-from evalcore.ui.failures.modes import QUEUE_TAB
+from evalcore.ui.failures import QUEUE_TAB
 from evalcore.ui.navigation import link, switch_page
-from evalcore.ui.runs import summary as labels
-from evalcore.ui.runs.choices import offer_resume, run_table
-from evalcore.ui.runs.result import finding_cases, gate_verdict, result_detail, select_result
-from evalcore.ui.runs.summary import run_summary
+from evalcore.ui.run_results import (
+    CELL,
+    classifier_report,
+    finding_cases,
+    gate_verdict,
+    result_detail,
+    run_summary,
+    select_result,
+    selected_cell,
+)
 from evalcore.ui.shell import PageContext, empty_state, errors_shown, page
 from evalcore.workspace.runs.api import StoredRun
 from evalcore.workspace.runs.display import run_name
 
 FLAKY = "flaky"
+RUNS_IN_VIEW = 5
+RESUME_HELP = (
+    "Answers that it had are reused, unless the target or the judge has changed since. "
+    "The whole is kept as a new run."
+)
+
+
+def run_table(runs: Sequence[StoredRun]) -> StoredRun:
+    """Draw a table of runs, and return the selected run or else the newest."""
+    rows = list(map(run_row, runs))
+    chosen = widgets.select_rows(
+        runs, rows, "run", lambda run: run.number, visible_rows=RUNS_IN_VIEW, Run=55
+    )
+    return (chosen or runs)[0]
+
+
+def run_row(run: StoredRun) -> dict[str, object]:
+    summary, rate = run.summary, possible_rate(run.summary)
+    return {
+        "Run": run.number,
+        "UTC": f"{summary.run_at:%Y-%m-%d %H:%M}",
+        "Target": summary.target.name,
+        "Verdict": "Stopped early" if summary.stopped else headline(summary),
+        "Passed": passes(summary),
+        "Pass rate": f"{rate.value:.0%}" if rate else "",
+        "95% interval": interval_text(rate.value, rate.low, rate.high) if rate else "",
+        "Cost": dollars(summary.cost.total),
+        "By": summary.owner,
+        "Description": summary.description,
+    }
+
+
+def offer_resume(
+    app: PageContext, run: StoredRun, runs: Sequence[StoredRun], *, busy: bool
+) -> None:
+    """Offer to resume a stopped run, or link to the run that resumed it."""
+    for later in runs:
+        if later.options and later.options.resumes == run.number:
+            link("runs", f"It was resumed as run {later.number}", run=later.number)
+            return
+    if not app.can("reviewer"):
+        return
+    try:
+        options = app.suite.runs.options_to_resume(run)
+    except InputError as error:
+        show.quiet(str(error))
+        return
+    ceiling = app.settings.run.max_cost
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        limit = st.number_input(
+            "Spending limit for the rest, in US dollars",
+            1e-4,
+            value=None if options.run.max_cost is None else max(options.run.max_cost, 1e-4),
+            step=1.0,
+            format="%g",
+            placeholder="None",
+            key=f"resume-limit-{run.number}",
+            width=300,
+        )
+        if st.button("Resume the run", type="primary", help=RESUME_HELP, disabled=busy):
+            jobs.start(app, partial(app.suite.runs.resume, number=run.number, max_cost=limit))
+    if ceiling:
+        show.quiet(f"The server's settings allow at most {dollars(ceiling)} at a time.")
 
 
 def import_results(app: PageContext) -> None:
@@ -94,7 +168,7 @@ def case_results(
     if cell:
         with st.container(horizontal=True, vertical_alignment="center"):
             show.notice(f"{cell[0]}.")
-            st.button("Show all cases", on_click=labels.clear_cell)
+            st.button("Show all cases", on_click=lambda: st.query_params.pop(CELL, None))
     listed = (
         [result for result in results.cases if result.id in cell[1]]
         if cell
@@ -139,7 +213,5 @@ with page("runs", "See how a system did on the set, and why each case failed.") 
     if results.causes:
         failure_causes(app, results, run.number)
     if classification := classification_of(results.cases):
-        labels.classifier_report(classification, results.cases)
-    case_results(
-        app, results, labels.selected_cell(classification) if classification else None, opened
-    )
+        classifier_report(classification, results.cases)
+    case_results(app, results, selected_cell(classification) if classification else None, opened)

@@ -39,8 +39,7 @@ def download_sheet(app: PageContext) -> None:
     with st.container(horizontal=True):
         for form, label in FORMATS.items():
             widgets.download(label, partial(sheet, form), f"cases.{form}")
-    for warning in app.suite.files.sheet_warnings()[:MAX_SHOWN]:
-        show.notice(warning, "warn")
+    show.warnings(app.suite.files.sheet_warnings()[:MAX_SHOWN])
 
 
 def choose_conflicts(preview: Preview) -> dict[str, list[str]]:

@@ -1,16 +1,103 @@
 """Which wrong answers the set's checks would pass."""
 
+from collections.abc import Sequence
+from functools import partial
+
 import streamlit as st
 
+from evalcore.core.text import digest, shorten
+from evalcore.evals.strength import report
+from evalcore.evals.strength.measurement import estimate_judging, known_strength, untried
+from evalcore.evals.strength.probes import Probe
+from evalcore.evals.strength.report import Strength
+from evalcore.ui import charts, jobs, show, widgets
+from evalcore.ui.cases.checks import start_strength_job
 from evalcore.ui.cases.detail import case_detail
-from evalcore.ui.cases.strength import set_strength
-from evalcore.ui.shell import empty_state, page
+from evalcore.ui.markup import in_label
+from evalcore.ui.shell import PageContext, empty_state, page
 
 CHOSEN = "case"
+STARTED = "strength-started"
+
+
+def set_strength(app: PageContext) -> None:
+    """Draw the dev split's strength, and a selectable table of its weakest cases."""
+    probes = app.suite.cases.strength_probes()
+    measure_untried(app, probes)
+    busy, strength = jobs.watch(app, "strength"), known_strength(probes, app.suite.folder)
+    if probes:
+        draw_score(app, probes, strength, busy=busy)
+    else:
+        show.notice("Strength is measured on the approved dev cases, and there are none yet.")
+    weakest_cases(app, strength)
+
+
+def draw_score(
+    app: PageContext, probes: Sequence[Probe], strength: Strength, *, busy: bool
+) -> None:
+    score, notes = st.columns([1, 3], gap="large")
+    with score:
+        help_ = "The share of planted faults that the dev cases' checks catch."
+        widgets.rate_metric("Strength", strength.total.rate, help_)
+    with notes:
+        show.text("\n".join(report.strength_notes(strength)))
+        if not busy:
+            offer_judge(app, probes)
+    left, right = st.columns(2, gap="large")
+    with left:
+        st.subheader("By fault")
+        charts.rate_bars(
+            {report.FAULT_NAMES[f]: c.rate for f, c in strength.by_fault.items()}, "Caught"
+        )
+    with right:
+        st.subheader("By category")
+        charts.rate_bars({name: each.rate for name, each in strength.by_category.items()}, "Caught")
+
+
+def weakest_cases(app: PageContext, strength: Strength) -> None:
+    st.subheader("The weakest cases")
+    scores = {each.case.id: report.case_score(each) for each in strength.cases}
+    messages = {each.case.id: shorten(each.case.input) for each in strength.cases}
+    problems = {each.case.id: report.case_problems(each) for each in strength.weakest}
+    for name, reasons in app.suite.cases.weak().items():
+        problems[name] = reasons + problems.get(name, [])
+    if not problems:
+        show.notice("Every planted fault is caught, and no check fails a good answer.", "good")
+        return
+    rows = [
+        {"Id": name, "Message": messages.get(name, ""), "Catches": scores.get(name, "")}
+        | {"Why it is weak": " ".join(reasons)}
+        for name, reasons in problems.items()
+    ]
+    show.quiet("Click one, and it opens below with any suggested checks. Write others under Edit.")
+    widgets.select_rows(list(problems), rows, CHOSEN, str, Id=220, Message=320, Catches=90)
+
+
+def offer_judge(app: PageContext, probes: Sequence[Probe]) -> None:
+    if not any(check.uses_judge for probe in probes for check in probe.checks.values()):
+        return
+    if not (model := app.settings.judge.model):
+        show.quiet("Rubrics are tried once an admin chooses a judge under Settings.")
+        return
+    estimate = estimate_judging(probes, app.settings, app.suite.folder)
+    if estimate.judge_calls and app.can("reviewer"):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            if st.button(f"Ask {in_label(model)}"):
+                jobs.start(app, partial(app.suite.cases.measure_strength, ask_judge=True))
+            show.quiet(report.judging_line(estimate))
+
+
+def measure_untried(app: PageContext, probes: Sequence[Probe]) -> None:
+    """Start measuring the untried probes with local models, once per set of probes."""
+    waiting = [each.key for each in untried(probes, app.suite.folder)]
+    is_new = waiting and st.session_state.get(STARTED) != digest(waiting)
+    if is_new and app.can("reviewer") and start_strength_job(app):
+        st.session_state[STARTED] = digest(waiting)
+
 
 with page("strength", "See which wrong answers the checks would pass, and fix them.") as app:
     if app.suite.cases.counts().is_empty:
         empty_state("Strength is measured on approved cases, and there are none yet.", "propose")
-    set_strength(app, CHOSEN)
+    set_strength(app)
     if CHOSEN in st.query_params:
         case_detail(app, app.suite.cases.get(st.query_params[CHOSEN]))

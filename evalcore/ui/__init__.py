@@ -1,1 +1,1 @@
-"""Widgets and charts that the pages share."""
+"""Components of the Streamlit app, used by the scripts in `pages/`."""

@@ -26,6 +26,7 @@ PALETTE = (
     *("#a0694b", "#8fb4f5", "#f2c14e", "#8fd1a8"),
 )
 GRADE_COLOURS = {"PASS": "#35a37a", "WARN": "#e0a015", "FAIL": "#d9566b", "unmeasured": GREY}
+GRADE_SCALE = alt.Scale(domain=list(GRADE_COLOURS), range=list(GRADE_COLOURS.values()))
 BAR_HEIGHT = 26
 LABEL_SIZE, MAX_MAP_LABELS = {"x": 0.21, "y": 0.06}, 24
 """The fraction of the map that one label needs on each axis, and the limit on labels."""
@@ -34,10 +35,6 @@ UNIT_SCALE = alt.Scale(domain=[0, 1])
 NAME_AXIS = alt.Axis(labelLimit=230, title=None, labelOverlap=False)
 BOTTOM_LEGEND = alt.Legend(orient="bottom", title=None, labelLimit=220)
 COLUMN_LEGEND = alt.Legend(orient="bottom", title=None, labelLimit=220, columns=1, symbolOpacity=1)
-
-
-def draw(chart: Any, alt_text: str) -> None:
-    st.altair_chart(chart, alt=alt_text)
 
 
 def kind_mix(cases: CaseCounts, target: Mapping[Kind, float]) -> None:
@@ -55,9 +52,9 @@ def kind_mix(cases: CaseCounts, target: Mapping[Kind, float]) -> None:
     }
     bars = _chart(rows).mark_bar().encode(**encoding, order="Status:N")
     ticks = _chart(goals).mark_tick(thickness=3, size=BAR_HEIGHT, opacity=1).encode(**encoding)
-    draw(
+    st.altair_chart(
         (bars + ticks).properties(height=alt.Step(BAR_HEIGHT + 4)),
-        "Cases of each kind against the target mix",
+        alt="Cases of each kind against the target mix",
     )
 
 
@@ -156,7 +153,7 @@ def traffic_against_cases(entries: Sequence[tuple[str, int, int]]) -> None:
             tooltip=["Name", "Logs", "Cases"],
         )
     )
-    draw(chart.properties(height=alt.Step(11)), "Traffic against cases")
+    st.altair_chart(chart.properties(height=alt.Step(11)), alt="Traffic against cases")
 
 
 def rate_point(tally: Tally) -> dict[str, float | None]:
@@ -171,7 +168,6 @@ def pass_rates(groups: Mapping[str, Group]) -> None:
         for name, g in groups.items()
     ]
     base = _chart(rows).encode(y=alt.Y("Category:N", sort=None, axis=NAME_AXIS))
-    colours = alt.Scale(domain=list(GRADE_COLOURS), range=list(GRADE_COLOURS.values()))
     ranges = base.mark_rule(color=GREY, strokeWidth=2).encode(
         x=alt.X(
             "low:Q", scale=UNIT_SCALE, axis=PERCENT_AXIS, title="Pass rate, with its 95% interval"
@@ -180,10 +176,12 @@ def pass_rates(groups: Mapping[str, Group]) -> None:
     )
     dots = base.mark_circle(size=170, opacity=1).encode(
         x="value:Q",
-        color=alt.Color("Mark:N", scale=colours, legend=BOTTOM_LEGEND),
+        color=alt.Color("Mark:N", scale=GRADE_SCALE, legend=BOTTOM_LEGEND),
         tooltip=["Category", "Mark", alt.Tooltip("value:Q", title="Pass rate", format=".0%")],
     )
-    draw((ranges + dots).properties(height=alt.Step(BAR_HEIGHT)), "Pass rate by category")
+    st.altair_chart(
+        (ranges + dots).properties(height=alt.Step(BAR_HEIGHT)), alt="Pass rate by category"
+    )
 
 
 def rate_bars(rates: Mapping[str, Rate], measure: str) -> None:
@@ -203,7 +201,7 @@ def rate_bars(rates: Mapping[str, Rate], measure: str) -> None:
     ranges = base.mark_rule(color=GREY, strokeWidth=2).encode(
         x=alt.X("low:Q", title=title), x2="high"
     )
-    draw((bars + ranges).properties(height=alt.Step(BAR_HEIGHT)), measure)
+    st.altair_chart((bars + ranges).properties(height=alt.Step(BAR_HEIGHT)), alt=measure)
 
 
 def errors_by_threshold(curve: Sequence[ThresholdErrors], best: float | None) -> None:
@@ -228,7 +226,7 @@ def errors_by_threshold(curve: Sequence[ThresholdErrors], best: float | None) ->
     )
     rule = _chart([{"Pass mark": best}]).mark_rule(color=GREY, strokeDash=[4, 4])
     chart = lines if best is None else lines + rule.encode(x="Pass mark:Q")
-    draw(chart.properties(height=300), "False passes and false fails by pass mark")
+    st.altair_chart(chart.properties(height=300), alt="False passes and false fails by pass mark")
 
 
 def over_time(rows: Rows, measure: str, *, is_share: bool = False, x_title: str = "Run") -> None:
@@ -251,7 +249,7 @@ def over_time(rows: Rows, measure: str, *, is_share: bool = False, x_title: str 
     )
     height = 260 + 20 * len({row["series"] for row in rows})
     chart = ranges + line if "low" in rows[0] else line
-    draw(chart.properties(height=height), f"{measure} over time")
+    st.altair_chart(chart.properties(height=height), alt=f"{measure} over time")
 
 
 def heat_map(rows: Rows) -> None:
@@ -268,9 +266,8 @@ def heat_map(rows: Rows) -> None:
         y=alt.Y("Category:N", axis=NAME_AXIS),
         tooltip=["Run", "Category", "Passed", "Interval"],
     )
-    colours = alt.Scale(domain=list(GRADE_COLOURS), range=list(GRADE_COLOURS.values()))
     cells = base.mark_rect(opacity=0.55, cornerRadius=3).encode(
-        color=alt.Color("Mark:N", scale=colours, legend=None)
+        color=alt.Color("Mark:N", scale=GRADE_SCALE, legend=None)
     )
     words = base.mark_text(color="currentColor").encode(text="Passed:N")
     chart = (
@@ -278,7 +275,7 @@ def heat_map(rows: Rows) -> None:
         .properties(height=alt.Step(BAR_HEIGHT + 6))
         .configure_scale(bandPaddingInner=0.06, rectBandPaddingInner=0.06)
     )
-    draw(chart, "Pass rate by category and run")
+    st.altair_chart(chart, alt="Pass rate by category and run")
 
 
 def _chart(rows: Rows) -> alt.Chart:

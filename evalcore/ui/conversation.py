@@ -42,10 +42,13 @@ class Answer:
     unsupported: Sequence[str] = ()
 
 
+NO_ANSWER = Answer(Response(None))
+
+
 def draw(
     history: Sequence[Message],
     message: Any,
-    answer: Answer,
+    answer: Answer = NO_ANSWER,
     expected_passages: Sequence[str] = (),
     *,
     expanded: bool = False,

@@ -1,8 +1,10 @@
 """Starts background jobs from a page, and shows their progress and results."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any, NoReturn
+from uuid import uuid4
 
 import streamlit as st
 
@@ -10,8 +12,7 @@ from evalcore.jobs.manager import Job, JobResult
 from evalcore.ui import show, widgets
 from evalcore.ui.markup import Tone
 from evalcore.ui.navigation import link
-from evalcore.ui.polling import poll
-from evalcore.ui.shell import PageContext, callback
+from evalcore.ui.shell import PageContext, callback, errors_shown
 from evalcore.workspace.cases.api import VARIATION
 
 NEXT_STEPS = {
@@ -32,6 +33,7 @@ STATUS_MESSAGES: Mapping[str, str] = {
 }
 TONES: Mapping[str, Tone] = {"done": "good", "failed": "bad"}
 MAX_INLINE_WARNINGS = 3
+POLLING_SCRIPT = Path(__file__).with_name("polling.js").read_text("utf-8")
 
 
 def start(app: PageContext, call: "partial[Any]", follow_ups: Sequence[str] = ()) -> NoReturn:
@@ -95,5 +97,22 @@ def _draw_outcome(app: PageContext, job: Job, key_prefix: str) -> None:
     if len(outcome.warnings) > MAX_INLINE_WARNINGS:
         widgets.table([{"Notes": warning} for warning in outcome.warnings])
     else:
-        for warning in outcome.warnings:
-            show.notice(warning, "warn")
+        show.warnings(outcome.warnings)
+
+
+@st.fragment
+def poll(name: str, draw: Callable[[], bool]) -> None:
+    """Call `draw` about once a second, until it returns False. `name` is unique on the page.
+
+    Never use Streamlit's `run_every`. Its timer also fires during a rerun or a page change, and
+    that late request refers to a fragment that no longer exists, which blanks the tab.
+    `polling.js` sends a request only while no other is in flight.
+    """
+    is_active = True
+    with errors_shown():
+        is_active = draw()
+    if is_active:
+        with st.container(key=f"unseen-timer-{name}"):
+            timer = st.components.v2.component("polling", js=POLLING_SCRIPT)
+            # New data tells the script that its request was answered.
+            timer(key=f"timer-{name}", data=uuid4().hex, on_tick_change=lambda: None)

@@ -14,23 +14,19 @@ from evalcore.ui.forms import Form
 from evalcore.ui.keyboard import ItemView
 from evalcore.ui.navigation import switch_page
 from evalcore.ui.shell import PageContext, errors_shown, notify, notify_and_rerun
-from evalcore.ui.sources import trace_link
 from evalcore.workspace.logs.api import Log, StoredLog, failed_turn, proposed_turn, turns_of
 from evalcore.workspace.privacy.api import Subject
 from evalcore.workspace.privacy.display import erasure_lines
 
 ERASURES = "erasures"
 MAX_UNSCROLLED_MESSAGES = 6
-"""A longer conversation scrolls, so that the actions below it stay visible."""
 
 
 def log_detail(app: PageContext, stored: StoredLog, categories: list[str]) -> None:
     log = stored.log
     when = f"{log.timestamp:%Y-%m-%d %H:%M} UTC" if log.timestamp else ""
     show.heading(log.id or "", log.outcome, stored.topic_name, log.model, below=when)
-    answer = Answer(log.response, error=log.error)
-    with st.container(height=480 if len(log.history) > MAX_UNSCROLLED_MESSAGES else "content"):
-        conversation.draw(log.history, log.input, answer, expanded=True)
+    draw_log(log, 480)
     trace_link(app, stored.key)
     show.facts({"Label": log.label, "Reference": log.expected_output})
     if categories and app.can("reviewer"):
@@ -48,6 +44,14 @@ def log_detail(app: PageContext, stored: StoredLog, categories: list[str]) -> No
                 if log.user and st.toggle("All of this user's logs"):
                     subject = app.suite.privacy.subject_of_user(log.user)
                 erasure_form(app, subject)
+
+
+def draw_log(log: Log, scroll_height: int) -> None:
+    """Draw a log's whole conversation, in a scrolling box if it is long."""
+    is_long = len(log.history) > MAX_UNSCROLLED_MESSAGES
+    with st.container(height=scroll_height if is_long else "content"):
+        answer = Answer(log.response, error=log.error)
+        conversation.draw(log.history, log.input, answer, expanded=True)
 
 
 def _category_choice(app: PageContext, stored: StoredLog, categories: list[str]) -> None:
@@ -137,3 +141,9 @@ def erasure_form(app: PageContext, subject: Subject) -> None:
 def erasure_key(name: str) -> str:
     """Return a widget key that changes after each erasure, which resets the widget."""
     return f"erasure-{name}-{st.session_state.get(ERASURES, 0)}"
+
+
+def trace_link(app: PageContext, log_key: int | None) -> None:
+    """Link to a log's trace on the platform that it was pulled from."""
+    if log_key and (url := app.suite.logs.trace_urls([log_key]).get(log_key)):
+        st.link_button("Open the trace", url, type="tertiary", icon=":material/open_in_new:")

@@ -1,5 +1,5 @@
 // Reruns the fragment that holds this component, once the app has been idle for a second.
-// polling.py says why.
+// The docstring of poll() in jobs.py says why.
 
 const PAUSE = 1000;
 const LONGEST_WAIT = 10_000; // For a request that the server never answers.

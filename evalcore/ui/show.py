@@ -55,6 +55,11 @@ def notice(message: str, tone: Tone = "plain", details: Sequence[str] = ()) -> N
     _draw(f'<div class="ec-notice ec-{tone}" role="{role}">{body}</div>')
 
 
+def warnings(messages: Iterable[str]) -> None:
+    for message in messages:
+        notice(message, "warn")
+
+
 def heading(title: str, *labels: str | None, below: str = "") -> None:
     """Draw a bold title with badges, and a grey line below."""
     top = f"<b>{escape(title)}</b>&ensp;" if title else ""

@@ -86,12 +86,6 @@ def last_refresh(app: PageContext) -> None:
             jobs.start(app, partial(app.suite.sources.refresh))
 
 
-def trace_link(app: PageContext, log_key: int | None) -> None:
-    """Link to a log's trace on the platform that it was pulled from."""
-    if log_key and (url := app.suite.logs.trace_urls([log_key]).get(log_key)):
-        st.link_button("Open the trace", url, type="tertiary", icon=":material/open_in_new:")
-
-
 def _source_choice(app: PageContext, label: str) -> str:
     sources = app.settings.sources
     names = {name: f"{name} ({PLATFORMS[s.platform].__name__})" for name, s in sources.items()}

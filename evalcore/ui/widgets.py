@@ -9,6 +9,7 @@ from typing import Any, NoReturn, TypeVar
 
 import pandas as pd
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from evalcore.core.cases import KINDS, Kind
@@ -31,6 +32,7 @@ ROW_HEIGHT, MAX_VISIBLE_ROWS = 35, 10
 MAPPING_COLUMNS = 6
 MAX_REJECTED_SHOWN = 10
 ENCODINGS = ("utf-8", "cp1252", "utf-16", "latin-1", "shift_jis", "gb18030")
+MODEL_HELP = "Choose one, or type a hosted model as anthropic:NAME or openai:NAME."
 KIND_HELP = {
     "typical": "Ordinary messages of every category and topic. Rare ones get extra.",
     "edge": "Rare requests, a fragment or two, and long, garbled or foreign messages.",
@@ -157,10 +159,22 @@ def url_select(
     )
 
 
+def view_tabs(names: Sequence[str]) -> tuple[str, DeltaGenerator]:
+    """Draw tabs whose selection is stored in the URL. Return the open tab's name and container."""
+    tabs = st.tabs(names, key="view", on_change="rerun", bind="query-params")
+    return next((name, tab) for name, tab in zip(names, tabs, strict=True) if tab.open)
+
+
 def model_choice(label: str, offered: Sequence[str], key: str) -> str:
-    help_ = "Choose one, or type a hosted model as anthropic:NAME or openai:NAME."
     chosen = st.selectbox(
-        label, offered, 0, model_label, key, help_, accept_new_options=True, persist_state="session"
+        label,
+        offered,
+        0,
+        model_label,
+        key,
+        MODEL_HELP,
+        accept_new_options=True,
+        persist_state="session",
     )
     return chosen or offered[0]
 
@@ -248,8 +262,7 @@ def finish_import(report: ImportReport, next_step: str = "") -> NoReturn:
 
 
 def rejected_rows(report: ImportReport) -> None:
-    for warning in report.warnings:
-        show.notice(warning, "warn")
+    show.warnings(report.warnings)
     if report.rejected:
         show.notice(f"{count(len(report.rejected), 'row')} can't be used.", "warn")
         table([{"Line": row.line, "Why": row.reason} for row in report.rejected], Line=70, Why=900)

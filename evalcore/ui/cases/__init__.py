@@ -1,1 +1,1 @@
-"""Showing and editing a golden case."""
+"""Components that display and edit a golden case."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
@@ -73,7 +74,8 @@ def show_batch(
         return f"Took back {len(last.typed) - len(refused)} of your decisions."
 
     with bar:
-        st.button("One at a time", "to-single", on_click=_leave, shortcut="T")
+        leave = partial(st.query_params.pop, BATCH, None)
+        st.button("One at a time", "to-single", on_click=leave, shortcut="T")
         view.button("Undo", "U", undo)
     with listener:
         review_keys.listen(view, view.button_key(*CONFIRM), lambda change: None)
@@ -94,8 +96,7 @@ def _row(
     message, label, decision = st.columns([5, 3, 2], vertical_alignment="center")
     with message:
         show.text(case.input)
-        for warning in lint_label(case.expected_label, labels):
-            show.notice(warning, "warn")
+        show.warnings(lint_label(case.expected_label, labels))
     label.selectbox(
         f"Label of row {number}",
         options,
@@ -119,7 +120,3 @@ def _edited_draft(draft: CaseDraft, view: ItemView) -> CaseDraft:
 
 def _label_key(draft: CaseDraft, view: ItemView) -> str:
     return f"label-{view.key}-{draft.case.id}"
-
-
-def _leave() -> None:
-    st.query_params.pop(BATCH, None)

@@ -1,4 +1,4 @@
-"""Displays a case's checks and suggested checks, and previews them on an answer."""
+"""Displays a case's checks, its suggested checks, and the wrong answers that it would pass."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -9,12 +9,14 @@ import streamlit as st
 from evalcore.core.cases import Case
 from evalcore.core.errors import InputError
 from evalcore.core.messages import Response, ToolCall
-from evalcore.core.text import shorten
+from evalcore.core.text import count, shorten
 from evalcore.evals.reports.summaries import model_label
 from evalcore.evals.scorers.grader import preview
-from evalcore.ui import show
+from evalcore.evals.strength import report
+from evalcore.evals.strength.measurement import cached_verdicts
+from evalcore.ui import jobs, show
 from evalcore.ui.keyboard import ItemView
-from evalcore.ui.shell import PageContext, notify_and_rerun
+from evalcore.ui.shell import PageContext, callback, notify_and_rerun
 from evalcore.workspace.cases.api import (
     State,
     StoredCase,
@@ -57,8 +59,7 @@ def expectations(case: Case, default_rubric: str = "") -> None:
 
 def preview_checks(case: Case, response: Response, label: str) -> None:
     """Warn about weak checks, and score an answer with the checks that need no model."""
-    for flaw in lint_case(case):
-        show.notice(flaw, "warn")
+    show.warnings(lint_case(case))
     with suppress(InputError):  # `lint_case` has reported the invalid check.
         if (response.output is not None or response.tool_calls) and (
             scores := preview(case, response)
@@ -148,3 +149,48 @@ def _verdict_title(verdict: Verdict | None) -> str:
 def _suggestion_text(suggestion: Suggestion) -> str:
     author = f" (written by {model_label(suggestion.by)})" if suggestion.by else ""
     return suggestion_line(suggestion) + author
+
+
+def case_strength(
+    app: PageContext, entry: StoredCase, case: Case, logged: Response, suffix: str = ""
+) -> None:
+    """Show which wrong answers a case would pass, using only cached model verdicts."""
+    with suppress(InputError):  # The form has reported the invalid check.
+        probe = app.suite.cases.probe_maker().of(entry, case, logged)
+        verdicts = cached_verdicts([probe], app.suite.folder)
+        assessment = probe.assess(verdicts)
+        waiting = (
+            f"Not tried: {report.faults_line(assessment.not_tried)}."
+            if assessment.not_tried
+            else ""
+        )
+        tried = count(assessment.planted - len(assessment.not_tried), "wrong answer")
+        title = f"Catches {len(assessment.caught)} of {tried}{suffix}"
+        if len(assessment.not_tried) == assessment.planted:
+            title = "No wrong answer is tried yet"
+        with show.single_element():
+            show.heading(title, below=waiting)
+            if assessment.missed:
+                show.cards(
+                    (
+                        report.FAULT_NAMES[fault],
+                        report.fault_example(fault, assessment.good, wrong),
+                        ["passes"],
+                    )
+                    for fault, wrong in assessment.missed.items()
+                )
+            show.warnings(report.case_warnings(assessment))
+        if assessment.not_tried and app.can("reviewer") and probe.for_local_models(verdicts):
+            help_ = "Small local models try them in the background. You can go on meanwhile."
+            if not jobs.watch(app, "strength", key_prefix=f"case-{case.id}"):
+                st.button(
+                    "Try them", "try-faults", help_, callback(lambda: start_strength_job(app))
+                )
+
+
+def start_strength_job(app: PageContext) -> bool:
+    """Start the job unless one is running or has an undismissed failure. Return whether it did."""
+    if app.jobs.list(["strength"]):
+        return False
+    app.jobs.start(partial(app.suite.cases.measure_strength))
+    return True

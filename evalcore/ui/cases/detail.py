@@ -1,17 +1,23 @@
 """The detail view of a case, with its Case, Edit and History tabs."""
 
+from collections.abc import Sequence
+
 import streamlit as st
 
 from evalcore.core.cases import Case
 from evalcore.core.messages import Response
 from evalcore.core.text import shorten
 from evalcore.ui import conversation, show
-from evalcore.ui.cases.checks import expectations, offer_suggested_checks, preview_checks
+from evalcore.ui.cases.checks import (
+    case_strength,
+    expectations,
+    offer_suggested_checks,
+    preview_checks,
+)
 from evalcore.ui.cases.editing import CASE_NOTIFICATIONS, edit_form, open_draft, revision_history
-from evalcore.ui.cases.record import _draw_latest_results, latest_results
-from evalcore.ui.cases.strength import case_strength
 from evalcore.ui.conversation import Answer
 from evalcore.ui.forms import Form
+from evalcore.ui.log_view import trace_link
 from evalcore.ui.navigation import switch_page
 from evalcore.ui.shell import (
     PageContext,
@@ -20,11 +26,11 @@ from evalcore.ui.shell import (
     notify_and_rerun,
     show_notifications,
 )
-from evalcore.ui.sources import trace_link
 from evalcore.workspace.cases.api import LIVE, State, StoredCase, turn_of, with_criteria
 from evalcore.workspace.cases.display import state_label
 from evalcore.workspace.logs.api import StoredLog
 from evalcore.workspace.privacy.api import replaced_response
+from evalcore.workspace.runs.api import LatestResult, every_target_fails
 
 FEEDBACK = {"negative": ", thumbs down", "positive": ", thumbs up", "error": ", with an error"}
 
@@ -148,3 +154,29 @@ def _rename_form(app: PageContext, entry: StoredCase) -> None:
             if entry.held_out:
                 st.rerun()
             switch_page("cases", case=renamed[case_id])
+
+
+def _draw_latest_results(results: list[LatestResult]) -> None:
+    """Draw a case's result in each target's latest run."""
+    if not results:
+        return
+    show.heading("Latest results")
+    if every_target_fails(results):
+        show.notice("Every target fails it, so what it expects may be wrong.", "warn")
+    show.cards(
+        (
+            f"{each.target}, run {each.run}",
+            shorten(each.reason, 240),
+            [each.status, *([] if each.is_current else ["before its last change"])],
+        )
+        for each in results
+    )
+
+
+def latest_results(
+    app: PageContext, entries: Sequence[StoredCase]
+) -> dict[str, list[LatestResult]]:
+    """Return each case's result in each target's latest run, by case id."""
+    criteria = app.suite.criteria.list()
+    cases = (with_criteria(entry.approved or entry.case, criteria) for entry in entries)
+    return app.suite.runs.latest_results({case.id: case.content_hash for case in cases})

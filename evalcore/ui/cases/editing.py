@@ -11,9 +11,9 @@ from evalcore.core.text import digest
 from evalcore.ui import show
 from evalcore.ui.cases.checks import preview_checks
 from evalcore.ui.cases.editor import Editor, edited_case
+from evalcore.ui.classification import start_classification
 from evalcore.ui.keyboard import ItemView
 from evalcore.ui.shell import PageContext, callback, notify
-from evalcore.ui.topics.classification import start_classification
 from evalcore.workspace.cases.api import (
     EDITOR_DRAFTS,
     LIVE,

@@ -1,24 +1,131 @@
-"""A run's headline figures and breakdowns, with a classifier's confusion matrix."""
+"""Displays a run's results: the gate's verdict, summary figures and each case's trials."""
 
 from collections import Counter
+from collections.abc import Sequence
+from functools import partial
 
 import altair as alt
 import pandas as pd
 import streamlit as st
 
 from evalcore.core.classification import Classification
-from evalcore.core.results import NO_VALUE, CaseResult, Results
+from evalcore.core.results import NO_VALUE, CaseResult, Finding, Results, Trial
 from evalcore.core.stats import interval_text
 from evalcore.core.text import count, listing, shorten
 from evalcore.evals.plan import slice_fields
 from evalcore.evals.reports import summaries
-from evalcore.evals.reports.summaries import duration
+from evalcore.evals.reports.summaries import CAUSE_NAMES, duration, outcome, trial_outcome
 from evalcore.models.chat.prices import dollars
-from evalcore.ui import charts, show, widgets
+from evalcore.ui import charts, conversation, show, widgets
+from evalcore.ui.cases.checks import expectations
+from evalcore.ui.conversation import Answer
+from evalcore.ui.forms import Form
+from evalcore.ui.log_view import regression_case_form
+from evalcore.ui.markup import TONES
 from evalcore.ui.shell import PageContext
 from evalcore.workspace.cases.display import weighted_rate_summary
 
+CASES_IN_VIEW, MAX_MISSING_SHOWN = 6, 100
 MAX_GROUPS = 40
+CELL = "cell"
+"""The URL parameter for the selected confusion matrix cell. It holds the cell's first case id."""
+MAX_LABELS = 25
+
+
+def select_result(
+    listed: Sequence[CaseResult], param: str, visible_rows: int = widgets.MAX_VISIBLE_ROWS
+) -> CaseResult | None:
+    """Draw a table of results, and return the one whose id is in the URL's `param`."""
+    rows = [
+        {
+            "Id": r.id,
+            "Outcome": trial_outcome(r),
+            "Cause": CAUSE_NAMES[r.cause] if r.cause else "",
+            "Category": r.category,
+            "Message": shorten(r.case.input, 100),
+            "Why": shorten(r.reason, 160),
+        }
+        for r in listed
+    ]
+    chosen = widgets.select_rows(
+        listed,
+        rows,
+        param,
+        lambda r: r.id,
+        visible_rows=visible_rows,
+        Outcome=130,
+        Message=300,
+        Why=380,
+    )
+    return chosen[0] if chosen else None
+
+
+def result_detail(app: PageContext, result: CaseResult) -> None:
+    case, top = result.case, st.container()
+    trial = _trial_choice(result)
+    with top:
+        flags = {"flaky": result.is_flaky, "cached": result.cached, "filtered": trial.filtered}
+        labels = (name for name, is_set in flags.items() if is_set)
+        show.heading(case.id, outcome(result), case.kind, case.category, *labels)
+    left, right = st.columns(2, gap="medium")
+    with left:
+        unsupported = [each for score in trial.scores.values() for each in score.unsupported]
+        conversation.draw_case(case, Answer(trial.response, "Output", trial.error, unsupported))
+    with right:
+        show.scores(trial.scores)
+        expectations(case)
+    if case.expected_output is not None and trial.output is not None:
+        show.side_by_side(case.expected_output, trial.output, ("Expected", "Output"))
+    if result.status == "fail" and case.kind != "regression" and app.can("reviewer"):
+        make_case = partial(app.suite.cases.add_from_result, result)
+        regression_case_form(Form(app, "failed result", case.id), make_case)
+
+
+def _trial_choice(result: CaseResult) -> Trial:
+    """Draw a trial selector, which defaults to the trial that decided the case's outcome."""
+    trials = result.trials
+    if len(trials) == 1:
+        return trials[0]
+    number = st.segmented_control(
+        "Trial",
+        range(len(trials)),
+        default=trials.index(result.shown),
+        format_func=lambda number: f"{number + 1}: {trials[number].status}",
+        required=True,
+        key=f"trial-{result.id}-{[trial.status for trial in trials]}",
+    )
+    return trials[number]
+
+
+def gate_verdict(results: Results) -> Finding | None:
+    """Draw the gate's outcome, and return the finding that the user selected."""
+    if not results.gate:
+        return None
+    findings = summaries.findings(results)
+    first = findings[0] if findings else None
+    show.notice(summaries.lead(results, first), TONES[results.gate.outcome])
+    if len(findings) < 2:
+        return first
+    label = f"The gate has {len(findings)} reasons. Show the cases behind"
+    options = {str(number): each.summary for number, each in enumerate(findings, 1)}
+    return findings[int(widgets.url_select(label, options, "reason")) - 1]
+
+
+def finding_cases(app: PageContext, results: Results, finding: Finding) -> CaseResult | None:
+    """List the cases of a gate finding, and return the selected one."""
+    by_id = {result.id: result for result in results.cases}
+    if missing := [name for name in finding.ids if name not in by_id]:
+        show.quiet(f"Not in this run: {listing(missing, MAX_MISSING_SHOWN)}.")
+    listed = [by_id[name] for name in finding.ids if name in by_id]
+    if not listed:
+        return None
+    with st.container(gap="xsmall"):
+        chosen = select_result(listed, "behind", CASES_IN_VIEW)
+        show.quiet(f"{count(len(listed), 'case')}. Click one to read it.")
+    if chosen:
+        with st.container(border=True):
+            result_detail(app, chosen)
+    return chosen
 
 
 def run_summary(app: PageContext, results: Results) -> None:
@@ -68,11 +175,6 @@ def _breakdown(results: Results) -> None:
     charts.pass_rates(groups)
 
 
-CELL = "cell"
-"""The URL parameter for the selected confusion matrix cell. It holds the cell's first case id."""
-MAX_LABELS = 25
-
-
 def classifier_report(classification: Classification, cases: list[CaseResult]) -> None:
     st.subheader("Labels")
     label, baseline = classification.commonest
@@ -108,10 +210,6 @@ def selected_cell(classification: Classification) -> tuple[str, list[str]] | Non
     return None
 
 
-def clear_cell() -> None:
-    st.query_params.pop(CELL, None)
-
-
 def _confusion_matrix(classification: Classification) -> None:
     """Draw the confusion matrix, limited to the labels with the most mistakes."""
     mistakes = Counter(dict.fromkeys(classification.recall, 0))
@@ -134,11 +232,8 @@ def _confusion_matrix(classification: Classification) -> None:
         y=alt.Y("Expected:N", sort=order, axis=alt.Axis(labelLimit=190, labelOverlap=False)),
         tooltip=["Expected", "Given", "Cases"],
     )
-    colours = alt.Scale(
-        domain=list(charts.GRADE_COLOURS), range=list(charts.GRADE_COLOURS.values())
-    )
     cells = base.mark_rect(cursor="pointer").encode(
-        color=alt.Color("Outcome:N", scale=colours, legend=None),
+        color=alt.Color("Outcome:N", scale=charts.GRADE_SCALE, legend=None),
         opacity=alt.Opacity("Cases:Q", scale=alt.Scale(type="log", range=[0.3, 0.85]), legend=None),
     )
     counts = base.mark_text(color="currentColor", cursor="pointer", fontSize=11).encode(

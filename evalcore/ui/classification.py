@@ -6,7 +6,6 @@ from functools import partial
 import streamlit as st
 
 from evalcore.ui import jobs, show
-from evalcore.ui.polling import poll
 from evalcore.ui.shell import PageContext
 
 IN_PROGRESS = "Filing the logs. You can go on meanwhile."
@@ -28,7 +27,7 @@ def start_classification(app: PageContext, *, ask: bool = False) -> bool:
 def watch_classification(app: PageContext, *, ask: bool = False) -> bool:
     """Start classifying if needed, and rerun the page when done. Return whether the job runs."""
     if start_classification(app, ask=ask):
-        poll("until-filed", partial(_rerun_when_done, app))
+        jobs.poll("until-filed", partial(_rerun_when_done, app))
         return True
     jobs.watch(app, "filing")
     return False
@@ -46,7 +45,7 @@ def poll_classification(app: PageContext, draw: Callable[[], None]) -> None:
             jobs.watch(app, "filing")
         return is_running
 
-    poll("while-filing", part)
+    jobs.poll("while-filing", part)
 
 
 def _rerun_when_done(app: PageContext) -> bool:

@@ -2,52 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 import streamlit as st
 
 from evalcore.core.text import count, shorten
 from evalcore.evals.reports.summaries import model_label
-from evalcore.ui import charts, conversation, jobs, show, widgets
+from evalcore.ui import conversation, show, widgets
 from evalcore.ui.conversation import Answer
 from evalcore.ui.navigation import link
 from evalcore.ui.shell import PageContext, empty_state
-from evalcore.workspace.api import offered_judges
-from evalcore.workspace.audits.api import Disagreement, JudgeInput, Opinion, max_judge_calls
-from evalcore.workspace.audits.display import (
-    MISSES,
-    between_reviewers,
-    blind_spot_summary,
-    pair_facts,
-)
-
-
-def blind_spots(app: PageContext) -> None:
-    busy = jobs.watch(app, "blind spots", hide_done=True)
-    show.text(
-        "This needs no labels. The judge is sent good answers with planted faults, with padding, "
-        "with a plea to be passed, and in other words."
-    )
-    if not (probes := app.suite.audits.blind_spot_probes()):
-        show.notice(
-            "It needs cases with a good answer of a sentence or more, and there are none yet."
-        )
-        link("review", "Accept some logged answers in Review")
-    elif app.can("reviewer"):
-        with st.container(horizontal=True, vertical_alignment="bottom"):
-            model = widgets.model_choice("Judge", offered_judges(app.settings), "tested")
-            if st.button("Test it", type="primary", disabled=busy):
-                jobs.start(app, partial(app.suite.audits.test_judge, model=model))
-            show.quiet(
-                f"At most {max_judge_calls(probes):,} calls, on {count(len(probes), 'case')}."
-            )
-    for test in app.suite.audits.blind_spot_tests():
-        show.heading(model_label(test.judge), below=f"Tested on {test.at:%Y-%m-%d} by {test.by}.")
-        show.notice(blind_spot_summary(test), "warn" if test.blind_spots else "good")
-        with st.container(width=900):
-            charts.rate_bars(
-                {MISSES[kind]: rate for kind, rate in test.misses.items()}, "How often"
-            )
+from evalcore.workspace.audits.api import Disagreement, JudgeInput, Opinion
+from evalcore.workspace.audits.display import between_reviewers, pair_facts
 
 
 def pair_report(app: PageContext, audit: str) -> None:

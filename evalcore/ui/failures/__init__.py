@@ -1,1 +1,0 @@
-"""Noting what went wrong, and the failure modes that come of it."""

@@ -1,1 +1,0 @@
-"""Choosing a run, and showing its results."""
