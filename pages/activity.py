@@ -15,9 +15,8 @@ with page("activity", "Who did what in this suite, newest first.") as app:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         with st.container(width=360):
             person = widgets.url_filter("Person", list(counts), "person", "Everyone")
-        offset = widgets.page_offset(
-            counts.get(person or "", sum(counts.values())), PAGE_SIZE, "deed_page"
-        )
+        total = counts.get(person or "", sum(counts.values()))
+        offset = widgets.page_offset(total, PAGE_SIZE, "deed_page")
     rows = [
         {
             "UTC": f"{event.at:%Y-%m-%d %H:%M:%S}",

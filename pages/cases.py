@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 import streamlit as st
 
@@ -90,8 +91,6 @@ def case_table(app: PageContext, query: CaseQuery, held_out: int) -> None:
             "Id": e.case.id,
             "Message": shorten(e.case.input, 140) or "(empty message)",
             "Status": f"{state_label(e)}, draft" if e.drafted_by else state_label(e),
-        }
-        | {
             "Kind": e.case.kind,
             "Category": e.case.category,
             **cells,
@@ -103,21 +102,9 @@ def case_table(app: PageContext, query: CaseQuery, held_out: int) -> None:
         st.query_params[CHOSEN] = entries[0].case.id
     if rows:
         with table:
-            widgets.select_rows(
-                entries,
-                rows,
-                CHOSEN,
-                lambda e: e.case.id,
-                many=True,
-                Id=190,
-                Message=280,
-                Status=80,
-                Kind=80,
-                Category=130,
-                Checks=120,
-                Latest=100,
-                Catches=80,
-            )
+            widths: dict[str, Any] = {"Id": 190, "Message": 280, "Status": 80, "Kind": 80}
+            widths |= {"Category": 130, "Checks": 120, "Latest": 100, "Catches": 80}
+            widgets.select_rows(entries, rows, CHOSEN, lambda e: e.case.id, many=True, **widths)
 
 
 def bulk_edit_form(app: PageContext, entries: list[StoredCase]) -> None:
@@ -162,12 +149,8 @@ with page("cases", "Every case that is not held out, with each revision and who 
         with left:
             charts.kind_mix(cases, app.suite.profile().mix)
         with right:
-            widgets.table(
-                [
-                    {"Category": name, "Approved cases": n}
-                    for name, n in cases.categories.most_common()
-                ]
-            )
+            sizes = cases.categories.most_common()
+            widgets.table([{"Category": name, "Approved cases": n} for name, n in sizes])
     if shared.open:
         with shared:
             shared_criteria(app)

@@ -1,5 +1,6 @@
 """Two runs side by side."""
 
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 import streamlit as st
@@ -84,6 +85,10 @@ def draw_answer_pair(a: CaseResult, b: CaseResult) -> None:
             conversation.draw_calls(result.shown.tool_calls)
 
 
+def comparison_table(heading: str, rows: Iterable[Sequence[str]]) -> None:
+    widgets.table([dict(zip((heading, "A", "B", "B − A"), row, strict=True)) for row in rows])
+
+
 def pairwise_judging(app: PageContext, comparison: Comparison, first: int, second: int) -> None:
     """Offer to have a judge compare the runs' answers, and show its report."""
     st.subheader("Which answers are better")
@@ -142,24 +147,12 @@ with page("compare", "Two models or two prompts, on the cases that both runs sco
     show.notice(comparison.conclusion, "good" if comparison.winner else "plain")
     compared_answers(comparison)
     st.subheader("Totals")
-    widgets.table(
-        [
-            dict(zip(("Measure", "A", "B", "B − A"), row, strict=True))
-            for row in summaries.comparison_rows(comparison)
-        ]
-    )
-    targets = comparison.a.target, comparison.b.target
-    for label, (text_a, text_b) in {
-        "system prompt": [t.system for t in targets],
-        "template": [t.template for t in targets],
-    }.items():
+    comparison_table("Measure", summaries.comparison_rows(comparison))
+    target_a, target_b = comparison.a.target, comparison.b.target
+    for label, field in (("system prompt", "system"), ("template", "template")):
+        text_a, text_b = getattr(target_a, field), getattr(target_b, field)
         if text_a != text_b:
             show.side_by_side(text_a, text_b, (f"A's {label}", f"B's {label}"))
     pairwise_judging(app, comparison, first, second)
     st.subheader("By category, the largest drop first")
-    widgets.table(
-        [
-            dict(zip(("Category", "A", "B", "B − A"), row, strict=True))
-            for row in summaries.compared_categories(comparison)
-        ]
-    )
+    comparison_table("Category", summaries.compared_categories(comparison))

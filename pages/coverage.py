@@ -45,11 +45,8 @@ with page("coverage", "See which traffic has no case nearby, and what has change
             "of up to 5,000."
         )
         widgets.rate_metric("Traffic with a case nearby", coverage.nearby, help_)
-        widgets.metric(
-            "Topics with a case",
-            f"{sum(bool(t.cases) for t in coverage.topics):,}",
-            f"of {len(coverage.topics):,}",
-        )
+        covered = sum(bool(t.cases) for t in coverage.topics)
+        widgets.metric("Topics with a case", f"{covered:,}", f"of {len(coverage.topics):,}")
         widgets.metric(
             "Gaps", f"{len(coverage.gaps):,}", "topics where most logs have no case nearby"
         )
@@ -66,18 +63,12 @@ with page("coverage", "See which traffic has no case nearby, and what has change
     with right:
         if coverage.gaps:
             st.subheader("The largest gaps")
-            widgets.table(
-                [
-                    {
-                        "Topic": t.topic.name,
-                        "Cases": t.cases,
-                        "Waiting": t.waiting,
-                        "Traffic": f"{t.traffic:.1%}",
-                        "Uncovered": f"{t.uncovered:.1%}",
-                    }
-                    for t in coverage.gaps[:6]
-                ]
-            )
+            rows = [
+                {"Topic": t.topic.name, "Cases": t.cases, "Waiting": t.waiting}
+                | {"Traffic": f"{t.traffic:.1%}", "Uncovered": f"{t.uncovered:.1%}"}
+                for t in coverage.gaps[:6]
+            ]
+            widgets.table(rows)
         if app.can("reviewer"):
             with st.container(horizontal=True, vertical_alignment="bottom"):
                 size = st.number_input("Cases", 1, 1000, 20, 5, width=140)

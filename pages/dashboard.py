@@ -51,9 +51,8 @@ def failure_modes(app: PageContext, runs: list[StoredRun]) -> None:
 with page("dashboard", "How each model and prompt has done, run after run.") as app:
     runs = stored_runs(app)
     with st.container(width=360):
-        target = widgets.url_filter(
-            "Target", sorted({run.summary.target.name for run in runs}), "of_target"
-        )
+        targets = sorted({run.summary.target.name for run in runs})
+        target = widgets.url_filter("Target", targets, "of_target")
     runs = [run for run in runs if target in (None, run.summary.target.name)][:MAX_RUNS][::-1]
     rates, latencies, costs = st.columns(3, gap="medium")
     with rates:
@@ -74,18 +73,13 @@ with page("dashboard", "How each model and prompt has done, run after run.") as 
             show.quiet("None of these runs used a model with a known price above zero.")
     failure_modes(app, runs)
     st.subheader("Categories by run")
-    charts.heat_map(
-        [
-            {
-                "Run": f"#{run.number} {run.summary.target.name}",
-                "Category": name,
-                "Mark": group.mark,
-            }
-            | {"Passed": passes(group), "Interval": rate_summary(group)}
-            for run in runs[-MAX_COLUMNS:]
-            for name, group in run.summary.by_category.items()
-        ]
-    )
+    cells = [
+        {"Run": f"#{run.number} {run.summary.target.name}", "Category": name, "Mark": group.mark}
+        | {"Passed": passes(group), "Interval": rate_summary(group)}
+        for run in runs[-MAX_COLUMNS:]
+        for name, group in run.summary.by_category.items()
+    ]
+    charts.heat_map(cells)
     st.subheader("Each scorer's mean")
     widgets.table(
         [

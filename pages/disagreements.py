@@ -34,9 +34,8 @@ def undo(app: PageContext, audit: str) -> str:
 
 
 def draw_queue(app: PageContext, audit: str) -> None:
-    item, remaining = app.suite.audits.take_next_disagreement(
-        audit, st.session_state.get(SKIPPED, [])
-    )
+    skipped = st.session_state.get(SKIPPED, [])
+    item, remaining = app.suite.audits.take_next_disagreement(audit, skipped)
     bar, view = keyboard.button_bar(), ItemView.of(audit, item and (item.id, item.criterion))
     if item:
         with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -67,9 +66,8 @@ def second_judge(app: PageContext, audit: str, busy: bool) -> None:
         st.expander("Ask a second judge"),
         st.container(horizontal=True, vertical_alignment="bottom"),
     ):
-        model = widgets.model_choice(
-            "Model", ["anthropic:claude-haiku-5-5", *offered_judges(app.settings)], "second"
-        )
+        offered = ["anthropic:claude-haiku-5-5", *offered_judges(app.settings)]
+        model = widgets.model_choice("Model", offered, "second")
         if st.button("Have it judge every output", disabled=busy):
             jobs.start(app, partial(app.suite.audits.ask_second_judge, audit=audit, model=model))
 

@@ -1,5 +1,7 @@
 """Download the set, freeze it under a name, and compare versions."""
 
+from functools import partial
+
 import streamlit as st
 
 from evalcore.core.text import count, listing, shorten
@@ -50,28 +52,18 @@ def download_version(app: PageContext, version: str) -> None:
     if inspect_export(app, app.suite.versions.preview(version)).without_exempt.has_findings:
         show.quiet(f"Version {version} holds unreviewed personal data, so it can't be downloaded.")
         return
-    widgets.download(
-        f"Download version {version}",
-        lambda: app.suite.files.export_zip(version),
-        f"golden-set-{version}.zip",
-    )
+    content = partial(app.suite.files.export_zip, version)
+    widgets.download(f"Download version {version}", content, f"golden-set-{version}.zip")
 
 
 def version_history(app: PageContext, versions: list[Version]) -> None:
     st.subheader("Versions")
-    widgets.table(
-        [
-            {
-                "Version": v.number,
-                "Name": v.name,
-                "Cases": v.cases,
-                "By": v.by,
-                "UTC": f"{v.at:%Y-%m-%d %H:%M}",
-                "Note": v.note,
-            }
-            for v in versions
-        ]
-    )
+    rows: list[dict[str, object]] = [
+        {"Version": v.number, "Name": v.name, "Cases": v.cases, "By": v.by}
+        | {"UTC": f"{v.at:%Y-%m-%d %H:%M}", "Note": v.note}
+        for v in versions
+    ]
+    widgets.table(rows)
     names = {str(version.number): version_label(version) for version in versions}
     with st.container(horizontal=True, vertical_alignment="bottom"):
         older = widgets.url_select("Version", names, "older")

@@ -28,12 +28,8 @@ def check_results(checks: list[HoldoutCheck]) -> None:
         widgets.rate_metric("Held-out", last.holdout.rate)
     with right:
         rows = [
-            {
-                "step": f"{n}. {check.at:%d %b}, {check.target}",
-                "series": split,
-                "value": tally.score,
-            }
-            | {"low": tally.interval[0], "high": tally.interval[1]}
+            {"step": f"{n}. {check.at:%d %b}, {check.target}", "series": split}
+            | {"value": tally.score, "low": tally.interval[0], "high": tally.interval[1]}
             for n, check in enumerate(checks, 1)
             for split, tally in (("Dev", check.dev), ("Held-out", check.holdout))
         ]
@@ -87,13 +83,8 @@ with page("held_out", PURPOSE) as app:
     if log.open:
         with log:
             rows = [
-                {
-                    "UTC": f"{access.at:%Y-%m-%d %H:%M}",
-                    "Who": access.by,
-                    "What": access.subject,
-                    "Why": access.reason,
-                }
-                for access in app.suite.holdout.access_log(MAX_LOG_ROWS)
+                {"UTC": f"{e.at:%Y-%m-%d %H:%M}", "Who": e.by, "What": e.subject, "Why": e.reason}
+                for e in app.suite.holdout.access_log(MAX_LOG_ROWS)
             ]
             if not rows:
                 empty_state("Nobody has looked at a held-out case.")

@@ -138,13 +138,9 @@ def preview(reader: LogReader, redactor: Redactor | None) -> None:
     widgets.rejected_rows(ImportReport(rejected=[row for row in rows if isinstance(row, Rejected)]))
     parts = [[log.question, log.output, log.error, log.extra] for log in logs]
     if redactor and (findings := dict.fromkeys(redactor.findings(parts))):
-        with st.expander(
-            f"{count(len(findings), 'value')} will be replaced in the first "
-            f"{count(len(rows), 'row')}"
-        ):
-            widgets.table(
-                [{"In the file": original, "Stored as": name} for name, original in findings]
-            )
+        values, read = count(len(findings), "value"), count(len(rows), "row")
+        with st.expander(f"{values} will be replaced in the first {read}"):
+            widgets.table([{"In the file": text, "Stored as": name} for name, text in findings])
 
 
 def label_columns(reader: LogReader, log: Log) -> dict[str, Any]:

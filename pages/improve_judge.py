@@ -99,17 +99,12 @@ def tryout_result(app: PageContext, tryout: Tryout, messages: dict[str, str]) ->
 def adoption_form(app: PageContext, tryout: Tryout) -> None:
     preview = app.suite.audits.preview_adoption(tryout)
     with st.container(border=True), errors_shown():
-        title = (
-            "If you adopt tryout"
-            if preview.changes_anything
-            else "Nothing is left to adopt of tryout"
-        )
+        can_adopt = preview.changes_anything
+        title = "If you adopt tryout" if can_adopt else "Nothing is left to adopt of tryout"
         show.notice(f"{title} {tryout.number}", details=preview.lines)
         if preview.diff:
             st.code(preview.diff, "diff", wrap_lines=True)
-        if st.button(
-            "Adopt this judge", key=f"adopt-{tryout.number}", disabled=not preview.changes_anything
-        ):
+        if st.button("Adopt this judge", key=f"adopt-{tryout.number}", disabled=not can_adopt):
             lines = app.suite.audits.adopt(tryout).lines
             notify_and_rerun(" ".join([f"Tryout {tryout.number} is adopted.", *lines]))
 
@@ -126,9 +121,8 @@ with page(
     busy = jobs.watch(app, "tryout", hide_done=True)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         audit = audit_choice(app)
-        criterion = criterion_choice(
-            [name for name in app.suite.audits.scales(audit) if name], None
-        )
+        criteria = [name for name in app.suite.audits.scales(audit) if name]
+        criterion = criterion_choice(criteria, None)
     items = app.suite.audits.calibration_set(audit, criterion)
     if not items:
         empty_state(
@@ -156,6 +150,5 @@ with page(
         names = {key: f"#{key}, {each.at:%d %b %H:%M}, by {each.by}" for key, each in tried.items()}
         with st.container(width=460):
             chosen = tried[widgets.url_select("Tryout", names, "tryout")]
-        tryout_result(
-            app, chosen, {e.item.id: shorten(e.item.judge_input["input"], 120) for e in items}
-        )
+        messages = {e.item.id: shorten(e.item.judge_input["input"], 120) for e in items}
+        tryout_result(app, chosen, messages)

@@ -86,36 +86,23 @@ def headline_metrics(report: Report, corrected: Estimate) -> None:
     show.notice(report.trust.advice, TONES[report.trust.finding])
     with st.container(horizontal=True):
         widgets.rate_metric("The judge's pass rate", overall.judge_rate)
-        widgets.rate_metric(
-            "Corrected pass rate",
-            corrected,
-            "What people would say, if they labelled every one of these outputs.",
-        )
+        help_ = "What people would say, if they labelled every one of these outputs."
+        widgets.rate_metric("Corrected pass rate", corrected, help_)
         if agreement := overall.measures["agreement"]:
             widgets.rate_metric("Agreement with people", agreement)
         if kappa := overall.measures["kappa"]:
-            widgets.metric(
-                "Cohen's kappa",
-                f"{kappa.value:.2f}",
-                f"95% interval {kappa.low:.2f} to {kappa.high:.2f}",
-                "0 is chance, 1 is perfect, and 0.6 is good.",
-            )
+            interval = f"95% interval {kappa.low:.2f} to {kappa.high:.2f}"
+            help_ = "0 is chance, 1 is perfect, and 0.6 is good."
+            widgets.metric("Cohen's kappa", f"{kappa.value:.2f}", interval, help_)
     left, right = st.columns(2, gap="large")
     with left:
         st.subheader("Where it goes wrong")
         confusion_table(report)
     with right:
         st.subheader("In detail")
-        shown = (
-            "Labelled",
-            MEASURE_LABELS["false_pass_rate"],
-            MEASURE_LABELS["false_fail_rate"],
-            "Weakest criterion",
-        )
-        show.facts(
-            {"Judge": model_label(report.judge)}
-            | {name: report_facts(report).get(name) for name in shown}
-        )
+        error_rates = MEASURE_LABELS["false_pass_rate"], MEASURE_LABELS["false_fail_rate"]
+        facts, shown = report_facts(report), ("Labelled", *error_rates, "Weakest criterion")
+        show.facts({"Judge": model_label(report.judge)} | {name: facts.get(name) for name in shown})
 
 
 def score_analysis(findings: ScoreFindings) -> None:
@@ -198,9 +185,8 @@ def blind_spots(app: PageContext) -> None:
         show.heading(model_label(test.judge), below=f"Tested on {test.at:%Y-%m-%d} by {test.by}.")
         show.notice(blind_spot_summary(test), "warn" if test.blind_spots else "good")
         with st.container(width=900):
-            charts.rate_bars(
-                {MISSES[kind]: rate for kind, rate in test.misses.items()}, "How often"
-            )
+            rates = {MISSES[kind]: rate for kind, rate in test.misses.items()}
+            charts.rate_bars(rates, "How often")
 
 
 VIEWS = {"Against people": agreement_report, "Blind spots": blind_spots}

@@ -72,12 +72,10 @@ def draw_task(app: PageContext, audit: str, task: Task, view: ItemView) -> None:
     left, right = st.columns([2, 1] if task.is_pair else 2, gap="medium")
     with left:
         if task.is_pair:
-            conversation.draw(
-                shown.history, shown.input, Answer(Response(None, context=shown.context))
-            )
-            show.side_by_side(
-                shown.output, shown.other_output, ("The first", "The second"), diff=False
-            )
+            context_only = Answer(Response(None, context=shown.context))
+            conversation.draw(shown.history, shown.input, context_only)
+            labels = "The first", "The second"
+            show.side_by_side(shown.output, shown.other_output, labels, diff=False)
         else:
             draw_exchange(shown)
     with right:
@@ -181,9 +179,8 @@ def verdicts_form(app: PageContext) -> None:
     mapping = widgets.column_mapping(
         VERDICT_SCHEMA.fields, guess.columns, guess.mapping, "verdicts", VERDICT_LABELS
     )
-    thresholds = ask_thresholds(
-        verdict_columns(map_verdicts(source.name, rows, mapping)), score_field
-    )
+    columns = verdict_columns(map_verdicts(source.name, rows, mapping))
+    thresholds = ask_thresholds(columns, score_field)
     if st.button("Import the verdicts", disabled=thresholds is None):
         report = app.suite.audits.import_verdicts(
             source, name, thresholds=thresholds, mapping=mapping
@@ -202,10 +199,8 @@ def sample_form(app: PageContext, audit: str, sampled: int) -> None:
             "Size of the whole sample", 1, None, max(DEFAULT_SAMPLE_SIZE, sampled + 25), width=200
         )
         seed = st.number_input("Seed", 0, 1_000_000, 0, width=140)
-        if st.form_submit_button(
-            "Extend the sample" if sampled else "Draw a sample",
-            type="secondary" if sampled else "primary",
-        ):
+        label = "Extend the sample" if sampled else "Draw a sample"
+        if st.form_submit_button(label, type="secondary" if sampled else "primary"):
             drawn = app.suite.audits.draw_sample(audit, size, seed)
             notify_and_rerun(f"The sample has {count(len(drawn), 'output')}.")
 
@@ -222,15 +217,10 @@ def scales_form(app: PageContext, audit: str) -> None:
         stored = (
             [*threshold.scale, threshold.lowest] if threshold and threshold.scale else [1, 4, 3]
         )
+        defaults = [min(MAX_RATING, max(0, int(value))) for value in stored]
         low, high, lowest = (
-            st.number_input(
-                label,
-                0,
-                MAX_RATING,
-                width=150,
-                **form.value(label, min(MAX_RATING, max(0, int(value)))),
-            )
-            for label, value in zip(("From", "To", "Passing from"), stored, strict=True)
+            st.number_input(label, 0, MAX_RATING, width=150, **form.value(label, value))
+            for label, value in zip(("From", "To", "Passing from"), defaults, strict=True)
         )
         subject = criterion or "Each output"
         if st.button("Use this scale"):
@@ -244,9 +234,8 @@ def scales_form(app: PageContext, audit: str) -> None:
 def assignment_form(app: PageContext, audit: str) -> None:
     """Assign the sample to reviewers."""
     form = Form(app, "share", audit)
-    known = {app.person, *app.suite.overview.people(), *app.suite.audits.active_reviewers()} - {
-        AUTOMATIC
-    }
+    known = {app.person, *app.suite.overview.people(), *app.suite.audits.active_reviewers()}
+    known.discard(AUTOMATIC)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         help_ = "A colleague is listed once they have opened this page, or changed anything."
         chosen = st.multiselect(
@@ -283,10 +272,8 @@ with page("label", PURPOSE, "reviewer") as app:
         if not state.sampled:
             sample_form(app, audit, 0)
         else:
-            bar, view = (
-                keyboard.button_bar(),
-                ItemView.of(audit, task and (task.id, task.next_part.criterion)),
-            )
+            bar = keyboard.button_bar()
+            view = ItemView.of(audit, task and (task.id, task.next_part.criterion))
             if task:
                 draw_task(app, audit, task, view)
             else:
@@ -307,11 +294,8 @@ with page("label", PURPOSE, "reviewer") as app:
                     f"{state.left:,} left for you."
                 )
             outstanding_labels(app, audit)
-    with (
-        tools,
-        st.expander("Extend the sample, share it out, rate on a scale, or use a spreadsheet"),
-        errors_shown(),
-    ):
+    title = "Extend the sample, share it out, rate on a scale, or use a spreadsheet"
+    with tools, st.expander(title), errors_shown():
         if state.sampled:
             sample_form(app, audit, state.sampled)
             assignment_form(app, audit)

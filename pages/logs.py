@@ -68,14 +68,11 @@ def search_logs(app: PageContext) -> None:
             for s in logs
         ]
         with listing:
-            chosen = (
-                widgets.select_rows(
-                    logs, rows, "logs", Message=280, Topic=130, Category=130, Outcome=80, Turns=55
-                )
-                or logs
+            chosen = widgets.select_rows(
+                logs, rows, "logs", Message=280, Topic=130, Category=130, Outcome=80, Turns=55
             )
     with right:
-        log_detail(app, chosen[0], categories)
+        log_detail(app, (chosen or logs)[0], categories)
 
 
 VIEWS = {"Search": search_logs, QUEUE_TAB: annotation_queue, MODES_TAB: failure_modes}

@@ -55,15 +55,11 @@ def run_options(app: PageContext, cases: list[Case]) -> dict[str, Any]:
     form = Form(app, "run")
     with st.expander("Filters, trials, spending and the gate", bool(form.typed)):
         a, b, c = st.columns(3)
-        tags = a.multiselect(
-            "Tags",
-            placeholder="All",
-            **form.choices("tags", sorted({tag for case in cases for tag in case.tags})),
-        )
+        all_tags = sorted({tag for case in cases for tag in case.tags})
+        tags = a.multiselect("Tags", placeholder="All", **form.choices("tags", all_tags))
+        known = sorted({case.category for case in cases})
         categories = b.multiselect(
-            "Categories",
-            placeholder="All",
-            **form.choices("categories", sorted({case.category for case in cases})),
+            "Categories", placeholder="All", **form.choices("categories", known)
         )
         kinds = c.multiselect("Kinds", placeholder="All", **form.choices("kinds", KINDS))
         fields = [name for name in slice_fields(cases) if name not in ("category", "kind", "tag")]
@@ -99,14 +95,11 @@ def run_options(app: PageContext, cases: list[Case]) -> dict[str, Any]:
             ),
             "baseline_run": a.selectbox(
                 "Baseline",
-                format_func=runs.__getitem__,
                 placeholder=settings.gate.baseline or "None",
-                **form.choice("baseline", list(runs)),
+                **form.choice("baseline", runs),
             ),
             "rule": b.selectbox(
-                "Fail on a drop of",
-                format_func=RULES.__getitem__,
-                **form.choice("rule", list(RULES), settings.gate.rule),
+                "Fail on a drop of", **form.choice("rule", RULES, settings.gate.rule)
             ),
             "every_trial": st.toggle(
                 "Count a case as failed if any of its trials fails",
@@ -143,24 +136,18 @@ with page(
     require_offered(judge, offered_judges(app.settings))
     given = prompt_fields(app, target) if is_model(target, app.settings) else {}
     preview = st.container()
-    given |= run_options(app, cases) | {
-        "description": st.text_input(
-            "Description",
-            placeholder="What this run tries",
-            **Form(app, "run description").value("text"),
-        )
-    }
+    given |= run_options(app, cases)
+    args = Form(app, "run description").value("text")
+    given["description"] = st.text_input("Description", placeholder="What this run tries", **args)
     request = RunRequest(target=target, judge=judge, **given)
     settings = request.applied_to(app.settings)
     chosen = [case for case in cases if request.only.admits(case)]
     if not chosen:
         empty_state("No case matches these filters.")
     # Only a model target is loaded here: the others would run their code in the server.
-    model = (
-        resolve_target(target, settings, request.system, request.template)
-        if is_model(target, settings)
-        else None
-    )
+    model = None
+    if is_model(target, settings):
+        model = resolve_target(target, settings, request.system, request.template)
     if isinstance(model, ModelTarget):
         with preview:
             prompt_preview(model, chosen)

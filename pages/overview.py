@@ -23,60 +23,33 @@ STEPS = {
 def first_steps(status: Status) -> None:
     reached = [status.logs, status.topics, not status.cases.is_empty, status.cases.approved, False]
     current = next(index for index, done in enumerate(reached) if not any(reached[index:]))
-    for index, (column, (name, (title, text))) in enumerate(
-        zip(st.columns(5), STEPS.items(), strict=True)
-    ):
-        with column.container(border=True, height="stretch"):
+    columns = st.columns(len(STEPS))
+    for index, (name, (title, text)) in enumerate(STEPS.items()):
+        with columns[index].container(border=True, height="stretch"):
             link(name, title)
-            show.heading(
-                "",
-                "next" if index == current else None,
-                "done" if reached[index] else None,
-                below=text,
-            )
+            badges = "next" if index == current else None, "done" if reached[index] else None
+            show.heading("", *badges, below=text)
 
 
 def pending_tasks(app: PageContext, status: Status) -> None:
     check, audit = status.holdout_check, status.quarterly_audit
-    tasks = [
-        (status.cases.pending, "review", f"{count(status.cases.pending, 'case')} to review"),
-        (status.unplaced, "topics", f"{count(status.unplaced, 'log')} with no topic"),
-        (
-            status.unguarded,
-            "logs",
-            f"{count(status.unguarded, 'production failure')} with no case yet",
-        ),
-        (
-            shifts := len(app.suite.topics.drift()),
-            "coverage",
-            f"{count(shifts, 'topic')} new or growing",
-        ),
-        (
-            status.unlabelled,
-            "label",
-            f"{count(status.unlabelled, 'verdict')} of the judge to label",
-        ),
-        (
-            disputes := status.disagreements,
-            "disagreements",
-            f"{count(disputes, 'disagreement')} to settle",
-        ),
-        (
-            status.past_review_date,
-            "quarterly",
-            f"{count(status.past_review_date, 'case')} past the review date",
-        ),
-        (check, "held_out", f"The monthly held-out check is {check and due_phrase(check)}"),
-        (
-            audit,
-            "quarterly",
-            "A quarterly audit is under way"
-            if status.open_audit
-            else f"The quarterly audit is {audit and due_phrase(audit)}",
-        ),
+    counted = [
+        (status.cases.pending, "review", "case", "to review"),
+        (status.unplaced, "topics", "log", "with no topic"),
+        (status.unguarded, "logs", "production failure", "with no case yet"),
+        (len(app.suite.topics.drift()), "coverage", "topic", "new or growing"),
+        (status.unlabelled, "label", "verdict", "of the judge to label"),
+        (status.disagreements, "disagreements", "disagreement", "to settle"),
+        (status.past_review_date, "quarterly", "case", "past the review date"),
     ]
+    tasks = [(name, f"{count(n, noun)} {rest}") for n, name, noun, rest in counted if n]
+    if check:
+        tasks.append(("held_out", f"The monthly held-out check is {due_phrase(check)}"))
+    if audit:
+        due = f"The quarterly audit is {due_phrase(audit)}"
+        tasks.append(("quarterly", "A quarterly audit is under way" if status.open_audit else due))
     with st.container(border=True, gap="xsmall"):
-        for _, name, text in (task for task in tasks if task[0]):
+        for name, text in tasks:
             link(name, text, **({"outcome": "Failed, with no case yet"} if name == "logs" else {}))
     if status.last_check and status.last_check.beyond_noise:
         show.notice(holdout_conclusion(status.last_check), "warn")
@@ -93,20 +66,13 @@ with page("overview", "From production logs to a golden set that your team can t
         cases, runs = status.cases, app.suite.runs.list(limit=1)
         with st.container(horizontal=True):
             widgets.metric("Logs", f"{status.logs:,}", f"in {count(status.topics, 'topic')}")
-            widgets.metric(
-                "Approved cases",
-                f"{cases.approved:,}",
-                f"{cases.dev:,} dev and {cases.holdout:,} held out",
-            )
-            widgets.metric(
-                "Waiting for review",
-                f"{cases.pending:,}",
-                f"{cases.statuses['rejected']:,} rejected so far",
-            )
+            splits = f"{cases.dev:,} dev and {cases.holdout:,} held out"
+            widgets.metric("Approved cases", f"{cases.approved:,}", splits)
+            rejected = f"{cases.statuses['rejected']:,} rejected so far"
+            widgets.metric("Waiting for review", f"{cases.pending:,}", rejected)
             if runs:
-                widgets.pass_rate_metric(
-                    f"Last run: {headline(runs[0].summary).lower()}", runs[0].summary
-                )
+                last = runs[0].summary
+                widgets.pass_rate_metric(f"Last run: {headline(last).lower()}", last)
     if not status.cases.is_empty:
         left, right = st.columns(2, gap="large")
         with left:

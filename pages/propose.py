@@ -19,10 +19,8 @@ def offer_suggestions(app: PageContext, busy: bool) -> None:
     """Offer to suggest checks for pending cases that have no suggestions, such as imported ones."""
     if not (ids := app.suite.cases.lacking_suggestions()):
         return
-    model, label = (
-        app.settings.writer.model,
-        f"Suggest checks for {count(len(ids), 'waiting case')}",
-    )
+    model = app.settings.writer.model
+    label = f"Suggest checks for {count(len(ids), 'waiting case')}"
     if not is_local(model):
         label += f", with rubrics by {in_label(model)}"
     if st.button(label, disabled=busy):

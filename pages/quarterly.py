@@ -89,13 +89,8 @@ def draw_case(app: PageContext, audit: Audit, check: CaseToVerify) -> None:
     item, mode = AuditItem(app, check, opened, view), (audit.number, case.id)
     correcting = st.session_state.get(CORRECTING) == mode
     bar = keyboard.button_bar()
-    show.heading(
-        case.id,
-        case.kind,
-        case.category,
-        "held out: this look is logged" if check.held_out else None,
-        below=why_chosen(check),
-    )
+    warning = "held out: this look is logged" if check.held_out else None
+    show.heading(case.id, case.kind, case.category, warning, below=why_chosen(check))
     concurrent_changes(app, DRAFTS, opened, view.key)
     left, right = st.columns(2, gap="medium")
     with left:
@@ -149,9 +144,8 @@ def sign_off_form(app: PageContext, audit: Audit) -> None:
     }
     verdicts = st.selectbox(
         "The verdicts that it reports on",
-        format_func=audited.__getitem__,
         placeholder="The latest audit of the suite's own judge",
-        **form.choice("verdicts", list(audited)),
+        **form.choice("verdicts", audited),
     )
     show.quiet("This is the record that you sign. Scroll within it to read it all.")
     with st.container(border=True):
@@ -180,14 +174,9 @@ def signed_audits(app: PageContext, signed: list[Audit]) -> None:
         with st.container(border=True, horizontal=True, vertical_alignment="center"):
             with st.container():
                 outcomes = (f"{number} {name}" for name, number in audit.outcomes.items())
-                show.heading(
-                    f"Audit {audit.number}",
-                    *outcomes,
-                    below=(
-                        f"{count(audit.size, 'case')}, started on "
-                        f"{audit.at:%Y-%m-%d} by {audit.by}."
-                    ),
-                )
+                started = f"started on {audit.at:%Y-%m-%d} by {audit.by}"
+                below = f"{count(audit.size, 'case')}, {started}."
+                show.heading(f"Audit {audit.number}", *outcomes, below=below)
             report = partial(app.suite.quarterly.html_report, audit.number)
             widgets.download("Download the report", report, f"audit-{audit.number}.html")
 

@@ -93,9 +93,8 @@ class ReviewItem:
         """Move the draft to another turn of its log, dropping the current turn's suggestions."""
         pin(self.entry.case.id)
         case = self.editor.read_draft()
-        case = without_suggestions(
-            case, self.app.suite.cases.suggestions_for_draft(self.entry, case)
-        )
+        suggestions = self.app.suite.cases.suggestions_for_draft(self.entry, case)
+        case = without_suggestions(case, suggestions)
         typed = replace(self.opened.draft, case=case, note=self.note)
         self.app.suite.review.change_turn(typed, turn)
         self.view.close()
@@ -170,13 +169,8 @@ def decision_buttons(item: ReviewItem) -> None:
         return
     view.button(*APPROVE, item.approve, primary=True)
     keyboard.editor_button(("Edit", "Close editor"), item.editor.first_field, EDITOR_OPEN, True)
-    st.button(
-        "Reject",
-        key=f"reject-{view.key}",
-        shortcut="X",
-        on_click=toggle,
-        args=(REJECTING, view.key),
-    )
+    start_rejecting = partial(toggle, REJECTING, view.key)
+    st.button("Reject", key=f"reject-{view.key}", shortcut="X", on_click=start_rejecting)
     view.button("Skip", "S", item.skip)
     undo_button(item.app, view)
     back_button()
@@ -201,16 +195,13 @@ def draw_question(
 
 def draw_case(item: ReviewItem, bar: DeltaGenerator) -> None:
     app, entry, editor = item.app, item.entry, item.editor
-    case = edited_case(
-        replace(editor, load_draft=lambda: item.opened.draft.case)
-    )  # Already loaded.
+    # The draft was just loaded, so don't query for it again.
+    case = edited_case(replace(editor, load_draft=lambda: item.opened.draft.case))
     case_heading(replace(entry, case=case), status=False)
     concurrent_changes(app, REVIEW_DRAFTS, item.opened, item.view.key)
     left, right = st.columns(2, gap="medium")
-    source, suggestions = (
-        app.suite.cases.source_log(entry),
-        app.suite.cases.suggestions_for_draft(entry, case),
-    )
+    source = app.suite.cases.source_log(entry)
+    suggestions = app.suite.cases.suggestions_for_draft(entry, case)
     logged = logged_answer(entry, source, case)
     findings = findings_in(case, entry.scan, app.settings.redaction.patterns, suggestions)
     with left:
@@ -262,9 +253,8 @@ def draw_case(item: ReviewItem, bar: DeltaGenerator) -> None:
     # Strength and similar cases read every case, so compute them while the browser renders.
     with right:
         if suggestions and is_undecided(case, suggestions):
-            case_strength(
-                app, entry, accept(case, suggestions, "good"), logged.response, ", as suggested"
-            )
+            suggested = accept(case, suggestions, "good")
+            case_strength(app, entry, suggested, logged.response, ", as suggested")
         elif case.has_checks:
             case_strength(app, entry, case, logged.response)
     if not lineage_of(case):
@@ -284,11 +274,8 @@ def open_held_out(item: ReviewItem) -> None:
     with st.container(horizontal=True):
         item.view.button("Skip", "S", item.skip)
         if st.button("Open it"):
-            st.session_state[OPENED] = (
-                item.app.suite.using(reviewer=item.app.person)
-                .holdout.open(item.entry.case.id, reason)
-                .case.id
-            )
+            suite = item.app.suite.using(reviewer=item.app.person)
+            st.session_state[OPENED] = suite.holdout.open(item.entry.case.id, reason).case.id
             st.rerun()
 
 

@@ -169,11 +169,7 @@ def case_results(
         with st.container(horizontal=True, vertical_alignment="center"):
             show.notice(f"{cell[0]}.")
             st.button("Show all cases", on_click=lambda: st.query_params.pop(CELL, None))
-    listed = (
-        [result for result in results.cases if result.id in cell[1]]
-        if cell
-        else filter_results(results)
-    )
+    listed = [r for r in results.cases if r.id in cell[1]] if cell else filter_results(results)
     if not listed:
         return
     chosen = select_result(listed, "result") or listed[0]

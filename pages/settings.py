@@ -98,11 +98,8 @@ def model_choice(app: PageContext, form: Form, role: ModelRole, *, busy: bool) -
     )
     model: str | None = None if picked == NO_MODEL else picked
     is_hosted = model and not is_local(model)
-    show.quiet(
-        ROLE_DESCRIPTIONS[role]
-        if is_hosted
-        else f"{ROLE_DESCRIPTIONS[role]} {HOSTED_BENEFITS[role]}"
-    )
+    description = ROLE_DESCRIPTIONS[role]
+    show.quiet(description if is_hosted else f"{description} {HOSTED_BENEFITS[role]}")
     is_tested = st.button(f"Test the {role}", disabled=busy or not model)
     if is_tested and model:
         check_choice(role, model, app.settings)
@@ -112,9 +109,7 @@ def model_choice(app: PageContext, form: Form, role: ModelRole, *, busy: bool) -
 
 def api_keys_line() -> str:
     ready = hosted_providers()
-    missing = [
-        f"{variables[0]} for {name}" for name, variables in VARIABLES.items() if name not in ready
-    ]
+    missing = [f"{keys[0]} for {name}" for name, keys in VARIABLES.items() if name not in ready]
     sentences = ["These serve every suite. A hosted model is sent the text that it works on."]
     if ready:
         sentences.append(f"The server is set up for {' and '.join(ready)}.")
@@ -152,12 +147,10 @@ with page(
                 erasure_form(app, app.suite.privacy.subject_of_user(user))
         st.subheader("From evalcore.toml")
         settings = app.settings
-        show.facts(
-            {
-                "Targets": ", ".join(settings.targets) or "None",
-                "Sources": ", ".join(settings.sources) or "None",
-                "Database": app.suite.database,
-            }
+        targets, sources = (
+            ", ".join(settings.targets) or "None",
+            ", ".join(settings.sources) or "None",
         )
+        show.facts({"Targets": targets, "Sources": sources, "Database": app.suite.database})
     st.subheader("Models")
     models_form(app)

@@ -80,9 +80,7 @@ def topic_form(app: PageContext, topic: Topic, topics: list[Topic], categories: 
             **form.choice("theme", themes, topic.theme),
         )
         merged = st.multiselect(
-            "Merge other topics into this one",
-            format_func=others.__getitem__,
-            **form.choices("merged", list(others)),
+            "Merge other topics into this one", **form.choices("merged", others)
         )
         ignored = st.checkbox(
             "Ignore it: withdraw its proposals, make no more, and count no traffic",

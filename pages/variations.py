@@ -30,11 +30,8 @@ def variations_form(app: PageContext, cases: dict[str, str], busy: bool) -> None
             placeholder="Choose approved cases",
             persist_state="session",
         )
-        st.button(
-            "Choose from thin topics",
-            on_click=choose_thin,
-            help="Topics with only one or two cases.",
-        )
+        help_ = "Topics with only one or two cases."
+        st.button("Choose from thin topics", on_click=choose_thin, help=help_)
     left, right = st.columns(2, gap="large")
     with left:
         styles = st.pills(
@@ -79,11 +76,8 @@ PURPOSE = (
 with page("variations", PURPOSE) as app:
     busy, cases = jobs.watch(app, "variations"), app.suite.cases.originals()
     if not cases:
-        empty_state(
-            "Variations are made from approved dev cases, and there are none yet.",
-            "review",
-            "write",
-        )
+        message = "Variations are made from approved dev cases, and there are none yet."
+        empty_state(message, "review", "write")
     if app.can("reviewer"):
         with st.container(border=True), errors_shown():
             variations_form(app, cases, busy)

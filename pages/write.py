@@ -36,10 +36,8 @@ with page(
         help_ = "Otherwise it may be held out on approval, and then no list or search shows it."
         keep_in_dev = st.checkbox("Keep it in the dev split", help=help_, **form.value("dev", True))
         refusal, bar, warning = st.container(), st.container(horizontal=True), st.container()
-        if (
-            case.input
-            and similar_cases(app, case, pending_too=True) >= app.suite.profile().link_threshold
-        ):
+        threshold = app.suite.profile().link_threshold
+        if case.input and similar_cases(app, case, pending_too=True) >= threshold:
             with warning:
                 show.notice("This is nearly the same as a case that the set has.", "warn")
     approve = bar.button("Save and approve", type="primary")
@@ -47,11 +45,10 @@ with page(
         with refusal, errors_shown():
             entry = app.suite.cases.write(editor.read(), approve=approve, keep_in_dev=keep_in_dev)
             form.clear()
-            split_note = (
-                "It went to the held-out split, so no list shows it."
-                if entry.held_out
-                else "It is in the dev split."
-            )
-            notify_and_rerun(
-                f"Saved {entry.case.id}. {split_note if approve else 'It waits for review.'}"
-            )
+            if not approve:
+                outcome = "It waits for review."
+            elif entry.held_out:
+                outcome = "It went to the held-out split, so no list shows it."
+            else:
+                outcome = "It is in the dev split."
+            notify_and_rerun(f"Saved {entry.case.id}. {outcome}")

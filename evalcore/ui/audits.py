@@ -50,9 +50,8 @@ def audit_choice(app: PageContext, *, pairs: bool = False, labelled_first: bool 
     names, last = [each.name for each in audits], st.session_state.get("last-audit")
     with st.container(width=460):
         options = {each.name: each.label for each in audits}
-        name = widgets.url_select(
-            "Verdicts of", options, "audit", names.index(last) if last in names else 0
-        )
+        default = names.index(last) if last in names else 0
+        name = widgets.url_select("Verdicts of", options, "audit", default)
     st.session_state["last-audit"] = name
     app.suite.audits.open(name)
     return name
@@ -69,18 +68,11 @@ def draw_opinions(item: Disagreement) -> None:
     """Draw an output next to every verdict on it, and the ruling if there is one."""
 
     def title(opinion: Opinion) -> str:
-        return (
-            f"{opinion.source}: {model_label(opinion.by)}"
-            if "judge" in opinion.source
-            else opinion.by
-        )
+        is_judge = "judge" in opinion.source
+        return f"{opinion.source}: {model_label(opinion.by)}" if is_judge else opinion.by
 
     def badges(opinion: Opinion) -> list[str]:
-        return (
-            [opinion.verdict]
-            if opinion.score is None
-            else [opinion.verdict, f"{opinion.score:.3g}"]
-        )
+        return [opinion.verdict, *([] if opinion.score is None else [f"{opinion.score:.3g}"])]
 
     show.heading(item.id, item.criterion, *item.kinds)
     left, right = st.columns(2, gap="medium")

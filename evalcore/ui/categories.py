@@ -179,9 +179,8 @@ def _edit_form(
     names = {topic.id: f"{topic.name} ({topic.size:,})" for topic in topics}
     to_split = st.multiselect(
         "Split off these topics",
-        format_func=names.__getitem__,
         placeholder="Or let the logs divide in two",
-        **form.choices("leaving", list(names)),
+        **form.choices("leaving", names),
     )
     with st.container(horizontal=True, vertical_alignment="bottom"):
         part_name = st.text_input("Name of the part that leaves", **form.value("part"))

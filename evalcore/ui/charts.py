@@ -52,10 +52,8 @@ def kind_mix(cases: CaseCounts, target: Mapping[Kind, float]) -> None:
     }
     bars = _chart(rows).mark_bar().encode(**encoding, order="Status:N")
     ticks = _chart(goals).mark_tick(thickness=3, size=BAR_HEIGHT, opacity=1).encode(**encoding)
-    st.altair_chart(
-        (bars + ticks).properties(height=alt.Step(BAR_HEIGHT + 4)),
-        alt="Cases of each kind against the target mix",
-    )
+    chart = (bars + ticks).properties(height=alt.Step(BAR_HEIGHT + 4))
+    st.altair_chart(chart, alt="Cases of each kind against the target mix")
 
 
 def topic_map(points: Sequence[MapPoint], topics: Sequence[Topic], key: str) -> None:
@@ -90,12 +88,8 @@ def topic_map(points: Sequence[MapPoint], topics: Sequence[Topic], key: str) -> 
         stroke=halo, strokeWidth=3, strokeOpacity=0.85, strokeJoin="round", **style
     )
     labels += names.mark_text(color="currentColor", **style)
-    _draw_selectable(
-        chart.properties(height=520),
-        key,
-        "A map of the logs, with the largest topics named",
-        labels,
-    )
+    alt_text = "A map of the logs, with the largest topics named"
+    _draw_selectable(chart.properties(height=520), key, alt_text, labels)
 
 
 def _map_labels(points: Sequence[MapPoint], topics: Sequence[Topic]) -> Rows:
@@ -116,15 +110,12 @@ def _map_labels(points: Sequence[MapPoint], topics: Sequence[Topic]) -> Rows:
 def traffic(topics: Sequence[Topic], key: str) -> None:
     """Chart the number of logs in each topic. Clicking a bar selects its topic."""
     rows = [{"id": t.id, "Topic": t.name, "Theme": t.theme, "Logs": t.size} for t in topics]
-    chart = (
-        _chart(rows)
-        .mark_bar(cursor="pointer")
-        .encode(
-            y=alt.Y("Topic:N", sort=None, axis=NAME_AXIS),
-            x=alt.X("Logs:Q", axis=alt.Axis(orient="top", tickMinStep=1, tickCount=5)),
-            color=_theme_colour(topics, None),
-            tooltip=["Topic", "Theme", "Logs"],
-        )
+    bars = _chart(rows).mark_bar(cursor="pointer")
+    chart = bars.encode(
+        y=alt.Y("Topic:N", sort=None, axis=NAME_AXIS),
+        x=alt.X("Logs:Q", axis=alt.Axis(orient="top", tickMinStep=1, tickCount=5)),
+        color=_theme_colour(topics, None),
+        tooltip=["Topic", "Theme", "Logs"],
     )
     _draw_selectable(chart.properties(height=alt.Step(22)), key, "Logs by topic")
 
@@ -137,21 +128,13 @@ def traffic_against_cases(entries: Sequence[tuple[str, int, int]]) -> None:
         for name, log_count, case_count in entries
         for of, share in (("Traffic", log_count / logs), ("Cases", case_count / cases))
     ]
-    chart = (
-        _chart(rows)
-        .mark_bar()
-        .encode(
-            y=alt.Y("Name:N", sort=None, axis=NAME_AXIS),
-            yOffset=alt.YOffset("Of:N", sort=None),
-            x=alt.X("Share:Q", axis=alt.Axis(format="%", orient="top", title=None, tickCount=5)),
-            color=alt.Color(
-                "Of:N",
-                sort=None,
-                scale=alt.Scale(range=[GREY, BLUE]),
-                legend=alt.Legend(orient="top", title=None),
-            ),
-            tooltip=["Name", "Logs", "Cases"],
-        )
+    bars, legend = _chart(rows).mark_bar(), alt.Legend(orient="top", title=None)
+    chart = bars.encode(
+        y=alt.Y("Name:N", sort=None, axis=NAME_AXIS),
+        yOffset=alt.YOffset("Of:N", sort=None),
+        x=alt.X("Share:Q", axis=alt.Axis(format="%", orient="top", title=None, tickCount=5)),
+        color=alt.Color("Of:N", sort=None, scale=alt.Scale(range=[GREY, BLUE]), legend=legend),
+        tooltip=["Name", "Logs", "Cases"],
     )
     st.altair_chart(chart.properties(height=alt.Step(11)), alt="Traffic against cases")
 
@@ -168,20 +151,17 @@ def pass_rates(groups: Mapping[str, Group]) -> None:
         for name, g in groups.items()
     ]
     base = _chart(rows).encode(y=alt.Y("Category:N", sort=None, axis=NAME_AXIS))
+    title = "Pass rate, with its 95% interval"
     ranges = base.mark_rule(color=GREY, strokeWidth=2).encode(
-        x=alt.X(
-            "low:Q", scale=UNIT_SCALE, axis=PERCENT_AXIS, title="Pass rate, with its 95% interval"
-        ),
-        x2="high",
+        x=alt.X("low:Q", scale=UNIT_SCALE, axis=PERCENT_AXIS, title=title), x2="high"
     )
     dots = base.mark_circle(size=170, opacity=1).encode(
         x="value:Q",
         color=alt.Color("Mark:N", scale=GRADE_SCALE, legend=BOTTOM_LEGEND),
         tooltip=["Category", "Mark", alt.Tooltip("value:Q", title="Pass rate", format=".0%")],
     )
-    st.altair_chart(
-        (ranges + dots).properties(height=alt.Step(BAR_HEIGHT)), alt="Pass rate by category"
-    )
+    chart = (ranges + dots).properties(height=alt.Step(BAR_HEIGHT))
+    st.altair_chart(chart, alt="Pass rate by category")
 
 
 def rate_bars(rates: Mapping[str, Rate], measure: str) -> None:
@@ -214,15 +194,12 @@ def errors_by_threshold(curve: Sequence[ThresholdErrors], best: float | None) ->
             ("False fails", point.false_fail_rate),
         )
     ]
-    lines = (
-        _chart(rows)
-        .mark_line(interpolate="step-before")
-        .encode(
-            x=alt.X("Pass mark:Q", scale=alt.Scale(zero=False)),
-            y=alt.Y("Rate:Q", scale=UNIT_SCALE, axis=PERCENT_AXIS, title=None),
-            color=alt.Color("Error:N", legend=BOTTOM_LEGEND),
-            tooltip=["Pass mark", "Error", alt.Tooltip("Rate:Q", format=".0%")],
-        )
+    steps = _chart(rows).mark_line(interpolate="step-before")
+    lines = steps.encode(
+        x=alt.X("Pass mark:Q", scale=alt.Scale(zero=False)),
+        y=alt.Y("Rate:Q", scale=UNIT_SCALE, axis=PERCENT_AXIS, title=None),
+        color=alt.Color("Error:N", legend=BOTTOM_LEGEND),
+        tooltip=["Pass mark", "Error", alt.Tooltip("Rate:Q", format=".0%")],
     )
     rule = _chart([{"Pass mark": best}]).mark_rule(color=GREY, strokeDash=[4, 4])
     chart = lines if best is None else lines + rule.encode(x="Pass mark:Q")
@@ -257,12 +234,9 @@ def heat_map(rows: Rows) -> None:
 
     Rows have `Run`, `Category`, `Mark`, `Passed` and `Interval`.
     """
+    run_axis = alt.Axis(labelAngle=0, orient="top", title=None, labelLimit=140)
     base = _chart(rows).encode(
-        x=alt.X(
-            "Run:N",
-            sort=None,
-            axis=alt.Axis(labelAngle=0, orient="top", title=None, labelLimit=140),
-        ),
+        x=alt.X("Run:N", sort=None, axis=run_axis),
         y=alt.Y("Category:N", axis=NAME_AXIS),
         tooltip=["Run", "Category", "Passed", "Interval"],
     )
@@ -270,11 +244,8 @@ def heat_map(rows: Rows) -> None:
         color=alt.Color("Mark:N", scale=GRADE_SCALE, legend=None)
     )
     words = base.mark_text(color="currentColor").encode(text="Passed:N")
-    chart = (
-        (cells + words)
-        .properties(height=alt.Step(BAR_HEIGHT + 6))
-        .configure_scale(bandPaddingInner=0.06, rectBandPaddingInner=0.06)
-    )
+    chart = (cells + words).properties(height=alt.Step(BAR_HEIGHT + 6))
+    chart = chart.configure_scale(bandPaddingInner=0.06, rectBandPaddingInner=0.06)
     st.altair_chart(chart, alt="Pass rate by category and run")
 
 

@@ -63,18 +63,13 @@ def draw(
     ]
     parts += [*_context(response.context, expected_passages), *map(_call, response.tool_calls)]
     if response.output is not None and (response.output != "" or not response.tool_calls):
-        unsupported = answer.unsupported
-        body = (
-            markup.text(response.output, unsupported)
-            if unsupported
-            else markup.formatted(response.output)
-        )
+        output, unsupported = response.output, answer.unsupported
+        body = markup.text(output, unsupported) if unsupported else markup.formatted(output)
         parts.append(card(answer.label, body, "ec-answer"))
     if answer.error:
         parts.append(card("Error", markup.text(answer.error), "ec-warn"))
-    st.html(
-        markup.highlight(markup.stack(parts), highlights) if highlights else markup.stack(parts)
-    )
+    html = markup.stack(parts)
+    st.html(markup.highlight(html, highlights) if highlights else html)
 
 
 def draw_case(case: Case, answer: Answer | None = None, highlights: Spans | None = None) -> None:
@@ -92,9 +87,8 @@ def draw_calls(calls: Sequence[ToolCall]) -> None:
 
 def turn_line(turn: LogTurn) -> str:
     """Summarize a turn on one line."""
-    tools = listing(dict.fromkeys(turn.tools), 3) + (
-        " (a call failed)" if turn.has_failed_call else ""
-    )
+    failure = " (a call failed)" if turn.has_failed_call else ""
+    tools = listing(dict.fromkeys(turn.tools), 3) + failure
     return f"{turn.number}. {shorten(turn.input, 70)}" + (f" → {tools}" if tools else "")
 
 
@@ -111,11 +105,8 @@ def _history(messages: Sequence[Message]) -> list[str]:
     call_count = sum(len(message.tool_calls) for message in collapsed)
     counts = {"earlier message": message_count, "tool call": call_count}
     label = ", ".join(count(number, noun) for noun, number in counts.items() if number)
-    earlier = (
-        collapsible(caption(label), markup.stack(_turns(collapsed)))
-        if label
-        else "".join(_turns(collapsed))
-    )
+    turns = _turns(collapsed)
+    earlier = collapsible(caption(label), markup.stack(turns)) if label else "".join(turns)
     return [earlier, *_turns(in_view)]
 
 
@@ -132,9 +123,8 @@ def _turns(messages: Sequence[Message], *, numbered: bool = False) -> Iterator[s
                 yield card("Assistant", markup.formatted(message.content), "ec-earlier")
         elif index not in results:
             label = ROLES.get(message.role, message.role)
-            yield collapsible(
-                caption(label) + _preview(message.text), _data_html(message.content), "ec-row"
-            )
+            summary = caption(label) + _preview(message.text)
+            yield collapsible(summary, _data_html(message.content), "ec-row")
         yield from (_call(next(calls)) for _ in message.tool_calls)
 
 

@@ -72,11 +72,9 @@ def _turn_choice(item: Item, view: ItemView) -> int | None:
     number: int = st.session_state.setdefault(key, item.turn or 1)
     show.heading("The turn that went wrong", below=turn_line(turns[number - 1]))
     with st.container(horizontal=True):
-        for label, arrow, other in (
-            ("Earlier", "Left", number - 1),
-            ("Later", "Right", number + 1),
-        ):
-            move = partial(st.session_state.__setitem__, key, min(len(turns), max(1, other)))
+        for label, arrow, step in (("Earlier", "Left", -1), ("Later", "Right", 1)):
+            target = min(len(turns), max(1, number + step))
+            move = partial(st.session_state.__setitem__, key, target)
             st.button(label, key=f"{label}-{view.key}", shortcut=arrow, on_click=move)
     return number
 
@@ -90,9 +88,8 @@ def _note_form(app: PageContext, item: Item, view: ItemView, turn: int | None) -
 
     with st.container(border=True, key=f"enter-submits-{NOTE_BOX}"):
         autosave = partial(app.suite.failures.save_note, item.key)
-        view.note_field(
-            initial, autosave, "What went wrong", "A few words, such as: promised a refund date"
-        )
+        hint = "A few words, such as: promised a refund date"
+        view.note_field(initial, autosave, "What went wrong", hint)
         st.button("Save the note", f"save-{view.key}", type="primary", on_click=view.decision(save))
     if st.session_state.get(NOTING) != view.key:  # The note was started before a reload.
         st.session_state[NOTING] = view.key
@@ -120,11 +117,8 @@ def _buttons(app: PageContext, item: Item | None, view: ItemView) -> None:
 def failure_modes(app: PageContext) -> None:
     """Draw the failure modes with their frequencies, and the forms for the selected mode."""
     waiting = app.suite.failures.counts().ungrouped
-    if (
-        waiting
-        and app.can("reviewer")
-        and st.button(f"Group {count(waiting, 'new note')}", type="primary")
-    ):
+    label = f"Group {count(waiting, 'new note')}"
+    if waiting and app.can("reviewer") and st.button(label, type="primary"):
         notify_and_rerun(f"{count(app.suite.failures.group_notes(), 'note')} grouped.")
     if not (modes := app.suite.failures.modes()):
         show.notice(
@@ -203,22 +197,14 @@ def _edit_form(app: PageContext, mode: FailureMode, others: list[FailureMode]) -
             notify_and_rerun(f"It is now called “{name.strip()}”.")
     names = {other.key: other.name for other in others}
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        to_merge = st.multiselect(
-            "Merge these into it",
-            format_func=names.__getitem__,
-            **form.choices("merge", list(names)),
-        )
+        to_merge = st.multiselect("Merge these into it", **form.choices("merge", names))
         if st.button("Merge", disabled=not to_merge):
             app.suite.failures.merge_modes(mode.key, to_merge)
             form.clear()
             notify_and_rerun(f"{count(len(to_merge), 'failure mode')} merged into it.")
     notes = {note.key: note.text for note in mode.notes}
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        to_split = st.multiselect(
-            "Split off these notes",
-            format_func=notes.__getitem__,
-            **form.choices("split", list(notes)),
-        )
+        to_split = st.multiselect("Split off these notes", **form.choices("split", notes))
         if st.button("Split", disabled=not to_split):
             app.suite.failures.split_mode(mode.key, to_split)
             form.clear()

@@ -53,11 +53,8 @@ def _open_review(app: PageContext) -> None:
     notify(" ".join(outcome.message for outcome in outcomes), slot=NOTIFICATIONS)
     warnings = [warning for outcome in outcomes for warning in outcome.warnings]
     if len(warnings) > jobs.MAX_INLINE_WARNINGS:
-        notify(
-            f"Import has {count(len(warnings), 'note')} on this. Read them first.",
-            "warn",
-            NOTIFICATIONS,
-        )
+        message = f"Import has {count(len(warnings), 'note')} on this. Read them first."
+        notify(message, "warn", NOTIFICATIONS)
     elif warnings:
         notify("\n".join(warnings), "warn", NOTIFICATIONS)
     del st.query_params[THEN]

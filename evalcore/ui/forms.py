@@ -1,6 +1,6 @@
 """Drafts of forms other than the case editor, kept in server memory to survive a reload."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 from uuid import uuid4
@@ -9,6 +9,9 @@ import streamlit as st
 
 from evalcore.core.text import digest
 from evalcore.ui.shell import PageContext
+
+Options = Sequence[Any] | Mapping[Any, str]
+"""A widget's options, or a mapping from each option to its label."""
 
 
 @dataclass
@@ -32,39 +35,35 @@ class Form:
         self.typed, self.key = typed.values, typed.key
 
     def value(self, name: str, stored: Any = "") -> dict[str, Any]:
-        return {"value": self.typed.get(name, stored), **self._widget_args(name, stored)}
+        return {"value": self.typed.get(name, stored), **self._bind(name, stored)}
 
-    def choice(self, name: str, options: Sequence[Any], stored: Any = None) -> dict[str, Any]:
+    def choice(self, name: str, options: Options, stored: Any = None) -> dict[str, Any]:
         chosen = self.typed.get(name, stored)
         listed = list(options) if chosen is None or chosen in options else [*options, chosen]
         index = None if chosen is None else listed.index(chosen)
-        return {"options": listed, "index": index, **self._widget_args(name, stored)}
+        return {"options": listed, "index": index, **self._bind(name, stored, options)}
 
     def choices(
-        self,
-        name: str,
-        options: Sequence[Any],
-        stored: Sequence[Any] = (),
-        *,
-        allow_new: bool = False,
+        self, name: str, options: Options, stored: Sequence[Any] = (), *, allow_new: bool = False
     ) -> dict[str, Any]:
         """Return a multiselect's arguments."""
         chosen = [each for each in self.typed.get(name, stored) if allow_new or each in options]
         listed = list(dict.fromkeys([*options, *chosen]))
-        args = self._widget_args(name, list(stored))
+        args = self._bind(name, list(stored), options)
         return {"options": listed, "default": chosen, "accept_new_options": allow_new, **args}
 
     def clear(self) -> None:
         """Discard the draft."""
         _drafts().pop(self._owner, None)
 
-    def _widget_args(self, name: str, stored: Any) -> dict[str, str | Callable[[], None]]:
+    def _bind(self, name: str, stored: Any, options: Options = ()) -> dict[str, Any]:
         key = f"{self.key}-{name}-{digest(stored)[:8]}"
 
         def save() -> None:
             self.typed[name] = st.session_state[key]
 
-        return {"key": key, "on_change": save}
+        labels = {"format_func": options.__getitem__} if isinstance(options, Mapping) else {}
+        return {"key": key, "on_change": save, **labels}
 
 
 @st.cache_resource(show_spinner=False)

@@ -116,11 +116,8 @@ def erasure_form(app: PageContext, subject: Subject) -> None:
     """Preview what would be erased for `subject`, and erase it on confirmation."""
     planned = app.suite.privacy.preview_erasure(subject)
     preview = st.container()
-    if planned.same_message and (
-        also := st.multiselect(
-            "Also erase these cases", planned.same_message, key=erasure_key("also")
-        )
-    ):
+    label, key = "Also erase these cases", erasure_key("also")
+    if planned.same_message and (also := st.multiselect(label, planned.same_message, key=key)):
         planned = app.suite.privacy.preview_erasure(subject := replace(subject, cases=also))
     with preview:
         counts, *details = erasure_lines(planned)

@@ -245,12 +245,10 @@ def _confusion_matrix(classification: Classification) -> None:
             st.query_params[CELL] = point["first"]
 
     chart = (cells.add_params(click) + counts).properties(height=alt.Step(24))
-    truncation = (
-        f" These are the {MAX_LABELS} labels with the most mistakes."
-        if len(mistakes) > MAX_LABELS
-        else ""
-    )
-    show.quiet(f"Click a cell to list its cases.{truncation}")
+    hint = "Click a cell to list its cases."
+    if len(mistakes) > MAX_LABELS:
+        hint += f" These are the {MAX_LABELS} labels with the most mistakes."
+    show.quiet(hint)
     st.altair_chart(chart, key="confusion", on_select=store_selection, alt="The confusion matrix")
 
 

@@ -40,11 +40,9 @@ def text(value: Any) -> None:
 
 def quiet(line: str, fraction: float | None = None) -> None:
     """Draw a grey line of text, with a progress bar if `fraction` is given."""
-    bar = (
-        ""
-        if fraction is None
-        else f'<progress aria-label="Progress" value="{fraction:.3f}"></progress>'
-    )
+    bar = ""
+    if fraction is not None:
+        bar = f'<progress aria-label="Progress" value="{fraction:.3f}"></progress>'
     _draw(f'<div class="ec-quiet">{escape(line)}{bar}</div>')
 
 
@@ -102,10 +100,7 @@ def side_by_side(before: Any, after: Any, labels: tuple[str, str], *, diff: bool
     if diff:
         _draw(_diff_html(as_text(before, indent=2), as_text(after, indent=2), labels))
     else:
-        pair = (
-            card(name, markup.text(value))
-            for name, value in zip(labels, (before, after), strict=True)
-        )
+        pair = map(card, labels, map(markup.text, (before, after)))
         _draw(f'<div class="ec-pair">{"".join(pair)}</div>')
 
 
@@ -140,4 +135,5 @@ def _diff_html(before: str, after: str, labels: tuple[str, str]) -> str:
         return card(label, f'<div class="ec-text">{"".join(marked)}</div>')
 
     left, right = word_diff(before, after)
-    return f'<div class="ec-pair">{column(labels[0], left, "del")}{column(labels[1], right, "ins")}</div>'
+    columns = column(labels[0], left, "del") + column(labels[1], right, "ins")
+    return f'<div class="ec-pair">{columns}</div>'

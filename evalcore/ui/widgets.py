@@ -222,9 +222,8 @@ def column_mapping(
 
 def encoding_choice(key: str) -> str:
     help_ = "Excel on Windows saves CSV as cp1252, and “Unicode text” as utf-16."
-    return (
-        st.selectbox("Encoding", ENCODINGS, key=key, help=help_, accept_new_options=True) or "utf-8"
-    )
+    chosen = st.selectbox("Encoding", ENCODINGS, key=key, help=help_, accept_new_options=True)
+    return chosen or "utf-8"
 
 
 def uploaded_table(file: UploadedFile, encoding: str = "utf-8") -> Table:

@@ -107,9 +107,8 @@ def _row(
     )
     decision.selectbox(
         f"Decision on row {number}",
-        format_func=DECISIONS.__getitem__,
         label_visibility="collapsed",
-        **form.choice(case.id, list(DECISIONS), APPROVE),
+        **form.choice(case.id, DECISIONS, APPROVE),
     )
 
 

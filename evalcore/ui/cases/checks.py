@@ -61,14 +61,11 @@ def preview_checks(case: Case, response: Response, label: str) -> None:
     """Warn about weak checks, and score an answer with the checks that need no model."""
     show.warnings(lint_case(case))
     with suppress(InputError):  # `lint_case` has reported the invalid check.
-        if (response.output is not None or response.tool_calls) and (
-            scores := preview(case, response)
-        ):
+        has_answer = response.output is not None or response.tool_calls
+        if has_answer and (scores := preview(case, response)):
             show.heading(label)
             show.scores(scores)
-            if case.kind == "regression" and all(
-                score.status == "pass" for score in scores.values()
-            ):
+            if case.kind == "regression" and all(s.status == "pass" for s in scores.values()):
                 show.notice("If this is the answer that went wrong, no check catches it.", "warn")
 
 
@@ -159,14 +156,11 @@ def case_strength(
         probe = app.suite.cases.probe_maker().of(entry, case, logged)
         verdicts = cached_verdicts([probe], app.suite.folder)
         assessment = probe.assess(verdicts)
-        waiting = (
-            f"Not tried: {report.faults_line(assessment.not_tried)}."
-            if assessment.not_tried
-            else ""
-        )
-        tried = count(assessment.planted - len(assessment.not_tried), "wrong answer")
+        not_tried = assessment.not_tried
+        waiting = f"Not tried: {report.faults_line(not_tried)}." if not_tried else ""
+        tried = count(assessment.planted - len(not_tried), "wrong answer")
         title = f"Catches {len(assessment.caught)} of {tried}{suffix}"
-        if len(assessment.not_tried) == assessment.planted:
+        if len(not_tried) == assessment.planted:
             title = "No wrong answer is tried yet"
         with show.single_element():
             show.heading(title, below=waiting)
@@ -180,7 +174,7 @@ def case_strength(
                     for fault, wrong in assessment.missed.items()
                 )
             show.warnings(report.case_warnings(assessment))
-        if assessment.not_tried and app.can("reviewer") and probe.for_local_models(verdicts):
+        if not_tried and app.can("reviewer") and probe.for_local_models(verdicts):
             help_ = "Small local models try them in the background. You can go on meanwhile."
             if not jobs.watch(app, "strength", key_prefix=f"case-{case.id}"):
                 st.button(

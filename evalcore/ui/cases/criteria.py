@@ -8,7 +8,7 @@ from evalcore.formats.manifest import CriterionEntry
 from evalcore.models.chat.base import is_local
 from evalcore.ui import show, widgets
 from evalcore.ui.forms import Form
-from evalcore.ui.shell import PageContext, callback, errors_shown, notify_and_rerun
+from evalcore.ui.shell import PageContext, errors_shown, notify_and_rerun
 from evalcore.workspace.api import KEYLESS_JUDGE
 from evalcore.workspace.cases import display
 
@@ -24,19 +24,13 @@ def shared_criteria(app: PageContext) -> None:
             "approve it once, and the export includes it in each case."
         )
         rows = [
-            {
-                "Name": each.name,
-                "Version": each.version,
-                "Applies to": display.criterion_scope(each),
-            }
-            | {"Requires": display.criterion_line(each)}
-            for each in criteria
+            {"Name": c.name, "Version": c.version, "Applies to": display.criterion_scope(c)}
+            | {"Requires": display.criterion_line(c)}
+            for c in criteria
         ]
-        picked = (
-            widgets.select_rows(criteria, rows, CHOSEN, attrgetter("name"), Version=70)
-            if criteria
-            else []
-        )
+        picked = []
+        if criteria:
+            picked = widgets.select_rows(criteria, rows, CHOSEN, attrgetter("name"), Version=70)
         if picked:
             versions = app.suite.criteria.history(picked[0].name)
             show.cards(("", display.criterion_version_line(each), []) for each in versions)
@@ -86,9 +80,7 @@ def _criterion_form(app: PageContext, stored: CriterionEntry | None) -> None:
         is_approved = st.button("Approve the criterion", type="primary")
         is_retired = stored and st.button("Retire it")
         if stored:
-            st.button(
-                "Write a new one", on_click=callback(lambda: st.query_params.pop(CHOSEN, None))
-            )
+            st.button("Write a new one", on_click=lambda: st.query_params.pop(CHOSEN, None))
         if is_approved:
             based_on, form.typed["version"] = form.typed["version"], version
             saved = app.suite.criteria.save(
@@ -100,9 +92,8 @@ def _criterion_form(app: PageContext, stored: CriterionEntry | None) -> None:
                 based_on=based_on,
             )
             form.clear()
-            notify_and_rerun(
-                display.criterion_saved(saved, app.suite.criteria.count_covered(saved))
-            )
+            covered = app.suite.criteria.count_covered(saved)
+            notify_and_rerun(display.criterion_saved(saved, covered))
         if stored and is_retired:
             app.suite.criteria.retire(stored.name, why)
             notify_and_rerun(f"“{stored.name}” is retired.")

@@ -37,19 +37,13 @@ FEEDBACK = {"negative": ", thumbs down", "positive": ", thumbs up", "error": ", 
 
 def case_heading(entry: StoredCase, *, status: bool = True) -> None:
     case = entry.case
-    labels = [
-        state_label(entry) if status else None,
-        case.kind,
-        case.category,
-        *(f"#{tag}" for tag in case.tags),
-    ]
+    tags = [f"#{tag}" for tag in case.tags]
+    labels = [state_label(entry) if status else None, case.kind, case.category, *tags]
     labels += ["held out" if entry.held_out else None, "must pass" if case.is_critical else None]
-    traffic = (
-        f" It is the nearest case to {entry.traffic:.1%} of the logs, from any topic."
-        if entry.traffic
-        else ""
-    )
-    show.heading(case.id, *labels, below=entry.why + traffic)
+    why = entry.why
+    if entry.traffic:
+        why += f" It is the nearest case to {entry.traffic:.1%} of the logs, from any topic."
+    show.heading(case.id, *labels, below=why)
 
 
 def logged_answer(entry: StoredCase, source: StoredLog | None, draft: Case | None = None) -> Answer:
@@ -81,14 +75,13 @@ def case_detail(app: PageContext, entry: StoredCase) -> None:
         case_heading(entry)
         show_notifications(CASE_NOTIFICATIONS)
         editable = app.can("reviewer") and entry.state in LIVE
-        names = ["Case", "Edit", "History"] if editable else ["Case", "History"]
-        tabs = dict(
-            zip(names, st.tabs(names, key=f"tabs-{entry.case.id}", on_change="rerun"), strict=True)
-        )
-        for name, draw in (("Case", _case_tab), ("Edit", _edit_tab), ("History", revision_history)):
-            if name in tabs and tabs[name].open:
-                with tabs[name], errors_shown():
-                    draw(app, entry)
+        views = {"Case": _case_tab, "Edit": _edit_tab, "History": revision_history}
+        names = [name for name in views if editable or name != "Edit"]
+        tabs = st.tabs(names, key=f"tabs-{entry.case.id}", on_change="rerun")
+        for name, tab in zip(names, tabs, strict=True):
+            if tab.open:
+                with tab, errors_shown():
+                    views[name](app, entry)
 
 
 def _edit_tab(app: PageContext, entry: StoredCase) -> None:

@@ -129,9 +129,8 @@ def edit_form(app: PageContext, entry: StoredCase, logged: Response) -> None:
         app.suite.drafts.discard(EDITOR_DRAFTS, entry.case.id)
         view.close()
 
-    editor = draft_editor(
-        app, EDITOR_DRAFTS, draft, view, view.callback(autosave, CASE_NOTIFICATIONS)
-    )
+    on_change = view.callback(autosave, CASE_NOTIFICATIONS)
+    editor = draft_editor(app, EDITOR_DRAFTS, draft, view, on_change)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         with st.container(width=420):
             view.note_field(draft.note, lambda _: autosave(), "Why")
@@ -185,7 +184,5 @@ def _restore_button(app: PageContext, entry: StoredCase, event: CaseEvent) -> No
 
 def _notify_saved(saved: StoredCase) -> None:
     outcome = "and approved" if saved.state == State.APPROVED else "and waits for review"
-    notify(
-        f"{saved.case.id} is saved as revision {saved.revision}, {outcome}.",
-        slot=CASE_NOTIFICATIONS,
-    )
+    message = f"{saved.case.id} is saved as revision {saved.revision}, {outcome}."
+    notify(message, slot=CASE_NOTIFICATIONS)

@@ -59,7 +59,8 @@ class _Fields:
     def _get(self, name: str, default: Any) -> Any:
         return st.session_state.get(f"{self.key}-{name}", default)
 
-    def _widget_args(self, name: str) -> dict[str, Any]:
+    def _bind(self, name: str) -> dict[str, Any]:
+        """Return the arguments that give a widget its key and its change callback."""
         return {"key": f"{self.key}-{name}", "on_change": self.on_change}
 
 
@@ -96,20 +97,12 @@ class ActionFields(_Fields):
         """Draw the fields that take tool names, including tools that the log didn't call."""
         case, (left, right) = self.case, st.columns(2)
         calls = (*calls_in(case.messages), *case.logged_calls)
-        known = sorted(
-            {
-                *(call.name for call in calls),
-                *case.forbidden_tools,
-                *counted_tools(case),
-                *self.known_tools(),
-            }
-        )
+        called = (call.name for call in calls)
+        known = sorted({*called, *case.forbidden_tools, *counted_tools(case), *self.known_tools()})
         common: dict[str, Any] = {"accept_new_options": True, "placeholder": "Type a tool's name"}
-        left.selectbox(
-            "Must also call", known, None, **common, **self._widget_args(self._add_call_field)
-        )
+        left.selectbox("Must also call", known, None, **common, **self._bind(self._add_call_field))
         right.multiselect(
-            "Must not call", known, case.forbidden_tools, **common, **self._widget_args("forbidden")
+            "Must not call", known, case.forbidden_tools, **common, **self._bind("forbidden")
         )
         help_ = "Name the tools that change something, and “No other calls” leaves lookups free."
         st.multiselect(
@@ -118,7 +111,7 @@ class ActionFields(_Fields):
             counted_tools(case),
             help=help_,
             **common,
-            **self._widget_args("only"),
+            **self._bind("only"),
         )
 
     def validate(self) -> None:
@@ -134,9 +127,8 @@ class ActionFields(_Fields):
         calls += filter(None, [self._get(self._add_call_field, None)])
         if calls != as_expected([call for call in call_choices(self.case) if call.is_expected]):
             changes["expected_tools"] = calls
-        if set(passages := self._get("passages", case.expected_passages)) != set(
-            case.expected_passages
-        ):
+        passages = self._get("passages", case.expected_passages)
+        if set(passages) != set(case.expected_passages):
             changes["expected_passages"] = passages
         case = case.edit(**changes, forbidden_tools=self._get("forbidden", case.forbidden_tools))
         rules, only = self._get("rules", tool_rules(case)), self._get("only", counted_tools(case))
@@ -173,13 +165,10 @@ class ActionFields(_Fields):
                 self._pills(title, f"{call.key}-arguments", labels, list(call.required))
             with st.popover("Other values", key=f"{self.key}-{call.key}-values"):
                 for name, value in call.arguments.items():
-                    has_lines = isinstance(value, dict | list) or "\n" in _serialize_argument(value)
+                    text = _serialize_argument(value)
+                    has_lines = isinstance(value, dict | list) or "\n" in text
                     draw = st.text_area if has_lines else st.text_input
-                    draw(
-                        in_label(name),
-                        _serialize_argument(value),
-                        **self._widget_args(f"{call.key}-value-{name}"),
-                    )
+                    draw(in_label(name), text, **self._bind(f"{call.key}-value-{name}"))
 
     def _argument(self, call: CallChoice, name: str) -> Any:
         """Return an argument's edited value, or its stored value if the edit can't be parsed."""
@@ -200,7 +189,7 @@ class ActionFields(_Fields):
             selection_mode="multi",
             default=selected,
             format_func=labels.__getitem__,
-            **self._widget_args(name),
+            **self._bind(name),
         )
 
 
@@ -220,34 +209,31 @@ class Editor(_Fields):
     def draw_question(self, categories: Sequence[str]) -> None:
         left, right = st.columns(2)
         known = list(dict.fromkeys([self.case.category, *categories]))
-        left.selectbox("Category", known, accept_new_options=True, **self._widget_args("category"))
-        right.selectbox("Kind", KINDS, KINDS.index(self.case.kind), **self._widget_args("kind"))
+        left.selectbox("Category", known, accept_new_options=True, **self._bind("category"))
+        right.selectbox("Kind", KINDS, KINDS.index(self.case.kind), **self._bind("kind"))
         for index in range(self._get("turns", len(self.case.history))):
             turn = self._turn(index)
-            label = f"Earlier turn {index + 1}: " + (
-                "the person" if turn["role"] == "user" else "the reply"
-            )
-            st.text_area(
-                label, as_text(turn["content"]), height=68, **self._widget_args(f"turn-{index}")
-            )
+            speaker = "the person" if turn["role"] == "user" else "the reply"
+            label = f"Earlier turn {index + 1}: {speaker}"
+            st.text_area(label, as_text(turn["content"]), height=68, **self._bind(f"turn-{index}"))
         self._text_or_fields("input", "The person's message")
         help_ = "For a conversation: how many messages came before this one."
-        max_turns = max(MAX_TURNS, len(self.case.history))
+        turns = len(self.case.history)
         st.number_input(
             "Earlier turns",
             0,
-            max_turns,
-            len(self.case.history),
+            max(MAX_TURNS, turns),
+            turns,
             help=help_,
             width=160,
-            **self._widget_args("turns"),
+            **self._bind("turns"),
         )
 
     def draw_label(self) -> None:
         """Draw the expected label with autocompletion, and warn if the label is new."""
         known, stored = self.known_labels(), self.case.expected_label
         options = list(dict.fromkeys(filter(None, [stored, *known])))
-        args = self._widget_args("expected_label")
+        args = self._bind("expected_label")
         st.session_state.setdefault(args["key"], stored)  # A default would prevent clearing.
         label = st.selectbox(
             "Expected label", options, None, placeholder="None", accept_new_options=True, **args
@@ -258,11 +244,8 @@ class Editor(_Fields):
         self, categories: Callable[[], Sequence[str]], *, expanded: bool = False
     ) -> None:
         """Draw the checks, with the question's fields in an expander above them."""
-        self._expander(
-            "Message, category and kind",
-            lambda: self.draw_question(categories()),
-            expanded=expanded,
-        )
+        label = "Message, category and kind"
+        self._expander(label, lambda: self.draw_question(categories()), expanded=expanded)
         self.draw_checks()
 
     def draw_required_actions(self) -> None:
@@ -278,15 +261,11 @@ class Editor(_Fields):
         for column, (name, label) in zip(st.columns(2), PHRASES.items(), strict=True):
             phrases = "\n".join(getattr(case, name))
             column.text_area(
-                label, phrases, 68, placeholder="One phrase on each line", **self._widget_args(name)
+                label, phrases, 68, placeholder="One phrase on each line", **self._bind(name)
             )
         hint = "What a good answer does. With no check at all, the suite's default rubric is used."
         st.text_area(
-            "Rubric for the judge",
-            case.rubric or "",
-            80,
-            placeholder=hint,
-            **self._widget_args("rubric"),
+            "Rubric for the judge", case.rubric or "", 80, placeholder=hint, **self._bind("rubric")
         )
         self._text_or_fields("expected_output", "Reference answer")
         self._expander("More checks, tags and source", self._draw_more)
@@ -361,10 +340,10 @@ class Editor(_Fields):
             list(self._editable_scorers()),
             FURTHER_CHECKS.__getitem__,
             placeholder="Choose further checks",
-            **self._widget_args("scorers"),
+            **self._bind("scorers"),
         )
         for kind in chosen:
-            scorer, args = self._scorer(kind), self._widget_args(f"scorer-{kind}")
+            scorer, args = self._scorer(kind), self._bind(f"scorer-{kind}")
             if kind == "length":
                 unit = "words" if scorer.get("unit") == "words" else "characters"
                 st.number_input(f"Most {unit}", 0, value=scorer.get("max"), **args)
@@ -373,19 +352,15 @@ class Editor(_Fields):
             elif kind == "number":
                 st.text_input("The number, such as 5 days", str(scorer["value"]), **args)
             elif kind in LIST_OPTION_LABELS:
-                st.text_area(
-                    LIST_OPTION_LABELS[kind],
-                    "\n".join(scorer.get(SCORER_OPTIONS[kind], [])),
-                    68,
-                    **args,
-                )
+                names = "\n".join(scorer.get(SCORER_OPTIONS[kind], []))
+                st.text_area(LIST_OPTION_LABELS[kind], names, 68, **args)
         st.multiselect(
             "The judge also checks that it",
             list(CRITERION_LABELS),
             ready_criteria(case),
             CRITERION_LABELS.__getitem__,
             placeholder="Choose ready criteria",
-            **self._widget_args("criteria"),
+            **self._bind("criteria"),
         )
         self._actions.draw_tool_names()
         left, right = st.columns(2)
@@ -398,22 +373,16 @@ class Editor(_Fields):
             case.tags,
             accept_new_options=True,
             placeholder="Type a tag",
-            **self._widget_args("tags"),
+            **self._bind("tags"),
         )
-        left.text_input(
-            "Source",
-            case.source or "",
-            placeholder="The policy behind the answer",
-            **self._widget_args("source"),
-        )
+        hint = "The policy behind the answer"
+        left.text_input("Source", case.source or "", placeholder=hint, **self._bind("source"))
         right.date_input(
-            "Review by", case.review_by, format="YYYY-MM-DD", **self._widget_args("review_by")
+            "Review by", case.review_by, format="YYYY-MM-DD", **self._bind("review_by")
         )
         key, critical = self._must_pass_field()
         st.checkbox(
-            "Must pass: a new failure of this case alone fails CI",
-            critical,
-            **self._widget_args(key),
+            "Must pass: a new failure of this case alone fails CI", critical, **self._bind(key)
         )
         self._text_or_fields("context", "Context for the judge, such as a policy's text")
 
@@ -424,13 +393,10 @@ class Editor(_Fields):
 
     def _text_or_fields(self, name: str, label: str) -> None:
         with st.container(gap="xsmall"):
-            st.text_area(label, self._serialized(name), 90, **self._widget_args(name))
+            st.text_area(label, self._serialized(name), 90, **self._bind(name))
             help_ = "For a structured task. Write one name: value on each line, and indent to nest."
             st.toggle(
-                "As fields",
-                self._is_structured(name),
-                help=help_,
-                **self._widget_args(f"{name}-fields"),
+                "As fields", self._is_structured(name), help=help_, **self._bind(f"{name}-fields")
             )
 
     def _is_structured(self, name: str) -> bool:

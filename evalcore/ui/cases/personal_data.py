@@ -51,10 +51,8 @@ def findings_panel(
 
     replacements, patterns = replacements_in(case, scan), app.settings.redaction.patterns
     replaced = {each.finding.text for each in replacements}
-    replaceable = [
-        *findings.in_text,
-        *(each for each in findings.in_id if each.text not in replaced),
-    ]
+    in_id = (each for each in findings.in_id if each.text not in replaced)
+    replaceable = [*findings.in_text, *in_id]
     undecided = list(dict.fromkeys([*replaceable, *findings.in_label]))
     texts = [each.text for each in undecided]
     if not (texts or replacements or findings.kept):
@@ -98,9 +96,8 @@ def inspect_export(app: PageContext, export: Export) -> Report:
     def progress(step: str, scanned: int, total: int) -> None:
         bar.progress(scanned / total, f"{step}: {scanned:,} of {count(total, 'case')}")
 
-    report = app.suite.using(progress=progress).privacy.inspect_export(
-        export.cases, export.manifest
-    )
+    suite = app.suite.using(progress=progress)
+    report = suite.privacy.inspect_export(export.cases, export.manifest)
     bar.empty()
     return report
 
