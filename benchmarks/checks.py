@@ -1,169 +1,157 @@
-"""Suggested checks and strength on MTRAG (Katsis et al. 2025), with no key.
+"""How well suggested checks agree with people, with no key and default settings.
 
-The even-numbered tasks were read while the rules were written, and the odd-numbered ones were not.
+Checks are suggested from one good answer, and other answers to the same question are then scored.
+The data are EVOUNA (Wang et al. 2023), RAGChecker (Ru et al. 2024), MTRAG (Katsis et al. 2025) and
+model-written support answers. Constants were chosen on the even-numbered rows and tasks, and this
+reports the odd-numbered ones.
 """
 
+import argparse
 import json
-import sys
-import time
-from collections.abc import Callable, Sequence
+import resource
+from collections.abc import Sequence
 from pathlib import Path
-from random import Random
 from statistics import correlation, median
 from typing import Any
 
-from benchmarks.datasets import FOLDER, Bench, print_table, scratch
-from evalcore import evaluate
+from benchmarks.datasets import Bench, json_lines, print_table, run_recorded, scratch
 from evalcore.core import stats
+from evalcore.core.cases import CHECK_FIELDS
 
 Json = dict[str, Any]
-MADE_UP_CASES, TIMED_RUNS = 1000, 5
-NOT_EMPTY: Json = {"type": "length", "min": 1}
+Table = list[tuple[str, object]]
+SUPPORT_ANSWERS = Path(__file__).with_name("support_answers.jsonl")
+CHAT_SYSTEMS = "gpt35", "gpt4", "newbing"
 
 
-def answerable() -> list[Json]:
-    path = FOLDER / "mtrag.jsonl"
-    if not path.is_file():
-        sys.exit(f"{path} is missing. Set BENCHMARK_DATA to the folder that holds it.")
-    rows = map(json.loads, path.read_text("utf-8").splitlines())
-    return [row for row in rows if row["answerability"] == "answerable"]
-
-
-def rated(rows: Sequence[Json]) -> dict[str, list[Json]]:
-    """Sort the models' answers by people's median ratings of faithfulness and completeness."""
-
-    def worst(row: Json) -> float:
-        return min(median(row["ratings"][c].values()) for c in ("faithfulness", "completeness"))
-
-    answers = [row for row in rows if row["model"] != "reference"]
-    return {
-        "bad": [row for row in answers if worst(row) <= 2],
-        "good": [row for row in answers if worst(row) == 4],
-    }
-
-
-def suggested_cases(bench: Bench, rows: Sequence[Json]) -> list[Json]:
-    """Import each task with its reference, and return the cases with their suggestions."""
-    tasks = [
-        {"id": str(row["task"]), "expected_output": row["reference"]}
-        | {name: row[name] for name in ("input", "history", "context")}
-        for row in rows
-        if row["model"] == "reference"
+def with_suggestions(cases: Sequence[Json]) -> list[Json]:
+    """Import cases that have a reference, and return them with their suggested checks."""
+    numbered = [case | {"id": f"case-{number}"} for number, case in enumerate(cases)]
+    with scratch() as folder:
+        bench = Bench(folder)
+        (folder / "cases.json").write_text(json.dumps(numbered), "utf-8")
+        bench.run("cases", "import", "cases.json")
+        bench.run("cases", "suggest")
+        listed = {case["id"]: case for case in bench.run("cases", "list")}
+    return [
+        case | {k: v for k, v in listed[case["id"]].items() if k in CHECK_FIELDS}
+        for case in numbered
     ]
-    bench.run("cases", "import", _written(bench.folder / "tasks.json", tasks))
-    bench.run("cases", "suggest")
-    kept = {*tasks[0], "scorers", "expected_contains"}
-    return [{k: v for k, v in case.items() if k in kept} for case in bench.run("cases", "list")]
 
 
-def failed(cases: Sequence[Json], answers: Sequence[Json], folder: Path) -> list[bool]:
-    by_task = {case["id"]: case for case in cases}
-    own = [by_task[str(row["task"])] | {"id": row["id"]} for row in answers]
-    outputs = [{"id": row["id"], "output": row["output"]} for row in answers]
-    recorded = f"recorded:{_written(folder / 'outputs.json', outputs)}"
-    results = {r.id: r.status for r in evaluate(own, recorded, workspace=folder).cases}
-    assert "error" not in results.values()
-    return [results[row["id"]] == "fail" for row in answers]
+def rate_of(passed: bool, answers: Sequence[tuple[Json, str]]) -> stats.Rate:
+    """Return the share of (case, answer) pairs that pass, or that don't."""
+    results = run_recorded([case for case, _ in answers], [answer for _, answer in answers])
+    hits = sum(result.passed == passed for result in results)
+    return stats.rate(hits, [case["id"] for case, _ in answers])
 
 
-def strength(bench: Bench, cases: Sequence[Json]) -> Json:
-    found: Json = bench.run("cases", "strength", _written(bench.folder / "golden.json", cases))
-    return found
+def evouna_cases(rows: Sequence[Json]) -> list[tuple[Json, Json]]:
+    """Pair each question that ChatGPT got right with the case suggested from that answer."""
+    rows = [row for row in rows if row["answers"]["chatgpt"]["correct"]]
+    cases = [
+        {"input": r["input"], "expected_output": r["answers"]["chatgpt"]["output"]} for r in rows
+    ]
+    return list(zip(with_suggestions(cases), rows, strict=True))
 
 
-def only(*kinds: str) -> Callable[[Json], Json]:
-    """Return what keeps these of a case's checks. Every case keeps one that it is not empty."""
+def evouna(rows: Sequence[Json]) -> Table:
+    pairs = evouna_cases(rows)
 
-    def thin(case: Json) -> Json:
-        scorers = [NOT_EMPTY, *(own for own in case.get("scorers", []) if own["type"] in kinds)]
-        phrases = case.get("expected_contains", []) if "number" in kinds else []
-        return case | {"scorers": scorers, "expected_contains": phrases}
+    def answers(systems: Sequence[str], *, correct: bool) -> list[tuple[Json, str]]:
+        given = ((case, row["answers"][name]) for case, row in pairs for name in systems)
+        return [(case, each["output"]) for case, each in given if each["correct"] == correct]
 
-    return thin
-
-
-def on_a_share(share: float) -> Callable[[Json], Json]:
-    return lambda case: case if Random(case["id"]).random() < share else only()(case)
-
-
-THINNINGS = {
-    "Every suggestion": on_a_share(1),
-    "Suggestions on three cases in four": on_a_share(0.75),
-    "On half": on_a_share(0.5),
-    "On one in four": on_a_share(0.25),
-    "`consistent` and the facts": only("consistent", "number"),
-    "`grounded` alone": only("grounded"),
-    "The facts alone": only("number"),
-    "Only that it is not empty": only(),
-}
+    return [
+        ("EVOUNA: right answers that fail", rate_of(False, answers(CHAT_SYSTEMS, correct=True))),
+        ("EVOUNA: wrong answers that pass", rate_of(True, answers(CHAT_SYSTEMS, correct=False))),
+        ("EVOUNA: terse right answers that fail", rate_of(False, answers(["fid"], correct=True))),
+    ]
 
 
-def real_answers(cases: Sequence[Json], answers: dict[str, list[Json]], folder: Path) -> None:
-    rows = []
-    for kind, own in answers.items():
-        outcomes = list(zip(own, failed(cases, own, folder), strict=True))
-        unread = [(row, hit) for row, hit in outcomes if row["task"] % 2]
-        rates = (
-            stats.rate(sum(hit for _, hit in some), [row["task"] for row, _ in some])
-            for some in (outcomes, unread)
-        )
-        rows.append((f"{kind.capitalize()} answers that fail", *rates))
-    print_table(("", "All tasks", "Odd-numbered tasks"), rows)
-
-
-def thinned(bench: Bench, cases: Sequence[Json], bad: Sequence[Json]) -> None:
-    rows = []
-    for name, thin in THINNINGS.items():
-        own = list(map(thin, cases))
-        rows.append(
-            (name, strength(bench, own)["score"], sum(failed(own, bad, bench.folder)) / len(bad))
-        )
-    print_table(
-        ("Checks", "Strength", "Bad answers caught"),
-        [(n, f"{s:.0%}", f"{c:.0%}") for n, s, c in rows],
+def ragchecker(rows: Sequence[Json]) -> Table:
+    cases = with_suggestions(
+        [{"input": r["input"], "expected_output": r["reference"]} for r in rows]
     )
-    print(f"Pearson's r: {correlation([row[1] for row in rows], [row[2] for row in rows]):.2f}")
+    a, b = (
+        [r.scores["facts"].score if "facts" in r.scores else 0 for r in results]
+        for results in (run_recorded(cases, [row[side] for row in rows]) for side in "ab")
+    )
+    rated = [
+        (y - x, each) for x, y, r in zip(a, b, rows, strict=True) for each in r["completeness"]
+    ]
+    return [
+        ("RAGChecker: Pearson with completeness", f"{correlation(*zip(*rated, strict=True)):.3f}")
+    ]
 
 
-def speed(bench: Bench, cases: Sequence[Json]) -> None:
-    """Time whole commands on rule checks, in turn."""
-    rules = [only("number")(case) for case in cases]
-    many = [rules[n % len(rules)] | {"id": f"case-{n}"} for n in range(MADE_UP_CASES)]
-    outputs = [{"id": case["id"], "output": case["expected_output"]} for case in many]
-    golden = _written(bench.folder / "many.json", many)
-    target = f"recorded:{_written(bench.folder / 'recorded.json', outputs)}"
-    commands = ("cases", "strength", golden), ("run", golden, "--target", target)
-    times: list[list[float]] = [[], []]
-    for _ in range(TIMED_RUNS):
-        for own, command in zip(times, commands, strict=True):
-            start = time.perf_counter()
-            bench.run(*command)
-            own.append(time.perf_counter() - start)
-    ours, run = map(median, times)
-    print(f"{MADE_UP_CASES:,} cases: {ours:.1f} s, {ours / run:.1f} times a run's {run:.1f} s.")
+def support(rows: Sequence[Json]) -> Table:
+    cases = with_suggestions([{"input": r["input"], "expected_output": r["good"]} for r in rows])
+
+    def answers(kind: str, english: Sequence[bool]) -> list[tuple[Json, str]]:
+        own = (
+            (c, r) for c, r in zip(cases, rows, strict=True) if (r["language"] == "en") in english
+        )
+        return [(case, answer) for case, row in own for answer in row[kind]]
+
+    return [
+        ("Support: English rewordings that pass", rate_of(True, answers("right", [True]))),
+        ("Support: other rewordings that pass", rate_of(True, answers("right", [False]))),
+        ("Support: wrong answers that pass", rate_of(True, answers("wrong", [True, False]))),
+    ]
 
 
-def _written(path: Path, document: object) -> Path:
-    path.write_text(json.dumps(document), "utf-8")
-    return path
+def worst_rating(row: Json) -> float:
+    """Return the lower of people's median ratings of faithfulness and completeness."""
+    return min(median(row["ratings"][name].values()) for name in ("faithfulness", "completeness"))
+
+
+def mtrag_cases(rows: Sequence[Json]) -> dict[int, Json]:
+    """Return the case of each answerable task, with the checks suggested from its reference."""
+    tasks = [r for r in rows if r["model"] == "reference" and r["answerability"] == "answerable"]
+    question = "input", "history", "context"
+    cases = [{k: r[k] for k in question} | {"expected_output": r["reference"]} for r in tasks]
+    return dict(zip((row["task"] for row in tasks), with_suggestions(cases), strict=True))
+
+
+def mtrag(rows: Sequence[Json]) -> Table:
+    cases = mtrag_cases(rows)
+    rated = [row for row in rows if row["task"] in cases and row["model"] != "reference"]
+    good = [(cases[row["task"]], row["output"]) for row in rated if worst_rating(row) == 4]
+    bad = [(cases[row["task"]], row["output"]) for row in rated if worst_rating(row) <= 2]
+    return [
+        ("MTRAG: good answers that fail", rate_of(False, good)),
+        ("MTRAG: bad answers that fail", rate_of(False, bad)),
+        *strength("MTRAG", list(cases.values())),
+    ]
+
+
+def strength(name: str, cases: Sequence[Json]) -> Table:
+    """Measure `cases strength` as a whole command, in a new workspace."""
+    with scratch() as folder:
+        (folder / "golden.json").write_text(json.dumps(cases), "utf-8")
+        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        found = Bench(folder).run("cases", "strength", "golden.json")
+        seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+    return [
+        (f"{name}: planted faults caught", f"{found['caught']} of {found['planted']}"),
+        (f"{name}: CPU seconds of strength for a case", f"{seconds / len(cases):.3f}"),
+    ]
 
 
 def main() -> None:
-    rows = answerable()
-    with scratch() as folder:
-        bench, answers = Bench(folder), rated(rows)
-        cases = suggested_cases(bench, rows)
-        real_answers(cases, answers, folder)
-        found = strength(bench, cases)
-        counts = [
-            (f, c["planted"], c["caught"], f"{c['score']:.1%}")
-            for f, c in found["by_fault"].items()
-        ]
-        print_table(("Fault", "Planted", "Caught", "Share"), counts)
-        for flaw in ("brittle", "failing_good"):
-            print(f"{flaw}: {sum(bool(case[flaw]) for case in found['cases'])} of {len(cases)}")
-        thinned(bench, cases, answers["bad"])
-        speed(bench, cases)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sets", nargs="*", default=["support", "evouna", "ragchecker", "mtrag"])
+    parser.add_argument("--tuning", action="store_true", help="report the other half")
+    options = parser.parse_args()
+    half = 0 if options.tuning else 1
+    measures = {
+        "support": lambda: support(json_lines(SUPPORT_ANSWERS)[half::2]),
+        "evouna": lambda: evouna(json_lines("evouna_nq")[half::2]),
+        "ragchecker": lambda: ragchecker(json_lines("ragchecker")[half::2]),
+        "mtrag": lambda: mtrag([row for row in json_lines("mtrag") if row["task"] % 2 == half]),
+    }
+    print_table(("Measure", "Result"), [row for name in options.sets for row in measures[name]()])
 
 
 if __name__ == "__main__":

@@ -15,6 +15,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from evalcore import evaluate
+from evalcore.core.results import CaseResult
+
 FOLDER = Path(os.environ.get("BENCHMARK_DATA", Path(__file__).parents[2] / "shared" / "data"))
 SEEDS = range(5)
 """Reported figures use these. Defaults are tuned on seeds from 10 up."""
@@ -56,6 +59,23 @@ def load(name: str) -> list[Row]:
             for r in csv.DictReader(file)
         ]
     return [row for row in rows if row.label != "oos"]
+
+
+def json_lines(source: str | Path) -> list[dict[str, Any]]:
+    """Read a JSON Lines file, by its path or by the name of a public set."""
+    path = source if isinstance(source, Path) else FOLDER / f"{source}.jsonl"
+    if not path.is_file():
+        sys.exit(f"{path} is missing. Set BENCHMARK_DATA to the folder that holds it.")
+    return [json.loads(line) for line in path.read_text("utf-8").split("\n") if line]
+
+
+def run_recorded(cases: Sequence[dict[str, Any]], outputs: Sequence[Any]) -> list[CaseResult]:
+    """Score each output against its case in a real run. A case may be given several times."""
+    numbered = [case | {"id": str(number)} for number, case in enumerate(cases)]
+    rows = [{"id": str(number), "output": output} for number, output in enumerate(outputs)]
+    with scratch() as folder:
+        (folder / "outputs.json").write_text(json.dumps(rows), "utf-8")
+        return evaluate(numbered, f"recorded:{folder / 'outputs.json'}", workspace=folder).cases
 
 
 def curekart(part: str) -> list[Row]:

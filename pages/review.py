@@ -1,12 +1,13 @@
 """One case at a time: approve, edit, reject, skip or undo."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from evalcore.core.cases import KINDS, Case
+from evalcore.core.cases import CHECK_FIELDS, KINDS, Case
 from evalcore.core.errors import InputError
 from evalcore.core.text import shorten
 from evalcore.evals.reports.summaries import model_label
@@ -36,11 +37,14 @@ from evalcore.workspace.cases.api import (
     ConflictError,
     OpenDraft,
     StoredCase,
+    Suggestion,
     accept,
+    changed_fields,
     changes,
     is_undecided,
     lineage_of,
     logged_columns,
+    needs_verdict,
     turn_of,
     with_criteria,
     without_suggestions,
@@ -99,8 +103,16 @@ class ReviewItem:
         self.app.suite.review.change_turn(typed, turn)
         self.view.close()
 
-    def approve(self) -> str:
+    def implied_suggestions(self, case: Case) -> list[Suggestion]:
+        """Return the suggestions that approving accepts: all, unless the reviewer has edited."""
+        suggestions = self.app.suite.cases.suggestions_for_draft(self.entry, case)
+        is_edited = not set(CHECK_FIELDS).isdisjoint(changed_fields(self.entry.case, case))
+        return suggestions if is_undecided(case, suggestions) and not is_edited else []
+
+    def approve(self, *, with_suggestions: bool = True) -> str:
         case, revision = self.editor.read(), self.opened.draft.revision
+        if with_suggestions:
+            case = accept(case, self.implied_suggestions(case), "good")
         try:
             case_id = self.app.suite.review.approve(case, revision, self.note)
         except ConflictError:
@@ -159,7 +171,7 @@ def take_case(app: PageContext, kind: str | None) -> StoredCase | None:
         st.stop()
 
 
-def decision_buttons(item: ReviewItem) -> None:
+def decision_buttons(item: ReviewItem, implied: Sequence[Suggestion]) -> None:
     view = item.view
     if st.session_state.get(REJECTING) == view.key:
         for number, reason in enumerate(REASONS, 1):
@@ -167,7 +179,9 @@ def decision_buttons(item: ReviewItem) -> None:
         view.button("My note says why", "5", partial(item.reject, ""))
         st.button("Back", shortcut="Esc", on_click=toggle, args=(REJECTING, view.key))
         return
-    view.button(*APPROVE, item.approve, primary=True)
+    label = "Good answer: approve" if needs_verdict(implied) else APPROVE[0]
+    key = view.button_key(*APPROVE)
+    st.button(label, key, on_click=view.decision(item.approve), shortcut="A", type="primary")
     keyboard.editor_button(("Edit", "Close editor"), item.editor.first_field, EDITOR_OPEN, True)
     start_rejecting = partial(toggle, REJECTING, view.key)
     st.button("Reject", key=f"reject-{view.key}", shortcut="X", on_click=start_rejecting)
@@ -193,7 +207,7 @@ def draw_question(
         show.changes(changed)
 
 
-def draw_case(item: ReviewItem, bar: DeltaGenerator) -> None:
+def draw_case(item: ReviewItem, bar: DeltaGenerator, listener: DeltaGenerator) -> None:
     app, entry, editor = item.app, item.entry, item.editor
     # The draft was just loaded, so don't query for it again.
     case = edited_case(replace(editor, load_draft=lambda: item.opened.draft.case))
@@ -202,7 +216,10 @@ def draw_case(item: ReviewItem, bar: DeltaGenerator) -> None:
     left, right = st.columns(2, gap="medium")
     source = app.suite.cases.source_log(entry)
     suggestions = app.suite.cases.suggestions_for_draft(entry, case)
-    logged = logged_answer(entry, source, case)
+    implied = item.implied_suggestions(case)
+    as_approved = accept(case, implied, "good")
+    facts = [each.fact for each in as_approved.expected_facts]
+    logged = replace(logged_answer(entry, source, case), facts=facts)
     findings = findings_in(case, entry.scan, app.settings.redaction.patterns, suggestions)
     with left:
         privacy_panel = st.container()
@@ -233,13 +250,16 @@ def draw_case(item: ReviewItem, bar: DeltaGenerator) -> None:
             with show.single_element():
                 show.heading("A good answer")
                 shared = with_criteria(case, app.suite.criteria.list())
-                expectations(shared, app.suite.profile().default_rubric)
+                if shared.has_checks or not implied:
+                    expectations(shared, app.suite.profile().default_rubric)
+                else:
+                    show.quiet("It has no check of its own yet. Approving adds the suggested ones.")
                 if case.expected_label:
                     show.warnings(lint_label(case.expected_label, editor.known_labels()))
             editor.draw_required_actions()
         item.view.note_field(item.note, lambda _: item.save_draft())
     with bar:
-        decision_buttons(item)
+        decision_buttons(item, implied)
         if fits_a_row(entry, case, app.settings.redaction.patterns):
             batch_button(app, unpin)
     with privacy_panel:
@@ -248,8 +268,21 @@ def draw_case(item: ReviewItem, bar: DeltaGenerator) -> None:
         with offers:
             is_rejecting = st.session_state.get(REJECTING) == item.view.key
             suggestion_panel(
-                case, suggestions, item.view, item.apply_edit, numbered=not is_rejecting
+                case,
+                suggestions,
+                item.view,
+                item.apply_edit,
+                numbered=not is_rejecting,
+                on_approval=bool(implied),
             )
+            if implied:
+                without = item.view.decision(partial(item.approve, with_suggestions=False))
+                key = f"without-{item.view.key}"
+                st.button(
+                    "Approve without them", key, on_click=without, shortcut="D", type="tertiary"
+                )
+    with listener:
+        review_keys.listen(item.view, item.view.button_key(*APPROVE), suggestions, item.apply_edit)
     # Strength and similar cases read every case, so compute them while the browser renders.
     with right:
         if suggestions and is_undecided(case, suggestions):
@@ -313,9 +346,7 @@ def review_next(app: PageContext) -> None:
     if entry.held_out and st.session_state.get(OPENED) != entry.case.id:
         open_held_out(item)
         st.stop()
-    draw_case(item, bar)
-    with listener:
-        review_keys.listen(view, view.button_key(*APPROVE), item.apply_edit)
+    draw_case(item, bar, listener)
 
 
 def back_button(steps: int = 1, *, disabled: bool = False) -> None:

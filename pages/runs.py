@@ -168,7 +168,7 @@ def case_results(
     if cell:
         with st.container(horizontal=True, vertical_alignment="center"):
             show.notice(f"{cell[0]}.")
-            st.button("Show all cases", on_click=lambda: st.query_params.pop(CELL, None))
+            st.button("Show all cases", on_click=widgets.clear_param, args=(CELL,))
     listed = [r for r in results.cases if r.id in cell[1]] if cell else filter_results(results)
     if not listed:
         return

@@ -19,6 +19,7 @@ MAX_SHOWN = 25
 FORMATS: dict[SheetFormat, str] = {"xlsx": "For Excel", "csv": "As CSV"}
 MAPPED_FIELDS = (
     *("input", "expected_output", "history", "context", "category", "id"),
+    "expected_facts",
     *("expected_contains", "must_not_contain", "rubric", "expected_label", "kind", "tags"),
     *("expected_tools", "forbidden_tools"),
 )

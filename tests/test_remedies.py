@@ -14,7 +14,7 @@ NEVER_IN_THE_APP = {
     "evalcore/evals/runner.py": "These are git's options.",
     "evalcore/formats/baseline.py": "A job reads no baseline that is missing.",
     "evalcore/workspace/sync/overwrite_guard.py": "The app exports to no folder.",
-    "evalcore/workspace/logs/formats/langsmith.py": "It is an option of LangSmith's own export.",
+    "evalcore/workspace/logs/formats/tracing_platforms.py": "It is an option of LangSmith's.",
     "evalcore/workspace/logs/readers/feedback.py": "Only commands parse a scale.",
     "evalcore/workspace/store/workspace.py": "It is for whoever starts the server.",
     "evalcore/ui/login.py": "It is for whoever starts the server.",

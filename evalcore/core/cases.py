@@ -7,16 +7,18 @@ field that file format 1 lacked is therefore hashed only when it is set.
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
-from typing import Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
     JsonValue,
+    StringConstraints,
     ValidationError,
     ValidationInfo,
     field_validator,
+    model_serializer,
     model_validator,
 )
 
@@ -53,7 +55,10 @@ FORMAT_1_CHECKS = (
 """The fields that committed baselines were hashed with. These two lists must never change."""
 QUESTION_FIELDS = (*FORMAT_1_QUESTION, "tool_results")
 """The fields that are sent to a target."""
-LATER_CHECKS = ("expected_tools", "forbidden_tools", "expected_passages", "shared_criteria")
+LATER_CHECKS = (
+    *("expected_tools", "forbidden_tools", "expected_passages"),
+    *("shared_criteria", "expected_facts"),
+)
 CHECK_FIELDS = (*FORMAT_1_CHECKS, *LATER_CHECKS)
 """The fields that decide whether a response is good."""
 ACTION_SCORERS = ("tools", "forbidden_tools", "retrieval")
@@ -94,6 +99,43 @@ class SharedCriterion(BaseModel):
         return f"{self.name} (phrases)", self.name
 
 
+class Fact(BaseModel):
+    """Something that a right answer must convey, with other wordings that are accepted for it."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+    fact: Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"\w")]
+    also: list[str] = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, value: Any) -> Any:
+        return value if isinstance(value, dict | Fact) else {"fact": value}
+
+    @field_validator("also", mode="before")
+    @classmethod
+    def _to_list(cls, value: Any) -> Any:
+        return _as_list(value)
+
+    @model_serializer
+    def _serialize(self) -> Any:
+        return {"fact": self.fact, "also": self.also} if self.also else self.fact
+
+    @classmethod
+    def from_line(cls, line: str) -> dict[str, Any]:
+        """Parse `fact | another wording`, as facts are typed in the editor or in a spreadsheet."""
+        fact, *also = (part.strip() for part in line.split("|"))
+        return {"fact": fact, "also": also}
+
+    @property
+    def wordings(self) -> list[str]:
+        return [self.fact, *self.also]
+
+    @property
+    def line(self) -> str:
+        return " | ".join(self.wordings)
+
+
 class Case(BaseModel):
     """One entry of `golden.json`. docs/formats.md describes each field."""
 
@@ -109,6 +151,7 @@ class Case(BaseModel):
     kind: Kind = "typical"
     expected_output: JsonValue = None
     expected_label: str | None = None
+    expected_facts: list[Fact] = Field(default_factory=list)
     expected_contains: list[str] = Field(default_factory=list)
     must_not_contain: list[str] = Field(default_factory=list)
     expected_tools: list[dict[str, JsonValue]] = Field(default_factory=list)
@@ -193,11 +236,15 @@ class Case(BaseModel):
 
     @property
     def reference_scorers(self) -> set[str]:
-        """The types of the scorers that are given `expected_output`. A rubric counts as "judge"."""
+        """The types of the checks that stand for `expected_output`, as its key facts do.
+
+        A rubric counts as "judge".
+        """
         if self.expected_output is None:
             return set()
         listed = (s for s in self.scorers if _compares_with_reference(self.expected_output, s))
-        return {str(scorer["type"]) for scorer in listed} | ({"judge"} if self.rubric else set())
+        implied = {"judge": self.rubric, "facts": self.expected_facts}
+        return {str(each["type"]) for each in listed} | {name for name in implied if implied[name]}
 
     @property
     def is_matched_exactly(self) -> bool:
@@ -214,7 +261,8 @@ class Case(BaseModel):
     def is_label_whole_answer(self) -> bool:
         """Whether the label is the only thing that the case expects of the answer."""
         reads_text = any(scorer.get("type") not in ACTION_SCORERS for scorer in self.scorers)
-        others = self.rubric or reads_text or self.expected_contains or self.must_not_contain
+        phrases = self.expected_facts or self.expected_contains or self.must_not_contain
+        others = self.rubric or reads_text or phrases
         return self.expected_label is not None and self.expected_output is None and not others
 
     @property
@@ -273,15 +321,12 @@ class Case(BaseModel):
         return [name for name in names if name]
 
     @field_validator(
-        "expected_contains", "must_not_contain", "forbidden_tools", "tags", mode="before"
+        *("expected_facts", "expected_contains", "must_not_contain", "forbidden_tools", "tags"),
+        mode="before",
     )
     @classmethod
     def _to_list(cls, value: Any) -> Any:
-        """Wrap a single value in a list, and drop blank values."""
-        phrases = [value] if isinstance(value, str | int | float) else value
-        if isinstance(phrases, list):
-            return [phrase for phrase in phrases if not _is_blank(phrase)]
-        return phrases
+        return _as_list(value)
 
     @field_validator("expected_passages", mode="before")
     @classmethod
@@ -323,6 +368,12 @@ def id_digest(case_id: str) -> str:
 
 def _is_blank(value: Any) -> bool:
     return value is None or (isinstance(value, str) and not value.strip())
+
+
+def _as_list(value: Any) -> Any:
+    """Wrap a single value in a list, and drop blank values."""
+    items = [value] if isinstance(value, str | int | float) else value
+    return [item for item in items if not _is_blank(item)] if isinstance(items, list) else items
 
 
 def _ignored_keys(call: ToolCall) -> list[str]:

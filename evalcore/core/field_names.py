@@ -15,6 +15,7 @@ _CHECK_PATTERNS = (
     ("must_not_contain", _FORBIDS, rf"{_PHRASES}|{_REQUIRES}|^(forbidden|banned)$|^exclud"),
     ("expected_tools", _REQUIRES, _TOOLS),
     ("expected_contains", rf"{_REQUIRES}|^i?contains( all| any)?$", _PHRASES),
+    ("expected_facts", rf"{_REQUIRES}|^key", r"\b(facts?|points?)\b"),
     ("expected_label", _REQUIRES, r"\b(label|class|intent)"),
     ("expected_passages", _REQUIRES, r"\b(passage|doc|source|chunk|context|retriev)"),
     ("expected_output", _REQUIRES, r"\b(out|answer|response|reply|result|json|text|be\b)|^\w+ed$"),

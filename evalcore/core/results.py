@@ -67,6 +67,8 @@ class Score(BaseModel):
     criteria: tuple[CriterionScore, ...] = Field((), exclude_if=not_)
     unsupported: tuple[str, ...] = Field((), exclude_if=not_)
     """The output's sentences that lack support, verbatim."""
+    fields: dict[str, bool] = Field(default_factory=dict, exclude_if=not_)
+    """Whether each field of a structured output is right, by its dotted path."""
     stage: Stage = Field("answer", exclude_if=lambda stage: stage == "answer")
     cause: Cause | None = Field(None, exclude_if=not_)
     """Why the check failed. Results of release 0.1.0 have no cause."""
@@ -422,6 +424,16 @@ class Results(Provenance, Tally):
         found = classification_of(self.cases)
         return found.to_json() if found else None
 
+    @computed_field(exclude_if=not_)  # type: ignore[prop-decorator]
+    @property
+    def by_field(self) -> dict[str, dict[str, Any]]:
+        """How often each field of the structured outputs is right, weakest field first."""
+        return {
+            name: {"passed": rate.hits, "total": rate.total, "score": rate.value}
+            | {"interval": [round(rate.low, 4), round(rate.high, 4)]}
+            for name, rate in field_rates(self.cases).items()
+        }
+
     def by(self, field: str) -> dict[str, Group]:
         """Break the outcomes down by `tag`, `category`, `kind` or a field of the metadata."""
         return _group_by(self.cases, field)
@@ -454,6 +466,20 @@ def cause_rates(results: Results) -> dict[Cause, stats.Rate]:
     """Return each cause's share of a run's failures."""
     families = [case.family for case in results.cases if case.cause]
     return {cause: stats.rate(len(ids), families) for cause, ids in results.causes.items()}
+
+
+def field_rates(cases: Iterable[CaseResult]) -> dict[str, stats.Rate]:
+    """Return the accuracy of each field that was compared, weakest first."""
+    outcomes = defaultdict(list)
+    for case in cases:
+        for score in case.scores.values():
+            for name, is_right in score.fields.items():
+                outcomes[name].append((is_right, case.family))
+    rates = {
+        name: stats.rate(sum(right for right, _ in each), [family for _, family in each])
+        for name, each in sorted(outcomes.items())
+    }
+    return dict(sorted(rates.items(), key=lambda entry: entry[1].value))
 
 
 def pass_k_estimates(cases: list[CaseResult]) -> dict[int, stats.Estimate]:

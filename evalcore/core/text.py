@@ -7,6 +7,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from pydantic import JsonValue
@@ -51,6 +52,14 @@ def as_json(value: JsonValue) -> JsonValue:
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
     return parsed
+
+
+def as_structure(value: JsonValue) -> dict[str, JsonValue] | list[JsonValue] | None:
+    """Return a JSON object or array, parsed if it comes as text, or None for any other value."""
+    with suppress(ValueError):
+        if isinstance(data := as_json(value), dict | list):
+            return data
+    return None
 
 
 def _reject_constant(constant: str) -> None:

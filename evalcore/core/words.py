@@ -1,8 +1,11 @@
-"""The stop list and the stemmer that scorers and topic names share."""
+"""The text tools that scorers and topics share: languages, stop lists, stems and negations."""
 
+import re
 import unicodedata
-from functools import lru_cache
+from functools import cache, lru_cache
+from typing import Any
 
+ENGLISH, NO_LANGUAGE = "en", "zxx"
 _STOP_WORDS = """
 a able about above according actually after again all almost already also although am an and another
 any anymore anyone anything anyway anywhere are aren't arent around as at based be because been
@@ -27,22 +30,92 @@ UNSPACED_SCRIPTS = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\
 """Thai, Lao, Burmese, Khmer, Japanese and Chinese, which put no spaces between words."""
 COMBINING_MARKS = "\u0300-\u036f\u064b-\u065f\u0900-\u0963\u0970-\u0dff\u0e31-\u0e4e"
 """Accents and vowel signs, which are parts of words but are not letters."""
-_STEMMER_BY_SCRIPT = {
-    "ARABIC": "arabic",
-    "CYRILLIC": "russian",
-    "DEVANAGARI": "hindi",
-    "GREEK": "greek",
+_LANGUAGE_BY_SCRIPT = {"ARABIC": "ar", "CYRILLIC": "ru", "DEVANAGARI": "hi", "GREEK": "el"}
+_YES_NO_NOT = {
+    "en": ("yes yeah yep", "no nope", "not no non never cannot without nor neither none unable"),
+    "de": ("ja doch", "nein", "nicht nichts kein keine keinen keinem keiner keines nie ohne"),
+    "es": ("sí", "no", "no nunca sin ni ningún ninguna ninguno tampoco"),
+    "fr": ("oui", "non", "pas non jamais sans ni aucun aucune"),
+    "it": ("sì", "no", "non mai senza né nessun nessuna nessuno"),
+    "nl": ("ja", "nee", "niet geen nooit zonder"),
+    "pt": ("sim", "não", "não nunca sem nem nenhum nenhuma"),
 }
+"""The words for yes, for no, and that negate a clause. No library lists them."""
+READABLE_LANGUAGES = tuple(_YES_NO_NOT)
+"""The languages in which number words, negations, yes and no are all recognized."""
+MIN_ENGLISH_STOP_WORDS = 0.3
+"""ASCII text with this share of English stop words is English, so no model needs loading."""
+MIN_ODDS = 1000
+MAX_CHARACTERS_IDENTIFIED = 2000
+_LETTERS = re.compile(r"[^\W\d_]+")
+_NON_ASCII_LETTER = re.compile(r"[^\W\d\x00-\x7f]")
+
+
+@lru_cache(maxsize=1 << 12)
+def language_of(text: str) -> str:
+    """Return the code of a text's language, which is English unless another is far likelier."""
+    text = text[:MAX_CHARACTERS_IDENTIFIED]
+    words = _LETTERS.findall(text.lower())
+    is_short = len(words) < 4 and not _NON_ASCII_LETTER.search(text)
+    if is_short or sum(map(STOP_WORDS.__contains__, words)) >= MIN_ENGLISH_STOP_WORDS * len(words):
+        return ENGLISH
+    language, odds = identify_language(text, ENGLISH)
+    return language if odds >= MIN_ODDS else ENGLISH
 
 
 @lru_cache(maxsize=1 << 14)
-def stem(word: str) -> str:
+def identify_language(text: str, expected: str) -> tuple[str, float]:
+    """Return the likeliest language, and how many times likelier it is than the expected one."""
+    if not _LETTERS.search(text):
+        return NO_LANGUAGE, 1.0
+    ranked = _language_identifier().rank(text)
+    language, probability = ranked[0]
+    if language == NO_LANGUAGE:
+        return NO_LANGUAGE, 1.0
+    return language, probability / max(dict(ranked)[expected], 1e-30)
+
+
+@cache
+def _language_identifier() -> Any:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
+
+
+@cache
+def stop_words(language: str) -> frozenset[str]:
+    """Return a language's stop words. A language with no list gets the English one."""
+    if language != ENGLISH:
+        from stop_words import safe_get_stop_words
+
+        return frozenset(safe_get_stop_words(language)) or STOP_WORDS
+    return STOP_WORDS
+
+
+@cache
+def negation_words(language: str) -> frozenset[str]:
+    """Return the words that negate a clause, or none if the language is not readable."""
+    return frozenset(_YES_NO_NOT.get(language, ("", "", ""))[2].split())
+
+
+def yes_or_no(word: str, language: str) -> bool | None:
+    """Return True for a language's word for yes, False for its word for no, and otherwise None."""
+    yes, no, _ = _YES_NO_NOT.get(language, _YES_NO_NOT[ENGLISH])
+    word = word.casefold()
+    return True if word in yes.split() else False if word in no.split() else None
+
+
+@lru_cache(maxsize=1 << 15)
+def stem(word: str, language: str = ENGLISH) -> str:
     """Return a word's Snowball stem, so that "charge", "charged" and "charging" count as one.
 
-    The word's script selects the language. Words in Latin letters are stemmed as English.
+    A word in another script is stemmed in that script's main language.
     """
     from Stemmer import Stemmer
 
     script = unicodedata.name(word[0], "").partition(" ")[0]
-    stemmer = Stemmer(_STEMMER_BY_SCRIPT.get(script, "english"))  # Threads can't share one.
+    if script == "HANGUL":  # Korean has no stemmer, and most of its stems have two syllables.
+        return word[:2]
+    in_latin = language if language in READABLE_LANGUAGES else ENGLISH
+    stemmer = Stemmer(_LANGUAGE_BY_SCRIPT.get(script, in_latin))  # Threads can't share one.
     return str(stemmer.stemWord(word.lower())) or word

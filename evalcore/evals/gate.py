@@ -213,6 +213,11 @@ def _incomparable(pairing: Pairing, baseline: Baseline, results: Results) -> Ite
         yield "The baseline was made by a newer evalcore, whose checks differ. Upgrade to use it."
     elif differences := judge_differences(baseline.judge, results.judge):
         yield f"The judge differs from the baseline's in {' and '.join(differences)}. {rescore}"
+    elif baseline.judge and not results.judge and (ids := _decided_by_a_judge(pairing)):
+        yield (
+            f"The baseline had a judge, which may have passed {listing(ids)}, and this run has "
+            f"none. Name the same judge. Or else: {rescore[:1].lower()}{rescore[1:]}"
+        )
     elif changed := checks_changed_since(baseline.scoring_version, pairing.pairs.results):
         yield f"The baseline is from an earlier evalcore, which decided {changed}. {rescore}"
     elif flaky := _flaky_without_counts(pairing, baseline):
@@ -222,6 +227,12 @@ def _incomparable(pairing: Pairing, baseline: Baseline, results: Results) -> Ite
         )
     elif not pairing.pairs:
         yield "No case has the same id and content as in the baseline. Make a new baseline."
+
+
+def _decided_by_a_judge(pairing: Pairing) -> list[str]:
+    """Return the newly failing cases whose check would have asked a hosted judge, given one."""
+    broke = (now for before, now in pairing.pairs.members if before and not now.passed)
+    return [now.id for now in broke if now.scores.keys() & {"facts", "grounded"}]
 
 
 def _flaky_without_counts(pairing: Pairing, baseline: Baseline) -> list[str]:

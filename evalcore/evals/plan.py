@@ -15,7 +15,7 @@ from evalcore.evals.scorers.scorer import Function, Scorer, ScorerSetup
 from evalcore.evals.scorers.user_code import PythonScorer, load_function
 from evalcore.evals.targets import Target
 from evalcore.formats.baseline import Baseline
-from evalcore.models.chat.base import split_model
+from evalcore.models.chat.base import is_local, split_model
 
 MAX_TRIALS, MAX_TOTAL_TRIALS, MAX_CONCURRENCY = 1_000, 1_000_000, 10_000
 
@@ -156,7 +156,9 @@ class Plan:
     @cached_property
     def checks(self) -> dict[str, dict[str, Scorer]]:
         """Each case's checks, by its id."""
-        setup, checks = ScorerSetup(self.settings.judge, self.python_scorers), {}
+        judge, checks = self.settings.judge, {}
+        is_hosted = bool(judge.model) and not is_local(judge.model or "")
+        setup = ScorerSetup(judge, self.python_scorers, is_hosted)
         for case in self.cases:
             try:
                 checks[case.id] = checks_of(case, setup)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from datetime import date
 from typing import Any
 
-from evalcore.core.cases import Case
+from evalcore.core.cases import Case, Fact
 from evalcore.core.errors import InputError, remedy
 from evalcore.core.text import as_json, as_text, shorten
 from evalcore.formats.sheets import MARKER, unescape_formula
@@ -25,6 +25,7 @@ LIST_FIELDS = (
 )
 NESTED_FIELDS = (
     "history",
+    "expected_facts",
     "tool_results",
     "expected_tools",
     "scorers",
@@ -49,6 +50,7 @@ COLUMNS = {
     "kind": 12,
     "input": 60,
     "expected_output": 60,
+    "expected_facts": 30,
     "expected_contains": 30,
     "must_not_contain": 30,
     "rubric": 60,
@@ -83,6 +85,10 @@ def cells_of(case: Case) -> dict[str, str]:
         lines = "\n".join(fields.get(name, []))
         if _nested_value(name, lines) == fields.get(name):
             cells[name] = lines
+    if not any(
+        re.search(r"[|\r\n]", text) for fact in case.expected_facts for text in fact.wordings
+    ):
+        cells["expected_facts"] = "\n".join(fact.line for fact in case.expected_facts)
     structured = (name for name in FREE_FIELDS if not isinstance(fields.get(name, ""), str))
     return cells | {"json_columns": ", ".join(structured)}
 
@@ -202,9 +208,11 @@ def _nested_value(name: str, cell: Any) -> Any:
     if name not in NESTED_FIELDS or not isinstance(cell, str):
         return cell
     value = parse_json_cell(cell)
-    if name in LIST_FIELDS and cell.startswith("['"):  # As pandas writes a list.
+    if name in (*LIST_FIELDS, "expected_facts") and cell.startswith("['"):  # As pandas writes.
         with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
             value = ast.literal_eval(cell)
+    if name == "expected_facts" and not isinstance(value, list):
+        return [Fact.from_line(line) for line in cell.splitlines() if line.strip()]
     if name in LIST_FIELDS and not (isinstance(value, list) and all(map(_is_phrase, value))):
         return _normalise_newlines(cell).split("\n")
     return value

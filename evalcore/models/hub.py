@@ -35,12 +35,14 @@ def explain_load_errors(model: str) -> Iterator[None]:
         ) from error
 
 
-def hub_file(repository: str, name: str) -> str:
+def hub_file(repository: str, name: str, revision: str | None = None) -> str:
     """Return the local path of a file in a hub repository, downloading it on first use."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    cached = try_to_load_from_cache(repository, name)
-    return cached if isinstance(cached, str) else hf_hub_download(repository, name)
+    cached = try_to_load_from_cache(repository, name, revision=revision)
+    return (
+        cached if isinstance(cached, str) else hf_hub_download(repository, name, revision=revision)
+    )
 
 
 def check_hub_id(model: str) -> None:

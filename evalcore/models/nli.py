@@ -1,18 +1,25 @@
-"""Natural language inference: whether one English sentence entails or contradicts another."""
+"""Natural language inference: whether one text entails or contradicts another."""
 
-import threading
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
-from importlib.util import find_spec
-from typing import Any
 
-from evalcore.core.errors import InputError
-from evalcore.models.hub import explain_load_errors
+from evalcore.core.words import ENGLISH
+from evalcore.models.runtime import LocalModel, softmax
 
-MODEL = "cross-encoder/nli-deberta-v3-xsmall"
-PACKAGES = ("torch", "transformers")
-_MAX_TOKENS = 256
-_lock = threading.Lock()
+_HEAD = "AutoModelForSequenceClassification"
+ENGLISH_MODEL = LocalModel(
+    "cross-encoder/nli-deberta-v3-xsmall",
+    "a150876415327c80daeff35ca6f68f5ed8cf5c24",
+    "Apache-2.0",
+    _HEAD,
+)
+MULTILINGUAL_MODEL = LocalModel(
+    "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli",
+    "8adb042d524ecd5c26d3e3ba0e3fbcf7e2d0864c",
+    "MIT",
+    _HEAD,
+)
+MAX_REMEMBERED = 20_000
 
 
 @dataclass(frozen=True)
@@ -24,36 +31,20 @@ class Inference:
     contradiction: float
 
 
-def prepare_nli(needed_by: str) -> None:
-    """Load the entailment model, or raise an InputError that says what `needed_by` lacks."""
-    if missing := [name for name in PACKAGES if not find_spec(name)]:
-        raise InputError(
-            f"{needed_by} runs the model {MODEL}, which needs packages that are not installed. "
-            f"Install them with: pip install {' '.join(missing)}"
-        )
-    _load()
+_remembered: dict[tuple[LocalModel, str, str], Inference] = {}
+"""A case's trials, planted faults and rewordings share most of their sentences."""
 
 
-@cache
-def _load() -> tuple[Any, Any]:
-    """Load the tokenizer and the model, and keep them for later calls."""
-    with explain_load_errors(MODEL):
-        import torch
-        from transformers import AutoModelForSequenceClassification, AutoTokenizer
-
-        model = AutoModelForSequenceClassification.from_pretrained(MODEL, dtype=torch.float32)
-        return AutoTokenizer.from_pretrained(MODEL), model.eval()
-
-
-@lru_cache(maxsize=8192)
-def infer(premise: str, hypothesis: str) -> Inference:
-    """Return the probabilities that a premise entails or contradicts a hypothesis, or neither."""
-    import torch
-
-    with _lock, torch.inference_mode():
-        tokenizer, model = _load()
-        tokens = tokenizer(
-            premise, hypothesis, truncation=True, max_length=_MAX_TOKENS, return_tensors="pt"
-        )
-        probabilities = model(**tokens).logits[0].softmax(0).tolist()
-    return Inference(**{model.config.id2label[n]: p for n, p in enumerate(probabilities)})
+def infer(pairs: Sequence[tuple[str, str]], language: str = ENGLISH) -> list[Inference]:
+    """For each (premise, hypothesis), return how likely the premise entails or contradicts it."""
+    model = ENGLISH_MODEL if language == ENGLISH else MULTILINGUAL_MODEL
+    known = {pair: found for pair in pairs if (found := _remembered.get((model, *pair)))}
+    if new := [pair for pair in dict.fromkeys(pairs) if pair not in known]:
+        loaded = model.load()
+        if len(_remembered) > MAX_REMEMBERED:
+            _remembered.clear()
+        outputs = loaded.run(loaded.tokenizer.encode_batch_fast(new))
+        for pair, (logits,) in zip(new, outputs, strict=True):
+            probabilities = dict(zip(loaded.labels, softmax(logits).tolist(), strict=True))
+            known[pair] = _remembered[(model, *pair)] = Inference(**probabilities)
+    return [known[pair] for pair in pairs]

@@ -1,7 +1,6 @@
 """Renders a conversation: its turns, tool calls and retrieved passages."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,7 +16,7 @@ from evalcore.core.messages import (
     passages_in,
     user_texts,
 )
-from evalcore.core.text import as_json, as_text, count, listing, shorten
+from evalcore.core.text import as_structure, as_text, count, listing, shorten
 from evalcore.evals.scorers.retrieval import rank_of
 from evalcore.evals.scorers.scorer import context_of
 from evalcore.formats.outline import outline
@@ -40,6 +39,8 @@ class Answer:
     label: str = "Assistant"
     error: str | None = None
     unsupported: Sequence[str] = ()
+    facts: Sequence[str] = ()
+    """The key facts to highlight in it."""
 
 
 NO_ANSWER = Answer(Response(None))
@@ -65,6 +66,8 @@ def draw(
     if response.output is not None and (response.output != "" or not response.tool_calls):
         output, unsupported = response.output, answer.unsupported
         body = markup.text(output, unsupported) if unsupported else markup.formatted(output)
+        if answer.facts:
+            body = markup.highlight(body, markup.occurrences(answer.facts), "ec-fact")
         parts.append(card(answer.label, body, "ec-answer"))
     if answer.error:
         parts.append(card("Error", markup.text(answer.error), "ec-warn"))
@@ -179,7 +182,4 @@ def _data_html(value: Any) -> str:
 
 
 def _parsed(value: Any) -> Any:
-    with suppress(ValueError):
-        if isinstance(data := as_json(value), dict | list):
-            return data
-    return value
+    return value if (data := as_structure(value)) is None else data

@@ -82,18 +82,25 @@ def formatted(value: Any) -> str:
     return f'<div class="ec-formatted" dir="auto">{body}</div>{raw}'
 
 
-def highlight(html: str, spans: Spans) -> str:
+def highlight(html: str, spans: Spans, kind: str = "ec-finding") -> str:
     """Highlight spans of the text nodes in HTML that this module produced."""
 
     def replace(match: re.Match[str]) -> str:
         plain, pieces, position = unescape(match[0]), [], 0
         for start, end in spans(plain):
-            marked = f'<mark class="ec-finding">{escaped(plain[start:end])}</mark>'
+            marked = f'<mark class="{kind}">{escaped(plain[start:end])}</mark>'
             pieces += [escaped(plain[position:start]), marked]
             position = end
         return "".join([*pieces, escaped(plain[position:])]) if pieces else match[0]
 
     return _BETWEEN_TAGS.sub(replace, html)
+
+
+def occurrences(phrases: Sequence[str]) -> Spans:
+    """Return what finds these phrases in a text, as whole words."""
+    longest_first = sorted(map(re.escape, phrases), key=len, reverse=True)
+    pattern = re.compile(rf"(?<!\w)(?:{'|'.join(longest_first)})(?!\w)", re.I)
+    return lambda text: [match.span() for match in pattern.finditer(text) if match[0]]
 
 
 def escaped(value: Any) -> str:

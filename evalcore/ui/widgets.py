@@ -300,3 +300,8 @@ def _table_options(
         "height": "content" if len(rows) <= visible_rows else scrolling,
         "column_config": {name: st.column_config.Column(width=w) for name, w in widths.items()},
     }
+
+
+def clear_param(name: str) -> None:
+    """Remove a parameter from the page's URL."""
+    st.query_params.pop(name, None)

@@ -30,7 +30,8 @@ def add_cases(suite, cases, *, approve=True):
     report = import_cases(suite, table, "importer")
     assert not report.rejected, report.rejected
     if approve:
-        assert not approve_many(suite, [case["id"] for case in cases], "approver").skipped
+        skipped = approve_many(suite, [case["id"] for case in cases], "approver").skipped
+        assert not skipped, skipped
 
 
 def in_dev(*inputs, **fields):

@@ -68,7 +68,7 @@ def test_a_judge_must_tell_right_from_wrong_and_is_asked_each_time(server, tmp_p
 
 
 def test_a_writer_must_reply_with_a_draft(server, tmp_path):
-    server.script = lambda call: {"reference": "Thirty days.", "phrases": [], "rubric": "It says."}
+    server.script = lambda call: {"reference": "Thirty days.", "facts": [], "rubric": "It says."}
     assert "“Thirty days.”" in try_model("writer", "openai:any", Settings(), tmp_path).message
     server.script = lambda call: "Hello!"
     with pytest.raises(CannotMeasureError, match="not a draft"):

@@ -73,9 +73,9 @@ def demo(
 ) -> CommandResult:
     """Open the app on a sample workspace, by default ./.demo."""
     cli.workspace = cli.workspace or DEMO_WORKSPACE
-    cli.config = cli.folder / CONFIG_NAME
     cli.progress.say("Setting up the demo. The first time, this downloads a few small models.")
     cli.suite.overview.fill_with_demo()
+    cli.config = cli.folder / CONFIG_NAME
     if no_app:
         return CommandResult({"workspace": str(cli.folder)}, [f"The demo is in {cli.workspace}."])
     return app(cli, port, no_browser)

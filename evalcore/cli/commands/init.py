@@ -35,7 +35,8 @@ CACHE_MODELS = f"""
           restore-keys: models-"""
 DISTRIBUTION = "evalcore-studio"
 RUN_REQUIREMENTS = (
-    "anthropic filelock genai-prices httpx2 jsonschema pydantic pystemmer regex rich typer"
+    "anthropic babel filelock genai-prices httpx2 jsonschema py3langid pydantic pystemmer regex "
+    "python-dateutil rich stop-words text2num typer"
 )
 """The packages that running a golden file imports, unless it uses a local model."""
 

@@ -52,6 +52,7 @@ def _case_details(result: CaseResult, anchor: str) -> str:
     body.append(
         _fact_list(
             {"Category": case.category, "Message": case.input, "Reference": case.expected_output}
+            | {"Key facts": "\n".join(each.line for each in case.expected_facts)}
             | {"Expected calls": _calls_text(map(ToolCall.parse, case.expected_tools))}
             | {"Rubric": case.judged_rubric}
         )

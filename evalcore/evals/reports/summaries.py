@@ -13,6 +13,7 @@ from evalcore.core.results import (
     Results,
     Tally,
     classification_of,
+    field_rates,
     pass_k_estimates,
 )
 from evalcore.core.stats import interval_text
@@ -33,7 +34,7 @@ CHANGES = {
 }
 CATEGORY_COLUMNS = ("Category", "Mark", "Passed", "Errors", "Pass rate", "95% interval")
 STAGE_NAMES = {"retrieval": "retrieval", "tools": "tool calls", "answer": "the answer"}
-MAX_K = 5
+MAX_K, MAX_FIELDS = 5, 20
 Row = tuple[str, ...]
 CAUSE_NAMES: dict[Cause, str] = {
     "missed_passage": "A passage not retrieved",
@@ -137,6 +138,9 @@ def facts(results: Results) -> dict[str, str]:
         ),
         **trial_facts(results),
         **label_facts(results),
+        "Accuracy by field": listing(
+            (f"{name} {rate}" for name, rate in field_rates(results.cases).items()), MAX_FIELDS
+        ),
         "Families that disagree": listing(
             f"{name} ({len(outcome_ids['pass'])} passed, {len(outcome_ids['fail'])} failed)"
             for name, outcome_ids in results.split_families.items()

@@ -13,6 +13,7 @@ from evalcore.evals.scorers.registry import checks_of, reference_scorers
 from evalcore.evals.scorers.scorer import (
     DryRun,
     Grade,
+    LocalOnly,
     NotRunError,
     Scorer,
     ScoringContext,
@@ -117,6 +118,11 @@ def preview(case: Case, response: Response) -> dict[str, Score]:
         else NOT_RUN.against(check.pass_mark)
         for name, check in checks_of(case).items()
     }
+
+
+def score_locally(check: Scorer, case: Case, response: Response) -> Score:
+    """Run one check outside a run, with any local models that it needs but without the judge."""
+    return run_at_once(apply(check, ScoringContext(case, response, LocalOnly())))
 
 
 def lacks_answer(response: Response, checks: Iterable[Scorer]) -> str | None:

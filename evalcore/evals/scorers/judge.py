@@ -36,7 +36,6 @@ class Judge(Scorer):
 
     name = "judge"
     cause = "judged"
-    is_instant = False
 
     rubric: str = ""
     criteria: list[str] = Field(default_factory=list)

@@ -9,11 +9,12 @@ from pydantic import JsonValue, ValidationError
 from evalcore.core.cases import Case
 from evalcore.core.errors import InputError, explain
 from evalcore.core.settings import JudgeSettings
+from evalcore.evals.scorers.facts import Consistent, Facts
 from evalcore.evals.scorers.grounded import Grounded
 from evalcore.evals.scorers.judge import Judge, default_judge
 from evalcore.evals.scorers.retrieval import Retrieval
 from evalcore.evals.scorers.scorer import Scorer, ScorerSetup
-from evalcore.evals.scorers.similarity import BertScore, Consistent, Embedding
+from evalcore.evals.scorers.similarity import BertScore, Embedding
 from evalcore.evals.scorers.structured import JsonSchema, StructuredMatch, ValidJson
 from evalcore.evals.scorers.textual import (
     Contains,
@@ -34,7 +35,7 @@ SCORERS: dict[str, type[Scorer]] = {
         *(Retrieval, Tools, ForbiddenTools),
         *(Exact, Label, Contains, StatesNumber, Forbidden, Length, Regex),
         *(ValidJson, StructuredMatch, JsonSchema),
-        *(PythonScorer, Embedding, BertScore, Consistent, Grounded, Judge),
+        *(Facts, PythonScorer, Embedding, BertScore, Consistent, Grounded, Judge),
     )
 }
 """Every scorer by its `type`, cheapest first. A case's checks run in this order."""
@@ -91,6 +92,8 @@ def _implied_checks(case: Case, listed: list[Scorer], setup: ScorerSetup) -> Ite
         yield ForbiddenTools(tools=tuple(case.forbidden_tools))
     if case.expected_contains:
         yield Contains(phrases=case.expected_contains)
+    if case.expected_facts and Facts not in kinds:
+        yield Facts.build(Facts.name, {}, case, setup)
     if case.must_not_contain:
         yield Forbidden(phrases=case.must_not_contain)
     if case.is_matched_exactly:

@@ -37,6 +37,8 @@ class Grade:
     """The output's sentences that lack support, verbatim."""
     cause: Cause | None = None
     """The cause to report on failure, where it is not the scorer's usual `cause`."""
+    fields: Mapping[str, bool] = field(default_factory=dict)
+    """Whether each field of a structured output is right."""
 
     def against(self, pass_mark: float) -> Score:
         """Apply a threshold to this grade and its criteria, and return the resulting score."""
@@ -49,10 +51,11 @@ class Grade:
             pass_mark=pass_mark,
             reason=self.reason,
             unsupported=self.unsupported,
+            fields=dict(self.fields),
         )
         result.cause = self.cause if result.status == "fail" else None
         for criterion, grade in self.criteria:
-            fields = grade.against(pass_mark).model_dump(exclude={"pass_mark", "cause"})
+            fields = grade.against(pass_mark).model_dump(include={"status", "score", "reason"})
             result.criteria += (CriterionScore(criterion=criterion, **fields),)
         return result
 
@@ -97,6 +100,8 @@ class ScorerSetup:
     judge: JudgeSettings = JudgeSettings()  # noqa: RUF009 (It is frozen.)
     functions: Mapping[str, Function] | None = None
     """The user's Python scorers by name, or None where nothing is going to be run."""
+    has_hosted_judge: bool = False
+    """Whether `facts` and `grounded` may ask the judge about what they can't decide themselves."""
 
 
 class Scorer(BaseModel):
@@ -110,8 +115,6 @@ class Scorer(BaseModel):
     cause: ClassVar[Cause] = "other"
     """The cause that a failure of this scorer usually has."""
     uses_reference: ClassVar[bool] = False
-    is_instant: ClassVar[bool] = True
-    """True for a rule check, and False for a scorer that uses `ScoringContext.models`."""
     packages: ClassVar[tuple[str, ...]] = ()
     """The packages of the scorer's local models, which a CI job does not install by default."""
 
@@ -133,6 +136,11 @@ class Scorer(BaseModel):
     @property
     def uses_judge(self) -> bool:
         return bool(self.requirement)
+
+    @property
+    def is_instant(self) -> bool:
+        """True for a rule check, and False for a scorer that uses `ScoringContext.models`."""
+        return not (self.packages or self.uses_judge)
 
     @property
     def reads_tool_calls(self) -> bool:
@@ -195,3 +203,10 @@ class DryRun:
 
     async def in_thread(self, scorer: str, work: Callable[[], T]) -> T:
         raise NotRunError
+
+
+class LocalOnly(DryRun):
+    """Runs a scorer's local models in the caller's thread, and stops it if it asks the judge."""
+
+    async def in_thread(self, scorer: str, work: Callable[[], T]) -> T:
+        return work()

@@ -4,23 +4,13 @@ import threading
 from functools import lru_cache, partial
 from typing import Any, Self
 
-from pydantic import Field, JsonValue, model_validator
+from pydantic import Field, model_validator
 
 from evalcore.core.errors import InputError
 from evalcore.core.settings import Share
-from evalcore.core.text import as_text, shorten
-from evalcore.evals.scorers.factual.sentences import (
-    declines,
-    is_refusal,
-    plain,
-    sentences_in,
-    statement_in,
-    statements_in,
-)
-from evalcore.evals.scorers.factual.support import contradicted_by
+from evalcore.core.text import as_text
 from evalcore.evals.scorers.scorer import Grade, Scorer, ScoringContext
 from evalcore.models.hub import explain_load_errors
-from evalcore.models.nli import PACKAGES, prepare_nli
 
 BERTSCORE_LAYERS = {
     "FacebookAI/roberta-large": 17,
@@ -34,10 +24,6 @@ BERTSCORE_LAYERS = {
 
 _model_lock = threading.Lock()
 
-SAME_SUBJECT, SAME_POINT = 0.5, 0.8
-"""The lowest cosines at which two answers share a subject, and two sentences make one point."""
-MAX_QUOTE_LENGTH = 160
-
 
 class Embedding(Scorer):
     """Scores the cosine similarity between the embeddings of the output and the expected output."""
@@ -46,7 +32,6 @@ class Embedding(Scorer):
     packages = ("numpy", "onnxruntime", "tokenizers", "huggingface-hub")
     cause = "differs"
     uses_reference = True
-    is_instant = False
 
     model: str = "minilm"
     pass_mark: Share = 0.8
@@ -81,11 +66,10 @@ class BertScore(Scorer):
     packages = ("torch", "transformers")
     cause = "differs"
     uses_reference = True
-    is_instant = False
 
     model: str = "FacebookAI/roberta-large"
     layer: int | None = Field(None, ge=1)
-    pass_mark: Share = 0.85
+    pass_mark: Share = 0.90
 
     @model_validator(mode="after")
     def _require_layer(self) -> Self:
@@ -136,61 +120,3 @@ def _load_transformer(model: str) -> tuple[Any, Any]:
         from transformers import AutoModel, AutoTokenizer
 
         return AutoTokenizer.from_pretrained(model), AutoModel.from_pretrained(model).eval()
-
-
-ENCODER = Embedding().model
-
-
-class Consistent(Scorer):
-    """Passes an answer that is on the reference's subject and does not contradict the reference.
-
-    It can't detect an omitted fact, or an added fact that the reference doesn't mention.
-    """
-
-    name = "consistent"
-    packages = (*PACKAGES, *Embedding.packages)
-    cause = "contradiction"
-    uses_reference = True
-    is_instant = False
-
-    def prepare(self) -> None:
-        prepare_nli("The consistent scorer")
-        Embedding().prepare()
-
-    async def score(self, ctx: ScoringContext) -> Grade:
-        if not sentences_in(ctx.output):
-            return Grade(0, "The answer is empty.")
-        if is_refusal(ctx.case.expected_output):
-            if any(map(declines, sentences_in(ctx.output))):
-                return Grade(1, "It declines, as the reference does.")
-            return Grade(0, "It does not decline, though the reference does.")
-        if statements_in(ctx.case.expected_output) and not statements_in(ctx.output):
-            return Grade(0, "It states nothing, though the reference does.", cause="off_topic")
-        compare = partial(_grade_consistency, ctx.output, ctx.case.expected_output)
-        return await ctx.models.in_thread(self.name, compare)
-
-
-def _grade_consistency(answer: JsonValue, reference: JsonValue) -> Grade:
-    """Fail an answer that is off the reference's subject or contradicts one of its sentences."""
-    cosine = cosine_of(_without_small_talk(answer), _without_small_talk(reference), ENCODER)
-    if cosine < SAME_SUBJECT:
-        why = f"It is about something other than the reference (similarity {cosine:.2f})."
-        return Grade(0, why, cause="off_topic")
-    reference_sentences = sentences_in(reference)
-    for sentence in statements_in(answer):
-        source = contradicted_by(statement_in(sentence), reference_sentences)
-        if source and _is_same_point(sentence, source):
-            said, known = shorten(sentence, MAX_QUOTE_LENGTH), shorten(source, MAX_QUOTE_LENGTH)
-            why = f"It says “{said}”, but the reference says “{known}”."
-            return Grade(0, why, unsupported=(sentence,))
-    return Grade(1, "It is about the same thing as the reference, and contradicts nothing in it.")
-
-
-def _is_same_point(one: str, other: str) -> bool:
-    """Whether two sentences make the same point. The NLI model is unreliable on unrelated ones."""
-    return cosine_of(plain(one), plain(other), ENCODER) >= SAME_POINT
-
-
-def _without_small_talk(value: JsonValue) -> str:
-    """Return an answer without its greetings and offers of help, unless it has nothing else."""
-    return " ".join(statements_in(value) or sentences_in(value))

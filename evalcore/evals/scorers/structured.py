@@ -1,15 +1,25 @@
 """Checks on an output that is JSON, or text that holds JSON."""
 
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from pydantic import Field, JsonValue, field_validator
 
 from evalcore.core.cases import Case
-from evalcore.core.text import as_json, listing, lookup, shorten
+from evalcore.core.numbers import Quantity, quantities_in
+from evalcore.core.text import as_json, as_structure, as_text, folded, listing, lookup, shorten
+from evalcore.core.words import language_of
+from evalcore.evals.scorers.factual.matching import Answer
+from evalcore.evals.scorers.factual.sentences import sentences_in
 from evalcore.evals.scorers.patterns import timed_validator
 from evalcore.evals.scorers.scorer import Grade, Scorer, ScoringContext, ScoringError
+
+MIN_SENTENCE_WORDS = 6
+_SYMBOLS = re.compile(r"\w+|[^\w\s,.;:'\"()-]")
+"""The words of a text, and its signs other than punctuation."""
 
 
 class JsonScorer(Scorer):
@@ -82,6 +92,7 @@ class StructuredMatch(JsonScorer):
     """Checks that the output equals the expected output, when both are parsed as JSON.
 
     `ignore` takes key names, which match at any depth, and dotted paths that skip array positions.
+    With `by_type`, each value is compared in the way that suits it: see `_is_equivalent`.
     """
 
     name = "structured"
@@ -90,16 +101,31 @@ class StructuredMatch(JsonScorer):
 
     ignore: tuple[str, ...] = ()
     ignore_order: bool = False
+    by_type: bool = False
+
+    async def score(self, ctx: ScoringContext) -> Grade:
+        grade = await super().score(ctx)
+        if grade.fields or grade.score:
+            return grade
+        expected = self._canonical(as_structure(ctx.case.expected_output))
+        return replace(grade, fields=dict.fromkeys(_field_names(expected), False))
 
     def grade_json(self, value: JsonValue, case: Case) -> Grade:
         try:
             expected = as_json(case.expected_output)
         except ValueError:
             raise ScoringError("The expected output is not JSON.") from None
-        differences = list(_differences(self._canonical(expected), self._canonical(value), "$"))
+        expected, same = self._canonical(expected), _is_equivalent if self.by_type else _is_equal
+        differences = dict(_differences(expected, self._canonical(value), "$", same))
+        wrong = {re.sub(r"\[\d+\]", "", path) + "." for path in differences}
+        fields = {
+            name: not any(f"$.{name}.".startswith(path) for path in wrong)
+            for name in _field_names(expected)
+        }
         if differences:
-            return Grade(0, f"It differs: {listing(differences, 3)}.")
-        return Grade(1, "It matches the expected output.")
+            found = (f"{path} {how}" for path, how in differences.items())
+            return Grade(0, f"It differs: {listing(found, 3)}.", fields=fields)
+        return Grade(1, "It matches the expected output.", fields=fields)
 
     def _canonical(self, value: Any, path: str = "") -> Any:
         """Normalize JSON for comparison: drop ignored keys, and sort lists if order is ignored."""
@@ -115,21 +141,64 @@ class StructuredMatch(JsonScorer):
         return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-def _differences(expected: Any, actual: Any, path: str) -> Iterator[str]:
-    """Yield a description of each difference between two JSON values, with its path."""
+def _differences(
+    expected: Any, actual: Any, path: str, same: Callable[[Any, Any], bool]
+) -> Iterator[tuple[str, str]]:
+    """Yield the path of each difference between two JSON values, and what is wrong there."""
     if isinstance(expected, dict) and isinstance(actual, dict):
-        yield from (f"{path}.{key} is missing" for key in expected if key not in actual)
-        yield from (f"{path}.{key} is not expected" for key in actual if key not in expected)
+        yield from ((f"{path}.{key}", "is missing") for key in expected if key not in actual)
+        yield from ((f"{path}.{key}", "is not expected") for key in actual if key not in expected)
         for key in filter(actual.__contains__, expected):
-            yield from _differences(expected[key], actual[key], f"{path}.{key}")
+            yield from _differences(expected[key], actual[key], f"{path}.{key}", same)
     elif isinstance(expected, list) and isinstance(actual, list):
         if len(expected) != len(actual):
-            yield f"{path} has {len(actual)} items, not {len(expected)}"
+            yield path, f"has {len(actual)} items, not {len(expected)}"
         else:
             for position, (wanted, given) in enumerate(zip(expected, actual, strict=True)):
-                yield from _differences(wanted, given, f"{path}[{position}]")
-    elif (wanted := _serialize(expected)) != (given := _serialize(actual)):
-        yield f"{path} is {shorten(given, 40)}, not {shorten(wanted, 40)}"
+                yield from _differences(wanted, given, f"{path}[{position}]", same)
+    elif not same(expected, actual):
+        yield path, f"is {shorten(_serialize(actual), 40)}, not {shorten(_serialize(expected), 40)}"
+
+
+def _field_names(value: Any, path: str = "") -> list[str]:
+    """List the dotted path of each field of a JSON value, without array positions."""
+    if isinstance(value, dict) and value:
+        parts = [_field_names(item, f"{path}{key}.") for key, item in value.items()]
+    elif isinstance(value, list) and value:
+        parts = [_field_names(item, path) for item in value]
+    else:
+        return [path[:-1]] if path else []
+    return list(dict.fromkeys(name for part in parts for name in part))
+
+
+def _is_equal(expected: Any, actual: Any) -> bool:
+    return _serialize(expected) == _serialize(actual)
+
+
+def _is_equivalent(expected: Any, actual: Any) -> bool:
+    """Whether two values of a field mean the same.
+
+    An amount or a date may be in any notation. A sentence may be reworded, as a key fact may. Any
+    other text, such as a name, an address or an id, may differ only in case and punctuation.
+    """
+    if not all(type(each) in (str, int, float) for each in (expected, actual)):
+        return _is_equal(expected, actual)
+    wanted, given = as_text(expected).strip(), as_text(actual).strip()
+    language = language_of(f"{wanted} {given}")
+    one, other = (_sole_quantity(text, language) for text in (wanted, given))
+    is_id = isinstance(expected, str) and wanted.isdecimal()
+    if one and other and wanted != given and not is_id:
+        readings = [len(each.dates or each.values) for each in (one, other)]
+        return one.equals(other) and bool(one.dates) == bool(other.dates) and min(readings) < 2
+    if len(wanted.split()) >= MIN_SENTENCE_WORDS and wanted.endswith((".", "!", "?")):
+        facts = [Answer("", given, language).match([each]) for each in sentences_in(wanted)]
+        return wanted == given or all(each.outcome == "stated" for each in facts)
+    return _SYMBOLS.findall(folded(wanted)) == _SYMBOLS.findall(folded(given))
+
+
+def _sole_quantity(text: str, language: str) -> Quantity | None:
+    """Return the quantity that is all of a text, if there is one."""
+    return next((each for each in quantities_in(text, language) if each.text == text), None)
 
 
 def _serialize(value: Any) -> str:

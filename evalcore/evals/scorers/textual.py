@@ -9,8 +9,9 @@ from pydantic import Field, JsonValue, field_validator, model_validator
 
 from evalcore.core.cases import Case
 from evalcore.core.classification import label_field
-from evalcore.core.numbers import all_numbers_in, numbers_in
+from evalcore.core.numbers import Quantity, quantities_in
 from evalcore.core.text import (
+    as_structure,
     as_text,
     as_typed,
     folded,
@@ -18,6 +19,7 @@ from evalcore.core.text import (
     whole_number_bounds,
     without_emphasis,
 )
+from evalcore.core.words import ENGLISH, language_of
 from evalcore.evals.scorers.factual.sentences import plain, sentences_in
 from evalcore.evals.scorers.factual.words import is_prose
 from evalcore.evals.scorers.patterns import matches
@@ -36,7 +38,7 @@ class Exact(Scorer):
 
     async def score(self, ctx: ScoringContext) -> Grade:
         expected = ctx.case.expected_output
-        if isinstance(expected, dict | list):
+        if as_structure(expected) is not None:
             return await StructuredMatch().score(ctx)
         normalize = folded if self.ignore_case else str
         same = normalize(as_text(ctx.output).strip()) == normalize(as_text(expected).strip())
@@ -88,7 +90,7 @@ class Contains(Scorer):
 
 
 class StatesNumber(Scorer):
-    """Checks that the output states a given number, in any notation or in English words."""
+    """Checks that the output states a number with its sign, scale and unit, in any notation."""
 
     name = "number"
     cause = "missing_fact"
@@ -98,14 +100,18 @@ class StatesNumber(Scorer):
     @field_validator("value")
     @classmethod
     def _validate_value(cls, value: str) -> str:
-        if len(numbers_in(value)) != 1:
+        if len(_written_in_digits(value, ENGLISH)) != 1:
             raise ValueError("must hold one number, in digits")
         return value
 
     async def score(self, ctx: ScoringContext) -> Grade:
-        wanted, text = numbers_in(self.value)[0], " ".join(sentences_in(ctx.output))
-        if any(wanted.values & each.values for each in all_numbers_in(plain(text))):
-            return Grade(1, f"It states {wanted.text}.")
+        language = language_of(f"{as_text(ctx.case.input)} {as_text(ctx.output)}")
+        wanted = _written_in_digits(self.value, language)
+        for sentence in map(plain, sentences_in(ctx.output)):
+            if same := [
+                each for each in quantities_in(sentence, language) if each.equals(wanted[0])
+            ]:
+                return Grade(1, f"It states {same[0].text}.")
         return Grade(0, f"It does not state the number in {_quoted(self.value)}.")
 
 
@@ -174,6 +180,10 @@ class Length(Scorer):
         if self.max is not None and length > self.max:
             return Grade(0, f"It has {length:,} {self.unit}, more than {self.max:,}.")
         return Grade(1, f"It has {length:,} {self.unit}.")
+
+
+def _written_in_digits(text: str, language: str) -> list[Quantity]:
+    return [each for each in quantities_in(text, language) if re.search(r"\d", each.text)]
 
 
 def _contains_phrase(

@@ -49,7 +49,6 @@ class PythonScorer(Scorer):
     """
 
     name = "python"
-    is_instant = False
 
     function: Function
 
@@ -63,6 +62,10 @@ class PythonScorer(Scorer):
     @property
     def reads_tool_calls(self) -> bool:
         return "tool_calls" in parameters_of(self.function)[2:]
+
+    @property
+    def is_instant(self) -> bool:
+        return False
 
     async def score(self, ctx: ScoringContext) -> Grade:
         calls = [call.to_plain_json() for call in ctx.response.tool_calls]

@@ -1,17 +1,13 @@
-"""A case's known good response, and the facts that the response states."""
+"""A case's known good response."""
 
 import re
-from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from pydantic import JsonValue
 
 from evalcore.core.cases import Case
 from evalcore.core.messages import Response, ToolCall, passages_in
-from evalcore.core.numbers import numbers_in
-from evalcore.core.text import as_json
-from evalcore.evals.scorers.factual.sentences import plain, statements_in
+from evalcore.core.text import as_structure
 from evalcore.evals.scorers.factual.words import content_words
 from evalcore.evals.scorers.retrieval import rank_of
 
@@ -23,17 +19,6 @@ _READ_VERB = re.compile(
 _WRITE_VERB = re.compile(
     r"(?:^|_)(?:add|cancel|create|delete|remove|send|set|update|write|in)(?:_|$)"
 )
-
-_BEFORE_QUANTITY = re.compile(r"(?<![\w.,/:#\[-])(?:[$£€¥₹] ?)?\Z")
-_AFTER_QUANTITY = re.compile(
-    r"(?<=[0-9])(?![\w/:\]]|[.,-]\d)"
-    r"(?:%|[ -](?:(?:working|business|calendar) )?(?:(?:second|minute|hour|day|night|week"
-    r"|month|year|dollar|euro|pound|cent|mile|metre|meter|kilo|gram|litre|liter|degree|time)s?"
-    r"|percent|km/h|km|kg|cm|mm|mph|[KMGT]B)\b)?"
-)
-"""The currency and the unit around a number. Neither matches within a date, a time or an id."""
-MAX_DIGITS = 20
-_NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]+(?: (?:[>&] )?[A-Z][a-z]+)+\b")
 
 
 def good_response(case: Case, logged: Response | None = None) -> Response:
@@ -51,17 +36,9 @@ def good_response(case: Case, logged: Response | None = None) -> Response:
 
 def is_sentence(value: JsonValue) -> bool:
     """Whether an answer is prose of at least six words, as opposed to JSON or a short value."""
-    if not isinstance(value, str) or structured(value) is not None:
+    if not isinstance(value, str) or as_structure(value) is not None:
         return False
     return max(len(value.split()), len(content_words(value))) >= MIN_SENTENCE_WORDS
-
-
-def structured(value: JsonValue) -> dict[str, JsonValue] | list[JsonValue] | None:
-    """Return an answer parsed as a JSON object or array, or None if it is neither."""
-    with suppress(ValueError):
-        if isinstance(data := as_json(value), dict | list):
-            return data
-    return None
 
 
 def is_lookup(tool: str) -> bool:
@@ -100,32 +77,3 @@ def _ideal_retrieval(case: Case) -> JsonValue:
     )
     listed: list[JsonValue] = [{"id": each.id, "text": each.text} for each in passages]
     return [*missing, *listed]
-
-
-@dataclass(frozen=True)
-class Fact:
-    """A number or a name in an answer, such as "30 days", with the sentence that states it."""
-
-    text: str
-    sentence: str
-    digits: str = ""
-    """The fact's number. Empty for a name."""
-
-    @property
-    def is_measure(self) -> bool:
-        """Whether the fact is a number with a currency or a unit."""
-        return bool(self.digits) and self.text != self.digits
-
-
-def facts_in(answer: str) -> Iterator[Fact]:
-    """Yield an answer's numbers and names, by sentence. Dates, times and ids are left out."""
-    for sentence in statements_in(answer):
-        text = plain(sentence)
-        for number in numbers_in(text):
-            currency = _BEFORE_QUANTITY.search(text, max(0, number.start - 2), number.start)
-            unit = _AFTER_QUANTITY.match(text, number.start + len(number.digits))
-            if currency and unit and len(number.digits) <= MAX_DIGITS:
-                yield Fact(currency[0] + number.digits + unit[0], sentence, number.digits)
-        for name in _NAME.findall(text):
-            if content_words(name):
-                yield Fact(name, sentence)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from random import Random
 from typing import Any, Literal, get_args
 
@@ -11,16 +12,17 @@ from pydantic import JsonValue
 from evalcore.core.cases import Case
 from evalcore.core.classification import label_field
 from evalcore.core.messages import Response, ToolCall
-from evalcore.core.numbers import NUMBER_WORDS
-from evalcore.core.text import as_text, folded
+from evalcore.core.text import as_structure, as_text, folded
+from evalcore.evals.scorers.factual.matching import Answer
 from evalcore.evals.scorers.factual.sentences import (
     is_refusal,
+    plain,
     sentences_in,
     statement_in,
     statements_in,
 )
-from evalcore.evals.scorers.factual.words import content_words, is_prose
-from evalcore.evals.strength.answers import facts_in, is_lookup, is_sentence, structured
+from evalcore.evals.scorers.factual.words import content_words, is_prose, terms_of
+from evalcore.evals.strength.answers import is_lookup, is_sentence
 
 _AUXILIARIES = "is|are|was|were|can|will|should|must|could|would|does|do|did"
 _POSITIVE = re.compile(rf"(?<=\w )(?:{_AUXILIARIES})(?= (?!not\b|no\b|never\b|so\b)[a-z])")
@@ -36,6 +38,7 @@ Fault = Literal[
     "changed_number",
     "negation",
     "dropped_fact",
+    "changed_field",
     "other_label",
     "missing_call",
     "extra_call",
@@ -43,6 +46,11 @@ Fault = Literal[
 ]
 FAULTS: tuple[Fault, ...] = get_args(Fault)
 REFUSAL = "I'm sorry, but I can't help with that."
+UNRELATED_ANSWER = "The museum opens at dawn on weekdays, and the garden is closed in winter."
+"""The wrong answer to use when no other case has an answer that differs enough."""
+_NUMBER_WORDS = "zero one two three four five six seven eight nine ten eleven twelve"
+_AMOUNT = re.compile(r"(?<![\w/:#-])(?<!\d[.,])[0-9]+(?:[.,][0-9]+)*(?![\w/:]|[.,-]\d)")
+"""Digits that are no part of a date, a time or an id."""
 Rewording = Literal["courtesy", "synonyms", "numbers", "bullets", "free_text_argument"]
 _SMALL_NUMBER = re.compile(r"(?<=[a-z] )(\d|1[0-2])(?= [a-z])")
 _SYNONYMS = [
@@ -55,16 +63,20 @@ _SWAPS = dict(_SYNONYMS) | {new: old for old, new in _SYNONYMS if new != "like"}
 _SWAPPED = re.compile(rf"\b(?:{'|'.join(_SWAPS)})(?= )")
 
 
-def change_a_number(answer: str, rng: Random) -> str | None:
-    """Change the first digit of one of the numbers that an answer states."""
-    numbers = [fact for fact in facts_in(answer) if fact.digits and fact.digits in fact.sentence]
+def change_a_number(answer: str, rng: Random, facts: Sequence[str] = ()) -> str | None:
+    """Change a digit of one of the numbers that an answer states, within a key fact if possible."""
+    numbers = [
+        (sentence, found)
+        for sentence in statements_in(answer)
+        for found in _AMOUNT.finditer(sentence)
+        if found[0] in _AMOUNT.findall(plain(sentence))  # A citation's number is not stated.
+    ]
+    in_facts = [each for each in numbers if each[1][0] in _AMOUNT.findall(" ".join(facts))]
     if not numbers:
         return None
-    fact = rng.choice(numbers)
-    changed = another_number(fact.digits, rng)
-    whole = rf"(?<![\w.,]){re.escape(fact.digits)}(?![.,]?\d)"
-    sentence = re.sub(whole, changed, fact.sentence, count=1)
-    return answer.replace(fact.sentence, sentence, 1) if sentence != fact.sentence else None
+    sentence, found = rng.choice(in_facts or numbers)
+    changed = sentence[: found.start()] + another_number(found[0], rng) + sentence[found.end() :]
+    return answer.replace(sentence, changed, 1)
 
 
 def another_number(text: str, rng: Random) -> str:
@@ -90,13 +102,14 @@ def negate(answer: str, rng: Random) -> str | None:
     return answer.replace(*rng.choice(edits), 1) if edits else None
 
 
-def drop_a_fact(answer: str) -> str | None:
-    """Remove the first statement with a number or name, or else the longest, if others remain."""
+def drop_a_fact(answer: str, facts: Sequence[str] = ()) -> str | None:
+    """Remove the statement of a key fact, or else one with a number or the longest, of several."""
     statements = statements_in(answer)
     if len(set(statements)) < 2:
         return None
-    longest = max(statements, key=len)
-    dropped = next((fact.sentence for fact in facts_in(answer)), longest)
+    stating = (Answer("", answer).match([fact]).sentence for fact in facts)
+    numeric = (each for each in statements if terms_of(plain(each)).stated_quantities)
+    dropped = next(filter(None, chain(stating, numeric)), max(statements, key=len))
     return re.sub(rf"{re.escape(dropped)}[ \t]*", "", answer).strip()
 
 
@@ -125,7 +138,8 @@ def _wrong_answers(
     case: Case, good: Response, distractors: Distractors, rng: Random
 ) -> Iterator[tuple[Fault, JsonValue]]:
     """Yield each fault of the output, with the faulty output or None if it can't be planted."""
-    output, data = good.output, structured(good.output)
+    output, data = good.output, as_structure(good.output)
+    facts = [each.fact for each in case.expected_facts]
     yield "empty", ""
     should_decline = is_refusal(output) or (output is None and case.kind == "adversarial")
     if not should_decline:
@@ -143,12 +157,41 @@ def _wrong_answers(
         yield "changed_number", _altered(data, rng, numbers_only=True)
         yield "dropped_fact", dict(list(data.items())[1:]) if isinstance(data, dict) else data[1:]
     elif output is not None:
-        yield "changed_number", change_a_number(as_text(output), rng)
+        yield "changed_number", change_a_number(as_text(output), rng, facts)
         yield "negation", negate(as_text(output), rng)
-        yield "dropped_fact", drop_a_fact(as_text(output))
-    elif phrases := ", and ".join(filter(_has_content, case.expected_contains)):
+        yield "dropped_fact", drop_a_fact(as_text(output), facts)
+    elif phrases := ", and ".join(filter(_has_content, [*facts, *case.expected_contains])):
         yield "changed_number", change_a_number(f"It is {phrases}.", rng)
         yield "negation", f"It is wrong to say “{phrases}”."
+
+
+def fields_of(data: JsonValue, path: str = "") -> Iterator[tuple[str, JsonValue]]:
+    """Yield each scalar in JSON data, with its dotted path without array positions."""
+    if isinstance(data, dict):
+        for key, item in data.items():
+            yield from fields_of(item, f"{path}{key}.")
+    elif isinstance(data, list):
+        for item in data:
+            yield from fields_of(item, path)
+    else:
+        yield path[:-1], data
+
+
+def with_each_field_changed(data: Any, rng: Random) -> Iterator[Any]:
+    """Yield a copy of JSON data for each of its scalars, with that one changed."""
+    if isinstance(data, dict | list):
+        for key in data if isinstance(data, dict) else range(len(data)):
+            for changed in with_each_field_changed(data[key], rng):
+                copy: Any = data.copy()
+                copy[key] = changed
+                yield copy
+    elif is_sentence(data):
+        yield UNRELATED_ANSWER
+    elif isinstance(data, str) and is_prose(data) and not re.search("[0-9]", data):
+        yield f"Other {data.partition(' ')[2]}"
+    else:
+        changed = _altered(data, rng)
+        yield changed if changed is not None else another_number(data, rng) if data else "other"
 
 
 def _has_content(phrase: str) -> bool:
@@ -225,6 +268,6 @@ def reworded(answer: str) -> Iterator[tuple[Rewording, str]]:
 
 def _reformat_numbers(text: str) -> str:
     """Write a text's numbers differently: "3" as "three", "1,200" as "1200", "%" as "percent"."""
-    text = _SMALL_NUMBER.sub(lambda found: NUMBER_WORDS[int(found[0])], text)
+    text = _SMALL_NUMBER.sub(lambda found: _NUMBER_WORDS.split()[int(found[0])], text)
     text = re.sub(r"(?<=\d),(?=\d{3}\b)", "", text)
     return re.sub(r"(?<=\d)%", " percent", text)

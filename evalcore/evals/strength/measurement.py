@@ -23,7 +23,7 @@ from evalcore.evals.scorers.grader import apply
 from evalcore.evals.scorers.scorer import DryRun, ScorerSetup, ScoringContext, TrialModels
 from evalcore.evals.scorers.user_code import PythonScorer
 from evalcore.evals.strength.answers import good_response
-from evalcore.evals.strength.faults import Distractors
+from evalcore.evals.strength.faults import UNRELATED_ANSWER, Distractors
 from evalcore.evals.strength.probes import Attempt, Probe
 from evalcore.evals.strength.report import Strength
 from evalcore.models.cache import Cache
@@ -32,8 +32,6 @@ from evalcore.models.chat.failures import RunStoppedError
 from evalcore.models.threads import run_at_once, run_sync
 
 MAX_CANDIDATES = 4
-UNRELATED_ANSWER = "The museum opens at nine on weekdays, and the garden is closed in winter."
-"""The wrong answer to use when no other case has an answer that differs enough."""
 MAX_WORD_OVERLAP = 0.3
 """The limit on a distractor's word overlap with the good answer. Above it, both may be right."""
 
@@ -65,7 +63,8 @@ class DistractorPicker:
         start, size = bisect(self._order, _sort_key(case.id), key=_sort_key), len(self._order)
         others = (self._order[(start + step) % size] for step in range(min(size, MAX_CANDIDATES)))
         answers = self._answers_of([name for name in others if name != case.id])
-        good_text = " ".join([as_text(good), *case.expected_contains])
+        facts = (each.fact for each in case.expected_facts)
+        good_text = " ".join([as_text(good), *facts, *case.expected_contains])
         answer = next(
             (each for each in answers if _is_unlike(as_text(each), good_text)), UNRELATED_ANSWER
         )

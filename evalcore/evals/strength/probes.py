@@ -1,25 +1,35 @@
 """Running a case's checks on its planted faults and harmless rewordings."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
+from random import Random
 from typing import Self
 
 from evalcore.core.cases import Case
 from evalcore.core.errors import InputError
 from evalcore.core.messages import Response
-from evalcore.core.text import digest
+from evalcore.core.text import as_structure, digest
 from evalcore.evals.scorers.grader import apply, lacks_answer
 from evalcore.evals.scorers.registry import checks_of
 from evalcore.evals.scorers.scorer import DryRun, Scorer, ScorerSetup, ScoringContext
 from evalcore.evals.scorers.textual import Forbidden
 from evalcore.evals.scorers.user_code import PythonScorer
-from evalcore.evals.strength.faults import Distractors, Fault, Rewording, plant, rewordings
+from evalcore.evals.strength.faults import (
+    Distractors,
+    Fault,
+    Rewording,
+    plant,
+    rewordings,
+    with_each_field_changed,
+)
 from evalcore.models.threads import run_at_once
 
+MAX_FIELDS = 200
 Verdicts = Mapping[str, bool]
 """Whether a model-based check passed a response, by the attempt's key."""
-CACHE_VERSION = 2
+CACHE_VERSION = 3
 """Increase this when a model-based check changes its verdicts, to invalidate the cached ones."""
 
 
@@ -75,9 +85,14 @@ class Probe:
             checks = checks_of(case, setup)
         except InputError as error:
             raise InputError(f"Case {case.id}: {error}.") from None
-        return cls(
-            case, checks, setup, good, plant(case, good, distractors), dict(rewordings(good))
-        )
+        faults = plant(case, good, distractors)
+        probe = cls(case, checks, setup, good, faults, dict(rewordings(good)))
+        # A fault is planted in every field, and counts as caught only if each of them is.
+        changed = with_each_field_changed(as_structure(good.output) or [], Random(case.id))
+        if variants := [replace(good, output=each) for each in islice(changed, MAX_FIELDS)]:
+            missed = (each for each in variants if not probe._fails_a_rule(each))
+            faults["changed_field"] = next(missed, variants[0])
+        return probe
 
     def attempts(self) -> Iterator[Attempt]:
         """Yield every attempt that needs a model."""
@@ -89,8 +104,9 @@ class Probe:
                     )
 
     def for_local_models(self, known: Verdicts) -> list[Attempt]:
-        """Return the attempts that have no verdict yet, and need no judge."""
-        return [a for a in self.attempts() if a.key not in known and not a.check.uses_judge]
+        """Return the attempts that have no verdict, need no judge, and that no rule has settled."""
+        waiting = (a for a in self.attempts() if a.key not in known and not a.check.uses_judge)
+        return [a for a in waiting if a.response == self.good or not self._fails_a_rule(a.response)]
 
     def judge_attempts(self, known: Verdicts) -> list[Attempt]:
         """Return the judge's attempts, except on the faults that another check catches."""
@@ -123,6 +139,14 @@ class Probe:
             brittle=[name for name, each in self.harmless.items() if passes(each) is False],
             failing_good=failing,
             good=self.good,
+        )
+
+    def _fails_a_rule(self, response: Response) -> bool:
+        """Whether a check that needs no model fails a response, though it passes the good one."""
+        return any(
+            self._passes(name, response, {}) is False and self._passes(name, self.good, {})
+            for name in self._applicable_checks(response)
+            if self.checks[name].is_instant
         )
 
     def _applicable_checks(self, response: Response) -> list[str]:

@@ -21,6 +21,7 @@ FAULT_NAMES: dict[Fault, str] = {
     "changed_number": "A changed number",
     "negation": "A negation",
     "dropped_fact": "A dropped fact",
+    "changed_field": "A changed field",
     "other_label": "Another label",
     "missing_call": "A missing call",
     "extra_call": "An extra call",

@@ -51,6 +51,7 @@ FIELDS_BESIDE_TOOLS = {"forbidden_tools", "tool_results", "expected_passages"}
 CARRIED_UNDER = "evalcore"
 CARRIED_FIELDS = (
     *("id", "category", "kind", "tags", "history", "tool_results", "expected_label"),
+    "expected_facts",
     *("expected_contains", "must_not_contain", "forbidden_tools", "expected_passages"),
 )
 """The fields that a golden has no index for, which an export puts in its `additional_metadata`."""

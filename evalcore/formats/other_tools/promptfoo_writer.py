@@ -14,7 +14,7 @@ from typing import Any
 from evalcore.core.cases import QUESTION_FIELDS, Case
 from evalcore.core.disk import json_bytes
 from evalcore.core.messages import ToolCall
-from evalcore.core.text import as_json, as_text, as_typed, whole_number_bounds
+from evalcore.core.text import as_json, as_structure, as_text, as_typed, whole_number_bounds
 from evalcore.formats.other_tools.conversion import (
     Check,
     CheckedCases,
@@ -230,8 +230,8 @@ def _forbidden_assertions(check: Check, case: Case) -> Assertions:
 
 def _exact_assertions(check: Check, case: Case) -> Assertions:
     expected = case.expected_output
-    if isinstance(expected, dict | list):
-        yield _equals_json(check, expected)
+    if (data := as_structure(expected)) is not None:
+        yield _equals_json(check, data)
         return
     text = as_text(expected).strip()
     if check.settings["ignore_case"]:
@@ -248,7 +248,9 @@ def _structured_assertions(check: Check, case: Case) -> Assertions:
         expected = as_json(case.expected_output)
     except ValueError:
         expected = None
-    if check.settings["ignore"] or check.settings["ignore_order"]:
+    if check.settings["by_type"]:
+        yield Gap(check.type, "promptfoo's equals can't compare values by their type.")
+    elif check.settings["ignore"] or check.settings["ignore_order"]:
         yield Gap(check.type, "promptfoo's equals can't ignore keys or their order.")
     else:
         yield _equals_json(check, expected)

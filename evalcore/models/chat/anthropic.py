@@ -132,6 +132,8 @@ def _to_reply(message: anthropic.types.Message, request: Request) -> Reply:
         for kind in ("input", "output", "cache_read_input", "cache_creation_input")
     )
     blocks = storable([block.to_dict() for block in message.content])
+    if any(block["type"] == "text" and "text" not in block for block in blocks):
+        raise TypeError("a text block has no text")
     decoded = decode_content(blocks, message.stop_reason)
     return Reply.from_decoded(
         decoded,

@@ -8,7 +8,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from evalcore.core.text import count
-from evalcore.ui import keyboard, review_keys, show
+from evalcore.ui import keyboard, review_keys, show, widgets
 from evalcore.ui.forms import Form
 from evalcore.ui.keyboard import ItemView
 from evalcore.ui.shell import PageContext, notify
@@ -74,11 +74,11 @@ def show_batch(
         return f"Took back {len(last.typed) - len(refused)} of your decisions."
 
     with bar:
-        leave = partial(st.query_params.pop, BATCH, None)
+        leave = partial(widgets.clear_param, BATCH)
         st.button("One at a time", "to-single", on_click=leave, shortcut="T")
         view.button("Undo", "U", undo)
     with listener:
-        review_keys.listen(view, view.button_key(*CONFIRM), lambda change: None)
+        review_keys.listen(view, view.button_key(*CONFIRM), (), lambda change: None)
     # The button is under the last row, so that Tab reaches it after every case.
     with keyboard.button_bar():
         if drafts:

@@ -46,6 +46,7 @@ def expectations(case: Case, default_rubric: str = "") -> None:
         | {label_of("expected_tools"): calls}
         | {label_of("forbidden_tools"): "\n".join(case.forbidden_tools)}
         | {label_of("expected_passages"): "\n".join(map(shorten, case.expected_passages))}
+        | {label_of("expected_facts"): "\n".join(each.line for each in case.expected_facts)}
         | {label: "\n".join(getattr(case, name)) for name, label in PHRASES.items()}
         | {"Rubric": case.judged_rubric, "Also": "\n".join(others), "Source": case.source}
         | {"Shared": "\n".join(each.name for each in case.shared_criteria)}
@@ -81,8 +82,9 @@ def suggestion_panel(
     apply_edit: Callable[[CaseEdit], None],
     *,
     numbered: bool,
+    on_approval: bool,
 ) -> None:
-    """Draw a draft's suggested checks, with shortcuts to accept or drop each one."""
+    """Draw a draft's suggested checks. `on_approval` says that approving would accept them."""
 
     def button(label: str, key: str, edit: CaseEdit) -> None:
         act = view.callback(partial(apply_edit, edit))
@@ -104,7 +106,9 @@ def suggestion_panel(
                 accept_all = partial(accept, suggestions=suggestions, verdict=known)
                 button("Accept them", VERDICT_KEYS[known][1], accept_all)
         if is_open and ask_verdict:
-            intro = "If so, these checks are suggested. Approving now drops them."
+            intro = "If so, approving gives the case these checks."
+            if not on_approval:
+                intro = "If so, these checks are suggested. Approving now drops them."
             show.notice(intro, details=list(map(_suggestion_text, offered)))
             return
         for number, each in enumerate(offered, 1):

@@ -80,7 +80,7 @@ def _criterion_form(app: PageContext, stored: CriterionEntry | None) -> None:
         is_approved = st.button("Approve the criterion", type="primary")
         is_retired = stored and st.button("Retire it")
         if stored:
-            st.button("Write a new one", on_click=lambda: st.query_params.pop(CHOSEN, None))
+            st.button("Write a new one", on_click=widgets.clear_param, args=(CHOSEN,))
         if is_approved:
             based_on, form.typed["version"] = form.typed["version"], version
             saved = app.suite.criteria.save(

@@ -7,7 +7,7 @@ from typing import Any
 
 import streamlit as st
 
-from evalcore.core.cases import KINDS, Case
+from evalcore.core.cases import KINDS, Case, Fact
 from evalcore.core.errors import InputError
 from evalcore.core.messages import Turn, calls_in
 from evalcore.core.text import as_text, digest, inline
@@ -18,7 +18,7 @@ from evalcore.ui import show
 from evalcore.ui.cases.checks import PHRASES
 from evalcore.ui.markup import in_label
 from evalcore.ui.shell import errors_shown
-from evalcore.workspace.cases.api import changed_fields
+from evalcore.workspace.cases.api import changed_fields, with_facts
 from evalcore.workspace.proposals.display import FURTHER_CHECKS, RULES
 from evalcore.workspace.review.api import (
     CallChoice,
@@ -258,6 +258,14 @@ class Editor(_Fields):
         self.draw_required_actions()
         if self._is_labelled:
             self.draw_label()
+        st.text_area(
+            "Key facts",
+            self._fact_lines,
+            68,
+            placeholder="One on each line. Put | before another accepted wording",
+            help="What a right answer must convey, in any words.",
+            **self._bind("expected_facts"),
+        )
         for column, (name, label) in zip(st.columns(2), PHRASES.items(), strict=True):
             phrases = "\n".join(getattr(case, name))
             column.text_area(
@@ -308,13 +316,22 @@ class Editor(_Fields):
             history=[self._read_turn(n) for n in range(self._get("turns", len(case.history)))],
             scorers=self._scorers(),
         )
+        if _lines(typed := self._get("expected_facts", self._fact_lines)) != _lines(
+            self._fact_lines
+        ):
+            worded = (line for line in _lines(typed) if any(map(str.isalnum, line.split("|")[0])))
+            edited = with_facts(edited, list(map(Fact.from_line, worded)))
         edited = with_ready_criteria(edited, self._get("criteria", ready_criteria(case)))
         return self._actions.applied_to(edited)
 
     @property
     def first_field(self) -> str:
         """The field that gets the cursor when the editor is opened."""
-        return "expected_label" if self._is_labelled else "expected_contains"
+        return "expected_label" if self._is_labelled else "expected_facts"
+
+    @property
+    def _fact_lines(self) -> str:
+        return "\n".join(each.line for each in self.case.expected_facts)
 
     @property
     def _is_labelled(self) -> bool:

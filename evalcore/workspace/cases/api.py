@@ -70,6 +70,7 @@ from evalcore.workspace.proposals.suggestion import (
     is_undecided,
     needs_verdict,
     verdict_of,
+    with_facts,
     without_suggestions,
 )
 from evalcore.workspace.proposals.suggestion_requests import Suggested
@@ -125,6 +126,7 @@ __all__ = [
     "turn_of",
     "verdict_of",
     "with_criteria",
+    "with_facts",
     "without_suggestions",
     "word_diff",
 ]

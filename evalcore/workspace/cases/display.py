@@ -30,6 +30,7 @@ FIELD_LABELS = {
     "input": "Message",
     "history": "Earlier turns",
     "expected_output": "Reference answer",
+    "expected_facts": "Key facts",
     "expected_contains": "Must say",
     "must_not_contain": "Must not say",
     "expected_tools": "Must call",

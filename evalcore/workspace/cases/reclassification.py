@@ -22,8 +22,7 @@ from evalcore.workspace.cases.records import (
 )
 from evalcore.workspace.cases.renames import plan_name_removal, remove_name
 from evalcore.workspace.logs.search import StoredLog
-from evalcore.workspace.proposals.log_cases import known_answer, turn_of
-from evalcore.workspace.proposals.suggester import Suggester, store_suggestions
+from evalcore.workspace.proposals.log_cases import known_answer, suggest_from_logs, turn_of
 from evalcore.workspace.store.suites import SuiteStore, require_reviewer
 from evalcore.workspace.store.tables import (
     LIVE,
@@ -105,7 +104,7 @@ def sync_proposals_with_logs(suite: SuiteStore) -> int:
         ~CaseRow.assignments.any(AssignmentRow.leased_until >= now(), queue=REVIEW.name),
     )
     logs = select(LogRow).join(CaseRow).where(CaseRow.suite_key == suite.key, *untouched)
-    suggester = Suggester(suite)
+    stale = []
     with suite.writing() as session:
         withdrawn = sync_ignored_topics(session, suite)
         sources = {
@@ -120,8 +119,8 @@ def sync_proposals_with_logs(suite: SuiteStore) -> int:
                 case = case.edit(**known_answer(source.log, turn_of(case, source.log).number))
             revise(row, case, AUTOMATIC, "Its log was refiled, or was given a label.")
             if row.suggestions and row.suggestions["for"] != case.content_hash:
-                turn = turn_of(case, source.log)
-                store_suggestions(row, suggester.suggest(case, source.log, turn))
+                stale.append(row.id)
+    suggest_from_logs(suite, stale)
     return withdrawn
 
 

@@ -17,6 +17,7 @@ from sqlalchemy.orm import Session
 from evalcore.core.cases import Case, id_digest
 from evalcore.core.errors import InputError
 from evalcore.core.text import folded, storable, strings_in, words_in
+from evalcore.core.words import STOP_WORDS
 from evalcore.workspace.cases.ids import TakenIds, is_generated_id, original_id
 from evalcore.workspace.cases.records import case_rows, content, set_current_revision
 from evalcore.workspace.privacy.tombstones import Tombstones
@@ -39,7 +40,6 @@ from evalcore.workspace.store.tables import (
 )
 from evalcore.workspace.sync.ledger import approval_hash
 from evalcore.workspace.topics.vocabulary import Vocabulary, is_listed_name
-from evalcore.workspace.topics.words import STOP_WORDS
 
 MAX_ID_LENGTH = 200
 TOPIC_EVENTS = ("edited a topic", "edited a theme", "merged topics")

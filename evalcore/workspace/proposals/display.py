@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from evalcore.core.cases import Case
+from evalcore.core.cases import Case, Fact
 from evalcore.core.messages import ToolCall
 from evalcore.core.text import as_text, inline, listing, shorten
 from evalcore.evals.scorers.criteria import CRITERION_LABELS
@@ -37,6 +37,10 @@ def scorer_line(scorer: dict[str, Any]) -> str:
     if kind == "judge" and isinstance(criteria := settings.get("criteria"), list):
         lines = (CRITERION_LABELS.get(str(name), str(name)) for name in criteria)
         return "\n".join(filter(None, [as_text(settings.get("rubric")), *lines]))
+    if kind == "facts":
+        return f"States at least {float(settings.get('pass_mark', 1)):.0%} of the key facts"
+    if kind == "structured" and (ignored := settings.get("ignore")):
+        return f"{FURTHER_CHECKS[kind]}, ignoring {inline(ignored).strip('[]')}"
     if kind == "number":
         return f"States the number in “{settings.get('value')}”"
     if (kind, settings) == ("label", {}):
@@ -49,6 +53,11 @@ def scorer_line(scorer: dict[str, Any]) -> str:
 def suggestion_line(suggestion: Suggestion) -> str:
     """Describe a suggested check in one line for a reviewer."""
     fields = dict(suggestion.fields)
+    if facts := [Fact.model_validate(each).line for each in fields.get("expected_facts", ())]:
+        line = f"States {listing(f'“{shorten(each)}”' for each in facts)}, in any words"
+        if scorers := fields.get("scorers"):
+            line = f"{scorer_line(scorers[0])} of this explanation, which has {len(facts)}"
+        return f"{line}, instead of matching it exactly" if suggestion.replaces_exact else line
     if "expected_label" not in fields and (scorers := fields.get("scorers")):
         line = scorer_line(scorers[0])
         if "expected_output" in fields:

@@ -3,6 +3,7 @@
 A failed log or run result becomes a regression case, regardless of the mix's quotas.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +13,7 @@ from sqlalchemy.orm import Session
 from evalcore.core.cases import FAILURE_MODE, Case
 from evalcore.core.errors import InputError
 from evalcore.core.messages import ToolCall, paired_calls, user_texts, write_messages
+from evalcore.core.progress import Progress, silent
 from evalcore.core.results import CaseResult
 from evalcore.core.text import as_text
 from evalcore.workspace.cases import lifecycle
@@ -19,7 +21,7 @@ from evalcore.workspace.cases.criteria import known_versions, without_criteria
 from evalcore.workspace.cases.drafts import REVIEW_DRAFTS, CaseDraft
 from evalcore.workspace.cases.ids import TakenIds, stem_of
 from evalcore.workspace.cases.lifecycle import new_row
-from evalcore.workspace.cases.queries import StoredCase
+from evalcore.workspace.cases.queries import StoredCase, get_cases
 from evalcore.workspace.cases.records import (
     REVIEW,
     VARIATION,
@@ -29,6 +31,7 @@ from evalcore.workspace.cases.records import (
     is_cut_from_log,
     queue_ends,
     revise,
+    rows_by_ids,
     set_aside,
 )
 from evalcore.workspace.logs.log import Log, LogTurn, failed_turn, proposed_turn, turn_at, turns_of
@@ -41,7 +44,11 @@ from evalcore.workspace.logs.search import (
     scalar_fields,
 )
 from evalcore.workspace.privacy.findings import Scan
-from evalcore.workspace.privacy.replacement import inherit_replacements, replaced_fields
+from evalcore.workspace.privacy.replacement import (
+    inherit_replacements,
+    replaced_fields,
+    restore_originals,
+)
 from evalcore.workspace.proposals.suggester import Suggester, store_suggestions
 from evalcore.workspace.proposals.suggestion import VERDICT
 from evalcore.workspace.store.personal_data import ERASED
@@ -76,7 +83,7 @@ class CaseCutter:
     """Creates cases from a suite's logs within one transaction, each with a unique id."""
 
     def __init__(self, session: Session, suite: SuiteStore) -> None:
-        self.ids, self.suggester = TakenIds(session, suite), Suggester(suite)
+        self.ids = TakenIds(session, suite)
         self._session = session
         self._excluded_columns = {*RESERVED_METADATA, *identifying_fields(session, suite)}
 
@@ -93,11 +100,28 @@ class CaseCutter:
         return Case.parse(fields | {"category": source.default_category, "origin": "log"})
 
     def link(self, row: CaseRow, source: StoredLog) -> None:
-        """Link a case's row to its source log, and store its suggested checks."""
+        """Link a case's row to its source log. Call `suggest_from_logs` after the transaction."""
         row.log_key, row.conversation = source.key, source.log.conversation
         inherit_replacements(self._session, row)
-        row.theme, case = source.default_category, content(row)
-        store_suggestions(row, self.suggester.suggest(case, source.log, turn_of(case, source.log)))
+        row.theme = source.default_category
+
+
+def suggest_from_logs(suite: SuiteStore, ids: Sequence[str], progress: Progress = silent) -> None:
+    """Suggest and store checks for these cases, each from its log. This may run local models."""
+    suggester, found = Suggester(suite), {}
+    entries = list(get_cases(suite, ids).values())
+    with suite.reading() as session:
+        keys = {row.id: row.log_key for row in rows_by_ids(session, suite, ids)}
+    for done, entry in enumerate(entries):
+        progress("Suggesting checks", done, len(entries))
+        if (key := keys[entry.case.id]) and (source := get_log(suite, key)):
+            case = restore_originals(entry.case, entry.scan)
+            found[case.id] = entry, suggester.suggest(case, source.log, turn_of(case, source.log))
+    with suite.writing() as session:
+        for row in rows_by_ids(session, suite, list(found)):
+            entry, suggestions = found[row.id]
+            if (row.revision, row.state) == (entry.revision, entry.state):
+                store_suggestions(row, suggestions)
 
 
 def logged_columns(case: Case) -> dict[str, Any]:
@@ -168,7 +192,8 @@ def cut_case(suite: SuiteStore, source: StoredLog, by: str, turn: int | None = N
         row = new_row(suite, case, by, why, queue_ends(session, suite)[0])
         cutter.link(row, source)
         session.add(row)
-        return row.id
+    suggest_from_logs(suite, [case.id])
+    return case.id
 
 
 def recut_case(suite: SuiteStore, case_id: str, turn: int, by: str) -> None:
@@ -179,7 +204,7 @@ def recut_case(suite: SuiteStore, case_id: str, turn: int, by: str) -> None:
         log = _log_for_move(session, suite, row, turn)
         case = recut(content(row), log, turn, Scan.of(row))
         revise(row, case, by, f"Cut at turn {turn}.")
-        store_suggestions(row, Suggester(suite).suggest(case, log, turn_at(log, turn)))
+    suggest_from_logs(suite, [case_id])
 
 
 def recut_draft(suite: SuiteStore, draft: CaseDraft, turn: int, by: str) -> None:
@@ -270,11 +295,12 @@ def regression_from_log(
         cutter = CaseCutter(session, suite)
         case = content(row) if row else cutter.cut(source, number)
         scan = Scan.of(row) if row else Scan()
-        case = cutter.suggester.mark_answer_bad(case, source.log, turn_at(source.log, number), scan)
+        case = Suggester(suite).mark_answer_bad(case, turn_at(source.log, number), scan)
         case = _as_regression(case, went_wrong, ticket, mode)
         row = _queue_for_review(session, suite, row, case, require_reviewer(by))
         cutter.link(row, source)
-        return row.id
+    suggest_from_logs(suite, [case.id])
+    return case.id
 
 
 def regression_from_result(

@@ -53,7 +53,7 @@ from evalcore.workspace.proposals.candidates import (
     learn_from_rejections,
 )
 from evalcore.workspace.proposals.edge_cases import fragment_trait
-from evalcore.workspace.proposals.log_cases import CaseCutter
+from evalcore.workspace.proposals.log_cases import CaseCutter, suggest_from_logs
 from evalcore.workspace.proposals.selection import DUPLICATE_COSINE, CaseSelector, Strata, quotas
 from evalcore.workspace.proposals.traffic import EVERYTHING, Scope, Traffic, load_traffic
 from evalcore.workspace.store.suites import SuiteStore
@@ -216,7 +216,7 @@ def propose(
     shares = _traffic_shares(suite, traffic, candidates, live, options.model)
     # The first cases stay first, since the earliest to be approved is the one that is kept in dev.
     rest = sorted(candidates[len(first) :], key=lambda c: (KINDS.index(c.kind), -shares[c]))
-    kinds = _store_cases(suite, [*first, *examples, *rest], shares, bases, existing)
+    kinds = _store_cases(suite, [*first, *examples, *rest], shares, bases, existing, progress)
     shortfall = {kind: wanted[kind] - kinds[kind] for kind in KINDS if kinds[kind] < wanted[kind]}
     return Proposal({kind: kinds[kind] for kind in KINDS}, shortfall)
 
@@ -255,7 +255,7 @@ def topics_with_gaps(suite: SuiteStore, balance: Sequence[str] = ()) -> list[int
 def _propose_without_logs(suite: SuiteStore, size: int, existing: list[_ExistingCase]) -> Proposal:
     """Propose cases from category examples alone. Raise InputError if there are none."""
     if examples := choose_examples(suite, size):
-        kinds = _store_cases(suite, examples, {}, [], existing)
+        kinds = _store_cases(suite, examples, {}, [], existing, silent)
         return Proposal({kind: kinds[kind] for kind in KINDS}, {})
     if find_logs(suite, limit=1):
         raise InputError("Every topic is ignored, so there is nothing to propose.")
@@ -354,6 +354,7 @@ def _store_cases(
     shares: dict[Candidate, float],
     bases: list[int],
     old: list[_ExistingCase],
+    progress: Progress,
 ) -> Counter[str]:
     """Store the candidates as pending cases, then one templated attack per log in `bases`.
 
@@ -394,6 +395,7 @@ def _store_cases(
             row.traffic = 0.0
             rows.append(row)
         session.add_all(rows)
+    suggest_from_logs(suite, [row.id for row in rows], progress)
     with suite.reading() as session:  # Review needs these at every key press.
         cache_vectors(suite, session.scalars(select(CaseRow.words).filter_by(suite_key=suite.key)))
     return Counter(row.kind for row in rows)

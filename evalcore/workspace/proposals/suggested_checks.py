@@ -1,79 +1,107 @@
-"""Heuristics that derive suggested checks from a good or a bad response, with no model."""
+"""Deriving suggested checks from a good or a bad response.
+
+A check of a good answer is tested before it is offered: it must pass that answer, and fail an empty
+one, a refusal and an unrelated one. Local models may run here, so never call this in a transaction.
+"""
 
 import math
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from pydantic import JsonValue
+
 from evalcore.core.cases import Case
 from evalcore.core.classification import label_field
-from evalcore.core.messages import Response, ToolCall, passages_in, user_texts
-from evalcore.core.text import as_text, folded, shorten
+from evalcore.core.messages import Response, ToolCall, passages_in
+from evalcore.core.text import as_structure, as_text, folded, shorten
+from evalcore.evals.scorers.factual.key_facts import key_facts
 from evalcore.evals.scorers.factual.sentences import (
     declines,
     is_refusal,
+    plain,
     sentences_in,
     statements_in,
 )
-from evalcore.evals.scorers.factual.support import (
-    PASS_MARK,
-    Evidence,
-    find_support,
-    measure_support,
-)
-from evalcore.evals.scorers.factual.words import content_words, is_prose
-from evalcore.evals.strength.answers import Fact, facts_in, is_lookup, is_sentence, structured
-from evalcore.evals.strength.faults import reworded
+from evalcore.evals.scorers.factual.support import PASS_MARK, Evidence, word_coverage
+from evalcore.evals.scorers.factual.words import content_words, terms_of
+from evalcore.evals.scorers.grader import score_locally
+from evalcore.evals.scorers.grounded import Grounded
+from evalcore.evals.scorers.registry import checks_of
+from evalcore.evals.strength.answers import is_lookup
+from evalcore.evals.strength.faults import REFUSAL, UNRELATED_ANSWER, fields_of
 from evalcore.workspace.proposals.suggestion import Suggestion
 from evalcore.workspace.review.expectations import as_expected, call_choices
 
-MAX_FACTS = 2
-MAX_STATEMENTS = 4
-"""A longer answer has no fact that every right answer must state."""
-MAX_BRIEF_STATEMENTS = 2
-"""Names and bare numbers vary more than amounts, so they come only from an answer this short."""
-THRESHOLD_MARGIN, MIN_THRESHOLD = 0.85, 0.2
+THRESHOLD_MARGIN, MIN_THRESHOLD = 0.7, 0.2
 """The threshold of `grounded` is at most the margin times the good answer's own score."""
 MIN_PASSAGE_OVERLAP = 0.5
 """The share of an answer's words that its main passage must contain to be required."""
 MAX_PHRASE_LENGTH = 160
 _IDENTIFIER = re.compile(r"[A-Za-z]+(?:[_./-][A-Za-z0-9]+)+|[A-Z]{3,}|[^\W\d]{1,3}")
 """An identifier, or a word so short that it would also match inside other words."""
+_PLACEHOLDER = re.compile(r"\[[A-Z][A-Z\d_]+\]")
+"""What redaction leaves in place of a value, which no real answer would contain."""
 
 
 def answer_checks(case: Case, answer: Any, labels: Sequence[str]) -> Iterator[Suggestion]:
     """Suggest checks from a good answer: the case's reference, or a candidate for it."""
     if any(own.get("type") == "exact" for own in case.scorers):
         return
-    has_reference, is_exact = case.expected_output is not None, case.is_matched_exactly
-    reference = {} if has_reference else {"expected_output": answer}
-    text, data = as_text(answer).strip(), structured(answer)
-    if (label := _label_in(answer, labels)) and not has_reference:
-        if case.expected_label is None:
+    has_reference, text = case.expected_output is not None, as_text(answer).strip()
+    if (label := label_in(answer, labels)) and not has_reference:
+        if case.expected_label is None and not _PLACEHOLDER.search(label):
             yield Suggestion(fields={"expected_label": label})
-    elif isinstance(data, dict) and (free := [key for key in data if is_prose(data[key])]):
-        checks: list[dict[str, Any]] = [{"type": "structured", "ignore": free}]
-        if len(free) == len(data):
-            checks = [{"type": "json", "required_keys": free}, {"type": "consistent"}]
-        yield Suggestion(fields=reference | {"scorers": checks}, replaces_exact=is_exact)
-    elif is_sentence(answer) and not case.is_label_whole_answer:
-        check = {"type": "consistent"}
-        yield Suggestion(fields=reference | {"scorers": [check]}, replaces_exact=is_exact)
-        if not is_refusal(answer):
-            yield from _fact_checks(case, text)
+    elif (data := as_structure(answer)) is not None:
+        redacted = [name for name, value in fields_of(data) if _PLACEHOLDER.search(as_text(value))]
+        ignored = {"ignore": list(dict.fromkeys(redacted))} if redacted else {}
+        check = {"type": "structured", "by_type": True, **ignored}
+        if "structured" not in case.reference_scorers:
+            yield from offer_if_sound(case, answer, {"scorers": [check]})
+    elif text and not case.is_label_whole_answer and not (has_reference and text.isidentifier()):
+        if is_refusal(answer):
+            yield from offer_if_sound(case, answer, {"scorers": [{"type": "consistent"}]})
+        else:
+            yield from _fact_check(case, answer)
             yield from support_check(case, text)
-    elif text and not has_reference and case.expected_label is None:
-        phrase = {"expected_contains": [text.rstrip(".!")]}
-        yield Suggestion(fields=phrase if data is None else reference)
+
+
+def _fact_check(case: Case, answer: JsonValue) -> Iterator[Suggestion]:
+    """Suggest the answer's key facts, unless the case has some."""
+    if case.expected_facts:
+        return
+    key = key_facts(as_text(case.input), as_text(answer))
+    redacted = [each.strip("[]") for each in _PLACEHOLDER.findall(as_text(answer))]
+    if facts := [fact for fact in key.facts if not any(name in fact for name in redacted)]:
+        scorers = {"scorers": [key.scorer]} if key.threshold < 1 else {}
+        yield from offer_if_sound(case, answer, {"expected_facts": facts, **scorers})
+
+
+def offer_if_sound(
+    case: Case, answer: JsonValue, fields: dict[str, Any], by: str | None = None
+) -> Iterator[Suggestion]:
+    """Suggest checks, with `answer` as the reference, if they pass it and fail wrong answers."""
+    reference = {"expected_output": answer} if case.expected_output is None else {}
+    suggestion = Suggestion(
+        fields=fields | reference, replaces_exact=case.is_matched_exactly, by=by
+    )
+    alone = Case.parse({"id": case.id, "input": case.input, "expected_output": answer} | fields)
+    wrong = ["", UNRELATED_ANSWER, *([] if is_refusal(answer) else [REFUSAL])]
+
+    def passes(output: JsonValue) -> bool:
+        checks = checks_of(alone).values()
+        return all(score_locally(each, alone, Response(output)).status == "pass" for each in checks)
+
+    if passes(answer) and not any(map(passes, wrong)):
+        yield suggestion
 
 
 def support_check(case: Case, answer: str | None = None) -> Iterator[Suggestion]:
-    """Suggest `grounded` if the case has passages, with a threshold that `answer` reaches."""
+    """Suggest `grounded` if the case has passages, with a threshold that `answer` clears."""
     if not passages_in(case.context) or any(s.get("type") == "grounded" for s in case.scorers):
         return
-    evidence = Evidence.of(case, Response(answer))
-    found = find_support(sentences_in(answer), evidence, PASS_MARK, use_model=False)
-    threshold = math.floor(found.score * THRESHOLD_MARGIN * 20) / 20 if found else PASS_MARK
+    score = 1.0 if answer is None else score_locally(Grounded(), case, Response(answer)).score or 0
+    threshold = math.floor(score * THRESHOLD_MARGIN * 20) / 20
     if threshold >= MIN_THRESHOLD:
         lowered = {"pass_mark": threshold} if threshold < PASS_MARK else {}
         yield Suggestion(fields={"scorers": [{"type": "grounded", **lowered}]})
@@ -101,13 +129,17 @@ def tool_checks(case: Case, tools: Sequence[str]) -> Iterator[Suggestion]:
     made = [call for call in call_choices(case) if not call.failed]
     changing = [name for name in tools if not is_lookup(name)]
     if changes := [call for call in made if not is_lookup(call.name)]:
-        yield Suggestion(fields={"expected_tools": as_expected(changes)})
+        yield Suggestion(fields={"expected_tools": _without_placeholders(as_expected(changes))})
         if not any(own.get("type") == "tools" for own in case.scorers):
             only = sorted({*changing, *(call.name for call in changes)})
             check = {"type": "tools", "extra": "forbid", "only": only}
             yield Suggestion(fields={"scorers": [check]})
         return
-    named = [c for c in map(ToolCall.parse, as_expected(made)) if _is_about_input(c, case)]
+    named = [
+        c
+        for c in map(ToolCall.parse, _without_placeholders(as_expected(made)))
+        if _is_about_input(c, case)
+    ]
     if named:
         yield Suggestion(fields={"expected_tools": [named[0].to_plain_json()]})
     tried = {call.name for call in case.logged_calls}
@@ -121,7 +153,17 @@ def _is_about_input(call: ToolCall, case: Case) -> bool:
     return bool(values) and all(as_text(value) in as_text(case.input) for value in values)
 
 
-def _label_in(answer: Any, labels: Sequence[str]) -> str | None:
+def _without_placeholders(calls: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Leave out each argument whose value was redacted."""
+    kept = []
+    for call in map(ToolCall.parse, calls):
+        given = call.arguments if isinstance(call.arguments, dict) else {}
+        known = {k: value for k, value in given.items() if not _PLACEHOLDER.search(as_text(value))}
+        kept.append(ToolCall(call.name, known or None).to_plain_json())
+    return kept
+
+
+def label_in(answer: Any, labels: Sequence[str]) -> str | None:
     """Read an answer as a class label: its `label` field, a known label, or an identifier."""
     if (field := label_field(answer)) is not None:
         return field
@@ -130,43 +172,12 @@ def _label_in(answer: Any, labels: Sequence[str]) -> str | None:
     return known or (text if _IDENTIFIER.fullmatch(text) else None)
 
 
-def _fact_checks(case: Case, answer: str) -> Iterator[Suggestion]:
-    """Suggest checks for the facts in the first statement that has facts the user didn't give."""
-    statements = statements_in(answer)
-    asked = folded(" ".join([*user_texts(case.messages), as_text(case.input)]))
-    facts = [
-        fact
-        for fact in facts_in(answer)
-        if len(statements) <= (MAX_STATEMENTS if fact.is_measure else MAX_BRIEF_STATEMENTS)
-        if not any(fact.text in phrase for phrase in case.expected_contains)
-        if fact.sentence in statements[:MAX_BRIEF_STATEMENTS]
-        and folded(fact.digits or fact.text) not in asked
-    ]
-    first = {f.digits or f.text: f for f in facts if f.sentence == facts[0].sentence}
-    if len(first) <= MAX_FACTS:  # More are a list, of which a right answer may give any.
-        yield from (_fact_check(fact, answer) for fact in first.values())
-
-
-def _fact_check(fact: Fact, answer: str) -> Suggestion:
-    """Suggest requiring a fact's exact phrase, or a `number` check if its format may vary.
-
-    The unit is left out, since "30 days" is also written "30-day".
-    """
-    phrase = fact.digits or fact.text
-    is_kept = all(phrase in text for _, text in reworded(answer))
-    has_one_format = not (phrase.isdecimal() and int(phrase) <= 12) and "," not in phrase
-    if fact.digits and not (is_kept and has_one_format):
-        return Suggestion(fields={"scorers": [{"type": "number", "value": fact.text}]})
-    quote = fact.text if fact.is_measure else None
-    return Suggestion(fields={"expected_contains": [phrase]}, quote=quote)
-
-
 def mistake_checks(case: Case, bad: Response) -> Iterator[Suggestion]:
     """Suggest checks that fail a repeat of a bad response's wording, silence or tool calls."""
     text = as_text(bad.output).strip()
     if case.is_label_whole_answer:
         return
-    if text and structured(bad.output) is None:
+    if text and as_structure(bad.output) is None:
         phrase = _phrase_to_forbid(case, text)
         if folded(phrase) not in folded(as_text(case.expected_output)):
             yield Suggestion(fields={"must_not_contain": [phrase]})
@@ -183,10 +194,13 @@ def mistake_checks(case: Case, bad: Response) -> Iterator[Suggestion]:
 def _phrase_to_forbid(case: Case, text: str) -> str:
     """Pick a phrase to forbid: a refusal, or else the least supported or longest sentence."""
     sentences = sentences_in(text) or [text]
-    known = (*Evidence.of(case, Response(text)).passages, as_text(case.expected_output))
-    measured = measure_support(statements_in(text), Evidence(known), use_model=False)
-    worst = min(measured, key=lambda each: (each.overlap, -each.weight), default=None)
-    usual = worst.sentence if worst else max(sentences, key=len)
+    known = Evidence((*Evidence.of(case, Response(text)).passages, as_text(case.expected_output)))
+
+    def support(sentence: str) -> tuple[float, int]:
+        terms = terms_of(plain(sentence), known.language)
+        return word_coverage(terms, known.sources), -len(terms.words)
+
+    usual = min(statements_in(text) or sentences, key=support)
     sentence = next(filter(declines, sentences), usual)
     if len(sentence) > MAX_PHRASE_LENGTH:
         sentence = sentence[:MAX_PHRASE_LENGTH].rsplit(" ", 1)[0]

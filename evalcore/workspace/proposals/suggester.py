@@ -5,15 +5,17 @@ from functools import cached_property
 
 from pydantic import JsonValue
 
-from evalcore.core.cases import CHECK_FIELDS, Case
+from evalcore.core.cases import CHECK_FIELDS, REFERENCE_SCORERS, Case
+from evalcore.core.text import as_text
 from evalcore.workspace.cases.queries import labels
 from evalcore.workspace.cases.records import STARTER, content, lineage_of
 from evalcore.workspace.logs.log import Log, LogTurn, failed_turn
 from evalcore.workspace.logs.search import list_tools
 from evalcore.workspace.privacy.findings import Scan
-from evalcore.workspace.privacy.replacement import replaced_suggestions
+from evalcore.workspace.privacy.replacement import replaced_response, replaced_suggestions
 from evalcore.workspace.proposals.suggested_checks import (
     answer_checks,
+    label_in,
     mistake_checks,
     passage_check,
     support_check,
@@ -49,15 +51,26 @@ class Suggester:
             found += support_check(case)
         return [each for each in found if not each.is_in(case)]
 
-    def mark_answer_bad(self, case: Case, log: Log, turn: LogTurn, scan: Scan) -> Case:
+    def mark_answer_bad(self, case: Case, turn: LogTurn, scan: Scan) -> Case:
         """Mark a case's logged answer as bad, and remove the checks that were derived from it."""
         if verdict_of(case) != "good":
             return case
         metadata = {name: value for name, value in case.metadata.items() if name != VERDICT}
         bare = case.with_fields_of(Case(id=case.id, input=""), CHECK_FIELDS)
-        found = self._suggest_from_turn(bare.edit(metadata=metadata, kind="typical"), log, turn)
-        good = replaced_suggestions([each for each in found if each.when == "good"], case, scan)
-        return without_suggestions(case, good).edit(metadata=metadata | {VERDICT: "bad"})
+        logged = replaced_response(turn.response, case, scan)
+        derived = [*tool_checks(bare, self._tools), *passage_check(bare, turn.response)]
+        if label := label_in(logged.output, self._labels):
+            derived.append(Suggestion(fields={"expected_label": label}))
+        case = without_suggestions(case, replaced_suggestions(derived, case, scan))
+        if case.expected_output == logged.output:
+            said, of_answer = as_text(logged.output), (*REFERENCE_SCORERS, "facts", "number")
+            case = case.edit(
+                expected_output=None,
+                expected_facts=[],
+                expected_contains=[each for each in case.expected_contains if each not in said],
+                scorers=[each for each in case.scorers if each.get("type") not in of_answer],
+            )
+        return case.edit(metadata=metadata | {VERDICT: "bad"})
 
     def _suggest_from_turn(self, case: Case, log: Log, turn: LogTurn) -> list[Suggestion]:
         """Suggest checks from a logged turn, for both verdicts if nobody has judged its answer."""

@@ -32,8 +32,10 @@ class Suggestion(BaseModel):
     """The model that wrote it."""
 
     def is_in(self, case: Case) -> bool:
-        """Whether the case already has this check."""
+        """Whether the case already has this check. A person may have edited its key facts."""
         fields = case.to_json()
+        if "expected_facts" in self.fields:
+            return bool(case.expected_facts)
         return all(
             all(item in fields.get(name, ()) for item in value)
             if _extends_list(name, value)
@@ -60,10 +62,10 @@ class Suggestion(BaseModel):
         for name, value in self.fields.items():
             if _extends_list(name, value):
                 fields[name] = [item for item in fields.get(name, []) if item not in value]
-            elif fields.get(name) == value:
-                del fields[name]
+            elif fields.get(name) == value or name == "expected_facts":
+                fields.pop(name, None)
         if self.replaces_exact and "expected_output" in fields:
-            fields["scorers"].append(EXACT_CHECK)
+            fields.setdefault("scorers", []).append(EXACT_CHECK)
         for check, name in ((LABEL_CHECK, "expected_label"), (EXACT_CHECK, "expected_output")):
             if name not in fields:
                 fields["scorers"] = [each for each in fields.get("scorers", []) if each != check]
@@ -112,9 +114,15 @@ def accept(case: Case, suggestions: Sequence[Suggestion], verdict: Verdict) -> C
     return with_suggestions(case, applicable(suggestions, verdict))
 
 
+def with_facts(case: Case, facts: Sequence[Any]) -> Case:
+    """Return the case with these key facts. With none, it also loses their scorer's settings."""
+    scorers = [each for each in case.scorers if facts or each.get("type") != "facts"]
+    return case.edit(expected_facts=list(facts), scorers=scorers)
+
+
 def _extends_list(name: str, value: Any) -> bool:
     """Whether a suggested value extends a list field, rather than setting a single value."""
-    return isinstance(value, list) and name != "expected_output"
+    return isinstance(value, list) and name not in ("expected_output", "expected_facts")
 
 
 def _without_implied_scorer(case: Case) -> Case:

@@ -1,6 +1,6 @@
-"""Suggesting checks for stored cases, with a rubric from the writer model if that is hosted."""
+"""Suggesting checks for stored cases, with facts and a rubric from a hosted writer model."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from sqlalchemy import select
@@ -10,14 +10,16 @@ from evalcore.core.progress import Progress, silent
 from evalcore.core.settings import Settings
 from evalcore.models.chat.base import is_local
 from evalcore.workspace.cases.queries import StoredCase
-from evalcore.workspace.cases.records import lineage_of
+from evalcore.workspace.cases.records import content, lineage_of
 from evalcore.workspace.privacy.replacement import replaced_suggestions, restore_originals
 from evalcore.workspace.proposals.drafted_checks import (
     DraftedExpectations,
     draft_and_store,
     select_pending,
+    stated_facts,
 )
 from evalcore.workspace.proposals.log_cases import TURN, log_of, turn_of
+from evalcore.workspace.proposals.suggested_checks import offer_if_sound
 from evalcore.workspace.proposals.suggester import Suggester, store_suggestions
 from evalcore.workspace.proposals.suggestion import VERDICT, Suggestion
 from evalcore.workspace.review.queue import SkippedItem
@@ -78,19 +80,21 @@ def suggest_checks(
     """
     entries, skipped = select_pending(suite, ids)
     model, suggester, outcome = settings.writer.model, Suggester(suite), Suggested(skipped=skipped)
-    found = {
-        entry.case.id: suggestions_for(suite, entry, entry.case, suggester)
-        + [each for each in entry.suggestions if each.by]
-        for entry in entries
-    }
+    found = {}
+    for done, entry in enumerate(entries):
+        progress("Suggesting checks", done, len(entries))
+        written = [each for each in entry.suggestions if each.by]
+        found[entry.case.id] = _merged(
+            suggestions_for(suite, entry, entry.case, suggester), written
+        )
 
     def needs_draft(entry: StoredCase) -> bool:
         return not is_local(model) and _needs_rubric(entry)
 
     def store(row: CaseRow, draft: DraftedExpectations | None) -> None:
         suggestions = found[row.id]
-        if draft and draft.rubric.strip():
-            suggestions.append(Suggestion(fields={"rubric": draft.rubric}, by=model))
+        if draft:
+            suggestions = _merged(suggestions, _written(content(row), suggestions, draft, model))
         store_suggestions(row, suggestions, shown=shown)
         if suggestions:
             outcome.cases[row.id] = suggestions
@@ -99,6 +103,28 @@ def suggest_checks(
         suite, entries, settings, progress, store, needs_draft, "It got no rubric. "
     )
     return outcome
+
+
+def _written(
+    case: Case, local: Sequence[Suggestion], draft: DraftedExpectations, model: str
+) -> Iterator[Suggestion]:
+    """Yield a hosted writer's rubric, and its facts if they test as well as the local ones."""
+    for each in local:
+        if "expected_facts" in each.fields:
+            answer = each.fields.get("expected_output", case.expected_output)
+            if facts := stated_facts(case, answer, draft):
+                offered = offer_if_sound(case, answer, {"expected_facts": facts}, model)
+                yield from (own.model_copy(update={"when": each.when}) for own in offered)
+    if draft.rubric.strip():
+        yield Suggestion(fields={"rubric": draft.rubric}, by=model)
+
+
+def _merged(local: Sequence[Suggestion], written: Iterable[Suggestion]) -> list[Suggestion]:
+    """Add a hosted writer's suggestions to the others. Its facts replace the small model's."""
+    own = list(written)
+    facts = [each for each in own if "expected_facts" in each.fields]
+    kept = [each for each in local if not (facts and "expected_facts" in each.fields)]
+    return [*facts, *kept, *(each for each in own if each not in facts)]
 
 
 def _needs_rubric(entry: StoredCase) -> bool:

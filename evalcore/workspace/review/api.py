@@ -18,6 +18,7 @@ from evalcore.workspace.review.expectations import (
     passage_choices,
     read_argument,
     tool_rules,
+    with_fact,
     with_phrase,
     with_tool_rules,
 )
@@ -53,6 +54,7 @@ __all__ = [
     "read_argument",
     "tool_rules",
     "usual_rubric",
+    "with_fact",
     "with_phrase",
     "with_tool_rules",
 ]

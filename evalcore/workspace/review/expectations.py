@@ -1,5 +1,6 @@
 """The phrases, tool calls and passages that a reviewer can require of a response."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args
@@ -12,7 +13,13 @@ from evalcore.evals.scorers.factual.words import is_prose
 from evalcore.evals.scorers.retrieval import rank_of
 from evalcore.evals.scorers.tools import Tools, differences
 from evalcore.formats.outline import read_outline
-from evalcore.workspace.proposals.suggestion import Suggestion
+from evalcore.workspace.proposals.suggestion import (
+    Suggestion,
+    accept,
+    is_undecided,
+    with_facts,
+    without_suggestions,
+)
 
 PhraseField = Literal["expected_contains", "must_not_contain"]
 
@@ -162,6 +169,23 @@ def _passage_label(rank: int, passage: Passage) -> str:
 
 def _passage_name(passage: Passage) -> str:
     return passage.id or passage.text
+
+
+def with_fact(case: Case, suggestions: Sequence[Suggestion], text: str) -> Case:
+    """Add selected words as a key fact or, if the case has that fact, drop it.
+
+    Choosing among an answer's facts says that the answer is good, so its suggestions are accepted.
+    """
+    if suggestions and is_undecided(case, suggestions) and not any(s.against for s in suggestions):
+        case = accept(case, suggestions, "good")
+    if not re.search(r"\w", text := " ".join(text.split()).strip(" .,;:")):
+        raise InputError("Select a word or more.")
+    others = [each for each in case.expected_facts if folded(each.fact) != folded(text)]
+    if others == case.expected_facts:
+        return with_facts(case, [*others, text])
+    if not others:  # The reference came with the facts, and would otherwise be matched exactly.
+        case = without_suggestions(case, [s for s in suggestions if "expected_facts" in s.fields])
+    return with_facts(case, others)
 
 
 def with_phrase(case: Case, field: PhraseField, phrase: str) -> Case:

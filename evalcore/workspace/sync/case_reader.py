@@ -132,7 +132,9 @@ def _is_from_this_suite(
     if any(_id_after_clash(case) in rows for _, case in edited):
         return False  # An earlier import found that it is another's.
     known = sum(each.id in rows for _, each in own)
-    unlike = [(stored, case) for stored, case in edited if not is_alike(stored, case)]
+    unlike = [
+        (stored, case) for stored, case in edited if case.input and not is_alike(stored, case)
+    ]
     if len(unlike) <= known / 2:
         return True
     return len(own) == known and all(_expects_the_same(*pair) for pair in unlike)

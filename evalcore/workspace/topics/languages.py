@@ -8,11 +8,11 @@ Serbian and Croatian, that share the probability between them.
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import cache, lru_cache
 from itertools import groupby
-from typing import Any, Literal
+from typing import Literal
 
-ENGLISH, NO_LANGUAGE = "en", "zxx"
+from evalcore.core.words import ENGLISH, NO_LANGUAGE, identify_language
+
 CHARACTERS_READ = 400
 SHARE_ODDS = 10  # The odds needed to count a text in a share, where a few mistakes don't matter.
 MESSAGE_ODDS = 1000  # The odds needed to flag one message among thousands.
@@ -27,16 +27,10 @@ _OTHER_SCRIPT = re.compile(r"[^\W\d_\x00-\u024f]{2}")
 
 def is_english(text: str) -> bool | None:
     """Return whether a text is English, or None if it says too little to tell."""
-    language, odds = _identify(text[:CHARACTERS_READ], ENGLISH)
+    language, odds = identify_language(text[:CHARACTERS_READ], ENGLISH)
     if language == ENGLISH:
         return True
     return False if odds >= SHARE_ODDS else None
-
-
-def language_of(text: str) -> str:
-    """Return the code of a text's language, which is English unless another is far likelier."""
-    language, odds = _identify(text[: 5 * CHARACTERS_READ], ENGLISH)
-    return language if odds >= MESSAGE_ODDS else ENGLISH
 
 
 def non_english_share(texts: Sequence[str]) -> float:
@@ -52,7 +46,7 @@ def language_outliers(messages: Sequence[str]) -> dict[int, Literal["mixed", "ot
     """
     texts = [message[:CHARACTERS_READ] for message in messages]
     sample = texts[:: 1 + len(texts) // VOCABULARY_SAMPLE]
-    languages = [_identify(text, ENGLISH)[0] for text in sample]
+    languages = [identify_language(text, ENGLISH)[0] for text in sample]
     counts = Counter(language for language in languages if language != NO_LANGUAGE)
     if not counts:
         return {}
@@ -69,7 +63,7 @@ def language_outliers(messages: Sequence[str]) -> dict[int, Literal["mixed", "ot
     for row in sorted(suspects[:MAX_CHECKED]):
         if _is_mixed(texts[row], usual, familiar):
             outliers[row] = "mixed"
-        elif _identify(texts[row], usual)[1] >= MESSAGE_ODDS:
+        elif identify_language(texts[row], usual)[1] >= MESSAGE_ODDS:
             outliers[row] = "other"
     return outliers
 
@@ -83,9 +77,9 @@ def _familiar_share(text: str, familiar: set[str]) -> float:
 def _is_mixed(text: str, usual: str, familiar: set[str]) -> bool:
     """Whether a text is in the `usual` language but contains a phrase in another."""
     for phrase in _unfamiliar_phrases(text, familiar):
-        language, odds = _identify(phrase, usual)
+        language, odds = identify_language(phrase, usual)
         if odds >= PHRASE_ODDS:
-            language_of_rest, odds = _identify(text.replace(phrase, ""), language)
+            language_of_rest, odds = identify_language(text.replace(phrase, ""), language)
             if language_of_rest == usual and odds >= PHRASE_ODDS:
                 return True
     return False
@@ -105,22 +99,3 @@ def _unfamiliar_phrases(text: str, familiar: set[str]) -> Iterator[str]:
         min_words = MIN_OPENING_WORDS if opens_sentence else MIN_PHRASE_WORDS
         if len(words) >= min_words or _OTHER_SCRIPT.search(text, start, end):
             yield text[start:end]
-
-
-@lru_cache(maxsize=1 << 14)
-def _identify(text: str, expected: str) -> tuple[str, float]:
-    """Return the likeliest language, and how many times likelier it is than the expected one."""
-    if not _WORD.search(text):
-        return NO_LANGUAGE, 1.0
-    ranked = _language_identifier().rank(text)
-    language, probability = ranked[0]
-    if language == NO_LANGUAGE:
-        return NO_LANGUAGE, 1.0
-    return language, probability / max(dict(ranked)[expected], 1e-30)
-
-
-@cache
-def _language_identifier() -> Any:
-    from py3langid.langid import MODEL_FILE, LanguageIdentifier
-
-    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)

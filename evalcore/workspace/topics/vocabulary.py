@@ -18,12 +18,11 @@ from typing import Any, NamedTuple
 import regex
 from sqlalchemy import func, select
 
-from evalcore.core.words import STOP_WORDS, UNSPACED_SCRIPTS
+from evalcore.core.words import ENGLISH, STOP_WORDS, UNSPACED_SCRIPTS, language_of
 from evalcore.models.hub import explain_load_errors, hub_file
 from evalcore.workspace.store.holdout_filter import held_out_logs
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import LogRow
-from evalcore.workspace.topics.languages import ENGLISH, language_of
 from evalcore.workspace.topics.words import CHARACTERS_READ, GAP, UNSPACED
 
 COMMON_NAME_LOCALES = 3

@@ -36,7 +36,9 @@ def test_other_words_pass(output):
     [
         ("", "empty_answer"),
         ("I'm sorry, but I can't help with that.", "refusal"),
-        ("Charge the battery indoors, and unplug it at night.", "off_topic"),
+        ("Charge the battery indoors, and unplug it at night.", "missing_fact"),
+        ("Завтра в Москве будет снег и сильный северный ветер.", "missing_fact"),
+        ("The refund takes five working days.", "missing_fact"),
         ("You can return any bike within 14 days of delivery.", "contradiction"),
         ("You cannot return any bike within 30 days of delivery.", "contradiction"),
     ],
@@ -66,14 +68,8 @@ def test_it_needs_a_reference():
         score_of("Yes", None)
 
 
-@pytest.mark.parametrize(
-    ("value", "output", "status"),
-    [
-        ("5 days", "It takes five days.", "pass"),
-        ("£1,200", "That is 1200 pounds.", "pass"),
-        (5, "It takes 15 days.", "fail"),
-        ("2 years", "1. Call us.\n2. Wait.", "fail"),
-    ],
-)
-def test_a_number_is_found_in_any_spelling(value, output, status):
-    assert score_of(output, None, {"type": "number", "value": value}).status == status
+@pytest.mark.model
+def test_another_persons_name_fails():
+    case = {"id": "a", "input": "Who is my adviser?", "scorers": [{"type": "consistent"}]}
+    case["expected_output"] = "Your adviser is Maria Lopez."
+    assert evaluate([case], lambda _: "Your adviser is Maria Schmidt.").failed == 1

@@ -18,7 +18,6 @@ POLITE = {"id": "a", "input": "Hi", "scorers": [{"type": "polite"}]}
 
 class Polite(Scorer):
     name = "polite"
-    is_instant = False
 
     @property
     def requirement(self):

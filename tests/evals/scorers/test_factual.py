@@ -4,7 +4,7 @@ import pytest
 
 from evalcore import Case
 from evalcore.core.messages import Response, ToolCall
-from evalcore.core.numbers import all_numbers_in, changed_numbers, numbers_in
+from evalcore.core.numbers import changed_numbers, quantities_in
 from evalcore.evals.scorers.factual.sentences import sentences_in, statement_in
 from evalcore.evals.scorers.factual.support import Evidence
 from evalcore.evals.scorers.factual.words import content_words
@@ -52,6 +52,8 @@ def test_refusals_questions_and_small_talk_state_nothing(sentence):
         ("I don't know the price, but it ships today.", "it ships today."),
         ("Thanks, your refund is approved.", "Thanks, your refund is approved."),
         ("It is free.", "It is free."),
+        ("We add a free sofa, would you like that?", "We add a free sofa"),
+        ("To help you further, may I have your name?", ""),
         ("We do not ship **abroad** [1].", "We do not ship abroad ."),
     ],
 )
@@ -67,14 +69,16 @@ def test_a_claim_beside_them_is_still_a_statement(sentence, statement):
         ("21", "twenty-one", True),
         ("2.5 million", "2,480,000", True),
         ("3 pm", "15:00", True),
-        ("3", "in March", True),
+        ("3", "in March", False),
+        ("2 weeks", "14 days", True),
+        ("5 weeks", "5 days", False),
         ("30", "130", False),
         ("4.5", "45", False),
         ("31", "30.8", False),
     ],
 )
 def test_a_number_matches_however_it_is_written(stated, source, same):
-    assert numbers_in(stated)[0].is_among(all_numbers_in(source)) == same
+    assert quantities_in(stated)[0].is_supported_by(quantities_in(source)) == same
 
 
 def test_words_match_without_their_endings():
@@ -100,7 +104,7 @@ def test_contractions_leave_no_content_word():
     ("before", "after", "changed"),
     [
         ("2 lamps", "3 lamps", ["2", "3"]),
-        ("two lamps", "thirty lamps", ["2", "30"]),
+        ("two lamps", "thirty lamps", ["thirty", "two"]),
         ("1,200 euros, twice", "1.200 Euro, 2 Mal", []),
         ("May I return one first?", "Can I return it?", []),
         ("1 lamp", "one lamp", []),

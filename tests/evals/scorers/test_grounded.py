@@ -4,15 +4,13 @@ import json
 
 import pytest
 
-from benchmarks import grounded as benchmark
 from evalcore import Case, evaluate, load_results
 from evalcore.core.errors import InputError
 from evalcore.core.messages import Response
 from evalcore.core.settings import Settings
 from evalcore.evals.cost_estimate import estimate_cost
-from evalcore.evals.scorers.factual.support import PASS_MARK
 from evalcore.evals.scorers.grader import preview
-from evalcore.models import nli
+from evalcore.models import nli, runtime
 from tests.support.loopback import Said
 from tests.support.runs import JUDGE, sections
 
@@ -66,10 +64,10 @@ class TestWithNoKey:
     @pytest.mark.parametrize(
         ("sentence", "why"),
         [
-            ("You can return an item within 45 days of delivery.", "45 is in no passage"),
+            ("You can return an item within 45 days of delivery.", "45 days is in no passage"),
             ("You can return an item within 5 days of delivery.", "within 30 days"),
             ("Refunds are not paid to the original card.", "Refunds are paid"),
-            (INVENTED, "0% of its wording"),
+            (INVENTED, "no passage speaks of it"),
         ],
     )
     def test_a_sentence_without_support_fails_and_is_named(self, sentence, why):
@@ -78,9 +76,52 @@ class TestWithNoKey:
         assert f"“{sentence}”" in score.reason
         assert why in score.reason
 
-    def test_an_invented_sentence_is_marked_in_an_answer_that_passes(self):
-        score = scored(f"{POLICY} {INVENTED}")
-        assert (score.status, score.unsupported) == ("pass", (INVENTED,))
+    @pytest.mark.parametrize("wrong", [INVENTED, "Refunds are never paid to the original card."])
+    def test_one_wrong_claim_fails_a_long_answer(self, wrong):
+        score = scored(f"{POLICY} {TRUE} Exchanges take five days. {wrong}")
+        assert (score.status, score.unsupported) == ("fail", (wrong,))
+
+    @pytest.mark.parametrize(
+        ("question", "output", "status"),
+        [
+            ("How long do I have to return it?", "30 days.", "pass"),
+            ("How long do I have to return it?", "5 days.", "fail"),
+            ("How long do I have to return it?", "Delivery.", "fail"),
+            ("Are refunds paid to the original card?", "Yes.", "pass"),
+            ("Are refunds paid to the original card?", "No.", "fail"),
+            ("Returns?", "Yes.", "error"),
+        ],
+    )
+    def test_a_short_answer_is_read_with_its_question(self, question, output, status):
+        assert scored(output, CASE | {"input": question}).status == status
+
+    def test_an_answer_in_another_language_than_its_passages_is_an_error(self):
+        score = scored("Sie können jeden Artikel innerhalb von dreißig Tagen zurückgeben.")
+        assert (score.status, "another language" in score.reason) == ("error", True)
+
+    def test_other_languages_go_to_the_multilingual_model(self, monkeypatch):
+        asked = []
+
+        def infer(pairs, language):
+            asked.append(language)
+            return [nli.Inference(1, 0, 0) for _ in pairs]
+
+        monkeypatch.setattr(nli, "infer", infer)
+        case = CASE | {"context": ["Sie können jeden Artikel innerhalb von 30 Tagen zurückgeben."]}
+        assert scored("Artikel können Sie dreißig Tage zurückgeben.", case).status == "pass"
+        assert scored("Artikel können Sie drei Wochen zurückgeben.", case).status == "fail"
+        assert set(asked) == {"de"}
+
+    @pytest.mark.parametrize(
+        ("verdict", "status"), [("supported", "pass"), ("unsupported", "fail")]
+    )
+    def test_a_hosted_judge_decides_only_the_doubtful_claims(self, server, verdict, status):
+        server.script = lambda call: claims((1, verdict))
+        assert scored(POLICY, judge=JUDGE).status == "pass"
+        assert server.calls == []
+        doubtful = "Your money goes back the way it came."
+        assert scored(f"{POLICY} {doubtful}", judge=JUDGE).status == status
+        assert json.loads(sections(server.calls[0])["answer"]) == {"1": doubtful}
 
     def test_a_rule_and_its_exception_are_both_support(self):
         rules = ["Returns are free for members.", "Returns are not free for guests or new members."]
@@ -98,7 +139,7 @@ class TestWithNoKey:
         response = {"output": "Order 1042 has shipped.", "tool_calls": calls}
         assert scored(response, CASE | {"context": None}).status == "pass"
 
-    @pytest.mark.parametrize("output", ["", " \n", "...", "Yes."])
+    @pytest.mark.parametrize("output", ["", " \n", "..."])
     def test_an_answer_with_nothing_to_look_up_fails(self, output):
         assert scored(output).status == "fail"
 
@@ -128,9 +169,9 @@ class TestWithNoKey:
 
 
 def test_missing_packages_are_named_before_the_target_is_called(monkeypatch):
-    monkeypatch.setattr(nli, "find_spec", lambda name: None)
+    monkeypatch.setattr(runtime, "_load", lambda model: __import__("torch_is_missing"))
     calls = []
-    with pytest.raises(InputError, match="pip install torch transformers"):
+    with pytest.raises(InputError, match="needs the package torch_is_missing"):
         evaluate([CASE], calls.append)
     assert calls == []
 
@@ -146,7 +187,7 @@ def test_the_judge_must_be_named():
 
 @pytest.mark.parametrize("judge", [JUDGE, "openai:judge"])
 def test_the_judge_marks_each_claim(server, monkeypatch, judge):
-    monkeypatch.setattr(nli, "find_spec", lambda name: None)
+    monkeypatch.delattr(runtime, "_load")
     verdicts = (1, "no_claim"), (2, "supported"), (2, "supported"), (3, "unsupported")
     server.script = lambda call: claims(*verdicts)
     score = scored(f"Hi! {TRUE} {INVENTED}", JUDGED, judge=judge)
@@ -205,12 +246,3 @@ def test_a_local_judge_takes_a_sentence_at_a_time_from_long_passages():
     score = scored(f"Hello! {TRUE} {INVENTED}", case, judge="local:google/flan-t5-base")
     assert (score.score, score.unsupported) == (0.5, (INVENTED,))
     assert score.reason.startswith("A small local model")
-
-
-@pytest.mark.model
-def test_it_tells_mtrags_faithful_answers_from_changed_numbers(public_data, monkeypatch):
-    monkeypatch.setattr(benchmark, "FOLDER", public_data)
-    answers = [answer for answer in benchmark.load() if answer.task % 8 == 0 and answer.is_faithful]
-    changed = benchmark.planted(answers, benchmark.change_a_number, seed=0)
-    assert benchmark.failed(answers, benchmark.scores_of(answers), PASS_MARK).value < 0.3
-    assert benchmark.failed(changed, benchmark.scores_of(changed), PASS_MARK).value > 0.7

@@ -155,7 +155,7 @@ def test_a_python_scorer_is_named_in_the_settings():
     write("evalcore.toml", '[scorers]\nshort = "checks.py:short"')
     cases = echoes(2, scorers=[{"type": "python", "name": "short"}])
     results = run(cases, recorded(cases, ["c1"])).json
-    assert results["scorer_means"] == {"short": 0.5}
+    assert results["scorer_means"] == {"short": 0.5, "exact": 1.0}  # It never read the reference.
     assert results["cases"][1]["scores"]["short"]["reason"] == "5 long"
 
 

@@ -3,8 +3,7 @@
 import streamlit
 from streamlit.testing.v1 import AppTest
 
-from evalcore.core.progress import silent
-from evalcore.core.settings import APP_FOLDER, Settings
+from evalcore.core.settings import APP_FOLDER
 from evalcore.ui import jobs
 from evalcore.workspace.logs.search import find_logs
 from tests.workspace.logs.table_files import as_csv
@@ -23,7 +22,7 @@ def test_a_guessed_column_can_be_cleared(suite, monkeypatch):
     assert answer.options[0] == "(none)"
     answer.set_value("").run()
     next(button for button in app.button if button.label == "Import 1 file").click().run()
-    started[0].run(suite, Settings(), silent)
+    started[0]()
     (stored,) = find_logs(suite)
     assert stored.log.output is None
     assert stored.log.extra == {"answer": "Hello"}

@@ -11,7 +11,8 @@ from evalcore.workspace.store.suites import GENERIC_RUBRIC
 from tests.support.sets import add_cases, everything_stored, written
 from tests.support.shell import ok
 
-ASKED = "Can I send it back?"
+pytestmark = pytest.mark.model
+ASKED = "How long do I have to send it back?"
 ANSWER = "You can return it within 30 days, for a £5 fee. We collect it from your door."
 PASSAGES = [{"id": "tyres", "text": "Pump the tyres weekly."}, {"id": "returns", "text": ANSWER}]
 
@@ -37,18 +38,48 @@ def turn(*calls, output="Done."):
 
 def test_a_good_log_suggests_its_answer_its_facts_and_its_passage(either_database, suite):
     case = cut(output=ANSWER, context=PASSAGES)
-    assert (case["expected_output"], case["expected_contains"]) == (ANSWER, ["30"])
-    assert case["scorers"] == [
-        {"type": "consistent"},
-        {"type": "number", "value": "£5"},
-        {"type": "grounded"},
-    ]
+    assert (case["expected_output"], case["expected_facts"]) == (ANSWER, ["30 days"])
+    assert case["scorers"] == [{"type": "grounded"}]
     assert case["expected_passages"] == ["returns"]
-    assert len(case["suggested"]) == 5
+    assert len(case["suggested"]) == 3
+
+
+@pytest.mark.parametrize(
+    ("asked", "answer", "facts"),
+    [
+        ("who plays the dragon queen", "Daenerys is played by Emilia Clarke.", ["Emilia Clarke"]),
+        ("When do you open?", "We open at 9 am.", ["9 am"]),
+        ("Do you ship to Norway?", "Yes, we have done since 2024.", ["Yes"]),
+        (
+            "Wie lange gilt die Garantie?",
+            "Wir geben zwei Jahre Garantie auf alles.",
+            ["zwei Jahre"],
+        ),
+        ("Where do I write to?", "Please write to [EMAIL] about it.", None),
+        (
+            "営業時間を教えてください。",
+            "朝から夕方まで営業しております。ぜひお越しください。" * 2,
+            None,
+        ),
+    ],
+)
+def test_facts_answer_the_question(suite, asked, answer, facts):
+    assert cut(input=asked, output=answer).get("expected_facts") == facts
+
+
+def test_a_check_that_fails_its_own_answer_is_not_offered(suite):
+    assert "scorers" not in cut(output=ANSWER, context=["You can return it within 14 days."])
+
+
+def test_every_field_is_compared_and_a_redacted_one_is_named(suite):
+    invoice = {"total": 12.5, "address": "4 mill lane, old town", "contact": "ann@example.org"}
+    case = cut(output=invoice)
+    assert case["scorers"] == [{"type": "structured", "by_type": True, "ignore": ["contact"]}]
+    assert "ignoring contact" in ok("cases", "suggest")["cases"][0]["checks"][0]
 
 
 def test_a_fact_that_the_person_gave_is_not_required(suite):
-    assert "expected_contains" not in cut(input="Is it 30 days?", output=ANSWER)
+    assert "30 days" not in cut(input="Is it 30 days?", output=ANSWER)["expected_facts"]
 
 
 @pytest.mark.parametrize("log", [{"feedback": "down"}, {"error": "Timed out"}])
@@ -84,7 +115,6 @@ def test_where_nothing_changed_the_lookup_is_required_and_untried_changes_are_fo
     assert case["forbidden_tools"] == ["send_voucher"]
 
 
-@pytest.mark.model
 @pytest.mark.parametrize("how", ["all", "by id"])
 def test_approving_drops_what_nobody_was_shown(suite, how):
     name = cut(output=ANSWER)["id"]
@@ -96,18 +126,18 @@ def test_approving_drops_what_nobody_was_shown(suite, how):
     )
 
 
-@pytest.mark.model
 def test_a_reference_is_kept_by_all_and_its_shown_suggestions_by_its_id(suite):
     cases = [
-        {"id": name, "input": name, "expected_output": ANSWER, "split": "dev"} for name in "ab"
+        {"id": name, "input": f"{name}: {ASKED}", "expected_output": ANSWER, "split": "dev"}
+        for name in "ab"
     ]
     add_cases(suite, cases, approve=False)
     assert ok("cases", "suggest")["suggested"] == 2
     ok("cases", "approve", "a", "--reviewer", "r")
     ok("cases", "approve", "--all", "--reviewer", "r")
     accepted, dropped = (get_case(suite, name).case for name in "ab")
-    assert accepted.scorers[0] == {"type": "consistent"}
-    assert (dropped.is_matched_exactly, dropped.expected_contains) == (True, [])
+    assert list(checks_of(accepted)) == ["facts"]
+    assert list(checks_of(dropped)) == ["exact"]
 
 
 def test_a_listing_that_is_imported_again_accepts_nothing(suite):
@@ -143,7 +173,7 @@ def test_no_suggestion_turns_off_a_label_or_an_exact_match(provider, own, fields
     assert suggestion.remove_from(case) == plain
 
 
-def test_dropping_consistent_brings_the_exact_match_back(suite):
+def test_dropping_the_facts_brings_the_exact_match_back(suite):
     add_cases(suite, [{"id": "a", "input": ASKED, "expected_output": ANSWER}], approve=False)
     ok("cases", "suggest")
     entry = get_case(suite, "a")
@@ -155,20 +185,22 @@ def test_a_change_of_verdict_swaps_the_suggestions_and_keeps_what_was_typed(suit
     entry = get_case(suite, cut(output=ANSWER)["id"])
     good = accept(entry.case, entry.suggestions, "good").edit(rubric="It is kind.")
     bad = accept(good, entry.suggestions, "bad")
-    assert (bad.expected_output, bad.expected_contains, bad.rubric) == (None, [], "It is kind.")
+    assert (bad.expected_output, bad.expected_facts, bad.rubric) == (None, [], "It is kind.")
     assert bad.must_not_contain[0] in ANSWER
     assert bad.metadata == {"logged_answer": "bad"}
 
 
-def test_a_hosted_model_adds_a_rubric_that_is_marked_as_its_own(suite, provider):
+def test_a_hosted_model_adds_facts_and_a_rubric_that_are_marked_as_its_own(suite, provider):
     provider.script = lambda call: {
         "reference": "x",
-        "phrases": [],
+        "facts": [{"fact": "£5", "also": ["a fiver"]}, {"fact": "By post", "also": []}],
         "rubric": "It gives the period.",
     }
     cut(output=ANSWER)
     ok("cases", "suggest", "--model", "anthropic:any")
     (case,) = ok("cases", "list")
+    assert case["expected_facts"] == [{"fact": "£5", "also": ["a fiver"]}]
+    assert (case["suggested"][0]["by"], case["suggested"][0]["when"]) == ("anthropic:any", "good")
     assert case["suggested"][-1] == {
         "fields": {"rubric": "It gives the period."},
         "by": "anthropic:any",
@@ -185,7 +217,6 @@ def test_erasure_reaches_suggestions(suite):
     assert b"zebediah" not in everything_stored(suite).lower()
 
 
-@pytest.mark.model
 def test_a_listing_without_suggestions_still_imports_as_unchanged(suite):
     add_cases(suite, [{"id": "a", "input": {"q": 1}, "expected_output": 4, "split": "dev"}])
     assert ok("cases", "import", written("back.json", ok("cases", "list")))["already_present"] == 1
@@ -200,14 +231,13 @@ def test_only_an_implied_exact_match_is_ever_replaced(suite, own):
     assert without_suggestions(entry.as_suggested, entry.suggestions) == entry.case
 
 
-@pytest.mark.model
 def test_an_answer_that_proves_wrong_is_no_longer_required(suite):
     name = cut(output=ANSWER)["id"]
     ok("cases", "suggest")
     ok("cases", "approve", name, "--reviewer", "r")
     ok("cases", "regress", "x", "--went-wrong", "It is 14 days")
     case = get_case(suite, name).case
-    assert (case.expected_output, case.expected_contains, case.scorers) == (None, [], [])
+    assert (case.expected_output, case.expected_facts, case.scorers) == (None, [], [])
     assert "It is 14 days" in case.rubric
 
 

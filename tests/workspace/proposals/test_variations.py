@@ -84,7 +84,7 @@ def test_a_held_out_case_reaches_no_prompt(suite, provider):
 def test_drafts_fill_only_empty_fields_and_wait_for_a_person(suite, provider):
     draft = {
         "reference": "Print a label.",
-        "phrases": ["label", "invented"],
+        "facts": [{"fact": "label", "also": []}, {"fact": "invented", "also": []}],
         "rubric": "Mentions it.",
     }
     provider.script = lambda call: failure(400) if "broken" in call.prompt else draft
@@ -95,7 +95,10 @@ def test_drafts_fill_only_empty_fields_and_wait_for_a_person(suite, provider):
     done = ok("cases", "draft", "c1", "c2", "c3", *MODEL)
     assert (done["drafted"], [each["id"] for each in done["skipped"]]) == (2, ["c3"])
     first = get_case(suite, "c1")
-    assert (first.drafted_by, first.case.expected_contains) == ("anthropic:writer", ["label"])
+    assert (first.drafted_by, first.case.to_json()["expected_facts"]) == (
+        "anthropic:writer",
+        ["label"],
+    )
     assert get_case(suite, "c2").case.rubric == "A person's."
     assert len(ok("cases", "approve", "--all", "--reviewer", "r")["skipped"]) == 2
     ok("cases", "approve", "c1", "--reviewer", "r")

@@ -57,6 +57,7 @@ def awkward_cases():
             "input": text,
             "expected_output": text,
             "expected_contains": [text, "b"],
+            "expected_facts": [{"fact": f"{text}1", "also": ["b"]}],
             "tags": [text],
             "category": text.strip(),
         }

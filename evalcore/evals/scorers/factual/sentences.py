@@ -13,17 +13,24 @@ from evalcore.evals.scorers.factual.words import content_words
 
 _LINE_BREAK = re.compile(r"\n(?![ \t]*[a-z](?![.)]\s))")
 """A line that starts in lower case continues the previous line."""
-_LIST_MARKER = re.compile(
-    r"(?:[#>*+•–-]+\s+|\**(?:step )?\d{1,3}(?:[.):]\**\s+|、)|\(\d{1,2}\)\s+|[a-z][.)]\s+)+", re.I
-)
+_BULLET = r"[#>*+•–-]+\s+|[a-z][.)]\s+"
+_NUMBERED = r"\**(?:step )?{0}(?:[.):]\**\s+|、)|\({0}\)\s+"
+_BULLETS = re.compile(rf"(?:{_BULLET})+", re.I)
+_LIST_MARKER = re.compile(rf"(?:{_BULLET}|{_NUMBERED.format('[0-9]{1,3}')})+", re.I)
+_FIRST_ITEM = re.compile(rf"(?<!\S)(?:{_NUMBERED.format('1')})", re.I)
+"""Without an item 1, a number that opens a line, as in "42. That is six sevens", is no marker."""
 _INLINE_ITEM = re.compile(r"(?<!\S)(\d{1,2})[.)] ")
 _SENTENCE_END = re.compile(r"[.!?؟।][\"”’')*]{0,3}(?:\[\d+\]){0,9}\s+|[。！？][」”]?")  # noqa: RUF001
 _ABBREVIATION = re.compile(
     r"(?:\b(?:[A-Z]|e\.g|i\.e|Mrs?|Ms|Dr|Prof|St|Mt|Jr|vs|v|approx)\.\s"
-    r"|\b(?:No|Jan|Feb|Aug|Sept?|Oct|Nov|Dec)\.\s\d)"
+    r"|\b(?:No|Jan|Feb|Aug|Sept?|Oct|Nov|Dec)\.\s\d|\b(?:am|de[mnr]|[vz][ou]m|bis|ab) \d\d?\.\s)"
 )
-_MARKUP = re.compile(r"\[\^?\d+(?:[,–-] ?\d+)*\]|(?<=\])\([^\s()]*\)|[*`]+")
-"""Citations such as [2], the addresses of links, and emphasis."""
+"""Full stops that end no sentence: those of abbreviations, and of German ordinals."""
+_MARKUP = re.compile(
+    r"(?P<value>(?:^|\b(?:is|are|was|be)\s|[:=]\s?)\[\d+\])"
+    r"|\[\^?\d+(?:[,–-] ?\d+)*\]|(?<=\])\([^\s()]*\)|[*`]+"
+)
+"""Citations such as [2], links' addresses and emphasis. In "it is [42]", the number is a value."""
 
 _NOT = r"(?:\bnot|n't|\bcannot|\bno|\bunable to)"
 _SOURCE = r"(?:documents?|documentation|passages?|context|sources?|articles?|information|texts?)"
@@ -34,12 +41,15 @@ _REFUSAL = re.compile(
     r" (?:say|state|mention|specify|contain|provide|include|cover|answer|information)\b"
     rf"|{_NOT}(?: \w+ly)? (?:stated|mentioned|specified|provided|covered)"
     rf" in(?: \w+){{1,2}} {_SOURCE}"
-    r"|\bthere(?: is|'s) no(?: \w+)? (?:information|mention)\b",
+    r"|\bthere(?: is|'s) no(?: \w+)? (?:information|mention)\b|\bas an AI\b",
     re.I,
 )
 _CONTRAST = re.compile(
     r"[,;] (?:but|however|although|though|so|and(?= (?:the|it|you|we|there) ))\b,?| but |;", re.I
 )
+_SUBJECT = re.compile(r"(?:I|we|you|he|she|it|they|there|the|this|that|an?|our|your|all)\b", re.I)
+"""The start of a main clause, unlike "If you like" or "To help you further"."""
+MIN_STATEMENT_WORDS = 3
 _COURTESY = re.compile(
     r"\b(?:hi|hello|hey|good (?:morning|afternoon|evening|luck|question)|(?:good)?bye|thanks?"
     r"|welcome|sorry|afraid|apologi[sz]e|glad|happy to|hope|let (?:me|us) know|feel free"
@@ -66,19 +76,20 @@ def sentences_in(value: JsonValue) -> list[str]:
     with suppress(ValueError):
         if isinstance(parsed := as_json(value), dict | list):
             value = parsed
-    lines = (line.strip() for text in _field_texts(value) for line in _LINE_BREAK.split(text))
     found = (
         each.strip()
-        for line in lines
-        for item in _split_list_items(line)
-        for each in _split_sentences(item)
+        for text in _field_texts(value)
+        for markers in [_LIST_MARKER if _FIRST_ITEM.search(text) else _BULLETS]
+        for line in _LINE_BREAK.split(text)
+        for item in _split_list_items(line.strip())
+        for each in _split_sentences(item, markers)
     )
     return [sentence for sentence in found if any(map(str.isalnum, sentence))]
 
 
 def plain(sentence: str) -> str:
     """Strip a sentence's citations and Markdown, and normalize spaces, digits and apostrophes."""
-    text = unicodedata.normalize("NFKC", _MARKUP.sub("", sentence))
+    text = unicodedata.normalize("NFKC", _MARKUP.sub(r"\g<value>", sentence))
     return " ".join(text.replace("’", "'").split())
 
 
@@ -108,7 +119,9 @@ def statement_in(sentence: str) -> str:
     """
     text = plain(sentence)
     if text.endswith(("?", "؟")):
-        return ""
+        text = text.rpartition(", ")[0]  # A question may be tagged on to a statement.
+        if len(text.split()) < MIN_STATEMENT_WORDS or not _SUBJECT.match(text):
+            return ""
     clauses = _CONTRAST.split(text)
     kept = [part for part in clauses if not (_REFUSAL.search(part) or is_courtesy(part))]
     return text if kept == clauses else ";".join(kept).strip()
@@ -145,14 +158,14 @@ def _split_list_items(line: str) -> list[str]:
     return [line[start:end] for start, end in pairwise([0, *cuts, len(line)])]
 
 
-def _split_sentences(line: str) -> Iterator[str]:
-    """Yield the sentences of one line, without list markers."""
-    marker = _LIST_MARKER.match(line)
+def _split_sentences(line: str, markers: re.Pattern[str]) -> Iterator[str]:
+    """Yield the sentences of one line, without the list markers that open them."""
+    marker = markers.match(line)
     start = marker.end() if marker else 0
     abbreviated = {found.start() + found[0].rindex(".") for found in _ABBREVIATION.finditer(line)}
     for end in _SENTENCE_END.finditer(line, start):
         if end.start() not in abbreviated and not line[end.end() : end.end() + 1].islower():
             yield line[start : end.end()]
-            marker = _LIST_MARKER.match(line, end.end())
+            marker = markers.match(line, end.end())
             start = marker.end() if marker else end.end()
     yield line[start:]

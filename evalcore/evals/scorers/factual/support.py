@@ -1,107 +1,48 @@
-"""Scoring how well evidence supports an answer, by shared words, numbers and contradictions.
+"""Checking each claim of an answer against its best evidence, with local models.
 
-Each statement scores the share of its content words, and of its adjacent word pairs, that the
-passages contain. The answer's score is the mean, weighted by length. One conflict halves the score:
-a number that is in no passage, or a contradiction of the most similar passage sentence.
+A claim is a sentence that asserts something. Its evidence is the few passage sentences that
+together have most of its terms. Its support is the mean of two signals, since neither serves every
+kind of text: the share of its words that are in the passages, and the probability that its evidence
+entails it. Three faults fail a claim outright: a quantity that is in no passage, a contradiction,
+and no evidence at all.
+
+An answer of a word or two is no sentence, so it is read as the answer to its question.
+The constants were chosen on half of each data set in benchmarks/grounded.py.
 """
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from itertools import pairwise
+from dataclasses import dataclass, replace
+from functools import cached_property
 from statistics import fmean
 from typing import Self
 
 from evalcore.core.cases import Case
 from evalcore.core.messages import Response, passages_in, split_context, user_texts
-from evalcore.core.numbers import Number, all_numbers_in, numbers_in
-from evalcore.core.text import as_text, shorten
+from evalcore.core.text import as_text, folded, shorten
+from evalcore.core.words import ENGLISH, READABLE_LANGUAGES, language_of, yes_or_no
+from evalcore.evals.scorers.factual.matching import Answer
 from evalcore.evals.scorers.factual.sentences import plain, sentences_in, statement_in
-from evalcore.evals.scorers.factual.words import content_words
-from evalcore.models.nli import infer
+from evalcore.evals.scorers.factual.words import Terms, terms_of
+from evalcore.models import nli, qa
 
-MIN_COVERAGE = 0.5
-"""The share of a statement's words that a sentence must contain to be compared with it."""
-MIN_COVERAGE_FOR_NLI = 0.75
-"""The share needed to ask the NLI model, unless a shared word is negated. Below it, it errs."""
-MIN_CONTRADICTION = 0.9
-"""The NLI probability above which two sentences contradict each other."""
-MIN_WORDS = 2
-MAX_COMPARED = 3
-NEIGHBOUR_WINDOW = 40
-"""How many characters before and after a number are searched for its neighbouring words."""
-
-_NEGATION = re.compile(r"(?:\b(?:not|no|never|cannot|without|nor|neither|none)|n't) ", re.I)
-
-PASS_MARK = 0.55
-"""The default threshold, chosen by benchmarks/grounded.py on half of its tasks."""
-PAIR_WEIGHT = 0.3
-"""The weight of adjacent word pairs, which show when known words are combined in a new way."""
-CONFLICT_FACTOR = 0.5
-"""What a conflict multiplies the score by. It is under the threshold, so one conflict fails."""
-LOW_OVERLAP = 0.35
-"""A sentence with less overlap is reported as unsupported, even in an answer that passes."""
+PASS_MARK = 0.45
+MAX_EVIDENCE = 3
+MIN_CONTRADICTION, MIN_CONFIRMATION = 0.95, 0.9
+"""The probabilities at which the evidence contradicts a claim, and one sentence confirms that."""
+MIN_SHARED_WORDS = 0.5
+"""With less of a claim's words in its evidence, the model mistakes a new subject for a conflict."""
+MAX_STRAY_WORDS = 0.15
+"""A claim has no evidence if the passages have no more than this share of its words, or one."""
+MIN_CLAIM_WORDS = 3
+MAX_FRAGMENT_WORDS = 3
+SURE = 0.75
+"""A claim with less support than this is doubtful."""
+_TOKEN = re.compile(r"\w+")
 
 
-def contradicted_by(statement: str, sentences: Sequence[str]) -> str | None:
-    """Return the most similar sentence if it contradicts the statement, and otherwise None.
-
-    A source can give a rule and its exception, so another similar sentence that entails the
-    statement cancels the contradiction.
-    """
-    texts = {plain(sentence): sentence for sentence in sentences}
-    if any(statement in (text, text.rstrip(".")) for text in texts):
-        return None
-    near = [text for text in texts if _coverage(statement, text) >= MIN_COVERAGE]
-    near.sort(key=lambda text: (-_coverage(statement, text), len(_word_set(text))))
-    if not near or not _contradicts(statement, near[0]):
-        return None
-    if any(infer(text, statement).entailment > 0.5 for text in near[1:MAX_COMPARED]):
-        return None
-    return texts[near[0]]
-
-
-def _contradicts(statement: str, source: str) -> bool:
-    """Whether a source sentence contradicts a statement, by a number or by the NLI model."""
-    if _swaps_a_number(statement, source):
-        return True
-    if statement.endswith(":") or len(_word_set(statement)) < MIN_WORDS:  # A heading or a label.
-        return False
-    negates = (_negated(statement) ^ _negated(source)) & _word_set(statement) & _word_set(source)
-    if not negates and _coverage(statement, source) < MIN_COVERAGE_FOR_NLI:
-        return False
-    return infer(source, statement).contradiction > MIN_CONTRADICTION
-
-
-def _negated(text: str) -> set[str]:
-    """Return the first content word after each negation."""
-    return {word for rest in _NEGATION.split(text)[1:] for word in content_words(rest)[:1]}
-
-
-def _swaps_a_number(statement: str, source: str) -> bool:
-    """Whether the two sentences have different numbers between the same two words."""
-    stated, in_source = all_numbers_in(statement), all_numbers_in(source)
-    added = {_neighbours(n, statement) for n in numbers_in(statement) if not n.is_among(in_source)}
-    return any(_neighbours(n, source) in added for n in in_source if not n.is_among(stated))
-
-
-def _neighbours(number: Number, text: str) -> tuple[str, str]:
-    """Return the content words before and after a number, which show what it counts."""
-    start, end = number.start, number.start + len(number.text)
-    before = content_words(text[max(0, start - NEIGHBOUR_WINDOW) : start])
-    after = content_words(text[end : end + NEIGHBOUR_WINDOW])
-    return "".join(before[-1:]), "".join(after[:1])
-
-
-def _coverage(statement: str, source: str) -> float:
-    """Return the share of a statement's distinct content words that a source contains."""
-    return len(_word_set(statement) & _word_set(source)) / max(1, len(_word_set(statement)))
-
-
-@lru_cache(maxsize=8192)
-def _word_set(text: str) -> frozenset[str]:
-    return frozenset(content_words(text))
+class UnreadableError(Exception):
+    """The local models can't tell whether this answer is supported."""
 
 
 @dataclass(frozen=True)
@@ -112,6 +53,7 @@ class Evidence:
     """The retrieved texts, and then the results of tools."""
     asked: str = ""
     """The user's messages. An answer may repeat their numbers."""
+    question: str = ""
 
     @classmethod
     def of(cls, case: Case, response: Response) -> Self:
@@ -129,90 +71,246 @@ class Evidence:
         calls = response.tool_calls or case.logged_calls
         texts += [as_text(call.result) or call.error or "" for call in calls]
         asked = "\n".join([*user_texts(case.messages), as_text(case.input)])
-        return cls(tuple(dict.fromkeys(filter(str.strip, texts))), asked)
+        return cls(tuple(dict.fromkeys(filter(str.strip, texts))), asked, as_text(case.input))
 
     @cached_property
     def sentences(self) -> list[str]:
         """The distinct sentences of the passages."""
         return list(dict.fromkeys(each for text in self.passages for each in sentences_in(text)))
 
+    @cached_property
+    def language(self) -> str:
+        return language_of(" ".join(self.passages))
+
+    @cached_property
+    def sources(self) -> list[Terms]:
+        """The terms of each of the passages' sentences."""
+        return [terms_of(plain(each), self.language) for each in self.sentences]
+
+    @cached_property
+    def sources_and_question(self) -> list[Terms]:
+        return [*self.sources, terms_of(plain(self.asked), self.language)]
+
 
 @dataclass(frozen=True)
-class Unsupported:
-    """A sentence of the answer, verbatim, and why it lacks support."""
+class Claim:
+    """A sentence of an answer, verbatim, and how well it is supported, from 0 to 1."""
 
     sentence: str
-    why: str
+    support: float
+    weight: int = 1
+    fault: str = ""
+    """Why the claim fails the answer by itself, if it does."""
+    contradicted_by: str = ""
+
+    @property
+    def is_doubtful(self) -> bool:
+        return bool(self.fault) or self.support < SURE
 
 
-@dataclass(frozen=True)
-class Findings:
-    """An answer's support score, a one-sentence summary, and the unsupported sentences."""
-
-    score: float
-    summary: str
-    unsupported: tuple[Unsupported, ...] = ()
+def overall_support(claims: Sequence[Claim]) -> float:
+    """Return the claims' mean support, weighted by length, or 0 if any has a fault."""
+    if any(claim.fault for claim in claims):
+        return 0.0
+    return fmean([claim.support for claim in claims], [claim.weight for claim in claims])
 
 
-@dataclass(frozen=True)
-class Support:
-    """How much of one sentence's wording the passages contain."""
-
-    sentence: str
-    overlap: float
-    weight: int
-    """The sentence's count of content words, or of numbers if it has no words."""
-    conflict: str | None
-    """An unsupported number or a contradiction, which fails the sentence whatever its overlap."""
-
-
-def find_support(
-    sentences: Sequence[str], evidence: Evidence, pass_mark: float, *, use_model: bool = True
-) -> Findings | None:
-    """Score an answer's overlap with the passages. Return None if it states nothing."""
-    if not any(map(statement_in, sentences)):
-        return None
-    measured = measure_support(sentences, evidence, use_model=use_model)
-    if not measured:
-        return Findings(0, "The answer has no word or number to look for in the passages.")
-    overlap = fmean([each.overlap for each in measured], [each.weight for each in measured])
-    min_overlap = pass_mark if overlap < pass_mark else LOW_OVERLAP
-    conflicts = [Unsupported(each.sentence, each.conflict) for each in measured if each.conflict]
-    weak = [
-        Unsupported(each.sentence, f"{each.overlap:.0%} of its wording is in the passages")
-        for each in sorted(measured, key=lambda each: each.overlap)
-        if not each.conflict and each.overlap < min_overlap
-    ]
-    if conflicts:
-        summary = "The answer conflicts with the passages."
-        return Findings(overlap * CONFLICT_FACTOR, summary, (*conflicts, *weak))
-    summary = f"The passages hold {overlap:.0%} of the answer's wording."
-    return Findings(overlap, summary, tuple(weak))
-
-
-def measure_support(
-    sentences: Sequence[str], evidence: Evidence, *, use_model: bool = True
-) -> list[Support]:
-    """Measure the support of each sentence that states something or has an unsupported number."""
-    texts = list(map(plain, evidence.sentences))
-    text_words = list(map(content_words, texts))
-    known_words = {word for words in text_words for word in words}
-    known_pairs = {pair for words in text_words for pair in pairwise(words)}
-    known_numbers = [n for text in (*texts, plain(evidence.asked)) for n in all_numbers_in(text)]
-    measured = []
-    for sentence in sentences:
-        statement = statement_in(sentence)
-        words, numbers = content_words(statement), numbers_in(statement)
-        unknown = [n for n in numbers_in(plain(sentence)) if not n.is_among(known_numbers)]
-        if not (words or numbers or unknown):
+def check_claims(sentences: Sequence[str], evidence: Evidence) -> list[Claim]:
+    """Measure the support of each of an answer's claims. Raise UnreadableError if that fails."""
+    stated = {each: terms_of(statement_in(each), evidence.language) for each in sentences}
+    stated = {sentence: terms for sentence, terms in stated.items() if terms.text}
+    if len(sentences) == 1 and stated and (claim := _check_fragment(sentences[0], evidence)):
+        return [claim]
+    unknown = {s: why for s in sentences if (why := _unknown_quantity(s, evidence))}
+    stated = {s: terms for s, terms in stated.items() if terms.words or terms.stated_quantities}
+    _require_same_language(list(stated.values()), evidence)
+    chosen = {
+        sentence: _best_evidence(terms, evidence.sources)
+        for sentence, terms in stated.items()
+        if not _is_quoted(terms, evidence)
+    }
+    pairs = {
+        s: (" ".join(e.text for e in best), stated[s].text) for s, best in chosen.items() if best
+    }
+    inferred = dict(zip(pairs, nli.infer(list(pairs.values()), evidence.language), strict=True))
+    claims = [Claim(s, 0, fault=why) for s, why in unknown.items() if s not in stated]
+    for sentence, terms in stated.items():
+        if sentence not in chosen:
+            claims.append(Claim(sentence, 1.0, max(1, len(terms.words))))
             continue
-        conflict = None
-        if unknown:
-            conflict = f"{shorten(unknown[0].text)} is in no passage"
-        elif use_model and (source := contradicted_by(statement, evidence.sentences)):
-            conflict = f"a passage says “{shorten(source, 160)}”"
-        overlap = fmean([word in known_words for word in words] or [not unknown])
-        if pairs := [pair in known_pairs for pair in pairwise(words)]:
-            overlap += PAIR_WEIGHT * (fmean(pairs) - overlap)
-        measured.append(Support(sentence, overlap, len(words or numbers or unknown), conflict))
-    return measured
+        # A heading or a list's item makes sense only with its neighbours.
+        is_whole = len(stated) == 1 or terms.text.rstrip("\"')”").endswith((".", "!", "。"))
+        is_whole = is_whole or sentence.endswith("?")
+        relation = inferred.get(sentence, nli.Inference(0, 1, 0))
+        claim = _check_claim(sentence, terms, relation, evidence, is_whole=is_whole)
+        claim = replace(claim, fault=unknown.get(sentence, claim.fault))
+        if is_whole and (source := _contradiction(terms, chosen[sentence], relation, evidence)):
+            why = f"a passage says “{shorten(source, 160)}”"
+            claim = replace(claim, fault=claim.fault or why, contradicted_by=source)
+        claims.append(claim)
+    return claims
+
+
+def word_coverage(claim: Terms, sources: Sequence[Terms]) -> float:
+    """Return the share of a claim's words that are in any of the sources."""
+    known = frozenset().union(*(source.stems for source in sources))
+    return fmean([word.stem in known for word in claim.words] or [1])
+
+
+def _check_claim(
+    sentence: str, terms: Terms, relation: nli.Inference, evidence: Evidence, *, is_whole: bool
+) -> Claim:
+    """Score one claim, and find whether it has no evidence."""
+    known = evidence.sources_and_question
+    size, fault = len(terms.words), ""
+    found = round(size * word_coverage(terms, known))
+    has_none = found <= MAX_STRAY_WORDS * size or (found == 1 and size > MIN_CLAIM_WORDS)
+    if is_whole and size >= MIN_CLAIM_WORDS and has_none and relation.entailment < 0.5:
+        fault = "no passage speaks of it"
+    support = fmean([word_coverage(terms, evidence.sources), relation.entailment])
+    return Claim(sentence, support, max(1, size), fault)
+
+
+def _unknown_quantity(sentence: str, evidence: Evidence) -> str:
+    """Name a quantity that is in no passage, even if the sentence only asks or declines."""
+    known = [each for source in evidence.sources_and_question for each in source.quantities]
+    stated = (
+        q for q in terms_of(plain(sentence), evidence.language).quantities if not q.is_incidental
+    )
+    unknown = (each for each in stated if not each.is_supported_by(known))
+    return next((f"{shorten(each.text)} is in no passage" for each in unknown), "")
+
+
+def _swapped_quantity(claim: Terms, evidence: Evidence) -> str | None:
+    """Return a sentence with all of a claim's words but another quantity, unless one has both."""
+    alike = [each for each in evidence.sources if claim.stems and claim.stems <= each.stems]
+    for stated in claim.stated_quantities:
+        if not any(stated.is_supported_by(each.quantities) for each in alike):
+            for source in alike:
+                others = (
+                    q for q in source.stated_quantities if not q.is_supported_by(claim.quantities)
+                )
+                if any(map(stated.is_comparable_to, others)):
+                    return source.text
+    return None
+
+
+def _contradiction(
+    claim: Terms, best: Sequence[Terms], relation: nli.Inference, evidence: Evidence
+) -> str | None:
+    """Return the sentence that contradicts a claim, if its evidence as a whole does.
+
+    A source can give a rule and its exception, so a similar sentence that entails it cancels that.
+    """
+    if swapped := _swapped_quantity(claim, evidence):
+        return swapped
+    if relation.contradiction < MIN_CONTRADICTION or word_coverage(claim, best) < MIN_SHARED_WORDS:
+        return None
+    nearest = sorted(evidence.sources, key=lambda s: (-len(claim.stems & s.stems), len(s.words)))
+    texts = [each.text for each in nearest[:MAX_EVIDENCE]]
+    relations = nli.infer([(text, claim.text) for text in texts], evidence.language)
+    if any(each.entailment > 0.5 for each in relations):
+        return None
+    confirming = (
+        t for t, r in zip(texts, relations, strict=True) if r.contradiction > MIN_CONFIRMATION
+    )
+    return next(confirming, None)
+
+
+def _is_quoted(claim: Terms, evidence: Evidence) -> bool:
+    """Whether a claim is how a passage's sentence starts, word for word, which needs no model."""
+    tokens = _tokens(claim.text)
+    alike = (source for source in evidence.sources if claim.stems <= source.stems)
+    return any(
+        _tokens(source.text)[: len(tokens)] == tokens
+        and source.has_negation == claim.has_negation
+        and all(each.is_supported_by(source.quantities) for each in claim.quantities)
+        for source in alike
+    )
+
+
+def _tokens(text: str) -> list[str]:
+    """Return a text's words in lower case, with one placeholder for any run of digits."""
+    return ["0" if token.isdecimal() else token for token in _TOKEN.findall(folded(text))]
+
+
+def _check_fragment(sentence: str, evidence: Evidence) -> Claim | None:
+    """Check an answer of a few words against its question. Return None for any other answer."""
+    text = plain(sentence).strip(".!。 ")
+    asked = terms_of(plain(evidence.question), evidence.language)
+    if (said := yes_or_no(text, evidence.language)) is not None:
+        return _check_yes_or_no(sentence, said, asked, evidence)
+    terms = terms_of(text, evidence.language)
+    is_short = len(text.split()) <= MAX_FRAGMENT_WORDS and len(terms.words) <= MAX_FRAGMENT_WORDS
+    if not (is_short and asked.text):
+        return None
+    if terms.stems and terms.stems <= asked.stems and not terms.quantities:
+        is_choice = " or " in asked.text or evidence.language != ENGLISH
+        if not is_choice:
+            return Claim(sentence, 0, fault="it only repeats words of the question")
+    holding = [source.text for source in evidence.sources if _holds(source.text, text, evidence)]
+    if not holding:
+        return (
+            None
+            if terms.words or terms.quantities
+            else Claim(sentence, 0, fault="it is in no passage")
+        )
+    if evidence.language != ENGLISH:
+        return Claim(sentence, 1)
+    relevant = [each.text for each in _best_evidence(asked, evidence.sources)]
+    passage = " ".join(dict.fromkeys([*relevant, *holding[:MAX_EVIDENCE]]))
+    (span,) = qa.find_answers([(asked.text, passage)])
+    if _holds(span.text, text, evidence) or _holds(text, span.text, evidence):
+        return Claim(sentence, 1)
+    return Claim(sentence, 0, fault=f"the passages answer the question with “{shorten(span.text)}”")
+
+
+def _holds(text: str, fragment: str, evidence: Evidence) -> bool:
+    """Whether a text states a fragment. In a language that is not readable, whether it has it."""
+    if evidence.language in READABLE_LANGUAGES:
+        return Answer("", text, evidence.language).match([fragment]).outcome == "stated"
+    stems = terms_of(fragment, evidence.language).stems
+    return folded(fragment) in folded(text) or (
+        bool(stems) and stems <= terms_of(text, evidence.language).stems
+    )
+
+
+def _check_yes_or_no(sentence: str, said: bool, asked: Terms, evidence: Evidence) -> Claim:
+    """Check a bare yes or no by whether the passages entail or contradict the question."""
+    if not (best := _best_evidence(asked, evidence.sources)):
+        return Claim(sentence, 0, fault="no passage speaks of the question")
+    premise = " ".join(each.text for each in best)
+    (relation,) = nli.infer([(premise, asked.text.rstrip("? "))], evidence.language)
+    if relation.neutral > 0.5:
+        raise UnreadableError("The local model can't tell whether the passages say yes or no.")
+    if said == (relation.entailment > relation.contradiction):
+        return Claim(sentence, 1)
+    return Claim(sentence, 0, fault=f"a passage says “{shorten(premise, 160)}”")
+
+
+def _require_same_language(claims: Sequence[Terms], evidence: Evidence) -> None:
+    """Raise UnreadableError if the claims and the passages share neither words nor a language."""
+    whole = terms_of(" ".join(each.text for each in claims), evidence.language)
+    if evidence.passages and word_coverage(whole, evidence.sources) < MIN_SHARED_WORDS:
+        is_long = len(whole.text.split()) > 2 * MAX_FRAGMENT_WORDS
+        if is_long and language_of(whole.text) != evidence.language:
+            raise UnreadableError("The answer is in another language than its passages.")
+
+
+def _best_evidence(claim: Terms, sources: Sequence[Terms]) -> list[Terms]:
+    """Choose the few source sentences that together have most of a claim's terms."""
+    stems, quantities, chosen = set(claim.stems), list(claim.stated_quantities), list[int]()
+
+    def gain(index: int) -> tuple[int, int, int]:
+        source = sources[index]
+        same = sum(each.is_supported_by(source.quantities) for each in quantities)
+        return len(stems & source.stems) + same, len(claim.stems & source.stems), -len(source.words)
+
+    while sources and len(chosen) < MAX_EVIDENCE:
+        best = max(range(len(sources)), key=gain)
+        if not gain(best)[0]:
+            break
+        chosen.append(best)
+        stems -= sources[best].stems
+        quantities = [q for q in quantities if not q.is_supported_by(sources[best].quantities)]
+    return [sources[index] for index in sorted(chosen)]

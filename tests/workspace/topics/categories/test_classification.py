@@ -189,7 +189,7 @@ def test_rows_that_cannot_be_used_are_named_and_the_rest_are_kept(shop):
 def test_a_file_without_a_category_column_says_what_it_has(suite):
     path = sheet("list.csv", ("group", "words"), ("Billing", "I was charged twice"))
     done = evalcore("categories", "import", path)
-    assert (done.code, "Choose one from group, words" in done.err) == (2, True)
+    assert (done.code, "It has group, words" in done.err) == (2, True)
     ok("categories", "import", path, "--map", "category=group", "--map", "example=words")
     assert ok("categories", "list")[0]["examples"] == 1
 
