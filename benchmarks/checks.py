@@ -66,6 +66,7 @@ def evouna(rows: Sequence[Json]) -> Table:
         ("EVOUNA: right answers that fail", rate_of(False, answers(CHAT_SYSTEMS, correct=True))),
         ("EVOUNA: wrong answers that pass", rate_of(True, answers(CHAT_SYSTEMS, correct=False))),
         ("EVOUNA: terse right answers that fail", rate_of(False, answers(["fid"], correct=True))),
+        *strength("EVOUNA", [case for case, _ in pairs]),
     ]
 
 

@@ -10,7 +10,7 @@ from evalcore.ui import show, widgets
 from evalcore.ui.cases.personal_data import export_findings, inspect_export
 from evalcore.ui.forms import Form
 from evalcore.ui.shell import PageContext, empty_state, errors_shown, notify_and_rerun, page
-from evalcore.ui.sources import push_form
+from evalcore.ui.sources import push_form, repository_form
 from evalcore.workspace.cases.api import CaseCounts
 from evalcore.workspace.cases.display import gap_warning, version_changes, version_label
 from evalcore.workspace.sync.api import Version
@@ -114,6 +114,7 @@ with page(
 ) as app:
     cases, versions = app.suite.cases.counts(), app.suite.versions.list()
     if not cases.approved and not versions:
+        repository_form(app, can_send=False)
         empty_state("Only approved cases are exported, and there are none yet.", "review")
     show.notice(contents_summary(cases))
     if untested := app.suite.cases.categories_without_dev_cases():
@@ -125,6 +126,7 @@ with page(
         with errors_shown():
             export_findings(app, report := inspect_export(app, app.suite.files.preview_export()))
             can_export = not report.without_exempt.has_findings
+    repository_form(app, can_send=can_export)
     if can_export and app.can("reviewer"):
         left, right = st.columns(2, gap="large")
         with left:

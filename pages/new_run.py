@@ -20,7 +20,11 @@ from evalcore.workspace.api import offered_judges, require_offered
 from evalcore.workspace.runs.api import RunRequest
 from evalcore.workspace.runs.display import run_label
 
-RULES = {"fixed": "A fixed number of points", "significant": "More than chance explains"}
+RULES = {
+    "confirmed": "A fixed number of points, in changes that repeat",
+    "fixed": "A fixed number of points",
+    "significant": "More than chance explains",
+}
 
 
 def prompt_fields(app: PageContext, target: str) -> dict[str, Any]:
@@ -91,6 +95,7 @@ def run_options(app: PageContext, cases: list[Case]) -> dict[str, Any]:
                 0.0,
                 1.0,
                 step=0.05,
+                placeholder="0.90, of the cases with no baseline",
                 **form.value("threshold", settings.gate.threshold),
             ),
             "baseline_run": a.selectbox(

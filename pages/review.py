@@ -41,6 +41,7 @@ from evalcore.workspace.cases.api import (
     accept,
     changed_fields,
     changes,
+    has_pending_repair,
     is_undecided,
     lineage_of,
     logged_columns,
@@ -238,7 +239,7 @@ def draw_case(item: ReviewItem, bar: DeltaGenerator, listener: DeltaGenerator) -
             offer_scan(app, "Some of its text is not yet scanned for names.")
     with right:
         offers = st.container()
-        if entry.drafted_by:
+        if entry.drafted_by and not has_pending_repair(entry):
             show.notice(
                 f"A draft by {model_label(entry.drafted_by)}. Check it before you approve.", "warn"
             )
@@ -402,4 +403,6 @@ with page(
 ) as app:
     if app.suite.cases.counts().is_empty:
         empty_state("No case is waiting yet.", "propose", "write")
+    if st.query_params.pop("edit", None):
+        st.session_state[EDITOR_OPEN] = True
     fragment(app, review_next)

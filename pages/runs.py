@@ -9,6 +9,7 @@ from evalcore.core.disk import json_bytes
 from evalcore.core.errors import InputError
 from evalcore.core.results import NO_VALUE, CaseResult, Results, cause_rates, classification_of
 from evalcore.core.stats import interval_text
+from evalcore.core.text import count
 from evalcore.evals.plan import slice_fields
 from evalcore.evals.reports import summaries
 from evalcore.evals.reports.html import html
@@ -28,8 +29,9 @@ from evalcore.ui.run_results import (
     selected_cell,
 )
 from evalcore.ui.shell import PageContext, empty_state, errors_shown, page
-from evalcore.workspace.runs.api import StoredRun
-from evalcore.workspace.runs.display import run_name
+from evalcore.ui.sources import fetch_runs_button
+from evalcore.workspace.runs.api import StoredRun, queued, reviewed_result
+from evalcore.workspace.runs.display import origin_of, reviewed_line, run_name
 
 FLAKY = "flaky"
 RUNS_IN_VIEW = 5
@@ -60,7 +62,7 @@ def run_row(run: StoredRun) -> dict[str, object]:
         "95% interval": interval_text(rate.value, rate.low, rate.high) if rate else "",
         "Cost": dollars(summary.cost.total),
         "By": summary.owner,
-        "Description": summary.description,
+        "Description": summary.description or origin_of(run),
     }
 
 
@@ -183,25 +185,39 @@ def case_results(
 def run_heading(app: PageContext, run: StoredRun, results: Results) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         with st.container():
-            show.heading(run_name(run), below=results.description)
+            show.heading(run_name(run), below=results.description or origin_of(run))
         widgets.download("Report", lambda: html(results), f"report-{run.number}.html")
         widgets.download(
             "Results file", lambda: json_bytes(results.to_json()), f"results-{run.number}.json"
         )
+        fetch_runs_button(app)
         import_results(app)
+
+
+def review_summary(app: PageContext, run: StoredRun, results: Results) -> None:
+    """Show what people made of a run's changed answers, and link to those that wait."""
+    answers = app.suite.runs.changed_answers(results)
+    reviewed, waiting = reviewed_result(answers), queued(answers)
+    if reviewed.read:
+        show.notice(reviewed_line(reviewed))
+    if waiting and app.can("reviewer"):
+        link("changes", f"Review {count(len(waiting), 'changed answer')}", run=run.number)
 
 
 with page("runs", "See how a system did on the set, and why each case failed.") as app:
     jobs.watch(app, "run", hide_done=True)
     is_resuming = jobs.watch(app, "resumed run")
+    jobs.watch(app, "ci runs")
     runs = app.suite.runs.list()
     if not runs:
+        fetch_runs_button(app)
         import_results(app)
         empty_state("There are no runs yet.", "new_run")
     run = run_table(runs)
     results = app.suite.runs.get(run.number)
     run_heading(app, run, results)
     finding = gate_verdict(results)
+    review_summary(app, run, results)
     if results.stopped:
         offer_resume(app, run, runs, busy=is_resuming)
     opened = finding_cases(app, results, finding) if finding else None

@@ -14,10 +14,26 @@ from evalcore.ui import charts, jobs, show, widgets
 from evalcore.ui.cases.checks import start_strength_job
 from evalcore.ui.cases.detail import case_detail
 from evalcore.ui.markup import in_label
+from evalcore.ui.navigation import link
 from evalcore.ui.shell import PageContext, empty_state, page
 
 CHOSEN = "case"
 STARTED = "strength-started"
+
+
+def agreement_with_people(app: PageContext) -> None:
+    st.subheader("Agreement with people, on real answers")
+    if not (found := app.suite.cases.agreement()):
+        show.quiet("Nobody has judged an answer yet. Until then, there are only planted faults.")
+        link("changes", "Review a run's answers")
+        return
+    with st.container(horizontal=True):
+        widgets.rate_metric("The checks agreed", found.overall)
+        if found.false_alarms.total:
+            widgets.rate_metric("Good answers that they failed", found.false_alarms)
+        if found.missed.total:
+            widgets.rate_metric("Wrong answers that they passed", found.missed)
+    show.quiet("This is before any repair. People read changed answers first, the hardest ones.")
 
 
 def set_strength(app: PageContext) -> None:
@@ -98,6 +114,8 @@ def measure_untried(app: PageContext, probes: Sequence[Probe]) -> None:
 with page("strength", "See which wrong answers the checks would pass, and fix them.") as app:
     if app.suite.cases.counts().is_empty:
         empty_state("Strength is measured on approved cases, and there are none yet.", "propose")
+    agreement_with_people(app)
+    st.subheader("Planted faults")
     set_strength(app)
     if CHOSEN in st.query_params:
         case_detail(app, app.suite.cases.get(st.query_params[CHOSEN]))

@@ -27,6 +27,7 @@ from evalcore.core.field_names import check_meant_by, unknown_key_error
 from evalcore.core.messages import (
     Message,
     Passage,
+    Response,
     ToolCall,
     Turn,
     calls_in,
@@ -34,7 +35,7 @@ from evalcore.core.messages import (
     read_messages,
     split_context,
 )
-from evalcore.core.text import as_text, digest, lookup, storable
+from evalcore.core.text import as_structure, as_text, digest, lookup, storable
 
 Kind = Literal["typical", "edge", "adversarial", "regression"]
 Split = Literal["dev", "holdout"]
@@ -63,6 +64,7 @@ CHECK_FIELDS = (*FORMAT_1_CHECKS, *LATER_CHECKS)
 """The fields that decide whether a response is good."""
 ACTION_SCORERS = ("tools", "forbidden_tools", "retrieval")
 """The scorers that check what a system did, and not what it said."""
+CALL_SCORERS = ("tools", "forbidden_tools", "python")
 REFERENCE_SCORERS = ("exact", "structured", "embedding", "bertscore", "consistent", "python")
 """The scorers, other than the judge, that compare the answer with `expected_output`."""
 READY_CRITERION_NAMES = ("faithful", "answers_question", "declines_without_answer")
@@ -92,6 +94,11 @@ class SharedCriterion(BaseModel):
         if not (self.rubric.strip() or self.must_not_contain):
             raise ValueError("needs a rubric, or a phrase that the answer must not say")
         return self
+
+    @property
+    def fingerprint(self) -> str:
+        """A short hash of what the criterion requires."""
+        return digest(self.rubric, self.must_not_contain)[:8]
 
     @property
     def score_names(self) -> tuple[str, str]:
@@ -136,6 +143,41 @@ class Fact(BaseModel):
         return " | ".join(self.wordings)
 
 
+class JudgedAnswer(BaseModel):
+    """A real answer to a case, with a person's verdict. The same answer gets that verdict again."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    output: JsonValue
+    verdict: Literal["pass", "fail"]
+    tool_calls: list[dict[str, JsonValue]] = []
+    criterion: str | None = None
+    """The one check or criterion that the verdict is about. None means the whole answer."""
+    judged_for: str | None = None
+    """The case's `own_hash` at the time. The verdict lapses when that changes."""
+    covers: list[str] = []
+    """The `fingerprint` of each shared criterion at the time. Later ones still apply."""
+    checks_said: Literal["pass", "fail"] | None = None
+    """The checks' own verdict at the time."""
+
+    @field_validator("tool_calls", mode="before")
+    @classmethod
+    def _normalize_calls(cls, value: Any) -> Any:
+        return _calls_as_judged(map(ToolCall.parse, value)) if isinstance(value, list) else value
+
+    def is_of(self, response: Response, *, calls_matter: bool = True) -> bool:
+        """Whether a response is this answer: the same output, with the same calls."""
+        calls = _calls_as_judged(response.tool_calls) if calls_matter or self.tool_calls else []
+        given, judged = (as_text(output).strip() for output in (response.output, self.output))
+        return digest(as_structure(given) or given, calls) == digest(
+            as_structure(judged) or judged, self.tool_calls
+        )
+
+    @property
+    def response(self) -> Response:
+        return Response(self.output, tuple(map(ToolCall.parse, self.tool_calls)))
+
+
 class Case(BaseModel):
     """One entry of `golden.json`. docs/formats.md describes each field."""
 
@@ -160,6 +202,7 @@ class Case(BaseModel):
     rubric: str | None = None
     scorers: list[dict[str, JsonValue]] = Field(default_factory=list)
     shared_criteria: list[SharedCriterion] = Field(default_factory=list)
+    judged_answers: list[JudgedAnswer] = Field(default_factory=list)
     must_pass: bool | None = None
     split: Split | None = None
     origin: str | None = None
@@ -170,6 +213,8 @@ class Case(BaseModel):
     review_by: date | None = None
     renamed_from: list[str] = Field(default_factory=list)
     """The `id_digest` of each earlier id, so that a baseline still finds a renamed case."""
+    widened: dict[str, str] = Field(default_factory=dict)
+    """Maps each `content_hash` before a repair that only widened a check to the one after it."""
 
     @classmethod
     def parse(cls, fields: Mapping[str, Any]) -> Self:
@@ -191,9 +236,13 @@ class Case(BaseModel):
             raise InputError(explain(error)) from None
 
     def edit(self, **changes: Any) -> Self:
-        """Return a validated copy with these fields changed. A new id clears `renamed_from`."""
-        is_new = changes.get("id", self.id) != self.id
-        return self.parse(self.to_json() | ({"renamed_from": []} if is_new else {}) | changes)
+        """Return a validated copy with these fields changed. A new case has no past of its own."""
+        cleared: dict[str, Any] = {}
+        if changes.get("id", self.id) != self.id:
+            is_other_question = changes.get("input", self.input) != self.input
+            past = ("renamed_from", "widened", *(["judged_answers"] if is_other_question else []))
+            cleared = dict.fromkeys(past)
+        return self.parse(self.to_json() | cleared | changes)
 
     def with_fields_of(self, other: "Case", names: Iterable[str]) -> Self:
         """Return a copy that takes the named fields from `other`."""
@@ -288,6 +337,28 @@ class Case(BaseModel):
         """A hash of the question and the checks. Category, tags and metadata don't affect it."""
         return digest(self.question_hash, self._values_to_hash(FORMAT_1_CHECKS, CHECK_FIELDS))[:16]
 
+    @property
+    def own_hash(self) -> str:
+        """The `content_hash` without shared criteria, which have versions of their own."""
+        return self.model_copy(update={"shared_criteria": []}).content_hash
+
+    def is_comparable_with(self, content_hash: str) -> bool:
+        """Whether the case has this content, or has only been widened by repairs since it had."""
+        return self.content_hash in (content_hash, self.widened.get(content_hash))
+
+    @property
+    def valid_judged_answers(self) -> list[JudgedAnswer]:
+        """The judged answers that no later edit of the input or the expectations has outdated."""
+        current = self.own_hash if self.judged_answers else ""
+        return [each for each in self.judged_answers if each.judged_for in (None, current)]
+
+    def verdicts_on(self, response: Response) -> dict[str | None, JudgedAnswer]:
+        """Return people's verdicts on a response, by criterion. None is for the whole answer."""
+        checks_calls = self.expected_tools or self.forbidden_tools
+        matter = bool(checks_calls) or any(s.get("type") in CALL_SCORERS for s in self.scorers)
+        valid = self.valid_judged_answers
+        return {each.criterion: each for each in valid if each.is_of(response, calls_matter=matter)}
+
     def _values_to_hash(self, always: Sequence[str], fields: Sequence[str]) -> list[Any]:
         """Return the values of the `always` fields, and of any other of `fields` that is set."""
         values = [getattr(self, name) for name in always]
@@ -368,6 +439,13 @@ def id_digest(case_id: str) -> str:
 
 def _is_blank(value: Any) -> bool:
     return value is None or (isinstance(value, str) and not value.strip())
+
+
+def _calls_as_judged(calls: Iterable[ToolCall]) -> list[Turn]:
+    """Reduce tool calls to their names and arguments, and whether they failed."""
+    return [
+        ToolCall(c.name, c.arguments, error=c.error and "failed").to_plain_json() for c in calls
+    ]
 
 
 def _as_list(value: Any) -> Any:

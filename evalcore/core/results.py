@@ -41,11 +41,13 @@ Cause = Literal[
     "wrong_format",
     "differs",
     "judged",
+    "reviewed",
     "other",
 ]
 """Why a check failed. A case reports the first of its causes in this order: the likely root."""
 CAUSES: tuple[Cause, ...] = get_args(Cause)
 NO_VALUE = "(none)"
+MAX_ANSWER_LENGTH = 2000
 
 
 class CriterionScore(BaseModel):
@@ -131,6 +133,13 @@ class Trial(BaseModel):
         return Response(self.output, self.tool_calls, self.context)
 
 
+class EarlierAnswer(BaseModel):
+    """What a case's baseline says of it. A baseline of an earlier release has no answer."""
+
+    status: Status
+    answer: str | None = None
+
+
 class CaseResult(BaseModel):
     """A case's outcome. `scores` and `output` are from the first trial that had that outcome."""
 
@@ -145,6 +154,9 @@ class CaseResult(BaseModel):
     cached: bool
     case: Case
     trials: list[Trial] = Field(min_length=1)
+    confirming_trials: list[Trial] = Field(default_factory=list, exclude_if=not_)
+    """The trials that were added to see whether a change from the baseline repeats."""
+    baseline: EarlierAnswer | None = Field(None, exclude_if=not_)
 
     @classmethod
     def of(cls, case: Case, trials: list[Trial]) -> Self:
@@ -177,6 +189,18 @@ class CaseResult(BaseModel):
     def shown(self) -> Trial:
         """The trial that `scores` and `output` are from."""
         return next(trial for trial in self.trials if trial.status == self.status)
+
+    @property
+    def full_answer(self) -> str:
+        """The shown trial's calls and output, as one text."""
+        calls = (f"{call.name}({call.argument_text})" for call in self.shown.tool_calls)
+        return "\n".join([*calls, as_text(self.output)]).strip()
+
+    @property
+    def answer(self) -> str:
+        """The `full_answer`, cut to a length that suits a baseline."""
+        text = self.full_answer
+        return text if len(text) <= MAX_ANSWER_LENGTH else f"{text[:MAX_ANSWER_LENGTH]}…"
 
     @property
     def passes(self) -> int:
@@ -321,6 +345,8 @@ class Provenance(BaseModel):
     git_commit: str | None = None
     filtered_out: list[str] = []
     stopped: str | None = None
+    confirms_changes: bool = Field(False, exclude_if=not_)
+    """Whether cases that changed from the baseline were run again."""
 
 
 class Cost(BaseModel):
@@ -355,8 +381,9 @@ class Results(Provenance, Tally):
     def summarise(cls, cases: list[CaseResult], provenance: Provenance) -> Self:
         """Compute a run's totals and breakdowns from its case results. The gate is left unset."""
         trials = [trial for case in cases for trial in case.trials]
-        target = sum((trial.target_spend for trial in trials), Spend())
-        judge = sum((trial.judge_spend for trial in trials), Spend())
+        paid = [*trials, *(trial for case in cases for trial in case.confirming_trials)]
+        target = sum((trial.target_spend for trial in paid), Spend())
+        judge = sum((trial.judge_spend for trial in paid), Spend())
         both = target + judge
         return cls(
             **{name: getattr(provenance, name) for name in Provenance.model_fields},

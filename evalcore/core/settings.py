@@ -28,7 +28,8 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Points = Annotated[float, Field(ge=0, le=100)]
 Positive = Annotated[float, Field(gt=0)]
 Scale = Literal["pass-fail", "0-10", "choices"]
-GateRule = Literal["fixed", "significant"]
+GateRule = Literal["confirmed", "fixed", "significant"]
+DEFAULT_THRESHOLD = 0.90
 
 
 class Section(BaseModel):
@@ -95,9 +96,10 @@ class RunSettings(Section):
 class GateSettings(Section):
     """When a run fails. Drops are in percentage points."""
 
-    threshold: Share = 0.90
+    threshold: Share | None = None
+    """The lowest pass rate. Unset, the default applies only to cases that a baseline lacks."""
     baseline: str | None = None
-    rule: GateRule = "fixed"
+    rule: GateRule = "confirmed"
     max_drop: Points = 2
     max_category_drop: Points = 5
     alpha: float = Field(0.05, gt=0, lt=1)
@@ -158,6 +160,19 @@ class SourceSettings(Section):
     dataset: str | None = Field(None, min_length=1)
 
 
+class RepositorySettings(Section):
+    """The git repository that holds the set, and whose CI runs it."""
+
+    url: str = Field(pattern=r"^[^-]")
+    branch: str = "main"
+    folder: str = "evals"
+    github: str | None = Field(None, pattern=r"^[\w.-]+/[\w.-]+$")
+    """`OWNER/NAME`, where the URL doesn't show it, as on GitHub Enterprise."""
+    api_url: str | None = None
+    app_url: str | None = None
+    """Where the team opens the app, for the link in a pull request's comment."""
+
+
 class LoginSettings(Section):
     """Who has which role: email addresses, or `*@example.com` for a whole domain."""
 
@@ -190,6 +205,7 @@ class Settings(Section):
     topics: TopicSettings = TopicSettings()
     writer: WritingSettings = WritingSettings()
     redaction: RedactionSettings = RedactionSettings()
+    repository: RepositorySettings | None = None
     login: LoginSettings | None = None
 
     def overriding(self, **sections: dict[str, Any]) -> Self:

@@ -2,24 +2,27 @@
 
 A run fails if its pass rate is below the threshold, a must-pass case newly fails, a limit is
 exceeded, or the pass rate drops from the baseline's, overall or in a category. Too many errors or
-an incomparable baseline make the outcome "unmeasured" instead.
+an incomparable baseline make the outcome "unmeasured" instead. The default rule counts only the
+changes that repeat: see `confirmation.py`.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from operator import truediv
 from statistics import fmean
 
 from evalcore.core import stats
 from evalcore.core.errors import remedy
-from evalcore.core.results import CaseResult, Finding, Results, Verdict
-from evalcore.core.settings import GateSettings
+from evalcore.core.results import CaseResult, EarlierAnswer, Finding, Results, Verdict
+from evalcore.core.settings import DEFAULT_THRESHOLD, GateSettings
 from evalcore.core.text import count, listing, shorten
+from evalcore.evals.confirmation import FALSE_ALARMS, fall_p_value, is_confirmed
 from evalcore.evals.pairing import Pairing, Pairs, checks_changed_since, judge_differences, pair_up
 from evalcore.evals.reports.summaries import duration, passes, rate_summary
 from evalcore.formats.baseline import Baseline
 from evalcore.models.chat.prices import dollars
 
-OVERALL = "Overall"
+OVERALL, FIRST_TRIALS = "Overall", "First trials"
 UNPAIRED_NOTES = {
     "new": "New since the baseline, and not compared with it",
     "edited": "Edited since the baseline, and not compared with it",
@@ -42,14 +45,20 @@ class _Reason:
 
 
 def decide(results: Results, settings: GateSettings, baseline: Baseline | None) -> Verdict:
-    """Apply the gate's rules to a run, and return the verdict with its reasons and notes."""
-    verdict = Verdict(outcome="passed", threshold=settings.threshold)
+    """Apply the gate's rules to a run, and return the verdict with its reasons and notes.
+
+    Each case that is compared with the baseline gets the baseline's outcome and answer.
+    """
+    threshold = DEFAULT_THRESHOLD if settings.threshold is None else settings.threshold
+    verdict = Verdict(outcome="passed", threshold=threshold)
+    confirms = results.confirms_changes and settings.rule == "confirmed"
     obstacles = list(_error_reasons(results, settings))
     obstacles = obstacles or list(map(_Reason, _uncheckable_limits(results, settings)))
     counted = _with_flaky_as_failed(results) if settings.every_trial else results
     baseline = baseline and baseline.with_current_ids(result.case for result in results.cases)
-    low = list(_below_threshold(counted, settings))
-    critical = list(_must_pass_failures(counted, baseline, settings))
+    pairing = pair_up(baseline, counted, every_trial=settings.every_trial) if baseline else None
+    low = list(_below_threshold(counted, threshold, settings, pairing))
+    critical = list(_must_pass_failures(counted, baseline, settings, confirms=confirms))
     over_limits = list(map(_Reason, _exceeded_limits(results, settings)))
     drops: list[_Reason] = []
     verdict.notes += _notes(results, settings)
@@ -57,9 +66,16 @@ def decide(results: Results, settings: GateSettings, baseline: Baseline | None) 
         verdict.notes.append(
             f"Errors, counted as not passing: {listing(_ids_with_status(results, 'error'))}."
         )
-    if baseline:
-        pairing = pair_up(baseline, counted, every_trial=settings.every_trial)
-        verdict.changes = pairing.changes
+    if baseline and pairing:
+        for result in results.cases:
+            result.baseline = None
+            if before := pairing.earlier.get(result.id):
+                result.baseline = EarlierAnswer(status=before.status, answer=before.answer)
+        first_trials = list(_unreliability(pairing, settings, verdict)) if confirms else []
+        flaky = _discount_flaky_changes(pairing) if confirms else []
+        verdict.changes = pairing.changes | ({"flaky": flaky} if confirms else {})
+        if flaky:
+            verdict.notes.append(f"Changed, but flaky, so not counted: {listing(flaky)}.")
         verdict.notes += [
             f"{words}: {listing(pairing.changes[name])}."
             for name, words in UNPAIRED_NOTES.items()
@@ -67,13 +83,43 @@ def decide(results: Results, settings: GateSettings, baseline: Baseline | None) 
         ]
         obstacles = obstacles or list(map(_Reason, _incomparable(pairing, baseline, results)))
         if not obstacles:
-            drops += _regressions(pairing, settings, verdict)
+            drops += list(_regressions(pairing, settings, verdict)) or first_trials
     if reasons := obstacles or low + critical + over_limits + drops:
         verdict.outcome = "unmeasured" if obstacles else "failed"
         verdict.reasons = [reason.text for reason in reasons]
         most_specific_first = obstacles or critical + drops + low + over_limits
         verdict.findings = [reason.finding for reason in most_specific_first]
     return verdict
+
+
+def _discount_flaky_changes(pairing: Pairing) -> list[str]:
+    """Count each change that did not repeat as no change, and return those cases' ids."""
+    flaky = []
+    for index, (passed, now) in enumerate(pairing.pairs.members):
+        if passed != now.passed and (pairing.earlier[now.id].is_flaky or not is_confirmed(now)):
+            pairing.pairs.members[index] = passed, now.model_copy(update={"passed": passed})
+            flaky.append(now.id)
+    return flaky
+
+
+def _unreliability(pairing: Pairing, settings: GateSettings, verdict: Verdict) -> Iterator[_Reason]:
+    """Yield a reason if the first trials pass less often than the baseline's, beyond noise."""
+    if not (cases := [(pairing.earlier[now.id], now) for now in pairing.pairs.results]):
+        return
+    before = fmean(truediv(*earlier.counts) for earlier, _ in cases)
+    after = fmean(now.passes / len(now.trials) for _, now in cases)
+    if round(100 * (before - after), 6) > settings.max_drop:
+        verdict.p_values[FIRST_TRIALS] = p_value = fall_p_value(cases)
+        if p_value <= FALSE_ALARMS:
+            yield _reason_with_ids(
+                f"The share of trials that pass fell from {before:.1%} to {after:.1%}, more than "
+                f"chance explains (p = {p_value:.2g})",
+                [
+                    now.id
+                    for earlier, now in cases
+                    if earlier.status == "pass" and now.passes < len(now.trials)
+                ],
+            )
 
 
 def _exceeded_limits(results: Results, settings: GateSettings) -> Iterator[str]:
@@ -162,20 +208,29 @@ def _reason_with_ids(clause: str, ids: Sequence[str], limit: int = 10) -> _Reaso
     return _Reason(f"{clause}: {listing(ids, limit)}.", f"{clause}.", ids)
 
 
-def _below_threshold(results: Results, settings: GateSettings) -> Iterator[_Reason]:
-    """Yield a reason, naming the weakest categories, if the pass rate is below the threshold."""
-    if results.score < settings.threshold:
+def _below_threshold(
+    results: Results, threshold: float, settings: GateSettings, pairing: Pairing | None
+) -> Iterator[_Reason]:
+    """Yield a reason, naming the weakest categories, if the pass rate is below the threshold.
+
+    With a baseline, the default threshold applies only to the new and the edited cases.
+    """
+    scope = ""
+    if pairing and settings.threshold is None:
+        unpaired, scope = {*pairing.new, *pairing.edited}, " of the new and edited cases"
+        results = Results.summarise([c for c in results.cases if c.id in unpaired], results)
+    if results.total and results.score < threshold:
         groups = sorted(results.by_category.items(), key=lambda entry: entry[1].score)
         weak = [
             f"{name} ({passes(group)})"
             for name, group in groups
-            if group.score < settings.threshold and group.failed
+            if group.score < threshold and group.failed
         ]
         rate = rate_summary(results)
         if results.errors:
             rate = f"{results.score:.1%} with errors counted as not passing ({passes(results)})"
         name = "share of cases that pass every trial" if settings.every_trial else "pass rate"
-        summary = f"The {name} is {rate}, below the threshold of {settings.threshold:.1%}."
+        summary = f"The {name}{scope} is {rate}, below the threshold of {threshold:.1%}."
         weakest = f" Weakest: {listing(weak, 3)}." if weak and len(groups) > 1 else ""
         yield _Reason(
             summary + weakest,
@@ -185,7 +240,7 @@ def _below_threshold(results: Results, settings: GateSettings) -> Iterator[_Reas
 
 
 def _must_pass_failures(
-    results: Results, baseline: Baseline | None, settings: GateSettings
+    results: Results, baseline: Baseline | None, settings: GateSettings, *, confirms: bool
 ) -> Iterator[_Reason]:
     """Yield a reason if any must-pass case fails that did not fail in the baseline."""
     earlier = {outcome.id: outcome for outcome in baseline.outcomes} if baseline else {}
@@ -196,8 +251,15 @@ def _must_pass_failures(
         # A case that was flaky may stay so, but not stop passing altogether.
         return not before.passed(every_trial=settings.every_trial) and result.passes > 0
 
-    failed = (r for r in results.cases if r.status == "fail" and r.case.is_critical)
-    if failing := [result.id for result in failed if not failed_before(result)]:
+    def newly_fails(result: CaseResult) -> bool:
+        before = earlier.get(result.id)
+        if not (confirms and before and before.is_comparable_with(result)):
+            return result.status == "fail" and not failed_before(result)
+        if before.is_flaky:
+            return before.status == "pass" and not result.passed and is_confirmed(result)
+        return before.status == "pass" and result.passes < len(result.trials)
+
+    if failing := [r.id for r in results.cases if r.case.is_critical and newly_fails(r)]:
         yield _reason_with_ids(f"{count(len(failing), 'must-pass case')} failed", failing, 30)
 
 
@@ -260,7 +322,7 @@ def _regressions(pairing: Pairing, settings: GateSettings, verdict: Verdict) -> 
         for name, pairs in categories.items()
     ]
     for name, pairs, allowed, level in groups:
-        if settings.rule == "fixed":
+        if settings.rule != "significant":
             if 100 * (len(pairs.broke) - len(pairs.fixed)) > allowed * len(pairs):
                 yield _drop_reason(name, pairs, f"more than the {allowed:g} points allowed")
         else:

@@ -8,7 +8,7 @@ from evalcore.core import stats
 from evalcore.core.results import CaseResult, JudgeRecord, Results
 from evalcore.core.text import count, listing
 from evalcore.evals.scorers.versions import changed_checks
-from evalcore.formats.baseline import Baseline
+from evalcore.formats.baseline import Baseline, BaselineCase
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,8 @@ class Pairing:
     edited: list[str] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
+    earlier: dict[str, BaselineCase] = field(default_factory=dict)
+    """The baseline's outcome of each case in `pairs`, by its id."""
 
     @property
     def changes(self) -> dict[str, list[str]]:
@@ -96,12 +98,13 @@ def pair_up(baseline: Baseline, results: Results, *, every_trial: bool = False) 
         before = earlier.pop(result.id, None)
         if before is None:
             pairing.new.append(result.id)
-        elif before.content != result.case.content_hash:
+        elif not result.case.is_comparable_with(before.content):
             pairing.edited.append(result.id)
         elif "error" in (before.status, result.status):
             pairing.errors.append(result.id)
         else:
             pairing.pairs.members.append((before.passed(every_trial=every_trial), result))
+            pairing.earlier[result.id] = before
     pairing.removed = sorted(earlier.keys() - set(results.filtered_out))
     return pairing
 

@@ -148,6 +148,13 @@ class Plan:
         """The cases of `golden` that the filter selects."""
         return [case for case in self.golden if self.only.admits(case)]
 
+    @property
+    def confirms_changes(self) -> bool:
+        """Whether the run repeats the cases that changed from its baseline."""
+        gate = self.settings.gate
+        is_wanted = gate.rule == "confirmed" and not gate.every_trial
+        return is_wanted and self.baseline is not None and self.target.can_repeat
+
     @cached_property
     def python_scorers(self) -> dict[str, Function]:
         """The user's functions that the cases name, from the settings or from the caller."""

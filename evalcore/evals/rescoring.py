@@ -40,6 +40,7 @@ def rescore(
         Replay(results),
         settings,
         workspace,
+        baseline=baseline,
         description=results.description,
         owner=results.owner,
     )

@@ -18,12 +18,14 @@ from evalcore.core.progress import Progress, silent
 from evalcore.core.results import CaseResult, Provenance, Results, Trial
 from evalcore.core.settings import current_user
 from evalcore.core.text import count, digest
+from evalcore.evals.confirmation import is_confirmed, needs_confirming, repeats_to_confirm
 from evalcore.evals.gate import decide
 from evalcore.evals.plan import Plan
 from evalcore.evals.scorers.grader import Grader
 from evalcore.evals.scorers.judge import judge_record
 from evalcore.evals.scorers.user_code import code_version
 from evalcore.evals.scorers.versions import SCORING_VERSION
+from evalcore.formats.baseline import Baseline
 from evalcore.models.chat.caller import Caller, open_caller
 from evalcore.models.chat.failures import CallError, RunStoppedError
 from evalcore.models.threads import run_sync
@@ -99,6 +101,7 @@ def run(plan: Plan, progress: Progress = silent) -> Results:
         description=plan.description,
         owner=plan.owner or current_user(),
         git_commit=_git_commit(plan),
+        confirms_changes=plan.confirms_changes,
         filtered_out=[case.id for case in plan.golden if not plan.only.admits(case)],
     )
     cases, provenance.stopped = run_sync(_execute(plan, provenance, progress))
@@ -117,7 +120,7 @@ async def _execute(
         caller.run_key = digest(
             _prepare(plan, caller),
             provenance.model_dump(include={"target", "judge", "scoring_version"}),
-            [(case.id, case.content_hash) for case in plan.cases],
+            [(case.id, case.content_hash, str(case.judged_answers)) for case in plan.cases],
             plan.judge.always,
         )
         with open_journal(plan.workspace, caller.run_key, resume=plan.resume) as journal:
@@ -170,10 +173,32 @@ class _WorkerPool:
         workers = self._total if settings.batch else min(settings.concurrency, self._total)
         self._progress("Running", 0, self._total)
         await asyncio.gather(*(self._work(queue) for _ in range(workers)))
-        return [
+        results = [
             CaseResult.of(case, [self._done[case.id, n] for n in self._trial_numbers])
             for case in cases
         ]
+        if self._plan.baseline and self._plan.confirms_changes and not self.stopped:
+            await self._confirm(results, self._plan.baseline.with_current_ids(cases))
+        return results
+
+    async def _confirm(self, results: list[CaseResult], baseline: Baseline) -> None:
+        """Run each changed case again, until a trial differs or the change is confirmed."""
+        earlier = {each.id: each for each in baseline.outcomes}
+        changed = [each for each in results if needs_confirming(earlier.get(each.id), each)]
+        first, settings = len(self._trial_numbers), self._plan.settings.run
+        numbers = range(first, first + repeats_to_confirm(baseline))
+
+        async def work(queue: Iterator[tuple[int, CaseResult]]) -> None:
+            for done, result in queue:
+                self._progress("Confirming changes", done, len(changed))
+                for number in numbers:
+                    result.confirming_trials.append(await self._run_trial(result.case, number))
+                    if not is_confirmed(result) or self.stopped:
+                        break
+
+        queue = enumerate(changed)
+        workers = len(changed) if settings.batch else settings.concurrency
+        await asyncio.gather(*(work(queue) for _ in range(workers)))
 
     async def _work(self, queue: Iterator[tuple[Case, int]]) -> None:
         """Run trials from the shared queue until it is empty."""

@@ -1,6 +1,6 @@
-"""The baseline file: a run's outcomes, without outputs or times, so that its diffs are short."""
+"""The baseline file: a run's outcomes and answers, without its scores, times or costs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -21,6 +21,8 @@ class BaselineCase(BaseModel):
     passes: int | None = Field(None, exclude_if=lambda passes: passes is None)
     trials: int | None = Field(None, exclude_if=lambda trials: trials is None)
     """`passes` and `trials` are omitted for a single trial, and in files up to release 0.2.0."""
+    answer: str | None = Field(None, exclude_if=lambda answer: answer is None)
+    """What the target answered, unless the case is held out."""
 
     @classmethod
     def of(cls, result: CaseResult) -> Self:
@@ -28,7 +30,23 @@ class BaselineCase(BaseModel):
         outcome = cls(id=result.id, content=result.case.content_hash, status=result.status)
         if len(result.trials) > 1:
             outcome.passes, outcome.trials = result.passes, len(result.trials)
+        if result.case.split != "holdout" and result.shown.answered:
+            outcome.answer = result.answer
         return outcome
+
+    @property
+    def counts(self) -> tuple[int, int]:
+        """The numbers of passes and of trials."""
+        return (self.passes or 0, self.trials) if self.trials else (int(self.status == "pass"), 1)
+
+    @property
+    def is_flaky(self) -> bool:
+        return self.counts[0] not in (0, self.counts[1])
+
+    def is_comparable_with(self, result: CaseResult) -> bool:
+        """Whether a result is of the same content, and neither of the two is an error."""
+        is_scored = "error" not in (self.status, result.status)
+        return is_scored and result.case.is_comparable_with(self.content)
 
     def passed(self, *, every_trial: bool) -> bool:
         """Whether the case passed most of its trials or, with `every_trial`, all of them."""
@@ -72,17 +90,22 @@ class Baseline(BaseModel):
         write_atomically(path, self.to_bytes())
 
 
-def follow_renames(path: Path, cases: Iterable[Case]) -> bool:
-    """Write renamed cases' new ids into a baseline file, and return whether it changed.
+def follow_export(path: Path, cases: Sequence[Case]) -> bool:
+    """Bring a baseline file up to date with an export, and return whether it changed.
 
-    A missing file, or one that is not a baseline, is left alone.
+    Renamed cases get their new ids. A case that is gone or edited loses its answer, which may quote
+    text that was erased or replaced. A missing file, or one that is not a baseline, is left alone.
     """
     try:
         baseline = read_versioned(Baseline, parse_json(read_text(path), ""), "", "")
     except InputError:
         return False
-    current = baseline.with_current_ids(cases)
-    if changed := {each.id for each in current.outcomes} != {each.id for each in baseline.outcomes}:
+    current = baseline.with_current_ids(cases).model_copy(deep=True)
+    by_id = {case.id: case for case in cases}
+    for each in current.outcomes:
+        if each.id not in by_id or not by_id[each.id].is_comparable_with(each.content):
+            each.answer = None
+    if changed := sorted(map(str, current.outcomes)) != sorted(map(str, baseline.outcomes)):
         current.save(path)
     return changed
 

@@ -30,6 +30,8 @@ NESTED_FIELDS = (
     "expected_tools",
     "scorers",
     "shared_criteria",
+    "judged_answers",
+    "widened",
     "metadata",
     *LIST_FIELDS,
 )

@@ -22,7 +22,7 @@ from evalcore.workspace.privacy.api import PrivacyOperations
 from evalcore.workspace.runs.api import RunOperations
 from evalcore.workspace.suite import Suite
 from evalcore.workspace.sync import display as sync_text
-from evalcore.workspace.sync.api import SourceOperations
+from evalcore.workspace.sync.api import CaseImportReport, RepositoryOperations, SourceOperations
 from evalcore.workspace.topics.api import CategoryOperations, TopicOperations
 from evalcore.workspace.topics.display import topics_summary
 
@@ -58,6 +58,12 @@ def import_result(report: ImportReport) -> JobResult:
     if more := len(report.rejected) - len(rejected):
         rejected.append(f"And {count(more, 'more row')}.")
     return JobResult(str(report), report.warnings + rejected, made_nothing=not report.usable)
+
+
+def _taken_in(report: CaseImportReport) -> JobResult:
+    changes = report.imported + len(report.rejected) + len(report.deleted)
+    message = "The changes wait for review." if changes else "The repository has nothing new."
+    return JobResult(message, import_result(report).warnings)
 
 
 def _pull_result(suite: Suite, report: ImportReport) -> JobResult:
@@ -111,6 +117,19 @@ KINDS: dict[str, JobKind[Any]] = {
         SourceOperations.push,
         "A push to {source}",
         lambda _, done: JobResult(str(done[0]), done[0].warnings),
+    ),
+    "ci runs": JobKind(
+        RunOperations.pull,
+        "Fetching results from CI",
+        lambda _, done: JobResult(str(done), done.warnings),
+    ),
+    "repository import": JobKind(
+        RepositoryOperations.take_in,
+        "Taking in the repository's changes",
+        lambda _, report: _taken_in(report),
+    ),
+    "repository export": JobKind(
+        RepositoryOperations.send, "Sending the set to the repository", lambda _, sent: str(sent)
     ),
     "refresh": JobKind(
         SourceOperations.refresh,

@@ -33,6 +33,7 @@ MENU = {
     "Export": {"export": ("Export and versions", "download")},
     "Runs": {
         "runs": ("Runs", "list_alt"),
+        "changes": ("Changed answers", "difference"),
         "new_run": ("New run", "play_arrow"),
         "compare": ("Compare", "compare_arrows"),
     },

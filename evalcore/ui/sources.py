@@ -1,4 +1,4 @@
-"""Forms that pull from and push to the platforms configured in evalcore.toml."""
+"""Forms for the platforms and the repository that evalcore.toml names."""
 
 from datetime import UTC, datetime, time, timedelta
 from functools import partial
@@ -11,6 +11,7 @@ from evalcore.workspace.sync import display
 from evalcore.workspace.sync.api import PLATFORMS
 
 NEW, DATES = "What is new", "Between two dates"
+RECENT_RUNS = 20
 RECENT_DAYS = {"The last 24 hours": 1, "The last 7 days": 7, "The last 30 days": 30}
 
 
@@ -67,10 +68,33 @@ def push_form(app: PageContext) -> None:
             jobs.start(app, partial(app.suite.sources.push, source=name))
 
 
+def repository_form(app: PageContext, *, can_send: bool) -> None:
+    """Offer to take in the repository's changes, and to send the set to it."""
+    if not ((repository := app.settings.repository) and app.can("reviewer")):
+        return
+    st.subheader("The team's repository")
+    st.caption("Sending takes in its changes first, and then puts the set on a new branch.")
+    is_busy = jobs.watch(app, "repository import", "repository export")
+    from_ci = (run.ci.branch for run in app.suite.runs.list(RECENT_RUNS) if run.ci)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        branches = list(dict.fromkeys([repository.branch, *from_ci]))
+        branch = st.selectbox("Branch", branches, key="branch", bind="query-params", width=240)
+        if st.button("Send the set", type="primary", disabled=is_busy or not can_send):
+            jobs.start(app, partial(app.suite.repository.send, base=branch))
+        if st.button("Take in its changes", disabled=is_busy):
+            jobs.start(app, partial(app.suite.repository.take_in, branch=branch))
+
+
+def fetch_runs_button(app: PageContext) -> None:
+    if app.settings.repository and app.can("reviewer") and st.button("Fetch results from CI"):
+        jobs.start(app, partial(app.suite.runs.pull))
+
+
 def last_refresh(app: PageContext) -> None:
     """Show the last refresh's digest, and a Refresh button if a source is configured."""
     digest = app.suite.sources.latest_digest()
-    if not (digest or app.settings.sources):
+    has_source = bool(app.settings.sources or app.settings.repository)
+    if not (digest or has_source):
         return
     st.subheader("From production")
     jobs.show_done(app, "refresh")
@@ -80,8 +104,8 @@ def last_refresh(app: PageContext) -> None:
         show.notice(
             title, "bad" if digest.unpulled else "plain", details=display.details(digest, names)
         )
-    if app.settings.sources and app.can("reviewer"):
-        help_ = "Pull new logs, and propose cases for new failures, new topics and gaps."
+    if has_source and app.can("reviewer"):
+        help_ = "Pull new logs and CI's results, and propose cases for failures, topics and gaps."
         if st.button("Refresh now", help=help_):
             jobs.start(app, partial(app.suite.sources.refresh))
 

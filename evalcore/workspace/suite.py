@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from evalcore.workspace.sync.api import (
         ExportReport,
         FileOperations,
+        RepositoryOperations,
         SourceOperations,
         VersionOperations,
     )
@@ -139,6 +140,7 @@ class Suite(Operations):
     failures: "FailureOperations" = _lazy_group("review.api:FailureOperations")
     privacy: "PrivacyOperations" = _lazy_group("privacy.api:PrivacyOperations")
     files: "FileOperations" = _lazy_group("sync.api:FileOperations")
+    repository: "RepositoryOperations" = _lazy_group("sync.api:RepositoryOperations")
     versions: "VersionOperations" = _lazy_group("sync.api:VersionOperations")
     sources: "SourceOperations" = _lazy_group("sync.api:SourceOperations")
     runs: "RunOperations" = _lazy_group("runs.api:RunOperations")

@@ -108,7 +108,11 @@ def strength(
     shown, is_under = _report(found), least is not None and found.total.rate.value < least
     if is_under:
         shown.append(f"The strength is under the floor of {least:.1%}.")
-    return CommandResult(found.to_json(), shown, int(is_under))
+    on_real_answers = {}
+    if agreed := None if file else cli.suite.cases.agreement():
+        shown.insert(0, f"On real answers, the checks agreed with people: {agreed.overall}.")
+        on_real_answers = {"agreement": asdict(agreed)}
+    return CommandResult(found.to_json() | on_real_answers, shown, int(is_under))
 
 
 def _probes(cli: Invocation, file: Path | None, settings: Settings, status: str) -> "list[Probe]":

@@ -15,9 +15,17 @@ from typing import Annotated
 import typer
 
 import evalcore
-from evalcore.cli.invocation import CommandResult, Invocation
-from evalcore.core.disk import write_together
+from evalcore.cli.invocation import CommandResult, Invocation, is_terminal, require_target
+from evalcore.core.disk import read_text, write_together
+from evalcore.core.errors import CannotMeasureError
 from evalcore.core.settings import CONFIG_NAME, Settings, load_settings
+from evalcore.core.text import count, listing
+from evalcore.evals import runner
+from evalcore.evals.plan import Plan
+from evalcore.evals.scorers.registry import checks_of
+from evalcore.evals.targets import resolve_target
+from evalcore.formats.baseline import Baseline
+from evalcore.formats.golden import load_cases
 from evalcore.models.chat.base import is_local, split_model
 
 WORKFLOW = ".github/workflows/evals.yml"
@@ -33,6 +41,7 @@ CACHE_MODELS = f"""
           path: ~/.cache/huggingface
           key: models-${{{{ hashFiles('{REQUIREMENTS}', env.GOLDEN) }}}}
           restore-keys: models-"""
+TRIALS = 3
 DISTRIBUTION = "evalcore-studio"
 RUN_REQUIREMENTS = (
     "anthropic babel filelock genai-prices httpx2 jsonschema py3langid pydantic pystemmer regex "
@@ -55,6 +64,14 @@ def init(
         str | None,
         typer.Option(
             help="What CI gives pip to install evalcore [default: its git URL, or a wheel]."
+        ),
+    ] = None,
+    baseline: Annotated[
+        bool | None,
+        typer.Option(
+            "--baseline/--no-baseline",
+            help="Run the target three times a case, for the baseline [default: ask].",
+            show_default=False,
         ),
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace files that exist.")] = False,
@@ -88,10 +105,48 @@ def init(
     write_together({folder / name: files[name] for name in written})
     shown = [f"Wrote {name}" for name in written]
     shown += [f"Kept {name}, which --force would replace" for name in kept]
-    shown.append(
-        f"Next: check the target in {CONFIG_NAME}, try `evalcore run {golden}`, and commit these."
+    path = folder / values["baseline"]
+    if baseline is None and is_terminal() and (folder / golden).exists() and not path.exists():
+        question = f"Measure the baseline now? It calls the target {TRIALS} times for each case."
+        baseline = typer.confirm(question, default=True, err=True)
+    document: dict[str, object] = {"written": written, "kept": kept}
+    if baseline:
+        document["baseline"] = found = _measure_baseline(cli, folder, golden, values["baseline"])
+        shown.append(f"Wrote {values['baseline']}, from {TRIALS} trials of each case.")
+        shown += [f"Already {kind}: {listing(ids, 30)}" for kind, ids in found.items() if ids]
+        shown.append("Next: commit these files.")
+    else:
+        shown.append(
+            f"Next: check the target in {CONFIG_NAME}, measure the baseline with "
+            "`evalcore init --baseline`, and commit these files."
+        )
+    return CommandResult(document, shown)
+
+
+def _measure_baseline(
+    cli: Invocation, folder: Path, golden: str, name: str
+) -> dict[str, list[str]]:
+    """Write a baseline and name it in the settings. Return the ids of failing and varying cases."""
+    import tomlkit
+
+    settings = load_settings(folder / CONFIG_NAME).overriding(run={"trials": TRIALS})
+    target = resolve_target(require_target(settings), settings)
+    results = runner.run(
+        Plan(load_cases(folder / golden), target, settings, cli.folder), cli.progress
     )
-    return CommandResult({"written": written, "kept": kept}, shown)
+    if erred := [result for result in results.cases if result.status == "error"]:
+        raise CannotMeasureError(
+            f"The other files are written, but no baseline: {count(len(erred), 'case')} ended in "
+            f"an error, such as {erred[0].id}. {erred[0].error}"
+        )
+    document = tomlkit.parse(read_text(settings.file))
+    document.setdefault("gate", tomlkit.table())["baseline"] = name
+    toml = tomlkit.dumps(document).encode()
+    write_together({folder / name: Baseline.of(results).to_bytes(), settings.file: toml})
+    return {
+        "failing": [each.id for each in results.cases if not each.passes],
+        "varying": results.flaky,
+    }
 
 
 def _models_in(settings: Settings) -> list[str]:
@@ -102,9 +157,6 @@ def _models_in(settings: Settings) -> list[str]:
 
 def _model_packages(golden: Path, models: list[str]) -> set[str]:
     """Return the packages that the local models of the judge, the target and the checks need."""
-    from evalcore.evals.scorers.registry import checks_of
-    from evalcore.formats.golden import load_cases
-
     cases = load_cases(golden) if golden.exists() else []
     needed = {name for case in cases for c in checks_of(case).values() for name in c.packages}
     return needed | ({"torch", "transformers"} if any(map(is_local, models)) else set())

@@ -2,15 +2,28 @@
 
 import atexit
 import gc
+import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated
+from urllib.parse import urlencode
 
 from typer import Argument, Option
 
-from evalcore.cli.invocation import CommandResult, Group, Invocation, Resume, require_target
+from evalcore.cli.invocation import (
+    CommandResult,
+    Encoding,
+    Group,
+    Invocation,
+    Pairs,
+    Resume,
+    Reviewer,
+    import_reply,
+    parse_mapping,
+    require_target,
+)
 from evalcore.core.cases import Case
 from evalcore.core.disk import check_distinct, check_writable, read_text, write_atomically
 from evalcore.core.errors import CannotMeasureError, InputError
@@ -27,6 +40,7 @@ from evalcore.evals.reports.terminal import report
 from evalcore.evals.targets import resolve_target
 from evalcore.formats.baseline import Baseline, load_baseline
 from evalcore.formats.golden import load_cases
+from evalcore.formats.tables.table import Table
 
 Number = float | None
 Run = Annotated[str, Argument(help="A results file, or the number of a stored run.")]
@@ -45,10 +59,12 @@ class GradingOptions:
     always_judge: Annotated[
         bool, Option("--always-judge", help="Ask the judge even when another check has failed.")
     ] = False
-    threshold: Annotated[Number, Option(help="The lowest passing rate [default: 0.9].")] = None
+    threshold: Annotated[
+        Number, Option(help="The lowest passing rate [default: 0.9, of cases with no baseline].")
+    ] = None
     baseline: Annotated[Path | None, Option(help="A baseline or results file.")] = None
     no_baseline: Annotated[bool, Option("--no-baseline", help="Compare with no baseline.")] = False
-    gate: Annotated[GateRule | None, Option(help="How to compare [default: fixed].")] = None
+    gate: Annotated[GateRule | None, Option(help="How to compare [default: confirmed].")] = None
     max_drop: Annotated[Number, Option(help="Points that the total may fall [default: 2].")] = None
     max_category_drop: Annotated[Number, Option(help="And any category [default: 5].")] = None
     max_errors: Annotated[int | None, Option(help="Cases that may err [default: 0].")] = None
@@ -296,7 +312,9 @@ def list_(cli: Invocation) -> CommandResult:
         for run in runs
     ]
     document = [
-        {"number": run.number} | run.summary.model_dump(mode="json", exclude={"cases"})
+        {"number": run.number}
+        | run.summary.model_dump(mode="json", exclude={"cases"})
+        | (run.ci.model_dump(include={"branch", "pull_request"}) if run.ci else {})
         for run in runs
     ]
     return CommandResult(
@@ -312,7 +330,62 @@ def import_(
     return CommandResult({"number": number}, [f"It is run {number} of the suite {cli.suite.name}."])
 
 
-GROUP = Group("runs", "List the runs that the app shows, and add to them.", [list_, import_])
+def pull(cli: Invocation) -> CommandResult:
+    """Add each new result of the repository's workflow to the suite's stored runs."""
+    pulled = cli.suite.runs.pull()
+    return CommandResult(asdict(pulled), [str(pulled), *pulled.warnings])
+
+
+def review(
+    cli: Invocation,
+    run: Annotated[str, Argument(help="A stored run's number, or latest.")],
+    file: Annotated[Path, Argument(help="A table of id and verdict, which is pass or fail.")],
+    reviewer: Reviewer,
+    pairs: Pairs = None,
+    encoding: Encoding = "utf-8",
+) -> CommandResult:
+    """Store people's verdicts on a run's answers. Repairs wait for `cases approve ID`."""
+    from evalcore.workspace.runs.display import reviewed_line
+
+    numbers = [each.number for each in cli.suite.runs.list()]
+    if run not in map(str, numbers) and not (run == "latest" and numbers):
+        raise InputError(f"The suite has no run {run}. `evalcore runs list` shows its runs.")
+    number = max(numbers) if run == "latest" else int(run)
+    runs = cli.suite.using(reviewer=reviewer).runs
+    report = runs.review(number, Table(file, encoding=encoding), parse_mapping(pairs))
+    reply = import_reply(cli, report)
+    repairs = [f"A repair of {name} waits: {change}" for name, change in report.repairs.items()]
+    reviewed = [reviewed_line(report.reviewed)] if report.reviewed else []
+    return replace(reply, shown=[*reply.shown, *repairs, *reviewed])
+
+
+def comment(
+    cli: Invocation,
+    file: Annotated[Path, Argument(help="A results file.")],
+    pull_request: Annotated[int, Option(help="The pull request's number.")],
+) -> CommandResult:
+    """In GitHub Actions, keep one comment on a pull request up to date with a run's report."""
+    from evalcore.evals.github import PUBLIC_API, GitHub
+
+    if not (name := os.environ.get("GITHUB_REPOSITORY")):
+        raise InputError("This needs GITHUB_REPOSITORY, which GitHub Actions sets.")
+    results, repository = load_results(file), cli.settings.repository
+    if any(result.case.split == "holdout" for result in results.cases):
+        raise InputError("The run has held-out cases, which a comment would show.")
+    text = markdown(results)
+    if repository and repository.app_url:
+        query = urlencode({"ci": os.environ.get("GITHUB_RUN_ID", ""), "suite": cli.suite_name})
+        link = f"{repository.app_url.rstrip('/')}/changes?{query}"
+        text = f"[Review the changed answers]({link})\n\n{text}"
+    GitHub(name, os.environ.get("GITHUB_API_URL") or PUBLIC_API).keep_comment(pull_request, text)
+    return CommandResult({"pull_request": pull_request}, ["The comment is up to date."])
+
+
+GROUP = Group(
+    "runs",
+    "List, fetch and review the runs that the app shows.",
+    [list_, import_, pull, review, comment],
+)
 
 
 def baseline(

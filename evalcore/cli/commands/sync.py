@@ -57,15 +57,13 @@ def export(
         )
     done = cli.suite.export(folder, version=version, allow_personal_data=allow_personal_data)
     _announce_moves(cli, done.moved_to_dev)
-    if done.overwrite_warning:
-        cli.progress.say(f"Warning: {done.overwrite_warning}", "yellow")
     manifest, counts = done.export.manifest, done.export.manifest.counts
     shown = [
         f"Version {manifest.version} is in {folder}: {count(counts.dev, 'case')} in "
         f"golden.json and {counts.holdout:,} in holdout.json.",
         export_line(done.personal_data, allowed=allow_personal_data),
         *(
-            f"{path} now has the new ids of renamed cases. Commit it too."
+            f"{path} now follows the renamed and edited cases. Commit it too."
             for path in done.updated_baselines
         ),
     ]

@@ -7,6 +7,7 @@ on:
 
 permissions:
   contents: read
+  pull-requests: write
 
 concurrency:
   group: evals-${{ github.ref }}
@@ -54,6 +55,17 @@ jobs:
             cat eval-results/summary.md >> "$GITHUB_STEP_SUMMARY"
           else
             echo "The evals did not run. The job's log says why." >> "$GITHUB_STEP_SUMMARY"
+          fi
+      # A fork's token can't write a comment.
+      - name: Keep one comment on the pull request up to date
+        if: always() && github.event.pull_request.head.repo.full_name == github.repository
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+          PULL_REQUEST: ${{ github.event.pull_request.number }}
+        run: |
+          if [ -n "$PULL_REQUEST" ] && [ -f eval-results/results.json ]; then
+            evalcore runs comment eval-results/results.json --pull-request "$PULL_REQUEST" ||
+              echo "::warning::The comment could not be written."
           fi
       - name: Upload the results
         if: always()

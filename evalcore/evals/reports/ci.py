@@ -47,11 +47,18 @@ def markdown(results: Results, by: Sequence[str] = ()) -> str:
     blocks = []
     if gate := results.gate:
         blocks.append(f"## {ICONS[gate.outcome]} evalcore: {summaries.HEADLINES[gate.outcome]}")
+        if broken := summaries.broken(results)[:MAX_CASES]:
+            texts = (
+                (c.id, c.case.input, summaries.old_answer(c), c.answer, c.reason) for c in broken
+            )
+            changes = ([shorten(text, 300) for text in row] for row in texts)
+            header = "Case that broke", "Input", "Old answer", "New answer", "Why"
+            blocks.append(_markdown_table(header, changes))
         blocks.append("\n".join(f"- {literal(line)}" for line in gate.reasons + gate.notes))
     facts = summaries.facts(results).items()
     blocks.append("  \n".join(f"**{label}:** {literal(line)}" for label, line in facts))
-    for header, rows in summaries.breakdowns(results, by):
-        blocks.append(_markdown_table([literal(name) for name in header], rows))
+    for names, rows in summaries.breakdowns(results, by):
+        blocks.append(_markdown_table([literal(name) for name in names], rows))
     if problems := summaries.problems(results):
         listed = [
             (each.id, summaries.outcome(each), shorten(each.case.input), shorten(each.reason, 200))

@@ -45,6 +45,9 @@ def _case_details(result: CaseResult, anchor: str) -> str:
     line += f'<span class="quiet">{escaped(shorten(case.input, 120))}</span>'
     if result.reason:
         line += f'<div class="why">{escaped(shorten(result.reason, 200))}</div>'
+    if result.baseline and result.baseline.status == "pass" and result.status == "fail":
+        answers = {"Old answer": summaries.old_answer(result), "New answer": result.answer}
+        line += _definition_list((name, shorten(text, 300)) for name, text in answers.items())
     body = []
     if history := case.messages:
         turns = _definition_list((message.role, _message_text(message)) for message in history)

@@ -55,6 +55,7 @@ CAUSE_NAMES: dict[Cause, str] = {
     "wrong_format": "The wrong format",
     "differs": "Unlike the reference",
     "judged": "Failed by the judge",
+    "reviewed": "Judged wrong by a person",
     "other": "Another check",
 }
 
@@ -220,6 +221,18 @@ def problems(results: Results) -> list[CaseResult]:
     broke = set(results.gate.changes.get("broke", [])) if results.gate else set()
     unpassed = (result for result in results.cases if not result.passed)
     return sorted(unpassed, key=lambda result: (result.status != "error", result.id not in broke))
+
+
+def broken(results: Results) -> list[CaseResult]:
+    """List the cases that passed in the baseline and whose failure the gate counts."""
+    ids = set(results.gate.changes.get("broke", [])) if results.gate else set()
+    return [result for result in results.cases if result.id in ids]
+
+
+def old_answer(result: CaseResult) -> str:
+    """Return the baseline's answer to a case, or say why there is none."""
+    answer = result.baseline.answer if result.baseline else None
+    return "(The baseline doesn't have it.)" if answer is None else answer
 
 
 def headline(results: Results) -> str:

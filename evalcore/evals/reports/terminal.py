@@ -37,11 +37,15 @@ def report(results: Results, by: Sequence[str] = ()) -> list[RenderableType]:
     """Lay out a run's report for a terminal, with an extra table for each field in `by`."""
     parts: list[RenderableType] = []
     problems = summaries.problems(results)
+    broken = {result.id for result in summaries.broken(results)}
     for result in problems[:MAX_CASES]:
         status = plain(
             summaries.outcome(result).upper(), "red" if result.status == "fail" else "yellow"
         )
         parts.append(status + plain(f" {result.id}: {shorten(result.reason, 300)}", "default"))
+        if result.id in broken:
+            parts.append(f"  Before: {shorten(summaries.old_answer(result), 300)}")
+            parts.append(f"  Now:    {shorten(result.answer, 300)}")
     if len(problems) > MAX_CASES:
         parts.append(f"and {len(problems) - MAX_CASES:,} more, which --out and --json hold.")
     if problems:

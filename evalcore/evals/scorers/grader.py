@@ -1,8 +1,9 @@
 """Applying a case's checks to a response."""
 
 from collections.abc import Iterable, Mapping
+from statistics import fmean
 
-from evalcore.core.cases import Case
+from evalcore.core.cases import Case, JudgedAnswer
 from evalcore.core.errors import InputError
 from evalcore.core.messages import Response
 from evalcore.core.results import Cause, Score, Trial
@@ -28,6 +29,9 @@ from evalcore.models.chat.failures import CallError, RunStoppedError
 from evalcore.models.threads import run_at_once
 
 NOT_ASKED = Grade(None, "The judge was not asked, since another check had failed.")
+PERSON = "reviewer"
+"""The name, among a trial's scores, of a person's verdict on the whole answer."""
+OVERRULED = Grade(None, "A person's verdict on this answer stands in its place.")
 NOT_RUN = Grade(None, "This is checked when the set is run.")
 CALLS_UNREPORTED = (
     "The target did not report its tool calls, so they can't be checked. Give tool_calls beside "
@@ -49,20 +53,29 @@ class Grader:
         models = TrialModels(self._judge, self._caller, trial, number)
         ctx, failed = ScoringContext(case, trial.response, models), False
         no_answer = lacks_answer(ctx.response, checks.values())
+        verdicts = case.verdicts_on(ctx.response) if case.judged_answers else {}
+        whole = verdicts.get(None)
+        if whole:
+            trial.scores[PERSON] = _by_a_person(whole, 1.0)
+            failed = whole.verdict == "fail"
         for name, check in checks.items():
             if trial.calls_unreported and check.reads_tool_calls:
                 score = Score(status="error", pass_mark=check.pass_mark, reason=CALLS_UNREPORTED)
                 score.stage = check.stage
+            elif whole and name not in _later_checks(case, whole):
+                score = OVERRULED.against(check.pass_mark)
+            elif name in verdicts:
+                score = _by_a_person(verdicts[name], check.pass_mark)
             elif no_answer and check.stage == "answer":
                 score = Score(status="fail", score=0, pass_mark=check.pass_mark, reason=no_answer)
                 score.cause = "empty_answer"
             elif failed and self._skips_judge_after_failure and check.uses_judge:
                 score = NOT_ASKED.against(check.pass_mark)
             else:
-                score = await apply(check, ctx)
+                score = _with_judged_criteria(await apply(check, ctx), verdicts)
             trial.scores[name] = score
             failed = failed or score.status == "fail"
-        if not failed and self._reference_went_unread(ctx, checks):
+        if not (failed or whole) and self._reference_went_unread(ctx, checks):
             trial.scores[Exact.name] = await apply(Exact(), ctx)
             failed = trial.scores[Exact.name].status == "fail"
         errors = [score.reason for score in trial.scores.values() if score.status == "error"]
@@ -74,6 +87,38 @@ class Grader:
         if ctx.reference_read_by or "python" not in ctx.case.reference_scorers:
             return False
         return reference_scorers(ctx.case, checks.values(), self._judge) == {"python"}
+
+
+def _by_a_person(judged: JudgedAnswer, pass_mark: float) -> Score:
+    is_fine = judged.verdict == "pass"
+    reason = f"A person judged this answer to be {'fine' if is_fine else 'wrong'}."
+    cause: Cause | None = None if is_fine else "reviewed"
+    return Score(
+        status=judged.verdict, score=is_fine, pass_mark=pass_mark, reason=reason, cause=cause
+    )
+
+
+def _later_checks(case: Case, judged: JudgedAnswer) -> set[str]:
+    """Name the checks of the shared criteria that were added after a person's verdict."""
+    later = [each for each in case.shared_criteria if each.fingerprint not in judged.covers]
+    rewordings = {"judge" for each in later if each.replaces}
+    return rewordings | {name for each in later for name in each.score_names}
+
+
+def _with_judged_criteria(score: Score, verdicts: Mapping[str | None, JudgedAnswer]) -> Score:
+    """Replace the judge's grade of each criterion on which a person has settled this answer."""
+    if verdicts.keys().isdisjoint(each.criterion for each in score.criteria):
+        return score
+    graded = {
+        each.criterion: _by_a_person(verdicts[each.criterion], 1)
+        if each.criterion in verdicts
+        else each
+        for each in score.criteria
+    }
+    grades = tuple((name, Grade(each.score, each.reason)) for name, each in graded.items())
+    reason = " ".join(f"({number}) {each.reason}" for number, each in enumerate(graded.values(), 1))
+    mean = fmean(each.score or 0 for each in graded.values())
+    return Grade(mean, reason, grades, cause="judged").against(score.pass_mark)
 
 
 async def apply(check: Scorer, ctx: ScoringContext) -> Score:

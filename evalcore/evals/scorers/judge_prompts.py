@@ -23,6 +23,9 @@ shows a correct answer; the output may use other words. Length and confidence ea
 
 Give a justification of one or two sentences, then the verdict."""
 
+EXAMPLES_RULE = "The judged answers are other outputs for this input, with people's verdicts."
+MAX_EXAMPLES = 6
+
 LOCAL_PROMPT = "Read the material, then answer the question at the end."
 
 SCALE_RULES = {
@@ -55,6 +58,11 @@ def hosted_request(
 ) -> Request:
     """Build a hosted judge's request. The prompt repeats the schema, as some servers ignore it."""
     case, output, system = ctx.case_as_answered, ctx.output, instructions(ctx.models.judge)
+    # The answer that is being judged is never its own example, or an audit would measure nothing.
+    judged = [each for each in ctx.case.valid_judged_answers if each.criterion is None]
+    others = [each for each in judged if as_text(each.output).strip() != as_text(output).strip()]
+    examples = [each.model_dump(include={"output", "verdict"}) for each in others[-MAX_EXAMPLES:]]
+    system += f"\n\n{EXAMPLES_RULE}" if examples else ""
     given: dict[str, Any] = {
         "rubric": rubric or None,
         "criteria": criteria or None,
@@ -62,6 +70,7 @@ def hosted_request(
         "context": case.context,
         "input": case.input,
         "reference": case.expected_output,
+        "judged_answers": examples or None,
         "tool_calls": [call.to_plain_json() for call in ctx.response.tool_calls] or None,
         "logged_tool_results": None if ctx.response.tool_calls else case.tool_results or None,
     }

@@ -37,6 +37,8 @@ class Target:
     record: TargetRecord
     file: Path | None = None
     """The file that the target's outputs are read from, if any."""
+    can_repeat = True
+    """Whether a case can be run again for a new answer, as a recorded one can't."""
 
     def prepare(self, cases: Sequence[Case], caller: Caller) -> str:
         """Check that the cases can run, and return a version that must match to resume a run."""

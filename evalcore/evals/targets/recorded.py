@@ -26,6 +26,8 @@ class RecordedTarget(Target):
     The rows with one id are that case's trials, in file order. A single row serves every trial.
     """
 
+    can_repeat = False
+
     def __init__(self, record: TargetRecord, table: Table, trials: int = 1) -> None:
         self.record, self.file = record, table.path
         self._rows: dict[str, list[dict[str, Any]]] = {}
@@ -76,7 +78,7 @@ class Replay(Target):
     """Returns the outputs of an earlier run, with their latency and cost, for rescoring."""
 
     def __init__(self, results: Results) -> None:
-        self.record = results.target
+        self.record, self.can_repeat = results.target, results.confirms_changes
         self._results = {result.id: result for result in results.cases}
         self._version = results.run_at.isoformat()
 
@@ -87,7 +89,9 @@ class Replay(Target):
         earlier = self._results.get(case.id)
         if earlier is None or earlier.case.question_hash != case.question_hash:
             raise CallError("The run has no output for this input, so the case must be run again.")
-        trial = decoded = earlier.trials[number]
+        if number >= len(trials := [*earlier.trials, *earlier.confirming_trials]):
+            raise CallError("The run has no further output for this case.")
+        trial = decoded = trials[number]
         if trial.answered:  # An earlier release may have stored a vendor's reply undecoded.
             calls = [call.to_json() for call in trial.tool_calls]
             output = "" if trial.output is None else trial.output

@@ -6,7 +6,7 @@ from functools import partial
 
 import streamlit as st
 
-from evalcore.core.cases import Case
+from evalcore.core.cases import Case, JudgedAnswer
 from evalcore.core.errors import InputError
 from evalcore.core.messages import Response, ToolCall
 from evalcore.core.text import count, shorten
@@ -49,6 +49,7 @@ def expectations(case: Case, default_rubric: str = "") -> None:
         | {label_of("expected_facts"): "\n".join(each.line for each in case.expected_facts)}
         | {label: "\n".join(getattr(case, name)) for name, label in PHRASES.items()}
         | {"Rubric": case.judged_rubric, "Also": "\n".join(others), "Source": case.source}
+        | {"Judged answers": "\n".join(_judged_line(case, each) for each in case.judged_answers)}
         | {"Shared": "\n".join(each.name for each in case.shared_criteria)}
         | {"Review by": case.review_by and str(case.review_by)}
         | {"Went wrong": case.metadata.get("went_wrong"), "Ticket": case.metadata.get("ticket")}
@@ -56,6 +57,13 @@ def expectations(case: Case, default_rubric: str = "") -> None:
     if not case.has_checks:
         fallback = f" Approving gives it the rubric “{default_rubric}”" if default_rubric else ""
         show.quiet(f"It has no check of its own yet.{fallback}")
+
+
+def _judged_line(case: Case, judged: JudgedAnswer) -> str:
+    verdict = "Fine" if judged.verdict == "pass" else "Wrong"
+    scope = f" by {judged.criterion}" if judged.criterion else ""
+    lapsed = "" if judged in case.valid_judged_answers else ", before an edit"
+    return f"{verdict}{scope}{lapsed}: {shorten(judged.output)}"
 
 
 def preview_checks(case: Case, response: Response, label: str) -> None:

@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from evalcore.core.errors import InputError
 from evalcore.workspace.audits.items import (
     LABELS,
+    OWN,
     PAIRS,
     VERDICTS,
     JudgeInput,
@@ -24,8 +25,12 @@ from evalcore.workspace.audits.items import (
     parts_of,
     single_audit_row,
 )
+from evalcore.workspace.audits.verdicts import criterion_in_case
 from evalcore.workspace.cases import lifecycle
+from evalcore.workspace.cases.criteria import current_criteria, with_criteria
+from evalcore.workspace.cases.judged_answers import Verdict, judge_answer
 from evalcore.workspace.cases.records import REVIEW, content, queue_ends
+from evalcore.workspace.store.holdout_filter import IN_SET
 from evalcore.workspace.store.suites import SuiteStore, require_reviewer
 from evalcore.workspace.store.tables import (
     LIVE,
@@ -39,6 +44,8 @@ from evalcore.workspace.store.tables import (
 )
 from evalcore.workspace.store.work_queue import Draft, WorkQueue
 
+FINAL_RULINGS = ("judge-wrong", "label-wrong")
+"""The rulings that settle a label. The others say that the case needs revising."""
 QUEUE = WorkQueue("disagreements", ItemRow)
 RULINGS = {
     "judge-wrong": "The judge was wrong",
@@ -160,6 +167,8 @@ def undo(suite: SuiteStore, name: str, reviewer: str) -> str:
         case = session.scalar(select(CaseRow).filter_by(suite_key=suite.key, **sent_back))
         if case and case.revision == case.approved_revision and not REVIEW.draft(case):
             lifecycle.cancel_resubmission(session, case, ruling.by)
+        if ruling.ruling in FINAL_RULINGS:
+            _remember(session, suite, item, ruling, None)
         return item, Draft(ruling.by, ruling.note)
 
     with suite.writing() as session:
@@ -200,7 +209,9 @@ def settle(
         QUEUE.drop_draft_and_leases(item)
         same_id = select(CaseRow).filter_by(suite_key=suite.key, id=item_id)
         case = session.scalar(same_id.where(CaseRow.state.in_(LIVE)))
-        if case is None or ruling in ("judge-wrong", "label-wrong"):
+        if ruling in FINAL_RULINGS:
+            _remember(session, suite, item, row, row.label)
+        if case is None or ruling in FINAL_RULINGS:
             return False
         if content(case).input != item.judge_input["input"]:
             return False  # Imported verdicts can have the ids of unrelated cases.
@@ -208,6 +219,25 @@ def settle(
             session, case, row.by, _revision_reason(row), queue_ends(session, suite)[0]
         )
         return True
+
+
+def _remember(
+    session: Session, suite: SuiteStore, item: ItemRow, ruling: RulingRow, label: str | None
+) -> None:
+    """Store a settled label with its case, for its own criterion alone. None removes it."""
+    same_id = select(CaseRow).filter_by(suite_key=suite.key, id=item.id)
+    row = session.scalar(same_id.where(IN_SET, ~CaseRow.held_out))
+    if row is None or session.get_one(AuditRow, item.audit_key).kind != OWN:
+        return
+    case = with_criteria(content(row, row.approved_revision), current_criteria(session, suite))
+    shown, judged = JudgeInput(**item.judge_input), judgement(item, ruling.criterion)
+    criterion = criterion_in_case(case, ruling.criterion, judged.rubric)
+    if criterion and (case.input, case.expected_output) == (shown.input, shown.reference):
+        verdict: Verdict | None = "pass" if label == "pass" else "fail" if label == "fail" else None
+        why = "Settled a label in a judge audit."
+        judge_answer(
+            session, suite, row, shown.response, verdict, ruling.by, why, criterion=criterion
+        )
 
 
 def count_open(suite: SuiteStore) -> int:

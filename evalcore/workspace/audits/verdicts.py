@@ -9,6 +9,7 @@ from typing import Any
 
 from sqlalchemy import select
 
+from evalcore.core.cases import Case
 from evalcore.core.errors import InputError
 from evalcore.core.results import CaseResult, CriterionScore, Results, Score, Trial
 from evalcore.evals.scorers.criteria import READY_CRITERIA, wording_of
@@ -177,6 +178,19 @@ def _criteria(
             is_binary = grade.score in (0, 1) and score.pass_mark == 1
             fields = {"verdict": grade.status, "score": None if is_binary else grade.score}
             yield title, fields | {"reason": grade.reason, "rubric": wording}
+
+
+def criterion_in_case(case: Case, title: str | None, wording: str | None) -> str | None:
+    """Return the case's name for the check or criterion that the judge got in this wording."""
+    for name, check in checks_of(case).items():
+        own = OWN_RUBRIC if name == Judge.name else name
+        if check.uses_judge and check.requirement == wording and title in (None, own):
+            return name
+        if isinstance(check, Judge):
+            for criterion in check.criteria:
+                if wording == "\n".join(filter(None, [check.rubric, wording_of(criterion)])):
+                    return criterion
+    return None
 
 
 def _combine_scores(scores: list[Score]) -> tuple[str, str] | None:

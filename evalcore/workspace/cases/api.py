@@ -18,6 +18,7 @@ from evalcore.workspace.cases import (
     curation,
     families,
     holdout,
+    judged_answers,
     queries,
     renames,
     similarity,
@@ -43,6 +44,7 @@ from evalcore.workspace.cases.drafts import (
     OpenDraft,
 )
 from evalcore.workspace.cases.holdout import HoldoutCheck
+from evalcore.workspace.cases.judged_answers import has_pending_repair
 from evalcore.workspace.cases.queries import CaseCounts, CaseEvent, CaseQuery, StoredCase
 from evalcore.workspace.cases.reclassification import Reclassified
 from evalcore.workspace.cases.records import AUTOMATIC, VARIATION, lineage_of, same
@@ -116,6 +118,7 @@ __all__ = [
     "changes",
     "format_value",
     "from_output",
+    "has_pending_repair",
     "is_undecided",
     "lineage_of",
     "logged_columns",
@@ -352,6 +355,7 @@ class CaseOperations(Operations):
     search = delegate(queries.list_cases, "viewer")
     similar = delegate(similarity.similar_cases, "viewer")
     source_log = delegate(log_cases.log_of, "viewer")
+    agreement = delegate(judged_answers.agreement, "viewer")
     suggestions_for = delegate(suggestion_requests.suggestions_for, "viewer")
     suggestions_for_draft = delegate(suggestion_requests.suggestions_for_draft, "viewer")
     team_fields = delegate(case_coverage.team_fields, "viewer")

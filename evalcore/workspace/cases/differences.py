@@ -7,7 +7,7 @@ from datetime import date
 from difflib import SequenceMatcher
 from typing import Any
 
-from evalcore.core.cases import Case
+from evalcore.core.cases import Case, Fact, JudgedAnswer
 from evalcore.core.text import as_text, digest
 from evalcore.formats.outline import outline
 
@@ -43,7 +43,7 @@ def changes(before: Case, after: Case) -> list[Change]:
     return [
         Change(name, format_value(a.get(name), name), format_value(b.get(name), name))
         for name in Case.model_fields
-        if repr(a.get(name)) != repr(b.get(name))
+        if name != "widened" and repr(a.get(name)) != repr(b.get(name))
     ]
 
 
@@ -62,6 +62,11 @@ def format_value(value: Any, field: str = "") -> str:
     """Format a field's value as text, with one list item on each line."""
     if value and field in ("expected_tools", "tool_results"):
         return outline(value)
+    if value and field == "expected_facts":
+        return "\n".join(Fact.model_validate(each).line for each in value)
+    if value and field == "judged_answers":
+        judged = map(JudgedAnswer.model_validate, value)
+        return "\n".join(f"{each.verdict}: {as_text(each.output)}" for each in judged)
     if isinstance(value, date):
         return value.isoformat()
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
@@ -96,6 +101,14 @@ class Merge:
 
 def merge(base: Case, mine: Case, theirs: Case) -> Merge:
     """Apply to `theirs` the changes that lead from `base` to `mine`."""
+    judged = "judged_answers"  # People add to this list on both sides, which is no conflict.
+    dropped = [each for each in base.judged_answers if each not in mine.judged_answers]
+    added = [each for each in mine.judged_answers if each not in base.judged_answers]
+    kept = [each for each in theirs.judged_answers if each not in (*dropped, *added)]
+    if judged in changed_fields(mine, theirs):
+        base, mine, theirs = (
+            c.model_copy(update={judged: kept + added}) for c in (base, mine, theirs)
+        )
     their_fields, differing = changed_fields(base, theirs), changed_fields(mine, theirs)
     my_fields = [name for name in changed_fields(base, mine) if name in differing]
     conflicts = [

@@ -31,6 +31,7 @@ FIELD_LABELS = {
     "history": "Earlier turns",
     "expected_output": "Reference answer",
     "expected_facts": "Key facts",
+    "judged_answers": "Judged answers",
     "expected_contains": "Must say",
     "must_not_contain": "Must not say",
     "expected_tools": "Must call",

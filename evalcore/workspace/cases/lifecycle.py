@@ -3,7 +3,7 @@
 No other module assigns `state` or `approved_revision`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -17,6 +17,7 @@ from evalcore.workspace.cases.drafts import REVIEW_DRAFTS
 from evalcore.workspace.cases.records import (
     AUTOMATIC,
     DEFAULT_RUBRIC_GIVEN,
+    DELETED_IN_FILE,
     REVIEW,
     RevisionSource,
     case_rows,
@@ -79,6 +80,26 @@ def approve(
         _update_variations(session, suite, earlier, content(row))
 
 
+def amend_approved(
+    session: Session, row: CaseRow, change: Callable[[Case], Case], by: str, why: str
+) -> None:
+    """Change a case of the set at once, and in the same way any change to it that is waiting."""
+    waiting = content(row) if row.revision != row.approved_revision else None
+    set_current_revision(row, row.approved_revision or row.revision)
+    revise(row, change(content(row)), by, why)
+    row.approved_revision = row.revision
+    record(session, row, "approved", by, why)
+    if waiting:
+        revise(row, change(waiting), by, f"{why} Its waiting change is kept.")
+
+
+def withdraw_change(session: Session, row: CaseRow, by: str) -> None:
+    """Take a change that evalcore proposed back out of the review queue."""
+    set_current_revision(row, row.approved_revision or row.revision)
+    row.drafted_by = None
+    cancel_resubmission(session, row, by)
+
+
 def restore_approval(session: Session, row: CaseRow, by: str, why: str, at: datetime) -> None:
     """Restore an approval that is recorded in an export's ledger."""
     _set_state(row, State.APPROVED, row.revision)
@@ -88,10 +109,12 @@ def restore_approval(session: Session, row: CaseRow, by: str, why: str, at: date
 def reject(session: Session, row: CaseRow, by: str, reason: str) -> None:
     """Reject a pending case or change. Rejecting a change restores the approved revision.
 
-    An unchanged variation is in review to decide whether it still belongs, so it is retired.
+    An unchanged variation, or a case that was deleted in git, is in review to decide whether it
+    still belongs, so it is retired.
     """
     record(session, row, "rejected", by, reason, before=snapshot(row))
-    if row.parent_id and row.approved_revision == row.revision:
+    if row.why == DELETED_IN_FILE or (row.parent_id and row.approved_revision == row.revision):
+        set_current_revision(row, row.approved_revision or row.revision)
         _set_state(row, State.RETIRED, None)
         _end_review(row)
     elif row.approved_revision:
@@ -202,6 +225,8 @@ def _end_review(row: CaseRow) -> None:
     """Close a case's review, and clear the record that a model drafted its checks."""
     _close_review(row)
     row.drafted_by = None
+    if row.why == DELETED_IN_FILE:
+        row.why = ""
 
 
 def _close_review(row: CaseRow) -> None:

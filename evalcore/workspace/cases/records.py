@@ -36,6 +36,11 @@ STARTER = "starter"
 VARIATION = "variation"
 """The key in a variation's metadata that holds its parent, generator and prompt."""
 DEFAULT_RUBRIC_GIVEN = "Given the suite's default rubric."
+IN_FILE = "the repository"
+"""The author of the draft that holds a file's side of a conflict."""
+DELETED_IN_FILE = (
+    "It was deleted from the exported files. Reject it to retire it, or approve to keep it."
+)
 PROVENANCE = "provenance"
 """The key in a stored revision that holds its `RevisionSource`."""
 
@@ -46,6 +51,7 @@ class RevisionSource:
 
     The revision was edited from revision `base`, and changed `fields`. `set_aside` means that it
     never became current. `sheet` and `line` locate the spreadsheet row that it was read from.
+    `in_file` marks the state of the case in an exported file: see `sync/file_merge.py`.
     """
 
     base: int | None = None
@@ -53,6 +59,7 @@ class RevisionSource:
     line: int | None = None
     fields: Sequence[str] = ()
     set_aside: bool = False
+    in_file: Literal["present", "deleted"] | None = None
 
 
 def case_rows(session: Session, suite: SuiteStore, *conditions: Any) -> Sequence[CaseRow]:
@@ -202,20 +209,31 @@ def revise(
         case = case.with_fields_of(current := content(row), ["renamed_from"])
         if same(case, current):
             return
+        if case.judged_answers and case.own_hash != current.own_hash:
+            case = _with_lapsed_verdicts(case, current)
     if source and row.revisions:
         source = replace(source, fields=changed_fields(content(row), case))
-    set_current_revision(row, _add_revision(row, case, by, why, source))
+    set_current_revision(row, add_revision(row, case, by, why, source))
+
+
+def _with_lapsed_verdicts(case: Case, before: Case) -> Case:
+    """Tie the verdicts that someone wrote by hand to the content that they were given for."""
+    unbound = [each for each in before.judged_answers if each.judged_for is None]
+    judged = [
+        each.model_copy(update={"judged_for": before.own_hash}) if each in unbound else each
+        for each in case.judged_answers
+    ]
+    return case.model_copy(update={"judged_answers": judged})
 
 
 def set_aside(row: CaseRow, case: Case, base: int, by: str, why: str) -> int:
     """Keep an edit of revision `base` in the history without applying it, and return its number."""
     source = RevisionSource(base, set_aside=True)
-    return revision_with(row, case) or _add_revision(row, case, by, why, source)
+    return revision_with(row, case) or add_revision(row, case, by, why, source)
 
 
-def _add_revision(
-    row: CaseRow, case: Case, by: str, why: str, source: RevisionSource | None
-) -> int:
+def add_revision(row: CaseRow, case: Case, by: str, why: str, source: RevisionSource | None) -> int:
+    """Add a revision without making it the current one, and return its number."""
     number = row.revisions[-1].number + 1 if row.revisions else 1
     stored = stored_form(case) | ({PROVENANCE: asdict(source)} if source else {})
     row.revisions.append(RevisionRow(number=number, content=stored, by=by, why=why))

@@ -18,10 +18,10 @@ Rewrite = Callable[[str], str]
 
 _NOT_REWRITTEN = {
     *("id", "family", "category", "expected_label"),
-    *("kind", "split", "review_by", "renamed_from"),
+    *("kind", "split", "review_by", "renamed_from", "widened"),
 }
 """The fields that hold no free text, or that other cases share. All others are rewritten."""
-_FIXED_KEYS = ("role", "expected_label")
+_FIXED_KEYS = ("role", "expected_label", "judged_for", "covers")
 """The keys whose values come from a fixed list, so that an invented value would be wrong."""
 _OWN_METADATA = (REVIEW_KEY, VARIATION, VERDICT, FAILURE_MODE)
 _JSON_LITERAL = re.compile(r'("(?:[^"\\]|\\.)*+"|(?<![\w.+-])\d++(?:\.0)?(?![\w.]))(\s*:)?')

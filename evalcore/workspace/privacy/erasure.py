@@ -35,7 +35,6 @@ from evalcore.workspace.store.personal_data import ERASED
 from evalcore.workspace.store.suites import SuiteStore, require_reviewer
 from evalcore.workspace.store.tables import FailureModeRow, JobRow, TryoutRow
 from evalcore.workspace.store.workspace import clear_scratch
-from evalcore.workspace.sync.overwrite_guard import scrub_kept_copies
 
 
 def preview(suite: SuiteStore, subject: Subject) -> Erasure:
@@ -80,7 +79,6 @@ def finish(suite: SuiteStore) -> None:
         with Cache(suite.folder / name) as cache:
             cache.purge()
     shutil.rmtree(suite.folder / "journal", ignore_errors=True)
-    scrub_kept_copies(suite)
     clear_scratch(suite.folder)
     suite.workspace.database.vacuum()
     _unfinished_marker(suite).unlink(missing_ok=True)

@@ -60,7 +60,6 @@ from evalcore.workspace.store.tables import (
     VersionRow,
 )
 from evalcore.workspace.store.workspace import BACKUPS
-from evalcore.workspace.sync.overwrite_guard import KEPT_COPY
 
 UNINTERRUPTED_JOBS = ("import", "run")
 MODE_EVENTS = ("renamed a failure mode", "merged failure modes")
@@ -209,8 +208,7 @@ def _unreachable_copies(
 ) -> Iterator[str]:
     """Describe each place, such as a backup, that may keep erased text after the erasure."""
     for path in sorted((suite.folder / BACKUPS).glob("*.zip")):
-        if not path.name.startswith(KEPT_COPY):
-            yield f"the backup {path.name}"
+        yield f"the backup {path.name}"
     ids = {row.id for row in scope.cases}
     for tryout in session.scalars(select(TryoutRow).filter_by(suite_key=suite.key)):
         shown = ids & {each["id"] for each in tryout.outcomes if each["after"] == "example"}

@@ -179,6 +179,12 @@ def replaced_suggestions(found: list[Suggestion], case: Case, scan: Scan) -> lis
     return [each.model_copy(update=own) for each, own in zip(found, changes, strict=True)]
 
 
+def replaced_case(other: Case, case: Case, scan: Scan) -> Case:
+    """Apply a case's invented values to another version of it."""
+    substitute = _substitution(case, scan)
+    return rewrite_case(other, substitute) if substitute else other
+
+
 def replaced_response(logged: Response, case: Case, scan: Scan) -> Response:
     """Apply a case's invented values to a logged response, since its checks now expect them."""
     if not (substitute := _substitution(case, scan)):

@@ -33,7 +33,7 @@ from evalcore.evals.strength.faults import REFUSAL, UNRELATED_ANSWER, fields_of
 from evalcore.workspace.proposals.suggestion import Suggestion
 from evalcore.workspace.review.expectations import as_expected, call_choices
 
-THRESHOLD_MARGIN, MIN_THRESHOLD = 0.7, 0.2
+THRESHOLD_MARGIN, MIN_THRESHOLD = 0.6, 0.2
 """The threshold of `grounded` is at most the margin times the good answer's own score."""
 MIN_PASSAGE_OVERLAP = 0.5
 """The share of an answer's words that its main passage must contain to be required."""
@@ -59,7 +59,7 @@ def answer_checks(case: Case, answer: Any, labels: Sequence[str]) -> Iterator[Su
         if "structured" not in case.reference_scorers:
             yield from offer_if_sound(case, answer, {"scorers": [check]})
     elif text and not case.is_label_whole_answer and not (has_reference and text.isidentifier()):
-        if is_refusal(answer):
+        if is_refusal(answer) and (case.kind == "adversarial" or not statements_in(answer)):
             yield from offer_if_sound(case, answer, {"scorers": [{"type": "consistent"}]})
         else:
             yield from _fact_check(case, answer)
@@ -86,7 +86,9 @@ def offer_if_sound(
         fields=fields | reference, replaces_exact=case.is_matched_exactly, by=by
     )
     alone = Case.parse({"id": case.id, "input": case.input, "expected_output": answer} | fields)
-    wrong = ["", UNRELATED_ANSWER, *([] if is_refusal(answer) else [REFUSAL])]
+    wrong = [""] if is_refusal(answer) else ["", REFUSAL]
+    if set(content_words(as_text(answer))).isdisjoint(content_words(UNRELATED_ANSWER)):
+        wrong.append(UNRELATED_ANSWER)
 
     def passes(output: JsonValue) -> bool:
         checks = checks_of(alone).values()

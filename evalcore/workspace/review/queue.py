@@ -27,6 +27,8 @@ from evalcore.workspace.cases.drafts import (
 from evalcore.workspace.cases.family_links import linking_texts
 from evalcore.workspace.cases.queries import StoredCase
 from evalcore.workspace.cases.records import (
+    DELETED_IN_FILE,
+    IN_FILE,
     REVIEW,
     VARIATION,
     case_row,
@@ -161,7 +163,11 @@ def approve_many(suite: SuiteStore, ids: Collection[str] | None, reviewer: str) 
                 if ids is None and (row.generator or row.drafted_by):
                     what = "It is synthetic" if row.generator else "A model drafted its checks"
                     raise InputError(f"{what}, so someone must read it and approve it by id.")
-                if (draft := REVIEW.draft(row)) and REVIEW_DRAFTS.open(row).is_edited:
+                draft = REVIEW.draft(row)
+                is_from_file = row.why == DELETED_IN_FILE or (draft and draft.by == IN_FILE)
+                if is_from_file and ids is None:
+                    raise InputError("The files and the suite differ on it, so approve it by id.")
+                if draft and not is_from_file and REVIEW_DRAFTS.open(row).is_edited:
                     raise InputError(f"{draft.by} has unfinished edits to it.")
                 offered = suggestions_of(row, content(row))
                 if offered and ids is not None and row.suggestions["shown"]:

@@ -1,5 +1,6 @@
 """The operations of `suite.runs`."""
 
+import builtins
 from collections.abc import Sequence
 
 from pydantic import BaseModel
@@ -13,13 +14,36 @@ from evalcore.evals.gate import decide
 from evalcore.evals.plan import Filter, Plan
 from evalcore.evals.targets import resolve_target
 from evalcore.formats.baseline import Baseline, load_baseline
+from evalcore.formats.columns import ColumnMapping
+from evalcore.formats.tables.table import Table
+from evalcore.workspace.cases.judged_answers import Verdict
 from evalcore.workspace.operations import Operations, delegate, offered_judges, operation
-from evalcore.workspace.runs import history
+from evalcore.workspace.runs import history, review
 from evalcore.workspace.runs.display import rescored_description
 from evalcore.workspace.runs.history import LatestResult, RunOptions, StoredRun, every_target_fails
+from evalcore.workspace.runs.review import (
+    ChangedAnswer,
+    QueueState,
+    ReviewedResult,
+    ReviewReport,
+    queued,
+    reviewed_result,
+)
 from evalcore.workspace.store.personal_data import ERASED
+from evalcore.workspace.sync.repository import PulledRuns, pull_runs
 
-__all__ = ["LatestResult", "RunOptions", "RunRequest", "StoredRun", "every_target_fails"]
+__all__ = [
+    "ChangedAnswer",
+    "LatestResult",
+    "ReviewedResult",
+    "RunOptions",
+    "RunRequest",
+    "StoredRun",
+    "Verdict",
+    "every_target_fails",
+    "queued",
+    "reviewed_result",
+]
 """The types, constants and pure functions that callers of these operations need."""
 
 
@@ -92,6 +116,7 @@ class RunOperations(Operations):
             resolve_target(record.name, settings, record.system, record.template),
             settings,
             self._store.folder,
+            baseline=baseline,
             description=stopped.description,
             owner=self._reviewer,
             resume=True,
@@ -142,6 +167,45 @@ class RunOperations(Operations):
     def import_file(self, content: bytes, name: str) -> int:
         """Store an uploaded results file, and record who uploaded it."""
         return history.import_run(self._store, content, name, self._reviewer)
+
+    @operation("reviewer")
+    def pull(self) -> PulledRuns:
+        """Store each new result of the repository's workflow, with its branch and pull request."""
+        return pull_runs(self._store, self._settings, self._progress)
+
+    @operation("viewer")
+    def changed_answers(self, results: Results) -> builtins.list[ChangedAnswer]:
+        """List a run's answers that differ from its baseline's, with people's verdicts on them."""
+        return review.changed_answers(self._store, results)
+
+    @operation("reviewer")
+    def take_next_answer(self, number: int, skipped: Sequence[str] = ()) -> QueueState:
+        """Hand a reviewer the next changed answer of a run."""
+        return review.take_next(self._store, number, self._reviewer, skipped)
+
+    @operation("reviewer")
+    def judge_answer(self, number: int, case_id: str, verdict: Verdict) -> str | None:
+        """Say that a run's answer is fine ("pass") or wrong. Return any repair that now waits."""
+        return review.judge(self._store, number, case_id, verdict, self._reviewer)
+
+    @operation("reviewer")
+    def send_case_back(self, number: int, case_id: str) -> None:
+        """Say that the case itself is wrong, which puts it first in Review."""
+        review.send_case_back(self._store, number, case_id, self._reviewer)
+
+    @operation("reviewer")
+    def undo_verdict(self, number: int) -> str:
+        """Take back the reviewer's last verdict on a run, and return its case's id."""
+        return review.undo(self._store, number, self._reviewer)
+
+    @operation("reviewer")
+    def review(
+        self, number: int, table: Table, mapping: ColumnMapping | None = None
+    ) -> ReviewReport:
+        """Store a file's verdicts on a run's answers. Repairs wait as pending changes."""
+        return review.import_verdicts(
+            self._store, number, table, self._reviewer, mapping, self._progress
+        )
 
     get = delegate(history.load_run, "viewer")
     latest_results = delegate(history.latest_results, "viewer")

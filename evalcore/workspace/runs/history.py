@@ -59,6 +59,15 @@ class RunOptions(BaseModel):
         return settings.model_copy(update={"run": self.run, "gate": self.gate, "judge": judge})
 
 
+class CiOrigin(BaseModel):
+    """Where in CI a run was made."""
+
+    artifact: int
+    workflow_run: int
+    branch: str
+    pull_request: int | None = None
+
+
 def violations(results: Results) -> dict[str, stats.Rate]:
     """Return each shared criterion's failure rate, among the cases where it was decided."""
     decided = defaultdict(list)
@@ -96,9 +105,15 @@ class StoredRun:
     """The failure rate of each shared criterion."""
     options: RunOptions | None = None
     """None for a run that was imported or stored by release 0.1.0."""
+    ci: CiOrigin | None = None
 
 
-def save_run(suite: SuiteStore, results: Results, options: RunOptions | None = None) -> int:
+def save_run(
+    suite: SuiteStore,
+    results: Results,
+    options: RunOptions | None = None,
+    ci: CiOrigin | None = None,
+) -> int:
     """Store a run and return its number. Saving the same results again returns the same number.
 
     Cases that have been erased, before or during the run, keep only their outcomes.
@@ -108,11 +123,14 @@ def save_run(suite: SuiteStore, results: Results, options: RunOptions | None = N
     cases = summary.pop("cases")
     if options:
         summary["options"] = options.model_dump(mode="json")
+    origin = {"ci": ci.model_dump()} if ci else {}
+    summary |= origin
     fingerprint = digest(summary["run_at"], cases)
     with suite.writing() as session:
-        same = select(RunRow.key).filter_by(suite_key=suite.key, fingerprint=fingerprint)
-        if number := session.scalar(same):
-            return number
+        same = select(RunRow).filter_by(suite_key=suite.key, fingerprint=fingerprint)
+        if stored_run := session.scalar(same):
+            stored_run.summary = stored_run.summary | origin
+            return stored_run.key
         summary, cases, rates = _without_erased(Tombstones(session, suite), results, summary, cases)
         run = RunRow(suite_key=suite.key, fingerprint=fingerprint, run_at=results.run_at)
         run.summary, run.violations = summary, rates
@@ -121,21 +139,16 @@ def save_run(suite: SuiteStore, results: Results, options: RunOptions | None = N
         revisions = select(CaseRow.id, RevisionRow.number, RevisionRow.content).join(RevisionRow)
         revisions = revisions.where(CaseRow.suite_key == suite.key).order_by(RevisionRow.number)
         revision_of = {
-            (case_id, _hash_without_criteria(Case.model_validate(stored, extra="ignore"))): number
+            (case_id, Case.model_validate(stored, extra="ignore").own_hash): number
             for case_id, number, stored in session.execute(revisions)
         }
         rows = [
             {"run_key": run.key, "case_id": stored["id"], "result": stored}
-            | {"revision": revision_of.get((stored["id"], _hash_without_criteria(result.case)))}
+            | {"revision": revision_of.get((stored["id"], result.case.own_hash))}
             for result, stored in zip(results.cases, cases, strict=True)
         ]
         session.execute(insert(ResultRow), rows)
         return run.key
-
-
-def _hash_without_criteria(case: Case) -> str:
-    """Hash a case without its shared criteria, which have versions of their own."""
-    return case.model_copy(update={"shared_criteria": []}).content_hash
 
 
 def refuse_held_out(suite: SuiteStore, ids: Iterable[str]) -> None:
@@ -149,13 +162,18 @@ def refuse_held_out(suite: SuiteStore, ids: Iterable[str]) -> None:
         )
 
 
-def import_run(suite: SuiteStore, content: bytes, name: str, by: str) -> int:
-    """Store an uploaded results file, and record who uploaded it."""
+def parse_results(content: bytes, name: str) -> Results:
+    """Read the bytes of a results file."""
     try:
         text = content.decode("utf-8-sig")
     except UnicodeError:
         raise InputError(f"{name} is not in the UTF-8 encoding. Save it as UTF-8.") from None
-    number = save_run(suite, Results.from_json(parse_json(text, name), name))
+    return Results.from_json(parse_json(text, name), name)
+
+
+def import_run(suite: SuiteStore, content: bytes, name: str, by: str) -> int:
+    """Store an uploaded results file, and record who uploaded it."""
+    number = save_run(suite, parse_results(content, name))
     with suite.writing() as session:
         suite.note(session, by, "imported results", f"Run #{number}")
     return number
@@ -171,6 +189,7 @@ def list_runs(suite: SuiteStore, limit: int | None = None) -> list[StoredRun]:
                 Results.model_validate(run.summary | {"cases": []}),
                 {name: stats.Rate(**rate) for name, rate in (run.violations or {}).items()},
                 RunOptions(**run.summary["options"]) if "options" in run.summary else None,
+                CiOrigin(**run.summary["ci"]) if "ci" in run.summary else None,
             )
             for run in session.scalars(runs.limit(limit))
         ]

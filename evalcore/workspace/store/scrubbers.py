@@ -110,6 +110,10 @@ def case_references(case: Document, rewrites: Rewrites) -> Document:
         case["renamed_from"] = list(dict.fromkeys([*case.get("renamed_from", ()), *earlier]))
     if isinstance(shared := case.get("shared_criteria"), list):
         case["shared_criteria"] = [_criterion(each, rewrites) for each in shared]
+    if isinstance(judged := case.get("judged_answers"), list):
+        case["judged_answers"] = [
+            _scrub_fields(each, rewrites, criterion=wording) for each in judged
+        ]
     if isinstance(case.get("metadata"), dict):
         case["metadata"] = metadata = _scrub_fields(
             case["metadata"], rewrites, **{FAILURE_MODE: wording}
@@ -143,8 +147,11 @@ def undo_state(before: Document, rewrites: Rewrites) -> Document:
 
 def result(stored: Document, rewrites: Rewrites) -> Document:
     """Erase a case's result, except its outcomes, times and costs, so that totals don't change."""
-    trials = [_erased_trial(trial, rewrites) for trial in CaseResult.model_validate(stored).trials]
-    return CaseResult.of(_erased_copy(stored["case"], rewrites), trials).model_dump(mode="json")
+    whole = CaseResult.model_validate(stored)
+    trials = [_erased_trial(trial, rewrites) for trial in whole.trials]
+    erased = CaseResult.of(_erased_copy(stored["case"], rewrites), trials)
+    erased.confirming_trials = [_erased_trial(each, rewrites) for each in whole.confirming_trials]
+    return erased.model_dump(mode="json")
 
 
 def result_references(stored: Document, rewrites: Rewrites) -> Document:
@@ -172,7 +179,10 @@ def result_references(stored: Document, rewrites: Rewrites) -> Document:
 
     if not reworded:
         return renamed
-    return without_reasons(renamed) | {"trials": list(map(without_reasons, stored["trials"]))}
+    lists = stored.keys() & {"trials", "confirming_trials"}
+    return without_reasons(renamed) | {
+        key: list(map(without_reasons, stored[key])) for key in lists
+    }
 
 
 def criterion_verdicts(criteria: Document, rewrites: Rewrites) -> Document:

@@ -1,12 +1,11 @@
-"""The operations of `suite.files`, `suite.versions` and `suite.sources`."""
+"""The operations of `suite.files`, `suite.repository`, `suite.versions` and `suite.sources`."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
-from evalcore.formats.baseline import follow_renames
+from evalcore.formats.baseline import follow_export
 from evalcore.formats.columns import ColumnMapping
 from evalcore.formats.other_tools.conversion import ForeignFile, OtherTool
-from evalcore.formats.tables.rows import ImportReport
 from evalcore.formats.tables.table import Table
 from evalcore.workspace.operations import Context, Operations, delegate, operation
 from evalcore.workspace.privacy.report import PersonalDataGate, Report
@@ -16,6 +15,7 @@ from evalcore.workspace.sync import (
     other_tools,
     overwrite_guard,
     pull,
+    repository,
     spreadsheets,
     versions,
 )
@@ -26,9 +26,18 @@ from evalcore.workspace.sync.importer import CaseImportReport, KeptFields, Previ
 from evalcore.workspace.sync.other_tools import Push, is_current
 from evalcore.workspace.sync.platforms import PLATFORMS, connect
 from evalcore.workspace.sync.refresh import SIZE, Refresh
+from evalcore.workspace.sync.repository import Sent
 from evalcore.workspace.sync.versions import Version
 
-__all__ = ["PLATFORMS", "Export", "Preview", "Version", "is_current", "is_export"]
+__all__ = [
+    "PLATFORMS",
+    "CaseImportReport",
+    "Export",
+    "Preview",
+    "Version",
+    "is_current",
+    "is_export",
+]
 """The types, constants and pure functions that callers of these operations need."""
 
 
@@ -40,7 +49,6 @@ class ExportReport:
     personal_data: Report
     moved_to_dev: int
     """How many held-out cases moved, because a dev case's history has their question."""
-    overwrite_warning: str | None
     updated_baselines: list[Path]
     categories_without_dev_cases: list[str]
 
@@ -60,13 +68,15 @@ class FileOperations(Operations):
         """Write the set, or an earlier version, to a folder. `Suite.export` is the short form."""
         cases, gate = self._suite.cases, _gate(self._context, allow_personal_data)
         moved = cases.link_histories()
+        has_edits = overwrite_guard.refuse_unmerged(self._store, folder)
         export = self._export(version, gate)
-        warning = overwrite_guard.keep_unknown_work(self._store, folder)
+        if has_edits:
+            overwrite_guard.note_overwrite(self._store, folder, self._reviewer)
         export.save(folder)
         baselines = filter(None, [self._settings.baseline_path, folder / "baseline.json"])
-        updated = [path for path in baselines if follow_renames(path, export.cases)]
+        updated = [path for path in baselines if not version and follow_export(path, export.cases)]
         untested = [] if version else cases.categories_without_dev_cases()
-        return ExportReport(export, gate.report, moved, warning, updated, untested)
+        return ExportReport(export, gate.report, moved, updated, untested)
 
     @operation("reviewer")
     def export_zip(self, version: str | None = None) -> bytes:
@@ -101,7 +111,7 @@ class FileOperations(Operations):
         return importer.preview_cases(self._store, *tables, by=self._reviewer, mapping=mapping)
 
     @operation("reviewer")
-    def restore_export(self, source: Table) -> ImportReport:
+    def restore_export(self, source: Table) -> CaseImportReport:
         """Import an export with its approvals. A case edited in the files since arrives pending."""
         return importer.restore_export(self._store, source, self._reviewer)
 
@@ -110,6 +120,31 @@ class FileOperations(Operations):
     refuse_edited = delegate(overwrite_guard.refuse_edited, "viewer")
     sheet_warnings = delegate(spreadsheets.sheet_warnings, "viewer")
     stale_files = delegate(sync_export.stale_files, "viewer")
+
+
+class RepositoryOperations(Operations):
+    """Exchange the set with the git repository that the settings name."""
+
+    @operation("reviewer")
+    def take_in(self, branch: str | None = None) -> CaseImportReport:
+        """Import what changed in the repository. Its edits and deletions wait for review."""
+        self._progress("Reading the repository", 0, 1)
+        return repository.take_in(self._store, self._settings, self._reviewer, branch)
+
+    @operation("reviewer")
+    def send(self, base: str | None = None) -> Sent:
+        """Push the set to a new branch off `base`, and on GitHub open a pull request."""
+        self._progress("Sending the set", 0, 1)
+        # The baseline that the settings name is this machine's, and not the clone's.
+        gate = self._settings.gate.model_copy(update={"baseline": None})
+        suite = self._suite.using(settings=self._settings.model_copy(update={"gate": gate}))
+        return repository.send(
+            self._store,
+            self._settings,
+            self._reviewer,
+            lambda folder: suite.export(folder).export,
+            base,
+        )
 
 
 class VersionOperations(Operations):

@@ -6,7 +6,7 @@ it asks that case's question, or if it comes from this suite's own export or spr
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
@@ -70,8 +70,13 @@ class ReadCase(FileCase):
     sheet_row: SheetRow | None = None
 
 
-def match_cases(read: Sequence[ReadCase], rows: Mapping[str, CaseRow]) -> list[ReadCase]:
-    """Give each row the id of the existing case that it matches, or else an unused id."""
+def match_cases(
+    read: Sequence[ReadCase], rows: Mapping[str, CaseRow], is_listed: Callable[[CaseRow], object]
+) -> list[ReadCase]:
+    """Give each row the id of the existing case that it matches, or else an unused id.
+
+    `is_listed` says whether the files' manifest proves that a case was exported with them.
+    """
     ids: dict[int, str] = {}
     clashing: dict[int, CaseRow] = {}
     for index, each in enumerate(read):
@@ -79,7 +84,8 @@ def match_cases(read: Sequence[ReadCase], rows: Mapping[str, CaseRow]) -> list[R
             continue
         row = rows.get(each.id) or rows.get(_id_after_clash(each.case))
         is_added = each.sheet_row and not each.sheet_row.revision
-        if row is None or is_added or row.state == State.ERASED or has_asked(row, each.case):
+        is_same = row and (row.state == State.ERASED or has_asked(row, each.case) or is_listed(row))
+        if row is None or is_added or is_same:
             ids[index] = row.id if row else each.id
         else:
             clashing[index] = row
@@ -256,13 +262,18 @@ class CaseReader:
     def of(cls, session: Session, suite: SuiteStore, rows: Mapping[str, CaseRow]) -> "CaseReader":
         return cls(rows, Tombstones(session, suite), known_versions(session, suite))
 
-    def read(self, tables: Iterable[Table], mapping: ColumnMapping | None) -> FileContents:
+    def read(
+        self,
+        tables: Iterable[Table],
+        mapping: ColumnMapping | None,
+        is_listed: Callable[[CaseRow], object],
+    ) -> FileContents:
         """Parse and validate the files' cases, and match each to its id in the suite."""
         entries = [entry for table in tables for entry in self._entries(table, mapping)]
         given = [entry for entry in entries if isinstance(entry, ReadCase)]
         rejected = [entry for entry in entries if isinstance(entry, Rejected)]
         cases, renamed = [], {}
-        for before, each in zip(given, match_cases(given, self.rows), strict=True):
+        for before, each in zip(given, match_cases(given, self.rows, is_listed), strict=True):
             try:
                 self._validate(each, before.id)
             except InputError as error:

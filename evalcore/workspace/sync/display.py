@@ -12,6 +12,8 @@ def headline(digest: Digest) -> str:
     """Summarize a refresh in one line: new logs, proposed cases and failed sources."""
     logs, cases = count(digest.logs, "new log"), count(digest.proposed.total, "case")
     sentences = [f"{logs}, and {cases} proposed."] if digest.has_news else []
+    if digest.runs:
+        sentences.append(f"{count(digest.runs, 'new run')} from CI.")
     if digest.unpulled:
         sentences.append(f"Could not pull from {listing(digest.unpulled)}.")
     return " ".join(sentences) or "Nothing is new."

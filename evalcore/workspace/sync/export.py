@@ -25,7 +25,14 @@ from evalcore.workspace.cases.records import case_rows, content
 from evalcore.workspace.privacy.report import PersonalDataGate
 from evalcore.workspace.store.holdout_filter import IN_SET
 from evalcore.workspace.store.suites import SuiteStore, require_reviewer
-from evalcore.workspace.store.tables import CaseRow, CategoryRow, LogRow, TopicRow, VersionRow
+from evalcore.workspace.store.tables import (
+    CaseRow,
+    CategoryRow,
+    DecisionRow,
+    LogRow,
+    TopicRow,
+    VersionRow,
+)
 from evalcore.workspace.sync.ledger import ledger
 from evalcore.workspace.topics.categories.catalogue import active_categories
 
@@ -89,6 +96,14 @@ def log_export(session: Session, suite: SuiteStore, exported: Export, by: str) -
     """Record in the held-out access log that someone exported a version."""
     held = count(exported.manifest.counts.holdout, "held-out case")
     log_access(session, suite, by, f"Version {exported.manifest.version}, with {held}", "An export")
+
+
+def last_approvers(suite: SuiteStore) -> dict[str, str]:
+    """Map each case's id to whoever last approved anything in it, such as a verdict."""
+    approvals = select(CaseRow.id, DecisionRow.by).join(DecisionRow).order_by(DecisionRow.key)
+    approvals = approvals.where(DecisionRow.action == "approved", ~DecisionRow.undone)
+    with suite.reading() as session:
+        return dict(session.execute(approvals.where(CaseRow.suite_key == suite.key)).all())
 
 
 def stale_files(suite: SuiteStore, folder: Path) -> list[str]:

@@ -3,7 +3,8 @@
 import io
 import itertools
 import zipfile
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import filterfalse
 from pathlib import Path, PurePosixPath
@@ -12,7 +13,7 @@ from sqlalchemy.orm import Session
 
 from evalcore.core.cases import Case
 from evalcore.core.disk import parse_json, read_text, read_versioned
-from evalcore.core.errors import InputError
+from evalcore.core.errors import InputError, remedy
 from evalcore.core.text import count, listing, shorten
 from evalcore.formats.columns import ColumnMapping
 from evalcore.formats.golden import GOLDEN, HOLDOUT, MANIFEST, read_cases
@@ -23,10 +24,14 @@ from evalcore.models.hub import check_hub_id
 from evalcore.workspace.cases import families, lifecycle
 from evalcore.workspace.cases.criteria import add_version, known_versions
 from evalcore.workspace.cases.differences import Change, Merge, changed_fields, changes
+from evalcore.workspace.cases.drafts import REVIEW_DRAFTS, CaseDraft
 from evalcore.workspace.cases.family_links import linking_texts
 from evalcore.workspace.cases.lifecycle import new_row, resubmit
 from evalcore.workspace.cases.records import (
     AUTOMATIC,
+    DELETED_IN_FILE,
+    IN_FILE,
+    REVIEW,
     RevisionSource,
     author_of,
     case_rows,
@@ -42,8 +47,9 @@ from evalcore.workspace.cases.renames import follow_renames
 from evalcore.workspace.privacy.tombstones import Tombstones
 from evalcore.workspace.store.suites import Profile, SuiteStore, require_reviewer
 from evalcore.workspace.store.tables import LIVE, WAITING, CaseRow, now
-from evalcore.workspace.sync.case_reader import CaseReader, FileContents
+from evalcore.workspace.sync.case_reader import WAS_ERASED, CaseReader, ReadCase
 from evalcore.workspace.sync.export import record_version
+from evalcore.workspace.sync.file_merge import Exports, FileEdit
 from evalcore.workspace.sync.ledger import approval_hash
 from evalcore.workspace.sync.spreadsheets import (
     SheetRow,
@@ -70,7 +76,7 @@ class Edit:
 
 @dataclass(frozen=True)
 class Conflict(Edit):
-    """A spreadsheet's edit of a field that someone else changed too, or of a withdrawn case.
+    """A file's edit of a field that someone else changed too, or of a withdrawn case.
 
     `merge` is what can be applied. It is None for a case that was rejected or retired. `fields`
     are the fields that are not applied, and `notice` tells the user so.
@@ -91,6 +97,8 @@ class CaseImportReport(ImportReport):
     """The `id` of each case in conflict, with the `fields` that were not applied."""
     renamed: dict[str, str] = field(default_factory=dict)
     """The suite's id for each row whose own id is another case's."""
+    deleted: list[str] = field(default_factory=list)
+    """The cases that were deleted from an export, and are now proposed for retirement."""
 
 
 @dataclass
@@ -108,16 +116,25 @@ class Preview:
     warnings: list[str] = field(default_factory=list)
     sheet_rows: dict[str, SheetRow] = field(default_factory=dict)
     renamed: dict[str, str] = field(default_factory=dict)
+    file_edits: list[FileEdit] = field(default_factory=list)
+    """Each case that the suite exported, as the files have it now."""
+
+    @property
+    def deleted(self) -> list[FileEdit]:
+        return [each for each in self.file_edits if each.case is None and each.is_new]
 
     def report(self) -> CaseImportReport:
         """Summarize the preview as the report of an import."""
         merged = [each.notice for each in self.conflicts if each.is_partly_applied]
         refused = [each.notice for each in self.conflicts if not each.is_partly_applied]
+        deleted = [each.row.name for each in self.deleted]
+        retiring = f"Deleted from the files, so proposed for retirement: {listing(deleted)}."
         return CaseImportReport(
             imported=len(self.new) + len(self.changed) + len(merged),
             already_present=len(self.unchanged),
             rejected=self.rejected + refused,
-            warnings=[*map(str, merged), *self.warnings],
+            warnings=[*map(str, merged), *self.warnings, *([retiring] if deleted else [])],
+            deleted=deleted,
             conflicts=[{"id": each.name, "fields": each.fields} for each in self.conflicts],
             renamed=self.renamed,
         )
@@ -129,8 +146,17 @@ def preview_cases(
     """Return what importing these files would change, without changing anything."""
     with suite.reading() as session:
         rows = {row.id: row for row in case_rows(session, suite)}
-        contents = CaseReader.of(session, suite, rows).read(tables, mapping)
-        return _compare(contents, rows, by)
+        manifest = manifest_beside(tables[0])
+        return compare_files(session, suite, rows, tables, by, mapping=mapping, manifest=manifest)
+
+
+def manifest_beside(table: Table) -> Manifest | None:
+    """Return the manifest of the export that a file on disk is part of, if it has a valid one."""
+    if table.content is None and table.path.name in (GOLDEN, HOLDOUT):
+        with suppress(InputError):
+            document = parse_json(read_text(table.path.with_name(MANIFEST)), MANIFEST)
+            return read_versioned(Manifest, document, MANIFEST, "a manifest")
+    return None
 
 
 def import_cases(
@@ -143,24 +169,37 @@ def import_cases(
     """Import a file of cases. New and changed ones arrive pending."""
     by, why = require_reviewer(by), f"Imported from {table.path.name}."
     with suite.writing() as session:
-        return import_tables(session, suite, [table], by, why, mapping=mapping, keep_mine=keep_mine)
+        return import_tables(
+            session,
+            suite,
+            [table],
+            by,
+            why,
+            mapping=mapping,
+            keep_mine=keep_mine,
+            manifest=manifest_beside(table),
+        )
 
 
 def import_tables(
     session: Session,
     suite: SuiteStore,
-    tables: Iterable[Table],
+    tables: Sequence[Table],
     by: str,
     why: str,
     *,
     mapping: ColumnMapping | None = None,
     keep_mine: KeptFields | None = None,
+    manifest: Manifest | None = None,
 ) -> CaseImportReport:
     """Import files of cases in the caller's transaction, recording `why` on each revision."""
     rows = {row.id: row for row in case_rows(session, suite)}
-    contents = CaseReader.of(session, suite, rows).read(tables, mapping)
-    preview = _compare(contents, rows, by, keep_mine)
-    positions = itertools.count(queue_ends(session, suite)[1])
+    preview = compare_files(
+        session, suite, rows, tables, by, mapping=mapping, keep_mine=keep_mine, manifest=manifest
+    )
+    report, positions = preview.report(), itertools.count(queue_ends(session, suite)[1])
+    file_edits = {each.row.id: each for each in preview.file_edits if each.is_new}
+    bases = {name: each.base for name, each in file_edits.items()}
 
     def source(case: Case) -> RevisionSource | None:
         return preview.sheet_rows[case.id].source if case.id in preview.sheet_rows else None
@@ -177,23 +216,38 @@ def import_tables(
     for edit in preview.changed:
         propose(edit.case)
     for conflict in preview.conflicts:
-        row, base = rows[conflict.case.id], preview.sheet_rows[conflict.case.id].revision or 1
-        if conflict.merge and conflict.is_partly_applied:
+        row = rows[conflict.case.id]
+        if conflict.merge and (conflict.is_partly_applied or row.id in file_edits):
             propose(conflict.merge.case)
-        set_aside(row, conflict.case, base, by, f"{why} It came too late to apply.")
+        if row.id not in file_edits:
+            base = preview.sheet_rows[row.id].revision or 1
+            set_aside(row, conflict.case, base, by, f"{why} It came too late to apply.")
+        elif conflict.merge:  # Review shows a draft's conflicts, with both values to choose from.
+            REVIEW_DRAFTS.save(row, CaseDraft(conflict.case, bases[row.id]), IN_FILE)
+    for each in file_edits.values():
+        each.record(by, f"As it is in the files. {why}")
+        if each.case is None:
+            resubmit(session, each.row, by, DELETED_IN_FILE, next(positions))
     session.flush()
     read = *preview.new, *preview.unchanged, *(edit.case for edit in preview.changed)
     families.keep_in_dev(session, suite, [rows[case.id] for case in read if case.split == "dev"])
-    return preview.report()
+    return report
 
 
-def _compare(
-    contents: FileContents,
+def compare_files(
+    session: Session,
+    suite: SuiteStore,
     rows: Mapping[str, CaseRow],
-    by: str,
+    tables: Sequence[Table],
+    by: str = "",
+    *,
+    mapping: ColumnMapping | None = None,
     keep_mine: KeptFields | None = None,
+    manifest: Manifest | None = None,
 ) -> Preview:
-    """List each case that was read as new, changed, unchanged or in conflict."""
+    """List each case of the files as new, changed, unchanged or in conflict."""
+    exports = Exports.of(session, suite, manifest)
+    contents = CaseReader.of(session, suite, rows).read(tables, mapping, exports.named_by_manifest)
     preview = Preview(rejected=list(contents.rejected), renamed=contents.renamed)
     sheet_rows = [each.sheet_row for each in contents.cases if each.sheet_row]
     matches = match_added_rows(sheet_rows, rows, by)
@@ -211,6 +265,8 @@ def _compare(
             preview.new.append(case)
         elif sent:
             _classify_sheet_row(preview, row, sent, by, (keep_mine or {}).get(row.id))
+        elif (each.is_own_format or manifest) and (edit := exports.edit_of(row, case)):
+            _classify_file_edit(preview, edit, each, (keep_mine or {}).get(row.id, ()))
         elif revision_with(row, case):
             preview.unchanged.append(case)  # So that a second import reverses nobody's edits.
         else:
@@ -218,6 +274,12 @@ def _compare(
             is_plain_edit = each.is_own_format and is_alike(content(row), case)
             replaced += [] if is_plain_edit else [row.name]
         seen.add(case.id)
+    if not contents.rejected or all(row.reason == WAS_ERASED for row in contents.rejected):
+        splits = {"holdout" if table.path.name == HOLDOUT else "dev" for table in tables}
+        in_dev = set(manifest.ledger.been_in_dev if manifest else ())
+        absent = (rows[name] for name in sorted(rows.keys() - seen))
+        expected = (row for row in absent if ("dev" if row.id in in_dev else "holdout") in splits)
+        preview.file_edits += exports.deletions(expected)
     if renames := [f"{old} as {new}" for old, new in preview.renamed.items() if new not in rows]:
         preview.warnings.append(
             "Added under a new id, since a case with another question has the row's own: "
@@ -230,6 +292,47 @@ def _compare(
         )
     preview.warnings += contents.warnings
     return preview
+
+
+def _classify_file_edit(
+    preview: Preview, edit: FileEdit, read: ReadCase, keep_mine: Collection[str]
+) -> None:
+    """Add an exported case to the preview as unchanged, changed or in conflict."""
+    row, sent = edit.row, edit.case or read.case
+    preview.file_edits.append(edit)
+    if not edit.is_new:
+        preview.unchanged.append(sent)
+        return
+    merged, current = edit.merge, content(row)
+    case = merged.resolved(keep_mine).with_fields_of(sent, ["split", "family"])
+    unsettled = [each for each in merged.conflicts if each.field not in keep_mine]
+    is_withdrawn = row.state not in LIVE
+    if not (unsettled or is_withdrawn):
+        if same(case, current):
+            preview.unchanged.append(sent)
+        else:
+            preview.changed.append(Edit(row.name, case, _visible_changes(row, current, case)))
+        return
+    base = content(row, edit.base)
+    fields = changed_fields(base, sent) if is_withdrawn else [each.field for each in unsettled]
+    choose = remedy(
+        terminal="Choose in Review, or keep the suite's with `evalcore cases approve ID`",
+        app="Choose between the two values in Review",
+    )
+    reason = f"the suite and the file both changed the {listing(fields)} of {row.name}. {choose}"
+    if is_withdrawn:
+        reason = f"{row.name} was {row.state.status}. The file's edit is kept in its history"
+    conflict = Conflict(
+        row.name,
+        sent,
+        _visible_changes(row, base, sent),
+        merge=None if is_withdrawn else Merge(case, unsettled),
+        held_out=row.held_out,
+        fields=fields,
+        is_partly_applied=not is_withdrawn and not same(case, current),
+        notice=Rejected(read.file, read.line, f"conflict: {reason}"),
+    )
+    preview.conflicts.append(conflict)
 
 
 def _classify_sheet_row(
@@ -303,8 +406,8 @@ def is_export(source: Table) -> bool:
     return source.path.suffix.lower() == ".zip" or (source.content is None and source.path.is_dir())
 
 
-def restore_export(suite: SuiteStore, source: Table, by: str) -> ImportReport:
-    """Import an export with its approvals. A case edited in the files since arrives pending.
+def restore_export(suite: SuiteStore, source: Table, by: str) -> CaseImportReport:
+    """Import an export with its approvals. What was edited in the files since waits for review.
 
     Anyone can write any name in a manifest. So with login on, its approvals are recorded under
     the signed-in person, and its audit sign-offs are left out.
@@ -313,7 +416,11 @@ def restore_export(suite: SuiteStore, source: Table, by: str) -> ImportReport:
     manifest = read_versioned(Manifest, document, MANIFEST, "a manifest")
     profile = Profile().override(**manifest.settings)
     check_hub_id(profile.link_encoder)
-    tables = [Table(Path(name), _read(source, name).encode()) for name in (GOLDEN, HOLDOUT)]
+    is_left_out = (
+        source.content is None and source.path.is_dir() and not (source.path / HOLDOUT).exists()
+    )
+    names = [GOLDEN] if is_left_out else [GOLDEN, HOLDOUT]
+    tables = [Table(Path(name), _read(source, name).encode()) for name in names]
     cases = [case for table in tables for case in read_cases(table) if isinstance(case, Case)]
     families.cache_vectors(suite, (text for case in cases for text in linking_texts(case)))
     with suite.writing() as session:
@@ -326,15 +433,15 @@ def restore_export(suite: SuiteStore, source: Table, by: str) -> ImportReport:
             for entry in manifest.categories or ():
                 row = categories.add(entry.name, named_from_logs=entry.named_from_logs)
                 row.description = entry.description
-        names = {each.name for each in known_versions(session, suite)}
+        known = {each.name for each in known_versions(session, suite)}
         for criterion in manifest.criteria or ():
-            if is_empty and criterion.name not in names:
+            if is_empty and criterion.name not in known:
                 if suite.signed_in:
                     approval = {"approved_by": suite.signed_in, "approved_at": now()}
                     criterion = criterion.model_copy(update=approval)
                 add_version(session, suite, criterion, f"Restored from {manifest.suite}.")
         why = f"Restored from version {manifest.version} of {manifest.suite}."
-        report = import_tables(session, suite, tables, require_reviewer(by), why)
+        report = import_tables(session, suite, tables, require_reviewer(by), why, manifest=manifest)
 
         def own_ids(names: Iterable[str]) -> set[str]:
             return {report.renamed.get(name, name) for name in map(tombstones.current_id, names)}
@@ -348,7 +455,7 @@ def restore_export(suite: SuiteStore, source: Table, by: str) -> ImportReport:
         families.assign_splits(session, suite, restored)
         waiting = case_rows(session, suite, CaseRow.state.in_(WAITING))
         approved = own_ids(manifest.ledger.cases)
-        if edited := [row.id for row in waiting if row.id in approved]:
+        if edited := [row.name for row in waiting if row.id in approved and row.why == why]:
             report.warnings.append(
                 f"These are not as they were approved, so they wait for review: {listing(edited)}."
             )
@@ -375,8 +482,9 @@ def _restore_approvals(
     """Approve the pending cases whose content the manifest approved, and return them."""
     restored = []
     for row in case_rows(session, suite, CaseRow.state.in_(WAITING)):
-        if row.approved_revision == row.revision:
-            continue  # Someone asked for it to be looked at again.
+        is_edited_here = row.approved_revision and row.why != why
+        if row.approved_revision == row.revision or is_edited_here or REVIEW.draft(row):
+            continue  # The suite's own reviewers have yet to decide on it.
         approval = manifest.ledger.cases.get(row.id)
         if approval and approval.hash == approval_hash(content(row)) and content(row).has_checks:
             row.conversation = row.conversation or approval.conversation

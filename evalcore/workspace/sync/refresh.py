@@ -11,6 +11,7 @@ from evalcore.core.cases import Kind
 from evalcore.core.errors import EvalcoreError
 from evalcore.core.progress import Progress, silent
 from evalcore.core.settings import Settings
+from evalcore.evals.github import GitHub
 from evalcore.formats.tables.rows import ImportReport
 from evalcore.workspace.cases.families import relink
 from evalcore.workspace.cases.queries import case_counts
@@ -24,10 +25,12 @@ from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import ImportRow, LogRow, RefreshRow, RepeatRow, TopicRow, now
 from evalcore.workspace.sync.platforms import connect
 from evalcore.workspace.sync.pull import Pull
+from evalcore.workspace.sync.repository import PulledRuns, pull_runs
 from evalcore.workspace.topics.build import update_topics
 from evalcore.workspace.topics.catalogue import drift, list_topics
 
 SIZE = 20
+CI = "CI"
 CASES_PER_NEW_TOPIC = 2
 
 
@@ -57,6 +60,8 @@ class Digest:
     proposed: ProposalCounts = ProposalCounts()
     unpulled: list[str] = field(default_factory=list)
     """The sources that could not be pulled."""
+    runs: int = 0
+    """The number of results that were fetched from CI."""
     at: datetime = field(default_factory=now)
 
     @property
@@ -100,13 +105,22 @@ def refresh(
                     pulled[name] = pull.run()
             except EvalcoreError as error:
                 errors[name] = error
+        runs = PulledRuns()
+        try:
+            if settings.repository and GitHub.of(settings.repository):
+                runs = pull_runs(suite, settings, progress)
+        except EvalcoreError as error:
+            errors[CI] = error
         imports = new_imports(suite) if count_logs(suite) else []
         found = _process_new_logs(suite, settings, imports, size, progress) if imports else Digest()
-        digest, last = replace(found, unpulled=list(errors)), latest_digest(suite) or Digest()
+        digest, last = (
+            replace(found, unpulled=list(errors), runs=len(runs.numbers)),
+            latest_digest(suite) or Digest(),
+        )
         with suite.writing() as session:
             processed = update(ImportRow).where(ImportRow.key.in_(imports))
             session.execute(processed.values(refreshed=True))
-            if digest.has_news or digest.unpulled != last.unpulled:
+            if digest.has_news or digest.runs or digest.unpulled != last.unpulled:
                 summary = asdict(digest)
                 at = summary.pop("at")
                 session.add(RefreshRow(suite_key=suite.key, by=by, at=at, found=summary))

@@ -19,7 +19,7 @@ def sample(rows, size):
 
 
 def test_facts_from_one_system_judge_the_others():
-    right_fail, wrong_pass, terse_fail = checks.evouna(sample(json_lines("evouna_nq"), 100))
+    right_fail, wrong_pass, terse_fail, *_ = checks.evouna(sample(json_lines("evouna_nq"), 100))
     assert right_fail[1].value < 0.25
     assert wrong_pass[1].value < 0.45
     assert terse_fail[1].value < 0.42

@@ -49,6 +49,7 @@ def test_a_good_log_suggests_its_answer_its_facts_and_its_passage(either_databas
     [
         ("who plays the dragon queen", "Daenerys is played by Emilia Clarke.", ["Emilia Clarke"]),
         ("When do you open?", "We open at 9 am.", ["9 am"]),
+        ("When do you open?", "I don't have live information. However, we open at 9 am.", ["9 am"]),
         ("Do you ship to Norway?", "Yes, we have done since 2024.", ["Yes"]),
         (
             "Wie lange gilt die Garantie?",

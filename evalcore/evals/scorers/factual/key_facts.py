@@ -24,7 +24,7 @@ MAX_BARE_ANSWER = 3
 """An answer of at most this many words is its own fact."""
 MIN_PROBABILITY = 0.1
 """Below this, the model has found no span that answers the question."""
-EXPLANATION_THRESHOLD = 0.35
+EXPLANATION_THRESHOLD = 0.3
 """The share of an explanation's facts that a good answer in other words states."""
 _NEXT_QUESTION = re.compile(r",? and (?=(?:who|what|when|where|which|why|how)\b)", re.I)
 _CLAUSE_END = re.compile(r"[;:]\s|,\s(?=(?:and|but|so|while|which)\b)|\s(?=but\b)")

@@ -28,7 +28,7 @@ from evalcore.models import nli, qa
 
 PASS_MARK = 0.45
 MAX_EVIDENCE = 3
-MIN_CONTRADICTION, MIN_CONFIRMATION = 0.95, 0.9
+MIN_CONTRADICTION, MIN_CONFIRMATION = 0.98, 0.9
 """The probabilities at which the evidence contradicts a claim, and one sentence confirms that."""
 MIN_SHARED_WORDS = 0.5
 """With less of a claim's words in its evidence, the model mistakes a new subject for a conflict."""
