@@ -26,7 +26,7 @@ def main() -> None:
         with serving("--workspace", ".demo") as url:
             tab = Tab(browser, url, "demo")
             take(tab.open("topics"), "topics")
-            take(tab.open("review?queue=typical").press("g"), "review")
+            take(tab.open("review?queue=typical"), "review")
             take(tab.open("strength"), "strength")
             take(tab.open("compare"), "compare")
 

@@ -14,7 +14,7 @@ from evalcore.ui.navigation import link, switch_page
 from evalcore.ui.shell import PageContext, callback, empty_state, fragment, page
 from evalcore.ui.sources import fetch_runs_button
 from evalcore.workspace.cases.api import has_pending_repair
-from evalcore.workspace.runs.api import ChangedAnswer, Verdict
+from evalcore.workspace.runs.api import ChangedAnswer, StoredRun, Verdict
 from evalcore.workspace.runs.display import origin_of, reviewed_line, run_label
 
 SKIPPED, CASE_TO_EDIT = "skipped-answers", "case-to-edit"
@@ -24,7 +24,7 @@ CI_RUN = "ci"
 """The URL parameter with which a pull request's comment names its workflow run."""
 
 
-def choose_run(app: PageContext) -> int:
+def choose_run(app: PageContext) -> StoredRun:
     """Draw the choice of a run, starting from the one that a link from CI names."""
     runs, wanted = app.suite.runs.list(), st.query_params.get(CI_RUN)
     linked = [run for run in runs if run.ci and str(run.ci.workflow_run) == wanted]
@@ -34,7 +34,8 @@ def choose_run(app: PageContext) -> int:
     labels = {str(r.number): ", ".join(filter(None, [run_label(r), origin_of(r)])) for r in runs}
     with st.container(width=520):
         default = runs.index(linked[0]) if linked else 0
-        return int(widgets.url_select("Run", labels, "run", default, labelled=False))
+        number = int(widgets.url_select("Run", labels, "run", default, labelled=False))
+    return next(run for run in runs if run.number == number)
 
 
 def offer_repair(app: PageContext) -> None:
@@ -100,10 +101,10 @@ def decision_buttons(app: PageContext, number: int, case_id: str, view: ItemView
     view.button("Skip", "S", skip)
 
 
-def review_answers(number: int, app: PageContext) -> None:
+def review_answers(run: StoredRun, app: PageContext) -> None:
     if case_id := st.session_state.pop(CASE_TO_EDIT, None):
         switch_page("review", case=case_id, edit=1)
-    bar = keyboard.button_bar()
+    bar, number = keyboard.button_bar(), run.number
     state = app.suite.runs.take_next_answer(number, st.session_state.get(SKIPPED, []))
     view = ItemView.of(app.suite.key, number, state.answer and state.answer.result.id)
     with st.container():
@@ -113,7 +114,7 @@ def review_answers(number: int, app: PageContext) -> None:
     else:
         others = " The rest are in others' hands." if state.left else ""
         show.notice(f"No answer of this run is waiting for you.{others}", "good")
-        link("export", "Send the verdicts to CI with the set")
+        link("export", "Send the verdicts to CI", **({"branch": run.ci.branch} if run.ci else {}))
     if state.result.read:
         show.notice(reviewed_line(state.result))
     with bar:

@@ -14,6 +14,7 @@ from evalcore.workspace.privacy.report import Report
 from evalcore.workspace.store.suites import open_store
 from evalcore.workspace.store.workspace import Workspace
 from tests.support import platforms, postgresql
+from tests.support.github import TOKEN, FakeGitHub, make_repository
 from tests.support.loopback import Loopback
 from tests.support.open_gate import sitecustomize
 from tests.support.sets import SAMPLE_LOGS, add_cases, in_dev
@@ -37,7 +38,7 @@ OUR_VARIABLES = (
 MARKS_BY_FIXTURE = {
     "browser": "browser",
     "built": "model",
-    **dict.fromkeys(("server", "provider", "postgresql_server"), "server"),
+    **dict.fromkeys(("server", "provider", "postgresql_server", "github"), "server"),
 }
 
 
@@ -173,6 +174,18 @@ def platform(request, monkeypatch, tmp_path):
         for name, value in fake.environment:
             monkeypatch.setenv(name, value)
         platforms.configure(fake.name, fake.url)
+        yield fake
+
+
+@pytest.fixture
+def github(monkeypatch, tmp_path):
+    """A bare repository with a checkout, and a stand-in for GitHub. The settings name both."""
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
+    monkeypatch.setenv("GITHUB_TOKEN", TOKEN)
+    make_repository()
+    with FakeGitHub() as fake:
+        Path("evalcore.toml").write_text(fake.settings)
         yield fake
 
 

@@ -13,7 +13,7 @@ NEVER_IN_THE_APP = {
     "evalcore/evals/reports/terminal.py": "It is the terminal's report.",
     "evalcore/evals/runner.py": "These are git's options.",
     "evalcore/formats/baseline.py": "A job reads no baseline that is missing.",
-    "evalcore/workspace/sync/overwrite_guard.py": "The app exports to no folder.",
+    "evalcore/workspace/sync/repository.py": "These are git's options.",
     "evalcore/workspace/logs/formats/tracing_platforms.py": "It is an option of LangSmith's.",
     "evalcore/workspace/logs/readers/feedback.py": "Only commands parse a scale.",
     "evalcore/workspace/store/workspace.py": "It is for whoever starts the server.",
@@ -38,7 +38,7 @@ def test_no_message_that_can_reach_the_app_names_a_command_or_an_option():
     naming = {name: texts for name, texts in found.items() if texts and "/cli/" not in name}
     assert {name: len(texts) for name, texts in naming.items()} == dict.fromkeys(
         NEVER_IN_THE_APP, 1
-    ) | {"evalcore/evals/runner.py": 2}, naming
+    ) | {"evalcore/evals/runner.py": 2, "evalcore/workspace/sync/repository.py": 7}, naming
 
 
 def test_a_command_names_its_option(suite):

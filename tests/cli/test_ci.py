@@ -51,7 +51,7 @@ def test_the_workflow_runs_on_every_pull_request():
 
 
 def test_the_workflow_uploads_after_a_failure():
-    summary, upload = generated_workflow()["jobs"]["evals"]["steps"][-2:]
+    summary, _comment, upload = generated_workflow()["jobs"]["evals"]["steps"][-3:]
     assert [summary["if"], upload["if"]] == ["always()"] * 2
     assert upload["uses"] == "actions/upload-artifact@v7"
 
@@ -60,7 +60,8 @@ def test_the_workflow_uploads_after_a_failure():
 @pytest.mark.parametrize("name", ["ANTHROPIC_BASE_URL", "OPENAI_BASE_URL"])
 @pytest.mark.parametrize(("given", "seen"), [("", "unset"), ("http://127.0.0.1:1",) * 2])
 def test_the_workflow_passes_a_base_url_only_where_one_is_set(name, given, seen):
-    [step] = [each for each in generated_workflow()["jobs"]["evals"]["steps"] if "env" in each]
+    steps = generated_workflow()["jobs"]["evals"]["steps"]
+    [step] = [each for each in steps if name in each.get("env", ())]
     assert f"vars.{name}" in step["env"][name]
     script = f'evalcore() {{ echo "${{{name}-unset}}"; }}\n{step["run"]}'
     environment = os.environ | {name: given}
@@ -135,7 +136,7 @@ def test_the_workflows_own_steps_install_a_light_evalcore_and_gate_a_run(tmp_pat
     with Loopback(judging(verdict("fail"))) as server:
         environment |= server.environment
         steps = [subprocess.run(["bash", "-ec", text], env=environment) for text in scripts]
-    assert [step.returncode for step in steps] == [0, 1, 0]
+    assert [step.returncode for step in steps] == [0, 1, 0, 0]
     assert "1 passed, 1 failed, 0 errors" in Path("summary.md").read_text(encoding="utf-8")
     installed = {path.name for path in Path("ci/lib").glob("*/site-packages/*")}
     assert installed & (HEAVY | {"evalcore"}) == {"anthropic", "evalcore"}

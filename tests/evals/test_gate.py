@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.gate_simulation import simulate
+from benchmarks.gate_simulation import Target, a_fifth_flaky, simulate
 from tests.support.runs import JUDGE, MODEL, echoes, recorded, run, verdict, write
 from tests.support.shell import evalcore, ok
 
@@ -89,9 +89,15 @@ def test_paraphrases_that_break_together_are_one_piece_of_evidence(fields, code)
 
 
 def test_the_significant_rule_is_quiet_on_noise_and_catches_regressions():
-    alarms = simulate(60)
-    assert alarms["significant", "unchanged"] <= 3 < alarms["fixed", "unchanged"]
-    assert alarms["significant", "regressed"] >= 54
+    def break_twenty(chances):
+        steady = [n for n, chance in enumerate(chances) if chance == 1][:20]
+        return [0 if n in steady else chance for n, chance in enumerate(chances)]
+
+    unchanged, worse = Target("", a_fifth_flaky), Target("", a_fifth_flaky, break_twenty)
+    assert (
+        simulate(unchanged, "significant", 10).failed <= 1 < simulate(unchanged, "fixed", 10).failed
+    )
+    assert simulate(worse, "significant", 10).failed >= 9
 
 
 def test_a_case_with_three_checks_counts_once():

@@ -3,7 +3,6 @@
 import csv
 import json
 import os
-import zipfile
 from pathlib import Path
 
 import psycopg
@@ -79,7 +78,5 @@ def everything_stored(suite):
                 stored += str(connection.execute(f"SELECT * FROM {table}").fetchall()).encode()
             statistics = "SELECT pg_stats::text FROM pg_stats WHERE schemaname = 'public'"
             stored += str(connection.execute(statistics).fetchall()).encode()
-    for path in suite.folder.glob("backups/replaced-*.zip"):
-        with zipfile.ZipFile(path) as archive:
-            stored += b"".join(map(archive.read, archive.namelist()))
+
     return stored.lower()

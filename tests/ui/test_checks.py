@@ -43,11 +43,10 @@ def test_ten_proposals_are_approved_with_their_suggestions_by_keyboard(browser, 
         before = shown_strength(tab)
         tab.open("review")
         for name in chosen:
-            tab.see(name).see("Was the logged answer good?").press("g")
-            tab.see("The logged answer is good").press("a")
+            tab.see(name).see("Good answer: approve").press("a")
         assert shown_strength(tab) > before
     approved = [c for c in ok("cases", "list", "--status", "approved") if c["id"] in chosen]
-    assert {c["scorers"][0]["type"] for c in approved} == {"consistent"}
+    assert all(c["expected_facts"] and c["expected_output"] for c in approved)
     cases = [c for side in ("dev", "holdout") for c in approved_cases(demo, side) if c.id in chosen]
     settings = demo.folder / "evalcore.toml"
     assert len(cases) == 10
@@ -73,18 +72,15 @@ def test_a_suggestion_is_dropped_by_key_and_the_choice_outlasts_a_reload(browser
     )
     name = ok("cases", "cut", "x")["id"]
     with serving() as url:
-        tab = Tab(browser, url, "kim").open("review").see("Must say “30”, as in “30 days”")
-        tab.press("b").see("Must not say “You can return it within 30 days”").press("g")
-        tab.see("The logged answer is good").press("1").reload().see("A negation")
-        assert "can not return" in tab.main_text
+        tab = Tab(browser, url, "kim").open("review").see("Good answer: approve")
+        tab.press("b").see("Must not say “You can return it within 30 days”")
+        assert "Good answer: approve" not in tab.main_text
+        tab.press("g").see("The logged answer is good").press("1").reload().see("suggested")
         tab.press("a").see("Nothing is waiting for you").press("u").see("The logged answer is good")
-        tab.press("a").see("Nothing is waiting for you")
+        assert get_case(suite, name).case.expected_facts == []
+        tab.press("1").press("a").see("Nothing is waiting for you")
     case = get_case(suite, name).case
-    assert (case.expected_contains, case.expected_output, case.must_not_contain) == (
-        ["30"],
-        None,
-        [],
-    )
+    assert ("30 days" in case.expected_facts[0].fact, case.must_not_contain) == (True, [])
 
 
 def test_bad_logs_are_noted_grouped_and_found_in_the_export(browser, suite):

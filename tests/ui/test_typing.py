@@ -68,12 +68,12 @@ def test_text_after_the_edit_key_decides_no_case(browser, suite):
         tab = Tab(browser, url, "kim").open("review").see("2 waiting")
         typed_while_the_server_waits(tab, suite, "e", PHRASE, "Control+Enter")
         tab.see("1 waiting")
-        assert get_case(suite, "c1").approved.expected_contains == [PHRASE]
+        assert [each.fact for each in get_case(suite, "c1").approved.expected_facts] == [PHRASE]
 
         quarterly.start_audit(suite, "kim", quarterly.MIN_SIZE)
         tab.visit("quarterly").see("0 of 1 checked")
         typed_while_the_server_waits(tab, suite, "e", " or tax")
-        expect(tab.field("Must say")).to_have_value(f"{PHRASE} or tax")
+        expect(tab.field("Key facts")).to_have_value(f"{PHRASE} or tax")
         tab.press("Escape").press("e").see("A correction is begun").see("0 of 1 checked")
 
 

@@ -16,6 +16,7 @@ from evalcore.ui.keyboard import ItemView
 from evalcore.ui.shell import PageContext, callback, notify
 from evalcore.workspace.cases.api import (
     EDITOR_DRAFTS,
+    IN_FILE,
     LIVE,
     CaseDraft,
     CaseEvent,
@@ -65,12 +66,15 @@ def conflict_choices(
 def concurrent_changes(app: PageContext, drafts: DraftStore, opened: OpenDraft, key: str) -> None:
     """Show colleagues' changes since the draft was started, and ask how to resolve conflicts."""
     with st.container():  # Always drawn, so that the form below keeps its position and focus.
-        if opened.is_edited and opened.typed_by not in (None, "", app.person):
+        if opened.is_edited and opened.typed_by not in (None, "", app.person, IN_FILE):
             show.notice(f"The form holds edits that {opened.typed_by} had not finished.", "warn")
         if not opened.incoming:
             return
-        conflicts = opened.merge.conflicts
-        if conflicts:
+        conflicts, labels = opened.merge.conflicts, ("Theirs", "Yours")
+        if is_from_file := opened.typed_by == IN_FILE:
+            outcome = "So did someone in the repository. Choose which value stays."
+            labels = "The suite's", "The repository's"
+        elif conflicts:
             outcome = "You changed the same field, so choose which value stays."
         elif opened.draft.revision == opened.latest:
             outcome = "Their change is merged with your edits below."
@@ -81,7 +85,9 @@ def concurrent_changes(app: PageContext, drafts: DraftStore, opened: OpenDraft, 
             in_conflict = {conflict.field for conflict in conflicts}
             show.changes([each for each in opened.incoming if each.field not in in_conflict])
             if conflicts:
-                mine = conflict_choices(conflicts, f"conflict-{key}", ("Theirs", "Yours"))
+                mine = conflict_choices(
+                    conflicts, f"conflict-{key}", labels, default_to_mine=not is_from_file
+                )
                 case_id, shown = opened.draft.case.id, opened.latest
                 resolve = callback(
                     lambda: app.suite.drafts.resolve_conflict(drafts, case_id, shown, mine)

@@ -47,7 +47,7 @@ from evalcore.workspace.cases.holdout import HoldoutCheck
 from evalcore.workspace.cases.judged_answers import has_pending_repair
 from evalcore.workspace.cases.queries import CaseCounts, CaseEvent, CaseQuery, StoredCase
 from evalcore.workspace.cases.reclassification import Reclassified
-from evalcore.workspace.cases.records import AUTOMATIC, VARIATION, lineage_of, same
+from evalcore.workspace.cases.records import AUTOMATIC, IN_FILE, VARIATION, lineage_of, same
 from evalcore.workspace.cases.strength import SuiteProbes
 from evalcore.workspace.logs.search import StoredLog
 from evalcore.workspace.operations import Operations, delegate, operation
@@ -87,6 +87,7 @@ __all__ = [
     "CATEGORY",
     "EDITOR_DRAFTS",
     "FIRST_CASES",
+    "IN_FILE",
     "JUNK",
     "LANGUAGE",
     "LIVE",

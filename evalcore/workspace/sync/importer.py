@@ -440,7 +440,8 @@ def restore_export(suite: SuiteStore, source: Table, by: str) -> CaseImportRepor
                     approval = {"approved_by": suite.signed_in, "approved_at": now()}
                     criterion = criterion.model_copy(update=approval)
                 add_version(session, suite, criterion, f"Restored from {manifest.suite}.")
-        why = f"Restored from version {manifest.version} of {manifest.suite}."
+        how = "Restored from" if is_empty else "Changed in the files of"
+        why = f"{how} version {manifest.version} of {manifest.suite}."
         report = import_tables(session, suite, tables, require_reviewer(by), why, manifest=manifest)
 
         def own_ids(names: Iterable[str]) -> set[str]:

@@ -20,6 +20,7 @@ from evalcore.workspace.proposals.log_cases import recut_draft
 from evalcore.workspace.review import queue
 from evalcore.workspace.sync.versions import list_versions
 from evalcore.workspace.topics.categories.catalogue import describe_category
+from tests.support.github import edit_golden
 from tests.support.sets import RELEASED, add_cases, exported, in_dev, written
 from tests.support.shell import evalcore, ok
 
@@ -68,6 +69,24 @@ def test_a_refused_export_lists_the_findings_and_leaves_no_trace(suite, options)
     assert f"c1: {NAME} (name)\n  c2: kim@mail.org (email)" in done.err
     assert not Path("evals").exists()
     assert (list_versions(suite), access_log(suite)) == (versions, [])
+
+
+def test_a_name_in_a_judged_answer_stops_the_export(suite):
+    add_cases(
+        suite, in_dev("Hello", judged_answers=[{"output": f"Ask {NAME}.", "verdict": "fail"}])
+    )
+    assert_stops_until_replaced(f"c1: {NAME}")
+
+
+def test_an_edited_file_brings_back_no_name_that_was_replaced(suite):
+    add_cases(suite, in_dev(SAID))
+    ok("export", "evals", "--allow-personal-data")
+    edit_golden(lambda cases: cases["c1"].update(rubric=f"Greets {NAME}."), "evals")
+    ok("cases", "scan", "--replace")
+    ok("cases", "import", "evals")
+    ok("cases", "approve", "c1", "--reviewer", "r")
+    ok("export", "evals")
+    assert (leaked(), exported("evals")["c1"]["rubric"].startswith("Greets")) == ([], True)
 
 
 def test_a_push_is_refused_before_anything_is_sent(suite, platform):
