@@ -9,6 +9,7 @@ import argparse
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Literal
 
 from benchmarks.checks import (
     CHAT_SYSTEMS,
@@ -27,6 +28,10 @@ from evalcore.formats.tables.table import Table as File
 from evalcore.workspace.suite import Suite
 
 ACCEPTABLE_RATING = 3
+
+
+def verdict(is_fine: bool) -> Literal["pass", "fail"]:
+    return "pass" if is_fine else "fail"
 
 
 def suite_of(cases: Sequence[Json], folder: Path) -> Suite:
@@ -79,7 +84,7 @@ def repairs(pairs: Sequence[tuple[Json, Json]], third: str) -> Table:
                 suite, {name: row[system]["output"] for name, row in rows.items()}
             )
             verdicts = [
-                {"id": r.id, "verdict": "pass" if rows[r.id][system]["correct"] else "fail"}
+                {"id": r.id, "verdict": verdict(rows[r.id][system]["correct"])}
                 for r in results.cases
                 if r.status == "fail"
             ]
@@ -112,7 +117,10 @@ def swap(rows: Sequence[Json]) -> Table:
         while answer := (state := suite.runs.take_next_answer(number)).answer:
             name = answer.result.id
             keys += 1
-            if suite.runs.judge_answer(number, name, "pass" if is_fine[name] else "fail"):
+            if answer.result.old_response and answer.old_verdict != verdict(was_fine[name]):
+                suite.runs.judge_answer(number, name, verdict(was_fine[name]), old=True)
+                keys += 1
+            if suite.runs.judge_answer(number, name, verdict(is_fine[name])):
                 suite.cases.approve([name])
                 keys += 1
     changes = results.gate.changes if results.gate else {}

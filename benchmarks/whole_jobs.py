@@ -76,9 +76,8 @@ class Job:
                 self.press_if("One at a time", "t")
             else:
                 self.press_if("Replace", "n")
-                key = "b" if "against this bad answer" in self.tab.main_text else "g"
-                self.press_if("Good", "g") or self.press_if("Accept them", key)
-                assert self.press_if("Approve", "a"), self.tab.main_text
+                is_approved = self.press_if("Good answer", "a") or self.press_if("Approve", "a")
+                assert is_approved, self.tab.main_text
 
     def export(self) -> list[dict[str, object]]:
         self.steps += 2

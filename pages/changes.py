@@ -18,6 +18,7 @@ from evalcore.workspace.runs.api import ChangedAnswer, StoredRun, Verdict
 from evalcore.workspace.runs.display import origin_of, reviewed_line, run_label
 
 SKIPPED, CASE_TO_EDIT = "skipped-answers", "case-to-edit"
+WORDS = {"pass": "fine", "fail": "wrong"}
 REPAIR = "repair"
 """The URL parameter for the case whose repair is on offer."""
 CI_RUN = "ci"
@@ -69,7 +70,8 @@ def draw_answer(answer: ChangedAnswer) -> None:
         context = conversation.Answer(Response(None, context=result.shown.context))
         conversation.draw_case(result.case, context)
         if result.baseline:
-            show.side_by_side(old_answer(result), result.full_answer, ("Old answer", "New answer"))
+            titles = f"Old answer, counted as {WORDS[answer.old_verdict]}", "New answer"
+            show.side_by_side(old_answer(result), result.full_answer, titles)
         else:
             show.cards([("The answer", result.full_answer, [])])
     with right, show.single_element():
@@ -78,12 +80,19 @@ def draw_answer(answer: ChangedAnswer) -> None:
         expectations(result.case)
 
 
-def decision_buttons(app: PageContext, number: int, case_id: str, view: ItemView) -> None:
+def decision_buttons(app: PageContext, number: int, answer: ChangedAnswer, view: ItemView) -> None:
+    case_id = answer.result.id
+    other: Verdict = "fail" if answer.old_verdict == "pass" else "pass"
+
     def judge(verdict: Verdict) -> str:
         widgets.clear_param(REPAIR)
         if app.suite.runs.judge_answer(number, case_id, verdict):
             st.query_params[REPAIR] = case_id
-        return f"The answer to {case_id} is {'fine' if verdict == 'pass' else 'wrong'}."
+        return f"The answer to {case_id} is {WORDS[verdict]}."
+
+    def judge_old() -> str:
+        app.suite.runs.judge_answer(number, case_id, other, old=True)
+        return f"The old answer was {WORDS[other]}. And the new one?"
 
     def send_back() -> str:
         app.suite.runs.send_case_back(number, case_id)
@@ -97,6 +106,8 @@ def decision_buttons(app: PageContext, number: int, case_id: str, view: ItemView
 
     view.button("This answer is fine", "F", partial(judge, "pass"), primary=True)
     view.button("It is wrong", "W", partial(judge, "fail"))
+    if answer.result.old_response:
+        view.button(f"The old one was {WORDS[other]}", "O", judge_old)
     view.button("The case is wrong", "E", send_back)
     view.button("Skip", "S", skip)
 
@@ -119,7 +130,7 @@ def review_answers(run: StoredRun, app: PageContext) -> None:
         show.notice(reviewed_line(state.result))
     with bar:
         if state.answer:
-            decision_buttons(app, number, state.answer.result.id, view)
+            decision_buttons(app, number, state.answer, view)
         view.button(
             "Undo", "U", lambda: f"Took back your verdict on {app.suite.runs.undo_verdict(number)}."
         )

@@ -352,11 +352,15 @@ class Case(BaseModel):
         current = self.own_hash if self.judged_answers else ""
         return [each for each in self.judged_answers if each.judged_for in (None, current)]
 
+    @property
+    def checks_calls(self) -> bool:
+        """Whether any of the case's checks may read a response's tool calls."""
+        listed = any(each.get("type") in CALL_SCORERS for each in self.scorers)
+        return bool(self.expected_tools or self.forbidden_tools or listed)
+
     def verdicts_on(self, response: Response) -> dict[str | None, JudgedAnswer]:
         """Return people's verdicts on a response, by criterion. None is for the whole answer."""
-        checks_calls = self.expected_tools or self.forbidden_tools
-        matter = bool(checks_calls) or any(s.get("type") in CALL_SCORERS for s in self.scorers)
-        valid = self.valid_judged_answers
+        valid, matter = self.valid_judged_answers, self.checks_calls
         return {each.criterion: each for each in valid if each.is_of(response, calls_matter=matter)}
 
     def _values_to_hash(self, always: Sequence[str], fields: Sequence[str]) -> list[Any]:

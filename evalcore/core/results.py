@@ -203,6 +203,15 @@ class CaseResult(BaseModel):
         return text if len(text) <= MAX_ANSWER_LENGTH else f"{text[:MAX_ANSWER_LENGTH]}…"
 
     @property
+    def old_response(self) -> Response | None:
+        """The baseline's answer, if that is another one and its text is all there was to it."""
+        text = self.baseline.answer if self.baseline else None
+        has_calls = self.shown.tool_calls or self.case.checks_calls
+        if text is None or text == self.answer or has_calls or len(text) > MAX_ANSWER_LENGTH:
+            return None
+        return Response(text)
+
+    @property
     def passes(self) -> int:
         """The number of trials that passed."""
         return sum(trial.status == "pass" for trial in self.trials)

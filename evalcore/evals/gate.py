@@ -55,7 +55,7 @@ def decide(results: Results, settings: GateSettings, baseline: Baseline | None) 
     obstacles = list(_error_reasons(results, settings))
     obstacles = obstacles or list(map(_Reason, _uncheckable_limits(results, settings)))
     counted = _with_flaky_as_failed(results) if settings.every_trial else results
-    baseline = baseline and baseline.with_current_ids(result.case for result in results.cases)
+    baseline = baseline and baseline.as_reviewed([result.case for result in results.cases])
     pairing = pair_up(baseline, counted, every_trial=settings.every_trial) if baseline else None
     low = list(_below_threshold(counted, threshold, settings, pairing))
     critical = list(_must_pass_failures(counted, baseline, settings, confirms=confirms))

@@ -178,7 +178,7 @@ class _WorkerPool:
             for case in cases
         ]
         if self._plan.baseline and self._plan.confirms_changes and not self.stopped:
-            await self._confirm(results, self._plan.baseline.with_current_ids(cases))
+            await self._confirm(results, self._plan.baseline.as_reviewed(cases))
         return results
 
     async def _confirm(self, results: list[CaseResult], baseline: Baseline) -> None:

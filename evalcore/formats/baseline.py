@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from evalcore.core.cases import Case, id_digest
 from evalcore.core.disk import json_bytes, parse_json, read_text, read_versioned, write_atomically
 from evalcore.core.errors import InputError
+from evalcore.core.messages import Response
 from evalcore.core.results import CaseResult, JudgeRecord, Results, Status
 
 
@@ -48,6 +49,15 @@ class BaselineCase(BaseModel):
         is_scored = "error" not in (self.status, result.status)
         return is_scored and result.case.is_comparable_with(self.content)
 
+    def as_reviewed(self, case: Case | None) -> Self:
+        """Return this outcome, or the other one if a person has overruled it for its answer."""
+        if not (case and case.judged_answers and self.answer) or self.is_flaky:
+            return self
+        if not (judged := case.verdicts_on(Response(self.answer)).get(None)):
+            return self
+        passes = self.trials and self.trials * (judged.verdict == "pass")
+        return self.model_copy(update={"status": judged.verdict, "passes": passes})
+
     def passed(self, *, every_trial: bool) -> bool:
         """Whether the case passed most of its trials or, with `every_trial`, all of them."""
         return self.status == "pass" and not (every_trial and self.passes != self.trials)
@@ -82,6 +92,12 @@ class Baseline(BaseModel):
             for outcome in self.outcomes
         ]
         return self.model_copy(update={"outcomes": sorted(outcomes, key=lambda each: each.id)})
+
+    def as_reviewed(self, cases: Sequence[Case]) -> Self:
+        """Return a copy with the cases' current ids, and people's verdicts on its answers."""
+        by_id, outcomes = {case.id: case for case in cases}, self.with_current_ids(cases).outcomes
+        reviewed = [each.as_reviewed(by_id.get(each.id)) for each in outcomes]
+        return self.model_copy(update={"outcomes": reviewed})
 
     def to_bytes(self) -> bytes:
         return json_bytes(self.model_dump(mode="json"))

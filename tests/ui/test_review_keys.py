@@ -11,8 +11,13 @@ from tests.support.shell import ok
 
 ANSWER = "Refunds take 30 days.\nSorry for the trouble."
 SELECT = """([selector, words]) => {
-    const node = document.querySelector(selector).firstChild, start = node.data.indexOf(words);
-    getSelection().setBaseAndExtent(node, start, node, start + words.length);
+    const box = document.querySelector(selector), start = box.textContent.indexOf(words);
+    const place = offset => {
+        const texts = document.createTreeWalker(box, NodeFilter.SHOW_TEXT);
+        while (offset > texts.nextNode().length) offset -= texts.currentNode.length;
+        return [texts.currentNode, offset];
+    };
+    getSelection().setBaseAndExtent(...place(start), ...place(start + words.length));
 }"""
 
 
@@ -37,17 +42,30 @@ def select(tab, words, selector=".ec-answer .ec-text"):
 
 
 def test_selected_words_of_the_answer_become_phrases(tab, suite, waiting):
-    select(tab, "my refund", ".ec-person .ec-text").press("m")
-    select(tab, "days.\nSorry").press("m").see("A phrase is on one line")
-    select(tab, "Sorry ").press("m").see("Must say")
+    select(tab, "my refund", ".ec-person .ec-text").press("w")
+    select(tab, "days.\nSorry").press("w").see("A phrase is on one line")
+    select(tab, "Sorry ").press("w").see("Must say")
     select(tab, "Sorry").press("f").see("Must not say").reload().press("e").see("Close editor")
-    expect(tab.field("Must say")).to_be_focused()
+    expect(tab.field("Key facts")).to_be_focused()
     tab.press("Escape")
-    select(tab, "30 days").press("m")
+    select(tab, "30 days").press("w")
     expect(tab.field("Must say")).to_have_value("30 days")
     tab.press("a").see("1 waiting")
     case = get_case(suite, waiting[0]).approved
     assert (case.expected_contains, case.must_not_contain) == (["30 days"], ["Sorry"])
+
+
+def test_facts_are_highlighted_dropped_by_a_click_and_added_from_a_selection(tab, suite, waiting):
+    marked = tab.page.locator(".ec-fact")
+    expect(marked).to_have_text(["30 days"])
+    marked.click()
+    expect(marked).to_have_count(0)
+    select(tab.settle(), "Sorry for the trouble").press("m")
+    expect(tab.reload().page.locator(".ec-fact")).to_have_text(["Sorry for the trouble"])
+    tab.press("a").see("1 waiting").press("d").see("Nothing is waiting")
+    with_facts, without = (get_case(suite, name).approved for name in waiting)
+    assert [each.fact for each in with_facts.expected_facts] == ["Sorry for the trouble"]
+    assert (without.expected_facts, without.expected_output) == ([], None)
 
 
 def test_text_boxes_are_left_and_approved_from_by_key(tab, suite, waiting):

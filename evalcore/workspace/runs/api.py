@@ -184,9 +184,14 @@ class RunOperations(Operations):
         return review.take_next(self._store, number, self._reviewer, skipped)
 
     @operation("reviewer")
-    def judge_answer(self, number: int, case_id: str, verdict: Verdict) -> str | None:
-        """Say that a run's answer is fine ("pass") or wrong. Return any repair that now waits."""
-        return review.judge(self._store, number, case_id, verdict, self._reviewer)
+    def judge_answer(
+        self, number: int, case_id: str, verdict: Verdict, *, old: bool = False
+    ) -> str | None:
+        """Say that a run's answer, or its baseline's `old` one, should pass or fail.
+
+        Returns what the repair that now waits would change, if the checks need one.
+        """
+        return review.judge(self._store, number, case_id, verdict, self._reviewer, old=old)
 
     @operation("reviewer")
     def send_case_back(self, number: int, case_id: str) -> None:

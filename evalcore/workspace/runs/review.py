@@ -15,6 +15,7 @@ from sqlalchemy.orm import Session
 from evalcore.core import stats
 from evalcore.core.cases import Case
 from evalcore.core.errors import InputError
+from evalcore.core.messages import Response
 from evalcore.core.progress import Progress, silent
 from evalcore.core.results import CaseResult, Results
 from evalcore.core.text import as_text, digest, shorten
@@ -42,6 +43,7 @@ VERDICT_SCHEMA = Schema(
     "a verdict",
     Field("id", ("id", "case_id", "case"), required=True),
     Field("verdict", ("verdict", "label", "human_verdict"), required=True),
+    Field("old_verdict", ("old_verdict", "baseline_verdict")),
 )
 _VERDICT_WORDS: dict[str, Verdict] = {"fine": "pass", "wrong": "fail"}
 
@@ -55,10 +57,8 @@ class ChangedAnswer:
     verdict: Verdict | None
     is_open: bool
     """Whether it can still be judged: the set has the case, with the same question."""
-
-    @property
-    def passed_before(self) -> bool:
-        return self.group in ("newly failing", "still passing")
+    old_verdict: Verdict
+    """A person's verdict on the baseline's answer, or else its outcome in the baseline."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class Count:
 
 @dataclass(frozen=True)
 class ReviewedResult:
-    """How many cases really got worse and better, taking the baseline's outcomes as right."""
+    """How many cases really got worse and better, by people's verdicts."""
 
     changed: int
     read: int
@@ -115,9 +115,10 @@ def changed_answers(suite: SuiteStore, results: Results) -> list[ChangedAnswer]:
     for result in results.cases:
         if group := _group_of(result):
             case = by_id.get(result.id)
-            verdict = _verdict_on(case, result) if case else None
+            verdict = _verdict_on(case, result.shown.response)
+            old = _verdict_on(case, result.old_response) or _old_outcome(result)
             is_open = case is not None and _is_as_run(case, result) and case.id not in waiting
-            found.append(ChangedAnswer(result, group, verdict, is_open))
+            found.append(ChangedAnswer(result, group, verdict, is_open, old))
     order = dict.fromkeys(GROUPS, 2) | {"newly failing": 0, "newly passing": 1}
     return sorted(found, key=lambda a: (order[a.group], digest(a.result.id, a.result.answer)))
 
@@ -127,17 +128,23 @@ def _group_of(result: CaseResult) -> Group | None:
     before = result.baseline
     if result.status == "error":
         return None
-    if result.passed != (before is None or before.status == "pass"):
+    if result.status != _old_outcome(result):
         return "newly passing" if result.passed else "newly failing"
     if before and before.answer == result.answer:
         return None
     return "still passing" if result.passed else "still failing"
 
 
-def _verdict_on(case: Case, result: CaseResult) -> Verdict | None:
-    """Return a person's verdict on a result's answer, even if the case was edited since."""
+def _old_outcome(result: CaseResult) -> Verdict:
+    return "fail" if result.baseline and result.baseline.status != "pass" else "pass"
+
+
+def _verdict_on(case: Case | None, response: Response | None) -> Verdict | None:
+    """Return a person's verdict on an answer, even if the case was edited since."""
+    if case is None or response is None:
+        return None
     judged = (each for each in case.judged_answers if each.criterion is None)
-    return next((each.verdict for each in judged if each.is_of(result.shown.response)), None)
+    return next((each.verdict for each in judged if each.is_of(response)), None)
 
 
 def _is_as_run(case: Case, result: CaseResult) -> bool:
@@ -148,15 +155,16 @@ def _is_as_run(case: Case, result: CaseResult) -> bool:
 def reviewed_result(answers: Sequence[ChangedAnswer]) -> ReviewedResult:
     """Count the cases that got worse and better, with an interval for the answers not read."""
 
-    def count(*groups: Group, verdict: Verdict) -> Count:
+    def count(verdict: Verdict, by_checks: Group) -> Count:
         found, estimate, low, high = 0, 0.0, 0.0, 0.0
-        for group in groups:
+        for group in GROUPS:
             own = [each for each in answers if each.group == group]
             read = [each for each in own if each.verdict]
-            hits, unread = sum(each.verdict == verdict for each in read), len(own) - len(read)
+            hits = sum(each.verdict == verdict != each.old_verdict for each in read)
+            unread = len(own) - len(read)
             rate = stats.rate(hits, [each.result.family for each in read])
             # Until one of a group is read, the checks' own verdict is the best guess.
-            share = rate.value if read else float(group.startswith("newly"))
+            share = rate.value if read else float(group == by_checks)
             found, estimate = found + hits, estimate + hits + unread * share
             low, high = low + hits + unread * rate.low, high + hits + unread * rate.high
         return Count(found, round(estimate, 1), round(low), round(high))
@@ -164,8 +172,8 @@ def reviewed_result(answers: Sequence[ChangedAnswer]) -> ReviewedResult:
     return ReviewedResult(
         len(answers),
         sum(bool(each.verdict) for each in answers),
-        worse=count("newly failing", "still passing", verdict="fail"),
-        better=count("newly passing", "still failing", verdict="pass"),
+        worse=count("fail", "newly failing"),
+        better=count("pass", "newly passing"),
     )
 
 
@@ -191,11 +199,13 @@ def take_next(
         return QueueState(waiting[row.id] if row else None, len(waiting), reviewed_result(answers))
 
 
-def judge(suite: SuiteStore, number: int, case_id: str, verdict: Verdict, by: str) -> str | None:
-    """Store a verdict on a run's answer, and return the repair that is proposed for it, if any."""
+def judge(
+    suite: SuiteStore, number: int, case_id: str, verdict: Verdict, by: str, *, old: bool = False
+) -> str | None:
+    """Store a verdict on a run's answer, or on the `old` one. Return any repair that now waits."""
     result = _result(load_run(suite, number), case_id)
     with suite.writing() as session:
-        _store_verdict(session, suite, number, result, verdict, by)
+        _store_verdict(session, suite, number, result, verdict, by, old=old)
     return propose_repairs(suite, [case_id]).get(case_id)
 
 
@@ -254,6 +264,8 @@ def import_verdicts(
                     raise InputError(f"run {number} has no case {name!r}")
                 if judged.get(result.id, verdict) != verdict:
                     raise InputError(f"an earlier row gives {name} the other verdict")
+                if old := as_text(row.values.get("old_verdict")).strip():
+                    _store_verdict(session, suite, number, result, _read_verdict(old), by, old=True)
                 is_new = _store_verdict(session, suite, number, result, verdict, by)
             except InputError as error:
                 report.rejected.append(Rejected(table.name, row.line, str(error)))
@@ -282,24 +294,42 @@ def _result(results: Results, case_id: str) -> CaseResult:
 
 
 def _store_verdict(
-    session: Session, suite: SuiteStore, number: int, result: CaseResult, verdict: Verdict, by: str
+    session: Session,
+    suite: SuiteStore,
+    number: int,
+    result: CaseResult,
+    verdict: Verdict,
+    by: str,
+    *,
+    old: bool = False,
 ) -> bool:
     """Store a verdict with its case, and return whether it is new. Raise if it can't apply."""
     row = case_row(session, suite, result.id)
-    if not result.shown.answered:
-        raise InputError(f"The target gave no answer to {result.id}, so there is none to judge.")
+    response = result.old_response if old else result.shown.response
+    if response is None or not result.shown.answered:
+        raise InputError(f"The run has no such answer to {result.id}, so there is none to judge.")
     if row.approved_revision is None or row.held_out:
         raise InputError(f"{result.id} is not among the approved dev cases.")
-    case, response = content(row, row.approved_revision), result.shown.response
+    case = content(row, row.approved_revision)
     if not _is_as_run(case, result):
         raise InputError(f"The question of {result.id} was edited since. Run it again.")
     earlier = case.verdicts_on(response).get(None)
     if earlier and earlier.verdict == verdict:
         return False
-    said: Verdict | None = None if result.status == "error" else "pass" if result.passed else "fail"
-    said, by = earlier.checks_said if earlier else said, require_reviewer(by)
-    judge_answer(session, suite, row, response, verdict, by, _reason(number), checks_said=said)
-    QUEUE.end_item_leases(row)
+    outcome = _old_outcome(result) if old else result.status
+    said = earlier.checks_said if earlier else None if outcome == "error" else outcome
+    judge_answer(
+        session,
+        suite,
+        row,
+        response,
+        verdict,
+        require_reviewer(by),
+        _reason(number),
+        checks_said=said,
+    )
+    if not old:
+        QUEUE.end_item_leases(row)
     return True
 
 

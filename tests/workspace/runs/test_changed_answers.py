@@ -136,6 +136,15 @@ def test_the_queue_puts_new_failures_first_and_two_people_get_different_answers(
     assert api.cases.get("city").approved.judged_answers == []
 
 
+def test_two_wrong_answers_make_no_regression(api):
+    rows = [{"id": "city", "verdict": "wrong", "old_verdict": "wrong"}]
+    file = written("verdicts.json", rows)
+    report = ok("runs", "review", stored_run(city="In Hull."), file, "--reviewer", "expert")
+    assert report["reviewed"]["worse"]["high"] == 0
+    assert (run_with(city="In Hull.").code, run_with().code) == (0, 0)
+    assert statuses(run_with())[0] == "fail"
+
+
 def test_strength_leads_with_the_checks_agreement_with_people(api):
     review(stored_run(refund="A working week.", city="In Hull."), refund="fine", city="wrong")
     overall = ok("cases", "strength")["agreement"]["overall"]
