@@ -37,6 +37,7 @@ def check_results(checks: list[HoldoutCheck]) -> None:
 
 
 def open_case_form(app: PageContext) -> None:
+    """Ask which held-out case to show and why, and then show it. The access is logged."""
     held_out = {
         each.number: f"#{each.number}: {each.category}, {each.kind}, {each.status}"
         for each in app.suite.holdout.list()

@@ -64,7 +64,6 @@ CHECK_FIELDS = (*FORMAT_1_CHECKS, *LATER_CHECKS)
 """The fields that decide whether a response is good."""
 ACTION_SCORERS = ("tools", "forbidden_tools", "retrieval")
 """The scorers that check what a system did, and not what it said."""
-CALL_SCORERS = ("tools", "forbidden_tools", "python")
 REFERENCE_SCORERS = ("exact", "structured", "embedding", "bertscore", "consistent", "python")
 """The scorers, other than the judge, that compare the answer with `expected_output`."""
 READY_CRITERION_NAMES = ("faithful", "answers_question", "declines_without_answer")
@@ -165,13 +164,12 @@ class JudgedAnswer(BaseModel):
     def _normalize_calls(cls, value: Any) -> Any:
         return _calls_as_judged(map(ToolCall.parse, value)) if isinstance(value, list) else value
 
-    def is_of(self, response: Response, *, calls_matter: bool = True) -> bool:
+    def is_of(self, response: Response) -> bool:
         """Whether a response is this answer: the same output, with the same calls."""
-        calls = _calls_as_judged(response.tool_calls) if calls_matter or self.tool_calls else []
-        given, judged = (as_text(output).strip() for output in (response.output, self.output))
-        return digest(as_structure(given) or given, calls) == digest(
-            as_structure(judged) or judged, self.tool_calls
-        )
+        texts = (as_text(output).strip() for output in (response.output, self.output))
+        given, judged = (as_structure(text) or text for text in texts)
+        calls = _calls_as_judged(response.tool_calls)
+        return digest(given, calls) == digest(judged, self.tool_calls)
 
     @property
     def response(self) -> Response:
@@ -352,16 +350,9 @@ class Case(BaseModel):
         current = self.own_hash if self.judged_answers else ""
         return [each for each in self.judged_answers if each.judged_for in (None, current)]
 
-    @property
-    def checks_calls(self) -> bool:
-        """Whether any of the case's checks may read a response's tool calls."""
-        listed = any(each.get("type") in CALL_SCORERS for each in self.scorers)
-        return bool(self.expected_tools or self.forbidden_tools or listed)
-
     def verdicts_on(self, response: Response) -> dict[str | None, JudgedAnswer]:
         """Return people's verdicts on a response, by criterion. None is for the whole answer."""
-        valid, matter = self.valid_judged_answers, self.checks_calls
-        return {each.criterion: each for each in valid if each.is_of(response, calls_matter=matter)}
+        return {each.criterion: each for each in self.valid_judged_answers if each.is_of(response)}
 
     def _values_to_hash(self, always: Sequence[str], fields: Sequence[str]) -> list[Any]:
         """Return the values of the `always` fields, and of any other of `fields` that is set."""

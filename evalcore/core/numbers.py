@@ -1,7 +1,7 @@
 """The one parser of quantities: numbers with their sign, scale and unit, dates and times of day.
 
-A text can often be read in several ways: `1,250` has two values, and `5m` is five metres or five
-million. A `Quantity` keeps every reading, and two quantities are equal if they share one. Number
+A text can often be read in several ways: `5m` is five metres or five million, and `3/4/25` is two
+dates. A `Quantity` keeps every reading, and two quantities are equal if they share one. Number
 words come from text2num, and the names of units, scales and months from `core/units.py`.
 """
 
@@ -12,7 +12,7 @@ from decimal import Decimal
 from functools import cache, lru_cache
 from itertools import pairwise
 
-from evalcore.core.units import CLOCK, Unit, Vocabulary, vocabulary
+from evalcore.core.units import CLOCK, Unit, Vocabulary, decimal_point, vocabulary
 from evalcore.core.words import ENGLISH, READABLE_LANGUAGES, UNSPACED_SCRIPTS, stop_words
 
 Date = tuple[int | None, int, int | None]
@@ -100,7 +100,7 @@ class Quantity:
 def quantities_in(text: str, language: str = ENGLISH) -> tuple[Quantity, ...]:
     """Return the numbers, dates and times in a text, in order."""
     known = vocabulary(language)
-    numbers = [*_in_digits(text), *_in_words(text, language)]
+    numbers = [*_in_digits(text, language), *_in_words(text, language)]
     candidates = [
         *_dates(text, known),
         *_times(text),
@@ -134,17 +134,16 @@ def _is_stated(quantity: Quantity) -> bool:
     return is_duration or not (article and quantity.is_incidental)
 
 
-def _in_digits(text: str) -> Iterator[Quantity]:
-    """Yield each run of digits, with its value in each notation that it fits."""
+def _in_digits(text: str, language: str) -> Iterator[Quantity]:
+    """Yield each run of digits. Where both notations fit, as in `1,250`, the language decides."""
     for match in _DIGITS.finditer(text):
         digits = "".join(str(int(c)) if c.isdecimal() else c for c in match[0][:MAX_DIGITS])
-        values = [
-            Decimal(re.sub(rf"[^\d{point}]", "", digits).replace(",", "."))
-            for notation, point in _NOTATIONS
-            if notation.fullmatch(digits)
-        ]
-        if not values:  # A version, or numbers in a row.
-            values += map(Decimal, re.findall(r"\d+", digits))
+        points = [point for notation, point in _NOTATIONS if notation.fullmatch(digits)]
+        if points:
+            point = points[0] if len(points) == 1 or digits.isdecimal() else decimal_point(language)
+            values = [Decimal(re.sub(rf"[^\d{point}]", "", digits).replace(",", "."))]
+        else:  # A version, or numbers in a row.
+            values = list(map(Decimal, re.findall(r"\d+", digits)))
         yield Quantity(match[0], match.start(), frozenset(values))
 
 

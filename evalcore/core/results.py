@@ -48,6 +48,8 @@ Cause = Literal[
 CAUSES: tuple[Cause, ...] = get_args(Cause)
 NO_VALUE = "(none)"
 MAX_ANSWER_LENGTH = 2000
+PERSON = "reviewer"
+"""The name, among a trial's scores, of a person's verdict on the whole answer."""
 
 
 class CriterionScore(BaseModel):
@@ -133,6 +135,12 @@ class Trial(BaseModel):
         return Response(self.output, self.tool_calls, self.context)
 
 
+def answer_text(response: Response) -> str:
+    """Return a response's calls and output as one text."""
+    calls = (f"{call.name}({call.argument_text})" for call in response.tool_calls)
+    return "\n".join([*calls, as_text(response.output)]).strip()
+
+
 class EarlierAnswer(BaseModel):
     """What a case's baseline says of it. A baseline of an earlier release has no answer."""
 
@@ -193,8 +201,7 @@ class CaseResult(BaseModel):
     @property
     def full_answer(self) -> str:
         """The shown trial's calls and output, as one text."""
-        calls = (f"{call.name}({call.argument_text})" for call in self.shown.tool_calls)
-        return "\n".join([*calls, as_text(self.output)]).strip()
+        return answer_text(Response(self.output, tuple(self.shown.tool_calls)))
 
     @property
     def answer(self) -> str:
@@ -206,7 +213,7 @@ class CaseResult(BaseModel):
     def old_response(self) -> Response | None:
         """The baseline's answer, if that is another one and its text is all there was to it."""
         text = self.baseline.answer if self.baseline else None
-        has_calls = self.shown.tool_calls or self.case.checks_calls
+        has_calls = self.shown.tool_calls or self.case.expected_tools or self.case.forbidden_tools
         if text is None or text == self.answer or has_calls or len(text) > MAX_ANSWER_LENGTH:
             return None
         return Response(text)

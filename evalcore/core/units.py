@@ -99,6 +99,15 @@ def vocabulary(language: str) -> Vocabulary:
     return Vocabulary(language, signs | named, signs, _scales(locale), months | {"sept": 9})
 
 
+@cache
+def decimal_point(language: str) -> str:
+    """Return a language's decimal separator, which is a comma or a full stop."""
+    from babel import localedata
+    from babel.numbers import get_decimal_symbol
+
+    return "," if localedata.exists(language) and get_decimal_symbol(language) == "," else "."
+
+
 def _unit_names(locale: Any) -> defaultdict[str, set[Unit]]:
     """Map the singular, plural and short names of each unit in `_SIZES` to the unit."""
     from babel.units import format_unit

@@ -32,7 +32,11 @@ COMBINING_MARKS = "\u0300-\u036f\u064b-\u065f\u0900-\u0963\u0970-\u0dff\u0e31-\u
 """Accents and vowel signs, which are parts of words but are not letters."""
 _LANGUAGE_BY_SCRIPT = {"ARABIC": "ar", "CYRILLIC": "ru", "DEVANAGARI": "hi", "GREEK": "el"}
 _YES_NO_NOT = {
-    "en": ("yes yeah yep", "no nope", "not no non never cannot without nor neither none unable"),
+    "en": (
+        "yes yeah yep absolutely certainly",
+        "no nope",
+        "not no non never cannot without nor neither none unable",
+    ),
     "de": ("ja doch", "nein", "nicht nichts kein keine keinen keinem keiner keines nie ohne"),
     "es": ("sí", "no", "no nunca sin ni ningún ninguna ninguno tampoco"),
     "fr": ("oui", "non", "pas non jamais sans ni aucun aucune"),

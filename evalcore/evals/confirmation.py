@@ -3,7 +3,7 @@
 A case that passed every baseline trial and now fails, or the other way round, is run again until
 one trial agrees with the baseline, or until enough have not. "Enough" comes from the baseline: a
 beta distribution fitted to its cases' pass counts gives the chance that an unchanged case fails
-that many times in a row, and the number is chosen to keep the run's false alarms near 1%.
+that many times in a row, and the number is chosen to keep the run's false alarms rare.
 
 A target that has become unreliable everywhere confirms no single case. An exact test of the first
 trials catches that. Within each case, an unchanged target's passes are as likely to fall in the
@@ -18,7 +18,7 @@ from statistics import fmean
 from evalcore.core.results import CaseResult
 from evalcore.formats.baseline import Baseline, BaselineCase
 
-FALSE_ALARMS = 0.01
+FALSE_ALARMS = 0.005
 """The share of unchanged runs that each of the two tests may fail."""
 MIN_REPEATS, USUAL_REPEATS, MAX_REPEATS = 3, 5, 15
 """A baseline of one trial shows no variation to fit, and gets the usual number."""
@@ -39,7 +39,7 @@ def needs_confirming(before: BaselineCase | None, now: CaseResult) -> bool:
 def is_confirmed(now: CaseResult) -> bool:
     """Whether all of a case's trials, with any confirming ones, have the same outcome."""
     trials = (*now.trials, *now.confirming_trials)
-    return all(trial.status in (now.status, "error") for trial in trials)
+    return all(trial.status == now.status for trial in trials)
 
 
 def repeats_to_confirm(baseline: Baseline) -> int:

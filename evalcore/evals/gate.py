@@ -75,7 +75,7 @@ def decide(results: Results, settings: GateSettings, baseline: Baseline | None) 
         flaky = _discount_flaky_changes(pairing) if confirms else []
         verdict.changes = pairing.changes | ({"flaky": flaky} if confirms else {})
         if flaky:
-            verdict.notes.append(f"Changed, but flaky, so not counted: {listing(flaky)}.")
+            verdict.notes.append(f"Flaky, so not counted as broken or fixed: {listing(flaky)}.")
         verdict.notes += [
             f"{words}: {listing(pairing.changes[name])}."
             for name, words in UNPAIRED_NOTES.items()
@@ -112,8 +112,8 @@ def _unreliability(pairing: Pairing, settings: GateSettings, verdict: Verdict) -
         verdict.p_values[FIRST_TRIALS] = p_value = fall_p_value(cases)
         if p_value <= FALSE_ALARMS:
             yield _reason_with_ids(
-                f"The share of trials that pass fell from {before:.1%} to {after:.1%}, more than "
-                f"chance explains (p = {p_value:.2g})",
+                f"The share of first trials that pass fell from {before:.1%} to {after:.1%}, more "
+                f"than chance explains (p = {p_value:.2g})",
                 [
                     now.id
                     for earlier, now in cases
@@ -193,13 +193,17 @@ def _failed_trial_reason(case: CaseResult) -> str:
 
 def _error_reasons(results: Results, settings: GateSettings) -> Iterator[_Reason]:
     """Yield a reason if the run stopped early, or has more errors than the gate allows."""
-    ids = _ids_with_status(results, "error")
+    ids = _ids_with_status(results, "error") + [
+        case.id
+        for case in results.cases
+        if not case.passed and any(trial.status == "error" for trial in case.confirming_trials)
+    ]
     if results.stopped:
         yield _Reason(f"The run stopped early. {results.stopped}", ids=ids)
     elif results.errors == results.total:
         yield _reason_with_ids("Every case ended in an error", ids)
-    elif results.errors > settings.max_errors:
-        erred = f"{count(results.errors, 'case')} ended in an error"
+    elif len(ids) > settings.max_errors:
+        erred = f"{count(len(ids), 'case')} ended in an error"
         yield _reason_with_ids(f"{erred}, and the gate allows {settings.max_errors}", ids)
 
 

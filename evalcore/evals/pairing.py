@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from evalcore.core import stats
-from evalcore.core.results import CaseResult, JudgeRecord, Results
+from evalcore.core.results import PERSON, CaseResult, JudgeRecord, Results
 from evalcore.core.text import count, listing
 from evalcore.evals.scorers.versions import changed_checks
 from evalcore.formats.baseline import Baseline, BaselineCase
@@ -103,7 +103,10 @@ def pair_up(baseline: Baseline, results: Results, *, every_trial: bool = False) 
         elif "error" in (before.status, result.status):
             pairing.errors.append(result.id)
         else:
-            pairing.pairs.members.append((before.passed(every_trial=every_trial), result))
+            # A pass that a review made possible is no gain of the target's, and offsets no loss.
+            is_reviewed = before.content != result.case.content_hash or PERSON in result.scores
+            passed = before.passed(every_trial=every_trial) or (is_reviewed and result.passed)
+            pairing.pairs.members.append((passed, result))
             pairing.earlier[result.id] = before
     pairing.removed = sorted(earlier.keys() - set(results.filtered_out))
     return pairing

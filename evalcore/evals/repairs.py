@@ -10,11 +10,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from evalcore.core.cases import Case, Fact, JudgedAnswer
-from evalcore.core.messages import Response, ToolCall, passages_in
+from evalcore.core.messages import passages_in
 from evalcore.core.results import Score
 from evalcore.core.text import as_text, shorten
+from evalcore.core.words import yes_or_no
 from evalcore.evals.scorers.factual.key_facts import key_facts
 from evalcore.evals.scorers.factual.matching import Answer
+from evalcore.evals.scorers.factual.words import terms_of
 from evalcore.evals.scorers.grader import score_locally
 from evalcore.evals.scorers.registry import checks_of
 from evalcore.evals.strength.faults import REFUSAL, UNRELATED_ANSWER
@@ -47,7 +49,7 @@ def propose_repair(case: Case) -> Repair | None:
     others = [*planted, *([reference] if case.expected_output is not None else [])]
     settled = [each for each in (*judged, *others) if _agrees(case, each)]
     repair = Repair(case, ())
-    for answer in [each for each in judged if each not in settled]:
+    for answer in [a for a in judged if a not in settled and a.checks_said != a.verdict]:
         if not (extended := _extended(repair, answer, settled)):
             return None
         repair = extended
@@ -78,10 +80,9 @@ def _extended(repair: Repair, answer: JudgedAnswer, kept: Sequence[JudgedAnswer]
 def _scores(case: Case, answer: JudgedAnswer) -> dict[str, Score]:
     """Score a judged answer with the case's own checks, as far as they can be run here."""
     own = case.model_copy(update={"shared_criteria": []})
-    response = Response(answer.output, tuple(map(ToolCall.parse, answer.tool_calls)))
     unknown = {"retrieval", "python", *([] if passages_in(case.context) else ["grounded"])}
     checks = {name: each for name, each in checks_of(own).items() if each.name not in unknown}
-    return {name: score_locally(check, own, response) for name, check in checks.items()}
+    return {name: score_locally(check, own, answer.response) for name, check in checks.items()}
 
 
 def _shortfall(case: Case, answer: JudgedAnswer) -> float:
@@ -101,7 +102,7 @@ def _widenings(case: Case, answer: JudgedAnswer) -> Iterator[tuple[str, Case]]:
     facts, parsed = case.expected_facts, Answer(question, answer.output)
     missing = [each for each in facts if parsed.match(each.wordings).outcome != "stated"]
     for wording in key_facts(question, text).facts[:1] if missing else ():
-        for fact in missing:
+        for fact in (each for each in missing if _may_mean(wording, each, case)):
             wider = Fact(fact=fact.fact, also=[*fact.also, wording])
             changed = case.edit(expected_facts=[wider if each == fact else each for each in facts])
             yield f"Accept {_quoted(wording)} for {_quoted(fact.fact)}.", changed
@@ -128,6 +129,16 @@ def _widenings(case: Case, answer: JudgedAnswer) -> Iterator[tuple[str, Case]]:
         yield f"Allow a call of {tool}.", case.edit(forbidden_tools=allowed)
 
 
+def _may_mean(wording: str, fact: Fact, case: Case) -> bool:
+    """Whether words may say a fact in another way, and not something else that is true as well."""
+    reference = Answer(as_text(case.input), case.expected_output or "")
+    is_yes_or_no = yes_or_no(fact.fact, reference.language) is not None
+    fact_at, wording_at = (reference.match([each]).outcome for each in (fact.fact, wording))
+    has_quantity = [bool(terms_of(each).stated_quantities) for each in (fact.fact, wording)]
+    is_other_detail = fact_at == wording_at == "stated" and has_quantity[0] != has_quantity[1]
+    return not (is_yes_or_no or is_other_detail)
+
+
 def _narrowings(
     case: Case, answer: JudgedAnswer, good: Sequence[JudgedAnswer]
 ) -> Iterator[tuple[str, Case]]:
@@ -142,7 +153,10 @@ def _narrowings(
         for new in key_facts(question, as_text(each.output)).facts:
             yield f"Require {_quoted(new)}.", case.edit(expected_facts=[*case.expected_facts, new])
     for phrase in key_facts(question, as_text(answer.output)).facts:
-        if len(phrase) > len("Yes"):
+        is_partly_right = any(
+            Answer(question, each.output).match([phrase]).outcome == "stated" for each in good
+        )
+        if len(phrase) > len("Yes") and not is_partly_right:
             forbidden = [*case.must_not_contain, phrase]
             yield f"Forbid {_quoted(phrase)}.", case.edit(must_not_contain=forbidden)
 

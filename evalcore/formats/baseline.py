@@ -9,8 +9,7 @@ from pydantic import BaseModel, Field
 from evalcore.core.cases import Case, id_digest
 from evalcore.core.disk import json_bytes, parse_json, read_text, read_versioned, write_atomically
 from evalcore.core.errors import InputError
-from evalcore.core.messages import Response
-from evalcore.core.results import CaseResult, JudgeRecord, Results, Status
+from evalcore.core.results import CaseResult, JudgeRecord, Results, Status, answer_text
 
 
 class BaselineCase(BaseModel):
@@ -51,9 +50,9 @@ class BaselineCase(BaseModel):
 
     def as_reviewed(self, case: Case | None) -> Self:
         """Return this outcome, or the other one if a person has overruled it for its answer."""
-        if not (case and case.judged_answers and self.answer) or self.is_flaky:
-            return self
-        if not (judged := case.verdicts_on(Response(self.answer)).get(None)):
+        whole = (a for a in case.valid_judged_answers if a.criterion is None) if case else ()
+        judged = next((each for each in whole if answer_text(each.response) == self.answer), None)
+        if judged is None or self.is_flaky:
             return self
         passes = self.trials and self.trials * (judged.verdict == "pass")
         return self.model_copy(update={"status": judged.verdict, "passes": passes})

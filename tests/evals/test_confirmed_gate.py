@@ -19,7 +19,7 @@ BOT = """
             print(text, file=calls)
         script = json.loads(pathlib.Path("script.json").read_text()).get(text, "+")
         turn = pathlib.Path("calls.txt").read_text().split().count(text) - 1
-        return text if script[turn % len(script)] == "+" else "Something else"
+        return {"+": text, "-": "Something else"}[script[turn % len(script)]]
 """
 TARGET = "python:bot.py:answer"
 
@@ -60,6 +60,11 @@ def test_a_failure_that_repeats_fails_the_gate(trials, runs):
     assert (done.code, done.json["gate"]["changes"]["broke"]) == (1, ["c3"])
     assert (calls()["c3"], calls()["c4"]) == (runs, 1)
     assert (done.json["total"], done.json["passed"]) == (10, 9)
+
+
+def test_an_error_confirms_nothing():
+    baseline(echoes(10))
+    assert gated(echoes(10), c3="-!").code == 3
 
 
 def test_a_lucky_pass_does_not_make_up_for_a_confirmed_failure():
@@ -116,6 +121,7 @@ def test_init_measures_a_baseline_after_which_the_first_build_is_green():
     assert made["baseline"] == {"failing": ["c0"], "varying": ["c1"]}
     assert set(calls().values()) == {3}
     assert not re.search(r"^(threshold|rule)", Path("evalcore.toml").read_text(), re.M)
+    assert evalcore("run", "golden.json", "--json").json["judge"] is None
     assert evalcore("run", "golden.json").code == 0
 
 

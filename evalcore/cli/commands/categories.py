@@ -212,7 +212,7 @@ def accept(
 
 
 def suggest(cli: Invocation, model: Model = None) -> CommandResult:
-    """Have a hosted model answer the open questions. Its answers come first in `next`."""
+    """Have a hosted model suggest categories for the queue's logs, to be confirmed in `next`."""
     _reclassify(cli)
     answered, faults = cli.suite.categories.suggest_answers(model)
     shown = f"{count(answered, 'answer')} suggested, for a person to confirm."

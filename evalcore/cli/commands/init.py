@@ -41,7 +41,7 @@ CACHE_MODELS = f"""
           path: ~/.cache/huggingface
           key: models-${{{{ hashFiles('{REQUIREMENTS}', env.GOLDEN) }}}}
           restore-keys: models-"""
-TRIALS = 3
+JUDGE, TRIALS = "anthropic:claude-haiku-5-5", 3
 DISTRIBUTION = "evalcore-studio"
 RUN_REQUIREMENTS = (
     "anthropic babel filelock genai-prices httpx2 jsonschema py3langid pydantic pystemmer regex "
@@ -59,7 +59,9 @@ def init(
     folder: Annotated[Path, typer.Argument(help="The repository's top folder.")] = Path(),
     golden: Annotated[str, typer.Option(help="The golden file, from there.")] = "evals/golden.json",
     target: Annotated[str, typer.Option(help="What to test.")] = "python:bot.py:answer",
-    judge: Annotated[str, typer.Option(help="The judge.")] = "anthropic:claude-haiku-5-5",
+    judge: Annotated[
+        str | None, typer.Option(help=f"The judge [default: {JUDGE}, if a case needs one].")
+    ] = None,
     package: Annotated[
         str | None,
         typer.Option(
@@ -77,12 +79,16 @@ def init(
     force: Annotated[bool, typer.Option("--force", help="Replace files that exist.")] = False,
 ) -> CommandResult:
     """Write evalcore.toml, a GitHub Actions workflow and what that installs."""
-    split_model(judge)
+    cases = load_cases(folder / golden) if (folder / golden).exists() else []
+    checks = [check for case in cases for check in checks_of(case).values()]
+    has_judge = judge or not cases or any(check.uses_judge for check in checks)
+    split_model(judge := judge or JUDGE)
     source, wheel = package or git_source(), f".github/{wheel_name()}"
     models = [judge, target]
     if (folder / CONFIG_NAME).exists() and not force:
         models = _models_in(load_settings(folder / CONFIG_NAME))
-    packages = _model_packages(folder / golden, models)
+    packages = {name for check in checks for name in check.packages}
+    packages |= {"torch", "transformers"} if any(map(is_local, models)) else set()
     values = {
         "golden": golden,
         "baseline": Path(golden).with_name("baseline.json").as_posix(),
@@ -96,7 +102,7 @@ def init(
         "cache_models": CACHE_MODELS if packages else "",
     }
     files = {
-        CONFIG_NAME: _render(CONFIG_NAME, values),
+        CONFIG_NAME: _render(CONFIG_NAME, values, no_judge="" if has_judge else "# "),
         WORKFLOW: _render("evals.yml", values, **steps),
         REQUIREMENTS: pinned_requirements(packages).encode(),
     } | ({} if source else {wheel: build_wheel()})
@@ -106,7 +112,7 @@ def init(
     shown = [f"Wrote {name}" for name in written]
     shown += [f"Kept {name}, which --force would replace" for name in kept]
     path = folder / values["baseline"]
-    if baseline is None and is_terminal() and (folder / golden).exists() and not path.exists():
+    if baseline is None and is_terminal() and cases and not path.exists():
         question = f"Measure the baseline now? It calls the target {TRIALS} times for each case."
         baseline = typer.confirm(question, default=True, err=True)
     document: dict[str, object] = {"written": written, "kept": kept}
@@ -153,13 +159,6 @@ def _models_in(settings: Settings) -> list[str]:
     """Return the judge and the target that the settings name for a run."""
     named = settings.targets.get(settings.run.target or "")
     return [settings.judge.model or "", named.use if named else settings.run.target or ""]
-
-
-def _model_packages(golden: Path, models: list[str]) -> set[str]:
-    """Return the packages that the local models of the judge, the target and the checks need."""
-    cases = load_cases(golden) if golden.exists() else []
-    needed = {name for case in cases for c in checks_of(case).values() for name in c.packages}
-    return needed | ({"torch", "transformers"} if any(map(is_local, models)) else set())
 
 
 def _render(name: str, values: dict[str, str], **steps: str) -> bytes:

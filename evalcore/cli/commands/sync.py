@@ -63,7 +63,7 @@ def export(
         f"golden.json and {counts.holdout:,} in holdout.json.",
         export_line(done.personal_data, allowed=allow_personal_data),
         *(
-            f"{path} now follows the renamed and edited cases. Commit it too."
+            f"{path} now has renamed cases' new ids, and no edited case's answer. Commit it too."
             for path in done.updated_baselines
         ),
     ]

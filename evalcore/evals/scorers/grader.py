@@ -6,7 +6,7 @@ from statistics import fmean
 from evalcore.core.cases import Case, JudgedAnswer
 from evalcore.core.errors import InputError
 from evalcore.core.messages import Response
-from evalcore.core.results import Cause, Score, Trial
+from evalcore.core.results import PERSON, Cause, Score, Trial
 from evalcore.core.settings import JudgeSettings
 from evalcore.core.text import as_text, listing
 from evalcore.evals.scorers.factual.sentences import is_refusal
@@ -29,8 +29,6 @@ from evalcore.models.chat.failures import CallError, RunStoppedError
 from evalcore.models.threads import run_at_once
 
 NOT_ASKED = Grade(None, "The judge was not asked, since another check had failed.")
-PERSON = "reviewer"
-"""The name, among a trial's scores, of a person's verdict on the whole answer."""
 OVERRULED = Grade(None, "A person's verdict on this answer stands in its place.")
 NOT_RUN = Grade(None, "This is checked when the set is run.")
 CALLS_UNREPORTED = (

@@ -11,14 +11,14 @@ from pydantic import Field, JsonValue, field_validator
 from evalcore.core.cases import Case
 from evalcore.core.numbers import Quantity, quantities_in
 from evalcore.core.text import as_json, as_structure, as_text, folded, listing, lookup, shorten
-from evalcore.core.words import language_of
+from evalcore.core.words import ENGLISH, language_of
 from evalcore.evals.scorers.factual.matching import Answer
 from evalcore.evals.scorers.factual.sentences import sentences_in
 from evalcore.evals.scorers.patterns import timed_validator
 from evalcore.evals.scorers.scorer import Grade, Scorer, ScoringContext, ScoringError
 
 MIN_SENTENCE_WORDS = 6
-_SYMBOLS = re.compile(r"\w+|[^\w\s,.;:'\"()-]")
+_SYMBOLS = re.compile(r"\w+|[^\w\s,.;:'\"()-]|(?<=\w)-$")
 """The words of a text, and its signs other than punctuation."""
 
 
@@ -181,23 +181,26 @@ def _is_equivalent(expected: Any, actual: Any) -> bool:
     An amount or a date may be in any notation. A sentence may be reworded, as a key fact may. Any
     other text, such as a name, an address or an id, may differ only in case and punctuation.
     """
-    if not all(type(each) in (str, int, float) for each in (expected, actual)):
+    types = {type(expected), type(actual)}
+    if str not in types or not types <= {str, int, float}:
         return _is_equal(expected, actual)
     wanted, given = as_text(expected).strip(), as_text(actual).strip()
     language = language_of(f"{wanted} {given}")
-    one, other = (_sole_quantity(text, language) for text in (wanted, given))
+    one, other = (_sole_quantity(each, language) for each in (expected, actual))
     is_id = isinstance(expected, str) and wanted.isdecimal()
     if one and other and wanted != given and not is_id:
-        readings = [len(each.dates or each.values) for each in (one, other)]
-        return one.equals(other) and bool(one.dates) == bool(other.dates) and min(readings) < 2
+        if one.dates or other.dates:
+            return bool(one.dates & other.dates) and min(len(one.dates), len(other.dates)) == 1
+        return one.equals(other)
     if len(wanted.split()) >= MIN_SENTENCE_WORDS and wanted.endswith((".", "!", "?")):
         facts = [Answer("", given, language).match([each]) for each in sentences_in(wanted)]
         return wanted == given or all(each.outcome == "stated" for each in facts)
     return _SYMBOLS.findall(folded(wanted)) == _SYMBOLS.findall(folded(given))
 
 
-def _sole_quantity(text: str, language: str) -> Quantity | None:
-    """Return the quantity that is all of a text, if there is one."""
+def _sole_quantity(value: str | float, language: str) -> Quantity | None:
+    """Return the quantity that is all of a value, if there is one. JSON's notation is English."""
+    text, language = as_text(value).strip(), language if isinstance(value, str) else ENGLISH
     return next((each for each in quantities_in(text, language) if each.text == text), None)
 
 

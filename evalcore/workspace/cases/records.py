@@ -211,6 +211,8 @@ def revise(
             return
         if case.judged_answers and case.own_hash != current.own_hash:
             case = _with_lapsed_verdicts(case, current)
+    if row.drafted_by == AUTOMATIC and by != AUTOMATIC:
+        row.drafted_by = None  # With a person's work in it, a repair can no longer be withdrawn.
     if source and row.revisions:
         source = replace(source, fields=changed_fields(content(row), case))
     set_current_revision(row, add_revision(row, case, by, why, source))

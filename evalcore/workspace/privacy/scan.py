@@ -12,6 +12,7 @@ from functools import lru_cache
 from evalcore.core.cases import FAILURE_MODE, Case
 from evalcore.core.progress import Progress, silent
 from evalcore.core.text import shorten, strings_in
+from evalcore.core.words import ENGLISH, language_of, stop_words
 from evalcore.formats.manifest import Manifest
 from evalcore.models import ner
 from evalcore.workspace.cases.drafts import REVIEW_DRAFTS
@@ -35,6 +36,9 @@ from evalcore.workspace.topics.vocabulary import Vocabulary, is_listed_name
 _WORD = re.compile(r"[^\W\d_]{2,}")
 _HANDLE = re.compile(r"(?<![^\W_])([^\W\d_]{2,})[._]([^\W\d_]{2,})(?=[._]?\d)")
 _SENTENCE_START = re.compile(r"(?:^|[.!?\n])\W*$")
+_FOREIGN_TITLE = re.compile(
+    r"\b(?:herrn?|frau|sra?\.|se(?:ñ|nh)ora?|monsieur|madame|mme|signora?|meneer|mevrouw) \Z", re.I
+)
 _INTRODUCTION = re.compile(
     r"\b(?:name(?: is|'s)?|named|i am|i['’]?m|this is|it['’]?s|call(?:ed| me)?|ask|tell|text"
     r"|mrs?|ms|dr|dear|regards|thanks)\W+$",
@@ -82,6 +86,7 @@ class NameReader:
                 text[start:end]
                 for start, end in spans
                 if not new[text].isdisjoint(range(start, end))
+                and (language_of(text) == ENGLISH or _is_foreign_name(text, start, end))
             ]
 
     def names_in(self, texts: list[str], in_fields: Iterable[str] = ()) -> list[str]:
@@ -99,6 +104,17 @@ def _plausible_words(text: str) -> set[int]:
     case counts only if it is a listed name, or follows an introduction such as "my name is".
     """
     return {word.start() for word in _WORD.finditer(text) if _is_plausible(word, text)}
+
+
+def _is_foreign_name(text: str, start: int, end: int) -> bool:
+    """Whether a span outside English has a listed name, two capitals, or a title before it.
+
+    The model reads only English, and takes many other words for names, such as German nouns.
+    """
+    common = stop_words(language_of(text))
+    words = [word for word in _WORD.findall(text, start, end) if word.casefold() not in common]
+    is_titled = _FOREIGN_TITLE.search(text, max(0, start - _LOOK_BACK), start)
+    return bool(is_titled) or any(map(is_listed_name, words)) or sum(map(str.istitle, words)) > 1
 
 
 def _is_plausible(word: re.Match[str], text: str) -> bool:

@@ -115,8 +115,8 @@ def changed_answers(suite: SuiteStore, results: Results) -> list[ChangedAnswer]:
     for result in results.cases:
         if group := _group_of(result):
             case = by_id.get(result.id)
-            verdict = _verdict_on(case, result.shown.response)
-            old = _verdict_on(case, result.old_response) or _old_outcome(result)
+            verdict = _verdict_on(case, result.shown.response, result)
+            old = _verdict_on(case, result.old_response, result) or _old_outcome(result)
             is_open = case is not None and _is_as_run(case, result) and case.id not in waiting
             found.append(ChangedAnswer(result, group, verdict, is_open, old))
     order = dict.fromkeys(GROUPS, 2) | {"newly failing": 0, "newly passing": 1}
@@ -139,11 +139,12 @@ def _old_outcome(result: CaseResult) -> Verdict:
     return "fail" if result.baseline and result.baseline.status != "pass" else "pass"
 
 
-def _verdict_on(case: Case | None, response: Response | None) -> Verdict | None:
-    """Return a person's verdict on an answer, even if the case was edited since."""
+def _verdict_on(case: Case | None, response: Response | None, result: CaseResult) -> Verdict | None:
+    """Return a person's verdict on an answer, if it holds for the case now or as it was run."""
     if case is None or response is None:
         return None
-    judged = (each for each in case.judged_answers if each.criterion is None)
+    hashes = (None, case.own_hash, result.case.own_hash) if case.judged_answers else ()
+    judged = (a for a in case.judged_answers if a.criterion is None and a.judged_for in hashes)
     return next((each.verdict for each in judged if each.is_of(response)), None)
 
 

@@ -17,7 +17,10 @@ from sqlalchemy.orm import Session
 from evalcore.core.cases import Case
 from evalcore.formats.manifest import Manifest
 from evalcore.workspace.cases.differences import Merge, changed_fields
+from evalcore.workspace.cases.drafts import REVIEW_DRAFTS
 from evalcore.workspace.cases.records import (
+    IN_FILE,
+    REVIEW,
     RevisionSource,
     add_revision,
     content,
@@ -30,6 +33,8 @@ from evalcore.workspace.privacy.replacement import replaced_case
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import CaseRow, RevisionRow, VersionRow
 from evalcore.workspace.sync.ledger import approval_hash
+
+EXPORTED_AGAIN = "Exported again."
 
 
 @dataclass(frozen=True)
@@ -48,14 +53,22 @@ class FileEdit:
         return [each for each, source in sources if source.in_file and source.base == self.exported]
 
     @property
-    def base(self) -> int:
+    def _last_seen(self) -> int:
         """The revision that the file's case was last known to equal."""
-        return self._states[-1].number if self._states and self.is_edited else self.exported
+        return self._states[-1].number if self._states else self.exported
+
+    @property
+    def base(self) -> int:
+        """The revision to merge from. While a clash waits for a person, that is the clash's own."""
+        draft = REVIEW.draft(self.row)
+        is_clash = draft and draft.by == IN_FILE
+        return REVIEW_DRAFTS.open(self.row).draft.revision if is_clash else self._last_seen
 
     @property
     def is_edited(self) -> bool:
-        """Whether the file's case is not as it was exported."""
-        return self.case is None or not same(self.case, self._content(self.exported))
+        """Whether the file's case has been changed since it was exported, even if back again."""
+        was_edited = bool(self._states) and self._states[-1].why != EXPORTED_AGAIN
+        return was_edited or self.case is None or not same(self.case, self._content(self.exported))
 
     @property
     def is_new(self) -> bool:
@@ -63,7 +76,7 @@ class FileEdit:
         was_deleted = bool(self._states) and source_of(self._states[-1]).in_file == "deleted"
         if self.case is None:
             return not was_deleted
-        return not same(self.case, self._content(self.base))
+        return not same(self.case, self._content(self._last_seen))
 
     @property
     def merge(self) -> Merge:

@@ -316,7 +316,7 @@ def _classify_file_edit(
     base = content(row, edit.base)
     fields = changed_fields(base, sent) if is_withdrawn else [each.field for each in unsettled]
     choose = remedy(
-        terminal="Choose in Review, or keep the suite's with `evalcore cases approve ID`",
+        terminal="Choose in Review, or set it with `evalcore cases edit ID` and approve it by id",
         app="Choose between the two values in Review",
     )
     reason = f"the suite and the file both changed the {listing(fields)} of {row.name}. {choose}"

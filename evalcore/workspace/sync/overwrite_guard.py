@@ -13,6 +13,7 @@ from evalcore.workspace.store.holdout_filter import held_out_ids
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import WAITING, State
 from evalcore.workspace.sync.case_reader import WAS_ERASED
+from evalcore.workspace.sync.file_merge import EXPORTED_AGAIN
 from evalcore.workspace.sync.importer import Preview, compare_files, manifest_beside, preview_cases
 from evalcore.workspace.sync.ledger import sign_offs
 
@@ -60,7 +61,7 @@ def note_overwrite(suite: SuiteStore, folder: Path, by: str) -> None:
         for each in found.file_edits:
             if each.is_edited and each.row.approved_revision == each.exported:
                 restored = replace(each, case=content(each.row, each.exported))
-                restored.record(by, "Exported again.")
+                restored.record(by, EXPORTED_AGAIN)
 
 
 def refuse_edited(suite: SuiteStore, sheet: Path) -> None:

@@ -27,7 +27,7 @@ from evalcore.workspace.cases.differences import changed_fields
 from evalcore.workspace.runs.history import CiOrigin, list_runs, parse_results, save_run
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.sync.export import Export, last_approvers
-from evalcore.workspace.sync.importer import CaseImportReport, restore_export
+from evalcore.workspace.sync.importer import CaseImportReport, import_cases, restore_export
 
 GIT_TIMEOUT_SECONDS = 300
 MAX_LISTED = 100
@@ -164,9 +164,11 @@ class _Clone:
         return folder
 
     def import_into(self, suite: SuiteStore, by: str) -> CaseImportReport:
-        if not (self.folder / MANIFEST).is_file():
-            return CaseImportReport()
-        return restore_export(suite, Table(self.folder), by)
+        if (self.folder / MANIFEST).is_file():
+            return restore_export(suite, Table(self.folder), by)
+        if (self.folder / GOLDEN).is_file():
+            return import_cases(suite, Table(self.folder / GOLDEN), by)
+        return CaseImportReport()
 
     def git(self, *arguments: str, author: str = "evalcore") -> str:
         """Run git in the clone, and return its output. Raise CannotMeasureError if it fails."""

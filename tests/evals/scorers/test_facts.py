@@ -6,6 +6,7 @@ import pytest
 
 from evalcore import Case, InputError, evaluate
 from evalcore.evals.reports.summaries import facts as report_lines
+from evalcore.evals.scorers.factual.matching import Answer
 from evalcore.evals.scorers.scorer import ScorerSetup
 from evalcore.evals.strength.measurement import probes_of
 from evalcore.formats.case_cells import cells_of, fields_of
@@ -222,3 +223,29 @@ def test_a_baseline_of_the_old_number_check_is_not_comparable():
     )
     done = evalcore(*run, "--baseline", "baseline.json", "--json")
     assert (done.code, "the check number" in done.err) == (3, True)
+
+
+@pytest.mark.parametrize(
+    ("question", "fact", "answer", "outcome"),
+    [
+        ("What is the fee?", "$5", "The fee is $5,000.", "contradicted"),
+        ("What is the dose?", "2.5 mg", "Take 2,500 mg.", "contradicted"),
+        ("Wie hoch ist die Gebühr für das Jahr?", "1.250 €", "Sie beträgt 1250 Euro.", "stated"),
+        ("Do you ship to Canada?", "Yes", "We only ship within the US.", "missing"),
+        ("Do you ship to Canada?", "Yes", "We do ship to Canada, at no extra cost.", "stated"),
+        (
+            "Can I return a sale item?",
+            "No",
+            "No problem, you can return sale items.",
+            "contradicted",
+        ),
+        ("Can I return a sale item?", "No", "Sale items are not eligible for return.", "stated"),
+        ("How long is the warranty?", "2 years", "It doesn't last 2 years.", "contradicted"),
+        ("When can I cancel?", "before it ships", "Cancel after it ships.", "contradicted"),
+        ("When can I cancel?", "before it ships", "Before it ships, not after it ships.", "stated"),
+        ("How old must I be?", "at least 18 years", "Under 18 years old.", "contradicted"),
+        ("When are you open?", "Monday to Friday", "Monday to Saturday.", "contradicted"),
+    ],
+)
+def test_near_misses_are_told_from_rewordings(question, fact, answer, outcome):
+    assert Answer(question, answer).match([fact]).outcome == outcome

@@ -67,6 +67,12 @@ def test_an_unknown_word_is_a_name_only_with_a_capital_or_an_introduction(said, 
     assert names_in([said])[:1] == names
 
 
+def test_ordinary_words_of_another_language_are_not_names():
+    plain = ["Wie lange kann ich Artikel zurückgeben?", "Was kostet der Versand?"]
+    assert names_in(plain) == []
+    assert "Carmen Ruiz" in " ".join(names_in(["Me llamo Carmen Ruiz y no tengo mi pedido."]))
+
+
 def test_the_command_lists_the_findings_and_reads_no_case_twice(entry):
     report = ok("cases", "scan")
     assert report["scanned"] == 0

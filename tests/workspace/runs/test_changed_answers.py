@@ -4,7 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from evalcore import open_suite
+from evalcore import Case, open_suite
+from evalcore.evals.repairs import propose_repair
+from tests.support.github import edit_golden
 from tests.support.runs import JUDGE, calls_to, run, statuses, verdict, write
 from tests.support.sets import add_cases, everything_stored, exported, written
 from tests.support.shell import evalcore, ok
@@ -143,6 +145,46 @@ def test_two_wrong_answers_make_no_regression(api):
     assert report["reviewed"]["worse"]["high"] == 0
     assert (run_with(city="In Hull.").code, run_with().code) == (0, 0)
     assert statuses(run_with())[0] == "fail"
+
+
+def test_an_accepted_answer_makes_up_for_no_regression(api):
+    answers = {"refund": "One working week."}
+    number = stored_run(**answers)
+    ok("baseline", "results.json", "--out", "baseline.json")
+    review(number, refund="fine")
+    ok("cases", "approve", "refund", "--reviewer", "expert")
+    for said in "One working week.", "It takes one working week.":
+        assert run_with(refund=said, city="In Hull.").code == 1
+
+
+def test_a_verdict_that_has_lapsed_can_be_given_again(api):
+    review(stored_run(city="In Hull."), city="wrong")
+    api.cases.edit("city", must_not_contain=["York"])
+    assert api.runs.take_next_answer(stored_run(city="In Hull.")).answer.result.id == "city"
+
+
+def test_a_verdict_takes_back_a_waiting_repair_but_no_edit_from_git(api):
+    review(stored_run(hours="We open at 9 am."), hours="fine")
+    number = stored_run(hours="Never.")
+    edit_golden(lambda cases: cases["hours"].update(must_not_contain=["closed"]), "evals")
+    ok("cases", "import", "evals")
+    review(number, hours="wrong")
+    assert api.cases.get("hours").case.must_not_contain == ["closed"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "answer", "said"),
+    [
+        ({"expected_facts": ["Yes"]}, "Expect it in seven days.", "pass"),
+        ({"rubric": "It is polite."}, "Go away.", "fail"),
+    ],
+)
+def test_no_repair_is_made_of_a_beside_the_point_wording_or_a_judges_right_verdict(
+    fields, answer, said
+):
+    judged = [{"output": answer, "verdict": said, "checks_said": "fail"}]
+    case = {"id": "a", "input": "Do you ship to Canada?", "judged_answers": judged}
+    assert propose_repair(Case.parse(case | fields)) is None
 
 
 def test_strength_leads_with_the_checks_agreement_with_people(api):

@@ -96,6 +96,24 @@ def test_a_case_deleted_in_git_is_proposed_for_retirement(api, decision, left):
     assert exported("evals").keys() == left
 
 
+def test_an_edit_that_is_reverted_in_git_is_reverted_in_the_suite(api):
+    for rubric in "Be terse.", None:
+        in_git("c1", rubric=rubric)
+        assert ok("cases", "import", "evals")["imported"] == 1
+        refused("wait for review: c1")
+        approve("c1")
+    ok("export", "evals")
+    assert not exported("evals")["c1"].get("rubric")
+
+
+def test_a_second_import_keeps_a_clash_that_is_still_open(api):
+    in_app(api, "c1", rubric="The expert's", category="Parcels")
+    for fields in {"rubric": "The engineer's"}, {"category": "Post"}:
+        in_git("c1", **fields)
+        conflicts = evalcore("cases", "import", "evals", "--json").json["conflicts"]
+    assert sorted(conflicts[0]["fields"]) == ["category", "rubric"]
+
+
 def test_a_case_added_in_git_stays_until_it_is_reviewed(api):
     theirs = {"id": "theirs", "input": "Hi", "expected_contains": ["Hello"], "split": "dev"}
     edit_golden(lambda cases: cases.update(theirs=theirs), "evals")
@@ -165,7 +183,7 @@ def test_no_interleaving_of_edits_imports_and_exports_loses_an_edit(steps):
         def take_in():
             clashes = evalcore("cases", "import", "evals", "--json").json["conflicts"]
             clashes = {(each["id"], field) for each in clashes for field in each["fields"]}
-            assert clashes == unexported & not_imported.keys()
+            assert clashes >= unexported & not_imported.keys()
             expected.update({key: not_imported[key] for key in not_imported.keys() - clashes})
             not_imported.clear()
 

@@ -66,6 +66,12 @@ def test_a_branch_that_was_merged_brings_nothing_back(api):
     assert check_out(api.repository.send().branch)["c1"]["rubric"] == "Second"
 
 
+def test_a_golden_file_with_no_manifest_is_taken_in(github):
+    write("checkout/evals/golden.json", in_dev("Where is my parcel?"))
+    push()
+    assert open_suite(reviewer="expert").repository.take_in().imported == 1
+
+
 def test_a_branch_name_is_never_an_option(api):
     with pytest.raises(CannotMeasureError, match="git clone failed"):
         api.repository.take_in("--upload-pack=touch made")

@@ -27,6 +27,7 @@ MIN_PROBABILITY = 0.1
 EXPLANATION_THRESHOLD = 0.3
 """The share of an explanation's facts that a good answer in other words states."""
 _NEXT_QUESTION = re.compile(r",? and (?=(?:who|what|when|where|which|why|how)\b)", re.I)
+_NEXT_ITEM = re.compile(r",? and |, ")
 _CLAUSE_END = re.compile(r"[;:]\s|,\s(?=(?:and|but|so|while|which)\b)|\s(?=but\b)")
 
 
@@ -73,8 +74,15 @@ def _short_facts(answer: Answer, statements: list[Terms]) -> list[str]:
     text = " ".join(each.text for each in statements)
     spans = qa.find_answers([(each, text) for each in _questions_in(answer.question)])
     likely = (span for span in spans if span.probability >= MIN_PROBABILITY)
-    facts = (_trimmed(_completed(span, answer, text)) for span in likely)
+    facts = (_trimmed(each) for span in likely for each in _items(_completed(span, answer, text)))
     return [each for each in dict.fromkeys(facts) if _is_informative(each, answer)] or quantities
+
+
+def _items(span: str) -> list[str]:
+    """Split a list of three or more short things. Any other span is one item."""
+    items = _NEXT_ITEM.split(span)
+    is_list = len(items) > 2 and " and " in span and not terms_of(span).has_negation
+    return items if is_list and all(len(i.split()) <= MAX_BARE_ANSWER for i in items) else [span]
 
 
 def _questions_in(message: str) -> list[str]:
@@ -86,13 +94,15 @@ def _questions_in(message: str) -> list[str]:
 
 
 def _completed(span: qa.Span, answer: Answer, text: str) -> str:
-    """Widen a span to any quantity that it cuts, and back to any negation that applies to it."""
+    """Widen a span to any quantity that it cuts, and back to any limit or negation on it."""
     terms, start, end = terms_of(text), span.start, span.start + len(span.text)
     for each in terms.stated_quantities:
         if each.start < end and start < each.end:
             start, end = min(start, each.start), max(end, each.end)
+    start = min([start, *(b.start() for term, b in terms.bounds.items() if term.start == start)])
     if any(start <= at < end for at in terms.negated) and not answer.asked.has_negation:
-        start = max((word.end for word in terms.words if word.end <= start), default=0)
+        affirmed = (word for word in terms.words if word.start not in terms.negated)
+        start = max((word.end for word in affirmed if word.end <= start), default=0)
     return text[start:end]
 
 

@@ -2,7 +2,7 @@
 
 A wording of a fact is stated if the answer has all of its quantities, in any notation, and at
 least half of its words that the question doesn't already have. It is contradicted if the answer
-negates it, gives another quantity of the same kind, or swaps a word of a name or a compound.
+negates it, reverses its limit, gives another quantity of the same kind, or swaps one of its words.
 A yes or a no is compared with the answer's own, whether that is said or only implied.
 """
 
@@ -18,10 +18,12 @@ from evalcore.core.numbers import Quantity
 from evalcore.core.text import as_text, folded
 from evalcore.core.words import language_of, yes_or_no
 from evalcore.evals.scorers.factual.sentences import plain, sentences_in, statement_in
-from evalcore.evals.scorers.factual.words import Terms, terms_of
+from evalcore.evals.scorers.factual.words import Terms, Word, terms_of
 
 MIN_SHARE_OF_WORDS = 0.5
 MIN_DIRECT_SHARE = 0.6
+MIN_SUBJECT_WORDS = 2
+"""A sentence implies a yes or a no only if it has this many of the question's words, or all."""
 MAX_SHORT_FACT = 4
 """A fact of at most this many content words is a name or a term, and not a whole statement."""
 _OPENING_WORD = re.compile(r"\W*(\w+)\s*(?:[,.!:;–—-]|$)")
@@ -117,8 +119,9 @@ class Answer:
             return Match("missing", credit=credit)
         best = max(map(hits, self.statements))
         sentences = [each for each in self.statements if hits(each) == best]
+        missing = fact.stems.difference(*(said.stems for said in all_said))
         for sentence in sentences:
-            if not self._contradicts(self.statements[sentence], fact, quantities, stems - found):
+            if not self._contradicts(self.statements[sentence], fact, quantities, missing):
                 return Match("stated", sentence, 1)
         return Match("contradicted", sentences[0])
 
@@ -132,12 +135,19 @@ class Answer:
         is_negated = said.negated_stems & fact.stems or any(q.start in said.negated for q in same)
         if is_negated and not self.asked.has_negation:
             return True
+        if _reverses_a_bound(said, fact):
+            return True
         known = fact.stems | self.asked.stems
-        return len(fact.stems) <= MAX_SHORT_FACT and any(
-            (a == x and b in missing and y not in known)
-            or (b == y and a in missing and x not in known)
-            for a, b in fact.compounds
-            for x, y in said.compounds
+        return (
+            len(fact.stems) <= MAX_SHORT_FACT
+            and not quantities
+            and any(
+                (a == x and b in missing and y not in known)
+                or (b == y and a in missing and x not in known)
+                for a, link, b in fact.pairs
+                for x, other_link, y in said.pairs
+                if link == other_link
+            )
         )
 
     def _other_quantity(self, wanted: Quantity, fact: Terms) -> Match:
@@ -159,15 +169,36 @@ class Answer:
 
     def _match_yes_or_no(self, expected: bool) -> Match:
         """Compare with the answer's yes or no, or else with its first sentence on the subject."""
+        subject, needed = self.asked.stems, min(MIN_SUBJECT_WORDS, len(self.asked.stems) or 1)
         implied = (
-            (not said.has_negation, sentence)
+            (not said.has_negation or self._affirms_in_a_clause(said), sentence)
             for sentence, said in self.statements.items()
-            if said.stems & self.asked.stems
+            if len(said.stems & subject) >= needed
         )
         if not (given := self.explicit_yes_or_no or next(implied, None)):
             return Match("missing")
         agrees = given[0] == expected
         return Match("stated" if agrees else "contradicted", given[1], float(agrees))
+
+    def _affirms_in_a_clause(self, said: Terms) -> bool:
+        """Whether a clause with no negation has all of the question's words."""
+        clauses = (terms_of(each, self.language) for each in re.split("[,;]", said.text))
+        return any(self.asked.stems <= each.stems and not each.has_negation for each in clauses)
+
+
+def _reverses_a_bound(said: Terms, fact: Terms) -> bool:
+    """Whether a sentence limits a fact's term only the other way, as "after" does for "before"."""
+
+    def is_same(a: Word | Quantity, b: Word | Quantity) -> bool:
+        if isinstance(a, Word) and isinstance(b, Word):
+            return a.stem == b.stem
+        return isinstance(a, Quantity) and isinstance(b, Quantity) and a.equals(b)
+
+    return not said.has_negation and any(
+        {bool(other["upper"]) for each, other in said.bounds.items() if is_same(term, each)}
+        == {not bound["upper"]}
+        for term, bound in fact.bounds.items()
+    )
 
 
 def _has(quantities: Iterable[Quantity], wanted: Quantity) -> bool:

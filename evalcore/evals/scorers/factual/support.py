@@ -19,6 +19,7 @@ from typing import Self
 
 from evalcore.core.cases import Case
 from evalcore.core.messages import Response, passages_in, split_context, user_texts
+from evalcore.core.numbers import Quantity
 from evalcore.core.text import as_text, folded, shorten
 from evalcore.core.words import ENGLISH, READABLE_LANGUAGES, language_of, yes_or_no
 from evalcore.evals.scorers.factual.matching import Answer
@@ -224,7 +225,7 @@ def _is_quoted(claim: Terms, evidence: Evidence) -> bool:
     return any(
         _tokens(source.text)[: len(tokens)] == tokens
         and source.has_negation == claim.has_negation
-        and all(each.is_supported_by(source.quantities) for each in claim.quantities)
+        and all(map(Quantity.is_supported_by, claim.quantities, zip(source.quantities)))
         for source in alike
     )
 

@@ -23,6 +23,12 @@ _WORD = re.compile(
     re.I,
 )
 _NOT_A_NEGATION = re.compile(r"not (?:only|just)\b|no(?:t| \w+) (?:\w+ )?than\b|no[,.!:]", re.I)
+_WITHIN_A_PHRASE = re.compile(r"[ -]?|\s(?:an?|the|of|von|de)\s", re.I)
+_BOUND = re.compile(
+    r"\b(?:(?P<upper>before|until|within|under|below|up to|at most|(?:less|fewer) than)"
+    r"|after|over|above|at least|more than)\b",
+    re.I,
+)
 _ACCENTS = re.compile("[\u0300-\u036f]")
 
 
@@ -53,7 +59,19 @@ class Terms:
 
     @cached_property
     def negated_stems(self) -> frozenset[str]:
-        return frozenset(word.stem for word in self.words if word.start in self.negated)
+        """The stems that occur only under a negation."""
+        return self.stems - {word.stem for word in self.words if word.start not in self.negated}
+
+    @cached_property
+    def bounds(self) -> dict[Word | Quantity, re.Match[str]]:
+        """Each term that an English word such as "before" or "at least" limits, with that word."""
+        terms: list[Word | Quantity] = [*self.words, *self.stated_quantities]
+        terms.sort(key=lambda term: term.start)
+        limited = (
+            (next((term for term in terms if term.start >= bound.end()), None), bound)
+            for bound in _BOUND.finditer(self.text)
+        )
+        return {term: bound for term, bound in limited if term}
 
     @cached_property
     def stated_quantities(self) -> tuple[Quantity, ...]:
@@ -61,17 +79,19 @@ class Terms:
         return tuple(each for each in self.quantities if each.measures or not each.is_incidental)
 
     @cached_property
-    def compounds(self) -> frozenset[tuple[str, str]]:
-        """The pairs of content words with only a space or a hyphen between, as in "gift card"."""
-        pairs = pairwise(self.words)
-        return frozenset((a.stem, b.stem) for a, b in pairs if self.text[a.end : b.start] in " -")
+    def pairs(self) -> frozenset[tuple[str, str, str]]:
+        """Each two neighbouring content words, and what joins them, as in "Monday to Friday"."""
+        return frozenset(
+            (a.stem, self.text[a.end : b.start].strip(" -").casefold(), b.stem)
+            for a, b in pairwise(self.words)
+        )
 
 
 @lru_cache(maxsize=1 << 14)
 def terms_of(text: str, language: str = ENGLISH) -> Terms:
     """Parse a text into its terms.
 
-    A negation applies to the next term of its clause or, at the clause's end, to the previous one.
+    A negation applies to the next phrase of its clause or, at its end, to the previous term.
     """
     quantities = quantities_in(text, language)
     quantity_at = {n: each for each in quantities for n in range(each.start, each.end)}
@@ -96,6 +116,10 @@ def terms_of(text: str, language: str = ENGLISH) -> Terms:
         for before, (_, kind), after in zip(padded, padded[1:], padded[2:], strict=False)
         if kind == "negation" and "term" in (before[1], after[1])
     }
+    spans = sorted((each.start, each.end) for terms in (words, quantities) for each in terms)
+    for (start, end), (following, _) in pairwise(spans):
+        if start in negated and _WITHIN_A_PHRASE.fullmatch(text, end, following):
+            negated.add(following)
     has_negation = any(kind == "negation" for _, kind in events)
     return Terms(text, tuple(words), quantities, has_negation, frozenset(negated))
 
