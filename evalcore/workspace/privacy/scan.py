@@ -114,7 +114,8 @@ def _is_foreign_name(text: str, start: int, end: int) -> bool:
     common = stop_words(language_of(text))
     words = [word for word in _WORD.findall(text, start, end) if word.casefold() not in common]
     is_titled = _FOREIGN_TITLE.search(text, max(0, start - _LOOK_BACK), start)
-    return bool(is_titled) or any(map(is_listed_name, words)) or sum(map(str.istitle, words)) > 1
+    named = words if text.islower() else list(filter(str.istitle, words))
+    return bool(is_titled) or any(map(is_listed_name, named)) or sum(map(str.istitle, words)) > 1
 
 
 def _is_plausible(word: re.Match[str], text: str) -> bool:

@@ -68,9 +68,11 @@ def test_an_unknown_word_is_a_name_only_with_a_capital_or_an_introduction(said, 
 
 
 def test_ordinary_words_of_another_language_are_not_names():
-    plain = ["Wie lange kann ich Artikel zurückgeben?", "Was kostet der Versand?"]
+    plain = ["Wie lange kann ich Artikel zurückgeben?", "Die Erstattung geht auf Ihre Kreditkarte."]
     assert names_in(plain) == []
-    assert "Carmen Ruiz" in " ".join(names_in(["Me llamo Carmen Ruiz y no tengo mi pedido."]))
+    assert names_in(["Bitte rufen Sie Jürgen Quaxworth wegen der Rechnung an."]) == [
+        "Jürgen Quaxworth"
+    ]
 
 
 def test_the_command_lists_the_findings_and_reads_no_case_twice(entry):
