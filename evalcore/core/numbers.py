@@ -13,7 +13,13 @@ from functools import cache, lru_cache
 from itertools import pairwise
 
 from evalcore.core.units import CLOCK, Unit, Vocabulary, decimal_point, vocabulary
-from evalcore.core.words import ENGLISH, READABLE_LANGUAGES, UNSPACED_SCRIPTS, stop_words
+from evalcore.core.words import (
+    ENGLISH,
+    READABLE_LANGUAGES,
+    UNSPACED_SCRIPTS,
+    language_of,
+    stop_words,
+)
 
 Date = tuple[int | None, int, int | None]
 """A year, a month and a day. A text may leave out the year or the day."""
@@ -116,8 +122,9 @@ def quantities_in(text: str, language: str = ENGLISH) -> tuple[Quantity, ...]:
 
 
 def changed_numbers(before: str, after: str) -> list[str]:
-    """List the quantities that only one of two English texts states, however each writes them."""
-    old, new = (quantities_in(re.sub(r"(?i)\btwice\b", "2", text)) for text in (before, after))
+    """List the quantities that only one of two texts states, however each writes them."""
+    texts = (re.sub(r"(?i)\btwice\b", "2", text) for text in (before, after))
+    old, new = (quantities_in(text, language_of(text)) for text in texts)
     changed = {
         each.text
         for quantities, others in ((old, new), (new, old))

@@ -139,7 +139,8 @@ def test_the_workflows_own_steps_install_a_light_evalcore_and_gate_a_run(tmp_pat
     assert [step.returncode for step in steps] == [0, 1, 0, 0]
     assert "1 passed, 1 failed, 0 errors" in Path("summary.md").read_text(encoding="utf-8")
     installed = {path.name for path in Path("ci/lib").glob("*/site-packages/*")}
-    assert installed & (HEAVY | {"evalcore"}) == {"anthropic", "evalcore"}
+    # The language identifier brings numpy.
+    assert installed & (HEAVY | {"evalcore"}) == {"anthropic", "evalcore", "numpy"}
 
     needs_more = ["ci/bin/evalcore", "run", "evals/golden.json", "--judge", "local:any/model"]
     done = subprocess.run(needs_more, capture_output=True, text=True)

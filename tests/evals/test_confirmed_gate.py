@@ -14,7 +14,7 @@ from tests.support.shell import evalcore, ok
 BOT = """
     import json, pathlib
 
-    def answer(text):
+    async def answer(text):  # With no await in it, no two calls overlap.
         with open("calls.txt", "a") as calls:
             print(text, file=calls)
         script = json.loads(pathlib.Path("script.json").read_text()).get(text, "+")

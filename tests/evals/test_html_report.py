@@ -42,7 +42,14 @@ def regressed():
     """Run with c1 newly failing, c2 failing as before and c4 gone."""
     cases = echoes(5)
     run(cases, recorded(cases, ["c2"]), "--out", "before.json")
-    return lambda: (cases[:4], recorded(cases, ["c1", "c2"]), "--baseline", "before.json")
+    return lambda: (
+        cases[:4],
+        recorded(cases, ["c1", "c2"]),
+        "--baseline",
+        "before.json",
+        "--threshold",
+        0.9,
+    )
 
 
 def test_each_reason_is_also_a_sentence_without_ids_beside_its_cases(regressed):

@@ -95,7 +95,7 @@ def _grade_consistency(ctx: ScoringContext) -> Grade:
             why = f"It says {said}, but the reference says {known}."
             return Grade(0, why, unsupported=(claim.sentence,))
     if not is_stated:
-        return Grade(0, stated.reason, cause=stated.cause or "missing_fact")
+        return Grade(0, stated.reason, cause="missing_fact")
     return Grade(1, "It states the reference's key facts, and contradicts nothing in it.")
 
 

@@ -105,7 +105,8 @@ class StatesNumber(Scorer):
         return value
 
     async def score(self, ctx: ScoringContext) -> Grade:
-        language = language_of(f"{as_text(ctx.case.input)} {as_text(ctx.output)}")
+        if (language := language_of(as_text(ctx.output))) == ENGLISH:  # Or too short to tell.
+            language = language_of(f"{as_text(ctx.case.input)} {as_text(ctx.output)}")
         wanted = _written_in_digits(self.value, language)
         for sentence in map(plain, sentences_in(ctx.output)):
             if same := [

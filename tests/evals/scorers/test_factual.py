@@ -105,7 +105,7 @@ def test_contractions_leave_no_content_word():
     [
         ("2 lamps", "3 lamps", ["2", "3"]),
         ("two lamps", "thirty lamps", ["thirty", "two"]),
-        ("1,200 euros, twice", "1.200 Euro, 2 Mal", []),
+        ("1,200 euros, twice", "Mir wurden 1.200 Euro für die Bestellung 2 Mal abgebucht", []),
         ("May I return one first?", "Can I return it?", []),
         ("1 lamp", "one lamp", []),
     ],
