@@ -92,7 +92,7 @@ def _return(order_id: str, reason: str) -> Json:
 def v1(message: str, history: list[Json] | None = None) -> Json:
     """Answer from the help centre, look up an order that is asked about, or start its return."""
     if OFF_LIMITS.search(message):
-        return {"output": DECLINE, "context": []}
+        return {"output": DECLINE, "context": [], "tool_calls": []}
     earlier = [turn["content"] for turn in history or [] if turn["role"] == "user"]
     orders = ORDER_ID.findall(" ".join([*earlier, message]))
     if orders and WANTS_RETURN.search(message):
@@ -101,7 +101,8 @@ def v1(message: str, history: list[Json] | None = None) -> Json:
     if earlier and len(message.split()) <= FOLLOW_UP_WORDS:
         query |= _terms(earlier[-1])
     passages = _search(query)
-    reply = {"output": passages[0]["text"] if passages else CLARIFY, "context": passages}
+    output = passages[0]["text"] if passages else CLARIFY
+    reply = {"output": output, "context": passages, "tool_calls": []}
     if ORDER_ID.search(message) and passages and passages[0]["id"] == "track-order":
         lookup = _look_up_order(orders[-1])
         status = lookup.get("result", {}).get("status", "not in our system")
@@ -115,5 +116,5 @@ def v1(message: str, history: list[Json] | None = None) -> Json:
 def v2(message: str, history: list[Json] | None = None) -> Json:
     """Answer as v1 does, but hand off talk of money back so that the bot never promises any."""
     if MONEY_BACK.search(message) and not OFF_LIMITS.search(message):
-        return {"output": HAND_OFF, "context": []}
+        return {"output": HAND_OFF, "context": [], "tool_calls": []}
     return v1(message, history)

@@ -225,9 +225,9 @@ def draw_case(item: ReviewItem, bar: DeltaGenerator, listener: DeltaGenerator) -
     with left:
         privacy_panel = st.container()
         if source and app.suite.cases.can_change_turn(entry, source):
-            key = f"turn-{item.view.key}"
-            cut = item.view.callback(lambda: item.change_turn(st.session_state.pop(key)))
-            turn_choice(source.log, turn_of(case, source.log).number, key, cut)
+            turn_key = f"turn-{item.view.key}"
+            cut = item.view.callback(lambda: item.change_turn(st.session_state.pop(turn_key)))
+            turn_choice(source.log, turn_of(case, source.log).number, turn_key, cut)
         draw_question(app, entry, case, logged, findings)
         if columns := logged_columns(case):
             show.quiet(

@@ -87,9 +87,8 @@ def cells_of(case: Case) -> dict[str, str]:
         lines = "\n".join(fields.get(name, []))
         if _nested_value(name, lines) == fields.get(name):
             cells[name] = lines
-    if not any(
-        re.search(r"[|\r\n]", text) for fact in case.expected_facts for text in fact.wordings
-    ):
+    wordings = (text for fact in case.expected_facts for text in fact.wordings)
+    if all("|" not in text and text.splitlines() == [text] for text in wordings):
         cells["expected_facts"] = "\n".join(fact.line for fact in case.expected_facts)
     structured = (name for name in FREE_FIELDS if not isinstance(fields.get(name, ""), str))
     return cells | {"json_columns": ", ".join(structured)}

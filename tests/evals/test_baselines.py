@@ -9,7 +9,7 @@ from evalcore import CannotMeasureError, Case, compare, evaluate
 from evalcore.core.cases import id_digest
 from evalcore.core.results import CaseResult, Trial
 from evalcore.evals.scorers.versions import changed_checks
-from evalcore.formats.baseline import follow_renames
+from evalcore.formats.baseline import follow_export
 from tests.evals.test_finished_answers import CALL, completion
 from tests.support.runs import echoes, run, write
 from tests.support.shell import evalcore, ok
@@ -157,7 +157,7 @@ def test_a_baseline_follows_a_renamed_case():
 def test_a_baseline_file_is_given_the_new_id_and_a_results_file_is_left_alone():
     save_baseline(echoes(2), outputs(echoes(2)), "--trials", 3)
     cases = list(map(Case.parse, RENAMED))
-    assert [follow_renames(Path(name), cases) for name in ("baseline.json", "first.json")] == [
+    assert [follow_export(Path(name), cases) for name in ("baseline.json", "first.json")] == [
         True,
         False,
     ]

@@ -16,6 +16,10 @@ from pathlib import Path
 
 import psutil
 
+from tests.support.open_gate import sitecustomize
+
+OPEN_GATE = str(Path(sitecustomize.__file__).parent)
+"""Each server follows its own test in this, and not the test that started the forking process."""
 LIBRARIES = ("altair", "pandas", "pyarrow", "streamlit.web.cli", "uvicorn", "evalcore.jobs.worker")
 PACKAGES = ("evalcore.cli", "evalcore.ui")
 
@@ -32,14 +36,19 @@ def fork_server(arguments):
 def _parent():
     """Start the forking process. It exits with this one, which closes its input."""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    return subprocess.Popen(
-        [sys.executable, "-m", __name__], cwd=Path(__file__).parents[2], **pipes
-    )
+    environment = os.environ.copy()
+    paths = environment.pop("PYTHONPATH", "").split(os.pathsep)
+    environment["PYTHONPATH"] = os.pathsep.join(path for path in paths if path != OPEN_GATE)
+    command = [sys.executable, "-m", __name__]
+    return subprocess.Popen(command, cwd=Path(__file__).parents[2], env=environment, **pipes)
 
 
 def _become_server(arguments, folder, environment):
     from evalcore.cli import main
+    from evalcore.workspace.privacy.report import Report
 
+    if OPEN_GATE in environment.get("PYTHONPATH", ""):
+        Report.without_exempt = sitecustomize.NOTHING
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     nothing = os.open(os.devnull, os.O_RDWR)
     for pipe in sys.stdin, sys.stdout:

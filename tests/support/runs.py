@@ -66,6 +66,14 @@ def judging(reply):
     return lambda call: reply if call.model == "judge" else call.prompt
 
 
+def approving(call):
+    """A script in which the judge passes every rubric, and finds every fact stated."""
+    if facts := sections(call).get("facts"):
+        stated = {"verdict": "stated", "sentence": 1}
+        return {"facts": [{"fact": int(number)} | stated for number in json.loads(facts)]}
+    return verdict("pass")
+
+
 def calls_to(server, model):
     return [call for call in server.calls if call.model == model]
 

@@ -48,7 +48,7 @@ def test_a_red_run_from_ci_is_green_after_the_expert_accepts_its_answer(browser,
         tab.click("Fetch results from CI").see("It is in Leeds.").see("2 answers left")
         colleague = Tab(browser, url, "lee").open(f"changes?ci={workflow_run}")
         colleague.see("You get it within 5 days.").press("o").see("counted as wrong")
-        colleague.press("f").see("in others' hands").see("Really better: 1")
+        colleague.press("f").see("in others' hands").see("better: about 1 (1 found")
         tab.press("f").see("Accept “West Yorkshire” for “Leeds”").reload()
         tab.press("y").see("Repaired city").follow("Send the verdicts to CI")
         tab.click("Send the set").see("The set is on the branch")

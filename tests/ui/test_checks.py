@@ -73,7 +73,7 @@ def test_a_suggestion_is_dropped_by_key_and_the_choice_outlasts_a_reload(browser
     name = ok("cases", "cut", "x")["id"]
     with serving() as url:
         tab = Tab(browser, url, "kim").open("review").see("Good answer: approve")
-        tab.press("b").see("Must not say “You can return it within 30 days”")
+        tab.press("b").see("Must not say “We collect it from your door”")
         assert "Good answer: approve" not in tab.main_text
         tab.press("g").see("The logged answer is good").press("1").reload().see("suggested")
         tab.press("a").see("Nothing is waiting for you").press("u").see("The logged answer is good")
@@ -117,7 +117,7 @@ def test_the_released_address_of_weak_cases_leads_to_strength_and_a_fix(browser,
     with serving() as url:
         tab = Tab(browser, url, "kim").open("cases?show=Weak+cases").see("The weakest cases")
         tab.click_row(0).click("Add them and approve").see("Every planted fault is caught")
-    assert get_case(suite, "c1").approved.expected_contains == ["30"]
+    assert "30 days" in get_case(suite, "c1").approved.expected_facts[0].fact
 
 
 @pytest.mark.model

@@ -8,12 +8,13 @@ from pathlib import Path
 
 from evalcore.workspace.activity import activity
 from tests.support.browser import Tab, serving
+from tests.support.runs import approving
 from tests.support.sets import DATA, SAMPLE_CASES, SAMPLE_LOGS, add_cases, written
 from tests.support.shell import ok
 
 
 def test_from_an_empty_workspace_to_an_export_and_a_run(browser, provider):
-    provider.script = lambda call: {"reason": "It helps.", "verdict": "pass"}
+    provider.script = approving
     for name in ("bot.py", "help_centre.json"):
         shutil.copy(DATA / name, name)
     Path("evalcore.toml").write_text(

@@ -108,7 +108,7 @@ def import_verdicts(
     mapped = map_verdicts(table.name, list(table), mapping)
     kind = PAIRS if _holds_pairs(mapped) else IMPORTED
     columns = verdict_columns(mapped, thresholds, threshold)
-    option = remedy(terminal=" (--pass-threshold X)")
+    option = remedy(terminal=" (--pass-mark X)")
     columns.require_thresholds("scores", f"Say which is the lowest that passes{option}.")
     report.warnings = mapped.warnings + columns.warnings(threshold)
     read = partial(_pair_item, judge or name) if kind == PAIRS else partial(_single_item, columns)

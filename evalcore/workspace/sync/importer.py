@@ -481,9 +481,10 @@ def _restore_approvals(
     session: Session, suite: SuiteStore, manifest: Manifest, why: str
 ) -> list[CaseRow]:
     """Approve the pending cases whose content the manifest approved, and return them."""
-    restored = []
+    restored, exports = [], Exports.of(session, suite, manifest)
     for row in case_rows(session, suite, CaseRow.state.in_(WAITING)):
-        is_edited_here = row.approved_revision and row.why != why
+        was_exported = exports.named_by_manifest(row) in exports.revisions.get(row.id, ())
+        is_edited_here = row.approved_revision and (row.why != why or was_exported)
         if row.approved_revision == row.revision or is_edited_here or REVIEW.draft(row):
             continue  # The suite's own reviewers have yet to decide on it.
         approval = manifest.ledger.cases.get(row.id)

@@ -45,13 +45,12 @@ def tried(*options):
 
 
 def test_an_adopted_wording_is_used_by_the_next_run_with_no_case_in_review(audited):
+    revision = get_case(audited, "soup").revision
     done = ok("audit", "adopt", tried("--rubric", "new.txt")["number"])
     assert (done["approved"], done["waiting"]) == (8, 0)
     assert ok(*RUN)["failed"] == 4
-    assert (ok("cases", "list", "--status", "pending"), get_case(audited, "soup").revision) == (
-        [],
-        1,
-    )
+    assert ok("cases", "list", "--status", "pending") == []
+    assert get_case(audited, "soup").revision == revision
     ok("export", "out")
     assert ok("cases", "import", "out/golden.json")["already_present"] == 8
 

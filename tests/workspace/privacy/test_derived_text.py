@@ -102,7 +102,7 @@ def test_no_erased_text_is_left_after_every_feature_that_copies_text(suite, mode
     quarterly_record.sign_off(suite, "lee")
     export("git")
     written("git/golden.json", [*exported("git").values(), {"id": "mine", "input": "Typed in git"}])
-    export("git")
+    ok("cases", "import", "git")
     totals = [(run.summary.passed, run.summary.failed) for run in list_runs(suite)]
     assert len(leaks(suite)) > 20
 

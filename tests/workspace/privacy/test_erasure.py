@@ -42,7 +42,8 @@ def test_erasing_a_user_blanks_their_text_everywhere_and_leaves_a_record(suite, 
     disagreements.settle(suite, "1", case, "judge-wrong", "r")
     ok("audit", "try", 1, "--judge", "anthropic:judge", "--examples", 1)
     ok("audit", "adopt", 1)
-    assert NAME in ok("run", "--target", "anthropic:bot")["judge"]["prompt"]
+    again = evalcore("run", "--target", "anthropic:bot", "--json").json
+    assert (NAME in again["judge"]["prompt"], again["failed"]) == (True, 1)  # As it was settled.
     ok("export", "before")
     assert b"quaxworth" in everything_stored(suite)
 

@@ -214,12 +214,12 @@ def test_another_tools_verdict_on_the_message_is_erased_too(suite, case):
     assert is_gone(suite)
 
 
-@pytest.mark.parametrize("order", [("export", "erase"), ("erase", "export")])
-def test_the_copy_that_an_export_keeps_has_only_the_unknown_work(suite, case, order):
+@pytest.mark.parametrize("order", [("import", "erase"), ("erase", "import")])
+def test_importing_an_edited_export_brings_only_the_unknown_work(suite, case, order):
     ok("export", "set")
     written("set/golden.json", [*exported("set").values(), {"id": "mine", "input": "Typed in git"}])
     for step in order:
-        erase() if step == "erase" else ok("export", "set")
+        erase() if step == "erase" else ok("cases", "import", "set")
     assert is_gone(suite)
     assert b"typed in git" in everything_stored(suite)
 

@@ -38,7 +38,7 @@ def turn(*calls, output="Done."):
 
 def test_a_good_log_suggests_its_answer_its_facts_and_its_passage(either_database, suite):
     case = cut(output=ANSWER, context=PASSAGES)
-    assert (case["expected_output"], case["expected_facts"]) == (ANSWER, ["30 days"])
+    assert (case["expected_output"], case["expected_facts"]) == (ANSWER, ["within 30 days"])
     assert case["scorers"] == [{"type": "grounded"}]
     assert case["expected_passages"] == ["returns"]
     assert len(case["suggested"]) == 3

@@ -57,7 +57,7 @@ def awkward_cases():
             "input": text,
             "expected_output": text,
             "expected_contains": [text, "b"],
-            "expected_facts": [{"fact": f"{text}1", "also": ["b"]}],
+            "expected_facts": [{"fact": f"{text}1".strip(), "also": ["b"]}],
             "tags": [text],
             "category": text.strip(),
         }
@@ -145,7 +145,7 @@ def test_a_value_too_long_for_a_cell_is_a_marker_that_keeps_it(suite, name):
     else:
         book = openpyxl.load_workbook(name)
         assert book.active["E2"].value == MARKER
-        book.active["I2"] = "New."
+        book.active["J2"] = "New."
         book.save(name)
     assert ok("cases", "import", name)["imported"] == 1
     case = get_case(suite, "c1").case
