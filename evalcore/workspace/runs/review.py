@@ -250,6 +250,7 @@ def import_verdicts(
     """Store a file's verdicts on a run's answers, and propose the repairs that they call for."""
     results = load_run(suite, number)
     mapped = MappedTable.of(table.name, list(table), VERDICT_SCHEMA, mapping)
+    VERDICT_SCHEMA.require(mapped.columns, mapped.mapping)
     by_id = {normalize_id(each.id): each for each in results.cases}
     by_id |= {each.id: each for each in results.cases}
     report, judged = ReviewReport(warnings=mapped.warnings), dict[str, Verdict]()
@@ -259,8 +260,8 @@ def import_verdicts(
                 report.rejected.append(row)
                 continue
             try:
-                name = as_text(row.values["id"]).strip()
-                verdict = _read_verdict(row.values["verdict"])
+                name = as_text(row.values.get("id")).strip()
+                verdict = _read_verdict(row.values.get("verdict"))
                 if not (result := by_id.get(name) or by_id.get(normalize_id(name))):
                     raise InputError(f"run {number} has no case {name!r}")
                 if judged.get(result.id, verdict) != verdict:

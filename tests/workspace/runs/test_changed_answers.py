@@ -199,6 +199,8 @@ def test_bad_rows_are_named_and_the_rest_are_stored_once(api):
     for stored in 1, 0:
         report = evalcore("runs", "review", number, "v.csv", "--reviewer", "e", "--json").json
         assert (report["imported"], len(report["rejected"])) == (stored, 3)
+    Path("v.csv").write_text("verdict\nfail\n")
+    assert evalcore("runs", "review", number, "v.csv", "--reviewer", "e").code == 2
 
 
 @pytest.mark.usefixtures("either_database")
