@@ -12,6 +12,8 @@ from evalcore.workspace.store.tables import CaseRow, VersionRow
 from tests.support.sets import add_cases, exported, in_dev, written
 from tests.support.shell import evalcore, ok
 
+pytestmark = pytest.mark.model
+
 QUESTION = "How long does a refund take to reach my card?"
 
 

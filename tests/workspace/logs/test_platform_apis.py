@@ -57,6 +57,7 @@ def test_a_query_that_is_always_too_heavy_fails_with_the_advice(platform):
     assert len(platform.requests) < 20
 
 
+@pytest.mark.model
 def test_control_characters_that_langfuse_strips_are_no_change(platform, suite):
     add_cases(suite, in_dev("A \x1b[31mred\x1b[0m\ttab", rubric="Rings no \x07 or \x85"))
     ok("push", "prod")

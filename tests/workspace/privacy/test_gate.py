@@ -24,6 +24,8 @@ from tests.support.github import edit_golden
 from tests.support.sets import RELEASED, add_cases, exported, in_dev, written
 from tests.support.shell import evalcore, ok
 
+pytestmark = pytest.mark.model
+
 NAME = "Ines Duarte"
 SAID = f"I am {NAME}. Where is my parcel?"
 CLEAN = {"unreviewed": 0, "unscanned": 0}

@@ -44,6 +44,7 @@ def test_odd_shapes(message, trait):
         ("我的订单在哪里", None),
     ],
 )
+@pytest.mark.model
 def test_fragments(message, trait):
     assert find_fragments([*ORDINARY, message]).get(len(ORDINARY)) == trait
 
