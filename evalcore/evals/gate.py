@@ -297,16 +297,16 @@ def _incomparable(pairing: Pairing, baseline: Baseline, results: Results) -> Ite
 
 def _decided_by_a_judge(pairing: Pairing) -> list[str]:
     """Return the newly failing cases whose check would have asked a hosted judge, given one."""
-    broke = (now for before, now in pairing.pairs.members if before and not now.passed)
-    return [now.id for now in broke if now.scores.keys() & {"facts", "grounded"}]
+    return [
+        now.id for now in pairing.pairs.newly_failing if now.scores.keys() & {"facts", "grounded"}
+    ]
 
 
 def _flaky_without_counts(pairing: Pairing, baseline: Baseline) -> list[str]:
     """Return the cases that fail only as flaky, where the baseline kept no counts of trials."""
     if baseline.scoring_version > 1 or any(outcome.trials for outcome in baseline.outcomes):
         return []
-    broke = (now for before, now in pairing.pairs.members if before and not now.passed)
-    return [now.id for now in broke if now.passes > len(now.trials) / 2]
+    return [now.id for now in pairing.pairs.newly_failing if now.passes > len(now.trials) / 2]
 
 
 def _regressions(pairing: Pairing, settings: GateSettings, verdict: Verdict) -> Iterator[_Reason]:

@@ -25,9 +25,13 @@ class Pairs:
         return [now for _, now in self.members]
 
     @property
+    def newly_failing(self) -> list[CaseResult]:
+        return [now for before, now in self.members if before and not now.passed]
+
+    @property
     def broke(self) -> list[str]:
         """The ids of the cases that passed before and fail now."""
-        return [now.id for before, now in self.members if before and not now.passed]
+        return [now.id for now in self.newly_failing]
 
     @property
     def fixed(self) -> list[str]:
