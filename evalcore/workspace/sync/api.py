@@ -16,17 +16,19 @@ from evalcore.workspace.sync import (
     overwrite_guard,
     pull,
     repository,
+    restore,
     spreadsheets,
     versions,
 )
 from evalcore.workspace.sync import other_tools as sync_push
 from evalcore.workspace.sync import refresh as sync_refresh
 from evalcore.workspace.sync.export import Export
-from evalcore.workspace.sync.importer import CaseImportReport, KeptFields, Preview, is_export
+from evalcore.workspace.sync.importer import CaseImportReport, KeptFields, Preview
 from evalcore.workspace.sync.other_tools import Push, is_current
 from evalcore.workspace.sync.platforms import PLATFORMS, connect
 from evalcore.workspace.sync.refresh import SIZE, Refresh
 from evalcore.workspace.sync.repository import Sent
+from evalcore.workspace.sync.restore import is_export
 from evalcore.workspace.sync.versions import Version
 
 __all__ = [
@@ -113,7 +115,7 @@ class FileOperations(Operations):
     @operation("reviewer")
     def restore_export(self, source: Table) -> CaseImportReport:
         """Import an export with its approvals. A case edited in the files since arrives pending."""
-        return importer.restore_export(self._store, source, self._reviewer)
+        return restore.restore_export(self._store, source, self._reviewer)
 
     case_sheet = delegate(spreadsheets.case_sheet, "viewer")
     preview_export = delegate(sync_export.preview, "viewer")

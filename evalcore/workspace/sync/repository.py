@@ -27,7 +27,8 @@ from evalcore.workspace.cases.differences import changed_fields
 from evalcore.workspace.runs.history import CiOrigin, list_runs, parse_results, save_run
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.sync.export import Export, last_approvers
-from evalcore.workspace.sync.importer import CaseImportReport, import_cases, restore_export
+from evalcore.workspace.sync.importer import CaseImportReport, import_cases
+from evalcore.workspace.sync.restore import restore_export
 
 GIT_TIMEOUT_SECONDS = 300
 MAX_LISTED = 100

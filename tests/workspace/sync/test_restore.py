@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from evalcore.formats.tables.table import Table
-from evalcore.workspace.sync.importer import restore_export
+from evalcore.workspace.sync.restore import restore_export
 from tests.support.sets import RELEASED, add_cases, exported, in_dev
 from tests.support.shell import ok
 
