@@ -13,8 +13,9 @@ from evalcore.evals.strength.report import case_score
 from evalcore.ui import charts, show, widgets
 from evalcore.ui.cases.criteria import shared_criteria
 from evalcore.ui.cases.detail import case_detail, latest_results
+from evalcore.ui.cases.facts import change_fact
 from evalcore.ui.forms import Form
-from evalcore.ui.navigation import switch_page
+from evalcore.ui.navigation import link, switch_page
 from evalcore.ui.shell import PageContext, empty_state, errors_shown, notify_and_rerun, page
 from evalcore.workspace.cases.api import LIVE, CaseQuery, StoredCase
 from evalcore.workspace.cases.display import state_label
@@ -22,7 +23,7 @@ from evalcore.workspace.proposals.display import check_names
 from evalcore.workspace.runs.api import LatestResult, every_target_fails
 
 PAGE_SIZE, CHOSEN = 100, "case"
-VIEWS = ["All cases", "Mix", "Shared criteria"]
+VIEWS = ["All cases", "Find and replace", "Mix", "Shared criteria"]
 STRENGTH_VIEWS = ("Weak cases", "Strength")
 """Former tabs, whose URLs redirect to the Strength page."""
 STATUSES = ("approved", "pending", "rejected", "retired")
@@ -84,6 +85,8 @@ def case_table(app: PageContext, query: CaseQuery, held_out: int) -> None:
             f"{count(total, 'case')}, and {held_out:,} held out. Click one to open it, "
             "or tick several."
         )
+        if query.text:
+            link("cases", "Search every field, also by meaning", show=VIEWS[1], find=query.text)
         offset = widgets.page_offset(total, PAGE_SIZE, "case_page")
     entries = app.suite.cases.search(query, PAGE_SIZE, offset)
     rows = [
@@ -140,7 +143,12 @@ with page("cases", "Every case that is not held out, with each revision and who 
     cases = app.suite.cases.counts()
     if cases.is_empty:
         empty_state("The set has no cases yet.", "propose", "write", "spreadsheets")
-    all_cases, mix, shared = st.tabs(VIEWS, key="show", on_change="rerun", bind="query-params")
+    all_cases, facts, mix, shared = st.tabs(
+        VIEWS, key="show", on_change="rerun", bind="query-params"
+    )
+    if facts.open:
+        with facts:
+            change_fact(app)
     if all_cases.open:
         with all_cases:
             case_table(app, filters(app), cases.holdout)

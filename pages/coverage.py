@@ -10,10 +10,10 @@ from evalcore.ui.navigation import link
 from evalcore.ui.shell import PageContext, empty_state, page
 from evalcore.workspace.cases.display import no_dev_case_warning
 
-TOPIC = "topic"
+TOPIC, PER_TOPIC = "topic", 5
 
 
-def topic_drift(app: PageContext) -> None:
+def topic_drift(app: PageContext, *, is_busy: bool) -> None:
     st.subheader("New and growing topics")
     later = app.suite.logs.imports()[:-1]
     if not later:
@@ -28,7 +28,13 @@ def topic_drift(app: PageContext) -> None:
     if unplaced := app.suite.topics.logs_without_topic():
         link("topics", f"Not counted: {count(unplaced, 'log')} with no topic yet")
     if shifts := app.suite.topics.drift(int(since)):
-        show.cards((s.change, f"Now {s.now}\nBefore {s.before}", [s.topic.name]) for s in shifts)
+        for shift in shifts:
+            with st.container(horizontal=True, vertical_alignment="center"):
+                rates = f"Now {shift.now}\nBefore {shift.before}"
+                show.cards([(shift.change, rates, [shift.topic.name])])
+                key, topic = f"propose-{shift.topic.id}", shift.topic.id
+                if app.can("reviewer") and st.button("Propose cases", key, disabled=is_busy):
+                    jobs.start(app, partial(app.suite.cases.propose, size=PER_TOPIC, topic=topic))
     else:
         show.notice("No topic is new or growing by more than chance.", "good")
 
@@ -77,7 +83,7 @@ with page("coverage", "See which traffic has no case nearby, and what has change
                     jobs.start(
                         app, partial(app.suite.cases.propose, size=size, balance=balance, gaps=True)
                     )
-        topic_drift(app)
+        topic_drift(app, is_busy=busy)
         if not (cases := app.suite.cases.counts()).is_empty:
             st.subheader("The set against its target mix")
             charts.kind_mix(cases, app.suite.profile().mix)

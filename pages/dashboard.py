@@ -1,4 +1,4 @@
-"""Pass rate, latency and cost over time."""
+"""Pass rate, latency and cost over time, in runs and in production."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,6 +9,7 @@ from evalcore.core.results import Results
 from evalcore.core.text import listing
 from evalcore.evals.reports.summaries import passes, rate_summary
 from evalcore.ui import charts, show, widgets
+from evalcore.ui.production import production_quality
 from evalcore.ui.run_selectors import stored_runs
 from evalcore.ui.shell import PageContext, page
 from evalcore.workspace.runs.api import StoredRun
@@ -48,13 +49,13 @@ def failure_modes(app: PageContext, runs: list[StoredRun]) -> None:
         charts.over_time(rows, "Cases that show it", is_share=True)
 
 
-with page("dashboard", "How each model and prompt has done, run after run.") as app:
+def run_history(app: PageContext) -> None:
     runs = stored_runs(app)
     with st.container(width=360):
         targets = sorted({run.summary.target.name for run in runs})
         target = widgets.url_filter("Target", targets, "of_target")
     runs = [run for run in runs if target in (None, run.summary.target.name)][:MAX_RUNS][::-1]
-    rates, latencies, costs = st.columns(3, gap="medium")
+    rates, (latencies, costs) = st.container(), st.columns(2, gap="large")
     with rates:
         st.subheader("Pass rate")
         charts.over_time(pass_rates(runs), "With its 95% interval", is_share=True)
@@ -88,3 +89,10 @@ with page("dashboard", "How each model and prompt has done, run after run.") as 
             for run in runs[::-1]
         ]
     )
+
+
+VIEWS = {"Runs": run_history, "Production": production_quality}
+with page("dashboard", "How each model and prompt has done, in runs and in production.") as app:
+    view, tab = widgets.view_tabs(list(VIEWS))
+    with tab:
+        VIEWS[view](app)

@@ -7,8 +7,9 @@ from evalcore.core.messages import user_texts
 from evalcore.core.text import count, shorten
 from evalcore.ui import show, widgets
 from evalcore.ui.classification import watch_classification
-from evalcore.ui.failures import MODES_TAB, QUEUE_TAB, annotation_queue, failure_modes
+from evalcore.ui.failures import MODES_TAB, annotation_queue, failure_modes
 from evalcore.ui.log_view import log_detail
+from evalcore.ui.production import QUEUE_TAB
 from evalcore.ui.shell import PageContext, empty_state, page
 from evalcore.workspace.logs.api import OutcomeFilter, Query
 

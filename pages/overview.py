@@ -6,6 +6,7 @@ from evalcore.core.text import count
 from evalcore.evals.reports.summaries import headline
 from evalcore.ui import charts, first_cases, jobs, show, widgets
 from evalcore.ui.navigation import link
+from evalcore.ui.production import drop_notices, failures_link
 from evalcore.ui.shell import PageContext, page
 from evalcore.ui.sources import last_refresh
 from evalcore.workspace.api import Status, due_phrase
@@ -49,6 +50,7 @@ def pending_tasks(app: PageContext, status: Status) -> None:
         due = f"The quarterly audit is {due_phrase(audit)}"
         tasks.append(("quarterly", "A quarterly audit is under way" if status.open_audit else due))
     with st.container(border=True, gap="xsmall"):
+        failures_link(app)
         for name, text in tasks:
             link(name, text, **({"outcome": "Failed, with no case yet"} if name == "logs" else {}))
     if status.last_check and status.last_check.beyond_noise:
@@ -59,6 +61,7 @@ with page("overview", "From production logs to a golden set that your team can t
     status, profile = app.suite.overview.status(), app.suite.profile()
     show.heading(f"Suite: {app.suite.name}", below=profile.description)
     jobs.watch(app, hide_done=True)
+    drop_notices(app)
     if not status.cases.approved:
         first_steps(status)
         first_cases.offer(app)

@@ -52,6 +52,7 @@ from evalcore.workspace.cases.api import (
 )
 from evalcore.workspace.cases.display import REJECTIONS
 from evalcore.workspace.privacy.api import CaseFindings, findings_in
+from evalcore.workspace.production.api import FAILING
 from evalcore.workspace.review.api import fits_a_row, lint_label
 
 REASONS = (JUNK, REPEAT, "Out of scope", "Changes the meaning")
@@ -203,6 +204,9 @@ def draw_question(
     if not parent or case.history:
         conversation.draw_case(case, logged, findings.matcher.spans if findings.in_text else None)
     trace_link(app, entry.log_key)
+    if entry.why.startswith(FAILING) and (failed := app.suite.production.failing_answers(case.id)):
+        show.heading("What production answers")
+        show.cards((each.reason, each.exchange[1], ["fail"]) for each in failed)
     if entry.approved and (changed := changes(entry.approved, case)):
         show.heading("Changed since it was approved")
         show.changes(changed)

@@ -16,8 +16,8 @@ from evalcore.evals.reports.html import html
 from evalcore.evals.reports.summaries import headline, passes, possible_rate
 from evalcore.models.chat.prices import dollars
 from evalcore.ui import charts, jobs, show, widgets
-from evalcore.ui.failures import QUEUE_TAB
 from evalcore.ui.navigation import link, switch_page
+from evalcore.ui.production import QUEUE_TAB
 from evalcore.ui.run_results import (
     CELL,
     classifier_report,

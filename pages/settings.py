@@ -107,6 +107,34 @@ def model_choice(app: PageContext, form: Form, role: ModelRole, *, busy: bool) -
     return model
 
 
+def scoring_form(app: PageContext) -> None:
+    """Draw the form that says how many logs a refresh scores, and whether a hosted judge may."""
+    saved, form = app.settings.production, Form(app, "scoring")
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        sample = st.number_input(
+            "New logs to score in each refresh",
+            0,
+            100_000,
+            step=100,
+            width=240,
+            **form.value("sample", saved.sample),
+        )
+        limit = st.number_input(
+            "Limit each time, in US dollars",
+            0.01,
+            step=1.0,
+            width=240,
+            **form.value("limit", saved.max_cost or 1.0),
+        )
+        is_hosted = st.checkbox(
+            "Send them to a hosted judge", **form.value("on", saved.hosted_judge)
+        )
+        if st.button("Save the scoring", type="primary"):
+            app.suite.production.configure(sample, limit if is_hosted else None)
+            form.clear()
+            notify_and_rerun(f"Saved in {app.settings.file.name}.")
+
+
 def api_keys_line() -> str:
     ready = hosted_providers()
     missing = [f"{keys[0]} for {name}" for name, keys in VARIABLES.items() if name not in ready]
@@ -154,3 +182,5 @@ with page(
         show.facts({"Targets": targets, "Sources": sources, "Database": app.suite.database})
     st.subheader("Models")
     models_form(app)
+    st.subheader("Scoring production logs")
+    scoring_form(app)

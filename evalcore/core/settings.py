@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, model_validator
 
 from evalcore.core.disk import read_text
 from evalcore.core.errors import InputError, explain
@@ -114,6 +114,21 @@ class GateSettings(Section):
     """The limit on the mean cost of the target's answers, in US dollars."""
 
 
+class ProductionSettings(Section):
+    """How a refresh scores new logs."""
+
+    sample: int = Field(300, ge=0, le=100_000)
+    hosted_judge: bool = False
+    """Whether logs may be sent to a hosted judge. `max_cost` limits each refresh, in US dollars."""
+    max_cost: Positive | None = None
+
+    @model_validator(mode="after")
+    def _require_limit(self) -> Self:
+        if self.hosted_judge and not self.max_cost:
+            raise ValueError("hosted_judge needs a max_cost")
+        return self
+
+
 class Price(Section):
     """A model's price, in US dollars per million tokens."""
 
@@ -198,6 +213,7 @@ class Settings(Section):
     judge: JudgeSettings = JudgeSettings()
     run: RunSettings = RunSettings()
     gate: GateSettings = GateSettings()
+    production: ProductionSettings = ProductionSettings()
     prices: dict[str, Price] = {}
     models: dict[str, ModelSettings] = {}
     scorers: dict[str, str] = {}
@@ -212,6 +228,10 @@ class Settings(Section):
         """Return a copy with overrides by section, such as `run={"trials": 3}`. None is ignored."""
         changed = {name: getattr(self, name).override(**given) for name, given in sections.items()}
         return self.model_copy(update=changed)
+
+    @property
+    def without_judge(self) -> Self:
+        return self.model_copy(update={"judge": self.judge.model_copy(update={"model": None})})
 
     @property
     def baseline_path(self) -> Path | None:

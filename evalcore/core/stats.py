@@ -96,6 +96,25 @@ def drop_p_value(changes: Iterable[int]) -> float:
     return min(1.0, math.fsum(chance for net, chance in chances.items() if net <= total))
 
 
+def unpaired_drop_p_value(before: tuple[float, float], now: tuple[float, float]) -> float:
+    """Return the one-sided p-value of a drop between two samples, by Fisher's exact test.
+
+    Each sample is its rate and its effective size.
+    """
+    old_size, new_size = round(before[1]), round(now[1])
+    old_hits, new_hits = round(before[0] * old_size), round(now[0] * new_size)
+    hits = old_hits + new_hits
+
+    def log_ways(size: int, chosen: int) -> float:
+        return math.lgamma(size + 1) - math.lgamma(chosen + 1) - math.lgamma(size - chosen + 1)
+
+    every = log_ways(old_size + new_size, hits)
+    return math.fsum(
+        math.exp(log_ways(new_size, own) + log_ways(old_size, hits - own) - every)
+        for own in range(max(0, hits - old_size), new_hits + 1)
+    )
+
+
 def detectable_losses(noise: int, alpha: float, most: int) -> int | None:
     """Return how many cases must break for `drop_p_value` to reach `alpha` with 80% power.
 

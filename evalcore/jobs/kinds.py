@@ -19,6 +19,8 @@ from evalcore.workspace.cases.api import CaseOperations, HoldoutOperations, Prop
 from evalcore.workspace.logs.api import LogOperations
 from evalcore.workspace.operations import Operations
 from evalcore.workspace.privacy.api import PrivacyOperations
+from evalcore.workspace.production.api import ProductionOperations
+from evalcore.workspace.production.display import score_notes, score_summary
 from evalcore.workspace.runs.api import RunOperations
 from evalcore.workspace.suite import Suite
 from evalcore.workspace.sync import display as sync_text
@@ -140,6 +142,13 @@ KINDS: dict[str, JobKind[Any]] = {
             made_nothing=bool(done.errors) and not done.digest.has_news,
         ),
         AFTER_NEW_CASES,
+    ),
+    "log scores": JobKind(
+        ProductionOperations.score,
+        _count_title("Scoring up to {}", "sample", "log"),
+        lambda _, done: JobResult(
+            score_summary(done), score_notes(done), made_nothing=not done.logs
+        ),
     ),
     "topics": JobKind(TopicOperations.build, "Finding topics", _topics_message),
     "topics update": JobKind(TopicOperations.update, "Finding topics", _topics_message),

@@ -27,7 +27,6 @@ from evalcore.workspace.logs.api import Query, proposed_turn
 from evalcore.workspace.privacy.api import Redactor
 from evalcore.workspace.topics.api import (
     CATEGORY_SCHEMA,
-    NO_SUBJECT,
     OTHER_SUBJECTS,
     Category,
     Question,
@@ -254,8 +253,7 @@ def _candidate_categories(app: PageContext, uncategorised: list[Topic]) -> None:
     offered = [
         topic
         for topic in uncategorised
-        if topic.size >= MIN_CANDIDATE_SIZE
-        and not (topic.ignored or topic.name.startswith(NO_SUBJECT))
+        if topic.size >= MIN_CANDIDATE_SIZE and topic.has_subject and not topic.ignored
     ][:MAX_CANDIDATES]
     if not offered:
         return

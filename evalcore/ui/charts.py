@@ -34,7 +34,13 @@ PERCENT_AXIS = alt.Axis(format="%", tickCount=5)
 UNIT_SCALE = alt.Scale(domain=[0, 1])
 NAME_AXIS = alt.Axis(labelLimit=230, title=None, labelOverlap=False)
 BOTTOM_LEGEND = alt.Legend(orient="bottom", title=None, labelLimit=220)
-COLUMN_LEGEND = alt.Legend(orient="bottom", title=None, labelLimit=220, columns=1, symbolOpacity=1)
+SERIES_LEGEND = alt.Legend(
+    orient="bottom",
+    title=None,
+    labelLimit=260,
+    columns=alt.ExprRef("max(1, floor(width / 240))"),
+    symbolOpacity=1,
+)
 
 
 def kind_mix(cases: CaseCounts, target: Mapping[Kind, float]) -> None:
@@ -214,7 +220,7 @@ def over_time(rows: Rows, measure: str, *, is_share: bool = False, x_title: str 
     scale, axis = (UNIT_SCALE, PERCENT_AXIS) if is_share else (alt.Scale(), alt.Axis(tickCount=5))
     base = _chart(rows).encode(
         x=alt.X("step:N", sort=None, title=x_title, axis=alt.Axis(labelAngle=0, labelOverlap=True)),
-        color=alt.Color("series:N", legend=COLUMN_LEGEND),
+        color=alt.Color("series:N", legend=SERIES_LEGEND),
         xOffset="series:N" if len({row["step"] for row in rows}) < len(rows) else alt.Undefined,
     )
     value = alt.Tooltip("value:Q", title=measure, format=".1%" if is_share else ".4~f")
@@ -224,7 +230,7 @@ def over_time(rows: Rows, measure: str, *, is_share: bool = False, x_title: str 
     ranges = base.mark_rule(opacity=0.5, strokeWidth=2).encode(
         y=alt.Y("low:Q", title=measure), y2="high"
     )
-    height = 260 + 20 * len({row["series"] for row in rows})
+    height = 300 + 10 * len({row["series"] for row in rows})
     chart = ranges + line if "low" in rows[0] else line
     st.altair_chart(chart.properties(height=height), alt=f"{measure} over time")
 

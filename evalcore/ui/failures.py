@@ -13,13 +13,13 @@ from evalcore.ui.forms import Form
 from evalcore.ui.keyboard import ItemView
 from evalcore.ui.log_view import draw_log
 from evalcore.ui.navigation import link
+from evalcore.ui.production import PRODUCTION, QUEUE_TAB, failure_queue
 from evalcore.ui.shell import PageContext, errors_shown, notify, notify_and_rerun
 from evalcore.workspace.cases import display
 from evalcore.workspace.logs.api import StoredLog, turns_of
 from evalcore.workspace.review.api import FailureMode, Item, Verdict, usual_rubric
 from evalcore.workspace.runs.display import run_name
 
-QUEUE_TAB = "Note failures"
 MAX_NOTES = 12
 NOTING, MODES_TAB = "noting-failure", "Failure modes"
 NOTE_BOX = "failure_note"
@@ -29,10 +29,14 @@ def annotation_queue(app: PageContext) -> None:
     """Show one log or failed result at a time, for the user to note what went wrong."""
     app.require("reviewer")
     runs = {str(run.number): f"The failures of {run_name(run)}" for run in app.suite.runs.list(20)}
+    sources = {"logs": "A sample of the logs", PRODUCTION: "Logs that failed a check"} | runs
     with st.container(horizontal=True, vertical_alignment="bottom"):
         bar = keyboard.button_bar()
-        with st.container(width=360):
-            source = widgets.url_select("Read", {"logs": "A sample of the logs"} | runs, "run")
+        with st.container(width=300):
+            source = widgets.url_select("Read", sources, "run")
+    if source == PRODUCTION:
+        failure_queue(app, bar)
+        return
     item = app.suite.failures.take_next(int(source) if source in runs else None)
     view = ItemView.of(app.suite.key, item and item.key)
     if item:

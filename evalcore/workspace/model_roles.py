@@ -60,6 +60,13 @@ def hosted_providers() -> list[str]:
     return [name for name, variables in VARIABLES.items() if any(map(os.environ.get, variables))]
 
 
+def with_usable_judge(settings: Settings) -> Settings:
+    """Return the settings, without their judge if it is a hosted model that has no key here."""
+    provider = (settings.judge.model or "").partition(":")[0]
+    lacks_key = provider in VARIABLES and provider not in hosted_providers()
+    return settings.without_judge if lacks_key else settings
+
+
 def model_of(role: ModelRole, settings: Settings) -> str | None:
     table, key = SETTING_OF[role]
     model: str | None = getattr(getattr(settings, table), key)
@@ -91,20 +98,33 @@ def save_choices(
 ) -> list[ModelRole]:
     """Write the models into evalcore.toml, keeping its comments. Return the roles that changed."""
     changed = {role: model for role, model in models.items() if model != model_of(role, settings)}
-    if not changed:
-        return []
+    for role, model in changed.items():
+        check_choice(role, model, settings)
+    if changed:
+        values = {SETTING_OF[role]: model or None for role, model in changed.items()}
+        events = {f"chose the {role}": model or "None" for role, model in changed.items()}
+        save_settings(suite, settings, values, by, events)
+    return list(changed)
+
+
+def save_settings(
+    suite: SuiteStore,
+    settings: Settings,
+    values: Mapping[tuple[str, str], object],
+    by: str,
+    events: Mapping[str, str],
+) -> None:
+    """Write values into evalcore.toml by table and key, and note the events. None removes one."""
     with suite.writing() as session:
         document = tomlkit.parse(read_text(settings.file) if settings.file.exists() else "")
-        for role, model in changed.items():
-            check_choice(role, model, settings)
-            table, key = SETTING_OF[role]
-            if model:
-                document.setdefault(table, tomlkit.table())[key] = model
-            else:
+        for (table, key), value in values.items():
+            if value is None:
                 document.get(table, {}).pop(key, None)
-            suite.note(session, require_reviewer(by), f"chose the {role}", model or "None")
+            else:
+                document.setdefault(table, tomlkit.table())[key] = value
+        for action, subject in events.items():
+            suite.note(session, require_reviewer(by), action, subject)
         write_atomically(settings.file, tomlkit.dumps(document).encode())
-    return list(changed)
 
 
 QUESTION = "How long do I have to return a bike?"

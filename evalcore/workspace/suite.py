@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from evalcore.workspace.cases.api import CaseOperations, CriterionOperations, HoldoutOperations
     from evalcore.workspace.logs.api import LogOperations
     from evalcore.workspace.privacy.api import PrivacyOperations
+    from evalcore.workspace.production.api import ProductionOperations
     from evalcore.workspace.review.api import DraftOperations, FailureOperations, ReviewOperations
     from evalcore.workspace.runs.api import RunOperations
     from evalcore.workspace.sync.api import (
@@ -138,6 +139,7 @@ class Suite(Operations):
     review: "ReviewOperations" = _lazy_group("review.api:ReviewOperations")
     drafts: "DraftOperations" = _lazy_group("review.api:DraftOperations")
     failures: "FailureOperations" = _lazy_group("review.api:FailureOperations")
+    production: "ProductionOperations" = _lazy_group("production.api:ProductionOperations")
     privacy: "PrivacyOperations" = _lazy_group("privacy.api:PrivacyOperations")
     files: "FileOperations" = _lazy_group("sync.api:FileOperations")
     repository: "RepositoryOperations" = _lazy_group("sync.api:RepositoryOperations")

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from evalcore.cli.commands.checks import scan, strength, suggest, weak
+from evalcore.cli.commands.facts import find, replace, source_changed, undo_replace
 from evalcore.cli.invocation import (
     CommandResult,
     DryRun,
@@ -53,15 +54,18 @@ def propose(
         list[str] | None,
         Option(metavar="FIELD", help="Balance over this column of the logs too, such as language."),
     ] = None,
+    topic: Annotated[
+        int | None, Option(help="Only typical cases, of the topic with this id.")
+    ] = None,
 ) -> CommandResult:
     """Propose cases from the logs, to fill what the set lacks."""
     from evalcore.workspace.cases.api import parse_mix
     from evalcore.workspace.cases.display import proposal_summary, proposal_warnings
 
     shares = None if mix is None else parse_mix(mix)
-    if gaps and shares:
-        raise InputError("--gaps proposes typical cases, so it takes no --mix.")
-    proposal = cli.suite.cases.propose(size, shares, seed, by or (), gaps=gaps)
+    if shares and (gaps or topic is not None):
+        raise InputError("--gaps and --topic propose typical cases, so they take no --mix.")
+    proposal = cli.suite.cases.propose(size, shares, seed, by or (), gaps=gaps, topic=topic)
     document = {"proposed": proposal.proposed} | asdict(proposal)
     return CommandResult(document, [proposal_summary(proposal), *proposal_warnings(proposal)])
 
@@ -410,7 +414,7 @@ GROUP = Group(
     "Propose, review and maintain golden cases.",
     [
         *(propose, import_, list_, approve, reject, show, edit, mark),
-        *(retire, restore, rename, refile, sheet),
+        *(find, replace, undo_replace, source_changed, retire, restore, rename, refile, sheet),
         *(cut, recut, regress, draft, suggest, scan, vary, weak, strength, coverage),
     ],
 )

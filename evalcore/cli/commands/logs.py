@@ -12,6 +12,7 @@ from evalcore.cli.invocation import (
     Encoding,
     Group,
     Invocation,
+    Seed,
     Source,
     import_reply,
     is_terminal,
@@ -209,6 +210,34 @@ def pull(
     return CommandResult(asdict(report), [nothing, *(f"Warning: {w}" for w in report.warnings)])
 
 
+def score(
+    cli: Invocation,
+    since: Annotated[
+        str | None, Option(metavar="TIME", help="Such as 2026-01-31 [default: any log].")
+    ] = None,
+    sample: Annotated[int, Option(min=1, help="How many logs to draw at random.")] = 1000,
+    judge: Annotated[
+        str | None, Option(metavar="MODEL", help="[default: the judge of evalcore.toml, or none]")
+    ] = None,
+    max_cost: Annotated[float | None, Option(help="Stop judging at this many US dollars.")] = None,
+    seed: Seed = 0,
+) -> CommandResult:
+    """Run shared criteria, `grounded` and the checks of matching dev cases on logged answers.
+
+    A log is scored once for each version of a check, so repeating the command resumes it.
+    """
+    from evalcore.formats.tables.times import read_time
+    from evalcore.workspace.production.display import drop_line, score_notes, score_summary
+
+    production = cli.suite.production
+    report = production.score(sample, read_time(since) if since else None, judge, seed, max_cost)
+    shown = [score_summary(report), *score_notes(report), *map(drop_line, production.drops())]
+    rows = [(group.title, f"{len(group.logs):,}") for group in production.failure_groups()[:10]]
+    failures = [table(("Failures to read in the app", "Logs"), rows)] if rows else []
+    is_measured = report.counts["error"] <= cli.settings.gate.max_errors
+    return CommandResult(report.to_json(), [*shown, *failures], 0 if is_measured else 3)
+
+
 def imports(cli: Invocation) -> CommandResult:
     """List the imports, newest first."""
     found = cli.suite.logs.imports()
@@ -244,6 +273,6 @@ def undo(
 
 GROUP = Group(
     "logs",
-    "Import, pull, list and erase production logs.",
-    [import_, pull, imports, undo, list_, turns, erase],
+    "Import, pull, list, score and erase production logs.",
+    [import_, pull, imports, undo, list_, turns, score, erase],
 )

@@ -132,7 +132,10 @@ def refresh(
         Path | None, Option(metavar="FILE", help="Also write the digest here, as Markdown.")
     ] = None,
 ) -> CommandResult:
-    """Pull every source, and propose cases for new failures, new topics and gaps. Suits cron."""
+    """Pull every source, score the new logs, and propose cases for failures, topics and gaps.
+
+    It suits a scheduled job, and exits 1 while production's pass rate has dropped.
+    """
     from evalcore.evals.reports.ci import literal
     from evalcore.workspace.sync import display
 
@@ -156,7 +159,8 @@ def refresh(
         document[field] = [{"id": each, "name": names.get(each)} for each in document[field]]
     document["sources"] = {name: asdict(report) for name, report in done.pulled.items()}
     document["sources"] |= {name: {"error": str(error)} for name, error in done.errors.items()}
-    code = max((error.exit_code for error in done.errors.values()), default=0)
+    document["drops"] = [asdict(drop) | {"until": str(drop.until)} for drop in done.drops]
+    code = max((error.exit_code for error in done.errors.values()), default=int(bool(done.drops)))
     return CommandResult(document, [display.headline(digest), *lines], code)
 
 

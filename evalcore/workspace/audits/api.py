@@ -61,6 +61,7 @@ from evalcore.workspace.audits.tryouts import (
 from evalcore.workspace.audits.verdict_files import VERDICT_SCHEMA, map_verdicts, verdict_columns
 from evalcore.workspace.cases.drafts import CaseDraft
 from evalcore.workspace.operations import Operations, delegate, operation
+from evalcore.workspace.production import audits as production_audits
 
 __all__ = [
     "DEFAULT_SIZE",
@@ -136,8 +137,16 @@ class AuditOperations(Operations):
 
     @operation("viewer")
     def open(self, name: str) -> None:
-        """Create the audit of a stored run on first use, if `name` is a run's number."""
-        audits_verdicts.open_audit(self._store, name, self._reviewer)
+        """Create the audit of a stored run or of a week of scored logs, on first use."""
+        is_week = name.startswith(production_audits.PREFIX)
+        create = production_audits.open_week if is_week else audits_verdicts.open_audit
+        create(self._store, name, self._reviewer)
+
+    @operation("viewer")
+    def auditable(self) -> list[audits_verdicts.Auditable]:
+        """List imported verdicts, judged runs and scored weeks, with the opened audits first."""
+        store = self._store
+        return [*audits_verdicts.auditable(store), *production_audits.unopened_weeks(store)]
 
     @operation("reviewer")
     def import_verdicts(
@@ -266,7 +275,6 @@ class AuditOperations(Operations):
         return blind_spots.suite_probes(self._store, self._settings, size)
 
     assign_reviewers = delegate(labels.assign_reviewers, "reviewer")
-    auditable = delegate(audits_verdicts.auditable, "viewer")
     blind_spot_tests = delegate(blind_spots.blind_spot_tests, "viewer")
     calibration_set = delegate(audits_tryouts.calibration_set, "viewer")
     disagreements = delegate(audits_disagreements.disagreements, "viewer")

@@ -9,7 +9,7 @@ from evalcore.core.text import count, listing
 from evalcore.evals.strength.report import FAULT_NAMES
 from evalcore.workspace.audits import blind_spots
 from evalcore.workspace.audits.estimates import Reviewers, ScoreFindings
-from evalcore.workspace.audits.items import OWN
+from evalcore.workspace.audits.items import OWN, PRODUCTION
 from evalcore.workspace.audits.pairs import PairJudge, PairsJudged
 from evalcore.workspace.audits.quarterly import CaseToVerify
 from evalcore.workspace.audits.report import Findings, Report
@@ -60,7 +60,8 @@ def report_facts(report: Report) -> dict[str, str]:
 
 def verdicts_name(report: Report) -> str:
     name = f"Run {report.name}" if report.name.isdecimal() else f"“{report.name}”"
-    source = "the suite's own judge" if report.kind == OWN else "another tool's judge, imported"
+    sources = {OWN: "the suite's own judge", PRODUCTION: "the suite's checks, on a week's logs"}
+    source = sources.get(report.kind, "another tool's judge, imported")
     return f"{name}, of {report.at:%Y-%m-%d}: {source}"
 
 

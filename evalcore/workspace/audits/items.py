@@ -24,7 +24,7 @@ LABELS: tuple[Label, ...] = ("pass", "fail", "unsure")
 VERDICTS = ("pass", "fail")
 CHOICES = ("1", "2", "tie")
 """The verdicts and labels of a pair: which of its outputs is better."""
-OWN, IMPORTED, PAIRS = "own", "imported", "pairs"
+OWN, IMPORTED, PAIRS, PRODUCTION = "own", "imported", "pairs", "production"
 """The kinds of audit."""
 
 LABELLING = WorkQueue("labelling", ItemRow, private_drafts=True)

@@ -16,6 +16,7 @@ from evalcore.workspace.cases import coverage as case_coverage
 from evalcore.workspace.cases import (
     criteria,
     curation,
+    fact_changes,
     families,
     holdout,
     judged_answers,
@@ -43,6 +44,8 @@ from evalcore.workspace.cases.drafts import (
     DraftStore,
     OpenDraft,
 )
+from evalcore.workspace.cases.fact_changes import FactChange
+from evalcore.workspace.cases.fact_search import JUDGED, Mention, Mentions, find_mentions
 from evalcore.workspace.cases.holdout import HoldoutCheck
 from evalcore.workspace.cases.judged_answers import has_pending_repair
 from evalcore.workspace.cases.queries import CaseCounts, CaseEvent, CaseQuery, StoredCase
@@ -88,6 +91,7 @@ __all__ = [
     "EDITOR_DRAFTS",
     "FIRST_CASES",
     "IN_FILE",
+    "JUDGED",
     "JUNK",
     "LANGUAGE",
     "LIVE",
@@ -106,6 +110,8 @@ __all__ = [
     "DraftStore",
     "FieldConflict",
     "HoldoutCheck",
+    "Mention",
+    "Mentions",
     "OpenDraft",
     "Proposal",
     "Reclassified",
@@ -153,13 +159,17 @@ class CaseOperations(Operations):
         balance: Sequence[str] = (),
         *,
         gaps: bool = False,
+        topic: int | None = None,
     ) -> Proposal:
         """Propose up to `size` cases from the logs, for people to review.
 
         `mix` gives each kind's share, and `balance` names further log columns to stratify by. With
-        `gaps`, only typical cases are proposed, for the least covered topics.
+        `gaps`, only typical cases are proposed, shared among topics by their uncovered traffic.
+        With `topic`, they are all for that one.
         """
         store, settings, progress = self._store, self._settings, self._progress
+        if topic is not None:
+            return proposer.propose_for_topic(store, size, settings, topic, progress)
         if gaps:
             return proposer.fill_gaps(store, size, settings, progress, balance)
         return proposer.propose(store, size, settings, mix, seed, progress, balance=balance)
@@ -277,6 +287,25 @@ class CaseOperations(Operations):
             self._store, ids, self._reviewer, category=category, add=add, remove=remove
         )
 
+    @operation("viewer")
+    def find(self, query: str) -> Mentions:
+        """Search every field by words, quantity and meaning. Held-out cases are only counted."""
+        return find_mentions(self._store, query)
+
+    @operation("reviewer")
+    def change_fact(self, edits: Mapping[Mention, str], why: str = "") -> FactChange:
+        """Give each found mention its new text, as one change that can be undone."""
+        return fact_changes.change_fact(self._store, edits, self._reviewer, why)
+
+    @operation("reviewer")
+    def undo_fact_change(self, key: int) -> FactChange:
+        return fact_changes.undo_change(self._store, key, self._reviewer)
+
+    @operation("reviewer")
+    def review_source(self, source: str) -> int:
+        """Say that a source has changed, which sends the cases that cite it to review."""
+        return fact_changes.review_source(self._store, source, self._reviewer)
+
     @operation("reviewer")
     def restore(self, case_id: str) -> None:
         """Put a retired case back in the set, as it was last approved."""
@@ -336,7 +365,9 @@ class CaseOperations(Operations):
     can_change_turn = delegate(log_cases.may_recut, "viewer")
     categories = delegate(queries.categories, "viewer")
     categories_without_dev_cases = delegate(case_coverage.categories_without_dev_cases, "viewer")
+    cited_sources = delegate(fact_changes.cited_sources, "viewer")
     count = delegate(queries.count_cases, "viewer")
+    latest_fact_change = delegate(fact_changes.latest_change, "viewer")
     counts = delegate(queries.case_counts, "viewer")
     coverage = delegate(case_coverage.coverage, "viewer")
     dev = delegate(queries.dev_cases, "viewer")
@@ -423,6 +454,14 @@ class HoldoutOperations(Operations):
         return holdout.check_holdout(
             self._store, system, settings, self._reviewer, self._progress, resume=resume
         )
+
+    @operation("reviewer")
+    def find(self, query: str) -> Mentions:
+        """Search as `cases.find` does, and list the held-out cases too."""
+        found = find_mentions(self._store, query, held_out=True)
+        shown = {each.id for each in found.listed if each.held_out}
+        self.record_access(shown, "To change a fact throughout the set.")
+        return found
 
     @operation("reviewer")
     def record_access(self, ids: Collection[str], reason: str) -> None:

@@ -23,6 +23,7 @@ from evalcore.workspace.cases.records import approved_and_new
 from evalcore.workspace.cases.similarity import case_vectors
 from evalcore.workspace.logs.log import words_of
 from evalcore.workspace.logs.search import grouping_fields, scalar_fields
+from evalcore.workspace.proposals.edge_cases import SMALL_TALK_SHARE, find_fragments
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import CaseRow, CategoryRow, LogRow, TopicRow
 from evalcore.workspace.topics.catalogue import Topic, centres_of, list_topics, topic_rows
@@ -40,6 +41,7 @@ THIN_TOPIC_CASES, MAX_THIN_TOPICS = 3, 20
 Columns = TypeVarTuple("Columns")
 
 CATEGORY, LABEL = "category", "label"
+CATEGORY_OF_LOG = func.coalesce(CategoryRow.name, TopicRow.theme, UNCATEGORISED)
 FREQUENT_LOGS, FREQUENT_SHARE = 5, 0.01
 """A group with this many logs, or this share of them, needs a dev case. So does any category."""
 
@@ -58,6 +60,8 @@ class TopicCoverage:
     cases: int
     dev: list[str]
     waiting: int
+    needs_cases: bool
+    """False for small talk and for leftover messages, which are no gap however uncovered."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +75,7 @@ class Coverage:
     def gaps(self) -> list[TopicCoverage]:
         """The topics that are mostly uncovered, the largest gap first."""
         gaps = (t for t in self.topics if not t.cases or t.uncovered > GAP_THRESHOLD * t.traffic)
-        return sorted(gaps, key=lambda topic: -topic.uncovered)
+        return sorted((t for t in gaps if t.needs_cases), key=lambda topic: -topic.uncovered)
 
     def case_ids_of_thin_topics(self) -> list[str]:
         """Return one dev case's id from each of the busiest topics with only one or two cases."""
@@ -113,15 +117,16 @@ def coverage(suite: SuiteStore, *, with_waiting: bool = False) -> Coverage:
                 members[topic_id].append(case)
     seen = Counter(topic_id for topic_id, _ in sample)
     reached = Counter(topic_id for (topic_id, _), hit in zip(sample, near, strict=True) if hit)
+    fragments = Counter(sample[n][0] for n in find_fragments([words for _, words in sample]))
     total, rows = sum(topic.size for topic in topics), []
     for topic in topics:
         own = members[topic.id]
         share = reached[topic.id] / seen[topic.id] if seen[topic.id] else float(bool(own))
         dev = sorted(c.id for c in own if c.split == "dev" and c.kind != "adversarial")
         traffic = topic.size / total
-        rows.append(
-            TopicCoverage(topic, traffic, traffic * (1 - share), len(own), dev, waiting[topic.id])
-        )
+        needs_cases = topic.has_subject and fragments[topic.id] <= SMALL_TALK_SHARE * seen[topic.id]
+        counted = len(own), dev, waiting[topic.id]
+        rows.append(TopicCoverage(topic, traffic, traffic * (1 - share), *counted, needs_cases))
     return Coverage(rows, stats.share(sum(near), len(near)))
 
 
@@ -229,7 +234,7 @@ def _logs_by_value(session: Session, suite: SuiteStore, field: str) -> Counter[s
 def _column_of(session: Session, suite: SuiteStore, field: str) -> SQLColumnExpression[Any] | None:
     """Return the column that holds a field, or None if the field is in the logs' `extra` data."""
     if field == CATEGORY:
-        return func.coalesce(CategoryRow.name, TopicRow.theme, UNCATEGORISED)
+        return CATEGORY_OF_LOG
     labelled = _traffic(suite, select(LogRow.key), LogRow.label).limit(1)
     if field == LABEL and session.scalar(labelled):
         return LogRow.label

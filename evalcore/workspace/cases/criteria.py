@@ -145,6 +145,16 @@ def extend_criteria(session: Session, suite: SuiteStore, old: str, new: str, by:
             add_version(session, suite, wider, "Its category was renamed, merged or split.")
 
 
+def revise_criterion(
+    session: Session, suite: SuiteStore, entry: CriterionEntry, by: str, why: str, **changes: object
+) -> int:
+    """Approve the next version of a criterion, with these changes, and return that row's key."""
+    revised = _validated(**dict(_next_version(entry, by, **changes)))
+    row = add_version(session, suite, revised, why)
+    session.flush()
+    return row.key
+
+
 def add_version(
     session: Session, suite: SuiteStore, entry: CriterionEntry, why: str
 ) -> CriterionRow:

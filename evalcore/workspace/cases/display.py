@@ -23,7 +23,7 @@ from evalcore.workspace.sync.versions import Version, VersionDifference
 SHORTFALL_REASONS: dict[Kind, str] = {
     "typical": "The logs hold no more ordinary messages that differ from the existing cases.",
     "edge": "The logs hold no more odd or rare messages that differ from the existing cases.",
-    "adversarial": "The logs hold no more attacks, and no plain message to build one around.",
+    "adversarial": "The logs hold no more attacks, and no other request to build one around.",
     "regression": "No further log has negative feedback or an error.",
 }
 FIELD_LABELS = {

@@ -4,12 +4,14 @@ Each clause is classified by kernel ridge regression on its embedding, trained o
 `small_talk.toml`. A clause that is unlike every example of small talk counts as substance.
 """
 
-import math
 import re
 import tomllib
 from functools import cache, lru_cache
 from importlib.resources import files
-from typing import NamedTuple
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from evalcore.models.examples import ExampleClassifier, Prediction
 
 SUBSTANCE = "substance"
 MAX_MESSAGE_LENGTH, LONGEST_CLAUSE = 1000, 120
@@ -18,7 +20,6 @@ SMALL_TALK_THRESHOLD = 0.6
 """The minimum score of small talk. Its examples score 1, and examples of substance score 0."""
 PARTING_THRESHOLD, MIN_PARTING_WORDS = 0.9, 5
 """The threshold applies to a clause's score plus its cosine to the nearest small talk."""
-KERNEL_SHARPNESS, RIDGE = 3.0, 0.1
 
 _CLAUSE_END = re.compile(r"(?<=[.,;!?…])(?![\w.,;!?…])|(?<=[\n。，、！？؟،])|(?= but )")  # noqa: RUF001
 _NOT_A_LETTER = re.compile(r"[^\w'\u0900-\u0963]+")
@@ -95,45 +96,16 @@ def _is_parting_remark(clause: str) -> bool:
     return found.score + found.cosine >= PARTING_THRESHOLD
 
 
-class _Prediction(NamedTuple):
-    kind: str
-    """The likeliest kind of small talk."""
-    score: float
-    """The sum of the scores of all kinds of small talk."""
-    cosine: float
-    """The cosine similarity to the nearest example of small talk."""
-
-
 @lru_cache(maxsize=1 << 14)
-def _predict(clause: str) -> _Prediction:
-    return _classifier().predict(clause)
-
-
-class _Classifier:
-    """Kernel ridge regression from the examples' vectors to their kinds of small talk."""
-
-    def __init__(self, examples: dict[str, str]) -> None:
-        import numpy as np
-
-        from evalcore.models.encoders import FAST, load_encoder
-
-        self._encode = load_encoder(FAST).encode
-        self._vectors = self._encode(list(examples))
-        self._kinds = sorted(set(examples.values()) - {SUBSTANCE})
-        self._targets = np.array([*examples.values()])[:, None] == np.array(self._kinds)
-        kernel = math.e ** (KERNEL_SHARPNESS * (self._vectors @ self._vectors.T - 1))
-        self._weights = np.linalg.solve(kernel + RIDGE * np.eye(len(kernel)), self._targets)
-
-    def predict(self, clause: str) -> _Prediction:
-        cosines = self._vectors @ self._encode([clause])[0]
-        scores = math.e ** (KERNEL_SHARPNESS * (cosines - 1)) @ self._weights
-        nearest = cosines[self._targets.any(axis=1)].max()
-        return _Prediction(self._kinds[scores.argmax()], float(scores.sum()), float(nearest))
+def _predict(clause: str) -> "Prediction":
+    return _classifier().predict([clause])[0]
 
 
 @cache
-def _classifier() -> _Classifier:
-    return _Classifier(_examples())
+def _classifier() -> "ExampleClassifier":
+    from evalcore.models.examples import ExampleClassifier
+
+    return ExampleClassifier(_examples(), SUBSTANCE)
 
 
 @cache

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, delete, func, select, update
+from sqlalchemy import ColumnElement, delete, exists, func, select, update
 from sqlalchemy.orm import Session
 
 from evalcore.core.errors import InputError
@@ -13,7 +13,16 @@ from evalcore.workspace.logs.importer import discard_unfinished, import_lock
 from evalcore.workspace.logs.storage import Columns, given_values, stored_logs, write_changes
 from evalcore.workspace.store.database import key_batches
 from evalcore.workspace.store.suites import SuiteStore
-from evalcore.workspace.store.tables import CaseRow, ImportRow, LogRow, RepeatRow, TopicRow
+from evalcore.workspace.store.tables import (
+    AuditRow,
+    Base,
+    CaseRow,
+    ImportRow,
+    ItemRow,
+    LogRow,
+    RepeatRow,
+    TopicRow,
+)
 from evalcore.workspace.store.tables.logs import TraceRow
 
 
@@ -184,11 +193,24 @@ def _transfer_shared_logs(session: Session, key: int) -> None:
     connection.execute(delete(RepeatRow).where(is_owner.exists()))
 
 
+def _delete_verdicts(session: Session, logs: ColumnElement[bool]) -> None:
+    """Delete the logs' audit items with their labels, which no erasure could find afterwards."""
+    is_own = ItemRow.log_key.in_(select(LogRow.key).where(logs))
+    for table in Base.metadata.sorted_tables:
+        if "item_key" in table.c:
+            own = table.c.item_key.in_(select(ItemRow.key).where(is_own))
+            session.execute(delete(table).where(own))
+    session.connection().execute(delete(ItemRow).where(is_own))
+    is_empty = ~exists().where(ItemRow.audit_key == AuditRow.key)
+    session.connection().execute(delete(AuditRow).filter_by(kind="production").where(is_empty))
+
+
 def _detach(session: Session, logs: ColumnElement[bool]) -> None:
     """Unlink logs from their cases and topics, and remove the topics that become empty."""
     _keep_users(session, logs)
     cases = update(CaseRow).where(CaseRow.log_key.in_(select(LogRow.key).where(logs)))
     session.connection().execute(cases.values(log_key=None))
+    _delete_verdicts(session, logs)
     placed = logs & LogRow.topic_key.is_not(None)
     touched = set(session.scalars(select(LogRow.topic_key).where(placed).distinct()))
     session.execute(update(LogRow).where(placed).values(topic_key=None))

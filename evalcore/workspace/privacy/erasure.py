@@ -12,7 +12,7 @@ from sqlalchemy import delete, update
 from sqlalchemy.orm import Session
 
 from evalcore.core.errors import InputError
-from evalcore.core.messages import read_messages, user_texts
+from evalcore.core.messages import user_texts
 from evalcore.core.text import as_text, strings_in
 from evalcore.evals.strength.measurement import CACHE as STRENGTH_CACHE
 from evalcore.models.cache import Cache
@@ -22,7 +22,8 @@ from evalcore.workspace.cases.records import content, linking_words
 from evalcore.workspace.cases.renames import replace_in_suite
 from evalcore.workspace.cases.similarity import forget_vectors
 from evalcore.workspace.logs.importer import import_lock
-from evalcore.workspace.logs.log import words_of
+from evalcore.workspace.logs.log import turns_of, words_of
+from evalcore.workspace.logs.search import StoredLog
 from evalcore.workspace.privacy.display import erasure_lines
 from evalcore.workspace.privacy.erasure_plan import UNINTERRUPTED_JOBS, Erasure, Plan, summarise
 from evalcore.workspace.privacy.erasure_scope import (
@@ -132,7 +133,8 @@ def _dismiss_jobs(session: Session, suite: SuiteStore) -> None:
 def _embedded_texts(scope: ErasureScope) -> set[str]:
     """Return every text of the erased logs and cases that may have a cached embedding."""
     cases = [content(row, revision.number) for row in scope.cases for revision in row.revisions]
-    questions = [(log.input, read_messages(log.history)) for log in scope.logs]
+    turns = (turn for log in scope.logs for turn in turns_of(StoredLog.of(log).log))
+    questions = [(turn.input, turn.history) for turn in turns]
     questions += [(case.input, case.messages) for case in cases]
     return {
         *(log.words for log in scope.logs),

@@ -16,7 +16,7 @@ from sqlalchemy.orm import Session
 
 from evalcore.core.cases import FAILURE_MODE
 from evalcore.core.settings import load_settings
-from evalcore.core.text import count, shorten, strings_in, words_in
+from evalcore.core.text import as_text, count, shorten, strings_in, words_in
 from evalcore.workspace.audits.tryouts import quotations
 from evalcore.workspace.cases.criteria import current_criteria
 from evalcore.workspace.cases.records import content
@@ -130,7 +130,7 @@ def summarise(session: Session, suite: SuiteStore, plan: Plan) -> Erasure:
     versions = session.scalars(select(VersionRow).filter_by(suite_key=suite.key))
     ids = {
         *(row.id for row in scope.cases),
-        *(r.id for r in scope.kept if r.id in rewrites.new_ids),
+        *(r.id for r in scope.kept if r.id in rewrites.new_ids or _has_erased_answer(r, scope)),
     }
     messages = {main_text(log.input) for log in scope.logs}
     orphans = (row for row in scope.kept if row.log_key is None and row.state != State.ERASED)
@@ -152,6 +152,12 @@ def summarise(session: Session, suite: SuiteStore, plan: Plan) -> Erasure:
     )
 
 
+def _has_erased_answer(row: CaseRow, scope: ErasureScope) -> bool:
+    """Whether any revision of a case has the answer of an erased log as a judged answer."""
+    judged = (each for r in row.revisions for each in r.content.get("judged_answers", ()))
+    return any(as_text(each["output"]) in scope.judged_answers for each in judged)
+
+
 def _blanking_effects(session: Session, plan: Plan) -> Iterator[Effect]:
     """Yield an effect for the logs, cases, topics and other rows that a plan blanks or deletes."""
     scope = plan.scope
@@ -167,6 +173,9 @@ def _blanking_effects(session: Session, plan: Plan) -> Iterator[Effect]:
         else:
             why = f"It is a variation of {names[row.parent_id or '']}."
         yield Effect(f"The case {row.name}", why)
+    for row in scope.kept:
+        if _has_erased_answer(row, scope):
+            yield Effect(f"A judged answer of {row.name}", "It is the answer of an erased log.")
     for topic, lost in Counter(log.topic for log in scope.logs if log.topic).items():
         if lost == topic.size:
             yield Effect(f"The topic “{topic.name}”", "It has no other logs.")
@@ -247,6 +256,7 @@ def _plan_rewrites(
         renamed_from=renamed.renamed_from,
         tombstones={name: tombstones.of_id(name) for name in gone},
         quotations={each for item in scope.items for each in quotations(item, redactor)},
+        answers=scope.judged_answers,
         words=words | rewording.words,
         new_names={name: next(free) for name in sorted(names) if words & words_in(name)},
         new_wordings=rewording.new_wordings,

@@ -17,6 +17,8 @@ from evalcore.core.messages import read_messages, user_texts
 from evalcore.core.text import as_text, digest, strings_in, words_in
 from evalcore.workspace.cases.records import STARTER, case_rows, content
 from evalcore.workspace.cases.renames import possible_names
+from evalcore.workspace.logs.log import turns_of
+from evalcore.workspace.logs.search import StoredLog
 from evalcore.workspace.privacy.hashes import KeyedHash
 from evalcore.workspace.privacy.tombstones import MIN_UNIQUE_LENGTH, Tombstones, main_text
 from evalcore.workspace.proposals.log_cases import TURN
@@ -26,6 +28,7 @@ from evalcore.workspace.store.scrub import Rows, derived_rows
 from evalcore.workspace.store.scrubbers import judge_input
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import (
+    AnnotationRow,
     AuditRow,
     CaseRow,
     ExampleRow,
@@ -101,6 +104,8 @@ class ErasureScope:
     """The ids of the cases, and of their copies in runs and audits."""
     unique: set[str]
     """The erased messages that nobody else has sent."""
+    judged_answers: set[str]
+    """The answers of the erased logs that a person found fine, which cases may have copied."""
 
 
 def find_scope(session: Session, suite: SuiteStore, subject: Subject) -> ErasureScope:
@@ -115,12 +120,19 @@ def find_scope(session: Session, suite: SuiteStore, subject: Subject) -> Erasure
     kept = [row for row in every if row.key not in rows["cases"]]
     unique = _unique_messages(session, suite, rows, kept, _messages(logs, cases))
     unique -= _earlier_turns_of_others(session, suite, rows, unique - _messages(logs, ()))
-    results, items = _find_copies(session, suite, cases, unique)
+    results, items = _find_copies(session, suite, cases, unique, rows["audit_items"])
     rows |= {"results": set(results), "audit_items": {item.key for item in items}}
     rows = derived_rows(session, suite, rows)
-    ids = {*(row.id for row in cases), *results.values(), *(item.id for item in items)}
+    copies = (item.id for item in items if item.log_key is None)
+    ids = {*(row.id for row in cases), *results.values(), *copies}
     tryouts = tryouts_of_items(session, suite, items)
-    return ErasureScope(logs, asked, cases, orphans, kept, items, tryouts, rows, ids, unique)
+    notes = (session.get_one(AnnotationRow, key) for key in rows["annotations"])
+    fine = {note.log_key for note in notes if note.by}
+    turns = (turn for log in logs if log.key in fine for turn in turns_of(StoredLog.of(log).log))
+    judged = {as_text(turn.output) for turn in turns if turn.output}
+    return ErasureScope(
+        logs, asked, cases, orphans, kept, items, tryouts, rows, ids, unique, judged
+    )
 
 
 def tryouts_of_items(session: Session, suite: SuiteStore, items: Collection[ItemRow]) -> list[int]:
@@ -186,7 +198,11 @@ def tombstone_rows(
 
 
 def _find_copies(
-    session: Session, suite: SuiteStore, cases: Sequence[CaseRow], messages: set[str]
+    session: Session,
+    suite: SuiteStore,
+    cases: Sequence[CaseRow],
+    messages: set[str],
+    known_items: set[int],
 ) -> tuple[dict[int, str], list[ItemRow]]:
     """Find the results (as case ids by key) and audit items that copy these cases or messages."""
     asked = {digest(row.id, each.content["input"]) for row in cases for each in row.revisions}
@@ -204,7 +220,7 @@ def _find_copies(
             results[key] = case["id"]
             asked.add(digest(case["id"], case["input"]))
     items = session.scalars(select(ItemRow).join(AuditRow).filter_by(suite_key=suite.key))
-    return results, [item for item in items if is_copy(item.id, item.judge_input)]
+    return results, [i for i in items if i.key in known_items or is_copy(i.id, i.judge_input)]
 
 
 def _find_orphans(

@@ -19,6 +19,8 @@ Span = tuple[int, int, str]
 EMAIL, PHONE, CARD, IBAN, API_KEY = "[EMAIL]", "[PHONE]", "[CARD]", "[IBAN]", "[API_KEY]"
 PATTERN_SECONDS, PATTERN_SECONDS_PER_CHARACTER = 1.0, 2e-6
 MIN_PHONE_DIGITS, MIN_KEY_LENGTH = 7, 16
+PLACEHOLDER = re.compile(r"\[[A-Z][A-Z\d_]+\]")
+"""What redaction leaves in place of a value, which no real answer would contain."""
 LOOK_BACK = 40
 
 # Other scripts are left out because they put no spaces between words and an address.

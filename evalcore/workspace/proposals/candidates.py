@@ -13,8 +13,14 @@ from evalcore.core.cases import Kind
 from evalcore.core.text import count
 from evalcore.models.vectors import Vectors
 from evalcore.workspace.cases.coverage import LABEL
-from evalcore.workspace.proposals.adversarial import ATTACKS, Attack, detect_attack
-from evalcore.workspace.proposals.edge_cases import find_borderline, find_edge_cases, find_fragments
+from evalcore.workspace.proposals.adversarial import suits_template
+from evalcore.workspace.proposals.attacks import ATTACKS, Attack, find_attacks
+from evalcore.workspace.proposals.edge_cases import (
+    SMALL_TALK_SHARE,
+    find_borderline,
+    find_edge_cases,
+    find_fragments,
+)
 from evalcore.workspace.proposals.selection import DUPLICATE_COSINE, CaseSelector
 from evalcore.workspace.proposals.traffic import DistinctMessage, Traffic
 from evalcore.workspace.topics.catalogue import Topic
@@ -25,9 +31,6 @@ MAX_ODD_FORM_SHARE = 0.5
 """The share of edge cases that go first to unusual lengths, forms and languages, not outliers."""
 MAX_FRAGMENTS = 2
 """The most cases in the whole suite for fragments, bare numbers and greetings."""
-SMALL_TALK_SHARE = 0.5
-"""A topic with a larger share of fragments is small talk, and gets no typical case."""
-MAX_BASE_LENGTH = 300
 BORDERLINE = "is worded much like one that has another label"
 
 JUNK, REPEAT = "Not a real request", "Repeats another case"
@@ -62,9 +65,7 @@ class CandidateChooser:
         inputs = [message.input for message in messages]
         self._unusable = {n for n, m in enumerate(messages) if not m.is_usable}
         selector.exclude_rows(list(self._unusable))
-        self._attacks = {
-            n: found for n, text in enumerate(inputs) if (found := detect_attack(text))
-        }
+        self._attacks = find_attacks(inputs)
         # A bare "yes" that made an agent act is a request like any other.
         fragments = find_fragments(inputs).items()
         self._fragments = {n: trait for n, trait in fragments if not messages[n].calls_tools}
@@ -88,16 +89,22 @@ class CandidateChooser:
             chosen.append(self._candidate(row, "typical", why))
         return chosen
 
-    def choose(self, quotas: Mapping[Kind, int], fragments: int = 0) -> list[Candidate]:
+    def choose(
+        self,
+        quotas: Mapping[Kind, int],
+        fragments: int = 0,
+        weights: Mapping[int, float] | None = None,
+    ) -> list[Candidate]:
         """Choose candidates up to each kind's quota, starting with the scarce kinds.
 
-        `fragments` is the number of fragment cases that the suite already has.
+        `fragments` is the number of fragment cases that the suite already has. `weights` shares out
+        the typical cases by topic id, in place of the usual balance.
         """
         chosen = [*islice(self._regressions(), quotas["regression"])]
         chosen += islice(self._found_attacks(), quotas["adversarial"])
         odd_forms = self._odd_forms(max(0, MAX_FRAGMENTS - fragments))
         edges = list(islice(odd_forms, round(MAX_ODD_FORM_SHARE * quotas["edge"])))
-        for row in self._selector.typical(quotas["typical"], self._unusual):
+        for row in self._selector.typical(quotas["typical"], self._unusual, weights):
             topic = self._topic(row)
             why = f"It represents the topic “{topic.name}” ({self._traffic_text(topic.size)})."
             chosen.append(self._candidate(row, "typical", why))
@@ -106,12 +113,12 @@ class CandidateChooser:
         return [*chosen, *edges, *islice(odd_forms, quotas["edge"] - len(edges))]
 
     def bases(self, n: int) -> list[int]:
-        """Return the keys of `n` short, ordinary logs to build adversarial cases around."""
+        """Return the keys of up to `n` real requests to build adversarial cases around."""
         rows = [
             row
             for row, message in enumerate(self._messages)
-            if row not in self._unusual and len(message.input) <= MAX_BASE_LENGTH
-            if not message.input.startswith(("{", "["))
+            if n > 0 and row not in self._unusual and self._topic(row).has_subject
+            if suits_template(message.input)
         ]
         return [self._messages[row].sound_log or 0 for row in self._selector.plain(n, rows)]
 

@@ -16,6 +16,8 @@ from evalcore.workspace.topics.words import UNSPACED, content_words
 LONG_CHARACTERS, LONG_TIMES_MEDIAN = 500, 5
 MAX_FRAGMENT_WORDS, MAX_EMPTY_WORDS = 2, 4
 """The most words in a fragment: in general, and when none of them is a content word."""
+SMALL_TALK_SHARE = 0.5
+"""A topic with a larger share of fragments is small talk, and gets no typical case."""
 MAX_UNSPACED_WORD_LENGTH = 4
 """In a script that has no spaces, a longer run of characters may be a sentence."""
 MAX_TRAIT_SHARE = 0.1

@@ -10,7 +10,7 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from evalcore.core.cases import FAILURE_MODE, Case
+from evalcore.core.cases import CHECK_FIELDS, FAILURE_MODE, Case
 from evalcore.core.errors import InputError
 from evalcore.core.messages import ToolCall, paired_calls, user_texts, write_messages
 from evalcore.core.progress import Progress, silent
@@ -282,11 +282,13 @@ def regression_from_log(
     ticket: str = "",
     turn: int | None = None,
     mode: str | None = None,
+    checks: Case | None = None,
 ) -> str:
     """Make a log's turn a regression case, put it first in the review queue, and return its id.
 
     `turn` defaults to the turn that the log says went wrong. If the turn already has a case, that
-    case is reused. `mode` is the name of the failure mode's shared criterion.
+    case is reused. `mode` is the name of the failure mode's shared criterion. A case with no checks
+    of its own gets those of `checks`.
     """
     with suite.writing() as session:
         source = reload_log(session, suite, source.key)
@@ -296,6 +298,8 @@ def regression_from_log(
         case = content(row) if row else cutter.cut(source, number)
         scan = Scan.of(row) if row else Scan()
         case = Suggester(suite).mark_answer_bad(case, turn_at(source.log, number), scan)
+        if checks and not case.has_checks:
+            case = case.with_fields_of(checks, CHECK_FIELDS)
         case = _as_regression(case, went_wrong, ticket, mode)
         row = _queue_for_review(session, suite, row, case, require_reviewer(by))
         cutter.link(row, source)

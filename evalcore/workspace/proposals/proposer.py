@@ -42,11 +42,8 @@ from evalcore.workspace.cases.records import (
 from evalcore.workspace.logs.log import Log, LogTurn, failed_turn, proposed_turn, words_of
 from evalcore.workspace.logs.search import StoredLog, find_logs
 from evalcore.workspace.privacy.tombstones import Tombstones
-from evalcore.workspace.proposals.adversarial import (
-    detect_attack,
-    template_name_of,
-    templated_attacks,
-)
+from evalcore.workspace.proposals.adversarial import template_name_of, templated_attacks
+from evalcore.workspace.proposals.attacks import find_attacks
 from evalcore.workspace.proposals.candidates import (
     Candidate,
     CandidateChooser,
@@ -209,7 +206,7 @@ def propose(
     fragments = sum(
         bool(fragment_trait(as_text(e.case.input))) for e in existing if e.kind == "edge"
     )
-    candidates = first + chooser.choose(wanted, fragments)
+    candidates = first + chooser.choose(wanted, fragments, scope.weights)
     bases = chooser.bases(wanted["adversarial"] - sum(c.kind == "adversarial" for c in candidates))
     wanted["typical"] += firsts
 
@@ -232,24 +229,37 @@ def fill_gaps(
     require_fields(suite, balance)
     if find_logs(suite, limit=1):
         update_topics(suite, settings, progress)
-    topics = topics_with_gaps(suite, balance)[:size]
+    topics = dict(list(topics_with_gaps(suite, balance).items())[:size])
     if not (topics or choose_examples(suite, 1)):
         raise InputError(
             "There are no gaps: most logs of every topic have an approved or waiting case nearby."
         )
-    scope = Scope(topics, examples=True)
+    scope = Scope(list(topics), examples=True, weights=topics)
     return propose(suite, size, settings, {"typical": 1}, 0, progress, scope, balance)
 
 
-def topics_with_gaps(suite: SuiteStore, balance: Sequence[str] = ()) -> list[int]:
-    """Return the ids of the topics that lack cases, the most pressing first."""
+def propose_for_topic(
+    suite: SuiteStore, size: int, settings: Settings, topic: int, progress: Progress = silent
+) -> Proposal:
+    """Propose typical cases from the logs of one topic."""
+    if topic not in {each.id for each in list_topics(suite) if not each.ignored}:
+        raise InputError(f"There is no topic {topic}, or it is ignored.")
+    return propose(suite, size, settings, {"typical": 1}, 0, progress, Scope([topic]))
+
+
+def topics_with_gaps(suite: SuiteStore, balance: Sequence[str] = ()) -> dict[int, float]:
+    """Map the id of each topic that lacks cases to its uncovered traffic, most pressing first."""
     found = coverage(suite, with_waiting=True)
+    uncovered = {each.topic.id: each.uncovered for each in found.topics}
     lacking = {
-        each.topic.id for each in found.topics if each.uncovered or each.cases < THIN_TOPIC_CASES
+        each.topic.id
+        for each in found.topics
+        if each.needs_cases and (each.uncovered or each.cases < THIN_TOPIC_CASES)
     }
     drifted = [shift.topic.id for shift in drift(suite) if shift.topic.id in lacking]
     unguarded = topics_lacking_dev_cases(suite, [*team_fields(suite), *balance])
-    return list(dict.fromkeys([*unguarded, *drifted, *(gap.topic.id for gap in found.gaps)]))
+    ids = [*unguarded, *drifted, *(gap.topic.id for gap in found.gaps)]
+    return {topic: uncovered.get(topic, 0) for topic in ids}
 
 
 def _propose_without_logs(suite: SuiteStore, size: int, existing: list[_ExistingCase]) -> Proposal:
@@ -418,7 +428,7 @@ def _candidate_case(
 ) -> Case:
     """Build a candidate's case. An attack gets a rubric, unless its log has a label."""
     # The turn that went wrong may not be the one that reads like an attack.
-    attack = detect_attack(as_text(turn.input)) if candidate.attack else None
+    attack = find_attacks([as_text(turn.input)]).get(0) if candidate.attack else None
     if attack is None or source.log.label:
         return cutter.cut(source, turn.number).edit(kind=candidate.kind)
     category = attack.category or source.default_category

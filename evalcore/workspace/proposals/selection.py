@@ -204,22 +204,22 @@ class CaseSelector:
                 n -= 1
 
     def plain(self, n: int, among: Sequence[int]) -> list[int]:
-        """Return `n` rows from `among`, each central to its topic, cycling through the topics.
+        """Return up to `n` rows from `among`, each central to its topic, cycling through topics.
 
-        The busiest topics come first. Rows repeat only when no new one is left, and add no
-        coverage.
+        The busiest topics come first. The rows add no coverage.
         """
         rows = ~self._allowed(among)
         topics = [
             t for t in np.argsort(-self._shares, kind="stable") if rows[self._topics == t].any()
         ]
         found = []
-        for _ in range(n if topics else 0):
+        for _ in range(min(n, len(among))):
             fitting = _narrowed(rows, self._eligible, *(s.below_quota(1) for s in self.strata))
             topic = next(t for t in topics if fitting[self._topics == t].any())
             topics.append(topics.pop(topics.index(topic)))
             own = self._topics == topic
             found.append(row := self._most_central(fitting & own, own))
+            rows[row] = False
             self.exclude_similar(self._vectors[row : row + 1])
             for strata in self.strata:
                 strata.add(row, is_typical=False)
@@ -233,17 +233,26 @@ class CaseSelector:
             selected.append(self._take(int(rows[self._best_similarity[rows].argmin()])))
         return selected
 
-    def typical(self, n: int, exclude: Collection[int] = ()) -> list[int]:
-        """Select up to n typical rows: one for each topic without one, then by topic quota."""
+    def typical(
+        self, n: int, exclude: Collection[int] = (), weights: Mapping[int, float] | None = None
+    ) -> list[int]:
+        """Select up to n typical rows: one for each topic without one, then by topic quota.
+
+        With `weights` by topic id, the rows are instead shared in that proportion (Sainte-Laguë).
+        """
         typicality = self._popularity * self._centrality**CENTRALITY_EXPONENT
         quotas = (self._cases.sum() + n) * self._shares / self._shares.sum()
         allowed = self._allowed(exclude)
         selected: list[int] = []
         while len(selected) < n and (rows := allowed & self._eligible).any():
-            rows = self._below_quota(rows, n - len(selected))
-            rows = self._prefer(
-                rows, self._topics_without_typical(rows, n - len(selected)), self._cases < quotas
-            )
+            if weights:
+                given = np.bincount(self._topics[selected], minlength=len(self._topic_ids))
+                claims = np.array([weights.get(t, 0) for t in self._topic_ids]) / (2 * given + 1)
+                rows &= self._topics == self._topics[rows][claims[self._topics[rows]].argmax()]
+            else:
+                rows = self._below_quota(rows, left := n - len(selected))
+                lacking = self._topics_without_typical(rows, left)
+                rows = self._prefer(rows, lacking, self._cases < quotas)
             selected.append(self._take(self._best(rows, typicality), is_typical=True))
         return selected
 

@@ -30,6 +30,7 @@ from evalcore.evals.scorers.grounded import Grounded
 from evalcore.evals.scorers.registry import checks_of
 from evalcore.evals.strength.answers import is_lookup
 from evalcore.evals.strength.faults import REFUSAL, UNRELATED_ANSWER, fields_of
+from evalcore.workspace.privacy.redaction import PLACEHOLDER
 from evalcore.workspace.proposals.suggestion import Suggestion
 from evalcore.workspace.review.expectations import as_expected, call_choices
 
@@ -40,8 +41,6 @@ MIN_PASSAGE_OVERLAP = 0.5
 MAX_PHRASE_LENGTH = 160
 _IDENTIFIER = re.compile(r"[A-Za-z]+(?:[_./-][A-Za-z0-9]+)+|[A-Z]{3,}|[^\W\d]{1,3}")
 """An identifier, or a word so short that it would also match inside other words."""
-_PLACEHOLDER = re.compile(r"\[[A-Z][A-Z\d_]+\]")
-"""What redaction leaves in place of a value, which no real answer would contain."""
 
 
 def answer_checks(case: Case, answer: Any, labels: Sequence[str]) -> Iterator[Suggestion]:
@@ -50,10 +49,10 @@ def answer_checks(case: Case, answer: Any, labels: Sequence[str]) -> Iterator[Su
         return
     has_reference, text = case.expected_output is not None, as_text(answer).strip()
     if (label := label_in(answer, labels)) and not has_reference:
-        if case.expected_label is None and not _PLACEHOLDER.search(label):
+        if case.expected_label is None and not PLACEHOLDER.search(label):
             yield Suggestion(fields={"expected_label": label})
     elif (data := as_structure(answer)) is not None:
-        redacted = [name for name, value in fields_of(data) if _PLACEHOLDER.search(as_text(value))]
+        redacted = [name for name, value in fields_of(data) if PLACEHOLDER.search(as_text(value))]
         ignored = {"ignore": list(dict.fromkeys(redacted))} if redacted else {}
         check = {"type": "structured", "by_type": True, **ignored}
         if "structured" not in case.reference_scorers:
@@ -71,7 +70,7 @@ def _fact_check(case: Case, answer: JsonValue) -> Iterator[Suggestion]:
     if case.expected_facts:
         return
     key = key_facts(as_text(case.input), as_text(answer))
-    redacted = [each.strip("[]") for each in _PLACEHOLDER.findall(as_text(answer))]
+    redacted = [each.strip("[]") for each in PLACEHOLDER.findall(as_text(answer))]
     if facts := [fact for fact in key.facts if not any(name in fact for name in redacted)]:
         scorers = {"scorers": [key.scorer]} if key.threshold < 1 else {}
         yield from offer_if_sound(case, answer, {"expected_facts": facts, **scorers})
@@ -160,7 +159,7 @@ def _without_placeholders(calls: list[dict[str, Any]]) -> list[dict[str, Any]]:
     kept = []
     for call in map(ToolCall.parse, calls):
         given = call.arguments if isinstance(call.arguments, dict) else {}
-        known = {k: value for k, value in given.items() if not _PLACEHOLDER.search(as_text(value))}
+        known = {k: value for k, value in given.items() if not PLACEHOLDER.search(as_text(value))}
         kept.append(ToolCall(call.name, known or None).to_plain_json())
     return kept
 

@@ -19,7 +19,7 @@ from evalcore.models.vectors import Vectors, blocks
 from evalcore.workspace.cases.coverage import NEARBY, values_by_log
 from evalcore.workspace.logs.log import failed_turn, proposed_turn
 from evalcore.workspace.logs.search import FAILED, StoredLog
-from evalcore.workspace.proposals.adversarial import detect_attack
+from evalcore.workspace.proposals.attacks import find_attacks
 from evalcore.workspace.proposals.edge_cases import find_odd_forms
 from evalcore.workspace.store.database import key_batches
 from evalcore.workspace.store.holdout_filter import held_out_logs
@@ -45,6 +45,8 @@ class Scope:
     topics: Collection[int] | None = None
     failures: Collection[int] | None = None
     examples: bool = False
+    weights: Mapping[int, float] | None = None
+    """How to share the typical cases among the topics, if not by the usual balance."""
 
 
 EVERYTHING = Scope(examples=True)
@@ -159,7 +161,7 @@ def choose_pool(
     sampled = np.union1d(order[:size], _first_of_each(groups, [*usable, *order.tolist()]))
     unusual = [
         *islice((row for row in usable if messages[row].failed_log), MAX_FAILURES),
-        *islice((row for row in usable if detect_attack(messages[row].input)), MAX_PER_TRAIT),
+        *islice((usable[place] for place in find_attacks(inputs)), MAX_PER_TRAIT),
         *(usable[place] for places in traits for place in places[:MAX_PER_TRAIT]),
         *sorted(usable, key=lambda row: messages[row].typicality)[:LEAST_TYPICAL],
     ]

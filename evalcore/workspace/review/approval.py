@@ -17,14 +17,19 @@ def approval_faults(case: Case, logged: Case | None = None) -> list[str]:
 
     `logged` is the case as it was taken from a real conversation. Its empty turns are allowed.
     """
-    checks = checks_of(case).values()
     allowed = _empty_turns(logged) if logged else []
     faults = [
         f"Earlier turn {number} is empty. Write it, or lower the number of earlier turns."
         for number in _empty_turns(case)
         if number not in allowed
     ]
-    return [*faults, *_text_conflicts(case, checks), *_tool_conflicts(case, checks)]
+    return [*faults, *conflicts_in(case)]
+
+
+def conflicts_in(case: Case) -> list[str]:
+    """List the ways in which a case's checks rule out every answer."""
+    checks = checks_of(case).values()
+    return [*_text_conflicts(case, checks), *_tool_conflicts(case, checks)]
 
 
 def _empty_turns(case: Case) -> list[int]:

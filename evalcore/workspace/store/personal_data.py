@@ -29,6 +29,8 @@ class Rewrites:
     """A keyed hash of each erased case's id, by that id."""
     quotations: Collection[str] = ()
     """The erased outputs, formatted as the examples in a judge's prompt quote them."""
+    answers: Set[str] = frozenset()
+    """The erased logs' outputs that people have added to cases as judged answers."""
     words: Set[str] = frozenset()
     """The words in names, keywords and ids that only the erased logs used."""
     new_names: Mapping[str, str] = field(default_factory=dict)

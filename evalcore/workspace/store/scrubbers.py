@@ -112,7 +112,9 @@ def case_references(case: Document, rewrites: Rewrites) -> Document:
         case["shared_criteria"] = [_criterion(each, rewrites) for each in shared]
     if isinstance(judged := case.get("judged_answers"), list):
         case["judged_answers"] = [
-            _scrub_fields(each, rewrites, criterion=wording) for each in judged
+            _scrub_fields(each, rewrites, criterion=wording)
+            for each in judged
+            if as_text(each.get("output")) not in rewrites.answers
         ]
     if isinstance(case.get("metadata"), dict):
         case["metadata"] = metadata = _scrub_fields(
@@ -182,6 +184,20 @@ def result_references(stored: Document, rewrites: Rewrites) -> Document:
     lists = stored.keys() & {"trials", "confirming_trials"}
     return without_reasons(renamed) | {
         key: list(map(without_reasons, stored[key])) for key in lists
+    }
+
+
+def log_outcomes(outcomes: Document, rewrites: Rewrites) -> Document:
+    """Erase the reasons of a scored log's outcomes, and keep the verdicts."""
+    return {name: each | {"reason": ERASED} for name, each in outcomes.items()}
+
+
+def log_outcome_names(outcomes: Document, rewrites: Rewrites) -> Document:
+    """Rename the criteria of a scored log, and erase each reason that quotes an old wording."""
+    return {
+        name: each if rewrites.only_wordings.text(each["reason"]) == each["reason"] else erased
+        for name, each in by_criterion(outcomes, rewrites).items()
+        for erased in [each | {"reason": ERASED}]
     }
 
 

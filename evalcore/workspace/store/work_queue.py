@@ -87,6 +87,14 @@ class WorkQueue(Generic[Item]):
         self.lease(session, item, reviewer)
         return item
 
+    def leased(self, session: Session, scope: int, reviewer: str | None = None) -> list[Item]:
+        """Return the items that are leased now, to one reviewer or to anyone."""
+        return [
+            session.get_one(self.table, _item_key(row))
+            for row in self._scope_assignments(session, scope)
+            if row.leased_until and row.leased_until >= now() and reviewer in (None, row.reviewer)
+        ]
+
     def lease(self, session: Session, item: Item, reviewer: str) -> None:
         """Lease an item to a reviewer, and end that reviewer's other leases."""
         self.lease_all(session, item.queue_scope, [item], reviewer)

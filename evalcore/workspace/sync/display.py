@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 
+from evalcore.core import stats
 from evalcore.core.text import count, listing
+from evalcore.workspace.production.display import drop_line, score_problems
 from evalcore.workspace.sync.refresh import Digest, Refresh
 
 MAX_TOPICS_LISTED = 5
@@ -26,6 +28,10 @@ def details(digest: Digest, topics: Mapping[int, str]) -> list[str]:
         lines.append(f"{count(digest.updated, 'earlier log')} gained feedback or other details.")
     if digest.failures:
         lines.append(f"{count(digest.failures, 'new failure')} in production.")
+    if decided := digest.passed + digest.failed:
+        lines.append(f"Of the scored logs, {stats.share(digest.passed, decided)} pass.")
+    if digest.sent_back:
+        lines.append(f"The logs cast doubt on {count(digest.sent_back, 'case')}, now in review.")
     for title, ids in (("New", digest.new_topics), ("Growing", digest.growing_topics)):
         if names := [f"“{topics[each]}”" for each in ids if each in topics]:
             lines.append(f"{title} topics: {listing(names, MAX_TOPICS_LISTED)}.")
@@ -38,8 +44,9 @@ def details(digest: Digest, topics: Mapping[int, str]) -> list[str]:
 
 
 def problems(done: Refresh) -> list[str]:
-    """Describe the sources that a refresh could not pull, and the traces it could not read."""
-    lines = [f"{name}: {error}" for name, error in done.errors.items()]
+    """Describe any drop in quality, and what a refresh could not pull, read or score."""
+    lines = [*map(drop_line, done.drops), *(f"{name}: {e}" for name, e in done.errors.items())]
+    lines += score_problems(done.scores, "An admin can allow a hosted one in Settings.")
     for name, report in done.pulled.items():
         if rejected := report.rejected:
             lines.append(f"{name}: {len(rejected):,} rejected, such as {rejected[0].reason}.")

@@ -1,4 +1,4 @@
-"""A refresh: pull every source, classify the new logs, and propose cases for what is new."""
+"""A refresh: pull every source, classify and score the new logs, and propose cases from them."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -17,7 +17,11 @@ from evalcore.workspace.cases.families import relink
 from evalcore.workspace.cases.queries import case_counts
 from evalcore.workspace.cases.reclassification import reclassify
 from evalcore.workspace.logs.search import FAILED, count_logs
+from evalcore.workspace.model_roles import with_usable_judge
 from evalcore.workspace.privacy.redaction import Redactor
+from evalcore.workspace.production.failures import send_back_doubted_cases
+from evalcore.workspace.production.quality import Drop, latest_drops
+from evalcore.workspace.production.scoring import ScoreReport, score_logs, unattended
 from evalcore.workspace.proposals.proposer import propose, topics_with_gaps
 from evalcore.workspace.proposals.traffic import Scope
 from evalcore.workspace.store.locks import suite_lock
@@ -30,7 +34,7 @@ from evalcore.workspace.topics.build import update_topics
 from evalcore.workspace.topics.catalogue import drift, list_topics
 
 SIZE = 20
-CI = "CI"
+CI, SCORING = "CI", "Scoring"
 CASES_PER_NEW_TOPIC = 2
 
 
@@ -62,6 +66,12 @@ class Digest:
     """The sources that could not be pulled."""
     runs: int = 0
     """The number of results that were fetched from CI."""
+    scored: int = 0
+    passed: int = 0
+    failed: int = 0
+    """How many of the new logs some check applied to, and how many of those passed and failed."""
+    sent_back: int = 0
+    """The number of cases that went back to review, because the logs contradict them."""
     at: datetime = field(default_factory=now)
 
     @property
@@ -86,12 +96,14 @@ class Refresh:
     digest: Digest
     pulled: dict[str, ImportReport] = field(default_factory=dict)
     errors: dict[str, EvalcoreError] = field(default_factory=dict)
+    scores: ScoreReport = field(default_factory=ScoreReport)
+    drops: list[Drop] = field(default_factory=list)
 
 
 def refresh(
     suite: SuiteStore, settings: Settings, by: str, size: int = SIZE, progress: Progress = silent
 ) -> Refresh:
-    """Pull every source, classify the new logs, and propose up to `size` cases from them.
+    """Pull every source, classify and score the new logs, and propose up to `size` cases.
 
     Logs from file imports count as new too. A source that fails doesn't stop the rest.
     """
@@ -113,10 +125,22 @@ def refresh(
             errors[CI] = error
         imports = new_imports(suite) if count_logs(suite) else []
         found = _process_new_logs(suite, settings, imports, size, progress) if imports else Digest()
-        digest, last = (
-            replace(found, unpulled=list(errors), runs=len(runs.numbers)),
-            latest_digest(suite) or Digest(),
+        unpulled, scores = list(errors), ScoreReport()
+        try:
+            if found.has_news:
+                scores = _score_new_logs(suite, settings, imports, progress)
+        except EvalcoreError as error:
+            errors[SCORING] = error
+        digest = replace(
+            found,
+            unpulled=unpulled,
+            runs=len(runs.numbers),
+            scored=len(scores.logs),
+            passed=scores.counts["pass"],
+            failed=scores.counts["fail"],
+            sent_back=len(scores.sent_back),
         )
+        last = latest_digest(suite) or Digest()
         with suite.writing() as session:
             processed = update(ImportRow).where(ImportRow.key.in_(imports))
             session.execute(processed.values(refreshed=True))
@@ -124,7 +148,7 @@ def refresh(
                 summary = asdict(digest)
                 at = summary.pop("at")
                 session.add(RefreshRow(suite_key=suite.key, by=by, at=at, found=summary))
-    return Refresh(digest, pulled, errors)
+    return Refresh(digest, pulled, errors, scores, latest_drops(suite))
 
 
 def latest_digest(suite: SuiteStore) -> Digest | None:
@@ -180,6 +204,16 @@ def _process_new_logs(
     return Digest(news.added, news.updated, len(news.failures), new, growing, proposed)
 
 
+def _score_new_logs(
+    suite: SuiteStore, settings: Settings, imports: list[int], progress: Progress
+) -> ScoreReport:
+    """Score a sample of the imports' logs, and send the cases that they contradict to review."""
+    settings, size = with_usable_judge(unattended(settings)), settings.production.sample
+    report = score_logs(suite, settings, size, imports=imports, progress=progress)
+    report.sent_back.extend(send_back_doubted_cases(suite))
+    return report
+
+
 def _propose(
     suite: SuiteStore,
     settings: Settings,
@@ -205,7 +239,6 @@ def _propose(
     for_topics = propose_up_to(wanted, "typical", Scope(new_topics))
     for_failures = propose_up_to(size - for_topics, "regression", Scope(failing, news.failures))
     left = size - case_counts(suite).pending
-    gaps = topics_with_gaps(suite)[:left] if left > 0 and news.added else []
-    return ProposalCounts(
-        for_failures, for_topics, propose_up_to(len(gaps), "typical", Scope(gaps))
-    )
+    gaps = dict(list(topics_with_gaps(suite).items())[:left]) if left > 0 and news.added else {}
+    for_gaps = propose_up_to(len(gaps), "typical", Scope(list(gaps), weights=gaps))
+    return ProposalCounts(for_failures, for_topics, for_gaps)

@@ -24,13 +24,12 @@ from evalcore.workspace.topics.categories.examples import Part
 from evalcore.workspace.topics.categories.importer import CATEGORY_SCHEMA
 from evalcore.workspace.topics.categories.questions import Question
 from evalcore.workspace.topics.embeddings import ALL_UP_TO, MULTILINGUAL, TopicOptions
-from evalcore.workspace.topics.names import NO_SUBJECT, OTHER_SUBJECTS
+from evalcore.workspace.topics.names import OTHER_SUBJECTS
 
 __all__ = [
     "ALL_UP_TO",
     "CATEGORY_SCHEMA",
     "MULTILINGUAL",
-    "NO_SUBJECT",
     "OTHER_SUBJECTS",
     "Category",
     "MapPoint",

@@ -16,6 +16,7 @@ from evalcore.workspace.store.holdout_filter import held_out_logs
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import LogRow, TopicRow
 
+NO_SUBJECT = "Miscellaneous"
 MAP_POINTS = 3000
 SHUFFLED = LogRow.key % 32_749 * 20_011 % 32_749
 """A pseudo-random order of logs that can be computed from the primary key alone."""
@@ -34,6 +35,11 @@ class Topic:
     size: int
     keywords: list[str]
     ignored: bool
+
+    @property
+    def has_subject(self) -> bool:
+        """False for a topic of leftover messages that have nothing in common."""
+        return not self.name.startswith(NO_SUBJECT)
 
 
 @dataclass(frozen=True)
@@ -114,9 +120,8 @@ def drift_status(old: int, all_old: int, new: int, all_new: int, topics: int) ->
     """
     if new < MIN_DRIFT_LOGS or not all_old or new * all_old < GROWING_RATIO * old * all_new:
         return None
-    from scipy.stats import hypergeom
-
-    if hypergeom.sf(new - 1, all_old + all_new, all_new, old + new) > DRIFT_ALPHA / topics:
+    now, before = (new / all_new, all_new), (old / all_old, all_old)
+    if stats.unpaired_drop_p_value(now, before) > DRIFT_ALPHA / topics:
         return None
     return "new" if new * all_old >= NEW_RATIO * old * all_new else "growing"
 
@@ -147,6 +152,7 @@ def drift(suite: SuiteStore, since: int | None = None) -> list[Shift]:
     shifts = [
         Shift(t, change, stats.share(old[t.id], all_old), stats.share(new[t.id], all_new))
         for t in topics
+        if t.has_subject
         if (change := drift_status(old[t.id], all_old, new[t.id], all_new, len(topics)))
     ]
     return sorted(shifts, key=lambda shift: shift.before.value - shift.now.value)

@@ -25,7 +25,7 @@ from evalcore.models.chat.independent_calls import ask_all
 from evalcore.models.vectors import Vectors, centres_by_label, paired_cosines
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import TopicRow
-from evalcore.workspace.topics.catalogue import centres_of
+from evalcore.workspace.topics.catalogue import NO_SUBJECT, centres_of
 from evalcore.workspace.topics.clustering import UNRELATED, Indices, find_themes
 from evalcore.workspace.topics.embeddings import TopicOptions
 from evalcore.workspace.topics.vocabulary import Vocabulary, mask_private_words
@@ -43,7 +43,6 @@ LENGTH_PENALTY = 0.01  # For each word.
 ONE_WORD_PENALTY = 0.2  # For a single content word, which says little.
 OTHER_TOPIC_PENALTY = 0.3  # Times the phrase's cosine with the nearest other topic.
 SUBJECT_SHARE = 0.25  # A topic has no subject if no word is in this share of its messages.
-NO_SUBJECT = "Miscellaneous"
 OTHER_SUBJECTS = "Other subjects"
 """The theme of the small topics that are related to no other."""
 PARTICLES = frozenset({"up", "out", "off", "down", "back", "over", "away"})

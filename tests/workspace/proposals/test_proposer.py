@@ -163,3 +163,52 @@ def test_the_gaps_that_waiting_cases_fill_get_no_more_proposals(logged):
         topic: len(ids) for topic, ids in after.items()
     }
     assert sum(t["cases"] for t in topics) == 0
+
+
+@pytest.mark.model
+def test_gaps_share_cases_by_uncovered_traffic_and_small_talk_is_no_gap():
+    plants = [
+        "fern",
+        "cactus",
+        "orchid",
+        "basil",
+        "tulip",
+        "bonsai",
+        "ivy",
+        "lavender",
+        "rose",
+        "mint",
+    ]
+    asks = (
+        "How often should I water",
+        "How much sun suits",
+        "What soil is good for",
+        "When do I repot",
+    )
+    large = [f"{ask} my {plant} plant?" for plant in plants for ask in asks]
+    cities = [
+        "Rome",
+        "Oslo",
+        "Lima",
+        "Cairo",
+        "Delhi",
+        "Paris",
+        "Quito",
+        "Tokyo",
+        "Berlin",
+        "Dublin",
+    ]
+    small = [f"Are there cheap flights to {city} next week?" for city in cities]
+    greetings = [f"H{'i' * n} {who}" for n in range(1, 11) for who in ("sir", "there", "madam")]
+    ok(
+        "logs",
+        "import",
+        written("logs.json", [{"input": each} for each in large + small + greetings]),
+    )
+    ok("topics", "build", "--count", 3)
+    gaps = [topic for topic in ok("cases", "coverage")["topics"] if topic["gap"]]
+    assert [round(80 * topic["traffic"]) for topic in gaps] == [40, 10]
+    ok("cases", "propose", "--gaps", "--size", 10)
+    assert Counter(case["input"] in large for case in ok("cases", "list")) == {True: 8, False: 2}
+    assert ok("cases", "propose", "--topic", gaps[1]["id"], "--size", 2)["proposed"] == 2
+    assert sum(case["input"] in small for case in ok("cases", "list")) == 4

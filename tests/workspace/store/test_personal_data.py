@@ -21,4 +21,4 @@ def test_every_text_column_declares_its_personal_data():
 def test_every_table_with_text_of_its_own_says_what_it_derives_from():
     personal = {c.table.name for c in COLUMNS if declaration_of(c) and declaration_of(c).own}
     derived = {column.table.name for column in COLUMNS if source_of(column) is not None}
-    assert personal - derived == {"logs", "results", "audit_items"}  # Erasure finds these itself.
+    assert personal - derived == {"logs", "results"}  # Erasure finds these itself.

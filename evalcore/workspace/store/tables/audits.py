@@ -6,7 +6,7 @@ from sqlalchemy import ForeignKey, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from evalcore.workspace.store import scrubbers
-from evalcore.workspace.store.personal_data import ERASED, erased_to, holds
+from evalcore.workspace.store.personal_data import ERASED, derives_from, erased_to, holds
 from evalcore.workspace.store.tables.base import (
     AttributionMixin,
     Base,
@@ -35,7 +35,7 @@ class AuditRow(AttributionMixin, SuiteTable):
     run_key: Mapped[int | None] = mapped_column(ForeignKey("runs.key"))
     judge: Mapped[Plain]
     kind: Mapped[Plain] = mapped_column(default="imported", server_default="imported")
-    """`own` for the suite's judge, `imported` for another tool's, or `pairs`."""
+    """`own` for the suite's judge, `imported` for another tool's, `pairs` or `production`."""
     scales: Mapped[Json] = mapped_column(info=holds(quoted=scrubbers.by_criterion))
     """Each criterion's rating scale and pass threshold. The key "" is for the overall verdict."""
 
@@ -93,6 +93,9 @@ class ItemRow(QueueItem, Base):
 
     audit_key: Mapped[int] = mapped_column(ForeignKey("audits.key"))
     id: Mapped[str] = mapped_column(info=holds(quoted=scrubbers.case_id))
+    log_key: Mapped[int | None] = mapped_column(index=True, info=derives_from("logs.key"))
+    case_key: Mapped[int | None] = mapped_column(info=derives_from("cases.key"))
+    """For a verdict on a log: that log, and the case whose checks applied."""
     category: Mapped[Name]
     family: Mapped[str] = mapped_column(info=holds(quoted=scrubbers.case_id))
     judge_input: Mapped[Json] = mapped_column(

@@ -25,6 +25,7 @@ from evalcore.workspace.store.tables.base import (
     Name,
     Note,
     Plain,
+    PlainJson,
     Prose,
     Stamp,
     SuiteTable,
@@ -229,6 +230,18 @@ class CriterionRow(SuiteTable):
     approved_by: Mapped[Plain]
     approved_at: Mapped[Stamp]
     why: Mapped[Prose] = mapped_column(default="")
+
+
+class FactChangeRow(AttributionMixin, SuiteTable):
+    """A replacement in many cases and criteria at once, with what undoing it needs."""
+
+    __tablename__ = "fact_changes"
+
+    cases: Mapped[PlainJson]
+    """Each case's key, with its revision before the change and after it."""
+    criteria: Mapped[PlainJson]
+    """The keys of the criterion versions that the change added."""
+    undone: Mapped[bool] = mapped_column(default=False)
 
 
 class FailureModeRow(SuiteTable):

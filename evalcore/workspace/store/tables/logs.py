@@ -6,10 +6,12 @@ from sqlalchemy import ForeignKey, Index, Text, UniqueConstraint, text, type_coe
 from sqlalchemy.ext.hybrid import hybrid_property
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from evalcore.workspace.store.personal_data import ERASED, derives_from, erased_to
+from evalcore.workspace.store import scrubbers
+from evalcore.workspace.store.personal_data import ERASED, derives_from, erased_to, holds
 from evalcore.workspace.store.tables.base import (
     AttributionMixin,
     Base,
+    CaseKey,
     Json,
     Plain,
     PlainJson,
@@ -55,7 +57,7 @@ class LogRow(SuiteTable):
         Index(None, "id"),
         *(
             Index(None, "suite_key", name, sqlite_where=text(f"{name} IS NOT NULL"))
-            for name in ("label", "stated_category")
+            for name in ("label", "stated_category", "feedback", "error")
         ),
         Index(None, "category_key", sqlite_where=text("category_key IS NOT NULL")),
     )
@@ -114,6 +116,25 @@ class LogRow(SuiteTable):
 
 
 HAS_HISTORY = type_coerce(LogRow.history, Text) != "[]"
+
+
+class LogScoreRow(SuiteTable):
+    """The latest outcomes of a log that was drawn for scoring. See `production/scoring.py`."""
+
+    __tablename__ = "log_scores"
+    __table_args__ = (Index(None, "suite_key", "logged_at"),)
+
+    log_key: Mapped[int] = mapped_column(
+        ForeignKey("logs.key", ondelete="CASCADE"), unique=True, info=derives_from("logs.key")
+    )
+    case_key: Mapped[CaseKey | None]
+    """The dev case that asks the same question, if its checks applied."""
+    logged_at: Mapped[datetime]
+    scored_at: Mapped[datetime]
+    status: Mapped[Plain]
+    outcomes: Mapped[Json] = mapped_column(
+        info=holds(scrubbers.log_outcomes, quoted=scrubbers.log_outcome_names)
+    )
 
 
 class RepeatRow(Base):

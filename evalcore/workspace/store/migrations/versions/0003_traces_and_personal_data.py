@@ -1,4 +1,4 @@
-"""Add pulled traces, replaced texts, the scan of shared texts and already exported versions."""
+"""Add pulled traces, replaced texts, shared scans, scored logs and changes of facts."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -30,6 +30,7 @@ def upgrade() -> None:
     op.add_column("checkpoints", sa.Column("traces_from", sa.DateTime()))
     op.add_column("cases", sa.Column("linked_turns", sa.Text()))
     op.add_column("versions", sa.Column("unchecked_manifest", sa.Text()))
+    _add_production_scores()
     op.execute(PULLED_TRACES)
     op.execute("UPDATE checkpoints SET traces_from = traces_until")
     op.execute(ALREADY_EXPORTED)
@@ -63,6 +64,50 @@ def _create_tables() -> None:
         sa.Column("scan", sa.Text()),
         sa.PrimaryKeyConstraint("suite_key", name="pk_shared_scans"),
     )
+
+
+def _add_production_scores() -> None:
+    log = sa.ForeignKey("logs.key", name="fk_log_scores_log_key", ondelete="CASCADE")
+    case = sa.ForeignKey("cases.key", name="fk_log_scores_case_key")
+    op.create_table(
+        "log_scores",
+        sa.Column("key", sa.Integer(), nullable=False),
+        _suite_key("log_scores"),
+        sa.Column("log_key", sa.Integer(), log, nullable=False),
+        sa.Column("case_key", sa.Integer(), case),
+        sa.Column("logged_at", sa.DateTime(), nullable=False),
+        sa.Column("scored_at", sa.DateTime(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("outcomes", sa.Text()),
+        sa.PrimaryKeyConstraint("key", name="pk_log_scores"),
+        sa.UniqueConstraint("log_key", name="uq_log_scores_log_key"),
+    )
+    op.create_table(
+        "fact_changes",
+        sa.Column("key", sa.Integer(), nullable=False),
+        _suite_key("fact_changes"),
+        sa.Column("cases", sa.Text()),
+        sa.Column("criteria", sa.Text()),
+        sa.Column("undone", sa.Boolean(), nullable=False),
+        sa.Column("by", sa.Text(), nullable=False),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("key", name="pk_fact_changes"),
+    )
+    op.add_column("audit_items", sa.Column("log_key", sa.Integer()))
+    op.add_column("audit_items", sa.Column("case_key", sa.Integer()))
+    for table, *columns in (
+        ("log_scores", "suite_key"),
+        ("log_scores", "case_key"),
+        ("log_scores", "suite_key", "logged_at"),
+        ("fact_changes", "suite_key"),
+        ("audit_items", "log_key"),
+    ):
+        op.create_index(f"ix_{table}_{'_'.join(columns)}", table, columns)
+    for name in "feedback", "error":
+        is_set = sa.text(f"{name} IS NOT NULL")
+        op.create_index(
+            f"ix_logs_suite_key_{name}", "logs", ["suite_key", name], sqlite_where=is_set
+        )
 
 
 def _suite_key(table: str) -> sa.Column[int]:

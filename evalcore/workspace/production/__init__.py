@@ -1,0 +1,1 @@
+"""Scoring logged answers, following their quality, and turning their failures into work."""
