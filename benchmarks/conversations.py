@@ -11,7 +11,7 @@ from sklearn.metrics import adjusted_mutual_info_score
 
 from benchmarks.datasets import FOLDER, SEEDS, Bench, curekart, load, print_table, scratch
 from evalcore.models.encoders import FAST, embed
-from evalcore.workspace.logs.small_talk import is_sign_off, is_small_talk
+from evalcore.models.small_talk import is_sign_off, is_small_talk
 from evalcore.workspace.topics.clustering import find_topics
 
 TAU = FOLDER / "tau_airline.jsonl"

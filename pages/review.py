@@ -16,6 +16,7 @@ from evalcore.ui.cases.batch import batch_button, show_batch
 from evalcore.ui.cases.checks import (
     CaseEdit,
     case_strength,
+    changing_tools_form,
     expectations,
     preview_checks,
     suggestion_panel,
@@ -242,6 +243,8 @@ def draw_case(item: ReviewItem, bar: DeltaGenerator, listener: DeltaGenerator) -
         if not findings.is_scanned:
             offer_scan(app, "Some of its text is not yet scanned for names.")
     with right:
+        if suggestions and case.tool_results:
+            changing_tools_form(app, case)
         offers = st.container()
         if entry.drafted_by and not has_pending_repair(entry):
             show.notice(

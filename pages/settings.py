@@ -7,6 +7,7 @@ import streamlit as st
 from evalcore.evals.reports.summaries import model_label
 from evalcore.models.chat.base import is_local
 from evalcore.ui import jobs, show, widgets
+from evalcore.ui.cases.checks import changing_tools_form
 from evalcore.ui.forms import Form
 from evalcore.ui.log_view import erasure_form, erasure_key
 from evalcore.ui.navigation import switch_page, switch_suite
@@ -162,6 +163,7 @@ with page(
     with left, errors_shown():
         st.subheader("This suite")
         profile_form(app)
+        changing_tools_form(app)
     with right:
         st.subheader("A new suite")
         with errors_shown():

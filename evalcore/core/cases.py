@@ -42,6 +42,7 @@ Split = Literal["dev", "holdout"]
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
 UNCATEGORISED = "Uncategorised"
+USUAL_TURNS = 5
 FAILURE_MODE = "failure_mode"
 """The key in a regression case's metadata that names the shared criterion of its failure mode."""
 FORMAT_1_QUESTION = ("input", "history", "context")
@@ -54,7 +55,7 @@ FORMAT_1_CHECKS = (
     "scorers",
 )
 """The fields that committed baselines were hashed with. These two lists must never change."""
-QUESTION_FIELDS = (*FORMAT_1_QUESTION, "tool_results")
+QUESTION_FIELDS = (*FORMAT_1_QUESTION, "tool_results", "other_tool_results", "scenario")
 """The fields that are sent to a target."""
 LATER_CHECKS = (
     *("expected_tools", "forbidden_tools", "expected_passages"),
@@ -62,7 +63,7 @@ LATER_CHECKS = (
 )
 CHECK_FIELDS = (*FORMAT_1_CHECKS, *LATER_CHECKS)
 """The fields that decide whether a response is good."""
-ACTION_SCORERS = ("tools", "forbidden_tools", "retrieval")
+ACTION_SCORERS = ("tools", "forbidden_tools", "retrieval", "state")
 """The scorers that check what a system did, and not what it said."""
 REFERENCE_SCORERS = ("exact", "structured", "embedding", "bertscore", "consistent", "python")
 """The scorers, other than the judge, that compare the answer with `expected_output`."""
@@ -176,6 +177,40 @@ class JudgedAnswer(BaseModel):
         return Response(self.output, tuple(map(ToolCall.parse, self.tool_calls)))
 
 
+class Scenario(BaseModel):
+    """The person of a whole conversation, for a simulated user to play."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+    goal: str | None = None
+    knows: JsonValue = None
+    manner: str | None = None
+    messages: list[str] = []
+    """What the person wrote after their first message, in order."""
+    max_turns: int = Field(30, ge=1, le=200)
+    transcript: list[Turn] = []
+    """The logged conversation. Its calls' results are in the case's `tool_results`."""
+
+    @field_validator("messages", mode="before")
+    @classmethod
+    def _to_texts(cls, value: Any) -> Any:
+        """Accept chat messages too, of which the person's count."""
+        listed = _as_list(value)
+        if not isinstance(listed, list):
+            return listed
+        own = (each for each in listed if not is_turn(each) or each["role"] == "user")
+        return [as_text(each["content"]) if is_turn(each) else each for each in own]
+
+    @field_validator("transcript", mode="after")
+    @classmethod
+    def _validate_turns(cls, turns: list[Turn]) -> list[Turn]:
+        return _valid_turns(turns)
+
+    @property
+    def logged_turns(self) -> list[Message]:
+        return read_messages(self.transcript)
+
+
 class Case(BaseModel):
     """One entry of `golden.json`. docs/formats.md describes each field."""
 
@@ -187,6 +222,9 @@ class Case(BaseModel):
     history: list[Turn] = Field(default_factory=list)
     context: JsonValue = None
     tool_results: list[dict[str, JsonValue]] = Field(default_factory=list)
+    other_tool_results: list[dict[str, JsonValue]] = Field(default_factory=list)
+    """Lookups from the log's later turns, which are replayed if the target makes them sooner."""
+    scenario: Scenario | None = None
     category: str = UNCATEGORISED
     kind: Kind = "typical"
     expected_output: JsonValue = None
@@ -280,6 +318,22 @@ class Case(BaseModel):
     def has_checks(self) -> bool:
         """Whether any of the fields that check a response is set."""
         return not self.to_json().keys().isdisjoint(CHECK_FIELDS)
+
+    @property
+    def checks_text(self) -> bool:
+        """Whether any check reads what the target says, and not only what it does."""
+        actions = {"expected_tools", "forbidden_tools", "expected_passages", "scorers"}
+        others = self.to_json().keys() & set(CHECK_FIELDS) - actions
+        return bool(others) or any(
+            s.get("type") not in (*ACTION_SCORERS, "python") for s in self.scorers
+        )
+
+    @property
+    def expected_turns(self) -> int:
+        """How many messages the person is likely to send."""
+        if self.scenario is None:
+            return 1
+        return min(self.scenario.max_turns, 1 + (len(self.scenario.messages) or USUAL_TURNS))
 
     @property
     def reference_scorers(self) -> set[str]:
@@ -401,7 +455,7 @@ class Case(BaseModel):
         passages = (Passage.parse(each) for each in (value if isinstance(value, list) else [value]))
         return [name for each in passages if (name := each.id or each.text).strip()]
 
-    @field_validator("expected_tools", "tool_results", mode="before")
+    @field_validator("expected_tools", "tool_results", "other_tool_results", mode="before")
     @classmethod
     def _normalize_calls(cls, value: Any, info: ValidationInfo) -> Any:
         """Normalize tool calls, which may be bare tool names or in any vendor's format."""
@@ -422,9 +476,13 @@ class Case(BaseModel):
     @field_validator("history", mode="after")
     @classmethod
     def _validate_turns(cls, turns: list[Turn]) -> list[Turn]:
-        if not all(map(is_turn, turns)):
-            raise ValueError("each turn needs a role and a content")
-        return turns
+        return _valid_turns(turns)
+
+
+def _valid_turns(turns: list[Turn]) -> list[Turn]:
+    if not all(map(is_turn, turns)):
+        raise ValueError("each turn needs a role and a content")
+    return turns
 
 
 def id_digest(case_id: str) -> str:

@@ -161,6 +161,10 @@ class Response:
     tool_calls: tuple[ToolCall, ...] = ()
     context: JsonValue = None
     """What the system retrieved, in its own format. None means that it was not reported."""
+    transcript: tuple[Message, ...] = ()
+    """For a scenario: every turn. `output` and `tool_calls` are then those of all the turns."""
+    state: JsonValue = None
+    """The final state of the tools that a factory made."""
 
     @property
     def passages(self) -> list[Passage]:
@@ -180,6 +184,27 @@ def write_messages(messages: Iterable[Message]) -> list[Turn]:
 def user_texts(messages: Iterable[Message]) -> list[str]:
     """Return the text of each user message."""
     return [message.text for message in messages if message.role == "user"]
+
+
+def exchange(message: JsonValue, response: Response) -> list[Message]:
+    """Write one turn as messages: the person's, each call with its result, and the answer."""
+    steps: list[Message] = []
+    for call in response.tool_calls:
+        steps.append(Message("assistant", "", (ToolCall(call.name, call.arguments),)))
+        steps.append(Message.tool_result(call.error or call.result, failed=bool(call.error)))
+    answer = "" if response.output is None else response.output
+    return [Message("user", message), *steps, Message("assistant", answer)]
+
+
+def split_turns(messages: Iterable[Message]) -> list[list[Message]]:
+    """Split a conversation before each of the person's messages. What precedes the first is cut."""
+    turns: list[list[Message]] = []
+    for message in messages:
+        if message.role == "user":
+            turns.append([])
+        if turns:
+            turns[-1].append(message)
+    return turns
 
 
 def calls_in(messages: Iterable[Message]) -> tuple[ToolCall, ...]:

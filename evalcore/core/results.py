@@ -14,7 +14,7 @@ from evalcore.core import stats
 from evalcore.core.cases import Case
 from evalcore.core.classification import Classification, Prediction, label_field
 from evalcore.core.disk import parse_json, read_text, read_versioned, write_atomically
-from evalcore.core.messages import Response, ToolCallField
+from evalcore.core.messages import MessageField, Response, ToolCallField
 from evalcore.core.settings import Scale
 from evalcore.core.text import as_text
 
@@ -30,6 +30,7 @@ Cause = Literal[
     "wrong_argument",
     "extra_call",
     "wrong_order",
+    "wrong_state",
     "empty_answer",
     "refusal",
     "wrong_label",
@@ -98,6 +99,9 @@ class Spend(BaseModel):
         )
 
 
+NOTHING = Spend()
+
+
 class Trial(BaseModel):
     """One attempt at one case. If the target `answered`, any `error` came from a scorer."""
 
@@ -106,6 +110,8 @@ class Trial(BaseModel):
     output: JsonValue = None
     context: JsonValue = None
     tool_calls: tuple[ToolCallField, ...] = Field((), exclude_if=not_)
+    transcript: tuple[MessageField, ...] = Field((), exclude_if=not_)
+    state: JsonValue = Field(None, exclude_if=lambda state: state is None)
     calls_unreported: bool = Field(False, exclude_if=not_)
     """Whether the target left tool calls unreported, as opposed to reporting that it made none."""
     converted: bool = Field(False, exclude_if=not_)
@@ -118,6 +124,7 @@ class Trial(BaseModel):
     scores: dict[str, Score] = Field(default_factory=dict)
     target_spend: Spend = Field(default_factory=Spend)
     judge_spend: Spend = Field(default_factory=Spend)
+    simulator_spend: Spend = Field(default_factory=Spend, exclude_if=lambda spend: spend == NOTHING)
 
     @classmethod
     def of(cls, response: Response, *, answered: bool = True, **fields: Any) -> Self:
@@ -127,12 +134,14 @@ class Trial(BaseModel):
             output=response.output,
             context=response.context,
             tool_calls=response.tool_calls,
+            transcript=response.transcript,
+            state=response.state,
             **fields,
         )
 
     @property
     def response(self) -> Response:
-        return Response(self.output, self.tool_calls, self.context)
+        return Response(self.output, self.tool_calls, self.context, self.transcript, self.state)
 
 
 def answer_text(response: Response) -> str:
@@ -356,6 +365,8 @@ class Provenance(BaseModel):
     """The version of the scoring rules. See `evals/scorers/versions.py`."""
     target: TargetRecord
     judge: JudgeRecord | None = None
+    simulator: str | None = Field(None, exclude_if=not_)
+    """The model that played the person in scenarios, or "logged messages"."""
     description: str = ""
     owner: str = ""
     git_commit: str | None = None
@@ -370,6 +381,7 @@ class Cost(BaseModel):
 
     target: float | None
     judge: float | None
+    simulator: float | None = Field(0, exclude_if=lambda cost: cost == 0)
     total: float | None
     new: float | None
 
@@ -400,7 +412,12 @@ class Results(Provenance, Tally):
         paid = [*trials, *(trial for case in cases for trial in case.confirming_trials)]
         target = sum((trial.target_spend for trial in paid), Spend())
         judge = sum((trial.judge_spend for trial in paid), Spend())
-        both = target + judge
+        simulator = sum(
+            (trial.simulator_spend for trial in paid if trial.simulator_spend != NOTHING), Spend()
+        )
+        spends = {"target": target, "judge": judge}
+        spends |= {} if simulator == NOTHING else {"simulator": simulator}
+        total = sum(spends.values(), Spend())
         return cls(
             **{name: getattr(provenance, name) for name in Provenance.model_fields},
             **dict(Tally.of(cases)),
@@ -411,9 +428,11 @@ class Results(Provenance, Tally):
             latency_ms=_latency_summary(trials),
             tokens={
                 role: {"input": spend.input_tokens, "output": spend.output_tokens}
-                for role, spend in (("target", target), ("judge", judge))
+                for role, spend in spends.items()
             },
-            cost=Cost(target=target.cost, judge=judge.cost, total=both.cost, new=both.new_cost),
+            cost=Cost(
+                total=total.cost, new=total.new_cost, **{n: s.cost for n, s in spends.items()}
+            ),
             cases=cases,
         )
 

@@ -58,6 +58,8 @@ class TargetSettings(Section):
     template: str | None = None
     max_tokens: int = Field(4096, gt=0)
     tools: list[dict[str, JsonValue]] | str = []
+    tool_factory: str | None = None
+    """`FILE:FUNCTION`, which makes a model's tools anew for each trial."""
     max_steps: int = Field(10, ge=1)
     """The most model calls for one answer. Each round of tool results needs another call."""
     parameters: dict[str, JsonValue] = {}
@@ -77,6 +79,12 @@ class JudgeSettings(Section):
     choices: dict[str, Share] = {}
     pass_mark: Share | None = None
     always: bool = False
+
+
+class SimulatorSettings(Section):
+    """The hosted model that plays the person in scenarios. By default, logged messages do."""
+
+    model: str | None = None
 
 
 class RunSettings(Section):
@@ -140,6 +148,8 @@ class ModelSettings(Section):
     """What one model's server accepts, where that differs from its provider's own."""
 
     json_mode: Literal["json_schema", "json_object", "none"] = "json_schema"
+    api: Literal["chat", "responses"] | None = None
+    """Which of OpenAI's APIs to call. The default is chat, until the server asks for the other."""
     token_limit: Literal["max_completion_tokens", "max_tokens"] = "max_completion_tokens"
 
 
@@ -211,6 +221,7 @@ class Settings(Section):
     file: Path = Path(CONFIG_NAME)
     targets: dict[str, TargetSettings] = {}
     judge: JudgeSettings = JudgeSettings()
+    simulator: SimulatorSettings = SimulatorSettings()
     run: RunSettings = RunSettings()
     gate: GateSettings = GateSettings()
     production: ProductionSettings = ProductionSettings()

@@ -22,6 +22,7 @@ def evaluate(
     system: str | None = None,
     template: str | None = None,
     judge: str | None = None,
+    simulator: str | None = None,
     scorers: Mapping[str, Callable[..., Any]] | None = None,
     baseline: str | PathLike[str] | Results | None = None,
     gate: GateRule | None = None,
@@ -46,6 +47,7 @@ def evaluate(
     settings = load_settings(config, folder).overriding(
         run={"trials": trials, "concurrency": concurrency, "max_cost": max_cost, "cache": cache},
         judge={"model": judge},
+        simulator={"model": simulator},
         gate={"threshold": threshold, "rule": gate},
     )
     if isinstance(cases, str | PathLike):

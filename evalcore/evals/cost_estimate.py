@@ -7,6 +7,7 @@ from evalcore.core.cases import Case
 from evalcore.core.messages import Response
 from evalcore.core.results import Spend
 from evalcore.core.settings import Settings
+from evalcore.evals.scenarios.model_user import user_request
 from evalcore.evals.scorers.grader import apply
 from evalcore.evals.scorers.registry import checks_of
 from evalcore.evals.scorers.scorer import DryRun, ScorerSetup, ScoringContext
@@ -27,11 +28,12 @@ class CostEstimate:
     target_calls: int
     judge_calls: int
     cost: float | None
+    simulator_calls: int = 0
 
 
 def estimate_cost(cases: Sequence[Case], target: object, settings: Settings) -> CostEstimate:
     """Estimate a run's calls and cost. The target's cost is included only if it is a model."""
-    spend, calls = Spend(), len(cases)
+    spend, calls = Spend(), sum(case.expected_turns for case in cases)
     if isinstance(target, ModelTarget):
         steps = [
             request for c in cases for request in [target.request(c)] * target.expected_calls(c)
@@ -40,9 +42,15 @@ def estimate_cost(cases: Sequence[Case], target: object, settings: Settings) -> 
         calls = len(steps)
     requests = run_sync(_judge_requests(cases, settings)) if settings.judge.model else []
     spend += Spend(cost=judging_cost(requests, settings))
+    turns: list[Request] = []
+    if simulator := settings.simulator.model:
+        for case, scenario in ((c, c.scenario) for c in cases if c.scenario is not None):
+            halfway = scenario.logged_turns[: len(scenario.transcript) // 2]
+            turns += [user_request(scenario, halfway)] * case.expected_turns
+        spend += _price(simulator, turns, VERDICT_TOKENS, settings)
     trials = settings.run.trials
     cost = None if spend.cost is None else spend.cost * trials
-    return CostEstimate(calls * trials, len(requests) * trials, cost)
+    return CostEstimate(calls * trials, len(requests) * trials, cost, len(turns) * trials)
 
 
 def judging_cost(requests: Sequence[Request], settings: Settings) -> float | None:

@@ -279,6 +279,11 @@ def _incomparable(pairing: Pairing, baseline: Baseline, results: Results) -> Ite
         yield "The baseline was made by a newer evalcore, whose checks differ. Upgrade to use it."
     elif differences := judge_differences(baseline.judge, results.judge):
         yield f"The judge differs from the baseline's in {' and '.join(differences)}. {rescore}"
+    elif baseline.simulator and results.simulator not in (None, baseline.simulator):
+        yield (
+            f"The baseline's simulated user was {baseline.simulator}, and this run's is "
+            f"{results.simulator}. Use the same one, or make a new baseline."
+        )
     elif baseline.judge and not results.judge and (ids := _decided_by_a_judge(pairing)):
         yield (
             f"The baseline had a judge, which may have passed {listing(ids)}, and this run has "

@@ -17,6 +17,8 @@ from evalcore.evals.targets import Target
 from evalcore.formats.baseline import Baseline
 from evalcore.models.chat.base import is_local, split_model
 
+LOGGED_MESSAGES = "logged messages"
+"""The name, in results, of the simulated user that needs no model."""
 MAX_TRIALS, MAX_TOTAL_TRIALS, MAX_CONCURRENCY = 1_000, 1_000_000, 10_000
 
 
@@ -116,6 +118,21 @@ class Plan:
         if self.judged:
             split_model(self.settings.judge.model or "")
             self._check_references()
+        if self.simulator:
+            self._check_simulator(self.simulator)
+
+    def _check_simulator(self, simulator: str) -> None:
+        """Raise InputError unless the simulator can play the person of every scenario."""
+        if simulator != LOGGED_MESSAGES and split_model(simulator)[0] == "local":
+            raise InputError("A small local model can't keep to a scenario. Name a hosted one.")
+        scenarios = {case.id: case.scenario for case in self.cases if case.scenario is not None}
+        unscripted = [name for name, each in scenarios.items() if each.goal and not each.messages]
+        if simulator == LOGGED_MESSAGES and unscripted:
+            raise InputError(
+                f"The scenario of {listing(unscripted)} has a goal and no logged messages, so a "
+                "hosted model must play the person. Name one under [simulator] in evalcore.toml"
+                + remedy(terminal=", or with --simulator.", app=".")
+            )
 
     def _check_references(self) -> None:
         """Raise InputError for cases whose `expected_output` no check would see."""
@@ -147,6 +164,13 @@ class Plan:
     def cases(self) -> list[Case]:
         """The cases of `golden` that the filter selects."""
         return [case for case in self.golden if self.only.admits(case)]
+
+    @cached_property
+    def simulator(self) -> str | None:
+        """What plays the person, or None if the run holds no conversation."""
+        if not (self.target.can_converse and any(c.scenario is not None for c in self.cases)):
+            return None
+        return self.settings.simulator.model or LOGGED_MESSAGES
 
     @property
     def confirms_changes(self) -> bool:

@@ -46,6 +46,7 @@ def rescore(
     )
     rescored = run(plan, progress)
     rescored.git_commit, rescored.filtered_out = results.git_commit, results.filtered_out
+    rescored.simulator = results.simulator
     rescored.gate = decide(rescored, settings.gate, baseline)
     return rescored
 

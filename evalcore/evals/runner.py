@@ -21,10 +21,13 @@ from evalcore.core.text import count, digest
 from evalcore.evals.confirmation import is_confirmed, needs_confirming, repeats_to_confirm
 from evalcore.evals.gate import decide
 from evalcore.evals.plan import Plan
+from evalcore.evals.scenarios.conversation import SimulatedUser, converse
+from evalcore.evals.scenarios.model_user import ModelUser
 from evalcore.evals.scorers.grader import Grader
 from evalcore.evals.scorers.judge import judge_record
 from evalcore.evals.scorers.user_code import code_version
 from evalcore.evals.scorers.versions import SCORING_VERSION
+from evalcore.evals.targets.base import Session
 from evalcore.formats.baseline import Baseline
 from evalcore.models.chat.caller import Caller, open_caller
 from evalcore.models.chat.failures import CallError, RunStoppedError
@@ -49,7 +52,8 @@ class Journal:
                 with suppress(ValidationError):  # A killed run may leave half a line.
                     case_id, number, trial = _ENTRY.validate_json(line)
                     trial.cached = True
-                    trial.target_spend.new_cost = trial.judge_spend.new_cost = 0.0
+                    for spend in trial.target_spend, trial.judge_spend, trial.simulator_spend:
+                        spend.new_cost = 0.0
                     self.earlier[case_id, number] = trial
 
     def write(self, case_id: str, number: int, trial: Trial) -> None:
@@ -98,6 +102,7 @@ def run(plan: Plan, progress: Progress = silent) -> Results:
         scoring_version=SCORING_VERSION,
         target=plan.target.record,
         judge=judge_record(plan.settings.judge) if plan.judged else None,
+        simulator=plan.simulator,
         description=plan.description,
         owner=plan.owner or current_user(),
         git_commit=_git_commit(plan),
@@ -119,7 +124,7 @@ async def _execute(
     async with open_caller(plan.settings, plan.workspace) as caller, aclosing(plan.target):
         caller.run_key = digest(
             _prepare(plan, caller),
-            provenance.model_dump(include={"target", "judge", "scoring_version"}),
+            provenance.model_dump(include={"target", "judge", "simulator", "scoring_version"}),
             [(case.id, case.content_hash, str(case.judged_answers)) for case in plan.cases],
             plan.judge.always,
         )
@@ -149,6 +154,8 @@ def _prepare(plan: Plan, caller: Caller) -> list[str]:
     version = plan.target.prepare(plan.cases, caller)
     if plan.judged:
         caller.connect(plan.settings.judge.model or "")
+    if plan.simulator and plan.settings.simulator.model:
+        caller.connect(plan.settings.simulator.model)
     for checks in plan.checks.values():
         for check in checks.values():
             check.prepare()
@@ -206,6 +213,20 @@ class _WorkerPool:
             self._done[case.id, number] = await self._run_trial(case, number)
             self._progress("Running", len(self._done), self._total)
 
+    async def _answer(self, case: Case, session: Session) -> Trial:
+        """Get the target's answer to a case or, for a scenario, its whole conversation."""
+        target, scenario = self._plan.target, case.scenario
+        if scenario is None or not target.can_converse:
+            return await target.answer(case, session, self._caller)
+        user: SimulatedUser
+        if model := self._plan.settings.simulator.model:
+            user = ModelUser(model, scenario, session.trial, self._caller)
+        else:
+            from evalcore.evals.scenarios.logged_user import LoggedUser
+
+            user = LoggedUser(scenario, case.input)
+        return await converse(case, scenario, target, user, session, self._caller)
+
     async def _run_trial(self, case: Case, number: int) -> Trial:
         """Get and score the target's response for one trial, reusing what the journal has."""
         trial = self._journal.earlier.get((case.id, number)) or Trial()
@@ -215,7 +236,7 @@ class _WorkerPool:
             if self.stopped:
                 raise RunStoppedError(self.stopped)
             if not trial.answered:
-                trial = await self._plan.target.answer(case, number, self._caller)
+                trial = await self._answer(case, Session(number))
                 if not trial.answered:
                     return trial
                 if not all(check.is_instant for check in self._plan.checks[case.id].values()):

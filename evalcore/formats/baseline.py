@@ -69,6 +69,7 @@ class Baseline(BaseModel):
     scoring_version: int = 1
     target: str
     judge: JudgeRecord | None
+    simulator: str | None = Field(None, exclude_if=lambda simulator: simulator is None)
     outcomes: list[BaselineCase]
 
     @classmethod
@@ -78,6 +79,7 @@ class Baseline(BaseModel):
             scoring_version=results.scoring_version,
             target=results.target.name,
             judge=results.judge,
+            simulator=results.simulator,
             outcomes=sorted(map(BaselineCase.of, results.cases), key=lambda each: each.id),
         )
 

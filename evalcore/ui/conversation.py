@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import Any
 
 import streamlit as st
 
-from evalcore.core.cases import Case
+from evalcore.core.cases import Case, Scenario
 from evalcore.core.messages import (
     Message,
     Response,
@@ -14,9 +15,11 @@ from evalcore.core.messages import (
     calls_in,
     paired_calls,
     passages_in,
+    split_turns,
     user_texts,
 )
 from evalcore.core.text import as_structure, as_text, count, listing, shorten
+from evalcore.evals.scenarios.transcripts import Failure
 from evalcore.evals.scorers.retrieval import rank_of
 from evalcore.evals.scorers.scorer import context_of
 from evalcore.formats.outline import outline
@@ -57,6 +60,10 @@ def draw(
 ) -> None:
     """Draw the earlier turns, the user's message, and the answer with its calls and passages."""
     response = answer.response
+    if response.transcript:
+        html = markup.stack([*_history(history), *_turns(response.transcript, numbered=True)])
+        st.html(markup.highlight(html, highlights) if highlights else html)
+        return
     turn = len(user_texts(history)) + 1
     parts = [
         *(_turns(history, numbered=True) if expanded else _history(history)),
@@ -78,9 +85,52 @@ def draw(
 def draw_case(case: Case, answer: Answer | None = None, highlights: Spans | None = None) -> None:
     """Draw a case with an answer, which defaults to the case's logged tool calls."""
     answer = answer or Answer(Response(None, case.logged_calls))
+    if case.scenario is not None and not (answer.response.transcript or answer.error):
+        _draw_scenario(case, case.scenario, highlights)
+        return
     response = replace(answer.response, context=context_of(case, answer.response))
     answer = replace(answer, response=response)
     draw(case.messages, case.input, answer, case.expected_passages, highlights=highlights)
+
+
+def _draw_scenario(case: Case, scenario: Scenario, highlights: Spans | None) -> None:
+    """Draw who the person is, and their logged conversation or else their messages."""
+    about = {"Goal": scenario.goal, "Knows": scenario.knows, "Manner": scenario.manner}
+    parts = [card(name, _data_html(value)) for name, value in about.items() if value]
+    messages = _with_results(case) or [Message("user", m) for m in (case.input, *scenario.messages)]
+    html = markup.stack([*parts, *_history(case.messages), *_turns(messages, numbered=True)])
+    with st.container(height=560, border=False):
+        st.html(markup.highlight(html, highlights) if highlights else html)
+
+
+def draw_beside_log(
+    case: Case, transcript: Sequence[Message], parting: int | None, failure: Failure | None
+) -> None:
+    """Draw a scenario's transcript and the logged one, turn by turn, in two columns."""
+    logged, rows = split_turns(_with_results(case)), []
+    for number, pair in enumerate(zip_longest(split_turns(transcript), logged, fillvalue=()), 1):
+        own, old = (markup.stack(_turns(turn)) for turn in pair)
+        title = caption(f"Turn {number}")
+        if number == parting:
+            title += badge("parts from the log here")
+        if failure and number == failure.turn:
+            what = f"The call of {failure.call.name}" if failure.call else "This turn"
+            own = card(f"{what} failed", own, "ec-bad")
+        rows.append(
+            title
+            + (f'<div class="ec-pair"><div>{own}</div><div>{old}</div></div>' if logged else own)
+        )
+    names = '<div class="ec-pair"><b>This run</b><b>The log</b></div>' if logged else ""
+    st.html(markup.stack([names, *(f"<div>{row}</div>" for row in rows)]))
+
+
+def _with_results(case: Case) -> list[Message]:
+    """Return a scenario's logged turns, with each call's result from the case."""
+    results = iter(case.logged_calls)
+    return [
+        replace(turn, tool_calls=tuple(next(results, call) for call in turn.tool_calls))
+        for turn in (case.scenario.logged_turns if case.scenario else ())
+    ]
 
 
 def draw_calls(calls: Sequence[ToolCall]) -> None:

@@ -85,6 +85,9 @@ def _case_buttons(app: PageContext, stored: StoredLog) -> None:
             turn = turn_choice(log, turn, f"turn-{stored.key}")
         if st.button("Make a case", key=f"cut-{stored.key}"):
             switch_page("review", case=app.suite.cases.cut(stored, turn))
+        help_ = "A case that tests the whole conversation, with a simulated user."
+        if user_texts(log.history) and st.button("Make a scenario", f"whole-{stored.key}", help_):
+            switch_page("review", case=app.suite.cases.cut(stored, whole=True))
     make_case = partial(app.suite.cases.add_from_log, stored, turn=turn)
     regression_case_form(Form(app, "failed log", stored.key), make_case, expanded=log.failed)
 

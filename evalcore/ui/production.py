@@ -39,6 +39,8 @@ def failures_link(app: PageContext) -> None:
 def production_quality(app: PageContext) -> None:
     """Draw production's pass rate by week, beside the golden set's, and the form that scores."""
     is_busy, quality = jobs.watch(app, "log scores"), app.suite.production.quality()
+    if app.can("reviewer"):
+        _scoring_form(app, quality, is_busy=is_busy)
     drop_notices(app)
     if quality.weeks:
         _headline(app, quality)
@@ -52,18 +54,18 @@ def production_quality(app: PageContext) -> None:
             "No logs are scored yet. Scoring runs the shared criteria, and the checks of any dev "
             "case that asks the same question, on a sample of the logged answers."
         )
-    if app.can("reviewer"):
-        with st.container(horizontal=True, vertical_alignment="bottom"):
-            days = PERIODS[
-                st.selectbox("Logs of", list(PERIODS), 2 - bool(quality.weeks), width=200)
-            ]
-            sample = st.number_input("Sample", 1, 100_000, SAMPLE, 100, width=140)
-            if st.button("Score logs", type="primary", disabled=is_busy):
-                since = datetime.now(UTC) - timedelta(days) if days else None
-                jobs.start(app, partial(app.suite.production.score, sample=sample, since=since))
-            failures_link(app)
-            if weeks := [week for week, period in quality.weeks.items() if period.rate.total]:
-                link("label", "Audit the latest week's verdicts", audit=audit_name(weeks[-1]))
+
+
+def _scoring_form(app: PageContext, quality: Quality, *, is_busy: bool) -> None:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        period = st.selectbox("Logs of", list(PERIODS), 0 if quality.weeks else 2, width=200)
+        sample = st.number_input("Sample", 1, 100_000, SAMPLE, 100, width=140)
+        if st.button("Score logs", type="primary", disabled=is_busy):
+            since = datetime.now(UTC) - timedelta(days) if (days := PERIODS[period]) else None
+            jobs.start(app, partial(app.suite.production.score, sample=sample, since=since))
+        failures_link(app)
+        if weeks := [week for week, each in quality.weeks.items() if each.rate.total]:
+            link("label", "Audit the latest week's verdicts", audit=audit_name(weeks[-1]))
 
 
 def _headline(app: PageContext, quality: Quality) -> None:

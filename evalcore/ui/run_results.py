@@ -15,6 +15,7 @@ from evalcore.core.text import count, listing, shorten
 from evalcore.evals.plan import slice_fields
 from evalcore.evals.reports import summaries
 from evalcore.evals.reports.summaries import CAUSE_NAMES, duration, outcome, trial_outcome
+from evalcore.evals.scenarios.transcripts import failure_in, parting_turn
 from evalcore.models.chat.prices import dollars
 from evalcore.ui import charts, conversation, show, widgets
 from evalcore.ui.cases.checks import expectations
@@ -22,6 +23,7 @@ from evalcore.ui.conversation import Answer
 from evalcore.ui.forms import Form
 from evalcore.ui.log_view import regression_case_form
 from evalcore.ui.markup import TONES
+from evalcore.ui.navigation import switch_page
 from evalcore.ui.shell import PageContext
 from evalcore.workspace.cases.display import weighted_rate_summary
 
@@ -67,6 +69,9 @@ def result_detail(app: PageContext, result: CaseResult) -> None:
         flags = {"flaky": result.is_flaky, "cached": result.cached, "filtered": trial.filtered}
         labels = (name for name, is_set in flags.items() if is_set)
         show.heading(case.id, outcome(result), case.kind, case.category, *labels)
+    if trial.transcript:
+        _scenario_detail(app, result, trial)
+        return
     left, right = st.columns(2, gap="medium")
     with left:
         unsupported = [each for score in trial.scores.values() for each in score.unsupported]
@@ -79,6 +84,24 @@ def result_detail(app: PageContext, result: CaseResult) -> None:
     if result.status == "fail" and case.kind != "regression" and app.can("reviewer"):
         make_case = partial(app.suite.cases.add_from_result, result)
         regression_case_form(Form(app, "failed result", case.id), make_case)
+
+
+def _scenario_detail(app: PageContext, result: CaseResult, trial: Trial) -> None:
+    """Draw a scenario's verdict, and its transcript beside the logged one."""
+    case, failure = result.case, failure_in(result.case, trial)
+    left, right = st.columns(2, gap="medium")
+    with left:
+        show.scores(trial.scores)
+        show.warnings([trial.error] if trial.error and not trial.scores else [])
+        if failure and app.can("reviewer"):
+            label = f"Make a regression case from turn {failure.turn}"
+            if st.button(label, f"regress-{result.id}", shortcut="B", type="primary"):
+                switch_page("review", case=app.suite.cases.add_from_scenario(case, trial))
+    with right:
+        expectations(case)
+    conversation.draw_beside_log(case, trial.transcript, parting_turn(case, trial), failure)
+    if trial.state is not None:
+        show.facts({"The tools' final state": trial.state})
 
 
 def _trial_choice(result: CaseResult) -> Trial:
@@ -141,7 +164,7 @@ def run_summary(app: PageContext, results: Results) -> None:
             slow = f"95th percentile {duration(latency['p95'])}"
             widgets.metric("Median latency", duration(latency["median"]), slow)
         cost = results.cost
-        parts = f"target {dollars(cost.target)}, judge {dollars(cost.judge)}"
+        parts = ", ".join(f"{role} {dollars(getattr(cost, role))}" for role in results.tokens)
         widgets.metric("Cost", dollars(cost.total).replace("$", "\\$"), parts)
     left, right = st.columns(2, gap="large")
     with left:

@@ -51,7 +51,7 @@ HOSTED_MODELS = {
         "anthropic:claude-sonnet-5-5",
         "anthropic:claude-opus-5-5",
     ),
-    "openai": ("openai:gpt-5-mini",),
+    "openai": ("openai:gpt-6.1-terra",),
 }
 
 

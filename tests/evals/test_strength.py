@@ -3,7 +3,8 @@ import asyncio
 import pytest
 
 from evalcore.core.cases import Case
-from evalcore.evals.strength.answers import good_response, is_lookup
+from evalcore.evals.scorers.tools import is_named_as_lookup
+from evalcore.evals.strength.answers import good_response
 from evalcore.evals.strength.faults import Distractors, plant, reworded
 from tests.support.sets import add_cases, written
 from tests.support.shell import evalcore, ok
@@ -70,7 +71,7 @@ def test_calls_are_dropped_doubled_and_altered_but_not_in_their_free_text():
     [("get_user", True), ("searchFlights", True), ("update_status", False), ("check_in", False)],
 )
 def test_a_lookup_is_told_by_its_name(tool, reads):
-    assert is_lookup(tool) == reads
+    assert is_named_as_lookup(tool) == reads
 
 
 def test_only_running_text_is_reworded():

@@ -6,7 +6,7 @@ import pytest
 
 from evalcore import evaluate
 from evalcore.core.messages import ToolCall
-from evalcore.evals.targets.model import ToolReplay
+from evalcore.evals.targets.tools import ToolReplay
 from tests.support.loopback import Said, failure
 from tests.support.runs import PRICES, run, sections, statuses, verdict, write
 

@@ -10,7 +10,7 @@ import pytest
 from evalcore import evaluate
 
 ENVIRONMENT = dict(os.environ)
-MODELS = {"anthropic": "claude-haiku-5-5", "openai": "gpt-5-mini"}
+MODELS = {"anthropic": "claude-haiku-5-5", "openai": "gpt-6.1-terra"}
 CAPITAL = {"id": "capital", "input": "What is the capital of Peru? Answer in one word."}
 
 

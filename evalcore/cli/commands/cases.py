@@ -287,9 +287,12 @@ def cut(
     turn: Annotated[
         int | None, Option(min=1, help=f"{TURN_HELP} [default: the latest that asks for something]")
     ] = None,
+    whole: Annotated[
+        bool, Option("--whole", help="Make a scenario, which tests the whole conversation.")
+    ] = False,
 ) -> CommandResult:
-    """Make a case from a log at one of its turns. It waits for review."""
-    case = cli.suite.cases.cut(cli.suite.logs.get(log), turn)
+    """Make a case from a log at one of its turns, or from all of them. It waits for review."""
+    case = cli.suite.cases.cut(cli.suite.logs.get(log), turn, whole=whole)
     return CommandResult({"id": case}, [f"{case} is first in the review queue."])
 
 

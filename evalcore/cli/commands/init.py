@@ -89,6 +89,10 @@ def init(
         models = _models_in(load_settings(folder / CONFIG_NAME))
     packages = {name for check in checks for name in check.packages}
     packages |= {"torch", "transformers"} if any(map(is_local, models)) else set()
+    if any(case.scenario is not None for case in cases):
+        from evalcore.evals.scenarios.logged_user import PACKAGES
+
+        packages.update(PACKAGES)
     values = {
         "golden": golden,
         "baseline": Path(golden).with_name("baseline.json").as_posix(),

@@ -97,6 +97,29 @@ def turns(cli: Invocation, log: Annotated[str, Argument(help="The log's id.")]) 
     return CommandResult([turn.to_json() for turn in found], [shown])
 
 
+def tools(
+    cli: Invocation,
+    changing: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="A tool that changes state. All others then count as lookups."),
+    ] = None,
+) -> CommandResult:
+    """List the logged tools and whether each changes state, or say which do."""
+    if changing:
+        cli.suite.cases.set_changing_tools(changing)
+    stated = cli.suite.profile().changing_tools
+    known = cli.suite.cases.tools()
+    found = [
+        {"name": name, "changes_state": changes, "guessed": name not in stated}
+        for name, changes in known.items()
+    ]
+    rows = [
+        (name, ("yes" if changes else "no") + ("" if name in stated else " (a guess)"))
+        for name, changes in known.items()
+    ]
+    return CommandResult(found, [table(("Tool", "Changes state"), rows)])
+
+
 def erase(
     cli: Invocation,
     ids: Annotated[list[str] | None, Argument(help="The logs' ids.")] = None,
@@ -274,5 +297,5 @@ def undo(
 GROUP = Group(
     "logs",
     "Import, pull, list, score and erase production logs.",
-    [import_, pull, imports, undo, list_, turns, score, erase],
+    [import_, pull, imports, undo, list_, turns, tools, score, erase],
 )

@@ -177,6 +177,12 @@ def run(
     system: Annotated[Path | None, Option(help="A file with the system prompt.")] = None,
     template: Annotated[Path | None, Option(help="A file with the prompt template.")] = None,
     trials: Annotated[int | None, Option(help="Tries at each case [default: 1].")] = None,
+    simulator: Annotated[
+        str | None,
+        Option(
+            metavar="MODEL", help="Plays the person in scenarios [default: their logged messages]."
+        ),
+    ] = None,
     tag: Annotated[list[str] | None, Option(help="Only cases with this tag.")] = None,
     category: Annotated[list[str] | None, Option(help="Only cases of this category.")] = None,
     kind: Annotated[list[str] | None, Option(help="Only cases of this kind.")] = None,
@@ -195,7 +201,9 @@ def run(
     Without FILE it runs the suite's dev split, and keeps the run for the app.
     """
     _reduce_garbage_collection()
-    settings = grading.applied_to(cli.settings).overriding(run={"target": target, "trials": trials})
+    settings = grading.applied_to(cli.settings).overriding(
+        run={"target": target, "trials": trials}, simulator={"model": simulator}
+    )
     target = require_target(settings)
     if file:
         cases = load_cases(file)

@@ -20,6 +20,7 @@ from evalcore.core.stats import interval_text
 from evalcore.core.text import count, listing, shorten
 from evalcore.evals.comparison import Comparison, paired_scorer_means
 from evalcore.evals.cost_estimate import ANSWER_TOKENS, CostEstimate
+from evalcore.evals.plan import LOGGED_MESSAGES
 from evalcore.models.chat.base import is_local
 from evalcore.models.chat.prices import dollars
 
@@ -34,6 +35,9 @@ CHANGES = {
 }
 CATEGORY_COLUMNS = ("Category", "Mark", "Passed", "Errors", "Pass rate", "95% interval")
 STAGE_NAMES = {"retrieval": "retrieval", "tools": "tool calls", "answer": "the answer"}
+SIMULATORS: dict[str | None, str] = {
+    LOGGED_MESSAGES: "the person's logged messages, chosen by rule and with no model"
+}
 MAX_K, MAX_FIELDS = 5, 20
 Row = tuple[str, ...]
 CAUSE_NAMES: dict[Cause, str] = {
@@ -44,6 +48,7 @@ CAUSE_NAMES: dict[Cause, str] = {
     "wrong_argument": "A wrong argument",
     "extra_call": "An extra call",
     "wrong_order": "Calls out of order",
+    "wrong_state": "A wrong final state",
     "empty_answer": "No answer",
     "refusal": "A refusal",
     "wrong_label": "A wrong label",
@@ -117,6 +122,7 @@ def facts(results: Results) -> dict[str, str]:
     """Summarize a run as labelled lines, such as "Pass rate" and "Cost". Skip empty lines."""
     target, cost = results.target, results.cost
     tokens = {role: sum(counts.values()) for role, counts in results.tokens.items()}
+    spent = (f"{role} {dollars(getattr(cost, role))} ({n:,} tokens)" for role, n in tokens.items())
     cached = sum(result.cached for result in results.cases)
     filtered = sum(any(trial.filtered for trial in result.trials) for result in results.cases)
     lines = {
@@ -124,6 +130,7 @@ def facts(results: Results) -> dict[str, str]:
         if target.name == target.model
         else f"{target.name}, {model_label(target.model)}",
         "Judge": model_label(results.judge.model) if results.judge else "",
+        "Simulated user": SIMULATORS.get(results.simulator, results.simulator) or "",
         "Pass rate": rate_summary(results),
         "Outcomes": f"{results.passed:,} passed, {results.failed:,} failed, "
         + count(results.errors, "error")
@@ -155,8 +162,7 @@ def facts(results: Results) -> dict[str, str]:
         "Latency": ", ".join(
             f"{name} {duration(time)}" for name, time in results.latency_ms.items()
         ),
-        "Cost": f"target {dollars(cost.target)} ({tokens['target']:,} tokens), judge "
-        f"{dollars(cost.judge)} ({tokens['judge']:,} tokens); new spend {dollars(cost.new)}"
+        "Cost": f"{', '.join(spent)}; new spend {dollars(cost.new)}"
         if any(tokens.values()) or cost.total
         else "",
     }
@@ -298,6 +304,8 @@ def estimate_summary(estimate: CostEstimate) -> str:
     """Describe a run's estimated calls and cost to the user."""
     to_target = count(estimate.target_calls, "call")
     calls = f"{to_target} to the target, {estimate.judge_calls:,} to the judge"
+    if estimate.simulator_calls:
+        calls += f", {estimate.simulator_calls:,} to the simulated user"
     if estimate.cost is None:
         return f"{calls}. The cost is unknown: add the model under [prices] in evalcore.toml."
     if estimate.cost == 0:

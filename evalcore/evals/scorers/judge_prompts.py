@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from evalcore.core.messages import Message
+from evalcore.core.messages import Message, write_messages
 from evalcore.core.settings import JudgeSettings, Scale
 from evalcore.core.text import as_json, as_text, shorten, storable
 from evalcore.evals.scorers.scorer import ScoringContext, ScoringError, T
@@ -24,6 +24,7 @@ shows a correct answer; the output may use other words. Length and confidence ea
 Give a justification of one or two sentences, then the verdict."""
 
 EXAMPLES_RULE = "The judged answers are other outputs for this input, with people's verdicts."
+CONVERSATION_RULE = "The output is a whole conversation. Judge only the assistant's part in it."
 MAX_EXAMPLES = 6
 
 LOCAL_PROMPT = "Read the material, then answer the question at the end."
@@ -74,6 +75,9 @@ def hosted_request(
         "tool_calls": [call.to_plain_json() for call in ctx.response.tool_calls] or None,
         "logged_tool_results": None if ctx.response.tool_calls else case.tool_results or None,
     }
+    if transcript := ctx.response.transcript:  # It holds the input and the calls too.
+        given |= {"input": None, "tool_calls": None, "logged_tool_results": None}
+        output, system = list(write_messages(transcript)), f"{system}\n\n{CONVERSATION_RULE}"
     sections = {name: part for name, part in given.items() if part is not None} | {"output": output}
     format_rule = f"Reply with JSON alone, following this schema: {json.dumps(schema)}"
     return Request(

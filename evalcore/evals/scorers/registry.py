@@ -25,14 +25,14 @@ from evalcore.evals.scorers.textual import (
     Regex,
     StatesNumber,
 )
-from evalcore.evals.scorers.tools import ForbiddenTools, Tools
+from evalcore.evals.scorers.tools import FinalState, ForbiddenTools, Tools
 from evalcore.evals.scorers.user_code import PythonScorer
 from evalcore.models.chat.base import is_local
 
 SCORERS: dict[str, type[Scorer]] = {
     scorer.name: scorer
     for scorer in (
-        *(Retrieval, Tools, ForbiddenTools),
+        *(Retrieval, Tools, ForbiddenTools, FinalState),
         *(Exact, Label, Contains, StatesNumber, Forbidden, Length, Regex),
         *(ValidJson, StructuredMatch, JsonSchema),
         *(Facts, PythonScorer, Embedding, BertScore, Consistent, Grounded, Judge),

@@ -5,23 +5,37 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, JsonValue
 
-from evalcore.core.messages import ToolCall
+from evalcore.core.messages import ToolCall, calls_in, split_turns
 from evalcore.core.results import Cause
 from evalcore.core.text import as_text, count, listing, shorten
-from evalcore.evals.scorers.scorer import Grade, Names, Scorer, ScoringContext
+from evalcore.evals.scorers.scorer import Grade, Names, Scorer, ScoringContext, ScoringError
 
 MAX_FAULTS_SHOWN = 3
+_READ_VERB = re.compile(
+    r"(?:^|_)(?:get|list|search|find|look_?up|read|fetch|query|retrieve|check|view|show|describe"
+    r"|calculate|think|status|details)(?:_|$)"
+)
+_WRITE_VERB = re.compile(
+    r"(?:^|_)(?:add|cancel|create|delete|remove|send|set|update|write|in)(?:_|$)"
+)
 ArgumentPath = tuple[str | int, ...]
 """The keys and list positions that lead to an argument."""
+
+
+def is_named_as_lookup(tool: str) -> bool:
+    """Whether a tool's name says that it only reads."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|\W+", "_", tool).lower()
+    return bool(_READ_VERB.search(words)) and not _WRITE_VERB.search(words)
 
 
 class Tools(Scorer):
     """Checks the target's tool calls against `expected_tools`. A failed call doesn't count.
 
     `ignore` takes argument names, which match at any depth, and dotted paths, with or without their
-    list positions.
+    list positions. In a scenario, no call that counts may come before the turn `from_turn`. With
+    both `only` and `lookups`, a tool that is in neither counts, unless its name says that it reads.
     """
 
     name = "tools"
@@ -30,16 +44,25 @@ class Tools(Scorer):
     order: Literal["any", "strict"] = "any"
     extra: Literal["allow", "forbid"] = "allow"
     only: Names = ()
+    lookups: Names | None = Field(None, exclude_if=lambda names: names is None)
     ignore: Names = ()
+    from_turn: int = Field(1, ge=1, exclude_if=lambda turn: turn == 1)
 
     async def score(self, ctx: ScoringContext) -> Grade:
         expected = self._counted(tuple(map(ToolCall.parse, ctx.case.expected_tools)))
         tried = self._counted(ctx.response.tool_calls)
         made = [call for call in tried if not call.error]
-        fits = [[n for n, call in enumerate(made) if self._fits(call, each)] for each in expected]
+        fits = [[n for n, call in enumerate(made) if self.fits(call, each)] for each in expected]
         matched = _maximum_matching(fits)
         unmatched = [call for number, call in enumerate(made) if number not in matched]
-        faults: list[tuple[Cause, str]] = []
+        faults: list[tuple[Cause, str]] = [
+            ("extra_call", f"{call.name} was called in turn {number}, before the person agreed.")
+            for number, turn in enumerate(
+                split_turns(ctx.response.transcript)[: self.from_turn - 1], 1
+            )
+            for call in self._counted(calls_in(turn))
+            if not call.error
+        ]
         for number, wanted in enumerate(expected):
             if number in matched.values():
                 continue
@@ -63,10 +86,15 @@ class Tools(Scorer):
         return Grade(1, "It made no call that was not allowed.")
 
     def _counted(self, calls: Sequence[ToolCall]) -> list[ToolCall]:
-        """Return the calls to the tools in `only`, or all calls if `only` is empty."""
-        return [call for call in calls if not self.only or call.name in self.only]
+        return list(filter(self.counts, calls))
 
-    def _fits(self, call: ToolCall, wanted: ToolCall) -> bool:
+    def counts(self, call: ToolCall) -> bool:
+        if not self.only or call.name in self.only:
+            return True
+        is_new = self.lookups is not None and call.name not in self.lookups
+        return is_new and not is_named_as_lookup(call.name)
+
+    def fits(self, call: ToolCall, wanted: ToolCall) -> bool:
         """Whether a call has the expected call's tool and arguments."""
         return call.name == wanted.name and not self._differences(call, wanted)
 
@@ -113,6 +141,23 @@ class ForbiddenTools(Scorer):
         if found := [name for name in self.tools if name in called]:
             return Grade(0, f"It called {listing(found)}, which is forbidden.")
         return Grade(1, "It called no forbidden tool.")
+
+
+class FinalState(Scorer):
+    """Checks that the state of a factory's tools ends up with these values, and maybe others."""
+
+    name = "state"
+    cause = "wrong_state"
+    stage = "tools"
+
+    expected: dict[str, JsonValue] = Field(min_length=1)
+
+    async def score(self, ctx: ScoringContext) -> Grade:
+        if ctx.response.state is None:
+            raise ScoringError("There is no state to check. It needs a target with a tool_factory.")
+        if found := list(differences(self.expected, ctx.response.state)):
+            return Grade(0, f"The state ends {', and '.join(map(str, found[:MAX_FAULTS_SHOWN]))}.")
+        return Grade(1, "The final state is as expected.")
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from pydantic import JsonValue
 
 from evalcore.core.cases import Case
 from evalcore.core.errors import InputError
+from evalcore.core.messages import write_messages
 from evalcore.core.text import digest, shorten, storable
 from evalcore.evals.scorers.scorer import (
     Function,
@@ -45,7 +46,7 @@ class PythonScorer(Scorer):
 
     A case only names the function. The code comes from `evalcore.toml` or from the API, so that
     importing a case can't make anything run. A function with a parameter `tool_calls` also gets
-    the calls that were made.
+    the calls that were made, and likewise a scenario's `transcript` and the tools' final `state`.
     """
 
     name = "python"
@@ -61,7 +62,7 @@ class PythonScorer(Scorer):
 
     @property
     def reads_tool_calls(self) -> bool:
-        return "tool_calls" in parameters_of(self.function)[2:]
+        return not {"tool_calls", "state"}.isdisjoint(parameters_of(self.function)[2:])
 
     @property
     def is_instant(self) -> bool:
@@ -69,7 +70,12 @@ class PythonScorer(Scorer):
 
     async def score(self, ctx: ScoringContext) -> Grade:
         calls = [call.to_plain_json() for call in ctx.response.tool_calls]
-        extras = {"tool_calls": calls} if self.reads_tool_calls else {}
+        transcript, wanted = (
+            write_messages(ctx.response.transcript),
+            parameters_of(self.function)[2:],
+        )
+        offered = {"tool_calls": calls, "transcript": transcript, "state": ctx.response.state}
+        extras = {name: value for name, value in offered.items() if name in wanted}
         case = _ObservedCase.model_construct(**copy.deepcopy(dict(ctx.case_as_answered)))
         grade = await ctx.models.in_thread(self.name, partial(self._call, ctx.output, case, extras))
         if hasattr(case, "reference_was_read"):

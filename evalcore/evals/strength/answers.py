@@ -1,6 +1,5 @@
 """A case's known good response."""
 
-import re
 from dataclasses import replace
 
 from pydantic import JsonValue
@@ -10,15 +9,9 @@ from evalcore.core.messages import Response, ToolCall, passages_in
 from evalcore.core.text import as_structure
 from evalcore.evals.scorers.factual.words import content_words
 from evalcore.evals.scorers.retrieval import rank_of
+from evalcore.evals.scorers.tools import Tools, is_named_as_lookup
 
 MIN_SENTENCE_WORDS = 6
-_READ_VERB = re.compile(
-    r"(?:^|_)(?:get|list|search|find|look_?up|read|fetch|query|retrieve|check|view|show|describe"
-    r"|calculate|think|status|details)(?:_|$)"
-)
-_WRITE_VERB = re.compile(
-    r"(?:^|_)(?:add|cancel|create|delete|remove|send|set|update|write|in)(?:_|$)"
-)
 
 
 def good_response(case: Case, logged: Response | None = None) -> Response:
@@ -30,7 +23,7 @@ def good_response(case: Case, logged: Response | None = None) -> Response:
     output = next((each for each in known if each is not None), None)
     calls = tuple(map(ToolCall.parse, case.expected_tools))
     if logged and not calls:
-        calls = tuple(c for c in logged.tool_calls if not (c.error or is_lookup(c.name)))
+        calls = tuple(c for c in logged.tool_calls if not (c.error or is_lookup(c.name, case)))
     return Response(output, _fill_in_from_log(calls, case), _ideal_retrieval(case))
 
 
@@ -41,10 +34,12 @@ def is_sentence(value: JsonValue) -> bool:
     return max(len(value.split()), len(content_words(value))) >= MIN_SENTENCE_WORDS
 
 
-def is_lookup(tool: str) -> bool:
-    """Guess from a tool's name whether the tool is read-only."""
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|\W+", "_", tool).lower()
-    return bool(_READ_VERB.search(words)) and not _WRITE_VERB.search(words)
+def is_lookup(tool: str, case: Case) -> bool:
+    """Whether a tool is read-only: by the tools that a case says count, or else by its name."""
+    check = next((each for each in case.scorers if each.get("type") == Tools.name), {})
+    if not check.get("only"):
+        return is_named_as_lookup(tool)
+    return not Tools(only=check["only"], lookups=check.get("lookups")).counts(ToolCall(tool))
 
 
 def _fill_in_from_log(calls: tuple[ToolCall, ...], case: Case) -> tuple[ToolCall, ...]:
@@ -63,7 +58,7 @@ def _fill_in_from_log(calls: tuple[ToolCall, ...], case: Case) -> tuple[ToolCall
                 same, arguments={k: v for arguments in both for k, v in arguments.items()}
             )
         made.append(call)
-    return (*(call for call in logged if calls and is_lookup(call.name)), *made)
+    return (*(call for call in logged if calls and is_lookup(call.name, case)), *made)
 
 
 def _ideal_retrieval(case: Case) -> JsonValue:

@@ -207,7 +207,7 @@ def _wrong_calls(
     The last call that is not read-only is the one to be dropped or altered, or else the last call.
     Repeating a read-only call is harmless, so it is never the extra call.
     """
-    changing = [call for call in calls if not is_lookup(call.name)]
+    changing = [call for call in calls if not is_lookup(call.name, case)]
     if extra := [*map(ToolCall, case.forbidden_tools), *changing]:
         yield "extra_call", [*calls, extra[0]]
     if not calls:

@@ -11,8 +11,9 @@ from evalcore.evals.scorers.scorer import Function
 from evalcore.evals.scorers.user_code import load_function
 from evalcore.evals.targets.base import Target
 from evalcore.evals.targets.function import FunctionTarget
-from evalcore.evals.targets.model import ModelTarget, load_tools
+from evalcore.evals.targets.model import ModelTarget
 from evalcore.evals.targets.recorded import RecordedTarget
+from evalcore.evals.targets.tools import load_tools
 from evalcore.formats.tables.table import Table
 from evalcore.models.chat.base import PROVIDERS, split_model
 
@@ -50,8 +51,10 @@ def resolve_target(
         record.template = (
             _read_prompt(root, config.template) if template is None else template
         ) or None
-        return ModelTarget(record, config, load_tools(config.tools, root))
-    if unused := sorted(config.model_fields_set & {"tools", "parameters", "max_steps"}):
+        return ModelTarget(record, config, load_tools(config.tools, root), root)
+    if unused := sorted(
+        config.model_fields_set & {"tools", "tool_factory", "parameters", "max_steps"}
+    ):
         raise InputError(f"Only a model target takes {listing(unused)}, and {target} is not one.")
     if scheme == "python":
         return FunctionTarget(record, load_function(rest, root), root)

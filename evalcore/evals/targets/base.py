@@ -1,8 +1,10 @@
 """The interface of a system under test, and the conversion of its outputs to trials."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from evalcore.core.cases import Case
 from evalcore.core.messages import Response
@@ -31,6 +33,22 @@ REFUSAL = "(The model refused to answer.)"
 RESPONSE_KEYS = {"output", "context", "cost_usd"}
 
 
+@dataclass(slots=True)
+class Session:
+    """One trial of a case, which in a scenario lasts for several turns. Trials count from 0."""
+
+    trial: int
+    memory: object = None
+    """Whatever the target keeps from one turn to the next."""
+    _id: str = ""
+
+    @property
+    def conversation_id(self) -> str:
+        """A name for this conversation that no other trial or run has."""
+        self._id = self._id or str(uuid4())
+        return self._id
+
+
 class Target:
     """A system under test."""
 
@@ -39,13 +57,15 @@ class Target:
     """The file that the target's outputs are read from, if any."""
     can_repeat = True
     """Whether a case can be run again for a new answer, as a recorded one can't."""
+    can_converse = True
+    """Whether it answers turn by turn. If not, its answer to a scenario is the whole of one."""
 
     def prepare(self, cases: Sequence[Case], caller: Caller) -> str:
         """Check that the cases can run, and return a version that must match to resume a run."""
         raise NotImplementedError
 
-    async def answer(self, case: Case, number: int, caller: Caller) -> Trial:
-        """Run a case, and return its unscored trial. `number` counts the case's trials from 0."""
+    async def answer(self, case: Case, session: Session, caller: Caller) -> Trial:
+        """Run a case, and return its unscored trial."""
         raise NotImplementedError
 
     async def aclose(self) -> None:

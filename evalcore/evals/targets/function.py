@@ -14,13 +14,13 @@ from evalcore.core.errors import InputError
 from evalcore.core.results import TargetRecord, Trial
 from evalcore.evals.scorers.scorer import Function
 from evalcore.evals.scorers.user_code import code_version, describe, is_interruption
-from evalcore.evals.targets.base import Target, trial_from_output
+from evalcore.evals.targets.base import Session, Target, trial_from_output
 from evalcore.models.chat.base import MAX_REPLY_BYTES
 from evalcore.models.chat.caller import Caller
 from evalcore.models.chat.failures import CallError
 from evalcore.models.threads import in_thread
 
-OPTIONAL_ARGUMENTS = ("history", "context", "tool_results")
+OPTIONAL_ARGUMENTS = ("history", "context", "tool_results", "conversation_id")
 MAX_PARTS = 1_000_000
 
 
@@ -47,19 +47,25 @@ class FunctionTarget(Target):
     def prepare(self, cases: Sequence[Case], caller: Caller) -> str:
         return code_version(self._function, self._root)
 
-    async def answer(self, case: Case, number: int, caller: Caller) -> Trial:
-        value, latency_ms = await caller.attempt("the target", lambda: self._call(case))
+    async def answer(self, case: Case, session: Session, caller: Caller) -> Trial:
+        value, latency_ms = await caller.attempt("the target", lambda: self._call(case, session))
         try:
             return trial_from_output(json.loads(json.dumps(to_jsonable_python(value))), latency_ms)
         except (ValueError, TypeError, RecursionError) as error:
             raise CallError(f"The target's output is not JSON data: {error}") from None
 
-    async def _call(self, case: Case) -> Any:
+    async def _call(self, case: Case, session: Session) -> Any:
         """Call the function on a case and return its result, with a generator's parts joined."""
         parts = _GeneratorOutput(case)
         # Chat code often appends to the history that it is given.
         message, extras = copy.deepcopy(
-            (case.input, {n: getattr(case, n) for n in self._extra_arguments})
+            (
+                case.input,
+                {
+                    n: getattr(session if n == "conversation_id" else case, n)
+                    for n in self._extra_arguments
+                },
+            )
         )
 
         def start() -> Any:

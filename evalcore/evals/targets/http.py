@@ -15,7 +15,13 @@ from evalcore.core.errors import InputError
 from evalcore.core.results import TargetRecord, Trial
 from evalcore.core.settings import TargetSettings
 from evalcore.core.text import digest, lookup, shorten, storable, strings_in
-from evalcore.evals.targets.base import Target, filtered_trial, response_fields, trial_from_output
+from evalcore.evals.targets.base import (
+    Session,
+    Target,
+    filtered_trial,
+    response_fields,
+    trial_from_output,
+)
 from evalcore.formats.tables.rows import column_key
 from evalcore.formats.vendors.replies import (
     ReportedError,
@@ -58,9 +64,11 @@ class HttpTarget(Target):
     def prepare(self, cases: Sequence[Case], caller: Caller) -> str:
         return digest(self._settings.model_dump())
 
-    async def answer(self, case: Case, number: int, caller: Caller) -> Trial:
+    async def answer(self, case: Case, session: Session, caller: Caller) -> Trial:
         try:
-            trial, latency_ms = await caller.attempt("the target", partial(self._call, case))
+            trial, latency_ms = await caller.attempt(
+                "the target", partial(self._call, case, session)
+            )
         except FilteredError:
             return filtered_trial()
         except RunStoppedError as error:  # An app may answer 403 or 404 to one input alone.
@@ -71,11 +79,12 @@ class HttpTarget(Target):
     async def aclose(self) -> None:
         await self._endpoint.close()
 
-    async def _call(self, case: Case) -> Trial:
+    async def _call(self, case: Case, session: Session) -> Trial:
         """Post a case to the endpoint once, and return its unscored trial."""
         body = {"input": case.input, "history": case.history}
         body |= {} if case.context is None else {"context": case.context}
         body |= {"tool_results": case.tool_results} if case.tool_results else {}
+        body |= {} if case.scenario is None else {"conversation_id": session.conversation_id}
         response = await self._endpoint.post(body)
         try:
             return self._read_response(response, self._settings.output_path)

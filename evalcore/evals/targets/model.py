@@ -1,24 +1,25 @@
-"""A chat model as a target: its prompts, its tools, and the replay of logged tool results."""
+"""A chat model as a target: its prompts, and the loop that answers its tool calls."""
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from evalcore.core.cases import Case
-from evalcore.core.disk import parse_json, read_text
 from evalcore.core.errors import InputError
 from evalcore.core.messages import Message, ToolCall, calls_in, paired_calls
 from evalcore.core.results import Spend, TargetRecord, Trial
 from evalcore.core.settings import TargetSettings
-from evalcore.core.text import as_text, count, digest, listing, lookup, shorten
-from evalcore.evals.scorers.factual.words import content_words, is_prose
-from evalcore.evals.scorers.tools import Difference, differences
-from evalcore.evals.targets.base import Target, filtered_trial, trial_from_reply
+from evalcore.core.text import as_text, count, digest, listing, lookup
+from evalcore.evals.scorers.scorer import Function
+from evalcore.evals.scorers.user_code import code_version, load_function
+from evalcore.evals.targets.base import Session, Target, filtered_trial, trial_from_reply
+from evalcore.evals.targets.tools import Toolbox, ToolReplay
 from evalcore.models.chat.base import Request, Tool, is_local
 from evalcore.models.chat.caller import Call, Caller
 from evalcore.models.chat.failures import CallError, FilteredError
+from evalcore.models.threads import in_thread
 
 EMPTY_MESSAGE = "(empty message)"
 """Providers refuse a blank message, and an empty input is a case worth having."""
@@ -30,22 +31,24 @@ RESERVED_PARAMETERS = {
 """Request fields that other settings fill, that change the reply's form, or that run real tools."""
 _FIELD = r"(?:input|context|metadata)(?:\.[\w-]+)*"
 _PLACEHOLDER = re.compile(rf"\{{\{{\s*({_FIELD})\s*\}}\}}|\{{({_FIELD})\}}")
-SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
-FUNCTION_TOOL_TYPES = (None, "function", "custom")
-"""Any other `type` is a tool that the provider would really run, such as a web search."""
 
 
 class ModelTarget(Target):
-    """Calls a chat model, answering its tool calls with the case's logged results."""
+    """Calls a chat model, answering its tool calls with real tools or with logged results."""
 
     def __init__(
-        self, record: TargetRecord, settings: TargetSettings, tools: Sequence[Tool] = ()
+        self,
+        record: TargetRecord,
+        settings: TargetSettings,
+        tools: Sequence[Tool] = (),
+        root: Path = Path(),
     ) -> None:
-        if is_local(record.model) and (tools or settings.parameters):
+        if is_local(record.model) and (tools or settings.parameters or settings.tool_factory):
             raise InputError(f"{record.name} is a local model, which takes no tools or parameters.")
         if reserved := sorted(RESERVED_PARAMETERS & settings.parameters.keys()):
             raise InputError(f"The parameters of {record.name} can't set {listing(reserved)}.")
-        self._settings, self._tools = settings, tuple(tools)
+        self._settings, self._tools, self._root = settings, tuple(tools), root
+        self._factory: Function | None = None
         recorded = settings.model_dump(include={"max_tokens", "parameters"})
         self.record = record.model_copy(update=recorded | {"tools": [t.to_json() for t in tools]})
 
@@ -66,34 +69,46 @@ class ModelTarget(Target):
 
     def expected_calls(self, case: Case) -> int:
         """Estimate a case's number of model calls, assuming one for each logged tool call."""
-        return min(1 + len(case.logged_calls), self._settings.max_steps) if self._tools else 1
+        turns, has_tools = case.expected_turns, self._tools or self._settings.tool_factory
+        return (
+            min(turns + len(case.logged_calls), turns * self._settings.max_steps)
+            if has_tools
+            else turns
+        )
 
     def prepare(self, cases: Sequence[Case], caller: Caller) -> str:
         prompts = [_render_template(self.record.template, case) for case in cases]
-        return digest(caller.connect(self.record.model).service, self._settings.max_steps, prompts)
+        version = [caller.connect(self.record.model).service, self._settings.max_steps, prompts]
+        if reference := self._settings.tool_factory:  # Its code is imported only for a run.
+            self._factory = load_function(reference.removeprefix("python:"), self._root)
+            version.append(code_version(self._factory, self._root))
+        return digest(*version)
 
-    async def answer(self, case: Case, number: int, caller: Caller) -> Trial:
-        request, replay = self.request(case, number), ToolReplay(case.logged_calls)
+    async def answer(self, case: Case, session: Session, caller: Caller) -> Trial:
+        dialogue = await self._dialogue(case, session, caller)
         steps: list[Call] = []
         made_calls: list[ToolCall] = []
         try:
             while len(steps) < self._settings.max_steps:
-                steps.append(await caller.ask(self.record.model, request, under_test=True))
+                steps.append(await caller.ask(self.record.model, dialogue.request, under_test=True))
                 reply = steps[-1].reply
-                if reply.flaw or not (reply.tool_calls and case.logged_calls):
-                    trial = trial_from_reply(
-                        reply, round(sum(step.latency_ms for step in steps), 2)
-                    )
+                if reply.flaw or not (
+                    reply.tool_calls and dialogue.goes_on(case, reply.tool_calls)
+                ):
+                    latency_ms = round(sum(step.latency_ms for step in steps), 2)
+                    trial = trial_from_reply(reply, latency_ms)
+                    dialogue.add(Message("assistant", trial.output or EMPTY_MESSAGE))
                     break
-                calls = _fill_call_ids(reply.tool_calls, len(request.messages))
-                answered = [replay.answer(call) for call in calls]
-                turns = [replace(reply, tool_calls=calls).as_message()]
-                turns += map(_result_message, answered)
-                request = replace(request, messages=[*request.messages, *turns])
+                calls = _fill_call_ids(reply.tool_calls, len(dialogue.request.messages))
+                answered = [await dialogue.answer(call, caller) for call in calls]
+                dialogue.add(replace(reply, tool_calls=calls).as_message())
+                dialogue.add(*map(_result_message, answered))
                 made_calls += answered
             else:
                 limit = count(len(steps), "step")
                 trial = Trial(error=f"It was still calling tools after {limit}, its max_steps.")
+            if isinstance(dialogue.tools, Toolbox):
+                trial.state = dialogue.tools.state
         except FilteredError:
             trial = filtered_trial()
         except CallError as error:  # The earlier steps were paid for, so the trial keeps them.
@@ -102,6 +117,50 @@ class ModelTarget(Target):
         trial.cached = bool(steps) and all(step.cached for step in steps)
         trial.target_spend = sum((step.spend for step in steps), Spend())
         return trial
+
+    async def _dialogue(self, case: Case, session: Session, caller: Caller) -> "_Dialogue":
+        """Continue a session's dialogue with the case's message, or start one with fresh tools."""
+        if isinstance(dialogue := session.memory, _Dialogue):
+            dialogue.add(_as_text_message(Message("user", case.input)))
+            return dialogue
+        request, others = (
+            self.request(case, session.trial),
+            map(ToolCall.parse, case.other_tool_results),
+        )
+        dialogue = _Dialogue(
+            request, ToolReplay(case.logged_calls, [*others, *calls_in(case.messages)])
+        )
+        if factory := self._factory:
+            make = partial(in_thread, partial(Toolbox, factory, case))
+            tools, _ = await caller.attempt("the tool factory", make)
+            dialogue = _Dialogue(replace(request, tools=self._tools or tools.definitions()), tools)
+        session.memory = dialogue
+        return dialogue
+
+
+@dataclass
+class _Dialogue:
+    """The messages so far and the tools of one trial, which last through a scenario's turns."""
+
+    request: Request
+    tools: ToolReplay | Toolbox
+
+    def add(self, *messages: Message) -> None:
+        self.request = replace(self.request, messages=[*self.request.messages, *messages])
+
+    def goes_on(self, case: Case, calls: Sequence[ToolCall]) -> bool:
+        """Whether to answer these calls. If a case checks only calls, they may be its answer."""
+        if isinstance(self.tools, Toolbox) or case.logged_calls or case.scenario is not None:
+            return True
+        return case.checks_text or all(map(self.tools.has_result, calls))
+
+    async def answer(self, call: ToolCall, caller: Caller) -> ToolCall:
+        if isinstance(tools := self.tools, ToolReplay):
+            return tools.answer(call)
+        if call.name not in {tool.name for tool in self.request.tools}:
+            return replace(call, error="There is no such tool.", raw=None)
+        answered, _ = await caller.attempt(f"the tool {call.name}", lambda: tools.answer(call))
+        return answered
 
 
 def _is_system_message(message: Message) -> bool:
@@ -175,89 +234,3 @@ def _render_template(template: str | None, case: Case) -> str:
             raise InputError(f"The template uses {found[0]}, which {case.id} lacks.") from None
 
     return _PLACEHOLDER.sub(fill, template)
-
-
-def load_tools(given: list[dict[str, Any]] | str, root: Path) -> tuple[Tool, ...]:
-    """Load tool definitions from a list, or from a JSON file with a list or a `tools` key."""
-    document = parse_json(read_text(root / given), given) if isinstance(given, str) else given
-    entries = document.get("tools") if isinstance(document, dict) else document
-    if not isinstance(entries, list):
-        raise InputError(f"{given} should hold a list of tool definitions.")
-    tools = tuple(map(_parse_tool, entries))
-    names = [tool.name for tool in tools]
-    if repeated := [name for name in names if names.count(name) > 1]:
-        raise InputError(f"The tool {repeated[0]} is defined twice.")
-    return tools
-
-
-def _parse_tool(entry: Any) -> Tool:
-    """Parse a tool definition in OpenAI's, Anthropic's or MCP's format, or raise InputError."""
-    fields = dict(entry) if isinstance(entry, dict) else {}
-    if fields.get("type") not in FUNCTION_TOOL_TYPES:
-        raise InputError(
-            f"The provider would really run the tool {shorten(fields['type'])}, and evalcore runs "
-            "none. Define it as a function, so that its logged results are replayed."
-        )
-    if isinstance(fields.get("function"), dict):
-        fields |= fields["function"]
-    if not (name := as_text(fields.get("name")).strip()):
-        raise InputError(f"This tool definition has no name: {shorten(entry)}")
-    schema = next((fields[key] for key in SCHEMA_KEYS if fields.get(key)), Tool(name).parameters)
-    if not isinstance(schema, dict) or schema.get("type", "object") != "object":
-        raise InputError(f"The parameters of the tool {name} must be the JSON Schema of an object.")
-    description = as_text(fields.get("description"))
-    return Tool(name, description, {"type": "object"} | schema, fields.get("strict") is True)
-
-
-class ToolReplay:
-    """Answers one trial's tool calls from logged results. Equal calls get them in order."""
-
-    def __init__(self, logged: Sequence[ToolCall]) -> None:
-        self._logged = logged
-        self._used: set[int] = set()
-
-    def answer(self, call: ToolCall) -> ToolCall:
-        """Return the call with the result of the closest logged call, or with no result.
-
-        An unmatched call gets no error, because the checks ignore calls that failed.
-        """
-        ranked = [
-            (distance, index in self._used, -index if index in self._used else index)
-            for index, logged in enumerate(self._logged)
-            if (distance := _argument_distance(logged, call)) is not None
-        ]
-        if not ranked:
-            return replace(call, raw=None)
-        index = abs(min(ranked)[-1])
-        self._used.add(index)
-        logged = self._logged[index]
-        return replace(call, result=logged.result, error=logged.error, raw=None)
-
-
-def _argument_distance(logged: ToolCall, call: ToolCall) -> int | None:
-    """Count the arguments that differ, or return None if the calls ask for different things.
-
-    Free text, such as a search query, may be reworded, and some arguments may be omitted. An id,
-    a name or a number must match, or a lookup of the wrong order would get the right order. A
-    logged error is replayed only for an identical call, since any change may have fixed it.
-    """
-    if logged.name != call.name:
-        return None
-    found = list(differences(logged.arguments or {}, call.arguments))
-    if not found:
-        return 0
-    left_out = {each.path for each in found if each.actual is None}
-    has_none_left = left_out == {each.path for each in differences(logged.arguments, {})}
-    if logged.error or has_none_left or not all(map(_is_acceptable, found)):
-        return None
-    return len(found)
-
-
-def _is_acceptable(difference: Difference) -> bool:
-    """Whether a differing argument was only omitted, or is a rewording of the logged text."""
-    logged, given = difference.expected, difference.actual
-    if not (isinstance(logged, str) and isinstance(given, str)):
-        return given is None
-    same_numbers = set(re.findall(r"\d+", logged)) == set(re.findall(r"\d+", given))
-    share_a_word = not set(content_words(logged)).isdisjoint(content_words(given))
-    return is_prose(logged, fewest_words=2) and same_numbers and share_a_word

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from evalcore.core.cases import Case
 from evalcore.core.errors import InputError
 from evalcore.core.results import Results, TargetRecord, Trial
 from evalcore.core.text import as_text, count, digest, shorten
-from evalcore.evals.targets.base import Target, trial_from_output
+from evalcore.evals.targets.base import Session, Target, trial_from_output
 from evalcore.formats.tables.rows import FLOAT_ENDING, Rejected, by_column_key
 from evalcore.formats.tables.table import Table, parse_json_cell
 from evalcore.formats.vendors.replies import CALL_KEYS
@@ -26,7 +27,7 @@ class RecordedTarget(Target):
     The rows with one id are that case's trials, in file order. A single row serves every trial.
     """
 
-    can_repeat = False
+    can_repeat = can_converse = False
 
     def __init__(self, record: TargetRecord, table: Table, trials: int = 1) -> None:
         self.record, self.file = record, table.path
@@ -53,9 +54,9 @@ class RecordedTarget(Target):
     def prepare(self, cases: Sequence[Case], caller: Caller) -> str:
         return digest(self._rows)
 
-    async def answer(self, case: Case, number: int, caller: Caller) -> Trial:
+    async def answer(self, case: Case, session: Session, caller: Caller) -> Trial:
         rows = self._rows.get(case.id) or self._rows.get(case.id + FLOAT_ENDING) or [{}]
-        row = rows[number if len(rows) > 1 else 0]
+        row = rows[session.trial if len(rows) > 1 else 0]
         calls = {name: parse_json_cell(row[name]) for name in CALL_KEYS if row.get(name, "") != ""}
         if row.get("output") is None and not any(calls.values()):
             raise CallError("No output is recorded for this case.")
@@ -77,6 +78,8 @@ def _parse_number(values: dict[str, Any], name: str, location: str) -> float | N
 class Replay(Target):
     """Returns the outputs of an earlier run, with their latency and cost, for rescoring."""
 
+    can_converse = False
+
     def __init__(self, results: Results) -> None:
         self.record, self.can_repeat = results.target, results.confirms_changes
         self._results = {result.id: result for result in results.cases}
@@ -85,13 +88,13 @@ class Replay(Target):
     def prepare(self, cases: Sequence[Case], caller: Caller) -> str:
         return self._version
 
-    async def answer(self, case: Case, number: int, caller: Caller) -> Trial:
+    async def answer(self, case: Case, session: Session, caller: Caller) -> Trial:
         earlier = self._results.get(case.id)
         if earlier is None or earlier.case.question_hash != case.question_hash:
             raise CallError("The run has no output for this input, so the case must be run again.")
-        if number >= len(trials := [*earlier.trials, *earlier.confirming_trials]):
+        if session.trial >= len(trials := [*earlier.trials, *earlier.confirming_trials]):
             raise CallError("The run has no further output for this case.")
-        trial = decoded = trials[number]
+        trial = decoded = trials[session.trial]
         if trial.answered:  # An earlier release may have stored a vendor's reply undecoded.
             calls = [call.to_json() for call in trial.tool_calls]
             output = "" if trial.output is None else trial.output
@@ -99,7 +102,7 @@ class Replay(Target):
                 {"output": output, "context": trial.context, "tool_calls": calls}, None
             )
         return Trial.of(
-            decoded.response,
+            replace(decoded.response, transcript=trial.transcript, state=trial.state),
             answered=trial.answered,
             filtered=trial.filtered,
             calls_unreported=trial.calls_unreported,
@@ -108,4 +111,5 @@ class Replay(Target):
             latency_ms=trial.latency_ms,
             cached=True,
             target_spend=trial.target_spend.model_copy(update={"new_cost": 0.0}),
+            simulator_spend=trial.simulator_spend.model_copy(update={"new_cost": 0.0}),
         )

@@ -1,6 +1,8 @@
-"""Any server that speaks OpenAI's Chat Completions API."""
+"""Any server that speaks OpenAI's Chat Completions API, or its Responses API."""
 
 import os
+import re
+from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -11,9 +13,13 @@ from evalcore.core.messages import Message
 from evalcore.core.settings import ModelSettings
 from evalcore.core.text import as_text, storable
 from evalcore.formats.vendors.replies import ReportedError, decode_completion
+from evalcore.models.chat import openai_responses
 from evalcore.models.chat.base import RAW_TURN_KEY, Reply, Request
-from evalcore.models.chat.failures import CallError, reported_failure
+from evalcore.models.chat.failures import CallError, RunStoppedError, reported_failure
 from evalcore.models.http import Endpoint
+
+_WANTS_RESPONSES = re.compile(r"/responses\b|\bresponses (api|endpoint)\b", re.I)
+"""How a server says that a model, or its use of tools, needs the Responses API."""
 
 
 class OpenAIChat:
@@ -21,23 +27,32 @@ class OpenAIChat:
         base, key = os.environ.get("OPENAI_BASE_URL"), os.environ.get("OPENAI_API_KEY")
         if not base and not key:
             raise InputError(f"Set OPENAI_API_KEY or OPENAI_BASE_URL to use openai:{name}.")
-        url = _completions_url(base or "https://api.openai.com/v1")
-        self._endpoint = Endpoint(url, {"Authorization": f"Bearer {key}"} if key else {})
-        self._name, self._settings = name, settings
+        headers = {"Authorization": f"Bearer {key}"} if key else {}
+        self._endpoint, self._responses = (
+            Endpoint(_url(base or "https://api.openai.com/v1", path), headers)
+            for path in ("chat/completions", "responses")
+        )
+        self._name, self._settings, self._api = name, settings, settings.api
         # The version invalidates older cached replies, which may be errors sent with status 200.
         self.service = f"openai:{name} at {self._endpoint.label}, read by version 2"
 
     async def complete(self, request: Request) -> Reply:
-        response = await self._endpoint.post(self._request_body(request))
-        try:
-            return _read_completion(storable(response.json()), request.max_tokens)
-        except ReportedError as error:
-            raise reported_failure(self._endpoint.label, *error.args) from None
-        except (ValueError, LookupError, TypeError, AttributeError):
-            raise CallError("The reply is not a chat completion. Check OPENAI_BASE_URL.") from None
+        if self._api != "responses":
+            try:
+                return await _call(
+                    self._endpoint, self._request_body(request), request, _read_completion
+                )
+            except (CallError, RunStoppedError) as error:
+                if self._api == "chat" or not _WANTS_RESPONSES.search(str(error)):
+                    raise
+        body = openai_responses.request_body(self._name, request, self._settings)
+        reply = await _call(self._responses, body, request, openai_responses.read_response)
+        self._api = "responses"
+        return reply
 
     async def close(self) -> None:
         await self._endpoint.close()
+        await self._responses.close()
 
     def _request_body(self, request: Request) -> dict[str, Any]:
         body: dict[str, Any] = {
@@ -53,6 +68,19 @@ class OpenAIChat:
         elif request.schema and self._settings.json_mode == "json_object":
             body["response_format"] = {"type": "json_object"}
         return body | dict(request.parameters)
+
+
+async def _call(
+    endpoint: Endpoint, body: dict[str, Any], request: Request, read: Callable[[Any, int], Reply]
+) -> Reply:
+    """Post a request to one of the two APIs, and read its reply."""
+    response = await endpoint.post(body)
+    try:
+        return read(storable(response.json()), request.max_tokens)
+    except ReportedError as error:
+        raise reported_failure(endpoint.label, *error.args) from None
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise CallError("The reply is not a chat completion. Check OPENAI_BASE_URL.") from None
 
 
 def _serialize_message(message: Message) -> JsonValue:
@@ -85,10 +113,10 @@ def _read_completion(completion: dict[str, Any], max_tokens: int) -> Reply:
     )
 
 
-def _completions_url(base: str) -> str:
-    """Append `/chat/completions` to a base URL's path, keeping any query, such as Azure's."""
+def _url(base: str, path: str) -> str:
+    """Append a path to that of a base URL, keeping any query, such as Azure's."""
     try:
         parts = urlsplit(base.strip())
     except ValueError as error:
         raise InputError(f"OPENAI_BASE_URL is not valid: {error}") from None
-    return parts._replace(path=parts.path.rstrip("/") + "/chat/completions").geturl()
+    return parts._replace(path=f"{parts.path.rstrip('/')}/{path}").geturl()

@@ -59,6 +59,22 @@ def expectations(case: Case, default_rubric: str = "") -> None:
         show.quiet(f"It has no check of its own yet.{fallback}")
 
 
+def changing_tools_form(app: PageContext, case: Case | None = None) -> None:
+    """Ask which tools change state. In review, that is only until a case's tools are all known."""
+    stated = app.suite.profile().changing_tools
+    if case and all(call.name in stated for call in case.logged_calls):
+        return
+    if not (tools := app.suite.cases.tools()):
+        return
+    with st.container(border=True, horizontal=True, vertical_alignment="bottom"):
+        guessed = [name for name, changes in tools.items() if changes]
+        help_ = "Suggested checks require these calls, and leave the agent free to make any other."
+        label = "Which tools change something? Asked once for the suite"
+        chosen = st.multiselect(label, list(tools), guessed, key="changing-tools", help=help_)
+        save = callback(partial(app.suite.cases.set_changing_tools, chosen))
+        st.button("Save the tools", on_click=save)
+
+
 def _judged_line(case: Case, judged: JudgedAnswer) -> str:
     verdict = "Fine" if judged.verdict == "pass" else "Wrong"
     scope = f" by {judged.criterion}" if judged.criterion else ""

@@ -39,6 +39,7 @@ def case_heading(entry: StoredCase, *, status: bool = True) -> None:
     case = entry.case
     tags = [f"#{tag}" for tag in case.tags]
     labels = [state_label(entry) if status else None, case.kind, case.category, *tags]
+    labels += ["scenario" if case.scenario is not None else None]
     labels += ["held out" if entry.held_out else None, "must pass" if case.is_critical else None]
     why = entry.why
     if entry.traffic:

@@ -1,5 +1,6 @@
 """The case editor. It needs no JSON, and preserves any data that it has no field for."""
 
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -7,7 +8,7 @@ from typing import Any
 
 import streamlit as st
 
-from evalcore.core.cases import KINDS, Case, Fact
+from evalcore.core.cases import KINDS, Case, Fact, Scenario
 from evalcore.core.errors import InputError
 from evalcore.core.messages import Turn, calls_in
 from evalcore.core.text import as_text, digest, inline
@@ -45,6 +46,12 @@ LIST_OPTION_LABELS = {
     "structured": "Fields to ignore, such as timestamps, one on each line",
 }
 PLAIN_FIELDS = ("category", "kind", "rubric", "expected_label", "tags", "source", "review_by")
+SCENARIO_LABELS = {
+    "goal": "Their goal",
+    "knows": "What they know, and say only when asked",
+    "manner": "Their manner",
+    "messages": "Their later messages, with an empty line after each",
+}
 MAX_TURNS = 200
 
 
@@ -217,6 +224,7 @@ class Editor(_Fields):
             label = f"Earlier turn {index + 1}: {speaker}"
             st.text_area(label, as_text(turn["content"]), height=68, **self._bind(f"turn-{index}"))
         self._text_or_fields("input", "The person's message")
+        self._draw_scenario()
         help_ = "For a conversation: how many messages came before this one."
         turns = len(self.case.history)
         st.number_input(
@@ -228,6 +236,31 @@ class Editor(_Fields):
             width=160,
             **self._bind("turns"),
         )
+
+    def _draw_scenario(self) -> None:
+        """Draw the fields of a scenario, behind a switch that makes the case one."""
+        scenario = self.case.scenario or Scenario()
+        help_ = "A simulated user carries on after the first message, and the checks cover it all."
+        label, is_on = "Test the whole conversation", self.case.scenario is not None
+        if not st.toggle(label, is_on, help=help_, **self._bind("is-scenario")):
+            return
+        for name, text in _scenario_texts(scenario).items():
+            st.text_area(SCENARIO_LABELS[name], text, 68, **self._bind(f"scenario-{name}"))
+        st.number_input(
+            "Most turns", 1, 200, scenario.max_turns, width=160, **self._bind("max_turns")
+        )
+
+    def _scenario(self) -> dict[str, Any] | None:
+        """Read the scenario's fields. Those that were not edited keep their stored form."""
+        if not self._get("is-scenario", self.case.scenario is not None):
+            return None
+        scenario = self.case.scenario or Scenario()
+        fields = scenario.model_dump() | {"max_turns": self._get("max_turns", scenario.max_turns)}
+        for name, stored in _scenario_texts(scenario).items():
+            if _lines(typed := self._get(f"scenario-{name}", stored)) != _lines(stored):
+                paragraphs = [each.strip() for each in re.split(r"\n\s*\n", typed)]
+                fields[name] = paragraphs if name == "messages" else typed.strip() or None
+        return fields
 
     def draw_label(self) -> None:
         """Draw the expected label with autocompletion, and warn if the label is new."""
@@ -315,6 +348,7 @@ class Editor(_Fields):
             **fields,
             history=[self._read_turn(n) for n in range(self._get("turns", len(case.history)))],
             scorers=self._scorers(),
+            scenario=self._scenario(),
         )
         if _lines(typed := self._get("expected_facts", self._fact_lines)) != _lines(
             self._fact_lines
@@ -472,6 +506,16 @@ class Editor(_Fields):
             for s in self.case.scorers
         ]
         return [*filter(None, kept), *edited.values()]
+
+
+def _scenario_texts(scenario: Scenario) -> dict[str, str]:
+    """Return the text of each of a scenario's fields in the editor."""
+    return {
+        "goal": scenario.goal or "",
+        "knows": "" if scenario.knows is None else _serialize_argument(scenario.knows),
+        "manner": scenario.manner or "",
+        "messages": "\n\n".join(re.sub(r"\n\s*\n", "\n", each) for each in scenario.messages),
+    }
 
 
 def edited_case(editor: Editor) -> Case:

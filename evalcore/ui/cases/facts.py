@@ -65,11 +65,13 @@ def _results(app: PageContext, query: str, new: str) -> None:
         rows = [{"Case": m.id, "Field": label_of(m.field), "Text": m.text} for m in mentions]
         widgets.table(rows, Case=180, Field=150, Text=880)
         return
+    bar = st.container(horizontal=True, vertical_alignment="center")
     edits = _edits_table(app, [each for each in mentions if each.is_editable], query, new)
-    show.quiet(f"{places}.{more} Tick the right ones, and double-click a new text to reword it.")
-    if st.button(
-        f"Change {count(len(edits), 'place')}", "change", type="primary", disabled=not edits
-    ):
+    label = f"Change {count(len(edits), 'place')}"
+    is_saved = bar.button(label, "change", type="primary", disabled=not edits)
+    with bar:
+        show.quiet(f"{places}.{more} Tick the right ones. Double-click a new text to reword it.")
+    if is_saved:
         try:
             done = app.suite.cases.change_fact(edits, f"Changed “{query}” to “{new}”.")
         finally:
@@ -111,8 +113,8 @@ def _edits_table(
         key=key,
         on_change=save,
         hide_index=True,
-        row_height=54,
-        height=min(430, 40 + 54 * len(rows)),
+        row_height=68,
+        height=min(480, 40 + 68 * len(rows)),
         disabled=["Case", "Field", "Now"],
         column_config={name: st.column_config.Column(width=w) for name, w in widths.items()},
     )

@@ -38,6 +38,7 @@ class JudgeInput(BaseModel):
     history: list[MessageField] = []
     context: JsonValue = None
     tool_calls: tuple[ToolCallField, ...] = Field((), exclude_if=not_)
+    transcript: tuple[MessageField, ...] = Field((), exclude_if=not_)
     rubric: str | None = None
     reference: JsonValue = None
     other_output: JsonValue = Field(None, exclude_if=lambda output: output is None)
@@ -45,7 +46,7 @@ class JudgeInput(BaseModel):
 
     @property
     def response(self) -> Response:
-        return Response(self.output, self.tool_calls, self.context)
+        return Response(self.output, self.tool_calls, self.context, self.transcript)
 
 
 @dataclass(frozen=True)

@@ -126,6 +126,7 @@ def _item(result: CaseResult, named: set[str]) -> ItemRow | None:
         history=case.messages,
         context=context_of(case, trial.response),
         tool_calls=trial.tool_calls,
+        transcript=trial.transcript,
         rubric="\n".join(judge.requirement for judge in judges.values()),
         reference=case.expected_output,
     )

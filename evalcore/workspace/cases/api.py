@@ -5,7 +5,8 @@ from typing import Any, Literal, get_args
 
 from evalcore.core.cases import Case, Kind
 from evalcore.core.errors import InputError
-from evalcore.core.results import CaseResult
+from evalcore.core.results import CaseResult, Trial
+from evalcore.core.settings import WritingSettings
 from evalcore.core.text import listing
 from evalcore.evals.scorers.scorer import ScorerSetup
 from evalcore.evals.strength.measurement import measure
@@ -59,6 +60,7 @@ from evalcore.workspace.proposals import (
     log_cases,
     proposer,
     suggestion_requests,
+    tool_effects,
     variations,
 )
 from evalcore.workspace.proposals.candidates import JUNK, REPEAT
@@ -339,9 +341,28 @@ class CaseOperations(Operations):
         return queue.approve_many(self._store, ids, self._reviewer)
 
     @operation("reviewer")
-    def cut(self, source: StoredLog, turn: int | None = None) -> str:
-        """Make a case from a log's turn, put it first in the review queue, and return its id."""
-        return log_cases.cut_case(self._store, source, self._reviewer, turn)
+    def cut(self, source: StoredLog, turn: int | None = None, *, whole: bool = False) -> str:
+        """Make a case from a log's turn, or a scenario from the `whole` log, and return its id."""
+        if whole and turn is not None:
+            raise InputError("A scenario covers every turn, so it takes no turn.")
+        return log_cases.cut_case(self._store, source, self._reviewer, turn, whole=whole)
+
+    @operation("reviewer")
+    def add_from_scenario(self, scenario: Case, trial: Trial) -> str:
+        """Make a regression case from the turn at which a scenario failed, and return its id."""
+        return log_cases.regression_from_scenario(self._store, scenario, trial, self._reviewer)
+
+    @operation("reviewer")
+    def set_changing_tools(self, names: Collection[str]) -> None:
+        """Say which of the logged tools change state. Waiting cases get new suggestions."""
+        tool_effects.set_changing_tools(self._store, names, self._reviewer)
+        waiting = self.search(CaseQuery(status="pending"))
+        ids = [
+            e.case.id for e in waiting if e.suggestions and (e.case.tool_results or e.case.history)
+        ]
+        if ids:
+            settings = self._settings.model_copy(update={"writer": WritingSettings()})
+            suggestion_requests.suggest_checks(self._store, ids, settings, self._progress)
 
     @operation("reviewer")
     def change_turn(self, case_id: str, turn: int) -> None:
@@ -391,6 +412,7 @@ class CaseOperations(Operations):
     suggestions_for = delegate(suggestion_requests.suggestions_for, "viewer")
     suggestions_for_draft = delegate(suggestion_requests.suggestions_for_draft, "viewer")
     team_fields = delegate(case_coverage.team_fields, "viewer")
+    tools = delegate(tool_effects.tool_effects, "viewer")
     undrafted = delegate(drafted_checks.undrafted, "viewer")
     variation_approval_rates = delegate(variations.approval_rates, "viewer")
     variation_warnings = delegate(variations.meaning_warnings, "viewer")

@@ -60,7 +60,7 @@ def word_diff(before: str, after: str) -> tuple[DiffPieces, DiffPieces]:
 
 def format_value(value: Any, field: str = "") -> str:
     """Format a field's value as text, with one list item on each line."""
-    if value and field in ("expected_tools", "tool_results"):
+    if value and field in ("expected_tools", "tool_results", "other_tool_results", "scenario"):
         return outline(value)
     if value and field == "expected_facts":
         return "\n".join(Fact.model_validate(each).line for each in value)

@@ -25,7 +25,7 @@ from evalcore.workspace.store.tables import LIVE, CaseRow, State
 JUDGED = "judged_answers"
 EDITABLE_FIELDS = (*CHECK_FIELDS, "context", JUDGED)
 """What the person said, and what tools returned, is found but stays as it was logged."""
-SEARCHED_FIELDS = (*EDITABLE_FIELDS, "input", "history", "tool_results", "source")
+SEARCHED_FIELDS = (*EDITABLE_FIELDS, "input", "history", "tool_results", "scenario", "source")
 SETTING_KEYS = frozenset({"type", "name", "role", "id", "version", "pass_mark", "k", "scale"})
 """The keys, within a field, whose values are settings and state no fact."""
 SAME_WORDS, SAME_AMOUNT, NEAR_AMOUNT, SAME_NUMBER, RELATED = 4, 3, 2, 1, 0.1

@@ -16,10 +16,10 @@ from evalcore.core.cases import Case
 from evalcore.core.messages import user_texts
 from evalcore.core.text import as_text
 from evalcore.models.encoders import FAST
+from evalcore.models.small_talk import without_stock_phrases
 from evalcore.models.vectors import Vectors
 from evalcore.workspace.cases.records import linking_words
 from evalcore.workspace.cases.similarity import case_cosines, case_vectors, cosine_rows
-from evalcore.workspace.logs.small_talk import without_stock_phrases
 from evalcore.workspace.store.database import KEYS_AT_ONCE
 from evalcore.workspace.store.suites import Profile, SuiteStore
 from evalcore.workspace.store.tables import CaseRow

@@ -9,7 +9,7 @@ from typing import Any
 
 from sqlalchemy.orm import Session
 
-from evalcore.core.cases import CHECK_FIELDS, Case
+from evalcore.core.cases import CHECK_FIELDS, QUESTION_FIELDS, Case
 from evalcore.core.errors import InputError
 from evalcore.workspace.cases.criteria import current_criteria, with_criteria
 from evalcore.workspace.cases.differences import changed_fields
@@ -41,7 +41,7 @@ TRANSITIONS: dict[State, set[State]] = {
     State.ERASED: set(),
 }
 """The allowed next states of each state, apart from erasure and undo."""
-INHERITED_FIELDS = ("history", "context", "tool_results")
+INHERITED_FIELDS = QUESTION_FIELDS[1:]
 """The fields that a variation inherits from its original, besides its checks."""
 
 

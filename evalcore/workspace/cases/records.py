@@ -33,6 +33,8 @@ SYNTHETIC = ("synthetic", "paraphrase", "mutation", "generated")
 """The origins of cases that a machine wrote."""
 STARTER = "starter"
 """The origin of adversarial cases that are built around a logged message."""
+SIMULATED = "simulated"
+"""The origin of a case that was made from a turn of a scenario's run."""
 VARIATION = "variation"
 """The key in a variation's metadata that holds its parent, generator and prompt."""
 DEFAULT_RUBRIC_GIVEN = "Given the suite's default rubric."
@@ -179,8 +181,9 @@ def require_message(case: Case, before: Case | None = None) -> None:
 
 
 def is_cut_from_log(row: CaseRow) -> bool:
-    """Whether a case is a turn of a log. A starter only borrows its log's message."""
-    return row.log_key is not None and row.revisions[0].content.get("origin") != STARTER
+    """Whether a case is a turn of a log. Some only borrow their log's messages."""
+    origin = row.revisions[0].content.get("origin")
+    return row.log_key is not None and origin not in (STARTER, SIMULATED)
 
 
 def lineage_of(case: Case) -> dict[str, str]:

@@ -19,8 +19,8 @@ from evalcore.core.messages import (
 from evalcore.core.text import as_text, count
 from evalcore.formats.vendors.chats import outcome
 from evalcore.formats.vendors.parts import has_attachment
-from evalcore.workspace.logs import small_talk
-from evalcore.workspace.logs.small_talk import without_stock_phrases
+from evalcore.models import small_talk
+from evalcore.models.small_talk import without_stock_phrases
 
 Feedback = Literal["positive", "negative"]
 
@@ -64,6 +64,13 @@ class Log:
     def failed(self) -> bool:
         """Whether the log has negative feedback or an error."""
         return self.feedback == "negative" or self.error is not None
+
+    @property
+    def is_agent_conversation(self) -> bool:
+        """Whether the log has several turns and tool calls, and no label, reference or passage."""
+        has_calls = any(message.tool_calls for message in (*self.history, *self.steps))
+        is_described = self.label or self.expected_output is not None or self.retrieved
+        return has_calls and bool(user_texts(self.history)) and not is_described
 
     @property
     def outcome(self) -> str:
@@ -165,6 +172,14 @@ def turns_of(log: Log) -> list[LogTurn]:
     return [*turns, replace(last, retrieved=log.retrieved)]
 
 
+def whole_conversation(log: Log) -> LogTurn:
+    """Return a log as a single turn: its first message, all the calls and all that was answered."""
+    turns = turns_of(log)
+    steps = [step for turn in turns for step in turn.steps]
+    said = "\n\n".join(filter(None, (as_text(turn.output) for turn in turns)))
+    return replace(turns[0], steps=steps, output=said, retrieved=log.retrieved, error=log.error)
+
+
 def turn_at(log: Log, number: int) -> LogTurn:
     """Return a log's turn by its number, starting at 1. Raise InputError if there is none."""
     turns = turns_of(log)
@@ -182,6 +197,15 @@ def proposed_turn(log: Log) -> LogTurn:
     """
     turns = turns_of(log)
     return turns[-1] if log.label or log.expected_output is not None else _latest_request(turns)
+
+
+def spread_turn(log: Log, place: int) -> LogTurn:
+    """Return a request from the start, the middle or the end of a log, by `place` modulo three."""
+    requests = [
+        turn for turn in turns_of(log) if turn.is_request and not turn.depends_on_attachment
+    ]
+    choices = [0, (len(requests) - 1) // 2, len(requests) - 1]
+    return requests[choices[place % 3]] if requests else proposed_turn(log)
 
 
 def failed_turn(log: Log) -> LogTurn:

@@ -22,9 +22,9 @@ from evalcore.core.words import language_of
 from evalcore.evals.scorers.factual.words import Terms, is_prose, terms_of
 from evalcore.models import nli
 from evalcore.models.encoders import load_encoder
+from evalcore.models.small_talk import without_stock_phrases
 from evalcore.models.vectors import Vectors
 from evalcore.workspace.logs.log import words_of
-from evalcore.workspace.logs.small_talk import without_stock_phrases
 from evalcore.workspace.privacy.redaction import PLACEHOLDER
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.topics.embeddings import last_options
@@ -70,7 +70,7 @@ class CaseMatcher:
 
     def __init__(self, suite: SuiteStore, cases: Sequence[Case]) -> None:
         self._suite, self._options = suite, last_options(suite)
-        self._cases = [case for case in cases if _suits_anyone(case)]
+        self._cases = [case for case in cases if case.scenario is None and _suits_anyone(case)]
         self._questions = [Question(case.input, case.messages) for case in self._cases]
 
     def match(

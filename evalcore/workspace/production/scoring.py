@@ -29,6 +29,7 @@ from evalcore.evals.scorers.grounded import Grounded
 from evalcore.evals.scorers.judge import judge_record
 from evalcore.evals.scorers.registry import checks_of
 from evalcore.evals.scorers.scorer import Scorer, ScorerSetup
+from evalcore.evals.scorers.tools import FinalState
 from evalcore.evals.scorers.user_code import PythonScorer, code_version
 from evalcore.evals.scorers.versions import SCORING_VERSION
 from evalcore.models.chat.base import is_local
@@ -230,7 +231,11 @@ class _RequirementFinder:
             checks = checks_of(definition, self._setup)
         except InputError as error:
             raise InputError(f"Case {definition.id}: {error}.") from None
-        checks = {name: check for name, check in checks.items() if is_logged.get(check.stage, True)}
+        checks = {
+            name: check
+            for name, check in checks.items()
+            if is_logged.get(check.stage, True) and not isinstance(check, FinalState)
+        }
         functions = (check.function for check in checks.values() if isinstance(check, PythonScorer))
         code = [code_version(function, self._root) for function in functions]
         version = digest(definition.content_hash, list(checks), code, SCORING_VERSION)[:12]

@@ -24,16 +24,23 @@ FURTHER_CHECKS = {
     "bertscore": "Is close to the reference by BERTScore",
 }
 RULES = {"order": "In this order", "extra": "No other calls"}
+TOOL_SCOPE = ("only", "lookups", "from_turn")
 MAX_QUOTE_LENGTH = 160
 
 
 def scorer_line(scorer: dict[str, Any]) -> str:
     """Describe an entry of a case's `scorers` in words, or else as its type and settings."""
     kind, settings = str(scorer.get("type")), {k: v for k, v in scorer.items() if k != "type"}
-    rules = {name: value for name, value in settings.items() if name != "only"}
+    rules = {name: value for name, value in settings.items() if name not in TOOL_SCOPE}
     if kind == "tools" and rules and rules.items() <= TOOL_RULES.items():
         among = f", among {inline(settings['only']).strip('[]')}" if "only" in settings else ""
-        return ". ".join(RULES[name] for name in rules) + among
+        among += " or any new tool that changes something" if "lookups" in settings else ""
+        waiting = (
+            f", and none before turn {settings['from_turn']}" if "from_turn" in settings else ""
+        )
+        return ". ".join(RULES[name] for name in rules) + among + waiting
+    if kind == "state":
+        return f"Leaves the tools' state with {inline(settings.get('expected'))}"
     if kind == "judge" and isinstance(criteria := settings.get("criteria"), list):
         lines = (CRITERION_LABELS.get(str(name), str(name)) for name in criteria)
         return "\n".join(filter(None, [as_text(settings.get("rubric")), *lines]))

@@ -7,8 +7,8 @@ from statistics import median
 
 import numpy as np
 
+from evalcore.models.small_talk import LONGEST_CLAUSE, is_small_talk
 from evalcore.models.vectors import Vectors
-from evalcore.workspace.logs.small_talk import LONGEST_CLAUSE, is_small_talk
 from evalcore.workspace.topics.clustering import nearest
 from evalcore.workspace.topics.languages import language_outliers
 from evalcore.workspace.topics.words import UNSPACED, content_words

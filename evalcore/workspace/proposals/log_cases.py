@@ -5,17 +5,20 @@ A failed log or run result becomes a regression case, regardless of the mix's qu
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from evalcore.core.cases import CHECK_FIELDS, FAILURE_MODE, Case
+from evalcore.core.cases import CHECK_FIELDS, FAILURE_MODE, Case, Scenario
 from evalcore.core.errors import InputError
-from evalcore.core.messages import ToolCall, paired_calls, user_texts, write_messages
+from evalcore.core.messages import ToolCall, exchange, paired_calls, user_texts, write_messages
 from evalcore.core.progress import Progress, silent
-from evalcore.core.results import CaseResult
-from evalcore.core.text import as_text
+from evalcore.core.results import CaseResult, Trial
+from evalcore.core.text import as_text, folded, shorten
+from evalcore.evals.scenarios.transcripts import single_turn_case
+from evalcore.evals.scorers.tools import is_named_as_lookup
 from evalcore.workspace.cases import lifecycle
 from evalcore.workspace.cases.criteria import known_versions, without_criteria
 from evalcore.workspace.cases.drafts import REVIEW_DRAFTS, CaseDraft
@@ -24,17 +27,27 @@ from evalcore.workspace.cases.lifecycle import new_row
 from evalcore.workspace.cases.queries import StoredCase, get_cases
 from evalcore.workspace.cases.records import (
     REVIEW,
+    SIMULATED,
     VARIATION,
     case_row,
     case_rows,
     content,
     is_cut_from_log,
+    linking_words,
     queue_ends,
     revise,
     rows_by_ids,
     set_aside,
 )
-from evalcore.workspace.logs.log import Log, LogTurn, failed_turn, proposed_turn, turn_at, turns_of
+from evalcore.workspace.logs.log import (
+    Log,
+    LogTurn,
+    failed_turn,
+    proposed_turn,
+    turn_at,
+    turns_of,
+    whole_conversation,
+)
 from evalcore.workspace.logs.search import (
     StoredLog,
     get_log,
@@ -70,12 +83,46 @@ UNKNOWN_TOOL = "unknown"
 def fields_at(log: Log, number: int) -> dict[str, Any]:
     """Return the fields that a case takes from a turn of a log."""
     turn = turn_at(log, number)
+    later = (call for each in turns_of(log)[number - 1 :] for call in each.response.tool_calls)
+    lookups = list(takewhile(lambda call: is_named_as_lookup(call.name), later))[len(turn.tools) :]
     return {
+        "other_tool_results": [call.to_plain_json() for call in lookups],
         "input": turn.input,
         "history": write_messages(turn.history),
         "context": turn.retrieved,
         "tool_results": [call.to_plain_json() for call in _logged_calls(turn)],
         "metadata": {TURN: number} if user_texts(log.history) else {},
+    }
+
+
+def scenario_fields(log: Log) -> dict[str, Any]:
+    """Return the fields of a case that tests a log's whole conversation.
+
+    The goal quotes the person's first request. What they know is each value that they supplied for
+    a call.
+    """
+    turns, whole = turns_of(log), whole_conversation(log)
+    said, calls = [as_text(turn.input) for turn in turns], _logged_calls(whole)
+    arguments = (
+        each for c in calls if isinstance(c.arguments, dict) for each in c.arguments.items()
+    )
+    everything = folded("\n".join(said))
+    knows = {k: v for k, v in arguments if isinstance(v, str) and v[1:] and folded(v) in everything}
+    request = next((turn.input for turn in turns if turn.is_request), whole.input)
+    transcript = (each for turn in turns for each in exchange(turn.input, turn.response))
+    return {
+        "input": whole.input,
+        "history": write_messages(whole.history),
+        "context": whole.retrieved,
+        "tool_results": [call.to_plain_json() for call in calls],
+        "scenario": {
+            "goal": f"To get what their messages ask for, starting with: {shorten(request, 300)}",
+            "knows": knows or None,
+            "messages": said[1:],
+            "max_turns": min(200, max(Scenario().max_turns, 2 * len(turns))),
+            "transcript": write_messages(each for each in transcript if each.role != "tool"),
+        },
+        "metadata": {},
     }
 
 
@@ -87,13 +134,18 @@ class CaseCutter:
         self._session = session
         self._excluded_columns = {*RESERVED_METADATA, *identifying_fields(session, suite)}
 
-    def cut(self, source: StoredLog, number: int, stem: str | None = None) -> Case:
-        """Build the case for turn `number`, with the log's category, columns and known answer."""
-        fields, columns = fields_at(source.log, number), scalar_fields(source.log.extra)
+    def cut(self, source: StoredLog, number: int | None, stem: str | None = None) -> Case:
+        """Build the case for turn `number`, or a scenario for None, with the log's category."""
+        log, columns = source.log, scalar_fields(source.log.extra)
+        fields = (
+            scenario_fields(log)
+            if number is None
+            else fields_at(log, number) | known_answer(log, number)
+        )
         kept = {
             name: value for name, value in columns.items() if name not in self._excluded_columns
         }
-        fields |= known_answer(source.log, number) | {"metadata": kept | fields["metadata"]}
+        fields["metadata"] = kept | fields["metadata"]
         fields["id"] = self.ids.take(
             stem or stem_of(source.default_category, source.topic_name or "")
         )
@@ -150,6 +202,8 @@ def turn_of(case: Case, log: Log) -> LogTurn:
 
     If the metadata has no turn number, match by position and message, or else take the last turn.
     """
+    if case.scenario is not None and TURN not in case.metadata:
+        return whole_conversation(log)
     turns = turns_of(log)
     by_number = {str(turn.number): turn for turn in turns}
     if stated := by_number.get(as_text(case.metadata.get(TURN))):
@@ -171,24 +225,26 @@ def logged_turn(suite: SuiteStore, entry: StoredCase, draft: Case | None = None)
 
 def may_recut(suite: SuiteStore, entry: StoredCase, source: StoredLog) -> bool:
     """Whether a case can move to another turn: it is pending, with a visible multi-turn log."""
-    has_turns = bool(user_texts(source.log.history))
+    has_turns = bool(user_texts(source.log.history)) and entry.case.scenario is None
     return entry.state == State.PENDING and has_turns and not is_held_out(suite, source.key)
 
 
-def cut_case(suite: SuiteStore, source: StoredLog, by: str, turn: int | None = None) -> str:
+def cut_case(
+    suite: SuiteStore, source: StoredLog, by: str, turn: int | None = None, *, whole: bool = False
+) -> str:
     """Create a case from a log's turn, put it first in the review queue, and return its id.
 
-    `turn` defaults to the turn that a proposal would choose.
+    `turn` defaults to the latest request. With `whole`, the case is a scenario.
     """
     by = require_reviewer(by)
     with suite.writing() as session:
         source = reload_log(session, suite, source.key)
-        number = proposed_turn(source.log).number if turn is None else turn
+        number = None if whole else proposed_turn(source.log).number if turn is None else turn
         _refuse_second_case(find_case_at_turn(session, suite, source, number), number)
         cutter = CaseCutter(session, suite)
         case = cutter.cut(source, number)
         REVIEW.end_reviewer_leases(session, suite.key, by)
-        why = f"{by} cut it from a log at turn {number}."
+        why = f"{by} cut it from a log {f'at turn {number}' if number else 'as a whole'}."
         row = new_row(suite, case, by, why, queue_ends(session, suite)[0])
         cutter.link(row, source)
         session.add(row)
@@ -230,12 +286,15 @@ def reload_log(session: Session, suite: SuiteStore, key: int) -> StoredLog:
 
 
 def find_case_at_turn(
-    session: Session, suite: SuiteStore, source: StoredLog, number: int
+    session: Session, suite: SuiteStore, source: StoredLog, number: int | None
 ) -> CaseRow | None:
-    """Return the case that was made from turn `number` of a log, if there is one."""
+    """Return the case that was made from turn `number` of a log or, for None, its scenario."""
     rows = case_rows(session, suite, CaseRow.log_key == source.key, CaseRow.parent_id.is_(None))
-    rows = [row for row in rows if is_cut_from_log(row)]
-    return next((row for row in rows if turn_of(content(row), source.log).number == number), None)
+
+    def place(case: Case) -> int | None:
+        return turn_of(case, source.log).number if case.scenario is None else None
+
+    return next((r for r in rows if is_cut_from_log(r) and place(content(r)) == number), None)
 
 
 def known_answer(log: Log, number: int) -> dict[str, Any]:
@@ -250,16 +309,19 @@ def _log_for_move(session: Session, suite: SuiteStore, row: CaseRow, turn: int) 
         raise InputError(f"{row.name} has been reviewed. Cut a new case from its log instead.")
     if row.log_key is None or not is_cut_from_log(row):
         raise InputError(f"{row.name} has no log to be cut from.")
+    if content(row).scenario is not None:
+        raise InputError(f"{row.name} is a scenario, which covers every turn.")
     source = reload_log(session, suite, row.log_key)
     if turn != turn_of(content(row), source.log).number:
         _refuse_second_case(find_case_at_turn(session, suite, source, turn), turn)
     return source.log
 
 
-def _refuse_second_case(row: CaseRow | None, number: int) -> None:
+def _refuse_second_case(row: CaseRow | None, number: int | None) -> None:
     """Raise InputError if `row` is given, since turn `number` then already has a case."""
     if row:
-        raise InputError(f"Turn {number} has the case {row.name}, which is {row.state.status}.")
+        owner = f"Turn {number} has the case" if number else "That log has the scenario"
+        raise InputError(f"{owner} {row.name}, which is {row.state.status}.")
 
 
 def _logged_calls(turn: LogTurn) -> list[ToolCall]:
@@ -334,6 +396,30 @@ def regression_from_result(
             row, case = None, case.edit(id=name, split=None, family=None)
         case = _as_regression(case, went_wrong, ticket, mode)
         return _queue_for_review(session, suite, row, case, require_reviewer(by)).id
+
+
+def regression_from_scenario(suite: SuiteStore, scenario: Case, trial: Trial, by: str) -> str:
+    """Queue a single-turn regression case from the turn at which a scenario's trial failed.
+
+    It holds the scenario's messages, so it shares that case's log, and with it its family.
+    """
+    case = single_turn_case(scenario, trial)
+    went_wrong = CaseResult.of(scenario, [trial]).reason
+    with suite.writing() as session:
+        own = session.scalar(select(CaseRow).filter_by(suite_key=suite.key, id=scenario.id))
+        if own and (own.held_out or own.state == State.ERASED):
+            raise InputError("That case is held out." if own.held_out else "Its text was erased.")
+        earlier = case_rows(session, suite, CaseRow.words == linking_words(case))
+        row = next((r for r in earlier if content(r).question_hash == case.question_hash), None)
+        if row and not row.held_out:
+            raise InputError(f"That turn has the case {row.name}, which is {row.state.status}.")
+        case = case.edit(id=TakenIds(session, suite).take(stem_of(case.category)), origin=SIMULATED)
+        case = _as_regression(case, went_wrong, "", None)
+        row = _queue_for_review(session, suite, None, case, require_reviewer(by))
+        if own:
+            row.log_key, row.conversation = own.log_key, own.conversation
+            row.former_user, row.scan = own.former_user, own.scan
+        return row.id
 
 
 def _as_regression(case: Case, went_wrong: str, ticket: str, mode: str | None) -> Case:

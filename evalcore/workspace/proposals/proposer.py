@@ -39,7 +39,14 @@ from evalcore.workspace.cases.records import (
     is_cut_from_log,
     queue_ends,
 )
-from evalcore.workspace.logs.log import Log, LogTurn, failed_turn, proposed_turn, words_of
+from evalcore.workspace.logs.log import (
+    Log,
+    LogTurn,
+    failed_turn,
+    proposed_turn,
+    spread_turn,
+    words_of,
+)
 from evalcore.workspace.logs.search import StoredLog, find_logs
 from evalcore.workspace.privacy.tombstones import Tombstones
 from evalcore.workspace.proposals.adversarial import template_name_of, templated_attacks
@@ -326,15 +333,22 @@ def _load_existing(suite: SuiteStore, fields: Sequence[str]) -> list[_ExistingCa
                     groups={name: value_of_case(case, name, categories) for name in fields},
                     held_out=row.held_out,
                     rejection=None if row.state in LIVE else reasons.get(row.key, ""),
-                    turn_hash=_turn_hash(row.conversation, case.input, case.messages),
+                    turn_hash=_turn_hash(
+                        row.conversation,
+                        case.input,
+                        case.messages,
+                        is_whole=case.scenario is not None,
+                    ),
                 )
             )
         return found
 
 
-def _turn_hash(conversation: str | None, message: JsonValue, history: list[Message]) -> str:
+def _turn_hash(
+    conversation: str | None, message: JsonValue, history: list[Message], *, is_whole: bool
+) -> str:
     """Hash a turn of a conversation, so that it is recognized in any log that contains it."""
-    return digest(conversation, message, user_texts(history))
+    return digest(conversation) if is_whole else digest(conversation, message, user_texts(history))
 
 
 def _traffic_shares(
@@ -375,6 +389,7 @@ def _store_cases(
         if len(cutter.ids) != len(old):
             raise InputError("Someone added cases while these were being chosen. Propose again.")
         positions = counting(queue_ends(session, suite)[1])
+        agent_logs = counting()  # Every second one becomes a scenario, and the rest one turn each.
         rows, sources = [], []
         seen_turns = {case.turn_hash for case in old}
         for candidate in candidates:
@@ -383,14 +398,21 @@ def _store_cases(
                 continue
             source = StoredLog.of(session.get_one(LogRow, candidate.log_key))
             turn = (failed_turn if candidate.kind == "regression" else proposed_turn)(source.log)
+            is_spread = candidate.kind == "typical" and source.log.is_agent_conversation
+            place = next(agent_logs) if is_spread else None
+            if place is not None:
+                turn = spread_turn(source.log, place // 2)
+            is_whole = place is not None and place % 2 == 0
             # Where every exchange is a log, several logs of a conversation hold the same turn.
-            key = _turn_hash(source.log.conversation, turn.input, turn.history)
+            key = _turn_hash(source.log.conversation, turn.input, turn.history, is_whole=is_whole)
             if key in seen_turns and source.log.history:
                 continue
             seen_turns.add(key)
             sources.append(source)
             case, why = (
-                _candidate_case(source, turn, candidate, cutter),
+                cutter.cut(source, None)
+                if is_whole
+                else _candidate_case(source, turn, candidate, cutter),
                 _proposal_reason(candidate, source.log, turn),
             )
             row = new_row(suite, case, AUTOMATIC, why, next(positions))

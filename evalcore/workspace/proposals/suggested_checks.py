@@ -6,14 +6,14 @@ one, a refusal and an unrelated one. Local models may run here, so never call th
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from pydantic import JsonValue
 
 from evalcore.core.cases import Case
 from evalcore.core.classification import label_field
-from evalcore.core.messages import Response, ToolCall, passages_in
+from evalcore.core.messages import Response, ToolCall, calls_in, passages_in, split_turns
 from evalcore.core.text import as_structure, as_text, folded, shorten
 from evalcore.evals.scorers.factual.key_facts import key_facts
 from evalcore.evals.scorers.factual.sentences import (
@@ -28,7 +28,7 @@ from evalcore.evals.scorers.factual.words import content_words, terms_of
 from evalcore.evals.scorers.grader import score_locally
 from evalcore.evals.scorers.grounded import Grounded
 from evalcore.evals.scorers.registry import checks_of
-from evalcore.evals.strength.answers import is_lookup
+from evalcore.evals.scorers.tools import is_named_as_lookup
 from evalcore.evals.strength.faults import REFUSAL, UNRELATED_ANSWER, fields_of
 from evalcore.workspace.privacy.redaction import PLACEHOLDER
 from evalcore.workspace.proposals.suggestion import Suggestion
@@ -119,22 +119,25 @@ def passage_check(case: Case, logged: Response) -> Iterator[Suggestion]:
             yield Suggestion(fields={"expected_passages": [main.id or main.text]}, quote=quote)
 
 
-def tool_checks(case: Case, tools: Sequence[str]) -> Iterator[Suggestion]:
+def tool_checks(case: Case, tools: Mapping[str, bool]) -> Iterator[Suggestion]:
     """Suggest requiring the logged state-changing tool calls, and forbidding other changes.
 
-    If no call changed anything, suggest requiring the first lookup of something that the user
-    named.
+    `tools` says whether each tool changes state. If no call changed anything, suggest requiring the
+    first lookup of something that the user named.
     """
     if case.expected_tools or not (case.logged_calls or any(m.tool_calls for m in case.messages)):
         return
     made = [call for call in call_choices(case) if not call.failed]
-    changing = [name for name in tools if not is_lookup(name)]
-    if changes := [call for call in made if not is_lookup(call.name)]:
+    changing = [name for name, changes_state in tools.items() if changes_state]
+    if changes := [
+        call for call in made if tools.get(call.name, not is_named_as_lookup(call.name))
+    ]:
         yield Suggestion(fields={"expected_tools": _without_placeholders(as_expected(changes))})
         if not any(own.get("type") == "tools" for own in case.scorers):
             only = sorted({*changing, *(call.name for call in changes)})
-            check = {"type": "tools", "extra": "forbid", "only": only}
-            yield Suggestion(fields={"scorers": [check]})
+            lookups = sorted(set(tools).difference(only))
+            check = {"type": "tools", "extra": "forbid", "only": only, "lookups": lookups}
+            yield Suggestion(fields={"scorers": [check | _waiting_rule(case, only)]})
         return
     named = [
         c
@@ -146,6 +149,13 @@ def tool_checks(case: Case, tools: Sequence[str]) -> Iterator[Suggestion]:
     tried = {call.name for call in case.logged_calls}
     if untried := [name for name in changing if name not in tried]:
         yield Suggestion(fields={"forbidden_tools": untried})
+
+
+def _waiting_rule(case: Case, changing: Sequence[str]) -> dict[str, int]:
+    """Forbid a change in a scenario's first turn, if the logged agent asked for something first."""
+    turns = split_turns(case.scenario.logged_turns) if case.scenario else []
+    has_waited = turns and not any(call.name in changing for call in calls_in(turns[0]))
+    return {"from_turn": 2} if has_waited else {}
 
 
 def _is_about_input(call: ToolCall, case: Case) -> bool:
@@ -173,17 +183,17 @@ def label_in(answer: Any, labels: Sequence[str]) -> str | None:
     return known or (text if _IDENTIFIER.fullmatch(text) else None)
 
 
-def mistake_checks(case: Case, bad: Response) -> Iterator[Suggestion]:
+def mistake_checks(case: Case, bad: Response, tools: Mapping[str, bool]) -> Iterator[Suggestion]:
     """Suggest checks that fail a repeat of a bad response's wording, silence or tool calls."""
     text = as_text(bad.output).strip()
     if case.is_label_whole_answer:
         return
-    if text and as_structure(bad.output) is None:
+    if text and as_structure(bad.output) is None and case.scenario is None:
         phrase = _phrase_to_forbid(case, text)
         if folded(phrase) not in folded(as_text(case.expected_output)):
             yield Suggestion(fields={"must_not_contain": [phrase]})
     expected = {call["name"] for call in case.expected_tools}
-    changed = {call.name for call in bad.tool_calls if not (is_lookup(call.name) or call.error)}
+    changed = {call.name for call in bad.tool_calls if tools.get(call.name) and not call.error}
     if forbidden := sorted(changed - expected):
         yield Suggestion(fields={"forbidden_tools": forbidden})
     if case.expected_output is None:

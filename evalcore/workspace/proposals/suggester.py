@@ -10,7 +10,6 @@ from evalcore.core.text import as_text
 from evalcore.workspace.cases.queries import labels
 from evalcore.workspace.cases.records import STARTER, content, lineage_of
 from evalcore.workspace.logs.log import Log, LogTurn, failed_turn
-from evalcore.workspace.logs.search import list_tools
 from evalcore.workspace.privacy.findings import Scan
 from evalcore.workspace.privacy.replacement import replaced_response, replaced_suggestions
 from evalcore.workspace.proposals.suggested_checks import (
@@ -28,6 +27,7 @@ from evalcore.workspace.proposals.suggestion import (
     verdict_of,
     without_suggestions,
 )
+from evalcore.workspace.proposals.tool_effects import tool_effects
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import CaseRow
 
@@ -74,18 +74,23 @@ class Suggester:
 
     def _suggest_from_turn(self, case: Case, log: Log, turn: LogTurn) -> list[Suggestion]:
         """Suggest checks from a logged turn, for both verdicts if nobody has judged its answer."""
-        logged, went_wrong = turn.response, log.failed and turn.number == failed_turn(log).number
+        logged, is_whole = turn.response, case.scenario is not None
+        went_wrong = log.failed and (is_whole or turn.number == failed_turn(log).number)
         if went_wrong or case.kind == "regression" or verdict_of(case) == "bad":
-            return [s.model_copy(update={"against": True}) for s in mistake_checks(case, logged)]
+            return [
+                s.model_copy(update={"against": True})
+                for s in mistake_checks(case, logged, self._tools)
+            ]
         good: list[Suggestion] = []
-        if case.expected_output is None and logged.output is not None:
+        has_actions = is_whole and logged.tool_calls  # A valid agent may say quite other things.
+        if case.expected_output is None and logged.output is not None and not has_actions:
             good += answer_checks(case, logged.output, self._labels)
         good += [*tool_checks(case, self._tools), *passage_check(case, logged)]
         if not good or verdict_of(case) == "good":
             return good
         return [
             *_conditional_on("good", good),
-            *_conditional_on("bad", mistake_checks(case, logged)),
+            *_conditional_on("bad", mistake_checks(case, logged, self._tools)),
         ]
 
     @cached_property
@@ -93,8 +98,8 @@ class Suggester:
         return labels(self._suite)
 
     @cached_property
-    def _tools(self) -> list[str]:
-        return list_tools(self._suite)
+    def _tools(self) -> dict[str, bool]:
+        return tool_effects(self._suite)
 
 
 def from_output(case: Case, output: JsonValue) -> list[Suggestion]:

@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args
 from evalcore.core.cases import Case
 from evalcore.core.errors import InputError
 from evalcore.core.messages import Passage, ToolCall, passages_in
-from evalcore.core.text import folded, shorten
+from evalcore.core.text import as_text, folded, shorten
 from evalcore.evals.scorers.factual.words import is_prose
 from evalcore.evals.scorers.retrieval import rank_of
 from evalcore.evals.scorers.tools import Tools, differences
@@ -68,12 +68,15 @@ class PassageChoice:
 def call_choices(case: Case) -> list[CallChoice]:
     """List a case's logged tool calls, matched to its expected calls, then the unmatched ones.
 
-    Free-text arguments are not required by default, since any good run would reword them.
+    Free-text arguments are not required by default, since any good run would reword them. Those
+    that a scenario's agent copied from the person or from an earlier result are.
     """
     choices = []
+    copied = folded(as_text([case.input, case.scenario.messages])) if case.scenario else ""
     for number, call in enumerate(case.logged_calls, 1):
         arguments = _arguments(call)
-        fixed = tuple(name for name, value in arguments.items() if not is_prose(value))
+        fixed = tuple(k for k, v in arguments.items() if not is_prose(v) or folded(v) in copied)
+        copied += folded(as_text(call.result)) if case.scenario else ""
         choices.append(
             CallChoice(f"logged-{number}", call.name, arguments, fixed, failed=bool(call.error))
         )
@@ -141,6 +144,8 @@ def with_tool_rules(case: Case, rules: Sequence[str], only: Sequence[str]) -> Ca
     kept = {name: value for name, value in own.items() if name not in (*TOOL_RULES, "only")}
     check = {"type": Tools.name} | kept | {name: TOOL_RULES[name] for name in rules}
     check |= {"only": list(only)} if only else {}
+    if isinstance(lookups := check.pop("lookups", None), list) and only:
+        check["lookups"] = sorted({*lookups, *counted_tools(case)}.difference(only))
     others = [each for each in case.scorers if each is not own]
     return case.edit(scorers=[*others, check] if len(check) > 1 else others)
 

@@ -312,7 +312,7 @@ def fits_a_row(entry: StoredCase, case: Case, patterns: Mapping[str, str]) -> bo
     """Whether a case is just a short message and a label, so it can be reviewed in a table row."""
     rest = case.edit(expected_label=None)
     is_short = isinstance(case.input, str) and len(case.input) <= MAX_MESSAGE_LENGTH
-    has_more = rest.has_checks or case.history or case.context or case.tool_results
+    has_more = rest.has_checks or case.history or case.context or case.tool_results or case.scenario
     needs_care = entry.held_out or entry.drafted_by or entry.unaccepted or lineage_of(case)
     if not (entry.state == State.PENDING and case.expected_label and is_short):
         return False

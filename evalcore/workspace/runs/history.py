@@ -35,6 +35,7 @@ class RunOptions(BaseModel):
     gate: GateSettings
     judge: str | None
     always_judge: bool
+    simulator: str | None = None
     baseline_run: int | None = None
     baseline_file: Path | None = None
     resumes: int | None = None
@@ -50,12 +51,14 @@ class RunOptions(BaseModel):
             gate=settings.gate,
             judge=settings.judge.model,
             always_judge=settings.judge.always,
+            simulator=settings.simulator.model,
             baseline_run=baseline_run,
             baseline_file=baseline_file.resolve() if baseline_file else None,
         )
 
     def applied_to(self, settings: Settings) -> Settings:
         judge = settings.judge.override(model=self.judge, always=self.always_judge)
+        settings = settings.overriding(simulator={"model": self.simulator})
         return settings.model_copy(update={"run": self.run, "gate": self.gate, "judge": judge})
 
 

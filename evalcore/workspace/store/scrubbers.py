@@ -22,7 +22,7 @@ _KEPT_CASE_FIELDS = ("id", "category", "kind", "split", "origin", "family", "ren
 _KEPT_SCORE_FIELDS = {"status", "score", "pass_mark", "stage", "cause"}
 _KEPT_TRIAL_FIELDS = {
     *("status", "answered", "latency_ms", "cached", "filtered"),
-    *("target_spend", "judge_spend"),
+    *("target_spend", "judge_spend", "simulator_spend"),
 }
 
 

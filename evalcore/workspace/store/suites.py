@@ -31,6 +31,8 @@ class Profile(Section):
     holdout_share: float = Field(0.2, ge=0, le=0.5)
     link_encoder: str = "minilm"
     link_threshold: float = Field(0.9, gt=0, le=1)
+    changing_tools: dict[str, bool] = Field({}, exclude_if=lambda tools: not tools)
+    """Whether each tool changes state, as a reviewer has said. Others are guessed by name."""
 
     @field_validator("mix")
     @classmethod

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from evalcore.core.cases import Case
+from evalcore.core.cases import QUESTION_FIELDS, Case
 from evalcore.core.disk import parse_json, read_text
 from evalcore.core.errors import CannotMeasureError, InputError
 from evalcore.core.text import count, listing
@@ -23,7 +23,7 @@ from evalcore.workspace.sync.platforms.platform import DatasetChanges, Example, 
 from evalcore.workspace.sync.versions import dev_split
 
 WRITERS = {"promptfoo": write_tests, "deepeval": write_goldens}
-INPUT_FIELDS = ("input", "history", "context", "tool_results")
+SCENARIO = Gap("scenario", "A scenario needs evalcore's simulated user, so the case is left out.")
 OUTPUT_FIELDS = ("expected_output", "expected_label", "expected_tools", "expected_passages")
 PROJECT, SUITE, CASE = "evalcore_project", "evalcore_suite", "evalcore_case"
 """The metadata keys that mark an example as this suite's. Other examples are left alone."""
@@ -37,7 +37,10 @@ def export_for(
     gate: PersonalDataGate | None = None,
 ) -> ForeignFile:
     """Convert the dev split of a version, or of the current set, to another tool's file format."""
-    return WRITERS[tool](list(map(with_checks, exportable_dev_cases(suite, version, gate))))
+    cases = exportable_dev_cases(suite, version, gate)
+    file = WRITERS[tool]([with_checks(case) for case in cases if case.scenario is None])
+    scenarios = ids_by_gap((case.id, [SCENARIO]) for case in cases if case.scenario is not None)
+    return replace(file, gaps=file.gaps | scenarios)
 
 
 def exportable_dev_cases(
@@ -124,7 +127,7 @@ def push_cases(
 def _example(case: Case, owner: Mapping[str, str]) -> Example:
     """Convert a case to a platform's example, keeping every field."""
     fields = case.to_json()
-    asked = {name: fields.pop(name) for name in INPUT_FIELDS if name in fields}
+    asked = {name: fields.pop(name) for name in QUESTION_FIELDS if name in fields}
     expected = {name: fields.pop(name) for name in OUTPUT_FIELDS if name in fields}
     return Example(asked, expected, {**owner, CASE: fields})
 

@@ -9,9 +9,9 @@ from evalcore.core.messages import Message
 from evalcore.formats.vendors.chats import last_exchange, turns
 from evalcore.models import encoders
 from evalcore.models.cache import Cache
+from evalcore.models.small_talk import is_small_talk
 from evalcore.workspace.logs.log import Log, failed_turn, proposed_turn, turns_of, words_of
 from evalcore.workspace.logs.search import list_tools
-from evalcore.workspace.logs.small_talk import is_small_talk
 from evalcore.workspace.store.tables import LogRow
 from tests.support.conversations import RETURN, called, import_chats, said, told
 from tests.support.shell import ok

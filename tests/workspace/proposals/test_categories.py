@@ -1,4 +1,5 @@
 import json
+import re
 from collections import Counter
 from pathlib import Path
 
@@ -109,7 +110,8 @@ def test_an_attack_on_a_classifier_expects_its_messages_label(suite):
     cases = proposed("--size", 6, "--mix", "adversarial=1")
     assert len(cases) == 6
     for case in cases:
-        own = {intent for text, intent in messages().values() if text in case["input"]}
+        unquoted = re.sub("“.*”", "", case["input"])
+        own = {intent for text, intent in messages().values() if text in unquoted}
         assert ({case["expected_label"]}, case.get("rubric")) == (own, None)
 
 

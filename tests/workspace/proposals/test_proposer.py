@@ -51,7 +51,7 @@ def test_a_kind_that_runs_short_is_reported_and_never_filled_with_another(suite)
     said = ["Where is my parcel?", "Reset my password", "What does a bike cost?", "Cancel my plan"]
     ok("logs", "import", written("logs.json", [{"input": text} for text in said]))
     made = ok("cases", "propose", "--size", 6, "--mix", "adversarial=50,regression=50")
-    assert (made["proposed"], made["shortfall"]) == (3, {"regression": 3})
+    assert (made["proposed"], made["shortfall"]) == (2, {"adversarial": 1, "regression": 3})
     assert {(case["origin"], case["log_id"]) for case in ok("cases", "list")} == {("starter", None)}
 
 
@@ -205,7 +205,7 @@ def test_gaps_share_cases_by_uncovered_traffic_and_small_talk_is_no_gap():
         "import",
         written("logs.json", [{"input": each} for each in large + small + greetings]),
     )
-    ok("topics", "build", "--count", 3)
+    ok("topics", "build", "--topics", 3)
     gaps = [topic for topic in ok("cases", "coverage")["topics"] if topic["gap"]]
     assert [round(80 * topic["traffic"]) for topic in gaps] == [40, 10]
     ok("cases", "propose", "--gaps", "--size", 10)

@@ -100,7 +100,8 @@ def test_calls_that_change_something_are_required_without_their_free_text(suite)
     reason = {"id": "AB12", "reason": "the customer changed their mind"}
     case = turn(("get_booking", {"id": "AB12"}, "ok"), ("cancel_booking", reason, "ok"))
     assert case["expected_tools"] == [{"name": "cancel_booking", "arguments": {"id": "AB12"}}]
-    assert {"type": "tools", "extra": "forbid", "only": ["cancel_booking"]} in case["scorers"]
+    (check,) = (each for each in case["scorers"] if each["type"] == "tools")
+    assert (check["extra"], check["only"]) == ("forbid", ["cancel_booking"])
 
 
 def test_where_nothing_changed_the_lookup_is_required_and_untried_changes_are_forbidden(suite):

@@ -10,6 +10,8 @@ from functools import cache, lru_cache
 from importlib.resources import files
 from typing import TYPE_CHECKING
 
+from evalcore.core.words import ENGLISH, negation_words, yes_or_no
+
 if TYPE_CHECKING:
     from evalcore.models.examples import ExampleClassifier, Prediction
 
@@ -18,10 +20,13 @@ MAX_MESSAGE_LENGTH, LONGEST_CLAUSE = 1000, 120
 """In characters. A longer message or clause is never small talk."""
 SMALL_TALK_THRESHOLD = 0.6
 """The minimum score of small talk. Its examples score 1, and examples of substance score 0."""
+MAX_AGREEMENT_WORDS = 6
 PARTING_THRESHOLD, MIN_PARTING_WORDS = 0.9, 5
 """The threshold applies to a clause's score plus its cosine to the nearest small talk."""
 
 _CLAUSE_END = re.compile(r"(?<=[.,;!?…])(?![\w.,;!?…])|(?<=[\n。，、！？؟،])|(?= but )")  # noqa: RUF001
+_APPROVAL = re.compile(r"\b(go ahead|proceed|i confirm|confirmed|please do)\b")
+"""Agreement that also asks for action, and so is no small talk."""
 _NOT_A_LETTER = re.compile(r"[^\w'\u0900-\u0963]+")
 
 
@@ -36,6 +41,26 @@ def is_greeting_or_goodbye(message: str) -> bool:
     if SUBSTANCE in kinds or ("assent" in kinds and "goodbye" not in kinds):
         return False
     return not kinds.isdisjoint(("greeting", "thanks", "goodbye"))
+
+
+def starts_with_agreement(message: str) -> bool:
+    """Whether a message opens by saying yes, in whatever words."""
+    first = next(iter(_clauses(message)), "")
+    words = first.split()
+    if not words or any(word in negation_words(ENGLISH) or word.endswith("n't") for word in words):
+        return False
+    if _APPROVAL.search(first) or _examples().get(words[0]) == "assent":
+        return True
+    return yes_or_no(words[0], ENGLISH) is None and _classify(first) in ("assent", "remark")
+
+
+def is_bare_agreement(message: str) -> bool:
+    """Whether a message says yes, and nothing of substance."""
+    rest = _clauses(message)[1:]
+    is_brief = all(_APPROVAL.search(each) or _classify(each) != SUBSTANCE for each in rest)
+    return (
+        is_brief and starts_with_agreement(message) and len(message.split()) <= MAX_AGREEMENT_WORDS
+    )
 
 
 def is_sign_off(message: str) -> bool:

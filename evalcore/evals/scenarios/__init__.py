@@ -1,0 +1,1 @@
+"""Testing whole conversations, in which a simulated user talks to the target."""
