@@ -30,7 +30,7 @@ from evalcore.cli.invocation import Command, command
 EXIT_SECONDS = 5
 COMMANDS: list[Command] = [
     *(app.demo, app.app, workspace.status, sync.export, init.init, sync.refresh, sync.push),
-    *(runs.run, runs.baseline, runs.compare, runs.rescore),
+    *(runs.run, runs.baseline, runs.compare, runs.rescore, app.mcp),
 ]
 GROUPS = [
     *(logs.GROUP, topics.GROUP, categories.GROUP, cases.GROUP, criteria.GROUP, failures.GROUP),

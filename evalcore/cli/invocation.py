@@ -131,6 +131,8 @@ class Invocation:
         typer.Option(envvar="EVALCORE_CONFIG", help="The settings [default: evalcore.toml]."),
     ] = None
     progress: StatusLine = field(default_factory=StatusLine, init=False)
+    stdout: TextIO = field(default_factory=lambda: sys.stdout, init=False)
+    """The real output. While a command runs, whatever it prints goes to stderr."""
 
     @cached_property
     def folder(self) -> Path:
@@ -181,9 +183,9 @@ def command(function: Command) -> Callable[..., None]:
         for name, group in groups.items():
             arguments[name] = group(**{option: arguments.pop(option) for option in options[name]})
         cli = arguments[first.name]
-        stdout, sys.stdout = sys.stdout, sys.stderr
+        sys.stdout = sys.stderr
         result = _run_handling_errors(cli, lambda: function(**arguments))
-        _print(result, stdout, as_json=cli.as_json)
+        _print(result, cli.stdout, as_json=cli.as_json)
         result.afterwards()
         raise typer.Exit(result.exit_code)
 

@@ -65,6 +65,10 @@ class Job:
     """When the job was last active, or when it ended."""
 
     @property
+    def is_running(self) -> bool:
+        return self.status == "running"
+
+    @property
     def can_resume(self) -> bool:
         """Whether the job can resume. A failed or cancelled import's upload is deleted."""
         return self.status == "interrupted" or (self.status != "done" and self.kind != "import")

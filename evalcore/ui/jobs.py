@@ -50,11 +50,11 @@ def watch(app: PageContext, *kinds: str, hide_done: bool = False, key_prefix: st
     jobs = app.jobs.to_show(kinds or None)
     with st.container():
         for job in jobs:
-            if job.status == "running":
+            if job.is_running:
                 poll(f"{key_prefix}-{job.key}", partial(_draw_progress, app, job.key, key_prefix))
             elif job.status != "done" or not hide_done:
                 _draw_outcome(app, job, key_prefix)
-    return any(job.status == "running" for job in jobs)
+    return any(job.is_running for job in jobs)
 
 
 def show_done(app: PageContext, kind: str) -> None:

@@ -1,9 +1,10 @@
-"""`evalcore app` and `evalcore demo`."""
+"""The commands that start a server: `evalcore app`, `evalcore demo` and `evalcore mcp`."""
 
 import os
 import runpy
 import socket
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
@@ -50,7 +51,7 @@ def app(
             f"Can't listen on {address}:{port or USUAL_PORTS[0]}. Choose another --port."
         )
     environment = {"EVALCORE_WORKSPACE": str(cli.folder), "EVALCORE_SUITE": cli.suite_name}
-    environment |= {"EVALCORE_CONFIG": str(cli.config.resolve())} if cli.config else {}
+    environment |= _config_variable(cli)
     environment |= {NO_LOGIN: "1"} if without_login else {}
     hosts = [*(host or (["*"] if is_shared else [])), "localhost", ADDRESS]
     options = [f"--server.allowedHosts={name}" for name in hosts]
@@ -79,6 +80,22 @@ def demo(
     if no_app:
         return CommandResult({"workspace": str(cli.folder)}, [f"The demo is in {cli.workspace}."])
     return app(cli, port, no_browser)
+
+
+def mcp(cli: Invocation) -> CommandResult:
+    """Serve a coding agent over stdio, with the Model Context Protocol."""
+    from evalcore.mcp.server import build_server
+
+    os.environ.update(_config_variable(cli))
+    server = build_server(cli.suite)
+    with redirect_stdout(cli.stdout):
+        server.run()
+    return CommandResult({}, [])
+
+
+def _config_variable(cli: Invocation) -> dict[str, str]:
+    """Return the environment variable that gives `--config` to pages and jobs."""
+    return {"EVALCORE_CONFIG": str(cli.config.resolve())} if cli.config else {}
 
 
 def _serve(options: list[str], environment: dict[str, str]) -> None:

@@ -58,6 +58,7 @@ from evalcore.workspace.operations import Operations, delegate, operation
 from evalcore.workspace.proposals import (
     drafted_checks,
     log_cases,
+    model_proposals,
     proposer,
     suggestion_requests,
     tool_effects,
@@ -214,6 +215,16 @@ class CaseOperations(Operations):
             raise InputError(f"An edit can't change a case's {listing(fixed)}.")
         stored = self.get(case_id)
         return self.save(stored.case.edit(**fields), stored.revision, why)
+
+    @operation("reviewer")
+    def propose_as_model(self, fields: Mapping[str, Any], why: str, log: int | None = None) -> str:
+        """Queue a dev case that the suite's reviewer, a model, wrote or made from a log."""
+        return model_proposals.propose_case(self._store, fields, why, log, self._reviewer)
+
+    @operation("reviewer")
+    def edit_as_model(self, case_id: str, fields: Mapping[str, Any], why: str) -> None:
+        """Queue a change to a dev case that the suite's reviewer, a model, wrote."""
+        model_proposals.propose_edit(self._store, case_id, fields, why, self._reviewer)
 
     @operation("reviewer")
     def mark_answer(self, case_id: str, verdict: Verdict) -> StoredCase:
@@ -392,7 +403,9 @@ class CaseOperations(Operations):
     counts = delegate(queries.case_counts, "viewer")
     coverage = delegate(case_coverage.coverage, "viewer")
     dev = delegate(queries.dev_cases, "viewer")
+    dev_split_ids = delegate(queries.dev_split_ids, "viewer")
     get = delegate(queries.get_case, "viewer")
+    get_dev = delegate(queries.get_dev_case, "viewer")
     groups_by = delegate(case_coverage.groups_by, "viewer")
     groups_without_dev_cases = delegate(case_coverage.groups_without_dev_cases, "viewer")
     history = delegate(queries.history, "viewer")

@@ -18,6 +18,7 @@ from evalcore.workspace.cases.records import (
     case_row,
     content,
     contents,
+    dev_row,
     is_cut_from_log,
     rows_by_ids,
     source_of,
@@ -211,6 +212,18 @@ def get_case(suite: SuiteStore, case_id: str) -> StoredCase:
         if row.held_out:
             raise InputError(f"{case_id} is held out. Opening it takes a reason, which is logged.")
         return StoredCase.of(row)
+
+
+def get_dev_case(suite: SuiteStore, case_id: str) -> StoredCase:
+    """Return a case of the dev split. The error doesn't reveal whether another has that id."""
+    with suite.reading() as session:
+        return StoredCase.of(dev_row(session, suite, case_id))
+
+
+def dev_split_ids(suite: SuiteStore) -> set[str]:
+    """Return the ids of the cases that can never be held out, whether approved or not."""
+    with suite.reading() as session:
+        return set(session.scalars(select(CaseRow.id).filter_by(suite_key=suite.key, split="dev")))
 
 
 def get_cases(suite: SuiteStore, ids: Sequence[str]) -> dict[str, StoredCase]:

@@ -64,6 +64,13 @@ class RevisionSource:
     in_file: Literal["present", "deleted"] | None = None
 
 
+def dev_row(session: Session, suite: SuiteStore, case_id: str) -> CaseRow:
+    row = session.scalar(select(CaseRow).filter_by(suite_key=suite.key, id=case_id, split="dev"))
+    if row is None or row.held_out or row.state == State.ERASED:
+        raise InputError(f"There is no dev case with the id {case_id!r}.")
+    return row
+
+
 def case_rows(session: Session, suite: SuiteStore, *conditions: Any) -> Sequence[CaseRow]:
     """Load cases with their revisions, in the order of the review queue."""
     rows = select(CaseRow).where(CaseRow.suite_key == suite.key, *conditions)

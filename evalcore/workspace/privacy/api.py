@@ -1,6 +1,7 @@
 """The operations of `suite.privacy`."""
 
 from collections.abc import Sequence, Set
+from typing import Any
 
 from evalcore.core.cases import Case
 from evalcore.formats.manifest import Manifest
@@ -65,6 +66,11 @@ class PrivacyOperations(Operations):
     def report(self) -> list[CaseReport]:
         """Return the findings of each waiting or approved case."""
         return privacy_report.live_report(self._store, self._settings.redaction.patterns)
+
+    @operation("viewer")
+    def masked(self, value: Any, reviewed: Case | None = None) -> Any:
+        """Return JSON data with placeholders for its personal data, except what a case has kept."""
+        return privacy_scan.masked(value, self._settings.redaction.patterns, reviewed)
 
     @operation("viewer")
     def inspect_export(self, cases: Sequence[Case], manifest: Manifest) -> Report:

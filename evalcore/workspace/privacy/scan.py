@@ -8,6 +8,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 from evalcore.core.cases import FAILURE_MODE, Case
 from evalcore.core.progress import Progress, silent
@@ -18,11 +19,12 @@ from evalcore.models import ner
 from evalcore.workspace.cases.drafts import REVIEW_DRAFTS
 from evalcore.workspace.cases.queries import StoredCase
 from evalcore.workspace.cases.records import case_rows, lineage_of
-from evalcore.workspace.privacy.case_texts import CaseTexts, id_as_text
+from evalcore.workspace.privacy.case_texts import CaseTexts, id_as_text, rewrite_value
 from evalcore.workspace.privacy.detection import findings_in, names_in_fields
 from evalcore.workspace.privacy.findings import (
     Finding,
     Matcher,
+    Review,
     Scan,
     SharedScan,
     id_words,
@@ -265,3 +267,26 @@ def _texts_in_manifest(manifest: Manifest) -> Iterator[tuple[str, object]]:
 
 def _describe(noun: str, name: str) -> str:
     return f"The {noun} “{shorten(name, 60)}”"
+
+
+def masked(value: Any, patterns: Mapping[str, str], reviewed: Case | None = None) -> Any:
+    """Return JSON data with its personal data replaced by placeholders such as [NAME].
+
+    The values that are invented or kept in the case `reviewed` stay.
+    """
+    holder = Case(id="0", input=[value])
+    holder = Review.of(reviewed).saved_in(holder) if reviewed else holder
+    texts = CaseTexts(holder)
+    names = NameReader().names_in(texts.prose, names_in_fields(texts))
+    found = findings_in(holder, Scan(names=tuple(names)), patterns)
+    personal = [each for each in found.in_text if each.kind != "placeholder"]
+    longest_first = sorted(personal, key=lambda each: -len(each.text))
+    matchers = [(f"[{each.kind.upper()}]", Matcher([each], found.kept)) for each in longest_first]
+
+    def mask(text: str) -> str:
+        for placeholder, matcher in matchers:
+            for start, end in reversed(matcher.spans(text)):
+                text = text[:start] + placeholder + text[end:]
+        return text
+
+    return rewrite_value(value, mask)
