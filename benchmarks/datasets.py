@@ -133,6 +133,9 @@ def write_log(rows: Iterable[Row], path: Path) -> Path:
     return path
 
 
+GATE_FAILED = 1
+
+
 @dataclass(frozen=True)
 class Bench:
     """A suite that is driven by commands, each in a process of its own."""
@@ -144,7 +147,7 @@ class Bench:
         place = ["--workspace", self.folder, "--suite", self.suite]
         command = [sys.executable, "-m", "evalcore", *map(str, [*arguments, *place]), "--json"]
         done = subprocess.run(command, capture_output=True, encoding="utf-8", cwd=self.folder)
-        if done.returncode:
+        if done.returncode not in (0, GATE_FAILED):
             sys.exit(done.stderr)
         return json.loads(done.stdout)
 

@@ -2,10 +2,9 @@
 
     python -m benchmarks.review_latency [WORKSPACE]
 
-A workspace that is given is filled once and used again.
+A workspace that is given is filled once and used again. Filling it takes about ten minutes.
 """
 
-import csv
 import json
 import shutil
 import subprocess
@@ -17,17 +16,16 @@ from statistics import median
 from typing import Any
 
 from benchmarks.datasets import Bench, large, print_table, scratch
+from benchmarks.import_speed import write_logs
 from evalcore.core.stats import percentile
 from evalcore.ui.navigation import PAGES
 from tests.support.browser import Tab, chromium, running, serving
 from tests.support.ports import free_port
 
-LOGS, CASES, PENDING = 100_000, 2000, 400
-ROUNDS, PRESSES, WARM_UP, LOADS = 4, 25, 3, 3
-ANSWER = (
-    "We can help with {}. It takes 3 working days and costs £15. Maria Lopez will write to you."
-)
-"""A logged answer, so that each waiting case has suggestions, a strength and a name to draw."""
+LOGS, CASES, PENDING = 1_000_000, 10_000, 300
+ROUNDS, PRESSES, WARM_UP, LOADS = 2, 15, 3, 3
+CHANGED_SHARE = 20
+"""One in this many answers differs between the two runs."""
 CASE_ID = ".ec-heading b"
 BARE = """
 import streamlit as st
@@ -56,27 +54,33 @@ LOADED = "['h1', '[data-test-script-state=notRunning]'].every(s => document.quer
 
 
 def fill(bench: Bench) -> None:
+    """Give a workspace logs, waiting and approved cases, a baseline and a run with changes."""
     bench.folder.mkdir(parents=True, exist_ok=True)
-    if bench.run("status")["logs"]:
+    status = bench.run("status")
+    if status["dev"]:
         return
-    with (bench.folder / "logs.csv").open("w", encoding="utf-8", newline="") as file:
-        rows = (
-            (row.id, row.text, ANSWER.format(row.label.replace("_", " "))) for row in large(LOGS, 0)
-        )
-        csv.writer(file).writerows([("id", "question", "answer"), *rows])
-    bench.run("logs", "import", "logs.csv")
-    bench.run("cases", "propose", "--size", CASES - PENDING, "--mix", "typical=75,edge=25")
-    checked = [case | {"expected_contains": ["help"]} for case in bench.run("cases", "list")]
-    (bench.folder / "checked.json").write_text(json.dumps(checked))
-    bench.run("cases", "import", "checked.json")
-    bench.run("cases", "approve", "--all", "--reviewer", "benchmark")
-    bench.run("cases", "propose", "--size", PENDING, "--mix", "typical=75,edge=25")
+    if not status["logs"]:
+        write_logs(LOGS, bench.folder / "logs.jsonl")
+        bench.run("logs", "import", "logs.jsonl")
+        bench.run("cases", "propose", "--size", PENDING, "--mix", "typical=75,edge=25")
+    cases = [
+        {"id": row.id, "input": row.text, "category": row.label, "expected_contains": ["help"]}
+        for row in large(CASES, 1)
+    ]
+    (bench.folder / "cases.json").write_text(json.dumps(cases))
+    bench.run("cases", "import", "cases.json")
+    bench.run("cases", "approve", *(case["id"] for case in cases), "--reviewer", "benchmark")
     bench.run("cases", "strength", "--pending")
     bench.run("cases", "scan")
-    outputs = [{"id": case["id"], "output": "help"} for case in bench.run("cases", "list")]
-    (bench.folder / "outputs.json").write_text(json.dumps(outputs))
-    for _ in range(2):
-        bench.run("run", "--target", "recorded:outputs.json", "--threshold", 0)
+    for name in "before", "after":
+        outputs = [
+            {"id": case["id"], "output": "help" if n % CHANGED_SHARE or name == "before" else "No"}
+            for n, case in enumerate(cases)
+        ]
+        (bench.folder / f"{name}.json").write_text(json.dumps(outputs))
+    bench.run("run", "--target", "recorded:before.json")
+    bench.run("baseline", 1, "--out", "baseline.json")
+    bench.run("run", "--target", "recorded:after.json", "--baseline", "baseline.json")
 
 
 def presses(tab: Any, selector: str) -> list[float]:

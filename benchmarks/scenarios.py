@@ -21,7 +21,7 @@ from benchmarks.sgd_agents import STYLES, make_agent
 from evalcore import Case, evaluate, open_suite
 from evalcore.core import stats
 from evalcore.core.results import Tally
-from evalcore.evals.scenarios.model_user import STOP
+from evalcore.evals.scenarios.conversation import STOP
 from tests.support.loopback import Call, Loopback, Said
 
 Json = dict[str, Any]

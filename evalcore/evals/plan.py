@@ -126,7 +126,11 @@ class Plan:
         if simulator != LOGGED_MESSAGES and split_model(simulator)[0] == "local":
             raise InputError("A small local model can't keep to a scenario. Name a hosted one.")
         scenarios = {case.id: case.scenario for case in self.cases if case.scenario is not None}
-        unscripted = [name for name, each in scenarios.items() if each.goal and not each.messages]
+        unscripted = [
+            name
+            for name, each in scenarios.items()
+            if each.goal and not (each.messages or each.transcript)
+        ]
         if simulator == LOGGED_MESSAGES and unscripted:
             raise InputError(
                 f"The scenario of {listing(unscripted)} has a goal and no logged messages, so a "

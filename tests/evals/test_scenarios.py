@@ -3,8 +3,9 @@
 import pytest
 
 from evalcore import evaluate
+from evalcore.evals.scenarios.conversation import STOP
 from evalcore.evals.scenarios.logged_user import question_in
-from evalcore.evals.scenarios.model_user import OFF_SCRIPT, STOP
+from evalcore.evals.scenarios.model_user import OFF_SCRIPT
 from tests.support.bookings import logged_call
 from tests.support.loopback import Said, failure
 from tests.support.runs import PRICES, calls_to, write
@@ -65,6 +66,7 @@ def test_a_model_plays_the_person_and_never_sees_the_checks(server):
     ("reply", "cause"),
     [
         ("It is ZZ9999.", "It made up “ZZ9999”"),
+        (STOP, "left without answering"),
         (OFF_SCRIPT, "doesn't say how the person would go on"),
         (failure(400, message="Bad request"), "Bad request"),
     ],
@@ -74,6 +76,13 @@ def test_a_simulator_that_fails_or_leaves_its_scenario_gives_an_error(server, re
     (result,) = evaluate([CASE], clerk, simulator=SIMULATOR).cases
     assert result.status == "error"
     assert cause in result.trials[0].error
+
+
+def test_the_target_gets_the_persons_last_words_and_its_last_reply_can_be_matched(server):
+    server.script = lambda call: f"It is AB1234. {STOP}"
+    case = CASE | {"expected_contains": [], "expected_output": "Your money is on its way."}
+    evaluate([case], clerk, simulator=SIMULATOR).assert_passed()
+    assert len(server.calls) == 1
 
 
 def test_the_checks_decide_when_the_turns_run_out(server):

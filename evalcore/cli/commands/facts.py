@@ -15,7 +15,7 @@ Query = Annotated[str, Argument(help="Words or a quantity, such as '30 days'.")]
 def find(cli: Invocation, query: Query) -> CommandResult:
     """Search every field of the cases and criteria by words, quantity and meaning, best first."""
     found = cli.suite.cases.find(query)
-    _warn_of_held_out(cli, found.hidden_cases, "which are not listed")
+    _warn_of_held_out(cli, found.hidden_cases, "which this list leaves out")
     rows = [(each.id, each.field, shorten(each.text, 200)) for each in found.listed]
     document = [{"id": each.id, "field": each.field, "text": each.text} for each in found.listed]
     return CommandResult(document, [table(("Id", "Field", "Text"), rows) if rows else "No match."])
@@ -32,6 +32,9 @@ def replace(
     held_out: Annotated[
         bool, Option("--held-out", help="Also held-out cases. It goes into the access log.")
     ] = False,
+    similar: Annotated[
+        bool, Option("--similar", help="Also similar amounts, such as 'a month' for '30 days'.")
+    ] = False,
     dry_run: DryRun = False,
 ) -> CommandResult:
     """Replace words or a quantity in every check, as one change. Try it with --dry-run first."""
@@ -43,9 +46,11 @@ def replace(
     if unknown := set(skip or ()).difference(each.id for each in found.listed):
         raise InputError(f"The search finds nothing in {min(unknown)!r}, which --skip names.")
     wanted = [each for each in found.listed if each.is_editable and each.id not in (skip or ())]
-    edits = {each: each.replaced(new) for each in wanted if each.is_certain}
+    edits = {
+        each: each.replaced(new) for each in wanted if each.is_certain or (similar and each.spans)
+    }
     if not edits:
-        raise InputError(f"No check says “{query}”.")
+        raise InputError(f"No check of a listed case says “{query}”.")
     changes = [
         {"id": each.id, "field": each.field, "text": each.text}
         | {"new": "(set aside)" if each.field == JUDGED else text}
@@ -57,9 +62,8 @@ def replace(
         done = suite.cases.change_fact(edits, f"Changed “{query}” to “{new}”.")
         outcome = f"Changed {done}. `evalcore cases undo-replace` takes it back."
     if doubtful := len(wanted) - len(edits):
-        outcome += (
-            f" {count(doubtful, 'less certain match', 'less certain matches')} stay as they are."
-        )
+        left = count(doubtful, "less certain match", "less certain matches")
+        outcome += f" It leaves {left}, which --similar --dry-run shows."
     return CommandResult(changes, [table(("Id", "Field", "Now", "New"), rows), outcome])
 
 

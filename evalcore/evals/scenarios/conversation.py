@@ -13,6 +13,9 @@ from evalcore.evals.targets.base import Session, Target
 from evalcore.models.chat.caller import Caller
 from evalcore.models.chat.failures import CallError
 
+STOP = "###STOP###"
+"""What a simulated person writes to end a conversation, here and in tau-bench's logs."""
+
 
 class SimulatedUser(Protocol):
     """The person of one conversation. It is built from the scenario, and never sees the checks."""

@@ -16,7 +16,7 @@ from typing import Literal
 from evalcore.core.cases import Scenario
 from evalcore.core.messages import Message
 from evalcore.core.results import Spend
-from evalcore.evals.scenarios.model_user import STOP
+from evalcore.evals.scenarios.conversation import STOP
 from evalcore.models import small_talk
 from evalcore.models.encoders import FAST, load_encoder
 from evalcore.models.vectors import Vectors

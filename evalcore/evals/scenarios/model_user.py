@@ -7,11 +7,13 @@ from evalcore.core.cases import Scenario
 from evalcore.core.messages import Message
 from evalcore.core.results import Spend
 from evalcore.core.text import as_text, folded, shorten
+from evalcore.evals.scenarios.conversation import STOP
+from evalcore.evals.scenarios.logged_user import question_in
 from evalcore.models.chat.base import Reply, Request, delimited
 from evalcore.models.chat.caller import Caller
 from evalcore.models.chat.failures import CallError
 
-STOP, OFF_SCRIPT = "###STOP###", "###OUT-OF-SCOPE###"
+OFF_SCRIPT = "###OUT-OF-SCOPE###"
 PROMPT = f"""\
 You play a person who is writing to an assistant. Reply with that person's next message alone.
 
@@ -52,9 +54,11 @@ class ModelUser:
 
     def __init__(self, model: str, scenario: Scenario, trial: int, caller: Caller) -> None:
         self._model, self._scenario, self._trial, self._caller = model, scenario, trial, caller
-        self.spend = Spend()
+        self.spend, self._has_ended = Spend(), False
 
     async def reply(self, transcript: Sequence[Message]) -> str | None:
+        if self._has_ended:
+            return None
         request = user_request(self._scenario, transcript, self._trial)
 
         def is_usable(reply: Reply) -> bool:
@@ -64,7 +68,9 @@ class ModelUser:
             call = await self._caller.ask(self._model, request, is_usable)
             self.spend += call.spend
             if is_usable(call.reply):
-                return None if STOP in call.reply.text else call.reply.text.strip()
+                text, stop, _ = call.reply.text.partition(STOP)
+                self._has_ended = bool(stop)  # Last words may matter, as in "Yes, go ahead."
+                return text.strip() or None
         raise CallError(self._fault(call.reply, request))
 
     def _fault(self, reply: Reply, request: Request) -> str | None:
@@ -73,6 +79,9 @@ class ModelUser:
             return reply.flaw or "It wrote no message."
         if OFF_SCRIPT in reply.text:
             return "The scenario doesn't say how the person would go on. Add to what they know."
+        *earlier, last = (each.text for each in request.messages if each.role == "user")
+        if reply.text.strip() == STOP and earlier == [OPENING] and question_in(last)[1] == "open":
+            return "It left without answering the target's first question."
         if not (self._scenario.knows or self._scenario.messages):
             return None
         told = folded(as_text([request.system, *(each.text for each in request.messages)]))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from operator import contains
 from typing import Annotated, Any, Literal, Self
 
@@ -9,6 +10,7 @@ from pydantic import Field, JsonValue, field_validator, model_validator
 
 from evalcore.core.cases import Case
 from evalcore.core.classification import label_field
+from evalcore.core.messages import Response
 from evalcore.core.numbers import Quantity, quantities_in
 from evalcore.core.text import (
     as_structure,
@@ -28,7 +30,10 @@ from evalcore.evals.scorers.structured import StructuredMatch
 
 
 class Exact(Scorer):
-    """Checks that the output equals the expected output, ignoring surrounding whitespace."""
+    """Checks that the output equals the expected output, ignoring surrounding whitespace.
+
+    Of a scenario, it reads the last reply.
+    """
 
     name = "exact"
     cause = "differs"
@@ -38,6 +43,8 @@ class Exact(Scorer):
 
     async def score(self, ctx: ScoringContext) -> Grade:
         expected = ctx.case.expected_output
+        if transcript := ctx.response.transcript:
+            ctx = replace(ctx, response=Response(transcript[-1].content))
         if as_structure(expected) is not None:
             return await StructuredMatch().score(ctx)
         normalize = folded if self.ignore_case else str

@@ -35,7 +35,7 @@ class Tools(Scorer):
 
     `ignore` takes argument names, which match at any depth, and dotted paths, with or without their
     list positions. In a scenario, no call that counts may come before the turn `from_turn`. With
-    both `only` and `lookups`, a tool that is in neither counts, unless its name says that it reads.
+    `lookups`, a tool that is not listed there counts too, unless its name says that it only reads.
     """
 
     name = "tools"
@@ -56,7 +56,7 @@ class Tools(Scorer):
         matched = _maximum_matching(fits)
         unmatched = [call for number, call in enumerate(made) if number not in matched]
         faults: list[tuple[Cause, str]] = [
-            ("extra_call", f"{call.name} was called in turn {number}, before the person agreed.")
+            ("extra_call", f"{call.name} was called in turn {number}, which is too early.")
             for number, turn in enumerate(
                 split_turns(ctx.response.transcript)[: self.from_turn - 1], 1
             )
@@ -89,10 +89,9 @@ class Tools(Scorer):
         return list(filter(self.counts, calls))
 
     def counts(self, call: ToolCall) -> bool:
-        if not self.only or call.name in self.only:
-            return True
-        is_new = self.lookups is not None and call.name not in self.lookups
-        return is_new and not is_named_as_lookup(call.name)
+        if self.lookups is None or call.name in self.only:
+            return not self.only or call.name in self.only
+        return call.name not in self.lookups and not is_named_as_lookup(call.name)
 
     def fits(self, call: ToolCall, wanted: ToolCall) -> bool:
         """Whether a call has the expected call's tool and arguments."""
@@ -154,7 +153,9 @@ class FinalState(Scorer):
 
     async def score(self, ctx: ScoringContext) -> Grade:
         if ctx.response.state is None:
-            raise ScoringError("There is no state to check. It needs a target with a tool_factory.")
+            raise ScoringError(
+                "There is no state to check. It needs a tool_factory with a `state`."
+            )
         if found := list(differences(self.expected, ctx.response.state)):
             return Grade(0, f"The state ends {', and '.join(map(str, found[:MAX_FAULTS_SHOWN]))}.")
         return Grade(1, "The final state is as expected.")

@@ -66,7 +66,11 @@ def _results(app: PageContext, query: str, new: str) -> None:
         widgets.table(rows, Case=180, Field=150, Text=880)
         return
     bar = st.container(horizontal=True, vertical_alignment="center")
-    edits = _edits_table(app, [each for each in mentions if each.is_editable], query, new)
+    editable = [each for each in mentions if each.is_editable]
+    similar = count(sum(bool(m.spans) and not m.is_certain for m in editable), "similar amount")
+    help_ = "Such as “a month” for “30 days”. Some may be about something else, so read them."
+    tick_similar = st.toggle(f"Also tick {similar}", key="similar", help=help_, bind="query-params")
+    edits = _edits_table(app, editable, query, new, tick_similar=tick_similar)
     label = f"Change {count(len(edits), 'place')}"
     is_saved = bar.button(label, "change", type="primary", disabled=not edits)
     with bar:
@@ -81,13 +85,14 @@ def _results(app: PageContext, query: str, new: str) -> None:
 
 
 def _edits_table(
-    app: PageContext, mentions: list[Mention], query: str, new: str
+    app: PageContext, mentions: list[Mention], query: str, new: str, *, tick_similar: bool
 ) -> dict[Mention, str]:
     """Draw the replacements for ticking and rewording, and return the ticked ones."""
-    form, key = Form(app, "fact", query, new), f"edits-{digest(new, [m.key for m in mentions])}"
+    form = Form(app, "fact", query, new)
+    key = f"edits-{digest(new, tick_similar, [m.key for m in mentions])}"
     rows = [
         {
-            "Change": each.is_certain,
+            "Change": each.is_certain or (tick_similar and bool(each.spans)),
             "Case": f"{each.id} (held out)" if each.held_out else each.id,
             "Field": f"Criterion: {label_of(each.field)}"
             if each.is_criterion

@@ -121,7 +121,9 @@ def _edit_case(
     except InputError as error:
         faults = [str(error)]
     if faults:
-        raise InputError(f"Nothing was changed, because of {row.name}. {' '.join(faults)}")
+        faults += ["Decide on its waiting change first."] * (row.state == State.CHANGE_PENDING)
+        why = " ".join(dict.fromkeys(faults))
+        raise InputError(f"Nothing was changed, because of {row.name}. {why}")
     if row.held_out:
         log_access(session, suite, by, f"Case #{row.key}", why)
     return [row.key, *zip(before, _live_revisions(row), strict=False)]

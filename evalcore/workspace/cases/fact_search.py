@@ -35,6 +35,7 @@ NEAR = Decimal("0.08")
 MIN_COSINE, SUBJECT_COSINE = 0.5, 0.5
 MAX_EMBEDDED = 2000
 """The most sentences compared by meaning: those of the cases that ask about the query's subject."""
+_RANGE_START = re.compile(r"\d\s?(?:[-–]|to|or)\s?\Z", re.I)
 _ROUGHLY = re.compile(r"\b(?:about|around|roughly|approximately) \Z", re.I)
 
 Span = tuple[int, int]
@@ -64,9 +65,8 @@ class Mention:
 
     @property
     def is_certain(self) -> bool:
-        """Whether it states the query's words or amount, and not only its number or its subject."""
-        is_whole = self.spans == ((0, len(self.text)),)
-        return self.rank >= NEAR_AMOUNT or is_whole
+        """Whether it states the query's words or its very amount, and nothing merely like them."""
+        return self.rank >= SAME_AMOUNT
 
     def replaced(self, new: str) -> str:
         """Return the text with `new` in each span, in the form that the span has."""
@@ -148,8 +148,10 @@ def _match(mention: Mention, query: str, wanted: Sequence[Quantity]) -> Mention:
                 ranks[hedge.start() if hedge else own.start, own.end] = rank
         if ranks and not is_only_quantity:  # Which words to replace is for a person to say.
             return replace(mention, rank=SAME_NUMBER)
+    ends_a_range = (span for span in ranks if _RANGE_START.search(mention.text, 0, span[0]))
+    ranks |= dict.fromkeys(ends_a_range, SAME_NUMBER)
     best = max(ranks.values(), default=0)
-    spans = sorted(span for span, rank in ranks.items() if rank >= min(best, NEAR_AMOUNT))
+    spans = sorted(span for span, rank in ranks.items() if rank >= min(best, SAME_AMOUNT))
     return replace(mention, rank=best, spans=tuple(spans))
 
 
@@ -164,7 +166,9 @@ def _rank_of(own: Quantity, wanted: Quantity) -> int:
         return NEAR_AMOUNT if is_near else 0
     if not own.equals(wanted) or (own.is_incidental and not own.measures):
         return 0
-    return SAME_AMOUNT if bool(own.measures) == bool(wanted.measures) else SAME_NUMBER
+    if bool(own.measures) != bool(wanted.measures):
+        return SAME_NUMBER
+    return SAME_AMOUNT if not own.measures or own.measures_alike(wanted) else NEAR_AMOUNT
 
 
 def _with_meaning(
@@ -208,9 +212,9 @@ def _with_related(
 ) -> list[Mention]:
     """Rank the texts that may follow from a quantity without stating it, such as "day 31".
 
-    They have some other quantity, in a case that asks about the same subject as a certain match.
+    They have some other quantity, in a case that asks about the same subject as a close match.
     """
-    certain = {each.id for each in texts if each.is_certain}
+    certain = {each.id for each in texts if each.rank >= NEAR_AMOUNT}
     is_certain = np.array([case.id in certain for case in cases], np.bool_)
     if not (wanted and is_certain.any()):
         return list(texts)

@@ -27,6 +27,7 @@ from evalcore.workspace.cases.records import AUTOMATIC, case_row, content, queue
 from evalcore.workspace.logs.log import proposed_turn
 from evalcore.workspace.logs.search import StoredLog
 from evalcore.workspace.production.matching import CaseMatcher, Question
+from evalcore.workspace.production.sampling import conversations_of
 from evalcore.workspace.production.scoring import OF_CASE
 from evalcore.workspace.proposals.log_cases import find_case_at_turn, regression_from_log
 from evalcore.workspace.review.failure_notes import QUEUE
@@ -266,15 +267,17 @@ def failing_answers(suite: SuiteStore, case_id: str, most: int = 3) -> list[Fail
 def _failing_cases(suite: SuiteStore) -> Iterator[tuple[str, tuple[str, str]]]:
     """Yield the evidence against each case that most of its logs since its last edit fail alike."""
     edited = select(func.max(DecisionRow.at)).filter_by(case_key=CaseRow.key, action="approved")
-    columns = select(CaseRow.id, LogRow.conversation, LogScoreRow.outcomes).select_from(LogScoreRow)
-    scored = columns.join(LogRow, LogScoreRow.log_key == LogRow.key)
+    columns = select(CaseRow.id, LogRow.conversation, LogRow.words, LogScoreRow.outcomes)
+    scored = columns.select_from(LogScoreRow).join(LogRow, LogScoreRow.log_key == LogRow.key)
     scored = scored.join(CaseRow, LogScoreRow.case_key == CaseRow.key).where(
         LogScoreRow.suite_key == suite.key, LogScoreRow.scored_at >= edited.scalar_subquery()
     )
     causes: defaultdict[str, dict[str, Cause | None]] = defaultdict(dict)
     with suite.reading() as session:
-        for case_id, conversation, outcomes in session.execute(scored.order_by(LogScoreRow.key)):
-            causes[case_id][conversation] = outcomes[OF_CASE]["cause"]
+        rows = session.execute(scored.order_by(LogScoreRow.key)).all()
+    conversations = conversations_of((row.conversation, row.words) for row in rows)
+    for row, conversation in zip(rows, conversations, strict=True):
+        causes[row.id][conversation] = row.outcomes[OF_CASE]["cause"]
     for case_id, by_conversation in causes.items():
         latest = list(by_conversation.values())[-10 * MANY_CONVERSATIONS :]
         ((cause, times),) = Counter(latest).most_common(1)

@@ -6,7 +6,7 @@ test on the effective sample sizes. Its levels allow one false alarm in twenty q
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from typing import TypeVar
 
@@ -14,6 +14,8 @@ from sqlalchemy import func, select
 
 from evalcore.core import stats
 from evalcore.workspace.cases.coverage import CATEGORY_OF_LOG
+from evalcore.workspace.cases.records import contents
+from evalcore.workspace.production.sampling import conversations_of
 from evalcore.workspace.production.scoring import (
     OF_CASE,
     UNCHECKED,
@@ -22,7 +24,7 @@ from evalcore.workspace.production.scoring import (
     combined_status,
 )
 from evalcore.workspace.store.suites import SuiteStore
-from evalcore.workspace.store.tables import LogRow, LogScoreRow
+from evalcore.workspace.store.tables import CaseRow, LogRow, LogScoreRow
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
@@ -117,7 +119,26 @@ def quality(suite: SuiteStore) -> Quality:
 
 def latest_drops(suite: SuiteStore) -> list[Drop]:
     """Return the drop of the last seven days of scored logs or, if none, that of any category."""
-    return find_drops(_latest_scores(suite, 1 + WEEKS_COMPARED))
+    logs = _latest_scores(suite, 1 + WEEKS_COMPARED)
+    return find_drops(logs) and find_drops(_without_outdated_cases(suite, logs))
+
+
+def _without_outdated_cases(suite: SuiteStore, logs: Sequence[LogScore]) -> list[LogScore]:
+    """Remove the last week's outcomes on cases that have since changed, as for a new policy."""
+    scored = CaseRow.key.in_(select(LogScoreRow.case_key).filter_by(suite_key=suite.key))
+    with suite.reading() as session:
+        cases = contents(session, suite, CaseRow.approved_revision, scored)
+    current = {case.own_hash[:8] for case in cases}
+
+    def is_current(name: str, outcome: Outcome) -> bool:
+        return name != OF_CASE or outcome["case"] in current
+
+    return [
+        replace(log, outcomes={n: o for n, o in log.outcomes.items() if is_current(n, o)})
+        if log.at > logs[-1].at - WEEK
+        else log
+        for log in logs
+    ]
 
 
 def find_drops(logs: Sequence[LogScore]) -> list[Drop]:
@@ -172,15 +193,24 @@ def _status_on(log: LogScore, versions: set[str]) -> str:
 def _latest_scores(suite: SuiteStore, weeks: int) -> list[LogScore]:
     """Load the scores of so many weeks, up to the newest scored log, oldest first."""
     own = LogScoreRow.suite_key == suite.key
-    columns = LogScoreRow.logged_at, LogScoreRow.scored_at, LogRow.conversation, CATEGORY_OF_LOG
-    rows = select(*columns, LogScoreRow.status, LogScoreRow.outcomes).select_from(LogScoreRow)
-    rows = rows.join(LogRow).outerjoin(LogRow.topic).outerjoin(LogRow.category)
+    columns = LogScoreRow.logged_at, LogScoreRow.scored_at, LogRow.conversation, LogRow.words
+    rows = select(*columns, CATEGORY_OF_LOG, LogScoreRow.status, LogScoreRow.outcomes)
+    rows = (
+        rows.select_from(LogScoreRow)
+        .join(LogRow)
+        .outerjoin(LogRow.topic)
+        .outerjoin(LogRow.category)
+    )
     with suite.reading() as session:
         if not (end := session.scalar(select(func.max(LogScoreRow.logged_at)).where(own))):
             return []
         recent = rows.where(own, ~LogRow.erased, LogScoreRow.logged_at > end - weeks * WEEK)
-        found = session.connection().execute(recent.order_by(LogScoreRow.logged_at))
-        return [LogScore(row[0], row[1].date(), *row[2:]) for row in found]
+        found = session.connection().execute(recent.order_by(LogScoreRow.logged_at)).all()
+    conversations = conversations_of((row.conversation, row.words) for row in found)
+    return [
+        LogScore(row.logged_at, row.scored_at.date(), conversation, *row[4:])
+        for row, conversation in zip(found, conversations, strict=True)
+    ]
 
 
 def _pass_rate(outcomes: Iterable[tuple[str, str]]) -> stats.Rate:

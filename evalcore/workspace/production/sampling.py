@@ -1,6 +1,7 @@
 """Drawing a random sample of logged answers, without reading every log."""
 
-from collections.abc import Collection, Iterator
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -34,9 +35,18 @@ class LoggedAnswer:
     def response(self) -> Response:
         return self.turn.response
 
-    @property
-    def conversation(self) -> str | None:
-        return self.source.log.conversation
+
+def conversations_of(logs: Iterable[tuple[str | None, str]]) -> list[str]:
+    """Name the conversation of each log, given its stored conversation and its words.
+
+    Logs with no conversation id share one if they open alike. A repeat of the same words in one
+    conversation is therefore taken for another person's.
+    """
+    repeats, names = Counter[tuple[str | None, str]](), []
+    for conversation, words in logs:
+        repeats[conversation, words] += 1
+        names.append(f"{conversation}:{repeats[conversation, words]}")
+    return names
 
 
 def draw_answers(

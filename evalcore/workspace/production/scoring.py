@@ -39,7 +39,7 @@ from evalcore.models.threads import run_sync
 from evalcore.workspace.cases.criteria import list_criteria, with_criteria
 from evalcore.workspace.cases.queries import dev_cases
 from evalcore.workspace.production.matching import CaseMatcher, Question
-from evalcore.workspace.production.sampling import LoggedAnswer, draw_answers
+from evalcore.workspace.production.sampling import LoggedAnswer, conversations_of, draw_answers
 from evalcore.workspace.store.database import key_batches
 from evalcore.workspace.store.locks import suite_lock
 from evalcore.workspace.store.suites import SuiteStore
@@ -53,7 +53,11 @@ STORE_EVERY = 250
 """The judge's replies are cached at once, so an interruption repeats no paid call."""
 
 Outcome = dict[str, Any]
-"""A log's result on one requirement, as stored: `version`, `judge`, `status`, `cause`, `reason`."""
+"""A log's result on one requirement, as stored.
+
+Its keys are `version`, `judge`, `case` (the start of that case's hash), `status`, `cause` and
+`reason`.
+"""
 
 
 @dataclass(frozen=True)
@@ -127,8 +131,9 @@ class ScoreReport:
     @property
     def rate(self) -> stats.Rate:
         """The pass rate of the logs without an error."""
-        decided = [each.answer.conversation for each in self.logs if each.status != "error"]
-        return stats.rate(self.counts["pass"], decided)
+        decided = (each.answer.source.log for each in self.logs if each.status != "error")
+        conversations = conversations_of((log.conversation, log.words) for log in decided)
+        return stats.rate(self.counts["pass"], conversations)
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -292,7 +297,8 @@ async def _grade_and_store(
             trial.error = stopped = stopped or str(error)
         result = CaseResult.of(requirement.case, [trial])
         verdict = {"status": result.status, "cause": result.cause, "reason": result.reason}
-        return {"version": requirement.version, "judge": requirement.judge} | verdict
+        own = {"version": requirement.version, "judge": requirement.judge}
+        return own | {"case": requirement.case.own_hash[:8]} | verdict
 
     async def work(queue: Iterator[tuple[int, ScoredLog]]) -> None:
         for done, log in queue:

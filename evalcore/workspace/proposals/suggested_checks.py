@@ -32,7 +32,7 @@ from evalcore.evals.scorers.tools import is_named_as_lookup
 from evalcore.evals.strength.faults import REFUSAL, UNRELATED_ANSWER, fields_of
 from evalcore.workspace.privacy.redaction import PLACEHOLDER
 from evalcore.workspace.proposals.suggestion import Suggestion
-from evalcore.workspace.review.expectations import as_expected, call_choices
+from evalcore.workspace.review.expectations import CallChoice, as_expected, call_choices
 
 THRESHOLD_MARGIN, MIN_THRESHOLD = 0.6, 0.2
 """The threshold of `grounded` is at most the margin times the good answer's own score."""
@@ -122,22 +122,22 @@ def passage_check(case: Case, logged: Response) -> Iterator[Suggestion]:
 def tool_checks(case: Case, tools: Mapping[str, bool]) -> Iterator[Suggestion]:
     """Suggest requiring the logged state-changing tool calls, and forbidding other changes.
 
-    `tools` says whether each tool changes state. If no call changed anything, suggest requiring the
-    first lookup of something that the user named.
+    `tools` says whether each tool changes state. If no call of a single turn changed anything,
+    suggest requiring the first lookup of something that the user named.
     """
     if case.expected_tools or not (case.logged_calls or any(m.tool_calls for m in case.messages)):
         return
     made = [call for call in call_choices(case) if not call.failed]
     changing = [name for name, changes_state in tools.items() if changes_state]
-    if changes := [
-        call for call in made if tools.get(call.name, not is_named_as_lookup(call.name))
-    ]:
+    changes = [call for call in made if tools.get(call.name, not is_named_as_lookup(call.name))]
+    if changes:
         yield Suggestion(fields={"expected_tools": _without_placeholders(as_expected(changes))})
+    if changes or case.scenario is not None:
         if not any(own.get("type") == "tools" for own in case.scorers):
             only = sorted({*changing, *(call.name for call in changes)})
             lookups = sorted(set(tools).difference(only))
             check = {"type": "tools", "extra": "forbid", "only": only, "lookups": lookups}
-            yield Suggestion(fields={"scorers": [check | _waiting_rule(case, only)]})
+            yield Suggestion(fields={"scorers": [check | _waiting_rule(case, changes)]})
         return
     named = [
         c
@@ -151,10 +151,11 @@ def tool_checks(case: Case, tools: Mapping[str, bool]) -> Iterator[Suggestion]:
         yield Suggestion(fields={"forbidden_tools": untried})
 
 
-def _waiting_rule(case: Case, changing: Sequence[str]) -> dict[str, int]:
+def _waiting_rule(case: Case, changes: Sequence[CallChoice]) -> dict[str, int]:
     """Forbid a change in a scenario's first turn, if the logged agent asked for something first."""
     turns = split_turns(case.scenario.logged_turns) if case.scenario else []
-    has_waited = turns and not any(call.name in changing for call in calls_in(turns[0]))
+    changing = {call.name for call in changes}
+    has_waited = turns and changing and changing.isdisjoint(c.name for c in calls_in(turns[0]))
     return {"from_turn": 2} if has_waited else {}
 
 

@@ -9,7 +9,7 @@ from evalcore.core.cases import CHECK_FIELDS, REFERENCE_SCORERS, Case
 from evalcore.core.text import as_text
 from evalcore.workspace.cases.queries import labels
 from evalcore.workspace.cases.records import STARTER, content, lineage_of
-from evalcore.workspace.logs.log import Log, LogTurn, failed_turn
+from evalcore.workspace.logs.log import Log, LogTurn, failed_turn, turns_of
 from evalcore.workspace.privacy.findings import Scan
 from evalcore.workspace.privacy.replacement import replaced_response, replaced_suggestions
 from evalcore.workspace.proposals.suggested_checks import (
@@ -82,9 +82,9 @@ class Suggester:
                 for s in mistake_checks(case, logged, self._tools)
             ]
         good: list[Suggestion] = []
-        has_actions = is_whole and logged.tool_calls  # A valid agent may say quite other things.
-        if case.expected_output is None and logged.output is not None and not has_actions:
-            good += answer_checks(case, logged.output, self._labels)
+        told = self._main_reply(log) if is_whole and logged.tool_calls else logged.output
+        if case.expected_output is None and told is not None:
+            good += answer_checks(case, told, self._labels)
         good += [*tool_checks(case, self._tools), *passage_check(case, logged)]
         if not good or verdict_of(case) == "good":
             return good
@@ -92,6 +92,16 @@ class Suggester:
             *_conditional_on("good", good),
             *_conditional_on("bad", mistake_checks(case, logged, self._tools)),
         ]
+
+    def _main_reply(self, log: Log) -> JsonValue:
+        """Return what an agent said after its last call, unless a call changed something.
+
+        Then the change is what matters, and a valid agent may say quite other things.
+        """
+        turns = [turn for turn in turns_of(log) if turn.tools]
+        calls = (call for turn in turns for call in turn.response.tool_calls)
+        has_changed = any(self._tools.get(call.name) and not call.error for call in calls)
+        return None if has_changed else turns[-1].output
 
     @cached_property
     def _labels(self) -> list[str]:

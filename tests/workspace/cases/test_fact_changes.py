@@ -51,7 +51,7 @@ def test_a_search_finds_meaning_without_shared_words():
         (
             "rubric",
             "Allow 30 calendar days, or a 1-month pass.",
-            "Allow 14 calendar days, or a 14-day pass.",
+            "Allow 14 calendar days, or a 1-month pass.",
         ),
         ("expected_contains", ["30", "130 days"], ["14", "130 days"]),
         (
@@ -64,7 +64,7 @@ def test_a_search_finds_meaning_without_shared_words():
 )
 def test_a_replacement_takes_the_form_of_what_it_replaces(field, before, after):
     suite = shop(case(1, **{field: before}), case(2, rubric="It costs $30, for 30 bags."))
-    assert replace().code == 0
+    assert replace("--similar").code == 0
     assert suite.cases.get("c1").case.to_json()[field] == after
     assert [each.revision for each in suite.cases.list("approved")] == [2, 1]
 
@@ -127,3 +127,11 @@ def test_a_changed_source_sends_every_case_that_cites_it_to_review(with_held_out
     assert "Did you mean" in evalcore(*changed, "https://example.com/return").err
     assert ok(*changed, "https://example.com/returns/") == {"cases": 2}
     assert with_held_out.review.counts() == (2, 2)
+
+
+def test_an_amount_that_is_only_similar_is_listed_and_not_replaced():
+    similar = ["It is $9 a month.", "It takes 15-30 days.", "Pay in 31 days.", "It lasts 4 weeks."]
+    suite = shop(*(case(n, rubric=text) for n, text in enumerate([*similar, "Within 30 days."])))
+    assert len({each["id"] for each in ok("cases", "find", "30 days")}) == 5
+    replace()
+    assert [each.rubric for each in suite.cases.dev()] == [*similar, "Within 14 days."]

@@ -233,3 +233,14 @@ def test_undoing_an_import_removes_its_scores_and_their_audit():
     suite.audits.label(name, "r0", "pass")
     suite.logs.undo_import(suite.logs.imports()[0].key)
     assert (suite.audits.auditable(), suite.production.quality().weeks) == ([], {})
+
+
+def test_repeats_with_no_conversation_id_show_a_drop_until_their_case_is_corrected():
+    suite = shop()
+    rows = logs("a", [RIGHT] * 40) + logs("b", [STALE] * 20, week=1)
+    suite.logs.add({k: v for k, v in row.items() if k != "conversation_id"} for row in rows)
+    assert suite.production.score().sent_back == ["returns"]
+    assert len(suite.production.drops()) == 1
+    suite.cases.edit("returns", expected_contains=["30 days"])
+    suite.cases.approve(["returns"])
+    assert suite.production.drops() == []

@@ -4,10 +4,11 @@ import pytest
 
 from evalcore import evaluate
 from evalcore.evals.scenarios.transcripts import failure_in, parting_turn
-from tests.support.bookings import BOOKING, SAID, agent, scenario_suite
+from tests.support.bookings import BOOKING, SAID, agent, logged_call, scenario_suite
 from tests.support.shell import ok
 
 pytestmark = pytest.mark.model
+HOURS = "Luigi closes at 23:00 on every day of the week."
 
 
 @pytest.fixture
@@ -63,6 +64,25 @@ def test_the_reviewer_says_which_tools_change_state():
     ok("logs", "tools", "--changing", "get_hours", "--changing", "book_table")
     expected = suite.cases.get(case_id).as_suggested.to_json()["expected_tools"]
     assert [each["name"] for each in expected] == ["get_hours", "book_table"]
+
+
+@pytest.mark.parametrize(
+    ("output", "tool", "status"),
+    [
+        (HOURS, "find_hours", "pass"),
+        (HOURS, "cancel_table", "fail"),
+        ("I can't say.", "get_hours", "fail"),
+    ],
+)
+def test_a_lookup_must_be_told_to_the_person_and_change_nothing(output, tool, status):
+    suite, _ = scenario_suite()
+    asked = {"role": "user", "content": "When does Luigi close?"}
+    lookup = logged_call("get_hours", {"name": "Luigi"}, "23:00")
+    told = {"role": "assistant", "content": HOURS}
+    suite.logs.add([{"id": "hours", "messages": [asked, *lookup, told]}])
+    case = suite.cases.get(suite.cases.cut(suite.logs.get("hours"), whole=True)).as_suggested
+    reply = {"output": output, "tool_calls": [{"name": tool, "arguments": {}}]}
+    assert evaluate([case], lambda message: reply).cases[0].status == status
 
 
 def test_a_scenario_is_exported_and_runs_from_the_file():
