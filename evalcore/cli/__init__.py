@@ -1,46 +1,52 @@
-"""The `evalcore` command. Each command imports what it needs itself, so that all start quickly."""
+"""The `evalcore` command. Only the command that runs is imported, so that each starts quickly."""
 
+import gc
 import json
 import os
 import sys
 import threading
-from importlib.metadata import version
+from collections.abc import Sequence
+from pkgutil import resolve_name
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
-from evalcore.cli.commands import (
-    app,
-    audit,
-    cases,
-    categories,
-    criteria,
-    failures,
-    holdout,
-    init,
-    logs,
-    runs,
-    sync,
-    topics,
-    workspace,
-)
-from evalcore.cli.invocation import Command, command
-
 EXIT_SECONDS = 5
-COMMANDS: list[Command] = [
-    *(app.demo, app.app, workspace.status, sync.export, init.init, sync.refresh, sync.push),
-    *(runs.run, runs.baseline, runs.compare, runs.rescore, app.mcp),
-]
-GROUPS = [
-    *(logs.GROUP, topics.GROUP, categories.GROUP, cases.GROUP, criteria.GROUP, failures.GROUP),
-    *(sync.VERSIONS_GROUP, holdout.GROUP, runs.GROUP, audit.VERDICTS_GROUP, audit.GROUP),
-    *(workspace.SUITES_GROUP, workspace.WORKSPACE_GROUP),
-]
+COMMANDS = {
+    "demo": "app:demo",
+    "app": "app:app",
+    "mcp": "app:mcp",
+    "status": "workspace:status",
+    "export": "sync:export",
+    "init": "init:init",
+    "refresh": "sync:refresh",
+    "push": "sync:push",
+    "run": "runs:run",
+    "baseline": "runs:baseline",
+    "compare": "runs:compare",
+    "rescore": "runs:rescore",
+    "logs": "logs:GROUP",
+    "topics": "topics:GROUP",
+    "categories": "categories:GROUP",
+    "cases": "cases:GROUP",
+    "criteria": "criteria:GROUP",
+    "failures": "failures:GROUP",
+    "versions": "sync:VERSIONS_GROUP",
+    "holdout": "holdout:GROUP",
+    "runs": "runs:GROUP",
+    "verdicts": "audit:VERDICTS_GROUP",
+    "audit": "audit:GROUP",
+    "suites": "workspace:SUITES_GROUP",
+    "workspace": "workspace:WORKSPACE_GROUP",
+}
+"""Where each command or group of commands is defined, within `evalcore.cli.commands`."""
 
 
 def show_version(asked: bool) -> None:
     if asked:
+        from importlib.metadata import version
+
         print(f"evalcore {version('evalcore-studio')}")
         raise typer.Exit
 
@@ -68,17 +74,22 @@ class Root(TyperGroup):
             raise
 
 
-def build() -> typer.Typer:
+def build(arguments: Sequence[str] = ()) -> typer.Typer:
+    """Build the command that the arguments name or, if they name none, every command."""
+    from evalcore.cli.invocation import Group, command
+
     root = typer.Typer(
         cls=Root, callback=top, no_args_is_help=True, add_completion=False, rich_markup_mode=None
     )
-    for function in COMMANDS:
-        root.command()(command(function))
-    for group in GROUPS:
-        branch = typer.Typer(no_args_is_help=True, help=group.help)
-        for function in group.commands:
+    for name in [name for name in arguments[:1] if name in COMMANDS] or COMMANDS:
+        entry = resolve_name(f"evalcore.cli.commands.{COMMANDS[name]}")
+        if not isinstance(entry, Group):
+            root.command(name)(command(entry))
+            continue
+        branch = typer.Typer(no_args_is_help=True, help=entry.help)
+        for function in entry.commands:
             branch.command(function.__name__.rstrip("_").replace("_", "-"))(command(function))
-        root.add_typer(branch, name=group.name)
+        root.add_typer(branch, name=name)
     return root
 
 
@@ -86,9 +97,11 @@ def main() -> None:
     # Whatever a target or its child processes print goes to stderr, so stdout stays parsable.
     sys.stdout = os.fdopen(os.dup(1), "w", encoding="utf-8", errors="replace")
     os.dup2(2, 1)
+    gc.set_threshold(100_000)  # Imports and large files allocate much that stays in use.
     try:
-        build()(prog_name="evalcore")
+        build(sys.argv[1:])(prog_name="evalcore")
     except SystemExit as end:
+        gc.freeze()  # Otherwise Python spends a tenth of a second collecting modules as it exits.
         _exit_even_if_threads_hang(end.code if isinstance(end.code, int) else 0)
         raise
 

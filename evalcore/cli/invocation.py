@@ -18,13 +18,13 @@ import typer
 from rich.console import Console, RenderableType
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
+from evalcore.core.console import plain
 from evalcore.core.errors import CannotMeasureError, EvalcoreError, InputError, disk_error
 from evalcore.core.settings import Settings, load_settings, workspace_folder
 from evalcore.core.text import listing, storable
-from evalcore.evals.reports.terminal import plain
-from evalcore.formats.tables.rows import ImportReport
 
 if TYPE_CHECKING:
+    from evalcore.formats.tables.rows import ImportReport
     from evalcore.workspace.suite import Suite
 
 WIDTH_IN_A_LOG = 120
@@ -164,7 +164,6 @@ Command = Callable[..., CommandResult]
 class Group:
     """Commands that share a first word, such as `evalcore logs`."""
 
-    name: str
     help: str
     commands: Sequence[Command]
 
@@ -250,7 +249,7 @@ def parse_mapping(pairs: list[str] | None) -> dict[str, str]:
     return {name: column for name, _, column in (pair.partition("=") for pair in pairs or ())}
 
 
-def import_reply(cli: Invocation, report: ImportReport) -> CommandResult:
+def import_reply(cli: Invocation, report: "ImportReport") -> CommandResult:
     """Report an import. Rejected rows cause a failure only if no row was usable."""
     shown = [str(report), *(f"  {row}" for row in report.rejected[:MAX_ROWS_SHOWN])]
     if len(report.rejected) > MAX_ROWS_SHOWN:

@@ -9,6 +9,7 @@ from evalcore.workspace.model_roles import (
     HOSTED_MODELS,
     VARIABLES,
     ModelRole,
+    ModelTest,
     check_choice,
     hosted_providers,
     offered,
@@ -45,11 +46,13 @@ class OverviewOperations(Operations):
     """Read the suite's status and activity, and choose its models."""
 
     @operation("admin")
-    def test_model(self, role: ModelRole, model: str) -> model_roles.ModelTest:
+    def test_model(self, role: ModelRole, model: str) -> ModelTest:
         """Give a model one sample task for its role, and report whether it succeeded."""
+        from evalcore.workspace.model_tests import try_model
+
         check_choice(role, model, self._settings)
         self._progress("Asking the model", 0, 1)
-        return model_roles.try_model(role, model, self._settings, self._store.folder)
+        return try_model(role, model, self._settings, self._store.folder)
 
     @operation("admin")
     def fill_with_demo(self) -> None:

@@ -21,7 +21,8 @@ from evalcore.formats.tables.table import Table
 from evalcore.workspace.audits.label_files import import_labels
 from evalcore.workspace.audits.labels import draw_sample
 from evalcore.workspace.audits.verdicts import auditable, store_run_verdicts
-from evalcore.workspace.cases.queries import case_counts, dev_cases
+from evalcore.workspace.cases.counts import case_counts
+from evalcore.workspace.cases.queries import dev_cases
 from evalcore.workspace.cases.strength import build_probes
 from evalcore.workspace.logs.importer import import_logs
 from evalcore.workspace.logs.readers.reader import LogReader

@@ -6,11 +6,16 @@ from typing import Any
 
 from sqlalchemy import func, select
 
-from evalcore.workspace.audits.disagreements import count_open
-from evalcore.workspace.audits.quarterly import QUARTER, Audit, audits
-from evalcore.workspace.cases.holdout import HoldoutCheck, holdout_checks
-from evalcore.workspace.cases.queries import CaseCounts, case_counts
+from evalcore.workspace.cases.counts import CaseCounts, case_counts
 from evalcore.workspace.logs.search import Query, count_logs
+from evalcore.workspace.periodic_checks import (
+    QUARTER,
+    Audit,
+    HoldoutCheck,
+    audits,
+    holdout_checks,
+    sign_offs,
+)
 from evalcore.workspace.store.holdout_filter import IN_SET
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import (
@@ -22,7 +27,6 @@ from evalcore.workspace.store.tables import (
     TopicRow,
     now,
 )
-from evalcore.workspace.sync.ledger import sign_offs
 
 MONTH = timedelta(days=30)
 
@@ -96,12 +100,21 @@ def status(suite: SuiteStore) -> Status:
         unguarded=count_logs(suite, Query(outcome="unguarded")),
         past_review_date=past_review_date,
         unlabelled=unlabelled,
-        disagreements=count_open(suite),
+        disagreements=_open_disagreements(suite),
         holdout_check=Due(next_check.date()) if cases.holdout else None,
         last_check=checks[-1] if checks else None,
         quarterly_audit=Due((since + QUARTER).date()) if since and cases.approved else None,
         open_audit=next((audit for audit in audits(suite) if not audit.signed), None),
     )
+
+
+def _open_disagreements(suite: SuiteStore) -> int:
+    with suite.reading() as session:
+        if session.scalar(select(AuditRow.key).filter_by(suite_key=suite.key).limit(1)) is None:
+            return 0
+    from evalcore.workspace.audits.disagreements import count_open  # It imports every scorer.
+
+    return count_open(suite)
 
 
 def due_phrase(due: Due) -> str:

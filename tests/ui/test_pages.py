@@ -12,9 +12,10 @@ from evalcore.core.errors import InputError
 from evalcore.core.settings import APP_FOLDER
 from evalcore.formats.outline import outline, read_outline
 from evalcore.ui.navigation import PAGES, SECTION_OF
+from evalcore.workspace.cases.counts import case_counts
 from evalcore.workspace.cases.curation import reclassify_cases, retire
 from evalcore.workspace.cases.display import label_of
-from evalcore.workspace.cases.queries import case_counts, get_case, list_cases
+from evalcore.workspace.cases.queries import get_case, list_cases
 from evalcore.workspace.review import queue
 from evalcore.workspace.runs.history import save_run
 from evalcore.workspace.sync.versions import freeze

@@ -7,7 +7,8 @@ import pytest
 from evalcore.core.errors import CannotMeasureError, InputError
 from evalcore.core.settings import Settings, load_settings
 from evalcore.workspace.activity import activity
-from evalcore.workspace.model_roles import RIGHT, offered, save_choices, try_model
+from evalcore.workspace.model_roles import offered, save_choices
+from evalcore.workspace.model_tests import RIGHT, try_model
 from tests.support.loopback import failure
 
 CONFIG = Path("evalcore.toml")

@@ -19,11 +19,11 @@ from evalcore.cli.invocation import (
     import_reply,
     parse_mapping,
 )
+from evalcore.core.console import plain, table
 from evalcore.core.disk import read_text, write_atomically
 from evalcore.core.errors import InputError
 from evalcore.core.settings import Scale
 from evalcore.core.text import count, shorten
-from evalcore.evals.reports.terminal import plain, table
 from evalcore.formats.tables.table import Table
 
 
@@ -315,7 +315,6 @@ def _open_audit(cli: Invocation, run: str) -> str:
 
 
 GROUP = Group(
-    "audit",
     "Audit the judge, and fetch the quarterly record.",
     [
         *(sample, label, report, disagreements, settle, second_opinion),
@@ -348,4 +347,4 @@ def import_(
     return import_reply(cli, report)
 
 
-VERDICTS_GROUP = Group("verdicts", "Bring in another tool's verdicts.", [import_])
+VERDICTS_GROUP = Group("Bring in another tool's verdicts.", [import_])

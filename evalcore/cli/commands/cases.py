@@ -20,12 +20,12 @@ from evalcore.cli.invocation import (
     import_reply,
     parse_mapping,
 )
+from evalcore.core.console import table
 from evalcore.core.disk import write_atomically
 from evalcore.core.errors import InputError
 from evalcore.core.results import load_results
 from evalcore.core.text import as_text, count, shorten
 from evalcore.evals.reports.summaries import model_label
-from evalcore.evals.reports.terminal import table
 from evalcore.formats.tables.table import Table
 
 CaseId = Annotated[str, Argument(help="The case's id.")]
@@ -413,7 +413,6 @@ def coverage(
 
 
 GROUP = Group(
-    "cases",
     "Propose, review and maintain golden cases.",
     [
         *(propose, import_, list_, approve, reject, show, edit, mark),

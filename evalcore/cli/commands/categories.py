@@ -17,9 +17,9 @@ from evalcore.cli.invocation import (
     is_terminal,
     parse_mapping,
 )
+from evalcore.core.console import table
 from evalcore.core.errors import InputError
 from evalcore.core.text import count, shorten
-from evalcore.evals.reports.terminal import table
 from evalcore.formats.tables.rows import ImportReport
 from evalcore.formats.tables.table import Table
 
@@ -249,7 +249,6 @@ def _move_result(cli: Invocation, done: "Reclassified") -> CommandResult:
 
 
 GROUP = Group(
-    "categories",
     "Keep the team's own categories, and classify the logs into them.",
     [
         *(import_, list_, status, next_, label, adopt, describe),

@@ -8,10 +8,10 @@ from rich.console import RenderableType
 from typer import Argument, Option
 
 from evalcore.cli.invocation import CommandResult, Invocation
+from evalcore.core.console import table
 from evalcore.core.errors import CannotMeasureError, InputError
 from evalcore.core.settings import Settings
 from evalcore.core.text import as_text, count, listing
-from evalcore.evals.reports.terminal import table
 
 if TYPE_CHECKING:
     from evalcore.evals.strength.probes import Probe

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from evalcore.cli.invocation import CommandResult, Group, Invocation, Reviewer
-from evalcore.evals.reports.terminal import table
+from evalcore.core.console import table
 
 Name = Annotated[str, Argument(help="The criterion's name.")]
 Why = Annotated[str, Option(help="The reason, for its history.")]
@@ -74,7 +74,5 @@ def history(cli: Invocation, name: Name) -> CommandResult:
 
 
 GROUP = Group(
-    "criteria",
-    "Keep the criteria that a whole suite or category shares.",
-    [list_, set_, retire, history],
+    "Keep the criteria that a whole suite or category shares.", [list_, set_, retire, history]
 )

@@ -5,9 +5,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from evalcore.cli.invocation import CommandResult, DryRun, Invocation, Reviewer
+from evalcore.core.console import table
 from evalcore.core.errors import InputError
 from evalcore.core.text import count, shorten
-from evalcore.evals.reports.terminal import table
 
 Query = Annotated[str, Argument(help="Words or a quantity, such as '30 days'.")]
 

@@ -6,8 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from evalcore.cli.invocation import CommandResult, Group, Invocation, Reviewer
+from evalcore.core.console import table
 from evalcore.core.errors import InputError
-from evalcore.evals.reports.terminal import table
 
 Mode = Annotated[int, Argument(help="The failure mode's number.")]
 
@@ -87,7 +87,6 @@ def convert(
 
 
 GROUP = Group(
-    "failures",
     "Note what went wrong in logs, and turn failure modes into checks.",
     [note, list_, rename, merge, convert],
 )

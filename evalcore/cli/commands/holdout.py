@@ -13,8 +13,8 @@ from evalcore.cli.invocation import (
     Reviewer,
     require_target,
 )
+from evalcore.core.console import table
 from evalcore.core.text import as_text
-from evalcore.evals.reports.terminal import table
 
 
 def check(
@@ -72,4 +72,4 @@ def looks(cli: Invocation) -> CommandResult:
     return CommandResult(list(map(asdict, found)), [table(("UTC", "Who", "What", "Why"), rows)])
 
 
-GROUP = Group("holdout", "Use the held-out split on purpose.", [check, list_, open_, looks])
+GROUP = Group("Use the held-out split on purpose.", [check, list_, open_, looks])

@@ -18,9 +18,9 @@ from evalcore.cli.invocation import (
     is_terminal,
     parse_mapping,
 )
+from evalcore.core.console import table
 from evalcore.core.errors import InputError
 from evalcore.core.text import count, shorten
-from evalcore.evals.reports.terminal import table
 from evalcore.formats.tables.rows import ImportReport
 from evalcore.formats.tables.table import NoRowsError, Table
 
@@ -295,7 +295,6 @@ def undo(
 
 
 GROUP = Group(
-    "logs",
     "Import, pull, list, score and erase production logs.",
     [import_, pull, imports, undo, list_, turns, tools, score, erase],
 )

@@ -25,6 +25,7 @@ from evalcore.cli.invocation import (
     require_target,
 )
 from evalcore.core.cases import Case
+from evalcore.core.console import table
 from evalcore.core.disk import check_distinct, check_writable, read_text, write_atomically
 from evalcore.core.errors import CannotMeasureError, InputError
 from evalcore.core.results import Results, load_results
@@ -325,9 +326,7 @@ def list_(cli: Invocation) -> CommandResult:
         | (run.ci.model_dump(include={"branch", "pull_request"}) if run.ci else {})
         for run in runs
     ]
-    return CommandResult(
-        document, [terminal.table(("Run", "UTC", "Target", "Pass rate", "Gate"), rows)]
-    )
+    return CommandResult(document, [table(("Run", "UTC", "Target", "Pass rate", "Gate"), rows)])
 
 
 def import_(
@@ -390,9 +389,7 @@ def comment(
 
 
 GROUP = Group(
-    "runs",
-    "List, fetch and review the runs that the app shows.",
-    [list_, import_, pull, review, comment],
+    "List, fetch and review the runs that the app shows.", [list_, import_, pull, review, comment]
 )
 
 

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from evalcore.cli.invocation import CommandResult, Group, Invocation, Source
+from evalcore.core.console import table
 from evalcore.core.disk import write_atomically
 from evalcore.core.errors import EvalcoreError, InputError
 from evalcore.core.text import count, listing
-from evalcore.evals.reports.terminal import table
 from evalcore.formats.other_tools.conversion import Gap, OtherTool
 
 if TYPE_CHECKING:
@@ -225,6 +225,4 @@ def compare(
     )
 
 
-VERSIONS_GROUP = Group(
-    "versions", "Freeze and compare versions of the set.", [freeze, list_, compare]
-)
+VERSIONS_GROUP = Group("Freeze and compare versions of the set.", [freeze, list_, compare])

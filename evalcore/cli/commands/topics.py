@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from evalcore.cli.invocation import CommandResult, Group, Invocation, Seed
-from evalcore.evals.reports.terminal import table
+from evalcore.core.console import table
 
 
 def build(
@@ -112,6 +112,4 @@ def _after_edit(cli: Invocation, new_ids: list[str]) -> CommandResult:
     return list_(cli)
 
 
-GROUP = Group(
-    "topics", "Find out what people ask about.", [build, update, list_, edit, merge, drift]
-)
+GROUP = Group("Find out what people ask about.", [build, update, list_, edit, merge, drift])

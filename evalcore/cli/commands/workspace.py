@@ -8,9 +8,9 @@ import typer
 from typer import Argument
 
 from evalcore.cli.invocation import CommandResult, Group, Invocation
+from evalcore.core.console import table
 from evalcore.core.errors import InputError
 from evalcore.core.text import as_text, count
-from evalcore.evals.reports.terminal import table
 
 
 def backup(
@@ -51,9 +51,7 @@ def move(cli: Invocation) -> CommandResult:
     return CommandResult({"rows": rows}, shown)
 
 
-WORKSPACE_GROUP = Group(
-    "workspace", "Back up, restore and move the workspace.", [backup, restore, move]
-)
+WORKSPACE_GROUP = Group("Back up, restore and move the workspace.", [backup, restore, move])
 
 
 def list_(cli: Invocation) -> CommandResult:
@@ -110,7 +108,7 @@ def remove(
     return CommandResult({"removed": name}, [f"The suite {name} is removed."])
 
 
-SUITES_GROUP = Group("suites", "List, change and remove suites.", [list_, edit, remove])
+SUITES_GROUP = Group("List, change and remove suites.", [list_, edit, remove])
 
 
 def status(cli: Invocation) -> CommandResult:

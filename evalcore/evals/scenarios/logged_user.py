@@ -11,15 +11,16 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from evalcore.core.cases import Scenario
 from evalcore.core.messages import Message
 from evalcore.core.results import Spend
 from evalcore.evals.scenarios.conversation import STOP
 from evalcore.models import small_talk
-from evalcore.models.encoders import FAST, load_encoder
-from evalcore.models.vectors import Vectors
+
+if TYPE_CHECKING:
+    from evalcore.models.vectors import Vectors
 
 PACKAGES = ("huggingface-hub", "numpy", "onnxruntime", "tokenizers")
 MIN_COSINE, SAME_QUESTION_COSINE = 0.35, 0.6
@@ -152,6 +153,8 @@ def _logged_messages(scenario: Scenario, first: object) -> list[LoggedMessage]:
 
 
 @lru_cache(maxsize=1 << 12)
-def _vector(text: str) -> Vectors:
+def _vector(text: str) -> "Vectors":
+    from evalcore.models.encoders import FAST, load_encoder  # A rule-scored run needs no NumPy.
+
     vector: Vectors = load_encoder(FAST).encode([text])[0]
     return vector

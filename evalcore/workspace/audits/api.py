@@ -8,6 +8,7 @@ from evalcore.formats.columns import ColumnMapping
 from evalcore.formats.sheets import SheetFormat
 from evalcore.formats.tables.rows import ImportReport
 from evalcore.formats.tables.table import Table
+from evalcore.workspace import periodic_checks
 from evalcore.workspace.audits import (
     blind_spots,
     label_files,
@@ -40,7 +41,6 @@ from evalcore.workspace.audits.quarterly import (
     MAX_SIZE,
     MIN_SIZE,
     QUESTIONS,
-    Audit,
     CaseToVerify,
 )
 from evalcore.workspace.audits.ratings import (
@@ -61,6 +61,7 @@ from evalcore.workspace.audits.tryouts import (
 from evalcore.workspace.audits.verdict_files import VERDICT_SCHEMA, map_verdicts, verdict_columns
 from evalcore.workspace.cases.drafts import CaseDraft
 from evalcore.workspace.operations import Operations, delegate, operation
+from evalcore.workspace.periodic_checks import Audit
 from evalcore.workspace.production import audits as production_audits
 
 __all__ = [
@@ -348,4 +349,4 @@ class QuarterlyOperations(Operations):
         )
 
     html_report = delegate(quarterly_record.html_report, "viewer")
-    list = delegate(quarterly.audits, "viewer")
+    list = delegate(periodic_checks.audits, "viewer")

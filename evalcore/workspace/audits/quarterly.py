@@ -4,7 +4,7 @@ import random
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -31,6 +31,7 @@ from evalcore.workspace.cases.records import (
     revise,
     same,
 )
+from evalcore.workspace.periodic_checks import QUARTER, Audit, summary_of
 from evalcore.workspace.store.holdout_filter import IN_SET
 from evalcore.workspace.store.suites import SuiteStore, require_reviewer
 from evalcore.workspace.store.tables import (
@@ -47,7 +48,6 @@ from evalcore.workspace.sync.ledger import approvals
 QUEUE = WorkQueue("quarterly", CaseRow)
 UNSAVED = "A correction that was not saved in a quarterly audit."
 DRAFTS = DraftStore(QUEUE, of_approved=True)
-QUARTER = timedelta(days=91)
 MIN_SIZE, DEFAULT_SIZE, MAX_SIZE = 30, 40, 50
 LEFT = "left the set"
 """The outcome of a case that left the set before it was checked. It is not counted as stale."""
@@ -69,29 +69,6 @@ class CaseToVerify:
     change_waits: bool
     held_out: bool
     note: str
-
-
-@dataclass(frozen=True)
-class Audit:
-    """A quarterly audit. `outcomes` counts the cases confirmed, corrected or retired."""
-
-    number: int
-    at: datetime
-    by: str
-    size: int
-    outcomes: Counter[str]
-    signed: bool
-
-    @property
-    def left(self) -> int:
-        return self.size - self.outcomes.total()
-
-
-def audits(suite: SuiteStore) -> list[Audit]:
-    """List the quarterly audits, newest first. Only the newest can be unsigned."""
-    rows = select(QuarterlyRow).filter_by(suite_key=suite.key).order_by(QuarterlyRow.key.desc())
-    with suite.reading() as session:
-        return [_summary(row) for row in session.scalars(rows)]
 
 
 def start_audit(suite: SuiteStore, by: str, size: int = DEFAULT_SIZE, seed: int = 0) -> Audit:
@@ -119,7 +96,7 @@ def start_audit(suite: SuiteStore, by: str, size: int = DEFAULT_SIZE, seed: int 
         session.add(audit)
         session.flush()
         suite.note(session, audit.by, "started a quarterly audit", f"Audit {audit.key}")
-        return _summary(audit)
+        return summary_of(audit)
 
 
 def next_case(suite: SuiteStore, by: str) -> CaseToVerify | None:
@@ -251,11 +228,6 @@ def open_row(session: Session, suite: SuiteStore) -> QuarterlyRow:
     if audit is None:
         raise InputError("No quarterly audit is under way.")
     return audit
-
-
-def _summary(row: QuarterlyRow) -> Audit:
-    outcomes = Counter(each.outcome for each in row.verifications if each.outcome)
-    return Audit(row.key, row.at, row.by, len(row.verifications), outcomes, bool(row.record))
 
 
 def _overdue_since(session: Session, row: CaseRow, verified_at: datetime) -> date | None:

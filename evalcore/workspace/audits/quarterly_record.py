@@ -16,7 +16,7 @@ from evalcore.evals.strength.report import Strength, strength_notes
 from evalcore.formats.manifest import SignOff
 from evalcore.workspace.audits.display import report_facts, verdicts_name
 from evalcore.workspace.audits.items import OWN
-from evalcore.workspace.audits.quarterly import LEFT, QUARTER, QUESTIONS, open_row
+from evalcore.workspace.audits.quarterly import LEFT, QUESTIONS, open_row
 from evalcore.workspace.audits.report import Report, reports_over_time
 from evalcore.workspace.audits.tryouts import adopted_at
 from evalcore.workspace.cases.coverage import Coverage, coverage
@@ -25,6 +25,7 @@ from evalcore.workspace.cases.differences import changes
 from evalcore.workspace.cases.display import label_of
 from evalcore.workspace.cases.records import case_rows, content
 from evalcore.workspace.cases.strength import build_probes
+from evalcore.workspace.periodic_checks import QUARTER
 from evalcore.workspace.store.suites import SuiteStore, require_reviewer
 from evalcore.workspace.store.tables import CaseRow, QuarterlyRow, VerificationRow, now
 from evalcore.workspace.sync.export import record_version

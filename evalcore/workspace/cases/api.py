@@ -26,6 +26,7 @@ from evalcore.workspace.cases import (
     similarity,
     strength,
 )
+from evalcore.workspace.cases.counts import CaseCounts, case_counts
 from evalcore.workspace.cases.coverage import CATEGORY
 from evalcore.workspace.cases.criteria import with_criteria
 from evalcore.workspace.cases.differences import (
@@ -47,14 +48,14 @@ from evalcore.workspace.cases.drafts import (
 )
 from evalcore.workspace.cases.fact_changes import FactChange
 from evalcore.workspace.cases.fact_search import JUDGED, Mention, Mentions, find_mentions
-from evalcore.workspace.cases.holdout import HoldoutCheck
 from evalcore.workspace.cases.judged_answers import has_pending_repair
-from evalcore.workspace.cases.queries import CaseCounts, CaseEvent, CaseQuery, StoredCase
+from evalcore.workspace.cases.queries import CaseEvent, CaseQuery, StoredCase
 from evalcore.workspace.cases.reclassification import Reclassified
 from evalcore.workspace.cases.records import AUTOMATIC, IN_FILE, VARIATION, lineage_of, same
 from evalcore.workspace.cases.strength import SuiteProbes
 from evalcore.workspace.logs.search import StoredLog
 from evalcore.workspace.operations import Operations, delegate, operation
+from evalcore.workspace.periodic_checks import HoldoutCheck, holdout_checks
 from evalcore.workspace.proposals import (
     drafted_checks,
     log_cases,
@@ -400,7 +401,7 @@ class CaseOperations(Operations):
     cited_sources = delegate(fact_changes.cited_sources, "viewer")
     count = delegate(queries.count_cases, "viewer")
     latest_fact_change = delegate(fact_changes.latest_change, "viewer")
-    counts = delegate(queries.case_counts, "viewer")
+    counts = delegate(case_counts, "viewer")
     coverage = delegate(case_coverage.coverage, "viewer")
     dev = delegate(queries.dev_cases, "viewer")
     dev_split_ids = delegate(queries.dev_split_ids, "viewer")
@@ -509,6 +510,6 @@ class HoldoutOperations(Operations):
         return holdout.open_case(self._store, which, self._reviewer, reason)
 
     access_log = delegate(holdout.access_log, "viewer")
-    checks = delegate(holdout.holdout_checks, "viewer")
+    checks = delegate(holdout_checks, "viewer")
     reread = delegate(holdout.reread, "reviewer")
     list = delegate(holdout.holdout_stubs, "viewer")

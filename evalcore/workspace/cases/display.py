@@ -9,9 +9,9 @@ from evalcore.formats.manifest import CriterionEntry
 from evalcore.formats.other_tools.conversion import Gap
 from evalcore.workspace.cases.coverage import Group, WeightedRate
 from evalcore.workspace.cases.criteria import CriterionVersion
-from evalcore.workspace.cases.holdout import HoldoutCheck
 from evalcore.workspace.cases.queries import StoredCase
 from evalcore.workspace.cases.reclassification import Reclassified
+from evalcore.workspace.periodic_checks import HoldoutCheck
 from evalcore.workspace.proposals.drafted_checks import Drafted
 from evalcore.workspace.proposals.proposer import Proposal
 from evalcore.workspace.proposals.variations import VariationResult

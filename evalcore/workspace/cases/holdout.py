@@ -19,6 +19,7 @@ from evalcore.evals.plan import Plan
 from evalcore.evals.targets import Target
 from evalcore.workspace.cases.queries import StoredCase, approved_cases
 from evalcore.workspace.cases.records import case_row, lineage_of
+from evalcore.workspace.periodic_checks import HoldoutCheck
 from evalcore.workspace.privacy.tombstones import Tombstones
 from evalcore.workspace.store.suites import SuiteStore, require_reviewer
 from evalcore.workspace.store.tables import CaseRow, EventRow, HoldoutCheckRow
@@ -102,31 +103,6 @@ def _require_reason(reason: str) -> None:
         raise InputError("Say why you need to see a held-out case. It goes into the access log.")
 
 
-@dataclass(frozen=True)
-class HoldoutCheck:
-    at: datetime
-    by: str
-    target: str
-    dev: Tally
-    holdout: Tally
-    matched_dev: stats.Estimate | None
-    """Dev's pass rate if it had the held-out cases' mix of categories and labels."""
-
-    @classmethod
-    def of(cls, row: HoldoutCheckRow) -> "HoldoutCheck":
-        matched = stats.Estimate(**row.matched_dev) if row.matched_dev else None
-        return cls(row.at, row.by, row.target, Tally(**row.dev), Tally(**row.holdout), matched)
-
-    @property
-    def gap(self) -> stats.Difference:
-        """The dev pass rate minus the held-out pass rate."""
-        return stats.unpaired_difference(self.matched_dev or self.dev.rate, self.holdout.rate)
-
-    @property
-    def beyond_noise(self) -> bool:
-        return self.gap.low > 0 or self.gap.high < 0
-
-
 def check_holdout(
     suite: SuiteStore,
     target: Target,
@@ -187,10 +163,3 @@ def _matched_dev(results: Sequence[CaseResult]) -> stats.Estimate | None:
     return stats.weighted_rate(
         [(r.passed, held[group(r)] / own[group(r)] + unmatched, r.family) for r in dev]
     )
-
-
-def holdout_checks(suite: SuiteStore) -> list[HoldoutCheck]:
-    """List the held-out checks, oldest first."""
-    rows = select(HoldoutCheckRow).filter_by(suite_key=suite.key).order_by(HoldoutCheckRow.key)
-    with suite.reading() as session:
-        return [HoldoutCheck.of(row) for row in session.scalars(rows)]

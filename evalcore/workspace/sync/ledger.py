@@ -8,10 +8,11 @@ from sqlalchemy.orm import Session
 
 from evalcore.core.cases import Case
 from evalcore.core.text import digest
-from evalcore.formats.manifest import Approval, Ledger, SignOff
+from evalcore.formats.manifest import Approval, Ledger
 from evalcore.workspace.cases.records import content, stored_form
+from evalcore.workspace.periodic_checks import sign_offs
 from evalcore.workspace.store.suites import SuiteStore
-from evalcore.workspace.store.tables import CaseRow, DecisionRow, QuarterlyRow
+from evalcore.workspace.store.tables import CaseRow, DecisionRow
 
 
 def approval_hash(case: Case) -> str:
@@ -64,14 +65,6 @@ def approvals(
         )
         for row in rows
     }
-
-
-def sign_offs(session: Session, suite: SuiteStore) -> list[SignOff]:
-    """List the signed quarterly audits, oldest first, including those of a restored export."""
-    records = select(QuarterlyRow.record).filter_by(suite_key=suite.key).order_by(QuarterlyRow.key)
-    own = [record["sign_off"] for record in session.scalars(records) if record]
-    listed = [SignOff(**each) for each in (*(suite.row(session).audits_elsewhere or ()), *own)]
-    return sorted({each.record_hash: each for each in listed}.values(), key=lambda s: s.signed_at)
 
 
 def _content_differs(row: CaseRow, earlier: DecisionRow, later: DecisionRow) -> bool:

@@ -9,13 +9,13 @@ from evalcore.formats.golden import GOLDEN, HOLDOUT
 from evalcore.formats.manifest import Manifest
 from evalcore.formats.tables.table import Table
 from evalcore.workspace.cases.records import case_rows, content
+from evalcore.workspace.periodic_checks import sign_offs
 from evalcore.workspace.store.holdout_filter import held_out_ids
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import WAITING, State
 from evalcore.workspace.sync.case_reader import WAS_ERASED
 from evalcore.workspace.sync.file_merge import EXPORTED_AGAIN
 from evalcore.workspace.sync.importer import Preview, compare_files, manifest_beside, preview_cases
-from evalcore.workspace.sync.ledger import sign_offs
 
 
 def refuse_unmerged(suite: SuiteStore, folder: Path) -> bool:

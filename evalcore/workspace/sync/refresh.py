@@ -13,8 +13,8 @@ from evalcore.core.progress import Progress, silent
 from evalcore.core.settings import Settings
 from evalcore.evals.github import GitHub
 from evalcore.formats.tables.rows import ImportReport
+from evalcore.workspace.cases.counts import case_counts
 from evalcore.workspace.cases.families import relink
-from evalcore.workspace.cases.queries import case_counts
 from evalcore.workspace.cases.reclassification import reclassify
 from evalcore.workspace.logs.search import FAILED, count_logs
 from evalcore.workspace.model_roles import with_usable_judge

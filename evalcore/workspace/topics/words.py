@@ -7,9 +7,6 @@ from collections.abc import Iterable
 from itertools import count
 from typing import Any
 
-import numpy as np
-from scipy.sparse import csr_array
-
 from evalcore.core.words import COMBINING_MARKS, STOP_WORDS, UNSPACED_SCRIPTS, stem
 
 CHARACTERS_READ = 400
@@ -53,6 +50,9 @@ def count_terms(documents: Iterable[Iterable[str]]) -> tuple[Any, list[str]]:
     vectorizer loses that order, and importing it would be a quarter of a category correction's
     time.
     """
+    import numpy as np  # Naming a case needs this module's words, and neither of these.
+    from scipy.sparse import csr_array
+
     columns: defaultdict[str, int] = defaultdict(count().__next__)
     found, ends = array("i"), array("i", [0])
     for terms in documents:

@@ -11,14 +11,9 @@ from evalcore.core.errors import EvalcoreError
 from evalcore.core.settings import Settings
 from evalcore.models.encoders import EXACT, embed
 from evalcore.workspace.cases import curation
+from evalcore.workspace.cases.counts import case_counts
 from evalcore.workspace.cases.holdout import open_case
-from evalcore.workspace.cases.queries import (
-    approved_cases,
-    case_counts,
-    history,
-    list_cases,
-    relatives,
-)
+from evalcore.workspace.cases.queries import approved_cases, history, list_cases, relatives
 from evalcore.workspace.cases.records import linking_words
 from evalcore.workspace.cases.similarity import similar_cases
 from evalcore.workspace.proposals.variations import vary

@@ -1,7 +1,8 @@
 import pytest
 
 from evalcore.workspace.cases import curation
-from evalcore.workspace.cases.queries import case_counts, get_case
+from evalcore.workspace.cases.counts import case_counts
+from evalcore.workspace.cases.queries import get_case
 from evalcore.workspace.proposals import variations
 from evalcore.workspace.proposals.variations import MUTATIONS, approval_rates, mutate
 from evalcore.workspace.review import queue

@@ -4,8 +4,9 @@ import pytest
 
 from evalcore.core.errors import InputError
 from evalcore.workspace.cases import curation
+from evalcore.workspace.cases.counts import case_counts
 from evalcore.workspace.cases.drafts import CaseDraft, ConflictError
-from evalcore.workspace.cases.queries import case_counts, dev_cases, get_case, history
+from evalcore.workspace.cases.queries import dev_cases, get_case, history
 from evalcore.workspace.review import queue
 from evalcore.workspace.store import work_queue
 from evalcore.workspace.store.suites import GENERIC_RUBRIC
