@@ -7,7 +7,7 @@ import streamlit as st
 
 from evalcore.core.errors import CannotMeasureError
 from evalcore.core.messages import Response
-from evalcore.core.results import CaseResult
+from evalcore.core.results import CaseResult, Results
 from evalcore.core.text import listing, shorten
 from evalcore.evals.comparison import (
     Comparison,
@@ -132,10 +132,14 @@ with page("compare", "Two models or two prompts, on the cases that both runs sco
         first = run_choice("A", runs, "a", default=1)
     with right:
         second = run_choice("B", runs, "b")
-    a, b = app.suite.runs.get(first), app.suite.runs.get(second)
-    difference = scoring_difference(a, b)
+
+    def both() -> tuple[Results, Results]:
+        return app.suite.runs.get(first), app.suite.runs.get(second)
+
+    a, b = both()
+    difference = app.suite.cached(("scoring", first, second), lambda: scoring_difference(*both()))
     try:
-        comparison = compare(a, b)
+        comparison = app.suite.cached(("comparison", first, second), lambda: compare(*both()))
     except CannotMeasureError as error:
         show.notice(str(error), "warn")
         if difference:

@@ -124,7 +124,11 @@ with page(
     can_export = False
     if cases.approved:
         with errors_shown():
-            export_findings(app, report := inspect_export(app, app.suite.files.preview_export()))
+            key = "export findings", app.role, str(app.settings.redaction.patterns)
+            report = app.suite.cached(
+                key, lambda: inspect_export(app, app.suite.files.preview_export())
+            )
+            export_findings(app, report)
             can_export = not report.without_exempt.has_findings
     repository_form(app, can_send=can_export)
     if can_export and app.can("reviewer"):

@@ -24,6 +24,7 @@ from evalcore.ui.run_results import (
     finding_cases,
     gate_verdict,
     result_detail,
+    run_figures,
     run_summary,
     select_result,
     selected_cell,
@@ -31,23 +32,13 @@ from evalcore.ui.run_results import (
 from evalcore.ui.shell import PageContext, empty_state, errors_shown, page
 from evalcore.ui.sources import fetch_runs_button
 from evalcore.workspace.runs.api import StoredRun, queued, reviewed_result
-from evalcore.workspace.runs.display import origin_of, reviewed_line, run_name
+from evalcore.workspace.runs.display import origin_of, reviewed_line, run_label
 
 FLAKY = "flaky"
-RUNS_IN_VIEW = 5
 RESUME_HELP = (
     "Answers that it had are reused, unless the target or the judge has changed since. "
     "The whole is kept as a new run."
 )
-
-
-def run_table(runs: Sequence[StoredRun]) -> StoredRun:
-    """Draw a table of runs, and return the selected run or else the newest."""
-    rows = list(map(run_row, runs))
-    chosen = widgets.select_rows(
-        runs, rows, "run", lambda run: run.number, visible_rows=RUNS_IN_VIEW, Run=55
-    )
-    return (chosen or runs)[0]
 
 
 def run_row(run: StoredRun) -> dict[str, object]:
@@ -182,21 +173,27 @@ def case_results(
         result_detail(app, chosen)
 
 
-def run_heading(app: PageContext, run: StoredRun, results: Results) -> None:
+def run_bar(app: PageContext, runs: Sequence[StoredRun]) -> tuple[StoredRun, Results]:
+    """Draw the choice of a run, which defaults to the newest, and its downloads."""
     with st.container(horizontal=True, vertical_alignment="center"):
         with st.container():
-            show.heading(run_name(run), below=results.description or origin_of(run))
+            names = {str(each.number): run_label(each) for each in runs}
+            number = int(widgets.url_select("Run", names, "run", labelled=False))
+        run, results = next(r for r in runs if r.number == number), app.suite.runs.get(number)
         widgets.download("Report", lambda: html(results), f"report-{run.number}.html")
         widgets.download(
             "Results file", lambda: json_bytes(results.to_json()), f"results-{run.number}.json"
         )
         fetch_runs_button(app)
         import_results(app)
+    if origin := origin_of(run):
+        show.quiet(origin)
+    return run, results
 
 
-def review_summary(app: PageContext, run: StoredRun, results: Results) -> None:
+def review_summary(app: PageContext, run: StoredRun) -> None:
     """Show what people made of a run's changed answers, and link to those that wait."""
-    answers = app.suite.runs.changed_answers(results)
+    answers = app.suite.runs.changed_answers(run.number)
     reviewed, waiting = reviewed_result(answers), queued(answers)
     if reviewed.read:
         show.notice(reviewed_line(reviewed))
@@ -213,17 +210,19 @@ with page("runs", "See how a system did on the set, and why each case failed.") 
         fetch_runs_button(app)
         import_results(app)
         empty_state("There are no runs yet.", "new_run")
-    run = run_table(runs)
-    results = app.suite.runs.get(run.number)
-    run_heading(app, run, results)
+    run, results = run_bar(app, runs)
     finding = gate_verdict(results)
-    review_summary(app, run, results)
+    run_figures(app, results, run.number)
+    review_summary(app, run)
     if results.stopped:
         offer_resume(app, run, runs, busy=is_resuming)
     opened = finding_cases(app, results, finding) if finding else None
-    run_summary(app, results)
+    run_summary(results)
     if results.causes:
         failure_causes(app, results, run.number)
     if classification := classification_of(results.cases):
         classifier_report(classification, results.cases)
     case_results(app, results, selected_cell(classification) if classification else None, opened)
+    if runs[1:]:
+        st.subheader("All runs")
+        widgets.table(list(map(run_row, runs)), Run=55)

@@ -7,7 +7,12 @@ import streamlit as st
 
 from evalcore.core.text import digest, shorten
 from evalcore.evals.strength import report
-from evalcore.evals.strength.measurement import estimate_judging, known_strength, untried
+from evalcore.evals.strength.measurement import (
+    estimate_judging,
+    known_strength,
+    untried,
+    verdicts_version,
+)
 from evalcore.evals.strength.probes import Probe
 from evalcore.evals.strength.report import Strength
 from evalcore.ui import charts, jobs, show, widgets
@@ -18,6 +23,7 @@ from evalcore.ui.navigation import link
 from evalcore.ui.shell import PageContext, empty_state, page
 
 CHOSEN = "case"
+MAX_WEAK_CASES = 500
 STARTED = "strength-started"
 
 
@@ -38,14 +44,23 @@ def agreement_with_people(app: PageContext) -> None:
 
 def set_strength(app: PageContext) -> None:
     """Draw the dev split's strength, and a selectable table of its weakest cases."""
-    probes = app.suite.cases.strength_probes()
-    measure_untried(app, probes)
-    busy, strength = jobs.watch(app, "strength"), known_strength(probes, app.suite.folder)
+    folder = app.suite.folder
+
+    def assess() -> tuple[list[Probe], list[str], Strength, list[dict[str, str]]]:
+        probes = app.suite.cases.strength_probes()
+        strength = known_strength(probes, folder)
+        waiting = [each.key for each in untried(probes, folder)]
+        return probes, waiting, strength, weak_rows(app, strength)
+
+    key = "strength", str(app.settings.judge), verdicts_version(folder)
+    probes, waiting, strength, rows = app.suite.cached(key, assess)
+    measure_untried(app, waiting)
+    busy = jobs.watch(app, "strength")
     if probes:
         draw_score(app, probes, strength, busy=busy)
     else:
         show.notice("Strength is measured on the approved dev cases, and there are none yet.")
-    weakest_cases(app, strength)
+    weakest_cases(rows)
 
 
 def draw_score(
@@ -70,23 +85,30 @@ def draw_score(
         charts.rate_bars({name: each.rate for name, each in strength.by_category.items()}, "Caught")
 
 
-def weakest_cases(app: PageContext, strength: Strength) -> None:
-    st.subheader("The weakest cases")
+def weak_rows(app: PageContext, strength: Strength) -> list[dict[str, str]]:
     scores = {each.case.id: report.case_score(each) for each in strength.cases}
     messages = {each.case.id: shorten(each.case.input) for each in strength.cases}
     problems = {each.case.id: report.case_problems(each) for each in strength.weakest}
     for name, reasons in app.suite.cases.weak().items():
         problems[name] = reasons + problems.get(name, [])
-    if not problems:
-        show.notice("Every planted fault is caught, and no check fails a good answer.", "good")
-        return
-    rows = [
+    return [
         {"Id": name, "Message": messages.get(name, ""), "Catches": scores.get(name, "")}
         | {"Why it is weak": " ".join(reasons)}
         for name, reasons in problems.items()
     ]
-    show.quiet("Click one, and it opens below with any suggested checks. Write others under Edit.")
-    widgets.select_rows(list(problems), rows, CHOSEN, str, Id=220, Message=320, Catches=90)
+
+
+def weakest_cases(rows: Sequence[dict[str, str]]) -> None:
+    st.subheader("The weakest cases")
+    if not rows:
+        show.notice("Every planted fault is caught, and no check fails a good answer.", "good")
+        return
+    shown, ids = rows[:MAX_WEAK_CASES], [row["Id"] for row in rows[:MAX_WEAK_CASES]]
+    more = (
+        f"These are the weakest {len(shown)} of {len(rows):,}. " if len(rows) > len(shown) else ""
+    )
+    show.quiet(f"{more}Click one, and it opens below with any suggested checks.")
+    widgets.select_rows(ids, shown, CHOSEN, str, Id=220, Message=320, Catches=90)
 
 
 def offer_judge(app: PageContext, probes: Sequence[Probe]) -> None:
@@ -103,9 +125,8 @@ def offer_judge(app: PageContext, probes: Sequence[Probe]) -> None:
             show.quiet(report.judging_line(estimate))
 
 
-def measure_untried(app: PageContext, probes: Sequence[Probe]) -> None:
-    """Start measuring the untried probes with local models, once per set of probes."""
-    waiting = [each.key for each in untried(probes, app.suite.folder)]
+def measure_untried(app: PageContext, waiting: Sequence[str]) -> None:
+    """Start measuring the untried attempts with local models, once for each set of them."""
     is_new = waiting and st.session_state.get(STARTED) != digest(waiting)
     if is_new and app.can("reviewer") and start_strength_job(app):
         st.session_state[STARTED] = digest(waiting)

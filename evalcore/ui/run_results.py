@@ -151,10 +151,15 @@ def finding_cases(app: PageContext, results: Results, finding: Finding) -> CaseR
     return chosen
 
 
-def run_summary(app: PageContext, results: Results) -> None:
-    weighted, latency = app.suite.cases.weighted_by_traffic(results), results.latency_ms
+def run_figures(app: PageContext, results: Results, number: int) -> None:
+    """Draw the headline figures of the stored run `number`, and what changed since its baseline."""
+    by_traffic = partial(app.suite.cases.weighted_by_traffic, results)
+    weighted, latency = app.suite.cached(("by traffic", number), by_traffic), results.latency_ms
     with st.container(horizontal=True):
         widgets.pass_rate_metric("Pass rate", results)
+        if changes := results.gate.changes if results.gate else {}:
+            broke, fixed = (len(changes.get(name, ())) for name in ("broke", "fixed"))
+            widgets.metric("Newly failing", f"{broke:,}", f"and {fixed:,} newly passing")
         if weighted:
             basis = weighted_rate_summary(weighted)
             help_ = f"The set favours rare topics on purpose. This is {basis}."
@@ -166,6 +171,9 @@ def run_summary(app: PageContext, results: Results) -> None:
         cost = results.cost
         parts = ", ".join(f"{role} {dollars(getattr(cost, role))}" for role in results.tokens)
         widgets.metric("Cost", dollars(cost.total).replace("$", "\\$"), parts)
+
+
+def run_summary(results: Results) -> None:
     left, right = st.columns(2, gap="large")
     with left:
         _breakdown(results)

@@ -160,7 +160,7 @@ def show_notifications(slot: str = NOTIFICATIONS) -> None:
 
 @st.cache_resource(show_spinner=False)
 def _workspace(folder: Path, url: str | None) -> Workspace:
-    return Workspace(folder, url)
+    return Workspace(folder, url, cache_reads=True)
 
 
 def _open_page(name: str, purpose: str) -> PageContext:

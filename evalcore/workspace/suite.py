@@ -4,7 +4,7 @@ Its operations are grouped by noun, as in `suite.cases.approve`. Each group is d
 `api.py` of its package, and is imported on first use so that a command starts quickly.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from evalcore.core.access import Role
 from evalcore.core.progress import Progress
 from evalcore.core.settings import Settings, current_user, load_settings
-from evalcore.workspace.operations import Context, Operations, operation
+from evalcore.workspace.operations import Context, Operations, Result, operation
 from evalcore.workspace.store.suites import (
     DEFAULT_SUITE,
     Profile,
@@ -104,6 +104,13 @@ class Suite(Operations):
         """Return the same suite with another reviewer, other settings or a progress callback."""
         given: dict[str, Any] = {"reviewer": reviewer, "settings": settings, "progress": progress}
         return Suite(replace(self._context, **{k: v for k, v in given.items() if v is not None}))
+
+    def cached(self, key: Hashable, read: Callable[[], Result]) -> Result:
+        """Call `read`, which reads this suite. The app reuses its result until that data changes.
+
+        `key` must hold all else that the result depends on.
+        """
+        return self._store.cached(key, read)
 
     @operation("viewer")
     def profile(self) -> Profile:

@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
+import os
 from bisect import bisect
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from zlib import crc32
@@ -166,6 +168,18 @@ def _pending_judge_attempts(probes: Sequence[Probe], workspace: Path) -> list[At
     """List the attempts that need the judge and have no cached verdict."""
     known = cached_verdicts(probes, workspace)
     return [a for probe in probes for a in probe.judge_attempts(known) if a.key not in known]
+
+
+def verdicts_version(workspace: Path) -> tuple[tuple[int, int], ...]:
+    """Return a value that changes whenever a verdict is added to the cache."""
+    files = (workspace / name for name in (CACHE, f"{CACHE}-wal"))
+    return tuple((stat.st_size, stat.st_mtime_ns) for stat in map(_stat, files) if stat)
+
+
+def _stat(path: Path) -> os.stat_result | None:
+    with suppress(FileNotFoundError):
+        return path.stat()
+    return None
 
 
 def cached_verdicts(probes: Sequence[Probe], workspace: Path) -> dict[str, bool]:

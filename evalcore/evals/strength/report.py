@@ -3,6 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
 from evalcore.core import stats
@@ -64,27 +67,30 @@ class CatchRate:
         return {"score": rate.value, **counts, "interval": [rate.low, rate.high]}
 
 
+CATEGORY = attrgetter("case.category")
+
+
 @dataclass(frozen=True)
 class Strength:
     """The strength results of all the cases of a set."""
 
     cases: list[CaseStrength]
 
-    @property
+    @cached_property
     def total(self) -> CatchRate:
         return CatchRate.of(self.cases)
 
-    @property
+    @cached_property
     def by_fault(self) -> dict[Fault, CatchRate]:
         every = {fault: CatchRate.of(self.cases, [fault]) for fault in FAULTS}
         return {fault: catches for fault, catches in every.items() if catches.rate.total}
 
-    @property
+    @cached_property
     def by_category(self) -> dict[str, CatchRate]:
-        names = sorted({each.case.category for each in self.cases})
-        return {n: CatchRate.of([c for c in self.cases if c.case.category == n]) for n in names}
+        by_name = groupby(sorted(self.cases, key=CATEGORY), CATEGORY)
+        return {name: CatchRate.of(list(cases)) for name, cases in by_name}
 
-    @property
+    @cached_property
     def weakest(self) -> list[CaseStrength]:
         """The cases that miss a fault, wait for a model, or fail a good answer, weakest first."""
         weak = [c for c in self.cases if len(c.caught) < c.planted or c.brittle or c.failing_good]

@@ -24,7 +24,7 @@ from evalcore.workspace.cases.similarity import case_vectors
 from evalcore.workspace.logs.log import words_of
 from evalcore.workspace.logs.search import grouping_fields, scalar_fields
 from evalcore.workspace.proposals.edge_cases import SMALL_TALK_SHARE, find_fragments
-from evalcore.workspace.store.suites import SuiteStore
+from evalcore.workspace.store.suites import SuiteStore, cached_read
 from evalcore.workspace.store.tables import CaseRow, CategoryRow, LogRow, TopicRow
 from evalcore.workspace.topics.catalogue import Topic, centres_of, list_topics, topic_rows
 from evalcore.workspace.topics.categories.catalogue import CategoryList, category_names
@@ -92,6 +92,7 @@ class WeightedRate:
     traffic: float
 
 
+@cached_read
 def coverage(suite: SuiteStore, *, with_waiting: bool = False) -> Coverage:
     """Measure the coverage of the approved cases and, `with_waiting`, the pending ones too."""
     topics = [topic for topic in list_topics(suite) if not topic.ignored]
@@ -267,6 +268,7 @@ def require_fields(suite: SuiteStore, fields: Sequence[str]) -> None:
             )
 
 
+@cached_read
 def groups_by(suite: SuiteStore, field: str) -> list[Group]:
     """Count the logs and the cases of each value of a field, busiest first."""
     with suite.reading() as session:

@@ -32,7 +32,7 @@ from evalcore.workspace.proposals.suggestion import (
     with_suggestions,
 )
 from evalcore.workspace.store.holdout_filter import IN_SET
-from evalcore.workspace.store.suites import SuiteStore
+from evalcore.workspace.store.suites import SuiteStore, cached_read
 from evalcore.workspace.store.tables import (
     CaseRow,
     CategoryRow,
@@ -200,6 +200,7 @@ def get_cases(suite: SuiteStore, ids: Sequence[str]) -> dict[str, StoredCase]:
         return {row.id: StoredCase.of(row) for row in rows if not row.held_out}
 
 
+@cached_read
 def approved_cases(suite: SuiteStore, split: Split) -> list[Case]:
     """Return the approved revisions of one split, as its golden file would hold them."""
     with suite.reading() as session:

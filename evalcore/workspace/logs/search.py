@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, and_, func, or_, select
+from sqlalchemy import ColumnElement, and_, func, or_, select, union
 from sqlalchemy.orm import Session, aliased
 
 from evalcore.core.cases import UNCATEGORISED
@@ -16,7 +16,7 @@ from evalcore.formats.tables.rows import FLOAT_ENDING, column_key
 from evalcore.workspace.logs.log import Log
 from evalcore.workspace.logs.storage import USER_KEYS, join_names, split_names
 from evalcore.workspace.store.holdout_filter import held_out_logs
-from evalcore.workspace.store.suites import SuiteStore
+from evalcore.workspace.store.suites import SuiteStore, cached_read
 from evalcore.workspace.store.tables import CaseRow, CategoryRow, LogRow, TopicRow
 
 OutcomeFilter = Literal["positive", "negative", "error", "failed", "unguarded"]
@@ -30,7 +30,8 @@ PLAIN_COLUMNS = (
 )
 """The fields of a log that are stored as they are."""
 HELD_OUT = "[held out]"
-FAILED = or_(LogRow.feedback == "negative", LogRow.error.is_not(None))
+FAILURES = LogRow.feedback == "negative", LogRow.error.is_not(None)
+FAILED = or_(*FAILURES)
 MAX_VALUE_LENGTH = 100
 SAMPLE_SIZE = 2000
 FEW_VALUES, MAX_GROUPS = 10, 200
@@ -121,8 +122,11 @@ class Query:
             named = select(CategoryRow.key).filter_by(suite_key=suite.key, name=self.category)
             found.append(LogRow.category_key.in_(named))
         if self.outcome:
-            special = {"error": LogRow.error.is_not(None), "failed": FAILED}
-            special["unguarded"] = and_(FAILED, ~_has_regression_case(suite))
+            # Each half of a union can use its own index, where an OR would read every log.
+            own = select(LogRow.key).filter_by(suite_key=suite.key).correlate(None)
+            failed = LogRow.key.in_(union(*map(own.where, FAILURES)))
+            special = {"error": LogRow.error.is_not(None), "failed": failed}
+            special["unguarded"] = and_(failed, ~_has_regression_case(suite))
             found.append(special.get(self.outcome, LogRow.feedback == self.outcome))
         tools = LogRow.failed_tools if self.failed_call else LogRow.tools
         if self.tool:  # LIKE would ignore letter case on SQLite alone.
@@ -135,6 +139,7 @@ class Query:
 EVERYTHING = Query()
 
 
+@cached_read
 def count_logs(suite: SuiteStore, query: Query | None = None) -> int:
     """Count the logs that match a query. With no query, count all, including held-out logs."""
     conditions = query.conditions(suite) if query else [suite.live_logs]
@@ -142,6 +147,7 @@ def count_logs(suite: SuiteStore, query: Query | None = None) -> int:
         return session.scalars(select(func.count(LogRow.key)).where(*conditions)).one()
 
 
+@cached_read
 def list_tools(suite: SuiteStore) -> list[str]:
     """List the names of the tools that the logs called, in alphabetical order."""
     called = select(LogRow.tools).where(LogRow.tools.is_not(None), *EVERYTHING.conditions(suite))

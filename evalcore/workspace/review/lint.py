@@ -15,7 +15,7 @@ from evalcore.workspace.cases.queries import labels
 from evalcore.workspace.cases.records import contents, linking_words
 from evalcore.workspace.cases.similarity import case_vectors, cosine_rows
 from evalcore.workspace.review.approval import approval_faults
-from evalcore.workspace.store.suites import SuiteStore
+from evalcore.workspace.store.suites import SuiteStore, cached_read
 from evalcore.workspace.store.tables import LIVE, CaseRow
 
 
@@ -74,6 +74,7 @@ def disagree(a: Case, b: Case) -> bool:
     return any(differ) or forbids(a, b) or forbids(b, a)
 
 
+@cached_read
 def weak_cases(suite: SuiteStore) -> dict[str, list[str]]:
     """Map the id of each pending or dev case that has lint warnings to those warnings."""
     with suite.reading() as session:

@@ -1,6 +1,5 @@
 """The operations of `suite.runs`."""
 
-import builtins
 from collections.abc import Sequence
 
 from pydantic import BaseModel
@@ -18,7 +17,8 @@ from evalcore.formats.columns import ColumnMapping
 from evalcore.formats.tables.table import Table
 from evalcore.workspace.cases.judged_answers import Verdict
 from evalcore.workspace.operations import Operations, delegate, offered_judges, operation
-from evalcore.workspace.runs import history, review
+from evalcore.workspace.runs import history
+from evalcore.workspace.runs import review as runs_review
 from evalcore.workspace.runs.display import rescored_description
 from evalcore.workspace.runs.history import LatestResult, RunOptions, StoredRun, every_target_fails
 from evalcore.workspace.runs.review import (
@@ -173,15 +173,10 @@ class RunOperations(Operations):
         """Store each new result of the repository's workflow, with its branch and pull request."""
         return pull_runs(self._store, self._settings, self._progress)
 
-    @operation("viewer")
-    def changed_answers(self, results: Results) -> builtins.list[ChangedAnswer]:
-        """List a run's answers that differ from its baseline's, with people's verdicts on them."""
-        return review.changed_answers(self._store, results)
-
     @operation("reviewer")
     def take_next_answer(self, number: int, skipped: Sequence[str] = ()) -> QueueState:
         """Hand a reviewer the next changed answer of a run."""
-        return review.take_next(self._store, number, self._reviewer, skipped)
+        return runs_review.take_next(self._store, number, self._reviewer, skipped)
 
     @operation("reviewer")
     def judge_answer(
@@ -191,27 +186,28 @@ class RunOperations(Operations):
 
         Returns what the repair that now waits would change, if the checks need one.
         """
-        return review.judge(self._store, number, case_id, verdict, self._reviewer, old=old)
+        return runs_review.judge(self._store, number, case_id, verdict, self._reviewer, old=old)
 
     @operation("reviewer")
     def send_case_back(self, number: int, case_id: str) -> None:
         """Say that the case itself is wrong, which puts it first in Review."""
-        review.send_case_back(self._store, number, case_id, self._reviewer)
+        runs_review.send_case_back(self._store, number, case_id, self._reviewer)
 
     @operation("reviewer")
     def undo_verdict(self, number: int) -> str:
         """Take back the reviewer's last verdict on a run, and return its case's id."""
-        return review.undo(self._store, number, self._reviewer)
+        return runs_review.undo(self._store, number, self._reviewer)
 
     @operation("reviewer")
     def review(
         self, number: int, table: Table, mapping: ColumnMapping | None = None
     ) -> ReviewReport:
         """Store a file's verdicts on a run's answers. Repairs wait as pending changes."""
-        return review.import_verdicts(
+        return runs_review.import_verdicts(
             self._store, number, table, self._reviewer, mapping, self._progress
         )
 
+    changed_answers = delegate(runs_review.changed_answers, "viewer")
     get = delegate(history.load_run, "viewer")
     latest_results = delegate(history.latest_results, "viewer")
     refuse_held_out = delegate(history.refuse_held_out, "viewer")

@@ -22,7 +22,7 @@ from evalcore.workspace.store import scrubbers
 from evalcore.workspace.store.database import key_batches
 from evalcore.workspace.store.holdout_filter import held_out_ids
 from evalcore.workspace.store.scrubbers import Document
-from evalcore.workspace.store.suites import SuiteStore
+from evalcore.workspace.store.suites import SuiteStore, cached_read
 from evalcore.workspace.store.tables import CaseRow, ResultRow, RevisionRow, RunRow
 
 RECENT_RUNS, MIN_TARGETS = 50, 2
@@ -198,6 +198,7 @@ def list_runs(suite: SuiteStore, limit: int | None = None) -> list[StoredRun]:
         ]
 
 
+@cached_read
 def load_run(suite: SuiteStore, number: int) -> Results:
     with suite.reading() as session:
         run = session.scalar(select(RunRow).filter_by(suite_key=suite.key, key=number))

@@ -27,8 +27,9 @@ from evalcore.workspace.cases import lifecycle
 from evalcore.workspace.cases.judged_answers import Verdict, judge_answer, propose_repairs
 from evalcore.workspace.cases.records import case_row, content, contents, queue_ends
 from evalcore.workspace.runs.history import load_run
+from evalcore.workspace.store.database import key_batches
 from evalcore.workspace.store.holdout_filter import IN_SET
-from evalcore.workspace.store.suites import SuiteStore, require_reviewer
+from evalcore.workspace.store.suites import SuiteStore, cached_read, require_reviewer
 from evalcore.workspace.store.tables import CaseRow, DecisionRow, RevisionRow, State
 from evalcore.workspace.store.work_queue import NOTHING_TO_UNDO, WorkQueue
 
@@ -105,22 +106,31 @@ class ReviewReport(ImportReport):
     reviewed: ReviewedResult | None = None
 
 
-def changed_answers(suite: SuiteStore, results: Results) -> list[ChangedAnswer]:
+def changed_answers(suite: SuiteStore, number: int) -> list[ChangedAnswer]:
     """List a run's changed answers in the order of review. With no baseline, all are changed."""
+    changed, by_id = _changed_results(suite, number), {}
     with suite.reading() as session:
-        approved = contents(session, suite, CaseRow.approved_revision, IN_SET, ~CaseRow.held_out)
+        for ids in key_batches(result.id for result, _ in changed):
+            in_dev = IN_SET, ~CaseRow.held_out, CaseRow.id.in_(ids)
+            by_id |= {c.id: c for c in contents(session, suite, CaseRow.approved_revision, *in_dev)}
         sent_back = select(CaseRow.id).filter_by(suite_key=suite.key, state=State.CHANGE_PENDING)
         waiting = set(session.scalars(sent_back.where(CaseRow.why.startswith(CASE_IS_WRONG))))
-    by_id, found = {case.id: case for case in approved}, []
-    for result in results.cases:
-        if group := _group_of(result):
-            case = by_id.get(result.id)
-            verdict = _verdict_on(case, result.shown.response, result)
-            old = _verdict_on(case, result.old_response, result) or _old_outcome(result)
-            is_open = case is not None and _is_as_run(case, result) and case.id not in waiting
-            found.append(ChangedAnswer(result, group, verdict, is_open, old))
+    found = []
+    for result, group in changed:
+        case = by_id.get(result.id)
+        verdict = _verdict_on(case, result.shown.response, result)
+        old = _verdict_on(case, result.old_response, result) or _old_outcome(result)
+        is_open = case is not None and _is_as_run(case, result) and case.id not in waiting
+        found.append(ChangedAnswer(result, group, verdict, is_open, old))
+    return found
+
+
+@cached_read
+def _changed_results(suite: SuiteStore, number: int) -> list[tuple[CaseResult, Group]]:
+    results = load_run(suite, number).cases
+    found = [(result, group) for result in results if (group := _group_of(result))]
     order = dict.fromkeys(GROUPS, 2) | {"newly failing": 0, "newly passing": 1}
-    return sorted(found, key=lambda a: (order[a.group], digest(a.result.id, a.result.answer)))
+    return sorted(found, key=lambda each: (order[each[1]], digest(each[0].id, each[0].answer)))
 
 
 def _group_of(result: CaseResult) -> Group | None:
@@ -189,11 +199,12 @@ def take_next(
     suite: SuiteStore, number: int, reviewer: str, skipped: Sequence[str] = ()
 ) -> QueueState:
     """Lease to a reviewer the next answer that nobody else holds. Skipped ones come last."""
-    answers = changed_answers(suite, load_run(suite, number))
+    answers = changed_answers(suite, number)
     waiting = {each.result.id: each for each in queued(answers)}
     with suite.writing() as session:
         named = select(CaseRow.id, CaseRow.key).filter_by(suite_key=suite.key)
-        keys = dict(session.execute(named).all())
+        batches = (named.where(CaseRow.id.in_(ids)) for ids in key_batches(waiting))
+        keys = {name: key for batch in batches for name, key in session.execute(batch)}
         in_order = [keys[name] for name in waiting]
         last = [keys[name] for name in skipped if name in waiting]
         row = QUEUE.take_next(session, suite.key, require_reviewer(reviewer), in_order, last)
@@ -222,7 +233,7 @@ def send_case_back(suite: SuiteStore, number: int, case_id: str, by: str) -> Non
 def undo(suite: SuiteStore, number: int, by: str) -> str:
     """Take back a reviewer's last verdict on a run, with its repair, and return the case's id."""
     results = load_run(suite, number)
-    judged = {each.result.id for each in changed_answers(suite, results) if each.verdict}
+    judged = {each.result.id for each in changed_answers(suite, number) if each.verdict}
     own = select(CaseRow.id).join(RevisionRow).where(CaseRow.suite_key == suite.key)
     own = own.where(RevisionRow.by == by, RevisionRow.why == _reason(number))
     decided = own.join(DecisionRow, DecisionRow.case_key == CaseRow.key)
@@ -277,7 +288,7 @@ def import_verdicts(
             report.already_present += not is_new
     step = partial(progress, "Looking for repairs")
     report.repairs = propose_repairs(suite, list(judged), lambda done: step(done, len(judged)))
-    report.reviewed = reviewed_result(changed_answers(suite, results))
+    report.reviewed = reviewed_result(changed_answers(suite, number))
     return report
 
 

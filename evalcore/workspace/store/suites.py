@@ -1,10 +1,11 @@
 """Suites. A suite holds one product's logs, topics, cases and runs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from functools import partial, wraps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Concatenate, ParamSpec, TypeVar
 
 from pydantic import Field, field_validator
 from sqlalchemy import ColumnElement, and_, delete, select
@@ -15,6 +16,9 @@ from evalcore.core.errors import InputError
 from evalcore.core.settings import Section
 from evalcore.workspace.store.tables import Base, EventRow, ImportRow, LogRow, SuiteRow, TopicRow
 from evalcore.workspace.store.workspace import Workspace
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 DEFAULT_SUITE = "default"
 GENERIC_RUBRIC = "The answer addresses what the person asked, and is accurate and helpful."
@@ -83,6 +87,14 @@ class SuiteStore:
             raise InputError("You are a viewer here, so you can look but not change anything.")
         return self.workspace.writing()
 
+    def cached(self, key: Hashable, read: Callable[[], Result]) -> Result:
+        """Check access, and read something. In the app, reuse it until its tables change."""
+        if (cache := self.workspace.read_cache) is None:
+            return read()
+        self.check_access()
+        with self.workspace.database.reachable():
+            return cache.get((self.key, key), read)
+
     def note(self, session: Session, by: str, action: str, subject: str, reason: str = "") -> None:
         """Add an event to the suite's activity log."""
         event = EventRow(suite_key=self.key, by=by, action=action, subject=subject, reason=reason)
@@ -107,6 +119,18 @@ class SuiteStore:
                 self.note(session, by, "changed the suite's settings", ", ".join(changed))
             row.profile = profile.model_dump()
         return profile
+
+
+def cached_read(
+    read: Callable[Concatenate[SuiteStore, Arguments], Result],
+) -> Callable[Concatenate[SuiteStore, Arguments], Result]:
+    """Declare a slow function that depends only on the database and on hashable arguments."""
+
+    @wraps(read)
+    def reuse(suite: SuiteStore, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        return suite.cached((read, args, *kwargs.items()), partial(read, suite, *args, **kwargs))
+
+    return reuse
 
 
 def open_store(workspace: Workspace, name: str = DEFAULT_SUITE) -> SuiteStore:

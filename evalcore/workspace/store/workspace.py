@@ -20,6 +20,7 @@ from evalcore.core.errors import InputError
 from evalcore.core.messages import read_messages
 from evalcore.core.settings import workspace_folder
 from evalcore.workspace.logs.log import words_of
+from evalcore.workspace.store import read_cache
 from evalcore.workspace.store.database import Database
 from evalcore.workspace.store.tables import LogRow, now
 from evalcore.workspace.store.tables.logs import HAS_HISTORY
@@ -36,11 +37,17 @@ class Workspace:
     """The folder and the database that hold one or more suites."""
 
     def __init__(
-        self, folder: str | Path | None = None, url: str | None = None, *, must_exist: bool = False
+        self,
+        folder: str | Path | None = None,
+        url: str | None = None,
+        *,
+        must_exist: bool = False,
+        cache_reads: bool = False,
     ) -> None:
         """Open a workspace, creating or migrating its database.
 
-        `url` defaults to EVALCORE_DATABASE_URL. An empty one means the folder's SQLite file.
+        `url` defaults to EVALCORE_DATABASE_URL. An empty one means the folder's SQLite file. The
+        app sets `cache_reads`, so that its pages share the results of slow reads.
         """
         self.folder = workspace_folder(folder)
         url = os.environ.get("EVALCORE_DATABASE_URL") if url is None else url
@@ -51,8 +58,10 @@ class Workspace:
             with FileLock(self.folder / "evalcore.lock"), self.database.reachable():
                 clear_scratch(self.folder)
                 self._migrate()
+                read_cache.track_versions(self.database.reader)
         except DatabaseError as error:
             raise InputError(f"Can't open {self.database.label}: {error.orig}.") from None
+        self.read_cache = read_cache.ReadCache(self.database.reader) if cache_reads else None
 
     @contextmanager
     def reading(self) -> Iterator[Session]:
@@ -222,4 +231,5 @@ def _reflect_tables(connection: Connection) -> dict[str, Table]:
     """Reflect a database's tables by name, in an order that satisfies their foreign keys."""
     metadata = MetaData()
     metadata.reflect(connection)
-    return {t.name: t for t in metadata.sorted_tables if t.name != "alembic_version"}
+    bookkeeping = "alembic_version", read_cache.TABLE
+    return {t.name: t for t in metadata.sorted_tables if t.name not in bookkeeping}

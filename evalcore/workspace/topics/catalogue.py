@@ -13,7 +13,7 @@ from evalcore.core.errors import InputError
 from evalcore.core.text import shorten
 from evalcore.models.vectors import Vectors
 from evalcore.workspace.store.holdout_filter import held_out_logs
-from evalcore.workspace.store.suites import SuiteStore
+from evalcore.workspace.store.suites import SuiteStore, cached_read
 from evalcore.workspace.store.tables import LogRow, TopicRow
 
 NO_SUBJECT = "Miscellaneous"
@@ -79,6 +79,7 @@ def logs_without_topic(suite: SuiteStore) -> int:
         return session.scalars(unassigned).one()
 
 
+@cached_read
 def map_points(suite: SuiteStore, most: int = MAP_POINTS) -> list[MapPoint]:
     """Sample up to `most` logs for the map, evenly across topics so that rare topics show."""
     turn = func.row_number().over(partition_by=LogRow.topic_key, order_by=SHUFFLED)

@@ -26,7 +26,7 @@ from evalcore.core.words import UNSPACED_SCRIPTS
 from evalcore.models.encoders import FAST, embed
 from evalcore.models.vectors import Vectors, blocks, unit
 from evalcore.workspace.store.locks import suite_lock
-from evalcore.workspace.store.suites import SuiteStore
+from evalcore.workspace.store.suites import SuiteStore, cached_read
 from evalcore.workspace.store.tables import LogRow
 from evalcore.workspace.topics.clustering import Indices
 from evalcore.workspace.topics.languages import non_english_share
@@ -261,6 +261,7 @@ def topics_lock(suite: SuiteStore, progress: Progress) -> AbstractContextManager
     return suite_lock(suite, "topics", progress, "Waiting for other work on the topics")
 
 
+@cached_read
 def encoder_advice(suite: SuiteStore) -> str | None:
     """Return advice to use the multilingual encoder if many logs aren't English, or else None."""
     if "multilingual" in last_options(suite).model:
