@@ -25,7 +25,7 @@ def variations_form(app: PageContext, cases: dict[str, str], busy: bool) -> None
         ids = st.multiselect(
             "Cases",
             list(cases),
-            format_func=lambda name: f"{shorten(cases[name], 60)} · {name}",
+            format_func=lambda name: f"{shorten(cases[name], 100)} · {name}",
             key=CHOSEN,
             placeholder="Choose approved cases",
             persist_state="session",

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from statistics import fmean
 from typing import Any, Literal
 
@@ -25,7 +26,7 @@ class Comparison:
     b: Results
     pairing: Pairing
 
-    @property
+    @cached_property
     def difference(self) -> stats.Difference:
         return self.pairing.pairs.difference
 

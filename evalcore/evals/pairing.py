@@ -1,6 +1,6 @@
 """Matching a run's cases with those of a baseline."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -62,8 +62,10 @@ class Pairs:
         return stats.drop_p_value(changes.values())
 
     def by_category(self) -> dict[str, "Pairs"]:
-        names = sorted({now.category for _, now in self.members})
-        return {name: Pairs([m for m in self.members if m[1].category == name]) for name in names}
+        groups = defaultdict(list)
+        for member in self.members:
+            groups[member[1].category].append(member)
+        return {name: Pairs(members) for name, members in sorted(groups.items())}
 
     @property
     def _families(self) -> list[str]:

@@ -78,7 +78,7 @@ def draw_opinions(item: Disagreement) -> None:
     left, right = st.columns(2, gap="medium")
     with left:
         draw_exchange(item.judge_input)
-        draw_rubric(item.judge_input)
+        draw_rubric(item.judge_input, item.criterion)
     with right:
         show.cards((title(opinion), opinion.reason, badges(opinion)) for opinion in item.views)
         if ruling := item.ruling:
@@ -109,7 +109,9 @@ def criterion_choice(names: Sequence[str], all_label: str | None) -> str | None:
         return widgets.url_select("Criterion", {name: name for name in names}, "criterion")
 
 
-def draw_rubric(judge_input: JudgeInput) -> None:
-    """Draw the rubric and the reference answer."""
-    parts = {"Rubric": judge_input.rubric or "None was given.", "Reference": judge_input.reference}
+def draw_rubric(judge_input: JudgeInput, criterion: str | None = None) -> None:
+    """Draw what the output was judged on: the criterion, the rubric and the reference answer."""
+    asked = {"Criterion": criterion, "Rubric": judge_input.rubric or None}
+    asked = asked if any(asked.values()) else {"Judged on": "Whether it is a good answer."}
+    parts = asked | {"Reference": judge_input.reference}
     show.cards((label, part, []) for label, part in parts.items() if part is not None)

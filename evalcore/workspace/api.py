@@ -55,6 +55,13 @@ class OverviewOperations(Operations):
         return try_model(role, model, self._settings, self._store.folder)
 
     @operation("admin")
+    def start_demo(self) -> bool:
+        """Add the sample data that needs no model, and return whether the demo is complete."""
+        from evalcore.workspace.demo import start
+
+        return start(self._store)
+
+    @operation("admin")
     def fill_with_demo(self) -> None:
         """Fill an empty suite with the sample logs, cases, runs and audit."""
         from evalcore.workspace.demo import seed

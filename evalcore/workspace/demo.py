@@ -22,13 +22,14 @@ from evalcore.workspace.audits.label_files import import_labels
 from evalcore.workspace.audits.labels import draw_sample
 from evalcore.workspace.audits.verdicts import auditable, store_run_verdicts
 from evalcore.workspace.cases.counts import case_counts
-from evalcore.workspace.cases.queries import dev_cases
+from evalcore.workspace.cases.queries import CaseQuery, dev_cases, list_cases
 from evalcore.workspace.cases.strength import build_probes
 from evalcore.workspace.logs.importer import import_logs
 from evalcore.workspace.logs.readers.reader import LogReader
 from evalcore.workspace.logs.search import Query, count_logs, every_log, find_logs
 from evalcore.workspace.privacy.redaction import DEFAULT
 from evalcore.workspace.privacy.scan import scan_cases
+from evalcore.workspace.production.scoring import score_logs
 from evalcore.workspace.proposals.log_cases import cut_case
 from evalcore.workspace.proposals.proposer import propose
 from evalcore.workspace.proposals.variations import vary
@@ -43,7 +44,7 @@ from evalcore.workspace.topics.embeddings import TopicOptions
 DATA = APP_FOLDER / "data"
 LOGS = ("support_logs.jsonl", "agent_logs.jsonl")
 CATEGORIES = "categories.csv"
-CASES = ("golden.json", "agent_cases.json")
+CASES, FIRST_TO_REVIEW = ("golden.json", "agent_cases.json"), "review_cases.json"
 
 DESCRIPTION = "The support bot of Fernway, an invented e-bike shop. All of it is model-written."
 AUTHOR = "demo set-up"
@@ -55,8 +56,11 @@ LABELLED_AUDIT, LABELS = "Logged answers, with model-labelled labels", "audit_la
 RUBRIC = "The answer is about the customer's question."
 
 
-def seed(suite: SuiteStore, progress: Progress = silent) -> None:
-    """Fill an empty suite. Finished steps are skipped, so an interrupted set-up can resume."""
+def start(suite: SuiteStore) -> bool:
+    """Give an empty suite what needs no model: logs, and a few cases to review.
+
+    Returns whether the demo is complete already.
+    """
     if suite.profile().description != DESCRIPTION:
         if (
             count_logs(suite)
@@ -68,9 +72,19 @@ def seed(suite: SuiteStore, progress: Progress = silent) -> None:
     for name in (CONFIG_NAME, "bot.py", "help_centre.json"):
         if not (suite.folder / name).exists():
             shutil.copyfile(DATA / name, suite.folder / name)
+    if case_counts(suite).is_empty:
+        import_logs(suite, [LogReader(Table(DATA / name)) for name in LOGS], AUTHOR, silent)
+        import_cases(suite, Table(DATA / FIRST_TO_REVIEW), AUTHOR)
+    return any(each.name == VERDICTS for each in auditable(suite))
+
+
+def seed(suite: SuiteStore, progress: Progress = silent) -> None:
+    """Fill an empty suite. Finished steps are skipped, so an interrupted set-up can resume."""
+    start(suite)
     settings = load_settings(suite.folder / CONFIG_NAME)
     if not list_runs(suite):
         _curate(suite, settings, progress)
+        score_logs(suite, settings.without_judge, count_logs(suite), progress=progress)
         _run_both_bots(suite, settings, progress)
     audited = {each.name for each in auditable(suite)}
     if LABELLED_AUDIT not in audited:
@@ -81,14 +95,13 @@ def seed(suite: SuiteStore, progress: Progress = silent) -> None:
 
 
 def _curate(suite: SuiteStore, settings: Settings, progress: Progress) -> None:
-    import_logs(suite, [LogReader(Table(DATA / name)) for name in LOGS], AUTHOR, progress)
     import_categories(suite, Table(DATA / CATEGORIES), {}, AUTHOR, DEFAULT)
     build_topics(suite, TopicOptions(), settings, progress)
     progress("Approving the sample golden set", 0, 1)
     for name in CASES:
         import_cases(suite, Table(DATA / name), AUTHOR)
         approve_many(suite, [case.id for case in load_cases(DATA / name)], AUTHOR)
-    if not case_counts(suite).pending:
+    if not any(entry.log_key for entry in list_cases(suite, CaseQuery(status="pending"))):
         propose(suite, PROPOSALS, settings, progress=progress)
         for source in find_logs(suite, Query("refund", outcome="positive"), limit=CASES_FROM_LOGS):
             cut_case(suite, source, AUTHOR)

@@ -5,6 +5,7 @@ import runpy
 import socket
 import sys
 from contextlib import redirect_stdout
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -73,13 +74,21 @@ def demo(
     no_app: Annotated[bool, typer.Option("--no-app", help="Only fill the workspace.")] = False,
 ) -> CommandResult:
     """Open the app on a sample workspace, by default ./.demo."""
+    from evalcore.jobs.manager import Jobs
+
     cli.workspace = cli.workspace or DEMO_WORKSPACE
-    cli.progress.say("Setting up the demo. The first time, this downloads a few small models.")
-    cli.suite.overview.fill_with_demo()
-    cli.config = cli.folder / CONFIG_NAME
+    overview = cli.suite.overview
+    is_complete, cli.config = overview.start_demo(), cli.folder / CONFIG_NAME
+    if not is_complete:
+        cli.progress.say("Setting up the demo. The first time, this downloads a few small models.")
     if no_app:
+        overview.fill_with_demo()
         return CommandResult({"workspace": str(cli.folder)}, [f"The demo is in {cli.workspace}."])
-    return app(cli, port, no_browser)
+    server, jobs = app(cli, port, no_browser), Jobs.of(cli.suite)
+    if not (is_complete or any(job.is_running for job in jobs.list(["demo"]))):
+        os.environ.update(_config_variable(cli))
+        jobs.start(partial(overview.fill_with_demo))
+    return server
 
 
 def mcp(cli: Invocation) -> CommandResult:

@@ -141,7 +141,7 @@ def _report(found: "Strength") -> list[RenderableType]:
     for title, groups in (("Category", found.by_category), ("Fault", by_fault)):
         rows = [(name, str(each.rate), f"{each.not_tried:,}") for name, each in groups.items()]
         shown += ["", table((title, "Caught", "Not tried"), rows)]
-    return [*shown, "", f"Strength: {found.total.rate}.", *wording.strength_notes(found)]
+    return [*shown, "", f"Strength: {found.total}.", *wording.strength_notes(found)]
 
 
 def scan(

@@ -20,6 +20,7 @@ from evalcore.core.stats import interval_text
 from evalcore.core.text import count, listing, shorten
 from evalcore.evals.comparison import Comparison, paired_scorer_means
 from evalcore.evals.cost_estimate import ANSWER_TOKENS, CostEstimate
+from evalcore.evals.pairing import Pairs
 from evalcore.evals.plan import LOGGED_MESSAGES
 from evalcore.models.chat.base import is_local
 from evalcore.models.chat.prices import dollars
@@ -33,6 +34,7 @@ CHANGES = {
     "edited": "Edited between the runs, so not compared",
     "errors": "An error in either run, so not compared",
 }
+MIN_CASES_FOR_INTERVAL = 10
 CATEGORY_COLUMNS = ("Category", "Mark", "Passed", "Errors", "Pass rate", "95% interval")
 STAGE_NAMES = {"retrieval": "retrieval", "tools": "tool calls", "answer": "the answer"}
 SIMULATORS: dict[str | None, str] = {
@@ -287,10 +289,20 @@ def comparison_rows(comparison: Comparison) -> list[tuple[str, str, str, str]]:
 
 
 def compared_categories(comparison: Comparison) -> list[tuple[str, str, str, str]]:
-    """List each category's passes in A and in B, with the largest drop first."""
+    """List each category's passes in A and in B, with the largest drop first.
+
+    A small category's difference is given in cases, since its interval would span nearly all.
+    """
+
+    def change(pairs: Pairs) -> str:
+        if len(pairs) >= MIN_CASES_FOR_INTERVAL:
+            return str(pairs.difference)
+        gain = len(pairs.fixed) - len(pairs.broke)
+        return f"{count(abs(gain), 'case')} {'more' if gain > 0 else 'fewer'}" if gain else "Equal"
+
     groups = comparison.pairing.pairs.by_category().items()
     return [
-        (name, f"{p.before.hits} of {len(p)}", f"{p.after.hits} of {len(p)}", str(p.difference))
+        (name, f"{p.before.hits} of {len(p)}", f"{p.after.hits} of {len(p)}", change(p))
         for name, p in sorted(groups, key=lambda group: group[1].difference.value)
     ]
 

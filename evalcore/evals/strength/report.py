@@ -61,6 +61,14 @@ class CatchRate:
         not_tried = sum(fault in faults for each in cases for fault in each.not_tried)
         return cls(stats.rate(caught, families), not_tried)
 
+    def __str__(self) -> str:
+        """State the rate, or only the counts while some faults are untried."""
+        if not self.not_tried:
+            return str(self.rate)
+        if not (tried := self.rate.total - self.not_tried):
+            return "Not measured"
+        return f"Partly measured: it caught {self.rate.hits:,} of the {count(tried, 'fault')} tried"
+
     def to_json(self) -> dict[str, Any]:
         rate = self.rate
         counts = {"planted": rate.total, "caught": rate.hits, "not_tried": self.not_tried}

@@ -51,7 +51,7 @@ FIELDS_BESIDE_TOOLS = {"forbidden_tools", "tool_results", "expected_passages"}
 CARRIED_UNDER = "evalcore"
 CARRIED_FIELDS = (
     *("id", "category", "kind", "tags", "history", "tool_results", "expected_label"),
-    "expected_facts",
+    *("other_tool_results", "expected_facts"),
     *("expected_contains", "must_not_contain", "forbidden_tools", "expected_passages"),
 )
 """The fields that a golden has no index for, which an export puts in its `additional_metadata`."""
@@ -68,7 +68,9 @@ def _add_expected_tools(draft: ForeignCase, cell: Any) -> None:
     if not calls or not all(c.name and isinstance(c.arguments, dict | None) for c in calls):
         draft.leave_out("This form of DeepEval's expected_tools", written)
         return
-    draft.add("expected_tools", *(ToolCall(c.name, c.arguments).to_plain_json() for c in calls))
+    draft.add(
+        "expected_tools", *(ToolCall(c.name, c.arguments or None).to_plain_json() for c in calls)
+    )
     draft.warnings.append(EVERY_CALL)
     if any(call.result is not None for call in calls):
         draft.leave_out("The output of one of DeepEval's expected_tools", written)
@@ -216,7 +218,7 @@ def _golden(case: Case, checks: Sequence[Check]) -> dict[str, Any]:
     reference = case.expected_label if case.is_label_whole_answer else case.expected_output
     rubrics = [rubric for check in checks if check.type == "judge" for rubric in check.rubrics]
     calls = [
-        {"name": call.name, "input_parameters": call.arguments}
+        {"name": call.name, "input_parameters": call.arguments or {}}
         for call in map(ToolCall.parse, case.expected_tools)
     ]
     carried = {name: fields[name] for name in CARRIED_FIELDS if name in fields}
@@ -255,7 +257,7 @@ def _field_gaps(case: Case) -> Iterator[Gap]:
     texts = [each.text for each in passages_in(case.context)]
     if case.context and case.context not in (texts, *texts):
         yield Gap("context", "Only the passages' texts are kept.", is_left_out=False)
-    for name in ("history", "tool_results"):
+    for name in ("history", "tool_results", "other_tool_results"):
         if getattr(case, name):
             reason = f"It is in additional_metadata.{CARRIED_UNDER}, for your code to send."
             yield Gap(name, reason, is_left_out=False)

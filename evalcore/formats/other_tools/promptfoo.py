@@ -23,12 +23,14 @@ from evalcore.formats.other_tools.promptfoo_vars import (
     resolve_variables,
     unescape_template,
 )
+from evalcore.formats.other_tools.promptfoo_writer import WITHOUT_THINKING
 from evalcore.formats.tables.rows import Rejected
 from evalcore.formats.tables.table import YAML_SUFFIXES, Table
 
 SUPPORTED_SETTINGS = {
     *("description", "vars", "assert", "metadata", "options"),
     *("options.disableVarExpansion", "options.disableDefaultAsserts", "options.runSerially"),
+    "options.showThinking",
 }
 """A test's settings that are applied, or that change no outcome. Any other gets a warning."""
 HOOKS = ("extensions", "nunjucksFilters", "redteam")
@@ -207,7 +209,7 @@ def _drafts(test: Any, line: int, config: _Config) -> Iterator[ForeignCase]:
             if (
                 name not in SUPPORTED_SETTINGS
                 and name != "$ref"
-                and value not in (None, "", [], {})
+                and value not in (None, "", [], {}, WITHOUT_THINKING)
             ):
                 draft.leave_out(f"promptfoo's setting {name!r}", {name: value})
         yield draft

@@ -35,7 +35,7 @@ ESCAPED = (
     "Its braces or prefix are escaped, so that promptfoo runs nothing in it. A text prompt gets "
     "the text as typed, but a JSON prompt gets the escapes."
 )
-AS_JSON_TEXT = "It is written as JSON text, since promptfoo would follow a reference in it."
+AS_JSON_TEXT = "It is written as JSON text, since a prompt would show it as [object Object]."
 
 TEXT = '(typeof output === "string" ? output : JSON.stringify(output))'
 _FOLD = '.toUpperCase().toLowerCase().replaceAll("ς", "σ").normalize()'
@@ -55,6 +55,13 @@ LABEL = (
     "catch {}\n"
     f'return String(label ?? "").trim(){_FOLD};'
 )
+
+WITHOUT_THINKING = (
+    'typeof output === "string" ? output.replace('
+    r'/<(think|thinking)>[\s\S]*?<\/\1>\s*|\[THINK\][\s\S]*?\[\/THINK\]\s*/g, "") : output'
+)
+OPTIONS = {"showThinking": False, "transform": WITHOUT_THINKING}
+"""Each test's options, with which promptfoo checks the answer and not the model's thinking."""
 
 READ_WITH = {
     TRIMMED: ("equals",),
@@ -128,16 +135,15 @@ def _test(case: Case, checks: Sequence[Check]) -> tuple[dict[str, Any], list[Gap
         "vars": variables,
         "assert": assertions,
         "metadata": labels | ({"tags": list(map(_inert_name, case.tags))} if case.tags else {}),
+        "options": OPTIONS,
     }
-    if any(isinstance(value, list) for value in variables.values()):
-        test["options"] = {"disableVarExpansion": True}
     return test, gaps
 
 
 def _variable_value(value: Any) -> Any:
-    """Escape a field's value so that promptfoo passes it on unchanged."""
+    """Escape a field's value so that promptfoo passes it on unchanged, with data as JSON text."""
     if not isinstance(value, str):
-        return value if is_inert(value) else escape_template(as_text(value))
+        return escape_template(as_text(value)) if isinstance(value, dict | list) else value
     last_line_break = "\n" if value.endswith("\n") else ""  # promptfoo takes one off.
     return escape_template(value) + last_line_break
 
@@ -147,7 +153,7 @@ def _variable_gaps(name: str, value: Any) -> Iterator[Gap]:
     if name != "input":
         reason = f"It is the variable {name}, which your prompt or provider must send."
         yield Gap(name, reason, is_left_out=False)
-    if not isinstance(value, str) and not is_inert(value):
+    if isinstance(value, dict | list):
         yield Gap(name, AS_JSON_TEXT, is_left_out=False)
     elif isinstance(value, str) and escape_template(value) != value:
         yield Gap(name, ESCAPED, is_left_out=False)

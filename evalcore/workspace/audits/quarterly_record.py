@@ -154,9 +154,7 @@ def _build_record(
 def _strength_lines(strength: Strength) -> list[str]:
     if not strength.cases:
         return []
-    total = strength.total
-    score = total.rate if total.not_tried < total.rate.total else "Not measured"
-    return [f"{score}.", *strength_notes(strength)]
+    return [f"{strength.total}.", *strength_notes(strength)]
 
 
 def _judge_facts(report: Report, is_changed: bool) -> dict[str, str]:

@@ -55,16 +55,19 @@ class Trust:
     more_labels: int | None = None
 
 
-def trust(sample: Sample, reviewers: Reviewers | None = None) -> Trust:
+def trust(
+    sample: Sample, reviewers: Reviewers | None = None, criterion: str | None = None
+) -> Trust:
     """Assess a judge by its kappa. If reviewers agree no better, blame the criterion."""
     found, kappa = _by_kappa(sample), sample.measure(Confusion.kappa)
     if found.finding == "trust" or not (kappa and reviewers and reviewers.items >= MIN_LABELS):
         return found
     if reviewers.kappa is None or reviewers.kappa >= min(GOOD_KAPPA, kappa.value + KAPPA_MARGIN):
         return found
+    subject = f"The criterion “{criterion}”" if criterion else "The rubric"
     return Trust(
         "unclear",
-        f"The criterion is unclear: people agree with each other (kappa {reviewers.kappa:.2f}) "
+        f"{subject} is unclear: people agree with each other (kappa {reviewers.kappa:.2f}) "
         f"hardly better than the judge agrees with them ({kappa.value:.2f}). Read the outputs that "
         "split them, and reword it before you blame the judge.",
     )
@@ -252,7 +255,7 @@ def report(
         chances={item.verdict: item.chance for item in items if item.drawn is not None},
         left_out=sum(bool(each.final) for each in judged) - len(labelled),
         reviewers=reviewers,
-        trust=trust(sample, reviewers),
+        trust=trust(sample, reviewers, criterion),
         kind=audit.kind,
         criterion=criterion,
         by_criterion={

@@ -10,7 +10,7 @@ from sqlalchemy.orm import selectinload
 
 from evalcore.core.cases import Case, Split
 from evalcore.core.errors import InputError
-from evalcore.core.text import did_you_mean
+from evalcore.core.text import as_text, did_you_mean
 from evalcore.workspace.cases.criteria import current_criteria, with_criteria
 from evalcore.workspace.cases.records import (
     REVIEW,
@@ -19,6 +19,7 @@ from evalcore.workspace.cases.records import (
     contents,
     dev_row,
     is_cut_from_log,
+    lineage_of,
     rows_by_ids,
     source_of,
     suggestions_of,
@@ -214,12 +215,8 @@ def dev_cases(suite: SuiteStore) -> list[Case]:
 
 
 def originals(suite: SuiteStore) -> dict[str, str]:
-    """Map the id of each dev case that is not a variation to its text."""
-    columns = select(CaseRow.id, CaseRow.words).filter_by(
-        suite_key=suite.key, split="dev", parent_id=None
-    )
-    with suite.reading() as session:
-        return dict(sorted(session.execute(columns.where(IN_SET)).all()))
+    """Map the id of each dev case that is not a variation to its own message."""
+    return {case.id: as_text(case.input) for case in dev_cases(suite) if not lineage_of(case)}
 
 
 def categories(suite: SuiteStore) -> list[str]:

@@ -98,10 +98,15 @@ def test_no_field_reaches_promptfoo_as_a_reference(text):
     assert is_inert(tests)
 
 
-def test_a_list_stays_one_test():
+def test_data_is_json_text_and_so_stays_one_test():
     file = written("promptfoo", {"input": ["a", "b"], "context": ["c", "d"], "rubric": "Kind."})
     (case,), _ = read_back(file, input="input")
-    assert case.input == ["a", "b"]
+    assert case.input == '["a", "b"]'
+
+
+def test_a_tool_that_is_expected_by_name_has_empty_parameters_in_deepeval():
+    (golden,) = json.loads(written("deepeval", {"expected_tools": ["pay"]}).content)
+    assert golden["expected_tools"] == [{"name": "pay", "input_parameters": {}}]
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import chain
 
 import numpy as np
@@ -53,6 +53,8 @@ MIN_NEW_TOPIC_LOGS = 8
 MIN_KEPT_SHARE = 0.7
 """A topic that keeps a smaller share of its logs is renamed."""
 NAMING_SAMPLE_SIZE = 200
+LARGE_SUITE, MAX_CORRECTIONS, NEIGHBOURS = 20_000, 10, 500
+"""In a suite with so many logs, so many corrections reclassify only their nearest logs."""
 ERASED_MEANWHILE = "Logs were erased while they were being classified. Try again."
 CATEGORY = func.coalesce(LogRow.category_key, NO_CATEGORY)
 
@@ -204,10 +206,14 @@ class ClassificationResult:
     `inputs` is a hash of what the result depends on. `labelled` logs got their category from a
     person or an import, `unfiled` logs have none, and `moved` counts the unlabelled logs whose
     category changed. Of `checked` random logs, the classifier gets `right` right without their
-    labels.
+    labels. `basis` hashes the inputs except the examples, `last_example` is the key of the newest
+    example used, and `corrections` counts those since all the logs were last classified.
     """
 
     inputs: str = ""
+    basis: str = ""
+    last_example: int = 0
+    corrections: int = 0
     logs: int = 0
     labelled: int = 0
     unfiled: int = 0
@@ -236,16 +242,20 @@ def needs_classification(suite: SuiteStore) -> bool:
         )
 
 
-def _inputs_hash(session: Session, suite: SuiteStore) -> str:
-    """Hash the categories, examples and imports. Return "" if there are no categories."""
+def _inputs_hash(session: Session, suite: SuiteStore, *, additions: bool = True) -> str:
+    """Hash the categories, examples and imports. Return "" if there are no categories.
+
+    Without `additions`, a new example leaves the hash as it is.
+    """
     described = select(CategoryRow.key, CategoryRow.name, CategoryRow.description)
     categories = session.execute(
         described.where(active_categories(suite)).order_by(CategoryRow.key)
     ).all()
     if not categories and not imported_names(session, suite):
         return ""
+    undone = func.count().filter(ExampleRow.undone)
     examples = select(
-        func.count(), func.count().filter(ExampleRow.undone), func.max(ExampleRow.key)
+        *([func.count(), undone, func.max(ExampleRow.key)] if additions else [undone])
     )
     imports = select(ImportRow.key, ImportRow.at).filter_by(suite_key=suite.key, finished=True)
     return digest(
@@ -273,9 +283,15 @@ def classify_logs(
         is_new_encoder = bool(before.inputs) and options.model != last.model
         if not (ask or is_new_encoder or needs_classification(suite)):
             return before
+        if not (ask or is_new_encoder) and (
+            local := _correct_locally(suite, before, last, settings)
+        ):
+            return local
         _sync_stated_categories(suite)
         with suite.reading() as session:
             inputs, training = _inputs_hash(session, suite), load_training(session, suite)
+            basis = _inputs_hash(session, suite, additions=False)
+            last_example = session.scalar(select(func.max(ExampleRow.key))) or 0
             asked = load_question_history(session, suite)
         model = CategoryModel(suite, training, options, progress)
         assigned = {each.key: model.classify(each) for each in training.logs}
@@ -287,6 +303,8 @@ def classify_logs(
         moved = [each for each in changed if assigned[each.key][0] != each.category]
         outcome = ClassificationResult(
             inputs,
+            basis,
+            last_example,
             logs=len(assigned),
             labelled=len(training.labelled),
             unfiled=sum(category is None for category, _ in assigned.values()),
@@ -304,6 +322,55 @@ def classify_logs(
             store_questions(session, suite, planned)
             suite.row(session).filing = asdict(outcome)
         return outcome
+
+
+def _correct_locally(
+    suite: SuiteStore, before: ClassificationResult, options: TopicOptions, settings: Settings
+) -> ClassificationResult | None:
+    """Apply a few corrections to the logs around them. Return None if all logs need classifying.
+
+    A neighbour moves only into a category that a correction names.
+    """
+    examples = select(ExampleRow).filter_by(suite_key=suite.key)
+    with suite.reading() as session:
+        new = session.scalars(examples.where(ExampleRow.key > before.last_example)).all()
+        logs = [session.get_one(LogRow, each.log_key) for each in new if each.log_key]
+        if not (
+            before.logs >= LARGE_SUITE
+            and 0 < len(new) == len(logs) <= MAX_CORRECTIONS - before.corrections
+            and all(each.source != "queue" for each in new)  # The queue needs its next questions.
+            and before.basis == _inputs_hash(session, suite, additions=False)
+        ):
+            return None
+        near = {key for each in logs for key in _nearest_on_map(session, each)}
+        near.update(session.scalars(examples.with_only_columns(ExampleRow.log_key)))
+        training = load_training(session, suite, LogRow.key.in_(near - {None}))
+        inputs, named = _inputs_hash(session, suite), {each.category_key for each in new}
+    model = CategoryModel(suite, training, options, silent)
+    assigned = ((each, model.classify(each)) for each in training.logs)
+    changes = [(each, to) for each, to in assigned if each.category != to[0] and to[0] in named]
+    _store_categories(suite, changes)
+    align_topics_with_categories(suite, options, settings)
+    with suite.writing() as session:
+        filed = select(func.count()).where(LogRow.category_key.in_(category_names(session, suite)))
+        outcome = replace(
+            before,
+            inputs=inputs,
+            last_example=max(each.key for each in new),
+            corrections=before.corrections + len(new),
+            labelled=before.labelled + len(new),
+            unfiled=before.logs - session.scalars(filed).one(),
+            moved=sum(each.key not in training.labelled for each, _ in changes),
+        )
+        suite.row(session).filing = asdict(outcome)
+    return outcome
+
+
+def _nearest_on_map(session: Session, log: LogRow) -> Sequence[int]:
+    """Return the keys of the logs of a log's topic that are closest to it on the topic map."""
+    across, down = LogRow.x - (log.x or 0), LogRow.y - (log.y or 0)
+    in_topic = select(LogRow.key).where(LogRow.topic_key == (log.topic_key or 0))
+    return session.scalars(in_topic.order_by(across * across + down * down).limit(NEIGHBOURS)).all()
 
 
 def _sync_stated_categories(suite: SuiteStore) -> None:

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
-from sqlalchemy import func, select
+from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
 from evalcore.core.progress import Progress
@@ -102,8 +102,11 @@ class Training:
         }
 
 
-def load_training(session: Session, suite: SuiteStore) -> Training:
-    """Load the logs, labels, examples and category descriptions that the classifier needs."""
+def load_training(session: Session, suite: SuiteStore, *among: ColumnElement[bool]) -> Training:
+    """Load the logs, labels, examples and category descriptions that the classifier needs.
+
+    `among` limits the logs to those that meet some conditions.
+    """
     categories = CategoryList(session, suite)
     rows = session.scalars(
         select(CategoryRow).where(active_categories(suite)).order_by(CategoryRow.key)
@@ -112,7 +115,7 @@ def load_training(session: Session, suite: SuiteStore) -> Training:
     assigned = LogRow.category_key, LogRow.nearest_key
     columns = select(LogRow.fingerprint, LogRow.key, LogRow.words, *assigned, STATED)
     logs = sorted(
-        map(TrainingLog._make, session.connection().execute(columns.where(suite.live_logs)))
+        map(TrainingLog._make, session.connection().execute(columns.where(suite.live_logs, *among)))
     )
     words = {log.key: log.words for log in logs}
 

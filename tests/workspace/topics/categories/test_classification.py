@@ -48,6 +48,19 @@ def test_one_correction_refiles_the_logs_like_it(either_database, shop):
     assert_topics_lie_within_categories()
 
 
+def test_in_a_large_suite_a_correction_reclassifies_only_its_neighbours(shop, monkeypatch):
+    label(LOGIN_0="Signing in", TRACK_0="TRACK")
+    monkeypatch.setattr(classification, "LARGE_SUITE", 1)
+    before = filed()
+    label(TRACK_1="REFUND")
+    stored = classification.last_classification(shop)
+    assert (stored.corrections, needs_classification(shop)) == (1, False)
+    assert {name.split("-")[0] for name, now in filed().items() if now != before[name]} == {"TRACK"}
+    assert filed()["TRACK-1"] == "REFUND"
+    assert stored.unfiled == list(filed().values()).count(None)
+    assert_topics_lie_within_categories()
+
+
 def test_the_latest_label_stands_and_none_is_a_label(shop):
     label(TRACK_0="REFUND")
     assert filed()["TRACK-0"] == "REFUND"
