@@ -1,4 +1,4 @@
-"""The time to file 100,000 logs again after one correction, against building their topics."""
+"""The time to reclassify 100,000 logs after one correction, against building their topics."""
 
 import csv
 import time
@@ -29,27 +29,25 @@ def main() -> None:
         by_label.setdefault(row.label, []).append(row.text)
     examples = [(label, text) for label, texts in by_label.items() for text in texts[:EXAMPLES]]
     with scratch() as folder:
-        bench, exact = Bench(folder), Bench(folder / "exact")
-        exact.folder.mkdir()
+        bench = Bench(folder)
         bench.import_rows(log)
-        exact.import_rows(log)
         times = {"Building the topics": seconds(bench, "topics", "build")}
-        times["Building them with --exact"] = seconds(exact, "topics", "build", "--exact")
-        times["Building them again, already embedded"] = seconds(bench, "topics", "build")
         listed = written(folder / "list.csv", [("category", "example"), *examples])
         times[f"Importing {len(examples)} examples"] = seconds(
             bench, "categories", "import", listed
         )
+        assigned = {each["id"]: each["category"] for each in bench.run("logs", "list")}
+        wrong = [row for row in log if assigned[row.id] not in (row.label, None)]
         corrections = (
             written(folder / "label.csv", [("id", "category"), (row.id, row.label)])
-            for row in log[:CORRECTIONS]
+            for row in wrong[:CORRECTIONS]
         )
         times["Reclassifying after a correction"] = median(
             seconds(bench, "categories", "label", path, "--reviewer", "r") for path in corrections
         )
-    builds = times["Building the topics"], times["Building them with --exact"]
-    rows = [(work, f"{s:.1f} s", *(f"{s / b:.2f}" for b in builds)) for work, s in times.items()]
-    print_table(("Work", "Time", "Against the build", "Against --exact"), rows)
+    build = times["Building the topics"]
+    rows = [(work, f"{s:.1f} s", f"{s / build:.2f}") for work, s in times.items()]
+    print_table(("Work", "Time", "Against the build"), rows)
 
 
 if __name__ == "__main__":

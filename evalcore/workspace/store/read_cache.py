@@ -78,7 +78,7 @@ class ReadCache:
     def get(self, key: Hashable, read: Callable[[], T]) -> T:
         """Return the stored result for a key or, if it is missing or outdated, read it again."""
         with self._engine.connect() as connection:
-            versions = dict(connection.exec_driver_sql(f"SELECT * FROM {TABLE}").tuples().all())
+            versions = dict(connection.exec_driver_sql(f"SELECT * FROM {TABLE}").all())
         with self._lock:
             for name, (seen, _) in list(self._results.items()):  # An erased text leaves here too.
                 if any(versions.get(table) != version for table, version in seen.items()):
