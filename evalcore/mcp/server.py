@@ -92,7 +92,7 @@ class AgentTools:
         results = runs.get(number)
         runs.refuse_held_out(result.id for result in results.cases)
         failed = [result for result in results.cases if not result.passed]
-        failed.sort(key=lambda result: not (result.baseline and result.baseline.passed))
+        failed.sort(key=lambda result: not result.baseline or result.baseline.status != "pass")
         return {
             "number": number,
             "target": results.target.name,
@@ -154,11 +154,12 @@ class AgentTools:
         return {"number": stored.key, **self._suite.privacy.masked(shown)}
 
     def _result(self, result: CaseResult) -> Json:
-        calls = [call.to_plain_json() for call in result.shown.tool_calls]
-        shown = {"input": result.case.input, "output": result.output, "tool_calls": calls}
-        shown |= {
+        shown = {
+            "input": result.case.input,
+            "output": result.output,
+            "tool_calls": [call.to_plain_json() for call in result.shown.tool_calls],
             "why": result.reason,
-            "baseline_answer": result.baseline and result.baseline.answer,
+            "baseline_answer": result.baseline.answer if result.baseline else None,
         }
         masked = self._suite.privacy.masked({k: v for k, v in shown.items() if v}, result.case)
         return {"id": result.id, "status": result.status, "cause": result.cause, **masked}
@@ -171,10 +172,10 @@ def build_server(suite: Suite) -> MCPServer:
     tools = AgentTools(suite)
     reading = ToolAnnotations(read_only_hint=True, open_world_hint=False)
     adding = ToolAnnotations(destructive_hint=False, open_world_hint=False)
-    for tool in tools.search_logs, tools.find_cases, tools.get_case, tools.read_run:
-        server.add_tool(_with_clear_errors(tool), annotations=reading)
-    for tool in tools.propose_case, tools.propose_edit:
-        server.add_tool(_with_clear_errors(tool), annotations=adding)
+    for reader in tools.search_logs, tools.find_cases, tools.get_case, tools.read_run:
+        server.add_tool(_with_clear_errors(reader), annotations=reading)
+    for proposer in tools.propose_case, tools.propose_edit:
+        server.add_tool(_with_clear_errors(proposer), annotations=adding)
     server.add_tool(_with_clear_errors(tools.run_target))
     return server
 

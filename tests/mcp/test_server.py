@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from mcp import Client, StdioServerParameters
 
+from evalcore import evaluate
 from evalcore.formats.tables.table import Table
 from evalcore.mcp.server import build_server
 from tests.support.production import RETURNS, logs, shop
@@ -70,6 +71,18 @@ def test_nothing_that_is_held_out_or_may_become_so_is_shown():
         assert "There is no dev case" in call(suite, "get_case", case_id=name)
         edit = {"case_id": name, "fields": {"rubric": "Kind."}, "reason": "Why not"}
         assert "There is no dev case" in call(suite, "propose_edit", **edit)
+
+
+def test_a_failed_run_starts_with_what_broke_and_shows_the_earlier_answer():
+    suite = shop(RETURNS | {"id": "always-failed", "input": "Refund?"}, RETURNS)
+    cases = suite.cases.dev()
+    evaluate(cases, lambda message: "In 14 days." * (message != "Refund?") or "No.").save(
+        "old.json"
+    )
+    suite.runs.save(evaluate(cases, lambda message: "Never.", baseline="old.json"))
+    first, second = call(suite, "read_run")["cases"]
+    assert (first["id"], first["baseline_answer"]) == ("returns", "In 14 days.")
+    assert second["id"] == "always-failed"
 
 
 def test_logged_names_and_addresses_are_masked():

@@ -57,6 +57,20 @@ AGENT = {
     "expected_passages": ["cancelling"],
     "tool_results": [{"name": "cancel_order", "arguments": {"order": 7}, "result": "Cancelled"}],
 }
+SCENARIO = {
+    "id": "scenario",
+    "input": "I want to send a helmet back.",
+    "split": "dev",
+    "scenario": {"goal": "Return a helmet.", "knows": {"order": 8}, "messages": ["It is order 8."]},
+    "expected_facts": [{"fact": "30 days", "also": ["a month"]}],
+}
+POLICY = {
+    "id": "policy",
+    "input": "How long is a gift card valid?",
+    "split": "dev",
+    "expected_facts": ["12 months"],
+    "judged_answers": [{"output": "For a year.", "verdict": "pass"}],
+}
 AGENT_DID = {
     "tool_calls": AGENT["tool_results"],
     "context": [{"id": "cancelling", "text": "An order can be cancelled until it is sent."}],
@@ -67,6 +81,7 @@ QUESTIONS = (
     *("audit report sums", "audit disagreements sums", "audit report rated"),
     *("categories list", "criteria list", "criteria history Brief", "failures list"),
     *("cases show agent", "logs list --suite pulled", "cases list --suite pulled"),
+    *("cases show scenario", "cases show policy"),
 )
 
 
@@ -81,7 +96,7 @@ def curate(suite):
     while open_jobs(suite)[0].status == "running":
         time.sleep(0.5)
     ok("topics", "edit", 1, "--name", "A name that was given")
-    add_cases(suite, [*SAMPLE_CASES[::2], STRUCTURED, AGENT])
+    add_cases(suite, [*SAMPLE_CASES[::2], STRUCTURED, AGENT, SCENARIO, POLICY])
     ok("cases", "propose", "--size", 6)
     pending, dev = (ids("cases", "list", "--status", each) for each in ("pending", "approved"))
     ok("cases", "reject", pending[0], *REVIEWER, "--reason", "Out of scope")
@@ -105,6 +120,13 @@ def file_and_note(suite):
     entry = queue.take_next(suite, NAME)
     draft = open_draft(suite, REVIEW_DRAFTS, entry.case.id, NAME).draft
     queue.save_draft(suite, replace(draft, note="Not finished"), NAME)
+
+
+def score_and_change_a_fact(suite):
+    log = {"id": "gift", "input": POLICY["input"], "output": "For 18 months."}
+    ok("logs", "import", written("../gift.json", [log]))
+    ok("logs", "score")
+    ok("cases", "replace", "12 months", "18 months", *REVIEWER)
 
 
 def pull(suite):
@@ -187,7 +209,10 @@ def save(suite):
     assert not empty, f"Give these tables rows: {empty}"
 
 
-STEPS = curate, file_and_note, pull, run, rate_by_criterion, audit_a_judge, audit_the_set, save
+STEPS = (
+    *(curate, file_and_note, score_and_change_a_fact, pull, run),
+    *(rate_by_criterion, audit_a_judge, audit_the_set, save),
+)
 
 
 def main(version):

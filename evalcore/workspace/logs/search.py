@@ -125,8 +125,8 @@ class Query:
             # Each half of a union can use its own index, where an OR would read every log.
             own = select(LogRow.key).filter_by(suite_key=suite.key).correlate(None)
             failed = LogRow.key.in_(union(*map(own.where, FAILURES)))
-            special = {"error": LogRow.error.is_not(None), "failed": failed}
-            special["unguarded"] = and_(failed, ~_has_regression_case(suite))
+            unguarded = and_(failed, ~_has_regression_case(suite))
+            special = {"error": LogRow.error.is_not(None), "failed": failed, "unguarded": unguarded}
             found.append(special.get(self.outcome, LogRow.feedback == self.outcome))
         tools = LogRow.failed_tools if self.failed_call else LogRow.tools
         if self.tool:  # LIKE would ignore letter case on SQLite alone.

@@ -108,7 +108,7 @@ class ReviewReport(ImportReport):
 
 def changed_answers(suite: SuiteStore, number: int) -> list[ChangedAnswer]:
     """List a run's changed answers in the order of review. With no baseline, all are changed."""
-    changed, by_id = _changed_results(suite, number), {}
+    changed, by_id = _changed_results(suite, number), dict[str, Case]()
     with suite.reading() as session:
         for ids in key_batches(result.id for result, _ in changed):
             in_dev = IN_SET, ~CaseRow.held_out, CaseRow.id.in_(ids)

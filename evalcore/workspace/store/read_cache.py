@@ -78,14 +78,15 @@ class ReadCache:
     def get(self, key: Hashable, read: Callable[[], T]) -> T:
         """Return the stored result for a key or, if it is missing or outdated, read it again."""
         with self._engine.connect() as connection:
-            versions = dict(connection.exec_driver_sql(f"SELECT * FROM {TABLE}").all())
+            rows = connection.exec_driver_sql(f"SELECT name, version FROM {TABLE}")
+            versions = {row.name: row.version for row in rows}
         with self._lock:
             for name, (seen, _) in list(self._results.items()):  # An erased text leaves here too.
                 if any(versions.get(table) != version for table, version in seen.items()):
                     del self._results[name]
             entry = self._results.get(key)
         if entry is None:
-            token = _tables_read.set(tables := set())
+            token = _tables_read.set(tables := set[str]())
             try:
                 value = read()
             finally:
