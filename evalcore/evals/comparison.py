@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from dataclasses import asdict, dataclass
-from functools import cached_property
 from statistics import fmean
 from typing import Any, Literal
 
@@ -26,7 +25,7 @@ class Comparison:
     b: Results
     pairing: Pairing
 
-    @cached_property
+    @property
     def difference(self) -> stats.Difference:
         return self.pairing.pairs.difference
 

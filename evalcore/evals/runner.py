@@ -232,11 +232,12 @@ class _WorkerPool:
         trial = self._journal.earlier.get((case.id, number)) or Trial()
         if trial.status != "error":
             return trial
+        session = Session(number)
         try:
             if self.stopped:
                 raise RunStoppedError(self.stopped)
             if not trial.answered:
-                trial = await self._answer(case, Session(number))
+                trial = await self._answer(case, session)
                 if not trial.answered:
                     return trial
                 if not all(check.is_instant for check in self._plan.checks[case.id].values()):
@@ -247,7 +248,7 @@ class _WorkerPool:
         except CallError as error:
             trial.error = str(error)
         except RunStoppedError as error:
-            self.stopped = self.stopped or str(error)
+            self.stopped, trial = self.stopped or str(error), session.unfinished or trial
             trial.error = f"The run stopped. {self.stopped}"
         return trial
 

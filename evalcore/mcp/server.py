@@ -15,7 +15,7 @@ from pydantic_core import to_jsonable_python
 
 from evalcore.core.errors import EvalcoreError, InputError
 from evalcore.core.results import CaseResult
-from evalcore.core.text import listing, storable
+from evalcore.core.text import as_text, listing, storable
 from evalcore.evals.plan import Filter
 from evalcore.evals.reports.summaries import headline, rate_summary
 from evalcore.jobs.manager import Jobs
@@ -64,16 +64,21 @@ class AgentTools:
         propose_case to make a case of it.
         """
         query = Query(words, outcome="failed" if failed else None, category=category)
-        found = self._suite.logs.search(query, "latest", limit)
-        return {"total": self._suite.logs.count(query), "logs": list(map(self._log, found))}
+        logs = map(self._log, self._suite.logs.search(query, "latest", limit))
+        wanted = words.casefold().split()  # A match in a masked word would give that word away.
+        return {"logs": [e for e in logs if all(w in as_text(e).casefold() for w in wanted)]}
 
     def find_cases(self, query: str, limit: Limit = 20) -> Json:
         """Search every field of the dev cases by words, quantity and meaning, best match first."""
         dev = self._suite.cases.dev_split_ids()
         found = [each for each in self._suite.cases.find(query).listed if each.id in dev]
-        masked = self._suite.privacy.masked
-        matches = [{"id": m.id, "field": m.field, "text": masked(m.text)} for m in found[:limit]]
-        return {"total": len(found), "matches": matches}
+        matches = []
+        for each in found[:limit]:
+            case = self._suite.cases.get_dev(each.id).case  # Its fields show what is personal.
+            text, _ = self._suite.privacy.masked([each.text, case.to_json()], case)
+            if all(each.text[start:end] in text for start, end in each.spans):
+                matches.append({"id": each.id, "field": each.field, "text": text})
+        return {"matches": matches}
 
     def get_case(self, case_id: str) -> Json:
         """Read a dev case, with its checks and its review status."""
@@ -132,12 +137,14 @@ class AgentTools:
                 raise InputError("This server's runs have reached the spending limit.")
             only = Filter(categories=(category,) if category else ())
             request = RunRequest(target=target, only=only, max_cost=left, batch=False)
-            number = self._finish(partial(suite.runs.start, suite.cases.dev(), request))
-            cost = suite.runs.get(number).cost.new
-            self._spent += left if cost is None else cost
+            self._spent += left  # A run that ends early may have paid for calls that it lacks.
+            number = self._finish(partial(suite.runs.start, suite.cases.dev(), request), left)
+            results = suite.runs.get(number)
+            if not results.stopped and results.cost.new is not None:
+                self._spent -= left - results.cost.new
         return self.read_run(number)
 
-    def _finish(self, run: "partial[int]") -> int:
+    def _finish(self, run: "partial[int]", reserved: float) -> int:
         """Perform a run in a process of its own, and return its number."""
         jobs = Jobs.of(self._suite)
         key = jobs.start(run)
@@ -145,7 +152,10 @@ class AgentTools:
             time.sleep(POLL_SECONDS)
         outcome = job.outcome if job else None
         if outcome is None or outcome.number is None:
-            raise InputError(outcome.message if outcome else "The run was stopped.")
+            if job and job.status == "failed":  # It was refused before any call, as for a typo.
+                self._spent -= reserved
+            message = outcome.message if outcome else "The run was stopped."
+            raise InputError(self._suite.privacy.masked(message))
         return outcome.number
 
     def _log(self, stored: StoredLog) -> Json:

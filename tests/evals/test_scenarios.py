@@ -96,10 +96,12 @@ def test_the_spending_limit_covers_the_simulator(server):
     server.script = lambda call: "Hello?"
     write("evalcore.toml", PRICES)
     write("bot.py", "def answer(message):\n    return 'No.'")
-    options = "--simulator", SIMULATOR, "--max-cost", "0.1"
-    done = evalcore("run", write("golden.json", [CASE]), "--target", "bot:answer", *options)
-    assert done.code != 0
-    assert len(server.calls) < 10
+    options = "--simulator", SIMULATOR, "--max-cost", "1.2", "--json"
+    done = evalcore(
+        "run", write("golden.json", [CASE]), "--target", "python:bot.py:answer", *options
+    )
+    assert done.code == 3
+    assert 0 < done.json["cost"]["new"] == pytest.approx(0.02 * len(server.calls))
 
 
 def test_each_trial_has_a_conversation_id_of_its_own(server):

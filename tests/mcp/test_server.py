@@ -13,7 +13,7 @@ from evalcore.formats.tables.table import Table
 from evalcore.mcp.server import build_server
 from tests.support.production import RETURNS, logs, shop
 from tests.support.runs import PRICES, write
-from tests.support.shell import COMMAND
+from tests.support.shell import COMMAND, ok
 
 pytestmark = pytest.mark.model
 SECRET = {"id": "secret", "input": "Can I return a zebra in 14 days?", "expected_contains": ["No"]}
@@ -65,7 +65,7 @@ def test_nothing_that_is_held_out_or_may_become_so_is_shown():
     assert [each["id"] for each in call(suite, "find_cases", query="14 days")["matches"]] == [
         "returns"
     ]
-    assert call(suite, "search_logs", words="zebra") == {"total": 0, "logs": []}
+    assert call(suite, "search_logs", words="zebra") == {"logs": []}
     assert "held-out" in call(suite, "propose_case", fields={}, reason="Why not", log_number=1)
     for name in "secret", "waiting", "nothing":
         assert "There is no dev case" in call(suite, "get_case", case_id=name)
@@ -90,6 +90,14 @@ def test_logged_names_and_addresses_are_masked():
     suite.logs.add(logs("a", ["Thanks, Maria."], "I am Maria Lopez, at 12 Baker Street."))
     (log,) = call(suite, "search_logs")["logs"]
     assert (log["input"], log["output"]) == ("I am [NAME], at [ADDRESS].", "Thanks, [NAME].")
+    assert call(suite, "search_logs", words="lopez") == {"logs": []}
+
+
+def test_a_value_that_only_its_field_shows_to_be_personal_is_masked():
+    person = {"first_name": "hope", "last_name": "rivers", "zip": "94107"}
+    suite = shop(RETURNS | {"expected_tools": [{"name": "find", "arguments": person}]})
+    shown = [call(suite, "get_case", case_id="returns"), call(suite, "find_cases", query="94107")]
+    assert not [value for value in person.values() if value in str(shown)]
 
 
 def test_proposals_are_marked_as_a_models_and_wait_for_a_person():
@@ -104,8 +112,11 @@ def test_proposals_are_marked_as_a_models_and_wait_for_a_person():
     assert suite.cases.approve(None).approved == 0
     assert [(case.id, case.rubric) for case in suite.cases.dev()] == [(RETURNS["id"], None)]
     assert {suite.cases.get(name).drafted_by for name in (*made, "returns")} == {"a coding agent"}
-    suite.cases.approve([*made, "returns"])
-    assert len(suite.cases.dev()) == 3
+    suite.cases.approve([made[0], "returns"])
+    assert len(suite.cases.dev()) == 2
+    ok("cases", "reject", made[1], "--reviewer", "Ann", "--reason", "Too terse")
+    again = {"case_id": made[1], "fields": {"input": "Spain, please?"}, "reason": "Longer"}
+    assert "a person must decide" in call(suite, "propose_edit", **again)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from evalcore.core.results import Spend, Trial
 from evalcore.core.text import as_text
 from evalcore.evals.targets.base import Session, Target
 from evalcore.models.chat.caller import Caller
-from evalcore.models.chat.failures import CallError
+from evalcore.models.chat.failures import CallError, RunStoppedError
 
 STOP = "###STOP###"
 """What a simulated person writes to end a conversation, here and in tau-bench's logs."""
@@ -42,23 +42,24 @@ async def converse(
     turns: list[Trial] = []
     message: JsonValue = case.input
     error: str | None = None
-    while message is not None:
-        history = [*case.history, *write_messages(transcript)]
-        turn = case.model_copy(update={"input": message, "history": history})
-        try:
-            turns.append(await target.answer(turn, session, caller))
-        except CallError as failure:
-            turns.append(Trial(error=str(failure)))
-        transcript += exchange(message, turns[-1].response)
-        if not turns[-1].answered:
-            error = f"In turn {len(turns)}: {turns[-1].error}"
-        if error or len(turns) >= scenario.max_turns:
-            break
-        try:
-            message = await user.reply(transcript)
-        except CallError as failure:
-            error = f"The simulated user failed after turn {len(turns)}. {failure}"
-            break
+    try:
+        while message is not None:
+            history = [*case.history, *write_messages(transcript)]
+            turn = case.model_copy(update={"input": message, "history": history})
+            try:
+                turns.append(await target.answer(turn, session, caller))
+            except CallError as failure:
+                turns.append(Trial(error=str(failure)))
+            transcript += exchange(message, turns[-1].response)
+            if not turns[-1].answered:
+                error = f"In turn {len(turns)}: {turns[-1].error}"
+            is_over = error or len(turns) >= scenario.max_turns
+            message = None if is_over else await user.reply(transcript)
+    except CallError as failure:
+        error = f"The simulated user failed after turn {len(turns)}. {failure}"
+    except RunStoppedError as stop:
+        session.unfinished = _combined(turns, transcript, user.spend, str(stop)) if turns else None
+        raise
     return _combined(turns, transcript, user.spend, error)
 
 

@@ -40,6 +40,8 @@ class Session:
     trial: int
     memory: object = None
     """Whatever the target keeps from one turn to the next."""
+    unfinished: Trial | None = None
+    """The turns that were paid for, if the run stopped in the middle of the conversation."""
     _id: str = ""
 
     @property

@@ -152,7 +152,8 @@ class _Dialogue:
         """Whether to answer these calls. If a case checks only calls, they may be its answer."""
         if isinstance(self.tools, Toolbox) or case.logged_calls or case.scenario is not None:
             return True
-        return case.checks_text or all(map(self.tools.has_result, calls))
+        may_answer = case.checks_text and bool(self.request.tools)
+        return may_answer or all(map(self.tools.has_result, calls))
 
     async def answer(self, call: ToolCall, caller: Caller) -> ToolCall:
         if isinstance(tools := self.tools, ToolReplay):

@@ -1,5 +1,7 @@
 """Finding a fact throughout the set, changing it everywhere, and reporting a changed source."""
 
+from uuid import uuid4
+
 import pandas as pd
 import streamlit as st
 
@@ -32,9 +34,11 @@ def change_fact(app: PageContext) -> None:
 
 
 def _search(app: PageContext, query: str) -> Mentions:
-    """Search once for each query, so that the rows stay in place while they are being ticked."""
+    """Search again only when the query or a case changes, so that ticking a row is quick."""
+    cases = app.suite.cases
+    version = app.suite.cached("cases' version", lambda: (cases.counts(), uuid4()))
     with_held_out = st.session_state.get(HELD_OUT_SHOWN) == query
-    key = app.suite.key, query, with_held_out, app.suite.cases.latest_fact_change()
+    key = app.suite.key, query, with_held_out, cases.latest_fact_change(), version
     if st.session_state.get(FOUND, [None])[0] != key:
         with st.spinner("Searching"):
             search = app.suite.holdout.find if with_held_out else app.suite.cases.find

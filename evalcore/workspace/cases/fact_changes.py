@@ -18,7 +18,7 @@ from evalcore.core.text import as_json, as_text, count, did_you_mean, folded, li
 from evalcore.workspace.cases import lifecycle
 from evalcore.workspace.cases.criteria import current_criteria, revise_criterion
 from evalcore.workspace.cases.differences import merge
-from evalcore.workspace.cases.fact_search import JUDGED, SETTING_KEYS, Mention, texts_in
+from evalcore.workspace.cases.fact_search import DATA_KEYS, JUDGED, Mention, is_setting, texts_in
 from evalcore.workspace.cases.holdout import log_access
 from evalcore.workspace.cases.judged_answers import has_pending_repair
 from evalcore.workspace.cases.records import case_row, case_rows, content, queue_ends, revise
@@ -161,18 +161,21 @@ def _edited(edits: Edits, case: Case) -> Case:
 def _with_edits(fields: dict[str, Any], edits: Edits) -> dict[str, Any]:
     """Replace the edited texts wherever `texts_in` finds them in their fields."""
 
-    def rewritten(value: Any, texts: Mapping[str, str]) -> Any:
+    def rewritten(value: Any, key: str, texts: Mapping[str, str]) -> Any:
         if isinstance(value, dict):
-            return {k: v if k in SETTING_KEYS else rewritten(v, texts) for k, v in value.items()}
+            return {
+                k: v if is_setting(k, key) else rewritten(v, key if key in DATA_KEYS else k, texts)
+                for k, v in value.items()
+            }
         if isinstance(value, list):
-            return [rewritten(each, texts) for each in value]
+            return [rewritten(each, key, texts) for each in value]
         text = texts.get(as_text(value))
         with suppress(ValueError):  # A number stays a number.
             return value if text is None else text if isinstance(value, str) else as_json(text)
         return text
 
     return {
-        name: rewritten(value, {m.text: text for m, text in edits.items() if m.field == name})
+        name: rewritten(value, name, {m.text: text for m, text in edits.items() if m.field == name})
         for name, value in fields.items()
     }
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from sqlalchemy import select
 
-from evalcore.core.cases import CHECK_FIELDS, Case
+from evalcore.core.cases import CHECK_FIELDS, QUESTION_FIELDS, Case
 from evalcore.core.errors import InputError
 from evalcore.core.numbers import Quantity, quantities_in
 from evalcore.core.text import as_text, digest, whole_number_bounds
@@ -25,14 +25,17 @@ from evalcore.workspace.store.tables import LIVE, CaseRow, State
 JUDGED = "judged_answers"
 EDITABLE_FIELDS = (*CHECK_FIELDS, "context", JUDGED)
 """What the person said, and what tools returned, is found but stays as it was logged."""
-SEARCHED_FIELDS = (*EDITABLE_FIELDS, "input", "history", "tool_results", "scenario", "source")
+SEARCHED_FIELDS = tuple(dict.fromkeys([*EDITABLE_FIELDS, *QUESTION_FIELDS, "source"]))
 SETTING_KEYS = frozenset({"type", "name", "role", "id", "version", "pass_mark", "k", "scale"})
 """The keys, within a field, whose values are settings and state no fact."""
+DATA_KEYS = ("expected_output", "input", "output", "arguments", "result", "expected", "knows")
+"""The fields and keys that hold the users' own data, in which no key is a setting."""
 SAME_WORDS, SAME_AMOUNT, NEAR_AMOUNT, SAME_NUMBER, RELATED = 4, 3, 2, 1, 0.1
 """The ranks of the ways to match. A match in meaning alone ranks by its cosine, below 1."""
 NEAR = Decimal("0.08")
 """An amount within this share of the query's is near it, as four weeks are to 30 days."""
 MIN_COSINE, SUBJECT_COSINE = 0.5, 0.5
+LONG_FIELDS = ("context", "tool_results", "other_tool_results")
 MAX_EMBEDDED = 2000
 """The most sentences compared by meaning: those of the cases that ask about the query's subject."""
 _RANGE_START = re.compile(r"\d\s?(?:[-–]|to|or)\s?\Z", re.I)
@@ -98,15 +101,21 @@ def find_mentions(suite: SuiteStore, query: str, *, held_out: bool = False) -> M
     return Mentions([each for each in found if held_out or not each.held_out], len(hidden))
 
 
-def texts_in(value: Any) -> Iterator[str]:
-    """Yield the strings and numbers of a field's JSON value, as text, without its settings."""
+def texts_in(value: Any, key: str = "output") -> Iterator[str]:
+    """Yield the strings and numbers of the JSON value of a field `key`, without its settings."""
     if isinstance(value, dict):
-        value = [each for key, each in value.items() if key not in SETTING_KEYS]
-    if isinstance(value, list):
+        for name, each in value.items():
+            if not is_setting(name, key):
+                yield from texts_in(each, key if key in DATA_KEYS else name)
+    elif isinstance(value, list):
         for each in value:
-            yield from texts_in(each)
+            yield from texts_in(each, key)
     elif value is not None and not isinstance(value, bool):
         yield as_text(value)
+
+
+def is_setting(name: str, parent_key: str) -> bool:
+    return name in SETTING_KEYS and parent_key not in DATA_KEYS
 
 
 def _load_texts(suite: SuiteStore) -> tuple[list[Case], list[Mention]]:
@@ -123,7 +132,7 @@ def _load_texts(suite: SuiteStore) -> tuple[list[Case], list[Mention]]:
         texts += [
             Mention(case.id, name, text, held_out=case.id in hidden)
             for name in SEARCHED_FIELDS
-            for text in texts_in(fields.get(name))
+            for text in texts_in(fields.get(name), name)
         ]
     texts += [
         Mention(criterion.name, name, text, is_criterion=True)
@@ -187,7 +196,7 @@ def _with_meaning(
     nearness = {case.id: float(cosine) for case, cosine in zip(cases, cosines, strict=True)}
     sentences: dict[str, list[Mention]] = {}
     for each in sorted(texts, key=lambda each: (-each.rank, -nearness.get(each.id, 1))):
-        if len(sentences) < MAX_EMBEDDED and each.field not in ("context", "tool_results"):
+        if len(sentences) < MAX_EMBEDDED and each.field not in LONG_FIELDS:
             for sentence in sentences_in(each.text):
                 stated = (q for q in quantities_in(sentence) if q.measures and wanted)
                 if each.rank or not any(q.is_comparable_to(w) for q in stated for w in wanted):

@@ -13,6 +13,7 @@ def undo_details(undo: Undo) -> list[str]:
         "Logs that stay, because a later import held them too": undo.kept,
         "Earlier logs that lose this import's updates": undo.reverted,
         "Cases that were made from the removed logs, and stay": undo.cases,
+        "Audit labels on the removed logs, which go too": undo.labels,
     }
     lines = [f"{what}: {number:,}." for what, number in details.items() if number]
     if pull := undo.pull:

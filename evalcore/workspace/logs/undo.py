@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, delete, exists, func, select, update
+from sqlalchemy import ColumnElement, Select, delete, exists, func, select, update
 from sqlalchemy.orm import Session
 
 from evalcore.core.errors import InputError
-from evalcore.core.text import count
+from evalcore.core.text import count, listing
 from evalcore.workspace.logs.importer import discard_unfinished, import_lock
 from evalcore.workspace.logs.storage import Columns, given_values, stored_logs, write_changes
 from evalcore.workspace.store.database import key_batches
@@ -19,7 +19,9 @@ from evalcore.workspace.store.tables import (
     CaseRow,
     ImportRow,
     ItemRow,
+    LabelRow,
     LogRow,
+    LogScoreRow,
     RepeatRow,
     TopicRow,
 )
@@ -47,6 +49,8 @@ class Undo:
     cases: int
     """The cases that were made from the removed logs, and that stay."""
     pull: UndonePull | None = None
+    labels: int = 0
+    """The audit labels on the removed logs' verdicts, which are removed with them."""
 
 
 def preview_undo(suite: SuiteStore, key: int) -> Undo:
@@ -104,13 +108,33 @@ def _plan(session: Session, record: ImportRow) -> Undo:
     logs = select(func.count().filter(~shared), func.count().filter(shared))
     removed, kept = session.execute(logs.select_from(LogRow).where(_in_import(key))).one()
     cases = select(func.count(CaseRow.key)).join(LogRow).where(_in_import(key), ~shared)
+    own = select(LogRow.key).where(_in_import(key), ~shared)
+    _refuse_judged_answers(session, own)
+    labels = select(func.count(LabelRow.key)).join(ItemRow).where(ItemRow.log_key.in_(own))
     reverted, _ = _split_restorable(session, key, _replaced_values(session, key))
     pull = None
     if record.trace_url and removed:
         times = select(func.min(LogRow.timestamp), func.max(LogRow.timestamp))
         first, last = session.execute(times.where(_in_import(key), ~shared)).one()
         pull = UndonePull(record.file.rpartition(", ")[0], first, last) if first and last else None
-    return Undo(removed, kept, len(reverted), session.scalars(cases).one(), pull)
+    return Undo(
+        removed,
+        kept,
+        len(reverted),
+        session.scalars(cases).one(),
+        pull,
+        session.scalars(labels).one(),
+    )
+
+
+def _refuse_judged_answers(session: Session, keys: Select[int]) -> None:
+    """Raise InputError if a case has copied an answer of these logs, which erasure must find."""
+    judged = select(LogRow.id).join(LogScoreRow).where(LogScoreRow.judged_case_key.is_not(None))
+    if ids := session.scalars(judged.where(LogRow.key.in_(keys))).all():
+        raise InputError(
+            f"Cases hold the judged answers of these logs: {listing(ids)}. Erase those logs first, "
+            "or nobody could erase the answers later."
+        )
 
 
 def _mark_traces_undone(session: Session, record: ImportRow) -> None:

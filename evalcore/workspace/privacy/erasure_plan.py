@@ -16,7 +16,7 @@ from sqlalchemy.orm import Session
 
 from evalcore.core.cases import FAILURE_MODE
 from evalcore.core.settings import load_settings
-from evalcore.core.text import as_text, count, shorten, strings_in, words_in
+from evalcore.core.text import count, shorten, strings_in, words_in
 from evalcore.workspace.audits.tryouts import quotations
 from evalcore.workspace.cases.criteria import current_criteria
 from evalcore.workspace.cases.records import content
@@ -39,7 +39,7 @@ from evalcore.workspace.privacy.tombstones import MIN_UNIQUE_LENGTH, Tombstones,
 from evalcore.workspace.review.failure_modes import LONGEST_NAME
 from evalcore.workspace.store.personal_data import ERASED, Rewrites
 from evalcore.workspace.store.scrub import Mentions, Scope
-from evalcore.workspace.store.scrubbers import keywords
+from evalcore.workspace.store.scrubbers import answer_key, keywords
 from evalcore.workspace.store.suites import Profile, SuiteStore
 from evalcore.workspace.store.tables import (
     AnnotationRow,
@@ -155,7 +155,7 @@ def summarise(session: Session, suite: SuiteStore, plan: Plan) -> Erasure:
 def _has_erased_answer(row: CaseRow, scope: ErasureScope) -> bool:
     """Whether any revision of a case has the answer of an erased log as a judged answer."""
     judged = (each for r in row.revisions for each in r.content.get("judged_answers", ()))
-    return any(as_text(each["output"]) in scope.judged_answers for each in judged)
+    return any(answer_key(row.id, each) in scope.judged_answers for each in judged)
 
 
 def _blanking_effects(session: Session, plan: Plan) -> Iterator[Effect]:

@@ -11,13 +11,13 @@ from typing import Any, Self
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from evalcore.core.cases import Case
+from evalcore.core.cases import Case, JudgedAnswer
 from evalcore.core.errors import InputError
 from evalcore.core.messages import read_messages, user_texts
 from evalcore.core.text import as_text, digest, strings_in, words_in
 from evalcore.workspace.cases.records import STARTER, case_rows, content
 from evalcore.workspace.cases.renames import possible_names
-from evalcore.workspace.logs.log import turns_of
+from evalcore.workspace.logs.log import proposed_turn
 from evalcore.workspace.logs.search import StoredLog
 from evalcore.workspace.privacy.hashes import KeyedHash
 from evalcore.workspace.privacy.tombstones import MIN_UNIQUE_LENGTH, Tombstones, main_text
@@ -25,15 +25,15 @@ from evalcore.workspace.proposals.log_cases import TURN
 from evalcore.workspace.store.database import KEYS_AT_ONCE, key_batches
 from evalcore.workspace.store.personal_data import Rewrites
 from evalcore.workspace.store.scrub import Rows, derived_rows
-from evalcore.workspace.store.scrubbers import judge_input
+from evalcore.workspace.store.scrubbers import answer_key, judge_input
 from evalcore.workspace.store.suites import SuiteStore
 from evalcore.workspace.store.tables import (
-    AnnotationRow,
     AuditRow,
     CaseRow,
     ExampleRow,
     ItemRow,
     LogRow,
+    LogScoreRow,
     ResultRow,
     RunRow,
     State,
@@ -105,7 +105,7 @@ class ErasureScope:
     unique: set[str]
     """The erased messages that nobody else has sent."""
     judged_answers: set[str]
-    """The answers of the erased logs that a person found fine, which cases may have copied."""
+    """The `answer_key` of each judged answer that a case copied from an erased log."""
 
 
 def find_scope(session: Session, suite: SuiteStore, subject: Subject) -> ErasureScope:
@@ -126,13 +126,22 @@ def find_scope(session: Session, suite: SuiteStore, subject: Subject) -> Erasure
     copies = (item.id for item in items if item.log_key is None)
     ids = {*(row.id for row in cases), *results.values(), *copies}
     tryouts = tryouts_of_items(session, suite, items)
-    notes = (session.get_one(AnnotationRow, key) for key in rows["annotations"])
-    fine = {note.log_key for note in notes if note.by}
-    turns = (turn for log in logs if log.key in fine for turn in turns_of(StoredLog.of(log).log))
-    judged = {as_text(turn.output) for turn in turns if turn.output}
+    judged = _judged_answers(session, suite, logs)
     return ErasureScope(
         logs, asked, cases, orphans, kept, items, tryouts, rows, ids, unique, judged
     )
+
+
+def _judged_answers(session: Session, suite: SuiteStore, logs: Sequence[LogRow]) -> set[str]:
+    copies = select(LogScoreRow.log_key, CaseRow.id).where(LogScoreRow.suite_key == suite.key)
+    copies = copies.join(CaseRow, CaseRow.key == LogScoreRow.judged_case_key)
+    case_ids, keys = dict(session.execute(copies).all()), set()
+    for log in (log for log in logs if log.key in case_ids):
+        response = proposed_turn(StoredLog.of(log).log).response
+        calls = [call.to_plain_json() for call in response.tool_calls]
+        answer = JudgedAnswer(output=response.output, tool_calls=calls, verdict="pass")
+        keys.add(answer_key(case_ids[log.key], answer.model_dump()))
+    return keys
 
 
 def tryouts_of_items(session: Session, suite: SuiteStore, items: Collection[ItemRow]) -> list[int]:

@@ -12,7 +12,7 @@ from typing import Any
 
 from evalcore.core.cases import FAILURE_MODE, Case
 from evalcore.core.progress import Progress, silent
-from evalcore.core.text import shorten, strings_in
+from evalcore.core.text import shorten, strings_in, words_in
 from evalcore.core.words import ENGLISH, language_of, stop_words
 from evalcore.formats.manifest import Manifest
 from evalcore.models import ner
@@ -283,7 +283,12 @@ def masked(value: Any, patterns: Mapping[str, str], reviewed: Case | None = None
     longest_first = sorted(personal, key=lambda each: -len(each.text))
     matchers = [(f"[{each.kind.upper()}]", Matcher([each], found.kept)) for each in longest_first]
 
+    field_words = {word for name in names_in_fields(texts) for word in name_words(name)}
+    field_words -= words_in(" ".join(Review.of(holder).invented)) | set(found.kept)
+
     def mask(text: str) -> str:
+        if text.strip() in field_words and text.islower():  # As in a field `first_name`.
+            return "[NAME]"
         for placeholder, matcher in matchers:
             for start, end in reversed(matcher.spans(text)):
                 text = text[:start] + placeholder + text[end:]

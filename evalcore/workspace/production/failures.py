@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal
 
-from sqlalchemy import func, select
+from sqlalchemy import func, or_, select, update
 from sqlalchemy.orm import Session
 
 from evalcore.core.cases import CHECK_FIELDS, Case
@@ -140,6 +140,8 @@ def decide(suite: SuiteStore, log_key: int, decision: Decision, by: str) -> tupl
             if decision == "regression" and row.log_key == log_key:
                 row.verdict, row.note, row.turn = "bad", note, turn.number
             QUEUE.drop_draft_and_leases(row)
+        scores = update(LogScoreRow).where(LogScoreRow.log_key.in_(covered))
+        session.execute(scores.values(decided_at=time))
         if decision == "fine":
             case_id = _judge(session, suite, source, "pass", by)
     if decision == "fine" and case_id:
@@ -153,6 +155,7 @@ def undo(suite: SuiteStore, by: str) -> None:
     own = select(AnnotationRow).filter_by(suite_key=suite.key, by=by)
     own = own.join(LogScoreRow, LogScoreRow.log_key == AnnotationRow.log_key).join(LogRow)
     own = own.where(AnnotationRow.verdict.is_not(None), ~LogRow.erased)
+    own = own.where(AnnotationRow.at == LogScoreRow.decided_at)  # Not those of another queue.
     with suite.writing() as session:
         last = session.scalar(own.with_only_columns(func.max(AnnotationRow.at)))
         if not (rows := session.scalars(own.where(AnnotationRow.at == last)).all()):
@@ -166,7 +169,8 @@ def undo(suite: SuiteStore, by: str) -> None:
             if made and made.kind == "regression" and made.state != State.APPROVED:
                 lifecycle.reject(session, made, by, TAKEN_BACK)
         for row in rows:
-            row.verdict, row.mode_key, row.note = None, None, ""
+            row.note = "" if row.verdict == "bad" else row.note
+            row.verdict, row.mode_key = None, None
         QUEUE.lease(session, shown, by)
     propose_repairs(suite, [judged] if judged else [])
 
@@ -234,6 +238,9 @@ def _judge(
     response = proposed_turn(source.log).response
     why = f"{'Judged' if verdict else 'Took back the verdict on'} the answer of a log."
     judge_answer(session, suite, row, response, verdict, by, why, checks_said="fail")
+    session.execute(
+        update(LogScoreRow).filter_by(log_key=source.key).values(judged_case_key=row.key)
+    )
     return row.id
 
 
@@ -266,11 +273,19 @@ def failing_answers(suite: SuiteStore, case_id: str, most: int = 3) -> list[Fail
 
 def _failing_cases(suite: SuiteStore) -> Iterator[tuple[str, tuple[str, str]]]:
     """Yield the evidence against each case that most of its logs since its last edit fail alike."""
-    edited = select(func.max(DecisionRow.at)).filter_by(case_key=CaseRow.key, action="approved")
+    approvals = select(DecisionRow.at).filter_by(case_key=CaseRow.key, action="approved")
+    edited, approved = (
+        approvals.with_only_columns(each).scalar_subquery()
+        for each in (func.max(DecisionRow.at), func.count(DecisionRow.key))
+    )
     columns = select(CaseRow.id, LogRow.conversation, LogRow.words, LogScoreRow.outcomes)
     scored = columns.select_from(LogScoreRow).join(LogRow, LogScoreRow.log_key == LogRow.key)
     scored = scored.join(CaseRow, LogScoreRow.case_key == CaseRow.key).where(
-        LogScoreRow.suite_key == suite.key, LogScoreRow.scored_at >= edited.scalar_subquery()
+        LogScoreRow.suite_key == suite.key,
+        LogScoreRow.scored_at >= edited,
+        or_(
+            approved == 1, LogScoreRow.logged_at >= edited
+        ),  # Older answers were to an older truth.
     )
     causes: defaultdict[str, dict[str, Cause | None]] = defaultdict(dict)
     with suite.reading() as session:

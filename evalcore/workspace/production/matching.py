@@ -33,8 +33,12 @@ MIN_COSINE, CANDIDATES = 0.5, 3
 """Only this many of the nearest cases, at this cosine or above, are compared word by word."""
 MAX_OTHER_WORDS, MIN_REWORDED_COSINE, MIN_ENTAILMENT = 4, 0.75, 0.8
 """Questions with more unshared words, or a lower cosine, differ without asking the model."""
-ASIDE_COSINE = 0.35
-"""A clause such as "Quick question:" is less like its whole message than this."""
+ASIDES = (
+    *("Quick question", "One more thing", "Sorry to ask", "Just wondering", "Excuse me"),
+    *("Any ideas?", "Please help", "Let me know", "By the way"),
+)
+ASIDE_COSINE = 0.5
+"""A clause that is this like one of `ASIDES` says nothing about what is asked."""
 MIN_TYPO_LENGTH = 5
 MAX_REWORDED_LENGTH = 400
 """In a longer text, such as a pasted document, any other content word makes another question."""
@@ -125,8 +129,12 @@ class CaseMatcher:
         inferences = nli.infer([(a, b), (b, a)], language)
         return all(each.entailment >= MIN_ENTAILMENT for each in inferences)
 
+    @cached_property
+    def _aside_vectors(self) -> Vectors:
+        return load_encoder(self._options.model).encode(ASIDES)
+
     def _without_asides(self, own: Terms, other: Terms) -> str:
-        """Return a message without the short clauses that have nothing to do with its subject."""
+        """Return a message without the short clauses that only open or close it."""
         clauses = _CLAUSE_END.split(own.text)
         unshared = [
             clause
@@ -136,8 +144,9 @@ class CaseMatcher:
         if not 0 < len(unshared) < len(clauses):
             return own.text
         # These vectors are not cached, since an erasure would be unable to find them.
-        whole, *vectors = load_encoder(self._options.model).encode([own.text, *unshared])
-        asides = {c for c, v in zip(unshared, vectors, strict=True) if v @ whole < ASIDE_COSINE}
+        vectors = load_encoder(self._options.model).encode(unshared)
+        cosines = (vectors @ self._aside_vectors.T).max(axis=1)
+        asides = {c for c, cosine in zip(unshared, cosines, strict=True) if cosine >= ASIDE_COSINE}
         return " ".join(clause for clause in clauses if clause not in asides)
 
 

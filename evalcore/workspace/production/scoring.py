@@ -38,6 +38,7 @@ from evalcore.models.chat.failures import RunStoppedError
 from evalcore.models.threads import run_sync
 from evalcore.workspace.cases.criteria import list_criteria, with_criteria
 from evalcore.workspace.cases.queries import dev_cases
+from evalcore.workspace.logs.search import list_tools
 from evalcore.workspace.production.matching import CaseMatcher, Question
 from evalcore.workspace.production.sampling import LoggedAnswer, conversations_of, draw_answers
 from evalcore.workspace.store.database import key_batches
@@ -177,7 +178,10 @@ def score_logs(
         answers, cases = draw_answers(suite, size, since, imports, seed), dev_cases(suite)
         questions = [Question(each.turn.input, each.turn.history) for each in answers]
         matched = CaseMatcher(suite, cases).match(questions, progress)
-        reports_calls = any(each.turn.tools for each in answers)
+        checks_calls = any(case and (case.expected_tools or case.scorers) for case in matched)
+        reports_calls = any(each.turn.tools for each in answers) or bool(
+            checks_calls and list_tools(suite)  # A release may have stopped making calls.
+        )
         finder = _RequirementFinder(suite, settings, cases, reports_calls=reports_calls)
         logs = list(map(finder.plan, answers, matched))
         changed = _reuse_outcomes(suite, logs)

@@ -21,7 +21,7 @@ from evalcore.workspace.cases.records import (
 from evalcore.workspace.logs.log import proposed_turn
 from evalcore.workspace.proposals.log_cases import CaseCutter, reload_log
 from evalcore.workspace.store.suites import SuiteStore
-from evalcore.workspace.store.tables import State
+from evalcore.workspace.store.tables import WAITING, State
 
 ORIGIN = "generated"
 OPEN_FIELDS = {*QUESTION_FIELDS, *CHECK_FIELDS, "category", "kind", "tags"} - {"shared_criteria"}
@@ -58,7 +58,8 @@ def propose_edit(
     _require_open(fields)
     with suite.writing() as session:
         row = dev_row(session, suite, case_id)
-        if REVIEW.draft(row) or (row.state != State.APPROVED and row.drafted_by != model):
+        is_own = row.state in WAITING and row.drafted_by == model
+        if REVIEW.draft(row) or not (row.state == State.APPROVED or is_own):
             raise InputError(f"{case_id} is {row.state.status}, and a person must decide on it.")
         case = content(row).edit(**fields)
         if same(case, content(row)):

@@ -30,7 +30,7 @@ class Rewrites:
     quotations: Collection[str] = ()
     """The erased outputs, formatted as the examples in a judge's prompt quote them."""
     answers: Set[str] = frozenset()
-    """The erased logs' outputs that people have added to cases as judged answers."""
+    """The `answer_key` of each judged answer that a case copied from an erased log."""
     words: Set[str] = frozenset()
     """The words in names, keywords and ids that only the erased logs used."""
     new_names: Mapping[str, str] = field(default_factory=dict)

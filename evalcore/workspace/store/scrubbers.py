@@ -9,7 +9,7 @@ from typing import Any
 
 from evalcore.core.cases import FAILURE_MODE, Case, SharedCriterion
 from evalcore.core.results import CaseResult, Trial
-from evalcore.core.text import as_text, strings_in, words_in
+from evalcore.core.text import as_text, digest, strings_in, words_in
 from evalcore.workspace.store.personal_data import ERASED, Rewrites, Scrubber
 
 Document = dict[str, Any]
@@ -100,6 +100,11 @@ def revision(case: Document, rewrites: Rewrites) -> Document:
     return _erased_copy(case, rewrites).edit(metadata=metadata).to_json()
 
 
+def answer_key(case_id: str, judged: Document) -> str:
+    """Identify a judged answer by its case, its output and its calls."""
+    return digest(case_id, judged.get("output"), judged.get("tool_calls") or [])
+
+
 def case_references(case: Document, rewrites: Rewrites) -> Document:
     """Replace a case's id and its references to other cases, a category and shared criteria.
 
@@ -114,7 +119,7 @@ def case_references(case: Document, rewrites: Rewrites) -> Document:
         case["judged_answers"] = [
             _scrub_fields(each, rewrites, criterion=wording)
             for each in judged
-            if as_text(each.get("output")) not in rewrites.answers
+            if answer_key(as_text(before.get("id")), each) not in rewrites.answers
         ]
     if isinstance(case.get("metadata"), dict):
         case["metadata"] = metadata = _scrub_fields(

@@ -16,6 +16,7 @@ def meets(suite, case, *question):
 @pytest.mark.parametrize(
     ("asked", "logged", "is_same"),
     [
+        ("How long does shipping take?", "For Canada, how long does shipping take?", False),
         ("Do gift cards expire?", "Quick question: do your gift cards ever expire?", True),
         ("Can I restore a deleted project?", "hi, can I recover a deleted project", True),
         ("How much is express shipping?", "how much is express shiping", True),

@@ -244,3 +244,27 @@ def test_repeats_with_no_conversation_id_show_a_drop_until_their_case_is_correct
     suite.cases.edit("returns", expected_contains=["30 days"])
     suite.cases.approve(["returns"])
     assert suite.production.drops() == []
+
+
+def judged_outputs(suite):
+    events = (event for name in ("returns", "other") for event in suite.cases.history(name))
+    return {(e.case.id, a.output) for e in events if e.case for a in e.case.judged_answers}
+
+
+def test_erasure_finds_the_judged_answer_of_its_own_log_and_no_other():
+    judged = [{"output": STALE, "verdict": "fail"}]
+    suite = shop(RETURNS, RETURNS | {"id": "other", "input": "Refund?", "judged_answers": judged})
+    suite.logs.add(logs("a", [STALE]))
+    suite.production.score()
+    suite.production.decide(suite.production.take_next_failure().failure.key, "fine")
+    assert judged_outputs(suite) == {("returns", STALE), ("other", STALE)}
+    assert "Erase those logs first" in evalcore("logs", "undo", suite.logs.imports()[0].key).err
+    ok("logs", "erase", "a0")
+    assert judged_outputs(suite) == {("other", STALE)}
+
+
+def test_answers_from_before_a_change_of_policy_do_not_reopen_its_case():
+    suite = shop()
+    suite.logs.add(logs("a", [RIGHT] * 10))
+    suite.cases.edit("returns", expected_contains=["7 days"])
+    assert suite.production.score().sent_back == []

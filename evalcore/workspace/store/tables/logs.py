@@ -131,6 +131,10 @@ class LogScoreRow(SuiteTable):
     """The dev case that asks the same question, if its checks applied."""
     logged_at: Mapped[datetime]
     scored_at: Mapped[datetime]
+    decided_at: Mapped[datetime | None]
+    """When a reviewer last decided on the log in the queue of production failures."""
+    judged_case_key: Mapped[int | None]
+    """The case whose history holds the log's answer as a judged answer, for erasure to find."""
     status: Mapped[Plain]
     outcomes: Mapped[Json] = mapped_column(
         info=holds(scrubbers.log_outcomes, quoted=scrubbers.log_outcome_names)

@@ -77,6 +77,8 @@ def _add_production_scores() -> None:
         sa.Column("case_key", sa.Integer(), case),
         sa.Column("logged_at", sa.DateTime(), nullable=False),
         sa.Column("scored_at", sa.DateTime(), nullable=False),
+        sa.Column("decided_at", sa.DateTime()),
+        sa.Column("judged_case_key", sa.Integer()),
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("outcomes", sa.Text()),
         sa.PrimaryKeyConstraint("key", name="pk_log_scores"),
