@@ -27,14 +27,14 @@ class Usage:
     out: str
 
 
-def measured(*command: object) -> Usage:
-    """Run a process under the cap."""
+def measured(*command: object, cap: int | None = CAP) -> Usage:
+    """Run a process, by default under the memory cap."""
     start = time.perf_counter()
     with subprocess.Popen(
         list(map(str, command)),
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (CAP, CAP)),
+        preexec_fn=(lambda: resource.setrlimit(resource.RLIMIT_AS, (cap, cap))) if cap else None,
     ) as process:
         out = process.stdout.read().decode() if process.stdout else ""
         _, status, usage = os.wait4(process.pid, 0)

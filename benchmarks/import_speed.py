@@ -70,7 +70,7 @@ def main() -> None:
         for size, (parse, own) in results.items()
     ]
     print_table(("Logs", "Parsing", "Import", "Times parsing", "Times the first", "Memory"), rows)
-    print("\nCPU time is in brackets. The targets are 25 times parsing for 100,000 logs, and")
+    print("\nCPU time is in brackets. The targets are 15 times parsing for 100,000 logs, and")
     print("12 times that import for a million, within 1 GB.")
 
 

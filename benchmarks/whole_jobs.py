@@ -1,6 +1,6 @@
 """The fewest actions from a log file to an export with checks, in real Chromium.
 
-    python -m benchmarks.whole_jobs [FOLDER FOR SCREENSHOTS]
+    python -m benchmarks.whole_jobs [FOLDER FOR SCREENSHOTS] [LOGS...]
 
 Every suggestion is accepted, so this counts the app's steps and not a reviewer's corrections.
 """
@@ -14,20 +14,22 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from benchmarks.datasets import FOLDER, print_table, scratch
+from benchmarks.datasets import FOLDER, json_lines, print_table, scratch
 from evalcore.jobs.manager import end_job, open_jobs
 from evalcore.workspace.store.suites import SuiteStore, open_store
 from evalcore.workspace.store.workspace import Workspace
 from tests.support.browser import Tab, chromium, serving
 
+EXTRACTION = "sgd-slots.jsonl"
 COLUMNS = {
     "curekart_test.csv": {"The right label": "label"},
     "mtrag.jsonl": {"Reference answer": "reference"},
     "tau_airline.jsonl": {},
+    EXTRACTION: {},
 }
 CHECKS = (
     *("expected_label", "expected_output", "expected_contains", "must_not_contain"),
-    *("expected_tools", "forbidden_tools", "expected_passages", "scorers"),
+    *("expected_tools", "forbidden_tools", "expected_passages", "expected_facts", "scorers"),
 )
 """The checks other than a rubric, which a case with none is given."""
 PATIENCE = 900_000
@@ -46,9 +48,9 @@ class Job:
         if self.pictures:
             self.tab.page.screenshot(path=self.pictures / f"{Path(self.name).stem}-{of}.png")
 
-    def propose(self) -> None:
+    def propose(self, file: Path) -> None:
         tab = self.tab.open().fill("Your name", "benchmark").menu("Import")
-        tab.upload(FOLDER / self.name).see("Import and propose cases")
+        tab.upload(file).see("Import and propose cases")
         for field, column in COLUMNS[self.name].items():
             tab.choose(field, column)
         self.picture("import")
@@ -90,11 +92,27 @@ class Job:
             return [c for f in ("golden.json", "holdout.json") for c in json.loads(files.read(f))]
 
 
+def write_extraction_logs(path: Path) -> Path:
+    """Write the logs of an extractor: SGD's messages, with the slots that each states as JSON."""
+    logs = [
+        {"input": message["content"], "output": json.dumps(slots)}
+        for row in json_lines("sgd")
+        for message, acts in zip(
+            (each for each in row["messages"] if each["role"] == "user"),
+            row["user_acts"],
+            strict=False,
+        )
+        if len(slots := {a["slot"]: a["values"][0] for a in acts if a["act"] == "INFORM"}) > 1
+    ]
+    path.write_text("".join(json.dumps(log) + "\n" for log in logs))
+    return path
+
+
 def measure(name: str, pictures: Path | None) -> list[object]:
     with scratch() as folder, serving(cwd=folder) as url, chromium() as browser:
         suite = open_store(Workspace(folder / ".evalcore"))
         job = Job(Tab(browser, url), suite, name, pictures)
-        job.propose()
+        job.propose(write_extraction_logs(folder / name) if name == EXTRACTION else FOLDER / name)
         job.review()
         cases = job.export()
         for each in open_jobs(suite):
@@ -106,7 +124,7 @@ def measure(name: str, pictures: Path | None) -> list[object]:
 def main() -> None:
     pictures = Path(sys.argv[1]).resolve() if sys.argv[1:] else None
     header = "Logs", "Actions outside Review", "Keys in Review", "Cases", "With more than a rubric"
-    print_table(header, [measure(name, pictures) for name in COLUMNS])
+    print_table(header, [measure(name, pictures) for name in sys.argv[2:] or COLUMNS])
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Intervals and tests for pass rates. docs/statistics.md says where each is used.
+"""Intervals and tests for pass rates. docs/auditing.md says where each is used.
 
 Cases of one family are not independent, so every function here takes each case's family.
 """

@@ -3,7 +3,7 @@
 The point estimates are those of double sampling (Tenenbein, 1970): each stratum's share of true
 passes, weighted by the stratum's size. The intervals are equal-tailed, from draws of each stratum's
 mid-p confidence distribution (Berry and Armitage, 1995). Unlike a normal approximation, that keeps
-its width when a stratum shows no disagreement. docs/statistics.md has the reasoning.
+its width when a stratum shows no disagreement. docs/auditing.md has the reasoning.
 """
 
 from collections import Counter, defaultdict
