@@ -109,7 +109,11 @@ def _count_title(template: str, argument: str, noun: str) -> Callable[[Mapping[s
 
 
 KINDS: dict[str, JobKind[Any]] = {
-    "demo": JobKind(OverviewOperations.fill_with_demo, "Filling in the rest of the demo"),
+    "demo": JobKind(
+        OverviewOperations.fill_with_demo,
+        "Filling in the rest of the demo",
+        lambda *_: "It is ready.",
+    ),
     "import": JobKind(
         LogOperations.import_uploads,
         _count_title("An import of {}", "files", "file"),

@@ -27,9 +27,10 @@ NOTES = [
 
 
 def shown_strength(tab):
+    """Return how many faults are caught, and how many are planted."""
     tab.open("strength").see("By fault")
     expect(tab.page.get_by_text("Trying wrong answers")).to_have_count(0)
-    return float(re.search(r"Strength\s+([\d.]+)%", tab.main_text)[1])
+    return list(map(int, re.search(r"Strength\s+[\d.]+%\s+(\d+) of (\d+)", tab.main_text).groups()))
 
 
 def test_ten_proposals_are_approved_with_their_suggestions_by_keyboard(browser, demo):
@@ -44,7 +45,8 @@ def test_ten_proposals_are_approved_with_their_suggestions_by_keyboard(browser, 
         tab.open("review")
         for name in chosen:
             tab.see(name).see("Good answer: approve").press("a")
-        assert shown_strength(tab) > before
+        caught, planted = (now - old for now, old in zip(shown_strength(tab), before, strict=True))
+        assert caught >= 0.75 * planted > 0
     approved = [c for c in ok("cases", "list", "--status", "approved") if c["id"] in chosen]
     assert all(c["expected_facts"] and c["expected_output"] for c in approved)
     cases = [c for side in ("dev", "holdout") for c in approved_cases(demo, side) if c.id in chosen]

@@ -33,7 +33,7 @@ def test_a_middle_turn_becomes_a_case_that_the_weaker_bot_fails(browser, demo):
         call = {"name": "start_return", "arguments": {"order_id": "FW-50110"}}
         assert (case.expected_tools, case.rubric, case.metadata["turn"]) == ([call], None, 2)
         for bot, outcome in (("bot-v1", "Gate passed"), ("bot-v2", "Gate failed")):
-            tab.open("new_run").choose("What to test", bot).click("Run 55 cases")
+            tab.open("new_run").choose("What to test", bot).click("Run 56 cases")
             tab.follow("Open the run").see(outcome)
         assert [statuses(demo, run)[case.id] for run in (3, 4)] == ["pass", "fail"]
         tab.open(f"runs?run=4&result={case.id}").see(case.id).see("start_return was not called.")

@@ -73,9 +73,9 @@ def test_the_weaker_demo_bot_loses_and_fails_the_gate_with_its_category_named(br
         tab.open("new_run").choose("What to test", "bot-v2").unfold("Filters").choose(
             "Baseline", "#1"
         )
-        tab.click("Run 54 cases").follow("Open the run").see("Gate failed")
-        tab.choose("The gate has", "Category Returns and refunds fell").click_row(0, table=1)
-        tab.see("10 cases. Click one to read it.").see("Help centre: Book a return collection")
+        tab.click("Run 55 cases").follow("Open the run").see("Gate failed")
+        tab.choose("The gate has", "Category Returns and refunds fell").click_row(0)
+        tab.see("11 cases. Click one to read it.").see("Help centre: Book a return collection")
 
 
 def test_users_text_is_shown_as_typed_and_fetches_nothing(browser, suite):

@@ -21,12 +21,12 @@ def test_a_failed_gate_is_one_sentence_above_the_cases_behind_it(suite):
     keep_run(suite)
     keep_run(suite, "c1", "vital0")
     app = opened("runs")
-    runs, behind, _ = (table.value for table in app.dataframe)
+    behind, _, runs = (table.value for table in app.dataframe)
     assert runs["Verdict"].tolist() == ["Gate failed", "Gate passed"]
     assert 'role="alert">Gate failed: 1 must-pass case failed.</div>' in html(app)
     assert behind["Id"].tolist() == ["vital0"]
     named(app.selectbox, "The gate has 2 reasons").set_value("2").run()
-    assert app.dataframe[1].value["Id"].tolist() == ["c1", "vital0"]
+    assert app.dataframe[0].value["Id"].tolist() == ["c1", "vital0"]
 
 
 def test_a_case_that_both_tables_choose_is_drawn_once(suite):
@@ -61,7 +61,7 @@ def test_a_stopped_run_is_resumed_and_its_report_opens_with_no_request(browser, 
         tab.fill("Spending limit for the rest, in US dollars", 5).click("Resume the run")
         tab.follow("Open the run").see("Gate passed: the pass rate is 100.0%")
         shutil.copy(tab.download("Report"), "report.html")
-        tab.click_row(1).see("It was resumed as run 2")
+        tab.choose("Run", "#1").see("It was resumed as run 2")
     assert (load_run(suite, 2).passed, len(provider.calls)) == (6, 6)
     address = Path("report.html").resolve().as_uri()
     reader = Tab(browser, address, java_script_enabled=False)

@@ -108,7 +108,7 @@ class ModelTarget(Target):
                 limit = count(len(steps), "step")
                 trial = Trial(error=f"It was still calling tools after {limit}, its max_steps.")
             if isinstance(dialogue.tools, Toolbox):
-                trial.state = dialogue.tools.state
+                trial = trial.model_copy(update={"state": dialogue.tools.state})
         except FilteredError:
             trial = filtered_trial()
         except CallError as error:  # The earlier steps were paid for, so the trial keeps them.

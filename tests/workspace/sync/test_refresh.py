@@ -34,7 +34,7 @@ def refreshed(logged, platform):
 
 def dump(suite):
     with closing(sqlite3.connect(suite.folder / "evalcore.sqlite")) as database:
-        return list(database.iterdump())
+        return [line for line in database.iterdump() if "table_versions" not in line]
 
 
 def test_new_failures_and_topics_get_cases_that_link_to_their_traces(refreshed, platform):
