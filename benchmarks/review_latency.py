@@ -83,24 +83,25 @@ def fill(bench: Bench) -> None:
     bench.run("run", "--target", "recorded:after.json", "--baseline", "baseline.json")
 
 
-def presses(tab: Any, selector: str) -> list[float]:
+def presses(tab: Any, selector: str, key: str = "a") -> list[float]:
     times = []
     for _ in range(WARM_UP + PRESSES):
         tab.page.evaluate(STOPWATCH, selector)
-        tab.page.keyboard.press("a")
+        tab.page.keyboard.press(key)
         times.append(tab.page.evaluate("lap"))
         tab.settle()
     return times[WARM_UP:]
 
 
-def load_seconds(tab: Any, path: str) -> float:
+def load_seconds(tab: Any, path: str) -> tuple[float, float]:
+    """Return the time of the first load after a change, and the median of those after it."""
     times = []
-    for _ in range(LOADS):
+    for _ in range(1 + LOADS):
         started = time.perf_counter()
         tab.page.goto(f"{tab.url}/{path}")
         tab.page.wait_for_function(LOADED)
         times.append(time.perf_counter() - started)
-    return median(times)
+    return times[0], median(times[1:])
 
 
 def measure(workspace: Path) -> None:
@@ -125,6 +126,7 @@ def measure(workspace: Path) -> None:
             times["Editor open"] += presses(app.press("e").press("Escape"), CASE_ID)
             times["And its message unfolded"] += presses(app.unfold("Message, category"), CASE_ID)
             app.unfold("Message, category").press("e")
+        times["Changed answers"] = presses(app.open("changes"), CASE_ID, "w")
         slow = {name: percentile(laps, 0.95) for name, laps in times.items()}
         print_table(
             ("A key press", "Median", "95th percentile", "Against the bare page"),
@@ -140,8 +142,11 @@ def measure(workspace: Path) -> None:
         }
         print()
         print_table(
-            ("Page", "Load, median of 3", "Against the bare page"),
-            ((name, f"{s:.2f} s", f"{s / loads['A bare page']:.1f}") for name, s in loads.items()),
+            ("Page", "First load", "Later loads", "Against the bare page"),
+            (
+                (name, f"{first:.2f} s", f"{later:.2f} s", f"{later / loads['A bare page'][1]:.1f}")
+                for name, (first, later) in loads.items()
+            ),
         )
 
 
