@@ -7,10 +7,10 @@ import streamlit as st
 
 from evalcore.core.cases import KINDS, Case
 from evalcore.core.text import count, listing, shorten
-from evalcore.evals.cost_estimate import estimate_cost
+from evalcore.evals.cost_estimate import CostEstimate, estimate_cost
 from evalcore.evals.plan import Filter, slice_fields
 from evalcore.evals.reports.summaries import estimate_summary
-from evalcore.evals.targets import ModelTarget, is_model, resolve_target
+from evalcore.evals.targets import ModelTarget, Target, is_model, resolve_target
 from evalcore.formats.golden import all_cases
 from evalcore.ui import conversation, jobs, show, widgets
 from evalcore.ui.forms import Form
@@ -20,6 +20,7 @@ from evalcore.workspace.api import offered_judges, require_offered
 from evalcore.workspace.runs.api import RunRequest
 from evalcore.workspace.runs.display import run_label
 
+MAX_PREVIEWS = 200
 RULES = {
     "confirmed": "A fixed number of points, in changes that repeat",
     "fixed": "A fixed number of points",
@@ -42,7 +43,7 @@ def prompt_fields(app: PageContext, target: str) -> dict[str, Any]:
 
 def prompt_preview(target: ModelTarget, cases: list[Case]) -> None:
     with st.expander("Preview the prompt"):
-        by_id = {case.id: case for case in cases}
+        by_id = {case.id: case for case in cases[:MAX_PREVIEWS]}
         chosen = st.selectbox(
             "For the case",
             list(by_id),
@@ -117,6 +118,18 @@ def run_options(app: PageContext, cases: list[Case]) -> dict[str, Any]:
         }
 
 
+def dev_estimate(app: PageContext, request: RunRequest, model: Target | None) -> CostEstimate:
+    """Estimate a run of the dev split, which takes a while for a large one."""
+    settings = request.applied_to(app.settings)
+
+    def estimate() -> CostEstimate:
+        cases = list(filter(request.only.admits, app.suite.cases.dev()))
+        return estimate_cost(cases, model, settings)
+
+    key = "estimate", repr(request.only), repr(settings), repr(model and model.record)
+    return app.suite.cached(key, estimate)
+
+
 with page(
     "new_run",
     "Run the dev split, or a golden file, against a model or one of your systems.",
@@ -156,6 +169,10 @@ with page(
     if isinstance(model, ModelTarget):
         with preview:
             prompt_preview(model, chosen)
-    show.notice(estimate_summary(estimate_cost(chosen, model, settings)))
+    if source == "A golden file":
+        estimate = estimate_cost(chosen, model, settings)
+    else:
+        estimate = dev_estimate(app, request, model)
+    show.notice(estimate_summary(estimate))
     if st.button(f"Run {count(len(chosen), 'case')}", type="primary"):
         jobs.start(app, partial(app.suite.runs.start, cases, request))

@@ -217,7 +217,7 @@ with page("runs", "See how a system did on the set, and why each case failed.") 
     if results.stopped:
         offer_resume(app, run, runs, busy=is_resuming)
     opened = finding_cases(app, results, finding) if finding else None
-    run_summary(results)
+    run_summary(app, results, run.number)
     if results.causes:
         failure_causes(app, results, run.number)
     if classification := classification_of(results.cases):

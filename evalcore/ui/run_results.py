@@ -153,8 +153,10 @@ def finding_cases(app: PageContext, results: Results, finding: Finding) -> CaseR
 
 def run_figures(app: PageContext, results: Results, number: int) -> None:
     """Draw the headline figures of the stored run `number`, and what changed since its baseline."""
-    by_traffic = partial(app.suite.cases.weighted_by_traffic, results)
-    weighted, latency = app.suite.cached(("by traffic", number), by_traffic), results.latency_ms
+    suite, latency = app.suite, results.latency_ms
+    weighted = suite.cached(
+        ("by traffic", number), lambda: suite.cases.weighted_by_traffic(suite.runs.get(number))
+    )
     with st.container(horizontal=True):
         widgets.pass_rate_metric("Pass rate", results)
         if changes := results.gate.changes if results.gate else {}:
@@ -173,15 +175,14 @@ def run_figures(app: PageContext, results: Results, number: int) -> None:
         widgets.metric("Cost", dollars(cost.total).replace("$", "\\$"), parts)
 
 
-def run_summary(results: Results) -> None:
+def run_summary(app: PageContext, results: Results, number: int) -> None:
     left, right = st.columns(2, gap="large")
     with left:
         _breakdown(results)
     with right:
         st.subheader("About this run")
         target, when = results.target, f"{results.run_at:%Y-%m-%d %H:%M} UTC, by {results.owner}"
-        shown_apart = {"Pass rate", "Latency", "Causes", *summaries.label_facts(results)}
-        facts = {k: v for k, v in summaries.facts(results).items() if k not in shown_apart}
+        facts = app.suite.cached(("facts", number), lambda: _facts(app.suite.runs.get(number)))
         show.facts(
             {"Run": when, "Commit": results.git_commit}
             | facts
@@ -190,6 +191,11 @@ def run_summary(results: Results) -> None:
             | {"Tools": listing(str(tool["name"]) for tool in target.tools)}
             | {"Parameters": target.parameters or None}
         )
+
+
+def _facts(results: Results) -> dict[str, str]:
+    shown_apart = {"Pass rate", "Latency", "Causes", *summaries.label_facts(results)}
+    return {k: v for k, v in summaries.facts(results).items() if k not in shown_apart}
 
 
 def _breakdown(results: Results) -> None:
