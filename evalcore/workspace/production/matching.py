@@ -32,10 +32,20 @@ from evalcore.workspace.topics.embeddings import last_options
 MIN_COSINE, CANDIDATES = 0.5, 3
 """Only this many of the nearest cases, at this cosine or above, are compared word by word."""
 MAX_OTHER_WORDS, MIN_REWORDED_COSINE, MIN_ENTAILMENT = 4, 0.75, 0.8
-"""Questions with more unshared words, or a lower cosine, differ without asking the model."""
+"""Questions with more unshared words, or a lower cosine, differ without asking the model.
+
+The model is asked only about the nearest case.
+"""
 ASIDES = (
-    *("Quick question", "One more thing", "Sorry to ask", "Just wondering", "Excuse me"),
-    *("Any ideas?", "Please help", "Let me know", "By the way"),
+    *(
+        "Quick question",
+        "One more thing",
+        "Sorry to bother you",
+        "Good morning",
+        "Just wondering",
+        "Excuse me",
+    ),
+    *("Any ideas?", "Please help", "Let me know", "By the way", "A quick one", "Hello there"),
 )
 ASIDE_COSINE = 0.5
 """A clause that is this like one of `ASIDES` says nothing about what is asked."""
@@ -76,6 +86,7 @@ class CaseMatcher:
         self._suite, self._options = suite, last_options(suite)
         self._cases = [case for case in cases if case.scenario is None and _suits_anyone(case)]
         self._questions = [Question(case.input, case.messages) for case in self._cases]
+        self._asides: dict[str, bool] = {}
 
     def match(
         self, questions: Sequence[Question], progress: Progress = silent
@@ -92,14 +103,15 @@ class CaseMatcher:
         ]
 
     def _matches(self, question: Question, cosines: Vectors) -> Iterator[Case]:
-        """Yield the cases that ask this question, the nearest first."""
+        """Yield the cases that ask this question: first those that need no entailment model."""
         near = np.flatnonzero(cosines >= MIN_COSINE)
-        for index in near[np.argsort(-cosines[near], kind="stable")][:CANDIDATES].tolist():
+        nearest = near[np.argsort(-cosines[near], kind="stable")][:CANDIDATES].tolist()
+        close = [index for index in nearest[:1] if cosines[index] >= MIN_REWORDED_COSINE]
+        for index, is_close in (*((n, False) for n in nearest), *((n, True) for n in close)):
             own = self._questions[index]
             if not (isinstance(own.input, str) and isinstance(question.input, str)):
                 is_same = (own.input, own.turns) == (question.input, question.turns)
             else:
-                is_close = bool(cosines[index] >= MIN_REWORDED_COSINE)
                 is_same = len(own.turns) == len(question.turns) and all(
                     self._asks_the_same(a, b, may_be_reworded=is_close)
                     for a, b in zip(own.turns, question.turns, strict=True)
@@ -126,8 +138,9 @@ class CaseMatcher:
         is_short = max(len(a), len(b)) <= MAX_REWORDED_LENGTH
         if not (may_be_reworded and is_short and extra <= min(MAX_OTHER_WORDS, 2 * shared)):
             return False
-        inferences = nli.infer([(a, b), (b, a)], language)
-        return all(each.entailment >= MIN_ENTAILMENT for each in inferences)
+        shorter, longer = sorted((a, b), key=len)  # The shorter one is less likely to entail.
+        pairs = (shorter, longer), (longer, shorter)
+        return all(nli.infer([pair], language)[0].entailment >= MIN_ENTAILMENT for pair in pairs)
 
     @cached_property
     def _aside_vectors(self) -> Vectors:
@@ -143,11 +156,14 @@ class CaseMatcher:
         ]
         if not 0 < len(unshared) < len(clauses):
             return own.text
-        # These vectors are not cached, since an erasure would be unable to find them.
-        vectors = load_encoder(self._options.model).encode(unshared)
-        cosines = (vectors @ self._aside_vectors.T).max(axis=1)
-        asides = {c for c, cosine in zip(unshared, cosines, strict=True) if cosine >= ASIDE_COSINE}
+        asides = set(filter(self._is_aside, unshared))
         return " ".join(clause for clause in clauses if clause not in asides)
+
+    def _is_aside(self, clause: str) -> bool:
+        if clause not in self._asides:  # No vector is stored, since an erasure couldn't find it.
+            (vector,) = load_encoder(self._options.model).encode([clause])
+            self._asides[clause] = bool((self._aside_vectors @ vector).max() >= ASIDE_COSINE)
+        return self._asides[clause]
 
 
 def _suits_anyone(case: Case) -> bool:
