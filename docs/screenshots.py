@@ -21,12 +21,13 @@ def main() -> None:
     with TemporaryDirectory() as folder, chromium() as browser:
         os.chdir(folder)
         ok("demo", "--no-app")
+        (case,) = ok("cases", "list", "--search", "clean the discs", "--workspace", ".demo")
         with serving("--workspace", "empty") as url:
             take(Tab(browser, url, "demo").open("import_logs").upload(SAMPLE_LOGS), "import")
         with serving("--workspace", ".demo") as url:
             tab = Tab(browser, url, "demo")
             take(tab.open("topics"), "topics")
-            take(tab.open("review?queue=typical"), "review")
+            take(tab.open(f"review?case={case['id']}"), "review")
             take(tab.open("strength"), "strength")
             take(tab.open("compare"), "compare")
 

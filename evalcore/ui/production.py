@@ -69,7 +69,7 @@ def _scoring_form(app: PageContext, quality: Quality, *, is_busy: bool) -> None:
 
 
 def _headline(app: PageContext, quality: Quality) -> None:
-    week, latest = next(reversed(quality.weeks.items()))
+    week, latest = max(quality.weeks.items(), key=lambda each: (each[1].rate.total > 0, each[0]))
     with st.container(horizontal=True):
         if latest.rate.total:
             widgets.rate_metric(f"Production, week of {week.day} {week:%B}", latest.rate)

@@ -312,7 +312,8 @@ def _disliked_references(
     rated = rated.where(LogRow.feedback.is_not(None)).order_by(LogRow.key.desc())
     with suite.reading() as session:
         answers = session.connection().execute(rated.limit(MAX_RATED_LOGS)) if known else ()
-        same = [key for key, output in answers if _letters(output) in known]
+        if not (same := [key for key, output in answers if _letters(output) in known]):
+            return
         rows = select(LogRow).where(LogRow.key.in_(same), suite.live_logs, ~held_out_logs(suite))
         logs = [StoredLog.of(row).log for row in session.scalars(rows.order_by(LogRow.key))]
     if not any(log.feedback == "negative" for log in logs):
