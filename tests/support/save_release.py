@@ -116,7 +116,8 @@ def file_and_note(suite):
     ok("failures", "list")
     ok("criteria", "set", "Brief", "--forbid", "in conclusion", *REVIEWER)
     ok("criteria", "set", "Brief", "--forbid", "to sum up", *REVIEWER)
-    ok("cases", "scan")
+    ok("criteria", "set", "Private", "--forbid", "write to kim@example.org", *REVIEWER)
+    ok("cases", "scan", "--replace", "--held-out", "To replace names")
     entry = queue.take_next(suite, NAME)
     draft = open_draft(suite, REVIEW_DRAFTS, entry.case.id, NAME).draft
     queue.save_draft(suite, replace(draft, note="Not finished"), NAME)
