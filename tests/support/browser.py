@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from copy import copy
 
 import psutil
+from playwright.sync_api import TimeoutError as BrowserTimeoutError
 from playwright.sync_api import expect, sync_playwright
 
 from evalcore.ui.navigation import PAGES
@@ -27,6 +28,7 @@ FLAGS = [
 LAPTOP = {"width": 1366, "height": 820}
 PATIENCE = int(os.environ.get("BROWSER_PATIENCE", 120_000))
 
+LIST_PATIENCE = 10_000
 expect.set_options(timeout=PATIENCE)
 
 
@@ -176,9 +178,16 @@ class Tab:
 
     def choose(self, label, option):
         box = self.page.get_by_role("combobox", name=label).first
-        box.click()
-        box.fill(option)
-        self.page.get_by_role("option", name=option).first.click()
+        entry = self.page.get_by_role("option", name=option).first
+        for _ in range(PATIENCE // LIST_PATIENCE):  # The list closes if the page scrolls or moves.
+            box.click()
+            box.fill(option)
+            with suppress(BrowserTimeoutError):
+                entry.click(timeout=LIST_PATIENCE)
+                break
+            box.blur()
+        else:
+            raise AssertionError(f"“{label}” offers no “{option}”.")
         self.page.locator("h1").click()
         return self.settle()
 
