@@ -27,8 +27,8 @@ FLAGS = [
 ]
 LAPTOP = {"width": 1366, "height": 820}
 PATIENCE = int(os.environ.get("BROWSER_PATIENCE", 120_000))
-
 LIST_PATIENCE = 10_000
+
 expect.set_options(timeout=PATIENCE)
 
 

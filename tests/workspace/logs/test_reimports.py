@@ -179,6 +179,7 @@ def test_undo_leaves_what_a_later_import_held():
     imported(B)
     assert ok("logs", "undo", 1, "--dry-run") == {
         "pull": None,
+        "labels": 0,
         "removed": 1,
         "kept": 1,
         "reverted": 0,
