@@ -97,7 +97,7 @@ def main() -> None:
     # Whatever a target or its child processes print goes to stderr, so stdout stays parsable.
     sys.stdout = os.fdopen(os.dup(1), "w", encoding="utf-8", errors="replace")
     os.dup2(2, 1)
-    gc.set_threshold(100_000)  # Imports and large files allocate much that stays in use.
+    gc.set_threshold(100_000)  # Imports, SDKs and large files allocate much that stays in use.
     try:
         build(sys.argv[1:])(prog_name="evalcore")
     except SystemExit as end:

@@ -22,6 +22,7 @@ from evalcore.evals.confirmation import is_confirmed, needs_confirming, repeats_
 from evalcore.evals.gate import decide
 from evalcore.evals.plan import Plan
 from evalcore.evals.scenarios.conversation import SimulatedUser, converse
+from evalcore.evals.scenarios.logged_user import LoggedUser
 from evalcore.evals.scenarios.model_user import ModelUser
 from evalcore.evals.scorers.grader import Grader
 from evalcore.evals.scorers.judge import judge_record
@@ -222,8 +223,6 @@ class _WorkerPool:
         if model := self._plan.settings.simulator.model:
             user = ModelUser(model, scenario, session.trial, self._caller)
         else:
-            from evalcore.evals.scenarios.logged_user import LoggedUser
-
             user = LoggedUser(scenario, case.input)
         return await converse(case, scenario, target, user, session, self._caller)
 

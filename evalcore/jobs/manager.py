@@ -237,7 +237,7 @@ class Jobs(Operations):
         arguments = signature(call.func).bind(*call.args, **call.keywords)
         arguments.apply_defaults()
         for job in self.list([kind]):
-            if job.status != "running" and job.by == self._reviewer:
+            if not job.is_running and job.by == self._reviewer:
                 self.dismiss(job.key)
         stored = arguments.arguments | {FOLLOW_UPS: follow_ups}
         return start_job(self._store, kind, stored, self._reviewer)

@@ -17,7 +17,7 @@ def start_classification(app: PageContext, *, ask: bool = False) -> bool:
     `ask` also refills the labelling queue. A failed job blocks new ones until it is dismissed.
     """
     if recent := app.jobs.list(["filing"]):
-        return any(job.status == "running" for job in recent)
+        return any(job.is_running for job in recent)
     if not app.can("reviewer") or not (ask or app.suite.categories.need_classification()):
         return False
     app.jobs.start(partial(app.suite.categories.reclassify, ask=ask))

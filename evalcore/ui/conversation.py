@@ -62,7 +62,7 @@ def draw(
     response = answer.response
     if response.transcript:
         html = markup.stack([*_history(history), *_turns(response.transcript, numbered=True)])
-        st.html(markup.highlight(html, highlights) if highlights else html)
+        _draw_highlighted(html, highlights)
         return
     turn = len(user_texts(history)) + 1
     parts = [
@@ -79,7 +79,7 @@ def draw(
     if answer.error:
         parts.append(card("Error", markup.text(answer.error), "ec-warn"))
     html = markup.stack(parts)
-    st.html(markup.highlight(html, highlights) if highlights else html)
+    _draw_highlighted(html, highlights)
 
 
 def draw_case(case: Case, answer: Answer | None = None, highlights: Spans | None = None) -> None:
@@ -93,6 +93,10 @@ def draw_case(case: Case, answer: Answer | None = None, highlights: Spans | None
     draw(case.messages, case.input, answer, case.expected_passages, highlights=highlights)
 
 
+def _draw_highlighted(html: str, highlights: Spans | None) -> None:
+    st.html(markup.highlight(html, highlights) if highlights else html)
+
+
 def _draw_scenario(case: Case, scenario: Scenario, highlights: Spans | None) -> None:
     """Draw who the person is, and their logged conversation or else their messages."""
     about = {"Goal": scenario.goal, "Knows": scenario.knows, "Manner": scenario.manner}
@@ -100,7 +104,7 @@ def _draw_scenario(case: Case, scenario: Scenario, highlights: Spans | None) -> 
     messages = _with_results(case) or [Message("user", m) for m in (case.input, *scenario.messages)]
     html = markup.stack([*parts, *_history(case.messages), *_turns(messages, numbered=True)])
     with st.container(height=560, border=False):
-        st.html(markup.highlight(html, highlights) if highlights else html)
+        _draw_highlighted(html, highlights)
 
 
 def draw_beside_log(

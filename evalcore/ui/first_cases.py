@@ -32,7 +32,7 @@ def start(app: PageContext, call: "partial[Any]", follow_ups: Sequence[str] = ()
 def offer(app: PageContext) -> None:
     """Offer the action if the suite has logs but no cases. Open Review once it has run."""
     recent = app.jobs.list(JOB_KINDS)
-    if not app.can("reviewer") or any(job.status == "running" for job in recent):
+    if not app.can("reviewer") or any(job.is_running for job in recent):
         return
     if st.query_params.get(THEN) == REVIEW:
         _open_review(app)

@@ -66,7 +66,7 @@ def show_done(app: PageContext, kind: str) -> None:
 
 def _draw_progress(app: PageContext, key: int, key_prefix: str) -> bool:
     job = next((job for job in app.jobs.list() if job.key == key), None)
-    if job is None or job.status != "running":
+    if job is None or not job.is_running:
         st.rerun()
     with st.container(border=True, horizontal=True, vertical_alignment="center"):
         with st.container(gap="xsmall"):

@@ -17,7 +17,14 @@ from evalcore.ui.log_view import draw_log, trace_link
 from evalcore.ui.navigation import link
 from evalcore.ui.shell import PageContext
 from evalcore.workspace.cases.api import with_criteria
-from evalcore.workspace.production.api import SAMPLE, Decision, FailureItem, Quality, audit_name
+from evalcore.workspace.production.api import (
+    SAMPLE,
+    Decision,
+    FailureItem,
+    Quality,
+    audit_name,
+    week_of,
+)
 from evalcore.workspace.production.display import drop_line
 
 QUEUE_TAB, PRODUCTION = "Note failures", "production"
@@ -98,7 +105,7 @@ def _weekly_chart(app: PageContext, quality: Quality) -> None:
     st.subheader("By week")
     checked = {week: period.rate for week, period in quality.weeks.items() if period.rate.total}
     golden = {
-        run.summary.run_at.date() - timedelta(run.summary.run_at.weekday()): run.summary.rate
+        week_of(run.summary.run_at): run.summary.rate
         for run in reversed(app.suite.runs.list(200))
         if not (run.summary.errors or run.summary.filtered_out)
     }

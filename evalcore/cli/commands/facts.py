@@ -47,7 +47,9 @@ def replace(
         raise InputError(f"The search finds nothing in {min(unknown)!r}, which --skip names.")
     wanted = [each for each in found.listed if each.is_editable and each.id not in (skip or ())]
     edits = {
-        each: each.replaced(new) for each in wanted if each.is_certain or (similar and each.spans)
+        each: each.replaced(new)
+        for each in wanted
+        if each.is_certain or (similar and each.is_similar)
     }
     if not edits:
         raise InputError(f"No check of a listed case says “{query}”.")

@@ -1,7 +1,5 @@
 """The commands that make and use runs: `run`, `rescore`, `baseline`, `compare` and `runs`."""
 
-import atexit
-import gc
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -45,7 +43,6 @@ from evalcore.formats.tables.table import Table
 
 Number = float | None
 Run = Annotated[str, Argument(help="A results file, or the number of a stored run.")]
-GC_THRESHOLD = 50_000
 HOW_TO_RESUME = "The finished answers are kept. To continue, repeat the command with --resume."
 HELD_OUT_WARNING = (
     "Warning: this shows held-out cases. `evalcore holdout check` shows only their totals."
@@ -201,7 +198,6 @@ def run(
 
     Without FILE it runs the suite's dev split, and keeps the run for the app.
     """
-    _reduce_garbage_collection()
     settings = grading.applied_to(cli.settings).overriding(
         run={"target": target, "trials": trials}, simulator={"model": simulator}
     )
@@ -259,12 +255,6 @@ def _parse_pairs(
         if not (name and value):
             raise InputError(f"{option} takes NAME=VALUE, not {entry!r}.")
         yield name, value
-
-
-def _reduce_garbage_collection() -> None:
-    """Collect less often, since scanning a provider SDK's objects takes a fifth of the CPU time."""
-    gc.set_threshold(GC_THRESHOLD)
-    atexit.register(gc.freeze)
 
 
 def rescore(

@@ -12,6 +12,7 @@ from evalcore.core.results import Trial
 from evalcore.core.text import folded
 from evalcore.evals.scorers.registry import checks_of
 from evalcore.evals.scorers.tools import Tools
+from evalcore.models.small_talk import is_sign_off
 
 
 @dataclass(frozen=True)
@@ -96,8 +97,6 @@ def _turn_for(call: ToolCall, case: Case, turns: Sequence[Sequence[Message]]) ->
 
     If that message was never sent, it is the last turn before the person's goodbye.
     """
-    from evalcore.models.small_talk import is_sign_off
-
     logged = split_turns(case.scenario.logged_turns) if case.scenario else []
     prompts = {t[0].text for t in logged if any(each.name == call.name for each in calls_in(t))}
     numbered = list(enumerate((turn[0].text for turn in turns), 1))

@@ -71,7 +71,7 @@ def _results(app: PageContext, query: str, new: str) -> None:
         return
     bar = st.container(horizontal=True, vertical_alignment="center")
     editable = [each for each in mentions if each.is_editable]
-    similar = count(sum(bool(m.spans) and not m.is_certain for m in editable), "similar amount")
+    similar = count(sum(each.is_similar for each in editable), "similar amount")
     help_ = "Such as “a month” for “30 days”. Some may be about something else, so read them."
     tick_similar = st.toggle(f"Also tick {similar}", key="similar", help=help_, bind="query-params")
     edits = _edits_table(app, editable, query, new, tick_similar=tick_similar)
@@ -96,7 +96,7 @@ def _edits_table(
     key = f"edits-{digest(new, tick_similar, [m.key for m in mentions])}"
     rows = [
         {
-            "Change": each.is_certain or (tick_similar and bool(each.spans)),
+            "Change": each.is_certain or (tick_similar and each.is_similar),
             "Case": f"{each.id} (held out)" if each.held_out else each.id,
             "Field": f"Criterion: {label_of(each.field)}"
             if each.is_criterion

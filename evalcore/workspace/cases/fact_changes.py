@@ -221,7 +221,7 @@ def cited_sources(suite: SuiteStore) -> dict[str, int]:
 
 def review_source(suite: SuiteStore, source: str, by: str) -> int:
     """Send every case of the set that cites a source to review, and return how many."""
-    by, known = require_reviewer(by), cited_sources(suite)
+    by = require_reviewer(by)
     with suite.writing() as session:
         rows = [
             row
@@ -230,6 +230,7 @@ def review_source(suite: SuiteStore, source: str, by: str) -> int:
             in map(folded, _sources(content(row, row.approved_revision)))
         ]
         if not rows:
+            known = cited_sources(suite)
             hint = did_you_mean(source, known) or f" They cite {listing(known) or 'nothing'}."
             raise InputError(f"No case cites “{source}”.{hint}")
         first, why = queue_ends(session, suite)[0], f"{by} says that its source has changed."

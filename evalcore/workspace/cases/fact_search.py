@@ -71,6 +71,11 @@ class Mention:
         """Whether it states the query's words or its very amount, and nothing merely like them."""
         return self.rank >= SAME_AMOUNT
 
+    @property
+    def is_similar(self) -> bool:
+        """Whether it has an amount to replace that is only like the query's."""
+        return bool(self.spans) and not self.is_certain
+
     def replaced(self, new: str) -> str:
         """Return the text with `new` in each span, in the form that the span has."""
         text, language = self.text, language_of(self.text)
@@ -223,14 +228,14 @@ def _with_related(
 
     They have some other quantity, in a case that asks about the same subject as a close match.
     """
-    certain = {each.id for each in texts if each.rank >= NEAR_AMOUNT}
-    is_certain = np.array([case.id in certain for case in cases], np.bool_)
-    if not (wanted and is_certain.any()):
+    close = {each.id for each in texts if each.rank >= NEAR_AMOUNT}
+    is_close = np.array([case.id in close for case in cases], np.bool_)
+    if not (wanted and is_close.any()):
         return list(texts)
     vectors = case_vectors(suite, suite.profile().link_encoder, list(map(linking_words, cases)))
-    cosines = (vectors @ vectors[is_certain][:MAX_EMBEDDED].T).max(axis=1)
+    cosines = (vectors @ vectors[is_close][:MAX_EMBEDDED].T).max(axis=1)
     related = {c.id for c, cosine in zip(cases, cosines, strict=True) if cosine >= SUBJECT_COSINE}
-    related -= certain
+    related -= close
 
     def may_follow(text: str) -> bool:
         found = (q for q in quantities_in(text, language_of(text)) if not q.is_incidental)

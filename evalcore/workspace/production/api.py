@@ -9,10 +9,19 @@ from evalcore.workspace.operations import Operations, delegate, operation
 from evalcore.workspace.production import audits, failures, quality, scoring
 from evalcore.workspace.production.audits import audit_name
 from evalcore.workspace.production.failures import FAILING, Decision, FailureItem
-from evalcore.workspace.production.quality import Drop, Quality
+from evalcore.workspace.production.quality import Drop, Quality, week_of
 from evalcore.workspace.production.scoring import ScoreReport
 
-__all__ = ["FAILING", "SAMPLE", "Decision", "Drop", "FailureItem", "Quality", "audit_name"]
+__all__ = [
+    "FAILING",
+    "SAMPLE",
+    "Decision",
+    "Drop",
+    "FailureItem",
+    "Quality",
+    "audit_name",
+    "week_of",
+]
 """The types, constants and pure functions that callers of these operations need."""
 
 SAMPLE, MAX_SAMPLE = 1000, 100_000

@@ -283,9 +283,8 @@ def _failing_cases(suite: SuiteStore) -> Iterator[tuple[str, tuple[str, str]]]:
     scored = scored.join(CaseRow, LogScoreRow.case_key == CaseRow.key).where(
         LogScoreRow.suite_key == suite.key,
         LogScoreRow.scored_at >= edited,
-        or_(
-            approved == 1, LogScoreRow.logged_at >= edited
-        ),  # Older answers were to an older truth.
+        # An answer from before an edit may have been right at the time.
+        or_(approved == 1, LogScoreRow.logged_at >= edited),
     )
     causes: defaultdict[str, dict[str, Cause | None]] = defaultdict(dict)
     with suite.reading() as session:

@@ -37,14 +37,8 @@ MAX_OTHER_WORDS, MIN_REWORDED_COSINE, MIN_ENTAILMENT = 4, 0.75, 0.8
 The model is asked only about the nearest case.
 """
 ASIDES = (
-    *(
-        "Quick question",
-        "One more thing",
-        "Sorry to bother you",
-        "Good morning",
-        "Just wondering",
-        "Excuse me",
-    ),
+    *("Quick question", "One more thing", "Sorry to bother you"),
+    *("Good morning", "Just wondering", "Excuse me"),
     *("Any ideas?", "Please help", "Let me know", "By the way", "A quick one", "Hello there"),
 )
 ASIDE_COSINE = 0.5
